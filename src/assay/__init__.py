@@ -1,0 +1,1 @@
+"""Assay: an open data-quality workbench."""

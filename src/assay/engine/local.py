@@ -1,0 +1,111 @@
+"""The engine that works in this process: Arrow holds the tables, and DuckDB runs the SQL."""
+
+import collections
+import contextlib
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import pyarrow as pa
+
+from assay.engine.storage import Storage, StoredTable
+from assay.engine.table import BATCH_ROWS, Table
+from assay.errors import AssayError
+
+if TYPE_CHECKING:
+    import duckdb
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+DEFAULT_MEMORY = 4 * 10**9
+SMALLEST_MEMORY = 200 * 10**6
+# A thread needs room for a block of input, its parsed form and a hash table.
+_MEMORY_PER_THREAD = 100 * 10**6
+
+
+def parse_size(text: str) -> int:
+    """Bytes in a size such as `500MB` or `4GiB`."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT])(I?)B?", text.strip().upper())
+    if not match:
+        raise AssayError(f"--memory takes a size such as 500MB or 4GB, not {text!r}.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("KMGT".index(match[2]) + 1))
+
+
+class Engine:
+    """Use it in a `with` block: leaving removes whatever was spilled to disk."""
+
+    name = "duckdb"
+
+    def __init__(self, memory: int = DEFAULT_MEMORY) -> None:
+        if memory < SMALLEST_MEMORY:
+            raise AssayError(f"--memory must be at least {SMALLEST_MEMORY // 10**6}MB.")
+        self.memory = memory
+        self.threads = min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
+        self._storage = Storage(memory * 2 // 5)
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._connecting = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._database:
+            self._database.close()
+        self._storage.close()
+
+    def scratch_path(self, suffix: str = "") -> Path:
+        """An unused path in a private folder that goes when the engine does."""
+        return self._storage.new_path(suffix)
+
+    def store(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
+        return StoredTable(self._storage, schema, batches)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` on all cores, in order, reading only a little ahead. Arrow and NumPy work without Python's lock."""
+        pool = ThreadPoolExecutor(self.threads)
+        running: collections.deque[Future[Result]] = collections.deque()
+        try:
+            for item in items:
+                running.append(pool.submit(function, item))
+                if len(running) > 2 * self.threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def query(self, sql: str, **tables: Table | pa.Table) -> Table:
+        """Runs DuckDB SQL over the given tables, and nothing else: it reaches no file and no network."""
+        with self._cursor() as cursor:
+            for name, table in tables.items():
+                cursor.register(name, table)
+            reader = cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
+            return self.store(reader.schema, reader)
+
+    @contextlib.contextmanager
+    def _cursor(self) -> Iterator["duckdb.DuckDBPyConnection"]:
+        import duckdb
+
+        with self._connecting:
+            self._database = self._database or duckdb.connect(
+                config={
+                    "threads": self.threads,
+                    "memory_limit": f"{self.memory // 2}B",
+                    "temp_directory": str(self.scratch_path()),
+                    "autoinstall_known_extensions": False,
+                    "autoload_known_extensions": False,
+                    "python_enable_replacements": False,
+                }
+            ).execute(
+                "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
+            )
+            cursor = self._database.cursor()
+        with cursor:
+            try:
+                yield cursor
+            except duckdb.OutOfMemoryException:
+                raise AssayError("The work does not fit in the memory allowed. Raise --memory.") from None

@@ -1,0 +1,100 @@
+"""What a profile holds. The field names are the keys of its JSON."""
+
+from dataclasses import dataclass, field
+
+from assay.sources.model import Lines, Reading, Sample
+from assay.values.types import ValueType
+
+
+@dataclass(frozen=True)
+class ValueCount:
+    value: str
+    count: int
+
+
+@dataclass(frozen=True)
+class PatternCount:
+    pattern: str
+    count: int
+    example: str | None
+
+
+@dataclass(frozen=True)
+class Length:
+    min: int
+    max: int
+    mean: float
+
+
+@dataclass(frozen=True)
+class Bin:
+    """The values from `from_` up to, but without, `to`. Edges are plain numbers or ISO 8601, and None when hidden."""
+
+    from_: str | None
+    to: str | None
+    count: int
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    name: str
+    type: ValueType
+    class_: str | None = None
+    personal: bool = False
+    masked: bool = False
+    """Whether sensitive values were masked."""
+    sql_type: str | None = None
+    spelling: str | None = None
+    """How the typed values are written, such as `DD.MM.YYYY` or `1.234,5`; None where they are plain."""
+    missing: int = 0
+    placeholders: int = 0
+    invalid: int = 0
+    stray_spaces: int = 0
+    """Cells with white space before or after their value."""
+    distinct: int = 0
+    unique: int = 0
+    min: str | None = None
+    max: str | None = None
+    mean: float | None = None
+    stddev: float | None = None
+    q1: float | str | None = None
+    median: float | str | None = None
+    """A number, or ISO 8601 for dates and times; so are `q1` and `q3`."""
+    q3: float | str | None = None
+    zeros: int | None = None
+    negatives: int | None = None
+    length: Length | None = None
+    histogram: list[Bin] = field(default_factory=list)
+    values: list[ValueCount] = field(default_factory=list)
+    least_frequent: list[ValueCount] = field(default_factory=list)
+    placeholder_values: list[ValueCount] = field(default_factory=list)
+    invalid_values: list[ValueCount] = field(default_factory=list)
+    patterns: list[PatternCount] = field(default_factory=list)
+    distinct_patterns: int | None = None
+    """None for prose, which has no patterns."""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TableProfile:
+    name: str
+    source: str
+    rows: int
+    sample: Sample | None
+    reading: Reading
+    malformed: Lines
+    skipped: Lines
+    duplicate_rows: int
+    """Rows that repeat an earlier one, in every column that was profiled."""
+    notes: list[str]
+    columns: list[ColumnProfile]
+
+
+@dataclass(frozen=True)
+class Profile:
+    engine: str
+    created: str
+    """ISO 8601, in UTC."""
+    values_shown: bool
+    """False where all cell values were left out."""
+    tables: list[TableProfile]

@@ -1,0 +1,107 @@
+"""What users say about reading, and what readers say back."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+from assay.engine import Engine, Table
+from assay.progress import Progress
+
+LINES_LISTED = 1_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    method: Literal["sequential", "every_nth", "random"]
+    size: int
+    step: int | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None means: detect it."""
+
+    tables: tuple[str, ...] = ()
+    delimiter: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    """The header's line or sheet row, from 1. Zero says that there is no header."""
+    day_first: bool | None = None
+    decimal_comma: bool | None = None
+    sample: Sample | None = None
+
+
+@dataclass
+class Lines:
+    """Lines of a file, or rows of a sheet, numbered from 1. All are counted, and the first thousand are listed."""
+
+    count: int = 0
+    lines: list[int] = field(default_factory=list)
+
+    def add(self, lines: Iterable[int]) -> None:
+        added = list(lines)
+        self.count += len(added)
+        self.lines = sorted([*self.lines, *added])[:LINES_LISTED]
+
+
+@dataclass
+class Reading:
+    """How a table was read."""
+
+    format: str = ""
+    """csv, xlsx, json, jsonl, parquet, delta, sqlite, duckdb, postgresql, mysql or frame."""
+    compression: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_line: int | None = None
+
+
+@dataclass
+class ReadLog:
+    """A reader fills this in as it goes. It is complete once the rows have been read."""
+
+    reading: Reading = field(default_factory=Reading)
+    malformed: Lines = field(default_factory=Lines)
+    skipped: Lines = field(default_factory=Lines)
+    notes: list[str] = field(default_factory=list)
+    """Whole sentences for people. They quote no cell, since reports may have to leave values out."""
+
+
+@dataclass(frozen=True)
+class ReadContext:
+    engine: Engine
+    options: ReadOptions
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Rows that can be read once. Sampling may stop early, so a reader cleans up in a `finally` or `with`."""
+
+    schema: pa.Schema
+    batches: Iterator[pa.RecordBatch]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A table that a source holds. Finding it reads no rows."""
+
+    name: str
+    location: str
+    """A path, or a URL without its password."""
+    read: Callable[[ReadLog], Stream | Table]
+    """A `Table` is used in place, and must have that class's column types. A `Stream` may have any Arrow types."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A table that is ready for analysis."""
+
+    name: str
+    location: str
+    table: Table
+    log: ReadLog
+    sample: Sample | None

@@ -1,0 +1,1 @@
+"""Pure kernels on distinct values: shapes, types and classes."""
