@@ -1,0 +1,176 @@
+"""What is odd in a profile: one entry for each kind, the gravest first."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from assay.profiling.model import ColumnProfile, Profile, TableProfile, ValueCount
+from assay.report.text import counted, line_list, printable, share
+
+Level = Literal["error", "warning", "info"]
+
+_EXAMPLES = 3
+_RUNS_OF_LINES = 8
+_TYPE_NOUNS = {"integer": "whole number", "decimal": "number"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """A table, or one of its columns, by position."""
+
+    table: int
+    column: int | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """Something that holds for one or more places."""
+
+    places: list[Place]
+    text: str = ""
+    examples: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Oddity:
+    title: str
+    level: Level
+    cases: list[Case]
+    """The largest share of a table's rows comes first."""
+
+    @property
+    def places(self) -> list[Place]:
+        return list(dict.fromkeys(place for case in self.cases for place in case.places))
+
+
+@dataclass(frozen=True)
+class _Remark:
+    text: str = ""
+    rows: int = 0
+    examples: tuple[str, ...] = ()
+
+
+_Finder = Callable[[TableProfile], Iterator[tuple[int | None, _Remark]]]
+
+
+def find(profile: Profile) -> list[Oddity]:
+    found = (Oddity(title, level, _cases(profile, finder)) for title, level, finder in _KINDS)
+    return [oddity for oddity in found if oddity.cases]
+
+
+def place_name(profile: Profile, place: Place) -> str:
+    table = profile.tables[place.table]
+    if place.column is None:
+        return table.name
+    name = table.columns[place.column].name
+    return name if len(profile.tables) == 1 else f"{table.name}.{name}"
+
+
+def _cases(profile: Profile, finder: _Finder) -> list[Case]:
+    """Places of which the same is said share a case, so that a hundred like columns take one line."""
+    places: dict[_Remark, list[Place]] = defaultdict(list)
+    for position, table in enumerate(profile.tables):
+        for column, remark in finder(table):
+            places[remark].append(Place(position, column))
+
+    def weight(remark: _Remark) -> float:
+        return max(remark.rows / max(profile.tables[place.table].rows, 1) for place in places[remark])
+
+    return [Case(places[remark], remark.text, remark.examples) for remark in sorted(places, key=weight, reverse=True)]
+
+
+def _in_columns(judge: Callable[[ColumnProfile, int], _Remark | None]) -> _Finder:
+    def finder(table: TableProfile) -> Iterator[tuple[int, _Remark]]:
+        for position, column in enumerate(table.columns):
+            if table.rows and (remark := judge(column, table.rows)):
+                yield position, remark
+
+    return finder
+
+
+def _examples(values: list[ValueCount]) -> tuple[str, ...]:
+    return tuple(entry.value for entry in values[:_EXAMPLES])
+
+
+def _cells(count: int, rows: int) -> str:
+    return f"{counted(count, 'cell')} ({share(count, rows)})"
+
+
+def _malformed(table: TableProfile) -> Iterator[tuple[None, _Remark]]:
+    if count := table.malformed.count:
+        lines = line_list(table.malformed.lines, count, _RUNS_OF_LINES)
+        yield None, _Remark(f"{counted(count, 'row')} did not fit the layout, left out: {lines}", count)
+
+
+def _no_rows(table: TableProfile) -> Iterator[tuple[None, _Remark]]:
+    if not table.rows:
+        yield None, _Remark("no rows")
+
+
+def _duplicates(table: TableProfile) -> Iterator[tuple[None, _Remark]]:
+    if count := table.duplicate_rows:
+        verb = "repeats" if count == 1 else "repeat"
+        yield None, _Remark(f"{counted(count, 'row')} ({share(count, table.rows)}) {verb} an earlier one", count)
+
+
+def _notes(*, ambiguous: bool) -> _Finder:
+    def finder(table: TableProfile) -> Iterator[tuple[int, _Remark]]:
+        for position, column in enumerate(table.columns):
+            for note in column.notes:
+                if ("ambiguous" in note.lower()) == ambiguous:
+                    yield position, _Remark(printable(note))
+
+    return finder
+
+
+def _invalid(column: ColumnProfile, rows: int) -> _Remark | None:
+    if not column.invalid:
+        return None
+    noun = _TYPE_NOUNS.get(column.type, column.type)
+    verdict = f"is not a {noun}" if column.invalid == 1 else f"are not {noun}s"
+    return _Remark(f"{counted(column.invalid, 'cell')} {verdict}", column.invalid, _examples(column.invalid_values))
+
+
+def _placeholders(column: ColumnProfile, rows: int) -> _Remark | None:
+    if not column.placeholders:
+        return None
+    return _Remark(_cells(column.placeholders, rows), column.placeholders, _examples(column.placeholder_values))
+
+
+def _stray_spaces(column: ColumnProfile, rows: int) -> _Remark | None:
+    if not column.stray_spaces:
+        return None
+    padded = dict.fromkeys(
+        entry.value for entry in (*column.values, *column.least_frequent) if entry.value != entry.value.strip()
+    )
+    return _Remark(_cells(column.stray_spaces, rows), column.stray_spaces, tuple(padded)[:_EXAMPLES])
+
+
+def _empty(column: ColumnProfile, rows: int) -> _Remark | None:
+    return _Remark() if column.missing == rows else None
+
+
+def _constant(column: ColumnProfile, rows: int) -> _Remark | None:
+    return _Remark() if rows > 1 and column.distinct == 1 and not column.missing + column.placeholders else None
+
+
+def _personal(column: ColumnProfile, rows: int) -> _Remark | None:
+    if column.masked:
+        return _Remark("sensitive, so masked here")
+    return _Remark() if column.personal else None
+
+
+_KINDS: list[tuple[str, Level, _Finder]] = [
+    ("Malformed rows", "error", _malformed),
+    ("Invalid values", "error", _in_columns(_invalid)),
+    ("Ambiguous", "warning", _notes(ambiguous=True)),
+    ("Empty tables", "warning", _no_rows),
+    ("Duplicate rows", "warning", _duplicates),
+    ("Placeholders", "warning", _in_columns(_placeholders)),
+    ("Stray spaces", "warning", _in_columns(_stray_spaces)),
+    ("Empty columns", "warning", _in_columns(_empty)),
+    ("Constant columns", "info", _in_columns(_constant)),
+    ("Notes", "info", _notes(ambiguous=False)),
+    ("Personal data", "info", _in_columns(_personal)),
+]

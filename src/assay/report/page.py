@@ -1,0 +1,56 @@
+"""Self-contained HTML pages: the templates, and the view of a page inside a notebook."""
+
+import base64
+import hashlib
+import html
+from functools import cache
+from typing import TYPE_CHECKING
+
+from assay.report import plots, text
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def render_page(template: str, **context: object) -> str:
+    """Renders a template that extends `base.html`."""
+    return _environment().get_template(template).render(context)
+
+
+def notebook_view(page: str) -> str:
+    """The page in a frame that can reach neither the notebook nor its styles."""
+    return (
+        '<iframe title="Assay report" sandbox="allow-scripts" style="width:100%;height:680px;border:0"'
+        f' srcdoc="{html.escape(page)}"></iframe>'
+    )
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("assay.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["plots"] = plots
+    environment.filters.update(
+        clip=text.clip,
+        counted=text.counted,
+        grouped="{:,}".format,
+        number=text.number,
+        policy_hash=_policy_hash,
+        printable=text.printable,
+        share=text.share,
+        short_number=text.short_number,
+        visible=text.visible,
+    )
+    return environment
+
+
+def _policy_hash(source: str) -> str:
+    """What a content security policy calls this very script or stylesheet."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

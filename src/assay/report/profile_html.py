@@ -1,0 +1,36 @@
+"""A profile as one self-contained HTML page."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from assay.profiling.model import Profile
+from assay.report import oddities, profile_words, text
+from assay.report.oddities import Oddity, Place
+from assay.report.page import render_page
+
+
+def render(profile: Profile) -> str:
+    found = oddities.find(profile)
+    by_place: dict[tuple[int, int | None], list[Oddity]] = defaultdict(list)
+    by_table: dict[int, list[Oddity]] = defaultdict(list)
+    for oddity in found:
+        places = oddity.places
+        for place in places:
+            by_place[place.table, place.column].append(oddity)
+        for table in {place.table for place in places}:
+            by_table[table].append(oddity)
+
+    def place_name(place: Place) -> str:
+        return oddities.place_name(profile, place)
+
+    return render_page(
+        "profile.html",
+        profile=profile,
+        created=datetime.fromisoformat(profile.created),
+        oddities=found,
+        oddities_by_place=by_place,
+        oddities_by_table=by_table,
+        place_name=place_name,
+        words=profile_words,
+        line_list=text.line_list,
+    )

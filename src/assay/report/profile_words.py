@@ -1,0 +1,70 @@
+"""A profile's facts as phrases, worded alike in the terminal and on the page."""
+
+from assay.profiling.model import ColumnProfile, TableProfile
+from assay.report.text import counted, line_list, printable, short_number
+from assay.sources.model import Sample
+from assay.values.classes import CLASSES
+
+_FORMATS = {
+    "csv": "CSV",
+    "xlsx": "Excel sheet",
+    "json": "JSON",
+    "jsonl": "JSON Lines",
+    "parquet": "Parquet",
+    "delta": "Delta table",
+    "sqlite": "SQLite",
+    "duckdb": "DuckDB",
+    "postgresql": "PostgreSQL",
+    "mysql": "MySQL",
+    "frame": "data frame",
+}
+_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+
+
+def size(table: TableProfile) -> str:
+    return f"{counted(table.rows, 'row')} × {counted(len(table.columns), 'column')}"
+
+
+def how_read(table: TableProfile, runs_shown: int) -> list[str]:
+    reading = table.reading
+    phrases = [_FORMATS.get(reading.format, reading.format), reading.compression]
+    if reading.encoding:
+        phrases.append(reading.encoding.upper() if reading.encoding.startswith("utf") else reading.encoding)
+    if reading.delimiter:
+        phrases.append(f"{_DELIMITERS.get(reading.delimiter, f'“{reading.delimiter}”')}-separated")
+    if reading.header_line:
+        phrases.append(f"header on line {reading.header_line}")
+    elif reading.format in ("csv", "xlsx"):
+        phrases.append("no header")
+    if table.skipped.count:
+        phrases.append(f"skipped {line_list(table.skipped.lines, table.skipped.count, runs_shown)}")
+    return [printable(phrase) for phrase in phrases if phrase]
+
+
+def sampling(sample: Sample) -> str:
+    rows = counted(sample.size, "row")
+    if sample.method == "sequential":
+        return f"the first {rows} at most"
+    if sample.method == "every_nth":
+        return f"one row in every {sample.step:,}, up to {rows}"
+    return f"up to {rows} at random" + ("" if sample.seed is None else f", seed {sample.seed}")
+
+
+def class_label(column: ColumnProfile) -> str | None:
+    return CLASSES[column.class_].label if column.class_ else None
+
+
+def filled(column: ColumnProfile, rows: int) -> int:
+    """Cells that hold a value, valid or not. A placeholder stands for none."""
+    return rows - column.missing - column.placeholders
+
+
+def value_range(column: ColumnProfile) -> tuple[str, str] | None:
+    """The ends of a column that they describe better than its most frequent values do."""
+    if column.min is None or column.max is None or column.min == column.max or column.masked:
+        return None
+    if column.type in ("integer", "decimal"):
+        return short_number(column.min), short_number(column.max)
+    if column.type in ("date", "timestamp", "time"):
+        return column.min, column.max
+    return None
