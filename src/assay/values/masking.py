@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from assay.values.classes import CLASSES
 from assay.values.classes.checksums import digits_of
-from assay.values.classes.finance import CREDIT_CARD, IBAN, has_card_issuer, is_card_number
+from assay.values.classes.finance import IBAN, has_card_issuer, is_card_number
 from assay.values.classes.internet import UUID_SHAPE
 from assay.values.classes.model import compiled
 from assay.values.classes.national_ids import DISTINCTIVE
+from assay.values.classes.standards import country_codes
 
 _HIDDEN = "*"
 _SHORTEST_ID = 9
@@ -21,7 +22,7 @@ _NATIONAL_ID = rf"(?<![^\W_])(?<!\d[.-])(?:{'|'.join(DISTINCTIVE.values())})(?![
 _IBAN_START = r"(?<![^\W_])[a-zA-Z]{2} ?\d\d(?=(?:[ \xa0.-]?[a-zA-Z0-9]){11})"
 _GROUPS = r"\d{4}(?:[ \xa0.-]{1,3}\d{4}){3}"
 # Matched first, so that no card is sought inside them: UUIDs, hashes, and the fractions of numbers.
-_LOOK_ALIKE = rf"{UUID_SHAPE}|[0-9a-fA-F]{{24,}}|(?<!\d)\d{{1,12}}\.\d{{5,}}|^-?\d*[.,]\d+$"
+_LOOK_ALIKE = rf"{UUID_SHAPE}|[0-9a-fA-F]{{24,}}|(?<!\d)\d{{1,12}}\.\d{{5,}}|^-?\d{{0,12}}[.,]\d+$"
 _CARD_START = rf"{_LOOK_ALIKE}|(?<!\d)(?P<card>\d{{4}})"
 _CARD_LAYOUTS = (
     r"\d{13,19}",
@@ -51,11 +52,12 @@ def mask_found(text: str) -> str:
 
 def resembles_by_chance(sample: pa.Array) -> bool:
     """Whether a column holds long ids, of which the few that pass for card numbers do so by luck."""
-    values = sample.to_pylist()
-    if not values or not compiled(CREDIT_CARD.shape + r"|-?\d+").fullmatch(values[0]):
+    is_number = compiled(r"-?\d+(?:\.0)?|\d{4}(?:[ -]\d{4}){3}").fullmatch
+    if not len(sample) or len(sample[len(sample) // 2].as_py()) < _FEWEST_CARD_DIGITS - 1:
         return False
+    values = sample.to_pylist()
     # Any other value could hide an account or a national id.
-    if not all(map(compiled(r"-?\d+(?:\.0)?|\d{4}(?:[ -]\d{4}){3}").fullmatch, values)):
+    if not all(map(is_number, values)):
         return False
     shaped = [value for value in values if len(value) >= _FEWEST_CARD_DIGITS and has_card_issuer(value)]
     # One in ten passes by luck. Far more than that, and real cards are among them.
@@ -87,6 +89,8 @@ def _iban_spans(text: str) -> list[tuple[int, int]]:
     """Words may follow an IBAN as its own groups do, so each place where one could end is tried."""
     spans = []
     for found in compiled(_IBAN_START).finditer(text):
+        if found[0][:2].upper() not in country_codes():
+            continue
         start = found.start()
         for word in compiled(r"[a-zA-Z0-9]+").finditer(text, start, start + 44):
             if IBAN.accepts(text[start : word.end()]):

@@ -1,5 +1,6 @@
 """Weighs the clues of every class against a sample of a column."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from math import comb, sqrt
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from assay.values.buffers import Ints
 from assay.values.classes.catalogue import CLASSES
-from assay.values.classes.model import Clue, DataClass, compiled
+from assay.values.classes.model import Clue, DataClass, Test, compiled
 from assay.values.types import ValueType
 
 # A clue is tried on this many values, then on more, and is dropped as soon as it cannot win.
@@ -18,6 +19,11 @@ _MOST = 0.7
 # Values prove a class when an unrelated column would fit as well less often than this.
 _COINCIDENCE = 1e-3
 _GOLDEN_RATIO = 0.6180339887
+# Words that can end a header without changing what it names.
+_QUALIFIERS = frozenset(
+    {"code", "cd", "number", "num", "no", "nr", "name", "address", "line", "abbr", "deg", "degrees", "dd", "alpha"}
+    | {"home", "work", "office", "business", "primary", "secondary", "billing", "shipping", "raw", "old", "new"}
+)
 
 
 class _Values:
@@ -39,9 +45,8 @@ def classify(sample: pa.Array, counts: Ints, *, header: str, value_type: ValueTy
     """The class of a column, from a sample of its distinct, trimmed values and their frequencies."""
     if not len(sample) or not _clues_for(value_type):
         return None
-    words = _words(header)
     for positions in _views(counts):
-        if found := _best(_Values(sample, positions), words, value_type):
+        if found := _best(_Values(sample, positions), header, value_type):
             return found
     return None
 
@@ -56,17 +61,20 @@ def _views(counts: Ints) -> Iterator[Ints]:
 
 
 def _best(values: _Values, header: str, value_type: ValueType) -> DataClass | None:
-    """Proof from values outranks the header, and the header outranks a better fit. Then the first listed wins."""
+    """Evidence from values ranks first, then the header, then the better fit, then the class listed first."""
     lengths = sorted(map(len, values.first(values.stages[0])))
-    best, best_rank = None, (False, False, 0.0)
+    named = _named_by(header)
+    best, best_rank = None, (False, False, 0)
     for data_class, clue in _clues_near(value_type, lengths[(len(lengths) - 1) // 2], lengths[len(lengths) // 2]):
-        if clue.chance == 1 and not _names(header, data_class):
+        if clue.chance == 1 and not named(data_class.header):
             continue
-        if hits := _count_hits(data_class, clue, values):
-            tried = values.stages[-1]
-            proved, named = _beats_chance(hits, tried, clue.chance), _names(header, data_class)
-            rank = (proved, named, hits / tried)
-            if (proved or named) and rank > best_rank:
+        hits = _count_hits(data_class, clue, values)
+        if not hits or (data_class.namesakes and named(data_class.namesakes)):
+            continue
+        is_named = named(data_class.header)
+        if is_named or _beats_chance(hits, values.stages[-1], clue.chance):
+            rank = (clue.chance < 1, is_named, hits)
+            if rank > best_rank:
                 best, best_rank = data_class, rank
     return best
 
@@ -75,21 +83,19 @@ def _count_hits(data_class: DataClass, clue: Clue, values: _Values) -> int:
     """How many values bear the clue out, or zero if too few do."""
     has_shape = compiled(clue.shape or data_class.shape).fullmatch
     total = values.stages[-1]
-    done = shaped = hits = 0
+    done = shaped = 0
+    hits: list[str] = []
     for tried in values.stages:
         passing = list(filter(has_shape, values.first(tried)[done:]))
         shaped += len(passing)
         if _falls_short(shaped, tried, total, _MOST):
             return 0
-        if clue.sign:
-            passing = list(filter(clue.sign, passing))
-            if _falls_short(hits + len(passing), tried, total, clue.share):
-                return 0
-        hits += sum(map(data_class.accepts, passing))
-        if _falls_short(hits, tried, total, clue.share):
+        hits += filter(clue.sign or data_class.accepts, passing)
+        if _falls_short(len(hits), tried, total, clue.share):
             return 0
         done = tried
-    return hits
+    members = sum(map(data_class.accepts, hits)) if clue.sign else len(hits)
+    return members if members >= clue.share * total else 0
 
 
 def _falls_short(hits: int, tried: int, total: int, share: float) -> bool:
@@ -101,13 +107,20 @@ def _beats_chance(hits: int, tried: int, chance: float) -> bool:
     return hits > chance * tried and comb(tried, hits) * chance**hits * (1 - chance) ** (tried - hits) < _COINCIDENCE
 
 
-def _names(header: str, data_class: DataClass) -> bool:
-    return bool(compiled(rf"\b(?:{data_class.header})s?\b").search(header))
+def _named_by(header: str) -> Test:
+    """A test of whether a pattern names the column itself: `zip` names `billingZIPCode_2`, and not `zip_population`."""
+    words = compiled(r"[A-Z]+(?![a-z\x80-\u024f])|[A-Z]?[a-z\x80-\u024f]+").findall(header)
+    words = [word.lower() for word in words]
+    endings = [" ".join(words)]
+    while len(words) > 1 and words.pop() in _QUALIFIERS:
+        endings.append(" ".join(words))
+    lines = "\n".join(endings)
+    return lambda pattern: bool(_at_end(pattern).search(lines))
 
 
-def _words(header: str) -> str:
-    """`billingZIPCode_2` becomes `billing zip code`."""
-    return " ".join(compiled(r"[A-Z]+(?![a-z\x80-\u024f])|[A-Z]?[a-z\x80-\u024f]+").findall(header)).lower()
+@cache
+def _at_end(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{pattern})s?$", re.MULTILINE)
 
 
 @cache

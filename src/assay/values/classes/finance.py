@@ -46,7 +46,13 @@ def _may_be_isbn(value: str) -> bool:
     return value[-1] in "xX" or (_passes_gtin if len(digits_of(value)) == 13 else _passes_isbn_10)(value)
 
 
-CREDIT_CARD = DataClass(
+def _has_vin_check_digit(value: str) -> bool:
+    digits = value.translate(str.maketrans("ABCDEFGHJKLMNPRSTUVWXYZ", "12345678123457923456789"))
+    check = "0123456789X".find(value[8])
+    return weighted(11, 2, 3, 4, 5, 6, 7, 8, 9, 0, 10, 2, 3, 4, 5, 6, 7, 8, remainders=(check,))(digits)
+
+
+_CREDIT_CARD = DataClass(
     "credit_card",
     "payment card number",
     r"\d(?:[ \xa0.-]?\d){11,18}(?:\.0)?",
@@ -71,7 +77,7 @@ IBAN = DataClass(
 )
 
 CLASSES = (
-    CREDIT_CARD,
+    _CREDIT_CARD,
     IBAN,
     DataClass(
         "bic",
@@ -153,13 +159,7 @@ CLASSES = (
         "vehicle number (VIN)",
         r"(?i:[A-HJ-NPR-Z0-9]{17})",
         # Only some markets demand the check digit, so it is evidence and no condition.
-        (Clue((17, 17), 0.15, r"\d*[A-Z]\w*", lambda value: _has_vin_check_digit(value), 0.5), Clue((17, 17), 1)),
+        (Clue((17, 17), 0.1, r"\d*[A-Z]\w*", _has_vin_check_digit, 0.5), Clue((17, 17), 1)),
         header="vin|chassis",
     ),
 )
-
-
-def _has_vin_check_digit(value: str) -> bool:
-    digits = value.translate(str.maketrans("ABCDEFGHJKLMNPRSTUVWXYZ", "12345678123457923456789"))
-    check = "0123456789X".find(value[8])
-    return weighted(11, 2, 3, 4, 5, 6, 7, 8, 9, 0, 10, 2, 3, 4, 5, 6, 7, 8, remainders=(check,))(digits)

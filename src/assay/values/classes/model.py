@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.values.buffers import Bools, as_numpy
 from assay.values.types import ValueType
@@ -47,13 +48,15 @@ class DataClass:
     label: str
     shape: str
     clues: tuple[Clue, ...]
-    # Words that break a tie in this class's favour, as a pattern over the header's lower-case words.
+    # Words that break a tie in this class's favour, as a pattern over the header's last words, in lower case.
     header: str
     verify: Test | None = None
     personal: bool = False
     sensitive: bool = False
     # Whether a value that does not fit is wrong, and not merely unusual.
     closed: bool = True
+    # Headers of other things that take these same values, as counties and firms take the names of people.
+    namesakes: str | None = None
 
     def accepts(self, value: str) -> bool:
         """Whether one trimmed value is a valid member."""
@@ -61,8 +64,6 @@ class DataClass:
 
     def fits(self, text: pa.Array) -> Bools:
         """Whether each trimmed, distinct value is a valid member."""
-        import pyarrow.compute as pc
-
         shaped = pc.match_substring_regex(text, f"^(?:{self.shape})$")
         fitting: Bools = as_numpy(pc.and_kleene(shaped, text.is_valid())).copy()
         if self.verify:

@@ -13,7 +13,7 @@ DISTINCTIVE = {
     "es_dni": r"[\dXYZ]\d{7}-?[A-Z]",
     "it_codice_fiscale": r"[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]",
     "fr_nir": r"[12] \d\d \d\d \d[\dAB] \d{3} \d{3} \d\d",
-    "se_personnummer": r"(?:19|20)?\d{6}[-+]\d{4}",
+    "se_personnummer": r"(?:19|20)?\d\d(?:0[1-9]|1[012])[0-3]\d[-+]\d{4}",
     "fi_hetu": r"\d{6}[-+A]\d{3}[\dA-Y]",
     "ch_ahv": r"756\.\d{4}\.\d{4}\.\d\d",
     "cn_resident_id": r"[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dX]",
@@ -26,7 +26,7 @@ def _national_id(name: str, label: str, shape: str, header: str, verify: Test | 
 
 def _checked(shortest: int, longest: int, sign: Test | None = None, shape: str | None = None) -> Clue:
     """A clue from a check digit, which one value in ten passes by luck. Twice that is assumed, as a margin."""
-    return Clue((shortest, longest), 0.2, shape, sign, 0.5, DIGITS)
+    return Clue((shortest, longest), 0.2, shape, sign, 0.65, DIGITS)
 
 
 def _passes_nir(value: str) -> bool:

@@ -9,6 +9,7 @@ _SEVERAL_WORDS = rf"{LETTER}+(?:['-]{LETTER}+)?(?:[ .,]{{1,2}}{LETTER}+(?:['-]{L
 _SURNAME_AFFIX = r"(?:mc|o'|van |von |fitz).{3,}|.{3,}(?:sson|[nrld]sen|[wvn]sk[iay]|[oe]va?|enko|escu|poulos|mann|vic)"
 _TITLES = frozenset(["mr", "mrs", "ms", "miss", "dr", "prof", "sir", "herr", "frau"])
 _PLACE_WORDS = r"\b(?:street|st|road|rd|avenue|county|city|park|school|university|hospital|center|inc|ltd|llc|co)$"
+_NAMESAKES = "county|city|town|suburb|district|place|street|station|school|company|brand|make|product|model|storm"
 _GENDER_WORDS = (
     "male|female|man|woman|men|women|boy|girl|männlich|weiblich|homme|femme|hombre|mujer|masculino|fem[ei]nino"
 )
@@ -31,7 +32,7 @@ def _is_full_name(value: str) -> bool:
 
 
 def _name(name: str, label: str, header: str, *clues: Clue) -> DataClass:
-    return DataClass(name, label, NAME, clues, header, personal=True, closed=False)
+    return DataClass(name, label, NAME, clues, header, personal=True, closed=False, namesakes=_NAMESAKES)
 
 
 _GIVEN = r"(?:first|given|fore|christian|middle|f) ?name|vorname|pr[eé]nom|voornaam"
@@ -42,14 +43,14 @@ CLASSES = (
         "first_name",
         "first name",
         _GIVEN,
-        Clue((2, 20), 0.03, _FEW_WORDS, _is_given_name, 0.25),
+        Clue((2, 20), 0.03, _FEW_WORDS, _is_given_name, 0.2),
         Clue((1, 30), 1, _FEW_WORDS),
     ),
     _name(
         "last_name",
         "last name",
         _FAMILY,
-        Clue((2, 24), 0.03, _FEW_WORDS, _is_surname, 0.18),
+        Clue((2, 24), 0.03, _FEW_WORDS, _is_surname, 0.15),
         Clue((1, 30), 1, _FEW_WORDS),
     ),
     _name(

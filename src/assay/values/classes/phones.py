@@ -9,7 +9,10 @@ _EXTENSION = r"(?i:,? ?(?:x|ext\.?|extension|#) ?\d{1,6})"
 _GAP = r"[ \xa0()./–‑-]"
 _NORTH_AMERICAN = r"(?:(?:\+|00)?1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[./-] ?|[2-9]\d\d )\d{3}[ .-]\d{4}"
 # A trunk zero and an area code, then 9 to 12 digits in all. Dates and social security numbers are ruled out.
-_WITH_TRUNK_ZERO = rf"(?=(?:\D*\d){{9,12}}$)(?!\d{{3}}.\d\d.\d{{4}}$|\d\d.\d\d.\d{{4}}\b|\d+\.\d+$)\(?0[1-9]\d{{0,4}}(?:{_GAP}+\d{{2,8}})+"
+_WITH_TRUNK_ZERO = (
+    r"(?=(?:\D*\d){9,12}$)(?!\d{3}.\d\d.\d{4}$|\d\d.\d\d.\d{4}\b|\d+\.\d+$)"
+    rf"\(?0[1-9]\d{{0,4}}(?:{_GAP}+\d{{2,8}})+"
+)
 
 
 def _is_possible(value: str) -> bool:
@@ -50,7 +53,7 @@ PHONE = DataClass(
         Clue((10, 16), 0.2, r"\+\d{9,15}", _is_assigned, 0.5, DIGITS),
         Clue((7, 32), 1, types=DIGITS),
     ),
-    header=r"\w*phone(?: ?(?:number|no|nr))?\b(?! id)|tel|tele[fp]\w+|téléphone|mobile|cell\b(?! id)|fax|msisdn|handy",
+    header=r"\w*phone(?:number|no)?|tel|tel[eé]fon\w*|mobile|cell|fax|msisdn|handy",
     verify=_is_possible,
     personal=True,
 )

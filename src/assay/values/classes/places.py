@@ -100,13 +100,13 @@ CLASSES = (
         "city",
         NAME,
         (Clue((3, 30), 0.02, sign=listed("cities"), share=0.25), Clue((3, 30), 1)),
-        header=r"(?:city|town|suburb|stadt|ort|ville|ciudad)(?: name)?$",
+        header=r"city|town|suburb|stadt|ort|ville|ciudad",
         closed=False,
     ),
     DataClass(
         "postal_code",
         "postal code",
-        r"(?i:(?:[A-Z]{1,2}-?)?\d{3,7}|\d{2,5}[ -]\d{2,4}|\d{9}|\d{4} ?[A-Z]{2}|[A-Z]\d{4}[A-Z]{3}"
+        r"(?i:(?:[A-Z]{1,2}[ -]?)?(?:\d{3,7}|\d{2,5}[ -]\d{2,4})|\d{9}|\d{4} ?[A-Z]{2}|[A-Z]\d{4}[A-Z]{3}"
         r"|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d[\dW] ?[A-Z\d]{4})",
         (
             Clue((6, 10), 0.05, f"(?i:{_DISTINCTIVE_POSTCODES})"),
@@ -114,7 +114,7 @@ CLASSES = (
             Clue((5, 10), 0.01, r"\d{5}(?:-\d{4})?", lambda value: len(value) == 10, 0.1),
             Clue((3, 10), 1, types=DIGITS),
         ),
-        header=r"zip|zip ?code|post ?code|postal|postalcode|plz|postleitzahl|cep|pin ?code|eircode|postnummer",
+        header=r"zip|zipcode|post ?code|postal|postalcode|plz|postleitzahl|cep|pin ?code|eircode|postnummer",
         personal=True,
         closed=False,
     ),
@@ -139,7 +139,7 @@ CLASSES = (
     ),
     _coordinate("latitude", "lat|latitude|breitengrad", 90),
     # Some sources count east from 0 to 360.
-    _coordinate("longitude", "lon|lng|long$|longitude|längengrad", 360),
+    _coordinate("longitude", "lon|lng|long|longitude|längengrad", 360),
     DataClass(
         "language_code",
         "language code",

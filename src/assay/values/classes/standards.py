@@ -1,4 +1,4 @@
-"""ISO code lists, read from pycountry's data files: importing the package takes twenty times as long."""
+"""ISO code lists, read from pycountry's data files: importing the package would slow every start."""
 
 import json
 from functools import cache
@@ -8,7 +8,8 @@ from pathlib import Path
 
 def _entries(standard: str) -> list[dict[str, str]]:
     package = find_spec("pycountry")
-    assert package is not None and package.origin
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("No module named 'pycountry'")
     path = Path(package.origin).with_name("databases") / f"iso{standard}.json"
     entries: list[dict[str, str]] = json.loads(path.read_bytes())[standard]
     return entries
