@@ -1,8 +1,24 @@
 """Input past these limits is refused. They stand well above real use."""
 
+from assay.errors import AssayError
+
 MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = 20_000
 MAX_JSON_DEPTH = 64
-MAX_UNPACKED_RATIO = 1_000
+MAX_SHEET_CELLS = 100_000_000
+MAX_UNPACKED_RATIO = 500
 """A compressed file may unpack to this many times its size, or to `ALWAYS_UNPACKED_BYTES` if that is more."""
 ALWAYS_UNPACKED_BYTES = 256 << 20
+
+
+def check_columns(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise AssayError(f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Split it into parts.")
+
+
+def check_unpacked(name: str, *, packed: int, unpacked: int) -> None:
+    if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * packed):
+        raise AssayError(
+            f"{name} unpacks to more than {MAX_UNPACKED_RATIO} times its size, which is the limit. "
+            "If you trust it, unpack it first."
+        )

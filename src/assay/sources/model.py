@@ -68,6 +68,8 @@ class ReadLog:
     skipped: Lines = field(default_factory=Lines)
     notes: list[str] = field(default_factory=list)
     """Whole sentences for people. They quote no cell, since reports may have to leave values out."""
+    unnamed: list[str] = field(default_factory=list)
+    """Columns that the file gave no name. Those that hold no values either are margins, and are dropped."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Found:
     """A path, or a URL without its password."""
     read: Callable[[ReadLog], Stream | Table]
     """A `Table` is used in place, and must have that class's column types. A `Stream` may have any Arrow types."""
+    alias: str | None = None
+    """Another name that `--table` accepts: that of a workbook's only sheet."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Bools = NDArray[np.bool_]
@@ -32,6 +33,13 @@ def text_buffers(text: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
 
 def text_from_buffers(offsets: NDArray[np.int32], data: NDArray[np.uint8] | bytes | memoryview) -> pa.Array:
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def is_blank(text: pa.Array) -> Bools:
+    """Which values, none of them null, are empty or all white space."""
+    offsets, _ = text_buffers(text)
+    blank: Bools = (offsets[1:] == offsets[:-1]) | as_numpy(pc.utf8_is_space(text))
+    return blank
 
 
 def mix(state: Hashes, words: Hashes) -> Hashes:

@@ -1,0 +1,171 @@
+"""CSV and its relatives. The layout is settled from the first lines; then blocks are parsed on all cores."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from assay.errors import AssayError
+from assay.sources import grid, layout, limits
+from assay.sources.dialect import NO_DELIMITER, Dialect, read_head, split_fields
+from assay.sources.grid import Block
+from assay.sources.layout import Header, Row
+from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.names import table_name
+from assay.sources.quoting import LINE, Quoting, count_lines
+from assay.sources.text import utf8_chunks
+from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
+
+_HEAD_LINES, _HEAD_BYTES, _FEWEST_HEAD_LINES = 200, 256 << 10, 25
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
+
+
+def find(path: Path, context: ReadContext) -> list[Found]:
+    return [Found(table_name(path), str(path), functools.partial(_read, path, context))]
+
+
+def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
+    options = context.options
+    chunks = _whole_lines(utf8_chunks(path, context, log), path.name)
+    start = next(chunks, b"")
+    line_ends = _first_line_ends(start, above=options.header_row or 0)
+    text = start[: line_ends[-1]].decode()
+    if len(_CONTROL_CHARACTER.findall(text)) > 2 + len(text) // 50:
+        raise AssayError(f"{path.name} is not a table: it holds binary data, not text.")
+    head = read_head(text, options.delimiter, options.header_row)
+    if not head.rows and not options.header_row:
+        raise AssayError(f"{path.name} is not a table: it is empty.")
+    limits.check_columns(path.name, head.width)
+    header = layout.find_header(head.rows, head.width, options.header_row)
+    if header is None:
+        raise AssayError(f"{path.name} has no row that starts on line {options.header_row}. Check --header-row.")
+    limits.check_columns(path.name, len(header.names))
+
+    log.reading.format = "csv"
+    log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
+    body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
+    return grid.stream_of(header, _Parser(head.dialect, header).blocks(body, path.name, context), log)
+
+
+def _whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        chunk = rest + chunk
+        # A final CR may be the first half of a CRLF.
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+        rest = chunk[end:]
+        if len(rest) > limits.MAX_LINE_BYTES:
+            raise AssayError(f"{name} has a line of more than {limits.MAX_LINE_BYTES >> 20} MiB, which is the limit.")
+        if end:
+            yield chunk[:end]
+    if rest:
+        yield rest + b"\n"
+
+
+def _first_line_ends(text: bytes, *, above: int) -> list[int]:
+    """Zero, then the offset at which each of the first lines ends. Empty lines do not count toward the number."""
+    ends, seen = [0], -above
+    for line in LINE.finditer(text):
+        ends.append(line.end())
+        seen += bool(line[0].strip(b"\r\n ,;\t")) or seen < 0
+        if seen >= _HEAD_LINES or (seen >= _FEWEST_HEAD_LINES and line.end() > _HEAD_BYTES):
+            break
+    return ends
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    block: Block
+    """Its lines count from zero."""
+    lines: int
+    unfinished: bytes
+    """A last row whose quote is still open."""
+
+
+class _Parser:
+    def __init__(self, dialect: Dialect, header: Header) -> None:
+        self._dialect, self._header = dialect, header
+        self._schema = grid.text_schema(header)
+        self._quoting = Quoting(dialect)
+
+    def blocks(self, chunks: Iterable[bytes], name: str, context: ReadContext) -> Iterator[Block]:
+        """Each chunk is parsed as if a row began with it. Where that proves wrong, it is parsed again."""
+        line, unfinished = self._header.first_body_line, b""
+        for chunk, parsed in context.engine.map(lambda chunk: (chunk, self._parse(chunk)), filter(None, chunks)):
+            if unfinished:
+                parsed = self._parse(unfinished + chunk)
+            yield parsed.block.moved(line)
+            line, unfinished = line + parsed.lines, parsed.unfinished
+            if len(unfinished) > limits.MAX_LINE_BYTES:
+                raise AssayError(
+                    f"The quote that opens on line {line} of {name} does not close within "
+                    f"{limits.MAX_LINE_BYTES >> 20} MiB, which is the limit for a row. Remove it, or close it."
+                )
+        if unfinished:
+            yield self._parse(unfinished, is_last=True).block.moved(line)
+
+    def _parse(self, text: bytes, *, is_last: bool = False) -> _Parsed:
+        text = self._quoting.without_padding(text)
+        lines = count_lines(text)
+        rows, misfits = self._split(text)
+        if rows.num_rows + len(misfits) == lines and self._quoting.last_line_is_closed(text):
+            return _Parsed(self._block(rows, misfits, np.arange(lines), []), lines, b"")
+
+        mended, strays, unfinished = self._quoting.without_strays(text, is_last=is_last)
+        if strays or unfinished:
+            rows, misfits = self._split(mended)
+        heights = np.ones(rows.num_rows + len(misfits), np.int64)
+        heights[_is_row(len(heights), misfits)] += sum(map(_line_breaks, rows.columns))
+        for misfit in misfits:
+            heights[misfit.number - 1] += count_lines(misfit.text.encode())
+        return _Parsed(self._block(rows, misfits, heights.cumsum() - heights, strays), int(heights.sum()), unfinished)
+
+    def _split(self, text: bytes) -> tuple[pa.RecordBatch, list[pa.csv.InvalidRow]]:
+        misfits: list[pa.csv.InvalidRow] = []
+
+        def set_aside(row: pa.csv.InvalidRow) -> str:
+            misfits.append(row)
+            return "skip"
+
+        batches = text and pa.csv.read_csv(
+            pa.BufferReader(text),
+            pa.csv.ReadOptions(column_names=self._schema.names, use_threads=False, block_size=len(text) + 1),
+            pa.csv.ParseOptions(
+                delimiter=self._dialect.delimiter,
+                escape_char="\\" if self._dialect.backslash_escapes else False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pa.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
+        ).combine_chunks().to_batches()
+        return batches[0] if batches else pa.RecordBatch.from_pylist([], self._schema), misfits
+
+    def _block(self, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints, strays: list[int]) -> Block:
+        """`lines` has the first line of each row and misfit. The lines in `strays` were emptied for parsing."""
+        odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self._dialect)[0].cells) for row in misfits]
+        block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self._header)
+        if not strays:
+            return block
+        odd = sorted([*block.misfits, *(Row(line, ['"', '"']) for line in strays)], key=lambda row: row.line)
+        return Block(block.rows, block.lines, odd, np.setdiff1d(block.skipped, strays))
+
+
+def _is_row(records: int, misfits: list[pa.csv.InvalidRow]) -> Bools:
+    is_row = np.ones(records, bool)
+    is_row[[row.number - 1 for row in misfits]] = False
+    return is_row
+
+
+def _line_breaks(column: pa.Array) -> Ints | int:
+    data = text_buffers(column)[1].tobytes()
+    if b"\r" in data:
+        return as_numpy(pc.count_substring_regex(column, r"\r\n|\r|\n")).astype(np.int64)
+    return as_numpy(pc.count_substring(column, "\n")).astype(np.int64) if b"\n" in data else 0

@@ -1,0 +1,101 @@
+"""Tells from a file's first lines how it separates and quotes its fields."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from assay.sources import limits
+from assay.sources.layout import Row, kind_of
+
+DELIMITERS = ("\t", ";", "|", ",")
+NO_DELIMITER = "\x1f"
+"""Stands in for the delimiter of a file with one column, whose commas are then part of the values."""
+_DELIMITER_HINT = re.compile(r'"?sep=(.)"?\1*\s*$', re.IGNORECASE | re.MULTILINE)
+_LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    backslash_escapes: bool = False
+    """A quote inside quotes is written `\\"`, as MySQL does."""
+    padded: bool = False
+    """A space follows each delimiter."""
+
+
+@dataclass(frozen=True)
+class Head:
+    dialect: Dialect
+    rows: list[Row]
+    """The first rows that are not empty."""
+    width: int
+
+
+def read_head(text: str, delimiter: str | None, header_row: int | None) -> Head:
+    """Tries each delimiter, and keeps the one that gives the most regular rows and the cleanest cells."""
+    hint = _DELIMITER_HINT.match(text)
+    given = delimiter or (hint and hint[1])
+    first_line = header_row or (2 if hint else 1)
+    heads = [
+        _head(text, Dialect(candidate, backslash_escapes), first_line)
+        for candidate in ([given] if given else [candidate for candidate in DELIMITERS if candidate in text])
+        for backslash_escapes in ([False, True] if '\\"' in text else [False])
+    ]
+    best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
+    if best is None:
+        return _head(text, Dialect(NO_DELIMITER), first_line)
+    unquoted = re.sub(r'"[^"]*"', "", "".join(_lines(text)[best.rows[0].line - 1 :])) if best.rows else ""
+    gaps = re.findall(re.escape(best.dialect.delimiter) + r"([^\r\n]?)", unquoted)
+    if gaps and best.dialect.delimiter != " " and gaps.count(" ") > 0.95 * (len(gaps) - gaps.count("")) > 0:
+        return _head(text, Dialect(best.dialect.delimiter, best.dialect.backslash_escapes, padded=True), first_line)
+    return best
+
+
+def split_fields(text: str, dialect: Dialect) -> list[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
+    escape = "\\" if dialect.backslash_escapes else None
+    reader = csv.reader(_lines(text), delimiter=dialect.delimiter, escapechar=escape, skipinitialspace=True)
+    rows, line = [], 1
+    for cells in reader:
+        rows.append(Row(line, [cell.strip() for cell in cells], height=reader.line_num + 1 - line))
+        line = reader.line_num + 1
+    return rows
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _head(text: str, dialect: Dialect, first_line: int) -> Head:
+    rows = [row for row in split_fields(text, dialect) if row.line >= first_line and row.filled]
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return Head(dialect, rows, max(widths, key=widths.__getitem__, default=1))
+
+
+def _is_table(head: Head) -> bool:
+    """Whether the delimiter separates columns, and does not merely occur in the values of a single one."""
+    if head.width == 1:
+        return False
+    titles = next(index for index, row in enumerate(head.rows) if len(row.cells) > 1)
+    fitting = [row for row in head.rows if len(row.cells) == head.width]
+    if titles == 0:
+        return 2 * sum(len(row.cells) > 1 for row in head.rows) >= len(head.rows) or len(head.rows) <= 3
+    if 2 * len(fitting) <= len(head.rows) - titles or len(fitting) < 2:
+        return False
+    is_all_text = all(kind_of(cell) == "text" for row in fitting for cell in row.filled)
+    follows_directly = head.rows[titles].line == head.rows[titles - 1].lines.stop
+    if follows_directly and is_all_text and len(fitting) < titles:
+        return False
+    is_one_name = titles == 1 and follows_directly and " " not in head.rows[0].cells[0]
+    if is_one_name and head.dialect.delimiter == "," and head.width == 2:  # `12,5` or `Smith, Ann` under one name
+        return not is_all_text and kind_of(fitting[0].cells[0]) == "text"
+    return True
+
+
+def _regularity(head: Head) -> float:
+    fitting = [row for row in head.rows if len(row.cells) == head.width]
+    cells = [cell for row in fitting[:20] for cell in row.cells[:50] if cell]
+    clean = sum(not _LEFTOVER.search(cell) or kind_of(cell) == "number" for cell in cells)
+    return sum(row.height for row in fitting) * (1 + clean / max(len(cells), 1))

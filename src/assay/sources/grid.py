@@ -1,0 +1,115 @@
+"""Turns the blocks of a CSV file or a sheet into a table's rows, and accounts for every line left out."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.sources import layout
+from assay.sources.layout import Header, Row
+from assay.sources.model import ReadLog, Stream
+from assay.sources.names import unique_names
+from assay.values.buffers import Bools, Ints, as_numpy, is_blank
+
+FOOTER_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of a file's body."""
+
+    rows: pa.RecordBatch
+    lines: Ints
+    """The line on which each row starts."""
+    misfits: list[Row]
+    skipped: Ints
+
+    def moved(self, lines: int) -> "Block":
+        misfits = [Row(row.line + lines, row.cells) for row in self.misfits]
+        return Block(self.rows, self.lines + lines, misfits, self.skipped + lines)
+
+    def joined(self, later: "Block") -> "Block":
+        return Block(
+            pa.concat_batches([self.rows, later.rows]),
+            np.concatenate([self.lines, later.lines]),
+            self.misfits + later.misfits,
+            np.concatenate([self.skipped, later.skipped]),
+        )
+
+
+def text_schema(header: Header) -> pa.Schema:
+    return pa.schema([(name, pa.string()) for name in unique_names(" ".join(name.split()) for name in header.names)])
+
+
+def make_block(rows: pa.RecordBatch, lines: Ints, misfits: Sequence[Row], header: Header) -> Block:
+    """Sets aside empty rows, and the repeats of the header that joining files leaves behind."""
+    idle = _rows_equal_to(rows, [""] * rows.num_columns)
+    if rows.num_columns > 1 and header.line:
+        idle |= _rows_equal_to(rows, header.names)
+    skipped = np.concatenate([lines[idle], np.array([row.line for row in misfits if not row.filled], np.int64)])
+    if idle.any():
+        rows, lines = rows.filter(pa.array(~idle)), lines[~idle]
+    return Block(rows, lines, [row for row in misfits if row.filled], skipped)
+
+
+def _rows_equal_to(rows: pa.RecordBatch, cells: Sequence[str]) -> Bools:
+    equal = np.ones(rows.num_rows, bool)
+    for position, cell in enumerate(cells):
+        column = rows.column(position)
+        equal &= as_numpy(pc.equal(column, cell)) if cell else is_blank(column)
+        if not equal.any():
+            break
+    return equal
+
+
+def stream_of(header: Header, blocks: Iterable[Block], log: ReadLog) -> Stream:
+    schema = text_schema(header)
+    log.reading.header_line = header.line
+    log.skipped.add(line for line in range(1, header.first_body_line) if line not in header.lines)
+    log.notes += header.notes
+    log.unnamed = [name for name, given in zip(schema.names, header.names, strict=True) if not given]
+    return Stream(schema, _body(blocks, log))
+
+
+def _body(blocks: Iterable[Block], log: ReadLog) -> Iterator[pa.RecordBatch]:
+    held: list[Block] = []
+    for block in blocks:
+        if len(block.lines) >= FOOTER_ROWS:  # any footer lies in this block or a later one
+            yield from (_logged(earlier, log) for earlier in held)
+            held = []
+        elif sum(len(later.lines) for later in held[1:]) >= FOOTER_ROWS:
+            yield _logged(held.pop(0), log)
+        held.append(block)
+    if held:
+        yield _logged(_without_footer(functools.reduce(Block.joined, held), log), log)
+
+
+def _logged(block: Block, log: ReadLog) -> pa.RecordBatch:
+    log.skipped.add(block.skipped.tolist())
+    log.malformed.add(row.line for row in block.misfits)
+    return block.rows
+
+
+def _without_footer(block: Block, log: ReadLog) -> Block:
+    first = max(0, len(block.lines) - FOOTER_ROWS)
+    columns = [pc.utf8_trim_whitespace(column).to_pylist() for column in block.rows.slice(first).columns]
+    tail = [Row(line, cells) for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)]
+    tail += [row for row in block.misfits[-FOOTER_ROWS:] if tail and row.line > tail[0].line]
+    tail.sort(key=lambda row: row.line)
+    start = layout.find_footer(tail, block.rows.num_columns)
+    if start < len(tail) and layout.is_labelled_total(tail[start]):
+        log.notes.append(f"Line {tail[start].line} looks like a row of totals, and was skipped.")
+    elif start > 1 and layout.is_labelled_total(tail[start - 1]):
+        log.notes.append(f"Line {tail[start - 1].line} may be a row of totals. It was read as data.")
+    if start == len(tail):
+        return block
+    kept = int(np.searchsorted(block.lines, tail[start].line))
+    return Block(
+        block.rows.slice(0, kept),
+        block.lines[:kept],
+        [row for row in block.misfits if row.line < tail[start].line],
+        np.concatenate([block.skipped, [row.line for row in tail[start:]]]),
+    )

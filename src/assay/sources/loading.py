@@ -1,0 +1,78 @@
+"""From the sources that a user names to tables that are ready for analysis."""
+
+import dataclasses
+import fnmatch
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from assay.engine import Table
+from assay.errors import AssayError, unknown_name
+from assay.sources import limits
+from assay.sources.columns import plain_stream
+from assay.sources.locate import find_tables
+from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
+from assay.sources.names import unique_names
+from assay.sources.sampling import leading_rows, random_rows
+from assay.values.buffers import is_blank
+
+
+def find_all(sources: Iterable[object], context: ReadContext) -> list[Found]:
+    """The tables that `--table` picks, each with a name of its own. No rows are read."""
+    tables = [found for source in sources for found in find_tables(source, context)]
+    if not tables:
+        raise AssayError("The source holds no tables.")
+    if patterns := context.options.tables:
+        for pattern in patterns:
+            if not any(_is_picked(found, pattern) for found in tables):
+                raise unknown_name("table", pattern, (found.name for found in tables))
+        tables = [found for found in tables if any(_is_picked(found, pattern) for pattern in patterns)]
+    repeats = Counter(found.name.casefold() for found in tables)
+    names = [_longer_name(found) if repeats[found.name.casefold()] > 1 else found.name for found in tables]
+    return [dataclasses.replace(found, name=name) for found, name in zip(tables, unique_names(names), strict=True)]
+
+
+def _is_picked(found: Found, pattern: str) -> bool:
+    names = [name.casefold() for name in (found.name, found.alias) if name]
+    return pattern.casefold() in names or any(fnmatch.fnmatchcase(name, pattern.casefold()) for name in names)
+
+
+def _longer_name(found: Found) -> str:
+    path = PurePath(found.location)
+    return f"{path.parent.name}/{path.name}".lstrip("/") if path.name.startswith(found.name) else f"{path.stem}.{found.name}"
+
+
+def load(found: Found, context: ReadContext) -> Loaded:
+    log, sample, engine = ReadLog(), context.options.sample, context.engine
+    rows = found.read(log)
+    if isinstance(rows, Stream):
+        rows = _with_unique_names(plain_stream(rows))
+    limits.check_columns(found.name, len(rows.schema))
+    if sample and sample.method != "random":
+        table = engine.store(rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample))
+    else:
+        table = engine.store(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
+        if sample:
+            table = engine.store(table.schema, random_rows(table, sample))
+    return Loaded(found.name, found.location, _without_margins(table, log), log, sample)
+
+
+def _with_unique_names(stream: Stream) -> Stream:
+    names = unique_names(stream.schema.names)
+    if names == stream.schema.names:
+        return stream
+    schema = stream.schema.empty_table().rename_columns(names).schema
+    return Stream(schema, (batch.rename_columns(names) for batch in stream.batches))
+
+
+def _without_margins(table: Table, log: ReadLog) -> Table:
+    """Drops columns with neither a name nor a value, such as a separator at the end of each line makes."""
+    margins = {name for name in log.unnamed if all(is_blank(batch[0]).all() for batch in table.batches([name]))}
+    if not margins or len(margins) == len(table.schema):
+        return table
+    log.notes.append(
+        "A column with no name and no values was left out."
+        if len(margins) == 1
+        else f"{len(margins)} columns with no name and no values were left out."
+    )
+    return table.select([name for name in table.names if name not in margins])

@@ -1,0 +1,136 @@
+"""Works out what a SOURCE is, and which reader it needs."""
+
+import dataclasses
+import glob
+import importlib
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from assay.errors import AssayError
+from assay.sources.model import Found, ReadContext, ReadLog
+from assay.sources.names import without_compression
+from assay.sources.text import compression_of, utf8_chunks
+
+_READER_BY_SUFFIX = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson", ".geojson"], "json"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
+    ".duckdb": "duckdb_file",
+}
+_READER_BY_CONTENT = {
+    rb"PAR1[\x00-\x1f]": "parquet",
+    rb"SQLite format 3\x00": "sqlite",
+    rb"(?s).{8}DUCK.\x00\x00\x00": "duckdb_file",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
+}
+_NO_TABLES = {
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
+    rb"%PDF-": "a PDF document",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table[ >])": "an HTML or XML document",
+    rb"version https://git-lfs": "a Git LFS pointer, whose content has not been fetched",
+}
+
+
+def find_tables(source: object, context: ReadContext) -> list[Found]:
+    if not isinstance(source, str | os.PathLike):
+        return _find_with("frames", source, context)
+    text = os.fspath(source)
+    if re.match(r"[\w+:]{2,}://", text):
+        return _find_with("databases", text, context)
+    if text == "-":
+        if sys.stdin.isatty():
+            raise AssayError("The source - reads standard input, but nothing is piped in.")
+        return _in_pipe(sys.stdin.buffer, "stdin", context)
+    path = Path(text).expanduser()
+    if text and path.exists():  # before patterns: a file's name may hold brackets
+        return _at_path(path, context)
+    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))] if text else []  # noqa: PTH207
+    if not matches:
+        raise AssayError(f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text))
+    return [found for match in matches if match.is_file() or _is_one_table(match) for found in _at_path(match, context)]
+
+
+def _not_found(text: str) -> str:
+    if re.search(r"(?i)password\s*=|:[^/\\]*@", text):
+        return "The source is neither a file nor a URL. Write a database as postgresql://user@host/name."
+    return f"There is no file or folder {text}."
+
+
+def _find_with(reader: str, source: object, context: ReadContext) -> list[Found]:
+    """Readers are imported on demand, so that a command pays only for the one it uses."""
+    found: list[Found] = importlib.import_module(f"assay.sources.{reader}").find(source, context)
+    return found
+
+
+def _at_path(path: Path, context: ReadContext) -> list[Found]:
+    if path.is_dir():
+        return _in_folder(path, context)
+    if path.is_file():
+        return _find_with(_reader_of(path, context), path, context)
+    with path.open("rb") as pipe:
+        return _in_pipe(pipe, path.stem, context)
+
+
+def _in_pipe(pipe: BinaryIO, name: str, context: ReadContext) -> list[Found]:
+    copy = context.engine.scratch_path() / name
+    copy.parent.mkdir()
+    with copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return [dataclasses.replace(found, location=name) for found in _at_path(copy, context)]
+
+
+def _is_one_table(folder: Path) -> str | None:
+    """The reader of a folder whose files are parts of one table."""
+    from assay.sources import delta, parquet
+
+    return "delta" if delta.is_delta(folder) else "parquet" if parquet.is_dataset(folder) else None
+
+
+def _in_folder(folder: Path, context: ReadContext) -> list[Found]:
+    if reader := _is_one_table(folder):
+        return _find_with(reader, folder, context)
+    entries = [
+        entry
+        for entry in sorted(folder.iterdir())
+        if not entry.name.startswith((".", "_", "~$"))
+        and (_is_one_table(entry) if entry.is_dir() else _suffix(entry) in _READER_BY_SUFFIX)
+    ]
+    if not entries:
+        raise AssayError(
+            f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."
+        )
+    return [found for entry in entries for found in _at_path(entry, context)]
+
+
+def _suffix(path: Path) -> str:
+    return without_compression(path).suffix.lower()
+
+
+def _reader_of(path: Path, context: ReadContext) -> str:
+    """The content decides before the name does: many an `.xls` export is tab-separated text."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise AssayError(f"{path.name} is not a table: it is empty.")
+    for magic, description in _NO_TABLES.items():
+        if re.match(magic, start):
+            raise AssayError(f"{path.name} is not a table: it is {description}.")
+    if _suffix(path) == ".zip":
+        raise AssayError(f"{path.name} is an archive. Unpack it first.")
+    if reader := next((reader for magic, reader in _READER_BY_CONTENT.items() if re.match(magic, start)), None):
+        return reader
+    reader = _READER_BY_SUFFIX.get(_suffix(path))
+    if reader in ("delimited", "json"):
+        return reader
+    if reader and compression_of(start):
+        raise AssayError(f"{path.name} is compressed, which only CSV and JSON files may be. Unpack it first.")
+    if reader and reader != "workbook":
+        return reader  # which names the damage
+    text = next(utf8_chunks(path, context, ReadLog()), b"")
+    return "json" if re.match(rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*,))', text) else "delimited"

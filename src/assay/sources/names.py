@@ -1,0 +1,35 @@
+"""Names for tables and columns."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+COMPRESSION_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
+
+
+def without_compression(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSION_SUFFIXES else path
+
+
+def table_name(path: Path) -> str:
+    return without_compression(path).stem
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Fills in empty names and numbers repeated ones. Letter case does not tell names apart, as in SQL."""
+    given = [name or f"column_{position}" for position, name in enumerate(names, 1)]
+    reserved = {name.casefold() for name in given}
+    last_number: dict[str, int] = {}
+    result = []
+    for name in given:
+        key = name.casefold()
+        if key in last_number:
+            number = last_number[key] + 1
+            while f"{key}_{number}" in reserved:
+                number += 1
+            last_number[key] = number
+            reserved.add(f"{key}_{number}")
+            result.append(f"{name}_{number}")
+        else:
+            last_number[key] = 1
+            result.append(name)
+    return result

@@ -1,0 +1,49 @@
+"""The three kinds of sample. Each keeps the rows in their order."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from assay.engine import Table
+from assay.errors import AssayError
+from assay.sources.model import Sample
+
+
+def parse_sample(text: str, seed: int | None = None) -> Sample:
+    """A random sample always gets a seed, so that its result can say how to draw it again."""
+    method, *parts = (part.strip() for part in text.lower().replace("every-nth", "every_nth").split(","))
+    numbers = [int(part) for part in parts if part.isdecimal() and 0 < int(part) < 2**31]
+    if seed is not None and seed < 0:
+        raise AssayError("--seed takes a whole number from 0 up.")
+    match method, numbers if len(numbers) == len(parts) else None:
+        case "sequential", [size]:
+            return Sample("sequential", size)
+        case "every_nth", [size, step]:
+            return Sample("every_nth", size, step=step)
+        case "random", [size]:
+            return Sample("random", size, seed=secrets.randbelow(10**6) if seed is None else seed)
+    raise AssayError(f"--sample takes sequential,SIZE or every_nth,SIZE,N or random,SIZE, not {text!r}.")
+
+
+def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[pa.RecordBatch]:
+    """Rows N, 2N and so on, reading no further than needed."""
+    step, wanted, seen = sample.step or 1, sample.size, 0
+    for batch in batches:
+        positions = np.arange((step - 1 - seen) % step, batch.num_rows, step)[:wanted]
+        yield batch.take(positions)
+        wanted, seen = wanted - len(positions), seen + batch.num_rows
+        if not wanted:
+            return
+
+
+def random_rows(table: Table, sample: Sample) -> Iterator[pa.RecordBatch]:
+    """The same rows for the same seed, whatever the source's format."""
+    random = np.random.default_rng(sample.seed)
+    positions = np.sort(random.choice(table.rows, min(sample.size, table.rows), replace=False, shuffle=False))
+    seen = 0
+    for batch in table.batches():
+        start, stop = np.searchsorted(positions, [seen, seen + batch.num_rows])
+        yield batch.take(positions[start:stop] - seen)
+        seen += batch.num_rows

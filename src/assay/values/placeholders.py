@@ -1,0 +1,52 @@
+"""Values that stand for a missing one. Whether they do depends on the column that they stand in."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Bools, as_numpy
+
+_ALWAYS = (
+    *("n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "null", "(null)", "<null>", "[null]", "\\n", "nat", "nan", "na"),
+    *("(blank)", "(empty)", "(none)", "<none>", "undefined", "not available", "k.a.", "n.d.", "n/d", "s/o"),
+)
+_SYMBOLS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", "??", "???", "*", "**", "***", "****", "*****", "_")
+_WORDS = ("none", "nil", "unknown", "missing", "empty", "blank", "tbd", "tba", "not applicable", "no data", "xxx")
+_NUMBER_MARKS = ("x", "/", ":", "nd", "nr")
+"""Statistical offices write these for a figure that is withheld or unknown."""
+_ALL = frozenset((*_ALWAYS, *_SYMBOLS, *_WORDS, *_NUMBER_MARKS))
+_ALL_IN_ARROW = pa.array(sorted(_ALL))
+LONGEST = max(map(len, _ALL))
+_ALSO_NAMES = {"NA": "[A-Z]{2}", "Na": "[A-Z][a-z]?", "na": "[a-z]{2}", "Nan": "[A-Z][a-z]+", "Nat": "[A-Z][a-z]+"}
+"""Namibia, sodium, Nauruan and two given names, each with the shape that its peers would have."""
+_ALSO_NAMES |= {"NAT": "[A-Z]{3}", "nat": "[a-z]+", "NAN": "[A-Z]{3}"}
+_MOST_CATEGORIES = 50
+
+
+def could_be_placeholder(text: str) -> bool:
+    return text.lower() in _ALL
+
+
+def could_be_placeholders(trimmed: pa.Array) -> Bools:
+    return as_numpy(pc.is_in(pc.ascii_lower(trimmed), _ALL_IN_ARROW))
+
+
+def placeholders_in_text(candidates: Iterable[str], others: Sequence[str], *, distinct: int, rows: int) -> set[str]:
+    """Which candidates stand for missing in a text column, given a sample of its other values.
+
+    In a column of numbers or dates, they all do.
+    """
+    is_category = distinct <= _MOST_CATEGORIES and rows >= 2 * distinct and bool(others)
+    found = set()
+    for text in candidates:
+        if peers := _ALSO_NAMES.get(text):
+            is_real = 10 * sum(bool(re.fullmatch(peers, other)) for other in others) >= max(len(others), 1)
+        elif text in _SYMBOLS:
+            is_real = bool(others) and not any(character.isalnum() for other in others for character in other)
+        else:
+            is_real = text.lower() in _NUMBER_MARKS or (is_category and text.lower() in _WORDS)
+        if not is_real:
+            found.add(text)
+    return found
