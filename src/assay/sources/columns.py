@@ -1,0 +1,173 @@
+"""Turns any Arrow types into the few that a `Table` holds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from assay.errors import AssayError
+from assay.sources.model import Stream
+from assay.values.buffers import as_numpy, text_buffers, text_from_buffers
+
+_CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | dict(
+    zip("\b\f\n\r\t", [r"\b", r"\f", r"\n", r"\r", r"\t"], strict=True)
+)
+_TICK_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+
+
+def plain_stream(stream: Stream) -> Stream:
+    """Structs become dotted columns, lists and maps JSON text, bytes hexadecimal text, and durations ISO 8601 text."""
+    if all(is_plain(field.type) for field in stream.schema):
+        return stream
+    schema = plain_schema(stream.schema)
+    return Stream(schema, (plain_batch(batch, schema) for batch in stream.batches))
+
+
+def plain_schema(schema: pa.Schema) -> pa.Schema:
+    columns = (column for field in schema for column in _flattened(field.name, pa.nulls(0, field.type)))
+    return pa.schema([(name, values.type) for name, values in columns])
+
+
+def plain_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """`schema` is the batch's `plain_schema`, under any names."""
+    return pa.record_batch([values for column in batch.columns for _, values in _flattened("", column)], schema=schema)
+
+
+def is_plain(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_string(kind)
+        or pa.types.is_boolean(kind)
+        or pa.types.is_integer(kind)
+        or pa.types.is_float32(kind)
+        or pa.types.is_float64(kind)
+        or pa.types.is_decimal128(kind)
+        or pa.types.is_decimal256(kind)
+        or pa.types.is_date32(kind)
+        or pa.types.is_time(kind)
+        or pa.types.is_timestamp(kind)
+    )
+
+
+def from_numpy(numbers: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Unlike `pyarrow.array`, this does not import pandas."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, data])
+
+
+def _flattened(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    values = _decoded(values)
+    if pa.types.is_struct(values.type) and values.type.num_fields:
+        for field, child in zip(values.type, values.flatten(), strict=True):
+            yield from _flattened(f"{name}.{field.name}", child)
+    else:
+        yield name, _json(values) if pa.types.is_nested(values.type) else _simple(values)
+
+
+def _decoded(values: pa.Array) -> pa.Array:
+    """The same values without the outermost encodings and wrappers."""
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "arrow.uuid":
+            return pc.replace_substring_regex(_hex(values.storage), "^(.{8})(.{4})(.{4})(.{4})", r"\1-\2-\3-\4-")
+        return values.storage.cast(pa.bool_()) if kind.extension_name == "arrow.bool8" else _decoded(values.storage)
+    if pa.types.is_dictionary(kind):
+        return _decoded(values.dictionary).take(values.indices)
+    if pa.types.is_run_end_encoded(kind):
+        rows = np.arange(values.offset, values.offset + len(values))
+        return _decoded(values.values).take(from_numpy(np.searchsorted(as_numpy(values.run_ends), rows, "right")))
+    if pa.types.is_union(kind):
+        return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())
+    if pa.types.is_string_view(kind) or pa.types.is_large_string(kind) or pa.types.is_null(kind):
+        return values.cast(pa.string())
+    return values.cast(pa.binary()) if pa.types.is_binary_view(kind) else values
+
+
+def _simple(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if is_plain(kind):
+        return values
+    if pa.types.is_float16(kind):
+        return values.cast(pa.float32())
+    if pa.types.is_decimal(kind):
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    if pa.types.is_date64(kind):
+        return values.cast(pa.date32(), safe=False)
+    if pa.types.is_duration(kind):
+        return _joined("PT", _seconds(values.view(pa.int64()), kind.unit), "S")
+    if kind == pa.month_day_nano_interval():
+        return _interval(values)
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        return _hex(values)
+    raise AssayError(f"Columns of the type {kind} cannot be read. Convert them to text.")
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
+
+
+def _with_nulls_of(values: pa.Array, text: pa.Array | str) -> pa.Array:
+    return pc.if_else(values.is_valid(), text, None)
+
+
+def _hex(values: pa.Array) -> pa.Array:
+    offsets, data = text_buffers(values.cast(pa.binary()))
+    return _with_nulls_of(values, text_from_buffers(offsets * 2, data.data.hex().encode()))
+
+
+def _seconds(ticks: pa.Array, unit: str) -> pa.Array:
+    if not (digits := _TICK_DIGITS[unit]):
+        return ticks.cast(pa.string())
+    padded = pc.utf8_zero_fill(ticks.cast(pa.string()), digits + 2)
+    pointed = pc.binary_replace_slice(padded, -digits, -digits, ".")
+    return pc.replace_substring_regex(pc.utf8_rtrim(pc.utf8_rtrim(pointed, "0"), "."), r"^0(\d)", r"\1")
+
+
+def _interval(values: pa.Array) -> pa.Array:
+    parts = np.frombuffer(values.buffers()[1] or b"", "i4,i4,i8", len(values), values.offset * 16)
+    months, days = (from_numpy(parts[name]).cast(pa.string()) for name in ("f0", "f1"))
+    return _with_nulls_of(values, _joined("P", months, "M", days, "DT", _seconds(from_numpy(parts["f2"]), "ns"), "S"))
+
+
+def _json(values: pa.Array) -> pa.Array:
+    """Compact JSON text, and null for null."""
+    values = _decoded(values)
+    kind = values.type
+    if pa.types.is_struct(kind):
+        names = _quoted(pa.array([field.name for field in kind], pa.string())).to_pylist()
+        members = [_joined(name, ":", _member(child)) for name, child in zip(names, values.flatten(), strict=True)]
+        inside = pc.binary_join_element_wise(*members, ",") if members else ""
+        return _with_nulls_of(values, _joined("{", inside, "}"))
+    if pa.types.is_map(kind):
+        values = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+        keys, items = values.flatten().flatten()
+        keys = _decoded(keys)
+        keys = _json(keys) if pa.types.is_nested(keys.type) else _simple(keys).cast(pa.string())
+        return _joined("{", _listed(values, _joined(_quoted(keys), ":", _member(items))), "}")
+    if pa.types.is_nested(kind):
+        return _joined("[", _listed(values, _member(values.flatten())), "]")
+    text = _simple(values).cast(pa.string())
+    is_bare = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
+    if pa.types.is_floating(kind):
+        return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Infinity")
+    return text if is_bare else _quoted(text)
+
+
+def _member(values: pa.Array) -> pa.Array:
+    return _json(values).fill_null("null")
+
+
+def _listed(lists: pa.Array, items: pa.Array) -> pa.Array:
+    offsets = np.append(0, np.cumsum(as_numpy(pc.list_value_length(lists).fill_null(0))))
+    return _with_nulls_of(lists, pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(offsets), items), ","))
+
+
+def _quoted(text: pa.Array) -> pa.Array:
+    data = text_buffers(text)[1]
+    escapes = {"\\": "\\\\", '"': '\\"'} | {chr(code): _CONTROLS[chr(code)] for code in np.unique(data[data < 32])}
+    for character, escape in escapes.items():
+        text = pc.replace_substring(text, character, escape)
+    return _joined('"', text, '"')

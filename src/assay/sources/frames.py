@@ -1,0 +1,92 @@
+"""Data frames: pandas, Polars, Arrow, and whatever else offers an Arrow stream."""
+
+import sys
+from typing import Any
+
+import pyarrow as pa
+
+from assay.errors import AssayError
+from assay.sources.model import Found, ReadContext, ReadLog, Stream
+
+
+def find(frame: object, context: ReadContext) -> list[Found]:
+    if not (hasattr(frame, "__arrow_c_stream__") or _is_a(frame, "polars", "LazyFrame")):
+        raise AssayError(
+            f"A {type(frame).__name__} is no table. Pass a path, a URL, or a pandas, Polars or Arrow table."
+        )
+
+    def read(log: ReadLog) -> Stream:
+        log.reading.format = "frame"
+        try:
+            reader = pa.RecordBatchReader.from_stream(_exportable(frame))
+        except pa.ArrowInvalid as error:
+            raise AssayError(f"This {type(frame).__name__} is no table ({error}). Pass a data frame.") from None
+        return Stream(reader.schema, iter(reader))
+
+    return [Found("data", type(frame).__name__, read)]
+
+
+def _is_a(value: object, library: str, name: str) -> bool:
+    """Whoever made the value has imported its library, so there is no need to."""
+    return library in sys.modules and isinstance(value, getattr(sys.modules[library], name))
+
+
+def _exportable(frame: Any) -> Any:
+    if _is_a(frame, "pandas", "Series") or _is_a(frame, "polars", "Series"):
+        frame = frame.to_frame()
+    if _is_a(frame, "polars", "LazyFrame"):
+        frame = frame.collect()
+    if _is_a(frame, "polars", "DataFrame"):
+        return _from_polars(frame)
+    return _from_pandas(frame) if _is_a(frame, "pandas", "DataFrame") else frame
+
+
+def _from_polars(frame: Any) -> Any:
+    polars = sys.modules["polars"]
+    # Arrow has no type for these. Objects would arrive as their addresses in memory.
+    objects = [
+        polars.Series(column.name, _as_text(column.to_list())) for column in frame if column.dtype == polars.Object
+    ]
+    return frame.with_columns(*objects, polars.col(polars.Int128, polars.UInt128).cast(polars.String))
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    index = frame.index
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    # Unnamed whole numbers are row positions, which filtering and sorting leave behind.
+    kept = [level for level in levels if level.name is not None or (len(level) and level.dtype.kind not in "iu")]
+    columns = [("index" if level.name is None else level.name, level.to_series()) for level in kept]
+    # `set_index(drop=False)` leaves the same values in both places.
+    columns = [(name, values) for name, values in columns if not _repeats_column(frame, name, values)]
+    columns += frame.items()
+    return pa.table([_from_series(values) for _, values in columns], names=[_label(name) for name, _ in columns])
+
+
+def _repeats_column(frame: Any, name: object, values: Any) -> bool:
+    return any(label == name and column.array.equals(values.array) for label, column in frame.items())
+
+
+def _label(name: object) -> str:
+    return ".".join(str(part) for part in name if part != "") if isinstance(name, tuple) else str(name)
+
+
+def _from_series(series: Any) -> pa.Array:
+    pandas = sys.modules["pandas"]
+    if isinstance(series.dtype, pandas.SparseDtype):
+        series = series.sparse.to_dense()
+    dtype = series.cat.categories.dtype if series.dtype == "category" else series.dtype
+    if not isinstance(dtype, pandas.PeriodDtype | pandas.IntervalDtype) and _is_of_one_type(series):
+        try:
+            return pa.array(series, from_pandas=True)
+        except (pa.ArrowException, OverflowError, TypeError, ValueError):
+            pass
+    return pa.array(_as_text(series.astype(object).where(series.notna(), None).tolist()), pa.string())
+
+
+def _is_of_one_type(series: Any) -> bool:
+    """Arrow would force a mix into one type: a timestamp among dates loses its time, and text among bytes its type."""
+    return series.dtype != object or len(set(map(type, series.dropna()))) <= 1
+
+
+def _as_text(values: list[object]) -> list[str | None]:
+    return [None if value is None else str(value).encode(errors="backslashreplace").decode() for value in values]

@@ -1,0 +1,240 @@
+"""JSON and JSON Lines. What the file holds decides how it is read, and every cell arrives as text."""
+
+import functools
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import Engine
+from assay.errors import AssayError
+from assay.sources.columns import from_numpy
+from assay.sources.json_cells import Cells, Column, cells_of
+from assay.sources.json_records import (
+    Records,
+    Wrapped,
+    between,
+    document_records,
+    line_records,
+    not_json,
+    too_wide,
+    wrapped_arrays,
+)
+from assay.sources.json_shapes import as_records
+from assay.sources.json_tokens import OPEN_ARRAY, OPEN_OBJECT
+from assay.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES
+from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.names import table_name
+from assay.sources.staging import Staged, rows_needed
+from assay.sources.text import utf8_chunks
+from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
+
+_LINES_TRIED = 20
+_KEYS_OF_RECORDS = {"data", "features", "items", "records", "results", "rows", "value"}
+_CELLS_PER_BATCH = 2_000_000
+
+
+def find(path: Path, context: ReadContext) -> list[Found]:
+    def chunks(log: ReadLog) -> Iterator[bytes]:
+        return utf8_chunks(path, context, log)
+
+    def found(name: str, records: Callable[[ReadLog], Iterator[Records]], format: str = "json") -> Found:
+        def read(log: ReadLog) -> Stream:
+            log.reading.format = format
+            return _read(path, records(log), context, log)
+
+        return Found(name, str(path), read)
+
+    def unwrapped(array: Wrapped, log: ReadLog) -> Iterator[Records]:
+        log.notes.append(f"The rows are the array under {'.'.join(array.keys)!r}. The rest of the file is left out.")
+        return document_records(path, between(chunks(log), array.start, array.end), 1, array.line)
+
+    def reshaped(text: bytes, note: str, log: ReadLog) -> Iterator[Records]:
+        log.reading.encoding, log.reading.compression = first_look.reading.encoding, first_look.reading.compression
+        log.notes.append(note)
+        return document_records(path, [text], 0)
+
+    name, first_look = table_name(path), ReadLog()
+    lines = _first_lines(chunks(ReadLog()))
+    if not lines:
+        raise AssayError(f"{path} is empty. Check the export that made it.")
+    if _is_lines(path, lines):
+        return [found(name, lambda log: line_records(path, chunks(log)), "jsonl")]
+    if lines[0].startswith(b"["):
+        return [found(name, lambda log: document_records(path, chunks(log), 1))]
+    if not lines[0].startswith(b"{"):
+        raise AssayError(f"{path} holds no JSON records: it should start with [ or {{. Check what kind of file it is.")
+    arrays = _tables_among(wrapped_arrays(path, chunks(ReadLog())))
+    # Arrays of objects that lie side by side at the top, or stand alone, are plainly the records.
+    is_plain = any(array.first == b"{" and 1 in (len(array.keys), len(arrays)) for array in arrays)
+    if not is_plain and (shape := as_records(chunks(first_look))):
+        return [found(name, functools.partial(reshaped, *shape))]
+    return [
+        found(".".join([name, *array.keys]) if len(arrays) > 1 else name, functools.partial(unwrapped, array))
+        for array in arrays
+    ] or [found(name, lambda log: document_records(path, chunks(log), 0))]
+
+
+def _first_lines(chunks: Iterable[bytes]) -> list[bytes]:
+    """The first lines that are not blank. The last may be cut short."""
+    head = b""
+    for chunk in chunks:
+        head = (head + chunk).lstrip()
+        if len(head) > MAX_LINE_BYTES or head.count(b"\n") > _LINES_TRIED:
+            break
+    return [line[0] for line in itertools.islice(re.finditer(rb"\S[^\n]*", head), _LINES_TRIED)]
+
+
+def _is_lines(path: Path, lines: list[bytes]) -> bool:
+    if len(lines) == 1:
+        # Only its name tells one record with an array in it from an object that wraps the records.
+        is_named_so = not {".jsonl", ".ndjson"}.isdisjoint(path.name.lower().replace(".", " .").split())
+        return is_named_so and lines[0].startswith(b"{") and len(lines[0]) < MAX_LINE_BYTES and _is_value(lines[0])
+    if re.fullmatch(rb"\[\s*|\{.*[\[{]\s*", lines[0]) and not all(map(_is_value, lines[1:])):
+        return False
+    first = lines[0].rstrip()
+    if re.match(rb"\[\s*\{", first) or (first.startswith(b"{") and first.endswith(b",") and _is_value(first[:-1])):
+        return False
+    values = [_is_value(line) for line in lines]
+    records = [
+        is_value and line.lstrip(b"\x1e").startswith((b"{", b"[")) for line, is_value in zip(lines, values, strict=True)
+    ]
+    return all(values) or 2 * sum(records) >= len(lines)
+
+
+def _is_value(line: bytes) -> bool:
+    try:
+        json.loads(line.lstrip(b"\x1e"), parse_int=str, object_pairs_hook=len)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _tables_among(arrays: list[Wrapped]) -> list[Wrapped]:
+    return (
+        [array for array in arrays if array.first == b"{"]
+        or [array for array in arrays if array.first == b"["]
+        or [array for array in arrays if array.first == b"]" and array.keys[-1].lower() in _KEYS_OF_RECORDS]
+    )
+
+
+def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: ReadLog) -> Stream:
+    """The columns are known only at the end, so the cells wait in the engine until then."""
+    engine, needed = context.engine, rows_needed(context.options)
+    checked = engine.map(lambda records: (records, _are_valid(records.texts, engine)), blocks)
+    well_formed = _well_formed(path, checked, log)
+    staged, kind = Staged(engine), None
+    columns: dict[Column, int] = {}
+    filled: set[Column] = set()
+    shapes: list[tuple[int, Ints]] = []
+    rows = 0
+    for cells in engine.map(lambda block: cells_of(path, *block, engine), well_formed):
+        kind = cells.kind
+        shapes.append((cells.rows, np.array([columns.setdefault(key, len(columns)) for key in cells.columns], int)))
+        if len(columns) > MAX_COLUMNS:
+            raise too_wide(path)
+        filled.update(_filled(cells))
+        staged.add(cells.values)
+        rows += cells.rows
+        if needed is not None and rows > needed:
+            break
+    if not columns:
+        raise AssayError(f"{path} holds no records with values in them. Check the export that made it.")
+
+    # A key that is null in some records and an object in the others is no column by itself.
+    parents = {keys[:length] for keys, _ in columns for length in range(1, len(keys))}
+    kept = {number: key[0] for key, number in columns.items() if key in filled or key[0] not in parents}
+    batches = itertools.chain.from_iterable(
+        _spread(cells, *shape, list(kept), len(columns)) for shape, cells in zip(shapes, staged, strict=True)
+    )
+    if kind == OPEN_ARRAY:
+        return _under_header(batches, len(kept), context, log)
+    names = [".".join(keys) for keys in kept.values()] if kind else ["value"]
+    return _named(batches, names)
+
+
+def _are_valid(texts: pa.Array, engine: Engine) -> Bools:
+    answers = engine.query("SELECT json_valid(text) FROM records", records=pa.table({"text": texts}))
+    return as_numpy(answers.to_arrow().column(0).combine_chunks())
+
+
+def _well_formed(
+    path: Path, blocks: Iterable[tuple[Records, Bools]], log: ReadLog
+) -> Iterator[tuple[Records, int | None]]:
+    """The records that are valid, and of the kind that most of the first ones are: objects, arrays, or None."""
+    kind, is_settled = None, False
+    for records, is_valid in blocks:
+        offsets, data = text_buffers(records.texts)
+        is_blank = offsets[1:] == offsets[:-1]
+        log.skipped.add(records.lines[is_blank].tolist())
+        if log.reading.format == "json" and not is_valid.all():
+            first_invalid = int(np.argmin(is_valid))
+            raise _invalid(path, records.texts[first_invalid].as_py(), int(records.lines[first_invalid]))
+        firsts = np.append(data, np.uint8(0))[offsets[:-1]]
+        if not is_settled and len(voters := firsts[is_valid & (firsts != ord("n"))]):
+            brackets = (mark for mark in (OPEN_OBJECT, OPEN_ARRAY) if 2 * np.sum(voters == mark) >= len(voters))
+            kind, is_settled = next(brackets, None), True
+        fits = is_valid & (firsts == kind) if kind else is_valid & is_settled
+        log.malformed.add(records.lines[~fits & ~is_blank].tolist())
+        if len(chosen := np.flatnonzero(fits)):
+            yield Records(records.texts.take(from_numpy(chosen)), records.lines[chosen]), kind
+
+
+def _invalid(path: Path, text: str, line: int) -> AssayError:
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        return not_json(path, line + error.lineno - 1, cause[0].lower() + cause[1:])
+    return not_json(path, line, "a \\u escape in the record that starts there is half a character")
+
+
+def _filled(cells: Cells) -> list[Column]:
+    codes = pc.unique(cells.values["column"].filter(cells.values["text"].is_valid()))
+    return [cells.columns[code] for code in codes.to_pylist()]
+
+
+def _spread(cells: pa.RecordBatch, rows: int, numbers: Ints, kept: list[int], width: int) -> Iterator[list[pa.Array]]:
+    """One block's cells as columns. `numbers` turns the block's column numbers into the table's."""
+    row_of, column_of = as_numpy(cells["row"]), numbers[as_numpy(cells["column"])]
+    text, step = cells["text"], _CELLS_PER_BATCH // width
+    for first_row in range(0, rows, step):
+        start, end = np.searchsorted(row_of, [first_row, first_row + step])
+        sources = np.full((width, min(step, rows - first_row)), -1, np.int32)
+        sources[column_of[start:end], row_of[start:end] - first_row] = np.arange(start, end)
+        sources = sources[kept]
+        taken = text.take(from_numpy(sources.ravel(), sources.ravel() >= 0))
+        yield [taken.slice(column * sources.shape[1], sources.shape[1]) for column in range(len(kept))]
+
+
+def _named(batches: Iterable[list[pa.Array]], names: list[str]) -> Stream:
+    schema = pa.schema([(name, pa.string()) for name in names])
+    return Stream(schema, (pa.record_batch(columns, schema=schema) for columns in batches))
+
+
+def _under_header(batches: Iterator[list[pa.Array]], width: int, context: ReadContext, log: ReadLog) -> Stream:
+    """Among arrays, the first is a header if it holds different words, none of which recurs below it."""
+    first = next(batches)
+    names = [values[0].as_py() or "" for values in first]
+    if context.options.header_row is None:
+        is_header = len(set(names)) == width and all(
+            _is_word(name) and name not in values.slice(1, 1000).to_pylist()
+            for name, values in zip(names, first, strict=True)
+        )
+    elif context.options.header_row > 1:
+        raise AssayError("In JSON only the first array can be the header. Use --header-row 1 or --no-header.")
+    else:
+        is_header = context.options.header_row == 1
+    if not is_header:
+        return _named(itertools.chain([first], batches), [""] * width)
+    log.notes.append("The first array holds the column names. Use --no-header if it is a row.")
+    return _named(itertools.chain([[values.slice(1) for values in first]], batches), names)
+
+
+def _is_word(text: str) -> bool:
+    return bool(re.match(r"[^\W\d]", text)) and text not in ("true", "false", "NaN", "Infinity")

@@ -1,0 +1,201 @@
+"""MySQL and MariaDB, streamed through PyMySQL.
+
+The driver is slow for each cell, so the server packs a row into one value, and Arrow takes it apart.
+"""
+
+import configparser
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Generator, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.errors import AssayError, import_extra
+from assay.sources.catalog import Entry, cannot_connect, cannot_read, decimal_type, first_line, found_in
+from assay.sources.columns import from_numpy
+from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.staging import rows_needed, typed_where_exact
+from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
+
+_COLUMNS = """
+SELECT table_schema, table_name, column_name, data_type, column_type, numeric_precision, numeric_scale, privileges
+FROM information_schema.columns WHERE {} ORDER BY BINARY table_schema, BINARY table_name, ordinal_position"""
+_TABLES = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND {}"
+_SESSION = f"SET time_zone = '+00:00', sql_mode = '', net_write_timeout = 3600, sql_select_limit = {2**64 - 1}"
+_USERS_SCHEMAS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+
+# UTF-8 never uses these two bytes.
+_SEPARATOR, _NULL = b"\xff", b"\xfe"
+_BATCH_BYTES = 4 << 20
+_OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
+_INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint", "year"}
+_BYTES = {"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector"}
+_SHAPES = ("geometry", "geomcollection", "point", "linestring", "polygon", "geometrycollection")
+_TYPES = {
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "bit": pa.uint64(),
+    "date": pa.date32(),
+    "datetime": pa.timestamp("us"),
+    "timestamp": pa.timestamp("us", "UTC"),
+}
+
+
+class _Column(NamedTuple):
+    schema: str
+    table: str
+    name: str
+    type: str
+    declaration: str
+    precision: int
+    scale: int
+    privileges: str
+
+
+def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
+    where = "table_schema = DATABASE()" if url.database else _USERS_SCHEMAS
+    with _cursor(url, "The list of tables") as cursor:
+        cursor.execute(_TABLES.format(where))
+        tables = sorted(cursor.fetchall())
+        cursor.execute(_COLUMNS.format(where))
+        rows = [_Column(*row) for row in cursor.fetchall()]
+    columns = {key: list(group) for key, group in itertools.groupby(rows, lambda row: (row.schema, row.table))}
+    entries = []
+    for schema, table in tables:
+        name = table if url.database else f"{schema}.{table}"
+        own = columns.get((schema, table), [])
+        allowed = [column for column in own if "select" in column.privileges]
+        obstacle = (
+            None if allowed else "this user has no SELECT permission on it, or it is a view that is broken or writes"
+        )
+        entries.append(Entry(name, functools.partial(_read, url, name, allowed, context), obstacle))
+    return found_in(url.shown, "mysql", entries, context)
+
+
+def _read(url: DatabaseUrl, name: str, columns: list[_Column], context: ReadContext, log: ReadLog) -> Stream:
+    cells = ", ".join(f"IFNULL(CAST({_text(column)} AS BINARY), X'{_NULL.hex()}')" for column in columns)
+    source = f"{_quoted(columns[0].schema)}.{_quoted(columns[0].table)}"
+    sql = f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {cells}) FROM {source}"
+    if needed := rows_needed(context.options):
+        sql += f" LIMIT {needed}"
+
+    def batches() -> Generator[pa.RecordBatch, None, None]:
+        with _cursor(url, repr(name)) as cursor:
+            cursor.execute(sql)
+            size = 100
+            while rows := cursor.fetchmany(size):
+                packed = pa.array(itertools.chain.from_iterable(rows), pa.binary(), size=len(rows))
+                yield _unpacked(packed, [column.name for column in columns])
+                size = min(4 * size, _BATCH_BYTES * len(rows) // packed.nbytes + 1)
+            # The server gives null and a warning for a value that it cannot send.
+            if cursor.warning_count:
+                cursor.execute("SHOW WARNINGS")
+                if any("max_allowed_packet" in message for _, _, message in cursor.fetchall()):
+                    raise _too_large()
+
+    wanted = pa.schema([(column.name, _wanted_type(column)) for column in columns])
+    return typed_where_exact(name, wanted, batches(), context)
+
+
+def _too_large() -> AssayError:
+    return AssayError("A row is larger than the server's max_allowed_packet. Raise that setting.")
+
+
+def _unpacked(packed: pa.Array, names: list[str]) -> pa.RecordBatch:
+    cells = pc.split_pattern(packed, _SEPARATOR).flatten()
+    if len(cells) != len(packed) * len(names):
+        raise _too_large()
+    text = pc.if_else(pc.equal(cells, _NULL), None, cells).cast(pa.string())
+    firsts = np.arange(0, len(text), len(names))
+    return pa.record_batch([text.take(from_numpy(firsts + position)) for position in range(len(names))], names=names)
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def _text(column: _Column) -> str:
+    value = _quoted(column.name)
+    if column.type in _BYTES:
+        value = f"LOWER(HEX({value}))"
+    elif column.type.endswith(_SHAPES):
+        value = f"ST_AsText({value})"
+    elif column.type == "float":
+        # A FLOAT's own text is rounded to six digits.
+        value = f"CAST({value} AS DOUBLE)"
+    elif column.type == "bit":
+        value = f"{value} + 0"
+    elif column.type == "timestamp":
+        value = f"CONCAT({value}, 'Z')"
+    return f"CONVERT({value} USING utf8mb4)"
+
+
+def _wanted_type(column: _Column) -> pa.DataType:
+    if column.type in _INTEGERS:
+        return pa.uint64() if column.type == "bigint" and "unsigned" in column.declaration else pa.int64()
+    if column.type == "decimal":
+        return decimal_type(column.precision, column.scale)
+    return _TYPES.get(column.type, pa.string())
+
+
+@contextlib.contextmanager
+def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
+    driver = import_extra("pymysql", "mysql", "Reading MySQL or MariaDB")
+    connection = _connect(driver, url)
+    try:
+        # The time limit was for the greeting, which `connect_timeout` does not cover. A query may take long.
+        connection._read_timeout = None
+        cursor = connection.cursor()
+        cursor.execute(_SESSION)
+        cursor.execute("START TRANSACTION READ ONLY")
+        yield cursor
+    except (driver.Error, pa.ArrowInvalid) as error:
+        raise cannot_read(subject, url.shown, _cause(error)) from None
+    finally:
+        # The driver would otherwise read all the remaining rows before it lets go.
+        if connection._result:
+            connection._result.unbuffered_active = False
+        connection.close()
+
+
+def _connect(driver: Any, url: DatabaseUrl) -> Any:
+    try:
+        return driver.connect(cursorclass=driver.cursors.SSCursor, **_settings(url))
+    except configparser.Error:
+        # Its message would quote a line, which may hold the password.
+        cause = "~/.my.cnf is not a valid option file"
+    except (driver.Error, OSError, ValueError) as error:
+        cause = _cause(error)
+    raise cannot_connect(url.shown, cause)
+
+
+def _settings(url: DatabaseUrl) -> dict[str, Any]:
+    if not url.options.keys() <= _OPTIONS:
+        raise AssayError(f"An option in the URL is unknown. For MySQL, choose from: {', '.join(sorted(_OPTIONS))}.")
+    host, port = url.addresses()[0]
+    seconds = float(url.options.get("connect_timeout", CONNECT_SECONDS))
+    password = os.environ.get("MYSQL_PWD", "") if url.password is None else url.password
+    return {
+        **url.options,
+        "host": host,
+        "port": int(port or 0),
+        "user": url.user,
+        # As bytes, since the driver would encode text as Latin-1.
+        "password": os.fsencode(password),
+        "database": url.database or None,
+        "read_default_file": "~/.my.cnf",
+        "charset": "utf8mb4",
+        "connect_timeout": seconds,
+        "read_timeout": seconds,
+        "ssl_verify_cert": "ssl_ca" in url.options,
+        "ssl_verify_identity": "ssl_ca" in url.options,
+    }
+
+
+def _cause(error: Exception) -> str:
+    return first_line(error.args[-1] if error.args else error)

@@ -1,0 +1,125 @@
+"""Throw-away PostgreSQL and MariaDB servers, each in a temporary folder and on a free loopback port."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import psycopg
+import pymysql
+import pytest
+
+# Neither server runs as root.
+_ACCOUNT = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+PASSWORD = "s3cr@t/pa:ss?#word"
+
+
+@dataclass(frozen=True)
+class Database:
+    """A database on a running server. `run` acts as the server's administrator."""
+
+    scheme: str
+    port: int
+    name: str
+
+    def url(self, user="owner", password=PASSWORD):
+        return f"{self.scheme}://{user}:{quote(password, safe='')}@127.0.0.1:{self.port}/{self.name}"
+
+    def connect(self):
+        common = {"host": "127.0.0.1", "port": self.port, "user": "owner", "password": PASSWORD, "autocommit": True}
+        if self.scheme == "postgresql":
+            return psycopg.connect(dbname=self.name, **common)
+        return pymysql.connect(database=self.name, **common)
+
+    def run(self, *statements):
+        """The rows of the last statement."""
+        with self.connect() as connection, connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall()) if cursor.description else []
+
+    def new(self):
+        """An empty database on the same server."""
+        name = f"test_{uuid.uuid4().hex}"
+        self.run(f"CREATE DATABASE {name}")
+        return Database(self.scheme, self.port, name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def postgres_server():
+    initdb, postgres = _program("initdb"), _program("postgres")
+    with _folder() as folder:
+        (folder / "password").write_text(PASSWORD)
+        setup = ["-U", "owner", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([initdb, "-D", "data", *setup], cwd=folder, check=True, stdout=subprocess.DEVNULL, **_ACCOUNT)
+        database = Database("postgresql", free_port(), "postgres")
+        command = [postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(database.port), "-k", "", "-F"]
+        with _running(command, folder, database, signal.SIGINT):
+            yield database
+
+
+@contextlib.contextmanager
+def mariadb_server():
+    install, mariadbd = _program("mariadb-install-db"), _program("mariadbd")
+    with _folder() as folder:
+        options = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--innodb-log-file-size=8M"]
+        subprocess.run([install, *options, "--skip-test-db"], cwd=folder, check=True, capture_output=True, **_ACCOUNT)
+        (folder / "init.sql").write_text(f"GRANT ALL ON *.* TO owner IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n")
+        database = Database("mysql", free_port(), "mysql")
+        command = [
+            *(mariadbd, *options, f"--init-file={folder}/init.sql", f"--socket={folder}/socket"),
+            *("--bind-address=127.0.0.1", f"--port={database.port}", "--skip-name-resolve"),
+            *("--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"),
+        ]
+        with _running(command, folder, database, signal.SIGTERM):
+            yield database
+
+
+def _program(name):
+    debian_folders = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), "/usr/sbin"]
+    if found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, debian_folders)])):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+@contextlib.contextmanager
+def _folder():
+    with tempfile.TemporaryDirectory(prefix="assay-server-") as folder:
+        if _ACCOUNT:
+            os.chown(folder, _ACCOUNT["user"], _ACCOUNT["group"])
+        yield Path(folder)
+
+
+@contextlib.contextmanager
+def _running(command, folder, database, stop_signal):
+    log = folder / "log"
+    with log.open("w") as out, subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, **_ACCOUNT) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while not _answers(database):
+                assert server.poll() is None, log.read_text()
+                assert time.monotonic() < deadline, log.read_text()
+                time.sleep(0.1)
+            yield
+        finally:
+            server.send_signal(stop_signal)
+
+
+def _answers(database):
+    try:
+        return bool(database.run("SELECT 1"))
+    except (psycopg.OperationalError, pymysql.OperationalError):
+        return False

@@ -1,0 +1,65 @@
+import json
+import struct
+import zlib
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import DeltaTable, write_deltalake
+from reading import read_one
+
+from assay.errors import AssayError
+
+
+def test_the_latest_version_is_read(tmp_path):
+    path = tmp_path / "my table"
+    write_deltalake(path, pa.table({"Row Id": [1, 2, 3], "zip": ["007", "007", None]}), partition_by=["zip"])
+    DeltaTable(path).delete('"Row Id" = 2')
+    assert read_one(path).table.sort_by("Row Id").to_pydict() == {"Row Id": [1, 3], "zip": ["007", None]}
+
+
+def test_a_missing_data_file_is_named(tmp_path):
+    write_deltalake(tmp_path, pa.table({"a": [1]}))
+    next(tmp_path.glob("*.parquet")).unlink()
+    with pytest.raises(AssayError, match="cannot be read"):
+        read_one(tmp_path)
+
+
+def test_deletion_vectors_and_column_mapping(tmp_path):
+    """The table is written by hand from the protocol, since deltalake does not write these."""
+    stored = pa.schema([pa.field("col-1", pa.int64(), metadata={"PARQUET:field_id": "1"})])
+    pq.write_table(pa.table([[10, 11, 12]], schema=stored), data := tmp_path / "data.parquet")
+    row_one = struct.pack("<IQI", 1681511377, 1, 0) + struct.pack("<IIHHIH", 12346, 1, 0, 0, 16, 1)
+    vectors = tmp_path / "deleted.bin"
+    vectors.write_bytes(b"\1" + struct.pack(">I", len(row_one)) + row_one + struct.pack(">I", zlib.crc32(row_one)))
+    mapping = {"delta.columnMapping.id": 1, "delta.columnMapping.physicalName": "col-1"}
+    schema = {"type": "struct", "fields": [{"name": "n", "type": "long", "nullable": True, "metadata": mapping}]}
+    features = ["deletionVectors", "columnMapping"]
+    actions = {
+        "protocol": dict(minReaderVersion=3, minWriterVersion=7, readerFeatures=features, writerFeatures=features),  # noqa: C408
+        "metaData": {
+            "id": "1",
+            "format": {"provider": "parquet", "options": {}},
+            "schemaString": json.dumps(schema),
+            "partitionColumns": [],
+            "configuration": {"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "1"},
+        },
+        "add": {
+            "path": data.name,
+            "partitionValues": {},
+            "size": data.stat().st_size,
+            "modificationTime": 0,
+            "dataChange": True,
+            "stats": '{"numRecords": 3}',
+            "deletionVector": {
+                "storageType": "p",
+                "pathOrInlineDv": vectors.as_uri(),
+                "offset": 1,
+                "sizeInBytes": len(row_one),
+                "cardinality": 1,
+            },
+        },
+    }
+    (tmp_path / "_delta_log").mkdir()
+    (tmp_path / "_delta_log" / f"{0:020}.json").write_text("\n".join(json.dumps({k: v}) for k, v in actions.items()))
+    assert read_one(tmp_path).columns == {"n": [10, 12]}
