@@ -1,17 +1,19 @@
 """Results as the JSON that users' scripts read."""
 
-import dataclasses
+import datetime
 from typing import Any
 
 FORMAT = 1
+_SCALARS = frozenset([type(None), str, int, float, bool])
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def to_plain(value: Any) -> Any:
     """Nested dataclasses as dicts and lists. A field named after a keyword (`class_`) loses its underscore."""
-    if value is None or isinstance(value, str | int | float):
-        return value
     if isinstance(value, list | tuple):
-        return [to_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: to_plain(item) for key, item in value.items()}
-    return {field.name.rstrip("_"): to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return [item if type(item) in _SCALARS else to_plain(item) for item in value]
+    fields = value if isinstance(value, dict) else {name.rstrip("_"): item for name, item in vars(value).items()}
+    return {name: item if type(item) in _SCALARS else to_plain(item) for name, item in fields.items()}

@@ -1,7 +1,18 @@
 """Tables, and the few operations on them that every analysis is built from."""
 
-from assay.engine.local import Engine, parse_size
+from assay.engine.counting import count_duplicate_rows, count_values
+from assay.engine.local import DEFAULT_MEMORY, Engine, parse_size
 from assay.engine.sql import quote_name, quote_text
 from assay.engine.table import BATCH_ROWS, Table
 
-__all__ = ["BATCH_ROWS", "Engine", "Table", "parse_size", "quote_name", "quote_text"]
+__all__ = [
+    "BATCH_ROWS",
+    "DEFAULT_MEMORY",
+    "Engine",
+    "Table",
+    "count_duplicate_rows",
+    "count_values",
+    "parse_size",
+    "quote_name",
+    "quote_text",
+]

@@ -64,14 +64,15 @@ class Engine:
     def store(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         return StoredTable(self._storage, schema, batches)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
         """`map` on all cores, in order, reading only a little ahead. Arrow and NumPy work without Python's lock."""
-        pool = ThreadPoolExecutor(self.threads)
+        threads = threads or self.threads
+        pool = ThreadPoolExecutor(threads)
         running: collections.deque[Future[Result]] = collections.deque()
         try:
             for item in items:
                 running.append(pool.submit(function, item))
-                if len(running) > 2 * self.threads:
+                if len(running) > 2 * threads:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
@@ -100,9 +101,7 @@ class Engine:
                     "autoload_known_extensions": False,
                     "python_enable_replacements": False,
                 }
-            ).execute(
-                "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
-            )
+            ).execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
             cursor = self._database.cursor()
         with cursor:
             try:

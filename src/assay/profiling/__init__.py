@@ -1,0 +1,1 @@
+"""Column profiles, which all other analyses build on."""

@@ -7,6 +7,15 @@ from assay.values.types import ValueType
 
 
 @dataclass(frozen=True)
+class ProfileOptions:
+    columns: tuple[str, ...] = ()
+    top: int = 10
+    classes: bool = True
+    values: bool = True
+    show_sensitive: bool = False
+
+
+@dataclass(frozen=True)
 class ValueCount:
     value: str
     count: int

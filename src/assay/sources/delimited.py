@@ -134,18 +134,23 @@ class _Parser:
             misfits.append(row)
             return "skip"
 
-        batches = text and pa.csv.read_csv(
-            pa.BufferReader(text),
-            pa.csv.ReadOptions(column_names=self._schema.names, use_threads=False, block_size=len(text) + 1),
-            pa.csv.ParseOptions(
-                delimiter=self._dialect.delimiter,
-                escape_char="\\" if self._dialect.backslash_escapes else False,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pa.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
-        ).combine_chunks().to_batches()
+        batches = (
+            text
+            and pa.csv.read_csv(
+                pa.BufferReader(text),
+                pa.csv.ReadOptions(column_names=self._schema.names, use_threads=False, block_size=len(text) + 1),
+                pa.csv.ParseOptions(
+                    delimiter=self._dialect.delimiter,
+                    escape_char="\\" if self._dialect.backslash_escapes else False,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                pa.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
+            )
+            .combine_chunks()
+            .to_batches()
+        )
         return batches[0] if batches else pa.RecordBatch.from_pylist([], self._schema), misfits
 
     def _block(self, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints, strays: list[int]) -> Block:

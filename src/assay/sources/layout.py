@@ -83,7 +83,9 @@ def find_header(rows: Sequence[Row], width: int, header_row: int | None) -> Head
             if len(first.filled) < len(below[0].filled) or not _is_label_row(first, kinds):
                 return Header(_stacked_names(first.cells, below[0].cells), below[0].lines, below[0].lines.stop)
     if len(first.cells) == width and _is_data_row(first, below):
-        note = f"Line {first.line} looks like data, so the columns are numbered. If it is the header, pass --header-row."
+        note = (
+            f"Line {first.line} looks like data, so the columns are numbered. If it is the header, pass --header-row."
+        )
         return Header([""] * width, range(0), first.line, [note])
     return _header_at(rows, index, width)
 
@@ -96,7 +98,9 @@ def _below_titles(rows: Sequence[Row], width: int) -> int:
         following, filled = rows[index + 1], len(row.filled)
         is_set_apart = following.line > row.lines.stop or bool(_NOTE.match(row.filled[0]))
         if width == 1:
-            is_title = index == 0 and " " in row.filled[0] and following.line > row.lines.stop and _is_all_text(following)
+            is_title = (
+                index == 0 and " " in row.filled[0] and following.line > row.lines.stop and _is_all_text(following)
+            )
         elif filled == 1 and fullest > 1:
             is_title = len(row.cells) != width or fullest > 2 or bool(row.cells[0] and _is_all_text(following))
             is_title = is_title or is_set_apart

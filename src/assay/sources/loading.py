@@ -39,7 +39,11 @@ def _is_picked(found: Found, pattern: str) -> bool:
 
 def _longer_name(found: Found) -> str:
     path = PurePath(found.location)
-    return f"{path.parent.name}/{path.name}".lstrip("/") if path.name.startswith(found.name) else f"{path.stem}.{found.name}"
+    return (
+        f"{path.parent.name}/{path.name}".lstrip("/")
+        if path.name.startswith(found.name)
+        else f"{path.stem}.{found.name}"
+    )
 
 
 def load(found: Found, context: ReadContext) -> Loaded:
@@ -49,7 +53,9 @@ def load(found: Found, context: ReadContext) -> Loaded:
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
     if sample and sample.method != "random":
-        table = engine.store(rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample))
+        table = engine.store(
+            rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample)
+        )
     else:
         table = engine.store(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
         if sample:

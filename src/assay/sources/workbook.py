@@ -111,7 +111,9 @@ def _read(
     for (row, column), text in errors.items():
         cells[row][column] = text
     point = "," if context.options.decimal_comma else "."
-    columns = [[cell if type(cell) is str else _text(cell, point) for cell in column] for column in zip(*cells, strict=True)]
+    columns = [
+        [cell if type(cell) is str else _text(cell, point) for cell in column] for column in zip(*cells, strict=True)
+    ]
 
     header_row = context.options.header_row
     rows = (Row(line, [cell.strip() for cell in row]) for line, row in enumerate(zip(*columns, strict=True), 1))

@@ -35,6 +35,33 @@ def text_from_buffers(offsets: NDArray[np.int32], data: NDArray[np.uint8] | byte
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
+def is_ascii(text: pa.Array) -> bool:
+    return bool(text_buffers(text)[1].max(initial=0) < 128)
+
+
+def holds(text: pa.Array, character: str) -> bool:
+    """Whether any value holds this ASCII character."""
+    return bool((text_buffers(text)[1] == ord(character)).any())
+
+
+def matches(text: pa.Array, pattern: str) -> Bools:
+    """Which values match a RE2 pattern as a whole."""
+    return as_numpy(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def where(array: pa.Array, keep: Bools) -> pa.Array:
+    return array if keep.all() else array.filter(pa.array(keep))
+
+
+def trim(text: pa.Array) -> pa.Array:
+    """Without white space at either end: the very same array, if there is none. No value may be null."""
+    offsets, data = text_buffers(text)
+    if not len(data):
+        return text
+    ends = np.concatenate([data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")])
+    return pc.utf8_trim_whitespace(text) if ((ends - np.uint8(33)) > 94).any() else text
+
+
 def is_blank(text: pa.Array) -> Bools:
     """Which values, none of them null, are empty or all white space."""
     offsets, _ = text_buffers(text)
@@ -73,16 +100,20 @@ def _words(values: pa.Array) -> NDArray[Any]:
 
 
 def _text_fingerprints(text: pa.Array) -> Hashes:
-    """Hashes the length and the first, middle and last eight bytes."""
+    """Hashes the length, the first 64 bytes and the last 8, a word at a time."""
     offsets, data = text_buffers(text)
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     word_at: Hashes = np.ndarray(len(data) + 1, np.dtype("<u8"), padded, strides=(1,))
-    starts, lengths = offsets[:-1].astype(np.intp), np.diff(offsets)
-    beyond_end = (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)
-    hashes = mix(lengths.astype(np.uint64) * _MIX, word_at[starts] << beyond_end)
-    if len(text) and lengths.max() > 8:
-        last = np.maximum(lengths - 8, 0)
-        is_long = (last > 0).astype(np.uint64)
-        longer = mix(mix(hashes, word_at[starts + last]), word_at[starts + (last >> 1)])
-        hashes += longer * is_long
+    starts, lengths = offsets[:-1].astype(np.intp), np.diff(offsets).astype(np.intp)
+    shortest, longest = int(lengths.min(initial=1 << 31)), int(lengths.max(initial=0))
+    last_words = word_at[starts + np.maximum(lengths - 8, 0)]
+    if shortest < 8:
+        last_words <<= (64 - 8 * np.minimum(lengths, 8)).view(np.uint64)  # shifts out the next value's bytes
+    hashes = mix(lengths.view(np.uint64) * _MIX, last_words)
+    for position in range(0, min(longest - 8, 64), 8):
+        if position + 8 < shortest:
+            hashes = mix(hashes, word_at[position:][starts])
+        else:
+            longer = np.flatnonzero(lengths > position + 8)
+            hashes[longer] = mix(hashes[longer], word_at[position:][starts[longer]])
     return hashes

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.values.buffers import Bools, as_numpy
+from assay.values.buffers import Bools, as_numpy, text_buffers, where
 
 _ALWAYS = (
     *("n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "null", "(null)", "<null>", "[null]", "\\n", "nat", "nan", "na"),
@@ -18,7 +19,7 @@ _NUMBER_MARKS = ("x", "/", ":", "nd", "nr")
 """Statistical offices write these for a figure that is withheld or unknown."""
 _ALL = frozenset((*_ALWAYS, *_SYMBOLS, *_WORDS, *_NUMBER_MARKS))
 _ALL_IN_ARROW = pa.array(sorted(_ALL))
-LONGEST = max(map(len, _ALL))
+_LONGEST = max(map(len, _ALL))
 _ALSO_NAMES = {"NA": "[A-Z]{2}", "Na": "[A-Z][a-z]?", "na": "[a-z]{2}", "Nan": "[A-Z][a-z]+", "Nat": "[A-Z][a-z]+"}
 """Namibia, sodium, Nauruan and two given names, each with the shape that its peers would have."""
 _ALSO_NAMES |= {"NAT": "[A-Z]{3}", "nat": "[a-z]+", "NAN": "[A-Z]{3}"}
@@ -30,10 +31,19 @@ def could_be_placeholder(text: str) -> bool:
 
 
 def could_be_placeholders(trimmed: pa.Array) -> Bools:
-    return as_numpy(pc.is_in(pc.ascii_lower(trimmed), _ALL_IN_ARROW))
+    """No value may be null."""
+    offsets, data = text_buffers(trimmed)
+    could_be = np.diff(offsets) <= _LONGEST
+    if len(data):
+        could_be &= data.take(offsets[1:] - 1, mode="clip") - np.uint8(ord("0")) > 9  # none ends in a digit
+    if could_be.any():
+        could_be[could_be] = as_numpy(pc.is_in(pc.ascii_lower(where(trimmed, could_be)), _ALL_IN_ARROW))
+    return could_be
 
 
-def placeholders_in_text(candidates: Iterable[str], others: Sequence[str], *, distinct: int, rows: int) -> set[str]:
+def placeholders_in_text(
+    candidates: Iterable[str], others: Sequence[str], *, distinct: int, rows: int
+) -> frozenset[str]:
     """Which candidates stand for missing in a text column, given a sample of its other values.
 
     In a column of numbers or dates, they all do.
@@ -49,4 +59,4 @@ def placeholders_in_text(candidates: Iterable[str], others: Sequence[str], *, di
             is_real = text.lower() in _NUMBER_MARKS or (is_category and text.lower() in _WORDS)
         if not is_real:
             found.add(text)
-    return found
+    return frozenset(found)

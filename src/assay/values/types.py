@@ -1,5 +1,44 @@
-"""The types that a column can have."""
+"""A column's type, and the typed view of its text."""
 
+from dataclasses import dataclass
 from typing import Literal
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Bools, as_numpy
+
 ValueType = Literal["integer", "decimal", "boolean", "date", "timestamp", "time", "text", "empty"]
+
+_TRUE = ("true", "yes", "t", "y", "wahr", "ja", "vrai", "oui")
+_FALSE = ("false", "no", "f", "n", "falsch", "nein", "faux", "non")
+
+
+@dataclass(frozen=True)
+class Typing:
+    """All that it takes to read a column's cells as its profile did."""
+
+    type: ValueType
+    placeholders: frozenset[str] = frozenset()
+    """Trimmed."""
+    decimal_comma: bool = False
+    day_first: bool = False
+    ambiguity: str | None = None
+    """Set where `decimal_comma` or `day_first` is a guess: a sentence that names the flag which settles it."""
+
+
+def stored_type(kind: pa.DataType) -> ValueType | None:
+    """The type of a column that its source has typed; None for text."""
+    if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0):
+        return "integer"
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return "decimal"
+    if pa.types.is_temporal(kind):
+        return "date" if pa.types.is_date(kind) else "time" if pa.types.is_time(kind) else "timestamp"
+    return "boolean" if pa.types.is_boolean(kind) else None
+
+
+def parse_booleans(text: pa.Array) -> tuple[Bools, Bools]:
+    """Which values are true, and which are false."""
+    index = as_numpy(pc.index_in(pc.ascii_lower(text), pa.array(_TRUE + _FALSE)).fill_null(-1))
+    return (index >= 0) & (index < len(_TRUE)), index >= len(_TRUE)

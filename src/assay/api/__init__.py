@@ -1,0 +1,1 @@
+"""The Python API. Each command is a thin wrapper around one function here."""

@@ -1,0 +1,49 @@
+"""`assay.profile`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Unpack
+
+from assay.api.reading import Reading, as_tuple, read_context
+from assay.api.result import Result
+from assay.errors import AssayError
+from assay.profiling.model import Profile, ProfileOptions
+from assay.profiling.run import profile_sources
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+MOST_LISTED = 100_000
+
+
+class ProfileResult(Profile, Result):
+    def to_html(self) -> str:
+        from assay.report import profile_html
+
+        return profile_html.render(self)
+
+    def __rich__(self) -> "RenderableType":
+        from assay.report import profile_terminal
+
+        return profile_terminal.render(self)
+
+
+def profile(
+    source: object,
+    *more_sources: object,
+    columns: str | Sequence[str] | None = None,
+    top: int = 10,
+    classes: bool = True,
+    values: bool = True,
+    show_sensitive: bool = False,
+    **reading: Unpack[Reading],
+) -> ProfileResult:
+    """Describes every column of every table in the sources, exactly.
+
+    A source is a path, a pattern, a database URL, or a pandas, Polars or Arrow table. The keywords are the options of
+    `assay profile`. Bad input raises `AssayError`.
+    """
+    if not 1 <= top <= MOST_LISTED:
+        raise AssayError(f"--top takes a number from 1 to {MOST_LISTED:,}.")
+    options = ProfileOptions(as_tuple(columns), top, classes, values, show_sensitive)
+    with read_context(reading) as context:
+        return ProfileResult(**vars(profile_sources([source, *more_sources], context, options)))

@@ -1,0 +1,65 @@
+"""The keyword arguments that every analysis takes."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+
+from assay.engine import DEFAULT_MEMORY, Engine, parse_size
+from assay.errors import AssayError
+from assay.progress import Progress, silent
+from assay.sources import ReadContext, ReadOptions, parse_sample
+
+_DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+class Reading(TypedDict, total=False):
+    """Each has the meaning of the command-line option of the same name. None means: detect it."""
+
+    table: str | Sequence[str] | None
+    delimiter: str | None
+    encoding: str | None
+    header_row: int | None
+    header: bool
+    day_first: bool | None
+    decimal_comma: bool | None
+    sample: str | None
+    seed: int | None
+    memory: str | None
+    progress: Progress
+
+
+@contextlib.contextmanager
+def read_context(reading: Reading) -> Iterator[ReadContext]:
+    if unknown := reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    header_row, sample, memory = reading.get("header_row"), reading.get("sample"), reading.get("memory")
+    if header_row is not None and (header_row < 1 or not reading.get("header", True)):
+        raise AssayError("--header-row counts lines from 1, and does not go with --no-header.")
+    options = ReadOptions(
+        tables=as_tuple(reading.get("table")),
+        delimiter=_delimiter(reading.get("delimiter")),
+        encoding=reading.get("encoding"),
+        header_row=header_row if reading.get("header", True) else 0,
+        day_first=reading.get("day_first"),
+        decimal_comma=reading.get("decimal_comma"),
+        sample=None if sample is None else parse_sample(sample, reading.get("seed")),
+    )
+    with Engine(DEFAULT_MEMORY if memory is None else parse_size(str(memory))) as engine:
+        try:
+            yield ReadContext(engine, options, reading.get("progress", silent))
+        except OSError as error:
+            cause = error.strerror or error
+            raise AssayError(f"Cannot use {error.filename}: {cause}." if error.filename else f"{cause}.") from error
+
+
+def as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+def _delimiter(text: str | None) -> str | None:
+    if text is None:
+        return None
+    delimiter = _DELIMITER_NAMES.get(text.lower(), text)
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0':
+        raise AssayError(f"--delimiter takes one ASCII character other than a quote, or the word tab; not {text!r}.")
+    return delimiter

@@ -1,0 +1,54 @@
+"""What all results can do."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from assay.files import check_output, replacing
+from assay.results import FORMAT, to_plain
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class Result(ABC):
+    FORMATS: ClassVar[dict[str, str]] = {".html": "to_html", ".json": "to_json"}
+    """The method that writes each kind of file."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **to_plain(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), ensure_ascii=False, allow_nan=False) + "\n"
+
+    @abstractmethod
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the format that the name's ending asks for."""
+        target = Path(path).expanduser()
+        check_output(target, self.FORMATS)
+        render: Callable[[], str] = getattr(self, self.FORMATS[target.suffix.lower()])
+        with replacing(target) as aside:
+            aside.write_text(render(), encoding="utf-8", errors="backslashreplace")
+
+    @abstractmethod
+    def __rich__(self) -> "RenderableType":
+        """The summary for a terminal."""
+
+    def __str__(self) -> str:
+        from rich.console import Console
+
+        console = Console(width=100, color_system=None, force_jupyter=False)
+        with console.capture() as capture:
+            console.print(self)
+        return capture.get()
+
+    def _repr_html_(self) -> str:
+        from assay.report.page import notebook_view
+
+        return notebook_view(self.to_html())

@@ -1,0 +1,65 @@
+"""What commands show: progress while they work, and then the result."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from assay.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from assay.api.result import Result
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON instead of the summary.")]
+ShowSensitive = Annotated[bool, Option("--show-sensitive", help="Do not mask card numbers, accounts and national ids.")]
+NoValues = Annotated[bool, Option("--no-values", help="Leave out all cell values.")]
+
+_QUIET_SECONDS = 0.7
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Appears on a terminal only, and only once the work has proved long."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress
+    from rich.console import Console
+
+    from assay.report.text import printable
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+    )
+    bar = progress.Progress(*columns, console=Console(stderr=True), transient=True)
+    task = bar.add_task("Starting", total=None)
+    delay = threading.Timer(_QUIET_SECONDS, bar.start)
+    delay.start()
+    try:
+        yield lambda stage, done, total: bar.update(task, description=printable(stage), completed=done, total=total)
+    finally:
+        delay.cancel()
+        delay.join()
+        if bar.live.is_started:
+            bar.stop()
+
+
+def show(result: "Result", *, as_json: bool, output: Path | None) -> None:
+    if output:
+        result.save(output)
+    if as_json:
+        sys.stdout.buffer.write(result.to_json().encode(errors="backslashreplace"))
+        sys.stdout.flush()
+    else:
+        from rich.console import Console
+
+        Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else 100).print(result)
+    if output:
+        print(f"Wrote {output}", file=sys.stderr)

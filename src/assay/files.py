@@ -1,0 +1,41 @@
+"""Output files appear whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from assay.errors import AssayError
+
+
+def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] = ()) -> None:
+    """Refuses, before any work is done, an output that could not be written or would destroy an input."""
+    if path.suffix.lower() not in suffixes:
+        raise AssayError(f"Cannot tell the format of {path}. End its name in {' or '.join(suffixes)}.")
+    if path.is_dir():
+        raise AssayError(f"Cannot write {path}: it is a folder.")
+    if not path.parent.is_dir():
+        raise AssayError(f"Cannot write {path}: there is no folder {path.parent}.")
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and path.exists() and os.path.exists(source) and path.samefile(source):  # noqa: PTH110
+            raise AssayError(f"{path} is also an input, and would be lost. Give the output another name.")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` once the block has ended well."""
+    target = path.resolve()
+    aside = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        aside.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, aside)
+        yield aside
+        aside.replace(target)
+    except OSError as error:
+        raise AssayError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            aside.unlink()

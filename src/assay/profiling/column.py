@@ -1,0 +1,99 @@
+"""The profile of one column."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from assay.profiling import privacy
+from assay.profiling.counted import CountedColumn
+from assay.profiling.inference import infer
+from assay.profiling.model import ColumnProfile, ProfileOptions, ValueCount
+from assay.profiling.patterns import count_patterns, is_prose
+from assay.profiling.survey import Survey, survey
+from assay.profiling.typed import Hints, Trial
+from assay.values import masking
+from assay.values.classes import DataClass, classify
+from assay.values.counted import Counted
+from assay.values.types import Typing
+
+
+@dataclass(frozen=True)
+class ColumnStudy:
+    """A column's profile, with what later analyses need to build on it."""
+
+    profile: ColumnProfile
+    """With nothing hidden."""
+    typing: Typing
+    data_class: DataClass | None
+    mask: Callable[[str], str]
+    """What any value of this column goes through before a report shows it."""
+
+    def shown(self, options: ProfileOptions) -> ColumnProfile:
+        if not options.values:
+            return privacy.without_values(self.profile)
+        return self.profile if options.show_sensitive else privacy.masked(self.profile, self.mask)
+
+
+def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -> ColumnStudy:
+    found = survey(column, options.top)
+    if found is None:
+        return ColumnStudy(ColumnProfile(column.name, "empty", missing=column.rows), Typing("empty"), None, str)
+    typed = infer(Trial(column, found, hints, options.top))
+    typing = typed.typing
+    is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
+    placeholders = found.suspects.where(is_placeholder)
+    has_patterns = typing.type != "text" or not is_prose(found)
+    patterns, distinct_patterns = count_patterns(column, found, options.top) if has_patterns else ([], None)
+
+    # Masking needs the class even where the user wants none reported.
+    sample = (
+        Counted.joined([found.sample, found.suspects.where(~is_placeholder)]) if len(found.suspects) else found.sample
+    )
+    data_class = (
+        classify(sample.trimmed, sample.counts, header=column.name, value_type=typing.type) if len(sample) else None
+    )
+    reported = data_class if options.classes else None
+    profile = ColumnProfile(
+        name=column.name,
+        type=typing.type,
+        class_=reported.name if reported else None,
+        personal=bool(reported and reported.personal),
+        sql_type=typed.sql_type,
+        spelling=typed.spelling,
+        missing=column.rows - found.filled,
+        placeholders=placeholders.rows,
+        invalid=typed.invalid,
+        stray_spaces=found.stray_spaces,
+        distinct=found.distinct,
+        unique=found.unique,
+        min=typed.min,
+        max=typed.max,
+        mean=typed.mean,
+        stddev=typed.stddev,
+        q1=typed.quartiles[0],
+        median=typed.quartiles[1],
+        q3=typed.quartiles[2],
+        zeros=typed.zeros,
+        negatives=typed.negatives,
+        length=found.length,
+        histogram=typed.histogram,
+        values=_listed(found.commonest),
+        least_frequent=_listed(found.rarest),
+        placeholder_values=_listed(placeholders.commonest(options.top)) if len(placeholders) else [],
+        invalid_values=_listed(typed.invalid_values) if typed.invalid_values else [],
+        patterns=patterns,
+        distinct_patterns=distinct_patterns,
+        notes=typed.notes,
+    )
+    return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found))
+
+
+def _listed(values: Counted) -> list[ValueCount]:
+    return [ValueCount(text, count) for text, count in values.pairs()]
+
+
+def _mask_for(data_class: DataClass | None, found: Survey) -> Callable[[str], str]:
+    if data_class and data_class.sensitive:
+        return masking.mask
+    return str if masking.resembles_by_chance(found.sample.trimmed) else masking.mask_found

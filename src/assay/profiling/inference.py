@@ -1,0 +1,85 @@
+"""Decides a column's type. A sample says which types are worth trying; every value has a say in the verdict."""
+
+import numpy as np
+
+from assay.profiling.numeric import read_numbers
+from assay.profiling.temporal import read_moments
+from assay.profiling.typed import Trial, Typed
+from assay.values.buffers import Bools, holds, text_buffers
+from assay.values.counted import Counted
+from assay.values.moments import parse_moments
+from assay.values.numbers import parse_numbers
+from assay.values.placeholders import placeholders_in_text
+from assay.values.types import Typing, parse_booleans
+
+
+def infer(trial: Trial) -> Typed:
+    stored, sample = trial.column.stored_type, trial.survey.sample
+    if not len(sample):
+        return _as_text(trial)
+    if stored in ("integer", "decimal"):
+        typed = read_numbers(trial)
+    elif stored in ("date", "timestamp", "time"):
+        typed = read_moments(trial, clock_only=stored == "time", likely_day_first=False)
+    elif (text_buffers(sample.text)[1] - np.uint8(ord("0")) < 10).any():
+        typed = _try_moments(trial) or _try_numbers(trial)
+    else:
+        typed = _try_booleans(trial)
+    return typed or _as_text(trial)
+
+
+def _is_promising(sample: Counted, fits: Bools) -> bool:
+    return bool(2 * np.count_nonzero(fits) >= len(sample) or 2 * sample.counts[fits].sum() >= sample.rows)
+
+
+def _try_numbers(trial: Trial) -> Typed | None:
+    sample = trial.survey.sample
+    for decimal_comma in (False, True):
+        if _is_promising(sample, parse_numbers(sample.trimmed, decimal_comma=decimal_comma).fits):
+            return read_numbers(trial)
+    return None
+
+
+def _try_moments(trial: Trial) -> Typed | None:
+    sample, length = trial.survey.sample, trial.survey.length
+    if length.max < 4:
+        return None
+    if holds(sample.text, ":") and _is_promising(sample, parse_moments(sample.trimmed, clock_only=True).fits):
+        return read_moments(trial, clock_only=True, likely_day_first=False)
+    if length.max < 6:
+        return None
+    moments = parse_moments(sample.trimmed)
+    if not _is_promising(sample, moments.fits | moments.fits_swapped_only):
+        return None
+    is_customary = trial.hints.is_continental or any(layout.is_dotted for layout in moments.layouts)
+    return read_moments(
+        trial, clock_only=False, likely_day_first=is_customary or moments.fits_swapped_only.any().item()
+    )
+
+
+def _try_booleans(trial: Trial) -> Typed | None:
+    sample = trial.survey.sample
+    is_true, is_false = parse_booleans(sample.trimmed)
+    # F alone may be a sex and NO a country.
+    is_clear = (is_true.any() and is_false.any()) or sample.trimmed[0].as_py().lower() in ("true", "false", "yes")
+    if not is_clear or not _is_promising(sample, is_true | is_false):
+        return None
+    misfits = list(trial.map(lambda values: values.where(~np.logical_or(*parse_booleans(values.trimmed)))))
+    invalid = Counted.joined(misfits)
+    if not trial.bears(invalid.rows):
+        return None
+    typing = Typing("boolean", trial.placeholders)
+    return Typed(typing, "BOOLEAN", invalid=invalid.rows, invalid_values=invalid.commonest(trial.top))
+
+
+def _as_text(trial: Trial) -> Typed:
+    survey, stored = trial.survey, trial.column.stored_type
+    placeholders = trial.placeholders
+    if placeholders and not stored:
+        others = survey.sample.trimmed.to_pylist()
+        placeholders = placeholders_in_text(placeholders, others, distinct=survey.distinct, rows=survey.filled)
+    texts = [*survey.extremes, *(text for text in survey.suspects.text.to_pylist() if text.strip() not in placeholders)]
+    if not texts:
+        return Typed(Typing("empty", placeholders))
+    sql_type = f"{'CHAR' if survey.length.min == survey.length.max else 'VARCHAR'}({survey.length.max})"
+    return Typed(Typing("text", placeholders), sql_type, min=min(texts), max=max(texts))

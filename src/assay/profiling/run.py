@@ -1,0 +1,26 @@
+"""Profiles every table of some sources, one after the other."""
+
+from collections.abc import Iterable
+
+from assay.errors import unknown_name
+from assay.profiling.model import Profile, ProfileOptions
+from assay.profiling.table import profile_table
+from assay.results import now
+from assay.sources import ReadContext, find_all, load
+
+
+def profile_sources(sources: Iterable[object], context: ReadContext, options: ProfileOptions) -> Profile:
+    """With `options.columns`, a table that has none of them is left out. Each must be in some table."""
+    wanted = {name.casefold(): name for name in options.columns}
+    tables, seen = [], {}
+    for found in find_all(sources, context):
+        loaded = load(found, context)
+        names = {name.casefold(): name for name in loaded.table.names}
+        seen |= names
+        if picked := [names[key] for key in wanted or names if key in names]:
+            tables.append(profile_table(loaded, context, options, picked))
+        del loaded  # frees its share of the memory for the next table
+    for key, name in wanted.items():
+        if key not in seen:
+            raise unknown_name("column", name, seen.values())
+    return Profile(context.engine.name, now(), options.values, tables)

@@ -1,0 +1,68 @@
+"""What reading a column as one type finds, and how many misfits a type can bear."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from assay.profiling.counted import CountedColumn
+from assay.profiling.model import Bin
+from assay.profiling.survey import Survey
+from assay.values.counted import Counted
+from assay.values.placeholders import could_be_placeholders
+from assay.values.types import Typing
+
+Partial = TypeVar("Partial")
+
+
+@dataclass(frozen=True)
+class Typed:
+    typing: Typing
+    sql_type: str | None = None
+    spelling: str | None = None
+    invalid: int = 0
+    invalid_values: Counted | None = None
+    min: str | None = None
+    max: str | None = None
+    mean: float | None = None
+    stddev: float | None = None
+    quartiles: tuple[float | str | None, ...] = (None, None, None)
+    zeros: int | None = None
+    negatives: int | None = None
+    histogram: list[Bin] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user said, and what the rest of the table suggests."""
+
+    day_first: bool | None
+    decimal_comma: bool | None
+    is_continental: bool
+    """Semicolons separate the fields, as they do where decimal commas and day-first dates are the custom."""
+    neighbours_use_comma: Callable[[], bool | None]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A column that is about to be tried as numbers, dates or booleans."""
+
+    column: CountedColumn
+    survey: Survey
+    hints: Hints
+    top: int
+
+    @property
+    def placeholders(self) -> frozenset[str]:
+        return frozenset(self.survey.suspects.trimmed.to_pylist())
+
+    def map(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
+        """Runs a kernel on the values that are neither missing nor placeholders."""
+        if not len(self.survey.suspects):
+            return self.column.map(kernel)
+        return self.column.map(lambda values: kernel(values.where(~could_be_placeholders(values.trimmed))))
+
+    def bears(self, invalid: int) -> bool:
+        """A tenth of the cells may be invalid; in a short column, one of four."""
+        cells = self.survey.filled - self.survey.suspects.rows
+        return self.column.stored_type is not None or 10 * invalid <= cells or (invalid == 1 and cells >= 4)

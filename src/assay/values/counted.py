@@ -1,0 +1,80 @@
+"""A batch of distinct values with their counts: what every kernel takes."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Bools, Ints, as_numpy, trim, where
+
+
+@dataclass(frozen=True)
+class Counted:
+    text: pa.Array
+    """As stored; never null."""
+    counts: Ints
+
+    @classmethod
+    def joined(cls, parts: Iterable["Counted"]) -> "Counted":
+        listed = list(parts) or [cls(pa.array([], pa.string()), np.zeros(0, np.int64))]
+        if len(listed) == 1:
+            return listed[0]
+        return cls(pa.concat_arrays([part.text for part in listed]), np.concatenate([part.counts for part in listed]))
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+    @functools.cached_property
+    def trimmed(self) -> pa.Array:
+        return trim(self.text)
+
+    def where(self, keep: Bools) -> "Counted":
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def take(self, positions: Ints) -> "Counted":
+        return Counted(self.text.take(positions), self.counts[positions])
+
+    def pairs(self) -> list[tuple[str, int]]:
+        return list(zip(self.text.to_pylist(), self.counts.tolist(), strict=True))
+
+    def commonest(self, size: int) -> "Counted":
+        """By falling count, then by text."""
+        return self.first_by(-self.counts, size)
+
+    def rarest(self, size: int) -> "Counted":
+        return self.first_by(self.counts, size)
+
+    def first_by(self, rank: Ints, size: int) -> "Counted":
+        """The values of lowest rank, in order. Text breaks ties, so the answer does not depend on batches."""
+        positions = np.arange(len(self))
+        if len(self) > size > 0:
+            lowest = rank.min()
+            bar = lowest if np.count_nonzero(rank == lowest) >= size else np.partition(rank, size - 1)[size - 1]
+            positions, is_tied = np.flatnonzero(rank < bar), rank == bar
+            first = pc.select_k_unstable(where(self.text, is_tied), size - len(positions), [("", "ascending")])
+            positions = np.concatenate([positions, np.flatnonzero(is_tied)[as_numpy(first)]])
+        by_text = positions[as_numpy(pc.array_sort_indices(self.text.take(positions)))]
+        return self.take(by_text[np.argsort(rank[by_text], kind="stable")][:size])
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Typed values as a file would hold them."""
+    kind = values.type
+    if pa.types.is_timestamp(kind):
+        zone = kind.tz and "UTC"
+        return _with_needed_fraction(values.cast(pa.timestamp(kind.unit, zone)), pa.timestamp("s", zone))
+    if pa.types.is_time(kind):
+        return _with_needed_fraction(values, pa.time32("s"))
+    return values.cast(pa.string())
+
+
+def _with_needed_fraction(values: pa.Array, in_seconds: pa.DataType) -> pa.Array:
+    whole = values.cast(in_seconds, safe=False)
+    return pc.if_else(pc.equal(whole.cast(values.type), values), whole.cast(pa.string()), values.cast(pa.string()))

@@ -1,0 +1,52 @@
+"""Patterns: `A` for an upper-case letter, `a` for any other letter, `9` for a digit; other characters stay."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Ints, as_numpy, is_ascii, text_buffers, text_from_buffers
+
+
+def shapes(text: pa.Array) -> pa.Array:
+    if not is_ascii(text):
+        return _shapes_in_any_script(text)
+    offsets, data = text_buffers(text)
+    # Arithmetic on whole vectors is faster than a look-up for each byte.
+    shaped = data.copy()
+    for first, size, symbol in ("0", 10, "9"), ("A", 26, "A"), ("a", 26, "a"):
+        is_in_range = data - np.uint8(ord(first)) < size
+        shaped += is_in_range.view(np.uint8) * (np.uint8(ord(symbol)) - data)
+    return text_from_buffers(offsets, shaped)
+
+
+def _shapes_in_any_script(text: pa.Array) -> pa.Array:
+    points = code_points(text)
+    symbols = np.zeros(int(points.max()) + 1, "<u4")
+    symbols[points] = 1
+    for point in np.flatnonzero(symbols).tolist():
+        symbols[point] = ord(_symbol(chr(point)))
+    shaped = np.frombuffer(symbols[points].tobytes().decode("utf-32-le").encode(), np.uint8)
+    character_starts = np.append(np.flatnonzero(shaped & 0xC0 != 0x80), len(shaped))
+    ends = character_starts[as_numpy(pc.utf8_length(text)).cumsum()]
+    return text_from_buffers(np.append(0, ends).astype(np.int32), shaped)
+
+
+def _symbol(character: str) -> str:
+    return "9" if character.isdigit() else "A" if character.isupper() else "a" if character.isalpha() else character
+
+
+def code_points(text: pa.Array) -> np.typing.NDArray[np.uint32]:
+    """All values' characters, end to end."""
+    return np.frombuffer(text_buffers(text)[1].tobytes().decode().encode("utf-32-le"), "<u4")
+
+
+def by_shape(text: pa.Array) -> Iterator[tuple[str, Ints]]:
+    """Each shape, with the positions of the values that have it."""
+    encoded = shapes(text).dictionary_encode()
+    numbers = as_numpy(encoded.indices)
+    order = np.argsort(numbers.astype(np.min_scalar_type(len(encoded.dictionary))), kind="stable")
+    ends = np.bincount(numbers).cumsum().tolist()
+    for shape, start, end in zip(encoded.dictionary.to_pylist(), [0, *ends], ends, strict=False):
+        yield shape, order[start:end]
