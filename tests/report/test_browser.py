@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report.profiles import AWKWARD, MESSY, WIDE, saying
+from report.profiles import AWKWARD, MESSY, WIDE, column, profile, saying, table
 
 from assay.report.page import notebook_view
 from assay.report.profile_html import render
@@ -80,9 +80,17 @@ def test_nothing_sticks_out_sideways(show, name):
     for width in (360, 800, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.locator(".panels").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
 
 
 def test_the_report_works_inside_a_notebook(show):
     frame = show(notebook_view(render(MESSY))).frame_locator("iframe[sandbox=allow-scripts]")
     frame.get_by_role("link", name="amount").first.click()
     expect(frame.get_by_text("DECIMAL(4,2)")).to_be_visible()
+
+
+def test_the_rest_of_a_long_list_is_a_click_away(show):
+    empty = [column(f"spare_{n}", "empty", missing=200) for n in range(40)]
+    page = show(render(profile(table(column("city"), *empty))))
+    page.get_by_role("link", name="more").click()
+    expect(page.locator("output")).to_have_text("40 of 41 columns")

@@ -37,7 +37,7 @@ class Parsed(HTMLParser):
         "0 to under 10 96",
         "Invalid values 12x 2 1.0%",
         "Length 5 to 6, mean 5.9",
-        "Patterns AA CH 200 100%",
+        "Patterns AA e.g. CH 200 100%",
     ],
 )
 def test_the_page_shows(phrase):
@@ -47,7 +47,7 @@ def test_the_page_shows(phrase):
 @pytest.mark.parametrize("text", ["<img src=x onerror=alert(1)>", '" onclick="x', "</title></script><b>", "{{ 7*7 }}"])
 def test_markup_adds_nothing_to_the_page(text):
     page = Parsed(render(saying(text)))
-    assert page.structure == Parsed(render(saying("plain"))).structure
+    assert page.structure == Parsed(render(saying("x" * len(text)))).structure
     assert text in page.text
 
 

@@ -39,7 +39,7 @@ def test_how_it_was_read_and_what_is_odd_come_first():
 
 def test_each_column_has_a_line():
     shown = lines(MESSY)
-    assert "× amount decimal 85.5% 50 ▁█▆ ▁ -5.00 to 39.50" in shown
+    assert "× amount decimal 85.5% 50 ▁▇▅ ▁ -5.00 to 39.50" in shown
     assert "! city text 100% 50 Zürich 60.0% · Oslo␣ 3.0%" in shown
 
 
@@ -81,3 +81,16 @@ def test_markup_stays_text(text):
 
 def test_control_characters_do_not_reach_the_terminal():
     assert printed(saying("\x1b]0;x\x07\x9b\r\u202e")).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("one", "shown"),
+    [
+        (column("t", "timestamp", min="2024-01-02T09:00:00", max="2024-03-04T10:00:00"), "2024-01-02 to 2024-03-04"),
+        (column("t", "timestamp", min="2024-01-02T09:00:00", max="2024-01-02T10:00:00"), "02 09:00:00 to 10:00:00"),
+        (column("x", "decimal", min="0.333333333333", max="12.50"), "0.333333 to 12.50"),
+        (column("c", values=counts(("NA", 90), ("ok", 50)), placeholder_values=counts(("NA", 90))), "50 ok 25.0%"),
+    ],
+)
+def test_values_at_a_glance(one, shown):
+    assert lines(profile(table(one)))[-1].endswith(shown)

@@ -75,7 +75,7 @@ def test_a_fitted_name_has_the_width_asked_for(name, width):
 
 
 def test_a_sparkline_hides_no_bin_and_invents_none():
-    assert terminal.sparkline([1_000, 500, 0, 1], 5) == "█▄ ▁ "
+    assert terminal.sparkline([1_000, 500, 0, 1], 5) == "▇▄ ▁ "
 
 
 @pytest.mark.parametrize(

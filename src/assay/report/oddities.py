@@ -77,7 +77,11 @@ def _cases(profile: Profile, finder: _Finder) -> list[Case]:
     def weight(remark: _Remark) -> float:
         return max(remark.rows / max(profile.tables[place.table].rows, 1) for place in places[remark])
 
-    return [Case(places[remark], remark.text, remark.examples) for remark in sorted(places, key=weight, reverse=True)]
+    def case(remark: _Remark) -> Case:
+        each = "in each, " if remark.rows and len(places[remark]) > 1 else ""
+        return Case(places[remark], each + remark.text, remark.examples)
+
+    return [case(remark) for remark in sorted(places, key=weight, reverse=True)]
 
 
 def _in_columns(judge: Callable[[ColumnProfile, int], _Remark | None]) -> _Finder:
@@ -141,9 +145,9 @@ def _placeholders(column: ColumnProfile, rows: int) -> _Remark | None:
 def _stray_spaces(column: ColumnProfile, rows: int) -> _Remark | None:
     if not column.stray_spaces:
         return None
-    padded = dict.fromkeys(
-        entry.value for entry in (*column.values, *column.least_frequent) if entry.value != entry.value.strip()
-    )
+    known = [entry.value for entry in (*column.values, *column.least_frequent)]
+    known += [entry.example for entry in column.patterns if entry.example]
+    padded = dict.fromkeys(value for value in known if value != value.strip())
     return _Remark(_cells(column.stray_spaces, rows), column.stray_spaces, tuple(padded)[:_EXAMPLES])
 
 

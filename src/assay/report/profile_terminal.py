@@ -16,8 +16,8 @@ from assay.report.text import counted, printable, share, visible
 _CASES_SHOWN = 3
 _RUNS_OF_LINES = 4
 _TITLE_WIDTH = 20
-_NAME_WIDTH = 28
-_KIND_WIDTH = 18
+_NAME_WIDTH = 40
+_KIND_WIDTH = 20
 _VALUE_WIDTH = 26
 _SPARKLINE_WIDTH = 10
 _LEAST_SUMMARY_WIDTH = 24
@@ -47,6 +47,8 @@ class _Summary:
             yield from _heading(profile.tables[0], console, width)
         else:
             yield _totals(profile)
+        if not profile.values_shown:
+            yield Text("Cell values are left out.", "dim")
         yield Text()
         for oddity in found:
             yield from _oddity(profile, oddity, console, width)
@@ -109,7 +111,7 @@ def _names(profile: Profile, places: list[Place], room: int) -> Text:
     line = Text()
     for position, place in enumerate(places):
         name = visible(oddities.place_name(profile, place))
-        name = fit(name, min(cell_len(name), _NAME_WIDTH + 8))
+        name = fit(name, min(cell_len(name), _NAME_WIDTH))
         rest = f" and {len(places) - position:,} more"
         if position and line.cell_len + 2 + cell_len(name) + (0 if place is places[-1] else len(rest)) > room:
             return line.append(rest)
@@ -124,7 +126,7 @@ def _columns(table: TableProfile, marks: list[Oddity | None], width: int) -> Ite
     kind_width = min(max(map(cell_len, ["Type", *kinds])), _KIND_WIDTH)
     distinct_width = max(map(len, ["Distinct", *distincts]))
     room = width - len("! ") - kind_width - len("Filled") - distinct_width - 4 * len("  ")
-    name_width = min(max(map(cell_len, ["Column", *names])), _NAME_WIDTH, max(room - _LEAST_SUMMARY_WIDTH, 10))
+    name_width = min(max(map(cell_len, ["Column", *names])), _NAME_WIDTH, max(room * 45 // 100, 10))
     room -= name_width
 
     def cells(name: str, kind: str, filled: str, distinct: str) -> str:
@@ -152,9 +154,8 @@ def _values(column: ColumnProfile, rows: int, room: int) -> Text:
 
 def _most_frequent(column: ColumnProfile, rows: int, room: int) -> Text:
     line = Text()
-    for position, entry in enumerate(column.values):
-        # Values that hardly repeat are only examples, and their shares would say nothing.
-        portion = f" {share(entry.count, rows)}" if entry.count > 1 and entry.count * 50 >= rows else ""
+    for position, entry in enumerate(profile_words.typical_values(column)):
+        portion = f" {share(entry.count, rows)}" if profile_words.is_common(entry, rows) else ""
         value = cut(visible(entry.value), room - len(portion))
         if position and line.cell_len + 3 + cell_len(value) + len(portion) > room:
             break

@@ -1,6 +1,6 @@
 """A profile's facts as phrases, worded alike in the terminal and on the page."""
 
-from assay.profiling.model import ColumnProfile, TableProfile
+from assay.profiling.model import ColumnProfile, TableProfile, ValueCount
 from assay.report.text import counted, line_list, printable, short_number
 from assay.sources.model import Sample
 from assay.values.classes import CLASSES
@@ -19,6 +19,8 @@ _FORMATS = {
     "frame": "data frame",
 }
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+_COMMON_SHARE = 0.02
+_DATE_LENGTH = len("YYYY-MM-DD")
 
 
 def size(table: TableProfile) -> str:
@@ -29,7 +31,7 @@ def how_read(table: TableProfile, runs_shown: int) -> list[str]:
     reading = table.reading
     phrases = [_FORMATS.get(reading.format, reading.format), reading.compression]
     if reading.encoding:
-        phrases.append(reading.encoding.upper() if reading.encoding.startswith("utf") else reading.encoding)
+        phrases.append(reading.encoding.upper().replace("CP125", "Windows-125"))
     if reading.delimiter:
         phrases.append(f"{_DELIMITERS.get(reading.delimiter, f'“{reading.delimiter}”')}-separated")
     if reading.header_line:
@@ -59,12 +61,28 @@ def filled(column: ColumnProfile, rows: int) -> int:
     return rows - column.missing - column.placeholders
 
 
+def typical_values(column: ColumnProfile) -> list[ValueCount]:
+    """The most frequent values, without those that are no real ones."""
+    unreal = {entry.value for entry in (*column.placeholder_values, *column.invalid_values)}
+    return [entry for entry in column.values if entry.value not in unreal]
+
+
+def is_common(entry: ValueCount, rows: int) -> bool:
+    """Whether a value's share is worth stating. One that hardly repeats is only an example."""
+    return entry.count > 1 and entry.count >= rows * _COMMON_SHARE
+
+
 def value_range(column: ColumnProfile) -> tuple[str, str] | None:
     """The ends of a column that they describe better than its most frequent values do."""
     if column.min is None or column.max is None or column.min == column.max or column.masked:
         return None
     if column.type in ("integer", "decimal"):
         return short_number(column.min), short_number(column.max)
-    if column.type in ("date", "timestamp", "time"):
+    first_day, last_day = column.min[:_DATE_LENGTH], column.max[:_DATE_LENGTH]
+    if column.type == "timestamp" and first_day != last_day:
+        return first_day, last_day
+    if column.type == "timestamp":
+        return column.min.replace("T", " "), column.max[_DATE_LENGTH + 1 :]
+    if column.type in ("date", "time"):
         return column.min, column.max
     return None

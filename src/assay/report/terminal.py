@@ -1,5 +1,6 @@
 """Parts of terminal reports. They take plain text and never read it as markup."""
 
+import math
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
@@ -10,7 +11,8 @@ MAX_WIDTH = 100
 # Each level has a sign of its own, for terminals and readers without colour.
 LEVEL_SIGNS: dict[Level, str] = {"error": "×", "warning": "!", "info": "·"}
 LEVEL_STYLES: dict[Level, str] = {"error": "red", "warning": "yellow", "info": "blue"}
-_BLOCKS = "▁▂▃▄▅▆▇█"
+# A full block would touch the line above.
+_BLOCKS = "▁▂▃▄▅▆▇"
 
 
 def cut(text: str, width: int) -> str:
@@ -26,8 +28,9 @@ def fit(text: str, width: int) -> str:
 
 
 def sparkline(counts: Sequence[int], width: int) -> str:
-    """Exactly `width` cells. Each joins equally many bins, and only those with no values are blank."""
-    step = max(-(-len(counts) // width), 1)
-    sums = [sum(counts[start : start + step]) for start in range(0, len(counts), step)]
-    peak = max(sums, default=0)
-    return "".join(_BLOCKS[(total * len(_BLOCKS) - 1) // peak] if total else " " for total in sums).ljust(width)
+    """Exactly `width` cells. Each shows the mean of its bins, and only those with no values are blank."""
+    cells = min(len(counts), width)
+    groups = [counts[at * len(counts) // cells : (at + 1) * len(counts) // cells] for at in range(cells)]
+    means = [sum(group) / len(group) for group in groups]
+    peak = max(means)
+    return "".join(_BLOCKS[math.ceil(mean / peak * len(_BLOCKS)) - 1] if mean else " " for mean in means).ljust(width)

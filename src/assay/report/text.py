@@ -37,7 +37,9 @@ def visible(value: str) -> str:
 
 
 def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
+    """Long text keeps its end too, since like names often differ only there."""
+    tail = length // 3
+    return text if len(text) <= length else f"{text[: length - 1 - tail]}…{text[-tail:]}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -63,7 +65,7 @@ def number(value: float | Decimal) -> str:
     if not -5 <= magnitude < 15:
         digits, exponent = f"{exact:.{_DIGITS_SHOWN - 1}e}".split("e")
         return f"{digits.rstrip('0').rstrip('.')}e{exponent}"
-    text = f"{exact:.{max(_DIGITS_SHOWN - 1 - magnitude, 1)}f}"
+    text = f"{exact:.{max(_DIGITS_SHOWN - 1 - magnitude, 2)}f}"
     return text.rstrip("0").rstrip(".")
 
 

@@ -42,7 +42,7 @@
       search.value = filter.value = "";
       update();
     }
-    target.open = true;
+    if (target.matches("details")) target.open = true;
     target.querySelector("summary")?.focus({ preventScroll: true });
     target.scrollIntoView();
     labelExpand();
@@ -60,6 +60,11 @@
     if (link) {
       // In a notebook's frame, following the link would load the notebook itself.
       event.preventDefault();
+      if (link.dataset.filter) {
+        search.value = "";
+        filter.value = link.dataset.filter;
+        update();
+      }
       reveal(document.getElementById(link.hash.slice(1)));
     } else if (event.target.closest("summary")) {
       setTimeout(labelExpand);
