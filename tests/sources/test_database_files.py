@@ -67,6 +67,11 @@ def test_sqlite_cells(tmp_path, cells, expected):
     assert read_one(path).columns == {"a": expected}
 
 
+def test_sqlite_search_indexes_are_no_tables(tmp_path):
+    path = make(tmp_path / "t.db", "CREATE VIRTUAL TABLE t USING fts5(a); CREATE TABLE t_notes (a)")
+    assert list(read_all(path)) == ["t", "t_notes"]
+
+
 def test_sqlite_rows_that_are_still_in_the_log(tmp_path):
     (copy := tmp_path / "copy").mkdir()
     with contextlib.closing(sqlite3.connect(tmp_path / "t.db")) as writer:

@@ -68,7 +68,7 @@ def find(path: Path, context: ReadContext) -> list[Found]:
     if lines[0].startswith(b"["):
         return [found(name, lambda log: document_records(path, chunks(log), 1))]
     if not lines[0].startswith(b"{"):
-        raise AssayError(f"{path} holds no JSON records: it should start with [ or {{. Check what kind of file it is.")
+        raise AssayError(f"{path} does not start with [ or {{, as JSON records do. Remove any title or comment above.")
     arrays = _tables_among(wrapped_arrays(path, chunks(ReadLog())))
     # Arrays of objects that lie side by side at the top, or stand alone, are plainly the records.
     is_plain = any(array.first == b"{" and 1 in (len(array.keys), len(arrays)) for array in arrays)
@@ -159,7 +159,7 @@ def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: Read
 
 
 def _are_valid(texts: pa.Array, engine: Engine) -> Bools:
-    answers = engine.query("SELECT json_valid(text) FROM records", records=pa.table({"text": texts}))
+    answers = engine.query("SELECT json_valid(text) FROM records", records=pa.Table.from_arrays([texts], ["text"]))
     return as_numpy(answers.to_arrow().column(0).combine_chunks())
 
 

@@ -48,7 +48,7 @@ def cells_of(path: Path, records: Records, kind: int | None, engine: Engine) -> 
     rows = row_at[starts]
     codes, columns = _apart_where_repeated(path, rows, codes, keys)
     text = _values(tokens, tokens.positions[starts] + 1, tokens.positions[ends], engine)
-    values = pa.record_batch({"row": from_numpy(rows), "column": from_numpy(codes.astype(np.int32)), "text": text})
+    values = pa.record_batch([from_numpy(rows), from_numpy(codes.astype(np.int32)), text], ["row", "column", "text"])
     return Cells(kind, len(texts), columns, values)
 
 
@@ -142,7 +142,7 @@ def _values(tokens: Tokens, starts: Ints, ends: Ints, engine: Engine) -> pa.Arra
 
 def _unescaped(strings: pa.Array, engine: Engine) -> pa.Array:
     sql = """SELECT ('"' || text || '"') ->> '$' FROM strings"""
-    return engine.query(sql, strings=pa.table({"text": strings})).to_arrow().column(0).combine_chunks()
+    return engine.query(sql, strings=pa.Table.from_arrays([strings], ["text"])).to_arrow().column(0).combine_chunks()
 
 
 def _least_escaped(arrays: pa.Array) -> pa.Array:

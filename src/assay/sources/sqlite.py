@@ -16,14 +16,19 @@ from assay.sources.catalog import Entry, first_line, found_in
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.staging import rows_needed
 
+# Full-text and R-tree tables keep their indexes in tables named after them.
+_TABLES = """
+SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' AND name NOT IN (
+    SELECT name || '_' || column1 FROM sqlite_master, (VALUES ('config'), ('content'), ('data'), ('docsize'), ('idx'),
+        ('node'), ('parent'), ('rowid'), ('segdir'), ('segments'), ('stat'))
+    WHERE sql LIKE 'CREATE VIRTUAL TABLE%') ORDER BY name"""
 _CELLS_PER_FETCH = 100_000
 _TYPES = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
     with _connected(path, context) as database:
-        tables = database.execute("SELECT name, type FROM pragma_table_list WHERE schema = 'main' ORDER BY name")
-        names = [name.decode() for name, kind in tables if kind != b"shadow" and not name.startswith(b"sqlite_")]
+        names = [name.decode() for (name,) in database.execute(_TABLES)]
         entries = [
             Entry(name, functools.partial(_read, path, name, context), _obstacle(database, name)) for name in names
         ]
@@ -55,7 +60,7 @@ def _connected(path: Path, context: ReadContext) -> Iterator[sqlite3.Connection]
         with contextlib.closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as database:
             # Text may be invalid UTF-8, which must not stop the reading.
             database.text_factory = bytes
-            database.executescript("PRAGMA trusted_schema = OFF; BEGIN")
+            database.execute("BEGIN")
             yield database
         if is_idle and file.stat().st_mtime_ns != modified:
             raise AssayError(f"{path} changed while it was being read. Try again.")
