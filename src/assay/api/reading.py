@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from assay.engine import DEFAULT_MEMORY, Engine, parse_size
-from assay.errors import AssayError
+from assay.errors import AssayError, unknown_name
 from assay.progress import Progress, silent
 from assay.sources import ReadContext, ReadOptions, parse_sample
 
@@ -25,6 +25,7 @@ class Reading(TypedDict, total=False):
     sample: str | None
     seed: int | None
     memory: str | None
+    engine: str | None
     progress: Progress
 
 
@@ -32,6 +33,8 @@ class Reading(TypedDict, total=False):
 def read_context(reading: Reading) -> Iterator[ReadContext]:
     if unknown := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if (engine_name := reading.get("engine") or Engine.name) != Engine.name:
+        raise unknown_name("engine", engine_name, [Engine.name])
     header_row, sample, memory = reading.get("header_row"), reading.get("sample"), reading.get("memory")
     if header_row is not None and (header_row < 1 or not reading.get("header", True)):
         raise AssayError("--header-row counts lines from 1, and does not go with --no-header.")

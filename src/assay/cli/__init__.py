@@ -21,9 +21,10 @@ def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, and Assay multiplies no matrices
     gc.set_threshold(100_000)  # imports and results make many objects and next to no garbage
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that temporary files are removed
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))  # unwinds, so temporary files are removed
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
 
     from assay.cli.app import app
 

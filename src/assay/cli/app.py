@@ -1,26 +1,28 @@
 """The `assay` command."""
 
-from typing import Annotated
+import importlib
 
-import typer
+import click
 
-from assay.cli import profile
-from assay.cli.reading import with_reading_options
+from assay.errors import unknown_name
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(with_reading_options(profile.profile))
+COMMANDS = ("profile",)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+class _Commands(click.Group):
+    """Each command lives in the module of its name, which is imported only when it is needed."""
 
-        print(f"assay {version('assay-dq')}")
-        raise typer.Exit
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            raise unknown_name("command", cmd_name, COMMANDS)
+        command: click.Command = getattr(importlib.import_module(f"assay.cli.{cmd_name}"), cmd_name)
+        return command
 
 
-@app.callback()
-def _assay(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
+@click.group("assay", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="assay-dq", message="assay %(version)s")
+def app() -> None:
     """Learn what is in a file or a database, and which of its cells are wrong."""

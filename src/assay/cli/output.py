@@ -6,18 +6,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING
 
 from assay.progress import Progress, silent
 
 if TYPE_CHECKING:
     from assay.api.result import Result
-
-AsJson = Annotated[bool, Option("--json", help="Print JSON instead of the summary.")]
-ShowSensitive = Annotated[bool, Option("--show-sensitive", help="Do not mask card numbers, accounts and national ids.")]
-NoValues = Annotated[bool, Option("--no-values", help="Leave out all cell values.")]
 
 _QUIET_SECONDS = 0.7
 
@@ -55,8 +49,7 @@ def show(result: "Result", *, as_json: bool, output: Path | None) -> None:
     if output:
         result.save(output)
     if as_json:
-        sys.stdout.buffer.write(result.to_json().encode(errors="backslashreplace"))
-        sys.stdout.flush()
+        print(result.to_json(), end="", flush=True)
     else:
         from rich.console import Console
 

@@ -47,12 +47,19 @@ class Engine:
         self.threads = min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
         self._storage = Storage(memory * 2 // 5)
         self._database: duckdb.DuckDBPyConnection | None = None
+        self._kernels, self._tasks = ThreadPoolExecutor(self.threads), ThreadPoolExecutor(2)
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._connecting = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # After an error or a signal, work may still be running. Both calls make it fail at its next step.
+        self._kernels.shutdown(cancel_futures=True)
+        for cursor in list(self._cursors):
+            cursor.interrupt()
+        self._tasks.shutdown(cancel_futures=True)
         if self._database:
             self._database.close()
         self._storage.close()
@@ -64,20 +71,16 @@ class Engine:
     def store(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         return StoredTable(self._storage, schema, batches)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item], threads: int = 0) -> Iterator[Result]:
-        """`map` on all cores, in order, reading only a little ahead. Arrow and NumPy work without Python's lock."""
-        threads = threads or self.threads
-        pool = ThreadPoolExecutor(threads)
-        running: collections.deque[Future[Result]] = collections.deque()
-        try:
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) > 2 * threads:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def map(self, kernel: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` on all cores, in order, reading only a little ahead. Arrow and NumPy work without Python's lock.
+
+        A kernel must not call `map` itself: it would wait for the threads that it holds up.
+        """
+        return _in_order(self._kernels, kernel, items, ahead=2 * self.threads)
+
+    def overlap(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` for tasks that use the engine. Two run at once, so that each fills the other's serial stretches."""
+        return _in_order(self._tasks, task, items, ahead=16)
 
     def query(self, sql: str, **tables: Table | pa.Table) -> Table:
         """Runs DuckDB SQL over the given tables, and nothing else: it reaches no file and no network."""
@@ -102,9 +105,27 @@ class Engine:
                     "python_enable_replacements": False,
                 }
             ).execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
-            cursor = self._database.cursor()
+            self._cursors.add(cursor := self._database.cursor())
         with cursor:
             try:
                 yield cursor
             except duckdb.OutOfMemoryException:
                 raise AssayError("The work does not fit in the memory allowed. Raise --memory.") from None
+            finally:
+                self._cursors.discard(cursor)
+
+
+def _in_order(
+    pool: ThreadPoolExecutor, function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int
+) -> Iterator[Result]:
+    running: collections.deque[Future[Result]] = collections.deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

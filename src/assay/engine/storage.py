@@ -1,6 +1,6 @@
 """Holds tables in memory while they fit the budget, and on disk after that."""
 
-import contextlib
+import array
 import itertools
 import tempfile
 import threading
@@ -43,41 +43,49 @@ class Storage:
 
 
 class StoredTable(Table):
-    """The first batches in memory, and any others in an Arrow file, which is read a column at a time."""
+    """The first batches in memory, and any others in a file, where each column of each batch can be read alone."""
 
     def __init__(self, storage: Storage, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         self.schema = schema
         self.rows = 0
         self._held: list[pa.RecordBatch] = []
         self._file: Path | None = None
+        self._offsets: list[array.array[int]] = []
+        """For each batch in the file, where its columns start, and where the last one ends."""
         reserved = 0
         try:
-            with contextlib.ExitStack() as open_files:
-                writer = None
-                for batch in filter(len, batches):
-                    self.rows += batch.num_rows
-                    if writer is None and storage.reserve(size := batch.nbytes):
-                        reserved += size
-                        self._held.append(batch)
-                        continue
-                    if writer is None:
-                        self._file = storage.new_path(".arrow")
-                        writer = open_files.enter_context(pa.ipc.new_file(str(self._file), schema))
-                    writer.write_batch(batch)
+            for batch in filter(len, batches):
+                self.rows += batch.num_rows
+                if not self._file and storage.reserve(size := batch.get_total_buffer_size()):
+                    reserved += size
+                    self._held.append(batch)
+                else:
+                    self._file = self._file or storage.new_path(".arrow")
+                    self._append(self._file, batch)
         finally:
             weakref.finalize(self, _discard, storage, reserved, self._file)
 
+    def _append(self, path: Path, batch: pa.RecordBatch) -> None:
+        with path.open("ab") as file:
+            self._offsets.append(offsets := array.array("q", [file.tell()]))
+            for position in range(batch.num_columns):
+                offsets.append(offsets[-1] + file.write(batch.select([position]).serialize()))
+
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        names = self.names if columns is None else list(columns)
-        positions = [self.schema.get_field_index(name) for name in names]
+        positions = [self.schema.get_field_index(name) for name in (self.names if columns is None else columns)]
         for batch in self._held:
             yield batch.select(positions)
-        if self._file:
-            options = pa.ipc.IpcReadOptions(included_fields=sorted(positions), use_threads=False)
-            with pa.OSFile(str(self._file)) as file:
-                reader = pa.ipc.open_file(file, options=options)
-                for index in range(reader.num_record_batches):
-                    yield reader.get_batch(index).select(names)
+        if not self._file:
+            return
+        schemas = {position: pa.schema([self.schema[position]]) for position in positions}
+        with pa.OSFile(str(self._file)) as file:
+            for offsets in self._offsets:
+                arrays = []
+                for position, schema in schemas.items():
+                    file.seek(offsets[position])
+                    message = file.read_buffer(offsets[position + 1] - offsets[position])
+                    arrays.append(pa.ipc.read_record_batch(message, schema)[0])
+                yield pa.RecordBatch.from_arrays(arrays, schema=self.fields(columns))
 
 
 def _discard(storage: Storage, reserved: int, file: Path | None) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-BATCH_ROWS = 65_536
-"""Small enough that a kernel's working arrays stay in the processor's cache."""
+BATCH_ROWS = 131_072
+"""Large enough to hide Python's share of a kernel, and small enough to stay near the processor's cache."""
 
 
 class Table(ABC):
@@ -29,6 +29,9 @@ class Table(ABC):
     def select(self, columns: Sequence[str]) -> "Table":
         return _Selection(self, columns)
 
+    def cast(self, schema: pa.Schema) -> "Table":
+        return self if schema == self.schema else _Cast(self, schema)
+
     def to_arrow(self) -> pa.Table:
         """The whole table in memory, for tables known to be small."""
         return pa.Table.from_batches(self.batches(), self.schema)
@@ -48,6 +51,16 @@ class _Selection(Table):
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         return self._table.batches(self.names if columns is None else columns)
+
+
+class _Cast(Table):
+    def __init__(self, table: Table, schema: pa.Schema) -> None:
+        self._table = table
+        self.schema = schema
+        self.rows = table.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        return (batch.cast(self.fields(columns)) for batch in self._table.batches(columns))
 
 
 def rebatched(batches: Iterable[pa.RecordBatch], rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:

@@ -8,7 +8,7 @@ import numpy as np
 from assay.profiling import privacy
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
-from assay.profiling.model import ColumnProfile, ProfileOptions, ValueCount
+from assay.profiling.model import ColumnProfile, Length, ProfileOptions, ValueCount
 from assay.profiling.patterns import count_patterns, is_prose
 from assay.profiling.survey import Survey, survey
 from assay.profiling.typed import Hints, Trial
@@ -28,17 +28,17 @@ class ColumnStudy:
     data_class: DataClass | None
     mask: Callable[[str], str]
     """What any value of this column goes through before a report shows it."""
+    counted: CountedColumn
 
     def shown(self, options: ProfileOptions) -> ColumnProfile:
-        if not options.values:
-            return privacy.without_values(self.profile)
-        return self.profile if options.show_sensitive else privacy.masked(self.profile, self.mask)
+        profile = self.profile if options.show_sensitive else privacy.masked(self.profile, self.mask)
+        return profile if options.values else privacy.without_values(profile)
 
 
 def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -> ColumnStudy:
     found = survey(column, options.top)
     if found is None:
-        return ColumnStudy(ColumnProfile(column.name, "empty", missing=column.rows), Typing("empty"), None, str)
+        return ColumnStudy(ColumnProfile(column.name, "empty", missing=column.rows), Typing("empty"), None, str, column)
     typed = infer(Trial(column, found, hints, options.top))
     typing = typed.typing
     is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
@@ -54,16 +54,17 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         classify(sample.trimmed, sample.counts, header=column.name, value_type=typing.type) if len(sample) else None
     )
     reported = data_class if options.classes else None
+    length = Length.of(found.lengths - placeholders.lengths() - typed.invalid.lengths)
     profile = ColumnProfile(
         name=column.name,
         type=typing.type,
         class_=reported.name if reported else None,
         personal=bool(reported and reported.personal),
-        sql_type=typed.sql_type,
+        sql_type=typed.sql_type or _text_sql_type(length),
         spelling=typed.spelling,
         missing=column.rows - found.filled,
         placeholders=placeholders.rows,
-        invalid=typed.invalid,
+        invalid=typed.invalid.rows,
         stray_spaces=found.stray_spaces,
         distinct=found.distinct,
         unique=found.unique,
@@ -76,17 +77,29 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         q3=typed.quartiles[2],
         zeros=typed.zeros,
         negatives=typed.negatives,
-        length=found.length,
+        length=length,
         histogram=typed.histogram,
         values=_listed(found.commonest),
         least_frequent=_listed(found.rarest),
         placeholder_values=_listed(placeholders.commonest(options.top)) if len(placeholders) else [],
-        invalid_values=_listed(typed.invalid_values) if typed.invalid_values else [],
+        invalid_values=_listed(Counted.joined(typed.invalid.commonest).commonest(options.top))
+        if typed.invalid.rows
+        else [],
         patterns=patterns,
         distinct_patterns=distinct_patterns,
         notes=typed.notes,
     )
-    return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found))
+    return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found), column)
+
+
+def type_of(column: CountedColumn, hints: Hints) -> Typing:
+    """The typing that `study_column` finds, for callers that need no more."""
+    found = survey(column, top=1)
+    return infer(Trial(column, found, hints, top=1)).typing if found else Typing("empty")
+
+
+def _text_sql_type(length: Length | None) -> str | None:
+    return None if length is None else f"{'CHAR' if length.min == length.max else 'VARCHAR'}({length.max})"
 
 
 def _listed(values: Counted) -> list[ValueCount]:

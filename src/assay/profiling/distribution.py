@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from assay.engine import Engine
-from assay.values.buffers import Ints, as_numpy
+from assay.values.buffers import Ints, as_numpy, from_numpy
 
 Keys = NDArray[Any]
 """Floats for numbers, and whole microseconds for dates and times."""
@@ -23,7 +23,7 @@ def sorted_run(keys: Keys, counts: Ints) -> pa.RecordBatch:
     else:
         order = np.argsort(keys)
         keys, counts = keys[order], counts[order]
-    return pa.RecordBatch.from_arrays([pa.array(keys), pa.array(counts)], ["key", "count"])
+    return pa.RecordBatch.from_arrays([from_numpy(keys), from_numpy(counts)], ["key", "count"])
 
 
 class Distribution:

@@ -4,7 +4,7 @@ import numpy as np
 
 from assay.profiling.numeric import read_numbers
 from assay.profiling.temporal import read_moments
-from assay.profiling.typed import Trial, Typed
+from assay.profiling.typed import Misfits, Trial, Typed
 from assay.values.buffers import Bools, holds, text_buffers
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
@@ -41,12 +41,12 @@ def _try_numbers(trial: Trial) -> Typed | None:
 
 
 def _try_moments(trial: Trial) -> Typed | None:
-    sample, length = trial.survey.sample, trial.survey.length
-    if length.max < 4:
+    sample, longest = trial.survey.sample, max(trial.survey.lengths)
+    if longest < 4:
         return None
     if holds(sample.text, ":") and _is_promising(sample, parse_moments(sample.trimmed, clock_only=True).fits):
         return read_moments(trial, clock_only=True, likely_day_first=False)
-    if length.max < 6:
+    if longest < 6:
         return None
     moments = parse_moments(sample.trimmed)
     if not _is_promising(sample, moments.fits | moments.fits_swapped_only):
@@ -64,12 +64,15 @@ def _try_booleans(trial: Trial) -> Typed | None:
     is_clear = (is_true.any() and is_false.any()) or sample.trimmed[0].as_py().lower() in ("true", "false", "yes")
     if not is_clear or not _is_promising(sample, is_true | is_false):
         return None
-    misfits = list(trial.map(lambda values: values.where(~np.logical_or(*parse_booleans(values.trimmed)))))
-    invalid = Counted.joined(misfits)
+
+    def misfits(values: Counted) -> Misfits:
+        return Misfits.among(values, np.logical_or(*parse_booleans(values.trimmed)), trial.top)
+
+    invalid = sum(trial.map(misfits), Misfits())
     if not trial.bears(invalid.rows):
         return None
     typing = Typing("boolean", trial.placeholders)
-    return Typed(typing, "BOOLEAN", invalid=invalid.rows, invalid_values=invalid.commonest(trial.top))
+    return Typed(typing, "BOOLEAN", invalid=invalid)
 
 
 def _as_text(trial: Trial) -> Typed:
@@ -81,5 +84,4 @@ def _as_text(trial: Trial) -> Typed:
     texts = [*survey.extremes, *(text for text in survey.suspects.text.to_pylist() if text.strip() not in placeholders)]
     if not texts:
         return Typed(Typing("empty", placeholders))
-    sql_type = f"{'CHAR' if survey.length.min == survey.length.max else 'VARCHAR'}({survey.length.max})"
-    return Typed(Typing("text", placeholders), sql_type, min=min(texts), max=max(texts))
+    return Typed(Typing("text", placeholders), min=min(texts), max=max(texts))

@@ -1,5 +1,6 @@
 """What a profile holds. The field names are the keys of its JSON."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from assay.sources.model import Lines, Reading, Sample
@@ -33,6 +34,13 @@ class Length:
     min: int
     max: int
     mean: float
+
+    @classmethod
+    def of(cls, cells_by_length: Counter[int]) -> "Length | None":
+        if not cells_by_length:
+            return None
+        characters = sum(length * cells for length, cells in cells_by_length.items())
+        return cls(min(cells_by_length), max(cells_by_length), characters / cells_by_length.total())
 
 
 @dataclass(frozen=True)

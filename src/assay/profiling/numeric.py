@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.histogram import number_bins
-from assay.profiling.typed import Trial, Typed
-from assay.values.buffers import Bools, as_numpy, text_buffers, where
+from assay.profiling.typed import Misfits, Trial, Typed
+from assay.values.buffers import Bools, as_numpy, where
 from assay.values.counted import Counted
 from assay.values.numbers import UNIT, Numbers, looks_like_code, mark_evidence, parse_numbers
 from assay.values.types import Typing, ValueType
@@ -26,58 +26,49 @@ _FLOAT_DIGITS = 15
 class _Tally:
     """What one pass learns besides the numbers themselves. Counts are of cells."""
 
-    invalid: int = 0
-    invalid_values: list[Counted] = field(default_factory=list)
-    codes: int = 0
-    lengths: Counter[int] = field(default_factory=Counter)
-    code_lengths: set[int] = field(default_factory=set)
+    invalid: Misfits
+    codes: Counter[int] = field(default_factory=Counter)
+    """By length."""
     zeros: int = 0
     negatives: int = 0
-    whole_digits: int = 0
-    scale: int = 0
-    has_exponent: bool = False
+    exponents: int = 0
+    scales: list[int] = field(default_factory=list)
     extremes: list[Decimal] = field(default_factory=list)
     formatted: int = 0
     units: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "_Tally") -> None:
-        for name in (
-            "invalid",
-            "invalid_values",
-            "codes",
-            "lengths",
-            "zeros",
-            "negatives",
-            "extremes",
-            "formatted",
-            "units",
-        ):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        self.code_lengths |= other.code_lengths
-        self.whole_digits, self.scale = max(self.whole_digits, other.whole_digits), max(self.scale, other.scale)
-        self.has_exponent |= other.has_exponent
+    def __add__(self, other: "_Tally") -> "_Tally":
+        return _Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
+
+    @property
+    def scale(self) -> int:
+        return max(self.scales)
+
+    @property
+    def digits(self) -> int:
+        return max(max(value.adjusted() + 1, 0) if value else 0 for value in self.extremes) + self.scale
 
 
 def read_numbers(trial: Trial) -> Typed | None:
     decimal_comma, ambiguity = _settle_mark(trial)
     tally, distribution = _read(trial, decimal_comma)
-    if not distribution.rows or _is_code(tally) or not trial.bears(tally.invalid):
+    if not distribution.rows or not trial.bears(tally.invalid.rows):
+        return None
+    if tally.codes and _is_code(tally.codes, trial.survey.lengths - trial.survey.suspects.lengths()):
         return None
 
     low, high, origin = min(tally.extremes), max(tally.extremes), Decimal(0)
-    digits = tally.whole_digits + tally.scale
-    if _FLOAT_DIGITS < digits <= 70 and not tally.has_exponent and high - low < abs(high) / 10**6:
+    if _FLOAT_DIGITS < tally.digits <= 70 and not tally.exponents and high - low < abs(high) / 10**6:
         origin = low  # floats could not tell these values apart, but can their distances from the lowest
         distribution = _read(trial, decimal_comma, origin, pa.decimal256(75, tally.scale))[1]
     mean, stddev = distribution.mean_and_stddev()
-    is_whole = not tally.scale and not tally.has_exponent
+    is_whole = not tally.scale and not tally.exponents
     value_type: ValueType = trial.column.stored_type or ("integer" if is_whole else "decimal")
     return Typed(
         Typing(value_type, trial.placeholders, decimal_comma=decimal_comma, ambiguity=ambiguity),
         sql_type=_sql_type(tally, low, high),
-        spelling=("1.234,5" if decimal_comma else "1,234.5") if tally.formatted or decimal_comma else None,
+        spelling=_spelling(tally, decimal_comma),
         invalid=tally.invalid,
-        invalid_values=Counted.joined(tally.invalid_values).commonest(trial.top),
         min=f"{low:f}",
         max=f"{high:f}",
         mean=_rounded(mean + float(origin)),
@@ -95,6 +86,9 @@ def _settle_mark(trial: Trial) -> tuple[bool, str | None]:
     hints = trial.hints
     if trial.column.stored_type or hints.decimal_comma is not None:
         return bool(hints.decimal_comma) and not trial.column.stored_type, None
+    sampled = mark_evidence(trial.survey.sample)
+    if sampled["point"] and not sampled["comma"]:
+        return False, None
     evidence: Counter[str] = sum(trial.map(mark_evidence), Counter())
     either_way = evidence["1,234"] + evidence["1.234"]
     # A few slips of the pen must not turn thousands into fractions.
@@ -107,6 +101,9 @@ def _settle_mark(trial: Trial) -> tuple[bool, str | None]:
     if not evidence["1,234"] and not hints.is_continental:
         return False, None
     example = "1,234" if evidence["1,234"] else "1.234"
+    # A program that writes 472 for 472.000 also drops the last zero of one fraction in ten, and none lacks it.
+    if evidence["bare"] and 2 * either_way > evidence["bare"] and trial.survey.distinct - evidence["bare"] >= 40:
+        return example == "1.234", None
     decimal_comma = hints.is_continental and example == "1,234"
     reading = "a fraction" if decimal_comma or example == "1.234" else "thousands"
     return decimal_comma, (
@@ -126,33 +123,20 @@ def _read(
         distances = pc.subtract(numbers.plain.cast(exact), pa.scalar(origin, exact))
         return tally, sorted_run(as_numpy(distances.cast(pa.string()).cast(pa.float64())), counts)
 
-    total = _Tally()
-
-    def runs() -> Iterator[pa.RecordBatch]:
-        for tally, run in trial.map(read_batch):
-            total.add(tally)
-            yield run
-
-    return total, Distribution(trial.column.engine, pa.float64(), runs())
+    return trial.distribution(pa.float64(), read_batch)
 
 
 def _tally(values: Counted, numbers: Numbers, top: int) -> _Tally:
-    tally, misfits = _Tally(), values.where(~numbers.fits)
-    if len(misfits):
-        tally.invalid, tally.invalid_values = misfits.rows, [misfits.commonest(top)]
-    lengths = np.diff(text_buffers(values.trimmed)[0])
-    tally.lengths = Counter(dict(enumerate(np.bincount(np.minimum(lengths, 40), values.counts).tolist())))
-    if len(misfits) and (is_code := looks_like_code(misfits.trimmed)).any():
-        tally.codes = int(misfits.counts[is_code].sum())
-        tally.code_lengths = set(lengths[~numbers.fits][is_code].tolist())
+    tally = _Tally(Misfits.among(values, numbers.fits, top))
+    if tally.invalid.rows:
+        tally.codes = values.where(looks_like_code(values.trimmed)).lengths()
     if not len(numbers.floats):
         return tally
 
     counts, floats = values.counts[numbers.fits], numbers.floats
     tally.zeros, tally.negatives = int(counts[floats == 0].sum()), int(counts[floats < 0].sum())
     tally.extremes = [_extreme(numbers, floats == floats.min(), min), _extreme(numbers, floats == floats.max(), max)]
-    tally.whole_digits = max(max(value.adjusted() + 1, 0) if value else 0 for value in tally.extremes)
-    tally.scale, tally.has_exponent = int(numbers.scales.max()), numbers.has_exponent
+    tally.scales, tally.exponents = [int(numbers.scales.max())], int(numbers.has_exponent)
     if numbers.is_formatted.any():
         formatted = values.where(numbers.is_formatted)
         tally.formatted = formatted.rows
@@ -167,11 +151,16 @@ def _extreme(numbers: Numbers, is_tied: Bools, pick: Callable[[Iterable[Decimal]
     return pick(map(Decimal, sorted(where(numbers.plain, is_tied).to_pylist())))
 
 
-def _is_code(tally: _Tally) -> bool:
+def _is_code(codes: Counter[int], lengths: Counter[int]) -> bool:
     """Leading zeros make codes where they are common, or pad the values to one width. Else they are slips."""
-    cells = tally.lengths.total()
-    as_wide = sum(tally.lengths[length] for length in tally.code_lengths)
-    return 50 * tally.codes >= cells or as_wide >= 0.95 * cells
+    return 50 * codes.total() >= lengths.total() or sum(lengths[length] for length in codes) >= 0.95 * lengths.total()
+
+
+def _spelling(tally: _Tally, decimal_comma: bool) -> str | None:
+    if not tally.formatted and not decimal_comma:
+        return None
+    unit = f" {next(iter(tally.units))}" if len(tally.units) == 1 else ""
+    return ("1.234,5" if decimal_comma else "1,234.5") + unit
 
 
 def _rounded(number: float | None) -> float | None:
@@ -180,8 +169,8 @@ def _rounded(number: float | None) -> float | None:
 
 
 def _sql_type(tally: _Tally, low: Decimal, high: Decimal) -> str:
-    digits = max(tally.whole_digits + tally.scale, 1)
-    if tally.has_exponent or (tally.scale > 9 and digits > _FLOAT_DIGITS):
+    digits = max(tally.digits, 1)
+    if tally.exponents or (tally.scale > 9 and digits > _FLOAT_DIGITS):
         return "DOUBLE PRECISION"
     for name, bits in ("SMALLINT", 15), ("INTEGER", 31), ("BIGINT", 63):
         if not tally.scale and -(2**bits) <= low and high < 2**bits:

@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from assay.engine import count_values
 from assay.profiling.counted import CountedColumn
-from assay.profiling.model import PatternCount
+from assay.profiling.model import Length, PatternCount
 from assay.profiling.survey import Survey
-from assay.values.buffers import as_numpy
+from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import Counted
 from assay.values.shapes import shapes
 
@@ -18,7 +18,8 @@ _PROSE_LENGTH = 20
 
 def is_prose(survey: Survey) -> bool:
     """Several words, and long. Nearly every such value has a pattern of its own, which tells nothing."""
-    if survey.length.mean <= _PROSE_LENGTH or not len(survey.sample):
+    length = Length.of(survey.lengths)
+    if not length or length.mean <= _PROSE_LENGTH or not len(survey.sample):
         return False
     spaces = as_numpy(pc.count_substring(survey.sample.trimmed, " "))
     return bool(spaces.mean() >= 2) and len(shapes(survey.sample.text).unique()) > 10
@@ -31,7 +32,7 @@ def count_patterns(column: CountedColumn, survey: Survey, top: int) -> tuple[lis
     are_few = 2 * len(sampled.unique()) <= len(sampled)
     partial = engine.store(_SCHEMA, column.map(lambda values: _shapes_of(values, folded=are_few)))
     counted = count_values(engine, partial, "shape", "count")
-    parts = [Counted(batch[0], as_numpy(batch[1])).commonest(top) for batch in counted.batches()]
+    parts = [Counted.of(batch).commonest(top) for batch in counted.batches()]
     commonest = parts[0] if len(parts) == 1 else Counted.joined(parts).commonest(top)
 
     examples = _examples(survey.sample, commonest.text)
@@ -47,7 +48,7 @@ def _shapes_of(values: Counted, *, folded: bool) -> pa.RecordBatch:
     if folded:
         encoded = shaped.dictionary_encode()
         shaped, counts = encoded.dictionary, np.bincount(as_numpy(encoded.indices), counts).astype(np.int64)
-    return pa.RecordBatch.from_arrays([shaped, pa.array(counts)], schema=_SCHEMA)
+    return pa.RecordBatch.from_arrays([shaped, from_numpy(counts)], schema=_SCHEMA)
 
 
 def _examples(values: Counted, wanted: pa.Array) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from assay.errors import unknown_name
 from assay.profiling.model import Profile, ProfileOptions
-from assay.profiling.table import profile_table
+from assay.profiling.table import profile_table, study_columns
 from assay.results import now
 from assay.sources import ReadContext, find_all, load
 
@@ -12,13 +12,14 @@ from assay.sources import ReadContext, find_all, load
 def profile_sources(sources: Iterable[object], context: ReadContext, options: ProfileOptions) -> Profile:
     """With `options.columns`, a table that has none of them is left out. Each must be in some table."""
     wanted = {name.casefold(): name for name in options.columns}
-    tables, seen = [], {}
+    tables = []
+    seen: dict[str, str] = {}
     for found in find_all(sources, context):
         loaded = load(found, context)
         names = {name.casefold(): name for name in loaded.table.names}
         seen |= names
         if picked := [names[key] for key in wanted or names if key in names]:
-            tables.append(profile_table(loaded, context, options, picked))
+            tables.append(profile_table(loaded, context, options, study_columns(loaded, context, options, picked)))
         del loaded  # frees its share of the memory for the next table
     for key, name in wanted.items():
         if key not in seen:

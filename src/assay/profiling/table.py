@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -19,18 +19,27 @@ from assay.values.numbers import mark_evidence, parse_numbers
 _NEIGHBOUR_ROWS = 1_000
 
 
-def profile_table(loaded: Loaded, context: ReadContext, options: ProfileOptions, names: Sequence[str]) -> TableProfile:
+def study_columns(
+    loaded: Loaded, context: ReadContext, options: ProfileOptions, names: Sequence[str]
+) -> Iterator[ColumnStudy]:
+    """A study holds on to its counted values, and to their share of the memory."""
     hints = hints_for(loaded, context)
-    studies = []
 
     def study(name: str) -> ColumnStudy:
         return study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
 
-    # A long column uses all cores itself; a second one fills the gaps. Short ones only wait for Python's lock.
-    is_long = loaded.table.rows > BATCH_ROWS // 4
-    for done, column in enumerate(context.engine.map(study, names, threads=2) if is_long else map(study, names), 1):
-        studies.append(column)
+    # Threads would only make short columns wait for Python's lock.
+    is_long = loaded.table.rows > BATCH_ROWS // 8
+    for done, column in enumerate(context.engine.overlap(study, names) if is_long else map(study, names), 1):
         context.progress(f"Profiling {loaded.name}", done, len(names) + 1)
+        yield column
+
+
+def profile_table(
+    loaded: Loaded, context: ReadContext, options: ProfileOptions, studies: Iterable[ColumnStudy]
+) -> TableProfile:
+    columns = [study.shown(options) for study in studies]
+    table = loaded.table.select([column.name for column in columns])
     return TableProfile(
         name=loaded.name,
         source=loaded.location,
@@ -39,9 +48,9 @@ def profile_table(loaded: Loaded, context: ReadContext, options: ProfileOptions,
         reading=loaded.log.reading,
         malformed=loaded.log.malformed,
         skipped=loaded.log.skipped,
-        duplicate_rows=_duplicate_rows(context.engine, loaded.table.select(names), [each.profile for each in studies]),
+        duplicate_rows=_duplicate_rows(context.engine, table, columns),
         notes=loaded.log.notes,
-        columns=[column.shown(options) for column in studies],
+        columns=columns,
     )
 
 

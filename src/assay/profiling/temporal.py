@@ -2,32 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pyarrow as pa
 
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.histogram import moment_bins
-from assay.profiling.typed import Trial, Typed
+from assay.profiling.typed import Misfits, Trial, Typed
 from assay.values.counted import Counted
 from assay.values.moments import LAST_YEAR_OF_TWO_DIGITS, Layout, iso_text, parse_moments
 from assay.values.types import Typing, ValueType
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Tally:
     """Counts of cells."""
 
-    invalid: int = 0
-    invalid_values: list[Counted] = field(default_factory=list)
-    two_way: int = 0
-    for_this_order: int = 0
-    for_other_order: int = 0
-    layouts: Counter[Layout] = field(default_factory=Counter)
+    invalid: Misfits
+    two_way: int
+    for_this_order: int
+    for_other_order: int
+    layouts: Counter[Layout]
 
-    def add(self, other: "_Tally") -> None:
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+    def __add__(self, other: "_Tally") -> "_Tally":
+        return _Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
 
 def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> Typed | None:
@@ -37,7 +35,7 @@ def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> T
     if given is None and tally.for_other_order > tally.for_this_order:
         day_first = not day_first
         tally, distribution = _read(trial, day_first, clock_only)
-    if not distribution.rows or not trial.bears(tally.invalid - tally.for_other_order):
+    if not distribution.rows or not trial.bears(tally.invalid.rows - tally.for_other_order):
         return None
 
     layouts = tally.layouts
@@ -57,7 +55,6 @@ def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> T
         sql_type=value_type.upper() + (" WITH TIME ZONE" if in_utc else ""),
         spelling=None if commonest[0] in ("YYYY-MM-DD", "") else commonest[0],
         invalid=tally.invalid,
-        invalid_values=Counted.joined(tally.invalid_values).commonest(trial.top),
         min=low,
         max=high,
         quartiles=tuple(quartiles),
@@ -69,10 +66,8 @@ def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> T
 def _read(trial: Trial, day_first: bool, clock_only: bool) -> tuple[_Tally, Distribution]:
     def read_batch(values: Counted) -> tuple[_Tally, pa.RecordBatch]:
         moments, counts = parse_moments(values.trimmed, day_first=day_first, clock_only=clock_only), values.counts
-        misfits = values.where(~moments.fits)
         tally = _Tally(
-            invalid=misfits.rows,
-            invalid_values=[misfits.commonest(trial.top)] if len(misfits) else [],
+            invalid=Misfits.among(values, moments.fits, trial.top),
             two_way=int(counts[moments.is_two_way].sum()),
             for_this_order=int(counts[moments.fits_unswapped_only].sum()),
             for_other_order=int(counts[moments.fits_swapped_only].sum()),
@@ -80,14 +75,7 @@ def _read(trial: Trial, day_first: bool, clock_only: bool) -> tuple[_Tally, Dist
         )
         return tally, sorted_run(moments.micros[moments.fits], counts[moments.fits])
 
-    total = _Tally()
-
-    def runs() -> Iterator[pa.RecordBatch]:
-        for tally, run in trial.map(read_batch):
-            total.add(tally)
-            yield run
-
-    return total, Distribution(trial.column.engine, pa.int64(), runs())
+    return trial.distribution(pa.int64(), read_batch)
 
 
 def _ambiguity(tally: _Tally, day_first: bool) -> str | None:

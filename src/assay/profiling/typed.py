@@ -1,17 +1,48 @@
 """What reading a column as one type finds, and how many misfits a type can bear."""
 
+import functools
+import operator
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import pyarrow as pa
+
 from assay.profiling.counted import CountedColumn
+from assay.profiling.distribution import Distribution
 from assay.profiling.model import Bin
 from assay.profiling.survey import Survey
+from assay.values.buffers import Bools
 from assay.values.counted import Counted
 from assay.values.placeholders import could_be_placeholders
 from assay.values.types import Typing
 
 Partial = TypeVar("Partial")
+Tally = TypeVar("Tally")
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """Values that do not fit a type. Those of two batches add up."""
+
+    lengths: Counter[int] = field(default_factory=Counter)
+    commonest: tuple[Counted, ...] = ()
+    """Of each batch."""
+
+    @classmethod
+    def among(cls, values: Counted, fits: Bools, top: int) -> "Misfits":
+        if fits.all():
+            return cls()
+        misfits = values.where(~fits)
+        return cls(misfits.lengths(), (misfits.commonest(top),))
+
+    def __add__(self, other: "Misfits") -> "Misfits":
+        return Misfits(self.lengths + other.lengths, self.commonest + other.commonest)
+
+    @property
+    def rows(self) -> int:
+        return self.lengths.total()
 
 
 @dataclass(frozen=True)
@@ -19,8 +50,7 @@ class Typed:
     typing: Typing
     sql_type: str | None = None
     spelling: str | None = None
-    invalid: int = 0
-    invalid_values: Counted | None = None
+    invalid: Misfits = field(default_factory=Misfits)
     min: str | None = None
     max: str | None = None
     mean: float | None = None
@@ -61,6 +91,20 @@ class Trial:
         if not len(self.survey.suspects):
             return self.column.map(kernel)
         return self.column.map(lambda values: kernel(values.where(~could_be_placeholders(values.trimmed))))
+
+    def distribution(
+        self, kind: pa.DataType, read: Callable[[Counted], tuple[Tally, pa.RecordBatch]]
+    ) -> tuple[Tally, Distribution]:
+        """`read` gives a batch's sorted run, and a tally of whatever else it saw."""
+        tallies = []
+
+        def runs() -> Iterator[pa.RecordBatch]:
+            for tally, run in self.map(read):
+                tallies.append(tally)
+                yield run
+
+        distribution = Distribution(self.column.engine, kind, runs())
+        return functools.reduce(operator.add, tallies), distribution
 
     def bears(self, invalid: int) -> bool:
         """A tenth of the cells may be invalid; in a short column, one of four."""

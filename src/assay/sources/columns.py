@@ -1,16 +1,14 @@
 """Turns any Arrow types into the few that a `Table` holds."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from assay.errors import AssayError
 from assay.sources.model import Stream
-from assay.values.buffers import as_numpy, text_buffers, text_from_buffers
+from assay.values.buffers import as_numpy, from_numpy, text_buffers, text_from_buffers
 
 _CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | dict(
     zip("\b\f\n\r\t", [r"\b", r"\f", r"\n", r"\r", r"\t"], strict=True)
@@ -49,13 +47,6 @@ def is_plain(kind: pa.DataType) -> bool:
         or pa.types.is_time(kind)
         or pa.types.is_timestamp(kind)
     )
-
-
-def from_numpy(numbers: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
-    """Unlike `pyarrow.array`, this does not import pandas."""
-    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    data = pa.py_buffer(np.ascontiguousarray(numbers))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, data])
 
 
 def _flattened(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:

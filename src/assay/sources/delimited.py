@@ -40,7 +40,7 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     if len(_CONTROL_CHARACTER.findall(text)) > 2 + len(text) // 50:
         raise AssayError(f"{path.name} is not a table: it holds binary data, not text.")
     head = read_head(text, options.delimiter, options.header_row)
-    if not head.rows and not options.header_row:
+    if not text.strip(" ,;\t\r\n") or not (head.rows or options.header_row):
         raise AssayError(f"{path.name} is not a table: it is empty.")
     limits.check_columns(path.name, head.width)
     header = layout.find_header(head.rows, head.width, options.header_row)
@@ -142,7 +142,7 @@ class _Parser:
                 pa.csv.ParseOptions(
                     delimiter=self._dialect.delimiter,
                     escape_char="\\" if self._dialect.backslash_escapes else False,
-                    newlines_in_values=True,
+                    newlines_in_values=False,  # only says how to cut the text into blocks, and there is just one
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),

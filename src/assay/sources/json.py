@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.sources.columns import from_numpy
 from assay.sources.json_cells import Cells, Column, cells_of
 from assay.sources.json_records import (
     Records,
@@ -32,7 +31,7 @@ from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.staging import Staged, rows_needed
 from assay.sources.text import utf8_chunks
-from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 
 _LINES_TRIED = 20
 _KEYS_OF_RECORDS = {"data", "features", "items", "records", "results", "rows", "value"}

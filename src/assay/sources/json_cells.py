@@ -12,11 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from assay.engine import Engine
-from assay.sources.columns import from_numpy
 from assay.sources.json_records import Records, too_deep, too_wide
 from assay.sources.json_tokens import COLON, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Tokens, cut, tokenize
 from assay.sources.limits import MAX_COLUMNS, MAX_JSON_DEPTH
-from assay.values.buffers import Ints, as_numpy, text_buffers
+from assay.values.buffers import Ints, as_numpy, from_numpy, text_buffers
 
 Column = tuple[tuple[str, ...], int]
 """The keys that lead to a value, and how often one record has used those same keys before."""

@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from assay.sources.columns import from_numpy
-from assay.values.buffers import Ints, text_from_buffers
+from assay.values.buffers import Ints, from_numpy, text_from_buffers
 
 Bytes = NDArray[np.uint8]
 

@@ -108,7 +108,8 @@ def _below_titles(rows: Sequence[Row], width: int) -> int:
             is_narrow = len(row.cells) < width - 1 or (len(row.cells) < width and is_set_apart)
             is_sparse = 2 * filled <= fullest and (is_set_apart or filled == 2)
             is_title = (is_narrow or is_sparse) and any(map(_could_name, rows[index + 1 : index + 30], [fullest] * 30))
-            is_title = is_title or (row.cells[0].startswith("# ") and len(row.cells) != width)
+            is_comment = row.cells[0].startswith("# ") and (len(row.cells) != width or ":" in row.cells[0])
+            is_title = is_title or is_comment
         if not is_title:
             return index
     return len(rows) - 1 if len(rows[-1].filled) > 1 else 0
@@ -138,7 +139,7 @@ def _column_kinds(rows: Sequence[Row], width: int) -> list[Kind | None]:
 def _is_label_row(row: Row, kinds: Sequence[Kind | None]) -> bool:
     """Words stand above the columns of numbers and dates."""
     above_typed = [cell for cell, kind in zip(row.cells, kinds, strict=False) if cell and kind not in ("text", None)]
-    return bool(above_typed) and all(kind_of(cell) == "text" for cell in above_typed)
+    return not all(map(could_be_placeholder, above_typed)) and all(kind_of(cell) == "text" for cell in above_typed)
 
 
 def _is_units_row(row: Row, kinds: Sequence[Kind | None]) -> bool:

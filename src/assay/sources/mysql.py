@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 
 from assay.errors import AssayError, import_extra
 from assay.sources.catalog import Entry, cannot_connect, cannot_read, decimal_type, first_line, found_in
-from assay.sources.columns import from_numpy
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.staging import rows_needed, typed_where_exact
 from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
+from assay.values.buffers import from_numpy
 
 _COLUMNS = """
 SELECT table_schema, table_name, column_name, data_type, column_type, numeric_precision, numeric_scale, privileges

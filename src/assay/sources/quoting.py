@@ -54,7 +54,8 @@ class Quoting:
 
     def without_strays(self, text: bytes, *, is_last: bool) -> tuple[bytes, list[int], bytes]:
         """The text with each line that has a stray quote emptied; those lines, from 0; and an unfinished last row."""
-        parts, strays = [], []
+        parts: list[bytes] = []
+        strays: list[int] = []
         position = line = 0
         while True:
             rows = self._rows.match(text, position)

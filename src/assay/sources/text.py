@@ -15,8 +15,8 @@ from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import ReadContext, ReadLog
 
-CHUNK_BYTES = 4 << 20
-_ENCODING_SAMPLE_BYTES = 64 << 10
+CHUNK_BYTES = 8 << 20
+_ENCODING_SAMPLE_BYTES = _LINE_SEARCH_BYTES = 64 << 10
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY&SY": "bz2", b"\xfd7zXZ\x00": "xz"}
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
@@ -34,7 +34,7 @@ def utf8_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[byte
     decoder = None
     for number, raw in enumerate(_unpacked_chunks(path, context, log)):
         # ASCII reads the same in every detected encoding but UTF-16, so the choice waits for other bytes.
-        if not encoding and (not raw.isascii() or (number == 0 and b"\0" in raw[:64])):
+        if not encoding and (not raw.isascii() or (number == 0 and _is_utf16(raw))):
             encoding = log.reading.encoding = _detect_encoding(path, raw, is_start=number == 0)
         if not encoding:
             yield raw
@@ -59,18 +59,23 @@ def _codec_name(encoding: str) -> str:
     return codecs.lookup(encoding).name
 
 
+def _is_utf16(start: bytes) -> bool:
+    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start.count(0, 0, 64) > len(start[:64]) // 4
+
+
 def _detect_encoding(path: Path, raw: bytes, *, is_start: bool) -> str:
+    """Asks the library about the stretch where the first character beyond ASCII stands."""
     import charset_normalizer
 
-    first = _BEYOND_ASCII.search(raw)
-    start = 0 if not first or (is_start and b"\0" in raw[:64]) else raw.rfind(b"\n", 0, first.start()) + 1
-    start = max(start, (first.start() if first else 0) - _ENCODING_SAMPLE_BYTES // 2) // 2 * 2
-    end = start + _ENCODING_SAMPLE_BYTES
-    while end < len(raw) and not raw[end - 2 : end].isascii():  # never cut a character in two
+    is_wide = is_start and _is_utf16(raw)
+    first = None if is_wide else _BEYOND_ASCII.search(raw)
+    start = max(0, first.start() - 64) if first else 0
+    end = min(start + _ENCODING_SAMPLE_BYTES, len(raw) // 2 * 2 if is_wide else len(raw))
+    while end < len(raw) - 1 and not raw[end - 2 : end].isascii():  # never cut a character in two
         end += 2
-    sample = raw[start:end]
-    if b"\0" in sample or sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        candidates = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"]
+    sample = raw[start : end if is_wide or end < len(raw) - 1 else None]
+    if is_wide:
+        candidates = ["utf_16", "utf_16_le", "utf_16_be"]
     elif 4 * len(_UTF8_SEQUENCE.findall(sample)) > len(_BEYOND_ASCII.findall(sample)):
         candidates = ["utf_8"]  # as Windows-1252, UTF-8 with one stray byte would have all its accents garbled
     else:
@@ -101,8 +106,7 @@ def _unpacked_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator
         log.reading.compression = compression = compression_of(file.peek(16)[:16])
         try:
             with _unpacking(file, compression) as stream:
-                while raw := stream.read(CHUNK_BYTES):
-                    raw += stream.readline(64 << 10)
+                while raw := _next_chunk(stream, can_seek=compression is None):
                     unpacked += len(raw)
                     limits.check_unpacked(path.name, packed=file.tell(), unpacked=unpacked)
                     context.progress(f"Reading {path.name}", file.tell(), size)
@@ -111,6 +115,16 @@ def _unpacked_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator
             if compression is None:
                 raise
             raise AssayError(f"Cannot unpack {path.name}: it is damaged or cut short ({error}).") from None
+
+
+def _next_chunk(stream: BinaryIO | lzma.LZMAFile, *, can_seek: bool) -> bytes:
+    if not can_seek:
+        return stream.read(CHUNK_BYTES) + stream.readline(_LINE_SEARCH_BYTES)
+    start = stream.tell()  # looking ahead for the line's end saves a copy of every byte
+    stream.seek(start + CHUNK_BYTES)
+    size = CHUNK_BYTES + len(stream.readline(_LINE_SEARCH_BYTES))
+    stream.seek(start)
+    return stream.read(size)
 
 
 def _unpacking(file: BinaryIO, compression: str | None) -> contextlib.AbstractContextManager[BinaryIO | lzma.LZMAFile]:

@@ -17,8 +17,20 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 def as_numpy(array: pa.Array) -> NDArray[Any]:
     """An Arrow array of numbers or booleans, without nulls, in NumPy."""
+    if array.type == pa.bool_() and len(array):
+        bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+        return bits[array.offset : array.offset + len(array)].view(np.bool_)
     view: NDArray[Any] = array.to_numpy(zero_copy_only=False)
     return view
+
+
+def from_numpy(numbers: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Numbers in Arrow, without a copy. Several times quicker to call than `pyarrow.array`."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    data = pa.py_buffer(
+        np.packbits(numbers, bitorder="little") if numbers.dtype == bool else np.ascontiguousarray(numbers)
+    )
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [validity, data])
 
 
 def text_buffers(text: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
@@ -50,13 +62,13 @@ def matches(text: pa.Array, pattern: str) -> Bools:
 
 
 def where(array: pa.Array, keep: Bools) -> pa.Array:
-    return array if keep.all() else array.filter(pa.array(keep))
+    return array if keep.all() else array.filter(from_numpy(keep))
 
 
 def trim(text: pa.Array) -> pa.Array:
     """Without white space at either end: the very same array, if there is none. No value may be null."""
     offsets, data = text_buffers(text)
-    if not len(data):
+    if not len(data) or (data.min() > ord(" ") and data.max() < 128):
         return text
     ends = np.concatenate([data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")])
     return pc.utf8_trim_whitespace(text) if ((ends - np.uint8(33)) > 94).any() else text
@@ -71,7 +83,8 @@ def is_blank(text: pa.Array) -> Bools:
 
 def mix(state: Hashes, words: Hashes) -> Hashes:
     """Folds more words into running hashes."""
-    mixed: Hashes = (state ^ words) * _MIX
+    mixed: Hashes = state ^ words
+    mixed *= _MIX
     mixed ^= mixed >> np.uint64(29)
     return mixed
 
@@ -81,7 +94,7 @@ def fingerprints(values: pa.Array) -> Hashes:
     if pa.types.is_string(values.type):
         hashes = _text_fingerprints(values)
     else:
-        words = _words(values)
+        words = _words(pc.add(values, pa.scalar(0, values.type)) if pa.types.is_floating(values.type) else values)  # -0
         hashes = np.ones(len(values), np.uint64)
         for position in range(words.shape[1]):
             hashes = mix(hashes, words[:, position].astype(np.uint64, copy=False))
@@ -106,13 +119,17 @@ def _text_fingerprints(text: pa.Array) -> Hashes:
     word_at: Hashes = np.ndarray(len(data) + 1, np.dtype("<u8"), padded, strides=(1,))
     starts, lengths = offsets[:-1].astype(np.intp), np.diff(offsets).astype(np.intp)
     shortest, longest = int(lengths.min(initial=1 << 31)), int(lengths.max(initial=0))
-    last_words = word_at[starts + np.maximum(lengths - 8, 0)]
+
+    def words(position: int) -> Hashes:
+        return word_at[position::longest][: len(text)] if shortest == longest > 0 else word_at[position:][starts]
+
+    last_words = words(longest - 8) if shortest == longest >= 8 else word_at[starts + np.maximum(lengths - 8, 0)]
     if shortest < 8:
         last_words <<= (64 - 8 * np.minimum(lengths, 8)).view(np.uint64)  # shifts out the next value's bytes
     hashes = mix(lengths.view(np.uint64) * _MIX, last_words)
     for position in range(0, min(longest - 8, 64), 8):
         if position + 8 < shortest:
-            hashes = mix(hashes, word_at[position:][starts])
+            hashes = mix(hashes, words(position))
         else:
             longer = np.flatnonzero(lengths > position + 8)
             hashes[longer] = mix(hashes[longer], word_at[position:][starts[longer]])

@@ -1,6 +1,7 @@
 """A batch of distinct values with their counts: what every kernel takes."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.values.buffers import Bools, Ints, as_numpy, trim, where
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, is_ascii, text_buffers, trim, where
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Counted:
     text: pa.Array
     """As stored; never null."""
     counts: Ints
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch) -> "Counted":
+        return cls(batch[0], as_numpy(batch[1]))
 
     @classmethod
     def joined(cls, parts: Iterable["Counted"]) -> "Counted":
@@ -27,7 +32,7 @@ class Counted:
     def __len__(self) -> int:
         return len(self.counts)
 
-    @property
+    @functools.cached_property
     def rows(self) -> int:
         return int(self.counts.sum())
 
@@ -39,7 +44,14 @@ class Counted:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def take(self, positions: Ints) -> "Counted":
-        return Counted(self.text.take(positions), self.counts[positions])
+        return Counted(self.text.take(from_numpy(positions)), self.counts[positions])
+
+    def lengths(self) -> Counter[int]:
+        """How many cells have each length, in characters."""
+        lengths = np.diff(text_buffers(self.text)[0]) if is_ascii(self.text) else as_numpy(pc.utf8_length(self.text))
+        cells = np.bincount(lengths, None if self.rows == len(self) else self.counts).astype(np.int64)
+        found = np.flatnonzero(cells)
+        return Counter(dict(zip(found.tolist(), cells[found].tolist(), strict=True)))
 
     def pairs(self) -> list[tuple[str, int]]:
         return list(zip(self.text.to_pylist(), self.counts.tolist(), strict=True))
@@ -53,15 +65,21 @@ class Counted:
 
     def first_by(self, rank: Ints, size: int) -> "Counted":
         """The values of lowest rank, in order. Text breaks ties, so the answer does not depend on batches."""
-        positions = np.arange(len(self))
-        if len(self) > size > 0:
+        if len(self) <= size:
+            positions = np.arange(len(self))
+        else:
             lowest = rank.min()
             bar = lowest if np.count_nonzero(rank == lowest) >= size else np.partition(rank, size - 1)[size - 1]
-            positions, is_tied = np.flatnonzero(rank < bar), rank == bar
-            first = pc.select_k_unstable(where(self.text, is_tied), size - len(positions), [("", "ascending")])
-            positions = np.concatenate([positions, np.flatnonzero(is_tied)[as_numpy(first)]])
-        by_text = positions[as_numpy(pc.array_sort_indices(self.text.take(positions)))]
-        return self.take(by_text[np.argsort(rank[by_text], kind="stable")][:size])
+            positions = np.flatnonzero(rank <= bar)
+            if len(positions) > size:
+                ahead, is_tied = np.flatnonzero(rank < bar), rank == bar
+                first = pc.select_k_unstable(where(self.text, is_tied), size - len(ahead), [("", "ascending")])
+                positions = np.concatenate([ahead, np.flatnonzero(is_tied)[as_numpy(first)]])
+        positions = positions[np.argsort(rank[positions])]
+        if not np.diff(rank[positions]).all():
+            positions = positions[as_numpy(pc.array_sort_indices(self.text.take(from_numpy(positions))))]
+            positions = positions[np.argsort(rank[positions], kind="stable")]
+        return self.take(positions)
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -72,7 +90,7 @@ def as_text(values: pa.Array) -> pa.Array:
         return _with_needed_fraction(values.cast(pa.timestamp(kind.unit, zone)), pa.timestamp("s", zone))
     if pa.types.is_time(kind):
         return _with_needed_fraction(values, pa.time32("s"))
-    return values.cast(pa.string())
+    return values if pa.types.is_string(kind) else values.cast(pa.string())
 
 
 def _with_needed_fraction(values: pa.Array, in_seconds: pa.DataType) -> pa.Array:

@@ -24,7 +24,7 @@ LAST_YEAR_OF_TWO_DIGITS = 2068
 _LONGEST = 60
 
 # These patterns match shapes, with every letter written `a`.
-_CLOCK = r"(?P<hour>99?):(?P<minute>99)(:(?P<second>99)([.,](?P<fraction>9+))?)?( ?(?P<half>a\.?a\.?))?"
+_CLOCK = r"(?P<hour>99?):(?P<minute>99)(:(?P<second>99)([.,](?P<fraction>9+))?)?( ?(?P<half>a\.?a\.?)(?!a))?"
 _ZONE = r"( ?(?P<zone>a{1,4}))?( ?(?P<offset>[-+]99)(:?(?P<offset_minutes>99))?)?"
 _NAME, _YEAR = r"(?P<name>a{3,10})\.?", r"(?P<year>9999|99)"
 _DATES = (
@@ -124,7 +124,8 @@ def _layout_of(shape: str, clock_only: bool) -> Layout | None:
 def parse_moments(text: pa.Array, *, day_first: bool = False, clock_only: bool = False) -> Moments:
     """`text` is trimmed and has no nulls. `clock_only` reads times of day instead of dates and timestamps."""
     fits, two_way, swapped_only, unswapped_only = np.zeros((4, len(text)), bool)
-    micros, layouts = np.zeros(len(text), np.int64), {}
+    micros = np.zeros(len(text), np.int64)
+    layouts: dict[Layout, Ints] = {}
     for shape, positions in by_shape(text):
         if not (layout := _layout_of(shape, clock_only)):
             continue
@@ -173,9 +174,9 @@ class _Parts:
             number += digits
         return number
 
-    def word(self, name: str, meanings: Mapping[str, int]) -> Ints | int:
+    def word(self, name: str, meanings: Mapping[str, int]) -> Ints:
         if name not in self._spans:
-            return 0
+            return np.zeros(1, np.int64)
         words = pc.utf8_slice_codeunits(self._text, *self._spans[name]).dictionary_encode()
         found = [meanings.get(word.lower().replace(".", "")) for word in words.dictionary.to_pylist()]
         self.readable &= np.array([meaning is not None for meaning in found])[as_numpy(words.indices)]
@@ -212,7 +213,7 @@ def _month_starts() -> Ints:
     return (np.arange(120_001) - 1970 * 12).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
-def _days(year: Ints, month: Ints | int, day: Ints) -> tuple[Ints, Bools]:
+def _days(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
     months = year * 12 + month - 1
     days = _month_starts().take(months, mode="clip") + day - 1
     is_real = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1)

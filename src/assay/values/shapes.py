@@ -8,16 +8,22 @@ import pyarrow.compute as pc
 
 from assay.values.buffers import Ints, as_numpy, is_ascii, text_buffers, text_from_buffers
 
+_PIECE_BYTES = 64 << 10
+
 
 def shapes(text: pa.Array) -> pa.Array:
     if not is_ascii(text):
         return _shapes_in_any_script(text)
     offsets, data = text_buffers(text)
-    # Arithmetic on whole vectors is faster than a look-up for each byte.
+    # Arithmetic on pieces that fit the processor's cache is faster than a look-up for each byte.
     shaped = data.copy()
-    for first, size, symbol in ("0", 10, "9"), ("A", 26, "A"), ("a", 26, "a"):
-        is_in_range = data - np.uint8(ord(first)) < size
-        shaped += is_in_range.view(np.uint8) * (np.uint8(ord(symbol)) - data)
+    for start in range(0, len(data), _PIECE_BYTES):
+        piece = shaped[start : start + _PIECE_BYTES]
+        digit = piece - np.uint8(ord("0"))
+        letter = (piece | np.uint8(0x20)) - np.uint8(ord("a"))  # the same for both cases
+        letter *= (letter < 26).view(np.uint8)
+        piece += (digit < 10).view(np.uint8) * (np.uint8(9) - digit)
+        piece -= letter
     return text_from_buffers(offsets, shaped)
 
 

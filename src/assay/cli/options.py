@@ -1,0 +1,56 @@
+"""The options that commands share. Each arrives under the name of the Python API's keyword."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+SOURCES_HELP = """A SOURCE is a file (CSV, xlsx, Parquet, JSON, SQLite, DuckDB), a folder, a pattern, a Delta table, a
+database URL, or - for standard input."""
+FILE = click.Path(path_type=Path, readable=False)
+
+sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the summary.")
+
+
+def output(help_text: str, *, required: bool = False) -> Callable[[Command], Command]:
+    return click.option("-o", "--output", type=FILE, metavar="FILE", required=required, help=help_text)
+
+
+def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def switch_off(flag: str, keyword: str, help_text: str) -> Callable[[Command], Command]:
+    return click.option(flag, keyword, is_flag=True, flag_value=False, default=True, help=help_text)
+
+
+def privacy(command: Command) -> Command:
+    return _all_of(
+        click.option("--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids."),
+        switch_off("--no-values", "values", "Leave out all cell values."),
+    )(command)
+
+
+def reading(command: Command) -> Command:
+    return _all_of(
+        click.option("--table", metavar="PATTERN", multiple=True, help="Only these tables or sheets. Repeatable."),
+        click.option("--delimiter", metavar="CHAR", help="The field separator, or 'tab'."),
+        click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1251."),
+        click.option("--header-row", metavar="N", type=int, help="The line that holds the column names."),
+        switch_off("--no-header", "header", "The file has no column names."),
+        click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+        click.option("--decimal-comma/--decimal-point", default=None, help="How to read 1,234."),
+        click.option("--sample", metavar="KIND", help="sequential,SIZE or every_nth,SIZE,N or random,SIZE."),
+        click.option("--seed", metavar="N", type=int, help="Draw the same random sample again."),
+        click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB."),
+        click.option("--engine", metavar="NAME", help="What does the work. Default: duckdb."),
+    )(command)

@@ -1,0 +1,1 @@
+"""Findings, rules, metrics and drift: what `assay check` reports."""

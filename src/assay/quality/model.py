@@ -1,0 +1,140 @@
+"""What a check reports. The field names are the keys of its JSON."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from assay.sources.model import Lines, Reading, Sample
+from assay.values.types import ValueType
+
+Severity = Literal["error", "warning"]
+"""A warning is reported, and does not fail the check."""
+
+ROWS_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Example:
+    row: int
+    value: str | None
+    """None where values are left out."""
+    suggestion: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    column: str | None
+    """None for a finding about whole rows."""
+    kind: str
+    count: int
+    """Cells, or rows."""
+    message: str
+    """Plain words. It quotes no cell: values stand in `examples`, where they can be masked or left out."""
+    examples: list[Example]
+    rows: list[int]
+    """The first `ROWS_LISTED` row numbers."""
+
+
+@dataclass(frozen=True)
+class ColumnScore:
+    name: str
+    type: ValueType
+    class_: str | None
+    flagged: int
+    score: float
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    name: str
+    kind: str
+    description: str
+    """What the rule asks, in plain words."""
+    columns: list[str]
+    severity: Severity
+    passed: bool
+    failed: int | None
+    """Rows; 0 or 1 for a rule on the whole table. None if the rule could not be evaluated, so did not pass."""
+    checked: int
+    """The rows that the rule applied to."""
+    allowed: int = 0
+    rows: list[int] = field(default_factory=list)
+    """The first `ROWS_LISTED` row numbers that failed."""
+    message: str | None = None
+    """What was seen, for a rule on the whole table; or why the rule could not be evaluated. It quotes no cell."""
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    name: str
+    expression: str
+    value: float | str | None
+    min: float | str | None
+    max: float | str | None
+    severity: Severity
+    passed: bool
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class Drift:
+    column: str | None
+    kind: str
+    message: str
+    values: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class MarkedRow:
+    """A row that reports show, with its faults marked."""
+
+    row: int
+    cells: list[str | None]
+    """In the order of the table's `marked_columns`."""
+    marks: dict[str, list[str]]
+    """For each column at fault, the names of the rules that it breaks and the kinds of its findings."""
+    rules: list[str]
+
+
+@dataclass(frozen=True)
+class TableCheck:
+    name: str
+    source: str
+    rows: int
+    sample: Sample | None
+    reading: Reading
+    malformed: Lines
+    skipped: Lines
+    notes: list[str]
+    passed: bool
+    score: float | None
+    """None where only rules were checked."""
+    columns: list[ColumnScore]
+    findings: list[Finding]
+    dismissed: int
+    """Findings that the rules file sets aside."""
+    rules: list[RuleResult]
+    metrics: list[MetricResult]
+    drift: list[Drift]
+    marked_columns: list[str]
+    marked_rows: list[MarkedRow]
+
+
+@dataclass(frozen=True)
+class RulesFile:
+    name: str
+    sha256: str
+    not_checked: list[str]
+    """The parts of a data contract that Assay does not check."""
+
+
+@dataclass(frozen=True)
+class Check:
+    engine: str
+    created: str
+    version: str
+    passed: bool
+    values_shown: bool
+    rules_file: RulesFile | None
+    baseline: str | None
+    min_score: float | None
+    tables: list[TableCheck]

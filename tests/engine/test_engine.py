@@ -1,0 +1,82 @@
+import datetime
+import decimal
+import random
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from assay import AssayError
+from assay.engine import BATCH_ROWS, Engine, count_duplicate_rows, count_values, parse_size, quote_name, quote_text
+from assay.engine.storage import Storage, StoredTable
+
+ROWS = BATCH_ROWS + 9_000
+KINDS = {
+    "text": (pa.string(), lambda n: f"{'long prefix ' * (n % 9)}{n}{'é' * (n % 3)}"),
+    "integer": (pa.int32(), lambda n: n - 50),
+    "float": (pa.float64(), lambda n: n / 7 if n > 1 else [0.0, -0.0][n]),
+    "decimal": (pa.decimal256(50, 2), lambda n: decimal.Decimal(n) / 100),
+    "timestamp": (pa.timestamp("ms"), lambda n: datetime.datetime(2020, 1, 1) + datetime.timedelta(seconds=n)),
+}
+
+
+def stored(engine, **columns):
+    table = pa.table(columns)
+    return engine.store(table.schema, table.to_batches(30_000))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("spread", [5, 50_000, 20_000_000])
+def test_each_way_of_counting_agrees_with_python(kind, spread):
+    arrow_type, make = KINDS[kind]
+    draw = random.Random(1)
+    values = [make(draw.randrange(spread)) for _ in range(ROWS)] + [None, None, make(0), make(1)]
+    with Engine() as engine:
+        counted = count_values(engine, stored(engine, v=pa.array(values, arrow_type)), "v").to_arrow()
+    assert counted.schema[0].type == arrow_type
+    assert counted.num_rows == len(set(values))
+    assert dict(zip(*counted.to_pydict().values(), strict=True)) == Counter(values)
+
+
+@pytest.mark.parametrize("rows", [0, 900, ROWS])
+def test_duplicate_rows(rows):
+    draw = random.Random(1)
+    records = [(draw.randrange(rows // 9), draw.choice(["x", "", None]), draw.randrange(9)) for _ in range(rows)]
+    with Engine() as engine:
+        table = stored(engine, **{name: [record[at] for record in records] for at, name in enumerate(["h", 'b"', "n"])})
+        assert count_duplicate_rows(engine, table, ["h"]) == len(records) - len(set(records))
+
+
+def test_a_table_past_the_budget_spills_and_leaves_nothing():
+    storage, table = Storage(budget=2_000), pa.table({"a": range(1_000), "b": [str(n) for n in range(1_000)]})
+    held = StoredTable(storage, table.schema, table.to_batches(100))
+    folder = storage.new_path().parent
+    assert len(list(folder.iterdir())) == 1
+    assert held.select(["b", "a"]).to_arrow() == table.select(["b", "a"])
+    del held
+    assert not list(folder.iterdir())
+    assert storage.reserve(2_000)
+    storage.close()
+    assert not folder.exists()
+
+
+def test_queries_reach_no_file(tmp_path):
+    (path := tmp_path / "secret.txt").write_text("x")
+    with Engine() as engine, pytest.raises(Exception, match="disabled by configuration"):
+        engine.query(f"FROM read_text('{path}')")
+
+
+@settings(max_examples=10)
+@given(st.lists(st.text(), min_size=20, max_size=20))
+def test_text_stays_text_in_a_query(texts):
+    with Engine() as engine:
+        sql = ", ".join(quote_text(text) + " AS " + quote_name(f'{n}"; --') for n, text in enumerate(texts))
+        assert [column[0].as_py() for column in engine.query(f"SELECT {sql}").to_arrow()] == texts
+
+
+def test_sizes():
+    assert [parse_size(text) for text in ("500MB", "1.5 gb", "2GiB", "4g")] == [5e8, 1.5e9, 2**31, 4e9]
+    with pytest.raises(AssayError, match="such as 500MB"):
+        parse_size("500")

@@ -1,0 +1,35 @@
+import pyarrow as pa
+import pytest
+from stdnum import luhn
+
+import assay
+
+CARDS = [f"4000{n * 7919:011}" + luhn.calc_check_digit(f"4000{n * 7919:011}") for n in range(51)]
+
+
+def everything_shown(cells, **options):
+    result = assay.profile(pa.table({"c": cells}), **options)
+    return (result.to_json() + result.to_html() + str(result)).replace(",", "")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        CARDS,
+        [int(card) for card in CARDS],
+        [f"paid with {card} today" for card in CARDS],
+        [*map(str, range(200)), CARDS[0]],
+        [*(f"2024-01-{day:02}" for day in range(1, 29)), CARDS[0]],
+    ],
+    ids=["text", "integers", "inside notes", "one among amounts", "one among dates"],
+)
+@pytest.mark.parametrize("classes", [True, False])
+def test_card_numbers_show_nowhere(cells, classes):
+    shown = everything_shown(cells, classes=classes)
+    assert [card for card in CARDS if card[:15] in shown] == []
+    assert CARDS[0] in everything_shown(cells, show_sensitive=True)
+
+
+@pytest.mark.parametrize("cell", ["Besançon", "73519", "2031-07-19"])
+def test_no_values_leaves_all_out(cell):
+    assert cell not in everything_shown([cell] * 3, values=False)
