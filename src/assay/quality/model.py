@@ -138,3 +138,39 @@ class Check:
     baseline: str | None
     min_score: float | None
     tables: list[TableCheck]
+
+
+@dataclass(frozen=True)
+class Change:
+    """The cells of one column that were changed for one reason."""
+
+    column: str
+    kind: str
+    count: int
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class TableFix:
+    name: str
+    source: str
+    rows: int
+    sample: Sample | None
+    reading: Reading
+    malformed: Lines
+    skipped: Lines
+    notes: list[str]
+    changed: int
+    left: int
+    """Flagged cells and rows that have no safe fix."""
+    changes: list[Change]
+
+
+@dataclass(frozen=True)
+class Fix:
+    engine: str
+    created: str
+    values_shown: bool
+    output: str
+    tables: list[TableFix]
+    """Always one."""
