@@ -1,0 +1,59 @@
+"""A column as detectors see it."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import BATCH_ROWS, Table
+from assay.profiling.column import ColumnStudy
+from assay.values.buffers import as_numpy, trim, where
+from assay.values.counted import Counted, as_text
+
+Partial = TypeVar("Partial")
+_SAMPLE_CELLS = 200
+
+
+class Column:
+    """Its values leave out the missing ones and the placeholders."""
+
+    def __init__(self, table: Table, study: ColumnStudy) -> None:
+        self._table, self.study = table, study
+        self.profile, self.typing = study.profile, study.typing
+        self.name, self.type, self.rows = study.profile.name, study.typing.type, table.rows
+        self.class_name = study.data_class.name if study.data_class else None
+        self.filled = table.rows - self.profile.missing - self.profile.placeholders
+        self.is_stored_as_text = study.counted.stored_type is None
+        self.is_number = self.type in ("integer", "decimal")
+        self.is_moment = self.type in ("date", "timestamp", "time")
+        self.is_prose = self.type == "text" and self.profile.distinct_patterns is None
+
+    def map(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
+        """Runs a kernel on each batch of counted values."""
+        if self.values is not None:
+            return map(kernel, [self.values])
+        return self.study.counted.map(lambda values: kernel(self._without_placeholders(values)))
+
+    @functools.cached_property
+    def values(self) -> Counted | None:
+        """All of them, in no particular order; None if they are more than one batch."""
+        if self.profile.distinct > BATCH_ROWS:
+            return None
+        return Counted.joined(self.study.counted.map(self._without_placeholders))
+
+    @functools.cached_property
+    def sample(self) -> pa.Array:
+        """Some trimmed cells, which say whether a detector is worth running."""
+        for batch in self._table.batches([self.name]):
+            cells = batch[0].drop_null()
+            text = trim(as_text(cells[:: 1 + len(cells) // _SAMPLE_CELLS]))
+            if len(text := where(text, ~as_numpy(pc.is_in(text, pa.array(["", *self.typing.placeholders]))))):
+                return text
+        return pa.array([], pa.string())
+
+    def _without_placeholders(self, values: Counted) -> Counted:
+        if not self.typing.placeholders:
+            return values
+        return values.where(~as_numpy(pc.is_in(values.trimmed, pa.array(list(self.typing.placeholders)))))

@@ -1,0 +1,77 @@
+"""What detectors return, and what the search as a whole does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from assay.engine import Table
+from assay.quality.model import ColumnScore, Finding
+from assay.values.buffers import Bools, from_numpy
+
+KINDS: Mapping[str, str] = {
+    "missing": "Missing value",
+    "placeholder": "Placeholder",
+    "garbled": "Garbled text",
+    "unit": "Inconsistent unit",
+    "wrong_type": "Wrong type",
+    "spacing": "Stray spaces",
+    "case": "Inconsistent case",
+    "misspelling": "Misspelling",
+    "wrong_class": "Invalid for its class",
+    "rare_format": "Rare format",
+    "outlier": "Outlier",
+    "repeated_key": "Repeated key",
+    "contradiction": "Contradiction",
+    "duplicate_row": "Duplicate row",
+}
+
+SUSPECTS = pa.schema([("value", pa.string()), ("suggestion", pa.string()), ("safe", pa.bool_())])
+
+
+@dataclass(frozen=True)
+class Reason:
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Values of one column that are wrong for one reason, wherever they stand."""
+
+    reason: Reason
+    batches: Iterable[pa.RecordBatch]
+    """Each made by `suspect`."""
+
+
+def suspect(
+    values: pa.Array | Sequence[str],
+    suggestions: pa.Array | Sequence[str | None] | None = None,
+    safe: Bools | Sequence[bool] | bool = False,
+) -> pa.RecordBatch:
+    """`values` are as stored. An empty suggestion empties the cell."""
+    suggested = pa.nulls(len(values), pa.string()) if suggestions is None else suggestions
+    is_safe = from_numpy(np.broadcast_to(np.asarray(safe, bool), len(values)))
+    return pa.record_batch([values, suggested, is_safe], schema=SUSPECTS)
+
+
+@dataclass(frozen=True)
+class Dismissal:
+    """Flagged cells that are no fault. A part that is None or empty matches any."""
+
+    column: str | None
+    kind: str | None
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flags:
+    cells: Table
+    """`row`, `column`, `value`, `kind`, `suggestion` and `safe`, by row and then column. A whole row has no column."""
+    findings: list[Finding]
+    """The worst first, with nothing masked."""
+    columns: list[ColumnScore]
+    score: float
+    dismissed: int
+    """Cells, and duplicate rows."""

@@ -1,0 +1,146 @@
+"""Approximate dependencies: columns whose value follows, in nearly every row, from that of another."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from assay.engine import BATCH_ROWS, Table
+from assay.profiling.column import ColumnStudy
+from assay.values.buffers import Ints, as_numpy, from_numpy, is_blank, trim
+from assay.values.counted import as_text
+
+Codes = NDArray[np.int32]
+"""A number for each value, and -1 for a missing one."""
+
+_SAMPLE_CELLS = 2_000_000
+_SCREENED_PAIRS = 96
+_NEIGHBOURS = 500
+"""How many columns on either side of a determinant are screened."""
+_CANDIDATES = 12
+"""How many determinants of one column are measured after screening."""
+_FEWEST_CONFIRMATIONS = 20
+
+
+class NumberedText(Table):
+    """`row`, from 1, and some columns as text under new names. A missing cell is the empty text."""
+
+    def __init__(self, table: Table, /, **sources: str) -> None:
+        self._table, self._sources = table, list(sources.values())
+        self.schema = pa.schema([("row", pa.int64()), *((name, pa.string()) for name in sources)])
+        self.rows = table.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        first = 1
+        for batch in self._table.batches(self._sources):
+            rows = from_numpy(np.arange(first, first := first + len(batch)))
+            numbered = pa.RecordBatch.from_arrays([rows, *map(_text_of, batch.columns)], schema=self.schema)
+            yield numbered if columns is None else numbered.select(columns)
+
+
+def _text_of(cells: pa.Array) -> pa.Array:
+    text = as_text(cells).fill_null("")
+    return text if trim(text) is text else pc.if_else(from_numpy(is_blank(text)), "", text)
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """Rows that share a value of the determinant are a group. Rows that miss either value are left out."""
+
+    determinant: str
+    dependent: str
+    agreement: float
+    """Of the rows beyond each group's first, the share that hold the group's commonest value."""
+    chance: float
+    """The share of the dependent's commonest value in the whole column."""
+    confirmations: int
+    """The rows beyond each group's first."""
+    groups: int
+    """Those with several rows."""
+
+    @property
+    def strength(self) -> float:
+        """0 where the determinant tells nothing, and 1 where it tells all."""
+        return (self.agreement - self.chance) / (1 - self.chance)
+
+
+def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Dependency]:
+    """Those with a strength above a third, measured on the first rows."""
+    varied = [study for study in studies if study.profile.distinct > 1 and _repeats(study, table.rows)]
+    if len(varied) < 2:
+        return []
+    rows = min(table.rows, BATCH_ROWS, max(_SAMPLE_CELLS // len(varied), 2_000))
+    codes = _first_rows(table, varied, rows)
+    found = []
+    for dependent, determinants in _screened(codes).items():
+        for determinant in determinants:
+            names = varied[determinant].profile.name, varied[dependent].profile.name
+            if (each := _measured(codes[:, determinant], codes[:, dependent], *names)) and 3 * each.strength > 1:
+                found.append(each)
+    return found
+
+
+def _repeats(study: ColumnStudy, rows: int) -> bool:
+    profile = study.profile
+    filled = rows - profile.missing - profile.placeholders
+    return filled - profile.distinct >= max(_FEWEST_CONFIRMATIONS, filled // 10)
+
+
+def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Codes:
+    batches: list[pa.RecordBatch] = []
+    for batch in table.batches([study.profile.name for study in studies]):
+        batches.append(batch[: rows - sum(map(len, batches))])
+        if sum(map(len, batches)) == rows:
+            break
+    codes = np.empty((rows, len(studies)), np.int32)
+    for position, study in enumerate(studies):
+        encoded = _text_of(pa.concat_arrays([batch[position] for batch in batches])).dictionary_encode()
+        is_absent = as_numpy(pc.is_in(encoded.dictionary, pa.array(["", *study.typing.placeholders])))
+        numbers = as_numpy(encoded.indices)
+        codes[:, position] = np.where(is_absent[numbers], -1, numbers)
+    return codes
+
+
+def _screened(codes: Codes) -> dict[int, list[int]]:
+    """For each column its likeliest determinants: a few pairs of rows that agree on one are compared in all others."""
+    shuffled = np.random.default_rng(0).permutation(len(codes))
+    chance = np.array([_chance_of_a_tie(column) for column in codes.T])
+    ranked = defaultdict(list)
+    for determinant, column in enumerate(codes.T):
+        order = shuffled[np.argsort(column[shuffled].astype(np.min_scalar_type(-len(codes))), kind="stable")]
+        keys = column[order]
+        pairs = np.flatnonzero((keys[1:] == keys[:-1]) & (keys[1:] >= 0))
+        pairs = pairs[:: 1 + len(pairs) // _SCREENED_PAIRS]
+        start = max(determinant - _NEIGHBOURS, 0)
+        near = slice(start, determinant + _NEIGHBOURS + 1)
+        left, right = codes[order[pairs], near], codes[order[pairs + 1], near]
+        compared = (left | right) >= 0
+        tried, agreed = compared.sum(axis=0), (compared & (left == right)).sum(axis=0)
+        lift = (agreed / np.maximum(tried, 1) - chance[near]) / np.maximum(1 - chance[near], 1e-9)
+        is_likely = (lift > 0.2 + chance[near] / 2) & (tried >= 5)
+        for position in np.flatnonzero(is_likely).tolist():
+            if start + position != determinant:
+                ranked[start + position].append((-lift[position], determinant))
+    return {dependent: [each for _, each in sorted(found)[:_CANDIDATES]] for dependent, found in sorted(ranked.items())}
+
+
+def _chance_of_a_tie(codes: Codes) -> float:
+    counts = np.bincount(codes + 1)[1:]
+    return float(np.square(counts / max(counts.sum(), 1)).sum())
+
+
+def _measured(keys: Codes, values: Codes, determinant: str, dependent: str) -> Dependency | None:
+    is_filled = (keys | values) >= 0
+    pairs, counts = np.unique(keys[is_filled].astype(np.int64) << 32 | values[is_filled], return_counts=True)
+    starts: Ints = np.flatnonzero(np.diff(pairs >> 32, prepend=-1))
+    sizes, votes = np.add.reduceat(counts, starts), np.maximum.reduceat(counts, starts)
+    confirmations = int((sizes - 1).sum())
+    chance = np.bincount(values[is_filled]).max() / sizes.sum()
+    if confirmations < _FEWEST_CONFIRMATIONS or chance == 1:
+        return None
+    agreement = (votes - 1).sum() / confirmations
+    return Dependency(determinant, dependent, float(agreement), float(chance), confirmations, int((sizes > 1).sum()))
