@@ -5,8 +5,10 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from report import checks
 from report.profiles import AWKWARD, MESSY, WIDE, column, profile, saying, table
 
+from assay.report import check_html
 from assay.report.page import notebook_view
 from assay.report.profile_html import render
 
@@ -94,3 +96,18 @@ def test_the_rest_of_a_long_list_is_a_click_away(show):
     page = show(render(profile(table(column("city"), *empty))))
     page.get_by_role("link", name="more").click()
     expect(page.locator("output")).to_have_text("40 of 41 columns")
+
+
+@pytest.mark.parametrize("name", [name for name in checks.AWKWARD if name != "many tables"])
+def test_no_check_sticks_out_sideways(show, name):
+    page = show(check_html.render(checks.AWKWARD[name]))
+    for width in (360, 800, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_faulty_cells_are_marked_with_their_reasons_inside_a_notebook(show):
+    frame = show(notebook_view(check_html.render(checks.FAILED))).frame_locator("iframe")
+    frame.get_by_role("link", name="city").click()
+    expect(frame.locator("td.breaks")).to_have_text("-1positive")
+    expect(frame.locator("td.suspect .value")).to_have_text("Portlnd")

@@ -1,25 +1,10 @@
 import re
-from html.parser import HTMLParser
 
 import pytest
 from report.profiles import AWKWARD, MESSY, saying
+from report.reports import Parsed
 
 from assay.report.profile_html import render
-
-
-class Parsed(HTMLParser):
-    def __init__(self, page):
-        super().__init__()
-        self.structure, self.texts = [], []
-        self.feed(page)
-        self.text = " ".join(" ".join(self.texts).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.structure.append((tag, [name for name, _ in attributes]))
-
-    def handle_data(self, data):
-        if self.lasttag not in ("style", "script"):
-            self.texts.append(data)
 
 
 @pytest.mark.parametrize(

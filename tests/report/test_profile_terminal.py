@@ -1,18 +1,14 @@
-import io
-
 import pytest
+from report import reports
 from report.profiles import AWKWARD, MESSY, WIDE, amount, column, counts, profile, saying, table
 from rich.cells import cell_len
-from rich.console import Console
 
 from assay.report import oddities
 from assay.report.profile_terminal import render
 
 
 def printed(result, width=100):
-    console = Console(file=io.StringIO(), width=width, color_system=None)
-    console.print(render(result))
-    return console.file.getvalue()
+    return reports.printed(render(result), width)
 
 
 def lines(result):

@@ -6,7 +6,7 @@ import html
 from functools import cache
 from typing import TYPE_CHECKING
 
-from assay.report import plots, text
+from assay.report import plots, table_words, text
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -36,11 +36,12 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["plots"] = plots
+    environment.globals.update(plots=plots, line_list=text.line_list, row_list=text.row_list, table_words=table_words)
     environment.filters.update(
         clip=text.clip,
         counted=text.counted,
         grouped="{:,}".format,
+        moment=text.moment,
         number=text.number,
         policy_hash=_policy_hash,
         printable=text.printable,

@@ -1,10 +1,9 @@
 """A profile as one self-contained HTML page."""
 
 from collections import defaultdict
-from datetime import datetime
 
 from assay.profiling.model import Profile
-from assay.report import oddities, profile_words, text
+from assay.report import oddities, profile_words
 from assay.report.oddities import Oddity, Place
 from assay.report.page import render_page
 
@@ -26,11 +25,9 @@ def render(profile: Profile) -> str:
     return render_page(
         "profile.html",
         profile=profile,
-        created=datetime.fromisoformat(profile.created),
         oddities=found,
         oddities_by_place=by_place,
         oddities_by_table=by_table,
         place_name=place_name,
         words=profile_words,
-        line_list=text.line_list,
     )

@@ -1,20 +1,19 @@
 """A profile as a terminal summary: what is odd, then one line for each column."""
 
+import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from assay.profiling.model import ColumnProfile, Profile, TableProfile
 from assay.report import oddities, profile_words
 from assay.report.oddities import Case, Oddity, Place
-from assay.report.terminal import LEVEL_SIGNS, LEVEL_STYLES, MAX_WIDTH, cut, fit, sparkline
-from assay.report.text import counted, printable, share, visible
+from assay.report.terminal import LEVEL_SIGNS, LEVEL_STYLES, LaidOut, cut, fit, heading, sparkline
+from assay.report.text import counted, share, visible
 
 _CASES_SHOWN = 3
-_RUNS_OF_LINES = 4
 _TITLE_WIDTH = 20
 _NAME_WIDTH = 40
 _KIND_WIDTH = 20
@@ -24,42 +23,29 @@ _LEAST_SUMMARY_WIDTH = 24
 
 
 def render(profile: Profile) -> RenderableType:
-    return _Summary(profile)
+    return LaidOut(functools.partial(_lines, profile))
 
 
-@dataclass(frozen=True)
-class _Summary:
-    """Lays out its own lines, since rich's tables take seconds for a thousand rows."""
-
-    profile: Profile
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = min(options.max_width, MAX_WIDTH)
-        for line in self._lines(console, width):
-            line.rstrip()
-            line.truncate(width, overflow="ellipsis")
-            yield from line.render(console, end="\n")
-
-    def _lines(self, console: Console, width: int) -> Iterator[Text]:
-        profile, found = self.profile, oddities.find(self.profile)
-        alone = len(profile.tables) == 1
-        if alone:
-            yield from _heading(profile.tables[0], console, width)
-        else:
-            yield _totals(profile)
-        if not profile.values_shown:
-            yield Text("Cell values are left out.", "dim")
+def _lines(profile: Profile, console: Console, width: int) -> Iterator[Text]:
+    found = oddities.find(profile)
+    alone = len(profile.tables) == 1
+    if alone:
+        yield from heading(profile.tables[0], profile_words.size(profile.tables[0]), console, width)
+    else:
+        yield _totals(profile)
+    if not profile.values_shown:
+        yield Text("Cell values are left out.", "dim")
+    yield Text()
+    for oddity in found:
+        yield from _oddity(profile, oddity, console, width)
+    if not found:
+        yield Text("Nothing odd found.", "green")
+    gravest = {place: oddity for oddity in reversed(found) for place in oddity.places if oddity.level != "info"}
+    for position, table in enumerate(profile.tables):
         yield Text()
-        for oddity in found:
-            yield from _oddity(profile, oddity, console, width)
-        if not found:
-            yield Text("Nothing odd found.", "green")
-        gravest = {place: oddity for oddity in reversed(found) for place in oddity.places if oddity.level != "info"}
-        for position, table in enumerate(profile.tables):
-            yield Text()
-            if not alone:
-                yield from _heading(table, console, width)
-            yield from _columns(table, [gravest.get(Place(position, at)) for at in range(len(table.columns))], width)
+        if not alone:
+            yield from heading(table, profile_words.size(table), console, width)
+        yield from _columns(table, [gravest.get(Place(position, at)) for at in range(len(table.columns))], width)
 
 
 def _totals(profile: Profile) -> Text:
@@ -69,14 +55,6 @@ def _totals(profile: Profile) -> Text:
     if any(table.sample for table in profile.tables):
         line.append("  Sampled", "bold yellow")
     return line
-
-
-def _heading(table: TableProfile, console: Console, width: int) -> Iterator[Text]:
-    yield Text.assemble((cut(visible(table.name), width // 2), "bold"), "  ", profile_words.size(table))
-    if table.sample:
-        yield from Text(f"A sample: {profile_words.sampling(table.sample)}", "bold yellow").wrap(console, width)
-    for sentence in (" · ".join(profile_words.how_read(table, _RUNS_OF_LINES)), *map(printable, table.notes)):
-        yield from Text(sentence, "dim").wrap(console, width)
 
 
 def _oddity(profile: Profile, oddity: Oddity, console: Console, width: int) -> Iterator[Text]:

@@ -1,55 +1,15 @@
 """A profile's facts as phrases, worded alike in the terminal and on the page."""
 
 from assay.profiling.model import ColumnProfile, TableProfile, ValueCount
-from assay.report.text import counted, line_list, printable, short_number
-from assay.sources.model import Sample
+from assay.report.text import counted, short_number
 from assay.values.classes import CLASSES
 
-_FORMATS = {
-    "csv": "CSV",
-    "xlsx": "Excel sheet",
-    "json": "JSON",
-    "jsonl": "JSON Lines",
-    "parquet": "Parquet",
-    "delta": "Delta table",
-    "sqlite": "SQLite",
-    "duckdb": "DuckDB",
-    "postgresql": "PostgreSQL",
-    "mysql": "MySQL",
-    "frame": "data frame",
-}
-_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 _COMMON_SHARE = 0.02
 _DATE_LENGTH = len("YYYY-MM-DD")
 
 
 def size(table: TableProfile) -> str:
     return f"{counted(table.rows, 'row')} × {counted(len(table.columns), 'column')}"
-
-
-def how_read(table: TableProfile, runs_shown: int) -> list[str]:
-    reading = table.reading
-    phrases = [_FORMATS.get(reading.format, reading.format), reading.compression]
-    if reading.encoding:
-        phrases.append(reading.encoding.upper().replace("CP125", "Windows-125"))
-    if reading.delimiter:
-        phrases.append(f"{_DELIMITERS.get(reading.delimiter, f'“{reading.delimiter}”')}-separated")
-    if reading.header_line:
-        phrases.append(f"header on line {reading.header_line}")
-    elif reading.format in ("csv", "xlsx"):
-        phrases.append("no header")
-    if table.skipped.count:
-        phrases.append(f"skipped {line_list(table.skipped.lines, table.skipped.count, runs_shown)}")
-    return [printable(phrase) for phrase in phrases if phrase]
-
-
-def sampling(sample: Sample) -> str:
-    rows = counted(sample.size, "row")
-    if sample.method == "sequential":
-        return f"the first {rows} at most"
-    if sample.method == "every_nth":
-        return f"one row in every {sample.step:,}, up to {rows}"
-    return f"up to {rows} at random" + ("" if sample.seed is None else f", seed {sample.seed}")
 
 
 def class_label(column: ColumnProfile) -> str | None:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from datetime import datetime
 from decimal import Decimal
 
 _NAMED = {"\n": "↵", "\r": "\\r", "\t": "\\t"}
@@ -75,7 +76,7 @@ def short_number(exact: str) -> str:
     return exact if len(exact) <= _LONGEST_NUMBER and len(decimals) <= _DIGITS_SHOWN else number(Decimal(exact))
 
 
-def line_list(lines: Sequence[int], count: int, runs_shown: int) -> str:
+def line_list(lines: Sequence[int], count: int, runs_shown: int, noun: str = "line") -> str:
     """Such as `lines 1–3, 17 and 40 more`. `count` includes the lines that are not listed."""
     runs: list[list[int]] = []
     for line in lines:
@@ -87,4 +88,13 @@ def line_list(lines: Sequence[int], count: int, runs_shown: int) -> str:
             break
     listed = ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}–{run[-1]}" for run in runs)
     rest = count - sum(map(len, runs))
-    return f"{'line' if count == 1 else 'lines'} {listed}" + (f" and {rest:,} more" if rest else "")
+    return f"{noun}{'' if count == 1 else 's'} {listed}" + (f" and {rest:,} more" if rest else "")
+
+
+def row_list(rows: Sequence[int], count: int, runs_shown: int) -> str:
+    return line_list(rows, count, runs_shown, "row") if rows else ""
+
+
+def moment(iso: str) -> str:
+    time = datetime.fromisoformat(iso)
+    return f"{time.day} {time:%b %Y, %H:%M} UTC"

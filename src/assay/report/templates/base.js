@@ -3,7 +3,16 @@
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
   const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const toolbar = document.querySelector(".toolbar");
-  if (!toolbar) return;
+  if (!toolbar) {
+    // In a notebook's frame, following a link would load the notebook itself.
+    document.addEventListener("click", (event) => {
+      const link = event.target.closest('a[href^="#"]');
+      if (!link || location.href !== "about:srcdoc") return;
+      event.preventDefault();
+      document.getElementById(link.getAttribute("href").slice(1))?.scrollIntoView();
+    });
+    return;
+  }
   const [search, filter, status, expand] = toolbar.children;
   const items = all("[data-item]");
   const terms = new Map();
@@ -58,7 +67,6 @@
   document.addEventListener("click", (event) => {
     const link = event.target.closest('a[href^="#"]');
     if (link) {
-      // In a notebook's frame, following the link would load the notebook itself.
       event.preventDefault();
       if (link.dataset.filter) {
         search.value = "";

@@ -1,0 +1,154 @@
+"""A check as a terminal summary: the verdict, what failed, then the findings."""
+
+import functools
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from assay.quality.model import Check, Finding, TableCheck
+from assay.report import check_words
+from assay.report.outcomes import Outcome, Status, gravest_first, outcomes, verdict
+from assay.report.table_words import malformed
+from assay.report.terminal import LaidOut, change, cut, fit, hanging, heading, some_of
+from assay.report.text import counted, printable, row_list, visible
+
+_SIGNS: dict[Status, tuple[str, str]] = {
+    "broken": ("× ", "red"),
+    "failed": ("× ", "red"),
+    "warned": ("! ", "yellow"),
+    "passed": ("✓ ", "green"),
+}
+_TABLES_LISTED = 40
+_TABLES_IN_DETAIL = 8
+_OUTCOMES_SHOWN = 40
+_FINDINGS_SHOWN = 30
+_RUNS_OF_ROWS = 5
+_NAME_WIDTH = 26
+_VALUE_WIDTH = 30
+
+
+def render(check: Check) -> RenderableType:
+    return LaidOut(functools.partial(_lines, check))
+
+
+def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
+    judged = [(table, outcomes(check, table)) for table in check.tables]
+    alone = len(judged) == 1
+    yield from _verdict(check, [outcome for _, found in judged for outcome in found], console, width)
+    if not check.values_shown:
+        yield Text("Cell values are left out.", "dim")
+    if not alone:
+        judged.sort(key=lambda pair: (pair[0].passed, pair[0].score or 0))
+        yield from _overview(judged, width)
+        judged = [pair for pair in judged if _has_news(*pair)]
+    detailed = judged[:_TABLES_IN_DETAIL]
+    for table, found in detailed:
+        yield Text()
+        yield from heading(table, counted(table.rows, "row"), console, width)
+        if table.malformed.count and not any(outcome.group == "layout" for outcome in found):
+            yield from Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow").wrap(console, width)
+        yield from _outcomes(gravest_first(found), max(_OUTCOMES_SHOWN // len(detailed), 8), alone, console, width)
+        yield from _findings(table, max(_FINDINGS_SHOWN // len(detailed), 4), console, width)
+    if advice := list(_advice(check, len(judged) - len(detailed))):
+        yield Text()
+    for sentence in advice:
+        yield from Text(sentence, "dim").wrap(console, width)
+
+
+def _has_news(table: TableCheck, found: list[Outcome]) -> bool:
+    return bool(table.findings or table.malformed.count or any(outcome.status != "passed" for outcome in found))
+
+
+def _verdict(check: Check, found: list[Outcome], console: Console, width: int) -> Iterator[Text]:
+    parts = [counted(len(check.tables), "table") if len(check.tables) != 1 else ""]
+    if len(check.tables) == 1 and (score := check.tables[0].score) is not None:
+        parts.append(f"Score {check_words.score(score)}")
+    parts += [verdict(found), check_words.findings_summary(check.tables)]
+    if any(table.sample for table in check.tables):
+        parts.append("sampled")
+    # With nothing that could fail, "passed" would promise too much.
+    word = ("× Failed  ", "bold red") if not check.passed else ("✓ Passed  ", "bold green") if found else ""
+    yield from hanging(Text.assemble(word), [Text(" · ".join(filter(None, parts)), "bold")], console, width)
+
+
+def _overview(judged: list[tuple[TableCheck, list[Outcome]]], width: int) -> Iterator[Text]:
+    listed = judged[:_TABLES_LISTED]
+    names = [visible(table.name) for table, _ in listed]
+    name_width = min(max(map(cell_len, ["Table", *names])), _NAME_WIDTH)
+    rows_width = max(len(text) for text in ["Rows", *(f"{table.rows:,}" for table, _ in listed)])
+
+    def cells(name: str, rows: str, score: str, findings: str, result: str) -> str:
+        return f"{fit(name, name_width)}  {rows:>{rows_width}}  {score:>5}  {findings:>8}  {result}"
+
+    yield Text()
+    yield Text(f"  {cells('Table', 'Rows', 'Score', 'Findings', '')}", "bold")
+    yield Text("─" * width, "dim")
+    for name, (table, found) in zip(names, listed, strict=True):
+        score, findings = ("–", "–") if table.score is None else (check_words.score(table.score), len(table.findings))
+        sign = _SIGNS[gravest_first(found)[0].status] if found else "  "
+        yield Text.assemble(sign, cells(name, f"{table.rows:,}", score, str(findings), verdict(found)))
+    if rest := len(judged) - len(listed):
+        yield Text(f"  and {counted(rest, 'more table')}", "dim")
+
+
+def _outcomes(found: list[Outcome], most: int, alone: bool, console: Console, width: int) -> Iterator[Text]:
+    """What passed gets a line only where there is a figure to report."""
+    notable = [
+        outcome
+        for outcome in found
+        if outcome.status != "passed" or (alone and (outcome.group == "metric" or outcome.failed_rows))
+    ]
+    shown = notable[:most]
+    if shown:
+        yield Text()
+    name_width = min(max((cell_len(visible(outcome.name)) for outcome in shown), default=0), width // 3)
+    for outcome in shown:
+        lead = Text.assemble(_SIGNS[outcome.status], (fit(visible(outcome.name), name_width), "bold"), "  ")
+        seen = Text(cut(outcome.seen, 3 * width))
+        if outcome.rows:
+            seen.append(f": {row_list(outcome.rows, outcome.failed_rows, _RUNS_OF_ROWS)}")
+        values = some_of((Text(cut(visible(value), _VALUE_WIDTH), "cyan") for value in outcome.values), width * 2 // 3)
+        asked = Text("" if outcome.group in ("drift", "layout") else cut(outcome.asked, 2 * width), "dim")
+        yield from hanging(lead, [seen, values, asked], console, width)
+    if rest := sum(outcome.status != "passed" for outcome in notable[most:]):
+        yield Text(f"  and {rest:,} more that did not pass", "dim")
+
+
+def _findings(table: TableCheck, most: int, console: Console, width: int) -> Iterator[Text]:
+    largest = sorted(table.findings, key=lambda finding: -finding.count)[:most]
+    if not largest:
+        return
+    name_width = min(max(cell_len(visible(check_words.place(finding))) for finding in largest), _NAME_WIDTH, width // 4)
+    yield Text()
+    yield Text("Findings", "bold")
+    yield Text("─" * width, "dim")
+    for findings in check_words.by_column(largest).values():
+        lead = Text.assemble((fit(visible(check_words.place(findings[0])), name_width), "bold"), "  ")
+        paragraphs = [line for finding in findings for line in _finding(finding, width - lead.cell_len)]
+        yield from hanging(lead, paragraphs, console, width)
+    if rest := len(table.findings) - len(largest):
+        yield Text(f"and {counted(rest, 'smaller finding')}, which -o report.html lists", "dim")
+
+
+def _finding(finding: Finding, room: int) -> Iterator[Text]:
+    yield Text(cut(printable(finding.message), 3 * room))
+    rows = Text(row_list(finding.rows, finding.count, _RUNS_OF_ROWS - 2), "dim")
+    examples = (change(each.value, each.suggestion, _VALUE_WIDTH) for each in check_words.telling_examples(finding))
+    shown = some_of(examples, room - rows.cell_len - 4)
+    yield Text.assemble("  ", shown, "  " if shown else "", rows)
+
+
+def _advice(check: Check, tables_left_out: int) -> Iterator[str]:
+    if tables_left_out:
+        yield f"-o report.html has the details of {counted(tables_left_out, 'more table')}."
+    if check.rules_file and (unchecked := check.rules_file.not_checked):
+        rest = f"; and {len(unchecked) - 10:,} more" if len(unchecked) > 10 else ""
+        yield printable(f"Not checked in {check.rules_file.name}: {'; '.join(unchecked[:10])}{rest}")
+    findings = [finding for table in check.tables for finding in table.findings]
+    if any(rule.rows and not rule.passed for table in check.tables for rule in table.rules):
+        yield "--bad-rows FILE writes every row that broke a rule."
+    if findings:
+        can_fix = any(example.suggestion for finding in findings for example in finding.examples)
+        yield "--cells FILE lists every flagged cell." + (" `assay fix` applies the safe suggestions." * can_fix)

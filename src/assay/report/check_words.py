@@ -1,0 +1,54 @@
+"""A check's facts as phrases, worded alike in the terminal and on the page."""
+
+import math
+from collections.abc import Iterable
+
+from assay.quality.findings import KINDS
+from assay.quality.model import Change, ColumnScore, Example, Finding, TableCheck
+from assay.report.text import counted
+from assay.values.classes import CLASSES
+
+
+def kind_label(kind: str) -> str:
+    return KINDS[kind]
+
+
+def place(finding: Finding) -> str:
+    return "Whole rows" if finding.column is None else finding.column
+
+
+def type_label(column: ColumnScore) -> str:
+    return CLASSES[column.class_].label if column.class_ else column.type
+
+
+def score(value: float) -> str:
+    """Rounded down, so that only a table with no findings shows 100."""
+    return "100" if value >= 100 else f"{math.floor(round(value * 10, 6)) / 10:.1f}"
+
+
+def flagged_cells(tables: Iterable[TableCheck]) -> int:
+    return sum(column.flagged for table in tables for column in table.columns)
+
+
+def findings_summary(tables: list[TableCheck]) -> str:
+    """Empty where only rules were checked."""
+    if all(table.score is None for table in tables):
+        return ""
+    findings, cells = sum(len(table.findings) for table in tables), flagged_cells(tables)
+    words = counted(findings, "finding") if findings else "no findings"
+    words += f" in {counted(cells, 'cell')}" if cells else ""
+    return words + (f", {dismissed:,} dismissed" if (dismissed := sum(table.dismissed for table in tables)) else "")
+
+
+def by_column(findings: Iterable[Finding]) -> dict[str | None, list[Finding]]:
+    """The column with most faults comes first, and so does its largest finding."""
+    groups: dict[str | None, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: -finding.count):
+        groups.setdefault(finding.column, []).append(finding)
+    return dict(sorted(groups.items(), key=lambda group: -sum(finding.count for finding in group[1])))
+
+
+def telling_examples(finding: Finding | Change) -> list[Example]:
+    """Each value once. An empty cell tells nothing, unless a suggestion goes with it."""
+    examples = (example for example in finding.examples if example.value or example.suggestion)
+    return list({(example.value, example.suggestion): example for example in examples}.values())

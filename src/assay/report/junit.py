@@ -1,0 +1,73 @@
+"""A check as JUnit XML, which CI systems show as test results."""
+
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from assay.quality.model import ROWS_LISTED, Check, TableCheck
+from assay.report import check_words
+from assay.report.outcomes import Outcome, outcomes
+from assay.report.text import printable, row_list
+
+# XML cannot hold these two even as references. `printable` spells out the others that it bars.
+_NONCHARACTERS = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
+
+
+def render(check: Check) -> str:
+    root = Element("testsuites", name="assay check")
+    root.extend([_suite(check, table) for table in check.tables])
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'.translate(_NONCHARACTERS)
+
+
+def _suite(check: Check, table: TableCheck) -> Element:
+    name = printable(table.name)
+    suite = Element("testsuite", name=name, timestamp=check.created.removesuffix("Z"))
+    rules_file = check.rules_file
+    facts = {
+        "source": table.source,
+        "rows": table.rows,
+        "sample": table.sample and table.sample.method,
+        "score": table.score,
+        "version": check.version,
+        "rules": rules_file and rules_file.name,
+        "rules_sha256": rules_file and rules_file.sha256,
+        "not_checked": "; ".join(rules_file.not_checked) or None if rules_file else None,
+        "baseline": check.baseline,
+    }
+    properties = SubElement(suite, "properties")
+    for key, value in facts.items():
+        if value is not None:
+            SubElement(properties, "property", name=key, value=printable(str(value)))
+
+    # CI systems merge cases of one name, and some take a report with no case for a failure.
+    seen: Counter[tuple[str, str]] = Counter()
+    for outcome in outcomes(check, table):
+        seen[outcome.group, outcome.name] += 1
+        repeat = seen[outcome.group, outcome.name]
+        title = printable(outcome.name) + (f" ({repeat})" if repeat > 1 else "")
+        _describe(SubElement(suite, "testcase", classname=f"{name}.{outcome.group}", name=title), outcome)
+    if not seen:
+        SubElement(suite, "testcase", classname=name, name="The table can be read")
+    if table.findings:
+        SubElement(suite, "system-out").text = "\n".join(
+            printable(f"{check_words.place(finding)}: {finding.message}") for finding in table.findings
+        )
+    _count(suite)
+    return suite
+
+
+def _describe(case: Element, outcome: Outcome) -> None:
+    rows = row_list(outcome.rows, outcome.failed_rows, ROWS_LISTED)
+    values = ", ".join(map(printable, outcome.values))
+    details = "\n".join(filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", rows, values]))
+    if outcome.fails:
+        tag = "error" if outcome.status == "broken" else "failure"
+        SubElement(case, tag, message=outcome.seen, type=outcome.group).text = details
+    else:
+        SubElement(case, "system-out").text = ("Warning\n" if outcome.status == "warned" else "") + details
+
+
+def _count(element: Element) -> None:
+    for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+        element.set(attribute, str(len(element.findall(f".//{tag}"))))

@@ -1,0 +1,124 @@
+"""Everything that can fail a check, in one form. The terminal, the page and JUnit all report these."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from assay.quality.model import Check, Drift, MetricResult, RuleResult, Severity, TableCheck
+from assay.report.table_words import malformed
+from assay.report.text import counted, number, printable, share
+
+Group = Literal["rule", "metric", "drift", "score", "layout"]
+Status = Literal["broken", "failed", "warned", "passed"]
+"""`broken` could not be evaluated. `warned` did not pass, and fails nothing."""
+
+_GRAVEST_FIRST: tuple[Status, ...] = ("broken", "failed", "warned", "passed")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    group: Group
+    name: str
+    status: Status
+    asked: str
+    seen: str
+    rows: list[int] = field(default_factory=list)
+    failed_rows: int = 0
+    values: list[str] = field(default_factory=list)
+
+    @property
+    def fails(self) -> bool:
+        return self.status in ("broken", "failed")
+
+
+def outcomes(check: Check, table: TableCheck) -> list[Outcome]:
+    """In the order of the rules file."""
+    found = [*map(_rule, table.rules), *map(_metric, table.metrics)]
+    if found:
+        found.append(_layout(table))
+    found += map(_drift, table.drift)
+    if check.baseline and not table.drift:
+        found.append(Outcome("drift", "Drift", "passed", "the data is like the baseline", "no drift"))
+    if check.min_score is not None and table.score is not None:
+        status: Status = "passed" if table.score >= check.min_score else "failed"
+        asked = f"the score is at least {number(check.min_score)}"
+        found.append(Outcome("score", "Minimum score", status, asked, f"the score is {number(table.score)}"))
+    return found
+
+
+def gravest_first(found: Iterable[Outcome]) -> list[Outcome]:
+    return sorted(found, key=lambda outcome: _GRAVEST_FIRST.index(outcome.status))
+
+
+def verdict(found: list[Outcome]) -> str:
+    """Such as `2 of 9 rules failed, 1 warning`. Empty where nothing could fail."""
+    return ", ".join(_verdict_parts(found))
+
+
+def _verdict_parts(found: list[Outcome]) -> Iterator[str]:
+    tally = Counter((outcome.group, outcome.status) for outcome in found)
+    totals = Counter(outcome.group for outcome in found)
+    groups: tuple[Group, ...] = ("rule", "metric")
+    for group in filter(totals.get, groups):
+        if failed := tally[group, "failed"]:
+            yield f"{failed:,} of {counted(totals[group], group)} failed"
+        elif passed := tally[group, "passed"]:
+            yield f"{'' if passed == totals[group] else f'{passed:,} of '}{counted(totals[group], group)} passed"
+        if broken := tally[group, "broken"]:
+            yield f"{counted(broken, group)} could not be evaluated"
+    if warned := sum(outcome.status == "warned" for outcome in found):
+        yield counted(warned, "warning")
+    if tally["layout", "failed"]:
+        yield "malformed rows"
+    if totals["drift"]:
+        yield f"{counted(drifts, 'change')} from the baseline" if (drifts := tally["drift", "failed"]) else "no drift"
+    if totals["score"]:
+        yield f"score {'below' if tally['score', 'failed'] else 'meets'} the minimum"
+
+
+def _status(passed: bool, severity: Severity, *, evaluated: bool) -> Status:
+    if passed:
+        return "passed"
+    return "warned" if severity == "warning" else "failed" if evaluated else "broken"
+
+
+def _rule(rule: RuleResult) -> Outcome:
+    if rule.failed is None:
+        seen = f"could not be evaluated: {rule.message}"
+    elif rule.message:
+        seen = rule.message
+    elif rule.failed:
+        seen = f"{rule.failed:,} of {counted(rule.checked, 'row')} failed ({share(rule.failed, rule.checked)})"
+        seen += f", {rule.allowed:,} allowed" if rule.allowed else ""
+    else:
+        seen = f"{counted(rule.checked, 'row')} checked"
+    status = _status(rule.passed, rule.severity, evaluated=rule.failed is not None)
+    return Outcome("rule", rule.name, status, printable(rule.description), printable(seen), rule.rows, rule.failed or 0)
+
+
+def _metric(metric: MetricResult) -> Outcome:
+    limits = {"at least": metric.min, "at most": metric.max}
+    bounds = " and ".join(f"{words} {_figure(limit)}" for words, limit in limits.items() if limit is not None)
+    asked = f"{metric.expression} is {bounds}" if bounds else metric.expression
+    seen = (metric.message or "no value shown") if metric.value is None else _figure(metric.value)
+    status = _status(metric.passed, metric.severity, evaluated=metric.value is not None or not metric.message)
+    return Outcome("metric", metric.name, status, printable(asked), printable(seen))
+
+
+def _figure(value: float | str) -> str:
+    """With every digit that a float holds, so that a value just past its bound does not look equal to it."""
+    return value if isinstance(value, str) else str(value) if isinstance(value, int) else f"{value:.15g}"
+
+
+def _layout(table: TableCheck) -> Outcome:
+    name, asked = "Malformed rows", "every row fits the file's layout"
+    if table.malformed.count:
+        return Outcome("layout", name, "failed", asked, malformed(table.malformed))
+    return Outcome("layout", name, "passed", asked, "none")
+
+
+def _drift(drift: Drift) -> Outcome:
+    name = "Drift" if drift.column is None else f"Drift in {drift.column}"
+    asked = f"{drift.kind.replace('_', ' ')}, against the baseline"
+    return Outcome("drift", name, "failed", asked, printable(drift.message), values=drift.values)

@@ -1,0 +1,65 @@
+"""How a table was read, as phrases that all reports share."""
+
+from typing import Protocol
+
+from assay.report.text import counted, line_list, printable
+from assay.sources.model import Lines, Reading, Sample
+
+_FORMATS = {
+    "csv": "CSV",
+    "xlsx": "Excel sheet",
+    "json": "JSON",
+    "jsonl": "JSON Lines",
+    "parquet": "Parquet",
+    "delta": "Delta table",
+    "sqlite": "SQLite",
+    "duckdb": "DuckDB",
+    "postgresql": "PostgreSQL",
+    "mysql": "MySQL",
+    "frame": "data frame",
+}
+_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+
+
+class ReadTable(Protocol):
+    """What the results of all analyses say about a table."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def sample(self) -> Sample | None: ...
+    @property
+    def reading(self) -> Reading: ...
+    @property
+    def skipped(self) -> Lines: ...
+    @property
+    def notes(self) -> list[str]: ...
+
+
+def how_read(table: ReadTable, runs_shown: int) -> list[str]:
+    reading = table.reading
+    phrases = [_FORMATS.get(reading.format, reading.format), reading.compression]
+    if reading.encoding:
+        phrases.append(reading.encoding.upper().replace("CP125", "Windows-125"))
+    if reading.delimiter:
+        phrases.append(f"{_DELIMITERS.get(reading.delimiter, f'“{reading.delimiter}”')}-separated")
+    if reading.header_line:
+        phrases.append(f"header on line {reading.header_line}")
+    elif reading.format in ("csv", "xlsx"):
+        phrases.append("no header")
+    if table.skipped.count:
+        phrases.append(f"skipped {line_list(table.skipped.lines, table.skipped.count, runs_shown)}")
+    return [printable(phrase) for phrase in phrases if phrase]
+
+
+def sampling(sample: Sample) -> str:
+    rows = counted(sample.size, "row")
+    if sample.method == "sequential":
+        return f"the first {rows} at most"
+    if sample.method == "every_nth":
+        return f"one row in every {sample.step:,}, up to {rows}"
+    return f"up to {rows} at random" + ("" if sample.seed is None else f", seed {sample.seed}")
+
+
+def malformed(lines: Lines) -> str:
+    return f"{counted(lines.count, 'row')} left out: {line_list(lines.lines, lines.count, runs_shown=8)}"
