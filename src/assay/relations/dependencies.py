@@ -61,6 +61,8 @@ class Dependency:
     """The rows beyond each group's first."""
     groups: int
     """Those with several rows."""
+    is_whole: bool
+    """Whether the figures are of all the table's rows."""
 
     @property
     def strength(self) -> float:
@@ -79,7 +81,9 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
     for dependent, determinants in _screened(codes).items():
         for determinant in determinants:
             names = varied[determinant].profile.name, varied[dependent].profile.name
-            if (each := _measured(codes[:, determinant], codes[:, dependent], *names)) and 3 * each.strength > 1:
+            if (
+                each := _measured(codes[:, determinant], codes[:, dependent], *names, rows == table.rows)
+            ) and 3 * each.strength > 1:
                 found.append(each)
     return found
 
@@ -133,7 +137,7 @@ def _chance_of_a_tie(codes: Codes) -> float:
     return float(np.square(counts / max(counts.sum(), 1)).sum())
 
 
-def _measured(keys: Codes, values: Codes, determinant: str, dependent: str) -> Dependency | None:
+def _measured(keys: Codes, values: Codes, determinant: str, dependent: str, is_whole: bool) -> Dependency | None:
     is_filled = (keys | values) >= 0
     pairs, counts = np.unique(keys[is_filled].astype(np.int64) << 32 | values[is_filled], return_counts=True)
     starts: Ints = np.flatnonzero(np.diff(pairs >> 32, prepend=-1))
@@ -143,4 +147,6 @@ def _measured(keys: Codes, values: Codes, determinant: str, dependent: str) -> D
     if confirmations < _FEWEST_CONFIRMATIONS or chance == 1:
         return None
     agreement = (votes - 1).sum() / confirmations
-    return Dependency(determinant, dependent, float(agreement), float(chance), confirmations, int((sizes > 1).sum()))
+    return Dependency(
+        determinant, dependent, float(agreement), float(chance), confirmations, int((sizes > 1).sum()), is_whole
+    )

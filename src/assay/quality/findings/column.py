@@ -4,12 +4,13 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
-from assay.values.buffers import as_numpy, trim, where
+from assay.values.buffers import Bools, Ints, as_numpy, trim, where
 from assay.values.counted import Counted, as_text
 
 Partial = TypeVar("Partial")
@@ -23,6 +24,7 @@ class Column:
         self._table, self.study = table, study
         self.profile, self.typing = study.profile, study.typing
         self.name, self.type, self.rows = study.profile.name, study.typing.type, table.rows
+        self.is_first = table.schema[0].name == self.name
         self.class_name = study.data_class.name if study.data_class else None
         self.filled = table.rows - self.profile.missing - self.profile.placeholders
         self.is_stored_as_text = study.counted.stored_type is None
@@ -52,6 +54,17 @@ class Column:
             if len(text := where(text, ~as_numpy(pc.is_in(text, pa.array(["", *self.typing.placeholders]))))):
                 return text
         return pa.array([], pa.string())
+
+    def is_established(self, counts: Ints) -> Bools:
+        """Whether values with these counts are too common to be slips: half as common as a typical cell's value."""
+        return counts >= max(self._typical_count / 2, 3)
+
+    @functools.cached_property
+    def _typical_count(self) -> int:
+        if self.values is None:
+            return self.filled // self.profile.distinct
+        counts = np.sort(self.values.counts)
+        return int(counts[np.searchsorted(counts.cumsum(), self.filled / 4)])
 
     def _without_placeholders(self, values: Counted) -> Counted:
         if not self.typing.placeholders:

@@ -8,16 +8,41 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
 from assay.profiling.column import ColumnStudy
-from assay.quality.findings import absent
+from assay.quality.findings import (
+    absent,
+    case,
+    date_formats,
+    formats,
+    garbled,
+    misfits,
+    misspellings,
+    outliers,
+    repeats,
+    spacing,
+    units,
+)
 from assay.quality.findings.cells import CELLS, find_cells, in_table_order
 from assay.quality.findings.column import Column
+from assay.quality.findings.contradictions import Flagged, with_contradictions
 from assay.quality.findings.model import Dismissal, Flags, Reason, Suspects
 from assay.quality.findings.summary import findings_of, score
 from assay.quality.model import ColumnScore
 from assay.sources import ReadContext
 from assay.values.buffers import as_numpy, from_numpy, trim
 
-_DETECTORS = ()
+_DETECTORS = (
+    garbled.find,
+    units.find,
+    misfits.of_type,
+    spacing.find,
+    case.find,
+    misspellings.find,
+    misfits.of_class,
+    formats.find,
+    date_formats.find,
+    outliers.find,
+)
+"""A value that several of them suspect goes to the first."""
 
 
 def flag_cells(
@@ -31,16 +56,19 @@ def flag_cells(
     """`studies` covers all columns, in order."""
     engine = context.engine
     customary = absent.customary_placeholders(studies, table.rows)
-    found: list[tuple[str | None, Table, Sequence[Reason]]] = []
+    columns = []
     for done, study in enumerate(studies, 1):
         column = Column(table, study)
-        cells, reasons = find_cells(engine, table, column.name, _suspects(column, customary))
-        found.append((column.name, cells, reasons))
+        suspects = _suspects(column, customary, duplicate_rows)
+        columns.append(Flagged(study, *find_cells(engine, table, column.name, suspects)))
         context.progress("Looking for wrong cells", done, len(studies) + 1)
-    found.insert(0, (None, engine.store(CELLS, []), []))
+    found: list[tuple[str | None, Table, Sequence[Reason]]] = [
+        (None, repeats.duplicated_rows(engine, table, studies, duplicate_rows), [repeats.DUPLICATE_ROW]),
+        *((each.study.profile.name, each.cells, each.reasons) for each in with_contradictions(engine, table, columns)),
+    ]
 
     kept = [(name, _without(engine, dismissed, name, cells, reasons), reasons) for name, cells, reasons in found]
-    repeats, *flagged = (cells.rows for _, cells, _ in kept)
+    copies, *flagged = (cells.rows for _, cells, _ in kept)
     size = table.rows * len(studies)
     return Flags(
         cells=in_table_order(engine, kept),
@@ -49,16 +77,17 @@ def flag_cells(
             ColumnScore(column.name, column.type, column.class_, count, score(table.rows - count, table.rows))
             for column, count in zip((study.profile for study in studies), flagged, strict=True)
         ],
-        score=score((size - sum(flagged)) * (table.rows - repeats), size * table.rows),
-        dismissed=sum(cells.rows for _, cells, _ in found) - repeats - sum(flagged),
+        score=score((size - sum(flagged)) * (table.rows - copies), size * table.rows),
+        dismissed=sum(cells.rows for _, cells, _ in found) - copies - sum(flagged),
     )
 
 
-def _suspects(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
+def _suspects(column: Column, customary: frozenset[str], duplicate_rows: int) -> Iterator[Suspects]:
     if column.filled:
         yield from absent.find(column, customary)
-        for detector in _DETECTORS:
-            yield from detector.find(column)
+        for find in _DETECTORS:
+            yield from find(column)
+        yield from repeats.in_key(column, duplicate_rows)
 
 
 def _without(

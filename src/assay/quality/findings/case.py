@@ -1,0 +1,74 @@
+"""Values whose capitals differ from those of their twins, or from the column's custom."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.quality.findings.column import Column
+from assay.quality.findings.model import Reason, Suspects, suspect
+from assay.values.buffers import Bools, as_numpy, from_numpy, matches
+from assay.values.counted import Counted
+
+_NAMES = ("first_name", "last_name", "full_name", "city", "country")
+_CASELESS = (*_NAMES, "us_state", "country_code", "currency_code", "gender")
+"""Classes in which capitals never tell two values apart."""
+_MOST_AGAINST_CUSTOM = 0.05
+
+
+def find(column: Column) -> Iterator[Suspects]:
+    if column.type not in ("text", "boolean") or not column.is_stored_as_text:
+        return
+    if column.values is not None:
+        reason = Reason("case", "Most cells write the same value with other capitals.")
+        yield Suspects(reason, [_twins(column, column.values)])
+    if not column.is_prose and column.class_name in (None, *_CASELESS, "street_address", "postal_code"):
+        yield from _against_custom(column)
+
+
+def _twins(column: Column, values: Counted) -> pa.RecordBatch:
+    if len(pc.utf8_lower(values.text).unique()) == len(values):
+        return suspect([])
+    values = values.commonest(len(values))
+    folded = pc.utf8_lower(values.trimmed)
+    first = as_numpy(pc.index_in(folded, folded)).astype(np.int64)
+    usual = values.take(first)
+    is_variant = (usual.counts >= 2 * values.counts) & as_numpy(pc.not_equal(values.trimmed, usual.trimmed))
+    # In short symbols and in codes, capitals may carry meaning: mW and MW, aB3 and ab3.
+    is_caseless = column.class_name in _CASELESS or column.type == "boolean"
+    is_words = matches(values.trimmed, r"\PN*\pL{4}\PN*") & _is_plainly_cased(values.trimmed)
+    if not is_caseless:
+        is_variant &= is_words | (usual.counts >= 5 * values.counts)
+    is_safe = (is_words | is_caseless) & (usual.counts >= 4 * values.counts)
+    is_safe &= _is_plainly_cased(values.trimmed) & (_is_one_case(values.trimmed) | _is_one_case(usual.trimmed))
+    return suspect(values.text, usual.trimmed, is_safe).filter(from_numpy(is_variant))
+
+
+def _is_one_case(text: pa.Array) -> Bools:
+    return as_numpy(pc.or_(pc.utf8_is_upper(text), pc.utf8_is_lower(text)))
+
+
+def _is_plainly_cased(text: pa.Array) -> Bools:
+    return ~matches(text, r"(?s).*\p{Ll}\p{Lu}.*")
+
+
+def _against_custom(column: Column) -> Iterator[Suspects]:
+    upper, lower = (test(column.sample).true_count for test in (pc.utf8_is_upper, pc.utf8_is_lower))
+    most = 0.9 * len(column.sample)
+    if upper > most:
+        custom, odd = "in capitals", r".*\p{Ll}.*"
+    elif lower > most:
+        custom, odd = "in small letters", r"\P{Ll}*\p{Lu}{2}\P{Ll}*|\p{Lu}\p{Ll}.*"
+    elif np.count_nonzero(matches(column.sample, r"\p{Lu}.*\p{Ll}.*")) > most:
+        # Elsewhere, a word in capitals is as likely an abbreviation.
+        shouted = r"|\P{Ll}*\p{Lu}{4}\P{Ll}*" if column.class_name in _NAMES else ""
+        custom, odd = "with a capital first", rf"\p{{Ll}}{{3}}\P{{Lu}}*{shouted}"
+    else:
+        return
+    found = Counted.joined(column.map(lambda values: values.where(matches(values.trimmed, odd))))
+    if found.rows <= _MOST_AGAINST_CUSTOM * column.filled:
+        found = found.where(~column.is_established(found.counts))
+        recase = pc.utf8_upper if upper > most else pc.utf8_lower if lower > most else pc.utf8_title
+        reason = Reason("case", f"Nearly all other values are written {custom}.")
+        yield Suspects(reason, [suspect(found.text, recase(found.trimmed))])

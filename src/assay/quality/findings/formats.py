@@ -1,0 +1,92 @@
+"""Codes whose pattern is rare, in a column that keeps to a few."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.quality.findings.column import Column
+from assay.quality.findings.model import Reason, Suspects, suspect
+from assay.values.buffers import as_numpy, matches
+from assay.values.counted import Counted
+from assay.values.shapes import shapes
+
+_FEWEST_CELLS = 30
+_MOST_PATTERNS = 5_000
+_USUAL_SHARE, _USUAL_TOGETHER = 0.1, 0.8
+_RARE_SHARE = 0.02
+_FIXED_SHARE = 0.8
+_CODES = (None, "phone", "postal_code", "us_state", "country_code", "currency_code", "vat_number")
+_WORDS = (None, "first_name", "last_name", "full_name", "city", "country", "gender", "us_state")
+# A digit or a sign between two small letters, or at the end of them.
+_STRAY_IN_WORD = r".*(\p{Ll}[\d#$%*=?@^~|\\;\[\]{}<>]+\p{Ll}|\p{Ll}{2}[\d#$%*=@^~|\\]|(^| )[\d#$%*=@^~|\\]\p{Ll}{3}).*"
+
+
+def find(column: Column) -> Iterator[Suspects]:
+    is_digits = column.type == "integer" and column.class_name in ("postal_code", "phone")
+    if column.filled < _FEWEST_CELLS or column.is_prose or not (column.type == "text" or is_digits):
+        return
+    is_code = 2 * np.count_nonzero(matches(column.sample, r".*\d.*|\p{Lu}{2,4}")) > len(column.sample)
+    if is_code and column.class_name in _CODES:
+        yield from _rare_patterns(column)
+    elif not is_code and column.class_name in _WORDS:
+        yield from _strays_in_words(column)
+
+
+def _rare_patterns(column: Column) -> Iterator[Suspects]:
+    if (column.profile.distinct_patterns or 0) not in range(2, _MOST_PATTERNS):
+        return
+    exact: Counter[str] = sum(column.map(_count_patterns), Counter())
+    outlines: Counter[str] = Counter()
+    for pattern, cells in exact.items():
+        outlines[_outline(pattern)] += cells
+    rare_outlines = _rare(outlines)
+    rare = {pattern for pattern in exact if _outline(pattern) in rare_outlines}
+    usual = max(exact, key=exact.__getitem__)
+    if exact[usual] >= _FIXED_SHARE * column.filled and _has_fixed_width(column, usual):
+        rare |= _rare(exact)
+    listed = pa.array(list(rare), pa.string())
+
+    def odd(values: Counted) -> pa.RecordBatch:
+        is_rare = as_numpy(pc.is_in(shapes(values.trimmed), listed))
+        return suspect(values.where(is_rare & ~column.is_established(values.counts)).text)
+
+    if rare:
+        yield Suspects(Reason("rare_format", "The pattern of letters, digits and signs is rare here."), column.map(odd))
+
+
+def _count_patterns(values: Counted) -> Counter[str]:
+    encoded = shapes(values.trimmed).dictionary_encode()
+    cells = np.bincount(as_numpy(encoded.indices), values.counts).astype(np.int64)
+    return Counter(dict(zip(encoded.dictionary.to_pylist(), cells.tolist(), strict=True)))
+
+
+def _outline(pattern: str) -> str:
+    """Without lengths and capitals, and with a run of words, or a number with its marks, as one."""
+    return re.sub(r"a+(?: a+)*", "a", re.sub(r"(?:^-)?9+(?:,999)*(?:\.9+(?![.9]))?", "9", pattern.lower()))
+
+
+def _rare(patterns: Counter[str]) -> set[str]:
+    total, most = patterns.total(), max(patterns.values())
+    if sum(cells for cells in patterns.values() if cells >= _USUAL_SHARE * total) < _USUAL_TOGETHER * total:
+        return set()
+    bar = total * _USUAL_SHARE if most >= _FIXED_SHARE * total else max(total * _RARE_SHARE, 1.5)
+    return {pattern for pattern, cells in patterns.items() if cells < bar}
+
+
+def _has_fixed_width(column: Column, pattern: str) -> bool:
+    """Counters and amounts have as many digits as they need: A-9, A-10. Padding or several groups show a set width."""
+    is_amount = bool(re.fullmatch(r"[^9]*9[9.,]*[^9]*", pattern))
+    is_padded = matches(column.sample, r"\D*0\d.*").any()
+    return bool(column.class_name) or bool(is_padded) or not is_amount
+
+
+def _strays_in_words(column: Column) -> Iterator[Suspects]:
+    if 10 * np.count_nonzero(matches(column.sample, r".*[\d#$%*=@^~|\\].*")) > len(column.sample):
+        return
+    found = Counted.joined(column.map(lambda values: values.where(matches(values.trimmed, _STRAY_IN_WORD))))
+    reason = Reason("rare_format", "A digit or sign stands inside a word.")
+    yield Suspects(reason, [suspect(found.where(~column.is_established(found.counts)).text)])

@@ -1,0 +1,53 @@
+"""Text that was decoded with the wrong encoding."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.quality.findings.column import Column
+from assay.quality.findings.model import Reason, Suspects, suspect
+from assay.values.buffers import as_numpy, text_buffers, where
+from assay.values.counted import Counted
+
+# Windows-1252, with the five bytes that it leaves out read as Latin-1 does.
+_CHARACTERS = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
+_TO_BYTES = str.maketrans({character: chr(byte) for byte, character in enumerate(_CHARACTERS)})
+_TAIL = "[\x80-\x9f" + "".join(_CHARACTERS[0x80:0xC0]) + "]"
+_MISREAD = (
+    f"[ÂÃ]{_TAIL}|[a-z][ÄÅ]{_TAIL}|[ÄÅ]{_TAIL}[a-z]|([Î-ÑØÙ]{_TAIL}){{2}}|â[€‚„]{_TAIL}|ï»¿|ðŸ|([ã-í]{_TAIL}{{2}}){{2}}"
+)
+# Accents that only phonetics uses, straight after a plain character, are what a round trip through Mac Roman leaves.
+_LOST = "[\ufffd\x00-\x08\x0e-\x1c\x1f\x7f-\x9f]|ï¿½|[ -~][\u0316-\u0322\u0329-\u032c\u0333-\u033f]"
+# A word in capitals may really end in Ã, before a closing quote, a dash or a space that does not break.
+_MAY_BE_RIGHT = re.compile("[A-Z][ÂÃ][’”»…–—®™\xa0](?![A-Z]{2})")
+
+
+def find(column: Column) -> Iterator[Suspects]:
+    if column.type == "text" or column.profile.invalid:
+        reason = Reason("garbled", "Characters were garbled, most likely by reading text in the wrong encoding.")
+        yield Suspects(reason, column.map(_garbled))
+
+
+def _garbled(values: Counted) -> pa.RecordBatch:
+    data = text_buffers(values.text)[1]
+    if not len(data) or (data.min() >= ord(" ") and data.max() < 127):
+        return suspect([])
+    found = where(values.text, as_numpy(pc.match_substring_regex(values.text, f"{_MISREAD}|{_LOST}"))).to_pylist()
+    repairs = [_repaired(text) for text in found]
+    safe = [bool(repair) and not _MAY_BE_RIGHT.search(text) for text, repair in zip(found, repairs, strict=True)]
+    return suspect(found, repairs, safe)
+
+
+def _repaired(text: str) -> str | None:
+    """The UTF-8 that was read as Windows-1252, once or several times; None if something was lost."""
+    try:
+        repair = text.translate(_TO_BYTES).encode("latin-1").decode("utf-8-sig")
+    except UnicodeError:
+        return None
+    if repair == text:
+        return None
+    if re.search(_MISREAD, repair):
+        return _repaired(repair)
+    return None if re.search(_LOST, repair) else repair

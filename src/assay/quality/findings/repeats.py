@@ -1,0 +1,66 @@
+"""Repeated values in a column that is nearly a key, and repeated rows."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from assay.engine import Engine, Table
+from assay.engine.ties import Ties
+from assay.profiling.column import ColumnStudy
+from assay.quality.findings.cells import CELLS
+from assay.quality.findings.column import Column
+from assay.quality.findings.model import Reason, Suspects, suspect
+from assay.relations.dependencies import NumberedText
+
+DUPLICATE_ROW = Reason("duplicate_row", "The row repeats an earlier one in every column.")
+_MOST_REPEATS = 0.05
+_FEWEST_CELLS = 20
+_IDENTIFYING = ("email", "uuid", "us_ssn", "uk_nino", "imei", "vin")
+_KEY_HEADER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid))$|[a-z](Id|ID|Key)$")
+
+
+def in_key(column: Column, duplicate_rows: int) -> Iterator[Suspects]:
+    profile = column.profile
+    repeats = column.filled - (profile.distinct - len(column.typing.placeholders))
+    if column.filled < _FEWEST_CELLS or not duplicate_rows < repeats <= _MOST_REPEATS * column.filled + duplicate_rows:
+        return
+    if column.type in ("integer", "text") and _is_meant_to_be_unique(column, repeats - duplicate_rows):
+        reason = Reason("repeated_key", "The value occurs more than once, in a column that is otherwise a key.")
+        yield Suspects(reason, column.map(lambda values: suspect(values.where(values.counts > 1).text)))
+
+
+def _is_meant_to_be_unique(column: Column, repeats: int) -> bool:
+    """Names and amounts repeat by chance. A key repeats far less than values drawn at random from its range would."""
+    profile = column.profile
+    if isinstance(profile.q1, float) and isinstance(profile.q3, float):
+        by_chance = column.filled**2 / (4 * max(profile.q3 - profile.q1, 1))
+        if by_chance >= 5 * repeats + 4:
+            return True
+    is_named = bool(_KEY_HEADER.search(column.name)) and not column.is_prose
+    # An id of something else may well repeat, so the name counts only where repeats are very few, or it comes first.
+    is_very_rare = 100 * repeats <= max(column.filled, 100)
+    return (is_named or column.class_name in _IDENTIFYING) and (is_very_rare or column.is_first)
+
+
+def duplicated_rows(engine: Engine, table: Table, studies: Sequence[ColumnStudy], count: int) -> Table:
+    """Each copy after the first, unless the columns have so few values that rows are bound to repeat."""
+    if not count or 5 * _pairs_equal_by_chance(studies, table.rows) > count:
+        return engine.store(CELLS, [])
+    names = {f"c{position}": name for position, name in enumerate(table.names)}
+    text = NumberedText(table, **names)
+    tied = engine.store(text.schema, Ties(engine, table).rows(text, tied=True))
+    sql = f"""SELECT row, '' AS value, NULL::VARCHAR AS suggestion, false AS safe, 0::BIGINT AS reason FROM t
+        QUALIFY row > min(row) OVER (PARTITION BY {", ".join(names)}) ORDER BY row"""
+    return engine.query(sql, t=tied).cast(CELLS)
+
+
+def _pairs_equal_by_chance(studies: Sequence[ColumnStudy], rows: int) -> float:
+    def chance_of_a_tie(study: ColumnStudy) -> float:
+        squares = sum(study.counted.map(lambda values: float(np.square(values.counts / rows).sum())))
+        return squares + (study.profile.missing / rows) ** 2
+
+    chances = [chance_of_a_tie(study) for study in studies]
+    # A column whose only repeats are the copies themselves says that chance had no part.
+    return 0 if len(chances) > 1 and min(chances) * rows <= 2.01 else rows**2 / 2 * math.prod(chances)

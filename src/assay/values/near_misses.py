@@ -1,0 +1,59 @@
+"""Values that are a slip of the hand away from others."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from assay.values.buffers import Ints
+from assay.values.classes import CLASSES
+from assay.values.classes.vocabulary import plain, words
+
+_SHORTEST_SAFE_WORD = 6
+
+
+def edit_distances(left: Sequence[str], right: Sequence[str], most: int) -> Ints:
+    """Each of `left` to each of `right`, with two swapped neighbours as one edit. Beyond `most`, it is `most + 1`."""
+    from rapidfuzz import distance, process
+
+    found: Ints = process.cdist(left, right, scorer=distance.OSA.distance, score_cutoff=most, dtype=np.int8)
+    return found
+
+
+def edit_distance(one: str, other: str) -> int:
+    from rapidfuzz import distance
+
+    return distance.OSA.distance(one, other)
+
+
+def differ_in_numbers(one: str, other: str) -> bool:
+    """Or in a lone letter or a Roman numeral, which number things too: Room 12 and Room 13, Type A and Type B."""
+    return _without_numbers(one) == _without_numbers(other)
+
+
+def _without_numbers(text: str) -> str:
+    return re.sub(r"(?:[\d.,+-]|\b(?:[^\W\d]|[IVX]+)\b|(?<=\d)[^\W\d]\b|\s)+", "", text)
+
+
+def is_known_name(text: str) -> bool:
+    """A country, state, city or person's name from the lists that classes use."""
+    return plain(text) in _names() or CLASSES["country"].accepts(text)
+
+
+@cache
+def _names() -> frozenset[str]:
+    return frozenset().union(*map(words, ("given_names", "surnames", "cities", "us_states")))
+
+
+def is_slip_inside_word(wrong: str, right: str) -> bool:
+    """Whether they differ in one long word, and only between its ends. Real words differ there least often."""
+    ones, others = wrong.split(" "), right.split(" ")
+    if len(ones) != len(others):
+        return False
+    pairs = [pair for pair in zip(ones, others, strict=True) if pair[0] != pair[1]]
+    if len(pairs) != 1:
+        return False
+    ((one, other),) = pairs
+    is_word = len(other) >= _SHORTEST_SAFE_WORD and other.isalpha()
+    return is_word and one[:1] == other[0] and one[-1:] == other[-1] and not is_known_name(one)
