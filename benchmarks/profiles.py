@@ -51,7 +51,9 @@ def main():
     print(f"| `lineitem` with `--memory 500MB` | {cost(profile(lineitem, '--memory', '500MB'))} | | |")
     if arguments.ydata:
         peer = [arguments.ydata, "-c", YDATA, tenth]
-        race("A tenth, beside ydata-profiling", profile(tenth), peer, rounds=1, env={"YDATA_PROFILING_NO_ANALYTICS": "1"})
+        race(
+            "A tenth, beside ydata-profiling", profile(tenth), peer, rounds=1, env={"YDATA_PROFILING_NO_ANALYTICS": "1"}
+        )
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ from assay.errors import AssayError
 
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] = ()) -> None:
     """Refuses, before any work is done, an output that could not be written or would destroy an input."""
-    if path.suffix.lower() not in suffixes:
-        raise AssayError(f"Cannot tell the format of {path}. End its name in {' or '.join(suffixes)}.")
+    *others, last = suffixes
+    if not path.name.lower().endswith((*others, last)):
+        raise AssayError(f"Cannot tell the format of {path}. End its name in {', '.join(others)} or {last}.")
     if path.is_dir():
         raise AssayError(f"Cannot write {path}: it is a folder.")
     if not path.parent.is_dir():
@@ -21,6 +22,12 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] =
     for source in inputs:
         if isinstance(source, str | os.PathLike) and path.exists() and os.path.exists(source) and path.samefile(source):  # noqa: PTH110
             raise AssayError(f"{path} is also an input, and would be lost. Give the output another name.")
+
+
+def check_distinct(paths: Iterable[Path | None]) -> None:
+    resolved = [path.resolve() for path in paths if path]
+    if repeated := next((path for path in resolved if resolved.count(path) > 1), None):
+        raise AssayError(f"Two outputs would both be written to {repeated}. Give each a name of its own.")
 
 
 @contextlib.contextmanager

@@ -7,6 +7,12 @@ FORMAT = 1
 _SCALARS = frozenset([type(None), str, int, float, bool])
 
 
+def version() -> str:
+    import importlib.metadata
+
+    return importlib.metadata.version("assay-dq")
+
+
 def now() -> str:
     return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

@@ -30,6 +30,18 @@ def test_card_numbers_show_nowhere(cells, classes):
     assert CARDS[0] in everything_shown(cells, show_sensitive=True)
 
 
+@pytest.mark.parametrize(
+    ("cells", "secret"),
+    [
+        (["536 22 8726", "219 44 7781"], "536 22"),
+        (["IBANDE89370400440532013000BIC"], "3704004405"),
+        ([*CARDS[:4], *(card[:-1] + str((int(card[-1]) + 1) % 10) for card in CARDS[5:8])], CARDS[5][:15]),
+    ],
+)
+def test_other_spellings_are_masked(cells, secret):
+    assert secret not in everything_shown(cells)
+
+
 @pytest.mark.parametrize("cell", ["Besançon", "73519", "2031-07-19"])
 def test_no_values_leaves_all_out(cell):
     assert cell not in everything_shown([cell] * 3, values=False)

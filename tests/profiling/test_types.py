@@ -41,6 +41,10 @@ def case(cells, options=None, **expected):
         case([*(f"{n},{n + 100}" for n in range(1, 50)), "472"], max="49149", notes=[]),
         case(["7", "8", "9", "N/A", "eleven", "10"], length={"min": 1, "max": 2, "mean": 1.25}),
         case(["1.234", "2.345"], max="2.345", notes=[]),
+        case(["192.168.100.101", "192.168.100.102"], type="text"),
+        case(["2024-01-15", "0000-00-00"], type="date", placeholders=1),
+        case(["15-JAN-24 10.30.00.000000 PM"], min="2024-01-15T22:30:00"),
+        case([f"1000000000.{n:06}" for n in range(50)], mean=1000000000.0000245),
         case(["Yes", "no", "N/A"], type="boolean", placeholders=1),
         case(["F", "F"], type="text"),
         case(["NO", "NO"], type="text"),
@@ -99,6 +103,7 @@ def test_notes(cells, words):
         ("a;b\n1.234;0,5\n2.345;1,5\n", "2345", False),
         ("a;b\n1.234;0.5\n2.345;1.5\n", "2.345", False),
         ("a;b\n1.234;x\n2.345;y\n", "2.345", True),
+        ("a\tb\n1.200\tx\n950\ty\n", "950", True),
         ("a;b\n1,234;x\n2,345;y\n", "2.345", True),
     ],
 )

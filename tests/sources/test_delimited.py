@@ -56,6 +56,12 @@ def read(tmp_path):
         ("Exported,2024-01-31\n\n" + HEADER + BODY, [1, 2]),
         ("Who,,Measures\n" + HEADER + BODY, [1]),
         (HEADER + "-,,cm\n" + BODY, [2]),
+        (HEADER + "--,----,----\n" + BODY, [2]),
+        ("+--+--+\n" + HEADER + "+--+--+\n" + BODY + "+--+--+\n", [1, 3, 7]),
+        (HEADER + "Id,Your name,How tall?\n{q1},{q2},{q3}\n" + BODY, [2, 3]),
+        ("# by Ann, of Finance, today\n" + HEADER + BODY, [1]),
+        ("Account:,1\nFrom:,2024-01-01\nTo:,2024-01-31\nBy:,us\nOn:,paper\n\n" + HEADER + BODY, [1, 2, 3, 4, 5, 6]),
+        ("Account,12345,x\nCurrency,EUR,y\n\n" + HEADER + BODY, [1, 2, 3]),
         (HEADER + BODY + "\n\n", [5, 6]),
         (HEADER + BODY + "  \n,,\n", [5, 6]),
         (HEADER + BODY + "Source: us, them\n", [5]),
@@ -84,6 +90,14 @@ def test_layouts_give_the_clean_table(read, content, skipped):
             {"k": ["x"], "2023 m": ["1"], "2023 f": ["2"], "2024 m": ["3"], "2024 f": ["4"]},
         ),
         ('"a\nb",c\n1,2\n', {"a b": ["1"], "c": ["2"]}),
+        ("g,2020,2021\nAT,1.5,2 p\nBE,:,3\n", {"g": ["AT", "BE"], "2020": ["1.5", ":"], "2021": ["2 p", "3"]}),
+        ("name,,\nAnn,a,b\nBo,c,d\n", {"name": ["Ann", "Bo"], "column_2": ["a", "c"], "column_3": ["b", "d"]}),
+        (",0,1\n0,1.5,2\n1,3.5,4\n", {"column_1": ["0", "1"], "0": ["1.5", "3.5"], "1": ["2", "4"]}),
+        ("Ann,Rome\nBo,Oslo\nAnn,Rome\n", {"column_1": ["Ann", "Bo", "Ann"], "column_2": ["Rome", "Oslo", "Rome"]}),
+        ("red\nblue\nred\n", {"column_1": ["red", "blue", "red"]}),
+        ("A,NO9386011117947\nB,NO9386011117947\n", {"column_1": ["A", "B"], "column_2": ["NO9386011117947"] * 2}),
+        ('"x" "y"\n"1" 1.5 "a b"\n"2" 2.5 "c"\n', {"column_1": ["1", "2"], "x": ["1.5", "2.5"], "y": ["a b", "c"]}),
+        ('x\n1\n""\n\n3\n', {"x": ["1", "", "3"]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a,b\nNA,n/a\n1,2\n3,4\n", {"a": ["NA", "1", "3"], "b": ["n/a", "2", "4"]}),
         ("a,b,c\nx,oops,\ny,2,\nz,3,5\n", {"a": ["x", "y", "z"], "b": ["oops", "2", "3"], "c": ["", "", "5"]}),
@@ -121,6 +135,10 @@ def test_tables(read, content, columns):
 def test_malformed_rows_are_located_and_hide_no_others(read, content, kept, malformed):
     got = read(content)
     assert (got.columns["a"], got.log.malformed.lines, got.log.skipped.lines) == (kept, malformed, [])
+
+
+def test_a_second_table_is_named(read):
+    assert "line 5" in read("id,amount\n1,2\n2,3\n\nname,city\nAnn,Rome\nBo,Oslo\n").log.notes[0]
 
 
 def test_options_overrule_detection(read):
@@ -163,6 +181,8 @@ def test_compression(read, name, pack):
         (b"\n \n,,\n", "empty"),
         (bytes(range(128)) * 9, "binary|--encoding"),
         (b"<!DOCTYPE html><html>", "HTML"),
+        (b"name,city\n" + b"Ann,Rome,x\n" * 3, "No row .* has the 2 cells"),
+        ("a;b\nMałgorzata;Łódź\n".encode("cp1250"), "--encoding"),
         (b"%PDF-1.7", "PDF"),
         ("a,b\n1,Zürich\n".encode() * 9 + b"2,caf\xe9\n", "--encoding"),
         ("a,b\n1,Zürich\n".encode() + b"1,x\n" * 50_000 + b"2,caf\xe9\n", "line 50003 .*--encoding"),

@@ -31,6 +31,7 @@ def book(tmp_path):
         ("007", "007"),
         (True, "TRUE"),
         ("#DIV/0!", "#DIV/0!"),
+        ("=A2*2", "#NOT-CALCULATED"),
         (None, ""),
         (datetime.date(2024, 2, 29), "2024-02-29"),
         (datetime.datetime(2024, 2, 29, 13, 5), "2024-02-29 13:05:00"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from assay.api.reading import Reading, as_tuple, read_context
-from assay.api.result import Result
+from assay.api.result import Report
 from assay.errors import AssayError
 from assay.profiling.model import Profile, ProfileOptions
 from assay.profiling.run import profile_sources
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 100_000
 
 
-class ProfileResult(Profile, Result):
+class ProfileResult(Profile, Report):
     def to_html(self) -> str:
         from assay.report import profile_html
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Result(ABC):
-    FORMATS: ClassVar[dict[str, str]] = {".html": "to_html", ".json": "to_json"}
+    FORMATS: ClassVar[dict[str, str]] = {".json": "to_json"}
     """The method that writes each kind of file."""
 
     def to_dict(self) -> dict[str, Any]:
@@ -23,10 +23,6 @@ class Result(ABC):
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False, allow_nan=False) + "\n"
-
-    @abstractmethod
-    def to_html(self) -> str:
-        """One page that needs no other file."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the format that the name's ending asks for."""
@@ -47,6 +43,16 @@ class Result(ABC):
         with console.capture() as capture:
             console.print(self)
         return capture.get()
+
+
+class Report(Result):
+    """A result that has a page of its own."""
+
+    FORMATS: ClassVar[dict[str, str]] = {".html": "to_html", **Result.FORMATS}
+
+    @abstractmethod
+    def to_html(self) -> str:
+        """One page that needs no other file."""
 
     def _repr_html_(self) -> str:
         from assay.report.page import notebook_view

@@ -6,7 +6,7 @@ import click
 
 from assay.errors import unknown_name
 
-COMMANDS = ("profile",)
+COMMANDS = ("profile", "check", "fix")
 
 
 class _Commands(click.Group):

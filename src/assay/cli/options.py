@@ -14,10 +14,17 @@ FILE = click.Path(path_type=Path, readable=False)
 
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the summary.")
+max_malformed = click.option(
+    "--max-malformed", metavar="N", default=0, help="Leave out up to this many malformed rows instead of stopping."
+)
 
 
 def output(help_text: str, *, required: bool = False) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=FILE, metavar="FILE", required=required, help=help_text)
+
+
+def file(flag: str, help_text: str) -> Callable[[Command], Command]:
+    return click.option(flag, type=FILE, metavar="FILE", help=help_text)
 
 
 def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:

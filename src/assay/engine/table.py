@@ -3,7 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
+
+from assay.values.buffers import Ints
 
 BATCH_ROWS = 131_072
 """Large enough to hide Python's share of a kernel, and small enough to stay near the processor's cache."""
@@ -31,6 +34,17 @@ class Table(ABC):
 
     def cast(self, schema: pa.Schema) -> "Table":
         return self if schema == self.schema else _Cast(self, schema)
+
+    def take(self, positions: Ints) -> Iterator[pa.RecordBatch]:
+        """The rows at these positions, which count from 0 and are sorted."""
+        seen = 0
+        for batch in self.batches() if len(positions) else ():
+            start, stop = np.searchsorted(positions, [seen, seen + batch.num_rows])
+            if stop > start:
+                yield batch.take(positions[start:stop] - seen)
+            if stop == len(positions):
+                return
+            seen += batch.num_rows
 
     def to_arrow(self) -> pa.Table:
         """The whole table in memory, for tables known to be small."""

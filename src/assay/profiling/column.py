@@ -17,6 +17,9 @@ from assay.values.classes import DataClass, classify
 from assay.values.counted import Counted
 from assay.values.types import Typing
 
+_MOST_CATEGORIES = 300
+"""Fewer than the survey's sample holds."""
+
 
 @dataclass(frozen=True)
 class ColumnStudy:
@@ -55,6 +58,7 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     )
     reported = data_class if options.classes else None
     length = Length.of(found.lengths - placeholders.lengths() - typed.invalid.lengths)
+    is_category = typing.type in ("text", "boolean") and found.distinct <= min(_MOST_CATEGORIES, found.filled // 2)
     profile = ColumnProfile(
         name=column.name,
         type=typing.type,
@@ -81,6 +85,7 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         histogram=typed.histogram,
         values=_listed(found.commonest),
         least_frequent=_listed(found.rarest),
+        categories=_listed(sample.commonest(len(sample))) if is_category else [],
         placeholder_values=_listed(placeholders.commonest(options.top)) if len(placeholders) else [],
         invalid_values=_listed(Counted.joined(typed.invalid.commonest).commonest(options.top))
         if typed.invalid.rows
@@ -109,4 +114,9 @@ def _listed(values: Counted) -> list[ValueCount]:
 def _mask_for(data_class: DataClass | None, found: Survey) -> Callable[[str], str]:
     if data_class and data_class.sensitive:
         return masking.mask
-    return str if masking.resembles_by_chance(found.sample.trimmed) else masking.mask_found
+    if masking.resembles_by_chance(found.sample.trimmed):
+        return str
+    # Beside many valid card numbers, one that fails its checksum is a mistyped one, and as telling.
+    first = found.sample.trimmed.slice(0, 20).to_pylist() if max(found.lengths) > 8 else []
+    hidden = sum(masking.mask_found(text).startswith("**") for text in first)
+    return masking.mask if hidden > 1 and 3 * hidden >= len(first) else masking.mask_found

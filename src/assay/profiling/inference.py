@@ -5,7 +5,7 @@ import numpy as np
 from assay.profiling.numeric import read_numbers
 from assay.profiling.temporal import read_moments
 from assay.profiling.typed import Misfits, Trial, Typed
-from assay.values.buffers import Bools, holds, text_buffers
+from assay.values.buffers import Bools, holds, matches, text_buffers
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
 from assay.values.numbers import parse_numbers
@@ -34,6 +34,12 @@ def _is_promising(sample: Counted, fits: Bools) -> bool:
 
 def _try_numbers(trial: Trial) -> Typed | None:
     sample = trial.survey.sample
+    if (
+        holds(sample.text, ".")
+        and trial.survey.lengths[15]
+        and matches(sample.trimmed, r"[12]\d\d(\.[012]\d\d){3}").all()
+    ):
+        return None  # IP addresses, not thousands
     for decimal_comma in (False, True):
         if _is_promising(sample, parse_numbers(sample.trimmed, decimal_comma=decimal_comma).fits):
             return read_numbers(trial)

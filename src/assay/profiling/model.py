@@ -84,6 +84,8 @@ class ColumnProfile:
     histogram: list[Bin] = field(default_factory=list)
     values: list[ValueCount] = field(default_factory=list)
     least_frequent: list[ValueCount] = field(default_factory=list)
+    categories: list[ValueCount] = field(default_factory=list)
+    """Every value of a text column that repeats a few, so that a later check can tell new ones."""
     placeholder_values: list[ValueCount] = field(default_factory=list)
     invalid_values: list[ValueCount] = field(default_factory=list)
     patterns: list[PatternCount] = field(default_factory=list)

@@ -50,7 +50,7 @@ class _Tally:
 
 
 def read_numbers(trial: Trial) -> Typed | None:
-    decimal_comma, ambiguity = _settle_mark(trial)
+    decimal_comma, ambiguity = settle_mark(trial)
     tally, distribution = _read(trial, decimal_comma)
     if not distribution.rows or not trial.bears(tally.invalid.rows):
         return None
@@ -64,14 +64,15 @@ def read_numbers(trial: Trial) -> Typed | None:
     mean, stddev = distribution.mean_and_stddev()
     is_whole = not tally.scale and not tally.exponents
     value_type: ValueType = trial.column.stored_type or ("integer" if is_whole else "decimal")
+    digits = None if tally.exponents else tally.digits
     return Typed(
-        Typing(value_type, trial.placeholders, decimal_comma=decimal_comma, ambiguity=ambiguity),
+        Typing(value_type, trial.placeholders, decimal_comma, ambiguity=ambiguity, digits=digits, scale=tally.scale),
         sql_type=_sql_type(tally, low, high),
         spelling=_spelling(tally, decimal_comma),
         invalid=tally.invalid,
         min=f"{low:f}",
         max=f"{high:f}",
-        mean=_rounded(mean + float(origin)),
+        mean=None if (rounded := _rounded(mean)) is None else rounded + float(origin),
         stddev=_rounded(stddev),
         quartiles=tuple(float(quartile + Fraction(origin)) for quartile in distribution.quartiles()),
         zeros=tally.zeros,
@@ -81,7 +82,7 @@ def read_numbers(trial: Trial) -> Typed | None:
     )
 
 
-def _settle_mark(trial: Trial) -> tuple[bool, str | None]:
+def settle_mark(trial: Trial) -> tuple[bool, str | None]:
     """Whether the comma is the decimal mark, and a note if that is a guess."""
     hints = trial.hints
     if trial.column.stored_type or hints.decimal_comma is not None:
@@ -93,12 +94,15 @@ def _settle_mark(trial: Trial) -> tuple[bool, str | None]:
     either_way = evidence["1,234"] + evidence["1.234"]
     # A few slips of the pen must not turn thousands into fractions.
     if evidence["comma"] > evidence["point"] and 30 * evidence["comma"] >= either_way:
+        if evidence["1.234"] and hints.reading.format in ("json", "jsonl", "xlsx"):  # their own numbers have points
+            return False, _ambiguity("1.234", "a fraction")
         return True, None
     if evidence["point"] or not either_way:
         return False, None
     if (neighbours_use_comma := hints.neighbours_use_comma()) is not None:
         return neighbours_use_comma, None
-    if not evidence["1,234"] and not hints.is_continental:
+    may_be_thousands = hints.is_continental or (evidence["bare"] and hints.reading.delimiter in ("\t", "|"))
+    if not evidence["1,234"] and not may_be_thousands:
         return False, None
     example = "1,234" if evidence["1,234"] else "1.234"
     # A program that writes 472 for 472.000 also drops the last zero of one fraction in ten, and none lacks it.
@@ -106,7 +110,11 @@ def _settle_mark(trial: Trial) -> tuple[bool, str | None]:
         return example == "1.234", None
     decimal_comma = hints.is_continental and example == "1,234"
     reading = "a fraction" if decimal_comma or example == "1.234" else "thousands"
-    return decimal_comma, (
+    return decimal_comma, _ambiguity(example, reading)
+
+
+def _ambiguity(example: str, reading: str) -> str:
+    return (
         f"Numbers such as {example} are ambiguous, and were read as {reading}. "
         "Pass --decimal-comma or --decimal-point to settle it."
     )

@@ -10,7 +10,10 @@ def masked(column: ColumnProfile, mask: Callable[[str], str]) -> ColumnProfile:
     """Applies the mask wherever a value shows. Placeholders hide nothing, so they stay."""
     harmless = {entry.value for entry in column.placeholder_values}
     shown = {
-        *(entry.value for entry in (*column.values, *column.least_frequent, *column.invalid_values)),
+        *(
+            entry.value
+            for entry in (*column.values, *column.least_frequent, *column.categories, *column.invalid_values)
+        ),
         *(pattern.example for pattern in column.patterns if pattern.example),
         *filter(None, (column.min, column.max)),
     }
@@ -31,6 +34,7 @@ def masked(column: ColumnProfile, mask: Callable[[str], str]) -> ColumnProfile:
         max=column.max and masks.get(column.max, column.max),
         values=hide(column.values),
         least_frequent=hide(column.least_frequent),
+        categories=[],
         invalid_values=hide(column.invalid_values),
         patterns=[replace(entry, example=masks.get(entry.example or "", entry.example)) for entry in column.patterns],
     )
@@ -50,6 +54,7 @@ def without_values(column: ColumnProfile) -> ColumnProfile:
         histogram=[Bin(None, None, entry.count) for entry in column.histogram],
         values=[],
         least_frequent=[],
+        categories=[],
         placeholder_values=[],
         invalid_values=[],
         patterns=[replace(pattern, example=None) for pattern in column.patterns],

@@ -28,6 +28,7 @@ def study_columns(
     def study(name: str) -> ColumnStudy:
         return study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
 
+    context.progress(f"Profiling {loaded.name}", 0, len(names) + 1)
     # Threads would only make short columns wait for Python's lock.
     is_long = loaded.table.rows > BATCH_ROWS // 8
     for done, column in enumerate(context.engine.overlap(study, names) if is_long else map(study, names), 1):
@@ -40,18 +41,8 @@ def profile_table(
 ) -> TableProfile:
     columns = [study.shown(options) for study in studies]
     table = loaded.table.select([column.name for column in columns])
-    return TableProfile(
-        name=loaded.name,
-        source=loaded.location,
-        rows=loaded.table.rows,
-        sample=loaded.sample,
-        reading=loaded.log.reading,
-        malformed=loaded.log.malformed,
-        skipped=loaded.log.skipped,
-        duplicate_rows=_duplicate_rows(context.engine, table, columns),
-        notes=loaded.log.notes,
-        columns=columns,
-    )
+    repeats = duplicate_rows(context.engine, table, columns)
+    return TableProfile(**loaded.description(), duplicate_rows=repeats, columns=columns)
 
 
 def hints_for(loaded: Loaded, context: ReadContext) -> Hints:
@@ -59,7 +50,7 @@ def hints_for(loaded: Loaded, context: ReadContext) -> Hints:
     return Hints(
         day_first=context.options.day_first,
         decimal_comma=context.options.decimal_comma,
-        is_continental=loaded.log.reading.delimiter == ";",
+        reading=loaded.log.reading,
         neighbours_use_comma=functools.cache(lambda: _uses_decimal_comma(loaded.table) if is_csv else None),
     )
 
@@ -78,7 +69,7 @@ def _uses_decimal_comma(table: Table) -> bool | None:
     return "comma" in marks if len(marks) == 1 else None
 
 
-def _duplicate_rows(engine: Engine, table: Table, columns: Sequence[ColumnProfile]) -> int:
+def duplicate_rows(engine: Engine, table: Table, columns: Sequence[ColumnProfile]) -> int:
     if not columns or any(column.unique >= table.rows - 1 for column in columns):
         return 0
     # Short columns are the cheapest to hash. Take enough of them to make a tie by chance unlikely.

@@ -51,7 +51,7 @@ def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> T
         for micros in (*distribution.extremes(), *distribution.quartiles())
     )
     return Typed(
-        Typing(value_type, trial.placeholders, day_first=day_first, ambiguity=ambiguity),
+        Typing(value_type, trial.placeholders, day_first=day_first, ambiguity=ambiguity, in_utc=in_utc),
         sql_type=value_type.upper() + (" WITH TIME ZONE" if in_utc else ""),
         spelling=None if commonest[0] in ("YYYY-MM-DD", "") else commonest[0],
         invalid=tally.invalid,
@@ -93,6 +93,7 @@ def _notes(layouts: Counter[Layout], spellings: list[str]) -> Iterator[str]:
         listed = ", ".join(spellings[:4]) + (", ..." if len(spellings) > 4 else "")
         yield f"The dates are spelled in {len(spellings)} ways: {listed}."
     if any(layout.has_short_year for layout in layouts):
-        yield f"Two-digit years were read as {LAST_YEAR_OF_TWO_DIGITS - 99} to {LAST_YEAR_OF_TWO_DIGITS}."
+        years = f"{LAST_YEAR_OF_TWO_DIGITS - 99} to {LAST_YEAR_OF_TWO_DIGITS}"
+        yield f"Two-digit years were taken to come last, and to mean {years}."
     if len({layout.has_zone for layout in layouts if layout.has_time}) > 1:
         yield "Only some values name a time zone. The others were taken as UTC."

@@ -13,6 +13,7 @@ from assay.profiling.counted import CountedColumn
 from assay.profiling.distribution import Distribution
 from assay.profiling.model import Bin
 from assay.profiling.survey import Survey
+from assay.sources.model import Reading
 from assay.values.buffers import Bools
 from assay.values.counted import Counted
 from assay.values.placeholders import could_be_placeholders
@@ -68,9 +69,13 @@ class Hints:
 
     day_first: bool | None
     decimal_comma: bool | None
-    is_continental: bool
-    """Semicolons separate the fields, as they do where decimal commas and day-first dates are the custom."""
+    reading: Reading
     neighbours_use_comma: Callable[[], bool | None]
+
+    @property
+    def is_continental(self) -> bool:
+        """Semicolons separate the fields where decimal commas and day-first dates are the custom."""
+        return self.reading.delimiter == ";"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,17 @@
 """Files, databases and data frames as tables."""
 
-from assay.sources.loading import find_all, load
+from assay.sources.loading import find_all, find_one, load, refuse_malformed
 from assay.sources.model import Found, Loaded, ReadContext, ReadOptions
 from assay.sources.sampling import parse_sample
 
-__all__ = ["Found", "Loaded", "ReadContext", "ReadOptions", "find_all", "load", "parse_sample"]
+__all__ = [
+    "Found",
+    "Loaded",
+    "ReadContext",
+    "ReadOptions",
+    "find_all",
+    "find_one",
+    "load",
+    "parse_sample",
+    "refuse_malformed",
+]

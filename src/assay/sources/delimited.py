@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from assay.errors import AssayError
-from assay.sources import grid, layout, limits
+from assay.sources import grid, limits
 from assay.sources.dialect import NO_DELIMITER, Dialect, read_head, split_fields
 from assay.sources.grid import Block
-from assay.sources.layout import Header, Row
+from assay.sources.header import Header, find_header
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.quoting import LINE, Quoting, count_lines
+from assay.sources.rows import Row
 from assay.sources.text import utf8_chunks
 from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
 
@@ -43,7 +44,7 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     if not text.strip(" ,;\t\r\n") or not (head.rows or options.header_row):
         raise AssayError(f"{path.name} is not a table: it is empty.")
     limits.check_columns(path.name, head.width)
-    header = layout.find_header(head.rows, head.width, options.header_row)
+    header = find_header(head.rows, options.header_row)
     if header is None:
         raise AssayError(f"{path.name} has no row that starts on line {options.header_row}. Check --header-row.")
     limits.check_columns(path.name, len(header.names))
@@ -51,7 +52,7 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     log.reading.format = "csv"
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
-    return grid.stream_of(header, _Parser(head.dialect, header).blocks(body, path.name, context), log)
+    return grid.stream_of(path.name, header, _Parser(head.dialect, header).blocks(body, path.name, context), log)
 
 
 def _whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
@@ -146,7 +147,13 @@ class _Parser:
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
                 ),
-                pa.csv.ConvertOptions(default_column_type=pa.string(), check_utf8=False),
+                pa.csv.ConvertOptions(
+                    default_column_type=pa.string(),
+                    check_utf8=False,
+                    null_values=[""],
+                    strings_can_be_null=len(self._schema) == 1,
+                    quoted_strings_can_be_null=False,
+                ),
             )
             .combine_chunks()
             .to_batches()
@@ -172,5 +179,5 @@ def _is_row(records: int, misfits: list[pa.csv.InvalidRow]) -> Bools:
 def _line_breaks(column: pa.Array) -> Ints | int:
     data = text_buffers(column)[1].tobytes()
     if b"\r" in data:
-        return as_numpy(pc.count_substring_regex(column, r"\r\n|\r|\n")).astype(np.int64)
-    return as_numpy(pc.count_substring(column, "\n")).astype(np.int64) if b"\n" in data else 0
+        return as_numpy(pc.count_substring_regex(column.fill_null(""), r"\r\n|\r|\n")).astype(np.int64)
+    return as_numpy(pc.count_substring(column.fill_null(""), "\n")).astype(np.int64) if b"\n" in data else 0

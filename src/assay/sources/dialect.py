@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 from assay.sources import limits
-from assay.sources.layout import Row, kind_of
+from assay.sources.rows import Row, kind_of, usual_width
 
 DELIMITERS = ("\t", ";", "|", ",")
 NO_DELIMITER = "\x1f"
@@ -44,6 +43,8 @@ def read_head(text: str, delimiter: str | None, header_row: int | None) -> Head:
         for backslash_escapes in ([False, True] if '\\"' in text else [False])
     ]
     best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
+    if best is None and re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # as R writes a table
+        return _head(text, Dialect(" "), first_line)
     if best is None:
         return _head(text, Dialect(NO_DELIMITER), first_line)
     unquoted = re.sub(r'"[^"]*"', "", "".join(_lines(text)[best.rows[0].line - 1 :])) if best.rows else ""
@@ -70,15 +71,15 @@ def _lines(text: str) -> list[str]:
 
 def _head(text: str, dialect: Dialect, first_line: int) -> Head:
     rows = [row for row in split_fields(text, dialect) if row.line >= first_line and row.filled]
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    return Head(dialect, rows, max(widths, key=widths.__getitem__, default=1))
+    return Head(dialect, rows, usual_width(rows))
 
 
 def _is_table(head: Head) -> bool:
     """Whether the delimiter separates columns, and does not merely occur in the values of a single one."""
     if head.width == 1:
         return False
-    titles = next(index for index, row in enumerate(head.rows) if len(row.cells) > 1)
+    head = Head(head.dialect, [row for row in head.rows if not row.is_ruler], head.width)
+    titles = next((index for index, row in enumerate(head.rows) if len(row.cells) > 1), 0)
     fitting = [row for row in head.rows if len(row.cells) == head.width]
     if titles == 0:
         return 2 * sum(len(row.cells) > 1 for row in head.rows) >= len(head.rows) or len(head.rows) <= 3

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.sources import layout
-from assay.sources.layout import Header, Row
+from assay.errors import AssayError
+from assay.sources.footer import find_footer, is_labelled_total
+from assay.sources.header import Header
 from assay.sources.model import ReadLog, Stream
 from assay.sources.names import unique_names
+from assay.sources.rows import Row
 from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 
 FOOTER_ROWS = 60
@@ -46,13 +48,15 @@ def text_schema(header: Header) -> pa.Schema:
 
 def make_block(rows: pa.RecordBatch, lines: Ints, misfits: Sequence[Row], header: Header) -> Block:
     """Sets aside empty rows, and the repeats of the header that joining files leaves behind."""
-    idle = _rows_equal_to(rows, [""] * rows.num_columns)
-    if rows.num_columns > 1 and header.line:
+    # With one column, a null is an empty line, and `""` is a row whose cell is missing.
+    idle = as_numpy(rows[0].is_null()) if rows.num_columns == 1 else _rows_equal_to(rows, [""] * rows.num_columns)
+    if header.is_unmistakable and rows.num_columns > 1:
         idle |= _rows_equal_to(rows, header.names)
-    skipped = np.concatenate([lines[idle], np.array([row.line for row in misfits if not row.filled], np.int64)])
+    drawn = {row.line for row in misfits if not row.filled or row.is_ruler}
+    skipped = np.concatenate([lines[idle], np.array(sorted(drawn), np.int64)])
     if idle.any():
         rows, lines = rows.filter(pa.array(~idle)), lines[~idle]
-    return Block(rows, lines, [row for row in misfits if row.filled], skipped)
+    return Block(rows, lines, [row for row in misfits if row.line not in drawn], skipped)
 
 
 def _rows_equal_to(rows: pa.RecordBatch, cells: Sequence[str]) -> Bools:
@@ -65,13 +69,27 @@ def _rows_equal_to(rows: pa.RecordBatch, cells: Sequence[str]) -> Bools:
     return equal
 
 
-def stream_of(header: Header, blocks: Iterable[Block], log: ReadLog) -> Stream:
+def stream_of(name: str, header: Header, blocks: Iterable[Block], log: ReadLog) -> Stream:
     schema = text_schema(header)
     log.reading.header_line = header.line
     log.skipped.add(line for line in range(1, header.first_body_line) if line not in header.lines)
     log.notes += header.notes
     log.unnamed = [name for name, given in zip(schema.names, header.names, strict=True) if not given]
-    return Stream(schema, _body(blocks, log))
+    return Stream(schema, _refusing_all_misfits(name, header, _body(blocks, log), log))
+
+
+def _refusing_all_misfits(
+    name: str, header: Header, batches: Iterable[pa.RecordBatch], log: ReadLog
+) -> Iterator[pa.RecordBatch]:
+    rows = 0
+    for batch in batches:
+        rows += len(batch)
+        yield batch
+    if not rows and log.malformed.count:
+        raise AssayError(
+            f"No row of {name} has the {len(header.names)} cells of its header on line {header.line}. "
+            "Name the header's line with --header-row, or pass --no-header or --delimiter."
+        )
 
 
 def _body(blocks: Iterable[Block], log: ReadLog) -> Iterator[pa.RecordBatch]:
@@ -99,10 +117,10 @@ def _without_footer(block: Block, log: ReadLog) -> Block:
     tail = [Row(line, cells) for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)]
     tail += [row for row in block.misfits[-FOOTER_ROWS:] if tail and row.line > tail[0].line]
     tail.sort(key=lambda row: row.line)
-    start = layout.find_footer(tail, block.rows.num_columns)
-    if start < len(tail) and layout.is_labelled_total(tail[start]):
+    start = find_footer(tail, block.rows.num_columns)
+    if start < len(tail) and is_labelled_total(tail[start]):
         log.notes.append(f"Line {tail[start].line} looks like a row of totals, and was skipped.")
-    elif start > 1 and layout.is_labelled_total(tail[start - 1]):
+    elif start > 1 and is_labelled_total(tail[start - 1]):
         log.notes.append(f"Line {tail[start - 1].line} may be a row of totals. It was read as data.")
     if start == len(tail):
         return block

@@ -3,8 +3,10 @@
 import dataclasses
 import fnmatch
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PurePath
+
+import pyarrow as pa
 
 from assay.engine import Table
 from assay.errors import AssayError, unknown_name
@@ -46,12 +48,15 @@ def _longer_name(found: Found) -> str:
     )
 
 
-def load(found: Found, context: ReadContext) -> Loaded:
+def load(found: Found, context: ReadContext, check_schema: Callable[[pa.Schema], None] | None = None) -> Loaded:
+    """`check_schema` may refuse the table as soon as its columns are known."""
     log, sample, engine = ReadLog(), context.options.sample, context.engine
     rows = found.read(log)
     if isinstance(rows, Stream):
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
+    if check_schema:
+        check_schema(rows.schema)
     if sample and sample.method != "random":
         table = engine.store(
             rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample)
@@ -61,6 +66,24 @@ def load(found: Found, context: ReadContext) -> Loaded:
         if sample:
             table = engine.store(table.schema, random_rows(table, sample))
     return Loaded(found.name, found.location, _without_margins(table, log), log, sample)
+
+
+def find_one(source: object, context: ReadContext) -> Found:
+    first, *others = find_all([source], context)
+    if others:
+        names = ", ".join(found.name for found in [first, *others[:9]]) + (", ..." if len(others) > 9 else "")
+        raise AssayError(f"The source holds {len(others) + 1} tables ({names}). Pick one with --table.")
+    return first
+
+
+def refuse_malformed(name: str, log: ReadLog, allowed: int) -> None:
+    """For whatever writes rows out: a malformed row would be missing from the output."""
+    if (count := log.malformed.count) > allowed:
+        lines = ", ".join(map(str, log.malformed.lines[:10])) + (", ..." if count > 10 else "")
+        raise AssayError(
+            f"{name} has {count:,} malformed {'row, on line' if count == 1 else 'rows, on lines'} {lines}. "
+            f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count}."
+        )
 
 
 def _with_unique_names(stream: Stream) -> Stream:

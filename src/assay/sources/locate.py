@@ -8,11 +8,11 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 from assay.errors import AssayError
 from assay.sources.model import Found, ReadContext, ReadLog
-from assay.sources.names import without_compression
+from assay.sources.names import table_name, without_compression
 from assay.sources.text import compression_of, utf8_chunks
 
 _READER_BY_SUFFIX = {
@@ -53,7 +53,9 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))] if text else []  # noqa: PTH207
     if not matches:
         raise AssayError(f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text))
-    return [found for match in matches if match.is_file() or _is_one_table(match) for found in _at_path(match, context)]
+    return [
+        found for match in matches if match.is_file() or _is_one_table(match) for found in _among_others(match, context)
+    ]
 
 
 def _not_found(text: str) -> str:
@@ -105,7 +107,20 @@ def _in_folder(folder: Path, context: ReadContext) -> list[Found]:
         raise AssayError(
             f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."
         )
-    return [found for entry in entries for found in _at_path(entry, context)]
+    return [found for entry in entries for found in _among_others(entry, context)]
+
+
+def _among_others(path: Path, context: ReadContext) -> list[Found]:
+    """A file that cannot be read stops the work only if `--table` picks it."""
+    try:
+        return _at_path(path, context)
+    except AssayError as error:
+        message = f"{error} To go on without it, pick the other tables with --table."
+
+    def refuse(log: ReadLog) -> NoReturn:
+        raise AssayError(message)
+
+    return [Found(table_name(path), str(path), refuse)]
 
 
 def _suffix(path: Path) -> str:

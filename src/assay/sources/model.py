@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -109,3 +109,16 @@ class Loaded:
     table: Table
     log: ReadLog
     sample: Sample | None
+
+    def description(self) -> dict[str, Any]:
+        """The fields with which every result says what it is about."""
+        return {
+            "name": self.name,
+            "source": self.location,
+            "rows": self.table.rows,
+            "sample": self.sample,
+            "reading": self.log.reading,
+            "malformed": self.log.malformed,
+            "skipped": self.log.skipped,
+            "notes": self.log.notes,
+        }

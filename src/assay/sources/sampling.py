@@ -41,9 +41,4 @@ def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[
 def random_rows(table: Table, sample: Sample) -> Iterator[pa.RecordBatch]:
     """The same rows for the same seed, whatever the source's format."""
     random = np.random.default_rng(sample.seed)
-    positions = np.sort(random.choice(table.rows, min(sample.size, table.rows), replace=False, shuffle=False))
-    seen = 0
-    for batch in table.batches():
-        start, stop = np.searchsorted(positions, [seen, seen + batch.num_rows])
-        yield batch.take(positions[start:stop] - seen)
-        seen += batch.num_rows
+    return table.take(np.sort(random.choice(table.rows, min(sample.size, table.rows), replace=False, shuffle=False)))

@@ -19,6 +19,8 @@ CHUNK_BYTES = 8 << 20
 _ENCODING_SAMPLE_BYTES = _LINE_SEARCH_BYTES = 64 << 10
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY&SY": "bz2", b"\xfd7zXZ\x00": "xz"}
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_SYMBOL_IN_WORD = re.compile(rb"[a-z][\xb3\xb9\xbe\xbf\x9f][a-z]")
+"""Letters of Windows-1250 that Windows-1252 would read as ³, ¹, ¾, ¿ and Ÿ."""
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 
 
@@ -36,6 +38,10 @@ def utf8_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[byte
         # ASCII reads the same in every detected encoding but UTF-16, so the choice waits for other bytes.
         if not encoding and (not raw.isascii() or (number == 0 and _is_utf16(raw))):
             encoding = log.reading.encoding = _detect_encoding(path, raw, is_start=number == 0)
+            if encoding == "cp1252":
+                log.notes.append(
+                    "The text is not UTF-8, and was read as Windows-1252. If letters look wrong, pass --encoding."
+                )
         if not encoding:
             yield raw
             continue
@@ -81,7 +87,7 @@ def _detect_encoding(path: Path, raw: bytes, *, is_start: bool) -> str:
     else:
         candidates = ["utf_8", "cp1252"]
     best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=1.0).best()
-    if best is None:
+    if best is None or (best.encoding == "cp1252" and _SYMBOL_IN_WORD.search(sample)):
         raise _encoding_error(path, "it is not wholly UTF-8, UTF-16 or Windows-1252 text")
     return codecs.lookup(best.encoding).name
 

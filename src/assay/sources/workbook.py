@@ -14,10 +14,11 @@ import numpy as np
 import pyarrow as pa
 
 from assay.errors import AssayError
-from assay.sources import grid, layout, limits
-from assay.sources.layout import Row
+from assay.sources import grid, limits
+from assay.sources.header import find_header
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
+from assay.sources.rows import Row
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
@@ -27,6 +28,9 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d+)"[^>/]*
 _ERROR_CELL = re.compile(
     rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]{1,3})(\d+)"[^>/]*>.*?<(?:\w+:)?v>([^<]*)<', re.DOTALL
 )
+_NO_RESULT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+_UNCALCULATED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"(?![^>]*t="str")[^>/]*><f[^<]*' + _NO_RESULT.pattern)
+"""A formula that a program wrote, and that no spreadsheet has opened since."""
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
@@ -72,6 +76,8 @@ def _inspect(path: Path) -> dict[str, dict[tuple[int, int], str]]:
                 xml = archive.read(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/"))
                 _check_extent(f"Sheet {sheet.get('name')!r} of {path.name}", xml)
                 cells = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
+                if _NO_RESULT.search(xml):
+                    cells += [(at, row, b"#NOT-CALCULATED") for at, row in _UNCALCULATED_CELL.findall(xml)]
                 errors[sheet.attrib["name"]] = {(int(row) - 1, _column(at)): text.decode() for at, row, text in cells}
     return errors
 
@@ -108,6 +114,9 @@ def _read(
     context.progress(f"Reading {path.name}", 0, None)
     log.reading.format = "xlsx"
     cells = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    if errors:  # the sheet's range may end before a cell that calamine saw as empty
+        width = max(len(cells[0]) if cells else 0, *(column + 1 for _, column in errors))
+        cells = [row + [""] * (width - len(row)) for row in cells + [[]] * (max(errors)[0] + 1 - len(cells))]
     for (row, column), text in errors.items():
         cells[row][column] = text
     point = "," if context.options.decimal_comma else "."
@@ -118,13 +127,15 @@ def _read(
     header_row = context.options.header_row
     rows = (Row(line, [cell.strip() for cell in row]) for line, row in enumerate(zip(*columns, strict=True), 1))
     head = list(itertools.islice((row for row in rows if row.filled and row.line >= (header_row or 0)), _HEAD_ROWS))
-    header = layout.find_header(head, len(columns), header_row) if head else None
+    header = find_header(head, header_row) if head else None
     if header is None:
         missing = f"nothing in row {header_row}. Check --header-row" if header_row else "only blank cells"
         raise AssayError(f"Sheet {sheet!r} of {path.name} has {missing}.")
     first = header.first_body_line
+    if len(columns) == 1:
+        columns = [[cell or None for cell in columns[0]]]  # type: ignore[misc]
     body = pa.record_batch([column[first - 1 :] for column in columns], schema=grid.text_schema(header))
-    return grid.stream_of(header, [grid.make_block(body, np.arange(body.num_rows) + first, [], header)], log)
+    return grid.stream_of(path.name, header, [grid.make_block(body, np.arange(body.num_rows) + first, [], header)], log)
 
 
 def _text(cell: object, point: str) -> str:

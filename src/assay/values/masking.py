@@ -19,7 +19,7 @@ _FEWEST_CARD_DIGITS = 13
 _FEWEST_FOR_CHANCE = 10
 
 _NATIONAL_ID = rf"(?<![^\W_])(?<!\d[.-])(?:{'|'.join(DISTINCTIVE.values())})(?![^\W_]|[.-]\d)"
-_IBAN_START = r"(?<![^\W_])[a-zA-Z]{2} ?\d\d(?=(?:[ \xa0.-]?[a-zA-Z0-9]){11})"
+_IBAN_START = r"(?:(?<![^\W_])|(?<=IBAN))[a-zA-Z]{2} ?\d\d(?=(?:[ \xa0.-]?[a-zA-Z0-9]){11})"
 _GROUPS = r"\d{4}(?:[ \xa0.-]{1,3}\d{4}){3}"
 # Matched first, so that no card is sought inside them: UUIDs, hashes, and the fractions of numbers.
 _LOOK_ALIKE = rf"{UUID_SHAPE}|[0-9a-fA-F]{{24,}}|(?<!\d)\d{{1,12}}\.\d{{5,}}|^-?\d{{0,12}}[.,]\d+$"
@@ -92,7 +92,7 @@ def _iban_spans(text: str) -> list[tuple[int, int]]:
         if found[0][:2].upper() not in country_codes():
             continue
         start = found.start()
-        for word in compiled(r"[a-zA-Z0-9]+").finditer(text, start, start + 44):
+        for word in compiled(r"[a-zA-Z0-9]+?(?=BIC|[^a-zA-Z0-9]|$)").finditer(text, start, start + 44):
             if IBAN.accepts(text[start : word.end()]):
                 spans.append((start, word.end()))
                 break

@@ -40,6 +40,7 @@ _DATES = (
 )
 _TIMES = (
     rf"(((?P<joint>a)|,? +|:| - | (?P<joint2>aa) ){_CLOCK}{_ZONE})?",
+    " " + _CLOCK.replace(":(?P", r"\.(?P") + _ZONE,  # Oracle's 10.30.00
     rf"(?P<joint>a)(?P<hour>99)(?P<minute>99)(?P<second>99){_ZONE}",
 )
 _WEEKDAY = r"((?P<weekday>a{2,10})\.?,? )??"

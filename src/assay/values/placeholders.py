@@ -12,6 +12,7 @@ from assay.values.buffers import Bools, as_numpy, text_buffers, where
 _ALWAYS = (
     *("n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "null", "(null)", "<null>", "[null]", "\\n", "nat", "nan", "na"),
     *("(blank)", "(empty)", "(none)", "<none>", "undefined", "not available", "k.a.", "n.d.", "n/d", "s/o"),
+    *("0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000", "$ -", "$-"),
 )
 _SYMBOLS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", "??", "???", "*", "**", "***", "****", "*****", "_")
 _WORDS = ("none", "nil", "unknown", "missing", "empty", "blank", "tbd", "tba", "not applicable", "no data", "xxx")
@@ -35,7 +36,8 @@ def could_be_placeholders(trimmed: pa.Array) -> Bools:
     offsets, data = text_buffers(trimmed)
     could_be = np.diff(offsets) <= _LONGEST
     if len(data):
-        could_be &= data.take(offsets[1:] - 1, mode="clip") - np.uint8(ord("0")) > 9  # none ends in a digit
+        could_be &= data.take(offsets[1:] - 1, mode="clip") - np.uint8(ord("1")) > 8  # most numbers stop here
+        could_be &= data.take(offsets[:-1], mode="clip") - np.uint8(ord("1")) > 8
     if could_be.any():
         could_be[could_be] = as_numpy(pc.is_in(pc.ascii_lower(where(trimmed, could_be)), _ALL_IN_ARROW))
     return could_be

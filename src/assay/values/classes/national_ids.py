@@ -7,7 +7,7 @@ _ANY_ID = "national id|personal id|tax id|social security"
 
 # Spellings that nothing else shares, so that a single value can be told from its surroundings.
 DISTINCTIVE = {
-    "us_ssn": r"\d{3}-\d\d-\d{4}",
+    "us_ssn": r"\d{3}-\d\d-\d{4}|\d{3} \d\d \d{4}",
     "uk_nino": r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]",
     "br_cpf": r"\d{3}\.\d{3}\.\d{3}-\d\d",
     "es_dni": r"[\dXYZ]\d{7}-?[A-Z]",
@@ -40,7 +40,7 @@ CLASSES = (
         "US Social Security number",
         r"\d{3}[ -]?\d\d[ -]?\d{4}",
         "ssn|itin|tin|soc sec",
-        stdnum("us.ssn", "us.itin"),
+        lambda text: stdnum("us.ssn", "us.itin")(text.replace(" ", "-")),
         Clue((11, 11), 0.01, r"\d{3}[ -]\d\d[ -]\d{4}", share=0.5),
         Clue((9, 11), 1, share=0.5, types=DIGITS),
     ),

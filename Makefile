@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint bench constraints
+
+demo: $(INSTALLED)
+	@mkdir -p build
+	$(BIN)/assay profile examples/customers.csv -o build/profile.html
+	$(BIN)/assay check examples/customers.csv -o build/check.html
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	for name in profiles checks rules keys accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+constraints: $(INSTALLED)
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --all-extras --group dev --no-header --no-annotate \
+		pyproject.toml -o constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -c constraints.txt -e '.[all]' --group dev
+	$(BIN)/python -m compileall -q src
+	@touch $@

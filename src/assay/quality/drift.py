@@ -1,0 +1,143 @@
+"""How a table differs from its baseline. A change counts only if it is both large and too large for chance."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.profiling.column import ColumnStudy
+from assay.quality.model import Drift
+from assay.values.buffers import Floats, Ints, as_numpy
+from assay.values.counted import Counted
+from assay.values.numbers import parse_numbers
+
+if TYPE_CHECKING:
+    from assay.quality.baseline import Baseline, BaselineColumn, BaselineTable
+
+_SIGMAS = 4.5
+"""Chance goes this far about once in 150,000 comparisons."""
+_SMALLEST_GAP = 0.02
+_SMALLEST_SHIFT = 0.1
+_NUMBERS = {"integer", "decimal"}
+_VALUES_LISTED = 10
+
+
+def table_drift(baseline: "Baseline", names: Sequence[str], *, is_complete: bool) -> dict[str, list[Drift]]:
+    """By table. Those that are gone are reported under the first that is there, if all were asked for."""
+    paired = baseline.paired_with(names)
+    drift = {
+        name: [] if name in paired else [Drift(None, "added_table", "The baseline lacks this table.")] for name in names
+    }
+    for table in baseline.tables if is_complete else ():
+        if table not in paired.values():
+            drift[names[0]].append(Drift(None, "removed_table", f"The baseline's table {table.name} is gone."))
+    return drift
+
+
+def find_drift(before: "BaselineTable", rows: int, studies: Sequence[ColumnStudy]) -> Iterator[Drift]:
+    earlier = {column.name.casefold(): column for column in before.columns}
+    present = {study.profile.name.casefold() for study in studies}
+    for key, column in earlier.items():
+        if key not in present:
+            yield Drift(column.name, "removed_column", "The column is gone.")
+    if before.rows and not rows:
+        yield Drift(None, "no_rows", f"The table is empty. The baseline had {before.rows:,} rows.")
+    for study in studies:
+        if (was := earlier.get(study.profile.name.casefold())) is None:
+            yield Drift(study.profile.name, "added_column", "The column is new.")
+        elif rows and before.rows:
+            yield from _column_drift(was, before.rows, study, rows)
+
+
+def _column_drift(was: "BaselineColumn", earlier_rows: int, study: ColumnStudy, rows: int) -> Iterator[Drift]:
+    now = study.profile
+    for kind, words, then, today in (
+        ("missing", "missing or placeholders", was.missing + was.placeholders, now.missing + now.placeholders),
+        ("invalid", "invalid", was.invalid, now.invalid),
+    ):
+        if _shares_differ(then, earlier_rows, today, rows, _SMALLEST_GAP):
+            message = f"{today / rows:.1%} of the cells are {words}, against {then / earlier_rows:.1%} in the baseline."
+            yield Drift(now.name, kind, message)
+    types = {was.type, now.type}
+    if types <= _NUMBERS:
+        yield from _number_drift(was, earlier_rows - was.missing - was.placeholders - was.invalid, study)
+    elif len(types) == 1:
+        yield from _category_drift(was, study)
+    elif "empty" not in types:
+        yield Drift(now.name, "type", f"The type is {now.type}, and was {was.type}.")
+
+
+def _shares_differ(part: int, whole: int, other_part: int, other_whole: int, smallest: float) -> bool:
+    """The arcsine makes a share's scatter independent of its size, so rare events raise no false alarm."""
+    first, second = part / whole, other_part / other_whole
+    distance = 2 * abs(math.asin(math.sqrt(first)) - math.asin(math.sqrt(second)))
+    return abs(first - second) >= smallest and distance > _SIGMAS * math.sqrt(1 / whole + 1 / other_whole)
+
+
+def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> Iterator[Drift]:
+    """Kolmogorov and Smirnov's test, at the baseline's bin edges and quartiles."""
+    is_counter = was.type == "integer" and was.unique == was.distinct  # ids grow by design
+    if (
+        is_counter
+        or not isinstance(was.median, float)
+        or not isinstance(was.q1, float)
+        or not isinstance(was.q3, float)
+    ):
+        return
+    edges = [float(entry.to) for entry in was.histogram if entry.to is not None]
+    points = np.array([was.q1, was.median, was.q3, *edges])
+    expected = np.append([0.25, 0.5, 0.75], np.cumsum([entry.count for entry in was.histogram])[: len(edges)] / earlier)
+    below, up_to, (cells, *_) = sum(study.counted.map(lambda values: _cells_below(values, points, study)))  # type: ignore[misc]
+    if not cells:
+        return
+    # A quartile may be a repeated value, so it says only that its share lies between these two.
+    highest = np.append(up_to[:3], below[3:]) / cells
+    shift = max((below / cells - expected).max(), (expected - highest).max())
+    if shift >= max(_SMALLEST_SHIFT, _SIGMAS / 2 * math.sqrt(1 / earlier + 1 / cells)):
+        direction = "down" if (below / cells - expected).max() == shift else "up"
+        yield Drift(
+            was.name, "distribution", f"The numbers have shifted: at least {shift:.0%} of them moved {direction}."
+        )
+
+
+def _cells_below(values: Counted, points: Floats, study: ColumnStudy) -> Ints:
+    numbers = parse_numbers(values.trimmed, decimal_comma=study.typing.decimal_comma)
+    order = np.argsort(numbers.floats)
+    running = np.append(0, values.counts[numbers.fits][order].cumsum())
+    below, up_to = (running[np.searchsorted(numbers.floats[order], points, side)] for side in ("left", "right"))
+    return np.array([below, up_to, np.full(len(points), running[-1])])
+
+
+def _category_drift(was: "BaselineColumn", study: ColumnStudy) -> Iterator[Drift]:
+    earlier = Counter({entry.value: entry.count for entry in was.categories})
+    if not earlier:
+        return
+    known = pa.array([*earlier, *(entry.value for entry in study.profile.placeholder_values)], pa.string())
+    today: Counter[str] = Counter()
+    new_cells, new_values = 0, []
+    for values, is_known in study.counted.map(lambda values: (values, as_numpy(pc.is_in(values.text, known)))):
+        today.update({text: count for text, count in values.where(is_known).pairs() if text in earlier})
+        new_cells += (new := values.where(~is_known)).rows
+        new_values.append(new.commonest(_VALUES_LISTED))
+    cells = today.total() + new_cells
+
+    # Where the baseline has rare values, a fresh sample will have others (Good and Turing).
+    rare = sum(count < 5 for count in earlier.values())
+    by_chance = (rare + _SIGMAS * math.sqrt(rare)) * cells / earlier.total()
+    if new_cells > by_chance + _SIGMAS * math.sqrt(by_chance):
+        listed = Counted.joined(new_values).commonest(_VALUES_LISTED).text.to_pylist()
+        yield Drift(
+            was.name, "new_categories", f"{new_cells:,} of the cells hold values that the baseline lacks.", listed
+        )
+    moved = [
+        text
+        for text in earlier
+        if cells and _shares_differ(earlier[text], earlier.total(), today[text], cells, _SMALLEST_SHIFT)
+    ]
+    if moved:
+        shares = f"from {earlier[moved[0]] / earlier.total():.0%} to {today[moved[0]] / cells:.0%}"
+        yield Drift(was.name, "distribution", f"The values' shares have changed: the first one's {shares}.", moved)

@@ -1,0 +1,64 @@
+"""Every cell value that a check or a fix reports passes through here."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from assay.profiling.column import ColumnStudy
+from assay.quality.model import Drift, Example, Finding, MetricResult
+from assay.values.masking import mask, mask_found
+
+
+@dataclass(frozen=True)
+class Showing:
+    studies: Mapping[str, ColumnStudy]
+    values: bool
+    sensitive: bool
+
+    @classmethod
+    def of(cls, studies: Iterable[ColumnStudy], *, values: bool, sensitive: bool) -> "Showing":
+        return cls({study.profile.name: study for study in studies}, values, sensitive)
+
+    def text(self, column: str | None, text: str | None) -> str | None:
+        if text is None or not self.values:
+            return None
+        if self.sensitive:
+            return text
+        study = self.studies.get(column or "")
+        return (
+            mask_found(text)
+            if study is None
+            else text
+            if text.strip() in study.typing.placeholders
+            else study.mask(text)
+        )
+
+    def cells(self, columns: pa.Array, texts: pa.Array) -> pa.Array:
+        if self.values and self.sensitive:
+            return texts
+        return pa.array(map(self.text, columns.to_pylist(), texts.to_pylist()), pa.string(), size=len(texts))
+
+    def examples(self, column: str | None, examples: Iterable[Example]) -> list[Example]:
+        return [
+            Example(each.row, self.text(column, each.value), self.text(column, each.suggestion)) for each in examples
+        ]
+
+    def finding(self, finding: Finding) -> Finding:
+        return replace(finding, examples=self.examples(finding.column, finding.examples))
+
+    def drift(self, drift: Drift) -> Drift:
+        return replace(drift, values=[shown for text in drift.values if (shown := self.text(drift.column, text))])
+
+    def metric(self, metric: MetricResult) -> MetricResult:
+        """Any aggregate but a count may be some cell's value."""
+        if metric.value is None or re.fullmatch(r"(?i)count\([^()]*\)", metric.expression.strip()):
+            return metric
+        if not self.values:
+            return replace(metric, value=None)
+        text = metric.value if isinstance(metric.value, str) else f"{metric.value:.0f}"
+        names = [name for name, study in self.studies.items() if study.mask is mask]
+        reads_sensitive = any(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", metric.expression) for name in names)
+        hidden = mask(text) if reads_sensitive and len(text) > 7 else mask_found(text)
+        return metric if self.sensitive or hidden == text else replace(metric, value=hidden)

@@ -1,0 +1,60 @@
+"""Finds the totals and footnotes under a table's last row."""
+
+import re
+from collections.abc import Sequence
+
+from assay.sources.rows import NOTE, ROWS_COMPARED, Row, column_kinds, kind_of
+
+_TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|insgesamt):?", re.IGNORECASE)
+
+
+def find_footer(rows: Sequence[Row], width: int) -> int:
+    """Where the totals and footnotes begin among a table's last rows; `len(rows)` if there are none."""
+    start = len(rows)
+    while start > 0 and _could_be_note(rows[start - 1], width):
+        start -= 1
+    if width == 1:
+        start = max(start, 1)
+    above = [row for row in rows[:start] if len(row.cells) == width][-ROWS_COMPARED:]
+    if not above:
+        return len(rows)
+    first_cells = [row.cells[0] for row in above]
+    is_typed = column_kinds(above, 1)[0] not in ("text", None)
+    has_notes = any(map(NOTE.match, first_cells))
+    longest = max(map(len, first_cells))
+
+    footer = len(rows)
+    for index in range(start, len(rows)):
+        row, text = rows[index], rows[index].filled[0]
+        follows_gap, is_marked = row.line > rows[index - 1].line + 1, bool(NOTE.match(text)) and not has_notes
+        if width == 1:
+            is_note = is_marked and (follows_gap or is_typed)
+        else:
+            is_sentence = " " in text and kind_of(text) == "text" and len(row.filled) == 1
+            is_note = is_marked or (is_sentence and (is_typed or follows_gap or len(text) > max(40, 2 * longest)))
+        if is_note:
+            footer = index
+            break
+    if footer > 1 and _is_total(rows[footer - 1], [row for row in above if row is not rows[footer - 1]], is_typed):
+        return footer - 1
+    return footer
+
+
+def _could_be_note(row: Row, width: int) -> bool:
+    if len(row.filled) == 1:
+        return width > 1 or bool(NOTE.match(row.filled[0]))
+    return (len(row.cells) != width or 2 * len(row.filled) <= width) and bool(NOTE.match(row.filled[0]))
+
+
+def is_labelled_total(row: Row) -> bool:
+    return bool(_TOTAL.fullmatch(row.filled[0])) and any(kind_of(cell) == "number" for cell in row.filled)
+
+
+def _is_total(row: Row, above: Sequence[Row], is_typed: bool) -> bool:
+    """The label alone is not enough: a company may be called Total."""
+    if not above or not is_labelled_total(row) or any(map(is_labelled_total, above)):
+        return False
+    has_gap = any(
+        not cell and all(other.cells[at] for other in above) for at, cell in enumerate(row.cells[: len(above[0].cells)])
+    )
+    return is_typed or has_gap

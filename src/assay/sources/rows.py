@@ -1,0 +1,75 @@
+"""A file's first or last few rows, as text: all that finding its header and its footer looks at."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from assay.values.placeholders import could_be_placeholder
+
+Kind = Literal["number", "year", "date", "code", "text"]
+
+ROWS_COMPARED = 20
+NOTE = re.compile(
+    r"[*†‡©]|# |```|\(?\d+ (rows?|records?)\b|[^:]{2,30}:( |$)"
+    r"|(sources?|notes?|copyright|generated|exported|end of)\b",
+    re.IGNORECASE,
+)
+_KINDS = re.compile(
+    r"(?P<year>(19|20)\d\d)"
+    r"|(?P<date>\d{1,4}[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{1,4}([T ]\d.*)?|[^\W\d]{3,9} \d\d?, \d{4}|\d\d?:\d\d.{0,9})"
+    r"|(?P<number>[-+−(]?[$€£¥]? ?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)? ?[%€)-]?)"
+    r"|(?P<code>\S+@\S+\.\w+|https?://\S+|[0-9a-fA-F-]{32,36}|[A-Z]{2}\d\d( ?[A-Z\d]){11,30}|\+?\d[\d ()-]{7,}\d)"
+)
+_RULER = re.compile(r"[-=_+ ]*")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+    """Trimmed."""
+    height: int = 1
+    """Quoted line breaks make a row span several lines."""
+
+    @property
+    def lines(self) -> range:
+        return range(self.line, self.line + self.height)
+
+    @functools.cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_all_text(self) -> bool:
+        return all(kind_of(cell) == "text" for cell in self.filled)
+
+    @property
+    def is_ruler(self) -> bool:
+        """A line of dashes, as SQL clients draw."""
+        return all(map(_RULER.fullmatch, self.filled)) and any(len(cell) > 2 for cell in self.filled)
+
+
+def kind_of(cell: str) -> Kind:
+    match = _KINDS.fullmatch(cell)
+    return match.lastgroup if match else "text"  # type: ignore[return-value]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells, where any row has several. Of two as common, the earlier."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths, key=widths.__getitem__, default=1)
+
+
+def column_kinds(rows: Sequence[Row], width: int) -> list[Kind | None]:
+    """The kind of most of each column's cells, or None for an empty column."""
+    kinds: list[Kind | None] = []
+    for position in range(width):
+        cells = [row.cells[position] for row in rows]
+        found = Counter(kind_of(cell) for cell in cells if cell and not could_be_placeholder(cell))
+        if found["number"]:  # a count may happen to look like a year
+            found["number"] += found.pop("year", 0)
+        kinds.append(found.most_common(1)[0][0] if found else None)
+    return kinds
