@@ -47,11 +47,11 @@ class Numbers:
         return np.where(points < 0, 0, np.diff(text_buffers(self.plain)[0]) - 1 - points)
 
 
-def parse_numbers(text: pa.Array, *, decimal_comma: bool = False) -> Numbers:
-    """`text` is trimmed and has no nulls. Codes such as `007` are no numbers."""
+def parse_numbers(text: pa.Array, *, decimal_comma: bool = False, codes: bool = False) -> Numbers:
+    """`text` is trimmed and has no nulls. Codes such as `007` are no numbers, unless `codes` says so."""
     numbers = _all_plain(text) if not decimal_comma else None
     numbers = numbers or _in_any_spelling(text, decimal_comma)
-    is_number = np.isfinite(numbers.floats) & ~looks_like_code(text)[numbers.fits]
+    is_number = np.isfinite(numbers.floats) & (codes or ~looks_like_code(text)[numbers.fits])
     if is_number.all():
         return numbers
     fits = numbers.fits.copy()

@@ -25,6 +25,13 @@ class Typing:
     day_first: bool = False
     ambiguity: str | None = None
     """Set where `decimal_comma` or `day_first` is a guess: a sentence that names the flag which settles it."""
+    digits: int | None = None
+    """Enough for any of its numbers, `scale` of them after the point. None where only a float can hold them."""
+    scale: int = 0
+    in_utc: bool = False
+    """Some of its timestamps name a zone."""
+    lenient: bool = False
+    """The user asked for this type, so `007` is a number, and `1` and `0` are booleans."""
 
 
 def stored_type(kind: pa.DataType) -> ValueType | None:

@@ -1,0 +1,236 @@
+"""The YAML files that users write, as validated models.
+
+Every scalar stays the text that was typed: `NO` is no boolean, and `010` no number, unless a model's field says so.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+import pydantic
+import yaml
+
+from assay.errors import AssayError, unknown_name
+
+MOST_BYTES = 4 << 20
+MOST_LEVELS = 40
+MOST_VALUES = 500_000
+"""With aliases expanded."""
+
+Text = Annotated[str, pydantic.WithJsonSchema({"type": ["string", "number", "boolean"]})]
+"""Editors take `010` for a number, and must not mark it as a mistake."""
+
+_QUOTE_HINT = "Put text with a comma, colon, brace or backslash in 'single quotes'."
+_EXPECTED = {
+    "string_type": "a single value",
+    "list_type": "a list, such as [a, b]",
+    "too_short": "at least one entry",
+    **dict.fromkeys(["dict_type", "model_type"], "keys with values, such as {key: value}"),
+    **dict.fromkeys(["int_parsing", "int_type"], "a whole number"),
+    **dict.fromkeys(["bool_parsing", "bool_type"], "true or false"),
+}
+
+
+class Entries(dict[str, Any]):
+    """A mapping that knows its lines."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__()
+        self.line = line
+        self.lines: dict[str, int] = {}
+
+
+class Items(list[Any]):
+    """A sequence that knows its lines."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: dict[int, int] = {}
+
+
+class MistakeError(ValueError):
+    """For validators to raise. `key` names the entry at fault, so that the message can give its line."""
+
+    def __init__(self, message: object, key: str = "") -> None:
+        super().__init__(str(message))
+        self.key = key
+
+
+class Model(pydantic.BaseModel):
+    """A mapping in a document. It refuses unknown keys, and remembers its line."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    UNREAD: ClassVar[frozenset[str]] = frozenset()
+    """Keys that are allowed, and left out."""
+    _line: int = 1
+
+    @property
+    def line(self) -> int:
+        return self._line
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def unknown_key(cls, key: str, value: object) -> str:
+        message = str(unknown_name("key", key, [*cls.known_keys(), *sorted(cls.UNREAD)]))
+        return message if value is not None else f"{message} {_QUOTE_HINT}"
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _from_entries(cls, given: Any, build: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(given, Mapping):
+            return build(given)
+        known = cls.known_keys()
+        for key, value in given.items():
+            if key not in known and key not in cls.UNREAD:
+                raise MistakeError(cls.unknown_key(key, value), key)
+        model = build({key: value for key, value in given.items() if key in known})
+        model._line = getattr(given, "line", 1)
+        return model
+
+
+Loaded = TypeVar("Loaded", bound=Model)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    content: bytes
+    root: Any
+
+    def error(self, line: int, message: object, name: str | None = None) -> AssayError:
+        return _error(self.path, line, message, name)
+
+    def as_model(self, model: type[Loaded]) -> Loaded:
+        try:
+            return model.model_validate(self.root)
+        except pydantic.ValidationError as invalid:
+            problem = invalid.errors()[0]
+        cause = problem.get("ctx", {}).get("error")
+        node, line, key, name = self.root, 1, "The file", None
+        for step in (*problem["loc"], getattr(cause, "key", "")):
+            if step in getattr(node, "lines", ()):  # the other steps name the member of a union
+                node, line = node[step], node.lines[step]
+                key = repr(step) if isinstance(step, str) else f"An entry of {key}"
+                if isinstance(node, Entries) and isinstance(node.get("name"), str):
+                    name = node["name"]
+        match problem["type"]:
+            case "value_error":
+                message = str(cause)
+            case "missing":
+                message = f"The key {problem['loc'][-1]!r} is missing."
+            case kind if kind in _EXPECTED:
+                message = f"{key} takes {_EXPECTED[kind]}."
+            case _:
+                message = f"{key} {problem['msg'].removeprefix('Input ')}."
+        raise self.error(line, message, name)
+
+
+def read_document(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise AssayError(f"Cannot read {path}: {error.strerror or error}.") from None
+    return parse_document(content, path)
+
+
+def parse_document(content: bytes, path: Path) -> Document:
+    if len(content) > MOST_BYTES:
+        raise AssayError(f"{path} is larger than {MOST_BYTES >> 20} MB, which is the limit for a YAML file.")
+    try:
+        return Document(path, content, _Builder(path, yaml.parse(content, yaml.CBaseLoader)).root())
+    except yaml.MarkedYAMLError as error:
+        mark = (error.context_mark if "end of stream" in str(error.problem) else None) or error.problem_mark
+        problem = f"This is not valid YAML: {error.problem}. Indent evenly, with spaces. {_QUOTE_HINT}"
+        raise _error(path, mark.line + 1 if mark else 1, problem) from None
+    except yaml.YAMLError:
+        raise AssayError(f"{path} is not plain text in UTF-8. Save it with that encoding.") from None
+
+
+def _error(path: Path, line: int, message: object, name: str | None = None) -> AssayError:
+    return AssayError(f"{path}, line {line}{f', in {name!r}' if name else ''}: {message}")
+
+
+class _Builder:
+    """Builds from the parser's events, so that each limit holds before the cost of passing it is paid."""
+
+    def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
+        self._path, self._events = path, events
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+
+    def root(self) -> Any:
+        root = None
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                node = self._node(event, 0)
+                if root is not None and node is not None:
+                    raise self._refusal(event, "A second document starts here. Remove the --- before it.")
+                root = root if node is None else node
+        if root is None:
+            raise AssayError(f"{self._path} is empty.")
+        return root
+
+    def _refusal(self, event: yaml.Event, message: object) -> AssayError:
+        return _error(self._path, _line_of(event), message)
+
+    def _node(self, event: Any, level: int) -> Any:
+        before = self._values
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._refusal(event, unknown_name("anchor", str(event.anchor), self._anchors))
+            node, size = self._anchors[event.anchor]
+            self._count(event, size)
+            return node
+        self._count(event, 1)
+        if level > MOST_LEVELS:
+            raise self._refusal(event, f"This is nested more than {MOST_LEVELS} levels deep.")
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self._refusal(event, "YAML tags are not supported. Put text that starts with ! in 'single quotes'.")
+        if isinstance(event, yaml.ScalarEvent):
+            node = event.value if event.value or event.style else None
+        else:
+            node = self._items(level) if isinstance(event, yaml.SequenceStartEvent) else self._entries(event, level)
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._values - before
+        return node
+
+    def _count(self, event: yaml.Event, values: int) -> None:
+        self._values += values
+        if self._values > MOST_VALUES:
+            raise self._refusal(event, f"The file holds more than {MOST_VALUES:,} values, with its aliases expanded.")
+
+    def _items(self, level: int) -> Items:
+        items = Items()
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.lines[len(items)] = _line_of(event)
+            items.append(self._node(event, level + 1))
+        return items
+
+    def _entries(self, start: yaml.Event, level: int) -> Entries:
+        entries, merged = Entries(_line_of(start)), []
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key, value = self._node(event, level + 1), self._node(next(self._events), level + 1)
+            if not isinstance(key, str):
+                raise self._refusal(event, f"A key must be plain text. {_QUOTE_HINT}")
+            if key in entries:
+                raise self._refusal(event, f"The key {key!r} is already on line {entries.lines[key]}. Keep one.")
+            if key == "<<":
+                merged += value if isinstance(value, Items) else [value]
+            else:
+                entries[key], entries.lines[key] = value, _line_of(event)
+        for other in merged:
+            if not isinstance(other, Entries):
+                raise self._refusal(start, "<< takes the alias of a mapping.")
+            for key in other:
+                if key not in entries:
+                    entries[key], entries.lines[key] = other[key], other.lines[key]
+        return entries
+
+
+def _line_of(event: yaml.Event) -> int:
+    return int(event.start_mark.line) + 1 if event.start_mark else 1

@@ -1,0 +1,119 @@
+"""What DuckDB knows of SQL before it meets any data: its syntax, its functions, and whether a query makes sense."""
+
+import functools
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from assay.engine.local import Engine
+from assay.engine.sql import quote_text
+from assay.engine.table import Table
+from assay.errors import AssayError
+
+Node = dict[str, Any]
+"""Part of a syntax tree."""
+
+# These tell of the session or the machine, change them, wait, read SQL of their own, or change the number of rows.
+_FORBIDDEN = re.compile(
+    r"current_(?!date|localtime)|pg_|has_\w+_privilege|inet_|txid_|json_(de)?serialize_|\w*sleep|__"
+    r"|(getenv|getvariable|version|user|session_user|in_search_path|stats|index_key|write_log|nextval|currval|setval"
+    r"|setseed|vector_type|alias|unnest|unlist)$"
+)
+_FORBIDDEN_IN_MACROS = re.compile(r"\b(select|unnest)\b", re.IGNORECASE)
+_AGGREGATE_MACROS = re.compile(r"geomean|geometric_mean|wavg|weighted_avg|\w+_group_\w+")
+
+
+class QueryError(AssayError):
+    """DuckDB refused a query, or failed in it. The message quotes no cell."""
+
+    def __init__(self, message: str, *, is_overflow: bool = False) -> None:
+        super().__init__(message)
+        self.is_overflow = is_overflow
+
+
+@dataclass(frozen=True)
+class Overload:
+    parameters: list[str | None]
+    varargs: str | None
+    returns: str | None
+
+
+@dataclass(frozen=True)
+class Functions:
+    allowed: dict[str, list[Overload]]
+    aggregates: set[str]
+    forbidden: set[str]
+
+
+@functools.cache
+def _database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(
+        config={
+            "threads": 1,
+            "memory_limit": "100MB",
+            "temp_directory": "",
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    ).execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
+
+
+def _rows(sql: str) -> list[Any]:
+    with _database().cursor() as cursor:
+        return cursor.execute(sql).fetchall()
+
+
+def parse(sql: str) -> Node:
+    tree: Node = json.loads(_rows(f"SELECT json_serialize_sql({quote_text(sql)})")[0][0])
+    return tree
+
+
+def unparse(tree: Node) -> str:
+    return str(_rows(f"SELECT json_deserialize_sql({quote_text(json.dumps(tree))})")[0][0])
+
+
+@functools.cache
+def functions() -> Functions:
+    found = Functions(defaultdict(list), set(), {"unnest", "unlist"})
+    for name, kind, definition, *overload in _rows(
+        "SELECT lower(function_name), function_type, macro_definition, parameter_types, varargs, return_type "
+        "FROM duckdb_functions()"
+    ):
+        is_scalar = kind in ("scalar", "aggregate", "window", "macro")
+        if not is_scalar or _FORBIDDEN.match(name) or _FORBIDDEN_IN_MACROS.search(definition or ""):
+            found.forbidden.add(name)
+            continue
+        found.allowed[name].append(Overload(*overload))
+        if kind == "aggregate" or _AGGREGATE_MACROS.fullmatch(name):
+            found.aggregates.add(name)
+    return found
+
+
+def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
+    """The columns of a query's result. It runs on one row of nulls, which also tries its constants and patterns."""
+    with _database().cursor() as cursor:
+        for name, schema in schemas.items():
+            row = pa.record_batch([pa.nulls(1, field.type) for field in schema], schema=schema)
+            cursor.register(name, pa.RecordBatchReader.from_batches(schema, [row]).__arrow_c_stream__())
+        try:
+            return cursor.sql(sql).to_arrow_table().schema
+        except duckdb.Error as error:
+            cause = str(error).partition("\n")[0].partition("Error: ")[2].partition(". You might")[0]
+            raise QueryError(f"{cause.rstrip('.!')}.") from None
+
+
+def attempt(engine: Engine, sql: str, **tables: Table) -> Table:
+    """`Engine.query` for users' SQL. DuckDB's messages quote the cell that it failed on, so only their kind is kept."""
+    try:
+        return engine.query(sql, **tables)
+    except (duckdb.Error, OSError, pa.ArrowInvalid) as error:  # once rows stream, Arrow passes the error on
+        if not (kind := re.match(r"([\w ]+) Error: ", str(error))) or kind[1] in ("IO", "INTERRUPT"):
+            raise
+        message = f"The SQL failed on some of the data ({kind[1].lower()} error)."
+        raise QueryError(message, is_overflow=bool(re.search(r"(?i)overflow|DECIMAL\(", str(error)))) from None

@@ -1,0 +1,138 @@
+"""Users' SQL: one expression over the columns of one table, and nothing else."""
+
+import copy
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay.engine.binding import Node, functions, parse, unparse
+from assay.errors import AssayError, unknown_name
+
+MOST_CHARACTERS = 100_000
+MOST_LEVELS = 100
+
+CLOCKS = {
+    **dict.fromkeys(["current_date", "current_timestamp", "localtimestamp"], "TIMESTAMP"),
+    **dict.fromkeys(["current_time", "localtime"], "TIME"),
+}
+"""Keywords that parse as columns do, with their types."""
+_ALLOWED = {"BETWEEN", "CASE", "CAST", "COLLATE", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT", "FUNCTION"}
+_ALLOWED |= {"LAMBDA", "OPERATOR", "TYPE", "WINDOW"}
+_REFUSED = {"SUBQUERY": "a subquery", "STAR": "* or COLUMNS", "PARAMETER": "a parameter"}
+_QUOTE_HINT = "Text goes in 'single quotes', and a column with an unusual name in \"double quotes\"."
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    columns: tuple[str, ...]
+    """As written, each once."""
+    aggregates: bool
+    has_window: bool
+    _tree: Node = field(repr=False)
+
+    def copy_of_root(self) -> Node:
+        """For changing. The nodes that name a column of the table have its name under `column`."""
+        root: Node = copy.deepcopy(_select_list(self._tree)[0])
+        return root
+
+    def sql(self, root: Node | None = None) -> str:
+        """Printed from the tree, so that no comment or bracket of the user's reaches into the query around it."""
+        (statement,) = self._tree["statements"]
+        node = {**statement["node"], "select_list": [root or _select_list(self._tree)[0]]}
+        return f"({unparse({**self._tree, 'statements': [{**statement, 'node': node}]}).removeprefix('SELECT ')})"
+
+
+@functools.lru_cache(1024)
+def vet(text: str) -> Expression:
+    """Raises `AssayError` for anything but one expression that sees only its table's columns."""
+    if len(text) > MOST_CHARACTERS or "\0" in text:
+        raise AssayError(f"An SQL expression is plain text of at most {MOST_CHARACTERS:,} characters.")
+    try:
+        tree = parse(f"SELECT {text}")
+    except RecursionError:
+        raise _too_deep() from None
+    if tree["error"] and tree["error_type"] == "parser":
+        raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0]}. {_QUOTE_HINT}")
+    if tree["error"] or not _is_one_expression(tree):
+        raise AssayError(f"The SQL must be one expression, such as amount > 0, with no clause or alias. {_QUOTE_HINT}")
+    nodes = list(_vetted(_select_list(tree)[0], frozenset(), 0))
+    return Expression(
+        text,
+        columns=tuple(dict.fromkeys(node["column"] for node in nodes if "column" in node)),
+        aggregates=any(node["class"] == "FUNCTION" and name_of(node) in functions().aggregates for node in nodes),
+        has_window=any(node["class"] == "WINDOW" for node in nodes),
+        _tree=tree,
+    )
+
+
+def children(part: Any) -> Iterator[Node]:
+    """The expressions directly inside a node."""
+    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        if isinstance(inner, dict) and "class" in inner:
+            yield inner
+        else:
+            yield from children(inner)
+
+
+def name_of(function: Node) -> str:
+    return str(function["function_name"]).lower()
+
+
+def _select_list(tree: Node) -> list[Node]:
+    listed: list[Node] = tree["statements"][0]["node"].get("select_list", [])
+    return listed
+
+
+def _is_one_expression(tree: Node) -> bool:
+    if len(tree["statements"]) != 1 or len(_select_list(tree)) != 1 or _select_list(tree)[0].get("alias"):
+        return False
+    statement, bare = tree["statements"][0]["node"], _bare_statement()
+    return all(statement.get(key) == value for key, value in bare.items() if key != "select_list")
+
+
+@functools.cache
+def _bare_statement() -> Node:
+    statement: Node = parse("SELECT 1")["statements"][0]["node"]
+    return statement
+
+
+def _too_deep() -> AssayError:
+    return AssayError(f"The SQL is nested more than {MOST_LEVELS} levels deep. Split it up.")
+
+
+def _vetted(node: Node, variables: frozenset[str], level: int) -> Iterator[Node]:
+    kind = node["class"]
+    if level > MOST_LEVELS:
+        raise _too_deep()
+    if kind not in _ALLOWED:
+        what = _REFUSED.get(kind, kind.lower().replace("_", " "))
+        raise AssayError(f"The SQL may not use {what}. It sees only the columns of its table, by name.")
+    if kind in ("FUNCTION", "WINDOW"):
+        _vet_function(node)
+    elif kind == "LAMBDA" and node["syntax_type"] == "LAMBDA_KEYWORD":
+        variables |= {each["column_names"][0].casefold() for each in _references(node["lhs"])}
+    elif kind == "COLUMN_REF":
+        name = ".".join(node["column_names"])  # nested fields are columns with dots in their names
+        if node["column_names"][0].casefold() not in variables and name.casefold() not in CLOCKS:
+            node["column"] = name
+    yield node
+    for child in children(node):
+        yield from _vetted(child, variables, level + 1)
+
+
+def _references(node: Node) -> list[Node]:
+    return (
+        [node] if node["class"] == "COLUMN_REF" else [each for child in children(node) for each in _references(child)]
+    )
+
+
+def _vet_function(node: Node) -> None:
+    name, known = name_of(node), functions()
+    if name not in known.allowed:
+        if name in known.forbidden:
+            raise AssayError(f"The SQL may not use {name}(). It sees only the columns of its table, a row at a time.")
+        raise unknown_name("SQL function", name, filter(str.isidentifier, known.allowed))
+    if node.get("schema") or node.get("catalog"):
+        raise AssayError(f"Write {name}(x), not x.{name}().")

@@ -1,0 +1,176 @@
+"""Rules that judge each row by its own cells."""
+
+from typing import Annotated, Literal
+
+import pyarrow as pa
+from pydantic import AfterValidator, Field
+
+from assay.documents import MistakeError, Text
+from assay.engine import quote_text
+from assay.engine.binding import QueryError, bind
+from assay.engine.expressions import vet
+from assay.engine.needs import Kind, literal_kind
+from assay.errors import unknown_name
+from assay.quality.rules.base import Bounds, ColumnRule, Count, Names, RowRule, Sql, listing, literal, text_list
+from assay.quality.rules.scope import Scope, settled
+from assay.quality.rules.typings import KIND_OF
+from assay.quality.rules.views import View
+from assay.values.classes import CLASSES
+from assay.values.types import parse_booleans
+
+Values = Annotated[list[Text], Field(min_length=1)]
+
+
+class Required(RowRule):
+    KIND = "required"
+    required: Names
+    """Columns that may hold no missing cell and no placeholder."""
+
+    def label(self) -> str:
+        return f"{listing(self.required)} {'is' if len(self.required) == 1 else 'are'} filled"
+
+    def failing(self, scope: Scope) -> str:
+        return " OR ".join(f"{scope.need(name, 'presence').value} IS NULL" for name in self.required)
+
+
+class Check(RowRule):
+    KIND = "check"
+    check: Sql
+    """An SQL condition that no row may make false."""
+
+    def label(self) -> str:
+        return self.check
+
+    @property
+    def sees_other_rows(self) -> bool:
+        return vet(self.check).has_window
+
+    def failing(self, scope: Scope) -> str:
+        return f"NOT {scope.sql(vet(self.check), 'boolean')}"
+
+
+class Range(ColumnRule, Bounds):
+    KIND = "range"
+
+    @classmethod
+    def marks(cls) -> tuple[str, ...]:
+        return tuple(Bounds.known_keys())
+
+    def label(self) -> str:
+        return f"{self.column} is {self.in_words()}"
+
+    def failing(self, scope: Scope) -> str:
+        return f"NOT {self.hold_for(scope.need(self.column, self.bound_kind or 'number').value)}"
+
+
+class In(ColumnRule):
+    KIND = "in"
+    values: Values = Field(alias="in")
+    """The values allowed."""
+
+    def label(self) -> str:
+        return f"{self.column} is one of {listing(self.values)}"
+
+    def failing(self, scope: Scope) -> str:
+        view, is_listed = _is_listed(scope, self.column, self.values)
+        return f"({view.value} IS NOT NULL OR {view.unreadable}) AND NOT {is_listed}"
+
+
+class NotIn(ColumnRule):
+    KIND = "not_in"
+    not_in: Values
+    """The values forbidden."""
+
+    def label(self) -> str:
+        return f"{self.column} is none of {listing(self.not_in)}"
+
+    def failing(self, scope: Scope) -> str:
+        view, is_listed = _is_listed(scope, self.column, self.not_in)
+        return f"{is_listed} OR {view.unreadable}"
+
+
+def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[View, str]:
+    """Values of the column's type are compared as such, and any others as text."""
+    is_true, is_false = parse_booleans(pa.array(values))
+    by_kind: dict[Kind, dict[str, str]] = {}
+    for value, true, false in zip(values, is_true, is_false, strict=True):
+        if sql := str(true) if true or false else literal(value):
+            by_kind.setdefault("boolean" if true or false else literal_kind(value), {})[value] = sql
+    kind = scope.likely_kind(column) if by_kind else "text"
+    typed = by_kind.get(kind, {})
+    view = settled(scope.view(column, kind if typed else "text"))
+    tests = [f"{view.value} IN ({', '.join(typed.values())})"] if typed else []
+    if others := [value for value in values if value not in typed]:
+        tests.append(f"{scope.view(column, 'text').value} IN ({text_list(others)})")
+    return view, f"coalesce({' OR '.join(tests)}, false)"
+
+
+def valid_pattern(pattern: str) -> str:
+    try:
+        bind(f"SELECT regexp_full_match('', {quote_text(pattern)})")
+    except QueryError as error:
+        raise MistakeError(
+            f"The pattern is not valid: {error} Look-arounds and back-references cannot be used."
+        ) from None
+    return pattern
+
+
+class Matches(ColumnRule):
+    KIND = "matches"
+    matches: Annotated[Text, AfterValidator(valid_pattern)]
+    """A regular expression (RE2) for the whole stored text."""
+
+    def label(self) -> str:
+        return f"{self.column} matches {self.matches}"
+
+    def failing(self, scope: Scope) -> str:
+        return f"NOT regexp_full_match({scope.need(self.column, 'text').value}, {quote_text(self.matches)})"
+
+
+class Length(ColumnRule):
+    KIND = "length"
+    length: Count
+    """The number of characters in the stored text."""
+
+    def label(self) -> str:
+        return f"the length of {self.column} is {self.length.in_words()}"
+
+    def failing(self, scope: Scope) -> str:
+        text = scope.need(self.column, "text").value
+        return f"NOT {self.length.hold_for(f'length({text})')}"
+
+
+class Type(ColumnRule):
+    KIND = "type"
+    type: Literal["integer", "decimal", "boolean", "date", "timestamp", "time", "text"]
+    """What every cell can be read as."""
+
+    def label(self) -> str:
+        return f"{self.column} is of the type {self.type}"
+
+    def failing(self, scope: Scope) -> str:
+        view = scope.view(self.column, KIND_OF[self.type], lenient=True)
+        if self.type == "integer" and not pa.types.is_integer(view.type):
+            return f"{view.unreadable} OR {view.value} <> trunc({view.value})"
+        if self.type == "date" and not pa.types.is_date(view.type):
+            return f"{view.unreadable} OR {view.value} <> {view.value}::DATE"
+        return view.unreadable
+
+
+def _known_class(name: str) -> str:
+    if name not in CLASSES:
+        raise MistakeError(unknown_name("class", name, CLASSES))
+    return name
+
+
+class Class(ColumnRule):
+    KIND = "class"
+    class_: Annotated[str, AfterValidator(_known_class)] = Field(alias="class", json_schema_extra={"enum": [*CLASSES]})
+    """The data class of which every cell is a valid member."""
+
+    def label(self) -> str:
+        return f"{self.column} is a valid {self.class_.replace('_', ' ')}"
+
+    def failing(self, scope: Scope) -> str:
+        column = scope.views.resolve(self.column)
+        return f"NOT {scope.use(scope.views.membership(column, CLASSES[self.class_])).value}"

@@ -1,0 +1,252 @@
+"""Turns a data contract into Assay's rules, and names what it leaves out."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from assay.documents import Document, Entries, Items, MistakeError, Model
+from assay.engine import quote_name, quote_text
+from assay.engine.expressions import vet
+from assay.errors import AssayError
+from assay.quality.rules.base import literal, text_list
+from assay.quality.rules.cell_rules import valid_pattern
+from assay.quality.rules.contract_model import Contract, Property, Quality, Relationship, SchemaObject
+
+_TYPES = {"number": "decimal", **{name: name for name in ("integer", "boolean", "date", "timestamp", "time")}}
+_FORMATS = {"email": "email", "uuid": "uuid"}
+_BOUNDS = {"minimum": "min", "maximum": "max", "exclusive_minimum": "above", "exclusive_maximum": "below"}
+_OLD_METRICS = {"duplicateCount": "duplicateValues", "validValues": "invalidValues", "nullCheck": "nullValues"}
+_SIMPLE_QUERY = re.compile(r"(?is)\s*select\s+(.+?)(?:\s+as\s+\w+)?\s+from\s+(\S+?)(?:\s+where\s+(.+?))?[\s;]*")
+_MOST_QUERY_CHARACTERS = 1_000
+
+
+def translate(document: Document) -> tuple[Document, list[str]]:
+    contract = document.as_model(Contract)
+    tables, not_checked = Entries(1), []
+    for each in contract.objects:
+        if _physical(each) in tables:
+            raise document.error(each.line, f"The table {_physical(each)!r} is described twice. Keep one.")
+        table = _Table(contract, each)
+        tables[_physical(each)] = _placed(each, {"rules": table.rules, "metrics": table.metrics})
+        tables.lines[_physical(each)] = each.line
+        not_checked += table.not_checked
+    not_checked += [f"The service level {level.get('property')}" for level in contract.sla_properties]
+    return dataclasses.replace(document, root=_placed(contract, {"tables": tables})), not_checked
+
+
+def _physical(element: SchemaObject | Property) -> str:
+    return element.physical_name or element.name
+
+
+def _placed(part: Model, keys: dict[str, Any]) -> Entries:
+    """With the contract's line, so that errors point there."""
+    entries = Entries(part.line)
+    entries |= {key: value for key, value in keys.items() if value is not None}
+    entries.lines = dict.fromkeys(entries, part.line)
+    return entries
+
+
+def _flattened(properties: list[Property], prefix: str = "") -> Iterator[tuple[str, Property]]:
+    """Readers give each field of an object a column of its own."""
+    for each in properties:
+        if each.properties:
+            yield from _flattened(each.properties, f"{prefix}{_physical(each)}.")
+        yield prefix + _physical(each), each
+
+
+def _present(values: Any) -> list[str]:
+    listed = values if isinstance(values, list) else [values]
+    return [value for value in listed if isinstance(value, str) and value not in ("", "null", "~")]
+
+
+def _is_valid(pattern: Any) -> bool:
+    try:
+        return isinstance(pattern, str) and bool(valid_pattern(pattern))
+    except MistakeError:
+        return False
+
+
+class _Table:
+    def __init__(self, contract: Contract, table: SchemaObject) -> None:
+        self._contract, self._table = contract, table
+        self.rules, self.metrics = Items(), Items()
+        self.not_checked: list[str] = []
+        flat = list(_flattened(table.properties))
+        self._columns = {name: each for name, each in flat if not each.properties}
+        if self._columns:
+            self._add(table, {"columns": list(self._columns)})
+        if key := [name for name, each in self._columns.items() if each.primary_key]:
+            self._add(table, {"unique": sorted(key, key=lambda name: self._columns[name].primary_key_position)})
+        for name, each in flat:
+            if not each.properties:
+                self._property(name, each)
+            elif each.required or each.unique or each.quality or each.relationships or each.logical_type_options:
+                self._skip(name, "what is asked of the object as a whole")
+        for link in table.relationships:
+            self._relationship(link, [self._target(text) for text in link.from_ or ()])
+        for quality in table.quality:
+            self._quality(quality, None)
+        if any(each.physical_type for each in self._columns.values()):
+            self._skip(None, "the columns' physicalType")
+
+    def _add(self, part: Model, keys: dict[str, Any]) -> None:
+        entries = self.metrics if "value" in keys else self.rules
+        if keys.get("name") and any(entry.get("name") == keys["name"] for entry in entries):
+            keys["name"] += f" (line {part.line})"
+        entries.lines[len(entries)] = part.line
+        entries.append(_placed(part, keys))
+
+    def _skip(self, column: str | None, what: str) -> None:
+        self.not_checked.append(f"{_physical(self._table)}{f'.{column}' if column else ''}: {what}")
+
+    def _property(self, name: str, each: Property) -> None:
+        if each.required or each.primary_key:
+            self._add(each, {"required": name})
+        if each.unique and [other for other in self._columns.values() if other.primary_key] != [each]:
+            self._add(each, {"unique": name})
+        options = dict(each.logical_type_options or ())
+        if each.logical_type in ("date", "timestamp", "time") and not _is_full_date(options.get("format")):
+            self._skip(name, f"the logicalType {each.logical_type}")
+        elif each.logical_type in _TYPES:
+            self._add(each, {"column": name, "type": _TYPES[each.logical_type]})
+        elif each.logical_type not in (None, "string"):
+            self._skip(name, f"the logicalType {each.logical_type}, and what it holds")
+        if values := _present([entry.value for entry in each.enum]):
+            self._add(each, {"column": name, "in": values})
+        self._options(name, each, {key: value for key, value in options.items() if value is not None})
+        for link in each.relationships:
+            self._relationship(link, [(_physical(self._table), name)])
+        for quality in each.quality:
+            self._quality(quality, name)
+
+    def _options(self, name: str, each: Property, options: dict[str, Any]) -> None:
+        column = quote_name(name)
+        bounds = {key: options.pop(word) for word, key in _BOUNDS.items() if literal(options.get(word, ""))}
+        for inclusive, exclusive, word in ("min", "above", "exclusive_minimum"), ("max", "below", "exclusive_maximum"):
+            # In 3.0 these are switches on the other bound.
+            if (switch := options.pop(word, "false").lower()) == "true" and inclusive in bounds:
+                bounds[exclusive] = bounds.pop(inclusive)
+            elif switch != "false":
+                options[word] = switch
+        if bounds:
+            self._add(each, {"column": name, **bounds})
+        if lengths := {key: options.pop(f"{key}_length") for key in ("min", "max") if f"{key}_length" in options}:
+            self._add(each, {"column": name, "length": _placed(each, lengths)})
+        if _is_valid(options.get("pattern")):
+            self._add(each, _pattern_rule(name, options.pop("pattern")))
+        if options.get("format") in _FORMATS:
+            self._add(each, {"column": name, "class": _FORMATS[options.pop("format")]})
+        if step := literal(options.get("multiple_of", "")):
+            label = f"{name} is a multiple of {options.pop('multiple_of')}"
+            self._add(each, {"name": label, "check": f"{column} % {step} = 0"})
+        for word in options:
+            self._skip(name, "the option " + re.sub("_(.)", lambda match: match[1].upper(), word))
+
+    def _target(self, reference: str) -> tuple[str, str] | None:
+        """The table and column in `orders.id` or `schema/orders/properties/id`."""
+        match = re.fullmatch(r"/?schema/([^/]+)/properties/([^/]+)|([^./#]+)\.([^./#]+)", reference)
+        table, column = filter(None, match.groups()) if match else ("", "")
+        for each in self._contract.objects:
+            for field in each.properties if table in (each.id, each.name, each.physical_name) else ():
+                if column in (field.id, field.name, field.physical_name):
+                    return _physical(each), _physical(field)
+        return None
+
+    def _relationship(self, link: Relationship, ours: list[tuple[str, str] | None]) -> None:
+        own, theirs = _physical(self._table), [self._target(text) for text in link.to]
+        columns = [target[1] for target in ours if target and target[0] == own]
+        targets = [target for target in theirs if target]
+        if not len(columns) == len(ours) == len(targets) == len(theirs) or len({table for table, _ in targets}) > 1:
+            self._skip(None, f"the relationship to {', '.join(link.to)}")
+            return
+        parent = {"table": None if targets[0][0] == own else targets[0][0], "column": [name for _, name in targets]}
+        self._add(link, {"column": columns, "references": _placed(link, parent)})
+
+    def _quality(self, quality: Quality, column: str | None) -> None:
+        metric = quality.metric or _OLD_METRICS.get(quality.rule or "", quality.rule)
+        title = quality.name or quality.id or metric or f"on line {quality.line}"
+        bounds, unless = _bounds(quality)
+        is_warning = (quality.severity or "").lower() in ("info", "warn", "warning")
+        common = {"name": quality.name or quality.id, "severity": "warning" if is_warning else None}
+        value, rule, where = None, None, None
+        if quality.type == "sql":
+            value, where = self._simple_query(quality.query or "", column)
+        elif quality.type == "library" and (quality.unit or "rows") in ("rows", "percent"):
+            value, rule = self._library(quality, metric, column)
+            if value and quality.unit == "percent":
+                value = f"100 * ({value}) / greatest(count(*), 1)"
+
+        allows_none = not unless and (
+            bounds in ({"min": "0", "max": "0"}, {"max": "0"}) or (not bounds and quality.rule)
+        )
+        if rule and allows_none:
+            self._add(quality, rule | {key: value for key, value in common.items() if value})
+        elif value and (bounds or unless):
+            common["name"] = common["name"] or f"{metric or 'query'}{f' of {column}' if column else ''}"
+            keys = {"check": f"NOT ({value}) {unless}"} if unless else {"value": value, **bounds}
+            self._add(quality, {**common, **keys, "where": where})
+        else:
+            self._skip(column, f"the {quality.type} quality rule {title}")
+
+    def _library(
+        self, quality: Quality, metric: str | None, name: str | None
+    ) -> tuple[str | None, dict[str, Any] | None]:
+        """What the metric counts, in SQL; and the rule that finds those rows."""
+        arguments, column = quality.arguments, quote_name(name or "")
+        by_name = {each.name: physical for physical, each in self._columns.items()}
+        key = [name] if name else [by_name.get(each, each) for each in _present(arguments.get("properties"))]
+        valid = _present(arguments.get("validValues") or quality.valid_values)
+        if metric == "rowCount":
+            return "count(*)", None
+        if metric == "duplicateValues" and key:
+            filled = f"FILTER (WHERE {' AND '.join(f'{quote_name(part)} IS NOT NULL' for part in key)})"
+            return f"count(*) {filled} - count(DISTINCT ({', '.join(map(quote_name, key))})) {filled}", {"unique": key}
+        if name and metric in ("nullValues", "missingValues"):
+            marks = _present(arguments.get("missingValues")) if metric == "missingValues" else []
+            fails = f"{column} IS NULL" + (f" OR {column} IN ({text_list(marks)})" if marks else "")
+            rule = {"name": f"{name} is not missing", "check": f"NOT ({fails})"} if marks else {"required": name}
+            return f"count(*) FILTER (WHERE {fails})", rule
+        if name and metric == "invalidValues" and valid and "pattern" not in arguments:
+            return f"count(*) FILTER (WHERE {column} NOT IN ({text_list(valid)}))", {"column": name, "in": valid}
+        if name and metric == "invalidValues" and not valid and _is_valid(arguments.get("pattern")):
+            rule = _pattern_rule(name, arguments["pattern"])
+            return f"count(*) FILTER (WHERE NOT {rule['check']})", rule
+        return None, None
+
+    def _simple_query(self, query: str, column: str | None) -> tuple[str | None, str | None]:
+        """The aggregate and the condition of `SELECT ... FROM {object} WHERE ...`."""
+        query = re.sub(r"\$?\{(property|column|field)\}", lambda _: quote_name(column or ""), query)
+        query = re.sub(
+            r"\$?\{(object|table|model)\}", "{object}", " ".join(filter(None, map(str.strip, query.split("\n"))))
+        )
+        match = _SIMPLE_QUERY.fullmatch(query) if len(query) <= _MOST_QUERY_CHARACTERS and "--" not in query else None
+        if not match or match[2].strip('"') not in ("{object}", self._table.name, self._table.physical_name):
+            return None, None
+        try:
+            is_simple = vet(match[1]).aggregates and not (match[3] and vet(match[3]).aggregates)
+        except AssayError:
+            is_simple = False
+        return (match[1], match[3]) if is_simple else (None, None)
+
+
+def _is_full_date(spelling: str | None) -> bool:
+    """Whether Assay reads dates in this format. A year or a month alone is no date to it."""
+    return spelling is None or "d" in spelling or ("m" in spelling and "y" not in spelling)
+
+
+def _pattern_rule(name: str, pattern: str) -> dict[str, Any]:
+    """As in JSON Schema, a pattern may match any part of a value."""
+    return {"name": f"{name} matches {pattern}", "check": f"regexp_matches({quote_name(name)}, {quote_text(pattern)})"}
+
+
+def _bounds(quality: Quality) -> tuple[dict[str, str], str | None]:
+    """Bounds that must hold, and the end of an SQL comparison that must not."""
+    low, high = quality.must_be_between or (quality.must_be_greater_or_equal_to, quality.must_be_less_or_equal_to)
+    given = {"min": quality.must_be or low, "max": quality.must_be or high}
+    given |= {"above": quality.must_be_greater_than, "below": quality.must_be_less_than}
+    bounds = {key: bound for key, bound in given.items() if bound is not None}
+    excluded = quality.must_not_be_between or (quality.must_not_be and (quality.must_not_be,) * 2) or ()
+    if not all(map(literal, [*bounds.values(), *excluded])) or (bounds and excluded):
+        return {}, None
+    return bounds, "BETWEEN {} AND {}".format(*map(literal, excluded)) if excluded else None

@@ -1,0 +1,116 @@
+"""The layout of a rules file."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, Union
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from assay.documents import MistakeError, Model, Text
+from assay.engine.expressions import vet
+from assay.errors import AssayError, unknown_name
+from assay.quality.rules import cell_rules, key_rules, table_rules
+from assay.quality.rules.base import Rule, one_or_more
+from assay.quality.rules.table_rules import Metric, TableCheck
+
+KINDS: tuple[type[Rule], ...] = (
+    cell_rules.Required,
+    key_rules.Unique,
+    cell_rules.Check,
+    cell_rules.Range,
+    cell_rules.In,
+    cell_rules.NotIn,
+    cell_rules.Matches,
+    cell_rules.Length,
+    cell_rules.Type,
+    cell_rules.Class,
+    key_rules.References,
+    table_rules.RowCount,
+    table_rules.Columns,
+    table_rules.Fresh,
+)
+_OTHER_TOOLS = {"not_null": "required", "accepted_values": "in", "relationships": "references", "expression": "check"}
+_OTHER_TOOLS |= {"regex": "matches", "pattern": "matches", "freshness": "fresh", "values": "in", "sql": "check"}
+
+
+def _kinds_of(given: Mapping[str, Any]) -> list[type[Rule]]:
+    return [kind for kind in KINDS if any(mark in given for mark in kind.marks())]
+
+
+def _one_kind(given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        raise MistakeError("A rule is keys with values, such as {name: has email, required: email}.")
+    kinds = _kinds_of(given)
+    if len(kinds) > 1:
+        raise MistakeError(f"A rule asks one thing. Write one for {kinds[0].KIND!r} and another for {kinds[1].KIND!r}.")
+    if not kinds:
+        marks = [mark for kind in KINDS for mark in kind.marks()]
+        keys = dict.fromkeys([*marks, *(key for kind in KINDS for key in kind.known_keys())])
+        for key in given:
+            if key in _OTHER_TOOLS:
+                raise MistakeError(f"There is no key {key!r}. Did you mean {_OTHER_TOOLS[key]!r}?", key)
+            if key not in keys:
+                raise MistakeError(unknown_name("key", key, keys), key)
+        raise MistakeError(f"This rule asks nothing. Add one of: {', '.join(marks)}.")
+    return given
+
+
+def _tag(given: Mapping[str, Any]) -> str:
+    try:
+        if isinstance(given.get("check"), str) and vet(given["check"]).aggregates:
+            return TableCheck.__name__
+    except AssayError:
+        pass  # the field reports it, with its line
+    return _kinds_of(given)[0].__name__
+
+
+_CLASSES: tuple[type[Rule], ...] = (*KINDS, TableCheck)
+_TAGGED = tuple(Annotated[kind, Tag(kind.__name__)] for kind in _CLASSES)
+AnyRule: Any = Annotated[Union[_TAGGED], Discriminator(_tag), BeforeValidator(_one_kind)]  # noqa: UP007
+_OrNothing = BeforeValidator(lambda given: [] if given is None else given)
+
+
+class Dismissal(Model):
+    """Findings that are no fault."""
+
+    column: Text | None = None
+    """Default: any column."""
+    kind: str | None = None
+    """Default: any kind."""
+    values: Annotated[list[Text], BeforeValidator(one_or_more, json_schema_input_type=list[Text] | Text)] = Field([])
+    """Default: any value."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        from assay.quality.findings import KINDS
+
+        if self.kind is not None and self.kind not in KINDS:
+            raise MistakeError(unknown_name("kind of finding", self.kind, KINDS), "kind")
+        if self.column is None and self.kind is None:
+            raise MistakeError("Say which findings to dismiss, by their column, their kind or both.")
+        return self
+
+
+class Section(Model):
+    rules: Annotated[list[AnyRule], _OrNothing] = Field([])
+    metrics: Annotated[list[Metric], _OrNothing] = Field([])
+    dismiss: Annotated[list[Dismissal], _OrNothing] = Field([])
+
+
+class RulesDocument(Section):
+    """Rules for Assay. Those at the top level hold for every table that is checked."""
+
+    tables: dict[str, Section] = Field({})
+    """More for single tables, by name or by a pattern such as sales_*."""
+
+
+def json_schema() -> str:
+    """For editors. Only SQL tells the two kinds of `check` apart, so a rule may fit several kinds."""
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **RulesDocument.model_json_schema()}
+    return json.dumps(_without_titles(schema), indent=1).replace('"oneOf"', '"anyOf"') + "\n"
+
+
+def _without_titles(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {key: _without_titles(value) for key, value in part.items() if key != "title"}
+    return [_without_titles(each) for each in part] if isinstance(part, list) else part

@@ -1,0 +1,69 @@
+"""The tables that `references` rules point to."""
+
+import dataclasses
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+from assay.errors import AssayError, unknown_name
+from assay.quality.rules.views import Views
+from assay.sources import Found, ReadContext, ReadOptions, find_all, load
+from assay.sources.urls import parse_url
+
+
+def shown_source(source: str) -> str:
+    return parse_url(source).shown if "://" in source else source
+
+
+def locate(source: str, folder: Path) -> str:
+    if "://" in source:
+        return source
+    path = folder / Path(source).expanduser()
+    if not path.exists() and not glob.glob(str(path), recursive=True):  # noqa: PTH207
+        raise AssayError(f"There is no file {path}. A relative path starts at the rules file.")
+    return str(path)
+
+
+class Parents:
+    """Loads each once, and whole: rows that a sample left out would make false orphans."""
+
+    def __init__(self, child: Views, context: ReadContext, folder: Path, siblings: Sequence[Found]) -> None:
+        self._child, self._context, self._folder, self._siblings = child, context, folder, siblings
+        self._loaded: dict[tuple[str | None, str | None], Views] = {}
+
+    def find(self, source: str | None, table: str | None) -> Views:
+        own = self._child.loaded
+        if source is None and (table or own.name).casefold() == own.name.casefold() and not own.sample:
+            return self._child
+        if (source, table) not in self._loaded:
+            options = dataclasses.replace(self._context.options, tables=(), sample=None)
+            if source is not None:  # another file has its own layout
+                options = ReadOptions(day_first=options.day_first, decimal_comma=options.decimal_comma)
+            context = dataclasses.replace(self._context, options=options)
+            found = self._sibling(table or own.name, context) if source is None else self._in(source, table, context)
+            self._loaded[source, table] = Views(load(found, context), context)
+        return self._loaded[source, table]
+
+    def _in(self, source: str, table: str | None, context: ReadContext) -> Found:
+        tables = find_all([locate(source, self._folder)], context)
+        names = [found.name for found in tables]
+        if table is None and len(tables) > 1:
+            raise AssayError(f"{shown_source(source)} holds several tables. Name one, as in table: {names[0]}.")
+        if found := tables[0] if table is None else _named(tables, table):
+            return found
+        raise unknown_name("table", str(table), names, where=shown_source(source))
+
+    def _sibling(self, table: str, context: ReadContext) -> Found:
+        """Among the tables that are checked, or else in the same file or folder."""
+        if found := _named(self._siblings, table):
+            return found
+        path = Path(self._child.loaded.location)
+        nearby = [path, *path.parent.glob(glob.escape(table + "".join(path.suffixes)))] if path.is_file() else []
+        if nearby and (found := _named(find_all(dict.fromkeys(nearby), context), table)):
+            return found
+        raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")
+
+
+def _named(tables: Sequence[Found], name: str) -> Found | None:
+    wanted = name.casefold()
+    return next((found for found in tables if wanted in (found.name.casefold(), (found.alias or "").casefold())), None)

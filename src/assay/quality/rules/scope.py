@@ -1,0 +1,133 @@
+"""What a rule writes its SQL against. It keeps track of the views that the SQL reads."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+import pyarrow as pa
+
+from assay.engine import Table, quote_name
+from assay.engine.binding import QueryError, bind
+from assay.engine.expressions import Expression
+from assay.engine.needs import Kind, Need, typed_sql
+from assay.errors import AssayError
+from assay.quality.rules.typings import KIND_OF
+from assay.quality.rules.views import View, Views
+from assay.values.types import ValueType
+
+Width = Literal["narrow", "wide", "float"]
+"""Of numbers. The narrow types are the fastest, but a product can overflow them."""
+WIDTHS: tuple[Width, ...] = ("narrow", "wide", "float")
+
+_GUESSES: tuple[ValueType, ...] = ("integer", "date", "timestamp", "text", "boolean", "time")
+_MOST_GUESSES = 250
+_table_numbers = itertools.count()
+
+
+class Scope:
+    def __init__(self, views: Views, parent_of: Callable[[str | None, str | None], Views] | None = None) -> None:
+        self.views = views
+        self.parent_of = parent_of
+        """Finds a table that a rule refers to, by source and name. None while rules are only validated."""
+        self.columns: list[str] = []
+        """Those that the rule is about."""
+        self.read_views: list[View] = []
+        self.needed: list[View] = []
+        """Those whose unreadable cells break the rule."""
+        self.tables: dict[str, Table] = {}
+        self.width: Width = "narrow"
+        self.applies = "true"
+        self._guesses: dict[str, ValueType] = {}
+
+    @property
+    def unreadable(self) -> str:
+        return " OR ".join(dict.fromkeys(view.unreadable for view in self.needed if view.unreadable_cells)) or "false"
+
+    def kind(self, name: str) -> Kind:
+        column = self.views.resolve(name)
+        return KIND_OF[self._guesses.get(column) or self.views.typing(column).type]
+
+    def likely_kind(self, name: str) -> Kind:
+        column = self.views.resolve(name)
+        return self.kind(name) if column in self._guesses else self.views.likely_kind(column)
+
+    def read(self, name: str, need: Need) -> str:
+        return self.need(name, need).name
+
+    def need(self, name: str, need: Need) -> View:
+        self.needed.append(view := self.view(name, need, lenient=True))
+        return view
+
+    def view(self, name: str, need: Need, *, lenient: bool = False) -> View:
+        """For a rule that decides itself what an unreadable cell means."""
+        column = self.views.resolve(name)
+        if need == "presence":
+            return self.use(self.views.presence(column))
+        return self.use(self.views.typed(column, need, lenient=lenient, if_empty=self._guesses.get(column, "text")))
+
+    def use(self, view: View) -> View:
+        self.read_views.append(view)
+        self.name_columns([view.column])
+        return view
+
+    def name_columns(self, names: Sequence[str]) -> None:
+        self.columns = list(dict.fromkeys([*self.columns, *map(self.views.resolve, names)]))
+
+    def add_table(self, table: Table) -> str:
+        self.tables[name := f"other_{next(_table_numbers)}"] = table
+        return name
+
+    def sql(self, expression: Expression, want: Kind | None = None, test: Callable[[str], str] = str) -> str:
+        """A user's expression over the typed views. `test` writes SQL around it that must make sense too."""
+        before, first_error = (len(self.read_views), len(self.needed)), None
+        for way in self._ways([self.views.resolve(name) for name in expression.columns]):
+            self._guesses, self.width = way
+            del self.read_views[before[0] :], self.needed[before[1] :]
+            sql = typed_sql(expression, self, want)
+            try:
+                schema = self.views.scan(self.read_views).schema
+                kind = bind(f"SELECT {sql}, {test(sql)} FROM {source(self.read_views, self.width)}", t=schema)[0].type
+            except QueryError as error:
+                first_error = first_error or error
+                continue
+            if want != "boolean" or pa.types.is_boolean(kind):
+                return sql
+            first_error = QueryError("It must be true or false, as amount > 0 is.")
+            break
+        message = re.sub(r"#\d+", "", str(first_error))
+        if "GROUP BY" in message:
+            message = "It mixes single rows with an aggregate. To compare rows with one, write avg(x) OVER ()."
+        raise QueryError(f"The SQL makes no sense for this table: {message}")
+
+    def _ways(self, columns: Sequence[str]) -> Iterator[tuple[dict[str, ValueType], Width]]:
+        """A column with no values, or none read yet, could be of any type."""
+        yield {}, self.width
+        yield {}, "float"
+        empty = [column for column in columns if self.views.typing(column).type == "empty"]
+        alike = ((guess,) * len(empty) for guess in _GUESSES)
+        mixed = itertools.product(_GUESSES, repeat=len(empty))
+        for guesses in itertools.islice(itertools.chain(alike, mixed), _MOST_GUESSES if empty else 0):
+            yield dict(zip(empty, guesses, strict=True)), "narrow"
+
+
+def settled(view: View) -> View:
+    """For whatever depends on a value itself, and not only on whether two are equal."""
+    if view.typing.ambiguity:
+        cause = re.sub(r", and were read as [^.]*| (They|The dates) were read [^.]*\.", "", view.typing.ambiguity)
+        raise AssayError(f"It needs the values of {view.column!r}. {cause}")
+    return view
+
+
+def source(views: Sequence[View], width: Width) -> str:
+    """The table `t`, with its exact numbers at this width."""
+    casts = [
+        f"{view.value}::{'DOUBLE' if width == 'float' else f'DECIMAL(38, {scale_of(view)})'} AS {quote_name(view.name)}"
+        for view in dict.fromkeys(views)
+        if pa.types.is_decimal(view.type) or pa.types.is_integer(view.type)
+    ]
+    return f"(SELECT * REPLACE ({', '.join(casts)}) FROM t)" if casts and width != "narrow" else "t"
+
+
+def scale_of(view: View) -> int:
+    return int(getattr(view.type, "scale", 0))

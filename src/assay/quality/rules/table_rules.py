@@ -1,0 +1,123 @@
+"""Rules and metrics that judge a table as a whole."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from assay.documents import MistakeError, Text
+from assay.engine import quote_text
+from assay.engine.expressions import vet
+from assay.quality.rules.base import Bounds, Count, Entry, Names, Sql, TableRule, listing
+from assay.quality.rules.scope import Scope
+
+_SECONDS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60}
+_DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?) ?(w|d|h|m|min|(?:week|day|hour|minute)s?)", re.ASCII)
+
+
+class TableCheck(TableRule):
+    KIND = "check"
+    check: Sql
+    """An SQL condition on aggregates."""
+
+    def label(self) -> str:
+        return self.check
+
+    def measures(self, scope: Scope) -> list[str]:
+        holds = scope.sql(vet(self.check), "boolean")
+        return [holds, holds]
+
+    def seen(self, *others: Any) -> str | None:
+        return "There are no values to judge." if others[0] is None else None
+
+
+class RowCount(TableRule):
+    KIND = "row_count"
+    row_count: Count
+    """The number of rows."""
+
+    def label(self) -> str:
+        return f"the number of rows is {self.row_count.in_words()}"
+
+    def measures(self, scope: Scope) -> list[str]:
+        return [self.row_count.hold_for("count(*)"), "count(*)"]
+
+    def seen(self, *others: Any) -> str:
+        return "There is 1 row." if others[0] == 1 else f"There are {others[0]:,} rows."
+
+
+class Columns(TableRule):
+    KIND = "columns"
+    columns: Names
+    """Columns that the table must have."""
+    exact: bool = False
+    """Whether these must be all of its columns, in this order."""
+
+    def label(self) -> str:
+        return f"the columns {'are exactly' if self.exact else 'include'} {listing(self.columns)}"
+
+    def measures(self, scope: Scope) -> list[str]:
+        names, found = scope.views.table.names, [scope.views.find(name) for name in self.columns]
+        missing = [name for name, match in zip(self.columns, found, strict=True) if match is None]
+        faults = [f"Missing: {listing(missing, 20)}."] if missing else []
+        if self.exact and (others := [name for name in names if name not in found]):
+            faults.append(f"Not expected: {listing(others, 20)}.")
+        if self.exact and not faults and found != names:
+            faults.append(f"The order is {listing(names, 20)}.")
+        return [str(not faults), quote_text(" ".join(faults))]
+
+    def seen(self, *others: Any) -> str | None:
+        return others[0] or None
+
+
+def _seconds(duration: str) -> float:
+    if not (match := _DURATION.fullmatch(duration)):
+        raise MistakeError(f"'fresh' takes an age, such as 30 minutes, 6 hours, 2 days or 1 week; not {duration!r}.")
+    return float(match[1]) * next(seconds for unit, seconds in _SECONDS.items() if unit[0] == match[2][0])
+
+
+def _duration(text: str) -> str:
+    _seconds(text)
+    return text
+
+
+class Fresh(TableRule):
+    KIND = "fresh"
+    column: Text
+    fresh: Annotated[str, AfterValidator(_duration)]
+    """How old the newest date or timestamp may be, such as 6 hours."""
+
+    def label(self) -> str:
+        return f"the newest {self.column} is at most {self.fresh} old"
+
+    def measures(self, scope: Scope) -> list[str]:
+        view, day = scope.need(self.column, "moment"), _SECONDS["day"]
+        # A date lasts its whole day. One far in the future, as 9999-12-31 is, would keep a table fresh for ever.
+        newest = f"max(epoch({view.value})) FILTER (WHERE epoch({view.value}) <= epoch(now()) + {day})"
+        age = f"(epoch(now()) - {newest} - {day if view.typing.type == 'date' else 0})"
+        return [f"{age} <= {_seconds(self.fresh)}", age]
+
+    def seen(self, *others: Any) -> str:
+        if others[0] is None:
+            return "There is no date up to the present."
+        age = max(others[0], 0)
+        unit = next((unit for unit in ("day", "hour") if age >= 2 * _SECONDS[unit]), "minute")
+        return f"The newest is {age / _SECONDS[unit]:,.1f} {unit}s old."
+
+
+def _aggregating(text: str) -> str:
+    if not vet(text).aggregates:
+        raise MistakeError("A metric's value is one figure for the whole table, such as sum(amount) or count(*).")
+    return text
+
+
+class Metric(Entry, Bounds):
+    value: Annotated[Sql, AfterValidator(_aggregating)]
+    """An SQL aggregate."""
+
+    def label(self) -> str:
+        return self.value
+
+    def measures(self, scope: Scope) -> list[str]:
+        value = scope.sql(vet(self.value), self.bound_kind, self.hold_for)
+        return [self.hold_for(value), value]

@@ -1,0 +1,108 @@
+"""How to read a column as the kind of value that a rule needs, whatever its profile says."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from assay.engine.needs import Kind
+from assay.profiling.inference import infer
+from assay.profiling.numeric import settle_mark
+from assay.profiling.temporal import read_moments
+from assay.profiling.typed import Hints, Trial
+from assay.values.buffers import text_buffers
+from assay.values.conversion import plain_cast
+from assay.values.counted import Counted
+from assay.values.moments import parse_moments
+from assay.values.numbers import parse_numbers
+from assay.values.types import Typing, ValueType
+
+KIND_OF: dict[ValueType, Kind] = {
+    "integer": "number",
+    "decimal": "number",
+    "date": "moment",
+    "timestamp": "moment",
+    "time": "time",
+    "boolean": "boolean",
+    "text": "text",
+    "empty": "text",
+}
+_PLAIN_DIGITS = 18
+_CELLS_TO_GUESS_FROM = 2_000
+
+
+class _Tolerant(Trial):
+    def bears(self, invalid: int) -> bool:
+        return 2 * invalid <= self.survey.filled - self.survey.suspects.rows
+
+
+class _Insistent(Trial):
+    def bears(self, invalid: int) -> bool:
+        return True
+
+
+def likely_kind(trial: Trial) -> Kind:
+    """That of at least half of the cells."""
+    return KIND_OF[infer(_Tolerant(**vars(trial))).typing.type]
+
+
+def typing_as(trial: Trial, kind: Kind) -> Typing:
+    """Reads the cells that are of this kind, however few."""
+    if kind == "number":
+        return _as_numbers(trial)
+    if kind == "boolean":
+        return Typing("boolean", trial.placeholders)
+    layouts = parse_moments(trial.survey.sample.trimmed, day_first=True).layouts if len(trial.survey.sample) else {}
+    day_first = trial.hints.is_continental or any(layout.is_dotted for layout in layouts)
+    found = read_moments(_Insistent(**vars(trial)), clock_only=kind == "time", likely_day_first=day_first)
+    return found.typing if found else Typing("time" if kind == "time" else "date", trial.placeholders)
+
+
+def _as_numbers(trial: Trial) -> Typing:
+    decimal_comma, ambiguity = settle_mark(trial)
+
+    def measure(values: Counted) -> tuple[float, int, bool]:
+        numbers = parse_numbers(values.trimmed, decimal_comma=decimal_comma, codes=True)
+        return np.abs(numbers.floats).max(initial=0), int(numbers.scales.max(initial=0)), numbers.has_exponent
+
+    largest, scale, has_exponent = map(max, zip(*trial.map(measure), strict=True))
+    # A float may fall just short of the power of ten that it stands for.
+    digits = None if has_exponent else len(str(int(largest) + int(largest) // 10**9)) + scale
+    return Typing(
+        "decimal" if scale or has_exponent else "integer",
+        trial.placeholders,
+        decimal_comma,
+        ambiguity=ambiguity,
+        digits=digits,
+        scale=scale,
+    )
+
+
+def plain_typing(first_cells: pa.Array, hints: Hints) -> Typing | None:
+    """A guess that needs no counting. If `plain_cast` reads every cell by it, the profile would have found the same."""
+    cells = first_cells.slice(0, _CELLS_TO_GUESS_FROM).drop_null()
+    guesses = _guesses(cells, hints) if len(cells) else ()
+    return next((typing for typing in guesses if plain_cast(cells, typing) is not None), None)
+
+
+def _guesses(cells: pa.Array, hints: Hints) -> Iterator[Typing]:
+    yield Typing("date")
+    yield Typing("timestamp")
+    whole = Typing("integer", digits=_PLAIN_DIGITS)
+    if plain_cast(cells, dataclasses.replace(whole, digits=None)) is None or hints.decimal_comma:
+        return
+    if not (scale := int(parse_numbers(cells).scales.max())):
+        yield whole
+    elif scale != 3:  # 1.234 may be thousands
+        yield dataclasses.replace(whole, type="decimal", scale=scale)
+
+
+def count_date_like(text: pa.Array, typing: Typing) -> int:
+    """Whole numbers such as 20240131, of which enough make a column of dates."""
+    if typing.type != "integer":
+        return 0
+    offsets, data = text_buffers(text)
+    starts = offsets[:-1][np.diff(offsets) == 8]
+    centuries = data[starts].astype(np.int32) * 10 + data[starts + 1] - 11 * ord("0")
+    return int(np.count_nonzero((centuries == 19) | (centuries == 20)))

@@ -1,0 +1,214 @@
+"""The columns of one table, each read once for each kind of value that the rules need of it."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import Table, quote_name
+from assay.engine.needs import Kind
+from assay.engine.zipped import Mapped, Zipped
+from assay.errors import AssayError, unknown_name
+from assay.profiling.counted import CountedColumn
+from assay.profiling.inference import infer
+from assay.profiling.survey import survey
+from assay.profiling.table import hints_for
+from assay.profiling.typed import Trial
+from assay.quality.rules import typings
+from assay.quality.rules.typings import KIND_OF
+from assay.sources import Loaded, ReadContext
+from assay.values.buffers import from_numpy, trim
+from assay.values.classes import DataClass
+from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
+from assay.values.placeholders import could_be_placeholders
+from assay.values.types import Typing, ValueType, stored_type
+
+_TEXT = Typing("text")
+_USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
+
+
+class UnknownColumnError(AssayError):
+    def __init__(self, name: str, known: Sequence[str], table: str) -> None:
+        super().__init__(unknown_name("column", name, known, where=table))
+        self.name = name
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    column: str
+    typing: Typing
+    table: Table
+    """The values; and, if any cells are unreadable, which."""
+    unreadable_cells: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.table.names[0]
+
+    @property
+    def type(self) -> pa.DataType:
+        return self.table.schema[0].type
+
+    @property
+    def value(self) -> str:
+        return quote_name(self.name)
+
+    @property
+    def unreadable(self) -> str:
+        return quote_name(self.table.names[1]) if self.unreadable_cells else "false"
+
+
+class Views:
+    def __init__(self, loaded: Loaded, context: ReadContext, known: Mapping[str, Typing] | None = None) -> None:
+        self.loaded, self.engine, self.table = loaded, context.engine, loaded.table
+        self._hints = hints_for(loaded, context)
+        self._typings = dict(known or {})
+        self._names = {name.strip().casefold(): name for name in self.table.names}
+        self._trials: dict[str, Trial | None] = {}
+        self._asked: dict[tuple[str, Kind], Typing] = {}
+        self._views: dict[tuple[str, object], View] = {}
+        self._numbers = itertools.count()
+
+    def find(self, name: str) -> str | None:
+        """Letter case does not tell columns apart, as in SQL."""
+        return name if name in self.table.names else self._names.get(name.strip().casefold())
+
+    def resolve(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise UnknownColumnError(name, self.table.names, self.loaded.name)
+        return found
+
+    def scan(self, views: Sequence[View]) -> Table:
+        """The views side by side, after each row's number in `row`."""
+        return Zipped([view.table for view in dict.fromkeys(views)], self.table.rows)
+
+    def typing(self, column: str) -> Typing:
+        """As the profile has it, though placeholders may be left out where they make no difference."""
+        if column not in self._typings:
+            kind = self.table.schema.field(column).type
+            if (value_type := stored_type(kind)) and not pa.types.is_decimal256(kind):
+                self._typings[column] = Typing(value_type)
+            elif plain := self._plain(column):
+                self._typings[column], self._views[column, plain.typing] = plain.typing, plain
+            else:
+                trial = self._trial(column)
+                self._typings[column] = infer(trial).typing if trial else Typing("empty")
+        return self._typings[column]
+
+    def likely_kind(self, column: str) -> Kind:
+        typing = self.typing(column)
+        trial = self._trial(column) if typing.type == "text" else None
+        return typings.likely_kind(trial) if trial else KIND_OF[typing.type]
+
+    def text(self, column: str) -> View:
+        """As stored, placeholders too."""
+        if (column, "text") not in self._views:
+            schema = self._schema(column, pa.string())
+            self._views[column, "text"] = View(column, _TEXT, Mapped(self.table, column, schema[0], filled_text))
+        return self._views[column, "text"]
+
+    def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> View:
+        if kind == "text":
+            return self.text(column)
+        typing = self.typing(column)
+        if typing.type == "empty":
+            value_type = if_empty if KIND_OF[if_empty] == kind else _USUAL_TYPE[kind]
+            typing = Typing(value_type, typing.placeholders, digits=1)
+        elif KIND_OF[typing.type] != kind:
+            if (column, kind) not in self._asked:
+                trial = self._trial(column)
+                self._asked[column, kind] = typings.typing_as(trial, kind) if trial else Typing(_USUAL_TYPE[kind])
+            typing = self._asked[column, kind]
+        view = self._converted(column, typing)
+        if lenient and view.unreadable_cells and kind in ("number", "boolean"):
+            return self._converted(column, dataclasses.replace(typing, lenient=True))
+        return view
+
+    def presence(self, column: str) -> View:
+        """True, or null where a cell is missing or a placeholder."""
+
+        def present(stored: pa.Array) -> pa.Array:
+            if not pa.types.is_string(stored.type):
+                return pc.if_else(stored.is_null(nan_is_null=True), None, True)
+            text = filled_text(stored)
+            is_missing = text.is_null()
+            if typing.placeholders:
+                is_missing = pc.or_(is_missing, are_placeholders(text, typing))
+            return pc.if_else(is_missing, None, True)
+
+        if (column, "presence") not in self._views:
+            typing = self.typing(column) if column in self._typings or self._has_suspects(column) else _TEXT
+        return self._flags(column, "presence", present)
+
+    def membership(self, column: str, data_class: DataClass) -> View:
+        def belongs(stored: pa.Array) -> pa.Array:
+            encoded = filled_text(stored).dictionary_encode()
+            return from_numpy(data_class.fits(trim(encoded.dictionary))).take(encoded.indices)
+
+        return self._flags(column, data_class.name, belongs)
+
+    def _schema(self, column: str, kind: pa.DataType) -> pa.Schema:
+        name = f"{column}#{next(self._numbers)}"
+        return pa.schema([(name, kind), (f"{name} is unreadable", pa.bool_())])
+
+    def _cells(self, column: str) -> Iterator[pa.Array]:
+        return (batch[0] for batch in self.table.batches([column]))
+
+    def _trial(self, column: str) -> Trial | None:
+        if column not in self._trials:
+            counted = CountedColumn(self.engine, self.table, column)
+            found = survey(counted, top=1)
+            self._trials[column] = Trial(counted, found, self._hints, top=1) if found else None
+        return self._trials[column]
+
+    def _has_suspects(self, column: str) -> bool:
+        def has_any(text: pa.Array) -> bool:
+            return bool(could_be_placeholders(trim(text.drop_null())).any())
+
+        is_text = pa.types.is_string(self.table.schema.field(column).type)
+        return is_text and any(self.engine.map(has_any, self._cells(column)))
+
+    def _flags(self, column: str, key: str, kernel: Callable[[pa.Array], pa.Array]) -> View:
+        if (column, key) not in self._views:
+            schema = self._schema(column, pa.bool_()).remove(1)
+            batches = self.engine.map(lambda cells: pa.record_batch([kernel(cells)], schema), self._cells(column))
+            self._views[column, key] = View(column, Typing("boolean"), self.engine.store(schema, batches))
+        return self._views[column, key]
+
+    def _converted(self, column: str, typing: Typing) -> View:
+        if (column, typing) not in self._views:
+            kind = convert(pa.nulls(0, self.table.schema.field(column).type), typing).values.type
+            schema, counts = self._schema(column, kind), []
+
+            def read(cells: pa.Array) -> pa.RecordBatch:
+                converted = convert(cells, typing)
+                counts.append(int(np.count_nonzero(converted.unreadable)))
+                return pa.record_batch([converted.values, from_numpy(converted.unreadable)], schema)
+
+            table = self.engine.store(schema, self.engine.map(read, self._cells(column)))
+            table = table if sum(counts) else table.select(table.names[:1])
+            self._views[column, typing] = View(column, typing, table, sum(counts))
+        return self._views[column, typing]
+
+    def _plain(self, column: str) -> View | None:
+        """Most typed columns are plain throughout. Then one cast both proves their type and reads them."""
+        first = next(self._cells(column), None)
+        if first is None or not (typing := typings.plain_typing(filled_text(first), self._hints)):
+            return None
+        schema = self._schema(column, convert(pa.nulls(0, pa.string()), typing).values.type).remove(1)
+        surplus: list[int] = []
+
+        def read(cells: pa.Array) -> pa.RecordBatch | None:
+            text = filled_text(cells)
+            if (values := plain_cast(text, typing)) is None:
+                return None
+            surplus.append(2 * typings.count_date_like(text, typing) - (len(text) - text.null_count))
+            return pa.record_batch([values], schema)
+
+        batches = itertools.takewhile(lambda batch: batch is not None, self.engine.map(read, self._cells(column)))
+        table = self.engine.store(schema, batches)
+        return View(column, typing, table) if table.rows == self.table.rows and sum(surplus) < 0 else None

@@ -1,0 +1,209 @@
+"""Drafts a rules file from a table's profile.
+
+A rule is worth suggesting if tomorrow's ordinary data will pass it. So each needs evidence that what it asks is no
+accident of today's rows, and its limits leave room. The draft is then evaluated, so that today's data does pass.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from assay.documents import parse_document
+from assay.engine import quote_name
+from assay.profiling.column import ColumnStudy
+from assay.profiling.model import ColumnProfile, ProfileOptions
+from assay.profiling.table import study_columns
+from assay.quality.rules import evaluate
+from assay.quality.rules.rule_set import rules_in
+from assay.sources import Loaded, ReadContext
+from assay.values.calendar_words import MONTHS, WEEKDAYS
+from assay.values.masking import mask_found
+
+_FEWEST_CELLS = 20
+_MOST_CATEGORIES = 60
+_FEWEST_PER_CATEGORY = 5
+_MOST_MISSING, _MOST_WRONG = 0.2, 0.05
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|num|number|code|ref|sku))$|[a-z](Id|ID|Key|No|key)$")
+_NEVER_LISTED = re.compile(r"(?i)(^|[\W_])(id|uuid|guid)$|pass(word|wd)|secret|token|api.?key")
+"""Tomorrow brings new ids, and secrets belong in no rules file."""
+_HEADER = """\
+# Suggested by assay suggest. Read the rules, keep what is true of your data, and add what only you know.
+# Use them with: assay check SOURCE --rules THIS_FILE
+"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    keys: dict[str, Any]
+    reason: str
+    """A comment for the file. It holds none of the user's text."""
+    most_failing: float = _MOST_WRONG
+    """Where more of today's rows fail, the rule does not describe the column."""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    table: str
+    malformed: int
+    groups: list[list[Draft]]
+    """The table's own rules, and then each column's."""
+
+
+def suggest_rules(loaded: Loaded, context: ReadContext, *, values: bool) -> Suggestion:
+    names, typings = loaded.table.names, {}
+    groups = [[Draft({"name": "expected columns", "columns": names}, "Add exact: true to forbid any others.")]]
+    if loaded.table.rows:
+        groups[0].append(Draft({"name": "not empty", "row_count": {"min": 1}}, "Raise this to catch a short load."))
+    for study in study_columns(loaded, context, ProfileOptions(top=_MOST_CATEGORIES), names):
+        typings[study.profile.name] = study.typing
+        groups.append(list(_for_column(study, loaded.table.rows, study.profile.name == names[0], values)))
+
+    draft = Suggestion(loaded.name, loaded.log.malformed.count, groups)
+    rules = rules_in(parse_document(as_yaml([draft]).encode(), Path("suggested rules"))).for_table(loaded.name)
+    results = iter(evaluate(rules, loaded, context, typings).rules)
+    kept = [[_with_room(each, (found := next(results)).failed, found.checked) for each in group] for group in groups]
+    return replace(draft, groups=[[each for each in group if each] for group in kept])
+
+
+def _with_room(draft: Draft, failed: int | None, checked: int) -> Draft | None:
+    if failed is None or failed > draft.most_failing * checked:
+        return None
+    if not failed:
+        return draft
+    # Half as many again, and five standard deviations of the count.
+    percent = 100 * (1.5 * failed + 5 * math.sqrt(failed)) / checked
+    limit = math.ceil(percent) if percent > 1 else math.ceil(10 * percent) / 10
+    keys = {**draft.keys, "max_failed": f"{limit:g}%"}
+    return Draft(keys, f"{draft.reason} {failed:,} of {checked:,} rows fail today.") if limit <= 60 else None
+
+
+def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> Iterator[Draft]:
+    column, data_class = study.profile, study.data_class
+    name, filled = column.name, rows - column.missing - column.placeholders
+    if filled and (filled == rows or rows >= _FEWEST_CELLS):
+        reason = "Always filled." if filled == rows else "Mostly filled."
+        yield Draft({"name": f"{name} is filled", "required": name}, reason, _MOST_MISSING)
+    if column.unique >= filled > 1 and (why := _why_a_key(column, filled, is_first)):
+        yield Draft({"name": f"{name} is unique", "unique": name, **_past_placeholders(column)}, why, 0)
+
+    def rule(words: str, reason: str, **keys: Any) -> Draft:
+        keys = {key.rstrip("_"): value for key, value in keys.items()}
+        return Draft({"name": f"{name} {words}", "column": name, **keys, **_past_placeholders(column)}, reason)
+
+    is_private = bool(data_class and (data_class.sensitive or data_class.personal))
+    if values and not is_private and (categories := _categories(study, filled)):
+        yield rule("is a known value", f"Each of these occurs at least {_FEWEST_PER_CATEGORY} times.", in_=categories)
+    elif data_class and data_class.closed and column.type != "decimal":
+        yield rule(f"is a valid {data_class.name.replace('_', ' ')}", "Its class.", class_=data_class.name)
+    elif column.type not in ("text", "empty") and not data_class:
+        yield replace(rule(f"is of the type {column.type}", "Its type.", type=column.type), most_failing=0.1)
+    if column.type == "text" and not (data_class and data_class.closed and data_class.name != "postal_code"):
+        if pattern := _pattern(column, filled):
+            yield rule("has its usual shape", "The values share one shape.", matches=pattern)
+    elif column.mean is not None and not is_private and not study.typing.ambiguity and filled >= _FEWEST_CELLS:
+        bounds = _bounds(column) if values else {"min": 0} if not column.negatives else {}
+        if bounds:
+            yield replace(rule("is in range", "With room for much larger values.", **bounds), most_failing=0.1)
+
+
+def _past_placeholders(column: ColumnProfile) -> dict[str, str]:
+    """They are counted as missing, and need not count again."""
+    return {"where": f"{quote_name(column.name)} is not null"} if column.placeholders and column.type == "text" else {}
+
+
+def _why_a_key(column: ColumnProfile, cells: int, is_first: bool) -> str | None:
+    """No repeat among a few prices or names is luck."""
+    if column.type not in ("integer", "text"):
+        return None
+    if column.type == "integer" and column.min and column.max:
+        repeats_by_chance = cells**2 / (2 * (int(float(column.max)) - int(float(column.min)) + 1))
+        if repeats_by_chance >= 10:
+            return "No value repeats, though by chance many would."
+    is_identifier = _KEY_NAME.search(column.name) and column.class_ != "postal_code"
+    if (is_identifier or column.class_ in ("uuid", "email")) and (is_first or cells >= 1_000):
+        return "It looks like an identifier, and no value repeats."
+    return None
+
+
+def _categories(study: ColumnStudy, filled: int) -> list[str]:
+    """Where even the rarest value is seen often, an unseen one is unlikely; unless they name periods."""
+    column = study.profile
+    if column.type != "text" or column.distinct > _MOST_CATEGORIES:
+        return []
+    entries = [entry for entry in column.values if entry.value.strip() not in study.typing.placeholders]
+    common = sorted(entry.value for entry in entries if entry.count >= _FEWEST_PER_CATEGORY)
+    is_period = any(
+        re.search(r"(19|20)\d\d|^(Q|H|W|KW|FY)\d", text) or text.lower() in MONTHS or text.lower() in WEEKDAYS
+        for text in common
+        if len(text) != 2 or not text.isalpha()
+    )
+    rare_cells = sum(entry.count for entry in entries if entry.count < _FEWEST_PER_CATEGORY)
+    is_closed = len(common) > 1 and 100 * rare_cells <= filled and filled >= 10 * len(common)
+    is_harmless = all(len(text) <= 60 and study.mask(text) == text == mask_found(text) for text in common)
+    return common if is_closed and is_harmless and not is_period and not _NEVER_LISTED.search(column.name) else []
+
+
+def _pattern(column: ColumnProfile, filled: int) -> str | None:
+    if not column.patterns or filled < _FEWEST_CELLS or column.distinct < _FEWEST_CELLS:
+        return None
+    shape = column.patterns[0]
+    if shape.count < 0.98 * filled or not shape.pattern.isascii() or not re.search("9|AA", shape.pattern):
+        return None
+    # A counter that has no leading zero left will grow a digit.
+    may_grow = column.unique >= filled and not re.search(r"(?<!\d)0\d+\D*$", column.min or "")
+    parts = []
+    for run in re.finditer(r"(.)\1*", shape.pattern, re.DOTALL):
+        is_counter = may_grow and run[1] == "9" and "9" not in shape.pattern[run.end() :]
+        symbol = {"9": r"\d", "A": "[A-Z]", "a": "[a-z]", "-": "-", " ": " "}.get(run[1]) or re.escape(run[1])
+        parts.append(symbol + (f"{{{len(run[0])}{',' * is_counter}}}" if len(run[0]) > 1 or is_counter else ""))
+    return "".join(parts)
+
+
+def _bounds(column: ColumnProfile) -> dict[str, int]:
+    """Round limits, far enough out to pass growth and near enough to catch a slip of unit. They show no cell."""
+    assert column.min
+    assert column.max
+    low, high, q1, q3 = (float(figure or 0) for figure in (column.min, column.max, column.q1, column.q3))
+    bounds = {"min": 0} if low >= 0 else {}
+    has_long_tail = high > q3 + 10 * (q3 - q1) or low < q1 - 10 * (q3 - q1)
+    is_counter = column.type == "integer" and (_KEY_NAME.search(column.name) or column.unique == column.distinct)
+    if has_long_tail or is_counter or not 0 < (largest := max(high, -low)) < 1e15:
+        return bounds
+    unit = 10 ** max(0, math.floor(math.log10(5 * largest)))
+    limit = next(step * unit for step in (1, 2, 5, 10) if step * unit >= 5 * largest)
+    return {"min": -limit, **bounds, "max": limit}
+
+
+class _OneLineDumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_plain = data.isprintable() and not re.fullmatch(r"[-+.\d]+", data)  # editors take 089 for a number
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if is_plain else '"')
+
+
+_OneLineDumper.add_representer(str, _OneLineDumper.represent_str)
+
+
+def _one_line(value: Any) -> str:
+    options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False, "width": 1 << 30}
+    return str(yaml.dump([value], Dumper=_OneLineDumper, **options))[1:-2]
+
+
+def as_yaml(suggestions: Sequence[Suggestion]) -> str:
+    """The rules of a single table stand at the top level, so that they fit its file under any name."""
+    is_single = len(suggestions) == 1
+    lines, indent = [_HEADER] if is_single else [_HEADER, "tables:"], "" if is_single else "    "
+    for each in suggestions:
+        lines += [] if is_single else [f"  {_one_line(each.table)}:"]
+        if each.malformed:
+            lines.append(
+                f"{indent}# Malformed rows fail any check that has rules, and this table has {each.malformed:,}."
+            )
+        lines.append(f"{indent}rules:")
+        for group in filter(None, each.groups):
+            lines += [*(f"{indent}  - {_one_line(draft.keys)}  # {draft.reason}" for draft in group), ""]
+    return "\n".join(lines)
