@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench constraints
+.PHONY: demo test lint bench docs constraints
 
 demo: $(INSTALLED)
 	@mkdir -p build
@@ -20,6 +20,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	for name in profiles checks rules keys accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+docs: $(INSTALLED)
+	$(BIN)/python -c 'from assay.jobs.manual import markdown; print(markdown(), end="")' > docs/steps.md
 
 constraints: $(INSTALLED)
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --all-extras --group dev --no-header --no-annotate \

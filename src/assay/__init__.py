@@ -9,15 +9,29 @@ if TYPE_CHECKING:
     from assay.api.check import CheckResult, check
     from assay.api.fix import FixResult, fix
     from assay.api.profile import ProfileResult, profile
+    from assay.api.suggest import suggest
+    from assay.jobs.api import RunResult, run
 
-__all__ = ["AssayError", "CheckResult", "FixResult", "ProfileResult", "check", "fix", "profile"]
+__all__ = [
+    "AssayError",
+    "CheckResult",
+    "FixResult",
+    "ProfileResult",
+    "RunResult",
+    "check",
+    "fix",
+    "profile",
+    "run",
+    "suggest",
+]
 
 
 def __getattr__(name: str) -> object:
     """Imports each analysis on first use, so that a command loads only its own."""
     if name not in __all__:
         raise AttributeError(f"module 'assay' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"assay.api.{name.removesuffix('Result').lower()}"), name)
+    command = name.removesuffix("Result").lower()
+    return getattr(importlib.import_module("assay.jobs.api" if command == "run" else f"assay.api.{command}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,6 @@
 """Output files appear whole or not at all."""
 
 import contextlib
-import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -19,9 +18,14 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] =
         raise AssayError(f"Cannot write {path}: it is a folder.")
     if not path.parent.is_dir():
         raise AssayError(f"Cannot write {path}: there is no folder {path.parent}.")
+    check_not_input(path, inputs)
+
+
+def check_not_input(path: Path, inputs: Iterable[object]) -> None:
     for source in inputs:
-        if isinstance(source, str | os.PathLike) and path.exists() and os.path.exists(source) and path.samefile(source):  # noqa: PTH110
-            raise AssayError(f"{path} is also an input, and would be lost. Give the output another name.")
+        with contextlib.suppress(OSError, TypeError, ValueError):  # one of the two is no file
+            if path.samefile(source):  # type: ignore[arg-type]
+                raise AssayError(f"{path} is also an input, and would be lost. Give the output another name.")
 
 
 def check_distinct(paths: Iterable[Path | None]) -> None:

@@ -75,7 +75,9 @@ def check(
             table_rules = rule_set.for_table(found.name) if rule_set else None
             loaded = load(found, context, None if table_rules is None else table_rules.validate)
             checked.append(
-                check_table(loaded, context, options, table_rules, earlier.get(found.name), drift.get(found.name, ()))
+                check_table(
+                    loaded, context, options, table_rules, earlier.get(found.name), drift.get(found.name, ()), tables
+                )
             )
             del loaded  # frees its share of the memory for the next table
         lists = [(cells_path, [each.cells for each in checked]), (bad_rows_path, [each.bad_rows for each in checked])]

@@ -35,18 +35,7 @@ def read_context(reading: Reading) -> Iterator[ReadContext]:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if (engine_name := reading.get("engine") or Engine.name) != Engine.name:
         raise unknown_name("engine", engine_name, [Engine.name])
-    header_row, sample, memory = reading.get("header_row"), reading.get("sample"), reading.get("memory")
-    if header_row is not None and (header_row < 1 or not reading.get("header", True)):
-        raise AssayError("--header-row counts lines from 1, and does not go with --no-header.")
-    options = ReadOptions(
-        tables=as_tuple(reading.get("table")),
-        delimiter=_delimiter(reading.get("delimiter")),
-        encoding=reading.get("encoding"),
-        header_row=header_row if reading.get("header", True) else 0,
-        day_first=reading.get("day_first"),
-        decimal_comma=reading.get("decimal_comma"),
-        sample=None if sample is None else parse_sample(sample, reading.get("seed")),
-    )
+    options, memory = read_options(reading), reading.get("memory")
     with Engine(DEFAULT_MEMORY if memory is None else parse_size(str(memory))) as engine:
         try:
             yield ReadContext(engine, options, reading.get("progress", silent))
@@ -55,11 +44,26 @@ def read_context(reading: Reading) -> Iterator[ReadContext]:
             raise AssayError(f"Cannot use {error.filename}: {cause}." if error.filename else f"{cause}.") from error
 
 
+def read_options(reading: Reading) -> ReadOptions:
+    header_row, sample = reading.get("header_row"), reading.get("sample")
+    if header_row is not None and (header_row < 1 or not reading.get("header", True)):
+        raise AssayError("--header-row counts lines from 1, and does not go with --no-header.")
+    return ReadOptions(
+        tables=as_tuple(reading.get("table")),
+        delimiter=parse_delimiter(reading.get("delimiter")),
+        encoding=reading.get("encoding"),
+        header_row=header_row if reading.get("header", True) else 0,
+        day_first=reading.get("day_first"),
+        decimal_comma=reading.get("decimal_comma"),
+        sample=None if sample is None else parse_sample(sample, reading.get("seed")),
+    )
+
+
 def as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
 
 
-def _delimiter(text: str | None) -> str | None:
+def parse_delimiter(text: str | None) -> str | None:
     if text is None:
         return None
     delimiter = _DELIMITER_NAMES.get(text.lower(), text)

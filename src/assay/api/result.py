@@ -27,7 +27,7 @@ class Result(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the format that the name's ending asks for."""
         target = Path(path).expanduser()
-        check_output(target, self.FORMATS, [table.source for table in vars(self)["tables"]])
+        check_output(target, self.FORMATS, [table.source for table in vars(self).get("tables", ())])
         render: Callable[[], str] = getattr(self, self.FORMATS[target.suffix.lower()])
         with replacing(target) as aside:
             aside.write_text(render(), encoding="utf-8", errors="backslashreplace")

@@ -6,7 +6,7 @@ import click
 
 from assay.errors import unknown_name
 
-COMMANDS = ("profile", "check", "fix")
+COMMANDS = ("profile", "check", "suggest", "fix", "run", "components")
 
 
 class _Commands(click.Group):

@@ -47,6 +47,13 @@ def privacy(command: Command) -> Command:
     )(command)
 
 
+def engine(command: Command) -> Command:
+    return _all_of(
+        click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB."),
+        click.option("--engine", metavar="NAME", help="What does the work. Default: duckdb."),
+    )(command)
+
+
 def reading(command: Command) -> Command:
     return _all_of(
         click.option("--table", metavar="PATTERN", multiple=True, help="Only these tables or sheets. Repeatable."),
@@ -58,6 +65,5 @@ def reading(command: Command) -> Command:
         click.option("--decimal-comma/--decimal-point", default=None, help="How to read 1,234."),
         click.option("--sample", metavar="KIND", help="sequential,SIZE or every_nth,SIZE,N or random,SIZE."),
         click.option("--seed", metavar="N", type=int, help="Draw the same random sample again."),
-        click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB."),
-        click.option("--engine", metavar="NAME", help="What does the work. Default: duckdb."),
+        engine,
     )(command)

@@ -16,7 +16,7 @@ from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.marking import marked_rows
 from assay.quality.model import Drift, TableCheck
 from assay.quality.showing import Showing
-from assay.sources import Loaded, ReadContext
+from assay.sources import Found, Loaded, ReadContext
 
 if TYPE_CHECKING:
     from assay.quality.baseline import BaselineTable
@@ -49,6 +49,7 @@ def check_table(
     rules: "TableRules | None" = None,
     baseline: "BaselineTable | None" = None,
     other_drift: Sequence[Drift] = (),
+    siblings: Sequence[Found] = (),
 ) -> Checked:
     engine, table = context.engine, loaded.table
     is_studied = not options.rules_only or baseline is not None
@@ -60,7 +61,7 @@ def check_table(
         from assay.quality.rules import evaluate
 
         typings = {study.profile.name: study.typing for study in studies} if is_studied else None
-        evaluation = evaluate(rules, loaded, context, typings)
+        evaluation = evaluate(rules, loaded, context, typings, siblings)
     results, metrics = (evaluation.rules, evaluation.metrics) if evaluation else ([], [])
     flags = None if options.rules_only else find_faults(loaded, context, studies, dismissals(rules))
     drift = [*other_drift, *(find_drift(baseline, table.rows, studies) if baseline else ())]
@@ -68,7 +69,8 @@ def check_table(
     findings = flags.findings if flags else []
     marked_columns, marked = marked_rows(table, results, findings, flags.cells if flags else None, showing)
     has_failed = (
-        any(not each.passed and each.severity == "error" for each in (*results, *metrics))
+        any(not rule.passed and rule.severity == "error" for rule in results)
+        or any(not metric.passed and metric.severity == "error" for metric in metrics)
         or bool(drift)
         or bool(rules and loaded.log.malformed.count)
         or bool(flags and flags.score < (options.min_score or 0))

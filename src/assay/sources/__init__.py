@@ -1,6 +1,6 @@
 """Files, databases and data frames as tables."""
 
-from assay.sources.loading import find_all, find_one, load, refuse_malformed
+from assay.sources.loading import find_all, find_one, load, open_rows, refuse_malformed
 from assay.sources.model import Found, Loaded, ReadContext, ReadOptions
 from assay.sources.sampling import parse_sample
 
@@ -12,6 +12,7 @@ __all__ = [
     "find_all",
     "find_one",
     "load",
+    "open_rows",
     "parse_sample",
     "refuse_malformed",
 ]

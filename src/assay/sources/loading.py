@@ -50,22 +50,28 @@ def _longer_name(found: Found) -> str:
 
 def load(found: Found, context: ReadContext, check_schema: Callable[[pa.Schema], None] | None = None) -> Loaded:
     """`check_schema` may refuse the table as soon as its columns are known."""
-    log, sample, engine = ReadLog(), context.options.sample, context.engine
-    rows = found.read(log)
+    log = ReadLog()
+    rows = open_rows(found, context, log)
+    if check_schema:
+        check_schema(rows.schema)
+    table = context.engine.store(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
+    return Loaded(found.name, found.location, table, log, context.options.sample)
+
+
+def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Table:
+    """The columns are final. The rows are read now only where the columns or a random sample depend on them."""
+    rows, sample, engine = found.read(log), context.options.sample, context.engine
     if isinstance(rows, Stream):
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
-    if check_schema:
-        check_schema(rows.schema)
     if sample and sample.method != "random":
-        table = engine.store(
-            rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample)
-        )
-    else:
-        table = engine.store(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
-        if sample:
-            table = engine.store(table.schema, random_rows(table, sample))
-    return Loaded(found.name, found.location, _without_margins(table, log), log, sample)
+        rows = Stream(rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample))
+    is_random = sample is not None and sample.method == "random"
+    if isinstance(rows, Stream):
+        if not is_random and not log.unnamed:
+            return rows
+        rows = engine.store(rows.schema, rows.batches)
+    return _without_margins(engine.store(rows.schema, random_rows(rows, sample)) if sample and is_random else rows, log)
 
 
 def find_one(source: object, context: ReadContext) -> Found:
@@ -82,7 +88,8 @@ def refuse_malformed(name: str, log: ReadLog, allowed: int) -> None:
         lines = ", ".join(map(str, log.malformed.lines[:10])) + (", ..." if count > 10 else "")
         raise AssayError(
             f"{name} has {count:,} malformed {'row, on line' if count == 1 else 'rows, on lines'} {lines}. "
-            f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count}."
+            f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count} "
+            "(in a job, the read step's `max_malformed`)."
         )
 
 

@@ -32,8 +32,8 @@ class CsvStyle:
 
     @classmethod
     def like(cls, reading: Reading) -> "CsvStyle":
-        """Keeps a file's separator, which its decimal commas may rely on. Excel needs the mark to recognise UTF-8."""
-        return cls(reading.delimiter or ",", byte_order_mark=reading.encoding not in (None, "utf-8"))
+        """Keeps semicolons, which go with decimal commas. Excel needs the mark to recognise UTF-8."""
+        return cls(";" if reading.delimiter == ";" else ",", byte_order_mark=reading.encoding not in (None, "utf-8"))
 
 
 def write_rows(path: Path, rows: Stream, engine: Engine, style: CsvStyle | None = None) -> None:

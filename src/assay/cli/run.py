@@ -1,0 +1,34 @@
+"""`assay run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import assay
+from assay.cli import options
+from assay.cli.output import progress_bar, show
+from assay.errors import AssayError
+from assay.files import check_output
+
+
+@click.command()
+@click.argument("job", metavar="JOB.yaml", type=options.FILE)
+@click.option(
+    "--set", "settings", metavar="OPTION=VALUE", multiple=True, help="Set one of the job's options. Repeatable."
+)
+@click.option("--dry-run", is_flag=True, help="Only validate the job against its sources' columns.")
+@options.as_json
+@options.output("Also write the results (.html or .json).")
+@options.privacy
+@options.engine
+def run(job: Path, settings: tuple[str, ...], as_json: bool, output: Path | None, **keywords: Any) -> None:
+    """Run a job: read, cleanse, analyse and write in one flow. Exits with 1 if a check in it fails."""
+    if output:
+        check_output(output, assay.RunResult.FORMATS, [job])
+    if not all("=" in setting for setting in settings):
+        raise AssayError("--set takes OPTION=VALUE.")
+    with progress_bar() as progress:
+        result = assay.run(job, dict(setting.split("=", 1) for setting in settings), progress=progress, **keywords)
+    show(result, as_json=as_json, output=output)
+    raise SystemExit(0 if result.status == "succeeded" else 1)

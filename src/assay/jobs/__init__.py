@@ -1,0 +1,1 @@
+"""Jobs: graphs of named steps that read, change, analyse and write rows."""

@@ -1,0 +1,56 @@
+"""`assay.run`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from assay.api.outputs import File
+from assay.api.reading import read_context
+from assay.api.result import Report
+from assay.documents import Document, read_document
+from assay.jobs.definition import define
+from assay.jobs.host import LocalHost
+from assay.jobs.planner import carry_out, plan
+from assay.jobs.wiring import Run
+from assay.progress import Progress, silent
+from assay.runs import JobRun
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class RunResult(JobRun, Report):
+    def to_html(self) -> str:
+        from assay.report import run_html
+
+        return run_html.render(self)
+
+    def __rich__(self) -> "RenderableType":
+        from assay.report import run_terminal
+
+        return run_terminal.render(self)
+
+
+def run(
+    job: File | Document,
+    options: Mapping[str, object] | None = None,
+    *,
+    dry_run: bool = False,
+    values: bool = True,
+    show_sensitive: bool = False,
+    memory: str | None = None,
+    engine: str | None = None,
+    progress: Progress = silent,
+) -> RunResult:
+    """Runs a job file, with `options` in place of its defaults. A failed check gives the status `failed`.
+
+    The keywords are the options of `assay run`. A mistake in the job, or bad input, raises `AssayError`.
+    """
+    document = job if isinstance(job, Document) else read_document(Path(job).expanduser())
+    defined = define(document, {name: str(value) for name, value in (options or {}).items()})
+    with read_context({"memory": memory, "engine": engine, "progress": progress}) as context:
+        state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
+        plan(defined, state)
+        if dry_run:
+            state.actions.clear()
+        return RunResult(**vars(carry_out(defined, state)))

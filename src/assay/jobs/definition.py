@@ -1,0 +1,86 @@
+"""A job file as validated steps, with its run-time options filled in."""
+
+import copy
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pydantic
+
+from assay.documents import Document, Model, Text
+from assay.errors import AssayError, unknown_name
+from assay.jobs.registry import find_step
+from assay.jobs.step import Step
+from assay.sources.names import unique_names
+
+MOST_STEPS = 500
+_REFERENCE = re.compile(r"\$\$\{|\$\{([^}]*)\}")
+
+
+class _JobFile(Model):
+    name: str | None = None
+    description: str | None = None
+    options: dict[str, Text | None] = pydantic.Field(default_factory=dict)
+    steps: list[Any] = pydantic.Field(min_length=1, max_length=MOST_STEPS)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    document: Document
+    steps: list[Step]
+    lines: list[Mapping[str, int]]
+    """For each step, the line of each of its options."""
+
+
+def define(document: Document, settings: Mapping[str, str]) -> Job:
+    file = document.as_model(_JobFile)
+    for name in settings:
+        if name not in file.options:
+            raise unknown_name("option", name, file.options, where=document.path.name)
+    options = {**file.options, **settings}
+    steps: dict[str, Step] = {}
+    for entry in document.root["steps"]:
+        step = _step(document, entry, options, steps)
+        if step.name in steps:
+            raise document.error(step.line, f"A step on line {steps[step.name].line} has the same name.", step.name)
+        steps[step.name] = step
+    lines = [getattr(entry, "lines", {}) for entry in document.root["steps"]]
+    return Job(file.name or document.path.stem, document, list(steps.values()), lines)
+
+
+def _step(document: Document, entry: Any, options: Mapping[str, str | None], earlier: Mapping[str, Step]) -> Step:
+    line = getattr(entry, "line", 1)
+    if not isinstance(entry, dict) or not isinstance(entry.get("use"), str):
+        raise document.error(line, "Each step needs `use`, as in {use: read, source: in.csv}. See `assay components`.")
+    name = entry.get("name") or unique_names([*earlier, entry["use"]])[-1]
+    try:
+        entry = _filled(entry, options)
+        kind = find_step(entry["use"])
+    except AssayError as error:
+        raise document.error(line, error, str(name)) from None
+    entry["name"] = name
+    return replace(document, root=entry).as_model(kind, str(name))
+
+
+def _filled(node: Any, options: Mapping[str, str | None]) -> Any:
+    """A copy in which `${name}` is that option's value, and `$${` is `${`. A value stays one piece of text."""
+
+    def value(reference: re.Match[str]) -> str:
+        if (name := reference[1]) is None:
+            return "${"
+        if name not in options:
+            raise unknown_name("option", name, options)
+        if (text := options[name]) is None:
+            raise AssayError(f"The option {name!r} has no default. Give it a value with --set {name}=VALUE.")
+        return text
+
+    if isinstance(node, str):
+        return _REFERENCE.sub(value, node)
+    if not isinstance(node, dict | list):
+        return node
+    filled = copy.copy(node)
+    for key, item in node.items() if isinstance(node, dict) else enumerate(node):
+        filled[key] = _filled(item, options)
+    return filled

@@ -1,0 +1,33 @@
+"""What a job may reach outside itself. Steps name every source and file through their host."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+
+class Host(Protocol):
+    def source(self, text: str) -> str | Path:
+        """A SOURCE to read, or a database to write to."""
+
+    def path(self, text: str) -> Path:
+        """A file to read or write."""
+
+
+@dataclass(frozen=True)
+class LocalHost:
+    """Acts as its user, who may name any path or URL. Relative paths start at the job's folder."""
+
+    folder: Path
+
+    def source(self, text: str) -> str | Path:
+        if database_file := re.fullmatch(r"((?:sqlite|duckdb)[^:/]*:///)(.*)", text):
+            return database_file[1] + str(self.path(database_file[2]))
+        return text if text == "-" or is_url(text) else self.path(text)
+
+    def path(self, text: str) -> Path:
+        return self.folder / Path(text).expanduser()
+
+
+def is_url(text: str) -> bool:
+    return bool(re.match(r"[\w+:]{2,}://", text))

@@ -1,0 +1,236 @@
+"""The kinds of step. A step's fields are its options, and its docstrings are its page in the manual."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.documents import MistakeError, Model
+from assay.errors import AssayError
+from assay.jobs.flow import Flow
+from assay.jobs.wiring import Wiring
+from assay.runs import StepResult
+from assay.sources.names import unique_names
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+from assay.values.counted import as_text
+
+MAIN = ""
+Outlets = Mapping[str, Flow]
+"""A step's flows by name. `MAIN` is the one that the next step reads."""
+Columns = Mapping[str, pa.Array]
+Mark = Callable[[pa.RecordBatch, Bools | Ints], pa.RecordBatch]
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Names = Annotated[list[str], pydantic.BeforeValidator(_listed), pydantic.Field(min_length=1)]
+"""A list, or one name by itself."""
+_HIDDEN = "\0"
+"""Names a column that passes between two maps of one step. No file has such a name."""
+
+
+class Step(Model):
+    name: str
+    use: str
+    from_: str | None = pydantic.Field(None, alias="from")
+    OUTLETS: ClassVar[tuple[str, ...]] = ()
+    """Besides the main one."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        """Checks the step against its input's columns, and sets up its work. It reads no rows."""
+        raise NotImplementedError
+
+    def result(self, summary: str, **fields: Any) -> StepResult:
+        return StepResult(self.name, self.use, summary, **fields)
+
+
+class Conditional(Step):
+    when: dict[str, Names] | None = None
+    """Only for rows in which one of these columns has one of its listed values."""
+
+    def applies(self, flow: Flow) -> Callable[[pa.RecordBatch], Bools]:
+        wanted = {flow.column(name): pa.array(values) for name, values in (self.when or {}).items()}
+
+        def test(batch: pa.RecordBatch) -> Bools:
+            found = (as_numpy(pc.is_in(as_text(batch[name]), values)) for name, values in wanted.items())
+            return functools.reduce(np.logical_or, found, np.full(len(batch), self.when is None))
+
+        return test
+
+
+class Sink(Conditional):
+    """Writes or analyses rows, and passes them on unchanged."""
+
+    def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
+        """Validates, and returns the work."""
+        raise NotImplementedError
+
+    def build(self, wiring: Wiring) -> Outlets:
+        rows = wiring.input
+        if self.when is not None:
+            rows = rows.where(repr(self.when), self.applies(rows))
+        wiring.on_run(self.start(rows, wiring), rows)
+        return {MAIN: wiring.input}
+
+
+class Transform(Conditional):
+    """Changes or adds columns, a row at a time."""
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        """Validates, and returns what makes the new columns of a batch. One that has an old one's name replaces it."""
+        raise NotImplementedError
+
+    def build(self, wiring: Wiring) -> Outlets:
+        return {MAIN: self.transformed(wiring.input, wiring)}
+
+    def transformed(self, rows: Flow, wiring: Wiring) -> Flow:
+        make, applies = wiring.blamed(self.kernel(rows, wiring)), self.applies(rows)
+
+        def only_where_it_applies(batch: pa.RecordBatch) -> Columns:
+            mask = applies(batch)
+            positions = from_numpy(mask.cumsum() - 1, mask)
+            columns = {name: made.take(positions) for name, made in make(batch.filter(from_numpy(mask))).items()}
+            for name, made in columns.items():
+                if old := rows.find(name):
+                    same = batch[old].type == made.type
+                    columns[name] = pc.if_else(mask, *(each if same else as_text(each) for each in (made, batch[old])))
+            return columns
+
+        return rows.map(
+            lambda batch: with_columns(batch, (make if self.when is None else only_where_it_applies)(batch))
+        )
+
+
+class EachColumn(Transform):
+    """Does the same to each of some columns."""
+
+    columns: Names
+    """The columns to work on."""
+    into: Names | None = None
+    """A new column for each. Without it, they change in place."""
+
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+        """Validates, and returns what turns the column's cells, as text, into new ones."""
+        raise NotImplementedError
+
+    def targets(self, rows: Flow) -> list[tuple[str, str]]:
+        columns = rows.columns(self.columns)
+        if len(self.into or columns) != len(columns):
+            raise MistakeError(f"'into' needs one name for each of the {len(columns)} columns.", "into")
+        return list(zip(columns, self.into or columns, strict=True))
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        work = [(column, target, self.converter(column, rows, wiring)) for column, target in self.targets(rows)]
+        return lambda batch: {target: convert(as_text(batch[column])) for column, target, convert in work}
+
+
+class Rejecting(Transform):
+    """A transform that cannot do its work on every row."""
+
+    OUTLETS = ("rejected",)
+    otherwise: Literal["reject", "empty"] = "reject"
+    """For a row that it cannot handle: send it, as it came and with a `reason`, to the outlet `rejected` (the job stops
+    if no step reads that); or leave the new cells empty."""
+
+    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
+        """For each row, why it is rejected, or null. A reason quotes no cell."""
+        raise NotImplementedError
+
+    def build(self, wiring: Wiring) -> Outlets:
+        rows = wiring.input
+        if self.otherwise == "empty":
+            return {MAIN: self.transformed(rows, wiring)}
+        width, applies = len(rows.schema), self.applies(rows)
+        copies = [f"{_HIDDEN}{position}" for position in range(width)]
+        doubled = rows.map(lambda batch: pa.record_batch(batch.columns * 2, [*rows.names, *copies]))
+
+        def judge(batch: pa.RecordBatch) -> pa.RecordBatch:
+            before = batch.select(copies).rename_columns(rows.names)
+            reasons = pc.if_else(applies(before), self.reasons(before, batch.drop_columns(copies), rows), None)
+            if count := len(reasons) - reasons.null_count:
+                if not rejected.readers:
+                    raise AssayError(
+                        f"{reasons.drop_null()[0]} Send such rows on with a step that has "
+                        f"`from: {self.name}.rejected`, or keep them with `otherwise: empty`."
+                    )
+                with wiring.run.lock:
+                    wiring.run.rejected += count
+            return batch.append_column(_HIDDEN, reasons)
+
+        judged = self.transformed(doubled, wiring).map(wiring.blamed(judge))
+        names = unique_names([*rows.names, "reason"])
+        rejected = judged.map(
+            lambda batch: batch.filter(batch[_HIDDEN].is_valid()).select([*copies, _HIDDEN]).rename_columns(names)
+        )
+        kept = judged.map(lambda batch: batch.filter(batch[_HIDDEN].is_null()).drop_columns([*copies, _HIDDEN]))
+        return {MAIN: kept, "rejected": rejected}
+
+
+class Filter(Conditional):
+    """Sends each row to the outlet of its outcome. The first outcome is the main outlet too."""
+
+    OUTLETS: ClassVar[tuple[str, ...]] = ("matched", "unmatched")
+    into: str | None = None
+    """Writes each row's outcome into this column, and lets all rows through the main outlet."""
+
+    def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools | Ints]:
+        """Validates, and returns what tells for each row whether it matches, or the position of its outcome."""
+        raise NotImplementedError
+
+    def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
+        """Filters that must see the rows in order, or all of them first, replace this."""
+        test = wiring.blamed(self.test(rows, wiring))
+        return rows.map(lambda batch: mark(batch, test(batch)))
+
+    def build(self, wiring: Wiring) -> Outlets:
+        rows, column, labels = wiring.input, self.into or _HIDDEN, pa.array(self.OUTLETS)
+        applies = self.applies(rows)
+
+        def mark(batch: pa.RecordBatch, found: Bools | Ints) -> pa.RecordBatch:
+            positions = (~found if found.dtype == bool else found).astype(np.int8)
+            return with_columns(batch, {column: labels.take(from_numpy(positions, applies(batch)))})
+
+        def outlet(label: str) -> Flow:
+            return marked.map(lambda batch: batch.filter(pc.equal(batch[name], label)).select(shown))
+
+        marked = self.outcomes(rows, wiring, mark)
+        name, shown = marked.column(column), [name for name in marked.names if name != _HIDDEN]
+        outlets = {label: outlet(label) for label in self.OUTLETS}
+        return {MAIN: marked if self.into else outlets[self.OUTLETS[0]], **outlets}
+
+
+def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
+    """A column that has an old one's name, in any letter case, takes its place."""
+    merged = {name.casefold(): (name, column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
+    for name, column in columns.items():
+        merged[name.casefold()] = (merged.get(name.casefold(), (name,))[0], column)
+    return pa.record_batch([column for _, column in merged.values()], [name for name, _ in merged.values()])
+
+
+def each_value(function: Callable[[str], object], kind: pa.DataType | None = None) -> Callable[[pa.Array], pa.Array]:
+    """For work that only Python can do. The function sees each distinct value of a batch once, and no null."""
+
+    def run(text: pa.Array) -> pa.Array:
+        encoded = text.dictionary_encode()
+        return pa.array([function(value) for value in encoded.dictionary.to_pylist()], kind or pa.string()).take(
+            encoded.indices
+        )
+
+    return run
+
+
+def check_pattern(pattern: str, option: str, *, may_be_empty: bool = True) -> None:
+    try:
+        matches_nothing = pc.match_substring_regex(pa.array([""]), pattern)[0].as_py()
+    except pa.ArrowInvalid as error:
+        raise MistakeError(
+            f"{option!r} is no pattern in RE2's syntax: {str(error).partition(': ')[2]}", option
+        ) from None
+    if matches_nothing and not may_be_empty:
+        raise MistakeError(f"{option!r} must match at least one character.", option)

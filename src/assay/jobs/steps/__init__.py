@@ -1,0 +1,1 @@
+"""The built-in steps. Each module holds one, and is named after it."""

@@ -1,0 +1,26 @@
+import pyarrow as pa
+import pydantic
+
+from assay.jobs.flow import Flow
+from assay.jobs.step import Filter, Mark
+from assay.jobs.wiring import Wiring
+
+
+class FirstRows(Filter):
+    """Matches the first rows."""
+
+    count: pydantic.NonNegativeInt
+    """How many."""
+    skip: pydantic.NonNegativeInt = 0
+    """How many to pass over before those."""
+
+    def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
+        applies, seen = self.applies(rows), 0
+
+        def count_off(batch: pa.RecordBatch, before: int) -> pa.RecordBatch:
+            nonlocal seen
+            numbers = seen + applies(batch).cumsum()
+            seen = int(numbers.max(initial=seen))
+            return mark(batch, (numbers > self.skip) & (numbers <= self.skip + self.count))
+
+        return rows.in_order(count_off)

@@ -1,0 +1,36 @@
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.jobs.flow import Flow
+from assay.jobs.step import Filter, Names
+from assay.jobs.wiring import Wiring
+from assay.values.buffers import Bools, as_numpy, is_blank
+
+
+class IsNull(Filter):
+    """Matches rows with a missing cell."""
+
+    columns: Names
+    """The columns to look at."""
+    need: Literal["any", "all"] = "any"
+    """How many of them must be missing."""
+    missing: Literal["blank", "empty", "null"] = "blank"
+    """What counts, besides null: cells of white space or none; only cells of no characters; or nothing else."""
+
+    def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools]:
+        columns, combine = rows.columns(self.columns), np.logical_or if self.need == "any" else np.logical_and
+
+        def is_missing(cells: pa.Array) -> Bools:
+            if self.missing == "null" or not pa.types.is_string(cells.type):
+                return as_numpy(cells.is_null())
+            return (
+                is_blank(cells.fill_null(""))
+                if self.missing == "blank"
+                else as_numpy(pc.equal(cells.fill_null(""), ""))
+            )
+
+        return lambda batch: combine.reduce([is_missing(batch[name]) for name in columns])

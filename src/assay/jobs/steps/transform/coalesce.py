@@ -1,0 +1,34 @@
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.documents import Text
+from assay.jobs.flow import Flow
+from assay.jobs.step import Columns, Names, Transform
+from assay.jobs.wiring import Wiring
+from assay.values.counted import as_text
+
+
+class Coalesce(Transform):
+    """Takes the first of several cells that is not empty."""
+
+    columns: Names
+    """The columns to try, in order."""
+    into: str
+    """The new column."""
+    default: Text | None = None
+    """For rows in which all are empty."""
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        columns = rows.columns(self.columns)
+        kinds = {rows.schema.field(name).type for name in columns}
+        keeps_type = len(kinds) == 1 and pa.string() not in kinds and self.default is None
+
+        def first(batch: pa.RecordBatch) -> Columns:
+            if keeps_type:
+                return {self.into: pc.coalesce(*(batch[name] for name in columns))}
+            filled = (pc.if_else(pc.equal(text := as_text(batch[name]), ""), None, text) for name in columns)
+            return {self.into: pc.coalesce(*filled, pa.scalar(self.default, pa.string()))}
+
+        return first

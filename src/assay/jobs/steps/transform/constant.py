@@ -1,0 +1,20 @@
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from assay.documents import Text
+from assay.jobs.flow import Flow
+from assay.jobs.step import Columns, Transform
+from assay.jobs.wiring import Wiring
+
+
+class Constant(Transform):
+    """Puts the same text into every row."""
+
+    into: str
+    """The column."""
+    value: Text | None = None
+    """Without it, the cells are emptied."""
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        return lambda batch: {self.into: pa.repeat(pa.scalar(self.value, pa.string()), len(batch))}

@@ -1,0 +1,29 @@
+import pydantic
+
+from assay.documents import MistakeError
+from assay.jobs.step import MAIN, Names, Outlets, Step
+from assay.jobs.wiring import Wiring
+from assay.sources.names import unique_names
+
+
+class Select(Step):
+    """Keeps, drops, orders and renames columns."""
+
+    columns: Names | None = None
+    """Only these, in this order."""
+    drop: Names | None = None
+    """All but these."""
+    rename: dict[str, str] = pydantic.Field(default_factory=dict)
+    """New names by old name."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        rows = wiring.input
+        dropped = rows.columns(self.drop or [])
+        kept = [name for name in rows.columns(self.columns) if name not in dropped]
+        renamed = {rows.column(old): new for old, new in self.rename.items()}
+        names = [renamed.get(name, name) for name in kept]
+        if not names:
+            raise MistakeError("No column would be left.", "drop")
+        if clash := [name for name, unique in zip(names, unique_names(names), strict=True) if name != unique]:
+            raise MistakeError(f"Two columns would be named {clash[0]!r}.", "rename")
+        return {MAIN: rows.map(lambda batch: batch.select(kept).rename_columns(names))}

@@ -1,0 +1,38 @@
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.documents import Text
+from assay.jobs.step import MAIN, Conditional, Names, Outlets, with_columns
+from assay.jobs.steps.transform.split import nth
+from assay.jobs.wiring import Wiring
+from assay.values.counted import as_text
+
+
+class Tokenise(Conditional):
+    """Finds the words of a cell. With one name in `into`, each word gets a row of its own; with more, a column."""
+
+    column: str
+    """The column to read."""
+    into: Names
+    """The new column or columns. Words beyond the last of several are left out."""
+    separators: Text = pydantic.Field(" \t\r\n", min_length=1)
+    """Each of these characters ends a word."""
+    to_rows: bool | None = None
+    """Overrules the choice between rows and columns."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        column, applies = wiring.input.column(self.column), self.applies(wiring.input)
+        gaps = "[" + "".join(f"\\x{{{ord(character):x}}}" for character in self.separators) + "]+"
+
+        def tokenise(batch: pa.RecordBatch) -> pa.RecordBatch:
+            text = pc.utf8_trim(as_text(batch[column]), self.separators)
+            words = pc.split_pattern_regex(
+                pc.if_else(pc.and_(applies(batch), pc.not_equal(text, "")), text, None), gaps
+            )
+            if not (len(self.into) == 1 if self.to_rows is None else self.to_rows):
+                return with_columns(batch, {name: nth(words, position) for position, name in enumerate(self.into)})
+            words = words.fill_null(pa.scalar([None], words.type))  # a row with no words stays
+            return with_columns(batch.take(pc.list_parent_indices(words)), {self.into[0]: words.flatten()})
+
+        return {MAIN: wiring.input.map(tokenise)}

@@ -1,0 +1,106 @@
+"""What a step is given while its job is put together, and the state that the steps of one run share."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from assay.documents import Document
+from assay.errors import AssayError
+from assay.files import check_distinct, check_output, replacing
+from assay.jobs.flow import Flow
+from assay.jobs.host import Host
+from assay.runs import StepResult
+from assay.sources import ReadContext
+from assay.sources.model import ReadLog
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class StepError(AssayError):
+    """An error that already names its step."""
+
+
+@dataclass
+class Run:
+    document: Document
+    host: Host
+    context: ReadContext
+    values: bool
+    show_sensitive: bool
+    actions: list[Callable[[], StepResult]] = field(default_factory=list)
+    logs: list[ReadLog] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[Path] = field(default_factory=list)
+    writes_rows: bool = False
+    files: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    transactions: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Like `files`, it is left when every step has ended well. It is left first, since a commit may still fail."""
+    reports: list[Callable[[], None]] = field(default_factory=list)
+    """Saved even if the run's verdict is negative: that is when people need them."""
+    read: int = 0
+    rejected: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+@dataclass(frozen=True)
+class Wiring:
+    run: Run
+    step: str
+    line: int
+    _input: Flow | None
+    _find: Callable[[str], Flow]
+
+    @property
+    def input(self) -> Flow:
+        """The rows of the step before, or of the one named in `from`."""
+        if self._input is None:
+            raise AssayError("It has no rows to work on. Start the job with a read step.")
+        return self._input
+
+    def other(self, name: str) -> Flow:
+        """The rows of another step, or of one of its outlets, as in `Adults.unmatched`."""
+        return self._find(name)
+
+    def with_input(self, flow: Flow) -> "Wiring":
+        return dataclasses.replace(self, _input=flow)
+
+    def on_run(self, action: Callable[[], StepResult], *flows: Flow) -> None:
+        """Has an action carried out, in the steps' order, once the whole job is valid. It may read these flows."""
+        for flow in flows:
+            flow.demand()
+        self.run.actions.append(self.blamed(action))
+
+    def output(self, text: str, suffixes: Iterable[str]) -> Path:
+        """Validates a file that the step will write."""
+        path = self.run.host.path(text)
+        check_output(path, suffixes)
+        self.run.outputs.append(path)
+        check_distinct(self.run.outputs)
+        return path
+
+    def aside(self, path: Path) -> Path:
+        """Where to write a file of data, which takes its place when the whole job has succeeded."""
+        return self.run.files.enter_context(replacing(path))
+
+    def blamed(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        """Makes a function that runs later, or on another thread, name this step in its errors."""
+
+        def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            with self.blaming():
+                return function(*arguments, **keywords)
+
+        return run
+
+    @contextlib.contextmanager
+    def blaming(self, line: int | None = None) -> Iterator[None]:
+        try:
+            yield
+        except StepError:
+            raise
+        except AssayError as error:
+            raise StepError(self.run.document.error(line or self.line, error, self.step)) from None

@@ -1,0 +1,19 @@
+"""A job's run in words, for the terminal and the page alike."""
+
+from assay.report.text import counted, number, visible
+from assay.runs import Cell, JobRun
+
+
+def verdict(run: JobRun) -> str:
+    if not run.results:
+        return "The job is valid. Nothing was run."
+    parts = [f"{counted(run.records.succeeded, 'row')} went through"]
+    parts += [f"{run.records.failed:,} rejected"] if run.records.failed else []
+    parts += [f"{run.records.malformed:,} malformed"] if run.records.malformed else []
+    return ", ".join(parts) + ("." if run.status == "succeeded" else ". A check failed, so no data was written.")
+
+
+def cell(value: Cell) -> str:
+    if isinstance(value, str):
+        return visible(value)
+    return "–" if value is None else f"{value:,}" if isinstance(value, int) else number(value)
