@@ -104,13 +104,13 @@ class Document:
     def error(self, line: int, message: object, name: str | None = None) -> AssayError:
         return _error(self.path, line, message, name)
 
-    def as_model(self, model: type[Loaded]) -> Loaded:
+    def as_model(self, model: type[Loaded], name: str | None = None) -> Loaded:
         try:
             return model.model_validate(self.root)
         except pydantic.ValidationError as invalid:
             problem = invalid.errors()[0]
         cause = problem.get("ctx", {}).get("error")
-        node, line, key, name = self.root, 1, "The file", None
+        node, line, key = self.root, getattr(self.root, "line", 1), "The file"
         for step in (*problem["loc"], getattr(cause, "key", "")):
             if step in getattr(node, "lines", ()):  # the other steps name the member of a union
                 node, line = node[step], node.lines[step]

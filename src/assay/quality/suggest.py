@@ -23,6 +23,7 @@ from assay.quality.rules.rule_set import rules_in
 from assay.sources import Loaded, ReadContext
 from assay.values.calendar_words import MONTHS, WEEKDAYS
 from assay.values.masking import mask_found
+from assay.values.placeholders import spells_null
 
 _FEWEST_CELLS = 20
 _MOST_CATEGORIES = 60
@@ -89,11 +90,11 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
         reason = "Always filled." if filled == rows else "Mostly filled."
         yield Draft({"name": f"{name} is filled", "required": name}, reason, _MOST_MISSING)
     if column.unique >= filled > 1 and (why := _why_a_key(column, filled, is_first)):
-        yield Draft({"name": f"{name} is unique", "unique": name, **_past_placeholders(column)}, why, 0)
+        yield Draft({"name": f"{name} is unique", "unique": name, **_past_placeholders(study)}, why, 0)
 
     def rule(words: str, reason: str, **keys: Any) -> Draft:
         keys = {key.rstrip("_"): value for key, value in keys.items()}
-        return Draft({"name": f"{name} {words}", "column": name, **keys, **_past_placeholders(column)}, reason)
+        return Draft({"name": f"{name} {words}", "column": name, **keys, **_past_placeholders(study)}, reason)
 
     is_private = bool(data_class and (data_class.sensitive or data_class.personal))
     if values and not is_private and (categories := _categories(study, filled)):
@@ -111,9 +112,11 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
             yield replace(rule("is in range", "With room for much larger values.", **bounds), most_failing=0.1)
 
 
-def _past_placeholders(column: ColumnProfile) -> dict[str, str]:
+def _past_placeholders(study: ColumnStudy) -> dict[str, str]:
     """They are counted as missing, and need not count again."""
-    return {"where": f"{quote_name(column.name)} is not null"} if column.placeholders and column.type == "text" else {}
+    column = study.profile
+    would_count = any(column.type == "text" or not spells_null(text) for text in study.typing.placeholders)
+    return {"where": f"{quote_name(column.name)} is not null"} if would_count else {}
 
 
 def _why_a_key(column: ColumnProfile, cells: int, is_first: bool) -> str | None:

@@ -49,7 +49,12 @@ def convert(stored: pa.Array, typing: Typing) -> Converted:
 def filled_text(stored: pa.Array) -> pa.Array:
     """Cells as a file would hold them, with null for the missing ones."""
     text = as_text(stored)
-    is_missing = is_blank(text.fill_null("") if text.null_count else text)
+    offsets, data = text_buffers(text)
+    is_missing = offsets[1:] == offsets[:-1]
+    if len(data) and (data.min() <= ord(" ") or data.max() >= 128):
+        first, last = (data.take(at, mode="clip") - np.uint8(33) > 94 for at in (offsets[:-1], offsets[1:] - 1))
+        if (may_be_blank := first & last & ~is_missing).any():
+            is_missing[may_be_blank] = is_blank(where(text, may_be_blank).fill_null(""))
     return pc.if_else(from_numpy(is_missing), None, text) if is_missing.any() else text
 
 
@@ -64,7 +69,7 @@ def arrow_type(typing: Typing) -> pa.DataType:
             return pa.float64()
         if typing.digits > _INT64_DIGITS:
             return pa.decimal128(_MOST_DIGITS, typing.scale)
-        return pa.decimal128(_INT64_DIGITS, typing.scale) if typing.scale else pa.int64()
+        return pa.decimal64(_INT64_DIGITS, typing.scale) if typing.scale else pa.int64()
     kinds = {
         "boolean": pa.bool_(),
         "date": pa.date32(),
@@ -79,7 +84,10 @@ def plain_cast(text: pa.Array, typing: Typing) -> pa.Array | None:
     cells = text.drop_null() if text.null_count else text
     offsets, data = text_buffers(cells)
     is_number = typing.type in ("integer", "decimal")
-    if is_number:  # Arrow would also read `0x1F`, `1e3` and `inf`
+    kind = arrow_type(typing)
+    if pa.types.is_decimal(kind) and np.diff(offsets).max(initial=0) > kind.precision - kind.scale:
+        return None  # Arrow lets too many digits wrap around
+    if is_number:  # It would also read `0x1F`, `1e3` and `inf`
         is_bare = data.min(initial=ord("0")) >= ord("-") and data.max(initial=0) <= ord("9")
         is_plain = is_bare and not typing.decimal_comma and (typing.lenient or not looks_like_code(cells).any())
     else:  # and `2024-01-31T10`
@@ -87,7 +95,7 @@ def plain_cast(text: pa.Array, typing: Typing) -> pa.Array | None:
     if not is_plain:
         return None
     try:
-        values = text.cast(arrow_type(typing))
+        values = text.cast(kind)
     except pa.ArrowInvalid:
         return None
     if is_number:
@@ -138,5 +146,8 @@ def _numbers(trimmed: pa.Array, typing: Typing, kind: pa.DataType) -> pa.Array:
         whole, fraction = exact.precision - exact.scale, exact.scale
         pattern = rf"^[-+]?0*\d{{0,{whole}}}(\.\d{{0,{fraction}}}0*)?$"
         fits[numbers.fits] = has_room = as_numpy(pc.match_substring_regex(numbers.plain, pattern))
-        values = where(numbers.plain, has_room).cast(exact).cast(kind)
+        plain = where(numbers.plain, has_room)
+        if numbers.scales.max(initial=0) > fraction:
+            plain = pc.replace_substring_regex(plain, r"(\.\d+?)0+$", r"\1")
+        values = plain.cast(pa.decimal256(76, fraction + 1)).cast(exact).cast(kind)
     return values.take(from_numpy(fits.cumsum() - 1, fits))

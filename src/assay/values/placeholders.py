@@ -31,6 +31,11 @@ def could_be_placeholder(text: str) -> bool:
     return text.lower() in _ALL
 
 
+def spells_null(text: str) -> bool:
+    """Whether a placeholder is what programs write for null, and not a mark or a word that could mean more."""
+    return text.lower() in _ALWAYS
+
+
 def could_be_placeholders(trimmed: pa.Array) -> Bools:
     """No value may be null."""
     offsets, data = text_buffers(trimmed)

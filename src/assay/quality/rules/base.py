@@ -102,6 +102,9 @@ class Bounds(Model):
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
+        for key in Bounds.known_keys():
+            if key in self.model_fields_set and getattr(self, key) is None:
+                raise MistakeError(f"Give {key!r} a bound, or remove it.", key)
         if len({literal_kind(bound) for _, _, bound in self._given()}) > 1:
             raise MistakeError("The bounds must all be numbers, all dates or all times.")
         low, high = self.min or self.above, self.max or self.below

@@ -96,6 +96,8 @@ def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[View, str]
     for value, true, false in zip(values, is_true, is_false, strict=True):
         if sql := str(true) if true or false else literal(value):
             by_kind.setdefault("boolean" if true or false else literal_kind(value), {})[value] = sql
+    if len(by_kind.get("boolean", ())) < len(set(values)):  # NO among countries
+        by_kind.pop("boolean", None)
     kind = scope.likely_kind(column) if by_kind else "text"
     typed = by_kind.get(kind, {})
     view = settled(scope.view(column, kind if typed else "text"))

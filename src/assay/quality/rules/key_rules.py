@@ -3,10 +3,11 @@
 from typing import Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import model_validator
 
 from assay.documents import MistakeError, Model, Text
-from assay.engine import BATCH_ROWS
+from assay.engine import BATCH_ROWS, Table
 from assay.engine.binding import attempt
 from assay.engine.needs import Kind
 from assay.engine.ties import Ties
@@ -30,8 +31,9 @@ class Unique(RowRule):
         keys = [_key(inner, part, as_text=part.unreadable_cells > 0) for part in parts]
         rows = views.scan([*inner.read_views, *scope.read_views])
         if rows.rows > BATCH_ROWS:
-            ties = Ties(views.engine, rows.select(list(dict.fromkeys(part.name for part in parts))))
-            rows = views.engine.store(rows.schema, ties.rows(rows, tied=True))
+            key = rows.select(list(dict.fromkeys(part.name for part in parts)))
+            tied = () if _is_rising(key) else Ties(views.engine, key).rows(rows, tied=True)
+            rows = views.engine.store(rows.schema, tied)
         scope.name_columns(inner.columns)
         if not rows.rows:
             return "false"
@@ -42,6 +44,27 @@ class Unique(RowRule):
             t=rows,
         )
         return f"row IN (FROM {scope.add_table(repeated)})" if repeated.rows else "false"
+
+
+def _is_rising(key: Table) -> bool:
+    """Tables often come in the order of their key, which proves it unique at little cost."""
+    last = None
+    for batch in key.batches():
+        if any(part.null_count for part in batch.columns):
+            return False
+        if last and not _all_before(last, batch[:1]):
+            return False
+        if not _all_before(batch[:-1], batch[1:]):
+            return False
+        last = batch[-1:]
+    return True
+
+
+def _all_before(first: pa.RecordBatch, second: pa.RecordBatch) -> bool:
+    is_before = pc.less(first.columns[-1], second.columns[-1])
+    for ours, theirs in zip(first.columns[-2::-1], second.columns[-2::-1], strict=True):
+        is_before = pc.or_(pc.less(ours, theirs), pc.and_(pc.equal(ours, theirs), is_before))
+    return bool(pc.all(is_before, min_count=0).as_py())
 
 
 class Parent(Model):

@@ -24,7 +24,7 @@ from assay.sources import Loaded, ReadContext
 from assay.values.buffers import from_numpy, trim
 from assay.values.classes import DataClass
 from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
-from assay.values.placeholders import could_be_placeholders
+from assay.values.placeholders import could_be_placeholders, spells_null
 from assay.values.types import Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
@@ -123,6 +123,8 @@ class Views:
                 trial = self._trial(column)
                 self._asked[column, kind] = typings.typing_as(trial, kind) if trial else Typing(_USUAL_TYPE[kind])
             typing = self._asked[column, kind]
+        # `x` or `tbd` must not pass for a valid number.
+        typing = dataclasses.replace(typing, placeholders=frozenset(filter(spells_null, typing.placeholders)))
         view = self._converted(column, typing)
         if lenient and view.unreadable_cells and kind in ("number", "boolean"):
             return self._converted(column, dataclasses.replace(typing, lenient=True))

@@ -1,0 +1,96 @@
+import pytest
+from rule_checks import csv_of, outcome_of
+
+from assay import AssayError
+from assay.quality.rules import load_rules
+
+HEAD = "apiVersion: v3.1.0\nkind: DataContract\nid: shop\nversion: 1.0.0\nstatus: active\n"
+
+
+def contract(column, table=""):
+    return f"{HEAD}schema:\n- name: orders\n  {table}\n  properties:\n  - {{name: a, {column}}}\n"
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "failing"),
+    [
+        ("required: true", "1|", [2]),
+        ("primaryKey: true", "1|1|2|", [1, 2, 4]),
+        ("logicalType: integer", "1|1.5|x", [2, 3]),
+        ("logicalType: number, logicalTypeOptions: {exclusiveMinimum: 0, maximum: 5}", "0|5|6", [1, 3]),
+        ("logicalType: number, logicalTypeOptions: {minimum: 0, exclusiveMinimum: true}", "0|5", [1]),
+        ("logicalType: number, logicalTypeOptions: {multipleOf: 0.1}", "0.3|0.35", [2]),
+        ("logicalType: string, logicalTypeOptions: {pattern: '^[A-Z]', maxLength: 2}", "Ab|ab|Abc", [2, 3]),
+        ("logicalType: string, logicalTypeOptions: {format: email}", "a@example.org|a", [2]),
+        ("enum: [{value: NO}, {value: SE}]", "NO|DK", [2]),
+        ("quality: [{metric: invalidValues, arguments: {validValues: [x]}, mustBe: 0}]", "x|y", [2]),
+        ("quality: [{metric: missingValues, arguments: {missingValues: [null, '', zz]}, mustBe: 0}]", "x|zz|", [2, 3]),
+        ("quality: [{rule: validValues, validValues: [x]}]", "x|y", [2]),
+        ("relationships: [{to: orders.a}]", "x|y", []),
+    ],
+)
+def test_a_property_becomes_rules(tmp_path, column, cells, failing):
+    outcome = outcome_of(tmp_path, csv_of(a=cells), contract(column))
+    assert sorted({row for rows in outcome.failures for row in rows}) == failing
+    assert len(outcome.rules) > 1
+    assert load_rules(tmp_path / "rules.yaml").file.not_checked == []
+
+
+@pytest.mark.parametrize(
+    ("quality", "value", "passed"),
+    [
+        ("metric: nullValues, unit: percent, mustBeLessThan: 25", 25, False),
+        ("metric: duplicateValues, mustBeLessOrEqualTo: 1", 1, True),
+        ("metric: invalidValues, arguments: {validValues: [1]}, mustBeBetween: [1, 2]", 1, True),
+        ("type: sql, query: 'SELECT count(*) FROM {object} WHERE {property} > 1', mustBe: 0", 1, False),
+    ],
+)
+def test_a_threshold_becomes_a_metric(tmp_path, quality, value, passed):
+    (metric,) = outcome_of(tmp_path, csv_of(a="1|1|2|"), contract(f"quality: [{{{quality}}}]")).metrics
+    assert (metric.value, metric.passed) == (value, passed)
+
+
+def test_a_missing_column_or_a_wrong_count_fails_the_check(tmp_path):
+    text = contract("required: true", "quality: [{metric: rowCount, mustNotBe: 2}]")
+    assert [rule.passed for rule in outcome_of(tmp_path, csv_of(b="1|2"), text).rules] == [False] * 3
+
+
+def test_a_relationship_finds_its_table(tmp_path):
+    (tmp_path / "orders.csv").write_text(csv_of(a="1|3"))
+    (tmp_path / "people.csv").write_text(csv_of(id="1|2"))
+    text = contract("relationships: [{to: schema/p/properties/id}]") + "- {id: p, name: people, properties: [name: id]}"
+    assert outcome_of(tmp_path, tmp_path / "orders.csv", text, tables=("orders",)).failures[-1] == [2]
+
+
+@pytest.mark.parametrize(
+    ("column", "named"),
+    [
+        ("physicalType: varchar(9)", "physicalType"),
+        ("logicalType: array, items: {logicalType: string}", "array"),
+        ("logicalType: string, logicalTypeOptions: {pattern: '(?=a)'}", "pattern"),
+        ("logicalType: date, logicalTypeOptions: {format: yyyy-MM-dd}", "format"),
+        ("quality: [{type: custom, engine: soda, implementation: x, name: theirs}]", "theirs"),
+        ("quality: [{type: text, description: Verified.}]", "text quality rule"),
+        ("quality: [{type: sql, query: 'select count(*) from a join b using (c)', mustBe: 0}]", "sql quality rule"),
+        ("relationships: [{to: 'other.yaml#/schema/x/properties/y'}]", "other.yaml"),
+    ],
+)
+def test_what_is_not_checked_is_named(tmp_path, column, named):
+    (path := tmp_path / "c.yaml").write_text(contract(column) + "slaProperties: [{property: latency, value: 4}]")
+    part, level = load_rules(path).file.not_checked
+    assert named in part
+    assert "latency" in level
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (contract("requierd: true"), "line 10.*Did you mean 'required'"),
+        (contract("logicalType: text"), "line 10.*'string'"),
+        (contract("logicalTypeOptions: {minimum: 5, maximum: 1}"), "line 10.*Swap"),
+        (contract("required: true").replace("v3.1.0", "v2.2.0"), "line 1.*version 3"),
+    ],
+)
+def test_a_bad_contract_is_refused(tmp_path, text, message):
+    with pytest.raises(AssayError, match=message):
+        outcome_of(tmp_path, csv_of(a="1"), text)
