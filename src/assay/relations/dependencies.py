@@ -78,7 +78,7 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
     rows = min(table.rows, BATCH_ROWS, max(_SAMPLE_CELLS // len(varied), 2_000))
     codes = _first_rows(table, varied, rows)
     found = []
-    for dependent, determinants in _screened(codes).items():
+    for dependent, determinants in _screened(codes, [_may_determine(study) for study in varied]).items():
         for determinant in determinants:
             names = varied[determinant].profile.name, varied[dependent].profile.name
             if (
@@ -91,7 +91,12 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
 def _repeats(study: ColumnStudy, rows: int) -> bool:
     profile = study.profile
     filled = rows - profile.missing - profile.placeholders
-    return filled - profile.distinct >= max(_FEWEST_CONFIRMATIONS, filled // 10)
+    return filled - profile.distinct >= max(_FEWEST_CONFIRMATIONS, filled // 5)
+
+
+def _may_determine(study: ColumnStudy) -> bool:
+    """Measurements are equal by coincidence, unless they come from a short list, as prices do."""
+    return study.typing.type != "decimal" or 10 * study.profile.distinct <= study.counted.rows
 
 
 def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Codes:
@@ -109,12 +114,13 @@ def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Code
     return codes
 
 
-def _screened(codes: Codes) -> dict[int, list[int]]:
+def _screened(codes: Codes, may_determine: Sequence[bool]) -> dict[int, list[int]]:
     """For each column its likeliest determinants: a few pairs of rows that agree on one are compared in all others."""
     shuffled = np.random.default_rng(0).permutation(len(codes))
     chance = np.array([_chance_of_a_tie(column) for column in codes.T])
     ranked = defaultdict(list)
-    for determinant, column in enumerate(codes.T):
+    for determinant in np.flatnonzero(may_determine).tolist():
+        column = codes[:, determinant]
         order = shuffled[np.argsort(column[shuffled].astype(np.min_scalar_type(-len(codes))), kind="stable")]
         keys = column[order]
         pairs = np.flatnonzero((keys[1:] == keys[:-1]) & (keys[1:] >= 0))

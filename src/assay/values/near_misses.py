@@ -11,6 +11,7 @@ from assay.values.classes import CLASSES
 from assay.values.classes.vocabulary import plain, words
 
 _SHORTEST_SAFE_WORD = 6
+_SHORT_WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_])")
 
 
 def edit_distances(left: Sequence[str], right: Sequence[str], most: int) -> Ints:
@@ -21,10 +22,21 @@ def edit_distances(left: Sequence[str], right: Sequence[str], most: int) -> Ints
     return found
 
 
-def edit_distance(one: str, other: str) -> int:
+def is_slip_of(wrong: str, right: str) -> bool:
+    """Whether no word is more than one edit off, and what differs could not be another number, code or name."""
     from rapidfuzz import distance
 
-    return distance.OSA.distance(one, other)
+    ones, others = wrong.split(" "), right.split(" ")
+    pairs = list(zip(ones, others, strict=True)) if len(ones) == len(others) else [(wrong, right)]
+    # Endings tell genders and plurals apart.
+    is_near = all(
+        one == other or (distance.OSA.distance(one, other) == 1 and one.rstrip("aeos") != other.rstrip("aeos"))
+        for one, other in pairs
+    )
+    digits = iter(filter(str.isdigit, right))
+    has_no_other_digits = all(digit in digits for digit in filter(str.isdigit, wrong))
+    could_be_real = differ_in_numbers(wrong, right) or differ_in_codes(wrong, right) or is_known_name(wrong)
+    return is_near and has_no_other_digits and not could_be_real
 
 
 def differ_in_numbers(one: str, other: str) -> bool:
@@ -34,6 +46,11 @@ def differ_in_numbers(one: str, other: str) -> bool:
 
 def _without_numbers(text: str) -> str:
     return re.sub(r"(?:[\d.,+-]|\b(?:[^\W\d]|[IVX]+)\b|(?<=\d)[^\W\d]\b|\s)+", "", text)
+
+
+def differ_in_codes(one: str, other: str) -> bool:
+    """Whether only runs of up to three letters differ, where any spelling may be real: Salem, MA and Salem, MO."""
+    return _SHORT_WORD.sub("", one) == _SHORT_WORD.sub("", other)
 
 
 def is_known_name(text: str) -> bool:

@@ -12,7 +12,7 @@ from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
-_MOST_MISSING = 0.08
+_MOST_MISSING = 0.06
 _FEWEST_FILLED = 20
 # A dash may mean zero, a star "withheld", and Null is a surname. These can only mean that there is no value.
 _NO_VALUE = re.compile(r"(?i:#?n/a|#na|<na>|\\n|[(<\[](null|blank|empty)[)>\]])|NULL|null|NaN")
@@ -20,10 +20,10 @@ _NO_TYPED_VALUE = re.compile(r"(?i:na|nan|nat|null|none|n\.a\.?|undefined|missin
 
 
 def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozenset[str]:
-    """The table's own way to write an empty cell: one that fills most of a column, where few cells are truly empty."""
+    """The table's own way to write an empty cell: one that fills most of a column, and outnumbers the empty cells."""
     empty = sum(study.profile.missing for study in studies)
     listed = (each for study in studies for each in study.profile.placeholder_values[:1])
-    return frozenset(each.value.strip() for each in listed if 2 * each.count > rows and each.count > 10 * empty)
+    return frozenset(each.value.strip() for each in listed if 2 * each.count > rows and each.count > empty)
 
 
 def find(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
@@ -34,7 +34,8 @@ def find(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
         listed = pa.array(list(words))
         parts = column.study.counted.map(lambda values: values.where(as_numpy(pc.is_in(values.trimmed, listed))))
         found = Counted.joined(parts).text.to_pylist()
-        safe = [text.strip() not in customary and _means_no_value(text.strip(), column) for text in found]
+        # Where a value is expected, emptying the cell would only trade one fault for another.
+        safe = [not is_nearly_full and _means_no_value(text.strip(), column) for text in found]
         reason = Reason("placeholder", "A word or sign stands in for a missing value.")
         yield Suspects(reason, [suspect(found, [""] * len(found), safe)])
 

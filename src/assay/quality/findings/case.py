@@ -23,7 +23,8 @@ def find(column: Column) -> Iterator[Suspects]:
     if column.values is not None:
         reason = Reason("case", "Most cells write the same value with other capitals.")
         yield Suspects(reason, [_twins(column, column.values)])
-    if not column.is_prose and column.class_name in (None, *_CASELESS, "street_address", "postal_code"):
+    is_long_prose = column.is_prose and column.values is None
+    if not is_long_prose and column.class_name in (None, *_CASELESS, "street_address", "postal_code", "email"):
         yield from _against_custom(column)
 
 
@@ -59,11 +60,13 @@ def _against_custom(column: Column) -> Iterator[Suspects]:
     if upper > most:
         custom, odd = "in capitals", r".*\p{Ll}.*"
     elif lower > most:
-        custom, odd = "in small letters", r"\P{Ll}*\p{Lu}{2}\P{Ll}*|\p{Lu}\p{Ll}.*"
+        custom, odd = "in small letters", r"\P{Ll}*\p{Lu}{2}\P{Ll}*"
+        if not column.is_prose and 10 * column.profile.distinct < column.filled:
+            odd += r"|\p{Lu}\p{Ll}.*"
     elif np.count_nonzero(matches(column.sample, r"\p{Lu}.*\p{Ll}.*")) > most:
-        # Elsewhere, a word in capitals is as likely an abbreviation.
-        shouted = r"|\P{Ll}*\p{Lu}{4}\P{Ll}*" if column.class_name in _NAMES else ""
-        custom, odd = "with a capital first", rf"\p{{Ll}}{{3}}\P{{Lu}}*{shouted}"
+        # Elsewhere, a lone word in capitals is as likely an abbreviation.
+        shouted = r"\p{Lu}{4}" if column.class_name in _NAMES else r"\p{Lu}{4}\P{Ll}* \P{Ll}*\p{Lu}{4}"
+        custom, odd = "with a capital first", rf"[a-z]\p{{Ll}}{{2}}\P{{Lu}}*|\P{{Ll}}*{shouted}\P{{Ll}}*"
     else:
         return
     found = Counted.joined(column.map(lambda values: values.where(matches(values.trimmed, odd))))

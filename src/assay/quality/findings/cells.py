@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from assay.engine import BATCH_ROWS, Engine, Table
 from assay.quality.findings.model import SUSPECTS, Reason, Suspects
 from assay.relations.dependencies import NumberedText
-from assay.values.buffers import from_numpy
+from assay.values.buffers import as_numpy, from_numpy
 
 _VALUES = SUSPECTS.append(pa.field("reason", pa.int64()))
 CELLS = _VALUES.insert(0, pa.field("row", pa.int64()))
@@ -30,9 +30,9 @@ def find_cells(engine: Engine, table: Table, name: str, found: Iterable[Suspects
     if not values.rows:
         return engine.store(CELLS, []), reasons
     if values.rows > BATCH_ROWS:
-        first = "SELECT DISTINCT ON (value) * FROM suspects ORDER BY value, reason"
-        sql = f"SELECT row, s.* FROM text JOIN ({first}) s USING (value) ORDER BY row"
-        return engine.query(sql, text=text, suspects=values).cast(CELLS), reasons
+        held = engine.query("SELECT row, s.* FROM text JOIN suspects s USING (value)", text=text, suspects=values)
+        ordered = engine.query("FROM held ORDER BY row, reason", held=held).cast(CELLS)
+        return engine.store(CELLS, _first_of_each_row(ordered)), reasons
     listed = pa.concat_batches(list(values.batches()))
     return engine.store(CELLS, engine.map(lambda batch: _look_up(batch, listed), text.batches())), reasons
 
@@ -40,6 +40,14 @@ def find_cells(engine: Engine, table: Table, name: str, found: Iterable[Suspects
 def _look_up(text: pa.RecordBatch, suspects: pa.RecordBatch) -> pa.RecordBatch:
     positions = pc.index_in(text["value"], suspects["value"])
     return suspects.take(positions.drop_null()).add_column(0, "row", text["row"].filter(positions.is_valid()))
+
+
+def _first_of_each_row(cells: Table) -> Iterator[pa.RecordBatch]:
+    last = 0
+    for batch in cells.batches():
+        rows = as_numpy(batch["row"])
+        yield batch.filter(from_numpy(np.diff(rows, prepend=last) > 0))
+        last = rows[-1]
 
 
 def in_table_order(engine: Engine, columns: Sequence[tuple[str | None, Table, Sequence[Reason]]]) -> Table:

@@ -56,8 +56,8 @@ class Column:
         return pa.array([], pa.string())
 
     def is_established(self, counts: Ints) -> Bools:
-        """Whether values with these counts are too common to be slips: half as common as a typical cell's value."""
-        return counts >= max(self._typical_count / 2, 3)
+        """Whether values with these counts are too common to be slips: a fifth as common as a typical cell's value."""
+        return (counts >= max(self._typical_count / 5, 3)) & (self._typical_count >= 4)
 
     @functools.cached_property
     def _typical_count(self) -> int:

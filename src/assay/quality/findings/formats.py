@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy, matches
+from assay.values.classes import CLASSES
 from assay.values.counted import Counted
 from assay.values.shapes import shapes
 
@@ -52,7 +53,11 @@ def _rare_patterns(column: Column) -> Iterator[Suspects]:
 
     def odd(values: Counted) -> pa.RecordBatch:
         is_rare = as_numpy(pc.is_in(shapes(values.trimmed), listed))
-        return suspect(values.where(is_rare & ~column.is_established(values.counts)).text)
+        found = values.where(is_rare & ~column.is_established(values.counts))
+        # Postal codes with letters come in many patterns.
+        if column.class_name == "postal_code" and "a" in usual.lower():
+            found = found.where(~CLASSES["postal_code"].fits(found.trimmed))
+        return suspect(found.text)
 
     if rare:
         yield Suspects(Reason("rare_format", "The pattern of letters, digits and signs is rare here."), column.map(odd))
@@ -78,10 +83,8 @@ def _rare(patterns: Counter[str]) -> set[str]:
 
 
 def _has_fixed_width(column: Column, pattern: str) -> bool:
-    """Counters and amounts have as many digits as they need: A-9, A-10. Padding or several groups show a set width."""
-    is_amount = bool(re.fullmatch(r"[^9]*9[9.,]*[^9]*", pattern))
-    is_padded = matches(column.sample, r"\D*0\d.*").any()
-    return bool(column.class_name) or bool(is_padded) or not is_amount
+    """Counters and amounts have as many digits as they need: A-9, A-10. Leading zeros show a set width."""
+    return "9" not in pattern or bool(column.class_name) or bool(matches(column.sample, r"(.*[^\d.,])?0\d.*").any())
 
 
 def _strays_in_words(column: Column) -> Iterator[Suspects]:

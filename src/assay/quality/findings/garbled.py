@@ -19,7 +19,8 @@ _MISREAD = (
     f"[ÂÃ]{_TAIL}|[a-z][ÄÅ]{_TAIL}|[ÄÅ]{_TAIL}[a-z]|([Î-ÑØÙ]{_TAIL}){{2}}|â[€‚„]{_TAIL}|ï»¿|ðŸ|([ã-í]{_TAIL}{{2}}){{2}}"
 )
 # Accents that only phonetics uses, straight after a plain character, are what a round trip through Mac Roman leaves.
-_LOST = "[\ufffd\x00-\x08\x0e-\x1c\x1f\x7f-\x9f]|ï¿½|[ -~][\u0316-\u0322\u0329-\u032c\u0333-\u033f]"
+_LOST = "[\ufffd\x00-\x08\x0e-\x1c\x1f\x7f-\x9f]|ï¿½|[ -~][\u0316-\u0322\u0329-\u0330\u0333-\u033f]"
+_LOST += "|[ -TV-tv-~]\u0324|[ -RU-ru-~]\u0326"  # but u takes the first, and Romanian s and t the second
 # A word in capitals may really end in Ã, before a closing quote, a dash or a space that does not break.
 _MAY_BE_RIGHT = re.compile("[A-Z][ÂÃ][’”»…–—®™\xa0](?![A-Z]{2})")
 

@@ -1,6 +1,6 @@
 """Rare values, and rare words, that are nearly the same as a frequent one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,15 @@ import pyarrow.compute as pc
 
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
-from assay.values.buffers import as_numpy, from_numpy, matches
+from assay.values.buffers import Ints, as_numpy, from_numpy, matches
 from assay.values.counted import Counted
-from assay.values.near_misses import differ_in_numbers, edit_distances, is_known_name, is_slip_inside_word
+from assay.values.near_misses import (
+    differ_in_codes,
+    differ_in_numbers,
+    edit_distances,
+    is_known_name,
+    is_slip_inside_word,
+)
 
 PEOPLE = ("first_name", "last_name", "full_name")
 _FEWEST_TIMES = 4
@@ -51,10 +57,12 @@ def find(column: Column) -> Iterator[Suspects]:
 
 def _whole_values(column: Column, values: Counted) -> pa.RecordBatch:
     data_class = column.study.data_class
-    slips = _slips(values, covering=0.4)
+    slips = _slips(values, covering=0.4, are_alike=differ_in_numbers)
     found = [slip for slip in slips.found if not is_known_name(slip.wrong.strip())]
     if data_class and data_class.verify:
         found = [slip for slip in found if not data_class.accepts(slip.wrong.strip())]
+    if data_class and data_class.closed:
+        found = [slip for slip in found if len(slip.right) > 3]  # any short code is near another
     if column.class_name in PEOPLE and slips.share < 0.5:
         found = [slip for slip in found if slip.times >= 10 and len(slip.right) >= 6]
     # One near miss may be a real word. Several, in a column with hardly another rare value, are slips.
@@ -79,21 +87,22 @@ def _words(column: Column, values: Counted) -> pa.RecordBatch:
     encoded, owners = lists.flatten().dictionary_encode(), as_numpy(pc.list_parent_indices(lists))
     counts = np.bincount(as_numpy(encoded.indices), values.counts[owners]).astype(np.int64)
     words = Counted(encoded.dictionary, counts).where(matches(encoded.dictionary, r"\pL{4,}"))
-    slips = _slips(words, covering=0.9)
-    right = {
-        slip.wrong: slip.right
-        for slip in slips.found
-        if slip.times >= 10 and slip.wrong not in slip.right and slip.right not in slip.wrong
-    }
-    if slips.share < 0.7 or not right:
+    slips = _slips(words, covering=0.9, are_alike=_differ_in_ending)
+    right = {slip.wrong: slip.right for slip in slips.found if slip.times >= 10}
+    if slips.share < 0.6 or not right:
         return suspect([])
     is_wrong = as_numpy(pc.is_in(lists.flatten(), pa.array(list(right))))
     found = values.text.take(from_numpy(np.unique(owners[is_wrong]))).to_pylist()
     return suspect(found, [" ".join(right.get(word, word) for word in text.split(" ")) for text in found])
 
 
-def _slips(values: Counted, covering: float) -> _Slips:
-    """None are sought unless frequent values fill the `covering` share of the cells."""
+def _differ_in_ending(one: str, other: str) -> bool:
+    """A plural, or a word cut short."""
+    return one in other or other in one
+
+
+def _slips(values: Counted, covering: float, are_alike: Callable[[str, str], bool]) -> _Slips:
+    """Sought only where frequent values fill the `covering` share of the cells. Pairs that `are_alike` are real."""
     is_frequent = values.counts >= _FEWEST_TIMES
     is_rare = values.counts * _FEWEST_TIMES <= values.counts.max(initial=0)
     if not is_rare.any() or values.counts[is_frequent].sum() < covering * values.rows:
@@ -106,7 +115,9 @@ def _slips(values: Counted, covering: float) -> _Slips:
     rights, wrongs = frequent.text.to_pylist(), rare.text.to_pylist()
     lengths = as_numpy(pc.utf8_length(frequent.text))
     allowed = np.clip((lengths + 1) // 4, 1, _MOST_EDITS).astype(np.int8)
-    edits = edit_distances(*(pc.utf8_lower(each.trimmed).to_pylist() for each in (rare, frequent)), int(allowed.max()))
+    left, right = (pc.utf8_lower(each.trimmed).to_pylist() for each in (rare, frequent))
+    edits = edit_distances(left, right, int(allowed.max()))
+    recased = rare.counts[(edits == 0).sum(axis=1) > (rare.counts >= frequent.counts[-1])]
     is_near = (edits <= allowed) & (edits > 0) & (frequent.counts >= _FEWEST_TIMES * rare.counts[:, None])
     is_near &= lengths > 1
     edits = np.where(is_near, edits, np.int8(_MOST_EDITS + 1))
@@ -114,26 +125,27 @@ def _slips(values: Counted, covering: float) -> _Slips:
     found = []
     for at in np.flatnonzero(is_near.any(axis=1)).tolist():
         to = nearest[at]
-        if not differ_in_numbers(wrongs[at], rights[to]):
+        if not are_alike(wrongs[at], rights[to]):
             is_only = np.count_nonzero(edits[at] == edits[at, to]) == 1
             found.append(
                 _Slip(wrongs[at], rights[to], int(edits[at, to]), frequent.counts[to] / rare.counts[at], is_only)
             )
-    return _plausible(found, values)
+    return _plausible(found, values, recased)
 
 
-def _plausible(near: list[_Slip], values: Counted) -> _Slips:
+def _plausible(near: list[_Slip], values: Counted, recased: Ints) -> _Slips:
     """The shorter the value and the more the edits, the more of the column's rarest values must be near misses too."""
     counts = dict(values.pairs())
     bar = max(float(np.median([counts[slip.wrong] for slip in near])) if near else 0, 2)
-    share = sum(counts[slip.wrong] <= bar for slip in near) / max(np.count_nonzero(values.counts <= bar), 1)
+    rarest = int(np.count_nonzero(values.counts <= bar) - np.count_nonzero(recased <= bar))
+    share = sum(counts[slip.wrong] <= bar for slip in near) / max(rarest, 1)
     is_slip_prone = share >= 0.6 and len(near) >= 3
 
     def is_plausible(slip: _Slip) -> bool:
         if slip.times < 10 and counts[slip.wrong] > 3 * bar:
             return False
-        if len(slip.right) <= 3:
-            return share >= 0.8 and slip.times >= 10
+        if len(slip.right) <= 3 or differ_in_codes(slip.wrong, slip.right):
+            return is_slip_prone and share >= 0.8 and slip.times >= 10
         if slip.edits == 1:
             return share >= 0.3 or len(slip.right) >= 6
         return is_slip_prone

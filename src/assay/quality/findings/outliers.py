@@ -1,5 +1,6 @@
 """Numbers and dates that lie far from all others. A long tail is no outlier, however long."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,7 +11,7 @@ from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import Floats, Ints, where
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
-from assay.values.numbers import parse_numbers
+from assay.values.numbers import looks_like_code, parse_numbers
 
 _FEWEST_CELLS = 20
 _FEWEST_STEPS = 3
@@ -26,13 +27,11 @@ _BITS = 9
 
 def find(column: Column) -> Iterator[Suspects]:
     profile = column.profile
-    if column.filled < _FEWEST_CELLS or not (column.is_number or column.type in ("date", "timestamp")):
+    if column.filled < _FEWEST_CELLS or column.class_name or not (summary := _five_figures(column)):
         return
-    if column.class_name or profile.median is None:
-        return
-    low, q1, median, q3, high = map(_position, (profile.min, profile.q1, profile.median, profile.q3, profile.max))
+    low, q1, median, q3, high = summary
     has_few_negatives = 0 < (profile.negatives or 0) <= 0.01 * column.filled
-    if not np.isfinite(high - low) or (max(high - median, median - low) <= 2 * (q3 - q1) and not has_few_negatives):
+    if max(high - median, median - low) <= 2 * (q3 - q1) and not has_few_negatives:
         return
 
     def distances(values: Counted) -> tuple[Counted, Floats]:
@@ -47,6 +46,8 @@ def find(column: Column) -> Iterator[Suspects]:
     steps, counts = _summed(*map(np.concatenate, zip(*column.map(tally), strict=True)))
     above = _first_outlier(steps[steps > 0], counts[steps > 0], column.filled)
     below = -_first_outlier(-steps[steps < 0][::-1], counts[steps < 0][::-1], column.filled)
+    if not column.is_moment and median > 0:
+        above = min(above, _beyond_any_tail(steps, counts, median))
     if has_few_negatives:
         below = max(below, _last_stray_negative(steps, counts, zero=-median))
 
@@ -58,6 +59,19 @@ def find(column: Column) -> Iterator[Suspects]:
         yield Suspects(Reason("outlier", "The value lies far from all the others."), column.map(outside))
 
 
+def _five_figures(column: Column) -> list[float] | None:
+    """The extremes and quartiles. Where wrong cells have made text of a column of numbers, a sample gives them."""
+    profile = column.profile
+    if column.is_number or column.type in ("date", "timestamp"):
+        figures = [*map(_position, (profile.min, profile.q1, profile.median, profile.q3, profile.max))]
+        return figures if math.isfinite(figures[-1] - figures[0]) else None
+    if column.type != "text" or column.is_prose or np.count_nonzero(looks_like_code(column.sample)) > 2:
+        return None
+    numbers = parse_numbers(column.sample).floats
+    is_mostly_numbers = len(numbers) >= 0.8 * len(column.sample)
+    return [-np.inf, *np.quantile(numbers, [0.25, 0.5, 0.75]), np.inf] if is_mostly_numbers else None
+
+
 def _position(figure: str | float | None) -> float:
     """A profile's figure as a number; a date in microseconds."""
     if isinstance(figure, str) and "-" in figure[1:]:
@@ -66,7 +80,7 @@ def _position(figure: str | float | None) -> float:
 
 
 def _read(column: Column, values: Counted) -> tuple[Counted, Floats]:
-    if column.is_number:
+    if not column.is_moment:
         numbers = parse_numbers(values.trimmed, decimal_comma=column.typing.decimal_comma)
         return values.where(numbers.fits), numbers.floats
     moments = parse_moments(values.trimmed, day_first=column.typing.day_first)
@@ -97,9 +111,19 @@ def _first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
 
     # Where the body thins out as fast as a bell curve does, distance alone is proof.
     half, most = distances[np.searchsorted(counts.cumsum(), beyond[0] * np.array([0.4, 0.8]))]
-    if most <= 2.7 * half and beyond[0] >= 50 and np.count_nonzero(distances <= most) >= 10:
+    if most <= 2.7 * half and beyond[0] >= 50 and np.count_nonzero(distances <= most) >= 4:
         first = min(first, distances[may_begin & (distances > 7 * most)].min(initial=np.inf))
     return float(first)
+
+
+def _beyond_any_tail(steps: Floats, counts: Ints, median: float) -> float:
+    """The first distance that even a power law through the median and the ninth decile would hardly reach."""
+    cells = counts.cumsum()
+    spread = np.log1p(steps[np.searchsorted(cells, 0.9 * cells[-1])] / median)
+    if spread < 0.1 or np.count_nonzero((steps > 0) & (cells < 0.95 * cells[-1])) < 10:
+        return np.inf
+    reach = max(spread / np.log(5) * np.log(25 * cells[-1]), np.log(5))
+    return float(steps[np.log1p(np.maximum(steps, 0) / median) > reach].min(initial=np.inf))
 
 
 def _last_stray_negative(steps: Floats, counts: Ints, zero: float) -> float:

@@ -25,6 +25,8 @@ def find(column: Column) -> Iterator[Suspects]:
     is_rare = cells <= max(_MOST_PADDED * column.filled, 1) or column.type != "text"
     if column.is_prose and 50 * cells > max(column.filled, 50):
         is_rare = False
+    if not is_rare and 5 * column.profile.distinct > column.filled:
+        return
     known = column.values.text if column.values is not None else pa.array([], pa.string())
 
     def untidy(values: Counted) -> pa.RecordBatch:

@@ -13,13 +13,14 @@ from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy, matches, text_buffers, where
 from assay.values.counted import Counted
 from assay.values.numbers import UNIT
+from assay.values.quantities import split_number
 
 _QUANTITY = (
-    rf"(?P<before>(?:(?:{UNIT}) ?)?)(?P<number>[-+]?\d+(?:[.,]\d+)*)"
-    r"(?P<after>(?: ?(?:%|\p{Sc}|[\pL°][\pL./²³]*(?: \pL[\pL./-]*){0,2}))?)"
+    rf"(?:(?:(?:{UNIT}) ?)?)(?:[-+]?\d+(?:[.,]\d+)*)"
+    r"(?:(?: ?(?:%|\p{Sc}|[\pL°][\pL./²³]*(?: \pL[\pL./-]*){0,2}))?)"
 )
 _SYNONYMS = (
-    "oz ounce|lb lbs pound|kg kilo kilogram|g gr gram|mg milligram|l ltr liter litre|ml milliliter millilitre|"
+    "oz ounce|lb lbs pound|kg kilo kilogram|g gram|mg milligram|l ltr liter litre|ml milliliter millilitre|"
     "gal gallon|km kilometer kilometre|m meter metre|cm centimeter centimetre|mm millimeter millimetre|mi mile|"
     "ft foot feet|in inch inches|yd yard|h hr hrs hour|min mins minute|s sec secs second|d day|wk wks week|"
     "yr yrs year|% pct percent|pc pcs piece|€ eur euro|£ gbp"
@@ -49,11 +50,10 @@ def find(column: Column) -> Iterator[Suspects]:
     cells = sum(spellings[each] for each in same)
     if cells < 0.8 * spellings.total() or not (_is_known(usual) or len(_meaning(usual)) > 1):
         return
-    if _is_known(usual) and 10 * spellings["#"] < cells:
-        yield Suspects(
-            Reason("unit", "The number lacks the unit that the others have."), _respelled(column, {"#": None})
-        )
     remarks = {each: None for each in spellings if len(each.split()) > 2 and _first_unit(each) == _meaning(usual)}
+    if _is_known(usual) and cells >= 0.9 * spellings.total():
+        others = dict.fromkeys(spellings.keys() - same - remarks.keys())
+        yield Suspects(Reason("unit", "The number lacks the unit that the others have."), _respelled(column, others))
     reason = Reason("unit", "One unit is spelled in several ways.")
     if spellings[usual] >= _CUSTOM * cells or not _is_known(usual):
         # One says 1 day and 2 days.
@@ -91,8 +91,7 @@ def _differs_in_prefix(one: str, other: str) -> bool:
 def _parts(values: Counted) -> tuple[Counted, pa.Array, pa.Array]:
     """The quantities, their numbers, and their spellings with `#` for the number."""
     values = values.where(matches(values.trimmed, _QUANTITY))
-    before, number, after = pc.extract_regex(values.trimmed, f"^{_QUANTITY}$").flatten()
-    return values, number, pc.binary_join_element_wise(before, after, "#")
+    return values, *split_number(values.trimmed)
 
 
 def _count_spellings(values: Counted) -> Counter[str]:

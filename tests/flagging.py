@@ -1,0 +1,42 @@
+"""Flags a table as `assay check` does, and gives plain Python values."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from assay.engine import Engine
+from assay.profiling.model import ProfileOptions
+from assay.profiling.table import duplicate_rows, study_columns
+from assay.progress import silent
+from assay.quality.findings import Flags, flag_cells
+from assay.quality.fixes import fixed_batches
+from assay.sources import ReadContext, ReadOptions, find_all, load
+
+
+@dataclass
+class Flagged:
+    flags: Flags
+    cells: list[dict]
+    fixed: pa.Table
+
+    @property
+    def kinds(self):
+        return {(cell["row"], cell["column"]): cell["kind"] for cell in self.cells}
+
+
+def flag(columns, dismissed=()):
+    with Engine() as engine:
+        context = ReadContext(engine, ReadOptions(), silent)
+        (found,) = find_all([pa.table(columns)], context)
+        loaded = load(found, context)
+        table = loaded.table
+        studies = list(study_columns(loaded, context, ProfileOptions(), table.names))
+        copies = duplicate_rows(engine, table, [study.profile for study in studies])
+        flags = flag_cells(table, studies, context, duplicate_rows=copies, dismissed=dismissed)
+        fixed = pa.Table.from_batches(fixed_batches(table, flags.cells), table.schema)
+        return Flagged(flags, flags.cells.to_arrow().to_pylist(), fixed)
+
+
+def flag_column(values, name="x"):
+    """Beside a column of row numbers, so that no row repeats."""
+    return flag({"n": range(len(values)), name: values})

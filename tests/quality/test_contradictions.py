@@ -1,0 +1,69 @@
+import random
+
+import pytest
+from flagging import flag
+
+from assay.engine import BATCH_ROWS
+
+TOWNS = [
+    *("Ashford", "Bramley", "Carlton", "Dunmore", "Eastwick", "Fairham"),
+    *("Glenrock", "Holmbury", "Ironvale", "Kingsmere", "Larkhill", "Millbrook"),
+]
+REGIONS = ["Uplands", "Coast", "Valley", "Marsh"]
+
+
+def places(rows=600):
+    return {
+        "n": list(range(rows)),
+        "town": [TOWNS[n % 12] for n in range(rows)],
+        "region": [REGIONS[n % 4] for n in range(rows)],
+    }
+
+
+@pytest.mark.parametrize("rows", [600, BATCH_ROWS + 600])
+def test_a_town_in_the_wrong_region(rows):
+    table = places(rows)
+    table["region"][-12] = wrong = REGIONS[(rows + 1) % 4]
+    (cell,) = flag(table).cells
+    assert tuple(cell.values()) == (rows - 11, "region", wrong, "contradiction", REGIONS[rows % 4], False)
+
+
+def test_two_towns_of_one_name_are_no_fault():
+    table = places()
+    table["region"][:120:12] = ["Coast"] * 10
+    assert flag(table).cells == []
+
+
+def test_a_tendency_accuses_nobody():
+    r = random.Random(1)
+    days = [r.randrange(100) for _ in range(3000)]
+    status = ["closed" if day + r.randrange(8) < 50 else "open" for day in days]
+    assert flag({"n": range(3000), "day": days, "status": status}).cells == []
+
+
+def test_the_odd_one_of_three_columns_takes_the_blame():
+    table = places() | {"code": [f"T{n % 12:02}" for n in range(600)], "zip": [f"{n % 12:05}" for n in range(600)]}
+    table["code"][0] = "T05"
+    assert flag(table).kinds == {(1, "code"): "contradiction"}
+
+
+@pytest.mark.parametrize(("written", "fixed"), [("Ashfprd", "Ashford"), ("Ashfords", "Ashfords"), ("Zed", "Zed")])
+def test_a_slip_is_mended_where_a_dependency_confirms_it(written, fixed):
+    table = places() | {"code": [f"T{n % 12:02}" for n in range(600)]}
+    table["town"][0] = written
+    found = flag(table)
+    assert [cell["suggestion"] for cell in found.cells] == ["Ashford"]
+    assert found.fixed["town"][0].as_py() == fixed
+
+
+def test_reports_of_one_thing_are_judged_by_their_majority():
+    r = random.Random(2)
+    table = {"n": range(800), "thing": [f"item {n // 20}" for n in range(800)]}
+    wrong = set()
+    for name in ("length", "width", "depth"):
+        truth = r.sample(range(100, 900), 40)
+        table[name] = [truth[n // 20] for n in range(800)]
+        for n in (20 * thing + report for thing in range(40) for report in r.sample(range(20), 7)):
+            table[name][n] = r.choice([None, table[name][n] + r.randint(1, 9)])
+            wrong.add((n + 1, name))
+    assert set(flag(table).kinds) == wrong

@@ -1,0 +1,41 @@
+import pyarrow as pa
+from flagging import flag
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from assay.engine import Engine
+from assay.quality.fixes import fixed_batches
+
+CHANGE = st.tuples(st.sampled_from(["", "7", "42"]), st.booleans())
+CELL = st.sampled_from(["", " ", "N/A", "1", "-2.5", "1e300", "3 kg", "$4", "2024-01-05", "7:05", "Ã©", "ab ", "AB"])
+
+
+@given(st.dictionaries(st.tuples(st.integers(1, 12), st.sampled_from("ab")), CHANGE), *[st.integers(1, 13)] * 2)
+def test_only_safe_suggestions_are_applied_wherever_batches_end(changes, table_cut, cells_cut):
+    table = pa.table({"a": list("abcdefghijkl"), "b": pa.array(range(12), pa.int16())})
+    expected, listed = table.to_pydict(), []
+    for (row, column), (suggestion, safe) in sorted(changes.items()):
+        listed.append({"row": row, "column": column, "suggestion": suggestion, "safe": safe})
+        if safe:
+            expected[column][row - 1] = {"a": str, "b": int}[column](suggestion) if suggestion else None
+    schema = pa.schema({"row": pa.int64(), "column": pa.string(), "suggestion": pa.string(), "safe": pa.bool_()})
+    with Engine() as engine:
+        cells = engine.store(schema, pa.Table.from_pylist(listed, schema).to_batches(cells_cut))
+        fixed = pa.Table.from_batches(fixed_batches(engine.store(table.schema, table.to_batches(table_cut)), cells))
+    assert (fixed.schema, fixed.to_pydict()) == (table.schema, expected)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(CELL | st.text(max_size=6), CELL, st.integers(1, 40)), max_size=6))
+def test_any_table_gives_cells_in_order_that_the_findings_add_up_to(runs):
+    rows = [(a, b) for a, b, times in runs for _ in range(times)]
+    columns = {name: pa.array([row[at] for row in rows], pa.string()) for at, name in enumerate("ab")}
+    found = flag(columns)
+    places = [(cell["row"], cell["column"] or "") for cell in found.cells]
+    assert places == sorted(set(places))
+    assert sum(finding.count for finding in found.flags.findings) == len(places)
+    assert (found.flags.score == 100) == (not places)
+    safe = {(cell["row"], cell["column"]) for cell in found.cells if cell["safe"]}
+    for name, column in columns.items():
+        pairs = enumerate(zip(column.to_pylist(), found.fixed[name].to_pylist(), strict=True), 1)
+        assert {(row, name) for row, (old, new) in pairs if old != new} <= safe
