@@ -138,8 +138,8 @@ def _rule_result(rule: Rule, outcome: _Outcome, table_rows: int) -> RuleResult:
     for rows in _failing_rows(outcome.flags):
         failed += len(rows)
         first += as_numpy(rows[: ROWS_LISTED - len(first)]).tolist()
-    allowed, message = rule.allowed(checked), _unreadable_note(outcome.plan) if failed else None
-    return RuleResult(*about, failed <= allowed, failed, checked, allowed, first, message)
+    allowed = rule.allowed(checked)
+    return RuleResult(*about, failed <= allowed, failed, checked, allowed, first)
 
 
 def _unreadable_note(planned: Plan) -> str | None:

@@ -68,6 +68,7 @@ class Views:
         self._hints = hints_for(loaded, context)
         self._typings = dict(known or {})
         self._names = {name.strip().casefold(): name for name in self.table.names}
+        self._names |= {name: name for name in self.table.names}
         self._trials: dict[str, Trial | None] = {}
         self._asked: dict[tuple[str, Kind], Typing] = {}
         self._views: dict[tuple[str, object], View] = {}
@@ -75,7 +76,7 @@ class Views:
 
     def find(self, name: str) -> str | None:
         """Letter case does not tell columns apart, as in SQL."""
-        return name if name in self.table.names else self._names.get(name.strip().casefold())
+        return self._names.get(name) or self._names.get(name.strip().casefold())
 
     def resolve(self, name: str) -> str:
         if (found := self.find(name)) is None:
