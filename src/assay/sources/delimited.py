@@ -21,7 +21,7 @@ from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.quoting import LINE, Quoting, count_lines
 from assay.sources.rows import Row
-from assay.sources.text import utf8_chunks
+from assay.sources.text import utf8_chunks, whole_lines
 from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
 
 _HEAD_LINES, _HEAD_BYTES, _FEWEST_HEAD_LINES = 200, 256 << 10, 25
@@ -34,17 +34,17 @@ def find(path: Path, context: ReadContext) -> list[Found]:
 
 def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     options = context.options
-    chunks = _whole_lines(utf8_chunks(path, context, log), path.name)
+    chunks = whole_lines(utf8_chunks(path, context, log), path.name)
     start = next(chunks, b"")
     line_ends = _first_line_ends(start, above=options.header_row or 0)
     text = start[: line_ends[-1]].decode()
     if len(_CONTROL_CHARACTER.findall(text)) > 2 + len(text) // 50:
         raise AssayError(f"{path.name} is not a table: it holds binary data, not text.")
-    head = read_head(text, options.delimiter, options.header_row)
+    head = read_head(text, options)
     if not text.strip(" ,;\t\r\n") or not (head.rows or options.header_row):
         raise AssayError(f"{path.name} is not a table: it is empty.")
     limits.check_columns(path.name, head.width)
-    header = find_header(head.rows, options.header_row)
+    header = find_header(head.rows, options.header_row, exact=options.exact_layout)
     if header is None:
         raise AssayError(f"{path.name} has no row that starts on line {options.header_row}. Check --header-row.")
     limits.check_columns(path.name, len(header.names))
@@ -53,21 +53,6 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
     return grid.stream_of(path.name, header, _Parser(head.dialect, header).blocks(body, path.name, context), log)
-
-
-def _whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
-    rest = b""
-    for chunk in chunks:
-        chunk = rest + chunk
-        # A final CR may be the first half of a CRLF.
-        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        rest = chunk[end:]
-        if len(rest) > limits.MAX_LINE_BYTES:
-            raise AssayError(f"{name} has a line of more than {limits.MAX_LINE_BYTES >> 20} MiB, which is the limit.")
-        if end:
-            yield chunk[:end]
-    if rest:
-        yield rest + b"\n"
 
 
 def _first_line_ends(text: bytes, *, above: int) -> list[int]:
@@ -117,7 +102,7 @@ class _Parser:
         lines = count_lines(text)
         rows, misfits = self._split(text)
         if rows.num_rows + len(misfits) == lines and self._quoting.last_line_is_closed(text):
-            return _Parsed(self._block(rows, misfits, np.arange(lines), []), lines, b"")
+            return _Parsed(self._block(text, rows, misfits, np.arange(lines), []), lines, b"")
 
         mended, strays, unfinished = self._quoting.without_strays(text, is_last=is_last)
         if strays or unfinished:
@@ -126,7 +111,8 @@ class _Parser:
         heights[_is_row(len(heights), misfits)] += sum(map(_line_breaks, rows.columns))
         for misfit in misfits:
             heights[misfit.number - 1] += count_lines(misfit.text.encode())
-        return _Parsed(self._block(rows, misfits, heights.cumsum() - heights, strays), int(heights.sum()), unfinished)
+        block = self._block(mended, rows, misfits, heights.cumsum() - heights, strays)
+        return _Parsed(block, int(heights.sum()), unfinished)
 
     def _split(self, text: bytes) -> tuple[pa.RecordBatch, list[pa.csv.InvalidRow]]:
         misfits: list[pa.csv.InvalidRow] = []
@@ -142,7 +128,8 @@ class _Parser:
                 pa.csv.ReadOptions(column_names=self._schema.names, use_threads=False, block_size=len(text) + 1),
                 pa.csv.ParseOptions(
                     delimiter=self._dialect.delimiter,
-                    escape_char="\\" if self._dialect.backslash_escapes else False,
+                    quote_char=self._dialect.quote or False,
+                    escape_char=self._dialect.escape or False,
                     newlines_in_values=False,  # only says how to cut the text into blocks, and there is just one
                     ignore_empty_lines=False,
                     invalid_row_handler=set_aside,
@@ -160,10 +147,12 @@ class _Parser:
         )
         return batches[0] if batches else pa.RecordBatch.from_pylist([], self._schema), misfits
 
-    def _block(self, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints, strays: list[int]) -> Block:
+    def _block(
+        self, text: bytes, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints, strays: list[int]
+    ) -> Block:
         """`lines` has the first line of each row and misfit. The lines in `strays` were emptied for parsing."""
         odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self._dialect)[0].cells) for row in misfits]
-        block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self._header)
+        block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self._header, text)
         if not strays:
             return block
         odd = sorted([*block.misfits, *(Row(line, ['"', '"']) for line in strays)], key=lambda row: row.line)

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from assay.sources import limits
+from assay.sources.model import ReadOptions
 from assay.sources.rows import Row, kind_of, usual_width
 
 DELIMITERS = ("\t", ";", "|", ",")
@@ -18,8 +19,9 @@ _LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str
-    backslash_escapes: bool = False
-    """A quote inside quotes is written `\\"`, as MySQL does."""
+    quote: str = '"'
+    escape: str = ""
+    """Makes the next character plain text, as MySQL's backslash does. Like `quote`, it may be empty."""
     padded: bool = False
     """A space follows each delimiter."""
 
@@ -32,32 +34,41 @@ class Head:
     width: int
 
 
-def read_head(text: str, delimiter: str | None, header_row: int | None) -> Head:
+def read_head(text: str, options: ReadOptions) -> Head:
     """Tries each delimiter, and keeps the one that gives the most regular rows and the cleanest cells."""
     hint = _DELIMITER_HINT.match(text)
-    given = delimiter or (hint and hint[1])
-    first_line = header_row or (2 if hint else 1)
+    given, quote = options.delimiter or (hint and hint[1]), options.quote
+    first_line = options.header_row or (2 if hint else 1)
+    likely_escapes = ["", "\\"] if quote and "\\" + quote in text else [""]
+    escapes = likely_escapes if options.escape is None else [options.escape]
     heads = [
-        _head(text, Dialect(candidate, backslash_escapes), first_line)
+        _head(text, Dialect(candidate, quote, escape), first_line)
         for candidate in ([given] if given else [candidate for candidate in DELIMITERS if candidate in text])
-        for backslash_escapes in ([False, True] if '\\"' in text else [False])
+        for escape in escapes
     ]
     best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
     if best is None and re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # as R writes a table
-        return _head(text, Dialect(" "), first_line)
+        return _head(text, Dialect(" ", quote, escapes[0]), first_line)
     if best is None:
-        return _head(text, Dialect(NO_DELIMITER), first_line)
+        return _head(text, Dialect(NO_DELIMITER, quote, escapes[0]), first_line)
+    if options.exact_layout or quote != '"':
+        return best
     unquoted = re.sub(r'"[^"]*"', "", "".join(_lines(text)[best.rows[0].line - 1 :])) if best.rows else ""
     gaps = re.findall(re.escape(best.dialect.delimiter) + r"([^\r\n]?)", unquoted)
     if gaps and best.dialect.delimiter != " " and gaps.count(" ") > 0.95 * (len(gaps) - gaps.count("")) > 0:
-        return _head(text, Dialect(best.dialect.delimiter, best.dialect.backslash_escapes, padded=True), first_line)
+        return _head(text, replace(best.dialect, padded=True), first_line)
     return best
 
 
 def split_fields(text: str, dialect: Dialect) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
-    escape = "\\" if dialect.backslash_escapes else None
-    reader = csv.reader(_lines(text), delimiter=dialect.delimiter, escapechar=escape, skipinitialspace=True)
+    reader = csv.reader(
+        _lines(text),
+        delimiter=dialect.delimiter,
+        quotechar=dialect.quote or None,
+        escapechar=dialect.escape or None,
+        skipinitialspace=True,
+    )
     rows, line = [], 1
     for cells in reader:
         rows.append(Row(line, [cell.strip() for cell in cells], height=reader.line_num + 1 - line))

@@ -41,13 +41,15 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
 
 
 def _could_be_note(row: Row, width: int) -> bool:
+    if not row.filled:
+        return False
     if len(row.filled) == 1:
         return width > 1 or bool(NOTE.match(row.filled[0]))
     return (len(row.cells) != width or 2 * len(row.filled) <= width) and bool(NOTE.match(row.filled[0]))
 
 
 def is_labelled_total(row: Row) -> bool:
-    return bool(_TOTAL.fullmatch(row.filled[0])) and any(kind_of(cell) == "number" for cell in row.filled)
+    return any(kind_of(cell) == "number" for cell in row.filled) and bool(_TOTAL.fullmatch(row.filled[0]))
 
 
 def _is_total(row: Row, above: Sequence[Row], is_typed: bool) -> bool:

@@ -46,13 +46,20 @@ def text_schema(header: Header) -> pa.Schema:
     return pa.schema([(name, pa.string()) for name in unique_names(" ".join(name.split()) for name in header.names)])
 
 
-def make_block(rows: pa.RecordBatch, lines: Ints, misfits: Sequence[Row], header: Header) -> Block:
-    """Sets aside empty rows, and the repeats of the header that joining files leaves behind."""
+def make_block(
+    rows: pa.RecordBatch, lines: Ints, misfits: Sequence[Row], header: Header, text: bytes | None = None
+) -> Block:
+    """Sets aside empty rows, and the repeats of the header that joining files leaves behind.
+
+    `text` is what a CSV file's `lines` count in. It tells a row of empty cells from an empty line.
+    """
     # With one column, a null is an empty line, and `""` is a row whose cell is missing.
     idle = as_numpy(rows[0].is_null()) if rows.num_columns == 1 else _rows_equal_to(rows, [""] * rows.num_columns)
     if header.is_unmistakable and rows.num_columns > 1:
         idle |= _rows_equal_to(rows, header.names)
-    drawn = {row.line for row in misfits if not row.filled or row.is_ruler}
+    if header.is_exact and text and idle.any():
+        idle = idle & (np.fromiter(map(len, text.splitlines()), np.int64)[lines] == 0)
+    drawn = {row.line for row in misfits if not row.filled or (row.is_ruler and not header.is_exact)}
     skipped = np.concatenate([lines[idle], np.array(sorted(drawn), np.int64)])
     if idle.any():
         rows, lines = rows.filter(pa.array(~idle)), lines[~idle]
@@ -74,8 +81,12 @@ def stream_of(name: str, header: Header, blocks: Iterable[Block], log: ReadLog) 
     log.reading.header_line = header.line
     log.skipped.add(line for line in range(1, header.first_body_line) if line not in header.lines)
     log.notes += header.notes
-    log.unnamed = [name for name, given in zip(schema.names, header.names, strict=True) if not given]
-    return Stream(schema, _refusing_all_misfits(name, header, _body(blocks, log), log))
+    if header.is_exact:
+        batches: Iterable[pa.RecordBatch] = (_logged(block, log) for block in blocks)
+    else:
+        log.unnamed = [name for name, given in zip(schema.names, header.names, strict=True) if not given]
+        batches = _body(blocks, log)
+    return Stream(schema, _refusing_all_misfits(name, header, batches, log))
 
 
 def _refusing_all_misfits(

@@ -22,14 +22,21 @@ class Header:
     notes: list[str] = field(default_factory=list)
     is_unmistakable: bool = False
     """It has words where the rows have numbers or dates, so a row that equals it is no data."""
+    is_exact: bool = False
+    """The user has laid the table out, so every line under it that is not empty is a row."""
 
     @property
     def line(self) -> int | None:
         return self.lines[0] if self.lines else None
 
 
-def find_header(rows: Sequence[Row], header_row: int | None) -> Header | None:
+def find_header(rows: Sequence[Row], header_row: int | None, *, exact: bool) -> Header | None:
     """`rows` are the first rows that are not empty. None means that the row the user named is not among them."""
+    if exact and not header_row:
+        return Header([""] * usual_width(rows), range(0), 1, is_exact=True)
+    if exact:
+        named = (row for row in rows if row.line == header_row)
+        return next((Header(row.cells, row.lines, row.lines.stop, is_exact=True) for row in named), None)
     if header_row:
         index = next((index for index, row in enumerate(rows) if row.line == header_row), None)
         return None if index is None else _header_at(rows[index:])

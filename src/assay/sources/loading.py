@@ -55,7 +55,7 @@ def load(found: Found, context: ReadContext, check_schema: Callable[[pa.Schema],
     if check_schema:
         check_schema(rows.schema)
     table = context.engine.store(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
-    return Loaded(found.name, found.location, table, log, context.options.sample)
+    return Loaded(found.name, found.location, table, log, log.sample or context.options.sample)
 
 
 def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Table:

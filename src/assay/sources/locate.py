@@ -38,6 +38,8 @@ _NO_TABLES = {
 
 
 def find_tables(source: object, context: ReadContext) -> list[Found]:
+    if isinstance(source, Found):
+        return [source]
     if not isinstance(source, str | os.PathLike):
         return _find_with("frames", source, context)
     text = os.fspath(source)

@@ -26,9 +26,15 @@ class ReadOptions:
 
     tables: tuple[str, ...] = ()
     delimiter: str | None = None
+    quote: str = '"'
+    """Empty if cells are never quoted."""
+    escape: str | None = None
+    """Empty if there is none."""
     encoding: str | None = None
     header_row: int | None = None
     """The header's line or sheet row, from 1. Zero says that there is no header."""
+    exact_layout: bool = False
+    """Nothing is taken for a title, footer, margin or padding. It needs `header_row`."""
     day_first: bool | None = None
     decimal_comma: bool | None = None
     sample: Sample | None = None
@@ -70,6 +76,8 @@ class ReadLog:
     """Whole sentences for people. They quote no cell, since reports may have to leave values out."""
     unnamed: list[str] = field(default_factory=list)
     """Columns that the file gave no name. Those that hold no values either are margins, and are dropped."""
+    sample: Sample | None = None
+    """Set by a reader whose rows are a sample already."""
 
 
 @dataclass(frozen=True)

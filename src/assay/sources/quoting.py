@@ -29,12 +29,13 @@ def count_lines(text: bytes) -> int:
 class Quoting:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        delimiter = re.escape(dialect.delimiter)
-        slash, escaped = (r"\\", r"|\\[\s\S]") if dialect.backslash_escapes else ("", "")
-        opened = rf'"(?:[^"{slash}]++|""{escaped})*+'
-        opened_on_one_line = rf'"(?:[^"{slash}\r\n]++|""{escaped})*+'
+        delimiter, slash = re.escape(dialect.delimiter), re.escape(dialect.escape)
+        quote = re.escape(dialect.quote) or r"\xff"  # which UTF-8 never holds
+        escaped = slash and rf"|{slash}[\s\S]"
+        opened = rf"{quote}(?:[^{quote}{slash}]++|{quote}{quote}{escaped})*+"
+        opened_on_one_line = rf"{quote}(?:[^{quote}{slash}\r\n]++|{quote}{quote}{escaped})*+"
         bare = rf"(?:[^{delimiter}{slash}\r\n]++{escaped})*+"
-        field = rf'(?>{opened}" *+(?=[{delimiter}\r\n])|{opened_on_one_line}"{bare}|(?!"){bare})'
+        field = rf"(?>{opened}{quote} *+(?=[{delimiter}\r\n])|{opened_on_one_line}{quote}{bare}|(?!{quote}){bare})"
         if dialect.delimiter == " ":
             field = field.replace(" *+", "")
         self._rows = re.compile(rf"(?:{field}(?:{delimiter}{field})*+(?:\r\n|\r|\n))*+".encode())

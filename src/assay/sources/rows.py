@@ -13,7 +13,7 @@ Kind = Literal["number", "year", "date", "code", "text"]
 
 ROWS_COMPARED = 20
 NOTE = re.compile(
-    r"[*†‡©]|# |```|\(?\d+ (rows?|records?)\b|[^:]{2,30}:( |$)"
+    r"[*†‡©]|#( |$)|```|\(?\d+ (rows?|records?)\b|[^:]{2,30}:( |$)"
     r"|(sources?|notes?|copyright|generated|exported|end of)\b",
     re.IGNORECASE,
 )

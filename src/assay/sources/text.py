@@ -5,11 +5,12 @@ import contextlib
 import io
 import lzma
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.errors import AssayError
 from assay.sources import limits
@@ -31,7 +32,7 @@ def compression_of(start: bytes) -> str | None:
 
 def utf8_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
     """The file's text, without a byte order mark. Chunks are never empty, and most end at the end of a line."""
-    encoding = context.options.encoding and _codec_name(context.options.encoding)
+    encoding = context.options.encoding and codec_name(context.options.encoding)
     log.reading.encoding = encoding or "utf-8"
     decoder = None
     for number, raw in enumerate(_unpacked_chunks(path, context, log)):
@@ -57,7 +58,30 @@ def utf8_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[byte
         raise _encoding_error(path, f"it ends in the middle of a {encoding} character, so it may be cut short")
 
 
-def _codec_name(encoding: str) -> str:
+def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        chunk = rest + chunk
+        # A final CR may be the first half of a CRLF.
+        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+        rest = chunk[end:]
+        if len(rest) > limits.MAX_LINE_BYTES:
+            raise AssayError(f"{name} has a line of more than {limits.MAX_LINE_BYTES >> 20} MiB, which is the limit.")
+        if end:
+            yield chunk[:end]
+    if rest:
+        yield rest + b"\n"
+
+
+def text_lines(path: Path, context: ReadContext, log: ReadLog) -> Iterator[pa.Array]:
+    """The file's lines without their ends, a chunk at a time."""
+    for chunk in whole_lines(utf8_chunks(path, context, log), path.name):
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        yield pc.split_pattern(pa.array([chunk], pa.binary()), b"\n").flatten()[:-1].cast(pa.string())
+
+
+def codec_name(encoding: str) -> str:
     try:
         "".encode(encoding)
     except LookupError:

@@ -127,7 +127,7 @@ def _read(
     header_row = context.options.header_row
     rows = (Row(line, [cell.strip() for cell in row]) for line, row in enumerate(zip(*columns, strict=True), 1))
     head = list(itertools.islice((row for row in rows if row.filled and row.line >= (header_row or 0)), _HEAD_ROWS))
-    header = find_header(head, header_row) if head else None
+    header = find_header(head, header_row, exact=context.options.exact_layout) if head else None
     if header is None:
         missing = f"nothing in row {header_row}. Check --header-row" if header_row else "only blank cells"
         raise AssayError(f"Sheet {sheet!r} of {path.name} has {missing}.")

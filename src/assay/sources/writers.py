@@ -1,5 +1,8 @@
 """Writes rows to a file, in the format that its name asks for. Text is written exactly as it is."""
 
+import codecs
+import functools
+import itertools
 import json
 import re
 from collections.abc import Iterable
@@ -18,7 +21,8 @@ from assay.values.buffers import from_numpy, holds, text_buffers
 from assay.values.counted import as_text
 from assay.values.types import stored_type
 
-FORMATS = (".csv", ".tsv", ".csv.gz", ".csv.zst", ".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
+OTHER_THAN_CSV = (".xlsx", ".parquet", ".jsonl", ".ndjson", ".json")
+FORMATS = (".csv", ".tsv", ".csv.gz", ".csv.zst", *OTHER_THAN_CSV)
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _SHORT_NUMBER = re.compile(r"-?(\d{1,15}|(?=.*\.)[\d.]{1,16})(e[-+]\d+)?")
 
@@ -29,6 +33,12 @@ class CsvStyle:
     byte_order_mark: bool = False
     for_people: bool = False
     """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    quote: str = '"'
+    escape: str = ""
+    """Without one, a quote inside quotes is doubled."""
+    quote_all: bool = False
+    header: bool = True
+    encoding: str = "utf-8"
 
     @classmethod
     def like(cls, reading: Reading) -> "CsvStyle":
@@ -52,33 +62,50 @@ def write_rows(path: Path, rows: Stream, engine: Engine, style: CsvStyle | None 
 
 def _write_csv(path: Path, rows: Stream, engine: Engine, style: CsvStyle) -> None:
     def lines(columns: Iterable[pa.Array]) -> pa.Array:
-        fields = [_csv_fields(as_text(column).fill_null(""), style) for column in columns]
+        fields = [_csv_fields(as_text(column), style) for column in columns]
         if len(fields) == 1:  # an empty line would not be read as a row
-            fields[0] = pc.if_else(pc.equal(fields[0], ""), '""', fields[0])
+            fields[0] = pc.if_else(pc.equal(fields[0], ""), 2 * style.quote, fields[0])
         fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "")
         return pc.binary_join_element_wise(*fields, style.delimiter)
 
+    header = [lines(pa.array([name]) for name in rows.schema.names)] if style.header else []
+    encoder = codecs.getincrementalencoder(style.encoding)()
     with pa.output_stream(path) as file:
         file.write("\ufeff".encode() if style.byte_order_mark else b"")
-        file.write(text_buffers(lines(pa.array([name]) for name in rows.schema.names))[1])
-        for text in engine.map(lambda batch: lines(batch.columns), rows.batches):
-            file.write(text_buffers(text)[1])
+        for text in itertools.chain(header, engine.map(lambda batch: lines(batch.columns), rows.batches)):
+            data = text_buffers(text)[1]
+            try:
+                file.write(data if style.encoding == "utf-8" else encoder.encode(data.tobytes().decode()))
+            except UnicodeEncodeError as error:
+                code = ord(error.object[error.start])
+                raise AssayError(f"{style.encoding} has no character U+{code:04X}. Write utf-8 instead.") from None
 
 
-def _csv_fields(text: pa.Array, style: CsvStyle) -> pa.Array:
+def _csv_fields(cells: pa.Array, style: CsvStyle) -> pa.Array:
+    text = cells.fill_null("")
     if style.for_people:
         is_formula = pc.match_substring_regex(text, r"^\s*[-+=@]|^[\t\r]")
         is_number = pc.match_substring_regex(text, r"^[-+]?[\d.,]*([eE][-+]?\d+)?%?$")
         text = pc.if_else(pc.and_not(is_formula, is_number), pc.binary_join_element_wise("'", text, ""), text)
+    if style.quote_all:
+        return pc.if_else(cells.is_valid(), _protected(text, style), "")
     offsets, data = text_buffers(text)
-    special = np.flatnonzero((data == ord(style.delimiter)) | (data == ord('"')) | (data == 10) | (data == 13))
+    marks = f"{style.delimiter}{style.quote}{style.escape}\n\r".encode()
+    special = np.flatnonzero(functools.reduce(np.logical_or, (data == mark for mark in marks)))
     if not len(special):
         return text
     needs_quotes = np.zeros(len(text), bool)
     needs_quotes[np.searchsorted(offsets, special, side="right") - 1] = True
     mask = from_numpy(needs_quotes)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text.filter(mask), '"', '""'), '"', "")
-    return pc.replace_with_mask(text, mask, quoted)
+    return pc.replace_with_mask(text, mask, _protected(text.filter(mask), style))
+
+
+def _protected(text: pa.Array, style: CsvStyle) -> pa.Array:
+    if not style.quote and not style.escape:
+        raise AssayError("A cell holds the delimiter or a line break, and so needs a `quote` or an `escape`.")
+    for mark in style.escape + (style.quote or f"{style.delimiter}\n\r"):
+        text = pc.replace_substring(text, mark, (style.escape or style.quote) + mark)
+    return pc.binary_join_element_wise(style.quote, text, style.quote, "")
 
 
 def _write_json(path: Path, rows: Stream, engine: Engine, *, as_array: bool) -> None:

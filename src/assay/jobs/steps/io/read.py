@@ -1,4 +1,5 @@
 import dataclasses
+import string
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,26 +12,26 @@ from assay.engine import Table
 from assay.jobs.flow import Flow
 from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
-from assay.sources import Found, Loaded, ReadContext, find_one, open_rows, refuse_malformed
+from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_one, open_rows, refuse_malformed
+from assay.sources.dialect import DELIMITERS
 from assay.sources.model import ReadLog, Stream
+from assay.sources.names import unique_names
 from assay.values.buffers import from_numpy
 
 
-class Read(Step):
-    """Reads one table of any SOURCE. What is left out is detected, as by `assay profile`."""
+class Reader(Step):
+    """What the steps that start a flow share."""
 
     source: str
     """A file, folder, pattern or database URL."""
-    table: str | None = None
-    """The table or sheet, where the source has several."""
+    names: Names | None = None
+    """A name for each column, in place of the source's own."""
     columns: Names | None = None
     """Only these columns, in this order."""
     row_number: str | None = None
     """Adds a column of this name that counts the rows from 1."""
     max_malformed: pydantic.NonNegativeInt = 0
     """How many malformed rows a job that writes rows may leave out."""
-    delimiter: str | None = None
-    """One character, or `tab`."""
     encoding: str | None = None
     """Such as `cp1251`."""
     header_row: pydantic.PositiveInt | None = None
@@ -41,20 +42,19 @@ class Read(Step):
     """How later steps read 01/02/2024."""
     decimal_comma: bool | None = None
     """How later steps read 1,234."""
-    sample: str | None = None
-    """As `--sample`."""
-    seed: pydantic.NonNegativeInt | None = None
-    """For a random sample."""
 
-    def find(self, wiring: Wiring) -> tuple[Found, ReadContext]:
-        context = dataclasses.replace(wiring.run.context, options=read_options(self.model_dump()))  # type: ignore[arg-type]
-        return find_one(wiring.run.host.source(self.source), context), context
+    def options(self) -> ReadOptions:
+        return read_options(self.model_dump())  # type: ignore[arg-type]
+
+    def find(self, wiring: Wiring, context: ReadContext) -> Found:
+        raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
         if self.from_ is not None:
             raise MistakeError("A step that reads a source takes no `from`.", "from")
         run, log = wiring.run, ReadLog()
-        found, context = self.find(wiring)
+        context = dataclasses.replace(run.context, options=self.options())
+        found = self.find(wiring, context)
         rows = open_rows(found, context, log)
         run.inputs.append(found.location)
         run.logs.append(log)
@@ -80,10 +80,63 @@ class Read(Step):
 
         origin = Loaded(found.name, found.location, context.engine.store(rows.schema, ()), log, context.options.sample)
         flow = Flow(context, origin, rows.schema, produce, ())
+        if self.names:
+            given = new_names(self.names, len(flow.names))
+            flow = flow.map(lambda batch: batch.rename_columns(given))
         if self.columns:
             names = list(dict.fromkeys(flow.columns(self.columns)))
             flow = flow.map(lambda batch: batch.select(names))
         return {MAIN: _numbered(flow, self.row_number) if self.row_number else flow}
+
+
+class Read(Reader):
+    """Reads one table of any SOURCE. What is left out is detected, as by `assay profile`."""
+
+    table: str | None = None
+    """The table or sheet, where the source has several."""
+    delimiter: str | None = None
+    """One character, or `tab`."""
+    quote: str = '"'
+    """The character around a cell, or `none`."""
+    escape: str | None = None
+    """The character that makes the next one plain text, or `none`."""
+    exact_layout: bool = False
+    """Looks for no titles, footers, margins or repeated headers. The header is on `header_row`, or else on line 1, and
+    every later line that is not empty is a row."""
+    sample: str | None = None
+    """As `--sample`."""
+    seed: pydantic.NonNegativeInt | None = None
+    """For a random sample."""
+
+    def options(self) -> ReadOptions:
+        options = super().options()
+        quote, escape = quote_and_escape(self.quote, self.escape or "none", options.delimiter)
+        return dataclasses.replace(
+            options,
+            quote=quote,
+            escape=None if self.escape is None else escape,
+            exact_layout=self.exact_layout,
+            header_row=1 if self.exact_layout and options.header_row is None else options.header_row,
+        )
+
+    def find(self, wiring: Wiring, context: ReadContext) -> Found:
+        return find_one(wiring.run.host.source(self.source), context)
+
+
+def quote_and_escape(quote: str, escape: str, delimiter: str | None) -> tuple[str, str]:
+    """Empty for `none`. A quote that escapes itself is simply doubled, so that is no escape either."""
+    for option, text in (("quote", quote), ("escape", escape)):
+        if text != "none" and (len(text) != 1 or text not in string.punctuation or text in (delimiter or DELIMITERS)):
+            raise MistakeError(f"{option!r} takes one ASCII symbol other than the delimiter, or the word none.", option)
+    return "" if quote == "none" else quote, "" if escape in ("none", quote) else escape
+
+
+def new_names(names: list[str], columns: int) -> list[str]:
+    if len(names) != columns:
+        raise MistakeError(f"'names' has {len(names)} names, but there are {columns} columns.", "names")
+    if unique_names(names) != names:
+        raise MistakeError("Each of 'names' must be filled in, and differ from the others.", "names")
+    return names
 
 
 def _numbered(rows: Flow, name: str) -> Flow:

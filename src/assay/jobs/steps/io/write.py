@@ -1,5 +1,4 @@
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import pyarrow as pa
 
@@ -8,11 +7,15 @@ from assay.documents import MistakeError
 from assay.jobs.flow import Flow
 from assay.jobs.host import is_url
 from assay.jobs.step import Names, Sink
+from assay.jobs.steps.io.read import new_names, quote_and_escape
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources.model import Stream
-from assay.sources.writers import FORMATS, CsvStyle, write_rows
+from assay.sources.text import codec_name
+from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
+
+_CSV_OPTIONS = ("delimiter", "quote", "escape", "quote_all", "header", "encoding")
 
 
 class Write(Sink):
@@ -22,17 +25,51 @@ class Write(Sink):
     """Ends in .csv, .tsv, .csv.gz, .csv.zst, .xlsx, .parquet, .jsonl or .json."""
     columns: Names | None = None
     """Only these columns, in this order."""
+    names: Names | None = None
+    """A name for each of them, in place of its own."""
+    overwrite: bool = True
+    """False refuses to replace a file."""
     delimiter: str | None = None
-    """For CSV. Without it, a .csv file has commas, or semicolons if its source had."""
+    """For CSV. Without it, a .csv file has commas, or semicolons if its source had. With it, `to` may have any other
+    ending too."""
+    quote: str = '"'
+    """For CSV: the character around a cell, or `none`."""
+    escape: str = "none"
+    """For CSV: the character before a quote inside a cell. With `none`, the quote is doubled."""
+    quote_all: bool = False
+    """For CSV: quotes every cell that is not null, and not only those that need it."""
+    header: bool = True
+    """For CSV: false leaves the column names out."""
+    encoding: str | None = None
+    """For CSV. Without it, UTF-8. A character that the encoding lacks is an error."""
 
     def style(self, rows: Flow) -> CsvStyle:
-        style = CsvStyle.like(rows.origin.log.reading)
-        return replace(style, delimiter=parse_delimiter(self.delimiter) or style.delimiter)
+        given = [name for name in _CSV_OPTIONS if name in self.model_fields_set]
+        if given and self.to.lower().endswith(OTHER_THAN_CSV):
+            raise MistakeError(f"{given[0]!r} is only for CSV files.", given[0])
+        like = CsvStyle.like(rows.origin.log.reading)
+        delimiter = parse_delimiter(self.delimiter) or like.delimiter
+        quote, escape = quote_and_escape(self.quote, self.escape, delimiter)
+        if self.quote_all and not quote:
+            raise MistakeError("'quote_all' needs a quote.", "quote_all")
+        return CsvStyle(
+            delimiter,
+            byte_order_mark=like.byte_order_mark and not self.encoding,
+            quote=quote,
+            escape=escape,
+            quote_all=self.quote_all,
+            header=self.header,
+            encoding=codec_name(self.encoding or "utf-8"),
+        )
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         if is_url(self.to):
             raise MistakeError("To write to a database, use the step write-table.", "to")
-        path, names, style = wiring.output(self.to, FORMATS), rows.columns(self.columns), self.style(rows)
+        path = wiring.output(self.to, (*FORMATS, "") if self.delimiter else FORMATS)
+        if not self.overwrite and path.exists():
+            raise MistakeError(f"{path} exists already. Remove it, or allow overwriting it.", "overwrite")
+        columns, style = rows.columns(self.columns), self.style(rows)
+        names = new_names(self.names, len(columns)) if self.names else columns
         wiring.run.writes_rows = True
         written = 0
 
@@ -40,10 +77,10 @@ class Write(Sink):
             nonlocal written
             for batch in rows.batches():
                 written += len(batch)
-                yield batch.select(names)
+                yield batch.select(columns).rename_columns(names)
 
         def write() -> StepResult:
-            schema = pa.schema([rows.schema.field(name) for name in names])
+            schema = pa.schema([(new, rows.schema.field(old).type) for old, new in zip(columns, names, strict=True)])
             write_rows(wiring.aside(path), Stream(schema, batches()), rows.engine, style)
             return self.result(f"{counted(written, 'row')} for {self.to}", rows=written)
 

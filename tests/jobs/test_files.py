@@ -1,0 +1,108 @@
+import csv
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from assay import AssayError
+from assay.sources import text
+
+OUT = {"use": "write", "to": "out.parquet"}
+EXACT = {"exact_layout": True, "delimiter": ","}
+FIXED = {"use": "read-fixed-width", "widths": [3, 2]}
+
+
+def read(jobs, content, options):
+    (jobs.folder / "in.txt").write_bytes(content.encode(options.get("encoding", "utf-8")))
+    jobs.run({"use": "read", "source": "in.txt", **options}, OUT)
+    return jobs.written()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("a,b\n'x,''\ny',\"\n", {"quote": "'"}, {"a": ["x,'\ny"], "b": ['"']}),
+        ('a,b\n"x,y\nz,"\n', {"quote": "none"}, {"a": ['"x', "z"], "b": ["y", '"']}),
+        ('a,b\n"x^"",y^,^^\n', {"escape": "^"}, {"a": ['x"'], "b": ["y,^"]}),
+        ('a,b\n"C:\\",y\n', {"escape": "none"}, {"a": ["C:\\"], "b": ["y"]}),
+        ('a,b\n"x""",y\n', {"escape": '"'}, {"a": ['x"'], "b": ["y"]}),
+        ("a,b\n1,2\n", {"names": ["x", "y"], "columns": "y"}, {"y": ["2"]}),
+        ("1,2\n3,4\n", {"names": ["x", "y"], "header": False}, {"x": ["1", "3"], "y": ["2", "4"]}),
+        ("1,2\n3,4\n", EXACT, {"1": ["3"], "2": ["4"]}),
+        ("n,v\n1, 2\n\n,\nn,v\nTotal,2\n", EXACT, {"n": ["1", "", "n", "Total"], "v": [" 2", "", "v", "2"]}),
+        ('n,v\r\n"1\r\n",2\r\n\r\n,\r\n', EXACT, {"n": ["1\r\n", ""], "v": ["2", ""]}),
+        ("title\nn,\n1,\n", {**EXACT, "header_row": 2}, {"n": ["1"], "column_2": [""]}),
+        ("A title,\n1,2\n", {**EXACT, "header": False}, {"column_1": ["A title", "1"], "column_2": ["", "2"]}),
+        ("id n\r\né😀 1 \r\n\r\n0072 ", FIXED, {"id": ["é😀", "007"], "n": ["1", "2"]}),
+        ("é  1 \n", {**FIXED, "header": False, "names": ["a", "b"], "trim": False}, {"a": ["é  "], "b": ["1 "]}),
+        ("x\na b c\nя 2 3\n4\n", {**FIXED, "widths": 2, "header_row": 2, "short_lines": True, "encoding": "cp1251"},
+         {"a": ["я", "4"], "b": ["2", ""], "c": ["3", ""]}),
+        ("id n", FIXED, {"id": [], "n": []}),
+    ],
+)  # fmt: skip
+def test_reading(jobs, content, options, expected):
+    assert read(jobs, content, options) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        ("a,b\n1,2\n", {"names": ["x"]}, "1 names, but there are 2"),
+        ("a,b\n1,2\n", {"names": ["x", "X"]}, "differ"),
+        ("a,b\n1,2\n", {"quote": ","}, "other than the delimiter"),
+        ("a,b\n1,2\nSource: us\n", EXACT, "on line 3"),
+        ("id n \n" + "123 4\n" * 50 + "123\n123 4\n123 45\n", {**FIXED, "max_malformed": 1}, "lines 52, 54"),
+        ("id n\n1234\n", {**FIXED, "max_malformed": 1}, "5 characters"),
+        ("id n  more\n", FIXED, "add up to 5"),
+        ("", FIXED, "no line 1"),
+    ],
+)
+def test_what_cannot_be_read_is_named(jobs, monkeypatch, content, options, words):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 40)
+    with pytest.raises(AssayError, match=words):
+        read(jobs, content, options)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"quote_all": True, "escape": "\\"}, b'"a","b"\n"\xc3\xa9\\"",\n'),
+        ({"header": False, "encoding": "cp1252", "quote": "'"}, b'\xe9",\n'),
+        ({"names": ["x", "y"], "encoding": "utf-16"}, 'x,y\n"é""",\n'.encode("utf-16")),
+    ],
+)
+def test_writing(jobs, options, expected):
+    jobs.run(jobs.source({"a": ['é"'], "b": [None]}), {"use": "write", "to": "out.txt", "delimiter": ",", **options})
+    assert (jobs.folder / "out.txt").read_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"overwrite": False}, "exists already"),
+        ({"encoding": "ascii"}, r"U\+00E9"),
+        ({"quote": "none"}, "needs a `quote`"),
+        ({"to": "out.xlsx", "header": False}, "only for CSV"),
+    ],
+)
+def test_what_cannot_be_written_is_named(jobs, options, words):
+    (jobs.folder / "out.csv").write_text("precious")
+    with pytest.raises(AssayError, match=words):
+        jobs.run(jobs.source({"a": ["é,"]}), {"use": "write", "to": "out.csv", **options})
+    assert (jobs.folder / "out.csv").read_text() == "precious"
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.lists(st.text("a ,\"'\\\n", max_size=4), min_size=2, max_size=2), max_size=5),
+    st.sampled_from([("'", None), ('"', "\\"), (None, "\\")]),
+    st.booleans(),
+)
+def test_any_quoting_comes_back_the_same(jobs, rows, marks, quote_all):
+    (quote, escape), columns = marks, {"a": ["1", *(row[0] for row in rows)], "b": ["2", *(row[1] for row in rows)]}
+    style = {"quote": quote or "none", "escape": escape or "none"}
+    jobs.run(jobs.source(columns), {"use": "write", "to": "t.csv", "quote_all": quote_all and bool(quote), **style})
+    with (jobs.folder / "t.csv").open(newline="") as file:
+        assert list(csv.reader(file, quotechar=quote, escapechar=escape))[2:] == rows
+    jobs.run({"use": "read", "source": "t.csv", **EXACT, **style}, OUT)
+    assert jobs.written() == columns
