@@ -8,6 +8,7 @@ demo: $(INSTALLED)
 	@mkdir -p build
 	$(BIN)/assay profile examples/customers.csv -o build/profile.html
 	$(BIN)/assay check examples/customers.csv -o build/check.html
+	$(BIN)/assay run examples/cleanse.yaml --set out=../build
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
@@ -19,7 +20,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
-	for name in profiles checks rules keys accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in profiles checks rules keys jobs accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from assay.jobs.manual import markdown; print(markdown(), end="")' > docs/steps.md

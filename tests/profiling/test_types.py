@@ -31,6 +31,7 @@ def case(cells, options=None, **expected):
         case(["01234", "90210"], type="text", min="01234", sql_type="CHAR(5)"),
         case([*(str(10_000 + n) for n in range(500)), "01234"], type="text"),
         case([*COUNTING, "007"], type="integer", invalid=1),
+        case([*(str(20 + n % 60) for n in range(200)), "07"], type="integer", invalid=1),
         case(["+4712345678", "+4712345679"], type="text"),
         case(["$1,200.50", "($3.00)"], type="decimal", min="-3.00", max="1200.50", spelling="1,234.5 $", notes=[]),
         case(["1.234,5", "2,25"], type="decimal", max="1234.5", spelling="1.234,5", notes=[]),

@@ -1,18 +1,20 @@
 """`assay.check`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Unpack
 
 from assay.api.outputs import FOR_PEOPLE, File, as_path, check_outputs, write_together
 from assay.api.reading import Reading, read_context
 from assay.api.result import Report
+from assay.engine import Table
 from assay.errors import AssayError
 from assay.quality import listings
-from assay.quality.check import CheckOptions, check_table
+from assay.quality.check import Checked, CheckOptions, check_table
 from assay.quality.drift import table_drift
 from assay.quality.model import Check
 from assay.results import now, version
-from assay.sources import find_all, load
+from assay.sources import Found, ReadContext, find_all, load
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -58,44 +60,53 @@ def check(
     The keywords are the options of `assay check`. The verdict is the result's `passed`. Bad input raises `AssayError`.
     """
     options = CheckOptions(rules_only, min_score, values, show_sensitive, cells is not None, bad_rows is not None)
-    _refuse_contradictions(options, has_rules=rules is not None)
-    cells_path, bad_rows_path, baseline_path = as_path(cells), as_path(bad_rows), as_path(baseline)
+    paths = [as_path(cells), as_path(bad_rows)]
     with read_context(reading) as context:
-        rule_set, saved = _rules(as_path(rules)), _baseline(baseline_path)
+        checker = Checker(options, as_path(rules), as_path(baseline))
         tables = find_all([source, *more_sources], context)
-        check_outputs([cells_path, bad_rows_path], tables)
-        names = [found.name for found in tables]
-        if rule_set:
-            rule_set.check_tables(names)
+        check_outputs(paths, tables)
+        result, *lists = checker.check(tables, context)
+        files = [(path, listings.stacked(parts), FOR_PEOPLE) for path, parts in zip(paths, lists, strict=True) if path]
+        write_together(context.engine, files)
+        return result
+
+
+class Checker:
+    """A check whose options, rules and baseline have been validated."""
+
+    def __init__(self, options: CheckOptions, rules: Path | None, baseline: Path | None) -> None:
+        _refuse_contradictions(options, has_rules=rules is not None)
+        self._options, self._baseline_path = options, baseline
+        self.rules, self._baseline = _rules(rules), _baseline(baseline)
+
+    def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult, list[Table], list[Table]]:
+        """The result; and each table's flagged cells and bad rows, if the options ask for them."""
+        names, saved = [found.name for found in tables], self._baseline
+        if self.rules:
+            self.rules.check_tables(names)
         earlier = saved.paired_with(names) if saved else {}
         drift = table_drift(saved, names, is_complete=not context.options.tables) if saved else {}
 
-        checked = []
-        for found in tables:
-            table_rules = rule_set.for_table(found.name) if rule_set else None
-            loaded = load(found, context, None if table_rules is None else table_rules.validate)
-            checked.append(
-                check_table(
-                    loaded, context, options, table_rules, earlier.get(found.name), drift.get(found.name, ()), tables
-                )
-            )
-            del loaded  # frees its share of the memory for the next table
-        lists = [(cells_path, [each.cells for each in checked]), (bad_rows_path, [each.bad_rows for each in checked])]
-        write_together(
-            context.engine,
-            [(path, listings.stacked([part for part in parts if part]), FOR_PEOPLE) for path, parts in lists if path],
-        )
-        return CheckResult(
+        def check_one(found: Found) -> Checked:
+            rules = self.rules.for_table(found.name) if self.rules else None
+            loaded = load(found, context, None if rules is None else rules.validate)
+            baseline, other_drift = earlier.get(found.name), drift.get(found.name, ())
+            return check_table(loaded, context, self._options, rules, baseline, other_drift, tables)
+
+        checked = list(map(check_one, tables))
+        result = CheckResult(
             engine=context.engine.name,
             created=now(),
             version=version(),
             passed=all(each.result.passed for each in checked),
-            values_shown=values,
-            rules_file=rule_set.file if rule_set else None,
-            baseline=baseline_path.name if baseline_path else None,
-            min_score=min_score,
+            values_shown=self._options.values,
+            rules_file=self.rules.file if self.rules else None,
+            baseline=self._baseline_path.name if self._baseline_path else None,
+            min_score=self._options.min_score,
             tables=[each.result for each in checked],
         )
+        cells, bad_rows = [each.cells for each in checked], [each.bad_rows for each in checked]
+        return result, list(filter(None, cells)), list(filter(None, bad_rows))
 
 
 def _refuse_contradictions(options: CheckOptions, *, has_rules: bool) -> None:

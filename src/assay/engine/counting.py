@@ -22,7 +22,14 @@ _BYTES_PER_TASK = 8 << 20
 
 def count_values(engine: Engine, table: Table, column: str, weights: str | None = None) -> Table:
     """The columns `value` and `count`, in no particular order. Null is a value, too."""
-    table = table.select([column, weights] if weights else [column])
+    if weights or table.counts is None:
+        return _count(engine, table.select([column, weights] if weights else [column]))
+    if column not in table.counts:
+        table.counts[column] = _count(engine, table.select([column]))
+    return table.counts[column]
+
+
+def _count(engine: Engine, table: Table) -> Table:
     schema = pa.schema([("value", table.schema[0].type), ("count", pa.int64())])
     if table.rows <= BATCH_ROWS:
         return engine.store(schema, _count_in_arrow(list(table.batches())))
@@ -31,7 +38,7 @@ def count_values(engine: Engine, table: Table, column: str, weights: str | None 
     if len(counts) <= min(_FEW_VALUES, len(first) // 3):
         partial = engine.store(schema, itertools.chain.from_iterable(engine.map(_count_in_arrow, _tasks(table))))
         if partial.rows < table.rows // 2:
-            return count_values(engine, partial, "value", "count")
+            return _count(engine, partial)
         table = partial
     elif _estimated_distinct(counts) > table.rows // 2:
         return engine.store(schema, rebatched(_count_mostly_unique(engine, table)))

@@ -17,6 +17,8 @@ class Table(ABC):
 
     schema: pa.Schema
     rows: int
+    counts: "dict[str, Table] | None" = None
+    """Set to a dict where several analyses read the table, so that each column is counted once."""
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:

@@ -33,6 +33,7 @@ class Flow:
         self._produce, self._inputs = produce, inputs
         self._kernel: Kernel | None = None
         self._table: Table | None = None
+        self._preparations: list[Callable[[], None]] = []
         self._subsets: dict[str, Flow] = {}
         self._counted: dict[str, CountedColumn] = {}
 
@@ -79,6 +80,10 @@ class Flow:
         """For work that is no map. `produce` may read this flow and the others, and is called at most once."""
         return Flow(self.context, self.origin, schema, produce, [self, *others])
 
+    def before_rows(self, prepare: Callable[[], None]) -> None:
+        """For a map that must see the whole table first. `prepare` runs before any row leaves this flow."""
+        self._preparations.append(prepare)
+
     def demand(self) -> None:
         """Notes one more reader. Every reader does so before the first row moves."""
         waiting = [self]
@@ -89,6 +94,8 @@ class Flow:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """In order, and never empty. Each reader may go through them once; `table` allows more."""
+        while self._preparations:
+            self._preparations.pop(0)()
         rows = self.table() if self._is_shared else self._rows()
         return rows.batches() if isinstance(rows, Table) else filter(len, rows)
 
@@ -99,6 +106,7 @@ class Flow:
         if self._table is None:
             rows = self._rows()
             self._table = rows if isinstance(rows, Table) else self.engine.store(self.schema, rows)
+            self._table.counts = {}
         return self._table
 
     def loaded(self) -> Loaded:
@@ -113,7 +121,7 @@ class Flow:
 
     @property
     def _is_shared(self) -> bool:
-        return self.readers > 1 or self._table is not None
+        return self.readers > 1 or self._table is not None or bool(self._preparations)
 
     def _rows(self) -> Iterable[pa.RecordBatch] | Table:
         if self._kernel is None:

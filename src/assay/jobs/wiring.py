@@ -75,6 +75,11 @@ class Wiring:
             flow.demand()
         self.run.actions.append(self.blamed(action))
 
+    def input_file(self, text: str) -> Path:
+        """A file that the step reads, and that no output may replace."""
+        self.run.inputs.append(str(path := self.run.host.path(text)))
+        return path
+
     def output(self, text: str, suffixes: Iterable[str]) -> Path:
         """Validates a file that the step will write."""
         path = self.run.host.path(text)

@@ -111,7 +111,7 @@ class TableCheck:
     columns: list[ColumnScore]
     findings: list[Finding]
     dismissed: int
-    """Findings that the rules file sets aside."""
+    """Flagged cells and rows that the rules file sets aside."""
     rules: list[RuleResult]
     metrics: list[MetricResult]
     drift: list[Drift]

@@ -1,0 +1,34 @@
+from collections.abc import Callable
+
+import pydantic
+
+from assay.api.keys import KeysResult
+from assay.jobs.analysing import Reporting, as_source, context_of
+from assay.jobs.flow import Flow
+from assay.jobs.step import Names
+from assay.jobs.wiring import Wiring
+from assay.relations.run import find_keys
+from assay.report.text import counted
+from assay.runs import StepResult
+
+
+class Keys(Reporting):
+    """Finds keys, and links between tables, as `assay keys` does."""
+
+    with_: Names | None = pydantic.Field(None, alias="with")
+    """Other steps, whose rows are the other tables."""
+
+    def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
+        save, run = self.saver(KeysResult, wiring), wiring.run
+        others = [wiring.other(name) for name in self.with_ or ()]
+        for other in others:
+            other.demand()
+
+        def keys() -> StepResult:
+            sources = map(as_source, (rows, *others))
+            found = find_keys(sources, context_of(rows), values=run.values, show_sensitive=run.show_sensitive)
+            save(report := KeysResult(**vars(found)))
+            summary = f"Found {counted(sum(len(table.keys) for table in found.tables), 'key')}"
+            return self.result(f"{summary} and {counted(len(found.foreign_keys), 'link')}", report=report)
+
+        return keys

@@ -1,0 +1,48 @@
+from collections.abc import Callable
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.documents import MistakeError
+from assay.jobs.comparing import TYPINGS, constants
+from assay.jobs.flow import Flow
+from assay.jobs.step import Filter, Names
+from assay.jobs.typed import Reader, reader
+from assay.jobs.wiring import Wiring
+from assay.values.buffers import Bools, as_numpy
+from assay.values.counted import as_text
+
+
+class Equals(Filter):
+    """Matches cells that equal one of some values, or the cell of another column."""
+
+    column: str
+    """The column to look at."""
+    values: Names | None = None
+    """One value, or several."""
+    other: str | None = None
+    """The other column."""
+    as_: Literal["text", "number", "date", "boolean"] = pydantic.Field("text", alias="as")
+    """How to compare: as numbers, `1.0` equals `1`."""
+    case_sensitive: bool = True
+    """For text."""
+
+    def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools]:
+        if (self.values is None) == (self.other is None):
+            raise MistakeError("Give either 'values' or 'other'.", "values")
+        columns = rows.columns([self.column, *filter(None, [self.other])])
+        readers: list[Reader]
+        if self.as_ == "text":
+            readers = [as_text if self.case_sensitive else lambda cells: pc.utf8_lower(as_text(cells))] * len(columns)
+            wanted = readers[0](pa.array(self.values or [], pa.string()))
+        else:
+            wanted, typing = constants(self.values, self.as_, "values") if self.values else (None, TYPINGS[self.as_])
+            readers = [reader(rows, column, typing, wiring) for column in columns]
+
+        def equals(batch: pa.RecordBatch) -> Bools:
+            cells, *other = (read(batch[column]) for read, column in zip(readers, columns, strict=True))
+            return as_numpy(pc.equal(cells, other[0]).fill_null(False) if other else pc.is_in(cells, wanted))
+
+        return equals

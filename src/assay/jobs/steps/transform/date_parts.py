@@ -1,0 +1,42 @@
+from collections.abc import Callable
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.jobs.flow import Flow
+from assay.jobs.step import Columns, Rejecting
+from assay.jobs.typed import reader, unreadable
+from assay.jobs.wiring import Wiring
+from assay.values.types import Typing
+
+Part = Literal["year", "quarter", "month", "day", "hour", "minute", "second", "weekday", "week", "week_year"]
+_FUNCTIONS = {
+    "week": pc.iso_week,
+    "week_year": pc.iso_year,
+    "weekday": lambda at: pc.day_of_week(at, count_from_zero=False),
+}
+
+
+class DateParts(Rejecting):
+    """Takes parts out of a date or timestamp. Weeks and weekdays are ISO 8601's, so Monday is 1."""
+
+    column: str
+    """The dates."""
+    into: dict[Part, str] = pydantic.Field(min_length=1)
+    """A new column for each part: year, quarter, month, day, hour, minute, second, weekday, week or week_year."""
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        column = rows.column(self.column)
+        read = reader(rows, column, Typing("timestamp"), wiring)
+
+        def parts(batch: pa.RecordBatch) -> Columns:
+            moments = read(batch[column])
+            return {name: (_FUNCTIONS.get(part) or getattr(pc, part))(moments) for part, name in self.into.items()}
+
+        return parts
+
+    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
+        column, target = rows.column(self.column), next(iter(self.into.values()))
+        return unreadable(before[column], after[rows.find(target) or target], f"A cell of {column!r} is not a date.")

@@ -1,0 +1,32 @@
+from collections.abc import Callable
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.jobs.expression import UNREADABLE, VALUE, with_expression
+from assay.jobs.flow import Flow
+from assay.jobs.step import Columns, Outlets, Rejecting
+from assay.jobs.wiring import Wiring
+
+_SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "float": "DOUBLE"}
+
+
+class Sql(Rejecting):
+    """Computes a column with a DuckDB SQL expression. Columns are typed as in a rule's `check`."""
+
+    expression: str
+    """Such as `price * quantity`. It reaches no file and no other table."""
+    into: str
+    """The column."""
+    type: Literal["text", "integer", "float", "boolean", "date", "timestamp"] = "text"
+    """What the result is cast to. Text keeps every digit."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        return with_expression(wiring, self.expression, None, _SQL_TYPES.get(self.type, self.type), super().build)
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        return lambda batch: {self.into: pc.if_else(batch[UNREADABLE], None, batch[VALUE])}
+
+    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
+        return pc.if_else(before[UNREADABLE], "A cell is not of the type that the SQL needs.", None)

@@ -1,0 +1,32 @@
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.jobs.flow import Flow
+from assay.jobs.typed import Conversion, Reader, reader
+from assay.jobs.wiring import Wiring
+from assay.values.types import Typing
+
+
+class ToNumber(Conversion):
+    """Reads numbers in any spelling that a profile knows. Missing cells and placeholders become empty."""
+
+    scale: int | None = pydantic.Field(None, ge=0, le=30)
+    """Makes exact decimals with this many places, or whole numbers with 0. Nothing is rounded. Without it: floats."""
+
+    def wanted(self) -> str:
+        if self.scale is None:
+            return "a number that a float can hold"
+        return f"a number with at most {self.scale} decimal places" if self.scale else "a whole number"
+
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Reader:
+        if self.scale is not None:
+            return reader(rows, column, Typing("decimal", digits=38 if self.scale else 18, scale=self.scale), wiring)
+        read = reader(rows, column, Typing("decimal"), wiring)
+
+        def floats(text: pa.Array) -> pa.Array:
+            numbers = read(text)
+            is_large = pc.greater_equal(pc.abs(numbers), 2.0**53)  # a long id would lose its last digits
+            return pc.if_else(pc.and_not(is_large, pc.match_substring_regex(text, r"\d[eE]")), None, numbers)
+
+        return floats
