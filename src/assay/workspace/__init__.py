@@ -1,0 +1,1 @@
+"""Stored state: users, sources, projects, jobs, runs, schedules and the audit log."""

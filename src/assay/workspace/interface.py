@@ -1,0 +1,210 @@
+"""All that can be done with a workspace, declared once.
+
+`service.Service` carries the operations out for one caller, the server publishes them at their routes, and
+`client.Client` calls those. An argument that is not in the path goes in the query of a GET or DELETE, else in the body.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from assay.workspace.model import (
+    AuditEntry,
+    Definition,
+    Job,
+    LogLine,
+    Project,
+    Role,
+    Run,
+    RunStatus,
+    Schedule,
+    Snapshot,
+    Source,
+    TableRef,
+    Task,
+    Token,
+    User,
+)
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+PAGE = 100
+LARGEST_PAGE = 1_000
+
+
+@dataclass(frozen=True)
+class Operation:
+    verb: str
+    path: str
+    role: Role
+    """The least that a caller needs."""
+    declaration: Callable[..., Any]
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def _operation(route: str, role: Role) -> Callable[[Method], Method]:
+    def declare(method: Method) -> Method:
+        verb, path = route.split()
+        OPERATIONS[method.__name__] = Operation(verb, path, role, method)
+        return method
+
+    return declare
+
+
+class Workspace(Protocol):
+    """Lists come a page at a time: `after` or `before` is the last name or id of the page before."""
+
+    @_operation("GET /users", "admin")
+    def list_users(self, after: str = "", limit: int = PAGE) -> list[User]:
+        """Lists users by name."""
+
+    @_operation("POST /users", "admin")
+    def add_user(self, name: str, role: Role, password: str) -> User:
+        """Adds a user."""
+
+    @_operation("PATCH /users/{name}", "viewer")
+    def set_user(self, name: str, role: Role | None = None, password: str | None = None) -> User:
+        """Changes a role or a password. Only admins change roles, or others' passwords."""
+
+    @_operation("DELETE /users/{name}", "admin")
+    def remove_user(self, name: str) -> None:
+        """Removes a user, with their tokens. Their schedules stop."""
+
+    @_operation("GET /tokens", "viewer")
+    def list_tokens(self, after: int = 0, limit: int = PAGE) -> list[Token]:
+        """Lists your tokens; for an admin, everyone's."""
+
+    @_operation("POST /tokens", "viewer")
+    def add_token(self, label: str, user: str | None = None) -> Token:
+        """Makes a token, whose secret is shown this once. Only admins make them for others."""
+
+    @_operation("DELETE /tokens/{id}", "viewer")
+    def revoke_token(self, id: int) -> None:
+        """Revokes a token at once."""
+
+    @_operation("GET /sources", "viewer")
+    def list_sources(self, after: str = "", limit: int = PAGE) -> list[Source]:
+        """Lists sources by name."""
+
+    @_operation("POST /sources", "admin")
+    def add_source(self, name: str, location: str, host: str = "", description: str = "") -> Source:
+        """Registers a folder or a database URL, without connecting to it."""
+
+    @_operation("PATCH /sources/{name}", "admin")
+    def set_source(self, name: str, changes: dict[str, str]) -> Source:
+        """Changes `description`, `host` or `location`."""
+
+    @_operation("DELETE /sources/{name}", "admin")
+    def remove_source(self, name: str) -> None:
+        """Forgets a source. Its data is not touched."""
+
+    @_operation("GET /sources/{name}/tables", "operator")
+    def source_tables(self, name: str) -> list[str]:
+        """Connects, and lists the tables from the catalog."""
+
+    @_operation("GET /sources/{source}/history", "viewer")
+    def table_history(self, source: str, table: str, before: int | None = None, limit: int = PAGE) -> list[Snapshot]:
+        """Lists a table's profiles and scores, newest first."""
+
+    @_operation("GET /history/{id}", "viewer")
+    def snapshot_result(self, id: int) -> dict[str, Any]:
+        """Gives the table's part of that profile or check."""
+
+    @_operation("GET /projects", "viewer")
+    def list_projects(self, after: str = "", limit: int = PAGE) -> list[Project]:
+        """Lists projects by name."""
+
+    @_operation("POST /projects", "operator")
+    def add_project(self, name: str, description: str = "") -> Project:
+        """Adds a project."""
+
+    @_operation("DELETE /projects/{name}", "operator")
+    def remove_project(self, name: str) -> None:
+        """Removes a project. Its runs and its tables' history stay."""
+
+    @_operation("GET /projects/{project}/tables", "viewer")
+    def project_tables(self, project: str) -> list[TableRef]:
+        """Lists the registered tables."""
+
+    @_operation("POST /projects/{project}/tables", "operator")
+    def register_tables(self, project: str, source: str, patterns: list[str] | None = None) -> list[TableRef]:
+        """Adds a source's tables and views, or those that match. It reads the catalog, never the data."""
+
+    @_operation("GET /projects/{project}/definitions", "viewer")
+    def project_definitions(self, project: str, kind: str | None = None) -> list[Definition]:
+        """Lists a project's rules and metrics."""
+
+    @_operation("PUT /projects/{project}/definitions", "operator")
+    def set_definitions(self, project: str, definitions: list[Definition]) -> None:
+        """Adds or replaces definitions, all or none."""
+
+    @_operation("POST /projects/{project}/runs", "operator")
+    def submit_tasks(self, project: str, tasks: list[Task]) -> list[Run]:
+        """Queues a run for each task, all or none. Its tables must be registered."""
+
+    @_operation("GET /jobs", "viewer")
+    def list_jobs(self, after: str = "", limit: int = PAGE) -> list[Job]:
+        """Lists jobs by name."""
+
+    @_operation("POST /jobs", "operator")
+    def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
+        """Stores a job under its name, or replaces it. `files` holds the rules files that it names. No row is read."""
+
+    @_operation("DELETE /jobs/{name}", "operator")
+    def remove_job(self, name: str) -> None:
+        """Removes a job and its schedule. Its runs stay."""
+
+    @_operation("POST /jobs/{job}/runs", "operator")
+    def submit_job(
+        self,
+        job: str,
+        options: dict[str, str] | None = None,
+        overrides: dict[str, dict[str, Any]] | None = None,
+        notify: list[str] | None = None,
+    ) -> Run:
+        """Queues a run. `overrides` replaces options of steps, by step name; `notify` gets an email at the end."""
+
+    @_operation("GET /runs", "viewer")
+    def list_runs(
+        self, status: RunStatus | None = None, name: str | None = None, before: int | None = None, limit: int = PAGE
+    ) -> list[Run]:
+        """Lists runs, newest first."""
+
+    @_operation("GET /runs/{id}", "viewer")
+    def get_run(self, id: int) -> Run:
+        """Gives a run's status, progress and counts."""
+
+    @_operation("GET /runs/{id}/log", "viewer")
+    def run_log(self, id: int, after: int = 0, limit: int = LARGEST_PAGE) -> list[LogLine]:
+        """Lists a run's log, oldest first."""
+
+    @_operation("GET /runs/{id}/result", "viewer")
+    def run_result(self, id: int) -> dict[str, Any]:
+        """Gives an ended run's result, as `--json` prints it."""
+
+    @_operation("GET /runs/{id}/report", "viewer")
+    def run_report(self, id: int) -> str:
+        """Gives an ended run's result as an HTML page."""
+
+    @_operation("POST /runs/{id}/cancel", "operator")
+    def cancel_run(self, id: int) -> Run:
+        """Ends a queued or running run, and leaves none of its output."""
+
+    @_operation("GET /schedules", "viewer")
+    def list_schedules(self, after: str = "", limit: int = PAGE) -> list[Schedule]:
+        """Lists schedules by job."""
+
+    @_operation("PUT /schedules/{job}", "operator")
+    def set_schedule(
+        self, job: str, cron: str, timezone: str = "UTC", user: str | None = None, notify: list[str] | None = None
+    ) -> Schedule:
+        """Runs a job at these times, as you. Only admins name another user."""
+
+    @_operation("DELETE /schedules/{job}", "operator")
+    def remove_schedule(self, job: str) -> None:
+        """Removes a job's schedule."""
+
+    @_operation("GET /audit", "operator")
+    def list_audit(self, entity: str | None = None, after: int = 0, limit: int = PAGE) -> list[AuditEntry]:
+        """Lists changes, oldest first; all, or those to one entity, such as `source:crm`."""
