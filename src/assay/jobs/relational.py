@@ -1,0 +1,158 @@
+"""For steps that compare rows with each other, which the engine does in SQL, on disk where need be.
+
+Columns go into a query by position, so that neither their names nor their types can come to harm there.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.documents import MistakeError
+from assay.engine import Table
+from assay.engine.zipped import Zipped
+from assay.errors import AssayError
+from assay.jobs.flow import Flow
+from assay.jobs.step import Names, Step
+from assay.jobs.typed import IN_A_JOB
+from assay.jobs.wiring import Wiring
+from assay.profiling.column import type_of
+from assay.profiling.table import hints_for
+from assay.sources.names import unique_names
+from assay.values.conversion import filled_text
+from assay.values.counted import as_text
+from assay.values.types import Typing, stored_type
+
+Pick = Callable[[pa.RecordBatch], Sequence[pa.Array]]
+
+
+def staged(rows: Flow, **picks: Pick) -> Table:
+    """A table for SQL. `row` counts from 1, and the arrays that the pick `k` gives are `k0`, `k1` and so on."""
+
+    def stage(batch: pa.RecordBatch) -> pa.RecordBatch:
+        picked = {f"{name}{at}": cells for name, pick in picks.items() for at, cells in enumerate(pick(batch))}
+        return pa.record_batch(picked)
+
+    schema = stage(pa.RecordBatch.from_pylist([], rows.schema)).schema
+    table = rows.engine.store(schema, rows.engine.map(stage, rows.batches()))
+    return Zipped([table], table.rows)
+
+
+def carried(names: Sequence[str]) -> Pick:
+    """Columns in a form that passes through SQL unchanged. `restored` undoes it."""
+    return lambda batch: [_portable(batch[name]) for name in names]
+
+
+def _portable(cells: pa.Array) -> pa.Array:
+    if pa.types.is_temporal(cells.type):
+        return cells.view(pa.int32() if cells.type.bit_width == 32 else pa.int64())
+    return cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
+
+
+def restored(table: Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    return (batch.rename_columns(schema.names).cast(schema) for batch in table.batches())
+
+
+def listed(pick: str, count: int) -> list[str]:
+    return [f"{pick}{at}" for at in range(count)]
+
+
+def select(expressions: Iterable[str]) -> str:
+    """Each gets a name of its own, as a table's columns need."""
+    return "SELECT " + ", ".join(f"{expression} AS out{at}" for at, expression in enumerate(expressions))
+
+
+def beside(rows: Flow, added: pa.Schema, compute: Callable[[], Table], *others: Flow) -> Flow:
+    """The rows with more columns. `compute` may read the rows, and gives a row for each, in order."""
+    schema = pa.schema([*rows.schema, *added])
+
+    def produce() -> Iterator[pa.RecordBatch]:
+        table = rows.table()
+        extra = rows.engine.store(added, restored(compute(), added))
+        yield from _side_by_side(table.batches(), extra.batches(), schema)
+
+    return rows.then(schema, produce, *others)
+
+
+def _side_by_side(
+    left: Iterable[pa.RecordBatch], right: Iterator[pa.RecordBatch], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    waiting = None
+    for batch in left:
+        while len(batch):
+            waiting = waiting or next(right)
+            size = min(len(batch), len(waiting))
+            yield pa.record_batch([*batch[:size].columns, *waiting[:size].columns], schema)
+            batch, waiting = batch[size:], waiting[size:]
+
+
+def settled_typing(rows: Flow, column: str) -> Typing:
+    """The column's type, as its profile finds it. Where the profile would have to guess, the job stops."""
+    # Hints come from the neighbouring columns as a file holds them, and earlier steps may have added typed ones.
+    as_file = pa.schema([(name, pa.string()) for name in rows.names])
+    head = (
+        pa.record_batch([as_text(cells).fill_null("") for cells in batch.columns], as_file)
+        for batch in itertools.islice(rows.table().batches(), 1)
+    )
+    neighbours = replace(rows.origin, table=rows.engine.store(as_file, head))
+    typing = type_of(rows.counted(column), hints_for(neighbours, rows.context))
+    if typing.ambiguity:
+        raise AssayError(f"It needs the values of {column!r}. {typing.ambiguity} {IN_A_JOB}")
+    return typing
+
+
+class Matching(Step):
+    """Pairs rows with those of another step, by equal keys."""
+
+    with_: str = pydantic.Field(alias="with")
+    """The other step."""
+    by: Names
+    """The key's columns. Keys match if they are written alike, and an empty one matches nothing."""
+    with_by: Names | None = None
+    """Their names in the other step, if those differ."""
+    columns: Names | None = None
+    """The other step's columns to add. Without it, all but its key. A name that is taken gets a number: `name_2`."""
+
+    def pairing(self, wiring: Wiring) -> "Pairing":
+        rows, other = wiring.input, wiring.other(self.with_)
+        keys, other_keys = rows.columns(self.by), other.columns(self.with_by or self.by)
+        if len(keys) != len(other_keys):
+            raise MistakeError(f"'with_by' needs one name for each of the {len(keys)} in 'by'.", "with_by")
+        added = other.columns(self.columns or [name for name in other.names if name not in other_keys])
+        return Pairing(rows, other, keys, other_keys, added)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    rows: Flow
+    other: Flow
+    keys: list[str]
+    other_keys: list[str]
+    added: list[str]
+
+    @property
+    def condition(self) -> str:
+        return " AND ".join(f"l.{key} = r.{key}" for key in listed("k", len(self.keys)))
+
+    def added_names(self) -> list[str]:
+        return unique_names([*self.rows.names, *self.added])[len(self.rows.names) :]
+
+    def added_types(self) -> list[pa.DataType]:
+        return [self.other.schema.field(name).type for name in self.added]
+
+    def comparable(self, names: Sequence[str]) -> Pick:
+        """Either side's key as text. Between two columns that their sources have typed as numbers, 1.50 is 1.5."""
+        are_numbers = [
+            {stored_type(self.rows.schema.field(key).type), stored_type(self.other.schema.field(other).type)}
+            <= {"integer", "decimal"}
+            for key, other in zip(self.keys, self.other_keys, strict=True)
+        ]
+
+        def text(cells: pa.Array, is_number: bool) -> pa.Array:
+            written = filled_text(cells)
+            return pc.replace_substring_regex(written, r"\.0*$|(\.\d*[1-9])0+$", r"\1") if is_number else written
+
+        return lambda batch: list(map(text, (batch[name] for name in names), are_numbers))

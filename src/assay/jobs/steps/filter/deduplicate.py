@@ -1,0 +1,34 @@
+from typing import Literal
+
+import pyarrow as pa
+
+from assay.engine import Table
+from assay.jobs.flow import Flow
+from assay.jobs.relational import beside, carried, listed, staged
+from assay.jobs.step import Filter, Mark, Names
+from assay.jobs.wiring import Wiring
+from assay.values.buffers import as_numpy, from_numpy
+
+_KEPT = "\0kept"
+
+
+class Deduplicate(Filter):
+    """Matches one row of each set of equal rows. Empty cells are equal too."""
+
+    columns: Names | None = None
+    """The columns that must be equal. Without it, all."""
+    keep: Literal["first", "last"] = "first"
+    """Which of them matches."""
+
+    def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
+        columns, applies = rows.columns(self.columns), self.applies(rows)
+        sql = f"""SELECT row = {"min" if self.keep == "first" else "max"}(row)
+            OVER (PARTITION BY a0, {", ".join(listed("k", len(columns)))}) FROM t ORDER BY row"""
+
+        def find() -> Table:
+            return rows.engine.query(
+                sql, t=staged(rows, k=carried(columns), a=lambda batch: [from_numpy(applies(batch))])
+            )
+
+        flagged = beside(rows, pa.schema([(_KEPT, pa.bool_())]), wiring.blamed(find))
+        return flagged.map(lambda batch: mark(batch.drop_columns(_KEPT), as_numpy(batch[_KEPT])))

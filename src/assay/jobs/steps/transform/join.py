@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+from typing import Literal
+
+import pyarrow as pa
+
+from assay.jobs.relational import Matching, carried, listed, restored, select, staged
+from assay.jobs.step import MAIN, Outlets, with_columns
+from assay.jobs.wiring import Wiring
+from assay.values.counted import as_text
+
+
+class Join(Matching):
+    """Gives a row for each pair of matching rows, in this step's order and then the other's."""
+
+    kind: Literal["inner", "left", "full"] = "left"
+    """`left` also keeps this step's unmatched rows. `full` adds the other's too, at the end, with their key."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        pair = self.pairing(wiring)
+        rows, other = pair.rows, pair.other
+        shared = dict(zip(pair.keys, pair.other_keys, strict=True)) if self.kind == "full" else {}
+        mixed = [key for key, its in shared.items() if rows.schema.field(key).type != other.schema.field(its).type]
+
+        def own_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
+            return with_columns(batch, {key: as_text(batch[key]) for key in mixed})
+
+        def other_keys(batch: pa.RecordBatch) -> pa.RecordBatch:
+            return pa.record_batch(
+                {key: as_text(batch[its]) if key in mixed else batch[its] for key, its in shared.items()}
+            )
+
+        own = own_cells(pa.RecordBatch.from_pylist([], rows.schema)).schema
+        schema = pa.schema([*own, *map(pa.field, pair.added_names(), pair.added_types())])
+        selected = [
+            f"coalesce(l.c{at}, r.s{list(shared).index(name)})" if name in shared else f"l.c{at}"
+            for at, name in enumerate(rows.names)
+        ]
+
+        def produce() -> Iterator[pa.RecordBatch]:
+            left = staged(rows, k=pair.comparable(pair.keys), c=lambda batch: carried(rows.names)(own_cells(batch)))
+            right = staged(
+                other,
+                k=pair.comparable(pair.other_keys),
+                c=carried(pair.added),
+                s=lambda batch: carried(list(shared))(other_keys(batch)),
+            )
+            sql = f"""{select(selected + listed("r.c", len(pair.added)))}
+                FROM l {self.kind} JOIN r ON {pair.condition} ORDER BY l.row NULLS LAST, r.row"""
+            return restored(rows.engine.query(sql, l=left, r=right), schema)
+
+        return {MAIN: rows.then(schema, wiring.blamed(produce), other)}

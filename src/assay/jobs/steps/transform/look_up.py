@@ -1,0 +1,52 @@
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.documents import MistakeError
+from assay.engine import Table
+from assay.errors import AssayError
+from assay.jobs.flow import Flow
+from assay.jobs.relational import Matching, beside, carried, listed, select, staged
+from assay.jobs.step import Columns, Names, Outlets, Rejecting
+from assay.jobs.wiring import Wiring
+
+_FOUND = "\0found"
+
+
+class LookUp(Matching, Rejecting):
+    """Adds the cells of the one matching row of another step. A key that is repeated there stops the job."""
+
+    into: Names | None = None
+    """A name for each added column. One that has an old column's name replaces it."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        pair = self.pairing(wiring)
+        if self.into and len(self.into) != len(pair.added):
+            raise MistakeError(f"'into' needs one name for each of the {len(pair.added)} added columns.", "into")
+        names = [_FOUND + name for name in self.into or pair.added_names()]
+        fetched = pa.schema([(_FOUND, pa.bool_()), *zip(names, pair.added_types(), strict=True)])
+        keys, engine = listed("k", len(pair.keys)), pair.rows.engine
+
+        def fetch() -> Table:
+            right = staged(pair.other, k=pair.comparable(pair.other_keys), c=carried(pair.added))
+            repeats = f"""SELECT min(row) || ' and ' || max(row) FROM r WHERE {" AND ".join(f"{key} IS NOT NULL" for key in keys)}
+                GROUP BY {", ".join(keys)} HAVING count(*) > 1 ORDER BY min(row) LIMIT 1"""
+            if found := engine.query(repeats, r=right).to_arrow()[0].to_pylist():
+                raise AssayError(
+                    f"Rows {found[0]} of {self.with_!r} have the same {', '.join(map(repr, pair.other_keys))}. "
+                    "Put a deduplicate step before the look-up, or use join to get every match."
+                )
+            sql = f"""{select(["r.row IS NOT NULL", *listed("r.c", len(names))])}
+                FROM l LEFT JOIN r ON {pair.condition} ORDER BY l.row"""
+            return engine.query(sql, l=staged(pair.rows, k=pair.comparable(pair.keys)), r=right)
+
+        outlets = super().build(wiring.with_input(beside(pair.rows, fetched, wiring.blamed(fetch), pair.other)))
+        return {name: flow.map(lambda batch: batch.drop_columns(fetched.names)) for name, flow in outlets.items()}
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        fetched = [name for name in rows.names if name.startswith(_FOUND) and name != _FOUND]
+        return lambda batch: {name.removeprefix(_FOUND): batch[name] for name in fetched}
+
+    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
+        return pc.if_else(before[_FOUND], None, f"No row of {self.with_!r} matches {', '.join(map(repr, self.by))}.")

@@ -1,0 +1,44 @@
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pydantic
+
+from assay.jobs.flow import Flow
+from assay.jobs.step import MAIN, Names, Outlets, Step
+from assay.jobs.wiring import Wiring
+from assay.values.counted import as_text
+
+
+class Union(Step):
+    """Adds the rows of other steps at the end. Columns are matched by name: one that a step lacks is empty in its
+    rows, and one whose types differ becomes text."""
+
+    with_: Names = pydantic.Field(alias="with")
+    """The other steps, in order."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        flows = [wiring.input, *map(wiring.other, self.with_)]
+        fields: dict[str, pa.Field] = {}
+        for field in (field for flow in flows for field in flow.schema):
+            first = fields.setdefault(field.name.casefold(), field)
+            fields[field.name.casefold()] = pa.field(
+                first.name, field.type if first.type == field.type else pa.string()
+            )
+        schema = pa.schema(fields.values())
+
+        def aligned(flow: Flow) -> Flow:
+            own = [(flow.find(field.name), field.type) for field in schema]
+            return flow.map(lambda batch: pa.record_batch([_cells(batch, name, kind) for name, kind in own], schema))
+
+        def produce() -> Iterator[pa.RecordBatch]:
+            for part in parts:
+                yield from part.batches()
+
+        parts = list(map(aligned, flows))
+        return {MAIN: parts[0].then(schema, produce, *parts[1:])}
+
+
+def _cells(batch: pa.RecordBatch, name: str | None, kind: pa.DataType) -> pa.Array:
+    if name is None:
+        return pa.nulls(len(batch), kind)
+    return batch[name] if batch[name].type == kind else as_text(batch[name])
