@@ -52,7 +52,7 @@ def test_ages_and_parts_agree_with_python(jobs, days, on):
 
 def test_rejected_rows_go_on_as_they_came_or_stop_the_job(jobs):
     steps = [
-        jobs.source({"a": ["1", "oops", "3"], "reason": ["p", "q", "r"]}),
+        jobs.source({"a": ["1", "?", "3"], "reason": ["p", "q", "r"]}),
         {"name": "N", "use": "to-number", "columns": "a"},
     ]
     with pytest.raises(AssayError, match=r"in 'N'.*not a number.*from: N.rejected"):
@@ -63,7 +63,7 @@ def test_rejected_rows_go_on_as_they_came_or_stop_the_job(jobs):
     )
     assert (result.records.succeeded, result.records.failed, jobs.written()["a"]) == (2, 1, [1, 3])
     assert jobs.written("bad") == {
-        "a": ["oops"],
+        "a": ["?"],
         "reason": ["q"],
         "reason_2": ["A cell of 'a' is not a number that a float can hold."],
     }

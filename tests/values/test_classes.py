@@ -260,3 +260,8 @@ for value_type, cells in [*columns, ("text", ["red", "green", "blue"]), ("text",
 print(*{"stdnum", "pycountry", "phonenumbers"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+def test_a_sign_sees_only_values_of_its_class_shape():
+    cells = ["A", *(f"ABCDEFGHJKLMNPR{n}" for n in range(10, 14))]
+    assert classify(pa.array(cells), np.ones(5, np.int64), header="c", value_type="text") is None

@@ -83,7 +83,7 @@ class Checker:
         """The result; and each table's flagged cells and bad rows, if the options ask for them."""
         names, saved = [found.name for found in tables], self._baseline
         if self.rules:
-            self.rules.check_tables(names)
+            self.rules.check_tables(names, context.options.tables)
         earlier = saved.paired_with(names) if saved else {}
         drift = table_drift(saved, names, is_complete=not context.options.tables) if saved else {}
 

@@ -51,7 +51,7 @@ def fix(
             from assay.quality.rules import load_rules
 
             rule_set = load_rules(rules_path)
-            rule_set.check_tables([found.name])
+            rule_set.check_tables([found.name], context.options.tables)
             table_rules = rule_set.for_table(found.name)
         loaded = load(found, context, None if table_rules is None else table_rules.validate)
         refuse_malformed(found.name, loaded.log, max_malformed)

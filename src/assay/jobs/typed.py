@@ -14,16 +14,16 @@ from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
 from assay.quality.rules.typings import typing_as
-from assay.values.buffers import from_numpy, trim
+from assay.values.buffers import trim
 from assay.values.conversion import convert, filled_text
-from assay.values.placeholders import could_be_placeholders
+from assay.values.placeholders import could_be_placeholders, spell_null
 from assay.values.types import Typing
 
 Reader = Callable[[pa.Array], pa.Array]
 
 
 def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Reader:
-    """Reads cells as this type; null where one is missing, a placeholder or unreadable.
+    """Reads cells as this type; null where one is missing or unreadable.
 
     Unless the read step says how, the whole column settles its decimal mark or the order of day and month first.
     """
@@ -51,10 +51,10 @@ IN_A_JOB = "In a job, set `day_first` or `decimal_comma` on the read step."
 
 
 def meant_text(cells: pa.Array) -> pa.Array:
-    """Null for missing cells and for placeholders."""
+    """Null for missing cells and for `N/A` and its like. A mark such as `?` or `x` could mean more, so it stays."""
     text = filled_text(cells)
-    is_placeholder = could_be_placeholders(trim(text.fill_null("")))
-    return pc.if_else(from_numpy(is_placeholder), None, text) if is_placeholder.any() else text
+    trimmed = trim(text.fill_null(""))
+    return pc.if_else(spell_null(trimmed), None, text) if could_be_placeholders(trimmed).any() else text
 
 
 def unreadable(cells: pa.Array, made: pa.Array, reason: str) -> pa.Array:
@@ -63,7 +63,7 @@ def unreadable(cells: pa.Array, made: pa.Array, reason: str) -> pa.Array:
 
 
 class Conversion(EachColumn, Rejecting):
-    """Missing cells and placeholders become empty."""
+    """Missing cells and `N/A` become empty."""
 
     def wanted(self) -> str:
         """What a cell must be, as in `a date`."""

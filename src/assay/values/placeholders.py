@@ -36,6 +36,10 @@ def spells_null(text: str) -> bool:
     return text.lower() in _ALWAYS
 
 
+def spell_null(trimmed: pa.Array) -> pa.Array:
+    return pc.is_in(pc.ascii_lower(trimmed), pa.array(_ALWAYS))
+
+
 def could_be_placeholders(trimmed: pa.Array) -> Bools:
     """No value may be null."""
     offsets, data = text_buffers(trimmed)

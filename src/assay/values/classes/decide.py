@@ -90,7 +90,7 @@ def _count_hits(data_class: DataClass, clue: Clue, values: _Values) -> int:
         shaped += len(passing)
         if _falls_short(shaped, tried, total, _MOST):
             return 0
-        hits += filter(clue.sign or data_class.accepts, passing)
+        hits += filter(clue.sign or data_class.accepts, filter(compiled(data_class.shape).fullmatch, passing))
         if _falls_short(len(hits), tried, total, clue.share):
             return 0
         done = tried

@@ -10,7 +10,7 @@ from assay.values.types import Typing
 
 
 class ToBoolean(Conversion):
-    """Reads true and false, yes and no, or 1 and 0, in any letter case. Missing cells and placeholders become empty."""
+    """Reads true and false, yes and no, or 1 and 0, in any letter case. Missing cells and `N/A` become empty."""
 
     true: Names | None = None
     """Your own words for true. Give `false` with it."""

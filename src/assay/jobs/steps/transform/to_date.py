@@ -7,7 +7,7 @@ from assay.values.types import Typing
 
 
 class ToDate(Conversion):
-    """Reads dates and times in any spelling that a profile knows. Missing cells and placeholders become empty."""
+    """Reads dates and times in any spelling that a profile knows. Missing cells and `N/A` become empty."""
 
     type: Literal["date", "timestamp", "time"] = "date"
     """What to make. A value that names a zone is moved to UTC first."""

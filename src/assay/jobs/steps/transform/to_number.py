@@ -9,7 +9,7 @@ from assay.values.types import Typing
 
 
 class ToNumber(Conversion):
-    """Reads numbers in any spelling that a profile knows. Missing cells and placeholders become empty."""
+    """Reads numbers in any spelling that a profile knows. Missing cells and `N/A` become empty."""
 
     scale: int | None = pydantic.Field(None, ge=0, le=30)
     """Makes exact decimals with this many places, or whole numbers with 0. Nothing is rounded. Without it: floats."""
