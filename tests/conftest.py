@@ -1,6 +1,39 @@
+import pytest
 from hypothesis import HealthCheck, settings
+from servers import mariadb_server, postgres_server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def running_postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def running_mariadb():
+    with mariadb_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(running_postgres):
+    return running_postgres.new()
+
+
+@pytest.fixture
+def mariadb(running_mariadb):
+    return running_mariadb.new()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_workspace(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("ASSAY_DATABASE_URL", "ASSAY_SECRET_KEY", "ASSAY_URL", "ASSAY_USER", "ASSAY_TOKEN"):
+            patch.delenv(name, raising=False)
+        patch.setenv("ASSAY_HOME", str(tmp_path_factory.mktemp("unused") / "home"))
+        yield

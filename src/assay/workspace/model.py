@@ -26,6 +26,22 @@ class ConflictError(AssayError):
     """The name is taken, or the thing is in use or in the wrong state."""
 
 
+class SignInError(AssayError):
+    """The name, password or token is wrong."""
+
+
+class ThrottledError(SignInError):
+    """Too many sign-ins have failed. This one was not tried."""
+
+    def __init__(self, message: str, seconds: int = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class UnavailableError(AssayError):
+    """The workspace's database does not answer. It may do so later."""
+
+
 @dataclass(frozen=True)
 class Caller:
     name: str
