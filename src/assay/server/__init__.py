@@ -1,0 +1,1 @@
+"""The HTTP server: sign-in, the API and its manual, and metrics."""

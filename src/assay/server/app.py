@@ -1,0 +1,52 @@
+"""The application: every route, behind one gate."""
+
+from collections.abc import Callable
+
+from fastapi import APIRouter, FastAPI
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from assay.results import version
+from assay.server import operations
+from assay.server.gate import Gate
+from assay.server.metrics import Metrics
+from assay.server.problems import answer_errors
+from assay.server.sign_in import SignedIn
+from assay.workspace.database import Database
+from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
+
+
+def create_app(database: Database, on_change: Callable[[], None]) -> FastAPI:
+    """`on_change` is called after each request that may have queued or cancelled a run."""
+    app = FastAPI(
+        title="Assay",
+        version=version(),
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.database = database
+    metrics = Metrics()
+    answer_errors(app)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
+    app.add_middleware(Gate, metrics=metrics, on_change=on_change)
+    app.include_router(operations.router(), prefix=PREFIX)
+    app.include_router(_monitoring(metrics), prefix=PREFIX)
+    return app
+
+
+def _monitoring(measured: Metrics) -> APIRouter:
+    routes = APIRouter(tags=["monitoring"], generate_unique_id_function=lambda route: route.name)
+
+    @routes.get("/health")
+    def health() -> dict[str, str]:
+        """Answers while the server can reach its database. Needs no sign-in."""
+        return {"status": "ok"}
+
+    @routes.get("/metrics", response_class=PlainTextResponse, openapi_extra={"x-role": "viewer"})
+    def metrics(_: SignedIn) -> PlainTextResponse:
+        """Gives metrics in Prometheus's text format."""
+        return PlainTextResponse(measured.text(), media_type=CONTENT_TYPE_LATEST)
+
+    return routes

@@ -1,0 +1,77 @@
+"""What every request passes through: the refusals that need no route, safe headers, and the log."""
+
+import logging
+import time
+import traceback
+from collections.abc import Callable
+
+from fastapi import Request, Response
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from assay.report.text import printable
+from assay.server.metrics import Metrics
+from assay.server.problems import TOO_LARGE, problem
+from assay.workspace.protocol import MOST_REQUEST_BYTES
+
+log = logging.getLogger("assay.server")
+_READING = ("GET", "HEAD", "OPTIONS")
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, metrics: Metrics, on_change: Callable[[], None]) -> None:
+        self._app, self._metrics, self._on_change = app, metrics, on_change
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, started, status = Request(scope), time.perf_counter(), 0
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, headers = message["status"], MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        try:
+            await (_refusal(request) or self._app)(scope, receive, send_with_headers)
+        except Exception as error:
+            # Without its message, which may quote what was sent.
+            log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+            if not status:
+                await problem(500, "The server failed. Its log says where.")(scope, receive, send_with_headers)
+        if request.method not in _READING and status < 400:
+            self._on_change()
+        return self._record(request, status, time.perf_counter() - started)
+
+    def _record(self, request: Request, status: int, seconds: float) -> None:
+        """By the route's name. An address is whatever a user typed, be it a URL with its password."""
+        route = getattr(request.scope.get("route"), "name", "-")
+        self._metrics.observe(route, status, seconds)
+        if route != "health":
+            address, user = request.client.host if request.client else "-", getattr(request.state, "user", "-")
+            log.info("%s %s %s %d %.0f ms", printable(address), printable(user), route, status, seconds * 1000)
+
+
+def _refusal(request: Request) -> Response | None:
+    if int(request.headers.get("content-length", 0)) > MOST_REQUEST_BYTES:
+        return problem(413, TOO_LARGE)
+    if request.method not in _READING and _is_from_another_site(request):
+        return problem(403, "Pages of other sites cannot make changes here.")
+    return None
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """A browser would add the basic credentials that it remembers. It also says where a request started."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")

@@ -1,0 +1,102 @@
+"""A route for each of the workspace's operations, made from its declaration."""
+
+import dataclasses
+import inspect
+import json
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+import pydantic
+from fastapi import APIRouter, Body, Path, Query, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from assay.errors import AssayError
+from assay.server.problems import Problem
+from assay.server.sign_in import SignedIn
+from assay.workspace.interface import LARGEST_PAGE, OPERATIONS, Operation, Workspace
+
+_ID = pydantic.Field(ge=0, lt=2**63)
+_LIMIT = pydantic.Field(ge=1, le=LARGEST_PAGE)
+# A report holds users' data. Its own policy picks its script; this one also keeps it from acting as the viewer.
+_REPORT_POLICY = (
+    "sandbox allow-scripts; default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:;"
+    " frame-ancestors 'self'"
+)
+
+
+def router() -> APIRouter:
+    routes = APIRouter(responses={"4XX": {"model": Problem, "description": "Refused, with the cause"}})
+    for name, operation in OPERATIONS.items():
+        signature = inspect.signature(operation.declaration)
+        returned, path = signature.return_annotation, operation.path
+        for parameter in signature.parameters.values():
+            if parameter.annotation is str:  # a name may hold slashes
+                path = path.replace(f"{{{parameter.name}}}", f"{{{parameter.name}:path}}")
+        routes.add_api_route(
+            path,
+            _endpoint(name, operation),
+            methods=[operation.verb],
+            name=name,
+            operation_id=name,
+            description=inspect.getdoc(operation.declaration),
+            tags=[operation.path.split("/")[1]],
+            status_code=204 if returned is None else 200,
+            response_model=None if returned is str else returned,
+            response_class={str: HTMLResponse, None: Response}.get(returned, JSONResponse),
+            openapi_extra={"x-role": operation.role},
+        )
+    return routes
+
+
+def _endpoint(name: str, operation: Operation) -> Callable[..., Any]:
+    def endpoint(
+        request: Request, response: Response, workspace: Workspace, rest: pydantic.BaseModel | None = None, **path: Any
+    ) -> Any:
+        _refuse_non_text([path, rest and rest.model_dump()])
+        arguments = {**path, **dict(rest or ())}
+        result = getattr(workspace, name)(**arguments)
+        if isinstance(result, str):
+            response.headers["Content-Security-Policy"] = _REPORT_POLICY
+        elif "limit" in arguments and len(result) == arguments["limit"]:
+            response.headers["Link"] = _next_page(request, "after" if "after" in arguments else "before", result[-1])
+        return result
+
+    taken = {"request": Request, "response": Response, "workspace": SignedIn, **_arguments(name, operation)}
+    endpoint.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=kind) for key, kind in taken.items()]
+    )
+    return endpoint
+
+
+def _arguments(name: str, operation: Operation) -> dict[str, Any]:
+    """Those in the path by name, and the others as one model, `rest`."""
+    in_path = re.findall(r"\{(\w+)\}", operation.path)
+    arguments: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
+    for parameter in list(inspect.signature(operation.declaration).parameters.values())[1:]:
+        kind = parameter.annotation
+        if parameter.name in in_path:
+            arguments[parameter.name] = Annotated[kind, Path(ge=0, lt=2**63) if kind is int else Path()]
+            continue
+        if kind in (int, int | None):
+            kind = Annotated[kind, _LIMIT if parameter.name == "limit" else _ID]
+        fields[parameter.name] = kind, ... if parameter.default is parameter.empty else parameter.default
+    if fields:
+        model = pydantic.create_model(name.title().replace("_", ""), __config__={"extra": "forbid"}, **fields)
+        arguments["rest"] = Annotated[model, Query() if operation.verb in ("GET", "DELETE") else Body()]
+    return arguments
+
+
+def _refuse_non_text(arguments: object) -> None:
+    """JSON can spell what no database stores."""
+    text = json.dumps(arguments, ensure_ascii=False).replace("\\\\", "")
+    if re.search(r"\\u0000|[\ud800-\udfff]", text):
+        raise AssayError("The request holds a NUL character or half of a surrogate pair. Send plain text.")
+
+
+def _next_page(request: Request, cursor: str, last: Any) -> str:
+    """Every list is in the order of its items' first field."""
+    query = {**request.query_params, cursor: getattr(last, dataclasses.fields(last)[0].name)}
+    return f'<{request.scope["raw_path"].decode()}?{urlencode(query)}>; rel="next"'

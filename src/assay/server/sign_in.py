@@ -1,0 +1,46 @@
+"""Who is calling. A route that takes a `SignedIn` argument gets the workspace as that caller may use it."""
+
+import base64
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security.http import HTTPAuthorizationCredentials, HTTPBase, HTTPBearer
+
+from assay.workspace.authentication import authenticate_password, authenticate_token
+from assay.workspace.interface import Workspace
+from assay.workspace.model import NotAllowedError
+from assay.workspace.service import Service
+
+# FastAPI's own HTTPBasic refuses names and passwords beyond ASCII.
+_BASIC = HTTPBase(scheme="basic", scheme_name="password", auto_error=False)
+_BEARER = HTTPBearer(scheme_name="token", auto_error=False)
+
+
+def _workspace(
+    request: Request,
+    basic: Annotated[HTTPAuthorizationCredentials | None, Depends(_BASIC)],
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+) -> Workspace:
+    database, address = request.app.state.database, request.client.host if request.client else ""
+    try:
+        if bearer:
+            caller = authenticate_token(database, bearer.credentials, address)
+        elif basic and basic.scheme.lower() == "basic":
+            caller = authenticate_password(database, *_name_and_password(basic.credentials), address)
+        else:
+            raise NotAllowedError("Sign in with a name and password (basic authentication), or a bearer token.")
+    except NotAllowedError as refusal:
+        raise HTTPException(401, str(refusal), {"WWW-Authenticate": 'Basic realm="Assay", charset="UTF-8"'}) from None
+    request.state.user = caller.name
+    return Service(database, caller)
+
+
+def _name_and_password(credentials: str) -> tuple[str, str]:
+    try:
+        name, password = base64.b64decode(credentials, validate=True).decode().split(":", 1)
+    except ValueError:
+        raise NotAllowedError("Basic authentication takes NAME:PASSWORD, in UTF-8 and then Base64.") from None
+    return name, password
+
+
+SignedIn = Annotated[Workspace, Depends(_workspace)]
