@@ -8,6 +8,7 @@ from assay.errors import AssayError
 if TYPE_CHECKING:
     from assay.api.check import CheckResult, check
     from assay.api.fix import FixResult, fix
+    from assay.api.keys import KeysResult, keys
     from assay.api.profile import ProfileResult, profile
     from assay.api.suggest import suggest
     from assay.jobs.api import RunResult, run
@@ -16,10 +17,12 @@ __all__ = [
     "AssayError",
     "CheckResult",
     "FixResult",
+    "KeysResult",
     "ProfileResult",
     "RunResult",
     "check",
     "fix",
+    "keys",
     "profile",
     "run",
     "suggest",

@@ -44,7 +44,7 @@ def rule(name, failed=0, *, severity="error", allowed=0, message=None, descripti
     return RuleResult(name, "check", description, ["amount"], severity, passed, failed, 1000, allowed, rows, message)
 
 
-def finding(column, value="Portlnd", suggestion="Portland", count=2, message="2 cells look misspelt."):
+def finding(column, value="Portlnd", suggestion="Portland", count=2, message="The value looks misspelt."):
     return Finding(column, "misspelling", count, message, [Example(22, value, suggestion)], [22, 71])
 
 
@@ -75,7 +75,7 @@ FAILED = check(
         findings=[finding("city")],
         rules=[
             rule("has email"),
-            rule("positive", 25),
+            rule("positive", 25, message="1 cell cannot be read."),
             rule("tolerant", 2, allowed=10),
             rule("advice", 1, severity="warning"),
             rule("divides", None, message="division by zero"),

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from report import checks
+from report import checks, links
 from report.profiles import AWKWARD, MESSY, WIDE, column, profile, saying, table
 
-from assay.report import check_html
+from assay.report import check_html, keys_html
 from assay.report.page import notebook_view
 from assay.report.profile_html import render
 
@@ -111,3 +111,16 @@ def test_faulty_cells_are_marked_with_their_reasons_inside_a_notebook(show):
     frame.get_by_role("link", name="city").click()
     expect(frame.locator("td.breaks")).to_have_text("-1positive")
     expect(frame.locator("td.suspect .value")).to_have_text("Portlnd")
+
+
+@pytest.mark.parametrize("keys", [links.saying("W" * 500), links.linked(20, [(n + 1, n) for n in range(19)])])
+def test_a_wide_diagram_scrolls_by_itself(show, keys):
+    page = show(keys_html.render(keys))
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_pointing_at_a_table_lights_its_links(show):
+    page = show(keys_html.render(links.linked(4, [(1, 0), (2, 0), (3, 2)])))
+    page.locator(".box .title").first.hover()
+    expect(page.locator(".lit:visible")).to_have_count(2)

@@ -17,7 +17,7 @@ def words(result):
 
 
 def test_the_verdict_and_the_score_come_first():
-    assert words(FAILED).startswith("× Failed Score 99.9 · 1 of 5 rules failed, 1 rule could not be evaluated")
+    assert words(FAILED).startswith("× Failed Score 99.9 · 1 finding in 2 cells, 1 dismissed 1 of 5 rules failed")
 
 
 def test_a_check_that_could_not_fail_claims_no_pass():
@@ -29,6 +29,7 @@ def test_a_check_that_could_not_fail_claims_no_pass():
     "phrase",
     [
         "25 of 1,000 rows failed (2.5%)",
+        "1 cell cannot be read.",
         "rows 4–23 and 5 more",
         "2 of 1,000 rows failed (0.2%), 10 allowed",
         "could not be evaluated: division by zero",
@@ -36,7 +37,7 @@ def test_a_check_that_could_not_fail_claims_no_pass():
         "10.0000001",
         "1 row left out: line 218",
         "1 value is new. ZZ",
-        "2 cells look misspelt. Portlnd → Portland rows 22, 71",
+        "2 cells The value looks misspelt. Portlnd → Portland rows 22, 71",
         "slaProperties: latency",
     ],
 )

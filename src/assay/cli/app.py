@@ -6,7 +6,7 @@ import click
 
 from assay.errors import unknown_name
 
-COMMANDS = ("profile", "check", "suggest", "fix", "run", "components")
+COMMANDS = ("profile", "check", "suggest", "fix", "run", "components", "keys")
 
 
 class _Commands(click.Group):

@@ -65,12 +65,14 @@ def _verdict(check: Check, found: list[Outcome], console: Console, width: int) -
     parts = [counted(len(check.tables), "table") if len(check.tables) != 1 else ""]
     if len(check.tables) == 1 and (score := check.tables[0].score) is not None:
         parts.append(f"Score {check_words.score(score)}")
-    parts += [verdict(found), check_words.findings_summary(check.tables)]
+    parts.append(check_words.findings_summary(check.tables))
     if any(table.sample for table in check.tables):
         parts.append("sampled")
     # With nothing that could fail, "passed" would promise too much.
     word = ("× Failed  ", "bold red") if not check.passed else ("✓ Passed  ", "bold green") if found else ""
-    yield from hanging(Text.assemble(word), [Text(" · ".join(filter(None, parts)), "bold")], console, width)
+    yield from hanging(
+        Text.assemble(word), [Text(" · ".join(filter(None, parts)), "bold"), Text(verdict(found))], console, width
+    )
 
 
 def _overview(judged: list[tuple[TableCheck, list[Outcome]]], width: int) -> Iterator[Text]:
@@ -110,8 +112,10 @@ def _outcomes(found: list[Outcome], most: int, alone: bool, console: Console, wi
         if outcome.rows:
             seen.append(f": {row_list(outcome.rows, outcome.failed_rows, _RUNS_OF_ROWS)}")
         values = some_of((Text(cut(visible(value), _VALUE_WIDTH), "cyan") for value in outcome.values), width * 2 // 3)
-        asked = Text("" if outcome.group in ("drift", "layout") else cut(outcome.asked, 2 * width), "dim")
-        yield from hanging(lead, [seen, values, asked], console, width)
+        asked = Text(
+            "" if outcome.group in ("drift", "layout") else cut(f"expected: {outcome.asked}", 2 * width), "dim"
+        )
+        yield from hanging(lead, [seen, Text(cut(outcome.note, 3 * width)), values, asked], console, width)
     if rest := sum(outcome.status != "passed" for outcome in notable[most:]):
         yield Text(f"  and {rest:,} more that did not pass", "dim")
 
@@ -133,7 +137,7 @@ def _findings(table: TableCheck, most: int, console: Console, width: int) -> Ite
 
 
 def _finding(finding: Finding, room: int) -> Iterator[Text]:
-    yield Text(cut(printable(finding.message), 3 * room))
+    yield Text.assemble((check_words.extent(finding), "yellow"), "  ", cut(printable(finding.message), 3 * room))
     rows = Text(row_list(finding.rows, finding.count, _RUNS_OF_ROWS - 2), "dim")
     examples = (change(each.value, each.suggestion, _VALUE_WIDTH) for each in check_words.telling_examples(finding))
     shown = some_of(examples, room - rows.cell_len - 4)

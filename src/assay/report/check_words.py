@@ -17,6 +17,10 @@ def place(finding: Finding) -> str:
     return "Whole rows" if finding.column is None else finding.column
 
 
+def extent(finding: Finding) -> str:
+    return counted(finding.count, "row" if finding.column is None else "cell")
+
+
 def type_label(column: ColumnScore) -> str:
     return CLASSES[column.class_].label if column.class_ else column.type
 

@@ -51,7 +51,8 @@ def _suite(check: Check, table: TableCheck) -> Element:
         SubElement(suite, "testcase", classname=name, name="The table can be read")
     if table.findings:
         SubElement(suite, "system-out").text = "\n".join(
-            printable(f"{check_words.place(finding)}: {finding.message}") for finding in table.findings
+            printable(f"{check_words.place(finding)}, {check_words.extent(finding)}: {finding.message}")
+            for finding in table.findings
         )
     _count(suite)
     return suite
@@ -60,7 +61,9 @@ def _suite(check: Check, table: TableCheck) -> Element:
 def _describe(case: Element, outcome: Outcome) -> None:
     rows = row_list(outcome.rows, outcome.failed_rows, ROWS_LISTED)
     values = ", ".join(map(printable, outcome.values))
-    details = "\n".join(filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", rows, values]))
+    details = "\n".join(
+        filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", outcome.note, rows, values])
+    )
     if outcome.fails:
         tag = "error" if outcome.status == "broken" else "failure"
         SubElement(case, tag, message=outcome.seen, type=outcome.group).text = details

@@ -26,6 +26,7 @@ class Outcome:
     rows: list[int] = field(default_factory=list)
     failed_rows: int = 0
     values: list[str] = field(default_factory=list)
+    note: str = ""
 
     @property
     def fails(self) -> bool:
@@ -86,7 +87,7 @@ def _status(passed: bool, severity: Severity, *, evaluated: bool) -> Status:
 def _rule(rule: RuleResult) -> Outcome:
     if rule.failed is None:
         seen = f"could not be evaluated: {rule.message}"
-    elif rule.message:
+    elif rule.message and not rule.rows:
         seen = rule.message
     elif rule.failed:
         seen = f"{rule.failed:,} of {counted(rule.checked, 'row')} failed ({share(rule.failed, rule.checked)})"
@@ -94,7 +95,8 @@ def _rule(rule: RuleResult) -> Outcome:
     else:
         seen = f"{counted(rule.checked, 'row')} checked"
     status = _status(rule.passed, rule.severity, evaluated=rule.failed is not None)
-    return Outcome("rule", rule.name, status, printable(rule.description), printable(seen), rule.rows, rule.failed or 0)
+    asked, note = printable(rule.description), printable(rule.message or "") if rule.rows else ""
+    return Outcome("rule", rule.name, status, asked, printable(seen), rule.rows, rule.failed or 0, note=note)
 
 
 def _metric(metric: MetricResult) -> Outcome:
@@ -103,7 +105,8 @@ def _metric(metric: MetricResult) -> Outcome:
     asked = f"{metric.expression} is {bounds}" if bounds else metric.expression
     seen = (metric.message or "no value shown") if metric.value is None else _figure(metric.value)
     status = _status(metric.passed, metric.severity, evaluated=metric.value is not None or not metric.message)
-    return Outcome("metric", metric.name, status, printable(asked), printable(seen))
+    note = "" if metric.value is None else printable(metric.message or "")
+    return Outcome("metric", metric.name, status, printable(asked), printable(seen), note=note)
 
 
 def _figure(value: float | str) -> str:

@@ -92,7 +92,8 @@ def line_list(lines: Sequence[int], count: int, runs_shown: int, noun: str = "li
 
 
 def row_list(rows: Sequence[int], count: int, runs_shown: int) -> str:
-    return line_list(rows, count, runs_shown, "row") if rows else ""
+    """One more row is shorter than `and 1 more`."""
+    return line_list(rows, count, runs_shown + (count == runs_shown + 1), "row") if rows else ""
 
 
 def moment(iso: str) -> str:

@@ -1,0 +1,36 @@
+"""`assay.keys`."""
+
+from typing import TYPE_CHECKING, Unpack
+
+from assay.api.reading import Reading, read_context
+from assay.api.result import Report
+from assay.relations.model import Keys
+from assay.relations.run import find_keys
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+class KeysResult(Keys, Report):
+    def to_html(self) -> str:
+        from assay.report import keys_html
+
+        return keys_html.render(self)
+
+    def __rich__(self) -> "RenderableType":
+        from assay.report import keys_terminal
+
+        return keys_terminal.render(self)
+
+
+def keys(
+    source: object, *more_sources: object, values: bool = True, show_sensitive: bool = False, **reading: Unpack[Reading]
+) -> KeysResult:
+    """Finds the keys of every table in the sources, and the foreign keys between them.
+
+    Sources are those of `assay.profile`, and the keywords are the options of `assay keys`. Bad input raises
+    `AssayError`.
+    """
+    with read_context(reading) as context:
+        found = find_keys([source, *more_sources], context, values=values, show_sensitive=show_sensitive)
+        return KeysResult(**vars(found))

@@ -1,0 +1,26 @@
+"""`assay keys`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import assay
+from assay.cli import options
+from assay.cli.output import progress_bar, show
+from assay.files import check_output
+
+
+@click.command(epilog=options.SOURCES_HELP)
+@options.sources
+@options.as_json
+@options.output("Also write a diagram (.html) or the keys (.json).")
+@options.privacy
+@options.reading
+def keys(sources: tuple[str, ...], as_json: bool, output: Path | None, **keywords: Any) -> None:
+    """Find each table's keys, and the links between tables with their orphans."""
+    if output:
+        check_output(output, assay.KeysResult.FORMATS, sources)
+    with progress_bar() as progress:
+        result = assay.keys(*sources, progress=progress, **keywords)
+    show(result, as_json=as_json, output=output)

@@ -1,0 +1,1 @@
+"""Keys, links between tables, and dependencies between columns."""

@@ -1,0 +1,172 @@
+"""Foreign keys of one column: each column's likeliest parent, if any is likely enough."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from assay.relations import evidence, names
+from assay.relations.columns import UNLIKELY, Column
+from assay.relations.keys import Key
+from assay.relations.overlap import Overlap, Samples
+
+CONVINCING = 3.0
+_CLEAR_LEAD = 1.0
+_PARENTS_PER_TABLE = 5
+_MANY_HITS = 20
+_CLEAN, _DIRTY = 0.9, 0.5
+"""The least coverage of a link that rests on one kind of evidence, and of one that has plenty."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    columns: tuple[Column, ...]
+    key: tuple[Column, ...]
+    evidence: Mapping[str, float]
+    odds: float
+    least_coverage: float
+
+
+def can_refer(column: Column) -> bool:
+    return column.kind in ("whole", "code", "words", "date", "moment") and bool(column.sample)
+
+
+def single_links(
+    samples: Samples, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]
+) -> list[Proposal]:
+    judge = _Judge(tables, keys)
+    rivals: dict[Column, list[Proposal]] = defaultdict(list)
+    for table, columns in tables.items():
+        for parent in [*_parents(keys[table]), *_optional_codes(columns, keys[table])]:
+            for overlap in samples.overlaps(parent):
+                if proposal := judge.propose(overlap):
+                    rivals[overlap.child].append(proposal)
+    likeliest = {child: best for child, proposals in rivals.items() if (best := _best(proposals))}
+    chosen = [_to_origin(best, rivals[child], likeliest) for child, best in likeliest.items()]
+    return [proposal for proposal in chosen if not _is_redundant(proposal, chosen)]
+
+
+def _parents(keys: Sequence[Key]) -> Iterator[Column]:
+    for key in keys[:_PARENTS_PER_TABLE]:
+        column = key.columns[0]
+        # Numbers and times that are unique beside a better key are so by luck.
+        is_plausible = key is keys[0] or column.name.is_marked or column.kind in ("code", "words", "date")
+        if len(key.columns) == 1 and can_refer(column) and column.oddness < UNLIKELY and is_plausible:
+            yield column
+
+
+def _optional_codes(columns: Sequence[Column], keys: Sequence[Key]) -> list[Column]:
+    """Codes that are unique where present, as only some airports have one from IATA."""
+    keyed = {key.columns for key in keys}
+    codes = (each for each in columns if each.kind == "code" and each.missing and (each,) not in keyed)
+    return [code for code in codes if _MANY_HITS <= code.distinct == code.filled][:_PARENTS_PER_TABLE]
+
+
+class _Judge:
+    def __init__(self, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]) -> None:
+        self._tables = tables
+        self._order = {table: position for position, table in enumerate(tables)}
+        self._primary = {found[0].columns[0] for found in keys.values() if found and len(found[0].columns) == 1}
+        self._unique = {key.columns[0] for found in keys.values() for key in found if len(key.columns) == 1}
+        self._named = {"".join(names.table_stem(table)) for table in tables}
+        # The more tables there are, the likelier it is that the ids of one end just where some numbers do.
+        self._crowding = math.log(max(len(tables) / 10, 1))
+
+    def propose(self, overlap: Overlap) -> Proposal | None:
+        child, parent = overlap.child, overlap.parent
+        if child is parent:
+            return None
+        named = self._of_names(child, parent)
+        if not named and not self._may_go_unnamed(overlap):
+            return None
+        found = evidence.of_values(overlap)
+        is_distinctive = found.get("values", 0) >= CONVINCING
+        is_one_to_one = child in self._primary or (child in self._unique and parent not in self._primary)
+        if is_one_to_one and not self._extends(child, parent, is_distinctive):
+            return None
+        if parent not in self._primary and not (
+            named >= names.LOOSE or parent.name.is_marked or overlap.hits >= _MANY_HITS
+        ):
+            return None
+        if "range" in found and not is_distinctive:
+            if child.table == parent.table and not child.name.is_measure:
+                found["hierarchy"] = evidence.of_hierarchy(child, parent)
+            if child.distinct > 0.9 * child.filled and child.density > 0.9:
+                found["range"] = min(found["range"], 0)  # two tables of like length
+            doubt = self._doubt(child, parent, named)
+        else:
+            doubt = 0
+        found["names"] = named
+        odds = sum(found.values()) - doubt + 0.2 * parent.is_own_id
+        is_plenty = named >= names.STRONG or (named >= names.LOOSE and is_distinctive)
+        least = _DIRTY if is_plenty else _CLEAN
+        # Half a sample's worth of slack, since the exact count has the last word.
+        return Proposal((child,), (parent,), found, odds, least) if odds > 0 and overlap.share >= least - 0.05 else None
+
+    def _of_names(self, child: Column, parent: Column) -> float:
+        is_primary = parent in self._primary
+        if child.kind in ("date", "moment"):
+            is_calendar = names.is_calendar(parent.table) and child.table != parent.table
+            return names.STRONG if is_calendar and child.kind == parent.kind else 0
+        by_table = names.points_to(child.name, parent.table)
+        if child.table == parent.table:
+            if child.name.is_hierarchical:
+                return names.STRONG if is_primary or parent.name.is_marked else 0
+            # `order_number` is another name for an order, where `original_order_id` refers to one.
+            return by_table if is_primary and len(child.name.stem) > len(names.table_stem(child.table)) else 0
+        by_key = names.are_alike(child.name, parent.name) * (names.STRONG if is_primary else names.FAINT)
+        return max(by_table, by_key) + min(by_table, by_key) / 4 - (0 if is_primary or not by_table else 1)
+
+    def _may_go_unnamed(self, overlap: Overlap) -> bool:
+        """Spares the weighing of the many small numbers that fit nearly every table's ids."""
+        child, parent = overlap.child, overlap.parent
+        if overlap.share < _CLEAN - 0.05:
+            return False
+        if parent.kind != "whole" or parent.density < 1 or parent.span[0] > 1:
+            return True
+        return not child.name.is_measure and (child.table == parent.table or 2 * child.span[1] > parent.span[1])
+
+    def _extends(self, child: Column, parent: Column, is_distinctive: bool) -> bool:
+        """Whether a table's own key may refer to another's, as where one holds details of the other's rows."""
+        here, there = (names.points_to(child.name, column.table) for column in (child, parent))
+        if here or there:
+            return there > here and (there >= names.LOOSE or is_distinctive)
+        labels = [[column.label for column in self._tables[each.table]] for each in (child, parent)]
+        is_junior = (child.distinct, -self._order[child.table]) < (parent.distinct, -self._order[parent.table])
+        is_alike = names.are_alike(child.name, parent.name) and child.name.is_marked
+        return (is_distinctive or is_alike) and is_junior and labels[0] != labels[1]
+
+    def _doubt(self, child: Column, parent: Column, named: float) -> float:
+        """What speaks against a link between numbers that fit without being distinctive."""
+        name = child.name
+        if name.is_measure or (not named and name.is_marked and name.joined in self._named):
+            return math.inf
+        if any(other.name.stem == (*name.stem, "type") for other in self._tables[child.table]) and named < names.STRONG:
+            return math.inf  # beside `item_type`, `item_id` refers to several tables
+        if parent.name.is_marked and not name.is_reference:
+            return 3 + (0 if named else self._crowding)
+        return 0 if named >= names.LOOSE else self._crowding + (len(name.joined) > 3 and name.is_marked)
+
+
+def _best(proposals: Iterable[Proposal]) -> Proposal | None:
+    best, *others = sorted(proposals, key=lambda each: (-each.odds, -each.key[0].distinct))
+    is_distinctive = best.evidence.get("values", 0) >= CONVINCING or best.evidence["names"] >= names.EXACT
+    is_clear = is_distinctive or not others or best.odds - others[0].odds >= _CLEAR_LEAD
+    return best if best.odds >= CONVINCING and is_clear else None
+
+
+def _to_origin(best: Proposal, rivals: Sequence[Proposal], likeliest: Mapping[Column, Proposal]) -> Proposal:
+    """Where every user with an order has a profile, orders still refer to users, as profiles do."""
+    onward, name = likeliest.get(best.key[0]), best.columns[0].name
+    origin = next((rival for rival in rivals if onward and rival.key == onward.key), best)
+    return origin if names.points_to(name, origin.key[0].table) >= names.points_to(name, best.key[0].table) else best
+
+
+def _is_redundant(proposal: Proposal, chosen: Sequence[Proposal]) -> bool:
+    """An address that an invoice copies from its customer is no second link to that customer."""
+    (child,), (parent,) = proposal.columns, proposal.key
+    tables = {child.table, parent.table}
+    return not child.name.is_reference and any(
+        {other.columns[0].table, other.key[0].table} == tables and other.key[0].oddness < parent.oddness
+        for other in chosen
+    )

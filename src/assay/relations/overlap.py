@@ -1,0 +1,80 @@
+"""Which columns hold values of which keys. One pass over a key looks up the samples of all columns at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+import pyarrow as pa
+
+from assay.relations.columns import Column
+from assay.values.buffers import Bools, Hashes, fingerprints, mix
+
+_LEAST_SHARE = 0.5
+
+
+def hashed(columns: Sequence[Column], cells: pa.RecordBatch) -> Hashes:
+    """Equal rows of any two tables agree. Others seldom do, which may propose a link but never confirms one."""
+    return combined([fingerprints(column.comparable_text(cells[column.label])) for column in columns])
+
+
+def combined(parts: Sequence[Hashes]) -> Hashes:
+    return reduce(lambda state, words: mix(state << np.uint64(1), words), parts)
+
+
+class Probes:
+    def __init__(self, hashes: Hashes) -> None:
+        self._sorted, self._places = np.unique(hashes, return_inverse=True)
+
+    def found_in(self, key: Sequence[Column]) -> Bools:
+        found = np.zeros(len(self._sorted), bool)
+        for batch in key[0].loaded.table.batches([column.label for column in key]):
+            hashes = np.sort(hashed(key, batch))
+            places = np.searchsorted(self._sorted, hashes).clip(max=len(found) - 1)
+            found[places[self._sorted[places] == hashes]] = True
+        return found[self._places]
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """What a parent column holds of a child column's sample."""
+
+    child: Column
+    parent: Column
+    is_found: Bools
+    next_is_found: Bools
+    """For whole numbers: whether the parent also holds the one after. It tells how easy a hit is."""
+    share: float
+    """Of the sampled values or of their rows, whichever is greater."""
+
+    @cached_property
+    def hits(self) -> int:
+        return int(np.count_nonzero(self.is_found))
+
+
+class Samples:
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._starts = np.cumsum([0, *(len(column.sample) for column in columns)])
+        self._counts = np.concatenate([column.sample_counts for column in columns])
+        self._rows = np.add.reduceat(self._counts, self._starts[:-1])
+        values = [text for column in columns for text in column.sample]
+        following = [text for column in columns for text in _following(column)]
+        self._probes = Probes(fingerprints(pa.array(values + following, pa.string())))
+
+    def overlaps(self, parent: Column) -> Iterator[Overlap]:
+        """With the columns that have at least half their values, or half their rows, in the parent."""
+        starts = self._starts
+        is_found, next_is_found = np.split(self._probes.found_in([parent]), 2)
+        of_values = np.add.reduceat(is_found, starts[:-1], dtype=np.int32) / np.diff(starts)
+        shares = np.maximum(of_values, np.add.reduceat(is_found * self._counts, starts[:-1]) / self._rows)
+        for at in np.flatnonzero(shares >= _LEAST_SHARE).tolist():
+            part = slice(starts[at], starts[at + 1])
+            yield Overlap(self._columns[at], parent, is_found[part], next_is_found[part], float(shares[at]))
+
+
+def _following(column: Column) -> list[str]:
+    following = [""] * len(column.sample)
+    for at, number in column.numbers.items():
+        following[at] = str(number + 1).zfill(len(column.sample[at]) if number >= 0 else 0)
+    return following

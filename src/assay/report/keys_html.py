@@ -1,0 +1,10 @@
+"""Keys and links as one self-contained HTML page, with a diagram."""
+
+from assay.relations.model import Keys
+from assay.report import diagram, keys_words
+from assay.report.page import render_page
+
+
+def render(keys: Keys) -> str:
+    drawn = diagram.draw(keys)
+    return render_page("keys.html", keys=keys, diagram=drawn, head=diagram.HEAD, line=diagram.LINE, words=keys_words)

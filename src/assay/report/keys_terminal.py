@@ -1,0 +1,87 @@
+"""Keys and links as a terminal summary."""
+
+import functools
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from assay.relations.model import ForeignKey, Keys, Offenders, TableKeys
+from assay.report import keys_words as words
+from assay.report.table_words import malformed
+from assay.report.terminal import LaidOut, cut, fit, hanging, some_of
+from assay.report.text import counted, printable, row_list, visible
+
+_NAME_WIDTH = 28
+_VALUE_WIDTH = 30
+_RUNS_OF_ROWS = 4
+
+
+def render(keys: Keys) -> RenderableType:
+    return LaidOut(functools.partial(_lines, keys))
+
+
+def _lines(keys: Keys, console: Console, width: int) -> Iterator[Text]:
+    yield Text(words.summary(keys), "bold")
+    if any(table.sample for table in keys.tables):
+        warning = "Sampled. A key may not hold for other rows, and an orphan's parent may be among them."
+        yield from Text(warning, "bold yellow").wrap(console, width)
+    if not keys.values_shown:
+        yield Text("Cell values are left out.", "dim")
+
+    name_width = min(
+        max(cell_len(visible(name)) for name in ["Table", *(each.name for each in keys.tables)]),
+        _NAME_WIDTH,
+        width // 3,
+    )
+    rows_width = max(len(text) for text in ["Rows", *(f"{table.rows:,}" for table in keys.tables)])
+    yield Text()
+    yield Text(f"{fit('Table', name_width)}  {'Rows':>{rows_width}}  Keys, the likeliest first", "bold")
+    yield Text("─" * width, "dim")
+    for table in keys.tables:
+        lead = Text(f"{fit(visible(table.name), name_width)}  {table.rows:>{rows_width},}  ")
+        yield from hanging(lead, _table(table, width - lead.cell_len), console, width)
+
+    if keys.foreign_keys:
+        yield Text()
+        yield from _links(keys.foreign_keys, console, width)
+
+
+def _table(table: TableKeys, room: int) -> Iterator[Text]:
+    for near in table.near_keys:
+        for flaw, offenders in words.flaws(near):
+            yield Text.assemble((f"! {words.column_list(near.columns)}", "yellow"), f" is nearly a key: {flaw}")
+            yield _where(offenders, room)
+    if table.keys:
+        first, *others = map(words.column_list, table.keys)
+        yield Text.assemble((first, "bold"), (cut(f"  or {', '.join(others)}", room) if others else "", "dim"))
+    elif not table.near_keys:
+        yield Text("no key of up to three columns" if table.rows else "no rows", "dim")
+    if table.malformed.count:
+        yield Text(f"! Malformed: {malformed(table.malformed)}", "yellow")
+    for sentence in (*table.notes, *table.bounded):
+        yield Text(printable(sentence), "dim")
+
+
+def _links(links: list[ForeignKey], console: Console, width: int) -> Iterator[Text]:
+    children = [words.place(link.table, link.columns) for link in links]
+    parents = [words.place(link.references, link.to) for link in links]
+    room = width - len(" → ") - len("  Coverage")
+    child_width = min(max(map(cell_len, ["Foreign key", *children])), room // 2)
+    parent_width = min(max(map(cell_len, ["Parent", *parents])), room - child_width)
+    yield Text(f"{fit('Foreign key', child_width)}   {fit('Parent', parent_width)}  Coverage", "bold")
+    yield Text("─" * width, "dim")
+    for link, child, parent in zip(links, children, parents, strict=True):
+        coverage = (f"{words.coverage(link):>10}", "yellow" if link.orphans.count else "")
+        yield Text.assemble(fit(child, child_width), (" → ", "dim"), fit(parent, parent_width), coverage)
+        if link.orphans.count:
+            lead = Text(f"  ! {counted(link.orphans.count, 'orphan')}", "yellow")
+            yield from hanging(lead, [_where(link.orphans, width - lead.cell_len)], console, width)
+
+
+def _where(offenders: Offenders, room: int) -> Text:
+    rows = row_list(offenders.rows, offenders.count, _RUNS_OF_ROWS)
+    examples = (Text(cut(words.column_list(row), _VALUE_WIDTH), "cyan") for row in offenders.examples)
+    shown = some_of(examples, room - len(rows) - 4)
+    return Text.assemble("  ", shown, "  " if shown else "", (rows, "dim"))
