@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO, NoReturn
 
+from assay import reach
 from assay.errors import AssayError
 from assay.sources.model import Found, ReadContext, ReadLog
 from assay.sources.names import table_name, without_compression
@@ -43,6 +44,7 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
     if not isinstance(source, str | os.PathLike):
         return _find_with("frames", source, context)
     text = os.fspath(source)
+    reach.current.admit(text)
     if re.match(r"[\w+:]{2,}://", text):
         return _find_with("databases", text, context)
     if text == "-":
@@ -53,6 +55,7 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
     if text and path.exists():  # before patterns: a file's name may hold brackets
         return _at_path(path, context)
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))] if text else []  # noqa: PTH207
+    matches = [match for match in matches if reach.current.allows(match.parent)]
     if not matches:
         raise AssayError(f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text))
     return [
@@ -73,6 +76,7 @@ def _find_with(reader: str, source: object, context: ReadContext) -> list[Found]
 
 
 def _at_path(path: Path, context: ReadContext) -> list[Found]:
+    reach.current.admit(path)
     if path.is_dir():
         return _in_folder(path, context)
     if path.is_file():
@@ -96,15 +100,19 @@ def _is_one_table(folder: Path) -> str | None:
     return "delta" if delta.is_delta(folder) else "parquet" if parquet.is_dataset(folder) else None
 
 
+def is_hidden(entry: Path) -> bool:
+    return entry.name.startswith((".", "_", "~$"))
+
+
+def holds_tables(entry: Path) -> bool:
+    """Whether a folder's entry counts among its tables. No file is opened."""
+    return bool(_is_one_table(entry)) if entry.is_dir() else _suffix(entry) in _READER_BY_SUFFIX
+
+
 def _in_folder(folder: Path, context: ReadContext) -> list[Found]:
     if reader := _is_one_table(folder):
         return _find_with(reader, folder, context)
-    entries = [
-        entry
-        for entry in sorted(folder.iterdir())
-        if not entry.name.startswith((".", "_", "~$"))
-        and (_is_one_table(entry) if entry.is_dir() else _suffix(entry) in _READER_BY_SUFFIX)
-    ]
+    entries = [entry for entry in sorted(folder.iterdir()) if not is_hidden(entry) and holds_tables(entry)]
     if not entries:
         raise AssayError(
             f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."
@@ -129,6 +137,18 @@ def _suffix(path: Path) -> str:
     return without_compression(path).suffix.lower()
 
 
+def _by_content(start: bytes) -> str | None:
+    return next((reader for magic, reader in _READER_BY_CONTENT.items() if re.match(magic, start)), None)
+
+
+def format_of(path: Path) -> str | None:
+    """The reader that a binary file needs, or will need once it has been written."""
+    if not path.is_file() or not path.stat().st_size:
+        return _READER_BY_SUFFIX.get(path.suffix.lower())
+    with path.open("rb") as file:
+        return _by_content(file.read(64))
+
+
 def _reader_of(path: Path, context: ReadContext) -> str:
     """The content decides before the name does: many an `.xls` export is tab-separated text."""
     with path.open("rb") as file:
@@ -140,7 +160,7 @@ def _reader_of(path: Path, context: ReadContext) -> str:
             raise AssayError(f"{path.name} is not a table: it is {description}.")
     if _suffix(path) == ".zip":
         raise AssayError(f"{path.name} is an archive. Unpack it first.")
-    if reader := next((reader for magic, reader in _READER_BY_CONTENT.items() if re.match(magic, start)), None):
+    if reader := _by_content(start):
         return reader
     reader = _READER_BY_SUFFIX.get(_suffix(path))
     if reader in ("delimited", "json"):

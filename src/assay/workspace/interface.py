@@ -139,6 +139,10 @@ class Workspace(Protocol):
     def set_definitions(self, project: str, definitions: list[Definition]) -> None:
         """Adds or replaces definitions, all or none."""
 
+    @_operation("DELETE /projects/{project}/definitions", "operator")
+    def remove_definition(self, project: str, kind: str, name: str) -> None:
+        """Removes one definition."""
+
     @_operation("POST /projects/{project}/runs", "operator")
     def submit_tasks(self, project: str, tasks: list[Task]) -> list[Run]:
         """Queues a run for each task, all or none. Its tables must be registered."""
@@ -146,6 +150,10 @@ class Workspace(Protocol):
     @_operation("GET /jobs", "viewer")
     def list_jobs(self, after: str = "", limit: int = PAGE) -> list[Job]:
         """Lists jobs by name."""
+
+    @_operation("GET /jobs/{name}", "viewer")
+    def get_job(self, name: str) -> Job:
+        """Gives a job's text and options."""
 
     @_operation("POST /jobs", "operator")
     def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:

@@ -114,6 +114,7 @@ definitions = sa.Table(
     _key("kind"),
     _key("name"),
     _required("content", _JSON),
+    _required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
 )
 
 jobs = sa.Table(
@@ -124,6 +125,7 @@ jobs = sa.Table(
     _required("file_name"),  # where a local caller gave a whole path, relative paths start at its folder
     _required("files", _JSON),  # the text of its rules files, by the names that the job gives them
     _required("options", _JSON),
+    _required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
     _required("updated", Moment),
 )
 
@@ -155,6 +157,8 @@ runs = _numbered(
     sa.Column("firing", sa.Text),  # a schedule's job and time, so that each fires once
     sa.Column("worker", sa.Text),
     sa.Column("lease_ends", Moment),
+    sa.Column("closing", sa.Text),
+    _required("is_mail_due", sa.Boolean, False),
     _required("submitted", Moment),
     sa.Column("started", Moment),
     sa.Column("ended", Moment),
@@ -163,6 +167,9 @@ runs = _numbered(
     sa.UniqueConstraint("firing"),
     sa.Index(None, "status", "id"),
     sa.Index(None, "name", "id"),
+    sa.Index(None, "status", "is_local", "id"),
+    sa.Index(None, "lease_ends"),
+    sa.Index(None, "is_mail_due"),
 )
 
 run_logs = _numbered(

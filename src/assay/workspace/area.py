@@ -1,0 +1,52 @@
+"""What the areas of `service.Service` share. The service has checked an operation's least role before it starts."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from assay.errors import unknown_name
+from assay.workspace.database import Database
+from assay.workspace.model import ROLES, Caller, NotAllowedError, NotFoundError, Role
+
+Model = TypeVar("Model")
+
+
+class Area:
+    def __init__(self, database: Database, caller: Caller) -> None:
+        self.database = database
+        self.caller = caller
+
+    def _require(self, role: Role, purpose: str) -> None:
+        if ROLES.index(self.caller.role) < ROLES.index(role):
+            raise NotAllowedError(
+                f"It takes the role {role} to {purpose}, and {self.caller.name!r} has the role {self.caller.role}."
+            )
+
+    def _changing(self) -> AbstractContextManager[sa.Connection]:
+        """For a change that is audited. They take turns, so each entry's old values are true."""
+        return self.database.transaction(exclusive=True)
+
+    def _all(self, model: Callable[..., Model], query: sa.Select[*tuple[Any, ...]]) -> list[Model]:
+        with self.database.read() as connection:
+            return [as_model(model, row) for row in connection.execute(query)]
+
+
+def as_model(model: Callable[..., Model], row: Any) -> Model:
+    """A dataclass, from the columns that have its fields' names."""
+    names = [field.name for field in fields(model)]  # type: ignore[arg-type]
+    return model(**{name: row._mapping[name] for name in names if name in row._mapping})
+
+
+def named(connection: sa.Connection, table: sa.Table, name: str) -> Any:
+    """The row of a user, source, project or job."""
+    if row := connection.execute(table.select().where(table.c.name == name)).first():
+        return row
+    known = connection.scalars(sa.select(table.c.name).order_by(table.c.name))
+    raise NotFoundError(str(unknown_name(table.name.removesuffix("s"), name, known)))
+
+
+def page(table: sa.Table, key: str, after: str | int, limit: int) -> sa.Select[*tuple[Any, ...]]:
+    return table.select().where(table.c[key] > after).order_by(table.c[key]).limit(limit)

@@ -1,0 +1,50 @@
+"""The audit log: who changed what, and when."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from assay.workspace import schema
+from assay.workspace.area import Area, page
+from assay.workspace.database import clock
+from assay.workspace.interface import PAGE
+from assay.workspace.model import AuditEntry, Change
+
+Properties = Mapping[str, Any]
+
+
+class Hidden(str):
+    """A secret property. The log says that it changed, and not from or to what."""
+
+
+def record(
+    connection: sa.Connection, user: str, action: str, entity: str, old: Properties | None, new: Properties | None
+) -> None:
+    """Logs the properties that differ, in the change's own transaction. None stands for an entity that is not there."""
+    before, after = old or {}, new or {}
+    changes = {
+        key: {"old": _shown(before.get(key)), "new": _shown(after.get(key))}
+        for key in {**before, **after}
+        if (before.get(key) or None) != (after.get(key) or None)
+    }
+    if changes or old is None or new is None:
+        entry = {"time": clock(connection), "user": user, "action": action, "entity": entity, "changes": changes}
+        connection.execute(schema.audit.insert(), entry)
+
+
+def _shown(value: object) -> object:
+    return ("(hidden)" if value else None) if isinstance(value, Hidden) else value
+
+
+class AuditOperations(Area):
+    def list_audit(self, entity: str | None = None, after: int = 0, limit: int = PAGE) -> list[AuditEntry]:
+        query = page(schema.audit, "id", after, limit)
+        with self.database.read() as connection:
+            rows = connection.execute(query if entity is None else query.where(schema.audit.c.entity == entity))
+            return list(map(_entry, rows))
+
+
+def _entry(row: Any) -> AuditEntry:
+    changes = {key: Change(**change) for key, change in row.changes.items()}
+    return AuditEntry(row.id, row.time, row.user, row.action, row.entity, changes)

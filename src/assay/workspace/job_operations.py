@@ -1,0 +1,83 @@
+"""Stored jobs."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from assay.workspace import audit
+from assay.workspace.area import Area, as_model, named, page
+from assay.workspace.database import clock
+from assay.workspace.interface import PAGE
+from assay.workspace.locations import refuse_passwords
+from assay.workspace.model import Job
+from assay.workspace.names import check_new_name
+from assay.workspace.schema import jobs, schedules
+
+if TYPE_CHECKING:
+    from assay.documents import Document
+
+
+class JobOperations(Area):
+    def list_jobs(self, after: str = "", limit: int = PAGE) -> list[Job]:
+        return self._all(Job, page(jobs, "name", after, limit))
+
+    def get_job(self, name: str) -> Job:
+        with self.database.read() as connection:
+            return as_model(Job, named(connection, jobs, name))
+
+    def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
+        name, options = _outline(_parsed(text, file_name))
+        for rules_name, rules in (files or {}).items():
+            check_rules(rules, rules_name)
+        values = {"name": name, "text": text, "file_name": file_name, "files": files or {}, "options": options}
+        with self._changing() as connection:
+            old = connection.execute(jobs.select().filter_by(name=name)).first()
+            if old is None:
+                check_new_name(connection, jobs, name)
+            store = jobs.insert() if old is None else jobs.update().filter_by(name=name)
+            connection.execute(store.values(**values, is_local=self.caller.is_local, updated=clock(connection)))
+            row, before = named(connection, jobs, name), _properties(old) if old else None
+            audit.record(connection, self.caller.name, "set" if old else "add", f"job:{name}", before, _properties(row))
+        return as_model(Job, row)
+
+    def remove_job(self, name: str) -> None:
+        timing = schedules.c.cron, schedules.c.timezone, schedules.c.user, schedules.c.notify
+        with self._changing() as connection:
+            old = named(connection, jobs, name)
+            if schedule := connection.execute(schedules.delete().filter_by(job=name).returning(*timing)).first():
+                audit.record(connection, self.caller.name, "remove", f"schedule:{name}", schedule._asdict(), None)
+            connection.execute(jobs.delete().filter_by(name=name))
+            audit.record(connection, self.caller.name, "remove", f"job:{name}", _properties(old), None)
+
+
+def check_rules(text: str, file_name: str) -> None:
+    from assay.quality.rules.rule_set import rules_in
+
+    rules_in(_parsed(text, file_name))
+
+
+def _parsed(text: str, file_name: str) -> "Document":
+    from assay.documents import parse_document
+
+    document = parse_document(text.encode(), Path(file_name))
+    refuse_passwords(text, file_name)
+    return document
+
+
+def _outline(document: "Document") -> tuple[str, dict[str, str | None]]:
+    """A valid job's name and options. A step that uses an option with no default can be judged only in a run."""
+    from assay.jobs.definition import define
+
+    root = copy.copy(document.root)
+    if isinstance(root, dict) and isinstance(root.get("options"), dict) and isinstance(root.get("steps"), list):
+        unset = [f"${{{name}}}" for name, default in root["options"].items() if default is None]
+        root["steps"] = copy.copy(root["steps"])
+        for position, step in enumerate(root["steps"]):
+            if isinstance(step, dict) and any(reference in str(step) for reference in unset):
+                root["steps"][position] = {"name": step.get("name"), "use": "read", "source": "-"}
+    return define(replace(document, root=root), {}).name, dict(root.get("options", {}))
+
+
+def _properties(job: Any) -> audit.Properties:
+    return {"text": job.text, "file_name": job.file_name, **{f"file:{name}": text for name, text in job.files.items()}}

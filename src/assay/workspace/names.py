@@ -1,0 +1,26 @@
+"""The names of users, sources, projects and jobs. They go into URLs and logs."""
+
+import re
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError
+from assay.workspace.model import ConflictError
+
+LONGEST_NAME = 100
+# A colon ends a user's name in basic authentication, and makes a source's look like a URL.
+_FORBIDDEN = {"user": "/\\:", "source": "/\\:*?", "project": "/\\", "job": "/\\"}
+
+
+def check_new_name(connection: sa.Connection, table: sa.Table, name: str) -> None:
+    kind = table.name.removesuffix("s")
+    is_plain = name.isprintable() and not name.endswith(" ") and not set(name) & set(_FORBIDDEN[kind])
+    if not (is_plain and re.match(r"\w", name) and len(name) <= LONGEST_NAME):
+        # It is not repeated: a URL, with its password, is easily typed in its place.
+        raise AssayError(
+            f"A {kind}'s name starts with a letter or digit, does not end in a space, has at most {LONGEST_NAME} "
+            f"printable characters, and has none of {' '.join(_FORBIDDEN[kind])}"
+        )
+    for taken in connection.scalars(sa.select(table.c.name)).all():
+        if taken.casefold() == name.casefold():
+            raise ConflictError(f"There is already a {kind} {taken!r}. Choose another name.")

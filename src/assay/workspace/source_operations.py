@@ -1,0 +1,74 @@
+"""Registered sources."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from assay.errors import unknown_name
+from assay.workspace import audit
+from assay.workspace.area import Area, as_model, named, page
+from assay.workspace.interface import PAGE
+from assay.workspace.locations import stored_form, tables_of
+from assay.workspace.model import Source
+from assay.workspace.names import check_new_name
+from assay.workspace.schema import project_tables, sources
+
+_KEYS = ("description", "host", "location")
+
+
+class SourceOperations(Area):
+    def list_sources(self, after: str = "", limit: int = PAGE) -> list[Source]:
+        return self._all(Source, page(sources, "name", after, limit))
+
+    def add_source(self, name: str, location: str, host: str = "", description: str = "") -> Source:
+        values = {"name": name, "host": host, "description": description, **stored_form(self.database.home, location)}
+        with self._changing() as connection:
+            check_new_name(connection, sources, name)
+            row = connection.execute(sources.insert().returning(sources), values).one()
+            audit.record(connection, self.caller.name, "add", f"source:{name}", None, self._audited(row))
+        return as_model(Source, row)
+
+    def set_source(self, name: str, changes: dict[str, str]) -> Source:
+        values: dict[str, str | None] = dict(changes)
+        if unknown := [key for key in changes if key not in _KEYS]:
+            raise unknown_name("key", unknown[0] if unknown[0].isidentifier() else "...", _KEYS)
+        if "location" in changes:  # the old password goes too: it must not be sent to a new host
+            values |= stored_form(self.database.home, changes["location"])
+        with self._changing() as connection:
+            old = self._audited(named(connection, sources, name))
+            connection.execute(sources.update().where(sources.c.name == name).values(name=name, **values))
+            row = named(connection, sources, name)
+            audit.record(connection, self.caller.name, "set", f"source:{name}", old, self._audited(row))
+        return as_model(Source, row)
+
+    def remove_source(self, name: str) -> None:
+        with self._changing() as connection:
+            old = self._audited(named(connection, sources, name))
+            registered = sa.select(project_tables).where(project_tables.c.source == name).order_by("table")
+            lost: dict[str, list[str]] = {}
+            for each in connection.execute(registered):
+                lost.setdefault(each.project, []).append(each.table)
+            connection.execute(sources.delete().where(sources.c.name == name))
+            audit.record(connection, self.caller.name, "remove", f"source:{name}", old, None)
+            for project, tables in lost.items():
+                audit.record(connection, self.caller.name, "set", f"project:{project}", {f"tables:{name}": tables}, {})
+
+    def source_tables(self, name: str) -> list[str]:
+        with self.database.read() as connection:
+            source = named(connection, sources, name)
+        return tables_of(self.database.home, source)
+
+    def _audited(self, source: Any) -> audit.Properties:
+        return {**{key: getattr(source, key) for key in _KEYS}, "password": audit.Hidden(self._unshown(source))}
+
+    def _unshown(self, source: Any) -> str:
+        """All that the URL holds beyond its shown part."""
+        if source.sealed_url is None:
+            return ""
+        from assay.sources.urls import parse_url
+        from assay.workspace.sealing import unseal
+
+        if (url := unseal(self.database.home, source.sealed_url)) is None:
+            return str(source.sealed_url)
+        parts = parse_url(url)
+        return repr((parts.password, sorted(parts.options.items())))
