@@ -35,7 +35,9 @@ def test_what_is_not_there_is_named(folder):
     assert "hunter2" not in str(error.value)
 
 
-@pytest.mark.parametrize("sample", ["sequential,70000", "every_nth,9000,7", "every_nth,9,99999", "random,500"])
+@pytest.mark.parametrize(
+    "sample", ["sequential,70000", "every_nth,9000,7", "every_nth,9,99999", "random,500", "random,900,.333%"]
+)
 def test_samples_do_not_depend_on_the_format(tmp_path, sample):
     numbers = [str(number) for number in range(1, 150_001)]
     (tmp_path / "t.csv").write_text("n\n" + "\n".join(numbers))
@@ -52,7 +54,7 @@ def test_samples_do_not_depend_on_the_format(tmp_path, sample):
         assert from_csv == numbers[step - 1 :: step][: asked.size]
 
 
-@pytest.mark.parametrize("text", ["random", "random,0", "every_nth,5", "first,5", "sequential,x"])
+@pytest.mark.parametrize("text", ["random", "random,0", "random,5,101%", "every_nth,5", "first,5", "sequential,x"])
 def test_bad_samples(text):
     with pytest.raises(AssayError, match="--sample takes"):
         parse_sample(text)

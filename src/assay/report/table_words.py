@@ -58,7 +58,8 @@ def sampling(sample: Sample) -> str:
         return f"the first {rows} at most"
     if sample.method == "every_nth":
         return f"one row in every {sample.step:,}, up to {rows}"
-    return f"up to {rows} at random" + ("" if sample.seed is None else f", seed {sample.seed}")
+    share = f"{sample.percent:g}% of the rows, " if sample.percent else ""
+    return f"{share}up to {rows} at random" + ("" if sample.seed is None else f", seed {sample.seed}")
 
 
 def malformed(lines: Lines) -> str:

@@ -18,6 +18,8 @@ class Sample:
     size: int
     step: int | None = None
     seed: int | None = None
+    percent: float | None = None
+    """Of the rows: a second limit on a random sample."""
 
 
 @dataclass(frozen=True)

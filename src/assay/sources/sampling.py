@@ -1,7 +1,10 @@
 """The three kinds of sample. Each keeps the rows in their order."""
 
+import math
+import re
 import secrets
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +17,9 @@ from assay.sources.model import Sample
 def parse_sample(text: str, seed: int | None = None) -> Sample:
     """A random sample always gets a seed, so that its result can say how to draw it again."""
     method, *parts = (part.strip() for part in text.lower().replace("every-nth", "every_nth").split(","))
+    percent = None
+    if method == "random" and parts and re.fullmatch(r"\d*\.?\d+%", parts[-1]) and 0 < float(parts[-1][:-1]) <= 100:
+        percent = float(parts.pop()[:-1])
     numbers = [int(part) for part in parts if part.isdecimal() and 0 < int(part) < 2**31]
     if seed is not None and seed < 0:
         raise AssayError("--seed takes a whole number from 0 up.")
@@ -23,8 +29,8 @@ def parse_sample(text: str, seed: int | None = None) -> Sample:
         case "every_nth", [size, step]:
             return Sample("every_nth", size, step=step)
         case "random", [size]:
-            return Sample("random", size, seed=secrets.randbelow(10**6) if seed is None else seed)
-    raise AssayError(f"--sample takes sequential,SIZE or every_nth,SIZE,N or random,SIZE, not {text!r}.")
+            return Sample("random", size, seed=secrets.randbelow(10**6) if seed is None else seed, percent=percent)
+    raise AssayError(f"--sample takes sequential,SIZE or every_nth,SIZE,N or random,SIZE[,PERCENT%], not {text!r}.")
 
 
 def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[pa.RecordBatch]:
@@ -41,4 +47,5 @@ def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[
 def random_rows(table: Table, sample: Sample) -> Iterator[pa.RecordBatch]:
     """The same rows for the same seed, whatever the source's format."""
     random = np.random.default_rng(sample.seed)
-    return table.take(np.sort(random.choice(table.rows, min(sample.size, table.rows), replace=False, shuffle=False)))
+    size = min(sample.size, math.ceil(table.rows * Fraction(str(sample.percent or 100)) / 100))
+    return table.take(np.sort(random.choice(table.rows, size, replace=False, shuffle=False)))

@@ -12,6 +12,7 @@ from assay.engine.expressions import vet
 from assay.engine.needs import Kind, literal_kind
 from assay.errors import unknown_name
 from assay.quality.rules.base import Bounds, ColumnRule, Count, Names, RowRule, Sql, listing, literal, text_list
+from assay.quality.rules.key_rules import Lookup
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import View
@@ -37,6 +38,10 @@ class Check(RowRule):
     KIND = "check"
     check: Sql
     """An SQL condition that no row may make false."""
+    lookups: dict[str, Lookup] = Field({})
+    """Names that the condition may use, each true for a row whose key occurs in another table."""
+    as_stored: bool = False
+    """Only null is missing, and a cell that cannot be read as the type needed is null."""
 
     def label(self) -> str:
         return self.check
@@ -46,6 +51,8 @@ class Check(RowRule):
         return vet(self.check).has_window
 
     def failing(self, scope: Scope) -> str:
+        scope.as_stored = self.as_stored
+        scope.lookups = {name: lookup.answers(name, scope) for name, lookup in self.lookups.items()}
         return f"NOT {scope.sql(vet(self.check), 'boolean')}"
 
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import model_validator
 
 from assay.documents import MistakeError, Model, Text
-from assay.engine import BATCH_ROWS, Table
+from assay.engine import BATCH_ROWS, Table, quote_name
 from assay.engine.binding import attempt
 from assay.engine.needs import Kind
 from assay.engine.ties import Ties
@@ -15,6 +15,7 @@ from assay.quality.rules.base import Names, RowRule, listing
 from assay.quality.rules.parents import shown_source
 from assay.quality.rules.scope import Scope, scale_of, settled, source
 from assay.quality.rules.views import View
+from assay.values.types import Typing
 
 
 class Unique(RowRule):
@@ -75,8 +76,7 @@ class Parent(Model):
     column: Names
 
 
-class References(RowRule):
-    KIND = "references"
+class Lookup(Model):
     column: Names
     references: Parent
     """Where each value, or each combination of values, must occur."""
@@ -87,12 +87,15 @@ class References(RowRule):
             raise MistakeError("Both sides must name as many columns, in the same order.", "references")
         return self
 
-    def label(self) -> str:
-        parent = self.references
-        place = parent.table or (shown_source(parent.source) if parent.source else "the same table")
-        return f"{listing(self.column)} occurs as {listing(parent.column)} in {place}"
+    def answers(self, name: str, scope: Scope) -> View:
+        """For each row, whether its key is filled and occurs."""
+        views, inner = scope.views, Scope(scope.views, scope.parent_of)
+        sql = f"SELECT {self._test(inner, 'IN')} AS {quote_name(name)} FROM t ORDER BY row"
+        table = attempt(views.engine, sql, t=views.scan(inner.read_views), **inner.tables)
+        scope.name_columns(inner.columns)
+        return View(name, Typing("boolean"), table)
 
-    def failing(self, scope: Scope) -> str:
+    def _test(self, scope: Scope, operator: str) -> str:
         scope.name_columns(self.column)
         if not scope.parent_of:
             return "false"
@@ -101,7 +104,19 @@ class References(RowRule):
         keys, parent_keys = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         table = scope.add_table(parent.views.scan(parent.read_views))
         known = f"SELECT {', '.join(parent_keys)} FROM {table} WHERE {_are_filled(parent_keys)}"
-        return f"{_are_filled(keys)} AND ({', '.join(keys)}) NOT IN ({known})"
+        return f"{_are_filled(keys)} AND ({', '.join(keys)}) {operator} ({known})"
+
+
+class References(Lookup, RowRule):
+    KIND = "references"
+
+    def label(self) -> str:
+        parent = self.references
+        place = parent.table or (shown_source(parent.source) if parent.source else "the same table")
+        return f"{listing(self.column)} occurs as {listing(parent.column)} in {place}"
+
+    def failing(self, scope: Scope) -> str:
+        return self._test(scope, "NOT IN")
 
 
 def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """What a rule writes its SQL against. It keeps track of the views that the SQL reads."""
 
+import dataclasses
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -38,6 +39,9 @@ class Scope:
         self.tables: dict[str, Table] = {}
         self.width: Width = "narrow"
         self.applies = "true"
+        self.as_stored = False
+        self.lookups: dict[str, View] = {}
+        """Booleans that the SQL names as it does columns."""
         self._guesses: dict[str, ValueType] = {}
 
     @property
@@ -45,15 +49,26 @@ class Scope:
         return " OR ".join(dict.fromkeys(view.unreadable for view in self.needed if view.unreadable_cells)) or "false"
 
     def kind(self, name: str) -> Kind:
+        if name in self.lookups:
+            return "boolean"
         column = self.views.resolve(name)
         return KIND_OF[self._guesses.get(column) or self.views.typing(column).type]
 
     def likely_kind(self, name: str) -> Kind:
-        column = self.views.resolve(name)
-        return self.kind(name) if column in self._guesses else self.views.likely_kind(column)
+        if name in self.lookups or self.views.resolve(name) in self._guesses:
+            return self.kind(name)
+        return self.views.likely_kind(self.views.resolve(name))
 
     def read(self, name: str, need: Need) -> str:
-        return self.need(name, need).name
+        if name in self.lookups:
+            self.read_views.append(self.lookups[name])
+            return self.lookups[name].name
+        if not self.as_stored:
+            return self.need(name, need).name
+        if need in ("text", "presence"):
+            return self.use(self.views.stored(self.views.resolve(name))).name
+        self.needed.append(dataclasses.replace(view := self.view(name, need), unreadable_cells=0))
+        return view.name
 
     def need(self, name: str, need: Need) -> View:
         self.needed.append(view := self.view(name, need, lenient=True))
@@ -81,7 +96,7 @@ class Scope:
     def sql(self, expression: Expression, want: Kind | None = None, test: Callable[[str], str] = str) -> str:
         """A user's expression over the typed views. `test` writes SQL around it that must make sense too."""
         before, first_error = (len(self.read_views), len(self.needed)), None
-        for way in self._ways([self.views.resolve(name) for name in expression.columns]):
+        for way in self._ways([self.views.resolve(name) for name in expression.columns if name not in self.lookups]):
             self._guesses, self.width = way
             del self.read_views[before[0] :], self.needed[before[1] :]
             sql = typed_sql(expression, self, want)

@@ -24,10 +24,12 @@ from assay.sources import Loaded, ReadContext
 from assay.values.buffers import from_numpy, trim
 from assay.values.classes import DataClass
 from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
+from assay.values.counted import as_text
 from assay.values.placeholders import could_be_placeholders, spells_null
 from assay.values.types import Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
+_NO_NULL = ("csv", "xlsx")
 _USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
 
 
@@ -111,6 +113,18 @@ class Views:
             schema = self._schema(column, pa.string())
             self._views[column, "text"] = View(column, _TEXT, Mapped(self.table, column, schema[0], filled_text))
         return self._views[column, "text"]
+
+    def stored(self, column: str) -> View:
+        """Blanks too. A format that has no null writes it as an empty cell."""
+
+        def read(cells: pa.Array) -> pa.Array:
+            text = as_text(cells)
+            return pc.if_else(pc.equal(text, ""), None, text) if self.loaded.log.reading.format in _NO_NULL else text
+
+        if (column, "stored") not in self._views:
+            field = self._schema(column, pa.string())[0]
+            self._views[column, "stored"] = View(column, _TEXT, Mapped(self.table, column, field, read))
+        return self._views[column, "stored"]
 
     def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> View:
         if kind == "text":
