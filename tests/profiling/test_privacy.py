@@ -9,7 +9,7 @@ CARDS = [f"4000{n * 7919:011}" + luhn.calc_check_digit(f"4000{n * 7919:011}") fo
 
 def everything_shown(cells, **options):
     result = assay.profile(pa.table({"c": cells}), **options)
-    return (result.to_json() + result.to_html() + str(result)).replace(",", "")
+    return (result.to_json() + result.to_html() + str(result)).replace(",", "").replace(".", "")
 
 
 @pytest.mark.parametrize(
@@ -17,11 +17,12 @@ def everything_shown(cells, **options):
     [
         CARDS,
         [int(card) for card in CARDS],
+        [*(float(card) for card in CARDS), None],
         [f"paid with {card} today" for card in CARDS],
         [*map(str, range(200)), CARDS[0]],
         [*(f"2024-01-{day:02}" for day in range(1, 29)), CARDS[0]],
     ],
-    ids=["text", "integers", "inside notes", "one among amounts", "one among dates"],
+    ids=["text", "integers", "floats", "inside notes", "one among amounts", "one among dates"],
 )
 @pytest.mark.parametrize("classes", [True, False])
 def test_card_numbers_show_nowhere(cells, classes):
@@ -34,6 +35,7 @@ def test_card_numbers_show_nowhere(cells, classes):
     ("cells", "secret"),
     [
         (["536 22 8726", "219 44 7781"], "536 22"),
+        ([f"{float(CARDS[1]):.15E}", "x"], CARDS[1][1:14]),
         (["IBANDE89370400440532013000BIC"], "3704004405"),
         ([*CARDS[:4], *(card[:-1] + str((int(card[-1]) + 1) % 10) for card in CARDS[5:8])], CARDS[5][:15]),
     ],

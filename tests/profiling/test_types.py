@@ -65,6 +65,8 @@ def case(cells, options=None, **expected):
         case(["N/A", "null", ""], type="empty", placeholders=2, missing=1),
         case([None, " "], type="empty", missing=2),
         case([1.0, 2.0, float("nan")], type="decimal", placeholders=1, max="2"),
+        case([1.0, float("nan"), -float("nan")], distinct=2),
+        case(pa.array([Decimal("1E+3")], pa.decimal128(5, -2)), type="integer", max="1000"),
         case([1.5, float("inf")], type="decimal", invalid=1),
         case([20230131, 20240229], type="integer"),
         case([Decimal("1.234"), Decimal("0.000")], type="decimal", min="0.000", notes=[]),

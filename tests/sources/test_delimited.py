@@ -53,6 +53,7 @@ def read(tmp_path):
         ("Sizes,,\n,,\n" + HEADER + BODY, [1, 2]),
         ("A\nB\nC\nD\nE\nF\n" + HEADER + BODY, [1, 2, 3, 4, 5, 6]),
         ("# made: today\n# by: us, them, others\n" + HEADER + BODY, [1, 2]),
+        ("# Sizes,,\n#,,\nColumn,1,2\n" + HEADER + BODY, [1, 2, 3]),
         ("Exported,2024-01-31\n\n" + HEADER + BODY, [1, 2]),
         ("Who,,Measures\n" + HEADER + BODY, [1]),
         (HEADER + "-,,cm\n" + BODY, [2]),
@@ -111,6 +112,11 @@ def test_layouts_give_the_clean_table(read, content, skipped):
         ('a,b\n"C:\\",1\n"D:\\x",2\n', {"a": ["C:\\", "D:\\x"], "b": ["1", "2"]}),
         ("a,b\n#x,1\ny,2\n", {"a": ["#x", "y"], "b": ["1", "2"]}),
         ("city,n\nOslo,1\nRome,2\nNew York,\n", {"city": ["Oslo", "Rome", "New York"], "n": ["1", "2", ""]}),
+        (
+            "n,t,o\n1,a,b\n2,a,b\n,call us,\n3,,\n",
+            {"n": ["1", "2", "", "3"], "t": ["a", "a", "call us", ""], "o": ["b", "b", "", ""]},
+        ),
+        ("who,n\nAl Lee,1\nBo Li,2\n\nZoe Miller,\n", {"who": ["Al Lee", "Bo Li", "Zoe Miller"], "n": ["1", "2", ""]}),
         ("firm,n\nBP,1\nEni,2\nTotal,9\n", {"firm": ["BP", "Eni", "Total"], "n": ["1", "2", "9"]}),
     ],
 )
@@ -189,7 +195,7 @@ def test_compression(read, name, pack):
         ("a;b\n1;Москва столица\n".encode("cp1251") * 9, "--encoding"),
         (",".join("x" * (limits.MAX_COLUMNS + 1)).encode(), "20,000"),
         (b"a,b\n1," + b"x" * (limits.MAX_LINE_BYTES + (9 << 20)), "16 MiB"),
-        (b'a,b\n1,x\n2,"' + b"x\n" * limits.MAX_LINE_BYTES, "line 3 .*does not close"),
+        (b'a,b\n1,x\n2,"' + (b"x" * 999 + b"\n") * (limits.MAX_LINE_BYTES // 500), "line 3 .*does not close"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -64,7 +64,7 @@ def check(
     with read_context(reading) as context:
         checker = Checker(options, as_path(rules), as_path(baseline))
         tables = find_all([source, *more_sources], context)
-        check_outputs(paths, tables)
+        check_outputs(paths, tables, rules, baseline)
         result, *lists = checker.check(tables, context)
         files = [(path, listings.stacked(parts), FOR_PEOPLE) for path, parts in zip(paths, lists, strict=True) if path]
         write_together(context.engine, files)

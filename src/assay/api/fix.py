@@ -45,7 +45,7 @@ def fix(
     target, changes_path = Path(output).expanduser(), as_path(changes)
     with read_context(reading) as context:
         found = find_one(source, context)
-        check_outputs([target, changes_path], [found])
+        check_outputs([target, changes_path], [found], rules)
         table_rules = None
         if rules_path := as_path(rules):
             from assay.quality.rules import load_rules

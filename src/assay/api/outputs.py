@@ -19,9 +19,9 @@ def as_path(file: File | None) -> Path | None:
     return None if file is None else Path(file).expanduser()
 
 
-def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Found]) -> None:
+def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Found], *other_inputs: File | None) -> None:
     named = [path for path in paths if path]
-    locations = [found.location for found in inputs]
+    locations = [*(found.location for found in inputs), *map(as_path, other_inputs)]
     check_distinct(named)
     for path in named:
         check_output(path, FORMATS, locations)

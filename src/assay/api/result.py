@@ -28,7 +28,7 @@ class Result(ABC):
         """Writes the format that the name's ending asks for."""
         target = Path(path).expanduser()
         check_output(target, self.FORMATS, [table.source for table in vars(self).get("tables", ())])
-        render: Callable[[], str] = getattr(self, self.FORMATS[target.suffix.lower()])
+        render: Callable[[], str] = getattr(self, self.FORMATS["." + target.name.lower().rpartition(".")[2]])
         with replacing(target) as aside:
             aside.write_text(render(), encoding="utf-8", errors="backslashreplace")
 

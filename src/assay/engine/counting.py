@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from assay.engine.local import Engine
 from assay.engine.sql import quote_name
 from assay.engine.table import BATCH_ROWS, Table, rebatched
 from assay.engine.ties import Ties
-from assay.values.buffers import Ints, as_numpy, from_numpy
+from assay.values.buffers import Ints, as_numpy, comparable, from_numpy
 
 _FEW_VALUES = 16_000
 """Up to here a hash table stays in the processor's cache."""
@@ -55,7 +54,7 @@ def _tasks(table: Table) -> Iterator[list[pa.RecordBatch]]:
     task, size = [], 0
     for batch in table.batches():
         task.append(batch)
-        if (size := size + batch.get_total_buffer_size()) > _BYTES_PER_TASK:
+        if (size := size + batch.nbytes) > _BYTES_PER_TASK:
             yield task
             task, size = [], 0
     yield task
@@ -68,17 +67,12 @@ def _counts(values: pa.Array, counts: pa.Array) -> pa.RecordBatch:
 def _count_in_arrow(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
     if not batches:
         return []
-    values = _comparable(batches[0][0] if len(batches) == 1 else pa.chunked_array([batch[0] for batch in batches]))
+    values = comparable(batches[0][0] if len(batches) == 1 else pa.chunked_array([batch[0] for batch in batches]))
     if batches[0].num_columns == 1:
         return [_counts(*values.value_counts().flatten())]
     encoded = (values if len(batches) == 1 else values.combine_chunks()).dictionary_encode(null_encoding="encode")
     weights = np.concatenate([as_numpy(batch[1]) for batch in batches])
     return [_counts(encoded.dictionary, from_numpy(np.bincount(as_numpy(encoded.indices), weights).astype(np.int64)))]
-
-
-def _comparable(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """SQL takes -0.0 and 0.0 for one value; Arrow compares their bits."""
-    return pc.add(values, pa.scalar(0, values.type)) if pa.types.is_floating(values.type) else values
 
 
 def _count_in_sql(engine: Engine, table: Table) -> Table:
@@ -122,7 +116,7 @@ def count_duplicate_rows(engine: Engine, table: Table, selective: Sequence[str])
     for column in [*selective, *table.names]:
         if distinct_rows == table.rows:
             break
-        values = _comparable(table.select([column]).to_arrow()[0]).combine_chunks()
+        values = comparable(table.select([column]).to_arrow()[0]).combine_chunks()
         codes = as_numpy(values.dictionary_encode(null_encoding="encode").indices)
         encoded = from_numpy(groups * table.rows + codes).dictionary_encode()
         groups, distinct_rows = as_numpy(encoded.indices).astype(np.int64), len(encoded.dictionary)

@@ -56,7 +56,7 @@ class StoredTable(Table):
         try:
             for batch in filter(len, batches):
                 self.rows += batch.num_rows
-                if not self._file and storage.reserve(size := batch.get_total_buffer_size()):
+                if not self._file and storage.reserve(size := batch.nbytes):
                     reserved += size
                     self._held.append(batch)
                 else:

@@ -87,7 +87,7 @@ def rebatched(batches: Iterable[pa.RecordBatch], rows: int = BATCH_ROWS) -> Iter
         for start in range(0, batch.num_rows, rows):
             waiting.append(part := batch.slice(start, rows))
             waiting_rows += part.num_rows
-            waiting_bytes += part.get_total_buffer_size()
+            waiting_bytes += part.nbytes
             if waiting_rows >= rows // 4 or waiting_bytes >= 16 << 20:
                 yield pa.concat_batches(waiting) if len(waiting) > 1 else part
                 waiting, waiting_rows, waiting_bytes = [], 0, 0

@@ -32,6 +32,8 @@ class ColumnStudy:
     mask: Callable[[str], str]
     """What any value of this column goes through before a report shows it."""
     counted: CountedColumn
+    sample: Counted
+    """The survey's."""
 
     def shown(self, options: ProfileOptions) -> ColumnProfile:
         profile = self.profile if options.show_sensitive else privacy.masked(self.profile, self.mask)
@@ -41,7 +43,14 @@ class ColumnStudy:
 def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -> ColumnStudy:
     found = survey(column, options.top)
     if found is None:
-        return ColumnStudy(ColumnProfile(column.name, "empty", missing=column.rows), Typing("empty"), None, str, column)
+        return ColumnStudy(
+            ColumnProfile(column.name, "empty", missing=column.rows),
+            Typing("empty"),
+            None,
+            str,
+            column,
+            Counted.joined([]),
+        )
     typed = infer(Trial(column, found, hints, options.top))
     typing = typed.typing
     is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
@@ -94,7 +103,7 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         distinct_patterns=distinct_patterns,
         notes=typed.notes,
     )
-    return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found), column)
+    return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found), column, found.sample)
 
 
 def type_of(column: CountedColumn, hints: Hints) -> Typing:

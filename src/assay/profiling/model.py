@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from assay.sources.model import Lines, Reading, Sample
+from assay.sources.model import Described
 from assay.values.types import ValueType
 
 
@@ -95,17 +95,9 @@ class ColumnProfile:
 
 
 @dataclass(frozen=True)
-class TableProfile:
-    name: str
-    source: str
-    rows: int
-    sample: Sample | None
-    reading: Reading
-    malformed: Lines
-    skipped: Lines
+class TableProfile(Described):
     duplicate_rows: int
     """Rows that repeat an earlier one, in every column that was profiled."""
-    notes: list[str]
     columns: list[ColumnProfile]
 
 

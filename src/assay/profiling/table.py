@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from assay.engine import BATCH_ROWS, Engine, Table, count_duplicate_rows
 from assay.profiling.column import ColumnStudy, study_column
@@ -13,7 +14,7 @@ from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
 from assay.values.buffers import is_blank
-from assay.values.counted import Counted
+from assay.values.counted import Counted, as_text
 from assay.values.numbers import mark_evidence, parse_numbers
 
 _NEIGHBOUR_ROWS = 1_000
@@ -58,7 +59,8 @@ def hints_for(loaded: Loaded, context: ReadContext) -> Hints:
 def _uses_decimal_comma(table: Table) -> bool | None:
     """One program wrote the whole file, so its columns of numbers share a decimal mark, if they agree on one."""
     marks = set()
-    for column in next(table.batches()).slice(0, _NEIGHBOUR_ROWS).columns:
+    for column in pa.concat_batches(list(table.take(np.arange(min(_NEIGHBOUR_ROWS, table.rows))))).columns:
+        column = as_text(column).fill_null("")
         values = Counted(column, np.ones(len(column), np.int64))
         evidence = mark_evidence(values)
         mark, other = sorted(("point", "comma"), key=evidence.__getitem__, reverse=True)

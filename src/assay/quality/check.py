@@ -14,7 +14,7 @@ from assay.quality import listings
 from assay.quality.drift import find_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.marking import marked_rows
-from assay.quality.model import Drift, TableCheck
+from assay.quality.model import Drift, RuleResult, TableCheck
 from assay.quality.showing import Showing
 from assay.sources import Found, Loaded, ReadContext
 
@@ -53,8 +53,7 @@ def check_table(
 ) -> Checked:
     engine, table = context.engine, loaded.table
     is_studied = not options.rules_only or baseline is not None
-    studies = study_all(loaded if is_studied else _first_rows(loaded, context), context)
-    showing = Showing.of(studies, values=options.values, sensitive=options.show_sensitive)
+    studies = study_all(loaded, context) if is_studied else []
 
     evaluation = None
     if rules:
@@ -63,6 +62,8 @@ def check_table(
         typings = {study.profile.name: study.typing for study in studies} if is_studied else None
         evaluation = evaluate(rules, loaded, context, typings, siblings)
     results, metrics = (evaluation.rules, evaluation.metrics) if evaluation else ([], [])
+    masks = studies if is_studied else study_all(_some_rows(loaded, context, results), context)
+    showing = Showing.of(masks, values=options.values, sensitive=options.show_sensitive)
     flags = None if options.rules_only else find_faults(loaded, context, studies, dismissals(rules))
     drift = [*other_drift, *(find_drift(baseline, table.rows, studies) if baseline else ())]
 
@@ -112,7 +113,8 @@ def find_faults(
     return flag_cells(loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed)
 
 
-def _first_rows(loaded: Loaded, context: ReadContext) -> Loaded:
-    """Enough to tell which columns are sensitive, where nothing else needs a profile."""
-    rows = loaded.table.take(np.arange(min(_ROWS_FOR_MASKS, loaded.table.rows)))
+def _some_rows(loaded: Loaded, context: ReadContext, results: Sequence[RuleResult]) -> Loaded:
+    """The first rows and all that a report may show: enough to tell which of its cells are sensitive."""
+    shown = np.array([row - 1 for result in results for row in result.rows], np.int64)
+    rows = loaded.table.take(np.union1d(np.arange(min(_ROWS_FOR_MASKS, loaded.table.rows)), shown))
     return replace(loaded, table=context.engine.store(loaded.table.schema, rows))

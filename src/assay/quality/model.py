@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assay.sources.model import Lines, Reading, Sample
+from assay.sources.model import Described
 from assay.values.types import ValueType
 
 Severity = Literal["error", "warning"]
@@ -96,15 +96,7 @@ class MarkedRow:
 
 
 @dataclass(frozen=True)
-class TableCheck:
-    name: str
-    source: str
-    rows: int
-    sample: Sample | None
-    reading: Reading
-    malformed: Lines
-    skipped: Lines
-    notes: list[str]
+class TableCheck(Described):
     passed: bool
     score: float | None
     """None where only rules were checked."""
@@ -151,15 +143,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class TableFix:
-    name: str
-    source: str
-    rows: int
-    sample: Sample | None
-    reading: Reading
-    malformed: Lines
-    skipped: Lines
-    notes: list[str]
+class TableFix(Described):
     changed: int
     left: int
     """Flagged cells and rows that have no safe fix."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay.sources.model import Lines, Reading, Sample
+from assay.sources.model import Described
 
 ROWS_LISTED = 20
 
@@ -27,15 +27,7 @@ class NearKey:
 
 
 @dataclass(frozen=True)
-class TableKeys:
-    name: str
-    source: str
-    rows: int
-    sample: Sample | None
-    reading: Reading
-    malformed: Lines
-    skipped: Lines
-    notes: list[str]
+class TableKeys(Described):
     columns: list[str]
     keys: list[list[str]]
     """Minimal, with no value missing. The likeliest primary key comes first."""

@@ -41,8 +41,7 @@ def is_plain(kind: pa.DataType) -> bool:
         or pa.types.is_integer(kind)
         or pa.types.is_float32(kind)
         or pa.types.is_float64(kind)
-        or pa.types.is_decimal128(kind)
-        or pa.types.is_decimal256(kind)
+        or ((pa.types.is_decimal128(kind) or pa.types.is_decimal256(kind)) and kind.scale >= 0)
         or pa.types.is_date32(kind)
         or pa.types.is_time(kind)
         or pa.types.is_timestamp(kind)
@@ -84,7 +83,8 @@ def _simple(values: pa.Array) -> pa.Array:
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
     if pa.types.is_decimal(kind):
-        return values.cast(pa.decimal128(kind.precision, kind.scale))
+        digits = kind.precision - min(kind.scale, 0)
+        return values.cast((pa.decimal128 if digits <= 38 else pa.decimal256)(digits, max(kind.scale, 0)))
     if pa.types.is_date64(kind):
         return values.cast(pa.date32(), safe=False)
     if pa.types.is_duration(kind):

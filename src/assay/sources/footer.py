@@ -18,20 +18,28 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
     above = [row for row in rows[:start] if len(row.cells) == width][-ROWS_COMPARED:]
     if not above:
         return len(rows)
-    first_cells = [row.cells[0] for row in above]
-    is_typed = column_kinds(above, 1)[0] not in ("text", None)
-    has_notes = any(map(NOTE.match, first_cells))
+    # In a sheet the table may not begin in the first column.
+    lead = next((at for at in range(width) if any(row.cells[at] for row in above)), 0)
+    first_cells = [row.cells[lead] for row in above]
+    kind = column_kinds(above, lead + 1)[lead]
+    is_typed, has_notes = kind not in ("text", None), any(map(NOTE.match, first_cells))
     longest = max(map(len, first_cells))
+    start = max(
+        [start, *(at + 1 for at in range(start, len(rows)) if is_typed and kind_of(rows[at].filled[0]) == kind)]
+    )
 
     footer = len(rows)
     for index in range(start, len(rows)):
         row, text = rows[index], rows[index].filled[0]
         follows_gap, is_marked = row.line > rows[index - 1].line + 1, bool(NOTE.match(text)) and not has_notes
+        is_leading = any(row.cells[: lead + 1])
         if width == 1:
             is_note = is_marked and (follows_gap or is_typed)
         else:
-            is_sentence = " " in text and kind_of(text) == "text" and len(row.filled) == 1
-            is_note = is_marked or (is_sentence and (is_typed or follows_gap or len(text) > max(40, 2 * longest)))
+            is_sentence = is_leading and " " in text and kind_of(text) == "text" and len(row.filled) == 1
+            is_long = len(text) > (longest + 10 if follows_gap else max(40, 2 * longest))
+            is_unlike_rows = is_typed or is_long or (follows_gap and len(row.cells) != width)
+            is_note = (is_marked and (is_leading or follows_gap)) or (is_sentence and is_unlike_rows)
         if is_note:
             footer = index
             break

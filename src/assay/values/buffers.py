@@ -1,5 +1,7 @@
 """NumPy views of Arrow text, for the kernels that Arrow lacks."""
 
+import functools
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
 
+_POSIX_CLASSES = {"L": "alpha", "Lu": "upper", "Ll": "lower", "N": "digit", "Nd": "digit"}
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -58,7 +61,32 @@ def holds(text: pa.Array, character: str) -> bool:
 
 def matches(text: pa.Array, pattern: str) -> Bools:
     """Which values match a RE2 pattern as a whole."""
+    pattern = _for_ascii(pattern) if is_ascii(text) else pattern
     return as_numpy(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+@functools.cache
+def _for_ascii(pattern: str) -> str:
+    """Arrow compiles a pattern on every call, and a Unicode class takes a thousand times as long as an ASCII one."""
+
+    def posix(found: re.Match[str]) -> str:
+        name = _POSIX_CLASSES.get(found[2].strip("{}"))
+        return f"[:{'^' * (found[1] == 'P')}{name}:]" if name else found[0]
+
+    def part(found: re.Match[str]) -> str:
+        changed = re.sub(r"\\([pP])(\w|\{\w+\})", posix, found[0])
+        return changed if changed == found[0] or found[0].startswith("[") else f"[{changed}]"
+
+    return re.sub(r"\[(?:\\.|[^\]])+\]|\\[pP](?:\w|\{\w+\})|\\.", part, pattern)
+
+
+def comparable(values: pa.Array) -> pa.Array:
+    """SQL takes -0.0 and 0.0 for one value, and all NaNs for another; Arrow compares their bits."""
+    if not pa.types.is_floating(values.type):
+        return values
+    return pc.if_else(
+        pc.is_nan(values), pa.scalar(float("nan"), values.type), pc.add(values, pa.scalar(0, values.type))
+    )
 
 
 def where(array: pa.Array, keep: Bools) -> pa.Array:
@@ -94,7 +122,7 @@ def fingerprints(values: pa.Array) -> Hashes:
     if pa.types.is_string(values.type):
         hashes = _text_fingerprints(values)
     else:
-        words = _words(pc.add(values, pa.scalar(0, values.type)) if pa.types.is_floating(values.type) else values)  # -0
+        words = _words(comparable(values))
         hashes = np.ones(len(values), np.uint64)
         for position in range(words.shape[1]):
             hashes = mix(hashes, words[:, position].astype(np.uint64, copy=False))
@@ -113,7 +141,7 @@ def _words(values: pa.Array) -> NDArray[Any]:
 
 
 def _text_fingerprints(text: pa.Array) -> Hashes:
-    """Hashes the length, the first 64 bytes and the last 8, a word at a time."""
+    """Hashes the length, the first 64 bytes, the last 8, and 64 that are spread between them."""
     offsets, data = text_buffers(text)
     padded = np.concatenate([data, np.zeros(8, np.uint8)])
     word_at: Hashes = np.ndarray(len(data) + 1, np.dtype("<u8"), padded, strides=(1,))
@@ -133,4 +161,8 @@ def _text_fingerprints(text: pa.Array) -> Hashes:
         else:
             longer = np.flatnonzero(lengths > position + 8)
             hashes[longer] = mix(hashes[longer], word_at[position:][starts[longer]])
+    if longest > 72:
+        longer = np.flatnonzero(lengths > 72)
+        for part in range(8):
+            hashes[longer] = mix(hashes[longer], word_at[starts[longer] + 64 + (lengths[longer] - 72) * part // 8])
     return hashes

@@ -90,6 +90,11 @@ def as_text(values: pa.Array) -> pa.Array:
         return _with_needed_fraction(values.cast(pa.timestamp(kind.unit, zone)), pa.timestamp("s", zone))
     if pa.types.is_time(kind):
         return _with_needed_fraction(values, pa.time32("s"))
+    if pa.types.is_float64(kind):  # Arrow would write a long id with an exponent
+        is_long_id = pc.and_(pc.equal(pc.trunc(values), values), pc.less(pc.abs(values), 1e19 / 2))
+        if pc.any(is_long_id := pc.and_(is_long_id, pc.greater_equal(pc.abs(values), 1e9))).as_py():
+            digits = pc.if_else(is_long_id, values, None).cast(pa.int64(), safe=False).cast(pa.string())
+            return pc.coalesce(digits, values.cast(pa.string()))
     return values if pa.types.is_string(kind) else values.cast(pa.string())
 
 

@@ -1,6 +1,7 @@
 """Hides card numbers, bank accounts and national ids in values that people will see."""
 
 import re
+from decimal import Decimal
 
 import pyarrow as pa
 
@@ -20,6 +21,7 @@ _FEWEST_FOR_CHANCE = 10
 
 _NATIONAL_ID = rf"(?<![^\W_])(?<!\d[.-])(?:{'|'.join(DISTINCTIVE.values())})(?![^\W_]|[.-]\d)"
 _IBAN_START = r"(?:(?<![^\W_])|(?<=IBAN))[a-zA-Z]{2} ?\d\d(?=(?:[ \xa0.-]?[a-zA-Z0-9]){11})"
+_EXPONENT = r"\d\.\d+[eE]\+?1\d"
 _GROUPS = r"\d{4}(?:[ \xa0.-]{1,3}\d{4}){3}"
 # Matched first, so that no card is sought inside them: UUIDs, hashes, and the fractions of numbers.
 _LOOK_ALIKE = rf"{UUID_SHAPE}|[0-9a-fA-F]{{24,}}|(?<!\d)\d{{1,12}}\.\d{{5,}}|^-?\d{{0,12}}[.,]\d+$"
@@ -43,6 +45,8 @@ def mask_found(text: str) -> str:
     """Masks the valid card numbers, IBANs and distinctively written national ids in a text."""
     if len(text) < _SHORTEST_ID or (digits := len(digits_of(text))) < _FEWEST_ID_DIGITS:
         return text
+    if digits >= _FEWEST_CARD_DIGITS and compiled(_EXPONENT).fullmatch(text):  # as a spreadsheet writes a card number
+        return mask(text) if is_card_number(f"{Decimal(text):.0f}") else text
     if len(text) >= _FEWEST_CARD_DIGITS:
         text = _mask_spans(text, _iban_spans(text))
     if digits >= _FEWEST_CARD_DIGITS:

@@ -41,7 +41,9 @@ def _twins(column: Column, values: Counted) -> pa.RecordBatch:
     is_words = matches(values.trimmed, r"\PN*\pL{4}\PN*") & _is_plainly_cased(values.trimmed)
     if not is_caseless:
         is_variant &= is_words | (usual.counts >= 5 * values.counts)
-    is_safe = (is_words | is_caseless) & (usual.counts >= 4 * values.counts)
+    is_safe = ((is_words & matches(values.trimmed, r"[\pL '’,&()-]+")) | is_caseless) & (
+        usual.counts >= 4 * values.counts
+    )
     is_safe &= _is_plainly_cased(values.trimmed) & (_is_one_case(values.trimmed) | _is_one_case(usual.trimmed))
     return suspect(values.text, usual.trimmed, is_safe).filter(from_numpy(is_variant))
 

@@ -33,8 +33,20 @@ def find_cells(engine: Engine, table: Table, name: str, found: Iterable[Suspects
         held = engine.query("SELECT row, s.* FROM text JOIN suspects s USING (value)", text=text, suspects=values)
         ordered = engine.query("FROM held ORDER BY row, reason", held=held).cast(CELLS)
         return engine.store(CELLS, _first_of_each_row(ordered)), reasons
-    listed = pa.concat_batches(list(values.batches()))
+    listed = _followed_through(pa.concat_batches(list(values.batches())))
     return engine.store(CELLS, engine.map(lambda batch: _look_up(batch, listed), text.batches())), reasons
+
+
+def _followed_through(suspects: pa.RecordBatch) -> pa.RecordBatch:
+    """A suggestion that has a safe fix of its own gives way to that, so that fixing twice changes nothing more."""
+    known = suspects.filter(
+        from_numpy(as_numpy(pc.index_in(suspects["value"], suspects["value"])) == np.arange(len(suspects)))
+    )
+    fixes = known.filter(known["safe"])
+    further = fixes["suggestion"].take(pc.index_in(suspects["suggestion"], fixes["value"]))
+    return suspects.set_column(
+        suspects.schema.get_field_index("suggestion"), "suggestion", pc.coalesce(further, suspects["suggestion"])
+    )
 
 
 def _look_up(text: pa.RecordBatch, suspects: pa.RecordBatch) -> pa.RecordBatch:

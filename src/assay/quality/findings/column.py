@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
-from assay.values.buffers import Bools, Ints, as_numpy, trim, where
-from assay.values.counted import Counted, as_text
+from assay.values.buffers import Bools, Ints, as_numpy
+from assay.values.counted import Counted
 
 Partial = TypeVar("Partial")
 _SAMPLE_CELLS = 200
@@ -21,7 +21,7 @@ class Column:
     """Its values leave out the missing ones and the placeholders."""
 
     def __init__(self, table: Table, study: ColumnStudy) -> None:
-        self._table, self.study = table, study
+        self.study = study
         self.profile, self.typing = study.profile, study.typing
         self.name, self.type, self.rows = study.profile.name, study.typing.type, table.rows
         self.is_first = table.schema[0].name == self.name
@@ -48,12 +48,17 @@ class Column:
     @functools.cached_property
     def sample(self) -> pa.Array:
         """Some trimmed cells, which say whether a detector is worth running."""
-        for batch in self._table.batches([self.name]):
-            cells = batch[0].drop_null()
-            text = trim(as_text(cells[:: 1 + len(cells) // _SAMPLE_CELLS]))
-            if len(text := where(text, ~as_numpy(pc.is_in(text, pa.array(["", *self.typing.placeholders]))))):
-                return text
-        return pa.array([], pa.string())
+        values = self.study.sample
+        if not len(values):
+            return values.text
+        # The sample holds every common value, and each rare one in it stands for its share of those that are not.
+        weights = values.counts.astype(float)
+        for _ in range(4):
+            is_rare = weights <= weights.min()
+            weights = np.maximum(values.counts, (self.filled - weights[~is_rare].sum()) / is_rare.sum())
+        cells = min(_SAMPLE_CELLS, self.filled)
+        picks = np.searchsorted(weights.cumsum(), (np.arange(cells) + 0.5) * weights.sum() / cells)
+        return values.take(picks).trimmed
 
     def is_established(self, counts: Ints) -> Bools:
         """Whether values with these counts are too common to be slips: a fifth as common as a typical cell's value."""

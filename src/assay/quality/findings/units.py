@@ -84,8 +84,10 @@ def _is_known(spelling: str) -> bool:
 
 
 def _differs_in_prefix(one: str, other: str) -> bool:
-    """M is mega or million, and m is milli or metre."""
-    return {one.strip("# ")[:1], other.strip("# ")[:1]} in ({"m", "M"}, {"g", "G"}) and len(_meaning(one)) < 3
+    """M is mega or million, and m is milli or metre; S is siemens, and s is second."""
+    return {one.strip("# ")[:1], other.strip("# ")[:1]} in [
+        set(pair) for pair in ("mM", "gG", "sS", "hH", "tT")
+    ] and len(_meaning(one)) < 3
 
 
 def _parts(values: Counted) -> tuple[Counted, pa.Array, pa.Array]:
@@ -118,6 +120,9 @@ def _respelled(
         is_bare = pc.equal(before, after)
         numbers = pc.if_else(is_bare, pc.replace_substring_regex(numbers, r"^(-?\d+)\.0$", r"\1"), numbers)
         is_safe = as_numpy(pc.is_in(spellings, pa.array(list(safe), pa.string())))
-        return suspect(where(quantities.text, is_odd), pc.binary_join_element_wise(before, numbers, after, ""), is_safe)
+        joined = pc.binary_join_element_wise(before, numbers, after, "")
+        return suspect(
+            where(quantities.text, is_odd), pc.replace_substring_regex(joined, r"^(\p{Sc})-", r"-\1"), is_safe
+        )
 
     return column.map(respelled) if better else iter(())
