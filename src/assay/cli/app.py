@@ -4,9 +4,30 @@ import importlib
 
 import click
 
+from assay import reach
 from assay.errors import unknown_name
+from assay.workspace.registered import RegisteredNames
 
-COMMANDS = ("profile", "check", "suggest", "fix", "run", "components", "keys")
+COMMANDS = (
+    "profile",
+    "check",
+    "suggest",
+    "fix",
+    "run",
+    "components",
+    "keys",
+    "source",
+    "project",
+    "job",
+    "runs",
+    "schedule",
+    "user",
+    "token",
+    "audit",
+    "serve",
+    "worker",
+    "dataflow",
+)
 
 
 class _Commands(click.Group):
@@ -26,3 +47,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="assay-dq", message="assay %(version)s")
 def app() -> None:
     """Learn what is in a file or a database, and which of its cells are wrong."""
+    reach.current = RegisteredNames()

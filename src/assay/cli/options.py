@@ -9,7 +9,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., None])
 
 SOURCES_HELP = """A SOURCE is a file (CSV, xlsx, Parquet, JSON, SQLite, DuckDB), a folder, a pattern, a Delta table, a
-database URL, or - for standard input."""
+database URL, a registered source's name, or - for standard input."""
 FILE = click.Path(path_type=Path, readable=False)
 
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)

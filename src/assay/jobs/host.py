@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from assay import reach
+
 
 class Host(Protocol):
     def source(self, text: str) -> str | Path:
@@ -23,7 +25,9 @@ class LocalHost:
     def source(self, text: str) -> str | Path:
         if database_file := re.fullmatch(r"((?:sqlite|duckdb)[^:/]*:///)(.*)", text):
             return database_file[1] + str(self.path(database_file[2]))
-        return text if text == "-" or is_url(text) else self.path(text)
+        if text == "-" or is_url(text):
+            return text
+        return reach.registered(text, self.folder) or self.path(text)
 
     def path(self, text: str) -> Path:
         return self.folder / Path(text).expanduser()

@@ -27,7 +27,7 @@ _READER_BY_SUFFIX = {
 _READER_BY_CONTENT = {
     rb"PAR1[\x00-\x1f]": "parquet",
     rb"SQLite format 3\x00": "sqlite",
-    rb"(?s).{8}DUCK.\x00\x00\x00": "duckdb_file",
+    rb"(?s).{8}DUCK..\x00\x00": "duckdb_file",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
 }
 _NO_TABLES = {
@@ -56,6 +56,8 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
         return _at_path(path, context)
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))] if text else []  # noqa: PTH207
     matches = [match for match in matches if reach.current.allows(match.parent)]
+    if not matches and (registered := reach.registered(text)):
+        return find_tables(registered, context)
     if not matches:
         raise AssayError(f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text))
     return [

@@ -78,7 +78,9 @@ def _admit(database: Database, name: str, address: str) -> tuple[Any, bool]:
         user = connection.execute(query).first() if name.isprintable() else None
         start = clock(connection) - WINDOW
         related = sa.or_(failed.name_digest == digest, failed.address == address)
-        recent = connection.execute(sa.select(failed).where(related, failed.time > start).order_by(failed.time)).all()
+        recent = connection.execute(
+            failed_sign_ins.select().where(related, failed.time > start).order_by(failed.time)
+        ).all()
     is_known_here = bool(user and user.is_known)
     from_here = [each for each in recent if each.address == address]
     limits = [([each for each in from_here if each.name_digest == digest], MOST_FAILURES)]

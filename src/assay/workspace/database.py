@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError, import_extra
 from assay.workspace import schema
-from assay.workspace.home import DATABASE_FILE, database_url, find_home
+from assay.workspace.home import DATABASE_FILE, database_url, find_home, has_workspace
 from assay.workspace.model import UnavailableError
 
 _BUSY_SECONDS = 30
@@ -87,6 +87,20 @@ def open_database(home: Path | None = None, url: str | None = None) -> Database:
             if _is_upgrade_due(connection):  # another process may have been quicker
                 upgrade(connection)
     return database
+
+
+def open_existing() -> Database | None:
+    """The workspace that the environment names, if there is one yet. Nothing is made or upgraded."""
+    if not has_workspace():
+        return None
+    home, url = find_home(), database_url()
+    database = Database(home, _postgres(url) if url else _sqlite(home / DATABASE_FILE))
+    with database.read() as connection:
+        _is_upgrade_due(connection)  # refuses a newer one
+        is_made = sa.inspect(connection).has_table(schema.VERSION_TABLE)
+    if not is_made:
+        database.close()
+    return database if is_made else None
 
 
 def _is_upgrade_due(connection: sa.Connection) -> bool:

@@ -17,14 +17,14 @@ _WRITTEN_PASSWORD = re.compile(
 )
 
 
-def stored_form(home: Path, location: str) -> dict[str, str | None]:
+def stored_form(home: Path, location: str, *, is_local: bool) -> dict[str, str | None]:
     """The columns that keep a location. Paths are made whole, since a server starts in another folder."""
     from assay.sources.urls import parse_url
     from assay.workspace.sealing import seal
 
     url = re.fullmatch(r"(?s)(\w+)(?:\+\w+)?://(.*)", location := location.strip())
     if not url:
-        return {"kind": "folder", "location": str(_folder(location, home)), "sealed_url": None}
+        return {"kind": "folder", "location": str(_folder(location, home, is_local)), "sealed_url": None}
     if (scheme := url[1].lower()) in _SERVERS:
         shown = parse_url(location).shown
         sealed = None if shown == location else seal(home, location)
@@ -33,7 +33,7 @@ def stored_form(home: Path, location: str) -> dict[str, str | None]:
         raise unknown_name("kind of database", scheme, [*_SERVERS, *_FILES])
     if not re.match(r"/[^?]", url[2]):
         raise AssayError(f"Write {scheme}:///relative/path, or {scheme}:////absolute/path.")
-    path = str(_outside(home, unquote(url[2][1:].partition("?")[0])))
+    path = str(_outside(home, unquote(url[2][1:].partition("?")[0]), is_local))
     escaped = path.replace("%", "%25").replace("?", "%3F")
     return {"kind": "database", "location": f"{scheme}:///{escaped}", "sealed_url": None}
 
@@ -105,8 +105,8 @@ def _table_paths(folder: Path, root: Path, home: Path) -> Iterator[Path]:
             continue
 
 
-def _folder(location: str, home: Path) -> Path:
-    if location and (path := _outside(home, location)).is_dir():
+def _folder(location: str, home: Path, is_local: bool) -> Path:
+    if location and (path := _outside(home, location, is_local)).is_dir():
         return path
     if location and path.is_file():
         raise AssayError(f"{path} is a file. Register its folder, or a database file as sqlite:///{path}.")
@@ -114,7 +114,9 @@ def _folder(location: str, home: Path) -> Path:
     raise AssayError(f"{what}. Give a folder that exists, or a URL such as postgresql://user:password@host/name.")
 
 
-def _outside(home: Path, location: str) -> Path:
+def _outside(home: Path, location: str, is_local: bool) -> Path:
+    if not (is_local or Path(location).is_absolute()):
+        raise AssayError("Give the whole path on the server, as in /srv/data or sqlite:////srv/data/shop.db.")
     try:
         path = Path(location).expanduser().resolve()
         path.exists()

@@ -12,6 +12,8 @@ from assay.workspace.history_operations import HistoryOperations
 from assay.workspace.interface import LARGEST_PAGE, OPERATIONS
 from assay.workspace.job_operations import JobOperations
 from assay.workspace.project_operations import ProjectOperations
+from assay.workspace.run_operations import RunOperations
+from assay.workspace.schedule_operations import ScheduleOperations
 from assay.workspace.source_operations import SourceOperations
 from assay.workspace.user_operations import UserOperations
 
@@ -23,6 +25,8 @@ class Service(
     SourceOperations,
     ProjectOperations,
     JobOperations,
+    RunOperations,
+    ScheduleOperations,
     HistoryOperations,
     AuditOperations,
 ):
@@ -56,5 +60,4 @@ def _check_argument(key: str, value: object) -> None:
 
 
 for _name in OPERATIONS:
-    if hasattr(Service, _name):
-        setattr(Service, _name, _guarded(_name, getattr(Service, _name)))
+    setattr(Service, _name, _guarded(_name, getattr(Service, _name)))

@@ -21,7 +21,7 @@ class SourceOperations(Area):
         return self._all(Source, page(sources, "name", after, limit))
 
     def add_source(self, name: str, location: str, host: str = "", description: str = "") -> Source:
-        values = {"name": name, "host": host, "description": description, **stored_form(self.database.home, location)}
+        values = {"name": name, "host": host, "description": description, **self._location(location)}
         with self._changing() as connection:
             check_new_name(connection, sources, name)
             row = connection.execute(sources.insert().returning(sources), values).one()
@@ -33,7 +33,7 @@ class SourceOperations(Area):
         if unknown := [key for key in changes if key not in _KEYS]:
             raise unknown_name("key", unknown[0] if unknown[0].isidentifier() else "...", _KEYS)
         if "location" in changes:  # the old password goes too: it must not be sent to a new host
-            values |= stored_form(self.database.home, changes["location"])
+            values |= self._location(changes["location"])
         with self._changing() as connection:
             old = self._audited(named(connection, sources, name))
             connection.execute(sources.update().where(sources.c.name == name).values(name=name, **values))
@@ -57,6 +57,9 @@ class SourceOperations(Area):
         with self.database.read() as connection:
             source = named(connection, sources, name)
         return tables_of(self.database.home, source)
+
+    def _location(self, location: str) -> dict[str, str | None]:
+        return stored_form(self.database.home, location, is_local=self.caller.is_local)
 
     def _audited(self, source: Any) -> audit.Properties:
         return {**{key: getattr(source, key) for key in _KEYS}, "password": audit.Hidden(self._unshown(source))}

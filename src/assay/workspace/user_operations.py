@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assay.errors import unknown_name
+from assay.errors import AssayError, unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.authentication import forget_failures, hash_password, token_digest
@@ -63,6 +63,8 @@ class UserOperations(Area):
     def add_token(self, label: str, user: str | None = None) -> Token:
         if user not in (None, self.caller.name):
             self._require("admin", "make a token for another user")
+        if user is None and self.caller.is_local:
+            raise AssayError("A token acts as one of the server's users. Name one with --user NAME.")
         secret = f"assay_{secrets.token_urlsafe(32)}"
         with self._changing() as connection:
             owner = named(connection, users, user or self.caller.name).name

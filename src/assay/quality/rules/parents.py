@@ -5,6 +5,7 @@ import glob
 from collections.abc import Sequence
 from pathlib import Path
 
+from assay import reach
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.views import Views
 from assay.sources import Found, ReadContext, ReadOptions, find_all, load
@@ -16,9 +17,12 @@ def shown_source(source: str) -> str:
 
 
 def locate(source: str, folder: Path) -> str:
+    if registered := reach.registered(source, folder):
+        return registered
     if "://" in source:
+        reach.current.admit(source)
         return source
-    path = folder / Path(source).expanduser()
+    reach.current.admit(path := folder / Path(source).expanduser())
     if not path.exists() and not glob.glob(str(path), recursive=True):  # noqa: PTH207
         raise AssayError(f"There is no file {path}. A relative path starts at the rules file.")
     return str(path)

@@ -1,0 +1,162 @@
+"""`assay runs`."""
+
+import itertools
+import json
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assay.cli import options
+from assay.cli.output import progress_bar
+from assay.cli.stored import cell, every, print_json, print_table, show_done, workspace
+from assay.files import check_output, replacing
+
+if TYPE_CHECKING:
+    from assay.workspace.interface import Workspace
+    from assay.workspace.model import Run
+
+OUTPUT_HELP = "Also write the report (.html) or the result (.json)."
+_GOING = ("queued", "running")
+_LISTED = 50
+_POLL_SECONDS = 0.25
+_id = click.argument("id", type=int)
+
+
+@click.group()
+def runs() -> None:
+    """Follow, inspect and cancel tracked runs."""
+
+
+@runs.command("list")
+@click.option("--status", type=click.Choice([*_GOING, "succeeded", "failed", "cancelled"]), help="Only these.")
+@click.option("--name", metavar="NAME", help="Only runs of this name, such as a job's.")
+@click.option("--limit", metavar="N", type=click.IntRange(1), help=f"Default: {_LISTED}, or with --json all.")
+@options.as_json
+def list_(limit: int | None, as_json: bool, **filters: str | None) -> None:
+    """List runs, newest first."""
+    found = every(workspace().list_runs, "id", "before", **filters)
+    listed = list(itertools.islice(found, limit or (None if as_json else _LISTED)))
+    if as_json:
+        print_json(listed)
+        return
+    print_table(list(map(_row, listed)), "There are no such runs." if any(filters.values()) else "There are no runs.")
+    if not limit and next(iter(found), None):
+        print(f"These are the newest {_LISTED}. --limit N lists more.", file=sys.stderr)
+
+
+@runs.command()
+@_id
+@options.as_json
+@options.output(OUTPUT_HELP)
+def show(id: int, as_json: bool, output: Path | None) -> None:
+    """Show a run's status, counts and result."""
+    check_result_file(output)
+    place = workspace()
+    if output:
+        place.run_result(id)  # which says why there is none
+    show_run(place, place.get_run(id), as_json=as_json, output=output)
+
+
+@runs.command()
+@_id
+@options.as_json
+def log(id: int, as_json: bool) -> None:
+    """Print a run's log."""
+    lines = list(every(workspace().run_log, "id", id=id))
+    if as_json:
+        print_json(lines)
+    else:
+        sys.stdout.writelines(f"{cell(line.time)}  {cell(line.text)}\n" for line in lines)
+
+
+@runs.command()
+@_id
+@options.as_json
+def cancel(id: int, as_json: bool) -> None:
+    """End a queued or running run, and leave none of its output."""
+    run = workspace().cancel_run(id)
+    show_done(run, f"Run {id} is {'being cancelled' if run.status in _GOING else run.status}.", as_json=as_json)
+
+
+def check_result_file(output: Path | None) -> None:
+    if output:
+        check_output(output, (".html", ".json"))
+
+
+def finish(place: "Workspace", run: "Run") -> "Run":
+    """Waits for a server's run. With no server, carries it out."""
+    from assay.workspace.connect import is_remote
+
+    if not is_remote():
+        from assay.workspace.service import Service
+        from assay.workspace.worker import run_here
+
+        assert isinstance(place, Service)
+        return run_here(place, [run])[0]
+    with progress_bar() as progress:
+        while (run := place.get_run(run.id)).status in _GOING:
+            progress(f"Run {run.id}: {run.stage or run.status}", run.progress, 100)
+            time.sleep(_POLL_SECONDS)
+    return run
+
+
+def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Path | None) -> bool:
+    """Whether it succeeded, with a positive verdict."""
+    from assay.workspace.model import ConflictError, NotFoundError
+
+    try:
+        result = None if run.status in _GOING else place.run_result(run.id)
+    except (ConflictError, NotFoundError):
+        result = None
+    if as_json:
+        print_json({**vars(run), "result": result})
+    else:
+        _print_summary(run, result or {})
+    if output and result:
+        is_page = output.suffix.lower() == ".html"
+        text = place.run_report(run.id) if is_page else json.dumps(result, ensure_ascii=False) + "\n"
+        with replacing(output) as aside:
+            aside.write_text(text, encoding="utf-8", errors="backslashreplace")
+        print(f"Wrote {output}", file=sys.stderr)
+    return run.status == "succeeded" and bool((result or {}).get("passed", True))
+
+
+def _row(run: "Run") -> dict[str, object]:
+    status = f"running, {run.progress}%" if run.status == "running" else run.status
+    took = f"{(run.ended - run.started).total_seconds():,.1f} s" if run.started and run.ended else None
+    return {
+        "id": run.id,
+        "name": run.name,
+        "status": status,
+        "user": run.user,
+        "submitted": run.submitted,
+        "took": took,
+    }
+
+
+def _print_summary(run: "Run", result: dict[str, Any]) -> None:
+    print_table([{**_row(run), "stage": run.stage if run.status == "running" else None}])
+    if records := run.records:
+        print(f"\nRecords: {records.succeeded:,} succeeded, {records.failed:,} failed, {records.malformed:,} malformed")
+    if run.error:
+        print("", *map(cell, run.error.splitlines()), sep="\n")
+    steps = [{"step": each["step"], "result": each["summary"]} for each in result.get("results", ())]
+    if rows := steps or list(map(_table_row, result.get("tables", ()))):
+        print()
+        print_table(rows)
+
+
+def _table_row(table: dict[str, Any]) -> dict[str, object]:
+    tests = [*table.get("rules", ()), *table.get("metrics", ())]
+    return {
+        "table": table["name"],
+        "rows": table["rows"],
+        "score": table.get("score"),
+        "findings": len(table["findings"]) if table.get("score") is not None else None,
+        "passed": f"{sum(bool(each['passed']) for each in tests)} of {len(tests)}" if tests else None,
+        "failed": [each["name"] for each in tests if not each["passed"]],
+        "keys": [" + ".join(key) for key in table.get("keys", ())],
+    }

@@ -1,0 +1,40 @@
+"""`assay schedule`."""
+
+import click
+
+from assay.cli import options
+from assay.cli.stored import cell, every, show_done, show_list, workspace
+
+
+@click.group()
+def schedule() -> None:
+    """Run stored jobs at set times."""
+
+
+@schedule.command("set")
+@click.argument("job")
+@click.argument("cron")
+@click.option("--timezone", metavar="ZONE", default="UTC", help="Such as Europe/Oslo. Default: UTC.")
+@click.option("--user", metavar="NAME", help="Whom it runs as. Default: you.")
+@click.option("--notify", metavar="EMAIL", multiple=True, help="Gets an email when a run ends. Repeatable.")
+@options.as_json
+def set_(job: str, cron: str, timezone: str, user: str | None, notify: tuple[str, ...], as_json: bool) -> None:
+    """Give a job its schedule. CRON is one argument, as in '0 6 * * 1-5'. A server or worker must be running."""
+    stored = workspace().set_schedule(job, cron, timezone, user, list(notify))
+    show_done(stored, f"{job} runs next at {cell(stored.next)}, as {stored.user}.", as_json=as_json)
+
+
+@schedule.command()
+@click.argument("job")
+def remove(job: str) -> None:
+    """Remove a job's schedule."""
+    workspace().remove_schedule(job)
+    print(f"Removed the schedule of {job}.")
+
+
+@schedule.command("list")
+@options.as_json
+def list_(as_json: bool) -> None:
+    """List the schedules."""
+    columns, empty = "job cron timezone user next notify stopped", "There are no schedules."
+    show_list(every(workspace().list_schedules, "job"), columns, empty, as_json=as_json)

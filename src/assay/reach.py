@@ -1,0 +1,36 @@
+"""What this process may touch.
+
+A command acts as its user, and has no limits. A workspace's run has a process to itself, and sets its limits here once:
+so they hold for every reader, also for one that makes its own `ReadContext`.
+"""
+
+import os
+from pathlib import Path
+
+
+class Reach:
+    def named(self, text: str) -> str | None:
+        """The path or URL that a registered source's name stands for."""
+        return None
+
+    def uploaded(self, path: Path) -> str | None:
+        """The text of a YAML file that came with a stored job."""
+        return None
+
+    def allows(self, path: Path) -> bool:
+        return True
+
+    def admit(self, source: str | Path) -> None:
+        """Readers call this before they open a path, a URL or `-`. It raises `AssayError` for one out of reach."""
+
+    def note_aside(self, path: Path) -> None:
+        """Called before a file is made that must not outlast the process."""
+
+
+current = Reach()
+
+
+def registered(text: str, folder: Path = Path()) -> str | None:
+    """What a registered source's name stands for, unless something in `folder` has that name."""
+    first = folder / text.partition("/")[0]
+    return None if os.path.lexists(first) and current.allows(first) else current.named(text)
