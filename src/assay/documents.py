@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import pydantic
 import yaml
 
+from assay import reach
 from assay.errors import AssayError, unknown_name
 
 MOST_BYTES = 4 << 20
@@ -130,6 +131,8 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    if (text := reach.current.uploaded(path)) is not None:
+        return parse_document(text.encode(), path)
     try:
         with path.open("rb") as file:
             content = file.read(MOST_BYTES + 1)

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from assay import reach
 from assay.errors import AssayError
 
 
@@ -24,7 +25,8 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] =
 def check_not_input(path: Path, inputs: Iterable[object]) -> None:
     for source in inputs:
         with contextlib.suppress(OSError, TypeError, ValueError):  # one of the two is no file
-            if path.samefile(source):  # type: ignore[arg-type]
+            is_part = path.suffix == ".parquet" and path.resolve().is_relative_to(Path(source).resolve())  # type: ignore[arg-type]
+            if is_part or path.samefile(source):  # type: ignore[arg-type]
                 raise AssayError(f"{path} is also an input, and would be lost. Give the output another name.")
 
 
@@ -38,8 +40,9 @@ def check_distinct(paths: Iterable[Path | None]) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once the block has ended well."""
     target = path.resolve()
-    aside = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-40:]}")
     try:
+        reach.current.note_aside(aside)
         aside.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, aside)

@@ -17,6 +17,12 @@ def render_page(template: str, **context: object) -> str:
     return _environment().get_template(template).render(context)
 
 
+def compile_templates() -> None:
+    """For a process that forks others, which then need not."""
+    for template in _environment().list_templates():
+        _environment().get_template(template)
+
+
 def notebook_view(page: str) -> str:
     """The page in a frame that can reach neither the notebook nor its styles."""
     return (

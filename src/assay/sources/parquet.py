@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from assay import reach
 from assay.engine import BATCH_ROWS, Table
 from assay.engine.table import rebatched
 from assay.errors import AssayError
@@ -49,7 +50,7 @@ def is_dataset(folder: Path) -> bool:
         is_named_as_part = _PART_NAME.fullmatch(part.name.split(".parquet")[0]) or folder.suffix == ".parquet"
         if not (all("=" in name for name in folders) if folders else is_named_as_part):
             return False
-        if part.suffix != ".parquet":
+        if part.suffix != ".parquet" and reach.current.allows(part):
             with part.open("rb") as file:
                 if file.read(4) != b"PAR1":
                     return False
@@ -60,7 +61,8 @@ def is_dataset(folder: Path) -> bool:
 def _parts(folder: Path) -> Iterator[Path]:
     """Every file but the writers' own, such as `_SUCCESS`, `_temporary/` and `.crc` files."""
     for entry in folder.iterdir():
-        if entry.is_dir() and ("=" in entry.name or not entry.name.startswith(("_", "."))):
+        is_folder = entry.is_dir() and reach.current.allows(entry)
+        if is_folder and ("=" in entry.name or not entry.name.startswith(("_", "."))):
             yield from _parts(entry)
         elif not entry.name.startswith(("_", ".")):
             yield entry
@@ -68,6 +70,7 @@ def _parts(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
+    reach.current.admit(path)
     try:
         with pa.OSFile(os.fsencode(path)) as source:
             yield pq.ParquetFile(

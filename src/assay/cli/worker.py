@@ -1,0 +1,22 @@
+"""`assay worker`."""
+
+import signal
+import sys
+
+import click
+
+
+@click.command()
+@click.option("--workers", "slots", metavar="N", type=click.IntRange(1, 256), default=2, help="Runs at a time: 2.")
+def worker(slots: int) -> None:
+    """Carry out the workspace's queued runs, and fire its schedules, until stopped."""
+    from assay.workspace.database import open_database
+    from assay.workspace.worker import Worker
+
+    working = Worker(open_database(), slots)
+    try:
+        working.start()
+        print(f"Ready for {slots} at a time. Ctrl-C stops.", file=sys.stderr, flush=True)
+        signal.pause()
+    finally:
+        working.stop()

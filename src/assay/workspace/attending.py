@@ -1,0 +1,118 @@
+"""Sees one claimed run through: starts its process, keeps its lease, stores what it says, and ends it."""
+
+import functools
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError
+from assay.workspace import run_queue
+from assay.workspace.database import Database
+from assay.workspace.launcher import Child, Launcher
+from assay.workspace.model import UnavailableError
+from assay.workspace.orders import Outcome
+from assay.workspace.run_queue import CANCELLING, PUBLISHING
+from assay.workspace.run_requests import order_for
+from assay.workspace.schema import runs
+
+Result = TypeVar("Result")
+_TURN_SECONDS = 0.2
+_STOPPED = Outcome("failed", "Its worker was stopped. Submit it again.")
+
+
+class Attendant:
+    def __init__(self, database: Database, run: sa.Row[Any], lease: float, stop: threading.Event) -> None:
+        self._database, self._run, self._lease, self._stop = database, run, lease, stop
+        self._held = run_queue.held(run.id, run.worker)
+        self._renewed = time.monotonic()
+        self._is_publishing = False
+        self._lines: list[str] = []
+        self._news: dict[str, Any] = {}
+
+    def attend(self, launcher: Launcher) -> None:
+        outcome: Outcome | None = Outcome("cancelled")  # unless it gets further, as when the user presses Ctrl-C
+        try:
+            outcome = self._in_process(launcher)
+        except (AssayError, OSError) as error:
+            outcome = Outcome("failed", str(error))
+        except Exception as error:
+            outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). See the worker's log.")
+            raise
+        finally:
+            if outcome:
+                self._end(outcome)
+
+    def _in_process(self, launcher: Launcher) -> Outcome | None:
+        order, child = order_for(self._database, self._run), launcher.launch()
+        try:
+            child.channel.send(order)
+            return self._follow(child)
+        except (EOFError, ConnectionError):
+            status = child.end()
+        finally:
+            child.end()
+        cause = "was killed, perhaps for lack of memory" if status in (None, -signal.SIGKILL) else f"died ({status})"
+        return Outcome("failed", f"Its process {cause}.")
+
+    def _follow(self, child: Child) -> Outcome | None:
+        """None if the run is no longer this worker's."""
+        turn_ends = time.monotonic() + _TURN_SECONDS
+        while True:
+            wants_to_publish = False
+            if child.channel.poll(max(turn_ends - time.monotonic(), 0)):
+                match child.channel.recv():
+                    case ("end", Outcome() as outcome):
+                        return outcome
+                    case ("log", line):
+                        self._lines.append(line)
+                    case ("progress", percent, stage):
+                        self._news = {"progress": percent, "stage": stage}
+                    case ("publish",):
+                        wants_to_publish = True
+            if wants_to_publish or time.monotonic() >= turn_ends:
+                if self._stop.is_set() and not self._is_publishing:
+                    return _STOPPED
+                state = self._patiently(functools.partial(self._report, wants_to_publish))
+                if state is None or state.closing == CANCELLING:
+                    return Outcome("cancelled") if state else None
+                if wants_to_publish:
+                    self._is_publishing = True
+                    child.channel.send(True)
+                turn_ends = time.monotonic() + _TURN_SECONDS
+
+    def _report(self, wants_to_publish: bool) -> sa.Row[Any] | None:
+        state, now = sa.select(runs.c.closing).where(self._held), time.monotonic()
+        if not (wants_to_publish or self._lines or self._news or now - self._renewed > self._lease / 5):
+            with self._database.read() as connection:
+                return connection.execute(state).first()
+        closing = {"closing": sa.func.coalesce(runs.c.closing, PUBLISHING)} if wants_to_publish else {}
+        with self._database.transaction() as connection:
+            if run_queue.renew(connection, self._held, self._lease, **self._news, **closing):
+                run_queue.log(connection, self._run.id, self._lines)
+            row = connection.execute(state).first()
+        self._lines, self._news, self._renewed = [], {}, now
+        return row
+
+    def _end(self, outcome: Outcome) -> None:
+        def store() -> None:
+            with self._database.transaction() as connection:
+                if run_queue.renew(connection, self._held, self._lease):
+                    run_queue.log(connection, self._run.id, self._lines)
+                    if not run_queue.end(connection, self._held & runs.c.closing.is_distinct_from(CANCELLING), outcome):
+                        run_queue.end(connection, self._held, Outcome("cancelled"))
+
+        self._patiently(store)
+
+    def _patiently(self, work: Callable[[], Result]) -> Result | None:
+        """Rides out a short loss of the database. After a longer one the run is the reaper's."""
+        while True:
+            try:
+                return work()
+            except UnavailableError:
+                if time.monotonic() - self._renewed > self._lease:
+                    return None
+                time.sleep(_TURN_SECONDS)

@@ -1,0 +1,84 @@
+"""A run's own process. It has no connection to the workspace: it tells its worker, and asks before it publishes."""
+
+import contextlib
+import importlib
+import os
+import pkgutil
+import tempfile
+import threading
+import traceback
+from multiprocessing.connection import Connection
+
+from assay import reach
+from assay.errors import AssayError
+from assay.workspace.confinement import Confined, Unconfined
+from assay.workspace.leftovers import Journal
+from assay.workspace.meter import Meter
+from assay.workspace.orders import JobOrder, Order, Outcome, Reporter
+
+_LONGEST_LINE = 4_000
+
+
+def main(channel: Connection, journal: Journal) -> None:
+    order: Order = channel.recv()
+    tempfile.tempdir = os.environ["TMPDIR"] = str(journal.scratch)
+    folder, uploads = order.work.folder if isinstance(order.work, JobOrder) else None, order.uploads()
+    if order.is_confined:
+        os.chdir(journal.scratch)
+    reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, uploads, journal)
+    secrets, sending = order.secrets(), threading.Lock()
+
+    def send(*message: object) -> None:
+        with sending:
+            channel.send(message)
+
+    def safe(text: str) -> str:
+        for secret in secrets:
+            text = text.replace(secret, "***")
+        text = text.replace(f"{os.devnull}/", "").replace("\0", "\\x00")
+        return text[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
+
+    def before_publishing() -> None:
+        send("publish")
+        channel.recv()  # if it may not, it is killed instead
+
+    meter = Meter(lambda percent, stage: send("progress", percent, safe(stage)))
+    reporter = Reporter(meter, lambda line: send("log", safe(line)), before_publishing)
+    try:
+        if isinstance(order.work, JobOrder):
+            from assay.workspace.job_runs import run_job
+
+            outcome = run_job(order.work, order.bounds, host, reporter)
+        else:
+            from assay.workspace.task_runs import run_task
+
+            outcome = run_task(order.work, order.bounds, host, reporter)
+    except AssayError as error:
+        outcome = Outcome("failed", safe(str(error)))
+    except Exception as error:
+        # Its message may quote a sensitive value.
+        reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))
+        outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log.")
+    send("end", outcome)
+
+
+def warm_up() -> None:
+    """Loads what runs need. It must start no thread, since a fork would copy its locks and not the thread."""
+    from assay.documents import Model
+    from assay.jobs import steps
+    from assay.report.page import compile_templates
+
+    for package in (*map(importlib.import_module, _PACKAGES), steps):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            with contextlib.suppress(ImportError):  # it needs an extra, and will say so when it is used
+                importlib.import_module(module.name)
+    for name in ("duckdb", "assay.workspace.job_runs", "assay.workspace.task_runs"):
+        importlib.import_module(name)
+    models = Model.__subclasses__()
+    for model in models:
+        model.model_rebuild(raise_errors=False)
+        models += model.__subclasses__()
+    compile_templates()
+
+
+_PACKAGES = [f"assay.{name}" for name in ("api", "quality", "report", "sources", "values")]

@@ -1,0 +1,159 @@
+"""What a run may reach. Its steps ask it as their `Host`, and its readers and rules as the process's `Reach`."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from assay.errors import AssayError
+from assay.jobs.host import LocalHost, is_url
+from assay.reach import Reach
+from assay.workspace.leftovers import Journal
+from assay.workspace.model import NotAllowedError
+from assay.workspace.orders import Bounds
+
+_DATABASE_FILE = re.compile(r"(?i)((?:sqlite|duckdb)[^:/]*:///)([^?]*).*", re.DOTALL)
+_SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
+
+
+class Unconfined(Reach):
+    """For a local command's run: all that its user may reach, and registered sources by name."""
+
+    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str], journal: Journal | None = None):
+        """Relative paths start at `folder`. `uploads` holds the text of rules files that came with the job."""
+        self._bounds, self._folder, self._journal = bounds, folder, journal
+        self._uploads = {self._upload_path(name): text for name, text in uploads.items()}
+
+    def source(self, text: str) -> str | Path:
+        return self.named(text) or LocalHost(self._folder or Path()).source(text)
+
+    def path(self, text: str) -> Path:
+        if (upload := self._upload_path(text)) in self._uploads:
+            return upload
+        return Path(self.named(text) or LocalHost(self._folder or Path()).path(text))
+
+    def named(self, text: str) -> str | None:
+        """`NAME`, or for a folder also `NAME/orders.csv`."""
+        if text in self._bounds.refused:
+            raise NotAllowedError(self._bounds.refused[text])
+        name, _, rest = text.partition("/")
+        if name in self._bounds.folders:
+            return str(Path(self._bounds.folders[name], rest.lstrip("/")))
+        return self._bounds.databases.get(text)
+
+    def uploaded(self, path: Path) -> str | None:
+        return self._uploads.get(path)
+
+    def note_aside(self, path: Path) -> None:
+        if self._journal:
+            self._journal.note(path)
+
+    def _upload_path(self, name: str) -> Path:
+        return (self._folder or Path()) / name
+
+
+class Confined(Unconfined):
+    """Only registered sources, and nothing of the workspace's own."""
+
+    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str], journal: Journal | None = None):
+        self._bounds = bounds
+        self._home = _real(bounds.home) or bounds.home
+        self._roots = set(filter(None, map(_real, bounds.folders.values())))
+        self._database_files = set(map(_real, filter(None, map(_file_of, bounds.databases.values()))))
+        self._own_files = {_identity(file) for file in self._home.glob("*")} - {None}
+        super().__init__(bounds, folder, uploads, journal)
+
+    def source(self, text: str) -> str | Path:
+        if (url := self.named(text)) and is_url(url):
+            self.admit(url)
+            return url
+        if match := _DATABASE_FILE.fullmatch(text):
+            return match[1] + quote(str(self._inside(unquote(match[2]))))
+        if text == "-" or is_url(text):
+            raise _not_registered(text)
+        return self._inside(text)
+
+    def path(self, text: str) -> Path:
+        return upload if (upload := self._upload_path(text)) in self._uploads else self._inside(text)
+
+    def allows(self, path: Path) -> bool:
+        real = _real(path)
+        return real is not None and not self._is_own(real) and not self._roots.isdisjoint([real, *real.parents])
+
+    def admit(self, source: str | Path) -> None:
+        if isinstance(source, str) and (source == "-" or is_url(source)):
+            if (file := _file_of(source)) is None:
+                if source not in self._bounds.databases.values():
+                    raise _not_registered(source)
+                return
+            source = file
+        real = _real(source)
+        if real is None or not (self.allows(real) or (real in self._database_files and not self._is_own(real))):
+            raise self._outside(source)
+        for part in _read_with(real):
+            if not self.allows(part):
+                raise NotAllowedError(f"{source} draws on a file outside the registered folders. Copy that into it.")
+
+    def _inside(self, text: str) -> Path:
+        """Without links or `..` before its last part, which names its table. A pattern then matches only below it."""
+        if is_url(named := self.named(text) or "") or is_url(text):
+            raise AssayError("A file is needed here, and no database.")
+        path = Path(named) if named else (self._folder or Path()) / text
+        if not (path.is_absolute() and self.allows(path) and (parent := _real(path.parent))):
+            raise self._outside(text)
+        return Path(os.path.normpath(parent / path.name))
+
+    def _upload_path(self, name: str) -> Path:
+        """One that is out of reach gets a path that can be neither opened nor made."""
+        with contextlib.suppress(AssayError):
+            return self._inside(name)
+        return Path(os.devnull, name.replace("/", "\\").lstrip("."))
+
+    def _is_own(self, real: Path) -> bool:
+        return real.is_relative_to(self._home) or _identity(real) in self._own_files
+
+    def _outside(self, path: object) -> NotAllowedError:
+        return NotAllowedError(
+            f"{path} is no registered source, and lies in no registered folder that runs may use. Write a whole path "
+            "or SOURCE/FILE, with no link that leads out, or have an admin register it with `assay source add`."
+        )
+
+
+def _not_registered(text: str) -> NotAllowedError:
+    """It does not repeat a URL, which may hold a password."""
+    if text == "-":
+        return NotAllowedError("A run on a server has no standard input. Name a registered source.")
+    return NotAllowedError("A run on a server takes no database URL. Have an admin register it, and give its name.")
+
+
+def _file_of(url: str) -> Path | None:
+    return Path(unquote(match[2])) if (match := _DATABASE_FILE.fullmatch(url)) else None
+
+
+def _real(path: str | Path) -> Path | None:
+    """None where that cannot be told: after a loop of links, `realpath` leaves the rest of a path unresolved."""
+    try:
+        real = os.path.realpath(path)
+        return Path(real) if os.path.realpath(real) == real else None
+    except (ValueError, OSError):
+        return None
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for all hard links to a file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _read_with(path: Path) -> Iterator[Path]:
+    """What a library opens by itself when it is given this path, and might lie elsewhere."""
+    yield from (side for ending in _SIDE_FILES if os.path.islink(side := Path(f"{path}{ending}")))  # noqa: PTH114
+    if os.path.isdir(path / "_delta_log"):  # noqa: PTH112 - it never raises
+        from assay.workspace.delta_files import files_of
+
+        yield from files_of(path)

@@ -1,0 +1,27 @@
+"""When a schedule fires."""
+
+import zoneinfo
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
+
+from assay.errors import AssayError, unknown_name
+
+_FORM = "Write minute, hour, day, month and weekday, as in '30 2 * * 1-5'."
+
+
+def next_firing(cron: str, timezone: str, after: datetime) -> datetime:
+    """As in Debian's cron: a fixed time fires once on the day that clocks change, even if it is skipped or repeated."""
+    try:
+        zone = zoneinfo.ZoneInfo(timezone)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise unknown_name("time zone", timezone, sorted(zoneinfo.available_timezones())) from None
+    if len(cron.split()) != 5:
+        raise AssayError(f"{cron!r} does not have five fields. {_FORM}")
+    try:
+        # Asked during the second pass of a repeated hour, cronsim offers times in the first.
+        return next(time for local in CronSim(cron, after.astimezone(zone)) if (time := local.astimezone(UTC)) > after)
+    except (CronSimError, ValueError) as error:
+        raise AssayError(f"{cron!r} is no cron line: {str(error).lower()}. {_FORM}") from None
+    except StopIteration:
+        raise AssayError(f"{cron!r} would never fire. {_FORM}") from None

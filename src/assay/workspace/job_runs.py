@@ -1,0 +1,110 @@
+"""A stored job as a run."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from assay.api.reading import read_context
+from assay.documents import Entries, parse_document
+from assay.errors import AssayError, unknown_name
+from assay.jobs.api import RunResult
+from assay.jobs.definition import Job, define
+from assay.jobs.host import Host, is_url
+from assay.jobs.planner import carry_out, plan
+from assay.jobs.step import Sink, Step
+from assay.jobs.steps.io.read import Read, Reader
+from assay.jobs.wiring import Run
+from assay.runs import StepResult
+from assay.sources.names import unique_names
+from assay.workspace.confinement import Confined
+from assay.workspace.model import TableRef
+from assay.workspace.orders import Bounds, JobOrder, Outcome, Reporter, page_of, snapshot
+
+_STAGES = {"profile": 1, "check": 2, "keys": 2}
+"""How many stages of progress a step reports, besides reading."""
+
+
+def _define(order: JobOrder) -> Job:
+    """An override of None takes the option away."""
+    document = parse_document(order.text.encode(), Path(order.file_name))
+    entries: dict[str, Entries] = {}
+    for entry in document.root["steps"]:
+        entries[entry.get("name") or unique_names([*entries, entry["use"]])[-1]] = entry
+    for name, changes in order.overrides.items():
+        if name not in entries:
+            raise unknown_name("step", name, entries, where="this job")
+        entries[name].update(changes, name=name)
+        for key in [key for key, value in changes.items() if value is None]:
+            del entries[name][key]
+            entries[name].lines.pop(key, None)
+    return define(document, order.options)
+
+
+def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
+    """Refuses at submission what needs no source. The run checks its paths again, since links may change meanwhile."""
+    job = _define(order)
+    if bounds is None:
+        return
+    host = Confined(bounds, order.folder, order.files)
+    for step in job.steps:
+        for text in (vars(step).get(option) for option in ("source", "to")):
+            try:
+                if isinstance(text, str):
+                    host.source(text)
+            except AssayError as error:
+                raise type(error)(job.document.error(step.line, error, step.name)) from None
+
+
+def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter) -> Outcome:
+    job = _define(order)
+    stages = sum(1 if isinstance(step, Reader) else _STAGES.get(step.use, 0) for step in job.steps)
+    reporter.meter.expect(1, stages)
+    with read_context({"progress": reporter.meter}) as context:
+        run = Run(job.document, host, context, values=True, show_sensitive=False)
+        plan(job, run)
+
+        def logged(done: int, action: Callable[[], StepResult]) -> Callable[[], StepResult]:
+            def act() -> StepResult:
+                result = action()
+                reporter.log(f"{result.step}: {result.summary}")
+                reporter.meter.at_least(done / len(run.actions))
+                return result
+
+            return act
+
+        run.actions[:] = [logged(done, action) for done, action in enumerate(run.actions, 1)]
+        run.reports.insert(0, reporter.before_publishing)  # reports are the first files to take their place
+        result = RunResult(**vars(carry_out(job, run)))
+    plain = result.to_dict()
+    failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
+    error = f"The verdict of {failed} is negative, so no data was written." if failed else None
+    snapshots = list(_snapshots(job, plain["results"], bounds, host))
+    return Outcome(result.status, error, dataclasses.asdict(result.records), plain, page_of(result), snapshots)
+
+
+def _snapshots(job: Job, results: list[dict[str, Any]], bounds: Bounds, host: Host) -> Iterator[dict[str, Any]]:
+    """Only what saw a registered table's own rows, before any step changed or filtered them, is part of its history."""
+    reads: dict[str, Step | None] = {}
+    previous = None
+    for step in job.steps:
+        before = reads.get(step.from_) if step.from_ else previous
+        reads[step.name] = previous = step if isinstance(step, Reader) else before if isinstance(step, Sink) else None
+    filtered = {step.name for step in job.steps if vars(step).get("when")}
+    for result in results:
+        read = reads.get(result["step"])
+        if result["use"] in ("profile", "check") and isinstance(read, Read) and result["step"] not in filtered:
+            part = result["report"]["tables"][0]
+            if not (read.names or read.columns or read.row_number) and (table := _table(read, part, bounds, host)):
+                yield snapshot(table, result["use"], part)
+
+
+def _table(read: Read, part: dict[str, Any], bounds: Bounds, host: Host) -> TableRef | None:
+    if read.source in bounds.databases:
+        return TableRef(read.source, part["name"])
+    if is_url(str(host.source(read.source))) or part["reading"]["format"] in ("sqlite", "duckdb"):
+        return None
+    file = Path(part["source"]).parent.resolve() / Path(part["source"]).name
+    folders = ((name, Path(folder).resolve()) for name, folder in bounds.folders.items())
+    inside = [TableRef(name, file.relative_to(root).as_posix()) for name, root in folders if file.is_relative_to(root)]
+    return min(inside, key=lambda table: len(table.table), default=None)

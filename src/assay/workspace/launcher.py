@@ -1,0 +1,143 @@
+"""Starts each run in a process of its own, which can be killed whatever it is doing.
+
+The launcher has one thread, no connections and its imports loaded, so it forks safely and fast. For each run it forks a
+keeper, which forks the run. The keeper holds one end of a lifeline. When the worker lets go of the other end, on
+purpose or by dying, the keeper kills the run and clears up after it.
+"""
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from assay.errors import AssayError
+from assay.startup import tune_process
+from assay.workspace.leftovers import Journal
+
+_CLEARING_SECONDS = 10
+
+
+class Child:
+    """The worker's hold on one run."""
+
+    def __init__(self, channel: socket.socket, lifeline: socket.socket) -> None:
+        self.channel, self._lifeline = Connection(channel.detach()), lifeline
+
+    def end(self) -> int | None:
+        """Kills the run if it still goes on, and waits until its leftovers are gone. Gives its exit status."""
+        if self.channel.closed:
+            return None
+        with self.channel, self._lifeline, self._lifeline.makefile("rb") as replies:
+            self._lifeline.settimeout(_CLEARING_SECONDS)
+            with contextlib.suppress(OSError):
+                self._lifeline.shutdown(socket.SHUT_WR)
+                match list(map(int, replies.read().split())):
+                    case [_, status]:
+                        return status
+                    case [group]:  # the keeper itself was killed
+                        os.killpg(group, signal.SIGKILL)
+        return None
+
+
+class Launcher:
+    def __init__(self, journals: Path, *, warm: bool) -> None:
+        """`warm` loads all that any run may need, which pays only for many runs."""
+        self._arguments = [str(journals), *(["warm"] if warm else [])]
+        self._lock = threading.Lock()
+        self._start()
+
+    def launch(self) -> Child:
+        (channel, its_channel), (lifeline, its_lifeline) = socket.socketpair(), socket.socketpair()
+        with self._lock, its_channel, its_lifeline:
+            socket.send_fds(self._control, [b"r"], [its_channel.fileno(), its_lifeline.fileno()])
+        return Child(channel, lifeline)
+
+    def make_ready(self) -> None:
+        """Waits for the byte that says its imports are loaded. One that has died is replaced."""
+        with self._lock:
+            if self._process.poll() is not None:
+                self._control.close()
+                self._start()
+            if not self._control.recv(1, socket.MSG_PEEK):
+                raise AssayError("The process that launches runs could not start. See the messages before this one.")
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._control.close()
+
+    def _start(self) -> None:
+        self._control, its_control = socket.socketpair()
+        settings = {name: value for name, value in os.environ.items() if not name.startswith("ASSAY_")}
+        with its_control:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(its_control.fileno()), *self._arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=settings,
+                pass_fds=[its_control.fileno()],
+                start_new_session=True,  # so that keepers outlive a kill of the worker's whole group
+            )
+
+
+def _serve(control: socket.socket, journals: Path, *, warm: bool) -> None:
+    tune_process()
+    from assay.workspace import child
+
+    if warm:
+        child.warm_up()
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    def keep(channel: int, lifeline: int) -> None:
+        control.close()
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager sends it to all, and the keeper must go last
+        os.write(lifeline, b"%d " % os.getpid())
+        journal, (ended, alive) = Journal(journals), os.pipe()
+
+        def run() -> None:
+            os.close(lifeline)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            child.main(Connection(channel), journal)
+
+        process = _fork(run)
+        os.close(channel)
+        os.close(alive)
+        wait([lifeline, ended])
+        os.kill(process, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
+        journal.clear()
+        os.write(lifeline, b"%d" % status)
+
+    with contextlib.suppress(ConnectionError):
+        control.send(b"r")
+        while ends := socket.recv_fds(control, 1, 2)[1]:
+            _fork(lambda: keep(*ends))
+            for end in ends:
+                os.close(end)
+
+
+def _fork(work: Callable[[], None]) -> int:
+    if process := os.fork():
+        return process
+    try:
+        with contextlib.suppress(ConnectionError):  # the worker has gone
+            work()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2]), warm="warm" in sys.argv[3:])

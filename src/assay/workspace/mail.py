@@ -1,0 +1,98 @@
+"""Email about runs that have ended. It is sent apart from the runs, so no mail server can fail or delay one."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError, unknown_name
+from assay.report.text import printable
+from assay.workspace import run_queue
+from assay.workspace.database import Database
+from assay.workspace.protocol import is_loopback
+from assay.workspace.schema import runs
+
+MOST_RECIPIENTS = 50
+_TIMEOUT_SECONDS = 20
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_ADDRESS = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[\w.-]{1,253}", re.ASCII)
+
+
+def recipients(addresses: Sequence[str] | None) -> list[str]:
+    if len(addresses or ()) > MOST_RECIPIENTS:
+        raise AssayError(f"At most {MOST_RECIPIENTS} addresses can be notified. Use a mailing list.")
+    for address in addresses or ():
+        if not _ADDRESS.fullmatch(address):
+            raise AssayError(f"{address!r} is no email address. Give each by itself, as in name@example.org.")
+    return list(dict.fromkeys(addresses or ()))
+
+
+def send_next(database: Database, among: Sequence[int] | None = None) -> bool:
+    """Tries one email that is due, once. The run's log says how that went. False if none was due."""
+    is_due = runs.c.is_mail_due == sa.true()
+    with database.read() as connection:
+        due = connection.scalars(sa.select(runs.c.id).where(is_due))
+        if (first := min((run for run in due if among is None or run in among), default=None)) is None:
+            return False
+    with database.transaction() as connection:
+        take = runs.update().where(runs.c.id == first, is_due).values(is_mail_due=False)
+        run = connection.execute(take.returning(runs)).first()
+    if run:
+        try:
+            refused = _send(run)
+            note = f"The mail server refused {', '.join(refused)}." if refused else f"Emailed {', '.join(run.notify)}."
+        except (AssayError, OSError, ValueError) as error:
+            note = f"No email was sent: {printable(str(error))}"
+        with database.transaction() as connection:
+            run_queue.log(connection, run.id, [note])
+    return True
+
+
+def _send(run: sa.Row[Any]) -> list[str]:
+    """Gives the addresses that were refused."""
+    import smtplib
+    import socket
+    import ssl
+    from email.message import EmailMessage
+    from email.utils import formatdate, make_msgid
+
+    host, port, security, user, password, sender = (
+        os.environ.get(f"ASSAY_SMTP_{name}", "") for name in ("HOST", "PORT", "SECURITY", "USER", "PASSWORD", "FROM")
+    )
+    if not host:
+        raise AssayError("Set ASSAY_SMTP_HOST for each server and worker.")
+    if (security := security.lower() or ("none" if is_loopback(host) else "starttls")) not in _PORTS:
+        raise unknown_name("ASSAY_SMTP_SECURITY", security, _PORTS)
+    if user and security == "none" and not is_loopback(host):
+        raise AssayError("The password would travel in the clear. Set ASSAY_SMTP_SECURITY to starttls or tls.")
+    if not (user + password).isascii():
+        raise AssayError("ASSAY_SMTP_USER and ASSAY_SMTP_PASSWORD take only ASCII characters.")
+
+    machine = socket.gethostname()
+    message = EmailMessage()
+    message["From"], message["To"] = sender or f"assay@{machine}", ", ".join(run.notify)
+    # The email package would decode a name that looks like an encoded word, line breaks and all.
+    message["Subject"] = f"Assay run {run.id} {run.status}: {printable(run.name).replace('=?', '= ?')}"
+    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=machine)
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(_text(run), cte="quoted-printable")
+
+    secure: dict[str, Any] = {"context": ssl.create_default_context()} if security == "tls" else {}
+    connect = smtplib.SMTP_SSL if secure else smtplib.SMTP
+    with connect(host, int(port or _PORTS[security]), machine, timeout=_TIMEOUT_SECONDS, **secure) as server:
+        if security == "starttls":
+            server.starttls(context=ssl.create_default_context())
+        if user:
+            server.login(user, password)
+        return list(server.send_message(message, to_addrs=run.notify))
+
+
+def _text(run: sa.Row[Any]) -> str:
+    """It leaves the error out, since that may quote the data, and anyone's address may be given."""
+    facts = {"Name": printable(run.name), "Status": run.status, "User": printable(run.user)}
+    for name, moment in (("Started", run.started), ("Ended", run.ended)):
+        facts |= {name: f"{moment:%Y-%m-%d %H:%M:%S} UTC"} if moment else {}
+    facts |= {f"Records {kind}": f"{count:,}" for kind, count in (run.records or {}).items()}
+    return "".join(f"{name}: {fact}\n" for name, fact in facts.items()) + f"\nSee more with: assay runs show {run.id}\n"

@@ -1,0 +1,133 @@
+"""Submitting, watching and cancelling runs."""
+
+import dataclasses
+import json
+import time
+from typing import Any, get_args
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError, unknown_name
+from assay.runs import Records
+from assay.workspace import mail, run_queue
+from assay.workspace.area import Area, as_model, named, page
+from assay.workspace.interface import LARGEST_PAGE, PAGE
+from assay.workspace.locations import refuse_passwords
+from assay.workspace.model import ConflictError, LogLine, NotFoundError, Run, RunStatus, TableRef, Task
+from assay.workspace.orders import Outcome
+from assay.workspace.run_queue import CANCELLING, PUBLISHING, UNENDED
+from assay.workspace.run_requests import bounds_of, job_order, run_row
+from assay.workspace.schema import definitions, jobs, project_tables, projects, run_logs, run_results, runs
+
+MOST_TASKS = 10_000
+_CANCEL_SECONDS = 1.5
+_SHOWN = sa.select(*(runs.c[field.name] for field in dataclasses.fields(Run)))
+
+
+class RunOperations(Area):
+    """A local caller's runs wait for `worker.run_here`. No other worker takes them."""
+
+    def submit_job(
+        self,
+        job: str,
+        options: dict[str, str] | None = None,
+        overrides: dict[str, dict[str, Any]] | None = None,
+        notify: list[str] | None = None,
+    ) -> Run:
+        from assay.workspace.job_runs import validate_job
+
+        addresses = mail.recipients(notify)
+        refuse_passwords(json.dumps([options, overrides]), "The run's options")
+        with self.database.read() as connection:
+            stored = named(connection, jobs, job)
+        order, is_confined = job_order(stored, options, overrides), not (self.caller.is_local and stored.is_local)
+        validate_job(order, bounds_of(self.database) if is_confined else None)
+        return self._enqueue([run_row(job, order, self.caller.name, is_confined=is_confined, notify=addresses)])[0]
+
+    def submit_tasks(self, project: str, tasks: list[Task]) -> list[Run]:
+        from assay.workspace.task_options import settled
+
+        if not 1 <= len(tasks) <= MOST_TASKS:
+            raise AssayError(f"Submit from 1 to {MOST_TASKS:,} tasks at a time.")
+        with self.database.read() as connection:
+            named(connection, projects, project)
+            tables = connection.execute(sa.select(project_tables).filter_by(project=project))
+            registered = {TableRef(row.source, row.table) for row in tables}
+            of_rules = sa.select(definitions).filter_by(project=project, kind="rules").order_by("name")
+            rules = connection.execute(of_rules).all()
+        for ref in (ref for task in tasks for ref in task.tables if ref not in registered):
+            raise NotFoundError(
+                f"The table {ref.table!r} of the source {ref.source!r} is not registered in the project {project!r}. "
+                "Add it with `assay project register`."
+            )
+        texts, rows = {row.name: row.content["text"] for row in rules}, []
+        is_trusted = self.caller.is_local and all(row.is_local for row in rules)
+        for task in (settled(task, texts) for task in tasks):
+            first, more = task.tables[0], len(task.tables) - 1
+            name = f"{project}: {task.kind} {first.source}.{first.table}" + (f" and {more:,} more" if more else "")
+            is_confined = not (is_trusted if task.kind == "rules" else self.caller.is_local)
+            rows.append(run_row(name, task, self.caller.name, is_confined=is_confined) | {"project": project})
+        return self._enqueue(rows)
+
+    def list_runs(
+        self, status: RunStatus | None = None, name: str | None = None, before: int | None = None, limit: int = PAGE
+    ) -> list[Run]:
+        if status not in (None, *get_args(RunStatus)):
+            raise unknown_name("status", str(status), get_args(RunStatus))
+        run_queue.reap(self.database)  # there may be no worker left to do it
+        wanted = {key: value for key, value in {"status": status, "name": name}.items() if value is not None}
+        query = _SHOWN.filter_by(**wanted).order_by(runs.c.id.desc()).limit(limit)
+        with self.database.read() as connection:
+            return list(map(_run, connection.execute(query if before is None else query.where(runs.c.id < before))))
+
+    def get_run(self, id: int) -> Run:
+        run_queue.reap(self.database)
+        with self.database.read() as connection:
+            if row := connection.execute(_SHOWN.filter_by(id=id)).first():
+                return _run(row)
+        raise NotFoundError(f"There is no run {id}. See `assay runs list`.")
+
+    def run_log(self, id: int, after: int = 0, limit: int = LARGEST_PAGE) -> list[LogLine]:
+        self.get_run(id)
+        return self._all(LogLine, page(run_logs, "id", after, limit).filter_by(run=id))
+
+    def run_result(self, id: int) -> dict[str, Any]:
+        result: dict[str, Any] = self._stored(id, run_results.c.result)
+        return result
+
+    def run_report(self, id: int) -> str:
+        return str(self._stored(id, run_results.c.report))
+
+    def cancel_run(self, id: int) -> Run:
+        """A running run is ended by its worker, once its leftovers are gone; or here, if the worker is silent."""
+        this, cancelled = runs.c.id == id, Outcome("cancelled")
+        with self.database.transaction() as connection:
+            ask = runs.update().where(this, UNENDED, runs.c.closing.is_distinct_from(PUBLISHING))
+            if is_asked := connection.execute(ask.values(closing=CANCELLING)).rowcount:
+                run_queue.log(connection, id, [f"{self.caller.name} asked to cancel it."])
+                run_queue.end(connection, this & (runs.c.status == "queued"), cancelled)
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while is_asked and self.get_run(id).status == "running":
+            if time.monotonic() > deadline:
+                with self.database.transaction() as connection:
+                    run_queue.end(connection, this, cancelled)
+            time.sleep(0.05)
+        if (run := self.get_run(id)).status == "cancelled":
+            return run
+        state = "is already publishing its output" if run.status == "running" else f"has already {run.status}"
+        raise ConflictError(f"Run {id} {state}, so it is too late to cancel it.")
+
+    def _enqueue(self, rows: list[dict[str, Any]]) -> list[Run]:
+        with self.database.transaction() as connection:
+            return list(map(_run, run_queue.enqueue(connection, rows, is_local=self.caller.is_local)))
+
+    def _stored(self, id: int, column: sa.Column[Any]) -> Any:
+        run = self.get_run(id)
+        with self.database.read() as connection:
+            if (stored := connection.scalar(sa.select(column).filter_by(run=id))) is None:
+                raise ConflictError(f"Run {id} has no result: its status is {run.status}. {run.error or ''}".strip())
+        return stored
+
+
+def _run(row: sa.Row[Any]) -> Run:
+    return dataclasses.replace(as_model(Run, row), records=row.records and Records(**row.records))

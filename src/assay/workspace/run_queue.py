@@ -1,0 +1,93 @@
+"""The states of a run. Each change is one UPDATE, guarded by the states that it may come from.
+
+queued -> running -> succeeded, failed or cancelled. No run goes back, so none runs twice. A running run may be
+`closing`: its worker has been told to cancel it, or it has been allowed to publish. Whichever comes first excludes the
+other.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from assay.workspace.database import Database, clock
+from assay.workspace.orders import Outcome
+from assay.workspace.schema import history, run_logs, run_results, runs
+
+LEASE_SECONDS = 15.0
+CANCELLING, PUBLISHING = "cancelling", "publishing"
+UNENDED = runs.c.status.in_(["queued", "running"])
+_WORKER_DIED = "Its worker died, or lost the workspace's database. Submit it again."
+
+
+def enqueue(connection: sa.Connection, rows: Sequence[dict[str, Any]], *, is_local: bool) -> Sequence[sa.Row[Any]]:
+    """A local run is leased from the start, to the command that will carry it out."""
+    now = clock(connection)
+    shared = {"submitted": now, "is_local": is_local, "lease_ends": _after(now, LEASE_SECONDS) if is_local else None}
+    insert = runs.insert().returning(runs, sort_by_parameter_order=True)
+    return connection.execute(insert, [row | shared for row in rows]).all()
+
+
+def claim(database: Database, worker: str, lease: float, local_run: int | None = None) -> sa.Row[Any] | None:
+    """The oldest run that any worker may take, or else just that local one."""
+    wanted = ~runs.c.is_local if local_run is None else runs.c.is_local & (runs.c.id == local_run)
+    oldest = sa.select(runs.c.id).where(runs.c.status == "queued", wanted).order_by(runs.c.id).limit(1)
+    with database.read() as connection:  # an idle worker takes no lock
+        if connection.scalar(oldest) is None:
+            return None
+    with database.transaction() as connection:
+        now = clock(connection)
+        free = oldest.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
+        start = runs.update().values(status="running", worker=worker, started=now, lease_ends=_after(now, lease))
+        if run := connection.execute(start.where(runs.c.id == free, runs.c.status == "queued").returning(runs)).first():
+            log(connection, run.id, [f"Started by the worker {worker}."])
+        return run
+
+
+def held(run: int, worker: str) -> sa.ColumnElement[bool]:
+    return (runs.c.id == run) & (runs.c.status == "running") & (runs.c.worker == worker)
+
+
+def renew(connection: sa.Connection, guard: sa.ColumnElement[bool], lease: float, **values: Any) -> bool:
+    update = runs.update().where(guard).values(lease_ends=_after(clock(connection), lease), **values)
+    return bool(connection.execute(update).rowcount)
+
+
+def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outcome) -> list[int]:
+    """Gives the runs that it ended. Their email is due from then on."""
+    now = clock(connection)
+    values = {"status": outcome.status, "error": outcome.error, "records": outcome.records, "ended": now, "stage": ""}
+    progress = 100 if outcome.result else runs.c.progress
+    update = runs.update().where(UNENDED, guard).values(**values, is_mail_due=runs.c.notify.is_not(None))
+    ended = list(connection.scalars(update.values(progress=progress, lease_ends=None).returning(runs.c.id)))
+    for run in ended:
+        log(connection, run, [outcome.status.capitalize() + (f": {outcome.error}" if outcome.error else ".")])
+        if outcome.result:
+            connection.execute(run_results.insert().values(run=run, result=outcome.result, report=outcome.report))
+        if outcome.snapshots:
+            connection.execute(history.insert(), [row | {"run": run, "time": now} for row in outcome.snapshots])
+    return ended
+
+
+def reap(database: Database) -> None:
+    """Ends the runs whose lease has run out."""
+    with database.read() as connection:
+        expired = runs.c.lease_ends < clock(connection)
+        if connection.scalar(sa.select(runs.c.id).where(expired).limit(1)) is None:
+            return
+    published = Outcome("failed", "Its worker died as it published. Each output is either whole or as it was.")
+    with database.transaction(exclusive=True) as connection:
+        end(connection, expired & (runs.c.closing == CANCELLING), Outcome("cancelled"))
+        end(connection, expired & (runs.c.closing == PUBLISHING), published)
+        end(connection, expired, Outcome("failed", _WORKER_DIED))
+
+
+def log(connection: sa.Connection, run: int, lines: Iterable[str]) -> None:
+    if texts := list(lines):
+        now = clock(connection)
+        connection.execute(run_logs.insert(), [{"run": run, "time": now, "text": text} for text in texts])
+
+
+def _after(moment: datetime, seconds: float) -> datetime:
+    return moment + timedelta(seconds=seconds)

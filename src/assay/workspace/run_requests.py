@@ -1,0 +1,73 @@
+"""What a run is asked to do: as its row keeps it, and as its process gets it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError
+from assay.workspace.database import Database
+from assay.workspace.home import database_url
+from assay.workspace.locations import full_location
+from assay.workspace.model import TableRef, Task
+from assay.workspace.orders import Bounds, JobOrder, Order
+from assay.workspace.protocol import is_loopback
+from assay.workspace.schema import sources
+
+
+def job_order(
+    job: sa.Row[Any], options: dict[str, str] | None = None, overrides: dict[str, dict[str, Any]] | None = None
+) -> JobOrder:
+    return JobOrder(job.text, job.file_name, job.files, options or {}, overrides or {})
+
+
+def run_row(
+    name: str, work: JobOrder | Task, user: str, *, is_confined: bool, notify: Sequence[str] = ()
+) -> dict[str, Any]:
+    kind = work.kind if isinstance(work, Task) else "job"
+    request = {"work": dataclasses.asdict(work), "is_confined": is_confined}
+    return {"name": name, "kind": kind, "user": user, "request": request, "notify": list(notify) or None}
+
+
+def order_for(database: Database, run: sa.Row[Any]) -> Order:
+    """With the sources as they are now: one that was removed while the run waited is out of its reach."""
+    work = run.request["work"]
+    if run.kind == "job":
+        return Order(JobOrder(**work), bounds_of(database), run.request["is_confined"])
+    task = Task(**{**work, "tables": [TableRef(**table) for table in work["tables"]]})
+    return Order(task, bounds_of(database), run.request["is_confined"])
+
+
+def bounds_of(database: Database) -> Bounds:
+    folders, databases, refused = {}, {}, {}
+    with database.read() as connection:
+        registered = connection.execute(sa.select(sources)).all()
+    for source in registered:
+        try:
+            if source.kind == "folder":
+                folders[source.name] = source.location
+            elif _is_the_workspace(source.location):
+                refused[source.name] = f"The source {source.name!r} is the workspace's own database, which no run uses."
+            else:
+                databases[source.name] = full_location(database.home, source)
+        except AssayError as error:
+            refused[source.name] = str(error)
+    return Bounds(database.home, folders, databases, refused)
+
+
+def _is_the_workspace(location: str) -> bool:
+    own = database_url()
+    return bool(own and location.lower().startswith("postgres") and _places(own) & _places(location))
+
+
+def _places(location: str) -> set[tuple[str, str, str]]:
+    from assay.sources.urls import parse_url
+
+    url = parse_url(location)
+    name = url.options.get("dbname") or url.database or url.user
+    addresses = [(url.options.get("host", host), url.options.get("port", port)) for host, port in url.addresses()]
+    return {
+        ("" if is_loopback(host) or host.startswith("/") else host.lower(), port or "5432", name)
+        for host, port in addresses
+    }

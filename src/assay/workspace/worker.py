@@ -1,0 +1,158 @@
+"""Carries out queued runs. Any number of workers may share a workspace."""
+
+import contextlib
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from assay.workspace import leftovers, mail, run_queue, scheduler
+from assay.workspace.attending import Attendant
+from assay.workspace.database import Database
+from assay.workspace.launcher import Launcher
+from assay.workspace.model import Run, UnavailableError
+from assay.workspace.orders import Outcome
+from assay.workspace.run_queue import LEASE_SECONDS
+from assay.workspace.schema import runs as run_rows
+
+if TYPE_CHECKING:
+    from assay.workspace.service import Service
+
+JOURNALS = "running"
+"""A folder in the workspace's home."""
+_LOOK_SECONDS = 0.2
+_CHORE_SECONDS = 1.0
+_GRACE_SECONDS = 3.0
+_log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Works on threads of its own from `start` to `stop`. It also fires schedules, reaps and sends email."""
+
+    def __init__(self, database: Database, slots: int, *, lease: float = LEASE_SECONDS) -> None:
+        self._database, self._slots, self._lease, self._name = database, slots, lease, _new_name()
+        self._stopping, self._abandoning, self._woken = threading.Event(), threading.Event(), threading.Event()
+        self._attendants: set[threading.Thread] = set()
+        self._loops: list[threading.Thread] = []
+        self._launcher: Launcher | None = None
+
+    def start(self) -> None:
+        """Returns once a run could start at once."""
+        if self._slots:
+            self._launcher = Launcher(self._database.home / JOURNALS, warm=True)
+            self._launcher.make_ready()
+        self._loops = [
+            _repeat(self._take_runs, self._stopping, _LOOK_SECONDS, self._woken),
+            _repeat(self._do_chores, self._stopping, min(_CHORE_SECONDS, self._lease / 2)),
+            _repeat(self._send_mail, self._stopping, _CHORE_SECONDS),
+        ]
+
+    def wake(self) -> None:
+        """Says that a run was queued, which saves waiting for the next look."""
+        self._woken.set()
+
+    def stop(self) -> None:
+        """Runs that do not end within a few seconds fail. Queued ones stay queued."""
+        self._stopping.set()
+        self.wake()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in self._loops[:2]:
+            thread.join()
+        for thread in (*self._attendants, *self._loops):
+            thread.join(max(deadline - time.monotonic(), 0))
+        self._abandoning.set()
+        for thread in list(self._attendants):
+            thread.join()
+        if self._launcher:
+            self._launcher.close()
+
+    def _take_runs(self) -> None:
+        while (launcher := self._launcher) and len(self._attendants) < self._slots and not self._stopping.is_set():
+            launcher.make_ready()  # first, so that runs stay queued for as long as none could start
+            if not (run := run_queue.claim(self._database, self._name, self._lease)):
+                return
+            attendant = Attendant(self._database, run, self._lease, self._abandoning)
+            thread = threading.Thread(target=self._attend, args=(attendant, launcher), daemon=True)
+            self._attendants.add(thread)
+            thread.start()
+
+    def _attend(self, attendant: Attendant, launcher: Launcher) -> None:
+        try:
+            attendant.attend(launcher)
+        finally:
+            self._attendants.discard(threading.current_thread())
+            self.wake()
+
+    def _do_chores(self) -> None:
+        leftovers.sweep(self._database.home / JOURNALS)
+        run_queue.reap(self._database)
+        if scheduler.fire_due(self._database):
+            self.wake()
+
+    def _send_mail(self) -> None:
+        while not self._stopping.is_set() and mail.send_next(self._database):
+            pass
+
+
+def run_here(service: "Service", runs: Sequence[Run], *, lease: float = LEASE_SECONDS) -> list[Run]:
+    """Carries out the runs that a local command has just submitted, in order, and gives them as they ended."""
+    database, name, ids = service.database, _new_name(), [run.id for run in runs]
+    leftovers.sweep(database.home / JOURNALS)
+    with _reserved(database, ids, lease), ThreadPoolExecutor(1) as post:
+        launcher = Launcher(database.home / JOURNALS, warm=len(ids) > 3)
+        with contextlib.closing(launcher):
+            for run_id in ids:
+                launcher.make_ready()
+                if run := run_queue.claim(database, name, lease, run_id):
+                    Attendant(database, run, lease, threading.Event()).attend(launcher)
+                post.submit(mail.send_next, database, [run_id])
+    return [service.get_run(run_id) for run_id in ids]
+
+
+@contextlib.contextmanager
+def _reserved(database: Database, ids: list[int], lease: float) -> Iterator[None]:
+    """Keeps the leases of those that wait their turn. If the command is interrupted, they are cancelled."""
+    waiting = run_rows.c.id.in_(ids) & run_rows.c.is_local & (run_rows.c.status == "queued")
+
+    def renew() -> None:
+        with database.transaction() as connection:
+            run_queue.renew(connection, waiting, lease)
+
+    renewing = _repeat(renew, done := threading.Event(), lease / 5)
+    try:
+        yield
+    finally:
+        done.set()
+        renewing.join()
+        with database.transaction() as connection:
+            run_queue.end(connection, waiting, Outcome("cancelled"))
+
+
+def _repeat(
+    work: Callable[[], None], stop: threading.Event, seconds: float, early: threading.Event | None = None
+) -> threading.Thread:
+    def loop() -> None:
+        last_trouble = None
+        while not stop.is_set():
+            if early:
+                early.clear()
+            try:
+                work()
+                last_trouble = None
+            except Exception as error:
+                if str(error) != last_trouble:
+                    _log.error("%s", last_trouble := str(error), exc_info=not isinstance(error, UnavailableError))
+            (early or stop).wait(seconds)
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    return thread
+
+
+def _new_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
