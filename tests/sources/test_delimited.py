@@ -6,7 +6,7 @@ import lzma
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from reading import read_one
 
@@ -240,6 +240,7 @@ def test_rows_and_lines_agree_with_pythons_csv_wherever_chunks_end(tmp_path_fact
 
 
 @given(st.text(st.sampled_from('a1 ,;"\n\n\r\\#é'), max_size=60))
+@example(content="1\r ")
 def test_any_text_is_read_or_refused(tmp_path_factory, content):
     path = tmp_path_factory.mktemp("csv") / "t.csv"
     path.write_bytes(content.encode())

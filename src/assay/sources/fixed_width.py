@@ -35,7 +35,7 @@ def find(path: Path, layout: Layout, context: ReadContext) -> Found:
 def _read(path: Path, layout: Layout, context: ReadContext, log: ReadLog) -> Stream:
     above = 1 if context.options.header_row is None else context.options.header_row
     chunks = text_lines(path, context, log)
-    start = next(chunks, [])
+    start = next(chunks, pa.array([], pa.string()))
     if len(start) < max(above, 1):
         raise AssayError(f"{path.name} has no line {max(above, 1)}.")
     first: str = start[above - 1].as_py() if above else next(filter(None, (line.as_py() for line in start)), "")

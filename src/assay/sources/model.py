@@ -111,6 +111,20 @@ class Found:
 
 
 @dataclass(frozen=True)
+class Described:
+    """How every result says which table it is about."""
+
+    name: str
+    source: str
+    rows: int
+    sample: Sample | None
+    reading: Reading
+    malformed: Lines
+    skipped: Lines
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Loaded:
     """A table that is ready for analysis."""
 
@@ -121,7 +135,7 @@ class Loaded:
     sample: Sample | None
 
     def description(self) -> dict[str, Any]:
-        """The fields with which every result says what it is about."""
+        """The fields of `Described`."""
         return {
             "name": self.name,
             "source": self.location,

@@ -79,7 +79,7 @@ def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
 
 def _read(url: DatabaseUrl, name: str, columns: list[_Column], context: ReadContext, log: ReadLog) -> Stream:
     cells = ", ".join(f"IFNULL(CAST({_text(column)} AS BINARY), X'{_NULL.hex()}')" for column in columns)
-    source = f"{_quoted(columns[0].schema)}.{_quoted(columns[0].table)}"
+    source = f"{backquoted(columns[0].schema)}.{backquoted(columns[0].table)}"
     sql = f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {cells}) FROM {source}"
     if needed := rows_needed(context.options):
         sql += f" LIMIT {needed}"
@@ -115,12 +115,12 @@ def _unpacked(packed: pa.Array, names: list[str]) -> pa.RecordBatch:
     return pa.record_batch([text.take(from_numpy(firsts + position)) for position in range(len(names))], names=names)
 
 
-def _quoted(name: str) -> str:
+def backquoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
 def _text(column: _Column) -> str:
-    value = _quoted(column.name)
+    value = backquoted(column.name)
     if column.type in _BYTES:
         value = f"LOWER(HEX({value}))"
     elif column.type.endswith(_SHAPES):
@@ -146,7 +146,7 @@ def _wanted_type(column: _Column) -> pa.DataType:
 @contextlib.contextmanager
 def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
     driver = import_extra("pymysql", "mysql", "Reading MySQL or MariaDB")
-    connection = _connect(driver, url)
+    connection = connect(driver, url)
     try:
         # The time limit was for the greeting, which `connect_timeout` does not cover. A query may take long.
         connection._read_timeout = None
@@ -155,7 +155,7 @@ def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
         cursor.execute("START TRANSACTION READ ONLY")
         yield cursor
     except (driver.Error, pa.ArrowInvalid) as error:
-        raise cannot_read(subject, url.shown, _cause(error)) from None
+        raise cannot_read(subject, url.shown, cause_of(error)) from None
     finally:
         # The driver would otherwise read all the remaining rows before it lets go.
         if connection._result:
@@ -163,14 +163,14 @@ def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
         connection.close()
 
 
-def _connect(driver: Any, url: DatabaseUrl) -> Any:
+def connect(driver: Any, url: DatabaseUrl) -> Any:
     try:
         return driver.connect(cursorclass=driver.cursors.SSCursor, **_settings(url))
     except configparser.Error:
         # Its message would quote a line, which may hold the password.
         cause = "~/.my.cnf is not a valid option file"
     except (driver.Error, OSError, ValueError) as error:
-        cause = _cause(error)
+        cause = cause_of(error)
     raise cannot_connect(url.shown, cause)
 
 
@@ -197,5 +197,5 @@ def _settings(url: DatabaseUrl) -> dict[str, Any]:
     }
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return first_line(error.args[-1] if error.args else error)

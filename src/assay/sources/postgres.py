@@ -114,19 +114,19 @@ def _wanted_type(column: Column) -> pa.DataType:
 def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
     driver = import_extra("adbc_driver_postgresql.dbapi", "postgres", "Reading PostgreSQL")
     try:
-        with _connect(driver, url) as connection, connection.cursor() as cursor:
+        with connect(driver, url) as connection, connection.cursor() as cursor:
             cursor.execute(_SESSION).fetch_arrow_table()
             yield cursor
     except (driver.Error, pa.ArrowException, OSError) as error:
-        raise cannot_read(subject, url.shown, _cause(error)) from None
+        raise cannot_read(subject, url.shown, cause_of(error)) from None
 
 
-def _connect(driver: Any, url: DatabaseUrl) -> Any:
+def connect(driver: Any, url: DatabaseUrl) -> Any:
     try:
         return driver.connect(_connection_string(url), autocommit=True)
     except driver.Error as error:
         # An unknown option may be the tail of a password that has an & in it.
-        cause = "an option in the URL is unknown" if "invalid connection option" in str(error) else _cause(error)
+        cause = "an option in the URL is unknown" if "invalid connection option" in str(error) else cause_of(error)
     raise cannot_connect(url.shown, cause)
 
 
@@ -148,5 +148,5 @@ def _connection_string(url: DatabaseUrl) -> str:
     return " ".join(f"{name}='{value}'" for name, value in escaped.items())
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return re.sub(r"^.*(FATAL:|ERROR:|failed:|\[libpq\])\s+", "", first_line(error))

@@ -30,7 +30,8 @@ class LookUp(Matching, Rejecting):
 
         def fetch() -> Table:
             right = staged(pair.other, k=pair.comparable(pair.other_keys), c=carried(pair.added))
-            repeats = f"""SELECT min(row) || ' and ' || max(row) FROM r WHERE {" AND ".join(f"{key} IS NOT NULL" for key in keys)}
+            is_filled = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+            repeats = f"""SELECT min(row) || ' and ' || max(row) FROM r WHERE {is_filled}
                 GROUP BY {", ".join(keys)} HAVING count(*) > 1 ORDER BY min(row) LIMIT 1"""
             if found := engine.query(repeats, r=right).to_arrow()[0].to_pylist():
                 raise AssayError(

@@ -1,0 +1,138 @@
+"""Checks that a database's column holds each value exactly. Left to themselves, databases round, cut and guess."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import from_numpy, matches
+from assay.values.conversion import filled_text
+from assay.values.counted import as_text
+from assay.values.types import parse_booleans
+
+Kind = Literal[
+    "text", "binary", "boolean", "flag", "exact", "float", "loose", "date", "timestamp", "instant", "time", "other"
+]
+"""A flag is an integer that also stands for a boolean. A loose column turns what looks like a number into one. The
+database itself parses the other types, such as UUIDs."""
+
+# Without leading zeros, which a number would lose.
+_NUMBER = r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?"
+_LIKE_A_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
+_MOST_DIGITS = 76
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    declared: str
+    """Its type, as the database spells it."""
+    kind: Kind
+    size: int | None = None
+    """A text's characters, an exact number's digits, or a float's bits. None means no limit."""
+    scale: int = 0
+    """Digits after the point, of a number or of its seconds."""
+    required: bool = False
+    pattern: str | None = None
+    """What each value must match besides."""
+    parse: str = "{}"
+    """The SQL that makes a value from its text."""
+
+
+def conformed(cells: pa.Array, column: Column) -> pa.Array:
+    """The cells as text that every database reads alike. Raises `ArrowInvalid` if one would change on the way."""
+    if pa.types.is_boolean(cells.type) and column.kind in ("exact", "float", "loose"):
+        cells = cells.cast(pa.int8())
+    text = as_text(cells) if column.kind in ("text", "binary") else filled_text(cells)
+    _require(not (column.required and text.null_count))
+    if column.kind not in ("text", "loose", "other"):
+        text = pc.utf8_trim_whitespace(text)
+    text = _plain(text, column)
+    if column.pattern:
+        _require_all(text, column.pattern)
+    return text
+
+
+def first_misfit(cells: pa.Array, column: Column) -> int:
+    """The position of the first cell that `conformed` refuses. There must be one."""
+    low, high = 0, len(cells)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            conformed(cells[low:middle], column)
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    return low
+
+
+def _plain(text: pa.Array, column: Column) -> pa.Array:
+    match column.kind:
+        case "text":
+            _require(column.size is None or (pc.max(pc.utf8_length(text)).as_py() or 0) <= column.size)
+        case "binary":
+            _require_all(text, r"([0-9a-fA-F]{2})*")
+        case "boolean" | "flag":
+            is_true, is_false = map(from_numpy, parse_booleans(text.fill_null("")))
+            text = pc.if_else(is_true, "1", pc.if_else(is_false, "0", text))
+            _require_all(text, "[01]" if column.kind == "boolean" else r"-?(0|[1-9]\d*)")
+        case "exact":
+            return _exact(text, column)
+        case "float":
+            return _floating(text, pa.float32() if column.size == 32 else pa.float64())
+        case "loose":
+            numbers = text.filter(from_numpy(matches(text.fill_null(""), _LIKE_A_NUMBER)))
+            _floating(numbers.filter(from_numpy(~matches(numbers, r"-?[1-9]\d{0,17}"))), pa.float64())
+        case "date":
+            return pc.replace_substring_regex(text, r"[T ]00:00(:00(\.0+)?)?$", "").cast(pa.date32()).cast(pa.string())
+        case "timestamp" | "instant" | "time":
+            return _moment(text, column)
+    return text
+
+
+def _exact(text: pa.Array, column: Column) -> pa.Array:
+    if column.size is None:
+        _require_all(text, f"{_NUMBER}|NaN|-?Infinity")
+        return text
+    _require_all(text, _NUMBER)
+    _require((pc.max(pc.binary_length(text)).as_py() or 0) <= _MOST_DIGITS + 2)
+    wide = text.cast(pa.decimal256(_MOST_DIGITS, column.scale))
+    plain = wide.cast(pa.decimal256(min(column.size, _MOST_DIGITS), column.scale)).cast(pa.string())
+    _require_same_digits(text, plain)
+    return plain
+
+
+def _floating(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    _require_all(text, f"{_NUMBER}|(?i:nan|-?inf(inity)?)")
+    plain = text.cast(kind).cast(pa.string())
+    _require_same_digits(text, plain)
+    return plain
+
+
+def _require_same_digits(before: pa.Array, after: pa.Array) -> None:
+    differ = pc.not_equal(before, after)
+    old, new = (
+        pc.utf8_trim(pc.replace_substring_regex(text.filter(differ), r"[eE].*|\D", ""), "0") for text in (before, after)
+    )
+    _require(old.equals(new))
+
+
+def _moment(text: pa.Array, column: Column) -> pa.Array:
+    text = pc.replace_substring_regex(text, r"(\.\d*[1-9])0+|\.0+(\D|$)", r"\1\2")
+    _require(not pc.any(pc.match_substring_regex(text, rf"\.\d{{{column.scale + 1}}}")).as_py())
+    if column.kind == "time":
+        _require_all(text, r"-?\d{1,3}:\d\d(:\d\d(\.\d+)?)?")
+        return text
+    unit = "ns" if column.scale > 6 else "us"  # Arrow refuses a zone where there is none to keep, and the reverse
+    moments = text.cast(pa.timestamp(unit, "UTC" if column.kind == "instant" else None))
+    return as_text(moments.cast(pa.timestamp(unit)))
+
+
+def _require_all(text: pa.Array, pattern: str) -> None:
+    _require(matches(text.drop_null(), pattern).all().item())
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise pa.ArrowInvalid
