@@ -114,6 +114,7 @@ def test_groups_come_in_the_order_of_their_first_rows(jobs):
     [
         (["1,234", "2,345"], "sum", "`decimal_comma` on the read step"),
         (["01/02/2024", "02/01/2024"], "max", "`day_first`"),
+        (["9" * 38] * 2, "sum", "38 digits"),
         (["p", "q"], "mean", "does not hold numbers"),
         ([*map(str, range(99)), "12 or 13"], "sum", "would leave them out"),
     ],

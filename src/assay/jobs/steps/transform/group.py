@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model, Text
@@ -53,7 +54,7 @@ class Aggregate(Model):
             raise AssayError(f"The column {column!r} does not hold numbers. Convert it first, with to-number.")
         return typing
 
-    def inputs(self, batch: pa.RecordBatch, column: str, typing: Typing | None) -> list[pa.Array]:
+    def inputs(self, batch: pa.RecordBatch, column: str, typing: Typing | None, count: int) -> list[pa.Array]:
         """The cell; whether it counts; and its value, if that matters."""
         cells = batch[column]
         shown = as_text(cells) if self.function in ("concatenate", "list") else carried([column])(batch)[0]
@@ -68,6 +69,9 @@ class Aggregate(Model):
         values = read.values
         if pa.types.is_decimal(values.type):
             values = values.cast(pa.decimal128(_SUM_DIGITS, values.type.scale))
+            largest = pc.max(pc.abs(values)).as_py() or 0
+            if self.function in ("sum", "mean") and largest * count >= 10 ** (_SUM_DIGITS - values.type.scale):
+                raise AssayError(f"A sum of {column!r} could pass the limit of {_SUM_DIGITS} digits. Round it first.")
         return [shown, (filled_text(cells) if self.sort else values).is_valid(), values]
 
     def sql(self, pick: str, kind: pa.DataType, typing: Typing | None) -> str:
@@ -126,7 +130,9 @@ class Group(Step):
             picks, selected = {"k": carried(keys)}, (grouped := listed("k", len(keys))).copy()
             for at, (aggregate, column) in enumerate(work):
                 typing = aggregate.typing(rows, column)
-                picks[f"a{at}_"] = functools.partial(aggregate.inputs, column=column, typing=typing)
+                picks[f"a{at}_"] = functools.partial(
+                    aggregate.inputs, column=column, typing=typing, count=rows.table().rows
+                )
                 selected.append(aggregate.sql(f"a{at}_", rows.schema.field(column).type, typing))
             sql = f"{select(selected)} FROM t GROUP BY ({', '.join(grouped)}) ORDER BY min(row)"
             return restored(rows.engine.query(sql, t=staged(rows, **picks)), schema)

@@ -1,0 +1,105 @@
+"""What the steps that bring values into a normal form share."""
+
+import typing
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.documents import MistakeError
+from assay.errors import unknown_name
+from assay.jobs.flow import Flow
+from assay.jobs.step import MAIN, Columns, Outlets, Rejecting, each_value
+from assay.jobs.wiring import Wiring
+from assay.sources.names import unique_names
+from assay.values.conversion import filled_text
+from assay.values.counted import as_text
+from assay.values.normal.countries import normal_country
+
+Form = tuple[str | None, ...]
+Normaliser = Callable[[pa.RecordBatch], pa.Array]
+
+
+class Standardiser(Rejecting):
+    column: str
+    """The column to work on. Missing cells stay as they are."""
+    into: str | None = None
+    """The new column. Without it, the cells change in place."""
+    parts: dict[str, str] = pydantic.Field(default_factory=dict)
+    """A new column for each part that you want, as in `{PART: COLUMN}`."""
+    otherwise: Literal["reject", "empty", "keep"] = "reject"  # type: ignore[assignment]
+    """For a cell that it cannot be sure of: send the row, with a `reason`, to the outlet `rejected` (the job stops if
+    no step reads that); empty the cell; or keep it as it is."""
+    WANTED: ClassVar[str]
+    """What a cell must be, as in `an email address`."""
+    FORM: ClassVar[type[Form]]
+    """A named tuple of the parts."""
+
+    def normal(self, text: str) -> Form | None:
+        raise NotImplementedError
+
+    def shown(self) -> str:
+        """The part that takes the cell's place."""
+        return "text"
+
+    @classmethod
+    def form_type(cls) -> pa.StructType:
+        return pa.struct([(part, pa.string()) for part in typing.get_type_hints(cls.FORM)])
+
+    def normaliser(self, rows: Flow, column: str) -> Normaliser:
+        normalise = each_value(self.normal, self.form_type())
+        return lambda batch: normalise(filled_text(batch[column]))
+
+    def build(self, wiring: Wiring) -> Outlets:
+        return {MAIN: self.transformed(wiring.input, wiring)} if self.otherwise == "keep" else super().build(wiring)
+
+    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+        column, known = rows.column(self.column), self.form_type().names
+        for part in self.parts.keys() - set(known):
+            raise MistakeError(unknown_name("part", part, known), "parts")
+        if unique_names(targets := [self.into or column, *self.parts.values()]) != targets:
+            raise MistakeError("Each part needs a column of its own.", "parts")
+        normalise = self.normaliser(rows, column)
+
+        def standardise(batch: pa.RecordBatch) -> Columns:
+            cells, made = as_text(batch[column]), dict(zip(known, normalise(batch).flatten(), strict=True))
+            kept = cells if self.otherwise == "keep" else pc.if_else(filled_text(cells).is_null(), cells, None)
+            parts = {name: made[part] for part, name in self.parts.items()}
+            return {targets[0]: pc.coalesce(made[self.shown()], kept), **parts}
+
+        return standardise
+
+    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
+        column = rows.column(self.column)
+        made = after[rows.find(self.into or column) or self.into]
+        failed = pc.and_(filled_text(before[column]).is_valid(), made.is_null())
+        return pc.if_else(failed, f"A cell of {column!r} is not {self.WANTED}.", None)
+
+
+class LocalStandardiser(Standardiser):
+    """For values whose reading depends on their country."""
+
+    country: str | None = None
+    """The country of all rows, or of those whose `country_column` is empty."""
+    country_column: str | None = None
+    """A column with each row's country, as a code or a name."""
+
+    def normal_in(self, text: str, country: str | None) -> Form | None:
+        raise NotImplementedError
+
+    def normaliser(self, rows: Flow, column: str) -> Normaliser:
+        if self.country and not normal_country(self.country):
+            raise MistakeError(f"{self.country!r} is no country. Give a code such as US or DE.", "country")
+        countries = self.country_column and rows.column(self.country_column)
+        # Three characters before each cell name its country, so that Python sees each pair once.
+        code_of = each_value(lambda name: f"{found.alpha2 if (found := normal_country(name)) else '':3}")
+        normalise = each_value(lambda pair: self.normal_in(pair[3:], pair[:3].strip() or None), self.form_type())
+
+        def by_country(batch: pa.RecordBatch) -> pa.Array:
+            named = filled_text(batch[countries]) if countries else pa.nulls(len(batch), pa.string())
+            codes = code_of(named.fill_null(self.country or ""))
+            return normalise(pc.binary_join_element_wise(codes, filled_text(batch[column]), ""))
+
+        return by_country

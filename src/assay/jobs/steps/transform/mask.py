@@ -1,0 +1,56 @@
+import hmac
+import re
+from collections.abc import Callable
+from typing import Literal
+
+import pyarrow as pa
+import pydantic
+
+from assay.documents import MistakeError, Text
+from assay.jobs.flow import Flow
+from assay.jobs.step import EachColumn, each_value
+from assay.jobs.wiring import Wiring
+from assay.values import masking
+
+_SHORTEST_KEY, _HASH_DIGITS = 16, 32
+
+
+class Mask(EachColumn):
+    """Hides values. Missing cells stay as they are."""
+
+    method: Literal["end", "hash", "found"] = "end"
+    """`end` puts a star for each letter and digit but the last few. `hash` gives equal text the same keyed hash
+    (HMAC-SHA-256, cut to 32 digits), so that joins still work. `found` hides only the card numbers, IBANs and
+    distinctively written national ids inside a text."""
+    keep: pydantic.NonNegativeInt | None = None
+    """For `end`: how many stay, of a value that has more. Without it, a quarter, and at most four."""
+    key: Text | None = pydantic.Field(None, repr=False)
+    """For `hash`: a secret of at least 16 characters. Whoever has it can test guesses."""
+    key_file: str | None = None
+    """A file that holds the key, which keeps it out of the job."""
+
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+        for option, method in (("keep", "end"), ("key", "hash"), ("key_file", "hash")):
+            if getattr(self, option) is not None and self.method != method:
+                raise MistakeError(f"{option!r} goes with `method: {method}`.", option)
+        if self.method != "hash":
+            return each_value(masking.mask_found if self.method == "found" else self._all_but_end)
+        key = self._secret(wiring)
+        return each_value(
+            lambda text: hmac.digest(key, text.encode(), "sha256").hex()[:_HASH_DIGITS] if text.strip() else text
+        )
+
+    def _all_but_end(self, text: str) -> str:
+        if self.keep is None:
+            return masking.mask(text)
+        return re.sub(r"[^\W_]", "*", text, count=max(0, sum(map(str.isalnum, text)) - self.keep))  # zero means all
+
+    def _secret(self, wiring: Wiring) -> bytes:
+        if (self.key is None) == (self.key_file is None):
+            raise MistakeError("A hash needs either 'key' or 'key_file'.", "method")
+        if self.key_file and not (path := wiring.input_file(self.key_file)).is_file():
+            raise MistakeError(f"There is no file {path}.", "key_file")
+        key = path.read_bytes().strip() if self.key_file else (self.key or "").encode()
+        if len(key) < _SHORTEST_KEY:
+            raise MistakeError(f"The key needs at least {_SHORTEST_KEY} characters, or it could be guessed.", "method")
+        return key

@@ -1,0 +1,16 @@
+from typing import Literal
+
+from assay.jobs.standardising import Standardiser
+from assay.values.normal.urls import Url, normal_url
+
+
+class StandardiseUrl(Standardiser):
+    """Writes a web address's scheme and host in lower case, without the usual port, and with `/` for an empty path.
+    Parts: `scheme`, `host`, `port`, `path`, `query`, `fragment`."""
+
+    scheme: Literal["http", "https"] | None = None
+    """For addresses that have none. Without it, they get none."""
+    WANTED, FORM = "a web address", Url
+
+    def normal(self, text: str) -> Url | None:
+        return normal_url(text, self.scheme)

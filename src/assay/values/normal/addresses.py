@@ -1,0 +1,103 @@
+import re
+from typing import NamedTuple
+
+from assay.values.normal.text import tidy
+from assay.values.placeholders import could_be_placeholder
+
+_LONGEST = 300
+_SPELT_OUT = {
+    "ave": "Avenue",
+    "blvd": "Boulevard",
+    "cir": "Circle",
+    "cres": "Crescent",
+    "ct": "Court",
+    "dr": "Drive",
+    "gdns": "Gardens",
+    "hwy": "Highway",
+    "ln": "Lane",
+    "pkwy": "Parkway",
+    "pl": "Place",
+    "rd": "Road",
+    "sq": "Square",
+    "st": "Street",
+    "ter": "Terrace",
+    "terr": "Terrace",
+}
+_ALSO_PLACES = ("CT", "PL")
+_KINDS = "|".join([*_SPELT_OUT, *_SPELT_OUT.values(), "close", "grove", "way", "walk"])
+_STRASSE = {"DE": "straße", "AT": "straße", "CH": "strasse", "LI": "strasse", "NL": "straat"}
+_UNIT = r"(?:apt|apartment|flat|floor|fl|flr|room|rm|suite|ste|unit|bldg|building|block|bloco|lot|level|dept|pmb)\b|#"
+_NO_STREET = re.compile(
+    rf"(?i)(?:^| )(?:{_UNIT}|(?:box|postbus|postfach|postboks|etage|sal|km)\b)"
+    r"|^(?:st|nr|no|route|rte|(?:state |us )?(?:highway|hwy))\b\.? ?\d+\w?$"
+)
+_NUMBER = r"\d{1,5}[a-zA-Z]?(?:[-/]\d{1,5}[a-zA-Z]?)?"
+_NAMED_UNIT = rf"\d+(?:st|nd|rd|th) (?:floor|flr?)\b|(?:{_UNIT})[. #]*(?:[a-z]?-?\d|[a-z]\b)"
+_BEFORE_STREET = re.compile(
+    rf"(?i)(?P<number>{_NUMBER}),? (?P<street>[^,]*?[^\W\d][^,]*?)(?P<unit> (?:{_NAMED_UNIT})[^,]*)?"
+)
+_AFTER_STREET = re.compile(rf"(?P<street>[^\d,]{{3,}}?)(?:,? |(?<=\.))(?P<number>{_NUMBER}(?: [a-zA-Z])?)")
+_ENGLISH = re.compile(
+    rf"(?i)(?P<name>.+ )(?P<kind>{_KINDS})\.?(?P<side> (?:[NSEW]|[NS][EW]|north|south|east|west)\.?)?"
+)
+
+
+class Address(NamedTuple):
+    text: str
+    street: str | None = None
+    number: str | None = None
+    extra: str | None = None
+
+
+def normal_address(text: str, country: str | None = None) -> Address | None:
+    """A street line with even spacing, and with the kind of street spelt out where nothing else can be meant.
+
+    It has parts only if just one stretch of it reads as a street and a house number.
+    """
+    text = tidy(re.sub(r"\s*[\r\n]\s*", ", ", text.strip())) if len(text) <= _LONGEST else ""
+    if could_be_placeholder(text) or not any(map(str.isalpha, text)):
+        return None
+    # Between digits, a comma may be part of a number, but not after a unit's: `Ste 130,3241 Main St`.
+    text = re.sub(rf"(?i)((?:^|(?<= ))(?:{_UNIT}|box\b)[^,]*,)(?=\d)", r"\1 ", text)
+    pieces = _with_lone_numbers([piece.strip() for piece in re.split(r"(?<!\d),|,(?!\d)", text) if piece.strip()])
+    streets = [(at, found) for at, piece in enumerate(pieces) if (found := _street_in(piece))]
+    if len(streets) != 1:
+        return Address(", ".join(pieces))
+    ((at, found),) = streets
+    street, number, unit = found["street"], found["number"], found.groupdict().get("unit") or ""
+    extra = ", ".join(filter(None, [*pieces[:at], unit.strip(), *pieces[at + 1 :]])) or None
+    if found.re is _BEFORE_STREET and (english := _ENGLISH.fullmatch(street)):
+        street = english["name"] + _spelt_out(english["kind"]) + (english["side"] or "")
+        pieces[at] = f"{number} {street}{unit}"
+    elif found.re is _AFTER_STREET and (word := _STRASSE.get(country or "")):
+        street = re.sub(r"(?i)str\.?$", lambda short: _cased_like(short[0], word), street)
+        pieces[at] = f"{street} {number}"
+    return Address(", ".join(pieces), street, number, extra)
+
+
+def _with_lone_numbers(pieces: list[str]) -> list[str]:
+    """`8, High Street` and `Via Roma, 8` are one piece each. In `Elm House, 8, High Street`, the street follows."""
+    joined: list[str] = []
+    for piece in pieces:
+        if joined and re.fullmatch(_NUMBER, joined[-1]):
+            joined[-1] += f", {piece}"
+        else:
+            joined.append(piece)
+    if len(joined) > 1 and re.fullmatch(_NUMBER, joined[-1]):
+        joined[-2:] = [", ".join(joined[-2:])]
+    return joined
+
+
+def _street_in(piece: str) -> re.Match[str] | None:
+    found = _BEFORE_STREET.fullmatch(piece) or _AFTER_STREET.fullmatch(piece)
+    if not found or _NO_STREET.search(found["street"] if found.re is _BEFORE_STREET else piece):
+        return None
+    return None if re.match(r"(?i)[a-df-mp-rt-vx-z] |1/2 ", found["street"]) else found  # as in `112 A Flynn Avenue`
+
+
+def _spelt_out(kind: str) -> str:
+    return kind if kind in _ALSO_PLACES else _cased_like(kind, _SPELT_OUT.get(kind.lower(), kind))
+
+
+def _cased_like(sample: str, word: str) -> str:
+    return word.upper() if sample.isupper() else word.lower() if sample.islower() else word.capitalize()
