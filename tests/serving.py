@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sqlite3
 import ssl
 import subprocess
 import time
@@ -79,6 +80,14 @@ class Server:
 
     def assay(self, *arguments, user="admin", **options):
         return assay(*arguments, env=self.env(user), **options)
+
+    def add_endless_job(self):
+        """The job `Endless` reads a view that never gives a row, and needs no memory."""
+        with contextlib.closing(sqlite3.connect(self.files / "endless.sqlite")) as database:
+            counting = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c)"
+            database.execute(f"CREATE VIEW endless AS {counting} SELECT max(x) AS x FROM c")
+        steps = "{use: read, source: files/endless.sqlite}, {use: write, to: files/endless.csv}"
+        self.client().add_job(f"name: Endless\nsteps: [{steps}]")
 
     def add_admin(self):
         assay("user", "add", "admin", "--role", "admin", "--password-stdin", stdin=PASSWORD, env=self.local_env)

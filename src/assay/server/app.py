@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, HTTPException
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from assay.results import version
-from assay.server import operations
+from assay.server import information_analyzer, manual, operations, spectrum
 from assay.server.gate import Gate
 from assay.server.metrics import Metrics
 from assay.server.problems import answer_errors
 from assay.server.sign_in import SignedIn
 from assay.workspace.database import Database
+from assay.workspace.model import UnavailableError
 from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
+from assay.workspace.schema import users
 
 
 def create_app(database: Database, on_change: Callable[[], None]) -> FastAPI:
@@ -27,21 +29,27 @@ def create_app(database: Database, on_change: Callable[[], None]) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.database = database
-    metrics = Metrics()
+    metrics = Metrics(database)
     answer_errors(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
     app.add_middleware(Gate, metrics=metrics, on_change=on_change)
-    app.include_router(operations.router(), prefix=PREFIX)
-    app.include_router(_monitoring(metrics), prefix=PREFIX)
+    for router in (operations.router(), _monitoring(database, metrics), spectrum.router, manual.router(app)):
+        app.include_router(router, prefix=PREFIX)
+    app.include_router(information_analyzer.router())
     return app
 
 
-def _monitoring(measured: Metrics) -> APIRouter:
+def _monitoring(database: Database, measured: Metrics) -> APIRouter:
     routes = APIRouter(tags=["monitoring"], generate_unique_id_function=lambda route: route.name)
 
     @routes.get("/health")
     def health() -> dict[str, str]:
         """Answers while the server can reach its database. Needs no sign-in."""
+        try:
+            with database.read() as connection:
+                connection.execute(users.select().limit(0))
+        except UnavailableError:  # its message is not for strangers
+            raise HTTPException(503, "The workspace's database does not answer.") from None
         return {"status": "ok"}
 
     @routes.get("/metrics", response_class=PlainTextResponse, openapi_extra={"x-role": "viewer"})

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from assay.report.text import printable
 from assay.server.metrics import Metrics
 from assay.server.problems import TOO_LARGE, problem
-from assay.workspace.protocol import MOST_REQUEST_BYTES
+from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
 
 log = logging.getLogger("assay.server")
 _READING = ("GET", "HEAD", "OPTIONS")
@@ -31,6 +31,8 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        if scope["path"].startswith(f"{PREFIX}/"):  # still percent-encoded, so that a slash in a name is no separator
+            scope["path"] = scope["raw_path"].decode("latin-1")
         request, started, status = Request(scope), time.perf_counter(), 0
 
         async def send_with_headers(message: Message) -> None:

@@ -2,23 +2,19 @@
 
 import dataclasses
 import inspect
-import json
 import re
 from collections.abc import Callable
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 import pydantic
 from fastapi import APIRouter, Body, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from assay.errors import AssayError
 from assay.server.problems import Problem
 from assay.server.sign_in import SignedIn
-from assay.workspace.interface import LARGEST_PAGE, OPERATIONS, Operation, Workspace
+from assay.workspace.interface import OPERATIONS, Operation, Workspace
 
-_ID = pydantic.Field(ge=0, lt=2**63)
-_LIMIT = pydantic.Field(ge=1, le=LARGEST_PAGE)
 # A report holds users' data. Its own policy picks its script; this one also keeps it from acting as the viewer.
 _REPORT_POLICY = (
     "sandbox allow-scripts; default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:;"
@@ -29,13 +25,9 @@ _REPORT_POLICY = (
 def router() -> APIRouter:
     routes = APIRouter(responses={"4XX": {"model": Problem, "description": "Refused, with the cause"}})
     for name, operation in OPERATIONS.items():
-        signature = inspect.signature(operation.declaration)
-        returned, path = signature.return_annotation, operation.path
-        for parameter in signature.parameters.values():
-            if parameter.annotation is str:  # a name may hold slashes
-                path = path.replace(f"{{{parameter.name}}}", f"{{{parameter.name}:path}}")
+        returned = inspect.signature(operation.declaration).return_annotation
         routes.add_api_route(
-            path,
+            operation.path,
             _endpoint(name, operation),
             methods=[operation.verb],
             name=name,
@@ -54,8 +46,8 @@ def _endpoint(name: str, operation: Operation) -> Callable[..., Any]:
     def endpoint(
         request: Request, response: Response, workspace: Workspace, rest: pydantic.BaseModel | None = None, **path: Any
     ) -> Any:
-        _refuse_non_text([path, rest and rest.model_dump()])
-        arguments = {**path, **dict(rest or ())}
+        arguments = {key: unquote(value) if isinstance(value, str) else value for key, value in path.items()}
+        arguments |= dict(rest or ())
         result = getattr(workspace, name)(**arguments)
         if isinstance(result, str):
             response.headers["Content-Security-Policy"] = _REPORT_POLICY
@@ -78,22 +70,13 @@ def _arguments(name: str, operation: Operation) -> dict[str, Any]:
     for parameter in list(inspect.signature(operation.declaration).parameters.values())[1:]:
         kind = parameter.annotation
         if parameter.name in in_path:
-            arguments[parameter.name] = Annotated[kind, Path(ge=0, lt=2**63) if kind is int else Path()]
-            continue
-        if kind in (int, int | None):
-            kind = Annotated[kind, _LIMIT if parameter.name == "limit" else _ID]
-        fields[parameter.name] = kind, ... if parameter.default is parameter.empty else parameter.default
+            arguments[parameter.name] = Annotated[kind, Path()]
+        else:
+            fields[parameter.name] = kind, ... if parameter.default is parameter.empty else parameter.default
     if fields:
         model = pydantic.create_model(name.title().replace("_", ""), __config__={"extra": "forbid"}, **fields)
         arguments["rest"] = Annotated[model, Query() if operation.verb in ("GET", "DELETE") else Body()]
     return arguments
-
-
-def _refuse_non_text(arguments: object) -> None:
-    """JSON can spell what no database stores."""
-    text = json.dumps(arguments, ensure_ascii=False).replace("\\\\", "")
-    if re.search(r"\\u0000|[\ud800-\udfff]", text):
-        raise AssayError("The request holds a NUL character or half of a surrogate pair. Send plain text.")
 
 
 def _next_page(request: Request, cursor: str, last: Any) -> str:

@@ -7,8 +7,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security.http import HTTPAuthorizationCredentials, HTTPBase, HTTPBearer
 
 from assay.workspace.authentication import authenticate_password, authenticate_token
-from assay.workspace.interface import Workspace
-from assay.workspace.model import NotAllowedError
+from assay.workspace.model import SignInError, ThrottledError
 from assay.workspace.service import Service
 
 # FastAPI's own HTTPBasic refuses names and passwords beyond ASCII.
@@ -20,16 +19,18 @@ def _workspace(
     request: Request,
     basic: Annotated[HTTPAuthorizationCredentials | None, Depends(_BASIC)],
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
-) -> Workspace:
+) -> Service:
     database, address = request.app.state.database, request.client.host if request.client else ""
     try:
         if bearer:
-            caller = authenticate_token(database, bearer.credentials, address)
+            caller = authenticate_token(database, bearer.credentials)
         elif basic and basic.scheme.lower() == "basic":
             caller = authenticate_password(database, *_name_and_password(basic.credentials), address)
         else:
-            raise NotAllowedError("Sign in with a name and password (basic authentication), or a bearer token.")
-    except NotAllowedError as refusal:
+            raise SignInError("Sign in with a name and password (basic authentication), or a bearer token.")
+    except ThrottledError as refusal:
+        raise HTTPException(429, str(refusal), {"Retry-After": str(refusal.seconds)}) from None
+    except SignInError as refusal:
         raise HTTPException(401, str(refusal), {"WWW-Authenticate": 'Basic realm="Assay", charset="UTF-8"'}) from None
     request.state.user = caller.name
     return Service(database, caller)
@@ -39,8 +40,8 @@ def _name_and_password(credentials: str) -> tuple[str, str]:
     try:
         name, password = base64.b64decode(credentials, validate=True).decode().split(":", 1)
     except ValueError:
-        raise NotAllowedError("Basic authentication takes NAME:PASSWORD, in UTF-8 and then Base64.") from None
+        raise SignInError("Basic authentication takes NAME:PASSWORD, in UTF-8 and then Base64.") from None
     return name, password
 
 
-SignedIn = Annotated[Workspace, Depends(_workspace)]
+SignedIn = Annotated[Service, Depends(_workspace)]

@@ -5,7 +5,7 @@ import inspect
 import os
 import ssl
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -14,10 +14,11 @@ import pydantic_core
 
 from assay.errors import AssayError
 from assay.workspace.interface import OPERATIONS, Operation, Workspace
-from assay.workspace.model import NotAllowedError, UnavailableError
+from assay.workspace.model import SignInError, ThrottledError, UnavailableError
 from assay.workspace.protocol import PREFIX, STATUSES, is_loopback
 
-_ERRORS = {status: kind for kind, status in STATUSES.items()} | {401: NotAllowedError}
+Result = TypeVar("Result")
+_ERRORS = {status: kind for kind, status in STATUSES.items()} | {401: SignInError, 429: ThrottledError}
 _TIMEOUT = httpx.Timeout(300, connect=10)
 # Well under the 5 s after which the server closes an idle connection, so that no request crosses its closing.
 _LIMITS = httpx.Limits(keepalive_expiry=2)
@@ -47,12 +48,17 @@ class Client:
         token = os.environ.get("ASSAY_TOKEN", "").strip()
         if not (token or (user and password)):
             raise AssayError("ASSAY_URL is set, so also set ASSAY_USER and ASSAY_PASSWORD, or ASSAY_TOKEN.")
-        return cast(Workspace, cls(os.environ["ASSAY_URL"], user, password, token))
+        return cls(os.environ["ASSAY_URL"], user, password, token)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in OPERATIONS:
             raise AttributeError(name)
         return functools.partial(self._call, OPERATIONS[name])
+
+    def get(self, route: str, kind: type[Result], /, **query: str) -> Result:
+        """What a route of the API gives that is not one of the operations."""
+        result: Result = self._result(self.send("GET", PREFIX + route, params=query), kind)
+        return result
 
     def send(self, verb: str, path: str, **content: Any) -> httpx.Response:
         """The server's reply to a request for any path, whatever its status. Takes httpx's keywords."""

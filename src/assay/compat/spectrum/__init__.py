@@ -1,0 +1,1 @@
+"""Precisely Spectrum: the arguments, files and report of `job execute`."""

@@ -1,0 +1,87 @@
+"""Submits stored jobs as `job execute` does, and follows them."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+from assay.compat.spectrum.layout import Layout
+from assay.compat.spectrum.overrides import Override, parse_overrides, stages_of, translate
+from assay.errors import unknown_name
+from assay.workspace.connect import is_remote
+from assay.workspace.interface import Workspace
+from assay.workspace.model import ConflictError, Job, Run, UnavailableError
+
+if TYPE_CHECKING:
+    from assay.workspace.client import Client
+    from assay.workspace.service import Service
+
+LAYOUT_PATH = "/spectrum/layout"
+_FIRST_LOOK_SECONDS = 0.05
+
+
+def submissions(
+    workspace: Workspace,
+    jobs: Sequence[Job],
+    options: Mapping[str, str],
+    overrides: Sequence[Override],
+    override_text: str | None,
+    notify: list[str],
+) -> list[Callable[[], Run]]:
+    """What submits each job. Each gets the options and overrides that it knows, and one that none knows is refused."""
+    known = {name: None for job in jobs for name in job.options}
+    if unknown := next((name for name in options if name not in known), None):
+        raise unknown_name("flow option", unknown, known)
+    changes = _changes(workspace, jobs, overrides, override_text) if overrides or override_text else [{} for _ in jobs]
+    return [
+        functools.partial(
+            workspace.submit_job,
+            job.name,
+            {name: options[name] for name in options if name in job.options},
+            own,
+            notify,
+        )
+        for job, own in zip(jobs, changes, strict=True)
+    ]
+
+
+def _changes(
+    workspace: Workspace, jobs: Sequence[Job], overrides: Sequence[Override], text: str | None
+) -> list[dict[str, dict[str, Any]]]:
+    def layout_on_server(path: str) -> Layout:
+        return cast("Client", workspace).get(LAYOUT_PATH, Layout, path=path)
+
+    stages = [stages_of(job) for job in jobs]
+    given = parse_overrides(text, {name for job in stages for name in job}) if text else []
+    return translate([*overrides, *given], stages, layout_on_server if is_remote() else None)
+
+
+def follow(workspace: Workspace, run: Run, interval: float, deadline: float) -> Run:
+    """Until the run ends or `time.monotonic` passes the deadline. It looks often at first, and later every interval."""
+    started = time.monotonic()
+    while not run.ended and (now := time.monotonic()) < deadline:
+        time.sleep(min(_FIRST_LOOK_SECONDS + (now - started) / 5, interval or 1, deadline - now))
+        try:
+            run = workspace.get_run(run.id)
+        except UnavailableError:  # a server that restarts keeps its queue
+            if time.monotonic() >= deadline:
+                raise
+    return run
+
+
+def carry_out(workspace: Workspace, run: Run, deadline: float | None = None) -> Run:
+    """With no server. Nothing could go on with a run after this command, so the deadline cancels it."""
+    from assay.workspace.worker import run_here
+
+    def cancel() -> None:
+        with contextlib.suppress(ConflictError):  # it has just ended
+            workspace.cancel_run(run.id)
+
+    timer = threading.Timer(threading.TIMEOUT_MAX if deadline is None else deadline - time.monotonic(), cancel)
+    timer.start()
+    try:
+        return run_here(cast("Service", workspace), [run])[0]
+    finally:
+        timer.cancel()

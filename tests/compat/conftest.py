@@ -1,0 +1,1 @@
+from serving import server  # noqa: F401
