@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import pkgutil
 import signal
 import sys
 
@@ -8,18 +9,26 @@ from assay.startup import tune_process
 
 
 def main() -> None:
+    run_command("assay.cli.app:app")
+
+
+def datacleaner_main() -> None:
+    run_command("assay.cli.datacleaner:datacleaner")
+
+
+def run_command(path: str) -> None:
+    """Starts a click command, which is imported only once the process is tuned."""
     tune_process()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))  # unwinds, so temporary files are removed
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
 
-    from assay.cli.app import app
-
+    command = pkgutil.resolve_name(path)
     try:
-        app()
+        command()
     except AssayError as error:
         from assay.report.text import printable
 
-        print("assay:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        print(f"{command.name}:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2)

@@ -16,6 +16,7 @@ COMMANDS = (
     "run",
     "components",
     "keys",
+    "convert",
     "source",
     "project",
     "job",

@@ -29,6 +29,8 @@ class Write(Sink):
     """A name for each of them, in place of its own."""
     overwrite: bool = True
     """False refuses to replace a file."""
+    make_folder: bool = False
+    """Makes the file's folder if it is missing."""
     delimiter: str | None = None
     """For CSV. Without it, a .csv file has commas, or semicolons if its source had. With it, `to` may have any other
     ending too."""
@@ -65,6 +67,8 @@ class Write(Sink):
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         if is_url(self.to):
             raise MistakeError("To write to a database, use the step write-table.", "to")
+        if self.make_folder:
+            wiring.run.host.path(self.to).parent.mkdir(parents=True, exist_ok=True)
         path = wiring.output(self.to, (*FORMATS, "") if self.delimiter else FORMATS)
         if not self.overwrite and path.exists():
             raise MistakeError(f"{path} exists already. Remove it, or allow overwriting it.", "overwrite")

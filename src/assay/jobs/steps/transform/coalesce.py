@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,6 +20,8 @@ class Coalesce(Transform):
     """The new column."""
     default: Text | None = None
     """For rows in which all are empty."""
+    missing: Literal["empty", "null"] = "empty"
+    """`null` takes a cell of no characters for a value."""
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         columns = rows.columns(self.columns)
@@ -28,7 +31,9 @@ class Coalesce(Transform):
         def first(batch: pa.RecordBatch) -> Columns:
             if keeps_type:
                 return {self.into: pc.coalesce(*(batch[name] for name in columns))}
-            filled = (pc.if_else(pc.equal(text := as_text(batch[name]), ""), None, text) for name in columns)
+            filled = [as_text(batch[name]) for name in columns]
+            if self.missing == "empty":
+                filled = [pc.if_else(pc.equal(text, ""), None, text) for text in filled]
             return {self.into: pc.coalesce(*filled, pa.scalar(self.default, pa.string()))}
 
         return first

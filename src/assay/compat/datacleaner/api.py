@@ -1,0 +1,92 @@
+"""Runs a DataCleaner job, or writes it as an Assay job."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from assay.api.reading import read_context
+from assay.compat.datacleaner import text
+from assay.compat.datacleaner.configuration import Configuration, argument_path, home
+from assay.compat.datacleaner.markup import read_xml
+from assay.compat.datacleaner.plan import Plan, Url, literal
+from assay.compat.datacleaner.translation import translate
+from assay.documents import Document
+from assay.errors import AssayError
+from assay.jobs.api import RunResult, run
+from assay.progress import Progress
+from assay.report.text import counted
+
+_PASSWORD_NOTE = "# Database passwords are left out. Set PGPASSWORD or MYSQL_PWD before `assay run`.\n"
+
+
+@dataclass(frozen=True)
+class Translated:
+    path: Path
+    name: str
+    plan: Plan
+
+    @classmethod
+    def of(
+        cls, job: Path, conf: Path, properties: Path | None, datastore: str | None, variables: Mapping[str, str]
+    ) -> "Translated":
+        root = read_xml(path := argument_path(job), "job")
+        with read_context({}) as context:
+            plan = translate(root, Configuration(conf, properties, context), datastore, variables)
+        names = [node.text.strip() for node in root.all("job-metadata", "job-name")]
+        return cls(path, "".join(names[:1]) or path.stem.removesuffix(".analysis"), plan)
+
+    def run(self, *, show_sensitive: bool, memory: str | None, progress: Progress) -> RunResult:
+        steps = self.plan.steps(lambda place: literal(place.private if isinstance(place, Url) else str(place)))
+        document = Document(self.path, b"", {"name": self.name, "steps": steps})
+        result = run(document, show_sensitive=show_sensitive, memory=memory, progress=progress)
+        if result.records.malformed and self.plan.is_strict:
+            raise AssayError(
+                f"The data has {counted(result.records.malformed, 'malformed row')}; `assay profile` lists the lines. "
+                "Mend the file, or leave such rows out with <fail-on-inconsistencies>false</fail-on-inconsistencies>."
+            )
+        return result
+
+    def files(self) -> list[Path]:
+        """Those that it reads or writes."""
+        places = [place for place in self.plan.places() if isinstance(place, Path)]
+        return [self.path, *places]
+
+    def as_text(self, result: RunResult) -> str:
+        return text.render(self.plan, result)
+
+    def as_yaml(self) -> str:
+        """Paths start at the option `home`, so that the job may be saved anywhere."""
+
+        def spell(place: Path | Url) -> str:
+            if isinstance(place, Url):
+                return literal(place.public)
+            if not place.is_relative_to(home()):
+                return literal(str(place))
+            return "${home}/" + literal(place.relative_to(home()).as_posix())
+
+        steps = [_Step(step) for step in self.plan.steps(spell)]
+        job = {"name": self.name, "options": {"home": os.fspath(home())}, "steps": steps}
+        note = (
+            _PASSWORD_NOTE
+            if any(isinstance(url, Url) and url.private != url.public for url in self.plan.places())
+            else ""
+        )
+        return note + yaml.dump(
+            job, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=118
+        )
+
+
+class _Step(dict[str, Any]):
+    """Written with an option on each line."""
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(_Step, lambda dumper, step: dumper.represent_mapping("tag:yaml.org,2002:map", step, False))

@@ -1,0 +1,139 @@
+"""The components that bring columns, rows or tables together."""
+
+import functools
+
+from assay.compat.datacleaner.plan import Branch, Column, kind_of
+from assay.compat.datacleaner.properties import Property, enum, flag, split_array, unescape
+from assay.compat.datacleaner.registry import Input, component
+from assay.compat.datacleaner.use import Use
+from assay.errors import AssayError, unknown_name
+
+transformer = functools.partial(component, "transformer")
+_UNITS = Property("Units", "CoalesceUnit[]", required=True)
+_FUNCTIONS = {"CONCAT_VALUES": "concatenate", "FIRST_VALUE": "first", "LAST_VALUE": "last", "CREATE_LIST": "list"}
+_JOINS = {"LEFT_JOIN_MAX_ONE": "", "LEFT_JOIN": "left", "INNER_JOIN": "inner"}
+
+
+def _units(use: Use) -> list[list[Column]]:
+    """A unit names inputs by label or by path. A bare name stands for that column in each table."""
+
+    def named(name: str) -> list[Column]:
+        path = f".{name}".casefold()
+        found = [each for each in use.columns if each.label.casefold() == name.casefold()]
+        found = found or [each for each in use.columns if path.endswith(f".{each.table}.{each.label}".casefold())]
+        found = found or [each for each in use.columns if path.endswith(f".{each.label}".casefold())]
+        if not found:
+            raise unknown_name("input", name, [each.label for each in use.columns], where="the property 'Units'")
+        return found
+
+    units = [[column for name in split_array(unit) for column in named(unescape(name))] for unit in use["Units"]]
+    if not all(units):
+        raise AssayError("Each of the 'Units' must name some inputs.")
+    return units
+
+
+def _common_kind(unit: list[Column]) -> str:
+    return unit[0].kind if len({column.kind for column in unit}) == 1 else "text"
+
+
+@transformer(
+    "Fuse / Coalesce fields",
+    Input("Input", many=True),
+    _UNITS,
+    flag("Consider empty string as null", True),
+    aliases=("Coalesce multiple fields",),
+)
+def _coalesce(use: Use) -> None:
+    missing = None if use["Consider empty string as null"] else "null"
+    for unit in _units(use):
+        into = use.output(unit[0].label, _common_kind(unit))
+        use.step("coalesce", columns=list(dict.fromkeys(column.name for column in unit)), into=into, missing=missing)
+
+
+@transformer("Union", Input("Inputs", many=True), _UNITS)
+def _union(use: Use) -> None:
+    units, stream, parts = _units(use), Branch("", []), []
+    columns = [Column(stream, stream.new_name(unit[0].label), unit[0].label, _common_kind(unit)) for unit in units]
+    for branch in dict.fromkeys(column.branch for column in use.columns):
+        picks = {
+            column.name: own[0].name
+            for unit, column in zip(units, columns, strict=True)
+            if (own := [each for each in unit if each.branch is branch])
+        }
+        parts += [use.renamed(use.rows(branch), picks)] if picks else []
+    stream.step = use.add("union", parts[0], with_=parts[1:]) if parts[1:] else parts[0].step
+    use.streams["output"] = columns
+
+
+@transformer(
+    "Grouper",
+    Input("Group key"),
+    Input("Aggregated values", many=True),
+    Property(
+        "AggregationTypes", "AggregationType[]", choices=_FUNCTIONS | {"SUM": "sum", "AVG": "mean"}, required=True
+    ),
+    enum(
+        "Value sortation",
+        "SortationType",
+        NONE="",
+        RECORD_ORDER="",
+        NATURAL_SORT_ASC="ascending",
+        NATURAL_SORT_DESC="descending",
+    ),
+    Property("Concatenation separator", "String", ", "),
+    flag("Skip null group keys", True),
+    flag("Skip null values", True),
+)
+def _group(use: Use) -> None:
+    key, values, rows = use.column, use.inputs["Aggregated values"], use.rows(use.branch)
+    if len(values) != len(use["AggregationTypes"]):
+        raise AssayError(f"The property 'AggregationTypes' needs one entry for each of the {len(values)} inputs.")
+    if use["Skip null group keys"]:
+        use.advance(rows, "is-null", columns=[key.name], missing="null")
+        rows.outlet = "unmatched"
+    stream = Branch("", [key.name])
+    columns = [
+        Column(stream, key.name, key.label, key.kind),
+        Column(stream, stream.new_name("row_count"), "row_count", "number"),
+    ]
+    aggregates: list[dict[str, object]] = [{"function": "count", "into": columns[1].name}]
+    for value, function in zip(values, use["AggregationTypes"], strict=True):
+        kind = {"first": value.kind, "last": value.kind, "sum": "number", "mean": "number"}.get(function, "text")
+        columns.append(Column(stream, stream.new_name(value.label), value.label, kind))
+        aggregates.append(aggregate := {"function": function, "column": value.name, "into": columns[-1].name})
+        if function == "concatenate":
+            aggregate["separator"] = use["Concatenation separator"]
+        if function in _FUNCTIONS.values():
+            aggregate |= {"sort": use["Value sortation"]} if use["Value sortation"] else {}
+            aggregate |= {} if use["Skip null values"] else {"skip_empty": False}
+    stream.step = use.add("group", rows, by=[key.name], aggregates=aggregates)
+    use.streams["output"] = columns
+
+
+@transformer(
+    "Table lookup",
+    Input("Condition values", many=True),
+    Property("Datastore", "Datastore", required=True),
+    Property("Schema name", "String", aliases=("Schema",)),
+    Property("Table name", "String", aliases=("Table",), required=True),
+    Property("Condition columns", "String[]", required=True),
+    Property("Output columns", "String[]", required=True),
+    flag("Cache lookups", True),
+    Property("Join semantic", "JoinSemantic", "", _JOINS | {"LEFT": "", "INNER_MIN_ONE": "left", "INNER": "inner"}),
+    aliases=("Datastore lookup",),
+    changes_rows=lambda properties: bool(properties["Join semantic"]),
+)
+def _look_up(use: Use) -> None:
+    table = use.configuration.datastore(use["Datastore"]).table(use["Table name"], use["Schema name"])
+    keys, added = ([table.column(name) for name in use[f"{role} columns"]] for role in ("Condition", "Output"))
+    use.own_label, other = f"Lookup: {use['Table name']}", use.read(table, keys + added)
+    into = [use.output(name, kind_of(table.fields.field(name).type)) for name in added]
+    if not use["Join semantic"]:
+        use.advance(other, "deduplicate", columns=keys)
+        use.step("look-up", with_=other, by=use.names, with_by=keys, columns=added, into=into, otherwise="empty")
+        return
+    if use.when(use.branch):
+        raise AssayError("After a filter, the only supported 'Join semantic' is LEFT_JOIN_MAX_ONE.")
+    its_keys = [use.branch.new_name(key) for key in keys]
+    other = use.renamed(other, dict(zip(its_keys + into, keys + added, strict=True)))
+    use.step("join", with_=other, by=use.names, with_by=its_keys, columns=into, kind=use["Join semantic"])

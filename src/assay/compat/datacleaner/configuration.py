@@ -1,0 +1,96 @@
+"""conf.xml: datastores and reference data by name."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from assay.compat.datacleaner.datastores import Datastore
+from assay.compat.datacleaner.markup import Node, read_bytes, read_xml
+from assay.errors import AssayError, unknown_name
+from assay.sources import ReadContext
+
+_CATALOGS = {
+    "datastore": ("datastore-catalog",),
+    "dictionary": ("reference-data-catalog", "dictionaries"),
+    "synonym catalog": ("reference-data-catalog", "synonym-catalogs"),
+    "string pattern": ("reference-data-catalog", "string-patterns"),
+}
+_PROPERTY_LINE = re.compile(r"\s*((?:\\.|[^\s=:\\#!])(?:\\.|[^\s=:\\])*)\s*[=:]?\s*(.*)")
+
+
+def home() -> Path:
+    return Path(os.environ.get("DATACLEANER_HOME", "")).expanduser().absolute()
+
+
+def argument_path(path: Path) -> Path:
+    """A file that the command line names may be in the working directory or at home."""
+    return home() / path if not path.exists() and (home() / path).exists() else path
+
+
+def resource_path(text: str) -> Path:
+    """`file://a/b.csv` is relative, and `file:///a/b.csv` is not."""
+    if scheme := re.match(r"(?!file:)(\w{2,})://", text):
+        raise AssayError(f"{scheme[0]} addresses are not supported. Copy the file to this machine.")
+    path = home() / text.removeprefix("file://")
+    return home() / unquote(text[7:]) if text.startswith("file://") and not path.parent.exists() else path
+
+
+class Configuration:
+    def __init__(self, file: Path, properties: Path | None, context: ReadContext) -> None:
+        self._root, self._context = read_xml(argument_path(file), "configuration"), context
+        self._datastores: dict[str, Datastore] = {}
+        for key, value in _read_properties(argument_path(properties)).items() if properties else ():
+            self._override(key, value)
+
+    def names(self, kind: str) -> list[str]:
+        return sorted(self._entries(kind))
+
+    def entry(self, kind: str, name: str) -> Node:
+        if name not in (entries := self._entries(kind)):
+            raise unknown_name(kind, name, entries, where=self._root.file.name)
+        return entries[name]
+
+    def datastore(self, name: str) -> Datastore:
+        if name not in self._datastores:
+            node = self.entry("datastore", name)
+            self._datastores[name] = Datastore(node, self._context, resource_path, self.datastore)
+        return self._datastores[name]
+
+    def _entries(self, kind: str) -> dict[str, Node]:
+        return {
+            node.attributes["name"]: node for node in self._root.all(*_CATALOGS[kind], "*") if "name" in node.attributes
+        }
+
+    def _override(self, key: str, value: str) -> None:
+        """Such as `datastoreCatalog.myFile.separatorChar`. Keys outside the catalogs are for Java's environment."""
+        owner, _, setting = key.rpartition(".")
+        for kind, catalog in _CATALOGS.items():
+            prefix = ".".join(catalog).replace("-", "") + "."
+            if owner.lower().startswith(prefix):
+                name = owner[len(prefix) :]
+                node = self.entry(kind, next((own for own in self.names(kind) if _plain(own) == _plain(name)), name))
+                tag = re.sub("(?<=[a-z])(?=[A-Z])", "-", setting).lower()
+                node.children.insert(0, Node(tag, {}, node.file, node.line, value))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def _read_properties(path: Path) -> dict[str, str]:
+    """Java's format."""
+    content = read_bytes(path)
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("latin-1")
+    lines = re.sub(r"(?<!\\)((?:\\\\)*)\\\r?\n\s*", r"\1", text).splitlines()
+    return {_unescaped(found[1]): _unescaped(found[2]) for found in map(_PROPERTY_LINE.fullmatch, lines) if found}
+
+
+def _unescaped(text: str) -> str:
+    def meant(found: re.Match[str]) -> str:
+        return chr(int(found[1], 16)) if found[1] else {"t": "\t", "n": "\n", "r": "\r"}.get(found[2], found[2])
+
+    return re.sub(r"\\(?:u([0-9a-fA-F]{4})|(.))", meant, text)

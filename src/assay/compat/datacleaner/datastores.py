@@ -1,0 +1,211 @@
+"""Datastores as read steps. One is opened only when it is used, and then only for its tables and columns."""
+
+import functools
+import itertools
+import re
+import string
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from assay.compat.datacleaner.jdbc import database_url
+from assay.compat.datacleaner.markup import Node
+from assay.compat.datacleaner.plan import Url
+from assay.compat.datacleaner.properties import character
+from assay.documents import Document, MistakeError
+from assay.errors import AssayError, unknown_name
+from assay.jobs.flow import Flow
+from assay.jobs.host import LocalHost
+from assay.jobs.registry import find_step
+from assay.jobs.step import MAIN
+from assay.jobs.wiring import Run, Wiring
+from assay.sources import ReadContext, find_all
+
+_TEXT_FILE = ("filename", "encoding", "header-line-number", "fail-on-inconsistencies", "custom-column-names")
+_ELEMENTS = {
+    "csv-datastore": (*_TEXT_FILE, "separator-char", "quote-char", "escape-char", "multiline-values"),
+    "fixed-width-datastore": (*_TEXT_FILE, "width-specification", "skip-ebcdic-header", "eol-present"),
+    "excel-datastore": ("filename", "custom-column-names"),
+    "json-datastore": ("filename",),
+    "jdbc-datastore": ("url", "driver", "username", "password", "multiple-connections", "table-types", "catalog-name"),
+    "composite-datastore": ("datastore-name",),
+}
+SUPPORTED = tuple(_ELEMENTS)
+
+
+@dataclass(eq=False)
+class SourceTable:
+    schema: str
+    name: str
+    options: dict[str, Any]
+    """Of the step that reads it."""
+    context: ReadContext
+    alias: str = ""
+    is_strict: bool = True
+
+    @functools.cached_property
+    def fields(self) -> pa.Schema:
+        source = self.options["source"]
+        options = {key: value for key, value in self.options.items() if value is not None}
+        options["source"] = source.private if isinstance(source, Url) else str(source)
+        fields = _columns_read(options, self.context)
+        if options.get("header", True) or "names" in options:
+            return fields
+        self.options["names"] = list(itertools.islice(_letters(), len(fields)))
+        return fields.empty_table().rename_columns(self.options["names"]).schema
+
+    def is_named(self, path: str) -> bool:
+        """By itself, or after any schema: that of a file is its folder, which may have moved."""
+        return any(f".{path}".casefold().endswith(f".{name}".casefold()) for name in (self.name, self.alias) if name)
+
+    def find(self, name: str) -> str | None:
+        wanted = re.escape(name.strip()) or r"column_\d+"  # what a column with no name is called
+        return next((own for own in self.fields.names if re.fullmatch(wanted, own, re.IGNORECASE)), None)
+
+    def column(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise unknown_name("column", name, self.fields.names, where=self.name)
+        return found
+
+
+@dataclass
+class Datastore:
+    node: Node
+    context: ReadContext
+    path: Callable[[str], Path]
+    other: Callable[[str], "Datastore"]
+    _is_opening: bool = False
+
+    @functools.cached_property
+    def tables(self) -> list[SourceTable]:
+        node = self.node
+        with node.blaming():
+            if node.tag not in _ELEMENTS:
+                raise AssayError(f"A <{node.tag}> is not supported. These are: {', '.join(SUPPORTED)}.")
+            node.allow(*_ELEMENTS[node.tag], "metadata-properties")
+            if node.tag == "composite-datastore":
+                return self._members()
+            if node.tag == "jdbc-datastore":
+                return self._database()
+            if not (file := self.path(node.value("filename"))).is_file():
+                raise AssayError(f"There is no file {file}. Relative paths start at DATACLEANER_HOME, if it is set.")
+            names = [name.text for name in node.all("custom-column-names", "column-name")] or None
+            options = {"use": "read", "source": file, "names": names}
+            if node.tag == "excel-datastore":
+                sheets = [found.alias or found.name for found in find_all([file], self.context)]
+                return [
+                    SourceTable(file.name, name, options | {"table": name, "exact_layout": True}, self.context)
+                    for name in sheets
+                ]
+            if node.tag != "json-datastore":
+                options |= self._layout()
+            is_strict = node.flag("fail-on-inconsistencies", True)
+            return [SourceTable(file.parent.name, file.name, options, self.context, file.stem, is_strict)]
+
+    def table(self, name: str, schema: str | None = None) -> SourceTable:
+        tables = self.tables_in(schema)
+        if not (named := [table for table in tables if table.is_named(name)]):
+            raise unknown_name("table", name, [table.name for table in tables], where=self.node.attribute("name"))
+        return max(
+            named, key=lambda table: (f"{table.schema}.{table.name}".casefold() == name.casefold(), len(table.name))
+        )
+
+    def tables_in(self, schema: str | None) -> list[SourceTable]:
+        """A database with one schema, or a file, answers to any schema's name."""
+        schemas = list(dict.fromkeys(table.schema for table in self.tables))
+        if schema is None or len(schemas) == 1:
+            return self.tables
+        if not (tables := [table for table in self.tables if table.schema.casefold() == schema.casefold()]):
+            raise unknown_name("schema", schema, schemas)
+        return tables
+
+    def locate(self, path: str) -> tuple[SourceTable, str]:
+        """The table of `column`, `table.column` or `schema.table.column`, and the rest. Any part may hold dots."""
+        splits = [(path[: dot.start()], path[dot.end() :]) for dot in re.finditer(r"\.", path)]
+        qualified = [(self.table(start), rest) for start, rest in splits if any(t.is_named(start) for t in self.tables)]
+        if len(self.tables) == 1:
+            candidates = [(self.tables[0], rest) for rest in (path, *(rest for _, rest in splits))]
+        else:
+            candidates = qualified or [(table, path) for table in self.tables]
+        if found := next(((table, rest) for table, rest in candidates if table.find(rest)), None):
+            return found
+        if not qualified and len(self.tables) > 1:
+            self.table(splits[-1][0] if splits else path)
+        return (qualified or candidates[:1])[-1]
+
+    def _members(self) -> list[SourceTable]:
+        if self._is_opening:
+            raise AssayError("The composite datastore holds itself.")
+        self._is_opening = True
+        return [table for name in self.node.all("datastore-name") for table in self.other(name.text.strip()).tables]
+
+    def _database(self) -> list[SourceTable]:
+        node = self.node
+        url = database_url(node.value("url"), node.value("username", ""), node.value("password", ""), self.path)
+        if node.value("password", "").startswith("enc:"):
+            raise AssayError("The password is encoded. Give it in plain text, with -properties or in the environment.")
+        scheme, tables = url.public.partition(":")[0], []
+        own = {"sqlite": "main", "postgresql": "public"}.get(scheme) or url.public.partition("?")[0].rpartition("/")[2]
+        for found in find_all([url.private], self.context):
+            schema, _, name = ("", "", found.name) if scheme == "sqlite" else found.name.rpartition(".")
+            options = {"use": "read", "source": url, "table": found.name}
+            tables.append(SourceTable(schema or own, name, options, self.context))
+        return sorted(tables, key=lambda table: table.schema != own)
+
+    def _layout(self) -> dict[str, Any]:
+        node = self.node
+        header = _whole_number(node.value("header-line-number", "1"), "header-line-number")
+        options: dict[str, Any] = {"encoding": encoding_of(node)}
+        options |= {"header_row": header} if header > 0 else {"header": False}
+        if node.tag == "csv-datastore":
+            delimiter, quote, escape = (
+                _character(node, tag, default)
+                for tag, default in (("separator-char", ","), ("quote-char", '"'), ("escape-char", "\\"))
+            )
+            return options | {"delimiter": delimiter, "quote": quote, "escape": escape, "exact_layout": True}
+        if node.flag("skip-ebcdic-header", False) or not node.flag("eol-present", True):
+            raise AssayError("<skip-ebcdic-header> and files without line ends are not supported.")
+        widths = [_whole_number(width.text, width.tag) for width in node.all("width-specification", "*")]
+        return options | {
+            "use": "read-fixed-width",
+            "widths": widths[0] if node.all("width-specification", "fixed-value-width") else widths,
+            "short_lines": not node.flag("fail-on-inconsistencies", True),
+        }
+
+
+def _columns_read(options: dict[str, Any], context: ReadContext) -> pa.Schema:
+    """Builds the step by itself, which reads no rows."""
+    document = Document(Path("conf.xml"), b"", {"name": "read", **options})
+    wiring = Wiring(
+        Run(document, LocalHost(Path()), context, False, False), "read", 1, None, dict[str, Flow]().__getitem__
+    )
+    try:
+        return document.as_model(find_step(options["use"])).build(wiring)[MAIN].schema
+    except MistakeError as mistake:
+        raise AssayError(mistake) from None
+
+
+def encoding_of(node: Node) -> str:
+    return node.value("encoding", "") or "UTF-8"
+
+
+def _character(node: Node, tag: str, default: str) -> str:
+    try:
+        return character(node.value(tag, default)) or "none"
+    except ValueError:
+        raise AssayError(f"<{tag}> takes one character, \\t or NOT_A_CHAR.") from None
+
+
+def _whole_number(text: str, tag: str) -> int:
+    if not re.fullmatch(r"\s*-?[0-9]{1,9}\s*", text):
+        raise AssayError(f"<{tag}> takes a whole number.")
+    return int(text)
+
+
+def _letters() -> Iterator[str]:
+    """A, B and so on, as in a spreadsheet."""
+    for length in itertools.count(1):
+        yield from map("".join, itertools.product(string.ascii_uppercase, repeat=length))

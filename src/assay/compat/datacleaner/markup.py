@@ -1,0 +1,115 @@
+"""XML files as elements that know their lines. Namespaces are left out, since they differ between versions."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.parsers import expat
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser, ParseError
+
+from assay.documents import MOST_BYTES, MOST_LEVELS
+from assay.errors import AssayError, unknown_name
+
+
+class PlacedError(AssayError):
+    """An error that already names its file and line."""
+
+
+@dataclass(eq=False)
+class Node:
+    tag: str
+    attributes: dict[str, str]
+    file: Path
+    line: int
+    text: str = ""
+    children: list["Node"] = field(default_factory=list)
+
+    def all(self, *tags: str) -> list["Node"]:
+        """The elements at the end of a path of tags, in which `*` is any."""
+        found = [child for child in self.children if tags[0] in (child.tag, "*")]
+        return [node for child in found for node in child.all(*tags[1:])] if tags[1:] else found
+
+    def value(self, tag: str, default: str | None = None) -> str:
+        """A child's text. Without a default, the child is required."""
+        if found := self.all(tag):
+            return found[0].text.strip() or found[0].text.strip("\r\n")  # a separator may be a tab or a space
+        if default is None:
+            raise self.error(f"<{self.tag}> needs a <{tag}>.")
+        return default
+
+    def flag(self, tag: str, default: bool) -> bool:
+        if (text := self.value(tag, str(default)).lower()) not in ("true", "false", "1", "0"):
+            raise self.error(f"<{tag}> takes true or false.")
+        return text in ("true", "1")
+
+    def attribute(self, name: str) -> str:
+        if name not in self.attributes:
+            raise self.error(f"<{self.tag}> needs the attribute {name!r}.")
+        return self.attributes[name]
+
+    def allow(self, *tags: str) -> None:
+        for child in self.children:
+            if child.tag not in tags:
+                raise child.error(unknown_name("supported element", child.tag, tags, where=f"<{self.tag}>"))
+
+    def error(self, message: object) -> PlacedError:
+        return PlacedError(f"{self.file}, line {self.line}: {message}")
+
+    @contextlib.contextmanager
+    def blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except PlacedError:
+            raise
+        except AssayError as error:
+            raise self.error(error) from None
+
+
+class _Builder:
+    def __init__(self, file: Path) -> None:
+        self.open = [Node("", {}, file, 1)]
+        self.parser = DefusedXMLParser(target=self)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        node = Node(tag.rpartition("}")[2], attributes, self.open[0].file, self.parser.parser.CurrentLineNumber)
+        if len(self.open) > MOST_LEVELS:
+            raise node.error(f"This is nested more than {MOST_LEVELS} levels deep.")
+        self.open[-1].children.append(node)
+        self.open.append(node)
+
+    def data(self, text: str) -> None:
+        self.open[-1].text += text
+
+    def end(self, tag: str) -> None:
+        self.open.pop()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise AssayError(f"Cannot read {path}: {error.strerror or error}.") from None
+    if len(content) > MOST_BYTES:
+        raise AssayError(f"{path} is larger than {MOST_BYTES >> 20} MB, which is the limit for such a file.")
+    return content
+
+
+def read_xml(path: Path, root: str) -> Node:
+    builder = _Builder(path)
+    try:
+        builder.parser.feed(read_bytes(path).lstrip())
+        builder.parser.close()
+    except DefusedXmlException:
+        raise AssayError(f"{path} declares an XML entity, which is not allowed. Write its text in its place.") from None
+    except ParseError as error:
+        problem = expat.ErrorString(error.code)
+        raise AssayError(f"{path}, line {error.position[0]}: This is not valid XML: {problem}.") from None
+    except (LookupError, ValueError):
+        raise AssayError(f"{path} is in an encoding that cannot be read. Save it as UTF-8.") from None
+    (node,) = builder.open[0].children
+    if node.tag != root:
+        raise node.error(f"The file starts with <{node.tag}>, and not with <{root}>. Is it the right one?")
+    return node

@@ -1,0 +1,165 @@
+"""Walks a job file, and has each of its components add its steps to the plan."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from assay.compat.datacleaner.configuration import Configuration
+from assay.compat.datacleaner.datastores import Datastore, SourceTable
+from assay.compat.datacleaner.declarations import ANY_ROW, Declaration, declare
+from assay.compat.datacleaner.markup import Node
+from assay.compat.datacleaner.plan import Branch, Column, Outcome, Plan, kind_of
+from assay.compat.datacleaner.use import Use
+from assay.errors import AssayError, unknown_name
+from assay.jobs.definition import MOST_STEPS
+
+Named = TypeVar("Named")
+
+
+def translate(job: Node, configuration: Configuration, datastore: str | None, variables: Mapping[str, str]) -> Plan:
+    plan = Plan()
+    for name in variables.keys() - (declared := _variable_names(job)):
+        raise unknown_name("variable", name, sorted(declared), where=job.file.name)
+    scope = _Scope(job, plan, configuration, {}, variables)
+    if not datastore and not job.all("source", "data-context"):
+        raise job.error("The job names no datastore. Give it a <data-context>, or use -ds.")
+    with job.blaming():
+        scope.read(configuration.datastore(datastore or job.all("source", "data-context")[0].attribute("ref")))
+    scope.translate()
+    if not plan.sections:
+        raise job.error("The job has no analyzer, so there is nothing to do.")
+    return plan
+
+
+def _variable_names(job: Node) -> set[str]:
+    own = {node.attribute("id") for node in job.all("source", "variables", "variable")}
+    return own.union(*map(_variable_names, job.all("*", "*", "output-data-stream", "job")))
+
+
+class _Scope:
+    """A job, or one that is nested in a stream. Ids count only inside it."""
+
+    def __init__(
+        self, job: Node, plan: Plan, configuration: Configuration, outer: Mapping[str, str], given: Mapping[str, str]
+    ) -> None:
+        self._job, self._plan, self._configuration, self._given = job, plan, configuration, given
+        job.allow("job-metadata", "source", "transformation", "analysis")
+        own = {node.attribute("id"): node.attribute("value") for node in job.all("source", "variables", "variable")}
+        self._variables = {**outer, **own, **given}
+        nodes = [*job.all("transformation", "*"), *job.all("analysis", "*")]
+        if len(nodes) > MOST_STEPS:
+            raise job.error(f"The job has more than {MOST_STEPS} components. Split it up.")
+        self._declared = [declare(node, self._variables) for node in nodes]
+        self._makers: dict[tuple[str, str], Declaration] = {}
+        for each in self._declared:
+            for node in (*each.node.all("output"), *each.node.all("outcome")):
+                if "id" in node.attributes and self._makers.setdefault((node.tag, node.attribute("id")), each) != each:
+                    raise node.error(f"The id {node.attribute('id')!r} is taken. Give this {node.tag} another.")
+        self._columns: dict[str, Column] = {}
+        self._outcomes: dict[str, Outcome | None] = {ANY_ROW: None}
+
+    def read(self, datastore: Datastore) -> None:
+        branches: dict[SourceTable, Branch] = {}
+        for node in self._job.all("source", "columns", "column"):
+            with node.blaming():
+                table, name = datastore.locate(node.attribute("path"))
+                if not table.find(name) and any(own.startswith(f"{name}.") for own in table.fields.names):
+                    continue  # a JSON object, whose fields are columns of their own
+                name = table.column(name)
+            if table not in branches:
+                branches[table] = branch = Branch("", list(table.fields.names))
+                branch.step = self._plan.add(table.name, node.line, None, table.options | {"columns": branch.read})
+                self._plan.is_strict |= table.is_strict
+            kind = kind_of(table.fields.field(name).type)
+            self._columns[node.attributes.get("id", name)] = Column(branches[table], name, name, kind, table.name)
+
+    def _read_stream(self, columns: list[Column]) -> None:
+        for node in self._job.all("source", "columns", "column"):
+            path = node.attribute("path").casefold()
+            named = [each for each in columns if f".{path}".endswith(f".{each.label.casefold()}")]
+            if not named:
+                raise node.error(unknown_name("column", node.attribute("path"), [each.label for each in columns]))
+            self._columns[node.attributes.get("id", path)] = max(named, key=lambda column: len(column.label))
+
+    def translate(self) -> None:
+        """What follows a component that changes the rows gets a branch of its own, so that nothing else sees that."""
+        feeders = self._feeders()
+        changers = {
+            each: frozenset(other for other in (each, *feeders[each]) if other.component.changes_rows(other.properties))
+            for each in feeders
+        }
+        for each in feeders:
+            if not changers[each]:
+                self._add(each)
+        ends = {column.branch: (column.branch.step, column.branch.outlet) for column in self._columns.values()}
+        for group in filter(None, dict.fromkeys(changers.values())):
+            for branch, end in ends.items():
+                branch.step, branch.outlet = end
+            members = {each for each in feeders if changers[each] == group}
+            needed = members.union(*(feeders[each] for each in members))
+            for each in feeders:
+                if each in needed and changers[each]:
+                    self._add(each)
+
+    def _feeders(self) -> dict[Declaration, set[Declaration]]:
+        """All that comes before each component, in an order in which they can run."""
+        direct = {}
+        for each in self._declared:
+            keys = [("output", name) for name in each.references] + [("outcome", name) for name in each.requires]
+            direct[each] = {self._makers[key] for key in keys if key in self._makers}
+        feeders: dict[Declaration, set[Declaration]] = {}
+        while waiting := [each for each in direct if each not in feeders]:
+            if not (ready := next((each for each in waiting if direct[each] <= feeders.keys()), None)):
+                raise waiting[0].node.error("The components depend on each other in a circle.")
+            feeders[ready] = direct[ready].union(*(feeders[each] for each in direct[ready]))
+        return feeders
+
+    def _add(self, declared: Declaration) -> None:
+        node, component = declared.node, declared.component
+        with node.blaming():
+            requires = [_known("outcome", name, self._outcomes) for name in declared.requires]
+            referred = [_known("column id", name, self._columns) for name in declared.references]
+            others = [each for each in (*referred, *requires, *self._columns.values()) if each]
+            if not others:
+                raise AssayError("The job has no source columns.")
+            inputs = {
+                name: [self._input(each, others[0].branch) for each in nodes] for name, nodes in declared.inputs.items()
+            }
+            component.translate(
+                use := Use(self._plan, self._configuration, component, node, declared.properties, inputs, requires)
+            )
+            self._bind(use)
+        for stream in node.all("output-data-stream"):
+            with stream.blaming():
+                columns = _known("stream", stream.attribute("name"), use.streams)
+            for job in stream.all("job"):
+                nested = _Scope(job, self._plan, self._configuration, self._variables, self._given)
+                nested._read_stream(columns)
+                nested.translate()
+
+    def _input(self, node: Node, branch: Branch) -> Column:
+        if "ref" in node.attributes:
+            column = self._columns[node.attribute("ref")]
+            if column.table and column.name not in column.branch.read:
+                column.branch.read.append(column.name)
+            return column
+        label = f'"{node.attribute("value")}"'
+        options = {"use": "constant", "into": (name := branch.new_name(label)), "value": node.attribute("value")}
+        branch.step, branch.outlet = self._plan.add("Constant", node.line, branch, options), ""
+        return Column(branch, name, label)
+
+    def _bind(self, use: Use) -> None:
+        component, outputs = use.component, use.node.all("output")
+        if len(outputs) > len(use.outputs):
+            raise AssayError(f"{component.name!r} has {len(use.outputs)} outputs, but the job names {len(outputs)}.")
+        for node, column in zip(outputs, use.outputs, strict=False):
+            self._columns[node.attributes.get("id", column.name)] = column
+        for node in use.node.all("outcome"):
+            category = component.old_outcomes.get(node.attribute("category"), node.attribute("category"))
+            outlets = _known("category", category, component.outcomes)
+            self._outcomes[node.attribute("id")] = Outcome(use.branch, use.outcome_column, outlets, use.label, category)
+
+
+def _known(kind: str, name: str, known: Mapping[str, Named]) -> Named:
+    if name not in known:
+        raise unknown_name(kind, name, known)
+    return known[name]

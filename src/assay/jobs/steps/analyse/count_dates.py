@@ -1,0 +1,32 @@
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.values.buffers import as_numpy
+from assay.values.date_masks import MONTH_NAMES, WEEKDAY_NAMES
+
+_PARTS = {"year": pc.year, "month": pc.month, "week": pc.iso_week, "weekday": pc.day_of_week}
+_NAMES = {"month": dict(enumerate(MONTH_NAMES, 1)), "weekday": dict(enumerate(WEEKDAY_NAMES))}
+
+
+class CountDates(Measuring):
+    """Counts the dates in each year, month, week or day of the week."""
+
+    TITLE = "Dates"
+    per: Literal["year", "month", "week", "weekday"]
+    """Weeks are those of ISO 8601."""
+
+    def measure(self, subject: Subject) -> Measures:
+        found: Counter[int] = Counter()
+        for moments, counts in subject.read_as("timestamp", "date"):
+            sums = np.bincount(as_numpy(_PARTS[self.per](moments)), counts)
+            found.update({int(part): int(sums[part]) for part in np.flatnonzero(sums)})
+        names = _NAMES.get(self.per) or {part: str(part) for part in found}
+        return {**{name: found[part] for part, name in names.items()}, **subject.unreadable(found.total())}
+
+    def ordered(self, found: Iterable[Measures]) -> list[str]:
+        return sorted(super().ordered(found), key=lambda label: int(label) if label.isdigit() else np.inf)

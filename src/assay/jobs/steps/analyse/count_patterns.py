@@ -1,0 +1,52 @@
+import dataclasses
+from collections.abc import Iterable
+from typing import Annotated
+
+import pydantic
+
+from assay.jobs.measuring import BLANK, NULL, Group, Listing, Mask, label
+from assay.runs import Cell, Tabulation
+from assay.values.loose_patterns import Grammar, Patterns
+
+Mark = Annotated[str, pydantic.Field(max_length=1)]
+
+
+class CountPatterns(Listing):
+    """Counts patterns of `A` and `a` for letters, `#` for a number and `?` for both mixed. Runs that differ only in
+    length share a pattern, which shows the longest."""
+
+    top: pydantic.PositiveInt = 100
+    """How many patterns to list. The rest share one row."""
+    tell_case: bool = True
+    """Whether capitals make a run of their own."""
+    tell_negatives: bool = False
+    """Whether negative numbers have a pattern of their own."""
+    tell_decimals: bool = True
+    """Whether numbers with a fraction have."""
+    mixed: bool = True
+    """Whether letters and digits that touch are one run."""
+    stretch_upper: bool = False
+    """Whether runs of capitals may differ in length."""
+    stretch_lower: bool = True
+    """Whether runs of other letters may."""
+    stretch_spaces: bool = False
+    """Whether runs of white space may."""
+    decimal_mark: Mark = "."
+    """Part of a number where it stands between digits. May be empty."""
+    group_mark: Mark = ","
+    """Likewise."""
+    minus: Mark = "-"
+    """Part of a number that it stands before. May be empty."""
+
+    def list_group(self, group: Group, mask: Mask | None) -> Iterable[Tabulation]:
+        grammar = Grammar(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Grammar)})
+        parts = list(group.map(lambda values: Patterns.of(values, grammar)))
+        found: list[tuple[str, int, str | None]] = [(NULL, group.nulls, None)] if group.nulls else []
+        found += Patterns.joined(parts).commonest(self.top, grammar) if parts else []
+        rows: list[list[Cell]] = [
+            [pattern or BLANK, count, label(sample, mask) if mask else None]
+            for pattern, count, sample in sorted(found, key=lambda entry: -entry[1])
+        ]
+        if rest := group.rows - sum(count for _, count, _ in found):
+            rows.append(["<other>", rest, None])
+        return [Tabulation(group.title, ["", "Match count", "Sample"], rows)]

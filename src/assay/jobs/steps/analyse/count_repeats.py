@@ -1,0 +1,14 @@
+import numpy as np
+
+from assay.jobs.measuring import Measures, Measuring, Subject
+
+
+class CountRepeats(Measuring):
+    """Counts the rows whose value stands alone, and those whose value is in another row too."""
+
+    TITLE = "Repeats"
+
+    def measure(self, subject: Subject) -> Measures:
+        column = subject.counted
+        unique = sum(column.map_with_blanks(lambda values: int(np.count_nonzero(values.counts == 1))))
+        return {**subject.totals(), "Unique count": unique, "Non-unique count": column.rows - column.nulls - unique}

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.profiling.distribution import sorted_run
+from assay.profiling.spread import Spread, finite
+from assay.values.buffers import Ints, as_numpy
+from assay.values.moments import DAY
+
+_EXTREMES = ("Highest date", "Lowest date", "Highest time", "Lowest time", "Mean")
+_SHAPE = ("Median", "25th percentile", "75th percentile", "Skewness", "Kurtosis")
+
+
+class MeasureDates(Measuring):
+    """Gives the first and last day, the earliest and latest time of day, and the mean."""
+
+    TITLE = "Dates"
+    shape: bool = False
+    """Adds the median, the quartiles at rank p(n + 1), the skewness and the excess kurtosis."""
+
+    def measure(self, subject: Subject) -> Measures:
+        clock: list[int] = []
+
+        def runs() -> Iterator[pa.RecordBatch]:
+            for moments, counts in subject.read_as("timestamp", "date", "time"):
+                micros = microseconds(moments)
+                clock.extend([(micros % DAY).min(), (micros % DAY).max()])
+                yield sorted_run(micros, counts)
+
+        spread = Spread(subject.rows.engine, pa.int64(), runs())
+        found: Measures = dict.fromkeys((*_EXTREMES, *(_SHAPE if self.shape else ())))
+        if spread.rows and subject.wiring.run.values:
+            low, high = spread.extremes()
+            figures: list[str | float | None] = [_text(high, "D"), _text(low, "D")]
+            figures += [_text(time, "ms").partition(" ")[2] for time in (max(clock), min(clock))]
+            figures.append(_text(round(spread.mean_and_stddev()[0], -3), "m"))
+            if self.shape:
+                figures += [_text(spread.percentile(share), "m") for share in (0.5, 0.25, 0.75)]
+                figures += [finite(spread.skewness()), finite(spread.excess_kurtosis())]
+            found = dict(zip(found, figures, strict=True))
+        return {**subject.totals(), **subject.unreadable(spread.rows), **found}
+
+
+def microseconds(moments: pa.Array) -> Ints:
+    if pa.types.is_date(moments.type):
+        moments = moments.cast(pa.timestamp("us"))
+    return as_numpy(moments.view(pa.int64()))
+
+
+def _text(micros: float, unit: str) -> str:
+    return str(np.datetime64(int(micros), "us").astype(f"datetime64[{unit}]")).replace("T", " ")

@@ -1,0 +1,51 @@
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.profiling.distribution import sorted_run
+from assay.profiling.spread import Spread, finite
+from assay.values.buffers import as_numpy
+from assay.values.counted import as_text
+
+_LEVELS = ("Highest value", "Lowest value", "Sum", "Mean", "Geometric mean")
+_SCATTER = ("Standard deviation", "Variance", "Second moment", "Sum of squares")
+_SHAPE = ("Median", "25th percentile", "75th percentile", "Skewness", "Kurtosis")
+
+
+class MeasureNumbers(Measuring):
+    """Gives the extremes, sum, means and spread of numbers. Deviation and variance are those of a sample."""
+
+    TITLE = "Numbers"
+    shape: bool = False
+    """Adds the median, the quartiles at rank p(n + 1), the skewness and the excess kurtosis."""
+
+    def measure(self, subject: Subject) -> Measures:
+        runs = (sorted_run(as_numpy(_floats(read)), counts) for read, counts in subject.read_as("decimal", "integer"))
+        spread = Spread(subject.rows.engine, pa.float64(), runs)
+        labels = (*_LEVELS, *_SCATTER, *(_SHAPE if self.shape else ()))
+        figures = self._figures(spread) if spread.rows and _may_show(subject, spread) else [math.nan] * len(labels)
+        found = dict(zip(labels, map(finite, figures), strict=True))
+        return {**subject.totals(), **subject.unreadable(spread.rows), **found}
+
+    def _figures(self, spread: Spread) -> list[float]:
+        (low, high), (mean, deviation) = spread.extremes(), spread.mean_and_stddev()
+        moment = spread.total(lambda keys: np.square(keys - mean))
+        figures = [high, low, spread.total(np.positive), mean, math.exp(spread.total(np.log) / spread.rows)]
+        figures += [deviation or 0.0, moment / max(spread.rows - 1, 1), moment, spread.total(np.square)]
+        if self.shape:
+            figures += [*map(spread.percentile, (0.5, 0.25, 0.75)), spread.skewness(), spread.excess_kurtosis()]
+        return figures
+
+
+def _floats(numbers: pa.Array) -> pa.Array:
+    """A decimal goes by way of its text, which gives the nearest float."""
+    return (as_text(numbers) if pa.types.is_decimal(numbers.type) else numbers).cast(pa.float64(), safe=False)
+
+
+def _may_show(subject: Subject, spread: Spread) -> bool:
+    """The figures of card numbers or national ids would give some of them away."""
+    mask = subject.mask()
+    texts = [f"{figure:.0f}" for figure in (*spread.extremes(), *map(spread.percentile, (0.5, 0.25, 0.75)))]
+    return mask is not None and all(mask(text) == text for text in texts)

@@ -1,0 +1,114 @@
+"""Dates that are read by a mask in Joda-Time's letters, such as `d MMM yyyy HH:mm`."""
+
+import datetime
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.errors import AssayError
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+
+MONTH_NAMES = "January February March April May June July August September October November December".split()  # noqa: SIM905
+WEEKDAY_NAMES = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+MILLISECONDS_A_DAY = 86_400_000
+_TOKEN = re.compile(r"([A-Za-z])\1*|'(?:[^']|'')*'|.", re.DOTALL)
+_RANGES = {
+    "M": (1, 12),
+    "d": (1, 31),
+    "H": (0, 23),
+    "k": (1, 24),
+    "K": (0, 11),
+    "h": (1, 12),
+    "m": (0, 59),
+    "s": (0, 59),
+}
+_ZONE = r"(?:Z|(?P<sign>[-+])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)"
+
+
+def _one_of(names: list[str]) -> str:
+    return "|".join(f"{name[:3]}(?:{name[3:]})?" for name in names)
+
+
+@dataclass(frozen=True)
+class DateMask:
+    pattern: str
+    short_year: bool
+
+    @classmethod
+    def of(cls, mask: str) -> "DateMask":
+        tokens = [found[0] for found in _TOKEN.finditer(mask)]
+        is_number = [token[0] in "yYSdHkKhms" or token in ("M", "MM") for token in tokens]
+        pattern = "".join(
+            _number(token, packed=any(is_number[at + 1 : at + 2])) if is_number[at] else _word(token, mask)
+            for at, token in enumerate(tokens)
+        )
+        if not (fields := re.findall(r"\?P<(\w+)>", pattern)) or len(fields) != len(set(fields)):
+            raise AssayError(f"The date mask {mask!r} must name some fields, and each only once, as in yyyy-MM-dd.")
+        return cls(f"(?i)^{pattern}$", "yy" in map(str.lower, tokens))
+
+    def read(self, text: pa.Array, zone: str) -> tuple[Ints, Bools]:
+        """Milliseconds on the clock, and which texts fit. A time with an offset is moved to the zone's clock."""
+        found = pc.extract_regex(text, self.pattern)
+        matched = as_numpy(found.is_valid())
+        moments, fits = np.zeros(len(text), np.int64), matched.copy()
+        if matched.any():
+            fields = dict(zip((field.name for field in found.type), found.drop_null().flatten(), strict=True))
+            moments[matched], fits[matched] = self._assembled(fields, int(matched.sum()), zone)
+        return moments, fits
+
+    def _assembled(self, fields: dict[str, pa.Array], size: int, zone: str) -> tuple[Ints, Bools]:
+        def number(name: str, default: int = 0) -> Ints:
+            if name not in fields:
+                return np.full(size, default)
+            return as_numpy(pc.utf8_lpad(fields[name], 1, "0").cast(pa.int64()))
+
+        def position(name: str, words: list[str]) -> Ints:
+            start = pc.utf8_lower(pc.utf8_slice_codeunits(fields[name], 0, 3))
+            return as_numpy(pc.index_in(start, pa.array([word[:3].lower() for word in words])).fill_null(0))
+
+        year = number("y", 2000 if fields.keys() & {"M", "d", "month"} else 1970)
+        if self.short_year:
+            first = datetime.date.today().year - 80
+            year = np.where(as_numpy(pc.binary_length(fields["y"])) == 2, first + (year - first) % 100, year)
+        fits = (year >= 1) & (year <= 9999)
+        for name in fields.keys() & _RANGES:
+            fits &= (number(name) >= _RANGES[name][0]) & (number(name) <= _RANGES[name][1])
+        month = position("month", MONTH_NAMES) if "month" in fields else number("M", 1) - 1
+        months = ((year - 1970) * 12 + month).astype("datetime64[M]")
+        days = months.astype("datetime64[D]") + (number("d", 1) - 1)
+        fits &= days.astype("datetime64[M]") == months
+        hours = number("H") + number("k") % 24 + number("K") + number("h") % 12
+        if "half" in fields:
+            hours = hours % 12 + 12 * position("half", ["am", "pm"])
+        moments = days.astype(np.int64) * MILLISECONDS_A_DAY + ((hours * 60 + number("m")) * 60 + number("s")) * 1000
+        if "S" in fields:
+            moments += as_numpy(pc.utf8_slice_codeunits(pc.utf8_rpad(fields["S"], 3, "0"), 0, 3).cast(pa.int64()))
+        if "sign" in fields:
+            offset = (number("zone_hours") * 60 + number("zone_minutes")) * (1 - 2 * position("sign", ["+", "-"]))
+            moments = on_the_clock(np.where(fits, moments - offset * 60_000, 0), zone)
+        return moments, fits
+
+
+def on_the_clock(since_1970: Ints, zone: str) -> Ints:
+    instants = from_numpy(since_1970).view(pa.timestamp("ms", zone))
+    return as_numpy(pc.local_timestamp(instants).view(pa.int64()))
+
+
+def _number(token: str, *, packed: bool) -> str:
+    """Only a number that another follows at once has a fixed width."""
+    name = "y" if token[0] == "Y" else token[0]
+    digits = f"{max(len(token), 1 if name in 'yS' else 2)}" if packed else "1,9" if name in "yS" else "1,2"
+    return rf"(?P<{name}>\d{{{digits}}})"
+
+
+def _word(token: str, mask: str) -> str:
+    words = {"M": f"(?P<month>{_one_of(MONTH_NAMES)})", "E": f"(?:{_one_of(WEEKDAY_NAMES)})", "a": "(?P<half>[ap]m)"}
+    if token[0] in words or token in ("Z", "ZZ"):
+        return words.get(token[0], _ZONE)
+    if token[0].isascii() and token[0].isalpha():
+        raise AssayError(f"The date mask {mask!r} has {token!r}. Use the letters y M d E H k K h m s S a and Z.")
+    literal = token[1:-1].replace("''", "'") or "'" if token[0] == "'" else token
+    return re.escape(literal)

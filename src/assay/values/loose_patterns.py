@@ -1,0 +1,155 @@
+"""Loose patterns: values whose runs of letters or digits differ only in length share one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+from assay.values.characters import Characters, is_space
+from assay.values.counted import Counted
+from assay.values.shapes import shapes
+
+# Letters and digits never stand for themselves in a pattern, so they can name its kinds of run.
+_UPPER, _LOWER, _MIXED, _SPACES = map(ord, "Aaxs")
+_NUMBER, _NEGATIVE, _DECIMAL = ord("0"), 1, 2
+_SHOWN = {_MIXED: "?", _SPACES: " "}
+
+
+@dataclass(frozen=True)
+class Grammar:
+    tell_case: bool = True
+    tell_negatives: bool = False
+    tell_decimals: bool = True
+    mixed: bool = True
+    stretch_upper: bool = False
+    stretch_lower: bool = True
+    stretch_spaces: bool = False
+    decimal_mark: str = "."
+    group_mark: str = ","
+    minus: str = "-"
+
+
+@dataclass(frozen=True)
+class Patterns:
+    keys: pa.Array
+    """In UTF-32: one character for each run that may stretch, and every other character as it is."""
+    widths: NDArray[np.int32]
+    """For each of those characters, the longest run that it stands for."""
+    counts: Ints
+    samples: pa.Array
+
+    @classmethod
+    def of(cls, values: Counted, grammar: Grammar) -> "Patterns":
+        """A pattern's sample is the first of its values."""
+        encoded = shapes(values.text).dictionary_encode()
+        counts, firsts = _pooled(as_numpy(encoded.indices), values.counts)
+        return cls(*_runs(Characters(encoded.dictionary), grammar), counts, values.text.take(firsts))._merged()
+
+    @classmethod
+    def joined(cls, parts: Sequence["Patterns"]) -> "Patterns":
+        """The parts come in any order, so of their samples the first by code point stays."""
+        if len(parts) == 1:
+            return parts[0]
+        keys, samples = (pa.concat_arrays([getattr(part, name) for part in parts]) for name in ("keys", "samples"))
+        widths, counts = (np.concatenate([getattr(part, name) for part in parts]) for name in ("widths", "counts"))
+        return cls(keys, widths, counts, samples)._merged(as_numpy(pc.sort_indices(samples)))
+
+    def _merged(self, preference: Ints | None = None) -> "Patterns":
+        encoded = self.keys.dictionary_encode()
+        codes, old, new = as_numpy(encoded.indices), _offsets(self.keys), _offsets(encoded.dictionary)
+        counts, firsts = _pooled(codes, self.counts, preference)
+        widths = np.zeros(new[-1], np.int32)
+        np.maximum.at(widths, np.repeat(new[codes] - old[:-1], np.diff(old)) + np.arange(old[-1]), self.widths)
+        return Patterns(encoded.dictionary, widths, counts, self.samples.take(firsts))
+
+    def commonest(self, size: int, grammar: Grammar) -> list[tuple[str, int, str]]:
+        """Each pattern with its count and sample."""
+        table = pa.table({"count": self.counts, "key": self.keys})
+        order = pc.select_k_unstable(table, min(size, len(table)), [("count", "descending"), ("key", "ascending")])
+        offsets, found = _offsets(self.keys), []
+        for at in order.to_pylist():
+            runs = zip(self.keys[at].as_py().decode("utf-32-le"), self.widths[offsets[at] :], strict=False)
+            pattern = "".join(_shown(ord(symbol), int(width), grammar) for symbol, width in runs)
+            found.append((pattern, int(self.counts[at]), self.samples[at].as_py()))
+        return found
+
+
+def _offsets(keys: pa.Array) -> Ints:
+    return np.append(0, as_numpy(pc.binary_length(keys)).cumsum(dtype=np.int64) // 4)
+
+
+def _pooled(codes: Ints, counts: Ints, preference: Ints | None = None) -> tuple[Ints, pa.Array]:
+    """For each code, the sum of its counts and its first position."""
+    sums = np.bincount(codes, counts).astype(np.int64)
+    order = np.arange(len(codes)) if preference is None else preference
+    firsts = np.full(len(sums), len(codes))
+    np.minimum.at(firsts, codes[order], np.arange(len(codes)))
+    return sums, from_numpy(order[firsts])
+
+
+def _shown(symbol: int, width: int, grammar: Grammar) -> str:
+    if not _NUMBER <= symbol <= _NUMBER + _NEGATIVE + _DECIMAL:
+        return _SHOWN.get(symbol, chr(symbol)) * width
+    digits = "#" * (width - 2) + grammar.decimal_mark + "#" if symbol & _DECIMAL else "#" * width
+    return grammar.minus + digits[1:] if symbol & _NEGATIVE else digits
+
+
+def _runs(shaped: Characters, grammar: Grammar) -> tuple[pa.Array, NDArray[np.int32]]:
+    symbols = _symbols(shaped, grammar)
+    stretches = ((symbols >= _NUMBER) & (symbols <= _NUMBER + _NEGATIVE + _DECIMAL)) | (symbols == _MIXED)
+    stretches |= symbols == _SPACES
+    if grammar.stretch_upper:
+        stretches |= symbols == _UPPER
+    if grammar.stretch_lower or not grammar.tell_case:
+        stretches |= symbols == _LOWER
+    is_kept = ~stretches | _begins_run(shaped, symbols)
+    kept = np.flatnonzero(is_kept)
+    offsets = np.append(0, 4 * shaped.count(is_kept).cumsum())
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(symbols[kept].astype("<u4"))]
+    widths = np.diff(kept, append=len(symbols)).astype(np.int32)
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers), widths
+
+
+def _begins_run(shaped: Characters, symbols: NDArray[Any]) -> Bools:
+    begins: Bools = symbols != np.roll(symbols, 1)
+    begins[shaped.starts] = True
+    return begins
+
+
+def _symbols(shaped: Characters, grammar: Grammar) -> NDArray[Any]:
+    """Each character as the kind of its run."""
+    symbols = shaped.points.copy()
+    if not grammar.tell_case:
+        symbols[symbols == _UPPER] = _LOWER
+    if grammar.stretch_spaces:
+        symbols[shaped.classes(is_space).view(bool)] = _SPACES
+    is_digit = symbols == ord("9")
+    if not is_digit.any():
+        return symbols
+
+    def holds(mark: str) -> Bools:
+        return shaped.points == ord(mark) if mark else np.zeros(len(symbols), bool)
+
+    after_digit, before_digit = shaped.follows(is_digit), shaped.precedes(is_digit)
+    is_point = holds(grammar.decimal_mark) & after_digit & before_digit
+    is_minus = holds(grammar.minus) & ~after_digit & before_digit
+    is_number = is_digit | is_point | is_minus | (holds(grammar.group_mark) & after_digit & before_digit)
+    is_letter = (symbols == _UPPER) | (symbols == _LOWER)
+    symbols[is_number] = _NUMBER
+
+    starts = np.flatnonzero(_begins_run(shaped, symbols))
+    lengths, kinds = np.diff(starts, append=len(symbols)), symbols[starts]
+    kinds[is_minus[starts] & grammar.tell_negatives] += _NEGATIVE
+    kinds[np.logical_or.reduceat(is_point, starts) & grammar.tell_decimals] += _DECIMAL
+    if grammar.mixed:  # from the first run that touches one of the other sort, to the end of the word
+        touches = (is_letter & shaped.precedes(is_number)) | (is_number & shaped.precedes(is_letter))
+        is_word, positions = is_letter | is_number, np.arange(len(starts))
+        last_touch = np.maximum.accumulate(np.where(touches[starts + lengths - 1], positions, -1))
+        word_start = np.maximum.accumulate(np.where((is_word & shaped.follows(is_word))[starts], 0, positions))
+        kinds[last_touch >= word_start] = _MIXED
+    return np.repeat(kinds, lengths)
