@@ -204,6 +204,8 @@ def airline(s):
     s.add("profiles", 90, user_id=s.random.sample(range(1, 401), 90), bio=s.prose)
     members = s.one_of(*s.tables["profiles"]["user_id"])
     s.add("bookings", 700, id=int, user_id=members, origin=s.one_of(*codes), destination=s.one_of(*codes))
+    s.tables["users"]["tax_code"] = [f"T{n * 7}" if n % 9 else None for n in range(1, 401)]
+    s.tables["bookings"]["tax_code"] = [s.tables["users"]["tax_code"][n - 1] for n in s.tables["bookings"]["user_id"]]
     heads = s.random.sample(range(1, 151), 12)
     s.add("departments", 12, id=int, manager_id=heads)
     s.add("employees", 150, id=int, department_id=Ref("departments"), manager_id=s.one_of(*heads, None))
@@ -219,6 +221,13 @@ def unrelated(s):
         s.add(s.word().lower() + "s", 3 + n * n, id=int, name=s.word, **figures, flag=s.one_of("Y", "N"), day=s.day)
 
 
+def periodic(s):
+    """Made-up data repeats its labels and its patterns from table to table."""
+    for rows in (200, 210, 333, 400):
+        patterns = {"grade": lambda n: n % 5, "shelf": lambda n: 1 + n * n % 97, "bin": lambda n: n * 7 % 83}
+        s.add(s.word().lower(), rows, id=int, name="item {}".format, email="u{}@example.org".format, **patterns)
+
+
 def sprawling(s, tables=60):
     for n in range(tables):
         earlier = list(s.tables)
@@ -230,7 +239,7 @@ def sprawling(s, tables=60):
         s.add(f"{s.word().lower()}ts", s.random.randint(20, 600), id=int, name=s.words, **links, **figures)
 
 
-STYLES = [traders, rentals, blog, cryptic, dirty, warehouse, airline, unrelated, sprawling]
+STYLES = [traders, rentals, blog, cryptic, dirty, warehouse, airline, unrelated, periodic, sprawling]
 
 
 def generated(style, seed, **options):

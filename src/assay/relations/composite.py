@@ -35,10 +35,12 @@ def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]]) -> list
             if (
                 len(key.columns) == 1
                 or not all(map(can_refer, key.columns))
-                or not (key is found[0] or key.is_deliberate)
+                or not (key is found[0] or _is_natural(key))
             ):
                 continue
-            for proposal in _tried(list(_candidates(samples, key.columns)), key.columns, sampled):
+            for proposal in _tried(
+                list(_candidates(samples, key.columns, is_primary=key is found[0])), key.columns, sampled
+            ):
                 columns = frozenset(proposal.columns)
                 # Two tables with a row for every shop and month share a key, and neither refers to the other.
                 is_junior = seniority(proposal.columns[0]) < seniority(key.columns[0])
@@ -46,6 +48,11 @@ def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]]) -> list
                     rivals[columns].append(proposal)
     best = [max(each, key=lambda proposal: (proposal.odds, seniority(proposal.key[0]))) for each in rivals.values()]
     return [proposal for proposal in best if not any(_displaces(other, proposal) for other in best)]
+
+
+def _is_natural(key: Key) -> bool:
+    """As an order and a line are, beside a serial number."""
+    return key.is_deliberate and all(column.name.is_marked or column.name.is_counter for column in key.columns)
 
 
 def _displaces(one: Proposal, other: Proposal) -> bool:
@@ -63,12 +70,13 @@ def _is_named(child: Column, parent: Column) -> bool:
     )
 
 
-def _candidates(samples: Samples, key: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
+def _candidates(samples: Samples, key: Sequence[Column], *, is_primary: bool) -> Iterator[tuple[Column, ...]]:
+    """Only the likeliest key of a table is tried with columns of other names."""
     choices: dict[str, list[list[tuple[float, Column]]]] = defaultdict(lambda: [[] for _ in key])
     for part, parent in enumerate(key):
         for overlap in samples.overlaps(parent):
             child, is_named = overlap.child, _is_named(overlap.child, parent)
-            if overlap.share >= _LEAST_COVERAGE and (is_named or not child.name.is_measure):
+            if overlap.share >= _LEAST_COVERAGE and (is_named or (is_primary and not child.name.is_measure)):
                 likeness = min(child.distinct / parent.distinct, 1)
                 choices[child.table][part].append((2 * is_named + likeness, child))
     for parts in choices.values():

@@ -43,11 +43,16 @@ class Excerpt:
         return self._codes[column]
 
 
+def glance(table: Table) -> Excerpt:
+    return Excerpt(table, np.arange(min(_GLANCE_ROWS, table.rows)))
+
+
 class Excerpts:
     def __init__(self, table: Table) -> None:
         self._table = table
-        sizes = sorted({min(size, table.rows) for size in (_GLANCE_ROWS, _EXCERPT_ROWS)})
-        self._prefixes = [Excerpt(table, np.arange(size)) for size in sizes]
+        self._prefixes = [glance(table)]
+        if table.rows > _GLANCE_ROWS:
+            self._prefixes.append(Excerpt(table, np.arange(min(_EXCERPT_ROWS, table.rows))))
         self._slice = functools.lru_cache(maxsize=4)(self._whole_groups)
 
     def for_testing(self, lead: Column) -> Iterator[Excerpt]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from assay.relations import evidence, names
 from assay.relations.columns import UNLIKELY, Column
+from assay.relations.excerpts import glance
 from assay.relations.keys import Key
 from assay.relations.overlap import Overlap, Samples
 
@@ -14,6 +15,7 @@ CONVINCING = 3.0
 _CLEAR_LEAD = 1.0
 _PARENTS_PER_TABLE = 5
 _MANY_HITS = 20
+_SLACK = 0.05
 _CLEAN, _DIRTY = 0.9, 0.5
 """The least coverage of a link that rests on one kind of evidence, and of one that has plenty."""
 
@@ -68,6 +70,7 @@ class _Judge:
         self._order = {table: position for position, table in enumerate(tables)}
         self._primary = {found[0].columns[0] for found in keys.values() if found and len(found[0].columns) == 1}
         self._unique = {key.columns[0] for found in keys.values() for key in found if len(key.columns) == 1}
+        self._stems = {(table, column.name.stem) for table, columns in tables.items() for column in columns}
         self._named = {"".join(names.table_stem(table)) for table in tables}
         # The more tables there are, the likelier it is that the ids of one end just where some numbers do.
         self._crowding = math.log(max(len(tables) / 10, 1))
@@ -79,14 +82,12 @@ class _Judge:
         named = self._of_names(child, parent)
         if not named and not self._may_go_unnamed(overlap):
             return None
+        if parent not in self._primary and not self._may_be_secondary(overlap, named):
+            return None
         found = evidence.of_values(overlap)
         is_distinctive = found.get("values", 0) >= CONVINCING
         is_one_to_one = child in self._primary or (child in self._unique and parent not in self._primary)
         if is_one_to_one and not self._extends(child, parent, is_distinctive):
-            return None
-        if parent not in self._primary and not (
-            named >= names.LOOSE or parent.name.is_marked or overlap.hits >= _MANY_HITS
-        ):
             return None
         if "range" in found and not is_distinctive:
             if child.table == parent.table and not child.name.is_measure:
@@ -100,8 +101,10 @@ class _Judge:
         odds = sum(found.values()) - doubt + 0.2 * parent.is_own_id
         is_plenty = named >= names.STRONG or (named >= names.LOOSE and is_distinctive)
         least = _DIRTY if is_plenty else _CLEAN
-        # Half a sample's worth of slack, since the exact count has the last word.
-        return Proposal((child,), (parent,), found, odds, least) if odds > 0 and overlap.share >= least - 0.05 else None
+        # A sample gets some slack, since the exact count has the last word.
+        return (
+            Proposal((child,), (parent,), found, odds, least) if odds > 0 and overlap.share >= least - _SLACK else None
+        )
 
     def _of_names(self, child: Column, parent: Column) -> float:
         is_primary = parent in self._primary
@@ -120,11 +123,19 @@ class _Judge:
     def _may_go_unnamed(self, overlap: Overlap) -> bool:
         """Spares the weighing of the many small numbers that fit nearly every table's ids."""
         child, parent = overlap.child, overlap.parent
-        if overlap.share < _CLEAN - 0.05:
+        if overlap.share < _CLEAN - _SLACK:
             return False
-        if parent.kind != "whole" or parent.density < 1 or parent.span[0] > 1:
+        if parent.kind != "whole" or parent.density < 1 or parent.span[0] > 1 or child.table == parent.table:
             return True
-        return not child.name.is_measure and (child.table == parent.table or 2 * child.span[1] > parent.span[1])
+        last, greatest = parent.span[1], child.span[1]
+        reach = math.log(max(last, 1) / (last - greatest + 1)) if greatest <= last else math.inf
+        return child not in self._primary and reach > self._doubt(child, parent, 0)
+
+    def _may_be_secondary(self, overlap: Overlap, named: float) -> bool:
+        """Whether a column that is not its table's likeliest key may be the parent. Two lists of names overlap too."""
+        child, parent = overlap.child, overlap.parent
+        is_code = parent.kind == "code" and overlap.hits >= _MANY_HITS and child not in self._unique
+        return named >= names.LOOSE or parent.name.is_marked or is_code
 
     def _extends(self, child: Column, parent: Column, is_distinctive: bool) -> bool:
         """Whether a table's own key may refer to another's, as where one holds details of the other's rows."""
@@ -141,7 +152,7 @@ class _Judge:
         name = child.name
         if name.is_measure or (not named and name.is_marked and name.joined in self._named):
             return math.inf
-        if any(other.name.stem == (*name.stem, "type") for other in self._tables[child.table]) and named < names.STRONG:
+        if (child.table, (*name.stem, "type")) in self._stems and named < names.STRONG:
             return math.inf  # beside `item_type`, `item_id` refers to several tables
         if parent.name.is_marked and not name.is_reference:
             return 3 + (0 if named else self._crowding)
@@ -166,7 +177,17 @@ def _is_redundant(proposal: Proposal, chosen: Sequence[Proposal]) -> bool:
     """An address that an invoice copies from its customer is no second link to that customer."""
     (child,), (parent,) = proposal.columns, proposal.key
     tables = {child.table, parent.table}
-    return not child.name.is_reference and any(
-        {other.columns[0].table, other.key[0].table} == tables and other.key[0].oddness < parent.oddness
+    better = (
+        other.columns[0]
         for other in chosen
+        if {other.columns[0].table, other.key[0].table} == tables and other.key[0].oddness < parent.oddness
     )
+    return any(not child.name.is_reference or _follows_from(child, other) for other in better)
+
+
+def _follows_from(column: Column, other: Column) -> bool:
+    """In nearly all of the first rows, since a copy may have gone stale in a few."""
+    if column.table != other.table:
+        return False
+    rows = glance(column.loaded.table)
+    return rows.repeats([other, column]) >= _CLEAN * rows.repeats([other])
