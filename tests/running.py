@@ -1,5 +1,6 @@
 """What the tests of runs share."""
 
+import contextlib
 import sqlite3
 import time
 
@@ -7,6 +8,7 @@ import yaml
 
 from assay.workspace.model import Caller
 from assay.workspace.service import Service
+from assay.workspace.worker import Worker
 
 # Reading this view never ends, and never leaves SQLite's own code.
 ENDLESS = "with recursive c(x) as (select 1 union all select x + 1 from c) select max(x) as city from c"
@@ -14,6 +16,16 @@ ENDLESS = "with recursive c(x) as (select 1 union all select x + 1 from c) selec
 
 def remote(service, name="olga", role="operator"):
     return Service(service.database, Caller(name, role))
+
+
+@contextlib.contextmanager
+def working(database, slots=2):
+    worker = Worker(database, slots)
+    worker.start()
+    try:
+        yield
+    finally:
+        worker.stop()
 
 
 def add_job(service, name, *steps, files=None, **more):
@@ -43,7 +55,7 @@ def database_file(path, *statements):
 
 
 def until(condition):
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + 30
     while not (answer := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.03)

@@ -42,7 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-40:]}")
     try:
-        reach.current.note_aside(aside)
+        reach.supervisor.note_aside(aside)
         aside.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, aside)

@@ -23,11 +23,19 @@ class Reach:
     def admit(self, source: str | Path) -> None:
         """Readers call this before they open a path, a URL or `-`. It raises `AssayError` for one out of reach."""
 
+
+class Supervisor:
+    """Whoever may kill this process, and must then clear up after it. A command has none."""
+
     def note_aside(self, path: Path) -> None:
         """Called before a file is made that must not outlast the process."""
 
+    def before_publishing(self) -> None:
+        """Called when a job's outputs are ready, before the first takes its place. It returns only if they may."""
+
 
 current = Reach()
+supervisor = Supervisor()
 
 
 def registered(text: str, folder: Path = Path()) -> str | None:

@@ -1,27 +1,16 @@
-import contextlib
 import dataclasses
 import json
 
 import pytest
-from running import add_job, database_file, ended, log_of, people, read, remote, write
+from running import add_job, database_file, ended, log_of, people, read, remote, working, write
 
 import assay
 from assay.errors import AssayError
 from assay.runs import Records
 from assay.workspace.model import ConflictError, Definition, NotAllowedError, NotFoundError, TableRef, Task
-from assay.workspace.worker import Worker, run_here
+from assay.workspace.worker import run_here
 
 CARD = "4111111111111111"
-
-
-@contextlib.contextmanager
-def working(database):
-    worker = Worker(database, 2)
-    worker.start()
-    try:
-        yield
-    finally:
-        worker.stop()
 
 
 def test_a_job_runs_with_its_options_and_overrides(service, files):

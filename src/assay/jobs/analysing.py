@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from assay.api.result import Report
 from assay.engine import Table
+from assay.files import replacing
 from assay.jobs.flow import Flow
 from assay.jobs.step import Sink
 from assay.jobs.wiring import Wiring
@@ -38,6 +39,6 @@ class Reporting(Sink):
 
         def save(report: Made) -> None:
             if path:
-                wiring.run.reports.append(wiring.blamed(lambda: report.save(path)))
+                report.save(wiring.run.reports.enter_context(replacing(path)))
 
         return save

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from assay import reach
 from assay.documents import MistakeError
 from assay.errors import AssayError, unknown_name
 from assay.files import check_not_input
@@ -51,12 +52,14 @@ def plan(job: Job, run: Run) -> None:
 def carry_out(job: Job, run: Run) -> JobRun:
     """No data is published unless every step ends well and every check passes."""
     results: list[StepResult] = []
-    with contextlib.suppress(_NegativeVerdictError), run.files, run.transactions:
-        results += (action() for action in run.actions)
-        for save in run.reports:
-            save()
-        if not all(result.passed for result in results):
-            raise _NegativeVerdictError
+    with run.reports:
+        with contextlib.suppress(_NegativeVerdictError), run.files:
+            with run.transactions:
+                results += (action() for action in run.actions)
+                if not all(result.passed for result in results):
+                    raise _NegativeVerdictError
+            reach.supervisor.before_publishing()
+        reach.supervisor.before_publishing()
     status: Status = "succeeded" if all(result.passed for result in results) else "failed"
     records = Records(max(run.read - run.rejected, 0), run.rejected, sum(log.malformed.count for log in run.logs))
     return JobRun(run.context.engine.name, now(), job.name, status, records, results)

@@ -40,8 +40,8 @@ class Run:
     files: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     transactions: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Like `files`, it is left when every step has ended well. It is left first, since a commit may still fail."""
-    reports: list[Callable[[], None]] = field(default_factory=list)
-    """Saved even if the run's verdict is negative: that is when people need them."""
+    reports: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Like `files`, but saved even if the run's verdict is negative: that is when people need them."""
     read: int = 0
     rejected: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)

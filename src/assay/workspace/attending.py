@@ -63,16 +63,15 @@ class Attendant:
         turn_ends = time.monotonic() + _TURN_SECONDS
         while True:
             wants_to_publish = False
-            if child.channel.poll(max(turn_ends - time.monotonic(), 0)):
-                match child.channel.recv():
-                    case ("end", Outcome() as outcome):
-                        return outcome
-                    case ("log", line):
-                        self._lines.append(line)
-                    case ("progress", percent, stage):
-                        self._news = {"progress": percent, "stage": stage}
-                    case ("publish",):
-                        wants_to_publish = True
+            match child.receive(max(turn_ends - time.monotonic(), 0)):
+                case ("end", Outcome() as outcome):
+                    return outcome
+                case ("log", str(line)):
+                    self._lines.append(line)
+                case ("progress", percent, stage):
+                    self._news = {"progress": percent, "stage": stage}
+                case ("publish",):
+                    wants_to_publish = True
             if wants_to_publish or time.monotonic() >= turn_ends:
                 if self._stop.is_set() and not self._is_publishing:
                     return _STOPPED

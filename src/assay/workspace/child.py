@@ -8,6 +8,7 @@ import tempfile
 import threading
 import traceback
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from assay import reach
 from assay.errors import AssayError
@@ -19,18 +20,35 @@ from assay.workspace.orders import JobOrder, Order, Outcome, Reporter
 _LONGEST_LINE = 4_000
 
 
+class _Worker(reach.Supervisor):
+    """As its run sees it."""
+
+    def __init__(self, channel: Connection, journal: Journal) -> None:
+        self._channel, self._journal = channel, journal
+        self._sending = threading.Lock()
+        self._may_publish = False
+
+    def send(self, *message: object) -> None:
+        with self._sending:
+            self._channel.send(message)
+
+    def note_aside(self, path: Path) -> None:
+        self._journal.note(path)
+
+    def before_publishing(self) -> None:
+        if not self._may_publish:
+            self.send("publish")
+            self._may_publish = self._channel.recv()  # if it may not, it is killed instead
+
+
 def main(channel: Connection, journal: Journal) -> None:
     order: Order = channel.recv()
     tempfile.tempdir = os.environ["TMPDIR"] = str(journal.scratch)
-    folder, uploads = order.work.folder if isinstance(order.work, JobOrder) else None, order.uploads()
     if order.is_confined:
         os.chdir(journal.scratch)
-    reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, uploads, journal)
-    secrets, sending = order.secrets(), threading.Lock()
-
-    def send(*message: object) -> None:
-        with sending:
-            channel.send(message)
+    folder, secrets = order.work.folder if isinstance(order.work, JobOrder) else None, order.secrets()
+    reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, order.uploads())
+    reach.supervisor = worker = _Worker(channel, journal)
 
     def safe(text: str) -> str:
         for secret in secrets:
@@ -38,12 +56,8 @@ def main(channel: Connection, journal: Journal) -> None:
         text = text.replace(f"{os.devnull}/", "").replace("\0", "\\x00")
         return text[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
 
-    def before_publishing() -> None:
-        send("publish")
-        channel.recv()  # if it may not, it is killed instead
-
-    meter = Meter(lambda percent, stage: send("progress", percent, safe(stage)))
-    reporter = Reporter(meter, lambda line: send("log", safe(line)), before_publishing)
+    meter = Meter(lambda percent, stage: worker.send("progress", percent, safe(stage)), every=0.25)
+    reporter = Reporter(meter, lambda line: worker.send("log", safe(line)))
     try:
         if isinstance(order.work, JobOrder):
             from assay.workspace.job_runs import run_job
@@ -59,7 +73,7 @@ def main(channel: Connection, journal: Journal) -> None:
         # Its message may quote a sensitive value.
         reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))
         outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log.")
-    send("end", outcome)
+    worker.send("end", outcome)
 
 
 def warm_up() -> None:

@@ -3,14 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from assay.errors import AssayError
 from assay.jobs.host import LocalHost, is_url
-from assay.reach import Reach
-from assay.workspace.leftovers import Journal
+from assay.reach import Reach, registered
 from assay.workspace.model import NotAllowedError
 from assay.workspace.orders import Bounds
 
@@ -21,18 +20,19 @@ _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
 class Unconfined(Reach):
     """For a local command's run: all that its user may reach, and registered sources by name."""
 
-    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str], journal: Journal | None = None):
+    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
         """Relative paths start at `folder`. `uploads` holds the text of rules files that came with the job."""
-        self._bounds, self._folder, self._journal = bounds, folder, journal
+        self._bounds, self._folder = bounds, folder
         self._uploads = {self._upload_path(name): text for name, text in uploads.items()}
 
     def source(self, text: str) -> str | Path:
-        return self.named(text) or LocalHost(self._folder or Path()).source(text)
+        return LocalHost(self._folder or Path()).source(text)
 
     def path(self, text: str) -> Path:
         if (upload := self._upload_path(text)) in self._uploads:
             return upload
-        return Path(self.named(text) or LocalHost(self._folder or Path()).path(text))
+        host = LocalHost(self._folder or Path())
+        return host.path(registered(text, host.folder) or text) if "/" in text else host.path(text)
 
     def named(self, text: str) -> str | None:
         """`NAME`, or for a folder also `NAME/orders.csv`."""
@@ -46,10 +46,6 @@ class Unconfined(Reach):
     def uploaded(self, path: Path) -> str | None:
         return self._uploads.get(path)
 
-    def note_aside(self, path: Path) -> None:
-        if self._journal:
-            self._journal.note(path)
-
     def _upload_path(self, name: str) -> Path:
         return (self._folder or Path()) / name
 
@@ -57,13 +53,13 @@ class Unconfined(Reach):
 class Confined(Unconfined):
     """Only registered sources, and nothing of the workspace's own."""
 
-    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str], journal: Journal | None = None):
+    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
         self._bounds = bounds
         self._home = _real(bounds.home) or bounds.home
         self._roots = set(filter(None, map(_real, bounds.folders.values())))
         self._database_files = set(map(_real, filter(None, map(_file_of, bounds.databases.values()))))
         self._own_files = {_identity(file) for file in self._home.glob("*")} - {None}
-        super().__init__(bounds, folder, uploads, journal)
+        super().__init__(bounds, folder, uploads)
 
     def source(self, text: str) -> str | Path:
         if (url := self.named(text)) and is_url(url):
@@ -92,9 +88,16 @@ class Confined(Unconfined):
         real = _real(source)
         if real is None or not (self.allows(real) or (real in self._database_files and not self._is_own(real))):
             raise self._outside(source)
-        for part in _read_with(real):
-            if not self.allows(part):
-                raise NotAllowedError(f"{source} draws on a file outside the registered folders. Copy that into it.")
+        self._admit_parts(source, _side_links(real))
+        if os.path.isdir(real / "_delta_log"):  # noqa: PTH112 - it never raises
+            from assay.workspace.delta_files import files_of
+
+            self._admit_parts(source, files_of(real))
+
+    def _admit_parts(self, source: object, parts: Iterable[Path]) -> None:
+        """For what a library opens by itself."""
+        if not all(map(self.allows, parts)):
+            raise NotAllowedError(f"{source} draws on a file outside the registered folders. Copy that file in.")
 
     def _inside(self, text: str) -> Path:
         """Without links or `..` before its last part, which names its table. A pattern then matches only below it."""
@@ -103,6 +106,7 @@ class Confined(Unconfined):
         path = Path(named) if named else (self._folder or Path()) / text
         if not (path.is_absolute() and self.allows(path) and (parent := _real(path.parent))):
             raise self._outside(text)
+        self._admit_parts(text, _side_links(path.resolve()))
         return Path(os.path.normpath(parent / path.name))
 
     def _upload_path(self, name: str) -> Path:
@@ -150,10 +154,5 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _read_with(path: Path) -> Iterator[Path]:
-    """What a library opens by itself when it is given this path, and might lie elsewhere."""
-    yield from (side for ending in _SIDE_FILES if os.path.islink(side := Path(f"{path}{ending}")))  # noqa: PTH114
-    if os.path.isdir(path / "_delta_log"):  # noqa: PTH112 - it never raises
-        from assay.workspace.delta_files import files_of
-
-        yield from files_of(path)
+def _side_links(path: Path) -> list[Path]:
+    return [side for ending in _SIDE_FILES if os.path.islink(side := Path(f"{path}{ending}"))]  # noqa: PTH114

@@ -74,7 +74,6 @@ def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter) -> 
             return act
 
         run.actions[:] = [logged(done, action) for done, action in enumerate(run.actions, 1)]
-        run.reports.insert(0, reporter.before_publishing)  # reports are the first files to take their place
         result = RunResult(**vars(carry_out(job, run)))
     plain = result.to_dict()
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)

@@ -30,6 +30,19 @@ class Child:
 
     def __init__(self, channel: socket.socket, lifeline: socket.socket) -> None:
         self.channel, self._lifeline = Connection(channel.detach()), lifeline
+        self._heard = b""
+        """From the keeper: its process group, and at last the run's exit status."""
+
+    def receive(self, seconds: float) -> object:
+        """The run's next message, or None if none comes in time. `EOFError` says that it or its keeper has gone."""
+        ready = wait([self.channel, self._lifeline], seconds)
+        if self.channel in ready:
+            return self.channel.recv()
+        if ready:
+            if not (said := self._lifeline.recv(64)):
+                raise EOFError
+            self._heard += said
+        return None
 
     def end(self) -> int | None:
         """Kills the run if it still goes on, and waits until its leftovers are gone. Gives its exit status."""
@@ -39,7 +52,7 @@ class Child:
             self._lifeline.settimeout(_CLEARING_SECONDS)
             with contextlib.suppress(OSError):
                 self._lifeline.shutdown(socket.SHUT_WR)
-                match list(map(int, replies.read().split())):
+                match list(map(int, (self._heard + replies.read()).split())):
                     case [_, status]:
                         return status
                     case [group]:  # the keeper itself was killed

@@ -4,14 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 
-_SECONDS_BETWEEN_REPORTS = 0.25
-
 
 class Meter:
     """A run is some equal parts, such as tables, and each part some equal stages. The figure never falls."""
 
-    def __init__(self, report: Callable[[int, str], None]) -> None:
-        self._report = report
+    def __init__(self, report: Callable[[int, str], None], every: float) -> None:
+        """It reports at most once in `every` seconds."""
+        self._report, self._every = report, every
         self._lock = threading.Lock()
         self._parts, self._stages, self._part = 1, 1, 0
         self._shares: dict[str, float] = {}
@@ -36,7 +35,7 @@ class Meter:
             self._shares[stage] = min(done / total, 1) if total else 0.5 if done else 0
             within = min(sum(self._shares.values()) / self._stages, 1)
             self._share = max(self._share, (self._part + within) / self._parts)
-            if (now := time.monotonic()) - self._reported_at >= _SECONDS_BETWEEN_REPORTS:
+            if (now := time.monotonic()) - self._reported_at >= self._every:
                 self._reported_at = now
                 self._report(
                     min(int(self._share * 100), 99), f"{stage}: {done:,.0f} rows" if done and not total else stage

@@ -67,8 +67,6 @@ class Order:
 class Reporter:
     meter: Meter
     log: Callable[[str], None]
-    before_publishing: Callable[[], None]
-    """Returns only if the run still has its lease and is not cancelled. From then on it cannot be."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from assay.api.reading import read_context
 from assay.api.result import Report
@@ -23,7 +24,7 @@ _STAGES = {"profile": 2, "check": 3, "keys": 3, "rules": 2}
 def run_task(task: Task, bounds: Bounds, host: Host, reporter: Reporter) -> Outcome:
     """It succeeds if the analysis ran. The verdict of a check is in its result."""
     with read_context({"sample": task.sample, "seed": task.seed, "progress": reporter.meter}) as context:
-        refs, found = zip(*_find(task.tables, bounds, host, context), strict=True)
+        refs, found = zip(*_find(task.tables, bounds, context), strict=True)
         reporter.meter.expect(len(found), _STAGES[task.kind])
         tables = [_watched(each, part, reporter) for part, each in enumerate(find_all(found, context))]
         result = _analyse(task, tables, host, context)
@@ -36,14 +37,12 @@ def run_task(task: Task, bounds: Bounds, host: Host, reporter: Reporter) -> Outc
     return Outcome("succeeded", None, records, plain, page_of(result), [] if task.kind == "keys" else snapshots)
 
 
-def _find(
-    refs: Sequence[TableRef], bounds: Bounds, host: Host, context: ReadContext
-) -> Iterator[tuple[TableRef, Found]]:
+def _find(refs: Sequence[TableRef], bounds: Bounds, context: ReadContext) -> Iterator[tuple[TableRef, Found]]:
     """Each database's catalog is read once."""
     catalogs: dict[str, dict[str, Found]] = {}
     for ref in dict.fromkeys(refs):
         if ref.source in bounds.folders:
-            path = host.path(f"{ref.source}/{ref.table}")
+            path = Path(bounds.folders[ref.source], ref.table)
             if not path.exists():  # else its name would be taken for a pattern
                 raise AssayError(f"There is no file {ref.table} in the source {ref.source!r} any more.")
             yield from ((ref, found) for found in find_tables(path, context))
@@ -53,7 +52,7 @@ def _find(
                 raise AssayError(bounds.refused.get(ref.source, f"The source {ref.source!r} has been removed."))
             names = tuple(each.table for each in refs if each.source == ref.source)
             picking = dataclasses.replace(context, options=dataclasses.replace(context.options, tables=names))
-            catalogs[ref.source] = {found.name: found for found in find_tables(host.source(ref.source), picking)}
+            catalogs[ref.source] = {found.name: found for found in find_tables(bounds.databases[ref.source], picking)}
         if ref.table not in catalogs[ref.source]:
             raise unknown_name("table", ref.table, catalogs[ref.source], where=ref.source)
         yield ref, catalogs[ref.source][ref.table]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.files import replacing
@@ -85,3 +86,4 @@ def publish(writes: Mapping[Database, Sequence[Write]], engine: Engine) -> None:
     with contextlib.ExitStack() as transactions:
         for database, own in writes.items():
             transactions.enter_context(database.writing(own, engine))
+        reach.supervisor.before_publishing()

@@ -1,0 +1,122 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from running import add_job, ended, people, read, remote, until, working, write
+
+from assay.errors import AssayError
+from assay.workspace.cron import next_firing
+from assay.workspace.model import NotAllowedError
+from assay.workspace.scheduler import fire_due
+from assay.workspace.schema import schedules
+
+YEARLY = "0 0 1 1 *"
+
+
+def utc(text):
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
+
+
+# In 2026, Berlin's clocks change at 01:00 UTC on 29 March and 25 October.
+@pytest.mark.parametrize(
+    ("cron", "after", "firings"),
+    [
+        ("30 2 * * *", "03-28 00:00", ["03-28 01:30", "03-29 01:00", "03-30 00:30"]),
+        ("30 2 * * *", "10-24 00:00", ["10-24 00:30", "10-25 00:30", "10-26 01:30"]),
+        ("30 2 * * *", "10-25 01:10", ["10-26 01:30"]),
+        ("0 * * * *", "10-24 23:30", ["10-25 00:00", "10-25 01:00", "10-25 02:00"]),
+        ("0,30 2,3 * * *", "03-29 00:00", ["03-29 01:00", "03-29 01:30", "03-30 00:00"]),
+    ],
+)
+def test_firings_across_a_change_of_the_clocks(cron, after, firings):
+    time = utc(f"2026-{after}")
+    assert [time := next_firing(cron, "Europe/Berlin", time) for _ in firings] == [utc(f"2026-{at}") for at in firings]
+
+
+@given(
+    st.sampled_from(["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe"]),
+    st.integers(0, 23),
+    st.integers(0, 59),
+)
+def test_a_daily_time_fires_once_a_day(zone, hour, minute):
+    start = time = utc("2026-03-20 12:00")
+    for _ in range(230):
+        time, before = next_firing(f"{minute} {hour} * * *", zone, time), time
+        assert before == start or timedelta(hours=23) <= time - before <= timedelta(hours=25)
+
+
+@pytest.fixture
+def job(service, files):
+    return add_job(service, "Copy", read(people(files / "people.csv")), write(files / "out.csv"))
+
+
+def make_due(service, since):
+    with service.database.transaction() as connection:
+        connection.execute(schedules.update().where(schedules.c.next.is_not(None)).values(next=utc(since)))
+
+
+def test_after_downtime_many_servers_fire_once_and_never_beside_a_run(service, job):
+    service.set_schedule(job, YEARLY)
+    make_due(service, "2001-01-01")
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(fire_due, [service.database] * 8)) == 1
+    (run,) = service.list_runs()
+    assert service.list_schedules()[0].next == utc(f"{run.submitted.year + 1}-01-01")
+
+    make_due(service, "2002-01-01")
+    assert not fire_due(service.database)
+    service.cancel_run(run.id)
+    assert fire_due(service.database) == 1
+    service.cancel_run(run.id + 1)
+    make_due(service, "2002-01-01")
+    assert not fire_due(service.database)
+
+
+def test_a_worker_fires_a_schedule_and_confines_its_run(service, job, files):
+    service.set_schedule(job, YEARLY)
+    add_job(service, job, read(files / "people.csv"), write(files.parent / "out.csv"))
+    make_due(service, "2001-01-01")
+    with working(service.database):
+        run = ended(service, until(service.list_runs)[0])
+    assert (run.user, run.status) == ("local", "failed")
+    assert "no registered folder" in run.error
+
+
+def test_a_schedule_runs_as_its_user_while_they_have_the_right(service, job):
+    for name, role in (("olga", "operator"), ("vera", "viewer")):
+        service.add_user(name, role, "long enough")
+    with pytest.raises(NotAllowedError, match="role admin"):
+        remote(service).set_schedule(job, YEARLY, user="vera")
+    with pytest.raises(NotAllowedError, match="viewer"):
+        service.set_schedule(job, YEARLY, user="vera")
+    service.set_schedule(job, YEARLY, user="olga")
+    make_due(service, "2001-01-01")
+    fire_due(service.database)
+    assert service.cancel_run(service.list_runs()[0].id).user == "olga"
+
+    service.set_user("olga", "viewer")
+    make_due(service, "2002-01-01")
+    assert not fire_due(service.database)
+    assert "may no longer" in service.list_schedules()[0].stopped
+    assert service.set_schedule(job, YEARLY, "Asia/Tokyo").stopped is None
+    service.remove_schedule(job)
+    entries = service.list_audit(f"schedule:{job}")
+    assert [entry.action for entry in entries] == ["add", "stop", "set", "remove"]
+    assert entries[2].changes.keys() == {"timezone", "user", "stopped"}
+
+
+def test_a_wrong_schedule_leaves_the_old_one(service, job):
+    old = service.set_schedule(job, YEARLY)
+    for cron, zone, message in [
+        ("* * * * * *", "UTC", "five fields"),
+        ("61 * * * *", "UTC", "bad minute"),
+        ("0 0 30 2 *", "UTC", "bad day-of-month"),
+        (YEARLY, "Europe/Berln", "Did you mean 'Europe/Berlin'"),
+        (YEARLY, "../zone", "no time zone"),
+        (YEARLY, "Europe", "no time zone"),
+    ]:
+        with pytest.raises(AssayError, match=message):
+            service.set_schedule(job, cron, zone)
+    assert service.list_schedules() == [old]
