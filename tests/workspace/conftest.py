@@ -1,7 +1,10 @@
+import uuid
+
 import pytest
 
 from assay.workspace.database import open_database
 from assay.workspace.model import Caller
+from assay.workspace.service import Service
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -9,7 +12,9 @@ def home(request, tmp_path, monkeypatch):
     """A workspace yet to be made. The environment names it, so commands and workers find it too."""
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
     if request.param == "postgres":
-        monkeypatch.setenv("ASSAY_DATABASE_URL", request.getfixturevalue("postgres").url())
+        server, schema = request.getfixturevalue("running_postgres"), f"test_{uuid.uuid4().hex}"
+        server.run(f"CREATE SCHEMA {schema}")  # far quicker than a database
+        monkeypatch.setenv("ASSAY_DATABASE_URL", f"{server.url()}?options=-csearch_path={schema}")
     return tmp_path / "home"
 
 
@@ -23,8 +28,6 @@ def database(home):
 @pytest.fixture
 def service(database):
     """Acts as a local command does."""
-    from assay.workspace.service import Service
-
     return Service(database, Caller("local", "admin", is_local=True))
 
 

@@ -35,10 +35,10 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (sa.exc.DatabaseError, sa.exc.TimeoutError) as error:
-            if type(error) in (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
-                raise
-            cause = str(getattr(error, "orig", "all its connections are busy")).splitlines()[0].rstrip(".")
+        except (sa.exc.IntegrityError, sa.exc.DataError):
+            raise  # the statement is at fault, not the database
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", "all its connections are busy")).partition("\n")[0].rstrip(".")
             where = self.home / DATABASE_FILE if self.is_sqlite else "ASSAY_DATABASE_URL"
             raise UnavailableError(f"Cannot use the workspace's database at {where}: {cause}.") from None
 

@@ -67,15 +67,19 @@ def tables_of(home: Path, source: Any) -> list[str]:
 
 def pick_tables(tables: Sequence[str], patterns: Iterable[str], where: str) -> list[str]:
     """As `--table` picks them. A file answers to its path, with or without its ending."""
-    names = {table: {table.casefold(), re.sub(_ENDING, "", table.casefold())} for table in tables}
+    named: dict[str, set[str]] = {}
+    for table in tables:
+        for name in (table.casefold(), re.sub(_ENDING, "", table.casefold())):
+            named.setdefault(name, set()).add(table)
     picked: set[str] = set()
     for pattern in patterns:
         folded = pattern.casefold()
-        matches = [table for table in tables if folded in names[table] or fnmatch.filter(names[table], folded)]
+        fitting = fnmatch.filter(named, folded) if re.search(r"[*?[]", folded) else []
+        matches = [table for name in (folded, *fitting) for table in named.get(name, ())]
         if not matches:
             raise unknown_name("table", pattern, tables, where=where)
         picked.update(matches)
-    return [table for table in names if table in picked]
+    return [table for table in dict.fromkeys(tables) if table in picked]
 
 
 def refuse_passwords(text: str, file_name: str) -> None:

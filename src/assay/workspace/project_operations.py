@@ -37,9 +37,10 @@ class ProjectOperations(Area):
             connection.execute(projects.delete().where(projects.c.name == name))
             audit.record(connection, self.caller.name, "remove", f"project:{name}", old, None)
 
-    def project_tables(self, project: str) -> list[TableRef]:
+    def project_tables(self, project: str, source: str | None = None, table: str | None = None) -> list[TableRef]:
+        wanted = {key: value for key, value in {"source": source, "table": table}.items() if value is not None}
         with self.database.read() as connection:
-            return [as_model(TableRef, row) for row in _rows(connection, _TABLES, project)]
+            return [TableRef(row.source, row.table) for row in _rows(connection, _TABLES, project, **wanted)]
 
     def register_tables(self, project: str, source: str, patterns: list[str] | None = None) -> list[TableRef]:
         with self.database.read() as connection:
@@ -85,9 +86,9 @@ class ProjectOperations(Area):
             audit.record(connection, self.caller.name, "set", f"project:{project}", {f"{kind}:{name}": old[name]}, {})
 
 
-def _rows(connection: sa.Connection, table: sa.Table, project: str) -> list[Any]:
+def _rows(connection: sa.Connection, table: sa.Table, /, project: str, **wanted: str) -> list[Any]:
     named(connection, projects, project)
-    return list(connection.execute(table.select().filter_by(project=project).order_by(*table.primary_key)))
+    return list(connection.execute(table.select().filter_by(project=project, **wanted).order_by(*table.primary_key)))
 
 
 def _contents(connection: sa.Connection, project: str) -> audit.Properties:
