@@ -65,8 +65,8 @@ def test_typed_columns(tmp_path):
     assert pa.parquet.read_table(write(tmp_path / "t.parquet", TYPED)).drop_columns("x") == TYPED.drop_columns("x")
     sheet = openpyxl.load_workbook(write(tmp_path / "t.xlsx", TYPED)).active
     assert list(sheet.values)[1:] == [
-        (1, 0.5, 1.5, "true", "2024-01-31", "=1+1"),
-        ("1152921504606846976", "nan", None, "false", None, "007"),
+        (1, 0.5, 1.5, True, datetime.datetime(2024, 1, 31), "=1+1"),
+        ("1152921504606846976", "nan", None, False, None, "007"),
     ]
     assert sheet["F2"].data_type == "s"
 

@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING, Unpack
 from assay.api.outputs import FOR_PEOPLE, File, as_path, check_outputs, write_together
 from assay.api.reading import Reading, read_context
 from assay.api.result import Result
-from assay.quality import listings
-from assay.quality.check import dismissals, find_faults, study_all
-from assay.quality.fixes import fixed_batches
-from assay.quality.model import Fix, TableFix
-from assay.quality.showing import Showing
+from assay.files import replacing
+from assay.quality.fixes import Fixing
+from assay.quality.model import Fix
 from assay.results import now
 from assay.sources import find_one, load, refuse_malformed
-from assay.sources.model import Stream
-from assay.sources.writers import CsvStyle
+from assay.sources.writers import CsvStyle, write_rows
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -55,16 +52,9 @@ def fix(
             table_rules = rule_set.for_table(found.name)
         loaded = load(found, context, None if table_rules is None else table_rules.validate)
         refuse_malformed(found.name, loaded.log, max_malformed)
-        studies = study_all(loaded, context)
-        cells = find_faults(loaded, context, studies, dismissals(table_rules)).cells
-        showing = Showing.of(studies, values=values, sensitive=show_sensitive)
-
-        fixed = Stream(loaded.table.schema, fixed_batches(loaded.table, cells))
-        files = [(target, fixed, CsvStyle.like(loaded.log.reading))]
-        if changes_path:
-            files.append((changes_path, Stream(listings.CHANGES, listings.changed_cells(cells, showing)), FOR_PEOPLE))
-        write_together(context.engine, files)
-        summary = listings.changes_by_reason(context.engine, cells, showing)
-        changed = sum(change.count for change in summary)
-        table = TableFix(**loaded.description(), changed=changed, left=cells.rows - changed, changes=summary)
-        return FixResult(context.engine.name, now(), values, str(target), [table])
+        fixing = Fixing(loaded, context, table_rules, values=values, show_sensitive=show_sensitive)
+        log, style = loaded.log, CsvStyle.like(loaded)
+        with replacing(target) as aside:
+            log.notes += write_rows(aside, fixing.rows(), context.engine, style, log.stored)
+            write_together(context.engine, [(changes_path, fixing.changes(), FOR_PEOPLE)] if changes_path else [])
+        return FixResult(context.engine.name, now(), values, str(target), [fixing.summary()])

@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from assay.engine.connecting import connect
 from assay.engine.local import Engine
 from assay.engine.sql import quote_text
 from assay.engine.table import Table
@@ -52,16 +53,7 @@ class Functions:
 
 @functools.cache
 def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(
-        config={
-            "threads": 1,
-            "memory_limit": "100MB",
-            "temp_directory": "",
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-        }
-    ).execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
+    return connect(threads=1, memory=100 * 10**6, spill_to="")
 
 
 def _rows(sql: str) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from assay.engine.local import Engine
-from assay.engine.sql import quote_name
+from assay.engine.sql import quote_name, quote_text
 from assay.engine.table import BATCH_ROWS
 from assay.errors import AssayError
 
@@ -59,26 +59,14 @@ def read_table(path: Path, schema: str, name: str, engine: Engine) -> Iterator[p
 def _connected(path: Path, engine: Engine) -> Iterator["duckdb.DuckDBPyConnection"]:
     import duckdb
 
-    config: dict[str, str | bool | int | float | list[str]] = {
-        "threads": engine.threads,
-        "memory_limit": f"{engine.memory // 2}B",
-        "temp_directory": str(engine.scratch_path()),
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
-    }
+    # Views may spell out the name that DuckDB gave the file.
+    catalog = quote_name(path.name.lstrip(".").partition(".")[0])
+    if catalog.lower() in ('"main"', '"temp"', '"system"', '"memory"'):
+        catalog = catalog[:-1] + '_db"'
+    # Attached, since `connect(path)` would share its settings with other connections in this process.
+    attach = f"ATTACH {quote_text(str(path.resolve()))} AS {catalog} (TYPE duckdb, READ_ONLY); USE {catalog}"
     try:
-        # Attached, since `connect(path)` would share its settings with other connections in this process.
-        with duckdb.connect(config=config) as database:
-            # Views may spell out the name that DuckDB gave the file.
-            catalog = quote_name(path.name.lstrip(".").partition(".")[0])
-            location = str(path.resolve()).replace("'", "''")
-            if catalog.lower() in ('"main"', '"temp"', '"system"', '"memory"'):
-                catalog = catalog[:-1] + '_db"'
-            database.execute(
-                f"""ATTACH '{location}' AS {catalog} (TYPE duckdb, READ_ONLY); USE {catalog}; SET TimeZone = 'UTC';
-                SET enable_external_access = false; SET lock_configuration = true"""
-            )
+        with engine.connect(attach) as database:
             yield database
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         raise AssayError(

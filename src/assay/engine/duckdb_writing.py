@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assay.engine.local import Engine
+from assay.engine.sql import quote_text
 
 if TYPE_CHECKING:
     import duckdb
@@ -16,20 +17,6 @@ def error_types() -> tuple[type[Exception], ...]:
 
 
 def attached(path: Path, engine: Engine, *, read_only: bool) -> "duckdb.DuckDBPyConnection":
-    import duckdb
-
-    database = duckdb.connect(
-        config={
-            "threads": engine.threads,
-            "memory_limit": f"{engine.memory // 2}B",
-            "temp_directory": str(engine.scratch_path()),
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-        }
-    )
-    location = str(path).replace("'", "''")
-    return database.execute(
-        f"""ATTACH '{location}' AS assay_target (TYPE duckdb, READ_ONLY {read_only}); USE assay_target;
-        SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"""
+    return engine.connect(
+        f"ATTACH {quote_text(str(path))} AS assay_target (TYPE duckdb, READ_ONLY {read_only}); USE assay_target"
     )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import pyarrow as pa
 
+from assay.engine.connecting import connect
 from assay.engine.storage import Storage, StoredTable
 from assay.engine.table import BATCH_ROWS, Table
 from assay.errors import AssayError
@@ -90,21 +91,16 @@ class Engine:
             reader = cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
             return self.store(reader.schema, reader)
 
+    def connect(self, setup: str = "") -> "duckdb.DuckDBPyConnection":
+        """A new database with this engine's share of the machine."""
+        return connect(threads=self.threads, memory=self.memory // 2, spill_to=str(self.scratch_path()), setup=setup)
+
     @contextlib.contextmanager
     def _cursor(self) -> Iterator["duckdb.DuckDBPyConnection"]:
         import duckdb
 
         with self._connecting:
-            self._database = self._database or duckdb.connect(
-                config={
-                    "threads": self.threads,
-                    "memory_limit": f"{self.memory // 2}B",
-                    "temp_directory": str(self.scratch_path()),
-                    "autoinstall_known_extensions": False,
-                    "autoload_known_extensions": False,
-                    "python_enable_replacements": False,
-                }
-            ).execute("SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true")
+            self._database = self._database or self.connect()
             self._cursors.add(cursor := self._database.cursor())
         with cursor:
             try:

@@ -3,9 +3,8 @@
 Columns go into a query by position, so that neither their names nor their types can come to harm there.
 """
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,17 +13,12 @@ import pydantic
 from assay.documents import MistakeError
 from assay.engine import Table
 from assay.engine.zipped import Zipped
-from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.step import Names, Step
-from assay.jobs.typed import IN_A_JOB
 from assay.jobs.wiring import Wiring
-from assay.profiling.column import type_of
-from assay.profiling.table import hints_for
 from assay.sources.names import unique_names
 from assay.values.conversion import filled_text
-from assay.values.counted import as_text
-from assay.values.types import Typing, stored_type
+from assay.values.types import stored_type
 
 Pick = Callable[[pa.RecordBatch], Sequence[pa.Array]]
 
@@ -87,21 +81,6 @@ def _side_by_side(
             size = min(len(batch), len(waiting))
             yield pa.record_batch([*batch[:size].columns, *waiting[:size].columns], schema)
             batch, waiting = batch[size:], waiting[size:]
-
-
-def settled_typing(rows: Flow, column: str) -> Typing:
-    """The column's type, as its profile finds it. Where the profile would have to guess, the job stops."""
-    # Hints come from the neighbouring columns as a file holds them, and earlier steps may have added typed ones.
-    as_file = pa.schema([(name, pa.string()) for name in rows.names])
-    head = (
-        pa.record_batch([as_text(cells).fill_null("") for cells in batch.columns], as_file)
-        for batch in itertools.islice(rows.table().batches(), 1)
-    )
-    neighbours = replace(rows.origin, table=rows.engine.store(as_file, head))
-    typing = type_of(rows.counted(column), hints_for(neighbours, rows.context))
-    if typing.ambiguity:
-        raise AssayError(f"It needs the values of {column!r}. {typing.ambiguity} {IN_A_JOB}")
-    return typing
 
 
 class Matching(Step):

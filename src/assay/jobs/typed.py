@@ -6,10 +6,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.engine.needs import Kind
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.step import EachColumn, Rejecting
 from assay.jobs.wiring import Wiring
+from assay.profiling.inference import infer
 from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
@@ -32,19 +34,26 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Reader:
 
     def settle() -> None:
         nonlocal settled
-        counted = rows.counted(column)
-        if found := survey(counted, top=1):
-            trial = Trial(counted, found, hints_for(rows.loaded(), rows.context), top=1)
-            own = typing_as(trial, "number" if is_number else "moment")
-            if own.ambiguity:
-                raise AssayError(f"It needs the values of {column!r}. {own.ambiguity} {IN_A_JOB}")
-            settled = replace(settled, decimal_comma=own.decimal_comma, day_first=own.day_first)
+        own = settled_typing(rows, column, "number" if is_number else "moment")
+        settled = replace(settled, decimal_comma=own.decimal_comma, day_first=own.day_first)
 
     if pa.types.is_string(rows.schema.field(column).type) and typing.type not in ("boolean", "time"):
         if (options.decimal_comma if is_number else options.day_first) is None:
             rows.before_rows(wiring.blamed(settle))
         settled = replace(settled, decimal_comma=bool(options.decimal_comma), day_first=bool(options.day_first))
     return lambda cells: convert(meant_text(cells), settled).values
+
+
+def settled_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
+    """How the column reads as this kind, or as the type that its profile finds. Rather than guess, the job stops."""
+    counted = rows.counted(column)
+    if not (found := survey(counted, top=1)):
+        return Typing("empty")
+    trial = Trial(counted, found, hints_for(rows.loaded(), rows.context), top=1)
+    typing = typing_as(trial, kind) if kind else infer(trial).typing
+    if typing.ambiguity:
+        raise AssayError(f"It needs the values of {column!r}. {typing.ambiguity} {IN_A_JOB}")
+    return typing
 
 
 IN_A_JOB = "In a job, set `day_first` or `decimal_comma` on the read step."

@@ -1,6 +1,7 @@
 """Turns any Arrow types into the few that a `Table` holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,9 @@ import pyarrow.compute as pc
 
 from assay.errors import AssayError
 from assay.sources.model import Stream
-from assay.values.buffers import as_numpy, from_numpy, text_buffers, text_from_buffers
+from assay.sources.names import unique_names
+from assay.sources.stored import Stored, of_type
+from assay.values.buffers import as_numpy, from_numpy, holds, text_buffers, text_from_buffers
 
 _CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | dict(
     zip("\b\f\n\r\t", [r"\b", r"\f", r"\n", r"\r", r"\t"], strict=True)
@@ -32,6 +35,21 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
 def plain_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """`schema` is the batch's `plain_schema`, under any names."""
     return pa.record_batch([values for column in batch.columns for _, values in _flattened("", column)], schema=schema)
+
+
+def stored_forms(schema: pa.Schema) -> dict[str, Stored]:
+    """What `plain_schema` leaves out, under the names that the table's columns get."""
+
+    def leaves(fields: Iterable[pa.Field], above: tuple[str, ...]) -> Iterator[Stored]:
+        for field in fields:
+            kind = _decoded(pa.nulls(0, field.type)).type
+            if pa.types.is_struct(kind) and kind.num_fields:
+                yield from leaves(kind, (*above, field.name))
+            else:
+                yield replace(of_type(field.type), path=(*above, field.name))
+
+    forms = list(leaves(schema, ()))
+    return dict(zip(unique_names(".".join(form.path) for form in forms), forms, strict=True))
 
 
 def is_plain(kind: pa.DataType) -> bool:
@@ -88,7 +106,7 @@ def _simple(values: pa.Array) -> pa.Array:
     if pa.types.is_date64(kind):
         return values.cast(pa.date32(), safe=False)
     if pa.types.is_duration(kind):
-        return _joined("PT", _seconds(values.view(pa.int64()), kind.unit), "S")
+        return joined("PT", _seconds(values.view(pa.int64()), kind.unit), "S")
     if kind == pa.month_day_nano_interval():
         return _interval(values)
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
@@ -96,7 +114,7 @@ def _simple(values: pa.Array) -> pa.Array:
     raise AssayError(f"Columns of the type {kind} cannot be read. Convert them to text.")
 
 
-def _joined(*parts: pa.Array | str) -> pa.Array:
+def joined(*parts: pa.Array | str) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "")
 
 
@@ -120,7 +138,7 @@ def _seconds(ticks: pa.Array, unit: str) -> pa.Array:
 def _interval(values: pa.Array) -> pa.Array:
     parts = np.frombuffer(values.buffers()[1] or b"", "i4,i4,i8", len(values), values.offset * 16)
     months, days = (from_numpy(parts[name]).cast(pa.string()) for name in ("f0", "f1"))
-    return _with_nulls_of(values, _joined("P", months, "M", days, "DT", _seconds(from_numpy(parts["f2"]), "ns"), "S"))
+    return _with_nulls_of(values, joined("P", months, "M", days, "DT", _seconds(from_numpy(parts["f2"]), "ns"), "S"))
 
 
 def _json(values: pa.Array) -> pa.Array:
@@ -128,23 +146,23 @@ def _json(values: pa.Array) -> pa.Array:
     values = _decoded(values)
     kind = values.type
     if pa.types.is_struct(kind):
-        names = _quoted(pa.array([field.name for field in kind], pa.string())).to_pylist()
-        members = [_joined(name, ":", _member(child)) for name, child in zip(names, values.flatten(), strict=True)]
+        names = json_strings(pa.array([field.name for field in kind], pa.string())).to_pylist()
+        members = [joined(name, ":", _member(child)) for name, child in zip(names, values.flatten(), strict=True)]
         inside = pc.binary_join_element_wise(*members, ",") if members else ""
-        return _with_nulls_of(values, _joined("{", inside, "}"))
+        return _with_nulls_of(values, joined("{", inside, "}"))
     if pa.types.is_map(kind):
         values = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
         keys, items = values.flatten().flatten()
         keys = _decoded(keys)
         keys = _json(keys) if pa.types.is_nested(keys.type) else _simple(keys).cast(pa.string())
-        return _joined("{", _listed(values, _joined(_quoted(keys), ":", _member(items))), "}")
+        return joined("{", _listed(values, joined(json_strings(keys), ":", _member(items))), "}")
     if pa.types.is_nested(kind):
-        return _joined("[", _listed(values, _member(values.flatten())), "]")
+        return joined("[", _listed(values, _member(values.flatten())), "]")
     text = _simple(values).cast(pa.string())
     is_bare = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
     if pa.types.is_floating(kind):
         return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Infinity")
-    return text if is_bare else _quoted(text)
+    return text if is_bare else json_strings(text)
 
 
 def _member(values: pa.Array) -> pa.Array:
@@ -156,9 +174,11 @@ def _listed(lists: pa.Array, items: pa.Array) -> pa.Array:
     return _with_nulls_of(lists, pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(offsets), items), ","))
 
 
-def _quoted(text: pa.Array) -> pa.Array:
+def json_strings(text: pa.Array) -> pa.Array:
+    """In quotes and with escapes; null for null."""
     data = text_buffers(text)[1]
     escapes = {"\\": "\\\\", '"': '\\"'} | {chr(code): _CONTROLS[chr(code)] for code in np.unique(data[data < 32])}
     for character, escape in escapes.items():
-        text = pc.replace_substring(text, character, escape)
-    return _joined('"', text, '"')
+        if holds(text, character):
+            text = pc.replace_substring(text, character, escape)
+    return joined('"', text, '"')

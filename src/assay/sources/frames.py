@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from assay.engine.table import rebatched
 from assay.errors import AssayError
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 
@@ -21,7 +22,7 @@ def find(frame: object, context: ReadContext) -> list[Found]:
             reader = pa.RecordBatchReader.from_stream(_exportable(frame))
         except pa.ArrowInvalid as error:
             raise AssayError(f"This {type(frame).__name__} is no table ({error}). Pass a data frame.") from None
-        return Stream(reader.schema, iter(reader))
+        return Stream(reader.schema, rebatched(reader))
 
     return [Found("data", type(frame).__name__, read)]
 

@@ -14,6 +14,7 @@ from assay.sources.header import Header
 from assay.sources.model import ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.sources.rows import Row
+from assay.sources.stored import Stored
 from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 
 FOOTER_ROWS = 60
@@ -81,6 +82,7 @@ def stream_of(name: str, header: Header, blocks: Iterable[Block], log: ReadLog) 
     log.reading.header_line = header.line
     log.skipped.add(line for line in range(1, header.first_body_line) if line not in header.lines)
     log.notes += header.notes
+    log.stored = {name: Stored(heading=given) for name, given in zip(schema.names, header.names, strict=True)}
     if header.is_exact:
         batches: Iterable[pa.RecordBatch] = (_logged(block, log) for block in blocks)
     else:

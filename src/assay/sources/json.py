@@ -5,15 +5,15 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from assay.engine import Engine
 from assay.errors import AssayError
-from assay.sources.json_cells import Cells, Column, cells_of
+from assay.sources.json_cells import Column, are_valid, cells_of
+from assay.sources.json_forms import Census
 from assay.sources.json_records import (
     Records,
     Wrapped,
@@ -28,7 +28,7 @@ from assay.sources.json_shapes import as_records
 from assay.sources.json_tokens import OPEN_ARRAY, OPEN_OBJECT
 from assay.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
-from assay.sources.names import table_name
+from assay.sources.names import table_name, unique_names
 from assay.sources.staging import Staged, rows_needed
 from assay.sources.text import utf8_chunks
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
@@ -125,11 +125,11 @@ def _tables_among(arrays: list[Wrapped]) -> list[Wrapped]:
 def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: ReadLog) -> Stream:
     """The columns are known only at the end, so the cells wait in the engine until then."""
     engine, needed = context.engine, rows_needed(context.options)
-    checked = engine.map(lambda records: (records, _are_valid(records.texts, engine)), blocks)
+    checked = engine.map(lambda records: (records, are_valid(records.texts, engine)), blocks)
     well_formed = _well_formed(path, checked, log)
     staged, kind = Staged(engine), None
     columns: dict[Column, int] = {}
-    filled: set[Column] = set()
+    census = Census()
     shapes: list[tuple[int, Ints]] = []
     rows = 0
     for cells in engine.map(lambda block: cells_of(path, *block, engine), well_formed):
@@ -137,7 +137,7 @@ def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: Read
         shapes.append((cells.rows, np.array([columns.setdefault(key, len(columns)) for key in cells.columns], int)))
         if len(columns) > MAX_COLUMNS:
             raise too_wide(path)
-        filled.update(_filled(cells))
+        census.add(cells)
         staged.add(cells.values)
         rows += cells.rows
         if needed is not None and rows > needed:
@@ -147,19 +147,18 @@ def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: Read
 
     # A key that is null in some records and an object in the others is no column by itself.
     parents = {keys[:length] for keys, _ in columns for length in range(1, len(keys))}
-    kept = {number: key[0] for key, number in columns.items() if key in filled or key[0] not in parents}
+    kept = {number: key for key, number in columns.items() if census.is_filled(key) or key[0] not in parents}
+    forms = census.forms(kept, zip((numbers for _, numbers in shapes), staged.peek(), strict=True), engine)
     batches = itertools.chain.from_iterable(
         _spread(cells, *shape, list(kept), len(columns)) for shape, cells in zip(shapes, staged, strict=True)
     )
     if kind == OPEN_ARRAY:
-        return _under_header(batches, len(kept), context, log)
-    names = [".".join(keys) for keys in kept.values()] if kind else ["value"]
-    return _named(batches, names)
-
-
-def _are_valid(texts: pa.Array, engine: Engine) -> Bools:
-    answers = engine.query("SELECT json_valid(text) FROM records", records=pa.Table.from_arrays([texts], ["text"]))
-    return as_numpy(answers.to_arrow().column(0).combine_chunks())
+        stream = _under_header(batches, len(kept), context, log)
+    else:
+        stream = _named(batches, [".".join(keys) for keys, _ in kept.values()] if kind else ["value"])
+    for name, form in zip(unique_names(stream.schema.names), forms, strict=True):
+        log.stored[name] = form if kind == OPEN_OBJECT else replace(form, path=(), blanks=())
+    return stream
 
 
 def _well_formed(
@@ -191,11 +190,6 @@ def _invalid(path: Path, text: str, line: int) -> AssayError:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         return not_json(path, line + error.lineno - 1, cause[0].lower() + cause[1:])
     return not_json(path, line, "a \\u escape in the record that starts there is half a character")
-
-
-def _filled(cells: Cells) -> list[Column]:
-    codes = pc.unique(cells.values["column"].filter(cells.values["text"].is_valid()))
-    return [cells.columns[code] for code in codes.to_pylist()]
 
 
 def _spread(cells: pa.RecordBatch, rows: int, numbers: Ints, kept: list[int], width: int) -> Iterator[list[pa.Array]]:

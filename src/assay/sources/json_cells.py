@@ -15,7 +15,7 @@ from assay.engine import Engine
 from assay.sources.json_records import Records, too_deep, too_wide
 from assay.sources.json_tokens import COLON, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, Tokens, cut, tokenize
 from assay.sources.limits import MAX_COLUMNS, MAX_JSON_DEPTH
-from assay.values.buffers import Ints, as_numpy, from_numpy, text_buffers
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 
 Column = tuple[tuple[str, ...], int]
 """The keys that lead to a value, and how often one record has used those same keys before."""
@@ -32,7 +32,15 @@ class Cells:
     rows: int
     columns: list[Column]
     values: pa.RecordBatch
-    """`row`, `column` (a position in `columns`) and `text`, in the order of the file."""
+    """`row`, `column` (a position in `columns`), `text` and `opening`, in the order of the file.
+
+    The opening is the value's first character, but `}` for an empty object.
+    """
+
+
+def are_valid(texts: pa.Array, engine: Engine) -> Bools:
+    answers = engine.query("SELECT json_valid(text) FROM records", records=pa.Table.from_arrays([texts], ["text"]))
+    return as_numpy(answers.to_arrow().column(0).combine_chunks())
 
 
 def cells_of(path: Path, records: Records, kind: int | None, engine: Engine) -> Cells:
@@ -46,8 +54,10 @@ def cells_of(path: Path, records: Records, kind: int | None, engine: Engine) -> 
     starts, ends, codes, keys = _members(path, tokens) if kind == OPEN_OBJECT else _elements(path, tokens)
     rows = row_at[starts]
     codes, columns = _apart_where_repeated(path, rows, codes, keys)
-    text = _values(tokens, tokens.positions[starts] + 1, tokens.positions[ends], engine)
-    values = pa.record_batch([from_numpy(rows), from_numpy(codes.astype(np.int32)), text], ["row", "column", "text"])
+    text, openings = _values(tokens, tokens.positions[starts] + 1, tokens.positions[ends], engine)
+    values = pa.record_batch(
+        {"row": from_numpy(rows), "column": from_numpy(codes.astype(np.int32)), "text": text, "opening": openings}
+    )
     return Cells(kind, len(texts), columns, values)
 
 
@@ -119,7 +129,7 @@ def _apart_where_repeated(
     return codes, columns + [(keys[pair % len(keys)], pair // len(keys)) for pair in pairs.tolist()]
 
 
-def _values(tokens: Tokens, starts: Ints, ends: Ints, engine: Engine) -> pa.Array:
+def _values(tokens: Tokens, starts: Ints, ends: Ints, engine: Engine) -> tuple[pa.Array, pa.Array]:
     """Strings without their quotes and escapes, null for `null` and `{}`, and all else as it is written."""
     first = tokens.data[starts]
     is_string = first == QUOTE
@@ -136,7 +146,8 @@ def _values(tokens: Tokens, starts: Ints, ends: Ints, engine: Engine) -> pa.Arra
         if len(places := np.flatnonzero(chosen)):
             sources[places] = len(text) + np.arange(len(places))
             text = pa.concat_arrays([text, unescape(text.take(from_numpy(places)))])
-    return text.take(from_numpy(sources, ~is_null))
+    first[is_null & (first == OPEN_OBJECT)] = ord("}")
+    return text.take(from_numpy(sources, ~is_null)), from_numpy(first)
 
 
 def _unescaped(strings: pa.Array, engine: Engine) -> pa.Array:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from assay.engine import Table
 from assay.errors import AssayError, unknown_name
 from assay.sources import limits
-from assay.sources.columns import plain_stream
+from assay.sources.columns import plain_stream, stored_forms
 from assay.sources.locate import find_tables
 from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
 from assay.sources.names import unique_names
@@ -62,6 +62,7 @@ def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Tabl
     """The columns are final. The rows are read now only where the columns or a random sample depend on them."""
     rows, sample, engine = found.read(log), context.options.sample, context.engine
     if isinstance(rows, Stream):
+        log.stored = log.stored or stored_forms(rows.schema)
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
     if sample and sample.method != "random":

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from assay.engine import Engine, Table
 from assay.progress import Progress
+from assay.sources.stored import Stored
 
 LINES_LISTED = 1_000
 
@@ -80,6 +81,8 @@ class ReadLog:
     """Columns that the file gave no name. Those that hold no values either are margins, and are dropped."""
     sample: Sample | None = None
     """Set by a reader whose rows are a sample already."""
+    stored: dict[str, Stored] = field(default_factory=dict)
+    """By column. It is complete as soon as the columns are known."""
 
 
 @dataclass(frozen=True)

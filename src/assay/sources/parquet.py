@@ -15,7 +15,7 @@ from assay.engine import BATCH_ROWS, Table
 from assay.engine.table import rebatched
 from assay.errors import AssayError
 from assay.sources.catalog import first_line
-from assay.sources.columns import plain_batch, plain_schema
+from assay.sources.columns import plain_batch, plain_schema, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name, unique_names
 from assay.values.buffers import text_buffers
@@ -33,11 +33,12 @@ def find(path: Path, context: ReadContext) -> list[Found]:
     def read(log: ReadLog) -> Stream | Table:
         log.reading.format = "parquet"
         if path.is_dir():
-            return _read_parts(path, sorted(_parts(path)), context)
+            return _read_parts(path, sorted(_parts(path)), context, log)
         with _opened(path) as file:
+            log.stored = stored_forms(file.schema_arrow)
             kinds = (getattr(kind, "storage_type", kind) for kind in file.schema_arrow.types)
             is_flat = not any(map(pa.types.is_nested, kinds))
-            return _FlatFile(path, file) if is_flat else _read_parts(path.parent, [path], context)
+            return _FlatFile(path, file) if is_flat else _read_parts(path.parent, [path], context, log)
 
     return [Found(path.resolve().name.removesuffix(".parquet") if path.is_dir() else table_name(path), str(path), read)]
 
@@ -125,13 +126,15 @@ class _FlatFile(Table):
             yield from rebatched(plain_batch(batch, schema) for batch in batches)
 
 
-def _read_parts(folder: Path, parts: list[Path], context: ReadContext) -> Stream:
+def _read_parts(folder: Path, parts: list[Path], context: ReadContext, log: ReadLog) -> Stream:
     """Columns are matched by name. One whose type differs between parts becomes text."""
     types: dict[str, set[pa.DataType]] = {}
     rows = 0
     for part in parts:
         with _opened(part) as file:
             rows += file.metadata.num_rows
+            forms = stored_forms(file.schema_arrow).items()
+            log.stored |= {name: form for name, form in forms if form.type != pa.null() or name not in log.stored}
             untyped = {field.name for field in file.schema_arrow if pa.types.is_null(field.type)}
             for field in _plain_fields(file):
                 types.setdefault(field.name, set()).add(pa.null() if field.name in untyped else field.type)

@@ -14,7 +14,9 @@ from assay.engine import quote_name
 from assay.errors import import_extra
 from assay.sources.catalog import Entry, cannot_connect, cannot_read, decimal_type, first_line, found_in
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.names import unique_names
 from assay.sources.staging import rows_needed, typed_where_exact
+from assay.sources.stored import Stored
 from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
 
 _SESSION = """SELECT set_config(name, value, false) FROM (VALUES
@@ -95,6 +97,9 @@ def _read(url: DatabaseUrl, name: str, columns: list[Column], context: ReadConte
             yield from cursor.execute(sql).fetch_record_batch()
 
     wanted = pa.schema([(column["name"], _wanted_type(column)) for column in columns])
+    for column, own in zip(columns, unique_names(wanted.names), strict=True):
+        is_nested = column["type"] in ("nested", "json", "jsonb")
+        log.stored[own] = Stored(path=(column["name"],), kinds=frozenset({"nested"} if is_nested else ()))
     return typed_where_exact(name, wanted, batches(), context)
 
 

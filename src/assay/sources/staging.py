@@ -21,12 +21,19 @@ class Staged:
         self._tables.append(self._engine.store(batch.schema, [batch]))
 
     def pop(self) -> pa.RecordBatch:
-        table = self._tables.popleft()
-        return next(table.batches()) if table.rows else pa.RecordBatch.from_pylist([], table.schema)
+        return _batch_of(self._tables.popleft())
+
+    def peek(self) -> Iterator[pa.RecordBatch]:
+        """The batches, which stay in the queue."""
+        return map(_batch_of, self._tables)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         while self._tables:
             yield self.pop()
+
+
+def _batch_of(table: Table) -> pa.RecordBatch:
+    return next(table.batches()) if table.rows else pa.RecordBatch.from_pylist([], table.schema)
 
 
 def rows_needed(options: ReadOptions) -> int | None:

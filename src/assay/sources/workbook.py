@@ -6,6 +6,9 @@ import itertools
 import posixpath
 import re
 import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -19,11 +22,21 @@ from assay.sources.header import find_header
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.rows import Row
+from assay.sources.stored import Kind, Stored, spelling
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
 
 _HEAD_ROWS = 200
+_KINDS: dict[type, Kind] = {
+    int: "float",
+    float: "float",
+    bool: "boolean",
+    datetime.date: "moment",
+    datetime.datetime: "moment",
+    datetime.time: "time",
+    datetime.timedelta: "duration",
+}
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]{1,3})(\d+)"[^>/]*>(?!</)')
 _ERROR_CELL = re.compile(
     rb'<(?:\w+:)?c (?=[^>]*\bt="e")[^>]*?\br="([A-Z]{1,3})(\d+)"[^>/]*>.*?<(?:\w+:)?v>([^<]*)<', re.DOTALL
@@ -135,7 +148,28 @@ def _read(
     if len(columns) == 1:
         columns = [[cell or None for cell in columns[0]]]  # type: ignore[misc]
     body = pa.record_batch([column[first - 1 :] for column in columns], schema=grid.text_schema(header))
-    return grid.stream_of(path.name, header, [grid.make_block(body, np.arange(body.num_rows) + first, [], header)], log)
+    block = grid.make_block(body, np.arange(body.num_rows) + first, [], header)
+    stream = grid.stream_of(path.name, header, [block], log)
+    for name, values, texts in zip(stream.schema.names, zip(*cells, strict=True), columns, strict=True):
+        form = replace(log.stored[name], decimal_comma=point == ",")
+        log.stored[name] = _with_kinds(form, values[first - 1 :], texts[first - 1 :])
+    return stream
+
+
+def _with_kinds(form: Stored, cells: Sequence[object], texts: Sequence[str]) -> Stored:
+    kinds = frozenset(_KINDS[kind] for kind in set(map(type, cells)) - {str})
+    if not kinds:
+        return form
+    pattern = re.compile(spelling(kinds, decimal_comma=form.decimal_comma))
+    strings = Counter(cell for cell in cells if type(cell) is str)
+    alike = {text: count for text, count in strings.items() if pattern.fullmatch(text)}
+    totals = Counter(texts if alike else ())
+    return replace(
+        form,
+        kinds=kinds,
+        look_alikes=pa.array([text for text, count in alike.items() if 2 * count >= totals[text]], pa.string()),
+        is_ambiguous=any(count < totals[text] for text, count in alike.items()),
+    )
 
 
 def _text(cell: object, point: str) -> str:

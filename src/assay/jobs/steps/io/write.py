@@ -12,6 +12,7 @@ from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources.model import Stream
+from assay.sources.stored import renamed
 from assay.sources.text import codec_name
 from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
 
@@ -32,16 +33,16 @@ class Write(Sink):
     make_folder: bool = False
     """Makes the file's folder if it is missing."""
     delimiter: str | None = None
-    """For CSV. Without it, a .csv file has commas, or semicolons if its source had. With it, `to` may have any other
-    ending too."""
+    """For CSV. Without it, that of a .csv source, or else commas or the source's semicolons. With it, `to` may have
+    any other ending too."""
     quote: str = '"'
     """For CSV: the character around a cell, or `none`."""
     escape: str = "none"
     """For CSV: the character before a quote inside a cell. With `none`, the quote is doubled."""
     quote_all: bool = False
     """For CSV: quotes every cell that is not null, and not only those that need it."""
-    header: bool = True
-    """For CSV: false leaves the column names out."""
+    header: bool | None = None
+    """For CSV: false leaves the column names out. Without it, they are left out if the source had none."""
     encoding: str | None = None
     """For CSV. Without it, UTF-8. A character that the encoding lacks is an error."""
 
@@ -49,7 +50,7 @@ class Write(Sink):
         given = [name for name in _CSV_OPTIONS if name in self.model_fields_set]
         if given and self.to.lower().endswith(OTHER_THAN_CSV):
             raise MistakeError(f"{given[0]!r} is only for CSV files.", given[0])
-        like = CsvStyle.like(rows.origin.log.reading)
+        like = CsvStyle.like(rows.origin)
         delimiter = parse_delimiter(self.delimiter) or like.delimiter
         quote, escape = quote_and_escape(self.quote, self.escape, delimiter)
         if self.quote_all and not quote:
@@ -74,6 +75,7 @@ class Write(Sink):
             raise MistakeError(f"{path} exists already. Remove it, or allow overwriting it.", "overwrite")
         columns, style = rows.columns(self.columns), self.style(rows)
         names = new_names(self.names, len(columns)) if self.names else columns
+        stored = renamed(rows.origin.log.stored, columns, names) if self.names else rows.origin.log.stored
         wiring.run.writes_rows = True
         written = 0
 
@@ -85,7 +87,8 @@ class Write(Sink):
 
         def write() -> StepResult:
             schema = pa.schema([(new, rows.schema.field(old).type) for old, new in zip(columns, names, strict=True)])
-            write_rows(wiring.aside(path), Stream(schema, batches()), rows.engine, style)
-            return self.result(f"{counted(written, 'row')} for {self.to}", rows=written)
+            notes = write_rows(wiring.aside(path), Stream(schema, batches()), rows.engine, style, stored)
+            done = f"{counted(written, 'row')} for {self.to}"
+            return self.result(f"{done}. {' '.join(notes)}" if notes else done, rows=written)
 
         return write

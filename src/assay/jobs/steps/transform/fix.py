@@ -1,13 +1,10 @@
 import functools
 
-from assay.engine import Table
 from assay.jobs.step import MAIN, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.quality import listings
-from assay.quality.check import dismissals, find_faults, study_all
-from assay.quality.fixes import fixed_batches
+from assay.quality.fixes import Fixing
 from assay.quality.rules import load_rules
-from assay.quality.showing import Showing
 
 
 class Fix(Step):
@@ -25,12 +22,10 @@ class Fix(Step):
 
         @functools.cache
         @wiring.blamed
-        def flagged() -> tuple[Table, Showing]:
-            studies = study_all(rows.loaded(), rows.context)
-            cells = find_faults(rows.loaded(), rows.context, studies, dismissals(rules)).cells
-            return cells, Showing.of(studies, values=run.values, sensitive=run.show_sensitive)
+        def fixing() -> Fixing:
+            return Fixing(rows.loaded(), rows.context, rules, values=run.values, show_sensitive=run.show_sensitive)
 
         return {
-            MAIN: rows.then(rows.schema, lambda: fixed_batches(rows.table(), flagged()[0])),
-            "changes": rows.then(listings.CHANGES, lambda: listings.changed_cells(*flagged())),
+            MAIN: rows.then(rows.schema, lambda: fixing().rows().batches),
+            "changes": rows.then(listings.CHANGES, lambda: fixing().changes().batches),
         }

@@ -10,8 +10,9 @@ from assay.documents import MistakeError, Model, Text
 from assay.engine import quote_text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
-from assay.jobs.relational import carried, listed, restored, select, settled_typing, staged
+from assay.jobs.relational import carried, listed, restored, select, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
+from assay.jobs.typed import settled_typing
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
 from assay.values.conversion import arrow_type, convert, filled_text

@@ -3,8 +3,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from assay.documents import MistakeError
-from assay.jobs.relational import carried, listed, restored, settled_typing, staged
+from assay.jobs.relational import carried, listed, restored, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
+from assay.jobs.typed import settled_typing
 from assay.jobs.wiring import Wiring
 from assay.values.conversion import typed
 

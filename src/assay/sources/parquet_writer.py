@@ -1,0 +1,111 @@
+"""Writes rows as Parquet, with the types that their source had wherever every value comes back exactly."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+import pyarrow.parquet
+
+from assay.engine import Engine
+from assay.engine.table import rebatched
+from assay.sources.columns import is_plain, joined, plain_batch, plain_schema
+from assay.sources.model import Stream
+from assay.sources.stored import Stored
+from assay.values.buffers import text_buffers, text_from_buffers
+
+Leaf = tuple[tuple[str, ...], pa.Array]
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SAME_IN_PARQUET = (pa.large_string(), pa.string_view())
+
+
+def write_parquet(path: Path, rows: Stream, forms: Sequence[Stored], engine: Engine) -> list[str]:
+    """Gives a note for each column that is not as its source had it."""
+    wanted = {
+        field.name: form.type
+        for field, form in zip(rows.schema, forms, strict=True)
+        if form.type is not None and not is_plain(form.type) and form.type not in _SAME_IN_PARQUET
+        if plain_schema(pa.schema([("", form.type)])).types == [field.type]
+    }
+    notes = []
+    if wanted:  # a file's types are settled before its first row
+        table = engine.store(rows.schema, rows.batches)
+        rows = replace(rows, batches=table.batches())
+        for name, kind in list(wanted.items()):
+            if not all(_comes_back(batch, kind) for batch in table.batches([name])):
+                notes.append(f"{name!r} was {wanted.pop(name)} in the source, and is written as text.")
+    paths, emptied = _paths(rows.schema.names, forms), set[str]()
+
+    def restored(batch: pa.RecordBatch) -> pa.RecordBatch:
+        columns = [_typed(batch[name], wanted[name]) if name in wanted else batch[name] for name in batch.schema.names]
+        return pa.record_batch(_nested(list(zip(paths, columns, strict=True)), 0, emptied))
+
+    schema = restored(pa.RecordBatch.from_pylist([], rows.schema)).schema
+    with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+        for batch in rebatched(rows.batches):
+            writer.write_batch(restored(batch))
+    return notes + [f"{name!r} is written as null where all its fields are null." for name in sorted(emptied)]
+
+
+def _paths(names: Sequence[str], forms: Sequence[Stored]) -> list[tuple[str, ...]]:
+    """Columns stay flat where a step has given one of them a struct's name."""
+    paths = [
+        form.path if form.type is not None and form.path else (name,) for name, form in zip(names, forms, strict=True)
+    ]
+    structs = {path[:length] for path in paths for length in range(1, len(path))}
+    return paths if len(set(paths) - structs) == len(paths) else [(name,) for name in names]
+
+
+def _nested(leaves: Sequence[Leaf], depth: int, emptied: set[str]) -> dict[str, pa.Array]:
+    groups: dict[str, list[Leaf]] = {}
+    for leaf in leaves:
+        groups.setdefault(leaf[0][depth], []).append(leaf)
+    columns = {}
+    for name, group in groups.items():
+        path, columns[name] = group[0]
+        if len(path) > depth + 1:
+            fields = _nested(group, depth + 1, emptied)
+            is_null = functools.reduce(pc.and_, (values.is_null() for values in fields.values()))
+            columns[name] = pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=is_null)
+            if is_null.true_count:
+                emptied.add(".".join(path[: depth + 1]))
+    return columns
+
+
+def _comes_back(column: pa.RecordBatch, kind: pa.DataType) -> bool:
+    try:
+        typed = pa.record_batch([_typed(column[0], kind)], ["typed"])
+        typed.validate(full=True)
+    except (pa.ArrowException, ValueError):
+        return False
+    return not pa.types.is_string(column[0].type) or bool(plain_batch(typed, column.schema).equals(column))
+
+
+def _typed(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The reverse of `plain_batch`."""
+    if cells.null_count == len(cells) and not pa.types.is_union(kind) and kind != pa.month_day_nano_interval():
+        return pa.nulls(len(cells), kind)
+    if isinstance(kind, pa.BaseExtensionType):
+        cells = pc.replace_substring(cells, "-", "") if kind == pa.uuid() else cells
+        return pa.ExtensionArray.from_storage(kind, _typed(cells, kind.storage_type))
+    if pa.types.is_dictionary(kind):
+        return _typed(cells, kind.value_type).dictionary_encode().cast(kind)
+    if pa.types.is_nested(kind):
+        lines = text_buffers(joined('{"v":', cells.fill_null("null"), "}\n"))[1]
+        return pyarrow.json.read_json(
+            pa.BufferReader(pa.py_buffer(lines)),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            pyarrow.json.ParseOptions(pa.schema([("v", kind)]), unexpected_field_behavior="error"),
+        )["v"].combine_chunks()
+    if pa.types.is_duration(kind):
+        seconds = pc.utf8_slice_codeunits(cells, 2, -1).cast(pa.decimal256(30, 9))
+        return pc.multiply(seconds, _TICKS[kind.unit]).cast(pa.int64()).view(kind)
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        offsets, data = text_buffers(cells.fill_null(""))
+        if len(raw := bytes.fromhex(data.tobytes().decode())) * 2 != len(data):
+            raise ValueError("not hexadecimal")
+        return pc.if_else(cells.is_valid(), text_from_buffers(offsets // 2, raw).view(pa.binary()), None).cast(kind)
+    return cells.cast(kind)

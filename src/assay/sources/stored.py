@@ -1,0 +1,87 @@
+"""How a source stores each column. Readers note what a table's flat columns of text cannot, and writers put it back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Bools, as_numpy, matches
+
+Kind = Literal["number", "non_finite", "float", "boolean", "array", "nested", "moment", "time", "duration"]
+
+_CLOCK = r":[0-5]\d:[0-5]\d(?:\.\d{1,3}0*)?"
+# Brackets are not counted here: `json_valid` does that, but it lets a comma pass before a closing one.
+_NESTED = r'[\[{](?:[ \]}]|[,:]? *(?:"(?:[^"\\\x00-\x1f]|\\.)*"|[-+.\deE\[{]|true|false|null%s))*'
+SPELLINGS: dict[Kind, str] = {
+    "number": r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?",
+    "non_finite": "NaN|-?Infinity",
+    "float": r"-?(?:0|[1-9]\d{0,15})(?:\.\d+)?(?:e[-+]\d+)?",
+    "boolean": "true|false|TRUE|FALSE",
+    "array": _NESTED % "|NaN|Infinity",  # as a JSON file had it
+    "nested": _NESTED % "",
+    "moment": rf"\d{{4}}-\d\d-\d\d(?: \d\d{_CLOCK})?",
+    "time": rf"(?:[01]\d|2[0-3]){_CLOCK}",
+    "duration": rf"-?\d{{1,7}}{_CLOCK}",
+}
+
+
+@dataclass(frozen=True)
+class Stored:
+    heading: str | None = None
+    """Its cell in a header, which may be empty or repeat another."""
+    path: tuple[str, ...] = ()
+    """The keys or struct fields that lead to it."""
+    blanks: tuple[str | None, ...] = ()
+    """For each of those keys, the JSON that most often stands for no value. None: the key is left out."""
+    type: pa.DataType | None = None
+    """In a source that has types."""
+    kinds: frozenset[Kind] = frozenset()
+    """What its cells were, besides text."""
+    decimal_comma: bool = False
+    look_alikes: pa.Array | None = None
+    """Texts that are spelt like one of those kinds."""
+    is_ambiguous: bool = False
+    """One spelling was text in some cells and not in others."""
+
+    def spelt(self, text: pa.Array, kinds: Iterable[Kind]) -> Bools:
+        """Which cells are to be written as one of these kinds."""
+        if not (own := self.kinds.intersection(kinds)):
+            return np.zeros(len(text), bool)
+        fits = matches(text.fill_null(""), spelling(own, decimal_comma=self.decimal_comma))
+        return fits if self.look_alikes is None else fits & ~as_numpy(pc.is_in(text, self.look_alikes))
+
+
+def spelling(kinds: Iterable[Kind], *, decimal_comma: bool = False) -> str:
+    return "|".join(
+        SPELLINGS[kind].replace(r"\.", ",") if decimal_comma and kind == "float" else SPELLINGS[kind]
+        for kind in sorted(kinds)
+    )
+
+
+def of_type(kind: pa.DataType) -> Stored:
+    """For a column that has a type of its own, and needs no source to tell its kind."""
+    tests: dict[Kind, bool] = {
+        "number": pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_floating(kind),
+        "float": pa.types.is_floating(kind),
+        "boolean": pa.types.is_boolean(kind),
+        "nested": pa.types.is_nested(getattr(kind, "storage_type", kind)) or isinstance(kind, pa.JsonType),
+        "moment": pa.types.is_date(kind) or pa.types.is_timestamp(kind),
+        "time": pa.types.is_time(kind),
+    }
+    return Stored(type=kind, kinds=frozenset(name for name, holds in tests.items() if holds))
+
+
+def renamed(stored: Mapping[str, Stored], old: Iterable[str], new: Iterable[str]) -> dict[str, Stored]:
+    """A column keeps its kinds under a new name, but not its heading or its place in an object."""
+    return {to: replace(stored.get(name, Stored()), heading=None, path=()) for name, to in zip(old, new, strict=True)}
+
+
+def ambiguity_notes(names: Iterable[str], forms: Iterable[Stored]) -> list[str]:
+    return [
+        f"In {name!r}, some values were stored both as text and otherwise. Each is written as it most often was."
+        for name, form in zip(names, forms, strict=True)
+        if form.is_ambiguous
+    ]

@@ -1,0 +1,116 @@
+"""Writes rows to a sheet. A cell is a number, a date or a boolean only if it was one, and the sheet can hold it."""
+
+import datetime
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.errors import AssayError
+from assay.sources.model import Stream
+from assay.sources.stored import Kind, Stored
+from assay.values.counted import as_text
+
+_ROWS, _COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_SHORT_NUMBER = re.compile(r"-?(\d{1,15}|(?=.*\.)[\d.]{1,16})([eE][-+]?\d{1,2})?")
+_DAY, _DATE, _TIMESTAMP, _TIME, _DURATION = 86_400, "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss"
+
+
+class _Number(float):
+    display = "General"
+
+    def __format__(self, spec: str) -> str:
+        """XlsxWriter asks for 16 digits, and a float may need 17."""
+        return repr(self).removesuffix(".0").upper()
+
+
+Cell = str | bool | _Number | None
+
+
+def write_workbook(path: Path, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None) -> None:
+    import xlsxwriter
+
+    if len(rows.schema) > _COLUMNS:
+        raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
+        sheet = book.add_worksheet()
+        formats = {name: book.add_format({"num_format": name}) for name in (_DATE, _TIMESTAMP, _TIME, _DURATION)}
+        for at, form in enumerate(forms):
+            if "moment" in form.kinds:  # a date that does not fit shows as ####
+                sheet.set_column(at, at, len(_TIMESTAMP))
+        if header:
+            sheet.freeze_panes(1, 0)
+            _write_row(sheet, 0, header, formats)
+        written = 1 if header else 0
+        for batch in rows.batches:
+            if written + len(batch) > _ROWS:
+                raise AssayError(f"A sheet holds {_ROWS - 1:,} rows at most. Write .csv or .parquet instead.")
+            for row, cells in enumerate(zip(*map(_cells, batch.columns, forms), strict=True), written):
+                _write_row(sheet, row, cells, formats)
+            written += len(batch)
+
+
+def _write_row(sheet: Any, row: int, cells: Sequence[Cell], formats: dict[str, Any]) -> None:
+    for at, cell in enumerate(cells):
+        if isinstance(cell, _Number):
+            sheet.write_number(row, at, cell, formats.get(cell.display))
+        elif isinstance(cell, bool):
+            sheet.write_boolean(row, at, cell)
+        elif cell and cell.startswith("<r>"):  # XlsxWriter would take it for its own markup
+            sheet.write_rich_string(row, at, "<", "r", cell[2:])
+        elif cell:
+            sheet.write_string(row, at, cell)
+
+
+def _cells(column: pa.Array, form: Stored) -> list[Cell]:
+    text = as_text(column)
+    if (pc.max(pc.utf8_length(text)).as_py() or 0) > _CELL_CHARACTERS:
+        raise AssayError(
+            f"A sheet's cell holds {_CELL_CHARACTERS:,} characters at most. Write .csv or .parquet instead."
+        )
+    texts = text.to_pylist()
+    cells: list[Cell] = texts.copy()
+    for kind, convert in _CONVERSIONS.items():
+        for at in np.flatnonzero(form.spelt(text, [kind])).tolist():
+            cells[at] = convert(texts[at])
+    return cells
+
+
+def _float(text: str) -> Cell:
+    return number if math.isfinite(number := _Number(text.replace(",", "."))) else text
+
+
+def _shown(number: float, display: str) -> _Number:
+    cell = _Number(number)
+    cell.display = display
+    return cell
+
+
+def _moment(text: str) -> Cell:
+    try:
+        moment = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        return text
+    days = (moment - datetime.datetime(1899, 12, 30)).total_seconds() / _DAY
+    # Sheets start in 1900, and count a 29th of February in that year.
+    return _shown(days - (days < 61), _TIMESTAMP if " " in text else _DATE) if moment.year >= 1900 else text
+
+
+def _days(clock: str) -> float:
+    hours, minutes, seconds = map(float, clock.removeprefix("-").split(":"))
+    return math.copysign((hours * 60 + minutes) * 60 + seconds, -clock.startswith("-")) / _DAY
+
+
+_CONVERSIONS: dict[Kind, Callable[[str], Cell]] = {
+    "number": lambda text: _Number(text) if _SHORT_NUMBER.fullmatch(text) else text,
+    "float": _float,
+    "boolean": lambda text: text.lower() == "true",
+    "moment": _moment,
+    "time": lambda text: _shown(_days(text), _TIME),
+    "duration": lambda text: _shown(_days(text), _DURATION),
+}
