@@ -24,6 +24,8 @@ bench: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from assay.jobs.manual import markdown; print(markdown(), end="")' > docs/steps.md
+	$(BIN)/python -c 'import pathlib; from assay.compat.datacleaner.listings import markdown; \
+		page = pathlib.Path("docs/datacleaner.md"); page.write_text(page.read_text().split("### ")[0] + markdown())'
 
 constraints: $(INSTALLED)
 	$(BIN)/uv pip compile -q --universal --python-version 3.11 --all-extras --group dev --no-header --no-annotate \

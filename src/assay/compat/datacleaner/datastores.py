@@ -51,7 +51,12 @@ class SourceTable:
         source = self.options["source"]
         options = {key: value for key, value in self.options.items() if value is not None}
         options["source"] = source.private if isinstance(source, Url) else str(source)
-        fields = _columns_read(options, self.context)
+        try:
+            fields = _columns_read(options, self.context)
+        except AssayError:
+            if "table" not in options or not self.options.pop("exact_layout", False):
+                raise
+            return self.fields  # a sheet that starts below its first row has its header found
         if options.get("header", True) or "names" in options:
             return fields
         self.options["names"] = list(itertools.islice(_letters(), len(fields)))

@@ -67,7 +67,7 @@ def _measure(values: Counted) -> dict[str, tuple[int, int, int]]:
     flags = characters.classes(_flags)
 
     def are(flag: int) -> Bools:
-        return np.not_equal(flags & flag, 0).view(np.bool_)
+        return (flags & np.uint8(flag)).astype(np.bool_)
 
     letters, in_word = characters.count(are(_LETTER)), ~are(_GAP)
     figures: dict[str, Ints | Bools] = {
