@@ -16,8 +16,12 @@ def datacleaner_main() -> None:
     run_command("assay.cli.datacleaner:datacleaner")
 
 
+def iaadmin_main() -> None:
+    run_command("assay.cli.iaadmin:iaadmin")
+
+
 def run_command(path: str) -> None:
-    """Starts a click command, which is imported only once the process is tuned."""
+    """Starts a command, which is imported only once the process is tuned."""
     tune_process()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))  # unwinds, so temporary files are removed

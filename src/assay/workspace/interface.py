@@ -124,8 +124,8 @@ class Workspace(Protocol):
         """Removes a project. Its runs and its tables' history stay."""
 
     @_operation("GET /projects/{project}/tables", "viewer")
-    def project_tables(self, project: str) -> list[TableRef]:
-        """Lists the registered tables."""
+    def project_tables(self, project: str, source: str | None = None, table: str | None = None) -> list[TableRef]:
+        """Lists the registered tables; all, or those of this source or name."""
 
     @_operation("POST /projects/{project}/tables", "operator")
     def register_tables(self, project: str, source: str, patterns: list[str] | None = None) -> list[TableRef]:
@@ -182,6 +182,10 @@ class Workspace(Protocol):
     @_operation("GET /runs/{id}", "viewer")
     def get_run(self, id: int) -> Run:
         """Gives a run's status, progress and counts."""
+
+    @_operation("GET /runs/{id}/task", "viewer")
+    def get_task(self, id: int) -> Task | None:
+        """Gives what a run was asked to analyse. A job's run has no task."""
 
     @_operation("GET /runs/{id}/log", "viewer")
     def run_log(self, id: int, after: int = 0, limit: int = LARGEST_PAGE) -> list[LogLine]:

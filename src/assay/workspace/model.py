@@ -118,6 +118,10 @@ class Task:
     sample: str | None = None
     seed: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    name: str | None = None
+    """Of its run. By default it is named after its tables."""
+    labels: dict[str, Any] = field(default_factory=dict)
+    """Kept for whoever submits it, and not read."""
 
 
 @dataclass(frozen=True)

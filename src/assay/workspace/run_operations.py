@@ -16,7 +16,7 @@ from assay.workspace.locations import refuse_passwords
 from assay.workspace.model import ConflictError, LogLine, NotFoundError, Run, RunStatus, TableRef, Task
 from assay.workspace.orders import Outcome
 from assay.workspace.run_queue import CANCELLING, PUBLISHING, UNENDED
-from assay.workspace.run_requests import bounds_of, job_order, run_row
+from assay.workspace.run_requests import bounds_of, job_order, run_row, stored_task
 from assay.workspace.schema import definitions, jobs, project_tables, projects, run_logs, run_results, runs
 
 MOST_TASKS = 10_000
@@ -51,11 +51,16 @@ class RunOperations(Area):
             raise AssayError(f"Submit from 1 to {MOST_TASKS:,} tasks at a time.")
         with self.database.read() as connection:
             named(connection, projects, project)
-            tables = connection.execute(sa.select(project_tables).filter_by(project=project))
+            query = sa.select(project_tables).filter_by(project=project)
+            asked = [ref for task in tasks for ref in task.tables]
+            if len(asked) <= PAGE:  # a batch's many small requests must not each list a large project
+                query = query.where(project_tables.c.source.in_({ref.source for ref in asked}))
+                query = query.where(project_tables.c.table.in_({ref.table for ref in asked}))
+            tables = connection.execute(query)
             registered = {TableRef(row.source, row.table) for row in tables}
             of_rules = sa.select(definitions).filter_by(project=project, kind="rules").order_by("name")
             rules = connection.execute(of_rules).all()
-        for ref in (ref for task in tasks for ref in task.tables if ref not in registered):
+        for ref in (ref for ref in asked if ref not in registered):
             raise NotFoundError(
                 f"The table {ref.table!r} of the source {ref.source!r} is not registered in the project {project!r}. "
                 "Add it with `assay project register`."
@@ -66,7 +71,9 @@ class RunOperations(Area):
             first, more = task.tables[0], len(task.tables) - 1
             name = f"{project}: {task.kind} {first.source}.{first.table}" + (f" and {more:,} more" if more else "")
             is_confined = not (is_trusted if task.kind == "rules" else self.caller.is_local)
-            rows.append(run_row(name, task, self.caller.name, is_confined=is_confined) | {"project": project})
+            rows.append(
+                run_row(task.name or name, task, self.caller.name, is_confined=is_confined) | {"project": project}
+            )
         return self._enqueue(rows)
 
     def list_runs(
@@ -86,6 +93,12 @@ class RunOperations(Area):
             if row := connection.execute(_SHOWN.filter_by(id=id)).first():
                 return _run(row)
         raise NotFoundError(f"There is no run {id}. See `assay runs list`.")
+
+    def get_task(self, id: int) -> Task | None:
+        if self.get_run(id).kind == "job":
+            return None
+        with self.database.read() as connection:
+            return stored_task(connection.execute(sa.select(runs.c.request).filter_by(id=id)).scalar_one()["work"])
 
     def run_log(self, id: int, after: int = 0, limit: int = LARGEST_PAGE) -> list[LogLine]:
         self.get_run(id)

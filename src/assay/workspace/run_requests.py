@@ -35,8 +35,11 @@ def order_for(database: Database, run: sa.Row[Any]) -> Order:
     work = run.request["work"]
     if run.kind == "job":
         return Order(JobOrder(**work), bounds_of(database), run.request["is_confined"])
-    task = Task(**{**work, "tables": [TableRef(**table) for table in work["tables"]]})
-    return Order(task, bounds_of(database), run.request["is_confined"])
+    return Order(stored_task(work), bounds_of(database), run.request["is_confined"])
+
+
+def stored_task(work: dict[str, Any]) -> Task:
+    return Task(**{**work, "tables": [TableRef(**table) for table in work["tables"]]})
 
 
 def bounds_of(database: Database) -> Bounds:

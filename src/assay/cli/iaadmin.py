@@ -1,0 +1,136 @@
+"""`IAAdmin`: Information Analyzer's command line, as a client of its REST paths."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from assay.errors import AssayError, unknown_name
+
+_SIGN_IN = "-user USER -password PASSWORD -url https://HOST:PORT"
+_ANYWHERE = "[-v] [-output FILE]"
+_LIST = "-projectName NAME -content LIST [-noDataClasses]"
+COMMANDS = {
+    "-batchAnalysis": f"{_LIST} [-registerIfRequired] [-nbOfConcurrentTables N]",
+    "-generateXML": _LIST,
+    "-runTasks": "-content XML",
+    "-getStatus": "-scheduleID ID",
+    "-cancelTask": "-scheduleID ID",
+    "-create": "-projectContent XML",
+    "-update": "-projectContent XML",
+    "-getProjects": "",
+    "-getProject": "-projectName NAME",
+    "-getColumnAnalysisResults": "-projectName NAME [-columnName COLUMN]",
+    "-getFrequencyDistribution": "-projectName NAME [-columnName COLUMN]",
+    "-getFormatDistribution": "-projectName NAME [-columnName COLUMN]",
+    "-getDataQualityAnalysisResults": "-projectName NAME [-tableName TABLE]",
+    "-getKeyAnalysisResults": "-projectName NAME [-tableName TABLE]",
+    "-getExecutionHistory": "-projectName NAME -ruleName RULE",
+    "-getOutputTable": "-projectName NAME -ruleName RULE [-nbOfRows N]",
+    "-getMetricResults": "-projectName NAME -metricName METRIC",
+}
+_SWITCHES = {*COMMANDS, "-v", "-registerIfRequired", "-noDataClasses", "-help", "-h", "--help"}
+_HELP = f"""Usage: IAAdmin {_SIGN_IN} COMMAND {_ANYWHERE}
+
+Runs Information Analyzer's analyses on an Assay server. The commands:
+
+{{}}
+
+  -v            Also print the result code: 200 success, 400 bad request, 500 server error.
+  -output FILE  Write to this file, and not to the console.
+  -help, -h     Show this.
+
+LIST is a text file of tables, as host.database.schema.table or host:connection:folder:file.
+To trust a server's own certificate, name it in SSL_CERT_FILE."""
+
+
+class _IAAdmin:
+    name = "IAAdmin"
+
+    def __call__(self) -> None:
+        _run(_parse(sys.argv[1:]))
+
+
+iaadmin = _IAAdmin()
+
+
+def _run(flags: dict[str, str]) -> None:
+    if not flags or flags.keys() & {"-help", "-h", "--help"}:
+        print(_HELP.format("\n".join(f"  {name} {usage}".rstrip() for name, usage in COMMANDS.items())))
+        sys.exit(0 if flags else 2)
+    command = _command(flags)
+
+    from assay.compat.information_analyzer.commands import RefusedError, Session
+
+    session = Session(flags["-url"], flags["-user"], flags["-password"])
+    refusal, is_xml = None, False
+    with _output(flags) as write:
+        try:
+            for text in session.run(command, flags):
+                write(text)
+                is_xml = text.startswith("<?xml")
+        except RefusedError as error:
+            refusal = error
+        if "-v" in flags:
+            code = f"Result code: {refusal.code if refusal else 200}"
+            write(f"<!-- {code} -->" if is_xml else code)
+    if refusal:
+        raise refusal
+
+
+def _flags_in(usage: str) -> dict[str, bool]:
+    """Whether each is required."""
+    return {word.strip("[]"): word.startswith("-") for word in usage.split() if word.startswith(("-", "[-"))}
+
+
+def _parse(arguments: list[str]) -> dict[str, str]:
+    """By hand, since option parsers take an unknown `-word` for a row of one-letter flags."""
+    known = [*_SWITCHES, *_flags_in(" ".join([_SIGN_IN, _ANYWHERE, *COMMANDS.values()]))]
+    spellings = {flag.lower(): flag for flag in known}
+    flags: dict[str, str] = {}
+    waiting = arguments[::-1]
+    while waiting:
+        word, last = waiting.pop(), next(reversed(flags), "IAAdmin")
+        if (flag := spellings.get(word.lower())) is None:
+            if word[:1] != "-" or not word[1:].isalpha() or last == "-password":  # it may be part of the password
+                raise AssayError(
+                    f"What follows {last} is not understood. Put a value with spaces in quotes; see -help."
+                )
+            raise unknown_name("supported flag", word, sorted(known))
+        if flag in flags:
+            raise AssayError(f"{flag} is given twice.")
+        has_value = bool(waiting) and (flag == "-password" or waiting[-1].lower() not in spellings)
+        if flag not in _SWITCHES and not has_value and flag != "-nbOfConcurrentTables":
+            raise AssayError(f"{flag} needs a value.")
+        flags[flag] = "" if flag in _SWITCHES else waiting.pop() if has_value else "2"
+    return flags
+
+
+def _command(flags: dict[str, str]) -> str:
+    commands = [flag for flag in flags if flag in COMMANDS]
+    if len(commands) != 1:
+        raise AssayError("Give one command, such as -batchAnalysis or -getStatus. -help lists them.")
+    usage = f"{_SIGN_IN} {commands[0]} {COMMANDS[commands[0]]} {_ANYWHERE}"
+    takes = _flags_in(usage)
+    faults = [f"{flag} is missing" for flag, is_required in takes.items() if is_required and flag not in flags]
+    faults += [f"{flag} does not go with {commands[0]}" for flag in flags if flag not in takes]
+    if faults:
+        raise AssayError(f"{faults[0]}. Write: IAAdmin {usage}")
+    return commands[0]
+
+
+@contextlib.contextmanager
+def _output(flags: dict[str, str]) -> Iterator[Callable[[str], object]]:
+    """A file that cannot be written is refused before any task starts."""
+    if "-output" not in flags:
+        yield lambda text: print(text, flush=True)
+        return
+    from assay.files import check_not_input, replacing
+
+    path, lines = Path(flags["-output"]), list[str]()
+    check_not_input(path, [flags.get("-content"), flags.get("-projectContent")])
+    if path.is_dir():
+        raise AssayError(f"Cannot write {path}: it is a folder.")
+    with replacing(path) as aside:
+        yield lines.append
+        aside.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -1,0 +1,80 @@
+"""The figures of a rule's result, the benchmarks on them, and the formulas of metrics."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from xml.etree.ElementTree import Element
+
+from assay.compat.information_analyzer.language import Node
+from assay.compat.information_analyzer.markup import number, one_of, required
+from assay.errors import AssayError
+
+FIGURES = ("percent_met", "percent_not_met", "nb_met", "nb_not_met", "nb_records")
+_Operation = Callable[[Fraction, Fraction], Fraction]
+_ARITHMETIC: dict[str, _Operation] = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+_TESTS: dict[str, Callable[[Fraction, Fraction], bool]] = {
+    "greater_than": operator.gt,
+    "greater_or_equal": operator.ge,
+    "less_than": operator.lt,
+    "less_or_equal": operator.le,
+}
+
+
+@dataclass(frozen=True)
+class Counts:
+    records: int
+    failed: int
+
+    def figure(self, name: str) -> Fraction | None:
+        """No records have no percentage."""
+        count = self.records if name == "nb_records" else self.failed if "not" in name else self.records - self.failed
+        if name.startswith("nb"):
+            return Fraction(count)
+        return Fraction(100 * count, self.records) if self.records else None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    figure: str | None
+    """None for a metric's benchmark."""
+    operator: str
+    limit: Decimal
+
+    @classmethod
+    def of(cls, node: Element) -> "Benchmark":
+        figure = one_of(node, "metric", FIGURES) if node.tag == "ValidityBenchmark" else None
+        limit = number(required(node, "value").removesuffix("%"), f"The value of {node.tag}")
+        return cls(figure, one_of(node, "operator", tuple(_TESTS)), limit)
+
+    def is_met(self, value: Fraction | None) -> bool:
+        return value is not None and _TESTS[self.operator](value, Fraction(self.limit))
+
+
+def rules_named(formula: Node) -> Iterator[str]:
+    """Refuses all but arithmetic on numbers and figures."""
+    if formula.kind == "figure" and formula.text.lower() in FIGURES:
+        yield formula.parts[0].text
+    elif formula.kind in (*_ARITHMETIC, "negative", "number"):
+        for part in formula.parts:
+            yield from rules_named(part)
+    else:
+        raise AssayError(
+            f"{formula.text or formula.kind!r} is not supported in a metric. It takes + - * /, numbers, and figures "
+            f"such as Totals.percent_met or 'My rule'.nb_not_met. The figures are {', '.join(FIGURES)}."
+        )
+
+
+def value_of(formula: Node, counts: Mapping[str, Counts]) -> Fraction | None:
+    """`counts` has the rules' names in lower case. A division by zero has no value."""
+    if formula.kind == "number":
+        return Fraction(number(formula.text, "A metric"))
+    if formula.kind == "figure":
+        return counts[formula.parts[0].text.casefold()].figure(formula.text.lower())
+    first, *others = (value_of(part, counts) for part in formula.parts)
+    if first is None or not others:
+        return first and -first
+    if others[0] is None or (formula.kind == "/" and not others[0]):
+        return None
+    return _ARITHMETIC[formula.kind](first, others[0])

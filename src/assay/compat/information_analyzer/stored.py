@@ -1,0 +1,74 @@
+"""Finds stored results. They were masked before they were stored."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from assay.compat.information_analyzer.markup import element
+from assay.compat.information_analyzer.status import run_time
+from assay.workspace.connect import every
+from assay.workspace.interface import Workspace
+from assay.workspace.model import Run, RunStatus, TableRef, Task
+
+Part = dict[str, Any]
+"""A piece of a result's JSON."""
+
+
+@dataclass(frozen=True)
+class ColumnResult:
+    run: Run
+    task: Task | None
+    sheet: str | None
+    table: Part
+    column: Part
+
+
+def analyses(workspace: Workspace, table: TableRef, kind: str) -> Iterator[tuple[int, dict[str | None, Part]]]:
+    """Each run with its results, newest first. A run of rules alone has no score, and is left out."""
+    history = every(workspace.table_history, "id", "before", source=table.source, table=table.table)
+    wanted = (each for each in history if each.kind == kind and (kind == "profile" or each.score is not None))
+    for run, snapshots in itertools.groupby(wanted, lambda each: each.run):
+        yield run, by_sheet([workspace.snapshot_result(each.id) for each in snapshots][::-1])
+
+
+def by_sheet(parts: list[Part]) -> dict[str | None, Part]:
+    """A file that holds several tables, as a workbook does, has a result for each."""
+    return {part["name"] if len(parts) > 1 else None: part for part in parts}
+
+
+def runs_named(workspace: Workspace, name: str, status: RunStatus | None = None) -> Iterator[tuple[Run, Task]]:
+    """Newest first."""
+    runs = every(workspace.list_runs, "id", "before", status=status, name=name)
+    return ((run, task) for run in runs if (task := workspace.get_task(run.id)) and task.labels)
+
+
+def latest_columns(workspace: Workspace, table: TableRef) -> list[ColumnResult]:
+    """The newest profile of the whole table, with any columns that were profiled since."""
+    newer: dict[object, ColumnResult] = {}
+    for run_id, parts in analyses(workspace, table, "profile"):
+        run, task = workspace.get_run(run_id), workspace.get_task(run_id)
+        found: dict[object, ColumnResult] = {
+            (sheet, column["name"]): ColumnResult(run, task, sheet, part, column)
+            for sheet, part in parts.items()
+            for column in part["columns"]
+        }
+        newer = found | newer
+        if not (task and task.options.get("columns")):
+            break
+    return list(newer.values())
+
+
+def runtime_meta_data(run: Run, table: Part) -> Element:
+    return element(
+        "RuntimeMetaData",
+        analysisDate=run.ended,
+        runTime=run_time(run),
+        sampleUsed=table["sample"] is not None,
+        malformedRows=table["malformed"]["count"] or None,
+    )
+
+
+def percent(part: int, whole: int) -> float:
+    return 100 * part / whole if whole else 0.0

@@ -1,0 +1,108 @@
+"""The list of tables that `-batchAnalysis` and `-generateXML` read, and the tasks that it stands for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
+
+import charset_normalizer
+
+from assay.compat.information_analyzer import sampling
+from assay.compat.information_analyzer.markup import element
+from assay.errors import AssayError
+
+TABLES_IN_REQUEST = 2
+_COLUMNS, _QUALITY = "RunColumnAnalysis", "RunDataQualityAnalysis"
+_TASKS = {"@columnanalysis": _COLUMNS, "@dataqualityanalysis": _QUALITY, "@dataqaulityanalysis": _QUALITY}
+
+
+@dataclass
+class Section:
+    task: str
+    names: list[str] = field(default_factory=list)
+    sample: sampling.Sampling | None = None
+
+
+def is_file_name(name: str) -> bool:
+    return name.count(":") >= 3
+
+
+def _all_columns_of(name: str) -> str:
+    return name + (":*" if is_file_name(name) else ".*")
+
+
+def read_table_list(content: bytes, file_name: str) -> list[Section]:
+    sections = [Section(_COLUMNS)]
+    awaits_sample = False
+    for number, line in _lines(content, file_name):
+        try:
+            if awaits_sample:
+                sections[-1].sample, awaits_sample = sampling.from_line(line), False
+            elif line.casefold() == "@sampleoptions":
+                if sections[-1].sample or (len(sections) == 1 and not sections[0].names):
+                    raise AssayError("@SampleOptions stands once in a section, after the tables that it is for.")
+                awaits_sample = True
+            elif line.casefold() in _TASKS:
+                sections.append(Section(_TASKS[line.casefold()]))
+            else:
+                sections[-1].names.append(_complete(line))
+        except AssayError as error:
+            raise AssayError(f"{file_name}, line {number}: {error}") from None
+    if awaits_sample:
+        raise AssayError(f"{file_name} ends after @SampleOptions. Add a line such as every_nth,2000,2.")
+    if not (sections := [section for section in sections if section.names]):
+        raise AssayError(f"{file_name} names no table. Write one on each line, as host.database.schema.table.")
+    return sections
+
+
+def _lines(content: bytes, file_name: str) -> Iterator[tuple[int, str]]:
+    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"] if b"\0" in content else ["utf_8", "cp1252"]
+    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
+    if text is None:
+        raise AssayError(f"{file_name} is not plain text. Save it as UTF-8.")
+    for number, line in enumerate(re.split(r"\r\n?|\n", str(text)), 1):
+        # Joined files hold byte order marks inside, and spreadsheets pad and quote their lines.
+        line = re.split(r'^"?//|\s//\s', re.sub("[\ufeff\u200b\x1a]", "", line).strip())[0].rstrip(",;").strip()
+        if line := line[1:-1].strip() if len(line) > 1 and line[0] == line[-1] == '"' else line:
+            yield number, line
+
+
+def _complete(name: str) -> str:
+    if name.startswith("@"):
+        known = "@ColumnAnalysis, @DataQualityAnalysis and @SampleOptions"
+        raise AssayError(f"{name[:80]} is not supported. The annotations are {known}, each alone on its line.")
+    if name.startswith("<") or not (is_file_name(name) or name.count(".") >= 2):
+        raise AssayError(
+            f"{name[:80]!r} is no complete name. Write host.database.schema.table or host:connection:folder:file."
+        )
+    return name
+
+
+def as_project(project: str, sections: list[Section], *, classes: bool) -> Element:
+    def task(section: Section) -> Element:
+        if section.task == _COLUMNS:
+            named = [element("Column", name=_all_columns_of(name)) for name in section.names]
+        else:
+            named = [element("File" if is_file_name(name) else "Table", name=name) for name in section.names]
+        sample = section.sample.as_xml() if section.sample else None
+        return element(section.task, sample, *named, analyzeDataClasses=None if classes else False)
+
+    return element("Project", element("Tasks", *map(task, sections)), name=project)
+
+
+def in_requests(project: Element) -> Iterator[Element]:
+    """Splits a list's tasks, once their names are spelt out. All that is asked of one table stays together."""
+    asked: dict[str, list[tuple[Element, Element]]] = defaultdict(list)
+    samples = {task: task.find("SampleOptions") for task in project.iterfind("Tasks/*")}
+    for task in samples:
+        for named in task.iterfind("*[@name]"):
+            name = named.attrib["name"]
+            asked[name[: -len(".*")] if named.tag == "Column" else name].append((task, named))
+    tables = list(asked.values())
+    for start in range(0, len(tables), TABLES_IN_REQUEST):
+        parts: dict[Element, Element] = {}
+        for table in tables[start : start + TABLES_IN_REQUEST]:
+            for task, named in table:
+                parts.setdefault(task, element(task.tag, samples[task], **task.attrib)).append(named)
+        yield element("Project", element("Tasks", *parts.values()), **project.attrib)

@@ -1,0 +1,88 @@
+"""Information Analyzer's REST paths. They answer in XML; a refusal is a 400 with its cause as plain text."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+from xml.etree.ElementTree import Element
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from assay.compat.information_analyzer import API_PATH, column_replies, rule_replies, status, submitting, table_replies
+from assay.compat.information_analyzer.markup import MOST_BYTES, document, whole_number
+from assay.errors import AssayError, unknown_name
+from assay.server.sign_in import SignedIn
+from assay.workspace.interface import Workspace
+from assay.workspace.model import NotAllowedError, UnavailableError
+
+_Answer = Callable[..., Element | None]
+
+
+def _output_table(workspace: Workspace, project: str, rule: str, rows: str | None) -> Element:
+    return rule_replies.output_table(workspace, project, rule, whole_number(rows, "nbOfRows") if rows else None)
+
+
+def _expand(workspace: Workspace, content: bytes, register: str | None) -> Element:
+    return submitting.expand_tasks(workspace, content, register=register == "true")
+
+
+def _columns(results: Callable[..., list[Element]]) -> tuple[str, _Answer]:
+    return "projectName columnName?", partial(column_replies.columns_reply, results=results)
+
+
+# What each takes, in order: the body as `xml`, and the query's parameters, of which ? marks the optional ones.
+_ROUTES: dict[str, tuple[str, _Answer]] = {
+    "GET projects": ("", column_replies.projects),
+    "GET project": ("projectName", column_replies.project),
+    "GET columnAnalysis/results": _columns(column_replies.properties),
+    "GET columnAnalysis/frequencyDistribution": _columns(column_replies.frequencies),
+    "GET columnAnalysis/formatDistribution": _columns(column_replies.formats),
+    "GET dataQualityAnalysis/results": ("projectName tableName?", table_replies.data_quality),
+    "GET keyAnalysis/results": ("projectName tableName?", table_replies.key_analysis),
+    "GET executableRule/executionHistory": ("projectName ruleName", rule_replies.rule_history),
+    "GET executableRule/outputTable": ("projectName ruleName nbOfRows?", _output_table),
+    "GET metric/executionHistory": ("projectName metricName", rule_replies.metric_history),
+    "GET analysisStatus": ("scheduleID", status.analysis_status),
+    "POST cancelTask": ("scheduleID", status.cancel_task),
+    "POST executeTasks": ("xml", submitting.execute_tasks),
+    "POST expandTasks": ("xml registerIfRequired?", _expand),
+    "POST create": ("xml", partial(submitting.define, may_replace=False)),
+    "POST update": ("xml", partial(submitting.define, may_replace=True)),
+}
+
+
+async def _body(request: Request, _: SignedIn) -> bytes:
+    return await request.body()
+
+
+def router() -> APIRouter:
+    routes = APIRouter(prefix=API_PATH, include_in_schema=False)
+
+    @routes.api_route("/{path:path}", methods=["GET", "POST", "PUT", "DELETE"])
+    def information_analyzer(
+        path: str, request: Request, workspace: SignedIn, body: Annotated[bytes, Depends(_body)]
+    ) -> Response:
+        try:
+            if (route := f"{request.method} {path.rstrip('/')}") not in _ROUTES:
+                raise AssayError(f"{route} is not supported. These are: {', '.join(_ROUTES)}.")
+            takes, answer = _ROUTES[route]
+            reply = answer(workspace, *_arguments(takes.split(), request, body))
+        except AssayError as error:
+            code = 403 if isinstance(error, NotAllowedError) else 500 if isinstance(error, UnavailableError) else 400
+            return PlainTextResponse(str(error).encode(errors="backslashreplace"), code)
+        return Response(None if reply is None else document(reply), media_type="application/xml")
+
+    return routes
+
+
+def _arguments(takes: list[str], request: Request, body: bytes) -> list[str | bytes | None]:
+    names = [name.rstrip("?") for name in takes if name != "xml"]
+    for name in request.query_params:
+        if name not in names:
+            raise unknown_name("supported parameter", name, names)
+    for name in names:
+        if name in takes and not request.query_params.get(name):
+            raise AssayError(f"The parameter {name} is missing.")
+    if len(body) > MOST_BYTES:
+        raise AssayError(f"The XML is larger than {MOST_BYTES >> 20} MB, which is the limit. Send it in parts.")
+    return [body if name == "xml" else request.query_params.get(name.rstrip("?")) for name in takes]
