@@ -48,6 +48,14 @@ FAULTS = [
     (AMOUNTS, "15%", "unit", "15", False),
     ([f"{n} m" for n in range(200)], "12 M", "unit", "12 m", False),
     (CITIES, "Potland", "misspelling", "Portland", False),
+    (CITIES, "fortland", "misspelling", "Portland", False),
+    (["New York", "Des Moines"] * 50, "NewYork", "misspelling", "New York", False),
+    (CITIES, "Salem''", "rare_format", None, False),
+    (["NY", "CA", "TX", "WA"] * 50, "Dublin", "rare_format", None, False),
+    ([f"{n:,}" for n in range(900, 2_000_000, 9_973)], "54028", "rare_format", None, False),
+    ([str(n) for n in range(200)], "04", "rare_format", None, False),
+    (CITIES, "Se\x9eana", "garbled", "Sežana", False),
+    ([f"{r.gauss(50, 6):.1f}" for _ in range(2000)], "0.0", "outlier", None, False),
     (COUNTS, "7 patiemts", "misspelling", "7 patients", False),
     (AMOUNTS, "9999999.00", "outlier", None, False),
     (SALARIES, "5400000", "outlier", None, False),
@@ -69,6 +77,10 @@ RIGHT = {
     "rare countries": ["Iran", "Australia", "Slovenia", "Nigeria"] * 50 + ["Iraq", "Austria", "Slovakia", "Niger"],
     "rare names": ["Mario", "John", "Daniel"] * 50 + ["Maria"],
     "numbered things": ["Room 12", "Type A"] * 50 + ["Room 13", "Type B"],
+    "usual words in a new order": ["North Salem", "South Bend"] * 50 + ["South Salem"],
+    "grades": ["Grade A", "Grade B"] * 50 + ["Grade A+", "Grade B-"],
+    "a name in the column's own capitals": ["Miller", "Taylor", "Brown"] * 50 + ["HILL"] * 8 + ["Hill"],
+    "nothing but a mark": ["x"] * 200,
     "counters": [f"A-{n}" for n in range(1, 1001)],
     "a sparse column": CITIES + [""] * 50,
     "a category called none": ["none", "some", "all"] * 50,
@@ -96,6 +108,26 @@ def test_slips_are_safe_to_mend_only_in_a_column_that_is_prone_to_them():
     slips = ["Potland", "Beavreton", "Housston", "Amarilo", "Rockfprd"]
     assert flag_column(slips + CITIES).fixed["x"].to_pylist()[:5] == CITIES[:5]
     assert flag_column(slips[:2] + CITIES).fixed["x"].to_pylist()[:2] == slips[:2]
+
+
+def test_a_swarm_of_slips_is_mended_in_short_words_too():
+    slips = ["Wite", "Whitte", "Ehite", "Whiet", "Whjte"]
+    doubtful = ["Whites", "White*", "Blak"]
+    fixed = flag_column(slips + doubtful + ["White", "Black"] * 100).fixed["x"].to_pylist()
+    assert fixed[:8] == ["White"] * 5 + doubtful
+
+
+@pytest.mark.parametrize(("headers", "is_found"), [(("job", "colour"), True), (("from_team", "to_team"), False)])
+def test_swapped_categories(headers, is_found):
+    jobs, colours = ["Sales", "Support", "Finance"] * 100, ["Green", "Purple", "Yellow", "Orange"] * 75
+    jobs[:3], colours[:3] = colours[:3], jobs[:3]
+    found = flag({"n": range(300), headers[0]: jobs, headers[1]: colours})
+    assert found.kinds == {(row, name): "misplaced" for row in (1, 2, 3) for name in headers if is_found}
+
+
+def test_an_id_is_no_outlier():
+    ids = [*range(1000, 1200), 593_722]
+    assert (flag({"id": ids}).kinds, flag({"size": ids}).kinds) == ({}, {(201, "size"): "outlier"})
 
 
 @pytest.mark.parametrize(("header", "fixed"), [("ounces", "12"), ("size", "12 oz.")])

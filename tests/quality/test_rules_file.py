@@ -2,14 +2,17 @@ import json
 import re
 
 import jsonschema
+import pyarrow as pa
 import pytest
 import yaml
 from commands import ROOT
 from rule_checks import csv_of, outcome_of
 
+import assay
 from assay import AssayError
 from assay.quality.rules import load_rules
 from assay.quality.rules.file import KINDS, json_schema
+from assay.report.outcomes import outcomes
 
 MANUAL = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
 
@@ -24,6 +27,11 @@ MANUAL = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
         ("{required: amount, severity: low}", "'error' or 'warning'"),
         ("{name: r, check: 'amount >'}", "in 'r'.*cannot be read"),
         ("{check: amount in (1, 2)}", "single quotes"),
+        ("{required: n, where: amount >= 2024-01-01}", "2024-01-01 as arithmetic"),
+        ("{check: 'amount = \"open\"'}", "no column 'open'.*single quotes"),
+        ("{column: amount, required: true}", "{required: amount}"),
+        ("{column: amount, between: [1, 2]}", "min: 1, max: 10"),
+        ("{column: amount, max: today}", "current_date"),
         ("{check: amount + 1}", "true or false"),
         ("{check: amount > avg(amount)}", "OVER"),
         ("{check: \"amount > date '2024-13-01'\"}", "2024-13-01"),
@@ -91,6 +99,30 @@ def test_no_entry_goes_unchecked_in_silence(tmp_path, names, picked, is_refused)
     else:
         rule_set.check_tables(names, picked)
         assert [rule.KIND for rule in rule_set.for_table(names[0]).rules] == ["row_count"]
+
+
+def test_a_parents_column_is_refused_before_any_row_is_read(tmp_path):
+    (tmp_path / "p.csv").write_text("id,name\n1,Ann\n")
+    (path := tmp_path / "r.yaml").write_text("rules: [{column: a, references: {source: p.csv, column: idd}}]")
+    with pytest.raises(AssayError, match="Did you mean 'id'"):
+        load_rules(path).for_table("t").validate(pa.schema({"a": pa.string()}))
+
+
+@pytest.mark.parametrize(
+    ("metric", "asked", "status"),
+    [
+        ("{value: sum(a), above: 3}", "sum(a) is above 3", "failed"),
+        ("{value: sum(a), min: 1, below: 4}", "sum(a) is at least 1 and below 4", "passed"),
+        ("{value: sum(a), min: 3, max: 3}", "sum(a) is exactly 3", "passed"),
+        ("{value: max(a), where: a > 5, min: 1}", "max(a), where a > 5 is at least 1", "failed"),
+        ("{value: max((a * 999)::TINYINT), min: 1}", "max((a * 999)::TINYINT) is at least 1", "broken"),
+    ],
+)
+def test_a_metric_with_no_value_shown_keeps_its_verdict(tmp_path, metric, asked, status):
+    (path := tmp_path / "r.yaml").write_text(f"metrics: [{metric}]")
+    result = assay.check(pa.table({"a": [1, 2], "b": ["x", "y"]}), rules=path, values=False)
+    found = outcomes(result, result.tables[0])[0]
+    assert (found.asked, found.status) == (asked, status)
 
 
 def test_a_password_stays_out_of_a_rules_name(tmp_path):

@@ -73,6 +73,10 @@ class MetricResult:
     severity: Severity
     passed: bool
     message: str | None = None
+    evaluated: bool = True
+    """A metric that was evaluated may still have no value, or none that is shown."""
+    min_exclusive: bool = False
+    max_exclusive: bool = False
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Showing:
 
     def metric(self, metric: MetricResult) -> MetricResult:
         """Any aggregate but a count may be some cell's value."""
-        if metric.value is None or re.fullmatch(r"(?i)count\([^()]*\)", metric.expression.strip()):
+        if metric.value is None or re.fullmatch(r"(?i)count\([^()]*\)(, where .*)?", metric.expression.strip()):
             return metric
         if not self.values:
             return replace(metric, value=None)

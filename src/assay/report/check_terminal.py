@@ -112,9 +112,11 @@ def _outcomes(found: list[Outcome], most: int, alone: bool, console: Console, wi
         if outcome.rows:
             seen.append(f": {row_list(outcome.rows, outcome.failed_rows, _RUNS_OF_ROWS)}")
         values = some_of((Text(cut(visible(value), _VALUE_WIDTH), "cyan") for value in outcome.values), width * 2 // 3)
-        asked = Text(
-            "" if outcome.group in ("drift", "layout") else cut(f"expected: {outcome.asked}", 2 * width), "dim"
+        is_plain = (
+            outcome.group in ("drift", "layout")
+            or outcome.asked == visible(outcome.name) == fit(outcome.asked, name_width).rstrip()
         )
+        asked = Text("" if is_plain else cut(f"expected: {outcome.asked}", 2 * width), "dim")
         yield from hanging(lead, [seen, Text(cut(outcome.note, 3 * width)), values, asked], console, width)
     if rest := sum(outcome.status != "passed" for outcome in notable[most:]):
         yield Text(f"  and {rest:,} more that did not pass", "dim")

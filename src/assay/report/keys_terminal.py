@@ -1,13 +1,14 @@
 """Keys and links as a terminal summary."""
 
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from assay.relations.model import ForeignKey, Keys, Offenders, TableKeys
+from assay.relations.model import ForeignKey, Keys, NearKey, Offenders, TableKeys
 from assay.report import keys_words as words
 from assay.report.table_words import malformed
 from assay.report.terminal import LaidOut, cut, fit, hanging, some_of
@@ -49,19 +50,25 @@ def _lines(keys: Keys, console: Console, width: int) -> Iterator[Text]:
 
 
 def _table(table: TableKeys, room: int) -> Iterator[Text]:
-    for near in table.near_keys:
-        for flaw, offenders in words.flaws(near):
-            yield Text.assemble((f"! {words.column_list(near.columns)}", "yellow"), f" is nearly a key: {flaw}")
-            yield _where(offenders, room)
+    widest = len(table.keys[0]) if table.keys else math.inf
+    yield from _near_keys((near for near in table.near_keys if len(near.columns) <= widest), room)
     if table.keys:
         first, *others = map(words.column_list, table.keys)
         yield Text.assemble((first, "bold"), (cut(f"  or {', '.join(others)}", room) if others else "", "dim"))
     elif not table.near_keys:
         yield Text("no key of up to three columns" if table.rows else "no rows", "dim")
+    yield from _near_keys((near for near in table.near_keys if len(near.columns) > widest), room)
     if table.malformed.count:
         yield Text(f"! Malformed: {malformed(table.malformed)}", "yellow")
     for sentence in (*table.notes, *table.bounded):
         yield Text(printable(sentence), "dim")
+
+
+def _near_keys(near_keys: Iterable[NearKey], room: int) -> Iterator[Text]:
+    for near in near_keys:
+        for flaw, offenders in words.flaws(near):
+            yield Text.assemble((f"! {words.column_list(near.columns)}", "yellow"), f" is nearly a key: {flaw}")
+            yield _where(offenders, room)
 
 
 def _links(links: list[ForeignKey], console: Console, width: int) -> Iterator[Text]:

@@ -100,12 +100,18 @@ def _rule(rule: RuleResult) -> Outcome:
 
 
 def _metric(metric: MetricResult) -> Outcome:
-    limits = {"at least": metric.min, "at most": metric.max}
+    limits = {
+        "above" if metric.min_exclusive else "at least": metric.min,
+        "below" if metric.max_exclusive else "at most": metric.max,
+    }
+    if metric.min == metric.max and not (metric.min_exclusive or metric.max_exclusive):
+        limits = {"exactly": metric.min}
     bounds = " and ".join(f"{words} {_figure(limit)}" for words, limit in limits.items() if limit is not None)
     asked = f"{metric.expression} is {bounds}" if bounds else metric.expression
-    seen = (metric.message or "no value shown") if metric.value is None else _figure(metric.value)
-    status = _status(metric.passed, metric.severity, evaluated=metric.value is not None or not metric.message)
-    note = "" if metric.value is None else printable(metric.message or "")
+    seen, note = "no value shown" if metric.value is None else _figure(metric.value), printable(metric.message or "")
+    if not metric.evaluated:
+        seen, note = f"could not be evaluated: {metric.message}", ""
+    status = _status(metric.passed, metric.severity, evaluated=metric.evaluated)
     return Outcome("metric", metric.name, status, printable(asked), printable(seen), note=note)
 
 

@@ -17,15 +17,24 @@ _CASELESS = (*_NAMES, "us_state", "country_code", "currency_code", "gender")
 _MOST_AGAINST_CUSTOM = 0.05
 
 
-def find(column: Column) -> Iterator[Suspects]:
-    if column.type not in ("text", "boolean") or not column.is_stored_as_text:
-        return
-    if column.values is not None:
+def unlike_twins(column: Column) -> Iterator[Suspects]:
+    if _has_capitals(column) and column.values is not None:
         reason = Reason("case", "Most cells write the same value with other capitals.")
         yield Suspects(reason, [_twins(column, column.values)])
+
+
+def unlike_column(column: Column) -> Iterator[Suspects]:
     is_long_prose = column.is_prose and column.values is None
-    if not is_long_prose and column.class_name in (None, *_CASELESS, "street_address", "postal_code", "email"):
+    if (
+        _has_capitals(column)
+        and not is_long_prose
+        and column.class_name in (None, *_CASELESS, "street_address", "postal_code", "email")
+    ):
         yield from _against_custom(column)
+
+
+def _has_capitals(column: Column) -> bool:
+    return column.type in ("text", "boolean") and column.is_stored_as_text
 
 
 def _twins(column: Column, values: Counted) -> pa.RecordBatch:
@@ -41,6 +50,10 @@ def _twins(column: Column, values: Counted) -> pa.RecordBatch:
     is_words = matches(values.trimmed, r"\PN*\pL{4}\PN*") & _is_plainly_cased(values.trimmed)
     if not is_caseless:
         is_variant &= is_words | (usual.counts >= 5 * values.counts)
+    # A value that follows the column's custom yields only to a twin that is far more common, as Nasa does to NASA.
+    is_customary = ~_is_one_case(values.trimmed)
+    if 2 * values.counts[is_customary].sum() > values.rows:
+        is_variant &= ~(is_customary & _is_one_case(usual.trimmed)) | (usual.counts >= 10 * values.counts)
     is_safe = ((is_words & matches(values.trimmed, r"[\pL '’,&()-]+")) | is_caseless) & (
         usual.counts >= 4 * values.counts
     )
@@ -74,6 +87,10 @@ def _against_custom(column: Column) -> Iterator[Suspects]:
     found = Counted.joined(column.map(lambda values: values.where(matches(values.trimmed, odd))))
     if found.rows <= _MOST_AGAINST_CUSTOM * column.filled:
         found = found.where(~column.is_established(found.counts))
+        if upper > most and np.count_nonzero(matches(column.sample, r".{1,3}")) > most:
+            is_word = matches(found.trimmed, r".{4,}")
+            reason = Reason("rare_format", "Written out, though nearly all other values are short codes.")
+            yield Suspects(reason, [suspect(found.where(is_word).text)])
         recase = pc.utf8_upper if upper > most else pc.utf8_lower if lower > most else pc.utf8_title
         reason = Reason("case", f"Nearly all other values are written {custom}.")
         yield Suspects(reason, [suspect(found.text, recase(found.trimmed))])

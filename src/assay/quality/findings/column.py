@@ -49,6 +49,8 @@ class Column:
     def sample(self) -> pa.Array:
         """Some trimmed cells, which say whether a detector is worth running."""
         values = self.study.sample
+        if not len(values):  # it leaves out words that may be placeholders, and a column may hold only such
+            values = Counted.joined(self.map(lambda part: part))
         if not len(values):
             return values.text
         # The sample holds every common value, and each rare one in it stands for its share of those that are not.

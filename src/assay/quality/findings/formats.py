@@ -24,6 +24,7 @@ _CODES = (None, "phone", "postal_code", "us_state", "country_code", "currency_co
 _WORDS = (None, "first_name", "last_name", "full_name", "city", "country", "gender", "us_state")
 # A digit or a sign between two small letters, or at the end of them.
 _STRAY_IN_WORD = r".*(\p{Ll}[\d#$%*=?@^~|\\;\[\]{}<>]+\p{Ll}|\p{Ll}{2}[\d#$%*=@^~|\\]|(^| )[\d#$%*=@^~|\\]\p{Ll}{3}).*"
+_STRAY_IN_WORD += r"|[^']*\pL''[^']*"  # a quote that was escaped once too often
 
 
 def find(column: Column) -> Iterator[Suspects]:
@@ -52,8 +53,14 @@ def _rare_patterns(column: Column) -> Iterator[Suspects]:
     listed = pa.array(list(rare), pa.string())
 
     def odd(values: Counted) -> pa.RecordBatch:
-        is_rare = as_numpy(pc.is_in(shapes(values.trimmed), listed))
-        found = values.where(is_rare & ~column.is_established(values.counts))
+        found = values.where(as_numpy(pc.is_in(shapes(values.trimmed), listed)))
+        # A common value is its own excuse, unless its pattern is mostly that of rare ones.
+        patterns, is_common = (
+            as_numpy(shapes(found.trimmed).dictionary_encode().indices),
+            column.is_established(found.counts),
+        )
+        is_excused = 2 * np.bincount(patterns, found.counts * is_common) >= np.bincount(patterns, found.counts)
+        found = found.where(~(is_common & is_excused[patterns]))
         # Postal codes with letters come in many patterns.
         if column.class_name == "postal_code" and "a" in usual.lower():
             found = found.where(~CLASSES["postal_code"].fits(found.trimmed))

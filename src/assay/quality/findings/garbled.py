@@ -38,7 +38,13 @@ def _garbled(values: Counted) -> pa.RecordBatch:
     found = where(values.text, as_numpy(pc.match_substring_regex(values.text, f"{_MISREAD}|{_LOST}"))).to_pylist()
     repairs = [_repaired(text) for text in found]
     safe = [bool(repair) and not _MAY_BE_RIGHT.search(text) for text, repair in zip(found, repairs, strict=True)]
-    return suspect(found, repairs, safe)
+    return suspect(found, [repair or _as_windows(text) for text, repair in zip(found, repairs, strict=True)], safe)
+
+
+def _as_windows(text: str) -> str | None:
+    """Windows-1252 that was read as Latin-1. Other code pages put other letters there, so it is a guess."""
+    guess = re.sub("[\x80-\x9f]", lambda match: _CHARACTERS[ord(match[0])], text)
+    return None if re.search(f"{_MISREAD}|{_LOST}", guess) else guess
 
 
 def _repaired(text: str) -> str | None:

@@ -30,6 +30,11 @@ def of_type(column: Column) -> Iterator[Suspects]:
         invalid = sum(column.map(lambda values: values.where(~fits(values.trimmed)).rows))
         if invalid > _MOST_INVALID * column.filled:
             return
+    if value_type == "integer":
+        padded = column.map(
+            lambda values: suspect(where(values.text, matches(values.trimmed, r"0\d+") & ~fits(values.trimmed)))
+        )
+        yield Suspects(Reason("rare_format", "The number starts with a zero, unlike the rest of the column."), padded)
     reason = Reason("wrong_type", f"Not {_NOUNS[value_type]}, unlike the rest of the column.")
     yield Suspects(reason, column.map(lambda values: suspect(where(values.text, ~fits(values.trimmed)))))
 

@@ -1,5 +1,7 @@
 """Rare values, and rare words, that are nearly the same as a frequent one."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -17,6 +19,7 @@ from assay.values.near_misses import (
     edit_distances,
     is_known_name,
     is_slip_inside_word,
+    is_slip_of,
 )
 
 PEOPLE = ("first_name", "last_name", "full_name")
@@ -26,12 +29,16 @@ _MOST_FREQUENT = 2_000
 _MOST_PAIRS = 10_000_000
 _MOST_EDITS = 8
 _LONGEST = 250
+_FEWEST_SLIPS = 5
+_JOINT = re.compile(r"(?<=[^\W\d_])(?:[-,] ?| )(?=[^\W\d_])")
+_WORD = re.compile(r"[^\W_]+")
 
 
 @dataclass(frozen=True)
 class _Slip:
     wrong: str
     right: str
+    count: int
     edits: int
     times: float
     """How many times as frequent the right spelling is."""
@@ -57,26 +64,56 @@ def find(column: Column) -> Iterator[Suspects]:
 
 def _whole_values(column: Column, values: Counted) -> pa.RecordBatch:
     data_class = column.study.data_class
-    slips = _slips(values, covering=0.4, are_alike=differ_in_numbers)
+    slips = _slips(values, covering=0.4, are_alike=_are_numbered)
     found = [slip for slip in slips.found if not is_known_name(slip.wrong.strip())]
     if data_class and data_class.verify:
         found = [slip for slip in found if not data_class.accepts(slip.wrong.strip())]
     if data_class and data_class.closed:
         found = [slip for slip in found if len(slip.right) > 3]  # any short code is near another
-    if column.class_name in PEOPLE and slips.share < 0.5:
-        found = [slip for slip in found if slip.times >= 10 and len(slip.right) >= 6]
-    # One near miss may be a real word. Several, in a column with hardly another rare value, are slips.
-    sure = {
-        slip.wrong
-        for slip in found
-        if slip.edits == 1 and slip.times >= 10 and slip.is_only_choice and is_slip_inside_word(slip.wrong, slip.right)
-    }
-    is_slip_prone = len(sure) >= 5 and slips.share >= 0.8 and column.class_name not in PEOPLE
+    if column.class_name in PEOPLE:
+        # Rare names abound, and the same slip is seldom made twice.
+        found = [slip for slip in found if slip.times >= 10 * (slip.count - 1)]
+        if slips.share < 0.5:
+            found = [slip for slip in found if slip.times >= 10 and len(slip.right) >= 6]
+    sure = set() if column.class_name in PEOPLE else _sure(found, slips.share)
     return suspect(
         [slip.wrong for slip in found],
         [slip.right if slip.is_only_choice else None for slip in found],
-        [is_slip_prone and slip.wrong in sure for slip in found],
+        [slip.wrong in sure for slip in found],
     )
+
+
+def _sure(found: list[_Slip], share: float) -> set[str]:
+    """One near miss may be a real word. Several, in a column with hardly another rare value, are slips."""
+    clear = [slip for slip in found if slip.edits == 1 and slip.times >= 10 and slip.is_only_choice]
+    sure = {slip.wrong for slip in clear if is_slip_inside_word(slip.wrong, slip.right)}
+    if share >= 0.9:
+        # Real words have a neighbour or two. A value with a swarm of them is mistyped, at any of its letters.
+        swarms = Counter(slip.right for slip in clear)
+        in_swarms = (slip for slip in clear if swarms[slip.right] >= max(_FEWEST_SLIPS, 2 * slip.count))
+        sure |= {slip.wrong for slip in in_swarms if slip.times >= 20 and _is_only_mistyped(slip.wrong, slip.right)}
+    return sure if len(sure) >= _FEWEST_SLIPS and share >= 0.8 else set()
+
+
+def _is_only_mistyped(wrong: str, right: str) -> bool:
+    """Whether they differ within words, and in no number, code, sign or ending that could have a meaning."""
+    if _differ_in_joints(wrong, right):
+        return True
+    changed = set(_WORD.findall(right)) - set(_WORD.findall(wrong))
+    are_words = bool(changed) and all(word.isalpha() and len(word) >= (5 if word.isupper() else 4) for word in changed)
+    has_same_signs = [*filter(lambda each: not each.isalpha(), wrong)] == [
+        *filter(lambda each: not each.isalpha(), right)
+    ]
+    return are_words and has_same_signs and is_slip_of(wrong, right)
+
+
+def _differ_in_joints(one: str, other: str) -> bool:
+    """New York and NewYork."""
+    return _JOINT.sub("", one) == _JOINT.sub("", other)
+
+
+def _are_numbered(one: str, other: str) -> bool:
+    return differ_in_numbers(one, other) and not _differ_in_joints(one, other)
 
 
 def _words(column: Column, values: Counted) -> pa.RecordBatch:
@@ -127,22 +164,32 @@ def _slips(values: Counted, covering: float, are_alike: Callable[[str, str], boo
         to = nearest[at]
         if not are_alike(wrongs[at], rights[to]):
             is_only = np.count_nonzero(edits[at] == edits[at, to]) == 1
-            found.append(
-                _Slip(wrongs[at], rights[to], int(edits[at, to]), frequent.counts[to] / rare.counts[at], is_only)
-            )
-    return _plausible(found, values, recased)
+            count = int(rare.counts[at])
+            found.append(_Slip(wrongs[at], rights[to], count, int(edits[at, to]), frequent.counts[to] / count, is_only))
+    return _plausible(_without_rewordings(found, rights), values, recased)
+
+
+def _without_rewordings(near: list[_Slip], frequent: list[str]) -> list[_Slip]:
+    """A value made of the column's usual words is real: North Salem beside South Salem."""
+    suspected = {slip.wrong for slip in near}
+    usual = {word for value in frequent if value not in suspected for word in _WORD.findall(value)}
+
+    def is_reworded(slip: _Slip) -> bool:
+        words = _WORD.findall(slip.wrong)
+        return len(words) > 1 and usual.issuperset(words) and words != _WORD.findall(slip.right)
+
+    return [slip for slip in near if not is_reworded(slip)]
 
 
 def _plausible(near: list[_Slip], values: Counted, recased: Ints) -> _Slips:
     """The shorter the value and the more the edits, the more of the column's rarest values must be near misses too."""
-    counts = dict(values.pairs())
-    bar = max(float(np.median([counts[slip.wrong] for slip in near])) if near else 0, 2)
+    bar = max(float(np.median([slip.count for slip in near])) if near else 0, 2)
     rarest = int(np.count_nonzero(values.counts <= bar) - np.count_nonzero(recased <= bar))
-    share = sum(counts[slip.wrong] <= bar for slip in near) / max(rarest, 1)
+    share = sum(slip.count <= bar for slip in near) / max(rarest, 1)
     is_slip_prone = share >= 0.6 and len(near) >= 3
 
     def is_plausible(slip: _Slip) -> bool:
-        if slip.times < 10 and counts[slip.wrong] > 3 * bar:
+        if slip.times < 10 and slip.count > 3 * bar:
             return False
         if len(slip.right) <= 3 or differ_in_codes(slip.wrong, slip.right):
             return is_slip_prone and share >= 0.8 and slip.times >= 10

@@ -13,6 +13,7 @@ from assay.values.buffers import Bools, from_numpy
 KINDS: Mapping[str, str] = {
     "missing": "Missing value",
     "placeholder": "Placeholder",
+    "misplaced": "In the wrong column",
     "garbled": "Garbled text",
     "unit": "Inconsistent unit",
     "wrong_type": "Wrong type",

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
+from assay.quality.findings.repeats import KEY_HEADER
 from assay.values.buffers import Floats, Ints, where
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
@@ -29,6 +30,8 @@ def find(column: Column) -> Iterator[Suspects]:
     profile = column.profile
     if column.filled < _FEWEST_CELLS or column.class_name or not (summary := _five_figures(column)):
         return
+    if column.type == "integer" and profile.unique == column.filled and KEY_HEADER.search(column.name):
+        return  # an id has no size
     low, q1, median, q3, high = summary
     has_few_negatives = 0 < (profile.negatives or 0) <= 0.01 * column.filled
     if max(high - median, median - low) <= 2 * (q3 - q1) and not has_few_negatives:
@@ -112,7 +115,8 @@ def _first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
     # Where the body thins out as fast as a bell curve does, distance alone is proof.
     half, most = distances[np.searchsorted(counts.cumsum(), beyond[0] * np.array([0.4, 0.8]))]
     if most <= 2.7 * half and beyond[0] >= 50 and np.count_nonzero(distances <= most) >= 4:
-        first = min(first, distances[may_begin & (distances > 7 * most)].min(initial=np.inf))
+        is_far = (distances > 7 * most) | ((distances > 5 * most) & (gaps >= np.log(1.5)))
+        first = min(first, distances[may_begin & is_far].min(initial=np.inf))
     return float(first)
 
 

@@ -18,7 +18,7 @@ DUPLICATE_ROW = Reason("duplicate_row", "The row repeats an earlier one in every
 _MOST_REPEATS = 0.05
 _FEWEST_CELLS = 20
 _IDENTIFYING = ("email", "uuid", "us_ssn", "uk_nino", "imei", "vin")
-_KEY_HEADER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid))$|[a-z](Id|ID|Key)$")
+KEY_HEADER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid))$|[a-z](Id|ID|Key)$")
 
 
 def in_key(column: Column, duplicate_rows: int) -> Iterator[Suspects]:
@@ -38,7 +38,7 @@ def _is_meant_to_be_unique(column: Column, repeats: int) -> bool:
         by_chance = column.filled**2 / (4 * max(profile.q3 - profile.q1, 1))
         if by_chance >= 5 * repeats + 4:
             return True
-    is_named = bool(_KEY_HEADER.search(column.name)) and not column.is_prose
+    is_named = bool(KEY_HEADER.search(column.name)) and not column.is_prose
     # An id of something else may well repeat, so the name counts only where repeats are very few, or it comes first.
     is_very_rare = 100 * repeats <= max(column.filled, 100)
     return (is_named or column.class_name in _IDENTIFYING) and (is_very_rare or column.is_first)

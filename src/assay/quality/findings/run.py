@@ -16,6 +16,7 @@ from assay.quality.findings import (
     garbled,
     misfits,
     misspellings,
+    number_formats,
     outliers,
     repeats,
     spacing,
@@ -24,6 +25,7 @@ from assay.quality.findings import (
 from assay.quality.findings.cells import CELLS, find_cells, in_table_order
 from assay.quality.findings.column import Column
 from assay.quality.findings.contradictions import Flagged, with_contradictions
+from assay.quality.findings.misplaced import Categories
 from assay.quality.findings.model import Dismissal, Flags, Reason, Suspects
 from assay.quality.findings.summary import findings_of, score
 from assay.quality.model import ColumnScore
@@ -35,12 +37,14 @@ _DETECTORS = (
     units.find,
     misfits.of_type,
     spacing.find,
-    case.find,
+    case.unlike_twins,
     misspellings.find,
+    case.unlike_column,
     misfits.of_class,
     formats.find,
     date_formats.find,
     outliers.find,
+    number_formats.find,
 )
 """A value that several of them suspect goes to the first."""
 
@@ -56,10 +60,11 @@ def flag_cells(
     """`studies` covers all columns, in order."""
     engine = context.engine
     customary = absent.customary_placeholders(studies, table.rows)
+    categories = Categories(Column(table, study) for study in studies)
     columns = []
     for done, study in enumerate(studies, 1):
         column = Column(table, study)
-        suspects = _suspects(column, customary, duplicate_rows)
+        suspects = _suspects(column, customary, categories, duplicate_rows)
         columns.append(Flagged(study, *find_cells(engine, table, column.name, suspects)))
         context.progress("Looking for wrong cells", done, len(studies) + 1)
     found: list[tuple[str | None, Table, Sequence[Reason]]] = [
@@ -82,9 +87,12 @@ def flag_cells(
     )
 
 
-def _suspects(column: Column, customary: frozenset[str], duplicate_rows: int) -> Iterator[Suspects]:
+def _suspects(
+    column: Column, customary: frozenset[str], categories: Categories, duplicate_rows: int
+) -> Iterator[Suspects]:
     if column.filled:
         yield from absent.find(column, customary)
+        yield from categories.find(column)
         for find in _DETECTORS:
             yield from find(column)
         yield from repeats.in_key(column, duplicate_rows)

@@ -16,12 +16,16 @@ from assay.errors import AssayError
 from assay.quality.model import Severity
 from assay.quality.rules.scope import Scope
 
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|\$\$.*?\$\$|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+
 
 def _vetted(text: str) -> str:
     try:
         vet(text)
     except AssayError as error:
         raise MistakeError(error) from None
+    if date := re.search(r"(?<![\w.])\d{4}([-/])\d\d?\1\d\d?(?![\w.])", _QUOTED_OR_COMMENT.sub(" ", text)):
+        raise MistakeError(f"SQL reads {date[0]} as arithmetic. A date goes in single quotes, as in '2024-01-31'.")
     return text
 
 
@@ -32,6 +36,8 @@ def _row_by_row(text: str) -> str:
 
 
 def _comparable(text: str) -> str:
+    if re.match(r"(?i)(today|now|yesterday|current_)", text):
+        raise MistakeError("A bound is fixed. To compare with the present, write {check: placed_at <= current_date}.")
     if literal_kind(text) in ("text", "boolean") or not literal(text):
         raise MistakeError(f"{text!r} is no number, date or time. Write them as 1234.5, 2024-01-31 and 13:30:00.")
     return text

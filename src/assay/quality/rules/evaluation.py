@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -154,18 +154,25 @@ def _unreadable_note(planned: Plan) -> str | None:
 
 def _metric_result(metric: Metric, outcome: _Outcome) -> MetricResult:
     low, high = _bound(metric.min or metric.above), _bound(metric.max or metric.below)
+    result = MetricResult(
+        metric.title,
+        metric.in_full,
+        None,
+        low,
+        high,
+        metric.severity,
+        passed=False,
+        min_exclusive=bool(metric.above and not metric.min),
+        max_exclusive=bool(metric.below and not metric.max),
+    )
     if outcome.error or not outcome.plan:
-        return MetricResult(metric.title, metric.in_full, None, low, high, metric.severity, False, str(outcome.error))
+        return replace(result, evaluated=False, message=str(outcome.error))
     holds, value = outcome.measures[2][0].as_py(), _plain(outcome.measures[3])
     passed = not metric.bound_kind or (bool(holds) and value is not None)
     notes = ["There is no value."] if value is None else []
-    if not passed and (metric.above or metric.below):
-        notes.append(f"It must be {metric.in_words()}.")
     if note := _unreadable_note(outcome.plan):
         notes.append(f"Left out: {note}")
-    return MetricResult(
-        metric.title, metric.in_full, value, low, high, metric.severity, passed, " ".join(notes) or None
-    )
+    return replace(result, value=value, passed=passed, message=" ".join(notes) or None)
 
 
 def _bound(text: str | None) -> float | str | None:

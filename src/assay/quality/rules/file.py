@@ -31,6 +31,13 @@ KINDS: tuple[type[Rule], ...] = (
 )
 _OTHER_TOOLS = {"not_null": "required", "accepted_values": "in", "relationships": "references", "expression": "check"}
 _OTHER_TOOLS |= {"regex": "matches", "pattern": "matches", "freshness": "fresh", "values": "in", "sql": "check"}
+_OTHER_TOOLS |= {
+    "valid_values": "in",
+    "enum": "in",
+    "min_value": "min",
+    "max_value": "max",
+    "foreign_key": "references",
+}
 
 
 def _kinds_of(given: Mapping[str, Any]) -> list[type[Rule]]:
@@ -40,6 +47,11 @@ def _kinds_of(given: Mapping[str, Any]) -> list[type[Rule]]:
 def _one_kind(given: Any) -> Any:
     if not isinstance(given, Mapping):
         raise MistakeError("A rule is keys with values, such as {name: has email, required: email}.")
+    for key in ("required", "unique"):
+        if "column" in given and str(given.get(key)).lower() in ("true", "yes"):
+            raise MistakeError(
+                f"{key!r} takes the column's name, in a rule of its own: {{{key}: {given['column']}}}.", key
+            )
     kinds = _kinds_of(given)
     if len(kinds) > 1:
         raise MistakeError(f"A rule asks one thing. Write one for {kinds[0].KIND!r} and another for {kinds[1].KIND!r}.")
@@ -47,6 +59,8 @@ def _one_kind(given: Any) -> Any:
         marks = [mark for kind in KINDS for mark in kind.marks()]
         keys = dict.fromkeys([*marks, *(key for kind in KINDS for key in kind.known_keys())])
         for key in given:
+            if key in ("between", "range", "accepted_range"):
+                raise MistakeError(f"There is no key {key!r}. Write the bounds as min: 1, max: 10.", key)
             if key in _OTHER_TOOLS:
                 raise MistakeError(f"There is no key {key!r}. Did you mean {_OTHER_TOOLS[key]!r}?", key)
             if key not in keys:

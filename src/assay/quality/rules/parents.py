@@ -8,7 +8,8 @@ from pathlib import Path
 from assay import reach
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.views import Views
-from assay.sources import Found, ReadContext, ReadOptions, find_all, load
+from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, load, open_rows
+from assay.sources.model import ReadLog
 from assay.sources.urls import parse_url
 
 
@@ -28,6 +29,15 @@ def locate(source: str, folder: Path) -> str:
     return str(path)
 
 
+def columns_in_file(source: str, table: str | None, folder: Path, context: ReadContext) -> Views | None:
+    """The table without its rows. None for a database or a pipe, which are opened only once."""
+    if not Path(location := locate(source, folder)).is_file():
+        return None
+    found, log = _in(location, source, table, context), ReadLog()
+    no_rows = context.engine.store(open_rows(found, context, log).schema, [])
+    return Views(Loaded(found.name, found.location, no_rows, log, None), context)
+
+
 class Parents:
     """Loads each once, and whole: rows that a sample left out would make false orphans."""
 
@@ -44,18 +54,12 @@ class Parents:
             if source is not None:  # another file has its own layout
                 options = ReadOptions(day_first=options.day_first, decimal_comma=options.decimal_comma)
             context = dataclasses.replace(self._context, options=options)
-            found = self._sibling(table or own.name, context) if source is None else self._in(source, table, context)
+            if source is None:
+                found = self._sibling(table or own.name, context)
+            else:
+                found = _in(locate(source, self._folder), source, table, context)
             self._loaded[source, table] = Views(load(found, context), context)
         return self._loaded[source, table]
-
-    def _in(self, source: str, table: str | None, context: ReadContext) -> Found:
-        tables = find_all([locate(source, self._folder)], context)
-        names = [found.name for found in tables]
-        if table is None and len(tables) > 1:
-            raise AssayError(f"{shown_source(source)} holds several tables. Name one, as in table: {names[0]}.")
-        if found := tables[0] if table is None else _named(tables, table):
-            return found
-        raise unknown_name("table", str(table), names, where=shown_source(source))
 
     def _sibling(self, table: str, context: ReadContext) -> Found:
         """Among the tables that are checked, or else in the same file or folder."""
@@ -66,6 +70,16 @@ class Parents:
         if nearby and (found := _named(find_all(dict.fromkeys(nearby), context), table)):
             return found
         raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")
+
+
+def _in(location: str, source: str, table: str | None, context: ReadContext) -> Found:
+    tables = find_all([location], context)
+    names = [found.name for found in tables]
+    if table is None and len(tables) > 1:
+        raise AssayError(f"{shown_source(source)} holds several tables. Name one, as in table: {names[0]}.")
+    if found := tables[0] if table is None else _named(tables, table):
+        return found
+    raise unknown_name("table", str(table), names, where=shown_source(source))
 
 
 def _named(tables: Sequence[Found], name: str) -> Found | None:

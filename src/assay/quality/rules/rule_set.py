@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import fnmatch
+import functools
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,9 +17,10 @@ from assay.errors import AssayError, unknown_name
 from assay.progress import silent
 from assay.quality.model import RulesFile
 from assay.quality.rules.base import Rule
+from assay.quality.rules.cell_rules import Check
 from assay.quality.rules.file import Dismissal, RulesDocument, Section
-from assay.quality.rules.key_rules import References
-from assay.quality.rules.parents import locate
+from assay.quality.rules.key_rules import Parent, References
+from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import Columns, Metric
@@ -53,12 +55,16 @@ class TableRules:
                 )
         with Engine() as engine:
             loaded = Loaded(self.table, "", engine.store(schema, []), ReadLog(), None)
-            views = Views(loaded, ReadContext(engine, ReadOptions(), silent))
+            views = Views(loaded, context := ReadContext(engine, ReadOptions(), silent))
+            parent_of = functools.cache(
+                functools.partial(columns_in_file, folder=self.document.path.parent, context=context)
+            )
             for entry in self.entries:
                 with self.blaming(entry):
-                    if isinstance(entry, References) and entry.references.source is not None:
-                        locate(entry.references.source, self.document.path.parent)
                     try:
+                        for to in _parents_in(entry):
+                            if to.source is not None and (parent := parent_of(to.source, to.table)):
+                                Scope(parent).name_columns(to.column)
                         plan(entry, Scope(views))
                     except UnknownColumnError as error:
                         if not self.expects(error.name):
@@ -75,6 +81,12 @@ class TableRules:
             yield
         except AssayError as error:
             raise self.document.error(entry.line, error, entry.title) from None
+
+
+def _parents_in(entry: Rule | Metric) -> list[Parent]:
+    if isinstance(entry, Check):
+        return [lookup.references for lookup in entry.lookups.values()]
+    return [entry.references] if isinstance(entry, References) else []
 
 
 class RuleSet:

@@ -14,7 +14,7 @@ from assay.engine.expressions import Expression
 from assay.engine.needs import Kind, Need, typed_sql
 from assay.errors import AssayError
 from assay.quality.rules.typings import KIND_OF
-from assay.quality.rules.views import View, Views
+from assay.quality.rules.views import UnknownColumnError, View, Views
 from assay.values.types import ValueType
 
 Width = Literal["narrow", "wide", "float"]
@@ -96,7 +96,9 @@ class Scope:
     def sql(self, expression: Expression, want: Kind | None = None, test: Callable[[str], str] = str) -> str:
         """A user's expression over the typed views. `test` writes SQL around it that must make sense too."""
         before, first_error = (len(self.read_views), len(self.needed)), None
-        for way in self._ways([self.views.resolve(name) for name in expression.columns if name not in self.lookups]):
+        for way in self._ways(
+            [self._column(name, expression) for name in expression.columns if name not in self.lookups]
+        ):
             self._guesses, self.width = way
             del self.read_views[before[0] :], self.needed[before[1] :]
             sql = typed_sql(expression, self, want)
@@ -114,6 +116,14 @@ class Scope:
         if "GROUP BY" in message:
             message = "It mixes single rows with an aggregate. To compare rows with one, write avg(x) OVER ()."
         raise QueryError(f"The SQL makes no sense for this table: {message}")
+
+    def _column(self, name: str, expression: Expression) -> str:
+        try:
+            return self.views.resolve(name)
+        except UnknownColumnError as error:
+            if f'"{name}"' in expression.text:
+                error.args = (f"{error} Text goes in 'single quotes'.",)
+            raise
 
     def _ways(self, columns: Sequence[str]) -> Iterator[tuple[dict[str, ValueType], Width]]:
         """A column with no values, or none read yet, could be of any type."""
