@@ -265,3 +265,8 @@ print(*{"stdnum", "pycountry", "phonenumbers"} & set(sys.modules))
 def test_a_sign_sees_only_values_of_its_class_shape():
     cells = ["A", *(f"ABCDEFGHJKLMNPR{n}" for n in range(10, 14))]
     assert classify(pa.array(cells), np.ones(5, np.int64), header="c", value_type="text") is None
+
+
+def test_categories_that_end_as_surnames_do_are_none():
+    cells = ["Private", *(f"{word}-gov" for word in ("Local", "Locl", "State", "Stat", "Federal", "Fedral", "Ferdal"))]
+    assert classify(pa.array(cells), np.ones(8, np.int64), header="c", value_type="text") is None

@@ -133,6 +133,6 @@ def _vet_function(node: Node) -> None:
     if name not in known.allowed:
         if name in known.forbidden:
             raise AssayError(f"The SQL may not use {name}(). It sees only the columns of its table, a row at a time.")
-        raise unknown_name("SQL function", name, filter(str.isidentifier, known.allowed))
+        raise AssayError(f"{unknown_name('SQL function', name, filter(str.isidentifier, known.allowed))} {_QUOTE_HINT}")
     if node.get("schema") or node.get("catalog"):
         raise AssayError(f"Write {name}(x), not x.{name}().")

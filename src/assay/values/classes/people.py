@@ -21,7 +21,8 @@ def _is_given_name(value: str) -> bool:
 
 def _is_surname(value: str) -> bool:
     name = plain(value)
-    return name in words("surnames") or bool(compiled(_SURNAME_AFFIX).fullmatch(name))
+    is_compound = bool(compiled(r"-[a-z]").search(value))  # as in Local-gov, which only ends as a surname does
+    return name in words("surnames") or (not is_compound and bool(compiled(_SURNAME_AFFIX).fullmatch(name)))
 
 
 def _is_full_name(value: str) -> bool:
