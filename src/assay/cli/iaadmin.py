@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from assay.errors import AssayError, unknown_name
+from assay.errors import AssayError
 
 _SIGN_IN = "-user USER -password PASSWORD -url https://HOST:PORT"
 _ANYWHERE = "[-v] [-output FILE]"
@@ -63,19 +63,20 @@ def _run(flags: dict[str, str]) -> None:
     from assay.compat.information_analyzer.commands import RefusedError, Session
 
     session = Session(flags["-url"], flags["-user"], flags["-password"])
-    refusal, is_xml = None, False
+    failure, code, text = None, None, ""
     with _output(flags) as write:
         try:
             for text in session.run(command, flags):
                 write(text)
-                is_xml = text.startswith("<?xml")
-        except RefusedError as error:
-            refusal = error
-        if "-v" in flags:
-            code = f"Result code: {refusal.code if refusal else 200}"
-            write(f"<!-- {code} -->" if is_xml else code)
-    if refusal:
-        raise refusal
+            code = 200
+        except AssayError as error:
+            failure, code = error, error.code if isinstance(error, RefusedError) else None
+        if code and "-v" in flags:
+            write(f"<!-- Result code: {code} -->" if text.startswith("<?xml") else f"Result code: {code}")
+        elif failure and not text:
+            raise failure  # with nothing to say, an earlier output stays
+    if failure:
+        raise failure
 
 
 def _flags_in(usage: str) -> dict[str, bool]:
@@ -96,7 +97,7 @@ def _parse(arguments: list[str]) -> dict[str, str]:
                 raise AssayError(
                     f"What follows {last} is not understood. Put a value with spaces in quotes; see -help."
                 )
-            raise unknown_name("supported flag", word, sorted(known))
+            raise AssayError(f"The flag {word} is not supported. -help lists those that are.")
         if flag in flags:
             raise AssayError(f"{flag} is given twice.")
         has_value = bool(waiting) and (flag == "-password" or waiting[-1].lower() not in spellings)
