@@ -68,6 +68,7 @@ def test_failed_sign_ins_are_throttled_whatever_address_they_claim(server):
         (f"GET /runs/{10**30}", None, 400, "id"),
         ("GET /runs/999999", None, 404, "999999"),
         ("GET /jobs/a%2Fb%20c%3F%25", None, 404, "'a/b c?%'"),
+        (f"GET /spectrum/layout?path=files/{'a' * 300}", None, 404, "no file"),
         ("GET /nothing", None, 404, "/api/docs"),
         ("PUT /runs", None, 405, "method"),
     ],
@@ -135,7 +136,7 @@ def test_runs_have_pages_reports_and_metrics(server):
     (server.files / "a.csv").write_text("id\n<script>\n")
     client = server.client()
     client.add_job("name: look\nsteps: [{use: read, source: files/a.csv}, {use: profile}]")
-    ids = [client.submit_job("look").id for _ in range(3)]
+    ids = [server.request("POST", "/api/jobs/look/runs").json()["id"] for _ in range(3)]
     wait_for(lambda: all(client.get_run(each).status == "succeeded" for each in ids))
 
     first = server.request("GET", "/api/runs?limit=2&name=look")

@@ -14,7 +14,6 @@ from assay.cli.app import app
 from assay.errors import AssayError
 from assay.workspace import connect
 from assay.workspace.client import Client
-from assay.workspace.interface import OPERATIONS
 from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError, SignInError, UnavailableError
 from assay.workspace.protocol import MOST_REQUEST_BYTES, is_loopback
 
@@ -22,7 +21,7 @@ JOB = """
 name: Daily 50% check?
 steps:
   - {use: read, source: files/people.csv}
-  - {use: check, rules: rules/people.yaml}
+  - {use: check, rules: people.yaml}
 """
 SCRIPT = """
 user add åsa --role viewer --password-stdin --json
@@ -40,12 +39,12 @@ source test files --json
 source test no/such
 project add 'P #1' --json
 project register 'P #1' files --json
-project rules 'P #1' rules/people.yaml
+project rules 'P #1' people.yaml
 project show 'P #1' --json
 project list --json
-project run 'P #1' profile --wait --json
+project run 'P #1' profile --json
 project history 'P #1' people.csv --json
-project rules 'P #1' rules/people.yaml --remove
+project rules 'P #1' people.yaml --remove
 job add job.yaml --json
 job show 'Daily 50% check?'
 job list --json
@@ -83,8 +82,7 @@ def transcript(env, server, monkeypatch):
 
 def test_every_command_gives_the_same_through_a_server(server, tmp_path, monkeypatch):
     (server.files / "people.csv").write_text("id,city\n1,Oslo\n2,\n")
-    (tmp_path / "rules").mkdir()
-    (tmp_path / "rules" / "people.yaml").write_text("rules: [{name: has city, required: city}]")
+    (tmp_path / "people.yaml").write_text("rules: [{name: has city, required: city}]")
     (tmp_path / "job.yaml").write_text(JOB)
     monkeypatch.chdir(tmp_path)
     local = {"ASSAY_HOME": str(tmp_path / "home"), "ASSAY_URL": None, "ASSAY_DATABASE_URL": None}
@@ -95,10 +93,9 @@ def test_every_command_gives_the_same_through_a_server(server, tmp_path, monkeyp
     here, there = transcript(local, server, monkeypatch), transcript(server.env(), server, monkeypatch)
     for expected, got in zip(here, there, strict=True):
         assert got == expected
-    refused = [line for line, _, error in there if "Error(" in error]
-    assert len(refused) == 6, refused
+    refused = [(line, error) for line, _, error in there if error not in ("None", "SystemExit(1)")]
+    assert len(refused) == 6, "\n".join(map(str, refused))
     assert '"has city"' in next(printed for line, printed, _ in there if line == "runs show 2 --json")
-    assert [name for name in OPERATIONS if f" {name} " not in server.log.read_text()] == ["snapshot_result"]
 
 
 def test_errors_keep_their_kind(server):

@@ -1,3 +1,4 @@
+import contextlib
 import socket
 import sqlite3
 
@@ -5,6 +6,7 @@ import pytest
 import trustme
 from commands import assay
 from cryptography.hazmat.primitives import serialization
+from servers import postgres_server
 from serving import Server, wait_for
 
 from assay.errors import AssayError
@@ -93,3 +95,22 @@ def test_sigterm_ends_the_runs_and_keeps_the_queue(fresh):
             "queued"
         ]
     assert [file.name for file in fresh.files.iterdir()] == ["endless.sqlite"]
+
+
+def test_two_servers_share_a_workspace_in_postgres(fresh, tmp_path_factory):
+    other = Server(tmp_path_factory.mktemp("other"))
+    (fresh.files / "a.csv").write_text("id\n1\n")
+    with contextlib.ExitStack() as postgres:
+        url = postgres.enter_context(postgres_server()).url()
+        fresh.local_env["ASSAY_DATABASE_URL"] = other.local_env["ASSAY_DATABASE_URL"] = url
+        fresh.add_admin()
+        with fresh.running("--tls-cert", fresh.certificate, "--tls-key", fresh.key, "--workers", 0):
+            with other.running():
+                fresh.client().add_source("files", str(fresh.files))
+                fresh.client().add_job("steps: [{use: read, source: files/a.csv}, {use: profile}]")
+                fresh.assay("job", "execute", "--j", "job", "--w", "true")
+                assert 'assay_runs{status="succeeded"} 1.0' in other.request("GET", "/api/metrics").text
+            postgres.close()
+            assert fresh.request("GET", "/api/health", user=None).status_code == 503
+            assert fresh.request("GET", "/api/runs").status_code == 503
+    assert "s3cr" not in fresh.log.read_text()

@@ -2,8 +2,7 @@
 
 import dataclasses
 import inspect
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 from urllib.parse import unquote, urlencode
 
@@ -55,28 +54,27 @@ def _endpoint(name: str, operation: Operation) -> Callable[..., Any]:
             response.headers["Link"] = _next_page(request, "after" if "after" in arguments else "before", result[-1])
         return result
 
-    taken = {"request": Request, "response": Response, "workspace": SignedIn, **_arguments(name, operation)}
-    endpoint.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=kind) for key, kind in taken.items()]
-    )
+    taken = [_keyword("request", Request), _keyword("response", Response), _keyword("workspace", SignedIn)]
+    endpoint.__signature__ = inspect.Signature([*taken, *_arguments(name, operation)])  # type: ignore[attr-defined]
     return endpoint
 
 
-def _arguments(name: str, operation: Operation) -> dict[str, Any]:
+def _arguments(name: str, operation: Operation) -> Iterator[inspect.Parameter]:
     """Those in the path by name, and the others as one model, `rest`."""
-    in_path = re.findall(r"\{(\w+)\}", operation.path)
-    arguments: dict[str, Any] = {}
     fields: dict[str, Any] = {}
-    for parameter in list(inspect.signature(operation.declaration).parameters.values())[1:]:
-        kind = parameter.annotation
-        if parameter.name in in_path:
-            arguments[parameter.name] = Annotated[kind, Path()]
+    for each in list(inspect.signature(operation.declaration).parameters.values())[1:]:
+        if f"{{{each.name}}}" in operation.path:
+            yield _keyword(each.name, Annotated[each.annotation, Path()])
         else:
-            fields[parameter.name] = kind, ... if parameter.default is parameter.empty else parameter.default
+            fields[each.name] = each.annotation, ... if each.default is each.empty else each.default
     if fields:
         model = pydantic.create_model(name.title().replace("_", ""), __config__={"extra": "forbid"}, **fields)
-        arguments["rest"] = Annotated[model, Query() if operation.verb in ("GET", "DELETE") else Body()]
-    return arguments
+        rest = _keyword("rest", Annotated[model, Query() if operation.verb in ("GET", "DELETE") else Body()])
+        yield rest if any(default is ... for _, default in fields.values()) else rest.replace(default=None)
+
+
+def _keyword(name: str, kind: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind)
 
 
 def _next_page(request: Request, cursor: str, last: Any) -> str:

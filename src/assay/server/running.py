@@ -24,6 +24,8 @@ def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None,
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
     logging.getLogger("assay").setLevel(logging.INFO)
+    # An idle client does not answer the close of its TLS connection, and uvicorn then logs that it cancels 0 tasks.
+    logging.getLogger("uvicorn.error").addFilter(lambda record: record.args != (0,))
     database = open_database()
     worker = Worker(database, slots)
     config = uvicorn.Config(

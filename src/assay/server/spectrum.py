@@ -1,5 +1,7 @@
 """Spectrum's layout files lie on the server, where `job execute` cannot read them itself."""
 
+import os
+
 from fastapi import APIRouter
 
 from assay.compat.spectrum.execution import LAYOUT_PATH
@@ -18,6 +20,6 @@ def spectrum_layout(workspace: SignedIn, path: str) -> Layout:
     if workspace.caller.role == "viewer":
         raise NotAllowedError("It takes the role operator to read a layout.")
     file = Confined(bounds_of(workspace.database), None, {}).path(path)
-    if not file.is_file():  # opening a pipe would never end
+    if not os.path.isfile(file):  # noqa: PTH113 - it never raises. Opening a pipe would never end.
         raise NotFoundError(f"There is no file {path} on the server.")
     return read_layout(file)
