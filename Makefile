@@ -20,7 +20,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
-	for name in profiles checks rules keys jobs accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in profiles checks rules keys jobs load batch accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from assay.jobs.manual import markdown; print(markdown(), end="")' > docs/steps.md

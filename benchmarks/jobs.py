@@ -20,7 +20,18 @@ COPY = """
         FROM read_csv('{source}', all_varchar = true)
     ) TO '{target}'
 """
-ANALYSERS = []
+ANALYSERS = [
+    {"use": "measure-text", "columns": ["l_shipinstruct", "l_shipmode", "l_comment"]},
+    {"use": "measure-numbers", "columns": ["l_quantity", "l_extendedprice", "l_discount"]},
+    {"use": "measure-dates", "columns": ["l_shipdate", "l_receiptdate"]},
+    {"use": "count-values", "columns": ["l_shipmode", "l_returnflag"]},
+    {"use": "count-patterns", "columns": ["l_extendedprice", "l_shipdate"]},
+    {"use": "count-dates", "columns": "l_commitdate", "per": "month"},
+    {"use": "count-repeats", "columns": "l_orderkey"},
+    {"use": "count-scripts", "columns": "l_shipinstruct"},
+    {"use": "count-expected", "columns": "l_linestatus", "values": ["O", "F"]},
+    {"use": "count-complete", "columns": ["l_partkey", "l_suppkey"]},
+]
 
 
 def job(folder, name, source, steps):
