@@ -1,4 +1,4 @@
-"""The server under load: python benchmarks/load.py [start] [kills] [listing] [batch]
+"""The server under load: python benchmarks/load.py [start] [kills] [listing]
 
 It uses SQLite, or the empty PostgreSQL database at ASSAY_DATABASE_URL, which it fills. Give such a database one part.
 """
@@ -20,9 +20,9 @@ import harness
 import sqlalchemy as sa
 
 from assay.workspace import schema
-from assay.workspace.client import Client, UnreachableError
+from assay.workspace.client import Client
 from assay.workspace.connect import connect
-from assay.workspace.model import Task
+from assay.workspace.model import UnavailableError
 
 JOB = """
 name: Copy
@@ -55,7 +55,8 @@ def server(slots):
             return Client(f"http://127.0.0.1:{port}", token=token)
 
         def answers():
-            with contextlib.suppress(UnreachableError):
+            assert process.poll() is None, "`assay serve` did not start"
+            with contextlib.suppress(UnavailableError):
                 return client().list_jobs()
 
         with launch("serve", "--port", port, "--workers", slots) as process:
@@ -143,26 +144,8 @@ def listing():
         print(f"Listing {filters}: {few:.1f} ms of 100 runs, {many:.1f} ms of 100,000: {many / few:.2f} ×")
 
 
-def batch(count=500):
-    with server(2) as (local, files, client):
-        api, url = client(), f"sqlite:///{files}/many.sqlite"
-        with sa.create_engine(url).begin() as connection:
-            rows = ", ".join(f"({row}, 'City {row % 7}', '2024-01-{row % 28 + 1:02}')" for row in range(100))
-            for number in range(count):
-                connection.exec_driver_sql(f"CREATE TABLE t{number} AS VALUES {rows}")
-        local.add_source("many", url)
-        api.add_project("P")
-        tables, alone = api.register_tables("P", "many"), harness.cost(harness.assay("profile", url, "--json")).seconds
-        for size in (1, 10, 100):
-            began = time.perf_counter()
-            api.submit_tasks("P", [Task("profile", tables[at : at + size]) for at in range(0, count, size)])
-            wait(lambda: is_idle(api), 0.2)
-            seconds = time.perf_counter() - began
-            assert not api.list_runs("failed")
-            print(f"{count} tables, {size} to a run: {seconds:.1f} s, {seconds / alone:.2f} × `assay profile`")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start, kills, listing, batch)}
+    sys.stdout.reconfigure(line_buffering=True)
+    parts = {part.__name__: part for part in (start, kills, listing)}
     for name in sys.argv[1:] or parts:
         parts[name]()

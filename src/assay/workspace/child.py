@@ -81,6 +81,9 @@ def warm_up() -> None:
     from assay.documents import Model
     from assay.jobs import steps
     from assay.report.page import compile_templates
+    from assay.values.classes import CLASSES
+    from assay.values.classes.model import compiled
+    from assay.values.moments import compile_patterns
 
     for package in (*map(importlib.import_module, _PACKAGES), steps):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
@@ -93,6 +96,10 @@ def warm_up() -> None:
         model.model_rebuild(raise_errors=False)
         models += model.__subclasses__()
     compile_templates()
+    compile_patterns()
+    for each in CLASSES.values():
+        for shape in (each.shape, *(clue.shape for clue in each.clues if clue.shape)):
+            compiled(shape)
 
 
 _PACKAGES = [f"assay.{name}" for name in ("api", "quality", "report", "sources", "values")]

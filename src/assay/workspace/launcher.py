@@ -30,33 +30,20 @@ class Child:
 
     def __init__(self, channel: socket.socket, lifeline: socket.socket) -> None:
         self.channel, self._lifeline = Connection(channel.detach()), lifeline
-        self._heard = b""
-        """From the keeper: its process group, and at last the run's exit status."""
 
     def receive(self, seconds: float) -> object:
-        """The run's next message, or None if none comes in time. `EOFError` says that it or its keeper has gone."""
-        ready = wait([self.channel, self._lifeline], seconds)
-        if self.channel in ready:
-            return self.channel.recv()
-        if ready:
-            if not (said := self._lifeline.recv(64)):
-                raise EOFError
-            self._heard += said
-        return None
+        """The run's next message, or None if none comes in time. `EOFError` says that it has died."""
+        return self.channel.recv() if self.channel.poll(seconds) else None
 
     def end(self) -> int | None:
         """Kills the run if it still goes on, and waits until its leftovers are gone. Gives its exit status."""
         if self.channel.closed:
             return None
-        with self.channel, self._lifeline, self._lifeline.makefile("rb") as replies:
+        with self.channel, self._lifeline, contextlib.suppress(OSError, ValueError):  # the keeper may be dead too
             self._lifeline.settimeout(_CLEARING_SECONDS)
             with contextlib.suppress(OSError):
                 self._lifeline.shutdown(socket.SHUT_WR)
-                match list(map(int, (self._heard + replies.read()).split())):
-                    case [_, status]:
-                        return status
-                    case [group]:  # the keeper itself was killed
-                        os.killpg(group, signal.SIGKILL)
+            return int(self._lifeline.recv(16))
         return None
 
 
@@ -112,21 +99,21 @@ def _serve(control: socket.socket, journals: Path, *, warm: bool) -> None:
 
     def keep(channel: int, lifeline: int) -> None:
         control.close()
-        os.setpgid(0, 0)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager sends it to all, and the keeper must go last
-        os.write(lifeline, b"%d " % os.getpid())
-        journal, (ended, alive) = Journal(journals), os.pipe()
+        journal, (to_run, to_keeper) = Journal(journals), socket.socketpair()
 
         def run() -> None:
             os.close(lifeline)
+            to_run.close()
+            threading.Thread(target=_die_with, args=[to_keeper], daemon=True).start()
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             child.main(Connection(channel), journal)
 
         process = _fork(run)
         os.close(channel)
-        os.close(alive)
-        wait([lifeline, ended])
+        to_keeper.close()
+        wait([lifeline, to_run])
         os.kill(process, signal.SIGKILL)
         status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
         journal.clear()
@@ -138,6 +125,11 @@ def _serve(control: socket.socket, journals: Path, *, warm: bool) -> None:
             _fork(lambda: keep(*ends))
             for end in ends:
                 os.close(end)
+
+
+def _die_with(keeper: socket.socket) -> None:
+    keeper.recv(1)
+    os._exit(1)
 
 
 def _fork(work: Callable[[], None]) -> int:
