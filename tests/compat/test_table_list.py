@@ -120,6 +120,11 @@ def test_requests_hold_two_tables_and_all_that_is_asked_of_them(numbers):
     assert all(len(each) == 2 for each in tables[:-1])
 
 
+def test_a_long_list_starts_small():
+    project = as_project("P", [Section("RunColumnAnalysis", [f"h.d.s.t{n}" for n in range(5000)])], classes=True)
+    assert [len(request[0][0]) for request in in_requests(project)] == [2, *[20] * 249, 18]
+
+
 @given(st.text(st.characters(exclude_categories=())))
 def test_written_xml_is_well_formed_and_keeps_its_text(text):
     root = markup.parse(markup.document(markup.element("A", markup.element("B", text, name=text))).encode())

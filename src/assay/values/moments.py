@@ -111,6 +111,12 @@ def _patterns(clock_only: bool) -> list[str]:
     )
 
 
+def compile_patterns() -> None:
+    """Ahead of need, for a process that many others are forked from."""
+    for pattern in (*_patterns(clock_only=True), *_patterns(clock_only=False)):
+        re.compile(pattern)
+
+
 @functools.lru_cache(4096)
 def _layout_of(shape: str, clock_only: bool) -> Layout | None:
     shape = shape.lower().replace("\u202f", " ").replace("\xa0", " ")

@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
-import pydantic
-import pydantic_core
 
 from assay.errors import AssayError
 from assay.workspace.interface import OPERATIONS, Operation, Workspace
@@ -73,6 +71,8 @@ class Client:
         return reply
 
     def _call(self, operation: Operation, /, *positional: Any, **keywords: Any) -> Any:
+        import pydantic_core
+
         signature = inspect.signature(operation.declaration)
         path, rest = operation.path, {}
         for name, value in list(signature.bind(self, *positional, **keywords).arguments.items())[1:]:
@@ -124,7 +124,9 @@ class Client:
 
 
 @functools.cache
-def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+def _adapter(kind: Any) -> Any:
+    import pydantic
+
     return pydantic.TypeAdapter(kind)
 
 

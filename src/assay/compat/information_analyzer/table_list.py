@@ -1,5 +1,6 @@
 """The list of tables that `-batchAnalysis` and `-generateXML` read, and the tasks that it stands for."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from assay.compat.information_analyzer import sampling
 from assay.compat.information_analyzer.markup import element
 from assay.errors import AssayError
 
-TABLES_IN_REQUEST = 2
+_FEWEST_TABLES, _MOST_TABLES, _USUAL_REQUESTS = 2, 20, 100
 _COLUMNS, _QUALITY = "RunColumnAnalysis", "RunDataQualityAnalysis"
 _TASKS = {"@columnanalysis": _COLUMNS, "@dataqualityanalysis": _QUALITY, "@dataqaulityanalysis": _QUALITY}
 
@@ -100,9 +101,11 @@ def in_requests(project: Element) -> Iterator[Element]:
             name = named.attrib["name"]
             asked[name[: -len(".*")] if named.tag == "Column" else name].append((task, named))
     tables = list(asked.values())
-    for start in range(0, len(tables), TABLES_IN_REQUEST):
+    # Each run reads its source's catalog anew, which in pairs would soon cost more than the analysis.
+    size = min(max(_FEWEST_TABLES, len(tables) // _USUAL_REQUESTS), _MOST_TABLES)
+    for start, end in itertools.pairwise([0, *range(_FEWEST_TABLES, len(tables), size), len(tables)]):
         parts: dict[Element, Element] = {}
-        for table in tables[start : start + TABLES_IN_REQUEST]:
+        for table in tables[start:end]:
             for task, named in table:
                 parts.setdefault(task, element(task.tag, samples[task], **task.attrib)).append(named)
         yield element("Project", element("Tasks", *parts.values()), **project.attrib)
