@@ -36,14 +36,3 @@ class Records:
     """Rows that were read, and that no step rejected."""
     failed: int
     malformed: int
-
-
-@dataclass(frozen=True)
-class JobRun:
-    engine: str
-    created: str
-    job: str
-    status: Status
-    """A failed run has written none of its data."""
-    records: Records
-    results: list[StepResult]

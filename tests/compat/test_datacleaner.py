@@ -83,7 +83,7 @@ def part(descriptor, inputs, properties=None, out="", on="", requires="", inner=
     xml += (
         "".join(f'<property name="{k}" value={quoteattr(v)}/>' for k, v in (properties or {}).items()) + "</properties>"
     )
-    for name, _, ref in (each.rpartition(":") for each in inputs.split(",")):
+    for name, _, ref in (each.rpartition(":") for each in inputs.split(",") if each):
         named = f'name="{name}"' if name else ""
         xml += f'<input {named} value="{ref[1:]}"/>' if ref.startswith("=") else f'<input {named} ref="{ref}"/>'
     xml += "".join(f'<output id="{each}"/>' for each in out.split())
@@ -139,6 +139,11 @@ ROWS = {
     "name": ([part("Name standardizer", "name", out="f l m t"), write("f,l,t")], "Ann|Lee| Bo|Berg| Cy|Ray|Mr ||"),
     "own name patterns": ([part("Name standardizer", "name", {"Name patterns": "LASTNAME FIRSTNAME"}, "f l m"), write("f,m")], "Lee| | | |"),
     "constant": ([part("Concatenator", "city,pay,=!", {"Separator": "&#44;"}, "c"), write("c", requires="EQUALS"), IN_ROME], "Rome,! Rome,40,!"),
+    "expression": ([part("Expression language (EL) transformer", "", {"Expression": "#{ city }!"}, "e"), write("e,=(#{city})", "EQUALS"), IN_ROME], "Rome!|(Rome) Rome!|(Rome)"),
+    "filter with no input": ([part("Max rows", "", {"Max rows": "1"}, on="VALID"), write("city", "VALID")], "Oslo"),
+    "dictionary matcher": ([part("Dictionary matcher", "city", {"Dictionaries": "[north,towns]"}, "n t"), part("Convert to number", "t", out="x"), write("n,x")], "true|0 true|0 false|1 false|1"),
+    "null in no dictionary": ([part("Email standardizer", "mail", out="u d"), part("Dictionary matcher", "u", {"Dictionaries": "north"}, "b"), part("Dictionary matcher", "city", {"Dictionaries": "north", "Output type": "INPUT_OR_NULL"}, "n"), write("b,n")], "false|Oslo false|oslo | false|"),
+    "first string": ([part("Coalesce strings", "pay,city", out="c"), write("c", "EQUALS"), IN_ROME], "Rome 40"),
     "number range": ([NUMBER, part("Number range", "number", {"Lowest value": "15", "Highest value": "20"}, on="LOWER"), write("city,number", "LOWER")], "Oslo|10 Rome|"),
     "date range": ([DATE, part("Date range", "date", {"Lowest value": "1990-11-05", "Highest value": "2001-02-03T00:00:00 0"}, on="VALID"), write("mail", "VALID")], "bo@one.org di@two.com"),
     "equal number": ([NUMBER, part("Equals", "number", {"Compare values": "[20.0,40]"}, on="VALID"), write("pay", "VALID")], "20 40"),
@@ -310,6 +315,7 @@ def test_filters_are_listed():
         (job(part("String analyzer", "nmae")), "Did you mean 'name'"),
         (job(part("String analyzer", "name", requires="x")), "no outcome 'x'"),
         (job(part("Concatenator", "a", out="b"), part("Concatenator", "b", out="a")), "in a circle"),
+        (job(part("String analyzer", "=#{pay + 1}")), r"#\{pay \+ 1\} is not supported"),
         (job(DATE), "no analyzer"),
         (job(columns={"a": "people.cty"}), "Did you mean 'city'"),
         (job(columns={"a": "tows.town"}, datastore="db"), "Did you mean 'towns'"),
@@ -330,8 +336,22 @@ def test_refusals_name_the_cause(xml, words):
 
 def test_a_malformed_row_fails_the_job():
     Path("people.csv").write_text(PEOPLE + "a,b,c,d,e,f,g\n")
-    with pytest.raises(assay.AssayError, match="1 malformed row"):
+    with pytest.raises(assay.AssayError, match="1 malformed row: line 6"):
         run(job(part("String analyzer", "name")))
+
+
+def test_a_lenient_datastore_keeps_every_row_and_backslash():
+    Path("people.csv").write_text(PEOPLE + "C:\\tmp\\,b\n1,2,3,4,5,6\n")
+    Path("p.properties").write_text("datastoreCatalog.people.failOnInconsistencies=false")
+    Path("job.xml").write_text(job(write("name,pay", Escape_char="<null>")))
+    done = CliRunner().invoke(datacleaner, ["-job", "job.xml", "-properties", "p.properties"])
+    assert written()[-2:] == ["C:\\tmp\\|", "1|5"]
+    assert "lines: 6, 7" in done.stderr
+
+
+def test_a_file_with_no_header_is_written_with_one():
+    run(job(write("a", Include_header="true"), columns={"a": "B"}, datastore="bare file"))
+    assert written() == ["B", "b", "c"]
 
 
 def test_the_result_replaces_no_input():

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -26,6 +27,7 @@ def read(jobs, content, options):
         ('a,b\n"x^"",y^,^^\n', {"escape": "^"}, {"a": ['x"'], "b": ["y,^"]}),
         ('a,b\n"C:\\",y\n', {"escape": "none"}, {"a": ["C:\\"], "b": ["y"]}),
         ('a,b\n"x""",y\n', {"escape": '"'}, {"a": ['x"'], "b": ["y"]}),
+        ('a^b,c\n^x^,"^"^^^y"\n', {**EXACT, "escape": "^", "keep_lone_escapes": True}, {"a^b": ["^x^"], "c": ['"^^y']}),
         ("a,b\n1,2\n", {"names": ["x", "y"], "columns": "y"}, {"y": ["2"]}),
         ("1,2\n3,4\n", {"names": ["x", "y"], "header": False}, {"x": ["1", "3"], "y": ["2", "4"]}),
         ("1,2\n3,4\n", EXACT, {"1": ["3"], "2": ["4"]}),
@@ -106,3 +108,69 @@ def test_any_quoting_comes_back_the_same(jobs, rows, marks, quote_all):
         assert list(csv.reader(file, quotechar=quote, escapechar=escape))[2:] == rows
     jobs.run({"use": "read", "source": "t.csv", **EXACT, **style}, OUT)
     assert jobs.written() == columns
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.lists(st.text('a ,"\n', max_size=3), max_size=4), max_size=12))
+def test_ragged_rows_are_padded_and_cut(jobs, monkeypatch, rests):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 40)
+    rows = [[str(number), *rest] for number, rest in enumerate(rests)]
+    with (jobs.folder / "in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(["abc", *rows])
+    result = jobs.run({"use": "read", "source": "in.csv", **EXACT, "escape": "none", "fit_rows": True}, OUT)
+    assert jobs.written() == {name: [[*row, None, None][at] for row in rows] for at, name in enumerate("abc")}
+    ragged = sum(len(row) != 3 for row in rows)
+    assert [f": {ragged} (" in note for note in result.sources[0].notes] == [True] * bool(ragged)
+
+
+def test_a_folder_is_made_only_by_a_job_that_succeeds(jobs):
+    steps = [jobs.source({"a": ["é"]}), {"use": "write", "to": "new/deep/out.csv", "make_folder": True}]
+    jobs.run(*steps, dry_run=True)
+    for mistake in ({"use": "trim", "columns": "b"}, {"use": "write", "to": "b.csv", "encoding": "ascii"}):
+        with pytest.raises(AssayError):
+            jobs.run(*steps, mistake)
+    assert not (jobs.folder / "new").exists()
+    jobs.run(*steps)
+    assert (jobs.folder / "new/deep/out.csv").exists()
+
+
+JSON = {"name": "in", "use": "read", "source": "in.jsonl"}
+KEYS = [JSON, {"use": "select", "columns": "s"}]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([JSON | {"names": ["x", "y"]}], {"x": 1, "y": "2"}),
+        ([JSON, {"use": "select", "rename": {"n": "s", "s": "n"}}], {"s": 1, "n": "2"}),
+        ([*KEYS, {"use": "join", "with": "in", "by": "s"}], {"s": "2", "n": 1}),
+        ([*KEYS, {"use": "look-up", "with": "in", "by": "s", "into": "x"}], {"s": "2", "x": 1}),
+        ([*KEYS, {"use": "union", "with": "in"}], {"s": "2", "n": 1}),
+    ],
+)
+def test_a_column_keeps_its_stored_form(jobs, steps, expected):
+    (jobs.folder / "in.jsonl").write_text('{"n": 1, "s": "2"}\n')
+    jobs.run(*steps, {"use": "write", "to": "out.jsonl"})
+    assert json.loads((jobs.folder / "out.jsonl").read_text().splitlines()[-1]) == expected
+
+
+def test_the_result_names_every_line_left_out(jobs):
+    (jobs.folder / "in.csv").write_text("A title\n\nid,n\n1,2\n2,3,4\n3,4\n4,5\n")
+    result = jobs.run({"use": "read", "source": "in.csv", "max_malformed": 1, "sample": "sequential,9"}, OUT)
+    (source,) = result.to_dict()["sources"]
+    assert (source["rows"], source["skipped"]["lines"], source["malformed"]["lines"]) == (3, [1, 2], [5])
+    for shown in (str(result), result.to_html()):
+        assert all(words in shown for words in ("skipped lines 1", "left out: line 5", "the first 9 rows"))
+
+
+@pytest.mark.parametrize(("name", "words"), [("in.json", "also an input"), ("out.json", "Two outputs")])
+def test_the_result_replaces_no_file_of_the_job(jobs, name, words):
+    (jobs.folder / "in.json").write_text('[{"a": 1}]')
+    with pytest.raises(AssayError, match=words):
+        jobs.run({"use": "read", "source": "in.json"}, {"use": "write", "to": "out.json"}, output=jobs.folder / name)
+
+
+def test_rows_outside_a_filters_condition_are_unmatched(jobs):
+    limited = {"name": "f", "use": "is-null", "columns": "a", "when": {"b": ["x"]}}
+    jobs.run(jobs.source({"a": ["", "1", ""], "b": ["x", "x", "y"]}), limited, OUT | {"from": "f.unmatched"})
+    assert jobs.written()["b"] == ["x", "y"]

@@ -91,6 +91,8 @@ def datacleaner(
 
 def _result(job: Path, output_file: Path | None, given: dict[str, Any]) -> str:
     from assay.compat.datacleaner.api import Translated
+    from assay.report.table_words import malformed
+    from assay.report.text import printable
 
     if given["output_type"] == "SERIALIZED":
         raise AssayError(
@@ -103,8 +105,12 @@ def _result(job: Path, output_file: Path | None, given: dict[str, Any]) -> str:
         check_output(output_file, [""], translated.files())
     with progress_bar() as progress:
         result = translated.run(show_sensitive=given["show_sensitive"], memory=given["memory"], progress=progress)
-    if result.records.malformed:
-        print(f"datacleaner: Malformed rows were left out: {result.records.malformed:,}.", file=sys.stderr)
+    for source in result.sources:
+        for note in (
+            *source.notes,
+            *([f"Malformed, {malformed(source.malformed)}."] if source.malformed.count else ()),
+        ):
+            print(printable(f"datacleaner: {source.name}: {note}"), file=sys.stderr)
     return result.to_html() if given["output_type"] == "HTML" else translated.as_text(result)
 
 

@@ -9,7 +9,6 @@ import assay
 from assay.cli import options
 from assay.cli.output import progress_bar, show
 from assay.errors import AssayError
-from assay.files import check_output
 
 
 @click.command()
@@ -24,11 +23,12 @@ from assay.files import check_output
 @options.engine
 def run(job: Path, settings: tuple[str, ...], as_json: bool, output: Path | None, **keywords: Any) -> None:
     """Run a job: read, cleanse, analyse and write in one flow. Exits with 1 if a check in it fails."""
-    if output:
-        check_output(output, assay.RunResult.FORMATS, [job])
     if not all("=" in setting for setting in settings):
         raise AssayError("--set takes OPTION=VALUE.")
     with progress_bar() as progress:
-        result = assay.run(job, dict(setting.split("=", 1) for setting in settings), progress=progress, **keywords)
-    show(result, as_json=as_json, output=output)
+        given = dict(setting.split("=", 1) for setting in settings)
+        result = assay.run(job, given, progress=progress, output=output, **keywords)
+    show(result, as_json=as_json, output=None)
+    if output:
+        click.echo(f"Wrote {output}", err=True)
     raise SystemExit(0 if result.status == "succeeded" else 1)

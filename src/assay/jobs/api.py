@@ -8,12 +8,13 @@ from assay.api.outputs import File
 from assay.api.reading import read_context
 from assay.api.result import Report
 from assay.documents import Document, read_document
+from assay.files import check_output
 from assay.jobs.definition import define
 from assay.jobs.host import LocalHost
 from assay.jobs.planner import carry_out, plan
 from assay.jobs.wiring import Run
 from assay.progress import Progress, silent
-from assay.runs import JobRun
+from assay.report.run_model import JobRun
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -41,6 +42,7 @@ def run(
     memory: str | None = None,
     engine: str | None = None,
     progress: Progress = silent,
+    output: File | None = None,
 ) -> RunResult:
     """Runs a job file, with `options` in place of its defaults. A failed check gives the status `failed`.
 
@@ -50,7 +52,13 @@ def run(
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
     with read_context({"memory": memory, "engine": engine, "progress": progress}) as context:
         state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
+        if output:
+            check_output(Path(output), RunResult.FORMATS, [document.path])
+            state.outputs.append(Path(output))
         plan(defined, state)
         if dry_run:
             state.actions.clear()
-        return RunResult(**vars(carry_out(defined, state)))
+        result = RunResult(**vars(carry_out(defined, state)))
+    if output:
+        result.save(output)
+    return result

@@ -6,15 +6,16 @@ through all of them in one task. Rows are stored only where a flow forks, or whe
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
 from assay.engine import Table
-from assay.errors import unknown_name
+from assay.errors import AssayError, unknown_name
 from assay.profiling.counted import CountedColumn
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Stream
+from assay.sources.stored import Stored, renamed
 from assay.values.buffers import Bools, from_numpy
 
 Kernel = Callable[[pa.RecordBatch], pa.RecordBatch]
@@ -29,6 +30,8 @@ class Flow:
         self.context, self.engine, self.schema = context, context.engine, schema
         self.origin = origin
         """The source that the rows came from, which knows how its numbers and dates are written."""
+        self.stored: Mapping[str, Stored] = inputs[0].stored if inputs else origin.log.stored
+        """The form that each column had in its source, by its name here."""
         self.readers = 0
         self._produce, self._inputs = produce, inputs
         self._kernel: Kernel | None = None
@@ -47,12 +50,24 @@ class Flow:
 
     def column(self, name: str) -> str:
         if (found := self.find(name)) is None:
+            if "," in name and all(self.find(part.strip()) for part in name.split(",")):
+                raise AssayError(f"There is no column {name!r}. Write several as a list: [{name}].")
             raise unknown_name("column", name, self.names)
         return found
 
     def columns(self, names: Sequence[str] | None) -> list[str]:
         """None means all."""
         return self.names if names is None else [self.column(name) for name in names]
+
+    def stored_as(self, columns: Sequence[str], names: Sequence[str]) -> dict[str, Stored]:
+        """The forms of some columns, under names that may be new."""
+        kept = (old for old, new in zip(columns, names, strict=True) if old == new and old in self.stored)
+        return renamed(self.stored, columns, names) | {name: self.stored[name] for name in kept}
+
+    def select(self, columns: Sequence[str], names: Sequence[str]) -> "Flow":
+        flow = self.map(lambda batch: batch.select(columns).rename_columns(names))
+        flow.stored = self.stored_as(columns, names)
+        return flow
 
     def map(self, kernel: Kernel) -> "Flow":
         flow = self.then(kernel(pa.RecordBatch.from_pylist([], self.schema)).schema, self.batches)

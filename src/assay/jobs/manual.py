@@ -1,5 +1,6 @@
 """The steps' manual, written from their models."""
 
+import datetime
 import inspect
 import types
 import typing
@@ -10,7 +11,16 @@ import pydantic.fields
 from assay.jobs.registry import components, find_step
 
 _COMMON = ("name", "use", "from_", "when")
-_TYPE_WORDS = {str: "text", int: "integer", float: "number", bool: "true, false", list: "list", dict: "mapping"}
+_TYPE_WORDS = {
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "true, false",
+    list: "list",
+    dict: "mapping",
+    datetime.date: "date",
+    datetime.datetime: "date",
+}
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from assay.jobs.definition import Job
 from assay.jobs.flow import Flow
 from assay.jobs.step import MAIN, Outlets
 from assay.jobs.wiring import Run, Wiring
+from assay.report.run_model import JobRun
 from assay.results import now
-from assay.runs import JobRun, Records, Status, StepResult
+from assay.runs import Records, Status, StepResult
 
 
 class _NegativeVerdictError(Exception):
@@ -61,5 +62,7 @@ def carry_out(job: Job, run: Run) -> JobRun:
             reach.supervisor.before_publishing()
         reach.supervisor.before_publishing()
     status: Status = "succeeded" if all(result.passed for result in results) else "failed"
-    records = Records(max(run.read - run.rejected, 0), run.rejected, sum(log.malformed.count for log in run.logs))
-    return JobRun(run.context.engine.name, now(), job.name, status, records, results)
+    sources = [describe() for describe in run.sources] if results else []
+    read, malformed = sum(source.rows for source in sources), sum(source.malformed.count for source in sources)
+    records = Records(max(read - run.rejected, 0), run.rejected, malformed)
+    return JobRun(run.context.engine.name, now(), job.name, status, records, results, sources)

@@ -196,13 +196,14 @@ class Filter(Conditional):
             positions = (~found if found.dtype == bool else found).astype(np.int8)
             return with_columns(batch, {column: labels.take(from_numpy(positions, applies(batch)))})
 
-        def outlet(*wanted: str) -> Flow:
-            return marked.map(lambda batch: batch.filter(pc.is_in(batch[name], pa.array(wanted))).select(shown))
+        def outlet(*wanted: str | None) -> Flow:
+            chosen = pa.array(wanted, pa.string())
+            return marked.map(lambda batch: batch.filter(pc.is_in(batch[name], chosen)).select(shown))
 
         marked = self.outcomes(rows, wiring, mark)
         name, shown = marked.column(column), [name for name in marked.names if name != _HIDDEN]
         outlets = {label: outlet(label) for label in self.OUTLETS}
-        outlets |= {"matched": outlets[self.OUTLETS[0]], "unmatched": outlet(*self.OUTLETS[1:])}
+        outlets |= {"matched": outlets[self.OUTLETS[0]], "unmatched": outlet(*self.OUTLETS[1:], None)}
         return {MAIN: marked if self.into else outlets["matched"], **outlets}
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from assay.jobs.flow import Flow
 from assay.jobs.host import Host
 from assay.runs import StepResult
 from assay.sources import ReadContext
-from assay.sources.model import ReadLog
+from assay.sources.model import Described
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -33,7 +34,8 @@ class Run:
     values: bool
     show_sensitive: bool
     actions: list[Callable[[], StepResult]] = field(default_factory=list)
-    logs: list[ReadLog] = field(default_factory=list)
+    sources: list[Callable[[], Described]] = field(default_factory=list)
+    """For each read step, what it has read so far."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[Path] = field(default_factory=list)
     writes_rows: bool = False
@@ -42,7 +44,6 @@ class Run:
     """Like `files`, it is left when every step has ended well. It is left first, since a commit may still fail."""
     reports: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Like `files`, but saved even if the run's verdict is negative: that is when people need them."""
-    read: int = 0
     rejected: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -80,16 +81,19 @@ class Wiring:
         self.run.inputs.append(str(path := self.run.host.path(text)))
         return path
 
-    def output(self, text: str, suffixes: Iterable[str]) -> Path:
+    def output(self, text: str, suffixes: Iterable[str], *, make_folder: bool = False) -> Path:
         """Validates a file that the step will write."""
         path = self.run.host.path(text)
-        check_output(path, suffixes)
+        missing = _missing_folders(path) if make_folder else []
+        check_output(missing[-1].with_name(path.name) if missing else path, suffixes)
         self.run.outputs.append(path)
         check_distinct(self.run.outputs)
         return path
 
     def aside(self, path: Path) -> Path:
         """Where to write a file of data, which takes its place when the whole job has succeeded."""
+        for folder in reversed(_missing_folders(path)):
+            self.run.files.enter_context(_making(folder))
         return self.run.files.enter_context(replacing(path))
 
     def blamed(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -109,3 +113,23 @@ class Wiring:
             raise
         except AssayError as error:
             raise StepError(self.run.document.error(line or self.line, error, self.step)) from None
+
+
+def _missing_folders(path: Path) -> list[Path]:
+    """The innermost first."""
+    return [folder for folder in path.parents if not os.path.lexists(folder)]
+
+
+@contextlib.contextmanager
+def _making(folder: Path) -> Iterator[None]:
+    """The folder stays only if the block ends well."""
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise AssayError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+        raise

@@ -29,13 +29,13 @@ def sorted_run(keys: Keys, counts: Ints) -> pa.RecordBatch:
 class Distribution:
     def __init__(self, engine: Engine, kind: pa.DataType, runs: Iterable[pa.RecordBatch]) -> None:
         self._table = engine.store(pa.schema([("key", kind), ("count", pa.int64())]), runs)
-        self.rows = sum(int(counts.sum()) for _, counts in self._runs())
+        self.rows = sum(int(counts.sum()) for _, counts in self.runs())
 
-    def _runs(self) -> Iterator[tuple[Keys, Ints]]:
+    def runs(self) -> Iterator[tuple[Keys, Ints]]:
         return ((as_numpy(batch[0]), as_numpy(batch[1])) for batch in self._table.batches())
 
     def extremes(self) -> tuple[Any, Any]:
-        ends = [key.item() for keys, _ in self._runs() for key in (keys[0], keys[-1])]
+        ends = [key.item() for keys, _ in self.runs() for key in (keys[0], keys[-1])]
         return min(ends), max(ends)
 
     def mean_and_stddev(self) -> tuple[float, float | None]:
@@ -44,13 +44,13 @@ class Distribution:
         if low == high:
             return low, 0.0 if self.rows > 1 else None
         scale = math.ldexp(1, math.frexp(max(-low, high))[1] - 1)  # a power of two, so that squares cannot overflow
-        mean = math.fsum((keys / scale * counts).sum() for keys, counts in self._runs()) / self.rows
-        squares = math.fsum((np.square(keys / scale - mean) * counts).sum() for keys, counts in self._runs())
+        mean = math.fsum((keys / scale * counts).sum() for keys, counts in self.runs()) / self.rows
+        squares = math.fsum((np.square(keys / scale - mean) * counts).sum() for keys, counts in self.runs())
         return mean * scale, math.sqrt(squares / (self.rows - 1)) * scale
 
     def rows_below(self, edges: Keys | Sequence[float]) -> Ints:
         below = np.zeros(len(edges), np.int64)
-        for keys, counts in self._runs():
+        for keys, counts in self.runs():
             below += np.append(0, counts.cumsum())[np.searchsorted(keys, edges)]
         return below
 
@@ -58,21 +58,21 @@ class Distribution:
         """Interpolated between the two nearest ranks. A float counts as its shortest decimal spelling."""
         places = [divmod((self.rows - 1) * quarter, 4) for quarter in (1, 2, 3)]
         ranks = [min(rank + step, self.rows - 1) for rank, _ in places for step in (0, 1)]
-        keys = [Fraction(repr(key)) for key in self._at_ranks(np.array(ranks))]
+        keys = [Fraction(repr(key)) for key in self.at_ranks(np.array(ranks))]
         return [
             low + (high - low) * part / 4 for low, high, (_, part) in zip(keys[::2], keys[1::2], places, strict=True)
         ]
 
-    def _at_ranks(self, ranks: Ints) -> list[Any]:
+    def at_ranks(self, ranks: Ints) -> list[Any]:
         """Markers from each run bracket every rank. Only the values inside a bracket are then sorted together."""
         step = max(1, self._table.rows // _MARKERS)
-        if step == 1 or self._table.rows == len(next(self._runs())[0]):
-            return _pick(list(self._runs()), ranks)
-        markers = np.unique(np.concatenate([keys[::step] for keys, _ in self._runs()]))
+        if step == 1 or self._table.rows == len(next(self.runs())[0]):
+            return _pick(list(self.runs()), ranks)
+        markers = np.unique(np.concatenate([keys[::step] for keys, _ in self.runs()]))
         below = self.rows_below(markers)
         brackets = np.searchsorted(below, ranks, side="right") - 1
         inside: dict[int, list[tuple[Keys, Ints]]] = {bracket: [] for bracket in brackets.tolist()}
-        for keys, counts in self._runs():
+        for keys, counts in self.runs():
             starts = np.append(np.searchsorted(keys, markers), len(keys))
             for bracket, parts in inside.items():
                 part = slice(starts[bracket], starts[bracket + 1])

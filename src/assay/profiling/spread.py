@@ -8,30 +8,36 @@ import numpy as np
 from assay.profiling.distribution import Distribution, Keys
 
 
-class Spread(Distribution):
-    def total(self, term: Callable[[Keys], Keys]) -> float:
-        with np.errstate(all="ignore"):
-            return float(np.sum([(term(keys.astype(np.float64)) * counts).sum() for keys, counts in self._runs()]))
+def total(values: Distribution, term: Callable[[Keys], Keys]) -> float:
+    with np.errstate(all="ignore"):
+        return float(np.sum([(term(keys.astype(np.float64)) * counts).sum() for keys, counts in values.runs()]))
 
-    def percentile(self, share: float) -> float:
-        """At rank p(n + 1), between the two nearest values."""
-        whole, part = divmod(min(max(share * (self.rows + 1), 1), self.rows) - 1, 1)
-        low, high = self._at_ranks(np.array([int(whole), min(int(whole) + 1, self.rows - 1)]))
-        return float(low + (high - low) * part)
 
-    def skewness(self) -> float:
-        n = self.rows
-        return n / (n - 1) / (n - 2) * self._standard_moment(3) if n > 2 else math.nan
+def percentiles(values: Distribution) -> list[float]:
+    """The median, the 25th and the 75th: each at rank p(n + 1), between the two nearest values."""
+    n = values.rows
+    places = [divmod(min(max(share * (n + 1), 1), n) - 1, 1) for share in (0.5, 0.25, 0.75)]
+    keys = values.at_ranks(np.array([min(int(whole) + step, n - 1) for whole, _ in places for step in (0, 1)]))
+    return [
+        float(low + (high - low) * part) for low, high, (_, part) in zip(keys[::2], keys[1::2], places, strict=True)
+    ]
 
-    def excess_kurtosis(self) -> float:
-        if (n := self.rows) < 4:
-            return math.nan
-        moment = self._standard_moment(4)
-        return moment and (n * (n + 1) / (n - 1) * moment - 3 * (n - 1) ** 2) / (n - 2) / (n - 3)
 
-    def _standard_moment(self, power: int) -> float:
-        mean, deviation = self.mean_and_stddev()
-        return self.total(lambda keys: ((keys - mean) / deviation) ** power) if deviation else 0.0
+def skewness(values: Distribution) -> float:
+    n = values.rows
+    return n / (n - 1) / (n - 2) * _standard_moment(values, 3) if n > 2 else math.nan
+
+
+def excess_kurtosis(values: Distribution) -> float:
+    if (n := values.rows) < 4:
+        return math.nan
+    moment = _standard_moment(values, 4)
+    return moment and (n * (n + 1) / (n - 1) * moment - 3 * (n - 1) ** 2) / (n - 2) / (n - 3)
+
+
+def _standard_moment(values: Distribution, power: int) -> float:
+    mean, deviation = values.mean_and_stddev()
+    return total(values, lambda keys: ((keys - mean) / deviation) ** power) if deviation else 0.0
 
 
 def finite(figure: float) -> float | None:

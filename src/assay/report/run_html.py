@@ -2,7 +2,7 @@
 
 from assay.report import run_words
 from assay.report.page import render_page
-from assay.runs import JobRun
+from assay.report.run_model import JobRun
 
 
 def render(run: JobRun) -> str:

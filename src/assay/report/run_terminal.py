@@ -8,9 +8,12 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from assay.report import run_words
-from assay.report.terminal import LaidOut, fit, hanging
+from assay.report.run_model import JobRun
+from assay.report.table_words import malformed
+from assay.report.terminal import LaidOut, fit, hanging, heading
 from assay.report.text import printable, visible
-from assay.runs import JobRun, StepResult, Tabulation
+from assay.runs import StepResult, Tabulation
+from assay.sources.model import Described
 
 _ROWS_SHOWN = 30
 _CELL_WIDTH = 36
@@ -18,6 +21,7 @@ _CELL_WIDTH = 36
 
 def render(run: JobRun) -> RenderableType:
     parts: list[RenderableType] = [LaidOut(functools.partial(_heading, run))]
+    parts += [LaidOut(functools.partial(_source, source)) for source in run.sources]
     for result in run.results:
         parts.append(LaidOut(functools.partial(_step, result)))
         if result.report is not None:
@@ -32,12 +36,19 @@ def _heading(run: JobRun, console: Console, width: int) -> Iterator[Text]:
     yield from Text(run_words.verdict(run)).wrap(console, width)
 
 
+def _source(source: Described, console: Console, width: int) -> Iterator[Text]:
+    yield Text()
+    yield from heading(source, run_words.rows_read(source), console, width)
+    if source.malformed.count:
+        yield from Text(f"Malformed: {malformed(source.malformed)}", "red").wrap(console, width)
+
+
 def _step(result: StepResult, console: Console, width: int) -> Iterator[Text]:
     yield Text()
     lead = Text.assemble(("✓ ", "green") if result.passed else ("× ", "red"), (visible(result.step), "bold"), "  ")
     yield from hanging(lead, [Text(printable(result.summary))], console, width)
     for tabulation in result.tabulations:
-        yield from _tabulation(tabulation, width)
+        yield from _tabulation(tabulation, width) if tabulation.rows else ()
 
 
 def _tabulation(tabulation: Tabulation, width: int) -> Iterator[Text]:

@@ -1,7 +1,9 @@
 """A job's run in words, for the terminal and the page alike."""
 
+from assay.report.run_model import JobRun
 from assay.report.text import counted, number, visible
-from assay.runs import Cell, JobRun
+from assay.runs import Cell
+from assay.sources.model import Described
 
 
 def verdict(run: JobRun) -> str:
@@ -11,6 +13,10 @@ def verdict(run: JobRun) -> str:
     parts += [f"{run.records.failed:,} rejected"] if run.records.failed else []
     parts += [f"{run.records.malformed:,} malformed"] if run.records.malformed else []
     return ", ".join(parts) + ("." if run.status == "succeeded" else ". A check failed, so no data was written.")
+
+
+def rows_read(source: Described) -> str:
+    return f"{counted(source.rows, 'row')} read"
 
 
 def cell(value: Cell) -> str:

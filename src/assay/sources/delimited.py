@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from assay.errors import AssayError
-from assay.sources import grid, limits
+from assay.sources import grid, limits, ragged
 from assay.sources.dialect import NO_DELIMITER, Dialect, read_head, split_fields
 from assay.sources.grid import Block
 from assay.sources.header import Header, find_header
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
-from assay.sources.quoting import LINE, Quoting, count_lines
+from assay.sources.quoting import LINE, Quoting, count_lines, with_lone_escapes_doubled
 from assay.sources.rows import Row
 from assay.sources.text import utf8_chunks, whole_lines
 from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
@@ -35,6 +35,8 @@ def find(path: Path, context: ReadContext) -> list[Found]:
 def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     options = context.options
     chunks = whole_lines(utf8_chunks(path, context, log), path.name)
+    if options.escape and options.keep_lone_escapes:
+        chunks = (with_lone_escapes_doubled(chunk, options.escape, options.quote) for chunk in chunks)
     start = next(chunks, b"")
     line_ends = _first_line_ends(start, above=options.header_row or 0)
     text = start[: line_ends[-1]].decode()
@@ -52,7 +54,8 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
     log.reading.format = "csv"
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
-    return grid.stream_of(path.name, header, _Parser(head.dialect, header).blocks(body, path.name, context), log)
+    blocks = _Parser(head.dialect, header, options.fit_rows).blocks(body, path.name, context)
+    return grid.stream_of(path.name, header, ragged.noting(blocks, log) if options.fit_rows else blocks, log)
 
 
 def _first_line_ends(text: bytes, *, above: int) -> list[int]:
@@ -76,8 +79,8 @@ class _Parsed:
 
 
 class _Parser:
-    def __init__(self, dialect: Dialect, header: Header) -> None:
-        self._dialect, self._header = dialect, header
+    def __init__(self, dialect: Dialect, header: Header, fits_rows: bool) -> None:
+        self._dialect, self._header, self._fits_rows = dialect, header, fits_rows
         self._schema = grid.text_schema(header)
         self._quoting = Quoting(dialect)
 
@@ -151,12 +154,16 @@ class _Parser:
         self, text: bytes, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints, strays: list[int]
     ) -> Block:
         """`lines` has the first line of each row and misfit. The lines in `strays` were emptied for parsing."""
+        fitted = lines[~_is_row(len(lines), misfits)] if self._fits_rows else lines[:0]
+        if len(fitted):
+            rows, misfits = ragged.fitted(rows, misfits, self._dialect), []
         odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self._dialect)[0].cells) for row in misfits]
         block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self._header, text)
+        block = replace(block, fitted=np.setdiff1d(fitted, block.skipped))
         if not strays:
             return block
         odd = sorted([*block.misfits, *(Row(line, ['"', '"']) for line in strays)], key=lambda row: row.line)
-        return Block(block.rows, block.lines, odd, np.setdiff1d(block.skipped, strays))
+        return replace(block, misfits=odd, skipped=np.setdiff1d(block.skipped, strays))
 
 
 def _is_row(records: int, misfits: list[pa.csv.InvalidRow]) -> Bools:

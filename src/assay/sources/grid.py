@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +29,12 @@ class Block:
     """The line on which each row starts."""
     misfits: list[Row]
     skipped: Ints
+    fitted: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """The lines of rows that were padded or cut."""
 
     def moved(self, lines: int) -> "Block":
         misfits = [Row(row.line + lines, row.cells) for row in self.misfits]
-        return Block(self.rows, self.lines + lines, misfits, self.skipped + lines)
+        return Block(self.rows, self.lines + lines, misfits, self.skipped + lines, self.fitted + lines)
 
     def joined(self, later: "Block") -> "Block":
         return Block(

@@ -33,6 +33,10 @@ class ReadOptions:
     """Empty if cells are never quoted."""
     escape: str | None = None
     """Empty if there is none."""
+    keep_lone_escapes: bool = False
+    """The escape is plain text, unless a quote or another escape follows it."""
+    fit_rows: bool = False
+    """A CSV row with the wrong number of cells is padded with nulls or cut, and so is not malformed."""
     encoding: str | None = None
     header_row: int | None = None
     """The header's line or sheet row, from 1. Zero says that there is no header."""

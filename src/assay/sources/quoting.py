@@ -26,6 +26,15 @@ def count_lines(text: bytes) -> int:
     return int(lines)
 
 
+def with_lone_escapes_doubled(text: bytes, escape: str, quote: str) -> bytes:
+    """So that a parser keeps those that stand before neither a quote nor another escape."""
+    if escape.encode() not in text:
+        return text
+    pattern = rf"({re.escape(escape)}[{re.escape(escape + quote)}])|({re.escape(escape)})"
+    doubled: bytes = pc.replace_substring_regex(pa.scalar(text), pattern, r"\1\2\2").as_py()
+    return doubled
+
+
 class Quoting:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect

@@ -18,7 +18,7 @@ from assay.documents import Document
 from assay.errors import AssayError
 from assay.jobs.api import RunResult, run
 from assay.progress import Progress
-from assay.report.text import counted
+from assay.report.text import counted, line_list
 
 _PASSWORD_NOTE = "# Database passwords are left out. Set PGPASSWORD or MYSQL_PWD before `assay run`.\n"
 
@@ -43,11 +43,13 @@ class Translated:
         steps = self.plan.steps(lambda place: literal(place.private if isinstance(place, Url) else str(place)))
         document = Document(self.path, b"", {"name": self.name, "steps": steps})
         result = run(document, show_sensitive=show_sensitive, memory=memory, progress=progress)
-        if result.records.malformed and self.plan.is_strict:
-            raise AssayError(
-                f"The data has {counted(result.records.malformed, 'malformed row')}; `assay profile` lists the lines. "
-                "Mend the file, or leave such rows out with <fail-on-inconsistencies>false</fail-on-inconsistencies>."
-            )
+        for source in result.sources:
+            if (lines := source.malformed).count and self.plan.is_strict:
+                where = line_list(lines.lines, lines.count, runs_shown=8)
+                raise AssayError(
+                    f"{source.name} has {counted(lines.count, 'malformed row')}: {where}. "
+                    "Mend the file, or set <fail-on-inconsistencies>false</fail-on-inconsistencies>."
+                )
         return result
 
     def files(self) -> list[Path]:

@@ -36,6 +36,12 @@ def _common_kind(unit: list[Column]) -> str:
     return unit[0].kind if len({column.kind for column in unit}) == 1 else "text"
 
 
+@transformer("Coalesce strings", Input("Input", "String", many=True), flag("Consider empty string as null", True))
+def _coalesce_strings(use: Use) -> None:
+    missing = "empty" if use["Consider empty string as null"] else "null"
+    use.step("coalesce", columns=use.names, into=use.output("Coalesced string"), missing=missing)
+
+
 @transformer(
     "Fuse / Coalesce fields",
     Input("Input", many=True),

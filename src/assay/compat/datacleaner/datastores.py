@@ -170,7 +170,14 @@ class Datastore:
                 _character(node, tag, default)
                 for tag, default in (("separator-char", ","), ("quote-char", '"'), ("escape-char", "\\"))
             )
-            return options | {"delimiter": delimiter, "quote": quote, "escape": escape, "exact_layout": True}
+            return options | {
+                "delimiter": delimiter,
+                "quote": quote,
+                "escape": escape,
+                "keep_lone_escapes": escape != "none" or None,
+                "fit_rows": not node.flag("fail-on-inconsistencies", True) or None,
+                "exact_layout": True,
+            }
         if node.flag("skip-ebcdic-header", False) or not node.flag("eol-present", True):
             raise AssayError("<skip-ebcdic-header> and files without line ends are not supported.")
         widths = [_whole_number(width.text, width.tag) for width in node.all("width-specification", "*")]

@@ -66,6 +66,12 @@ class Column:
     conditions: tuple[Outcome | None, ...] = ()
     """What the transformers that feed it require. None is any row."""
 
+    def used(self) -> "Column":
+        """Has the source read it."""
+        if self.table and self.name not in self.branch.read:
+            self.branch.read.append(self.name)
+        return self
+
 
 def kind_of(type: pa.DataType) -> str:
     return _KINDS.get(stored_type(type) or "", "text")

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from assay.compat.datacleaner.plan import Column, Plan
+from assay.report.run_model import JobRun
 from assay.report.text import printable
-from assay.runs import Cell, JobRun, StepResult, Tabulation
+from assay.runs import Cell, StepResult, Tabulation
 
 Body = Callable[[StepResult], Iterable[str]]
 

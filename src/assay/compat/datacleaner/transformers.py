@@ -5,6 +5,7 @@ import functools
 import re
 
 from assay.compat.datacleaner import reference
+from assay.compat.datacleaner.expressions import filled_in
 from assay.compat.datacleaner.properties import Property, enum, flag
 from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
@@ -45,6 +46,37 @@ def _concatenate(use: Use) -> None:
     labels = [column.label for column in use.columns]
     into = use.output(f"Concat of {','.join(labels[:_MOST_IN_A_NAME])}{'...' * (len(labels) >= _MOST_IN_A_NAME)}")
     use.step("concatenate", columns=use.names, into=into, separator=use["Separator"])
+
+
+@transformer(
+    "Expression language (EL) transformer",
+    Input("Columns", many=True, required=False),
+    Property("Expression", "String", required=True),
+)
+def _expression(use: Use) -> None:
+    column = filled_in(use["Expression"], use.sources, use.branch, use.plan, use.node.line)
+    use.step("to-text", columns=[column.name], into=[use.output(f"{use.label} (1)")])
+
+
+@transformer(
+    "Dictionary matcher",
+    Input("Column"),
+    Property("Dictionaries", "Dictionary[]", required=True),
+    enum("Output type", "MatchOutputType", TRUE_FALSE="boolean", INPUT_OR_NULL="text"),
+)
+def _dictionaries(use: Use) -> None:
+    branch = use.branch
+    use.step("is-null", columns=use.names, missing="null", into=(is_null := branch.new_name("Is null")))
+    for name in use["Dictionaries"]:
+        entries, found = reference.entries(use, "dictionary", name), branch.new_name(name)
+        use.advance(
+            branch, "in-dictionary", column=use.column.name, **entries, into=found, when={is_null: ["unmatched"]}
+        )
+        into = [use.output(f"{use.column.label} in '{name}'", use["Output type"])]
+        if use["Output type"] == "boolean":
+            use.step("to-boolean", columns=[found], into=into, true=["matched"], false=["unmatched"], otherwise="empty")
+        else:
+            use.advance(branch, "to-text", columns=use.names, into=into, when={found: ["matched"]})
 
 
 @transformer(

@@ -6,6 +6,7 @@ from typing import TypeVar
 from assay.compat.datacleaner.configuration import Configuration
 from assay.compat.datacleaner.datastores import Datastore, SourceTable
 from assay.compat.datacleaner.declarations import ANY_ROW, Declaration, declare
+from assay.compat.datacleaner.expressions import filled_in
 from assay.compat.datacleaner.markup import Node
 from assay.compat.datacleaner.plan import Branch, Column, Outcome, Plan, kind_of
 from assay.compat.datacleaner.use import Use
@@ -55,6 +56,7 @@ class _Scope:
                 if "id" in node.attributes and self._makers.setdefault((node.tag, node.attribute("id")), each) != each:
                     raise node.error(f"The id {node.attribute('id')!r} is taken. Give this {node.tag} another.")
         self._columns: dict[str, Column] = {}
+        self._sources: list[Column] = []
         self._outcomes: dict[str, Outcome | None] = {ANY_ROW: None}
 
     def read(self, datastore: Datastore) -> None:
@@ -82,7 +84,7 @@ class _Scope:
 
     def translate(self) -> None:
         """What follows a component that changes the rows gets a branch of its own, so that nothing else sees that."""
-        feeders = self._feeders()
+        self._sources, feeders = list(self._columns.values()), self._feeders()
         changers = {
             each: frozenset(other for other in (each, *feeders[each]) if other.component.changes_rows(other.properties))
             for each in feeders
@@ -124,9 +126,9 @@ class _Scope:
             inputs = {
                 name: [self._input(each, others[0].branch) for each in nodes] for name, nodes in declared.inputs.items()
             }
-            component.translate(
-                use := Use(self._plan, self._configuration, component, node, declared.properties, inputs, requires)
-            )
+            properties = declared.properties
+            use = Use(self._plan, self._configuration, component, node, properties, inputs, requires, self._sources)
+            component.translate(use)
             self._bind(use)
         for stream in node.all("output-data-stream"):
             with stream.blaming():
@@ -138,14 +140,8 @@ class _Scope:
 
     def _input(self, node: Node, branch: Branch) -> Column:
         if "ref" in node.attributes:
-            column = self._columns[node.attribute("ref")]
-            if column.table and column.name not in column.branch.read:
-                column.branch.read.append(column.name)
-            return column
-        label = f'"{node.attribute("value")}"'
-        options = {"use": "constant", "into": (name := branch.new_name(label)), "value": node.attribute("value")}
-        branch.step, branch.outlet = self._plan.add("Constant", node.line, branch, options), ""
-        return Column(branch, name, label)
+            return self._columns[node.attribute("ref")].used()
+        return filled_in(node.attribute("value"), self._sources, branch, self._plan, node.line)
 
     def _bind(self, use: Use) -> None:
         component, outputs = use.component, use.node.all("output")

@@ -25,6 +25,8 @@ class Use:
     inputs: dict[str, list[Column]]
     requires: list[Outcome | None]
     """Its own. None is any row."""
+    sources: list[Column]
+    """The job's source columns."""
     own_label: str | None = None
     outputs: list[Column] = field(default_factory=list)
     outcome_column: str = ""
@@ -59,7 +61,7 @@ class Use:
         branches = {each.branch for each in (*self.all_columns, *self.requires) if each}
         if len(branches) > 1:
             raise AssayError(f"{self.label!r} takes columns or outcomes of several tables. Use one for each table.")
-        return branches.pop()
+        return branches.pop() if branches else self.sources[0].branch
 
     @property
     def inherited(self) -> list[Outcome | None]:

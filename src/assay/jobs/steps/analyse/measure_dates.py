@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from assay.jobs.measuring import Measures, Measuring, Subject
-from assay.profiling.distribution import sorted_run
-from assay.profiling.spread import Spread, finite
+from assay.profiling.distribution import Distribution, sorted_run
+from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy
 from assay.values.moments import DAY
 
@@ -29,7 +29,7 @@ class MeasureDates(Measuring):
                 clock.extend([(micros % DAY).min(), (micros % DAY).max()])
                 yield sorted_run(micros, counts)
 
-        spread = Spread(subject.rows.engine, pa.int64(), runs())
+        spread = Distribution(subject.rows.engine, pa.int64(), runs())
         found: Measures = dict.fromkeys((*_EXTREMES, *(_SHAPE if self.shape else ())))
         if spread.rows and subject.wiring.run.values:
             low, high = spread.extremes()
@@ -37,8 +37,8 @@ class MeasureDates(Measuring):
             figures += [_text(time, "ms").partition(" ")[2] for time in (max(clock), min(clock))]
             figures.append(_text(round(spread.mean_and_stddev()[0], -3), "m"))
             if self.shape:
-                figures += [_text(spread.percentile(share), "m") for share in (0.5, 0.25, 0.75)]
-                figures += [finite(spread.skewness()), finite(spread.excess_kurtosis())]
+                figures += [_text(moment, "m") for moment in percentiles(spread)]
+                figures += [finite(skewness(spread)), finite(excess_kurtosis(spread))]
             found = dict(zip(found, figures, strict=True))
         return {**subject.totals(), **subject.unreadable(spread.rows), **found}
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from assay.jobs.measuring import Measures, Measuring, Subject
-from assay.profiling.distribution import sorted_run
-from assay.profiling.spread import Spread, finite
+from assay.profiling.distribution import Distribution, sorted_run
+from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy
 from assay.values.counted import as_text
 
@@ -23,19 +23,19 @@ class MeasureNumbers(Measuring):
 
     def measure(self, subject: Subject) -> Measures:
         runs = (sorted_run(as_numpy(_floats(read)), counts) for read, counts in subject.read_as("decimal", "integer"))
-        spread = Spread(subject.rows.engine, pa.float64(), runs)
+        spread = Distribution(subject.rows.engine, pa.float64(), runs)
         labels = (*_LEVELS, *_SCATTER, *(_SHAPE if self.shape else ()))
         figures = self._figures(spread) if spread.rows and _may_show(subject, spread) else [math.nan] * len(labels)
         found = dict(zip(labels, map(finite, figures), strict=True))
         return {**subject.totals(), **subject.unreadable(spread.rows), **found}
 
-    def _figures(self, spread: Spread) -> list[float]:
+    def _figures(self, spread: Distribution) -> list[float]:
         (low, high), (mean, deviation) = spread.extremes(), spread.mean_and_stddev()
-        moment = spread.total(lambda keys: np.square(keys - mean))
-        figures = [high, low, spread.total(np.positive), mean, math.exp(spread.total(np.log) / spread.rows)]
-        figures += [deviation or 0.0, moment / max(spread.rows - 1, 1), moment, spread.total(np.square)]
+        moment = total(spread, lambda keys: np.square(keys - mean))
+        figures = [high, low, total(spread, np.positive), mean, math.exp(total(spread, np.log) / spread.rows)]
+        figures += [deviation or 0.0, moment / max(spread.rows - 1, 1), moment, total(spread, np.square)]
         if self.shape:
-            figures += [*map(spread.percentile, (0.5, 0.25, 0.75)), spread.skewness(), spread.excess_kurtosis()]
+            figures += [*percentiles(spread), skewness(spread), excess_kurtosis(spread)]
         return figures
 
 
@@ -44,8 +44,8 @@ def _floats(numbers: pa.Array) -> pa.Array:
     return (as_text(numbers) if pa.types.is_decimal(numbers.type) else numbers).cast(pa.float64(), safe=False)
 
 
-def _may_show(subject: Subject, spread: Spread) -> bool:
+def _may_show(subject: Subject, spread: Distribution) -> bool:
     """The figures of card numbers or national ids would give some of them away."""
     mask = subject.mask()
-    texts = [f"{figure:.0f}" for figure in (*spread.extremes(), *map(spread.percentile, (0.5, 0.25, 0.75)))]
+    texts = [f"{figure:.0f}" for figure in (*spread.extremes(), *percentiles(spread))]
     return mask is not None and all(mask(text) == text for text in texts)

@@ -14,7 +14,7 @@ from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_one, open_rows, refuse_malformed
 from assay.sources.dialect import DELIMITERS
-from assay.sources.model import ReadLog, Stream
+from assay.sources.model import Described, ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.values.buffers import from_numpy
 
@@ -57,35 +57,37 @@ class Reader(Step):
         found = self.find(wiring, context)
         rows = open_rows(found, context, log)
         run.inputs.append(found.location)
-        run.logs.append(log)
+        read = 0
 
         def refuse_lost_rows() -> None:
             if run.writes_rows:
                 refuse_malformed(found.name, log, self.max_malformed)
 
         def counted(stream: Stream) -> Iterator[pa.RecordBatch]:
+            nonlocal read
             with wiring.blaming():
                 for batch in stream.batches:
                     refuse_lost_rows()
-                    run.read += len(batch)
+                    read += len(batch)
                     yield batch
                 refuse_lost_rows()
 
         def produce() -> Iterator[pa.RecordBatch] | Table:
+            nonlocal read
             if isinstance(rows, Stream):
                 return counted(rows)
             wiring.blamed(refuse_lost_rows)()
-            run.read += rows.rows
+            read = rows.rows
             return rows
 
         origin = Loaded(found.name, found.location, context.engine.store(rows.schema, ()), log, context.options.sample)
+        run.sources.append(lambda: dataclasses.replace(Described(**origin.description()), rows=read))
         flow = Flow(context, origin, rows.schema, produce, ())
         if self.names:
-            given = new_names(self.names, len(flow.names))
-            flow = flow.map(lambda batch: batch.rename_columns(given))
+            flow = flow.select(flow.names, new_names(self.names, len(flow.names)))
         if self.columns:
             names = list(dict.fromkeys(flow.columns(self.columns)))
-            flow = flow.map(lambda batch: batch.select(names))
+            flow = flow.select(names, names)
         return {MAIN: _numbered(flow, self.row_number) if self.row_number else flow}
 
 
@@ -100,6 +102,11 @@ class Read(Reader):
     """The character around a cell, or `none`."""
     escape: str | None = None
     """The character that makes the next one plain text, or `none`."""
+    keep_lone_escapes: bool = False
+    """Takes `escape` for plain text, unless a quote or another escape follows it."""
+    fit_rows: bool = False
+    """For CSV: a row with too few cells gets nulls, and one with too many is cut. Neither is malformed, and the result
+    names their lines."""
     exact_layout: bool = False
     """Looks for no titles, footers, margins or repeated headers. The header is on `header_row`, or else on line 1, and
     every later line that is not empty is a row."""
@@ -115,6 +122,8 @@ class Read(Reader):
             options,
             quote=quote,
             escape=None if self.escape is None else escape,
+            keep_lone_escapes=self.keep_lone_escapes,
+            fit_rows=self.fit_rows,
             exact_layout=self.exact_layout,
             header_row=1 if self.exact_layout and options.header_row is None else options.header_row,
         )

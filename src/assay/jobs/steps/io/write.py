@@ -12,7 +12,6 @@ from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources.model import Stream
-from assay.sources.stored import renamed
 from assay.sources.text import codec_name
 from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
 
@@ -68,14 +67,12 @@ class Write(Sink):
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         if is_url(self.to):
             raise MistakeError("To write to a database, use the step write-table.", "to")
-        if self.make_folder:
-            wiring.run.host.path(self.to).parent.mkdir(parents=True, exist_ok=True)
-        path = wiring.output(self.to, (*FORMATS, "") if self.delimiter else FORMATS)
+        path = wiring.output(self.to, (*FORMATS, "") if self.delimiter else FORMATS, make_folder=self.make_folder)
         if not self.overwrite and path.exists():
             raise MistakeError(f"{path} exists already. Remove it, or allow overwriting it.", "overwrite")
         columns, style = rows.columns(self.columns), self.style(rows)
         names = new_names(self.names, len(columns)) if self.names else columns
-        stored = renamed(rows.origin.log.stored, columns, names) if self.names else rows.origin.log.stored
+        stored = rows.stored_as(columns, names)
         wiring.run.writes_rows = True
         written = 0
 

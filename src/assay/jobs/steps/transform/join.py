@@ -6,6 +6,7 @@ import pyarrow as pa
 from assay.jobs.relational import Matching, carried, listed, restored, select, staged
 from assay.jobs.step import MAIN, Outlets, with_columns
 from assay.jobs.wiring import Wiring
+from assay.sources.stored import renamed
 from assay.values.counted import as_text
 
 
@@ -48,4 +49,6 @@ class Join(Matching):
                 FROM l {self.kind} JOIN r ON {pair.condition} ORDER BY l.row NULLS LAST, r.row"""
             return restored(rows.engine.query(sql, l=left, r=right), schema)
 
-        return {MAIN: rows.then(schema, wiring.blamed(produce), other)}
+        joined = rows.then(schema, wiring.blamed(produce), other)
+        joined.stored = {**rows.stored, **renamed(other.stored, pair.added, pair.added_names())}
+        return {MAIN: joined}

@@ -8,8 +8,9 @@ from assay.engine import Table
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.relational import Matching, beside, carried, listed, select, staged
-from assay.jobs.step import Columns, Names, Outlets, Rejecting
+from assay.jobs.step import MAIN, Columns, Names, Outlets, Rejecting
 from assay.jobs.wiring import Wiring
+from assay.sources.stored import renamed
 
 _FOUND = "\0found"
 
@@ -43,7 +44,10 @@ class LookUp(Matching, Rejecting):
             return engine.query(sql, l=staged(pair.rows, k=pair.comparable(pair.keys)), r=right)
 
         outlets = super().build(wiring.with_input(beside(pair.rows, fetched, wiring.blamed(fetch), pair.other)))
-        return {name: flow.map(lambda batch: batch.drop_columns(fetched.names)) for name, flow in outlets.items()}
+        outlets = {name: flow.map(lambda batch: batch.drop_columns(fetched.names)) for name, flow in outlets.items()}
+        added = renamed(pair.other.stored, pair.added, self.into or pair.added_names())
+        outlets[MAIN].stored = {**pair.rows.stored, **added}
+        return outlets
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         fetched = [name for name in rows.names if name.startswith(_FOUND) and name != _FOUND]

@@ -26,4 +26,4 @@ class Select(Step):
             raise MistakeError("No column would be left.", "drop")
         if clash := [name for name, unique in zip(names, unique_names(names), strict=True) if name != unique]:
             raise MistakeError(f"Two columns would be named {clash[0]!r}.", "rename")
-        return {MAIN: rows.map(lambda batch: batch.select(kept).rename_columns(names))}
+        return {MAIN: rows.select(kept, names)}

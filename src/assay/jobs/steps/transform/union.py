@@ -35,7 +35,9 @@ class Union(Step):
                 yield from part.batches()
 
         parts = list(map(aligned, flows))
-        return {MAIN: parts[0].then(schema, produce, *parts[1:])}
+        united = parts[0].then(schema, produce, *parts[1:])
+        united.stored = {name: form for flow in reversed(flows) for name, form in flow.stored.items()}
+        return {MAIN: united}
 
 
 def _cells(batch: pa.RecordBatch, name: str | None, kind: pa.DataType) -> pa.Array:
