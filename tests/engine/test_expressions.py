@@ -37,3 +37,15 @@ def test_anything_else_is_refused(text):
 
 def test_a_comment_cannot_reach_the_query_around_it():
     assert vet("a -- )").sql() == "(a)"
+
+
+@pytest.mark.parametrize(
+    "around", ["nullif({}, 1)", "({} between 1 and 2)", "case abs({}) when 1 then 2 when 2 then 3 end"]
+)
+def test_nesting_that_multiplies_is_refused(around):
+    text = around.format("a")
+    assert vet(text).columns == ("a",)
+    for _ in range(30):
+        text = around.format(text)
+    with pytest.raises(AssayError, match=r"Split it up|CASE WHEN"):
+        vet(text)

@@ -49,6 +49,7 @@ class Functions:
     allowed: dict[str, list[Overload]]
     aggregates: set[str]
     forbidden: set[str]
+    macros: set[str]
 
 
 @functools.cache
@@ -72,7 +73,7 @@ def unparse(tree: Node) -> str:
 
 @functools.cache
 def functions() -> Functions:
-    found = Functions(defaultdict(list), set(), {"unnest", "unlist"})
+    found = Functions(defaultdict(list), set(), {"unnest", "unlist"}, set())
     for name, kind, definition, *overload in _rows(
         "SELECT lower(function_name), function_type, macro_definition, parameter_types, varargs, return_type "
         "FROM duckdb_functions()"
@@ -82,6 +83,8 @@ def functions() -> Functions:
             found.forbidden.add(name)
             continue
         found.allowed[name].append(Overload(*overload))
+        if kind == "macro":
+            found.macros.add(name)
         if kind == "aggregate" or _AGGREGATE_MACROS.fullmatch(name):
             found.aggregates.add(name)
     return found

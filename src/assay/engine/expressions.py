@@ -2,6 +2,8 @@
 
 import copy
 import functools
+import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +13,8 @@ from assay.errors import AssayError, unknown_name
 
 MOST_CHARACTERS = 100_000
 MOST_LEVELS = 100
+_MOST_EXPANDED = 200_000
+_CASE_WORDS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\b(case|when)\b""", re.IGNORECASE | re.DOTALL)
 
 CLOCKS = {
     **dict.fromkeys(["current_date", "current_timestamp", "localtimestamp"], "TIMESTAMP"),
@@ -49,6 +53,8 @@ def vet(text: str) -> Expression:
     """Raises `AssayError` for anything but one expression that sees only its table's columns."""
     if len(text) > MOST_CHARACTERS or "\0" in text:
         raise AssayError(f"An SQL expression is plain text of at most {MOST_CHARACTERS:,} characters.")
+    if _has_case_as_subject(text):
+        raise AssayError("The SQL has a CASE between another CASE and its first WHEN. Write CASE WHEN ... instead.")
     try:
         tree = parse(f"SELECT {text}")
     except RecursionError:
@@ -58,6 +64,8 @@ def vet(text: str) -> Expression:
     if tree["error"] or not _is_one_expression(tree):
         raise AssayError(f"The SQL must be one expression, such as amount > 0, with no clause or alias. {_QUOTE_HINT}")
     nodes = list(_vetted(_select_list(tree)[0], frozenset(), 0))
+    if _expanded_size(_select_list(tree)[0]) > _MOST_EXPANDED:
+        raise AssayError("The SQL nests too many calls such as nullif, which repeat their arguments. Split it up.")
     return Expression(
         text,
         columns=tuple(dict.fromkeys(node["column"] for node in nodes if "column" in node)),
@@ -96,6 +104,18 @@ def _is_one_expression(tree: Node) -> bool:
 def _bare_statement() -> Node:
     statement: Node = parse("SELECT 1")["statements"][0]["node"]
     return statement
+
+
+def _has_case_as_subject(text: str) -> bool:
+    """The parser copies a CASE's subject for each WHEN, so this has to be found before it runs."""
+    words = [word.lower() for word in _CASE_WORDS.findall(text) if word]
+    return ("case", "case") in itertools.pairwise(words)
+
+
+def _expanded_size(node: Node) -> int:
+    """DuckDB copies the arguments of a macro and of BETWEEN, so nesting them multiplies."""
+    copies = node["class"] == "BETWEEN" or (node["class"] == "FUNCTION" and name_of(node) in functions().macros)
+    return 1 + (3 if copies else 1) * sum(map(_expanded_size, children(node)))
 
 
 def _too_deep() -> AssayError:
