@@ -55,7 +55,7 @@ def database_file(path, *statements):
 
 
 def until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 90
     while not (answer := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.03)

@@ -73,9 +73,11 @@ def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outco
 def reap(database: Database) -> None:
     """Ends the runs whose lease has run out."""
     with database.read() as connection:
-        expired = runs.c.lease_ends < clock(connection)
-        if connection.scalar(sa.select(runs.c.id).where(expired).limit(1)) is None:
+        now = clock(connection)
+        # Asked for any one that has run out, PostgreSQL would scan the table in the hope of an early hit.
+        if (connection.scalar(sa.select(sa.func.min(runs.c.lease_ends))) or now) >= now:
             return
+    expired = runs.c.lease_ends < now
     published = Outcome("failed", "Its worker died as it published. Each output is either whole or as it was.")
     with database.transaction(exclusive=True) as connection:
         end(connection, expired & (runs.c.closing == CANCELLING), Outcome("cancelled"))
