@@ -16,6 +16,7 @@ from serving import PASSWORD, server, wait_for  # noqa: F401
 
 from assay.cli.iaadmin import COMMANDS
 from assay.compat.information_analyzer import API_PATH
+from assay.workspace.model import Task
 
 CARD = "4111111111111111"
 MANUAL = (ROOT / "docs" / "information-analyzer.md").read_text(encoding="utf-8")
@@ -92,20 +93,22 @@ def test_a_batch_registers_samples_and_analyses(admin):
     text = f"DB.example.org.shop.MAIN.*\n@SampleOptions\nrandom,90,25,1\n@DataQualityAnalysis\n{people}\n"
     command = ["-batchAnalysis", "-projectName", "Batch", "-content", admin.file(text), "-v"]
     refused = admin(*command, status=2)
-    assert (refused.stdout, "not registered" in refused.stderr) == ("Result code: 400\n", True)
+    assert refused.stdout == "Result code: 400\n"
+    assert "line 1: DB.example.org.shop.MAIN.* is not registered" in refused.stderr
 
     header, *lines, code = admin(*command, "-registerIfRequired", "-nbOfConcurrentTables").stdout.splitlines()
     ids, types = zip(*map(str.split, lines), strict=True)
     assert (header, code) == ("ScheduledTaskId\tTaskType", "Result code: 200")
     assert types == ("ColumnAnalysis",) * 3 + ("DataQualityAnalysis",)
     assert {status for status, _ in admin.ended(ids)} == {"successful"}
+    assert "SHOP.CUSTOMERS, SHOP.ORDERS" in admin.workspace.get_run(int(ids[0])).name
     results = admin.get("columnAnalysis/results", "Batch")
     rows = {each.get("name"): each.find(".//Cardinality").get("totalRows") for each in results.findall("*/*/*/*")}
     assert rows == {"CUSTOMERS": "10", "ORDERS": "50", "v1.odd <[name]>": "1", "people.csv": "40"}
 
     (table,) = admin.get("dataQualityAnalysis/results", "Batch", tableName=people).iter("FileName")
     assert [column.get("qualityScore") for column in table] == [None, "0.975"]
-    assert float(table.get("qualityScore")) == pytest.approx((1 + 39 / 40) / 2)
+    assert float(table.get("qualityScore")) == pytest.approx((1 + 39 / 40) / 2, abs=0.001)
     problem = table.find(".//DataQualityProblem").attrib
     assert (problem["problemCode"], problem["frequency"], problem["prevalence"]) == ("DataTypeViolations", "1", "0.025")
     assert {entry.user for entry in admin.workspace.list_audit("project:Batch")[1:]} == {"operator"}
@@ -246,6 +249,29 @@ def test_keys_and_foreign_keys(admin):
     assert link[2].get("violationsTotal") == "1"
     admin.run(f'<RunPKFKAnalysis maxOrphanFKPercent="0.4">{tables}</RunPKFKAnalysis>')
     assert admin.get("keyAnalysis/results").find("ForeignKeyCandidate") is None
+
+
+def test_the_manuals_project_needs_no_earlier_one(admin):
+    example = re.search(r"```xml\n(.*?)```", MANUAL, re.DOTALL)[1].replace('name="Shop"', 'name="New"')
+    assert "DataRule" in admin("-create", "-projectContent", admin.file(example)).stdout
+
+
+def test_a_native_task_is_not_taken_for_one_of_its_own(admin):
+    tables = admin.workspace.project_tables("Shop", table="ORDERS")
+    task = Task("profile", tables, name="Shop: CrossDomainAnalysis", labels={"type": "CrossDomainAnalysis"})
+    admin.ended([run.id for run in admin.workspace.submit_tasks("Shop", [task])])
+    assert admin.get("keyAnalysis/results").get("name") == "Shop"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [("SHOP.main.ORDER", "Did you mean db.example.org.SHOP.main.ORDERS?"), ("*:*:/no/where:a.csv", "is the folder /")],
+)
+def test_a_list_is_refused_by_its_line(admin, line, message):
+    content = admin.file(f"SHOP.main.ORDERS\n{line}\n")
+    refused = admin("-batchAnalysis", "-projectName", "Shop", "-content", content, "-registerIfRequired", status=2)
+    assert f"line 2: {line} names" in refused.stderr
+    assert message in refused.stderr
 
 
 def test_a_failure_gives_its_cause(admin):

@@ -50,7 +50,9 @@ def test_a_project_runs_its_rules_and_keeps_a_history(service, files, tmp_path):
     run = as_json("project", "run", "Shop", "rules", "-o", tmp_path / "out.json", status=1)
     assert (run["status"], run["result"]["tables"][0]["rules"][0]["failed"]) == ("succeeded", 1)
     assert json.loads((tmp_path / "out.json").read_text()) == run["result"]
-    assert "0 of 1  positive" in assay("runs", "show", run["id"], "-o", tmp_path / "out.html").stdout
+    shown = assay("runs", "show", run["id"], "-o", tmp_path / "out.html").stdout
+    assert "positive  failed  1 of 3 rows failed" in shown
+    assert "Failed: 1 of 1 rule failed." in shown
     assert "positive" in (tmp_path / "out.html").read_text()
     (entry,) = as_json("project", "history", "Shop", "orders")
     assert (entry["run"], entry["rows"]) == (run["id"], 3)

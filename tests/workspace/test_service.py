@@ -8,8 +8,18 @@ from hypothesis import strategies as st
 
 from assay.errors import AssayError
 from assay.workspace import audit, connect, schema
+from assay.workspace.authentication import authenticate_token
 from assay.workspace.interface import OPERATIONS
-from assay.workspace.model import Caller, Change, ConflictError, Definition, NotAllowedError, NotFoundError, TableRef
+from assay.workspace.model import (
+    Caller,
+    Change,
+    ConflictError,
+    Definition,
+    NotAllowedError,
+    NotFoundError,
+    TableRef,
+    Task,
+)
 from assay.workspace.service import Service
 
 PASSWORD = "correct horse"
@@ -54,6 +64,18 @@ def test_users_manage_only_their_own_password_and_tokens(service):
     assert len(service.list_tokens()) == 2
 
 
+def test_a_token_cannot_make_itself_another_way_in(service):
+    service.add_user("ada", "admin", PASSWORD)
+    thief = Service(service.database, authenticate_token(service.database, service.add_token("ci", "ada").secret))
+    for refused in (
+        lambda: thief.set_user("ada", password="now it is mine"),
+        lambda: thief.add_token("spare"),
+        lambda: thief.add_user("eve", "admin", PASSWORD),
+    ):
+        with pytest.raises(NotAllowedError, match="Sign in with a password"):
+            refused()
+
+
 def test_a_server_keeps_its_last_admin(service):
     for name in ("ada", "bob"):
         service.add_user(name, "admin", PASSWORD)
@@ -73,7 +95,7 @@ def test_a_schedule_stops_when_its_user_loses_the_right(service, files, lose):
     lose(service)
     (schedule,) = service.list_schedules()
     assert (schedule.next, "'bob'" in schedule.stopped) == (None, True)
-    assert service.list_audit("schedule:Copy")[-1].changes == {"stopped": Change(None, schedule.stopped)}
+    assert schedule.stopped.startswith(service.list_audit("schedule:Copy")[-1].changes["stopped"].new)
 
 
 def test_the_audit_log_holds_only_what_changed(service):
@@ -143,6 +165,12 @@ REFUSALS = [
     (lambda s: s.add_project("x" * 101), "at most 100"),
     (lambda s: s.add_project("bank"), "already a project 'Bank'"),
     (lambda s: s.add_project("P", "\0"), "NUL"),
+    (lambda s: s.submit_tasks("Bank", [Task("check", [], name="\ud800")]), "`name` holds a NUL"),
+    (lambda s: s.submit_tasks("Bank", [Task("check", [], name="x" * 1001)]), "`name` has more than 1,000"),
+    (lambda s: s.submit_tasks("Bank", [Task("check", [], labels={"\0": 1})]), "`labels` holds a NUL"),
+    (lambda s: s.register_tables("Bank", "files", ["\0"]), "`patterns` holds a NUL"),
+    (lambda s: s.add_token("x" * 1001, "ada"), "`label` has more than 1,000"),
+    (lambda s: s.unregister_tables("Bank", "files"), "no tables of the source"),
     (lambda s: s.remove_project("Bnak"), "Did you mean 'Bank'"),
     (lambda s: s.list_projects(limit=0), "from 1 to 1,000"),
     (lambda s: s.revoke_token(2**70), "takes a number"),

@@ -98,7 +98,7 @@ def test_many_names_from_one_address_are_throttled(database):
 def test_a_token_follows_its_user_until_it_is_revoked(service, database):
     first, second = (service.add_token(label, "ada") for label in "ab")
     service.set_user("ada", role="operator")
-    assert authenticate_token(database, first.secret) == Caller("ada", "operator")
+    assert authenticate_token(database, first.secret) == Caller("ada", "operator", has_token=True)
     assert [token.secret for token in service.list_tokens()] == [None, None]
     service.revoke_token(first.id)
     assert authenticate_token(database, second.secret).name == "ada"

@@ -11,7 +11,7 @@ from assay.cli.stored import cell, every, print_json, print_table, show_done, sh
 from assay.errors import AssayError, unknown_name
 
 if TYPE_CHECKING:
-    from assay.workspace.model import TableRef
+    from assay.workspace.model import Snapshot, TableRef
 
 _tables = click.option("--table", "patterns", metavar="PATTERN", multiple=True, help="Only these tables. Repeatable.")
 _source = click.option("--source", metavar="NAME", help="Only this source's tables.")
@@ -42,6 +42,19 @@ def register(project: str, source: str, patterns: tuple[str, ...], as_json: bool
 
     tables = workspace().register_tables(project, source, list(patterns))
     show_done(tables, f"Registered {counted(len(tables), 'table')} of {source} in {project}.", as_json=as_json)
+
+
+@project.command()
+@click.argument("project")
+@click.argument("source")
+@_tables
+@options.as_json
+def unregister(project: str, source: str, patterns: tuple[str, ...], as_json: bool) -> None:
+    """Take a source's tables out of a project. Their data and history stay."""
+    from assay.report.text import counted
+
+    tables = workspace().unregister_tables(project, source, list(patterns))
+    show_done(tables, f"Took {counted(len(tables), 'table')} of {source} out of {project}.", as_json=as_json)
 
 
 @project.command()
@@ -77,6 +90,8 @@ def run(project: str, kind: Any, wait: bool, as_json: bool, output: Path | None,
 
     if not wait and (output or not is_remote()):
         raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
+    if given["min_score"] is not None and (kind != "check" or not 0 <= given["min_score"] <= 100):
+        raise AssayError("--min-score goes with the kind check, and takes a number from 0 to 100.")
     check_result_file(output)
     place = workspace()
     tables = _picked(project, place.project_tables(project), given["source"], given["patterns"])
@@ -95,15 +110,20 @@ def run(project: str, kind: Any, wait: bool, as_json: bool, output: Path | None,
 @options.as_json
 def history(project: str, table: str, source: str | None, as_json: bool) -> None:
     """List a table's row counts and scores, newest first."""
+    from assay.workspace.table_names import full_name
+
     place = workspace()
     first, *others = tables = _picked(project, place.project_tables(project), source, (table,))
-    if others and (exact := [each for each in tables if each.table == table]):
+    if others and (exact := [each for each in tables if table in (each.table, full_name(each))]):
         first, *others = exact
     if others:
-        raise AssayError(f"{table!r} fits {len(others) + 1} tables. Give its whole name, and --source NAME.")
+        raise AssayError(f"{table!r} fits {len(others) + 1} tables. Name one, as in {full_name(first)}.")
     snapshots = every(place.table_history, "id", "before", source=first.source, table=first.table)
     empty = f"{first.table} has no history yet. `assay project run` starts one."
-    show_list(snapshots, "time run kind rows score", empty, as_json=as_json)
+    if as_json:
+        print_json(list(snapshots))
+    else:
+        print_table(list(map(_history_row, snapshots)), empty)
 
 
 @project.command()
@@ -138,15 +158,19 @@ def list_(as_json: bool) -> None:
     show_list(every(workspace().list_projects, "name"), "name tables description", empty, as_json=as_json)
 
 
+def _history_row(entry: "Snapshot") -> dict[str, object]:
+    about = {"time": entry.time, "run": entry.run, "kind": entry.kind, "table": entry.part}
+    return {**about, "rows": entry.rows, "read": "a sample" if entry.is_sample else None, "score": entry.score}
+
+
 def _picked(project: str, tables: list["TableRef"], source: str | None, patterns: tuple[str, ...]) -> list["TableRef"]:
-    from assay.workspace.locations import pick_tables
+    from assay.workspace.table_names import pick_tables
 
     if not tables:
         raise AssayError(_no_tables(project))
     if not (of_source := [each for each in tables if source in (None, each.source)]):
         raise unknown_name("source", str(source), sorted({each.source for each in tables}), where=project)
-    names = set(pick_tables([each.table for each in of_source], patterns or ["*"], project))
-    return [each for each in of_source if each.table in names]
+    return pick_tables(of_source, patterns or ["*"], project)
 
 
 def _no_tables(project: str) -> str:

@@ -11,6 +11,7 @@ import click
 
 from assay.cli import options
 from assay.cli.output import progress_bar
+from assay.cli.run_summary import print_result
 from assay.cli.stored import cell, every, print_json, print_table, show_done, workspace
 from assay.files import check_output, replacing
 
@@ -143,20 +144,4 @@ def _print_summary(run: "Run", result: dict[str, Any]) -> None:
         print(f"\nRecords: {records.succeeded:,} succeeded, {records.failed:,} failed, {records.malformed:,} malformed")
     if run.error:
         print("", *map(cell, run.error.splitlines()), sep="\n")
-    steps = [{"step": each["step"], "result": each["summary"]} for each in result.get("results", ())]
-    if rows := steps or list(map(_table_row, result.get("tables", ()))):
-        print()
-        print_table(rows)
-
-
-def _table_row(table: dict[str, Any]) -> dict[str, object]:
-    tests = [*table.get("rules", ()), *table.get("metrics", ())]
-    return {
-        "table": table["name"],
-        "rows": table["rows"],
-        "score": table.get("score"),
-        "findings": len(table["findings"]) if table.get("score") is not None else None,
-        "passed": f"{sum(bool(each['passed']) for each in tests)} of {len(tests)}" if tests else None,
-        "failed": [each["name"] for each in tests if not each["passed"]],
-        "keys": [" + ".join(key) for key in table.get("keys", ())],
-    }
+    print_result(result)

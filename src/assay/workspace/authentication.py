@@ -47,7 +47,7 @@ def authenticate_token(database: Database, secret: str) -> Caller:
     query = sa.select(users.c.name, users.c.role).join(tokens).where(tokens.c.digest == token_digest(secret))
     with database.read() as connection:
         if user := connection.execute(query).first():
-            return Caller(user.name, user.role)
+            return Caller(user.name, user.role, has_token=True)
     raise SignInError("The token is wrong, or has been revoked.")
 
 

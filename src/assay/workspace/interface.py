@@ -61,11 +61,11 @@ class Workspace(Protocol):
 
     @_operation("POST /users", "admin")
     def add_user(self, name: str, role: Role, password: str) -> User:
-        """Adds a user."""
+        """Adds a user. It takes a password sign-in."""
 
     @_operation("PATCH /users/{name}", "viewer")
     def set_user(self, name: str, role: Role | None = None, password: str | None = None) -> User:
-        """Changes a role or a password. Only admins change roles, or others' passwords."""
+        """Changes a role or a password. Only admins change roles, or others' passwords. It takes a password sign-in."""
 
     @_operation("DELETE /users/{name}", "admin")
     def remove_user(self, name: str) -> None:
@@ -77,7 +77,7 @@ class Workspace(Protocol):
 
     @_operation("POST /tokens", "viewer")
     def add_token(self, label: str, user: str | None = None) -> Token:
-        """Makes a token, whose secret is shown this once. Only admins make them for others."""
+        """Makes a token, shown this once. Only admins make them for others. It takes a password sign-in."""
 
     @_operation("DELETE /tokens/{id}", "viewer")
     def revoke_token(self, id: int) -> None:
@@ -131,6 +131,10 @@ class Workspace(Protocol):
     def register_tables(self, project: str, source: str, patterns: list[str] | None = None) -> list[TableRef]:
         """Adds a source's tables and views, or those that match. It reads the catalog, never the data."""
 
+    @_operation("POST /projects/{project}/tables/unregister", "operator")
+    def unregister_tables(self, project: str, source: str, patterns: list[str] | None = None) -> list[TableRef]:
+        """Takes out a source's tables, or those that match. Their data and history stay."""
+
     @_operation("GET /projects/{project}/definitions", "viewer")
     def project_definitions(self, project: str, kind: str | None = None) -> list[Definition]:
         """Lists a project's rules and metrics."""
@@ -175,9 +179,14 @@ class Workspace(Protocol):
 
     @_operation("GET /runs", "viewer")
     def list_runs(
-        self, status: RunStatus | None = None, name: str | None = None, before: int | None = None, limit: int = PAGE
+        self,
+        status: RunStatus | None = None,
+        name: str | None = None,
+        before: int | None = None,
+        limit: int = PAGE,
+        project: str | None = None,
     ) -> list[Run]:
-        """Lists runs, newest first."""
+        """Lists runs, newest first; all, or those of this status, name or project."""
 
     @_operation("GET /runs/{id}", "viewer")
     def get_run(self, id: int) -> Run:
@@ -207,11 +216,15 @@ class Workspace(Protocol):
     def list_schedules(self, after: str = "", limit: int = PAGE) -> list[Schedule]:
         """Lists schedules by job."""
 
+    @_operation("GET /email", "viewer")
+    def can_email(self) -> bool:
+        """Says whether a mail server is set, to notify people of runs' ends."""
+
     @_operation("PUT /schedules/{job}", "operator")
     def set_schedule(
-        self, job: str, cron: str, timezone: str = "UTC", user: str | None = None, notify: list[str] | None = None
+        self, job: str, cron: str, timezone: str | None = None, user: str | None = None, notify: list[str] | None = None
     ) -> Schedule:
-        """Runs a job at these times, as you. Only admins name another user."""
+        """Runs a job at these times, as you; only admins name another user. Unless given, zone and addresses stay."""
 
     @_operation("DELETE /schedules/{job}", "operator")
     def remove_schedule(self, job: str) -> None:

@@ -48,6 +48,8 @@ class Caller:
     role: Role
     is_local: bool = False
     """A command on the workspace's own machine, with its user's access to files. All others are confined."""
+    has_token: bool = False
+    """Signed in with a token, and not a password."""
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,10 @@ class Snapshot:
     kind: Literal["profile", "check"]
     rows: int
     score: float | None
+    is_sample: bool
+    """Then `rows` and `score` are the sample's."""
+    part: str | None
+    """Which table it is about, in a file that holds several."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Projects: their tables and definitions."""
 
-import json
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,10 +9,11 @@ from assay.workspace import audit, schema
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.interface import PAGE
 from assay.workspace.job_operations import check_rules
-from assay.workspace.locations import pick_tables, tables_of
+from assay.workspace.locations import tables_of
 from assay.workspace.model import Definition, NotFoundError, Project, TableRef
 from assay.workspace.names import check_new_name
 from assay.workspace.schema import projects, sources
+from assay.workspace.table_names import pick_tables
 
 _TABLES, _DEFINITIONS = schema.project_tables, schema.definitions
 _LONGEST_DEFINITION_NAME = 255
@@ -48,16 +48,29 @@ class ProjectOperations(Area):
             row = named(connection, sources, source)
         if not (available := tables_of(self.database.home, row)):
             raise AssayError(f"The source {source!r} holds no tables.")
-        tables = pick_tables(available, patterns or ["*"], source)
+        tables = pick_tables([TableRef(source, table) for table in available], patterns or ["*"], source)
         with self._changing() as connection:
             named(connection, sources, source)
             old = {each.table for each in _rows(connection, _TABLES, project) if each.source == source}
-            if added := [table for table in tables if table not in old]:
+            if added := [each.table for each in tables if each.table not in old]:
                 connection.execute(
                     _TABLES.insert(), [{"project": project, "source": source, "table": t} for t in added]
                 )
                 audit.record(connection, self.caller.name, "set", f"project:{project}", {}, {f"tables:{source}": added})
-        return [TableRef(source, table) for table in tables]
+        return tables
+
+    def unregister_tables(self, project: str, source: str, patterns: list[str] | None = None) -> list[TableRef]:
+        with self._changing() as connection:
+            named(connection, sources, source)
+            registered = [TableRef(source, row.table) for row in _rows(connection, _TABLES, project, source=source)]
+            if not registered:
+                raise NotFoundError(f"The project {project!r} has no tables of the source {source!r}.")
+            tables = pick_tables(registered, patterns or ["*"], project)
+            names = [each.table for each in tables]
+            delete = _TABLES.delete().filter_by(project=project, source=source, table=sa.bindparam("name"))
+            connection.execute(delete, [{"name": name} for name in names])
+            audit.record(connection, self.caller.name, "set", f"project:{project}", {f"tables:{source}": names}, {})
+        return tables
 
     def project_definitions(self, project: str, kind: str | None = None) -> list[Definition]:
         with self.database.read() as connection:
@@ -102,10 +115,6 @@ def _validate(definition: Definition) -> None:
         raise AssayError(
             f"A definition's kind and name have from 1 to {_LONGEST_DEFINITION_NAME} printable characters."
         )
-    try:
-        json.dumps(definition.content, allow_nan=False)
-    except ValueError:
-        raise AssayError(f"The definition {definition.name!r} holds a number that JSON cannot.") from None
     if definition.kind == "rules":
         if not isinstance(text := definition.content.get("text"), str):
             raise AssayError(f"The definition {definition.name!r} needs a rules file's YAML under `text`.")

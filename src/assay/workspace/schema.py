@@ -193,6 +193,8 @@ history = _numbered(
     _required("kind"),
     _required("rows", sa.BigInteger),
     sa.Column("score", sa.Double),
+    _required("is_sample", sa.Boolean),
+    sa.Column("part", sa.Text),
     _required("result", _JSON),
     sa.Index(None, "source", "table", "id"),
 )

@@ -1,8 +1,7 @@
 """The options of each kind of task, and what can be checked of a task before it runs."""
 
 import dataclasses
-import fnmatch
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,11 @@ from assay.api.profile import MOST_LISTED
 from assay.documents import Model, parse_document
 from assay.errors import AssayError, unknown_name
 from assay.sources import parse_sample
-from assay.sources.names import table_name
 from assay.workspace.locations import refuse_passwords
-from assay.workspace.model import Task
-from assay.workspace.orders import RULES_FILE
+from assay.workspace.model import TableRef, Task
+
+_GIVEN_RULES = "rules"
+"""What messages call the rules that come with a task."""
 
 
 class ProfileTask(Model):
@@ -54,49 +54,44 @@ def options_of(task: Task) -> Model:
     raise AssayError(f"In the options of a {task.kind} task: {cause}")
 
 
-def settled(task: Task, definitions: Mapping[str, str]) -> Task:
-    """A valid task that needs nothing more of its project: its rules are the text that they had at submission."""
+def uses_stored_rules(task: Task) -> bool:
+    return task.kind == "rules" and task.options.get("rules") is None
+
+
+def settled(task: Task, definitions: Mapping[str, str], registered: Collection[TableRef]) -> Task:
+    """A valid task that needs nothing more of its project.
+
+    The options of one for rules become `files`, their texts as of now, and `other_tables`, which these may also name.
+    """
     options = options_of(task)
     if not task.tables:
         raise AssayError(f"A {task.kind} task needs at least one table.")
     if task.sample is not None:
         parse_sample(task.sample, task.seed)
     if not isinstance(options, RulesTask):
-        return task
+        return dataclasses.replace(task, options=options.model_dump(exclude_unset=True))
+    if (rules := options.rules) is None:
+        others = sorted([ref.source, ref.table] for ref in set(registered) - set(task.tables))
+        files = _stored(options.definitions, definitions)
+        return dataclasses.replace(task, options={"files": files, "other_tables": others})
     from assay.quality.rules.rule_set import rules_in
 
-    rules = _merged(task, options.definitions, definitions) if options.rules is None else options.rules
     text = rules if isinstance(rules, str) else yaml.safe_dump(_without_nulls(rules), sort_keys=False)
-    refuse_passwords(text, RULES_FILE)
-    rules_in(parse_document(text.encode(errors="replace"), Path(RULES_FILE)))
-    return dataclasses.replace(task, options={"rules": text})
+    refuse_passwords(document := parse_document(text.encode(), Path(_GIVEN_RULES)))
+    rules_in(document)
+    return dataclasses.replace(task, options={"files": {_GIVEN_RULES: text}, "other_tables": []})
 
 
-def _merged(task: Task, names: list[str] | None, definitions: Mapping[str, str]) -> str | dict[str, Any]:
-    """One document of all, without the sections for tables that the task leaves out."""
-    tables = {name.casefold() for ref in task.tables for name in (ref.table, table_name(Path(ref.table)))}
-    merged: dict[str, Any] = {}
-
-    def add(section: dict[str, Any], into: dict[str, Any]) -> None:
-        for key, entries in section.items():
-            if key != "tables":
-                into.setdefault(key, []).extend(entries)
-
-    for name in (names := list(definitions) if names is None else names):
+def _stored(names: list[str] | None, definitions: Mapping[str, str]) -> dict[str, str]:
+    for name in names or ():
         if name not in definitions:
-            raise unknown_name("definition of rules", name, definitions)
-        content = _without_nulls(parse_document(definitions[name].encode(), Path(name)).root)
-        if content.keys() & {"apiVersion", "kind"}:
-            if len(names) > 1:
-                raise AssayError(f"{name!r} is a data contract, which runs by itself. Name it in `definitions`.")
-            return definitions[name]
-        add(content, merged)
-        for pattern, section in content.get("tables", {}).items():
-            if pattern.casefold() in tables or fnmatch.filter(tables, pattern.casefold()):
-                add(section, merged.setdefault("tables", {}).setdefault(pattern, {}))
-    if not merged:
-        raise AssayError("The project has no rules for these tables. Define some, or pass them in the option `rules`.")
-    return merged
+            raise unknown_name("rules file", name, definitions, where="the project")
+    if not (files := {name: definitions[name] for name in (definitions if names is None else names)}):
+        raise AssayError(
+            "The project has no rules file. Store one with `assay project rules PROJECT RULES.yaml`. "
+            "Rules that were defined through IAAdmin run with `IAAdmin -runTasks`."
+        )
+    return files
 
 
 def _without_nulls(node: Any) -> Any:

@@ -1,90 +1,149 @@
-"""An analysis of a project's tables as a run."""
+"""An analysis of a project's tables as a run.
 
-import dataclasses
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+A table is analysed under its own short name, which the search for links goes by, and reported under its full one.
+"""
 
-from assay.api.reading import read_context
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from assay.api.reading import Reading, read_context
 from assay.api.result import Report
 from assay.engine import Table
-from assay.errors import AssayError, unknown_name
+from assay.errors import AssayError
 from assay.jobs.host import Host
 from assay.report.text import counted
-from assay.sources import Found, ReadContext, find_all
-from assay.sources.locate import find_tables
-from assay.sources.model import ReadLog, Stream
+from assay.results import now, version
+from assay.sources import Found, Loaded, ReadContext, find_all, load
+from assay.sources.model import ReadLog
 from assay.workspace.model import TableRef, Task
-from assay.workspace.orders import RULES_FILE, Bounds, Outcome, Reporter, page_of, snapshot
-from assay.workspace.task_options import CheckTask, ProfileTask, RulesTask, options_of
+from assay.workspace.orders import Bounds, Outcome, Reporter, page_of, snapshot
+from assay.workspace.task_options import ProfileTask
+from assay.workspace.task_tables import Failures, TaskTable, find_task_tables
 
-_STAGES = {"profile": 2, "check": 3, "keys": 3, "rules": 2}
-"""How many stages of progress each table goes through."""
+Result = TypeVar("Result")
+_STAGES = {"profile": 2, "check": 3, "keys": 2, "rules": 2}
+"""How many stages of progress a table goes through at a time."""
+_FAILURES_TOLD = 5
 
 
-def run_task(task: Task, bounds: Bounds, host: Host, reporter: Reporter) -> Outcome:
-    """It succeeds if the analysis ran. The verdict of a check is in its result."""
-    with read_context({"sample": task.sample, "seed": task.seed, "progress": reporter.meter}) as context:
-        refs, found = zip(*_find(task.tables, bounds, context), strict=True)
-        reporter.meter.expect(len(found), _STAGES[task.kind])
-        tables = [_watched(each, part, reporter) for part, each in enumerate(find_all(found, context))]
-        result = _analyse(task, tables, host, context)
-    plain, ref_of = result.to_dict(), {each.name: ref for each, ref in zip(tables, refs, strict=True)}
+def run_task(task: Task, bounds: Bounds, host: Host, reporter: Reporter, memory: str | None) -> Outcome:
+    """It succeeds if every table was analysed. The verdict of a check is in its result."""
+    failures = Failures()
+    reading: Reading = {"sample": task.sample, "seed": task.seed, "progress": reporter.meter, "memory": memory}
+    with read_context(reading) as context:
+        tables = find_task_tables(task.tables, bounds, context, failures)
+        analysis = _Analysis(task, tables, context, reporter, failures)
+        result = analysis.result(bounds, host) if tables else None
+    for name, cause in failures.items():
+        reporter.log(f"Could not analyse {name}: {cause}")
+    if result is None or not (plain := result.to_dict())["tables"]:
+        raise AssayError(_told(failures))
     parts, kind = plain["tables"], "profile" if task.kind == "profile" else "check"
     rows, malformed = sum(part["rows"] for part in parts), sum(part["malformed"]["count"] for part in parts)
     reporter.log(f"Analysed {counted(rows, 'row')} in {counted(len(parts), 'table')}")
-    snapshots = [snapshot(ref_of[part["name"]], kind, part) for part in parts]
+    named = {table.name: table for table in tables}
+    kept = [] if task.kind == "keys" else [(named[part["name"]], part) for part in parts]
+    snapshots = [snapshot(table.ref, kind, part, table.part) for table, part in kept]
     records = {"succeeded": rows, "failed": 0, "malformed": malformed}
-    return Outcome("succeeded", None, records, plain, page_of(result), [] if task.kind == "keys" else snapshots)
+    error = _told(failures) if failures else None
+    return Outcome("failed" if failures else "succeeded", error, records, plain, page_of(result), snapshots)
 
 
-def _find(refs: Sequence[TableRef], bounds: Bounds, context: ReadContext) -> Iterator[tuple[TableRef, Found]]:
-    """Each database's catalog is read once."""
-    catalogs: dict[str, dict[str, Found]] = {}
-    for ref in dict.fromkeys(refs):
-        if ref.source in bounds.folders:
-            path = Path(bounds.folders[ref.source], ref.table)
-            if not path.exists():  # else its name would be taken for a pattern
-                raise AssayError(f"There is no file {ref.table} in the source {ref.source!r} any more.")
-            yield from ((ref, found) for found in find_tables(path, context))
-            continue
-        if ref.source not in catalogs:
-            if ref.source not in bounds.databases:
-                raise AssayError(bounds.refused.get(ref.source, f"The source {ref.source!r} has been removed."))
-            names = tuple(each.table for each in refs if each.source == ref.source)
-            picking = dataclasses.replace(context, options=dataclasses.replace(context.options, tables=names))
-            catalogs[ref.source] = {found.name: found for found in find_tables(bounds.databases[ref.source], picking)}
-        if ref.table not in catalogs[ref.source]:
-            raise unknown_name("table", ref.table, catalogs[ref.source], where=ref.source)
-        yield ref, catalogs[ref.source][ref.table]
+def _told(failures: Failures) -> str:
+    lines = [f"{name}: {cause}" for name, cause in list(failures.items())[:_FAILURES_TOLD]]
+    more = ["The run's log names the others."] if len(failures) > _FAILURES_TOLD else []
+    advice = "`assay project unregister` takes a table out of its project."
+    return "\n".join([f"{counted(len(failures), 'table')} could not be analysed.", *lines, *more, advice])
 
 
-def _watched(found: Found, part: int, reporter: Reporter) -> Found:
-    def read(log: ReadLog) -> Stream | Table:
-        reporter.meter.begin_part(part)
-        reporter.log(f"Reading {found.name}")
-        return found.read(log)
+@dataclass(frozen=True)
+class _Analysis:
+    task: Task
+    tables: list[TaskTable]
+    context: ReadContext
+    reporter: Reporter
+    failures: Failures
 
-    return dataclasses.replace(found, read=read)
+    def result(self, bounds: Bounds, host: Host) -> Report | None:
+        self.reporter.meter.expect(len(self.tables) * (2 if self.task.kind == "keys" else 1), _STAGES[self.task.kind])
+        if self.task.kind == "profile":
+            return self._profile()
+        return self._keys() if self.task.kind == "keys" else self._check(bounds, host)
 
+    def _each(self, analyse: Callable[[TaskTable], Result]) -> Iterator[tuple[TaskTable, Result]]:
+        for position, table in enumerate(self.tables):
+            self.reporter.meter.begin_part(position)
+            self.reporter.log(f"Reading {table.name}")
+            with self.failures.noting(table.name):
+                yield table, analyse(table)
 
-def _analyse(task: Task, tables: Sequence[Found], host: Host, context: ReadContext) -> Report:
-    match options := options_of(task):
-        case ProfileTask():
-            from assay.api.profile import ProfileResult
-            from assay.profiling.model import ProfileOptions
-            from assay.profiling.run import profile_sources
+    def _profile(self) -> Report | None:
+        from assay.api.profile import ProfileResult
+        from assay.profiling.model import ProfileOptions
+        from assay.profiling.run import profile_sources
 
-            wanted = ProfileOptions(tuple(options.columns or ()), options.top, options.classes)
-            return ProfileResult(**vars(profile_sources(tables, context, wanted)))
-        case CheckTask() | RulesTask():
-            from assay.api.check import Checker
-            from assay.quality.check import CheckOptions
+        options = ProfileTask.model_validate(self.task.options)
+        wanted = ProfileOptions(tuple(options.columns or ()), options.top, options.classes)
+        if options.columns:  # each need only be in one of the tables
+            named = [replace(table.found, name=table.name) for table in self.tables]
+            return ProfileResult(**vars(profile_sources(named, self.context, wanted)))
+        done = list(self._each(lambda table: profile_sources([table.found], self.context, wanted)))
+        parts = [replace(profile.tables[0], name=table.name) for table, profile in done]
+        return ProfileResult(**vars(replace(done[-1][1], tables=parts))) if done else None
 
-            if isinstance(options, CheckTask):
-                return Checker(CheckOptions(False, options.min_score), None, None).check(tables, context)[0]
-            return Checker(CheckOptions(True), host.path(RULES_FILE), None).check(tables, context)[0]
-        case _:
-            from assay.api.keys import KeysResult
-            from assay.relations.run import find_keys
+    def _check(self, bounds: Bounds, host: Host) -> Report:
+        from assay.api.check import CheckResult
+        from assay.quality.check import CheckOptions, check_table
+        from assay.quality.model import TableCheck
+        from assay.workspace.task_rules import TaskRules
 
-            return KeysResult(**vars(find_keys(tables, context, values=True, show_sensitive=False)))
+        given, context, rules = self.task.options, self.context, None
+        options = CheckOptions(self.task.kind == "rules", given.get("min_score"))
+        if options.rules_only:
+            rules = TaskRules({name: host.path(name) for name in given["files"]}, self.tables)
+            others = [TableRef(*each) for each in given["other_tables"]]
+            if not self.failures:  # else the table that an entry is for may be one that was not found
+                rules.refuse_strays(others, lambda: find_task_tables(others, bounds, context, Failures()))
+        parents = functools.cache(lambda source: rules.parents(source) if rules else [])
+
+        def check(table: TaskTable) -> TableCheck:
+            own = rules.for_table(table) if rules else None
+            loaded = load(table.found, context, None if own is None else own.validate)
+            return check_table(loaded, context, options, own, siblings=parents(table.ref.source)).result
+
+        parts = [replace(part, name=table.name) for table, part in self._each(check)]
+        return CheckResult(
+            engine=context.engine.name,
+            created=now(),
+            version=version(),
+            passed=not self.failures and all(part.passed for part in parts),
+            values_shown=options.values,
+            rules_file=rules.file if rules else None,
+            baseline=None,
+            min_score=options.min_score,
+            tables=parts,
+        )
+
+    def _keys(self) -> Report | None:
+        from assay.api.keys import KeysResult
+        from assay.relations.run import find_keys
+
+        if not (loaded := dict(self._each(lambda table: load(table.found, self.context)))):
+            return None
+        context = replace(self.context, options=replace(self.context.options, sample=None))
+        found = find_all([self._again(each, position) for position, each in enumerate(loaded.values())], context)
+        full = {each.name: table.name for each, table in zip(found, loaded, strict=True)}
+        keys = find_keys(found, context, values=True, show_sensitive=False)
+        parts = [replace(part, name=full[part.name]) for part in keys.tables]
+        links = [replace(link, table=full[link.table], references=full[link.references]) for link in keys.foreign_keys]
+        return KeysResult(**vars(replace(keys, tables=parts, foreign_keys=links)))
+
+    def _again(self, loaded: Loaded, position: int) -> Found:
+        def read(log: ReadLog) -> Table:
+            self.reporter.meter.begin_part(len(self.tables) + position)
+            vars(log).update(vars(loaded.log), sample=loaded.sample, unnamed=[])
+            return loaded.table
+
+        return Found(loaded.name, loaded.location, read)

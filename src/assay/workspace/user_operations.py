@@ -12,7 +12,7 @@ from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.authentication import forget_failures, hash_password, token_digest
 from assay.workspace.database import clock
 from assay.workspace.interface import PAGE
-from assay.workspace.model import ROLES, ConflictError, NotFoundError, Role, Token, User
+from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, Token, User
 from assay.workspace.names import check_new_name
 from assay.workspace.schema import schedules, tokens, users
 
@@ -22,6 +22,7 @@ class UserOperations(Area):
         return self._all(User, page(users, "name", after, limit))
 
     def add_user(self, name: str, role: Role, password: str) -> User:
+        self._require_password("add a user")
         values = {"name": name, "role": _valid(role), "password_hash": hash_password(password)}
         with self._changing() as connection:
             check_new_name(connection, users, name)
@@ -31,6 +32,7 @@ class UserOperations(Area):
         return as_model(User, row)
 
     def set_user(self, name: str, role: Role | None = None, password: str | None = None) -> User:
+        self._require_password("change a password or a role")
         if role is not None or name != self.caller.name:
             self._require("admin", "change a role, or another user's password")
         values: dict[str, str] = {} if role is None else {"role": _valid(role)}
@@ -61,6 +63,7 @@ class UserOperations(Area):
         return self._all(Token, page(tokens, "id", after, limit).where(self._own_tokens()))
 
     def add_token(self, label: str, user: str | None = None) -> Token:
+        self._require_password("make a token")
         if user not in (None, self.caller.name):
             self._require("admin", "make a token for another user")
         if user is None and self.caller.is_local:
@@ -79,6 +82,14 @@ class UserOperations(Area):
             if not (old := connection.execute(revoke).first()):
                 raise NotFoundError(f"There is no token {id}. See `assay token list`.")
             audit.record(connection, self.caller.name, "remove", f"token:{id}", old._asdict(), None)
+
+    def _require_password(self, purpose: str) -> None:
+        """Else a leaked token could make itself a way in that outlasts its revoking."""
+        if self.caller.has_token:
+            raise NotAllowedError(
+                f"A token may not {purpose}. Sign in with a password: set ASSAY_USER and ASSAY_PASSWORD, "
+                "and not ASSAY_TOKEN."
+            )
 
     def _own_tokens(self) -> sa.ColumnElement[bool]:
         return sa.true() if self.caller.role == "admin" else tokens.c.user == self.caller.name

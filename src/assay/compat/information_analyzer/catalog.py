@@ -5,13 +5,14 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path, PurePath
 from urllib.parse import unquote, urlsplit
 from xml.etree.ElementTree import Element
 
 from assay.compat.information_analyzer.markup import element
-from assay.compat.information_analyzer.table_list import is_file_name
-from assay.errors import AssayError, unknown_name
+from assay.compat.information_analyzer.table_list import UNREGISTERED, is_file_name
+from assay.errors import AssayError
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
 from assay.workspace.model import Source, TableRef
@@ -50,7 +51,9 @@ class _Tables:
 class Catalog:
     """A project's tables, with those that the request at hand will add to it."""
 
-    def __init__(self, workspace: Workspace, project: str, *, is_new: bool = False) -> None:
+    def __init__(self, workspace: Workspace, project: str, *, is_new: bool = False, may_define: bool = False) -> None:
+        """`may_define` says that the request's XML could have `DataSources`."""
+        self._may_define = may_define
         self._workspace, self.project, self._is_new = workspace, project, is_new
         self._sources = {source.name: source for source in every(workspace.list_sources, "name")}
         self._offered: dict[str, _Tables] = {}
@@ -69,10 +72,8 @@ class Catalog:
             return [(table, readings[0].column)]
         found = self._matches(name, [(each, self._registered_in(each.source)) for each in readings])
         if not found:
-            raise AssayError(
-                f"{name} is not registered in the project {self.project!r}. Check the name, and add it with "
-                "-registerIfRequired, in the project's DataSources or with `assay project register`."
-            )
+            remedy = "list it in the XML's DataSources" if self._may_define else "use `assay project register`"
+            raise AssayError(f"{name} {UNREGISTERED} {self.project!r}. Check the name, or {remedy}.")
         return found
 
     def add(self, name: str, *, has_column: bool = False) -> None:
@@ -81,7 +82,12 @@ class Catalog:
         if not (found := self._matches(name, offered)):
             reading, tables = offered[0]
             asked = self._full_name(reading.source, reading.container, reading.table)
-            raise unknown_name("table", asked, (self._full_name(reading.source, *at) for at in tables.places.values()))
+            known = {self._full_name(reading.source, *at).casefold(): at for at in tables.places.values()}
+            nearest = [
+                self._full_name(reading.source, *known[each]) for each in get_close_matches(asked.casefold(), known, 1)
+            ]
+            advice = f"Did you mean {nearest[0]}?" if nearest else "`assay source test` lists its tables."
+            raise AssayError(f"{name} names no table of the source {reading.source.name!r}. {advice}")
         for table, _ in found:
             self._added[table.source][table.table] = None
             self._registered.pop(table.source, None)
@@ -139,7 +145,7 @@ class Catalog:
             return readings
         form = "host:connection:folder:file" if kind == "folder" else "[host.]database.schema.table"
         form += (":column" if kind == "folder" else ".column") * has_column
-        known = ", ".join(f"{source.name} on {source.host or 'no host'}" for source in sources[:20]) or "none"
+        known = "; ".join(_described(source) for source in sources[:20]) or "none"
         raise AssayError(
             f"{name} names nothing in a registered {kind}. Write {form}, with a source's host and name, which "
             f"`assay source add` and `assay source set` give it. Registered: {known}."
@@ -181,6 +187,11 @@ class Catalog:
         if source.name not in self._offered:
             self._offered[source.name] = _Tables(source, self._workspace.source_tables(source.name))
         return self._offered[source.name]
+
+
+def _described(source: Source) -> str:
+    folder = f", which is the folder {source.location}" if source.kind == "folder" else ""
+    return f"{source.name} on {source.host or 'no host'}{folder}"
 
 
 def _fits(part: str, name: str) -> bool:

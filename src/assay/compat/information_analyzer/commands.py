@@ -76,12 +76,24 @@ class Session:
         raise RefusedError(message, reply.status_code)
 
     def _expanded(self, flags: Mapping[str, str]) -> str:
-        from assay.compat.information_analyzer.table_list import as_project, read_table_list
+        from assay.compat.information_analyzer.table_list import (
+            UNREGISTERED,
+            as_project,
+            line_at_fault,
+            read_table_list,
+        )
 
         sections = read_table_list(_read(flags["-content"]), flags["-content"])
         project = as_project(flags["-projectName"], sections, classes="-noDataClasses" not in flags)
         query = {"registerIfRequired": "true"} if "-registerIfRequired" in flags else None
-        return self._send("POST", "expandTasks", document(project), query)
+        try:
+            return self._send("POST", "expandTasks", document(project), query)
+        except RefusedError as refusal:
+            if (line := line_at_fault(sections, message := str(refusal))) is None:
+                raise
+            if "-batchAnalysis" in flags and UNREGISTERED in message:
+                message += " -registerIfRequired also registers it."
+            raise RefusedError(f"{flags['-content']}, line {line}: {message}", refusal.code) from None
 
     def _batch(self, flags: Mapping[str, str]) -> Iterator[str]:
         """Every name is checked first. After a refusal nothing more is sent, and all that did start is printed."""
@@ -107,14 +119,9 @@ class Session:
 
 
 def _read(name: str) -> bytes:
-    try:
-        with Path(name).open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise AssayError(f"Cannot read {name}: {error.strerror}.") from None
-    if len(content) > MOST_BYTES:
-        raise AssayError(f"{name} is larger than {MOST_BYTES >> 20} MB, which is the limit. Split it up.")
-    return content
+    from assay.documents import read_small_file
+
+    return read_small_file(Path(name), MOST_BYTES)
 
 
 def _scheduled(report: str) -> list[str]:

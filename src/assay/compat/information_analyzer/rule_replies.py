@@ -11,8 +11,7 @@ from assay.compat.information_analyzer.formulas import Benchmark, Counts, value_
 from assay.compat.information_analyzer.markup import element, one_of, parse
 from assay.compat.information_analyzer.rules import OUTPUT_TYPES, expression_of
 from assay.compat.information_analyzer.status import outcome_of
-from assay.compat.information_analyzer.stored import Part, runs_named, runtime_meta_data
-from assay.compat.information_analyzer.tasks import run_name
+from assay.compat.information_analyzer.stored import Part, runs_of, runtime_meta_data
 from assay.errors import AssayError
 from assay.workspace.interface import Workspace
 from assay.workspace.model import Run, TableRef, Task
@@ -24,7 +23,7 @@ def rule_history(workspace: Workspace, project: str, name: str) -> Element:
     definitions = Definitions(workspace.project_definitions(project))
     rule = definitions.named("executable rule", name)
     definition = definitions.named("rule definition", rule.attrib["of"])
-    history = _history(workspace, run_name(project, "DataRule", rule.attrib["name"]), "RuleExecutionResult")
+    history = _history(workspace, runs_of(workspace, project, "DataRule", rule.attrib["name"]), "RuleExecutionResult")
     rules = element("ExecutableRules", element("ExecutableRule", history, name=rule.get("name")))
     owner = element(definition.tag, rules, name=definition.get("name"))
     return element("Project", element("DataRuleDefinitions", owner), name=project)
@@ -32,7 +31,7 @@ def rule_history(workspace: Workspace, project: str, name: str) -> Element:
 
 def metric_history(workspace: Workspace, project: str, name: str) -> Element:
     name = _spelling(workspace, project, "metric", name)
-    history = _history(workspace, run_name(project, "Metric", name), "MetricExecutionResult")
+    history = _history(workspace, runs_of(workspace, project, "Metric", name), "MetricExecutionResult")
     return element("Project", element("Metrics", element("Metric", history, name=name)), name=project)
 
 
@@ -74,7 +73,7 @@ def _spelling(workspace: Workspace, project: str, kind: Kind, name: str) -> str:
 
 
 def _last_result(workspace: Workspace, project: str, rule: str) -> tuple[Task, list[Part]] | None:
-    for run, task in runs_named(workspace, run_name(project, "DataRule", rule), "succeeded"):
+    for run, task in runs_of(workspace, project, "DataRule", rule, "succeeded"):
         if outcome_of(workspace, run)[0] == "successful":
             return task, workspace.run_result(run.id)["tables"]
     return None
@@ -89,8 +88,8 @@ def _counts(tables: list[Part]) -> dict[str, Counts]:
     return counts
 
 
-def _history(workspace: Workspace, name: str, tag: str) -> Element:
-    runs = itertools.islice(runs_named(workspace, name), MOST_EXECUTIONS)
+def _history(workspace: Workspace, runs: Iterator[tuple[Run, Task]], tag: str) -> Element:
+    runs = itertools.islice(runs, MOST_EXECUTIONS)
     return element("ExecutionHistory", *(_execution(workspace, run, task, tag) for run, task in runs))
 
 

@@ -3,7 +3,6 @@
 import glob
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -15,7 +14,6 @@ from assay.compat.information_analyzer.markup import flag, number, one_of, requi
 from assay.compat.information_analyzer.rule_sql import DATA_TYPES, Translator
 from assay.engine.expressions import vet
 from assay.errors import AssayError, unknown_name
-from assay.sources.names import table_name
 from assay.workspace.model import TableRef
 
 OUTPUT_TYPES = ("FailingRecords", "PassingRecords", "AllRecords", "StatsOnly")
@@ -113,17 +111,15 @@ def bind(rule: Element, definitions: Definitions, catalog: Catalog) -> BoundRule
         return BoundRule(table, entries, _output(rule, table, columns, catalog))
 
 
-def rules_file(rules: Sequence[BoundRule], catalog: Catalog) -> dict[str, Any]:
+def rules_file(rules: Sequence[BoundRule]) -> dict[str, Any]:
     """A metric needs no figures of a set's members."""
     if len(rules) == 1:
         return {"rules": rules[0].entries}
-    owners: dict[str, TableRef] = {}
     sections: dict[str, Any] = {}
     for rule in rules:
-        name = catalog.locate(rule.table).get("table") or table_name(Path(rule.table.table))
-        if owners.setdefault(name.casefold(), rule.table) != rule.table:
-            raise AssayError(f"A metric over two different tables that are both called {name} is not supported.")
-        sections.setdefault(glob.escape(name), {"rules": []})["rules"].append(rule.entries[0])
+        sections.setdefault(f"{rule.table.source}.{glob.escape(rule.table.table)}", {"rules": []})["rules"].append(
+            rule.entries[0]
+        )
     return {"tables": sections}
 
 

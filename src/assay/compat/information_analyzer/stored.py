@@ -8,9 +8,11 @@ from xml.etree.ElementTree import Element
 
 from assay.compat.information_analyzer.markup import element
 from assay.compat.information_analyzer.status import run_time
+from assay.compat.information_analyzer.tasks import is_planned, run_name
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
 from assay.workspace.model import Run, RunStatus, TableRef, Task
+from assay.workspace.table_names import full_name
 
 Part = dict[str, Any]
 """A piece of a result's JSON."""
@@ -30,18 +32,21 @@ def analyses(workspace: Workspace, table: TableRef, kind: str) -> Iterator[tuple
     history = every(workspace.table_history, "id", "before", source=table.source, table=table.table)
     wanted = (each for each in history if each.kind == kind and (kind == "profile" or each.score is not None))
     for run, snapshots in itertools.groupby(wanted, lambda each: each.run):
-        yield run, by_sheet([workspace.snapshot_result(each.id) for each in snapshots][::-1])
+        yield run, by_sheet(table, [workspace.snapshot_result(each.id) for each in snapshots][::-1])
 
 
-def by_sheet(parts: list[Part]) -> dict[str | None, Part]:
+def by_sheet(table: TableRef, parts: list[Part]) -> dict[str | None, Part]:
     """A file that holds several tables, as a workbook does, has a result for each."""
-    return {part["name"] if len(parts) > 1 else None: part for part in parts}
+    return {part["name"].removeprefix(f"{full_name(table)}.") if len(parts) > 1 else None: part for part in parts}
 
 
-def runs_named(workspace: Workspace, name: str, status: RunStatus | None = None) -> Iterator[tuple[Run, Task]]:
-    """Newest first."""
-    runs = every(workspace.list_runs, "id", "before", status=status, name=name)
-    return ((run, task) for run in runs if (task := workspace.get_task(run.id)) and task.labels)
+def runs_of(
+    workspace: Workspace, project: str, task_type: str, name: str = "", status: RunStatus | None = None
+) -> Iterator[tuple[Run, Task]]:
+    """Of one type of task, or of the rule or metric of this name. Newest first."""
+    title = run_name(project, task_type, name)
+    runs = every(workspace.list_runs, "id", "before", status=status, name=title, project=project)
+    return ((run, task) for run in runs if (task := workspace.get_task(run.id)) and is_planned(task, task_type, name))
 
 
 def latest_columns(workspace: Workspace, table: TableRef) -> list[ColumnResult]:

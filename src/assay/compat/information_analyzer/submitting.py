@@ -24,7 +24,7 @@ def define(workspace: Workspace, content: bytes, *, may_replace: bool) -> Elemen
         raise AssayError("Changing a project's description is not supported. Remove it from the XML.")
     is_new = stored is None and not may_replace
     definitions = Definitions([] if is_new else workspace.project_definitions(name))
-    catalog = Catalog(workspace, name, is_new=is_new)
+    catalog = Catalog(workspace, name, is_new=is_new, may_define=True)
     for table in _data_sources(project):
         catalog.add(table)
     definitions.merge(project, may_replace=may_replace)
@@ -50,7 +50,7 @@ def execute_tasks(workspace: Workspace, content: bytes) -> Element:
     if any(child.tag != "Tasks" for child in project):
         return define(workspace, content, may_replace=True)
     name = project.attrib["name"]
-    return _submit(workspace, name, Planner(workspace, Catalog(workspace, name)).plan(project))
+    return _submit(workspace, name, Planner(workspace, Catalog(workspace, name, may_define=True)).plan(project))
 
 
 def expand_tasks(workspace: Workspace, content: bytes, *, register: bool) -> Element:
@@ -60,16 +60,24 @@ def expand_tasks(workspace: Workspace, content: bytes, *, register: bool) -> Ele
         raise AssayError("expandTasks takes only Tasks for column and data quality analysis.")
     catalog = Catalog(workspace, project.attrib["name"])
     for named in project.iterfind("Tasks/*/*[@name]") if register else ():
-        catalog.add(named.attrib["name"], has_column=named.tag == "Column")
+        name, has_column = _as_listed(named)
+        catalog.add(name, has_column=has_column)
     for task in project.iterfind("Tasks/*"):
-        named_ones, has_column = task.findall("*[@name]"), task.tag == "RunColumnAnalysis"
-        found = [match for each in named_ones for match in catalog.find(each.attrib["name"], has_column=has_column)]
+        listed, has_column = map(_as_listed, task.findall("*[@name]")), task.tag == "RunColumnAnalysis"
+        found = [match for name, is_column in listed for match in catalog.find(name, has_column=is_column)]
         task[:] = task.findall("SampleOptions")
         for table, column in dict.fromkeys(found):
             tag = "Column" if has_column else "File" if catalog.is_file(table) else "Table"
             task.append(element(tag, name=catalog.name_of(table, column if has_column else None)))
     catalog.save()
     return project
+
+
+def _as_listed(named: Element) -> tuple[str, bool]:
+    """The name, and whether it is a column's. All of a table's columns go by the table's name, as in a list."""
+    name = named.attrib["name"]
+    is_all_columns = named.tag == "Column" and name.endswith((".*", ":*"))
+    return (name[:-2], False) if is_all_columns else (name, named.tag == "Column")
 
 
 def _data_sources(project: Element) -> Iterator[str]:

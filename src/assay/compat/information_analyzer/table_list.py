@@ -13,6 +13,7 @@ from assay.compat.information_analyzer import sampling
 from assay.compat.information_analyzer.markup import element
 from assay.errors import AssayError
 
+UNREGISTERED = "is not registered in the project"
 _FEWEST_TABLES, _MOST_TABLES, _USUAL_REQUESTS = 2, 20, 100
 _COLUMNS, _QUALITY = "RunColumnAnalysis", "RunDataQualityAnalysis"
 _TASKS = {"@columnanalysis": _COLUMNS, "@dataqualityanalysis": _QUALITY, "@dataqaulityanalysis": _QUALITY}
@@ -23,6 +24,8 @@ class Section:
     task: str
     names: list[str] = field(default_factory=list)
     sample: sampling.Sampling | None = None
+    lines: list[int] = field(default_factory=list, compare=False)
+    """Where each of `names` stands."""
 
 
 def is_file_name(name: str) -> bool:
@@ -48,6 +51,7 @@ def read_table_list(content: bytes, file_name: str) -> list[Section]:
                 sections.append(Section(_TASKS[line.casefold()]))
             else:
                 sections[-1].names.append(_complete(line))
+                sections[-1].lines.append(number)
         except AssayError as error:
             raise AssayError(f"{file_name}, line {number}: {error}") from None
     if awaits_sample:
@@ -55,6 +59,13 @@ def read_table_list(content: bytes, file_name: str) -> list[Section]:
     if not (sections := [section for section in sections if section.names]):
         raise AssayError(f"{file_name} names no table. Write one on each line, as host.database.schema.table.")
     return sections
+
+
+def line_at_fault(sections: list[Section], refusal: str) -> int | None:
+    """The server's refusal of a name starts with that name."""
+    listed = (pair for section in sections for pair in zip(section.names, section.lines, strict=True))
+    faulty = [(name, line) for name, line in listed if refusal.startswith(f"{name} ")]
+    return max(faulty, key=lambda pair: len(pair[0]))[1] if faulty else None
 
 
 def _lines(content: bytes, file_name: str) -> Iterator[tuple[int, str]]:

@@ -9,8 +9,7 @@ from assay.compat.information_analyzer.catalog import Catalog
 from assay.compat.information_analyzer.formulas import Counts
 from assay.compat.information_analyzer.markup import element
 from assay.compat.information_analyzer.rule_replies import latest_counts
-from assay.compat.information_analyzer.stored import Part, analyses, by_sheet, percent, runs_named
-from assay.compat.information_analyzer.tasks import run_name
+from assay.compat.information_analyzer.stored import Part, analyses, by_sheet, percent, runs_of
 from assay.workspace.interface import Workspace
 from assay.workspace.model import TableRef, Task
 
@@ -39,9 +38,10 @@ def data_quality(workspace: Workspace, project: str, name: str | None) -> Elemen
 
 
 def _quality(table: Part, sheet: str | None, rules: Mapping[str, Counts]) -> Element:
-    rows, columns, scores = table["rows"], [], []
+    """The table's own score weighs as much as its columns, and each rule as one more."""
+    columns, scores = [], [table["score"] / 100] * len(table["columns"])
     for column in table["columns"]:
-        scores.append(score := 1 - column["flagged"] / (rows or 1))
+        score = round(column["score"] / 100, 3)
         problems = _problems(_found(table, column["name"]))
         columns.append(element("Column", problems, name=column["name"], qualityScore=score if score < 1 else None))
     scores += [1 - counts.failed / counts.records for counts in rules.values() if counts.records]
@@ -88,13 +88,15 @@ def key_analysis(workspace: Workspace, project: str, name: str | None) -> Elemen
     links: list[Element] = []
     for task_type in ("MultiColumnPKAnalysis", "CrossDomainAnalysis"):
         waiting = set(tables)
-        for run, task in runs_named(workspace, run_name(project, task_type), "succeeded"):
+        for run, task in runs_of(workspace, project, task_type, status="succeeded"):
             if not (fresh := waiting.intersection(task.tables)):
                 continue
             result = workspace.run_result(run.id)
             parts = _parts_by_table(result, task, catalog)
             for table in fresh:
-                sheets = [element("", _keys(part, task), sheet=sheet) for sheet, part in by_sheet(parts[table]).items()]
+                sheets = [
+                    element("", _keys(part, task), sheet=sheet) for sheet, part in by_sheet(table, parts[table]).items()
+                ]
                 keys[table] = max(keys[table], (run.id, sheets))
             if task_type == "CrossDomainAnalysis":
                 refs = {part["name"]: table for table, own in parts.items() for part in own}

@@ -11,19 +11,41 @@ from xml.etree.ElementTree import Element
 from assay.compat.information_analyzer import rules, sampling
 from assay.compat.information_analyzer.catalog import ALL, Catalog
 from assay.compat.information_analyzer.definitions import Definitions, as_text, blaming
-from assay.compat.information_analyzer.markup import flag, number, one_of, whole_number
+from assay.compat.information_analyzer.markup import flag, number, one_of, parse, whole_number
 from assay.errors import AssayError
+from assay.report.text import clip
 from assay.workspace.interface import Workspace
 from assay.workspace.model import TableRef, Task
+from assay.workspace.table_names import full_name
 
 USUAL_FREQUENCIES = 100
 MOST_FREQUENCIES = 100_000
 MOST_KEY_COLUMNS = 3
+_DEFINED_BY = {"DataRule": "ExecutableRule", "Metric": "Metric"}
+_TABLES_NAMED = 3
 
 
 def run_name(project: str, task_type: str, name: str = "") -> str:
     """By which a rule's, a metric's or the key analyses' runs are found again."""
     return f"{project}: {task_type} {name}".rstrip()
+
+
+def is_planned(task: Task, task_type: str, name: str) -> bool:
+    """Whether it is as `Planner` makes them. Whoever submits a task of their own may give it any name and labels."""
+    labels = task.labels
+    if labels.get("type") != task_type:
+        return False
+    if task_type not in _DEFINED_BY:
+        return task.kind == "keys" and all(
+            isinstance(labels.get(limit), int | float) for limit in _key_limits(Element(""))
+        )
+    if task.kind != "rules" or not isinstance(labels.get("xml"), str) or not isinstance(labels.get("output"), dict):
+        return False
+    try:
+        defined = parse(labels["xml"])
+    except AssayError:
+        return False
+    return (defined.tag, defined.get("name")) == (_DEFINED_BY[task_type], name)
 
 
 class Planner:
@@ -65,6 +87,10 @@ class Planner:
             return [self._task(Task("keys", tables), task_type, **_key_limits(node))]
 
     def _task(self, task: Task, task_type: str, name: str = "", **labels: Any) -> Task:
+        if task.kind in ("profile", "check"):  # these are found by their tables' history, so their names are free
+            more = len(task.tables) - _TABLES_NAMED
+            name = ", ".join(clip(full_name(table), 200) for table in task.tables[:_TABLES_NAMED])
+            name += f" and {more:,} more" if more > 0 else ""
         title = run_name(self._catalog.project, task_type, name)
         return dataclasses.replace(task, name=title, labels={"type": task_type, **labels})
 
@@ -106,11 +132,11 @@ class Planner:
     def _metric(self, metric: Element) -> Task:
         used = rules.rules_of_metric(metric, self._definitions)
         task = self._rules_task([rules.bind(rule, self._definitions, self._catalog) for rule in used])
-        return self._task(task, "Metric", metric.attrib["name"], xml=as_text(metric))
+        return self._task(task, "Metric", metric.attrib["name"], xml=as_text(metric), output={})
 
     def _rules_task(self, bound: list[rules.BoundRule]) -> Task:
         tables = list(dict.fromkeys(rule.table for rule in bound))
-        return Task("rules", tables, options={"rules": rules.rules_file(bound, self._catalog)})
+        return Task("rules", tables, options={"rules": rules.rules_file(bound)})
 
 
 def _sampled(task: Task, node: Element) -> Task:

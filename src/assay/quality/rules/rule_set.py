@@ -99,6 +99,14 @@ class RuleSet:
         for section in (None, *self._tables.values()):
             self._refuse_repeated_names([content, section] if section else [content])
 
+    @property
+    def document(self) -> Document:
+        return self._document
+
+    @property
+    def content(self) -> RulesDocument:
+        return self._content
+
     def check_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> None:
         """Refuses an entry under `tables` that no table answers to. `picked` holds the patterns of `--table`."""
         self._has_other_tables = len(names) > 1 or bool(picked)

@@ -123,6 +123,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("rows", sa.BigInteger, nullable=False),
         sa.Column("score", sa.Double),
+        sa.Column("is_sample", sa.Boolean, nullable=False),
+        sa.Column("part", sa.Text),
         sa.Column("result", sa.JSON, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_history"),
         sa.ForeignKeyConstraint(["run"], ["runs.id"], name="fk_history_run", ondelete="CASCADE"),

@@ -1,0 +1,90 @@
+import contextlib
+import sqlite3
+
+import pytest
+from commands import assay
+
+from assay.workspace.model import Definition, TableRef, Task
+from assay.workspace.table_names import pick_tables
+from assay.workspace.worker import run_here
+
+pytestmark = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
+ORDERS, STOCK = TableRef("files", "orders.csv"), TableRef("files", "stock.sqlite")
+
+
+@pytest.fixture(autouse=True)
+def project(service, files):
+    (files / "orders.csv").write_text("id,item_id\n" + "".join(f"{n},{n % 30 + 1}\n" for n in range(1, 91)))
+    with contextlib.closing(sqlite3.connect(files / "stock.sqlite")) as stock, stock:
+        stock.executescript("CREATE TABLE items (id integer); CREATE TABLE orders AS SELECT 1 AS id")
+        stock.executemany("INSERT INTO items VALUES (?)", [(n,) for n in range(1, 31)])
+    service.add_project("P")
+    service.register_tables("P", "files")
+
+
+def run(service, kind, tables, **rules):
+    service.set_definitions("P", [Definition("rules", name, {"text": text}) for name, text in rules.items()])
+    return run_here(service, service.submit_tasks("P", [Task(kind, tables)]))[0]
+
+
+@pytest.mark.parametrize("kind", ["profile", "check", "keys"])
+def test_a_lost_table_fails_the_run_and_spares_the_others(service, files, kind):
+    for name in ("gone.csv", "bad.parquet"):
+        (files / name).write_text("a\n1\n")
+    tables = service.register_tables("P", "files")
+    (files / "gone.csv").unlink()
+    failed = run(service, kind, tables)
+    assert (failed.status, "files.gone.csv:" in failed.error, "files.bad.parquet:" in failed.error) == ("failed", 1, 1)
+    names = [table["name"] for table in service.run_result(failed.id)["tables"]]
+    assert names == ["files.orders.csv", "files.stock.sqlite.items", "files.stock.sqlite.orders"]
+    service.unregister_tables("P", "files", ["gone", "files.bad.parquet"])
+    assert service.project_tables("P") == [ORDERS, STOCK]
+
+
+def test_a_pattern_names_a_source_only_in_full():
+    assert pick_tables([ORDERS, STOCK], ["FILES.o*"], "P") == [ORDERS]
+    assert pick_tables([ORDERS, other := TableRef("a", "f")], ["f*"], "P") == [other]
+
+
+def test_rules_find_their_tables_whatever_else_is_in_the_run(service):
+    known = "{name: known, column: item_id, references: {table: items, column: id}}"
+    files = {"a": "tables: {files.orders.csv: {rules: [{name: once, unique: id}]}}"}
+    files["b"] = "tables: {stock.items: {rules: [{name: full, required: id}]}}"
+    for tables, more, expected in (
+        ([ORDERS], {}, [["once"]]),
+        ([ORDERS, STOCK], {"c": f"tables: {{orders.csv: {{rules: [{known}]}}}}"}, [["once", "known"], ["full"], []]),
+    ):
+        result = service.run_result(run(service, "rules", tables, **files, **more).id)
+        assert [[rule["name"] for rule in table["rules"] if rule["passed"]] for table in result["tables"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("tables:\n  itmes: {rules: [{required: id}]}", "b.yaml, line 2: There is no table 'itmes'"),
+        ("rules:\n- {required: di}", "b.yaml, line 2"),
+    ],
+)
+def test_a_fault_in_the_rules_names_its_file(service, text, message):
+    assert message in run(service, "rules", [ORDERS], a="rules: [{unique: id}]", **{"b.yaml": text}).error
+
+
+def test_a_history_marks_samples_and_names_inner_tables(service):
+    assert "a sample" in assay("project", "run", "P", "profile", "--sample", "sequential,5").stdout
+    assert "items      5  a sample" in assay("project", "history", "P", "files.stock").stdout
+
+
+@pytest.mark.parametrize(
+    ("read", "profile", "entries"), [("", "", 1), (", header: false", "", 0), ("", ", columns: [id]", 0)]
+)
+def test_only_a_jobs_whole_plain_read_joins_the_history(service, read, profile, entries):
+    service.add_job(f"name: J\nsteps: [{{use: read, source: files/orders.csv{read}}}, {{use: profile{profile}}}]")
+    assert run_here(service, [service.submit_job("J")])[0].status == "succeeded"
+    assert len(service.table_history("files", "orders.csv")) == entries
+
+
+def test_summaries_give_links_and_metrics(service):
+    assert "files.orders.csv.item_id  files.stock.sqlite.items.id" in assay("project", "run", "P", "keys").stdout
+    assert "assay project rules" in assay("project", "run", "P", "rules", status=2).stderr
+    service.set_definitions("P", [Definition("rules", "a", {"text": "metrics: [{name: top, value: max(id)}]"})])
+    assert "top   passed  90" in assay("project", "run", "P", "rules", "--table", "orders").stdout
