@@ -67,6 +67,11 @@ def read(tmp_path):
         (HEADER + BODY + "  \n,,\n", [5, 6]),
         (HEADER + BODY + "Source: us, them\n", [5]),
         (HEADER + BODY + "\n* provisional,,\nmay change,,\n", [5, 6, 7]),
+        ("# a, b, c\n#\n" * 150 + HEADER + BODY, list(range(1, 301))),
+        ((HEADER + BODY).replace(",", " "), []),
+        ('id  name  size \n 1  Ann    2.5\n 2  "Bo"     3.5 \n 3  Cy     4.5\n', []),
+        (HEADER + BODY + "\x1a", [5]),
+        (HEADER + BODY + '\nFootnotes:\n1,"Rounded, mostly."\n', [5, 6, 7]),
         (HEADER + BODY + "(3 rows)\n", [5]),
         (HEADER + BODY + "Total,,10.5\nNote: rounded\n", [5, 6]),
         (HEADER + "1,Ann,2.5\n" + HEADER + "2,Bo,3.5\n3,Cy,4.5\n", [3]),
@@ -104,6 +109,7 @@ def test_layouts_give_the_clean_table(read, content, skipped):
         ("a,b,c\nx,oops,\ny,2,\nz,3,5\n", {"a": ["x", "y", "z"], "b": ["oops", "2", "3"], "c": ["", "", "5"]}),
         ("name\nplain\nthis;that\n", {"name": ["plain", "this;that"]}),
         ("name\nSmith, Ann\nJones, Bo\n", {"name": ["Smith, Ann", "Jones, Bo"]}),
+        ("home street name\n1 Elm Road\n2 Oak Lane\n", {"home street name": ["1 Elm Road", "2 Oak Lane"]}),
         ("price\n1,5\n2,25\n", {"price": ["1,5", "2,25"]}),
         ("a;b\n1,5;2,5\n3,5;4,5\n", {"a": ["1,5", "3,5"], "b": ["2,5", "4,5"]}),
         ("a,b\n1,x|y\n2,x|z\n", {"a": ["1", "2"], "b": ["x|y", "x|z"]}),
@@ -141,6 +147,11 @@ def test_tables(read, content, columns):
 def test_malformed_rows_are_located_and_hide_no_others(read, content, kept, malformed):
     got = read(content)
     assert (got.columns["a"], got.log.malformed.lines, got.log.skipped.lines) == (kept, malformed, [])
+
+
+def test_notes_may_outnumber_the_rows(read):
+    got = read(HEADER + BODY * 5 + "Source: us\n" + "and more words\n" * 100)
+    assert (len(got.columns["id"]), got.log.skipped.count, got.log.malformed.count) == (15, 101, 0)
 
 
 def test_a_second_table_is_named(read):

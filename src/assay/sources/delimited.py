@@ -59,11 +59,12 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
 
 
 def _first_line_ends(text: bytes, *, above: int) -> list[int]:
-    """Zero, then the offset at which each of the first lines ends. Empty lines do not count toward the number."""
+    """Zero, then the offset at which each of the first lines ends. Empty lines and comments are not counted."""
     ends, seen = [0], -above
     for line in LINE.finditer(text):
         ends.append(line.end())
-        seen += bool(line[0].strip(b"\r\n ,;\t")) or seen < 0
+        is_comment = seen == 0 and line[0].startswith(b"#") and line.end() < _HEAD_BYTES
+        seen += (bool(line[0].strip(b"\r\n ,;\t")) and not is_comment) or seen < 0
         if seen >= _HEAD_LINES or (seen >= _FEWEST_HEAD_LINES and line.end() > _HEAD_BYTES):
             break
     return ends

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 from assay.sources import limits
 from assay.sources.model import ReadOptions
-from assay.sources.rows import Row, kind_of, usual_width
+from assay.sources.rows import ROWS_COMPARED, Row, column_kinds, kind_of, usual_width
 
 DELIMITERS = ("\t", ";", "|", ",")
 NO_DELIMITER = "\x1f"
 """Stands in for the delimiter of a file with one column, whose commas are then part of the values."""
 _DELIMITER_HINT = re.compile(r'"?sep=(.)"?\1*\s*$', re.IGNORECASE | re.MULTILINE)
+_COMMENTS = re.compile(r"(?:#(?:[# \t;,][^\r\n]*)?\r?\n)+")
 _LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
 
 
@@ -23,7 +24,7 @@ class Dialect:
     escape: str = ""
     """Makes the next character plain text, as MySQL's backslash does. Like `quote`, it may be empty."""
     padded: bool = False
-    """A space follows each delimiter."""
+    """A space follows each delimiter; or, if that is a space itself, runs of them line the columns up."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def read_head(text: str, options: ReadOptions) -> Head:
     """Tries each delimiter, and keeps the one that gives the most regular rows and the cleanest cells."""
     hint = _DELIMITER_HINT.match(text)
     given, quote = options.delimiter or (hint and hint[1]), options.quote
-    first_line = options.header_row or (2 if hint else 1)
+    # The last of the comments at the top may be the header.
+    comments = len(_lines(found[0])) if (found := _COMMENTS.match(text)) and not options.exact_layout else 0
+    first_line = options.header_row or (2 if hint else max(comments, 1))
     likely_escapes = ["", "\\"] if quote and "\\" + quote in text else [""]
     escapes = likely_escapes if options.escape is None else [options.escape]
     heads = [
@@ -47,8 +50,10 @@ def read_head(text: str, options: ReadOptions) -> Head:
         for escape in escapes
     ]
     best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
-    if best is None and re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # as R writes a table
-        return _head(text, Dialect(" ", quote, escapes[0]), first_line)
+    if best is None and quote == '"':
+        spaced = _head(re.sub(r"(?m) +(?=\r?$)", "", text), Dialect(" ", quote, escapes[0], padded=True), first_line)
+        if _is_spaced_table(spaced) or re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # or as R writes a table
+            return spaced
     if best is None:
         return _head(text, Dialect(NO_DELIMITER, quote, escapes[0]), first_line)
     if options.exact_layout or quote != '"':
@@ -93,7 +98,11 @@ def _is_table(head: Head) -> bool:
     titles = next((index for index, row in enumerate(head.rows) if len(row.cells) > 1), 0)
     fitting = [row for row in head.rows if len(row.cells) == head.width]
     if titles == 0:
-        return 2 * sum(len(row.cells) > 1 for row in head.rows) >= len(head.rows) or len(head.rows) <= 3
+        first = head.rows[:ROWS_COMPARED]  # notes under the table may outnumber its rows
+        return (
+            any(2 * sum(len(row.cells) > 1 for row in rows) >= len(rows) for rows in (first, head.rows))
+            or len(first) <= 3
+        )
     if 2 * len(fitting) <= len(head.rows) - titles or len(fitting) < 2:
         return False
     is_all_text = all(kind_of(cell) == "text" for row in fitting for cell in row.filled)
@@ -104,6 +113,14 @@ def _is_table(head: Head) -> bool:
     if is_one_name and head.dialect.delimiter == "," and head.width == 2:  # `12,5` or `Smith, Ann` under one name
         return not is_all_text and kind_of(fitting[0].cells[0]) == "text"
     return True
+
+
+def _is_spaced_table(head: Head) -> bool:
+    """Words alone would be one column of names or addresses, so it takes two columns of numbers or dates."""
+    rows = [row for row in head.rows if not row.is_ruler]
+    if len(rows) < 3 or any(len(row.cells) != head.width for row in rows) or not rows[0].is_all_text:
+        return False
+    return sum(kind not in ("text", None) for kind in column_kinds(rows[1:ROWS_COMPARED], head.width)) >= 2
 
 
 def _regularity(head: Head) -> float:

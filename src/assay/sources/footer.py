@@ -24,9 +24,9 @@ def find_footer(rows: Sequence[Row], width: int) -> int:
     kind = column_kinds(above, lead + 1)[lead]
     is_typed, has_notes = kind not in ("text", None), any(map(NOTE.match, first_cells))
     longest = max(map(len, first_cells))
-    start = max(
-        [start, *(at + 1 for at in range(start, len(rows)) if is_typed and kind_of(rows[at].filled[0]) == kind)]
-    )
+    for at in range(start, len(rows)):  # a row that starts as the others do is no note, and nor is any above it
+        if is_typed and len(rows[at].cells) == width and kind_of(rows[at].filled[0]) == kind:
+            start = at + 1
 
     footer = len(rows)
     for index in range(start, len(rows)):
@@ -53,7 +53,7 @@ def _could_be_note(row: Row, width: int) -> bool:
         return False
     if len(row.filled) == 1:
         return width > 1 or bool(NOTE.match(row.filled[0]))
-    return (len(row.cells) != width or 2 * len(row.filled) <= width) and bool(NOTE.match(row.filled[0]))
+    return len(row.cells) != width or (2 * len(row.filled) <= width and bool(NOTE.match(row.filled[0])))
 
 
 def is_labelled_total(row: Row) -> bool:

@@ -18,6 +18,7 @@ from assay.sources.stored import Stored
 from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 
 FOOTER_ROWS = 60
+_NOTE_LINES = 1_000
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def _without_footer(block: Block, log: ReadLog) -> Block:
     first = max(0, len(block.lines) - FOOTER_ROWS)
     columns = [pc.utf8_trim_whitespace(column).to_pylist() for column in block.rows.slice(first).columns]
     tail = [Row(line, cells) for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)]
-    tail += [row for row in block.misfits[-FOOTER_ROWS:] if tail and row.line > tail[0].line]
+    tail += [row for row in block.misfits[-_NOTE_LINES:] if tail and row.line > tail[0].line]
     tail.sort(key=lambda row: row.line)
     start = find_footer(tail, block.rows.num_columns)
     if start < len(tail) and is_labelled_total(tail[start]):

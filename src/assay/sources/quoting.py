@@ -55,6 +55,8 @@ class Quoting:
             return text
         delimiter = re.escape(self._dialect.delimiter)
         quoted_or_padded = rf'(?m)(?:({delimiter}) ?|^)("(?:[^"]|"")*")|({delimiter}) '
+        if self._dialect.delimiter == " ":
+            quoted_or_padded = r'(?m)("(?:[^"]|"")*")|^ +| +(\r?)$|( ) *'
         unpadded: bytes = pc.replace_substring_regex(pa.scalar(text), quoted_or_padded, r"\1\2\3").as_py()
         return unpadded
 

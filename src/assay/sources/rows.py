@@ -48,8 +48,10 @@ class Row:
 
     @property
     def is_ruler(self) -> bool:
-        """A line of dashes, as SQL clients draw."""
-        return all(map(_RULER.fullmatch, self.filled)) and any(len(cell) > 2 for cell in self.filled)
+        """A line of dashes, as SQL clients draw, or the mark with which DOS ends a file."""
+        return self.filled == ["\x1a"] or (
+            all(map(_RULER.fullmatch, self.filled)) and any(len(cell) > 2 for cell in self.filled)
+        )
 
 
 def kind_of(cell: str) -> Kind:
