@@ -37,8 +37,11 @@ def check_distinct(paths: Iterable[Path | None]) -> None:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` once the block has ended well."""
+def replacing(path: Path, *, is_new: bool = False) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` once the block has ended well.
+
+    `is_new` is for a file that others add to, such as a database: one that they have made meanwhile is kept.
+    """
     target = path.resolve()
     aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-40:]}")
     try:
@@ -47,9 +50,27 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, aside)
         yield aside
-        aside.replace(target)
+        (_place_new if is_new else Path.replace)(aside, target)
+        reach.supervisor.note_published(str(target))
     except OSError as error:
         raise AssayError(f"Cannot write {path}: {error.strerror or error}.") from None
     finally:
         with contextlib.suppress(OSError):
             aside.unlink()
+
+
+def already_written(outputs: Iterable[str]) -> str:
+    """The end of an error that came between one output and the next."""
+    names = ", ".join(outputs)
+    return names and f" Already written: {names}."
+
+
+def _place_new(aside: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(aside)
+    except OSError:  # the name is taken, or the file system has no hard links
+        if target.exists() and target.stat().st_size:
+            raise AssayError(
+                f"Something else made {target} meanwhile, so nothing was written to it. Run this again."
+            ) from None
+        aside.replace(target)

@@ -30,6 +30,12 @@ class Supervisor:
     def note_aside(self, path: Path) -> None:
         """Called before a file is made that must not outlast the process."""
 
+    def note_folder(self, path: Path) -> None:
+        """Called before a folder is made that must not outlast the process, unless it then holds something."""
+
+    def note_published(self, output: str) -> None:
+        """Called when an output has taken its place."""
+
     def before_publishing(self) -> None:
         """Called when a job's outputs are ready, before the first takes its place. It returns only if they may."""
 

@@ -147,3 +147,11 @@ def test_with_no_server_the_command_carries_out_its_runs(server, execute, tmp_pa
     assert (
         "Endless|2|cancelled|" in assay("job", "execute", "--j", "Endless", *WAIT, "--t", 1, status=1, **local).stdout
     )
+
+
+def test_a_run_that_a_malformed_record_stops_keeps_its_counts(server, execute):
+    server.client().add_job(JOB.format(name="Strict", folder=server.files).replace(", max_malformed: 1", ""))
+    done = execute("--j", "Strict", *WAIT, "--n", "ann@example.org", status=1)
+    server.client().remove_job("Strict")
+    assert done.stdout.endswith("|2|0|1|\n")
+    assert "ASSAY_SMTP_HOST" in done.stderr

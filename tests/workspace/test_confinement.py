@@ -202,3 +202,47 @@ def test_no_step_opens_a_path_without_its_host():
     assert unhosted("Path(self.file).read_text()\nfind_one(self.source)\nopen(wiring.input_file(self.file))") == [2, 1]
     modules = [path for path in Path(assay.jobs.__file__).parent.rglob("*.py") if path.name != "host.py"]
     assert {path.name: lines for path in modules if (lines := unhosted(path.read_text()))} == {}
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["host=127.0.0.1 user=u password=hunter2", "postgresql://u:hun ter2@127.0.0.1:1/d", "u:hunter2@127.0.0.1/d"],
+)
+def test_a_password_is_neither_stored_nor_repeated(service, files, source):
+    olga, rules = remote(service), {"rules": [{"column": "id", "references": {"source": source}}]}
+    job = add_job(olga, "Job", read("${db}"), PROFILE, options={"db": "files/people.csv"})
+    for attempt in (
+        lambda: add_job(olga, "Other", read(source), PROFILE),
+        lambda: add_job(olga, "Other", read("${db}"), PROFILE, options={"db": source}),
+        lambda: add_job(olga, "Other", read("files/people.csv"), PROFILE, files={"r": json.dumps(rules)}),
+        lambda: service.submit_job(job, {"db": source}),
+        lambda: olga.submit_job(job, None, {"read": {"source": source}}),
+        lambda: olga.get_job(source),
+    ):
+        with pytest.raises(AssayError, match="password") as refusal:
+            attempt()
+        assert "ter2" not in str(refusal.value)
+
+
+def test_errors_tell_nothing_of_passwords_or_of_files_outside(service, files):
+    service.add_source("crm", "postgresql://u:guess@127.0.0.1:1/d")
+    cases = [([read("files/guess.csv"), PROFILE], {})]
+    for table in ("../private/hidden", "../private/absent", f"{files.parent}/private/hidden"):
+        rules = json.dumps({"rules": [{"column": "id", "references": {"table": table, "column": "id"}}]})
+        cases += [([read("files/people.csv"), {"use": "check", "rules": "../my/r.yaml"}], {"../my/r.yaml": rules})]
+    runs = [forced(service, *case) for case in cases]
+    with working(service.database):
+        guess, *others = (ended(service, run).error for run in runs)
+    assert "guess.csv" in guess
+    assert all("not among the sources" in error and "../my/r.yaml" in error for error in others), others
+
+
+def test_a_server_stores_only_jobs_that_can_run(service, files):
+    olga = remote(service)
+    with pytest.raises(AssayError, match="relative path"):
+        add_job(olga, "Job", read("data/people.csv"), PROFILE)
+    with pytest.raises(AssayError, match="has none of"):
+        add_job(olga, "A,B", read("files/people.csv"), PROFILE)
+    steps = [read("files/people.csv"), {"use": "standardise-country", "column": "city", "to": "name"}, PROFILE]
+    olga.submit_job(olga.add_job(json.dumps({"steps": steps}), f"{files}/nightly.yaml").name)
+    assert service.list_audit("job:nightly")[0].changes["file_name"].new == "nightly.yaml"

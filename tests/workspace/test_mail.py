@@ -11,8 +11,9 @@ from aiosmtpd.smtp import AuthResult
 from running import add_job, ended, log_of, people, read, remote, until, working, write
 from servers import free_port
 
+from assay.errors import AssayError
 from assay.workspace import mail, run_queue
-from assay.workspace.worker import run_here
+from assay.workspace.worker import Worker, run_here
 
 TO = ["ann@example.org", "bob@example.org"]
 
@@ -76,8 +77,6 @@ def test_a_password_goes_only_to_a_trusted_server(service, job, monkeypatch, tmp
     make = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", *names]
     subprocess.run(make, cwd=tmp_path, check=True, capture_output=True)
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    for name, value in {"SECURITY": "starttls", "USER": "assay", "PASSWORD": "pass word"}.items():
-        monkeypatch.setenv(f"ASSAY_SMTP_{name}", value)
     sign_ins = []
 
     def note():
@@ -91,7 +90,19 @@ def test_a_password_goes_only_to_a_trusted_server(service, job, monkeypatch, tmp
 
     assert "Set ASSAY_SMTP_HOST" in note()
     with mail_server(monkeypatch, tls_context=tls, auth_required=True, authenticator=sign_in):
+        for name, value in {"SECURITY": "starttls", "USER": "assay", "PASSWORD": "pass word"}.items():
+            monkeypatch.setenv(f"ASSAY_SMTP_{name}", value)
         assert "certificate verify failed" in note()
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
         assert "Emailed" in note()
     assert sign_ins == [b"pass word"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("HOST", "127.0.0.1:25"), ("PORT", "x"), ("SECURITY", "ssl"), ("USER", "u"), ("FROM", "me")]
+)
+def test_wrong_settings_are_refused_at_the_start(database, monkeypatch, name, value):
+    monkeypatch.setenv("ASSAY_SMTP_HOST", "127.0.0.1")
+    monkeypatch.setenv(f"ASSAY_SMTP_{name}", value)
+    with pytest.raises(AssayError, match=f"ASSAY_SMTP_{name}"):
+        Worker(database, 0)

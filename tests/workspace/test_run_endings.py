@@ -3,9 +3,11 @@
 import contextlib
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,8 +16,9 @@ from running import ENDLESS, add_job, database_file, ended, log_of, people, read
 from assay.workspace import leftovers, run_queue
 from assay.workspace.attending import Attendant
 from assay.workspace.launcher import Launcher
-from assay.workspace.orders import Outcome
+from assay.workspace.orders import Limits, Outcome
 from assay.workspace.schema import runs
+from assay.workspace.worker import Worker
 
 LEASE = 1.5
 OPENING = "from assay.workspace import connect, worker; import signal; service = connect.connect(); "
@@ -161,12 +164,12 @@ def test_a_run_that_is_no_longer_its_workers_publishes_nothing(service, files):
     with contextlib.closing(Launcher(database.home / "running", warm=True)) as launcher:
         launcher.make_ready()
         reaped = run_queue.claim(database, "slow", lease=-1)
-        run_queue.reap(database)
+        run_queue.reap(database, lease=0)
         cancelled = run_queue.claim(database, "slow", lease=60)
         with database.transaction() as connection:
             connection.execute(runs.update().filter_by(id=cancelled.id).values(closing=run_queue.CANCELLING))
         for run in (reaped, cancelled):
-            Attendant(database, run, 60, threading.Event()).attend(launcher)
+            Attendant(database, run, 60, threading.Event(), Limits()).attend(launcher)
     assert [service.get_run(run.id).status for run in submitted] == ["failed", "cancelled"]
     assert not (files / "copy.csv").exists()
     assert not leftovers_in(files)
@@ -196,3 +199,49 @@ def test_sweeping_spares_a_run_that_lives(home):
     assert journal.scratch.is_dir()
     journal.clear()
     assert not journal.scratch.exists()
+
+
+@pytest.mark.parametrize("outcome", [Outcome("cancelled"), Outcome("failed", "Its process was killed.")])
+def test_a_run_that_ends_as_it_publishes_says_so(service, outcome):
+    run = remote(service).submit_job("Copy")
+    run_queue.claim(service.database, "w", lease=60)
+    with service.database.transaction() as connection:
+        connection.execute(runs.update().values(closing=run_queue.PUBLISHING))
+        run_queue.end(connection, run_queue.held(run.id, "w"), outcome)
+    assert service.get_run(run.id).status == "failed"
+    assert "as it published" in service.get_run(run.id).error
+
+
+def test_a_run_that_waits_for_a_reader_of_sqlite_is_cancelled(service, files):
+    database_file(files / "out.sqlite", "create table t (id text, city text)")
+    load = {"use": "write-table", "to": "files/out.sqlite", "table": "t", "mode": "append"}
+    with working(service.database), contextlib.closing(sqlite3.connect(files / "out.sqlite")) as reader:
+        reader.executescript("begin; select * from t")
+        run = remote(service).submit_job(add_job(service, "Load", read("files/people.csv"), load))
+        until(lambda: "3 rows for t" in log_of(service, run))
+        assert service.cancel_run(run.id).status == "cancelled"
+
+
+def test_a_lease_that_a_lock_held_up_is_not_reaped(service):
+    database, run = service.database, remote(service).submit_job("Copy")
+    run_queue.claim(database, "w", lease=-1)
+    run_queue.reap(database, lease=0, own=[run.id])
+    with ThreadPoolExecutor(1) as pool:
+        reaping = pool.submit(run_queue.reap, database, 5)
+        time.sleep(0.2)
+        with database.transaction() as connection:
+            assert run_queue.renew(connection, run_queue.held(run.id, "w"), 60)
+        reaping.result()
+    assert service.get_run(run.id).status == "running"
+
+
+def test_a_time_limit_ends_a_run_and_its_new_folders(service, files):
+    steps = read("files/people.csv"), write("files/new/deep/out.csv", make_folder=True), {"use": "check", "rules": "r"}
+    rules = {"r": "rules: [{column: city, references: {source: stuck, column: city}}]"}
+    run = remote(service).submit_job(add_job(service, "Deep", *steps, files=rules))
+    with contextlib.ExitStack() as stack:
+        (worker := Worker(service.database, 1, Limits("500MB", 3))).start()
+        stack.callback(worker.stop)
+        until((files / "new" / "deep").exists)
+        assert "--time-limit" in ended(service, run).error
+    assert not (files / "new").exists()

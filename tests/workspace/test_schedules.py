@@ -120,3 +120,19 @@ def test_a_wrong_schedule_leaves_the_old_one(service, job):
         with pytest.raises(AssayError, match=message):
             service.set_schedule(job, cron, zone)
     assert service.list_schedules() == [old]
+
+
+def test_setting_a_schedule_again_keeps_what_is_not_given(service, job):
+    old = service.set_schedule(job, YEARLY, "Asia/Tokyo", notify=["ann@example.org"])
+    new = service.set_schedule(job, "@yearly")
+    assert (new.next, new.timezone, new.notify) == (old.next, "Asia/Tokyo", ["ann@example.org"])
+    assert service.set_schedule(job, "@daily", notify=[]).notify == []
+
+
+def test_an_operator_who_changes_a_job_takes_over_its_schedule(service, job):
+    service.set_schedule(job, YEARLY)
+    add_job(remote(service), job, read("files/people.csv"), write("files/other.csv"))
+    make_due(service, "2001-01-01")
+    fire_due(service.database)
+    assert service.list_runs()[0].user == "olga"
+    assert service.list_audit(f"schedule:{job}")[-1].changes["user"].old == "local"

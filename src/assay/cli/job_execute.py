@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from assay.cli.options import FILE
+from assay.cli.stored import warn_without_email
 from assay.errors import AssayError
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def execute(context: click.Context, /, **flags: Any) -> None:
     workspace = connect()
     jobs = [workspace.get_job(name) for name in names]
     submitters = submissions(workspace, jobs, options, overrides, flags["l"], _split(flags["n"]))
+    warn_without_email(workspace, _split(flags["n"]))
     if flags["v"]:
         for flag in sorted(flag for flag, value in flags.items() if value is not None):
             _explain(f"--{flag} {str(flags[flag]).lower() if isinstance(flags[flag], bool) else flags[flag]}")

@@ -54,6 +54,25 @@ def engine(command: Command) -> Command:
     )(command)
 
 
+def run_limits(command: Command) -> Command:
+    return _all_of(
+        click.option(
+            "--memory", metavar="SIZE", callback=_size, help="Each run spills to disk past this much. Default: 4GB."
+        ),
+        click.option("--time-limit", metavar="SECONDS", type=click.IntRange(1), help="Fail a run that takes longer."),
+    )(command)
+
+
+def _size(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    """Refuses at the start what each run's engine would."""
+    if text is not None:
+        from assay.engine import Engine, parse_size
+
+        with Engine(parse_size(text)):
+            pass
+    return text
+
+
 def reading(command: Command) -> Command:
     return _all_of(
         click.option("--table", metavar="PATTERN", multiple=True, help="Only these tables or sheets. Repeatable."),

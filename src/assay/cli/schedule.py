@@ -3,7 +3,7 @@
 import click
 
 from assay.cli import options
-from assay.cli.stored import cell, every, show_done, show_list, workspace
+from assay.cli.stored import cell, every, show_done, show_list, warn_without_email, workspace
 
 
 @click.group()
@@ -14,13 +14,18 @@ def schedule() -> None:
 @schedule.command("set")
 @click.argument("job")
 @click.argument("cron")
-@click.option("--timezone", metavar="ZONE", default="UTC", help="Such as Europe/Oslo. Default: UTC.")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Oslo. Default: as before, or UTC.")
 @click.option("--user", metavar="NAME", help="Whom it runs as. Default: you.")
 @click.option("--notify", metavar="EMAIL", multiple=True, help="Gets an email when a run ends. Repeatable.")
+@click.option("--no-notify", is_flag=True, help="Drop the addresses, which otherwise stay.")
 @options.as_json
-def set_(job: str, cron: str, timezone: str, user: str | None, notify: tuple[str, ...], as_json: bool) -> None:
+def set_(
+    job: str, cron: str, timezone: str | None, user: str | None, notify: tuple[str, ...], no_notify: bool, as_json: bool
+) -> None:
     """Give a job its schedule. CRON is one argument, as in '0 6 * * 1-5'. A server or worker must be running."""
-    stored = workspace().set_schedule(job, cron, timezone, user, list(notify))
+    opened = workspace()
+    stored = opened.set_schedule(job, cron, timezone, user, list(notify) if notify or no_notify else None)
+    warn_without_email(opened, stored.notify)
     show_done(stored, f"{job} runs next at {cell(stored.next)}, as {stored.user}.", as_json=as_json)
 
 

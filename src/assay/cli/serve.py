@@ -16,8 +16,16 @@ from assay.cli import options
     "--proxy", metavar="ADDRESS", multiple=True, help="A proxy that provides TLS, or its network. Repeatable."
 )
 @click.option("--workers", metavar="N", type=click.IntRange(0, 256), default=2, help="Runs at a time. Default: 2.")
+@options.run_limits
 def serve(
-    host: str, port: int, tls_cert: Path | None, tls_key: Path | None, proxy: tuple[str, ...], workers: int
+    host: str,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    proxy: tuple[str, ...],
+    workers: int,
+    memory: str | None,
+    time_limit: int | None,
 ) -> None:
     """Serve the workspace over HTTP, carry out its runs and fire its schedules, until stopped."""
     from assay.server.listening import Endpoint
@@ -26,5 +34,6 @@ def serve(
     tls = endpoint.tls()
     with endpoint.listen() as listener:
         from assay.server.running import run
+        from assay.workspace.orders import Limits
 
-        run(endpoint, listener, tls, workers)
+        run(endpoint, listener, tls, workers, Limits(memory, time_limit))

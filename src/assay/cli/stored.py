@@ -27,6 +27,11 @@ def every(listing: Callable[..., list[Any]], key: str, cursor: str = "after", **
     return connect.every(listing, key, cursor, **arguments)
 
 
+def warn_without_email(opened: "Workspace", addresses: Sequence[str]) -> None:
+    if addresses and not opened.can_email():
+        print("assay: No email will be sent, unless ASSAY_SMTP_HOST is set where jobs run.", file=sys.stderr)
+
+
 def print_json(value: object) -> None:
     import pydantic_core
 

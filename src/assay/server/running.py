@@ -14,20 +14,21 @@ from assay.server.gate import log
 from assay.server.listening import Endpoint
 from assay.workspace.database import open_database
 from assay.workspace.model import Caller
+from assay.workspace.orders import Limits
 from assay.workspace.service import Service
 from assay.workspace.worker import Worker
 
 _GRACE_SECONDS = 5
 
 
-def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None, slots: int) -> None:
+def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None, slots: int, limits: Limits) -> None:
     logging.Formatter.converter = time.gmtime
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%SZ")
     logging.getLogger("assay").setLevel(logging.INFO)
     # An idle client does not answer the close of its TLS connection, and uvicorn then logs that it cancels 0 tasks.
     logging.getLogger("uvicorn.error").addFilter(lambda record: record.args != (0,))
     database = open_database()
-    worker = Worker(database, slots)
+    worker = Worker(database, slots, limits)
     config = uvicorn.Config(
         create_app(database, worker.wake),
         ssl_context_factory=(lambda *_: tls) if tls else None,

@@ -8,7 +8,7 @@ from assay.compat.spectrum.execution import LAYOUT_PATH
 from assay.compat.spectrum.layout import Layout, read_layout
 from assay.server.sign_in import SignedIn
 from assay.workspace.confinement import Confined
-from assay.workspace.model import NotAllowedError, NotFoundError
+from assay.workspace.model import NotFoundError
 from assay.workspace.run_requests import bounds_of
 
 router = APIRouter(tags=["spectrum"])
@@ -17,8 +17,7 @@ router = APIRouter(tags=["spectrum"])
 @router.get(LAYOUT_PATH, operation_id="spectrum_layout", openapi_extra={"x-role": "operator"})
 def spectrum_layout(workspace: SignedIn, path: str) -> Layout:
     """Reads a `FileSchema` file in a registered folder."""
-    if workspace.caller.role == "viewer":
-        raise NotAllowedError("It takes the role operator to read a layout.")
+    workspace._require("operator", "read a layout")
     file = Confined(bounds_of(workspace.database), None, {}).path(path)
     if not os.path.isfile(file):  # noqa: PTH113 - it never raises. Opening a pipe would never end.
         raise NotFoundError(f"There is no file {path} on the server.")

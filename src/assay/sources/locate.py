@@ -15,6 +15,7 @@ from assay.errors import AssayError
 from assay.sources.model import Found, ReadContext, ReadLog
 from assay.sources.names import table_name, without_compression
 from assay.sources.text import compression_of, utf8_chunks
+from assay.sources.urls import may_hold_password
 
 _READER_BY_SUFFIX = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
@@ -66,7 +67,7 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
 
 
 def _not_found(text: str) -> str:
-    if re.search(r"(?i)password\s*=|:[^/\\]*@", text):
+    if may_hold_password(text):
         return "The source is neither a file nor a URL. Write a database as postgresql://user@host/name."
     return f"There is no file or folder {text}."
 

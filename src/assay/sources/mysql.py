@@ -155,7 +155,7 @@ def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
         cursor.execute("START TRANSACTION READ ONLY")
         yield cursor
     except (driver.Error, pa.ArrowInvalid) as error:
-        raise cannot_read(subject, url.shown, cause_of(error)) from None
+        raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
     finally:
         # The driver would otherwise read all the remaining rows before it lets go.
         if connection._result:
@@ -171,7 +171,7 @@ def connect(driver: Any, url: DatabaseUrl) -> Any:
         cause = "~/.my.cnf is not a valid option file"
     except (driver.Error, OSError, ValueError) as error:
         cause = cause_of(error)
-    raise cannot_connect(url.shown, cause)
+    raise cannot_connect(url.shown, url.scrubbed(cause))
 
 
 def _settings(url: DatabaseUrl) -> dict[str, Any]:

@@ -123,7 +123,7 @@ def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
             cursor.execute(_SESSION).fetch_arrow_table()
             yield cursor
     except (driver.Error, pa.ArrowException, OSError) as error:
-        raise cannot_read(subject, url.shown, cause_of(error)) from None
+        raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
 
 
 def connect(driver: Any, url: DatabaseUrl) -> Any:
@@ -132,7 +132,7 @@ def connect(driver: Any, url: DatabaseUrl) -> Any:
     except driver.Error as error:
         # An unknown option may be the tail of a password that has an & in it.
         cause = "an option in the URL is unknown" if "invalid connection option" in str(error) else cause_of(error)
-    raise cannot_connect(url.shown, cause)
+    raise cannot_connect(url.shown, url.scrubbed(cause))
 
 
 def _connection_string(url: DatabaseUrl) -> str:

@@ -33,6 +33,22 @@ class DatabaseUrl:
         pairs = (re.split(r":(?=\d+$)", address) for address in self.hosts.split(","))
         return [(unquote(host.strip("[]")), "".join(port)) for host, *port in pairs]
 
+    def scrubbed(self, message: str, subject: str = "") -> str:
+        """A driver's message without this URL's secrets. To strike one that is also a name would give it away."""
+        given = filter(None, (self.password, self.options.get("sslpassword")))
+        for secret in sorted(given, key=len, reverse=True):
+            if secret not in f"{unquote(self.shown)} {subject}":
+                message = message.replace(secret, "***")
+        return message
+
+
+def may_hold_password(location: str) -> bool:
+    """For what was given as a source, however malformed. If so, it must be neither stored nor repeated."""
+    if re.search(r"(?i)(password|passwd|pwd)\s*=", location):
+        return True
+    before = location.rpartition("@")[0]
+    return ":" in re.split(r"[/\\]", before)[-1] or ":" in before.partition("://")[2].partition("/")[0]
+
 
 def parse_url(url: str) -> DatabaseUrl:
     scheme, _, rest = url.partition("://")

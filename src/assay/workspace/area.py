@@ -44,6 +44,10 @@ def named(connection: sa.Connection, table: sa.Table, name: str) -> Any:
     """The row of a user, source, project or job."""
     if row := connection.execute(table.select().where(table.c.name == name)).first():
         return row
+    from assay.sources.urls import may_hold_password
+
+    if may_hold_password(name):
+        raise NotFoundError(f"There is no such {table.name.removesuffix('s')}. Give its name, and no URL or password.")
     known = connection.scalars(sa.select(table.c.name).order_by(table.c.name))
     raise NotFoundError(str(unknown_name(table.name.removesuffix("s"), name, known)))
 

@@ -1,5 +1,6 @@
 """Sees one claimed run through: starts its process, keeps its lease, stores what it says, and ends it."""
 
+import dataclasses
 import functools
 import signal
 import threading
@@ -10,25 +11,29 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from assay.errors import AssayError
+from assay.files import already_written
 from assay.workspace import run_queue
 from assay.workspace.database import Database
 from assay.workspace.launcher import Child, Launcher
 from assay.workspace.model import UnavailableError
-from assay.workspace.orders import Outcome
-from assay.workspace.run_queue import CANCELLING, PUBLISHING
+from assay.workspace.orders import Limits, Outcome
+from assay.workspace.run_queue import CANCELLING, PUBLISHING, RENEWALS
 from assay.workspace.run_requests import order_for
 from assay.workspace.schema import runs
 
 Result = TypeVar("Result")
 _TURN_SECONDS = 0.2
-_STOPPED = Outcome("failed", "Its worker was stopped. Submit it again.")
 
 
 class Attendant:
-    def __init__(self, database: Database, run: sa.Row[Any], lease: float, stop: threading.Event) -> None:
+    def __init__(
+        self, database: Database, run: sa.Row[Any], lease: float, stop: threading.Event, limits: Limits
+    ) -> None:
         self._database, self._run, self._lease, self._stop = database, run, lease, stop
         self._held = run_queue.held(run.id, run.worker)
-        self._renewed = time.monotonic()
+        self._limits = limits
+        self._started = self._renewed = time.monotonic()
+        self._published: dict[str, None] = {}
         self._is_publishing = False
         self._lines: list[str] = []
         self._news: dict[str, Any] = {}
@@ -49,7 +54,7 @@ class Attendant:
     def _in_process(self, launcher: Launcher) -> Outcome | None:
         order, child = order_for(self._database, self._run), launcher.launch()
         try:
-            child.channel.send(order)
+            child.channel.send(dataclasses.replace(order, memory=self._limits.memory))
             return self._follow(child)
         except (EOFError, ConnectionError):
             status = child.end()
@@ -70,11 +75,13 @@ class Attendant:
                     self._lines.append(line)
                 case ("progress", percent, stage):
                     self._news = {"progress": percent, "stage": stage}
+                case ("published", str(output)):
+                    self._published[output] = None
                 case ("publish",):
                     wants_to_publish = True
             if wants_to_publish or time.monotonic() >= turn_ends:
-                if self._stop.is_set() and not self._is_publishing:
-                    return _STOPPED
+                if not self._is_publishing and (cut_short := self._reason_to_stop()):
+                    return Outcome("failed", cut_short)
                 state = self._patiently(functools.partial(self._report, wants_to_publish))
                 if state is None or state.closing == CANCELLING:
                     return Outcome("cancelled") if state else None
@@ -83,9 +90,14 @@ class Attendant:
                     child.channel.send(True)
                 turn_ends = time.monotonic() + _TURN_SECONDS
 
+    def _reason_to_stop(self) -> str | None:
+        if (seconds := self._limits.seconds) and time.monotonic() - self._started > seconds:
+            return f"It passed the limit of {seconds:,} s. Raise --time-limit on the server or worker."
+        return "Its worker was stopped. Submit it again." if self._stop.is_set() else None
+
     def _report(self, wants_to_publish: bool) -> sa.Row[Any] | None:
         state, now = sa.select(runs.c.closing).where(self._held), time.monotonic()
-        if not (wants_to_publish or self._lines or self._news or now - self._renewed > self._lease / 5):
+        if not (wants_to_publish or self._lines or self._news or now - self._renewed > self._lease / RENEWALS):
             with self._database.read() as connection:
                 return connection.execute(state).first()
         closing = {"closing": sa.func.coalesce(runs.c.closing, PUBLISHING)} if wants_to_publish else {}
@@ -97,12 +109,15 @@ class Attendant:
         return row
 
     def _end(self, outcome: Outcome) -> None:
+        if not outcome.result:
+            unnamed = (output for output in self._published if output not in (outcome.error or ""))
+            outcome = dataclasses.replace(outcome, error=(outcome.error or "") + already_written(unnamed) or None)
+
         def store() -> None:
             with self._database.transaction() as connection:
                 if run_queue.renew(connection, self._held, self._lease):
                     run_queue.log(connection, self._run.id, self._lines)
-                    if not run_queue.end(connection, self._held & runs.c.closing.is_distinct_from(CANCELLING), outcome):
-                        run_queue.end(connection, self._held, Outcome("cancelled"))
+                    run_queue.end(connection, self._held, outcome)
 
         self._patiently(store)
 

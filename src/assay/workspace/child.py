@@ -1,6 +1,7 @@
 """A run's own process. It has no connection to the workspace: it tells its worker, and asks before it publishes."""
 
 import contextlib
+import dataclasses
 import importlib
 import os
 import pkgutil
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from assay import reach
 from assay.errors import AssayError
-from assay.workspace.confinement import Confined, Unconfined
+from assay.workspace.confinement import Confined, Unconfined, as_written
 from assay.workspace.leftovers import Journal
 from assay.workspace.meter import Meter
 from assay.workspace.orders import JobOrder, Order, Outcome, Reporter
@@ -35,6 +36,13 @@ class _Worker(reach.Supervisor):
     def note_aside(self, path: Path) -> None:
         self._journal.note(path)
 
+    def note_folder(self, path: Path) -> None:
+        self._journal.note_folder(path)
+
+    def note_published(self, output: str) -> None:
+        if self._may_publish:  # until then, a file only takes the place of one that is itself aside
+            self.send("published", _storable(output))
+
     def before_publishing(self) -> None:
         if not self._may_publish:
             self.send("publish")
@@ -46,34 +54,32 @@ def main(channel: Connection, journal: Journal) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = str(journal.scratch)
     if order.is_confined:
         os.chdir(journal.scratch)
-    folder, secrets = order.work.folder if isinstance(order.work, JobOrder) else None, order.secrets()
+    folder = order.work.folder if isinstance(order.work, JobOrder) else None
     reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, order.uploads())
     reach.supervisor = worker = _Worker(channel, journal)
 
-    def safe(text: str) -> str:
-        for secret in secrets:
-            text = text.replace(secret, "***")
-        text = text.replace(f"{os.devnull}/", "").replace("\0", "\\x00")
-        return text[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
-
-    meter = Meter(lambda percent, stage: worker.send("progress", percent, safe(stage)), every=0.25)
-    reporter = Reporter(meter, lambda line: worker.send("log", safe(line)))
+    meter = Meter(lambda percent, stage: worker.send("progress", percent, _storable(stage)), every=0.25)
+    reporter = Reporter(meter, lambda line: worker.send("log", _storable(line)))
     try:
         if isinstance(order.work, JobOrder):
             from assay.workspace.job_runs import run_job
 
-            outcome = run_job(order.work, order.bounds, host, reporter)
+            outcome = run_job(order.work, order.bounds, host, reporter, order.memory)
         else:
             from assay.workspace.task_runs import run_task
 
-            outcome = run_task(order.work, order.bounds, host, reporter)
+            outcome = run_task(order.work, order.bounds, host, reporter, order.memory)
     except AssayError as error:
-        outcome = Outcome("failed", safe(str(error)))
+        outcome = Outcome("failed", str(error))
     except Exception as error:
         # Its message may quote a sensitive value.
         reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))
         outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log.")
-    worker.send("end", outcome)
+    worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
+
+
+def _storable(text: str) -> str:
+    return as_written(text).replace("\0", "\\x00")[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
 
 
 def warm_up() -> None:

@@ -10,11 +10,14 @@ from urllib.parse import quote, unquote
 from assay.errors import AssayError
 from assay.jobs.host import LocalHost, is_url
 from assay.reach import Reach, registered
+from assay.sources.urls import may_hold_password
+from assay.workspace.locations import named_location
 from assay.workspace.model import NotAllowedError
 from assay.workspace.orders import Bounds
 
 _DATABASE_FILE = re.compile(r"(?i)((?:sqlite|duckdb)[^:/]*:///)([^?]*).*", re.DOTALL)
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
+_INERT_DOTS = "\N{TWO DOT LEADER}"
 
 
 class Unconfined(Reach):
@@ -35,13 +38,9 @@ class Unconfined(Reach):
         return host.path(registered(text, host.folder) or text) if "/" in text else host.path(text)
 
     def named(self, text: str) -> str | None:
-        """`NAME`, or for a folder also `NAME/orders.csv`."""
         if text in self._bounds.refused:
             raise NotAllowedError(self._bounds.refused[text])
-        name, _, rest = text.partition("/")
-        if name in self._bounds.folders:
-            return str(Path(self._bounds.folders[name], rest.lstrip("/")))
-        return self._bounds.databases.get(text)
+        return named_location(text, lambda name: self._bounds.folders.get(name) or self._bounds.databases.get(name))
 
     def uploaded(self, path: Path) -> str | None:
         return self._uploads.get(path)
@@ -113,16 +112,23 @@ class Confined(Unconfined):
         """One that is out of reach gets a path that can be neither opened nor made."""
         with contextlib.suppress(AssayError):
             return self._inside(name)
-        return Path(os.devnull, name.replace("/", "\\").lstrip("."))
+        return Path(os.devnull, name.replace("..", _INERT_DOTS).lstrip("/"))
 
     def _is_own(self, real: Path) -> bool:
         return real.is_relative_to(self._home) or _identity(real) in self._own_files
 
     def _outside(self, path: object) -> NotAllowedError:
+        if may_hold_password(str(path)):
+            return _not_registered(str(path))
         return NotAllowedError(
             f"{path} is no registered source, and lies in no registered folder that runs may use. Write a whole path "
             "or SOURCE/FILE, with no link that leads out, or have an admin register it with `assay source add`."
         )
+
+
+def as_written(message: str) -> str:
+    """With uploaded files under the names that their job gives them."""
+    return re.sub(rf"{os.devnull}/(\S*)", lambda path: path[1].replace(_INERT_DOTS, ".."), message)
 
 
 def _not_registered(text: str) -> NotAllowedError:

@@ -7,7 +7,16 @@ from cronsim import CronSim, CronSimError
 
 from assay.errors import AssayError, unknown_name
 
-_FORM = "Write minute, hour, day, month and weekday, as in '30 2 * * 1-5'."
+_FORM = "Write minute, hour, day, month and weekday, as in '30 2 * * 1-5'; or a word such as @daily."
+_WORDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 
 
 def next_firing(cron: str, timezone: str, after: datetime) -> datetime:
@@ -16,6 +25,7 @@ def next_firing(cron: str, timezone: str, after: datetime) -> datetime:
         zone = zoneinfo.ZoneInfo(timezone)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         raise unknown_name("time zone", timezone, sorted(zoneinfo.available_timezones())) from None
+    cron = _WORDS.get(cron.strip().lower(), cron)
     if len(cron.split()) != 5:
         raise AssayError(f"{cron!r} does not have five fields. {_FORM}")
     try:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import stat
 import time
 import weakref
 from collections.abc import Iterator
@@ -118,6 +119,9 @@ def _is_upgrade_due(connection: sa.Connection) -> bool:
 def _sqlite(path: Path) -> sa.Engine:
     with contextlib.suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)  # SQLite gives its side files the same mode
+    with contextlib.suppress(PermissionError):  # it is another account's
+        if path.stat().st_mode & stat.S_IROTH:  # as a restored copy is
+            path.chmod(0o600)
 
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)

@@ -1,21 +1,25 @@
 """Stored jobs."""
 
 import copy
+import re
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
 
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.database import clock
 from assay.workspace.interface import PAGE
-from assay.workspace.locations import refuse_passwords
+from assay.workspace.locations import locations_of, refuse_passwords
 from assay.workspace.model import Job
 from assay.workspace.names import check_new_name
-from assay.workspace.schema import jobs, schedules
+from assay.workspace.schema import jobs, schedules, sources
 
 if TYPE_CHECKING:
     from assay.documents import Document
+    from assay.jobs import definition
 
 
 class JobOperations(Area):
@@ -27,7 +31,10 @@ class JobOperations(Area):
             return as_model(Job, named(connection, jobs, name))
 
     def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
-        name, options = _outline(_parsed(text, file_name))
+        if not self.caller.is_local:
+            file_name = PureWindowsPath(file_name).name  # which takes either kind of slash
+        job = _outline(document := _parsed(text, file_name))
+        name, options = job.name, dict(document.root.get("options", {}))
         for rules_name, rules in (files or {}).items():
             check_rules(rules, rules_name)
         values = {"name": name, "text": text, "file_name": file_name, "files": files or {}, "options": options}
@@ -35,11 +42,22 @@ class JobOperations(Area):
             old = connection.execute(jobs.select().filter_by(name=name)).first()
             if old is None:
                 check_new_name(connection, jobs, name)
+            if not self.caller.is_local:
+                _refuse_relative_paths(job, set(connection.scalars(sa.select(sources.c.name))), files or {})
             store = jobs.insert() if old is None else jobs.update().filter_by(name=name)
             connection.execute(store.values(**values, is_local=self.caller.is_local, updated=clock(connection)))
             row, before = named(connection, jobs, name), _properties(old) if old else None
             audit.record(connection, self.caller.name, "set" if old else "add", f"job:{name}", before, _properties(row))
+            if self.caller.role != "admin" and before != _properties(row):
+                self._take_over_schedule(connection, name)
         return as_model(Job, row)
+
+    def _take_over_schedule(self, connection: sa.Connection, job: str) -> None:
+        """Only an admin may have their text run in another user's name."""
+        if (user := connection.scalar(sa.select(schedules.c.user).filter_by(job=job))) is not None:
+            caller = self.caller.name
+            connection.execute(schedules.update().filter_by(job=job).values(user=caller, is_local=False))
+            audit.record(connection, caller, "set", f"schedule:{job}", {"user": user}, {"user": caller})
 
     def remove_job(self, name: str) -> None:
         timing = schedules.c.cron, schedules.c.timezone, schedules.c.user, schedules.c.notify
@@ -61,12 +79,28 @@ def _parsed(text: str, file_name: str) -> "Document":
     from assay.documents import parse_document
 
     document = parse_document(text.encode(), Path(file_name))
-    refuse_passwords(text, file_name)
+    refuse_passwords(document)
     return document
 
 
-def _outline(document: "Document") -> tuple[str, dict[str, str | None]]:
-    """A valid job's name and options. A step that uses an option with no default can be judged only in a run."""
+def _refuse_relative_paths(job: "definition.Job", registered: set[str], uploads: dict[str, str]) -> None:
+    """On a server they start nowhere. One that uses an option can be judged only in a run."""
+    for step, written in zip(job.steps, job.document.root["steps"], strict=True):
+        for key in locations_of(step):
+            if "${" in (text := written[key]) or text == "-" or (key == "rules" and text in uploads):
+                continue
+            path = re.sub(r"(?i)^(sqlite|duckdb)[^:/]*:///", "", text)
+            if not (path.startswith("/") or "://" in path or path.partition("/")[0] in registered):
+                raise job.document.error(
+                    written.lines[key],
+                    f"{text} is a relative path, and starts with no registered source. "
+                    "Write SOURCE/FILE, or the whole path on the server.",
+                    step.name,
+                )
+
+
+def _outline(document: "Document") -> "definition.Job":
+    """The job, if it is valid. A step that uses an option with no default can be judged only in a run."""
     from assay.jobs.definition import define
 
     root = copy.copy(document.root)
@@ -76,7 +110,7 @@ def _outline(document: "Document") -> tuple[str, dict[str, str | None]]:
         for position, step in enumerate(root["steps"]):
             if isinstance(step, dict) and any(reference in str(step) for reference in unset):
                 root["steps"][position] = {"name": step.get("name"), "use": "read", "source": "-"}
-    return define(replace(document, root=root), {}).name, dict(root.get("options", {}))
+    return define(replace(document, root=root), {})
 
 
 def _properties(job: Any) -> audit.Properties:

@@ -1,23 +1,26 @@
 """A stored job as a run."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from assay.api.reading import read_context
-from assay.documents import Entries, parse_document
+from assay.documents import Document, Entries, parse_document
 from assay.errors import AssayError, unknown_name
 from assay.jobs.api import RunResult
 from assay.jobs.definition import Job, define
 from assay.jobs.host import Host, is_url
 from assay.jobs.planner import carry_out, plan
+from assay.jobs.records import Tally
 from assay.jobs.step import Sink, Step
 from assay.jobs.steps.io.read import Read, Reader
 from assay.jobs.wiring import Run
-from assay.runs import StepResult
+from assay.runs import Records, StepResult
 from assay.sources.names import unique_names
 from assay.workspace.confinement import Confined
+from assay.workspace.locations import locations_of, refuse_passwords
 from assay.workspace.model import TableRef
 from assay.workspace.orders import Bounds, JobOrder, Outcome, Reporter, page_of, snapshot
 
@@ -25,7 +28,7 @@ _STAGES = {"profile": 1, "check": 2, "keys": 2}
 """How many stages of progress a step reports, besides reading."""
 
 
-def _define(order: JobOrder) -> Job:
+def _document(order: JobOrder) -> Document:
     """An override of None takes the option away."""
     document = parse_document(order.text.encode(), Path(order.file_name))
     entries: dict[str, Entries] = {}
@@ -35,32 +38,35 @@ def _define(order: JobOrder) -> Job:
         if name not in entries:
             raise unknown_name("step", name, entries, where="this job")
         entries[name].update(changes, name=name)
+        entries[name].lines = dict.fromkeys(changes, entries[name].line) | entries[name].lines  # errors name those
         for key in [key for key, value in changes.items() if value is None]:
             del entries[name][key]
             entries[name].lines.pop(key, None)
-    return define(document, order.options)
+    return document
 
 
 def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
     """Refuses at submission what needs no source. The run checks its paths again, since links may change meanwhile."""
-    job = _define(order)
+    document, given = _document(order), json.dumps([order.options, order.overrides]).encode()
+    refuse_passwords(dataclasses.replace(document, content=given), order.options)
+    job = define(document, order.options)
     if bounds is None:
         return
     host = Confined(bounds, order.folder, order.files)
     for step in job.steps:
-        for text in (vars(step).get(option) for option in ("source", "to")):
+        for key, text in locations_of(step).items():
             try:
-                if isinstance(text, str):
+                if key in ("source", "to"):
                     host.source(text)
             except AssayError as error:
                 raise type(error)(job.document.error(step.line, error, step.name)) from None
 
 
-def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter) -> Outcome:
-    job = _define(order)
+def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter, memory: str | None) -> Outcome:
+    job = define(_document(order), order.options)
     stages = sum(1 if isinstance(step, Reader) else _STAGES.get(step.use, 0) for step in job.steps)
     reporter.meter.expect(1, stages)
-    with read_context({"progress": reporter.meter}) as context:
+    with read_context({"progress": reporter.meter, "memory": memory}) as context:
         run = Run(job.document, host, context, values=True, show_sensitive=False)
         plan(job, run)
 
@@ -74,12 +80,22 @@ def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter) -> 
             return act
 
         run.actions[:] = [logged(done, action) for done, action in enumerate(run.actions, 1)]
-        result = RunResult(**vars(carry_out(job, run)))
+        try:
+            result = RunResult(**vars(carry_out(job, run)))
+        except AssayError as stopped:
+            return Outcome("failed", str(stopped), dataclasses.asdict(_so_far(run.tally)))
     plain = result.to_dict()
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
     error = f"The verdict of {failed} is negative, so no data was written." if failed else None
     snapshots = list(_snapshots(job, plain["results"], bounds, host))
     return Outcome(result.status, error, dataclasses.asdict(result.records), plain, page_of(result), snapshots)
+
+
+def _so_far(tally: Tally) -> Records:
+    """Of a run that has stopped. To compare several steps' verdicts would read on, so the strictest counts."""
+    read = Tally(tally.sources).records()
+    failed = max((sum(step.counts) for step in tally.rejections), default=0)
+    return Records(max(read.succeeded - failed, 0), failed, read.malformed)
 
 
 def _snapshots(job: Job, results: list[dict[str, Any]], bounds: Bounds, host: Host) -> Iterator[dict[str, Any]]:
@@ -89,13 +105,19 @@ def _snapshots(job: Job, results: list[dict[str, Any]], bounds: Bounds, host: Ho
     for step in job.steps:
         before = reads.get(step.from_) if step.from_ else previous
         reads[step.name] = previous = step if isinstance(step, Reader) else before if isinstance(step, Sink) else None
-    filtered = {step.name for step in job.steps if vars(step).get("when")}
+    filtered = {step.name for step in job.steps if vars(step).get("when") or vars(step).get("columns")}
     for result in results:
         read = reads.get(result["step"])
         if result["use"] in ("profile", "check") and isinstance(read, Read) and result["step"] not in filtered:
             part = result["report"]["tables"][0]
-            if not (read.names or read.columns or read.row_number) and (table := _table(read, part, bounds, host)):
+            if _is_plain(read, bounds) and (table := _table(read, part, bounds, host)):
                 yield snapshot(table, result["use"], part)
+
+
+def _is_plain(read: Read, bounds: Bounds) -> bool:
+    """Whether it reads all of its table, as a project's run would."""
+    harmless = {*Step.model_fields, "source", "max_malformed", *(["table"] if read.source in bounds.databases else [])}
+    return all(getattr(read, key) == field.default for key, field in Read.model_fields.items() if key not in harmless)
 
 
 def _table(read: Read, part: dict[str, Any], bounds: Bounds, host: Host) -> TableRef | None:

@@ -1,4 +1,4 @@
-"""What a killed run would leave on this machine: its scratch folder, and outputs that it had written aside.
+"""What a killed run would leave on this machine: its scratch folder, outputs written aside, and their new folders.
 
 Each run lists them in a journal before it makes them, and holds a lock on that for as long as it lives.
 """
@@ -26,6 +26,9 @@ class Journal:
     def note(self, path: Path) -> None:
         self._file.write(os.fsencode(path) + b"\0")
 
+    def note_folder(self, path: Path) -> None:
+        self._file.write(os.fsencode(path) + b"/\0")
+
     def clear(self) -> None:
         _clear(self._path)
 
@@ -40,10 +43,13 @@ def sweep(folder: Path) -> None:
 
 
 def _clear(journal: Path) -> None:
-    scratch, *asides = (Path(os.fsdecode(path)) for path in journal.read_bytes().split(b"\0")[:-1])
+    scratch, *noted = map(os.fsdecode, journal.read_bytes().split(b"\0")[:-1])
     shutil.rmtree(scratch, ignore_errors=True)
-    for aside in asides:
+    for aside in (Path(path) for path in noted if not path.endswith("/")):
         for file in aside.parent.glob(glob.escape(aside.name) + "*"):  # a database has its own journal beside it
             with contextlib.suppress(OSError):
                 file.unlink()
+    for folder in (Path(path) for path in reversed(noted) if path.endswith("/")):
+        with contextlib.suppress(OSError):  # it holds an output
+            folder.rmdir()
     journal.unlink()

@@ -1,17 +1,21 @@
 """Where a registered source is, and which tables it holds."""
 
-import fnmatch
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from assay.errors import AssayError, unknown_name
 
+if TYPE_CHECKING:
+    from assay.documents import Document
+    from assay.jobs.step import Step
+
+_LOCATION_KEYS = ("source", "to", "file", "baseline", "rules")
+"""Those that name a source or a file, in jobs and rules."""
 _SERVERS = ("postgresql", "postgres", "mysql", "mariadb")
 _FILES = ("sqlite", "duckdb")
-_ENDING = r"\.([ctp]sv|tab|\w*jsonl?|xls\w?|ods|parquet|pq|sqlite3?|db|duckdb)(\.\w+)?$"
 _WRITTEN_PASSWORD = re.compile(
     rf"(?i)\b(?:{'|'.join(_SERVERS)})(?:\+\w+)?://(?:[^\s:/]{{0,200}}:\S{{1,500}}@|\S{{0,500}}[?&]\w{{0,9}}(?:password|passwd|pwd)=)"
 )
@@ -65,31 +69,47 @@ def tables_of(home: Path, source: Any) -> list[str]:
         return [path.relative_to(root).as_posix() for path in paths]
 
 
-def pick_tables(tables: Sequence[str], patterns: Iterable[str], where: str) -> list[str]:
-    """As `--table` picks them. A file answers to its path, with or without its ending."""
-    named: dict[str, set[str]] = {}
-    for table in tables:
-        for name in (table.casefold(), re.sub(_ENDING, "", table.casefold())):
-            named.setdefault(name, set()).add(table)
-    picked: set[str] = set()
-    for pattern in patterns:
-        folded = pattern.casefold()
-        fitting = fnmatch.filter(named, folded) if re.search(r"[*?[]", folded) else []
-        matches = [table for name in (folded, *fitting) for table in named.get(name, ())]
-        if not matches:
-            raise unknown_name("table", pattern, tables, where=where)
-        picked.update(matches)
-    return [table for table in dict.fromkeys(tables) if table in picked]
+def named_location(text: str, location_of: Callable[[str], str | None]) -> str | None:
+    """What a registered source's `NAME` stands for, or for a folder also `NAME/orders.csv`."""
+    name, _, rest = text.partition("/")
+    if (location := location_of(name)) is None or not rest:
+        return location
+    return None if "://" in location else str(Path(location, rest.lstrip("/")))
 
 
-def refuse_passwords(text: str, file_name: str) -> None:
-    """Every user can read a stored file."""
-    if written := _WRITTEN_PASSWORD.search(text):
-        line = text.count("\n", 0, written.start()) + 1
-        raise AssayError(
-            f"{file_name}, line {line}: A stored file may not hold a database's password. "
-            "Register the URL with `assay source add NAME URL`, and write that name here."
+def locations_of(step: "Step") -> dict[str, str]:
+    """By key. A choice among words, as in `to: alpha2`, is none."""
+    keys = (key for key, field in type(step).model_fields.items() if field.annotation in (str, str | None))
+    return {key: text for key in keys if key in _LOCATION_KEYS and (text := getattr(step, key)) is not None}
+
+
+def refuse_passwords(document: "Document", options: Mapping[str, str] | None = None) -> None:
+    """Every user can read a stored file. Its locations are judged as a run gets them; a URL counts anywhere."""
+    from assay.sources.urls import may_hold_password
+
+    defaults = document.root.get("options") if isinstance(document.root, dict) else None
+    values = {**(defaults if isinstance(defaults, dict) else {}), **(options or {})}
+    lines = [
+        line
+        for line, location in _locations(document.root)
+        if may_hold_password(re.sub(r"\$\{([^{}]*)\}", lambda name: str(values.get(name[1]) or ""), location))
+    ]
+    if written := _WRITTEN_PASSWORD.search(text := document.content.decode(errors="replace")):
+        lines.append(text.count("\n", 0, written.start()) + 1)
+    if lines:
+        raise document.error(
+            lines[0],
+            "A stored file or a run's options may not hold a database's password. "
+            "Register the URL with `assay source add NAME URL`, and write that name here.",
         )
+
+
+def _locations(node: Any) -> Iterator[tuple[int, str]]:
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        if key in _LOCATION_KEYS and isinstance(value, str):
+            yield getattr(node, "lines", {}).get(key, getattr(node, "line", 1)), value
+        else:
+            yield from _locations(value)
 
 
 def _table_paths(folder: Path, root: Path, home: Path) -> Iterator[Path]:

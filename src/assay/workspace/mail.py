@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from email.utils import formatdate, make_msgid, parseaddr
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +20,40 @@ MOST_RECIPIENTS = 50
 _TIMEOUT_SECONDS = 20
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _ADDRESS = re.compile(r"(?!.*=\?)[\w.!#$%&'*+/=?^`{|}~-]{1,64}@[\w.-]{1,253}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str
+    port: int
+    security: str
+    user: str
+    password: str = field(repr=False)
+    sender: str
+
+
+def settings() -> Settings | None:
+    """None if there are none. No server is asked."""
+    host, port, security, user, password, sender = given = [
+        os.environ.get(f"ASSAY_SMTP_{name}", "") for name in ("HOST", "PORT", "SECURITY", "USER", "PASSWORD", "FROM")
+    ]
+    if not any(given):
+        return None
+    if not re.fullmatch(r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*", host):
+        raise AssayError("Set ASSAY_SMTP_HOST to the mail server's name or address, with no scheme or port.")
+    if port and not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 2**16):
+        raise AssayError(f"ASSAY_SMTP_PORT takes a number from 1 to 65535, not {port!r}.")
+    if (security := security.lower() or ("none" if is_loopback(host) else "starttls")) not in _PORTS:
+        raise unknown_name("ASSAY_SMTP_SECURITY", security, _PORTS)
+    if bool(user) != bool(password):
+        raise AssayError("Set both ASSAY_SMTP_USER and ASSAY_SMTP_PASSWORD, or neither.")
+    if user and security == "none" and not is_loopback(host):
+        raise AssayError("The password would travel in the clear. Set ASSAY_SMTP_SECURITY to starttls or tls.")
+    if not (user + password).isascii():
+        raise AssayError("ASSAY_SMTP_USER and ASSAY_SMTP_PASSWORD take only ASCII characters.")
+    if sender and not (sender.isprintable() and _ADDRESS.fullmatch(parseaddr(sender)[1])):
+        raise AssayError(f"ASSAY_SMTP_FROM takes an address such as assay@example.org, not {sender!r}.")
+    return Settings(host, int(port or _PORTS[security]), security, user, password, sender)
 
 
 def recipients(addresses: Sequence[str] | None) -> list[str]:
@@ -56,36 +92,26 @@ def _send(run: sa.Row[Any]) -> list[str]:
     import socket
     import ssl
     from email.message import EmailMessage
-    from email.utils import formatdate, make_msgid
 
-    host, port, security, user, password, sender = (
-        os.environ.get(f"ASSAY_SMTP_{name}", "") for name in ("HOST", "PORT", "SECURITY", "USER", "PASSWORD", "FROM")
-    )
-    if not host:
+    if not (smtp := settings()):
         raise AssayError("Set ASSAY_SMTP_HOST for each server and worker.")
-    if (security := security.lower() or ("none" if is_loopback(host) else "starttls")) not in _PORTS:
-        raise unknown_name("ASSAY_SMTP_SECURITY", security, _PORTS)
-    if user and security == "none" and not is_loopback(host):
-        raise AssayError("The password would travel in the clear. Set ASSAY_SMTP_SECURITY to starttls or tls.")
-    if not (user + password).isascii():
-        raise AssayError("ASSAY_SMTP_USER and ASSAY_SMTP_PASSWORD take only ASCII characters.")
 
     machine = socket.gethostname()
     message = EmailMessage()
-    message["From"], message["To"] = sender or f"assay@{machine}", ", ".join(run.notify)
+    message["From"], message["To"] = smtp.sender or f"assay@{machine}", ", ".join(run.notify)
     # The email package would decode a name that looks like an encoded word, line breaks and all.
     message["Subject"] = f"Assay run {run.id} {run.status}: {printable(run.name).replace('=?', '= ?')}"
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=machine)
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(_text(run), cte="quoted-printable")
 
-    secure: dict[str, Any] = {"context": ssl.create_default_context()} if security == "tls" else {}
+    secure: dict[str, Any] = {"context": ssl.create_default_context()} if smtp.security == "tls" else {}
     connect = smtplib.SMTP_SSL if secure else smtplib.SMTP
-    with connect(host, int(port or _PORTS[security]), machine, timeout=_TIMEOUT_SECONDS, **secure) as server:
-        if security == "starttls":
+    with connect(smtp.host, smtp.port, machine, timeout=_TIMEOUT_SECONDS, **secure) as server:
+        if smtp.security == "starttls":
             server.starttls(context=ssl.create_default_context())
-        if user:
-            server.login(user, password)
+        if smtp.user:
+            server.login(smtp.user, smtp.password)
         return list(server.send_message(message, to_addrs=run.notify))
 
 

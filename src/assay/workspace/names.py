@@ -9,7 +9,8 @@ from assay.workspace.model import ConflictError
 
 LONGEST_NAME = 100
 # A colon ends a user's name in basic authentication, and makes a source's look like a URL.
-_FORBIDDEN = {"user": "/\\:", "source": "/\\:*?", "project": "/\\", "job": "/\\"}
+# A comma parts the jobs of `job execute`.
+_FORBIDDEN = {"user": "/\\:", "source": "/\\:*?", "project": "/\\", "job": "/\\,"}
 
 
 def check_new_name(connection: sa.Connection, table: sa.Table, name: str) -> None:

@@ -4,16 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 from assay.workspace.meter import Meter
 from assay.workspace.model import RunStatus, TableRef, Task
 
 if TYPE_CHECKING:
     from assay.api.result import Report
-
-RULES_FILE = "rules"
-"""What messages call the rules of a task."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +20,14 @@ class Bounds:
     """Their URLs, with passwords."""
     refused: Mapping[str, str]
     """Registered sources that no run can use, and why."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a worker allows each of its runs."""
+
+    memory: str | None = None
+    seconds: int | None = None
 
 
 @dataclass(frozen=True)
@@ -46,21 +50,12 @@ class Order:
     work: JobOrder | Task
     bounds: Bounds
     is_confined: bool
+    memory: str | None = None
 
     def uploads(self) -> dict[str, str]:
         if isinstance(self.work, JobOrder):
             return self.work.files
-        return {RULES_FILE: self.work.options["rules"]} if self.work.kind == "rules" else {}
-
-    def secrets(self) -> list[str]:
-        """Longest first, since one may hold another."""
-        from assay.sources.urls import parse_url
-
-        urls = [
-            parse_url(url) for url in self.bounds.databases.values() if not url.lower().startswith(("sqlite", "duckdb"))
-        ]
-        given = [secret for url in urls for secret in (url.password, url.options.get("sslpassword")) if secret]
-        return sorted({*given, *(quote(secret, safe="") for secret in given)}, key=len, reverse=True)
+        return self.work.options["files"] if self.work.kind == "rules" else {}
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,7 @@ def page_of(result: "Report") -> str:
     return result.to_html().replace("\0", "\ufffd").encode(errors="backslashreplace").decode()
 
 
-def snapshot(table: TableRef, kind: str, part: dict[str, Any]) -> dict[str, Any]:
+def snapshot(table: TableRef, kind: str, part: dict[str, Any], name_in_file: str | None = None) -> dict[str, Any]:
     """`part` is one of the `tables` in a profile's or a check's JSON."""
-    score = part.get("score")
-    return {**vars(table), "kind": kind, "rows": part["rows"], "score": score, "result": part}
+    figures = {"rows": part["rows"], "score": part.get("score"), "is_sample": part["sample"] is not None}
+    return {**vars(table), "kind": kind, **figures, "part": name_in_file, "result": part}

@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 
 from assay.errors import AssayError
 from assay.reach import Reach
@@ -10,8 +9,12 @@ from assay.reach import Reach
 
 class RegisteredNames(Reach):
     def named(self, text: str) -> str | None:
-        """`NAME`, or for a folder also `NAME/orders.csv`. It makes no workspace, and with a server asks none."""
-        name, _, rest = text.partition("/")
+        from assay.workspace.locations import named_location
+
+        return named_location(text, self._location_of)
+
+    def _location_of(self, name: str) -> str | None:
+        """It makes no workspace, and with a server asks none."""
         if not (re.fullmatch(r"\w[^:*?\\=]*", name) and name.isprintable()) or os.environ.get("ASSAY_URL"):
             return None
         from assay.workspace.home import has_workspace
@@ -30,6 +33,4 @@ class RegisteredNames(Reach):
             database.close()
         except AssayError as error:
             raise AssayError(f"There is no file or folder {name}, and no source can be looked up. {error}") from None
-        if source is None or (rest and source.kind == "database"):
-            return None
-        return str(Path(source.location, rest.lstrip("/"))) if rest else full_location(database.home, source)
+        return None if source is None else full_location(database.home, source)

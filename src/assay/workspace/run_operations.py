@@ -1,7 +1,6 @@
 """Submitting, watching and cancelling runs."""
 
 import dataclasses
-import json
 import time
 from typing import Any, get_args
 
@@ -12,7 +11,6 @@ from assay.runs import Records
 from assay.workspace import mail, run_queue
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.interface import LARGEST_PAGE, PAGE
-from assay.workspace.locations import refuse_passwords
 from assay.workspace.model import ConflictError, LogLine, NotFoundError, Run, RunStatus, TableRef, Task
 from assay.workspace.orders import Outcome
 from assay.workspace.run_queue import CANCELLING, PUBLISHING, UNENDED
@@ -37,7 +35,6 @@ class RunOperations(Area):
         from assay.workspace.job_runs import validate_job
 
         addresses = mail.recipients(notify)
-        refuse_passwords(json.dumps([options, overrides]), "The run's options")
         with self.database.read() as connection:
             stored = named(connection, jobs, job)
         order, is_confined = job_order(stored, options, overrides), not (self.caller.is_local and stored.is_local)
@@ -45,7 +42,7 @@ class RunOperations(Area):
         return self._enqueue([run_row(job, order, self.caller.name, is_confined=is_confined, notify=addresses)])[0]
 
     def submit_tasks(self, project: str, tasks: list[Task]) -> list[Run]:
-        from assay.workspace.task_options import settled
+        from assay.workspace.task_options import settled, uses_stored_rules
 
         if not 1 <= len(tasks) <= MOST_TASKS:
             raise AssayError(f"Submit from 1 to {MOST_TASKS:,} tasks at a time.")
@@ -53,7 +50,8 @@ class RunOperations(Area):
             named(connection, projects, project)
             query = sa.select(project_tables).filter_by(project=project)
             asked = [ref for task in tasks for ref in task.tables]
-            if len(asked) <= PAGE:  # a batch's many small requests must not each list a large project
+            # A batch's many small requests must not each list a large project.
+            if len(asked) <= PAGE and not any(map(uses_stored_rules, tasks)):
                 query = query.where(project_tables.c.source.in_({ref.source for ref in asked}))
                 query = query.where(project_tables.c.table.in_({ref.table for ref in asked}))
             tables = connection.execute(query)
@@ -67,7 +65,7 @@ class RunOperations(Area):
             )
         texts, rows = {row.name: row.content["text"] for row in rules}, []
         is_trusted = self.caller.is_local and all(row.is_local for row in rules)
-        for task in (settled(task, texts) for task in tasks):
+        for task in (settled(task, texts, registered) for task in tasks):
             first, more = task.tables[0], len(task.tables) - 1
             name = f"{project}: {task.kind} {first.source}.{first.table}" + (f" and {more:,} more" if more else "")
             is_confined = not (is_trusted if task.kind == "rules" else self.caller.is_local)
@@ -77,18 +75,35 @@ class RunOperations(Area):
         return self._enqueue(rows)
 
     def list_runs(
-        self, status: RunStatus | None = None, name: str | None = None, before: int | None = None, limit: int = PAGE
+        self,
+        status: RunStatus | None = None,
+        name: str | None = None,
+        before: int | None = None,
+        limit: int = PAGE,
+        project: str | None = None,
     ) -> list[Run]:
         if status not in (None, *get_args(RunStatus)):
             raise unknown_name("status", str(status), get_args(RunStatus))
-        run_queue.reap(self.database)  # there may be no worker left to do it
-        wanted = {key: value for key, value in {"status": status, "name": name}.items() if value is not None}
-        query = _SHOWN.filter_by(**wanted).order_by(runs.c.id.desc()).limit(limit)
+        self._reap()
+        filters = {"status": status, "name": name, "project": project}
+        wanted = {key: value for key, value in filters.items() if value is not None}
+        query = _SHOWN.select_from(runs).filter_by(**wanted).order_by(runs.c.id.desc()).limit(limit)
         with self.database.read() as connection:
             return list(map(_run, connection.execute(query if before is None else query.where(runs.c.id < before))))
 
     def get_run(self, id: int) -> Run:
-        run_queue.reap(self.database)
+        self._reap()
+        return self._as_stored(id)
+
+    def can_email(self) -> bool:
+        return mail.settings() is not None
+
+    def _reap(self) -> None:
+        """A server has a worker to do it. A command may have none left."""
+        if self.caller.is_local:
+            run_queue.reap(self.database)
+
+    def _as_stored(self, id: int) -> Run:
         with self.database.read() as connection:
             if row := connection.execute(_SHOWN.filter_by(id=id)).first():
                 return _run(row)
@@ -120,12 +135,12 @@ class RunOperations(Area):
                 run_queue.log(connection, id, [f"{self.caller.name} asked to cancel it."])
                 run_queue.end(connection, this & (runs.c.status == "queued"), cancelled)
         deadline = time.monotonic() + _CANCEL_SECONDS
-        while is_asked and self.get_run(id).status == "running":
+        while is_asked and self._as_stored(id).status == "running":
             if time.monotonic() > deadline:
                 with self.database.transaction() as connection:
                     run_queue.end(connection, this, cancelled)
             time.sleep(0.05)
-        if (run := self.get_run(id)).status == "cancelled":
+        if (run := self._as_stored(id)).status == "cancelled":
             return run
         state = "is already publishing its output" if run.status == "running" else f"has already {run.status}"
         raise ConflictError(f"Run {id} {state}, so it is too late to cancel it.")

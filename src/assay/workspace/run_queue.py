@@ -5,7 +5,9 @@ queued -> running -> succeeded, failed or cancelled. No run goes back, so none r
 other.
 """
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+import time
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -16,9 +18,12 @@ from assay.workspace.orders import Outcome
 from assay.workspace.schema import history, run_logs, run_results, runs
 
 LEASE_SECONDS = 15.0
+RENEWALS = 5
+"""How often a lease is renewed in its own length."""
 CANCELLING, PUBLISHING = "cancelling", "publishing"
 UNENDED = runs.c.status.in_(["queued", "running"])
-_WORKER_DIED = "Its worker died, or lost the workspace's database. Submit it again."
+_WORKER_DIED = "Its worker died, or lost the workspace's database."
+_HALF_PUBLISHED = "It ended as it published, so each output is either whole or as it was."
 
 
 def enqueue(connection: sa.Connection, rows: Sequence[dict[str, Any]], *, is_local: bool) -> Sequence[sa.Row[Any]]:
@@ -55,7 +60,21 @@ def renew(connection: sa.Connection, guard: sa.ColumnElement[bool], lease: float
 
 
 def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outcome) -> list[int]:
-    """Gives the runs that it ended. Their email is due from then on."""
+    """Gives the runs that it ended. Their email is due from then on.
+
+    One that was told to cancel has written nothing, whatever else befell it. One that was allowed to publish may have,
+    so it is never `cancelled`, and its error says so.
+    """
+    published = outcome
+    if not outcome.result:
+        error = f"{_HALF_PUBLISHED} {(outcome.error or '').strip()}".strip()
+        published = dataclasses.replace(outcome, status="failed", error=error)
+    # None comes first, since a run may start closing between these statements.
+    outcomes = {None: outcome, PUBLISHING: published, CANCELLING: Outcome("cancelled")}
+    return [run for state, own in outcomes.items() for run in _end(connection, guard & (runs.c.closing == state), own)]
+
+
+def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outcome) -> list[int]:
     now = clock(connection)
     values = {"status": outcome.status, "error": outcome.error, "records": outcome.records, "ended": now, "stage": ""}
     progress = 100 if outcome.result else runs.c.progress
@@ -70,18 +89,19 @@ def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outco
     return ended
 
 
-def reap(database: Database) -> None:
-    """Ends the runs whose lease has run out."""
+def reap(database: Database, lease: float = LEASE_SECONDS, own: Collection[int] = ()) -> None:
+    """Ends the runs whose lease has run out, and is not renewed once it can be. The caller still attends to `own`."""
     with database.read() as connection:
         now = clock(connection)
         # Asked for any one that has run out, PostgreSQL would scan the table in the hope of an early hit.
         if (connection.scalar(sa.select(sa.func.min(runs.c.lease_ends))) or now) >= now:
             return
-    expired = runs.c.lease_ends < now
-    published = Outcome("failed", "Its worker died as it published. Each output is either whole or as it was.")
+    expired = (runs.c.lease_ends < now) & runs.c.id.not_in(own)
+    with database.transaction() as connection:  # waits for any lock that has kept their workers out
+        if not connection.execute(runs.update().where(expired).values(lease_ends=runs.c.lease_ends)).rowcount:
+            return
+    time.sleep(lease / RENEWALS)
     with database.transaction(exclusive=True) as connection:
-        end(connection, expired & (runs.c.closing == CANCELLING), Outcome("cancelled"))
-        end(connection, expired & (runs.c.closing == PUBLISHING), published)
         end(connection, expired, Outcome("failed", _WORKER_DIED))
 
 

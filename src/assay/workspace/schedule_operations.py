@@ -1,5 +1,6 @@
 """Schedules. `scheduler` fires them, and a change to their user stops them."""
 
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,10 +17,13 @@ from assay.workspace.schema import jobs, schedules, users
 
 class ScheduleOperations(Area):
     def list_schedules(self, after: str = "", limit: int = PAGE) -> list[Schedule]:
-        return self._all(Schedule, page(schedules, "job", after, limit))
+        return [
+            replace(each, stopped=each.stopped and f"{each.stopped} Start it again with `assay schedule set`.")
+            for each in self._all(Schedule, page(schedules, "job", after, limit))
+        ]
 
     def set_schedule(
-        self, job: str, cron: str, timezone: str = "UTC", user: str | None = None, notify: list[str] | None = None
+        self, job: str, cron: str, timezone: str | None = None, user: str | None = None, notify: list[str] | None = None
     ) -> Schedule:
         from assay.workspace.job_runs import validate_job
 
@@ -29,13 +33,15 @@ class ScheduleOperations(Area):
             stored = named(connection, jobs, job)
         validate_job(job_order(stored), bounds_of(self.database))
         user_name, is_local = user or self.caller.name, self.caller.is_local and not user
-        values = {"cron": " ".join(cron.split()), "timezone": timezone, "notify": mail.recipients(notify)}
-        values |= {"job": job, "user": user_name}
+        values = {"job": job, "user": user_name, "cron": " ".join(cron.split()), "notify": mail.recipients(notify)}
         with self._changing() as connection:
             named(connection, jobs, job)
             if not is_local and named(connection, users, user_name).role == "viewer":
                 raise NotAllowedError(f"The user {user_name!r} is a viewer, and may not run jobs. Name an operator.")
             old = _removed(connection, job)
+            values["timezone"] = timezone = timezone or (old["timezone"] if old else "UTC")
+            if old and notify is None:
+                values["notify"] = old["notify"]
             insert = schedules.insert().values(next=next_firing(cron, timezone, clock(connection)), is_local=is_local)
             row = connection.execute(insert.values(values).returning(schedules)).one()
             audit.record(connection, self.caller.name, "set" if old else "add", f"schedule:{job}", old, _audited(row))

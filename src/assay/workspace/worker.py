@@ -16,8 +16,8 @@ from assay.workspace.attending import Attendant
 from assay.workspace.database import Database
 from assay.workspace.launcher import Launcher
 from assay.workspace.model import Run, UnavailableError
-from assay.workspace.orders import Outcome
-from assay.workspace.run_queue import LEASE_SECONDS
+from assay.workspace.orders import Limits, Outcome
+from assay.workspace.run_queue import LEASE_SECONDS, RENEWALS
 from assay.workspace.schema import runs as run_rows
 
 if TYPE_CHECKING:
@@ -28,16 +28,21 @@ JOURNALS = "running"
 _LOOK_SECONDS = 0.2
 _CHORE_SECONDS = 1.0
 _GRACE_SECONDS = 3.0
+_NO_LIMITS = Limits()
 _log = logging.getLogger(__name__)
 
 
 class Worker:
     """Works on threads of its own from `start` to `stop`. It also fires schedules, reaps and sends email."""
 
-    def __init__(self, database: Database, slots: int, *, lease: float = LEASE_SECONDS) -> None:
+    def __init__(
+        self, database: Database, slots: int, limits: Limits = _NO_LIMITS, *, lease: float = LEASE_SECONDS
+    ) -> None:
+        mail.settings()  # wrong ones are refused now, and not in some run's log
+        self._limits = limits
         self._database, self._slots, self._lease, self._name = database, slots, lease, _new_name()
         self._stopping, self._abandoning, self._woken = threading.Event(), threading.Event(), threading.Event()
-        self._attendants: set[threading.Thread] = set()
+        self._attendants: dict[threading.Thread, int] = {}
         self._loops: list[threading.Thread] = []
         self._launcher: Launcher | None = None
 
@@ -76,21 +81,21 @@ class Worker:
             launcher.make_ready()  # first, so that runs stay queued for as long as none could start
             if not (run := run_queue.claim(self._database, self._name, self._lease)):
                 return
-            attendant = Attendant(self._database, run, self._lease, self._abandoning)
+            attendant = Attendant(self._database, run, self._lease, self._abandoning, self._limits)
             thread = threading.Thread(target=self._attend, args=(attendant, launcher), daemon=True)
-            self._attendants.add(thread)
+            self._attendants[thread] = run.id
             thread.start()
 
     def _attend(self, attendant: Attendant, launcher: Launcher) -> None:
         try:
             attendant.attend(launcher)
         finally:
-            self._attendants.discard(threading.current_thread())
+            del self._attendants[threading.current_thread()]
             self.wake()
 
     def _do_chores(self) -> None:
         leftovers.sweep(self._database.home / JOURNALS)
-        run_queue.reap(self._database)
+        run_queue.reap(self._database, self._lease, list(self._attendants.values()))
         if scheduler.fire_due(self._database):
             self.wake()
 
@@ -109,7 +114,7 @@ def run_here(service: "Service", runs: Sequence[Run], *, lease: float = LEASE_SE
             for run_id in ids:
                 launcher.make_ready()
                 if run := run_queue.claim(database, name, lease, run_id):
-                    Attendant(database, run, lease, threading.Event()).attend(launcher)
+                    Attendant(database, run, lease, threading.Event(), _NO_LIMITS).attend(launcher)
                 post.submit(mail.send_next, database, [run_id])
     return [service.get_run(run_id) for run_id in ids]
 
@@ -123,7 +128,7 @@ def _reserved(database: Database, ids: list[int], lease: float) -> Iterator[None
         with database.transaction() as connection:
             run_queue.renew(connection, waiting, lease)
 
-    renewing = _repeat(renew, done := threading.Event(), lease / 5)
+    renewing = _repeat(renew, done := threading.Event(), lease / RENEWALS)
     try:
         yield
     finally:

@@ -24,7 +24,8 @@ def locate(source: str, folder: Path) -> str:
         reach.current.admit(source)
         return source
     reach.current.admit(path := folder / Path(source).expanduser())
-    if not path.exists() and not glob.glob(str(path), recursive=True):  # noqa: PTH207
+    matches = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207
+    if not path.exists() and not any(reach.current.allows(match.parent) for match in matches):
         raise AssayError(f"There is no file {path}. A relative path starts at the rules file.")
     return str(path)
 
@@ -66,7 +67,9 @@ class Parents:
         if found := _named(self._siblings, table):
             return found
         path = Path(self._child.loaded.location)
-        nearby = [path, *path.parent.glob(glob.escape(table + "".join(path.suffixes)))] if path.is_file() else []
+        nearby = [path] if path.is_file() else []
+        if nearby and reach.current.allows(path.parent):  # a table's name is no path, so it is only compared
+            nearby += [entry for entry in path.parent.iterdir() if entry.name == table + "".join(path.suffixes)]
         if nearby and (found := _named(find_all(dict.fromkeys(nearby), context), table)):
             return found
         raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")

@@ -10,7 +10,7 @@ from typing import Self
 from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.files import replacing
+from assay.files import already_written, replacing
 from assay.sources.databases import resolve
 from assay.sources.locate import format_of
 from assay.sources.urls import DatabaseUrl
@@ -48,22 +48,23 @@ class Database:
     @contextlib.contextmanager
     def writing(self, writes: Sequence[Write], engine: Engine) -> Iterator[None]:
         """The rows are in place when the block starts, and are committed if it ends well."""
-        with contextlib.ExitStack() as stack:
-            with writes[0].blaming():
-                place = stack.enter_context(replacing(Path(self.shown))) if self._is_new else self.place
-                session = stack.enter_context(self._session(place, engine, read_only=False))
-                with self._explained(session):
-                    session.begin(writes)
+        with writes[0].blaming(), contextlib.ExitStack() as stack:
+            place = stack.enter_context(replacing(Path(self.shown), is_new=True)) if self._is_new else self.place
+            session = stack.enter_context(self._session(place, engine, read_only=False))
+            session.begin(writes)
             for write in writes:
                 with write.blaming(), self._explained(session):
                     session.write(write, engine)
             yield
-            with writes[0].blaming(), self._explained(session):
-                session.commit()
+            session.commit()
+        reach.supervisor.note_published(self.shown)
 
     @property
     def _is_new(self) -> bool:
-        return isinstance(self.place, Path) and not (self.place.exists() and self.place.stat().st_size)
+        """To SQLite an empty file is a database, which its locks guard."""
+        if not isinstance(self.place, Path):
+            return False
+        return not (self.place.exists() and (self.module == "sqlite" or self.place.stat().st_size))
 
     @contextlib.contextmanager
     def _session(self, place: DatabaseUrl | Path, engine: Engine, *, read_only: bool) -> Iterator[Session]:
@@ -83,7 +84,15 @@ class Database:
 
 def publish(writes: Mapping[Database, Sequence[Write]], engine: Engine) -> None:
     """No database commits until all have taken their rows."""
-    with contextlib.ExitStack() as transactions:
+    with contextlib.ExitStack() as stack:
+        transactions = {database: stack.enter_context(contextlib.ExitStack()) for database in writes}
         for database, own in writes.items():
-            transactions.enter_context(database.writing(own, engine))
+            transactions[database].enter_context(database.writing(own, engine))
         reach.supervisor.before_publishing()
+        committed: list[str] = []
+        for database, transaction in transactions.items():
+            try:
+                transaction.close()
+            except AssayError as error:
+                raise type(error)(f"{error}{already_written(committed)}") from None
+            committed.append(database.shown)

@@ -34,7 +34,7 @@ class Writer(Session):
 
     def begin(self, writes: Sequence[Write]) -> None:
         self.run("PRAGMA foreign_keys = ON")
-        self.run("BEGIN IMMEDIATE")
+        self.run("BEGIN EXCLUSIVE")  # else the commit would wait for readers, when it is too late to cancel
 
     def describe(self, schema: str | None, table: str) -> Existing | None:
         for (kind,) in self.run("SELECT type FROM sqlite_master WHERE name = ? COLLATE NOCASE", table):
