@@ -130,15 +130,20 @@ class Document:
         raise self.error(line, message, name)
 
 
-def read_document(path: Path) -> Document:
-    if (text := reach.current.uploaded(path)) is not None:
-        return parse_document(text.encode(), path)
+def read_small_file(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+            content = file.read(most_bytes + 1)
     except OSError as error:
         raise AssayError(f"Cannot read {path}: {error.strerror or error}.") from None
-    return parse_document(content, path)
+    if len(content) > most_bytes:
+        raise AssayError(f"{path} is larger than {most_bytes >> 20} MB, which is the limit for such a file.")
+    return content
+
+
+def read_document(path: Path) -> Document:
+    text = reach.current.uploaded(path)
+    return parse_document(read_small_file(path) if text is None else text.encode(), path)
 
 
 def parse_document(content: bytes, path: Path) -> Document:

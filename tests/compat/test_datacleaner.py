@@ -334,9 +334,26 @@ def test_refusals_name_the_cause(xml, words):
     assert not Path("new/out.csv").exists()
 
 
+def test_each_datastore_is_as_strict_as_it_says_also_once_converted():
+    Path("conf.xml").write_text(CONF.replace("<filename>bare.txt</filename>", "<filename>bare.txt</filename><fail-on-inconsistencies>false</fail-on-inconsistencies>"))  # fmt: skip
+    Path("people.csv").write_text(PEOPLE + "a,b,c,d,e,f,g\n")
+    values = {"Datastore": "people", "Table name": "people.csv", "Condition columns": "[name]", "Output columns": "[city]"}  # fmt: skip
+    properties = "".join(f'<property name="{name}" value="{value}"/>' for name, value in values.items())
+    Path(
+        "job.xml"
+    ).write_text(f"""<job><source><data-context ref="bare file"/><columns><column id="a" path="A"/></columns></source>
+<transformation><transformer><descriptor ref="Table lookup"/><properties>{properties}</properties><input ref="a"/><output id="v"/></transformer></transformation>
+<analysis><analyzer><descriptor ref="Value distribution"/><input ref="v"/></analyzer></analysis></job>""")
+    converted = CliRunner().invoke(convert, ["job.xml", "--conf", "conf.xml"]).stdout
+    assert converted.count("max_malformed: 0") == 1
+    Path("job.yaml").write_text(converted)
+    with pytest.raises(assay.AssayError, match="people has 1 malformed row"):
+        assay.run("job.yaml")
+
+
 def test_a_malformed_row_fails_the_job():
     Path("people.csv").write_text(PEOPLE + "a,b,c,d,e,f,g\n")
-    with pytest.raises(assay.AssayError, match="1 malformed row: line 6"):
+    with pytest.raises(assay.AssayError, match=r"1 malformed row, on line 6.*<fail-on-inconsistencies>"):
         run(job(part("String analyzer", "name")))
 
 

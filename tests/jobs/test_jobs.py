@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -10,6 +11,7 @@ from assay.sources import text
 
 READ = {"name": "Read", "use": "read", "source": "in.csv"}
 WRITE = {"name": "Write", "use": "write", "to": "out.csv"}
+TABLE = {"use": "write-table", "to": "o.db", "table": "t", "mode": "append"}
 UPPER = {"name": "Fix case", "use": "change-case", "columns": ["city"], "case": "upper"}
 
 
@@ -56,6 +58,17 @@ def test_branches_read_their_source_once(jobs, folder):
         ([READ, WRITE, {"use": "write", "to": "in.csv"}], "also an input"),
         ([READ, WRITE, {"use": "write", "to": "out.pdf"}], "format"),
         ([{**READ, "source": "gone.csv"}, WRITE], "in 'Read'.*gone.csv"),
+        ([READ, {"use": "trim", "columns": ["id", "city"], "into": ["x", "X"]}, WRITE], "Two columns"),
+        ([READ, {"use": "where", "condition": "id > 0", "when": {"zz": "1"}}, WRITE], r"Choose from: id, city\.$"),
+        ([{**READ, "delimiter": "ab"}, WRITE], "`delimiter` takes"),
+        (
+            [READ, {"use": "in-dictionary", "column": "id", "file": "https://u:pw@h/d"}, WRITE],
+            r"': A file is needed[^@]*$",
+        ),
+        ([{"use": "read-fixed-width", "widths": 2, "source": "mysql://u:pw@h/d"}, WRITE], r"': A file is needed[^@]*$"),
+        ([READ, TABLE, {"use": "write", "to": "o.db", "delimiter": ","}], "also a database"),
+        ([READ, {"use": "write", "to": "o.db", "delimiter": ","}, TABLE], "also a database"),
+        ([READ, {"use": "to-number", "columns": "id"}, {"use": "to-number", "columns": "city"}, WRITE], "row 1 of in"),
         ([READ, "write"], "needs `use`"),
     ],
 )
@@ -74,6 +87,61 @@ def test_a_late_failure_leaves_every_output_as_it_was(jobs, folder):
     assert (folder / "out.csv").read_text() == "precious\n"
     steps[2]["max_malformed"] = 1
     assert jobs.run(*steps).records.malformed == 1
+
+
+@pytest.mark.parametrize("source", ["o.db", "sqlite:///o.db"])
+def test_no_file_replaces_a_database_that_is_read(jobs, folder, source):
+    jobs.run(READ, TABLE)
+    with pytest.raises(AssayError, match="also an input"):
+        jobs.run({**READ, "source": source}, {"use": "write", "to": "o.db", "delimiter": ","})
+
+
+def test_a_source_that_was_only_opened_locks_nothing(jobs, folder):
+    jobs.run(READ, TABLE)
+    gc.disable()
+    try:
+        jobs.run({**READ, "source": "o.db"}, WRITE, dry_run=True)
+        assert jobs.run(READ, TABLE).status == "succeeded"
+    finally:
+        gc.enable()
+
+
+def test_a_write_step_does_as_it_is_told(jobs, folder):
+    jobs.run(
+        READ,
+        {"use": "write", "to": "o.tsv", "delimiter": ";"},
+        {"use": "write", "to": "o.jsonl", "columns": ["id", "id"]},
+    )
+    assert (folder / "o.tsv").read_text() == "id;city\n01;Oslo\n02;Rome\n"
+    assert (folder / "o.jsonl").read_text() == '{"id":"01"}\n{"id":"02"}\n'
+
+
+def test_a_limit_on_malformed_rows_holds_for_analyses_too(jobs):
+    (jobs.folder / "in.csv").write_text("id,city\n1,Oslo\n2,Rome,x\n3,Bern\n")
+    assert jobs.run(READ, {"use": "profile"}).records.malformed == 1
+    with pytest.raises(AssayError, match="with `max_malformed: 1` on the read step"):
+        jobs.run({**READ, "max_malformed": 0}, {"use": "profile"})
+
+
+def test_records_count_each_row_once_and_no_reference_table(jobs):
+    steps = [jobs.source({"k": ["a", "b"], "v": ["1", "2"]}, "table")]
+    steps.append(jobs.source({"x": ["q", "1", "2", "3"], "y": ["q", "q", "2", "3"], "k": ["a"] * 4}))
+    for name in "xy":
+        steps.append({"name": name, "from": "in", "use": "to-number", "columns": name})
+        steps.append({"use": "look-up", "with": "table", "by": "k"})
+        steps += [
+            {"use": "write", "to": f"{name}.csv"},
+            {"use": "write", "from": f"{name}.rejected", "to": f"no-{name}.csv"},
+        ]
+    assert jobs.run(*steps).to_dict()["records"] == {"succeeded": 2, "failed": 2, "malformed": 0}
+
+
+@pytest.mark.parametrize(
+    "step", [{"use": "sort", "by": "id"}, {"use": "deduplicate"}, {"use": "in-range", "column": "id", "min": "0"}]
+)
+def test_a_job_may_have_as_many_steps_as_the_manual_says(jobs, folder, step):
+    jobs.run(READ, *({**step, "name": str(number)} for number in range(498)), WRITE)
+    assert (folder / "out.csv").read_text() == (folder / "in.csv").read_text()
 
 
 def test_the_command_sets_options(folder):

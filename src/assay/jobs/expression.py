@@ -1,22 +1,28 @@
 """A user's SQL expression as two more columns of a flow. It is typed as a rule's is, so it needs the whole table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow as pa
 
 from assay.engine import Table
-from assay.engine.binding import QueryError, attempt
+from assay.engine.binding import QueryError, attempt, bind
 from assay.engine.expressions import vet
 from assay.engine.needs import Kind
 from assay.errors import AssayError
+from assay.jobs.flow import HIDDEN, Flow
+from assay.jobs.lineage import PLAIN, UNKNOWN, Notation
+from assay.jobs.notation import agreed_typing, read_alike, settled_typing
+from assay.jobs.relational import beside
 from assay.jobs.step import Outlets
-from assay.jobs.typed import IN_A_JOB
 from assay.jobs.wiring import Wiring
+from assay.profiling.typed import Hints
 from assay.quality.rules.scope import WIDTHS, Scope, settled, source
+from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import Views
+from assay.values.types import Typing
 
-VALUE, UNREADABLE = "\0value", "\0unreadable"
+VALUE, UNREADABLE = f"{HIDDEN}value", f"{HIDDEN}unreadable"
 
 
 def with_expression(
@@ -27,38 +33,52 @@ def with_expression(
     if expression.aggregates:
         raise AssayError("The SQL must give a value for each row. To use an aggregate, write sum(x) OVER ().")
 
-    def computed(table: Table) -> Table:
-        scope = Scope(Views(replace(rows.origin, table=table), rows.context))
+    used, notation = list(filter(None, map(rows.find, expression.columns))), Notation([UNKNOWN])
+
+    def computed(rows: Flow) -> Table:
+        # Views read all columns in the origin's notation, unless they are told otherwise.
+        is_mixed = any(rows.ways(name) != [rows.origin.hints] for name in rows.names)
+        texts = [name for name in used if is_mixed and pa.types.is_string(rows.schema.field(name).type)]
+        known = {name: agreed_typing(rows, name) for name in texts}
+        scope = Scope(Views(rows.loaded(), rows.context, known))
         sql = scope.sql(expression, want)
-        for view in scope.needed:
-            try:
-                settled(view)
-            except AssayError as error:
-                raise AssayError(f"{error} {IN_A_JOB}") from None
+        for view in map(settled, scope.needed):
+            kind = KIND_OF[view.typing.type]
+            if view.column in known and known[view.column].type == "text" and kind in ("number", "moment"):
+                _check_forced(rows, view.column, view.typing)
         order = " ORDER BY row" if expression.has_window else ""
+        table, cast = scope.views.scan(scope.read_views), f"TRY_CAST(value AS {sql_type})"
         for width in WIDTHS[WIDTHS.index(scope.width) :]:
-            select = f"SELECT {sql}::{sql_type}, {scope.unreadable} FROM {source(scope.read_views, width)}{order}"
+            values = f"SELECT {sql} AS value, {scope.unreadable} AS bad, row FROM {source(scope.read_views, width)}"
+            select = f"SELECT {cast}, bad OR (value IS NOT NULL AND {cast} IS NULL) FROM ({values}){order}"
             try:
-                return attempt(rows.engine, select, t=scope.views.scan(scope.read_views))
+                result = attempt(rows.engine, select, t=table)
             except QueryError as error:
                 if not error.is_overflow or width == WIDTHS[-1]:
                     raise
+            else:
+                is_text = pa.types.is_string(bind(values, t=table.schema)[0].type)
+                notation.ways = (is_text and _ways_of_text(rows, scope)) or [PLAIN]
+                return result
         raise AssertionError
 
-    kind = computed(rows.engine.store(rows.schema, ())).schema[0].type
-    schema = pa.schema([*rows.schema, (VALUE, kind), (UNREADABLE, pa.bool_())])
+    kind = computed(rows.then(rows.schema, list)).schema[0].type
+    notation.ways = [UNKNOWN]
+    added = pa.schema([(VALUE, kind), (UNREADABLE, pa.bool_())])
+    widened = beside(rows, added, wiring.blamed(lambda: computed(rows.part(wiring.when))), when=wiring.when)
+    widened.lineage[VALUE] = replace(rows.made_of(used), notations=(notation,))
+    outlets = build(wiring.with_input(widened))
+    return {name: flow.map_columns(lambda batch: batch.drop_columns(added.names)) for name, flow in outlets.items()}
 
-    def produce() -> Iterator[pa.RecordBatch]:
-        results = wiring.blamed(computed)(rows.table()).batches()
-        waiting = pa.RecordBatch.from_pylist([], pa.schema([schema[-2], schema[-1]]))
-        for batch in rows.table().batches():
-            while len(waiting) < len(batch):
-                waiting = pa.concat_batches([waiting, pa.record_batch(next(results).columns, waiting.schema)])
-            yield pa.record_batch([*batch.columns, *waiting.slice(0, len(batch)).columns], schema)
-            waiting = waiting.slice(len(batch))
 
-    def without_own_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return batch.drop_columns([VALUE, UNREADABLE])
+def _ways_of_text(rows: Flow, scope: Scope) -> list[Hints]:
+    """Text that SQL makes of text keeps its notation."""
+    views = (view for view in scope.needed if view.typing.type != "boolean")
+    return [way for view in views for way in (rows.ways(view.column) if view.typing.type == "text" else [PLAIN])]
 
-    outlets = build(wiring.with_input(rows.then(schema, produce)))
-    return {name: flow.map(without_own_columns) for name, flow in outlets.items()}
+
+def _check_forced(rows: Flow, column: str, typing: Typing) -> None:
+    """For a column that is mostly text, and in which the SQL looks for numbers or dates."""
+    own = settled_typing(rows, column, KIND_OF[typing.type])
+    if not read_alike(rows, column, typing, replace(typing, decimal_comma=own.decimal_comma, day_first=own.day_first)):
+        raise AssayError(f"The SQL would misread {column!r}. Convert it first, with to-number or to-date.")

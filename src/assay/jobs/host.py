@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from assay import reach
+from assay.errors import AssayError
 
 
 class Host(Protocol):
@@ -30,6 +31,8 @@ class LocalHost:
         return reach.registered(text, self.folder) or self.path(text)
 
     def path(self, text: str) -> Path:
+        if is_url(text):  # it may hold a password, and so is not repeated
+            raise AssayError("A file is needed here, and no URL. Download it, and give its path.")
         return self.folder / Path(text).expanduser()
 
 

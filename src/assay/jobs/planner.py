@@ -1,6 +1,7 @@
 """Puts a job's steps together, which validates all of it, and then carries it out."""
 
 import contextlib
+import dataclasses
 
 from assay import reach
 from assay.documents import MistakeError
@@ -10,6 +11,7 @@ from assay.jobs.definition import Job
 from assay.jobs.flow import Flow
 from assay.jobs.step import MAIN, Outlets
 from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wording import in_job_words
 from assay.report.run_model import JobRun
 from assay.results import now
 from assay.runs import Records, Status, StepResult
@@ -46,8 +48,12 @@ def plan(job: Job, run: Run) -> None:
         if not any(flow.readers for flow in built[wiring.step].values()):
             with wiring.blaming():
                 raise AssayError("No step writes or analyses its rows. Add one, or remove this step.")
+    databases = [database.place for database in run.databases]
     for path in run.outputs:
-        check_not_input(path, run.inputs)
+        check_not_input(path, [*run.inputs, job.document.path])
+        if path.resolve() in databases:
+            raise AssayError(f"{path} is also a database that the job writes to. Give the file another name.")
+    run.tally.prepare()
 
 
 def carry_out(job: Job, run: Run) -> JobRun:
@@ -55,14 +61,19 @@ def carry_out(job: Job, run: Run) -> JobRun:
     results: list[StepResult] = []
     with run.reports:
         with contextlib.suppress(_NegativeVerdictError), run.files:
-            with run.transactions:
+            with run.sources:
                 results += (action() for action in run.actions)
-                if not all(result.passed for result in results):
-                    raise _NegativeVerdictError
+            if not all(result.passed for result in results):
+                raise _NegativeVerdictError
+            if results and run.databases:
+                from assay.sources.writing import publish
+
+                # Every source has been read, so the job cannot wait for its own locks. Files follow: a commit may fail.
+                publish(run.databases, run.context.engine)
             reach.supervisor.before_publishing()
         reach.supervisor.before_publishing()
     status: Status = "succeeded" if all(result.passed for result in results) else "failed"
-    sources = [describe() for describe in run.sources] if results else []
-    read, malformed = sum(source.rows for source in sources), sum(source.malformed.count for source in sources)
-    records = Records(max(read - run.rejected, 0), run.rejected, malformed)
+    described = [describe() for describe in run.tally.sources.values()] if results else []
+    sources = [dataclasses.replace(each, notes=list(map(in_job_words, each.notes))) for each in described]
+    records = run.tally.records() if results else Records(0, 0, 0)
     return JobRun(run.context.engine.name, now(), job.name, status, records, results, sources)

@@ -57,7 +57,9 @@ class Referring(Step):
                     add_rows(list(map(filled_text, batch.columns)))
             return rows.batches()
 
-        return wiring.with_input(rows.then(rows.schema, load, other))
+        waiting = rows.then(rows.schema, load, other)
+        waiting.keeps_rows = lambda: True
+        return wiring.with_input(waiting)
 
 
 def _within(memory: int, parts: Iterable[pa.Array | pa.RecordBatch]) -> Iterator[pa.Array | pa.RecordBatch]:

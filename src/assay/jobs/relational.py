@@ -6,6 +6,7 @@ Columns go into a query by position, so that neither their names nor their types
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
@@ -13,10 +14,11 @@ import pydantic
 from assay.documents import MistakeError
 from assay.engine import Table
 from assay.engine.zipped import Zipped
-from assay.jobs.flow import Flow
+from assay.jobs.flow import Flow, Test
 from assay.jobs.step import Names, Step
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
+from assay.values.buffers import from_numpy
 from assay.values.conversion import filled_text
 from assay.values.types import stored_type
 
@@ -50,7 +52,7 @@ def restored(table: Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     return (batch.rename_columns(schema.names).cast(schema) for batch in table.batches())
 
 
-def listed(pick: str, count: int) -> list[str]:
+def numbered(pick: str, count: int) -> list[str]:
     return [f"{pick}{at}" for at in range(count)]
 
 
@@ -59,28 +61,25 @@ def select(expressions: Iterable[str]) -> str:
     return "SELECT " + ", ".join(f"{expression} AS out{at}" for at, expression in enumerate(expressions))
 
 
-def beside(rows: Flow, added: pa.Schema, compute: Callable[[], Table], *others: Flow) -> Flow:
-    """The rows with more columns. `compute` may read the rows, and gives a row for each, in order."""
+def beside(rows: Flow, added: pa.Schema, compute: Callable[[], Table], *others: Flow, when: Test | None = None) -> Flow:
+    """The rows with more columns. `compute` may read the rows. It gives a row for each that passes `when`, in order."""
     schema = pa.schema([*rows.schema, *added])
 
     def produce() -> Iterator[pa.RecordBatch]:
         table = rows.table()
-        extra = rows.engine.store(added, restored(compute(), added))
-        yield from _side_by_side(table.batches(), extra.batches(), schema)
+        results, waiting = restored(compute(), added), pa.RecordBatch.from_pylist([], added)
+        for batch in table.batches():
+            mask = when(batch) if when else np.ones(len(batch), bool)
+            count = np.count_nonzero(mask)
+            while len(waiting) < count:
+                waiting = pa.concat_batches([waiting, next(results)])
+            extra = waiting[:count] if count == len(batch) else waiting.take(from_numpy(mask.cumsum() - 1, mask))
+            yield pa.record_batch([*batch.columns, *extra.columns], schema)
+            waiting = waiting[count:]
 
-    return rows.then(schema, produce, *others)
-
-
-def _side_by_side(
-    left: Iterable[pa.RecordBatch], right: Iterator[pa.RecordBatch], schema: pa.Schema
-) -> Iterator[pa.RecordBatch]:
-    waiting = None
-    for batch in left:
-        while len(batch):
-            waiting = waiting or next(right)
-            size = min(len(batch), len(waiting))
-            yield pa.record_batch([*batch[:size].columns, *waiting[:size].columns], schema)
-            batch, waiting = batch[size:], waiting[size:]
+    flow = rows.then(schema, produce, *others)
+    flow.keeps_rows = lambda: True
+    return flow
 
 
 class Matching(Step):
@@ -114,7 +113,7 @@ class Pairing:
 
     @property
     def condition(self) -> str:
-        return " AND ".join(f"l.{key} = r.{key}" for key in listed("k", len(self.keys)))
+        return " AND ".join(f"l.{key} = r.{key}" for key in numbered("k", len(self.keys)))
 
     def added_names(self) -> list[str]:
         return unique_names([*self.rows.names, *self.added])[len(self.rows.names) :]

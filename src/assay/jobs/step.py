@@ -1,8 +1,9 @@
 """The kinds of step. A step's fields are its options, and its docstrings are its page in the manual."""
 
 import functools
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,10 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model
-from assay.errors import AssayError
-from assay.jobs.flow import Flow
+from assay.jobs.flow import HIDDEN, Flow, RowError, Test
+from assay.jobs.lineage import Lineage
+from assay.jobs.notation import speller
+from assay.jobs.records import Rejections
 from assay.jobs.wiring import Wiring
 from assay.runs import StepResult
 from assay.sources.names import unique_names
@@ -31,8 +34,6 @@ def _listed(given: Any) -> Any:
 
 Names = Annotated[list[str], pydantic.BeforeValidator(_listed), pydantic.Field(min_length=1)]
 """A list, or one name by itself."""
-_HIDDEN = "\0"
-"""Names a column that passes between two maps of one step. No file has such a name."""
 
 
 class Step(Model):
@@ -54,7 +55,17 @@ class Conditional(Step):
     when: dict[str, Names] | None = None
     """Only for rows in which one of these columns has one of its listed values."""
 
-    def applies(self, flow: Flow) -> Callable[[pa.RecordBatch], Bools]:
+    @pydantic.model_validator(mode="after")
+    def _makes_distinct_columns(self) -> Self:
+        if isinstance(into := vars(self).get("into"), list | dict):
+            check_targets(into.values() if isinstance(into, dict) else into)
+        return self
+
+    def limited(self, rows: Flow, wiring: Wiring) -> Wiring:
+        """So that the rows which `when` leaves out have no say in how the others are read."""
+        return wiring if self.when is None else replace(wiring, when=self.applies(rows))
+
+    def applies(self, flow: Flow) -> Test:
         wanted = {flow.column(name): pa.array(values) for name, values in (self.when or {}).items()}
 
         def test(batch: pa.RecordBatch) -> Bools:
@@ -89,22 +100,36 @@ class Transform(Conditional):
     def build(self, wiring: Wiring) -> Outlets:
         return {MAIN: self.transformed(wiring.input, wiring)}
 
+    def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
+        """That of the cells that it makes for a column, given the columns that `kernel` has asked for."""
+        return rows.made_of(asked)
+
     def transformed(self, rows: Flow, wiring: Wiring) -> Flow:
-        make, applies = wiring.blamed(self.kernel(rows, wiring)), self.applies(rows)
+        applies, limited = self.applies(rows), self.limited(rows, wiring)
+        start = len(rows.named)
+        make = wiring.blamed(self.kernel(rows, limited))
+        asked, lineage, spellers = rows.named[start:], {}, {}
+        for name, cells in make(pa.RecordBatch.from_pylist([], rows.schema)).items():
+            made = self.lineage(name, asked, rows).of_type(cells.type)
+            if (old := rows.find(name)) and self.when is not None:
+                spellers[name], made = speller(rows, old, made)
+            elif old:
+                made = replace(made, stored=rows.lineage[old].stored)
+            lineage[old or name] = made
 
         def only_where_it_applies(batch: pa.RecordBatch) -> Columns:
             mask = applies(batch)
             positions = from_numpy(mask.cumsum() - 1, mask)
             columns = {name: made.take(positions) for name, made in make(batch.filter(from_numpy(mask))).items()}
-            for name, made in columns.items():
-                if old := rows.find(name):
-                    same = batch[old].type == made.type
-                    columns[name] = pc.if_else(mask, *(each if same else as_text(each) for each in (made, batch[old])))
+            for name, spell in spellers.items():
+                made, kept = spell(columns[name]), batch[rows.find(name)]
+                columns[name] = pc.if_else(mask, *(e if kept.type == made.type else as_text(e) for e in (made, kept)))
             return columns
 
-        return rows.map(
-            lambda batch: with_columns(batch, (make if self.when is None else only_where_it_applies)(batch))
-        )
+        kernel = make if self.when is None else only_where_it_applies
+        flow = rows.map_columns(lambda batch: with_columns(batch, kernel(batch)))
+        flow.lineage |= lineage
+        return flow
 
 
 class EachColumn(Transform):
@@ -124,6 +149,9 @@ class EachColumn(Transform):
         if len(self.into or columns) != len(columns):
             raise MistakeError(f"'into' needs one name for each of the {len(columns)} columns.", "into")
         return list(zip(columns, self.into or columns, strict=True))
+
+    def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
+        return rows.made_of([asked[(self.into or asked).index(target)]])
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         work = [(column, target, self.converter(column, rows, wiring)) for column, target in self.targets(rows)]
@@ -147,28 +175,32 @@ class Rejecting(Transform):
         if self.otherwise == "empty":
             return {MAIN: self.transformed(rows, wiring)}
         width, applies = len(rows.schema), self.applies(rows)
-        copies = [f"{_HIDDEN}{position}" for position in range(width)]
-        doubled = rows.map(lambda batch: pa.record_batch(batch.columns * 2, [*rows.names, *copies]))
+        copies = [f"{HIDDEN}{position}" for position in range(width)]
+        doubled = rows.map_columns(lambda batch: pa.record_batch(batch.columns * 2, [*rows.names, *copies]))
 
         def judge(batch: pa.RecordBatch) -> pa.RecordBatch:
             before = batch.select(copies).rename_columns(rows.names)
             reasons = pc.if_else(applies(before), self.reasons(before, batch.drop_columns(copies), rows), None)
             if count := len(reasons) - reasons.null_count:
                 if not rejected.readers:
-                    raise AssayError(
+                    message = (
                         f"{reasons.drop_null()[0]} Send such rows on with a step that has "
                         f"`from: {self.name}.rejected`, or keep them with `otherwise: empty`."
                     )
-                with wiring.run.lock:
-                    wiring.run.rejected += count
-            return batch.append_column(_HIDDEN, reasons)
+                    position = pc.index(reasons.is_valid(), True).as_py()
+                    raise RowError(wiring.run.document.error(self.line, message, self.name), position)
+                rejections.counts.append(count)
+            return batch.append_column(HIDDEN, reasons)
 
-        judged = self.transformed(doubled, wiring).map(wiring.blamed(judge))
+        judged = self.transformed(doubled, wiring).map_columns(wiring.blamed(judge))
         names = unique_names([*rows.names, "reason"])
         rejected = judged.map(
-            lambda batch: batch.filter(batch[_HIDDEN].is_valid()).select([*copies, _HIDDEN]).rename_columns(names)
+            lambda batch: batch.filter(batch[HIDDEN].is_valid()).select([*copies, HIDDEN]).rename_columns(names)
         )
-        kept = judged.map(lambda batch: batch.filter(batch[_HIDDEN].is_null()).drop_columns([*copies, _HIDDEN]))
+        kept = judged.map(lambda batch: batch.filter(batch[HIDDEN].is_null()).drop_columns([*copies, HIDDEN]))
+        rejected.lineage |= rows.lineage
+        rejected.was_rejected, kept.keeps_rows = True, lambda: not rejected.readers
+        wiring.run.tally.rejections.append(rejections := Rejections(judged, rejected))
         return {MAIN: kept, "rejected": rejected}
 
 
@@ -186,10 +218,10 @@ class Filter(Conditional):
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
         """Filters that must see the rows in order, or all of them first, replace this."""
         test = wiring.blamed(self.test(rows, wiring))
-        return rows.map(lambda batch: mark(batch, test(batch)))
+        return rows.map_columns(lambda batch: mark(batch, test(batch)))
 
     def build(self, wiring: Wiring) -> Outlets:
-        rows, column, labels = wiring.input, self.into or _HIDDEN, pa.array(self.OUTLETS)
+        rows, column, labels = wiring.input, self.into or HIDDEN, pa.array(self.OUTLETS)
         applies = self.applies(rows)
 
         def mark(batch: pa.RecordBatch, found: Bools | Ints) -> pa.RecordBatch:
@@ -200,8 +232,9 @@ class Filter(Conditional):
             chosen = pa.array(wanted, pa.string())
             return marked.map(lambda batch: batch.filter(pc.is_in(batch[name], chosen)).select(shown))
 
-        marked = self.outcomes(rows, wiring, mark)
-        name, shown = marked.column(column), [name for name in marked.names if name != _HIDDEN]
+        marked = self.outcomes(rows, self.limited(rows, wiring), mark)
+        name, shown = marked.column(column), [name for name in marked.names if name != HIDDEN]
+        marked.lineage[name] = Lineage(stored=marked.lineage[name].stored)
         outlets = {label: outlet(label) for label in self.OUTLETS}
         outlets |= {"matched": outlets[self.OUTLETS[0]], "unmatched": outlet(*self.OUTLETS[1:], None)}
         return {MAIN: marked if self.into else outlets["matched"], **outlets}
@@ -213,6 +246,12 @@ def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
     for name, column in columns.items():
         merged[name.casefold()] = (merged.get(name.casefold(), (name,))[0], column)
     return pa.record_batch([column for _, column in merged.values()], [name for name, _ in merged.values()])
+
+
+def check_targets(names: Iterable[str]) -> None:
+    folded = [name.casefold() for name in names]
+    if repeated := next((name for name in folded if folded.count(name) > 1), None):
+        raise MistakeError(f"Two columns would be named {repeated!r}: letter case does not tell them apart.", "into")
 
 
 def each_value(function: Callable[[str], object], kind: pa.DataType | None = None) -> Callable[[pa.Array], pa.Array]:

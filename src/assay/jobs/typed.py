@@ -6,57 +6,42 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine.needs import Kind
-from assay.errors import AssayError
 from assay.jobs.flow import Flow
+from assay.jobs.notation import agreed_hints, settled_typing
 from assay.jobs.step import EachColumn, Rejecting
 from assay.jobs.wiring import Wiring
-from assay.profiling.inference import infer
-from assay.profiling.survey import survey
-from assay.profiling.table import hints_for
-from assay.profiling.typed import Trial
-from assay.quality.rules.typings import typing_as
+from assay.quality.rules.typings import KIND_OF
 from assay.values.buffers import trim
 from assay.values.conversion import convert, filled_text
 from assay.values.placeholders import could_be_placeholders, spell_null
 from assay.values.types import Typing
 
-Reader = Callable[[pa.Array], pa.Array]
+Converter = Callable[[pa.Array], pa.Array]
 
 
-def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Reader:
+def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter:
     """Reads cells as this type; null where one is missing or unreadable.
 
     Unless the read step says how, the whole column settles its decimal mark or the order of day and month first.
     """
-    options, is_number = rows.context.options, typing.type in ("integer", "decimal")
+    hints, is_number = agreed_hints(rows, column), typing.type in ("integer", "decimal")
     settled = replace(typing, lenient=True)
 
     def settle() -> None:
         nonlocal settled
-        own = settled_typing(rows, column, "number" if is_number else "moment")
-        settled = replace(settled, decimal_comma=own.decimal_comma, day_first=own.day_first)
+        settled = lenient_typing(rows.part(wiring.when), column, typing)
 
     if pa.types.is_string(rows.schema.field(column).type) and typing.type not in ("boolean", "time"):
-        if (options.decimal_comma if is_number else options.day_first) is None:
+        if (hints.decimal_comma if is_number else hints.day_first) is None:
             rows.before_rows(wiring.blamed(settle))
-        settled = replace(settled, decimal_comma=bool(options.decimal_comma), day_first=bool(options.day_first))
+        settled = replace(settled, decimal_comma=bool(hints.decimal_comma), day_first=bool(hints.day_first))
     return lambda cells: convert(meant_text(cells), settled).values
 
 
-def settled_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
-    """How the column reads as this kind, or as the type that its profile finds. Rather than guess, the job stops."""
-    counted = rows.counted(column)
-    if not (found := survey(counted, top=1)):
-        return Typing("empty")
-    trial = Trial(counted, found, hints_for(rows.loaded(), rows.context), top=1)
-    typing = typing_as(trial, kind) if kind else infer(trial).typing
-    if typing.ambiguity:
-        raise AssayError(f"It needs the values of {column!r}. {typing.ambiguity} {IN_A_JOB}")
-    return typing
-
-
-IN_A_JOB = "In a job, set `day_first` or `decimal_comma` on the read step."
+def lenient_typing(rows: Flow, column: str, typing: Typing) -> Typing:
+    """Reads the cells that are of this type, however few, in the column's own notation."""
+    own = settled_typing(rows, column, KIND_OF[typing.type])
+    return replace(typing, lenient=True, decimal_comma=own.decimal_comma, day_first=own.day_first)
 
 
 def meant_text(cells: pa.Array) -> pa.Array:

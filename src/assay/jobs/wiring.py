@@ -3,20 +3,24 @@
 import contextlib
 import dataclasses
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from assay import reach
 from assay.documents import Document
 from assay.errors import AssayError
 from assay.files import check_distinct, check_output, replacing
-from assay.jobs.flow import Flow
+from assay.jobs.flow import Flow, RowError, Test
 from assay.jobs.host import Host
+from assay.jobs.records import Tally
+from assay.jobs.wording import in_job_words
 from assay.runs import StepResult
 from assay.sources import ReadContext
-from assay.sources.model import Described
+
+if TYPE_CHECKING:
+    from assay.sources.writing import Database, Write
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -34,18 +38,17 @@ class Run:
     values: bool
     show_sensitive: bool
     actions: list[Callable[[], StepResult]] = field(default_factory=list)
-    sources: list[Callable[[], Described]] = field(default_factory=list)
-    """For each read step, what it has read so far."""
+    tally: Tally = field(default_factory=Tally)
+    sources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Leaving it lets go of them. Until then one that is open, but not read to its end, may lock its database."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[Path] = field(default_factory=list)
     writes_rows: bool = False
     files: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    transactions: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    """Like `files`, it is left when every step has ended well. It is left first, since a commit may still fail."""
+    databases: "dict[Database, list[Write]]" = field(default_factory=dict)
+    """What each is to take once every step has ended well."""
     reports: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Like `files`, but saved even if the run's verdict is negative: that is when people need them."""
-    rejected: int = 0
-    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Wiring:
     line: int
     _input: Flow | None
     _find: Callable[[str], Flow]
+    when: Test | None = None
+    """Tells the rows that the step is limited to."""
 
     @property
     def input(self) -> Flow:
@@ -109,10 +114,10 @@ class Wiring:
     def blaming(self, line: int | None = None) -> Iterator[None]:
         try:
             yield
-        except StepError:
+        except (StepError, RowError):
             raise
         except AssayError as error:
-            raise StepError(self.run.document.error(line or self.line, error, self.step)) from None
+            raise StepError(self.run.document.error(line or self.line, in_job_words(str(error)), self.step)) from None
 
 
 def _missing_folders(path: Path) -> list[Path]:
@@ -123,6 +128,7 @@ def _missing_folders(path: Path) -> list[Path]:
 @contextlib.contextmanager
 def _making(folder: Path) -> Iterator[None]:
     """The folder stays only if the block ends well."""
+    reach.supervisor.note_folder(folder)
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:

@@ -1,7 +1,7 @@
 """How a source stores each column. Readers note what a table's flat columns of text cannot, and writers put it back."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -72,11 +72,6 @@ def of_type(kind: pa.DataType) -> Stored:
         "time": pa.types.is_time(kind),
     }
     return Stored(type=kind, kinds=frozenset(name for name, holds in tests.items() if holds))
-
-
-def renamed(stored: Mapping[str, Stored], old: Iterable[str], new: Iterable[str]) -> dict[str, Stored]:
-    """A column keeps its kinds under a new name, but not its heading or its place in an object."""
-    return {to: replace(stored.get(name, Stored()), heading=None, path=()) for name, to in zip(old, new, strict=True)}
 
 
 def ambiguity_notes(names: Iterable[str], forms: Iterable[Stored]) -> list[str]:

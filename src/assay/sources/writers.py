@@ -38,6 +38,8 @@ class CsvStyle:
     header: bool | None = None
     """None: unless the columns are all from a file that had none."""
     encoding: str = "utf-8"
+    is_delimiter_chosen: bool = False
+    """Otherwise a .tsv file gets tabs."""
 
     @classmethod
     def like(cls, source: Loaded) -> "CsvStyle":
@@ -67,7 +69,8 @@ def write_rows(
     elif name.endswith((".jsonl", ".ndjson", ".json")):
         write_json(path, rows, forms, engine, as_array=name.endswith(".json"))
     else:
-        _write_csv(path, rows, header, engine, replace(style, delimiter="\t") if name.endswith(".tsv") else style)
+        has_tabs = name.endswith(".tsv") and not style.is_delimiter_chosen
+        _write_csv(path, rows, header, engine, replace(style, delimiter="\t") if has_tabs else style)
         return []
     return ambiguity_notes(rows.schema.names, forms)
 
@@ -128,7 +131,10 @@ def _csv_fields(cells: pa.Array, style: CsvStyle) -> pa.Array:
 
 def _protected(text: pa.Array, style: CsvStyle) -> pa.Array:
     if not style.quote and not style.escape:
-        raise AssayError("A cell holds the delimiter or a line break, and so needs a `quote` or an `escape`.")
+        raise AssayError(
+            "A cell holds the delimiter or a line break, and so needs a `quote` or an `escape` "
+            "(in a Spectrum layout, a TextQualifier such as double)."
+        )
     for mark in style.escape + (style.quote or f"{style.delimiter}\n\r"):
         text = pc.replace_substring(text, mark, (style.escape or style.quote) + mark)
     return pc.binary_join_element_wise(style.quote, text, style.quote, "")

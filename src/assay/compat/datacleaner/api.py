@@ -1,6 +1,7 @@
 """Runs a DataCleaner job, or writes it as an Assay job."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,6 @@ from assay.documents import Document
 from assay.errors import AssayError
 from assay.jobs.api import RunResult, run
 from assay.progress import Progress
-from assay.report.text import counted, line_list
 
 _PASSWORD_NOTE = "# Database passwords are left out. Set PGPASSWORD or MYSQL_PWD before `assay run`.\n"
 
@@ -42,15 +42,12 @@ class Translated:
     def run(self, *, show_sensitive: bool, memory: str | None, progress: Progress) -> RunResult:
         steps = self.plan.steps(lambda place: literal(place.private if isinstance(place, Url) else str(place)))
         document = Document(self.path, b"", {"name": self.name, "steps": steps})
-        result = run(document, show_sensitive=show_sensitive, memory=memory, progress=progress)
-        for source in result.sources:
-            if (lines := source.malformed).count and self.plan.is_strict:
-                where = line_list(lines.lines, lines.count, runs_shown=8)
-                raise AssayError(
-                    f"{source.name} has {counted(lines.count, 'malformed row')}: {where}. "
-                    "Mend the file, or set <fail-on-inconsistencies>false</fail-on-inconsistencies>."
-                )
-        return result
+        try:
+            return run(document, show_sensitive=show_sensitive, memory=memory, progress=progress)
+        except AssayError as error:
+            is_strict = any(f"in {step['name']!r}:" in str(error) for step in steps if "max_malformed" in step)
+            way_out = ", or set <fail-on-inconsistencies>false</fail-on-inconsistencies>." if is_strict else "."
+            raise AssayError(re.sub(r", or allow leaving .*`max_malformed.*", way_out, str(error))) from None
 
     def files(self) -> list[Path]:
         """Those that it reads or writes."""

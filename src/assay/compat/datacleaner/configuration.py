@@ -6,7 +6,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from assay.compat.datacleaner.datastores import Datastore
-from assay.compat.datacleaner.markup import Node, read_bytes, read_xml
+from assay.compat.datacleaner.markup import Node, read_xml
+from assay.documents import read_small_file
 from assay.errors import AssayError, unknown_name
 from assay.sources import ReadContext
 
@@ -80,7 +81,7 @@ def _plain(name: str) -> str:
 
 def _read_properties(path: Path) -> dict[str, str]:
     """Java's format."""
-    content = read_bytes(path)
+    content = read_small_file(path)
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:

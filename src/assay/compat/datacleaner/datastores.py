@@ -44,7 +44,6 @@ class SourceTable:
     """Of the step that reads it."""
     context: ReadContext
     alias: str = ""
-    is_strict: bool = True
 
     @functools.cached_property
     def fields(self) -> pa.Schema:
@@ -107,8 +106,8 @@ class Datastore:
                 ]
             if node.tag != "json-datastore":
                 options |= self._layout()
-            is_strict = node.flag("fail-on-inconsistencies", True)
-            return [SourceTable(file.parent.name, file.name, options, self.context, file.stem, is_strict)]
+            options["max_malformed"] = 0 if node.flag("fail-on-inconsistencies", True) else None
+            return [SourceTable(file.parent.name, file.name, options, self.context, file.stem)]
 
     def table(self, name: str, schema: str | None = None) -> SourceTable:
         tables = self.tables_in(schema)
@@ -195,7 +194,8 @@ def _columns_read(options: dict[str, Any], context: ReadContext) -> pa.Schema:
         Run(document, LocalHost(Path()), context, False, False), "read", 1, None, dict[str, Flow]().__getitem__
     )
     try:
-        return document.as_model(find_step(options["use"])).build(wiring)[MAIN].schema
+        with wiring.run.sources:
+            return document.as_model(find_step(options["use"])).build(wiring)[MAIN].schema
     except MistakeError as mistake:
         raise AssayError(mistake) from None
 

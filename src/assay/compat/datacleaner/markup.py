@@ -9,7 +9,7 @@ from xml.parsers import expat
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
-from assay.documents import MOST_BYTES, MOST_LEVELS
+from assay.documents import MOST_LEVELS, read_small_file
 from assay.errors import AssayError, unknown_name
 
 
@@ -86,21 +86,10 @@ class _Builder:
         self.open.pop()
 
 
-def read_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise AssayError(f"Cannot read {path}: {error.strerror or error}.") from None
-    if len(content) > MOST_BYTES:
-        raise AssayError(f"{path} is larger than {MOST_BYTES >> 20} MB, which is the limit for such a file.")
-    return content
-
-
 def read_xml(path: Path, root: str) -> Node:
     builder = _Builder(path)
     try:
-        builder.parser.feed(read_bytes(path).lstrip())
+        builder.parser.feed(read_small_file(path).lstrip())
         builder.parser.close()
     except DefusedXmlException:
         raise AssayError(f"{path} declares an XML entity, which is not allowed. Write its text in its place.") from None

@@ -96,8 +96,6 @@ class _Step:
 @dataclass
 class Plan:
     sections: list[Section] = field(default_factory=list)
-    is_strict: bool = False
-    """Whether a malformed row fails the job."""
     _steps: dict[str, _Step] = field(default_factory=dict)
 
     def add(self, name: str, line: int, source: Branch | None, options: dict[str, Any]) -> str:

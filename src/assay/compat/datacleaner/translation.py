@@ -70,7 +70,6 @@ class _Scope:
             if table not in branches:
                 branches[table] = branch = Branch("", list(table.fields.names))
                 branch.step = self._plan.add(table.name, node.line, None, table.options | {"columns": branch.read})
-                self._plan.is_strict |= table.is_strict
             kind = kind_of(table.fields.field(name).type)
             self._columns[node.attributes.get("id", name)] = Column(branches[table], name, name, kind, table.name)
 

@@ -1,10 +1,11 @@
 from collections.abc import Callable
+from dataclasses import replace
 
 import pydantic
 
 from assay.api.check import Checker, CheckResult
-from assay.jobs.analysing import Reporting, as_source, context_of
 from assay.jobs.flow import Flow
+from assay.jobs.reporting import Reporting, as_source, context_of, shows_values
 from assay.jobs.wiring import Wiring
 from assay.quality.check import CheckOptions
 from assay.report.text import counted
@@ -26,15 +27,15 @@ class Check(Reporting):
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         save, run, source = self.saver(CheckResult, wiring), wiring.run, as_source(rows)
         rules, baseline = (wiring.input_file(name) if name else None for name in (self.rules, self.baseline))
-        checker = Checker(
-            CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive), rules, baseline
-        )
+        options = CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive)
+        checker = Checker(options, rules, baseline)
         if checker.rules:
             checker.rules.check_tables([source.name])
             checker.rules.for_table(source.name).validate(rows.schema)
 
         def check() -> StepResult:
-            save(report := checker.check([source], context_of(rows))[0])
+            own = checker if shows_values(run, rows) else Checker(replace(options, values=False), rules, baseline)
+            save(report := own.check([source], context_of(rows))[0])
             count = report.tables[0].rows
             summary = f"Checked {counted(count, 'row')}: {'passed' if report.passed else 'failed'}"
             return self.result(summary, passed=report.passed, rows=count, report=report)

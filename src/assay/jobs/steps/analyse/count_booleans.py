@@ -1,4 +1,4 @@
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.values.buffers import as_numpy
 
 

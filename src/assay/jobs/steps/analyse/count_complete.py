@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.documents import MistakeError
+from assay.jobs.analyser import listed
 from assay.jobs.flow import Flow
-from assay.jobs.measuring import listed
 from assay.jobs.step import MAIN, Conditional, Names, Outlets
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.values.buffers import as_numpy
 from assay.values.date_masks import MONTH_NAMES, WEEKDAY_NAMES
 

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.jobs.step import Names
 from assay.values.buffers import Floats, as_numpy
 from assay.values.counted import Counted

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import pydantic
 
-from assay.jobs.measuring import BLANK, NULL, Group, Listing, Mask, label
+from assay.jobs.analyser import BLANK, NULL, Cells, Listing, Mask, label
 from assay.runs import Cell, Tabulation
 from assay.values.loose_patterns import Grammar, Patterns
 
@@ -17,28 +17,28 @@ class CountPatterns(Listing):
 
     top: pydantic.PositiveInt = 100
     """How many patterns to list. The rest share one row."""
-    tell_case: bool = True
+    tell_case: bool = Grammar.tell_case
     """Whether capitals make a run of their own."""
-    tell_negatives: bool = False
+    tell_negatives: bool = Grammar.tell_negatives
     """Whether negative numbers have a pattern of their own."""
-    tell_decimals: bool = True
+    tell_decimals: bool = Grammar.tell_decimals
     """Whether numbers with a fraction have."""
-    mixed: bool = True
+    mixed: bool = Grammar.mixed
     """Whether letters and digits that touch are one run."""
-    stretch_upper: bool = False
+    stretch_upper: bool = Grammar.stretch_upper
     """Whether runs of capitals may differ in length."""
-    stretch_lower: bool = True
+    stretch_lower: bool = Grammar.stretch_lower
     """Whether runs of other letters may."""
-    stretch_spaces: bool = False
+    stretch_spaces: bool = Grammar.stretch_spaces
     """Whether runs of white space may."""
-    decimal_mark: Mark = "."
+    decimal_mark: Mark = Grammar.decimal_mark
     """Part of a number where it stands between digits. May be empty."""
-    group_mark: Mark = ","
+    group_mark: Mark = Grammar.group_mark
     """Likewise."""
-    minus: Mark = "-"
+    minus: Mark = Grammar.minus
     """Part of a number that it stands before. May be empty."""
 
-    def list_group(self, group: Group, mask: Mask | None) -> Iterable[Tabulation]:
+    def list_group(self, group: Cells, mask: Mask | None) -> Iterable[Tabulation]:
         grammar = Grammar(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Grammar)})
         parts = list(group.map(lambda values: Patterns.of(values, grammar)))
         found: list[tuple[str, int, str | None]] = [(NULL, group.nulls, None)] if group.nulls else []

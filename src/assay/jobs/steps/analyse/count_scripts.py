@@ -2,7 +2,7 @@ from collections import Counter
 
 import pyarrow.compute as pc
 
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 

@@ -4,7 +4,7 @@ from typing import Literal
 import numpy as np
 import pydantic
 
-from assay.jobs.measuring import Group, Listing, Mask, label, listed
+from assay.jobs.analyser import Cells, Listing, Mask, label, listed
 from assay.runs import Tabulation
 from assay.values.counted import Counted
 
@@ -17,7 +17,7 @@ class CountValues(Listing):
     singles: pydantic.NonNegativeInt = 0
     """How many of the values that occur once to list after them."""
 
-    def list_group(self, group: Group, mask: Mask | None) -> Iterable[Tabulation]:
+    def list_group(self, group: Cells, mask: Mask | None) -> Iterable[Tabulation]:
         top = group.rows if self.top == "all" else self.top
 
         def first(values: Counted, size: int) -> Counted:

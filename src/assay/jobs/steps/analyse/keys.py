@@ -3,8 +3,8 @@ from collections.abc import Callable
 import pydantic
 
 from assay.api.keys import KeysResult
-from assay.jobs.analysing import Reporting, as_source, context_of
 from assay.jobs.flow import Flow
+from assay.jobs.reporting import Reporting, as_source, context_of, shows_values
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
 from assay.relations.run import find_keys
@@ -26,7 +26,9 @@ class Keys(Reporting):
 
         def keys() -> StepResult:
             sources = map(as_source, (rows, *others))
-            found = find_keys(sources, context_of(rows), values=run.values, show_sensitive=run.show_sensitive)
+            found = find_keys(
+                sources, context_of(rows), values=shows_values(run, rows, *others), show_sensitive=run.show_sensitive
+            )
             save(report := KeysResult(**vars(found)))
             summary = f"Found {counted(sum(len(table.keys) for table in found.tables), 'key')}"
             return self.result(f"{summary} and {counted(len(found.foreign_keys), 'link')}", report=report)

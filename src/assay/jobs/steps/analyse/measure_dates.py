@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy

@@ -1,6 +1,6 @@
 import numpy as np
 
-from assay.jobs.measuring import Measures, Measuring, Subject
+from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.values.buffers import Bools, Ints
 from assay.values.characters import Characters, is_space
 from assay.values.counted import Counted

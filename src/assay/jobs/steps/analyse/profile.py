@@ -1,15 +1,19 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pydantic
 
 from assay.api.profile import MOST_LISTED, ProfileResult
-from assay.jobs.analysing import Reporting, as_source, context_of
+from assay.jobs.analyser import study
 from assay.jobs.flow import Flow
+from assay.jobs.reporting import Reporting
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
+from assay.profiling.column import ColumnStudy
+from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
-from assay.profiling.run import profile_sources
+from assay.profiling.table import profile_table
 from assay.report.text import counted
+from assay.results import now
 from assay.runs import StepResult
 
 
@@ -23,11 +27,22 @@ class Profile(Reporting):
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         save, run = self.saver(ProfileResult, wiring), wiring.run
-        columns = tuple(rows.columns(self.columns))
+        columns = tuple(dict.fromkeys(rows.columns(self.columns)))
         options = ProfileOptions(columns, self.top, values=run.values, show_sensitive=run.show_sensitive)
 
+        def studies() -> Iterator[ColumnStudy]:
+            table, stage = rows.table(), f"Profiling {rows.origin.loaded.name}"
+            rows.context.progress(stage, 0, len(columns) + 1)
+            found = rows.engine.overlap(
+                lambda name: study(rows, CountedColumn(rows.engine, table, name), options), columns
+            )
+            for done, column in enumerate(found, 1):
+                rows.context.progress(stage, done, len(columns) + 1)
+                yield column
+
         def profile() -> StepResult:
-            save(report := ProfileResult(**vars(profile_sources([as_source(rows)], context_of(rows), options))))
+            table = profile_table(rows.loaded(), rows.context, options, studies())
+            save(report := ProfileResult(rows.engine.name, now(), run.values, [table]))
             count = report.tables[0].rows
             return self.result(f"Profiled {counted(count, 'row')}", rows=count, report=report)
 

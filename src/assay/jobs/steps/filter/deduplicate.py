@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from assay.engine import Table
 from assay.jobs.flow import Flow
-from assay.jobs.relational import beside, carried, listed, staged
+from assay.jobs.relational import beside, carried, numbered, staged
 from assay.jobs.step import Filter, Mark, Names
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import as_numpy, from_numpy
@@ -23,7 +23,7 @@ class Deduplicate(Filter):
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
         columns, applies = rows.columns(self.columns), self.applies(rows)
         sql = f"""SELECT row = {"min" if self.keep == "first" else "max"}(row)
-            OVER (PARTITION BY a0, {", ".join(listed("k", len(columns)))}) FROM t ORDER BY row"""
+            OVER (PARTITION BY a0, {", ".join(numbered("k", len(columns)))}) FROM t ORDER BY row"""
 
         def find() -> Table:
             return rows.engine.query(
@@ -31,4 +31,4 @@ class Deduplicate(Filter):
             )
 
         flagged = beside(rows, pa.schema([(_KEPT, pa.bool_())]), wiring.blamed(find))
-        return flagged.map(lambda batch: mark(batch.drop_columns(_KEPT), as_numpy(batch[_KEPT])))
+        return flagged.map_columns(lambda batch: mark(batch.drop_columns(_KEPT), as_numpy(batch[_KEPT])))

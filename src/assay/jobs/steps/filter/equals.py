@@ -9,7 +9,7 @@ from assay.documents import MistakeError
 from assay.jobs.comparing import TYPINGS, constants
 from assay.jobs.flow import Flow
 from assay.jobs.step import Filter, Names
-from assay.jobs.typed import Reader, reader
+from assay.jobs.typed import Converter, reader
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 from assay.values.counted import as_text
@@ -33,7 +33,7 @@ class Equals(Filter):
         if (self.values is None) == (self.other is None):
             raise MistakeError("Give either 'values' or 'other'.", "values")
         columns = rows.columns([self.column, *filter(None, [self.other])])
-        readers: list[Reader]
+        readers: list[Converter]
         if self.as_ == "text":
             readers = [as_text if self.case_sensitive else lambda cells: pc.utf8_lower(as_text(cells))] * len(columns)
             wanted = readers[0](pa.array(self.values or [], pa.string()))

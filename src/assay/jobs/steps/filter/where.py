@@ -17,7 +17,7 @@ class Where(Filter):
     """Such as `amount > 0 and state = 'open'`. Columns are typed as in a rule's `check`."""
 
     def build(self, wiring: Wiring) -> Outlets:
-        return with_expression(wiring, self.condition, "boolean", "BOOLEAN", super().build)
+        return with_expression(self.limited(wiring.input, wiring), self.condition, "boolean", "BOOLEAN", super().build)
 
     def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools]:
-        return lambda batch: as_numpy(pc.and_not(batch[VALUE].fill_null(False), batch[UNREADABLE]))
+        return lambda batch: as_numpy(pc.and_not(batch[VALUE], batch[UNREADABLE]).fill_null(False))

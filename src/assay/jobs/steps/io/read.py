@@ -10,6 +10,7 @@ from assay.api.reading import read_options
 from assay.documents import MistakeError
 from assay.engine import Table
 from assay.jobs.flow import Flow
+from assay.jobs.lineage import Origin
 from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_one, open_rows, refuse_malformed
@@ -30,8 +31,8 @@ class Reader(Step):
     """Only these columns, in this order."""
     row_number: str | None = None
     """Adds a column of this name that counts the rows from 1."""
-    max_malformed: pydantic.NonNegativeInt = 0
-    """How many malformed rows a job that writes rows may leave out."""
+    max_malformed: pydantic.NonNegativeInt | None = None
+    """How many malformed rows may be left out. Without it: none if the job writes rows, and else any number."""
     encoding: str | None = None
     """Such as `cp1251`."""
     header_row: pydantic.PositiveInt | None = None
@@ -60,15 +61,16 @@ class Reader(Step):
         read = 0
 
         def refuse_lost_rows() -> None:
-            if run.writes_rows:
-                refuse_malformed(found.name, log, self.max_malformed)
+            if run.writes_rows or self.max_malformed is not None:
+                refuse_malformed(found.name, log, self.max_malformed or 0)
 
         def counted(stream: Stream) -> Iterator[pa.RecordBatch]:
             nonlocal read
             with wiring.blaming():
                 for batch in stream.batches:
-                    refuse_lost_rows()
                     read += len(batch)
+                    refuse_lost_rows()
+                    origin.see(batch)
                     yield batch
                 refuse_lost_rows()
 
@@ -76,13 +78,22 @@ class Reader(Step):
             nonlocal read
             if isinstance(rows, Stream):
                 return counted(rows)
-            wiring.blamed(refuse_lost_rows)()
             read = rows.rows
+            wiring.blamed(refuse_lost_rows)()
+            for batch in rows.batches():
+                if not origin.see(batch):
+                    break
             return rows
 
-        origin = Loaded(found.name, found.location, context.engine.store(rows.schema, ()), log, context.options.sample)
-        run.sources.append(lambda: dataclasses.replace(Described(**origin.description()), rows=read))
+        @run.sources.callback
+        def let_go() -> None:
+            nonlocal rows
+            rows = loaded.table
+
+        loaded = Loaded(found.name, found.location, context.engine.store(rows.schema, ()), log, context.options.sample)
+        origin = Origin(loaded, context)
         flow = Flow(context, origin, rows.schema, produce, ())
+        run.tally.sources[flow] = lambda: dataclasses.replace(Described(**loaded.description()), rows=read)
         if self.names:
             flow = flow.select(flow.names, new_names(self.names, len(flow.names)))
         if self.columns:

@@ -49,13 +49,14 @@ class Write(Sink):
         given = [name for name in _CSV_OPTIONS if name in self.model_fields_set]
         if given and self.to.lower().endswith(OTHER_THAN_CSV):
             raise MistakeError(f"{given[0]!r} is only for CSV files.", given[0])
-        like = CsvStyle.like(rows.origin)
+        like = CsvStyle.like(rows.origin.loaded)
         delimiter = parse_delimiter(self.delimiter) or like.delimiter
         quote, escape = quote_and_escape(self.quote, self.escape, delimiter)
         if self.quote_all and not quote:
             raise MistakeError("'quote_all' needs a quote.", "quote_all")
         return CsvStyle(
             delimiter,
+            is_delimiter_chosen=self.delimiter is not None,
             byte_order_mark=like.byte_order_mark and not self.encoding,
             quote=quote,
             escape=escape,
@@ -71,8 +72,9 @@ class Write(Sink):
         if not self.overwrite and path.exists():
             raise MistakeError(f"{path} exists already. Remove it, or allow overwriting it.", "overwrite")
         columns, style = rows.columns(self.columns), self.style(rows)
+        columns = columns if self.names else list(dict.fromkeys(columns))
         names = new_names(self.names, len(columns)) if self.names else columns
-        stored = rows.stored_as(columns, names)
+        stored = {name: lineage.stored for name, lineage in rows.renamed(columns, names).items()}
         wiring.run.writes_rows = True
         written = 0
 

@@ -1,6 +1,4 @@
-import collections
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import pydantic
@@ -8,13 +6,10 @@ import pydantic
 from assay.documents import MistakeError
 from assay.jobs.flow import Flow
 from assay.jobs.step import Names, Sink
-from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
-from assay.sources.writing import Database, Mode, Write, publish
-
-_WAITING: dict[int, dict[Database, list[Write]]] = {}
-"""The writes of each run that is under way."""
+from assay.sources.writing import Database, Mode, Write
 
 
 class WriteTable(Sink):
@@ -41,35 +36,24 @@ class WriteTable(Sink):
         if not set(key) <= set(columns) or len(set(key)) < len(key):
             raise MistakeError("Each column in 'key' must be written, and be named once.", "key")
         database = Database.at(wiring.run.host.source(self.to))
-        comma = rows.context.options.decimal_comma
         write = Write(
             self.schema_,
             self.table,
             self.mode,
             key,
             rows.engine.store(rows.schema, ()).select(columns),
-            points_may_group=rows.origin.log.reading.delimiter == ";" if comma is None else comma,
+            points_may_group=False,
             blaming=wiring.blaming,
         )
         database.check(write, rows.engine)
         wiring.run.writes_rows = True
+        writes = wiring.run.databases.setdefault(database, [])
 
         def keep() -> StepResult:
-            if id(wiring.run) not in _WAITING:
-                wiring.run.transactions.enter_context(_published_last(wiring.run))
             table = rows.table().select(columns)
-            _WAITING[id(wiring.run)][database].append(replace(write, rows=table))
+            ways = (way for name in columns for way in rows.ways(name))
+            may_group = any(way.is_continental if way.decimal_comma is None else way.decimal_comma for way in ways)
+            writes.append(replace(write, rows=table, points_may_group=may_group))
             return self.result(f"{counted(table.rows, 'row')} for {self.table} in {database.shown}", rows=table.rows)
 
         return keep
-
-
-@contextlib.contextmanager
-def _published_last(run: Run) -> Iterator[None]:
-    """By then every source has been read, so the job cannot wait for its own locks, and holds them only briefly."""
-    writes = _WAITING.setdefault(id(run), collections.defaultdict(list))
-    try:
-        yield
-    finally:
-        del _WAITING[id(run)]
-    publish(writes, run.context.engine)

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from assay.jobs.flow import Flow
 from assay.jobs.step import Names
-from assay.jobs.typed import Conversion, Reader, reader
+from assay.jobs.typed import Conversion, Converter, reader
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 
@@ -24,7 +24,7 @@ class Age(Conversion):
     def wanted(self) -> str:
         return "a date"
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Reader:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         read, on = reader(rows, column, Typing("date"), wiring), self.on or datetime.date.today()
 
         def age(text: pa.Array) -> pa.Array:

@@ -1,5 +1,6 @@
 import functools
 
+from assay.jobs.reporting import check_one_notation, shows_values
 from assay.jobs.step import MAIN, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.quality import listings
@@ -16,14 +17,17 @@ class Fix(Step):
 
     def build(self, wiring: Wiring) -> Outlets:
         rows, run = wiring.input, wiring.run
-        rules = load_rules(wiring.input_file(self.rules)).for_table(rows.origin.name) if self.rules else None
+        rules = load_rules(wiring.input_file(self.rules)).for_table(rows.origin.loaded.name) if self.rules else None
         if rules is not None:
             rules.validate(rows.schema)
 
         @functools.cache
         @wiring.blamed
         def fixing() -> Fixing:
-            return Fixing(rows.loaded(), rows.context, rules, values=run.values, show_sensitive=run.show_sensitive)
+            check_one_notation(rows)
+            return Fixing(
+                rows.loaded(), rows.context, rules, values=shows_values(run, rows), show_sensitive=run.show_sensitive
+            )
 
         return {
             MAIN: rows.then(rows.schema, lambda: fixing().rows().batches),

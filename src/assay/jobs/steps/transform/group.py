@@ -10,9 +10,9 @@ from assay.documents import MistakeError, Model, Text
 from assay.engine import quote_text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
-from assay.jobs.relational import carried, listed, restored, select, staged
+from assay.jobs.notation import settled_typing
+from assay.jobs.relational import carried, numbered, restored, select, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
-from assay.jobs.typed import settled_typing
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
 from assay.values.conversion import arrow_type, convert, filled_text
@@ -76,7 +76,7 @@ class Aggregate(Model):
         return [shown, (filled_text(cells) if self.sort else values).is_valid(), values]
 
     def sql(self, pick: str, kind: pa.DataType, typing: Typing | None) -> str:
-        cell, counts, value = listed(pick, 3)
+        cell, counts, value = numbered(pick, 3)
         wanted = f"FILTER ({counts})" if self.skip_empty else ""
         order = f"ORDER BY {value} {_DIRECTIONS[self.sort]} NULLS LAST, row" if self.sort else "ORDER BY row"
         if typing and self.function in ("sum", "mean"):
@@ -128,7 +128,7 @@ class Group(Step):
             raise MistakeError("Two columns would have the same name. Give one another, with `into`.", "aggregates")
 
         def produce() -> Iterator[pa.RecordBatch]:
-            picks, selected = {"k": carried(keys)}, (grouped := listed("k", len(keys))).copy()
+            picks, selected = {"k": carried(keys)}, (grouped := numbered("k", len(keys))).copy()
             for at, (aggregate, column) in enumerate(work):
                 typing = aggregate.typing(rows, column)
                 picks[f"a{at}_"] = functools.partial(
@@ -138,4 +138,8 @@ class Group(Step):
             sql = f"{select(selected)} FROM t GROUP BY ({', '.join(grouped)}) ORDER BY min(row)"
             return restored(rows.engine.query(sql, t=staged(rows, **picks)), schema)
 
-        return {MAIN: rows.then(schema, wiring.blamed(produce))}
+        groups = rows.then(schema, wiring.blamed(produce))
+        for aggregate, column in work:
+            made = rows.made_of([] if aggregate.function == "count" else [column])
+            groups.lineage[aggregate.name] = made.of_type(schema.field(aggregate.name).type)
+        return {MAIN: groups}

@@ -3,10 +3,10 @@ from typing import Literal
 
 import pyarrow as pa
 
-from assay.jobs.relational import Matching, carried, listed, restored, select, staged
+from assay.jobs.lineage import Lineage
+from assay.jobs.relational import Matching, carried, numbered, restored, select, staged
 from assay.jobs.step import MAIN, Outlets, with_columns
 from assay.jobs.wiring import Wiring
-from assay.sources.stored import renamed
 from assay.values.counted import as_text
 
 
@@ -45,10 +45,14 @@ class Join(Matching):
                 c=carried(pair.added),
                 s=lambda batch: carried(list(shared))(other_keys(batch)),
             )
-            sql = f"""{select(selected + listed("r.c", len(pair.added)))}
+            sql = f"""{select(selected + numbered("r.c", len(pair.added)))}
                 FROM l {self.kind} JOIN r ON {pair.condition} ORDER BY l.row NULLS LAST, r.row"""
             return restored(rows.engine.query(sql, l=left, r=right), schema)
 
         joined = rows.then(schema, wiring.blamed(produce), other)
-        joined.stored = {**rows.stored, **renamed(other.stored, pair.added, pair.added_names())}
+        joined.lineage |= {
+            name: other.lineage[its].leaving(its) for its, name in zip(pair.added, pair.added_names(), strict=True)
+        }
+        for key, its in shared.items():
+            joined.lineage[key] = Lineage.merged([rows.lineage[key], other.lineage[its].leaving(its)])
         return {MAIN: joined}

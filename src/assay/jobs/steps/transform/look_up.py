@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 from assay.documents import MistakeError
 from assay.engine import Table
 from assay.errors import AssayError
-from assay.jobs.flow import Flow
-from assay.jobs.relational import Matching, beside, carried, listed, select, staged
+from assay.jobs.flow import HIDDEN, Flow
+from assay.jobs.lineage import Lineage
+from assay.jobs.relational import Matching, beside, carried, numbered, select, staged
 from assay.jobs.step import MAIN, Columns, Names, Outlets, Rejecting
 from assay.jobs.wiring import Wiring
-from assay.sources.stored import renamed
 
-_FOUND = "\0found"
+_FOUND = f"{HIDDEN}found"
 
 
 class LookUp(Matching, Rejecting):
@@ -27,7 +27,7 @@ class LookUp(Matching, Rejecting):
             raise MistakeError(f"'into' needs one name for each of the {len(pair.added)} added columns.", "into")
         names = [_FOUND + name for name in self.into or pair.added_names()]
         fetched = pa.schema([(_FOUND, pa.bool_()), *zip(names, pair.added_types(), strict=True)])
-        keys, engine = listed("k", len(pair.keys)), pair.rows.engine
+        keys, engine = numbered("k", len(pair.keys)), pair.rows.engine
 
         def fetch() -> Table:
             right = staged(pair.other, k=pair.comparable(pair.other_keys), c=carried(pair.added))
@@ -39,15 +39,22 @@ class LookUp(Matching, Rejecting):
                     f"Rows {found[0]} of {self.with_!r} have the same {', '.join(map(repr, pair.other_keys))}. "
                     "Put a deduplicate step before the look-up, or use join to get every match."
                 )
-            sql = f"""{select(["r.row IS NOT NULL", *listed("r.c", len(names))])}
+            sql = f"""{select(["r.row IS NOT NULL", *numbered("r.c", len(names))])}
                 FROM l LEFT JOIN r ON {pair.condition} ORDER BY l.row"""
             return engine.query(sql, l=staged(pair.rows, k=pair.comparable(pair.keys)), r=right)
 
-        outlets = super().build(wiring.with_input(beside(pair.rows, fetched, wiring.blamed(fetch), pair.other)))
-        outlets = {name: flow.map(lambda batch: batch.drop_columns(fetched.names)) for name, flow in outlets.items()}
-        added = renamed(pair.other.stored, pair.added, self.into or pair.added_names())
-        outlets[MAIN].stored = {**pair.rows.stored, **added}
+        widened = beside(pair.rows, fetched, wiring.blamed(fetch), pair.other)
+        widened.lineage |= pair.other.renamed(pair.added, names)
+        outlets = {
+            name: flow.map_columns(lambda batch: batch.drop_columns(fetched.names))
+            for name, flow in super().build(wiring.with_input(widened)).items()
+        }
+        for name in names if self.when is None else ():  # a column that is replaced takes on the other's form
+            outlets[MAIN].lineage[outlets[MAIN].column(name.removeprefix(_FOUND))] = widened.lineage[name]
         return outlets
+
+    def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
+        return rows.lineage[_FOUND + target]
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         fetched = [name for name in rows.names if name.startswith(_FOUND) and name != _FOUND]

@@ -8,6 +8,7 @@ import pydantic
 
 from assay.documents import MistakeError, Text
 from assay.jobs.flow import Flow
+from assay.jobs.lineage import Lineage
 from assay.jobs.step import EachColumn, each_value
 from assay.jobs.wiring import Wiring
 from assay.values import masking
@@ -39,6 +40,9 @@ class Mask(EachColumn):
         return each_value(
             lambda text: hmac.digest(key, text.encode(), "sha256").hex()[:_HASH_DIGITS] if text.strip() else text
         )
+
+    def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
+        return Lineage() if self.method == "hash" else super().lineage(target, asked, rows)
 
     def _all_but_end(self, text: str) -> str:
         if self.keep is None:

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from assay.documents import MistakeError
-from assay.jobs.relational import carried, listed, restored, staged
+from assay.jobs.notation import settled_typing
+from assay.jobs.relational import carried, numbered, restored, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
-from assay.jobs.typed import settled_typing
 from assay.jobs.wiring import Wiring
 from assay.values.conversion import typed
 
@@ -31,7 +31,7 @@ class Sort(Step):
             table = staged(
                 rows, c=carried(rows.names), k=lambda batch: [typed(batch[key], how) for key, how in typings]
             )
-            sql = f"SELECT {', '.join(listed('c', len(rows.names)))} FROM t ORDER BY {', '.join(order)}, row"
+            sql = f"SELECT {', '.join(numbered('c', len(rows.names)))} FROM t ORDER BY {', '.join(order)}, row"
             return restored(rows.engine.query(sql, t=table), rows.schema)
 
         return {MAIN: rows.then(rows.schema, wiring.blamed(produce))}

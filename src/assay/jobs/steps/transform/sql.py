@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from assay.jobs.expression import UNREADABLE, VALUE, with_expression
 from assay.jobs.flow import Flow
+from assay.jobs.lineage import Lineage
 from assay.jobs.step import Columns, Outlets, Rejecting
 from assay.jobs.wiring import Wiring
 
@@ -23,10 +24,14 @@ class Sql(Rejecting):
     """What the result is cast to. Text keeps every digit."""
 
     def build(self, wiring: Wiring) -> Outlets:
+        wiring = self.limited(wiring.input, wiring)
         return with_expression(wiring, self.expression, None, _SQL_TYPES.get(self.type, self.type), super().build)
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         return lambda batch: {self.into: pc.if_else(batch[UNREADABLE], None, batch[VALUE])}
+
+    def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
+        return rows.lineage[VALUE]
 
     def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
         return pc.if_else(before[UNREADABLE], "A cell is not of the type that the SQL needs.", None)

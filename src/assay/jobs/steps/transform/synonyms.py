@@ -10,7 +10,7 @@ from assay.documents import Text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.reference import Referring
-from assay.jobs.step import Columns, Names, Outlets, Transform, each_value
+from assay.jobs.step import Columns, Names, Outlets, Transform, check_targets, each_value
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
@@ -104,6 +104,7 @@ class Synonyms(Referring, Transform):
             return replaced, self.separator.join(found), self.separator.join(terms)
 
         look_up, targets = each_value(outcome, _OUTCOME), (self.into or column, self.synonym_into, self.master_into)
+        check_targets(filter(None, targets))
         return lambda batch: {
             name: cells for name, cells in zip(targets, look_up(as_text(batch[column])).flatten(), strict=True) if name
         }

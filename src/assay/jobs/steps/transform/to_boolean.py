@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 from assay.documents import MistakeError
 from assay.jobs.flow import Flow
 from assay.jobs.step import Names
-from assay.jobs.typed import Conversion, Reader, reader
+from assay.jobs.typed import Conversion, Converter, reader
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 
@@ -20,7 +20,7 @@ class ToBoolean(Conversion):
     def wanted(self) -> str:
         return "true or false"
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Reader:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if self.true is None and self.false is None:
             return reader(rows, column, Typing("boolean"), wiring)
         if self.true is None or self.false is None:

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from assay.jobs.flow import Flow
-from assay.jobs.typed import Conversion, Reader, reader
+from assay.jobs.typed import Conversion, Converter, reader
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 
@@ -15,5 +15,5 @@ class ToDate(Conversion):
     def wanted(self) -> str:
         return f"a {self.type}"
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Reader:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         return reader(rows, column, Typing(self.type), wiring)

@@ -3,7 +3,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.jobs.flow import Flow
-from assay.jobs.typed import Conversion, Reader, reader
+from assay.jobs.typed import Conversion, Converter, reader
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 
@@ -19,7 +19,7 @@ class ToNumber(Conversion):
             return "a number that a float can hold"
         return f"a number with at most {self.scale} decimal places" if self.scale else "a whole number"
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Reader:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if self.scale is not None:
             return reader(rows, column, Typing("decimal", digits=38 if self.scale else 18, scale=self.scale), wiring)
         read = reader(rows, column, Typing("decimal"), wiring)

@@ -1,10 +1,11 @@
 from collections.abc import Callable
+from dataclasses import replace
 
 import pyarrow as pa
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import EachColumn
+from assay.jobs.step import MAIN, EachColumn, Outlets
 from assay.jobs.wiring import Wiring
 
 
@@ -13,6 +14,13 @@ class ToText(EachColumn):
 
     null: Text | None = None
     """What a null becomes."""
+
+    def build(self, wiring: Wiring) -> Outlets:
+        rows = self.transformed(wiring.input, wiring)
+        for name in rows.columns(self.into or self.columns):
+            lineage = rows.lineage[name]
+            rows.lineage[name] = replace(lineage, stored=replace(lineage.stored, type=None, kinds=frozenset()))
+        return {MAIN: rows}
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
         return lambda text: text if self.null is None else text.fill_null(self.null)

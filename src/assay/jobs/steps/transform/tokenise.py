@@ -3,6 +3,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import Text
+from assay.jobs.lineage import Lineage
 from assay.jobs.step import MAIN, Conditional, Names, Outlets, with_columns
 from assay.jobs.steps.transform.split import nth
 from assay.jobs.wiring import Wiring
@@ -22,7 +23,9 @@ class Tokenise(Conditional):
     """Overrules the choice between rows and columns."""
 
     def build(self, wiring: Wiring) -> Outlets:
-        column, applies = wiring.input.column(self.column), self.applies(wiring.input)
+        rows = wiring.input
+        column, applies = rows.column(self.column), self.applies(rows)
+        to_rows = len(self.into) == 1 if self.to_rows is None else self.to_rows
         gaps = "[" + "".join(f"\\x{{{ord(character):x}}}" for character in self.separators) + "]+"
 
         def tokenise(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -30,9 +33,19 @@ class Tokenise(Conditional):
             words = pc.split_pattern_regex(
                 pc.if_else(pc.and_(applies(batch), pc.not_equal(text, "")), text, None), gaps
             )
-            if not (len(self.into) == 1 if self.to_rows is None else self.to_rows):
-                return with_columns(batch, {name: nth(words, position) for position, name in enumerate(self.into)})
-            words = words.fill_null(pa.scalar([None], words.type))  # a row with no words stays
-            return with_columns(batch.take(pc.list_parent_indices(words)), {self.into[0]: words.flatten()})
+            if to_rows:
+                words = words.fill_null(pa.scalar([None], words.type))  # a row with no words stays
+                batch, made = batch.take(pc.list_parent_indices(words)), {self.into[0]: words.flatten()}
+            else:
+                made = {name: nth(words, position) for position, name in enumerate(self.into)}
+            for name, old in kept.items():
+                made[name] = pc.if_else(applies(batch), made[name], as_text(batch[old]))
+            return with_columns(batch, made)
 
-        return {MAIN: wiring.input.map(tokenise)}
+        targets = self.into[:1] if to_rows else self.into
+        kept = {name: old for name in targets if self.when is not None and (old := rows.find(name))}
+        flow = rows.map(tokenise) if to_rows else rows.map_columns(tokenise)
+        for name in targets:
+            old_cells = [rows.lineage[kept[name]]] if name in kept else []
+            flow.lineage[flow.column(name)] = Lineage.merged([*old_cells, rows.made_of([column])])
+        return {MAIN: flow}

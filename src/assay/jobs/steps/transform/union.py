@@ -4,6 +4,7 @@ import pyarrow as pa
 import pydantic
 
 from assay.jobs.flow import Flow
+from assay.jobs.lineage import Lineage
 from assay.jobs.step import MAIN, Names, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
@@ -36,7 +37,9 @@ class Union(Step):
 
         parts = list(map(aligned, flows))
         united = parts[0].then(schema, produce, *parts[1:])
-        united.stored = {name: form for flow in reversed(flows) for name, form in flow.stored.items()}
+        united.carries, united.was_rejected = parts, all(flow.was_rejected for flow in flows)
+        for name in united.names:
+            united.lineage[name] = Lineage.merged(flow.lineage[own] for flow in flows if (own := flow.find(name)))
         return {MAIN: united}
 
 

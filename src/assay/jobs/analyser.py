@@ -1,22 +1,24 @@
 """What the analysers share. Each is a view of a column's counted values, so a column is counted once for all."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, TypeVar
 
 import pyarrow as pa
 
 from assay.jobs.flow import Flow
+from assay.jobs.notation import agreed_hints, agreed_typing
 from assay.jobs.step import Names, Sink
+from assay.jobs.typed import lenient_typing
 from assay.jobs.wiring import Wiring
-from assay.profiling.column import study_column, type_of
+from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
-from assay.profiling.table import hints_for
 from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
+from assay.values import masking
 from assay.values.buffers import Ints, as_numpy
-from assay.values.conversion import typed
+from assay.values.conversion import filled_text, typed
 from assay.values.counted import Counted, as_text
 from assay.values.types import Typing, ValueType
 
@@ -24,6 +26,18 @@ Partial = TypeVar("Partial")
 Measures = dict[str, Cell]
 Mask = Callable[[str], str]
 NULL, BLANK = "<null>", "<blank>"
+
+
+def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnStudy:
+    """A column's profile, with all that its lineage tells."""
+    found = study_column(column, agreed_hints(rows, column.name), options)
+    return replace(found, mask=masking.mask) if inherits_secrets(rows, column.name) else found
+
+
+def inherits_secrets(rows: Flow, column: str) -> bool:
+    return rows.lineage[column].hides_secrets(
+        filled_text(batch[0]).drop_null() for batch in rows.table().batches([column])
+    )
 
 
 @dataclass(frozen=True)
@@ -47,15 +61,15 @@ class Subject:
             return None
         if self.wiring.run.show_sensitive:
             return str
-        return study_column(self.counted, hints_for(self.rows.loaded(), self.rows.context), ProfileOptions(top=1)).mask
+        return study(self.rows, self.counted, ProfileOptions(top=1)).mask
 
     def read_as(self, *types: ValueType) -> Iterator[tuple[pa.Array, Ints]]:
         """The values that can be read as one of the types, with their counts. Text is read as a profile reads it."""
         stored = self.rows.schema.field(self.name).type
         if self.counted.stored_type in types:
             typing = Typing(self.counted.stored_type, in_utc=bool(getattr(stored, "tz", None)))
-        elif (typing := type_of(self.counted, hints_for(self.rows.loaded(), self.rows.context))).type not in types:
-            typing = Typing(types[0], lenient=True)
+        elif (typing := agreed_typing(self.rows, self.name)).type not in types or typing.ambiguity:
+            typing = lenient_typing(self.rows, self.name, Typing(types[0]))
 
         def read(values: Counted) -> tuple[pa.Array, Ints]:
             found = typed(values.text, typing)
@@ -106,7 +120,7 @@ class Measuring(Analyser):
 
 
 @dataclass(frozen=True)
-class Group:
+class Cells:
     """The cells of a column in some rows, or in all."""
 
     title: str
@@ -121,7 +135,7 @@ class Listing(Analyser):
     by: str | None = None
     """Analyses the rows of each value of this column apart."""
 
-    def list_group(self, group: Group, mask: Mask | None) -> Iterable[Tabulation]:
+    def list_group(self, group: Cells, mask: Mask | None) -> Iterable[Tabulation]:
         raise NotImplementedError
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
@@ -131,12 +145,12 @@ class Listing(Analyser):
     def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
         for subject in subjects:
             column, mask = subject.counted, subject.mask()
-            whole = Group(subject.name, column.rows, column.nulls, column.map_with_blanks)
+            whole = Cells(subject.name, column.rows, column.nulls, column.map_with_blanks)
             for group in _groups(subject, subject.rows.column(self.by)) if self.by else [whole]:
                 yield from self.list_group(group, mask)
 
 
-def _groups(subject: Subject, by: str) -> Iterator[Group]:
+def _groups(subject: Subject, by: str) -> Iterator[Cells]:
     rows, engine = subject.rows, subject.rows.engine
     schema = pa.schema([("key", pa.string()), ("value", pa.string())])
     pairs = engine.store(
@@ -152,7 +166,7 @@ def _groups(subject: Subject, by: str) -> Iterator[Group]:
         start += run["counts"]
         present = Counted(text.drop_null(), cells[as_numpy(text.is_valid())])
         title = f"{subject.name}, for {label(run['values'], mask) if mask else f'group {number}'}"
-        yield Group(title, int(cells.sum()), int(cells.sum()) - present.rows, _mapping_over(present))
+        yield Cells(title, int(cells.sum()), int(cells.sum()) - present.rows, _mapping_over(present))
 
 
 def _mapping_over(values: Counted) -> Callable[[Callable[[Counted], Partial]], Iterable[Partial]]:

@@ -1,0 +1,108 @@
+"""What a job knows of a column besides its cells. It follows the column through every step."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from assay.profiling.table import hints_for
+from assay.profiling.typed import Hints
+from assay.sources import Loaded, ReadContext
+from assay.sources.model import Reading
+from assay.sources.stored import Stored
+from assay.values.buffers import as_numpy, trim
+from assay.values.classes import classify
+from assay.values.conversion import filled_text
+
+_KEPT = 1_000
+UNKNOWN = Hints(None, None, Reading(), lambda: None)
+PLAIN = replace(UNKNOWN, decimal_comma=False)
+"""How typed values are written as text."""
+
+
+@dataclass(eq=False)
+class Notation:
+    """How some text writes numbers and dates. SQL learns that of its result only as it runs."""
+
+    ways: list[Hints]
+
+
+_TYPED = (Notation([PLAIN]),)
+
+
+class Origin:
+    """One read step. It keeps a few of its first cells, since later steps may drop or change them."""
+
+    def __init__(self, loaded: Loaded, context: ReadContext) -> None:
+        self.loaded, self._context = loaded, context
+        self._first_rows: list[pa.RecordBatch] = []
+        self.samples: dict[str, pa.Array] = {}
+        """Filled cells of each column that another is made of."""
+        self.hints = replace(hints_for(loaded, context), neighbours_use_comma=functools.cache(self._uses_comma))
+        self.notation = Notation([self.hints])
+
+    def lineage(self, column: pa.Field) -> "Lineage":
+        notations = (self.notation,) if pa.types.is_string(column.type) else _TYPED
+        return Lineage(notations, self.loaded.log.stored.get(column.name, Stored()), frozenset({(self, column.name)}))
+
+    def see(self, batch: pa.RecordBatch) -> bool:
+        """Tells whether it had any use for the batch."""
+        if room := _KEPT - sum(map(len, self._first_rows)):
+            self._first_rows.append(pa.concat_batches([batch[:room]]))  # a copy, which lets the batch go
+        short = [name for name, cells in self.samples.items() if len(cells) < _KEPT]
+        for name in short:
+            self.samples[name] = pa.concat_arrays([self.samples[name], filled_text(batch[name]).drop_null()[:_KEPT]])
+        return bool(room or short)
+
+    def _uses_comma(self) -> bool | None:
+        table = self._context.engine.store(self.loaded.table.schema, self._first_rows)
+        return hints_for(replace(self.loaded, table=table), self._context).neighbours_use_comma()
+
+
+@dataclass(frozen=True)
+class Lineage:
+    notations: tuple[Notation, ...] = ()
+    """Of each source of its text. Text from the job itself has none."""
+    stored: Stored = field(default_factory=Stored)
+    roots: frozenset[tuple[Origin, str]] = frozenset()
+    """The sources' columns that it is made of."""
+    former_names: frozenset[str] = frozenset()
+    """Empty as long as no step has changed or renamed it."""
+
+    @classmethod
+    def merged(cls, parts: Iterable["Lineage"]) -> "Lineage":
+        """Of a column with cells from each of these. It is stored as the first was."""
+        parts = list(parts)
+        return cls(
+            tuple(dict.fromkeys(notation for part in parts for notation in part.notations)),
+            parts[0].stored if parts else Stored(),
+            frozenset(root for part in parts for root in part.roots),
+            frozenset(name for part in parts for name in part.former_names),
+        )
+
+    def leaving(self, name: str) -> "Lineage":
+        """For what is made of this column. It keeps its kinds, but not its heading or its place in an object."""
+        for origin, column in self.roots:
+            origin.samples.setdefault(column, pa.array([], pa.string()))
+        stored = replace(self.stored, heading=None, path=())
+        return replace(self, stored=stored, former_names=self.former_names | {name})
+
+    def of_type(self, kind: pa.DataType) -> "Lineage":
+        """Typed values have left their spelling behind, and true or false gives no secret away."""
+        if pa.types.is_boolean(kind):
+            return Lineage(_TYPED, self.stored)
+        return self if pa.types.is_string(kind) else replace(self, notations=_TYPED)
+
+    def hides_secrets(self, cells: Iterable[pa.Array]) -> bool:
+        """Whether the column was a sensitive one under a former name, or before a step changed it into these cells."""
+        if not self.former_names:
+            return False
+        samples = [next(filter(len, cells), ()), *(origin.samples.get(name, ()) for origin, name in self.roots)]
+        classes = (
+            classify(values.field(0), as_numpy(values.field(1)), header=name, value_type=kind)
+            for values in (trim(sample[:_KEPT]).value_counts() for sample in samples if len(sample))
+            for name in self.former_names
+            for kind in ("text", "integer")
+        )
+        return any(found and found.sensitive for found in classes)

@@ -1,0 +1,97 @@
+"""Settles how a column's text writes numbers and dates. Rather than guess, the job stops."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine.needs import Kind
+from assay.errors import AssayError
+from assay.jobs.flow import Flow
+from assay.jobs.lineage import PLAIN, UNKNOWN, Lineage
+from assay.profiling.inference import infer
+from assay.profiling.survey import survey
+from assay.profiling.typed import Hints, Trial
+from assay.values.conversion import typed
+from assay.values.counted import Counted, as_text
+from assay.values.types import Typing
+
+
+def agreed_hints(rows: Flow, column: str) -> Hints:
+    """What holds for all of its cells."""
+    first, *others = rows.ways(column)
+    if not others:
+        return first
+    return replace(
+        first if all(way.is_continental == first.is_continental for way in others) else UNKNOWN,
+        day_first=first.day_first if all(way.day_first == first.day_first for way in others) else None,
+        decimal_comma=first.decimal_comma if all(way.decimal_comma == first.decimal_comma for way in others) else None,
+    )
+
+
+def typing_by(hints: Hints, rows: Flow, column: str, kind: Kind | None = None) -> Typing:
+    """How the column reads as this kind, or as the type that its profile finds. It may be a guess."""
+    from assay.quality.rules.typings import typing_as  # slow to import, and a straight job never needs it
+
+    counted = rows.counted(column)
+    if not (found := survey(counted, top=1)):
+        return Typing("empty")
+    trial = Trial(counted, found, hints, top=1)
+    return typing_as(trial, kind) if kind else infer(trial).typing
+
+
+def agreed_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
+    """Refuses a column whose cells come from several places, if it matters which one's notation is used."""
+    rows.table()  # SQL that makes the column settles its notation as it runs
+    first, *others = (typing_by(way, rows, column, kind) for way in rows.ways(column))
+    if not all(read_alike(rows, column, first, other) for other in others):
+        raise AssayError(
+            f"The cells of {column!r} come from places that write numbers or dates differently. "
+            "Convert each part with to-number or to-date before they are put together."
+        )
+    return next((other for other in others if other.ambiguity), first)
+
+
+def settled_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
+    if (typing := agreed_typing(rows, column, kind)).ambiguity:
+        cause = re.sub(r", and were read as [^.]*| (They|The dates) were read [^.]*\.", "", typing.ambiguity)
+        raise AssayError(f"It needs the values of {column!r}. {cause}")
+    return typing
+
+
+def read_alike(rows: Flow, column: str, one: Typing, other: Typing) -> bool:
+    def agree(values: Counted) -> bool:
+        left, right = typed(values.text, one), typed(values.text, other)
+        if pa.types.is_decimal(left.type) and pa.types.is_decimal(right.type):
+            left, right = left.cast(pa.float64(), safe=False), right.cast(pa.float64(), safe=False)
+        return bool(left.equals(right))
+
+    return replace(one, ambiguity=None) == replace(other, ambiguity=None) or all(rows.counted(column).map(agree))
+
+
+def speller(rows: Flow, column: str, made: Lineage) -> tuple[Callable[[pa.Array], pa.Array], Lineage]:
+    """For new cells that go among a column's old ones: what gives plain numbers its decimal mark, and its lineage."""
+    old = rows.lineage[column]
+    merged, has_comma = Lineage.merged([old, made]), agreed_hints(rows, column).decimal_comma
+
+    def is_plain(*ways: Hints) -> bool:
+        return {id(way) for each in made.notations for way in each.ways} in ({id(way)} for way in ways)
+
+    if not pa.types.is_string(rows.schema.field(column).type) or not is_plain(PLAIN, UNKNOWN):
+        return lambda cells: cells, merged
+
+    def settle() -> None:
+        nonlocal has_comma
+        rows.table()
+        has_comma = typing_by(agreed_hints(rows, column), rows, column, "number").decimal_comma
+
+    def spell(cells: pa.Array) -> pa.Array:
+        if not (has_comma and is_plain(PLAIN)):
+            return cells
+        return pc.replace_substring_regex(as_text(cells), r"^(-?\d+)\.(\d+(?:e[-+]?\d+)?)$", r"\1,\2")
+
+    if has_comma is None:
+        rows.before_rows(settle)
+    return spell, replace(merged, notations=old.notations)
