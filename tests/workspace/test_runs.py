@@ -90,7 +90,8 @@ def test_tasks_give_what_the_commands_give(service, files):
 
     profile, sampled, check, keys, stored, passed = (olga.run_result(run.id)["tables"] for run in runs)
     assert [profile, check, keys] == [
-        json.loads(analyse(url).to_json())["tables"] for analyse in (assay.profile, assay.check, assay.keys)
+        [{**table, "name": f"shop.{table['name']}"} for table in json.loads(analyse(url).to_json())["tables"]]
+        for analyse in (assay.profile, assay.check, assay.keys)
     ]
     assert [(table["rows"], len(table["columns"])) for table in sampled] == [(1, 1), (1, 1)]
     assert [(rule["name"], rule["failed"]) for rule in stored[0]["rules"] + passed[0]["rules"]] == [
@@ -112,6 +113,7 @@ REFUSALS = [
     (lambda s: s.submit_job("Copy", overrides={"read": {"source": None}}), "'source' is missing"),
     (lambda s: s.submit_job("Copy", overrides={"write": {"to": "files/../x.csv"}}), "no registered folder"),
     (lambda s: s.submit_job("Copy", overrides={"read": {"source": "mysql://a:b@127.0.0.1/c"}}), "password"),
+    (lambda s: s.submit_job("Copy", overrides={"read": {"max_malformed": -1}}), "max_malformed"),
     (lambda s: s.submit_job("Copy", notify=["a@example.org\nBcc: b@example.org"]), "no email address"),
     (lambda s: s.submit_tasks("P", [Task("check", [TABLE]), Task("check", [TableRef("files", "x")])]), "registered"),
     (lambda s: s.submit_tasks("P", [Task("check", [TABLE]), Task("keys", [])]), "at least one table"),

@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import gc
 import pkgutil
 import signal
 import sys
@@ -36,3 +37,5 @@ def run_command(path: str) -> None:
 
         print(f"{command.name}:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would look through every object once more on its way out

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from assay.engine.local import Engine
 from assay.engine.sql import quote_name
-from assay.engine.table import BATCH_ROWS, Table, rebatched
+from assay.engine.table import BATCH_ROWS, Table, rebatched, size_of
 from assay.engine.ties import Ties
 from assay.values.buffers import Ints, as_numpy, comparable, from_numpy
 
@@ -54,7 +54,7 @@ def _tasks(table: Table) -> Iterator[list[pa.RecordBatch]]:
     task, size = [], 0
     for batch in table.batches():
         task.append(batch)
-        if (size := size + batch.nbytes) > _BYTES_PER_TASK:
+        if (size := size + size_of(batch)) > _BYTES_PER_TASK:
             yield task
             task, size = [], 0
     yield task

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from assay.engine.table import Table
+from assay.engine.table import Table, size_of
 
 
 class Storage:
@@ -56,7 +56,7 @@ class StoredTable(Table):
         try:
             for batch in filter(len, batches):
                 self.rows += batch.num_rows
-                if not self._file and storage.reserve(size := batch.nbytes):
+                if not self._file and storage.reserve(size := size_of(batch)):
                     reserved += size
                     self._held.append(batch)
                 else:

@@ -79,6 +79,12 @@ class _Cast(Table):
         return (batch.cast(self.fields(columns)) for batch in self._table.batches(columns))
 
 
+def size_of(batch: pa.RecordBatch) -> int:
+    """Whole buffers are much quicker to measure, but a slice must not be charged for all of a large one."""
+    size: int = batch.get_total_buffer_size()
+    return size if size < 1 << 17 else batch.nbytes
+
+
 def rebatched(batches: Iterable[pa.RecordBatch], rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:
     """Joins small batches and cuts large ones, so that kernels work on about `rows` at a time."""
     waiting: list[pa.RecordBatch] = []
@@ -87,7 +93,7 @@ def rebatched(batches: Iterable[pa.RecordBatch], rows: int = BATCH_ROWS) -> Iter
         for start in range(0, batch.num_rows, rows):
             waiting.append(part := batch.slice(start, rows))
             waiting_rows += part.num_rows
-            waiting_bytes += part.nbytes
+            waiting_bytes += size_of(part)
             if waiting_rows >= rows // 4 or waiting_bytes >= 16 << 20:
                 yield pa.concat_batches(waiting) if len(waiting) > 1 else part
                 waiting, waiting_rows, waiting_bytes = [], 0, 0

@@ -36,6 +36,10 @@ class CountedColumn:
         self.nulls += nulls
         return present
 
+    @property
+    def is_one_batch(self) -> bool:
+        return isinstance(self._values, list)
+
     def map(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
         """Runs a kernel on each batch of the values that are not missing. No batch is empty."""
         if isinstance(self._values, list):

@@ -161,7 +161,10 @@ def _extreme(numbers: Numbers, is_tied: Bools, pick: Callable[[Iterable[Decimal]
 
 def _is_code(codes: Counter[int], lengths: Counter[int]) -> bool:
     """Leading zeros make codes where they are common, or pad the values to one width. Else they are slips."""
-    return 50 * codes.total() >= lengths.total() or sum(lengths[length] for length in codes if length > 3) >= 0.95 * lengths.total()
+    return (
+        50 * codes.total() >= lengths.total()
+        or sum(lengths[length] for length in codes if length > 3) >= 0.95 * lengths.total()
+    )
 
 
 def _spelling(tally: _Tally, decimal_comma: bool) -> str | None:

@@ -27,20 +27,24 @@ def is_prose(survey: Survey) -> bool:
 
 def count_patterns(column: CountedColumn, survey: Survey, top: int) -> tuple[list[PatternCount], int]:
     """The commonest patterns, and the number of different ones."""
-    engine = column.engine
     sampled = shapes(survey.sample.text)
-    are_few = 2 * len(sampled.unique()) <= len(sampled)
-    partial = engine.store(_SCHEMA, column.map(lambda values: _shapes_of(values, folded=are_few)))
-    counted = count_values(engine, partial, "shape", "count")
-    parts = [Counted.of(batch).commonest(top) for batch in counted.batches()]
-    commonest = parts[0] if len(parts) == 1 else Counted.joined(parts).commonest(top)
+    if column.is_one_batch:
+        (only,) = column.map(lambda values: Counted.of(_shapes_of(values, folded=True)))
+        commonest, distinct = only.commonest(top), len(only)
+    else:
+        are_few = 2 * len(sampled.unique()) <= len(sampled)
+        partial = column.engine.store(_SCHEMA, column.map(lambda values: _shapes_of(values, folded=are_few)))
+        counted = count_values(column.engine, partial, "shape", "count")
+        parts = column.engine.map(lambda batch: Counted.of(batch).commonest(top), counted.batches())
+        commonest, distinct = Counted.joined(parts).commonest(top), counted.rows
 
-    examples = _examples(survey.sample, commonest.text)
+    examples = _examples(survey.sample, sampled, commonest.text)
     if len(examples) < len(commonest):
         others = pa.array([shape for shape in commonest.text.to_pylist() if shape not in examples])
         found = Counted.joined(column.map(lambda values: _commonest_by_shape(values, others)))
-        examples |= _examples(found.commonest(len(found)), others)
-    return [PatternCount(shape, count, examples[shape]) for shape, count in commonest.pairs()], counted.rows
+        found = found.commonest(len(found))
+        examples |= _examples(found, shapes(found.text), others)
+    return [PatternCount(shape, count, examples[shape]) for shape, count in commonest.pairs()], distinct
 
 
 def _shapes_of(values: Counted, *, folded: bool) -> pa.RecordBatch:
@@ -51,9 +55,9 @@ def _shapes_of(values: Counted, *, folded: bool) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([shaped, from_numpy(counts)], schema=_SCHEMA)
 
 
-def _examples(values: Counted, wanted: pa.Array) -> dict[str, str]:
+def _examples(values: Counted, shaped: pa.Array, wanted: pa.Array) -> dict[str, str]:
     """The first value that has each shape."""
-    examples = values.text.take(pc.index_in(wanted, shapes(values.text))).to_pylist()
+    examples = values.text.take(pc.index_in(wanted, shaped)).to_pylist()
     return {shape: example for shape, example in zip(wanted.to_pylist(), examples, strict=True) if example}
 
 

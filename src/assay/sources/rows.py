@@ -54,6 +54,7 @@ class Row:
         )
 
 
+@functools.lru_cache(1 << 15)
 def kind_of(cell: str) -> Kind:
     match = _KINDS.fullmatch(cell)
     return match.lastgroup if match else "text"  # type: ignore[return-value]

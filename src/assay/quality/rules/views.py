@@ -218,12 +218,18 @@ class Views:
             return None
         schema = self._schema(column, convert(pa.nulls(0, pa.string()), typing).values.type).remove(1)
         surplus: list[int] = []
+        repeats = 4 * len(first.unique()) < len(first)  # then each distinct value is cast once
 
         def read(cells: pa.Array) -> pa.RecordBatch | None:
-            text = filled_text(cells)
+            encoded = cells.dictionary_encode() if repeats else None
+            text = filled_text(cells if encoded is None else encoded.dictionary)
             if (values := plain_cast(text, typing)) is None:
                 return None
-            surplus.append(2 * typings.count_date_like(text, typing) - (len(text) - text.null_count))
+            date_like = typings.count_date_like(text, typing)
+            if encoded is not None:
+                values = values.take(encoded.indices)
+                date_like = date_like and typings.count_date_like(text.take(encoded.indices), typing)
+            surplus.append(2 * date_like - (len(values) - values.null_count))
             return pa.record_batch([values], schema)
 
         batches = itertools.takewhile(lambda batch: batch is not None, self.engine.map(read, self._cells(column)))
