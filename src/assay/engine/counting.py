@@ -95,8 +95,11 @@ def _for_sql(table: Table) -> Table:
 
 def _count_mostly_unique(engine: Engine, table: Table) -> Iterator[pa.RecordBatch]:
     ties = Ties(engine, table.select(table.names[:1]))
+    ones = from_numpy(np.zeros(0, np.int64))
     for alone in ties.rows(table, tied=False):
-        yield _counts(alone[0], alone[1] if alone.num_columns > 1 else from_numpy(np.ones(len(alone), np.int64)))
+        if alone.num_columns == 1 and len(ones) < len(alone):
+            ones = from_numpy(np.ones(2 * len(alone), np.int64))  # all batches share these
+        yield _counts(alone[0], alone[1] if alone.num_columns > 1 else ones[: len(alone)])
     tied = engine.store(table.schema, ties.rows(table, tied=True))
     yield from (
         _count_in_arrow(list(tied.batches())) if tied.rows <= _FEW_ROWS else _count_in_sql(engine, tied).batches()

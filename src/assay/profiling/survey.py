@@ -79,4 +79,9 @@ def _survey_batch(values: Counted, top: int) -> Survey:
 def _sample(values: Counted) -> Counted:
     """Priority sampling: the more cells a value fills, the likelier it is in."""
     chance = (fingerprints(values.text) >> np.uint64(1)).view(np.int64)
-    return values.first_by(chance if values.rows == len(values) else chance // values.counts, SAMPLE_SIZE)
+    rank = chance if values.rows == len(values) else chance // values.counts
+    if len(values) > 8 * SAMPLE_SIZE:  # a comparison spares most ranks the selection
+        likely = np.flatnonzero(rank < 2**63 // len(values) * 2 * SAMPLE_SIZE)
+        if len(likely) >= SAMPLE_SIZE:
+            return values.take(likely).first_by(rank[likely], SAMPLE_SIZE)
+    return values.first_by(rank, SAMPLE_SIZE)

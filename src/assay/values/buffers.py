@@ -109,12 +109,12 @@ def is_blank(text: pa.Array) -> Bools:
     return blank
 
 
-def mix(state: Hashes, words: Hashes) -> Hashes:
-    """Folds more words into running hashes."""
-    mixed: Hashes = state ^ words
-    mixed *= _MIX
-    mixed ^= mixed >> np.uint64(29)
-    return mixed
+def mix(state: Hashes, words: NDArray[Any]) -> Hashes:
+    """Folds more words into running hashes, in place."""
+    state ^= words
+    state *= _MIX
+    state ^= state >> np.uint64(29)
+    return state
 
 
 def fingerprints(values: pa.Array) -> Hashes:
@@ -143,26 +143,31 @@ def _words(values: pa.Array) -> NDArray[Any]:
 def _text_fingerprints(text: pa.Array) -> Hashes:
     """Hashes the length, the first 64 bytes, the last 8, and 64 that are spread between them."""
     offsets, data = text_buffers(text)
-    padded = np.concatenate([data, np.zeros(8, np.uint8)])
-    word_at: Hashes = np.ndarray(len(data) + 1, np.dtype("<u8"), padded, strides=(1,))
-    starts, lengths = offsets[:-1].astype(np.intp), np.diff(offsets).astype(np.intp)
-    shortest, longest = int(lengths.min(initial=1 << 31)), int(lengths.max(initial=0))
+    lengths = np.diff(offsets)
+    shortest, longest = int(lengths.min(initial=1 << 30)), int(lengths.max(initial=0))
+    if shortest < 8 or not len(text):  # the last word of a short value reaches past it
+        data = np.concatenate([data, np.zeros(8, np.uint8)])
+    word_at: Hashes = np.ndarray(len(data) - 7, np.dtype("<u8"), data, strides=(1,))
+    starts = offsets[:-1].astype(np.intp)
 
     def words(position: int) -> Hashes:
         return word_at[position::longest][: len(text)] if shortest == longest > 0 else word_at[position:][starts]
 
-    last_words = words(longest - 8) if shortest == longest >= 8 else word_at[starts + np.maximum(lengths - 8, 0)]
-    if shortest < 8:
-        last_words <<= (64 - 8 * np.minimum(lengths, 8)).view(np.uint64)  # shifts out the next value's bytes
-    hashes = mix(lengths.view(np.uint64) * _MIX, last_words)
+    if shortest >= 8:
+        hashes = words(longest - 8).copy() if shortest == longest else word_at[starts + (lengths - 8)]
+    else:
+        hashes = word_at[starts + np.maximum(lengths - 8, 0)]
+        hashes <<= (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)  # shifts out the next value's bytes
+    mix(hashes, lengths.view(np.uint32) * _MIX)
     for position in range(0, min(longest - 8, 64), 8):
         if position + 8 < shortest:
-            hashes = mix(hashes, words(position))
+            mix(hashes, words(position))
         else:
             longer = np.flatnonzero(lengths > position + 8)
             hashes[longer] = mix(hashes[longer], word_at[position:][starts[longer]])
     if longest > 72:
         longer = np.flatnonzero(lengths > 72)
         for part in range(8):
-            hashes[longer] = mix(hashes[longer], word_at[starts[longer] + 64 + (lengths[longer] - 72) * part // 8])
+            spread = starts[longer] + 64 + (lengths[longer] - 72) * part // 8
+            hashes[longer] = mix(hashes[longer], word_at[spread])
     return hashes

@@ -58,6 +58,8 @@ class Counted:
 
     def commonest(self, size: int) -> "Counted":
         """By falling count, then by text."""
+        if self.rows == len(self) > size:
+            return self.take(as_numpy(pc.select_k_unstable(self.text, size, [("", "ascending")])).view(np.int64))
         return self.first_by(-self.counts, size)
 
     def rarest(self, size: int) -> "Counted":

@@ -16,14 +16,16 @@ def shapes(text: pa.Array) -> pa.Array:
         return _shapes_in_any_script(text)
     offsets, data = text_buffers(text)
     # Arithmetic on pieces that fit the processor's cache is faster than a look-up for each byte.
-    shaped = data.copy()
+    buffer = pa.allocate_buffer(len(data))
+    shaped = np.frombuffer(buffer, np.uint8)
     for start in range(0, len(data), _PIECE_BYTES):
-        piece = shaped[start : start + _PIECE_BYTES]
-        digit = piece - np.uint8(ord("0"))
+        piece = data[start : start + _PIECE_BYTES]
         letter = (piece | np.uint8(0x20)) - np.uint8(ord("a"))  # the same for both cases
         letter *= (letter < 26).view(np.uint8)
-        piece += (digit < 10).view(np.uint8) * (np.uint8(9) - digit)
-        piece -= letter
+        below_nine = np.uint8(ord("9")) - piece
+        below_nine *= (below_nine < 10).view(np.uint8)
+        below_nine -= letter
+        np.add(piece, below_nine, out=shaped[start : start + _PIECE_BYTES])
     return text_from_buffers(offsets, shaped)
 
 
