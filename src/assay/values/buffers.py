@@ -93,13 +93,19 @@ def where(array: pa.Array, keep: Bools) -> pa.Array:
     return array if keep.all() else array.filter(from_numpy(keep))
 
 
-def trim(text: pa.Array) -> pa.Array:
-    """Without white space at either end: the very same array, if there is none. No value may be null."""
+def may_be_padded(text: pa.Array) -> Bools:
+    """False for values that surely have no white space at either end. No value may be null."""
     offsets, data = text_buffers(text)
     if not len(data) or (data.min() > ord(" ") and data.max() < 128):
-        return text
-    ends = np.concatenate([data.take(offsets[:-1], mode="clip"), data.take(offsets[1:] - 1, mode="clip")])
-    return pc.utf8_trim_whitespace(text) if ((ends - np.uint8(33)) > 94).any() else text
+        return np.zeros(len(text), bool)
+    first, last = (data.take(at, mode="clip") - np.uint8(33) > 94 for at in (offsets[:-1], offsets[1:] - 1))
+    either: Bools = first | last
+    return either
+
+
+def trim(text: pa.Array) -> pa.Array:
+    """Without white space at either end: the very same array, if there is none. No value may be null."""
+    return pc.utf8_trim_whitespace(text) if may_be_padded(text).any() else text
 
 
 def is_blank(text: pa.Array) -> Bools:

@@ -21,7 +21,7 @@ from assay.profiling.typed import Trial
 from assay.quality.rules import typings
 from assay.quality.rules.typings import KIND_OF
 from assay.sources import Loaded, ReadContext
-from assay.values.buffers import from_numpy, trim
+from assay.values.buffers import from_numpy, may_be_padded, trim, where
 from assay.values.classes import DataClass
 from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
 from assay.values.counted import as_text
@@ -184,7 +184,9 @@ class Views:
 
     def _has_suspects(self, column: str) -> bool:
         def has_any(text: pa.Array) -> bool:
-            return bool(could_be_placeholders(trim(text.drop_null())).any())
+            cells = text.drop_null()
+            padded = trim(where(cells, may_be_padded(cells)))
+            return bool(could_be_placeholders(cells).any() or could_be_placeholders(padded).any())
 
         is_text = pa.types.is_string(self.table.schema.field(column).type)
         return is_text and any(self.engine.map(has_any, self._cells(column)))
