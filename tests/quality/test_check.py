@@ -35,6 +35,10 @@ def test_no_output_replaces_what_was_read(tmp_path):
     assay.profile(table).save(baseline := tmp_path / "before.json")
     with pytest.raises(assay.AssayError, match="also an input"):
         assay.check(table, baseline=baseline, cells=baseline)
+    result = assay.check(table, baseline=baseline)
+    with pytest.raises(assay.AssayError, match="also an input"):
+        result.save(baseline)
+    assert "other_inputs" not in result.to_dict()
 
 
 def test_rules_alone_mask_a_column_that_is_filled_late(tmp_path):

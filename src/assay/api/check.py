@@ -76,7 +76,7 @@ class Checker:
 
     def __init__(self, options: CheckOptions, rules: Path | None, baseline: Path | None) -> None:
         _refuse_contradictions(options, has_rules=rules is not None)
-        self._options, self._baseline_path = options, baseline
+        self._options, self._rules_path, self._baseline_path = options, rules, baseline
         self.rules, self._baseline = _rules(rules), _baseline(baseline)
 
     def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult, list[Table], list[Table]]:
@@ -105,6 +105,7 @@ class Checker:
             min_score=self._options.min_score,
             tables=[each.result for each in checked],
         )
+        result.other_inputs = [self._rules_path, self._baseline_path]
         cells, bad_rows = [each.cells for each in checked], [each.bad_rows for each in checked]
         return result, list(filter(None, cells)), list(filter(None, bad_rows))
 

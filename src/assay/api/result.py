@@ -3,7 +3,7 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,6 +18,10 @@ class Result(ABC):
     FORMATS: ClassVar[dict[str, str]] = {".json": "to_json"}
     """The method that writes each kind of file."""
 
+    __slots__ = ("other_inputs",)  # a slot, so that it stays out of the JSON
+    other_inputs: Sequence[Path | None]
+    """Files besides the tables that went into the result, and that saving it must not replace."""
+
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **to_plain(self)}
 
@@ -27,7 +31,8 @@ class Result(ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the format that the name's ending asks for."""
         target = Path(path).expanduser()
-        check_output(target, self.FORMATS, [table.source for table in vars(self).get("tables", ())])
+        sources = [table.source for table in vars(self).get("tables", ())]
+        check_output(target, self.FORMATS, [*sources, *getattr(self, "other_inputs", ())])
         render: Callable[[], str] = getattr(self, self.FORMATS["." + target.name.lower().rpartition(".")[2]])
         with replacing(target) as aside:
             aside.write_text(render(), encoding="utf-8", errors="backslashreplace")
