@@ -106,12 +106,6 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found), column, found.sample)
 
 
-def type_of(column: CountedColumn, hints: Hints) -> Typing:
-    """The typing that `study_column` finds, for callers that need no more."""
-    found = survey(column, top=1)
-    return infer(Trial(column, found, hints, top=1)).typing if found else Typing("empty")
-
-
 def _text_sql_type(length: Length | None) -> str | None:
     return None if length is None else f"{'CHAR' if length.min == length.max else 'VARCHAR'}({length.max})"
 
