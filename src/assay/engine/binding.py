@@ -106,7 +106,7 @@ def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
 def attempt(engine: Engine, sql: str, **tables: Table) -> Table:
     """`Engine.query` for users' SQL. DuckDB's messages quote the cell that it failed on, so only their kind is kept."""
     try:
-        return engine.query(sql, **tables)
+        return engine.query(sql, None, **tables)
     except (duckdb.Error, OSError, pa.ArrowInvalid) as error:  # once rows stream, Arrow passes the error on
         if not (kind := re.match(r"([\w ]+) Error: ", str(error))) or kind[1] in ("IO", "INTERRUPT"):
             raise

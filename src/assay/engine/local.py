@@ -4,7 +4,7 @@ import collections
 import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import pyarrow as pa
 
 from assay.engine.connecting import connect
+from assay.engine.sql import quote_name
 from assay.engine.storage import Storage, StoredTable
 from assay.engine.table import BATCH_ROWS, Table
 from assay.errors import AssayError
+from assay.values.buffers import as_numpy
 
 if TYPE_CHECKING:
     import duckdb
@@ -83,8 +85,31 @@ class Engine:
         """`map` for tasks that use the engine. Two run at once, so that each fills the other's serial stretches."""
         return _in_order(self._tasks, task, items, ahead=16)
 
-    def query(self, sql: str, **tables: Table | pa.Table) -> Table:
-        """Runs DuckDB SQL over the given tables, and nothing else: it reaches no file and no network."""
+    def transform(
+        self, table: Table, schema: pa.Schema, kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch]
+    ) -> Table:
+        """Each batch through a pure kernel, in order. The kernel is also told how many rows came before the batch."""
+        return self.store(schema, self.map(lambda pair: kernel(*pair), _placed(table.batches())))
+
+    def gather(self, table: Table, kernel: Callable[[pa.RecordBatch], Result]) -> Iterator[Result]:
+        """A small result from each batch, in order, for the caller to merge."""
+        return self.map(kernel, table.batches())
+
+    def sort(self, table: Table, by: Sequence[str]) -> Table:
+        """Ascending, with nulls last. Rows that tie come in no particular order."""
+        return self.query(f"FROM t ORDER BY {', '.join(map(quote_name, by))}", t=table).cast(table.schema)
+
+    def grouped(self, table: Table, key: str) -> Table:
+        """The rows of each key side by side in one batch. Keys are integers, never null, and in no particular order."""
+        return self.store(table.schema, _in_whole_groups(self.sort(table, [key]).batches(), key))
+
+    def query(self, sql: str, split: Mapping[str, Sequence[str]] | None = None, /, **tables: Table | pa.Table) -> Table:
+        """Runs DuckDB SQL over the given tables, and nothing else: it reaches no file and no network.
+
+        `split` names the large tables, each with its key columns. It promises that the SQL may run on one part of them
+        at a time, where equal keys share a part, and that the answers together are the whole answer, in any order.
+        With no key columns, any parts will do. The other tables are small, and each part sees all of them.
+        """
         with self._cursor() as cursor:
             for name, table in tables.items():
                 cursor.register(name, table)
@@ -109,6 +134,26 @@ class Engine:
                 raise AssayError("The work does not fit in the memory allowed. Raise --memory.") from None
             finally:
                 self._cursors.discard(cursor)
+
+
+def _placed(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    before = 0
+    for batch in batches:
+        yield batch, before
+        before += len(batch)
+
+
+def _in_whole_groups(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa.RecordBatch]:
+    """The batches are sorted by the key."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        keys = as_numpy(batch[key])
+        if last := int(keys.searchsorted(keys[-1])):
+            yield pa.concat_batches([*waiting, batch[:last]])
+            waiting = []
+        waiting.append(batch[last:])
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def _in_order(

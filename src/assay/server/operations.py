@@ -12,7 +12,8 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from assay.server.problems import Problem
 from assay.server.sign_in import SignedIn
-from assay.workspace.interface import OPERATIONS, Operation, Workspace
+from assay.workspace.declaring import Operation
+from assay.workspace.interface import OPERATIONS, Workspace
 
 # A report holds users' data. Its own policy picks its script; this one also keeps it from acting as the viewer.
 _REPORT_POLICY = (

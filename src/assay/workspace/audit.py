@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from assay.workspace import schema
 from assay.workspace.area import Area, page
 from assay.workspace.database import clock
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.model import AuditEntry, Change
 
 Properties = Mapping[str, Any]

@@ -16,7 +16,8 @@ from assay.errors import AssayError
 from assay.workspace.confinement import Confined, Unconfined, as_written
 from assay.workspace.leftovers import Journal
 from assay.workspace.meter import Meter
-from assay.workspace.orders import JobOrder, Order, Outcome, Reporter
+from assay.workspace.model import Task
+from assay.workspace.orders import ERRANDS, Errand, Order, Outcome, Reporter, Work
 
 _LONGEST_LINE = 4_000
 
@@ -54,21 +55,14 @@ def main(channel: Connection, journal: Journal) -> None:
     tempfile.tempdir = os.environ["TMPDIR"] = str(journal.scratch)
     if order.is_confined:
         os.chdir(journal.scratch)
-    folder = order.work.folder if isinstance(order.work, JobOrder) else None
+    folder = None if isinstance(order.work, Task) else order.work.folder
     reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, order.uploads())
     reach.supervisor = worker = _Worker(channel, journal)
 
     meter = Meter(lambda percent, stage: worker.send("progress", percent, _storable(stage)), every=0.25)
     reporter = Reporter(meter, lambda line: worker.send("log", _storable(line)))
     try:
-        if isinstance(order.work, JobOrder):
-            from assay.workspace.job_runs import run_job
-
-            outcome = run_job(order.work, order.bounds, host, reporter, order.memory)
-        else:
-            from assay.workspace.task_runs import run_task
-
-            outcome = run_task(order.work, order.bounds, host, reporter, order.memory)
+        outcome = pkgutil.resolve_name(_runner(order.work))(order.work, order, host, reporter)
     except AssayError as error:
         outcome = Outcome("failed", str(error))
     except Exception as error:
@@ -76,6 +70,12 @@ def main(channel: Connection, journal: Journal) -> None:
         reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))
         outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log.")
     worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
+
+
+def _runner(work: Work) -> str:
+    if isinstance(work, Errand):
+        return ERRANDS[work.kind]
+    return "assay.workspace.task_runs:run_task" if isinstance(work, Task) else "assay.workspace.job_runs:run_job"
 
 
 def _storable(text: str) -> str:

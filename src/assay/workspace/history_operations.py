@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from assay.workspace.area import Area, named
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.model import NotFoundError, Snapshot
 from assay.workspace.schema import history, sources
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.database import clock
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.locations import locations_of, refuse_passwords
 from assay.workspace.model import Job
 from assay.workspace.names import check_new_name

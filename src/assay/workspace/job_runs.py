@@ -22,7 +22,7 @@ from assay.sources.names import unique_names
 from assay.workspace.confinement import Confined
 from assay.workspace.locations import locations_of, refuse_passwords
 from assay.workspace.model import TableRef
-from assay.workspace.orders import Bounds, JobOrder, Outcome, Reporter, page_of, snapshot
+from assay.workspace.orders import Bounds, JobOrder, Order, Outcome, Reporter, page_of, snapshot
 
 _STAGES = {"profile": 1, "check": 2, "keys": 2}
 """How many stages of progress a step reports, besides reading."""
@@ -62,11 +62,11 @@ def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
                 raise type(error)(job.document.error(step.line, error, step.name)) from None
 
 
-def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter, memory: str | None) -> Outcome:
-    job = define(_document(order), order.options)
+def run_job(work: JobOrder, order: Order, host: Host, reporter: Reporter) -> Outcome:
+    job = define(_document(work), work.options)
     stages = sum(1 if isinstance(step, Reader) else _STAGES.get(step.use, 0) for step in job.steps)
     reporter.meter.expect(1, stages)
-    with read_context({"progress": reporter.meter, "memory": memory}) as context:
+    with read_context(order.reading(reporter)) as context:
         run = Run(job.document, host, context, values=True, show_sensitive=False)
         plan(job, run)
 
@@ -87,7 +87,7 @@ def run_job(order: JobOrder, bounds: Bounds, host: Host, reporter: Reporter, mem
     plain = result.to_dict()
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
     error = f"The verdict of {failed} is negative, so no data was written." if failed else None
-    snapshots = list(_snapshots(job, plain["results"], bounds, host))
+    snapshots = list(_snapshots(job, plain["results"], order.bounds, host))
     return Outcome(result.status, error, dataclasses.asdict(result.records), plain, page_of(result), snapshots)
 
 

@@ -131,7 +131,7 @@ class Run:
     id: int
     name: str
     kind: str
-    """`job`, or a task's kind."""
+    """`job`, a task's kind, `ingest`, `hub` or `view`."""
     status: RunStatus
     progress: int
     """From 0 to 100."""

@@ -9,6 +9,7 @@ from assay.workspace.meter import Meter
 from assay.workspace.model import RunStatus, TableRef, Task
 
 if TYPE_CHECKING:
+    from assay.api.reading import Reading
     from assay.api.result import Report
 
 
@@ -46,16 +47,46 @@ class JobOrder:
 
 
 @dataclass(frozen=True)
+class Errand:
+    """Work whose arguments only the runner of its kind reads."""
+
+    kind: str
+    arguments: dict[str, Any]
+    """JSON, with no secret in it."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The text of the definition files that came with it."""
+    start: str | None = None
+    """The folder that a local caller's relative paths start at."""
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.start) if self.start else None
+
+
+Work = JobOrder | Task | Errand
+ERRANDS = {
+    "ingest": "assay.workspace.ingestion.runs:run",
+    "hub": "assay.workspace.hubs.runs:run",
+    "view": "assay.workspace.viewing.runs:run",
+}
+"""The runner of each kind. It is called as `run(errand, order, host, reporter)`, and gives an `Outcome`."""
+
+
+@dataclass(frozen=True)
 class Order:
-    work: JobOrder | Task
+    work: Work
     bounds: Bounds
     is_confined: bool
     memory: str | None = None
 
     def uploads(self) -> dict[str, str]:
-        if isinstance(self.work, JobOrder):
+        if not isinstance(self.work, Task):
             return self.work.files
         return self.work.options["files"] if self.work.kind == "rules" else {}
+
+    def reading(self, reporter: "Reporter") -> "Reading":
+        """For `read_context`."""
+        return {"progress": reporter.meter, "memory": self.memory}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from assay.errors import AssayError, unknown_name
 from assay.workspace import audit, schema
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.job_operations import check_rules
 from assay.workspace.locations import tables_of
 from assay.workspace.model import Definition, NotFoundError, Project, TableRef

@@ -10,8 +10,8 @@ from assay.errors import AssayError, unknown_name
 from assay.runs import Records
 from assay.workspace import mail, run_queue
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.interface import LARGEST_PAGE, PAGE
-from assay.workspace.model import ConflictError, LogLine, NotFoundError, Run, RunStatus, TableRef, Task
+from assay.workspace.declaring import LARGEST_PAGE, PAGE
+from assay.workspace.model import ConflictError, LogLine, NotFoundError, Run, RunStatus, TableRef, Task, TaskKind
 from assay.workspace.orders import Outcome
 from assay.workspace.run_queue import CANCELLING, PUBLISHING, UNENDED
 from assay.workspace.run_requests import bounds_of, job_order, run_row, stored_task
@@ -110,7 +110,7 @@ class RunOperations(Area):
         raise NotFoundError(f"There is no run {id}. See `assay runs list`.")
 
     def get_task(self, id: int) -> Task | None:
-        if self.get_run(id).kind == "job":
+        if self.get_run(id).kind not in get_args(TaskKind):
             return None
         with self.database.read() as connection:
             return stored_task(connection.execute(sa.select(runs.c.request).filter_by(id=id)).scalar_one()["work"])

@@ -11,7 +11,7 @@ from assay.workspace.database import Database
 from assay.workspace.home import database_url
 from assay.workspace.locations import full_location
 from assay.workspace.model import TableRef, Task
-from assay.workspace.orders import Bounds, JobOrder, Order
+from assay.workspace.orders import ERRANDS, Bounds, Errand, JobOrder, Order, Work
 from assay.workspace.protocol import is_loopback
 from assay.workspace.schema import sources
 
@@ -22,20 +22,21 @@ def job_order(
     return JobOrder(job.text, job.file_name, job.files, options or {}, overrides or {})
 
 
-def run_row(
-    name: str, work: JobOrder | Task, user: str, *, is_confined: bool, notify: Sequence[str] = ()
-) -> dict[str, Any]:
-    kind = work.kind if isinstance(work, Task) else "job"
+def run_row(name: str, work: Work, user: str, *, is_confined: bool, notify: Sequence[str] = ()) -> dict[str, Any]:
+    kind = "job" if isinstance(work, JobOrder) else work.kind
     request = {"work": dataclasses.asdict(work), "is_confined": is_confined}
     return {"name": name, "kind": kind, "user": user, "request": request, "notify": list(notify) or None}
 
 
 def order_for(database: Database, run: sa.Row[Any]) -> Order:
     """With the sources as they are now: one that was removed while the run waited is out of its reach."""
-    work = run.request["work"]
-    if run.kind == "job":
-        return Order(JobOrder(**work), bounds_of(database), run.request["is_confined"])
-    return Order(stored_task(work), bounds_of(database), run.request["is_confined"])
+    return Order(stored_work(run.kind, run.request["work"]), bounds_of(database), run.request["is_confined"])
+
+
+def stored_work(kind: str, work: dict[str, Any]) -> Work:
+    if kind in ERRANDS:
+        return Errand(**work)
+    return JobOrder(**work) if kind == "job" else stored_task(work)
 
 
 def stored_task(work: dict[str, Any]) -> Task:

@@ -9,7 +9,7 @@ from assay.workspace import audit, mail
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.cron import next_firing
 from assay.workspace.database import clock
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.model import NotAllowedError, NotFoundError, Schedule
 from assay.workspace.run_requests import bounds_of, job_order
 from assay.workspace.schema import jobs, schedules, users

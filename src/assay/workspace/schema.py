@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0003"
 """The newest migration."""
 VERSION_TABLE = "assay_version"
 
@@ -24,10 +24,10 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 # Names sort by code point, as in SQLite, whatever the server's locale.
-_NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 # SQLite numbers only an INTEGER key by itself.
-_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-_JSON = sa.JSON(none_as_null=True)
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+JSON = sa.JSON(none_as_null=True)
 
 metadata = sa.MetaData(
     naming_convention={
@@ -39,130 +39,128 @@ metadata = sa.MetaData(
 )
 
 
-def _key(name: str) -> sa.Column[Any]:
-    return sa.Column(name, _NAME, primary_key=True)
+def key(name: str) -> sa.Column[Any]:
+    return sa.Column(name, NAME, primary_key=True)
 
 
-def _required(name: str, kind: Any = sa.Text, default: object = None) -> sa.Column[Any]:
+def required(name: str, kind: Any = sa.Text, default: object = None) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, default=default)
 
 
-def _part_of(name: str, owner: str, *, primary_key: bool = False) -> sa.Column[Any]:
+def part_of(name: str, owner: str, *, primary_key: bool = False) -> sa.Column[Any]:
     """The row goes when its owner does."""
-    kind = _ID if owner.endswith(".id") else _NAME
+    kind = ID if owner.endswith(".id") else NAME
     return sa.Column(name, kind, sa.ForeignKey(owner, ondelete="CASCADE"), nullable=False, primary_key=primary_key)
 
 
-def _numbered(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+def numbered(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
     """A table whose ids are never used twice."""
-    return sa.Table(name, metadata, sa.Column("id", _ID, primary_key=True), *parts, sqlite_autoincrement=True)
+    return sa.Table(name, metadata, sa.Column("id", ID, primary_key=True), *parts, sqlite_autoincrement=True)
 
 
 users = sa.Table(
-    "users", metadata, _key("name"), _required("role"), _required("password_hash"), _required("created", Moment)
+    "users", metadata, key("name"), required("role"), required("password_hash"), required("created", Moment)
 )
 
-tokens = _numbered(
+tokens = numbered(
     "tokens",
-    _part_of("user", "users.name"),
-    _required("label"),
-    _required("digest"),
-    _required("created", Moment),
+    part_of("user", "users.name"),
+    required("label"),
+    required("digest"),
+    required("created", Moment),
     sa.UniqueConstraint("digest"),
 )
 
-failed_sign_ins = _numbered(
+failed_sign_ins = numbered(
     "failed_sign_ins",
-    _required("address"),
-    _required("name_digest"),  # people type passwords into the wrong field
-    _required("time", Moment),
+    required("address"),
+    required("name_digest"),  # people type passwords into the wrong field
+    required("time", Moment),
     sa.Index(None, "address"),
     sa.Index(None, "name_digest"),
     sa.Index(None, "time"),
 )
 
-known_addresses = sa.Table(
-    "known_addresses", metadata, _part_of("user", "users.name", primary_key=True), _key("address")
-)
+known_addresses = sa.Table("known_addresses", metadata, part_of("user", "users.name", primary_key=True), key("address"))
 """Where each user has signed in from. Strangers' failures elsewhere do not keep them out there."""
 
 sources = sa.Table(
     "sources",
     metadata,
-    _key("name"),
-    _required("kind"),
-    _required("location"),
+    key("name"),
+    required("kind"),
+    required("location"),
     sa.Column("sealed_url", sa.Text),  # the whole URL, encrypted, if `location` leaves something out
-    _required("host"),
-    _required("description"),
+    required("host"),
+    required("description"),
 )
 
-projects = sa.Table("projects", metadata, _key("name"), _required("description"))
+projects = sa.Table("projects", metadata, key("name"), required("description"))
 
 project_tables = sa.Table(
     "project_tables",
     metadata,
-    _part_of("project", "projects.name", primary_key=True),
-    _part_of("source", "sources.name", primary_key=True),
-    _key("table"),
+    part_of("project", "projects.name", primary_key=True),
+    part_of("source", "sources.name", primary_key=True),
+    key("table"),
 )
 
 definitions = sa.Table(
     "definitions",
     metadata,
-    _part_of("project", "projects.name", primary_key=True),
-    _key("kind"),
-    _key("name"),
-    _required("content", _JSON),
-    _required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
+    part_of("project", "projects.name", primary_key=True),
+    key("kind"),
+    key("name"),
+    required("content", JSON),
+    required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
 )
 
 jobs = sa.Table(
     "jobs",
     metadata,
-    _key("name"),
-    _required("text"),
-    _required("file_name"),  # where a local caller gave a whole path, relative paths start at its folder
-    _required("files", _JSON),  # the text of its rules files, by the names that the job gives them
-    _required("options", _JSON),
-    _required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
-    _required("updated", Moment),
+    key("name"),
+    required("text"),
+    required("file_name"),  # where a local caller gave a whole path, relative paths start at its folder
+    required("files", JSON),  # the text of its rules files, by the names that the job gives them
+    required("options", JSON),
+    required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
+    required("updated", Moment),
 )
 
 schedules = sa.Table(
     "schedules",
     metadata,
-    _part_of("job", "jobs.name", primary_key=True),
-    _required("cron"),
-    _required("timezone"),
-    _required("user"),
-    _required("is_local", sa.Boolean, False),
-    _required("notify", _JSON),
+    part_of("job", "jobs.name", primary_key=True),
+    required("cron"),
+    required("timezone"),
+    required("user"),
+    required("is_local", sa.Boolean, False),
+    required("notify", JSON),
     sa.Column("next", Moment),
     sa.Column("stopped", sa.Text),
 )
 
-runs = _numbered(
+runs = numbered(
     "runs",
-    _required("name"),
-    _required("kind"),
-    _required("status", default="queued"),
-    _required("progress", sa.Integer, 0),
-    _required("stage", default=""),
-    _required("user"),
-    _required("is_local", sa.Boolean, False),
-    _required("request", _JSON),
-    sa.Column("notify", _JSON),
+    required("name"),
+    required("kind"),
+    required("status", default="queued"),
+    required("progress", sa.Integer, 0),
+    required("stage", default=""),
+    required("user"),
+    required("is_local", sa.Boolean, False),
+    required("request", JSON),
+    sa.Column("notify", JSON),
     sa.Column("project", sa.Text),
     sa.Column("firing", sa.Text),  # a schedule's job and time, so that each fires once
     sa.Column("worker", sa.Text),
     sa.Column("lease_ends", Moment),
     sa.Column("closing", sa.Text),
-    _required("is_mail_due", sa.Boolean, False),
-    _required("submitted", Moment),
+    required("is_mail_due", sa.Boolean, False),
+    required("submitted", Moment),
     sa.Column("started", Moment),
     sa.Column("ended", Moment),
-    sa.Column("records", _JSON),
+    sa.Column("records", JSON),
     sa.Column("error", sa.Text),
     sa.UniqueConstraint("firing"),
     sa.Index(None, "status", "id"),
@@ -172,39 +170,39 @@ runs = _numbered(
     sa.Index(None, "is_mail_due"),
 )
 
-run_logs = _numbered(
-    "run_logs", _part_of("run", "runs.id"), _required("time", Moment), _required("text"), sa.Index(None, "run", "id")
+run_logs = numbered(
+    "run_logs", part_of("run", "runs.id"), required("time", Moment), required("text"), sa.Index(None, "run", "id")
 )
 
 run_results = sa.Table(
     "run_results",
     metadata,
-    _part_of("run", "runs.id", primary_key=True),
-    _required("result", _JSON),
-    _required("report"),
+    part_of("run", "runs.id", primary_key=True),
+    required("result", JSON),
+    required("report"),
 )
 
-history = _numbered(
+history = numbered(
     "history",
-    _part_of("run", "runs.id"),
-    _required("source"),
-    _required("table"),
-    _required("time", Moment),
-    _required("kind"),
-    _required("rows", sa.BigInteger),
+    part_of("run", "runs.id"),
+    required("source"),
+    required("table"),
+    required("time", Moment),
+    required("kind"),
+    required("rows", sa.BigInteger),
     sa.Column("score", sa.Double),
-    _required("is_sample", sa.Boolean),
+    required("is_sample", sa.Boolean),
     sa.Column("part", sa.Text),
-    _required("result", _JSON),
+    required("result", JSON),
     sa.Index(None, "source", "table", "id"),
 )
 
-audit = _numbered(
+audit = numbered(
     "audit",
-    _required("time", Moment),
-    _required("user"),
-    _required("action"),
-    _required("entity"),
-    _required("changes", _JSON),
+    required("time", Moment),
+    required("user"),
+    required("action"),
+    required("entity"),
+    required("changes", JSON),
     sa.Index(None, "entity", "id"),
 )

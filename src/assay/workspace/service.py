@@ -8,6 +8,8 @@ from typing import Any
 from assay.workspace.arguments import check_argument
 from assay.workspace.audit import AuditOperations
 from assay.workspace.history_operations import HistoryOperations
+from assay.workspace.hubs.operations import HubOperations
+from assay.workspace.ingestion.operations import IngestionOperations
 from assay.workspace.interface import OPERATIONS
 from assay.workspace.job_operations import JobOperations
 from assay.workspace.project_operations import ProjectOperations
@@ -15,6 +17,7 @@ from assay.workspace.run_operations import RunOperations
 from assay.workspace.schedule_operations import ScheduleOperations
 from assay.workspace.source_operations import SourceOperations
 from assay.workspace.user_operations import UserOperations
+from assay.workspace.viewing.operations import ViewingOperations
 
 
 class Service(
@@ -25,6 +28,9 @@ class Service(
     RunOperations,
     ScheduleOperations,
     HistoryOperations,
+    IngestionOperations,
+    HubOperations,
+    ViewingOperations,
     AuditOperations,
 ):
     """A `Workspace` for one caller. Making one costs nothing."""

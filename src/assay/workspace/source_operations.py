@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from assay.errors import unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.locations import stored_form, tables_of
 from assay.workspace.model import Source
 from assay.workspace.names import check_new_name

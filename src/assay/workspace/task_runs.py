@@ -18,7 +18,7 @@ from assay.results import now, version
 from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.model import ReadLog
 from assay.workspace.model import TableRef, Task
-from assay.workspace.orders import Bounds, Outcome, Reporter, page_of, snapshot
+from assay.workspace.orders import Bounds, Order, Outcome, Reporter, page_of, snapshot
 from assay.workspace.task_options import ProfileTask
 from assay.workspace.task_tables import Failures, TaskTable, find_task_tables
 
@@ -28,10 +28,10 @@ _STAGES = {"profile": 2, "check": 3, "keys": 2, "rules": 2}
 _FAILURES_TOLD = 5
 
 
-def run_task(task: Task, bounds: Bounds, host: Host, reporter: Reporter, memory: str | None) -> Outcome:
+def run_task(task: Task, order: Order, host: Host, reporter: Reporter) -> Outcome:
     """It succeeds if every table was analysed. The verdict of a check is in its result."""
-    failures = Failures()
-    reading: Reading = {"sample": task.sample, "seed": task.seed, "progress": reporter.meter, "memory": memory}
+    failures, bounds = Failures(), order.bounds
+    reading: Reading = {"sample": task.sample, "seed": task.seed, **order.reading(reporter)}
     with read_context(reading) as context:
         tables = find_task_tables(task.tables, bounds, context, failures)
         analysis = _Analysis(task, tables, context, reporter, failures)

@@ -11,7 +11,7 @@ from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.authentication import forget_failures, hash_password, token_digest
 from assay.workspace.database import clock
-from assay.workspace.interface import PAGE
+from assay.workspace.declaring import PAGE
 from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, Token, User
 from assay.workspace.names import check_new_name
 from assay.workspace.schema import schedules, tokens, users

@@ -1,0 +1,8 @@
+"""`assay hub`."""
+
+import click
+
+
+@click.group()
+def hub() -> None:
+    """."""

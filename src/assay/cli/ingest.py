@@ -1,0 +1,8 @@
+"""`assay ingest`."""
+
+import click
+
+
+@click.group()
+def ingest() -> None:
+    """."""

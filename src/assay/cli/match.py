@@ -1,0 +1,8 @@
+"""`assay match`."""
+
+import click
+
+
+@click.group()
+def match() -> None:
+    """."""

@@ -1,0 +1,1 @@
+"""A living master index: members, their entities, and stewards' decisions."""

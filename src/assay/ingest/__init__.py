@@ -1,0 +1,1 @@
+"""Checked copies of databases and files, as Delta tables."""

@@ -1,0 +1,1 @@
+"""Finds the rows that are about the same person, organisation or place."""

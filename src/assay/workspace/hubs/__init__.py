@@ -1,0 +1,1 @@
+"""Hubs, their loads and their stewards' decisions."""

@@ -1,0 +1,1 @@
+"""Table groups, their schedules and their runs."""

@@ -1,0 +1,7 @@
+"""This area's part of `Workspace`."""
+
+from typing import Protocol
+
+
+class Viewing(Protocol):
+    pass
