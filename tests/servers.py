@@ -66,7 +66,10 @@ def postgres_server():
         setup = ["-U", "owner", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([initdb, "-D", "data", *setup], cwd=folder, check=True, stdout=subprocess.DEVNULL, **_ACCOUNT)
         database = Database("postgresql", free_port(), "postgres")
-        command = [postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(database.port), "-k", "", "-F"]
+        command = [
+            *(postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(database.port), "-k", "", "-F"),
+            *("--wal_level=logical", "--max_replication_slots=200"),
+        ]
         with _running(command, folder, database, signal.SIGINT):
             yield database
 
