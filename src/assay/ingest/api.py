@@ -1,0 +1,93 @@
+"""All that can be done with a group. Each function imports its own work, so that `status` starts quickly.
+
+Bad input, a source that fails and a target that another run holds raise `AssayError`. Empty `tables` means all.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from assay.ingest.model import CYCLE, Copy, RunResult, Status, Step, Switch, Verification
+from assay.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from assay.ingest.capture.base import Backlog
+
+Log = Callable[[str], None]
+"""Takes a line for people. It may be called from any thread."""
+
+WAIT_SECONDS = 3_600
+
+
+def unlogged(line: str) -> None:
+    """The log of a run that nobody reads."""
+
+
+def run(
+    copy: Copy,
+    steps: Sequence[Step] = CYCLE,
+    *,
+    tables: Sequence[str] = (),
+    log: Log = unlogged,
+    progress: Progress = silent,
+    wait: float = WAIT_SECONDS,
+) -> RunResult:
+    """Takes the steps in turn, after waiting up to `wait` seconds for another run of the group to end.
+
+    A stopped table and a refusal by the gate do not raise: they set the result's `error`. `recrawl-data` also merges
+    and switches. `tables` limits what is read, expired or exported; merge and switch always take the whole group.
+    `reach.supervisor.before_publishing` is called before readers can see anything new.
+    """
+    from assay.ingest.running import run_steps
+
+    return run_steps(copy, steps, tables, log, progress, wait)
+
+
+def status(copy: Copy) -> Status:
+    """Reads one small file of the target. It needs no source, and waits for no run."""
+    from assay.ingest.standing import status_of
+
+    return status_of(copy)
+
+
+def switches(copy: Copy) -> list[Switch]:
+    """Those that a table can return to, newest first. It is as quick as `status`."""
+    from assay.ingest.standing import switches_of
+
+    return switches_of(copy)
+
+
+def rollback(
+    copy: Copy, *, to: int | None = None, tables: Sequence[str] = (), log: Log = unlogged, wait: float = WAIT_SECONDS
+) -> RunResult:
+    """Publishes the tables as they were just after switch `to`, with their cursors, and drops their waiting changes.
+
+    Without `to`, it undoes the latest switch that changed any of them. It is itself a switch, and passes no gate.
+    """
+    from assay.ingest.running import roll_back
+
+    return roll_back(copy, to, tables, log, wait)
+
+
+def verify(copy: Copy, *, tables: Sequence[str] = (), log: Log = unlogged, progress: Progress = silent) -> Verification:
+    """Compares the published tables with one snapshot of the source. It writes nothing, and waits for no run."""
+    from assay.ingest.verifying import verify_group
+
+    return verify_group(copy, tables, log, progress)
+
+
+def backlog(copy: Copy) -> "Backlog | None":
+    """Asks the source how much log it keeps for the group. With no table in mode log, nothing is asked."""
+    from assay.ingest.sourcing import source_of
+
+    if not any(table.mode == "log" for table in copy.group.tables):
+        return None
+    with source_of(copy) as (source, _):
+        return source.backlog()
+
+
+def release(copy: Copy) -> bool:
+    """Drops the group's replication slot, and says whether it had one. A later cdc starts anew, and loses nothing."""
+    from assay.ingest.sourcing import source_of
+
+    with source_of(copy) as (source, _):
+        return source.release()

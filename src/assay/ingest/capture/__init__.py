@@ -1,0 +1,1 @@
+"""Reads a group's tables from their source."""
