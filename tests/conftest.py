@@ -8,6 +8,34 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--engine",
+        choices=["duckdb", "parts", "spark"],
+        default="duckdb",
+        help="what stands in for the default engine within this process: see tests/engines.py",
+    )
+
+
+@pytest.fixture(scope="session")
+def spark_backend():
+    from engines import running_spark
+
+    with running_spark() as backend:
+        yield backend
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _default_engine(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if (name := request.config.getoption("--engine")) != "duckdb":
+            from engines import parts_engine
+
+            backend = request.getfixturevalue("spark_backend") if name == "spark" else None
+            patch.setattr("assay.engine.choosing._by_default", lambda memory: parts_engine(memory, backend))
+        yield
+
+
 @pytest.fixture(scope="session")
 def running_postgres():
     with postgres_server() as server:

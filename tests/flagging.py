@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from assay.engine import Engine
+from assay.engine import open_engine
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import duplicate_rows, study_columns
 from assay.progress import silent
@@ -25,7 +25,7 @@ class Flagged:
 
 
 def flag(columns, dismissed=()):
-    with Engine() as engine:
+    with open_engine() as engine:
         context = ReadContext(engine, ReadOptions(), silent)
         (found,) = find_all([pa.table(columns)], context)
         loaded = load(found, context)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from assay.engine import Engine
+from assay.engine import open_engine
 from assay.progress import silent
 from assay.sources import ReadContext, ReadOptions, find_all, load
 from assay.sources.model import ReadLog
@@ -21,7 +21,7 @@ class Read:
 
 
 def read_all(source, **options):
-    with Engine() as engine:
+    with open_engine() as engine:
         context = ReadContext(engine, ReadOptions(**options), silent)
         loaded = [load(found, context) for found in find_all([source], context)]
         tables = {each.name: Read(each.table.to_arrow(), each.log) for each in loaded}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay.engine import DEFAULT_MEMORY, Engine
+from assay.engine import DEFAULT_MEMORY, open_engine
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
 from assay.progress import silent
@@ -25,7 +25,7 @@ def outcome_of(folder, source, rules, *, profiled=False, memory=DEFAULT_MEMORY, 
         source = folder / "t.csv"
     (path := folder / "rules.yaml").write_text(rules, encoding="utf-8")
     rule_set = load_rules(path)
-    with Engine(memory) as engine:
+    with open_engine(memory=memory) as engine:
         context = ReadContext(engine, ReadOptions(**options), silent)
         (found,) = find_all([source], context)
         rule_set.check_tables([found.name], context.options.tables)

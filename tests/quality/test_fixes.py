@@ -3,7 +3,7 @@ from flagging import flag
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.engine import Engine
+from assay.engine import open_engine
 from assay.quality.fixes import fixed_batches
 
 CHANGE = st.tuples(st.sampled_from(["", "7", "42"]), st.booleans())
@@ -19,7 +19,7 @@ def test_only_safe_suggestions_are_applied_wherever_batches_end(changes, table_c
         if safe:
             expected[column][row - 1] = {"a": str, "b": int}[column](suggestion) if suggestion else None
     schema = pa.schema({"row": pa.int64(), "column": pa.string(), "suggestion": pa.string(), "safe": pa.bool_()})
-    with Engine() as engine:
+    with open_engine() as engine:
         cells = engine.store(schema, pa.Table.from_pylist(listed, schema).to_batches(cells_cut))
         fixed = pa.Table.from_batches(fixed_batches(engine.store(table.schema, table.to_batches(table_cut)), cells))
     assert (fixed.schema, fixed.to_pydict()) == (table.schema, expected)

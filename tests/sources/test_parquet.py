@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 from reading import read_all, read_one
 
-from assay.engine import Engine
+from assay.engine import open_engine
 from assay.errors import AssayError
 from assay.progress import silent
 from assay.sources import ReadContext, ReadOptions, find_all, load
@@ -23,7 +23,7 @@ def test_a_file_is_read_by_column_from_many_threads(tmp_path):
     columns = {"a": numbers, "a.b": pa.array(words).dictionary_encode(), "A": pa.array(words, pa.large_string())}
     path = write(tmp_path / "t [1].parquet", columns, row_group_size=30_000)
     expected = {"a": numbers, "a.b": words, "A_2": words}
-    with Engine() as engine:
+    with open_engine() as engine:
         context = ReadContext(engine, ReadOptions(), silent)
         table = load(find_all([path], context)[0], context).table
         choices = [["a"], ["a.b"], ["A_2", "a"]] * 2

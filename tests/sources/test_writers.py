@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assay import AssayError
-from assay.engine import Engine
+from assay.engine import open_engine
 from assay.files import replacing
 from assay.sources.model import Stream
 from assay.sources.writers import CsvStyle, write_rows
@@ -32,7 +32,7 @@ TYPED = pa.table(
 
 
 def write(path, table, style=None):
-    with Engine() as engine, replacing(path) as aside:
+    with open_engine() as engine, replacing(path) as aside:
         write_rows(aside, Stream(table.schema, iter(table.to_batches(2))), engine, style)
     return path
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.engine import Engine
+from assay.engine import open_engine
 from assay.profiling.column import study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
@@ -42,7 +42,7 @@ ODD += ["0000-01-01", "2024-02-30", "2024-01-31T10", "2024-01-31 10:00+01:00", "
 
 def study(cells):
     table = pa.table({"a": pa.array(cells, pa.string())})
-    with Engine() as engine:
+    with open_engine() as engine:
         column = CountedColumn(engine, engine.store(table.schema, table.to_batches()), "a")
         return study_column(column, HINTS, ProfileOptions(classes=False))
 

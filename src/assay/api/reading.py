@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
-from assay.engine import DEFAULT_MEMORY, Engine, parse_size
-from assay.errors import AssayError, unknown_name
+from assay.engine import DEFAULT_MEMORY, open_engine, parse_size
+from assay.errors import AssayError
 from assay.progress import Progress, silent
 from assay.sources import ReadContext, ReadOptions, parse_sample
 
@@ -26,6 +26,7 @@ class Reading(TypedDict, total=False):
     seed: int | None
     memory: str | None
     engine: str | None
+    spark_url: str | None
     progress: Progress
 
 
@@ -33,10 +34,9 @@ class Reading(TypedDict, total=False):
 def read_context(reading: Reading) -> Iterator[ReadContext]:
     if unknown := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if (engine_name := reading.get("engine") or Engine.name) != Engine.name:
-        raise unknown_name("engine", engine_name, [Engine.name])
     options, memory = read_options(reading), reading.get("memory")
-    with Engine(DEFAULT_MEMORY if memory is None else parse_size(str(memory))) as engine:
+    size = DEFAULT_MEMORY if memory is None else parse_size(str(memory))
+    with open_engine(reading.get("engine"), reading.get("spark_url"), size) as engine:
         try:
             yield ReadContext(engine, options, reading.get("progress", silent))
         except OSError as error:

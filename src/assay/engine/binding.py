@@ -11,7 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from assay.engine.connecting import connect
-from assay.engine.local import Engine
+from assay.engine.local import Engine, Split
 from assay.engine.sql import quote_text
 from assay.engine.table import Table
 from assay.errors import AssayError
@@ -103,10 +103,10 @@ def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
             raise QueryError(f"{cause.rstrip('.!')}.") from None
 
 
-def attempt(engine: Engine, sql: str, **tables: Table) -> Table:
+def attempt(engine: Engine, sql: str, split: Split | None = None, /, **tables: Table) -> Table:
     """`Engine.query` for users' SQL. DuckDB's messages quote the cell that it failed on, so only their kind is kept."""
     try:
-        return engine.query(sql, None, **tables)
+        return engine.query(sql, split, **tables)
     except (duckdb.Error, OSError, pa.ArrowInvalid) as error:  # once rows stream, Arrow passes the error on
         if not (kind := re.match(r"([\w ]+) Error: ", str(error))) or kind[1] in ("IO", "INTERRUPT"):
             raise

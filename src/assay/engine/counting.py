@@ -9,7 +9,7 @@ import pyarrow as pa
 from assay.engine.local import Engine
 from assay.engine.sql import quote_name
 from assay.engine.table import BATCH_ROWS, Table, rebatched, size_of
-from assay.engine.ties import Ties
+from assay.engine.ties import Ties, possible_repeats
 from assay.values.buffers import Ints, as_numpy, comparable, from_numpy
 
 _FEW_VALUES = 16_000
@@ -28,8 +28,34 @@ def count_values(engine: Engine, table: Table, column: str, weights: str | None 
     return table.counts[column]
 
 
+def count_ahead(table: Table, columns: Sequence[str]) -> None:
+    """Says that these columns will be counted. A cluster then counts them all in one pass and one shuffle."""
+    if table.is_spread:
+        table.counts = table.counts or {}
+        if names := [name for name in dict.fromkeys(columns) if name not in table.counts]:
+            table.counts.update(zip(names, _count_spread(table, [[name] for name in names]), strict=True))
+
+
+def _count_spread(table: Table, selections: list[list[str]]) -> list[Table]:
+    from assay.engine.cluster.spread import Spread
+
+    assert isinstance(table, Spread)
+    return table.engine.combine(
+        table.select([name for names in selections for name in names]),
+        [_schema_of_counts(table.select(names)) for names in selections],
+        lambda local, part: (_count(local, part.select(names)) for names in selections),
+        _count,
+    )
+
+
+def _schema_of_counts(table: Table) -> pa.Schema:
+    return pa.schema([("value", table.schema[0].type), ("count", pa.int64())])
+
+
 def _count(engine: Engine, table: Table) -> Table:
-    schema = pa.schema([("value", table.schema[0].type), ("count", pa.int64())])
+    if table.is_spread:
+        return _count_spread(table, [table.names])[0]
+    engine, schema = engine.local, _schema_of_counts(table)
     if table.rows <= BATCH_ROWS:
         return engine.store(schema, _count_in_arrow(list(table.batches())))
     first = next(table.batches())[0]
@@ -108,8 +134,11 @@ def _count_mostly_unique(engine: Engine, table: Table) -> Iterator[pa.RecordBatc
 
 def count_duplicate_rows(engine: Engine, table: Table, selective: Sequence[str]) -> int:
     """Rows that repeat an earlier one. `selective` names a few columns that together tell most rows apart."""
-    if table.rows > BATCH_ROWS:
-        table = engine.store(table.schema, Ties(engine, table.select(selective)).rows(table, tied=True))
+    if table.rows > BATCH_ROWS or table.is_spread:
+        table = possible_repeats(engine, table, selective)
+    if table.is_spread:
+        split = {"t": table.names}
+        return sum(engine.gather_parts(lambda local, t: count_duplicate_rows(local, t, selective), split, t=table))
     if table.rows > BATCH_ROWS:
         distinct = engine.query("SELECT count(*) FROM (SELECT DISTINCT * FROM t)", t=_for_sql(table))
         return table.rows - int(distinct.to_arrow()[0][0].as_py())

@@ -4,17 +4,19 @@ import collections
 import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
+from assay.engine.composed import Beside, Chained
 from assay.engine.connecting import connect
-from assay.engine.sql import quote_name
+from assay.engine.sql import ordering
 from assay.engine.storage import Storage, StoredTable
-from assay.engine.table import BATCH_ROWS, Table
+from assay.engine.table import BATCH_ROWS, Kernel, Table, placed
 from assay.errors import AssayError
 from assay.values.buffers import as_numpy
 
@@ -23,6 +25,10 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Split = Mapping[str, Sequence[str]]
+"""Names the large tables of some work, each with its key columns. It promises that the work may run on one part of
+them at a time, where equal keys share a part. With no key columns, any parts will do. Each part sees all of every
+other table, so those should be small; and if no table is named, one machine does all the work."""
 
 DEFAULT_MEMORY = 4 * 10**9
 SMALLEST_MEMORY = 200 * 10**6
@@ -39,15 +45,19 @@ def parse_size(text: str) -> int:
 
 
 class Engine:
-    """Use it in a `with` block: leaving removes whatever was spilled to disk."""
+    """Use it in a `with` block: leaving removes whatever was spilled to disk.
+
+    The methods that take a table work wherever it lies. Their kernels and work may run in another process, so these
+    change nothing outside themselves, and hold on to no engine and no large table.
+    """
 
     name = "duckdb"
 
-    def __init__(self, memory: int = DEFAULT_MEMORY) -> None:
+    def __init__(self, memory: int = DEFAULT_MEMORY, threads: int | None = None) -> None:
         if memory < SMALLEST_MEMORY:
             raise AssayError(f"--memory must be at least {SMALLEST_MEMORY // 10**6}MB.")
         self.memory = memory
-        self.threads = min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
+        self.threads = threads or min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
         self._storage = Storage(memory * 2 // 5)
         self._database: duckdb.DuckDBPyConnection | None = None
         self._kernels, self._tasks = ThreadPoolExecutor(self.threads), ThreadPoolExecutor(2)
@@ -67,12 +77,21 @@ class Engine:
             self._database.close()
         self._storage.close()
 
+    @property
+    def local(self) -> "Engine":
+        """The engine whose tables all stay in this process."""
+        return self
+
     def scratch_path(self, suffix: str = "") -> Path:
         """An unused path in a private folder that goes when the engine does."""
         return self._storage.new_path(suffix)
 
     def store(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         return StoredTable(self._storage, schema, batches)
+
+    def load(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
+        """`store` for the rows of a source, which a cluster takes over however few they are."""
+        return self.store(schema, batches)
 
     def map(self, kernel: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map` on all cores, in order, reading only a little ahead. Arrow and NumPy work without Python's lock.
@@ -85,30 +104,75 @@ class Engine:
         """`map` for tasks that use the engine. Two run at once, so that each fills the other's serial stretches."""
         return _in_order(self._tasks, task, items, ahead=16)
 
-    def transform(
-        self, table: Table, schema: pa.Schema, kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch]
-    ) -> Table:
+    def transform(self, table: Table, schema: pa.Schema, kernel: Kernel) -> Table:
         """Each batch through a pure kernel, in order. The kernel is also told how many rows came before the batch."""
-        return self.store(schema, self.map(lambda pair: kernel(*pair), _placed(table.batches())))
+        return self.tally(table, schema, lambda batch, before: (kernel(batch, before), None))[0]
 
-    def gather(self, table: Table, kernel: Callable[[pa.RecordBatch], Result]) -> Iterator[Result]:
-        """A small result from each batch, in order, for the caller to merge."""
+    def tally(
+        self, table: Table, schema: pa.Schema, kernel: Callable[[pa.RecordBatch, int], tuple[pa.RecordBatch, Result]]
+    ) -> tuple[Table, list[Result]]:
+        """`transform` and `gather` in one pass."""
+        results = []
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for batch, result in self.map(lambda pair: kernel(*pair), placed(table.batches())):
+                results.append(result)
+                yield batch
+
+        return self.store(schema, batches()), results
+
+    def gather(
+        self,
+        table: Table,
+        kernel: Callable[[pa.RecordBatch], Result],
+        merge: Callable[[list[Result]], Result] | None = None,
+    ) -> Iterator[Result]:
+        """A small result from each batch, in order, for the caller to merge. `merge` may join neighbours on the way."""
         return self.map(kernel, table.batches())
 
-    def sort(self, table: Table, by: Sequence[str]) -> Table:
-        """Ascending, with nulls last. Rows that tie come in no particular order."""
-        return self.query(f"FROM t ORDER BY {', '.join(map(quote_name, by))}", t=table).cast(table.schema)
+    def in_parts(self, work: Callable[..., Table], split: Split, /, **tables: Table) -> Table:
+        """The tables that `work(engine, **tables)` makes of each part, one after the other. Here there is one part.
+
+        The work gets a local engine and local tables, whose rows keep their order. If a single table is split, and by
+        no key, then the parts are stretches of it, in order.
+        """
+        return work(self, **tables)
+
+    def gather_parts(self, work: Callable[..., Result], split: Split, /, **tables: Table) -> list[Result]:
+        """`in_parts` for a small result from each part."""
+        return [work(self, **tables)]
+
+    def along(self, table: Table, work: Callable[..., Table], /, **marks: Table) -> Table:
+        """The tables that `work(engine, stretch, before, **marks)` makes of each stretch of the table, in order.
+
+        The column `row` of each of the marks names rows of the table, from 1. A stretch gets the marks of its own rows.
+        """
+        return work(self, table, 0, **marks)
+
+    def rows_at(self, table: Table, marks: Table) -> Table:
+        """The rows that the column `row` names, from 1, in the table's order."""
+        return self.along(table, _rows_at, marks=marks.select(["row"]))
+
+    def beside(self, tables: Sequence[Table]) -> Table:
+        """Tables of one length, side by side."""
+        return Beside(tables)
+
+    def chain(self, tables: Sequence[Table]) -> Table:
+        """Tables with the same columns, one after the other."""
+        return Chained(tables)
+
+    def sort(self, table: Table, by: Sequence[str], descending: Collection[str] = ()) -> Table:
+        """Ascending unless named, and with nulls last. Rows that tie come in no particular order."""
+        return self.query(f"FROM t ORDER BY {ordering(by, descending)}", t=table).cast(table.schema)
 
     def grouped(self, table: Table, key: str) -> Table:
         """The rows of each key side by side in one batch. Keys are integers, never null, and in no particular order."""
-        return self.store(table.schema, _in_whole_groups(self.sort(table, [key]).batches(), key))
+        return self.store(table.schema, _in_whole_groups(self.sort(table, [key]).stream(), key))
 
-    def query(self, sql: str, split: Mapping[str, Sequence[str]] | None = None, /, **tables: Table | pa.Table) -> Table:
+    def query(self, sql: str, split: Split | None = None, /, **tables: Table | pa.Table) -> Table:
         """Runs DuckDB SQL over the given tables, and nothing else: it reaches no file and no network.
 
-        `split` names the large tables, each with its key columns. It promises that the SQL may run on one part of them
-        at a time, where equal keys share a part, and that the answers together are the whole answer, in any order.
-        With no key columns, any parts will do. The other tables are small, and each part sees all of them.
+        With `split` it runs as `in_parts` does. Without, all the tables are small.
         """
         with self._cursor() as cursor:
             for name, table in tables.items():
@@ -136,11 +200,8 @@ class Engine:
                 self._cursors.discard(cursor)
 
 
-def _placed(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, int]]:
-    before = 0
-    for batch in batches:
-        yield batch, before
-        before += len(batch)
+def _rows_at(engine: Engine, stretch: Table, before: int, marks: Table) -> Table:
+    return engine.store(stretch.schema, stretch.take(np.sort(marks.to_arrow()[0].to_numpy()) - before - 1))
 
 
 def _in_whole_groups(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa.RecordBatch]:

@@ -1,15 +1,18 @@
 """Tables that can be read again and again, a few columns at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from assay.values.buffers import Ints
+from assay.values.buffers import Ints, from_numpy
 
 BATCH_ROWS = 131_072
 """Large enough to hide Python's share of a kernel, and small enough to stay near the processor's cache."""
+
+Kernel = Callable[[pa.RecordBatch, int], pa.RecordBatch]
+"""A pure function of a batch, and of the number of rows before it."""
 
 
 class Table(ABC):
@@ -19,10 +22,16 @@ class Table(ABC):
     rows: int
     counts: "dict[str, Table] | None" = None
     """Set to a dict where several analyses read the table, so that each column is counted once."""
+    is_spread = False
+    """Whether its rows lie on a cluster. Analyses then reach them through the engine, and not through `batches`."""
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """All rows in order, in batches that are never empty."""
+
+    def stream(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """`batches` for rows that must pass through this process wherever they lie, as on their way into one file."""
+        return self.batches(columns)
 
     @property
     def names(self) -> list[str]:
@@ -37,6 +46,17 @@ class Table(ABC):
     def cast(self, schema: pa.Schema) -> "Table":
         return self if schema == self.schema else _Cast(self, schema)
 
+    def rename(self, names: Sequence[str]) -> "Table":
+        return _Renamed(self, names)
+
+    def derive(self, schema: pa.Schema, kernel: Kernel) -> "Table":
+        """Other columns for the same rows. They take no memory: the kernel runs whenever they are read."""
+        return _Derived(self, schema, kernel)
+
+    def numbered(self, name: str = "row", first: int = 1) -> "Table":
+        """With each row's number as the first column."""
+        return _Numbered(self, name, first)
+
     def take(self, positions: Ints) -> Iterator[pa.RecordBatch]:
         """The rows at these positions, which count from 0 and are sorted."""
         seen = 0
@@ -50,7 +70,7 @@ class Table(ABC):
 
     def to_arrow(self) -> pa.Table:
         """The whole table in memory, for tables known to be small."""
-        return pa.Table.from_batches(self.batches(), self.schema)
+        return pa.Table.from_batches(self.stream(), self.schema)
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()
@@ -66,7 +86,8 @@ class _Selection(Table):
         self.rows = table.rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        return self._table.batches(self.names if columns is None else columns)
+        names = self.names if columns is None else columns
+        return self._table.batches(names) if names else without_columns(self.rows)
 
 
 class _Cast(Table):
@@ -77,6 +98,52 @@ class _Cast(Table):
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         return (batch.cast(self.fields(columns)) for batch in self._table.batches(columns))
+
+
+class _Renamed(Table):
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self._table, self._old = table, dict(zip(names, table.names, strict=True))
+        self.schema, self.rows = pa.schema(zip(names, table.schema.types, strict=True)), table.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        schema = self.fields(columns)
+        batches = self._table.batches([self._old[name] for name in schema.names])
+        return (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in batches)
+
+
+class _Derived(Table):
+    def __init__(self, table: Table, schema: pa.Schema, kernel: Kernel) -> None:
+        self._table, self._kernel = table, kernel
+        self.schema, self.rows = schema, table.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        batches = (self._kernel(*pair) for pair in placed(self._table.batches()))
+        return batches if columns is None else (batch.select(columns) for batch in batches)
+
+
+class _Numbered(Table):
+    def __init__(self, table: Table, name: str, first: int) -> None:
+        self._table, self._name, self._first = table, name, first
+        self.schema, self.rows = table.schema.insert(0, pa.field(name, pa.int64())), table.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        names = self.fields(columns).names
+        others = [name for name in names if name != self._name]
+        for batch, before in placed(self._table.batches(others) if others else without_columns(self.rows)):
+            numbers = np.arange(before + self._first, before + self._first + len(batch), dtype=np.int64)
+            yield batch.append_column(self._name, from_numpy(numbers)).select(names)
+
+
+def without_columns(rows: int) -> Iterator[pa.RecordBatch]:
+    for start in range(0, rows, BATCH_ROWS):
+        yield pa.record_batch([pa.nulls(min(BATCH_ROWS, rows - start))], [""]).select([])
+
+
+def placed(batches: Iterable[pa.RecordBatch], before: int = 0) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """Each with the number of rows before it."""
+    for batch in batches:
+        yield batch, before
+        before += len(batch)
 
 
 def size_of(batch: pa.RecordBatch) -> int:

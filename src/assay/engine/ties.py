@@ -1,7 +1,7 @@
 """Finds the rows that may equal another. Where few do, sorting hashes is several times faster than a hash table."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,19 @@ from assay.values.buffers import Bools, Hashes, as_numpy, fingerprints, from_num
 
 _SCHEMA = pa.schema([("hash", pa.uint64())])
 _MOST_FILTER_BITS = 24
+
+
+def possible_repeats(engine: Engine, table: Table, keys: Sequence[str]) -> Table:
+    """In order, all rows whose keys equal another row's, and a few more."""
+    if not table.is_spread:
+        return engine.store(table.schema, Ties(engine, table.select(keys)).rows(table, tied=True))
+
+    def tied(local: Engine, hashes: Table) -> Table:
+        return possible_repeats(local, hashes, ["hash"]).select(["row"])
+
+    hashes = table.select(keys).derive(_SCHEMA, lambda batch, _: _hashed(batch)).numbered()
+    rows = engine.in_parts(tied, {"hashes": ["hash"]}, hashes=hashes)
+    return engine.rows_at(table, rows) if rows.rows else engine.store(table.schema, [])
 
 
 class Ties:
@@ -53,8 +66,11 @@ class Ties:
 
 
 def _hashed(keys: pa.RecordBatch) -> pa.RecordBatch:
-    hashes = functools.reduce(lambda state, words: mix(state << np.uint64(1), words), map(fingerprints, keys.columns))
-    return pa.RecordBatch.from_arrays([from_numpy(hashes)], schema=_SCHEMA)
+    return pa.RecordBatch.from_arrays([from_numpy(hash_rows(keys.columns))], schema=_SCHEMA)
+
+
+def hash_rows(columns: Sequence[pa.Array]) -> Hashes:
+    return functools.reduce(lambda state, words: mix(state << np.uint64(1), words), map(fingerprints, columns))
 
 
 def _slots(hashes: Hashes, seen: Bools) -> Hashes:

@@ -21,38 +21,52 @@ class CountedColumn:
         self.engine, self.name, self.rows = engine, name, table.rows
         self.stored_type = stored_type(table.schema.field(name).type)
         counts = count_values(engine, table, name)
-        self.nulls = 0
-        self._blanks: list[Counted] = []
-        self._values: Table | list[Counted]
-        if counts.rows > BATCH_ROWS:
-            self._values = engine.store(_SCHEMA, map(self._set_aside, engine.map(_sorted_out, counts.batches())))
+        self._only: list[Counted] | None = None
+        """The one batch of a column with few values, if it has any."""
+        if counts.rows > BATCH_ROWS or counts.is_spread:
+            values, asides = engine.tally(counts, _SCHEMA, lambda batch, _: _sorted_out(batch))
         else:
-            values = Counted.joined(Counted.of(self._set_aside(_sorted_out(batch))) for batch in counts.batches())
-            self._values = [values] if len(values) else []
-
-    def _set_aside(self, parts: tuple[pa.RecordBatch, list[Counted], int]) -> pa.RecordBatch:
-        present, blanks, nulls = parts
-        self._blanks += blanks
-        self.nulls += nulls
-        return present
+            parts = [_sorted_out(batch) for batch in counts.batches()]
+            only, asides = Counted.joined(Counted.of(present) for present, _ in parts), [aside for _, aside in parts]
+            self._only = [only] if len(only) else []
+            values = engine.local.store(_SCHEMA, [pa.record_batch([only.text, from_numpy(only.counts)], _SCHEMA)])
+        self.values = values
+        """The columns `value` and `count`, for the values that are not missing."""
+        self.nulls = sum(nulls for _, nulls in asides)
+        self._blanks = [part for blanks, _ in asides for part in blanks]
 
     @property
     def is_one_batch(self) -> bool:
-        return isinstance(self._values, list)
+        return self._only is not None
 
-    def map(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
-        """Runs a kernel on each batch of the values that are not missing. No batch is empty."""
-        if isinstance(self._values, list):
-            return map(kernel, self._values)
-        return self.engine.map(lambda batch: kernel(Counted.of(batch)), self._values.batches())
+    def map(
+        self, kernel: Callable[[Counted], Partial], merge: Callable[[list[Partial]], Partial] | None = None
+    ) -> Iterator[Partial]:
+        """`Engine.gather` on the values that are not missing. No batch is empty."""
+        if self._only is not None:
+            return map(kernel, self._only)
+        return self.engine.gather(self.values, lambda batch: kernel(Counted.of(batch)), merge)
+
+    def tally(
+        self, schema: pa.Schema, kernel: Callable[[Counted], tuple[pa.RecordBatch, Partial]]
+    ) -> tuple[Table, list[Partial]]:
+        """`Engine.tally`, likewise."""
+        if self._only is None:
+            return self.engine.tally(self.values, schema, lambda batch, _: kernel(Counted.of(batch)))
+        parts = [kernel(values) for values in self._only]
+        return self.engine.store(schema, [batch for batch, _ in parts]), [result for _, result in parts]
+
+    def transform(self, schema: pa.Schema, kernel: Callable[[Counted], pa.RecordBatch]) -> Table:
+        """For results that may be as many as the values."""
+        return self.tally(schema, lambda values: (kernel(values), None))[0]
 
     def map_with_blanks(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
         """Like `map`, on all values but null."""
         return itertools.chain(self.map(kernel), map(kernel, self._blanks))
 
 
-def _sorted_out(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, list[Counted], int]:
-    """The values that are present, the blank ones, and the number of nulls."""
+def _sorted_out(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, tuple[list[Counted], int]]:
+    """The values that are present; then the blank ones, and the number of nulls."""
     nulls = 0
     if batch[0].null_count:
         nulls = int(as_numpy(batch[1].filter(batch[0].is_null())).sum())
@@ -61,5 +75,5 @@ def _sorted_out(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, list[Counted], i
     batch = pa.RecordBatch.from_arrays([text, batch[1]], schema=_SCHEMA)
     is_filled = np.diff(text_buffers(trim(text))[0]) > 0
     if is_filled.all():
-        return batch, [], nulls
-    return batch.filter(from_numpy(is_filled)), [Counted.of(batch).where(~is_filled)], nulls
+        return batch, ([], nulls)
+    return batch.filter(from_numpy(is_filled)), ([Counted.of(batch).where(~is_filled)], nulls)

@@ -1,7 +1,9 @@
 """Exact statistics of weighted numbers, in bounded memory: each batch is sorted alone, and never merged."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -9,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from assay.engine import Engine
+from assay.engine import Engine, Table
+from assay.profiling.counted import CountedColumn, Partial
 from assay.values.buffers import Ints, as_numpy, from_numpy
+from assay.values.counted import Counted
 
 Keys = NDArray[Any]
 """Floats for numbers, and whole microseconds for dates and times."""
@@ -26,33 +30,79 @@ def sorted_run(keys: Keys, counts: Ints) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([from_numpy(keys), from_numpy(counts)], ["key", "count"])
 
 
-class Distribution:
-    def __init__(self, engine: Engine, kind: pa.DataType, runs: Iterable[pa.RecordBatch]) -> None:
-        self._table = engine.store(pa.schema([("key", kind), ("count", pa.int64())]), runs)
-        self.rows = sum(int(counts.sum()) for _, counts in self.runs())
+def runs_schema(kind: pa.DataType) -> pa.Schema:
+    return pa.schema([("key", kind), ("count", pa.int64())])
 
-    def runs(self) -> Iterator[tuple[Keys, Ints]]:
-        return ((as_numpy(batch[0]), as_numpy(batch[1])) for batch in self._table.batches())
+
+@dataclass(frozen=True)
+class _Outline:
+    """Of one run."""
+
+    rows: int
+    low: Any
+    high: Any
+    scaled_sum: float
+
+    @classmethod
+    def of(cls, keys: Keys, counts: Ints) -> "_Outline":
+        low, high = keys[0].item(), keys[-1].item()
+        return cls(int(counts.sum()), low, high, float((keys / _scale(low, high) * counts).sum()))
+
+
+def _scale(low: float, high: float) -> float:
+    """A power of two, so that dividing by it is exact and squares cannot overflow."""
+    return math.ldexp(1, math.frexp(max(-low, high))[1] - 1)
+
+
+class Distribution:
+    def __init__(self, engine: Engine, runs: Table, outlines: list[_Outline] | None = None) -> None:
+        """Each batch of `runs` was made by `sorted_run`."""
+        self._engine, self._table = engine, runs
+        self._outlines = list(self.map(_Outline.of)) if outlines is None else outlines
+        self.rows = sum(outline.rows for outline in self._outlines)
+
+    @classmethod
+    def of(
+        cls, column: CountedColumn, kind: pa.DataType, read: Callable[[Counted], tuple[Partial, pa.RecordBatch]]
+    ) -> tuple[list[Partial], "Distribution"]:
+        """`read` gives a tally of whatever else it saw in a batch, and the batch's sorted run."""
+
+        def kernel(values: Counted) -> tuple[pa.RecordBatch, tuple[Partial, _Outline | None]]:
+            tally, run = read(values)
+            return run, (tally, _Outline.of(*_opened(run)) if len(run) else None)
+
+        runs, notes = column.tally(runs_schema(kind), kernel)
+        return [tally for tally, _ in notes], cls(column.engine, runs, [outline for _, outline in notes if outline])
+
+    def map(
+        self, kernel: Callable[[Keys, Ints], Partial], merge: Callable[[list[Partial]], Partial] | None = None
+    ) -> Iterator[Partial]:
+        if not self._table.is_spread:  # these kernels are too quick to be worth a thread
+            return (kernel(*_opened(run)) for run in self._table.batches())
+        return self._engine.gather(self._table, lambda run: kernel(*_opened(run)), merge)
 
     def extremes(self) -> tuple[Any, Any]:
-        ends = [key.item() for keys, _ in self.runs() for key in (keys[0], keys[-1])]
-        return min(ends), max(ends)
+        return min(outline.low for outline in self._outlines), max(outline.high for outline in self._outlines)
 
     def mean_and_stddev(self) -> tuple[float, float | None]:
         """The deviation is the sample's, so one value has none."""
         low, high = self.extremes()
         if low == high:
             return low, 0.0 if self.rows > 1 else None
-        scale = math.ldexp(1, math.frexp(max(-low, high))[1] - 1)  # a power of two, so that squares cannot overflow
-        mean = math.fsum((keys / scale * counts).sum() for keys, counts in self.runs()) / self.rows
-        squares = math.fsum((np.square(keys / scale - mean) * counts).sum() for keys, counts in self.runs())
+        scale = _scale(low, high)
+        sums = (run.scaled_sum and run.scaled_sum * (_scale(run.low, run.high) / scale) for run in self._outlines)
+        mean = math.fsum(sums) / self.rows
+        squares = math.fsum(self.map(lambda keys, counts: (np.square(keys / scale - mean) * counts).sum()))
         return mean * scale, math.sqrt(squares / (self.rows - 1)) * scale
 
     def rows_below(self, edges: Keys | Sequence[float]) -> Ints:
-        below = np.zeros(len(edges), np.int64)
-        for keys, counts in self.runs():
-            below += np.append(0, counts.cumsum())[np.searchsorted(keys, edges)]
-        return below
+        def below(keys: Keys, counts: Ints) -> Ints:
+            return np.append(0, counts.cumsum())[np.searchsorted(keys, edges)]
+
+        def added(parts: Iterable[Ints]) -> Ints:
+            return sum(parts, np.zeros(len(edges), np.int64))
+
+        return added(self.map(below, added))
 
     def quartiles(self) -> list[Fraction]:
         """Interpolated between the two nearest ranks. A float counts as its shortest decimal spelling."""
@@ -65,19 +115,32 @@ class Distribution:
 
     def at_ranks(self, ranks: Ints) -> list[Any]:
         """Markers from each run bracket every rank. Only the values inside a bracket are then sorted together."""
-        step = max(1, self._table.rows // _MARKERS)
-        if step == 1 or self._table.rows == len(next(self.runs())[0]):
-            return _pick(list(self.runs()), ranks)
-        markers = np.unique(np.concatenate([keys[::step] for keys, _ in self.runs()]))
+        step = self._table.rows // max(_MARKERS, math.isqrt(self._table.rows) // 10)
+        if step <= 1 or len(self._outlines) == 1:
+            return _pick(list(self.map(lambda *run: run)), ranks)
+
+        def marked(keys: Keys, _: Ints) -> Keys:
+            # A run may be shorter than the step, so each starts somewhere else. The answer does not depend on where.
+            return keys[zlib.crc32(keys[:4].tobytes()) % step :: step].copy()
+
+        markers = np.unique(np.concatenate([self.extremes()[:1], *self.map(marked)]))
         below = self.rows_below(markers)
         brackets = np.searchsorted(below, ranks, side="right") - 1
-        inside: dict[int, list[tuple[Keys, Ints]]] = {bracket: [] for bracket in brackets.tolist()}
-        for keys, counts in self.runs():
-            starts = np.append(np.searchsorted(keys, markers), len(keys))
-            for bracket, parts in inside.items():
-                part = slice(starts[bracket], starts[bracket + 1])
-                parts.append((keys[part].copy(), counts[part].copy()))
-        return [_pick(inside[at], np.array([rank - below[at]]))[0] for at, rank in zip(brackets, ranks, strict=True)]
+        wanted = {at: markers[at : at + 2] for at in brackets.tolist()}
+
+        def inside(keys: Keys, counts: Ints) -> dict[int, tuple[Keys, Ints]]:
+            parts = {at: slice(*[*np.searchsorted(keys, ends), None][:2]) for at, ends in wanted.items()}
+            return {at: (keys[part].copy(), counts[part].copy()) for at, part in parts.items()}
+
+        runs = list(self.map(inside))
+        return [
+            _pick([run[at] for run in runs], np.array([rank - below[at]]))[0]
+            for at, rank in zip(brackets, ranks, strict=True)
+        ]
+
+
+def _opened(run: pa.RecordBatch) -> tuple[Keys, Ints]:
+    return as_numpy(run[0]), as_numpy(run[1])
 
 
 def _pick(runs: list[tuple[Keys, Ints]], ranks: Ints) -> list[Any]:

@@ -71,8 +71,10 @@ def _try_booleans(trial: Trial) -> Typed | None:
     if not is_clear or not _is_promising(sample, is_true | is_false):
         return None
 
+    top = trial.top
+
     def misfits(values: Counted) -> Misfits:
-        return Misfits.among(values, np.logical_or(*parse_booleans(values.trimmed)), trial.top)
+        return Misfits.among(values, np.logical_or(*parse_booleans(values.trimmed)), top)
 
     invalid = sum(trial.map(misfits), Misfits())
     if not trial.bears(invalid.rows):

@@ -123,9 +123,11 @@ def _ambiguity(example: str, reading: str) -> str:
 def _read(
     trial: Trial, decimal_comma: bool, origin: Decimal | None = None, exact: pa.DataType | None = None
 ) -> tuple[_Tally, Distribution]:
+    top = trial.top
+
     def read_batch(values: Counted) -> tuple[_Tally, pa.RecordBatch]:
         numbers = parse_numbers(values.trimmed, decimal_comma=decimal_comma)
-        tally, counts = _tally(values, numbers, trial.top), values.counts[numbers.fits]
+        tally, counts = _tally(values, numbers, top), values.counts[numbers.fits]
         if origin is None:
             return tally, sorted_run(numbers.floats, counts)
         distances = pc.subtract(numbers.plain.cast(exact), pa.scalar(origin, exact))

@@ -33,9 +33,9 @@ def count_patterns(column: CountedColumn, survey: Survey, top: int) -> tuple[lis
         commonest, distinct = only.commonest(top), len(only)
     else:
         are_few = 2 * len(sampled.unique()) <= len(sampled)
-        partial = column.engine.store(_SCHEMA, column.map(lambda values: _shapes_of(values, folded=are_few)))
+        partial = column.transform(_SCHEMA, lambda values: _shapes_of(values, folded=are_few))
         counted = count_values(column.engine, partial, "shape", "count")
-        parts = column.engine.map(lambda batch: Counted.of(batch).commonest(top), counted.batches())
+        parts = column.engine.gather(counted, lambda batch: Counted.of(batch).commonest(top))
         commonest, distinct = Counted.joined(parts).commonest(top), counted.rows
 
     examples = _examples(survey.sample, sampled, commonest.text)

@@ -6,11 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from assay.profiling.distribution import Distribution, Keys
+from assay.values.buffers import Ints
 
 
 def total(values: Distribution, term: Callable[[Keys], Keys]) -> float:
-    with np.errstate(all="ignore"):
-        return float(np.sum([(term(keys.astype(np.float64)) * counts).sum() for keys, counts in values.runs()]))
+    def of_run(keys: Keys, counts: Ints) -> float:
+        with np.errstate(all="ignore"):
+            return float((term(keys.astype(np.float64)) * counts).sum())
+
+    return sum(values.map(of_run), 0.0)
 
 
 def percentiles(values: Distribution) -> list[float]:

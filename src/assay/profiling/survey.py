@@ -38,9 +38,14 @@ class Survey:
 
 def survey(column: CountedColumn, top: int) -> Survey | None:
     """None if every cell is missing."""
-    parts = list(column.map(lambda values: _survey_batch(values, top)))
-    if len(parts) <= 1:
-        return parts[0] if parts else None
+    merge = functools.partial(_merged, top=top)
+    parts = list(column.map(lambda values: _survey_batch(values, top), merge))
+    return merge(parts) if parts else None
+
+
+def _merged(parts: list[Survey], top: int) -> Survey:
+    if len(parts) == 1:
+        return parts[0]
     extremes = sorted(text for part in parts for text in part.extremes)
     return Survey(
         lengths=functools.reduce(operator.iadd, (part.lengths for part in parts), Counter()),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from assay.engine import BATCH_ROWS, Engine, Table, count_duplicate_rows
+from assay.engine import BATCH_ROWS, Engine, Table, count_ahead, count_duplicate_rows
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
@@ -30,6 +30,7 @@ def study_columns(
         return study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
 
     context.progress(f"Profiling {loaded.name}", 0, len(names) + 1)
+    count_ahead(loaded.table, names)
     # Threads would only make short columns wait for Python's lock.
     is_long = loaded.table.rows > BATCH_ROWS // 8
     for done, column in enumerate(context.engine.overlap(study, names) if is_long else map(study, names), 1):

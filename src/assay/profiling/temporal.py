@@ -64,10 +64,12 @@ def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> T
 
 
 def _read(trial: Trial, day_first: bool, clock_only: bool) -> tuple[_Tally, Distribution]:
+    top = trial.top
+
     def read_batch(values: Counted) -> tuple[_Tally, pa.RecordBatch]:
         moments, counts = parse_moments(values.trimmed, day_first=day_first, clock_only=clock_only), values.counts
         tally = _Tally(
-            invalid=Misfits.among(values, moments.fits, trial.top),
+            invalid=Misfits.among(values, moments.fits, top),
             two_way=int(counts[moments.is_two_way].sum()),
             for_this_order=int(counts[moments.fits_unswapped_only].sum()),
             for_other_order=int(counts[moments.fits_swapped_only].sum()),

@@ -93,22 +93,18 @@ class Trial:
 
     def map(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
         """Runs a kernel on the values that are neither missing nor placeholders."""
+        return self.column.map(self._without_placeholders(kernel))
+
+    def _without_placeholders(self, kernel: Callable[[Counted], Partial]) -> Callable[[Counted], Partial]:
         if not len(self.survey.suspects):
-            return self.column.map(kernel)
-        return self.column.map(lambda values: kernel(values.where(~could_be_placeholders(values.trimmed))))
+            return kernel
+        return lambda values: kernel(values.where(~could_be_placeholders(values.trimmed)))
 
     def distribution(
         self, kind: pa.DataType, read: Callable[[Counted], tuple[Tally, pa.RecordBatch]]
     ) -> tuple[Tally, Distribution]:
         """`read` gives a batch's sorted run, and a tally of whatever else it saw."""
-        tallies = []
-
-        def runs() -> Iterator[pa.RecordBatch]:
-            for tally, run in self.map(read):
-                tallies.append(tally)
-                yield run
-
-        distribution = Distribution(self.column.engine, kind, runs())
+        tallies, distribution = Distribution.of(self.column, kind, self._without_placeholders(read))
         return functools.reduce(operator.add, tallies), distribution
 
     def bears(self, invalid: int) -> bool:

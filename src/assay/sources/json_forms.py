@@ -70,12 +70,12 @@ def _look_alikes(
         batch = pa.record_batch([from_numpy(numbers[codes]), cells["text"], from_numpy(is_text)], schema=_MIXED)
         return batch.filter(from_numpy(np.isin(numbers, mixed)[codes]))
 
-    found = engine.query(
+    found = engine.local.query(
         f"""SELECT number, count_if(is_text) >= count_if(NOT is_text) AS stays, NOT bool_and(is_text) AS is_both, text
         FROM cells SEMI JOIN (
             FROM cells WHERE is_text AND regexp_full_match(text, {quote_text(spelling(_OPENED_BY))})
         ) USING (number, text) GROUP BY number, text""",
-        cells=engine.store(_MIXED, (picked(*block) for block in blocks)),
+        cells=engine.local.store(_MIXED, (picked(*block) for block in blocks)),
     )
     columns = found.to_arrow().group_by("number").aggregate([("text", "list"), ("stays", "list"), ("is_both", "any")])
     for number, texts, stays, is_both in zip(*columns.columns, strict=True):

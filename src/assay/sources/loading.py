@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
-from assay.engine import Table
+from assay.engine import Engine, Table
 from assay.errors import AssayError, unknown_name
 from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms
@@ -54,7 +54,7 @@ def load(found: Found, context: ReadContext, check_schema: Callable[[pa.Schema],
     rows = open_rows(found, context, log)
     if check_schema:
         check_schema(rows.schema)
-    table = context.engine.store(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
+    table = context.engine.load(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
     return Loaded(found.name, found.location, table, log, log.sample or context.options.sample)
 
 
@@ -66,13 +66,13 @@ def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Tabl
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
     if sample and sample.method != "random":
-        rows = Stream(rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.batches(), sample))
+        rows = Stream(rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.stream(), sample))
     is_random = sample is not None and sample.method == "random"
     if isinstance(rows, Stream):
         if not is_random and not log.unnamed:
             return rows
-        rows = engine.store(rows.schema, rows.batches)
-    return _without_margins(engine.store(rows.schema, random_rows(rows, sample)) if sample and is_random else rows, log)
+        rows = engine.load(rows.schema, rows.batches)
+    return _without_margins(engine, random_rows(engine, rows, sample) if sample and is_random else rows, log)
 
 
 def find_one(source: object, context: ReadContext) -> Found:
@@ -102,9 +102,13 @@ def _with_unique_names(stream: Stream) -> Stream:
     return Stream(schema, (batch.rename_columns(names) for batch in stream.batches))
 
 
-def _without_margins(table: Table, log: ReadLog) -> Table:
+def _without_margins(engine: Engine, table: Table, log: ReadLog) -> Table:
     """Drops columns with neither a name nor a value, such as a separator at the end of each line makes."""
-    margins = {name for name in log.unnamed if all(is_blank(batch[0]).all() for batch in table.batches([name]))}
+    margins = {
+        name
+        for name in log.unnamed
+        if all(engine.gather(table.select([name]), lambda batch: bool(is_blank(batch[0]).all())))
+    }
     if not margins or len(margins) == len(table.schema):
         return table
     log.notes.append(

@@ -32,7 +32,7 @@ def write_parquet(path: Path, rows: Stream, forms: Sequence[Stored], engine: Eng
     }
     notes = []
     if wanted:  # a file's types are settled before its first row
-        table = engine.store(rows.schema, rows.batches)
+        table = engine.local.store(rows.schema, rows.batches)
         rows = replace(rows, batches=table.batches())
         for name, kind in list(wanted.items()):
             if not all(_comes_back(batch, kind) for batch in table.batches([name])):

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from assay.engine import Table
+from assay.engine import Engine, Table
 from assay.errors import AssayError
 from assay.sources.model import Sample
 
@@ -44,8 +44,9 @@ def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[
             return
 
 
-def random_rows(table: Table, sample: Sample) -> Iterator[pa.RecordBatch]:
+def random_rows(engine: Engine, table: Table, sample: Sample) -> Table:
     """The same rows for the same seed, whatever the source's format."""
     random = np.random.default_rng(sample.seed)
     size = min(sample.size, math.ceil(table.rows * Fraction(str(sample.percent or 100)) / 100))
-    return table.take(np.sort(random.choice(table.rows, size, replace=False, shuffle=False)))
+    rows = pa.record_batch({"row": np.sort(random.choice(table.rows, size, replace=False, shuffle=False)) + 1})
+    return engine.rows_at(table, engine.store(rows.schema, [rows]))

@@ -14,7 +14,7 @@ class Staged:
     """A queue of batches, each with any schema, that spills to disk. Reading a batch frees its room."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine = engine.local
         self._tables: collections.deque[Table] = collections.deque()
 
     def add(self, batch: pa.RecordBatch) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.jobs.analyser import Measures, Measuring, Subject
-from assay.profiling.distribution import Distribution, sorted_run
+from assay.profiling.distribution import Distribution, runs_schema, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy
 from assay.values.moments import DAY
@@ -29,7 +29,7 @@ class MeasureDates(Measuring):
                 clock.extend([(micros % DAY).min(), (micros % DAY).max()])
                 yield sorted_run(micros, counts)
 
-        spread = Distribution(subject.rows.engine, pa.int64(), runs())
+        spread = Distribution(subject.rows.engine, subject.rows.engine.local.store(runs_schema(pa.int64()), runs()))
         found: Measures = dict.fromkeys((*_EXTREMES, *(_SHAPE if self.shape else ())))
         if spread.rows and subject.wiring.run.values:
             low, high = spread.extremes()

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.jobs.analyser import Measures, Measuring, Subject
-from assay.profiling.distribution import Distribution, sorted_run
+from assay.profiling.distribution import Distribution, runs_schema, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy
 from assay.values.counted import as_text
@@ -23,7 +23,7 @@ class MeasureNumbers(Measuring):
 
     def measure(self, subject: Subject) -> Measures:
         runs = (sorted_run(as_numpy(_floats(read)), counts) for read, counts in subject.read_as("decimal", "integer"))
-        spread = Distribution(subject.rows.engine, pa.float64(), runs)
+        spread = Distribution(subject.rows.engine, subject.rows.engine.local.store(runs_schema(pa.float64()), runs))
         labels = (*_LEVELS, *_SCATTER, *(_SHAPE if self.shape else ()))
         figures = self._figures(spread) if spread.rows and _may_show(subject, spread) else [math.nan] * len(labels)
         found = dict(zip(labels, map(finite, figures), strict=True))

@@ -1,0 +1,28 @@
+"""The engine that `--engine` names."""
+
+from assay.engine.local import DEFAULT_MEMORY, Engine
+from assay.errors import AssayError, unknown_name
+
+ENGINES = ("duckdb", "spark")
+
+
+def check_engine(name: str | None, spark_url: str | None) -> None:
+    if name is not None and name not in ENGINES:
+        raise unknown_name("engine", name, ENGINES)
+    if spark_url and name != "spark":
+        raise AssayError("--spark-url goes with --engine spark.")
+
+
+def open_engine(name: str | None = None, spark_url: str | None = None, memory: int = DEFAULT_MEMORY) -> Engine:
+    check_engine(name, spark_url)
+    return _on_spark(spark_url, memory) if name == "spark" else _by_default(memory)
+
+
+def _by_default(memory: int) -> Engine:
+    return Engine(memory)
+
+
+def _on_spark(url: str | None, memory: int) -> Engine:
+    from assay.engine.cluster.spark import spark_engine
+
+    return spark_engine(url, memory)
