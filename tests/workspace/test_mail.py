@@ -1,39 +1,15 @@
-import contextlib
-import email
-import email.policy
 import socket
 import ssl
 import subprocess
 
 import pytest
-from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
+from mailing import TO, mail_server
 from running import add_job, ended, log_of, people, read, remote, until, working, write
-from servers import free_port
 
 from assay.errors import AssayError
 from assay.workspace import mail, run_queue
 from assay.workspace.worker import Worker, run_here
-
-TO = ["ann@example.org", "bob@example.org"]
-
-
-class Inbox(list):
-    async def handle_DATA(self, server, session, envelope):  # noqa: N802
-        self.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
-        return "250 OK"
-
-
-@contextlib.contextmanager
-def mail_server(monkeypatch, **options):
-    server = Controller(inbox := Inbox(), hostname="127.0.0.1", port=free_port(), **options)
-    monkeypatch.setenv("ASSAY_SMTP_HOST", "127.0.0.1")
-    monkeypatch.setenv("ASSAY_SMTP_PORT", str(server.port))
-    server.start()
-    try:
-        yield inbox
-    finally:
-        server.stop()
 
 
 @pytest.fixture

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from assay.cli.stored import print_table
+from assay.cli.stored import print_table, print_text
 
 _Row = dict[str, object]
 
 
 def print_result(result: dict[str, Any]) -> None:
+    if "group" in result:
+        _print_ingestion(result)
+        return
     steps: list[_Row] = [{"step": each["step"], "result": each["summary"]} for each in result.get("results", ())]
     _print(steps or list(map(_table_row, result.get("tables", ()))))
     if "foreign_keys" in result:
@@ -23,6 +26,15 @@ def _print(rows: list[_Row]) -> None:
     if rows:
         print()
         print_table(rows)
+
+
+def _print_ingestion(result: dict[str, Any]) -> None:
+    from assay.report import ingest_words
+
+    for _, rows in ingest_words.listings(result):
+        _print(rows)
+    print()
+    print_text(result.get("text") or ingest_words.verdict(result))
 
 
 def _table_row(table: dict[str, Any]) -> _Row:

@@ -3,7 +3,9 @@
 import itertools
 import json
 import sys
-import time
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,13 +41,8 @@ def runs() -> None:
 def list_(limit: int | None, as_json: bool, **filters: str | None) -> None:
     """List runs, newest first."""
     found = every(workspace().list_runs, "id", "before", **filters)
-    listed = list(itertools.islice(found, limit or (None if as_json else _LISTED)))
-    if as_json:
-        print_json(listed)
-        return
-    print_table(list(map(_row, listed)), "There are no such runs." if any(filters.values()) else "There are no runs.")
-    if not limit and next(iter(found), None):
-        print(f"These are the newest {_LISTED}. --limit N lists more.", file=sys.stderr)
+    empty = "There are no such runs." if any(filters.values()) else "There are no runs."
+    show_runs(found, limit, empty, as_json=as_json)
 
 
 @runs.command()
@@ -82,6 +79,16 @@ def cancel(id: int, as_json: bool) -> None:
     show_done(run, f"Run {id} is {'being cancelled' if run.status in _GOING else run.status}.", as_json=as_json)
 
 
+def show_runs(found: Iterable["Run"], limit: int | None, empty: str, *, as_json: bool) -> None:
+    listed = list(itertools.islice(found, limit or (None if as_json else _LISTED)))
+    if as_json:
+        print_json(listed)
+        return
+    print_table(list(map(_row, listed)), empty)
+    if not limit and next(iter(found), None):
+        print(f"These are the newest {_LISTED}. --limit N lists more.", file=sys.stderr)
+
+
 def check_result_file(output: Path | None) -> None:
     if output:
         check_output(output, (".html", ".json"))
@@ -91,16 +98,29 @@ def finish(place: "Workspace", run: "Run") -> "Run":
     """Waits for a server's run. With no server, carries it out."""
     from assay.workspace.connect import is_remote
 
-    if not is_remote():
-        from assay.workspace.service import Service
-        from assay.workspace.worker import run_here
+    if is_remote():
+        return _follow(place, run, threading.Event())
+    from assay.workspace.service import Service
+    from assay.workspace.worker import run_here
 
-        assert isinstance(place, Service)
-        return run_here(place, [run])[0]
+    assert isinstance(place, Service)
+    with ThreadPoolExecutor(1) as onlooker:
+        is_over = threading.Event()
+        if sys.stderr.isatty():
+            onlooker.submit(_follow, place, run, is_over)
+        try:
+            return run_here(place, [run])[0]
+        finally:
+            is_over.set()
+
+
+def _follow(place: "Workspace", run: "Run", is_over: threading.Event) -> "Run":
+    """Short runs are looked at often, so that they seem short."""
+    pause = _POLL_SECONDS / 10
     with progress_bar() as progress:
-        while (run := place.get_run(run.id)).status in _GOING:
+        while (run := place.get_run(run.id)).status in _GOING and not is_over.wait(pause):
             progress(f"Run {run.id}: {run.stage or run.status}", run.progress, 100)
-            time.sleep(_POLL_SECONDS)
+            pause = min(pause * 1.2, _POLL_SECONDS)
     return run
 
 
@@ -140,7 +160,7 @@ def _row(run: "Run") -> dict[str, object]:
 
 def _print_summary(run: "Run", result: dict[str, Any]) -> None:
     print_table([{**_row(run), "stage": run.stage if run.status == "running" else None}])
-    if records := run.records:
+    if (records := run.records) and run.kind != "ingest":  # whose result counts table by table
         print(f"\nRecords: {records.succeeded:,} succeeded, {records.failed:,} failed, {records.malformed:,} malformed")
     if run.error:
         print("", *map(cell, run.error.splitlines()), sep="\n")

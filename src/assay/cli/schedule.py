@@ -1,14 +1,16 @@
 """`assay schedule`."""
 
+from zoneinfo import ZoneInfo
+
 import click
 
 from assay.cli import options
-from assay.cli.stored import cell, every, show_done, show_list, warn_without_email, workspace
+from assay.cli.stored import cell, every, print_json, show_done, show_list, warn_without_email, workspace
 
 
 @click.group()
 def schedule() -> None:
-    """Run stored jobs at set times."""
+    """Run stored jobs at set times, and see when table groups run."""
 
 
 @schedule.command("set")
@@ -37,9 +39,23 @@ def remove(job: str) -> None:
     print(f"Removed the schedule of {job}.")
 
 
+@schedule.command("next")
+@click.argument("cron")
+@click.option("--timezone", metavar="ZONE", default="UTC", help="That the line is meant in. Default: UTC.")
+@click.option("--count", metavar="N", default=5, help="How many: 5.")
+@options.as_json
+def next_(cron: str, timezone: str, count: int, as_json: bool) -> None:
+    """Print the next times that a cron line would fire at."""
+    firings = workspace().next_firings(cron, timezone, count)
+    if as_json:
+        print_json(firings)
+    else:
+        print(*(f"{time.astimezone(ZoneInfo(timezone)):%a %Y-%m-%d %H:%M %Z}" for time in firings), sep="\n")
+
+
 @schedule.command("list")
 @options.as_json
 def list_(as_json: bool) -> None:
-    """List the schedules."""
+    """List the schedules of jobs, and those of table groups as GROUP/STEP."""
     columns, empty = "job cron timezone user next notify stopped", "There are no schedules."
     show_list(every(workspace().list_schedules, "job"), columns, empty, as_json=as_json)

@@ -29,7 +29,9 @@ def every(listing: Callable[..., list[Any]], key: str, cursor: str = "after", **
 
 def warn_without_email(opened: "Workspace", addresses: Sequence[str]) -> None:
     if addresses and not opened.can_email():
-        print("assay: No email will be sent, unless ASSAY_SMTP_HOST is set where jobs run.", file=sys.stderr)
+        print(
+            "assay: No email will be sent, unless ASSAY_SMTP_HOST is set where runs are carried out.", file=sys.stderr
+        )
 
 
 def print_json(value: object) -> None:
@@ -68,6 +70,11 @@ def print_table(rows: Sequence[Mapping[str, object]], empty: str = "") -> None:
             pads = [" " * (width - cell_len(text)) for text in cells]
             columns.append([pad + text if is_number else text + pad for pad, text in zip(pads, cells, strict=True)])
     print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
+
+
+def print_text(text: str) -> None:
+    """A stored file, with its lines and tabs."""
+    print("\n".join("\t".join(map(cell, line.split("\t"))) for line in text.splitlines()))
 
 
 def cell(value: object) -> str:

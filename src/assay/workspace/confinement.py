@@ -45,6 +45,12 @@ class Unconfined(Reach):
     def uploaded(self, path: Path) -> str | None:
         return self._uploads.get(path)
 
+    def grant(self, folder: Path) -> None:
+        """Lets the run use this one folder of the workspace's own."""
+
+    def admit_store(self, folder: Path) -> None:
+        """For a folder of Delta tables that is about to be read and written. It need not exist yet."""
+
     def _upload_path(self, name: str) -> Path:
         return (self._folder or Path()) / name
 
@@ -58,6 +64,7 @@ class Confined(Unconfined):
         self._roots = set(filter(None, map(_real, bounds.folders.values())))
         self._database_files = set(map(_real, filter(None, map(_file_of, bounds.databases.values()))))
         self._own_files = {_identity(file) for file in self._home.glob("*")} - {None}
+        self._granted: set[Path] = set()
         super().__init__(bounds, folder, uploads)
 
     def source(self, text: str) -> str | Path:
@@ -75,7 +82,23 @@ class Confined(Unconfined):
 
     def allows(self, path: Path) -> bool:
         real = _real(path)
-        return real is not None and not self._is_own(real) and not self._roots.isdisjoint([real, *real.parents])
+        if real is None:
+            return False
+        around = [real, *real.parents]
+        return not self._granted.isdisjoint(around) or not (self._is_own(real) or self._roots.isdisjoint(around))
+
+    def grant(self, folder: Path) -> None:
+        self._granted.add(_real(folder) or folder)
+
+    def admit_store(self, folder: Path) -> None:
+        """Other runs may write there too, so neither its links nor its tables' logs are trusted."""
+        self.admit(folder)
+        for parent, folders, files in os.walk(folder):
+            entries = (Path(parent, name) for name in (*folders, *files))
+            if any(entry.is_symlink() and not entry.resolve().is_relative_to(folder) for entry in entries):
+                raise NotAllowedError(f"{parent} holds a link that leads out of the group's target. Remove it.")
+            if "_delta_log" in folders:
+                self.admit(Path(parent))
 
     def admit(self, source: str | Path) -> None:
         if isinstance(source, str) and (source == "-" or is_url(source)):
@@ -104,6 +127,8 @@ class Confined(Unconfined):
             raise AssayError("A file is needed here, and no database.")
         path = Path(named) if named else (self._folder or Path()) / text
         if not (path.is_absolute() and self.allows(path) and (parent := _real(path.parent))):
+            raise self._outside(text)
+        if self._is_own(path.resolve()):  # a granted folder is for Assay's own use, and no file may name it
             raise self._outside(text)
         self._admit_parts(text, _side_links(path.resolve()))
         return Path(os.path.normpath(parent / path.name))

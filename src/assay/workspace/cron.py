@@ -7,6 +7,7 @@ from cronsim import CronSim, CronSimError
 
 from assay.errors import AssayError, unknown_name
 
+MOST_FIRINGS = 100
 _FORM = "Write minute, hour, day, month and weekday, as in '30 2 * * 1-5'; or a word such as @daily."
 _WORDS = {
     "@hourly": "0 * * * *",
@@ -17,6 +18,13 @@ _WORDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+
+
+def next_firings(cron: str, timezone: str, count: int) -> list[datetime]:
+    if not 1 <= count <= MOST_FIRINGS:
+        raise AssayError(f"Ask for 1 to {MOST_FIRINGS} firings.")
+    time = datetime.now(UTC)
+    return [time := next_firing(cron, timezone, time) for _ in range(count)]
 
 
 def next_firing(cron: str, timezone: str, after: datetime) -> datetime:

@@ -1,9 +1,11 @@
-"""Email about runs that have ended. It is sent apart from the runs, so no mail server can fail or delay one."""
+"""Email about ended runs and overdue groups. It is sent apart from the runs, so no mail server can hold one up."""
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from email.utils import formatdate, make_msgid, parseaddr
 from typing import Any
 
@@ -11,8 +13,9 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError, unknown_name
 from assay.report.text import printable
-from assay.workspace import run_queue
+from assay.workspace import audit, run_queue
 from assay.workspace.database import Database
+from assay.workspace.ingestion.standing import take_overdue
 from assay.workspace.protocol import is_loopback
 from assay.workspace.schema import runs
 
@@ -66,7 +69,12 @@ def recipients(addresses: Sequence[str] | None) -> list[str]:
 
 
 def send_next(database: Database, among: Sequence[int] | None = None) -> bool:
-    """Tries one email that is due, once. The run's log says how that went. False if none was due."""
+    """Tries one email that is due, once; with `among`, only about these runs. False if none was due."""
+    return _tell_of_run(database, among) or (among is None and _tell_of_overdue(database))
+
+
+def _tell_of_run(database: Database, among: Sequence[int] | None) -> bool:
+    """The run's log says how that went."""
     is_due = runs.c.is_mail_due == sa.true()
     with database.read() as connection:
         due = connection.scalars(sa.select(runs.c.id).where(is_due))
@@ -76,17 +84,37 @@ def send_next(database: Database, among: Sequence[int] | None = None) -> bool:
         take = runs.update().where(runs.c.id == first, is_due).values(is_mail_due=False)
         run = connection.execute(take.returning(runs)).first()
     if run:
-        try:
-            refused = _send(run)
-            note = f"The mail server refused {', '.join(refused)}." if refused else f"Emailed {', '.join(run.notify)}."
-        except (AssayError, OSError, ValueError) as error:
-            note = f"No email was sent: {printable(str(error))}"
+        note = _try(run.notify, f"Assay run {run.id} {run.status}: {run.name}", _text(run))
         with database.transaction() as connection:
             run_queue.log(connection, run.id, [note])
     return True
 
 
-def _send(run: sa.Row[Any]) -> list[str]:
+def _tell_of_overdue(database: Database) -> bool:
+    """The audit log says how that went."""
+    if (group := take_overdue(database)) is None:
+        return False
+    state = f"Its oldest table is as of {_time(group.as_of)}." if group.as_of else "It has published nothing yet."
+    text = (
+        f"The table group {group.name} is overdue. {state}\n"
+        "You get no further email about this until it has been fresh again.\n\n"
+        f"See more with: assay ingest status {shlex.quote(group.name)}\n"
+    )
+    note = _try(group.notify, f"Assay table group overdue: {group.name}", text)
+    with database.transaction(exclusive=True) as connection:
+        audit.record(connection, "assay", "overdue", f"group:{group.name}", {}, {"email": note})
+    return True
+
+
+def _try(to: list[str], subject: str, text: str) -> str:
+    try:
+        refused = _send(to, subject, text)
+    except (AssayError, OSError, ValueError) as error:
+        return f"No email was sent: {printable(str(error))}"
+    return f"The mail server refused {', '.join(refused)}." if refused else f"Emailed {', '.join(to)}."
+
+
+def _send(to: list[str], subject: str, text: str) -> list[str]:
     """Gives the addresses that were refused."""
     import smtplib
     import socket
@@ -98,12 +126,12 @@ def _send(run: sa.Row[Any]) -> list[str]:
 
     machine = socket.gethostname()
     message = EmailMessage()
-    message["From"], message["To"] = smtp.sender or f"assay@{machine}", ", ".join(run.notify)
+    message["From"], message["To"] = smtp.sender or f"assay@{machine}", ", ".join(to)
     # The email package would decode a name that looks like an encoded word, line breaks and all.
-    message["Subject"] = f"Assay run {run.id} {run.status}: {printable(run.name).replace('=?', '= ?')}"
+    message["Subject"] = printable(subject).replace("=?", "= ?")
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=machine)
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(_text(run), cte="quoted-printable")
+    message.set_content(text, cte="quoted-printable")
 
     secure: dict[str, Any] = {"context": ssl.create_default_context()} if smtp.security == "tls" else {}
     connect = smtplib.SMTP_SSL if secure else smtplib.SMTP
@@ -112,13 +140,17 @@ def _send(run: sa.Row[Any]) -> list[str]:
             server.starttls(context=ssl.create_default_context())
         if smtp.user:
             server.login(smtp.user, smtp.password)
-        return list(server.send_message(message, to_addrs=run.notify))
+        return list(server.send_message(message, to_addrs=to))
 
 
 def _text(run: sa.Row[Any]) -> str:
     """It leaves the error out, since that may quote the data, and anyone's address may be given."""
     facts = {"Name": printable(run.name), "Status": run.status, "User": printable(run.user)}
     for name, moment in (("Started", run.started), ("Ended", run.ended)):
-        facts |= {name: f"{moment:%Y-%m-%d %H:%M:%S} UTC"} if moment else {}
+        facts |= {name: _time(moment)} if moment else {}
     facts |= {f"Records {kind}": f"{count:,}" for kind, count in (run.records or {}).items()}
     return "".join(f"{name}: {fact}\n" for name, fact in facts.items()) + f"\nSee more with: assay runs show {run.id}\n"
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

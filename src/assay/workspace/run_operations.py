@@ -19,7 +19,7 @@ from assay.workspace.schema import definitions, jobs, project_tables, projects, 
 
 MOST_TASKS = 10_000
 _CANCEL_SECONDS = 1.5
-_SHOWN = sa.select(*(runs.c[field.name] for field in dataclasses.fields(Run)))
+SHOWN = sa.select(*(runs.c[field.name] for field in dataclasses.fields(Run)))
 
 
 class RunOperations(Area):
@@ -87,9 +87,9 @@ class RunOperations(Area):
         self._reap()
         filters = {"status": status, "name": name, "project": project}
         wanted = {key: value for key, value in filters.items() if value is not None}
-        query = _SHOWN.select_from(runs).filter_by(**wanted).order_by(runs.c.id.desc()).limit(limit)
+        query = SHOWN.select_from(runs).filter_by(**wanted).order_by(runs.c.id.desc()).limit(limit)
         with self.database.read() as connection:
-            return list(map(_run, connection.execute(query if before is None else query.where(runs.c.id < before))))
+            return list(map(as_run, connection.execute(query if before is None else query.where(runs.c.id < before))))
 
     def get_run(self, id: int) -> Run:
         self._reap()
@@ -105,8 +105,8 @@ class RunOperations(Area):
 
     def _as_stored(self, id: int) -> Run:
         with self.database.read() as connection:
-            if row := connection.execute(_SHOWN.filter_by(id=id)).first():
-                return _run(row)
+            if row := connection.execute(SHOWN.filter_by(id=id)).first():
+                return as_run(row)
         raise NotFoundError(f"There is no run {id}. See `assay runs list`.")
 
     def get_task(self, id: int) -> Task | None:
@@ -147,7 +147,7 @@ class RunOperations(Area):
 
     def _enqueue(self, rows: list[dict[str, Any]]) -> list[Run]:
         with self.database.transaction() as connection:
-            return list(map(_run, run_queue.enqueue(connection, rows, is_local=self.caller.is_local)))
+            return list(map(as_run, run_queue.enqueue(connection, rows, is_local=self.caller.is_local)))
 
     def _stored(self, id: int, column: sa.Column[Any]) -> Any:
         run = self.get_run(id)
@@ -157,5 +157,5 @@ class RunOperations(Area):
         return stored
 
 
-def _run(row: sa.Row[Any]) -> Run:
+def as_run(row: sa.Row[Any]) -> Run:
     return dataclasses.replace(as_model(Run, row), records=row.records and Records(**row.records))

@@ -14,6 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from assay.workspace.database import Database, clock
+from assay.workspace.ingestion import standing, turns
 from assay.workspace.orders import Outcome
 from assay.workspace.schema import history, run_logs, run_results, runs
 
@@ -22,6 +23,7 @@ RENEWALS = 5
 """How often a lease is renewed in its own length."""
 CANCELLING, PUBLISHING = "cancelling", "publishing"
 UNENDED = runs.c.status.in_(["queued", "running"])
+_WAIT_SECONDS = 0.1
 _WORKER_DIED = "Its worker died, or lost the workspace's database."
 _HALF_PUBLISHED = "It ended as it published, so each output is either whole or as it was."
 
@@ -35,16 +37,38 @@ def enqueue(connection: sa.Connection, rows: Sequence[dict[str, Any]], *, is_loc
 
 
 def claim(database: Database, worker: str, lease: float, local_run: int | None = None) -> sa.Row[Any] | None:
-    """The oldest run that any worker may take, or else just that local one."""
-    wanted = ~runs.c.is_local if local_run is None else runs.c.is_local & (runs.c.id == local_run)
-    oldest = sa.select(runs.c.id).where(runs.c.status == "queued", wanted).order_by(runs.c.id).limit(1)
+    """The oldest run whose turn it is that any worker may take; or else just that local one, once it is its turn."""
+    if local_run is None:
+        return _claim(database, worker, lease, ~runs.c.is_local)
+    this, awaited = runs.c.is_local & (runs.c.id == local_run), None
+    while not (run := _claim(database, worker, lease, this)):
+        waiting = this & (runs.c.status == "queued")
+        with database.read() as connection:
+            if not (
+                state := connection.execute(sa.select(turns.AHEAD.label("ahead"), runs.c.id).where(waiting)).first()
+            ):
+                return None
+        if state.ahead not in (None, awaited):
+            awaited = state.ahead
+            with database.transaction() as connection:
+                connection.execute(runs.update().where(waiting).values(stage=f"Waiting for run {awaited}"))
+                log(connection, local_run, [f"Waiting for run {awaited}, which writes the same tables."])
+        reap(database, lease, [local_run])  # there may be no worker to do it
+        time.sleep(_WAIT_SECONDS)
+    return run
+
+
+def _claim(database: Database, worker: str, lease: float, wanted: sa.ColumnElement[bool]) -> sa.Row[Any] | None:
+    is_free = (runs.c.status == "queued") & turns.AHEAD.is_(None)
+    oldest = sa.select(runs.c.id).where(is_free, wanted).order_by(runs.c.id).limit(1)
     with database.read() as connection:  # an idle worker takes no lock
         if connection.scalar(oldest) is None:
             return None
-    with database.transaction() as connection:
+    with database.transaction(exclusive=True) as connection:  # or two could each find that it is their run's turn
         now = clock(connection)
         free = oldest.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
-        start = runs.update().values(status="running", worker=worker, started=now, lease_ends=_after(now, lease))
+        start = runs.update().values(status="running", stage="", worker=worker, started=now)
+        start = start.values(lease_ends=_after(now, lease))
         if run := connection.execute(start.where(runs.c.id == free, runs.c.status == "queued").returning(runs)).first():
             log(connection, run.id, [f"Started by the worker {worker}."])
         return run
@@ -79,14 +103,17 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outc
     values = {"status": outcome.status, "error": outcome.error, "records": outcome.records, "ended": now, "stage": ""}
     progress = 100 if outcome.result else runs.c.progress
     update = runs.update().where(UNENDED, guard).values(**values, is_mail_due=runs.c.notify.is_not(None))
-    ended = list(connection.scalars(update.values(progress=progress, lease_ends=None).returning(runs.c.id)))
+    facts = (runs.c[name] for name in ("id", "name", "kind", "user", "closing", "is_mail_due"))
+    ended = connection.execute(update.values(progress=progress, lease_ends=None).returning(*facts)).all()
     for run in ended:
-        log(connection, run, [outcome.status.capitalize() + (f": {outcome.error}" if outcome.error else ".")])
+        if run.kind == turns.KIND:
+            standing.note_end(connection, run, outcome, was_publishing=run.closing == PUBLISHING)
+        log(connection, run.id, [outcome.status.capitalize() + (f": {outcome.error}" if outcome.error else ".")])
         if outcome.result:
-            connection.execute(run_results.insert().values(run=run, result=outcome.result, report=outcome.report))
+            connection.execute(run_results.insert().values(run=run.id, result=outcome.result, report=outcome.report))
         if outcome.snapshots:
-            connection.execute(history.insert(), [row | {"run": run, "time": now} for row in outcome.snapshots])
-    return ended
+            connection.execute(history.insert(), [row | {"run": run.id, "time": now} for row in outcome.snapshots])
+    return [run.id for run in ended]
 
 
 def reap(database: Database, lease: float = LEASE_SECONDS, own: Collection[int] = ()) -> None:

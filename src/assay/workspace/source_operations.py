@@ -8,8 +8,9 @@ from assay.errors import unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.declaring import PAGE
+from assay.workspace.ingestion.schema import groups
 from assay.workspace.locations import stored_form, tables_of
-from assay.workspace.model import Source
+from assay.workspace.model import ConflictError, Source
 from assay.workspace.names import check_new_name
 from assay.workspace.schema import project_tables, sources
 
@@ -44,6 +45,12 @@ class SourceOperations(Area):
     def remove_source(self, name: str) -> None:
         with self._changing() as connection:
             old = self._audited(named(connection, sources, name))
+            stored = connection.execute(sa.select(groups.c.name, groups.c.uses).order_by("name"))
+            if using := [repr(group.name) for group in stored if name in group.uses]:
+                raise ConflictError(
+                    f"The source {name!r} is used by the table group{'s' * (len(using) > 1)} {', '.join(using)}. "
+                    "First change the group, or remove it with `assay ingest remove`."
+                )
             registered = sa.select(project_tables).where(project_tables.c.source == name).order_by("table")
             lost: dict[str, list[str]] = {}
             for each in connection.execute(registered):

@@ -14,7 +14,8 @@ from assay.workspace.database import clock
 from assay.workspace.declaring import PAGE
 from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, Token, User
 from assay.workspace.names import check_new_name
-from assay.workspace.schema import schedules, tokens, users
+from assay.workspace.scheduler import TIMETABLES
+from assay.workspace.schema import tokens, users
 
 
 class UserOperations(Area):
@@ -101,10 +102,10 @@ class UserOperations(Area):
 
     def _stop_schedules(self, connection: sa.Connection, user: str, reason: str) -> None:
         """Now, and not when they next fire: by then a newcomer may have the name."""
-        theirs = schedules.c.user == user, ~schedules.c.is_local, schedules.c.stopped.is_(None)
-        stop = schedules.update().where(*theirs).values(stopped=reason, next=None).returning(schedules.c.job)
-        for job in connection.scalars(stop).all():
-            audit.record(connection, self.caller.name, "stop", f"schedule:{job}", {}, {"stopped": reason})
+        for table in TIMETABLES:
+            theirs = table.update().filter_by(user=user, is_local=False, stopped=None)
+            for job in connection.scalars(theirs.values(stopped=reason, next=None).returning(table.c.job)).all():
+                audit.record(connection, self.caller.name, "stop", f"schedule:{job}", {}, {"stopped": reason})
 
 
 def _valid(role: Role) -> Role:
