@@ -1,16 +1,19 @@
 """The cluster engine without a cluster: tiny parts, tasks that are really pickled, and a driver that holds little."""
 
+import contextlib
 import functools
 import itertools
 import random
 
 import pyarrow as pa
+import pytest
 
 from assay.engine import BATCH_ROWS, DEFAULT_MEMORY
 from assay.engine.cluster.backend import START, Piece
 from assay.engine.cluster.engine import ClusterEngine
 from assay.engine.cluster.limits import Limits
 from assay.engine.cluster.packing import unpack
+from assay.engine.cluster.spark import Spark
 from assay.engine.cluster.spread import Spread
 from assay.engine.cluster.tasks import Held
 
@@ -85,7 +88,20 @@ class StrictEngine(ClusterEngine):
 
 
 def parts_engine(memory=DEFAULT_MEMORY, backend=None):
-    return StrictEngine(backend or InProcess(), memory, TinyLimits(PARTS))
+    backend = backend or InProcess()
+    return StrictEngine(backend, memory, TinyLimits(backend))
+
+
+@contextlib.contextmanager
+def running_spark(url="local[2]"):
+    """A backend that outlasts the engines which use it."""
+    pytest.importorskip("pyspark")
+    backend = Spark(url, memory=2 * 10**9)
+    close, backend.close = backend.close, lambda: None
+    try:
+        yield backend
+    finally:
+        close()
 
 
 def _refuse_batches(table, columns=None):

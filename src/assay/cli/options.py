@@ -8,8 +8,8 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-SOURCES_HELP = """A SOURCE is a file (CSV, xlsx, Parquet, JSON, SQLite, DuckDB), a folder, a pattern, a Delta table, a
-database URL, a registered source's name, or - for standard input."""
+SOURCES_HELP = """A SOURCE is a file (CSV, xlsx, Parquet, JSON, SQLite, DuckDB), a folder, a pattern, a Delta table, an
+s3:// or database URL, a registered source's name, or - for standard input."""
 FILE = click.Path(path_type=Path, readable=False)
 
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
@@ -47,10 +47,17 @@ def privacy(command: Command) -> Command:
     )(command)
 
 
+def _engine_choice(command: Command) -> Command:
+    return _all_of(
+        click.option("--engine", metavar="NAME", help="What does the work: duckdb (the default) or spark."),
+        click.option("--spark-url", metavar="URL", help="A Spark master, or an sc:// address. Default: local[*]."),
+    )(command)
+
+
 def engine(command: Command) -> Command:
     return _all_of(
         click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB."),
-        click.option("--engine", metavar="NAME", help="What does the work. Default: duckdb."),
+        _engine_choice,
     )(command)
 
 
@@ -60,6 +67,7 @@ def run_limits(command: Command) -> Command:
             "--memory", metavar="SIZE", callback=_size, help="Each run spills to disk past this much. Default: 4GB."
         ),
         click.option("--time-limit", metavar="SECONDS", type=click.IntRange(1), help="Fail a run that takes longer."),
+        _engine_choice,
     )(command)
 
 

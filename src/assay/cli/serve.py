@@ -26,6 +26,8 @@ def serve(
     workers: int,
     memory: str | None,
     time_limit: int | None,
+    engine: str | None,
+    spark_url: str | None,
 ) -> None:
     """Serve the workspace over HTTP, carry out its runs and fire its schedules, until stopped."""
     from assay.server.listening import Endpoint
@@ -36,4 +38,4 @@ def serve(
         from assay.server.running import run
         from assay.workspace.orders import Limits
 
-        run(endpoint, listener, tls, workers, Limits(memory, time_limit))
+        run(endpoint, listener, tls, workers, Limits(memory, time_limit, engine, spark_url))

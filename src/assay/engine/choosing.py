@@ -1,7 +1,9 @@
 """The engine that `--engine` names."""
 
+import importlib.util
+
 from assay.engine.local import DEFAULT_MEMORY, Engine
-from assay.errors import AssayError, unknown_name
+from assay.errors import AssayError, import_extra, unknown_name
 
 ENGINES = ("duckdb", "spark")
 
@@ -11,6 +13,9 @@ def check_engine(name: str | None, spark_url: str | None) -> None:
         raise unknown_name("engine", name, ENGINES)
     if spark_url and name != "spark":
         raise AssayError("--spark-url goes with --engine spark.")
+    for module in ("pyspark", "cloudpickle") if name == "spark" else ():
+        if not importlib.util.find_spec(module):  # a server checks this too, and has no use for the import
+            import_extra(module, "spark", "--engine spark")
 
 
 def open_engine(name: str | None = None, spark_url: str | None = None, memory: int = DEFAULT_MEMORY) -> Engine:

@@ -23,6 +23,8 @@ from assay.values.buffers import as_numpy
 if TYPE_CHECKING:
     import duckdb
 
+    from assay.engine.cluster.engine import ClusterEngine
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Split = Mapping[str, Sequence[str]]
@@ -81,6 +83,11 @@ class Engine:
     def local(self) -> "Engine":
         """The engine whose tables all stay in this process."""
         return self
+
+    @property
+    def cluster(self) -> "ClusterEngine | None":
+        """For the readers of files, which a cluster's tasks read themselves."""
+        return None
 
     def scratch_path(self, suffix: str = "") -> Path:
         """An unused path in a private folder that goes when the engine does."""

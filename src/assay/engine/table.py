@@ -1,5 +1,6 @@
 """Tables that can be read again and again, a few columns at a time."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -45,6 +46,9 @@ class Table(ABC):
 
     def cast(self, schema: pa.Schema) -> "Table":
         return self if schema == self.schema else _Cast(self, schema)
+
+    def head(self, rows: int) -> "Table":
+        return self if rows >= self.rows else _Head(self, rows)
 
     def rename(self, names: Sequence[str]) -> "Table":
         return _Renamed(self, names)
@@ -98,6 +102,15 @@ class _Cast(Table):
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         return (batch.cast(self.fields(columns)) for batch in self._table.batches(columns))
+
+
+class _Head(Table):
+    def __init__(self, table: Table, rows: int) -> None:
+        self._table, self.schema, self.rows = table, table.schema, rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        pairs = itertools.takewhile(lambda pair: pair[1] < self.rows, placed(self._table.batches(columns)))
+        return (batch[: self.rows - before] for batch, before in pairs)
 
 
 class _Renamed(Table):

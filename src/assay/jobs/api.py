@@ -41,6 +41,7 @@ def run(
     show_sensitive: bool = False,
     memory: str | None = None,
     engine: str | None = None,
+    spark_url: str | None = None,
     progress: Progress = silent,
     output: File | None = None,
 ) -> RunResult:
@@ -50,7 +51,7 @@ def run(
     """
     document = job if isinstance(job, Document) else read_document(Path(job).expanduser())
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
-    with read_context({"memory": memory, "engine": engine, "progress": progress}) as context:
+    with read_context({"memory": memory, "engine": engine, "spark_url": spark_url, "progress": progress}) as context:
         state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
         if output:
             check_output(Path(output), RunResult.FORMATS, [document.path])

@@ -3,22 +3,22 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from assay.engine import Engine, Table
 from assay.errors import AssayError
-from assay.sources import grid, limits, ragged
+from assay.sources import grid, limits, ragged, ranges
 from assay.sources.dialect import NO_DELIMITER, Dialect, read_head, split_fields
 from assay.sources.grid import Block
 from assay.sources.header import Header, find_header
-from assay.sources.model import Found, ReadContext, ReadLog, Stream
-from assay.sources.names import table_name
+from assay.sources.model import Found, ReadContext, ReadLog, ReadOptions, Stream
+from assay.sources.names import AnyPath, table_name
 from assay.sources.quoting import LINE, Quoting, count_lines, with_lone_escapes_doubled
 from assay.sources.rows import Row
 from assay.sources.text import utf8_chunks, whole_lines
@@ -28,15 +28,13 @@ _HEAD_LINES, _HEAD_BYTES, _FEWEST_HEAD_LINES = 200, 256 << 10, 25
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
-def find(path: Path, context: ReadContext) -> list[Found]:
+def find(path: AnyPath, context: ReadContext) -> list[Found]:
     return [Found(table_name(path), str(path), functools.partial(_read, path, context))]
 
 
-def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
+def _read(path: AnyPath, context: ReadContext, log: ReadLog) -> Stream | Table:
     options = context.options
-    chunks = whole_lines(utf8_chunks(path, context, log), path.name)
-    if options.escape and options.keep_lone_escapes:
-        chunks = (with_lone_escapes_doubled(chunk, options.escape, options.quote) for chunk in chunks)
+    chunks = _lines(utf8_chunks(path, context, log), path.name, options)
     start = next(chunks, b"")
     line_ends = _first_line_ends(start, above=options.header_row or 0)
     text = start[: line_ends[-1]].decode()
@@ -53,9 +51,19 @@ def _read(path: Path, context: ReadContext, log: ReadLog) -> Stream:
 
     log.reading.format = "csv"
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
+    parser = Parser(head.dialect, header, options)
+    if ranges.can_split(path, context, log):
+        return ranges.read(path, parser, context, log)
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
-    blocks = _Parser(head.dialect, header, options.fit_rows).blocks(body, path.name, context)
+    blocks = parser.blocks(body, path.name, context.engine, header.first_body_line)
     return grid.stream_of(path.name, header, ragged.noting(blocks, log) if options.fit_rows else blocks, log)
+
+
+def _lines(chunks: Iterable[bytes], name: str, options: ReadOptions) -> Iterator[bytes]:
+    chunks = whole_lines(chunks, name)
+    if options.escape and options.keep_lone_escapes:
+        return (with_lone_escapes_doubled(chunk, options.escape, options.quote) for chunk in chunks)
+    return chunks
 
 
 def _first_line_ends(text: bytes, *, above: int) -> list[int]:
@@ -79,16 +87,28 @@ class _Parsed:
     """A last row whose quote is still open."""
 
 
-class _Parser:
-    def __init__(self, dialect: Dialect, header: Header, fits_rows: bool) -> None:
-        self._dialect, self._header, self._fits_rows = dialect, header, fits_rows
-        self._schema = grid.text_schema(header)
+class Parser:
+    def __init__(self, dialect: Dialect, header: Header, options: ReadOptions) -> None:
+        self._dialect, self.header, self._fits_rows = dialect, header, options.fit_rows
+        self.schema = grid.text_schema(header)
+        self.lines = functools.partial(_lines, options=options)
         self._quoting = Quoting(dialect)
 
-    def blocks(self, chunks: Iterable[bytes], name: str, context: ReadContext) -> Iterator[Block]:
-        """Each chunk is parsed as if a row began with it. Where that proves wrong, it is parsed again."""
-        line, unfinished = self._header.first_body_line, b""
-        for chunk, parsed in context.engine.map(lambda chunk: (chunk, self._parse(chunk)), filter(None, chunks)):
+    def blocks(
+        self,
+        chunks: Iterable[bytes],
+        name: str,
+        engine: Engine,
+        line: int,
+        unfinished: bytes = b"",
+        *,
+        is_last: bool = True,
+    ) -> Generator[Block, None, tuple[int, bytes]]:
+        """Each chunk is parsed as if a row began with it. Where that proves wrong, it is parsed again.
+
+        It returns the `line` and the `unfinished` row that the next chunks would start with.
+        """
+        for chunk, parsed in engine.map(lambda chunk: (chunk, self._parse(chunk)), filter(None, chunks)):
             if unfinished:
                 parsed = self._parse(unfinished + chunk)
             yield parsed.block.moved(line)
@@ -98,8 +118,9 @@ class _Parser:
                     f"The quote that opens on line {line} of {name} does not close within "
                     f"{limits.MAX_LINE_BYTES >> 20} MiB, which is the limit for a row. Remove it, or close it."
                 )
-        if unfinished:
+        if unfinished and is_last:
             yield self._parse(unfinished, is_last=True).block.moved(line)
+        return line, unfinished
 
     def _parse(self, text: bytes, *, is_last: bool = False) -> _Parsed:
         text = self._quoting.without_padding(text)
@@ -129,7 +150,7 @@ class _Parser:
             text
             and pa.csv.read_csv(
                 pa.BufferReader(text),
-                pa.csv.ReadOptions(column_names=self._schema.names, use_threads=False, block_size=len(text) + 1),
+                pa.csv.ReadOptions(column_names=self.schema.names, use_threads=False, block_size=len(text) + 1),
                 pa.csv.ParseOptions(
                     delimiter=self._dialect.delimiter,
                     quote_char=self._dialect.quote or False,
@@ -142,14 +163,14 @@ class _Parser:
                     default_column_type=pa.string(),
                     check_utf8=False,
                     null_values=[""],
-                    strings_can_be_null=len(self._schema) == 1,
+                    strings_can_be_null=len(self.schema) == 1,
                     quoted_strings_can_be_null=False,
                 ),
             )
             .combine_chunks()
             .to_batches()
         )
-        return batches[0] if batches else pa.RecordBatch.from_pylist([], self._schema), misfits
+        return batches[0] if batches else pa.RecordBatch.from_pylist([], self.schema), misfits
 
     def _block(
         self, text: bytes, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints, strays: list[int]
@@ -159,7 +180,7 @@ class _Parser:
         if len(fitted):
             rows, misfits = ragged.fitted(rows, misfits, self._dialect), []
         odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self._dialect)[0].cells) for row in misfits]
-        block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self._header, text)
+        block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self.header, text)
         block = replace(block, fitted=np.setdiff1d(fitted, block.skipped))
         if not strays:
             return block

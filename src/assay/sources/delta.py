@@ -1,31 +1,41 @@
 """Delta Lake tables, at their latest version."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from assay.engine import Table
+from assay.engine.cluster.scans import Stretch
 from assay.errors import AssayError, import_extra
 from assay.sources.catalog import first_line
+from assay.sources.columns import plain_batch, plain_schema, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.names import AnyPath, unique_names
 
 
-def is_delta(folder: Path) -> bool:
+def is_delta(folder: AnyPath) -> bool:
     return (folder / "_delta_log").is_dir()
 
 
-def find(path: Path, context: ReadContext) -> list[Found]:
+def find(path: AnyPath, context: ReadContext) -> list[Found]:
     name = path.resolve().name
 
-    def read(log: ReadLog) -> Stream:
+    def read(log: ReadLog) -> Stream | Table:
         log.reading.format = "delta"
         deltalake = import_extra("deltalake", "delta", "Reading a Delta table")
         with _explained(path):
+            table = deltalake.DeltaTable(str(path.resolve()), storage_options=_storage_options(path))
+            if (cluster := context.engine.cluster) and (dataset := _as_dataset(table, path)):
+                log.stored = stored_forms(dataset.schema)
+                return cluster.scan(_plain_fields(dataset.schema), list(_stretches(path, dataset)))
             # Unlike `to_pyarrow_dataset`, a query applies deletion vectors and column mapping.
             # One partition keeps the rows in the same order from run to run.
             queries = deltalake.QueryBuilder({"datafusion.execution.target_partitions": "1"})
-            queries.register("source", deltalake.DeltaTable(path.resolve()))
+            queries.register("source", table)
             reader = pa.RecordBatchReader.from_stream(queries.execute("SELECT * FROM source"))
         return Stream(reader.schema, batches(reader))
 
@@ -39,8 +49,46 @@ def find(path: Path, context: ReadContext) -> list[Found]:
     return [Found(name, str(path), read)]
 
 
+def _storage_options(path: AnyPath) -> dict[str, str] | None:
+    if isinstance(path, Path):
+        return None
+    endpoint = {"endpoint": path.endpoint, "allow_http": "true"} if path.endpoint else {}
+    return {"region": path.region, **endpoint}
+
+
+def _as_dataset(table: Any, path: AnyPath) -> Any:
+    """None if its files cannot be read alone, as with deletion vectors or column mapping."""
+    from deltalake.exceptions import DeltaProtocolError
+    from pyarrow import dataset, fs
+
+    base = (str(path.resolve()), fs.LocalFileSystem()) if isinstance(path, Path) else (str(path.key), path.filesystem)
+    options = dataset.ParquetReadOptions(coerce_int96_timestamp_unit="us")
+    with contextlib.suppress(DeltaProtocolError):
+        return table.to_pyarrow_dataset(filesystem=fs.SubTreeFileSystem(*base), parquet_read_options=options)
+    return None
+
+
+def _plain_fields(declared: pa.Schema) -> pa.Schema:
+    schema = plain_schema(declared)
+    return pa.schema(zip(unique_names(schema.names), schema.types, strict=True))
+
+
+def _stretches(path: AnyPath, dataset: Any) -> Iterator[Stretch]:
+    for file in dataset.get_fragments():
+        size = sum(group.total_byte_size for group in file.row_groups)
+        yield Stretch(file.metadata.num_rows, size, functools.partial(_read_file, path, file, dataset.schema))
+
+
+def _read_file(path: AnyPath, file: Any, declared: pa.Schema, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
+    is_flat = not any(map(pa.types.is_struct, declared.types))
+    columns, schema = (wanted.names, wanted) if is_flat else (None, _plain_fields(declared))
+    with _explained(path):
+        for batch in file.to_batches(declared, columns, use_threads=False):
+            yield plain_batch(batch, schema).select(wanted.names)
+
+
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(path: AnyPath) -> Iterator[None]:
     try:
         yield
     # deltalake raises plain `Exception` too.

@@ -18,7 +18,7 @@ from assay.sources.stored import Stored
 from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 
 FOOTER_ROWS = 60
-_NOTE_LINES = 1_000
+NOTE_LINES = 1_000
 
 
 @dataclass(frozen=True)
@@ -81,26 +81,27 @@ def _rows_equal_to(rows: pa.RecordBatch, cells: Sequence[str]) -> Bools:
 
 
 def stream_of(name: str, header: Header, blocks: Iterable[Block], log: ReadLog) -> Stream:
-    schema = text_schema(header)
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows = 0
+        for batch in body(blocks, log, is_exact=header.is_exact):
+            rows += len(batch)
+            yield batch
+        refuse_all_misfits(name, header, rows, log)
+
+    describe(header, log)
+    return Stream(text_schema(header), batches())
+
+
+def describe(header: Header, log: ReadLog) -> None:
+    names = list(zip(text_schema(header).names, header.names, strict=True))
     log.reading.header_line = header.line
     log.skipped.add(line for line in range(1, header.first_body_line) if line not in header.lines)
     log.notes += header.notes
-    log.stored = {name: Stored(heading=given) for name, given in zip(schema.names, header.names, strict=True)}
-    if header.is_exact:
-        batches: Iterable[pa.RecordBatch] = (_logged(block, log) for block in blocks)
-    else:
-        log.unnamed = [name for name, given in zip(schema.names, header.names, strict=True) if not given]
-        batches = _body(blocks, log)
-    return Stream(schema, _refusing_all_misfits(name, header, batches, log))
+    log.stored = {name: Stored(heading=given) for name, given in names}
+    log.unnamed = [name for name, given in names if not given and not header.is_exact]
 
 
-def _refusing_all_misfits(
-    name: str, header: Header, batches: Iterable[pa.RecordBatch], log: ReadLog
-) -> Iterator[pa.RecordBatch]:
-    rows = 0
-    for batch in batches:
-        rows += len(batch)
-        yield batch
+def refuse_all_misfits(name: str, header: Header, rows: int, log: ReadLog) -> None:
     if not rows and log.malformed.count:
         raise AssayError(
             f"No row of {name} has the {len(header.names)} cells of its header on line {header.line}. "
@@ -108,7 +109,10 @@ def _refusing_all_misfits(
         )
 
 
-def _body(blocks: Iterable[Block], log: ReadLog) -> Iterator[pa.RecordBatch]:
+def body(blocks: Iterable[Block], log: ReadLog, *, is_exact: bool) -> Iterator[pa.RecordBatch]:
+    if is_exact:
+        yield from (_logged(block, log) for block in blocks)
+        return
     held: list[Block] = []
     for block in blocks:
         if len(block.lines) >= FOOTER_ROWS:  # any footer lies in this block or a later one
@@ -131,7 +135,7 @@ def _without_footer(block: Block, log: ReadLog) -> Block:
     first = max(0, len(block.lines) - FOOTER_ROWS)
     columns = [pc.utf8_trim_whitespace(column).to_pylist() for column in block.rows.slice(first).columns]
     tail = [Row(line, cells) for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)]
-    tail += [row for row in block.misfits[-_NOTE_LINES:] if tail and row.line > tail[0].line]
+    tail += [row for row in block.misfits[-NOTE_LINES:] if tail and row.line > tail[0].line]
     tail.sort(key=lambda row: row.line)
     start = find_footer(tail, block.rows.num_columns)
     if start < len(tail) and is_labelled_total(tail[start]):

@@ -55,6 +55,8 @@ def load(found: Found, context: ReadContext, check_schema: Callable[[pa.Schema],
     if check_schema:
         check_schema(rows.schema)
     table = context.engine.load(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
+    if context.engine.cluster and not table.is_spread:  # such as a file that only this machine has
+        table = context.engine.load(table.schema, table.batches())
     return Loaded(found.name, found.location, table, log, log.sample or context.options.sample)
 
 

@@ -7,13 +7,14 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePath
 from typing import BinaryIO, NoReturn
 
 from assay import reach
 from assay.errors import AssayError
 from assay.sources.model import Found, ReadContext, ReadLog
-from assay.sources.names import table_name, without_compression
+from assay.sources.names import AnyPath, table_name, without_compression
 from assay.sources.text import compression_of, utf8_chunks
 from assay.sources.urls import may_hold_password
 
@@ -46,12 +47,14 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
         return _find_with("frames", source, context)
     text = os.fspath(source)
     reach.current.admit(text)
+    if re.match(r"(?i)s3a?://", text):
+        return _on_s3(text, context)
     if re.match(r"[\w+:]{2,}://", text):
         return _find_with("databases", text, context)
     if text == "-":
         if sys.stdin.isatty():
             raise AssayError("The source - reads standard input, but nothing is piped in.")
-        return _in_pipe(sys.stdin.buffer, "stdin", context)
+        return _in_copy(sys.stdin.buffer, "stdin", "stdin", context)
     path = Path(text).expanduser()
     if text and path.exists():  # before patterns: a file's name may hold brackets
         return _at_path(path, context)
@@ -61,9 +64,26 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
         return find_tables(registered, context)
     if not matches:
         raise AssayError(f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text))
+    return _in_matches(matches, context)
+
+
+def _in_matches(matches: Sequence[AnyPath], context: ReadContext) -> list[Found]:
     return [
         found for match in matches if match.is_file() or _is_one_table(match) for found in _among_others(match, context)
     ]
+
+
+def _on_s3(url: str, context: ReadContext) -> list[Found]:
+    from assay.sources.s3 import S3Path
+
+    path = S3Path.of(url)
+    if path.is_file() or path.is_dir():
+        return _at_path(path, context)
+    if not (matches := path.matches()):
+        raise AssayError(
+            f"No file matches {path}." if re.search(r"[*?]", url) else f"There is no file or folder {path}."
+        )
+    return _in_matches(matches, context)
 
 
 def _not_found(text: str) -> str:
@@ -78,44 +98,56 @@ def _find_with(reader: str, source: object, context: ReadContext) -> list[Found]
     return found
 
 
-def _at_path(path: Path, context: ReadContext) -> list[Found]:
-    reach.current.admit(path)
+def _at_path(path: AnyPath, context: ReadContext) -> list[Found]:
+    if isinstance(path, Path):
+        reach.current.admit(path)
     if path.is_dir():
         return _in_folder(path, context)
     if path.is_file():
-        return _find_with(_reader_of(path, context), path, context)
+        reader = _reader_of(path, context)
+        if isinstance(path, Path) or reader in ("delimited", "json", "parquet"):
+            return _find_with(reader, path, context)
+        with path.open("rb") as file:  # the other readers' libraries open the file themselves
+            return _in_copy(file, path.name, str(path), context)
+    name = PurePath(path.name).stem
     with path.open("rb") as pipe:
-        return _in_pipe(pipe, path.stem, context)
+        return _in_copy(pipe, name, name, context)
 
 
-def _in_pipe(pipe: BinaryIO, name: str, context: ReadContext) -> list[Found]:
+def _in_copy(source: BinaryIO, name: str, location: str, context: ReadContext) -> list[Found]:
+    """Only this machine has the copy, so it is read here."""
     copy = context.engine.scratch_path() / name
     copy.parent.mkdir()
     with copy.open("wb") as file:
-        shutil.copyfileobj(pipe, file)
-    return [dataclasses.replace(found, location=name) for found in _at_path(copy, context)]
+        shutil.copyfileobj(source, file)
+    here = dataclasses.replace(context, engine=context.engine.local)
+    return [dataclasses.replace(found, location=location) for found in _at_path(copy, here)]
 
 
-def _is_one_table(folder: Path) -> str | None:
+def _is_one_table(folder: AnyPath) -> str | None:
     """The reader of a folder whose files are parts of one table."""
     from assay.sources import delta, parquet
 
     return "delta" if delta.is_delta(folder) else "parquet" if parquet.is_dataset(folder) else None
 
 
-def is_hidden(entry: Path) -> bool:
+def is_hidden(entry: AnyPath) -> bool:
     return entry.name.startswith((".", "_", "~$"))
 
 
-def holds_tables(entry: Path) -> bool:
+def holds_tables(entry: AnyPath) -> bool:
     """Whether a folder's entry counts among its tables. No file is opened."""
     return bool(_is_one_table(entry)) if entry.is_dir() else _suffix(entry) in _READER_BY_SUFFIX
 
 
-def _in_folder(folder: Path, context: ReadContext) -> list[Found]:
+def _in_folder(folder: AnyPath, context: ReadContext) -> list[Found]:
     if reader := _is_one_table(folder):
         return _find_with(reader, folder, context)
-    entries = [entry for entry in sorted(folder.iterdir()) if not is_hidden(entry) and holds_tables(entry)]
+    entries = [
+        entry
+        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name)
+        if not is_hidden(entry) and holds_tables(entry)
+    ]
     if not entries:
         raise AssayError(
             f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."
@@ -123,7 +155,7 @@ def _in_folder(folder: Path, context: ReadContext) -> list[Found]:
     return [found for entry in entries for found in _among_others(entry, context)]
 
 
-def _among_others(path: Path, context: ReadContext) -> list[Found]:
+def _among_others(path: AnyPath, context: ReadContext) -> list[Found]:
     """A file that cannot be read stops the work only if `--table` picks it."""
     try:
         return _at_path(path, context)
@@ -136,7 +168,7 @@ def _among_others(path: Path, context: ReadContext) -> list[Found]:
     return [Found(table_name(path), str(path), refuse)]
 
 
-def _suffix(path: Path) -> str:
+def _suffix(path: AnyPath) -> str:
     return without_compression(path).suffix.lower()
 
 
@@ -152,7 +184,7 @@ def format_of(path: Path) -> str | None:
         return _by_content(file.read(64))
 
 
-def _reader_of(path: Path, context: ReadContext) -> str:
+def _reader_of(path: AnyPath, context: ReadContext) -> str:
     """The content decides before the name does: many an `.xls` export is tab-separated text."""
     with path.open("rb") as file:
         start = file.read(64)

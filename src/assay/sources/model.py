@@ -59,6 +59,10 @@ class Lines:
         self.count += len(added)
         self.lines = sorted([*self.lines, *added])[:LINES_LISTED]
 
+    def merge(self, other: "Lines", shift: int) -> None:
+        self.add(line + shift for line in other.lines)
+        self.count += other.count - len(other.lines)
+
 
 @dataclass
 class Reading:

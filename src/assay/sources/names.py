@@ -1,16 +1,23 @@
 """Names for tables and columns."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, TypeAlias
 
+if TYPE_CHECKING:
+    from assay.sources.s3 import S3Path
+
+AnyPath: TypeAlias = "Path | S3Path"
 COMPRESSION_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
 
 
-def without_compression(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSION_SUFFIXES else path
+def without_compression(path: AnyPath) -> PurePath:
+    """Its name."""
+    name = PurePath(path.name)
+    return name.with_suffix("") if name.suffix.lower() in COMPRESSION_SUFFIXES else name
 
 
-def table_name(path: Path) -> str:
+def table_name(path: AnyPath) -> str:
     return without_compression(path).stem
 
 

@@ -52,7 +52,11 @@ def noting(blocks: Iterable[Block], log: ReadLog) -> Iterator[Block]:
     for block in blocks:
         if len(block.fitted):
             lines.add(block.fitted.tolist())
-            named = ", ".join(map(str, lines.lines[:_LINES_NAMED])) + ", ..." * (lines.count > _LINES_NAMED)
             log.notes[:] = [other for other in log.notes if other != note]
-            log.notes.append(note := f"Rows padded or cut to the header's width: {lines.count:,} (lines: {named}).")
+            log.notes.append(note := note_on(lines))
         yield block
+
+
+def note_on(fitted: Lines) -> str:
+    named = ", ".join(map(str, fitted.lines[:_LINES_NAMED])) + ", ..." * (fitted.count > _LINES_NAMED)
+    return f"Rows padded or cut to the header's width: {fitted.count:,} (lines: {named})."

@@ -2,11 +2,12 @@
 
 import codecs
 import contextlib
+import functools
 import io
+import itertools
 import lzma
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import ReadContext, ReadLog
+from assay.sources.names import AnyPath
 
 CHUNK_BYTES = 8 << 20
 _ENCODING_SAMPLE_BYTES = _LINE_SEARCH_BYTES = 64 << 10
@@ -30,19 +32,40 @@ def compression_of(start: bytes) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
 
 
-def utf8_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
+def utf8_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
     """The file's text, without a byte order mark. Chunks are never empty, and most end at the end of a line."""
     encoding = context.options.encoding and codec_name(context.options.encoding)
     log.reading.encoding = encoding or "utf-8"
+
+    def line_of(chunk: int, offset: int) -> int:
+        return 1 + line_feeds(_unpacked_chunks(path, context, ReadLog()), chunk, offset)
+
+    noted = functools.partial(note_encoding, log)
+    yield from decoded(_unpacked_chunks(path, context, log), path, encoding, noted, line_of, is_start=True)
+
+
+def note_encoding(log: ReadLog, detected: str) -> None:
+    log.reading.encoding = detected
+    if detected == "cp1252":
+        log.notes.append("The text is not UTF-8, and was read as Windows-1252. If letters look wrong, pass --encoding.")
+
+
+def decoded(
+    chunks: Iterable[bytes],
+    path: AnyPath,
+    encoding: str | None,
+    on_detection: Callable[[str], None],
+    line_of: Callable[[int, int], int],
+    *,
+    is_start: bool,
+) -> Iterator[bytes]:
+    """`line_of` is given the number of a chunk, and an offset in it."""
     decoder = None
-    for number, raw in enumerate(_unpacked_chunks(path, context, log)):
+    for number, raw in enumerate(chunks):
+        is_first = is_start and number == 0
         # ASCII reads the same in every detected encoding but UTF-16, so the choice waits for other bytes.
-        if not encoding and (not raw.isascii() or (number == 0 and _is_utf16(raw))):
-            encoding = log.reading.encoding = _detect_encoding(path, raw, is_start=number == 0)
-            if encoding == "cp1252":
-                log.notes.append(
-                    "The text is not UTF-8, and was read as Windows-1252. If letters look wrong, pass --encoding."
-                )
+        if not encoding and (not raw.isascii() or (is_first and _is_utf16(raw))):
+            on_detection(encoding := _detect_encoding(path, raw, is_start=is_first))
         if not encoding:
             yield raw
             continue
@@ -50,9 +73,9 @@ def utf8_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[byte
         try:
             text = decoder.decode(raw)
         except UnicodeError as error:
-            line = _line_of(path, context, chunk=number, offset=getattr(error, "start", 0))
+            line = line_of(number, getattr(error, "start", 0))
             raise _encoding_error(path, f"line {line} is not valid {encoding}") from None
-        if text := text.removeprefix("\ufeff") if number == 0 else text:
+        if text := text.removeprefix("\ufeff") if is_first else text:
             yield text.encode()
     if decoder and decoder.getstate()[0]:
         raise _encoding_error(path, f"it ends in the middle of a {encoding} character, so it may be cut short")
@@ -66,14 +89,18 @@ def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
         rest = chunk[end:]
         if len(rest) > limits.MAX_LINE_BYTES:
-            raise AssayError(f"{name} has a line of more than {limits.MAX_LINE_BYTES >> 20} MiB, which is the limit.")
+            raise line_too_long(name)
         if end:
             yield chunk[:end]
     if rest:
         yield rest + b"\n"
 
 
-def text_lines(path: Path, context: ReadContext, log: ReadLog) -> Iterator[pa.Array]:
+def line_too_long(name: str) -> AssayError:
+    return AssayError(f"{name} has a line of more than {limits.MAX_LINE_BYTES >> 20} MiB, which is the limit.")
+
+
+def text_lines(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[pa.Array]:
     """The file's lines without their ends, a chunk at a time."""
     for chunk in whole_lines(utf8_chunks(path, context, log), path.name):
         if b"\r" in chunk:
@@ -93,7 +120,7 @@ def _is_utf16(start: bytes) -> bool:
     return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start.count(0, 0, 64) > len(start[:64]) // 4
 
 
-def _detect_encoding(path: Path, raw: bytes, *, is_start: bool) -> str:
+def _detect_encoding(path: AnyPath, raw: bytes, *, is_start: bool) -> str:
     """Asks the library about the stretch where the first character beyond ASCII stands."""
     import charset_normalizer
 
@@ -116,24 +143,26 @@ def _detect_encoding(path: Path, raw: bytes, *, is_start: bool) -> str:
     return codecs.lookup(best.encoding).name
 
 
-def _encoding_error(path: Path, cause: str) -> AssayError:
+def _encoding_error(path: AnyPath, cause: str) -> AssayError:
     return AssayError(f"Cannot read {path.name}: {cause}. If it is a text file, name its encoding with --encoding.")
 
 
-def _line_of(path: Path, context: ReadContext, *, chunk: int, offset: int) -> int:
-    """Reads the file again, so that files without a fault never pay for counting lines here."""
-    line = 1
-    for number, raw in enumerate(_unpacked_chunks(path, context, ReadLog())):
-        if number == chunk:
-            return line + raw.count(b"\n", 0, offset)
-        line += raw.count(b"\n")
-    return line
+def line_feeds(chunks: Iterable[bytes], chunk: int, offset: int) -> int:
+    """Before a place in the chunks. They are read again for it, so that files without a fault never pay for it."""
+    read = enumerate(itertools.islice(chunks, chunk + 1))
+    return sum(raw.count(b"\n", 0, offset if number == chunk else None) for number, raw in read)
 
 
-def _unpacked_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
+def chunks_before(file: BinaryIO, end: int) -> Iterator[bytes]:
+    while (left := end - file.tell()) > 0 and (raw := _next_chunk(file, can_seek=True, most=left)):
+        yield raw
+
+
+def _unpacked_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
     size, unpacked = path.stat().st_size, 0
     with path.open("rb") as file:
-        log.reading.compression = compression = compression_of(file.peek(16)[:16])
+        log.reading.compression = compression = compression_of(file.read(16))
+        file.seek(0)
         try:
             with _unpacking(file, compression) as stream:
                 while raw := _next_chunk(stream, can_seek=compression is None):
@@ -147,14 +176,14 @@ def _unpacked_chunks(path: Path, context: ReadContext, log: ReadLog) -> Iterator
             raise AssayError(f"Cannot unpack {path.name}: it is damaged or cut short ({error}).") from None
 
 
-def _next_chunk(stream: BinaryIO | lzma.LZMAFile, *, can_seek: bool) -> bytes:
+def _next_chunk(stream: BinaryIO | lzma.LZMAFile, *, can_seek: bool, most: int = 2 * CHUNK_BYTES) -> bytes:
     if not can_seek:
         return stream.read(CHUNK_BYTES) + stream.readline(_LINE_SEARCH_BYTES)
     start = stream.tell()  # looking ahead for the line's end saves a copy of every byte
     stream.seek(start + CHUNK_BYTES)
     size = CHUNK_BYTES + len(stream.readline(_LINE_SEARCH_BYTES))
     stream.seek(start)
-    return stream.read(size)
+    return stream.read(min(size, most))
 
 
 def _unpacking(file: BinaryIO, compression: str | None) -> contextlib.AbstractContextManager[BinaryIO | lzma.LZMAFile]:

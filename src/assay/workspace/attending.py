@@ -54,7 +54,7 @@ class Attendant:
     def _in_process(self, launcher: Launcher) -> Outcome | None:
         order, child = order_for(self._database, self._run), launcher.launch()
         try:
-            child.channel.send(dataclasses.replace(order, memory=self._limits.memory))
+            child.channel.send(dataclasses.replace(order, limits=self._limits))
             return self._follow(child)
         except (EOFError, ConnectionError):
             status = child.end()

@@ -29,6 +29,9 @@ class Limits:
 
     memory: str | None = None
     seconds: int | None = None
+    engine: str | None = None
+    spark_url: str | None = field(default=None, repr=False)
+    """It may hold a token."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Order:
     work: Work
     bounds: Bounds
     is_confined: bool
-    memory: str | None = None
+    limits: Limits = Limits()
 
     def uploads(self) -> dict[str, str]:
         if not isinstance(self.work, Task):
@@ -86,7 +89,13 @@ class Order:
 
     def reading(self, reporter: "Reporter") -> "Reading":
         """For `read_context`."""
-        return {"progress": reporter.meter, "memory": self.memory}
+        limits = self.limits
+        return {
+            "progress": reporter.meter,
+            "memory": limits.memory,
+            "engine": limits.engine,
+            "spark_url": limits.spark_url,
+        }
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class Worker:
         self, database: Database, slots: int, limits: Limits = _NO_LIMITS, *, lease: float = LEASE_SECONDS
     ) -> None:
         mail.settings()  # wrong ones are refused now, and not in some run's log
+        if limits.engine or limits.spark_url:
+            from assay.engine.choosing import check_engine
+
+            check_engine(limits.engine, limits.spark_url)
         self._limits = limits
         self._database, self._slots, self._lease, self._name = database, slots, lease, _new_name()
         self._stopping, self._abandoning, self._woken = threading.Event(), threading.Event(), threading.Event()

@@ -10,7 +10,9 @@ from assay.engine.cluster import routes
 from assay.engine.cluster.backend import Backend
 from assay.engine.cluster.jobs import Jobs, Stage
 from assay.engine.cluster.limits import SMALL_BYTES, SMALL_ROWS, Limits
-from assay.engine.cluster.spread import Spread, side_by_side
+from assay.engine.cluster.packing import pack, unpack
+from assay.engine.cluster.scans import Scanned, Stretch, in_equal_parts
+from assay.engine.cluster.spread import Plan, Spread, side_by_side
 from assay.engine.cluster.tasks import Held, Sent
 from assay.engine.local import DEFAULT_MEMORY, Engine, Result, Split
 from assay.engine.table import Table, size_of
@@ -26,7 +28,7 @@ class ClusterEngine(Engine):
     def __init__(self, backend: Backend, memory: int = DEFAULT_MEMORY, limits: Limits | None = None) -> None:
         super().__init__(memory)
         self._local, self._backend = Engine(memory), backend
-        self.limits = limits or Limits(backend.slots)
+        self.limits = limits or Limits(backend)
         self.jobs = Jobs(self, backend)
 
     def __exit__(self, *exception: object) -> None:
@@ -39,6 +41,33 @@ class ClusterEngine(Engine):
     @property
     def local(self) -> Engine:
         return self._local
+
+    @property
+    def cluster(self) -> "ClusterEngine":
+        return self
+
+    def scan(self, schema: pa.Schema, stretches: Sequence[Stretch]) -> Table:
+        if not (stretches := [each for each in stretches if each.rows]):
+            return self._local.store(schema, [])
+        parts = in_equal_parts(stretches, self.limits.parts_to_read(sum(each.size for each in stretches)))
+        packed = list(map(pack, parts))  # so that a task unpacks only its own
+
+        def plan(names: list[str]) -> Plan:
+            return Plan({}, lambda inbox: Scanned(schema, unpack(packed[inbox.part])).select(names))
+
+        return Spread(self, schema, [sum(each.rows for each in part) for part in parts], plan)
+
+    def produce(self, parts: int, make: Callable[[Engine, int], tuple[Table, Result]]) -> tuple[Table, list[Result]]:
+        """A table of which each task makes one part, and a note from each."""
+
+        def work(local: Engine, part: int, _: list[Table]) -> tuple[list[Table], Result]:
+            table, note = make(local, part)
+            return [table], note
+
+        (table,), notes = self.jobs.run(
+            Stage(self._backend.start(range(parts)), parts, lambda _: []), work, fetch=False
+        )
+        return table, notes
 
     def store(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         batches, first, rows, size = iter(batches), [], 0, 0

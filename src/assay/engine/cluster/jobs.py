@@ -47,10 +47,12 @@ class Jobs:
     def in_place(self, table: Spread, parts: Sequence[int] | None = None) -> Stage:
         """Nothing moves, unless the columns were made by different jobs."""
         backend, plan = self._backend, table.plan(table.names)
+        parts = [part for part, size in enumerate(table.sizes) if size] if parts is None else parts
+        some = parts if len(parts) < len(table.sizes) else None
         frames = [
-            backend.pick(frame, [lane for lane, own in plan.lanes.items() if own is frame], parts)
+            backend.pick(frame, [lane for lane, own in plan.lanes.items() if own is frame], some)
             for frame in {id(frame): frame for frame in plan.lanes.values()}.values()
-        ] or [backend.start([part for part, size in enumerate(table.sizes) if size] if parts is None else parts)]
+        ] or [backend.start(parts)]
         frame = frames[0] if len(frames) == 1 else backend.shuffle(backend.union(frames), len(table.sizes))
         opener = plan.open
         return Stage(frame, len(table.sizes), lambda inbox: [opener(inbox)])

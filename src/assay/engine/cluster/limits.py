@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
+from assay.engine.cluster.backend import Backend
 from assay.engine.cluster.tasks import Held, Made
 from assay.engine.table import BATCH_ROWS, Table, size_of
 
@@ -18,19 +19,20 @@ _MOST_SHUFFLED_PARTS = 2_000
 
 
 class Limits:
-    def __init__(self, slots: int) -> None:
-        self.slots = slots
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
 
     def is_small(self, table: Made) -> bool:
         return table.rows <= SMALL_ROWS and table.size <= SMALL_BYTES
 
     def parts_to_read(self, size: int) -> int:
         """For a source of so many bytes: whole rounds of tasks, so that no core waits for the last."""
-        return max(1, min(math.ceil(size / _PART_BYTES / self.slots) * self.slots, size >> 20))
+        slots = self._backend.slots
+        return max(1, min(math.ceil(size / _PART_BYTES / slots) * slots, size >> 20))
 
     def parts_to_shuffle(self, tables: Iterable[Table]) -> int:
         size = sum(table.rows * (len(table.schema) + 1) * _CELL_BYTES for table in tables)
-        return min(self.parts_to_read(size), max(_MOST_SHUFFLED_PARTS, self.slots))
+        return min(self.parts_to_read(size), max(_MOST_SHUFFLED_PARTS, self._backend.slots))
 
     def parts_of(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Table]:
         waiting, size = [], 0

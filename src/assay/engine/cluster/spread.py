@@ -90,6 +90,12 @@ class Spread(Table):
     def cast(self, schema: pa.Schema) -> "Spread":
         return self._view(schema, lambda names: names, lambda part, fields, _: part.cast(fields))
 
+    def head(self, rows: int) -> Table:
+        if not rows or rows >= self.rows:
+            return self if rows else Held(self.schema, [])
+        view = self._view(self.schema, lambda names: names, lambda part, _, before: part.head(max(rows - before, 0)))
+        return Spread(self.engine, self.schema, np.diff(np.minimum(self.starts, rows)).tolist(), view.plan)
+
     def rename(self, names: Sequence[str]) -> "Spread":
         old = dict(zip(names, self.names, strict=True))
         schema = pa.schema(zip(names, self.schema.types, strict=True))

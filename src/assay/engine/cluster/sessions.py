@@ -1,0 +1,165 @@
+"""Reaches Spark, quietly: through a driver that this process starts, or through Spark Connect."""
+
+import contextlib
+import functools
+import logging
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from assay.errors import AssayError
+
+_LOOPBACK = "127.0.0.1"
+_REACH_SECONDS = 10
+
+
+class _Driven:
+    """The driver's JVM lasts as long as this process, however that ends, and later calls use it again."""
+
+    def __init__(self, url: str | None, memory: int) -> None:
+        context = SparkContext._active_spark_context or _start_driver(url, memory)
+        if url and url != context.master:
+            raise AssayError(f"This process already uses Spark at {context.master}, and cannot use {url} too.")
+        self.spark = SparkSession(context).newSession()
+
+    def slots(self) -> int:
+        return self.spark.sparkContext.defaultParallelism
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):  # Spark may be what failed
+            self.spark.interruptAll()
+
+
+class _Connected:
+    """A server works on for minutes after its client is killed. So a watcher outlives this process, to tell it."""
+
+    def __init__(self, url: str) -> None:
+        self.spark = _connect(url)
+        self._watcher = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import sys; url = sys.stdin.read(); import {__name__} as m; m.release(url)"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert self._watcher.stdin
+        address, _, parameters = url.partition("/;")
+        self._watcher.stdin.write(
+            ";".join(
+                filter(None, [address.rstrip("/") + "/", parameters, f"session_id={self.spark.session_id}"])
+            ).encode()
+        )
+        self._watcher.stdin.flush()
+        self.slots = functools.cache(self._count_slots)
+
+    def _count_slots(self) -> int:
+        return int(self.spark.range(1 << 16).selectExpr("max(spark_partition_id()) + 1").collect()[0][0])
+
+    def close(self) -> None:
+        self.spark.stop()
+        self._watcher.kill()
+        self._watcher.communicate()
+
+
+Session = _Driven | _Connected
+
+
+def open_session(url: str | None, memory: int) -> Session:
+    url = url or os.environ.get("SPARK_REMOTE")
+    warnings.filterwarnings("ignore", module="pyspark")
+    for name in ("py4j", "pyspark"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    if url and url.startswith(("sc://", "spark://")):
+        _check_reachable(url)
+    return _Connected(url) if url and url.startswith("sc://") else _Driven(url, memory)
+
+
+def release(url: str) -> None:
+    """Ends the session that the URL names, with its jobs and its tables."""
+    _connect(url).stop()
+
+
+def _connect(url: str) -> Any:
+    from pyspark.sql.connect.client.retries import DefaultPolicy
+    from pyspark.sql.connect.session import SparkSession as ConnectSession
+
+    spark = ConnectSession(url)
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=5)])  # by default it tries for ten minutes
+    return spark
+
+
+def _check_reachable(url: str) -> None:
+    """Spark would take a minute or more to give up. The message leaves out parameters, which may hold a token."""
+    scheme, places = re.split("://|[/;]", url)[:2]
+    for place in places.split(","):
+        host, port = (
+            place.rsplit(":", 1) if re.search(r":\d+$", place) else (place, "15002" if scheme == "sc" else "7077")
+        )
+        with contextlib.suppress(OSError, OverflowError, UnicodeError):
+            return socket.create_connection((host.strip("[]"), int(port)), _REACH_SECONDS).close()
+    raise AssayError(f"Spark does not answer at {scheme}://{places}. Check --spark-url, and that Spark is running.")
+
+
+def _start_driver(url: str | None, memory: int) -> SparkContext:
+    settings = {
+        "spark.app.name": "Assay",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.master": (url := url or "local[*]"),
+        "spark.cleaner.periodicGC.interval": "1min",  # which is what frees the tables that are done with
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+    }
+    environment = {"PYSPARK_PYTHON": sys.executable}
+    if re.match(r"local|spark://(127\.0\.0\.1|localhost):", url):
+        settings |= {"spark.driver.bindAddress": _LOOPBACK, "spark.driver.host": _LOOPBACK}
+        environment["SPARK_LOCAL_IP"] = _LOOPBACK
+    if url.startswith("local"):
+        settings |= {
+            "spark.driver.memory": f"{max(memory, 1 << 30) >> 20}m",
+            "spark.local.dir": tempfile.gettempdir(),
+            "spark.shuffle.compress": "false",
+        }
+    conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
+    with tempfile.TemporaryFile() as log, _as_it_was(environment):
+        try:
+            gateway = launch_gateway(conf, {"stdout": log, "stderr": log})  # type: ignore[no-untyped-call]
+        except PySparkRuntimeError:
+            log.seek(0)
+            raise _not_started(log.read().decode(errors="replace")) from None
+        return SparkContext(conf=conf, gateway=gateway)
+
+
+def _not_started(log: str) -> AssayError:
+    if re.search(r"JAVA_HOME|java: (No such|command not)|UnsupportedClassVersion", log):
+        return AssayError("--engine spark needs Java 17 or later. Install it, or set JAVA_HOME to where it is.")
+    cause = re.search(r"(?:Exception|Error): (.+)", log)
+    return AssayError(
+        f"Spark did not start: {(cause[1] if cause else log.strip()[-300:]).rstrip('.')}. Check --spark-url."
+    )
+
+
+@contextlib.contextmanager
+def _as_it_was(environment: dict[str, str]) -> Iterator[None]:
+    """Sets the variables that the user has not, for a while. Also takes Ctrl-C back from Spark."""
+    added, handler = environment.keys() - os.environ.keys(), signal.getsignal(signal.SIGINT)
+    os.environ.update({name: environment[name] for name in added})
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, handler)
