@@ -22,20 +22,21 @@ from assay.sources.staging import rows_needed, typed_where_exact
 from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
 from assay.values.buffers import from_numpy
 
-_COLUMNS = """
-SELECT table_schema, table_name, column_name, data_type, column_type, numeric_precision, numeric_scale, privileges
+COLUMNS = """
+SELECT table_schema, table_name, column_name, data_type, column_type, numeric_precision, numeric_scale, privileges,
+    extra, is_nullable
 FROM information_schema.columns WHERE {} ORDER BY BINARY table_schema, BINARY table_name, ordinal_position"""
 _TABLES = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND {}"
 _SESSION = f"SET time_zone = '+00:00', sql_mode = '', net_write_timeout = 3600, sql_select_limit = {2**64 - 1}"
-_USERS_SCHEMAS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+USERS_SCHEMAS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
 
 # UTF-8 never uses these two bytes.
 _SEPARATOR, _NULL = b"\xff", b"\xfe"
 _BATCH_BYTES = 4 << 20
 _OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
 _INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint", "year"}
-_BYTES = {"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector"}
-_SHAPES = ("geometry", "geomcollection", "point", "linestring", "polygon", "geometrycollection")
+BYTES = {"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector"}
+SHAPES = ("geometry", "geomcollection", "point", "linestring", "polygon", "geometrycollection")
 _TYPES = {
     "float": pa.float32(),
     "double": pa.float64(),
@@ -46,7 +47,7 @@ _TYPES = {
 }
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     schema: str
     table: str
     name: str
@@ -55,15 +56,17 @@ class _Column(NamedTuple):
     precision: int
     scale: int
     privileges: str
+    extra: str
+    is_nullable: str
 
 
 def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
-    where = "table_schema = DATABASE()" if url.database else _USERS_SCHEMAS
+    where = "table_schema = DATABASE()" if url.database else USERS_SCHEMAS
     with _cursor(url, "The list of tables") as cursor:
         cursor.execute(_TABLES.format(where))
         tables = sorted(cursor.fetchall())
-        cursor.execute(_COLUMNS.format(where))
-        rows = [_Column(*row) for row in cursor.fetchall()]
+        cursor.execute(COLUMNS.format(where))
+        rows = [Column(*row) for row in cursor.fetchall()]
     columns = {key: list(group) for key, group in itertools.groupby(rows, lambda row: (row.schema, row.table))}
     entries = []
     for schema, table in tables:
@@ -77,29 +80,33 @@ def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
     return found_in(url.shown, "mysql", entries, context)
 
 
-def _read(url: DatabaseUrl, name: str, columns: list[_Column], context: ReadContext, log: ReadLog) -> Stream:
-    cells = ", ".join(f"IFNULL(CAST({_text(column)} AS BINARY), X'{_NULL.hex()}')" for column in columns)
+def _read(url: DatabaseUrl, name: str, columns: list[Column], context: ReadContext, log: ReadLog) -> Stream:
     source = f"{backquoted(columns[0].schema)}.{backquoted(columns[0].table)}"
-    sql = f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {cells}) FROM {source}"
     if needed := rows_needed(context.options):
-        sql += f" LIMIT {needed}"
+        source += f" LIMIT {needed}"
 
     def batches() -> Generator[pa.RecordBatch, None, None]:
         with _cursor(url, repr(name)) as cursor:
-            cursor.execute(sql)
-            size = 100
-            while rows := cursor.fetchmany(size):
-                packed = pa.array(itertools.chain.from_iterable(rows), pa.binary(), size=len(rows))
-                yield _unpacked(packed, [column.name for column in columns])
-                size = min(4 * size, _BATCH_BYTES * len(rows) // packed.nbytes + 1)
-            # The server gives null and a warning for a value that it cannot send.
-            if cursor.warning_count:
-                cursor.execute("SHOW WARNINGS")
-                if any("max_allowed_packet" in message for _, _, message in cursor.fetchall()):
-                    raise _too_large()
+            yield from text_batches(cursor, [text_of(column) for column in columns], source)
 
-    wanted = pa.schema([(column.name, _wanted_type(column)) for column in columns])
+    wanted = pa.schema([(column.name, wanted_type(column)) for column in columns])
     return typed_where_exact(name, wanted, batches(), context)
+
+
+def text_batches(cursor: Any, cells: list[str], source: str) -> Iterator[pa.RecordBatch]:
+    """`cells` are SQL that gives UTF-8, and `source` is all that follows FROM. The columns are named by number."""
+    packing = ", ".join(f"IFNULL(CAST({cell} AS BINARY), X'{_NULL.hex()}')" for cell in cells)
+    cursor.execute(f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {packing}) FROM {source}")
+    size = 100
+    while rows := cursor.fetchmany(size):
+        packed = pa.array(itertools.chain.from_iterable(rows), pa.binary(), size=len(rows))
+        yield _unpacked(packed, list(map(str, range(len(cells)))))
+        size = min(4 * size, _BATCH_BYTES * len(rows) // packed.nbytes + 1)
+    # The server gives null and a warning for a value that it cannot send.
+    if cursor.warning_count:
+        cursor.execute("SHOW WARNINGS")
+        if any("max_allowed_packet" in message for _, _, message in cursor.fetchall()):
+            raise _too_large()
 
 
 def _too_large() -> AssayError:
@@ -119,11 +126,11 @@ def backquoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def _text(column: _Column) -> str:
+def text_of(column: Column) -> str:
     value = backquoted(column.name)
-    if column.type in _BYTES:
+    if column.type in BYTES:
         value = f"LOWER(HEX({value}))"
-    elif column.type.endswith(_SHAPES):
+    elif column.type.endswith(SHAPES):
         value = f"ST_AsText({value})"
     elif column.type == "float":
         # A FLOAT's own text is rounded to six digits.
@@ -135,7 +142,7 @@ def _text(column: _Column) -> str:
     return f"CONVERT({value} USING utf8mb4)"
 
 
-def _wanted_type(column: _Column) -> pa.DataType:
+def wanted_type(column: Column) -> pa.DataType:
     if column.type in _INTEGERS:
         return pa.uint64() if column.type == "bigint" and "unsigned" in column.declaration else pa.int64()
     if column.type == "decimal":
@@ -145,17 +152,29 @@ def _wanted_type(column: _Column) -> pa.DataType:
 
 @contextlib.contextmanager
 def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
-    driver = import_extra("pymysql", "mysql", "Reading MySQL or MariaDB")
+    driver = import_driver()
+    try:
+        with session(driver, url) as cursor:
+            cursor.execute("START TRANSACTION READ ONLY")
+            yield cursor
+    except (driver.Error, pa.ArrowInvalid) as error:
+        raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
+
+
+def import_driver() -> Any:
+    return import_extra("pymysql", "mysql", "Reading MySQL or MariaDB")
+
+
+@contextlib.contextmanager
+def session(driver: Any, url: DatabaseUrl) -> Iterator[Any]:
+    """A cursor that streams, on a connection of its own."""
     connection = connect(driver, url)
     try:
         # The time limit was for the greeting, which `connect_timeout` does not cover. A query may take long.
         connection._read_timeout = None
         cursor = connection.cursor()
         cursor.execute(_SESSION)
-        cursor.execute("START TRANSACTION READ ONLY")
         yield cursor
-    except (driver.Error, pa.ArrowInvalid) as error:
-        raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
     finally:
         # The driver would otherwise read all the remaining rows before it lets go.
         if connection._result:

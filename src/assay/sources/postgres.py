@@ -19,14 +19,15 @@ from assay.sources.staging import rows_needed, typed_where_exact
 from assay.sources.stored import Stored
 from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
 
-_SESSION = """SELECT set_config(name, value, false) FROM (VALUES
+SESSION = """SELECT set_config(name, value, false) FROM (VALUES
     ('default_transaction_read_only', 'on'), ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'),
     ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('synchronize_seqscans', 'off')) AS settings(name, value)"""
 
-_COLUMNS = """
+COLUMNS = """
 SELECT n.nspname::text AS schema, c.relname::text AS table, n.nspname = current_schema() AS is_default,
     c.relkind::text AS kind, c.relispartition AS is_partition, c.relispopulated AS is_populated,
     row_security_active(c.oid) AS is_filtered, a.attname::text AS name,
+    c.oid::int8 AS oid, a.attnum AS position, format_type(a.atttypid, a.atttypmod) AS declared,
     CASE WHEN b.typcategory IN ('A', 'C') THEN 'nested' WHEN b.typnamespace = 'pg_catalog'::regnamespace
         THEN b.typname::text END AS type,
     greatest(a.atttypmod, t.typtypmod) AS modifier,
@@ -63,18 +64,18 @@ Column = dict[str, Any]
 
 def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
     with _cursor(url, "The list of tables") as cursor:
-        columns = cursor.execute(_COLUMNS).fetch_arrow_table().to_pylist()
+        columns = cursor.execute(COLUMNS).fetch_arrow_table().to_pylist()
     entries = []
     for (schema, table), group in itertools.groupby(columns, lambda column: (column["schema"], column["table"])):
         own = list(group)
         name = table if own[0]["is_default"] else f"{schema}.{table}"
         # A partition's rows are read through its parent, unless it is asked for by name.
         if not own[0]["is_partition"] or name in context.options.tables:
-            entries.append(Entry(name, functools.partial(_read, url, name, own, context), _obstacle(own)))
+            entries.append(Entry(name, functools.partial(_read, url, name, own, context), obstacle_of(own)))
     return found_in(url.shown, "postgresql", entries, context)
 
 
-def _obstacle(columns: list[Column]) -> str | None:
+def obstacle_of(columns: list[Column]) -> str | None:
     if not any(column["is_allowed"] for column in columns):
         return "this user has no SELECT permission on it"
     return None if columns[0]["is_populated"] else "this materialized view has never been refreshed"
@@ -89,27 +90,27 @@ def _read(url: DatabaseUrl, name: str, columns: list[Column], context: ReadConte
     columns = [column for column in columns if column["is_allowed"]]
     # Tables that inherit from this one are listed by themselves.
     source = f"{'ONLY ' * (table['kind'] == 'r')}{quote_name(table['schema'])}.{quote_name(table['table'])}"
-    sql = f"SELECT {', '.join(map(_selected, columns))} FROM {source} LIMIT {rows_needed(context.options) or 'ALL'}"
+    cells = ", ".join(f"{selected(column)} AS {quote_name(column['name'])}" for column in columns)
+    sql = f"SELECT {cells} FROM {source} LIMIT {rows_needed(context.options) or 'ALL'}"
 
     def batches() -> Generator[pa.RecordBatch, None, None]:
         with _cursor(url, repr(name)) as cursor:
             cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(4 << 20)})
             yield from cursor.execute(sql).fetch_record_batch()
 
-    wanted = pa.schema([(column["name"], _wanted_type(column)) for column in columns])
+    wanted = pa.schema([(column["name"], wanted_type(column)) for column in columns])
     for column, own in zip(columns, unique_names(wanted.names), strict=True):
         is_nested = column["type"] in ("nested", "json", "jsonb")
         log.stored[own] = Stored(path=(column["name"],), kinds=frozenset({"nested"} if is_nested else ()))
     return typed_where_exact(name, wanted, batches(), context)
 
 
-def _selected(column: Column) -> str:
+def selected(column: Column) -> str:
     name, kind = quote_name(column["name"]), column["type"]
-    value = f"{name}::{kind}" if kind in _SENT_AS_THEY_ARE else _TEXT_OF.get(kind, "{}::text").format(name)
-    return f"{value} AS {name}"
+    return f"{name}::{kind}" if kind in _SENT_AS_THEY_ARE else _TEXT_OF.get(kind, "{}::text").format(name)
 
 
-def _wanted_type(column: Column) -> pa.DataType:
+def wanted_type(column: Column) -> pa.DataType:
     if column["type"] == "numeric" and column["modifier"] >= 4:
         return decimal_type(*divmod(column["modifier"] - 4, 1 << 16))
     return (_SENT_AS_THEY_ARE | _PARSED).get(column["type"], pa.string())
@@ -117,13 +118,17 @@ def _wanted_type(column: Column) -> pa.DataType:
 
 @contextlib.contextmanager
 def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
-    driver = import_extra("adbc_driver_postgresql.dbapi", "postgres", "Reading PostgreSQL")
+    driver = import_driver()
     try:
         with connect(driver, url) as connection, connection.cursor() as cursor:
-            cursor.execute(_SESSION).fetch_arrow_table()
+            cursor.execute(SESSION).fetch_arrow_table()
             yield cursor
     except (driver.Error, pa.ArrowException, OSError) as error:
         raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
+
+
+def import_driver() -> Any:
+    return import_extra("adbc_driver_postgresql.dbapi", "postgres", "Reading PostgreSQL")
 
 
 def connect(driver: Any, url: DatabaseUrl) -> Any:

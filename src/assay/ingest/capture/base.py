@@ -86,7 +86,10 @@ class Snapshot(Protocol):
         """
 
     def keys(self, table: TableSpec) -> Iterator[pa.RecordBatch]:
-        """The `key` columns of every row, repeats included, named and typed as `read` has them. Never asked of files."""
+        """The `key` columns of every row, with repeats, named and typed as `read` has them. Never asked of files."""
+
+    def count(self, table: TableSpec) -> int:
+        """The number of rows, at a quarter of the cost of `keys` or less. Never asked of files."""
 
 
 @dataclass(frozen=True)

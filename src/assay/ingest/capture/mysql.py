@@ -1,0 +1,223 @@
+"""MySQL and MariaDB. They cannot share a snapshot, so one connection reads all the tables in turn."""
+
+import contextlib
+import dataclasses
+import itertools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import Engine
+from assay.errors import AssayError
+from assay.ingest.capture.base import Cursor, Source
+from assay.ingest.capture.database import Batches, Database, Stateless, exactly
+from assay.ingest.capture.shapes import Column, Shape, schema_of, stamp_of, storable
+from assay.ingest.capture.watermark import Watermark, earliest
+from assay.ingest.group import Group, TableError, TableSpec
+from assay.sources import mysql
+from assay.sources.mysql import backquoted
+from assay.sources.urls import DatabaseUrl
+from assay.values.buffers import text_buffers, text_from_buffers
+
+_TABLES = """SELECT table_schema, table_name, table_type = 'VIEW', table_rows, engine FROM information_schema.tables
+WHERE table_type <> 'SEQUENCE' AND {}"""
+_KEYS = """SELECT table_schema, table_name, index_name, column_name FROM information_schema.statistics
+WHERE NOT non_unique AND {} ORDER BY BINARY table_schema, BINARY table_name, index_name <> 'PRIMARY', 3, seq_in_index"""
+_ISOLATION = "SET SESSION TRANSACTION ISOLATION LEVEL {}"
+_WITHOUT_SNAPSHOTS = ("MyISAM", "Aria", "MEMORY", "CSV", "ARCHIVE", "MRG_MyISAM")
+# The server is ending the session, or the driver has lost it.
+_LOST = {0, 1053, 1317, 1927, 4031, *range(2000, 3000)}
+
+
+def source(url: DatabaseUrl, group: Group, slot: str, engine: Engine) -> Source:
+    return Stateless(lambda is_capturing: snapshot(url, engine, group if is_capturing else None))
+
+
+@contextlib.contextmanager
+def snapshot(url: DatabaseUrl, engine: Engine, capturing: Group | None = None) -> Iterator[Database]:
+    with contextlib.ExitStack() as closing:
+        yield _Snapshot(
+            lambda: _Session(url, closing), "table_schema = DATABASE()" if url.database else None, engine, capturing
+        )
+
+
+class _Session:
+    def __init__(self, url: DatabaseUrl, closing: contextlib.ExitStack) -> None:
+        self._url, self._driver, self._lock = url, mysql.import_driver(), threading.Lock()
+        with self._using():
+            self._cursor = closing.enter_context(mysql.session(self._driver, url))
+            self._cursor.connection.autocommit(True)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._using():
+            self._start()
+            self._cursor.execute(sql)
+            return list(self._cursor.fetchall())
+
+    def batches(self, columns: Sequence[Column], source: str) -> Batches:
+        with self._using():
+            self._start()
+            for batch in mysql.text_batches(self._cursor, [column.sql for column in columns], source):
+                cells = zip(columns, batch.columns, strict=True)
+                arrays = [_unhexed(text) if column.type == pa.binary() else text for column, text in cells]
+                yield pa.record_batch(arrays, names=batch.schema.names)
+
+    def _start(self) -> None:
+        """To drop a result otherwise would cost the connection, and with it the snapshot."""
+        if (result := self._cursor.connection._result) and result.unbuffered_active:
+            result._finish_unbuffered_query()
+
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except self._driver.Error as error:
+            cause, code = self._url.scrubbed(mysql.cause_of(error)), next(iter(error.args), 0)
+            if isinstance(code, int) and code not in _LOST:
+                raise TableError(f"The server refused: {cause}. Mend that, and run again.") from None
+            raise AssayError(f"Reading {self._url.shown} failed: {cause}. Run again once that is mended.") from None
+        except pa.ArrowInvalid:
+            raise TableError("It holds text that is not valid in its character set. Mend that.") from None
+
+
+class _Snapshot(Database):
+    quote = staticmethod(backquoted)
+
+    def __init__(self, connect: Callable[[], _Session], where: str | None, engine: Engine, group: Group | None) -> None:
+        self._connect, self._engine, self._session = connect, engine, connect()
+        self._second: _Session | None = None
+        self._opening = threading.Lock()
+        clock = self._session.rows("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', NOW(6))")[0][0]
+        super().__init__(_read_catalog(self._session, where), clock)
+        self._foreseen: dict[str, int | None] | None = None
+        if group and group.connections == 1:
+            self._foreseen = {}
+            for table in group.tables:
+                with contextlib.suppress(TableError):  # reading it will tell
+                    if table.watermark:
+                        self._foreseen[table.name] = self._foresee(table)
+        self._session.rows(_ISOLATION.format("REPEATABLE READ"))
+        self._session.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+
+    def _first(self, sql: str) -> Sequence[Any]:
+        return next(iter(self._session.rows(sql)), ())
+
+    def _fetch(self, shape: Shape, columns: Sequence[Column], where: str) -> Batches:
+        return self._session.batches(columns, f"{shape.sql} WHERE {where}")
+
+    def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
+        """Any user may read uncommitted rows. Those below the edge that the snapshot lacks are the late ones."""
+        start = before.get("from")
+        if edge is None or edge == start:
+            return {"from": edge}
+        if self._foreseen is not None:
+            return {"from": earliest(edge, self._foreseen.get(table.name))}
+        name = backquoted(watermark.column.name)
+        where = f"{name} < {watermark.literal(edge)}"
+        if start is not None:
+            where += f" AND {name} >= {watermark.literal(start - watermark.overlap)}"
+        with self._opening:
+            if not self._second:
+                self._second = self._connect()
+                self._second.rows(_ISOLATION.format("READ UNCOMMITTED"))
+        second = self._second
+        late = self._lowest_late(table, watermark, where, lambda: second, lambda: self._session)
+        return {"from": edge if late is None else min(edge, late)}
+
+    def _foresee(self, table: TableSpec) -> int | None:
+        """With one connection, the same must be asked before the snapshot, and so of the whole table."""
+        shape = self.shape(table)
+        watermark = Watermark(shape.column(str(table.watermark)), table, self._clock)
+
+        def at(level: str) -> _Session:
+            self._session.rows(_ISOLATION.format(level))
+            return self._session
+
+        mark = _mark_of(watermark.column)
+        highest = f"(SELECT max({backquoted(mark.name)}) AS {backquoted(mark.name)} FROM {shape.sql}) AS highest"
+        for batch in exactly([mark], at("READ UNCOMMITTED").batches([mark], highest)):
+            top = watermark.lowest(batch[0])
+        late = self._lowest_late(table, watermark, "TRUE", lambda: at("READ UNCOMMITTED"), lambda: at("READ COMMITTED"))
+        return top if late is None else earliest(top, late)
+
+    def _lowest_late(
+        self,
+        table: TableSpec,
+        watermark: Watermark,
+        where: str,
+        written: Callable[[], _Session],
+        committed: Callable[[], _Session],
+    ) -> int | None:
+        shape, mark = self.shape(table), _mark_of(watermark.column)
+        key = [shape.column(name).name for name in table.key] or [*shape.keys, ()][0]
+        cells = ", ".join(f"CAST({backquoted(name)} AS BINARY)" for name in (*key, mark.name))
+        row, source = f"CRC32(CONCAT_WS(',', {cells}))", f"{shape.sql} WHERE {where}"
+        totals = f"SELECT count(*), sum({row}) FROM {source}"
+        if written().rows(totals) == committed().rows(totals):
+            return None
+        columns = [dataclasses.replace(mark, name="mark"), Column("row", pa.int64(), row)]
+        views = {
+            name: self._engine.store(schema_of(columns), exactly(columns, session().batches(columns, source)))
+            for name, session in (("written", written), ("committed", committed))
+        }
+        late = self._engine.query("SELECT min(mark) FROM (FROM written EXCEPT ALL FROM committed)", **views)
+        return watermark.lowest(next(late.batches())[0])
+
+
+def _mark_of(column: Column) -> Column:
+    return (column.as_text or column).mark or column
+
+
+def _read_catalog(session: _Session, where: str | None) -> dict[str, Shape]:
+    condition = where or mysql.USERS_SCHEMAS
+    listed = itertools.starmap(mysql.Column, session.rows(mysql.COLUMNS.format(condition)))
+    columns = {table: list(own) for table, own in itertools.groupby(listed, lambda each: (each.schema, each.table))}
+    keys: dict[tuple[str, str], list[list[str]]] = {}
+    for (schema, table, _), parts in itertools.groupby(session.rows(_KEYS.format(condition)), lambda row: row[:3]):
+        keys.setdefault((schema, table), []).append([part[3] for part in parts])
+    shapes = {}
+    for schema, table, is_view, rows, engine in sorted(session.rows(_TABLES.format(condition))):
+        name, own = table if where else f"{schema}.{table}", columns.get((schema, table), [])
+        allowed = [column for column in own if "select" in column.privileges]
+        required = {column.name for column in allowed if column.is_nullable == "NO"}
+        shapes[name] = Shape(
+            name,
+            f"{backquoted(schema)}.{backquoted(table)}",
+            list(map(_column, allowed)),
+            keys=list(filter(required.issuperset, keys.get((schema, table), []))),
+            rows=rows,
+            is_view=bool(is_view),
+            obstacle=None if allowed else "this user has no SELECT permission on it, or it is a view that is broken",
+            notes=[f"{engine} has no snapshots, so it may be newer than other tables."]
+            * (engine in _WITHOUT_SNAPSHOTS),
+        )
+    return shapes
+
+
+def _column(listed: mysql.Column) -> Column:
+    name, kind = backquoted(listed.name), storable(mysql.wanted_type(listed))
+    is_maintained = "on update" in listed.extra.lower()
+    column = Column(
+        listed.name, kind, mysql.text_of(listed), listed.declaration, stamp_of(kind), is_maintained=is_maintained
+    )
+    # A shape's text would lack its reference system.
+    if listed.type in mysql.BYTES or listed.type.endswith(mysql.SHAPES):
+        return dataclasses.replace(column, type=pa.binary(), sql=f"HEX({name})")
+    if listed.type == "bit" and listed.precision < 64:
+        return dataclasses.replace(column, type=pa.int64())
+    if not pa.types.is_temporal(kind):
+        return column
+    is_real = f"TO_DAYS({name}) > 365"
+    mark = Column(listed.name, kind, f"IF({is_real}, {column.sql}, NULL)")
+    text = dataclasses.replace(column, type=pa.string(), sql=f"CAST({name} AS CHAR)", mark=mark)
+    return dataclasses.replace(column, misfit=f"count({name}) > coalesce(sum({is_real}), 0)", as_text=text)
+
+
+def _unhexed(text: pa.Array) -> pa.Array:
+    offsets, data = text_buffers(text)
+    values = text_from_buffers(offsets // 2, bytes.fromhex(data.tobytes().decode())).view(pa.binary())
+    return pc.if_else(text.is_valid(), values, None)

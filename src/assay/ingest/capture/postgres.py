@@ -1,0 +1,165 @@
+"""PostgreSQL: one exported snapshot, read through ADBC."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from assay.engine import Engine
+from assay.ingest.capture import postgres_slot
+from assay.ingest.capture.base import DELETED, Backlog, Cursor, Reading, Source
+from assay.ingest.capture.database import Batches, Database, exactly, find_shape, reading_of
+from assay.ingest.capture.postgres_catalog import PostgresShape, read_catalog
+from assay.ingest.capture.postgres_connections import Connection, Pool, literal
+from assay.ingest.capture.postgres_log import Log, Visibility, changed_rows
+from assay.ingest.capture.shapes import Column, Shape
+from assay.ingest.capture.watermark import Watermark, earliest
+from assay.ingest.group import Group, TableError, TableSpec
+from assay.sources.urls import DatabaseUrl
+
+# Every role may see this much of the others' transactions. Those of no user are the server's own upkeep.
+_OPEN = """SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::int8 AS clock,
+    pg_postmaster_start_time()::text AS started, array_to_string(ARRAY(
+        SELECT l.virtualxid FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+        WHERE l.virtualxid = l.virtualtransaction AND pid <> pg_backend_pid() AND a.datname = current_database()
+        AND a.usesysid IS NOT NULL), ' ') AS open"""
+
+
+@dataclass(frozen=True)
+class _Postgres:
+    url: DatabaseUrl
+    group: Group
+    slot: str
+    engine: Engine
+
+    @contextlib.contextmanager
+    def snapshot(self, *, is_capturing: bool) -> Iterator[Database]:
+        logged = [table for table in self.group.tables if table.mode == "log" and is_capturing]
+        with contextlib.ExitStack() as closing:
+            first = closing.enter_context(Connection(self.url))
+            slot = postgres_slot.prepare(first, self.slot, logged) if logged else None
+            snapshot = _Snapshot(
+                self.url, first, self.group.connections, closing, [each.name for each in self.group.tables]
+            )
+            if slot:
+                snapshot.log = Log(slot, snapshot.pool, snapshot.visibility, self.engine)
+            yield snapshot
+
+    def confirm(self, cursors: Mapping[str, Cursor]) -> None:
+        if positions := [cursor["position"] for cursor in cursors.values() if "position" in cursor]:
+            with Connection(self.url) as connection:
+                postgres_slot.advance(connection, self.slot, min(positions))
+
+    def backlog(self) -> Backlog | None:
+        with Connection(self.url) as connection:
+            return postgres_slot.backlog(connection, self.slot)
+
+    def release(self) -> bool:
+        with Connection(self.url) as connection:
+            return postgres_slot.release(connection, self.slot)
+
+
+def source(url: DatabaseUrl, group: Group, slot: str, engine: Engine) -> Source:
+    return _Postgres(url, group, slot, engine)
+
+
+@contextlib.contextmanager
+def snapshot(url: DatabaseUrl, engine: Engine) -> Iterator[Database]:
+    with contextlib.ExitStack() as closing:
+        yield _Snapshot(url, closing.enter_context(Connection(url)), 1, closing, None)
+
+
+class _Snapshot(Database):
+    log: Log | None = None
+
+    def __init__(
+        self, url: DatabaseUrl, first: Connection, most: int, closing: contextlib.ExitStack, names: Sequence[str] | None
+    ) -> None:
+        # A transaction that is open at the snapshot is open just before it or just after.
+        before = first.rows(_OPEN)[0]
+        self.pool = Pool(url, first, most, closing)
+        after = first.rows(_OPEN)[0]
+        self._open, self._started = {*before["open"].split(), *after["open"].split()}, after["started"]
+        self.visibility = Visibility.parse(first.value("pg_current_snapshot()::text"))
+        shapes = read_catalog(first, names)
+        if not all(find_shape(shapes, name) for name in names or ()):
+            shapes = read_catalog(first, None) | shapes  # to offer the nearest name
+        super().__init__(shapes, before["clock"])
+
+    def shape(self, table: TableSpec) -> PostgresShape:
+        shape = super().shape(table)
+        assert isinstance(shape, PostgresShape)
+        return shape
+
+    def _first(self, sql: str) -> Sequence[Any]:
+        with self.pool.connection() as connection:
+            batches = [batch for batch in connection.batches(sql) if len(batch)]
+        return [column[0].as_py() for batch in batches for column in batch.columns]
+
+    def _fetch(self, shape: Shape, columns: Sequence[Column], where: str) -> Batches:
+        cells = ", ".join(f"{column.sql} AS c{at}" for at, column in enumerate(columns))
+        return self._stream(shape, f"SELECT {cells} FROM {shape.sql} WHERE {where}")
+
+    def _stream(self, shape: Shape, sql: str) -> Batches:
+        assert isinstance(shape, PostgresShape)
+        with self.pool.connection() as connection:
+            yield from connection.batches(sql)
+            # Snapshots do not cover these: such a table would seem empty, or be another.
+            facts = [f"to_regclass({literal(shape.sql.removeprefix('ONLY '))})::oid = {shape.oid}"]
+            facts += [f"pg_relation_filenode({leaf.oid}) = {leaf.file}" for leaf in shape.leaves if leaf.file]
+            if not connection.value(" AND ".join(facts)):
+                raise TableError("It was truncated, rewritten or replaced while the group was being read. Run again.")
+
+    def _changed(self, table: TableSpec, watermark: Watermark, cursor: Cursor, start: int | None) -> str:
+        where = super()._changed(table, watermark, cursor, start)
+        # Each row names the transaction that wrote it, so those that the last snapshot had need not travel again.
+        # Appended rows must: having no key, they are known only by how many of each kind there are.
+        is_comparable = cursor["started"] == self._started and 0 <= self.visibility.xmax - cursor["xmin"] < 2**30
+        if is_comparable and table.mode == "watermark" and self.shape(table).is_plain:
+            return f"{where} AND age(xmin) <= age('{cursor['xmin'] % 2**32}'::xid)"
+        return where
+
+    def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
+        """A transaction that the last read did not see open began after it, so its rows reach that read's edge.
+
+        A wait lasts until its transactions have ended. Numbers tell of those that no session of this server has:
+        prepared ones, and on a standby the primary's.
+        """
+        xmin, xmax = self.visibility.xmin, self.visibility.xmax
+        waits = [wait for wait in before.get("waits", ()) if xmin < wait["xmax"] or self._open & set(wait["open"])]
+        if self._open or xmin < xmax:
+            # The last wait takes in all later ones, so that there are never more than two.
+            floor = waits.pop()["from"] if len(waits) > 1 else before.get("edge")
+            waits.append({"from": floor, "xmax": xmax, "open": sorted(self._open)})
+        start = earliest(edge, *(wait["from"] for wait in waits))
+        return {"from": start, "waits": waits, "xmin": xmin, "started": self._started}
+
+    def _read_log(self, table: TableSpec, cursor: Cursor | None) -> Reading:
+        if not self.log:
+            return self._read_whole(table, None)
+        shape = self.shape(table)
+        changes = self.log.changes(table, shape, cursor)
+        if changes.keys is None or self._repeats_a_key(shape, table):
+            whole = self._read_whole(table, None)
+            whole.notes.extend(changes.notes)
+            return dataclasses.replace(whole, cursor=lambda: whole.cursor() | changes.cursor)
+        typed, types = self._settle(table, cursor, "")
+        columns = [*typed.columns, Column(DELETED, pa.bool_(), "")]
+        queries = (changed_rows(typed, table.key, keys) for keys in changes.keys)
+
+        def batches() -> Batches:
+            for sql in queries:
+                yield from self._stream(typed, sql)
+
+        reading = reading_of(table, typed, exactly(columns, batches()), lambda: types | changes.cursor)
+        return dataclasses.replace(reading, kind="log", rows=None)
+
+    def _repeats_a_key(self, shape: Shape, table: TableSpec) -> bool:
+        """Among changes, that would pass for two versions of one row. In a whole table, the store names it."""
+        if shape.keeps_unique(table.key):
+            return False
+        key = ", ".join(self.quote(shape.column(name).name) for name in table.key)
+        return bool(self._first(f"SELECT 1 FROM {shape.sql} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"))
