@@ -6,5 +6,14 @@ from assay.report.page import render_page
 
 
 def render(keys: Keys) -> str:
-    drawn = diagram.draw(keys)
-    return render_page("keys.html", keys=keys, diagram=drawn, head=diagram.HEAD, line=diagram.LINE, words=keys_words)
+    return render_page("keys.html", **context(keys))
+
+
+def context(keys: Keys) -> dict[str, object]:
+    return {
+        "keys": keys,
+        "diagram": diagram.draw(keys),
+        "head": diagram.HEAD,
+        "line": diagram.LINE,
+        "words": keys_words,
+    }

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
 def render_page(template: str, **context: object) -> str:
     """Renders a template that extends `base.html`."""
-    return _environment().get_template(template).render(context)
+    return environment().get_template(template).render(context)
 
 
 def compile_templates() -> None:
     """For a process that forks others, which then need not."""
-    for template in _environment().list_templates():
-        _environment().get_template(template)
+    for template in environment().list_templates():
+        environment().get_template(template)
 
 
 def notebook_view(page: str) -> str:
@@ -32,18 +32,19 @@ def notebook_view(page: str) -> str:
 
 
 @cache
-def _environment() -> "Environment":
+def environment() -> "Environment":
+    """The console's is an overlay of it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    environment = Environment(
+    made = Environment(
         loader=PackageLoader("assay.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(plots=plots, line_list=text.line_list, row_list=text.row_list, table_words=table_words)
-    environment.filters.update(
+    made.globals.update(plots=plots, line_list=text.line_list, row_list=text.row_list, table_words=table_words)
+    made.filters.update(
         clip=text.clip,
         counted=text.counted,
         grouped="{:,}".format,
@@ -55,7 +56,7 @@ def _environment() -> "Environment":
         short_number=text.short_number,
         visible=text.visible,
     )
-    return environment
+    return made
 
 
 def _policy_hash(source: str) -> str:

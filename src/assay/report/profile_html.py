@@ -9,6 +9,10 @@ from assay.report.page import render_page
 
 
 def render(profile: Profile) -> str:
+    return render_page("profile.html", **context(profile))
+
+
+def context(profile: Profile) -> dict[str, object]:
     found = oddities.find(profile)
     by_place: dict[tuple[int, int | None], list[Oddity]] = defaultdict(list)
     by_table: dict[int, list[Oddity]] = defaultdict(list)
@@ -22,12 +26,11 @@ def render(profile: Profile) -> str:
     def place_name(place: Place) -> str:
         return oddities.place_name(profile, place)
 
-    return render_page(
-        "profile.html",
-        profile=profile,
-        oddities=found,
-        oddities_by_place=by_place,
-        oddities_by_table=by_table,
-        place_name=place_name,
-        words=profile_words,
-    )
+    return {
+        "profile": profile,
+        "oddities": found,
+        "oddities_by_place": by_place,
+        "oddities_by_table": by_table,
+        "place_name": place_name,
+        "words": profile_words,
+    }

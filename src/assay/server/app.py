@@ -5,17 +5,16 @@ from collections.abc import Callable
 from fastapi import APIRouter, FastAPI, HTTPException
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from assay.results import version
-from assay.server import information_analyzer, manual, operations, spectrum
+from assay.server import console, information_analyzer, manual, operations, spectrum
 from assay.server.gate import Gate
 from assay.server.metrics import Metrics
 from assay.server.problems import answer_errors
 from assay.server.sign_in import SignedIn
 from assay.workspace.database import Database
 from assay.workspace.model import UnavailableError
-from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
+from assay.workspace.protocol import PREFIX
 from assay.workspace.schema import users
 
 
@@ -28,14 +27,14 @@ def create_app(database: Database, on_change: Callable[[], None]) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.database = database
+    app.state.database, app.state.on_change = database, on_change
     metrics = Metrics(database)
-    answer_errors(app)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_REQUEST_BYTES)
+    answer_errors(app, console.refusal_page)
     app.add_middleware(Gate, metrics=metrics, on_change=on_change)
     for router in (operations.router(), _monitoring(database, metrics), spectrum.router, manual.router(app)):
         app.include_router(router, prefix=PREFIX)
     app.include_router(information_analyzer.router())
+    console.add_to(app)
     return app
 
 

@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from assay.report.text import printable
+from assay.server.console import MOST_BYTES_AT, refusal_page
 from assay.server.metrics import Metrics
-from assay.server.problems import TOO_LARGE, problem
+from assay.server.problems import problem, too_large
 from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
 
 log = logging.getLogger("assay.server")
@@ -44,12 +46,17 @@ class Gate:
             await send(message)
 
         try:
-            await (_refusal(request) or self._app)(scope, receive, send_with_headers)
+            most = MOST_BYTES_AT.get(scope["path"], MOST_REQUEST_BYTES)
+            await (_refusal(request, most) or RequestBodyLimitMiddleware(self._app, most))(
+                scope, receive, send_with_headers
+            )
         except Exception as error:
             # Without its message, which may quote what was sent.
             log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
             if not status:
-                await problem(500, "The server failed. Its log says where.")(scope, receive, send_with_headers)
+                await _problem(request, 500, "The server failed. Its log says where.")(
+                    scope, receive, send_with_headers
+                )
         if request.method not in _READING and status < 400:
             self._on_change()
         return self._record(request, status, time.perf_counter() - started)
@@ -63,11 +70,15 @@ class Gate:
             log.info("%s %s %s %d %.0f ms", printable(address), printable(user), route, status, seconds * 1000)
 
 
-def _refusal(request: Request) -> Response | None:
-    if int(request.headers.get("content-length", 0)) > MOST_REQUEST_BYTES:
-        return problem(413, TOO_LARGE)
+def _problem(request: Request, status: int, message: str) -> Response:
+    return refusal_page(request, status, message) or problem(status, message)
+
+
+def _refusal(request: Request, most_bytes: int) -> Response | None:
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        return _problem(request, 413, too_large(most_bytes))
     if request.method not in _READING and _is_from_another_site(request):
-        return problem(403, "Pages of other sites cannot make changes here.")
+        return _problem(request, 403, "Pages of other sites cannot make changes here.")
     return None
 
 

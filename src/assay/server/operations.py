@@ -16,7 +16,7 @@ from assay.workspace.declaring import Operation
 from assay.workspace.interface import OPERATIONS, Workspace
 
 # A report holds users' data. Its own policy picks its script; this one also keeps it from acting as the viewer.
-_REPORT_POLICY = (
+REPORT_POLICY = (
     "sandbox allow-scripts; default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:;"
     " frame-ancestors 'self'"
 )
@@ -50,7 +50,7 @@ def _endpoint(name: str, operation: Operation) -> Callable[..., Any]:
         arguments |= dict(rest or ())
         result = getattr(workspace, name)(**arguments)
         if isinstance(result, str):
-            response.headers["Content-Security-Policy"] = _REPORT_POLICY
+            response.headers["Content-Security-Policy"] = REPORT_POLICY
         elif "limit" in arguments and len(result) == arguments["limit"]:
             response.headers["Link"] = _next_page(request, "after" if "after" in arguments else "before", result[-1])
         return result

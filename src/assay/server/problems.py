@@ -1,22 +1,21 @@
-"""Every error as JSON with one message."""
+"""Every error as JSON with one message, unless a browser asked for a page."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
 from assay.errors import AssayError
 from assay.report.text import clip, printable
-from assay.workspace.protocol import MOST_REQUEST_BYTES, STATUSES
+from assay.workspace.protocol import STATUSES
 
-TOO_LARGE = f"The request is larger than {MOST_REQUEST_BYTES >> 20} MB, which is the server's limit."
 _PLAINER = {
     404: "There is nothing at this address. The API is described at /api/docs.",
     405: "This address does not take that method. The API is described at /api/docs.",
-    413: TOO_LARGE,
 }
 
 
@@ -29,21 +28,34 @@ def problem(status: int, message: str, headers: Mapping[str, str] | None = None)
     return JSONResponse({"message": message.encode(errors="backslashreplace").decode()}, status, headers)
 
 
-def answer_errors(app: FastAPI) -> None:
+def too_large(most_bytes: int) -> str:
+    return f"The request is larger than {most_bytes >> 20:,} MB, which is the server's limit."
+
+
+def status_of(error: AssayError) -> int:
+    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
+
+
+def answer_errors(app: FastAPI, as_page: Callable[[Request, int, str], Response | None]) -> None:
+    def answer(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+        return as_page(request, status, message) or problem(status, message, headers)
+
     @app.exception_handler(AssayError)
-    async def refused(request: Request, error: AssayError) -> JSONResponse:
-        return problem(next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400), str(error))
+    async def refused(request: Request, error: AssayError) -> Response:
+        return answer(request, status_of(error), str(error))
 
     @app.exception_handler(HTTPException)
-    async def not_served(request: Request, error: HTTPException) -> JSONResponse:
-        return problem(error.status_code, _PLAINER.get(error.status_code, error.detail), error.headers)
+    async def not_served(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 413:
+            return answer(request, 413, too_large(request.scope[MAX_BODY_SIZE_SCOPE_KEY]))
+        return answer(request, error.status_code, _PLAINER.get(error.status_code, error.detail), error.headers)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
         """Names the argument and never its value, which may be a password."""
         first = error.errors()[0]
         part, *place = first["loc"]
         if part == "body" and (not place or first["type"] == "json_invalid") and first["type"] != "value_error":
             return problem(400, "The body must be a JSON object, sent with Content-Type: application/json.")
         name = clip(printable(".".join(map(str, place))), 100) or part
-        return problem(400, f"{name}: {first['msg'].removeprefix('Value error, ')}.")
+        return answer(request, 400, f"{name}: {first['msg'].removeprefix('Value error, ')}.")

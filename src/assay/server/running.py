@@ -1,24 +1,28 @@
 """The server's life: its log, its worker, and an orderly end."""
 
+import contextlib
 import logging
 import signal
 import socket
 import ssl
 import sys
+import threading
 import time
 
 import uvicorn
 
 from assay.server.app import create_app
+from assay.server.console.entrance import WELCOME_PATH
 from assay.server.gate import log
 from assay.server.listening import Endpoint
-from assay.workspace.database import open_database
-from assay.workspace.model import Caller
+from assay.workspace.database import Database, open_database
+from assay.workspace.model import UnavailableError
 from assay.workspace.orders import Limits
-from assay.workspace.service import Service
+from assay.workspace.viewing import sessions, views
 from assay.workspace.worker import Worker
 
 _GRACE_SECONDS = 5
+_SWEEP_SECONDS = 15
 
 
 def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None, slots: int, limits: Limits) -> None:
@@ -47,12 +51,14 @@ def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None,
         worker.start()
         url = endpoint.url(listener.getsockname()[1])
         log.info("Serving at %s. The API is described at %s/api/docs", url, url)
-        if not Service(database, Caller("server", "admin")).list_users(limit=1):
+        if key := sessions.invite(database):
             log.warning(
-                "Nobody can sign in yet. On this machine, with ASSAY_HOME=%s and no ASSAY_URL, make the first user:\n"
-                "  assay user add NAME --role admin",
-                database.home,
+                "Nobody can sign in yet. Open this link to make the first admin. It works once, within a day:\n\n"
+                "  %s%s?key=%s\n\n"
+                "Or on this machine, with ASSAY_HOME=%s and no ASSAY_URL: assay user add NAME --role admin",
+                *(url, WELCOME_PATH, key, database.home),
             )
+        threading.Thread(target=_sweep_views, args=[database], daemon=True).start()
         uvicorn.Server(config).run([listener])
     finally:
         for stop in (signal.SIGINT, signal.SIGTERM):
@@ -60,3 +66,11 @@ def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None,
         worker.stop()
         database.close()
         log.info("Stopped.")
+
+
+def _sweep_views(database: Database) -> None:
+    """So that one which nobody waits for any more does not hold a worker."""
+    while True:
+        time.sleep(_SWEEP_SECONDS)
+        with contextlib.suppress(UnavailableError):
+            views.sweep(database)

@@ -39,7 +39,13 @@ def _shown(value: object) -> object:
 
 class AuditOperations(Area):
     def list_audit(self, entity: str | None = None, after: int = 0, limit: int = PAGE) -> list[AuditEntry]:
-        query = page(schema.audit, "id", after, limit)
+        return self._audit_entries(page(schema.audit, "id", after, limit), entity)
+
+    def latest_audit(self, entity: str | None = None, before: int | None = None, limit: int = PAGE) -> list[AuditEntry]:
+        query = schema.audit.select().order_by(schema.audit.c.id.desc()).limit(limit)
+        return self._audit_entries(query if before is None else query.where(schema.audit.c.id < before), entity)
+
+    def _audit_entries(self, query: sa.Select[*tuple[Any, ...]], entity: str | None) -> list[AuditEntry]:
         with self.database.read() as connection:
             rows = connection.execute(query if entity is None else query.where(schema.audit.c.entity == entity))
             return list(map(_entry, rows))

@@ -52,6 +52,12 @@ def authenticate_token(database: Database, secret: str) -> Caller:
 
 
 def authenticate_password(database: Database, name: str, password: str, address: str) -> Caller:
+    user = password_user(database, name, password, address)
+    return Caller(user.name, user.role)
+
+
+def password_user(database: Database, name: str, password: str, address: str) -> Any:
+    """The row of `users` that the password was checked against."""
     user, is_known_here = _admit(database, name, address)
     if not _is_proven(user, password):
         with _turn:
@@ -63,7 +69,7 @@ def authenticate_password(database: Database, name: str, password: str, address:
         with database.transaction(exclusive=True) as connection:
             missing = sa.select(users.c.name, sa.literal(address)).where(users.c.name == name, ~_is_known(address))
             connection.execute(known_addresses.insert().from_select(["user", "address"], missing))
-    return Caller(user.name, user.role)
+    return user
 
 
 def forget_failures(connection: sa.Connection, name: str) -> None:

@@ -33,7 +33,7 @@ class JobOperations(Area):
     def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
         if not self.caller.is_local:
             file_name = PureWindowsPath(file_name).name  # which takes either kind of slash
-        job = _outline(document := _parsed(text, file_name))
+        job = outline(document := parsed(text, file_name))
         name, options = job.name, dict(document.root.get("options", {}))
         for rules_name, rules in (files or {}).items():
             check_rules(rules, rules_name)
@@ -72,10 +72,10 @@ class JobOperations(Area):
 def check_rules(text: str, file_name: str) -> None:
     from assay.quality.rules.rule_set import rules_in
 
-    rules_in(_parsed(text, file_name))
+    rules_in(parsed(text, file_name))
 
 
-def _parsed(text: str, file_name: str) -> "Document":
+def parsed(text: str, file_name: str) -> "Document":
     from assay.documents import parse_document
 
     document = parse_document(text.encode(), Path(file_name))
@@ -99,7 +99,7 @@ def _refuse_relative_paths(job: "definition.Job", registered: set[str], uploads:
                 )
 
 
-def _outline(document: "Document") -> "definition.Job":
+def outline(document: "Document") -> "definition.Job":
     """The job, if it is valid. A step that uses an option with no default can be judged only in a run."""
     from assay.jobs.definition import define
 

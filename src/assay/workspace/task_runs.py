@@ -5,8 +5,8 @@ A table is analysed under its own short name, which the search for links goes by
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from assay.api.reading import Reading, read_context
 from assay.api.result import Report
@@ -14,7 +14,7 @@ from assay.engine import Table
 from assay.errors import AssayError
 from assay.jobs.host import Host
 from assay.report.text import counted
-from assay.results import now, version
+from assay.results import now, to_plain, version
 from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.model import ReadLog
 from assay.workspace.model import TableRef, Task
@@ -39,23 +39,23 @@ def run_task(task: Task, order: Order, host: Host, reporter: Reporter) -> Outcom
     for name, cause in failures.items():
         reporter.log(f"Could not analyse {name}: {cause}")
     if result is None or not (plain := result.to_dict())["tables"]:
-        raise AssayError(_told(failures))
+        raise AssayError(_told(task, failures))
     parts, kind = plain["tables"], "profile" if task.kind == "profile" else "check"
     rows, malformed = sum(part["rows"] for part in parts), sum(part["malformed"]["count"] for part in parts)
     reporter.log(f"Analysed {counted(rows, 'row')} in {counted(len(parts), 'table')}")
     named = {table.name: table for table in tables}
     kept = [] if task.kind == "keys" else [(named[part["name"]], part) for part in parts]
-    snapshots = [snapshot(table.ref, kind, part, table.part) for table, part in kept]
+    snapshots = [*analysis.profiles, *(snapshot(table.ref, kind, part, table.part) for table, part in kept)]
     records = {"succeeded": rows, "failed": 0, "malformed": malformed}
-    error = _told(failures) if failures else None
+    error = _told(task, failures) if failures else None
     return Outcome("failed" if failures else "succeeded", error, records, plain, page_of(result), snapshots)
 
 
-def _told(failures: Failures) -> str:
+def _told(task: Task, failures: Failures) -> str:
     lines = [f"{name}: {cause}" for name, cause in list(failures.items())[:_FAILURES_TOLD]]
     more = ["The run's log names the others."] if len(failures) > _FAILURES_TOLD else []
-    advice = "`assay project unregister` takes a table out of its project."
-    return "\n".join([f"{counted(len(failures), 'table')} could not be analysed.", *lines, *more, advice])
+    advice = [] if "no_project" in task.options else ["`assay project unregister` takes a table out of its project."]
+    return "\n".join([f"{counted(len(failures), 'table')} could not be analysed.", *lines, *more, *advice])
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class _Analysis:
     context: ReadContext
     reporter: Reporter
     failures: Failures
+    profiles: list[dict[str, Any]] = field(default_factory=list)
+    """The snapshots that a check with the option `survey` makes besides its own."""
 
     def result(self, bounds: Bounds, host: Host) -> Report | None:
         self.reporter.meter.expect(len(self.tables) * (2 if self.task.kind == "keys" else 1), _STAGES[self.task.kind])
@@ -98,6 +100,7 @@ class _Analysis:
         from assay.quality.check import CheckOptions, check_table
         from assay.quality.model import TableCheck
         from assay.workspace.task_rules import TaskRules
+        from assay.workspace.viewing.surveys import survey
 
         given, context, rules = self.task.options, self.context, None
         options = CheckOptions(self.task.kind == "rules", given.get("min_score"))
@@ -109,6 +112,11 @@ class _Analysis:
         parents = functools.cache(lambda source: rules.parents(source) if rules else [])
 
         def check(table: TaskTable) -> TableCheck:
+            if "survey" in given:
+                profile, checked = survey(table, given["survey"], [each.found for each in self.tables], context)
+                plain = to_plain(replace(profile, name=table.name))
+                self.profiles.append(snapshot(table.ref, "profile", plain, table.part))
+                return checked
             own = rules.for_table(table) if rules else None
             loaded = load(table.found, context, None if own is None else own.validate)
             return check_table(loaded, context, options, own, siblings=parents(table.ref.source)).result
@@ -121,7 +129,7 @@ class _Analysis:
             passed=not self.failures and all(part.passed for part in parts),
             values_shown=options.values,
             rules_file=rules.file if rules else None,
-            baseline=None,
+            baseline="The profile before this run" if given.get("survey", {}).get("baselines") else None,
             min_score=options.min_score,
             tables=parts,
         )

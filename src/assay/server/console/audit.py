@@ -1,0 +1,43 @@
+"""Who changed what, with the old and the new values."""
+
+import difflib
+import json
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from assay.server.console.visit import Section, Visitor
+from assay.workspace.model import Change
+from assay.workspace.service import Service
+
+router = APIRouter()
+SECTION = Section("Audit log", "/audit", [router], "operator")
+_PAGE = 50
+_MOST_LINES = 2_000
+
+
+@router.get("/audit")
+def audit_page(visit: Visitor, entity: str | None = None, before: int | None = None) -> Response:
+    return visit.page("audit.html", **audit_log(visit.workspace, entity, before))
+
+
+def audit_log(workspace: Service, entity: str | None, before: int | None) -> dict[str, Any]:
+    """What `audit_log.html` shows."""
+    entries = workspace.latest_audit(entity, before, _PAGE + 1)
+    older = entries[_PAGE - 1].id if len(entries) > _PAGE else None
+    return {"entries": entries[:_PAGE], "older": older, "before": before, "entity": entity, "sides": _sides}
+
+
+def _sides(change: Change) -> tuple[str, str]:
+    """Of a file's text, only the lines that differ. Very long ones are not compared, which would be slow."""
+    old, new = (
+        "" if each is None else each if isinstance(each, str) else json.dumps(each, ensure_ascii=False)
+        for each in (change.old, change.new)
+    )
+    was, now = old.splitlines(), new.splitlines()
+    if not 1 < max(len(was), len(now)) <= _MOST_LINES:
+        return old, new
+    edits = [each for each in difflib.SequenceMatcher(None, was, now).get_opcodes() if each[0] != "equal"]
+    removed = (line for _, start, stop, _, _ in edits for line in was[start:stop])
+    added = (line for _, _, _, start, stop in edits for line in now[start:stop])
+    return "\n".join(removed), "\n".join(added)

@@ -1,0 +1,152 @@
+"""Jobs: their flow, their editor, previews, runs and schedules."""
+
+import zoneinfo
+from datetime import UTC, datetime
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from assay.server.console import flow
+from assay.server.console.rendering import url
+from assay.server.console.runs import listed
+from assay.server.console.visit import Section, Visit, Visitor, everything
+from assay.workspace.cron import next_firing
+
+router = APIRouter()
+SECTION = Section("Jobs", "/jobs", [router])
+_PAGE, _RUNS, _FIRINGS = 50, 5, 5
+_OPTION = "option:"
+"""Starts the name of each option's field."""
+_FIRST_DRAFT = """\
+name: My job
+steps:
+  - {name: Input, use: read, source: SOURCE/FILE.csv}
+  - {name: Mend, use: fix}
+  - {name: Output, use: write, to: SOURCE/FILE-clean.csv}
+"""
+
+
+@router.get("/jobs")
+def jobs_page(visit: Visitor, after: str = "") -> Response:
+    jobs, schedules = visit.workspace.list_jobs(after, _PAGE + 1), _schedules(visit)
+    rows = [(job, schedules.get(job.name), listed(visit.workspace, 1, name=job.name)) for job in jobs[:_PAGE]]
+    return visit.page("jobs.html", rows=rows, after=after, later=jobs[_PAGE - 1].name if len(jobs) > _PAGE else None)
+
+
+@router.get("/new-job")
+def new_job_page(visit: Visitor) -> Response:
+    visit.require("operator", "add a job")
+    return _editor(visit, None, _FIRST_DRAFT)
+
+
+@router.get("/jobs/{name}/edit")
+def edit_page(visit: Visitor, name: str) -> Response:
+    return _editor(visit, name, visit.workspace.get_job(name).text)
+
+
+@router.post("/new-job")
+@router.post("/jobs/{name}/edit")
+def edit_job(visit: Visitor, name: str | None = None) -> Response:
+    """Each of the editor's buttons sends its own `do`. While someone types, the page sends none."""
+    workspace, text, action, view = visit.workspace, visit.typed("text"), visit.typed("do"), None
+    step = visit.typed("step") if action == "preview" else None
+    with visit.attempt("job"):
+        if action == "save":
+            job = workspace.save_job(text, name)
+            return visit.go(
+                url("/jobs/{}", job.name),
+                "Saved." if name in (None, job.name) else f"Saved as a new job. {name} is as it was.",
+            )
+        if action:
+            view = visit.awaited(lambda: workspace.preview_job(text, step, _options(visit), name))
+    return _editor(visit, name, text, view=view, step=step)
+
+
+@router.get("/jobs/{name}")
+def job_page(visit: Visitor, name: str, step: str | None = None) -> Response:
+    job, view = visit.workspace.get_job(name), None
+    if step is not None:
+        with visit.attempt("preview"):
+            view = visit.awaited(lambda: visit.workspace.preview_job(job.text, step, None, name))
+    runs, drawn = listed(visit.workspace, _RUNS, name=name), _drawn(visit, name, job.text)
+    return visit.page(
+        "job.html", job=job, runs=runs, view=view, step=step, schedule=_schedules(visit).get(name), **drawn
+    )
+
+
+@router.post("/jobs/{name}/run")
+def run_job(visit: Visitor, name: str) -> Response:
+    with visit.attempt("run"):
+        run = visit.workspace.submit_job(name, _options(visit), notify=_addresses(visit))
+        return visit.go(url("/runs/{}", run.id))
+    return job_page(visit, name)
+
+
+@router.post("/jobs/{name}/remove")
+def remove_job(visit: Visitor, name: str) -> Response:
+    visit.workspace.remove_job(name)
+    return visit.go("/jobs", f"Removed {name}. Its runs stay.")
+
+
+@router.get("/jobs/{name}/schedule")
+def schedule_page(visit: Visitor, name: str) -> Response:
+    job, schedule, firings = visit.workspace.get_job(name), _schedules(visit).get(name), []
+    cron, zone = (schedule.cron, schedule.timezone) if schedule and not visit.form else _timing(visit)
+    if cron and not visit.errors:
+        with visit.attempt("schedule"):
+            firings = next_firings(cron, zone)
+    zones = sorted(zoneinfo.available_timezones())
+    return visit.page("job_schedule.html", job=job, schedule=schedule, firings=firings, zones=zones)
+
+
+@router.post("/jobs/{name}/schedule")
+def set_schedule(visit: Visitor, name: str) -> Response:
+    here = url("/jobs/{}/schedule", name)
+    with visit.attempt("schedule"):
+        if visit.typed("do") == "save":
+            visit.workspace.set_schedule(name, *_timing(visit), notify=_addresses(visit))
+            return visit.go(here, "Saved the schedule.")
+        if visit.typed("do") == "remove":
+            visit.workspace.remove_schedule(name)
+            return visit.go(here, "Removed the schedule.")
+    return schedule_page(visit, name)
+
+
+def next_firings(cron: str, zone: str) -> list[datetime]:
+    """In the schedule's own zone."""
+    time = datetime.now(UTC)
+    return [(time := next_firing(cron, zone, time)).astimezone(zoneinfo.ZoneInfo(zone)) for _ in range(_FIRINGS)]
+
+
+def _editor(visit: Visit, name: str | None, text: str, **shown: object) -> Response:
+    job = visit.workspace.get_job(name) if name else None
+    return visit.page(
+        "job_edit.html", job=job, text=text, **{"view": None, "step": None, **shown}, **_drawn(visit, name, text)
+    )
+
+
+def _drawn(visit: Visit, name: str | None, text: str) -> dict[str, Any]:
+    with visit.attempt("job"):
+        outline = visit.workspace.outline_job(text, name)
+        return {"outline": outline, "picture": flow.draw(outline.steps), "flow": flow}
+    return {"outline": None}
+
+
+def _schedules(visit: Visit) -> dict[str, Any]:
+    return {each.job: each for each in everything(visit.workspace.list_schedules, "job")}
+
+
+def _options(visit: Visit) -> dict[str, str]:
+    """An empty field leaves the option at its default."""
+    return {
+        key.removeprefix(_OPTION): text for key in visit.form if key.startswith(_OPTION) and (text := visit.typed(key))
+    }
+
+
+def _timing(visit: Visit) -> tuple[str, str]:
+    return visit.typed("cron").strip(), visit.typed("timezone").strip() or "UTC"
+
+
+def _addresses(visit: Visit) -> list[str] | None:
+    """None where the form had no such field."""
+    return visit.typed("notify").replace(",", " ").split() if "notify" in visit.form else None

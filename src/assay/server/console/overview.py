@@ -1,0 +1,24 @@
+"""The first page: how the tables stand, what has run, and what will."""
+
+from fastapi import APIRouter, Response
+
+from assay.server.console.runs import listed
+from assay.server.console.visit import Section, Visitor, everything
+
+router = APIRouter()
+SECTION = Section("Overview", "/", [router])
+_TABLES, _RUNS, _SCHEDULES = 10, 6, 6
+
+
+@router.get("/")
+def overview(visit: Visitor) -> Response:
+    workspace = visit.workspace
+    schedules = everything(workspace.list_schedules, "job")
+    return visit.page(
+        "overview.html",
+        standings=workspace.table_standings(size=_TABLES),
+        recent=listed(workspace, _RUNS),
+        failed=listed(workspace, _RUNS // 2, status="failed"),
+        schedules=sorted(schedules, key=lambda each: each.next.timestamp() if each.next else 0)[:_SCHEDULES],
+        scheduled=len(schedules),
+    )

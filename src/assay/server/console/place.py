@@ -1,0 +1,58 @@
+"""What all the pages of one table share."""
+
+import functools
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from fastapi import Depends, Response
+
+from assay.server.console.visit import Visit, Visitor
+from assay.workspace.model import Snapshot
+from assay.workspace.viewing.model import TableState
+from assay.workspace.viewing.uploads import UPLOADS
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Place:
+    visit: Visit
+    source: str
+    table: str
+    state: TableState
+    run: int | None
+    """Set where the page shows the table as that run left it."""
+
+    @property
+    def part(self) -> str | None:
+        return self.state.part
+
+    @property
+    def is_upload(self) -> bool:
+        return self.source == UPLOADS
+
+    def page(self, template: str, /, **context: object) -> Response:
+        return self.visit.page(template, place=self, state=self.state, **context)
+
+    def result(self, kind: type[Result], snapshot: Snapshot | None) -> Result | None:
+        return restored(kind, self.visit.workspace.snapshot_result(snapshot.id)) if snapshot else None
+
+
+def _place(visit: Visitor, source: str, table: str, part: str | None = None, run: int | None = None) -> Place:
+    return Place(visit, source, table, visit.workspace.table_state(source, table, part, run), run)
+
+
+AtTable = Annotated[Place, Depends(_place)]
+
+
+def restored(kind: type[Result], plain: dict[str, Any]) -> Result:
+    """A stored result as the dataclass that the reports' templates take."""
+    result: Result = _adapter(kind).validate_python([plain])[0]
+    return result
+
+
+@functools.cache
+def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+    """Pydantic takes settings for a list of dataclasses, and not for one."""
+    return pydantic.TypeAdapter(list[kind], config={"alias_generator": lambda name: name.rstrip("_")})

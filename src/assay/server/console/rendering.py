@@ -1,0 +1,72 @@
+"""The console's templates. They can use all of the reports' macros, filters and stylesheets."""
+
+import functools
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from fastapi.responses import HTMLResponse
+
+from assay.report import check_words, page
+from assay.server.console import assets, charts
+from assay.workspace.viewing.uploads import MOST_UPLOAD_BYTES
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self';"
+    " base-uri 'none'; frame-ancestors 'none'"
+)
+_UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
+_RECENT_SECONDS = 7 * 86_400
+
+
+def render(template: str, status: int, /, **context: object) -> HTMLResponse:
+    text = _environment().get_template(template).render(context)
+    return HTMLResponse(text.encode(errors="backslashreplace"), status, {"Content-Security-Policy": _POLICY})
+
+
+def url(path: str, /, *names: object, **query: object) -> str:
+    """`names` fill the path's `{}`. Empty arguments are left out."""
+    given = urlencode({key: value for key, value in query.items() if value not in (None, "")})
+    return path.format(*(quote(str(name), safe="") for name in names)) + (given and f"?{given}")
+
+
+def table_url(place: Any, tab: str = "", /, **query: object) -> str:
+    """For anything with a `source`, a `table` and perhaps a `part`."""
+    return url(
+        f"/table{tab}", **{"source": place.source, "table": place.table, "part": getattr(place, "part", None), **query}
+    )
+
+
+def relative(time: datetime) -> str:
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    if abs(seconds) >= _RECENT_SECONDS:
+        return f"{time.day} {time:%b %Y}"
+    for size, unit in _UNITS:
+        if abs(seconds) >= size:
+            return f"{seconds // size:.0f} {unit} ago" if seconds > 0 else f"in {-seconds / size:.0f} {unit}"
+    return "just now" if seconds > -1 else "in under a minute"
+
+
+def duration(start: datetime | None, end: datetime | None) -> str:
+    if start is None:
+        return "–"
+    seconds = max(((end or datetime.now(UTC)) - start).total_seconds(), 0)
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{seconds:.1f} s"
+        if not minutes
+        else f"{minutes} min {rest} s"
+        if minutes < 60
+        else f"{minutes // 60} h {minutes % 60} min"
+    )
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader("assay.server.console"), jinja2.PackageLoader("assay.report")])
+    made = page.environment().overlay(loader=loader, auto_reload=False)
+    helpers = {"url": url, "table_url": table_url, "asset": assets.address_of, "charts": charts, "duration": duration}
+    made.globals = {**made.globals, **helpers, "most_upload_bytes": MOST_UPLOAD_BYTES}
+    made.filters = {**made.filters, "relative": relative, "score": check_words.score}
+    return made

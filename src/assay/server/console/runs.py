@@ -1,0 +1,78 @@
+"""Runs: their list, and each one's progress, log and results."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+
+from assay.report import run_words
+from assay.server.console.rendering import url
+from assay.server.console.visit import Section, Visitor
+from assay.server.operations import REPORT_POLICY
+from assay.workspace.declaring import LARGEST_PAGE
+from assay.workspace.model import ConflictError, Run, RunStatus
+from assay.workspace.service import Service
+
+router = APIRouter()
+SECTION = Section("Runs", "/runs", [router])
+_PAGE, _TABLES = 50, 100
+
+
+def listed(workspace: Service, limit: int, before: int | None = None, **filters: Any) -> list[Run]:
+    """Without the runs that only fetch rows for a page."""
+    runs: list[Run] = []
+    while len(runs) < limit and (page := workspace.list_runs(before=before, limit=limit, **filters)):
+        runs += (run for run in page if run.kind != "view")
+        before = page[-1].id
+    return runs[:limit]
+
+
+@router.get("/runs")
+def runs_page(
+    visit: Visitor, status: RunStatus | None = None, name: str | None = None, before: int | None = None
+) -> Response:
+    runs = listed(visit.workspace, _PAGE + 1, before, status=status, name=name)
+    older = runs[_PAGE - 1].id if len(runs) > _PAGE else None
+    return visit.page("runs.html", runs=runs[:_PAGE], older=older, before=before, status=status, name=name)
+
+
+@router.get("/runs/{id}")
+def run_page(visit: Visitor, id: int, after: int = 0) -> Response:
+    workspace = visit.workspace
+    run, log, result = workspace.get_run(id), workspace.run_log(id, after), result_of(workspace, id)
+    return visit.page(
+        "run_page.html",
+        run=run,
+        log=log,
+        later=log[-1].id if len(log) == LARGEST_PAGE else None,
+        result=result,
+        tables=[{**vars(table), "part": part} for table, part in workspace.run_tables(id)[:_TABLES]],
+        words=run_words,
+    )
+
+
+@router.get("/runs/{id}/report")
+def report_page(visit: Visitor, id: int) -> Response:
+    return HTMLResponse(visit.workspace.run_report(id), headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+@router.post("/runs/{id}/cancel")
+def cancel(visit: Visitor, id: int) -> Response:
+    with visit.attempt("run"):
+        visit.workspace.cancel_run(id)
+        return visit.go(url("/runs/{}", id))
+    return run_page(visit, id)
+
+
+@router.post("/runs/{id}/again")
+def run_again(visit: Visitor, id: int) -> Response:
+    with visit.attempt("run"):
+        return visit.go(url("/runs/{}", visit.workspace.repeat_run(id).id))
+    return run_page(visit, id)
+
+
+def result_of(workspace: Service, id: int) -> dict[str, Any] | None:
+    try:
+        return workspace.run_result(id)
+    except ConflictError:
+        return None

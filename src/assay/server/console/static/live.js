@@ -1,0 +1,89 @@
+// Keeps a page current. The server always sends whole pages, and this takes from them each [data-region], by its id.
+//
+// While a [data-busy] is on the page, it asks again. The attribute's value says how:
+//   ""      fetch this page       "page"   the same, and load it anew once the work is done
+//   "file"  load this address     "#id"    press that button
+"use strict";
+(() => {
+  const SOON = 400, SELDOM = 3000;
+  let timer, pause = SOON, latest = 0;
+
+  async function fetched(address, body) {
+    const asked = ++latest;
+    const reply = await fetch(address, { method: body ? "POST" : "GET", body, headers: { Accept: "text/html" } });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    return asked === latest ? page : null;
+  }
+
+  function show(page) {
+    for (const region of page.querySelectorAll("[data-region]")) {
+      const old = document.getElementById(region.id);
+      const isInUse = old?.querySelector("input:focus, select:focus, textarea:focus");
+      if (old && !isInUse && !old.isEqualNode(region)) old.replaceWith(region.cloneNode(true));
+    }
+    document.dispatchEvent(new Event("shown"));
+  }
+
+  async function poll(how) {
+    try {
+      const page = await fetched(location.href);
+      const isOver = page && (!page.querySelector("[data-region]") || (how === "page" && !page.querySelector("[data-busy=page]")));
+      if (isOver) return location.reload();
+      if (page) show(page);
+    } catch {
+      // The server may be back at the next try.
+    }
+    watch();
+  }
+
+  function watch() {
+    clearTimeout(timer);
+    const how = [...document.querySelectorAll("[data-busy]")].pop()?.dataset.busy;
+    if (how === undefined) return void (pause = SOON);
+    const again = how.startsWith("#") ? () => document.querySelector(how).click() : how === "file" ? () => location.reload() : () => poll(how);
+    timer = setTimeout(again, pause);
+    pause = Math.min(pause * 1.2, SELDOM);
+  }
+
+  async function send(form, button) {
+    button?.setAttribute("aria-busy", "true");
+    try {
+      const page = await fetched(form.action, new URLSearchParams(new FormData(form, button)));
+      if (!page) return;
+      if (!page.querySelector("[data-region]")) throw new Error(page.querySelector("[role=alert]")?.textContent ?? "Sign in again, in another tab.");
+      show(page);
+      if (button) document.querySelector(".problem, #preview > *")?.scrollIntoView({ block: "nearest" });
+      watch();
+    } catch (error) {
+      const note = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
+      note.textContent = error instanceof TypeError ? "The server does not answer. Try again." : error.message;
+      document.getElementById("problem").replaceChildren(note);
+    } finally {
+      button?.removeAttribute("aria-busy");
+    }
+  }
+
+  document.addEventListener("submit", (event) => {
+    clearTimeout(timer);
+    const question = event.target.dataset.confirm;
+    if (question && !confirm(question)) {
+      event.preventDefault();
+      watch();
+    } else if (event.submitter?.matches("[data-in-place]")) {
+      event.preventDefault();
+      send(event.target, event.submitter);
+    }
+  });
+  document.addEventListener("input", ({ target }) => {
+    if (!target.form?.matches("[data-typing]") || target.closest("[data-region]")) return;
+    clearTimeout(timer);
+    timer = setTimeout(() => send(target.form), SOON);
+  });
+  document.addEventListener("change", ({ target }) => target.matches("[role=search].filters select") && target.form.requestSubmit());
+  document.addEventListener("click", ({ target }) => {
+    if (!target.matches("[data-toggle]")) return;
+    const boxes = [...target.form.querySelectorAll("[type=checkbox]")], wanted = !boxes.every((box) => box.checked);
+    for (const box of boxes) box.checked = wanted;
+  });
+  watch();
+})();

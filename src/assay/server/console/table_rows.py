@@ -1,0 +1,76 @@
+"""The rows behind a value, a pattern, a finding or a rule: a page at a time, or as a file."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Query, Response
+
+from assay.report import check_words
+from assay.server.console.place import AtTable, Place
+from assay.workspace.viewing import limits
+from assay.workspace.viewing.model import Pick, View
+
+router = APIRouter()
+Position = Annotated[int, Query(ge=0)]
+
+
+@dataclass(frozen=True)
+class _Picked:
+    id: int
+    pick: Pick = "all"
+    column: Position = 0
+    entry: Position = 0
+
+
+Picked = Annotated[_Picked, Depends()]
+
+
+@router.get("/table/rows")
+def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
+    seen, view = place.visit.workspace.snapshot_result(picked.id), None
+    start -= start % limits.PAGE_ROWS
+    first = start - start % limits.window_rows(len(seen["columns"]))
+    with place.visit.attempt("rows"):
+        view = place.visit.awaited(lambda: place.visit.workspace.view_rows(**vars(picked), start=first))
+    return _page(place, picked, seen, view, start=start, skipped=start - first)
+
+
+@router.get("/table/download")
+def download(place: AtTable, picked: Picked) -> Response:
+    view = None
+    with place.visit.attempt("rows"):
+        view = place.visit.awaited(lambda: place.visit.workspace.view_rows(**vars(picked), as_csv=True))
+    if not (view and view.result):
+        return _page(place, picked, place.visit.workspace.snapshot_result(picked.id), view, start=0, skipped=0)
+    name = re.sub(r"[^\w.-]+", "-", place.part or place.table.rpartition("/")[2].removesuffix(".csv"))
+    extent = "rows" if view.result["written"] == view.result["count"] else f"first-{view.result['written']}-rows"
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{name}-{extent}.csv')}"}
+    return Response(view.result["csv"].encode(), headers=headers, media_type="text/csv")
+
+
+def _page(place: Place, picked: _Picked, seen: dict[str, Any], view: View | None, **paging: int) -> Response:
+    try:
+        subject = _subject(picked, seen)
+    except LookupError:  # the view has said so
+        subject = {"words": "Rows"}
+    return place.page("table_rows.html", picked=vars(picked), subject=subject, view=view, limits=limits, **paging)
+
+
+def _subject(picked: _Picked, seen: dict[str, Any]) -> dict[str, Any]:
+    """For the heading."""
+    if picked.pick == "all":
+        return {"words": "All rows"}
+    if picked.pick == "rules":
+        rule = seen["rules"][picked.entry]
+        return {"words": f"Rows that break “{rule['name']}”", "notes": [f"Expected: {rule['description']}."]}
+    if picked.pick == "findings":
+        column, kind = (seen["findings"][picked.entry][key] for key in ("column", "kind"))
+        notes = [each["message"] for each in seen["findings"] if (each["column"], each["kind"]) == (column, kind)]
+        return {"words": check_words.kind_label(kind) + (f" in {column}" if column else ""), "notes": notes}
+    column = seen["columns"][picked.column]
+    if picked.pick == "missing":
+        return {"words": f"Rows where {column['name']} is missing"}
+    key, verb = ("pattern", "has the pattern") if picked.pick == "patterns" else ("value", "is")
+    return {"words": f"Rows where {column['name']} {verb}", "value": column[picked.pick][picked.entry][key]}

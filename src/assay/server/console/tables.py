@@ -1,0 +1,79 @@
+"""The tables that have been analysed, and each one's profile, findings and keys."""
+
+import os.path
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from assay.profiling.model import Profile, TableProfile
+from assay.quality.model import TableCheck
+from assay.relations.model import Keys
+from assay.report import check_words, keys_html, profile_html
+from assay.server.console import table_history, table_rows, table_rules
+from assay.server.console.place import AtTable, Place, restored
+from assay.server.console.rendering import table_url, url
+from assay.server.console.runs import result_of
+from assay.server.console.visit import Section, Visitor
+from assay.workspace.viewing.model import TableOrder
+
+router = APIRouter()
+SECTION = Section("Tables", "/tables", [router, table_rows.router, table_rules.router, table_history.router])
+_PAGE = 50
+_MOST_LINKED = 40
+
+
+@router.get("/tables")
+def tables_page(
+    visit: Visitor, search: str = "", order: TableOrder = "score", start: Annotated[int, Query(ge=0)] = 0
+) -> Response:
+    standings = visit.workspace.table_standings(None, search, order, start, _PAGE)
+    return visit.page("tables.html", standings=standings, search=search, order=order, start=start, size=_PAGE)
+
+
+@router.get("/table")
+def table_page(place: AtTable) -> Response:
+    profile, check = place.result(TableProfile, place.state.profile), place.result(TableCheck, place.state.check)
+    shown = profile_html.context(Profile("", "", True, [profile])) if profile else None
+    return place.page("table.html", table=profile, shown=shown, checked=check, words=check_words)
+
+
+@router.post("/table/analyse")
+def analyse(place: AtTable) -> Response:
+    place.visit.workspace.analyse_tables(place.source, [place.table])
+    return place.visit.go(table_url(place))
+
+
+@router.post("/table/delete")
+def delete_upload(visit: Visitor) -> Response:
+    visit.workspace.remove_upload(table := visit.typed("table"))
+    return visit.go(url("/tables"), f"Deleted {table}.")
+
+
+@router.get("/table/keys")
+def keys_page(place: AtTable) -> Response:
+    result = result_of(place.visit.workspace, place.state.keys.id) if place.state.keys else None
+    found = keys_html.context(_named_within(restored(Keys, result), place)) if result else {"keys": None}
+    return place.page("table_keys.html", most_linked=_MOST_LINKED, **found)
+
+
+@router.post("/table/keys")
+def find_keys(place: AtTable) -> Response:
+    """Among the tables of the same file; or else those of the source whose names start most alike."""
+    workspace = place.visit.workspace
+    with place.visit.attempt("keys"):
+        others = [] if place.part else workspace.source_tables(place.source)
+        others.sort(key=lambda name: -len(os.path.commonprefix([name, place.table])))  # noqa: RUF071
+        workspace.search_keys(place.source, [place.table, *others[:_MOST_LINKED]])
+        return place.visit.go(table_url(place, "/keys"))
+    return keys_page(place)
+
+
+def _named_within(keys: Keys, place: Place) -> Keys:
+    """Without the source, or the file, that all the names start with."""
+
+    def short(name: str) -> str:
+        return name.removeprefix(f"{place.source}.").removeprefix(f"{place.table}." if place.part else "")
+
+    links = [replace(link, table=short(link.table), references=short(link.references)) for link in keys.foreign_keys]
+    return replace(keys, tables=[replace(table, name=short(table.name)) for table in keys.tables], foreign_keys=links)

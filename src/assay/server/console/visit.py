@@ -1,0 +1,187 @@
+"""One request for a page. A route that takes a `Visitor` gets it signed in, and with its form read and trusted."""
+
+import contextlib
+import hmac
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+from urllib.parse import quote, unquote, urlsplit
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+from starlette.datastructures import FormData
+
+from assay.errors import AssayError
+from assay.server.console.rendering import render, url
+from assay.server.problems import status_of
+from assay.workspace.database import Database
+from assay.workspace.model import ROLES, NotAllowedError, Role, ThrottledError
+from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX, is_loopback
+from assay.workspace.service import Service
+from assay.workspace.viewing.model import View
+from assay.workspace.viewing.sessions import session_caller
+
+SESSION, _NEWS = "assay-session", "assay-news"
+_MOST_FIELDS = 20_000
+_WAIT_SECONDS, _LOOK_SECONDS = 1.5, 0.03
+
+
+@dataclass(frozen=True)
+class Section:
+    label: str
+    path: str
+    routers: Sequence[APIRouter]
+    role: Role = "viewer"
+    """The least that sees it in the menu. What its pages may do is for the workspace to say."""
+
+
+class SignInNeededError(Exception):
+    pass
+
+
+@dataclass
+class Stranger:
+    """Whoever asks, signed in or not."""
+
+    request: Request
+    form: FormData = field(default_factory=FormData)
+    errors: dict[str, str] = field(default_factory=dict)
+    """By form. The macros of `forms.html` show them, and fill that form with what was typed."""
+    status: int = 200
+
+    @property
+    def database(self) -> Database:
+        database: Database = self.request.app.state.database
+        return database
+
+    @property
+    def address(self) -> str:
+        return self.request.client.host if self.request.client else ""
+
+    def typed(self, name: str) -> str:
+        return str(self.form.get(name, "")).replace("\r\n", "\n")
+
+    @contextlib.contextmanager
+    def attempt(self, form: str) -> Iterator[None]:
+        """After a refusal the route goes on below the block, and its page shows the cause in this form."""
+        try:
+            yield
+        except AssayError as error:
+            self.errors[form], self.status = str(error), 429 if isinstance(error, ThrottledError) else status_of(error)
+
+    def page(self, template: str, /, **context: object) -> Response:
+        news = unquote(self.cookie(_NEWS))
+        response = render(template, self.status, visit=self, news=news, **context)
+        if news:
+            self.set_cookie(response, _NEWS, "", 0)
+        return response
+
+    def go(self, address: str, news: str = "") -> Response:
+        """`news` is shown once, on that page."""
+        response = RedirectResponse(address, 303)
+        if news:
+            self.set_cookie(response, _NEWS, quote(news), 30)
+        return response
+
+    def cookie(self, name: str) -> str:
+        return self.request.cookies.get(self._prefix + name, "")
+
+    def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
+        response.set_cookie(
+            self._prefix + name, value, seconds, secure=bool(self._prefix), httponly=True, samesite="lax"
+        )
+
+    @property
+    def _prefix(self) -> str:
+        """Browsers let no other host set a cookie with it. Only loopback goes without TLS."""
+        address = self.request.url
+        return "" if address.scheme == "http" and is_loopback(address.hostname or "") else "__Host-"
+
+    async def read_form(self) -> None:
+        if self.request.method == "POST":
+            self.form = await self.request.form(max_files=0, max_fields=_MOST_FIELDS, max_part_size=MOST_REQUEST_BYTES)
+
+
+@dataclass(kw_only=True)
+class Visit(Stranger):
+    workspace: Service
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.workspace.caller.role) >= ROLES.index(role)
+
+    def require(self, role: Role, purpose: str) -> None:
+        """For a page that only holds a form."""
+        self.workspace._require(role, purpose)
+
+    @property
+    def proof(self) -> str:
+        """Each form carries it. Another site can neither read it nor work it out."""
+        return hmac.new(self.cookie(SESSION).encode(), b"form", "sha256").hexdigest()
+
+    def check_proof(self, given: str) -> None:
+        if not hmac.compare_digest(given.encode(errors="replace"), self.proof.encode()):
+            raise NotAllowedError("That form is from an earlier sign-in. Go back, reload the page and send it again.")
+
+    def awaited(self, ask: Callable[[], View]) -> View:
+        """Most views are done within the wait. A page shows the others' progress, and asks again."""
+        deadline, view = time.monotonic() + _WAIT_SECONDS, ask()
+        if view.result is None:
+            self.request.app.state.on_change()
+        while view.result is None and time.monotonic() < deadline:
+            time.sleep(_LOOK_SECONDS)
+            view = ask()
+        return view
+
+
+async def _stranger(request: Request) -> Stranger:
+    await (stranger := Stranger(request)).read_form()
+    return stranger
+
+
+def signed_in(request: Request) -> Visit:
+    """For a route that reads the body, and checks its proof, itself."""
+    stranger = Stranger(request)
+    if not (caller := session_caller(stranger.database, stranger.cookie(SESSION))):
+        raise SignInNeededError
+    request.state.user, request.state.visit = caller.name, Visit(request, workspace=Service(stranger.database, caller))
+    visit: Visit = request.state.visit
+    return visit
+
+
+async def _visitor(request: Request) -> Visit:
+    visit = await run_in_threadpool(signed_in, request)
+    await visit.read_form()
+    if request.method == "POST":
+        visit.check_proof(visit.typed("proof"))
+    return visit
+
+
+Anyone = Annotated[Stranger, Depends(_stranger)]
+Visitor = Annotated[Visit, Depends(_visitor)]
+
+
+def to_sign_in(request: Request, _: Exception) -> Response:
+    wanted = urlsplit(str(request.url) if request.method == "GET" else request.headers.get("referer", ""))
+    path = request.scope["raw_path"].decode("latin-1") if request.method == "GET" else wanted.path
+    back = path + (wanted.query and f"?{wanted.query}")
+    return RedirectResponse(url("/sign-in", next=None if back == "/" else back), 303)
+
+
+def refusal_page(request: Request, status: int, message: str) -> Response | None:
+    """None unless a browser asked for a page of the console."""
+    is_for_programs = status == 401 or request.scope["path"].startswith(f"{PREFIX}/")
+    if is_for_programs or "text/html" not in request.headers.get("accept", ""):
+        return None
+    visit = getattr(request.state, "visit", None) or Stranger(request)
+    return render("refusal.html", status, visit=visit, news="", message=message, status_code=status)
+
+
+def everything(list_page: Callable[..., list[Any]], key: str = "name") -> list[Any]:
+    """All the pages of a list that is in the order of `key`."""
+    items = list(page := list_page())
+    while page:
+        page = list_page(after=getattr(page[-1], key))
+        items += page
+    return items

@@ -1,0 +1,80 @@
+"""What the editor of jobs needs."""
+
+from typing import TYPE_CHECKING, Any
+
+from assay.workspace.area import Area, named
+from assay.workspace.job_operations import JobOperations, outline, parsed
+from assay.workspace.model import Job
+from assay.workspace.names import check_new_name
+from assay.workspace.orders import Errand, JobOrder
+from assay.workspace.run_requests import bounds_of
+from assay.workspace.schema import jobs
+from assay.workspace.viewing import views
+from assay.workspace.viewing.model import Outline, OutlineStep, View
+
+if TYPE_CHECKING:
+    from assay.documents import Document
+
+
+class EditingOperations(Area):
+    def outline_job(self, text: str, job: str | None = None) -> Outline:
+        document = parsed(text, self._edited_job(text, job).file_name)
+        name, root = outline(document).name, document.root
+        return Outline(name, root.get("description") or "", dict(root.get("options", {})), _steps(document))
+
+    def preview_job(
+        self, text: str, step: str | None = None, options: dict[str, str] | None = None, job: str | None = None
+    ) -> View:
+        from assay.workspace.job_runs import validate_job
+
+        self.outline_job(text, job)
+        validate_job(order := self._edited_job(text, job, options), bounds_of(self.database))
+        arguments = {"subject": "preview", "text": text, "file_name": order.file_name, "options": order.options}
+        errand = Errand("view", {**arguments, "step": step}, order.files, order.folder and str(order.folder))
+        return views.ask(self.database, self.caller, errand)
+
+    def save_job(self, text: str, job: str | None = None) -> Job:
+        order, name = self._edited_job(text, job), self.outline_job(text, job).name
+        if name != job:
+            with self.database.read() as connection:
+                check_new_name(connection, jobs, name)
+        return JobOperations(self.database, self.caller).add_job(text, order.file_name, order.files)
+
+    def _edited_job(self, text: str, job: str | None, options: dict[str, str] | None = None) -> JobOrder:
+        if job is None:
+            return JobOrder(text, "job.yaml", {}, options or {}, {})
+        with self.database.read() as connection:
+            stored = named(connection, jobs, job)
+        return JobOrder(text, stored.file_name, stored.files, options or {}, {})
+
+
+def _steps(document: "Document") -> list[OutlineStep]:
+    """From the text as written, since a step whose option has no value yet cannot be built."""
+    from assay.errors import AssayError, unknown_name
+    from assay.jobs.registry import find_step
+    from assay.jobs.steps.io.read import Reader
+    from assay.sources.names import unique_names
+
+    steps: list[OutlineStep] = []
+    flows: dict[str, tuple[int, str]] = {}
+    entry: Any
+    for position, entry in enumerate(document.root["steps"]):
+        use = str(entry.get("use"))
+        name = str(entry.get("name") or unique_names([*(step.name for step in steps), use])[-1])
+        try:
+            kind = find_step(use)
+            if (first := str(entry.get("from", ""))) and first not in flows and "${" not in first:
+                raise unknown_name("earlier step or outlet", first, flows)
+        except AssayError as error:
+            raise document.error(entry.line, error, name) from None
+        inputs = [] if issubclass(kind, Reader) or not position else [flows.get(first, (position - 1, ""))]
+        others = entry.get("with") if use != "replace" else None  # whose `with` is text
+        inputs += [flows[each] for each in map(str, others if isinstance(others, list) else [others]) if each in flows]
+        steps.append(OutlineStep(name, use, _subject(entry), inputs, list(kind.OUTLETS)))
+        flows |= {name: (position, ""), **{f"{name}.{outlet}": (position, outlet) for outlet in kind.OUTLETS}}
+    return steps
+
+
+def _subject(entry: dict[str, Any]) -> str:
+    given = next((entry[key] for key in ("table", "source", "columns", "to") if entry.get(key)), "")
+    return ", ".join(map(str, given)) if isinstance(given, list) else str(given).rpartition("/")[2]

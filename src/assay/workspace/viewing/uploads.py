@@ -1,0 +1,105 @@
+"""Files that people drop on the console. They lie in the folder that is registered as the source `uploads`."""
+
+import itertools
+import re
+from pathlib import Path, PureWindowsPath
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError
+from assay.workspace import audit
+from assay.workspace.area import Area, named
+from assay.workspace.locations import stored_form
+from assay.workspace.model import NotFoundError
+from assay.workspace.names import check_new_name
+from assay.workspace.schema import history, sources
+from assay.workspace.viewing.schema import table_rules, table_runs
+
+UPLOADS = "uploads"
+MOST_UPLOAD_BYTES = 1 << 30
+_LONGEST_NAME = 200
+_WAY_OUT = f"Have an admin register a folder that the server may write to as the source {UPLOADS!r}."
+
+
+class UploadOperations(Area):
+    """A file's bytes do not fit the API's JSON, so only `remove_upload` is one of its operations."""
+
+    def upload_folder(self) -> Path:
+        """The first upload makes it beside the workspace's home, since no run may read inside that."""
+        self._require("operator", "upload a file")
+        home = self.database.home
+        with self._changing() as connection:
+            if source := connection.execute(sources.select().filter_by(name=UPLOADS)).first():
+                if source.kind != "folder":
+                    raise AssayError(f"The source {UPLOADS!r} is a database. {_WAY_OUT}")
+                return Path(source.location)
+            check_new_name(connection, sources, UPLOADS)
+            folder = home.with_name(f"{home.name}-{UPLOADS}")
+            try:
+                folder.mkdir(mode=0o700, exist_ok=True)
+            except OSError as error:
+                raise AssayError(f"Cannot make the folder {folder}: {error.strerror}. {_WAY_OUT}") from None
+            values = {"description": "Files dropped on the console", **stored_form(home, str(folder), is_local=False)}
+            connection.execute(sources.insert().values(name=UPLOADS, host="", **values))
+            shown = {key: values[key] for key in ("description", "location")}
+            audit.record(connection, self.caller.name, "add", f"source:{UPLOADS}", None, shown)
+        return folder
+
+    def keep_upload(self, received: Path, file_name: str, replacing: str | None = None) -> str:
+        """Takes a file that has arrived whole below `upload_folder`, and gives its table's name there.
+
+        It replaces only the file that `replacing` names. Any other name that is taken gets a number.
+        """
+        folder, size = self.upload_folder(), received.stat().st_size
+        if not size:
+            raise AssayError("That file is empty.")
+        if replacing is None:
+            name = _placed(received, folder, _plain(file_name))
+        else:
+            received.replace(_uploaded(folder, name := replacing))
+        with self._changing() as connection:
+            old, new = {"file": replacing}, {"file": f"{name}, {size:,} bytes"}
+            audit.record(connection, self.caller.name, "set", f"source:{UPLOADS}", old, new)
+        return name
+
+    def remove_upload(self, table: str) -> None:
+        with self._changing() as connection:
+            file = _uploaded(Path(named(connection, sources, UPLOADS).location), table)
+            for kept in (history, table_rules, table_runs):
+                connection.execute(sa.delete(kept).filter_by(source=UPLOADS, table=table))
+            audit.record(connection, self.caller.name, "set", f"source:{UPLOADS}", {"file": table}, {})
+            try:
+                file.unlink()
+            except OSError as error:
+                raise AssayError(f"Cannot delete {table}: {error.strerror}.") from None
+
+
+def _uploaded(folder: Path, table: str) -> Path:
+    if table not in (file.name for file in folder.glob("*") if file.is_file()):
+        raise NotFoundError(f"No file of that name has been uploaded. See the source {UPLOADS!r}.")
+    return folder / table
+
+
+def _plain(file_name: str) -> str:
+    """Neither a path, nor hidden, nor a pattern; and with an ending that makes it count as a table."""
+    from assay.sources.locate import holds_tables
+
+    name = "".join(filter(str.isprintable, PureWindowsPath(file_name).name))
+    name = (
+        re.sub(r"[*?]", "", name).encode()[-_LONGEST_NAME:].decode(errors="ignore").lstrip("._~$ ").rstrip() or "table"
+    )
+    return name if holds_tables(Path(name)) and not Path(name).is_dir() else f"{name}.csv"
+
+
+def _placed(received: Path, folder: Path, name: str) -> str:
+    from assay.sources.names import table_name
+
+    ending = name.removeprefix(stem := table_name(Path(name)))
+    names = itertools.chain([name], (f"{stem}-{number}{ending}" for number in itertools.count(2)))
+    while True:
+        try:
+            (folder / (name := next(names))).touch(exist_ok=False)  # of two uploads at once, one gets the name
+        except FileExistsError:
+            continue
+        received.replace(folder / name)
+        return name
