@@ -108,6 +108,16 @@ class Database(ABC):
     def count(self, table: TableSpec) -> int:
         return int(str(self._first(f"SELECT count(*) FROM {self.shape(table).sql}")[0]))
 
+    def sample(self, table: TableSpec, rows: int) -> Reading:
+        """The first rows."""
+        shape, where = self._settle(table, None, EVERY_ROW)[0], f"{EVERY_ROW} LIMIT {rows}"
+        return reading_of(table, shape, self._batches(shape, shape.columns, where), dict)
+
+    def repeats_its_key(self, table: TableSpec) -> bool:
+        shape = self.shape(table)
+        key = ", ".join(self.quote(shape.column(name).name) for name in table.key)
+        return bool(self._first(f"SELECT 1 FROM {shape.sql} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"))
+
     def _settle(self, table: TableSpec, cursor: Cursor | None, where: str) -> tuple[Shape, Cursor]:
         shape, types = self._typed(self.shape(table), cursor, where)
         self._as_read[table.name] = shape

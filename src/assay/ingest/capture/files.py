@@ -205,5 +205,5 @@ def _exact(field: pa.Field, values: pa.Array) -> pa.Array:
         return values.cast(field.type)
     except pa.ArrowInvalid:
         raise TableError(
-            f"Column {field.name!r} has times that are finer than Delta's microseconds. Round them, or write them as text."
+            f"Column {field.name!r} has times finer than Delta's microseconds. Round them, or write them as text."
         ) from None

@@ -211,7 +211,7 @@ def _column(listed: mysql.Column) -> Column:
         return dataclasses.replace(column, type=pa.int64())
     if not pa.types.is_temporal(kind):
         return column
-    is_real = f"TO_DAYS({name}) > 365"
+    is_real = f"TO_DAYS({name}) > 365 AND DAY({name}) <= DAY(LAST_DAY({name}))"
     mark = Column(listed.name, kind, f"IF({is_real}, {column.sql}, NULL)")
     text = dataclasses.replace(column, type=pa.string(), sql=f"CAST({name} AS CHAR)", mark=mark)
     return dataclasses.replace(column, misfit=f"count({name}) > coalesce(sum({is_real}), 0)", as_text=text)

@@ -142,7 +142,7 @@ class _Snapshot(Database):
             return self._read_whole(table, None)
         shape = self.shape(table)
         changes = self.log.changes(table, shape, cursor)
-        if changes.keys is None or self._repeats_a_key(shape, table):
+        if changes.keys is None:
             whole = self._read_whole(table, None)
             whole.notes.extend(changes.notes)
             return dataclasses.replace(whole, cursor=lambda: whole.cursor() | changes.cursor)
@@ -156,10 +156,3 @@ class _Snapshot(Database):
 
         reading = reading_of(table, typed, exactly(columns, batches()), lambda: types | changes.cursor)
         return dataclasses.replace(reading, kind="log", rows=None)
-
-    def _repeats_a_key(self, shape: Shape, table: TableSpec) -> bool:
-        """Among changes, that would pass for two versions of one row. In a whole table, the store names it."""
-        if shape.keeps_unique(table.key):
-            return False
-        key = ", ".join(self.quote(shape.column(name).name) for name in table.key)
-        return bool(self._first(f"SELECT 1 FROM {shape.sql} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"))

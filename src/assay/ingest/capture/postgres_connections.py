@@ -1,6 +1,7 @@
 """Connections to PostgreSQL that share one snapshot."""
 
 import contextlib
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
@@ -10,6 +11,7 @@ import pyarrow as pa
 from assay.errors import AssayError
 from assay.ingest.capture.database import Batches
 from assay.ingest.group import TableError
+from assay.sources.catalog import first_line
 from assay.sources.postgres import SESSION, cause_of, connect, import_driver
 from assay.sources.urls import DatabaseUrl
 
@@ -79,15 +81,16 @@ class Connection:
             yield
         except (self._driver.Error, pa.ArrowException, OSError) as error:
             cause, state = self._url.scrubbed(cause_of(error)), getattr(error, "sqlstate", None) or ""
-            if state.startswith(_OF_A_TABLE):
+            # An error amid the rows comes without its state.
+            if state.startswith(_OF_A_TABLE) or (not state and "]: ERROR:" in first_line(error)):
                 raise RefusedError(cause, state) from None
             raise AssayError(f"Reading {self._url.shown} failed: {cause}. Run again once that is mended.") from None
 
 
 class RefusedError(TableError):
     def __init__(self, cause: str, state: str) -> None:
-        # Errors in data quote the value.
-        self.cause = f"it cannot compute a value (SQLSTATE {state})" if state.startswith("22") else cause
+        is_of_data = not state or state.startswith("22")
+        self.cause = re.sub(r'".*"', "a value", cause) if is_of_data else cause
         self.state = state
         super().__init__(f"PostgreSQL refused: {self.cause}. Mend that, and run again.")
 

@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, quote_name
 from assay.engine.table import rebatched
+from assay.errors import AssayError
 from assay.ingest.capture import pgoutput
 from assay.ingest.capture.base import Cursor
 from assay.ingest.capture.postgres_catalog import PostgresShape
-from assay.ingest.capture.postgres_connections import Connection, Pool, literal
+from assay.ingest.capture.postgres_connections import Connection, Pool, RefusedError, literal
 from assay.ingest.capture.postgres_slot import Slot, lsn
 from assay.ingest.capture.shapes import Shape, digest
 from assay.ingest.group import TableError, TableSpec
@@ -85,8 +86,14 @@ class Log:
             return Changes({}, None)
         with self._lock:
             if not self._decoded:
-                with self._pool.connection() as connection:
-                    self._decoded = self._decode(connection)
+                try:
+                    with self._pool.connection() as connection:
+                        self._decoded = self._decode(connection)
+                except RefusedError as error:
+                    raise AssayError(
+                        f"The replication slot {slot.name} cannot be read: {error.cause}. If that lasts, run "
+                        f"SELECT pg_drop_replication_slot('{slot.name}'), and the next cdc reads the tables whole."
+                    ) from None
         layout = digest(shape.layout, [(leaf.oid, leaf.file, slot.entries[leaf.oid]) for leaf in shape.leaves])
         after = {"position": self._decoded.position, "history": slot.history, "layout": layout}
         if not cursor or "position" not in cursor:

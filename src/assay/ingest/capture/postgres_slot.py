@@ -63,7 +63,10 @@ def prepare(connection: Connection, name: str, tables: Sequence[TableSpec]) -> S
             connection.value(f"pg_drop_replication_slot({literal(name)})::text")
         _publish(connection, slot, tables, published)
         if slot.entries:
-            slot.confirmed = _create(connection, name) if slot.was_lost or slot.was_missing else state["confirmed"]
+            if slot.was_lost or slot.was_missing:
+                _create(connection, name)
+                state = _idle_state(connection, name)
+            slot.confirmed = state["confirmed"]
             # Only the log that is on disk can be decoded, and a commit need not wait for that.
             connection.run(_FLUSH)
     except TableError as error:
@@ -155,11 +158,10 @@ def _alter(connection: Connection, sql: str) -> None:
         raise TableError(f"PostgreSQL refused: {error.cause}. Have its owner run: BEGIN; {sql}; COMMIT.") from None
 
 
-def _create(connection: Connection, name: str) -> int:
-    creation = f"(SELECT (lsn - '0/0')::int8 FROM pg_create_logical_replication_slot({literal(name)}, 'pgoutput'))"
+def _create(connection: Connection, name: str) -> None:
     connection.run(f"SET lock_timeout = '{_SLOT_WAIT}s'")
     try:
-        return int(connection.value(creation))
+        connection.run(f"SELECT pg_create_logical_replication_slot({literal(name)}, 'pgoutput')")
     except RefusedError as error:
         if error.state == _LOCK_TIMEOUT:
             raise TableError("A replication slot cannot be made until the open transactions end. Run again.") from None

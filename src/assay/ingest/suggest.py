@@ -1,0 +1,174 @@
+"""A first group file for a source. A table is loaded in full unless something shows that less would do."""
+
+import fnmatch
+import glob
+import importlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from assay.errors import AssayError, unknown_name
+from assay.ingest.capture import locate
+from assay.ingest.capture.database import Database
+from assay.ingest.capture.folders import entries, within
+from assay.ingest.capture.shapes import Column, Shape
+from assay.ingest.group import TableError, TableSpec
+from assay.quality.suggest import _one_line
+from assay.relations.columns import describe_columns
+from assay.relations.keys import KeySearch
+from assay.sources import Found, ReadContext, load
+from assay.sources.locate import find_tables, format_of, holds_tables
+from assay.sources.model import Stream
+from assay.sources.names import table_name
+
+SAMPLE_ROWS = 20_000
+
+_CHANGE_STAMP = re.compile(
+    r"(row|record|sys|system)?(date|time|dt)?(last)?(update|upd|modifi|modify|mod|change|edit)(d|ed|cation)?"
+    r"(at|on|date|time|datetime|timestamp|stamp|ts|dt|dttm)?(utc)?|mtime|writedate"
+)
+_SERIAL = re.compile(r"[-_ .]*\d[-\d_ .T]*$")
+
+
+@dataclass
+class _Entry:
+    name: str
+    why: str
+    settings: dict[str, Any] | None = field(default_factory=lambda: {"mode": "full"})
+    """None leaves the table out."""
+
+
+def suggest_group(name: str, source_name: str, location: str | Path, context: ReadContext) -> str:
+    """`context.options.tables` picks the tables. Without it, views are only mentioned."""
+    kind, place = locate(location)
+    if isinstance(place, Path) and kind == "files":
+        found = _of_folder(place, context)
+        picked = _picked([each.name for each in found], context.options.tables)
+        found = [each for each in found if each.name in picked]
+    else:
+        with importlib.import_module(f"assay.ingest.capture.{kind}").snapshot(place, context.engine) as database:
+            names = _picked(list(database.shapes), context.options.tables)
+            found = [_of_table(database, database.shapes[each], context) for each in names]
+    if not any(each.settings for each in found):
+        raise AssayError(
+            f"{source_name} holds no table that can be copied. Check its rights, or pick views with --table."
+        )
+    return "\n".join([f"name: {_one_line(name)}", f"source: {_one_line(source_name)}", "tables:", *_lines(found), ""])
+
+
+def _lines(found: Sequence[_Entry]) -> Iterator[str]:
+    folders: dict[str, str] = {}
+    for entry in found:
+        settings, why = entry.settings, entry.why
+        if settings and (other := folders.setdefault(_spec(entry.name).folder.casefold(), entry.name)) != entry.name:
+            settings, why = None, f"It would be stored where {other!r} is, so it needs another group."
+        if settings:
+            yield f"  # {why}\n  - {_one_line({'name': entry.name, **settings})}"
+        else:
+            yield f"  # {entry.name!r} is left out. {why}"
+
+
+def _spec(name: str, key: Sequence[str] = ()) -> TableSpec:
+    return TableSpec.model_construct(name=name, key=list(key))
+
+
+def _picked(names: list[str], patterns: Sequence[str]) -> list[str]:
+    def fits(name: str, pattern: str) -> bool:
+        return name.casefold() == pattern.casefold() or fnmatch.fnmatchcase(name.casefold(), pattern.casefold())
+
+    for pattern in patterns:
+        if not any(fits(name, pattern) for name in names):
+            raise unknown_name("table", pattern, names)
+    return [name for name in names if not patterns or any(fits(name, pattern) for pattern in patterns)]
+
+
+def _of_table(database: Database, shape: Shape, context: ReadContext) -> _Entry:
+    if shape.obstacle:
+        return _Entry(shape.name, f"It cannot be read: {shape.obstacle!r}.", None)
+    if shape.is_view and not context.options.tables:
+        return _Entry(shape.name, "It is a view.", None)
+    key = list(shape.keys[0]) if shape.keys else []
+    full = {"mode": "full", **({"key": key} if key else {})}
+    if not (stamps := _change_stamps(shape)):
+        return _Entry(shape.name, "No column tells when a row last changed.", full)
+    if shape.is_view:
+        return _Entry(shape.name, "A view's rows may change while their stamps do not.", full)
+    try:
+        reading = database.sample(_spec(shape.name), SAMPLE_ROWS)
+        sample = load(Found(shape.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
+    except TableError as error:
+        return _Entry(shape.name, _one_line(str(error)), None)
+    profiles = describe_columns(sample, context)
+    by_name, rows = dict(zip(reading.schema.names, profiles, strict=True)), sample.table.rows
+    usable = [
+        column
+        for column in stamps
+        if 2 * by_name[column.name].filled >= rows and by_name[column.name].kind in ("moment", "date", "whole", "empty")
+    ]
+    if not usable:
+        return _Entry(shape.name, f"{stamps[0].name!r} is mostly empty, or holds no times.", full)
+    stamp, origin = usable[0], "The key is declared."
+    if not key:
+        search = KeySearch(context.engine, [each for each in profiles if each.name.is_marked], rows)
+        search.run()
+        names = dict(zip(profiles, by_name, strict=True))
+        keys = ([names[each] for each in found.columns] for found in search.keys if found.is_exact)
+        key = next((each for each in keys if not database.repeats_its_key(_spec(shape.name, each))), [])
+        origin = "The key is unique now, but nothing keeps it so."
+    if not key:
+        return _Entry(shape.name, f"{stamp.name!r} could be its watermark, but no key was found.", full)
+    upkeep = "The database sets" if stamp.is_maintained else "Check that every insert and update sets"
+    settings = {"mode": "watermark", "key": key, "watermark": stamp.name, "deletes": True}
+    return _Entry(shape.name, f"{origin} {upkeep} {stamp.name!r}.", settings)
+
+
+def _change_stamps(shape: Shape) -> list[Column]:
+    """The likeliest first. A time of creation is none: it would miss updates."""
+    stamps = [column for column in shape.columns if column.is_maintained or (column.stamp and _names_a_change(column))]
+    return sorted(stamps, key=lambda column: (not column.is_maintained, column.stamp in ("day", "number")))
+
+
+def _names_a_change(column: Column) -> bool:
+    """A number called `changed` may be a flag or an amount, so it must also be named as a time."""
+    match = _CHANGE_STAMP.fullmatch(re.sub(r"[\W_]", "", column.name.lower()))
+    return bool(match and (column.stamp != "number" or match[6]))
+
+
+def _of_folder(folder: Path, context: ReadContext) -> list[_Entry]:
+    whole = "It is read again whenever it changes."
+    if folder.is_file() or (folder / "_delta_log").is_dir():
+        return [_Entry(each.name, whole, {"mode": "files"}) for each in find_tables(folder, context)]
+    found = [
+        _Entry(entry.name, "New and changed files below this folder are read.", {"mode": "files"})
+        for entry in entries(folder)
+        if entry.is_dir() and within(entry)
+    ]
+    series: dict[tuple[str, str], list[Path]] = {}
+    for file in (entry for entry in entries(folder) if entry.is_file() and holds_tables(entry)):
+        stem = table_name(file)
+        start = match.start() if (match := _SERIAL.search(stem)) else len(stem)
+        first_digit = start + len(re.split(r"\d", stem[start:])[0])
+        series.setdefault(
+            (stem[:first_digit], file.name[len(stem) :]) if match else (stem, "=" + file.name), []
+        ).append(file)
+    for (start, end), files in series.items():
+        is_series = not end.startswith("=")
+        name = (start.rstrip("-_ .") if is_series else start) or folder.resolve().name
+        name = name if all(name.casefold() != each.name.casefold() for each in found) else files[0].name
+        pattern = f"{glob.escape(start)}[0-9]*{glob.escape(end)}" if is_series else files[0].name
+        settings: dict[str, Any] = {"mode": "files", "files": pattern}
+        why = f"Files that differ only by a number or date are one table: {len(files)} so far." if is_series else whole
+        sheets = _sheets(files[0], context)
+        found += [_Entry(f"{name}.{sheet}", why, {**settings, "read": {"sheet": sheet}}) for sheet in sheets]
+        found += [] if sheets else [_Entry(name, why, settings)]
+    return found
+
+
+def _sheets(file: Path, context: ReadContext) -> list[str]:
+    """The tables of a file that holds several."""
+    if format_of(file) not in ("workbook", "sqlite", "duckdb_file"):
+        return []
+    names = [each.name for each in find_tables(file, context)]
+    return names if len(names) > 1 else []
