@@ -64,7 +64,7 @@ class Export(Model):
     table: str | None = None
     mode: Literal["replace", "upsert"] = "replace"
     """`upsert` goes by the table's key, and so keeps rows that the copy has lost."""
-    columns: Names = []
+    columns: Names = Field(default_factory=list)
     """All, unless some are named."""
 
 
@@ -73,11 +73,11 @@ class FileOptions(Model):
 
     delimiter: str | None = None
     encoding: str | None = None
-    header_row: int | None = Field(None, ge=1)
+    header_row: int | None = Field(default=None, ge=1)
     header: bool = True
     sheet: str | None = None
     """The table to take from a file that holds several."""
-    max_malformed: int = Field(0, ge=0)
+    max_malformed: int = Field(default=0, ge=0)
     """How many malformed rows of each file may be left out."""
 
 
@@ -85,7 +85,7 @@ class TableSpec(Model):
     name: str = Field(min_length=1, max_length=200)
     """As the source lists it: `orders`, or `sales.orders` outside the default schema."""
     mode: Mode = "full"
-    key: Names = []
+    key: Names = Field(default_factory=list)
     watermark: str | None = None
     """A timestamp, date or rising number that inserts and updates set."""
     overlap: Annotated[int | timedelta | None, BeforeValidator(_overlap)] = None
@@ -117,6 +117,7 @@ class TableSpec(Model):
             ),
             (self.overlap is not None and not self.watermark, "overlap", "`overlap` goes with a `watermark`."),
             (self.deletes and self.mode == "append", "deletes", f"{mode} removes no row. Use mode watermark."),
+            (self.deletes and self.mode == "files" and self.key, "deletes", "Files with a `key` take no `deletes`."),
             (self.history and not self.key, "history", "`history` needs a `key`."),
             (self.export and self.export.mode == "upsert" and not self.key, "export", "An upsert needs a `key`."),
             (self.export and self.export.mode == "upsert" and not self.export.table, "export", _UPSERT_NEEDS_TABLE),
@@ -174,18 +175,18 @@ class Group(Model):
     S3's credentials, region and endpoint come from the `AWS_*` variables.
     """
     tables: list[Annotated[TableSpec, BeforeValidator(_table)]] = Field(min_length=1)
-    connections: int = Field(4, ge=1, le=64)
+    connections: int = Field(default=4, ge=1, le=64)
     """The most that are open to the source at once."""
     rules: str | None = None
     """A rules file, relative to this one. `switch` publishes nothing that breaks them."""
-    keep_switches: int = Field(10, ge=2, le=1_000)
+    keep_switches: int = Field(default=10, ge=2, le=1_000)
     """How many of each table's switches stay on disk, to roll back to."""
     schedule: Annotated[Schedule, BeforeValidator(_schedule)] = Schedule()
     timezone: str = "UTC"
     """Of the schedule."""
     overdue: Age | None = None
     """The group is overdue once a table's published rows are older than this."""
-    notify: Names = []
+    notify: Names = Field(default_factory=list)
     """Who is emailed when the group is overdue, or a scheduled run fails."""
 
     @model_validator(mode="after")
@@ -219,7 +220,7 @@ def group_in(document: Document) -> Group:
 
 
 class TableError(AssayError):
-    """Stops one table, and lets the group's others go on. The message gives the way out; callers add the table's name."""
+    """Stops one table, and lets the group's others go on. The message gives the way out, and not the table's name."""
 
 
 def column_named(name: str, columns: Iterable[str]) -> str:

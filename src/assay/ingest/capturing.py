@@ -1,0 +1,52 @@
+"""The step cdc: reads every table from one snapshot, and commits all their batches and cursors together."""
+
+from collections.abc import Callable, Sequence
+
+from assay.ingest.capture.base import Snapshot
+from assay.ingest.group import TableError, TableSpec
+from assay.ingest.publishing import refuse_foreign
+from assay.ingest.sourcing import open_source
+from assay.ingest.state import Batch, Position
+from assay.ingest.table_capture import TableCapture
+from assay.ingest.work import Work, now
+
+Take = Callable[[TableCapture], Batch | Position | None]
+
+
+def capture(work: Work, specs: Sequence[TableSpec], take: Take, *, is_capturing: bool = True) -> None:
+    """`take` gives a batch, or only a new position if nothing has changed."""
+    source, time = open_source(work.copy, work.engine), now()
+
+    def take_one(snapshot: Snapshot, spec: TableSpec) -> Batch | Position | TableError | None:
+        try:
+            refuse_foreign(work, spec)
+            return take(TableCapture(work, snapshot, spec, time))
+        except TableError as error:
+            return error
+
+    with source.snapshot(is_capturing=is_capturing) as snapshot:
+        found = work.each("Reading", lambda spec: take_one(snapshot, spec), specs)
+    for spec, each in zip(specs, found, strict=True):
+        _note(work, spec, each, is_capturing=is_capturing)
+    work.commit()
+    logged = {spec.name: work.table(spec) for spec in work.copy.group.tables if spec.mode == "log"}
+    cursors = {name: t.newest.position.cursor for name, t in logged.items() if t.newest and not t.error}
+    if is_capturing and (known := {name: cursor for name, cursor in cursors.items() if cursor}):
+        source.confirm(known)
+
+
+def _note(work: Work, spec: TableSpec, found: Batch | Position | TableError | None, *, is_capturing: bool) -> None:
+    table, counts = work.table(spec), work.counts(spec)
+    if isinstance(found, TableError):
+        table.error = counts.error = str(found)
+        work.log(f"{spec.name} is stopped. {found}")
+        return
+    if isinstance(found, Batch):
+        table.batches.append(found)
+        counts.captured += found.data.rows
+    elif found and table.newest:
+        table.newest.position = found
+    if is_capturing:
+        table.error = None
+        outcome = f"stored {found.data.rows:,}" if isinstance(found, Batch) else "found no change"
+        work.log(f"{spec.name}: read {counts.read:,} rows, and {outcome}.")

@@ -1,0 +1,137 @@
+"""Shows a version to readers, in one commit to its Delta log.
+
+deltalake reads the log and makes its checkpoints. The commit is written here, because deltalake cannot change the
+columns and keep some of the files in one.
+"""
+
+import contextlib
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from assay.errors import AssayError, import_extra
+from assay.ingest.group import HISTORY_SUFFIX, TableError, TableSpec
+from assay.ingest.state import Columns, Content, DataFile
+from assay.ingest.work import Work
+from assay.sources.catalog import first_line
+
+CHECKPOINT_EVERY = 50
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WITHOUT_ZONE = "timestampNtz"
+
+
+def refuse_foreign(work: Work, spec: TableSpec) -> None:
+    published = work.table(spec).published
+    fresh = [spec.folder] * (not published) + [spec.folder + HISTORY_SUFFIX] * (
+        spec.history and not (published and published.history)
+    )
+    for folder in fresh:
+        if _has_log(work, folder):
+            raise TableError(
+                f"{work.copy.target}/{folder} is a Delta table that this group did not make. "
+                "Move it away, or choose another target."
+            )
+
+
+def show(work: Work, folder: str, content: Content, switch: int) -> None:
+    """It does nothing if the log has this switch already."""
+    while True:
+        table = _open(work, folder) if _has_log(work, folder) else None
+        with _explained(work, folder):
+            if table and (table.transaction_version(_writer(work)) or 0) >= switch:
+                return
+            number, actions = table.version() + 1 if table else 0, list(_actions(work, table, content, switch))
+        if work.storage.create(f"{folder}/_delta_log/{number:020}.json", "\n".join(map(json.dumps, actions)).encode()):
+            break
+    if table and number % CHECKPOINT_EVERY == 0:
+        with _explained(work, folder):
+            table.update_incremental()
+            table.create_checkpoint()
+            table.cleanup_metadata()
+
+
+def _writer(work: Work) -> str:
+    return f"assay-{work.state.id}"
+
+
+def _has_log(work: Work, folder: str) -> bool:
+    log = f"{folder}/_delta_log"
+    return any(work.storage.read(f"{log}/{name}") is not None for name in ("_last_checkpoint", f"{0:020}.json"))
+
+
+def _open(work: Work, folder: str) -> Any:
+    deltalake = import_extra("deltalake", "delta", "Ingestion")
+    with _explained(work, folder):
+        return deltalake.DeltaTable(
+            f"{work.copy.target.rstrip('/')}/{folder}", storage_options=work.storage.delta_options()
+        )
+
+
+@contextlib.contextmanager
+def _explained(work: Work, folder: str) -> Iterator[None]:
+    try:
+        yield
+    # deltalake raises plain `Exception` too.
+    except Exception as error:
+        raise AssayError(
+            f"The Delta log of {work.copy.target}/{folder} cannot be used ({first_line(error)}). "
+            "If it is damaged, remove its folder _delta_log, and run the group again."
+        ) from None
+
+
+def _actions(work: Work, table: Any, content: Content, switch: int) -> Iterator[dict[str, Any]]:
+    moment = int(time.time() * 1000)
+    yield {"commitInfo": {"timestamp": moment, "operation": "WRITE", "operationParameters": {}, "engineInfo": "assay"}}
+    yield {"txn": {"appId": _writer(work), "version": switch, "lastUpdated": moment}}
+    features = set(table.protocol().writer_features or ()) if table else set()
+    if "timestamp_ntz" in content.columns.values() and _WITHOUT_ZONE not in features:
+        named = {"readerFeatures": [_WITHOUT_ZONE], "writerFeatures": [_WITHOUT_ZONE, "appendOnly", "invariants"]}
+        yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **named}}
+    elif not table:
+        yield {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
+    shown = json.loads(table.schema().to_json())["fields"] if table else []
+    if [(field["name"], field["type"]) for field in shown] != list(content.columns.items()):
+        yield {"metaData": _metadata(table, content.columns, moment)}
+    present = {uri.rpartition("/")[2] for uri in table.file_uris()} if table else set()
+    wanted = {file.path.rpartition("/")[2]: file for file in content.files}
+    for name in sorted(present - wanted.keys()):
+        yield {"remove": {"path": name, "deletionTimestamp": moment, "dataChange": True}}
+    for name, file in wanted.items():
+        if name not in present:
+            details = {"partitionValues": {}, "size": file.size, "modificationTime": moment, "dataChange": True}
+            yield {"add": {"path": name, **details, "stats": _statistics(file, content.columns)}}
+
+
+def _metadata(table: Any, columns: Columns, moment: int) -> dict[str, Any]:
+    fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in columns.items()]
+    before = table.metadata() if table else None
+    return {
+        "id": before.id if before else str(uuid.uuid4()),
+        "format": {"provider": "parquet", "options": {}},
+        "schemaString": json.dumps({"type": "struct", "fields": fields}),
+        "partitionColumns": [],
+        "configuration": before.configuration if before else {},
+        "createdTime": before.created_time if before else moment,
+    }
+
+
+def _statistics(file: DataFile, columns: Columns) -> str:
+    """Readers skip files by them."""
+    least, greatest = {}, {}
+    for name, (low, high) in file.ranges.items():
+        with contextlib.suppress(OverflowError):  # a year outside 1 to 9999
+            least[name], greatest[name] = _bound(low, columns[name], 0), _bound(high, columns[name], 999)
+    nulls = dict.fromkeys(file.ranges, 0) | file.nulls
+    return json.dumps({"numRecords": file.rows, "minValues": least, "maxValues": greatest, "nullCount": nulls})
+
+
+def _bound(value: int, kind: str, rounding: int) -> int | str:
+    if kind == "date":
+        return (_EPOCH + timedelta(days=value)).date().isoformat()
+    if not kind.startswith("timestamp"):
+        return value
+    text = (_EPOCH + timedelta(microseconds=value + rounding)).isoformat(timespec="milliseconds")
+    return text.replace("+00:00", "Z" if kind == "timestamp" else "")

@@ -1,0 +1,30 @@
+"""Opens a group's source."""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Iterator
+
+from assay.engine import Engine
+from assay.ingest import capture
+from assay.ingest.capture.base import Source
+from assay.ingest.model import Copy
+
+MEMORY = 600 * 10**6
+"""For rows that wait and for SQL. Beyond it, both go to disk."""
+
+
+def slot_name(copy: Copy) -> str:
+    """Two workspaces may each have a group of this name on one database."""
+    name = re.sub(r"[^a-z0-9]", "_", copy.group.name.lower())[:40]
+    return f"assay_{name}_{hashlib.sha256(copy.target.rstrip('/').encode()).hexdigest()[:10]}"
+
+
+def open_source(copy: Copy, engine: Engine) -> Source:
+    return capture.open_source(copy.source, copy.group, slot_name(copy), engine)
+
+
+@contextlib.contextmanager
+def source_of(copy: Copy) -> Iterator[tuple[Source, Engine]]:
+    with Engine(MEMORY) as engine:
+        yield open_source(copy, engine), engine

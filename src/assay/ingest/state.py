@@ -1,0 +1,157 @@
+"""All that a group's target remembers, as one JSON document. Replacing it is the commit of every step."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pydantic
+
+from assay.errors import AssayError
+from assay.ingest.model import Breach, Copy
+from assay.ingest.storage import Storage
+
+FORMAT = 1
+OWN_FOLDER = "_assay"
+_PATH = f"{OWN_FOLDER}/state.json"
+
+Columns = dict[str, str]
+"""Each column's type, as Delta spells it, in order."""
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    """Below the target."""
+    rows: int
+    size: int
+    digest: str
+    is_full: bool
+    ranges: dict[str, tuple[int, int]]
+    """The least and greatest of integers, dates and timestamps, in their own units."""
+    nulls: dict[str, int]
+    """For the columns that have any."""
+    origin: str | None = None
+    """The source's file that gave these rows."""
+
+
+@dataclass(frozen=True)
+class Content:
+    """A Delta table's rows. A file may lack columns that came later, and has no other type than is named here."""
+
+    columns: Columns
+    files: list[DataFile]
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    column: str
+    before: str
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far the source was read to give some rows."""
+
+    cursor: dict[str, Any] | None
+    as_of: str
+    settings: dict[str, Any]
+    """What the cursor depends on."""
+    source_columns: Columns
+    cutoff: Cutoff | None = None
+    """Rows before it have expired, and are not taken again."""
+
+
+@dataclass
+class Version:
+    data: Content
+    position: Position
+    history: Content | None = None
+    is_history_current: bool = False
+
+
+@dataclass
+class Batch:
+    """What one cdc found."""
+
+    kind: Literal["whole", "added", "changed"]
+    """The files take the place of all rows; or join them; or hold changes by key, with a mark on each deletion."""
+    data: Content
+    position: Position
+    time: str
+    origins: list[str] = field(default_factory=list)
+    """Source files whose earlier rows go."""
+
+
+@dataclass
+class TableState:
+    published: Version | None = None
+    merged: Version | None = None
+    batches: list[Batch] = field(default_factory=list)
+    error: str | None = None
+    first_switch: int | None = None
+    retired: dict[str, int] = field(default_factory=dict)
+    """Files that only earlier switches need, each with the switch that let it go."""
+
+    @property
+    def newest(self) -> Batch | Version | None:
+        return self.batches[-1] if self.batches else self.merged or self.published
+
+
+@dataclass
+class SwitchRecord:
+    number: int
+    time: str
+    cause: Literal["switch", "expire", "rollback"]
+    rows: dict[str, int]
+    """By folder, for each table that keeps this switch."""
+    path: str
+    """Of the versions that it published."""
+
+
+@dataclass
+class State:
+    group: str
+    format: int = FORMAT
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    """It marks this group's files and commits."""
+    revision: int = 0
+    is_running: bool = False
+    """Or the last run did not end well, and may have left files behind."""
+    tables: dict[str, TableState] = field(default_factory=dict)
+    """By folder."""
+    switches: list[SwitchRecord] = field(default_factory=list)
+    unshown: list[str] = field(default_factory=list)
+    """Tables of the latest switch whose Delta logs may not have it yet."""
+    breaches: list[Breach] = field(default_factory=list)
+
+    @property
+    def switch(self) -> int | None:
+        return self.switches[-1].number if self.switches else None
+
+
+_STATE = pydantic.TypeAdapter(State)
+
+
+def load_state(storage: Storage, copy: Copy) -> State:
+    if (content := storage.read_guarded(_PATH)) is None:
+        return State(copy.group.name)
+    try:
+        state = _STATE.validate_json(content)
+    except pydantic.ValidationError:
+        state = None
+    if state is None or state.format != FORMAT:
+        raise AssayError(
+            f"{copy.target}/{_PATH} is damaged, or from a later Assay. Restore it, upgrade, or choose another target."
+        )
+    if state.group.casefold() != copy.group.name.casefold():
+        raise AssayError(f"{copy.target} belongs to the group {state.group!r}. Give each group a target of its own.")
+    return state
+
+
+def save_state(storage: Storage, state: State) -> None:
+    state.revision += 1
+    storage.replace_guarded(_PATH, _STATE.dump_json(state))

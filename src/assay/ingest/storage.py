@@ -1,0 +1,147 @@
+"""Where a group's tables lie. Paths are below the target, and a write has reached the disk when it returns."""
+
+import contextlib
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from assay.errors import AssayError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ASIDE = ".aside-"
+
+
+class Storage(Protocol):
+    def try_lock(self, path: str) -> contextlib.AbstractContextManager[bool]:
+        """Whether this process has the lock, until the block or the process ends."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def read_guarded(self, path: str) -> bytes | None:
+        """Comes before `replace_guarded`."""
+
+    def replace_guarded(self, path: str, content: bytes) -> None:
+        """All at once, and only if no other run has replaced it since this one read it."""
+
+    def write(self, path: str, content: "bytes | pa.Buffer") -> None:
+        """For a name that nothing refers to yet."""
+
+    def create(self, path: str, content: bytes) -> bool:
+        """All at once. False if the name is taken."""
+
+    def open(self, path: str, size: int) -> "pa.NativeFile": ...
+
+    def names(self, folder: str) -> list[str]:
+        """Of the files directly in it."""
+
+    def delete(self, path: str) -> None: ...
+
+    def delta_options(self) -> dict[str, str]: ...
+
+    def explained(self) -> contextlib.AbstractContextManager[None]:
+        """Turns this storage's errors into ones for users."""
+
+
+def storage_at(target: str) -> Storage:
+    if not target.startswith("s3://"):
+        return Folder(Path(target))
+    from assay.ingest.bucket import Bucket
+
+    return Bucket(target)
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @contextlib.contextmanager
+    def try_lock(self, path: str) -> Iterator[bool]:
+        self._make((self._root / path).parent)
+        with (self._root / path).open("ab") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                is_held = True
+            except BlockingIOError:
+                is_held = False
+            yield is_held
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            return (self._root / path).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    read_guarded = read  # the lock cannot be lost
+
+    def replace_guarded(self, path: str, content: bytes) -> None:
+        self._aside(self._root / path, content).replace(self._root / path)
+        _sync((self._root / path).parent)
+
+    def write(self, path: str, content: "bytes | pa.Buffer") -> None:
+        self._fill(self._root / path, content)
+        _sync((self._root / path).parent)
+
+    def create(self, path: str, content: bytes) -> bool:
+        aside = self._aside(self._root / path, content)
+        try:
+            (self._root / path).hardlink_to(aside)
+        except FileExistsError:
+            return False
+        finally:
+            aside.unlink()
+        _sync(aside.parent)
+        return True
+
+    def open(self, path: str, size: int) -> "pa.NativeFile":
+        import pyarrow as pa
+
+        return pa.OSFile(str(self._root / path))
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return [entry.name for entry in os.scandir(self._root / folder) if not entry.is_dir()]
+        except FileNotFoundError:
+            return []
+
+    def delete(self, path: str) -> None:
+        (self._root / path).unlink(missing_ok=True)
+
+    def delta_options(self) -> dict[str, str]:
+        return {}
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise AssayError(f"Cannot use {error.filename or self._root}: {error.strerror or error}.") from None
+
+    def _aside(self, path: Path, content: bytes) -> Path:
+        self._fill(aside := path.with_name(ASIDE + secrets.token_hex(8)), content)
+        return aside
+
+    def _fill(self, path: Path, content: "bytes | pa.Buffer") -> None:
+        self._make(path.parent)
+        with path.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _make(self, folder: Path) -> None:
+        if not folder.is_dir():
+            self._make(folder.parent)
+            folder.mkdir(exist_ok=True)
+            _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

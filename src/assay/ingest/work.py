@@ -1,0 +1,117 @@
+"""What the steps of one run share."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import pyarrow as pa
+
+from assay.engine import Engine
+from assay.errors import AssayError
+from assay.ingest.api import Log
+from assay.ingest.capture.base import Part, Reading
+from assay.ingest.columns import conformed
+from assay.ingest.datafiles import Files
+from assay.ingest.group import TableSpec
+from assay.ingest.model import Copy, RunResult, TableRun
+from assay.ingest.sourcing import MEMORY
+from assay.ingest.state import OWN_FOLDER, State, TableState, load_state, save_state
+from assay.ingest.storage import Storage, storage_at
+from assay.progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+@dataclass
+class Work:
+    copy: Copy
+    storage: Storage
+    state: State
+    engine: Engine
+    log: Log
+    progress: Progress
+    is_stopping: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.files = Files(self.storage, self.engine, self.state.id)
+        self._counts = {spec.name: TableRun(spec.name) for spec in self.copy.group.tables}
+        self.result = RunResult(self.copy.group.name, [], list(self._counts.values()))
+
+    def table(self, spec: TableSpec) -> TableState:
+        return self.state.tables.setdefault(spec.folder, TableState())
+
+    def counts(self, spec: TableSpec) -> TableRun:
+        return self._counts[spec.name]
+
+    def commit(self) -> None:
+        save_state(self.storage, self.state)
+
+    def each(self, stage: str, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Several tables at a time. After an error, the others end at their next batch."""
+        with ThreadPoolExecutor(self.copy.group.connections) as pool:
+            futures = [pool.submit(task, item) for item in items]
+            try:
+                for done, future in enumerate(as_completed(futures), 1):
+                    future.result()
+                    self.progress(stage, done, len(futures))
+            except BaseException:
+                self.is_stopping.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+        return [future.result() for future in futures]
+
+    def fetched(
+        self, spec: TableSpec, source: Reading, parts: Iterable[Part], schema: pa.Schema
+    ) -> Iterator[pa.RecordBatch]:
+        counts = self.counts(spec)
+        for part in parts:
+            with closing(part.batches) as batches:
+                for batch in batches:
+                    if self.is_stopping.is_set():
+                        raise AssayError("The run has stopped.")
+                    counts.read += len(batch)
+                    self.progress(f"Reading {spec.name}", counts.read, source.rows)
+                    yield conformed(batch, schema)
+
+
+def closing(batches: Iterator[pa.RecordBatch]) -> contextlib.AbstractContextManager[Iterator[pa.RecordBatch]]:
+    return contextlib.closing(batches) if isinstance(batches, Generator) else contextlib.nullcontext(batches)
+
+
+@contextlib.contextmanager
+def reading(copy: Copy, log: Log, progress: Progress) -> Iterator[Work]:
+    storage = storage_at(copy.target)
+    with storage.explained(), Engine(MEMORY) as engine:
+        yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
+
+
+@contextlib.contextmanager
+def writing(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work]:
+    storage = storage_at(copy.target)
+    with storage.explained(), _locked(storage, copy, log, wait), Engine(MEMORY) as engine:
+        yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
+
+
+@contextlib.contextmanager
+def _locked(storage: Storage, copy: Copy, log: Log, wait: float) -> Iterator[None]:
+    deadline, pause = time.monotonic() + wait, 0.0
+    while True:
+        with storage.try_lock(f"{OWN_FOLDER}/lock") as is_held:
+            if is_held:
+                yield
+                return
+        if time.monotonic() >= deadline:
+            raise AssayError(f"Another run is writing to {copy.target}. Wait for it to end, or cancel it.")
+        if not pause:
+            log("Waiting for another run of this group to end.")
+        time.sleep(pause := min(1.0, pause + 0.05))
