@@ -73,7 +73,6 @@ def test_a_wrong_file_is_refused_by_line_and_leaves_the_old_one(service, olga, f
         ({"rules": "files/none.yaml"}, "no rules file"),
         ({"target": "shop"}, "is a database"),
         ({"source": "files", "target": "files"}, "would hold the source"),
-        ({"tables": [{"name": "orders", "export": {"to": "shop", "table": "Orders"}}]}, "would overwrite"),
         ({"description": "postgresql://u:secret@db/x"}, "password"),
     ]:
         with pytest.raises(AssayError, match=message):

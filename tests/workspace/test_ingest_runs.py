@@ -96,7 +96,7 @@ def test_a_cancelled_run_publishes_nothing_and_lets_the_next_go(service, tmp_pat
     (olga := remote(service)).add_group("{name: sales, source: shop, tables: [orders, v]}")
     with working(service.database):
         stuck, waiting = olga.run_group("sales"), olga.run_group("sales", tables=["orders"])
-        until(lambda: olga.get_run(stuck.id).stage)
+        until(lambda: (service.database.home / "ingest" / "sales" / "_assay" / "state.json").exists())
         assert olga.get_run(waiting.id).status == "queued"
         assert olga.cancel_run(stuck.id).status == "cancelled"
         assert ended(olga, waiting).status == "succeeded", log_of(olga, waiting)
@@ -121,6 +121,19 @@ def test_a_confined_run_follows_no_link_out_of_its_source_or_target(service, fil
     assert "link that leads out" in run().error
     link.unlink()
     assert (run().error, run().error, service.get_group("sales").rows, [*outside.iterdir()]) == (None, None, 3, [])
+
+
+def test_a_run_keeps_its_source_and_its_sensitive_keys(service, tmp_path):
+    service.add_source("shop", database_file(shop := tmp_path / "shop.sqlite", "create table cards (number text)"))
+    service.add_group("{name: g, source: shop, tables: [{name: cards, key: number, export: {to: shop, table: cards}}]}")
+    run_here(service, [service.run_group("g")])
+    database_file(shop, "insert into cards values ('4111111111111111')")
+    exported, verified = run_here(service, [service.run_group("g", ["export"]), service.verify_group("g")])
+    assert "would be lost" in exported.error
+    assert service.run_result(verified.id)["tables"][0]["missing"]["count"] == 1
+    assert (
+        "4111" not in f"{service.run_result(verified.id)}{service.run_report(verified.id)}{log_of(service, verified)}"
+    )
 
 
 def test_a_slot_shows_its_backlog_and_goes_with_its_group(service, postgres):

@@ -23,6 +23,7 @@ RENEWALS = 5
 """How often a lease is renewed in its own length."""
 CANCELLING, PUBLISHING = "cancelling", "publishing"
 UNENDED = runs.c.status.in_(["queued", "running"])
+_QUEUED = runs.c.status == "queued"
 _WAIT_SECONDS = 0.1
 _WORKER_DIED = "Its worker died, or lost the workspace's database."
 _HALF_PUBLISHED = "It ended as it published, so each output is either whole or as it was."
@@ -40,36 +41,37 @@ def claim(database: Database, worker: str, lease: float, local_run: int | None =
     """The oldest run whose turn it is that any worker may take; or else just that local one, once it is its turn."""
     if local_run is None:
         return _claim(database, worker, lease, ~runs.c.is_local)
-    this, awaited = runs.c.is_local & (runs.c.id == local_run), None
+    this, awaited = runs.c.is_local & (runs.c.id == local_run) & _QUEUED, None
     while not (run := _claim(database, worker, lease, this)):
-        waiting = this & (runs.c.status == "queued")
         with database.read() as connection:
-            if not (
-                state := connection.execute(sa.select(turns.AHEAD.label("ahead"), runs.c.id).where(waiting)).first()
-            ):
+            if connection.scalar(sa.select(runs.c.id).where(this)) is None:
                 return None
-        if state.ahead not in (None, awaited):
-            awaited = state.ahead
+            ahead = turns.waiting(connection).get(local_run)
+        if ahead not in (None, awaited):
+            awaited = ahead
             with database.transaction() as connection:
-                connection.execute(runs.update().where(waiting).values(stage=f"Waiting for run {awaited}"))
-                log(connection, local_run, [f"Waiting for run {awaited}, which writes the same tables."])
+                connection.execute(runs.update().where(this).values(stage=f"Waiting for run {ahead}"))
+                log(connection, local_run, [f"Waiting for run {ahead}, which writes the same tables."])
         reap(database, lease, [local_run])  # there may be no worker to do it
         time.sleep(_WAIT_SECONDS)
     return run
 
 
 def _claim(database: Database, worker: str, lease: float, wanted: sa.ColumnElement[bool]) -> sa.Row[Any] | None:
-    is_free = (runs.c.status == "queued") & turns.AHEAD.is_(None)
-    oldest = sa.select(runs.c.id).where(is_free, wanted).order_by(runs.c.id).limit(1)
+    oldest = sa.select(runs.c.id, runs.c.kind).where(_QUEUED, wanted).order_by(runs.c.id).limit(1)
     with database.read() as connection:  # an idle worker takes no lock
-        if connection.scalar(oldest) is None:
-            return None
-    with database.transaction(exclusive=True) as connection:  # or two could each find that it is their run's turn
+        if (first := connection.execute(oldest).first()) and first.kind == turns.KIND:
+            first = connection.execute(oldest.where(runs.c.id.not_in(turns.waiting(connection)))).first()
+    if first is None:
+        return None
+    takes_turns = first.kind == turns.KIND
+    with database.transaction(exclusive=takes_turns) as connection:  # or two could each find that it is their turn
         now = clock(connection)
-        free = oldest.with_for_update(skip_locked=True).correlate(None).scalar_subquery()
+        may_go = runs.c.id.not_in(turns.waiting(connection)) if takes_turns else runs.c.kind != turns.KIND
+        free = oldest.with_only_columns(runs.c.id).where(may_go).with_for_update(skip_locked=True).correlate(None)
         start = runs.update().values(status="running", stage="", worker=worker, started=now)
-        start = start.values(lease_ends=_after(now, lease))
-        if run := connection.execute(start.where(runs.c.id == free, runs.c.status == "queued").returning(runs)).first():
+        start = start.values(lease_ends=_after(now, lease)).where(runs.c.id == free.scalar_subquery(), _QUEUED)
+        if run := connection.execute(start.returning(runs)).first():
             log(connection, run.id, [f"Started by the worker {worker}."])
         return run
 

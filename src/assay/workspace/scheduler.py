@@ -44,7 +44,7 @@ TIMETABLES = {
         _enqueue_job,
     ),
     group_schedules: _Scheduled(
-        turns.unended_of(group_schedules.c.group).exists(),
+        group_schedules.c.group.in_(turns.BUSY),
         sa.case({step: place for place, step in enumerate(queueing.SCHEDULED)}, value=group_schedules.c.step),
         _enqueue_step,
     ),

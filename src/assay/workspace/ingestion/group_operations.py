@@ -14,21 +14,13 @@ from assay.workspace.declaring import PAGE
 from assay.workspace.ingestion import places, turns
 from assay.workspace.ingestion.model import RemovedGroup, TableGroup
 from assay.workspace.ingestion.queueing import SCHEDULED
-from assay.workspace.ingestion.schema import group_runs, group_schedules, groups
+from assay.workspace.ingestion.schema import group_schedules, groups
 from assay.workspace.ingestion.standing import is_overdue
 from assay.workspace.model import ConflictError
 from assay.workspace.run_operations import SHOWN, as_run
 from assay.workspace.run_requests import bounds_of
 from assay.workspace.schedule_operations import Scheduling, as_schedule
 from assay.workspace.schema import runs, sources
-
-_LAST_RUN = (
-    sa.select(group_runs.c.run)
-    .where(group_runs.c.group == groups.c.name, group_runs.c.writes)
-    .order_by(group_runs.c.run.desc())
-    .limit(1)
-    .scalar_subquery()
-)
 
 
 class GroupOperations(Scheduling):
@@ -66,8 +58,7 @@ class GroupOperations(Scheduling):
         from assay.workspace.ingestion.definition import release_slot
 
         with self.database.read() as connection:
-            named(connection, groups, name)
-            old = _stored(connection, name)
+            old = named(connection, groups, name)
             _refuse_busy(connection, name)
         is_released = not keep_slot and release_slot(old, bounds_of(self.database))
         with self._changing() as connection:
@@ -164,7 +155,7 @@ class GroupOperations(Scheduling):
         return {**plain, "target": self._target(group), **{f"file:{name}": text for name, text in group.files.items()}}
 
     def _shown(self, connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[TableGroup]:
-        rows, now = connection.execute(query.add_columns(_LAST_RUN.label("last_run"))).all(), clock(connection)
+        rows, now = connection.execute(query).all(), clock(connection)
         latest = connection.execute(SHOWN.where(runs.c.id.in_([row.last_run for row in rows if row.last_run])))
         last_runs = {run.id: as_run(run) for run in latest}
         scheduled = group_schedules.select().where(group_schedules.c.group.in_([row.name for row in rows]))
@@ -172,7 +163,7 @@ class GroupOperations(Scheduling):
         stored = [field.name for field in dataclasses.fields(TableGroup) if field.name in groups.c]
         return [
             TableGroup(
-                **{key: row._mapping[key] for key in stored if key != "target"},
+                **{key: row._mapping[key] for key in stored if key not in ("target", "last_run")},
                 target=self._target(row),
                 is_overdue=is_overdue(row, now),
                 last_run=last_runs.get(row.last_run),
@@ -183,7 +174,7 @@ class GroupOperations(Scheduling):
 
 
 def _stored(connection: sa.Connection, name: str) -> Any:
-    return connection.execute(sa.select(groups, _LAST_RUN.label("last_run")).filter_by(name=name)).first()
+    return connection.execute(groups.select().filter_by(name=name)).first()
 
 
 def _refuse_busy(connection: sa.Connection, name: str) -> None:

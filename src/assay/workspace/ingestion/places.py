@@ -68,16 +68,10 @@ def faults_of_tables(group: "Group", host: "Unconfined", bounds: Bounds) -> Iter
             pattern = table.files or table.name
             if group.source in bounds.folders and re.search(r"^[/~]|(^|/)\.\.(/|$)", pattern):
                 raise NotAllowedError(f"{pattern} leads out of the source. Write a path inside {group.source}.")
-            if export := table.export:
-                host.source(export.to)
-                if export.to == group.source and (export.table or "").casefold() in _table_names(group):
-                    raise AssayError("The export would overwrite a table that the group reads. Name another.")
+            if table.export:
+                host.source(table.export.to)
         except AssayError as error:
             yield table.line, table.name, error
-
-
-def _table_names(group: "Group") -> set[str]:
-    return {table.name.casefold() for table in group.tables}
 
 
 def copy_of(group: "Group", stored_target: str | None, host: "Unconfined", bounds: Bounds) -> Copy:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.ingest.model import CYCLE
 from assay.workspace import run_queue
-from assay.workspace.ingestion.schema import group_runs
+from assay.workspace.ingestion.schema import group_runs, groups
 from assay.workspace.ingestion.turns import KIND
 from assay.workspace.orders import Errand
 from assay.workspace.run_requests import run_row
@@ -40,5 +40,7 @@ def enqueue(
     name = f"{group.name}/{WHOLE if tuple(steps) == CYCLE else '+'.join(steps)}"
     row = run_row(name, errand, user, is_confined=not (is_local and group.is_local)) | more
     (run,) = run_queue.enqueue(connection, [row], is_local=is_local)
-    connection.execute(group_runs.insert().values(run=run.id, group=group.name, writes=action != "verify"))
+    if writes := action != "verify":
+        connection.execute(groups.update().filter_by(name=group.name).values(last_run=run.id))
+    connection.execute(group_runs.insert().values(run=run.id, group=group.name, writes=writes))
     return run

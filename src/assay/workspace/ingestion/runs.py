@@ -1,6 +1,8 @@
 """A group's work, inside a run's process."""
 
 import dataclasses
+import math
+from collections.abc import Sized
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +10,23 @@ from assay.documents import parse_document
 from assay.ingest import api
 from assay.ingest.group import group_in
 from assay.ingest.model import Copy, RunResult, Status
+from assay.progress import Progress
 from assay.report import ingest_html
 from assay.results import FORMAT, now, to_plain
 from assay.workspace.confinement import Unconfined
 from assay.workspace.ingestion import places
+from assay.workspace.meter import Meter
 from assay.workspace.model import RunStatus
 from assay.workspace.orders import Errand, Order, Outcome, Reporter
 
-_WITHOUT_SOURCE = {"merge", "switch", "expire", "export"}
+_WITHOUT_SOURCE = {"merge", "switch", "expire"}
+_SPANS = {
+    "Reading": (0.0, 0.6),
+    "Merging": (0.6, 0.8),
+    "Switching": (0.9, 1.0),
+    **dict.fromkeys(["Verifying", "Expiring", "Exporting"], (0.0, 1.0)),
+}
+"""Of a run's progress, for the stages that count tables."""
 
 
 def run(errand: Errand, order: Order, host: Unconfined, reporter: Reporter) -> Outcome:
@@ -36,9 +47,22 @@ def run(errand: Errand, order: Order, host: Unconfined, reporter: Reporter) -> O
         from assay.quality.rules.rule_set import load_rules
 
         copy = dataclasses.replace(copy, rules=load_rules(host.path(group.rules)))
-    reporter.meter.expect(1, len(steps))
-    result = api.run(copy, steps, tables=given["tables"], log=reporter.log, progress=reporter.meter)
+    progress = _progress(reporter.meter, given["tables"] or group.tables)
+    result = api.run(copy, steps, tables=given["tables"], log=reporter.log, progress=progress)
     return _written(result, api.status(copy))
+
+
+def _progress(meter: Meter, tables: Sized) -> Progress:
+    """Each table's rows count too, so that one large table does not stand still."""
+    meter.expect(1, math.ceil(len(tables) / _SPANS["Reading"][1]))
+
+    def report(stage: str, done: float, total: float | None) -> None:
+        if stage in _SPANS and total:
+            start, end = _SPANS[stage]
+            meter.at_least(start + (end - start) * done / total)
+        meter(stage, *((done, total) if stage.startswith("Reading ") else (0, None)))
+
+    return report
 
 
 def _roll_back(copy: Copy, given: dict[str, Any], reporter: Reporter) -> Outcome:
@@ -56,7 +80,13 @@ def _roll_back(copy: Copy, given: dict[str, Any], reporter: Reporter) -> Outcome
 
 def _verify(copy: Copy, given: dict[str, Any], reporter: Reporter) -> Outcome:
     """It succeeds if every table was compared. The verdict is in its result."""
-    result = api.verify(copy, tables=given["tables"], log=reporter.log, progress=reporter.meter)
+    from assay.values.masking import mask_found
+
+    progress = _progress(reporter.meter, given["tables"] or copy.group.tables)
+    result = api.verify(copy, tables=given["tables"], log=reporter.log, progress=progress)
+    for table in result.tables:
+        for key in (*table.missing.keys, *table.extra.keys, *table.changed.keys, *table.repeated.keys):
+            key.update({column: value and mask_found(value) for column, value in key.items()})
     error = "\n".join(f"{table.name}: {table.error}" for table in result.tables if table.error)
     return _outcome(to_plain(result), sum(table.source_rows for table in result.tables), error or None)
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from assay.workspace.schema import JSON, Moment, key, metadata, part_of, required
+from assay.workspace.schema import ID, JSON, Moment, key, metadata, part_of, required
 
 groups = sa.Table(
     "groups",
@@ -24,6 +24,7 @@ groups = sa.Table(
     required("notify", JSON),
     sa.Column("overdue_seconds", sa.Double),
     # How its last run left it, so that they need not open the target:
+    sa.Column("last_run", ID),  # the latest that writes, from when it is queued
     sa.Column("as_of", Moment),
     sa.Column("rows", sa.BigInteger),
     required("waiting_rows", sa.BigInteger, 0),

@@ -1,7 +1,5 @@
 """Of a group's runs that write, one goes at a time."""
 
-from typing import Any
-
 import sqlalchemy as sa
 
 from assay.workspace.ingestion.schema import group_runs
@@ -9,26 +7,32 @@ from assay.workspace.schema import runs
 
 KIND = "ingest"
 """Of this area's runs."""
-_OTHER = runs.alias("other")
+# Looked up from the run, so that no query walks a group's whole past.
+_GROUP = sa.select(group_runs.c.group).where(group_runs.c.run == runs.c.id, group_runs.c.writes).scalar_subquery()
+_UNENDED = runs.c.status.in_(["queued", "running"]) & (runs.c.kind == KIND)
+BUSY = sa.select(_GROUP).select_from(runs).where(_UNENDED, _GROUP.is_not(None))
+"""The groups that have such a run queued or running."""
 
 
-def _group_written_by(run: Any) -> sa.ScalarSelect[str]:
-    """Looked up from the run, so that no query walks a group's whole past."""
-    link = group_runs.alias()
-    return sa.select(link.c.group).where(link.c.run == run.c.id, link.c.writes).correlate(run).scalar_subquery()
+def unended_of(group: str) -> sa.Select[int]:
+    return sa.select(runs.c.id).where(_UNENDED, group == _GROUP)
 
 
-def unended_of(group: sa.ColumnElement[str] | str) -> sa.Select[int]:
-    is_unended = _OTHER.c.status.in_(["queued", "running"]) & (_OTHER.c.kind == KIND)
-    return sa.select(_OTHER.c.id).where(is_unended, _group_written_by(_OTHER) == group).correlate_except(_OTHER)
+def waiting(connection: sa.Connection) -> dict[int, int]:
+    """Each queued run whose turn it is not, with one that is ahead of it.
 
-
-# A local run passes those that wait for a worker, since there may be none.
-_IS_EARLIER = (_OTHER.c.id < runs.c.id) & (_OTHER.c.is_local | ~runs.c.is_local)
-AHEAD = (
-    unended_of(_group_written_by(runs))
-    .where(runs.c.kind == KIND, (_OTHER.c.status == "running") | _IS_EARLIER)
-    .limit(1)
-    .scalar_subquery()
-)
-"""In a query on `runs`: a run that this queued one must wait for, or null."""
+    A local run passes those that wait for a worker, since there may be none.
+    """
+    query = sa.select(runs.c.id, runs.c.status, runs.c.is_local, _GROUP.label("group")).where(_UNENDED)
+    ahead_of_all: dict[str, int] = {}
+    ahead_of_local: dict[str, int] = {}
+    found = {}
+    for run in sorted(connection.execute(query), key=lambda run: (run.status != "running", run.id)):
+        if run.group is None:
+            continue
+        if ahead := (ahead_of_local if run.is_local else ahead_of_all).get(run.group):
+            found[run.id] = ahead
+        ahead_of_all.setdefault(run.group, run.id)
+        if run.is_local or run.status == "running":
+            ahead_of_local.setdefault(run.group, run.id)
+    return found

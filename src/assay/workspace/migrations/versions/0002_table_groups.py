@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("timezone", sa.Text, nullable=False),
         sa.Column("notify", sa.JSON, nullable=False),
         sa.Column("overdue_seconds", sa.Double),
+        sa.Column("last_run", ID),
         sa.Column("as_of", MOMENT),
         sa.Column("rows", sa.BigInteger),
         sa.Column("waiting_rows", sa.BigInteger, nullable=False),
