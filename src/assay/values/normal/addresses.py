@@ -5,7 +5,7 @@ from assay.values.normal.text import tidy
 from assay.values.placeholders import could_be_placeholder
 
 _LONGEST = 300
-_SPELT_OUT = {
+SPELT_OUT = {
     "ave": "Avenue",
     "blvd": "Boulevard",
     "cir": "Circle",
@@ -24,7 +24,7 @@ _SPELT_OUT = {
     "terr": "Terrace",
 }
 _ALSO_PLACES = ("CT", "PL")
-_KINDS = "|".join([*_SPELT_OUT, *_SPELT_OUT.values(), "close", "grove", "way", "walk"])
+_KINDS = "|".join([*SPELT_OUT, *SPELT_OUT.values(), "close", "grove", "way", "walk"])
 _STRASSE = {"DE": "straße", "AT": "straße", "CH": "strasse", "LI": "strasse", "NL": "straat"}
 _UNIT = r"(?:apt|apartment|flat|floor|fl|flr|room|rm|suite|ste|unit|bldg|building|block|bloco|lot|level|dept|pmb)\b|#"
 _NO_STREET = re.compile(
@@ -96,7 +96,7 @@ def _street_in(piece: str) -> re.Match[str] | None:
 
 
 def _spelt_out(kind: str) -> str:
-    return kind if kind in _ALSO_PLACES else _cased_like(kind, _SPELT_OUT.get(kind.lower(), kind))
+    return kind if kind in _ALSO_PLACES else _cased_like(kind, SPELT_OUT.get(kind.lower(), kind))
 
 
 def _cased_like(sample: str, word: str) -> str:

@@ -1,0 +1,136 @@
+"""From links to entities. Two clusters merge on the evidence of all their rows, so one link cannot chain them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from assay.matching.links import DOUBT
+from assay.matching.records import ROW
+from assay.matching.scoring import CERTAIN, Scorer
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, mix
+
+DOUBTS = pa.schema([("left", pa.int64()), ("right", pa.int64()), ("odds", pa.float64()), ("merged", pa.bool_())])
+"""Two clusters' best link, and the odds of the clusters."""
+DECIDED = 2 * CERTAIN
+"""The odds of a link that a steward has made, which outrank the model's rules."""
+_SPEAKERS = 8
+"""How many of a cluster's rows speak for it."""
+_MERGES_AT_A_TIME = 10_000
+_POWER = 0.4
+"""Of the mean of likelihood ratios. At 1, one row's agreement would drown the others' dissent."""
+
+
+@dataclass(frozen=True)
+class Clusters:
+    entities: Ints
+    """For each record, the lowest row of its entity."""
+    doubts: pa.RecordBatch
+
+
+def cluster(scorer: Scorer, records: pa.RecordBatch, links: pa.RecordBatch) -> Clusters:
+    """`records` is sorted by row, and holds both rows of every link. No pair has two links. One of `-DECIDED` odds keeps
+    its rows apart, whatever joins them.
+    """
+    return _Clustering(scorer, records, links).result()
+
+
+class _Clustering:
+    """In each round, clusters that are each other's best offer merge. A cluster is named by its first place."""
+
+    def __init__(self, scorer: Scorer, records: pa.RecordBatch, links: pa.RecordBatch) -> None:
+        self._scorer, self._comparer, self._rows = scorer, scorer.comparer(records), as_numpy(records[ROW])
+        left, right = (self._rows.searchsorted(as_numpy(links[end])) for end in ("left", "right"))
+        order = np.lexsort((right, left, -as_numpy(links["odds"])))
+        self._left, self._right, self._odds = left[order], right[order], as_numpy(links["odds"])[order]
+        self._labels = np.arange(len(records))
+        self._ranks = mix(mix(self._rows.astype(np.uint64), np.uint64(0)), np.uint64(0))
+
+    def result(self) -> Clusters:
+        self._merge_the_plain()
+        doubts, known = [], (np.zeros(0, np.int64), np.zeros(0))
+        while True:
+            one, other = self._labels[self._left], self._labels[self._right]
+            apart = np.flatnonzero(one != other)
+            self._left, self._right, self._odds = self._left[apart], self._right[apart], self._odds[apart]
+            offers, best, owners = np.unique(
+                np.minimum(one, other)[apart] << 32 | np.maximum(one, other)[apart],
+                return_index=True,
+                return_inverse=True,
+            )
+            one, other, odds = offers >> 32, offers & 0xFFFFFFFF, self._odds[best]
+            sizes = np.bincount(self._labels, minlength=len(self._rows))
+            is_known = np.isin(offers, known[0])
+            odds[is_known] = known[1][known[0].searchsorted(offers[is_known])]
+            fresh = np.flatnonzero(~is_known & (sizes[one] + sizes[other] > 2) & (odds < CERTAIN))
+            odds[fresh] = self._evidence(one[fresh], other[fresh], sizes)
+            odds[owners[self._odds <= -CERTAIN]] = -CERTAIN
+            odds[self._break_a_rule(one, other) & (odds < DECIDED)] = -CERTAIN
+            merges = self._mutually_best(one, other, odds)
+            is_listed = merges if merges.any() else odds < self._scorer.bar
+            is_listed = is_listed & (abs(odds - self._scorer.bar) < DOUBT)
+            doubts.append(self._doubts(best[is_listed], odds[is_listed], merges[is_listed]))
+            if not merges.any():
+                return Clusters(self._rows[self._labels], pa.concat_batches(doubts))
+            renamed, has_changed = np.arange(len(self._rows)), np.zeros(len(self._rows), bool)
+            renamed[other[merges]], has_changed[one[merges]], has_changed[other[merges]] = one[merges], True, True
+            self._labels = renamed[self._labels]
+            stands = ~has_changed[one] & ~has_changed[other]
+            known = offers[stands], odds[stands]
+
+    def _merge_the_plain(self) -> None:
+        """Most entities are rows that all match each other beyond doubt, and nothing else."""
+        size = len(self._rows)
+        lowest = self._labels.copy()
+        np.minimum.at(lowest, self._right, self._left)
+        members, inside = np.bincount(lowest, minlength=size), lowest[self._left]
+        is_sure = (inside == lowest[self._right]) & (self._odds >= self._scorer.bar + DOUBT)
+        is_plain = np.bincount(inside[is_sure], minlength=size) == members * (members - 1) // 2
+        is_plain[inside[~is_sure]] = is_plain[lowest[self._right[~is_sure]]] = False
+        self._labels = np.where(is_plain[lowest], lowest, self._labels)
+
+    def _evidence(self, one: Ints, other: Ints, sizes: Ints) -> Floats:
+        """Each field's mean weight over the pairs that have it, so one row fills in what another lacks."""
+        members, starts, speakers = (
+            np.lexsort((self._ranks, self._labels)),
+            sizes.cumsum() - sizes,
+            sizes.clip(max=_SPEAKERS),
+        )
+        odds = np.empty(len(one))
+        for start in range(0, len(one), _MERGES_AT_A_TIME):
+            part = slice(start, start + _MERGES_AT_A_TIME)
+            counts = speakers[one[part]] * speakers[other[part]]
+            owners, firsts = np.repeat(np.arange(len(counts)), counts), counts.cumsum() - counts
+            down, across = np.divmod(np.arange(counts.sum()) - firsts[owners], speakers[other[part]][owners])
+            left, right = members[starts[one[part]][owners] + down], members[starts[other[part]][owners] + across]
+            comparison = self._comparer.compare(np.minimum(left, right), np.maximum(left, right))
+            is_present = comparison.levels >= 0
+            total = np.add.reduceat(
+                np.exp2(_POWER * self._scorer.weights(comparison).astype(np.float64)) * is_present, firsts, axis=1
+            )
+            present = np.add.reduceat(is_present, firsts, axis=1, dtype=np.int64)
+            means = np.log2(np.where(present > 0, total / present.clip(min=1), 1)) / _POWER
+            odds[part] = means.sum(axis=0) + np.add.reduceat(self._scorer.priors(comparison), firsts) / counts
+        return odds
+
+    def _break_a_rule(self, one: Ints, other: Ints) -> Bools:
+        breaks, size = np.zeros(len(one), bool), len(self._rows)
+        for place in self._scorer.places(self._scorer.model.rules.never_merge_if_different):
+            values = np.full(size, -1)
+            np.maximum.at(values, self._labels, self._comparer.codes[place][:size])
+            breaks |= (values[one] != values[other]) & (values[one] >= 0) & (values[other] >= 0)
+        return breaks
+
+    def _mutually_best(self, one: Ints, other: Ints, odds: Floats) -> Bools:
+        """Ties are broken by hash, or a row of equal offers would merge one at a time."""
+        ranks = np.empty(len(odds), np.int64)
+        ranks[np.lexsort((mix(self._ranks[one], self._ranks[other]), odds.round(4)))] = np.arange(len(odds))
+        highest = np.full(len(self._rows), -1)
+        np.maximum.at(highest, one, ranks)
+        np.maximum.at(highest, other, ranks)
+        merges: Bools = (highest[one] == ranks) & (highest[other] == ranks) & (odds >= self._scorer.bar)
+        return merges
+
+    def _doubts(self, links: Ints, odds: Floats, merged: Bools) -> pa.RecordBatch:
+        columns = (self._rows[self._left[links]], self._rows[self._right[links]], odds, merged)
+        return pa.record_batch(list(map(from_numpy, columns)), DOUBTS)

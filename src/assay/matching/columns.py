@@ -1,0 +1,170 @@
+"""Which columns to compare, and as what: from their classes, their statistics and, to break ties, their headers."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from assay.profiling.column import ColumnStudy
+from assay.values.counted import Counted
+
+_BY_CLASS = {
+    **{
+        name: name
+        for name in ("first_name", "last_name", "full_name", "email", "phone", "url", "postal_code", "gender")
+    },
+    "street_address": "address", "domain": "url", "latitude": "number", "longitude": "number",
+    **dict.fromkeys(["city", "country", "us_state"], "text"),
+}
+_BY_HEADER = {
+    "first_name": r"^(first|given|fore|f) ?(name|nm)( c1)?$|^(first|given)$",
+    "last_name": r"^(last|family|sur|l) ?(name|nm)( c1)?$|^(last|family)$",
+    "phone": r"phone|\b(tel|fax|mobile|cell)\b",
+    "email": r"\be ?mail\b",
+    "postal_code": r"\b(zip|zipcode|postcode|postal|plz)\b",
+    "address": r"\b(address|addr|street)\b",
+}
+_NAMING = r"name\b|\b(title|company|organi[sz]ation|business|firm|site|vendor|supplier)\b"
+_BORN = r"birth|\b(dob|born|geburtsdatum|naissance|nacimiento)\b"
+_OFFICIAL_ID = r"\b(ssn|soc sec|social security|national|tax|vat|passport|nhs|licen[cs]e|ein|tin|duns|npi|doi)\b"
+_BOOKKEEPING = r"\b(created|updated|modified|changed|inserted|loaded|imported)\b"
+_ROW_ID = r"(^|\b)(id|key|pk|row|index|no|nr|number)$"
+_WELL_FILLED = 0.6
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: str
+    filled: float
+    values: Counted
+    """A sample."""
+    day_first: bool = False
+    tells: Literal["name", "birth", "place", "number"] | None = None
+    """What it says of who the entity is. Relatives, neighbours and branches differ in one of these."""
+    is_part: bool = False
+    """Its value is a part of the column's full name."""
+
+    @property
+    def header(self) -> str:
+        return header_words(self.name)
+
+
+@dataclass(frozen=True)
+class Unused:
+    table: str
+    column: str
+    reason: str
+
+
+def header_words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def columns_of(table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool) -> tuple[list[Column], list[Unused]]:
+    """Where a table does not stand alone, a value that it holds once may still be in another."""
+    columns, unused, distinct = [], [], {}
+    for study in studies:
+        profile, role = study.profile, _role(study)
+        filled = study.counted.rows - profile.missing - profile.placeholders
+        if reason := _reason_to_leave(study, role, filled, stands_alone=stands_alone):
+            unused.append(Unused(table, profile.name, reason))
+            continue
+        is_official = bool(study.data_class and study.data_class.sensitive and role == "code")
+        is_own = is_official or (role == "code" and bool(re.search(_OFFICIAL_ID, header_words(profile.name))))
+        columns.append(
+            Column(
+                profile.name,
+                role,
+                filled / study.counted.rows,
+                study.sample,
+                study.typing.day_first,
+                "number" if is_own else None,
+            )
+        )
+        distinct[profile.name] = profile.distinct / filled * (profile.length.mean if profile.length else 0) ** 0.5
+    return _with_subject(columns, distinct), unused
+
+
+def _role(study: ColumnStudy) -> str:
+    profile, header = study.profile, header_words(study.profile.name)
+    if study.data_class:
+        return _BY_CLASS.get(study.data_class.name, "code")
+    if profile.type in ("date", "timestamp"):
+        return "date"
+    values = study.sample.trimmed.to_pylist() or [""]
+    has_digits = sum(bool(re.search(r"\d", value)) for value in values) > 0.8 * len(values)
+    is_wordy = sum(bool(re.search(r"[^\W\d]{3}.* | .*[^\W\d]{3}", value)) for value in values) > 0.3 * len(values)
+    if has_digits and re.search(_BORN, header) and profile.length and profile.length.mean >= 7:
+        return "date"
+    for role, pattern in _BY_HEADER.items():
+        if (
+            re.search(pattern, header)
+            and (role not in ("phone", "postal_code") or has_digits)
+            and (role != "address" or is_wordy)
+        ):
+            return role
+    if profile.type == "decimal":
+        return "number"
+    return "code" if has_digits and not is_wordy else "text"
+
+
+def _reason_to_leave(study: ColumnStudy, role: str, filled: int, *, stands_alone: bool) -> str | None:
+    profile, header = study.profile, header_words(study.profile.name)
+    if not filled:
+        return "it is empty"
+    if role == "date" and re.search(_BOOKKEEPING, header):
+        return "it says when the row was written"
+    if role == "code" and profile.distinct == filled and not re.search(_OFFICIAL_ID, header):
+        is_counter = profile.type == "integer" and float(profile.max or 0) - float(profile.min or 0) < 2 * filled
+        is_known = study.data_class is not None and study.data_class.name != "uuid"
+        if (
+            not is_known
+            and filled == study.counted.rows
+            and (is_counter or stands_alone or re.fullmatch(_ROW_ID, header))
+        ):
+            return "it numbers the rows"
+    return None
+
+
+def _with_subject(columns: list[Column], distinct: dict[str, float]) -> list[Column]:
+    """Finds what the rows are about. Other people's names in them, such as a director's, are plain names."""
+    filled = [column for column in columns if column.filled >= _WELL_FILLED * max(each.filled for each in columns)]
+    persons = [column for column in filled if column.role in ("first_name", "last_name", "full_name")]
+    texts = [column for column in filled if column.role == "text" and distinct[column.name] > 0.3]
+    named = [column for column in texts if re.search(_NAMING, column.header) and not re.search(_BORN, column.header)]
+    first, last, full = (
+        [each for each in persons if each.role == role] for role in ("first_name", "last_name", "full_name")
+    )
+    first.sort(key=lambda column: "middle" in column.header)
+    leading = next((column for column in filled if column in (*full, *named)), None)
+    leading = next((each for each in named if each.header == "title" and distinct[each.name] > 1), leading)
+    if first and last:
+        subject = [first[0], last[0]]
+    elif leading:
+        subject = [leading]
+    else:
+        subject = persons[:1] or sorted(texts, key=lambda column: -distinct[column.name])[:1]
+    is_person = bool(subject) and subject[0] in persons
+    dates = [column for column in columns if column.role == "date"]
+    born = [column for column in dates if re.search(_BORN, column.header)]
+
+    def settled(column: Column) -> Column:
+        if column in subject:
+            return replace(
+                column, role=column.role if is_person else "name", tells="name" if column is subject[0] else None
+            )
+        if is_person and column in born[:1]:
+            return replace(column, tells="birth")
+        if not is_person and column in [each for each in filled if each.role == "address"][:1]:
+            return replace(column, tells="place")
+        return replace(column, role="name") if column.role == "full_name" else column
+
+    return [part for column in columns for part in _parts(settled(column))]
+
+
+def _parts(column: Column) -> list[Column]:
+    if column.role != "full_name":
+        return [column]
+    first = replace(column, role="first_name", is_part=True)
+    return [first, replace(first, role="last_name", tells=None)]

@@ -1,0 +1,254 @@
+"""Weights without labels, by expectation and maximisation over a sample that stands for all pairs.
+
+Plain Fellegi-Sunter takes fields for independent, so it mistakes housemates, or the branches of one firm, for a class of
+matches. Here strangers may agree on one field because they agree on another, and matches may differ in one because they
+differ in another. What tells the two classes apart is the few fields that identify an entity: a pair that differs in
+one of those teaches about strangers.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from assay.matching.comparing import Comparison, Levels
+from assay.matching.model import Field, Overlap
+from assay.matching.roles import DIFFERENT, ROLES
+from assay.matching.scoring import Scorer, first_true, probability, states_of
+from assay.values.buffers import Bools, Floats, mix
+
+State = tuple[str, str]
+_ROUNDS = 12
+_USUAL_PAIRS = 10
+"""The usual rates among matches count as much as this many pairs."""
+_MOST_OVERLAPS = 6
+_LEAST_DIFFERENT, _MOST_UNLIKE = 0.03, 0.2
+"""Of the matches, in a field that identifies."""
+_CONFLICT = -12
+"""Bits, for differing in a second field that identifies."""
+_FEWEST_DUPLICATES, _FEWEST_STRANGERS, _SURE_STRANGER = 0.01, 0.01, 0.2
+
+
+@dataclass(frozen=True)
+class _Class:
+    """The matches, or the strangers."""
+
+    pairs: Floats
+    """How many of the table's pairs each sampled one stands for."""
+    variance: Floats
+
+    def __mul__(self, share: Floats | Bools | float) -> "_Class":
+        return _Class(self.pairs * share, self.variance * share)
+
+    def counts(self, levels: Levels, size: int, among: Bools) -> Floats:
+        """By level, scaled to as many pairs as a plain sample of the same precision would have."""
+        places = np.flatnonzero(among)
+        counts = np.bincount(levels[places], self.pairs[places], size)
+        return counts * min(1, counts.sum() / max(self.variance[places].sum(), 1e-9))
+
+
+def fit(scorer: Scorer, comparison: Comparison, stands_for: Floats, identifying: Mapping[str, str]) -> Scorer:
+    """`scorer` has fields without weights. `identifying` says what some of them tell, as `Column.tells` does."""
+    comparison, everyone = _without_repeats(comparison, stands_for)
+    fitting = _Fitting(scorer, comparison, identifying)
+    scorer = fitting.first_guess(everyone)
+    may_match = fitting.may_match(everyone.pairs * probability(scorer.odds(comparison)))
+    matches = probability(scorer.odds(comparison)) * may_match
+    for _ in range(_ROUNDS):
+        scorer = fitting.refitted(everyone, matches)
+        before, matches = matches, probability(scorer.odds(comparison)) * may_match
+        if (everyone.pairs * abs(matches - before)).sum() < 0.005 * (everyone.pairs * matches).sum():
+            break
+    return scorer
+
+
+def _without_repeats(comparison: Comparison, stands_for: Floats) -> tuple[Comparison, _Class]:
+    hashes = mix(comparison.sources.astype(np.uint64) << np.uint64(8), comparison.swaps.astype(np.uint64))
+    for levels, counts in zip(comparison.levels, comparison.counts, strict=True):
+        band = np.where(levels == 0, 3 * np.log2(counts + 1), 0).astype(np.uint64)
+        mix(hashes, band << np.uint64(8) | (levels + 1).astype(np.uint64))
+    _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
+    return comparison.take(firsts), _Class(np.bincount(kinds, stands_for), np.bincount(kinds, stands_for**2))
+
+
+class _Fitting:
+    def __init__(self, start: Scorer, comparison: Comparison, identifying: Mapping[str, str]) -> None:
+        self._scorer, self._comparison, self._fields = start, comparison, start.model.fields
+        self._identifying = {field.name: identifying[field.name] for field in self._fields if field.name in identifying}
+        self._states = states_of(self._fields, comparison.levels)
+        self._state_matrix = np.array(list(self._states.values()), np.float32)
+
+    def may_match(self, likely: Floats) -> Bools:
+        """Pairs that differ in no field that identifies, or have a proof besides."""
+
+        def in_any(state: str, names: Sequence[str]) -> Bools:
+            found: Bools = np.logical_or.reduce(
+                [np.zeros(len(self._comparison.swaps), bool), *(self._states[name, state] for name in names)]
+            )
+            return found
+
+        def telling(what: str) -> list[str]:
+            return [name for name, tells in self._identifying.items() if tells == what]
+
+        phones = [field.name for field in self._fields if field.role == "phone"][:1]
+        has_proof = in_any("agreeing", telling("number")) | (
+            in_any("agreeing", telling("place")) & in_any("agreeing", phones)
+        )
+        differs = in_any("different", [*telling("name"), *telling("birth"), *telling("place")])
+        is_named = in_any("agreeing", list(self._identifying)) | ~in_any("alike", list(self._identifying))
+        return (
+            has_proof
+            | (~differs & is_named)
+            | (
+                in_any("agreeing", telling("name"))
+                & self._are_slips(in_any("different", telling("birth")), likely * in_any("agreeing", telling("name")))
+            )
+        )
+
+    def _are_slips(self, differs: Bools, likely: Floats) -> Bools:
+        """A parent and child of one name look like a wrong date. It is the likelier where most such rows agree in it."""
+        return differs & (likely[differs].sum() < 0.3 * likely.sum())
+
+    def first_guess(self, everyone: _Class) -> Scorer:
+        """Things of one name are taken for one thing, however many they are, until other fields say otherwise."""
+        fields = []
+        for field in self._fields:
+            is_name = field.role == "name" and field.name in self._identifying
+            others = everyone * (~self._states[field.name, "agreeing"] if is_name else 1)
+            fields.append(
+                self._field(field, everyone * 0, others, others, [], []).model_copy(
+                    update={"strangers": _FEWEST_STRANGERS if is_name else 1}
+                )
+            )
+        return self._with(fields=fields)
+
+    def refitted(self, everyone: _Class, chances: Floats) -> Scorer:
+        matches, strangers = everyone * chances, everyone * (1 - chances)
+        # Doubtful pairs would teach that strangers are like matches, and so make ever more pairs doubtful.
+        sure = strangers * (chances < _SURE_STRANGER)
+        self._with(duplicates_per_row=_rounded(max(2 * matches.pairs.sum() / self._scorer.rows, _FEWEST_DUPLICATES)))
+        agreeing, differing = self._together(sure), self._together(matches)
+        # A field may lean on those that strangers agree on less often.
+        rates = {field.name: agreeing.share((field.name, "agreeing")) for field in self._fields}
+        order = sorted(rates, key=lambda name: (self._identifying.get(name) not in ("name", "number"), rates[name]))
+        fields = []
+        for field in self._fields:
+            earlier, tells = order[: order.index(field.name)], self._identifying.get(field.name)
+            likes = [(name, state) for name in earlier for state in ("agreeing", "alike")]
+            unlikes = [(name, "different") for name in earlier if self._identifying.get(name) != "name"]
+            after_likes = [] if tells in ("name", "number") else agreeing.parents((field.name, "agreeing"), likes)
+            after_unlikes = [] if tells else differing.parents((field.name, "different"), unlikes)
+            fields.append(self._field(field, matches, strangers, sure, after_likes, after_unlikes))
+        return self._with(fields=fields, same_source=self._same_source(matches, everyone))
+
+    def _with(self, **changes: object) -> Scorer:
+        self._scorer = replace(self._scorer, model=self._scorer.model.model_copy(update=changes))
+        return self._scorer
+
+    def _together(self, kind: _Class) -> "_Together":
+        some = np.flatnonzero(kind.pairs > 1e-3)
+        states = self._state_matrix[:, some]
+        return _Together(
+            {state: place for place, state in enumerate(self._states)},
+            (states * kind.pairs[some].astype(np.float32)) @ states.T,
+        )
+
+    def _field(
+        self,
+        field: Field,
+        matches: _Class,
+        strangers: _Class,
+        sure: _Class,
+        after_likes: list[State],
+        after_unlikes: list[State],
+    ) -> Field:
+        place, role = self._fields.index(field), ROLES[field.role]
+        levels, size = self._comparison.levels[place], len(role.names)
+
+        def by_parent(kind: _Class, parents: list[State]) -> tuple[dict[State, Floats], Bools]:
+            first = first_true([levels < 0, *(self._states[each] for each in parents)])
+            return {
+                each: kind.counts(levels, size, first == number) for number, each in enumerate(parents, 2)
+            }, first == 0
+
+        match_counts, is_free = by_parent(matches, after_unlikes)
+        usual = np.array([0, *(level.usual for level in role.levels), 0.05])
+        usual[0] = 1 - usual.sum()
+        m = _smoothed(matches.counts(levels, size, is_free), usual, _USUAL_PAIRS)
+        if field.name in self._identifying:
+            m[-1] = max(m[-1], _LEAST_DIFFERENT)
+            unlike = m[~np.array(role.agreeing)].sum()
+            m *= np.where(role.agreeing, 1, min(1, _MOST_UNLIKE / unlike))
+
+        stranger_counts, is_free = by_parent(sure, after_likes)
+        counts = strangers.counts(levels, size, is_free)
+        u = (counts + 1) / (counts.sum() + 1 / np.array([role.chance, *(level.chance for level in role.levels), 1]))
+        is_rare = (levels == 0) & (self._scorer.others(field, self._comparison.counts[place]) == 0)
+        is_common = (levels == 0) & ~is_rare
+        rare_share = (matches.pairs[is_rare].sum() + 1) / (matches.pairs[levels == 0].sum() + 1)
+        chance = (strangers.pairs[is_free & is_rare].sum() + 1) / (
+            strangers.pairs[is_free].sum() * rare_share + 1 / role.chance
+        )
+        common_share = (strangers.pairs[is_common].sum() + 5) / ((strangers.pairs + matches.pairs)[is_common].sum() + 5)
+        own_u = np.append(chance, u[1:])
+        weights = np.log2(m / own_u)
+        weights[-1] = min(weights[-1], 0)
+        weights[1:-1] = weights[1:-1].clip(min=weights[-1])
+
+        def named(bits: Floats) -> dict[str, float]:
+            return {
+                name: rounded for name, each in zip(role.names, bits, strict=True) if (rounded := round(float(each), 1))
+            }
+
+        added = {}
+        for parent, own in stranger_counts.items():
+            bits = np.log2(own_u / _smoothed(own, u, 2))
+            added[parent] = named(np.append(bits[:-1].clip(max=0), min(bits[-1], -weights[-1])))
+        for parent, own in match_counts.items():
+            added[parent] = named(np.log2(_smoothed(own, m, 5) / m))
+        if field.name in self._identifying:
+            names = list(self._identifying)
+            added |= {(name, "different"): {DIFFERENT: _CONFLICT} for name in names[: names.index(field.name)]}
+        overlaps = [
+            Overlap.model_validate({"when": name, "is": state, "add": add}) for (name, state), add in added.items()
+        ]
+        fitted = {"chance": _rounded(min(chance, 0.5)), "strangers": _rounded(max(common_share, _FEWEST_STRANGERS))}
+        return field.model_copy(update={**fitted, "weights": named(weights), "overlaps": overlaps})
+
+    def _same_source(self, matches: _Class, everyone: _Class) -> dict[str, float]:
+        names, sources = self._scorer.sources, self._comparison.sources + 1
+        if len(names) < 2:
+            return {}
+        found, pairs = (np.bincount(sources, kind.pairs, len(names) + 1) for kind in (matches, everyone))
+        rates = (found + 0.5) / (pairs + 1)
+        return {name: round(float(np.log2(rate / rates[0])), 1) for name, rate in zip(names, rates[1:], strict=True)}
+
+
+@dataclass(frozen=True)
+class _Together:
+    """How many of a class's pairs are in each two states at once."""
+
+    places: Mapping[State, int]
+    pairs: Floats
+
+    def share(self, state: State, given: State | None = None) -> float:
+        """Among the pairs that have the field."""
+        own = [self.places[state[0], each] for each in ("agreeing", "alike", "different")]
+        pairs = self.pairs[self.places[given]] if given else self.pairs.diagonal()
+        return float(pairs[self.places[state]] / (pairs[own].sum() + 1))
+
+    def parents(self, state: State, candidates: list[State]) -> list[State]:
+        """Those that make the state clearly likelier, the strongest first."""
+        bar = min(1.5 * self.share(state), (1 + self.share(state)) / 2)
+        seen = [each for each in candidates if self.pairs[self.places[each], self.places[state]] >= 1.5]
+        clear = [each for each in seen if self.share(state, each) > bar]
+        return sorted(clear, key=lambda each: -self.share(state, each))[:_MOST_OVERLAPS]
+
+
+def _smoothed(counts: Floats, usual: Floats, pairs: float) -> Floats:
+    smoothed: Floats = (counts + pairs * usual) / (counts.sum() + pairs)
+    return smoothed
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}")

@@ -1,0 +1,74 @@
+"""How common values and words are, so that agreeing on a common one counts for less."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Floats, Hashes, as_numpy, fingerprints, from_numpy, mix
+
+SCHEMA = pa.schema([("hash", pa.uint64()), ("count", pa.float64())])
+_ROWS, _SAMPLED = "\0rows", "\0sampled"
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """Counts from an even sample of the rows. They hold hashes, and no values."""
+
+    hashes: Hashes
+    """Sorted. Each covers a value and what it is a value of."""
+    counts: Floats
+
+    @classmethod
+    def of(cls, sample: pa.RecordBatch, fields: Iterable[str], sampled: float) -> Self:
+        """`sampled` is the share of the table's rows that the sample holds."""
+        hashes, counts = [_hashed(_SAMPLED, pa.array([""]))], [np.array([sampled])]
+        for field in fields:
+            values = sample[field].drop_null()
+            hashes.append(_hashed(_ROWS, pa.array([field])))
+            counts.append(np.array([len(values)]))
+            for kind, items in ((field, values), (_words_of(field), pc.split_pattern(values, " ").flatten())):
+                distinct, times = items.value_counts().flatten()
+                repeats = pc.greater(times, 1)
+                hashes.append(_hashed(kind, distinct.filter(repeats)))
+                counts.append(as_numpy(times.filter(repeats)))
+        order = np.concatenate(hashes).argsort()
+        return cls(np.concatenate(hashes)[order], np.concatenate(counts, dtype=np.float64)[order])
+
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> Self:
+        return cls(as_numpy(batch["hash"]), as_numpy(batch["count"]))
+
+    def to_arrow(self) -> pa.RecordBatch:
+        return pa.record_batch([from_numpy(self.hashes), from_numpy(self.counts)], SCHEMA)
+
+    @property
+    def sampled(self) -> float:
+        return float(self._find(_SAMPLED, pa.array([""]))[0])
+
+    def rows(self, field: str) -> float:
+        """Those of the sample that have a value."""
+        return max(float(self._find(_ROWS, pa.array([field]))[0]), 1)
+
+    def of_values(self, field: str, values: pa.Array) -> Floats:
+        return self._find(field, values)
+
+    def of_words(self, field: str, words: pa.Array) -> Floats:
+        return self._find(_words_of(field), words)
+
+    def _find(self, kind: str, items: pa.Array) -> Floats:
+        """Zero for what the sample holds once, or not at all."""
+        hashes = _hashed(kind, items)
+        places = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, self.counts[places], 0)
+
+
+def _words_of(field: str) -> str:
+    return f"\0words of {field}"
+
+
+def _hashed(kind: str, items: pa.Array) -> Hashes:
+    return mix(fingerprints(items), fingerprints(pa.array([kind]))[0])

@@ -1,0 +1,164 @@
+"""The ways in which two different values can be alike. Each test answers for many pairs at once."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from assay.matching.vocabulary import Vocabulary
+from assay.values.buffers import Bools, Floats, Hashes, Ints
+
+
+class Pairs:
+    """Pairs of different values, by their numbers in a vocabulary."""
+
+    def __init__(self, values: Vocabulary, left: Ints, right: Ints) -> None:
+        self.values, self.left, self.right = values, left, right
+
+    def agree_in(self, hashes: Hashes) -> Bools:
+        same: Bools = hashes[self.left] == hashes[self.right]
+        return same
+
+    @functools.cached_property
+    def lengths(self) -> tuple[Ints, Ints]:
+        """The shorter and the longer."""
+        left, right = self.values.lengths[self.left], self.values.lengths[self.right]
+        return np.minimum(left, right), np.maximum(left, right)
+
+    @functools.cached_property
+    def allowed_edits(self) -> Ints:
+        return np.maximum(2, self.lengths[1] // 5)
+
+    @functools.cached_property
+    def edits(self) -> Ints:
+        """Letters added, dropped, changed or swapped. It is exact up to `allowed_edits`, and a lower bound above."""
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import cpdist
+
+        values, left, right = self.values, self.left, self.right
+        by_bytes = np.maximum(self.lacking(values.letters), (self.lacking(values.neighbours) + 2) // 3)
+        if not values.is_ascii.all():
+            by_bytes *= values.is_ascii[left] & values.is_ascii[right]
+        edits: Ints = np.maximum(self.lengths[1] - self.lengths[0], by_bytes)
+        if len(near := np.flatnonzero(edits <= self.allowed_edits)):
+            edits[near] = cpdist(values.strings[left[near]], values.strings[right[near]], scorer=OSA.distance)
+        return edits
+
+    def lacking(self, bits: Hashes) -> Ints:
+        left, right = bits[self.left], bits[self.right]
+        lacking: Ints = np.maximum(np.bitwise_count(left & ~right), np.bitwise_count(right & ~left))
+        return lacking
+
+    @functools.cached_property
+    def shared_words(self) -> tuple[Floats, Floats]:
+        """Their weight, as a share of both values (the cosine), and of the lighter one."""
+        words, shared = self.values.words, np.zeros(len(self.left))
+        some = np.flatnonzero(words.marks[self.left] & words.marks[self.right])
+        starts = words.starts[self.left[some]]
+        sizes = words.starts[self.left[some] + 1] - starts
+        places = np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
+        sought = np.repeat(self.right[some] << 32, sizes) | words.entries[places] & 0xFFFFFFFF
+        is_found = words.entries.take(words.entries.searchsorted(sought), mode="clip") == sought
+        shared[some] = np.bincount(np.repeat(np.arange(len(some)), sizes), words.weights[places] * is_found, len(some))
+        left, right = words.totals[self.left], words.totals[self.right]
+        return shared / np.sqrt(left * right), shared / np.minimum(left, right)
+
+    @functools.cached_property
+    def dates(self) -> tuple[Floats, Floats]:
+        return self.values.numbers[self.left], self.values.numbers[self.right]
+
+    def each(self, test: Callable[[str, str], bool], among: Bools) -> Bools:
+        found = np.zeros(len(among), bool)
+        found[among] = self.values.each(test, self.left[among], self.right[among])
+        return found
+
+
+Test = Callable[[Pairs], Bools]
+
+
+def typo(pairs: Pairs) -> Bools:
+    return (pairs.edits <= np.maximum(1, pairs.lengths[1] // 12)) & (pairs.lengths[1] >= 4)
+
+
+def close(pairs: Pairs) -> Bools:
+    return (pairs.edits <= pairs.allowed_edits) & (pairs.lengths[1] >= 5)
+
+
+def sounds_alike(pairs: Pairs) -> Bools:
+    return pairs.agree_in(pairs.values.sounds) & (pairs.lengths[0] >= 3)
+
+
+def initial(pairs: Pairs) -> Bools:
+    return pairs.each(lambda left, right: left[0] == right[0], pairs.lengths[0] == 1)
+
+
+def part(pairs: Pairs) -> Bools:
+    """One starts or ends the other, as in double names and cut-off cells."""
+    left, right = pairs.values.letters[pairs.left], pairs.values.letters[pairs.right]
+    may_be = ((left & right == left) | (left & right == right)) & (pairs.lengths[0] >= 3)
+    return pairs.each(_is_part, may_be)
+
+
+def _is_part(left: str, right: str) -> bool:
+    return left.startswith(right) or right.startswith(left) or left.endswith(right) or right.endswith(left)
+
+
+def nickname(pairs: Pairs) -> Bools:
+    names = _nicknames()
+    is_listed = np.fromiter(map(names.__contains__, pairs.values.strings), np.bool_)
+    return pairs.each(lambda left, right: right in names[left], is_listed[pairs.left] & is_listed[pairs.right])
+
+
+@functools.cache
+def _nicknames() -> dict[str, set[str]]:
+    import nicknames
+
+    names: dict[str, set[str]] = {}
+    for name, others in nicknames.NickNamer().nickname_lookup.items():
+        for other in others:
+            names.setdefault(name, set()).add(other)
+            names.setdefault(other, set()).add(name)
+    return names
+
+
+def same_user(pairs: Pairs) -> Bools:
+    return pairs.agree_in(pairs.values.users)
+
+
+def same_start(pairs: Pairs) -> Bools:
+    return pairs.each(lambda left, right: left[:3] == right[:3], pairs.lacking(pairs.values.letters) <= 4)
+
+
+def other_number(pairs: Pairs) -> Bools:
+    """Alike but for a number, as neighbours' addresses and the parts of a series are."""
+    left, right = pairs.values.first_numbers[pairs.left], pairs.values.first_numbers[pairs.right]
+    return (left != right) & (left != 0) & (right != 0) & (close(pairs) | (pairs.shared_words[0] >= 0.4))
+
+
+def words(least: float) -> Test:
+    return lambda pairs: pairs.shared_words[0] >= least
+
+
+def within(pairs: Pairs) -> Bools:
+    return (pairs.shared_words[1] >= 0.95) & (pairs.shared_words[0] >= 0.4)
+
+
+def swapped_day(pairs: Pairs) -> Bools:
+    left, right = pairs.dates
+    swapped: Bools = left // 10_000 * 10_000 + left % 100 * 100 + left // 100 % 100 == right
+    return swapped
+
+
+def years_apart(most: float) -> Test:
+    def in_years(dates: Floats) -> Floats:
+        return dates // 10_000 + dates // 100 % 100 / 12 + dates % 100 / 372
+
+    return lambda pairs: abs(in_years(pairs.dates[0]) - in_years(pairs.dates[1])) <= most
+
+
+def near(share: float) -> Test:
+    def test(pairs: Pairs) -> Bools:
+        left, right = pairs.values.numbers[pairs.left], pairs.values.numbers[pairs.right]
+        return abs(left - right) <= share * abs(left + right) / 2
+
+    return test

@@ -1,0 +1,122 @@
+"""The model: all that decides which rows match, in a file that people can read and edit.
+
+Weights are in bits. Each one doubles the odds that two rows are of one entity.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import pydantic
+import yaml
+
+from assay import documents
+from assay.documents import MistakeError
+from assay.errors import unknown_name
+from assay.matching.buckets import PARTS, parse_part
+from assay.matching.roles import ROLES
+
+MOST_FIELDS, MOST_BUCKETS = 60, 40
+Bits = Annotated[float, pydantic.Field(ge=-1000, le=1000)]
+Share = Annotated[float, pydantic.Field(gt=0, lt=1)]
+
+
+class Overlap(documents.Model):
+    """What is added to a field's weights when another has told part of its story."""
+
+    when: str
+    is_: Literal["agreeing", "alike", "different"] = pydantic.Field(alias="is")
+    add: dict[str, Bits]
+
+
+class Field(documents.Model):
+    name: str
+    role: str
+    columns: list[str] = []
+    """In each table, the first of these that it has is read."""
+    full_names: list[str] = []
+    """Columns that a first or last name is taken from, in a table with none of `columns`."""
+    day_first: bool = False
+    """For dates whose table does not show their order."""
+    missing: list[str] = []
+    """Filler, in its standard form."""
+    swaps_with: str | None = None
+    chance: Share | None = None
+    """How often a stranger has one's own, rare value. `same` weighs less for values that are commoner than this."""
+    strangers: Annotated[float, pydantic.Field(ge=0, le=10)] = 1
+    """Of the other rows that have a common value, the share that are of other entities."""
+    weights: dict[str, Bits] = {}
+    overlaps: list[Overlap] = []
+    """Of those that hold, the first that is `agreeing` or `alike` counts, and the first that is `different`."""
+
+    @pydantic.model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        _check_names("role", [self.role], ROLES, "role")
+        _check_names("level", self.weights, ROLES[self.role].names, "weights")
+        _check_names("level", (name for each in self.overlaps for name in each.add), ROLES[self.role].names, "overlaps")
+        if self.full_names and self.role not in ("first_name", "last_name"):
+            raise MistakeError("Only a first_name or a last_name can come from full names.", "full_names")
+        return self
+
+
+class Rules(documents.Model):
+    """They overrule all weights. Where the two clash, `never_merge_if_different` wins."""
+
+    never_merge_if_different: list[str] = []
+    always_merge_if_same: list[Annotated[list[str], pydantic.Field(min_length=1)]] = []
+
+
+class Model(documents.Model):
+    format: Annotated[int, pydantic.Field(ge=1, le=1)] = 1
+    threshold: Share = 0.5
+    """The least probability at which two rows, or two clusters, merge."""
+    duplicates_per_row: Annotated[float, pydantic.Field(gt=0, le=1e6)] = 0.5
+    """How many other rows of its entity a row has, on average. It gives the odds before any field is compared."""
+    same_source: dict[str, Bits] = {}
+    """Added where both rows come from the table of this name."""
+    rules: Rules = Rules()
+    survivorship: dict[str, str] = {}
+    """How each column's value is picked for a golden record."""
+    fields: Annotated[list[Field], pydantic.Field(min_length=1, max_length=MOST_FIELDS)]
+    buckets: Annotated[
+        list[Annotated[list[str], pydantic.Field(min_length=1)]], pydantic.Field(max_length=MOST_BUCKETS)
+    ]
+    """Rows are compared if they agree on all the parts of one of these."""
+
+    @pydantic.model_validator(mode="after")
+    def _names_its_fields(self) -> Self:
+        names = [field.name for field in self.fields]
+        if len(set(names)) < len(names):
+            raise MistakeError("Two fields have the same name.", "fields")
+        parts = [parse_part(part, names) for bucket in self.buckets for part in bucket]
+        _check_names("field", (field for field, _ in parts), names, "buckets")
+        _check_names("part", (part for _, part in parts if part), PARTS, "buckets")
+        ruled = [
+            *self.rules.never_merge_if_different,
+            *(name for each in self.rules.always_merge_if_same for name in each),
+        ]
+        _check_names("field", ruled, names, "rules")
+        for field in self.fields:
+            _check_names(
+                "field", [*filter(None, [field.swaps_with]), *(each.when for each in field.overlaps)], names, "fields"
+            )
+        return self
+
+    @property
+    def all_buckets(self) -> list[list[str]]:
+        return [*self.rules.always_merge_if_same, *self.buckets]
+
+    def to_yaml(self) -> str:
+        plain = self.model_dump(by_alias=True)
+        plain["fields"] = [field.model_dump(by_alias=True, exclude_defaults=True) for field in self.fields]
+        return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def load_model(path: Path) -> Model:
+    return documents.read_document(path).as_model(Model)
+
+
+def _check_names(kind: str, names: Iterable[str], known: Iterable[str], key: str) -> None:
+    for name in names:
+        if name not in known:
+            raise MistakeError(unknown_name(kind, name, known), key)

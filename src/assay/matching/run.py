@@ -1,0 +1,152 @@
+"""Matching some tables, from their rows to their entities."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import Engine, Table
+from assay.errors import AssayError, unknown_name
+from assay.matching import fields as choosing
+from assay.matching.columns import Unused, columns_of
+from assay.matching.entities import Entities, find_entities
+from assay.matching.learning import even_sample, frequencies_of, learn
+from assay.matching.links import find_links
+from assay.matching.model import MOST_FIELDS, Field, Model
+from assay.matching.records import column_for, schema_of, standardised
+from assay.matching.scoring import Scorer
+from assay.profiling.model import ProfileOptions
+from assay.profiling.table import study_columns
+from assay.sources import Loaded, ReadContext
+
+
+@dataclass(frozen=True)
+class Prepared:
+    scorer: Scorer
+    records: Table
+    """As `records.standardised` gives them, for all the tables, in no particular order."""
+    unused: list[Unused]
+
+
+@dataclass(frozen=True)
+class Matched:
+    prepared: Prepared
+    entities: Entities
+
+
+def match_tables(
+    tables: Sequence[Loaded], context: ReadContext, model: Model | None = None, ignore: Collection[str] = ()
+) -> Matched:
+    prepared = prepare(tables, context, model, ignore)
+    links = find_links(context.engine, prepared.records, prepared.scorer, context.progress)
+    context.progress("Clustering", 0, 1)
+    return Matched(prepared, find_entities(context.engine, prepared.records, links, prepared.scorer))
+
+
+def prepare(
+    tables: Sequence[Loaded], context: ReadContext, model: Model | None = None, ignore: Collection[str] = ()
+) -> Prepared:
+    """Standardises the rows, and learns a model unless one is given."""
+    names = {name.casefold(): name for table in tables for name in table.table.names}
+    for name in ignore:
+        if name.casefold() not in names:
+            raise unknown_name("column", name, names.values())
+    ignored = {name.casefold() for name in ignore}
+    unused = [
+        Unused(each.name, name, "it was ignored")
+        for each in tables
+        for name in each.table.names
+        if name.casefold() in ignored
+    ]
+    tables = [
+        replace(each, table=each.table.select([name for name in each.table.names if name.casefold() not in ignored]))
+        for each in tables
+    ]
+    if model is None:
+        return _learnt(tables, context, unused)
+    for table in tables:
+        if not any(column_for(field, table.table.names) for field in model.fields):
+            wanted = ", ".join(name for field in model.fields for name in (*field.columns, *field.full_names))
+            raise AssayError(
+                f"{table.name} has none of the model's columns ({wanted}). Add its columns to the model's fields."
+            )
+    records = _records(
+        context.engine, tables, model.fields, [date_orders(each, model.fields, context) for each in tables]
+    )
+    frequencies = frequencies_of(even_sample(context.engine, records), model.fields, records.rows)
+    return Prepared(Scorer(model, frequencies, records.rows, [each.name for each in tables]), records, unused)
+
+
+def date_orders(table: Loaded, fields: Sequence[Field], context: ReadContext) -> dict[str, bool]:
+    """Whether the day comes first, for the date columns that show it."""
+    names = [name for field in fields if field.role == "date" and (name := column_for(field, table.table.names))]
+    studies = study_columns(table, context, ProfileOptions(), names)
+    return {study.profile.name: study.typing.day_first for study in studies if not study.typing.ambiguity}
+
+
+def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]) -> Prepared:
+    engine, columns = context.engine, []
+    for table in tables:
+        studies = study_columns(table, context, ProfileOptions(), table.table.names)
+        own, left_out = columns_of(table.name, studies, stands_alone=len(tables) == 1)
+        columns.append(own)
+        unused += left_out
+    groups = choosing.lined_up(columns)
+    if not groups:
+        raise AssayError(
+            "No column can tell whether two rows are the same: all are empty, ignored, or number the rows."
+        )
+    if len(groups) > MOST_FIELDS:
+        groups = sorted(groups, key=lambda group: -sum(bool(each.tells) + each.filled for each in group))[:MOST_FIELDS]
+    fields: list[Field] = []
+    for group in groups:
+        fields.append(choosing.field_of(group, [field.name for field in fields]))
+    identifying = {
+        field.name: each.tells for field, group in zip(fields, groups, strict=True) for each in group if each.tells
+    }
+    orders = [{column.name: column.day_first for column in own} for own in columns]
+    records = _records(engine, tables, fields, orders)
+
+    context.progress("Learning", 0, 1)
+    sample = even_sample(engine, records)
+    repeats = choosing.repeating(sample, fields, identifying)
+    fields = [choosing.with_filler(field, sample[field.name]) for field in fields if field.name not in repeats]
+    for table, own in zip(tables, columns, strict=True):
+        read = {column_for(field, table.table.names) for field in fields}
+        unused += [
+            Unused(table.name, name, "it repeats other columns")
+            for name in dict.fromkeys(each.name for each in own)
+            if name not in read
+        ]
+    records = engine.transform(records, schema_of(fields), functools.partial(_without_filler, fields))
+    names = [table.name for table in tables]
+    scorer = learn(engine, records, _without_filler(fields, sample, 0), choosing.with_swaps(fields), identifying, names)
+    return Prepared(scorer, records, unused)
+
+
+def _without_filler(fields: Sequence[Field], batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    batch = batch.select(schema_of(fields).names)
+    for field in fields:
+        if field.missing:
+            values = pc.if_else(pc.is_in(batch[field.name], pa.array(field.missing)), None, batch[field.name])
+            batch = batch.set_column(batch.schema.get_field_index(field.name), field.name, values)
+    return batch
+
+
+def _records(
+    engine: Engine, tables: Sequence[Loaded], fields: Sequence[Field], orders: Sequence[Mapping[str, bool]]
+) -> Table:
+    def standardising(number: int, first_row: int, batch: pa.RecordBatch, before: int) -> pa.RecordBatch:
+        return standardised(batch, fields, orders[number], first_row + before, number)
+
+    parts, first_row = {}, 1
+    for number, loaded in enumerate(tables):
+        parts[f"t{number}"] = engine.transform(
+            loaded.table, schema_of(fields), functools.partial(standardising, number, first_row)
+        )
+        first_row += loaded.table.rows
+    if len(parts) == 1:
+        return parts["t0"]
+    return engine.query(" UNION ALL ".join(f"FROM {name}" for name in parts), dict.fromkeys(parts, ()), **parts)

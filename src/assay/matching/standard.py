@@ -1,0 +1,152 @@
+"""The standard forms in which values are compared. Each function takes distinct, trimmed text with no nulls."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import from_numpy, is_ascii, text_buffers, text_from_buffers
+from assay.values.moments import DAY, parse_moments
+from assay.values.normal.addresses import SPELT_OUT
+
+LONGEST = 300
+"""Characters of a value that are compared."""
+
+_LETTERS = {"ß": "ss", "ø": "o", "ł": "l", "ı": "i", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ς": "σ"}
+_TITLES = dict.fromkeys(["mr", "mrs", "ms", "miss", "mx", "dr", "prof", "sir", "dame", "rev", "herr", "frau"], "")
+_SUFFIXES = dict.fromkeys(["jr", "sr", "jnr", "snr", "ii", "iii", "iv", "phd", "md", "esq"], "")
+_NO_NAMES = dict.fromkeys(["fnu", "lnu", "nmn", "unk"], "")
+_FIRM_WORDS = {
+    **dict.fromkeys(["the", "and", "inc", "incorporated", "ltd", "limited", "llc", "plc", "gmbh", "co", "company"], ""),
+    "corp": "", "corporation": "", "saint": "st", "centre": "center", "ctr": "center", "intl": "international",
+}
+_STREET_WORDS = {
+    **{word.lower(): short for short, word in SPELT_OUT.items()},
+    "north": "n", "south": "s", "east": "e", "west": "w", "av": "ave", "ter": "terr", "saint": "st",
+    "suite": "ste", "apartment": "apt", "floor": "fl",
+}
+_GENDERS = {
+    **dict.fromkeys(["male", "man", "boy", "mannlich", "homme", "hombre", "masculino"], "m"),
+    **dict.fromkeys(["female", "woman", "girl", "w", "weiblich", "femme", "mujer", "femenino", "feminino"], "f"),
+    **dict.fromkeys(["u", "unknown"], ""),
+}
+_FILLER_DATES = pa.array(["19000101", "18991230", "18991231", "18000101", "17530101", "00010101", "00000000"])
+_FILLER_CODE = "^(0{3,}|1{6,}|9{5,}|x{3,}|0?12345678?9?0?)$"
+_FILLER_EMAIL = r"^(no|none|na|n/a|no.?e?mail|no.?reply|unknown|test|null|x+)@"
+_IS_ALPHANUMERIC = np.array([chr(code).isalnum() or code >= 128 for code in range(256)])
+_IS_DIGIT = np.array([code < 128 and chr(code).isdigit() for code in range(256)])
+
+
+def words(text: pa.Array) -> pa.Array:
+    """Lower-case words with one space between them, and no accents or punctuation."""
+    if not is_ascii(text):
+        text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
+        text = pc.replace_substring_regex(text, r"[\x{300}-\x{36f}\x{200b}-\x{200f}\x{ad}’ʼ]+", "")
+        for letter, plain in _LETTERS.items():
+            text = pc.replace_substring(text, letter, plain)
+        text = pc.replace_substring_regex(text, r"[^\pL\pN\pM']+", " ")
+    text = pc.ascii_lower(text)
+    offsets, data = text_buffers(_keeping(text, text_buffers(text)[1] != ord("'")))
+    is_kept = _IS_ALPHANUMERIC[data]
+    spaced = text_from_buffers(offsets, np.where(is_kept, data, np.uint8(32)))
+    is_kept[1:] |= is_kept[:-1].copy()
+    return pc.ascii_trim(_keeping(spaced, is_kept), " ")
+
+
+def person_name(text: pa.Array) -> pa.Array:
+    return _replacing(words(text), _TITLES | _SUFFIXES | _NO_NAMES)
+
+
+def first_of_full_name(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(_in_spoken_order(text), " .*", "")
+
+
+def last_of_full_name(text: pa.Array) -> pa.Array:
+    """With its particles. A single word is taken for a first name."""
+    name = _in_spoken_order(text)
+    found = pc.extract_regex(name, r" (?P<last>(?:(?:van|von|de|der|den|del|di|da|la|le|du|al|el|mc|st) )*\S+)$")
+    return pc.struct_field(found, "last").fill_null("")
+
+
+def _in_spoken_order(text: pa.Array) -> pa.Array:
+    text = pc.replace_substring_regex(text, rf"(?i),\s*({'|'.join(_SUFFIXES)})\.?$", "")
+    return person_name(pc.replace_substring_regex(text, "^([^,]*),(.*)$", r"\2 \1"))
+
+
+def name(text: pa.Array) -> pa.Array:
+    plain = words(text)
+    short = _replacing(plain, _FIRM_WORDS)
+    return pc.if_else(pc.equal(short, ""), plain, short)
+
+
+def address(text: pa.Array) -> pa.Array:
+    return _replacing(words(text), _STREET_WORDS)
+
+
+def gender(text: pa.Array) -> pa.Array:
+    return _replacing(words(text), _GENDERS)
+
+
+def code(text: pa.Array) -> pa.Array:
+    """Leading zeros go, since spreadsheets lose them."""
+    plain = words(pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1"))
+    plain = _without(_keeping(plain, text_buffers(plain)[1] != 32), _FILLER_CODE)
+    return pc.ascii_ltrim(plain, "0")
+
+
+def postal_code(text: pa.Array) -> pa.Array:
+    return code(pc.replace_substring_regex(text, r"^(\d{5})-\d{4}$", r"\1"))
+
+
+def phone(text: pa.Array) -> pa.Array:
+    """The last nine digits, which country codes and trunk prefixes seldom reach."""
+    number = _digits(pc.replace_substring_regex(text, r"(?i)(\.0| ?(x|ext\.?|#) ?\d+)$", ""))
+    return _without(pc.utf8_slice_codeunits(_without(number, _FILLER_CODE), -9), r"^(0*|9*|.{0,4})$")
+
+
+def email(text: pa.Array) -> pa.Array:
+    return _without(pc.utf8_lower(text), _FILLER_EMAIL)
+
+
+def url(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.utf8_lower(text), r"^(https?://)?(www\.)?|/+$", "")
+
+
+def number(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.replace_substring(text, ",", "."), r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+
+
+def date(text: pa.Array, *, day_first: bool) -> pa.Array:
+    """As YYYYMMDD. What is no date keeps its digits, since it may be one with a typo."""
+    moments = parse_moments(text, day_first=day_first)
+    days = from_numpy((moments.micros // DAY).astype(np.int32)).view(pa.date32())
+    digits = _digits(pc.if_else(from_numpy(moments.fits), days.cast(pa.string()), text))
+    return pc.if_else(pc.or_(pc.is_in(digits, _FILLER_DATES), pc.starts_with(digits, "9999")), "", digits)
+
+
+def _digits(text: pa.Array) -> pa.Array:
+    return _keeping(text, _IS_DIGIT[text_buffers(text)[1]])
+
+
+def _keeping(text: pa.Array, is_kept: np.ndarray) -> pa.Array:
+    """With only these of its bytes."""
+    if is_kept.all():
+        return text
+    offsets, data = text_buffers(text)
+    kept_before = np.zeros(len(data) + 1, np.int32)
+    np.cumsum(is_kept, out=kept_before[1:])
+    return text_from_buffers(kept_before[offsets], data[is_kept])
+
+
+def _without(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(text, pattern), "", text)
+
+
+def _replacing(text: pa.Array, replacements: Mapping[str, str]) -> pa.Array:
+    split = pc.split_pattern(text, " ")
+    found = pc.index_in(split.values, pa.array(list(replacements)))
+    if found.null_count == len(found):
+        return text
+    replaced = pc.coalesce(pa.array(list(replacements.values())).take(found), split.values)
+    return words(pc.binary_join(pa.ListArray.from_arrays(split.offsets, replaced), " "))
