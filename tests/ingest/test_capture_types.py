@@ -175,3 +175,11 @@ def test_sqlite_text_that_is_not_utf8_is_refused_by_name(tmp_path):
     run(path := tmp_path / "a.db", "CREATE TABLE t (note text); INSERT INTO t VALUES (CAST(x'ff' AS text))")
     with pytest.raises(TableError, match="'note' holds text that is not UTF-8"):
         whole(path)
+
+
+def test_mariadb_rows_of_every_length_arrive(mariadb):
+    lengths = [*range(260), 8_000, 65_535, 65_536, 70_000, 0, 251, 1]
+    mariadb.run(
+        "CREATE TABLE t (note longtext)", f"INSERT INTO t VALUES {', '.join(f'(repeat(7, {n}))' for n in lengths)}"
+    )
+    assert whole(mariadb.url())[1]["note"] == ["7" * length for length in lengths]

@@ -5,6 +5,7 @@ import time
 import uuid
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 from capturing import Follower, ids
 from servers import PASSWORD
@@ -295,3 +296,19 @@ def test_random_changes_in_overlapping_transactions_converge(server, seed):
         for writer in writers:
             writer.execute("COMMIT")
     assert follows(follower, server)
+
+
+def test_keys_are_listed_in_full(database):
+    rows = {
+        "postgresql": "SELECT generate_series(-5, 250000) AS n",
+        "mysql": "SELECT CAST(seq AS signed) - 5 AS n FROM seq_0_to_250005",
+        "sqlite": "WITH RECURSIVE g(n) AS (SELECT -5 UNION ALL SELECT n + 1 FROM g WHERE n < 250000) SELECT n FROM g",
+    }
+    make(database)
+    database.run(f"INSERT INTO t (id) SELECT 3 * n FROM ({rows[database.scheme]}) numbers")
+    follower = Follower(database.url(), BY_TIME)
+    with follower.snapshot() as snapshot:
+        schema = snapshot.read(follower.group.tables[0], None).schema
+        keys = pa.Table.from_batches(snapshot.keys(follower.group.tables[0]))
+    assert keys.schema == pa.schema([schema.field("id")])
+    assert sorted(keys["id"].to_pylist()) == list(range(-15, 750_001, 3))

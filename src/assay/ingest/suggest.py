@@ -29,7 +29,7 @@ _CHANGE_STAMP = re.compile(
     r"(row|record|sys|system)?(date|time|dt)?(last)?(update|upd|modifi|modify|mod|change|edit)(d|ed|cation)?"
     r"(at|on|date|time|datetime|timestamp|stamp|ts|dt|dttm)?(utc)?|mtime|writedate"
 )
-_SERIAL = re.compile(r"[-_ .]*\d[-\d_ .T]*$")
+_SERIAL = re.compile(r"\d[-\d_ .T]*$")
 
 
 @dataclass
@@ -145,25 +145,27 @@ def _of_folder(folder: Path, context: ReadContext) -> list[_Entry]:
         for entry in entries(folder)
         if entry.is_dir() and within(entry)
     ]
-    series: dict[tuple[str, str], list[Path]] = {}
+    series: dict[str, list[Path]] = {}
     for file in (entry for entry in entries(folder) if entry.is_file() and holds_tables(entry)):
-        stem = table_name(file)
-        start = match.start() if (match := _SERIAL.search(stem)) else len(stem)
-        first_digit = start + len(re.split(r"\d", stem[start:])[0])
-        series.setdefault(
-            (stem[:first_digit], file.name[len(stem) :]) if match else (stem, "=" + file.name), []
-        ).append(file)
-    for (start, end), files in series.items():
-        is_series = not end.startswith("=")
-        name = (start.rstrip("-_ .") if is_series else start) or folder.resolve().name
-        name = name if all(name.casefold() != each.name.casefold() for each in found) else files[0].name
-        pattern = f"{glob.escape(start)}[0-9]*{glob.escape(end)}" if is_series else files[0].name
+        series.setdefault(_pattern_of(file), []).append(file)
+    for pattern, (first, *others) in series.items():
+        name = _SERIAL.sub("", table_name(first)).rstrip("-_ .") or folder.resolve().name
+        if any(name.casefold() == each.name.casefold() for each in found):
+            name = first.name
+        why = whole if pattern == first.name else f"Files that differ by a number or date: {1 + len(others)} so far."
         settings: dict[str, Any] = {"mode": "files", "files": pattern}
-        why = f"Files that differ only by a number or date are one table: {len(files)} so far." if is_series else whole
-        sheets = _sheets(files[0], context)
-        found += [_Entry(f"{name}.{sheet}", why, {**settings, "read": {"sheet": sheet}}) for sheet in sheets]
-        found += [] if sheets else [_Entry(name, why, settings)]
+        sheets = [
+            _Entry(f"{name}.{each}", why, {**settings, "read": {"sheet": each}}) for each in _sheets(first, context)
+        ]
+        found += sheets or [_Entry(name, why, settings)]
     return found
+
+
+def _pattern_of(file: Path) -> str:
+    stem = table_name(file)
+    if serial := _SERIAL.search(stem):
+        return f"{glob.escape(stem[: serial.start()])}[0-9]*{glob.escape(file.name[len(stem) :])}"
+    return file.name
 
 
 def _sheets(file: Path, context: ReadContext) -> list[str]:

@@ -32,6 +32,7 @@ USERS_SCHEMAS = "table_schema NOT IN ('information_schema', 'mysql', 'performanc
 
 # UTF-8 never uses these two bytes.
 _SEPARATOR, _NULL = b"\xff", b"\xfe"
+_NULL_CELL, _TWO_BYTE_LENGTH = 251, 252
 _BATCH_BYTES = 4 << 20
 _OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
 _INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint", "year"}
@@ -97,16 +98,39 @@ def text_batches(cursor: Any, cells: list[str], source: str) -> Iterator[pa.Reco
     """`cells` are SQL that gives UTF-8, and `source` is all that follows FROM. The columns are named by number."""
     packing = ", ".join(f"IFNULL(CAST({cell} AS BINARY), X'{_NULL.hex()}')" for cell in cells)
     cursor.execute(f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {packing}) FROM {source}")
-    size = 100
-    while rows := cursor.fetchmany(size):
-        packed = pa.array(itertools.chain.from_iterable(rows), pa.binary(), size=len(rows))
-        yield _unpacked(packed, list(map(str, range(len(cells)))))
-        size = min(4 * size, _BATCH_BYTES * len(rows) // packed.nbytes + 1)
+    while rows := _next_rows(cursor):
+        yield _unpacked(pa.array(rows, pa.binary()), list(map(str, range(len(cells)))))
     # The server gives null and a warning for a value that it cannot send.
     if cursor.warning_count:
         cursor.execute("SHOW WARNINGS")
         if any("max_allowed_packet" in message for _, _, message in cursor.fetchall()):
             raise _too_large()
+
+
+def _next_rows(cursor: Any) -> list[bytes]:
+    """The driver takes ten times as long for a row as it takes to cut one out of the driver's buffer.
+
+    It is left with every other packet: a row that the buffer holds only a part of, a null, an error, and the end.
+    """
+    connection, size = cursor.connection, 0
+    rows: list[bytes] = []
+    while size < _BATCH_BYTES and (row := cursor.fetchone()):
+        rows.append(row[0])
+        before, start, buffer = len(rows), 0, b""
+        with contextlib.suppress(OSError):  # the driver will meet it too
+            buffer = connection._rfile.peek()
+        # A packet has three bytes of length and one that counts packets. Then comes the value, after its own length.
+        last = len(buffer)
+        while start + 4 < last and (first := buffer[start + 4]) != _NULL_CELL and first <= _TWO_BYTE_LENGTH:
+            end = start + 4 + buffer[start] + (buffer[start + 1] << 8) + (buffer[start + 2] << 16)
+            if end > last:
+                break
+            rows.append(buffer[start + (7 if first == _TWO_BYTE_LENGTH else 5) : end])
+            start = end
+        connection._rfile.read(start)
+        connection._next_seq_id = (connection._next_seq_id + len(rows) - before) % 256
+        size += len(row[0] or b"") + start
+    return rows
 
 
 def _too_large() -> AssayError:

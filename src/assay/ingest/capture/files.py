@@ -35,7 +35,8 @@ def source(path: Path, group: Group, slot: str, engine: Engine) -> Source:
 class _Snapshot:
     def __init__(self, path: Path, group: Group, engine: Engine) -> None:
         is_one = path.is_file() or (path / "_delta_log").is_dir()
-        self._folder, self._only, self._engine = (path.parent, path.name, engine) if is_one else (path, None, engine)
+        self._folder, self._engine = path.parent if is_one else path, engine
+        self._only = path.name if is_one else None
         if not is_one:
             entries(path)  # a share that is not mounted must not pass for one whose files are gone
         self._listed: dict[str, dict[str, Version]] = {}

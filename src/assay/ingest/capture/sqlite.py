@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay import reach
 from assay.engine import Engine, quote_name
 from assay.errors import AssayError
 from assay.ingest.capture.base import Cursor, Source
-from assay.ingest.capture.database import Batches, Database, Stateless
+from assay.ingest.capture.database import EVERY_ROW, Batches, Database, Stateless
 from assay.ingest.capture.shapes import Column, Shape
-from assay.ingest.capture.watermark import SECOND, Watermark
+from assay.ingest.capture.watermark import DAY, SECOND, Watermark
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.sources.catalog import first_line
 from assay.sources.model import ReadLog
@@ -88,6 +89,28 @@ class _Snapshot(Database):
             size = min(8 * size, _BATCH_CELLS // len(names), _BATCH_BYTES * size // batch.nbytes) + 1
             yield batch
 
+    def keys(self, table: TableSpec) -> Iterator[pa.RecordBatch]:
+        shape = self._as_read.get(table.name)
+        if shape and len(table.key) == 1 and shape.keeps_unique(table.key):
+            column = shape.column(table.key[0])
+            if column.type == pa.int64():
+                return self._numbers(shape, column)
+        return super().keys(table)
+
+    def _numbers(self, shape: Shape, column: Column) -> Batches:
+        """Many in one value, since the driver is slow for each row."""
+        where = EVERY_ROW
+        while True:
+            page = f"SELECT {column.sql} AS k FROM {shape.sql} WHERE {where} ORDER BY 1 LIMIT {_BATCH_CELLS}"
+            listed, last = self._first(f"SELECT group_concat(k), max(k) FROM ({page})")
+            if listed is None:
+                return
+            if listed.strip(b"-,0123456789"):
+                raise _unseen(column)
+            texts = pc.split_pattern(pa.array([listed], pa.string()), ",").flatten()
+            yield pa.record_batch([texts.cast(pa.int64())], [column.name])
+            where = f"{column.sql} > {last}"
+
     def _typed(self, shape: Shape, cursor: Cursor | None, where: str) -> tuple[Shape, Cursor]:
         """Any cell may hold any type, so a column's type comes from all that it has held."""
         census = ", ".join(f"group_concat(DISTINCT {_KIND.format(quote_name(each.name))})" for each in shape.columns)
@@ -110,8 +133,11 @@ class _Snapshot(Database):
         name = quote_name(watermark.column.name)
         if start is None or watermark.is_number:
             return super()._changed(table, watermark, cursor, start)
+        # Most stamps are plainly days too old, which is much quicker to see than to parse them.
+        is_old = f"+{name} BETWEEN '1000-' AND {watermark.literal(start - 3 * DAY)} AND instr({name}, '-') = 5"
         # A bare date stands for any time of its day, and SQLite's times are rounded.
-        return f"coalesce({_SECONDS.format(name)} + 86400 * ({name} LIKE '____-__-__') >= {start // SECOND - 1}, 1)"
+        reaches = f"{_SECONDS.format(name)} + 86400 * ({name} LIKE '____-__-__') >= {start // SECOND - 1}"
+        return f"CASE WHEN {is_old} THEN 0 ELSE coalesce({reaches}, 1) END"
 
     def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
         return {"from": edge}
@@ -154,9 +180,19 @@ def _holding(column: Column, kinds: Sequence[str]) -> Column:
 
 def _array(column: Column, cells: Sequence[Any]) -> pa.Array:
     if column.type != pa.string():
-        return pa.array(cells, column.type)
+        try:
+            return pa.array(cells, column.type)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            raise _unseen(column) from None
     log = ReadLog()
     text = cells_as_array(cells, "text" if column.sql == quote_name(column.name) else "mixed", column.name, log)
     if log.notes:
         raise TableError(f"Column {column.name!r} holds text that is not UTF-8. Mend it, or store it as a blob.")
     return text
+
+
+def _unseen(column: Column) -> TableError:
+    return TableError(
+        f"Column {column.name!r} has a value of a new type in a row that the watermark did not show. "
+        "Run the step recrawl-data."
+    )

@@ -19,7 +19,7 @@ from assay.values.buffers import as_numpy
 
 SECOND = 1_000_000
 _HOUR = 3_600 * SECOND
-_DAY = 24 * _HOUR
+DAY = 24 * _HOUR
 _MICROSECOND = timedelta(microseconds=1)
 _EPOCH = datetime(1970, 1, 1)
 _DAWN = (datetime(1, 1, 2) - _EPOCH) // _MICROSECOND
@@ -83,7 +83,7 @@ class Watermark:
         now = self._clock - (0 if self.column.stamp == "instant" else _MOST_BEHIND)
         edge = min(self._highest, now)
         # A column may cut off what it has no digits for.
-        return latest(before, edge - edge % (_DAY if self.column.stamp == "day" else SECOND))
+        return latest(before, edge - edge % (DAY if self.column.stamp == "day" else SECOND))
 
 
 def micros(moments: pa.Array) -> pa.Array:
