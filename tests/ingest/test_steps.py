@@ -10,7 +10,7 @@ from ingesting import ORDERS, Site, SqliteFile
 
 from assay import reach
 from assay.errors import AssayError
-from assay.ingest import api, datafiles, publishing
+from assay.ingest import api, comparing, datafiles, publishing
 from assay.ingest.model import Copy
 
 APPENDED = "{name: orders, mode: append, watermark: updated_at}"
@@ -26,6 +26,7 @@ def shop(tmp_path):
 def many(shop, monkeypatch):
     """A thousand orders in ten files."""
     monkeypatch.setattr(datafiles, "FILE_ROWS", 100)
+    monkeypatch.setattr(comparing, "_BUCKETS", 64)
     shop.sql("""with recursive n(i) as (select 3 union all select i + 1 from n where i < 1000)
         insert into orders select i, 'old', datetime('2020-01-01', i || ' days') from n""")
     shop.run()
@@ -63,13 +64,12 @@ def test_a_change_that_is_undone_while_it_waits_is_undone_in_the_copy(shop):
 def test_a_cycle_with_no_change_writes_no_data_file(shop, table, monkeypatch):
     shop.sql("insert into orders values (3, null, null)")
     shop.group(table).run()
-    before = shop.status()
+    start = datetime.now(UTC)
     monkeypatch.setattr("assay.ingest.storage.Folder.write", lambda *_: pytest.fail("a file was written"))
     result = shop.run()
     assert (result.switch, result.tables[0].captured, shop.delta().version()) == (None, 0, 0)
     assert result.tables[0].read > 0
-    assert shop.status().age_seconds < before.age_seconds + 60
-    assert shop.status().as_of >= before.as_of
+    assert shop.status().age_seconds <= (datetime.now(UTC) - start).total_seconds() + 0.001
 
 
 def test_only_files_with_changed_keys_are_rewritten(many):
@@ -78,6 +78,13 @@ def test_only_files_with_changed_keys_are_rewritten(many):
     many.sql("delete from orders where id = 850")
     many.run()
     assert (len(before), len(before - set(many.delta().file_uris()))) == (10, 2)
+    many.assert_in_step()
+
+
+def test_keys_that_come_and_go_unseen_by_the_watermark_are_found(many):
+    many.sql("delete from orders where id = 500", "insert into orders values (0, 'backdated', '2001-01-01 00:00:00')")
+    [counts] = many.run().tables
+    assert (counts.inserted, counts.updated, counts.deleted) == (1, 0, 1)
     many.assert_in_step()
 
 
@@ -268,6 +275,8 @@ def test_status_needs_no_source_and_makes_nothing(shop):
     shop.run()
     assert (shop.status().rows, api.status(shop.copy).is_overdue) == (2, True)
     assert not api.status(shop.group(ORDERS, overdue="1 hour").copy).is_overdue
-    Path(shop.target, "_assay/state.json").write_text("{")
-    with pytest.raises(AssayError, match="damaged"):
-        shop.status()
+    state = Path(shop.target, "_assay/state.json")
+    for damaged in (state.read_text().replace("orders/assay-", "../assay-"), "{"):
+        state.write_text(damaged)
+        with pytest.raises(AssayError, match="damaged"):
+            shop.status()

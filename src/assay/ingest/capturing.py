@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from assay.ingest.capture.base import Snapshot
+from assay.ingest.capture.base import Cursor, Snapshot
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.publishing import refuse_foreign
 from assay.ingest.sourcing import open_source
-from assay.ingest.state import Batch, Position
+from assay.ingest.state import Batch, Position, TableState
 from assay.ingest.table_capture import TableCapture
 from assay.ingest.work import Work, now
 
@@ -29,10 +29,18 @@ def capture(work: Work, specs: Sequence[TableSpec], take: Take, *, is_capturing:
     for spec, each in zip(specs, found, strict=True):
         _note(work, spec, each, is_capturing=is_capturing)
     work.commit()
-    logged = {spec.name: work.table(spec) for spec in work.copy.group.tables if spec.mode == "log"}
-    cursors = {name: t.newest.position.cursor for name, t in logged.items() if t.newest and not t.error}
-    if is_capturing and (known := {name: cursor for name, cursor in cursors.items() if cursor}):
-        source.confirm(known)
+    if is_capturing and (cursors := _log_cursors(work)):
+        source.confirm(cursors)
+
+
+def _log_cursors(work: Work) -> dict[str, Cursor]:
+    tables = {spec.name: work.table(spec) for spec in work.copy.group.tables if spec.mode == "log"}
+    return {name: cursor for name, table in tables.items() if not table.error and (cursor := _log_cursor(table))}
+
+
+def _log_cursor(table: TableState) -> Cursor | None:
+    position = table.newest.position if table.newest else None
+    return position.cursor if position and position.settings.get("mode") == "log" else None
 
 
 def _note(work: Work, spec: TableSpec, found: Batch | Position | TableError | None, *, is_capturing: bool) -> None:

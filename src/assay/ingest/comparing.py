@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, quote_name
 from assay.ingest.capture.base import DELETED
 from assay.ingest.columns import as_bits, conformed
 from assay.ingest.group import TableError
 from assay.sources.columns import plain_batch, plain_schema
-from assay.values.buffers import from_numpy
 from assay.values.counted import as_text
+from assay.values.masking import mask_found
 
 ORDER = "_assay_order"
+_BUCKETS = 65_536
 
 
 def query(engine: Engine, sql: str, schema: pa.Schema, /, **tables: Table) -> Table:
@@ -38,18 +40,14 @@ def marked(batch: pa.RecordBatch, schema: pa.Schema, *, is_deleted: bool) -> pa.
     return conformed(batch.append_column(DELETED, pa.repeat(is_deleted, len(batch))), with_mark(schema))
 
 
-def numbered(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
-    def with_numbers() -> Iterator[pa.RecordBatch]:
-        before = 0
-        for batch in batches:
-            yield batch.append_column(ORDER, from_numpy(np.arange(before, before := before + len(batch))))
-
-    return engine.store(schema.append(pa.field(ORDER, pa.int64())), with_numbers())
+def remaining(changes: Table) -> Iterator[pa.RecordBatch]:
+    """Those that are no deletions, without their mark."""
+    return (batch.filter(pc.invert(batch[DELETED])).drop_columns(DELETED) for batch in changes.batches())
 
 
 def latest(engine: Engine, schema: pa.Schema, changes: Iterable[pa.RecordBatch], key: Sequence[str]) -> Table:
     """Each key's last row, in the order of the keys."""
-    rows = numbered(engine, schema, changes)
+    rows = engine.store(schema, changes).numbered(ORDER)
     last = f"SELECT max({ORDER}) FROM t GROUP BY {listed(key)}"
     return query(
         engine, f"SELECT {listed(schema.names)} FROM t WHERE {ORDER} IN ({last}) ORDER BY {listed(key)}", schema, t=rows
@@ -81,14 +79,24 @@ def without(engine: Engine, rows: Table, others: Table) -> Table:
 
 def apart(engine: Engine, old: Table, new: Table) -> tuple[Table, Table]:
     """The rows that only `old` has, and those that only `new` has. Neither has any twice."""
-    names = listed(old.names)
-    both = f"SELECT *, false AS {DELETED} FROM n UNION ALL SELECT *, true FROM o"
-    sql = f"SELECT {names}, bool_and({DELETED}) AS {DELETED} FROM ({both}) GROUP BY {names} HAVING count(*) = 1"
-    lone = query(engine, sql, with_mark(old.schema), n=new, o=old)
-    return (
-        query(engine, f"SELECT {names} FROM t WHERE {DELETED}", old.schema, t=lone),
-        query(engine, f"SELECT {names} FROM t WHERE NOT {DELETED}", old.schema, t=lone),
-    )
+    names, both = listed(old.names), f"SELECT *, false AS {DELETED} FROM n UNION ALL SELECT *, true FROM o"
+    tables, where = {"n": new, "o": old}, "true"
+    if old.rows > _BUCKETS:  # few rows differ, so only buckets whose checksums do are searched
+        bucket, signed = f"({hashed(old.schema)} % {_BUCKETS})::INTEGER", f"({hashed(old.schema)} >> 16)::BIGINT + 1"
+        uneven = f"SELECT {bucket} AS b FROM ({both}) GROUP BY 1 HAVING sum(if({DELETED}, 1, -1) * ({signed})) <> 0"
+        tables["uneven"] = query(engine, uneven, pa.schema([("b", pa.int32())]), **tables)
+        if not tables["uneven"].rows:
+            return engine.store(old.schema, []), engine.store(old.schema, [])
+        where = f"{bucket} IN (FROM uneven)"
+    sql = f"SELECT {names}, bool_and({DELETED}) FROM ({both}) WHERE {where} GROUP BY {names} HAVING count(*) = 1"
+    lone = query(engine, sql, with_mark(old.schema), **tables)
+    gone = (batch.filter(batch[DELETED]).drop_columns(DELETED) for batch in lone.batches())
+    return engine.store(old.schema, gone), engine.store(old.schema, remaining(lone))
+
+
+def hashed(schema: pa.Schema) -> str:
+    """SQL for a hash of each row. DuckDB would give the wide decimals 0 and -0.01 the same."""
+    return f"hash({', '.join(quote_name(f.name) + '::VARCHAR' * pa.types.is_decimal(f.type) for f in schema)})"
 
 
 def surplus(engine: Engine, new: Table, old: Table) -> Table:
@@ -117,7 +125,9 @@ def repeats(engine: Engine, keys: Table) -> Table:
 def refuse_repeats(engine: Engine, keys: Table, where: str = "the source") -> None:
     if keys.rows > 1 and (repeated := repeats(engine, keys)).rows:
         named = "; ".join(
-            ", ".join(f"{name} = {'null' if value is None else repr(value[:80])}" for name, value in key.items())
+            ", ".join(
+                f"{name} = {'null' if value is None else repr(mask_found(value)[:80])}" for name, value in key.items()
+            )
             for key in first_as_text(repeated, 3)
         )
         raise TableError(

@@ -70,7 +70,7 @@ def _applied(
     files: Files, spec: TableSpec, past: Content, own: pa.Schema, changes: Iterable[pa.RecordBatch], key: Sequence[str]
 ) -> Content:
     engine, schema, key = files.engine, arrow_schema(past.columns), [column_named(name, own.names) for name in key]
-    rows = comparing.numbered(engine, with_mark(own).append(pa.field(FROM, _INSTANT)), changes)
+    rows = engine.store(with_mark(own).append(pa.field(FROM, _INSTANT)), changes).numbered(comparing.ORDER)
     if not rows.rows:
         return past
     order = comparing.ORDER

@@ -3,12 +3,10 @@
 import itertools
 from collections.abc import Sequence
 
-import pyarrow.compute as pc
-
 from assay.ingest import history, rewriting
 from assay.ingest.capture.base import DELETED
 from assay.ingest.columns import arrow_schema
-from assay.ingest.comparing import latest, with_mark
+from assay.ingest.comparing import latest, remaining, with_mark
 from assay.ingest.group import TableSpec, column_named
 from assay.ingest.state import Batch, Content, Version
 from assay.ingest.stored import files_after
@@ -83,9 +81,9 @@ def _changed(work: Work, spec: TableSpec, data: Content, batches: Sequence[Batch
         ),
         rewriting.by_file(found),
     )
-    new = (batch.filter(pc.invert(batch[DELETED])).drop_columns(DELETED) for batch in changes.batches())
     changed = Content(
-        data.columns, [*rewriting.untouched(data, found), *files.write(spec.folder, itertools.chain(kept, new))]
+        data.columns,
+        [*rewriting.untouched(data, found), *files.write(spec.folder, itertools.chain(kept, remaining(changes)))],
     )
     counts, deleted = work.counts(spec), sum(batch[0].true_count for batch in found.batches([DELETED]))
     counts.deleted += deleted

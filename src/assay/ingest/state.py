@@ -1,8 +1,9 @@
 """All that a group's target remembers, as one JSON document. Replacing it is the commit of every step."""
 
+import re
 import secrets
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pydantic
 
@@ -14,14 +15,18 @@ FORMAT = 1
 OWN_FOLDER = "_assay"
 _PATH = f"{OWN_FOLDER}/state.json"
 
+_FOLDER = r"[\w-][\w.-]*"
+Folder = Annotated[str, pydantic.AfterValidator(lambda text: _matching(_FOLDER, text))]
+Below = Annotated[str, pydantic.AfterValidator(lambda text: _matching(f"{_FOLDER}/{_FOLDER}", text))]
+"""A path below the target, from which no damage to the state can lead out."""
+
 Columns = dict[str, str]
 """Each column's type, as Delta spells it, in order."""
 
 
 @dataclass(frozen=True)
 class DataFile:
-    path: str
-    """Below the target."""
+    path: Below
     rows: int
     size: int
     digest: str
@@ -93,7 +98,7 @@ class TableState:
     batches: list[Batch] = field(default_factory=list)
     error: str | None = None
     first_switch: int | None = None
-    retired: dict[str, int] = field(default_factory=dict)
+    retired: dict[Below, int] = field(default_factory=dict)
     """Files that only earlier switches need, each with the switch that let it go."""
 
     @property
@@ -106,9 +111,9 @@ class SwitchRecord:
     number: int
     time: str
     cause: Literal["switch", "expire", "rollback"]
-    rows: dict[str, int]
-    """By folder, for each table that keeps this switch."""
-    path: str
+    rows: dict[Folder, int]
+    """For each table that keeps this switch."""
+    path: Below
     """Of the versions that it published."""
 
 
@@ -121,8 +126,7 @@ class State:
     revision: int = 0
     is_running: bool = False
     """Or the last run did not end well, and may have left files behind."""
-    tables: dict[str, TableState] = field(default_factory=dict)
-    """By folder."""
+    tables: dict[Folder, TableState] = field(default_factory=dict)
     switches: list[SwitchRecord] = field(default_factory=list)
     unshown: list[str] = field(default_factory=list)
     """Tables of the latest switch whose Delta logs may not have it yet."""
@@ -131,6 +135,12 @@ class State:
     @property
     def switch(self) -> int | None:
         return self.switches[-1].number if self.switches else None
+
+
+def _matching(pattern: str, text: str) -> str:
+    if not re.fullmatch(pattern, text):
+        raise ValueError(text)
+    return text
 
 
 _STATE = pydantic.TypeAdapter(State)

@@ -64,8 +64,7 @@ class TableCapture:
             return self._whole(known=[])
         if not self._spec.key:
             return self._batch("whole", [file for part in self._reading.parts for file in self._write_part(part)])
-        rows = (batch.filter(pc.invert(batch[DELETED])).drop_columns(DELETED) for batch in self._new_rows().batches())
-        return self._batch("whole", self._write(rows))
+        return self._batch("whole", self._write(comparing.remaining(self._new_rows())))
 
     def columns_only(self) -> Batch | None:
         self._open(None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from assay.engine import Engine, Table, quote_name
+from assay.engine import Engine, Table
 from assay.ingest import comparing
 from assay.ingest.api import Log
 from assay.ingest.capture.base import Reading, Snapshot
@@ -85,9 +85,7 @@ def _compared(work: Work, source: Reading, spec: TableSpec, version: Version) ->
 
 
 def _hashed(engine: Engine, batches: Iterable[pa.RecordBatch], schema: pa.Schema, key: Sequence[str]) -> Table:
-    # DuckDB gives the wide decimals 0 and -0.01 the same hash.
-    values = ", ".join(quote_name(field.name) + "::VARCHAR" * pa.types.is_decimal(field.type) for field in schema)
-    sql = f"SELECT {listed(key)}{',' * bool(key)} hash({values}) AS {_HASH} FROM t"
+    sql = f"SELECT {listed(key)}{',' * bool(key)} {comparing.hashed(schema)} AS {_HASH} FROM t"
     narrow = pa.schema([*map(schema.field, key), (_HASH, pa.uint64())])
     parts = (query(engine, sql, narrow, t=engine.store(schema, [batch])) for batch in batches)
     return engine.store(narrow, (batch for part in parts for batch in part.batches()))
