@@ -15,7 +15,7 @@ BUSY = sa.select(_GROUP).select_from(runs).where(_UNENDED, _GROUP.is_not(None))
 
 
 def unended_of(group: str) -> sa.Select[int]:
-    return sa.select(runs.c.id).where(_UNENDED, group == _GROUP)
+    return sa.select(runs.c.id).where(_UNENDED, _GROUP.in_([group]))
 
 
 def waiting(connection: sa.Connection) -> dict[int, int]:
