@@ -46,6 +46,13 @@ class InProcess:
 
         return partitions
 
+    def coalesce(self, frame, partitions):
+        def merged():
+            old = frame()[::-1]
+            return [list(itertools.chain.from_iterable(old[at::partitions])) for at in range(partitions)]
+
+        return merged
+
     def keep(self, frame):
         return functools.cache(frame)
 
@@ -71,6 +78,9 @@ class TinyLimits(Limits):
 
     def parts_to_read(self, size):
         return PARTS
+
+    def tasks_to_look_at(self, table):
+        return 2
 
     def parts_of(self, batches):
         for batch in batches:

@@ -68,7 +68,8 @@ def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Tabl
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
     if sample and sample.method != "random":
-        rows = Stream(rows.schema, leading_rows(rows.batches if isinstance(rows, Stream) else rows.stream(), sample))
+        batches = rows.batches if isinstance(rows, Stream) else rows.head(sample.size * (sample.step or 1)).stream()
+        rows = Stream(rows.schema, leading_rows(batches, sample))
     is_random = sample is not None and sample.method == "random"
     if isinstance(rows, Stream):
         if not is_random and not log.unnamed:

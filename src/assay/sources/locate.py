@@ -143,11 +143,8 @@ def holds_tables(entry: AnyPath) -> bool:
 def _in_folder(folder: AnyPath, context: ReadContext) -> list[Found]:
     if reader := _is_one_table(folder):
         return _find_with(reader, folder, context)
-    entries = [
-        entry
-        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name)
-        if not is_hidden(entry) and holds_tables(entry)
-    ]
+    entries: list[AnyPath] = [entry for entry in folder.iterdir() if not is_hidden(entry) and holds_tables(entry)]
+    entries.sort(key=lambda entry: entry.name)
     if not entries:
         raise AssayError(
             f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."

@@ -108,4 +108,7 @@ def warm_up() -> None:
             compiled(shape)
 
 
-_PACKAGES = [f"assay.{name}" for name in ("api", "quality", "report", "sources", "values")]
+_PACKAGES = [
+    *(f"assay.{name}" for name in ("api", "quality", "report", "sources", "values", "ingest", "matching", "hub")),
+    *(runner.rpartition(".")[0] for runner in ERRANDS.values()),
+]

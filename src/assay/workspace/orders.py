@@ -73,6 +73,8 @@ ERRANDS = {
     "view": "assay.workspace.viewing.runs:run",
 }
 """The runner of each kind. It is called as `run(errand, order, host, reporter)`, and gives an `Outcome`."""
+_NEVER_ON_A_CLUSTER = ("ingest", "view")
+"""The first is bound by its source, and for the second someone is waiting."""
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,10 @@ class Order:
 
     def reading(self, reporter: "Reporter") -> "Reading":
         """For `read_context`."""
-        limits = self.limits
-        return {
-            "progress": reporter.meter,
-            "memory": limits.memory,
-            "engine": limits.engine,
-            "spark_url": limits.spark_url,
-        }
+        reading: Reading = {"progress": reporter.meter, "memory": self.limits.memory}
+        if isinstance(self.work, Errand) and self.work.kind in _NEVER_ON_A_CLUSTER:
+            return reading
+        return {**reading, "engine": self.limits.engine, "spark_url": self.limits.spark_url}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,9 @@ class Backend(Protocol):
     def shuffle(self, frame: Frame, parts: int) -> Frame:
         """Each part's pieces in the partition of that number."""
 
+    def coalesce(self, frame: Frame, partitions: int) -> Frame:
+        """Fewer partitions, each with some whole parts, in no particular order."""
+
     def keep(self, frame: Frame) -> Frame:
         """Made when first read, and then held for as long as anything refers to it."""
 
@@ -49,7 +52,7 @@ class Backend(Protocol):
     def collect(self, frame: Frame) -> list[Piece]: ...
 
     def stream(self, frame: Frame) -> Iterator[Piece]:
-        """A partition at a time, in order."""
+        """A few at a time, in the order of their places, which is also that of their partitions."""
 
     def close(self) -> None:
         """Cancels whatever is running."""

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from assay.engine.local import DEFAULT_MEMORY, Engine, Result, Split
 from assay.engine.table import Table, size_of
 
 _SAMPLES_PER_PART = 64
+_JOBS_AT_ONCE = 6
+"""While one is being planned or is ending, the others keep the cluster busy."""
 
 
 class ClusterEngine(Engine):
@@ -30,6 +33,7 @@ class ClusterEngine(Engine):
         self._local, self._backend = Engine(memory), backend
         self.limits = limits or Limits(backend)
         self.jobs = Jobs(self, backend)
+        self._tasks = ThreadPoolExecutor(_JOBS_AT_ONCE)
 
     def __exit__(self, *exception: object) -> None:
         try:

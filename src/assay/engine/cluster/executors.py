@@ -1,6 +1,7 @@
 """Between Spark's rows and a task's pieces."""
 
 import functools
+import gc
 import importlib.metadata
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -20,9 +21,16 @@ def versions() -> str:
     return ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("assay-dq", "duckdb", "pyarrow"))
 
 
+@functools.cache
+def _settle() -> None:
+    """Spark collects the garbage after each task, which would look through all that has been imported."""
+    gc.freeze()
+
+
 def run(task: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    waiting, size = [], 0
-    for piece in unpack(task)(piece for batch in batches for piece in _pieces(batch)):
+    work, waiting, size = unpack(task), [], 0
+    _settle()
+    for piece in work(piece for batch in batches for piece in _pieces(batch)):
         waiting.append(piece)
         if (size := size + len(piece.data)) >= _BATCH_BYTES:
             yield as_batch(waiting)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -112,8 +112,10 @@ class Jobs:
         """A result from each part, which is told how many rows come before it."""
         if parts == [] or not table.rows:
             return []
-        starts = table.starts
-        return self.notes(self.in_place(table, parts), lambda engine, at, tables: work(engine, tables[0], starts[at]))
+        stage, starts = self.in_place(table, parts), table.starts
+        if parts is None and (tasks := self._engine.limits.tasks_to_look_at(table)) < stage.parts:
+            stage = replace(stage, frame=self._backend.coalesce(stage.frame, tasks))
+        return self.notes(stage, lambda engine, part, tables: work(engine, tables[0], starts[part]))
 
     def stream(self, table: Spread) -> Iterator[pa.RecordBatch]:
         frame = self.sent(table, lambda _, part, before: ((0, 0, batch.serialize()) for batch in part.batches()))
@@ -150,7 +152,7 @@ class Jobs:
 
     def upload(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
         """The driver holds one part at a time."""
-        lane, frames, sizes, limits = self.new_lanes(), [], [], self._engine.limits
+        lane, frames, sizes, limits = self.new_lanes(), [], list[int](), self._engine.limits
         for part in limits.parts_of(rebatched(batches)):
             sent = kept(len(sizes), lane, [part], None)
             frames.append(self._backend.upload([Piece(*each[:2], at, each[2]) for at, each in enumerate(sent)]))

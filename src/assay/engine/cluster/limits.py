@@ -31,8 +31,11 @@ class Limits:
         return max(1, min(math.ceil(size / _PART_BYTES / slots) * slots, size >> 20))
 
     def parts_to_shuffle(self, tables: Iterable[Table]) -> int:
-        size = sum(table.rows * (len(table.schema) + 1) * _CELL_BYTES for table in tables)
-        return min(self.parts_to_read(size), max(_MOST_SHUFFLED_PARTS, self._backend.slots))
+        return min(self.parts_to_read(sum(map(_likely_size, tables))), max(_MOST_SHUFFLED_PARTS, self._backend.slots))
+
+    def tasks_to_look_at(self, table: Table) -> int:
+        """A few columns, or a column's counts, need fewer tasks than their table has parts."""
+        return self.parts_to_read(_likely_size(table))
 
     def parts_of(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Table]:
         waiting, size = [], 0
@@ -43,3 +46,7 @@ class Limits:
                 waiting, size = [], 0
         if waiting:
             yield Held(waiting[0].schema, waiting)
+
+
+def _likely_size(table: Table) -> int:
+    return table.rows * (len(table.schema) + 1) * _CELL_BYTES

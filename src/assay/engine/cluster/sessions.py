@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import math
 import os
 import re
 import signal
@@ -12,18 +13,27 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import SparkSession
+from pyspark.logger import PySparkLogger
+from pyspark.sql import DataFrame, Row, SparkSession
 
 from assay.errors import AssayError
 
 _LOOPBACK = "127.0.0.1"
 _REACH_SECONDS = 10
+_RESULT_BYTES = 128 << 20
+_CUTS = 8
+_LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC"
+"""The JVM only copies bytes, and its optimising compiler would take as much of the machine as that does."""
+
+
+def _checkpoint(frame: DataFrame, *, is_durable: bool, eager: bool) -> DataFrame:
+    return frame.checkpoint(eager) if is_durable else frame.localCheckpoint(eager)
 
 
 class _Driven:
@@ -37,6 +47,11 @@ class _Driven:
 
     def slots(self) -> int:
         return self.spark.sparkContext.defaultParallelism
+
+    checkpoint = staticmethod(_checkpoint)
+
+    def rows(self, frame: DataFrame) -> Iterator[Row]:
+        return frame.toLocalIterator(prefetchPartitions=True)
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # Spark may be what failed
@@ -66,7 +81,33 @@ class _Connected:
         self.slots = functools.cache(self._count_slots)
 
     def _count_slots(self) -> int:
-        return int(self.spark.range(1 << 16).selectExpr("max(spark_partition_id()) + 1").collect()[0][0])
+        return (
+            int(self.spark.range(1 << 16).selectExpr("spark_partition_id() AS id").groupBy().max().collect()[0][0]) + 1
+        )
+
+    def checkpoint(self, frame: DataFrame, *, is_durable: bool, eager: bool) -> DataFrame:
+        """The client gives the result to the thread's active session, whichever the frame came from."""
+        active = self.spark._active_session
+        earlier, active.session = getattr(active, "session", None), self.spark
+        try:
+            return _checkpoint(frame, is_durable=is_durable, eager=eager)
+        finally:
+            active.session = earlier
+
+    def rows(self, frame: DataFrame) -> Iterator[Row]:
+        """A server gathers a whole result before the client has read it, so it is asked for a little at a time."""
+        frame = self.checkpoint(frame, is_durable=False, eager=False)
+        return self._rows(frame, sorted(frame.selectExpr("place", "length(data)").collect()))
+
+    def _rows(self, frame: DataFrame, sizes: Sequence[Row]) -> Iterator[Row]:
+        if len(sizes) == 1 or sum(size for _, size in sizes) <= _RESULT_BYTES:
+            yield from sorted(frame.collect(), key=lambda row: row.place)
+            return
+        step = math.ceil(len(sizes) / _CUTS)  # each cut reads the whole frame, so there are few on each level
+        for start in range(0, len(sizes), step):
+            some = sizes[start : start + step]
+            cut = frame.where(f"place BETWEEN {some[0][0]} AND {some[-1][0]}")
+            yield from self._rows(self.checkpoint(cut, is_durable=False, eager=False), some)
 
     def close(self) -> None:
         self.spark.stop()
@@ -82,6 +123,8 @@ def open_session(url: str | None, memory: int) -> Session:
     warnings.filterwarnings("ignore", module="pyspark")
     for name in ("py4j", "pyspark"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
     if url and url.startswith(("sc://", "spark://")):
         _check_reachable(url)
     return _Connected(url) if url and url.startswith("sc://") else _Driven(url, memory)
@@ -124,13 +167,18 @@ def _start_driver(url: str | None, memory: int) -> SparkContext:
     }
     environment = {"PYSPARK_PYTHON": sys.executable}
     if re.match(r"local|spark://(127\.0\.0\.1|localhost):", url):
-        settings |= {"spark.driver.bindAddress": _LOOPBACK, "spark.driver.host": _LOOPBACK}
+        settings |= {
+            "spark.driver.bindAddress": _LOOPBACK,
+            "spark.driver.host": _LOOPBACK,
+            "spark.driver.defaultJavaOptions": _LIGHT_JVM,
+            "spark.executor.defaultJavaOptions": _LIGHT_JVM,
+            "spark.shuffle.compress": "false",
+        }
         environment["SPARK_LOCAL_IP"] = _LOOPBACK
     if url.startswith("local"):
         settings |= {
             "spark.driver.memory": f"{max(memory, 1 << 30) >> 20}m",
             "spark.local.dir": tempfile.gettempdir(),
-            "spark.shuffle.compress": "false",
         }
     conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
     with tempfile.TemporaryFile() as log, _as_it_was(environment):

@@ -78,12 +78,16 @@ class Spark:
         with self._explained():
             return frame.repartitionById(parts, "part")
 
+    def coalesce(self, frame: "DataFrame", partitions: int) -> "DataFrame":
+        with self._explained():
+            return frame.coalesce(partitions)
+
     def keep(self, frame: "DataFrame") -> "DataFrame":
         with self._explained():
             return self._kept(frame, eager=self._is_durable)
 
     def _kept(self, frame: "DataFrame", *, eager: bool) -> "DataFrame":
-        return frame.checkpoint(eager) if self._is_durable else frame.localCheckpoint(eager)
+        return self._session.checkpoint(frame, is_durable=self._is_durable, eager=eager)
 
     def pick(self, frame: "DataFrame", lanes: Collection[int], parts: Collection[int] | None = None) -> "DataFrame":
         with self._explained():
@@ -95,7 +99,7 @@ class Spark:
 
     def stream(self, frame: "DataFrame") -> Iterator[Piece]:
         with self._explained():
-            for part, lane, place, data in frame.toLocalIterator(prefetchPartitions=True):
+            for part, lane, place, data in self._session.rows(frame):
                 yield Piece(part, lane, place, pa.py_buffer(data))
 
     def close(self) -> None:
@@ -104,7 +108,7 @@ class Spark:
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        from py4j.protocol import Py4JError
+        from py4j.protocol import Py4JError  # type: ignore[import-untyped]
         from pyspark.errors import PySparkException
 
         if self._is_closed:

@@ -1,0 +1,58 @@
+"""A file that is cut into ranges of bytes anywhere reads as it does in one piece."""
+
+import engines
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from assay import AssayError
+from assay.engine import Engine
+from assay.progress import silent
+from assay.sources import ReadContext, ReadOptions, find_one, load
+
+ROWS = ["1,a,x", '2,"b\nc\n3,d,e\n",y', '4,"say ""hi""",z', "5,é,w", "", ",,", "6,short", "id,name,tag", '7,"a,b",v']
+ENDINGS = [[], ["Total,,12"], ["", "Source: the ledger"], ['8,"never closed,x', "9,f,g"]]
+
+
+def outcome(engine, path, **options):
+    with engine:
+        context = ReadContext(engine, ReadOptions(**options), silent)
+        try:
+            loaded = load(find_one(path, context), context)
+        except AssayError as error:
+            return str(error)
+        loaded.log.notes.sort()
+        return loaded.table.to_arrow().to_pydict(), loaded.log
+
+
+@settings(max_examples=80)
+@given(
+    rows=st.lists(st.tuples(st.sampled_from(ROWS), st.sampled_from([1, 1, 2, 70])), max_size=8),
+    ending=st.sampled_from(ENDINGS),
+    end=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
+    options=st.sampled_from([{}, {}, {"fit_rows": True}, {"header_row": 0}, {"header_row": 1, "exact_layout": True}]),
+    parts=st.integers(1, 9),
+)
+def test_any_ranges(tmp_path, monkeypatch, rows, ending, end, encoding, options, parts):
+    monkeypatch.setattr(engines, "PARTS", parts)
+    lines = ["id,name,tag", "0,z,z", "0,y,y", *(row for row, times in rows for _ in range(times)), *ending]
+    (path := tmp_path / "t.csv").write_bytes(end.join(lines).encode(encoding))
+    assert outcome(engines.parts_engine(), path, **options) == outcome(Engine(), path, **options)
+
+
+@pytest.mark.parametrize(
+    ("middle", "last", "expected"),
+    [(b"\xe9", b"\xc3\xa9", ["é", "Ã©"]), (b"\xc3\xa9", b"\xe9", "line 903 is not valid utf-8")],
+)
+def test_the_first_letter_beyond_ascii_settles_the_encoding(tmp_path, monkeypatch, middle, last, expected):
+    monkeypatch.setattr("assay.sources.text.CHUNK_BYTES", 500)
+    filler = b"1,plain\n" * 450
+    (path := tmp_path / "t.csv").write_bytes(
+        b"n,word\n" + filler + b"2,caf%b\n" % middle + filler + b"3,caf%b\n" % last
+    )
+    found = outcome(engines.parts_engine(), path)
+    assert found == outcome(Engine(), path)
+    assert (
+        expected in found if isinstance(found, str) else [word[3:] for word in found[0]["word"][450::451]] == expected
+    )

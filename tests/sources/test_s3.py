@@ -1,0 +1,91 @@
+"""Against moto's S3 server on loopback."""
+
+import gzip
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import write_deltalake
+from engines import parts_engine
+from moto.server import ThreadedMotoServer
+from pyarrow import fs
+from reading import read_all, read_one
+from servers import free_port
+
+from assay import AssayError
+from assay.engine import Engine
+
+TABLE = pa.table({"id": ["1", "2", "3"], "city": ["Oslo", "Bern\nSüd", "Rome"]})
+CSV = 'id,city\n1,Oslo\n2,"Bern\nSüd"\n3,Rome\n'.encode()
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    folder = tmp_path_factory.mktemp("lake")
+    (folder / "files").mkdir()
+    (folder / "files/plain.csv").write_bytes(CSV)
+    (folder / "files/packed.csv.gz").write_bytes(gzip.compress(CSV))
+    (folder / "files/lines.jsonl").write_text('{"id": "1"}\n{"id": "2"}\n')
+    pq.write_table(TABLE, folder / "files/one.parquet")
+    pq.write_to_dataset(TABLE, folder / "parts", partition_cols=["id"])
+    write_deltalake(folder / "delta", TABLE)
+    book = openpyxl.Workbook()
+    for row in [TABLE.column_names, *zip(*TABLE.to_pydict().values(), strict=True)]:
+        book.active.append(row)
+    book.save(folder / "files/book.xlsx")
+    server.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        store = fs.S3FileSystem(
+            access_key="test",
+            secret_key="test",
+            region="us-east-1",
+            endpoint_override=settings["AWS_ENDPOINT_URL"],
+            allow_bucket_creation=True,
+        )
+        store.create_dir("lake")
+        for file in filter(lambda path: path.is_file(), folder.rglob("*")):
+            with store.open_output_stream(f"lake/{file.relative_to(folder)}", compression=None) as stream:
+                stream.write(file.read_bytes())
+        yield "s3://lake"
+    server.stop()
+
+
+@pytest.mark.parametrize("make", [Engine, parts_engine])
+@pytest.mark.parametrize(
+    "key", ["files/plain.csv", "files/packed.csv.gz", "files/one.parquet", "files/book.xlsx", "parts/", "delta"]
+)
+def test_each_format(bucket, monkeypatch, make, key):
+    monkeypatch.setattr("assay.engine.choosing._by_default", make)
+    assert read_one(f"{bucket}/{key}").columns == TABLE.to_pydict()
+
+
+def test_folders_and_patterns(bucket):
+    assert sorted(read_all(f"{bucket}/files")) == ["book", "lines", "one", "packed", "plain"]
+    assert sorted(read_all(f"{bucket}/**/p*.csv*")) == ["packed", "plain"]
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("s3://lake/files/none.csv", "There is no file or folder s3://lake/files/none.csv."),
+        ("s3://lake/files/*.txt", "No file matches"),
+        ("s3://other/a.csv", "s3://other/a.csv"),
+        ("s3://key:hunter2@lake/a.csv", "give credentials in the AWS variables"),
+    ],
+)
+def test_mistakes_are_named(bucket, url, message):
+    with pytest.raises(AssayError, match=message) as raised:
+        read_one(url)
+    assert "hunter2" not in str(raised.value)

@@ -1,0 +1,15 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import os, sys
+from assay.startup import tune_process
+tune_process()
+from assay.workspace.child import warm_up
+warm_up()
+print(len(os.listdir("/proc/self/task")), "assay.ingest.running" in sys.modules, "pyspark" in sys.modules)
+"""
+
+
+def test_the_launcher_has_one_thread_when_it_forks():
+    assert subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).split() == ["1", "True", "False"]
