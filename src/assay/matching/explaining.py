@@ -1,0 +1,111 @@
+"""Why two rows match or do not, field by field. The field names are the keys of the JSON."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from assay.matching.comparing import MISSING, Comparison
+from assay.matching.model import Field
+from assay.matching.roles import ROLES
+from assay.matching.scoring import Scorer, probability, states_of
+from assay.values.buffers import Ints
+
+_NOTICEABLE = 0.05
+_STATES = {"agreeing": "agrees", "alike": "is alike", "different": "differs"}
+
+
+@dataclass(frozen=True)
+class FieldEvidence:
+    field: str
+    left: str | None
+    right: str | None
+    level: str
+    """One of the role's, or `missing`."""
+    weight: float
+    usual_weight: float
+    """The model's for that level."""
+    reasons: list[str]
+    """Why the two differ. They quote no value."""
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    reason: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Weights are in bits."""
+
+    fields: list[FieldEvidence]
+    prior: float
+    """The odds that any two rows match."""
+    adjustments: list[Adjustment]
+    total: float
+    """Of the prior, the fields and the adjustments."""
+    rule: str | None
+    """The hard rule that overrules the total, if one does."""
+    probability: float
+
+
+def explain(
+    scorer: Scorer, records: pa.RecordBatch, left: Ints, right: Ints, value_of: Callable[[Field, int], str | None]
+) -> list[Evidence]:
+    """For pairs of records, named by their places. `value_of` gives what to show of a field, for such a place."""
+    comparison = scorer.comparer(records).compare(left, right)
+    weights, priors = scorer.weights(comparison), scorer.priors(comparison)
+    # What each cause did is the difference that leaving it out makes.
+    if_rare = scorer.weights(replace(comparison, counts=np.zeros_like(comparison.counts)))
+    if_straight = scorer.priors(replace(comparison, swaps=np.zeros_like(comparison.swaps)))
+    chances, states = probability(scorer.odds(comparison)), states_of(scorer.model.fields, comparison.levels)
+
+    def fields(pair: int) -> Iterator[FieldEvidence]:
+        for place, field in enumerate(scorer.model.fields):
+            number, weight = comparison.levels[place, pair], weights[place, pair]
+            level = "missing" if number == MISSING else ROLES[field.role].names[number]
+            usual, reasons = field.weights.get(level, 0), []
+            if abs(if_rare[place, pair] - usual) > _NOTICEABLE:
+                holding = [each for each in field.overlaps if states[each.when, each.is_][pair]]
+                counting = {each.is_ == "different": each for each in reversed(holding)}.values()
+                reasons += [f"given that {each.when} {_STATES[each.is_]}" for each in counting if each.add.get(level)]
+            if if_rare[place, pair] - weight > _NOTICEABLE:
+                reasons.append("a common value")
+            values = value_of(field, int(left[pair])), value_of(field, int(right[pair]))
+            yield FieldEvidence(field.name, *values, level, _bits(weight), _bits(usual), reasons)
+
+    def adjustments(pair: int) -> list[Adjustment]:
+        found = {
+            "both rows are from one source": if_straight[pair] - scorer.prior,
+            "two values have changed places": priors[pair] - if_straight[pair],
+        }
+        return [Adjustment(reason, _bits(weight)) for reason, weight in found.items() if _bits(weight)]
+
+    return [
+        Evidence(
+            list(fields(pair)),
+            _bits(scorer.prior),
+            adjustments(pair),
+            _bits(weights[:, pair].sum() + priors[pair]),
+            _rule(scorer, comparison, pair),
+            round(float(chances[pair]), 6),
+        )
+        for pair in range(len(left))
+    ]
+
+
+def _rule(scorer: Scorer, comparison: Comparison, pair: int) -> str | None:
+    rules, levels = scorer.model.rules, comparison.levels[:, pair]
+    for name in rules.never_merge_if_different:
+        if (levels[scorer.places([name])] > 0).all():
+            return f"never merge if {name} differs"
+    for names in rules.always_merge_if_same:
+        if (levels[scorer.places(names)] == 0).all():
+            return f"always merge on the same {' and '.join(names)}"
+    return None
+
+
+def _bits(weight: float) -> float:
+    return round(float(weight), 2) + 0.0  # with no minus before a zero
