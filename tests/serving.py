@@ -101,13 +101,19 @@ def wait_for(condition, seconds=90):
     return result
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = Server(tmp_path_factory.mktemp("server"))
+@contextlib.contextmanager
+def shared_server(root):
+    server = Server(root)
     server.add_admin()
     with server.running():
         admin = server.client()
         for role in ("operator", "viewer"):
             admin.add_user(role, role, PASSWORD)
         admin.add_source("files", str(server.files))
+        yield server
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with shared_server(tmp_path_factory.mktemp("server")) as server:
         yield server

@@ -19,6 +19,7 @@ from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.model import ReadLog
 from assay.workspace.model import TableRef, Task
 from assay.workspace.orders import Bounds, Order, Outcome, Reporter, page_of, snapshot
+from assay.workspace.table_names import full_name
 from assay.workspace.task_options import ProfileTask
 from assay.workspace.task_tables import Failures, TaskTable, find_task_tables
 
@@ -52,6 +53,8 @@ def run_task(task: Task, order: Order, host: Host, reporter: Reporter) -> Outcom
 
 
 def _told(task: Task, failures: Failures) -> str:
+    if "survey" in task.options and list(failures) == [full_name(task.tables[0])]:  # the run is named after it
+        return next(iter(failures.values()))
     lines = [f"{name}: {cause}" for name, cause in list(failures.items())[:_FAILURES_TOLD]]
     more = ["The run's log names the others."] if len(failures) > _FAILURES_TOLD else []
     advice = [] if "no_project" in task.options else ["`assay project unregister` takes a table out of its project."]

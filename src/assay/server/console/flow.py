@@ -39,9 +39,9 @@ class Picture:
 def draw(steps: Sequence[OutlineStep]) -> Picture:
     """The layout's columns are the picture's rows."""
     arrows = []
-    for child, step in enumerate(steps):
-        for at, (parent, outlet) in enumerate(step.inputs, 1):
-            arrows.append((Arrow(child, parent, WIDTH * at / (len(step.inputs) + 1), WIDTH / 2), outlet))
+    for position, step in enumerate(steps):
+        for at, (source, outlet) in enumerate(step.inputs, 1):
+            arrows.append((Arrow(position, source, WIDTH * at / (len(step.inputs) + 1), WIDTH / 2), outlet))
     layering = lay_out(dict.fromkeys(range(len(steps)), WIDTH), [arrow for arrow, _ in arrows])
     slots = list(itertools.chain(layering.boxes.values(), *layering.lanes.values()))
     sharing = Counter(slot.column for slot in slots)

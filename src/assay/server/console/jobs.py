@@ -1,7 +1,6 @@
 """Jobs: their flow, their editor, previews, runs and schedules."""
 
 import zoneinfo
-from datetime import UTC, datetime
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -10,11 +9,10 @@ from assay.server.console import flow
 from assay.server.console.rendering import url
 from assay.server.console.runs import listed
 from assay.server.console.visit import Section, Visit, Visitor, everything
-from assay.workspace.cron import next_firing
 
 router = APIRouter()
 SECTION = Section("Jobs", "/jobs", [router])
-_PAGE, _RUNS, _FIRINGS = 50, 5, 5
+_PAGE, _RUNS = 50, 5
 _OPTION = "option:"
 """Starts the name of each option's field."""
 _FIRST_DRAFT = """\
@@ -94,7 +92,7 @@ def schedule_page(visit: Visitor, name: str) -> Response:
     cron, zone = (schedule.cron, schedule.timezone) if schedule and not visit.form else _timing(visit)
     if cron and not visit.errors:
         with visit.attempt("schedule"):
-            firings = next_firings(cron, zone)
+            firings = [time.astimezone(zoneinfo.ZoneInfo(zone)) for time in visit.workspace.next_firings(cron, zone)]
     zones = sorted(zoneinfo.available_timezones())
     return visit.page("job_schedule.html", job=job, schedule=schedule, firings=firings, zones=zones)
 
@@ -110,12 +108,6 @@ def set_schedule(visit: Visitor, name: str) -> Response:
             visit.workspace.remove_schedule(name)
             return visit.go(here, "Removed the schedule.")
     return schedule_page(visit, name)
-
-
-def next_firings(cron: str, zone: str) -> list[datetime]:
-    """In the schedule's own zone."""
-    time = datetime.now(UTC)
-    return [(time := next_firing(cron, zone, time)).astimezone(zoneinfo.ZoneInfo(zone)) for _ in range(_FIRINGS)]
 
 
 def _editor(visit: Visit, name: str | None, text: str, **shown: object) -> Response:

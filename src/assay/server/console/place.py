@@ -48,11 +48,11 @@ AtTable = Annotated[Place, Depends(_place)]
 
 def restored(kind: type[Result], plain: dict[str, Any]) -> Result:
     """A stored result as the dataclass that the reports' templates take."""
-    result: Result = _adapter(kind).validate_python([plain])[0]
+    result: Result = _adapter(list[kind]).validate_python([plain])[0]  # type: ignore[valid-type]
     return result
 
 
 @functools.cache
 def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
     """Pydantic takes settings for a list of dataclasses, and not for one."""
-    return pydantic.TypeAdapter(list[kind], config={"alias_generator": lambda name: name.rstrip("_")})
+    return pydantic.TypeAdapter(kind, config={"alias_generator": lambda name: name.rstrip("_")})

@@ -46,7 +46,7 @@ def run_page(visit: Visitor, id: int, after: int = 0) -> Response:
         log=log,
         later=log[-1].id if len(log) == LARGEST_PAGE else None,
         result=result,
-        tables=[{**vars(table), "part": part} for table, part in workspace.run_tables(id)[:_TABLES]],
+        tables=workspace.run_tables(id)[:_TABLES],
         words=run_words,
     )
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import hmac
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -163,9 +164,9 @@ Visitor = Annotated[Visit, Depends(_visitor)]
 
 
 def to_sign_in(request: Request, _: Exception) -> Response:
-    wanted = urlsplit(str(request.url) if request.method == "GET" else request.headers.get("referer", ""))
-    path = request.scope["raw_path"].decode("latin-1") if request.method == "GET" else wanted.path
-    back = path + (wanted.query and f"?{wanted.query}")
+    """Afterwards it leads back to the page; for a form, to the page that held it."""
+    own = b"?".join([request.scope["raw_path"], request.scope["query_string"]]).decode("latin-1")
+    back = re.sub(r"^https?://[^/]*|\?$", "", own if request.method == "GET" else request.headers.get("referer", ""))
     return RedirectResponse(url("/sign-in", next=None if back == "/" else back), 303)
 
 

@@ -119,7 +119,7 @@ class AnalysingOperations(Area):
                 for task, run in zip(tasks, queued, strict=True)
                 for ref in task.tables
             ]
-            key = {name: sa.bindparam(name) for name in ("source", "table", "kind")}
+            key: dict[str, Any] = {name: sa.bindparam(name) for name in ("source", "table", "kind")}
             connection.execute(table_runs.delete().filter_by(**key), links)
             connection.execute(table_runs.insert(), links)
         return [as_model(Run, run) for run in queued]

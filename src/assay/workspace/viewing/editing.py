@@ -30,7 +30,7 @@ class EditingOperations(Area):
         self.outline_job(text, job)
         validate_job(order := self._edited_job(text, job, options), bounds_of(self.database))
         arguments = {"subject": "preview", "text": text, "file_name": order.file_name, "options": order.options}
-        errand = Errand("view", {**arguments, "step": step}, order.files, order.folder and str(order.folder))
+        errand = Errand("view", {**arguments, "step": step}, order.files, str(order.folder) if order.folder else None)
         return views.ask(self.database, self.caller, errand)
 
     def save_job(self, text: str, job: str | None = None) -> Job:

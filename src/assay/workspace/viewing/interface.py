@@ -3,8 +3,18 @@
 from typing import Protocol
 
 from assay.workspace.declaring import PAGE, operation
-from assay.workspace.model import AuditEntry, Job, Run, TableRef
-from assay.workspace.viewing.model import Entry, Outline, Pick, Standing, Standings, TableOrder, TableState, View
+from assay.workspace.model import AuditEntry, Job, Run
+from assay.workspace.viewing.model import (
+    Entry,
+    Outline,
+    Pick,
+    Standing,
+    Standings,
+    TableOrder,
+    TablePart,
+    TableState,
+    View,
+)
 
 
 class Viewing(Protocol):
@@ -79,8 +89,8 @@ class Viewing(Protocol):
         """Stores a new job, or new text for `job`, whose rules files stay. No other job is replaced."""
 
     @operation("GET /runs/{id}/tables", "viewer")
-    def run_tables(self, id: int) -> list[tuple[TableRef, str | None]]:
-        """Lists the tables whose history a run added to, each with its part."""
+    def run_tables(self, id: int) -> list[TablePart]:
+        """Lists the tables whose history a run added to."""
 
     @operation("POST /runs/{id}/again", "operator")
     def repeat_run(self, id: int) -> Run:

@@ -24,6 +24,13 @@ RULES_NAME = "Rules"
 
 
 @dataclass(frozen=True)
+class TablePart:
+    source: str
+    table: str
+    part: str | None
+
+
+@dataclass(frozen=True)
 class FailingRule:
     name: str
     failed: int | None
@@ -42,12 +49,9 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Standing(TablePart):
     """A table as its latest runs saw it."""
 
-    source: str
-    table: str
-    part: str | None
     time: datetime
     rows: int
     trend: list[float]

@@ -11,10 +11,19 @@ from assay.errors import AssayError
 from assay.workspace.area import Area, as_model, named
 from assay.workspace.arguments import check_argument
 from assay.workspace.declaring import LARGEST_PAGE, PAGE
-from assay.workspace.model import Snapshot, TableRef
+from assay.workspace.model import Snapshot
 from assay.workspace.run_operations import RunOperations
 from assay.workspace.schema import history, sources
-from assay.workspace.viewing.model import Entry, FailingRule, Standing, Standings, TableOrder, TableState, Verdict
+from assay.workspace.viewing.model import (
+    Entry,
+    FailingRule,
+    Standing,
+    Standings,
+    TableOrder,
+    TablePart,
+    TableState,
+    Verdict,
+)
 from assay.workspace.viewing.schema import table_rules, table_runs
 from assay.workspace.viewing.verdicts import verdicts_of
 
@@ -112,10 +121,10 @@ class StandingOperations(Area):
             )
         return entries
 
-    def run_tables(self, id: int) -> list[tuple[TableRef, str | None]]:
+    def run_tables(self, id: int) -> list[TablePart]:
         with self.database.read() as connection:
             rows = connection.execute(sa.select(*_PLACE).filter_by(run=id).order_by(history.c.id))
-            return list(dict.fromkeys((TableRef(row.source, row.table), row.part) for row in rows))
+            return list(dict.fromkeys(TablePart(*row) for row in rows))
 
 
 def stored_rules(connection: sa.Connection, source: str, table: str, part: str | None) -> str:
@@ -135,7 +144,7 @@ def _latest(wanted: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
 
 
 def _judged(gists: Mapping[int, Verdict], *snapshots: int | None) -> int | None:
-    return max((id for id in snapshots if id in gists and gists[id].rules), default=None)
+    return max((id for id in snapshots if id and id in gists and gists[id].rules), default=None)
 
 
 def _by_name(table: Any) -> tuple[str, ...]:

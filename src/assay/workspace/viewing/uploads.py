@@ -4,8 +4,6 @@ import itertools
 import re
 from pathlib import Path, PureWindowsPath
 
-import sqlalchemy as sa
-
 from assay.errors import AssayError
 from assay.workspace import audit
 from assay.workspace.area import Area, named
@@ -56,7 +54,10 @@ class UploadOperations(Area):
         if replacing is None:
             name = _placed(received, folder, _plain(file_name))
         else:
-            received.replace(_uploaded(folder, name := replacing))
+            target = _uploaded(folder, name := replacing)
+            if (ending := _ending(name)) != _ending(_plain(file_name)):  # the ending says how it is read
+                raise AssayError(f"A new version of {name} must be a {ending} file too. Upload this as a new table.")
+            received.replace(target)
         with self._changing() as connection:
             old, new = {"file": replacing}, {"file": f"{name}, {size:,} bytes"}
             audit.record(connection, self.caller.name, "set", f"source:{UPLOADS}", old, new)
@@ -64,12 +65,16 @@ class UploadOperations(Area):
 
     def remove_upload(self, table: str) -> None:
         with self._changing() as connection:
-            file = _uploaded(Path(named(connection, sources, UPLOADS).location), table)
-            for kept in (history, table_rules, table_runs):
-                connection.execute(sa.delete(kept).filter_by(source=UPLOADS, table=table))
+            folder = Path(named(connection, sources, UPLOADS).location)
+            forgetting = (
+                kept.delete().filter_by(source=UPLOADS, table=table) for kept in (history, table_rules, table_runs)
+            )
+            is_known = sum(connection.execute(delete).rowcount for delete in forgetting)
+            file = None if is_known and not (folder / table).exists() else _uploaded(folder, table)
             audit.record(connection, self.caller.name, "set", f"source:{UPLOADS}", {"file": table}, {})
             try:
-                file.unlink()
+                if file:
+                    file.unlink()
             except OSError as error:
                 raise AssayError(f"Cannot delete {table}: {error.strerror}.") from None
 
@@ -78,6 +83,12 @@ def _uploaded(folder: Path, table: str) -> Path:
     if table not in (file.name for file in folder.glob("*") if file.is_file()):
         raise NotFoundError(f"No file of that name has been uploaded. See the source {UPLOADS!r}.")
     return folder / table
+
+
+def _ending(name: str) -> str:
+    from assay.sources.names import without_compression
+
+    return without_compression(Path(name)).suffix.lower()
 
 
 def _plain(file_name: str) -> str:

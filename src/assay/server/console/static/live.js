@@ -40,6 +40,8 @@
     clearTimeout(timer);
     const how = [...document.querySelectorAll("[data-busy]")].pop()?.dataset.busy;
     if (how === undefined) return void (pause = SOON);
+    // The answer to a form cannot be fetched again without sending that form.
+    if (document.body.matches("[data-posted]") && !how.startsWith("#")) return;
     const again = how.startsWith("#") ? () => document.querySelector(how).click() : how === "file" ? () => location.reload() : () => poll(how);
     timer = setTimeout(again, pause);
     pause = Math.min(pause * 1.2, SELDOM);
@@ -85,5 +87,6 @@
     const boxes = [...target.form.querySelectorAll("[type=checkbox]")], wanted = !boxes.every((box) => box.checked);
     for (const box of boxes) box.checked = wanted;
   });
+  for (const link of document.querySelectorAll(":is(.top, .tabs) [aria-current]")) link.parentElement.scrollLeft = link.offsetLeft - innerWidth / 2;
   watch();
 })();

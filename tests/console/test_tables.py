@@ -1,0 +1,150 @@
+import csv
+import sqlite3
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from console.browsing import CARDS, MARKUP, PEOPLE, as_csv
+
+
+def numbers(test):
+    return [row["id"] for row in PEOPLE if test(row)]
+
+
+@pytest.mark.parametrize("name", ["admin", "viewer"])
+def test_a_click_shows_the_rows(arrive, name):
+    person = arrive(name)
+    person.finds_it_usable()
+    person.follow("Tables")
+    person.fill({"Search tables": "FILES peo"}, "Search")
+    person.finds_it_usable()
+    person.follow("people.csv")
+    profile = person.page.url
+    expect(person.button("Analyse again")).to_have_count(1 if name == "admin" else 0)
+    person.press("Expand all")
+    person.finds_it_usable()
+
+    person.follow("Stray spaces")
+    expect(person.column(1)).to_have_text(["7", "17"])
+    expect(person.column(3)).to_have_text(["Bergen␣ → Bergen"] * 2)
+    person.finds_it_usable()
+
+    person.open(f"{profile}#t0c2")
+    person.follow("AA99 e.g. AB30")
+    expect(person.column(1)).to_have_text(["30"])
+
+    person.open(f"{profile}#t0c1")
+    person.follow("Oslo")
+    in_oslo = numbers(lambda row: row["city"] == "Oslo")
+    expect(person.column(1)).to_have_text(in_oslo[:50])
+    person.sees(MARKUP)
+    person.follow("Next")
+    expect(person.column(1)).to_have_text(in_oslo[50:100])
+    person.open(person.page.url.replace("start=50", "start=1150"))
+    expect(person.column(1)).to_have_text(in_oslo[1150:])
+
+    with person.page.expect_download() as download:
+        person.page.get_by_role("link", name="Download CSV").click()
+    rows = list(csv.DictReader((text := download.value.path().read_text("utf-8-sig")).splitlines()))
+    assert [row["row"] for row in rows] == in_oslo
+    assert {row["note"] for row in rows} == {"", "'=1+1", MARKUP}
+    assert [card for card in CARDS if card in text + person.page.content()] == []
+
+
+def test_rules_history_and_drift(admin, viewer):
+    admin.drop("stock.csv", as_csv(PEOPLE[:200]))
+    expect(admin.figure("Rows")).to_have_text("200")
+    admin.follow("Rules", "Suggest rules")
+    admin.press("Choose all or none")
+    admin.finds_it_usable()
+    admin.page.get_by_role("checkbox", name="city is filled").check()
+    admin.press("Accept the chosen rules")
+    admin.sees("1 rule passed")
+
+    accepted = admin.field("Rules file").input_value()
+    admin.fill({"Rules file": (slip := f"{accepted}  - {{name: small, check: idd < 199}}\n")}, "Save and test")
+    admin.sees("line 3, in 'small': There is no column 'idd'")
+    expect(admin.field("Rules file")).to_have_value(slip)
+    expect(admin.page.locator(".editor mark")).to_have_text("3")
+    admin.finds_it_usable()
+    admin.fill({"Rules file": slip.replace("idd", "id")}, "Save and test")
+    admin.sees("1 of 2 rules failed")
+
+    admin.follow("Profile")
+    emptied = [row | {"city": ""} if n % 2 else row for n, row in enumerate(PEOPLE[:300])]
+    file = {"name": "other.csv", "mimeType": "text/csv", "buffer": as_csv(emptied).encode()}
+    admin.page.locator("input[type=file]").set_input_files(file)
+    expect(admin.figure("Rows")).to_have_text("300")
+
+    viewer.open("/")
+    viewer.sees("city is filled 150 rows")
+    viewer.page.locator(".feed").get_by_role("link", name="stock.csv", exact=True).click()
+    expect(viewer.field("Rules file")).not_to_be_editable()
+    viewer.finds_it_usable()
+    viewer.follow("rows 199–218 and 82 more")
+    viewer.sees("Rows that break “small” 102 rows")
+    viewer.follow("History")
+    viewer.sees("city 50.0% of the cells are missing or placeholders, against 0.0%")
+    expect(viewer.page.get_by_role("row", name="city Filled").get_by_role("cell")).to_have_text(
+        ["Filled", "100%", "50.0%"]
+    )
+    viewer.finds_it_usable()
+    viewer.page.locator("tbody a").last.click()
+    expect(viewer.figure("Rows")).to_have_text("200")
+    viewer.page.locator(".notice").get_by_role("link", name="run").click()
+    viewer.sees("stock.csv uploads", "#results")
+    viewer.follow("Full report")
+    viewer.sees("Stray spaces", ".by-column")
+
+
+def test_a_database_is_added_browsed_and_its_keys_drawn(admin, viewer, server):
+    with closing(sqlite3.connect(file := server.root / "shop.db")) as database, database:
+        database.execute("CREATE TABLE customer (customer_id INTEGER)")
+        database.execute("CREATE TABLE sale (sale_id INTEGER, customer_id INTEGER)")
+        database.executemany("INSERT INTO customer VALUES (?)", [(100 + 7 * n,) for n in range(30)])
+        database.executemany("INSERT INTO sale VALUES (?, ?)", [(n, 100 + 7 * (n % 30)) for n in range(90)])
+    admin.follow("Sources", "Add a source")
+    admin.fill({"Name": "shop #1?", "Location": f"sqlite:///{file}x", "Description": MARKUP}, "Add the source")
+    admin.sees("has none of", ".problem")
+    expect(admin.field("Description")).to_have_value(MARKUP)
+    admin.finds_it_usable()
+    admin.fill({"Name": "shop #1"}, "Add the source")
+    admin.press("Test")
+    admin.sees("shop.dbx", ".problem")
+    admin.follow("Settings")
+    admin.fill({"Location": f"sqlite:///{file}"}, "Save")
+    admin.press("Test")
+    admin.sees("holds 2 tables")
+    admin.finds_it_usable()
+    admin.page.locator(".tabs").get_by_role("link", name="Audit log").click()
+    admin.sees(f"{file}x", ".changes del")
+    admin.finds_it_usable()
+
+    admin.follow("Tables")
+    admin.press("Analyse sale")
+    expect(admin.figure("Rows")).to_have_text("90")
+    admin.follow("Keys")
+    admin.press("Find keys and links")
+    admin.sees("sale customer_id", ".links")
+
+    viewer.follow("Sources")
+    viewer.finds_it_usable()
+    viewer.follow("shop #1")
+    expect(viewer.page.locator("tbody th")).to_have_text(["sale"])
+    expect(viewer.page.locator("main button")).to_have_text(["Search"])
+    viewer.follow("sale", "Keys")
+    expect(viewer.page.locator(".diagram .title")).to_have_text(["sale", "customer"])
+    viewer.finds_it_usable()
+
+    admin.follow("shop #1", "Settings")
+    admin.press("Remove")
+    admin.sees("Removed shop #1")
+
+
+def test_it_works_without_scripts(arrive):
+    person = arrive("operator", java_script_enabled=False)
+    file = {"name": "plain.csv", "mimeType": "text/csv", "buffer": b"a,b\n1,2\n"}
+    person.page.locator("input[type=file]").set_input_files(file)
+    person.press("Upload")
+    person.sees("plain.csv", "h1")

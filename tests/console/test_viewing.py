@@ -1,0 +1,101 @@
+"""The operations behind the pages, on both of the workspace's databases."""
+
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from serving import PASSWORD, wait_for
+from workspace.conftest import database, files, home, service  # noqa: F401
+
+from assay.workspace.model import Caller, ConflictError, NotFoundError, TableRef, Task
+from assay.workspace.schema import runs
+from assay.workspace.service import Service
+from assay.workspace.viewing import schema, sessions, views
+from assay.workspace.worker import Worker
+from console.browsing import PEOPLE, as_csv
+
+# ruff: noqa: F811
+TWINS = ["4111111111111111", "4000000000061111"]
+"""Two valid cards that look alike once they are masked."""
+
+
+@pytest.fixture
+def remote(database, files):
+    (files / "people.csv").write_text(as_csv(PEOPLE[:100]), encoding="utf-8")
+    return Service(database, Caller("ada", "operator"))
+
+
+def count(database, table):
+    with database.read() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(table))
+
+
+def test_standings_rows_and_previews(remote, database, files):
+    def ended(started):
+        assert [
+            wait_for(lambda id=run.id: remote.get_run(id).ended) and remote.get_run(run.id).error for run in started
+        ] == [None] * len(started)
+
+    (files / "cards.csv").write_text("card\n" + f"{TWINS[0]}\n" * 3 + f"{TWINS[1]}\n" * 2)
+    (worker := Worker(database, 2)).start()
+    try:
+        remote.set_table_rules("files", "people.csv", "rules: [{name: small, check: id < 91}]")
+        ended(started := remote.analyse_tables("files", ["people.csv", "cards.csv"]))
+        remote.add_project("P")
+        remote.register_tables("P", "files")
+        ended(remote.submit_tasks("P", [Task("check", [TableRef("files", "people.csv")])]))
+        assert remote.table_standings().failing_rules == 0
+        ended([remote.repeat_run(started[0].id)])
+
+        standings, timeline = remote.table_standings(search="people"), remote.table_timeline("files", "people.csv")
+        (people,) = standings.tables
+        assert [(rule.name, rule.failed) for rule in people.failing] == [("small", 10)]
+        assert people.trend == [entry.score for entry in timeline] == [standings.mean_score] * 3
+        assert [entry.verdict.rules for entry in timeline] == [1, 0, 1]
+        assert remote.standings_of("files", ["people.csv"]) == standings.failing_tables == [people]
+
+        cards = remote.table_state("files", "cards.csv").profile.id
+        second = wait_for(lambda: remote.view_rows(cards, "values", entry=1).result)
+        assert (second["numbers"], second["rows"]) == ([4, 5], [["************1111"]] * 2)
+
+        before = sorted(files.rglob("*"))
+        steps = "{use: read, source: files/cards.csv}, {use: profile, to: files/p.html}, {use: write, to: files/o.csv}"
+        shown = wait_for(lambda: remote.preview_job(f"steps: [{steps}]", "write").result)
+        assert (shown["rows"], sorted(files.rglob("*"))) == ([["************1111"]] * 5, before)
+        assert [run.kind for run in remote.list_runs()] == ["check"] * 4
+    finally:
+        worker.stop()
+
+
+def test_views_are_bounded_in_number_and_in_time(remote, database, monkeypatch):
+    monkeypatch.setattr(views, "MOST_VIEWS", 3)
+    for table in "abcdee":
+        assert remote.view_suggestions("files", table).result is None
+    assert (count(database, schema.views), count(database, runs)) == (3, 3)
+    monkeypatch.setattr(views, "clock", lambda connection, clock=views.clock: clock(connection) + views.KEPT)
+    views.sweep(database)
+    assert (count(database, schema.views), count(database, runs)) == (0, 0)
+
+
+def test_the_editor_keeps_rules_files_and_replaces_no_other_job(remote):
+    text = "name: A\nsteps: [{use: read, source: files/people.csv}, {use: check, rules: r.yaml}]"
+    remote.add_job(text, files={"r.yaml": "rules: [{required: id}]"})
+    assert remote.save_job(text.replace("name: A", "name: B"), "A").name == "B"
+    for edited in ("B", None):
+        with pytest.raises(ConflictError):
+            remote.save_job(text, edited)
+
+
+def test_only_the_latest_link_makes_an_admin_and_sessions_end(database, monkeypatch):
+    stale, latest = sessions.invite(database), sessions.invite(database)
+    with pytest.raises(NotFoundError):
+        sessions.accept_invitation(database, stale, "eve", PASSWORD)
+    sessions.accept_invitation(database, latest, "ada", PASSWORD)
+    with pytest.raises(NotFoundError):
+        sessions.accept_invitation(database, latest, "eve", PASSWORD)
+    assert sessions.invite(database) is None
+    assert sessions.session_caller(database, sessions.open_session(database, "ada", PASSWORD, "")) == Caller(
+        "ada", "admin"
+    )
+    monkeypatch.setattr(sessions, "SESSION", timedelta(0))
+    assert sessions.session_caller(database, sessions.open_session(database, "ada", PASSWORD, "")) is None
