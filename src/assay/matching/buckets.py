@@ -1,14 +1,14 @@
 """Buckets: rows are compared only with those that share one."""
 
-import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.matching import standard
 from assay.matching.frequencies import Frequencies
-from assay.matching.vocabulary import sounds_of, user_of
+from assay.matching.vocabulary import user_of
 from assay.values.buffers import Hashes, Ints, as_numpy, fingerprints, mix
 
 LARGEST = 100
@@ -19,7 +19,7 @@ _TEXT_PARTS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
     "initial": lambda text: pc.utf8_slice_codeunits(text, 0, 1),
     "start": lambda text: pc.utf8_slice_codeunits(text, 0, 4),
     "end": lambda text: pc.utf8_slice_codeunits(text, -4),
-    "sound": sounds_of,
+    "sound": standard.sound,
     "user": user_of,
 }
 PARTS = (*_TEXT_PARTS, "rare word", "other rare word")
@@ -45,7 +45,7 @@ class Keys:
     def of(self, bucket: Sequence[str]) -> Hashes:
         """The order of the parts does not count, so two values that have changed places share the bucket."""
         parts = [self.part(name) for name in bucket]
-        keys: Hashes = functools.reduce(np.add, parts) * functools.reduce(np.logical_and, parts, np.True_)
+        keys: Hashes = np.sum(parts, axis=0) * np.all(parts, axis=0)
         return keys
 
     def part(self, name: str) -> Hashes:
@@ -55,8 +55,8 @@ class Keys:
             if part.endswith("word"):
                 hashes = self._rare_words(field, text.fill_null(""), last=part.startswith("other"))
             else:
-                hashes = fingerprints(_TEXT_PARTS[part](text) if part else text)
-            self._parts[name] = mix(hashes, np.uint64(1)) * as_numpy(text.is_valid())
+                hashes = fingerprints(_TEXT_PARTS[part](text.fill_null("")) if part else text)
+            self._parts[name] = scrambled(hashes, 1) * as_numpy(text.is_valid())
         return self._parts[name]
 
     def _rare_words(self, field: str, text: pa.Array, *, last: bool) -> Hashes:
@@ -68,6 +68,11 @@ class Keys:
         ranks |= is_common.astype(np.uint64) << np.uint64(63)
         lowest: Hashes = np.minimum.reduceat(ranks, as_numpy(split.offsets)[:-1])
         return lowest
+
+
+def scrambled(numbers: Ints | Hashes, seed: int = 0) -> Hashes:
+    """As good as random, and the same everywhere."""
+    return mix(mix(numbers.astype(np.uint64), np.array(seed, np.uint64)), np.array(0, np.uint64))
 
 
 def sizes_of(keys: Hashes) -> Ints:

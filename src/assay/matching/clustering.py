@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from assay.matching.buckets import scrambled
 from assay.matching.links import DOUBT
 from assay.matching.records import ROW
 from assay.matching.scoring import CERTAIN, Scorer
@@ -29,8 +30,8 @@ class Clusters:
 
 
 def cluster(scorer: Scorer, records: pa.RecordBatch, links: pa.RecordBatch) -> Clusters:
-    """`records` is sorted by row, and holds both rows of every link. No pair has two links. One of `-DECIDED` odds keeps
-    its rows apart, whatever joins them.
+    """`records` is sorted by row, and holds both rows of every link. No pair has two links. One of `-DECIDED` odds
+    keeps its rows apart, whatever joins them.
     """
     return _Clustering(scorer, records, links).result()
 
@@ -44,7 +45,7 @@ class _Clustering:
         order = np.lexsort((right, left, -as_numpy(links["odds"])))
         self._left, self._right, self._odds = left[order], right[order], as_numpy(links["odds"])[order]
         self._labels = np.arange(len(records))
-        self._ranks = mix(mix(self._rows.astype(np.uint64), np.uint64(0)), np.uint64(0))
+        self._ranks = scrambled(self._rows)
 
     def result(self) -> Clusters:
         self._merge_the_plain()

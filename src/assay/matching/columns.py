@@ -13,7 +13,10 @@ _BY_CLASS = {
         name: name
         for name in ("first_name", "last_name", "full_name", "email", "phone", "url", "postal_code", "gender")
     },
-    "street_address": "address", "domain": "url", "latitude": "number", "longitude": "number",
+    "street_address": "address",
+    "domain": "url",
+    "latitude": "number",
+    "longitude": "number",
     **dict.fromkeys(["city", "country", "us_state"], "text"),
 }
 _BY_HEADER = {

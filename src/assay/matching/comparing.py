@@ -26,7 +26,7 @@ class Comparison:
     levels: Levels
     """Places in the role's `names`, or `MISSING`."""
     counts: NDArray[np.float32]
-    """Of the commoner of the two values, in `Frequencies`."""
+    """Of the commoner of the two values, in `Frequencies`. Zero where they are different."""
     swaps: Levels
     """For each pair, how many fields were compared crosswise."""
     sources: Ints
@@ -76,8 +76,10 @@ class Comparer:
             for number, level in reversed(list(enumerate(role.levels, 1))):
                 found[level.test(pairs)] = number
             levels[unlike] = found
-        counts = np.append(values.counts, 0).astype(np.float32)
-        return levels, np.maximum(counts[left], counts[right])
+        counts = np.zeros(len(levels), np.float32)
+        alike = np.flatnonzero(is_present & (levels <= len(role.levels)))
+        counts[alike] = values.counts(np.concatenate([left[alike], right[alike]])).reshape(2, -1).max(axis=0)
+        return levels, counts
 
     def _try_crosswise(self, places: list[int], left: Ints, right: Ints, found: Comparison) -> None:
         """Where one row has the two values the other way round, and nothing speaks against that."""

@@ -14,7 +14,7 @@ _FOLLOWED = """SELECT early.node, coalesce(late.leader, early.leader) AS leader
 def components(engine: Engine, links: Table) -> Table:
     """The columns `node` and `leader`, for each row that has a link. Joined rows have the same leader."""
     edges = engine.query(_BOTH_WAYS, {"t": []}, t=links.select(["left", "right"]))
-    rounds = []
+    rounds: list[Table] = []
     while edges.rows or not rounds:
         leaders = engine.query(_LEADERS.format(round=len(rounds)), {"t": ["node"]}, t=edges)
         rounds.append(leaders)

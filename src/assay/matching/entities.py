@@ -14,8 +14,9 @@ from assay.matching.records import ROW
 from assay.matching.scoring import Scorer
 from assay.values.buffers import from_numpy
 
-_JOINED = f"""SELECT r.*, leader AS "#leader" FROM r JOIN c ON "{ROW}" = node UNION ALL BY NAME
-    SELECT "left" AS "{ROW}", "right" AS "#right", odds AS "#odds", leader AS "#leader" FROM l JOIN c ON "left" = node"""
+_JOINED = f"""SELECT r.*, c.leader AS "#leader" FROM r JOIN c ON r."{ROW}" = c.node UNION ALL BY NAME
+    SELECT "left" AS "{ROW}", "right" AS "#right", odds AS "#odds", leader AS "#leader"
+    FROM l JOIN c ON "left" = node"""
 _ENTITIES = f"""SELECT "{ROW}" AS row, coalesce("right", "{ROW}") AS entity
     FROM r LEFT JOIN (FROM t WHERE merged IS NULL) ON "left" = "{ROW}" """
 

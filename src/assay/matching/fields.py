@@ -81,7 +81,7 @@ def repeating(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Coll
     is_needed = {field.name: field.name in identifying or field.role == "last_name" for field in fields}
     sizes = {name: sum(map(len, cells)) for name, cells in words.items()}
     found: list[str] = []
-    for name in sorted(reversed(words), key=lambda name: (is_needed[name], -sizes[name])):
+    for name in sorted([*reversed(words)], key=lambda name: (is_needed[name], -sizes[name])):
         others = [
             words[other] for other in words if other not in (name, *found) and is_needed[other] >= is_needed[name]
         ]

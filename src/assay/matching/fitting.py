@@ -1,9 +1,9 @@
 """Weights without labels, by expectation and maximisation over a sample that stands for all pairs.
 
-Plain Fellegi-Sunter takes fields for independent, so it mistakes housemates, or the branches of one firm, for a class of
-matches. Here strangers may agree on one field because they agree on another, and matches may differ in one because they
-differ in another. What tells the two classes apart is the few fields that identify an entity: a pair that differs in
-one of those teaches about strangers.
+Plain Fellegi-Sunter takes fields for independent, so it mistakes housemates, or the branches of one firm, for a class
+of matches. Here strangers may agree on one field because they agree on another, and matches may differ in one because
+they differ in another. What tells the two classes apart is the few fields that identify an entity: a pair that differs
+in one of those teaches about strangers.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,6 +24,7 @@ _USUAL_PAIRS = 10
 _MOST_OVERLAPS = 6
 _LEAST_DIFFERENT, _MOST_UNLIKE = 0.03, 0.2
 """Of the matches, in a field that identifies."""
+_MOST_SLIPS = 0.3
 _CONFLICT = -12
 """Bits, for differing in a second field that identifies."""
 _FEWEST_DUPLICATES, _FEWEST_STRANGERS, _SURE_STRANGER = 0.01, 0.01, 0.2
@@ -68,7 +69,7 @@ def _without_repeats(comparison: Comparison, stands_for: Floats) -> tuple[Compar
         band = np.where(levels == 0, 3 * np.log2(counts + 1), 0).astype(np.uint64)
         mix(hashes, band << np.uint64(8) | (levels + 1).astype(np.uint64))
     _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
-    return comparison.take(firsts), _Class(np.bincount(kinds, stands_for), np.bincount(kinds, stands_for**2))
+    return comparison.take(firsts), _Class(*(np.bincount(kinds, stands_for**power).astype(float) for power in (1, 2)))
 
 
 class _Fitting:
@@ -79,47 +80,34 @@ class _Fitting:
         self._state_matrix = np.array(list(self._states.values()), np.float32)
 
     def may_match(self, likely: Floats) -> Bools:
-        """Pairs that differ in no field that identifies, or have a proof besides."""
+        """The pairs that may teach about matches. `likely` is how many matches each is first thought to stand for."""
 
-        def in_any(state: str, names: Sequence[str]) -> Bools:
-            found: Bools = np.logical_or.reduce(
-                [np.zeros(len(self._comparison.swaps), bool), *(self._states[name, state] for name in names)]
-            )
-            return found
+        def any_is(state: str, *telling: str) -> Bools:
+            names = [name for name, tells in self._identifying.items() if tells in telling or not telling]
+            return np.asarray(np.any([np.zeros(len(likely), bool), *(self._states[name, state] for name in names)], 0))
 
-        def telling(what: str) -> list[str]:
-            return [name for name, tells in self._identifying.items() if tells == what]
-
-        phones = [field.name for field in self._fields if field.role == "phone"][:1]
-        has_proof = in_any("agreeing", telling("number")) | (
-            in_any("agreeing", telling("place")) & in_any("agreeing", phones)
-        )
-        differs = in_any("different", [*telling("name"), *telling("birth"), *telling("place")])
-        is_named = in_any("agreeing", list(self._identifying)) | ~in_any("alike", list(self._identifying))
-        return (
-            has_proof
-            | (~differs & is_named)
-            | (
-                in_any("agreeing", telling("name"))
-                & self._are_slips(in_any("different", telling("birth")), likely * in_any("agreeing", telling("name")))
-            )
-        )
-
-    def _are_slips(self, differs: Bools, likely: Floats) -> Bools:
-        """A parent and child of one name look like a wrong date. It is the likelier where most such rows agree in it."""
-        return differs & (likely[differs].sum() < 0.3 * likely.sum())
+        is_plain = ~any_is("different", "name", "birth", "place")
+        if len(self._fields) > 1:
+            is_plain &= any_is("agreeing") | ~any_is("alike")
+        has_proof = any_is("agreeing", "number")
+        if phone := next((field.name for field in self._fields if field.role == "phone"), None):
+            has_proof |= any_is("agreeing", "place") & self._states[phone, "agreeing"]
+        # A parent and child of one name look like a wrong date, which is likelier where most namesakes agree in it.
+        namesakes = any_is("agreeing", "name")
+        slips = namesakes & any_is("different", "birth")
+        return is_plain | has_proof | (slips & bool(likely[slips].sum() < _MOST_SLIPS * likely[namesakes].sum()))
 
     def first_guess(self, everyone: _Class) -> Scorer:
         """Things of one name are taken for one thing, however many they are, until other fields say otherwise."""
         fields = []
         for field in self._fields:
             is_name = field.role == "name" and field.name in self._identifying
-            others = everyone * (~self._states[field.name, "agreeing"] if is_name else 1)
-            fields.append(
-                self._field(field, everyone * 0, others, others, [], []).model_copy(
-                    update={"strangers": _FEWEST_STRANGERS if is_name else 1}
-                )
-            )
+            others = everyone * (self._states[field.name, "different"] if is_name else 1)
+            guess = self._field(field, everyone * 0, others, others, [], [])
+            # Any other column may be about something else, and then differs among matches too.
+            least = -np.inf if field.name in self._identifying else 0
+            weights = {level: max(bits, least) for level, bits in guess.weights.items()}
+            fields.append(guess.model_copy(update={"strangers": 0.0 if is_name else 1.0, "weights": weights}))
         return self._with(fields=fields)
 
     def refitted(self, everyone: _Class, chances: Floats) -> Scorer:
@@ -148,10 +136,8 @@ class _Fitting:
     def _together(self, kind: _Class) -> "_Together":
         some = np.flatnonzero(kind.pairs > 1e-3)
         states = self._state_matrix[:, some]
-        return _Together(
-            {state: place for place, state in enumerate(self._states)},
-            (states * kind.pairs[some].astype(np.float32)) @ states.T,
-        )
+        pairs = (states * kind.pairs[some].astype(np.float32)) @ states.T
+        return _Together({state: place for place, state in enumerate(self._states)}, pairs.astype(float))
 
     def _field(
         self,

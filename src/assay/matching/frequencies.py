@@ -1,5 +1,6 @@
 """How common values and words are, so that agreeing on a common one counts for less."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -8,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.values.buffers import Floats, Hashes, as_numpy, fingerprints, from_numpy, mix
+from assay.values.buffers import Bools, Floats, Hashes, as_numpy, fingerprints, from_numpy, mix
 
 SCHEMA = pa.schema([("hash", pa.uint64()), ("count", pa.float64())])
 _ROWS, _SAMPLED = "\0rows", "\0sampled"
+_FILTER_SHIFT = np.uint64(44)
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,17 @@ class Frequencies:
     def _find(self, kind: str, items: pa.Array) -> Floats:
         """Zero for what the sample holds once, or not at all."""
         hashes = _hashed(kind, items)
-        places = self.hashes.searchsorted(hashes).clip(max=len(self.hashes) - 1)
-        return np.where(self.hashes[places] == hashes, self.counts[places], 0)
+        likely, counts = np.flatnonzero(self._filter[hashes >> _FILTER_SHIFT]), np.zeros(len(hashes))
+        places = self.hashes.searchsorted(hashes[likely]).clip(max=len(self.hashes) - 1)
+        counts[likely] = np.where(self.hashes[places] == hashes[likely], self.counts[places], 0)
+        return counts
+
+    @functools.cached_property
+    def _filter(self) -> Bools:
+        """It spares most rare values the search."""
+        seen = np.zeros(1 << 64 - int(_FILTER_SHIFT), bool)
+        seen[self.hashes >> _FILTER_SHIFT] = True
+        return seen
 
 
 def _words_of(field: str) -> str:

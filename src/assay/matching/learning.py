@@ -15,7 +15,7 @@ from assay.matching.model import Field, Model
 from assay.matching.records import ROW
 from assay.matching.scoring import Scorer, probability
 from assay.matching.training import are_picked, chance_of_both, draw_pairs
-from assay.values.buffers import Hashes, as_numpy, from_numpy, mix
+from assay.values.buffers import Hashes, as_numpy, from_numpy
 
 SAMPLE_ROWS = 60_000
 """About as many rows as are ever held in one place."""
@@ -88,7 +88,7 @@ def _keys(records: pa.RecordBatch, frequencies: Frequencies) -> Keys:
 
 
 def _picking_keys(records: pa.RecordBatch, buckets: list[list[str]], frequencies: Frequencies | None) -> list[Hashes]:
-    own = mix(as_numpy(records[ROW]).astype(np.uint64), np.uint64(0))
+    own = as_numpy(records[ROW]).view(np.uint64)
     return [own, *(map(_keys(records, frequencies).of, buckets) if frequencies else ())]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from assay.matching.vocabulary import Vocabulary
+from assay.matching.vocabulary import Vocabulary, nicknames_by_name
 from assay.values.buffers import Bools, Floats, Hashes, Ints
 
 
@@ -36,7 +36,7 @@ class Pairs:
         from rapidfuzz.process import cpdist
 
         values, left, right = self.values, self.left, self.right
-        by_bytes = np.maximum(self.lacking(values.letters), (self.lacking(values.neighbours) + 2) // 3)
+        by_bytes = np.maximum(self._lacking(values.letters), (self._lacking(values.neighbours) + 2) // 3)
         if not values.is_ascii.all():
             by_bytes *= values.is_ascii[left] & values.is_ascii[right]
         edits: Ints = np.maximum(self.lengths[1] - self.lengths[0], by_bytes)
@@ -44,7 +44,7 @@ class Pairs:
             edits[near] = cpdist(values.strings[left[near]], values.strings[right[near]], scorer=OSA.distance)
         return edits
 
-    def lacking(self, bits: Hashes) -> Ints:
+    def _lacking(self, bits: Hashes) -> Ints:
         left, right = bits[self.left], bits[self.right]
         lacking: Ints = np.maximum(np.bitwise_count(left & ~right), np.bitwise_count(right & ~left))
         return lacking
@@ -62,10 +62,6 @@ class Pairs:
         shared[some] = np.bincount(np.repeat(np.arange(len(some)), sizes), words.weights[places] * is_found, len(some))
         left, right = words.totals[self.left], words.totals[self.right]
         return shared / np.sqrt(left * right), shared / np.minimum(left, right)
-
-    @functools.cached_property
-    def dates(self) -> tuple[Floats, Floats]:
-        return self.values.numbers[self.left], self.values.numbers[self.right]
 
     def each(self, test: Callable[[str, str], bool], among: Bools) -> Bools:
         found = np.zeros(len(among), bool)
@@ -104,21 +100,8 @@ def _is_part(left: str, right: str) -> bool:
 
 
 def nickname(pairs: Pairs) -> Bools:
-    names = _nicknames()
-    is_listed = np.fromiter(map(names.__contains__, pairs.values.strings), np.bool_)
+    names, is_listed = nicknames_by_name(), pairs.values.has_nicknames
     return pairs.each(lambda left, right: right in names[left], is_listed[pairs.left] & is_listed[pairs.right])
-
-
-@functools.cache
-def _nicknames() -> dict[str, set[str]]:
-    import nicknames
-
-    names: dict[str, set[str]] = {}
-    for name, others in nicknames.NickNamer().nickname_lookup.items():
-        for other in others:
-            names.setdefault(name, set()).add(other)
-            names.setdefault(other, set()).add(name)
-    return names
 
 
 def same_user(pairs: Pairs) -> Bools:
@@ -126,13 +109,16 @@ def same_user(pairs: Pairs) -> Bools:
 
 
 def same_start(pairs: Pairs) -> Bools:
-    return pairs.each(lambda left, right: left[:3] == right[:3], pairs.lacking(pairs.values.letters) <= 4)
+    return pairs.agree_in(pairs.values.starts)
 
 
 def other_number(pairs: Pairs) -> Bools:
     """Alike but for a number, as neighbours' addresses and the parts of a series are."""
-    left, right = pairs.values.first_numbers[pairs.left], pairs.values.first_numbers[pairs.right]
-    return (left != right) & (left != 0) & (right != 0) & (close(pairs) | (pairs.shared_words[0] >= 0.4))
+    words, left, right = pairs.values.words, pairs.left, pairs.right
+    one, other = words.first_number[left], words.first_number[right]
+    is_other = (one != 0) & (other != 0) & ((one & words.numbers[right] | other & words.numbers[left]) == 0)
+    found: Bools = is_other & (close(pairs) | (pairs.shared_words[0] >= 0.4))
+    return found
 
 
 def words(least: float) -> Test:
@@ -144,16 +130,12 @@ def within(pairs: Pairs) -> Bools:
 
 
 def swapped_day(pairs: Pairs) -> Bools:
-    left, right = pairs.dates
-    swapped: Bools = left // 10_000 * 10_000 + left % 100 * 100 + left // 100 % 100 == right
+    swapped: Bools = pairs.values.dates[1][pairs.left] == pairs.values.numbers[pairs.right]
     return swapped
 
 
 def years_apart(most: float) -> Test:
-    def in_years(dates: Floats) -> Floats:
-        return dates // 10_000 + dates // 100 % 100 / 12 + dates % 100 / 372
-
-    return lambda pairs: abs(in_years(pairs.dates[0]) - in_years(pairs.dates[1])) <= most
+    return lambda pairs: abs(pairs.values.dates[0][pairs.left] - pairs.values.dates[0][pairs.right]) <= most
 
 
 def near(share: float) -> Test:

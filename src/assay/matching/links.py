@@ -19,10 +19,11 @@ LINKS = pa.schema([("left", pa.int64()), ("right", pa.int64()), ("odds", pa.floa
 DOUBT = 4.0
 """A pair that falls this many bits short of merging is still a link: its clusters may have more to show."""
 _PAIRS_AT_A_TIME = 100_000
+_KEYS_RECALLED = 3
 
 
 def find_links(engine: Engine, records: Table, scorer: Scorer, progress: Progress) -> Table:
-    """Each pair is compared once, in the first kind of bucket that it shares."""
+    """Each pair is compared once, in the first kind of bucket that it shares. Large buckets may compare it again."""
     names = [f"#key{number}" for number in range(len(scorer.model.all_buckets))]
     schema = pa.schema([*records.schema, *((name, pa.uint64()) for name in names)])
     keyed = engine.transform(
@@ -30,34 +31,32 @@ def find_links(engine: Engine, records: Table, scorer: Scorer, progress: Progres
         schema,
         lambda batch, _: pa.record_batch([*batch.columns, *map(from_numpy, scorer.keys(batch))], schema),
     )
-    large: list[Hashes] = []
-    found = {}
+    large, found = np.zeros(1, np.uint64), [engine.store(LINKS, [])]
     for number, key in enumerate(names):
         progress("Comparing", number, len(names))
-        columns = ", ".join(map(quote_name, [*records.names, *names[: number + 1]]))
-        shared = f'SELECT "{key}" FROM t WHERE "{key}" != 0 GROUP BY 1 HAVING count(*) > 1'
+        rows, large_keys = keyed.select([*records.names, *names[: number + 1]]), pa.table([from_numpy(large)], ["key"])
         buckets = engine.grouped(
-            engine.query(f'SELECT {columns} FROM t WHERE "{key}" IN ({shared})', {"t": [key]}, t=keyed), key
+            engine.query(_in_new_buckets(names[: number + 1]), {"t": [key]}, t=rows, large=large_keys), key
         )
-        found[f"t{number}"] = engine.transform(
-            buckets, LINKS, functools.partial(_links_in, scorer, names[: number + 1], list(large))
-        )
-        large.append(np.concatenate([np.zeros(1, np.uint64), *engine.gather(buckets.select([key]), _large_keys)]))
-    if not found:
-        return engine.store(LINKS, [])
-    every = " UNION ALL ".join(f"FROM {name}" for name in found)
-    return engine.query(f"SELECT DISTINCT * FROM ({every})", dict.fromkeys(found, ("left",)), **found)
+        links, more = engine.tally(buckets, LINKS, functools.partial(_links_in, scorer, names[: number + 1], large))
+        large = np.concatenate([large, *more])
+        found.append(links)
+    return engine.query("SELECT DISTINCT * FROM t", {"t": ["left"]}, t=engine.chain(found))
 
 
-def _large_keys(batch: pa.RecordBatch) -> Hashes:
-    sizes = sizes_of(keys := as_numpy(batch[0]))
-    return keys[sizes.cumsum()[sizes > LARGEST] - 1]
+def _in_new_buckets(keys: Sequence[str]) -> str:
+    """SQL for the rows that share the last key with a row that they have not plainly met before."""
+    *earlier, key = map(quote_name, keys)
+    have_met = (f"min({each}) = max({each}) AND min({each}) NOT IN (FROM large)" for each in earlier[:_KEYS_RECALLED])
+    useful = " AND ".join(["count(*) > 1", *(f"NOT ({each})" for each in have_met)])
+    return f"FROM t WHERE {key} IN (SELECT {key} FROM t WHERE {key} != 0 GROUP BY 1 HAVING {useful})"
 
 
 def _links_in(
-    scorer: Scorer, keys: Sequence[str], large: Sequence[Hashes], batch: pa.RecordBatch, _: int
-) -> pa.RecordBatch:
-    sizes = sizes_of(as_numpy(batch[keys[-1]]))
+    scorer: Scorer, keys: Sequence[str], large: Hashes, batch: pa.RecordBatch, _: int
+) -> tuple[pa.RecordBatch, Hashes]:
+    """With the keys of the large buckets. `large` holds those of earlier kinds, and zero."""
+    sizes = sizes_of(own := as_numpy(batch[keys[-1]]))
     partners = later_rows(sizes)
     if (is_large := np.repeat(sizes > LARGEST, sizes)).any():
         places, order = np.flatnonzero(is_large), np.arange(len(batch))
@@ -70,7 +69,7 @@ def _links_in(
         order[places] = places[as_numpy(pc.sort_indices(numbered.take(places), by))]
         batch, partners = batch.take(order), np.where(is_large, np.minimum(partners, WINDOW), partners)
     earlier = [as_numpy(batch[key]) for key in keys[:-1]]
-    covered = [(each, ~np.isin(each, skipped)) for each, skipped in zip(earlier, large, strict=True)]
+    covered = [(each, ~np.isin(each, large)) for each in earlier]
 
     def pairs() -> Iterator[tuple[Ints, Ints]]:
         total = int(partners.sum())
@@ -81,7 +80,7 @@ def _links_in(
                 left, right = left[is_new], right[is_new]
             yield left, right
 
-    return links_among(scorer, batch, pairs())
+    return links_among(scorer, batch, pairs()), own[sizes.cumsum()[sizes > LARGEST] - 1]
 
 
 def links_among(scorer: Scorer, records: pa.RecordBatch, pairs: Iterator[tuple[Ints, Ints]]) -> pa.RecordBatch:

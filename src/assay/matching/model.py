@@ -32,21 +32,21 @@ class Overlap(documents.Model):
 class Field(documents.Model):
     name: str
     role: str
-    columns: list[str] = []
+    columns: list[str] = pydantic.Field(default_factory=list)
     """In each table, the first of these that it has is read."""
-    full_names: list[str] = []
+    full_names: list[str] = pydantic.Field(default_factory=list)
     """Columns that a first or last name is taken from, in a table with none of `columns`."""
     day_first: bool = False
     """For dates whose table does not show their order."""
-    missing: list[str] = []
+    missing: list[str] = pydantic.Field(default_factory=list)
     """Filler, in its standard form."""
     swaps_with: str | None = None
     chance: Share | None = None
     """How often a stranger has one's own, rare value. `same` weighs less for values that are commoner than this."""
     strangers: Annotated[float, pydantic.Field(ge=0, le=10)] = 1
     """Of the other rows that have a common value, the share that are of other entities."""
-    weights: dict[str, Bits] = {}
-    overlaps: list[Overlap] = []
+    weights: dict[str, Bits] = pydantic.Field(default_factory=dict)
+    overlaps: list[Overlap] = pydantic.Field(default_factory=list)
     """Of those that hold, the first that is `agreeing` or `alike` counts, and the first that is `different`."""
 
     @pydantic.model_validator(mode="after")
@@ -62,8 +62,10 @@ class Field(documents.Model):
 class Rules(documents.Model):
     """They overrule all weights. Where the two clash, `never_merge_if_different` wins."""
 
-    never_merge_if_different: list[str] = []
-    always_merge_if_same: list[Annotated[list[str], pydantic.Field(min_length=1)]] = []
+    never_merge_if_different: list[str] = pydantic.Field(default_factory=list)
+    always_merge_if_same: list[Annotated[list[str], pydantic.Field(min_length=1)]] = pydantic.Field(
+        default_factory=list
+    )
 
 
 class Model(documents.Model):
@@ -72,10 +74,10 @@ class Model(documents.Model):
     """The least probability at which two rows, or two clusters, merge."""
     duplicates_per_row: Annotated[float, pydantic.Field(gt=0, le=1e6)] = 0.5
     """How many other rows of its entity a row has, on average. It gives the odds before any field is compared."""
-    same_source: dict[str, Bits] = {}
+    same_source: dict[str, Bits] = pydantic.Field(default_factory=dict)
     """Added where both rows come from the table of this name."""
     rules: Rules = Rules()
-    survivorship: dict[str, str] = {}
+    survivorship: dict[str, str] = pydantic.Field(default_factory=dict)
     """How each column's value is picked for a golden record."""
     fields: Annotated[list[Field], pydantic.Field(min_length=1, max_length=MOST_FIELDS)]
     buckets: Annotated[

@@ -96,7 +96,7 @@ ROLES: Mapping[str, Role] = {
         (*_typos(1e-5), Level("same user", likeness.same_user, 0.02, 1e-4, agrees=False)),
         ("user",),
     ),
-    "phone": Role(standard.phone, 1e-6, (*_typos(1e-5), Level("part", likeness.part, 0.01, 1e-6)), ("end",)),
+    "phone": Role(standard.phone, 1e-6, (Level("part", likeness.part, 0.01, 1e-6), *_typos(1e-5)), ("end",)),
     "url": Role(standard.url, 1e-5, (*_typos(1e-5), Level("part", likeness.part, 0.05, 1e-5))),
     "postal_code": Role(
         standard.postal_code,

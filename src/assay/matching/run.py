@@ -26,7 +26,7 @@ from assay.sources import Loaded, ReadContext
 class Prepared:
     scorer: Scorer
     records: Table
-    """As `records.standardised` gives them, for all the tables, in no particular order."""
+    """As `records.standardised` gives them, for all the tables, in order."""
     unused: list[Unused]
 
 
@@ -141,12 +141,12 @@ def _records(
     def standardising(number: int, first_row: int, batch: pa.RecordBatch, before: int) -> pa.RecordBatch:
         return standardised(batch, fields, orders[number], first_row + before, number)
 
-    parts, first_row = {}, 1
+    parts, first_row = [], 1
     for number, loaded in enumerate(tables):
-        parts[f"t{number}"] = engine.transform(
-            loaded.table, schema_of(fields), functools.partial(standardising, number, first_row)
+        read = loaded.table.select(
+            list(dict.fromkeys(filter(None, (column_for(each, loaded.table.names) for each in fields))))
+            or loaded.table.names[:1]
         )
+        parts.append(engine.transform(read, schema_of(fields), functools.partial(standardising, number, first_row)))
         first_row += loaded.table.rows
-    if len(parts) == 1:
-        return parts["t0"]
-    return engine.query(" UNION ALL ".join(f"FROM {name}" for name in parts), dict.fromkeys(parts, ()), **parts)
+    return engine.chain(parts)

@@ -82,7 +82,7 @@ class Scorer:
                 * self.others(field, comparison.counts[place])
                 / (field.chance or ROLES[field.role].chance)
             )
-            np.minimum(weights[place], np.maximum(most, 0), out=weights[place])
+            np.minimum(weights[place], np.where(levels == 0, most, np.maximum(most, 0)), out=weights[place])
             weights[place] += added.get("different", 0)
             weights[place, states[field.name, "different"]] = weights[place, states[field.name, "different"]].clip(
                 max=0
@@ -92,11 +92,11 @@ class Scorer:
     def others(self, field: Field, counts: Weights) -> Weights:
         """The share of rows that have a value with this count, beyond those of one usual entity."""
         own = np.float32((2 + self.model.duplicates_per_row) * self.frequencies.sampled)
-        return np.maximum(counts - own, 0) / np.float32(max(self.frequencies.rows(field.name), _FEWEST_ROWS))
+        share: Weights = np.maximum(counts - own, 0) / np.float32(max(self.frequencies.rows(field.name), _FEWEST_ROWS))
+        return share
 
     def are_forbidden(self, comparison: Comparison) -> Bools:
-        forbidden: Bools = (comparison.levels[self.places(self.model.rules.never_merge_if_different)] > 0).any(axis=0)
-        return forbidden
+        return np.asarray((comparison.levels[self.places(self.model.rules.never_merge_if_different)] > 0).any(axis=0))
 
     def are_forced(self, comparison: Comparison) -> Bools:
         forced = np.zeros(len(comparison.swaps), bool)

@@ -19,12 +19,25 @@ _SUFFIXES = dict.fromkeys(["jr", "sr", "jnr", "snr", "ii", "iii", "iv", "phd", "
 _NO_NAMES = dict.fromkeys(["fnu", "lnu", "nmn", "unk"], "")
 _FIRM_WORDS = {
     **dict.fromkeys(["the", "and", "inc", "incorporated", "ltd", "limited", "llc", "plc", "gmbh", "co", "company"], ""),
-    "corp": "", "corporation": "", "saint": "st", "centre": "center", "ctr": "center", "intl": "international",
+    "corp": "",
+    "corporation": "",
+    "saint": "st",
+    "centre": "center",
+    "ctr": "center",
+    "intl": "international",
 }
 _STREET_WORDS = {
     **{word.lower(): short for short, word in SPELT_OUT.items()},
-    "north": "n", "south": "s", "east": "e", "west": "w", "av": "ave", "ter": "terr", "saint": "st",
-    "suite": "ste", "apartment": "apt", "floor": "fl",
+    "north": "n",
+    "south": "s",
+    "east": "e",
+    "west": "w",
+    "av": "ave",
+    "ter": "terr",
+    "saint": "st",
+    "suite": "ste",
+    "apartment": "apt",
+    "floor": "fl",
 }
 _GENDERS = {
     **dict.fromkeys(["male", "man", "boy", "mannlich", "homme", "hombre", "masculino"], "m"),
@@ -35,6 +48,8 @@ _FILLER_DATES = pa.array(["19000101", "18991230", "18991231", "18000101", "17530
 _FILLER_CODE = "^(0{3,}|1{6,}|9{5,}|x{3,}|0?12345678?9?0?)$"
 _FILLER_EMAIL = r"^(no|none|na|n/a|no.?e?mail|no.?reply|unknown|test|null|x+)@"
 _IS_ALPHANUMERIC = np.array([chr(code).isalnum() or code >= 128 for code in range(256)])
+_SPELLINGS = {"ph": "f", "sch": "s", "gh": "", "ce": "se", "ci": "si", "kn": "n", "wr": "r", "x": "ks"}
+_SOUNDS = np.frombuffer(bytes.maketrans(b"eiouyh bvwcgqzd", b"aaaaaaapffkkkst"), np.uint8)
 _IS_DIGIT = np.array([code < 128 and chr(code).isdigit() for code in range(256)])
 
 
@@ -72,6 +87,19 @@ def last_of_full_name(text: pa.Array) -> pa.Array:
 def _in_spoken_order(text: pa.Array) -> pa.Array:
     text = pc.replace_substring_regex(text, rf"(?i),\s*({'|'.join(_SUFFIXES)})\.?$", "")
     return person_name(pc.replace_substring_regex(text, "^([^,]*),(.*)$", r"\2 \1"))
+
+
+def sound(names: pa.Array) -> pa.Array:
+    """A phonetic key of standard names: their consonants, with those that sound alike made one. A first vowel stays."""
+    encoded = names.dictionary_encode()
+    names = encoded.dictionary
+    for spelling, spoken in _SPELLINGS.items():
+        names = pc.replace_substring(names, spelling, spoken)
+    offsets, data = text_buffers(names)
+    sounds = _SOUNDS[data]
+    is_kept = (sounds != ord("a")) & (sounds != np.roll(sounds, 1))
+    is_kept[offsets[:-1][np.diff(offsets) > 0]] = True
+    return _keeping(text_from_buffers(offsets, sounds), is_kept).take(encoded.indices)
 
 
 def name(text: pa.Array) -> pa.Array:

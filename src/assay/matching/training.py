@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from assay.matching.buckets import later_rows, numbered_pairs, sizes_of
-from assay.values.buffers import Bools, Floats, Hashes, Ints, mix
+from assay.matching.buckets import later_rows, numbered_pairs, scrambled, sizes_of
+from assay.values.buffers import Bools, Floats, Hashes, Ints
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,7 @@ def draw_pairs(strata: Iterable[tuple[Hashes, int]]) -> Drawn:
 def are_picked(keys: Sequence[Hashes], rate: float) -> Bools:
     """A sample of rows that keeps duplicates together: each key is picked at this rate, with all its rows."""
     bar = np.uint64(min(rate, 1) * (2**53 - 1))
-    picks = [
-        (mix(each.copy(), np.uint64(number)) >> np.uint64(11) <= bar) & (each != 0) for number, each in enumerate(keys)
-    ]
+    picks = [(scrambled(each, number) >> np.uint64(11) <= bar) & (each != 0) for number, each in enumerate(keys)]
     picked: Bools = np.logical_or.reduce(picks)
     return picked
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from assay.matching import standard
 from assay.matching.frequencies import Frequencies
-from assay.values.buffers import Floats, Hashes, Ints, as_numpy, fingerprints, text_buffers
+from assay.values.buffers import Floats, Hashes, Ints, as_numpy, fingerprints, from_numpy, text_buffers
 
 _ONE = np.uint64(1)
 _NUMBER = r"^-?\d{1,15}(\.\d{1,15})?$"
@@ -31,6 +32,9 @@ class Words:
     totals: Floats
     marks: Hashes
     """A bit for each word of a value. Values with no bit in common have no word in common."""
+    numbers: Hashes
+    """A bit for each word that starts with a digit."""
+    first_number: Hashes
 
 
 class Vocabulary:
@@ -38,10 +42,15 @@ class Vocabulary:
 
     def __init__(self, field: str, text: pa.Array, frequencies: Frequencies) -> None:
         self.field, self.text, self._frequencies = field, text, frequencies
+        self._counts = np.full(len(text), -1.0)
 
-    @functools.cached_property
-    def counts(self) -> Floats:
-        return self._frequencies.of_values(self.field, self.text)
+    def counts(self, numbers: Ints) -> Floats:
+        """Of just these values."""
+        fresh = np.zeros(len(self.text), bool)
+        fresh[numbers] = True
+        fresh &= self._counts < 0
+        self._counts[fresh] = self._frequencies.of_values(self.field, self.text.filter(from_numpy(fresh)))
+        return self._counts[numbers]
 
     @functools.cached_property
     def strings(self) -> NDArray[Any]:
@@ -72,7 +81,7 @@ class Vocabulary:
 
     @functools.cached_property
     def sounds(self) -> Hashes:
-        return fingerprints(sounds_of(self.text))
+        return fingerprints(standard.sound(self.text))
 
     @functools.cached_property
     def numbers(self) -> Floats:
@@ -81,9 +90,19 @@ class Vocabulary:
         return as_numpy(pc.if_else(is_number, self.text, "nan").cast(pa.float64()))
 
     @functools.cached_property
-    def first_numbers(self) -> Hashes:
-        """Zero where a value has no digit."""
-        return fingerprints(pc.struct_field(pc.extract_regex(self.text, r"(?P<number>\d+)"), "number"))
+    def dates(self) -> tuple[Floats, Floats]:
+        """In years, and as YYYYDDMM."""
+        digits = np.nan_to_num(self.numbers).astype(np.int64)
+        year, month, day, unknown = digits // 10_000, digits // 100 % 100, digits % 100, self.numbers * 0
+        return year + month / 12 + day / 372 + unknown, year * 10_000 + day * 100 + month + unknown
+
+    @functools.cached_property
+    def has_nicknames(self) -> NDArray[np.bool_]:
+        return as_numpy(pc.is_in(self.text, pa.array(list(nicknames_by_name()))))
+
+    @functools.cached_property
+    def starts(self) -> Hashes:
+        return fingerprints(pc.utf8_slice_codeunits(self.text, 0, 3))
 
     @functools.cached_property
     def users(self) -> Hashes:
@@ -92,14 +111,22 @@ class Vocabulary:
     @functools.cached_property
     def words(self) -> Words:
         split = pc.split_pattern(self.text, " ")
-        encoded = split.flatten().dictionary_encode()
-        entries = np.sort(as_numpy(split.value_parent_indices()) << 32 | as_numpy(encoded.indices))
+        encoded, places = split.flatten().dictionary_encode(), as_numpy(split.offsets)
+        spelt = as_numpy(encoded.indices)
+        entries = np.sort(as_numpy(split.value_parent_indices()) << 32 | spelt)
         entries = entries[np.diff(entries, prepend=-1) != 0]
         owners, words = entries >> 32, entries & 0xFFFFFFFF
         counts = self._frequencies.of_words(self.field, encoded.dictionary)
-        weights = np.log1p(max(self._frequencies.rows(self.field), _FEWEST_ROWS) / (counts + 4))[words] ** 2
+        weights = (np.log1p(max(self._frequencies.rows(self.field), _FEWEST_ROWS) / (counts + 4)) ** 2)[words]
         starts = owners.searchsorted(np.arange(len(self.text) + 1))
-        return Words(entries, starts, weights, np.bincount(owners, weights, len(self.text)), _bits(words, starts))
+        # Bits come from hashes, so that an answer does not depend on which other values are at hand.
+        bits = _ONE << (fingerprints(encoded.dictionary) >> np.uint64(58))
+        offsets, data = text_buffers(encoded.dictionary)
+        numbers = (bits * (data[offsets[:-1]] <= ord("9")))[spelt]
+        first = np.minimum.reduceat(np.where(numbers, np.arange(len(spelt)), len(spelt)), places[:-1])
+        marks, all_numbers = (np.bitwise_or.reduceat(each, places[:-1]) for each in (bits[spelt], numbers))
+        totals = np.add.reduceat(weights, starts[:-1])
+        return Words(entries, starts, weights, totals, marks, all_numbers, np.append(numbers, _ONE - _ONE)[first])
 
     def each(self, test: Callable[[str, str], bool], left: Ints, right: Ints) -> NDArray[np.bool_]:
         """A test in Python, once for each two values."""
@@ -108,13 +135,17 @@ class Vocabulary:
         return np.fromiter(answers, np.bool_, len(pairs))[back]
 
 
-def sounds_of(text: pa.Array) -> pa.Array:
-    """Metaphone, which knows only the Latin alphabet. Names in others stay as they are."""
-    import jellyfish
+@functools.cache
+def nicknames_by_name() -> dict[str, set[str]]:
+    """Both ways round."""
+    import nicknames
 
-    encoded = text.dictionary_encode()
-    sounds = [jellyfish.metaphone(name) or name for name in encoded.dictionary.to_pylist()]
-    return pa.array(sounds, pa.string()).take(encoded.indices)
+    names: dict[str, set[str]] = {}
+    for name, others in nicknames.NickNamer().nickname_lookup.items():
+        for other in others:
+            names.setdefault(name, set()).add(other)
+            names.setdefault(other, set()).add(name)
+    return names
 
 
 def user_of(emails: pa.Array) -> pa.Array:
