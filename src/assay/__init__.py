@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from assay.api.check import CheckResult, check
     from assay.api.fix import FixResult, fix
     from assay.api.keys import KeysResult, keys
+    from assay.api.match import MatchResult, match
     from assay.api.profile import ProfileResult, profile
     from assay.api.suggest import suggest
     from assay.jobs.api import RunResult, run
@@ -18,11 +19,13 @@ __all__ = [
     "CheckResult",
     "FixResult",
     "KeysResult",
+    "MatchResult",
     "ProfileResult",
     "RunResult",
     "check",
     "fix",
     "keys",
+    "match",
     "profile",
     "run",
     "suggest",

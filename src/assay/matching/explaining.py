@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import SupportsFloat
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,7 @@ class FieldEvidence:
     usual_weight: float
     """The model's for that level."""
     reasons: list[str]
-    """Why the two differ. They quote no value."""
+    """Why the weight is not the usual one. They quote no value."""
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def explain(
             if abs(if_rare[place, pair] - usual) > _NOTICEABLE:
                 holding = [each for each in field.overlaps if states[each.when, each.is_][pair]]
                 counting = {each.is_ == "different": each for each in reversed(holding)}.values()
-                reasons += [f"given that {each.when} {_STATES[each.is_]}" for each in counting if each.add.get(level)]
+                reasons += [f"{each.when} {_STATES[each.is_]}" for each in counting if each.add.get(level)]
             if if_rare[place, pair] - weight > _NOTICEABLE:
-                reasons.append("a common value")
+                reasons.append("the value is common")
             values = value_of(field, int(left[pair])), value_of(field, int(right[pair]))
             yield FieldEvidence(field.name, *values, level, _bits(weight), _bits(usual), reasons)
 
@@ -96,6 +97,18 @@ def explain(
     ]
 
 
+def typical_weights(scorer: Scorer, records: pa.RecordBatch) -> list[float]:
+    """For each field by itself, the median weight of sharing one of these records' values."""
+    places = np.arange(len(records))
+    alike, typical = scorer.comparer(records).compare(places, places), []
+    for place, levels in enumerate(alike.levels):
+        alone = np.full_like(alike.levels, MISSING)
+        alone[place] = levels
+        weights = scorer.weights(replace(alike, levels=alone))[place, levels != MISSING]
+        typical.append(_bits(np.median(weights)) if len(weights) else 0)
+    return typical
+
+
 def _rule(scorer: Scorer, comparison: Comparison, pair: int) -> str | None:
     rules, levels = scorer.model.rules, comparison.levels[:, pair]
     for name in rules.never_merge_if_different:
@@ -107,5 +120,5 @@ def _rule(scorer: Scorer, comparison: Comparison, pair: int) -> str | None:
     return None
 
 
-def _bits(weight: float) -> float:
+def _bits(weight: SupportsFloat) -> float:
     return round(float(weight), 2) + 0.0  # with no minus before a zero

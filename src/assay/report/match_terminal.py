@@ -1,0 +1,127 @@
+"""What a match found, and what it went by."""
+
+import functools
+import textwrap
+from collections.abc import Collection, Iterator, Sequence
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from assay.matching.summary import Match, Pair
+from assay.report import match_words as words
+from assay.report.table_words import malformed
+from assay.report.terminal import LaidOut, hanging, heading
+from assay.report.text import counted, printable, visible
+
+_CLUSTERS_SHOWN, _PAIRS_SHOWN = 5, 3
+_NARROWEST = 8
+
+
+def render(match: Match) -> RenderableType:
+    return LaidOut(functools.partial(_lines, match))
+
+
+def _lines(match: Match, console: Console, width: int) -> Iterator[Text]:
+    yield from Text(words.verdict(match), "bold").wrap(console, width)
+    if len(match.tables) > 1:
+        yield Text(f"{counted(match.linked, 'entity is', 'entities are')} in more than one source")
+    if match.duplicates:
+        bands = " · ".join(f"{band['count']:,} with {band['label']}".replace(" ", "_") for band in words.bands(match))
+        yield from (Text(line.replace("_", " ").strip("· "), "dim") for line in textwrap.wrap(bands, width))
+    for table in match.tables:
+        yield Text()
+        yield from heading(table, counted(table.rows, "row"), console, width)
+        if table.malformed.count:
+            yield from Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow").wrap(console, width)
+    sections = [
+        _fields(match, console, width),
+        _largest(match, width),
+        _doubtful(match, console, width),
+        *(_explained(match, pair, console, width) for pair in match.explained),
+        Text(f"Wrote {printable(', '.join(match.written))}").wrap(console, width) if match.written else (),
+    ]
+    for lines in filter(None, map(list, sections)):
+        yield Text()
+        yield from lines
+
+
+def _fields(match: Match, console: Console, width: int) -> Iterator[Text]:
+    rows: list[list[str | Text]] = [
+        [words.columns(each), words.role(each), _bits(each.typical), _bits(each.weights.get("different", 0))]
+        for each in match.fields
+    ]
+    if rows:
+        yield from _grid(["Column", "Compared as", "If same", "If different"], rows, width, right=(2, 3))
+    for reason, names in words.unused(match).items():
+        yield from hanging(
+            Text("Left out  ", "dim"), [Text.assemble(", ".join(names), (f": {reason}", "dim"))], console, width
+        )
+
+
+def _largest(match: Match, width: int) -> Iterator[Text]:
+    rows: list[list[str | Text]] = [
+        [str(each.entity_id), f"{each.rows:,}", Text(words.gist(match, each.members[0].values), "cyan")]
+        for each in match.largest[:_CLUSTERS_SHOWN]
+    ]
+    if rows:
+        yield from _grid(["Largest entities", "Rows", "First row" * match.values_shown], rows, width, right=(1,))
+
+
+def _doubtful(match: Match, console: Console, width: int) -> Iterator[Text]:
+    doubtful, rows = match.doubtful, list[list[str | Text]]()
+    if not doubtful.count:
+        return
+    for pair in doubtful.pairs[:_PAIRS_SHOWN]:
+        left, right = (
+            Text(words.gist(match, [getattr(each, side) for each in pair.evidence.fields]), "cyan")
+            for side in ("left", "right")
+        )
+        rows.append([f"{words.chance(pair.probability)} {words.decision(pair)}", str(pair.left.row), left])
+        rows.append(["", str(pair.right.row), right])
+    yield from _grid(["Most doubtful", "Row", "Values" * match.values_shown], rows, width, right=(1,))
+    first = doubtful.pairs[0]
+    hint = f"--review FILE lists them, and --explain {first.left.row},{first.right.row} shows the evidence."
+    yield from Text(f"{counted(doubtful.count, 'doubtful pair')}, {doubtful.merged:,} merged. {hint}", "dim").wrap(
+        console, width
+    )
+
+
+def _explained(match: Match, pair: Pair, console: Console, width: int) -> Iterator[Text]:
+    evidence = pair.evidence
+    title = f"Rows {words.row(match, pair.left)} and {words.row(match, pair.right)}"
+    yield Text.assemble((title, "bold"), f"  {words.decision(pair)}, probability {words.chance(evidence.probability)}")
+    rows: list[list[str | Text]] = []
+    for each in (each for each in evidence.fields if each.level != "missing" or each.left or each.right):
+        values = (Text(visible(value or ""), "cyan") for value in (each.left, each.right))
+        rows.append([visible(each.field), *values, each.level + " *" * bool(each.reasons), _bits(each.weight)])
+    rows.append(["Prior", "", "", "", _bits(evidence.prior)])
+    rows += [["Adjustment *", "", "", "", _bits(each.weight)] for each in evidence.adjustments]
+    rows.append([Text("Total", "bold"), "", "", "", _bits(evidence.total)])
+    heads = [f"Row {each.row}" * match.values_shown for each in (pair.left, pair.right)]
+    yield from _grid(["Field", *heads, "Level", "Weight"], rows, width, right=(4,))
+    notes = [f"{visible(each.field)}: {words.reasons(each)}" for each in evidence.fields if each.reasons]
+    for note in (*notes, *(f"Adjustment: {each.reason}" for each in evidence.adjustments)):
+        yield from hanging(Text("* ", "dim"), [Text(note, "dim")], console, width)
+    if caveat := words.caveat(match, pair):
+        yield from Text(caveat).wrap(console, width)
+
+
+def _bits(weight: float) -> Text:
+    return Text(words.bits(weight), "green" if weight > 0 else "red" if weight < 0 else "dim")
+
+
+def _grid(
+    heads: Sequence[str], rows: Sequence[Sequence[str | Text]], width: int, right: Collection[int]
+) -> Iterator[Text]:
+    """The widest columns give way until it fits."""
+    lines = [[Text(head, "bold") for head in heads], *([Text.assemble(cell) for cell in row] for row in rows)]
+    widths = [min(max(cell.cell_len for cell in column), width) for column in zip(*lines, strict=True)]
+    while sum(widths) + 2 * (len(widths) - 1) > width and max(widths) > _NARROWEST:
+        widths[widths.index(max(widths))] -= 1
+    for number, line in enumerate(lines):
+        for place, cell in enumerate(line):
+            cell.truncate(widths[place], overflow="ellipsis")
+            cell.align("right" if place in right else "left", widths[place])
+        yield Text("  ").join(cell for cell, size in zip(line, widths, strict=True) if size)
+        if not number:
+            yield Text("─" * (sum(size + 2 for size in widths if size) - 2), "dim")
