@@ -21,6 +21,10 @@ def iaadmin_main() -> None:
     run_command("assay.cli.iaadmin:iaadmin")
 
 
+def mpxdata_main() -> None:
+    run_command("assay.cli.mpxdata:mpxdata")
+
+
 def run_command(path: str) -> None:
     """Starts a command, which is imported only once the process is tuned."""
     tune_process()

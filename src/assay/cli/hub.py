@@ -1,8 +1,305 @@
 """`assay hub`."""
 
+import contextlib
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
+
+from assay.cli import hub_text, options
+from assay.cli.runs import finish
+from assay.cli.stored import cell, every, print_json, print_table, print_text, show_done, workspace, yaml_text
+from assay.errors import AssayError
+
+if TYPE_CHECKING:
+    from assay.workspace.hubs.model import Reading
+    from assay.workspace.interface import Workspace
+    from assay.workspace.model import Run
+
+_hub = click.argument("name", metavar="HUB")
+_unmasked = click.option("--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids.")
+_no_wait = options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
+_VERDICTS = {"s": True, "d": False}
+
+
+def _on_a_pair(command: options.Command) -> options.Command:
+    return _hub(click.argument("members", metavar="MEMBER MEMBER", nargs=2)(options.as_json(command)))
 
 
 @click.group()
 def hub() -> None:
-    """."""
+    """Keep a master index: members from many systems, matched into entities whose ids last."""
+
+
+@hub.command(epilog=options.SOURCES_HELP)
+@_hub
+@click.argument("source", required=False)
+@click.option("--system", metavar="CODE", help="The system that the rows come from, such as crm.")
+@click.option("--id", "id_column", metavar="COLUMN", help="The column of their ids in that system.")
+@click.option("--unl", metavar="DIR", help="Load the UNL files that mpxdata wrote there, instead of a SOURCE.")
+@click.option("--readmit", is_flag=True, help="Also load members that were removed for good.")
+@options.max_malformed
+@_no_wait
+@options.as_json
+@options.reading
+def load(
+    name: str,
+    source: str | None,
+    system: str | None,
+    id_column: str | None,
+    unl: str | None,
+    readmit: bool,
+    wait: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Add or update members, all or none. The first load makes the hub. A member is named CODE:ID."""
+    reading = reading_of(given)
+    if unl and not (source or system or id_column):
+        carry_out(lambda place: place.bulk_load_hub(name, unl, reading, readmit), as_json, wait)
+    elif source and system and id_column and not unl:
+        with _as_a_location(source) as location:
+            carry_out(lambda place: place.load_hub(name, location, system, id_column, reading, readmit), as_json, wait)
+    else:
+        raise AssayError("Give a SOURCE with --system CODE and --id COLUMN, or else only --unl DIR.")
+
+
+@hub.command()
+@_hub
+@click.option("-o", "--output", metavar="FILE", required=True, help="A .csv, .parquet, .xlsx or .json file.")
+@click.option("--golden", is_flag=True, help="Write one golden record for each entity.")
+@_no_wait
+@options.as_json
+@options.engine
+def export(name: str, output: str, golden: bool, wait: bool, as_json: bool, **given: Any) -> None:
+    """Write each member with its entity_id and system. Nothing is masked."""
+    carry_out(lambda place: place.export_hub(name, output, golden, reading_of(given)), as_json, wait)
+
+
+@hub.command()
+@_hub
+@click.argument("terms", metavar="FIELD=VALUE...", nargs=-1, required=True)
+@click.option("--limit", metavar="N", default=10, help="At most this many entities. Default: 10.")
+@_unmasked
+@options.as_json
+def search(name: str, terms: tuple[str, ...], limit: int, show_sensitive: bool, as_json: bool) -> None:
+    """List the entities that fit some values, best first. Any of the fields will do, and they may be misspelt."""
+    values = {field.strip(): value for field, equals, value in (term.partition("=") for term in terms) if equals}
+    if len(values) < len(terms):
+        raise AssayError("Write each field once, as FIELD=VALUE. Put quotes around a value that has spaces.")
+    hits = workspace().search_hub(name, values, limit, show_sensitive)
+    (print_json if as_json else hub_text.print_hits)(hits)
+
+
+@hub.command()
+@_hub
+@click.argument("entity", required=False)
+@_unmasked
+@options.as_json
+def show(name: str, entity: str | None, show_sensitive: bool, as_json: bool) -> None:
+    """Show an ENTITY, by its id or a member, with its golden record and history; or else the hub itself."""
+    if entity is None:
+        (print_json if as_json else hub_text.print_hub)(workspace().get_hub(name))
+    elif as_json:
+        print_json(workspace().get_entity(name, entity, show_sensitive))
+    else:
+        hub_text.print_entity(workspace().get_entity(name, entity, show_sensitive), entity)
+
+
+@hub.command("list")
+@options.as_json
+def list_(as_json: bool) -> None:
+    """List the hubs."""
+    hubs = list(every(workspace().list_hubs, "name"))
+    if as_json:
+        print_json(hubs)
+    else:
+        print_table(list(map(hub_text.hub_row, hubs)), "There are no hubs. `assay hub load` makes one.")
+
+
+@hub.command()
+@_hub
+@click.option("--limit", metavar="N", default=10, help="At most this many pairs. Default: 10.")
+@click.option("--after", metavar="ID", default=0, help="Start after this pair.")
+@click.option("--decide", is_flag=True, help="Go through the pairs, and ask for a verdict on each.")
+@_unmasked
+@options.as_json
+def review(name: str, limit: int, after: int, decide: bool, show_sensitive: bool, as_json: bool) -> None:
+    """List the doubtful pairs that no steward has decided, with their evidence."""
+    place = workspace()
+    if decide and as_json:
+        raise AssayError("--decide does not go with --json. Scripts use `assay hub link` and `assay hub unlink`.")
+    if not decide:
+        (print_json if as_json else hub_text.print_doubts)(place.list_doubts(name, after, limit, show_sensitive))
+        return
+    while doubts := place.list_doubts(name, after, 1, show_sensitive):  # a verdict may settle other pairs too
+        hub_text.print_doubts(doubts)
+        question, choice = "(s)ame, (d)ifferent, (n)ext or (q)uit", click.Choice(list("sdnq"), case_sensitive=False)
+        if (answer := click.prompt(question, type=choice, show_choices=False)) == "q":
+            return
+        if answer in _VERDICTS:
+            try:
+                ruling = place.decide_pair(name, doubts[0].left.name, doubts[0].right.name, _VERDICTS[answer])
+                print(cell(hub_text.of_ruling(ruling)))
+            except AssayError as error:
+                print(cell(error), file=sys.stderr)
+        print()
+        after = doubts[0].id
+    print("No more pairs are in doubt.")
+
+
+@hub.command()
+@_on_a_pair
+def link(name: str, members: tuple[str, str], as_json: bool) -> None:
+    """Decide that two members are one entity. It outlasts loads and refits."""
+    ruling = workspace().decide_pair(name, *members, True)
+    show_done(ruling, hub_text.of_ruling(ruling), as_json=as_json)
+
+
+@hub.command()
+@_on_a_pair
+def unlink(name: str, members: tuple[str, str], as_json: bool) -> None:
+    """Decide that two members are different entities. It outlasts loads and refits."""
+    ruling = workspace().decide_pair(name, *members, False)
+    show_done(ruling, hub_text.of_ruling(ruling), as_json=as_json)
+
+
+@hub.command()
+@_on_a_pair
+def withdraw(name: str, members: tuple[str, str], as_json: bool) -> None:
+    """Take back the decision on two members, and leave them to the model."""
+    ruling = workspace().withdraw_decision(name, *members)
+    show_done(ruling, hub_text.of_ruling(ruling), as_json=as_json)
+
+
+@hub.command()
+@_hub
+@options.as_json
+def decisions(name: str, as_json: bool) -> None:
+    """List the stewards' decisions that stand."""
+    found = list(every(workspace().list_decisions, "id", name=name))
+    if as_json:
+        print_json(found)
+    else:
+        print_table(list(map(hub_text.decision_row, found)), "There are no decisions.")
+
+
+@hub.command()
+@_hub
+@click.argument("members", metavar="MEMBER...", nargs=-1, required=True)
+@options.as_json
+def remove(name: str, members: tuple[str, ...], as_json: bool) -> None:
+    """Remove members for good. Their values leave the hub's files, and later loads leave them out."""
+    removal = workspace().remove_members(name, list(members))
+    message = f"Removed {', '.join(removal.members)}." if removal.members else "They had been removed before."
+    show_done(removal, message, as_json=as_json)
+
+
+@hub.command()
+@_hub
+@options.file("--set", "Match all members afresh with this model, which loads then keep.")
+@click.option("--refit", is_flag=True, help="Match all members afresh with a model fitted to them.")
+@_no_wait
+@options.as_json
+@options.engine
+def model(name: str, set: Path | None, refit: bool, wait: bool, as_json: bool, **given: Any) -> None:
+    """Print the hub's model, replace it, or fit it again."""
+    if set and refit:
+        raise AssayError("Give --set or --refit, and not both.")
+    if set or refit:
+        text, file_name = (yaml_text(set), set.name) if set else (None, "")
+        carry_out(lambda place: place.set_hub_model(name, text, file_name, reading_of(given)), as_json, wait)
+    elif as_json:
+        print_json(workspace().get_hub_model(name))
+    else:
+        print_text(workspace().get_hub_model(name).text)
+
+
+@hub.command()
+@_hub
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@options.as_json
+def delete(name: str, yes: bool, as_json: bool) -> None:
+    """Delete a hub, with its members, ids, decisions and history."""
+    if not yes and not (sys.stdin.isatty() and click.confirm(f"Delete the hub {cell(name)} for good?", err=True)):
+        raise AssayError("Nothing was deleted. It cannot be undone, so confirm it with --yes.")
+    workspace().delete_hub(name)
+    show_done({"name": name}, f"Deleted the hub {name}.", as_json=as_json)
+
+
+@hub.command()
+@click.argument("source")
+@click.option("--system", metavar="CODE", help="For srcCode. Default: the file's name.")
+@click.option("--id", "id_column", metavar="COLUMN", help="The column of the ids. Default: the likeliest.")
+@options.as_json
+@options.reading
+def template(source: str, system: str | None, id_column: str | None, as_json: bool, **given: Any) -> None:
+    """Print an mpxdata job template for a delimited file."""
+    from assay.compat.mpxdata.template import template_for
+
+    place = workspace()
+    run, result = _ended(place, place.describe_extract(source, reading_of(given)))
+    _stop_if_failed(run, result)
+    text = template_for(result["layout"], system, id_column)
+    if as_json:
+        print_json({"text": text})
+    else:
+        print_text(text)
+
+
+def reading_of(given: dict[str, Any]) -> "Reading":
+    from assay.workspace.hubs.model import Reading
+
+    return Reading(**{**given, "table": list(given.get("table", ()))})
+
+
+def carry_out(submit: Callable[["Workspace"], "Run"], as_json: bool, wait: bool = True) -> None:
+    from assay.workspace.connect import is_remote
+
+    if not wait and not is_remote():
+        raise AssayError("--no-wait needs a server in ASSAY_URL.")
+    queued = submit(place := workspace())
+    if not wait:
+        show_done(queued, f"Queued run {queued.id}.", as_json=as_json)
+        return
+    run, result = _ended(place, queued)
+    if as_json:
+        print_json({**vars(run), "result": result or None})
+    _stop_if_failed(run, result)
+    for note in (note for source in result["sources"] for note in source["notes"]):
+        print(cell(note), file=sys.stderr)
+    if not as_json:
+        print(cell(f"Run {run.id}: {result['results'][0]['summary']}"))
+
+
+def _ended(place: "Workspace", queued: "Run") -> tuple["Run", dict[str, Any]]:
+    run = finish(place, queued)
+    result = place.run_result(run.id) if run.records else {}
+    if result.get("is_refused"):
+        raise AssayError(run.error)
+    return run, result
+
+
+def _stop_if_failed(run: "Run", result: dict[str, Any]) -> None:
+    if run.status != "succeeded":
+        summary = f" {result['results'][0]['summary']}" if result else ""
+        print(cell(f"Run {run.id} {run.status}. {run.error or ''}{summary}".strip()), file=sys.stderr)
+        raise SystemExit(1)
+
+
+@contextlib.contextmanager
+def _as_a_location(source: str) -> Iterator[str]:
+    """A run has a process of its own, which cannot read this one's input."""
+    from assay.workspace.connect import is_remote
+
+    if source != "-" or is_remote():
+        yield source
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with (path := Path(folder, "stdin")).open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        yield str(path)

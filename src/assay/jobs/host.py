@@ -1,5 +1,6 @@
 """What a job may reach outside itself. Steps name every source and file through their host."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Protocol
 
 from assay import reach
 from assay.errors import AssayError
+from assay.hub.places import default_work
 
 
 class Host(Protocol):
@@ -15,6 +17,12 @@ class Host(Protocol):
 
     def path(self, text: str) -> Path:
         """A file to read or write."""
+
+    def home(self) -> Path:
+        """The workspace's, which holds the hubs."""
+
+    def work_folder(self, context_id: str, parent: str | None) -> Path:
+        """A work directory of mpxdata. By default it lies in the workspace's home."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,23 @@ class LocalHost:
         if is_url(text):  # it may hold a password, and so is not repeated
             raise AssayError("A file is needed here, and no URL. Download it, and give its path.")
         return self.folder / Path(text).expanduser()
+
+    def home(self) -> Path:
+        if os.environ.get("ASSAY_URL"):
+            raise AssayError(
+                "The hub is on the server in ASSAY_URL. Store the job with `assay job add`, and run it there."
+            )
+        return find_home()
+
+    def work_folder(self, context_id: str, parent: str | None) -> Path:
+        return (self.path(parent) if parent else default_work(self.home())) / context_id
+
+
+def find_home() -> Path:
+    import platformdirs
+
+    home = os.environ.get("ASSAY_HOME") or platformdirs.user_data_path("assay", appauthor=False)
+    return Path(home).expanduser().resolve()
 
 
 def is_url(text: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from assay.errors import AssayError
+from assay.hub.places import default_work
 from assay.jobs.host import LocalHost, is_url
 from assay.reach import Reach, registered
 from assay.sources.urls import may_hold_password
@@ -36,6 +37,15 @@ class Unconfined(Reach):
             return upload
         host = LocalHost(self._folder or Path())
         return host.path(registered(text, host.folder) or text) if "/" in text else host.path(text)
+
+    def home(self) -> Path:
+        return self._bounds.home
+
+    def work_folder(self, context_id: str, parent: str | None) -> Path:
+        if parent:
+            return self.path(parent) / context_id
+        self.grant(folder := default_work(self.home()) / context_id)
+        return folder
 
     def named(self, text: str) -> str | None:
         if text in self._bounds.refused:

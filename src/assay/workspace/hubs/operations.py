@@ -1,7 +1,203 @@
-"""Hubs, their loads and their stewards' decisions."""
+"""Hubs, their loads and their stewards' decisions. A hub keeps all its state in its own file."""
 
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from assay.errors import AssayError
+from assay.hub import places, store
+from assay.hub.model import AbsentError, Author, ClashError, Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
+from assay.workspace import audit, run_queue
 from assay.workspace.area import Area
+from assay.workspace.declaring import PAGE
+from assay.workspace.hubs.model import KIND, HubModel, Reading, Removal
+from assay.workspace.model import ConflictError, NotFoundError, Run
+from assay.workspace.orders import Errand
+from assay.workspace.run_operations import as_run
+from assay.workspace.run_requests import run_row
+
+_MOST_REMOVED = 10_000
 
 
 class HubOperations(Area):
-    pass
+    def list_hubs(self, after: str = "", limit: int = PAGE) -> list[HubSummary]:
+        return [self.get_hub(name) for name in [n for n in places.names_in(self.database.home) if n > after][:limit]]
+
+    def get_hub(self, name: str) -> HubSummary:
+        with self._hub(name) as hub:
+            return hub.summary()
+
+    def delete_hub(self, name: str) -> None:
+        with _as_workspace_errors(), store.deleting(places.hub_file(self.database.home, name)) as delete:
+            with self._changing() as connection:
+                audit.record(connection, self.caller.name, "delete", f"hub:{name}", {"name": name}, None)
+            delete()
+
+    def search_hub(self, name: str, values: dict[str, str], most: int = 10, show_sensitive: bool = False) -> list[Hit]:
+        from assay.hub.searching import search
+
+        with self._hub(name, show_sensitive) as hub:
+            return search(hub, values, most, show_sensitive=show_sensitive)
+
+    def get_entity(self, name: str, entity: str, show_sensitive: bool = False) -> Entity:
+        from assay.hub import viewing
+
+        with self._hub(name, show_sensitive) as hub:
+            return viewing.entity(hub, entity, show_sensitive=show_sensitive)
+
+    def list_doubts(self, name: str, after: int = 0, limit: int = PAGE, show_sensitive: bool = False) -> list[Doubt]:
+        from assay.hub import viewing
+
+        with self._hub(name, show_sensitive) as hub:
+            return viewing.doubts(hub, after, limit, show_sensitive=show_sensitive)
+
+    def list_decisions(self, name: str, after: int = 0, limit: int = PAGE) -> list[Decision]:
+        from assay.hub import viewing
+
+        with self._hub(name) as hub:
+            return viewing.decisions(hub, after, limit)
+
+    def decide_pair(self, name: str, one: str, other: str, is_same: bool) -> Ruling:
+        return self._decide(name, [one, other], is_same)
+
+    def withdraw_decision(self, name: str, one: str, other: str) -> Ruling:
+        return self._decide(name, [one, other], None)
+
+    def remove_members(self, name: str, members: list[str]) -> Removal:
+        from assay.hub.stewarding import remove
+
+        if not 0 < len(members) <= _MOST_REMOVED:
+            raise AssayError(f"Name from 1 to {_MOST_REMOVED:,} members.")
+        with self._stewarded(name, "remove") as hub:
+            removed = remove(hub, members)
+            self._commit(hub, "remove", dict.fromkeys(removed, "member"), dict.fromkeys(removed, "removed"))
+            hub.scrub()
+            return Removal(removed, hub.tally.splits)
+
+    def get_hub_model(self, name: str) -> HubModel:
+        from assay.matching.model import Model
+
+        with self._hub(name) as hub:
+            return HubModel(Model.model_validate(hub.state.model).to_yaml(), hub.state.is_model_fixed)
+
+    def set_hub_model(
+        self, name: str, text: str | None = None, file_name: str = "model.yaml", reading: Reading | None = None
+    ) -> Run:
+        from assay.documents import parse_document
+        from assay.matching.model import Model
+
+        model = None if text is None else parse_document(text.encode(), Path(file_name)).as_model(Model)
+        return self._queue(
+            name, "model" if model else "refit", reading, model=model and model.model_dump(by_alias=True)
+        )
+
+    def load_hub(
+        self,
+        name: str,
+        location: str,
+        system: str,
+        id_column: str,
+        reading: Reading | None = None,
+        readmit: bool = False,
+    ) -> Run:
+        places.check_system(system)
+        given = {"location": location, "system": system, "id_column": id_column, "readmit": readmit}
+        return self._queue(name, "load", reading, may_be_new=True, **given)
+
+    def bulk_load_hub(self, name: str, location: str, reading: Reading | None = None, readmit: bool = False) -> Run:
+        return self._queue(name, "bulk-load", reading, may_be_new=True, location=location, readmit=readmit)
+
+    def export_hub(self, name: str, location: str, golden: bool = False, reading: Reading | None = None) -> Run:
+        return self._queue(name, "export", reading, location=location, golden=golden)
+
+    def run_extract(
+        self, name: str, extract: Extract, text: str, location: str | None = None, reading: Reading | None = None
+    ) -> Run:
+        extract.check()
+        places.check_system(extract.system)
+        given = {"extract": dataclasses.asdict(extract), "settings": text, "location": location}
+        return self._queue(name, "mpxdata", reading, may_be_new=True, **given)
+
+    def describe_extract(self, location: str, reading: Reading | None = None) -> Run:
+        return self._queue(None, "template", reading, location=location)
+
+    @contextlib.contextmanager
+    def _hub(self, name: str, show_sensitive: bool = False) -> Iterator[store.Hub]:
+        if show_sensitive:
+            self._require("operator", "see sensitive values")
+        with _as_workspace_errors(), store.reading(places.hub_file(self.database.home, name)) as hub:
+            yield hub
+
+    @contextlib.contextmanager
+    def _stewarded(self, name: str, action: str) -> Iterator[store.Hub]:
+        author = Author(self.caller.name, action)
+        with _as_workspace_errors(), store.writing(places.hub_file(self.database.home, name), author) as hub:
+            yield hub
+
+    def _commit(self, hub: store.Hub, action: str, old: Mapping[str, object], new: Mapping[str, object]) -> None:
+        """The entry comes first, so that no crash leaves a change that was not audited."""
+        with self._changing() as connection:
+            audit.record(connection, self.caller.name, action, f"hub:{hub.name}", old, new)
+        hub.commit()
+
+    def _decide(self, name: str, members: list[str], is_same: bool | None) -> Ruling:
+        from assay.hub.stewarding import decide
+
+        action = {True: "link", False: "unlink", None: "withdraw"}[is_same]
+        with self._stewarded(name, action) as hub:
+            ruling = decide(hub, members, is_same)
+            pair = " and ".join(ruling.entities)
+            self._commit(hub, action, {pair: ruling.was}, {pair: None if is_same is None else f"{action}ed"})
+            return ruling
+
+    def _queue(
+        self, name: str | None, action: str, reading: Reading | None, *, may_be_new: bool = False, **given: Any
+    ) -> Run:
+        """The run is audited as it is asked for. What came of it is in the run."""
+        caller, reading, location = self.caller, reading or Reading(), given.get("location")
+        if name is not None:
+            with _as_workspace_errors():
+                places.hub_file(self.database.home, name, may_be_new=may_be_new)
+        _check_storable(location or "", reading, is_local=caller.is_local)
+        arguments = {
+            "action": action,
+            "hub": name,
+            "user": caller.name,
+            "reading": dataclasses.asdict(reading),
+            **given,
+        }
+        errand = Errand(KIND, arguments, start=str(Path.cwd()) if caller.is_local else None)
+        row = run_row(f"{name or KIND}/{action}", errand, caller.name, is_confined=not caller.is_local)
+        with self._changing() as connection:
+            run = as_run(run_queue.enqueue(connection, [row], is_local=caller.is_local)[0])
+            if name is not None:
+                facts = {"run": run.id, **{key: given.get(key) for key in ("location", "system", "readmit")}}
+                audit.record(connection, caller.name, action, f"hub:{name}", None, facts)
+            return run
+
+
+def _check_storable(location: str, reading: Reading, *, is_local: bool) -> None:
+    """A run's arguments are kept, so they hold no secret."""
+    if not is_local and (reading.memory or reading.engine or reading.spark_url):
+        raise AssayError("A server's runs use its own --engine, --spark-url and --memory. Leave them out here.")
+    if "token=" in (reading.spark_url or "").lower():
+        raise AssayError("The run would keep the token. Put it in SPARK_CONNECT_AUTHENTICATE_TOKEN instead.")
+    if ":" in location or "=" in location:
+        from assay.sources.urls import may_hold_password
+
+        if may_hold_password(location):
+            raise AssayError(
+                "The run would keep the password. Register the URL with `assay source add`, and name that."
+            )
+
+
+@contextlib.contextmanager
+def _as_workspace_errors() -> Iterator[None]:
+    try:
+        yield
+    except AbsentError as error:
+        raise NotFoundError(str(error)) from None
+    except ClashError as error:
+        raise ConflictError(str(error)) from None

@@ -1,0 +1,121 @@
+"""Hubs, entities and doubtful pairs, for a terminal."""
+
+import sys
+from collections.abc import Sequence
+
+from assay.cli.stored import cell, print_table
+from assay.hub.model import Decision, Doubt, Entity, Event, Hit, HubSummary, Ruling
+from assay.report.text import clip, counted
+
+_LONGEST_VALUE, _LONGEST_LINE, _MEMBERS_ABREAST, _MEMBERS_NAMED = 32, 90, 3, 4
+
+
+def hub_row(hub: HubSummary) -> dict[str, object]:
+    counts = {"members": hub.members, "entities": hub.entities, "doubts": hub.doubts}
+    return {"name": hub.name, **counts, "systems": list(hub.systems), "changed": hub.changed}
+
+
+def decision_row(decision: Decision) -> dict[str, object]:
+    verdict = "linked" if decision.is_same else "unlinked"
+    return {"members": decision.members, "decision": verdict, "user": decision.user, "time": decision.time}
+
+
+def print_hub(hub: HubSummary) -> None:
+    print_table([{**hub_row(hub), "systems": [f"{code} ({count:,})" for code, count in hub.systems.items()]}])
+    print(f"\nColumns: {cell(hub.columns)}\nCompared: {cell(hub.fields)}")
+    print("Its model is fixed." if hub.is_model_fixed else "Its model is fitted again as it grows.")
+
+
+def print_hits(hits: Sequence[Hit]) -> None:
+    rows = [
+        {
+            "entity": hit.entity_id,
+            "score": _percent(hit.score).rjust(6),
+            "members": _some(hit.members),
+            "best fit": clip(", ".join(hit.values.values()), _LONGEST_LINE),
+        }
+        for hit in hits
+    ]
+    print_table(rows, "No entity fits these values.")
+
+
+def print_entity(entity: Entity, asked: str) -> None:
+    if asked.strip().isdigit() and int(asked) != entity.entity_id:
+        print(f"Entity {int(asked)} was merged into entity {entity.entity_id}.\n")
+    print(f"Entity {entity.entity_id} has {counted(entity.size, 'member')}.")
+    columns = dict.fromkeys(name for values in (entity.golden, *(m.values for m in entity.members)) for name in values)
+    for start in range(0, len(entity.members), _MEMBERS_ABREAST):
+        members = entity.members[start : start + _MEMBERS_ABREAST]
+        sides = {"Golden record": {} if start else entity.golden, **{m.name: m.values for m in members}}
+        print()
+        _print_abreast(list(columns), sides)
+    for rows in (list(map(decision_row, entity.decisions)), list(map(_event_row, entity.history))):
+        if rows:
+            print()
+            print_table(rows)
+
+
+def print_doubts(doubts: Sequence[Doubt]) -> None:
+    if not doubts:
+        print("No pairs are in doubt.", file=sys.stderr)
+    for number, doubt in enumerate(doubts):
+        left, right = doubt.left, doubt.right
+        place = (
+            f"merged in entity {left.entity_id}"
+            if doubt.is_merged
+            else f"apart, in entities {left.entity_id} and {right.entity_id}"
+        )
+        print("\n" * bool(number) + f"Pair {doubt.id}: {_percent(doubt.probability)} likely the same, and {place}.")
+        clues = {clue.field: clue for clue in doubt.evidence}
+        sides = {
+            left.name: {name: clue.left or "" for name, clue in clues.items()},
+            right.name: {name: clue.right or "" for name, clue in clues.items()},
+            "Likeness": {name: clue.level for name, clue in clues.items()},
+            "Bits": {name: f"{clue.weight:+5.1f}" for name, clue in clues.items() if clue.level != "missing"},
+            "Note": {name: ", ".join(clue.reasons) for name, clue in clues.items()},
+        }
+        _print_abreast(list(clues), sides)
+
+
+def of_ruling(ruling: Ruling) -> str:
+    (one, its), (other, others) = ruling.entities.items()
+    if its == others:
+        return f"{one} and {other} are in entity {its}."
+    return f"{one} is in entity {its}, and {other} in entity {others}."
+
+
+def _print_abreast(fields: Sequence[str], sides: dict[str, dict[str, str]]) -> None:
+    """Unlike `print_table`, it keeps the headings' letter case: they are members' names."""
+    from rich.cells import cell_len, set_cell_size
+
+    sides = {name: values for name, values in sides.items() if any(values.values())}
+    lines = [["", *sides]]
+    lines += [[field, *(clip(values.get(field, ""), _LONGEST_VALUE) for values in sides.values())] for field in fields]
+    columns = [list(map(cell, column)) for column in zip(*lines, strict=True)]
+    padded = [[set_cell_size(text, max(map(cell_len, column))) for text in column] for column in columns]
+    print("\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True)))
+
+
+def _event_row(event: Event) -> dict[str, object]:
+    words = {
+        "merged": f"entity {event.entity_id} merged into {event.other_id}",
+        "split": f"split from entity {event.entity_id} to {event.other_id}",
+        "withdrawn": "decision withdrawn",
+    }
+    what = words.get(event.kind, event.kind)
+    return {
+        "time": event.time,
+        "user": event.user,
+        "cause": event.action,
+        "event": what,
+        "members": _some(event.members),
+    }
+
+
+def _some(names: Sequence[str]) -> list[str]:
+    rest = len(names) - _MEMBERS_NAMED
+    return [*names[:_MEMBERS_NAMED], *[f"and {rest:,} more"] * (rest > 0)]
+
+
+def _percent(chance: float) -> str:
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text := f"{chance:.1%}", text)

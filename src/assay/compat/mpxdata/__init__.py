@@ -1,0 +1,1 @@
+"""IBM InfoSphere MDM's `mpxdata`: its job template and its `mpxdata.cfg`."""

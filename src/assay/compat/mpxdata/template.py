@@ -1,0 +1,119 @@
+"""The job template, and the settings file that is written from it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast, get_args
+from xml.etree.ElementTree import Element, ParseError
+from xml.sax.saxutils import quoteattr
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from assay.documents import read_small_file
+from assay.errors import AssayError, unknown_name
+from assay.hub.model import ID_FIELD, Extract, Mode
+
+PROPERTIES = ("ixnCode", "inpFile", "fldDelim", "fields", "srcCode", "encoding", "skipRecs", "maxRecs", "maxErrs")
+_FLAGS = {"ixnCode": ", or pass -ixnCode", "inpFile": ", or pass -inpFile"}
+_CONTROL = re.compile("[\x00-\x1f]")
+
+
+def read_template(path: Path, flags: Mapping[str, str | None]) -> Extract:
+    """The flags, by the names of their properties, overrule the file."""
+    given = _properties(path) | {name: value for name, value in flags.items() if value is not None}
+    for name in ("ixnCode", "inpFile", "srcCode"):
+        if not given.get(name, "").strip():
+            raise AssayError(f'{path} has no {name}. Add <property name="{name}" value="..."/>{_FLAGS.get(name, "")}.')
+    if (mode := given["ixnCode"].strip().upper()) not in get_args(Mode):
+        raise unknown_name("ixnCode", given["ixnCode"], get_args(Mode))
+
+    def count(name: str) -> int:
+        if not re.fullmatch(r"[0-9]{0,15}", text := given.get(name, "").strip()):
+            raise AssayError(f"{path}: {name} takes a whole number, such as 10, and not {text!r}.")
+        return int(text or 0)
+
+    delimiter, fields = given.get("fldDelim") or "|", given.get("fields", "").strip()
+    return Extract(
+        cast(Mode, mode),
+        given["inpFile"].strip(),
+        given["srcCode"].strip(),
+        _delimiter(delimiter),
+        [name.strip() for name in fields.split(",")] if fields else [],
+        given.get("encoding", "").strip() or None,
+        count("skipRecs"),
+        count("maxRecs") or None,
+        count("maxErrs"),
+    )
+
+
+def settings_text(context_id: str, extract: Extract) -> str:
+    settings = {"contextId": context_id, **_as_properties(extract)}
+    layout = [f"{place} = {name}" for place, name in enumerate(extract.fields, 1)]
+    lines = [
+        "# Each run writes this file from the job template, so edit that.",
+        "[settings]",
+        *(f"{name} = {value}" for name, value in settings.items() if name != "fields"),
+        "",
+        "[layout]",
+        *(layout or ["# The first line of the input names the fields."]),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def template_for(layout: Mapping[str, Any], system: str | None, id_column: str | None) -> str:
+    """`layout` is what a run found in the file."""
+    columns, wanted = layout["columns"], (id_column or layout["id_column"]).casefold()
+    if wanted not in map(str.casefold, columns):
+        raise unknown_name("column", str(id_column), columns, where=layout["file"])
+    others = {ID_FIELD.casefold(): f"{ID_FIELD}_2"}
+    fields = [ID_FIELD if n.casefold() == wanted else others.get(n.casefold(), n.replace(",", " ")) for n in columns]
+    code = system or re.sub(r"\W+", "_", layout["table"])[:64]
+    encoding = None if layout["encoding"] == "utf-8" else layout["encoding"]
+    extract = Extract("MEMPUT", layout["file"], code, layout["delimiter"], fields, encoding, layout["skip"])
+    lines = (
+        f'  <property name="{name}" value={quoteattr(_CONTROL.sub(" ", value))}/>'
+        for name, value in _as_properties(extract).items()
+    )
+    return "\n".join(['<job type="mpxdata">', *lines, "</job>\n"])
+
+
+def _as_properties(extract: Extract) -> dict[str, str]:
+    delimiter = {"\t": "tab", " ": "space"}.get(extract.delimiter) or _CONTROL.sub(
+        lambda found: f"\\x{ord(found[0]):02x}", extract.delimiter
+    )
+    values = (extract.mode, extract.file, delimiter, ",".join(extract.fields), extract.system, extract.encoding)
+    counts = (extract.skip, extract.most or 0, extract.most_rejects)
+    return {name: value for name, value in zip(PROPERTIES, (*values, *map(str, counts)), strict=True) if value}
+
+
+def _properties(path: Path) -> dict[str, str]:
+    try:
+        root: Element = fromstring(read_small_file(path).lstrip(), forbid_dtd=True)
+    except DefusedXmlException:
+        raise AssayError(f"{path} has a DOCTYPE, which is not supported. Remove it.") from None
+    except (ParseError, ValueError, LookupError) as error:
+        raise AssayError(f"{path} is not XML: {error}. `assay hub template FILE` prints a template.") from None
+    if _tag(root) != "job" or root.get("type", "mpxdata").lower() != "mpxdata":
+        raise AssayError(f'{path} is no template of mpxdata, which starts with <job type="mpxdata">.')
+    known, found = {name.casefold(): name for name in PROPERTIES}, {}
+    for each in root:
+        if _tag(each) != "property" or not (written := each.get("name", "").strip()):
+            raise AssayError(f'{path} has a <{_tag(each)}> that is no <property name="..." value="..."/>.')
+        if (name := known.get(written.casefold())) is None:
+            raise unknown_name("property", written, PROPERTIES, where="a template")
+        if name in found:
+            raise AssayError(f"{path} sets {name} twice. Remove one.")
+        found[name] = each.get("value", each.text or "")
+    return found
+
+
+def _delimiter(text: str) -> str:
+    """XML can hold no control character, and turns a tab into a space."""
+    if re.fullmatch(r"\\x[0-9a-fA-F]{2}", text):
+        return chr(int(text[2:], 16))
+    return {"\\t": "\t", "tab": "\t", "space": " "}.get(text.lower(), text)
+
+
+def _tag(element: Element) -> str:
+    return element.tag.rpartition("}")[2].lower()

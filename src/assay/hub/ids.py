@@ -1,0 +1,51 @@
+"""Members' ids in their own systems. Spaces around one do not count."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import Engine, Table, possible_repeats
+from assay.errors import AssayError
+from assay.values.buffers import trim
+from assay.values.counted import as_text
+
+LONGEST_ID = 500
+_IDS = pa.schema([("id", pa.string())])
+_FAULTS = pa.schema([("row", pa.int64()), ("first", pa.int64())])
+_REPEATS = """SELECT row, first FROM (SELECT row, id, min(row) OVER (PARTITION BY id) AS first FROM t)
+    WHERE row > first AND id != ''"""
+_ROWS_NAMED = 10
+
+
+def ids_of(cells: pa.Array) -> pa.Array:
+    """Empty where a cell cannot be an id."""
+    ids = trim(as_text(cells).fill_null(""))
+    is_unfit = pc.or_(pc.greater(pc.utf8_length(ids), LONGEST_ID), pc.match_substring(ids, "\0"))
+    return pc.if_else(is_unfit, "", ids)
+
+
+def faults_of(engine: Engine, rows: Table, column: str) -> Table:
+    """In order, each `row` that has no id, or has that of an earlier row, which is then its `first`."""
+
+    def missing(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        numbers = batch["row"].filter(pc.equal(batch["id"], ""))
+        return pa.record_batch([numbers, pa.nulls(len(numbers), pa.int64())], _FAULTS)
+
+    ids = rows.select([column]).derive(_IDS, lambda batch, _: pa.record_batch([ids_of(batch[0])], _IDS)).numbered()
+    faults = engine.transform(ids, _FAULTS, missing)
+    if not (tied := possible_repeats(engine, ids, ["id"])).rows:
+        return faults
+    return engine.sort(engine.chain([faults, engine.query(_REPEATS, {"t": ["id"]}, t=tied).cast(_FAULTS)]), ["row"])
+
+
+def check_ids(engine: Engine, rows: Table, column: str, table: str) -> None:
+    if not (faults := faults_of(engine, rows, column)).rows:
+        return
+    named = [
+        f"row {fault['row']:,} " + (f"repeats row {fault['first']:,}" if fault["first"] else "has none")
+        for fault in faults.head(_ROWS_NAMED).to_arrow().to_pylist()
+    ]
+    rest = f", and {faults.rows - _ROWS_NAMED:,} more" if faults.rows > _ROWS_NAMED else ""
+    raise AssayError(
+        f"Each member needs an id of its own, of up to {LONGEST_ID} characters. In the column {column!r} of {table}, "
+        f"{', '.join(named)}{rest}. Mend the rows, or name another column. Nothing was loaded."
+    )

@@ -1,0 +1,94 @@
+"""A hub's model, set to work on its members."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from assay.hub.index import entries_of
+from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM
+from assay.hub.store import Hub, State
+from assay.matching.buckets import Keys, part_name
+from assay.matching.frequencies import Frequencies
+from assay.matching.model import Model
+from assay.matching.records import ROW, schema_of, standardised
+from assay.matching.scoring import Scorer
+from assay.values.buffers import Hashes, as_numpy, from_numpy, mix
+
+_SOUGHT_PARTS = {
+    "gender": (),
+    "last_name": ("", "sound"),
+    "name": ("", "start", "rare word", "other rare word"),
+}
+"""What a search finds a field by, where that is not just its whole value."""
+_UPPER = np.uint64(0xFFFFFFFF00000000)
+
+
+def compared_columns(state: State) -> list[dict[str, str]]:
+    """For each system, the name of each of its columns in a batch of members. Ids say nothing of who a member is."""
+    return [
+        {state.columns[place]: str(place) for place in system.columns if place not in system.id_columns}
+        for system in state.systems
+    ]
+
+
+@dataclass(frozen=True)
+class Matcher:
+    scorer: Scorer
+    columns: list[dict[str, str]]
+
+    @classmethod
+    def of(cls, hub: Hub) -> Self:
+        """Its odds are those of the hub as it was fitted, so that a pair's stay the same from load to load."""
+        state, frequencies = (
+            hub.state,
+            Frequencies.from_arrow(pa.ipc.open_stream(hub.fact("frequencies")).read_next_batch()),
+        )
+        codes = [system.code for system in state.systems]
+        scorer = Scorer(Model.model_validate(state.model), frequencies, state.fitted_members, codes)
+        return cls(scorer, compared_columns(state))
+
+    @property
+    def kinds(self) -> list[list[str]]:
+        """Of the index's keys: the model's buckets, and then what else searches use."""
+        model = self.scorer.model
+        sought = ([part_name(each.name, part)] for each in model.fields for part in _SOUGHT_PARTS.get(each.role, [""]))
+        return [*model.all_buckets, *(kind for kind in sought if kind not in model.all_buckets)]
+
+    def records(self, members: pa.RecordBatch) -> pa.RecordBatch:
+        """In the same order. A record's row is its member's number."""
+        fields, parts = self.scorer.model.fields, []
+        groups = as_numpy(members[SYSTEM]) * 3 + as_numpy(members[DAY_FIRST]) + 1
+        for group in (distinct := np.unique(groups).tolist()):
+            own = members.filter(from_numpy(groups == group)) if len(distinct) > 1 else members
+            (system, order), numbers = divmod(group, 3), own[MEMBER]
+            cells = own.select(list(self.columns[system].values())).rename_columns(list(self.columns[system]))
+            orders = dict.fromkeys(cells.schema.names, order == 2) if order else {}
+            if not cells.num_columns:
+                cells = pa.record_batch([numbers], [ROW])
+            parts.append(standardised(cells, fields, orders, source=system).set_column(0, ROW, numbers))
+        if len(parts) < 2:
+            return parts[0] if parts else pa.RecordBatch.from_pylist([], schema_of(fields))
+        return pa.concat_batches(parts).take(groups.argsort(kind="stable").argsort())
+
+    def keys(self, records: pa.RecordBatch) -> Hashes:
+        """As the index holds them, for each of the `kinds` and each record. Zero says that it has none."""
+        kinds = self.kinds
+        keys = Keys({each.name: records[each.name] for each in self.scorer.model.fields}, self.scorer.frequencies)
+        found = np.zeros((len(kinds), len(records)), np.uint64)
+        for number, kind in enumerate(kinds if len(records) else ()):
+            has_one = (own := keys.of(kind)) != 0
+            found[number] = np.maximum(mix(own, np.uint64(number)) & _UPPER, 1 << 32) * has_one
+        return found
+
+    def entries(self, records: pa.RecordBatch) -> Hashes:
+        return entries_of(self.keys(records), as_numpy(records[ROW]))
+
+
+def keep_model(hub: Hub, scorer: Scorer) -> None:
+    hub.state.model, hub.state.fitted_members = scorer.model.model_dump(by_alias=True), hub.state.members
+    batch, sink = scorer.frequencies.to_arrow(), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    hub.set_fact("frequencies", sink.getvalue().to_pybytes())

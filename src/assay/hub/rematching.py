@@ -1,0 +1,112 @@
+"""Fitting a hub's model, and matching all of its members afresh. The engine does the work, wherever it runs."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pydantic
+
+from assay.engine import Table
+from assay.engine.table import rebatched
+from assay.errors import AssayError
+from assay.hub import index, members
+from assay.hub.grouping import keep_doubts, regrouped
+from assay.hub.identity import assign
+from assay.hub.matcher import Matcher, compared_columns, keep_model
+from assay.hub.members import ENTITY, MEMBER, SYSTEM
+from assay.hub.store import Hub
+from assay.matching.clustering import DOUBTS
+from assay.matching.entities import find_entities
+from assay.matching.golden import Survivorship
+from assay.matching.links import find_links
+from assay.matching.model import Model, Rules
+from assay.matching.records import schema_of
+from assay.matching.run import prepare
+from assay.matching.scoring import Scorer
+from assay.sources import Loaded, ReadContext
+from assay.sources.model import ReadLog
+from assay.values.buffers import Ints, as_numpy, from_numpy
+
+_FEWEST_DUPLICATES, _LEAST_SAME_SOURCE = 0.1, -6.0
+"""That a hub, or a system, has had no duplicates so far says little about the members still to come."""
+_ENTRIES = pa.schema([("entry", pa.uint64())])
+
+
+def set_model(hub: Hub, context: ReadContext, model: Model | None) -> None:
+    """Without one, the hub fits its own. It keeps the earlier one's hard rules, and then stays as fixed as that was."""
+    if not hub.state.members:
+        raise AssayError(f"The hub {hub.name!r} has no members left. Load some first.")
+    if model:
+        Survivorship.of(model, hub.state.columns)
+    rematch(hub, context, np.zeros(0, np.int64), model)
+    hub.state.is_model_fixed = bool(model) or Model.model_validate(hub.state.model).rules != Rules()
+    hub.tally.members, hub.tally.entities = hub.state.members, hub.state.entities
+
+
+def rematch(hub: Hub, context: ReadContext, changed: Ints, model: Model | None, everyone: Table | None = None) -> None:
+    """`everyone` saves reading the members back, for a caller that holds them all."""
+    engine, state = context.engine, hub.state
+    everyone = everyone or engine.load(members.schema_of(hub), rebatched(members.everyone(hub)))
+    keep_model(hub, _fitted(hub, everyone, context, model))
+    matcher = Matcher.of(hub)
+    records = engine.transform(
+        everyone, schema_of(matcher.scorer.model.fields), lambda batch, _: matcher.records(batch)
+    )
+    links = find_links(engine, records, matcher.scorer, context.progress)
+    context.progress("Clustering", 0, 1)
+    found = find_entities(engine, records, links, matcher.scorer)
+
+    context.progress("Indexing", 0, 1)
+    entries = engine.transform(
+        records, _ENTRIES, lambda batch, _: pa.record_batch([from_numpy(matcher.entries(batch))], _ENTRIES)
+    )
+    index.rebuild(hub, (as_numpy(batch[0]) for batch in entries.stream()))
+    (numbers, before), (clusters,) = _pulled(everyone, [MEMBER, ENTITY]), _pulled(found.members, ["entity"])
+    doubts = pa.concat_batches([pa.RecordBatch.from_pylist([], DOUBTS), *found.doubts.cast(DOUBTS).stream()])
+    decided = members.numbers_from(hub, "SELECT one AS n FROM decisions UNION SELECT other FROM decisions")
+    if len(decided):
+        is_ruled = np.isin(clusters, clusters[numbers.searchsorted(decided)])
+        ruled = regrouped(hub, matcher, members.fetch(hub, numbers[is_ruled]))
+        clusters[is_ruled] = ruled.entities
+        left, right = (is_ruled[numbers.searchsorted(as_numpy(doubts[end]))] for end in ("left", "right"))
+        doubts = pa.concat_batches([doubts.filter(from_numpy(~(left & right))), ruled.doubts])
+    assign(hub, numbers, clusters, before, np.isin(numbers, changed))
+    hub.run("DELETE FROM doubts")
+    keep_doubts(hub, matcher.scorer, doubts)
+    state.fitted_duplicates, state.changed_since_fit, hub.tally.is_rematched = state.members - state.entities, 0, True
+
+
+def _fitted(hub: Hub, everyone: Table, context: ReadContext, model: Model | None) -> Scorer:
+    tables = []
+    for number, (system, columns) in enumerate(zip(hub.state.systems, compared_columns(hub.state), strict=True)):
+        if system.members:
+            own = everyone
+            if system.members < everyone.rows:
+                own = context.engine.transform(everyone, everyone.schema, functools.partial(_of_system, number))
+            own = own.select(list(columns.values())).rename(list(columns))
+            tables.append(Loaded(system.code, system.code, own, ReadLog(), None))
+    scorer = prepare(tables, context, model).scorer
+    if model:
+        return scorer
+    learnt, earlier = scorer.model.model_dump(by_alias=True), hub.state.model or {}
+    learnt["duplicates_per_row"] = max(learnt["duplicates_per_row"], _FEWEST_DUPLICATES)
+    learnt["same_source"] = {code: max(bits, _LEAST_SAME_SOURCE) for code, bits in learnt["same_source"].items()}
+    learnt |= {key: earlier[key] for key in ("rules", "survivorship") if key in earlier}
+    try:
+        return dataclasses.replace(scorer, model=Model.model_validate(learnt))
+    except pydantic.ValidationError:
+        raise AssayError(
+            "The hard rules name a field that a fitted model would not have. Give the hub a model without them first."
+        ) from None
+
+
+def _of_system(system: int, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    return batch.filter(pc.equal(batch[SYSTEM], system))
+
+
+def _pulled(table: Table, columns: Sequence[str]) -> list[Ints]:
+    batch = pa.concat_batches(list(table.stream(columns)))
+    return [as_numpy(column).astype(np.int64) for column in batch.columns]

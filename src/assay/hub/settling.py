@@ -1,0 +1,77 @@
+"""Matching after a small change: only the entities that it touches are clustered again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from assay.hub import members
+from assay.hub.grouping import keep_doubts, links_of, regrouped
+from assay.hub.identity import assign
+from assay.hub.index import Postings
+from assay.hub.matcher import Matcher
+from assay.hub.members import ENTITY, LISTED, listed
+from assay.hub.store import Hub
+from assay.matching.buckets import LARGEST, WINDOW
+from assay.values.buffers import Hashes, Ints, as_numpy
+
+_PARTNERS = f"SELECT other AS n FROM {{0}} WHERE one IN {LISTED} UNION SELECT one FROM {{0}} WHERE other IN {LISTED}"
+
+
+def settle(hub: Hub, matcher: Matcher, touched: Ints, changed: Ints) -> None:
+    """The index is up to date for the `touched` members. Those among them that are `changed` have new values."""
+    seeds = members.with_their_entities(hub, touched)
+    around = members.with_their_entities(hub, _with_links(hub, matcher, seeds))
+    # An entity that has gained a member may now have enough to show for a neighbour that it only nearly matched.
+    around = _with_partners(hub, "doubts", around)
+    while len(wider := _with_partners(hub, "decisions", around)) > len(around):
+        around = wider
+    batch = members.fetch(hub, around)
+    found = regrouped(hub, matcher, batch)
+    assign(hub, around, found.entities, as_numpy(batch[ENTITY]), np.isin(around, changed))
+
+    standing = listed(as_numpy(found.doubts["left"]) << 32 | as_numpy(found.doubts["right"]))
+    hub.run(
+        f"""DELETE FROM doubts WHERE one IN {LISTED} AND +other IN {LISTED}
+        AND one << 32 | other NOT IN (SELECT value FROM json_each(:standing))""",
+        numbers=listed(around),
+        standing=standing,
+    )
+    keep_doubts(hub, matcher.scorer, found.doubts)
+
+
+def _with_partners(hub: Hub, table: str, numbers: Ints) -> Ints:
+    partners = np.setdiff1d(members.numbers_from(hub, _PARTNERS.format(table), numbers=listed(numbers)), numbers)
+    return np.union1d(numbers, members.with_their_entities(hub, partners))
+
+
+def _with_links(hub: Hub, matcher: Matcher, seeds: Ints) -> Ints:
+    keys = matcher.keys(matcher.records(members.fetch(hub, seeds)))
+    pairs = list(_candidates(hub, keys, len(matcher.scorer.model.all_buckets)))
+    numbers = np.unique(np.concatenate([seeds, *(found for _, found in pairs)]))
+    placed = ((numbers.searchsorted(seeds[own]), numbers.searchsorted(found)) for own, found in pairs)
+    links = links_of(matcher.scorer, matcher.records(members.fetch(hub, numbers)), placed)
+    return np.unique(np.concatenate([seeds, as_numpy(links["left"]), as_numpy(links["right"])]))
+
+
+def _candidates(hub: Hub, keys: Hashes, buckets: int) -> Iterator[tuple[Ints, Ints]]:
+    """Places among the seeds, each with a member to compare it to. The first kinds of key are the model's buckets.
+
+    Of a large bucket, those are its newest members, and those that share some rarer value too.
+    """
+    postings, places = Postings(hub, keys[:buckets].ravel()), np.arange(keys.shape[1])
+    is_large = np.zeros((buckets, len(places)), bool)
+    for kind in range(buckets):
+        ends, sizes = postings.spans(keys[kind])
+        is_large[kind] = sizes > LARGEST
+        sizes[is_large[kind]] = WINDOW
+        yield np.repeat(places, sizes), postings.members(ends, sizes)
+    crowded = np.flatnonzero(is_large.any(axis=0))
+    values = Postings(hub, keys[buckets:, crowded].ravel())
+    for own in keys[buckets:, crowded]:
+        ends, sizes = values.spans(own)
+        sizes[sizes > LARGEST] = WINDOW
+        seeds, found = np.repeat(crowded, sizes), values.members(ends, sizes)
+        for kind in range(buckets):
+            tried = np.flatnonzero(is_large[kind, seeds])
+            shared = tried[postings.hold(keys[kind, seeds[tried]], found[tried])]
+            yield seeds[shared], found[shared]

@@ -1,0 +1,111 @@
+"""The runs of `mpxdata` and of `assay hub template`."""
+
+import codecs
+import contextlib
+import dataclasses
+import re
+from pathlib import Path
+
+from assay import reach, sources
+from assay.errors import AssayError
+from assay.files import check_not_input, replacing
+from assay.hub import unl
+from assay.hub.extract import Parsed, parse
+from assay.hub.ids import faults_of
+from assay.hub.loading import checked_id_column
+from assay.hub.model import ID_FIELD, Extract
+from assay.matching.columns import header_words
+from assay.report.text import counted
+from assay.sources.model import ReadLog
+from assay.sources.text import text_lines
+from assay.values.buffers import text_buffers
+from assay.workspace.hubs.work import Done, Work
+
+SETTINGS = "mpxdata.cfg"
+_REJECTS_LOGGED = 100
+_ID_HEADER = r"(.* )?(id|key|no|nr|number|memidnum|idnum)"
+
+
+def run_extract(work: Work) -> Done:
+    extract, folder = Extract(**work.given["extract"]), work.host.work_folder(work.given["hub"], work.given["location"])
+    source = folder / extract.file
+    settings, rejects, *derived = outputs = [folder / name for name in (SETTINGS, f"{source.name}.rej", *unl.FILES)]
+    for path in (folder, source, *outputs):
+        reach.current.admit(path)
+    for path in outputs:
+        check_not_input(path, [source])
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(settings) as aside:
+        aside.write_text(work.given["settings"], encoding="utf-8")
+    if not source.is_file():
+        raise AssayError(
+            f"There is no input file {extract.file}. Copy it into the work directory {folder}, and run again."
+        )
+
+    options = dataclasses.replace(work.context.options, encoding=extract.encoding)
+    parsed = parse(source, extract, dataclasses.replace(work.context, options=options))
+    _keep_rejects(parsed, rejects, work)
+    members, rejected = parsed.members, parsed.rejects.rows
+    where = f"{counted(rejected, 'record')} {'was' if rejected == 1 else 'were'} rejected, and kept in {rejects}"
+    if rejected > extract.most_rejects:
+        first = parsed.rejects.head(1).to_arrow().to_pylist()[0]
+        error = (
+            f"{where}. That is more than maxErrs, {extract.most_rejects:,}. Line {first['line']:,}: {first['reason']}."
+        )
+        return Done("Nothing was loaded.", 0, rejected, error)
+    checked_id_column(members.table.names, ID_FIELD, members.name)
+    if extract.mode == "MEMPUT":
+        done = work.load(members, extract.system, ID_FIELD)
+    else:
+        with contextlib.ExitStack() as files:
+            asides = {path.name: files.enter_context(replacing(path)) for path in derived}
+            unl.write(members, extract.system, work.hub_file(may_be_new=True), work.context, asides.__getitem__)
+            reach.supervisor.before_publishing()
+        done = Done(f"Wrote the UNL files of {counted(members.table.rows, 'member')} to {folder}.", members.table.rows)
+    return dataclasses.replace(done, rejected=rejected, summary=done.summary + f" {where}." * bool(rejected))
+
+
+def _keep_rejects(parsed: Parsed, path: Path, work: Work) -> None:
+    """Those of an earlier run go."""
+    if not parsed.rejects.rows:
+        path.unlink(missing_ok=True)
+        return
+    for each in parsed.rejects.head(_REJECTS_LOGGED).to_arrow().to_pylist():
+        work.log(f"Line {each['line']:,} is rejected: {each['reason']}.")
+    if (rest := parsed.rejects.rows - _REJECTS_LOGGED) > 0:
+        work.log(f"So are {rest:,} more.")
+    encoder = codecs.getincrementalencoder(parsed.encoding)()
+    with replacing(path) as aside, aside.open("wb") as file:
+        for batch in parsed.rejects.stream(["text"]):
+            file.write(encoder.encode(text_buffers(batch[0])[1].tobytes().decode()))
+
+
+def describe(work: Work) -> Done:
+    """The ids are in the first column that has one for each row, and best in one that is named so."""
+    loaded = sources.load(sources.find_one(work.source(), work.context), work.context)
+    table, reading, engine = loaded.table, loaded.log.reading, work.context.engine
+    if reading.format != "csv" or not reading.delimiter or not Path(loaded.location).is_file():
+        raise AssayError(f"mpxdata reads one file of delimited text. Load {loaded.name} with `assay hub load`.")
+    named = [name for name in table.names if re.fullmatch(_ID_HEADER, header_words(name))]
+    named.sort(key=lambda name: name.casefold() != ID_FIELD.casefold())
+    unique = (name for name in named or table.names if not faults_of(engine, table, name).rows)
+    if not (id_column := next(unique, named[0] if named else None)):
+        raise AssayError(f"No column of {loaded.name} has an id for each row. Add one, named {ID_FIELD}.")
+    layout = {
+        "file": Path(loaded.location).name,
+        "table": loaded.name,
+        "delimiter": reading.delimiter,
+        "encoding": reading.encoding,
+        "columns": table.names,
+        "id_column": id_column,
+        "skip": _records_above(Path(loaded.location), loaded, work),
+    }
+    return Done(f"{loaded.name} has {counted(len(table.names), 'field')}.", table.rows, facts={"layout": layout})
+
+
+def _records_above(path: Path, loaded: sources.Loaded, work: Work) -> int:
+    """The header and the titles. A blank line is no record."""
+    skipped, last = set(loaded.log.skipped.lines), loaded.log.reading.header_line or 0
+    while last + 1 in skipped:
+        last += 1
+    return sum(bool(line.strip()) for line in next(text_lines(path, work.context, ReadLog()))[:last].to_pylist())
