@@ -6,7 +6,7 @@ they differ in another. What tells the two classes apart is the few fields that 
 in one of those teaches about strangers.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
