@@ -15,26 +15,28 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import assay, cost
+from harness import Cost, assay, cost
 
 DLT = """
 import sys, dlt
 from dlt.sources.sql_database import sql_database
 url, folder, backend = sys.argv[1:]
 pipeline = dlt.pipeline("peer", pipelines_dir=f"{folder}/work", destination=dlt.destinations.filesystem(folder))
-pipeline.run(sql_database(url, backend=backend, chunk_size=100_000).parallelize(), table_format="delta")
+source = sql_database(url, backend=backend, chunk_size=100_000)
+# In parallel, the pyarrow backend opens a connection for every table, which is more than PostgreSQL allows.
+pipeline.run(source.parallelize() if backend == "connectorx" else source, table_format="delta")
 """
-DLT_SETTINGS = {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR"}
+DLT_SETTINGS = {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR", "EXTRACT__NEXT_ITEM_MODE": "fifo"}
 INSIDE = """
 import sys, time, pathlib, duckdb, deltalake, psycopg, adbc_driver_postgresql.dbapi
 import assay.ingest.running, assay.ingest.capture.postgres
 from assay import documents, startup
 from assay.ingest import api, group, model
 startup.tune_process()
-path, target, url = sys.argv[1:]
+path, target, url, *verifies = sys.argv[1:]
 copy = model.Copy(group.group_in(documents.read_document(pathlib.Path(path))), target, url)
 start = time.perf_counter()
-assert api.run(copy).error is None
+assert api.verify(copy).passed if verifies else api.run(copy).error is None
 print(time.perf_counter() - start)
 """
 BY_WATERMARK = {"name": "orders", "mode": "watermark", "key": "id", "watermark": "updated_at"}
@@ -63,7 +65,10 @@ class Bench:
         os.environ["ASSAY_HOME"] = str(folder / "home")
 
     def group(self, database, tables):
-        """The command that runs a new group, and one that times its runs without a process's start."""
+        """The command that runs a new group, and one that does the same work in its own process.
+
+        A command's work is done by a process that it does not wait for, so only the second shows the memory.
+        """
         name = f"g{next(self.numbers)}"
         path, target = self.folder / f"{name}.yaml", str(self.folder / "lake" / name)
         path.write_text(json.dumps({"name": name, "source": name, "target": target, "tables": tables}))
@@ -80,8 +85,9 @@ class Bench:
         for _ in range(self.rounds):
             ours.append(cost(self.group(database, tables)[0]))
             peers += [(self.dlt(database, backend), backend) for backend in ("connectorx", "pyarrow")]
+        best = Cost(min(ours).seconds, cost(self.group(database, tables)[1]).megabytes)
         peer, backend = min(peers)
-        print(f"| {work} | {min(ours)} | {peer} ({backend}) | {min(ours).seconds / peer.seconds:.2f} × |", flush=True)
+        print(f"| {work} | {best} | {peer} ({backend}) | {best.seconds / peer.seconds:.2f} × |", flush=True)
 
     def cycles(self, database, rows):
         def inside(command):
@@ -104,11 +110,11 @@ class Bench:
         database.run("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 
     def large(self, database, rows):
-        command = self.group(database, [CYCLES["watermark with deletes"]])[0]
+        command = self.group(database, [CYCLES["watermark with deletes"]])[1]
         print(f"\n{rows:,} rows. Load: {cost(command)}.", flush=True)
         database.run(f"UPDATE orders SET state = 'late', updated_at = now() WHERE id > {rows * 0.999}")
         print(f"Cycle with deletes: {cost(command)}.", flush=True)
-        print(f"Verify: {cost(assay('ingest', 'verify', command[-1]))}.", flush=True)
+        print(f"Verify: {cost([*command, 'verify'])}.", flush=True)
         database.run("ALTER TABLE orders ADD COLUMN note text DEFAULT 'none'")
         print(f"Cycle that changes every row: {cost(command)}.", flush=True)
 
@@ -119,7 +125,7 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--tables", type=int, default=300)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--large", action="store_true", help="also measure memory at ten times the rows")
+    parser.add_argument("--large", action="store_true", help="only measure memory at ten times the rows")
     options = parser.parse_args()
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from servers import postgres_server
@@ -131,12 +137,13 @@ def main():
             return database
 
         bench, names = Bench(Path(folder), options.dlt_python, options.rounds), [f"t{n}" for n in range(options.tables)]
+        if options.large:
+            bench.large(filled(("orders", 10 * options.rows)), 10 * options.rows)
+            return
         print("| Work | Assay | dlt | Ratio |\n|---|---|---|---|")
         bench.race(f"{len(names)} tables of 200 rows", filled(*((name, 200) for name in names)), names)
         bench.race(f"A table of {options.rows:,} rows", one := filled(("orders", options.rows)), ["orders"])
         bench.cycles(one, options.rows)
-        if options.large:
-            bench.large(filled(("orders", 10 * options.rows)), 10 * options.rows)
 
 
 if __name__ == "__main__":
