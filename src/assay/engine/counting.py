@@ -39,11 +39,15 @@ def count_ahead(table: Table, columns: Sequence[str]) -> None:
 def _count_spread(table: Table, selections: list[list[str]]) -> list[Table]:
     from assay.engine.cluster.spread import Spread
 
+    def partial_counts(local: Engine, part: Table) -> Iterator[Table]:
+        held = local.store(part.schema, part.batches())  # counting reads a column again and again
+        return (_count(local, held.select(names)) for names in selections)
+
     assert isinstance(table, Spread)
     return table.engine.combine(
-        table.select([name for names in selections for name in names]),
+        table.select(list(dict.fromkeys(name for names in selections for name in names))),
         [_schema_of_counts(table.select(names)) for names in selections],
-        lambda local, part: (_count(local, part.select(names)) for names in selections),
+        partial_counts,
         _count,
     )
 

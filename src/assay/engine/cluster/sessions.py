@@ -163,6 +163,7 @@ def _start_driver(url: str | None, memory: int) -> SparkContext:
         "spark.ui.showConsoleProgress": "false",
         "spark.master": (url := url or "local[*]"),
         "spark.cleaner.periodicGC.interval": "1min",  # which is what frees the tables that are done with
+        "spark.cleaner.referenceTracking.cleanCheckpoints": "true",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
     }
     environment = {"PYSPARK_PYTHON": sys.executable}
@@ -193,10 +194,8 @@ def _start_driver(url: str | None, memory: int) -> SparkContext:
 def _not_started(log: str) -> AssayError:
     if re.search(r"JAVA_HOME|java: (No such|command not)|UnsupportedClassVersion", log):
         return AssayError("--engine spark needs Java 17 or later. Install it, or set JAVA_HOME to where it is.")
-    cause = re.search(r"(?:Exception|Error): (.+)", log)
-    return AssayError(
-        f"Spark did not start: {(cause[1] if cause else log.strip()[-300:]).rstrip('.')}. Check --spark-url."
-    )
+    cause = found[1] if (found := re.search(r"(?:Exception|Error): (.+)", log)) else " ".join(log.split())[:300]
+    return AssayError(f"Spark did not start: {cause.rstrip('.')}. Check --spark-url, and Spark's own settings.")
 
 
 @contextlib.contextmanager
