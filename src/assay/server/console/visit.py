@@ -70,7 +70,9 @@ class Stranger:
         try:
             yield
         except AssayError as error:
-            self.errors[form], self.status = str(error), 429 if isinstance(error, ThrottledError) else status_of(error)
+            if not self.errors:
+                self.status = 429 if isinstance(error, ThrottledError) else status_of(error)
+            self.errors.setdefault(form, str(error))
 
     def page(self, template: str, /, **context: object) -> Response:
         news = unquote(self.cookie(_NEWS))
