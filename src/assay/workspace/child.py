@@ -95,7 +95,7 @@ def warm_up() -> None:
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             with contextlib.suppress(ImportError):  # it needs an extra, and will say so when it is used
                 importlib.import_module(module.name)
-    for name in ("duckdb", "assay.workspace.job_runs", "assay.workspace.task_runs"):
+    for name in ("duckdb", "assay.workspace.job_runs", "assay.workspace.task_runs", "assay.workspace.viewing.runs"):
         importlib.import_module(name)
     models = Model.__subclasses__()
     for model in models:

@@ -88,6 +88,7 @@ class RunOperations(Area):
         filters = {"status": status, "name": name, "project": project}
         wanted = {key: value for key, value in filters.items() if value is not None}
         query = SHOWN.select_from(runs).filter_by(**wanted).order_by(runs.c.id.desc()).limit(limit)
+        query = query.where(runs.c.kind != "view")
         with self.database.read() as connection:
             return list(map(as_run, connection.execute(query if before is None else query.where(runs.c.id < before))))
 

@@ -17,6 +17,7 @@ from assay.workspace.database import Database, clock
 from assay.workspace.ingestion import standing, turns
 from assay.workspace.orders import Outcome
 from assay.workspace.schema import history, run_logs, run_results, runs
+from assay.workspace.viewing.schema import views
 
 LEASE_SECONDS = 15.0
 RENEWALS = 5
@@ -55,6 +56,10 @@ def claim(database: Database, worker: str, lease: float, local_run: int | None =
         reap(database, lease, [local_run])  # there may be no worker to do it
         time.sleep(_WAIT_SECONDS)
     return run
+
+
+def claim_view(database: Database, worker: str, lease: float) -> sa.Row[Any] | None:
+    return _claim(database, worker, lease, runs.c.id.in_(sa.select(views.c.run)))
 
 
 def _claim(database: Database, worker: str, lease: float, wanted: sa.ColumnElement[bool]) -> sa.Row[Any] | None:

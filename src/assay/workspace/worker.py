@@ -81,9 +81,13 @@ class Worker:
             self._launcher.close()
 
     def _take_runs(self) -> None:
-        while (launcher := self._launcher) and len(self._attendants) < self._slots and not self._stopping.is_set():
+        """Someone waits at a page for each view. So views go first, and have one more slot."""
+        while (launcher := self._launcher) and len(self._attendants) <= self._slots and not self._stopping.is_set():
             launcher.make_ready()  # first, so that runs stay queued for as long as none could start
-            if not (run := run_queue.claim(self._database, self._name, self._lease)):
+            run = run_queue.claim_view(self._database, self._name, self._lease)
+            if not run and len(self._attendants) < self._slots:
+                run = run_queue.claim(self._database, self._name, self._lease)
+            if not run:
                 return
             attendant = Attendant(self._database, run, self._lease, self._abandoning, self._limits)
             thread = threading.Thread(target=self._attend, args=(attendant, launcher), daemon=True)
