@@ -109,6 +109,11 @@ def test_several_sources_keep_their_columns_and_golden_records_line_them_up(matc
     assert (result.linked, result.largest[0].members[1].table) == (1, "shop")
 
 
+def test_a_source_with_no_rows_changes_nothing(tmp_path):
+    (tmp_path / "none.csv").write_text("entity_id,first_name,note\n")
+    assert assay.match("none.csv", PEOPLE, ignore="note").entity_ids == assay.match(PEOPLE).entity_ids
+
+
 def test_the_latest_value_needs_dates_that_are_beyond_doubt(match, tmp_path):
     files = {"in.csv": "name,mail,seen\nAnn Lee,old,02/01/2024\nAnn Lee,new,01/02/2024\n"}
     with pytest.raises(assay.AssayError, match="--day-first"):

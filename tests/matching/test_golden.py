@@ -1,4 +1,5 @@
 from collections import Counter
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -13,6 +14,7 @@ from assay.matching.model import Field, Model
 ROLES = {"name": "first_name", "born": "date", "phone": "phone", "street": "address", "city": "text"}
 FIELDS = [
     *(Field(name=name, role=role, columns=[name]) for name, role in ROLES.items()),
+    Field(name="surname", role="last_name", columns=["surname"], swaps_with="name"),
     Field(name="mail", role="email", columns=["mail", "e-mail"], missing=["info@example.com"]),
 ]
 
@@ -88,6 +90,20 @@ def test_an_address_is_never_put_together_from_two():
     assert golden(**columns) == ("Ayr", "1 High Street", "22222", None, "Rome")
     assert golden({"street": "first"}, **columns) == ("Springfield", "9 Elm St", "11111", "IL", "Rome")
     assert golden({"state": "commonest"}, **columns)[3] == "IL"
+
+
+def test_swapped_names_do_not_become_one_name_twice():
+    assert golden(name=["Tabitha", "Lee"], surname=["Lee", "Tabitha"]) == ("Tabitha", "Lee")
+    assert golden(name=["Ali", "Ali", "Ali"], surname=["Ali", "Ali", "Alli"]) == ("Ali", "Ali")
+
+
+def test_typed_cells_come_through_exactly():
+    kinds = [pa.timestamp("ns", "Europe/Oslo"), pa.duration("ns"), pa.time64("ns"), pa.decimal256(50, 2), pa.date64()]
+    cells = [1_000_000_001] * 3 + [Decimal("1" * 45), 86_400_000]
+    rows = pa.record_batch([[7, 7], *map(pa.array, ([None, cell] for cell in cells), kinds)], list("eabcdf"))
+    with open_engine() as engine:
+        found = golden_records(engine, engine.load(rows.schema, [rows]), "e", survivorship(list("abcdf")))
+        assert found.to_arrow() == pa.table(rows[1:])
 
 
 def test_two_addresses_are_picked_apart():

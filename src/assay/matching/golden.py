@@ -118,18 +118,23 @@ class Survivorship:
 def golden_records(engine: Engine, rows: Table, entity: str, survivorship: Survivorship) -> Table:
     """The same columns, in the order of `entity`, which holds integers. The rows' order decides which is first."""
     # Users' column names stay out of the SQL, where they could clash with `row`.
-    names, places = rows.names, [f"c{place}" for place in range(len(rows.names))]
-    key = places[names.index(entity)]
+    schema, places = rows.schema, [f"c{place}" for place in range(len(rows.names))]
+    key, portable = places[rows.names.index(entity)], pa.schema(zip(places, map(_portable, schema.types), strict=True))
 
     def picked(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         batch = batch.take(np.lexsort((as_numpy(batch["row"]), as_numpy(batch[key]))))
-        found = survivorship.survivors(batch.select(places).rename_columns(names), sizes_of(as_numpy(batch[key])))
-        return found.rename_columns(places)
+        own = batch.select(places).rename_columns(schema.names).cast(schema)
+        return survivorship.survivors(own, sizes_of(as_numpy(batch[key]))).rename_columns(places).cast(portable)
 
-    plain = rows.rename(places)
-    return engine.sort(engine.transform(engine.grouped(plain.numbered(), key), plain.schema, picked), [key]).rename(
-        names
-    )
+    found = engine.transform(engine.grouped(rows.rename(places).cast(portable).numbered(), key), portable, picked)
+    return engine.sort(found, [key]).rename(schema.names).cast(schema)
+
+
+def _portable(kind: pa.DataType) -> pa.DataType:
+    """SQL has no place for nanoseconds, or for the longest decimals."""
+    if pa.types.is_temporal(kind):
+        return pa.int32() if kind.bit_width == 32 else pa.int64()
+    return pa.string() if pa.types.is_decimal(kind) else kind
 
 
 def _addresses(picks: Iterable[Pick]) -> list[list[str]]:
@@ -150,6 +155,7 @@ class _Ballot:
 
     def __init__(self, rows: pa.RecordBatch, sizes: Ints, day_first: Mapping[str, bool]) -> None:
         self._rows, self._day_first, self._dates = rows, day_first, dict[str, Ints]()
+        self._taken: list[tuple[Field, pa.Array, Ints]] = []
         self._starts, self._owners = sizes.cumsum() - sizes, np.repeat(np.arange(len(sizes)), sizes)
 
     def winners(self, group: Sequence[Pick]) -> dict[str, Ints]:
@@ -159,7 +165,7 @@ class _Ballot:
             text = as_text(self._rows[pick.column]).fill_null("")
             forms, lengths = self._forms(pick, text)
             is_real = forms >= 0
-            first = self._best(may_vote, is_real, *self._by_rule(pick, text))
+            first = self._best(may_vote, is_real, ~self._echoes(pick, text), *self._by_rule(pick, text))
             is_wordy = pick.field is not None and pick.field.role in _WORDY_ROLES
             form = forms[self._earliest(self._best(first, self._votes(forms, first & is_real), lengths * is_wordy))]
             agrees = forms == form[self._owners]
@@ -167,8 +173,17 @@ class _Ballot:
             spellings = self._votes(as_numpy(text.dictionary_encode().indices), first & agrees)
             is_filled = as_numpy(pc.not_equal(text, ""))
             winners[pick.column] = self._earliest(self._best(first & agrees, is_filled, spellings, is_mixed_case))
+            self._taken += [(pick.field, text, winners[pick.column])] if pick.field else []
             may_vote &= agrees | (~is_real & (pick is not group[0]))
         return winners
+
+    def _echoes(self, pick: Pick, text: pa.Array) -> Bools:
+        """Where a row has its two names the other way round, one of them must not win both columns."""
+        for field, its_text, won in self._taken:
+            if pick.field and (field.swaps_with == pick.field.name or pick.field.swaps_with == field.name):
+                own, its = pc.utf8_lower(trim(text)), pc.utf8_lower(trim(its_text))
+                return as_numpy(pc.and_not(pc.equal(own, its.take(won[self._owners])), pc.equal(own, its)))
+        return np.zeros(len(text), bool)
 
     def _forms(self, pick: Pick, text: pa.Array) -> tuple[Ints, Ints]:
         """The number of each cell's standard form, or -1 if it has no value; and that form's length."""

@@ -39,7 +39,10 @@ class Outcome:
         if not any(column_for(field, [ENTITY_ID]) for field in (model.fields if model else ())):
             ignore = [*ignore, *(name for name in names if name.casefold() == ENTITY_ID)]
         self._ignored = {name.casefold() for name in ignore}
-        matched = match_tables(tables, context, model, ignore)
+        # A table with no rows has no say in what is learnt.
+        filled = [each for each in tables if each.table.rows] or tables[:1]
+        unmet = {name.casefold() for name in names} - {name.casefold() for each in filled for name in each.table.names}
+        matched = match_tables(filled, context, model, [name for name in ignore if name.casefold() not in unmet])
         self.prepared, self.scorer, self.entities = matched.prepared, matched.prepared.scorer, matched.entities
         self.fields = self.scorer.model.fields if self.has_model else []
         self.as_given = unite(self.engine, tables, [], [{}] * len(tables))
