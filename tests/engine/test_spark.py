@@ -6,18 +6,23 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 from commands import assay
+from running import add_job, ended, people, read, remote, until, write
 from servers import free_port
 
 from assay import AssayError
 from assay.engine import open_engine
 from assay.engine.cluster.engine import ClusterEngine
 from assay.engine.cluster.spark import Spark
+from assay.workspace.database import open_database
+from assay.workspace.model import Caller
+from assay.workspace.orders import Limits
+from assay.workspace.service import Service
+from assay.workspace.worker import Worker
 
 pyspark = pytest.importorskip("pyspark")
 ENDLESS = """
@@ -30,14 +35,6 @@ def work(engine, marker):
 
     engine.produce(1, endless)
 """
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def started_task(marker):
@@ -104,7 +101,24 @@ def test_killing_a_client_of_connect_ends_its_tasks(connect_url, tmp_path):
             task = started_task(marker)
         finally:
             client.kill()
-    until(lambda: has_ended(task), 60)
+    until(lambda: has_ended(task))
+
+
+def test_a_worker_carries_out_its_runs_on_spark(connect_url, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
+    (folder := tmp_path / "files").mkdir()
+    with contextlib.closing(open_database()) as database:
+        service = Service(database, Caller("local", "admin", is_local=True))
+        service.add_source("files", str(folder))
+        job = add_job(service, "Copy", read(source := people(folder / "in.csv")), write(copy := folder / "out.csv"))
+        (worker := Worker(database, 1, Limits(engine="spark", spark_url=connect_url))).start()
+        try:
+            run = ended(service, remote(service).submit_job(job))
+        finally:
+            worker.stop()
+        assert (run.error, run.status) == (None, "succeeded")
+        assert service.run_result(run.id)["engine"] == "spark"
+    assert copy.read_text() == source.read_text()
 
 
 def test_leaving_the_engine_cancels_its_jobs(spark_backend, tmp_path):
@@ -118,7 +132,7 @@ def test_leaving_the_engine_cancels_its_jobs(spark_backend, tmp_path):
     with ClusterEngine(Spark(None, 10**9)) as engine:
         (waiting := threading.Thread(target=wait_for_it, daemon=True)).start()
         task = started_task(marker)
-    until(lambda: has_ended(task) and not waiting.is_alive(), 60)
+    until(lambda: has_ended(task) and not waiting.is_alive())
 
 
 def test_executors_with_another_version_are_refused(spark_backend, monkeypatch):

@@ -32,6 +32,12 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
     return pa.schema([(name, values.type) for name, values in columns])
 
 
+def plain_fields(declared: pa.Schema) -> pa.Schema:
+    """`plain_schema`, under the names that a table's columns get."""
+    schema = plain_schema(declared)
+    return pa.schema(zip(unique_names(schema.names), schema.types, strict=True))
+
+
 def plain_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """`schema` is the batch's `plain_schema`, under any names."""
     return pa.record_batch([values for column in batch.columns for _, values in _flattened("", column)], schema=schema)

@@ -12,9 +12,9 @@ from assay.engine import Table
 from assay.engine.cluster.scans import Stretch
 from assay.errors import AssayError, import_extra
 from assay.sources.catalog import first_line
-from assay.sources.columns import plain_batch, plain_schema, stored_forms
+from assay.sources.columns import plain_batch, plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
-from assay.sources.names import AnyPath, unique_names
+from assay.sources.names import AnyPath
 
 
 def is_delta(folder: AnyPath) -> bool:
@@ -31,7 +31,7 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
             table = deltalake.DeltaTable(str(path.resolve()), storage_options=_storage_options(path))
             if (cluster := context.engine.cluster) and (dataset := _as_dataset(table, path)):
                 log.stored = stored_forms(dataset.schema)
-                return cluster.scan(_plain_fields(dataset.schema), list(_stretches(path, dataset)))
+                return cluster.scan(plain_fields(dataset.schema), list(_stretches(path, dataset)))
             # Unlike `to_pyarrow_dataset`, a query applies deletion vectors and column mapping.
             # One partition keeps the rows in the same order from run to run.
             queries = deltalake.QueryBuilder({"datafusion.execution.target_partitions": "1"})
@@ -68,11 +68,6 @@ def _as_dataset(table: Any, path: AnyPath) -> Any:
     return None
 
 
-def _plain_fields(declared: pa.Schema) -> pa.Schema:
-    schema = plain_schema(declared)
-    return pa.schema(zip(unique_names(schema.names), schema.types, strict=True))
-
-
 def _stretches(path: AnyPath, dataset: Any) -> Iterator[Stretch]:
     for file in dataset.get_fragments():
         size = sum(group.total_byte_size for group in file.row_groups)
@@ -81,7 +76,7 @@ def _stretches(path: AnyPath, dataset: Any) -> Iterator[Stretch]:
 
 def _read_file(path: AnyPath, file: Any, declared: pa.Schema, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
     is_flat = not any(map(pa.types.is_struct, declared.types))
-    columns, schema = (wanted.names, wanted) if is_flat else (None, _plain_fields(declared))
+    columns, schema = (wanted.names, wanted) if is_flat else (None, plain_fields(declared))
     with _explained(path):
         for batch in file.to_batches(declared, columns, use_threads=False):
             yield plain_batch(batch, schema).select(wanted.names)

@@ -17,7 +17,7 @@ from assay.engine.cluster.scans import Stretch
 from assay.engine.table import rebatched
 from assay.errors import AssayError
 from assay.sources.catalog import first_line
-from assay.sources.columns import plain_batch, plain_schema, stored_forms
+from assay.sources.columns import plain_batch, plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import AnyPath, table_name, unique_names
 from assay.values.buffers import text_buffers
@@ -123,18 +123,13 @@ def _is_flat(file: pq.ParquetFile) -> bool:
     return not any(pa.types.is_nested(getattr(kind, "storage_type", kind)) for kind in file.schema_arrow.types)
 
 
-def _plain_fields(file: pq.ParquetFile) -> pa.Schema:
-    schema = plain_schema(file.schema_arrow)
-    return pa.schema(zip(unique_names(schema.names), schema.types, strict=True))
-
-
 class _FlatFile(Table):
     """A file without nested columns, read in place."""
 
     def __init__(self, path: AnyPath, file: pq.ParquetFile) -> None:
         self._path = path
         self._metadata = file.metadata
-        self.schema = _plain_fields(file)
+        self.schema = plain_fields(file.schema_arrow)
         self.rows = file.metadata.num_rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
@@ -157,7 +152,7 @@ def _read_parts(folder: AnyPath, parts: list[AnyPath], context: ReadContext, log
             forms = stored_forms(file.schema_arrow).items()
             log.stored |= {name: form for name, form in forms if form.type != pa.null() or name not in log.stored}
             untyped = {field.name for field in file.schema_arrow if pa.types.is_null(field.type)}
-            for field in _plain_fields(file):
+            for field in plain_fields(file.schema_arrow):
                 types.setdefault(field.name, set()).add(pa.null() if field.name in untyped else field.type)
     keys = dict.fromkeys(key for part in parts for key in _partition(folder, part))
     schema = pa.schema(
@@ -194,7 +189,7 @@ def _read_groups(
     path: AnyPath, groups: list[int], partition: dict[str, str | None], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
     with _opened(path) as file:
-        own, leaves = _plain_fields(file), list(range(file.metadata.num_columns))
+        own, leaves = plain_fields(file.schema_arrow), list(range(file.metadata.num_columns))
         if _is_flat(file):  # then a column is a leaf, and can be read alone
             leaves = [at for at, name in enumerate(own.names) if schema.get_field_index(name) >= 0] or [0]
             own = pa.schema(own[at] for at in leaves)
