@@ -149,8 +149,9 @@ def _with_subject(columns: list[Column], distinct: dict[str, float]) -> list[Col
     else:
         subject = persons[:1] or sorted(texts, key=lambda column: -distinct[column.name])[:1]
     is_person = bool(subject) and subject[0] in persons
-    dates = [column for column in columns if column.role == "date"]
-    born = [column for column in dates if re.search(_BORN, column.header)]
+    born = [
+        each for role in ("date", "code") for each in columns if each.role == role and re.search(_BORN, each.header)
+    ]
 
     def settled(column: Column) -> Column:
         if column in subject:

@@ -206,8 +206,9 @@ class _Fitting:
         if len(names) < 2:
             return {}
         found, pairs = (np.bincount(sources, kind.pairs, len(names) + 1) for kind in (matches, everyone))
-        rates = (found + 0.5) / (pairs + 1)
-        return {name: round(float(np.log2(rate / rates[0])), 1) for name, rate in zip(names, rates[1:], strict=True)}
+        usual = (found.sum() + 1) / (pairs.sum() + 1)
+        lifts = (found + 0.5) / (pairs * usual + 0.5)
+        return {name: round(float(np.log2(lift)), 1) for name, lift in zip(names, lifts[1:], strict=True)}
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ ROLES: Mapping[str, Role] = {
     "last_name": Role(standard.person_name, 2e-4, _NAME_LEVELS, ("start", "sound")),
     "name": Role(standard.name, 1e-5, _TEXT_LEVELS, _TEXT_PARTS),
     "address": Role(standard.address, 1e-5, _TEXT_LEVELS, _TEXT_PARTS),
-    "text": Role(standard.words, 1e-4, _TEXT_LEVELS, ("start", "rare word")),
+    "text": Role(standard.words, 3e-2, _TEXT_LEVELS, ("start", "rare word")),
     "date": Role(
         None,
         1e-4,
@@ -104,7 +104,7 @@ ROLES: Mapping[str, Role] = {
         (Level("typo", likeness.typo, 0.05, 5e-3), Level("same start", likeness.same_start, 0.03, 1e-2, agrees=False)),
         ("start",),
     ),
-    "code": Role(standard.code, 1e-6, _typos(1e-4)),
+    "code": Role(standard.code, 1e-3, _typos(1e-4)),
     "number": Role(
         standard.number,
         1e-3,

@@ -19,6 +19,8 @@ SWAP_COST = 2.0
 """Bits, for two values that have changed places."""
 CERTAIN = 10_000.0
 """The log odds that a rule or a steward gives."""
+_LEAST_SAME = -2
+"""Sharing a common value can speak against a match, as where it names the list that both rows came from."""
 _FEWEST_ROWS = 100
 """The odds in a handful of rows are no better than in this many, since it may be a handful of strangers."""
 Weights = NDArray[np.float32]
@@ -82,7 +84,7 @@ class Scorer:
                 * self.others(field, comparison.counts[place])
                 / (field.chance or ROLES[field.role].chance)
             )
-            np.minimum(weights[place], np.where(levels == 0, most, np.maximum(most, 0)), out=weights[place])
+            np.minimum(weights[place], np.maximum(most, np.where(levels == 0, _LEAST_SAME, 0)), out=weights[place])
             weights[place] += added.get("different", 0)
             weights[place, states[field.name, "different"]] = weights[place, states[field.name, "different"]].clip(
                 max=0

@@ -153,4 +153,14 @@ CLASSES = (
         _checked(14, 14),
         Clue((12, 12), 1, types=DIGITS),
     ),
+    DataClass(
+        "national_id",
+        "national id",
+        r"[A-Za-z]{0,4}(?:[ ./-]?\d){5,}[\w ./-]{0,5}",
+        (Clue((6, 20), 1, types=DIGITS),),
+        header="ssn|soc(?:ial)? sec(?:urity)?(?: id)?|national (?:id|identity|insurance)|passport",
+        personal=True,
+        sensitive=True,
+        closed=False,
+    ),
 )
