@@ -27,6 +27,7 @@ _LINES = pa.schema([("line", pa.int64()), ("text", pa.string())])
 """The text has its line's end."""
 _REJECTS = _LINES.append(pa.field("reason", pa.string()))
 _MOST_FIELDS, _MOST_LINES_IN_A_RECORD = 1_000, 100
+BLANKS = " \t\r\n"
 _QUOTED = '"(?:[^"]|"")*"'
 
 
@@ -41,11 +42,13 @@ class Parsed:
 def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
     engine, log, delimiter = context.engine, ReadLog(), extract.delimiter
     batches = _records(path, context, log, delimiter)
-    names = extract.fields
-    if not names:
-        if (first := next(batches, None)) is None:
-            raise AssayError(f"{path.name} is empty.")
-        names, batches = _header(first["text"][0].as_py(), delimiter), itertools.chain([first[1:]], batches)
+    if (first := next(batches, None)) is None:
+        raise AssayError(f"{path.name} is empty.")
+    header = _header(first["text"][0].as_py(), delimiter)
+    names = extract.fields or header
+    named = set(map(str.casefold, header)) & set(map(str.casefold, names))
+    has_header = not extract.fields or (not extract.skip and 2 * len(named) > len(names))
+    batches = itertools.chain([first[int(has_header) :]], batches)
     if ID_FIELD.casefold() not in map(str.casefold, names):
         raise AssayError(
             f"The first line of {path.name} has no field {ID_FIELD}, for the members' ids. Check the template's "
@@ -72,7 +75,7 @@ def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
 
 
 def _records(path: Path, context: ReadContext, log: ReadLog, delimiter: str) -> Iterator[pa.RecordBatch]:
-    """Without blank lines, and in batches that are never empty."""
+    """Without empty lines and rows, and in batches that are never empty."""
     seen, held = 0, b""
     for chunk in itertools.chain(whole_lines(utf8_chunks(path, context, log), path.name), [b""]):
         data, is_last = held + chunk, not chunk
@@ -81,7 +84,7 @@ def _records(path: Path, context: ReadContext, log: ReadLog, delimiter: str) -> 
         starts, whole = _record_starts(text_from_buffers(offsets, data), delimiter, is_last=is_last)
         text = text_from_buffers(offsets[np.append(starts, whole)], data)
         batch = pa.record_batch([from_numpy(starts + seen + 1), text], _LINES)
-        if len(batch := batch.filter(pc.invert(pc.utf8_is_space(text)))):
+        if len(batch := batch.filter(pc.not_equal(pc.ascii_trim(text, BLANKS + delimiter), ""))):
             yield batch
         seen, held = seen + whole, data[offsets[whole] :]
         if len(held) > limits.MAX_LINE_BYTES:

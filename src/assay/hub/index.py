@@ -10,7 +10,7 @@ import numpy as np
 
 from assay.hub.members import LISTED, listed
 from assay.hub.store import Hub
-from assay.values.buffers import Hashes, Ints
+from assay.values.buffers import Bools, Hashes, Ints
 
 _PAGE_ENTRIES, _SEGMENT_ENTRIES = 128, 1 << 25
 _LOWER = np.uint64(0xFFFFFFFF)
@@ -39,11 +39,12 @@ class Postings:
     def members(self, ends: Ints, counts: Ints) -> Ints:
         """As many as are counted before each of the ends."""
         places = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
-        return (self.entries[places] & _LOWER).astype(np.int64)
+        members: Ints = (self.entries[places] & _LOWER).astype(np.int64)
+        return members
 
-    def hold(self, keys: Hashes, members: Ints) -> np.ndarray:
+    def hold(self, keys: Hashes, members: Ints) -> Bools:
         wanted = keys | members.astype(np.uint64)
-        found: np.ndarray = self.entries.searchsorted(wanted, side="right") > self.entries.searchsorted(wanted)
+        found: Bools = self.entries.searchsorted(wanted, side="right") > self.entries.searchsorted(wanted)
         return found
 
 

@@ -63,14 +63,14 @@ def load(hub: Hub, loaded: Loaded, code: str, id_column: str, context: ReadConte
     state.changed_since_fit += len(changed)
 
     is_large = len(changed) > max(state.members // 10, 2 * _SETTLED_AT_A_TIME)
-    if len(changed) and (was_empty or is_large or len(state.columns) > known or _is_outgrown(state)):
+    if len(changed) and (was_empty or is_large or len(state.columns) > known or _has_grown(state)):
         schema = members.schema_of(hub)
         is_everyone = was_empty and not tally.left_out
         everyone = rows.derive(schema, functools.partial(_as_members, schema, facts)) if is_everyone else None
         _rematch(hub, context, changed, everyone)
     elif len(changed):
         _settle(hub, changed, context)
-        if _is_outgrown(state):
+        if _has_new_duplicates(state) and not state.is_model_fixed:
             _rematch(hub, context, changed, None)
     tally.members, tally.entities = state.members, state.entities
 
@@ -175,11 +175,14 @@ def _as_members(schema: pa.Schema, facts: dict[str, int], batch: pa.RecordBatch,
     return pa.record_batch([columns.get(name, pa.nulls(len(batch), pa.string())) for name in schema.names], schema)
 
 
-def _is_outgrown(state: State) -> bool:
-    """Whether there is so much more to learn from that a new fit pays. Its cost is spread over that growth."""
-    has_grown = state.fitted_members < _SMALL_HUB or 2 * state.changed_since_fit >= state.fitted_members
-    has_duplicates = state.members - state.entities > 2 * state.fitted_duplicates + state.members / 100 + 20
-    return has_grown or (has_duplicates and not state.is_model_fixed)
+def _has_grown(state: State) -> bool:
+    """By so much that a new fit has more to learn from, and that its cost is spread thinly."""
+    return state.fitted_members < _SMALL_HUB or 2 * state.changed_since_fit >= state.fitted_members
+
+
+def _has_new_duplicates(state: State) -> bool:
+    """Far more than the model was fitted on."""
+    return state.members - state.entities > 2 * state.fitted_duplicates + state.members / 100 + 20
 
 
 def _rematch(hub: Hub, context: ReadContext, changed: Ints, everyone: Table | None) -> None:

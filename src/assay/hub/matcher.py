@@ -79,7 +79,7 @@ class Matcher:
         found = np.zeros((len(kinds), len(records)), np.uint64)
         for number, kind in enumerate(kinds if len(records) else ()):
             has_one = (own := keys.of(kind)) != 0
-            found[number] = np.maximum(mix(own, np.uint64(number)) & _UPPER, 1 << 32) * has_one
+            found[number] = np.maximum(mix(own, np.array(number, np.uint64)) & _UPPER, 1 << 32) * has_one
         return found
 
     def entries(self, records: pa.RecordBatch) -> Hashes:

@@ -44,7 +44,7 @@ def schema_of(hub: Hub) -> pa.Schema:
 
 def encoded(ids: pa.Array, cells: pa.RecordBatch) -> list[str]:
     """Objects from each id to its cells."""
-    parts = []
+    parts: list[pa.Array | str] = []
     for name, column in zip(cells.schema.names, cells.columns, strict=True):
         parts += [f',"{name}":' if parts else f':{{"{name}":', json_strings(column).fill_null("null")]
     lines = joined(",", json_strings(ids), *parts, "}")

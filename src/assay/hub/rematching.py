@@ -30,7 +30,7 @@ from assay.sources import Loaded, ReadContext
 from assay.sources.model import ReadLog
 from assay.values.buffers import Ints, as_numpy, from_numpy
 
-_FEWEST_DUPLICATES, _LEAST_SAME_SOURCE = 0.1, -6.0
+_FEWEST_DUPLICATES, _LEAST_SAME_SOURCE = 0.05, -6.0
 """That a hub, or a system, has had no duplicates so far says little about the members still to come."""
 _ENTRIES = pa.schema([("entry", pa.uint64())])
 

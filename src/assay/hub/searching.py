@@ -35,7 +35,7 @@ def search(hub: Hub, query: Mapping[str, str], most: int = 10, *, show_sensitive
         return []
     around = members.with_their_entities(hub, nearest)
     batch = members.fetch(hub, np.union1d(nearest, around[:MOST_MEMBERS]))
-    records = pa.concat_batches([asked, matcher.records(batch)])
+    records = pa.concat_batches([asked, _only_for(asked, matcher).records(batch)])
     comparison = scorer.comparer(records).compare(np.zeros(len(batch), np.int64), np.arange(len(batch)) + 1)
     weights = scorer.weights(comparison).astype(np.float64)
 
@@ -76,6 +76,20 @@ def _as_record(hub: Hub, matcher: Matcher, query: Mapping[str, str]) -> pa.Recor
             f"Give a value for one of the fields that the hub compares: {', '.join(f.name for f in fields)}."
         )
     return standardised(pa.record_batch(given), fields, hub.state.day_first(given), source=-1)
+
+
+def _only_for(asked: pa.RecordBatch, matcher: Matcher) -> Matcher:
+    """One that leaves out the columns that no asked field is compared with, since standardising takes most time."""
+    fields = matcher.scorer.model.fields
+    names = {field.name for field in fields if not asked[field.name].null_count}
+    for field in fields:
+        names |= (
+            {field.name, field.swaps_with} if field.swaps_with and names & {field.name, field.swaps_with} else set()
+        )
+    read = {name.casefold() for field in fields if field.name in names for name in (*field.columns, *field.full_names)}
+    return Matcher(
+        matcher.scorer, [{n: key for n, key in own.items() if n.casefold() in read} for own in matcher.columns]
+    )
 
 
 def _nearest(hub: Hub, keys: Hashes) -> Ints:

@@ -38,8 +38,8 @@ def values_of(hub: Hub, members: pa.RecordBatch, show_sensitive: bool) -> list[V
 def described(hub: Hub, members: pa.RecordBatch, show_sensitive: bool) -> list[Member]:
     numbers = members[MEMBER].to_pylist()
     facts = {
-        member: (name_of(hub, system, id), *map(datetime.fromisoformat, times))
-        for member, system, id, *times in hub.run(_MEMBERS, numbers=listed(numbers))
+        member: (name_of(hub, system, id), datetime.fromisoformat(added), datetime.fromisoformat(updated))
+        for member, system, id, added, updated in hub.run(_MEMBERS, numbers=listed(numbers))
     }
     rows = zip(numbers, members[ENTITY].to_pylist(), values_of(hub, members, show_sensitive), strict=True)
     return [Member(facts[number][0], entity, *facts[number][1:], values) for number, entity, values in rows]

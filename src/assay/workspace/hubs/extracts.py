@@ -10,7 +10,7 @@ from assay import reach, sources
 from assay.errors import AssayError
 from assay.files import check_not_input, replacing
 from assay.hub import unl
-from assay.hub.extract import Parsed, parse
+from assay.hub.extract import BLANKS, Parsed, parse
 from assay.hub.ids import faults_of
 from assay.hub.loading import checked_id_column
 from assay.hub.model import ID_FIELD, Extract
@@ -106,6 +106,7 @@ def describe(work: Work) -> Done:
 def _records_above(path: Path, loaded: sources.Loaded, work: Work) -> int:
     """The header and the titles. A blank line is no record."""
     skipped, last = set(loaded.log.skipped.lines), loaded.log.reading.header_line or 0
+    blanks = BLANKS + (loaded.log.reading.delimiter or "")
     while last + 1 in skipped:
         last += 1
-    return sum(bool(line.strip()) for line in next(text_lines(path, work.context, ReadLog()))[:last].to_pylist())
+    return sum(bool(line.strip(blanks)) for line in next(text_lines(path, work.context, ReadLog()))[:last].to_pylist())
