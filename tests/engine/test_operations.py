@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pytest
 
 from assay import AssayError
-from assay.engine import count_ahead, count_duplicate_rows, count_values, possible_repeats
+from assay.engine import count_ahead, count_duplicate_rows, count_values, join_split, possible_repeats
 from assay.engine.binding import QueryError, attempt
 
 DRAW = random.Random(1)
@@ -133,3 +133,13 @@ def test_the_first_failure_arrives_as_it_was_raised(engine):
     assert raised.value.is_overflow
     with pytest.raises(AssayError, match=r"^The SQL failed on some of the data \(conversion error\)\.$"):
         attempt(engine, "SELECT w::INT FROM t", {"t": ["k"]}, t=table)
+
+
+@pytest.mark.parametrize("most_copied", [0, 100])
+def test_a_look_up_copies_a_small_table_and_shuffles_a_large_one(engine, monkeypatch, most_copied):
+    monkeypatch.setattr("assay.engine.local._MOST_COPIED_ROWS", most_copied)
+    known = loaded(engine, k=range(0, 40, 2))
+    split = join_split({"t": ["k"], "known": ["k"]}, known)
+    assert ("known" in split) == (not most_copied)
+    found = engine.query("FROM t ANTI JOIN known USING (k)", split, t=loaded(engine, k=KEYS), known=known)
+    assert sorted(values(found)["k"]) == sorted(key for key in KEYS if key % 2)

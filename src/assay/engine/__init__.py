@@ -2,7 +2,7 @@
 
 from assay.engine.choosing import open_engine
 from assay.engine.counting import count_ahead, count_duplicate_rows, count_values
-from assay.engine.local import DEFAULT_MEMORY, Engine, parse_size
+from assay.engine.local import DEFAULT_MEMORY, Engine, join_split, parse_size
 from assay.engine.sql import quote_name, quote_text
 from assay.engine.table import BATCH_ROWS, Table
 from assay.engine.ties import possible_repeats
@@ -15,6 +15,7 @@ __all__ = [
     "count_ahead",
     "count_duplicate_rows",
     "count_values",
+    "join_split",
     "open_engine",
     "parse_size",
     "possible_repeats",

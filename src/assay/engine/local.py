@@ -36,6 +36,12 @@ DEFAULT_MEMORY = 4 * 10**9
 SMALLEST_MEMORY = 200 * 10**6
 # A thread needs room for a block of input, its parsed form and a hash table.
 _MEMORY_PER_THREAD = 100 * 10**6
+_MOST_COPIED_ROWS = BATCH_ROWS
+
+
+def join_split(split: Split, known: Table) -> Split:
+    """For looking up the rows of the split's first table in `known`. If that is small, no row has to move."""
+    return split if known.rows > _MOST_COPIED_ROWS else {next(iter(split)): []}
 
 
 def parse_size(text: str) -> int:
