@@ -9,7 +9,7 @@ from assay.profiling.model import ProfileOptions
 from assay.profiling.table import duplicate_rows, study_columns
 from assay.progress import silent
 from assay.quality.findings import Flags, flag_cells
-from assay.quality.fixes import fixed_batches
+from assay.quality.fixes import safe_cells, with_changes
 from assay.sources import ReadContext, ReadOptions, find_all, load
 
 
@@ -33,7 +33,7 @@ def flag(columns, dismissed=()):
         studies = list(study_columns(loaded, context, ProfileOptions(), table.names))
         copies = duplicate_rows(engine, table, [study.profile for study in studies])
         flags = flag_cells(table, studies, context, duplicate_rows=copies, dismissed=dismissed)
-        fixed = pa.Table.from_batches(fixed_batches(table, flags.cells), table.schema)
+        fixed = with_changes(engine, table, safe_cells(engine, flags.cells)).to_arrow()
         return Flagged(flags, flags.cells.to_arrow().to_pylist(), fixed)
 
 

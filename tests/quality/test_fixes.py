@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.engine import open_engine
-from assay.quality.fixes import fixed_batches
+from assay.quality.fixes import safe_cells, with_changes
 
 CHANGE = st.tuples(st.sampled_from(["", "7", "42"]), st.booleans())
 CELL = st.sampled_from(["", " ", "N/A", "1", "-2.5", "1e300", "3 kg", "$4", "2024-01-05", "7:05", "Ã©", "ab ", "AB"])
@@ -20,8 +20,9 @@ def test_only_safe_suggestions_are_applied_wherever_batches_end(changes, table_c
             expected[column][row - 1] = {"a": str, "b": int}[column](suggestion) if suggestion else None
     schema = pa.schema({"row": pa.int64(), "column": pa.string(), "suggestion": pa.string(), "safe": pa.bool_()})
     with open_engine() as engine:
-        cells = engine.store(schema, pa.Table.from_pylist(listed, schema).to_batches(cells_cut))
-        fixed = pa.Table.from_batches(fixed_batches(engine.store(table.schema, table.to_batches(table_cut)), cells))
+        cells = engine.load(schema, pa.Table.from_pylist(listed, schema).to_batches(cells_cut))
+        rows = engine.load(table.schema, table.to_batches(table_cut))
+        fixed = with_changes(engine, rows, safe_cells(engine, cells)).to_arrow()
     assert (fixed.schema, fixed.to_pydict()) == (table.schema, expected)
 
 

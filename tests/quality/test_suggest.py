@@ -82,3 +82,8 @@ def test_the_command_covers_several_tables(tmp_path):
     assay("check", tmp_path, "--rules", path)
     (tmp_path / "a.csv").write_text(csv_of(z="1|2"))
     assay("check", tmp_path, "--rules", path, status=1)
+
+
+def test_malformed_rows_are_named_as_the_reason_why_the_file_will_fail(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n8,9\n10,11\n")
+    assert "fails the check as it is. It has 1 malformed row, on line 4." in suggest(path)

@@ -8,9 +8,11 @@ from assay.api.reading import Reading, read_context
 from assay.api.result import Result
 from assay.files import replacing
 from assay.quality.fixes import Fixing
+from assay.quality.listings import stacked
 from assay.quality.model import Fix
 from assay.results import now
 from assay.sources import find_one, load, refuse_malformed
+from assay.sources.model import Stream
 from assay.sources.writers import CsvStyle, write_rows
 
 if TYPE_CHECKING:
@@ -53,8 +55,9 @@ def fix(
         loaded = load(found, context, None if table_rules is None else table_rules.validate)
         refuse_malformed(found.name, loaded.log, max_malformed)
         fixing = Fixing(loaded, context, table_rules, values=values, show_sensitive=show_sensitive)
-        log, style = loaded.log, CsvStyle.like(loaded)
+        fixed, log, style = fixing.fixed(), loaded.log, CsvStyle.like(loaded)
         with replacing(target) as aside:
-            log.notes += write_rows(aside, fixing.rows(), context.engine, style, log.stored)
-            write_together(context.engine, [(changes_path, fixing.changes(), FOR_PEOPLE)] if changes_path else [])
+            log.notes += write_rows(aside, Stream(fixed.schema, fixed.stream()), context.engine, style, log.stored)
+            if changes_path:
+                write_together(context.engine, [(changes_path, stacked([fixing.changed()]), FOR_PEOPLE)])
         return FixResult(context.engine.name, now(), values, str(target), [fixing.summary()])

@@ -15,7 +15,7 @@ from assay.ingest.capture.database import Database
 from assay.ingest.capture.folders import entries, within
 from assay.ingest.capture.shapes import Column, Shape
 from assay.ingest.group import TableError, TableSpec
-from assay.quality.suggest import _one_line
+from assay.quality.suggest import one_line
 from assay.relations.columns import describe_columns
 from assay.relations.keys import KeySearch
 from assay.sources import Found, ReadContext, load
@@ -55,7 +55,7 @@ def suggest_group(name: str, source_name: str, location: str | Path, context: Re
         raise AssayError(
             f"{source_name} holds no table that can be copied. Check its rights, or pick views with --table."
         )
-    return "\n".join([f"name: {_one_line(name)}", f"source: {_one_line(source_name)}", "tables:", *_lines(found), ""])
+    return "\n".join([f"name: {one_line(name)}", f"source: {one_line(source_name)}", "tables:", *_lines(found), ""])
 
 
 def _lines(found: Sequence[_Entry]) -> Iterator[str]:
@@ -65,7 +65,7 @@ def _lines(found: Sequence[_Entry]) -> Iterator[str]:
         if settings and (other := folders.setdefault(_spec(entry.name).folder.casefold(), entry.name)) != entry.name:
             settings, why = None, f"It would be stored where {other!r} is, so it needs another group."
         if settings:
-            yield f"  # {why}\n  - {_one_line({'name': entry.name, **settings})}"
+            yield f"  # {why}\n  - {one_line({'name': entry.name, **settings})}"
         else:
             yield f"  # {entry.name!r} is left out. {why}"
 
@@ -99,7 +99,7 @@ def _of_table(database: Database, shape: Shape, context: ReadContext) -> _Entry:
         reading = database.sample(_spec(shape.name), SAMPLE_ROWS)
         sample = load(Found(shape.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
     except TableError as error:
-        return _Entry(shape.name, _one_line(str(error)), None)
+        return _Entry(shape.name, one_line(str(error)), None)
     profiles = describe_columns(sample, context)
     by_name, rows = dict(zip(reading.schema.names, profiles, strict=True)), sample.table.rows
     usable = [

@@ -68,7 +68,7 @@ def check_table(
     drift = [*other_drift, *(find_drift(baseline, table.rows, studies) if baseline else ())]
 
     findings = flags.findings if flags else []
-    marked_columns, marked = marked_rows(table, results, findings, flags.cells if flags else None, showing)
+    marked_columns, marked = marked_rows(engine, table, results, findings, flags.cells if flags else None, showing)
     has_failed = (
         any(not rule.passed and rule.severity == "error" for rule in results)
         or any(not metric.passed and metric.severity == "error" for metric in metrics)
@@ -91,9 +91,9 @@ def check_table(
     )
     cells = bad_rows = None
     if options.list_cells and flags:
-        cells = engine.store(listings.CELLS, listings.flagged_cells(loaded.name, flags.cells, showing))
+        cells = listings.flagged_cells(loaded.name, flags.cells, showing)
     if options.list_bad_rows:
-        failures = evaluation.failures() if evaluation else engine.query("SELECT 1::BIGINT AS row, 0 AS rule LIMIT 0")
+        failures = evaluation.failures() if evaluation else engine.store(listings.FAILURES, [])
         bad_rows = listings.bad_rows(engine, loaded.name, table, failures, results)
     return Checked(result, cells, bad_rows)
 
@@ -117,4 +117,4 @@ def _some_rows(loaded: Loaded, context: ReadContext, results: Sequence[RuleResul
     """The first rows and all that a report may show: enough to tell which of its cells are sensitive."""
     shown = np.array([row - 1 for result in results for row in result.rows], np.int64)
     rows = loaded.table.take(np.union1d(np.arange(min(_ROWS_FOR_MASKS, loaded.table.rows)), shown))
-    return replace(loaded, table=context.engine.store(loaded.table.schema, rows))
+    return replace(loaded, table=context.engine.local.store(loaded.table.schema, rows))

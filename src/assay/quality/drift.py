@@ -1,5 +1,6 @@
 """How a table differs from its baseline. A change counts only if it is both large and too large for chance."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -91,7 +92,8 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
     edges = [float(entry.to) for entry in was.histogram if entry.to is not None]
     points = np.array([was.q1, was.median, was.q3, *edges])
     expected = np.append([0.25, 0.5, 0.75], np.cumsum([entry.count for entry in was.histogram])[: len(edges)] / earlier)
-    below, up_to, (cells, *_) = sum(study.counted.map(lambda values: _cells_below(values, points, study)))  # type: ignore[misc]
+    kernel = functools.partial(_cells_below, points=points, decimal_comma=study.typing.decimal_comma)
+    below, up_to, (cells, *_) = sum(study.counted.map(kernel))  # type: ignore[misc]
     if not cells:
         return
     # A quartile may be a repeated value, so it says only that its share lies between these two.
@@ -104,8 +106,8 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
         )
 
 
-def _cells_below(values: Counted, points: Floats, study: ColumnStudy) -> Ints:
-    numbers = parse_numbers(values.trimmed, decimal_comma=study.typing.decimal_comma)
+def _cells_below(values: Counted, points: Floats, decimal_comma: bool) -> Ints:
+    numbers = parse_numbers(values.trimmed, decimal_comma=decimal_comma)
     order = np.argsort(numbers.floats)
     running = np.append(0, values.counts[numbers.fits][order].cumsum())
     below, up_to = (running[np.searchsorted(numbers.floats[order], points, side)] for side in ("left", "right"))
@@ -117,19 +119,21 @@ def _category_drift(was: "BaselineColumn", study: ColumnStudy) -> Iterator[Drift
     if not earlier:
         return
     known = pa.array([*earlier, *(entry.value for entry in study.profile.placeholder_values)], pa.string())
-    today: Counter[str] = Counter()
-    new_cells, new_values = 0, []
-    for values, is_known in study.counted.map(lambda values: (values, as_numpy(pc.is_in(values.text, known)))):
-        today.update({text: count for text, count in values.where(is_known).pairs() if text in earlier})
-        new_cells += (new := values.where(~is_known)).rows
-        new_values.append(new.commonest(_VALUES_LISTED))
+
+    def tally(values: Counted) -> tuple[Counted, int, Counted]:
+        is_known = as_numpy(pc.is_in(values.text, known))
+        return values.where(is_known), (new := values.where(~is_known)).rows, new.commonest(_VALUES_LISTED)
+
+    parts = list(study.counted.map(tally))
+    today = Counter({text: count for old, _, _ in parts for text, count in old.pairs() if text in earlier})
+    new_cells = sum(cells for _, cells, _ in parts)
     cells = today.total() + new_cells
 
     # Where the baseline has rare values, a fresh sample will have others (Good and Turing).
     rare = sum(count < 5 for count in earlier.values())
     by_chance = (rare + _SIGMAS * math.sqrt(rare)) * cells / earlier.total()
     if new_cells > by_chance + _SIGMAS * math.sqrt(by_chance):
-        listed = Counted.joined(new_values).commonest(_VALUES_LISTED).text.to_pylist()
+        listed = Counted.joined(new for _, _, new in parts).commonest(_VALUES_LISTED).text.to_pylist()
         yield Drift(
             was.name, "new_categories", f"{new_cells:,} of the cells hold values that the baseline lacks.", listed
         )

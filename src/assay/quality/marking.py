@@ -3,12 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Table
+from assay.engine import Engine, Table
 from assay.quality.model import Finding, MarkedRow, RuleResult
 from assay.quality.showing import Showing
 from assay.values.counted import as_text
@@ -18,7 +19,12 @@ _MOST_COLUMNS = 30
 
 
 def marked_rows(
-    table: Table, rules: Sequence[RuleResult], findings: Sequence[Finding], cells: Table | None, showing: Showing
+    engine: Engine,
+    table: Table,
+    rules: Sequence[RuleResult],
+    findings: Sequence[Finding],
+    cells: Table | None,
+    showing: Showing,
 ) -> tuple[list[str], list[MarkedRow]]:
     """The columns to show, and the rows. Each rule and finding takes its turn, so that all are seen."""
     listed = [rule.rows for rule in rules] + [finding.rows for finding in findings]
@@ -30,10 +36,13 @@ def marked_rows(
     for rule in rules:
         for number, column in itertools.product(marks.keys() & rule.rows, rule.columns):
             marks[number][column].append(rule.name)
-    for batch in cells.batches(["row", "column", "kind"]) if cells else ():
-        for cell in batch.filter(pc.is_in(batch["row"], pa.array(numbers))).to_pylist():
-            if cell["column"] is not None:
-                marks[cell["row"]][cell["column"]].append(cell["kind"])
+
+    def in_rows(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+        return list(batch.filter(pc.is_in(batch["row"], pa.array(numbers))).drop_null().to_pylist())
+
+    for part in engine.gather(cells.select(["row", "column", "kind"]), in_rows) if cells else ():
+        for cell in part:
+            marks[cell["row"]][cell["column"]].append(cell["kind"])
 
     at_fault = {column for row in marks.values() for column in row}
     others = [name for name in table.names if name not in at_fault][: max(1, _MOST_COLUMNS - len(at_fault))]

@@ -1,7 +1,7 @@
 """Every cell value that a check or a fix reports passes through here."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -14,26 +14,29 @@ from assay.values.masking import mask, mask_found
 @dataclass(frozen=True)
 class Showing:
     studies: Mapping[str, ColumnStudy]
+    masks: Mapping[str, tuple[frozenset[str], Callable[[str], str]]]
+    """For each column, its placeholders, and the mask of its other values."""
     values: bool
     sensitive: bool
 
     @classmethod
     def of(cls, studies: Iterable[ColumnStudy], *, values: bool, sensitive: bool) -> "Showing":
-        return cls({study.profile.name: study for study in studies}, values, sensitive)
+        named = {study.profile.name: study for study in studies}
+        return cls(
+            named, {name: (each.typing.placeholders, each.mask) for name, each in named.items()}, values, sensitive
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        """A kernel leaves the studies behind."""
+        return {**vars(self), "studies": {}}
 
     def text(self, column: str | None, text: str | None) -> str | None:
         if text is None or not self.values:
             return None
         if self.sensitive:
             return text
-        study = self.studies.get(column or "")
-        return (
-            mask_found(text)
-            if study is None
-            else text
-            if text.strip() in study.typing.placeholders
-            else study.mask(text)
-        )
+        placeholders, masked = self.masks.get(column or "", (frozenset(), mask_found))
+        return text if text.strip() in placeholders else masked(text)
 
     def cells(self, columns: pa.Array, texts: pa.Array) -> pa.Array:
         if self.values and self.sensitive:

@@ -21,6 +21,7 @@ from assay.profiling.table import study_columns
 from assay.quality.rules import evaluate
 from assay.quality.rules.rule_set import rules_in
 from assay.sources import Loaded, ReadContext
+from assay.sources.model import Lines
 from assay.values.calendar_words import MONTHS, WEEKDAYS
 from assay.values.masking import mask_found
 from assay.values.placeholders import spells_null
@@ -50,7 +51,7 @@ class Draft:
 @dataclass(frozen=True)
 class Suggestion:
     table: str
-    malformed: int
+    malformed: Lines
     groups: list[list[Draft]]
     """The table's own rules, and then each column's."""
 
@@ -64,7 +65,7 @@ def suggest_rules(loaded: Loaded, context: ReadContext, *, values: bool) -> Sugg
         typings[study.profile.name] = study.typing
         groups.append(list(_for_column(study, loaded.table.rows, study.profile.name == names[0], values)))
 
-    draft = Suggestion(loaded.name, loaded.log.malformed.count, groups)
+    draft = Suggestion(loaded.name, loaded.log.malformed, groups)
     rules = rules_in(parse_document(as_yaml([draft]).encode(), Path("suggested rules"))).for_table(loaded.name)
     results = iter(evaluate(rules, loaded, context, typings).rules)
     kept = [[_with_room(each, (found := next(results)).failed, found.checked) for each in group] for group in groups]
@@ -191,9 +192,19 @@ class _OneLineDumper(yaml.SafeDumper):
 _OneLineDumper.add_representer(str, _OneLineDumper.represent_str)
 
 
-def _one_line(value: Any) -> str:
+def one_line(value: Any) -> str:
     options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False, "width": 1 << 30}
     return str(yaml.dump([value], Dumper=_OneLineDumper, **options))[1:-2]
+
+
+def _about_malformed(rows: Lines) -> list[str]:
+    if not rows.count:
+        return []
+    where = ", ".join(map(str, rows.lines[:10])) + (", ..." if rows.count > 10 else "")
+    found = (
+        f"1 malformed row, on line {where}" if rows.count == 1 else f"{rows.count:,} malformed rows, on lines {where}"
+    )
+    return [f"Warning: this table fails the check as it is. It has {found}.", "No rule can allow them: mend the file."]
 
 
 def as_yaml(suggestions: Sequence[Suggestion]) -> str:
@@ -201,12 +212,9 @@ def as_yaml(suggestions: Sequence[Suggestion]) -> str:
     is_single = len(suggestions) == 1
     lines, indent = [_HEADER] if is_single else [_HEADER, "tables:"], "" if is_single else "    "
     for each in suggestions:
-        lines += [] if is_single else [f"  {_one_line(each.table)}:"]
-        if each.malformed:
-            lines.append(
-                f"{indent}# Malformed rows fail any check that has rules, and this table has {each.malformed:,}."
-            )
+        lines += [] if is_single else [f"  {one_line(each.table)}:"]
+        lines += [f"{indent}# {line}" for line in _about_malformed(each.malformed)]
         lines.append(f"{indent}rules:")
         for group in filter(None, each.groups):
-            lines += [*(f"{indent}  - {_one_line(draft.keys)}  # {draft.reason}" for draft in group), ""]
+            lines += [*(f"{indent}  - {one_line(draft.keys)}  # {draft.reason}" for draft in group), ""]
     return "\n".join(lines)

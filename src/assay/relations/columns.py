@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import BATCH_ROWS, Table
+from assay.engine import BATCH_ROWS, Table, count_ahead
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
 from assay.profiling.patterns import is_prose
@@ -55,6 +55,10 @@ class Column:
     sample_counts: Ints = field(default_factory=lambda: np.zeros(0, np.int64), repr=False)
     ends: tuple[str, ...] = ()
     """Its least and greatest value."""
+
+    def __getstate__(self) -> dict[str, object]:
+        """A kernel takes along only what it needs to read cells."""
+        return {"label": self.label, "typing": self.typing, "has_misfits": self.has_misfits}
 
     @property
     def table(self) -> str:
@@ -142,32 +146,19 @@ def _without_zeros(decimals: pa.Array) -> pa.Array:
     )
 
 
-class Compared(Table):
-    """Some columns of one table as `c0`, `c1` and so on, in comparable form, and `row`, which counts from 1."""
+def compared(columns: Sequence[Column], beside: Sequence[Column] = ()) -> Table:
+    """Some columns of one table as `c0`, `c1` and so on, as text where they must be to compare with those `beside`."""
+    table = columns[0].loaded.table.select([column.label for column in columns])
+    readers = [
+        column.comparable if _type(column) == _type(other) else column.comparable_text
+        for column, other in zip(columns, beside or columns, strict=True)
+    ]
 
-    def __init__(self, columns: Sequence[Column], beside: Sequence[Column] = ()) -> None:
-        """Columns become text where they must, to compare with those of another table."""
-        self._table = columns[0].loaded.table
-        self._labels = [column.label for column in columns]
-        self._readers = [
-            column.comparable if _type(column) == _type(other) else column.comparable_text
-            for column, other in zip(columns, beside or columns, strict=True)
-        ]
-        self.keys = [f"c{at}" for at in range(len(columns))]
-        self.rows = self._table.rows
-        self.schema = self._read(pa.RecordBatch.from_pylist([], self._table.fields(self._labels)), 1).schema
+    def read(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        cells = [reader(column) for reader, column in zip(readers, batch.columns, strict=True)]
+        return pa.RecordBatch.from_arrays(cells, [f"c{at}" for at in range(len(cells))])
 
-    def _read(self, batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
-        cells = [read(column) for read, column in zip(self._readers, batch.columns, strict=True)]
-        return pa.RecordBatch.from_arrays(
-            [*cells, from_numpy(np.arange(first, first + len(batch)))], [*self.keys, "row"]
-        )
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        first = 1
-        for batch in self._table.batches(self._labels):
-            yield self._read(batch, first).select(self.names if columns is None else columns)
-            first += len(batch)
+    return table.derive(read(pa.RecordBatch.from_pylist([], table.schema), 0).schema, read)
 
 
 def _type(column: Column) -> pa.DataType:
@@ -182,6 +173,7 @@ def describe_columns(loaded: Loaded, context: ReadContext) -> list[Column]:
 
     bare = [Column(loaded, labels[at], at, name) for at, name in enumerate(names.column_names(labels))]
     columns = []
+    count_ahead(loaded.table, labels)
     # Threads would only make short columns wait for Python's lock.
     for column in engine.overlap(describe, bare) if loaded.table.rows > BATCH_ROWS // 8 else map(describe, bare):
         columns.append(column)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from assay.engine import Engine
 from assay.relations import evidence, names
 from assay.relations.columns import Column
 from assay.relations.keys import Key
@@ -38,9 +39,8 @@ def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]]) -> list
                 or not (key is found[0] or _is_natural(key))
             ):
                 continue
-            for proposal in _tried(
-                list(_candidates(samples, key.columns, is_primary=key is found[0])), key.columns, sampled
-            ):
+            candidates = list(_candidates(samples, key.columns, is_primary=key is found[0]))
+            for proposal in _tried(samples.engine, candidates, key.columns, sampled):
                 columns = frozenset(proposal.columns)
                 # Two tables with a row for every shop and month share a key, and neither refers to the other.
                 is_junior = seniority(proposal.columns[0]) < seniority(key.columns[0])
@@ -90,19 +90,20 @@ def _candidates(samples: Samples, key: Sequence[Column], *, is_primary: bool) ->
 
 
 def _tried(
-    candidates: Sequence[tuple[Column, ...]], key: tuple[Column, ...], sampled: dict[Column, Hashes]
+    engine: Engine, candidates: Sequence[tuple[Column, ...]], key: tuple[Column, ...], sampled: dict[Column, Hashes]
 ) -> Iterator[Proposal]:
     """Rows that are put together from different rows show how often a combination exists by chance."""
     probes: list[Hashes] = []
     for columns in candidates:
-        parts = np.array([_sample(column, sampled) for column in columns])
+        parts = _sample(columns, sampled)
         parts = parts[:, parts.all(axis=0)]  # a missing value hashes to zero
         parts = parts[:, np.unique(combined(list(parts)), return_index=True)[1]]
         # The weakest column decides: with an order and its product, any small number would pass for a line.
         probes += [combined(list(parts)), *(_with_one_moved(parts, moved) for moved in range(len(key)))]
     if not sum(map(len, probes)):
         return
-    found = iter(np.split(Probes(np.concatenate(probes)).found_in(key), np.cumsum([len(each) for each in probes])))
+    is_found = Probes(engine, np.concatenate(probes)).found_in(key)
+    found = iter(np.split(is_found, np.cumsum([len(each) for each in probes])))
     for columns in candidates:
         real, *mixed = itertools.islice(found, len(key) + 1)
         if not len(real) or real.mean() < _LEAST_COVERAGE:
@@ -122,9 +123,10 @@ def _with_one_moved(parts: Hashes, moved: int) -> Hashes:
     return combined([np.roll(part, 1) if at == moved else part for at, part in enumerate(parts)])
 
 
-def _sample(column: Column, sampled: dict[Column, Hashes]) -> Hashes:
-    if column not in sampled:
-        table = column.loaded.table.select([column.label])
+def _sample(columns: Sequence[Column], sampled: dict[Column, Hashes]) -> Hashes:
+    if new := [column for column in columns if column not in sampled]:
+        table = new[0].loaded.table.select([column.label for column in new])
         positions = np.linspace(0, table.rows - 1, min(table.rows, _SAMPLED_ROWS)).round().astype(np.int64)
-        sampled[column] = hashed([column], pa.concat_batches(list(table.take(positions))))
-    return sampled[column]
+        cells = pa.concat_batches(list(table.take(positions)))
+        sampled.update({column: hashed([column], cells) for column in new})
+    return np.array([sampled[column] for column in columns])

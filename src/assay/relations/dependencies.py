@@ -1,7 +1,7 @@
 """Approximate dependencies: columns whose value follows, in nearly every row, from that of another."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,20 +26,10 @@ _CANDIDATES = 12
 _FEWEST_CONFIRMATIONS = 20
 
 
-class NumberedText(Table):
+def numbered_text(table: Table, /, **sources: str) -> Table:
     """`row`, from 1, and some columns as text under new names. A missing cell is the empty text."""
-
-    def __init__(self, table: Table, /, **sources: str) -> None:
-        self._table, self._sources = table, list(sources.values())
-        self.schema = pa.schema([("row", pa.int64()), *((name, pa.string()) for name in sources)])
-        self.rows = table.rows
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        first = 1
-        for batch in self._table.batches(self._sources):
-            rows = from_numpy(np.arange(first, first := first + len(batch)))
-            numbered = pa.RecordBatch.from_arrays([rows, *map(_text_of, batch.columns)], schema=self.schema)
-            yield numbered if columns is None else numbered.select(columns)
+    schema, cells = pa.schema(dict.fromkeys(sources, pa.string())), table.select(list(sources.values()))
+    return cells.derive(schema, lambda batch, _: pa.record_batch([*map(_text_of, batch.columns)], schema)).numbered()
 
 
 def _text_of(cells: pa.Array) -> pa.Array:
@@ -100,14 +90,10 @@ def _may_determine(study: ColumnStudy) -> bool:
 
 
 def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Codes:
-    batches: list[pa.RecordBatch] = []
-    for batch in table.batches([study.profile.name for study in studies]):
-        batches.append(batch[: rows - sum(map(len, batches))])
-        if sum(map(len, batches)) == rows:
-            break
+    cells = table.select([study.profile.name for study in studies]).head(rows).to_arrow()
     codes = np.empty((rows, len(studies)), np.int32)
     for position, study in enumerate(studies):
-        encoded = _text_of(pa.concat_arrays([batch[position] for batch in batches])).dictionary_encode()
+        encoded = _text_of(cells[position].combine_chunks()).dictionary_encode()
         is_absent = as_numpy(pc.is_in(encoded.dictionary, pa.array(["", *study.typing.placeholders])))
         numbers = as_numpy(encoded.indices)
         codes[:, position] = np.where(is_absent[numbers], -1, numbers)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.engine import Engine, Table
 from assay.relations.columns import Column
 from assay.relations.overlap import Overlap
 from assay.values.buffers import as_numpy
@@ -62,12 +63,17 @@ def _of_range(overlap: Overlap) -> float:
     return (min(credit, 0.5) if starts_late else credit) - 1.5 * huddles
 
 
-def of_hierarchy(child: Column, key: Column) -> float:
+def of_hierarchy(engine: Engine, child: Column, key: Column) -> float:
     """Followed from row to row, a hierarchy ends at a row with no parent. Other numbers nearly always go in circles."""
     table = child.loaded.table
     if not child.missing or table.rows > _MOST_TRACED_ROWS:
         return 0
-    cells = table.select([child.label, key.label]).to_arrow()
+    cells, missing = table.select([child.label, key.label]), child.missing
+    return engine.gather_parts(lambda _, t: _traced(t, child, key, missing), {}, t=cells)[0]
+
+
+def _traced(table: Table, child: Column, key: Column, missing: int) -> float:
+    cells = table.to_arrow()
     parents, ids = (column.comparable_text(cells[column.label].combine_chunks()) for column in (child, key))
     end = table.rows
     step = np.append(as_numpy(pc.index_in(parents, ids, skip_nulls=True).cast(pa.int64()).fill_null(end)), end)
@@ -75,4 +81,4 @@ def of_hierarchy(child: Column, key: Column) -> float:
     roots = int(np.count_nonzero(step[targets] == end))
     for _ in range(end.bit_length()):
         step = step[step]
-    return math.log(min(len(targets) / roots, end / child.missing)) + 1 if roots and (step == end).all() else 0
+    return math.log(min(len(targets) / roots, end / missing)) + 1 if roots and (step == end).all() else 0

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from assay.engine import Engine, count_duplicate_rows
-from assay.relations.columns import UNLIKELY, Column, Compared
+from assay.relations.columns import UNLIKELY, Column, compared
 from assay.relations.excerpts import Excerpts
 
 _MOST_KEYS = 10
@@ -86,11 +86,11 @@ class KeySearch:
             )
         pool = sorted(ranked[:_MOST_COMBINED], key=lambda column: column.position)
         combinations = (*itertools.combinations(pool, 2), *itertools.combinations(pool, 3))
-        excerpts = Excerpts(pool[0].loaded.table) if pool else None
+        excerpts = Excerpts(self.engine, pool, self.rows)
         # A set comes after its parts, so each key that is found is minimal.
         for columns in sorted(combinations, key=_oddness):
             by_chance = math.prod(column.equal_pairs for column in columns) * self.rows * (self.rows - 1) / 2
-            if not excerpts or not self._is_worth_trying(columns, by_chance) or self._fails_early(columns, excerpts):
+            if not self._is_worth_trying(columns, by_chance) or self._fails_early(columns, excerpts):
                 continue
             if self._scans == _MOST_SCANS:
                 self.bounded.append(f"The search for keys of several columns stopped after {_MOST_SCANS} candidates.")
@@ -130,8 +130,8 @@ class KeySearch:
         return False
 
     def _count_repeats(self, columns: Sequence[Column]) -> int:
-        table = Compared(columns)
-        return count_duplicate_rows(self.engine, table.select(table.keys), table.keys)
+        table = compared(columns)
+        return count_duplicate_rows(self.engine, table, table.names)
 
     def _is_outdone(self, key: Key) -> bool:
         if not key.is_exact:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from assay.engine import Engine
 from assay.relations import evidence, names
 from assay.relations.columns import UNLIKELY, Column
 from assay.relations.excerpts import glance
@@ -36,7 +37,7 @@ def can_refer(column: Column) -> bool:
 def single_links(
     samples: Samples, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]
 ) -> list[Proposal]:
-    judge = _Judge(tables, keys)
+    judge = _Judge(samples.engine, tables, keys)
     rivals: dict[Column, list[Proposal]] = defaultdict(list)
     for table, columns in tables.items():
         for parent in [*_parents(keys[table]), *_optional_codes(columns, keys[table])]:
@@ -65,8 +66,10 @@ def _optional_codes(columns: Sequence[Column], keys: Sequence[Key]) -> list[Colu
 
 
 class _Judge:
-    def __init__(self, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]) -> None:
-        self._tables = tables
+    def __init__(
+        self, engine: Engine, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]
+    ) -> None:
+        self._engine, self._tables = engine, tables
         self._order = {table: position for position, table in enumerate(tables)}
         self._primary = {found[0].columns[0] for found in keys.values() if found and len(found[0].columns) == 1}
         self._unique = {key.columns[0] for found in keys.values() for key in found if len(key.columns) == 1}
@@ -91,7 +94,7 @@ class _Judge:
             return None
         if "range" in found and not is_distinctive:
             if child.table == parent.table and not child.name.is_measure:
-                found["hierarchy"] = evidence.of_hierarchy(child, parent)
+                found["hierarchy"] = evidence.of_hierarchy(self._engine, child, parent)
             if child.distinct > 0.9 * child.filled and child.density > 0.9:
                 found["range"] = min(found["range"], 0)  # two tables of like length
             doubt = self._doubt(child, parent, named)
@@ -189,5 +192,5 @@ def _follows_from(column: Column, other: Column) -> bool:
     """In nearly all of the first rows, since a copy may have gone stale in a few."""
     if column.table != other.table:
         return False
-    rows = glance(column.loaded.table)
+    rows = glance(column.loaded.table.rows)
     return rows.repeats([other, column]) >= _CLEAN * rows.repeats([other])

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from assay.engine import Engine, Table, join_split
 from assay.profiling.column import study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import hints_for
-from assay.relations.columns import Column, Compared
+from assay.relations.columns import Column, compared
 from assay.relations.model import ROWS_LISTED, NearKey, Offenders
 from assay.sources import ReadContext
 from assay.values.counted import as_text
@@ -26,48 +27,40 @@ class Auditor:
     _masks: dict[Column, Callable[[str], str]] = field(default_factory=dict)
 
     def near_key(self, columns: Sequence[Column]) -> NearKey:
-        table = Compared(columns)
-        keys = ", ".join(table.keys)
+        table = compared(columns)
+        keys = ", ".join(table.names)
         repeats = f"SELECT {keys}, true AS repeats FROM again GROUP BY ALL HAVING count(*) > 1"
-        repeated, repeated_rows, missing, missing_rows = self._answer(
-            f"""SELECT {_tally("repeats")}, {_tally(f"NOT ({_filled(table)})")}
-            FROM t LEFT JOIN ({repeats}) USING ({keys})""",
-            t=table,
-            again=table,
+        sql = f"""SELECT {_tally("repeats")}, {_tally(f"NOT ({_filled(table)})")}
+            FROM t LEFT JOIN ({repeats}) USING ({keys})"""
+        parts = self.context.engine.gather_parts(
+            lambda local, t: _answer(local, sql, t=t, again=t), {"t": table.names}, t=table.numbered()
         )
-        return NearKey(
-            [column.label for column in columns],
-            self._offenders(columns, repeated, repeated_rows),
-            Offenders(missing, missing_rows or [], []),
-        )
+        repeated, missing = map(_together, zip(*parts, strict=True))
+        return NearKey([column.label for column in columns], self._with_examples(repeated, columns, columns), missing)
 
     def orphans(self, columns: Sequence[Column], key: Sequence[Column]) -> tuple[int, Offenders]:
         """The number of rows that have a value in each column, and those among them that have no parent."""
-        child, parent = Compared(columns, beside=key), Compared(key, beside=columns)
-        keys = ", ".join(child.keys)
-        checked, count, rows = self._answer(
-            f"""SELECT count(*), {_tally("found IS NULL")}
+        child, parent = compared(columns, beside=key), compared(key, beside=columns)
+        keys = ", ".join(child.names)
+        sql = f"""SELECT count(*), {_tally("found IS NULL")}
             FROM child LEFT JOIN (SELECT DISTINCT {keys}, true AS found FROM parent) USING ({keys})
-            WHERE {_filled(child)}""",
-            child=child,
+            WHERE {_filled(child)}"""
+        parts = self.context.engine.gather_parts(
+            lambda local, **tables: _answer(local, sql, **tables),
+            join_split({"child": child.names, "parent": parent.names}, parent),
+            child=child.numbered(),
             parent=parent,
         )
-        return checked, self._offenders(columns, count, rows, key)
+        checked, orphans = zip(*parts, strict=True)
+        return sum(checked), self._with_examples(_together(orphans), columns, key)
 
-    def _answer(self, sql: str, **tables: Compared) -> list[Any]:
-        return [column[0].as_py() for column in self.context.engine.query(sql, **tables).to_arrow().columns]
-
-    def _offenders(
-        self, columns: Sequence[Column], count: int, rows: list[int] | None, key: Sequence[Column] = ()
-    ) -> Offenders:
-        if not rows or not self.values:
-            return Offenders(count, rows or [], [])
-        batches = columns[0].loaded.table.select([column.label for column in columns]).take(np.array(rows) - 1)
+    def _with_examples(self, found: Offenders, columns: Sequence[Column], key: Sequence[Column]) -> Offenders:
+        if not found.rows or not self.values:
+            return found
+        batches = columns[0].loaded.table.select([column.label for column in columns]).take(np.array(found.rows) - 1)
         cells = (row for batch in batches for row in zip(*(as_text(each).to_pylist() for each in batch), strict=True))
-        examples = [
-            list(map(self._shown, row, columns, key or columns)) for row in list(dict.fromkeys(cells))[:_EXAMPLES]
-        ]
-        return Offenders(count, rows, examples)
+        examples = [list(map(self._shown, row, columns, key)) for row in list(dict.fromkeys(cells))[:_EXAMPLES]]
+        return Offenders(found.count, found.rows, examples)
 
     def _shown(self, text: str, column: Column, parent: Column) -> str:
         """A column may hold too few values to tell that they are sensitive, where its parent holds enough."""
@@ -83,9 +76,18 @@ class Auditor:
         return self._masks[column]
 
 
+def _answer(engine: Engine, sql: str, **tables: Table) -> list[Any]:
+    return [column[0].as_py() for column in engine.query(sql, **tables).to_arrow().columns]
+
+
 def _tally(condition: str) -> str:
-    return f"count(*) FILTER ({condition}), min(row, {ROWS_LISTED}) FILTER ({condition})"
+    return f"{{'count': count(*) FILTER ({condition}), 'rows': min(row, {ROWS_LISTED}) FILTER ({condition})}}"
 
 
-def _filled(table: Compared) -> str:
-    return " AND ".join(f"{key} IS NOT NULL" for key in table.keys)
+def _together(tallies: Sequence[dict[str, Any]]) -> Offenders:
+    rows = sorted(row for each in tallies for row in each["rows"] or ())
+    return Offenders(sum(each["count"] for each in tallies), rows[:ROWS_LISTED], [])
+
+
+def _filled(table: Table) -> str:
+    return " AND ".join(f"{key} IS NOT NULL" for key in table.names)

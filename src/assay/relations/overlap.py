@@ -7,15 +7,17 @@ from functools import cached_property, reduce
 import numpy as np
 import pyarrow as pa
 
+from assay.engine import Engine
+from assay.engine.ties import hash_rows
 from assay.relations.columns import Column
-from assay.values.buffers import Bools, Hashes, fingerprints, mix
+from assay.values.buffers import Bools, Hashes, Ints, fingerprints, mix
 
 _LEAST_SHARE = 0.5
 
 
 def hashed(columns: Sequence[Column], cells: pa.RecordBatch) -> Hashes:
     """Equal rows of any two tables agree. Others seldom do, which may propose a link but never confirms one."""
-    return combined([fingerprints(column.comparable_text(cells[column.label])) for column in columns])
+    return hash_rows([column.comparable_text(cells[column.label]) for column in columns])
 
 
 def combined(parts: Sequence[Hashes]) -> Hashes:
@@ -23,15 +25,21 @@ def combined(parts: Sequence[Hashes]) -> Hashes:
 
 
 class Probes:
-    def __init__(self, hashes: Hashes) -> None:
+    def __init__(self, engine: Engine, hashes: Hashes) -> None:
+        self._engine = engine
         self._sorted, self._places = np.unique(hashes, return_inverse=True)
 
     def found_in(self, key: Sequence[Column]) -> Bools:
-        found = np.zeros(len(self._sorted), bool)
-        for batch in key[0].loaded.table.batches([column.label for column in key]):
+        probes = self._sorted
+
+        def hits(batch: pa.RecordBatch) -> Ints:
             hashes = np.sort(hashed(key, batch))
-            places = np.searchsorted(self._sorted, hashes).clip(max=len(found) - 1)
-            found[places[self._sorted[places] == hashes]] = True
+            places = np.searchsorted(probes, hashes).clip(max=len(probes) - 1)
+            return np.compress(probes[places] == hashes, places)
+
+        found, cells = np.zeros(len(probes), bool), key[0].loaded.table.select([column.label for column in key])
+        for places in self._engine.gather(cells, hits, lambda parts: np.unique(np.concatenate(parts))):
+            found[places] = True
         return found[self._places]
 
 
@@ -53,14 +61,14 @@ class Overlap:
 
 
 class Samples:
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
+    def __init__(self, engine: Engine, columns: Sequence[Column]) -> None:
+        self.engine, self._columns = engine, columns
         self._starts = np.cumsum([0, *(len(column.sample) for column in columns)])
         self._counts = np.concatenate([column.sample_counts for column in columns])
         self._rows = np.add.reduceat(self._counts, self._starts[:-1])
         values = [text for column in columns for text in column.sample]
         following = [text for column in columns for text in _following(column)]
-        self._probes = Probes(fingerprints(pa.array(values + following, pa.string())))
+        self._probes = Probes(engine, fingerprints(pa.array(values + following, pa.string())))
 
     def overlaps(self, parent: Column) -> Iterator[Overlap]:
         """With the columns that have at least half their values, or half their rows, in the parent."""

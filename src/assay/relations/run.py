@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from assay.engine import Engine
 from assay.relations.columns import Column, describe_columns
 from assay.relations.composite import composite_links
 from assay.relations.keys import Key, KeySearch
@@ -25,7 +26,7 @@ def find_keys(sources: Iterable[object], context: ReadContext, *, values: bool, 
     auditor = Auditor(context, values, show_sensitive)
     columns = {loaded.name: search.columns for loaded, search in searches}
     keys = {loaded.name: search.keys for loaded, search in searches}
-    links = list(_confirmed(_proposals(columns, keys), auditor))
+    links = list(_confirmed(_proposals(context.engine, columns, keys), auditor))
     referring = {(link.table, *link.columns) for link in links}
     tables = []
     for loaded, search in searches:
@@ -59,11 +60,13 @@ def _labels(columns: Sequence[Column]) -> list[str]:
     return [column.label for column in columns]
 
 
-def _proposals(tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]) -> list[Proposal]:
+def _proposals(
+    engine: Engine, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]
+) -> list[Proposal]:
     children = [column for columns in tables.values() for column in columns if can_refer(column)]
     if not children:
         return []
-    samples, order = Samples(children), {column: position for position, column in enumerate(children)}
+    samples, order = Samples(engine, children), {column: position for position, column in enumerate(children)}
     proposals = [*single_links(samples, tables, keys), *composite_links(samples, keys)]
     return sorted(proposals, key=lambda proposal: [order[column] for column in proposal.columns])
 

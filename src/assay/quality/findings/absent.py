@@ -29,7 +29,7 @@ def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozens
 def find(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
     is_nearly_full = column.filled >= max((1 - _MOST_MISSING) * column.rows, _FEWEST_FILLED)
     if column.profile.missing and is_nearly_full:
-        yield Suspects(Reason("missing", "Empty, though the column is nearly always filled."), [suspect([""])])
+        yield Suspects(Reason("missing", "Empty, though the column is nearly always filled."), suspect([""]))
     if words := column.typing.placeholders - (frozenset() if is_nearly_full else customary):
         listed = pa.array(list(words))
         parts = column.study.counted.map(lambda values: values.where(as_numpy(pc.is_in(values.trimmed, listed))))
@@ -37,7 +37,7 @@ def find(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
         # Where a value is expected, emptying the cell would only trade one fault for another.
         safe = [not is_nearly_full and _means_no_value(text.strip(), column) for text in found]
         reason = Reason("placeholder", "A word or sign stands in for a missing value.")
-        yield Suspects(reason, [suspect(found, [""] * len(found), safe)])
+        yield Suspects(reason, suspect(found, [""] * len(found), safe))
 
 
 def _means_no_value(text: str, column: Column) -> bool:

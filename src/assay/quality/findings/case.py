@@ -20,7 +20,7 @@ _MOST_AGAINST_CUSTOM = 0.05
 def unlike_twins(column: Column) -> Iterator[Suspects]:
     if _has_capitals(column) and column.values is not None:
         reason = Reason("case", "Most cells write the same value with other capitals.")
-        yield Suspects(reason, [_twins(column, column.values)])
+        yield Suspects(reason, _twins(column, column.values))
 
 
 def unlike_column(column: Column) -> Iterator[Suspects]:
@@ -84,13 +84,18 @@ def _against_custom(column: Column) -> Iterator[Suspects]:
         custom, odd = "with a capital first", rf"[a-z]\p{{Ll}}{{2}}\P{{Lu}}*|\P{{Ll}}*{shouted}\P{{Ll}}*"
     else:
         return
-    found = Counted.joined(column.map(lambda values: values.where(matches(values.trimmed, odd))))
-    if found.rows <= _MOST_AGAINST_CUSTOM * column.filled:
-        found = found.where(~column.is_established(found.counts))
-        if upper > most and np.count_nonzero(matches(column.sample, r".{1,3}")) > most:
-            is_word = matches(found.trimmed, r".{4,}")
-            reason = Reason("rare_format", "Written out, though nearly all other values are short codes.")
-            yield Suspects(reason, [suspect(found.where(is_word).text)])
+    cells = column.total(lambda values: values.where(matches(values.trimmed, odd)).rows)
+    if not 0 < cells <= _MOST_AGAINST_CUSTOM * column.filled:
+        return
+
+    def strays(values: Counted) -> Counted:
+        return values.where(matches(values.trimmed, odd) & ~column.is_established(values.counts))
+
+    def recased(values: Counted) -> pa.RecordBatch:
         recase = pc.utf8_upper if upper > most else pc.utf8_lower if lower > most else pc.utf8_title
-        reason = Reason("case", f"Nearly all other values are written {custom}.")
-        yield Suspects(reason, [suspect(found.text, recase(found.trimmed))])
+        return suspect((found := strays(values)).text, recase(found.trimmed))
+
+    if upper > most and np.count_nonzero(matches(column.sample, r".{1,3}")) > most:
+        reason = Reason("rare_format", "Written out, though nearly all other values are short codes.")
+        yield Suspects(reason, lambda values: suspect(strays(values.where(matches(values.trimmed, r".{4,}"))).text))
+    yield Suspects(Reason("case", f"Nearly all other values are written {custom}."), recased)

@@ -1,40 +1,49 @@
 """From suspect values to the cells that hold them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import BATCH_ROWS, Engine, Table
+from assay.quality.findings.column import Column
 from assay.quality.findings.model import SUSPECTS, Reason, Suspects
-from assay.relations.dependencies import NumberedText
+from assay.relations.dependencies import numbered_text
 from assay.values.buffers import as_numpy, from_numpy
+from assay.values.counted import Counted
 
 _VALUES = SUSPECTS.append(pa.field("reason", pa.int64()))
 CELLS = _VALUES.insert(0, pa.field("row", pa.int64()))
 """The flagged cells of one column, by row. `reason` is a position in that column's list of reasons."""
+_TEXTS = dict.fromkeys(["column", "value", "kind", "suggestion"], pa.string())
+_PLACED = pa.schema({"row": pa.int64(), **_TEXTS, "safe": pa.bool_(), "position": pa.int64()})
 
 
-def find_cells(engine: Engine, table: Table, name: str, found: Iterable[Suspects]) -> tuple[Table, list[Reason]]:
+def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[Suspects]) -> Table:
     """A value that is suspect for several reasons keeps the first. The empty value stands for all missing cells."""
-    reasons: list[Reason] = []
+    ready = [_with_reason(each.found, at) for at, each in enumerate(suspects) if not callable(each.found)]
+    kernels = [(each.found, at) for at, each in enumerate(suspects) if callable(each.found)]
 
-    def numbered() -> Iterator[pa.RecordBatch]:
-        for suspects in found:
-            for batch in filter(len, suspects.batches):
-                yield batch.append_column("reason", from_numpy(np.full(len(batch), len(reasons))))
-            reasons.append(suspects.reason)
+    def found(values: Counted) -> pa.RecordBatch:
+        return pa.concat_batches([_with_reason(kernel(values), at) for kernel, at in kernels])
 
-    values, text = engine.store(_VALUES, numbered()), NumberedText(table, value=name)
+    values, text = engine.store(_VALUES, ready), numbered_text(table, value=column.name)
+    if kernels:
+        values = engine.chain([values, column.transform(_VALUES, found)])
     if not values.rows:
-        return engine.store(CELLS, []), reasons
+        return engine.store(CELLS, [])
     if values.rows > BATCH_ROWS:
-        held = engine.query("SELECT row, s.* FROM text JOIN suspects s USING (value)", text=text, suspects=values)
-        ordered = engine.query("FROM held ORDER BY row, reason", held=held).cast(CELLS)
-        return engine.store(CELLS, _first_of_each_row(ordered)), reasons
-    listed = _followed_through(pa.concat_batches(list(values.batches())))
-    return engine.store(CELLS, engine.map(lambda batch: _look_up(batch, listed), text.batches())), reasons
+        firsts = "FROM suspects QUALIFY row_number() OVER (PARTITION BY value ORDER BY reason) = 1"
+        sql = f"SELECT row, s.* FROM text JOIN ({firsts}) s USING (value)"
+        cells = engine.query(sql, {"text": ["value"], "suspects": ["value"]}, text=text, suspects=values)
+        return engine.sort(cells.cast(CELLS), ["row"])
+    listed = _followed_through(pa.concat_batches(values.to_arrow().sort_by("reason").to_batches()))
+    return engine.transform(text, CELLS, lambda batch, _: _look_up(batch, listed))
+
+
+def _with_reason(suspects: pa.RecordBatch, reason: int) -> pa.RecordBatch:
+    return suspects.append_column("reason", from_numpy(np.full(len(suspects), reason)))
 
 
 def _followed_through(suspects: pa.RecordBatch) -> pa.RecordBatch:
@@ -54,28 +63,20 @@ def _look_up(text: pa.RecordBatch, suspects: pa.RecordBatch) -> pa.RecordBatch:
     return suspects.take(positions.drop_null()).add_column(0, "row", text["row"].filter(positions.is_valid()))
 
 
-def _first_of_each_row(cells: Table) -> Iterator[pa.RecordBatch]:
-    last = 0
-    for batch in cells.batches():
-        rows = as_numpy(batch["row"])
-        yield batch.filter(from_numpy(np.diff(rows, prepend=last) > 0))
-        last = rows[-1]
-
-
 def in_table_order(engine: Engine, columns: Sequence[tuple[str | None, Table, Sequence[Reason]]]) -> Table:
     """The cells of all columns as one table, by row and then in the order given."""
-    names = ["row", "column", "value", "kind", "suggestion", "safe"]
-    schema = pa.schema(zip(names, [pa.int64(), *[pa.string()] * 4, pa.bool_()], strict=True))
 
-    def named() -> Iterator[pa.RecordBatch]:
-        for position, (name, cells, reasons) in enumerate(columns):
-            for batch in cells.batches():
-                kinds = pa.array([reason.kind for reason in reasons]).take(batch["reason"])
-                batch = batch.append_column("column", pa.repeat(pa.scalar(name, pa.string()), len(batch)))
-                batch = batch.append_column("kind", kinds).select(names)
-                yield batch.append_column("position", from_numpy(np.full(len(batch), position)))
+    def named(position: int, name: str | None, cells: Table, reasons: Sequence[Reason]) -> Table:
+        def kernel(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+            added = {
+                "column": pa.repeat(pa.scalar(name, pa.string()), len(batch)),
+                "kind": pa.array([reason.kind for reason in reasons]).take(batch["reason"]),
+                "position": from_numpy(np.full(len(batch), position)),
+            }
+            return pa.record_batch([added[key] if key in added else batch[key] for key in _PLACED.names], _PLACED)
 
-    unsorted = engine.store(schema.append(pa.field("position", pa.int64())), named())
-    if not unsorted.rows:
-        return unsorted.select(names)
-    return engine.query("SELECT * EXCLUDE (position) FROM t ORDER BY row, position", t=unsorted).cast(schema)
+        return cells.derive(_PLACED, kernel)
+
+    parts = [named(position, *column) for position, column in enumerate(columns) if column[1].rows]
+    cells = engine.sort(engine.chain(parts), ["row", "position"]) if parts else engine.store(_PLACED, [])
+    return cells.select(_PLACED.names[:-1])

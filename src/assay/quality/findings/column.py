@@ -1,7 +1,8 @@
 """A column as detectors see it."""
 
 import functools
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ class Column:
     """Its values leave out the missing ones and the placeholders."""
 
     def __init__(self, table: Table, study: ColumnStudy) -> None:
-        self.study = study
+        self.study, self.data_class = study, study.data_class
         self.profile, self.typing = study.profile, study.typing
         self.name, self.type, self.rows = study.profile.name, study.typing.type, table.rows
         self.is_first = table.schema[0].name == self.name
@@ -32,25 +33,43 @@ class Column:
         self.is_moment = self.type in ("date", "timestamp", "time")
         self.is_prose = self.type == "text" and self.profile.distinct_patterns is None
 
-    def map(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
-        """Runs a kernel on each batch of counted values."""
+    def __getstate__(self) -> dict[str, object]:
+        """A kernel takes along the facts, and leaves the values behind."""
+        facts = {"_typical_count": self._typical_count, **vars(self)}
+        return {name: fact for name, fact in facts.items() if name not in ("study", "values")}
+
+    def total(
+        self, kernel: Callable[[Counted], Partial], add: Callable[[Partial, Partial], Partial] = operator.add
+    ) -> Partial:
+        """Adds up a small result from each batch of counted values."""
+
+        def added(parts: Iterable[Partial]) -> Partial:
+            return functools.reduce(add, parts)
+
         if self.values is not None:
-            return map(kernel, [self.values])
-        return self.study.counted.map(lambda values: kernel(self._without_placeholders(values)))
+            return kernel(self.values)
+        return added(self.study.counted.map(lambda values: kernel(self._without_placeholders(values)), added))
+
+    def transform(self, schema: pa.Schema, kernel: Callable[[Counted], pa.RecordBatch]) -> Table:
+        """For results that may be as many as the values."""
+        if self.values is not None:
+            return self.study.counted.engine.store(schema, [kernel(self.values)])
+        return self.study.counted.transform(schema, lambda values: kernel(self._without_placeholders(values)))
 
     @functools.cached_property
     def values(self) -> Counted | None:
         """All of them, in no particular order; None if they are more than one batch."""
         if self.profile.distinct > BATCH_ROWS:
             return None
-        return Counted.joined(self.study.counted.map(self._without_placeholders))
+        return self._without_placeholders(Counted.joined(self.study.counted.map(lambda values: values)))
 
     @functools.cached_property
     def sample(self) -> pa.Array:
         """Some trimmed cells, which say whether a detector is worth running."""
         values = self.study.sample
         if not len(values):  # it leaves out words that may be placeholders, and a column may hold only such
-            values = Counted.joined(self.map(lambda part: part))
+            values = self.total(lambda part: part, lambda *parts: Counted.joined(parts))
+            values = values.commonest(len(values))
         if not len(values):
             return values.text
         # The sample holds every common value, and each rare one in it stands for its share of those that are not.

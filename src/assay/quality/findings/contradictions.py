@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Engine, Table
+from assay.engine import Engine, Table, join_split
 from assay.profiling.column import ColumnStudy
+from assay.profiling.model import ColumnProfile
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.misspellings import PEOPLE
 from assay.quality.findings.model import Reason
 from assay.quality.findings.trust import STRONG, Case, cases
-from assay.relations.dependencies import Dependency, NumberedText, find_dependencies
+from assay.relations.dependencies import Dependency, find_dependencies, numbered_text
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
 from assay.values.near_misses import is_slip_of
 
@@ -29,21 +30,21 @@ _PAIRS = f"SELECT key, value, count(*) AS cells FROM ({_ROWS}) WHERE value <> ''
 _GROUPS = """
     SELECT key, value AS usual, cells AS votes, (sum(cells) OVER whole)::BIGINT AS size,
         lead(cells, 1, 0) OVER whole AS runner_up
-    FROM pairs
+    FROM (SELECT key, value, sum(cells)::BIGINT AS cells FROM pairs GROUP BY ALL)
     WINDOW whole AS (
         PARTITION BY key ORDER BY cells DESC, value ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
     QUALIFY row_number() OVER whole = 1 AND size > 1"""
-_IN_GROUPS = f"FROM ({_ROWS}) JOIN groups USING (key) WHERE is_united"
 # Rows that disagree on a value still agree that there is one. Among reports with no majority, none can be trusted.
-_DISSENTERS = f"""SELECT row, value, CASE WHEN is_united THEN usual END AS usual, votes, size
-    FROM ({_ROWS}) JOIN groups USING (key) WHERE (is_united AND value <> usual) OR is_open OR value = '' """
-_BACKED_BY_WITNESS = f"FROM accused WHERE row NOT IN (SELECT row {_IN_GROUPS} AND value = usual)"
-_BACKED_BY_SIBLING = f"""FROM accused WHERE row NOT IN (
-    SELECT row {_IN_GROUPS} AND value NOT IN (usual, '') AND NOT is_flagged)"""
+_DISSENTERS = """SELECT row, value, CASE WHEN is_united THEN usual END AS usual, votes, size
+    FROM text JOIN groups USING (key) WHERE (is_united AND value <> usual) OR is_open OR value = '' """
+_ACCUSED_ROWS = f"FROM ({_ROWS}) WHERE row IN (SELECT row FROM accused)"
+_CLEARED_BY_WITNESS = "SELECT row FROM text JOIN groups USING (key) WHERE is_united AND value = usual"
+_CLEARED_BY_SIBLING = """SELECT row FROM text JOIN groups USING (key)
+    WHERE is_united AND value NOT IN (usual, '') AND NOT is_flagged"""
 _MERGED = """
     SELECT row, coalesce(flagged.value, accused.value) AS value, suggestion, coalesce(safe, false) AS safe,
         coalesce(reason, -1) AS reason, usual, coalesce(votes, 0) AS votes, coalesce(size, 0) AS size
-    FROM flagged FULL JOIN accused USING (row) ORDER BY row"""
+    FROM flagged FULL JOIN accused USING (row)"""
 
 
 @dataclass(frozen=True)
@@ -64,32 +65,41 @@ def with_contradictions(engine: Engine, table: Table, columns: Sequence[Flagged]
 
 
 def _tried(engine: Engine, table: Table, columns: Mapping[str, Flagged], case: Case) -> Flagged:
-    def grouped(dependency: Dependency) -> dict[str, Table] | None:
-        tables = {
-            "text": NumberedText(table, key=dependency.determinant, value=dependency.dependent),
-            "flagged": columns[dependency.dependent].cells,
-            "flagged_keys": columns[dependency.determinant].cells,
-        }
-        groups = _judged(
-            engine, engine.query(_GROUPS, pairs=engine.query(_PAIRS, **tables)), dependency, case.is_of_reports
-        )
-        return None if groups is None else {**tables, "groups": groups}
+    def text_of(dependency: Dependency) -> Table:
+        return numbered_text(table, key=dependency.determinant, value=dependency.dependent)
+
+    def on_rows(dependency: Dependency, sql: str, **marks: Table) -> Table:
+        marks |= {"flagged": columns[dependency.dependent].cells, "flagged_keys": columns[dependency.determinant].cells}
+        marks = {name: each.select(["row"]) for name, each in marks.items()}
+        return engine.along(text_of(dependency), lambda local, t, _, **own: local.query(sql, text=t, **own), **marks)
+
+    def grouped(dependency: Dependency) -> Table | None:
+        groups = engine.query(_GROUPS, {"pairs": ["key"]}, pairs=on_rows(dependency, _PAIRS))
+        return _judged(engine, groups, dependency, case.is_of_reports)
+
+    def in_groups(sql: str, text: Table, groups: Table) -> Table:
+        return engine.query(sql, join_split({"text": ["key"], "groups": ["key"]}, groups), text=text, groups=groups)
+
+    def without(accused: Table, cleared: Table) -> Table:
+        split = join_split({"accused": ["row"], "cleared": ["row"]}, cleared)
+        return engine.query("FROM accused ANTI JOIN cleared USING (row)", split, accused=accused, cleared=cleared)
 
     best = case.accuser
     column = columns[best.dependent]
     profile = column.study.profile
     if best.agreement == 1 and best.is_whole and not (profile.missing or profile.placeholders):
         return column
-    if not (tables := grouped(best)):
+    if not (groups := grouped(best)):
         return column
-    accused = engine.query(_DISSENTERS, **tables)
-    for other, sql in ((case.witness, _BACKED_BY_WITNESS), (case.sibling, _BACKED_BY_SIBLING)):
-        if accused.rows and other and (tables := grouped(other)):
-            accused = engine.query(sql, accused=accused, **tables)
+    accused = without(in_groups(_DISSENTERS, text_of(best), groups), columns[best.determinant].cells.select(["row"]))
+    for other, sql in ((case.witness, _CLEARED_BY_WITNESS), (case.sibling, _CLEARED_BY_SIBLING)):
+        if accused.rows and other and (groups := grouped(other)):
+            accused = without(accused, in_groups(sql, on_rows(other, _ACCUSED_ROWS, accused=accused), groups))
     if not accused.rows:
         return column
-    merged = engine.query(_MERGED, flagged=column.cells, accused=accused)
-    cells = engine.store(CELLS, (_verdicts(batch, column, case) for batch in merged.batches()))
+    merged = engine.query(_MERGED, {"flagged": ["row"], "accused": ["row"]}, flagged=column.cells, accused=accused)
+    facts = (profile, table.rows, column.reasons, case)
+    cells = engine.transform(engine.sort(merged, ["row"]), CELLS, lambda batch, _: _verdicts(batch, *facts))
     reasons = [
         Reason("contradiction", f"Most other rows with the same {best.determinant} have another value."),
         Reason("missing", f"Empty, though other rows with the same {best.determinant} have a value."),
@@ -102,46 +112,56 @@ def _judged(engine: Engine, groups: Table, dependency: Dependency, is_of_reports
 
     Errors fall evenly over the groups. Real exceptions, like two towns of one name, crowd into a few.
     """
-    tallies = groups.select(["votes", "size", "runner_up"]).to_arrow()
-    votes, size, runner_up = (as_numpy(each.combine_chunks()) for each in tallies.columns)
-    is_united = 2 * votes > size
-    is_open = ~is_united & is_of_reports & (size > 4)
+    rate = 0.0
     if not is_of_reports:
-        dissent = size - votes
-        is_split = _is_beyond_chance(dissent, size)
-        most = (1 - STRONG) * (1 - dependency.chance) * (size - 1).sum()
-        if dissent.sum() > most or 3 * dissent[is_split].sum() > dissent.sum():
+        tallies = groups.select(["votes", "size"])
+        votes, rows = sum(engine.gather(tallies, lambda batch: _tallies(batch).sum(axis=1)), np.zeros(2, np.int64))
+        dissenters = rows - votes
+        rate = dissenters / max(rows, 1)
+        if dissenters > (1 - STRONG) * (1 - dependency.chance) * (rows - groups.rows):
             return None
-        is_united = ~is_split & (votes >= 2 * runner_up) & (votes > 1)
-
+        if 3 * sum(engine.gather(tallies, lambda batch: _in_split_groups(batch, rate))) > dissenters:
+            return None
     schema = pa.schema([*groups.schema, ("is_united", pa.bool_()), ("is_open", pa.bool_())])
 
-    def marked() -> Iterator[pa.RecordBatch]:
-        start = 0
-        for batch in groups.batches():
-            part = slice(start, start := start + len(batch))
-            yield pa.record_batch(
-                [*batch.columns, from_numpy(is_united[part]), from_numpy(is_open[part])], schema=schema
-            )
+    def marked(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        votes, size, runner_up = (as_numpy(batch[name]) for name in ("votes", "size", "runner_up"))
+        if is_of_reports:
+            is_united = 2 * votes > size
+        else:
+            is_united = ~_is_beyond_chance(size - votes, size, rate) & (votes >= 2 * runner_up) & (votes > 1)
+        is_open = ~is_united & is_of_reports & (size > 4)
+        return pa.record_batch([*batch.columns, from_numpy(is_united), from_numpy(is_open)], schema=schema)
 
-    return engine.store(schema, marked())
+    return groups.derive(schema, marked)
 
 
-def _is_beyond_chance(dissent: Ints, size: Ints) -> Bools:
+def _tallies(groups: pa.RecordBatch) -> Ints:
+    return np.array([as_numpy(groups["votes"]), as_numpy(groups["size"])])
+
+
+def _in_split_groups(groups: pa.RecordBatch, rate: float) -> int:
+    votes, size = _tallies(groups)
+    return int((size - votes)[_is_beyond_chance(size - votes, size, rate)].sum())
+
+
+def _is_beyond_chance(dissent: Ints, size: Ints, rate: float) -> Bools:
     """By Chernoff's bound, at about one in a hundred."""
-    expected = np.maximum(size * dissent.sum() / max(size.sum(), 1), 1e-9)
+    expected = np.maximum(size * rate, 1e-9)
     surprise = dissent * np.log(np.maximum(dissent, 1) / expected) - dissent + expected
     is_beyond: Bools = (dissent > np.maximum(expected, 1)) & (surprise > 3.5)
     return is_beyond
 
 
-def _verdicts(merged: pa.RecordBatch, column: Flagged, case: Case) -> pa.RecordBatch:
+def _verdicts(
+    merged: pa.RecordBatch, profile: ColumnProfile, rows: int, reasons: Sequence[Reason], case: Case
+) -> pa.RecordBatch:
     """A cell that was flagged already keeps its reason, and gains a suggestion if it lacks one."""
-    profile, dependency = column.study.profile, case.accuser
+    dependency = case.accuser
     reason, safe, votes, size = (as_numpy(merged[name]).copy() for name in ("reason", "safe", "votes", "size"))
     is_new, is_empty = reason < 0, as_numpy(pc.equal(merged["value"], ""))
-    is_slip = np.array([*(each.kind in _SLIPS for each in column.reasons), False])[reason]
-    reason[is_new] = len(column.reasons) + is_empty[is_new]
+    is_slip = np.array([*(each.kind in _SLIPS for each in reasons), False])[reason]
+    reason[is_new] = len(reasons) + is_empty[is_new]
     has_own = safe | as_numpy(pc.not_equal(merged["suggestion"], "").fill_null(False))
     if not case.is_of_reports and dependency.groups >= 10 and profile.class_ not in PEOPLE:
         may_mend = is_slip & ~is_empty & ~safe & (votes >= 4) & (votes >= 0.9 * size)
@@ -150,7 +170,7 @@ def _verdicts(merged: pa.RecordBatch, column: Flagged, case: Case) -> pa.RecordB
         has_own[may_mend] &= ~safe[may_mend]
     suggestion = pc.coalesce(pc.if_else(from_numpy(has_own), None, merged["usual"]), merged["suggestion"])
     # In a sparse column, or one with a single usual value, an empty cell means "does not apply".
-    is_optional = 2 * profile.missing > column.study.counted.rows or dependency.chance > 0.5
+    is_optional = 2 * profile.missing > rows or dependency.chance > 0.5
     is_excused = is_new & is_empty & (is_optional | (size < 3))
     cells = [merged["row"], merged["value"], suggestion, from_numpy(safe), from_numpy(reason)]
     return pa.record_batch(cells, schema=CELLS).filter(from_numpy(~is_excused))

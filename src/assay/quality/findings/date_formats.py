@@ -20,7 +20,7 @@ _USUAL_SHARE = 0.6
 def find(column: Column) -> Iterator[Suspects]:
     if not column.is_moment or not column.is_stored_as_text or column.profile.distinct_patterns == 1:
         return
-    layouts: Counter[Layout] = sum(column.map(lambda values: _count_layouts(column, values)), Counter())
+    layouts = column.total(lambda values: _count_layouts(column, values))
     styles: Counter[str] = Counter()
     for layout, cells in layouts.items():
         styles[_style(column, layout)] += cells
@@ -28,7 +28,7 @@ def find(column: Column) -> Iterator[Suspects]:
     if len(styles) > 1 and cells >= _USUAL_SHARE * styles.total():
         noun = "time" if column.type == "time" else "date"
         reason = Reason("rare_format", f"The {noun} is written differently from most in the column.")
-        yield Suspects(reason, column.map(lambda values: _in_other_styles(column, values, usual)))
+        yield Suspects(reason, lambda values: _in_other_styles(column, values, usual))
 
 
 def _read(column: Column, values: Counted) -> Moments:

@@ -41,33 +41,34 @@ def find(column: Column) -> Iterator[Suspects]:
 def _rare_patterns(column: Column) -> Iterator[Suspects]:
     if (column.profile.distinct_patterns or 0) not in range(2, _MOST_PATTERNS):
         return
-    exact: Counter[str] = sum(column.map(_count_patterns), Counter())
+    exact = column.total(_count_patterns)
     outlines: Counter[str] = Counter()
     for pattern, cells in exact.items():
         outlines[_outline(pattern)] += cells
     rare_outlines = _rare(outlines)
     rare = {pattern for pattern in exact if _outline(pattern) in rare_outlines}
-    usual = max(exact, key=exact.__getitem__)
+    usual = max(sorted(exact), key=exact.__getitem__)
     if exact[usual] >= _FIXED_SHARE * column.filled and _has_fixed_width(column, usual):
         rare |= _rare(exact)
-    listed = pa.array(list(rare), pa.string())
+    if not rare:
+        return
+    # A common value is its own excuse, unless its pattern is mostly that of rare ones.
+    common = column.total(lambda values: _count_patterns(values.where(column.is_established(values.counts))))
+    listed, excused = (
+        pa.array(list(rare)),
+        pa.array([each for each in rare if 2 * common[each] >= exact[each]], "string"),
+    )
 
     def odd(values: Counted) -> pa.RecordBatch:
-        found = values.where(as_numpy(pc.is_in(shapes(values.trimmed), listed)))
-        # A common value is its own excuse, unless its pattern is mostly that of rare ones.
-        patterns, is_common = (
-            as_numpy(shapes(found.trimmed).dictionary_encode().indices),
-            column.is_established(found.counts),
-        )
-        is_excused = 2 * np.bincount(patterns, found.counts * is_common) >= np.bincount(patterns, found.counts)
-        found = found.where(~(is_common & is_excused[patterns]))
+        patterns = shapes(values.trimmed)
+        is_excused = as_numpy(pc.is_in(patterns, excused)) & column.is_established(values.counts)
+        found = values.where(as_numpy(pc.is_in(patterns, listed)) & ~is_excused)
         # Postal codes with letters come in many patterns.
         if column.class_name == "postal_code" and "a" in usual.lower():
             found = found.where(~CLASSES["postal_code"].fits(found.trimmed))
         return suspect(found.text)
 
-    if rare:
-        yield Suspects(Reason("rare_format", "The pattern of letters, digits and signs is rare here."), column.map(odd))
+    yield Suspects(Reason("rare_format", "The pattern of letters, digits and signs is rare here."), odd)
 
 
 def _count_patterns(values: Counted) -> Counter[str]:
@@ -97,6 +98,10 @@ def _has_fixed_width(column: Column, pattern: str) -> bool:
 def _strays_in_words(column: Column) -> Iterator[Suspects]:
     if 10 * np.count_nonzero(matches(column.sample, r".*[\d#$%*=@^~|\\].*")) > len(column.sample):
         return
-    found = Counted.joined(column.map(lambda values: values.where(matches(values.trimmed, _STRAY_IN_WORD))))
-    reason = Reason("rare_format", "A digit or sign stands inside a word.")
-    yield Suspects(reason, [suspect(found.where(~column.is_established(found.counts)).text)])
+
+    def strays(values: Counted) -> pa.RecordBatch:
+        return suspect(
+            values.where(matches(values.trimmed, _STRAY_IN_WORD) & ~column.is_established(values.counts)).text
+        )
+
+    yield Suspects(Reason("rare_format", "A digit or sign stands inside a word."), strays)

@@ -28,7 +28,7 @@ _MAY_BE_RIGHT = re.compile("[A-Z][ÂÃ][’”»…–—®™\xa0](?![A-Z]{2})"
 def find(column: Column) -> Iterator[Suspects]:
     if column.type == "text" or column.profile.invalid:
         reason = Reason("garbled", "Characters were garbled, most likely by reading text in the wrong encoding.")
-        yield Suspects(reason, column.map(_garbled))
+        yield Suspects(reason, _garbled)
 
 
 def _garbled(values: Counted) -> pa.RecordBatch:

@@ -14,7 +14,7 @@ from assay.values.moments import parse_moments
 from assay.values.numbers import parse_numbers
 from assay.values.types import parse_booleans
 
-MOST_VERIFIED = 20_000
+_MOST_VERIFIED = 20_000
 """Check digits and numbering plans are tested one value at a time, so only in columns with this many or fewer."""
 _MOST_INVALID = 0.35
 _NOUNS = {"integer": "a number", "decimal": "a number", "boolean": "a yes or a no", "date": "a real date"}
@@ -27,16 +27,17 @@ def of_type(column: Column) -> Iterator[Suspects]:
         return
     fits = _test_of(column, value_type)
     if column.type == "text":
-        invalid = sum(column.map(lambda values: values.where(~fits(values.trimmed)).rows))
+        invalid = column.total(lambda values: values.where(~fits(values.trimmed)).rows)
         if invalid > _MOST_INVALID * column.filled:
             return
+
+    def padded(values: Counted) -> pa.RecordBatch:
+        return suspect(where(values.text, matches(values.trimmed, r"0\d+") & ~fits(values.trimmed)))
+
     if value_type == "integer":
-        padded = column.map(
-            lambda values: suspect(where(values.text, matches(values.trimmed, r"0\d+") & ~fits(values.trimmed)))
-        )
         yield Suspects(Reason("rare_format", "The number starts with a zero, unlike the rest of the column."), padded)
     reason = Reason("wrong_type", f"Not {_NOUNS[value_type]}, unlike the rest of the column.")
-    yield Suspects(reason, column.map(lambda values: suspect(where(values.text, ~fits(values.trimmed)))))
+    yield Suspects(reason, lambda values: suspect(where(values.text, ~fits(values.trimmed))))
 
 
 def _leaning(column: Column) -> str | None:
@@ -69,11 +70,11 @@ def _test_of(column: Column, value_type: str) -> Callable[[pa.Array], Bools]:
 
 
 def of_class(column: Column) -> Iterator[Suspects]:
-    data_class = column.study.data_class
+    data_class = column.data_class
     if data_class and data_class.closed:
-        is_verified = column.profile.distinct <= MOST_VERIFIED
+        is_verified = column.profile.distinct <= _MOST_VERIFIED
         reason = Reason("wrong_class", f"Not a valid {data_class.label}.")
-        yield Suspects(reason, column.map(lambda values: _outside(data_class, values, is_verified)))
+        yield Suspects(reason, lambda values: _outside(data_class, values, is_verified))
 
 
 def _outside(data_class: DataClass, values: Counted, is_verified: bool) -> pa.RecordBatch:

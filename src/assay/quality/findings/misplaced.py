@@ -43,7 +43,7 @@ class Categories:
             return
         if not any(re.search(r"\d", value) for value, count in counts.items() if column.filled * _COMMON_SHARE < count):
             strays += [value for value in rare if re.fullmatch(r"-?[\d.,]+", value)]
-        yield Suspects(Reason("misplaced", "The value seems to belong in another column."), [suspect(strays)])
+        yield Suspects(Reason("misplaced", "The value seems to belong in another column."), suspect(strays))
 
     def _are_unlike(self, one: str, other: str) -> bool:
         """Two columns of countries may each have their own favourites."""

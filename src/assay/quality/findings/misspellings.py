@@ -56,14 +56,14 @@ def find(column: Column) -> Iterator[Suspects]:
     if column.type != "text" or column.values is None or column.profile.distinct < 2:
         return
     reason = Reason("misspelling", "The value is nearly the same as a much more frequent one.")
-    yield Suspects(reason, [_whole_values(column, column.values)])
+    yield Suspects(reason, _whole_values(column, column.values))
     if not column.class_name:
         reason = Reason("misspelling", "A word is nearly the same as a much more frequent one.")
-        yield Suspects(reason, [_words(column, column.values)])
+        yield Suspects(reason, _words(column, column.values))
 
 
 def _whole_values(column: Column, values: Counted) -> pa.RecordBatch:
-    data_class = column.study.data_class
+    data_class = column.data_class
     slips = _slips(values, covering=0.4, are_alike=_are_numbered)
     found = [slip for slip in slips.found if not is_known_name(slip.wrong.strip())]
     if data_class and data_class.verify:

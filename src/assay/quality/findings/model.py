@@ -1,6 +1,6 @@
 """What detectors return, and what the search as a whole does."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from assay.engine import Table
 from assay.quality.model import ColumnScore, Finding
 from assay.values.buffers import Bools, from_numpy
+from assay.values.counted import Counted
 
 KINDS: Mapping[str, str] = {
     "missing": "Missing value",
@@ -42,8 +43,8 @@ class Suspects:
     """Values of one column that are wrong for one reason, wherever they stand."""
 
     reason: Reason
-    batches: Iterable[pa.RecordBatch]
-    """Each made by `suspect`."""
+    found: pa.RecordBatch | Callable[[Counted], pa.RecordBatch]
+    """Made by `suspect`; or a kernel that does so for a batch of the column's values. All kernels share one pass."""
 
 
 def suspect(

@@ -17,9 +17,9 @@ def find(column: Column) -> Iterator[Suspects]:
     grouped, plain = (rf"-?{whole}({point}\d+)?" for whole in (rf"\d{{1,3}}({mark}\d{{3}})+", r"\d{4,}"))
 
     def cells(pattern: str) -> int:
-        return sum(column.map(lambda values: values.where(matches(values.trimmed, pattern)).rows))
+        return column.total(lambda values: values.where(matches(values.trimmed, pattern)).rows)
 
     (fewer, odd), (more, _) = sorted((cells(pattern), pattern) for pattern in (grouped, plain))
     if fewer and more >= max(_USUAL_SHARE * (fewer + more), _FEWEST_CELLS):
         reason = Reason("rare_format", f"Most numbers here {'do not ' if odd == grouped else ''}mark their thousands.")
-        yield Suspects(reason, column.map(lambda values: suspect(where(values.text, matches(values.trimmed, odd)))))
+        yield Suspects(reason, lambda values: suspect(where(values.text, matches(values.trimmed, odd))))

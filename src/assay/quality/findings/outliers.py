@@ -46,7 +46,7 @@ def find(column: Column) -> Iterator[Suspects]:
         readable, found = distances(values)
         return _summed(found, readable.counts)
 
-    steps, counts = _summed(*map(np.concatenate, zip(*column.map(tally), strict=True)))
+    steps, counts = column.total(tally, lambda *parts: _summed(*map(np.concatenate, zip(*parts, strict=True))))
     above = _first_outlier(steps[steps > 0], counts[steps > 0], column.filled)
     below = -_first_outlier(-steps[steps < 0][::-1], counts[steps < 0][::-1], column.filled)
     if not column.is_moment and median > 0:
@@ -59,7 +59,7 @@ def find(column: Column) -> Iterator[Suspects]:
         return suspect(where(readable.text, (found >= above) | (found <= below)))
 
     if np.isfinite([above, below]).any():
-        yield Suspects(Reason("outlier", "The value lies far from all the others."), column.map(outside))
+        yield Suspects(Reason("outlier", "The value lies far from all the others."), outside)
 
 
 def _five_figures(column: Column) -> list[float] | None:

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from assay.engine import Engine, Table
-from assay.engine.ties import Ties
+from assay.engine import Engine, Table, possible_repeats
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
-from assay.relations.dependencies import NumberedText
+from assay.values.counted import as_text
 
 DUPLICATE_ROW = Reason("duplicate_row", "The row repeats an earlier one in every column.")
 _MOST_REPEATS = 0.05
@@ -28,7 +28,7 @@ def in_key(column: Column, duplicate_rows: int) -> Iterator[Suspects]:
         return
     if column.type in ("integer", "text") and _is_meant_to_be_unique(column, repeats - duplicate_rows):
         reason = Reason("repeated_key", "The value occurs more than once, in a column that is otherwise a key.")
-        yield Suspects(reason, column.map(lambda values: suspect(values.where(values.counts > 1).text)))
+        yield Suspects(reason, lambda values: suspect(values.where(values.counts > 1).text))
 
 
 def _is_meant_to_be_unique(column: Column, repeats: int) -> bool:
@@ -48,12 +48,13 @@ def duplicated_rows(engine: Engine, table: Table, studies: Sequence[ColumnStudy]
     """Each copy after the first, unless the columns have so few values that rows are bound to repeat."""
     if not count or 5 * _pairs_equal_by_chance(studies, table.rows) > count:
         return engine.store(CELLS, [])
-    names = {f"c{position}": name for position, name in enumerate(table.names)}
-    text = NumberedText(table, **names)
-    tied = engine.store(text.schema, Ties(engine, table).rows(text, tied=True))
+    names = [f"c{position}" for position in range(len(table.names))]
+    schema = pa.schema({"row": pa.int64(), **dict.fromkeys(names, pa.string())})
+    tied = possible_repeats(engine, table.rename(names).numbered(), names)
+    text = tied.derive(schema, lambda batch, _: pa.record_batch([batch[0], *map(as_text, batch.columns[1:])], schema))
     sql = f"""SELECT row, '' AS value, NULL::VARCHAR AS suggestion, false AS safe, 0::BIGINT AS reason FROM t
-        QUALIFY row > min(row) OVER (PARTITION BY {", ".join(names)}) ORDER BY row"""
-    return engine.query(sql, t=tied).cast(CELLS)
+        QUALIFY row > min(row) OVER (PARTITION BY {", ".join(names)})"""
+    return engine.sort(engine.query(sql, {"t": names}, t=text).cast(CELLS), ["row"])
 
 
 def _pairs_equal_by_chance(studies: Sequence[ColumnStudy], rows: int) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Engine, Table
+from assay.engine import BATCH_ROWS, Engine, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings import (
     absent,
@@ -61,12 +61,17 @@ def flag_cells(
     engine = context.engine
     customary = absent.customary_placeholders(studies, table.rows)
     categories = Categories(Column(table, study) for study in studies)
-    columns = []
-    for done, study in enumerate(studies, 1):
+
+    def search(study: ColumnStudy) -> Flagged:
         column = Column(table, study)
-        suspects = _suspects(column, customary, categories, duplicate_rows)
-        columns.append(Flagged(study, *find_cells(engine, table, column.name, suspects)))
-        context.progress("Looking for wrong cells", done, len(studies) + 1)
+        suspects = list(_suspects(column, customary, categories, duplicate_rows))
+        return Flagged(study, find_cells(engine, table, column, suspects), [each.reason for each in suspects])
+
+    columns = []
+    # Threads would only make short columns wait for Python's lock.
+    for each in engine.overlap(search, studies) if table.rows > BATCH_ROWS // 8 else map(search, studies):
+        columns.append(each)
+        context.progress("Looking for wrong cells", len(columns), len(studies) + 1)
     found: list[tuple[str | None, Table, Sequence[Reason]]] = [
         (None, repeats.duplicated_rows(engine, table, studies, duplicate_rows), [repeats.DUPLICATE_ROW]),
         *((each.study.profile.name, each.cells, each.reasons) for each in with_contradictions(engine, table, columns)),
@@ -77,7 +82,9 @@ def flag_cells(
     size = table.rows * len(studies)
     return Flags(
         cells=in_table_order(engine, kept),
-        findings=sorted((finding for each in kept for finding in findings_of(*each)), key=lambda each: -each.count),
+        findings=sorted(
+            (finding for each in kept for finding in findings_of(engine, *each)), key=lambda each: -each.count
+        ),
         columns=[
             ColumnScore(column.name, column.type, column.class_, count, score(table.rows - count, table.rows))
             for column, count in zip((study.profile for study in studies), flagged, strict=True)
@@ -101,7 +108,7 @@ def _suspects(
 def _without(
     engine: Engine, dismissed: Sequence[Dismissal], name: str | None, cells: Table, reasons: Sequence[Reason]
 ) -> Table:
-    def kept(batch: pa.RecordBatch) -> pa.RecordBatch:
+    def kept(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         is_dismissed = np.zeros(len(batch), bool)
         for each in relevant:
             matches = np.array([each.kind in (None, reason.kind) for reason in reasons])[as_numpy(batch["reason"])]
@@ -111,4 +118,4 @@ def _without(
         return batch.filter(from_numpy(~is_dismissed))
 
     relevant = [each for each in dismissed if each.column in (None, name)]
-    return engine.store(CELLS, map(kept, cells.batches())) if relevant else cells
+    return engine.transform(cells, CELLS, kept) if relevant else cells

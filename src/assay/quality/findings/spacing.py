@@ -19,7 +19,7 @@ def find(column: Column) -> Iterator[Suspects]:
     has_gaps = column.type == "text" and not column.is_prose and column.class_name != "json"
     if not column.profile.stray_spaces and not has_gaps:
         return
-    cells = sum(column.map(lambda values: _untidy(values, has_gaps)[0].rows))
+    cells = column.total(lambda values: _untidy(values, has_gaps)[0].rows)
     if not cells or 2 * cells > column.filled:
         return
     is_rare = cells <= max(_MOST_PADDED * column.filled, 1) or column.type != "text"
@@ -37,7 +37,7 @@ def find(column: Column) -> Iterator[Suspects]:
         batch = suspect(found.text, tidy, has_twin | is_plain | (column.type != "text"))
         return batch if is_rare else batch.filter(has_twin)
 
-    yield Suspects(Reason("spacing", "Stray spaces stand before, after or inside the value."), column.map(untidy))
+    yield Suspects(Reason("spacing", "Stray spaces stand before, after or inside the value."), untidy)
 
 
 def _untidy(values: Counted, has_gaps: bool) -> tuple[Counted, pa.Array]:

@@ -1,13 +1,12 @@
 """Flagged cells summed up as findings and scores."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Table
+from assay.engine import Engine, Table
 from assay.quality.findings.model import Reason
 from assay.quality.model import ROWS_LISTED, Example, Finding
 from assay.values.buffers import as_numpy, from_numpy
@@ -16,22 +15,29 @@ from assay.values.shapes import shapes
 _EXAMPLES = 5
 _EXAMPLES_FROM = 500
 """The first cells of a finding, from which its examples are picked."""
+_Tallies = dict[int, tuple[int, pa.RecordBatch]]
+"""For each reason, the number of its cells and the first of them."""
 
 
-def findings_of(column: str | None, cells: Table, reasons: Sequence[Reason]) -> Iterator[Finding]:
-    counts: Counter[int] = Counter()
-    first: defaultdict[int, list[pa.RecordBatch]] = defaultdict(list)
-    for batch in cells.batches():
-        numbers = as_numpy(batch["reason"])
-        for number in np.unique(numbers).tolist():
-            positions = np.flatnonzero(numbers == number)
-            if counts[number] < _EXAMPLES_FROM:
-                first[number].append(batch.take(from_numpy(positions[: _EXAMPLES_FROM - counts[number]])))
-            counts[number] += len(positions)
-    for number in sorted(counts):
-        some, reason = pa.concat_batches(first[number]), reasons[number]
-        rows = some["row"][:ROWS_LISTED].to_pylist()
-        yield Finding(column, reason.kind, counts[number], reason.message, _examples(some) if column else [], rows)
+def findings_of(engine: Engine, column: str | None, cells: Table, reasons: Sequence[Reason]) -> Iterator[Finding]:
+    for number, (count, some) in sorted(_merged(engine.gather(cells, _tallied, _merged)).items()):
+        rows, reason = some["row"][:ROWS_LISTED].to_pylist(), reasons[number]
+        yield Finding(column, reason.kind, count, reason.message, _examples(some) if column else [], rows)
+
+
+def _tallied(cells: pa.RecordBatch) -> _Tallies:
+    numbers = as_numpy(cells["reason"])
+    places = {number: np.flatnonzero(numbers == number) for number in np.unique(numbers).tolist()}
+    return {number: (len(at), cells.take(from_numpy(at[:_EXAMPLES_FROM]))) for number, at in places.items()}
+
+
+def _merged(parts: Iterable[_Tallies]) -> _Tallies:
+    merged: _Tallies = {}
+    for part in parts:
+        for number, (count, some) in part.items():
+            before, first = merged.get(number, (0, some[:0]))
+            merged[number] = before + count, pa.concat_batches([first, some[: _EXAMPLES_FROM - len(first)]])
+    return merged
 
 
 def _examples(cells: pa.RecordBatch) -> list[Example]:

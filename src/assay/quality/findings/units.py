@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -37,13 +37,13 @@ def find(column: Column) -> Iterator[Suspects]:
         return
     if np.count_nonzero(matches(column.sample, _QUANTITY)) < 0.8 * len(column.sample):
         return
-    spellings: Counter[str] = sum(column.map(_count_spellings), Counter())
+    spellings = column.total(_count_spellings)
     if len(spellings) < 2:
         return
     if 2 * spellings["#"] > spellings.total():
         if odd := [each for each in spellings if each != "#" and (re.search(r"[^#\w]", each) or _is_known(each))]:
             reason = Reason("unit", "The number has a unit, though most in the column have none.")
-            yield Suspects(reason, _respelled(column, dict.fromkeys(odd, "#")))
+            yield Suspects(reason, _respelled(dict.fromkeys(odd, "#")))
         return
     usual = min(spellings, key=lambda each: (-spellings[each], each))
     same = {each for each in spellings if _meaning(each) == _meaning(usual)}
@@ -53,19 +53,19 @@ def find(column: Column) -> Iterator[Suspects]:
     remarks = {each: None for each in spellings if len(each.split()) > 2 and _first_unit(each) == _meaning(usual)}
     if _is_known(usual) and cells >= 0.9 * spellings.total():
         others = dict.fromkeys(spellings.keys() - same - remarks.keys())
-        yield Suspects(Reason("unit", "The number lacks the unit that the others have."), _respelled(column, others))
+        yield Suspects(Reason("unit", "The number lacks the unit that the others have."), _respelled(others))
     reason = Reason("unit", "One unit is spelled in several ways.")
     if spellings[usual] >= _CUSTOM * cells or not _is_known(usual):
         # One says 1 day and 2 days.
         variants = {each for each in same if each.rstrip("s") != usual.rstrip("s")}
         safe = {each for each in variants if _is_known(each) and not _differs_in_prefix(each, usual)}
-        yield Suspects(reason, _respelled(column, {**dict.fromkeys(variants, usual), **remarks}, safe))
+        yield Suspects(reason, _respelled({**dict.fromkeys(variants, usual), **remarks}, safe))
     elif len({each.rstrip("s") for each in same}) > 1:
         # With no spelling to prefer, bare numbers are best. They lose nothing only if the header names the only unit.
         is_named = _meaning(usual) in map(_meaning, re.findall(r"[^\W\d_]{2,}", column.name))
         is_only = all(each in same or each in remarks for each in spellings)
         safe = {each for each in same if is_named and is_only and not _differs_in_prefix(each, usual)}
-        yield Suspects(reason, _respelled(column, {**dict.fromkeys(same, "#"), **remarks}, safe))
+        yield Suspects(reason, _respelled({**dict.fromkeys(same, "#"), **remarks}, safe))
 
 
 def _meaning(spelling: str) -> str:
@@ -107,8 +107,8 @@ def _count_spellings(values: Counted) -> Counter[str]:
 
 
 def _respelled(
-    column: Column, better: Mapping[str, str | None], safe: Collection[str] = ()
-) -> Iterator[pa.RecordBatch]:
+    better: Mapping[str, str | None], safe: Collection[str] = ()
+) -> pa.RecordBatch | Callable[[Counted], pa.RecordBatch]:
     odd = pa.array(list(better), pa.string())
     wanted = pc.split_pattern(pa.array(list(better.values()), pa.string()), "#")
 
@@ -125,4 +125,4 @@ def _respelled(
             where(quantities.text, is_odd), pc.replace_substring_regex(joined, r"^(\p{Sc})-", r"-\1"), is_safe
         )
 
-    return column.map(respelled) if better else iter(())
+    return respelled if better else suspect([])

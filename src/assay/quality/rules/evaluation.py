@@ -1,7 +1,9 @@
 """Evaluates a table's rules and metrics."""
 
+import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -13,7 +15,8 @@ from assay.engine import Engine, Table
 from assay.engine.binding import QueryError
 from assay.engine.needs import literal_kind
 from assay.errors import AssayError
-from assay.quality.model import ROWS_LISTED, MetricResult, RuleResult
+from assay.quality.listings import FAILURES
+from assay.quality.model import MetricResult, RuleResult
 from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.parents import Parents
 from assay.quality.rules.plan import Plan, plan
@@ -25,11 +28,10 @@ from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import UnknownColumnError, Views
 from assay.sources import Found, Loaded, ReadContext
 from assay.sources.columns import plain_batch, plain_schema
-from assay.values.buffers import as_numpy, from_numpy
+from assay.values.buffers import from_numpy
 from assay.values.counted import as_text
 from assay.values.types import Typing, stored_type
 
-_FAILURES = pa.schema([("row", pa.int64()), ("rule", pa.int32())])
 _KIND_WORDS = {"number": "a number", "moment": "a date", "time": "a time", "boolean": "true or false"}
 
 
@@ -42,13 +44,19 @@ class Evaluation:
 
     def failures(self) -> Table:
         """`row` and `rule`, an index into `rules`, for every row that broke a rule. Sorted by both."""
-        pairs = self._engine.store(_FAILURES, self._pairs())
-        return self._engine.query("FROM t ORDER BY row, rule", t=pairs) if pairs.rows else pairs
-
-    def _pairs(self) -> Iterator[pa.RecordBatch]:
+        columns: dict[Table, dict[str, int]] = defaultdict(dict)
         for index, flags in self._flags.items():
-            for rows in _failing_rows(flags):
-                yield pa.record_batch([rows, from_numpy(np.full(len(rows), index, np.int32))], _FAILURES)
+            if flags.failed:
+                columns[flags.table][flags.column] = index
+        engine = self._engine
+        pairs = [engine.transform(table, FAILURES, functools.partial(_pairs, own)) for table, own in columns.items()]
+        return engine.sort(engine.chain(pairs), FAILURES.names) if pairs else engine.store(FAILURES, [])
+
+
+def _pairs(rules: Mapping[str, int], flags: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    rows = [flags["row"].filter(flags[column]) for column in rules]
+    numbers = np.repeat(np.array([*rules.values()], np.int32), [*map(len, rows)])
+    return pa.record_batch([pa.concat_arrays(rows), from_numpy(numbers)], FAILURES)
 
 
 @dataclass(frozen=True)
@@ -114,10 +122,6 @@ def _outcome(
     )
 
 
-def _failing_rows(flags: Flags) -> Iterator[pa.Array]:
-    return (batch[0].filter(batch[1]) for batch in flags.table.batches(["row", flags.column]))
-
-
 def _rule_result(rule: Rule, outcome: _Outcome, table_rows: int) -> RuleResult:
     columns = outcome.plan.scope.columns if outcome.plan else []
     about = (rule.title, rule.KIND, rule.description or rule.in_full, columns, rule.severity)
@@ -133,13 +137,8 @@ def _rule_result(rule: Rule, outcome: _Outcome, table_rows: int) -> RuleResult:
 
     assert isinstance(rule, RowRule)
     assert outcome.flags
-    failed = 0
-    first: list[int] = []
-    for rows in _failing_rows(outcome.flags):
-        failed += len(rows)
-        first += as_numpy(rows[: ROWS_LISTED - len(first)]).tolist()
-    allowed = rule.allowed(checked)
-    return RuleResult(*about, failed <= allowed, failed, checked, allowed, first)
+    failed, allowed = outcome.flags.failed, rule.allowed(checked)
+    return RuleResult(*about, failed <= allowed, failed, checked, allowed, outcome.flags.first)
 
 
 def _unreadable_note(planned: Plan) -> str | None:

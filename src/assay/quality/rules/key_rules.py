@@ -1,5 +1,6 @@
 """Rules that compare a row's key with other rows."""
 
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import pyarrow as pa
@@ -7,10 +8,9 @@ import pyarrow.compute as pc
 from pydantic import model_validator
 
 from assay.documents import MistakeError, Model, Text
-from assay.engine import BATCH_ROWS, Table, quote_name
+from assay.engine import BATCH_ROWS, Engine, Table, join_split, possible_repeats
 from assay.engine.binding import attempt
 from assay.engine.needs import Kind
-from assay.engine.ties import Ties
 from assay.quality.rules.base import Names, RowRule, listing
 from assay.quality.rules.parents import shown_source
 from assay.quality.rules.scope import Scope, scale_of, settled, source
@@ -29,36 +29,40 @@ class Unique(RowRule):
     def failing(self, scope: Scope) -> str:
         views, inner = scope.views, Scope(scope.views)
         parts = [_key_view(inner, name, inner.kind(name)) for name in self.unique]
-        keys = [_key(inner, part, as_text=part.unreadable_cells > 0) for part in parts]
-        rows = views.scan([*inner.read_views, *scope.read_views])
-        if rows.rows > BATCH_ROWS:
-            key = rows.select(list(dict.fromkeys(part.name for part in parts)))
-            tied = () if _is_rising(key) else Ties(views.engine, key).rows(rows, tied=True)
-            rows = views.engine.store(rows.schema, tied)
+        keys = [_as_text(inner, part) if part.unreadable_cells else part for part in parts]
+        rows, names = views.scan([*keys, *scope.read_views]), list(dict.fromkeys(key.name for key in keys))
         scope.name_columns(inner.columns)
+        if rows.rows > BATCH_ROWS:
+            if _is_rising(views.engine, rows.select(names)):
+                return "false"
+            rows = possible_repeats(views.engine, rows, names)
         if not rows.rows:
             return "false"
-        repeated = attempt(
-            views.engine,
-            f"SELECT row FROM {source(scope.read_views, scope.width)} WHERE {scope.applies} AND {_are_filled(keys)} "
-            f"QUALIFY count(*) OVER (PARTITION BY {', '.join(keys)}) > 1",
-            t=rows,
-        )
-        return f"row IN (FROM {scope.add_table(repeated)})" if repeated.rows else "false"
+        values = [key.value for key in keys]
+        sql = f"""SELECT row FROM {source(scope.read_views, scope.width)}
+            WHERE {scope.applies} AND {_are_filled(values)}
+            QUALIFY count(*) OVER (PARTITION BY {", ".join(values)}) > 1"""
+        return scope.is_among(attempt(views.engine, sql, {"t": names}, t=rows))
 
 
-def _is_rising(key: Table) -> bool:
+def _is_rising(engine: Engine, key: Table) -> bool:
     """Tables often come in the order of their key, which proves it unique at little cost."""
-    last = None
-    for batch in key.batches():
-        if any(part.null_count for part in batch.columns):
-            return False
-        if last and not _all_before(last, batch[:1]):
-            return False
-        if not _all_before(batch[:-1], batch[1:]):
-            return False
-        last = batch[-1:]
-    return True
+    return _joined_ends(engine.gather(key, _ends, _joined_ends)) is not None
+
+
+def _ends(keys: pa.RecordBatch) -> pa.RecordBatch | None:
+    """The first key and the last, which may be one. None unless the keys rise."""
+    if any(part.null_count for part in keys.columns) or not _all_before(keys[:-1], keys[1:]):
+        return None
+    return keys.take(sorted({0, len(keys) - 1}))
+
+
+def _joined_ends(parts: Iterable[pa.RecordBatch | None]) -> pa.RecordBatch | None:
+    ends = None
+    for part in parts:
+        if part is None or (ends := _ends(pa.concat_batches([ends, part]) if ends else part)) is None:
+            return None
+    return ends
 
 
 def _all_before(first: pa.RecordBatch, second: pa.RecordBatch) -> bool:
@@ -89,22 +93,23 @@ class Lookup(Model):
 
     def answers(self, name: str, scope: Scope) -> View:
         """For each row, whether its key is filled and occurs."""
-        views, inner = scope.views, Scope(scope.views, scope.parent_of)
-        sql = f"SELECT {self._test(inner, 'IN')} AS {quote_name(name)} FROM t ORDER BY row"
-        table = attempt(views.engine, sql, t=views.scan(inner.read_views), **inner.tables)
-        scope.name_columns(inner.columns)
-        return View(name, Typing("boolean"), table)
+        found = self._looked_up(scope, "IN", lambda test: f"SELECT row, {test} AS answer FROM t")
+        return View(name, Typing("boolean"), scope.views.engine.sort(found, ["row"]).select(["answer"]).rename([name]))
 
-    def _test(self, scope: Scope, operator: str) -> str:
+    def _looked_up(self, scope: Scope, operator: str, select: Callable[[str], str]) -> Table:
+        """`select` writes a query around the test of a row's key."""
         scope.name_columns(self.column)
+        views = scope.views
         if not scope.parent_of:
-            return "false"
-        parent = Scope(scope.parent_of(self.references.source, self.references.table))
-        pairs = [_comparable(scope, parent, *names) for names in zip(self.column, self.references.column, strict=True)]
-        keys, parent_keys = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        table = scope.add_table(parent.views.scan(parent.read_views))
-        known = f"SELECT {', '.join(parent_keys)} FROM {table} WHERE {_are_filled(parent_keys)}"
-        return f"{_are_filled(keys)} AND ({', '.join(keys)}) {operator} ({known})"
+            return attempt(views.engine, select("false"), {"t": []}, t=views.scan([]))
+        own, parent = Scope(views), Scope(scope.parent_of(self.references.source, self.references.table))
+        pairs = [_comparable(own, parent, *names) for names in zip(self.column, self.references.column, strict=True)]
+        ours, theirs, casts = zip(*pairs, strict=True)
+        keys, parent_keys = ([v.value + cast for v, cast in zip(side, casts, strict=True)] for side in (ours, theirs))
+        known = f"SELECT {', '.join(parent_keys)} FROM parent WHERE {_are_filled(parent_keys)}"
+        sql = select(f"{_are_filled(keys)} AND ({', '.join(keys)}) {operator} ({known})")
+        split = join_split({"t": [v.name for v in ours], "parent": [v.name for v in theirs]}, parent.views.table)
+        return attempt(views.engine, sql, split, t=views.scan(ours), parent=parent.views.scan(theirs))
 
 
 class References(Lookup, RowRule):
@@ -116,15 +121,15 @@ class References(Lookup, RowRule):
         return f"{listing(self.column)} occurs as {listing(parent.column)} in {place}"
 
     def failing(self, scope: Scope) -> str:
-        return self._test(scope, "NOT IN")
+        return scope.is_among(self._looked_up(scope, "NOT IN", lambda test: f"SELECT row FROM t WHERE {test}"))
 
 
-def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[str, str]:
-    """Both columns as one type. If either is typed, so is the other, as far as its cells allow."""
+def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[View, View, str]:
+    """Both columns, and the cast that gives them one type. If either is typed, so is the other, where cells allow."""
     kind = scope.kind(name) if parent.kind(parent_name) == "text" else parent.kind(parent_name)
     ours, theirs = _key_view(scope, name, kind), _key_view(parent, parent_name, kind)
     if "text" in (ours.typing.type, theirs.typing.type):
-        return scope.view(name, "text").value, parent.view(parent_name, "text").value
+        return scope.view(name, "text"), parent.view(parent_name, "text"), ""
     readings = {(view.typing.day_first, view.typing.decimal_comma, view.typing.ambiguity) for view in (ours, theirs)}
     if len(readings) > 1:  # the same guess on both sides does no harm
         settled(ours), settled(theirs)
@@ -133,8 +138,9 @@ def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tup
         is_exact = not pa.types.is_floating(ours.type) and not pa.types.is_floating(theirs.type)
         number = f"DECIMAL(38, {max(scale_of(ours), scale_of(theirs))})" if is_exact else "DOUBLE"
         cast = f"::{number}" if kind == "number" else "::TIMESTAMP"
-    as_text = bool(ours.unreadable_cells or theirs.unreadable_cells)
-    return _key(scope, ours, cast, as_text=as_text), _key(parent, theirs, cast, as_text=as_text)
+    if ours.unreadable_cells or theirs.unreadable_cells:
+        return _as_text(scope, ours, cast), _as_text(parent, theirs, cast), ""
+    return ours, theirs, cast
 
 
 def _key_view(scope: Scope, name: str, kind: Kind) -> View:
@@ -143,12 +149,11 @@ def _key_view(scope: Scope, name: str, kind: Kind) -> View:
     return scope.view(name, "text") if is_rounded else view
 
 
-def _key(scope: Scope, view: View, cast: str = "", *, as_text: bool) -> str:
+def _as_text(scope: Scope, view: View, cast: str = "") -> View:
     """A cell that does not fit the type, as `A17` among numbers, is still a key: it is compared as text."""
-    if not as_text:
-        return view.value + cast
-    text = scope.view(view.column, "text").value
-    return f"CASE WHEN {view.unreadable} THEN {text} ELSE {view.value}{cast}::VARCHAR END"
+    text = scope.view(view.column, "text")
+    sql = f"CASE WHEN {view.unreadable} THEN {text.value} ELSE {view.value}{cast}::VARCHAR END"
+    return scope.views.computed(view.column, sql, [view, text])
 
 
 def _are_filled(keys: list[str]) -> str:

@@ -20,6 +20,7 @@ class Plan:
     measures: list[str] = field(default_factory=list)
     """Aggregates over those rows. The first counts them, and the second those with an unreadable cell."""
     measured: list[View] = field(default_factory=list)
+    sees_other_rows: bool = False
 
 
 def plan(entry: Rule | Metric, scope: Scope) -> Plan:
@@ -33,7 +34,9 @@ def plan(entry: Rule | Metric, scope: Scope) -> Plan:
     if isinstance(entry, RowRule):
         failing = f"({entry.failing(scope)}) OR {scope.unreadable}"
         runs_alone = entry.sees_other_rows or scope.width != "narrow"
-        planned = Plan(scope, rows, failing, runs_alone, ["count(*)"] if entry.where else [], picking)
+        planned = Plan(
+            scope, rows, failing, runs_alone, ["count(*)"] if entry.where else [], picking, entry.sees_other_rows
+        )
     else:
         assert isinstance(entry, TableRule | Metric)
         own = entry.measures(scope)

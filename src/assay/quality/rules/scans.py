@@ -1,7 +1,7 @@
 """Runs planned rules together. Where a shared query fails, each runs alone, so that one cannot spoil the others."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,11 +9,15 @@ import pyarrow as pa
 
 from assay.engine import Table
 from assay.engine.binding import QueryError, attempt
+from assay.quality.model import ROWS_LISTED
+from assay.quality.rules.partials import aggregate
 from assay.quality.rules.plan import Plan
 from assay.quality.rules.scope import WIDTHS, Width, source
 from assay.quality.rules.views import Views
 
 Outcome = TypeVar("Outcome")
+_Tallies = list[tuple[int, list[int]]]
+"""For each rule, the number of rows that broke it, and the first of them."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,9 @@ class Flags:
 
     table: Table
     column: str
+    failed: int
+    first: list[int]
+    """The first `ROWS_LISTED` of their numbers."""
 
 
 def flag_rows(views: Views, plans: Sequence[Plan]) -> dict[Plan, Flags | QueryError]:
@@ -34,11 +41,28 @@ def flag_rows(views: Views, plans: Sequence[Plan]) -> dict[Plan, Flags | QueryEr
         ]
         rows = group[0].rows if len(group) == 1 else "true"
         sql = f"FROM (SELECT row, {', '.join(flags)} FROM {source(read, width)} WHERE {rows})"
-        others = {name: table for plan in group for name, table in plan.scope.tables.items()}
-        table = attempt(views.engine, f"{sql} WHERE {' OR '.join(names)} ORDER BY row", t=views.scan(read), **others)
-        return [Flags(table, name) for name in names]
+        sql += f" WHERE {' OR '.join(names)} ORDER BY row"
+        marks = {name: table for plan in group for name, table in plan.scope.marks.items()}
+        engine, table = views.engine, views.scan(read)
+        if group[0].sees_other_rows:
+            table = attempt(engine, sql, {}, t=table, **marks)
+        else:
+            table = engine.along(table, lambda local, t, _, **own: attempt(local, sql, t=t, **own), **marks)
+        tallies = _merged([[(0, [])] * len(names), *engine.gather(table, _tallied, _merged)])
+        return [Flags(table, name, *tally) for name, tally in zip(names, tallies, strict=True)]
 
     return dict(_isolating(run, [plan for plan in plans if plan.failing]))
+
+
+def _tallied(flags: pa.RecordBatch) -> _Tallies:
+    return [(each.true_count, flags[0].filter(each)[:ROWS_LISTED].to_pylist()) for each in flags.columns[1:]]
+
+
+def _merged(parts: Iterable[_Tallies]) -> _Tallies:
+    return [
+        (sum(count for count, _ in rule), [row for _, rows in rule for row in rows][:ROWS_LISTED])
+        for rule in zip(*parts, strict=True)
+    ]
 
 
 def measure(views: Views, plans: Sequence[Plan]) -> dict[Plan, list[pa.Array] | QueryError]:
@@ -47,9 +71,8 @@ def measure(views: Views, plans: Sequence[Plan]) -> dict[Plan, list[pa.Array] | 
     def run(group: Sequence[Plan], width: Width) -> list[list[pa.Array]]:
         read = [view for plan in group for view in plan.measured]
         measures = [sql for plan in group for sql in plan.measures]
-        listed = ", ".join(f"{sql} AS m{number}" for number, sql in enumerate(measures))
-        sql = f"SELECT {listed} FROM {source(read, width)} WHERE {group[0].rows}"
-        values = iter(next(attempt(views.engine, sql, t=views.scan(read)).batches()).columns)
+        rows = f"FROM {source(read, width)} WHERE {group[0].rows}"
+        values = iter(aggregate(views.engine, measures, rows, views.scan(read)))
         return [[next(values) for _ in plan.measures] for plan in group]
 
     by_rows = defaultdict(list)

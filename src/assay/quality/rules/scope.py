@@ -36,7 +36,8 @@ class Scope:
         self.read_views: list[View] = []
         self.needed: list[View] = []
         """Those whose unreadable cells break the rule."""
-        self.tables: dict[str, Table] = {}
+        self.marks: dict[str, Table] = {}
+        """Lists of rows that the SQL names."""
         self.width: Width = "narrow"
         self.applies = "true"
         self.as_stored = False
@@ -89,9 +90,12 @@ class Scope:
     def name_columns(self, names: Sequence[str]) -> None:
         self.columns = list(dict.fromkeys([*self.columns, *map(self.views.resolve, names)]))
 
-    def add_table(self, table: Table) -> str:
-        self.tables[name := f"other_{next(_table_numbers)}"] = table
-        return name
+    def is_among(self, rows: Table) -> str:
+        """SQL that is true for the rows whose numbers are listed."""
+        if not rows.rows:
+            return "false"
+        self.marks[name := f"marks_{next(_table_numbers)}"] = rows
+        return f"row IN (FROM {name})"
 
     def sql(self, expression: Expression, want: Kind | None = None, test: Callable[[str], str] = str) -> str:
         """A user's expression over the typed views. `test` writes SQL around it that must make sense too."""

@@ -1,8 +1,9 @@
 """The columns of one table, each read once for each kind of value that the rules need of it."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Table, quote_name
+from assay.engine.binding import attempt
 from assay.engine.needs import Kind
-from assay.engine.zipped import Mapped, Zipped
 from assay.errors import AssayError, unknown_name
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
@@ -29,6 +30,7 @@ from assay.values.placeholders import could_be_placeholders, spells_null
 from assay.values.types import Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
+_CELLS_TO_LOOK_AT = 30_000
 _NO_NULL = ("csv", "xlsx")
 _USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
 
@@ -37,6 +39,10 @@ class UnknownColumnError(AssayError):
     def __init__(self, name: str, known: Sequence[str], table: str) -> None:
         super().__init__(unknown_name("column", name, known, where=table))
         self.name = name
+
+
+class _NotPlainError(Exception):
+    """Ends the pass over a column early."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +93,7 @@ class Views:
 
     def scan(self, views: Sequence[View]) -> Table:
         """The views side by side, after each row's number in `row`."""
-        return Zipped([view.table for view in dict.fromkeys(views)], self.table.rows)
+        return self.engine.beside([self.table.select([]), *(view.table for view in dict.fromkeys(views))]).numbered()
 
     def typing(self, column: str) -> Typing:
         """As the profile has it, though placeholders may be left out where they make no difference."""
@@ -109,22 +115,17 @@ class Views:
 
     def text(self, column: str) -> View:
         """As stored, placeholders too."""
-        if (column, "text") not in self._views:
-            schema = self._schema(column, pa.string())
-            self._views[column, "text"] = View(column, _TEXT, Mapped(self.table, column, schema[0], filled_text))
-        return self._views[column, "text"]
+        return self._mapped(column, "text", pa.string(), filled_text)
 
     def stored(self, column: str) -> View:
         """Blanks too. A format that has no null writes it as an empty cell."""
+        has_null = self.loaded.log.reading.format not in _NO_NULL
 
         def read(cells: pa.Array) -> pa.Array:
             text = as_text(cells)
-            return pc.if_else(pc.equal(text, ""), None, text) if self.loaded.log.reading.format in _NO_NULL else text
+            return text if has_null else pc.if_else(pc.equal(text, ""), None, text)
 
-        if (column, "stored") not in self._views:
-            field = self._schema(column, pa.string())[0]
-            self._views[column, "stored"] = View(column, _TEXT, Mapped(self.table, column, field, read))
-        return self._views[column, "stored"]
+        return self._mapped(column, "stored", pa.string(), read)
 
     def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> View:
         if kind == "text":
@@ -159,21 +160,23 @@ class Views:
 
         if (column, "presence") not in self._views:
             typing = self.typing(column) if column in self._typings or self._has_suspects(column) else _TEXT
-        return self._flags(column, "presence", present)
+        return self._mapped(column, "presence", pa.bool_(), present)
 
     def membership(self, column: str, data_class: DataClass) -> View:
         def belongs(stored: pa.Array) -> pa.Array:
             encoded = filled_text(stored).dictionary_encode()
             return from_numpy(data_class.fits(trim(encoded.dictionary))).take(encoded.indices)
 
-        return self._flags(column, data_class.name, belongs)
+        return self._mapped(column, data_class.name, pa.bool_(), belongs, is_slow=True)
+
+    def computed(self, column: str, sql: str, read: Sequence[View]) -> View:
+        """Text that some SQL makes of other views."""
+        values = attempt(self.engine, f"SELECT {sql} FROM t ORDER BY row", {"t": []}, t=self.scan(read))
+        return View(column, _TEXT, values.rename(self._schema(column, pa.string()).names[:1]))
 
     def _schema(self, column: str, kind: pa.DataType) -> pa.Schema:
         name = f"{column}#{next(self._numbers)}"
         return pa.schema([(name, kind), (f"{name} is unreadable", pa.bool_())])
-
-    def _cells(self, column: str) -> Iterator[pa.Array]:
-        return (batch[0] for batch in self.table.batches([column]))
 
     def _trial(self, column: str) -> Trial | None:
         if column not in self._trials:
@@ -183,57 +186,62 @@ class Views:
         return self._trials[column]
 
     def _has_suspects(self, column: str) -> bool:
-        def has_any(text: pa.Array) -> bool:
-            cells = text.drop_null()
+        def has_any(batch: pa.RecordBatch) -> bool:
+            cells = batch[0].drop_null()
             padded = trim(where(cells, may_be_padded(cells)))
             return bool(could_be_placeholders(cells).any() or could_be_placeholders(padded).any())
 
         is_text = pa.types.is_string(self.table.schema.field(column).type)
-        return is_text and any(self.engine.map(has_any, self._cells(column)))
+        return is_text and any(self.engine.gather(self.table.select([column]), has_any))
 
-    def _flags(self, column: str, key: str, kernel: Callable[[pa.Array], pa.Array]) -> View:
+    def _mapped(
+        self, column: str, key: str, kind: pa.DataType, kernel: Callable[[pa.Array], pa.Array], *, is_slow: bool = False
+    ) -> View:
+        """A slow kernel runs once, on all cores. Any other runs whenever the view is read."""
         if (column, key) not in self._views:
-            schema = self._schema(column, pa.bool_()).remove(1)
-            batches = self.engine.map(lambda cells: pa.record_batch([kernel(cells)], schema), self._cells(column))
-            self._views[column, key] = View(column, Typing("boolean"), self.engine.store(schema, batches))
+            schema, cells = self._schema(column, kind).remove(1), self.table.select([column])
+            make = functools.partial(self.engine.transform, cells) if is_slow else cells.derive
+            table = make(schema, lambda batch, _: pa.record_batch([kernel(batch[0])], schema))
+            self._views[column, key] = View(column, Typing("boolean") if kind == pa.bool_() else _TEXT, table)
         return self._views[column, key]
 
     def _converted(self, column: str, typing: Typing) -> View:
         if (column, typing) not in self._views:
-            kind = convert(pa.nulls(0, self.table.schema.field(column).type), typing).values.type
-            schema, counts = self._schema(column, kind), []
+            cells = self.table.select([column])
+            schema = self._schema(column, convert(pa.nulls(0, cells.schema[0].type), typing).values.type)
 
-            def read(cells: pa.Array) -> pa.RecordBatch:
-                converted = convert(cells, typing)
-                counts.append(int(np.count_nonzero(converted.unreadable)))
-                return pa.record_batch([converted.values, from_numpy(converted.unreadable)], schema)
+            def read(batch: pa.RecordBatch, _: int) -> tuple[pa.RecordBatch, int]:
+                converted = convert(batch[0], typing)
+                arrays = [converted.values, from_numpy(converted.unreadable)]
+                return pa.record_batch(arrays, schema), int(np.count_nonzero(converted.unreadable))
 
-            table = self.engine.store(schema, self.engine.map(read, self._cells(column)))
+            table, counts = self.engine.tally(cells, schema, read)
             table = table if sum(counts) else table.select(table.names[:1])
             self._views[column, typing] = View(column, typing, table, sum(counts))
         return self._views[column, typing]
 
     def _plain(self, column: str) -> View | None:
         """Most typed columns are plain throughout. Then one cast both proves their type and reads them."""
-        first = next(self._cells(column), None)
-        if first is None or not (typing := typings.plain_typing(filled_text(first), self._hints)):
+        cells = self.table.select([column])
+        first = cells.head(_CELLS_TO_LOOK_AT).to_arrow()[0].combine_chunks()
+        if not len(first) or not (typing := typings.plain_typing(filled_text(first), self._hints)):
             return None
         schema = self._schema(column, convert(pa.nulls(0, pa.string()), typing).values.type).remove(1)
-        surplus: list[int] = []
         repeats = 4 * len(first.unique()) < len(first)  # then each distinct value is cast once
 
-        def read(cells: pa.Array) -> pa.RecordBatch | None:
-            encoded = cells.dictionary_encode() if repeats else None
-            text = filled_text(cells if encoded is None else encoded.dictionary)
+        def read(batch: pa.RecordBatch, _: int) -> tuple[pa.RecordBatch, int]:
+            encoded = batch[0].dictionary_encode() if repeats else None
+            text = filled_text(batch[0] if encoded is None else encoded.dictionary)
             if (values := plain_cast(text, typing)) is None:
-                return None
+                raise _NotPlainError
             date_like = typings.count_date_like(text, typing)
             if encoded is not None:
                 values = values.take(encoded.indices)
                 date_like = date_like and typings.count_date_like(text.take(encoded.indices), typing)
-            surplus.append(2 * date_like - (len(values) - values.null_count))
-            return pa.record_batch([values], schema)
+            return pa.record_batch([values], schema), 2 * date_like - (len(values) - values.null_count)
 
-        batches = itertools.takewhile(lambda batch: batch is not None, self.engine.map(read, self._cells(column)))
-        table = self.engine.store(schema, batches)
-        return View(column, typing, table) if table.rows == self.table.rows and sum(surplus) < 0 else None
+        try:
+            table, surplus = self.engine.tally(cells, schema, read)
+        except _NotPlainError:
+            return None
+        return View(column, typing, table) if sum(surplus) < 0 else None
