@@ -58,12 +58,18 @@ def parsed(path, content, **settings):
         ("1|Zoë|Oslo\n2|Bo|\n".encode("utf-16"), {}),
         ('"1"\t"Zoë"\tOslo\n2\tBo\t""\n', {"delimiter": "\t"}),
         ('"MemIdnum"|name|city\n1|Zoë|Oslo\n2|Bo|\n', {"fields": []}),
+        ("1|Zoë|Oslo|\n2|Bo||\n", {}),
+        ("memIdnum|name|city|\n1|Zoë|Oslo|\n2|Bo||\n", {"fields": []}),
         ("id|Name|City\n1|Zoë|Oslo\n2|Bo|\n", {}),
         ("Members\n\n0|Al|Rome\n1|Zoë|Oslo\n2|Bo|\n3|Cy|Bern\nEnd\n", {"skip": 2, "most": 2}),
     ],
 )
 def test_extracts_as_people_save_them(tmp_path, content, settings):
     assert parsed(tmp_path / "in", content, **settings) == ([["1", "Zoë", "Oslo"], ["2", "Bo", ""]], [])
+
+
+def test_a_header_alone_has_no_members(tmp_path):
+    assert parsed(tmp_path / "in", "memIdnum|name\n", fields=[]) == ([], [])
 
 
 def test_a_bad_line_is_rejected_by_itself(tmp_path):

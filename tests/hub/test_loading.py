@@ -55,6 +55,7 @@ def test_loading_the_same_rows_changes_nothing(hub):
     before = hub.entities()
     tally = hub.load(people(2_000)[0])
     assert (tally.added, tally.updated, tally.unchanged, hub.entities()) == (0, 0, 2_000, before)
+    assert hub.load(people(2_000)[0][:0], "erp").members == 2_000
 
 
 def test_ids_outlast_a_refit(hub):

@@ -26,7 +26,7 @@ from assay.values.buffers import as_numpy, from_numpy, matches, text_buffers, te
 _LINES = pa.schema([("line", pa.int64()), ("text", pa.string())])
 """The text has its line's end."""
 _REJECTS = _LINES.append(pa.field("reason", pa.string()))
-_MOST_FIELDS, _MOST_LINES_IN_A_RECORD = 1_000, 100
+_MOST_FIELDS, _MOST_LINES_IN_A_RECORD, _LINES_TRIED = 1_000, 100, 100
 BLANKS = " \t\r\n"
 _QUOTED = '"(?:[^"]|"")*"'
 
@@ -45,7 +45,7 @@ def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
     if (first := next(batches, None)) is None:
         raise AssayError(f"{path.name} is empty.")
     header = _header(first["text"][0].as_py(), delimiter)
-    names = extract.fields or header
+    names = extract.fields or unique_names(header if header[-1] else header[:-1])
     named = set(map(str.casefold, header)) & set(map(str.casefold, names))
     has_header = not extract.fields or (not extract.skip and 2 * len(named) > len(names))
     batches = itertools.chain([first[int(has_header) :]], batches)
@@ -60,7 +60,8 @@ def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
 
     places = [str(place) for place in range(len(names))]
     schema = pa.schema([*_REJECTS, *((place, pa.string()) for place in places)])
-    records = engine.transform(lines, schema, functools.partial(_parsed, schema, delimiter))
+    width = len(names) + (bool(lines.rows) and _end_in_delimiters(lines, delimiter, len(names)))
+    records = engine.transform(lines, schema, functools.partial(_parsed, schema, delimiter, width))
     rejects = engine.transform(records.select(_REJECTS.names), _REJECTS, _unfit)
     if rejects.rows:
         records = engine.transform(records, schema, lambda batch, _: batch.filter(batch["reason"].is_null()))
@@ -142,13 +143,24 @@ def _split(lines: pa.Array, delimiter: str, width: int) -> tuple[list[pa.Array],
 
 def _header(line: str, delimiter: str) -> list[str]:
     width = min(int(_split(pa.array([line]), delimiter, 0)[1][0]), _MOST_FIELDS + 1)
-    return unique_names(column[0].as_py().strip() for column in _split(pa.array([line]), delimiter, width)[0])
+    return [column[0].as_py().strip() for column in _split(pa.array([line]), delimiter, width)[0]]
 
 
-def _parsed(schema: pa.Schema, delimiter: str, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-    columns, counts = _split(batch["text"], delimiter, width := len(schema) - len(_REJECTS))
+def _end_in_delimiters(lines: Table, delimiter: str, width: int) -> bool:
+    """Whether the file has one after each record's last field too."""
+    first = lines.head(_LINES_TRIED).to_arrow()["text"].combine_chunks()
+    columns, _ = _split(first, delimiter, width + 1)
+    return bool(2 * (pc.sum(pc.equal(columns[-1], "")).as_py() or 0) > len(first))
+
+
+def _parsed(schema: pa.Schema, delimiter: str, width: int, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    columns, counts = _split(batch["text"], delimiter, width)
     wrong = from_numpy(counts, counts != width).cast(pa.string())
     reasons = pc.binary_join_element_wise("it has ", wrong, f" of {width} fields", "")
+    if width > len(schema) - len(_REJECTS):
+        reasons = pc.coalesce(
+            reasons, pc.if_else(pc.equal(columns.pop(), ""), None, "it has a value after its last field")
+        )
     return pa.record_batch([*batch.columns, reasons, *columns], schema)
 
 

@@ -32,7 +32,7 @@ def faults_of(engine: Engine, rows: Table, column: str) -> Table:
 
     ids = rows.select([column]).derive(_IDS, lambda batch, _: pa.record_batch([ids_of(batch[0])], _IDS)).numbered()
     faults = engine.transform(ids, _FAULTS, missing)
-    if not (tied := possible_repeats(engine, ids, ["id"])).rows:
+    if not rows.rows or not (tied := possible_repeats(engine, ids, ["id"])).rows:
         return faults
     return engine.sort(engine.chain([faults, engine.query(_REPEATS, {"t": ["id"]}, t=tied).cast(_FAULTS)]), ["row"])
 

@@ -108,11 +108,14 @@ def _read(path: Path, context: ReadContext, header_row: int) -> Loaded:
     reach.current.admit(path)
     if not path.is_file():
         raise AssayError(f"There is no {path.name} in {path.parent}. `mpxdata -ixnCode MEMCOMPUTE` writes it.")
-    context = replace(context, options=replace(_READING, header_row=header_row))
-    loaded = load(delimited.find(path, context)[0], context)
+    here = ReadContext(context.engine.local, replace(_READING, header_row=header_row), context.progress)
+    loaded = load(delimited.find(path, here)[0], here)
     if lines := loaded.log.malformed.lines:
         raise _damaged(path.parent, f"line {lines[0]:,} of {path.name} has the wrong number of fields")
-    return loaded
+    table = loaded.table
+    return (
+        replace(loaded, table=context.engine.load(table.schema, table.batches())) if context.engine.cluster else loaded
+    )
 
 
 def _damaged(folder: Path, cause: str) -> AssayError:
