@@ -123,6 +123,14 @@ def test_ragged_rows_are_padded_and_cut(jobs, monkeypatch, rests):
     assert [f": {ragged} (" in note for note in result.sources[0].notes] == [True] * bool(ragged)
 
 
+@pytest.mark.parametrize("size", range(20, 28))
+def test_an_escaped_line_break_may_end_a_chunk(jobs, monkeypatch, size):
+    monkeypatch.setattr(text, "CHUNK_BYTES", size)
+    (jobs.folder / "in.csv").write_text("a,b\n" + "1,x\\\ny\n" * 20)
+    jobs.run({"use": "read", "source": "in.csv", **EXACT, "quote": "none", "escape": "\\"}, OUT)
+    assert jobs.written() == {"a": ["1"] * 20, "b": ["x\ny"] * 20}
+
+
 def test_a_folder_is_made_only_by_a_job_that_succeeds(jobs):
     steps = [jobs.source({"a": ["é"]}), {"use": "write", "to": "new/deep/out.csv", "make_folder": True}]
     jobs.run(*steps, dry_run=True)

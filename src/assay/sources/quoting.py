@@ -48,7 +48,8 @@ class Quoting:
         if dialect.delimiter == " ":
             field = field.replace(" *+", "")
         self._rows = re.compile(rf"(?:{field}(?:{delimiter}{field})*+(?:\r\n|\r|\n))*+".encode())
-        self._unfinished_row = re.compile(rf"(?:{field}{delimiter})*+{opened}\Z".encode())
+        # A field reaches the end of whole lines only through an escaped line break.
+        self._unfinished_row = re.compile(rf"(?:{field}{delimiter})*+(?:{opened}|{field})\Z".encode())
 
     def without_padding(self, text: bytes) -> bytes:
         if not self._dialect.padded:
