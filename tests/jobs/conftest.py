@@ -34,3 +34,9 @@ class Jobs:
 @pytest.fixture
 def jobs(tmp_path):
     return Jobs(tmp_path)
+
+
+@pytest.fixture
+def local_only(request):
+    if request.config.getoption("--engine") != "duckdb":
+        pytest.skip("It watches the local engine at work.")

@@ -17,7 +17,7 @@ from assay import AssayError
 from assay.engine import BATCH_ROWS
 from assay.values.counted import Counted
 from assay.values.date_masks import DateMask
-from assay.values.loose_patterns import Grammar, Patterns
+from assay.values.loose_patterns import Grammar, Patterns, spelt
 
 few = settings(max_examples=30)
 cells = st.lists(st.none() | st.text("abAZ09 .\té-Ωß中", max_size=8), min_size=1, max_size=12)
@@ -123,14 +123,15 @@ def test_patterns_pool_runs_of_any_length(texts, cut):
 
     expected = [("".join(shown(*max(run)) for run in zip(*each, strict=True)), len(each)) for each in groups.values()]
     batches = [Counted(pa.array(part), np.ones(len(part), np.int64)) for part in (texts[:cut], texts[cut:]) if part]
-    found = Patterns.joined([Patterns.of(batch, Grammar()) for batch in batches]).commonest(30, Grammar())
+    parts = [Patterns.of(batch, Grammar()).as_rows() for batch in batches]
+    found = spelt(Patterns.joined(parts).commonest(30), Grammar())
     assert sorted(entry[:2] for entry in found) == sorted(expected)
 
 
 @pytest.mark.parametrize(
     ("values", "options", "rows"),
     [
-        (["Zoe", "Al", None, ""], {}, [["Aaa", 2, "Zoe"], ["<null>", 1, "<null>"], ["<blank>", 1, "<blank>"]]),
+        (["Zoe", "Al", None, ""], {}, [["Aaa", 2, "Al"], ["<null>", 1, "<null>"], ["<blank>", 1, "<blank>"]]),
         (["-1", "-22", "3"], {"tell_negatives": True}, [["-##", 2, "-1"], ["#", 1, "3"]]),
         (["Ab c", "xyz   Q"], {"tell_case": False, "stretch_spaces": True}, [["aaa   a", 2, "Ab c"]]),
         (["AB1", "C22"], {"mixed": False, "stretch_upper": True}, [["AA##", 2, "AB1"]]),
@@ -185,7 +186,7 @@ def test_card_numbers_show_only_on_request(jobs, use):
     def shown(values=CARDS, **keywords):
         return str(tables(jobs, values, use, keywords))
 
-    assert CARDS[0] in shown(show_sensitive=True) or CARDS[1] in shown(show_sensitive=True)
+    assert any(card in shown(show_sensitive=True) for card in CARDS)
     assert not any(card[:12] in shown() for card in CARDS)
     assert "777" not in str(tables(jobs, ["777", "777"], use, {"values": False}))
 

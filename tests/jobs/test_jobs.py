@@ -22,6 +22,7 @@ def folder(jobs):
     return jobs.folder
 
 
+@pytest.mark.usefixtures("local_only")
 def test_a_straight_job_keeps_order_and_text_and_stores_nothing(jobs, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_BYTES", 9_000)
     monkeypatch.setattr(Storage, "reserve", lambda self, size: pytest.fail("rows were stored"))
@@ -134,6 +135,24 @@ def test_records_count_each_row_once_and_no_reference_table(jobs):
             {"use": "write", "from": f"{name}.rejected", "to": f"no-{name}.csv"},
         ]
     assert jobs.run(*steps).to_dict()["records"] == {"succeeded": 2, "failed": 2, "malformed": 0}
+
+
+@pytest.mark.parametrize(
+    ("between", "failed"),
+    [
+        ([{"use": "sort", "by": "n", "descending": "n"}], 3),
+        ([{"use": "first-rows", "skip": 1, "count": 9}], 3),
+        ([{"use": "deduplicate", "columns": "y", "keep": "last"}, {"use": "sort", "by": "y"}], 2),
+        ([{"use": "to-number", "columns": "z", "name": "z"}, {"use": "profile", "from": "z.rejected"}], 4),
+    ],
+)
+def test_a_row_that_two_branches_reject_counts_once(jobs, between, failed):
+    cells = {"n": range(6), "z": [*"z11111"], "x": [*"12x4x6"], "y": [*"1q34q6"]}
+    steps = [jobs.source(cells), {"name": "x", "use": "to-number", "columns": "x"}]
+    steps += [{"name": "fork", "from": "in", "use": "trim", "columns": "y"}, *between]
+    steps.append({"name": "y", "use": "to-number", "columns": "y", **({"from": "z"} if failed == 4 else {})})
+    steps += [{"use": "write", "from": f"{name}.rejected", "to": f"{name}.csv"} for name in "xy"]
+    assert jobs.run(*steps).to_dict()["records"] == {"succeeded": 6 - failed, "failed": failed, "malformed": 0}
 
 
 @pytest.mark.parametrize(

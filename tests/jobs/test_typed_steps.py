@@ -145,6 +145,7 @@ def test_a_failed_check_saves_its_report_and_no_data(jobs):
     assert jobs.run(jobs.source({"a": ["1"]}), *steps).status == "succeeded"
 
 
+@pytest.mark.usefixtures("local_only")
 def test_analyses_on_one_branch_count_each_column_once(jobs, monkeypatch):
     counted, count = [], counting._count
     monkeypatch.setattr(counting, "_count", lambda engine, table: counted.append(table.names) or count(engine, table))

@@ -1,12 +1,14 @@
 """What the analysers share. Each is a view of a column's counted values, so a column is counted once for all."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import pyarrow as pa
 
+from assay.engine import count_ahead
 from assay.jobs.flow import Flow
+from assay.jobs.lineage import first_filled
 from assay.jobs.notation import agreed_hints, agreed_typing
 from assay.jobs.step import Names, Sink
 from assay.jobs.typed import lenient_typing
@@ -18,14 +20,12 @@ from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
 from assay.values import masking
 from assay.values.buffers import Ints, as_numpy
-from assay.values.conversion import filled_text, typed
-from assay.values.counted import Counted, as_text
+from assay.values.conversion import typed
+from assay.values.counted import Counted
 from assay.values.types import Typing, ValueType
 
-Partial = TypeVar("Partial")
 Measures = dict[str, Cell]
 Mask = Callable[[str], str]
-NULL, BLANK = "<null>", "<blank>"
 
 
 def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnStudy:
@@ -35,9 +35,7 @@ def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnS
 
 
 def inherits_secrets(rows: Flow, column: str) -> bool:
-    return rows.lineage[column].hides_secrets(
-        filled_text(batch[0]).drop_null() for batch in rows.table().batches([column])
-    )
+    return rows.lineage[column].hides_secrets(lambda: first_filled(rows.engine, rows.table(), column))
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,8 @@ class Subject:
             return str
         return study(self.rows, self.counted, ProfileOptions(top=1)).mask
 
-    def read_as(self, *types: ValueType) -> Iterator[tuple[pa.Array, Ints]]:
-        """The values that can be read as one of the types, with their counts. Text is read as a profile reads it."""
+    def reader(self, *types: ValueType) -> Callable[[Counted], tuple[pa.Array, Ints]]:
+        """A kernel for the values of one of the types, and their counts. Text is read as a profile reads it."""
         stored = self.rows.schema.field(self.name).type
         if self.counted.stored_type in types:
             typing = Typing(self.counted.stored_type, in_utc=bool(getattr(stored, "tz", None)))
@@ -75,7 +73,7 @@ class Subject:
             found = typed(values.text, typing)
             return found.drop_null(), values.counts[as_numpy(found.is_valid())]
 
-        return (part for part in self.counted.map(read) if len(part[0]))
+        return read
 
     def unreadable(self, readable: int) -> Measures:
         """A measure only where there are such cells."""
@@ -92,9 +90,11 @@ class Analyser(Sink):
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         subjects = [Subject(rows, name, wiring) for name in rows.columns(self.columns)]
+        rows.to_count += [subject.name for subject in subjects]
 
         def analyse() -> StepResult:
             count = rows.table().rows
+            count_ahead(rows.table(), rows.to_count)  # before the columns go to threads of their own
             return self.result(counted(count, "row"), rows=count, tabulations=list(self.tabulate(subjects)))
 
         return analyse
@@ -117,64 +117,6 @@ class Measuring(Analyser):
 
     def ordered(self, found: Iterable[Measures]) -> list[str]:
         return list(dict.fromkeys(label for measures in found for label in measures))
-
-
-@dataclass(frozen=True)
-class Cells:
-    """The cells of a column in some rows, or in all."""
-
-    title: str
-    rows: int
-    nulls: int
-    map: Callable[[Callable[[Counted], Partial]], Iterable[Partial]]
-
-
-class Listing(Analyser):
-    """Gives tables for each column by itself."""
-
-    by: str | None = None
-    """Analyses the rows of each value of this column apart."""
-
-    def list_group(self, group: Cells, mask: Mask | None) -> Iterable[Tabulation]:
-        raise NotImplementedError
-
-    def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        rows.columns([self.by] if self.by else [])
-        return super().start(rows, wiring)
-
-    def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
-        for subject in subjects:
-            column, mask = subject.counted, subject.mask()
-            whole = Cells(subject.name, column.rows, column.nulls, column.map_with_blanks)
-            for group in _groups(subject, subject.rows.column(self.by)) if self.by else [whole]:
-                yield from self.list_group(group, mask)
-
-
-def _groups(subject: Subject, by: str) -> Iterator[Cells]:
-    rows, engine = subject.rows, subject.rows.engine
-    schema = pa.schema([("key", pa.string()), ("value", pa.string())])
-    pairs = engine.store(
-        schema, (pa.record_batch([as_text(b[by]), as_text(b[subject.name])], schema) for b in rows.table().batches())
-    )
-    found = engine.query("SELECT key, value, count(*) AS count FROM t GROUP BY ALL ORDER BY key, value", t=pairs)
-    if not found.rows:
-        return
-    keys, values, counts = (column.combine_chunks() for column in found.to_arrow().columns)
-    runs, mask, start = keys.value_counts(), Subject(rows, by, subject.wiring).mask(), 0
-    for number, run in enumerate(runs.to_pylist(), 1):
-        text, cells = values.slice(start, run["counts"]), as_numpy(counts.slice(start, run["counts"]))
-        start += run["counts"]
-        present = Counted(text.drop_null(), cells[as_numpy(text.is_valid())])
-        title = f"{subject.name}, for {label(run['values'], mask) if mask else f'group {number}'}"
-        yield Cells(title, int(cells.sum()), int(cells.sum()) - present.rows, _mapping_over(present))
-
-
-def _mapping_over(values: Counted) -> Callable[[Callable[[Counted], Partial]], Iterable[Partial]]:
-    return lambda kernel: [kernel(values)] if len(values) else []
-
-
-def label(value: str | None, mask: Mask) -> str:
-    return NULL if value is None else mask(value) or BLANK
 
 
 def listed(title: str, measures: Mapping[str, Cell]) -> Tabulation:

@@ -46,13 +46,14 @@ def with_expression(
             kind = KIND_OF[view.typing.type]
             if view.column in known and known[view.column].type == "text" and kind in ("number", "moment"):
                 _check_forced(rows, view.column, view.typing)
-        order = " ORDER BY row" if expression.has_window else ""
+        # A window may look at any row, so one machine takes them all.
+        order, split = (" ORDER BY row", {}) if expression.has_window else ("", {"t": list[str]()})
         table, cast = scope.views.scan(scope.read_views), f"TRY_CAST(value AS {sql_type})"
         for width in WIDTHS[WIDTHS.index(scope.width) :]:
             values = f"SELECT {sql} AS value, {scope.unreadable} AS bad, row FROM {source(scope.read_views, width)}"
             select = f"SELECT {cast}, bad OR (value IS NOT NULL AND {cast} IS NULL) FROM ({values}){order}"
             try:
-                result = attempt(rows.engine, select, t=table)
+                result = attempt(rows.engine, select, split, t=table)
             except QueryError as error:
                 if not error.is_overflow or width == WIDTHS[-1]:
                     raise
@@ -62,10 +63,19 @@ def with_expression(
                 return result
         raise AssertionError
 
+    def marks() -> Table:
+        values = computed(rows.part(wiring.when)).rename(added.names)
+        numbers = rows.row_numbers(wiring.when) if wiring.when else None
+        return (
+            values.numbered().select([*added.names, "row"])
+            if numbers is None
+            else rows.engine.beside([values, numbers])
+        )
+
     kind = computed(rows.then(rows.schema, list)).schema[0].type
     notation.ways = [UNKNOWN]
     added = pa.schema([(VALUE, kind), (UNREADABLE, pa.bool_())])
-    widened = beside(rows, added, wiring.blamed(lambda: computed(rows.part(wiring.when))), when=wiring.when)
+    widened = beside(rows, added, wiring.blamed(marks), when=wiring.when)
     widened.lineage[VALUE] = replace(rows.made_of(used), notations=(notation,))
     outlets = build(wiring.with_input(widened))
     return {name: flow.map_columns(lambda batch: batch.drop_columns(added.names)) for name, flow in outlets.items()}

@@ -8,35 +8,27 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
-from assay.engine import Table
+from assay.engine import Table, count_ahead
 from assay.errors import AssayError, unknown_name
+from assay.jobs.fusing import Kernel, Map, Rows, Test, counted_off, fused, stored, streamed
 from assay.jobs.lineage import PLAIN, Lineage, Origin
 from assay.profiling.counted import CountedColumn
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
-from assay.sources.model import Stream
 from assay.sources.stored import Stored
-from assay.values.buffers import Bools, from_numpy
+from assay.values.buffers import from_numpy
 
-Kernel = Callable[[pa.RecordBatch], pa.RecordBatch]
-"""Runs on any thread, once for each batch, and once for an empty batch to learn its columns."""
-Producer = Callable[[], Iterable[pa.RecordBatch] | Table]
-Test = Callable[[pa.RecordBatch], Bools]
+Producer = Callable[[], Rows]
+"""What gives a table leaves the rows where they lie. Batches pass through this process."""
+ROW = pa.schema([("row", pa.int64())])
 HIDDEN = "\0"
 """Starts the name of a column that passes between two maps of one step. No file has such a name."""
 _MOST_NESTED = 30
 """Each flow that is not fused adds to the call stack of its reader."""
 _serials = itertools.count()
-
-
-class RowError(AssayError):
-    """Names its step already, and is about the row at this position of a map's batch."""
-
-    def __init__(self, message: object, position: int) -> None:
-        super().__init__(message)
-        self.position = position
 
 
 class Flow:
@@ -61,9 +53,14 @@ class Flow:
         self.was_rejected: bool = bool(inputs) and inputs[0].was_rejected
         self.keeps_rows: Callable[[], bool] = lambda: False
         """Whether it has one row for each of its input's, in their order."""
-        self._serial = next(_serials)
-        self._produce, self._inputs = produce, inputs
-        self._kernel: Kernel | None = None
+        self.input_rows: Callable[[], Table] | None = None
+        """Where it only drops or reorders rows: the `row` of each in its input, which must be stored."""
+        self.on_demand: Callable[[], None] = lambda: None
+        self.to_count: list[str] = []
+        """Columns that steps will count. A cluster counts them all in one pass."""
+        self.inputs = inputs
+        self._serial, self._produce = next(_serials), produce
+        self._map: Map | None = None
         self._table: Table | None = None
         self._preparations: list[Callable[[], None]] = []
         self._subsets: dict[str, Flow] = {}
@@ -109,7 +106,7 @@ class Flow:
     def first_with_these_rows(self) -> "Flow":
         flow = self
         while flow.keeps_rows():
-            flow = flow._inputs[0]
+            flow = flow.inputs[0]
         return flow
 
     def select(self, columns: Sequence[str], names: Sequence[str]) -> "Flow":
@@ -124,32 +121,50 @@ class Flow:
         return flow
 
     def map(self, kernel: Kernel) -> "Flow":
-        flow = self.then(kernel(pa.RecordBatch.from_pylist([], self.schema)).schema, self.batches)
-        flow._kernel = kernel
+        flow = self.then(kernel(self.no_rows()).schema, self.rows)
+        flow._map = Map(kernel)
         return flow
 
-    def in_order(self, kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch]) -> "Flow":
-        """A map that keeps every row, and sees one batch after the other, each with the number of rows before it."""
+    def no_rows(self) -> pa.RecordBatch:
+        return pa.RecordBatch.from_pylist([], self.schema)
 
-        def produce() -> Iterator[pa.RecordBatch]:
-            for before, batch in _placed(self.batches()):
-                yield kernel(batch, before)
+    def count_filled(self, column: str) -> Callable[[], int]:
+        """For a map: what tells how many cells it has put into this column so far."""
+        own = self._map
+        assert own
+        own.noting = column
+        return lambda: own.noted
 
-        flow = self.then(kernel(pa.RecordBatch.from_pylist([], self.schema), 0).schema, produce)
+    def in_order(self, kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch], test: Test | None = None) -> "Flow":
+        """A map that keeps every row, and is told how many rows come before each batch: all, or those that pass."""
+        schema = kernel(self.no_rows(), 0).schema
+        flow = self.then(schema, lambda: counted_off(self.engine, self.rows(), schema, kernel, test))
         flow.keeps_rows = lambda: True
         return flow
 
+    def filter(self, test: Test, columns: Sequence[str] | None = None) -> "Flow":
+        kept = self.names if columns is None else columns
+        flow = self.map(lambda batch: batch.select(kept).filter(from_numpy(test(batch))))
+        flow.input_rows = lambda: self.row_numbers(test)
+        return flow
+
     def where(self, key: str, test: Test) -> "Flow":
-        """Some of the rows. Callers that give the same key get the same flow, and so share its scan."""
+        """A filter that callers with the same key share, and so its scan."""
         if key not in self._subsets:
-            self._subsets[key] = self.map(lambda batch: batch.filter(from_numpy(test(batch))))
+            self._subsets[key] = self.filter(test)
         return self._subsets[key]
 
     def part(self, test: Test | None) -> "Flow":
-        """For work that has stored this flow, and studies some of its rows. None means all."""
-        if test is None:
-            return self
-        return self.then(self.schema, lambda: (rows.filter(from_numpy(test(rows))) for rows in self.table().batches()))
+        """For work that stores this flow, and studies some of its rows. None means all."""
+        return self if test is None else self.then(self.schema, self.table).filter(test)
+
+    def row_numbers(self, test: Test) -> Table:
+        """The column `row`, for the rows that pass."""
+
+        def passing(batch: pa.RecordBatch, before: int) -> pa.RecordBatch:
+            return pa.record_batch([from_numpy(np.flatnonzero(test(batch)) + before + 1)], ROW)
+
+        return self.engine.transform(self.table(), ROW, passing)
 
     def then(self, schema: pa.Schema, produce: Producer, *others: "Flow") -> "Flow":
         """For work that is no map. `produce` may read this flow and the others, and is called at most once."""
@@ -165,28 +180,28 @@ class Flow:
         while waiting:
             flow = waiting.pop()
             flow.readers += 1
-            waiting += flow._inputs if flow.readers == 1 else ()
+            flow.on_demand()
+            waiting += flow.inputs if flow.readers == 1 else ()
         waiting = [self]
         while waiting:
             flow = waiting.pop()
             waiting += () if flow.is_carried else flow.carries
             flow.is_carried = True
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """In order, and never empty. Each reader may go through them once; `table` allows more."""
+    def rows(self) -> Rows:
+        """In order. Each reader may go through them once; `table` allows more."""
         while self._preparations:
             self._preparations.pop(0)()
-        rows = self.table() if self._is_shared else self._rows()
-        return rows.batches() if isinstance(rows, Table) else filter(len, rows)
+        return self.table() if self._is_shared else self._rows()
 
-    def stream(self) -> Stream:
-        return Stream(self.schema, self.batches())
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """`rows`, for those that must pass through this process, as on their way into one file."""
+        return streamed(self.rows())
 
     def table(self) -> Table:
         if self._table is None:
-            rows = self._rows()
-            self._table = rows if isinstance(rows, Table) else self.engine.store(self.schema, rows)
-            self._table.counts = {}
+            self._table = stored(self.engine, self.schema, self._rows())
+            self._table.counts = self._table.counts or {}
         return self._table
 
     def loaded(self) -> Loaded:
@@ -196,6 +211,7 @@ class Flow:
     def counted(self, column: str) -> CountedColumn:
         """Counted once, however many analysers read it."""
         if column not in self._counted:
+            count_ahead(self.table(), [*self.to_count, column])
             self._counted[column] = CountedColumn(self.engine, self.table(), column)
         return self._counted[column]
 
@@ -203,48 +219,28 @@ class Flow:
     def _is_shared(self) -> bool:
         return self.readers > 1 or self._table is not None or bool(self._preparations)
 
-    def _rows(self) -> Iterable[pa.RecordBatch] | Table:
+    def _rows(self) -> Rows:
         self._store_distant_inputs()
-        if self._kernel is None:
+        if self._map is None:
             return self._produce()
-        kernels, source = [self._kernel], self._inputs[0]
-        while source._kernel and not source._is_shared:
-            kernels.insert(0, source._kernel)
-            source = source._inputs[0]
-
-        def fused(placed: tuple[int, pa.RecordBatch]) -> pa.RecordBatch:
-            before, rows = placed
-            try:
-                for kernel in kernels:
-                    rows = kernel(rows)
-            except RowError as error:
-                if len(rows) == len(placed[1]) and not source.first_with_these_rows()._inputs:
-                    where = f"row {before + error.position + 1:,} of {source.origin.loaded.name}"
-                    error.args = (f"{error} The first is {where}.",)
-                raise
-            return rows
-
-        return self.engine.map(fused, _placed(source.batches()))
+        maps, source = [self._map], self.inputs[0]
+        while source._map and not source._is_shared:
+            maps.insert(0, source._map)
+            source = source.inputs[0]
+        name = None if source.first_with_these_rows().inputs else source.origin.loaded.name
+        return fused(self.engine, source.rows(), maps, self.schema, name)
 
     def _store_distant_inputs(self) -> None:
         """A long job runs a stretch at a time, from its start, and so stays within Python's call stack."""
-        unread, waiting = set(), list(self._inputs)
+        unread, waiting = set(), list(self.inputs)
         while waiting:
             if (flow := waiting.pop()) not in unread and flow._table is None:
                 unread.add(flow)
-                waiting += flow._inputs
+                waiting += flow.inputs
         depths: dict[Flow, int] = {}
         for flow in sorted(unread, key=lambda flow: flow._serial):
-            depth = max((depths.get(each, 0) for each in flow._inputs), default=0)
-            depths[flow] = depth + (flow._kernel is None or flow._is_shared)
+            depth = max((depths.get(each, 0) for each in flow.inputs), default=0)
+            depths[flow] = depth + (flow._map is None or flow._is_shared)
             if depths[flow] >= _MOST_NESTED:
                 flow.table()
                 depths[flow] = 0
-
-
-def _placed(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Each with the number of rows before it."""
-    before = 0
-    for batch in batches:
-        yield before, batch
-        before += len(batch)

@@ -1,11 +1,12 @@
 """What a job knows of a column besides its cells. It follows the column through every step."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from assay.engine import BATCH_ROWS, Engine, Table
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
@@ -36,6 +37,8 @@ class Origin:
 
     def __init__(self, loaded: Loaded, context: ReadContext) -> None:
         self.loaded, self._context = loaded, context
+        self.table: Table | None = None
+        """Its rows, if they can be read again. Those of a stream go through `see`."""
         self._first_rows: list[pa.RecordBatch] = []
         self.samples: dict[str, pa.Array] = {}
         """Filled cells of each column that another is made of."""
@@ -46,18 +49,40 @@ class Origin:
         notations = (self.notation,) if pa.types.is_string(column.type) else _TYPED
         return Lineage(notations, self.loaded.log.stored.get(column.name, Stored()), frozenset({(self, column.name)}))
 
-    def see(self, batch: pa.RecordBatch) -> bool:
-        """Tells whether it had any use for the batch."""
+    def see(self, batch: pa.RecordBatch) -> None:
         if room := _KEPT - sum(map(len, self._first_rows)):
             self._first_rows.append(pa.concat_batches([batch[:room]]))  # a copy, which lets the batch go
-        short = [name for name, cells in self.samples.items() if len(cells) < _KEPT]
-        for name in short:
-            self.samples[name] = pa.concat_arrays([self.samples[name], filled_text(batch[name]).drop_null()[:_KEPT]])
-        return bool(room or short)
+        for name, cells in self.samples.items():
+            if len(cells) < _KEPT:
+                self.samples[name] = _first([cells, filled_text(batch[name]).drop_null()])
+
+    def sample(self, column: str) -> pa.Array:
+        if self.table and not len(self.samples.get(column, ())):
+            self.samples[column] = first_filled(self._context.engine, self.table, column)
+        return self.samples.get(column, _first([]))
 
     def _uses_comma(self) -> bool | None:
-        table = self._context.engine.store(self.loaded.table.schema, self._first_rows)
+        table = self.table or self._context.engine.local.store(self.loaded.table.schema, self._first_rows)
         return hints_for(replace(self.loaded, table=table), self._context).neighbours_use_comma()
+
+
+def first_filled(engine: Engine, table: Table, column: str) -> pa.Array:
+    """Enough cells to tell what the column holds."""
+
+    def among(rows: Table) -> pa.Array:
+        return _first(engine.gather(rows, lambda batch: _first([filled_text(batch[0]).drop_null()]), _first))
+
+    cells = table.select([column])
+    found = among(cells.head(BATCH_ROWS))
+    return found if len(found) == _KEPT or table.rows <= BATCH_ROWS else among(cells)
+
+
+def _first(parts: Iterable[pa.Array]) -> pa.Array:
+    cells = pa.array([], pa.string())
+    for part in parts:
+        if len(cells := pa.concat_arrays([cells, part[: _KEPT - len(cells)]])) == _KEPT:
+            break
+    return cells
 
 
 @dataclass(frozen=True)
@@ -84,7 +109,7 @@ class Lineage:
     def leaving(self, name: str) -> "Lineage":
         """For what is made of this column. It keeps its kinds, but not its heading or its place in an object."""
         for origin, column in self.roots:
-            origin.samples.setdefault(column, pa.array([], pa.string()))
+            origin.samples.setdefault(column, _first([]))
         stored = replace(self.stored, heading=None, path=())
         return replace(self, stored=stored, former_names=self.former_names | {name})
 
@@ -94,14 +119,14 @@ class Lineage:
             return Lineage(_TYPED, self.stored)
         return self if pa.types.is_string(kind) else replace(self, notations=_TYPED)
 
-    def hides_secrets(self, cells: Iterable[pa.Array]) -> bool:
+    def hides_secrets(self, cells: Callable[[], pa.Array]) -> bool:
         """Whether the column was a sensitive one under a former name, or before a step changed it into these cells."""
         if not self.former_names:
             return False
-        samples = [next(filter(len, cells), ()), *(origin.samples.get(name, ()) for origin, name in self.roots)]
+        samples = [cells(), *(origin.sample(name) for origin, name in self.roots)]
         classes = (
             classify(values.field(0), as_numpy(values.field(1)), header=name, value_type=kind)
-            for values in (trim(sample[:_KEPT]).value_counts() for sample in samples if len(sample))
+            for values in (trim(sample).value_counts() for sample in samples if len(sample))
             for name in self.former_names
             for kind in ("text", "integer")
         )

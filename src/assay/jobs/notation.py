@@ -82,16 +82,19 @@ def speller(rows: Flow, column: str, made: Lineage) -> tuple[Callable[[pa.Array]
     if not pa.types.is_string(rows.schema.field(column).type) or not is_plain(PLAIN, UNKNOWN):
         return lambda cells: cells, merged
 
+    needs_comma = has_comma and is_plain(PLAIN)
+
     def settle() -> None:
-        nonlocal has_comma
-        rows.table()
-        has_comma = typing_by(agreed_hints(rows, column), rows, column, "number").decimal_comma
+        nonlocal needs_comma
+        rows.table()  # SQL that makes the cells settles their notation as it runs
+        column_has = has_comma or typing_by(agreed_hints(rows, column), rows, column, "number").decimal_comma
+        needs_comma = column_has and is_plain(PLAIN)
 
     def spell(cells: pa.Array) -> pa.Array:
-        if not (has_comma and is_plain(PLAIN)):
+        if not needs_comma:
             return cells
         return pc.replace_substring_regex(as_text(cells), r"^(-?\d+)\.(\d+(?:e[-+]?\d+)?)$", r"\1,\2")
 
-    if has_comma is None:
+    if has_comma is None or (has_comma and not needs_comma):
         rows.before_rows(settle)
     return spell, replace(merged, notations=old.notations)

@@ -1,13 +1,11 @@
 """Counts the rows of a run."""
 
 import collections
-import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import pyarrow.compute as pc
-
-from assay.engine.zipped import Mapped, Zipped
+from assay.engine import Table
 from assay.jobs.flow import Flow
 from assay.runs import Records
 from assay.sources.model import Described
@@ -17,10 +15,10 @@ from assay.sources.model import Described
 class Rejections:
     """Those of one step."""
 
-    judged: Flow
-    """All its rows. The last column has the reason for each that it rejects."""
-    outlet: Flow
-    counts: list[int] = field(default_factory=list)
+    rows: Flow
+    """A filter of all that the step has judged."""
+    count: Callable[[], int]
+    """So far."""
 
 
 @dataclass
@@ -30,32 +28,57 @@ class Tally:
     rejections: list[Rejections] = field(default_factory=list)
 
     def prepare(self) -> None:
-        """Steps that judge the same rows keep their verdicts, to be compared."""
-        for steps in self._by_rows():
-            for step in steps if len(steps) > 1 else ():
-                step.judged.demand()
+        """Branches that may reject the same row keep what it takes to trace their rows back to the fork."""
+        for steps in self._by_start():
+            for flow in itertools.chain.from_iterable(_ways_to_fork(steps)):
+                flow.inputs[0].demand()
 
     def records(self) -> Records:
         read = sum(describe().rows for rows, describe in self.sources.items() if rows.is_carried)
-        failed = sum(map(_rejected_by_any, self._by_rows()))
+        failed = sum(map(_rejected_by_any, self._by_start()))
         malformed = sum(describe().malformed.count for describe in self.sources.values())
         return Records(read - min(failed, read), failed, malformed)
 
-    def _by_rows(self) -> list[list[Rejections]]:
+    def _by_start(self) -> list[list[Rejections]]:
         steps = collections.defaultdict(list)
         for step in self.rejections:
-            if step.outlet.readers and step.judged.is_carried and not step.judged.was_rejected:
-                steps[step.judged.first_with_these_rows()].append(step)
+            judged = step.rows.inputs[0]
+            if step.rows.readers and judged.is_carried and not judged.was_rejected:
+                steps[_way_back(step.rows)[-1]].append(step)
         return list(steps.values())
 
 
+def _way_back(flow: Flow) -> list[Flow]:
+    """Up to the source, or to the last step that made new rows."""
+    way = [flow]
+    while way[-1].input_rows or way[-1].keeps_rows():
+        way.append(way[-1].inputs[0])
+    return way
+
+
+def _ways_to_fork(steps: list[Rejections]) -> list[list[Flow]]:
+    """For each step, the flows that drop or reorder its rows. None for steps in one line, which share no row."""
+    ways = [_way_back(step.rows) for step in steps]
+    longest = set(max(ways, key=len, default=()))
+    if all(step.rows.inputs[0] in longest for step in steps):
+        return []
+    shared = longest.intersection(*ways)
+    return [[flow for flow in way if flow not in shared and not flow.keeps_rows()] for way in ways]
+
+
 def _rejected_by_any(steps: list[Rejections]) -> int:
-    tables = [step.judged.table for step in steps if step.counts]
-    if len(tables) < 2:
-        return sum(sum(step.counts) for step in steps)
-    verdicts = [
-        Mapped(table, table.names[-1], table.schema[-1].with_name(str(at)), lambda reasons: reasons)
-        for at, table in enumerate(stored() for stored in tables)
-    ]
-    batches = Zipped(verdicts, verdicts[0].rows).batches()
-    return sum(len(batch) - functools.reduce(pc.coalesce, batch.columns[1:]).null_count for batch in batches)
+    steps = [step for step in steps if step.count()]
+    if not (ways := _ways_to_fork(steps)):
+        return sum(step.count() for step in steps)
+    engine = steps[0].rows.engine
+    rows = engine.chain(list(map(_traced, ways)))
+    counts = engine.query("SELECT count(DISTINCT row) FROM t", {"t": ["row"]}, t=rows)
+    return sum(counts.to_arrow()[0].to_pylist())
+
+
+def _traced(way: list[Flow]) -> Table:
+    """The `row` at the fork of each row that comes out of the first flow."""
+    rows, *earlier = (flow.input_rows() for flow in way if flow.input_rows)
+    for numbers in earlier:
+        rows = way[0].engine.rows_at(numbers, rows)
+    return rows

@@ -8,6 +8,7 @@ import pydantic
 
 from assay.documents import MistakeError
 from assay.errors import AssayError
+from assay.jobs.fusing import Rows
 from assay.jobs.step import Names, Step
 from assay.jobs.wiring import Wiring
 from assay.sources import ReadOptions
@@ -51,11 +52,11 @@ class Referring(Step):
         other = wiring.other(self.with_)
         columns = other.columns(self.with_columns)
 
-        def load() -> Iterator[pa.RecordBatch]:
+        def load() -> Rows:
             with wiring.blaming():
-                for batch in _within(rows.engine.memory, (batch.select(columns) for batch in other.batches())):
+                for batch in _within(rows.engine.memory, other.select(columns, columns).batches()):
                     add_rows(list(map(filled_text, batch.columns)))
-            return rows.batches()
+            return rows.rows()
 
         waiting = rows.then(rows.schema, load, other)
         waiting.keeps_rows = lambda: True

@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError
-from assay.engine import Table
-from assay.engine.zipped import Zipped
-from assay.jobs.flow import Flow, Test
+from assay.engine import Engine, Table, join_split
+from assay.engine.local import Split
+from assay.jobs.flow import Flow
+from assay.jobs.fusing import Test
 from assay.jobs.step import Names, Step
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
-from assay.values.buffers import from_numpy
+from assay.values.buffers import as_numpy, from_numpy
 from assay.values.conversion import filled_text
 from assay.values.types import stored_type
 
@@ -32,9 +33,7 @@ def staged(rows: Flow, **picks: Pick) -> Table:
         picked = {f"{name}{at}": cells for name, pick in picks.items() for at, cells in enumerate(pick(batch))}
         return pa.record_batch(picked)
 
-    schema = stage(pa.RecordBatch.from_pylist([], rows.schema)).schema
-    table = rows.engine.store(schema, rows.engine.map(stage, rows.batches()))
-    return Zipped([table], table.rows)
+    return rows.map(stage).table().numbered()
 
 
 def carried(names: Sequence[str]) -> Pick:
@@ -48,8 +47,9 @@ def _portable(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string()) if pa.types.is_decimal(cells.type) else cells
 
 
-def restored(table: Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    return (batch.rename_columns(schema.names).cast(schema) for batch in table.batches())
+def restored(table: Table, schema: pa.Schema) -> Table:
+    """Of its first columns."""
+    return table.select(table.names[: len(schema)]).rename(schema.names).cast(schema)
 
 
 def numbered(pick: str, count: int) -> list[str]:
@@ -61,25 +61,51 @@ def select(expressions: Iterable[str]) -> str:
     return "SELECT " + ", ".join(f"{expression} AS out{at}" for at, expression in enumerate(expressions))
 
 
+def in_order(engine: Engine, columns: list[str], rest: str, by: list[str], split: Split, **tables: Table) -> Table:
+    """`SELECT columns rest ORDER BY by`, for a query that may be split. More columns may follow those asked for."""
+    stays_in_place = len(split) == 1 and not any(split.values())
+    if stays_in_place or not split or not any(table.is_spread for table in tables.values()):
+        return engine.query(f"{select(columns)} {rest} ORDER BY {' NULLS LAST, '.join(by)}", split, **tables)
+    found = engine.query(f"{select(columns + by)} {rest}", split, **tables)
+    return engine.sort(found, found.names[len(columns) :])
+
+
 def beside(rows: Flow, added: pa.Schema, compute: Callable[[], Table], *others: Flow, when: Test | None = None) -> Flow:
-    """The rows with more columns. `compute` may read the rows. It gives a row for each that passes `when`, in order."""
+    """The rows with more columns. `compute` may read the rows, and gives those columns and then `row`, in any order.
+
+    With `when`, it gives a row for each that passes, and the others get nulls.
+    """
     schema = pa.schema([*rows.schema, *added])
 
-    def produce() -> Iterator[pa.RecordBatch]:
-        table = rows.table()
-        results, waiting = restored(compute(), added), pa.RecordBatch.from_pylist([], added)
-        for batch in table.batches():
-            mask = when(batch) if when else np.ones(len(batch), bool)
-            count = np.count_nonzero(mask)
-            while len(waiting) < count:
-                waiting = pa.concat_batches([waiting, next(results)])
-            extra = waiting[:count] if count == len(batch) else waiting.take(from_numpy(mask.cumsum() - 1, mask))
-            yield pa.record_batch([*batch.columns, *extra.columns], schema)
-            waiting = waiting[count:]
+    def widen(engine: Engine, stretch: Table, before: int, marks: Table) -> Table:
+        cells = restored(marks if _is_in_order(marks) else engine.sort(marks, ["row"]), added)
+        return engine.beside([stretch, engine.store(added, _spaced(stretch, cells, when)) if when else cells])
+
+    def produce() -> Table:
+        return rows.engine.along(rows.table(), widen, marks=compute())
 
     flow = rows.then(schema, produce, *others)
     flow.keeps_rows = lambda: True
     return flow
+
+
+def _is_in_order(marks: Table) -> bool:
+    last = 0
+    for batch in marks.batches(["row"]):
+        if (np.diff(numbers := as_numpy(batch[0]), prepend=last) < 0).any():
+            return False
+        last = numbers[-1]
+    return True
+
+
+def _spaced(rows: Table, cells: Table, when: Test) -> Iterator[pa.RecordBatch]:
+    coming, waiting = cells.batches(), pa.RecordBatch.from_pylist([], cells.schema)
+    for mask in map(when, rows.batches()):
+        count = np.count_nonzero(mask)
+        while len(waiting) < count:
+            waiting = pa.concat_batches([waiting, next(coming)])
+        yield waiting.take(from_numpy(mask.cumsum() - 1, mask))
+        waiting = waiting[count:]
 
 
 class Matching(Step):
@@ -114,6 +140,11 @@ class Pairing:
     @property
     def condition(self) -> str:
         return " AND ".join(f"l.{key} = r.{key}" for key in numbered("k", len(self.keys)))
+
+    def split(self, right: Table, *, is_full: bool = False) -> Split:
+        """A small table goes to every stretch of the rows, unless its own unmatched rows are wanted."""
+        keys = numbered("k", len(self.keys))
+        return {"l": keys, "r": keys} if is_full else join_split({"l": keys, "r": keys}, right)
 
     def added_names(self) -> list[str]:
         return unique_names([*self.rows.names, *self.added])[len(self.rows.names) :]

@@ -11,7 +11,7 @@ import pydantic
 from assay.documents import MistakeError
 from assay.errors import unknown_name
 from assay.jobs.flow import Flow
-from assay.jobs.step import MAIN, Columns, Outlets, Rejecting, each_value
+from assay.jobs.step import MAIN, Columns, Outlets, Reasons, Rejecting, each_value
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
 from assay.values.conversion import filled_text
@@ -71,11 +71,12 @@ class Standardiser(Rejecting):
 
         return standardise
 
-    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
+    def reasons(self, rows: Flow) -> Reasons:
         column = rows.column(self.column)
-        made = after[rows.find(self.into or column) or self.into]
-        failed = pc.and_(filled_text(before[column]).is_valid(), made.is_null())
-        return pc.if_else(failed, f"A cell of {column!r} is not {self.WANTED}.", None)
+        target, reason = rows.find(self.into or column) or self.into, f"A cell of {column!r} is not {self.WANTED}."
+        return lambda before, after: pc.if_else(
+            pc.and_(filled_text(before[column]).is_valid(), after[target].is_null()), reason, None
+        )
 
 
 class LocalStandardiser(Standardiser):

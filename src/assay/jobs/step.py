@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model
-from assay.jobs.flow import HIDDEN, Flow, RowError, Test
+from assay.jobs.flow import HIDDEN, Flow
+from assay.jobs.fusing import RowError, Test
 from assay.jobs.lineage import Lineage
 from assay.jobs.notation import speller
 from assay.jobs.records import Rejections
@@ -25,6 +26,7 @@ MAIN = ""
 Outlets = Mapping[str, Flow]
 """A step's flows by name. `MAIN` is the one that the next step reads."""
 Columns = Mapping[str, pa.Array]
+Reasons = Callable[[pa.RecordBatch, pa.RecordBatch], pa.Array]
 Mark = Callable[[pa.RecordBatch, Bools | Ints], pa.RecordBatch]
 
 
@@ -67,10 +69,11 @@ class Conditional(Step):
 
     def applies(self, flow: Flow) -> Test:
         wanted = {flow.column(name): pa.array(values) for name, values in (self.when or {}).items()}
+        always = self.when is None
 
         def test(batch: pa.RecordBatch) -> Bools:
             found = (as_numpy(pc.is_in(as_text(batch[name]), values)) for name, values in wanted.items())
-            return functools.reduce(np.logical_or, found, np.full(len(batch), self.when is None))
+            return functools.reduce(np.logical_or, found, np.full(len(batch), always))
 
         return test
 
@@ -109,10 +112,11 @@ class Transform(Conditional):
         start = len(rows.named)
         make = wiring.blamed(self.kernel(rows, limited))
         asked, lineage, spellers = rows.named[start:], {}, {}
-        for name, cells in make(pa.RecordBatch.from_pylist([], rows.schema)).items():
+        for name, cells in make(rows.no_rows()).items():
             made = self.lineage(name, asked, rows).of_type(cells.type)
             if (old := rows.find(name)) and self.when is not None:
-                spellers[name], made = speller(rows, old, made)
+                spell, made = speller(rows, old, made)
+                spellers[name] = old, spell
             elif old:
                 made = replace(made, stored=rows.lineage[old].stored)
             lineage[old or name] = made
@@ -121,8 +125,8 @@ class Transform(Conditional):
             mask = applies(batch)
             positions = from_numpy(mask.cumsum() - 1, mask)
             columns = {name: made.take(positions) for name, made in make(batch.filter(from_numpy(mask))).items()}
-            for name, spell in spellers.items():
-                made, kept = spell(columns[name]), batch[rows.find(name)]
+            for name, (old, spell) in spellers.items():
+                made, kept = spell(columns[name]), batch[old]
                 columns[name] = pc.if_else(mask, *(e if kept.type == made.type else as_text(e) for e in (made, kept)))
             return columns
 
@@ -166,41 +170,43 @@ class Rejecting(Transform):
     """For a row that it cannot handle: send it, as it came and with a `reason`, to the outlet `rejected` (the job stops
     if no step reads that); or leave the new cells empty."""
 
-    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
-        """For each row, why it is rejected, or null. A reason quotes no cell."""
+    def reasons(self, rows: Flow) -> Reasons:
+        """What tells, from a batch before and after, why each row is rejected, or null. A reason quotes no cell."""
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
         rows = wiring.input
         if self.otherwise == "empty":
             return {MAIN: self.transformed(rows, wiring)}
-        width, applies = len(rows.schema), self.applies(rows)
-        copies = [f"{HIDDEN}{position}" for position in range(width)]
-        doubled = rows.map_columns(lambda batch: pa.record_batch(batch.columns * 2, [*rows.names, *copies]))
+        names, applies, blame, stops = rows.names, self.applies(rows), wiring.blame(), True
+        copies = [f"{HIDDEN}{position}" for position in range(len(names))]
+        doubled = rows.map_columns(lambda batch: pa.record_batch(batch.columns * 2, [*names, *copies]))
+        changed, explain = self.transformed(doubled, wiring), self.reasons(rows)
 
         def judge(batch: pa.RecordBatch) -> pa.RecordBatch:
-            before = batch.select(copies).rename_columns(rows.names)
-            reasons = pc.if_else(applies(before), self.reasons(before, batch.drop_columns(copies), rows), None)
-            if count := len(reasons) - reasons.null_count:
-                if not rejected.readers:
-                    message = (
-                        f"{reasons.drop_null()[0]} Send such rows on with a step that has "
-                        f"`from: {self.name}.rejected`, or keep them with `otherwise: empty`."
-                    )
-                    position = pc.index(reasons.is_valid(), True).as_py()
-                    raise RowError(wiring.run.document.error(self.line, message, self.name), position)
-                rejections.counts.append(count)
+            before = batch.select(copies).rename_columns(names)
+            reasons = pc.if_else(applies(before), explain(before, batch.drop_columns(copies)), None)
+            if stops and reasons.null_count < len(reasons):
+                message = (
+                    f"{reasons.drop_null()[0]} Send such rows on with a step that has "
+                    f"`from: {blame.step}.rejected`, or keep them with `otherwise: empty`."
+                )
+                raise RowError(blame.error(message), pc.index(reasons.is_valid(), True).as_py())
             return batch.append_column(HIDDEN, reasons)
 
-        judged = self.transformed(doubled, wiring).map_columns(wiring.blamed(judge))
-        names = unique_names([*rows.names, "reason"])
-        rejected = judged.map(
-            lambda batch: batch.filter(batch[HIDDEN].is_valid()).select([*copies, HIDDEN]).rename_columns(names)
+        def let_pass() -> None:
+            nonlocal stops
+            stops = False
+
+        judged, shown = changed.map_columns(wiring.blamed(judge)), unique_names([*names, "reason"])
+        unfit = judged.filter(lambda batch: as_numpy(batch[HIDDEN].is_valid()), [*copies, HIDDEN])
+        rejected = unfit.map_columns(lambda batch: batch.rename_columns(shown))
+        kept = judged.filter(
+            lambda batch: as_numpy(batch[HIDDEN].is_null()), [name for name in changed.names if name not in copies]
         )
-        kept = judged.map(lambda batch: batch.filter(batch[HIDDEN].is_null()).drop_columns([*copies, HIDDEN]))
         rejected.lineage |= rows.lineage
-        rejected.was_rejected, kept.keeps_rows = True, lambda: not rejected.readers
-        wiring.run.tally.rejections.append(rejections := Rejections(judged, rejected))
+        rejected.was_rejected, rejected.on_demand, kept.keeps_rows = True, let_pass, lambda: stops
+        wiring.run.tally.rejections.append(Rejections(unfit, judged.count_filled(HIDDEN)))
         return {MAIN: kept, "rejected": rejected}
 
 
@@ -230,7 +236,7 @@ class Filter(Conditional):
 
         def outlet(*wanted: str | None) -> Flow:
             chosen = pa.array(wanted, pa.string())
-            return marked.map(lambda batch: batch.filter(pc.is_in(batch[name], chosen)).select(shown))
+            return marked.filter(lambda batch: as_numpy(pc.is_in(batch[name], chosen)), shown)
 
         marked = self.outcomes(rows, self.limited(rows, wiring), mark)
         name, shown = marked.column(column), [name for name in marked.names if name != HIDDEN]

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, settled_typing
-from assay.jobs.step import EachColumn, Rejecting
+from assay.jobs.step import EachColumn, Reasons, Rejecting
 from assay.jobs.wiring import Wiring
 from assay.quality.rules.typings import KIND_OF
 from assay.values.buffers import trim
@@ -34,6 +34,7 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter
     if pa.types.is_string(rows.schema.field(column).type) and typing.type not in ("boolean", "time"):
         if (hints.decimal_comma if is_number else hints.day_first) is None:
             rows.before_rows(wiring.blamed(settle))
+            rows.to_count += [] if wiring.when else [column]
         settled = replace(settled, decimal_comma=bool(hints.decimal_comma), day_first=bool(hints.day_first))
     return lambda cells: convert(meant_text(cells), settled).values
 
@@ -63,12 +64,8 @@ class Conversion(EachColumn, Rejecting):
         """What a cell must be, as in `a date`."""
         raise NotImplementedError
 
-    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
-        return pc.coalesce(
-            *(
-                unreadable(
-                    before[column], after[rows.find(target) or target], f"A cell of {column!r} is not {self.wanted()}."
-                )
-                for column, target in self.targets(rows)
-            )
+    def reasons(self, rows: Flow) -> Reasons:
+        pairs, wanted = [(column, rows.find(target) or target) for column, target in self.targets(rows)], self.wanted()
+        return lambda before, after: pc.coalesce(
+            *(unreadable(before[old], after[new], f"A cell of {old!r} is not {wanted}.") for old, new in pairs)
         )

@@ -12,7 +12,8 @@ from assay import reach
 from assay.documents import Document
 from assay.errors import AssayError
 from assay.files import check_distinct, check_output, replacing
-from assay.jobs.flow import Flow, RowError, Test
+from assay.jobs.flow import Flow
+from assay.jobs.fusing import RowError, Test
 from assay.jobs.host import Host
 from assay.jobs.records import Tally
 from assay.jobs.wording import in_job_words
@@ -28,6 +29,27 @@ Result = TypeVar("Result")
 
 class StepError(AssayError):
     """An error that already names its step."""
+
+
+@dataclass(frozen=True)
+class Blame:
+    """Names a step in errors. Unlike its wiring, it may go with a kernel to another process."""
+
+    document: Document
+    line: int
+    step: str
+
+    def error(self, message: str) -> AssayError:
+        return self.document.error(self.line, message, self.step)
+
+    @contextlib.contextmanager
+    def applied(self) -> Iterator[None]:
+        try:
+            yield
+        except (StepError, RowError):
+            raise
+        except AssayError as error:
+            raise StepError(self.error(in_job_words(str(error)))) from None
 
 
 @dataclass
@@ -101,23 +123,21 @@ class Wiring:
             self.run.files.enter_context(_making(folder))
         return self.run.files.enter_context(replacing(path))
 
+    def blame(self, line: int | None = None) -> Blame:
+        return Blame(Document(self.run.document.path, b"", None), line or self.line, self.step)
+
     def blamed(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        """Makes a function that runs later, or on another thread, name this step in its errors."""
+        """Makes a function that runs later, or elsewhere, name this step in its errors."""
+        blame = self.blame()
 
         def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-            with self.blaming():
+            with blame.applied():
                 return function(*arguments, **keywords)
 
         return run
 
-    @contextlib.contextmanager
-    def blaming(self, line: int | None = None) -> Iterator[None]:
-        try:
-            yield
-        except (StepError, RowError):
-            raise
-        except AssayError as error:
-            raise StepError(self.run.document.error(line or self.line, in_job_words(str(error)), self.step)) from None
+    def blaming(self, line: int | None = None) -> contextlib.AbstractContextManager[None]:
+        return self.blame(line).applied()
 
 
 def _missing_folders(path: Path) -> list[Path]:

@@ -33,7 +33,7 @@ class CountedColumn:
         self.values = values
         """The columns `value` and `count`, for the values that are not missing."""
         self.nulls = sum(nulls for _, nulls in asides)
-        self._blanks = [part for blanks, _ in asides for part in blanks]
+        self.blanks = [part for blanks, _ in asides for part in blanks]
 
     @property
     def is_one_batch(self) -> bool:
@@ -60,9 +60,11 @@ class CountedColumn:
         """For results that may be as many as the values."""
         return self.tally(schema, lambda values: (kernel(values), None))[0]
 
-    def map_with_blanks(self, kernel: Callable[[Counted], Partial]) -> Iterator[Partial]:
+    def map_with_blanks(
+        self, kernel: Callable[[Counted], Partial], merge: Callable[[list[Partial]], Partial] | None = None
+    ) -> Iterator[Partial]:
         """Like `map`, on all values but null."""
-        return itertools.chain(self.map(kernel), map(kernel, self._blanks))
+        return itertools.chain(self.map(kernel, merge), map(kernel, self.blanks))
 
 
 def _sorted_out(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, tuple[list[Counted], int]]:

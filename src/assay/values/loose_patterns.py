@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+from assay.values.buffers import Bools, Ints, as_numpy, fingerprints, from_numpy
 from assay.values.characters import Characters, is_space
 from assay.values.counted import Counted
 from assay.values.shapes import shapes
@@ -34,6 +34,11 @@ class Grammar:
     minus: str = "-"
 
 
+PATTERN_ROWS = pa.schema(
+    {"hash": pa.uint64(), "key": pa.binary(), "widths": pa.large_binary(), "count": pa.int64(), "sample": pa.string()}
+)
+
+
 @dataclass(frozen=True)
 class Patterns:
     keys: pa.Array
@@ -45,51 +50,64 @@ class Patterns:
 
     @classmethod
     def of(cls, values: Counted, grammar: Grammar) -> "Patterns":
-        """A pattern's sample is the first of its values."""
+        """A pattern's sample is the first of its values by code point, so their order does not matter."""
         encoded = shapes(values.text).dictionary_encode()
-        counts, firsts = _pooled(as_numpy(encoded.indices), values.counts)
-        return cls(*_runs(Characters(encoded.dictionary), grammar), counts, values.text.take(firsts))._merged()
+        counts, samples = _pooled(as_numpy(encoded.indices), values.counts, values.text)
+        return cls(*_runs(Characters(encoded.dictionary), grammar), counts, samples)._merged()
 
     @classmethod
-    def joined(cls, parts: Sequence["Patterns"]) -> "Patterns":
-        """The parts come in any order, so of their samples the first by code point stays."""
-        if len(parts) == 1:
-            return parts[0]
-        keys, samples = (pa.concat_arrays([getattr(part, name) for part in parts]) for name in ("keys", "samples"))
-        widths, counts = (np.concatenate([getattr(part, name) for part in parts]) for name in ("widths", "counts"))
-        return cls(keys, widths, counts, samples)._merged(as_numpy(pc.sort_indices(samples)))
+    def joined(cls, parts: Sequence[pa.RecordBatch]) -> "Patterns":
+        """Of what `as_rows` has given."""
+        _, keys, widths, counts, samples = pa.concat_batches(
+            [pa.RecordBatch.from_pylist([], PATTERN_ROWS), *parts]
+        ).columns
+        return cls(keys, _numbers(widths), as_numpy(counts), samples)._merged()
 
-    def _merged(self, preference: Ints | None = None) -> "Patterns":
+    def _merged(self) -> "Patterns":
         encoded = self.keys.dictionary_encode()
         codes, old, new = as_numpy(encoded.indices), _offsets(self.keys), _offsets(encoded.dictionary)
-        counts, firsts = _pooled(codes, self.counts, preference)
         widths = np.zeros(new[-1], np.int32)
         np.maximum.at(widths, np.repeat(new[codes] - old[:-1], np.diff(old)) + np.arange(old[-1]), self.widths)
-        return Patterns(encoded.dictionary, widths, counts, self.samples.take(firsts))
+        return Patterns(encoded.dictionary, widths, *_pooled(codes, self.counts, self.samples))
 
-    def commonest(self, size: int, grammar: Grammar) -> list[tuple[str, int, str]]:
-        """Each pattern with its count and sample."""
-        table = pa.table({"count": self.counts, "key": self.keys})
-        order = pc.select_k_unstable(table, min(size, len(table)), [("count", "descending"), ("key", "ascending")])
-        offsets, found = _offsets(self.keys), []
-        for at in order.to_pylist():
-            runs = zip(self.keys[at].as_py().decode("utf-32-le"), self.widths[offsets[at] :], strict=False)
-            pattern = "".join(_shown(ord(symbol), int(width), grammar) for symbol, width in runs)
-            found.append((pattern, int(self.counts[at]), self.samples[at].as_py()))
-        return found
+    def as_rows(self) -> pa.RecordBatch:
+        buffers = [None, pa.py_buffer(4 * _offsets(self.keys)), pa.py_buffer(self.widths)]
+        widths = pa.Array.from_buffers(pa.large_binary(), len(self.keys), buffers)
+        columns = [from_numpy(fingerprints(self.keys.cast(pa.binary()).view(pa.string()))), self.keys, widths]
+        return pa.record_batch([*columns, from_numpy(self.counts), self.samples], PATTERN_ROWS)
+
+    def commonest(self, size: int) -> pa.RecordBatch:
+        rows, order = self.as_rows(), [("count", "descending"), ("key", "ascending")]
+        return rows.take(pc.select_k_unstable(rows, min(size, len(rows)), order)) if len(rows) else rows
+
+
+def spelt(rows: pa.RecordBatch, grammar: Grammar) -> list[tuple[str, int, str]]:
+    """Each pattern with its count and sample."""
+    found = []
+    for row in rows.to_pylist():
+        runs = zip(row["key"].decode("utf-32-le"), np.frombuffer(row["widths"], np.int32).tolist(), strict=True)
+        found.append(
+            ("".join(_shown(ord(symbol), width, grammar) for symbol, width in runs), row["count"], row["sample"])
+        )
+    return found
+
+
+def _numbers(widths: pa.Array) -> NDArray[np.int32]:
+    """The array is a new one, and so fills its buffer from the start."""
+    return np.frombuffer(widths.buffers()[2] or b"", np.int32, _offsets(widths)[-1])
 
 
 def _offsets(keys: pa.Array) -> Ints:
     return np.append(0, as_numpy(pc.binary_length(keys)).cumsum(dtype=np.int64) // 4)
 
 
-def _pooled(codes: Ints, counts: Ints, preference: Ints | None = None) -> tuple[Ints, pa.Array]:
-    """For each code, the sum of its counts and its first position."""
+def _pooled(codes: Ints, counts: Ints, texts: pa.Array) -> tuple[Ints, pa.Array]:
+    """For each code, the sum of its counts and the first of its texts by code point."""
+    order = as_numpy(pc.array_sort_indices(texts)).view(np.int64)
     sums = np.bincount(codes, counts).astype(np.int64)
-    order = np.arange(len(codes)) if preference is None else preference
     firsts = np.full(len(sums), len(codes))
     np.minimum.at(firsts, codes[order], np.arange(len(codes)))
-    return sums, from_numpy(order[firsts])
+    return sums, texts.take(from_numpy(order[firsts]))
 
 
 def _shown(symbol: int, width: int, grammar: Grammar) -> str:

@@ -94,7 +94,7 @@ def run_job(work: JobOrder, order: Order, host: Host, reporter: Reporter) -> Out
 def _so_far(tally: Tally) -> Records:
     """Of a run that has stopped. To compare several steps' verdicts would read on, so the strictest counts."""
     read = Tally(tally.sources).records()
-    failed = max((sum(step.counts) for step in tally.rejections), default=0)
+    failed = max((step.count() for step in tally.rejections), default=0)
     return Records(max(read.succeeded - failed, 0), failed, read.malformed)
 
 

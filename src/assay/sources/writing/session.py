@@ -205,7 +205,7 @@ def standard_type(kind: pa.DataType, *, most_digits: int) -> str:
 
 def _numbered(rows: Table) -> Iterator[tuple[pa.RecordBatch, int]]:
     first = 1
-    for batch in rows.batches():
+    for batch in rows.stream():
         yield batch, first
         first += len(batch)
 

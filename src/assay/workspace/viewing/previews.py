@@ -51,6 +51,7 @@ def preview(asked: dict[str, Any], order: Order, host: Host, context: ReadContex
 
 def _first_rows(rows: Flow) -> dict[str, Any]:
     table, options = rows.table(), ProfileOptions(top=1)
+    rows.to_count += rows.names
     showing = Showing.of(
         (study(rows, rows.counted(name), options) for name in rows.names), values=True, sensitive=False
     )

@@ -1,5 +1,6 @@
 from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.values.buffers import as_numpy
+from assay.values.counted import Counted
 
 
 class CountBooleans(Measuring):
@@ -8,8 +9,12 @@ class CountBooleans(Measuring):
     TITLE = "Booleans"
 
     def measure(self, subject: Subject) -> Measures:
-        true = readable = 0
-        for truths, counts in subject.read_as("boolean"):
-            true += int(counts[as_numpy(truths)].sum())
-            readable += int(counts.sum())
+        read = subject.reader("boolean")
+
+        def count(values: Counted) -> tuple[int, int]:
+            truths, counts = read(values)
+            return int(counts[as_numpy(truths)].sum()), int(counts.sum())
+
+        parts = list(subject.counted.map(count))
+        true, readable = sum(part[0] for part in parts), sum(part[1] for part in parts)
         return {**subject.totals(), **subject.unreadable(readable), "True count": true, "False count": readable - true}

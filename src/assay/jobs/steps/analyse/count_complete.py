@@ -12,7 +12,7 @@ from assay.jobs.step import MAIN, Conditional, Names, Outlets
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
-from assay.values.buffers import Bools, as_numpy, from_numpy
+from assay.values.buffers import Bools, as_numpy
 
 Expectation = Literal["filled", "not-null", "empty", "null"]
 
@@ -34,16 +34,16 @@ class CountComplete(Conditional):
 
         def count() -> StepResult:
             table = rows.table()
-            batches = table.batches(list(dict.fromkeys(rows.columns(self.columns))))
-            valid = sum(rows.engine.map(lambda batch: int(is_complete(batch).sum()), batches))
+            cells = table.select(list(dict.fromkeys(rows.columns(self.columns))))
+            valid = sum(rows.engine.gather(cells, lambda batch: int(is_complete(batch).sum())))
             measures = {"Row count": table.rows, "Valid row count": valid, "Invalid row count": table.rows - valid}
             return self.result(counted(table.rows, "row"), rows=table.rows, tabulations=[listed("Rows", measures)])
 
         wiring.on_run(count, rows)
         return {
             MAIN: wiring.input,
-            "complete": rows.map(lambda batch: batch.filter(from_numpy(is_complete(batch)))),
-            "incomplete": rows.map(lambda batch: batch.filter(from_numpy(~is_complete(batch)))),
+            "complete": rows.filter(is_complete),
+            "incomplete": rows.filter(lambda batch: ~is_complete(batch)),
         }
 
     def _test(self, rows: Flow) -> Callable[[pa.RecordBatch], Bools]:

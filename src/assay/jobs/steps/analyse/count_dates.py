@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from assay.jobs.analyser import Measures, Measuring, Subject
 from assay.values.buffers import as_numpy
+from assay.values.counted import Counted
 from assay.values.date_masks import MONTH_NAMES, WEEKDAY_NAMES
 
 _PARTS = {"year": pc.year, "month": pc.month, "week": pc.iso_week, "weekday": pc.day_of_week}
@@ -21,10 +22,14 @@ class CountDates(Measuring):
     """Weeks are those of ISO 8601."""
 
     def measure(self, subject: Subject) -> Measures:
-        found: Counter[int] = Counter()
-        for moments, counts in subject.read_as("timestamp", "date"):
-            sums = np.bincount(as_numpy(_PARTS[self.per](moments)), counts)
-            found.update({int(part): int(sums[part]) for part in np.flatnonzero(sums)})
+        read, function = subject.reader("timestamp", "date"), _PARTS[self.per]
+
+        def count(values: Counted) -> Counter[int]:
+            moments, counts = read(values)
+            sums = np.bincount(as_numpy(function(moments)), counts)
+            return Counter({int(part): int(sums[part]) for part in np.flatnonzero(sums)})
+
+        found = sum(subject.counted.map(count), Counter[int]())
         names = _NAMES.get(self.per) or {part: str(part) for part in found}
         return {**{name: found[part] for part, name in names.items()}, **subject.unreadable(found.total())}
 

@@ -1,12 +1,12 @@
 import dataclasses
-from collections.abc import Iterable
 from typing import Annotated
 
 import pydantic
 
-from assay.jobs.analyser import BLANK, NULL, Cells, Listing, Mask, label
+from assay.jobs.analyser import Mask
+from assay.jobs.listing import BLANK, NULL, Cells, Listing, label
 from assay.runs import Cell, Tabulation
-from assay.values.loose_patterns import Grammar, Patterns
+from assay.values.loose_patterns import PATTERN_ROWS, Grammar, Patterns, spelt
 
 Mark = Annotated[str, pydantic.Field(max_length=1)]
 
@@ -38,15 +38,19 @@ class CountPatterns(Listing):
     minus: Mark = Grammar.minus
     """Part of a number that it stands before. May be empty."""
 
-    def list_group(self, group: Cells, mask: Mask | None) -> Iterable[Tabulation]:
+    def list_cells(self, cells: Cells, mask: Mask | None) -> list[Tabulation]:
         grammar = Grammar(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Grammar)})
-        parts = list(group.map(lambda values: Patterns.of(values, grammar)))
-        found: list[tuple[str, int, str | None]] = [(NULL, group.nulls, None)] if group.nulls else []
-        found += Patterns.joined(parts).commonest(self.top, grammar) if parts else []
+        top = cells.combine(
+            PATTERN_ROWS,
+            lambda values: Patterns.of(values, grammar).as_rows(),
+            lambda parts: Patterns.joined(parts).commonest(self.top),
+        )
+        found: list[tuple[str, int, str | None]] = [(NULL, cells.nulls, None)] if cells.nulls else []
+        found += spelt(top, grammar)
         rows: list[list[Cell]] = [
             [pattern or BLANK, count, label(sample, mask) if mask else None]
             for pattern, count, sample in sorted(found, key=lambda entry: -entry[1])
         ]
-        if rest := group.rows - sum(count for _, count, _ in found):
+        if rest := cells.rows - sum(count for _, count, _ in found):
             rows.append(["<other>", rest, None])
-        return [Tabulation(group.title, ["", "Match count", "Sample"], rows)]
+        return [Tabulation("", ["", "Match count", "Sample"], rows)]

@@ -1,12 +1,15 @@
-from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 import pydantic
 
-from assay.jobs.analyser import Cells, Listing, Mask, label, listed
-from assay.runs import Tabulation
+from assay.jobs.analyser import Mask, listed
+from assay.jobs.listing import Cells, Listing, label
+from assay.runs import Cell, Tabulation
 from assay.values.counted import Counted
+
+_Survey = tuple[int, int, Counted, Counted]
+"""How many values there are, and how many occur once; then the first of the repeated ones, and of the others."""
 
 
 class CountValues(Listing):
@@ -17,26 +20,31 @@ class CountValues(Listing):
     singles: pydantic.NonNegativeInt = 0
     """How many of the values that occur once to list after them."""
 
-    def list_group(self, group: Cells, mask: Mask | None) -> Iterable[Tabulation]:
-        top = group.rows if self.top == "all" else self.top
+    def list_cells(self, cells: Cells, mask: Mask | None) -> list[Tabulation]:
+        top, singles = (cells.rows if self.top == "all" else self.top, self.singles) if mask else (0, 0)
 
-        def first(values: Counted, size: int) -> Counted:
-            return values.commonest(size) if size and mask and len(values) else Counted.joined([])
-
-        def survey(values: Counted) -> tuple[int, int, Counted, Counted]:
+        def survey(values: Counted) -> _Survey:
             once = values.counts == 1
             unique = int(np.count_nonzero(once))
-            return len(values), unique, first(values.where(~once), top), first(values.where(once), self.singles)
+            return len(values), unique, _first([values.where(~once)], top), _first([values.where(once)], singles)
 
-        parts = list(group.map(survey))
+        def merge(parts: list[_Survey]) -> _Survey:
+            repeated, alone = _first([part[2] for part in parts], top), _first([part[3] for part in parts], singles)
+            return sum(part[0] for part in parts), sum(part[1] for part in parts), repeated, alone
+
+        distinct, unique, repeated, alone = cells.map(survey, merge)
         measures = {
-            "Distinct count": sum(part[0] for part in parts) + bool(group.nulls),
-            "Null count": group.nulls,
-            "Total count": group.rows,
-            "Unique count": sum(part[1] for part in parts),
+            "Distinct count": distinct + bool(cells.nulls),
+            "Null count": cells.nulls,
+            "Total count": cells.rows,
+            "Unique count": unique,
         }
-        pairs = first(Counted.joined(part[2] for part in parts), top).pairs()
-        pairs += first(Counted.joined(part[3] for part in parts), self.singles).pairs()
-        yield listed(group.title, measures)
-        if mask:
-            yield Tabulation(group.title, ["Value", "Count"], [[label(value, mask), count] for value, count in pairs])
+        if not mask:
+            return [listed("", measures)]
+        rows: list[list[Cell]] = [[label(value, mask), count] for value, count in repeated.pairs() + alone.pairs()]
+        return [listed("", measures), Tabulation("", ["Value", "Count"], rows)]
+
+
+def _first(parts: list[Counted], size: int) -> Counted:
+    values = Counted.joined(parts if size else [])
+    return values.commonest(size) if len(values) else values

@@ -1,12 +1,11 @@
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 
 from assay.jobs.analyser import Measures, Measuring, Subject
-from assay.profiling.distribution import Distribution, runs_schema, sorted_run
+from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy
+from assay.values.counted import Counted
 from assay.values.moments import DAY
 
 _EXTREMES = ("Highest date", "Lowest date", "Highest time", "Lowest time", "Mean")
@@ -21,15 +20,15 @@ class MeasureDates(Measuring):
     """Adds the median, the quartiles at rank p(n + 1), the skewness and the excess kurtosis."""
 
     def measure(self, subject: Subject) -> Measures:
-        clock: list[int] = []
+        read = subject.reader("timestamp", "date", "time")
 
-        def runs() -> Iterator[pa.RecordBatch]:
-            for moments, counts in subject.read_as("timestamp", "date", "time"):
-                micros = microseconds(moments)
-                clock.extend([(micros % DAY).min(), (micros % DAY).max()])
-                yield sorted_run(micros, counts)
+        def run(values: Counted) -> tuple[list[int], pa.RecordBatch]:
+            moments, counts = read(values)
+            times = (micros := _microseconds(moments)) % DAY
+            return [times.min(), times.max()] if len(times) else [], sorted_run(micros, counts)
 
-        spread = Distribution(subject.rows.engine, subject.rows.engine.local.store(runs_schema(pa.int64()), runs()))
+        clocks, spread = Distribution.of(subject.counted, pa.int64(), run)
+        clock = [time for times in clocks for time in times]
         found: Measures = dict.fromkeys((*_EXTREMES, *(_SHAPE if self.shape else ())))
         if spread.rows and subject.wiring.run.values:
             low, high = spread.extremes()
@@ -43,7 +42,7 @@ class MeasureDates(Measuring):
         return {**subject.totals(), **subject.unreadable(spread.rows), **found}
 
 
-def microseconds(moments: pa.Array) -> Ints:
+def _microseconds(moments: pa.Array) -> Ints:
     if pa.types.is_date(moments.type):
         moments = moments.cast(pa.timestamp("us"))
     return as_numpy(moments.view(pa.int64()))

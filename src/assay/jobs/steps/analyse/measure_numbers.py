@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from assay.jobs.analyser import Measures, Measuring, Subject
-from assay.profiling.distribution import Distribution, runs_schema, sorted_run
+from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy
-from assay.values.counted import as_text
+from assay.values.counted import Counted, as_text
 
 _LEVELS = ("Highest value", "Lowest value", "Sum", "Mean", "Geometric mean")
 _SCATTER = ("Standard deviation", "Variance", "Second moment", "Sum of squares")
@@ -22,8 +22,13 @@ class MeasureNumbers(Measuring):
     """Adds the median, the quartiles at rank p(n + 1), the skewness and the excess kurtosis."""
 
     def measure(self, subject: Subject) -> Measures:
-        runs = (sorted_run(as_numpy(_floats(read)), counts) for read, counts in subject.read_as("decimal", "integer"))
-        spread = Distribution(subject.rows.engine, subject.rows.engine.local.store(runs_schema(pa.float64()), runs))
+        read = subject.reader("decimal", "integer")
+
+        def run(values: Counted) -> tuple[None, pa.RecordBatch]:
+            numbers, counts = read(values)
+            return None, sorted_run(as_numpy(_floats(numbers)), counts)
+
+        _, spread = Distribution.of(subject.counted, pa.float64(), run)
         labels = (*_LEVELS, *_SCATTER, *(_SHAPE if self.shape else ()))
         figures = self._figures(spread) if spread.rows and _may_show(subject, spread) else [math.nan] * len(labels)
         found = dict(zip(labels, map(finite, figures), strict=True))

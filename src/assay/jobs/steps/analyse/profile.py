@@ -3,6 +3,7 @@ from collections.abc import Callable, Iterator
 import pydantic
 
 from assay.api.profile import MOST_LISTED, ProfileResult
+from assay.engine import count_ahead
 from assay.jobs.analyser import study
 from assay.jobs.flow import Flow
 from assay.jobs.reporting import Reporting
@@ -33,6 +34,7 @@ class Profile(Reporting):
         def studies() -> Iterator[ColumnStudy]:
             table, stage = rows.table(), f"Profiling {rows.origin.loaded.name}"
             rows.context.progress(stage, 0, len(columns) + 1)
+            count_ahead(table, [*rows.to_count, *columns])
             found = rows.engine.overlap(
                 lambda name: study(rows, CountedColumn(rows.engine, table, name), options), columns
             )

@@ -3,13 +3,13 @@ from typing import Literal
 import pyarrow as pa
 
 from assay.engine import Table
-from assay.jobs.flow import Flow
+from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.relational import beside, carried, numbered, staged
 from assay.jobs.step import Filter, Mark, Names
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import as_numpy, from_numpy
 
-_KEPT = "\0kept"
+_KEPT = f"{HIDDEN}kept"
 
 
 class Deduplicate(Filter):
@@ -22,13 +22,13 @@ class Deduplicate(Filter):
 
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
         columns, applies = rows.columns(self.columns), self.applies(rows)
+        keys = ["a0", *numbered("k", len(columns))]
         sql = f"""SELECT row = {"min" if self.keep == "first" else "max"}(row)
-            OVER (PARTITION BY a0, {", ".join(numbered("k", len(columns)))}) FROM t ORDER BY row"""
+            OVER (PARTITION BY {", ".join(keys)}) AS kept, row FROM t ORDER BY row"""
 
         def find() -> Table:
-            return rows.engine.query(
-                sql, t=staged(rows, k=carried(columns), a=lambda batch: [from_numpy(applies(batch))])
-            )
+            table = staged(rows, k=carried(columns), a=lambda batch: [from_numpy(applies(batch))])
+            return rows.engine.query(sql, {"t": keys}, t=table)
 
         flagged = beside(rows, pa.schema([(_KEPT, pa.bool_())]), wiring.blamed(find))
         return flagged.map_columns(lambda batch: mark(batch.drop_columns(_KEPT), as_numpy(batch[_KEPT])))

@@ -15,12 +15,10 @@ class FirstRows(Filter):
     """How many to pass over before those."""
 
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
-        applies, seen = self.applies(rows), 0
+        applies = self.applies(rows)
 
         def count_off(batch: pa.RecordBatch, before: int) -> pa.RecordBatch:
-            nonlocal seen
-            numbers = seen + applies(batch).cumsum()
-            seen = int(numbers.max(initial=seen))
+            numbers = before + applies(batch).cumsum()
             return mark(batch, (numbers > self.skip) & (numbers <= self.skip + self.count))
 
-        return rows.in_order(count_off)
+        return rows.in_order(count_off, wiring.when)

@@ -37,15 +37,17 @@ class InDictionary(Referring, Filter):
 
     def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools]:
         column = rows.column(self.column)
-        entries = functools.cache(lambda: self._folded(pa.concat_arrays(self._entries)).drop_null().unique())
 
         def is_listed(batch: pa.RecordBatch) -> Bools:
             cells = self._folded(batch[column])
-            return as_numpy(
-                pc.is_in(cells, entries()) if len(cells) else cells.is_valid()
-            )  # they may not be loaded yet
+            # The entries may not be loaded yet when an empty batch comes.
+            return as_numpy(pc.is_in(cells, self._distinct) if len(cells) else cells.is_valid())
 
         return is_listed
+
+    @functools.cached_property
+    def _distinct(self) -> pa.Array:
+        return self._folded(pa.concat_arrays(self._entries)).drop_null().unique()
 
     def _folded(self, cells: pa.Array) -> pa.Array:
         text = filled_text(cells)

@@ -8,8 +8,8 @@ import pydantic
 
 from assay.api.reading import read_options
 from assay.documents import MistakeError
-from assay.engine import Table
 from assay.jobs.flow import Flow
+from assay.jobs.fusing import Rows
 from assay.jobs.lineage import Origin
 from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
@@ -74,16 +74,14 @@ class Reader(Step):
                     yield batch
                 refuse_lost_rows()
 
-        def produce() -> Iterator[pa.RecordBatch] | Table:
+        def produce() -> Rows:
             nonlocal read
+            engine = context.engine
             if isinstance(rows, Stream):
-                return counted(rows)
-            read = rows.rows
+                return engine.load(rows.schema, counted(rows)) if engine.cluster else counted(rows)
+            read, origin.table = rows.rows, rows
             wiring.blamed(refuse_lost_rows)()
-            for batch in rows.batches():
-                if not origin.see(batch):
-                    break
-            return rows
+            return engine.load(rows.schema, rows.batches()) if engine.cluster and not rows.is_spread else rows
 
         @run.sources.callback
         def let_go() -> None:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Rejecting
+from assay.jobs.step import Columns, Reasons, Rejecting
 from assay.jobs.typed import reader, unreadable
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
@@ -37,6 +37,7 @@ class DateParts(Rejecting):
 
         return parts
 
-    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
-        column, target = rows.column(self.column), next(iter(self.into.values()))
-        return unreadable(before[column], after[rows.find(target) or target], f"A cell of {column!r} is not a date.")
+    def reasons(self, rows: Flow) -> Reasons:
+        column, first = rows.column(self.column), next(iter(self.into.values()))
+        target = rows.find(first) or first
+        return lambda before, after: unreadable(before[column], after[target], f"A cell of {column!r} is not a date.")

@@ -29,7 +29,6 @@ class Fix(Step):
                 rows.loaded(), rows.context, rules, values=shows_values(run, rows), show_sensitive=run.show_sensitive
             )
 
-        return {
-            MAIN: rows.then(rows.schema, lambda: fixing().rows().batches),
-            "changes": rows.then(listings.CHANGES, lambda: fixing().changes().batches),
-        }
+        fixed = rows.then(rows.schema, lambda: fixing().fixed())
+        fixed.keeps_rows = lambda: True
+        return {MAIN: fixed, "changes": rows.then(listings.CHANGES, lambda: fixing().changed())}

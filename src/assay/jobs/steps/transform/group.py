@@ -1,5 +1,4 @@
 import functools
-from collections.abc import Iterator
 from typing import Literal
 
 import pyarrow as pa
@@ -7,11 +6,11 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model, Text
-from assay.engine import quote_text
+from assay.engine import Table, quote_text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import settled_typing
-from assay.jobs.relational import carried, numbered, restored, select, staged
+from assay.jobs.relational import carried, in_order, numbered, restored, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
@@ -46,9 +45,13 @@ class Aggregate(Model):
         is_exact_sum = is_exact and self.function == "sum"
         return pa.decimal128(_SUM_DIGITS, getattr(cells, "scale", 0)) if is_exact_sum else pa.float64()
 
+    @property
+    def needs_values(self) -> bool:
+        return self.function in ("sum", "mean", "min", "max") or bool(self.sort)
+
     def typing(self, rows: Flow, column: str) -> Typing | None:
         """None where the cells' values do not matter."""
-        if self.function not in ("sum", "mean", "min", "max") and not self.sort:
+        if not self.needs_values:
             return None
         typing = settled_typing(rows, column)
         if self.function in ("sum", "mean") and typing.type not in ("integer", "decimal", "empty"):
@@ -75,30 +78,55 @@ class Aggregate(Model):
                 raise AssayError(f"A sum of {column!r} could pass the limit of {_SUM_DIGITS} digits. Round it first.")
         return [shown, (filled_text(cells) if self.sort else values).is_valid(), values]
 
-    def sql(self, pick: str, kind: pa.DataType, typing: Typing | None) -> str:
-        cell, counts, value = numbered(pick, 3)
-        wanted = f"FILTER ({counts})" if self.skip_empty else ""
-        order = f"ORDER BY {value} {_DIRECTIONS[self.sort]} NULLS LAST, row" if self.sort else "ORDER BY row"
+    def sql(self, pick: str, kind: pa.DataType, typing: Typing | None, *, of_partial: bool) -> str:
+        """Over the rows, or over what `partial` has made of them."""
+        cell, _, value, weight = numbered(pick, 4)
+        count = f"sum({weight})::BIGINT" if of_partial else self._count(pick)
+        if self.function == "count":
+            return count
+        if not (typing and self.function in ("sum", "mean")):
+            return self._of(cell, pick)
+        if typing.type == "empty":
+            return "NULL::VARCHAR"
+        # The order makes runs agree.
+        total = f"fsum({value} ORDER BY row)" if _is_float(kind, typing) else f"sum({value})"
+        # Beyond 15 digits, a quotient of doubles shows only its rounding: 0.19999999999999998.
+        text = f"{total}::VARCHAR" if self.function == "sum" else f"printf('%.15g', {total}::DOUBLE / {count})"
+        return f"replace({text}, '.', ',')" if typing.decimal_comma else text
+
+    def partial(self, pick: str, kind: pa.DataType, typing: Typing | None) -> str | None:
+        """What stands for a group's rows in one stretch. None if no one row can, with the very same result."""
+        cell, counts, value, weight = numbered(pick, 4)
+        if self.function in ("concatenate", "list"):
+            return None
+        if self.function == "count":
+            return f"{self._count(pick)} AS {weight}"
         if typing and self.function in ("sum", "mean"):
-            return self._arithmetic(value, kind, typing)
+            if typing.type == "empty":
+                return f"0 AS {weight}"
+            return None if _is_float(kind, typing) else f"sum({value}) AS {value}, {self._count(pick)} AS {weight}"
+        picked = (f"{self._of(name, pick)} AS {name}" for name in ([cell, value] if typing else [cell]))
+        return ", ".join([*picked, f"bool_or({counts}) AS {counts}"])
+
+    def _count(self, pick: str) -> str:
+        return f"count(*) FILTER ({pick}1)" if self.skip_empty or self.function != "count" else "count(*)"
+
+    def _of(self, cell: str, pick: str) -> str:
+        _, counts, value = (f"t.{name}" for name in numbered(pick, 3))
+        wanted = f"FILTER ({counts})" if self.skip_empty else ""
+        order = f"ORDER BY {value} {_DIRECTIONS[self.sort]} NULLS LAST, t.row" if self.sort else "ORDER BY t.row"
         return {
-            "count": f"count(*) {wanted}",
-            "min": f"first({cell} ORDER BY {value}, row) FILTER ({counts})",
-            "max": f"first({cell} ORDER BY {value} DESC, row) FILTER ({counts})",
+            "min": f"first({cell} ORDER BY {value}, t.row) FILTER ({counts})",
+            "max": f"first({cell} ORDER BY {value} DESC, t.row) FILTER ({counts})",
             "first": f"first({cell} {order}) {wanted}",
             "last": f"last({cell} {order}) {wanted}",
             "concatenate": f"string_agg(coalesce({cell}, ''), {quote_text(self.separator)} {order}) {wanted}",
             "list": f"coalesce(to_json(list({cell} {order}) {wanted})::VARCHAR, '[]')",
         }[self.function]
 
-    def _arithmetic(self, value: str, kind: pa.DataType, typing: Typing) -> str:
-        if typing.type == "empty":
-            return "NULL::VARCHAR"
-        is_float = pa.types.is_floating(arrow_type(typing) if kind == pa.string() else kind)
-        total = f"fsum({value} ORDER BY row)" if is_float else f"sum({value})"  # the order makes runs agree
-        # Beyond 15 digits, a quotient of doubles shows only its rounding: 0.19999999999999998.
-        text = f"{total}::VARCHAR" if self.function == "sum" else f"printf('%.15g', {total}::DOUBLE / count({value}))"
-        return f"replace({text}, '.', ',')" if typing.decimal_comma else text
+
+def _is_float(kind: pa.DataType, typing: Typing) -> bool:
+    return bool(pa.types.is_floating(arrow_type(typing) if kind == pa.string() else kind))
 
 
 class Group(Step):
@@ -127,16 +155,22 @@ class Group(Step):
         if unique_names(schema.names) != schema.names:
             raise MistakeError("Two columns would have the same name. Give one another, with `into`.", "aggregates")
 
-        def produce() -> Iterator[pa.RecordBatch]:
-            picks, selected = {"k": carried(keys)}, (grouped := numbered("k", len(keys))).copy()
+        rows.to_count += [column for aggregate, column in work if aggregate.needs_values]
+
+        def produce() -> Table:
+            picks, grouped, count, asked = {"k": carried(keys)}, numbered("k", len(keys)), rows.table().rows, []
             for at, (aggregate, column) in enumerate(work):
                 typing = aggregate.typing(rows, column)
-                picks[f"a{at}_"] = functools.partial(
-                    aggregate.inputs, column=column, typing=typing, count=rows.table().rows
-                )
-                selected.append(aggregate.sql(f"a{at}_", rows.schema.field(column).type, typing))
-            sql = f"{select(selected)} FROM t GROUP BY ({', '.join(grouped)}) ORDER BY min(row)"
-            return restored(rows.engine.query(sql, t=staged(rows, **picks)), schema)
+                picks[f"a{at}_"] = functools.partial(aggregate.inputs, column=column, typing=typing, count=count)
+                asked.append((aggregate, (f"a{at}_", rows.schema.field(column).type, typing)))
+            table, rest = staged(rows, **picks), f"FROM t GROUP BY ({', '.join(grouped)})"
+            partials = [sql for aggregate, how in asked if (sql := aggregate.partial(*how))]
+            if shrinks := table.is_spread and len(partials) == len(asked):
+                sql = f"SELECT {', '.join([*grouped, *partials])}, min(t.row) AS row {rest}"
+                table = rows.engine.query(sql, {"t": []}, t=table)
+            selected = [*grouped, *(aggregate.sql(*how, of_partial=shrinks) for aggregate, how in asked)]
+            split = {"t": grouped} if keys else {}
+            return restored(in_order(rows.engine, selected, rest, ["min(row)"], split, t=table), schema)
 
         groups = rows.then(schema, wiring.blamed(produce))
         for aggregate, column in work:

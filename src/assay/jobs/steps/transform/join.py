@@ -1,10 +1,10 @@
-from collections.abc import Iterator
 from typing import Literal
 
 import pyarrow as pa
 
+from assay.engine import Table
 from assay.jobs.lineage import Lineage
-from assay.jobs.relational import Matching, carried, numbered, restored, select, staged
+from assay.jobs.relational import Matching, carried, in_order, numbered, restored, staged
 from assay.jobs.step import MAIN, Outlets, with_columns
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
@@ -30,24 +30,27 @@ class Join(Matching):
                 {key: as_text(batch[its]) if key in mixed else batch[its] for key, its in shared.items()}
             )
 
-        own = own_cells(pa.RecordBatch.from_pylist([], rows.schema)).schema
+        own = own_cells(rows.no_rows()).schema
         schema = pa.schema([*own, *map(pa.field, pair.added_names(), pair.added_types())])
         selected = [
             f"coalesce(l.c{at}, r.s{list(shared).index(name)})" if name in shared else f"l.c{at}"
             for at, name in enumerate(rows.names)
         ]
 
-        def produce() -> Iterator[pa.RecordBatch]:
-            left = staged(rows, k=pair.comparable(pair.keys), c=lambda batch: carried(rows.names)(own_cells(batch)))
+        def produce() -> Table:
+            left = staged(rows, k=pair.comparable(pair.keys), c=lambda batch: carried(own.names)(own_cells(batch)))
             right = staged(
                 other,
                 k=pair.comparable(pair.other_keys),
                 c=carried(pair.added),
                 s=lambda batch: carried(list(shared))(other_keys(batch)),
             )
-            sql = f"""{select(selected + numbered("r.c", len(pair.added)))}
-                FROM l {self.kind} JOIN r ON {pair.condition} ORDER BY l.row NULLS LAST, r.row"""
-            return restored(rows.engine.query(sql, l=left, r=right), schema)
+            columns = selected + numbered("r.c", len(pair.added))
+            rest, split = (
+                f"FROM l {self.kind} JOIN r ON {pair.condition}",
+                pair.split(right, is_full=self.kind == "full"),
+            )
+            return restored(in_order(rows.engine, columns, rest, ["l.row", "r.row"], split, l=left, r=right), schema)
 
         joined = rows.then(schema, wiring.blamed(produce), other)
         joined.lineage |= {

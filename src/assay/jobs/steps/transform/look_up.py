@@ -9,7 +9,7 @@ from assay.errors import AssayError
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.lineage import Lineage
 from assay.jobs.relational import Matching, beside, carried, numbered, select, staged
-from assay.jobs.step import MAIN, Columns, Names, Outlets, Rejecting
+from assay.jobs.step import MAIN, Columns, Names, Outlets, Reasons, Rejecting
 from assay.jobs.wiring import Wiring
 
 _FOUND = f"{HIDDEN}found"
@@ -32,16 +32,17 @@ class LookUp(Matching, Rejecting):
         def fetch() -> Table:
             right = staged(pair.other, k=pair.comparable(pair.other_keys), c=carried(pair.added))
             is_filled = " AND ".join(f"{key} IS NOT NULL" for key in keys)
-            repeats = f"""SELECT min(row) || ' and ' || max(row) FROM r WHERE {is_filled}
-                GROUP BY {", ".join(keys)} HAVING count(*) > 1 ORDER BY min(row) LIMIT 1"""
-            if found := engine.query(repeats, r=right).to_arrow()[0].to_pylist():
+            repeats = f"""SELECT min(row) AS first, max(row) AS last FROM r WHERE {is_filled}
+                GROUP BY {", ".join(keys)} HAVING count(*) > 1 ORDER BY first LIMIT 1"""
+            if found := engine.query(repeats, {"r": keys}, r=right).to_arrow().sort_by("first").to_pylist():
                 raise AssayError(
-                    f"Rows {found[0]} of {self.with_!r} have the same {', '.join(map(repr, pair.other_keys))}. "
+                    f"Rows {found[0]['first']} and {found[0]['last']} of {self.with_!r} have the same "
+                    f"{', '.join(map(repr, pair.other_keys))}. "
                     "Put a deduplicate step before the look-up, or use join to get every match."
                 )
-            sql = f"""{select(["r.row IS NOT NULL", *numbered("r.c", len(names))])}
+            sql = f"""{select(["r.row IS NOT NULL", *numbered("r.c", len(names))])}, l.row
                 FROM l LEFT JOIN r ON {pair.condition} ORDER BY l.row"""
-            return engine.query(sql, l=staged(pair.rows, k=pair.comparable(pair.keys)), r=right)
+            return engine.query(sql, pair.split(right), l=staged(pair.rows, k=pair.comparable(pair.keys)), r=right)
 
         widened = beside(pair.rows, fetched, wiring.blamed(fetch), pair.other)
         widened.lineage |= pair.other.renamed(pair.added, names)
@@ -60,5 +61,6 @@ class LookUp(Matching, Rejecting):
         fetched = [name for name in rows.names if name.startswith(_FOUND) and name != _FOUND]
         return lambda batch: {name.removeprefix(_FOUND): batch[name] for name in fetched}
 
-    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
-        return pc.if_else(before[_FOUND], None, f"No row of {self.with_!r} matches {', '.join(map(repr, self.by))}.")
+    def reasons(self, rows: Flow) -> Reasons:
+        reason = f"No row of {self.with_!r} matches {', '.join(map(repr, self.by))}."
+        return lambda before, _: pc.if_else(before[_FOUND], None, reason)

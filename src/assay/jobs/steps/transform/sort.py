@@ -1,8 +1,5 @@
-from collections.abc import Iterator
-
-import pyarrow as pa
-
 from assay.documents import MistakeError
+from assay.engine import Table
 from assay.jobs.notation import settled_typing
 from assay.jobs.relational import carried, numbered, restored, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
@@ -24,14 +21,16 @@ class Sort(Step):
         keys, falling = rows.columns(self.by), rows.columns(self.descending or [])
         if not set(falling) <= set(keys):
             raise MistakeError("Each column in 'descending' must be in 'by' too.", "descending")
-        order = [f"k{at} {'DESC' if key in falling else 'ASC'} NULLS LAST" for at, key in enumerate(keys)]
+        rows.to_count += keys
+        order = numbered("k", len(keys))
+        descending = [name for name, key in zip(order, keys, strict=True) if key in falling]
 
-        def produce() -> Iterator[pa.RecordBatch]:
+        def sort(columns: list[str]) -> Table:
+            """The columns, and then `row`."""
             typings = [(key, settled_typing(rows, key)) for key in keys]
-            table = staged(
-                rows, c=carried(rows.names), k=lambda batch: [typed(batch[key], how) for key, how in typings]
-            )
-            sql = f"SELECT {', '.join(numbered('c', len(rows.names)))} FROM t ORDER BY {', '.join(order)}, row"
-            return restored(rows.engine.query(sql, t=table), rows.schema)
+            table = staged(rows, c=carried(columns), k=lambda batch: [typed(batch[key], how) for key, how in typings])
+            return rows.engine.sort(table, [*order, "row"], descending).select([*numbered("c", len(columns)), "row"])
 
-        return {MAIN: rows.then(rows.schema, wiring.blamed(produce))}
+        flow = rows.then(rows.schema, wiring.blamed(lambda: restored(sort(rows.names), rows.schema)))
+        flow.input_rows = lambda: sort([])
+        return {MAIN: flow}

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from assay.jobs.expression import UNREADABLE, VALUE, with_expression
 from assay.jobs.flow import Flow
 from assay.jobs.lineage import Lineage
-from assay.jobs.step import Columns, Outlets, Rejecting
+from assay.jobs.step import Columns, Outlets, Reasons, Rejecting
 from assay.jobs.wiring import Wiring
 
 _SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "float": "DOUBLE"}
@@ -33,5 +33,5 @@ class Sql(Rejecting):
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
         return rows.lineage[VALUE]
 
-    def reasons(self, before: pa.RecordBatch, after: pa.RecordBatch, rows: Flow) -> pa.Array:
-        return pc.if_else(before[UNREADABLE], "A cell is not of the type that the SQL needs.", None)
+    def reasons(self, rows: Flow) -> Reasons:
+        return lambda before, _: pc.if_else(before[UNREADABLE], "A cell is not of the type that the SQL needs.", None)

@@ -1,9 +1,10 @@
-from collections.abc import Iterator
+import itertools
 
 import pyarrow as pa
 import pydantic
 
 from assay.jobs.flow import Flow
+from assay.jobs.fusing import Rows, is_spread, stored, streamed
 from assay.jobs.lineage import Lineage
 from assay.jobs.step import MAIN, Names, Outlets, Step
 from assay.jobs.wiring import Wiring
@@ -31,9 +32,11 @@ class Union(Step):
             own = [(flow.find(field.name), field.type) for field in schema]
             return flow.map(lambda batch: pa.record_batch([_cells(batch, name, kind) for name, kind in own], schema))
 
-        def produce() -> Iterator[pa.RecordBatch]:
-            for part in parts:
-                yield from part.batches()
+        def produce() -> Rows:
+            engine, found = flows[0].engine, [part.rows() for part in parts]
+            if any(map(is_spread, found)):
+                return engine.chain([stored(engine, schema, rows) for rows in found])
+            return itertools.chain.from_iterable(map(streamed, found))
 
         parts = list(map(aligned, flows))
         united = parts[0].then(schema, produce, *parts[1:])
