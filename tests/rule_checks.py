@@ -33,7 +33,7 @@ def outcome_of(folder, source, rules, *, profiled=False, memory=DEFAULT_MEMORY, 
         loaded = load(found, context, table_rules.validate)
         studies = study_columns(loaded, context, ProfileOptions(), loaded.table.names) if profiled else ()
         evaluation = evaluate(table_rules, loaded, context, {each.profile.name: each.typing for each in studies})
-        pairs = [tuple(pair.values()) for pair in evaluation.failures().to_arrow().to_pylist()]
+        pairs = [tuple(pair.values()) for batch in evaluation.failures().stream() for pair in batch.to_pylist()]
     assert pairs == sorted(pairs)
     failures = [[row for row, rule in pairs if rule == index] for index in range(len(evaluation.rules))]
     return Outcome(evaluation.rules, evaluation.metrics, failures)

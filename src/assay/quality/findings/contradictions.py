@@ -37,14 +37,16 @@ _GROUPS = """
 # Rows that disagree on a value still agree that there is one. Among reports with no majority, none can be trusted.
 _DISSENTERS = """SELECT row, value, CASE WHEN is_united THEN usual END AS usual, votes, size
     FROM text JOIN groups USING (key) WHERE (is_united AND value <> usual) OR is_open OR value = '' """
-_ACCUSED_ROWS = f"FROM ({_ROWS}) WHERE row IN (SELECT row FROM accused)"
-_CLEARED_BY_WITNESS = "SELECT row FROM text JOIN groups USING (key) WHERE is_united AND value = usual"
-_CLEARED_BY_SIBLING = """SELECT row FROM text JOIN groups USING (key)
-    WHERE is_united AND value NOT IN (usual, '') AND NOT is_flagged"""
+_QUESTIONED = f"""SELECT accused.*, key, seen, is_flagged
+    FROM accused LEFT JOIN (SELECT row, key, value AS seen, is_flagged FROM ({_ROWS})) USING (row)"""
+_NOT_CLEARED = """SELECT row, value, text.usual, text.votes, text.size FROM text LEFT JOIN groups USING (key)
+    WHERE (is_united AND {}) IS NOT TRUE"""
+_BACKED_BY_WITNESS = _NOT_CLEARED.format("seen = groups.usual")
+_BACKED_BY_SIBLING = _NOT_CLEARED.format("seen NOT IN (groups.usual, '') AND NOT is_flagged")
 _MERGED = """
     SELECT row, coalesce(flagged.value, accused.value) AS value, suggestion, coalesce(safe, false) AS safe,
         coalesce(reason, -1) AS reason, usual, coalesce(votes, 0) AS votes, coalesce(size, 0) AS size
-    FROM flagged FULL JOIN accused USING (row)"""
+    FROM flagged FULL JOIN (FROM accused ANTI JOIN flagged_keys USING (row)) accused USING (row) ORDER BY row"""
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,11 @@ def _tried(engine: Engine, table: Table, columns: Mapping[str, Flagged], case: C
     def text_of(dependency: Dependency) -> Table:
         return numbered_text(table, key=dependency.determinant, value=dependency.dependent)
 
+    def flagged_in(dependency: Dependency) -> dict[str, Table]:
+        return {"flagged": columns[dependency.dependent].cells, "flagged_keys": columns[dependency.determinant].cells}
+
     def on_rows(dependency: Dependency, sql: str, **marks: Table) -> Table:
-        marks |= {"flagged": columns[dependency.dependent].cells, "flagged_keys": columns[dependency.determinant].cells}
-        marks = {name: each.select(["row"]) for name, each in marks.items()}
+        marks |= flagged_in(dependency)
         return engine.along(text_of(dependency), lambda local, t, _, **own: local.query(sql, text=t, **own), **marks)
 
     def grouped(dependency: Dependency) -> Table | None:
@@ -80,10 +84,6 @@ def _tried(engine: Engine, table: Table, columns: Mapping[str, Flagged], case: C
     def in_groups(sql: str, text: Table, groups: Table) -> Table:
         return engine.query(sql, join_split({"text": ["key"], "groups": ["key"]}, groups), text=text, groups=groups)
 
-    def without(accused: Table, cleared: Table) -> Table:
-        split = join_split({"accused": ["row"], "cleared": ["row"]}, cleared)
-        return engine.query("FROM accused ANTI JOIN cleared USING (row)", split, accused=accused, cleared=cleared)
-
     best = case.accuser
     column = columns[best.dependent]
     profile = column.study.profile
@@ -91,15 +91,18 @@ def _tried(engine: Engine, table: Table, columns: Mapping[str, Flagged], case: C
         return column
     if not (groups := grouped(best)):
         return column
-    accused = without(in_groups(_DISSENTERS, text_of(best), groups), columns[best.determinant].cells.select(["row"]))
-    for other, sql in ((case.witness, _CLEARED_BY_WITNESS), (case.sibling, _CLEARED_BY_SIBLING)):
+    accused = in_groups(_DISSENTERS, text_of(best), groups)
+    for other, sql in ((case.witness, _BACKED_BY_WITNESS), (case.sibling, _BACKED_BY_SIBLING)):
         if accused.rows and other and (groups := grouped(other)):
-            accused = without(accused, in_groups(sql, on_rows(other, _ACCUSED_ROWS, accused=accused), groups))
+            accused = in_groups(sql, on_rows(other, _QUESTIONED, accused=accused), groups)
     if not accused.rows:
         return column
-    merged = engine.query(_MERGED, {"flagged": ["row"], "accused": ["row"]}, flagged=column.cells, accused=accused)
     facts = (profile, table.rows, column.reasons, case)
-    cells = engine.transform(engine.sort(merged, ["row"]), CELLS, lambda batch, _: _verdicts(batch, *facts))
+
+    def judged(local: Engine, *_: object, **marks: Table) -> Table:
+        return local.transform(local.query(_MERGED, **marks), CELLS, lambda batch, _: _verdicts(batch, *facts))
+
+    cells = engine.along(table.select([]), judged, accused=accused, **flagged_in(best))
     reasons = [
         Reason("contradiction", f"Most other rows with the same {best.determinant} have another value."),
         Reason("missing", f"Empty, though other rows with the same {best.determinant} have a value."),
