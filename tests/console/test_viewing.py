@@ -7,6 +7,8 @@ import sqlalchemy as sa
 from serving import PASSWORD, wait_for
 from workspace.conftest import database, files, home, service  # noqa: F401
 
+from assay.workspace.database import clock, open_database
+from assay.workspace.history_operations import add_history
 from assay.workspace.model import Caller, ConflictError, NotFoundError, TableRef, Task
 from assay.workspace.schema import runs
 from assay.workspace.service import Service
@@ -65,6 +67,34 @@ def test_standings_rows_and_previews(remote, database, files):
         assert [run.kind for run in remote.list_runs()] == ["check"] * 4
     finally:
         worker.stop()
+
+
+def test_standings_follow_the_history_and_outlast_an_upgrade(remote, database):
+    def add(run, *entries):
+        shared = {"run": run, "source": "files", "table": "a.xlsx", "rows": run, "is_sample": False}
+        result = {"rules": [], "metrics": [], "findings": [], "drift": []}
+        with database.transaction() as connection:
+            rest = {**shared, "result": result, "time": clock(connection)}
+            add_history(connection, [{**rest, "part": p, "kind": kind, "score": score} for p, kind, score in entries])
+
+    first, second = (run.id for run in remote.analyse_tables("files", ["a.xlsx", "b.xlsx"]))
+    add(first, (None, "check", 70), ("B", "profile", None), ("B", "check", 90), ("B", "check", 60))
+    add(second, (None, "check", 80), (None, "check", None), (None, "profile", None), ("C", "profile", None))
+    kept = remote.table_standings()
+    assert [(each.part, each.rows, each.trend) for each in kept.tables] == [
+        ("B", first, [90, 60]),
+        (None, second, [70, 80]),
+        ("C", second, []),
+    ]
+    assert kept.mean_score == 70
+
+    with database.transaction() as connection:
+        for table in ("sessions", "invitations", "table_rules", "table_runs", "standings", "verdicts", "views"):
+            connection.exec_driver_sql(f"DROP TABLE {table}")
+        connection.exec_driver_sql("DROP INDEX ix_history_latest")
+        connection.exec_driver_sql("UPDATE assay_version SET version_num = '0002'")
+    open_database().close()
+    assert remote.table_standings() == kept
 
 
 def test_views_are_bounded_in_number_and_in_time(remote, database, monkeypatch):

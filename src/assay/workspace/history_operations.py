@@ -1,5 +1,6 @@
 """Each table's profiles and scores over time. Runs write them."""
 
+import importlib
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,6 +9,32 @@ from assay.workspace.area import Area, named
 from assay.workspace.declaring import PAGE
 from assay.workspace.model import NotFoundError, Snapshot
 from assay.workspace.schema import history, sources
+from assay.workspace.viewing.schema import standings
+
+
+def add_history(connection: sa.Connection, snapshots: list[dict[str, Any]]) -> None:
+    added = connection.execute(
+        history.insert().returning(*history.c["source", "table", "part", "id", "kind", "score"]), snapshots
+    )
+    rows = [
+        {
+            "source": source,
+            "table": table,
+            "part": part or "",
+            "last": id,
+            "scored": id if kind == "check" and score is not None else 0,
+            "rules_only": id if kind == "check" and score is None else 0,
+            "score": score if kind == "check" else None,
+        }
+        for source, table, part, id, kind, score in added
+    ]
+    insert = importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(standings)
+    old, new = standings.c, insert.excluded
+    # Runs that end side by side may commit in either order. They lock their tables' rows in the same one.
+    dated_by = {"last": "last", "scored": "scored", "rules_only": "rules_only", "score": "scored"}
+    later = {name: sa.case((new[id] > old[id], new[name]), else_=old[name]) for name, id in dated_by.items()}
+    rows.sort(key=lambda row: (row["source"], row["table"], row["part"]))
+    connection.execute(insert.on_conflict_do_update(index_elements=list(standings.primary_key), set_=later), rows)
 
 
 class HistoryOperations(Area):

@@ -14,9 +14,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from assay.workspace.database import Database, clock
+from assay.workspace.history_operations import add_history
 from assay.workspace.ingestion import standing, turns
 from assay.workspace.orders import Outcome
-from assay.workspace.schema import history, run_logs, run_results, runs
+from assay.workspace.schema import run_logs, run_results, runs
 from assay.workspace.viewing.schema import views
 
 LEASE_SECONDS = 15.0
@@ -119,7 +120,7 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outc
         if outcome.result:
             connection.execute(run_results.insert().values(run=run.id, result=outcome.result, report=outcome.report))
         if outcome.snapshots:
-            connection.execute(history.insert(), [row | {"run": run.id, "time": now} for row in outcome.snapshots])
+            add_history(connection, [row | {"run": run.id, "time": now} for row in outcome.snapshots])
     return [run.id for run in ended]
 
 

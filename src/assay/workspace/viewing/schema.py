@@ -36,6 +36,19 @@ table_runs = sa.Table(
 )
 """A table's latest analysis, and its latest search for keys."""
 
+standings = sa.Table(
+    "standings",
+    metadata,
+    key("source"),
+    key("table"),
+    key("part"),  # empty, unless the file holds several tables
+    required("last", ID),
+    required("scored", ID),  # of the checks that sought findings; 0 for none
+    required("rules_only", ID),  # of the other checks
+    sa.Column("score", sa.Double),
+)
+"""Each table's latest entries in `history`, so that lists need not walk that."""
+
 verdicts = sa.Table(
     "verdicts",
     metadata,

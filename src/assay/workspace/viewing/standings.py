@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -24,7 +24,7 @@ from assay.workspace.viewing.model import (
     TableState,
     Verdict,
 )
-from assay.workspace.viewing.schema import table_rules, table_runs
+from assay.workspace.viewing.schema import standings, table_rules, table_runs
 from assay.workspace.viewing.verdicts import verdicts_of
 
 _TREND, _FAILING_TABLES = 12, 8
@@ -36,6 +36,18 @@ _IS_SCORED = _IS_CHECK & history.c.score.is_not(None)
 _IS_RULES_ONLY = _IS_CHECK & history.c.score.is_(None)
 
 
+class _Latest(NamedTuple):
+    """A row of `standings`, whose fields are quicker to read so."""
+
+    source: str
+    table: str
+    part: str
+    last: int
+    scored: int
+    rules_only: int
+    score: float | None
+
+
 class StandingOperations(Area):
     def table_standings(
         self, source: str | None = None, search: str = "", order: TableOrder = "score", start: int = 0, size: int = PAGE
@@ -43,11 +55,11 @@ class StandingOperations(Area):
         check_argument("limit", size)
         check_argument("after", start)
         # A history outlasts its source, but is then left out.
-        wanted = history.c.source.in_(sa.select(sources.c.name)) if source is None else history.c.source == source
+        wanted = standings.c.source.in_(sa.select(sources.c.name) if source is None else [source])
         with self.database.read() as connection:
-            tables = list(connection.execute(_latest(wanted)))
+            tables = _latest(connection, wanted)
         for word in search.casefold().split():
-            tables = [each for each in tables if word in f"{each.source}.{each.table}.{each.part or ''}".casefold()]
+            tables = [each for each in tables if word in f"{each.source}.{each.table}.{each.part}".casefold()]
         tables.sort(key=_ORDERS[order])
         failing = self._failing_rules(tables)
         at_fault = [each for each in tables if failing.get(each.last)][:_FAILING_TABLES]
@@ -63,20 +75,19 @@ class StandingOperations(Area):
 
     def analysed_tables(self, source: str) -> list[str]:
         with self.database.read() as connection:
-            return sorted(connection.scalars(sa.select(history.c.table).filter_by(source=source).distinct()))
+            return sorted(connection.scalars(sa.select(standings.c.table).filter_by(source=source).distinct()))
 
     def standings_of(self, source: str, tables: list[str]) -> list[Standing]:
         if len(tables) > LARGEST_PAGE:
             raise AssayError(f"Name at most {LARGEST_PAGE:,} tables at a time.")
         with self.database.read() as connection:
-            found = sorted(
-                connection.execute(_latest((history.c.source == source) & history.c.table.in_(tables))), key=_by_name
-            )
+            found = _latest(connection, (standings.c.source == source) & standings.c.table.in_(tables))
+        found.sort(key=_by_name)
         failing = self._failing_rules(found)
         with self.database.read() as connection:
             return [_standing(connection, each, failing.get(each.last, [])) for each in found]
 
-    def _failing_rules(self, tables: list[Any]) -> dict[int, list[FailingRule]]:
+    def _failing_rules(self, tables: list[_Latest]) -> dict[int, list[FailingRule]]:
         """By each table's last entry."""
         gists = verdicts_of(self.database, [id for each in tables for id in (each.scored, each.rules_only) if id])
         return {each.last: gists[id].failing for each in tables if (id := _judged(gists, each.scored, each.rules_only))}
@@ -131,24 +142,16 @@ def stored_rules(connection: sa.Connection, source: str, table: str, part: str |
     return connection.scalar(sa.select(table_rules.c.text).filter_by(source=source, table=table, part=part or "")) or ""
 
 
-def _latest(wanted: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
-    """The grouping reads only an index."""
-    newest, scored = sa.func.max(history.c.id), history.alias()
-    ids = (
-        newest.label("last"),
-        newest.filter(_IS_SCORED).label("scored"),
-        newest.filter(_IS_RULES_ONLY).label("rules_only"),
-    )
-    latest = sa.select(*_PLACE, *ids).where(wanted).group_by(*_PLACE).subquery()
-    return sa.select(latest, scored.c.score).outerjoin(scored, scored.c.id == latest.c.scored)
+def _latest(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list[_Latest]:
+    return list(map(_Latest._make, connection.execute(standings.select().where(wanted)).all()))
 
 
 def _judged(gists: Mapping[int, Verdict], *snapshots: int | None) -> int | None:
     return max((id for id in snapshots if id and id in gists and gists[id].rules), default=None)
 
 
-def _by_name(table: Any) -> tuple[str, ...]:
-    return table.table.casefold(), table.part or "", table.source
+def _by_name(table: _Latest) -> tuple[str, ...]:
+    return table.table.casefold(), table.part, table.source
 
 
 _ORDERS: dict[str, Any] = {
@@ -159,8 +162,9 @@ _ORDERS: dict[str, Any] = {
 _SEEN = sa.select(history.c.time, history.c.rows).filter_by(id=sa.bindparam("id"))
 
 
-def _standing(connection: sa.Connection, table: Any, failing: list[FailingRule]) -> Standing:
+def _standing(connection: sa.Connection, table: _Latest, failing: list[FailingRule]) -> Standing:
     time, rows = connection.execute(_SEEN, {"id": table.last}).one()
-    scores = sa.select(history.c.score).filter_by(source=table.source, table=table.table, part=table.part)
+    part = table.part or None
+    scores = sa.select(history.c.score).filter_by(source=table.source, table=table.table, part=part)
     trend = connection.scalars(scores.where(_IS_SCORED).order_by(history.c.id.desc()).limit(_TREND))
-    return Standing(table.source, table.table, table.part, time, rows, list(trend)[::-1], failing)
+    return Standing(table.source, table.table, part, time, rows, list(trend)[::-1], failing)

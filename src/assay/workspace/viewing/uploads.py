@@ -11,7 +11,7 @@ from assay.workspace.locations import stored_form
 from assay.workspace.model import NotFoundError
 from assay.workspace.names import check_new_name
 from assay.workspace.schema import history, sources
-from assay.workspace.viewing.schema import table_rules, table_runs
+from assay.workspace.viewing.schema import standings, table_rules, table_runs
 
 UPLOADS = "uploads"
 MOST_UPLOAD_BYTES = 1 << 30
@@ -67,7 +67,8 @@ class UploadOperations(Area):
         with self._changing() as connection:
             folder = Path(named(connection, sources, UPLOADS).location)
             forgetting = (
-                kept.delete().filter_by(source=UPLOADS, table=table) for kept in (history, table_rules, table_runs)
+                kept.delete().filter_by(source=UPLOADS, table=table)
+                for kept in (history, standings, table_rules, table_runs)
             )
             is_known = sum(connection.execute(delete).rowcount for delete in forgetting)
             file = None if is_known and not (folder / table).exists() else _uploaded(folder, table)

@@ -64,6 +64,25 @@ def upgrade() -> None:
     )
     op.create_index("ix_history_run", "history", ["run"], if_not_exists=True)
     op.create_index("ix_history_latest", "history", ["source", "table", "part", "kind", "id", "score"])
+    op.create_table(
+        "standings",
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("table", NAME, nullable=False),
+        sa.Column("part", NAME, nullable=False),
+        sa.Column("last", ID, nullable=False),
+        sa.Column("scored", ID, nullable=False),
+        sa.Column("rules_only", ID, nullable=False),
+        sa.Column("score", sa.Double),
+        sa.PrimaryKeyConstraint("source", "table", "part", name="pk_standings"),
+    )
+    op.execute(
+        """INSERT INTO standings SELECT latest.*, history.score FROM (
+            SELECT source, "table", coalesce(part, ''), max(id),
+                max(CASE WHEN kind = 'check' AND score IS NOT NULL THEN id ELSE 0 END) AS scored,
+                max(CASE WHEN kind = 'check' AND score IS NULL THEN id ELSE 0 END)
+            FROM history GROUP BY 1, 2, 3
+        ) AS latest LEFT JOIN history ON history.id = latest.scored"""
+    )
 
 
 def _part_of(table: str, name: str, kind: Any, owner: str) -> sa.Column[Any]:
