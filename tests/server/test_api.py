@@ -158,6 +158,16 @@ def test_runs_have_pages_reports_and_metrics(server):
     assert 'assay_requests_total{route="submit_job",status="200"} 3.0' in metrics
 
 
+def test_metrics_count_the_stopped_schedules_of_jobs_and_groups(server):
+    server.client().add_user("leaver", "operator", PASSWORD)
+    leaver = server.client("leaver")
+    leaver.add_job("name: yearly\nsteps: [{use: read, source: files/a.csv}, {use: profile}]")
+    leaver.set_schedule("yearly", "@yearly")
+    leaver.add_group("name: yearly\nsource: files\nschedule: '@yearly'\ntables: [{name: a, mode: files}]")
+    server.client().remove_user("leaver")
+    assert "assay_schedules_stopped 2.0" in server.request("GET", "/api/metrics").text
+
+
 def test_the_manual_has_every_operation_and_loads_nothing(server):
     page = server.request("GET", "/api/docs", user="viewer").text
     anchors = set(re.findall(r' id="([^"]+)"', page))

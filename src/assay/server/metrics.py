@@ -9,7 +9,8 @@ from prometheus_client.core import GaugeMetricFamily
 
 from assay.workspace.database import Database, clock
 from assay.workspace.model import RunStatus
-from assay.workspace.schema import runs, schedules
+from assay.workspace.scheduler import TIMETABLES
+from assay.workspace.schema import runs
 
 
 class Metrics:
@@ -33,7 +34,7 @@ class Metrics:
             counts = dict(connection.execute(sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status)).all())
             oldest = connection.scalar(sa.select(sa.func.min(runs.c.submitted)).filter_by(status="queued"))
             waited = (clock(connection) - oldest).total_seconds() if oldest else 0
-            stopped = connection.execute(sa.select(sa.func.count(schedules.c.stopped))).scalar_one()
+            stopped = sum(connection.scalar(sa.select(sa.func.count(each.c.stopped))) or 0 for each in TIMETABLES)
         by_status = GaugeMetricFamily("assay_runs", "Stored runs.", labels=["status"])
         for status in get_args(RunStatus):
             by_status.add_metric([status], counts.get(status, 0))
