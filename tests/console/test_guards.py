@@ -59,10 +59,11 @@ def test_every_change_needs_this_sessions_proof(browse):
 
 def test_a_viewer_changes_nothing(browse, server):
     server.client().add_job("name: '1'\nsteps: [{use: read, source: files/people.csv}, {use: profile}]")
+    server.client().add_group("name: '1'\nsource: files\ntables: [{name: people.csv, mode: files}]")
     viewer = browse("viewer")
     passwords = dict.fromkeys(["password", "again"], PASSWORD)
     form = {**viewer.proof, **passwords, "do": "save", "text": "rules: []", "entry": "{required: id}", "label": "x"}
-    for path in (path for verb, path in ROUTES if verb == "POST" and not path.endswith("/revoke")):
+    for path in (path for verb, path in ROUTES if verb == "POST" and not path.endswith(("/revoke", "/search"))):
         assert viewer.post(path.replace("sources/1", "sources/files"), params=TABLE, data=form).status_code == 403, path
 
 

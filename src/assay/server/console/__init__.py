@@ -2,7 +2,20 @@
 
 from fastapi import FastAPI
 
-from assay.server.console import assets, audit, entrance, jobs, overview, runs, sources, tables, uploads, users
+from assay.server.console import (
+    assets,
+    audit,
+    entrance,
+    groups,
+    hubs,
+    jobs,
+    overview,
+    runs,
+    sources,
+    tables,
+    uploads,
+    users,
+)
 from assay.server.console.visit import SignInNeededError, refusal_page, to_sign_in
 
 __all__ = ["MOST_BYTES_AT", "add_to", "refusal_page"]
@@ -13,6 +26,8 @@ SECTIONS = [
     sources.SECTION,
     runs.SECTION,
     jobs.SECTION,
+    groups.SECTION,
+    hubs.SECTION,
     audit.SECTION,
     users.SECTION,
 ]

@@ -1,13 +1,11 @@
 """Jobs: their flow, their editor, previews, runs and schedules."""
 
-import zoneinfo
 from typing import Any
 
 from fastapi import APIRouter, Response
 
-from assay.server.console import flow
+from assay.server.console import firings, flow
 from assay.server.console.rendering import url
-from assay.server.console.runs import listed
 from assay.server.console.visit import Section, Visit, Visitor, everything
 
 router = APIRouter()
@@ -27,7 +25,7 @@ steps:
 @router.get("/jobs")
 def jobs_page(visit: Visitor, after: str = "") -> Response:
     jobs, schedules = visit.workspace.list_jobs(after, _PAGE + 1), _schedules(visit)
-    rows = [(job, schedules.get(job.name), listed(visit.workspace, 1, name=job.name)) for job in jobs[:_PAGE]]
+    rows = [(job, schedules.get(job.name), visit.workspace.list_runs(name=job.name, limit=1)) for job in jobs[:_PAGE]]
     return visit.page("jobs.html", rows=rows, after=after, later=jobs[_PAGE - 1].name if len(jobs) > _PAGE else None)
 
 
@@ -66,7 +64,7 @@ def job_page(visit: Visitor, name: str, step: str | None = None) -> Response:
     if step is not None:
         with visit.attempt("preview"):
             view = visit.awaited(lambda: visit.workspace.preview_job(job.text, step, None, name))
-    runs, drawn = listed(visit.workspace, _RUNS, name=name), _drawn(visit, name, job.text)
+    runs, drawn = visit.workspace.list_runs(name=name, limit=_RUNS), _drawn(visit, name, job.text)
     return visit.page(
         "job.html", job=job, runs=runs, view=view, step=step, schedule=_schedules(visit).get(name), **drawn
     )
@@ -88,13 +86,12 @@ def remove_job(visit: Visitor, name: str) -> Response:
 
 @router.get("/jobs/{name}/schedule")
 def schedule_page(visit: Visitor, name: str) -> Response:
-    job, schedule, firings = visit.workspace.get_job(name), _schedules(visit).get(name), []
+    job, schedule, times = visit.workspace.get_job(name), _schedules(visit).get(name), []
     cron, zone = (schedule.cron, schedule.timezone) if schedule and not visit.form else _timing(visit)
     if cron and not visit.errors:
         with visit.attempt("schedule"):
-            firings = [time.astimezone(zoneinfo.ZoneInfo(zone)) for time in visit.workspace.next_firings(cron, zone)]
-    zones = sorted(zoneinfo.available_timezones())
-    return visit.page("job_schedule.html", job=job, schedule=schedule, firings=firings, zones=zones)
+            times = firings.upcoming(visit, cron, zone)
+    return visit.page("job_schedule.html", job=job, schedule=schedule, firings=times, zones=firings.zones())
 
 
 @router.post("/jobs/{name}/schedule")
@@ -136,7 +133,7 @@ def _options(visit: Visit) -> dict[str, str]:
 
 
 def _timing(visit: Visit) -> tuple[str, str]:
-    return visit.typed("cron").strip(), visit.typed("timezone").strip() or "UTC"
+    return visit.typed("cron").strip(), firings.typed_zone(visit)
 
 
 def _addresses(visit: Visit) -> list[str] | None:

@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter, Response
 
-from assay.server.console.runs import listed
 from assay.server.console.visit import Section, Visitor, everything
 
 router = APIRouter()
@@ -17,8 +16,8 @@ def overview(visit: Visitor) -> Response:
     return visit.page(
         "overview.html",
         standings=workspace.table_standings(size=_TABLES),
-        recent=listed(workspace, _RUNS),
-        failed=listed(workspace, _RUNS // 2, status="failed"),
+        recent=workspace.list_runs(limit=_RUNS),
+        failed=workspace.list_runs("failed", limit=_RUNS // 2),
         schedules=sorted(schedules, key=lambda each: each.next.timestamp() if each.next else 0)[:_SCHEDULES],
         scheduled=len(schedules),
     )

@@ -5,12 +5,12 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from assay.report import run_words
+from assay.report import ingest_words, run_words
 from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visitor
 from assay.server.operations import REPORT_POLICY
 from assay.workspace.declaring import LARGEST_PAGE
-from assay.workspace.model import ConflictError, Run, RunStatus
+from assay.workspace.model import ConflictError, RunStatus
 from assay.workspace.service import Service
 
 router = APIRouter()
@@ -18,20 +18,11 @@ SECTION = Section("Runs", "/runs", [router])
 _PAGE, _TABLES = 50, 100
 
 
-def listed(workspace: Service, limit: int, before: int | None = None, **filters: Any) -> list[Run]:
-    """Without the runs that only fetch rows for a page."""
-    runs: list[Run] = []
-    while len(runs) < limit and (page := workspace.list_runs(before=before, limit=limit, **filters)):
-        runs += (run for run in page if run.kind != "view")
-        before = page[-1].id
-    return runs[:limit]
-
-
 @router.get("/runs")
 def runs_page(
     visit: Visitor, status: RunStatus | None = None, name: str | None = None, before: int | None = None
 ) -> Response:
-    runs = listed(visit.workspace, _PAGE + 1, before, status=status, name=name)
+    runs = visit.workspace.list_runs(status, name, before, _PAGE + 1)
     older = runs[_PAGE - 1].id if len(runs) > _PAGE else None
     return visit.page("runs.html", runs=runs[:_PAGE], older=older, before=before, status=status, name=name)
 
@@ -48,6 +39,7 @@ def run_page(visit: Visitor, id: int, after: int = 0) -> Response:
         result=result,
         tables=workspace.run_tables(id)[:_TABLES],
         words=run_words,
+        ingest_words=ingest_words,
     )
 
 

@@ -40,7 +40,7 @@ def add_source(visit: Visitor) -> Response:
 @router.get("/sources/{name}")
 def source_page(visit: Visitor, name: str, search: str = "", start: Annotated[int, Query(ge=0)] = 0) -> Response:
     """A viewer may not connect, and sees the tables that have been analysed."""
-    workspace, source, names = visit.workspace, _source(visit, name), None
+    workspace, source, names = visit.workspace, source_named(visit, name), None
     if visit.may("operator"):
         with visit.attempt("connection"):
             names = workspace.source_tables(name)
@@ -70,19 +70,19 @@ def test_source(visit: Visitor, name: str) -> Response:
     with visit.attempt("test"):
         count = len(visit.workspace.source_tables(name))
         return visit.go(url("/sources/{}", name), f"{name} answers, and holds {counted(count, 'table')}.")
-    return visit.page("source_frame.html", source=_source(visit, name))
+    return visit.page("source_frame.html", source=source_named(visit, name))
 
 
 @router.get("/sources/{name}/audit")
 def source_audit_page(visit: Visitor, name: str, before: int | None = None) -> Response:
     log = audit_log(visit.workspace, f"source:{name}", before)
-    return visit.page("source_audit.html", source=_source(visit, name), **log)
+    return visit.page("source_audit.html", source=source_named(visit, name), **log)
 
 
 @router.get("/sources/{name}/settings")
 def source_settings_page(visit: Visitor, name: str) -> Response:
     visit.require("admin", "change a source")
-    return visit.page("source_settings.html", source=_source(visit, name))
+    return visit.page("source_settings.html", source=source_named(visit, name))
 
 
 @router.post("/sources/{name}/settings")
@@ -90,7 +90,7 @@ def set_source(visit: Visitor, name: str) -> Response:
     """A location that was left alone keeps the password that the form does not show."""
     with visit.attempt("source"):
         old, typed = (
-            _source(visit, name),
+            source_named(visit, name),
             {key: visit.typed(key).strip() for key in ("location", "host", "description")},
         )
         visit.workspace.set_source(name, {key: text for key, text in typed.items() if text != getattr(old, key)})
@@ -106,7 +106,7 @@ def remove_source(visit: Visitor, name: str) -> Response:
     return source_settings_page(visit, name)
 
 
-def _source(visit: Visit, name: str) -> Source:
+def source_named(visit: Visit, name: str) -> Source:
     sources: dict[str, Source] = {each.name: each for each in everything(visit.workspace.list_sources)}
     if name not in sources:
         raise NotFoundError(str(unknown_name("source", name, sources)))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any, get_args
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,11 +11,11 @@ from assay.workspace import audit, run_queue
 from assay.workspace.area import Area, as_model, named
 from assay.workspace.arguments import check_argument
 from assay.workspace.job_operations import check_rules
-from assay.workspace.model import ConflictError, NotFoundError, Run, TableRef, Task, TaskKind
+from assay.workspace.model import NotFoundError, Run, TableRef, Task
 from assay.workspace.orders import Errand
-from assay.workspace.run_operations import MOST_TASKS, RunOperations
-from assay.workspace.run_requests import run_row, stored_task
-from assay.workspace.schema import history, runs, sources
+from assay.workspace.run_operations import MOST_TASKS
+from assay.workspace.run_requests import run_row
+from assay.workspace.schema import history, sources
 from assay.workspace.table_names import full_name
 from assay.workspace.viewing import views
 from assay.workspace.viewing.model import RULES_NAME, Pick, View
@@ -37,23 +37,6 @@ class AnalysingOperations(Area):
         first, *others = refs = self._table_refs(source, tables)
         name = f"Find keys of {full_name(first)}" + (f" and {len(others):,} more" if others else "")
         return self._queue_on_tables([Task("keys", refs, name=name)])[0]
-
-    def repeat_run(self, id: int) -> Run:
-        submitting = RunOperations(self.database, self.caller)
-        run = submitting.get_run(id)
-        with self.database.read() as connection:
-            request, project = connection.execute(sa.select(runs.c.request, runs.c.project).filter_by(id=id)).one()
-        if run.kind == "job":
-            return submitting.submit_job(run.name, request["work"]["options"], request["work"]["overrides"])
-        if run.kind not in get_args(TaskKind):
-            raise ConflictError(f"Run {id} is neither a job nor an analysis. Start it where it was started before.")
-        task = stored_task(request["work"])
-        if project is None:
-            source, tables = task.tables[0].source, [ref.table for ref in task.tables]
-            return self.search_keys(source, tables) if task.kind == "keys" else self.analyse_tables(source, tables)[0]
-        with self.database.transaction() as connection:
-            row = run_row(run.name, task, self.caller.name, is_confined=True) | {"project": project}
-            return as_model(Run, run_queue.enqueue(connection, [row], is_local=self.caller.is_local)[0])
 
     def set_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> None:
         (ref,), text = self._table_refs(source, [table]), text if text.strip() else ""

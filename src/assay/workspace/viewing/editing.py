@@ -1,10 +1,16 @@
-"""What the editor of jobs needs."""
+"""What the editors of jobs and table groups need."""
 
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+import sqlalchemy as sa
+
 from assay.workspace.area import Area, named
+from assay.workspace.ingestion.group_operations import GroupOperations
+from assay.workspace.ingestion.model import TableGroup
+from assay.workspace.ingestion.schema import groups
 from assay.workspace.job_operations import JobOperations, outline, parsed
-from assay.workspace.model import Job
+from assay.workspace.model import ConflictError, Job
 from assay.workspace.names import check_new_name
 from assay.workspace.orders import Errand, JobOrder
 from assay.workspace.run_requests import bounds_of
@@ -39,6 +45,29 @@ class EditingOperations(Area):
             with self.database.read() as connection:
                 check_new_name(connection, jobs, name)
         return JobOperations(self.database, self.caller).add_job(text, order.file_name, order.files)
+
+    def check_group(self, text: str, group: str | None = None) -> None:
+        from assay.workspace.ingestion import definition
+
+        file_name, files = self._edited_group(group)
+        document, edited = definition.parsed(text, file_name)
+        definition.judged(document, edited, files, bounds_of(self.database), is_confined=True)
+        with self.database.read() as connection:
+            names = connection.scalars(sa.select(groups.c.name)).all()
+        for taken in (name for name in names if name.casefold() == edited.name.casefold() and edited.name != group):
+            raise ConflictError(f"There is already a group {taken!r}. Choose another name.")
+
+    def save_group(self, text: str, group: str | None = None) -> TableGroup:
+        self.check_group(text, group)
+        return GroupOperations(self.database, self.caller).add_group(text, *self._edited_group(group))
+
+    def _edited_group(self, group: str | None) -> tuple[str, dict[str, str]]:
+        """Its file's name, and its rules file."""
+        if group is None:
+            return "group.yaml", {}
+        with self.database.read() as connection:
+            stored = named(connection, groups, group)
+        return PurePath(stored.file_name).name, stored.files
 
     def _edited_job(self, text: str, job: str | None, options: dict[str, str] | None = None) -> JobOrder:
         if job is None:

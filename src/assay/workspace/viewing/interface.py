@@ -3,6 +3,7 @@
 from typing import Protocol
 
 from assay.workspace.declaring import PAGE, operation
+from assay.workspace.ingestion.model import TableGroup
 from assay.workspace.model import AuditEntry, Job, Run
 from assay.workspace.viewing.model import (
     Entry,
@@ -88,13 +89,21 @@ class Viewing(Protocol):
     def save_job(self, text: str, job: str | None = None) -> Job:
         """Stores a new job, or new text for `job`, whose rules files stay. No other job is replaced."""
 
+    @operation("POST /group-checks", "operator")
+    def check_group(self, text: str, group: str | None = None) -> None:
+        """Validates a group file, and opens no source or target. `group` is the one it would replace."""
+
+    @operation("PUT /groups", "operator")
+    def save_group(self, text: str, group: str | None = None) -> TableGroup:
+        """Stores a new table group, or new text for `group`, whose rules file stays. No other group is replaced."""
+
     @operation("GET /runs/{id}/tables", "viewer")
     def run_tables(self, id: int) -> list[TablePart]:
         """Lists the tables whose history a run added to."""
 
     @operation("POST /runs/{id}/again", "operator")
     def repeat_run(self, id: int) -> Run:
-        """Queues a job or analysis again with the same options. A job, and a table's own rules, are as they are now."""
+        """Queues a run again with the same options. A job, a group and a table's own rules are as they are now."""
 
     @operation("GET /audit/latest", "operator")
     def latest_audit(self, entity: str | None = None, before: int | None = None, limit: int = PAGE) -> list[AuditEntry]:

@@ -1,0 +1,55 @@
+"""Loading a source's table into a hub. The first load makes the hub."""
+
+import contextlib
+import re
+
+from fastapi import APIRouter, Response
+
+from assay.errors import AssayError
+from assay.server.console.rendering import url
+from assay.server.console.sources import source_named
+from assay.server.console.visit import Visit, Visitor, everything
+from assay.workspace.hubs.model import Reading
+
+router = APIRouter()
+
+
+@router.get("/new-hub")
+@router.get("/hubs/{name}/load")
+def load_page(visit: Visitor, name: str | None = None) -> Response:
+    visit.require("operator", "load a hub")
+    sources, tables = [each.name for each in everything(visit.workspace.list_sources)], []
+    if source := visit.typed("source") or next(iter(sources), ""):
+        with contextlib.suppress(AssayError):  # they are only offered, and a load says what is wrong
+            tables = visit.workspace.source_tables(source)
+    hub = visit.workspace.get_hub(name) if name else None
+    columns = _known_columns(visit, source) if visit.typed("table") in tables else []
+    return visit.page("hub_load.html", hub=hub, sources=sources, tables=tables, columns=columns)
+
+
+@router.post("/new-hub")
+@router.post("/hubs/{name}/load")
+def load(visit: Visitor, name: str | None = None) -> Response:
+    """While someone types, the page sends no `do`."""
+    visit.require("operator", "load a hub")
+    hub, table, part, system, id_column = (visit.typed(key).strip() for key in ("hub", "table", "part", "system", "id"))
+    with visit.attempt("load"):
+        if visit.typed("do"):
+            source = source_named(visit, visit.typed("source"))
+            location, inside = (f"{source.name}/{table}", part) if source.kind == "folder" else (source.name, table)
+            reading = Reading([inside] if inside else [], max_malformed=_most_malformed(visit))
+            run = visit.workspace.load_hub(name or hub, location, system, id_column, reading)
+            return visit.go(url("/runs/{}", run.id))
+    return load_page(visit, name)
+
+
+def _known_columns(visit: Visit, source: str) -> list[str]:
+    """From the table's last profile, if it has one."""
+    profile = visit.workspace.table_state(source, visit.typed("table"), visit.typed("part").strip() or None).profile
+    return [column["name"] for column in visit.workspace.snapshot_result(profile.id)["columns"]] if profile else []
+
+
+def _most_malformed(visit: Visit) -> int:
+    if not re.fullmatch(r"[0-9]{0,9}", text := visit.typed("malformed").strip()):
+        raise AssayError("Write how many malformed rows may be left out as a whole number, such as 10.")
+    return int(text or 0)
