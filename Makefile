@@ -9,6 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/assay profile examples/customers.csv -o build/profile.html
 	$(BIN)/assay check examples/customers.csv -o build/check.html
 	$(BIN)/assay run examples/cleanse.yaml --set out=../build
+	$(BIN)/python examples/console/fill.py
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
