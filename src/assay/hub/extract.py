@@ -149,8 +149,9 @@ def _header(line: str, delimiter: str) -> list[str]:
 def _end_in_delimiters(lines: Table, delimiter: str, width: int) -> bool:
     """Whether the file has one after each record's last field too."""
     first = lines.head(_LINES_TRIED).to_arrow()["text"].combine_chunks()
-    columns, _ = _split(first, delimiter, width + 1)
-    return bool(2 * (pc.sum(pc.equal(columns[-1], "")).as_py() or 0) > len(first))
+    columns, counts = _split(first, delimiter, width + 1)
+    is_empty = as_numpy(pc.equal(columns[-1].fill_null(""), ""))
+    return bool(2 * (is_empty & (counts == width + 1)).sum() > len(first))
 
 
 def _parsed(schema: pa.Schema, delimiter: str, width: int, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
