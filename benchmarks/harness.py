@@ -32,6 +32,7 @@ class Cost:
 
 
 def cost(command, statuses=(0,), env=None):
+    """The memory is that of the largest process: the command's, or one that it waits for, such as a workspace's run."""
     start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env={**os.environ, **(env or {})})
     _, status, usage = os.wait4(process.pid, 0)

@@ -10,12 +10,15 @@ import itertools
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import Cost, assay, cost
+from harness import assay, cost
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from servers import postgres_server
+from serving import Server, wait_for
 
 DLT = """
 import sys, dlt
@@ -27,18 +30,6 @@ source = sql_database(url, backend=backend, chunk_size=100_000)
 pipeline.run(source.parallelize() if backend == "connectorx" else source, table_format="delta")
 """
 DLT_SETTINGS = {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR", "EXTRACT__NEXT_ITEM_MODE": "fifo"}
-INSIDE = """
-import sys, time, pathlib, duckdb, deltalake, psycopg, adbc_driver_postgresql.dbapi
-import assay.ingest.running, assay.ingest.capture.postgres
-from assay import documents, startup
-from assay.ingest import api, group, model
-startup.tune_process()
-path, target, url, *verifies = sys.argv[1:]
-copy = model.Copy(group.group_in(documents.read_document(pathlib.Path(path))), target, url)
-start = time.perf_counter()
-assert api.verify(copy).passed if verifies else api.run(copy).error is None
-print(time.perf_counter() - start)
-"""
 BY_WATERMARK = {"name": "orders", "mode": "watermark", "key": "id", "watermark": "updated_at"}
 CYCLES = {
     "watermark": BY_WATERMARK,
@@ -65,56 +56,60 @@ class Bench:
         os.environ["ASSAY_HOME"] = str(folder / "home")
 
     def group(self, database, tables):
-        """The command that runs a new group, and one that does the same work in its own process.
-
-        A command's work is done by a process that it does not wait for, so only the second shows the memory.
-        """
+        """The name of a new group."""
         name = f"g{next(self.numbers)}"
-        path, target = self.folder / f"{name}.yaml", str(self.folder / "lake" / name)
-        path.write_text(json.dumps({"name": name, "source": name, "target": target, "tables": tables}))
+        path = self.folder / f"{name}.yaml"
+        path.write_text(json.dumps({"name": name, "source": name, "tables": tables}))
         cost(assay("source", "add", name, database.url()))
         cost(assay("ingest", "add", path))
-        return assay("ingest", "run", name), [sys.executable, "-c", INSIDE, path, target, database.url()]
+        return name
 
     def dlt(self, database, backend):
         shutil.rmtree(folder := self.folder / "dlt", ignore_errors=True)
         return cost([self.dlt_python, "-c", DLT, database.url(), folder, backend], env=DLT_SETTINGS)
 
     def race(self, work, database, tables):
-        ours, peers = [], []
+        """Only the first round tries both of dlt's backends."""
+        ours, peers, backends = [], [], ["connectorx", "pyarrow"]
         for _ in range(self.rounds):
-            ours.append(cost(self.group(database, tables)[0]))
-            peers += [(self.dlt(database, backend), backend) for backend in ("connectorx", "pyarrow")]
-        best = Cost(min(ours).seconds, cost(self.group(database, tables)[1]).megabytes)
-        peer, backend = min(peers)
+            ours.append(cost(assay("ingest", "run", self.group(database, tables))))
+            peers += [(self.dlt(database, backend), backend) for backend in backends]
+            backends = [min(peers)[1]]
+        best, (peer, backend) = min(ours), min(peers)
         print(f"| {work} | {best} | {peer} ({backend}) | {best.seconds / peer.seconds:.2f} × |", flush=True)
 
-    def cycles(self, database, rows):
-        def inside(command):
-            return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    def cycles(self, database, rows, server):
+        def by_command(name):
+            return cost(assay("ingest", "run", name)).seconds
 
-        print(
-            "\n| 0.1% of rows changed | Command: load, cycle | Ratio | Without start-up | Ratio |\n" + "|---" * 5 + "|"
-        )
+        def on_server(name):
+            """From its submission to its end, as a schedule or the console has it."""
+            run = client.run_group(name)
+            ended = wait_for(lambda: (now := client.get_run(run.id)).ended and now)
+            assert ended.status == "succeeded", ended.error
+            return (ended.ended - ended.submitted).total_seconds()
+
+        client = server.client()
+        print("\n| 0.1% of rows changed | Command: load, cycle | Ratio | On a server | Ratio |\n" + "|---" * 5 + "|")
         change = f"UPDATE orders SET amount = amount + 1, updated_at = now() WHERE id > {rows * 0.99} AND id % 10 = 0"
         for mode, table in CYCLES.items():
             cells = []
-            for which, seconds in enumerate((lambda command: cost(command).seconds, inside)):
-                command = self.group(database, [table])[which]
-                load, cycles = seconds(command), []
+            for seconds in (by_command, on_server):
+                load, cycles = seconds(name := self.group(database, [table])), []
                 for _ in range(self.rounds):
                     database.run(change)
-                    cycles.append(seconds(command))
+                    cycles.append(seconds(name))
+                client.remove_group(name)
                 cells.append(f"{load:.2f} s, {min(cycles):.2f} s | {min(cycles) / load:.2f} ×")
             print(f"| {mode} | {' | '.join(cells)} |", flush=True)
-        database.run("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 
     def large(self, database, rows):
-        command = self.group(database, [CYCLES["watermark with deletes"]])[1]
+        command = assay("ingest", "run", name := self.group(database, [CYCLES["watermark with deletes"]]))
         print(f"\n{rows:,} rows. Load: {cost(command)}.", flush=True)
+        database.run(f"DELETE FROM orders WHERE id = {rows}")
         database.run(f"UPDATE orders SET state = 'late', updated_at = now() WHERE id > {rows * 0.999}")
-        print(f"Cycle with deletes: {cost(command)}.", flush=True)
-        print(f"Verify: {cost([*command, 'verify'])}.", flush=True)
+        print(f"Cycle with a deletion: {cost(command)}.", flush=True)
+        print(f"Verify: {cost(assay('ingest', 'verify', name))}.", flush=True)
         database.run("ALTER TABLE orders ADD COLUMN note text DEFAULT 'none'")
         print(f"Cycle that changes every row: {cost(command)}.", flush=True)
 
@@ -124,11 +119,9 @@ def main():
     parser.add_argument("dlt_python")
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--tables", type=int, default=300)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--large", action="store_true", help="only measure memory at ten times the rows")
     options = parser.parse_args()
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from servers import postgres_server
 
     with postgres_server() as server, tempfile.TemporaryDirectory() as folder:
 
@@ -143,7 +136,9 @@ def main():
         print("| Work | Assay | dlt | Ratio |\n|---|---|---|---|")
         bench.race(f"{len(names)} tables of 200 rows", filled(*((name, 200) for name in names)), names)
         bench.race(f"A table of {options.rows:,} rows", one := filled(("orders", options.rows)), ["orders"])
-        bench.cycles(one, options.rows)
+        (assay_server := Server(Path(folder))).add_admin()
+        with assay_server.running():
+            bench.cycles(one, options.rows, assay_server)
 
 
 if __name__ == "__main__":

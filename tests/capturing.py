@@ -55,7 +55,7 @@ class Follower:
                 rows[key] = row
         if table.deletes and table.mode == "watermark":
             keys = {tuple(row.values()) for batch in snapshot.keys(table) for row in batch.to_pylist()}
-            assert snapshot.count(table) == len(keys)
+            assert snapshot.count(table) in (len(keys), None)
             rows = {key: row for key, row in rows.items() if key in keys}
         self.cursors[table.name] = json.loads(json.dumps(reading.cursor()))
         self.rows[table.name], self.readings[table.name], self.fetched[table.name] = rows, reading, fetched

@@ -113,7 +113,7 @@ def test_typed_files_arrive_in_types_of_delta(folder):
         (200, 2**64 - 1, Decimal("1.25"), "2024"),
         (2**40, None, Decimal("1000.5"), None),
     }
-    pq.write_table(pa.table({"at": pa.array([1], pa.timestamp("ns"))}), folder.path / "t/c.parquet")
+    pq.write_table(pa.table({"n": [1], "at": pa.array([1], pa.timestamp("ns"))}), folder.path / "t/c.parquet")
     with pytest.raises(TableError, match="'at' has times finer"):
         folder.read()
 

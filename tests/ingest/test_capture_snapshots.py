@@ -75,7 +75,7 @@ def test_a_read_that_is_dropped_or_fails_leaves_the_snapshot_usable(server):
             rows_of(snapshot.read(bad, None))
         with pytest.raises(TableError, match="no table 'absent'"):
             snapshot.read(absent, None)
-        assert snapshot.count(table) == 40_000
+        assert len(rows_of(snapshot.read(table, None))) == 40_000
 
 
 def test_a_connection_that_is_lost_halfway_fails_the_whole_read(server):

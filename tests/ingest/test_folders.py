@@ -49,6 +49,72 @@ def test_a_removed_files_rows_go_only_if_asked(drop, deletes, left):
     assert api.verify(drop.copy).passed
 
 
+def test_a_moved_file_keeps_its_rows_once_and_one_that_only_looks_like_it_replaces_none(drop):
+    put(drop, "a.csv", "id,state\n1,open\n")
+    drop.run()
+    (folder := drop.db / "orders/done").mkdir()
+    time = (drop.db / "orders/a.csv").rename(folder / "a.csv").stat().st_mtime
+    drop.run()
+    assert drop.rows() == [("1", "open")]
+    (folder / "a.csv").unlink()
+    put(drop, "b.csv", "id,state\n2,open\n")
+    os.utime(drop.db / "orders/b.csv", (time, time))
+    drop.run()
+    assert drop.rows() == [("1", "open"), ("2", "open")]
+
+
+def test_a_group_does_not_take_in_its_own_target(drop):
+    put(drop, "a.csv", "id,state\n1,open\n")
+    drop.target = str(drop.db / "orders/lake")
+    drop.run()
+    assert "own target" in drop.attempt().error
+    assert drop.rows() == [("1", "open")]
+
+
+def test_a_watermark_on_files_misses_nothing_however_it_is_spelt(drop):
+    drop.group("{name: orders, mode: watermark, key: id, watermark: at}")
+    for rows in ("1,open,03/04/2024\n2,open,5 May 2024", "1,paid,04/03/2024\n3,open,"):
+        put(drop, "a.csv", f"id,state,at\n{rows}\n")
+        drop.run()
+    assert drop.rows() == [("1", "paid"), ("2", "open"), ("3", "open")]
+
+
+def test_plain_endings_are_read_and_other_files_are_named(drop):
+    for name in ("1.csv", "2.txt", "3.dat", "4", "5.zip", "README.txt"):
+        put(drop, name, f"id\tstate\n{name}\topen\n")
+    [counts] = drop.run().tables
+    assert counts.rows == 4
+    assert "orders/5.zip, orders/README.txt" in counts.notes[0]
+    assert api.verify(drop.copy).tables[0].notes == counts.notes
+
+
+def test_a_file_without_its_header_stops_the_table(drop):
+    put(drop, "1.csv", "id,name,amount\n1,Ann,5\n")
+    put(drop, "2.csv", "4,Di,8\n")
+    assert "2.csv shares no column" in drop.attempt().error
+
+
+def test_a_failed_export_or_a_missing_folder_removes_no_row(drop):
+    put(drop, "a.csv", "id,state\n1,open\n")
+    drop.group("{name: orders, mode: files, deletes: true}").run()
+    put(drop, "a.csv", "")
+    assert "has no bytes" in drop.run().tables[0].notes[0]
+    (drop.db / "orders").rename(drop.db / "away")
+    assert "Bring them back" in drop.attempt().error
+    assert drop.rows() == [("1", "open")]
+
+
+def test_a_late_file_with_an_earlier_date_undoes_nothing_and_an_archived_one_fails_no_verify(drop):
+    put(drop, "2024-02.csv", "id,state\n1,new\n")
+    drop.group("{name: orders, mode: files, key: id}").run()
+    put(drop, "2024-01.csv", "id,state\n1,old\n2,old\n")
+    drop.run()
+    (drop.db / "orders/2024-02.csv").unlink()
+    drop.run()
+    assert drop.rows() == [("1", "new"), ("2", "old")]
+    assert api.verify(drop.copy).passed
+
+
 def test_with_a_key_the_latest_file_wins(drop):
     put(drop, "z.csv", "id,state\n1,open\n2,open\n")
     put(drop, "y.csv", "id,state\n2,paid\n")

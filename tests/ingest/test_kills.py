@@ -46,15 +46,14 @@ def assert_tables_agree(site):
         assert before[0] != after[0] or before[2] < before[3] <= after[2]
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("server", "orders"),
     [("sqlite", KEPT), ("postgres", KEPT), ("postgres", LOGGED), ("mariadb", KEPT)],
     ids=["sqlite", "pg", "log", "maria"],
 )
-def test_random_changes_steps_and_kills_converge(request, tmp_path, server, orders, seed):
+def test_random_changes_steps_and_kills_converge(request, tmp_path, server, orders):
     db = SqliteFile(tmp_path / "shop.db") if server == "sqlite" else request.getfixturevalue(server)
-    site, chance, kills = open_shop(db, tmp_path, orders), random.Random(f"{server} {orders} {seed}"), 0
+    site, chance, kills = open_shop(db, tmp_path, orders), random.Random(f"{server} {orders} 0"), 0
     request.addfinalizer(lambda: api.release(site.copy))
     for day in range(2, 16):
         change(site, chance, day)

@@ -1,14 +1,18 @@
 """The faults that lose rows in other tools, on real servers."""
 
+import dataclasses
+import errno
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
+from time import sleep
 
 import pytest
 from ingesting import ORDERS, Site
 
 from assay.errors import AssayError
 from assay.ingest import api
+from assay.ingest.capture.database import Database
 
 LOGGED = "{name: orders, mode: log, key: id}"
 
@@ -227,3 +231,60 @@ def test_the_log_keeps_large_values_and_survives_a_truncation_and_a_rollback(log
     assert api.backlog(logged.copy).slot.startswith("assay_sales_")
     assert api.release(logged.copy)
     assert api.backlog(logged.copy) is None
+
+
+def test_keys_are_listed_only_if_a_count_cannot_prove_that_none_has_gone(postgres, tmp_path, monkeypatch):
+    site, listed, keys = Site(postgres, str(tmp_path / "lake")).orders().group(ORDERS), [], Database.keys
+    monkeypatch.setattr(Database, "keys", lambda *given: listed.append(1) or keys(*given))
+    site.run()
+    for day, (change, is_listed) in enumerate(
+        [
+            ("insert into orders values (3, 'new', {})", False),
+            ("update orders set state = 'paid', updated_at = {} where id = 3", False),
+            ("delete from orders where id = 3; insert into orders values (4, 'new', {})", True),
+            ("update orders set id = 5 where id = 1", True),
+            ("insert into orders values (3, 'back', {})", False),
+        ],
+        start=2,
+    ):
+        site.sql(change.format(f"'2024-01-{day:02}'"), "select 1")
+        listed.clear()
+        site.run("cdc")
+        assert bool(listed) == is_listed, change
+    site.run()
+    site.assert_in_step()
+
+
+def test_a_full_disk_fails_the_run_and_leaves_no_table_waiting_for_the_connection(mariadb, tmp_path, monkeypatch):
+    def write(*_):
+        sleep(0.2)  # until the other table waits
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    mariadb.run(*(f"create table {name} as select seq from seq_1_to_300000" for name in "ab"))
+    monkeypatch.setattr("assay.ingest.datafiles.FILE_ROWS", 10)
+    monkeypatch.setattr("assay.ingest.storage.Folder.write", write)
+    with pytest.raises(AssayError, match="No space left"):
+        Site(mariadb, str(tmp_path / "lake")).group("a", "b").run()
+
+
+def test_row_security_that_begins_to_apply_deletes_nothing(postgres, tmp_path):
+    site, user = Site(postgres, str(tmp_path / "lake")).orders().group("orders"), f"reader_{postgres.name}"
+    site.sql(f"create user {user} password 'secret'", f"grant select on orders to {user}")
+    copy = dataclasses.replace(site.copy, source=postgres.url(user, "secret"))
+    api.run(copy)
+    site.sql("alter table orders enable row level security", "create policy one on orders using (id = 1)")
+    assert "BYPASSRLS" in api.run(copy).error
+    assert len(site.rows()) == 2
+    assert "Row-level security applies" in api.run(copy, ["recrawl-data"]).tables[0].notes[0]
+    assert (api.run(copy).error, site.rows()) == (None, [(1, "open")])
+
+
+@pytest.mark.parametrize("table", [ORDERS, LOGGED])
+def test_a_renamed_enum_label_arrives_and_heirs_are_named(postgres, tmp_path, request, table):
+    postgres.run("create type mood as enum ('sad')")
+    site = Site(postgres, str(tmp_path / "lake")).orders("m mood default 'sad'").group(table)
+    request.addfinalizer(lambda: api.release(site.copy))
+    site.run()
+    site.sql("alter type mood rename value 'sad' to 'blue'", "create table kid () inherits (orders)")
+    assert "tables of their own: kid" in site.run().tables[0].notes[0]
+    assert site.rows("m") == [("blue",)] * 2

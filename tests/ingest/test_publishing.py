@@ -37,7 +37,7 @@ def test_the_gate_holds_back_every_table_until_the_source_is_mended(shop):
     shop.set(1, "lost")
     shop.sql("insert into lines values (1, 'nib')")
     result = shop.attempt()
-    assert "orders breaks 'known states': 1 of 2 rows fail." in result.error
+    assert "orders breaks 'known states': 1 of 2 rows fail. Its key is id = '1'." in result.error
     assert (shop.rows()[0], len(shop.rows("item", "lines"))) == ((1, "open"), 2)
     assert api.status(shop.copy).breaches == result.breaches
     shop.set(1, "paid", day=3)
@@ -147,13 +147,29 @@ def test_an_expiry_can_be_rolled_back_and_passes_the_gate(shop):
     shop.assert_in_step()
 
 
-def test_text_expires_only_as_iso_dates(shop):
-    shop.sql("create table t (day text)", f"insert into t values ('2001-02-03'), ('01-02-03'), ('{ago(1)[:10]}')")
-    shop.group(
-        "{name: t, expire: {column: day, after: 1 day}}", "{name: lines, expire: {column: item, after: 1d}}"
-    ).run()
-    assert "No value of 'item' is a date" in shop.attempt("expire").error
-    assert shop.rows("day", "t") == [("01-02-03",), (ago(1)[:10],)]
+def dated(site, *days, more=""):
+    site.sql("create table if not exists t (day text)", *(f"insert into t values ('{day}')" for day in days))
+    site.group(f"{{name: t, expire: {{column: day, after: 1 day{more}}}}}").run()
+    return site
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", " %b %d, %Y", "%Y%m%d"])
+def test_text_expires_in_any_spelling_and_a_day_once_all_of_it_has(shop, spelling):
+    days = [datetime(2001, 2, 3), datetime(2001, 2, 23), datetime.now(UTC) - timedelta(1)]
+    *old, yesterday = (day.strftime(spelling) for day in days)
+    [counts] = dated(shop, *old, yesterday, "soon").run("expire").tables
+    assert (counts.expired, counts.notes) == (2, ["1 row cannot expire, since 'day' is no date."])
+    shop.run()
+    assert set(shop.rows("day", "t")) == {(yesterday,), ("soon",)}
+
+
+def test_text_that_may_be_either_date_expires_only_once_that_is_settled(shop):
+    assert "No value of 'day' is a date" in dated(shop, "soon").attempt("expire").error
+    assert "`day_first: true`" in dated(shop, "03/02/2001 10:30 PM").attempt("expire").error
+    assert "`day_first: true`" in dated(shop, "23/02/2001", "02/23/2001").attempt("expire").error
+    assert len(shop.rows("day", "t")) == 4
+    dated(shop, more=", day_first: false").run("expire")
+    assert shop.rows("day", "t") == [("23/02/2001",), ("soon",)]
 
 
 def test_exports_hold_the_published_rows(shop, tmp_path, postgres):
@@ -179,6 +195,16 @@ def test_an_export_never_overwrites_the_source_and_appears_whole_or_not_at_all(s
     with pytest.raises(AssayError, match=r"orders cannot be exported.*would be lost"):
         shop.run("export")
     assert not (tmp_path / "lines.csv").exists()
+    shop.set(1, "paid")
+    assert "Switch 2 is published, and then" in shop.attempt("cdc", "merge", "switch", "export").error
+
+
+def test_a_run_tells_of_the_tables_that_it_was_given_and_of_a_useless_setting(shop):
+    shop.group("{name: orders, mode: append, watermark: state}", "{name: lines, expire: {column: zz, after: 1d}}")
+    [counts] = shop.run(tables=["orders"]).tables
+    assert "No value of 'state' can serve as a watermark" in counts.notes[0]
+    assert "no column 'zz'" in shop.attempt().error
+    assert "no column 'zz'" in api.verify(shop.copy).tables[1].error
 
 
 def test_verify_names_the_keys_that_differ(shop):

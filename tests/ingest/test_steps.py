@@ -276,7 +276,12 @@ def test_status_needs_no_source_and_makes_nothing(shop):
     assert (shop.status().rows, api.status(shop.copy).is_overdue) == (2, True)
     assert not api.status(shop.group(ORDERS, overdue="1 hour").copy).is_overdue
     state = Path(shop.target, "_assay/state.json")
-    for damaged in (state.read_text().replace("orders/assay-", "../assay-"), "{"):
-        state.write_text(damaged)
+    text = state.read_text()
+    for old, new in (
+        *(("orders/assay-", path) for path in ("../assay-", "/tmp/assay-", "orders/../../assay-")),
+        *(("_assay/switch-", "/switch-"), ('"orders":', '"..":'), ('"id":"', '"id":"/../../')),
+        *(('"unshown":[', '"unshown":[".."'), ('"long"', '"lengthy"'), (text, "{")),
+    ):
+        state.write_text(text.replace(old, new))
         with pytest.raises(AssayError, match="damaged"):
             shop.status()

@@ -90,6 +90,7 @@ def test_names_stay_text(postgres):
 
 def test_a_folder_gives_its_series_subfolders_and_sheets(tmp_path):
     names = ["orders_2024-01.csv", "orders_2024-02.csv", "orders_old.csv", "a[1].csv", "logs/2024/x.csv", "notes.md"]
+    names += ["orders_2024-02 - Copy.csv", "list.txt", "part1.csv", "part1 (2).csv"]
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("id,state\n1,new\n")
@@ -98,6 +99,8 @@ def test_a_folder_gives_its_series_subfolders_and_sheets(tmp_path):
         for row in (["id", "state"], [1, "new"]):
             sheet.append(row)
     book.save(tmp_path / "plan.xlsx")
-    _, tables, rows = suggested(tmp_path)
-    assert tables["orders"] == {"mode": "files", "files": "orders_[0-9]*.csv"}
+    text, tables, rows = suggested(tmp_path)
+    assert "'notes.md' is left out" in text
+    assert [rows.pop(name) for name in ("orders_2024-02 - Copy", "list", "part", "part1 (2)")] == [1] * 4
+    assert tables["orders"] == {"mode": "files", "files": "orders_[0-9]*[0-9].csv"}
     assert rows == {"a[1]": 1, "logs": 1, "orders": 2, "orders_old": 1, "plan.Sheet": 1, "plan.Costs": 1}

@@ -54,7 +54,7 @@ def test_a_group_lives_its_life_on_a_server(home, server, tmp_path):  # noqa: F8
     set_state("lost")
     assert "known <state>" in ingest("run", "sales", "-o", tmp_path / "run.html", status=1).stdout
     assert "known &lt;state&gt;" in (tmp_path / "run.html").read_text()
-    assert "id = 1" in ingest("verify", "sales", status=1).stdout
+    assert "id: 1" in ingest("verify", "sales", status=1).stdout
     assert "holds back orders" in ingest("status", "sales").stdout
     assert published() == ["open", "open"]
 
@@ -162,3 +162,19 @@ def test_a_slot_shows_its_backlog_and_goes_with_its_group(service, postgres):
     path = service.group_status("sales").tables[0].path
     assert (service.remove_group("sales").is_slot_released, slots()) == (True, [])
     assert len(states({"tables": [{"path": path}]})) == 5000
+
+
+def test_what_no_run_could_do_is_refused_at_once_and_a_failed_source_shows_in_the_status(service, files, tmp_path):
+    service.add_source("shop", database_file(shop := tmp_path / "shop.sqlite", ORDERS, FIRST))
+    service.add_group(text := f"{{name: sales, source: shop, target: {tmp_path}/lake, tables: [orders]}}")
+    shop.write_bytes(b"SQLite format 3\0" + b"torn" * 100)
+    (run,) = run_here(service, [service.run_group("sales")])
+    assert service.group_status("sales").failure == f"Run {run.id} failed. {run.error}"
+    service.remove_group("sales")
+    for wrong, way_out in (
+        (text.replace("sales", "other"), "give this group that name"),
+        (text.replace("[orders]", "[{name: orders, mode: log, key: id}]"), "needs PostgreSQL"),
+        ("{name: f, source: files, tables: [{name: t, export: {to: files/t.csv}}]}", "own source"),
+    ):
+        with pytest.raises(AssayError, match=way_out):
+            service.add_group(wrong)

@@ -18,7 +18,7 @@ from assay.workspace.attending import Attendant
 from assay.workspace.launcher import Launcher
 from assay.workspace.orders import Limits, Outcome
 from assay.workspace.schema import runs
-from assay.workspace.worker import Worker
+from assay.workspace.worker import Worker, run_here
 
 LEASE = 1.5
 OPENING = "from assay.workspace import connect, worker; import signal; service = connect.connect(); "
@@ -159,9 +159,20 @@ def test_the_runs_of_a_command_end_with_it(service, files, how, status):
     until(lambda: not leftovers_in(files))
 
 
+def test_the_next_command_waits_for_no_lease_of_a_killed_one(service, files):
+    with process(COMMAND.replace(f"lease={LEASE}", "lease=3600")) as command:
+        stuck = under_way(service, files)
+        run_here(service, [])
+        assert service.get_run(stuck.id).status == "running"
+        os.killpg(command.pid, signal.SIGKILL)
+    run_here(service, [])
+    assert service.get_run(stuck.id).error == "Its command died."
+    until(lambda: not leftovers_in(files))
+
+
 def test_a_run_that_is_no_longer_its_workers_publishes_nothing(service, files):
     database, submitted = service.database, [remote(service).submit_job("Copy") for _ in range(2)]
-    with contextlib.closing(Launcher(database.home / "running", warm=True)) as launcher:
+    with contextlib.closing(Launcher(database.home)) as launcher:
         launcher.make_ready()
         reaped = run_queue.claim(database, "slow", lease=-1)
         run_queue.reap(database, lease=0)

@@ -8,8 +8,7 @@ from assay.engine import DEFAULT_MEMORY, open_engine, parse_size
 from assay.errors import AssayError
 from assay.progress import Progress, silent
 from assay.sources import ReadContext, ReadOptions, parse_sample
-
-_DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+from assay.sources.dialect import parse_delimiter
 
 
 class Reading(TypedDict, total=False):
@@ -61,12 +60,3 @@ def read_options(reading: Reading) -> ReadOptions:
 
 def as_tuple(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
-
-
-def parse_delimiter(text: str | None) -> str | None:
-    if text is None:
-        return None
-    delimiter = _DELIMITER_NAMES.get(text.lower(), text)
-    if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0':
-        raise AssayError(f"--delimiter takes one ASCII character other than a quote, or the word tab; not {text!r}.")
-    return delimiter

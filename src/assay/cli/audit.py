@@ -19,14 +19,16 @@ _LONGEST_VALUE = 60
 @click.option("--source", metavar="NAME", help="Only changes to this source.")
 @click.option("--project", metavar="NAME", help="Only changes to this project.")
 @click.option("--job", metavar="NAME", help="Only changes to this job.")
-@click.option("--schedule", metavar="JOB", help="Only changes to this job's schedule.")
+@click.option("--group", metavar="NAME", help="Only changes to this table group.")
+@click.option("--hub", metavar="NAME", help="Only changes to this hub.")
+@click.option("--schedule", metavar="JOB", help="Only changes to this job's schedule, or that of GROUP/STEP.")
 @click.option("--user", metavar="NAME", help="Only changes to this user.")
 @options.as_json
 def audit(as_json: bool, **names: str | None) -> None:
     """List who changed what in the workspace, oldest first."""
     entity, *others = [f"{kind}:{name}" for kind, name in names.items() if name is not None] or [""]
     if others:
-        raise AssayError("Name one source, project, job, schedule or user at a time.")
+        raise AssayError("Name one source, project, job, group, hub, schedule or user at a time.")
     entries = list(every(workspace().list_audit, "id", entity=entity or None))
     if as_json:
         print_json(entries)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from assay.cli import options
-from assay.cli.runs import OUTPUT_HELP, check_result_file, finish, show_run, show_runs
+from assay.cli.runs import OUTPUT_HELP, check_result_file, finish, launcher_for, show_run, show_runs
 from assay.cli.stored import (
     cell,
     every,
@@ -53,8 +53,9 @@ def ingest() -> None:
 @options.as_json
 def suggest(source: str, name: str | None, patterns: tuple[str, ...], as_json: bool) -> None:
     """Print a group file for a registered source, with the keys and watermarks that it finds."""
-    place = workspace()
-    if (ended := finish(place, place.suggest_group(source, name, list(patterns)))).status != "succeeded":
+    with launcher_for("ingest") as launcher:
+        ended = finish(place := workspace(), place.suggest_group(source, name, list(patterns)), launcher)
+    if ended.status != "succeeded":
         print(*map(cell, (ended.error or f"Run {ended.id} was cancelled.").splitlines()), sep="\n", file=sys.stderr)
         raise SystemExit(1)
     result = place.run_result(ended.id)
@@ -219,10 +220,12 @@ def _carry_out(submit: Callable[["Workspace"], "Run"], wait: bool, as_json: bool
     if not wait and (output or not is_remote()):
         raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
     check_result_file(output)
-    queued = submit(place := workspace())
     if not wait:
-        show_done(queued, f"Queued run {queued.id}.", as_json=as_json)
-    elif not show_run(place, finish(place, queued), as_json=as_json, output=output):
+        show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
+        return
+    with launcher_for("ingest") as launcher:
+        ended = finish(place := workspace(), submit(place), launcher)
+    if not show_run(place, ended, as_json=as_json, output=output):
         raise SystemExit(1)
 
 
@@ -263,7 +266,10 @@ def _notes(status: "GroupStatus") -> list[str]:
     notes = ["The group is overdue."] * status.is_overdue
     notes += ["A switch is under way, or was cut off. The next run completes it."] * status.is_switching
     notes += [f"{table.name} is stopped: {table.error}" for table in status.tables if table.error]
-    notes += [f"The gate holds back {each.table}: {each.rule}: {each.detail}" for each in status.breaches]
+    notes += [
+        f"The gate holds back every table: {each.table} breaks {each.rule!r}: {each.detail}" for each in status.breaches
+    ]
+    notes += (status.failure or "").splitlines()
     if (slot := status.backlog) and slot.is_lost:
         notes.append(f"The source has given up the log of the slot {slot.slot}. The next cdc reads the tables whole.")
     elif slot:

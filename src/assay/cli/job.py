@@ -6,7 +6,7 @@ import click
 
 from assay.cli import options
 from assay.cli.job_execute import execute
-from assay.cli.stored import cell, every, print_json, show_done, show_list, workspace, yaml_text
+from assay.cli.stored import cell, every, print_json, print_text, show_done, show_list, workspace, yaml_text
 
 
 @click.group()
@@ -38,7 +38,7 @@ def show(name: str, as_json: bool) -> None:
     if as_json:
         print_json(stored)
     else:
-        print("\n".join("\t".join(map(cell, line.split("\t"))) for line in stored.text.splitlines()))
+        print_text(stored.text)
 
 
 @job.command()

@@ -1,10 +1,11 @@
 """`assay runs`."""
 
+import contextlib
 import itertools
 import json
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from assay.files import check_output, replacing
 
 if TYPE_CHECKING:
     from assay.workspace.interface import Workspace
+    from assay.workspace.launcher import Launcher
     from assay.workspace.model import Run
 
 OUTPUT_HELP = "Also write the report (.html) or the result (.json)."
@@ -94,7 +96,22 @@ def check_result_file(output: Path | None) -> None:
         check_output(output, (".html", ".json"))
 
 
-def finish(place: "Workspace", run: "Run") -> "Run":
+@contextlib.contextmanager
+def launcher_for(kind: str) -> Iterator["Launcher | None"]:
+    """For `finish`. Entered before the workspace is opened, it lets the run's imports load beside the command's."""
+    from assay.workspace.connect import is_remote
+
+    if is_remote():
+        yield None
+        return
+    from assay.workspace.home import find_home
+    from assay.workspace.launcher import Launcher
+
+    with contextlib.closing(Launcher(find_home(), kind)) as launcher:
+        yield launcher
+
+
+def finish(place: "Workspace", run: "Run", launcher: "Launcher | None" = None) -> "Run":
     """Waits for a server's run. With no server, carries it out."""
     from assay.workspace.connect import is_remote
 
@@ -109,7 +126,7 @@ def finish(place: "Workspace", run: "Run") -> "Run":
         if sys.stderr.isatty():
             onlooker.submit(_follow, place, run, is_over)
         try:
-            return run_here(place, [run])[0]
+            return run_here(place, [run], launcher)[0]
         finally:
             is_over.set()
 

@@ -4,13 +4,9 @@ Bad input, a source that fails and a target that another run holds raise `AssayE
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
-from assay.ingest.model import CYCLE, Copy, RunResult, Status, Step, Switch, Verification
+from assay.ingest.model import CYCLE, Backlog, Copy, RunResult, Status, Step, Switch, Verification
 from assay.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from assay.ingest.capture.base import Backlog
 
 Log = Callable[[str], None]
 """Takes a line for people. It may be called from any thread."""
@@ -33,8 +29,9 @@ def run(
 ) -> RunResult:
     """Takes the steps in turn, after waiting up to `wait` seconds for another run of the group to end.
 
-    A stopped table and a refusal by the gate do not raise: they set the result's `error`. `recrawl-data` also merges
-    and switches. `tables` limits what is read, expired or exported; merge and switch always take the whole group.
+    A stopped table, a refusal by the gate and whatever fails after a switch do not raise: they set the result's
+    `error`. `recrawl-data` also merges and switches. `tables` limits what is read, expired or exported; merge and
+    switch always take the whole group.
     `reach.supervisor.before_publishing` is called before readers can see anything new.
     """
     from assay.ingest.running import run_steps
@@ -75,13 +72,13 @@ def verify(copy: Copy, *, tables: Sequence[str] = (), log: Log = unlogged, progr
     return verify_group(copy, tables, log, progress)
 
 
-def backlog(copy: Copy) -> "Backlog | None":
+def backlog(copy: Copy) -> Backlog | None:
     """Asks the source how much log it keeps for the group. With no table in mode log, nothing is asked."""
     from assay.ingest.sourcing import source_of
 
     if not any(table.mode == "log" for table in copy.group.tables):
         return None
-    with source_of(copy) as (source, _):
+    with source_of(copy) as source:
         return source.backlog()
 
 
@@ -89,5 +86,5 @@ def release(copy: Copy) -> bool:
     """Drops the group's replication slot, and says whether it had one. A later cdc starts anew, and loses nothing."""
     from assay.ingest.sourcing import source_of
 
-    with source_of(copy) as (source, _):
+    with source_of(copy) as source:
         return source.release()

@@ -1,5 +1,6 @@
 """The step cdc: reads every table from one snapshot, and commits all their batches and cursors together."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 from assay.ingest.capture.base import Cursor, Snapshot
@@ -8,7 +9,7 @@ from assay.ingest.publishing import refuse_foreign
 from assay.ingest.sourcing import open_source
 from assay.ingest.state import Batch, Position, TableState
 from assay.ingest.table_capture import TableCapture
-from assay.ingest.work import Work, now
+from assay.ingest.work import Work, counted, now
 
 Take = Callable[[TableCapture], Batch | Position | None]
 
@@ -20,11 +21,13 @@ def capture(work: Work, specs: Sequence[TableSpec], take: Take, *, is_capturing:
     def take_one(snapshot: Snapshot, spec: TableSpec) -> Batch | Position | TableError | None:
         try:
             refuse_foreign(work, spec)
-            return take(TableCapture(work, snapshot, spec, time))
+            with contextlib.ExitStack() as opened:
+                return take(TableCapture(work, snapshot, spec, time, opened))
         except TableError as error:
             return error
 
     with source.snapshot(is_capturing=is_capturing) as snapshot:
+        work.log(f"Reading {counted(len(specs), 'table')}. One that another session has locked is waited for.")
         found = work.each("Reading", lambda spec: take_one(snapshot, spec), specs)
     for spec, each in zip(specs, found, strict=True):
         _note(work, spec, each, is_capturing=is_capturing)
@@ -57,4 +60,4 @@ def _note(work: Work, spec: TableSpec, found: Batch | Position | TableError | No
     if is_capturing:
         table.error = None
         outcome = f"stored {found.data.rows:,}" if isinstance(found, Batch) else "found no change"
-        work.log(f"{spec.name}: read {counts.read:,} rows, and {outcome}.")
+        work.log(f"{spec.name}: read {counted(counts.read, 'row')}, and {outcome}.")

@@ -53,10 +53,8 @@ def columns_of(schema: pa.Schema, stored: Iterable[str] = ()) -> Columns:
     for field in schema:
         name, kind = spellings.setdefault(field.name.casefold(), field.name), field.type
         if name in columns or name.casefold().startswith("_assay_"):
-            raise TableError(
-                f"The column {field.name!r} differs from another only in letter case, or starts with _assay_. "
-                "Rename it, or ingest a view."
-            )
+            fault = f"differs from {name!r} only in letter case" if name in columns else "starts with _assay_"
+            raise TableError(f"The column {field.name!r} {fault}. Rename it, or ingest a view.")
         columns[name] = f"decimal({kind.precision},{kind.scale})" if pa.types.is_decimal(kind) else _NAMES[kind]
     return columns
 
@@ -88,17 +86,25 @@ def holds(wide: str, narrow: str) -> bool:
     """Whether every value of one type is also one of the other."""
     if wide == narrow or wide in _WIDER.get(narrow, ()) or (wide == "string" and narrow != "binary"):
         return True
-    if not wide.startswith("decimal") or not (narrow in _DIGITS or narrow.startswith("decimal")):
-        return False
-    outer, inner = arrow_type(wide), pa.decimal128(_DIGITS[narrow]) if narrow in _DIGITS else arrow_type(narrow)
-    return bool(outer.scale >= inner.scale and outer.precision - outer.scale >= inner.precision - inner.scale)
+    return wide.startswith("decimal") and _decimal_for(wide, narrow) == wide
+
+
+def _decimal_for(*kinds: str) -> str | None:
+    """The narrowest that holds all these types, if Delta has one."""
+    if not all(kind in _DIGITS or kind.startswith("decimal") for kind in kinds):
+        return None
+    types = [pa.decimal128(_DIGITS[kind]) if kind in _DIGITS else arrow_type(kind) for kind in kinds]
+    scale = max(each.scale for each in types)
+    digits = scale + max(each.precision - each.scale for each in types)
+    return f"decimal({digits},{scale})" if digits <= 38 else None
 
 
 def united(stored: Columns, new: Columns) -> Columns:
     """Columns that hold the rows of both."""
 
     def common(one: str, other: str) -> str:
-        return next(kind for kind in (one, other, "string", "binary") if holds(kind, one) and holds(kind, other))
+        kinds = (one, other, _decimal_for(one, other) or "string", "binary")
+        return next(kind for kind in kinds if holds(kind, one) and holds(kind, other))
 
     spellings = {name.casefold(): name for name in stored}
     new = {spellings.get(name.casefold(), name): kind for name, kind in new.items()}

@@ -124,16 +124,19 @@ def repeats(engine: Engine, keys: Table) -> Table:
 
 def refuse_repeats(engine: Engine, keys: Table, where: str = "the source") -> None:
     if keys.rows > 1 and (repeated := repeats(engine, keys)).rows:
-        named = "; ".join(
-            ", ".join(
-                f"{name} = {'null' if value is None else repr(mask_found(value)[:80])}" for name, value in key.items()
-            )
-            for key in first_as_text(repeated, 3)
-        )
         raise TableError(
-            f"{repeated.rows:,} {'key repeats' if repeated.rows == 1 else 'keys repeat'} in {where}: {named}"
-            f"{'; ...' if repeated.rows > 3 else '.'} Remove the repeats, or name a `key` that is unique."
+            f"{repeated.rows:,} {'key repeats' if repeated.rows == 1 else 'keys repeat'} in {where}: "
+            f"{named_keys(repeated)} Remove the repeats, or name a `key` that is unique."
         )
+
+
+def named_keys(keys: Table) -> str:
+    """The first few, as the end of a sentence."""
+    named = "; ".join(
+        ", ".join(f"{name} = {'null' if text is None else repr(mask_found(text)[:80])}" for name, text in key.items())
+        for key in first_as_text(keys, 3)
+    )
+    return named + ("; ..." if keys.rows > 3 else ".")
 
 
 def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:

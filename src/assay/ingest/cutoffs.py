@@ -1,45 +1,92 @@
-"""Which rows have expired."""
+"""Which rows have expired. Text is read as a date in any spelling that a profile reads."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Engine
 from assay.ingest.group import TableError, TableSpec, column_named
 from assay.ingest.state import Columns, Cutoff
+from assay.values.buffers import Bools, as_numpy, from_numpy, trim
+from assay.values.moments import DAY, Moments, parse_moments
 
 _INSTANT = pa.timestamp("us", "UTC")
-_OF_TEXT = r"""SELECT if(regexp_matches(c, '^\d{4}-\d\d-\d\d'), TRY_CAST(c AS TIMESTAMPTZ), NULL)
-    + if(length(c) = 10, INTERVAL '1 day' - INTERVAL '1 microsecond', INTERVAL '0 days') FROM t"""
 
 
-def cutoff_for(spec: TableSpec, columns: Columns) -> Cutoff | None:
+def cutoff_for(spec: TableSpec, columns: Columns, earlier: Cutoff | None) -> Cutoff | None:
     if not spec.expire:
         return None
-    name = column_named(spec.expire.column, columns)
+    name, day_first = column_named(spec.expire.column, columns), spec.expire.day_first
     if columns[name] not in ("date", "timestamp", "timestamp_ntz", "string"):
         raise TableError(
-            f"Rows expire by a date or a timestamp, and {name!r} is a {columns[name]}. Name another column."
+            f"Rows expire by a date or a timestamp, and {name!r} is of type {columns[name]}. Name another column."
         )
-    return Cutoff(name, (datetime.now(UTC) - spec.expire.after).isoformat())
+    if day_first is None and earlier and earlier.column == name:
+        day_first = earlier.day_first
+    return Cutoff(name, (datetime.now(UTC) - spec.expire.after).isoformat(), day_first)
 
 
-def is_expired(engine: Engine, rows: pa.RecordBatch, cutoff: Cutoff) -> pa.Array:
-    """A day expires once all of it has, and a time without a zone is in UTC. Text must be ISO 8601, or it stays."""
+def order_in(texts: Iterable[pa.Array], cutoff: Cutoff, *, is_given: bool) -> bool | None:
+    """Whether the column has its days first. None if none of its dates depends on that."""
+    shown, has_dates, is_open = set(), False, False
+    for moments in (_moments(part, day_first=True) for part in texts):
+        has_dates |= bool(moments.fits.any() or moments.fits_swapped_only.any())
+        is_open |= bool(moments.is_two_way.any())
+        if moments.fits_unswapped_only.any() or any(layout.is_dotted for layout in moments.layouts):
+            shown.add(True)
+        if moments.fits_swapped_only.any():
+            shown.add(False)
+    if not has_dates:
+        raise TableError(f"No value of {cutoff.column!r} is a date. Let rows expire by another column.")
+    if is_given:
+        return cutoff.day_first
+    if len(orders := shown or {cutoff.day_first} - {None}) == 1:
+        return orders.pop()
+    if is_open:
+        raise TableError(
+            f"Dates in {cutoff.column!r} may have the day or the month first. "
+            "Write `day_first: true` or `day_first: false` under `expire`."
+        )
+    return None
+
+
+def undated(texts: pa.Array, day_first: bool | None) -> int:
+    """How many are neither null nor a date."""
+    moments = _moments(texts.drop_null(), day_first=bool(day_first))
+    return int(np.sum(~(moments.fits | (moments.fits_swapped_only & (day_first is None)))))
+
+
+def is_expired(rows: pa.RecordBatch, cutoff: Cutoff) -> pa.Array:
+    """A day expires once all of it has, and a time without a zone is in UTC."""
     values, before = rows[column_named(cutoff.column, rows.schema.names)], datetime.fromisoformat(cutoff.before)
     if values.type == pa.date32():
         return pc.less(values, pa.scalar(before.date())).fill_null(False)
-    return pc.less(instants(engine, values), pa.scalar(before, _INSTANT)).fill_null(False)
-
-
-def instants(engine: Engine, values: pa.Array) -> pa.Array:
-    if values.type == pa.string():
-        values = engine.query(_OF_TEXT, t=pa.table({"c": values})).to_arrow()[0].combine_chunks()
-    if not pa.types.is_timestamp(values.type):
+    if pa.types.is_timestamp(values.type):
+        return pc.less(values.cast(_INSTANT), pa.scalar(before, _INSTANT)).fill_null(False)
+    if values.type != pa.string():
         raise TableError("The column that its rows expire by is no longer a date. Run the step recrawl-data.")
-    return values.cast(_INSTANT)
+    return from_numpy(_are_before(values, pa.scalar(before, _INSTANT).value, cutoff.day_first))
 
 
-def unexpired(engine: Engine, rows: pa.RecordBatch, cutoff: Cutoff | None) -> pa.RecordBatch:
-    return rows.filter(pc.invert(is_expired(engine, rows, cutoff))) if cutoff and len(rows) else rows
+def unexpired(rows: pa.RecordBatch, cutoff: Cutoff | None) -> pa.RecordBatch:
+    return rows.filter(pc.invert(is_expired(rows, cutoff))) if cutoff and len(rows) else rows
+
+
+def _are_before(texts: pa.Array, micros: int, day_first: bool | None) -> Bools:
+    """While the order of day and month is unknown, a date must be old in each order that it can be read in."""
+    distinct = texts.fill_null("").dictionary_encode()
+    is_old, is_recent = np.zeros((2, len(distinct.dictionary)), bool)
+    for order in (True, False) if day_first is None else (day_first,):
+        moments = _moments(distinct.dictionary, day_first=order)
+        for layout, places in moments.layouts.items():
+            is_past = moments.micros[places] + (0 if layout.has_time else DAY - 1) < micros
+            is_old[places] |= is_past
+            is_recent[places] |= ~is_past
+    found: Bools = (is_old & ~is_recent)[as_numpy(distinct.indices)]
+    return found
+
+
+def _moments(texts: pa.Array, *, day_first: bool) -> Moments:
+    return parse_moments(trim(texts.fill_null("")), day_first=day_first)

@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from assay.ingest import switching
 from assay.ingest.capture.base import DELETED
 from assay.ingest.columns import arrow_schema
-from assay.ingest.cutoffs import cutoff_for, instants, is_expired
+from assay.ingest.cutoffs import cutoff_for, is_expired, order_in, undated
+from assay.ingest.datafiles import FileRows
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.state import Batch, Content, Cutoff, DataFile, TableState, Version
-from assay.ingest.work import Work
+from assay.ingest.work import Work, counted
 
 
 def expire(work: Work, specs: Sequence[TableSpec]) -> None:
@@ -36,7 +37,7 @@ def expire(work: Work, specs: Sequence[TableSpec]) -> None:
     for spec in specs:
         old, table = before[spec.folder], tables[spec.folder]
         work.counts(spec).expired = old.data.rows - table.published.data.rows if old and table.published else 0
-        work.log(f"{spec.name}: {work.counts(spec).expired:,} rows expired.")
+        work.log(f"{spec.name}: {counted(work.counts(spec).expired, 'row')} expired.")
         work.state.tables[spec.folder] = dataclasses.replace(table, published=old) if spec.folder in changed else table
     if changed:
         switching.publish(work, changed, "expire")
@@ -52,12 +53,7 @@ class _Expiry:
     def applied(self) -> TableState:
         table = self._work.table(self._spec)
         assert table.published  # the caller picks such tables
-        cutoff = cutoff_for(self._spec, table.published.data.columns)
-        assert cutoff
-        earlier = table.published.position.cutoff
-        is_later = earlier and earlier.column == cutoff.column and earlier.before > cutoff.before
-        self._cutoff: Cutoff = earlier if earlier and is_later else cutoff
-        self._refuse_other_text(table.published.data)
+        self._cutoff = self._cutoff_for(table.published)
         return dataclasses.replace(
             table,
             published=self._version(table.published),
@@ -65,14 +61,21 @@ class _Expiry:
             batches=list(map(self._batch, table.batches)),
         )
 
-    def _refuse_other_text(self, content: Content) -> None:
-        name = self._cutoff.column
-        if content.columns[name] == "string" and content.files:
-            parts = self._work.files.stream(content.files, arrow_schema({name: "string"}))
-            if all(instants(self._work.engine, part[0]).null_count == len(part) for part in parts):
-                raise TableError(
-                    f"No value of {name!r} is a date such as 2024-01-31. Let rows expire by another column."
-                )
+    def _cutoff_for(self, published: Version) -> Cutoff:
+        """It never moves back."""
+        data, earlier, wanted = published.data, published.position.cutoff, self._spec.expire
+        cutoff = cutoff_for(self._spec, data.columns, earlier)
+        assert cutoff
+        assert wanted
+        if earlier and earlier.column == cutoff.column:
+            cutoff = dataclasses.replace(cutoff, before=max(earlier.before, cutoff.before))
+        if data.columns[cutoff.column] != "string" or not data.files:
+            return cutoff
+        texts = FileRows(self._work.files, data.files, arrow_schema({cutoff.column: "string"}))
+        order = order_in((rows[0] for rows in texts.batches()), cutoff, is_given=wanted.day_first is not None)
+        if count := sum(undated(rows[0], order) for rows in texts.batches()):
+            self._work.note(self._spec, f"{counted(count, 'row')} cannot expire, since {cutoff.column!r} is no date.")
+        return dataclasses.replace(cutoff, day_first=order)
 
     def _version(self, version: Version) -> Version:
         position = dataclasses.replace(version.position, cutoff=self._cutoff)
@@ -93,8 +96,8 @@ class _Expiry:
         return Content(content.columns, [own for file in content.files for own in self._done[file.path]])
 
     def _file(self, file: DataFile, schema: pa.Schema) -> list[DataFile]:
-        files, engine, cutoff = self._work.files, self._work.engine, self._cutoff
-        expired = is_expired(engine, files.read(file, pa.schema([schema.field(cutoff.column)])), cutoff)
+        files, cutoff = self._work.files, self._cutoff
+        expired = is_expired(files.read(file, pa.schema([schema.field(cutoff.column)])), cutoff)
         if not expired.true_count:
             return [file]
         rows = files.read(file, schema)

@@ -11,7 +11,7 @@ from assay.files import check_distinct, check_output, replacing
 from assay.ingest.columns import arrow_schema
 from assay.ingest.group import Export, TableSpec, column_named
 from assay.ingest.state import Content
-from assay.ingest.work import Work
+from assay.ingest.work import Work, counted
 from assay.sources.columns import plain_stream, stored_forms
 from assay.sources.model import Stream
 from assay.sources.writers import FORMATS, write_rows
@@ -39,14 +39,14 @@ def export(work: Work, specs: Sequence[TableSpec]) -> None:
                     check_distinct(paths)
                     aside = finished.enter_context(replacing(path))
                     for note in write_rows(aside, plain, engine, stored=stored_forms(rows.schema)):
-                        work.log(f"{spec.name}: {note}")
+                        work.note(spec, note)
             work.counts(spec).exported = published.data.rows
         if writes:
             publish(writes, engine)
         reach.supervisor.before_publishing()
     for spec in specs:
         if spec.export:
-            work.log(f"{spec.name}: exported {work.counts(spec).exported:,} rows to {spec.export.to}.")
+            work.note(spec, f"Exported {counted(work.counts(spec).exported, 'row')} to {spec.export.to}.")
 
 
 def _rows(work: Work, wanted: Export, content: Content) -> Stream:

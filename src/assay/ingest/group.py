@@ -54,8 +54,10 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_without_password)
 
 class Expiry(Model):
     column: str
-    """A date or timestamp. Rows that have none never expire."""
+    """A date or timestamp, also as text. Rows that have none never expire."""
     after: Age
+    day_first: bool | None = None
+    """For text such as 03/04/2024. Left out, the column must show it."""
 
 
 class Export(Model):
@@ -117,7 +119,7 @@ class TableSpec(Model):
             ),
             (self.overlap is not None and not self.watermark, "overlap", "`overlap` goes with a `watermark`."),
             (self.deletes and self.mode == "append", "deletes", f"{mode} removes no row. Use mode watermark."),
-            (self.deletes and self.mode == "files" and self.key, "deletes", "Files with a `key` take no `deletes`."),
+            (self.deletes and self.mode == "files" and self.key, "deletes", _KEYS_OUTLIVE_FILES),
             (self.history and not self.key, "history", "`history` needs a `key`."),
             (self.export and self.export.mode == "upsert" and not self.key, "export", "An upsert needs a `key`."),
             (self.export and self.export.mode == "upsert" and not self.export.table, "export", _UPSERT_NEEDS_TABLE),
@@ -137,6 +139,7 @@ class TableSpec(Model):
         return re.sub(r"^[_.]|[^\w.-]", "-", self.name)
 
 
+_KEYS_OUTLIVE_FILES = "With a `key`, a row belongs to no one file, so it cannot go with it. Leave out one of the two."
 _UPSERT_NEEDS_TABLE = "An upsert goes to a database: name its `table`."
 
 
@@ -207,12 +210,16 @@ class Group(Model):
                 raise MistakeError(f"The schedule has `{step}`, but no table does.", "schedule")
         return self
 
-    def pick(self, names: Sequence[str] = ()) -> list[TableSpec]:
-        """The tables with these names in any letter case, or all."""
+    def pick(self, names: Sequence[str] = (), steps: Iterable[str] = ()) -> list[TableSpec]:
+        """The tables with these names in any letter case, or all. Each of the steps must apply to some."""
         known = {table.name.casefold(): table for table in self.tables}
         if unknown := next((name for name in names if name.casefold() not in known), None):
             raise unknown_name("table", unknown, (table.name for table in self.tables), where=f"the group {self.name}")
-        return [known[name] for name in dict.fromkeys(map(str.casefold, names))] or list(self.tables)
+        picked = [known[name] for name in dict.fromkeys(map(str.casefold, names))] or list(self.tables)
+        for step in {"expire", "export"}.intersection(steps):
+            if not any(getattr(table, step) for table in picked):
+                raise AssayError(f"None of these tables has `{step}`. Write it in the group file, and add that again.")
+        return picked
 
 
 def group_in(document: Document) -> Group:

@@ -10,7 +10,7 @@ from assay.ingest.comparing import latest, remaining, with_mark
 from assay.ingest.group import TableSpec, column_named
 from assay.ingest.state import Batch, Content, Version
 from assay.ingest.stored import files_after
-from assay.ingest.work import Work
+from assay.ingest.work import Work, counted
 
 
 def merge(work: Work) -> None:
@@ -19,7 +19,7 @@ def merge(work: Work) -> None:
         table, counts = work.table(spec), work.counts(spec)
         work.log(
             f"{spec.name}: merged {len(table.batches)} {'batch' if len(table.batches) == 1 else 'batches'}: "
-            f"{counts.inserted:,} rows inserted, {counts.updated:,} updated and {counts.deleted:,} deleted."
+            f"{counted(counts.inserted, 'row')} inserted, {counts.updated:,} updated and {counts.deleted:,} deleted."
         )
         table.merged, table.batches = version, []
     if specs:

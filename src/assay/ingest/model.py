@@ -51,11 +51,13 @@ class TableRun:
     """Published, when the run ended. None before the first switch."""
     error: str | None = None
     """Why this table was stopped, and the way out."""
+    notes: list[str] = field(default_factory=list)
+    """What was left out, assumed or written elsewhere. The log has them all."""
 
 
 @dataclass(frozen=True)
 class Breach:
-    """A rule or metric that the gate found broken. It quotes no cell."""
+    """A rule or metric that the gate found broken. It quotes only keys."""
 
     table: str
     rule: str
@@ -112,6 +114,15 @@ class Status:
     """Why the gate refused the last switch, if it did."""
     is_switching: bool
     """A switch is under way, or was killed between two tables. The next run completes it."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    slot: str
+    bytes: int
+    """Of log that the database keeps for the slot."""
+    is_lost: bool
+    """The database has given up that log, so the next cdc reads the tables whole."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Shows a version to readers, in one commit to its Delta log.
 
-deltalake reads the log and makes its checkpoints. The commit is written here, because deltalake cannot change the
-columns and keep some of the files in one.
+deltalake reads the log and makes its checkpoints. The commit is written here, because its `create_write_transaction`
+(as of 1.7) cannot change the columns and keep some files: `append` ignores the schema, `overwrite` both removes and
+adds each kept file, which the protocol forbids within one commit, and neither raises the protocol for a first
+timestamp without a zone.
 """
 
 import contextlib
@@ -21,6 +23,8 @@ from assay.sources.catalog import first_line
 CHECKPOINT_EVERY = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WITHOUT_ZONE = "timestampNtz"
+_FEATURES = [_WITHOUT_ZONE, "appendOnly", "invariants"]
+"""The last two come with writer version 2, so version 7 must name them."""
 
 
 def refuse_foreign(work: Work, spec: TableSpec) -> None:
@@ -29,7 +33,7 @@ def refuse_foreign(work: Work, spec: TableSpec) -> None:
         spec.history and not (published and published.history)
     )
     for folder in fresh:
-        if _has_log(work, folder):
+        if has_log(work, folder):
             raise TableError(
                 f"{work.copy.target}/{folder} is a Delta table that this group did not make. "
                 "Move it away, or choose another target."
@@ -37,14 +41,21 @@ def refuse_foreign(work: Work, spec: TableSpec) -> None:
 
 
 def show(work: Work, folder: str, content: Content, switch: int) -> None:
-    """It does nothing if the log has this switch already."""
+    """It does nothing if the log has this content already."""
+    writer = f"assay-{work.state.id}"
     while True:
-        table = _open(work, folder) if _has_log(work, folder) else None
+        table, moment = _open(work, folder) if has_log(work, folder) else None, time.time_ns() // 1_000_000
         with _explained(work, folder):
-            if table and (table.transaction_version(_writer(work)) or 0) >= switch:
+            if not (changes := list(_changes(table, content, moment))):
                 return
-            number, actions = table.version() + 1 if table else 0, list(_actions(work, table, content, switch))
-        if work.storage.create(f"{folder}/_delta_log/{number:020}.json", "\n".join(map(json.dumps, actions)).encode()):
+            number = table.version() + 1 if table else 0
+            is_ahead = table and (table.transaction_version(writer) or 0) >= switch
+        if is_ahead:  # either the state was restored from a backup, or a later run has taken over, and then this fails
+            work.commit()
+        info = {"timestamp": moment, "operation": "WRITE", "operationParameters": {}, "engineInfo": "assay"}
+        actions = [{"commitInfo": info}, {"txn": {"appId": writer, "version": switch, "lastUpdated": moment}}, *changes]
+        lines = "".join(f"{json.dumps(action)}\n" for action in actions)
+        if work.storage.create(f"{folder}/_delta_log/{number:020}.json", lines.encode()):
             break
     if table and number % CHECKPOINT_EVERY == 0:
         with _explained(work, folder):
@@ -53,11 +64,7 @@ def show(work: Work, folder: str, content: Content, switch: int) -> None:
             table.cleanup_metadata()
 
 
-def _writer(work: Work) -> str:
-    return f"assay-{work.state.id}"
-
-
-def _has_log(work: Work, folder: str) -> bool:
+def has_log(work: Work, folder: str) -> bool:
     log = f"{folder}/_delta_log"
     return any(work.storage.read(f"{log}/{name}") is not None for name in ("_last_checkpoint", f"{0:020}.json"))
 
@@ -78,17 +85,16 @@ def _explained(work: Work, folder: str) -> Iterator[None]:
     except Exception as error:
         raise AssayError(
             f"The Delta log of {work.copy.target}/{folder} cannot be used ({first_line(error)}). "
-            "If it is damaged, remove its folder _delta_log, and run the group again."
+            "If that lasts, remove its folder _delta_log, and run the group again."
         ) from None
 
 
-def _actions(work: Work, table: Any, content: Content, switch: int) -> Iterator[dict[str, Any]]:
-    moment = int(time.time() * 1000)
-    yield {"commitInfo": {"timestamp": moment, "operation": "WRITE", "operationParameters": {}, "engineInfo": "assay"}}
-    yield {"txn": {"appId": _writer(work), "version": switch, "lastUpdated": moment}}
+def _changes(table: Any, content: Content, moment: int) -> Iterator[dict[str, Any]]:
     features = set(table.protocol().writer_features or ()) if table else set()
+    if table and (table.protocol().min_writer_version not in (2, 7) or not features.issubset(_FEATURES)):
+        raise AssayError("another program has turned on features that Assay does not write")
     if "timestamp_ntz" in content.columns.values() and _WITHOUT_ZONE not in features:
-        named = {"readerFeatures": [_WITHOUT_ZONE], "writerFeatures": [_WITHOUT_ZONE, "appendOnly", "invariants"]}
+        named = {"readerFeatures": [_WITHOUT_ZONE], "writerFeatures": _FEATURES}
         yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **named}}
     elif not table:
         yield {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}

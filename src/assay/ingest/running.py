@@ -9,7 +9,7 @@ from assay.ingest.api import Log
 from assay.ingest.capturing import capture
 from assay.ingest.group import TableSpec
 from assay.ingest.merging import merge
-from assay.ingest.model import Copy, RunResult, Step
+from assay.ingest.model import Copy, RunResult, Step, TableRun
 from assay.ingest.table_capture import TableCapture
 from assay.ingest.work import Work, writing
 from assay.progress import Progress, silent
@@ -20,15 +20,24 @@ _MOST_NAMED = 5
 def run_steps(
     copy: Copy, steps: Sequence[Step], tables: Sequence[str], log: Log, progress: Progress, wait: float
 ) -> RunResult:
-    specs = copy.group.pick(tables)
-    for step in {"expire", "export"}.intersection(steps):
-        if not any(getattr(spec, step) for spec in specs):
-            raise AssayError(f"None of these tables has `{step}`. Set it in the group file, and add the group again.")
-    with _run(copy, log, progress, wait) as work:
-        work.result.steps = list(steps)
-        for step in steps:
-            _take(work, step, specs)
+    specs = copy.group.pick(tables, steps)
+    result = None
+    try:
+        with _run(copy, log, progress, wait) as work:
+            result, work.result.steps = work.result, list(steps)
+            for step in steps:
+                _take(work, step, specs)
+    except AssayError as error:
+        if not (result and result.switch):
+            raise
+        result.error = f"Switch {result.switch} is published, and then the run failed. {error}"
+    picked = {spec.name for spec in specs if set(steps) != {"export"} or spec.export}
+    work.result.tables = [each for each in work.result.tables if each.name in picked or _is_touched(each)]
     return work.result
+
+
+def _is_touched(table: TableRun) -> bool:
+    return table != TableRun(table.name, rows=table.rows)
 
 
 def roll_back(copy: Copy, to: int | None, tables: Sequence[str], log: Log, wait: float) -> RunResult:
@@ -73,13 +82,15 @@ def _run(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work
             switching.vacuum(work)
         work.state.is_running = True
         work.commit()  # it claims the target, and shuts out a run that has lost the lock
-        yield work
-        switching.refuse_damaged(work, switching.vacuum(work))
+        try:
+            yield work
+        finally:
+            for spec in copy.group.tables:
+                published = work.table(spec).published
+                work.counts(spec).rows = published.data.rows if published else None
+        switching.review(work, switching.vacuum(work))
         work.state.is_running = False
         work.commit()
-    for spec in copy.group.tables:
-        published = work.table(spec).published
-        work.counts(spec).rows = published.data.rows if published else None
     work.result.error = _failure(work.result)
 
 
@@ -90,7 +101,7 @@ def _failure(result: RunResult) -> str | None:
     if broken:
         parts += ["The gate refused the switch, so readers keep the last good version of every table.", *_some(broken)]
         parts += ["Mend the source or the rules, and run the group again."]
-    return " ".join(parts) or None
+    return "\n".join(parts) or None
 
 
 def _some(lines: list[str]) -> list[str]:

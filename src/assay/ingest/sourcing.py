@@ -25,6 +25,6 @@ def open_source(copy: Copy, engine: Engine) -> Source:
 
 
 @contextlib.contextmanager
-def source_of(copy: Copy) -> Iterator[tuple[Source, Engine]]:
+def source_of(copy: Copy) -> Iterator[Source]:
     with Engine(MEMORY) as engine:
-        yield open_source(copy, engine), engine
+        yield open_source(copy, engine)

@@ -15,12 +15,23 @@ FORMAT = 1
 OWN_FOLDER = "_assay"
 _PATH = f"{OWN_FOLDER}/state.json"
 
-_FOLDER = r"[\w-][\w.-]*"
-Folder = Annotated[str, pydantic.AfterValidator(lambda text: _matching(_FOLDER, text))]
-Below = Annotated[str, pydantic.AfterValidator(lambda text: _matching(f"{_FOLDER}/{_FOLDER}", text))]
-"""A path below the target, from which no damage to the state can lead out."""
 
-Columns = dict[str, str]
+def _matching(pattern: str) -> pydantic.AfterValidator:
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(text)
+        return text
+
+    return pydantic.AfterValidator(checked)
+
+
+_FOLDER = r"[\w-][\w.-]*"
+Folder = Annotated[str, _matching(_FOLDER)]
+Below = Annotated[str, _matching(f"{_FOLDER}/{_FOLDER}")]
+"""A path below the target. Others may write there too, so nothing that the state says can lead out of it."""
+
+_TYPE = r"boolean|byte|short|integer|long|float|double|string|binary|date|timestamp(_ntz)?|decimal\(\d\d?,\d\d?\)"
+Columns = dict[str, Annotated[str, _matching(_TYPE)]]
 """Each column's type, as Delta spells it, in order."""
 
 
@@ -55,6 +66,7 @@ class Content:
 class Cutoff:
     column: str
     before: str
+    day_first: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,9 @@ class Position:
     source_columns: Columns
     cutoff: Cutoff | None = None
     """Rows before it have expired, and are not taken again."""
+    hides_rows: bool = False
+    has_lost_files: bool = False
+    """Some rows may be from files that have left the source."""
 
 
 @dataclass
@@ -121,9 +136,10 @@ class SwitchRecord:
 class State:
     group: str
     format: int = FORMAT
-    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    id: Annotated[str, _matching("[0-9a-f]+")] = field(default_factory=lambda: secrets.token_hex(4))
     """It marks this group's files and commits."""
-    revision: int = 0
+    commit: str = ""
+    """Random, since S3 tells versions apart by their content, and two runs may write the same state."""
     is_running: bool = False
     """Or the last run did not end well, and may have left files behind."""
     tables: dict[Folder, TableState] = field(default_factory=dict)
@@ -137,12 +153,6 @@ class State:
         return self.switches[-1].number if self.switches else None
 
 
-def _matching(pattern: str, text: str) -> str:
-    if not re.fullmatch(pattern, text):
-        raise ValueError(text)
-    return text
-
-
 _STATE = pydantic.TypeAdapter(State)
 
 
@@ -153,15 +163,19 @@ def load_state(storage: Storage, copy: Copy) -> State:
         state = _STATE.validate_json(content)
     except pydantic.ValidationError:
         state = None
-    if state is None or state.format != FORMAT:
+    if state is None or state.format != FORMAT or not state.tables.keys() >= set(state.unshown):
         raise AssayError(
-            f"{copy.target}/{_PATH} is damaged, or from a later Assay. Restore it, upgrade, or choose another target."
+            f"{copy.target}/{_PATH} is damaged, or from a later Assay. "
+            "Restore the whole target, upgrade, or choose another target."
         )
     if state.group.casefold() != copy.group.name.casefold():
-        raise AssayError(f"{copy.target} belongs to the group {state.group!r}. Give each group a target of its own.")
+        raise AssayError(
+            f"{copy.target} belongs to the group {state.group!r}. To go on with its tables, give this group that name. "
+            "Otherwise choose another target."
+        )
     return state
 
 
 def save_state(storage: Storage, state: State) -> None:
-    state.revision += 1
+    state.commit = secrets.token_hex(8)
     storage.replace_guarded(_PATH, _STATE.dump_json(state))

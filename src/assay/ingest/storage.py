@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,6 +50,8 @@ class Storage(Protocol):
 
 def storage_at(target: str) -> Storage:
     if not target.startswith("s3://"):
+        if re.search(r"%[0-9a-fA-F]{2}|\\", target):
+            raise AssayError(f"deltalake cannot open {target}, for its \\ or the likes of %20. Choose another target.")
         return Folder(Path(target))
     from assay.ingest.bucket import Bucket
 

@@ -37,6 +37,9 @@ class Stored:
         schema = arrow_schema({column: self.columns[column]})
         return (batch[0] for batch in self._files.stream([*self.data, *self.changes], schema))
 
+    def count(self, keys: pa.Schema) -> int:
+        return self.rows(keys, keys.names).rows if self.changes else sum(file.rows for file in self.data)
+
     def rows(self, schema: pa.Schema, key: Sequence[str] = (), sought: Table | None = None) -> Table:
         """All; or at least those that share their values with a row of `sought`. `schema` has the key's columns."""
         engine = self._files.engine

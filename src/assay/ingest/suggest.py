@@ -12,14 +12,15 @@ from typing import Any
 from assay.errors import AssayError, unknown_name
 from assay.ingest.capture import locate
 from assay.ingest.capture.database import Database
-from assay.ingest.capture.folders import entries, within
-from assay.ingest.capture.shapes import Column, Shape
+from assay.ingest.capture.folders import entries, holds_rows, within
+from assay.ingest.capture.shapes import Column, Shape, schema_of
+from assay.ingest.columns import columns_of
 from assay.ingest.group import TableError, TableSpec
 from assay.quality.suggest import one_line
 from assay.relations.columns import describe_columns
 from assay.relations.keys import KeySearch
 from assay.sources import Found, ReadContext, load
-from assay.sources.locate import find_tables, format_of, holds_tables
+from assay.sources.locate import find_tables, format_of
 from assay.sources.model import Stream
 from assay.sources.names import table_name
 
@@ -86,7 +87,11 @@ def _picked(names: list[str], patterns: Sequence[str]) -> list[str]:
 
 def _of_table(database: Database, shape: Shape, context: ReadContext) -> _Entry:
     if shape.obstacle:
-        return _Entry(shape.name, f"It cannot be read: {shape.obstacle!r}.", None)
+        return _Entry(shape.name, f"It cannot be read: {' '.join(shape.obstacle.split())}.", None)
+    try:
+        columns_of(schema_of(shape.columns))
+    except TableError as error:
+        return _Entry(shape.name, str(error), None)
     if shape.is_view and not context.options.tables:
         return _Entry(shape.name, "It is a view.", None)
     key = list(shape.keys[0]) if shape.keys else []
@@ -143,12 +148,22 @@ def _of_folder(folder: Path, context: ReadContext) -> list[_Entry]:
     found = [
         _Entry(entry.name, "New and changed files below this folder are read.", {"mode": "files"})
         for entry in entries(folder)
-        if entry.is_dir() and within(entry)
+        if entry.is_dir() and any(map(holds_rows, within(entry)))
     ]
     series: dict[str, list[Path]] = {}
-    for file in (entry for entry in entries(folder) if entry.is_file() and holds_tables(entry)):
-        series.setdefault(_pattern_of(file), []).append(file)
-    for pattern, (first, *others) in series.items():
+    files = [entry for entry in entries(folder) if entry.is_file()]
+    for file in files:
+        if holds_rows(file):
+            series.setdefault(_patterns_of(file)[-1], []).append(file)
+        else:
+            found.append(_Entry(file.name, "Its name is not that of a file with rows.", None))
+    for first, *others in series.values():
+        own = {file.name for file in (first, *others)}
+        fitting = [each for each in _patterns_of(first) if set(fnmatch.filter((f.name for f in files), each)) == own]
+        if not fitting and others:
+            found.append(_Entry(first.name, "No pattern tells its series from other files. Move those away.", None))
+            continue
+        pattern = fitting[0] if fitting and _SERIAL.search(table_name(first)) else first.name
         name = _SERIAL.sub("", table_name(first)).rstrip("-_ .") or folder.resolve().name
         if any(name.casefold() == each.name.casefold() for each in found):
             name = first.name
@@ -161,11 +176,13 @@ def _of_folder(folder: Path, context: ReadContext) -> list[_Entry]:
     return found
 
 
-def _pattern_of(file: Path) -> str:
+def _patterns_of(file: Path) -> list[str]:
+    """The best first, which would not match a later `sales_2024 - Copy.csv`. The last is the same for its series."""
     stem = table_name(file)
-    if serial := _SERIAL.search(stem):
-        return f"{glob.escape(stem[: serial.start()])}[0-9]*{glob.escape(file.name[len(stem) :])}"
-    return file.name
+    if not (serial := _SERIAL.search(stem)):
+        return [glob.escape(file.name)]
+    start, end = glob.escape(stem[: serial.start()]), glob.escape(file.name[len(stem) :])
+    return [start + number + end for number in ("[0-9]*[0-9]", "[0-9]*", "*[0-9]")]
 
 
 def _sheets(file: Path, context: ReadContext) -> list[str]:

@@ -1,6 +1,7 @@
 """Switches. One commit of the state decides a switch for the whole group; the Delta logs then follow it."""
 
 import collections
+import contextlib
 import secrets
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -14,7 +15,7 @@ from assay.ingest.columns import RECRAWL
 from assay.ingest.group import HISTORY_SUFFIX, TableSpec
 from assay.ingest.state import OWN_FOLDER, Content, SwitchRecord, Version
 from assay.ingest.storage import ASIDE
-from assay.ingest.work import Work, now
+from assay.ingest.work import Work, counted, now
 
 _VERSIONS = pydantic.TypeAdapter(dict[str, Version], config=pydantic.ConfigDict(defer_build=True))
 
@@ -60,7 +61,7 @@ def publish(work: Work, versions: Mapping[str, Version], cause: Literal["switch"
     work.result.switch = number
     for spec in work.copy.group.tables:
         work.counts(spec).is_switched |= spec.folder in versions
-    work.log(f"Switch {number} published {len(versions):,} {'table' if len(versions) == 1 else 'tables'}.")
+    work.log(f"Switch {number} published {counted(len(versions), 'table')}.")
 
 
 def complete(work: Work) -> None:
@@ -86,7 +87,7 @@ def roll_back(work: Work, specs: Sequence[TableSpec], to: int | None) -> None:
     for spec in specs:
         kept, first = own[spec.folder], work.table(spec).first_switch
         if first and first > to:
-            work.log(f"{spec.name} was first published by switch {first}, and stays as it is.")
+            work.note(spec, f"It was first published by switch {first}, and stays as it is.")
         elif kept and kept[0].number > to:
             raise AssayError(
                 f"{spec.name} no longer keeps its rows from switch {to}. Its earliest is {kept[0].number}. "
@@ -100,10 +101,12 @@ def roll_back(work: Work, specs: Sequence[TableSpec], to: int | None) -> None:
             if to < last
             else f"These tables are as switch {to} left them."
         )
-    saved = {path: _VERSIONS.validate_json(work.storage.read(path) or b"{}") for path in wanted}
+    saved = {path: _saved(work, path) for path in wanted}
     if any(folder not in saved[path] for path, folders in wanted.items() for folder in folders):
-        raise AssayError(f"The record of switch {to} has been removed from {work.copy.target}. Choose another.")
+        raise AssayError(f"The record of switch {to} in {work.copy.target} is missing or damaged. Choose another.")
     for spec in specs:
+        if work.copy.group.rules and any(spec.folder in folders for folders in wanted.values()):
+            work.note(spec, "A rollback passes no gate, so the rules were not checked.")
         work.table(spec).merged, work.table(spec).batches = None, []
     versions = {folder: saved[path][folder] for path, folders in wanted.items() for folder in folders}
     for folder, version in versions.items():
@@ -134,11 +137,26 @@ def vacuum(work: Work) -> set[str]:
     return present
 
 
-def refuse_damaged(work: Work, present: set[str]) -> None:
+def review(work: Work, present: set[str]) -> None:
     """A run that finds no change reads no file, and must not call a table well that readers cannot open."""
-    for spec in work.copy.group.tables:
-        if missing := _paths(work.table(spec).published) - present:
-            work.table(spec).error = work.counts(spec).error = f"Its file {min(missing)} has been removed. {RECRAWL}"
+
+    def review_one(spec: TableSpec) -> None:
+        table = work.table(spec)
+        if missing := _paths(table.published) - present:
+            table.error = work.counts(spec).error = f"Its file {min(missing)} has been removed. {RECRAWL}"
+            return
+        for folder, content in _contents(spec.folder, table.published).items():
+            if not publishing.has_log(work, folder):
+                work.log(f"{spec.name}: The Delta log of {folder} was gone, and is made anew.")
+                publishing.show(work, folder, content, work.state.switch or 0)
+
+    work.each("Tidying", review_one, work.copy.group.tables)
+
+
+def _saved(work: Work, path: str) -> dict[str, Version]:
+    with contextlib.suppress(pydantic.ValidationError):
+        return _VERSIONS.validate_json(work.storage.read(path) or b"")
+    return {}
 
 
 def _contents(folder: str, version: Version | None) -> dict[str, Content]:

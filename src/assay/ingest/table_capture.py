@@ -1,8 +1,10 @@
 """Turns what the source gives for one table into a batch that holds only what the copy lacks."""
 
 import collections
+import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -24,13 +26,17 @@ from assay.sources.databases import without_password
 
 
 class TableCapture:
-    def __init__(self, work: Work, snapshot: Snapshot, spec: TableSpec, time: str) -> None:
-        self._work, self._snapshot, self._spec, self._time = work, snapshot, spec, time
+    def __init__(self, work: Work, snapshot: Snapshot, spec: TableSpec, time: str, opened: contextlib.ExitStack):
+        """`opened` closes the readings. One that an error has left half read holds a connection that others need."""
+        self._work, self._snapshot, self._spec, self._time, self._opened = work, snapshot, spec, time, opened
         self._engine, self._stored = work.engine, Stored(work.files, work.table(spec))
         newest = work.table(spec).newest
         self._before = newest.position if newest else None
         self._cutoff = self._before.cutoff if self._before else None
         self._settings = _settings(work, spec)
+        self._has_lost_files = bool(self._before and self._before.has_lost_files)
+        self._notes: Sequence[str] = ()
+        opened.callback(self._tell_notes)
 
     def changes(self) -> Batch | Position:
         before, spec = self._before, self._spec
@@ -44,6 +50,12 @@ class TableCapture:
             before.settings == self._settings and spec.mode != "full" and (spec.mode != "append" or spec.watermark)
         )
         self._open(before.cursor if is_resumed else None)
+        if self._reading.hides_rows and not before.hides_rows:
+            raise TableError(
+                "Row-level security has begun to apply to it, so rows would seem deleted. Give the user BYPASSRLS, or "
+                "run the step recrawl-data to keep only the rows that it may see."
+            )
+        self._has_lost_files |= bool(self._reading.gone)
         if spec.mode != "files" and self._given != before.source_columns and self._reading.kind != "whole":
             self._open(None)  # a default or a new type changes rows, and neither a watermark nor the log shows it
         self._follow(before)
@@ -58,8 +70,8 @@ class TableCapture:
     def anew(self) -> Batch | Position:
         """As the source has it, whatever is stored."""
         self._open(None, is_anew=True)
-        self._columns = self._given
-        self._cutoff = self._cutoff and cutoff_for(self._spec, self._columns)
+        self._columns, self._has_lost_files = self._given, False
+        self._cutoff = self._cutoff and cutoff_for(self._spec, self._columns, self._cutoff)
         if self._spec.mode != "files":
             return self._whole(known=[])
         if not self._spec.key:
@@ -81,6 +93,11 @@ class TableCapture:
 
     def _open(self, cursor: Cursor | None, *, is_anew: bool = False) -> None:
         self._reading: Reading = self._snapshot.read(self._spec, cursor)
+        self._notes = self._reading.notes
+        for part in self._reading.parts:
+            self._opened.enter_context(closing(part.batches))
+            if part.file and Path(self._work.copy.source, part.file).is_relative_to(self._work.copy.target):
+                raise TableError(f"{part.file} lies in the group's own target. Narrow `files`, or move the target.")
         self._given = columns_of(self._reading.schema, () if is_anew else self._stored.columns)
         names = self._given if self._reading.parts or is_anew else self._stored.columns
         self._key = [column_named(name, names) for name in self._spec.key]
@@ -88,6 +105,9 @@ class TableCapture:
             raise TableError("It has no columns yet. Check its name, or wait for its first file.")
         if self._spec.history:
             check_names(self._given)
+        cutoff_for(
+            self._spec, self._stored.columns | self._given, None
+        )  # a wrong column is named now, and not at night
 
     def _follow(self, before: Position) -> None:
         """Settles the copy's columns."""
@@ -119,7 +139,9 @@ class TableCapture:
         read = {str(part.file): self._write_part(part, known[part.file]) for part in self._reading.parts}
         changed = {name: files for name, files in read.items() if _paths(files) != _paths(known[name])}
         gone = known.keys() - read.keys() if self._reading.kind == "whole" else self._reading.gone
-        origins = [*changed, *(name for name in gone if self._spec.deletes and name and known[name])]
+        arrived = set(map(_digests, changed.values()))
+        dropped = gone if self._spec.deletes else [n for n in self._reading.renamed if _digests(known[n]) in arrived]
+        origins = [*changed, *(name for name in dropped if name and known[name])]
         if not origins and self._keeps_shape():
             return self._position()
         return self._batch("added", [file for files in changed.values() for file in files], origins)
@@ -140,12 +162,12 @@ class TableCapture:
     def _by_key(self, before: Position) -> Batch | Position:
         engine, key, schema = self._engine, self._key, self._schema
         new = self._new_rows()
-        if (gone := self._gone(new.select(key))) is None:
+        old = self._stored.rows(schema, key, new.select(key))
+        if (gone := self._gone(new.select(key), old.select(key))) is None:
             self._log("The source has keys that its watermark did not show, so it is read whole.")
             self._open(None)
             self._follow(before)
             return self._by_key(before)
-        old = self._stored.rows(schema, key, new.select(key))
         given = list(self._columns if self._spec.mode == "files" else self._given)
         changes = comparing.real_changes(engine, new, old, key, given)
         if not changes.rows and not gone.rows and self._keeps_shape():
@@ -161,7 +183,7 @@ class TableCapture:
             for batch in self._work.fetched(self._spec, self._reading, parts, schema):
                 is_deleted = batch[DELETED].fill_null(False)
                 if self._cutoff:
-                    is_deleted = pc.or_(is_deleted, is_expired(engine, batch, self._cutoff))
+                    is_deleted = pc.or_(is_deleted, is_expired(batch, self._cutoff))
                 yield batch.set_column(len(schema) - 1, DELETED, is_deleted)
 
         def checked(parts: Iterable[Part], where: str) -> Table:
@@ -177,8 +199,11 @@ class TableCapture:
         files = (batch for part in reading.parts for batch in checked([part], str(part.file)).batches())
         return comparing.latest(engine, schema, files, self._key)
 
-    def _gone(self, read: Table) -> Table | None:
-        """The keys to delete that no row of the reading names. None if the reading has missed some of the source's."""
+    def _gone(self, read: Table, known: Table) -> Table | None:
+        """The keys to delete that no row of the reading names. None if the reading has missed some of the source's.
+
+        `known` has at least those of the keys `read` that are stored.
+        """
         engine, reading, spec = self._engine, self._reading, self._spec
         nothing = engine.store(read.schema, [])
         if reading.kind == "whole":
@@ -186,6 +211,10 @@ class TableCapture:
             return comparing.without(engine, kept, read)
         if spec.mode == "files" or (reading.is_key_unique and (reading.kind == "log" or not spec.deletes)):
             return nothing
+        if reading.is_key_unique and not self._cutoff and (count := self._snapshot.count(spec)) is not None:
+            expected = self._stored.count(read.schema) + comparing.without(engine, read, known).rows
+            if count == expected:
+                return nothing
         with closing(self._snapshot.keys(spec)) as batches:
             keys = engine.store(read.schema, (conformed(batch, read.schema) for batch in batches))
         if not reading.is_key_unique:
@@ -198,10 +227,8 @@ class TableCapture:
         return gone if spec.deletes else nothing
 
     def _live(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:
-        return (
-            unexpired(self._engine, batch, self._cutoff)
-            for batch in self._work.fetched(self._spec, self._reading, parts, self._schema)
-        )
+        fetched = self._work.fetched(self._spec, self._reading, parts, self._schema)
+        return (unexpired(batch, self._cutoff) for batch in fetched)
 
     def _write(self, rows: Iterable[pa.RecordBatch], known: Iterable[DataFile] = ()) -> list[DataFile]:
         return self._work.files.write(self._spec.folder, rows, known)
@@ -219,10 +246,9 @@ class TableCapture:
         return is_alike and list(self._columns.items()) == list(self._stored.columns.items())
 
     def _position(self) -> Position:
-        for note in self._reading.notes:
-            self._log(note)
         given = self._columns if self._spec.mode == "files" else self._given
-        return Position(self._reading.cursor(), self._time, self._settings, given, self._cutoff)
+        facts = self._cutoff, self._reading.hides_rows, self._has_lost_files
+        return Position(self._reading.cursor(), self._time, self._settings, given, *facts)
 
     def _batch(
         self, kind: Literal["whole", "added", "changed"], files: list[DataFile], origins: Iterable[str] = ()
@@ -230,7 +256,11 @@ class TableCapture:
         return Batch(kind, Content(self._columns, files), self._position(), self._time, list(origins))
 
     def _log(self, line: str) -> None:
-        self._work.log(f"{self._spec.name}: {line}")
+        self._work.note(self._spec, line)
+
+    def _tell_notes(self) -> None:
+        for line in self._notes:
+            self._log(line)
 
 
 def _settings(work: Work, spec: TableSpec) -> dict[str, Any]:
@@ -243,6 +273,10 @@ def _settings(work: Work, spec: TableSpec) -> dict[str, Any]:
         **spec.model_dump(include={"mode", "watermark", "files", "read"}, exclude_defaults=True),
         "history": spec.history,
     }
+
+
+def _digests(files: Iterable[DataFile]) -> tuple[str, ...]:
+    return tuple(file.digest for file in files)
 
 
 def _paths(files: Iterable[DataFile]) -> set[str]:

@@ -1,5 +1,6 @@
 """Compares the published tables with their source. Each row is reduced to its key and a hash of its values."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,7 +17,7 @@ from assay.ingest.group import TableError, TableSpec, column_named
 from assay.ingest.model import KEYS_LISTED, Copy, Difference, TableVerdict, Verification
 from assay.ingest.sourcing import open_source
 from assay.ingest.state import Version
-from assay.ingest.work import Work, reading
+from assay.ingest.work import MOST_NOTES, Work, closing, reading
 from assay.progress import Progress
 
 _HASH = "_assay_hash"
@@ -36,10 +37,14 @@ def _verdict(work: Work, snapshot: Snapshot, spec: TableSpec) -> TableVerdict:
     table = work.table(spec)
     try:
         if not table.published:
-            raise TableError("It has not been published yet. Run the group.")
-        verdict = _compared(work, snapshot.read(spec, None), spec, table.published)
+            raise TableError(f"It has not been published yet. {table.error or 'Run the group.'}")
+        with contextlib.ExitStack() as opened:
+            for part in (source := snapshot.read(spec, None)).parts:
+                opened.enter_context(closing(part.batches))
+            verdict = _compared(work, source, spec, table.published)
     except TableError as error:
         return TableVerdict(spec.name, passed=False, error=str(error))
+    verdict.notes.extend(source.notes[:MOST_NOTES])
     if not verdict.passed and (table.batches or table.merged):
         verdict.notes.append("Changes wait for a merge or a switch.")
     return verdict
@@ -55,7 +60,7 @@ def _compared(work: Work, source: Reading, spec: TableSpec, version: Version) ->
     def live() -> Iterator[pa.RecordBatch]:
         nonlocal expired
         for batch in work.fetched(spec, source, source.parts, schema):
-            kept = unexpired(engine, batch, version.position.cutoff)
+            kept = unexpired(batch, version.position.cutoff)
             expired += len(batch) - len(kept)
             yield kept
 
@@ -78,9 +83,12 @@ def _compared(work: Work, source: Reading, spec: TableSpec, version: Version) ->
     if (verdict.source_rows, verdict.source_checksum) == (verdict.copy_rows, verdict.copy_checksum):
         return verdict
     found = _by_key(engine, theirs, ours, key) if key else _by_row(engine, theirs, ours)
-    if found["extra"].count and not spec.follows_deletes:
-        verdict.notes.append("It keeps rows that have left the source, as its mode says.")
-    is_alike = not any(each.count for name, each in found.items() if name != "extra" or spec.follows_deletes)
+    excuses = {} if spec.follows_deletes else {"extra": "It keeps rows that have left the source, as its mode says."}
+    if version.position.has_lost_files:
+        excuses["changed"] = "Changed keys cannot be judged: their newest rows may be from files that have left."
+    differing = {name for name, each in found.items() if each.count}
+    verdict.notes.extend(excuse for name, excuse in excuses.items() if name in differing)
+    is_alike = differing.issubset(excuses)
     return dataclasses.replace(verdict, passed=has_all_columns and is_alike, **found)  # type: ignore[arg-type]
 
 

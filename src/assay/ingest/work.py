@@ -26,6 +26,11 @@ from assay.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+MOST_NOTES = 10
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def now() -> str:
@@ -44,6 +49,7 @@ class Work:
 
     def __post_init__(self) -> None:
         self.files = Files(self.storage, self.engine, self.state.id)
+        self._committing = threading.Lock()
         self._counts = {spec.name: TableRun(spec.name) for spec in self.copy.group.tables}
         self.result = RunResult(self.copy.group.name, [], list(self._counts.values()))
 
@@ -53,8 +59,15 @@ class Work:
     def counts(self, spec: TableSpec) -> TableRun:
         return self._counts[spec.name]
 
+    def note(self, spec: TableSpec, line: str) -> None:
+        self.log(f"{spec.name}: {line}")
+        if len(notes := self.counts(spec).notes) < MOST_NOTES:
+            notes.append(line)
+
     def commit(self) -> None:
-        save_state(self.storage, self.state)
+        """It fails if another run has taken over."""
+        with self._committing:
+            save_state(self.storage, self.state)
 
     def each(self, stage: str, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Several tables at a time. After an error, the others end at their next batch."""
@@ -74,14 +87,12 @@ class Work:
         self, spec: TableSpec, source: Reading, parts: Iterable[Part], schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
         counts = self.counts(spec)
-        for part in parts:
-            with closing(part.batches) as batches:
-                for batch in batches:
-                    if self.is_stopping.is_set():
-                        raise AssayError("The run has stopped.")
-                    counts.read += len(batch)
-                    self.progress(f"Reading {spec.name}", counts.read, source.rows)
-                    yield conformed(batch, schema)
+        for batch in (batch for part in parts for batch in part.batches):
+            if self.is_stopping.is_set():
+                raise AssayError("The run has stopped.")
+            counts.read += len(batch)
+            self.progress(f"Reading {spec.name}", counts.read, source.rows)
+            yield conformed(batch, schema)
 
 
 def closing(batches: Iterator[pa.RecordBatch]) -> contextlib.AbstractContextManager[Iterator[pa.RecordBatch]]:

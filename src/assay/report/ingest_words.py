@@ -56,13 +56,16 @@ def verdict(result: Result) -> str:
     if "passed" in result:
         if result["passed"]:
             return f"The copy agrees with its source, in {counted(len(tables), 'table')}."
-        failed = sum(not table["passed"] for table in tables)
-        return (
-            f"{failed:,} of {counted(len(tables), 'table')} did not agree. If the source has changed since the last "
-            "switch, run the group and verify again. `--step recrawl-data` loads a table anew."
+        unknown = sum(bool(table["error"]) for table in tables)
+        failed, total = sum(not table["passed"] for table in tables) - unknown, counted(len(tables), "table")
+        differing = (
+            f"{failed:,} of {total} did not agree. If the source has changed since the last switch, run the group and "
+            "verify again. `--step recrawl-data` loads a table anew."
         )
+        return " ".join([f"{unknown:,} of {total} could not be compared."] * bool(unknown) + [differing] * bool(failed))
     waiting = result["standing"]["waiting_rows"]
-    parts = ["Readers see nothing new."]
+    exported = sum(table["exported"] for table in tables)
+    parts = [f"Exported {counted(exported, 'row')}." if result["steps"] == ["export"] else "Readers see nothing new."]
     if switched := sum(table["is_switched"] for table in tables):
         parts = [f"Switch {result['switch']} published {counted(switched, 'table')}."]
     return " ".join(parts + [f"Waiting for a merge: {counted(waiting, 'row')}."] * bool(waiting))
@@ -76,7 +79,9 @@ def listings(result: Result) -> list[tuple[str, list[Row]]]:
     if "passed" in result:
         found = [("Tables", _without_zeros(list(map(_compared, tables)))), ("Differences", list(_differences(tables)))]
     else:
-        found = [("Tables", _without_zeros(list(map(_written, tables)))), ("Broken rules", result["breaches"])]
+        written = [_written(table, is_refused=bool(result["breaches"])) for table in tables]
+        found = [("Tables", _without_zeros(written)), ("Broken rules", result["breaches"])]
+    found.append(("Notes", [{"table": table["name"], "note": note} for table in tables for note in table["notes"]]))
     return [(heading, rows) for heading, rows in found if rows]
 
 
@@ -86,12 +91,14 @@ def columns(rows: list[Row]) -> dict[str, bool]:
     return {name: isinstance(values[0], Count) for name, values in cells.items() if values}
 
 
-def _written(table: Result) -> Row:
+def _written(table: Result, *, is_refused: bool) -> Row:
+    is_held = is_refused and any(table[name] for name in ("inserted", "updated", "deleted"))
+    states = {"stopped": table["error"], "switched": table["is_switched"], "held back": is_held}
     return {
         "table": table["name"],
         **{name: Count(table[name]) for name in _COUNTS},
         "published": count(table["rows"]),
-        "state": "stopped" if table["error"] else "switched" if table["is_switched"] else None,
+        "state": next((state for state, is_so in states.items() if is_so), None),
     }
 
 
@@ -117,6 +124,5 @@ def _differences(tables: list[Result]) -> Iterator[Row]:
             if keys := table[kind]["keys"]:
                 listed = "; ".join(", ".join("null" if part is None else part for part in key.values()) for key in keys)
                 rest = table[kind]["count"] - len(keys)
-                named = f"{', '.join(keys[0])} = {listed}" + (f" and {rest:,} more" if rest else "")
+                named = f"{', '.join(keys[0])}: {listed}" + (f" and {rest:,} more" if rest else "")
                 yield {"table": table["name"], "what": words, "keys": named}
-        yield from ({"table": table["name"], "what": note, "keys": None} for note in table["notes"])

@@ -5,6 +5,7 @@ import io
 import re
 from dataclasses import dataclass, replace
 
+from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import ReadOptions
 from assay.sources.rows import ROWS_COMPARED, Row, column_kinds, kind_of, usual_width
@@ -12,6 +13,7 @@ from assay.sources.rows import ROWS_COMPARED, Row, column_kinds, kind_of, usual_
 DELIMITERS = ("\t", ";", "|", ",")
 NO_DELIMITER = "\x1f"
 """Stands in for the delimiter of a file with one column, whose commas are then part of the values."""
+_DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DELIMITER_HINT = re.compile(r'"?sep=(.)"?\1*\s*$', re.IGNORECASE | re.MULTILINE)
 _COMMENTS = re.compile(r"(?:#(?:[# \t;,][^\r\n]*)?\r?\n)+")
 _LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
@@ -128,3 +130,12 @@ def _regularity(head: Head) -> float:
     cells = [cell for row in fitting[:20] for cell in row.cells[:50] if cell]
     clean = sum(not _LEFTOVER.search(cell) or kind_of(cell) == "number" for cell in cells)
     return sum(row.height for row in fitting) * (1 + clean / max(len(cells), 1))
+
+
+def parse_delimiter(text: str | None) -> str | None:
+    if text is None:
+        return None
+    delimiter = _DELIMITER_NAMES.get(text.lower(), text)
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0':
+        raise AssayError(f"--delimiter takes one ASCII character other than a quote, or the word tab; not {text!r}.")
+    return delimiter

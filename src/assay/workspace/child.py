@@ -82,8 +82,15 @@ def _storable(text: str) -> str:
     return as_written(text).replace("\0", "\\x00")[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
 
 
+def load_runner(kind: str) -> None:
+    pkgutil.resolve_name(ERRANDS[kind])
+
+
 def warm_up() -> None:
-    """Loads what runs need. It must start no thread, since a fork would copy its locks and not the thread."""
+    """Loads what runs need. It must start no thread, since a fork would copy its locks and not the thread.
+
+    So deltalake is left out, whose import starts one.
+    """
     from assay.documents import Model
     from assay.jobs import steps
     from assay.report.page import compile_templates
@@ -97,6 +104,9 @@ def warm_up() -> None:
                 importlib.import_module(module.name)
     for name in ("duckdb", "assay.workspace.job_runs", "assay.workspace.task_runs", "assay.workspace.viewing.runs"):
         importlib.import_module(name)
+    for driver in ("adbc_driver_postgresql.dbapi", "pymysql"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(driver)
     models = Model.__subclasses__()
     for model in models:
         model.model_rebuild(raise_errors=False)

@@ -2,7 +2,8 @@
 
 The launcher has one thread, no connections and its imports loaded, so it forks safely and fast. For each run it forks a
 keeper, which forks the run. The keeper holds one end of a lifeline. When the worker lets go of the other end, on
-purpose or by dying, the keeper kills the run and clears up after it.
+purpose or by dying, the keeper kills the run and clears up after it. Each of them waits for its children, so a run's
+time and memory count as its command's.
 """
 
 import contextlib
@@ -22,6 +23,9 @@ from assay.errors import AssayError
 from assay.startup import tune_process
 from assay.workspace.leftovers import Journal
 
+JOURNALS = "running"
+"""A folder in the workspace's home."""
+EVERY_KIND = "*"
 _CLEARING_SECONDS = 10
 
 
@@ -48,16 +52,17 @@ class Child:
 
 
 class Launcher:
-    def __init__(self, journals: Path, *, warm: bool) -> None:
-        """`warm` loads all that any run may need, which pays only for many runs."""
-        self._arguments = [str(journals), *(["warm"] if warm else [])]
-        self._lock = threading.Lock()
+    def __init__(self, home: Path, ready_for: str = "") -> None:
+        """It loads what one kind of errand needs; or, which pays only for many runs, `EVERY_KIND` of run."""
+        self._arguments = [str(home / JOURNALS), ready_for]
+        self._lock, self._has_launched = threading.Lock(), False
         self._start()
 
     def launch(self) -> Child:
         (channel, its_channel), (lifeline, its_lifeline) = socket.socketpair(), socket.socketpair()
         with self._lock, its_channel, its_lifeline:
             socket.send_fds(self._control, [b"r"], [its_channel.fileno(), its_lifeline.fileno()])
+            self._has_launched = True
         return Child(channel, lifeline)
 
     def make_ready(self) -> None:
@@ -70,9 +75,11 @@ class Launcher:
                 raise AssayError("The process that launches runs could not start. See the messages before this one.")
 
     def close(self) -> None:
+        self._control.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_CLEARING_SECONDS if self._has_launched else 0)
         self._process.kill()
         self._process.wait()
-        self._control.close()
 
     def _start(self) -> None:
         self._control, its_control = socket.socketpair()
@@ -88,14 +95,17 @@ class Launcher:
             )
 
 
-def _serve(control: socket.socket, journals: Path, *, warm: bool) -> None:
+def _serve(control: socket.socket, journals: Path, ready_for: str) -> None:
     tune_process()
+    sys.modules["polars"] = None  # type: ignore[assignment]  # ADBC would import it, with its threads
     from assay.workspace import child
 
-    if warm:
+    if ready_for == EVERY_KIND:
         child.warm_up()
+    elif ready_for:
+        child.load_runner(ready_for)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, lambda *_: _bury(os.WNOHANG))
 
     def keep(channel: int, lifeline: int) -> None:
         control.close()
@@ -125,6 +135,14 @@ def _serve(control: socket.socket, journals: Path, *, warm: bool) -> None:
             _fork(lambda: keep(*ends))
             for end in ends:
                 os.close(end)
+    _bury(0)
+    os._exit(0)
+
+
+def _bury(manner: int) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, manner)[0]:
+            pass
 
 
 def _die_with(keeper: socket.socket) -> None:
@@ -145,4 +163,4 @@ def _fork(work: Callable[[], None]) -> int:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2]), warm="warm" in sys.argv[3:])
+    _serve(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2]), sys.argv[3])

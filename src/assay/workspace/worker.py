@@ -1,6 +1,7 @@
 """Carries out queued runs. Any number of workers may share a workspace."""
 
 import contextlib
+import fcntl
 import logging
 import os
 import secrets
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 from assay.workspace import leftovers, mail, run_queue, scheduler
 from assay.workspace.attending import Attendant
 from assay.workspace.database import Database
-from assay.workspace.launcher import Launcher
+from assay.workspace.launcher import EVERY_KIND, JOURNALS, Launcher
 from assay.workspace.model import Run, UnavailableError
 from assay.workspace.orders import Limits, Outcome
 from assay.workspace.run_queue import LEASE_SECONDS, RENEWALS
@@ -23,8 +24,8 @@ from assay.workspace.schema import runs as run_rows
 if TYPE_CHECKING:
     from assay.workspace.service import Service
 
-JOURNALS = "running"
-"""A folder in the workspace's home."""
+_COMMANDS = "commands"
+"""A folder in the workspace's home. A command that carries out runs holds a lock on the file of its name."""
 _LOOK_SECONDS = 0.2
 _CHORE_SECONDS = 1.0
 _GRACE_SECONDS = 3.0
@@ -53,7 +54,7 @@ class Worker:
     def start(self) -> None:
         """Returns once a run could start at once."""
         if self._slots:
-            self._launcher = Launcher(self._database.home / JOURNALS, warm=True)
+            self._launcher = Launcher(self._database.home, EVERY_KIND)
             self._launcher.make_ready()
         self._loops = [
             _repeat(self._take_runs, self._stopping, _LOOK_SECONDS, self._woken),
@@ -103,6 +104,7 @@ class Worker:
 
     def _do_chores(self) -> None:
         leftovers.sweep(self._database.home / JOURNALS)
+        _reap_commands(self._database, self._name)
         run_queue.reap(self._database, self._lease, list(self._attendants.values()))
         if scheduler.fire_due(self._database):
             self.wake()
@@ -112,29 +114,65 @@ class Worker:
             pass
 
 
-def run_here(service: "Service", runs: Sequence[Run], *, lease: float = LEASE_SECONDS) -> list[Run]:
-    """Carries out the runs that a local command has just submitted, in order, and gives them as they ended."""
+def run_here(
+    service: "Service", runs: Sequence[Run], launcher: Launcher | None = None, *, lease: float = LEASE_SECONDS
+) -> list[Run]:
+    """Carries out the runs that a local command has just submitted, in order, and gives them as they ended.
+
+    The command may have started their `launcher` already.
+    """
     database, name, ids = service.database, _new_name(), [run.id for run in runs]
     leftovers.sweep(database.home / JOURNALS)
-    with _reserved(database, ids, lease), ThreadPoolExecutor(1) as post:
-        launcher = Launcher(database.home / JOURNALS, warm=len(ids) > 3)
-        with contextlib.closing(launcher):
-            for run_id in ids:
-                launcher.make_ready()
-                if run := run_queue.claim(database, name, lease, run_id):
-                    Attendant(database, run, lease, threading.Event(), _NO_LIMITS).attend(launcher)
-                post.submit(mail.send_next, database, [run_id])
+    launcher = launcher or Launcher(database.home, EVERY_KIND if len(ids) > 3 else "")
+    with (
+        contextlib.closing(launcher),
+        _present(database, name),
+        _reserved(database, name, ids, lease),
+        ThreadPoolExecutor(1) as post,
+    ):
+        for run_id in ids:
+            launcher.make_ready()
+            if run := run_queue.claim(database, name, lease, run_id):
+                Attendant(database, run, lease, threading.Event(), _NO_LIMITS).attend(launcher)
+            post.submit(mail.send_next, database, [run_id])
     return [service.get_run(run_id) for run_id in ids]
 
 
 @contextlib.contextmanager
-def _reserved(database: Database, ids: list[int], lease: float) -> Iterator[None]:
+def _present(database: Database, name: str) -> Iterator[None]:
+    _reap_commands(database, name)
+    (folder := database.home / _COMMANDS).mkdir(mode=0o700, exist_ok=True)
+    with (folder / name).open("xb", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(b".")
+        try:
+            yield
+        finally:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _reap_commands(database: Database, own: str) -> None:
+    """A command's lock goes with it, so its runs need not wait until their leases have run out."""
+    for path in (database.home / _COMMANDS).glob("*"):
+        if path.name == own:  # on NFS, a process gets a lock that it holds, and then loses both
+            continue
+        with contextlib.suppress(OSError), path.open("r+b") as file:
+            if file.read(1):  # an empty one is about to be locked
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                with database.transaction(exclusive=True) as connection:
+                    run_queue.end(connection, run_rows.c.worker == path.name, Outcome("failed", "Its command died."))
+                path.unlink()
+
+
+@contextlib.contextmanager
+def _reserved(database: Database, name: str, ids: list[int], lease: float) -> Iterator[None]:
     """Keeps the leases of those that wait their turn. If the command is interrupted, they are cancelled."""
     waiting = run_rows.c.id.in_(ids) & run_rows.c.is_local & (run_rows.c.status == "queued")
 
     def renew() -> None:
         with database.transaction() as connection:
-            run_queue.renew(connection, waiting, lease)
+            run_queue.renew(connection, waiting, lease, worker=name)
+        _reap_commands(database, name)  # one that these wait for
 
     renewing = _repeat(renew, done := threading.Event(), lease / RENEWALS)
     try:

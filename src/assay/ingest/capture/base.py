@@ -17,6 +17,7 @@ from typing import Any, Literal, Protocol
 import pyarrow as pa
 
 from assay.ingest.group import TableSpec
+from assay.ingest.model import Backlog
 
 Cursor = dict[str, Any]
 """JSON that only the source understands. The store keeps it in the same commit as the rows that led to it."""
@@ -62,12 +63,16 @@ class Reading:
     """Where the next read starts. It is called once every part has been read to its end."""
     is_key_unique: bool = False
     """The source itself keeps the table's `key` unique and never null, so the store need not check."""
+    hides_rows: bool = False
+    """Row-level security applies."""
     gone: Sequence[str] = ()
     """Files that the cursor knew, and that are no longer there."""
+    renamed: Sequence[str] = ()
+    """Those of them whose size and time a new file has. If it also has their rows, it takes their place."""
     rows: int | None = None
     """An estimate, for progress."""
     notes: list[str] = field(default_factory=list)
-    """Sentences for the run's log, complete once the parts are read."""
+    """Sentences for the run's result and log, complete once the parts are read."""
 
 
 class Snapshot(Protocol):
@@ -88,17 +93,11 @@ class Snapshot(Protocol):
     def keys(self, table: TableSpec) -> Iterator[pa.RecordBatch]:
         """The `key` columns of every row, with repeats, named and typed as `read` has them. Never asked of files."""
 
-    def count(self, table: TableSpec) -> int:
-        """The number of rows, at a quarter of the cost of `keys` or less. Never asked of files."""
+    def count(self, table: TableSpec) -> int | None:
+        """The number of rows, if it is certain that the last reading had all that were written since its cursor.
 
-
-@dataclass(frozen=True)
-class Backlog:
-    slot: str
-    bytes: int
-    """Of log that the database keeps for the slot."""
-    is_lost: bool = False
-    """The database has given up that log, so the next cdc reads the tables whole."""
+        Without that, a count proves nothing: a row with an old stamp may have come in the place of one that has gone.
+        """
 
 
 class Source(Protocol):

@@ -87,9 +87,8 @@ class Database(ABC):
 
     def shape(self, table: TableSpec) -> Shape:
         if not (shape := find_shape(self.shapes, table.name)):
-            raise TableError(
-                f"{unknown_name('table', table.name, self.shapes, where='the source')} Mend the group file."
-            )
+            known = dict.fromkeys(each.name for each in self.shapes.values())
+            raise TableError(f"{unknown_name('table', table.name, known)} Mend the source, or the group file.")
         if shape.obstacle:
             raise TableError(f"It cannot be read: {shape.obstacle}. Mend that, or take it out of the group.")
         return shape
@@ -105,8 +104,8 @@ class Database(ABC):
         shape = self._as_read.get(table.name) or self._settle(table, None, EVERY_ROW)[0]
         return self._batches(shape, [shape.column(name) for name in table.key], EVERY_ROW)
 
-    def count(self, table: TableSpec) -> int:
-        return int(str(self._first(f"SELECT count(*) FROM {self.shape(table).sql}")[0]))
+    def count(self, table: TableSpec) -> int | None:
+        return None
 
     def sample(self, table: TableSpec, rows: int) -> Reading:
         """The first rows."""
@@ -144,15 +143,21 @@ class Database(ABC):
         if before and before["stamp"] != watermark.column.stamp:
             return self._read_since(table, before | types)
 
+        has_rows = False
+
         def batches() -> Batches:
+            nonlocal has_rows
             mark, names = watermark.column.mark, [column.name for column in shape.columns]
             with contextlib.closing(self._batches(shape, [*shape.columns, *filter(None, [mark])], where)) as fetched:
                 for batch in fetched:
+                    has_rows |= len(batch) > 0
                     watermark.see(batch.column(len(names) if mark else names.index(watermark.column.name)))
                     yield batch.select(range(len(names)))
 
         def after() -> Cursor:
             edge = watermark.edge(before.get("edge"))
+            if edge is None and has_rows:
+                whole.notes.append(f"No value of {name!r} can serve as a watermark, so each cdc reads every row.")
             held = self._held_back(table, watermark, before, edge)
             return {"layout": shape.layout, "stamp": watermark.column.stamp, "edge": edge, **held, **types}
 
@@ -188,6 +193,7 @@ def reading_of(table: TableSpec, shape: Shape, batches: Batches, cursor: Callabl
         [Part(batches)],
         cursor,
         is_key_unique=shape.keeps_unique(table.key),
+        hides_rows=shape.hides_rows,
         rows=shape.rows,
         notes=list(shape.notes),
     )

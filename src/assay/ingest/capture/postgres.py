@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.ingest.capture import postgres_slot
-from assay.ingest.capture.base import DELETED, Backlog, Cursor, Reading, Source
+from assay.ingest.capture.base import DELETED, Cursor, Reading, Source
 from assay.ingest.capture.database import Batches, Database, exactly, find_shape, reading_of
 from assay.ingest.capture.postgres_catalog import PostgresShape, read_catalog
 from assay.ingest.capture.postgres_connections import Connection, Pool, literal
@@ -18,6 +18,7 @@ from assay.ingest.capture.postgres_log import Log, Visibility, changed_rows
 from assay.ingest.capture.shapes import Column, Shape
 from assay.ingest.capture.watermark import Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
+from assay.ingest.model import Backlog
 from assay.sources.urls import DatabaseUrl
 
 # Every role may see this much of the others' transactions. Those of no user are the server's own upkeep.
@@ -88,11 +89,20 @@ class _Snapshot(Database):
         if not all(find_shape(shapes, name) for name in names or ()):
             shapes = read_catalog(first, None) | shapes  # to offer the nearest name
         super().__init__(shapes, before["clock"])
+        self._missed: dict[str, str] = {}
+        """By table, SQL for the rows that were written since its cursor, and that its watermark does not show."""
 
     def shape(self, table: TableSpec) -> PostgresShape:
         shape = super().shape(table)
         assert isinstance(shape, PostgresShape)
         return shape
+
+    def count(self, table: TableSpec) -> int | None:
+        shape, missed = self.shape(table), self._missed.get(table.name)
+        if not missed or [leaf.oid for leaf in shape.leaves] != [shape.oid]:  # a partition may join with old rows
+            return None
+        rows, unseen = self._first(f"SELECT count(*), count(*) FILTER (WHERE {missed}) FROM {shape.sql}")
+        return None if unseen else int(rows)
 
     def _first(self, sql: str) -> Sequence[Any]:
         with self.pool.connection() as connection:
@@ -119,7 +129,9 @@ class _Snapshot(Database):
         # Appended rows must: having no key, they are known only by how many of each kind there are.
         is_comparable = cursor["started"] == self._started and 0 <= self.visibility.xmax - cursor["xmin"] < 2**30
         if is_comparable and table.mode == "watermark" and self.shape(table).is_plain:
-            return f"{where} AND age(xmin) <= age('{cursor['xmin'] % 2**32}'::xid)"
+            is_new = f"age(xmin) <= (SELECT age('{cursor['xmin'] % 2**32}'::xid))"
+            self._missed[table.name] = f"{is_new} AND NOT {where}"
+            return f"{where} AND {is_new}"
         return where
 
     def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:

@@ -30,6 +30,10 @@ SELECT root::int8, sum(greatest(c.reltuples, 0))::int8 AS rows,
         WHERE indrelid = root AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND NOT EXISTS (
             SELECT FROM pg_attribute WHERE attrelid = root AND attnum = ANY(i.indkey[0:i.indnkeyatts - 1])
             AND NOT attnotnull)) AS keys,
+    (SELECT string_agg(inhrelid::regclass::text, ', ' ORDER BY inhrelid)
+        FROM pg_inherits WHERE inhparent = root) AS heirs,
+    (SELECT md5(string_agg(enumlabel, ',' ORDER BY e.oid)) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+        JOIN pg_enum e ON enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE attrelid = root) AS labels,
     json_agg(json_build_array(c.oid::int8, c.relfilenode::int8, c.oid::regclass::text, c.relkind = 'r',
         c.relpersistence = 'p', c.relreplident = 'f', (SELECT {_INDEXED} FROM pg_index i
             WHERE indrelid = c.oid AND indisvalid AND indimmediate
@@ -91,6 +95,8 @@ def _shape(columns: list[dict[str, Any]], facts: dict[str, Any]) -> PostgresShap
         notes.append(f"Columns that this user may not read are left out: {', '.join(hidden)}.")
     if table["is_filtered"]:
         notes.append("Row-level security applies: these are the rows that this user may see.")
+    if table["kind"] == "r" and facts["heirs"]:
+        notes.append(f"It has only its own rows. Those that inherit from it are tables of their own: {facts['heirs']}.")
     leaves = [Leaf(*leaf) for leaf in json.loads(facts["leaves"] or "[]")]
     return PostgresShape(
         name=table["table"] if table["is_default"] else f"{table['schema']}.{table['table']}",
@@ -101,7 +107,10 @@ def _shape(columns: list[dict[str, Any]], facts: dict[str, Any]) -> PostgresShap
         is_view=table["kind"] in "vm",
         obstacle=obstacle_of(columns),
         notes=notes,
-        identity=digest(table["oid"], [column["position"] for column in columns]),
+        hides_rows=table["is_filtered"],
+        identity=digest(
+            table["oid"], [column["position"] for column in columns], facts["labels"], table["is_filtered"]
+        ),
         oid=table["oid"],
         leaves=leaves,
         is_filtered=table["is_filtered"] or bool(hidden),

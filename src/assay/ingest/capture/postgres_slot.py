@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.engine import quote_name
-from assay.ingest.capture.base import Backlog
 from assay.ingest.capture.database import find_shape
 from assay.ingest.capture.postgres_catalog import Leaf, PostgresShape, read_catalog
 from assay.ingest.capture.postgres_connections import Connection, RefusedError, literal
 from assay.ingest.group import TableError, TableSpec
+from assay.ingest.model import Backlog
 
 _SERVER = "SELECT current_setting('wal_level') AS level, pg_is_in_recovery() AS is_standby"
 _HISTORY = "(pg_control_system()).system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8)"

@@ -44,8 +44,9 @@ class Shape:
     obstacle: str | None = None
     """Why it cannot be read, as the end of a sentence."""
     notes: Sequence[str] = ()
+    hides_rows: bool = False
     identity: str = ""
-    """Differs once another table has taken its name, as far as the database tells."""
+    """Differs once another table has taken its name, or its rows may read otherwise, as far as the database tells."""
 
     def column(self, name: str) -> Column:
         columns = {column.name: column for column in self.columns}

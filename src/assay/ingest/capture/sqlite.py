@@ -123,7 +123,10 @@ class _Snapshot(Database):
         # As text, 1 and '1' are one key.
         mixed = {column.name for column in columns if column.type == pa.string() and len(kinds[column.name]) > 1}
         keys = [key for key in shape.keys if mixed.isdisjoint(key)]
-        return dataclasses.replace(shape, columns=columns, keys=keys), {"kinds": kinds}
+        notes = [
+            f"Column {name!r} mixes types, and is stored as text, so 1 and '1' are equal." for name in sorted(mixed)
+        ]
+        return dataclasses.replace(shape, columns=columns, keys=keys, notes=notes), {"kinds": kinds}
 
     def _stamped(self, shape: Shape, name: str, cursor: Cursor) -> Column:
         column = shape.column(name)

@@ -52,7 +52,7 @@ class Watermark:
 
     def literal(self, mark: int) -> str:
         """For a session in UTC."""
-        return str(mark) if self.is_number else f"'{_EPOCH + max(mark, _DAWN) * _MICROSECOND}'"
+        return f"{mark:d}" if self.is_number else f"'{_EPOCH + max(mark, _DAWN) * _MICROSECOND}'"
 
     def reaches(self, name: str, mark: int) -> str:
         """SQL for the rows at or past a mark, and those that have none."""

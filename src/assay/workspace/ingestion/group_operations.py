@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from assay.errors import unknown_name
+from assay.ingest import api
+from assay.ingest.model import Copy
 from assay.workspace import audit
 from assay.workspace.area import named, page
 from assay.workspace.database import clock
@@ -94,6 +96,8 @@ class GroupOperations(Scheduling):
             self._require("admin", "give a group a target in S3, which it writes with the server's credentials")
         with self.database.read() as connection:
             self._refuse_clashes(connection, values)
+        if not places.is_bucket(values["target"]) and not (old and old.target == values["target"]):
+            api.status(Copy(group, places.target_of(bounds.home, name, values["target"])))  # it may be another's
         is_leaving_slot = old and definition.has_slot(definition.parsed(old.text, old.file_name)[1])
         is_leaving_slot = is_leaving_slot and (is_moved or not definition.has_slot(group))
         if is_leaving_slot:

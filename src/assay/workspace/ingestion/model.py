@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from assay.ingest.model import Status
+from assay.ingest.model import Backlog, Status
 from assay.workspace.model import Run, Schedule
 
 
@@ -36,19 +36,12 @@ class TableGroup:
 
 
 @dataclass(frozen=True)
-class SlotBacklog:
-    slot: str
-    bytes: int
-    """Of log that the database keeps for the slot."""
-    is_lost: bool
-    """The database has given up that log, so the next cdc reads the tables whole."""
-
-
-@dataclass(frozen=True)
 class GroupStatus(Status):
-    backlog: SlotBacklog | None
+    backlog: Backlog | None
     backlog_error: str | None
     """Why the source could not be asked."""
+    failure: str | None
+    """Why the group's latest run failed, unless its tables or the gate say so."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from assay.workspace.database import clock
 from assay.workspace.declaring import PAGE
 from assay.workspace.ingestion import queueing
 from assay.workspace.ingestion.group_operations import GroupOperations
-from assay.workspace.ingestion.model import GroupStatus, SlotBacklog
+from assay.workspace.ingestion.model import GroupStatus
 from assay.workspace.ingestion.schema import group_runs, groups
 from assay.workspace.ingestion.standing import is_overdue
 from assay.workspace.ingestion.turns import KIND
@@ -31,16 +31,18 @@ class IngestionOperations(GroupOperations):
 
         with self.database.read() as connection:
             group, now = named(connection, groups, name), clock(connection)
+            last = connection.execute(SHOWN.where(runs.c.id == group.last_run)).first()
         status, slot, error = api.status(copy := self._copy(group)), None, None
         if backlog and has_slot(copy.group):
             try:
-                if found := api.backlog(self._copy(group, with_source=True)):
-                    slot = SlotBacklog(found.slot, found.bytes, found.is_lost)
+                slot = api.backlog(self._copy(group, with_source=True))
             except AssayError as failure:
                 error = str(failure)
         if status.switch is None:
             status = dataclasses.replace(status, is_overdue=is_overdue(group, now))
-        return GroupStatus(**vars(status), backlog=slot, backlog_error=error)
+        is_told = status.breaches or any(table.error for table in status.tables)
+        failed = f"Run {last.id} failed. {last.error}" if last and last.status == "failed" and not is_told else None
+        return GroupStatus(**vars(status), backlog=slot, backlog_error=error, failure=failed)
 
     def group_switches(self, name: str) -> list[Switch]:
         return api.switches(self._copy(self._group(name)))
@@ -57,12 +59,11 @@ class IngestionOperations(GroupOperations):
             raise unknown_name("step", step, get_args(Step))
         if len(steps or ()) > _MOST_STEPS:
             raise AssayError(f"A run takes at most {_MOST_STEPS} steps.")
-        for key in {"expire", "export"}.intersection(steps or ()):
+        if {"expire", "export"}.intersection(steps or ()):
             from assay.workspace.ingestion.definition import parsed
 
             group = self._group(name)
-            if not any(getattr(table, key) for table in parsed(group.text, group.file_name)[1].pick(tables or ())):
-                raise AssayError(f"None of these tables has `{key}`. Write it in the group file, and add that again.")
+            parsed(group.text, group.file_name)[1].pick(tables or (), steps or ())
         return self._submit(name, "run", tables, steps=list(steps or CYCLE))
 
     def verify_group(self, name: str, tables: list[str] | None = None) -> Run:

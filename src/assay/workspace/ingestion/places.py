@@ -68,8 +68,13 @@ def faults_of_tables(group: "Group", host: "Unconfined", bounds: Bounds) -> Iter
             pattern = table.files or table.name
             if group.source in bounds.folders and re.search(r"^[/~]|(^|/)\.\.(/|$)", pattern):
                 raise NotAllowedError(f"{pattern} leads out of the source. Write a path inside {group.source}.")
+            if table.mode == "log" and not bounds.databases.get(group.source, "").lower().startswith("postgres"):
+                raise AssayError("Mode log needs PostgreSQL. Use mode watermark with `deletes: true`, or mode full.")
             if table.export:
-                host.source(table.export.to)
+                to, source = host.source(table.export.to), bounds.folders.get(group.source)
+                file = Path(host.named(table.export.to) or to)
+                if source and not table.export.table and file.resolve().is_relative_to(Path(source).resolve()):
+                    raise AssayError(f"{table.export.to} lies in the group's own source. Export to another folder.")
         except AssayError as error:
             yield table.line, table.name, error
 
