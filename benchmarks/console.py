@@ -18,6 +18,7 @@ from harness import assay, cost, duckdb
 from assay import check, profile
 from assay.workspace import schema
 from assay.workspace.database import open_database
+from assay.workspace.history_operations import add_history
 from assay.workspace.model import Caller, TableRef
 from assay.workspace.orders import snapshot
 from assay.workspace.service import Service
@@ -63,7 +64,7 @@ def fill(root):
                 history.append({**snapshot(table, kind, result), "run": start + number + 1, "time": now})
         with database.transaction() as connection:
             connection.execute(schema.runs.insert(), runs)
-            connection.execute(schema.history.insert(), history)
+            add_history(connection, history)
     database.close()
     for rows in (1_000, 1_000_000):
         query = f"SELECT i AS id, 'city ' || i % 40 AS city, i % 977 / 10 AS amount FROM range({rows}) AS r(i)"
@@ -103,6 +104,8 @@ def main():
             for name, address in PAGES.items():
                 first, *later = (milliseconds(browser, address) for _ in range(8))
                 print(f"| {name} | {first:,.0f} ms | {statistics.median(later):,.0f} ms |", flush=True)
+            if f"{TABLES:,}" not in browser.get("/").text:
+                sys.exit("The overview does not count the tables, so these times mean nothing.")
             for rows in (1_000, 1_000_000):
                 table = f"rows-{rows}.csv"
                 browser.post("/api/sources/lake/analyses", json={"tables": [table]}, auth=("ada", PASSWORD))

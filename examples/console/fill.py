@@ -3,12 +3,14 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from assay.workspace.connect import connect
-from assay.workspace.worker import run_here
+from assay.workspace.service import Service
+from assay.workspace.worker import Worker
 
 HERE = Path(__file__).resolve().parent
 ASSAY = Path(sys.executable).with_name("assay")
@@ -19,12 +21,8 @@ RULES = {
     "orders.csv": "rules:\n  - unique: order_id\n  - {name: Something is ordered, check: quantity > 0}\n",
     "people.csv": "rules:\n  - unique: id\n",
 }
-DELIVERIES = (0.4, 0.6, 0.8, 1)
+DELIVERIES = (0.6, 0.8, 1)
 """The files grow to these shares of their lines, which gives each table a history."""
-
-
-def assay(*arguments):
-    subprocess.run([ASSAY, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
 def deliver(share):
@@ -33,10 +31,36 @@ def deliver(share):
         (SHOP / name).write_bytes(b"".join(lines[: round(share * len(lines))]))
 
 
-def finish(workspace, runs):
-    for run in run_here(workspace, runs):
-        if run.status != "succeeded":
-            sys.exit(f"{run.name}: {run.error}")
+def finish(workspace, *runs):
+    for run in runs:
+        while not (now := workspace.get_run(run.id)).ended:
+            time.sleep(0.05)
+        if now.status != "succeeded":
+            sys.exit(f"{now.name}: {now.error}")
+
+
+def fill(workspace):
+    for folder, description in ((SHOP, "The example files"), (EXPORTS, "What the job and the table group write")):
+        folder.mkdir()
+        workspace.add_source(folder.name, str(folder), description=description)
+    for table, text in RULES.items():
+        workspace.set_table_rules("shop", table, text)
+    workspace.add_group((HERE / "group.yaml").read_text(encoding="utf-8"))
+    job = workspace.add_job((HERE / "job.yaml").read_text(encoding="utf-8"))
+    workspace.set_schedule(job.name, "0 6 * * 1-5")
+
+    # A local caller's runs wait for their command. These go to the worker, which loads its libraries only once.
+    shared = Service(workspace.database, replace(workspace.caller, is_local=False))
+    for share in DELIVERIES:
+        deliver(share)
+        ingestion = [shared.run_group("sales")] if share in DELIVERIES[-2:] else []
+        finish(shared, *ingestion, *shared.analyse_tables("shop", list(RULES)))
+    finish(
+        shared,
+        shared.load_hub("people", "shop/people.csv", "crm", "id"),
+        shared.search_keys("shop", ["customers.csv", "orders.csv"]),
+        shared.submit_job(job.name),
+    )
 
 
 def main():
@@ -45,26 +69,12 @@ def main():
     os.environ["ASSAY_HOME"] = str(HOME)
     if DEMO.exists():
         shutil.rmtree(DEMO)
-    for folder, description in ((SHOP, "The example files"), (EXPORTS, "What the job and the table group write")):
-        folder.mkdir(parents=True)
-        assay("source", "add", folder.name, folder, "--description", description)
-    assay("ingest", "add", HERE / "group.yaml")
-
-    # A table's own rules and analyses are the console's, and have no command.
-    workspace = connect()
-    for table, text in RULES.items():
-        workspace.set_table_rules("shop", table, text)
-    for share in DELIVERIES:
-        deliver(share)
-        finish(workspace, workspace.analyse_tables("shop", list(RULES)))
-        if share in DELIVERIES[-2:]:
-            assay("ingest", "run", "sales")
-    finish(workspace, [workspace.search_keys("shop", ["customers.csv", "orders.csv"])])
-
-    assay("job", "add", HERE / "job.yaml")
-    assay("schedule", "set", "Cleanse customers", "0 6 * * 1-5")
-    assay("job", "execute", "--j", "Cleanse customers", "--w", "true")
-    assay("hub", "load", "people", "shop/people.csv", "--system", "crm", "--id", "id")
+    worker = Worker((workspace := connect()).database, slots=2)
+    worker.start()
+    try:
+        fill(workspace)
+    finally:
+        worker.stop()
 
     home, command = (shlex.quote(os.path.relpath(path)) for path in (HOME, ASSAY))
     print("\nTo see the example data in the console, run this and open the link that it prints:\n")

@@ -1,11 +1,13 @@
 """A person at the console, in real Chromium."""
 
 import json
+from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from serving import PASSWORD
 
+EXAMPLE = Path(__file__).parents[2] / "examples" / "people.csv"
 MARKUP = "<img src=x onerror=alert(1)>"
 CARDS = ["4111111111111111", "5500005555555559", "4012888888881881", "4242424242424242", "4000056655665556"]
 CITIES = ["Oslo"] * 6 + ["Bergen"] * 3 + ["Tromsø"]
@@ -57,14 +59,20 @@ class Person:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def press(self, name):
-        self.button(name).click()
+        self._once_loaded(self.button(name)).click()
+
+    def _once_loaded(self, control):
+        """It is there before the page's scripts have run, and they would miss what is done to it."""
+        control.wait_for()
+        self.page.wait_for_load_state()
+        return control
 
     def field(self, label):
         return self.page.get_by_label(label, exact=True)
 
     def fill(self, fields, button=None):
         for label, text in fields.items():
-            self.field(label).fill(text)
+            self._once_loaded(self.field(label)).fill(text)
         if button:
             self.press(button)
 

@@ -1,6 +1,7 @@
 """What no page of the console would send."""
 
 import contextlib
+import os
 import re
 from http.client import HTTPSConnection
 
@@ -10,6 +11,7 @@ from serving import PASSWORD
 
 from assay.server.console import SECTIONS, uploads
 from assay.workspace.protocol import MOST_REQUEST_BYTES
+from assay.workspace.viewing.uploads import arrival_folder
 
 TABLE = {"source": "files", "table": "people.csv"}
 ROUTES = [
@@ -106,6 +108,22 @@ def test_an_upload_stays_in_its_folder_and_replaces_nothing(browse, server):
     reply = operator.post("/upload", content=cut_short, headers={"Content-Type": "multipart/form-data; boundary=b"})
     assert "No whole file arrived" in reply.text
     assert [*folder.glob(".*"), *folder.glob("cut*")] == []
+
+
+def test_an_upload_clears_away_what_a_crash_left(tmp_path):
+    crashed, going = arrival_folder(tmp_path), arrival_folder(tmp_path)
+    os.utime(crashed.name, (0, 0))
+    with crashed, going as other, arrival_folder(tmp_path) as own:
+        assert set(map(str, tmp_path.iterdir())) == {other, own}
+
+
+@pytest.mark.parametrize(
+    ("path", "rest"), [("/new-source", {"name": "a/b"}), ("/sources/files/settings", {"host": "\0"})]
+)
+def test_a_refused_form_does_not_send_a_password_back(browse, path, rest):
+    admin, typed = browse("admin"), {"location": "postgresql://ada:open-sesame@db.invalid/shop", "description": "Ours"}
+    page = admin.post(path, data={**admin.proof, **typed, **rest}).text
+    assert ("open-sesame" in page, "give it again" in page, 'value="Ours"' in page) == (False, True, True)
 
 
 def test_an_upload_has_a_limit_of_its_own(browse, server):

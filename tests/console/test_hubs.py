@@ -1,13 +1,10 @@
 import csv
 import shutil
-from pathlib import Path
 
 from playwright.sync_api import expect
 from serving import wait_for
 
-from console.browsing import MARKUP
-
-EXAMPLE = Path(__file__).parents[2] / "examples" / "people.csv"
+from console.browsing import EXAMPLE, MARKUP
 
 
 def test_a_hub_is_loaded_searched_and_stewarded(admin, viewer, server):
@@ -94,9 +91,10 @@ def test_doubtful_pairs_are_reviewed_from_the_keyboard(admin, viewer, arrive, se
     expect(admin.page.locator("kbd")).to_have_text(["S", "D", "N"])
     admin.finds_it_usable()
 
-    for _ in range(20):  # the key is held, and repeats
+    for _ in range(5):  # the key is held, and repeats
         admin.page.keyboard.down("d")
-        admin.page.wait_for_timeout(30)
+    expect(admin.page.locator(".news")).to_have_count(0)
+    assert decisions() == []
     admin.page.keyboard.up("d")
     admin.sees("Unlinked", ".news")
     assert decisions() == [(set(first), False)]

@@ -1,4 +1,7 @@
+import re
+
 from playwright.sync_api import expect
+from serving import PASSWORD
 
 from console.browsing import CARDS, PEOPLE
 
@@ -91,3 +94,22 @@ def test_a_run_is_followed_and_cancelled(admin, viewer, server):
     expect(viewer.figure("Status")).to_have_text("Cancelled")
     viewer.sees("admin asked to cancel it.", ".log")
     viewer.finds_it_usable()
+
+
+def test_an_editors_text_outlasts_its_session(admin):
+    text = JOB.replace("Split 50%", "Kept")
+    admin.follow("Jobs", "New job")
+    admin.context.clear_cookies()
+    admin.fill({"Job definition": text})
+    admin.sees("Your session has ended", ".problem")
+    admin.press("Save")
+    admin.sign_in("admin")
+    expect(admin.field("Job definition")).to_have_value(text)
+
+    admin.context.request.post("/sign-in", form={"name": "admin", "password": PASSWORD})  # as in another tab
+    admin.fill({"Job definition": text.replace("Shout", "Loud")})
+    expect(admin.page.locator(".step title")).to_contain_text(["Loud"])
+    admin.press("Save")
+    admin.sees("Saved.")
+    admin.follow("Jobs", "New job")
+    expect(admin.field("Job definition")).to_have_value(re.compile("^name: My job"))

@@ -2,7 +2,6 @@ import csv
 import sqlite3
 from contextlib import closing
 
-import pytest
 from playwright.sync_api import expect
 
 from console.browsing import CARDS, MARKUP, PEOPLE, as_csv
@@ -12,20 +11,32 @@ def numbers(test):
     return [row["id"] for row in PEOPLE if test(row)]
 
 
-@pytest.mark.parametrize("name", ["admin", "viewer"])
-def test_a_click_shows_the_rows(arrive, name):
-    person = arrive(name)
+def test_a_viewer_sees_a_tables_results_and_not_its_rows(viewer, server):
+    viewer.follow("Tables", "people.csv")
+    viewer.press("Expand all")
+    viewer.sees("Stray spaces 2 cells", ".findings")
+    viewer.finds_it_usable()
+    expect(viewer.page.locator("a[href*='/table/rows']")).to_have_count(0)
+    expect(viewer.button("Analyse again")).to_have_count(0)
+    id = server.client().table_state("files", "people.csv").profile.id
+    for page in ("rows", "download"):
+        assert viewer.open(f"/table/{page}?source=files&table=people.csv&id={id}") == 403
+    assert server.request("POST", f"/api/history/{id}/rows", user="viewer").status_code == 403
+
+
+def test_a_click_shows_the_rows(arrive):
+    person = arrive("operator")
     person.finds_it_usable()
     person.follow("Tables")
     person.fill({"Search tables": "FILES peo"}, "Search")
     person.finds_it_usable()
     person.follow("people.csv")
     profile = person.page.url
-    expect(person.button("Analyse again")).to_have_count(1 if name == "admin" else 0)
     person.press("Expand all")
     person.finds_it_usable()
 
     person.follow("Stray spaces")
+    person.sees("Stray spaces stand before, after or inside the value.", "#rows")
     expect(person.column(1)).to_have_text(["7", "17"])
     expect(person.column(3)).to_have_text(["Bergen␣ → Bergen"] * 2)
     person.finds_it_usable()
@@ -82,8 +93,10 @@ def test_rules_history_and_drift(admin, viewer):
     viewer.page.locator(".feed").get_by_role("link", name="stock.csv", exact=True).click()
     expect(viewer.field("Rules file")).not_to_be_editable()
     viewer.finds_it_usable()
-    viewer.follow("rows 199–218 and 82 more")
-    viewer.sees("Rows that break “small” 102 rows")
+    viewer.sees("rows 199–218 and 82 more")
+    expect(viewer.page.locator("a[href*='/table/rows']")).to_have_count(0)
+    admin.follow("Rules", "rows 199–218 and 82 more")
+    admin.sees("Rows that break “small” 102 rows")
     viewer.follow("History")
     viewer.sees("city 50.0% of the cells are missing or placeholders, against 0.0%")
     expect(viewer.page.get_by_role("row", name="city Filled").get_by_role("cell")).to_have_text(

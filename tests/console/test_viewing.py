@@ -1,20 +1,23 @@
 """The operations behind the pages, on both of the workspace's databases."""
 
+import shutil
 from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
+from running import ended, working
 from serving import PASSWORD, wait_for
 from workspace.conftest import database, files, home, service  # noqa: F401
 
+from assay.hub.model import Extract
 from assay.workspace.database import clock, open_database
 from assay.workspace.history_operations import add_history
+from assay.workspace.hubs.model import Reading
 from assay.workspace.model import Caller, ConflictError, NotFoundError, TableRef, Task
 from assay.workspace.schema import runs
 from assay.workspace.service import Service
 from assay.workspace.viewing import schema, sessions, views
-from assay.workspace.worker import Worker
-from console.browsing import PEOPLE, as_csv
+from console.browsing import EXAMPLE, PEOPLE, as_csv
 
 # ruff: noqa: F811
 TWINS = ["4111111111111111", "4000000000061111"]
@@ -33,21 +36,18 @@ def count(database, table):
 
 
 def test_standings_rows_and_previews(remote, database, files):
-    def ended(started):
-        assert [
-            wait_for(lambda id=run.id: remote.get_run(id).ended) and remote.get_run(run.id).error for run in started
-        ] == [None] * len(started)
+    def succeed(started):
+        assert [ended(remote, run).error for run in started] == [None] * len(started)
 
     (files / "cards.csv").write_text("card\n" + f"{TWINS[0]}\n" * 3 + f"{TWINS[1]}\n" * 2)
-    (worker := Worker(database, 2)).start()
-    try:
+    with working(database):
         remote.set_table_rules("files", "people.csv", "rules: [{name: small, check: id < 91}]")
-        ended(started := remote.analyse_tables("files", ["people.csv", "cards.csv"]))
+        succeed(started := remote.analyse_tables("files", ["people.csv", "cards.csv"]))
         remote.add_project("P")
         remote.register_tables("P", "files")
-        ended(remote.submit_tasks("P", [Task("check", [TableRef("files", "people.csv")])]))
+        succeed(remote.submit_tasks("P", [Task("check", [TableRef("files", "people.csv")])]))
         assert remote.table_standings().failing_rules == 0
-        ended([remote.repeat_run(started[0].id)])
+        succeed([remote.repeat_run(started[0].id)])
 
         standings, timeline = remote.table_standings(search="people"), remote.table_timeline("files", "people.csv")
         (people,) = standings.tables
@@ -65,8 +65,59 @@ def test_standings_rows_and_previews(remote, database, files):
         shown = wait_for(lambda: remote.preview_job(f"steps: [{steps}]", "write").result)
         assert (shown["rows"], sorted(files.rglob("*"))) == ([["************1111"]] * 5, before)
         assert [run.kind for run in remote.list_runs()] == ["check"] * 4
-    finally:
-        worker.stop()
+
+
+def test_each_of_two_findings_of_a_kind_has_its_own_rows(remote, database, files):
+    cities = [("Oslo", "Bergen", "Bodø")[n % 3] for n in range(6000)]
+    shouted, strange = list(range(1, 6000, 150)), [20, 1020, 2020]
+    for row, city in [*((row, "OSLO") for row in shouted), *zip(strange, ["paris", "rome", "lisbon"], strict=True)]:
+        cities[row - 1] = city
+    (files / "cities.csv").write_text("id,city\n" + "".join(f"{n},{each}\n" for n, each in enumerate(cities)), "utf-8")
+    with working(database):
+        ended(remote, *remote.analyse_tables("files", ["cities.csv"]))
+        id = remote.table_state("files", "cities.csv").check.id
+        findings = remote.snapshot_result(id)["findings"]
+        assert [(each["kind"], each["count"]) for each in findings] == [("case", 40), ("case", 3)]
+        for entry, rows in enumerate([shouted, strange]):
+            shown = wait_for(lambda entry=entry: remote.view_rows(id, "findings", entry=entry).result)
+            assert (shown["numbers"], shown["messages"]) == (rows, [findings[entry]["message"]])
+
+
+def test_a_views_rows_are_no_result_of_its_run(remote, database):
+    def preview():
+        return remote.preview_job("steps: [{use: read, source: files/people.csv}, {use: profile}]", "read")
+
+    preview()
+    with working(database):
+        assert wait_for(lambda: remote.get_run(1).ended and remote.get_run(1).status) == "succeeded"
+    with pytest.raises(ConflictError):
+        Service(database, Caller("vera", "viewer")).run_result(1)
+    assert preview().result["count"] == 100
+    assert (count(database, schema.views), count(database, runs)) == (0, 0)
+
+
+def test_each_of_a_hubs_runs_is_asked_for_again_as_it_was(remote, database, files):
+    def asked(run):
+        with database.read() as connection:
+            return connection.scalar(sa.select(runs.c.request).filter_by(id=run.id))
+
+    shutil.copy(EXAMPLE, files / "clients.csv")
+    with working(database):
+        first = ended(remote, remote.load_hub("h", "files/clients.csv", "crm", "id", Reading(delimiter=",")))
+    for run in (
+        first,
+        remote.bulk_load_hub("h", "files"),
+        remote.export_hub("h", "files/out.csv", golden=True),
+        remote.set_hub_model("h", remote.get_hub_model("h").text),
+        remote.set_hub_model("h"),
+        remote.run_extract("h", Extract("MEMPUT", "a.txt", "crm", fields=[]), "", "files"),
+        remote.describe_extract("files/clients.csv"),
+    ):
+        assert asked(remote.repeat_run(run.id)) == asked(run)
+    assert (
+        asked(remote.repeat_run(remote.bulk_load_hub("h", "files", readmit=True).id))["work"]["arguments"]["readmit"]
+        is False
+    )
 
 
 def test_standings_follow_the_history_and_outlast_an_upgrade(remote, database):

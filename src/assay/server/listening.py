@@ -36,9 +36,9 @@ class Endpoint:
                 raise AssayError(f"--proxy takes an IP address, or a network as 10.0.0.0/24; not {proxy!r}.") from None
 
     def url(self, port: int) -> str:
-        return (
-            f"{'https' if self.certificate else 'http'}://{f'[{self.host}]' if ':' in self.host else self.host}:{port}"
-        )
+        """One that a browser can open, which the address for all addresses is not."""
+        host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
+        return f"{'https' if self.certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
     def tls(self) -> ssl.SSLContext | None:
         if not (self.certificate and self.key):

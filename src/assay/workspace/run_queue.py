@@ -17,6 +17,7 @@ from assay.workspace.database import Database, clock
 from assay.workspace.history_operations import add_history
 from assay.workspace.ingestion import standing, turns
 from assay.workspace.orders import Outcome
+from assay.workspace.retention import clear_old_runs
 from assay.workspace.schema import run_logs, run_results, runs
 from assay.workspace.viewing.schema import views
 
@@ -111,16 +112,20 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outc
     values = {"status": outcome.status, "error": outcome.error, "records": outcome.records, "ended": now, "stage": ""}
     progress = 100 if outcome.result else runs.c.progress
     update = runs.update().where(UNENDED, guard).values(**values, is_mail_due=runs.c.notify.is_not(None))
-    facts = (runs.c[name] for name in ("id", "name", "kind", "user", "closing", "is_mail_due"))
+    facts = (runs.c[name] for name in ("id", "name", "kind", "user", "project", "closing", "is_mail_due"))
     ended = connection.execute(update.values(progress=progress, lease_ends=None).returning(*facts)).all()
     for run in ended:
         if run.kind == turns.KIND:
             standing.note_end(connection, run, outcome, was_publishing=run.closing == PUBLISHING)
         log(connection, run.id, [outcome.status.capitalize() + (f": {outcome.error}" if outcome.error else ".")])
-        if outcome.result:
+        if run.kind == "view":  # it holds rows of users' data, and every user may read a run's result
+            connection.execute(views.update().filter_by(run=run.id).values(result=outcome.result))
+        elif outcome.result:
             connection.execute(run_results.insert().values(run=run.id, result=outcome.result, report=outcome.report))
         if outcome.snapshots:
             add_history(connection, [row | {"run": run.id, "time": now} for row in outcome.snapshots])
+    for name in {run.name for run in ended if run.project is None}:
+        clear_old_runs(connection, name, now)
     return [run.id for run in ended]
 
 

@@ -2,17 +2,17 @@
 
 import difflib
 import json
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 
-from assay.server.console.visit import Section, Visitor
+from assay.server.console.visit import Section, Visitor, one_page
 from assay.workspace.model import Change
 from assay.workspace.service import Service
 
 router = APIRouter()
 SECTION = Section("Audit log", "/audit", [router], "operator")
-_PAGE = 50
 _MOST_LINES = 2_000
 
 
@@ -23,9 +23,8 @@ def audit_page(visit: Visitor, entity: str | None = None, before: int | None = N
 
 def audit_log(workspace: Service, entity: str | None, before: int | None) -> dict[str, Any]:
     """What `audit_log.html` shows."""
-    entries = workspace.latest_audit(entity, before, _PAGE + 1)
-    older = entries[_PAGE - 1].id if len(entries) > _PAGE else None
-    return {"entries": entries[:_PAGE], "older": older, "before": before, "entity": entity, "sides": _sides}
+    entries, older = one_page(partial(workspace.latest_audit, entity, before), "id")
+    return {"entries": entries, "older": older, "before": before, "entity": entity, "sides": _sides}
 
 
 def _sides(change: Change) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Ingestion: table groups, their editor, runs, switches and logs."""
 
 import contextlib
+from functools import partial
 from typing import cast
 
 from fastapi import APIRouter, Response
@@ -11,12 +12,12 @@ from assay.report import ingest_words
 from assay.server.console import group_schedules
 from assay.server.console.rendering import url
 from assay.server.console.runs import result_of
-from assay.server.console.visit import Section, Visit, Visitor, everything
+from assay.server.console.visit import Section, Visit, Visitor, everything, one_page
 from assay.workspace.ingestion.queueing import steps_of
 
 router = APIRouter()
 SECTION = Section("Ingestion", "/groups", [router, group_schedules.router])
-_PAGE, _RUNS = 50, 5
+_RUNS = 5
 _STEPS = {
     "ingest": "Capture, merge and switch",
     "cdc": "Capture changes (cdc)",
@@ -38,9 +39,8 @@ tables:
 
 @router.get("/groups")
 def groups_page(visit: Visitor, after: str = "") -> Response:
-    groups = visit.workspace.list_groups(after, _PAGE + 1)
-    later = groups[_PAGE - 1].name if len(groups) > _PAGE else None
-    return visit.page("groups.html", groups=groups[:_PAGE], after=after, later=later)
+    groups, later = one_page(partial(visit.workspace.list_groups, after), "name")
+    return visit.page("groups.html", groups=groups, after=after, later=later)
 
 
 @router.get("/suggest-group")
@@ -133,9 +133,8 @@ def roll_back(visit: Visitor, name: str, number: int) -> Response:
 
 @router.get("/groups/{name}/logs")
 def logs_page(visit: Visitor, name: str, before: int | None = None) -> Response:
-    group, runs = visit.workspace.get_group(name), visit.workspace.group_runs(name, before, _PAGE + 1)
-    older = runs[_PAGE - 1].id if len(runs) > _PAGE else None
-    return visit.page("group_logs.html", group=group, runs=runs[:_PAGE], before=before, older=older)
+    runs, older = one_page(partial(visit.workspace.group_runs, name, before), "id")
+    return visit.page("group_logs.html", group=visit.workspace.get_group(name), runs=runs, before=before, older=older)
 
 
 @router.post("/groups/{name}/logs/{id}/cancel")

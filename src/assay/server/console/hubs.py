@@ -1,23 +1,24 @@
 """Hubs: searching them, their entities, and stewards' decisions."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from assay.server.console import hub_loads, hub_review
 from assay.server.console.rendering import url
-from assay.server.console.visit import Section, Visitor
+from assay.server.console.visit import Section, Visitor, one_page
 
 router = APIRouter()
 SECTION = Section("Hub", "/hubs", [router, hub_loads.router, hub_review.router])
-_PAGE, _HITS = 50, 20
+_HITS = 20
 _FIELD = "field:"
 """Starts the name of each field of a search."""
 
 
 @router.get("/hubs")
 def hubs_page(visit: Visitor, after: str = "") -> Response:
-    hubs = visit.workspace.list_hubs(after, _PAGE + 1)
-    later = hubs[_PAGE - 1].name if len(hubs) > _PAGE else None
-    return visit.page("hubs.html", hubs=hubs[:_PAGE], after=after, later=later)
+    hubs, later = one_page(partial(visit.workspace.list_hubs, after), "name")
+    return visit.page("hubs.html", hubs=hubs, after=after, later=later)
 
 
 @router.get("/hubs/{name}")

@@ -1,16 +1,17 @@
 """Jobs: their flow, their editor, previews, runs and schedules."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 
 from assay.server.console import firings, flow
 from assay.server.console.rendering import url
-from assay.server.console.visit import Section, Visit, Visitor, everything
+from assay.server.console.visit import Section, Visit, Visitor, everything, one_page
 
 router = APIRouter()
 SECTION = Section("Jobs", "/jobs", [router])
-_PAGE, _RUNS = 50, 5
+_RUNS = 5
 _OPTION = "option:"
 """Starts the name of each option's field."""
 _FIRST_DRAFT = """\
@@ -24,9 +25,10 @@ steps:
 
 @router.get("/jobs")
 def jobs_page(visit: Visitor, after: str = "") -> Response:
-    jobs, schedules = visit.workspace.list_jobs(after, _PAGE + 1), _schedules(visit)
-    rows = [(job, schedules.get(job.name), visit.workspace.list_runs(name=job.name, limit=1)) for job in jobs[:_PAGE]]
-    return visit.page("jobs.html", rows=rows, after=after, later=jobs[_PAGE - 1].name if len(jobs) > _PAGE else None)
+    jobs, later = one_page(partial(visit.workspace.list_jobs, after), "name")
+    schedules = _schedules(visit)
+    rows = [(job, schedules.get(job.name), visit.workspace.list_runs(name=job.name, limit=1)) for job in jobs]
+    return visit.page("jobs.html", rows=rows, after=after, later=later)
 
 
 @router.get("/new-job")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 from fastapi import Depends, Response
 
+from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, Visitor
 from assay.workspace.model import Snapshot
 from assay.workspace.viewing.model import TableState
@@ -31,6 +32,10 @@ class Place:
     @property
     def is_upload(self) -> bool:
         return self.source == UPLOADS
+
+    def rows_url(self, snapshot: Snapshot, **picked: object) -> str | None:
+        """None for those who may not read rows, whose pages then have no such link."""
+        return table_url(self, "/rows", id=snapshot.id, **picked) if self.visit.may("operator") else None
 
     def page(self, template: str, /, **context: object) -> Response:
         return self.visit.page(template, place=self, state=self.state, **context)

@@ -1,5 +1,6 @@
 """Runs: their list, and each one's progress, log and results."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -7,7 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from assay.report import ingest_words, run_words
 from assay.server.console.rendering import url
-from assay.server.console.visit import Section, Visitor
+from assay.server.console.visit import Section, Visitor, one_page
 from assay.server.operations import REPORT_POLICY
 from assay.workspace.declaring import LARGEST_PAGE
 from assay.workspace.model import ConflictError, RunStatus
@@ -15,16 +16,15 @@ from assay.workspace.service import Service
 
 router = APIRouter()
 SECTION = Section("Runs", "/runs", [router])
-_PAGE, _TABLES = 50, 100
+_TABLES = 100
 
 
 @router.get("/runs")
 def runs_page(
     visit: Visitor, status: RunStatus | None = None, name: str | None = None, before: int | None = None
 ) -> Response:
-    runs = visit.workspace.list_runs(status, name, before, _PAGE + 1)
-    older = runs[_PAGE - 1].id if len(runs) > _PAGE else None
-    return visit.page("runs.html", runs=runs[:_PAGE], older=older, before=before, status=status, name=name)
+    runs, older = one_page(partial(visit.workspace.list_runs, status, name, before), "id")
+    return visit.page("runs.html", runs=runs, older=older, before=before, status=status, name=name)
 
 
 @router.get("/runs/{id}")

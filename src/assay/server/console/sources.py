@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from starlette.datastructures import FormData
 
 from assay.errors import unknown_name
 from assay.report.text import counted
@@ -24,7 +25,7 @@ def sources_page(visit: Visitor) -> Response:
 @router.get("/new-source")
 def new_source_page(visit: Visitor) -> Response:
     visit.require("admin", "add a source")
-    return visit.page("source_new.html")
+    return _form(visit, "source_new.html")
 
 
 @router.post("/new-source")
@@ -82,7 +83,7 @@ def source_audit_page(visit: Visitor, name: str, before: int | None = None) -> R
 @router.get("/sources/{name}/settings")
 def source_settings_page(visit: Visitor, name: str) -> Response:
     visit.require("admin", "change a source")
-    return visit.page("source_settings.html", source=source_named(visit, name))
+    return _form(visit, "source_settings.html", source=source_named(visit, name))
 
 
 @router.post("/sources/{name}/settings")
@@ -111,6 +112,16 @@ def source_named(visit: Visit, name: str) -> Source:
     if name not in sources:
         raise NotFoundError(str(unknown_name("source", name, sources)))
     return sources[name]
+
+
+def _form(visit: Visit, template: str, **context: object) -> Response:
+    """A refused form shows what was typed, but for a location with a password."""
+    from assay.sources.urls import may_hold_password
+
+    if "source" in visit.errors and may_hold_password(visit.typed("location")):
+        visit.form = FormData({**visit.form, "location": ""})
+        visit.errors["source"] += " The location held a password, so give it again."
+    return visit.page(template, **context)
 
 
 def _matching(names: list[str], search: str) -> list[str]:

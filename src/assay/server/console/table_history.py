@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from fastapi import APIRouter, Response
 
@@ -9,6 +10,7 @@ from assay.profiling.model import ColumnProfile, TableProfile
 from assay.report import profile_words
 from assay.report.text import number, share
 from assay.server.console.place import AtTable, restored
+from assay.server.console.visit import one_page
 
 router = APIRouter()
 _PAGE = 30
@@ -43,8 +45,9 @@ def history_page(
 ) -> Response:
     """`then` and `now` are the runs to compare: by default, the last two that made a profile."""
     workspace = place.visit.workspace
-    entries = workspace.table_timeline(place.source, place.table, place.part, before, _PAGE + 1)
-    older, entries = entries[_PAGE - 1].run if len(entries) > _PAGE else None, entries[:_PAGE]
+    entries, older = one_page(
+        partial(workspace.table_timeline, place.source, place.table, place.part, before), "run", _PAGE
+    )
     profiles = {entry.run: entry.profile for entry in entries if entry.profile}
     pair, differences = [then, now] if {then, now} <= profiles.keys() else list(profiles)[1::-1], None
     if len(pair) == 2:

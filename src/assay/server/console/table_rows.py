@@ -29,6 +29,7 @@ Picked = Annotated[_Picked, Depends()]
 
 @router.get("/table/rows")
 def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
+    place.visit.require("operator", "read a table's rows")
     seen, view = place.visit.workspace.snapshot_result(picked.id), None
     start -= start % limits.PAGE_ROWS
     first = start - start % limits.window_rows(len(seen["columns"]))
@@ -39,6 +40,7 @@ def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
 
 @router.get("/table/download")
 def download(place: AtTable, picked: Picked) -> Response:
+    place.visit.require("operator", "read a table's rows")
     view = None
     with place.visit.attempt("rows"):
         view = place.visit.awaited(lambda: place.visit.workspace.view_rows(**vars(picked), as_csv=True))
@@ -67,8 +69,7 @@ def _subject(picked: _Picked, seen: dict[str, Any]) -> dict[str, Any]:
         return {"words": f"Rows that break “{rule['name']}”", "notes": [f"Expected: {rule['description']}."]}
     if picked.pick == "findings":
         column, kind = (seen["findings"][picked.entry][key] for key in ("column", "kind"))
-        notes = [each["message"] for each in seen["findings"] if (each["column"], each["kind"]) == (column, kind)]
-        return {"words": check_words.kind_label(kind) + (f" in {column}" if column else ""), "notes": notes}
+        return {"words": check_words.kind_label(kind) + (f" in {column}" if column else "")}
     column = seen["columns"][picked.column]
     if picked.pick == "missing":
         return {"words": f"Rows where {column['name']} is missing"}

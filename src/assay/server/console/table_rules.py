@@ -60,10 +60,7 @@ def _editor(place: Place, text: str, view: View | None = None) -> Response:
     if judged and (table := place.result(TableCheck, judged)):
         check = Check("", "", "", table.passed, True, None, None, None, [table])
         found = [each for each in outcomes.gravest_first(outcomes.outcomes(check, table)) if each.group != "drift"]
-        rows = {
-            rule.name: table_url(place, "/rows", id=judged.id, pick="rules", entry=at)
-            for at, rule in enumerate(table.rules)
-        }
+        rows = {rule.name: place.rows_url(judged, pick="rules", entry=at) for at, rule in enumerate(table.rules)}
         addresses = rows if place.state.rules else {}
     shown = {"found": found, "addresses": addresses, "verdict": outcomes.verdict(found), "words": check_words}
     return place.page("table_rules.html", text=text, view=view, **shown)

@@ -1,7 +1,6 @@
 """A dropped file goes to disk as it arrives, and is then analysed."""
 
 import contextlib
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +15,7 @@ from assay.errors import AssayError
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, signed_in
 from assay.workspace.model import TableRef
-from assay.workspace.viewing.uploads import MOST_UPLOAD_BYTES, UPLOADS
+from assay.workspace.viewing.uploads import MOST_UPLOAD_BYTES, UPLOADS, arrival_folder
 
 router = APIRouter()
 PATH = "/upload"
@@ -29,7 +28,7 @@ async def upload(visit: Annotated[Visit, Depends(signed_in)], replacing: str | N
     workspace = visit.workspace
     folder = await run_in_threadpool(workspace.upload_folder)
     try:
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as aside:
+        with await run_in_threadpool(arrival_folder, folder) as aside:
             proof, received, name = await _received(visit.request, aside)
             visit.check_proof(proof)
             table = await run_in_threadpool(workspace.keep_upload, received, name, replacing)

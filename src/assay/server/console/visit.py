@@ -17,6 +17,7 @@ from starlette.datastructures import FormData
 from assay.errors import AssayError
 from assay.server.console.rendering import render, url
 from assay.server.problems import status_of
+from assay.workspace.connect import every
 from assay.workspace.database import Database
 from assay.workspace.model import ROLES, NotAllowedError, Role, ThrottledError
 from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX, is_loopback
@@ -183,8 +184,10 @@ def refusal_page(request: Request, status: int, message: str) -> Response | None
 
 def everything(list_page: Callable[..., list[Any]], key: str = "name") -> list[Any]:
     """All the pages of a list that is in the order of `key`."""
-    items = list(page := list_page())
-    while page:
-        page = list_page(after=getattr(page[-1], key))
-        items += page
-    return items
+    return list(every(list_page, key))
+
+
+def one_page(list_page: Callable[..., list[Any]], key: str, size: int = 50) -> tuple[list[Any], Any]:
+    """Its items, and the last one's `key` if more follow."""
+    items = list_page(limit=size + 1)
+    return items[:size], getattr(items[size - 1], key) if items[size:] else None

@@ -65,7 +65,6 @@ class AnalysingOperations(Area):
     def view_rows(
         self, id: int, pick: Pick = "all", column: int = 0, entry: int = 0, start: int = 0, as_csv: bool = False
     ) -> View:
-        """The caller names no value of their own, and so cannot try guesses against a masked column."""
         for position in (column, entry, start):
             check_argument("after", position)
         with self.database.read() as connection:
@@ -124,7 +123,7 @@ def _picked(result: dict[str, Any], pick: Pick, column: int, entry: int) -> dict
     if pick == "all":
         return {}
     if pick == "findings":
-        return {"column": result[pick][entry]["column"], "text": result[pick][entry]["kind"]}
+        return {key: result[pick][entry][key] for key in ("column", "kind", "message")}
     if pick == "rules":
         return {"text": result[pick][entry]["name"]}
     profile = result["columns"][column]

@@ -61,7 +61,7 @@ class Viewing(Protocol):
     def remove_upload(self, table: str) -> None:
         """Deletes a file of the source `uploads`, with its rules and history."""
 
-    @operation("POST /history/{id}/rows", "viewer")
+    @operation("POST /history/{id}/rows", "operator")
     def view_rows(
         self, id: int, pick: Pick = "all", column: int = 0, entry: int = 0, start: int = 0, as_csv: bool = False
     ) -> View:

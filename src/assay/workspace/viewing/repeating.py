@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import sqlalchemy as sa
 
+from assay.hub.model import Extract
 from assay.workspace import run_queue
 from assay.workspace.area import as_model
 from assay.workspace.hubs import model as hubs
@@ -15,8 +16,6 @@ from assay.workspace.run_operations import RunOperations
 from assay.workspace.run_requests import run_row, stored_task
 from assay.workspace.schema import runs
 from assay.workspace.viewing.analysing import AnalysingOperations
-
-_LOADS = ("load", "bulk-load", "mpxdata")
 
 
 class RepeatingOperations(AnalysingOperations):
@@ -52,9 +51,24 @@ class RepeatingOperations(AnalysingOperations):
             return ingestion.verify_group(group, tables)
         return ingestion.run_group(group, given["steps"], tables)
 
-    def _repeat_on_hub(self, hub: str | None, action: str, reading: dict[str, Any], **given: Any) -> Run:
-        del given["user"]
-        if "readmit" in given:  # or it would bring back members that have been removed for good since
-            given["readmit"] = False
-        operations = HubOperations(self.database, self.caller)
-        return operations._queue(hub, action, hubs.Reading(**reading), may_be_new=action in _LOADS, **given)
+    def _repeat_on_hub(self, hub: str, action: str, reading: dict[str, Any], **given: Any) -> Run:
+        """It readmits nobody, or it would bring back members that have been removed for good since."""
+        operations, how = HubOperations(self.database, self.caller), hubs.Reading(**reading)
+        match action:
+            case "load":
+                return operations.load_hub(hub, given["location"], given["system"], given["id_column"], how)
+            case "bulk-load":
+                return operations.bulk_load_hub(hub, given["location"], how)
+            case "export":
+                return operations.export_hub(hub, given["location"], given["golden"], how)
+            case "mpxdata":
+                extract = Extract(**given["extract"])
+                return operations.run_extract(hub, extract, given["settings"], given["location"], how)
+            case "template":
+                return operations.describe_extract(given["location"], how)
+            case "model" | "refit":
+                from assay.matching.model import Model
+
+                text = given["model"] and Model.model_validate(given["model"]).to_yaml()
+                return operations.set_hub_model(hub, text, reading=how)
+        raise ConflictError(f"A hub's {action} cannot be run again from here.")

@@ -12,6 +12,8 @@ from assay.errors import AssayError, unknown_name
 from assay.jobs.host import Host
 from assay.profiling.column import ColumnStudy
 from assay.quality.check import dismissals, find_faults, study_all
+from assay.quality.findings import Flags
+from assay.quality.model import Finding
 from assay.quality.rules import evaluate
 from assay.quality.showing import Showing
 from assay.sources import ReadContext, load
@@ -32,12 +34,12 @@ def picked_rows(asked: dict[str, Any], order: Order, host: Host, context: ReadCo
     if column is not None and column not in table.names:
         raise unknown_name("column", column, table.names, where="the table any more")
     showing = Showing.of(studies, values=True, sensitive=False)
-    marked, notes = [] if column is None else [column], None
+    marked, notes, messages = [] if column is None else [column], None, []
     if pick == "all":
         positions = np.arange(table.rows)
     elif pick == "findings":
-        cells = find_faults(loaded, context, studies, dismissals(rules_for(found, asked["rules"]))).cells
-        notes = _flagged(cells, column, asked["text"])
+        flags = find_faults(loaded, context, studies, dismissals(rules_for(found, asked["rules"])))
+        notes, messages = _flagged(flags, column, asked["kind"], asked["message"])
         positions = as_numpy(notes["row"].combine_chunks()) - 1
     elif pick == "rules":
         rules, typings = rules_for(found, asked["rules"]), {study.profile.name: study.typing for study in studies}
@@ -58,7 +60,7 @@ def picked_rows(asked: dict[str, Any], order: Order, host: Host, context: ReadCo
     offered = notes["suggestion"][start : start + size].to_pylist() if notes else []
     suggestions = [showing.text(column, text) for text in offered] if any(e is not None for e in offered) else []
     if not asked["as_csv"]:
-        shown = {"numbers": (some + 1).tolist(), "marked": marked, "suggestions": suggestions}
+        shown = {"numbers": (some + 1).tolist(), "marked": marked, "suggestions": suggestions, "messages": messages}
         return {"count": len(positions), **sheets.as_cells(rows), **shown}
     number, suggestion = unique_names([*table.names, "row", "suggestion"])[-2:]
     rows = rows.add_column(0, number, pa.array(some + 1))
@@ -66,11 +68,35 @@ def picked_rows(asked: dict[str, Any], order: Order, host: Host, context: ReadCo
     return {"count": len(positions), "written": len(some), "csv": sheets.as_csv(rows, context.engine)}
 
 
-def _flagged(cells: Table, column: str | None, kind: str) -> pa.Table:
+def _flagged(flags: Flags, column: str | None, kind: str, message: str) -> tuple[pa.Table, list[str]]:
+    """A finding's cells, and the messages of the findings that they belong to.
+
+    A cell names only its kind. Where that does not tell two large findings apart, some cells are the other's.
+    """
+    cells = _of_kind(flags.cells, column, kind)
+    alike = [each for each in flags.findings if (each.column, each.kind) == (column, kind)]
+    if not (own := next((each for each in alike if each.message == message), None)):  # the table has changed
+        return cells, [each.message for each in alike]
+    if (known := cells.filter(_known_cells(cells, own))).num_rows == own.count:
+        return known, [message]
+    messages = [message]
+    for other in (each for each in alike if each is not own):
+        rest = cells.filter(~_known_cells(cells, other))
+        messages += [other.message] if cells.num_rows - rest.num_rows < other.count else []
+        cells = rest
+    return cells, messages
+
+
+def _known_cells(cells: pa.Table, finding: Finding) -> pc.Expression:
+    """All with the values in the rows that it lists. Within a column and a kind, a value has one finding."""
+    return pc.field("value").isin(cells.filter(pc.field("row").isin(finding.rows))["value"])
+
+
+def _of_kind(cells: Table, column: str | None, kind: str) -> pa.Table:
     wanted = (pc.field("kind") == kind) & (
         pc.field("column").is_null() if column is None else pc.field("column") == column
     )
-    kept = ["row", "suggestion"]
+    kept = ["row", "value", "suggestion"]
     return pa.Table.from_batches((batch.filter(wanted).select(kept) for batch in cells.batches()), cells.fields(kept))
 
 

@@ -63,7 +63,7 @@ verdicts = sa.Table(
 views = sa.Table(
     "views", metadata, key("digest"), required("run", ID), required("ends", Moment), sa.Column("result", JSON)
 )
-"""A result outlasts its run."""
+"""A result is kept here and not with its run, which it outlasts."""
 
 sa.Index(None, history.c.run)
 sa.Index("ix_history_latest", *history.c["source", "table", "part", "kind", "id", "score"])

@@ -1,7 +1,11 @@
 """Files that people drop on the console. They lie in the folder that is registered as the source `uploads`."""
 
+import contextlib
 import itertools
 import re
+import shutil
+import tempfile
+import time
 from pathlib import Path, PureWindowsPath
 
 from assay.errors import AssayError
@@ -16,6 +20,8 @@ from assay.workspace.viewing.schema import standings, table_rules, table_runs
 UPLOADS = "uploads"
 MOST_UPLOAD_BYTES = 1 << 30
 _LONGEST_NAME = 200
+_ARRIVING = ".assay-arriving-"
+_ABANDONED_SECONDS = 86_400
 _WAY_OUT = f"Have an admin register a folder that the server may write to as the source {UPLOADS!r}."
 
 
@@ -78,6 +84,15 @@ class UploadOperations(Area):
                     file.unlink()
             except OSError as error:
                 raise AssayError(f"Cannot delete {table}: {error.strerror}.") from None
+
+
+def arrival_folder(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    """Where a file lies until it is whole. Those that a crash left behind go first."""
+    for left in folder.glob(f"{_ARRIVING}*"):
+        with contextlib.suppress(OSError):  # another upload was quicker
+            if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(left)
+    return tempfile.TemporaryDirectory(dir=folder, prefix=_ARRIVING)
 
 
 def _uploaded(folder: Path, table: str) -> Path:

@@ -13,7 +13,7 @@ from assay.workspace.database import Database, clock
 from assay.workspace.model import Caller
 from assay.workspace.orders import Errand
 from assay.workspace.run_requests import run_row
-from assay.workspace.schema import run_results, runs
+from assay.workspace.schema import runs
 from assay.workspace.viewing.model import View
 from assay.workspace.viewing.schema import views
 
@@ -30,7 +30,7 @@ def ask(database: Database, caller: Caller, errand: Errand, *, keep: bool = Fals
     state = sa.select(views, *runs.c["status", "stage", "progress", "error"]).outerjoin(runs, runs.c.id == views.c.run)
     with database.read() as connection:
         view, now = connection.execute(state.where(this)).first(), clock(connection)
-    if view and view.result is not None and view.ends > now:
+    if view and view.status is None and view.result is not None and view.ends > now:
         return View("", 100, view.result)
     if view is None or view.status is None:
         _start(database, caller, errand, digest)
@@ -41,13 +41,12 @@ def ask(database: Database, caller: Caller, errand: Errand, *, keep: bool = Fals
                 connection.execute(views.update().where(this).values(ends=now + PATIENCE))
         return View(view.stage or ("Reading" if view.status == "running" else "Waiting for a worker"), view.progress)
     with database.transaction(exclusive=True) as connection:
-        result = connection.scalar(sa.select(run_results.c.result).filter_by(run=view.run))
         if is_taken := connection.execute(runs.delete().filter_by(id=view.run)).rowcount:
-            kept = views.update().values(result=result, ends=now + KEPT) if keep and result else views.delete()
+            kept = views.update().values(ends=now + KEPT) if keep and view.result else views.delete()
             connection.execute(kept.where(this))
-    if is_taken and result is None:
+    if is_taken and view.result is None:
         raise AssayError(view.error or "It was cancelled.")
-    return View("", 100, result)
+    return View("", 100, view.result)
 
 
 def _start(database: Database, caller: Caller, errand: Errand, digest: str) -> None:

@@ -1,7 +1,10 @@
-// Numbers an editor's lines, and marks the one that an error names.
+// Numbers an editor's lines, marks the one that an error names, and keeps its text if the session ends before it is saved.
 "use strict";
 (() => {
   const text = document.querySelector(".editor textarea");
+  const unsent = JSON.parse(sessionStorage.getItem("unsent"));
+  // The text has arrived, unless its form led to signing in or to a refusal.
+  if (!document.querySelector(".outside, .alone")) sessionStorage.removeItem("unsent");
   if (!text) return;
   const gutter = text.previousElementSibling;
   const faultyLine = () => Number(text.form.querySelector(".problem")?.textContent.match(/, line (\d+)/)?.[1]);
@@ -12,6 +15,11 @@
     gutter.replaceChildren(...lines, "\n");
     gutter.scrollTop = text.scrollTop;
   }
+
+  if (unsent?.action === text.form.action && !text.readOnly) text.value = unsent.text;
+  text.form.addEventListener("submit", ({ submitter }) => {
+    if (!submitter?.matches("[data-in-place]")) sessionStorage.setItem("unsent", JSON.stringify({ action: text.form.action, text: text.value }));
+  });
 
   text.addEventListener("input", number);
   text.addEventListener("scroll", () => (gutter.scrollTop = text.scrollTop));

@@ -52,7 +52,13 @@
     try {
       const page = await fetched(form.action, new URLSearchParams(new FormData(form, button)));
       if (!page) return;
-      if (!page.querySelector("[data-region]")) throw new Error(page.querySelector("[role=alert]")?.textContent ?? "Sign in again, in another tab.");
+      // After a sign-in in another tab, the refusal brings the proof that this page's forms lack.
+      const proof = page.querySelector("[name=proof]")?.value;
+      if (proof && proof !== form.elements.proof.value) {
+        for (const each of document.querySelectorAll("[name=proof]")) each.value = proof;
+        return await send(form, button);
+      }
+      if (!page.querySelector("[data-region]")) throw new Error(page.querySelector("[role=alert]")?.textContent ?? "Your session has ended. Sign in again in another tab, and carry on here.");
       show(page);
       if (button) document.querySelector(".problem, #preview > *")?.scrollIntoView({ block: "nearest" });
       watch();
