@@ -78,7 +78,7 @@ def test_a_bad_line_is_rejected_by_itself(tmp_path):
         [["1", '"Al', "Rome"], ["2", '"Bo" B', 'o"slo'], ["3", "E\nd", "x"]],
         [
             (2, "it has 1 of 3 fields"),
-            (4, "it repeats the memIdnum of an earlier line"),
+            (4, "it repeats the memIdnum of an earlier record"),
             (5, "it has no memIdnum"),
             (8, "it has 2 of 3 fields"),
             (9, "it has 4 of 3 fields"),
@@ -182,6 +182,43 @@ def test_a_job_loads_a_hub_only_if_all_of_it_succeeds(tmp_path, monkeypatch):
     assert len((tmp_path / "people" / unl.HEADS).read_text().splitlines()) == 200
 
 
+@pytest.mark.parametrize("mode", ["MEMPUT", "MEMCOMPUTE"])
+def test_a_job_rejects_rows_whose_ids_are_unfit(tmp_path, monkeypatch, mode):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
+    (tmp_path / "in.csv").write_text("id,city\n1,Oslo\n,Rome\n2,Bern\n1,Riga\n3,Kyiv\n")
+    step = {"name": "Hub", "use": "mpxdata", "context_id": "h", "src_code": "crm", "id": "id", "ixn_code": mode}
+
+    def run(*steps):
+        (tmp_path / "job.yaml").write_text(yaml.safe_dump({"steps": [{"use": "read", "source": "in.csv"}, *steps]}))
+        records = run_job(tmp_path / "job.yaml").records
+        return records.succeeded, records.failed
+
+    keep = {"use": "write", "from": "Hub.rejected", "to": "rejected.csv"}
+    for steps in ([step], [{**step, "max_errs": 1}, keep]):
+        with pytest.raises(AssayError, match=r"row 2 has none, row 4 repeats row 1.*from: Hub.rejected"):
+            run(*steps)
+    assert not [path for path in (tmp_path / "home").rglob("*") if path.is_file()]
+    assert run({**step, "max_errs": 2}) == run(step, keep) == (3, 2)
+    assert (tmp_path / "rejected.csv").read_text().splitlines() == [
+        "id,city,reason",
+        ",Rome,it has no id",
+        "1,Riga,it repeats the id of an earlier record",
+    ]
+    if mode == "MEMPUT":
+        assert list(LocalHub(tmp_path / "home" / "hubs" / "h.sqlite").entities()) == ["1", "2", "3"]
+    else:
+        assert (tmp_path / "home" / "work" / "h" / unl.HEADS).read_text() == "1|crm|1|\n2|crm|2|\n3|crm|3|\n"
+
+
+@pytest.mark.parametrize("id", ["7", "a:b|c\\d", "two\nlines", "Zoë\r1"])
+def test_unl_files_go_only_with_one_of_their_members(tmp_path, id):
+    through_unl(tmp_path, pa.table({"memIdnum": [id, "8"], "city": ["Rome", "Oslo"]}))
+    unl.discard(tmp_path, ["crm:1", "erp:8"])
+    assert len(list(tmp_path.iterdir())) == len(unl.FILES)
+    unl.discard(tmp_path, [f"CRM:{id}"])
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_on_a_server_it_stays_in_its_work_directory_and_registered_folders(server, tmp_path):
     table = people(200)[0].rename_columns({"id": "memIdnum"})
     pyarrow.csv.write_csv(table, server.files / "in.csv")
@@ -192,6 +229,10 @@ def test_on_a_server_it_stays_in_its_work_directory_and_registered_folders(serve
     mpxdata(*flags, env=server.env("operator"))
     work = server.root / "home" / "work" / "far"
     assert ended(operator, operator.bulk_load_hub("far", str(work))).records.succeeded == 200
+    operator.remove_members("far", ["crm:17"])
+    assert [path.name for path in work.iterdir()] == ["mpxdata.cfg"]
+    with pytest.raises(AssayError, match="would keep the password"):
+        operator.run_extract("far", Extract("MEMPUT", "postgresql://ann:hunter2@localhost/crm", "crm"), "")
     assert "server's runs" in mpxdata(*flags, "--memory", "1GB", env=server.env(), status=2).stderr
 
     for file, folder in (("../../workspace.sqlite", None), (str(path), None), ("in.csv", str(tmp_path))):

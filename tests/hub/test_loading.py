@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 from assay.api.reading import read_context
 from assay.errors import AssayError
-from assay.hub import exporting, index, members, store
+from assay.hub import exporting, index, loading, members, store
 from assay.hub.matcher import Matcher
 from assay.hub.model import Author
 from assay.matching.model import Model
+
+OTHER_NAMES = ["Key", "Forename", "Surname", "Sex", "DOB", "Address", "Town", "Zip", "Tel", "E-mail", "SSN"]
 
 
 def exported(hub, path, golden=False):
@@ -94,7 +96,7 @@ def test_a_member_keeps_the_columns_that_a_load_lacks(hub):
 
 def test_systems_with_other_column_names_line_up(empty, tmp_path):
     table, truth = people(2_000)
-    names = ["Key", "Forename", "Surname", "Sex", "DOB", "Address", "Town", "Zip", "Tel", "E-mail", "SSN"]
+    names = OTHER_NAMES
     empty.load(table[:1_500])
     empty.load(table[1_500:1_900].rename_columns(names), "erp", "key")
     assert not empty.load(table[1_900:].rename_columns(names), "ERP", "key").is_rematched
@@ -136,6 +138,37 @@ def test_repeated_and_missing_ids_are_refused_by_row(hub, ids, message):
 def test_another_id_column_is_refused(hub):
     with pytest.raises(AssayError, match="have been in the column 'id'"):
         hub.load(rows(a=ANNA), id="email")
+    with pytest.raises(AssayError, match="have been in the column 'id'"):
+        hub.load(rows(a=ANNA).drop_columns("id"), id="email")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_columns_are_matched_on_even_if_their_first_load_had_no_values(hub, first):
+    table = people(2_000)[0][:200].rename_columns(OTHER_NAMES)
+    hub.load(pa.table({name: ["blank" if name == "Key" else ""] for name in OTHER_NAMES})[:first], "erp", "key")
+    hub.load(table, "erp", "key")
+    found = hub.entities()
+    assert sum(found[id] == found[f"erp:{id}"] for id in table["Key"].to_pylist()) > 190
+
+
+def test_the_index_follows_a_system_that_gains_a_known_column(hub):
+    hub.load(people(2_000)[0][:200].rename_columns(OTHER_NAMES), "erp", "key")
+    hub.load(pa.table({"Key": ["1"], "email": ["someone@else.example"]}), "erp", "key")
+
+    def missing(opened):
+        matcher = Matcher.of(opened)
+        batch = pa.concat_batches(list(members.everyone(opened)))
+        return sum(size for *_, size in opened.state.segments) - len(matcher.entries(matcher.records(batch)))
+
+    assert hub.ask(missing) == 0
+
+
+def test_an_id_stays_with_the_unchanged_however_a_load_is_cut_up(hub, monkeypatch):
+    monkeypatch.setattr(loading, "_SETTLED_AT_A_TIME", 1)
+    hub.load(rows(a=ANNA, b=ANNA, c=ANNA, d=ANNA))
+    old = hub.entities()["d"]
+    hub.load(rows(a=BORIS, b=BORIS, c=BORIS))
+    assert hub.entities()["d"] == old
 
 
 def test_a_first_load_that_fails_leaves_no_hub(empty):

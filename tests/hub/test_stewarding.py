@@ -1,11 +1,13 @@
 import dataclasses
 import random
 
+import pyarrow as pa
 import pytest
 from hubbing import ANNA, BORIS, people, rows
 
 from assay.errors import AssayError
-from assay.hub import searching, viewing
+from assay.hub import columns, searching, viewing
+from assay.hub.matcher import Matcher
 from assay.hub.model import AbsentError, ClashError
 
 CARD = "4111 1111 1111 1111"
@@ -94,6 +96,19 @@ def test_a_removed_member_is_in_no_file_and_stays_out(hub):
     assert hub.load(rows(a=ANNA), readmit=True).added == 1
 
 
+def test_no_hash_of_a_removed_persons_values_stays(hub):
+    hub.load(rows(a=ANNA, b=ANNA, c=BORIS, d=BORIS))
+    hub.refit()
+
+    def counts(opened):
+        found = Matcher.of(opened).scorer.frequencies
+        return [*found.of_values("last_name", pa.array(["quistgaard", "vanterpool"])), found.rows("last_name")]
+
+    *both, total = hub.ask(counts)
+    hub.remove("a", "b")
+    assert (both, hub.ask(counts)) == ([2, 2], [0, 2, total])
+
+
 def test_what_a_removed_member_held_together_falls_apart(hub):
     hub.load(rows(a=ANNA, b=BORIS, c=ANNA))
     hub.decide("a", "b", True)
@@ -154,6 +169,34 @@ def test_a_search_says_what_it_cannot_use(hub):
         hub.search(lastname="x")
     with pytest.raises(AssayError, match="fields that the hub compares"):
         hub.search(id="17", city=" ")
+
+
+def national_ids():
+    return list(dict.fromkeys(each.replace("-", "") for each in people(2_000)[0]["national_id"].to_pylist() if each))
+
+
+def test_a_column_is_sensitive_if_any_system_makes_it_so(hub):
+    cards = [CARD.replace(" ", "/")] * 30
+    for system, values in (("erp", [f"note {n}" for n in range(30)]), ("pos", [CARD] * 30), ("web", cards)):
+        hub.load(pa.table({"id": list(map(str, range(30))), "city": ["Oslo"] * 30, "ref": values}), system)
+    assert hub.entity("web:1").golden["ref"].startswith("****")
+
+
+def test_a_rare_sensitive_value_is_found_beyond_the_sample(empty, monkeypatch):
+    monkeypatch.setattr(columns, "_SAMPLE_ROWS", 10)
+    secrets = ["", *national_ids()[:25], *[""] * 474]
+    empty.load(people(2_000)[0][:500].select(["id", "last_name"]).append_column("ssn", pa.array(secrets)))
+    assert empty.entity("crm:2").members[0].values["ssn"].startswith("****")
+
+
+def test_a_sensitive_column_cannot_name_members(empty):
+    table = people(2_000)[0][:100].drop_columns(["id", "national_id"])
+    with pytest.raises(AssayError, match="Take the ids from another column"):
+        empty.load(table.append_column("ssn", pa.array(national_ids()[:100])), id="ssn")
+    dice = random.Random(1)
+    for digits in (8, 9, 10, 11, 13, 16):
+        ids = [str(dice.randrange(10 ** (digits - 1), 10**digits)) for _ in range(100)]
+        assert empty.load(table.append_column("account", pa.array(ids)), f"s{digits}", "account").added == 100
 
 
 def test_sensitive_values_are_masked_unless_asked_for(hub):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli import hub_text, options
-from assay.cli.runs import finish
+from assay.cli.runs import finish, launcher_for
 from assay.cli.stored import cell, every, print_json, print_table, print_text, show_done, workspace, yaml_text
 from assay.errors import AssayError
 
@@ -241,8 +241,7 @@ def template(source: str, system: str | None, id_column: str | None, as_json: bo
     """Print an mpxdata job template for a delimited file."""
     from assay.compat.mpxdata.template import template_for
 
-    place = workspace()
-    run, result = _ended(place, place.describe_extract(source, reading_of(given)))
+    run, result = _ended(lambda place: place.describe_extract(source, reading_of(given)))
     _stop_if_failed(run, result)
     text = template_for(result["layout"], system, id_column)
     if as_json:
@@ -258,15 +257,14 @@ def reading_of(given: dict[str, Any]) -> "Reading":
 
 
 def carry_out(submit: Callable[["Workspace"], "Run"], as_json: bool, wait: bool = True) -> None:
-    from assay.workspace.connect import is_remote
-
-    if not wait and not is_remote():
-        raise AssayError("--no-wait needs a server in ASSAY_URL.")
-    queued = submit(place := workspace())
     if not wait:
-        show_done(queued, f"Queued run {queued.id}.", as_json=as_json)
+        from assay.workspace.connect import is_remote
+
+        if not is_remote():
+            raise AssayError("--no-wait needs a server in ASSAY_URL.")
+        show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
         return
-    run, result = _ended(place, queued)
+    run, result = _ended(submit)
     if as_json:
         print_json({**vars(run), "result": result or None})
     _stop_if_failed(run, result)
@@ -276,8 +274,9 @@ def carry_out(submit: Callable[["Workspace"], "Run"], as_json: bool, wait: bool 
         print(cell(f"Run {run.id}: {result['results'][0]['summary']}"))
 
 
-def _ended(place: "Workspace", queued: "Run") -> tuple["Run", dict[str, Any]]:
-    run = finish(place, queued)
+def _ended(submit: Callable[["Workspace"], "Run"]) -> tuple["Run", dict[str, Any]]:
+    with launcher_for("hub") as launcher:
+        run = finish(place := workspace(), submit(place), launcher)
     result = place.run_result(run.id) if run.records else {}
     if result.get("is_refused"):
         raise AssayError(run.error)

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from assay.engine import Engine, Table
+from assay.engine import Table
 from assay.engine.table import rebatched
 from assay.errors import AssayError
-from assay.hub.ids import faults_of
+from assay.hub.ids import faults_of, with_reasons
 from assay.hub.model import ID_FIELD, Extract
 from assay.sources import Loaded, ReadContext, limits
 from assay.sources.model import ReadLog
@@ -67,10 +67,10 @@ def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
         records = engine.transform(records, schema, lambda batch, _: batch.filter(batch["reason"].is_null()))
     faults = faults_of(engine, records, places[list(map(str.casefold, names)).index(ID_FIELD.casefold())])
     if faults.rows:
-        judged = engine.along(records, _with_faults, faults=faults)
+        judged = with_reasons(engine, records.select([*_LINES.names, *places]), faults, ID_FIELD, "reason")
         rejects = engine.chain([rejects, engine.transform(judged.select(_REJECTS.names), _REJECTS, _unfit)])
         rejects = engine.sort(rejects, ["line"])
-        records = engine.transform(judged, schema, lambda batch, _: batch.filter(batch["reason"].is_null()))
+        records = engine.transform(judged, judged.schema, lambda batch, _: batch.filter(batch["reason"].is_null()))
     members = Loaded(path.name, str(path), records.select(places).rename(names), log, None)
     return Parsed(members, rejects, log.reading.encoding or "utf-8")
 
@@ -167,18 +167,6 @@ def _parsed(schema: pa.Schema, delimiter: str, width: int, batch: pa.RecordBatch
 
 def _unfit(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
     return batch.filter(batch["reason"].is_valid())
-
-
-def _with_faults(engine: Engine, stretch: Table, before: int, faults: Table) -> Table:
-    found = faults.to_arrow()
-    rows, repeats = found["row"].combine_chunks(), found["first"].combine_chunks().is_valid()
-    reasons = pc.if_else(repeats, f"it repeats the {ID_FIELD} of an earlier line", f"it has no {ID_FIELD}")
-
-    def judged(batch: pa.RecordBatch, earlier: int) -> pa.RecordBatch:
-        numbers = from_numpy(np.arange(len(batch)) + before + earlier + 1)
-        return batch.set_column(2, "reason", reasons.take(pc.index_in(numbers, rows)))
-
-    return engine.transform(stretch, stretch.schema, judged)
 
 
 def _limited(batches: Iterator[pa.RecordBatch], skip: int, most: int | None) -> Iterator[pa.RecordBatch]:

@@ -1,11 +1,12 @@
 """Members' ids in their own systems. Spaces around one do not count."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, possible_repeats
 from assay.errors import AssayError
-from assay.values.buffers import trim
+from assay.values.buffers import from_numpy, trim
 from assay.values.counted import as_text
 
 LONGEST_ID = 500
@@ -37,15 +38,38 @@ def faults_of(engine: Engine, rows: Table, column: str) -> Table:
     return engine.sort(engine.chain([faults, engine.query(_REPEATS, {"t": ["id"]}, t=tied).cast(_FAULTS)]), ["row"])
 
 
+def with_reasons(engine: Engine, rows: Table, faults: Table, id_name: str, column: str) -> Table:
+    """With a last column that says why a row is among the faults, or is null."""
+    schema = rows.schema.append(pa.field(column, pa.string()))
+
+    def work(engine: Engine, stretch: Table, before: int, faults: Table) -> Table:
+        found = faults.to_arrow()
+        numbers, repeats = found["row"].combine_chunks(), found["first"].combine_chunks().is_valid()
+        reasons = pc.if_else(repeats, f"it repeats the {id_name} of an earlier record", f"it has no {id_name}")
+
+        def judged(batch: pa.RecordBatch, earlier: int) -> pa.RecordBatch:
+            own = from_numpy(np.arange(len(batch)) + before + earlier + 1)
+            return pa.record_batch([*batch.columns, reasons.take(pc.index_in(own, numbers))], schema)
+
+        return engine.transform(stretch, schema, judged)
+
+    return engine.along(rows, work, faults=faults)
+
+
 def check_ids(engine: Engine, rows: Table, column: str, table: str) -> None:
-    if not (faults := faults_of(engine, rows, column)).rows:
-        return
+    if (faults := faults_of(engine, rows, column)).rows:
+        raise AssayError(
+            f"{in_words(faults, column, table)} Mend the rows, or name another column. Nothing was loaded."
+        )
+
+
+def in_words(faults: Table, column: str, table: str) -> str:
     named = [
         f"row {fault['row']:,} " + (f"repeats row {fault['first']:,}" if fault["first"] else "has none")
         for fault in faults.head(_ROWS_NAMED).to_arrow().to_pylist()
     ]
     rest = f", and {faults.rows - _ROWS_NAMED:,} more" if faults.rows > _ROWS_NAMED else ""
-    raise AssayError(
+    return (
         f"Each member needs an id of its own, of up to {LONGEST_ID} characters. In the column {column!r} of {table}, "
-        f"{', '.join(named)}{rest}. Mend the rows, or name another column. Nothing was loaded."
+        f"{', '.join(named)}{rest}."
     )

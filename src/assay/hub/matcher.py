@@ -22,6 +22,8 @@ _SOUGHT_PARTS = {
     "name": ("", "start", "rare word", "other rare word"),
 }
 """What a search finds a field by, where that is not just its whole value."""
+_RARE = 20
+"""Up to this count, no word is so common that it changes a key."""
 _UPPER = np.uint64(0xFFFFFFFF00000000)
 
 
@@ -88,7 +90,23 @@ class Matcher:
 
 def keep_model(hub: Hub, scorer: Scorer) -> None:
     hub.state.model, hub.state.fitted_members = scorer.model.model_dump(by_alias=True), hub.state.members
-    batch, sink = scorer.frequencies.to_arrow(), pa.BufferOutputStream()
+    _keep_frequencies(hub, scorer.frequencies)
+
+
+def forget(hub: Hub, scorer: Scorer, records: pa.RecordBatch) -> None:
+    """Takes these records out of the counts of rare values, since a phone number can be guessed from its hash."""
+    names, kept = [field.name for field in scorer.model.fields], scorer.frequencies
+    # Only what repeats is counted, and each count comes with some totals that are of no value.
+    twice, totals = (Frequencies.of(pa.concat_batches([each, each]), names, 1) for each in (records, records[:0]))
+    places = twice.hashes.searchsorted(kept.hashes).clip(max=len(twice.hashes) - 1)
+    is_theirs = (twice.hashes[places] == kept.hashes) & (kept.counts <= _RARE) & ~np.isin(kept.hashes, totals.hashes)
+    counts = kept.counts - is_theirs * twice.counts[places] / 2
+    stays = ~is_theirs | (counts > 1)
+    _keep_frequencies(hub, Frequencies(kept.hashes[stays], counts[stays]))
+
+
+def _keep_frequencies(hub: Hub, frequencies: Frequencies) -> None:
+    batch, sink = frequencies.to_arrow(), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
     hub.set_fact("frequencies", sink.getvalue().to_pybytes())

@@ -18,7 +18,7 @@ _PARTNERS = f"SELECT other AS n FROM {{0}} WHERE one IN {LISTED} UNION SELECT on
 
 
 def settle(hub: Hub, matcher: Matcher, touched: Ints, changed: Ints) -> None:
-    """The index is up to date for the `touched` members. Those among them that are `changed` have new values."""
+    """The index is up to date for the `touched` members. Those that are `changed` have new values."""
     seeds = members.with_their_entities(hub, touched)
     around = members.with_their_entities(hub, _with_links(hub, matcher, seeds))
     # An entity that has gained a member may now have enough to show for a neighbour that it only nearly matched.

@@ -20,8 +20,7 @@ def shown(hub: Hub, places: Iterable[int], value: str, show_sensitive: bool) -> 
     """For a value from one of these columns."""
     if show_sensitive:
         return value
-    is_sensitive = any(hub.state.is_sensitive.get(hub.state.columns[place]) for place in places)
-    return mask(value) if is_sensitive else mask_found(value)
+    return mask(value) if any(place in hub.state.sensitive for place in places) else mask_found(value)
 
 
 def values_of(hub: Hub, members: pa.RecordBatch, show_sensitive: bool) -> list[Values]:

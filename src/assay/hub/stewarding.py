@@ -9,7 +9,7 @@ import numpy as np
 
 from assay.errors import AssayError
 from assay.hub import index, members
-from assay.hub.matcher import Matcher
+from assay.hub.matcher import Matcher, forget
 from assay.hub.members import LISTED, listed
 from assay.hub.model import AbsentError, ClashError, EventKind, Ruling
 from assay.hub.settling import settle
@@ -46,7 +46,9 @@ def remove(hub: Hub, names: Sequence[str]) -> list[str]:
     )
     matcher, named, given = Matcher.of(hub), members.names_of(hub, numbers), listed(numbers)
     rest = np.setdiff1d(members.with_their_entities(hub, numbers), numbers)
-    index.discard(hub, matcher.entries(matcher.records(members.fetch(hub, numbers))))
+    records = matcher.records(members.fetch(hub, numbers))
+    index.discard(hub, matcher.entries(records))
+    forget(hub, matcher.scorer, records)
     for number in numbers.tolist():
         _note(hub, "removed", [number])
         entity = hub.value("DELETE FROM belonging WHERE member = :member RETURNING entity", member=number)

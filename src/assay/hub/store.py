@@ -58,6 +58,8 @@ class System:
     columns: list[int] = field(default_factory=list)
     """Places among the hub's."""
     id_columns: list[int] = field(default_factory=list)
+    judged: list[int] = field(default_factory=list)
+    """Those that have shown enough values to tell whether they are sensitive."""
     day_first: bool | None = None
     """As its latest load that showed an order had it."""
 
@@ -67,8 +69,9 @@ class State:
     """All that is small enough to be read whenever the hub is opened."""
 
     columns: list[str] = field(default_factory=list)
-    is_sensitive: dict[str, bool] = field(default_factory=dict)
-    """For the columns that have shown enough values to tell."""
+    filled: list[int] = field(default_factory=list)
+    """The places of those that have had values to compare."""
+    sensitive: list[int] = field(default_factory=list)
     systems: list[System] = field(default_factory=list)
     entities: int = 0
     last_entity: int = 0
@@ -172,6 +175,7 @@ def writing(
         hub.change = hub.value(begin, time=now(), **vars(author))
         yield hub
         hub.commit()
+    reach.supervisor.note_published(str(path.resolve()))
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """UNL files: members and what is derived from them, for a later bulk load. The layouts are Assay's own."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -75,6 +76,19 @@ def read(folder: Path, context: ReadContext) -> tuple[Loaded, str]:
     if code is None or others:
         raise _damaged(folder, f"{HEADS} and {ATTRIBUTES} are not about the same members of one system")
     return replace(loaded, name=ATTRIBUTES, table=table), code
+
+
+def discard(folder: Path, members: Sequence[str]) -> None:
+    """Deletes the files, if they hold one of these members. `mpxdata` can write them again."""
+    if not (folder / HEADS).is_file():
+        return
+    lines = (re.sub(r"([|\\\r\n])", r"\\\1", name).replace(":", "|", 1) + "|" for name in members)
+    wanted = {line.partition("\n")[0].casefold() for line in lines}
+    with (folder / HEADS).open(encoding="utf-8", errors="replace", newline="\n") as heads:
+        if wanted.isdisjoint(line.removesuffix("\n").partition("|")[2].casefold() for line in heads):
+            return
+    for name in reversed(FILES):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _model_of(hub: Path, columns: Sequence[str]) -> Model | None:

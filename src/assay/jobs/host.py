@@ -55,6 +55,7 @@ class LocalHost:
 
 
 def find_home() -> Path:
+    """The workspace's. A job that runs without a workspace keeps its hubs there too."""
     import platformdirs
 
     home = os.environ.get("ASSAY_HOME") or platformdirs.user_data_path("assay", appauthor=False)

@@ -1,16 +1,10 @@
 """Where the workspace is. Asking costs next to nothing, and makes nothing."""
 
 import os
-from pathlib import Path
 
-import platformdirs
+from assay.jobs.host import find_home as find_home
 
 DATABASE_FILE = "workspace.sqlite"
-
-
-def find_home() -> Path:
-    home = os.environ.get("ASSAY_HOME") or platformdirs.user_data_path("assay", appauthor=False)
-    return Path(home).expanduser().resolve()
 
 
 def database_url() -> str | None:

@@ -10,9 +10,9 @@ from assay import reach, sources
 from assay.errors import AssayError
 from assay.files import check_not_input, replacing
 from assay.hub import unl
+from assay.hub.columns import checked_id_column
 from assay.hub.extract import BLANKS, Parsed, parse
 from assay.hub.ids import faults_of
-from assay.hub.loading import checked_id_column
 from assay.hub.model import ID_FIELD, Extract
 from assay.matching.columns import header_words
 from assay.report.text import counted

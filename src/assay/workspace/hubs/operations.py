@@ -66,6 +66,7 @@ class HubOperations(Area):
         return self._decide(name, [one, other], None)
 
     def remove_members(self, name: str, members: list[str]) -> Removal:
+        from assay.hub import unl
         from assay.hub.stewarding import remove
 
         if not 0 < len(members) <= _MOST_REMOVED:
@@ -73,6 +74,7 @@ class HubOperations(Area):
         with self._stewarded(name, "remove") as hub:
             removed = remove(hub, members)
             self._commit(hub, "remove", dict.fromkeys(removed, "member"), dict.fromkeys(removed, "removed"))
+            unl.discard(places.default_work(self.database.home) / name, removed)
             hub.scrub()
             return Removal(removed, hub.tally.splits)
 
@@ -117,6 +119,7 @@ class HubOperations(Area):
     ) -> Run:
         extract.check()
         places.check_system(extract.system)
+        _check_no_password(extract.file)
         given = {"extract": dataclasses.asdict(extract), "settings": text, "location": location}
         return self._queue(name, "mpxdata", reading, may_be_new=True, **given)
 
@@ -160,7 +163,8 @@ class HubOperations(Area):
         if name is not None:
             with _as_workspace_errors():
                 places.hub_file(self.database.home, name, may_be_new=may_be_new)
-        _check_storable(location or "", reading, is_local=caller.is_local)
+        _check_no_password(location or "")
+        _check_engine(reading, is_local=caller.is_local)
         arguments = {
             "action": action,
             "hub": name,
@@ -178,12 +182,15 @@ class HubOperations(Area):
             return run
 
 
-def _check_storable(location: str, reading: Reading, *, is_local: bool) -> None:
-    """A run's arguments are kept, so they hold no secret."""
+def _check_engine(reading: Reading, *, is_local: bool) -> None:
     if not is_local and (reading.memory or reading.engine or reading.spark_url):
         raise AssayError("A server's runs use its own --engine, --spark-url and --memory. Leave them out here.")
     if "token=" in (reading.spark_url or "").lower():
         raise AssayError("The run would keep the token. Put it in SPARK_CONNECT_AUTHENTICATE_TOKEN instead.")
+
+
+def _check_no_password(location: str) -> None:
+    """A run's arguments are kept."""
     if ":" in location or "=" in location:
         from assay.sources.urls import may_hold_password
 

@@ -9,6 +9,7 @@ from assay.api.reading import Reading, read_context
 from assay.errors import AssayError
 from assay.files import check_output
 from assay.hub import wording
+from assay.hub.columns import checked_id_column
 from assay.hub.model import ID_FIELD
 from assay.report import run_html
 from assay.report.run_model import JobRun
@@ -43,8 +44,6 @@ def run(errand: Errand, order: Order, host: Unconfined, reporter: Reporter) -> O
 
 
 def _load(work: Work) -> Done:
-    from assay.hub.loading import checked_id_column
-
     given, found = work.given, sources.find_one(work.source(), work.context)
 
     def check(schema: Any) -> None:
