@@ -1,10 +1,13 @@
 """`assay profile` beside DuckDB's SUMMARIZE, and beside ydata-profiling where a Python that has it is named."""
 
 import argparse
+import shutil
 import sys
+import tempfile
 
-from harness import assay, cost, duckdb, from_query, race, tpch
+from harness import DATA, assay, cost, duckdb, from_query, race, tpch
 
+DISK_PER_SCALE = 2.5 * 10**9
 MIXED = (
     "hash(i, {n}) % 100000",
     "printf('%.2f', hash(i, {n}) % 10000 / 100)",
@@ -31,12 +34,26 @@ def profile(path, *options):
     return assay("profile", path, "--json", *options)
 
 
+def under_limit(scale, memory):
+    DATA.mkdir(parents=True, exist_ok=True)
+    for folder in (DATA, tempfile.gettempdir()):
+        if shutil.disk_usage(folder).free < (needed := DISK_PER_SCALE * scale):
+            sys.exit(f"Scale {scale:g} needs {needed / 10**9:.0f} GB free in {folder}, for the data and what spills.")
+    lineitem = tpch(scale) / "lineitem.csv"
+    work = f"`lineitem` at scale {scale:g} with `--memory {memory}`"
+    race(work, profile(lineitem, "--memory", memory), duckdb(f"SUMMARIZE FROM '{lineitem}'"), rounds=1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="TPC-H scale factor")
     parser.add_argument("--ydata", metavar="PYTHON", help="the Python of an environment with ydata-profiling")
+    parser.add_argument("--memory", metavar="SIZE", help="only `lineitem`, once, under this limit: 4GB at scale 10")
     arguments = parser.parse_args()
     scale, rows = arguments.scale, int(1_500_000 * arguments.scale)
+    if arguments.memory:
+        under_limit(scale, arguments.memory)
+        return
     lineitem, tenth = tpch(scale) / "lineitem.csv", tpch(scale / 10) / "lineitem.csv"
 
     for work, path in {

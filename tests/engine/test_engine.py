@@ -9,7 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay import AssayError
-from assay.engine import BATCH_ROWS, Engine, count_duplicate_rows, count_values, parse_size, quote_name, quote_text
+from assay.engine import (
+    BATCH_ROWS,
+    Engine,
+    count_duplicate_rows,
+    count_values,
+    parse_size,
+    possible_repeats,
+    quote_name,
+    quote_text,
+)
+from assay.engine.coding import with_codes
 from assay.engine.storage import Storage, StoredTable
 
 ROWS = BATCH_ROWS + 9_000
@@ -80,3 +90,54 @@ def test_sizes():
     assert [parse_size(text) for text in ("500MB", "1.5 gb", "2GiB", "4g")] == [5e8, 1.5e9, 2**31, 4e9]
     with pytest.raises(AssayError, match="such as 500MB"):
         parse_size("500")
+
+
+@pytest.mark.parametrize("kind", ["text", "decimal", "timestamp"])
+def test_values_too_many_for_buckets_are_counted_by_a_query(kind, monkeypatch):
+    arrow_type, make = KINDS[kind]
+    values = [make(n * 7 % 20_000) for n in range(ROWS)] + [None]
+    with Engine() as engine:
+        table = stored(engine, v=pa.array(values, arrow_type))
+        monkeypatch.setattr(engine, "memory", 10**6)
+        monkeypatch.setattr(engine, "connect", Engine().connect)
+        counted = count_values(engine, table, "v").to_arrow()
+        assert engine._database
+    assert sorted(zip(*counted.to_pydict().values(), strict=True), key=str) == sorted(Counter(values).items(), key=str)
+
+
+@pytest.mark.parametrize("memory", [10**9, 10**7], ids=["one pass", "several"])
+@pytest.mark.parametrize("repeats", [0, 3, 100_000])
+def test_possible_repeats_are_all_that_repeat_and_few_more(repeats, memory):
+    """Among so many, some hashes share their upper half by chance."""
+    keys = random.Random(1).sample(range(10**12), 400_000)
+    keys += keys[:repeats]
+    with Engine() as engine:
+        engine.memory = memory
+        found = possible_repeats(engine, stored(engine, k=keys), ["k"]).to_arrow()["k"].to_pylist()
+    assert {key for key, count in Counter(found).items() if count == 2} == set(keys[:repeats])
+    assert len(found) <= 2 * repeats + (2_500 if repeats else 0)
+
+
+@pytest.mark.parametrize("budget", [10**9, 500_000], ids=["in memory", "spilled"])
+def test_columns_held_as_codes_read_and_count_as_any_other(budget):
+    draw = random.Random(1)
+    cells = {
+        "flag": lambda n: draw.choice(["y", "n"] if n < ROWS - 5 else ["", "yn"]),
+        "word": lambda n: draw.choice(["né", "yes", "", None]),
+        "two bytes": lambda n: draw.choice(["é", "ab"]),
+        "few at first": lambda n: str(draw.randrange(3 if n < 30_000 else 5_000)),
+        "many": lambda n: str(draw.randrange(25_000)),
+        "number": lambda n: n % 2,
+    }
+    table = pa.table({name: [make(n) for n in range(ROWS)] for name, make in cells.items()})
+    table = table.cast(table.schema.set(0, table.schema[0].with_nullable(False)))
+    rows, storage = list(zip(*table.to_pydict().values(), strict=True)), Storage(budget)
+    with Engine() as engine:
+        held = StoredTable(storage, table.schema, with_codes(engine, table.to_batches(30_000)))
+        assert list(map(pa.types.is_dictionary, next(held.as_held()).schema.types)) == [True] * 4 + [False] * 2
+        assert held.to_arrow() == table
+        for name in cells:
+            counted = count_values(engine, held, name).to_arrow().to_pydict().values()
+            assert Counter(zip(*counted, strict=True)) == Counter(Counter(table[name].to_pylist()).items())
+        assert count_duplicate_rows(engine, held, ["word", "many"]) == len(rows) - len(set(rows)) > 0
+    storage.close()

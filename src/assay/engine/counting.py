@@ -6,17 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from assay.engine.coding import estimated_distinct, has_few_values
 from assay.engine.local import Engine
 from assay.engine.sql import quote_name
-from assay.engine.table import BATCH_ROWS, Table, rebatched, size_of
+from assay.engine.table import BATCH_ROWS, Table, placed, rebatched, size_of
 from assay.engine.ties import Ties, possible_repeats
-from assay.values.buffers import Ints, as_numpy, comparable, from_numpy
+from assay.values.buffers import as_numpy, comparable, fingerprints, from_numpy
 
-_FEW_VALUES = 16_000
-"""Up to here a hash table stays in the processor's cache."""
-_FEW_ROWS = 2 * BATCH_ROWS
-"""Up to here Arrow has finished before DuckDB has started."""
+_BUCKET_BYTES = 1 << 20
 _BYTES_PER_TASK = 8 << 20
+_SAMPLE_ROWS = 16_384
 
 
 def count_values(engine: Engine, table: Table, column: str, weights: str | None = None) -> Table:
@@ -61,28 +60,21 @@ def _count(engine: Engine, table: Table) -> Table:
         return _count_spread(table, [table.names])[0]
     engine, schema = engine.local, _schema_of_counts(table)
     if table.rows <= BATCH_ROWS:
-        return engine.store(schema, _count_in_arrow(list(table.batches())))
-    first = next(table.batches())[0]
-    counts = as_numpy(first.value_counts().field("counts"))
-    if len(counts) <= min(_FEW_VALUES, len(first) // 3):
+        return engine.store(schema, _count_in_arrow(list(table.as_held())))
+    first = next(table.as_held())[0]
+    if pa.types.is_dictionary(first.type) or has_few_values(first):
         partial = engine.store(schema, itertools.chain.from_iterable(engine.map(_count_in_arrow, _tasks(table))))
         if partial.rows < table.rows // 2:
             return _count(engine, partial)
         table = partial
-    elif _estimated_distinct(counts) > table.rows // 2:
+    elif any(estimated_distinct(sample) > table.rows // 2 for sample in (first[:_SAMPLE_ROWS], first)):
         return engine.store(schema, rebatched(_count_mostly_unique(engine, table)))
-    return _count_in_sql(engine, table)
-
-
-def _estimated_distinct(counts: Ints) -> float:
-    """Chao's estimate, from the counts in a sample. It picks the method, and has no part in the answer."""
-    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
-    return float(len(counts) + once**2 / (2 * twice + 1))
+    return _count_many(engine, table)
 
 
 def _tasks(table: Table) -> Iterator[list[pa.RecordBatch]]:
     task, size = [], 0
-    for batch in table.batches():
+    for batch in table.as_held():
         task.append(batch)
         if (size := size + size_of(batch)) > _BYTES_PER_TASK:
             yield task
@@ -94,15 +86,42 @@ def _counts(values: pa.Array, counts: pa.Array) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([values, counts], ["value", "count"])
 
 
-def _count_in_arrow(batches: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+def _count_in_arrow(batches: Sequence[pa.RecordBatch]) -> list[pa.RecordBatch]:
     if not batches:
         return []
+    if pa.types.is_dictionary(batches[0][0].type):
+        batches = [_count_codes(batch[0]) for batch in batches]
     values = comparable(batches[0][0] if len(batches) == 1 else pa.chunked_array([batch[0] for batch in batches]))
     if batches[0].num_columns == 1:
         return [_counts(*values.value_counts().flatten())]
     encoded = (values if len(batches) == 1 else values.combine_chunks()).dictionary_encode(null_encoding="encode")
     weights = np.concatenate([as_numpy(batch[1]) for batch in batches])
     return [_counts(encoded.dictionary, from_numpy(np.bincount(as_numpy(encoded.indices), weights).astype(np.int64)))]
+
+
+def _count_codes(coded: pa.DictionaryArray) -> pa.RecordBatch:
+    return _counts(coded.dictionary, from_numpy(np.bincount(as_numpy(coded.indices))))
+
+
+def _count_many(engine: Engine, table: Table) -> Table:
+    """A large hash table waits for memory at every row. So rows are dealt into buckets, whose tables fit the cache."""
+    held, size = [], 0
+    for batch, before in placed(table.batches()):
+        held.append(batch)
+        size += size_of(batch)
+        if size / (before + len(batch)) * table.rows > engine.memory / 10:  # buckets cannot spill, and DuckDB can
+            held.clear()
+            return _count_in_sql(engine, table)
+    buckets = min(1 + size // _BUCKET_BYTES, 256)
+
+    def dealt(batch: pa.RecordBatch) -> list[pa.RecordBatch]:
+        bucket = ((fingerprints(batch[0]) >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).astype(np.uint8)
+        batch = batch.take(from_numpy(np.argsort(bucket, kind="stable")))
+        ends = np.bincount(bucket, minlength=buckets).cumsum().tolist()
+        return [batch.slice(start, end - start) for start, end in itertools.pairwise([0, *ends])]
+
+    counts = engine.map(_count_in_arrow, zip(*engine.map(dealt, held), strict=True))
+    return engine.store(_schema_of_counts(table), rebatched(itertools.chain.from_iterable(counts)))
 
 
 def _count_in_sql(engine: Engine, table: Table) -> Table:
@@ -130,10 +149,7 @@ def _count_mostly_unique(engine: Engine, table: Table) -> Iterator[pa.RecordBatc
         if alone.num_columns == 1 and len(ones) < len(alone):
             ones = from_numpy(np.ones(2 * len(alone), np.int64))  # all batches share these
         yield _counts(alone[0], alone[1] if alone.num_columns > 1 else ones[: len(alone)])
-    tied = engine.store(table.schema, ties.rows(table, tied=True))
-    yield from (
-        _count_in_arrow(list(tied.batches())) if tied.rows <= _FEW_ROWS else _count_in_sql(engine, tied).batches()
-    )
+    yield from _count_many(engine, engine.store(table.schema, ties.rows(table, tied=True))).batches()
 
 
 def count_duplicate_rows(engine: Engine, table: Table, selective: Sequence[str]) -> int:

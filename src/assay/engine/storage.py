@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from assay.engine.table import Table, size_of
+from assay.engine.table import Table, decoded, size_of, with_columns
 
 
 class Storage:
@@ -43,7 +43,10 @@ class Storage:
 
 
 class StoredTable(Table):
-    """The first batches in memory, and any others in a file, where each column of each batch can be read alone."""
+    """The first batches in memory, and any others in a file, where each column of each batch can be read alone.
+
+    A column of text may come dictionary-encoded, in all batches or in none, and is then held so.
+    """
 
     def __init__(self, storage: Storage, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         self.schema = schema
@@ -52,9 +55,11 @@ class StoredTable(Table):
         self._file: Path | None = None
         self._offsets: list[array.array[int]] = []
         """For each batch in the file, where its columns start, and where the last one ends."""
+        self._has_codes = False
         reserved = 0
         try:
             for batch in filter(len, batches):
+                self._has_codes |= batch.schema != schema and any(map(pa.types.is_dictionary, batch.schema.types))
                 self.rows += batch.num_rows
                 if not self._file and storage.reserve(size := size_of(batch)):
                     reserved += size
@@ -69,23 +74,29 @@ class StoredTable(Table):
         with path.open("ab") as file:
             self._offsets.append(offsets := array.array("q", [file.tell()]))
             for position in range(batch.num_columns):
-                offsets.append(offsets[-1] + file.write(batch.select([position]).serialize()))
+                column = batch.select([position])
+                with pa.ipc.new_stream(file, column.schema) as writer:
+                    writer.write_batch(column)
+                offsets.append(file.tell())
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        return map(decoded, self.as_held(columns)) if self._has_codes else self.as_held(columns)
+
+    def as_held(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         positions = [self.schema.get_field_index(name) for name in (self.names if columns is None else columns)]
         for batch in self._held:
             yield batch.select(positions)
         if not self._file:
             return
-        schemas = {position: pa.schema([self.schema[position]]) for position in positions}
+        schema = self.fields(columns)
         with pa.OSFile(str(self._file)) as file:
             for offsets in self._offsets:
                 arrays = []
-                for position, schema in schemas.items():
+                for position in positions:
                     file.seek(offsets[position])
                     message = file.read_buffer(offsets[position + 1] - offsets[position])
-                    arrays.append(pa.ipc.read_record_batch(message, schema)[0])
-                yield pa.RecordBatch.from_arrays(arrays, schema=self.fields(columns))
+                    arrays.append(pa.ipc.open_stream(message).read_next_batch()[0])
+                yield with_columns(schema, arrays)
 
 
 def _discard(storage: Storage, reserved: int, file: Path | None) -> None:

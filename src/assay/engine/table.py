@@ -30,6 +30,10 @@ class Table(ABC):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """All rows in order, in batches that are never empty."""
 
+    def as_held(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """`batches` for the engine's own kernels: a column that is held as codes comes dictionary-encoded."""
+        return self.batches(columns)
+
     def stream(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """`batches` for rows that must pass through this process wherever they lie, as on their way into one file."""
         return self.batches(columns)
@@ -93,6 +97,9 @@ class _Selection(Table):
         names = self.names if columns is None else columns
         return self._table.batches(names) if names else without_columns(self.rows)
 
+    def as_held(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        return self._table.as_held(self.names if columns is None else columns)
+
 
 class _Cast(Table):
     def __init__(self, table: Table, schema: pa.Schema) -> None:
@@ -145,6 +152,18 @@ class _Numbered(Table):
         for batch, before in placed(self._table.batches(others) if others else without_columns(self.rows)):
             numbers = np.arange(before + self._first, before + self._first + len(batch), dtype=np.int64)
             yield batch.append_column(self._name, from_numpy(numbers)).select(names)
+
+
+def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A batch of `as_held`, as `batches` gives it."""
+    columns = [cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells for cells in batch.columns]
+    return with_columns(batch.schema, columns) if columns else batch
+
+
+def with_columns(schema: pa.Schema, columns: Sequence[pa.Array]) -> pa.RecordBatch:
+    """The schema's fields, with whichever types these columns have."""
+    fields = [field.with_type(cells.type) for field, cells in zip(schema, columns, strict=True)]
+    return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
 
 
 def without_columns(rows: int) -> Iterator[pa.RecordBatch]:

@@ -1,17 +1,22 @@
 """Finds the rows that may equal another. Where few do, sorting hashes is several times faster than a hash table."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from assay.engine.local import Engine
-from assay.engine.table import Table
+from assay.engine.table import Table, decoded
 from assay.values.buffers import Bools, Hashes, as_numpy, fingerprints, from_numpy, mix
 
 _SCHEMA = pa.schema([("hash", pa.uint64())])
 _MOST_FILTER_BITS = 24
+_HALF = np.uint64(32)
+_MOST_HALVES = 1 << 26
+"""Of so many, under one in a hundred ties by chance."""
 
 
 def possible_repeats(engine: Engine, table: Table, keys: Sequence[str]) -> Table:
@@ -32,17 +37,17 @@ class Ties:
 
     def __init__(self, engine: Engine, keys: Table) -> None:
         self._engine = engine
-        self._hashes = engine.store(_SCHEMA, engine.map(_hashed, keys.batches()))
+        self._hashes = engine.store(_SCHEMA, engine.map(_hashed, keys.as_held()))
         self._filter: Bools | None = None
         passes = 1 + 8 * keys.rows // (engine.memory // 10)
         for remainder in range(passes):
-            parts = (as_numpy(batch[0]) for batch in self._hashes.batches())
-            hashes = np.concatenate([part[part % passes == remainder] if passes > 1 else part for part in parts])
-            hashes.sort()
-            if len(ties := hashes[1:][hashes[1:] == hashes[:-1]]):
-                if self._filter is None:
-                    self._filter = np.zeros(1 << min((1024 * passes * len(ties)).bit_length(), _MOST_FILTER_BITS), bool)
+            if len(ties := _ties(functools.partial(self._parts, remainder, passes), keys.rows // passes)):
+                self._filter = _empty_filter(passes * len(ties)) if self._filter is None else self._filter
                 self._filter[_slots(ties, self._filter)] = True
+
+    def _parts(self, remainder: int = 0, passes: int = 1) -> Iterator[Hashes]:
+        parts = (as_numpy(batch[0]) for batch in self._hashes.batches())
+        return (part[part % passes == remainder] if passes > 1 else part for part in parts)
 
     def rows(self, table: Table, *, tied: bool) -> Iterator[pa.RecordBatch]:
         """Those that may repeat, or the others. `table` is the one that the keys were selected from."""
@@ -51,18 +56,43 @@ class Ties:
             return iter(()) if tied else table.batches()
 
         def picked(rows: pa.RecordBatch, hashes: Hashes) -> pa.RecordBatch:
-            return rows.filter(from_numpy(seen[_slots(hashes, seen)] == tied))
+            keep = _is_in(hashes, seen) == tied
+            return decoded(rows if keep.all() else rows.filter(from_numpy(keep)))
 
         return self._engine.map(lambda pair: picked(*pair), self._beside_hashes(table))
 
     def _beside_hashes(self, table: Table) -> Iterator[tuple[pa.RecordBatch, Hashes]]:
         """A table may cut its batches in other places when it reads other columns."""
-        parts, waiting = (as_numpy(batch[0]) for batch in self._hashes.batches()), np.zeros(0, np.uint64)
-        for batch in table.batches():
+        parts, waiting = self._parts(), np.zeros(0, np.uint64)
+        for batch in table.as_held():
             while len(waiting) < len(batch):
-                waiting = np.concatenate([waiting, next(parts)])
+                waiting = np.concatenate([waiting, next(parts)]) if len(waiting) else next(parts)
             yield batch, waiting[: len(batch)]
             waiting = waiting[len(batch) :]
+
+
+def _ties(parts: Callable[[], Iterator[Hashes]], rows: int) -> Hashes:
+    """Upper halves sort in less than half the time. Where few tie, as some will by chance, the wholes decide."""
+    if rows > _MOST_HALVES:
+        return _repeats(parts())
+    halves = _repeats((part >> _HALF).astype(np.uint32) for part in parts()).astype(np.uint64) << _HALF
+    if not 0 < len(halves) < rows // 50:
+        return halves
+    rough = _empty_filter(len(halves))
+    rough[_slots(halves, rough)] = True
+    return _repeats(part[_is_in(part, rough)] for part in parts())
+
+
+def _repeats(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    words = np.concatenate(list(parts))
+    words.sort()
+    repeats: NDArray[Any] = words[1:][words[1:] == words[:-1]]
+    return repeats
+
+
+def _empty_filter(ties: int) -> Bools:
+    """It goes by the upper bits of a hash."""
+    return np.zeros(1 << min((1024 * ties).bit_length(), _MOST_FILTER_BITS), bool)
 
 
 def _hashed(keys: pa.RecordBatch) -> pa.RecordBatch:
@@ -75,3 +105,7 @@ def hash_rows(columns: Sequence[pa.Array]) -> Hashes:
 
 def _slots(hashes: Hashes, seen: Bools) -> Hashes:
     return (hashes >> np.uint64(65 - len(seen).bit_length())).view(np.int64)
+
+
+def _is_in(hashes: Hashes, seen: Bools) -> Bools:
+    return seen.take(_slots(hashes, seen))

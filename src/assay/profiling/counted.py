@@ -4,11 +4,10 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from assay.engine import BATCH_ROWS, Engine, Table, count_values
-from assay.values.buffers import as_numpy, from_numpy, text_buffers, trim
+from assay.values.buffers import as_numpy, from_numpy, is_blank
 from assay.values.counted import Counted, as_text
 from assay.values.types import stored_type
 
@@ -75,7 +74,7 @@ def _sorted_out(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, tuple[list[Count
         batch = batch.drop_null()
     text = as_text(batch[0])
     batch = pa.RecordBatch.from_arrays([text, batch[1]], schema=_SCHEMA)
-    is_filled = np.diff(text_buffers(trim(text))[0]) > 0
+    is_filled = ~is_blank(text)
     if is_filled.all():
         return batch, ([], nulls)
     return batch.filter(from_numpy(is_filled)), ([Counted.of(batch).where(~is_filled)], nulls)

@@ -123,7 +123,7 @@ class Distribution:
             # A run may be shorter than the step, so each starts somewhere else. The answer does not depend on where.
             return keys[zlib.crc32(keys[:4].tobytes()) % step :: step].copy()
 
-        markers = np.unique(np.concatenate([self.extremes()[:1], *self.map(marked)]))
+        markers = np.sort(np.concatenate([self.extremes()[:1], *self.map(marked)]))
         below = self.rows_below(markers)
         brackets = np.searchsorted(below, ranks, side="right") - 1
         wanted = {at: markers[at : at + 2] for at in brackets.tolist()}

@@ -1,5 +1,7 @@
 """A column's commonest patterns, each with an example."""
 
+import functools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import Counted
 from assay.values.shapes import shapes
 
-_SCHEMA = pa.schema([("shape", pa.string()), ("count", pa.int64())])
+_SCHEMA = pa.schema([("shape", pa.string()), ("count", pa.int64()), ("value", pa.string())])
 _PROSE_LENGTH = 20
 
 
@@ -27,32 +29,41 @@ def is_prose(survey: Survey) -> bool:
 
 def count_patterns(column: CountedColumn, survey: Survey, top: int) -> tuple[list[PatternCount], int]:
     """The commonest patterns, and the number of different ones."""
-    sampled = shapes(survey.sample.text)
+    engine, sampled = column.engine, shapes(survey.sample.text)
     if column.is_one_batch:
-        (only,) = column.map(lambda values: Counted.of(_shapes_of(values, folded=True)))
+        (rows,) = column.map(_shapes_of)
+        encoded = rows[0].dictionary_encode()
+        only = Counted(encoded.dictionary, np.bincount(as_numpy(encoded.indices), as_numpy(rows[1])).astype(np.int64))
         commonest, distinct = only.commonest(top), len(only)
     else:
-        are_few = 2 * len(sampled.unique()) <= len(sampled)
-        partial = column.transform(_SCHEMA, lambda values: _shapes_of(values, folded=are_few))
-        counted = count_values(column.engine, partial, "shape", "count")
-        parts = column.engine.gather(counted, lambda batch: Counted.of(batch).commonest(top))
+        known = sampled.unique()
+        are_few = 2 * len(known) <= len(sampled)
+        shaped = column.transform(_SCHEMA, lambda values: _folded(values, known) if are_few else _shapes_of(values))
+        counted = count_values(engine, shaped, "shape", "count")
+        parts = engine.gather(counted, lambda batch: Counted.of(batch).commonest(top))
         commonest, distinct = Counted.joined(parts).commonest(top), counted.rows
 
     examples = _examples(survey.sample, sampled, commonest.text)
     if len(examples) < len(commonest):
         others = pa.array([shape for shape in commonest.text.to_pylist() if shape not in examples])
-        found = Counted.joined(column.map(lambda values: _commonest_by_shape(values, others)))
+        pick = functools.partial(_commonest_by_shape, wanted=others)
+        found = pick(rows) if column.is_one_batch else Counted.joined(engine.gather(shaped, pick))
         found = found.commonest(len(found))
         examples |= _examples(found, shapes(found.text), others)
     return [PatternCount(shape, count, examples[shape]) for shape, count in commonest.pairs()], distinct
 
 
-def _shapes_of(values: Counted, *, folded: bool) -> pa.RecordBatch:
-    shaped, counts = shapes(values.text), values.counts
-    if folded:
-        encoded = shaped.dictionary_encode()
-        shaped, counts = encoded.dictionary, np.bincount(as_numpy(encoded.indices), counts).astype(np.int64)
-    return pa.RecordBatch.from_arrays([shaped, from_numpy(counts)], schema=_SCHEMA)
+def _shapes_of(values: Counted) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([shapes(values.text), from_numpy(values.counts), values.text], schema=_SCHEMA)
+
+
+def _folded(values: Counted, known: pa.Array) -> pa.RecordBatch:
+    """`_shapes_of`, with one row for each of the sample's shapes. Their examples come from the sample."""
+    rows = _shapes_of(values)
+    places = as_numpy(pc.index_in(rows[0], known).fill_null(len(known)))
+    counts = np.bincount(places, values.counts, len(known))[: len(known)].astype(np.int64)
+    folded = pa.RecordBatch.from_arrays([known, from_numpy(counts), known], schema=_SCHEMA)
+    return pa.concat_batches([folded.filter(from_numpy(counts > 0)), rows.filter(from_numpy(places == len(known)))])
 
 
 def _examples(values: Counted, shaped: pa.Array, wanted: pa.Array) -> dict[str, str]:
@@ -61,7 +72,7 @@ def _examples(values: Counted, shaped: pa.Array, wanted: pa.Array) -> dict[str, 
     return {shape: example for shape, example in zip(wanted.to_pylist(), examples, strict=True) if example}
 
 
-def _commonest_by_shape(values: Counted, wanted: pa.Array) -> Counted:
-    having = values.where(as_numpy(pc.is_in(shapes(values.text), wanted)))
-    having = having.commonest(len(having))
+def _commonest_by_shape(shaped: pa.RecordBatch, wanted: pa.Array) -> Counted:
+    shaped = shaped.filter(pc.is_in(shaped[0], wanted))
+    having = Counted(shaped[2], as_numpy(shaped[1])).commonest(len(shaped))
     return having.take(as_numpy(pc.index_in(wanted, shapes(having.text)).drop_null()))

@@ -15,7 +15,7 @@ def profile_sources(sources: Iterable[object], context: ReadContext, options: Pr
     tables = []
     seen: dict[str, str] = {}
     for found in find_all(sources, context):
-        loaded = load(found, context)
+        loaded = load(found, context, counted=True)
         names = {name.casefold(): name for name in loaded.table.names}
         seen |= names
         if picked := [names[key] for key in wanted or names if key in names]:

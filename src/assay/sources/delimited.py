@@ -181,7 +181,8 @@ class Parser:
             rows, misfits = ragged.fitted(rows, misfits, self._dialect), []
         odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self._dialect)[0].cells) for row in misfits]
         block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self.header, text)
-        block = replace(block, fitted=np.setdiff1d(fitted, block.skipped))
+        if len(fitted):
+            block = replace(block, fitted=np.setdiff1d(fitted, block.skipped))
         if not strays:
             return block
         odd = sorted([*block.misfits, *(Row(line, ['"', '"']) for line in strays)], key=lambda row: row.line)

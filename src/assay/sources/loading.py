@@ -9,6 +9,7 @@ from pathlib import PurePath
 import pyarrow as pa
 
 from assay.engine import Engine, Table
+from assay.engine.coding import with_codes
 from assay.errors import AssayError, unknown_name
 from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms
@@ -48,12 +49,23 @@ def _longer_name(found: Found) -> str:
     )
 
 
-def load(found: Found, context: ReadContext, check_schema: Callable[[pa.Schema], None] | None = None) -> Loaded:
-    """`check_schema` may refuse the table as soon as its columns are known."""
+def load(
+    found: Found,
+    context: ReadContext,
+    check_schema: Callable[[pa.Schema], None] | None = None,
+    *,
+    counted: bool = False,
+) -> Loaded:
+    """`check_schema` may refuse the table as soon as its columns are known.
+
+    Say `counted` if the columns will be counted. Those with few values are then held as codes.
+    """
     log = ReadLog()
     rows = open_rows(found, context, log)
     if check_schema:
         check_schema(rows.schema)
+    if counted and isinstance(rows, Stream) and not context.engine.cluster:
+        rows = Stream(rows.schema, with_codes(context.engine, rows.batches))
     table = context.engine.load(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
     if context.engine.cluster and not table.is_spread:  # such as a file that only this machine has
         table = context.engine.load(table.schema, table.batches())

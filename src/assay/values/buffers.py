@@ -96,7 +96,7 @@ def where(array: pa.Array, keep: Bools) -> pa.Array:
 def may_be_padded(text: pa.Array) -> Bools:
     """False for values that surely have no white space at either end. No value may be null."""
     offsets, data = text_buffers(text)
-    if not len(data) or (data.min() > ord(" ") and data.max() < 128):
+    if _lacks_space(data):
         return np.zeros(len(text), bool)
     first, last = (data.take(at, mode="clip") - np.uint8(33) > 94 for at in (offsets[:-1], offsets[1:] - 1))
     either: Bools = first | last
@@ -110,9 +110,13 @@ def trim(text: pa.Array) -> pa.Array:
 
 def is_blank(text: pa.Array) -> Bools:
     """Which values, none of them null, are empty or all white space."""
-    offsets, _ = text_buffers(text)
-    blank: Bools = (offsets[1:] == offsets[:-1]) | as_numpy(pc.utf8_is_space(text))
-    return blank
+    offsets, data = text_buffers(text)
+    blank: Bools = offsets[1:] == offsets[:-1]
+    return blank if _lacks_space(data) else blank | as_numpy(pc.utf8_is_space(text))
+
+
+def _lacks_space(data: NDArray[np.uint8]) -> bool:
+    return bool(data.view(np.int8).min(initial=127) > ord(" "))  # bytes beyond ASCII are negative
 
 
 def mix(state: Hashes, words: NDArray[Any]) -> Hashes:
@@ -127,6 +131,8 @@ def fingerprints(values: pa.Array) -> Hashes:
     """A cheap hash of text or fixed-width values. Equal values agree; different ones may, so ties need a check."""
     if pa.types.is_string(values.type):
         hashes = _text_fingerprints(values)
+    elif pa.types.is_dictionary(values.type):
+        hashes = fingerprints(values.dictionary).take(as_numpy(values.indices))
     else:
         words = _words(comparable(values))
         hashes = np.ones(len(values), np.uint64)

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, is_ascii, text_buffers, trim, where
 
+_MANY = 4_096
+
 
 @dataclass(frozen=True)
 class Counted:
@@ -59,7 +61,7 @@ class Counted:
     def commonest(self, size: int) -> "Counted":
         """By falling count, then by text."""
         if self.rows == len(self) > size:
-            return self.take(as_numpy(pc.select_k_unstable(self.text, size, [("", "ascending")])).view(np.int64))
+            return self.take(self._first_texts(np.ones(len(self), bool), size))
         return self.first_by(-self.counts, size)
 
     def rarest(self, size: int) -> "Counted":
@@ -74,14 +76,24 @@ class Counted:
             bar = lowest if np.count_nonzero(rank == lowest) >= size else np.partition(rank, size - 1)[size - 1]
             positions = np.flatnonzero(rank <= bar)
             if len(positions) > size:
-                ahead, is_tied = np.flatnonzero(rank < bar), rank == bar
-                first = pc.select_k_unstable(where(self.text, is_tied), size - len(ahead), [("", "ascending")])
-                positions = np.concatenate([ahead, np.flatnonzero(is_tied)[as_numpy(first)]])
+                ahead = np.flatnonzero(rank < bar)
+                positions = np.concatenate([ahead, self._first_texts(rank == bar, size - len(ahead))])
         positions = positions[np.argsort(rank[positions])]
         if not np.diff(rank[positions]).all():
             positions = positions[as_numpy(pc.array_sort_indices(self.text.take(from_numpy(positions))))]
             positions = positions[np.argsort(rank[positions], kind="stable")]
         return self.take(positions)
+
+    def _first_texts(self, among: Bools, size: int) -> Ints:
+        """Their positions, in order. The first byte alone rules out most."""
+        offsets, data = text_buffers(self.text)
+        if len(self) > _MANY and (offsets[1:] > offsets[:-1]).all():
+            initials = data.take(offsets[:-1])
+            likely = among & (initials == initials[among].min())
+            among = likely if size <= np.count_nonzero(likely) < len(self) // 4 else among
+        first = pc.select_k_unstable(where(self.text, among), size, [("", "ascending")])
+        positions: Ints = np.flatnonzero(among)[as_numpy(first)]
+        return positions
 
 
 def as_text(values: pa.Array) -> pa.Array:
