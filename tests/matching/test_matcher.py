@@ -19,6 +19,7 @@ from assay.documents import parse_document
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.matching import buckets, learning, standard
+from assay.matching.clustering import _Clustering, cluster
 from assay.matching.comparing import Comparer
 from assay.matching.components import components
 from assay.matching.frequencies import Frequencies
@@ -28,6 +29,7 @@ from assay.matching.model import Field, Model, Rules
 from assay.matching.records import standardised
 from assay.matching.roles import ROLES
 from assay.matching.run import match_tables
+from assay.matching.scoring import Scorer
 from assay.matching.training import are_picked, chance_of_both, draw_pairs
 from assay.matching.vocabulary import Vocabulary
 from assay.progress import silent
@@ -115,6 +117,61 @@ def test_a_couple_stays_two_people_among_duplicates(town):
     rows = [home | anna, home | anna, home | paul, home | paul, home]
     one, same, other, other_again, _ = match(with_rows(town[0], rows)).entities[-5:]
     assert one == same != other == other_again
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (("Mia", "F", "2001-04-09", "455-20-7731"), ("Leo", "M", "2001-04-09", "455-20-7732")),
+        (("Daniel", "M", "1998-01-11", "312-44-9087"), ("Danielle", "F", "1998-01-11", "587-12-9904")),
+        (("John", "M", "1950-02-03", "201-33-4576"), ("John", "M", "1981-10-21", "587-12-9904")),
+        (("John Sr", "M", None, None), ("John Jr.", "M", None, None)),
+    ],
+)
+def test_twins_and_namesakes_stay_two_people(one, other):
+    home = {"last_name": "Quillfeather", "street": "9 Larkspur Row", "city": "Oslo", "phone": "415-555-0134"}
+    rows = [
+        home | dict(zip(["first_name", "gender", "birth_date", "national_id"], own, strict=True))
+        for own in (one, other)
+    ]
+    assert len(set(match(with_rows(people(60, 1)[0], rows)).entities[-2:])) == 2
+
+
+def test_customers_do_not_merge_on_a_first_name():
+    draw = random.Random(1)
+    names = list(
+        itertools.product(["Ronald", "Donna", "Eric", "Betty"], ["White", "Torres", "Adams", "Evans", "Brown"])
+    )
+    buyers = draw.choices(names, k=120)
+    rows = {
+        "customer": [" ".join(name) for name in buyers],
+        "email": [f"{'.'.join(name)}@mail.example" for name in buyers],
+    }
+    assert f1(match(rows).entities, buyers) == 1
+
+
+def test_measurements_are_no_duplicates():
+    draw = random.Random(1)
+    rows = [
+        {"at": f"2024-05-01 {hour:02}:00:00", "sensor": f"S{sensor}", "temp": f"20.{draw.randint(1, 4)}"}
+        for hour in range(24)
+        for sensor in range(5)
+    ]
+    assert len(set(match(pa.Table.from_pylist(rows)).entities)) == len(rows)
+
+
+def test_each_table_is_read_from_the_column_that_was_lined_up():
+    numbers = [f"{201 + number}-33-{4576 + 37 * number}" for number in range(30)]
+    names = people(30, 2, duplicates=0)[0].select(["first_name", "last_name"]).to_pydict()
+    found = match(names | {"ref": numbers}, names | {"ref": list(map(str, range(30))), "ssn": numbers})
+    assert found.model.fields[-1].columns == ["ssn", "ref"]
+
+
+def test_a_person_with_many_rows_is_no_filler(town):
+    row = next(row for row in town[0].to_pylist() if all(row.values()) and "000" not in row["phone"])
+    found = match(with_rows(town[0].drop_columns("id"), [row] * 200))
+    assert not any(field.missing for field in found.model.fields)
+    assert len(set(found.entities[-200:])) == 1
 
 
 def test_filler_is_no_evidence(town):
@@ -219,6 +276,37 @@ def test_one_huge_bucket_costs_linear_work(monkeypatch):
     assert sum(compared) < 50 * rows
 
 
+def test_a_star_merges_in_few_rounds(monkeypatch):
+    rounds, best = [], _Clustering._mutually_best
+    monkeypatch.setattr(_Clustering, "_mutually_best", lambda *given: rounds.append(1) or best(*given))
+    model, rows = by_hand(), 1_000
+    records = standardised(pa.record_batch({"a": ["x1"] * rows}), model.fields, {})
+    links = pa.record_batch([[1] * (rows - 1), range(2, rows + 1), [9.0] * (rows - 1)], LINKS)
+    assert set(cluster(Scorer(model, NO_COUNTS, rows), records, links).entities) == {1}
+    assert len(rounds) < 30
+
+
+def test_both_rules_hold_in_a_large_bucket():
+    rules = Rules(never_merge_if_different=["tax"], always_merge_if_same=[["a"]])
+    taxes = [f"7{number % 20}" for number in range(140)]
+    assert f1(match({"a": ["x1"] * 140, "tax": taxes}, model=by_hand(rules=rules)).entities, taxes) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ("{name: '#row', role: code}", "start with #"),
+        ("{name: a, role: code}, {name: A, role: code}", "same name"),
+        ("{name: a, role: code, weights: {typo: 3}}", "more than `same`"),
+        ("{name: a, role: code, swaps_with: a}", "one other at most"),
+        ("{name: a, role: cod}", "Did you mean 'code'"),
+    ],
+)
+def test_a_model_that_would_mislead_is_refused(fields, message):
+    with pytest.raises(AssayError, match=message):
+        parse_document(f"fields: [{fields}]\nbuckets: []".encode(), Path("model.yaml")).as_model(Model)
+
+
 def level(role, left, right):
     field = Field(name="f", role=role, columns=["f"], day_first=True)
     records = standardised(pa.record_batch({"f": [left, right]}), [field], {})
@@ -257,6 +345,12 @@ def level(role, left, right):
         ("code", "536-90-4399", "536904399", "same"),
         ("gender", "Female", "F", "same"),
         ("number", "1,50", "1.5", "same"),
+        ("number", "1,234.50", "1.234,5", "same"),
+        ("number", "1,000", "1", "different"),
+        ("code", "0", "1", "different"),
+        ("last_name", "Hale, Jr.", "Hale Sr", "other generation"),
+        ("last_name", "李 娜", "李娜", "same"),
+        ("name", "Led Zeppelin I", "Led Zeppelin II", "other number"),
     ],
 )
 def test_levels(role, left, right, expected):

@@ -13,12 +13,13 @@ from assay.api.result import Report
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.files import check_distinct, check_output, replacing
-from assay.matching.model import load_model
+from assay.matching.model import Model, load_model
 from assay.matching.outcome import Outcome
+from assay.matching.records import column_for
 from assay.matching.summarising import summarise
 from assay.matching.summary import Match
 from assay.matching.uniting import United
-from assay.sources import find_all, load, refuse_malformed
+from assay.sources import Loaded, find_all, load, refuse_malformed
 from assay.sources.model import Stream
 from assay.sources.writers import CsvStyle, write_rows
 
@@ -103,6 +104,8 @@ def match(
         for each in tables:
             refuse_malformed(each.name, each.log, max_malformed)
         _check_rows(explain, sum(each.table.rows for each in tables))
+        if read_model:
+            _check_rules(read_model, tables)
         outcome = Outcome(tables, context, read_model, as_tuple(ignore))
 
         def write(path: Path, rows: Table, style: CsvStyle, united: United | None = None) -> None:
@@ -136,6 +139,17 @@ def model_text(outcome: Outcome) -> str:
     if not outcome.has_model:
         raise AssayError("There is no model to save: one is learnt from two rows or more.")
     return _MODEL_HEAD + outcome.scorer.model.to_yaml()
+
+
+def _check_rules(model: Model, tables: Sequence[Loaded]) -> None:
+    """A rule on a field that no table has would hold nothing apart, without a word."""
+    names = [name for each in tables for name in each.table.names]
+    for field in model.fields:
+        if field.name in model.rules.never_merge_if_different and not column_for(field, names):
+            raise AssayError(
+                f"The model has a rule on {field.name}, but no table has a column of that field. "
+                "Add the column's name to the field's `columns`, or remove the rule."
+            )
 
 
 def _check_rows(pairs: Sequence[tuple[int, int]], rows: int) -> None:

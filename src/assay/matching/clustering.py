@@ -1,5 +1,7 @@
 """From links to entities. Two clusters merge on the evidence of all their rows, so one link cannot chain them."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +10,7 @@ import pyarrow as pa
 from assay.matching.buckets import scrambled
 from assay.matching.links import DOUBT
 from assay.matching.records import ROW
-from assay.matching.scoring import CERTAIN, Scorer
+from assay.matching.scoring import CERTAIN, Scorer, Weights
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, mix
 
 DOUBTS = pa.schema([("left", pa.int64()), ("right", pa.int64()), ("odds", pa.float64()), ("merged", pa.bool_())])
@@ -17,6 +19,8 @@ DECIDED = 2 * CERTAIN
 """The odds of a link that a steward has made, which outrank the model's rules."""
 _SPEAKERS = 8
 """How many of a cluster's rows speak for it."""
+_PATIENCE = 20
+"""Rounds. What is left after them is mostly stars, which would grow by one row a round."""
 _MERGES_AT_A_TIME = 10_000
 _POWER = 0.4
 """Of the mean of likelihood ratios. At 1, one row's agreement would drown the others' dissent."""
@@ -50,7 +54,7 @@ class _Clustering:
     def result(self) -> Clusters:
         self._merge_the_plain()
         doubts, known = [], (np.zeros(0, np.int64), np.zeros(0))
-        while True:
+        for rounds in itertools.count():
             one, other = self._labels[self._left], self._labels[self._right]
             apart = np.flatnonzero(one != other)
             self._left, self._right, self._odds = self._left[apart], self._right[apart], self._odds[apart]
@@ -67,17 +71,21 @@ class _Clustering:
             odds[fresh] = self._evidence(one[fresh], other[fresh], sizes)
             odds[owners[self._odds <= -CERTAIN]] = -CERTAIN
             odds[self._break_a_rule(one, other) & (odds < DECIDED)] = -CERTAIN
-            merges = self._mutually_best(one, other, odds)
+            merges = self._mutually_best(one, other, odds, sizes if rounds > _PATIENCE else None)
             is_listed = merges if merges.any() else odds < self._scorer.bar
             is_listed = is_listed & (abs(odds - self._scorer.bar) < DOUBT)
             doubts.append(self._doubts(best[is_listed], odds[is_listed], merges[is_listed]))
             if not merges.any():
-                return Clusters(self._rows[self._labels], pa.concat_batches(doubts))
+                break
             renamed, has_changed = np.arange(len(self._rows)), np.zeros(len(self._rows), bool)
-            renamed[other[merges]], has_changed[one[merges]], has_changed[other[merges]] = one[merges], True, True
+            has_changed[one[merges]] = has_changed[other[merges]] = True
+            large, small = np.where(sizes[one] >= sizes[other], (one, other), (other, one))[:, merges]
+            np.minimum.at(renamed, large, small)
+            renamed[small] = renamed[large]
             self._labels = renamed[self._labels]
             stands = ~has_changed[one] & ~has_changed[other]
             known = offers[stands], odds[stands]
+        return Clusters(self._rows[self._labels], pa.concat_batches(doubts))
 
     def _merge_the_plain(self) -> None:
         """Most entities are rows that all match each other beyond doubt, and nothing else."""
@@ -106,32 +114,52 @@ class _Clustering:
             left, right = members[starts[one[part]][owners] + down], members[starts[other[part]][owners] + across]
             comparison = self._comparer.compare(np.minimum(left, right), np.maximum(left, right))
             is_present = comparison.levels >= 0
-            total = np.add.reduceat(
-                np.exp2(_POWER * self._scorer.weights(comparison).astype(np.float64)) * is_present, firsts, axis=1
-            )
-            present = np.add.reduceat(is_present, firsts, axis=1, dtype=np.int64)
-            means = np.log2(np.where(present > 0, total / present.clip(min=1), 1)) / _POWER
-            odds[part] = means.sum(axis=0) + np.add.reduceat(self._scorer.priors(comparison), firsts) / counts
+            weights = _means(self._scorer.weights(comparison), is_present, firsts)
+            priors = np.add.reduceat(self._scorer.priors(comparison), firsts) / counts
+            among_relatives = _means(self._scorer.weights_among_relatives(comparison), is_present, firsts)
+            odds[part] = self._scorer.against_relatives(weights.sum(axis=0) + priors, among_relatives)
         return odds
 
-    def _break_a_rule(self, one: Ints, other: Ints) -> Bools:
-        breaks, size = np.zeros(len(one), bool), len(self._rows)
+    def _ruled_values(self) -> Iterator[Ints]:
+        """For each field that may not differ, each cluster's value, or -1."""
         for place in self._scorer.places(self._scorer.model.rules.never_merge_if_different):
-            values = np.full(size, -1)
-            np.maximum.at(values, self._labels, self._comparer.codes[place][:size])
+            values = np.full(len(self._rows), -1)
+            np.maximum.at(values, self._labels, self._comparer.codes[place])
+            yield values
+
+    def _break_a_rule(self, one: Ints, other: Ints) -> Bools:
+        breaks = np.zeros(len(one), bool)
+        for values in self._ruled_values():
             breaks |= (values[one] != values[other]) & (values[one] >= 0) & (values[other] >= 0)
         return breaks
 
-    def _mutually_best(self, one: Ints, other: Ints, odds: Floats) -> Bools:
-        """Ties are broken by hash, or a row of equal offers would merge one at a time."""
+    def _mutually_best(self, one: Ints, other: Ints, odds: Floats, sizes: Ints | None) -> Bools:
+        """Given the sizes, a cluster also takes all the much smaller ones whose best offer it is, if no rule minds."""
         ranks = np.empty(len(odds), np.int64)
+        # Ties are broken by hash, or a row of equal offers would merge one at a time.
         ranks[np.lexsort((mix(self._ranks[one], self._ranks[other]), odds.round(4)))] = np.arange(len(odds))
         highest = np.full(len(self._rows), -1)
         np.maximum.at(highest, one, ranks)
         np.maximum.at(highest, other, ranks)
         merges: Bools = (highest[one] == ranks) & (highest[other] == ranks) & (odds >= self._scorer.bar)
+        if sizes is not None:
+            large, small = np.where(sizes[one] >= sizes[other], (one, other), (other, one))
+            joins = (highest[small] == ranks) & (odds >= self._scorer.bar) & (sizes[large] >= _SPEAKERS * sizes[small])
+            kept_apart = self._odds <= -CERTAIN
+            joins &= ~np.isin(small, self._labels[np.concatenate([self._left[kept_apart], self._right[kept_apart]])])
+            for values in self._ruled_values():
+                joins &= (values[small] < 0) | (values[small] == values[large])
+            merges |= joins & ~np.isin(large, small[merges | joins])
         return merges
 
     def _doubts(self, links: Ints, odds: Floats, merged: Bools) -> pa.RecordBatch:
         columns = (self._rows[self._left[links]], self._rows[self._right[links]], odds, merged)
         return pa.record_batch(list(map(from_numpy, columns)), DOUBTS)
+
+
+def _means(weights: Weights, is_present: Bools, firsts: Ints) -> Floats:
+    """For each field, over each stretch of pairs."""
+    total = np.add.reduceat(np.exp2(_POWER * weights.astype(np.float64)) * is_present, firsts, axis=1)
+    present = np.add.reduceat(is_present, firsts, axis=1, dtype=np.int64)
+    means: Floats = np.log2(np.where(present > 0, total / present.clip(min=1), 1)) / _POWER
+    return means

@@ -22,13 +22,14 @@ _BY_CLASS = {
 _BY_HEADER = {
     "first_name": r"^(first|given|fore|f) ?(name|nm)( c1)?$|^(first|given)$",
     "last_name": r"^(last|family|sur|l) ?(name|nm)( c1)?$|^(last|family)$",
-    "phone": r"phone|\b(tel|fax|mobile|cell)\b",
+    "full_name": "^(姓名|氏名)$",
+    "phone": r"phone|电话|電話|手机|телефон|\b(tel|fax|mobile|cell)\b",
     "email": r"\be ?mail\b",
     "postal_code": r"\b(zip|zipcode|postcode|postal|plz)\b",
     "address": r"\b(address|addr|street)\b",
 }
 _NAMING = r"name\b|\b(title|company|organi[sz]ation|business|firm|site|vendor|supplier)\b"
-_BORN = r"birth|\b(dob|born|geburtsdatum|naissance|nacimiento)\b"
+_BORN = r"birth|出生|生年月日|рожд|\b(dob|born|geburtsdatum|naissance|nacimiento)\b"
 _OFFICIAL_ID = r"\b(ssn|soc sec|social security|national|tax|vat|passport|nhs|licen[cs]e|ein|tin|duns|npi|doi)\b"
 _BOOKKEEPING = r"\b(created|updated|modified|changed|inserted|loaded|imported)\b"
 _ROW_ID = r"(^|\b)(id|key|pk|row|index|no|nr|number)$"
@@ -43,10 +44,12 @@ class Column:
     values: Counted
     """A sample."""
     day_first: bool = False
-    tells: Literal["name", "birth", "place", "number"] | None = None
+    tells: Literal["name", "family", "birth", "place", "number"] | None = None
     """What it says of who the entity is. Relatives, neighbours and branches differ in one of these."""
     is_part: bool = False
     """Its value is a part of the column's full name."""
+    beside: frozenset[str] = frozenset()
+    """The names of all its table's columns, in lower case."""
 
     @property
     def header(self) -> str:
@@ -86,7 +89,8 @@ def columns_of(table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool
             )
         )
         distinct[profile.name] = profile.distinct / filled * (profile.length.mean if profile.length else 0) ** 0.5
-    return _with_subject(columns, distinct), unused
+    names = frozenset(name.casefold() for name in (*distinct, *(each.column for each in unused)))
+    return [replace(column, beside=names) for column in _with_subject(columns, distinct)], unused
 
 
 def _role(study: ColumnStudy) -> str:
@@ -94,10 +98,12 @@ def _role(study: ColumnStudy) -> str:
     if study.data_class:
         return _BY_CLASS.get(study.data_class.name, "code")
     if profile.type in ("date", "timestamp"):
-        return "date"
+        return "date" if profile.type == "date" or re.search(f"{_BORN}|{_BOOKKEEPING}", header) else "code"
     values = study.sample.trimmed.to_pylist() or [""]
     has_digits = sum(bool(re.search(r"\d", value)) for value in values) > 0.8 * len(values)
-    is_wordy = sum(bool(re.search(r"[^\W\d]{3}.* | .*[^\W\d]{3}", value)) for value in values) > 0.3 * len(values)
+    is_wordy = sum(bool(re.search(r"[^\W\d]{3}.* | .*[^\W\d]{3}|[一-鿿]{3}", value)) for value in values) > 0.3 * len(
+        values
+    )
     if has_digits and re.search(_BORN, header) and profile.length and profile.length.mean >= 7:
         return "date"
     for role, pattern in _BY_HEADER.items():
@@ -156,7 +162,7 @@ def _with_subject(columns: list[Column], distinct: dict[str, float]) -> list[Col
     def settled(column: Column) -> Column:
         if column in subject:
             return replace(
-                column, role=column.role if is_person else "name", tells="name" if column is subject[0] else None
+                column, role=column.role if is_person else "name", tells="name" if column is subject[0] else "family"
             )
         if is_person and column in born[:1]:
             return replace(column, tells="birth")
@@ -171,4 +177,4 @@ def _parts(column: Column) -> list[Column]:
     if column.role != "full_name":
         return [column]
     first = replace(column, role="first_name", is_part=True)
-    return [first, replace(first, role="last_name", tells=None)]
+    return [first, replace(first, role="last_name", tells="family")]

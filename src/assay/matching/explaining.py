@@ -58,6 +58,7 @@ def explain(
     """For pairs of records, named by their places. `value_of` gives what to show of a field, for such a place."""
     comparison = scorer.comparer(records).compare(left, right)
     weights, priors = scorer.weights(comparison), scorer.priors(comparison)
+    totals = scorer.against_relatives(weights.sum(axis=0) + priors, scorer.weights_among_relatives(comparison))
     # What each cause did is the difference that leaving it out makes.
     if_rare = scorer.weights(replace(comparison, counts=np.zeros_like(comparison.counts)))
     if_straight = scorer.priors(replace(comparison, swaps=np.zeros_like(comparison.swaps)))
@@ -81,6 +82,7 @@ def explain(
         found = {
             "both rows are from one source": if_straight[pair] - scorer.prior,
             "two values have changed places": priors[pair] - if_straight[pair],
+            "they may be relatives": totals[pair] - weights[:, pair].sum() - priors[pair],
         }
         return [Adjustment(reason, _bits(weight)) for reason, weight in found.items() if _bits(weight)]
 
@@ -89,7 +91,7 @@ def explain(
             list(fields(pair)),
             _bits(scorer.prior),
             adjustments(pair),
-            _bits(weights[:, pair].sum() + priors[pair]),
+            _bits(totals[pair]),
             _rule(scorer, comparison, pair),
             round(float(chances[pair]), 6),
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.matching.columns import Column
-from assay.matching.model import Field
+from assay.matching.model import MOST_FIELDS, Field
 from assay.matching.records import standardised
 from assay.values.buffers import as_numpy
 
@@ -21,7 +21,8 @@ _MOSTLY_UNIQUE = ("email", "phone", "code", "date", "address")
 def lined_up(tables: Sequence[Sequence[Column]]) -> list[list[Column]]:
     """Groups of columns that mean the same, with at most one from each table."""
     groups: list[list[Column]] = []
-    for columns in tables:
+    for every in tables:
+        columns = [group[0] for group in _fullest([[column] for column in every])]
         known, values = [_values(group[0]) for group in groups], [_values(column) for column in columns]
         fits = [
             (-_fit(groups[group][0], known[group], columns[column], values[column]), group, column)
@@ -33,7 +34,24 @@ def lined_up(tables: Sequence[Sequence[Column]]) -> list[list[Column]]:
                 placed[column] = group
                 groups[group].append(columns[column])
         groups += [[column] for number, column in enumerate(columns) if number not in placed]
-    return groups
+    return _fullest(groups)
+
+
+def _fullest(groups: list[list[Column]]) -> list[list[Column]]:
+    if len(groups) <= MOST_FIELDS:
+        return groups
+    return sorted(groups, key=lambda group: -sum(bool(each.tells) + each.filled for each in group))[:MOST_FIELDS]
+
+
+def is_linked(columns: Sequence[Column], groups: Sequence[Sequence[Column]]) -> bool:
+    """Whether another table has one of the columns that could say who this one's rows are."""
+    telling = [each for each in columns if each.tells or each.role in ("email", "phone", "address")] or columns
+    return any(each is own for group in groups if len(group) > 1 for each in group for own in telling)
+
+
+def never_repeating(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str]) -> list[str]:
+    codes = (field.name for field in fields if field.role == "code" and field.name not in identifying)
+    return [name for name in codes if pc.count_distinct(sample[name]) == pc.count(sample[name])]
 
 
 def _values(column: Column) -> set[str]:
@@ -45,6 +63,9 @@ def _values(column: Column) -> set[str]:
 
 
 def _fit(one: Column, its_values: set[str], other: Column, values: set[str]) -> float:
+    own, its = one.name.casefold(), other.name.casefold()
+    if own != its and own in other.beside and its in one.beside:  # a field could not say which to read
+        return 0
     if one.header == other.header and (one.role == other.role or not (one.is_part or other.is_part)):
         return 10
     is_vague = one.role in _VAGUE_ROLES or other.role in _VAGUE_ROLES
@@ -55,7 +76,7 @@ def _fit(one: Column, its_values: set[str], other: Column, values: set[str]) -> 
     return (
         3 * shared
         + 0.6 * spelling**2
-        + 0.5 * (not is_vague)
+        + (3 if one.role == "address" else 0.5) * (not is_vague)
         + 0.5 * (one.tells is not None and one.tells == other.tells)
     )
 
@@ -65,12 +86,17 @@ def field_of(group: Sequence[Column], taken: Collection[str]) -> Field:
     name = next((column.name.lstrip("#") for column in group if not column.is_part), "") or role
     while name.casefold() in map(str.casefold, taken):
         name += "_"
+    day_first = role == "date" and group[0].day_first
+    # A table reads the first of these that it has, so a name that another has for something else comes last.
+    group = sorted(
+        group, key=lambda one: any(one.name.casefold() in each.beside - {each.name.casefold()} for each in group)
+    )
     return Field(
         name=name,
         role=role,
         columns=list(dict.fromkeys(column.name for column in group if not column.is_part)),
         full_names=list(dict.fromkeys(column.name for column in group if column.is_part)),
-        day_first=role == "date" and group[0].day_first,
+        day_first=day_first,
     )
 
 
@@ -91,14 +117,20 @@ def repeating(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Coll
     return found
 
 
-def with_filler(field: Field, values: pa.Array) -> Field:
-    """Where most values belong to a few rows each, one that fills very many is none."""
+def with_filler(field: Field, sample: pa.RecordBatch, subject: str | None) -> Field:
+    """Where most values belong to a few rows each, one that fills very many, of many names, is none."""
+    values = sample[field.name]
     distinct, times = values.drop_null().value_counts().flatten()
     if field.role not in _MOSTLY_UNIQUE or not len(counts := as_numpy(times)):
         return field
     usual = np.median(np.repeat(counts, counts))
     is_filler = pc.greater_equal(times, max(30 * usual, counts.sum() / 50))
-    return field.model_copy(update={"missing": sorted(distinct.filter(is_filler).to_pylist())})
+
+    def has_many_names(value: str) -> bool:
+        names = sample[subject or field.name].filter(pc.equal(values, value)).value_counts().field("counts")
+        return not subject or bool(2 * pc.max(names).as_py() < pc.sum(names).as_py())
+
+    return field.model_copy(update={"missing": sorted(filter(has_many_names, distinct.filter(is_filler).to_pylist()))})
 
 
 def with_swaps(fields: Sequence[Field]) -> list[Field]:

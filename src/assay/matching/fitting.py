@@ -13,6 +13,7 @@ import numpy as np
 
 from assay.matching.comparing import Comparison, Levels
 from assay.matching.model import Field, Overlap
+from assay.matching.relatives import among_relatives
 from assay.matching.roles import DIFFERENT, ROLES
 from assay.matching.scoring import Scorer, first_true, probability, states_of
 from assay.values.buffers import Bools, Floats, mix
@@ -25,8 +26,12 @@ _MOST_OVERLAPS = 6
 _LEAST_DIFFERENT, _MOST_UNLIKE = 0.03, 0.2
 """Of the matches, in a field that identifies."""
 _MOST_SLIPS = 0.3
+_MANY_MATCHES = 1_000
+_OWN = ("name", "birth", "place", "number")
+_CONTACT_ROLES = ("email", "phone", "address", "url")
+_USUAL_RELATIVES, _USUAL_ROWS = 0.3, 20
 _CONFLICT = -12
-"""Bits, for differing in a second field that identifies."""
+"""Bits, for a firm or place that differs in a second field that identifies it."""
 _FEWEST_DUPLICATES, _FEWEST_STRANGERS, _SURE_STRANGER = 0.01, 0.01, 0.2
 
 
@@ -76,19 +81,21 @@ class _Fitting:
     def __init__(self, start: Scorer, comparison: Comparison, identifying: Mapping[str, str]) -> None:
         self._scorer, self._comparison, self._fields = start, comparison, start.model.fields
         self._identifying = {field.name: identifying[field.name] for field in self._fields if field.name in identifying}
+        self._are_people = any(field.role == "first_name" and field.name in identifying for field in self._fields)
         self._states = states_of(self._fields, comparison.levels)
         self._state_matrix = np.array(list(self._states.values()), np.float32)
 
     def may_match(self, likely: Floats) -> Bools:
         """The pairs that may teach about matches. `likely` is how many matches each is first thought to stand for."""
 
-        def any_is(state: str, *telling: str) -> Bools:
-            names = [name for name, tells in self._identifying.items() if tells in telling or not telling]
-            return np.asarray(np.any([np.zeros(len(likely), bool), *(self._states[name, state] for name in names)], 0))
-
+        any_is = self._any_is
+        contacts = [self._states[field.name, "agreeing"] for field in self._fields if field.role in _CONTACT_ROLES]
         is_plain = ~any_is("different", "name", "birth", "place")
+        is_plain &= ~any_is("different", "family") | np.any([any_is("agreeing", "birth"), *contacts], axis=0)
         if len(self._fields) > 1:
-            is_plain &= any_is("agreeing") | ~any_is("alike")
+            is_plain &= any_is("agreeing", *_OWN) | ~any_is("alike", *_OWN)
+        if not self._identifying and not contacts:  # measurements and the like
+            return np.asarray((self._comparison.levels <= 0).all(axis=0))
         has_proof = any_is("agreeing", "number")
         if phone := next((field.name for field in self._fields if field.role == "phone"), None):
             has_proof |= any_is("agreeing", "place") & self._states[phone, "agreeing"]
@@ -96,6 +103,18 @@ class _Fitting:
         namesakes = any_is("agreeing", "name")
         slips = namesakes & any_is("different", "birth")
         return is_plain | has_proof | (slips & bool(likely[slips].sum() < _MOST_SLIPS * likely[namesakes].sum()))
+
+    def _any_is(self, state: str, *telling: str) -> Bools:
+        own = (self._states[name, state] for name, tells in self._identifying.items() if tells in telling)
+        return np.asarray(np.any([np.zeros(len(self._comparison.swaps), bool), *own], axis=0))
+
+    def _relatives_per_row(self, everyone: _Class) -> float:
+        """From the pairs of one surname and home that have nothing of their own in common."""
+        are_apart = self._any_is("different", "name") & ~self._any_is("agreeing", "birth", "number")
+        homes = [place for place, field in enumerate(self._fields) if field.role in ("address", "phone", "postal_code")]
+        share_a_home = (self._comparison.levels[homes] == 0).any(axis=0)
+        pairs = everyone.pairs[are_apart & share_a_home & self._any_is("agreeing", "family")].sum()
+        return float(2 * pairs + _USUAL_RELATIVES * _USUAL_ROWS) / (self._scorer.rows + _USUAL_ROWS)
 
     def first_guess(self, everyone: _Class) -> Scorer:
         """Things of one name are taken for one thing, however many they are, until other fields say otherwise."""
@@ -105,16 +124,18 @@ class _Fitting:
             others = everyone * (self._states[field.name, "different"] if is_name else 1)
             guess = self._field(field, everyone * 0, others, others, [], [])
             # Any other column may be about something else, and then differs among matches too.
-            least = -np.inf if field.name in self._identifying else 0
+            least = -np.inf if field.name in self._identifying or self._are_people else 0
             weights = {level: max(bits, least) for level, bits in guess.weights.items()}
             fields.append(guess.model_copy(update={"strangers": 0.0 if is_name else 1.0, "weights": weights}))
-        return self._with(fields=fields)
+        return self._with(fields=fields, relatives_odds=1.0)
 
     def refitted(self, everyone: _Class, chances: Floats) -> Scorer:
         matches, strangers = everyone * chances, everyone * (1 - chances)
         # Doubtful pairs would teach that strangers are like matches, and so make ever more pairs doubtful.
         sure = strangers * (chances < _SURE_STRANGER)
-        self._with(duplicates_per_row=_rounded(max(2 * matches.pairs.sum() / self._scorer.rows, _FEWEST_DUPLICATES)))
+        duplicates = _rounded(max(2 * matches.pairs.sum() / self._scorer.rows, _FEWEST_DUPLICATES))
+        odds = np.log2(duplicates / self._relatives_per_row(everyone)).clip(-2, 8) if self._are_people else 5
+        self._with(duplicates_per_row=duplicates, relatives_odds=round(float(odds), 1))
         agreeing, differing = self._together(sure), self._together(matches)
         # A field may lean on those that strangers agree on less often.
         rates = {field.name: agreeing.share((field.name, "agreeing")) for field in self._fields}
@@ -179,7 +200,7 @@ class _Fitting:
         own_u = np.append(chance, u[1:])
         weights = np.log2(m / own_u)
         weights[-1] = min(weights[-1], 0)
-        weights[1:-1] = weights[1:-1].clip(min=weights[-1])
+        weights[1:-1] = weights[1:-1].clip(weights[-1], max(weights[0], 0))
 
         def named(bits: Floats) -> dict[str, float]:
             return {
@@ -192,14 +213,21 @@ class _Fitting:
             added[parent] = named(np.append(bits[:-1].clip(max=0), min(bits[-1], -weights[-1])))
         for parent, own in match_counts.items():
             added[parent] = named(np.log2(_smoothed(own, m, 5) / m))
-        if field.name in self._identifying:
+        if field.name in self._identifying and not self._are_people:
             names = list(self._identifying)
             added |= {(name, "different"): {DIFFERENT: _CONFLICT} for name in names[: names.index(field.name)]}
         overlaps = [
             Overlap.model_validate({"when": name, "is": state, "add": add}) for (name, state), add in added.items()
         ]
         fitted = {"chance": _rounded(min(chance, 0.5)), "strangers": _rounded(max(common_share, _FEWEST_STRANGERS))}
-        return field.model_copy(update={**fitted, "weights": named(weights), "overlaps": overlaps})
+        relatives = among_relatives(field, self._identifying.get(field.name, ""), are_people=self._are_people)
+        if relatives.get(DIFFERENT):  # many matches can show that the field is often wrong
+            seen = matches.counts(levels, size, levels >= 0)
+            often = np.log2((seen[-1] + 1e-3) / (seen.sum() + _MANY_MATCHES))
+            relatives[DIFFERENT] = round(float(max(relatives[DIFFERENT], often)), 1)
+        return field.model_copy(
+            update={**fitted, "weights": named(weights), "among_relatives": relatives, "overlaps": overlaps}
+        )
 
     def _same_source(self, matches: _Class, everyone: _Class) -> dict[str, float]:
         names, sources = self._scorer.sources, self._comparison.sources + 1

@@ -84,6 +84,12 @@ def sounds_alike(pairs: Pairs) -> Bools:
     return pairs.agree_in(pairs.values.sounds) & (pairs.lengths[0] >= 3)
 
 
+def other_generation(pairs: Pairs) -> Bools:
+    left, right = pairs.values.generations[pairs.left], pairs.values.generations[pairs.right]
+    found: Bools = (left != right) & (left > 0) & (right > 0)
+    return found
+
+
 def initial(pairs: Pairs) -> Bools:
     return pairs.each(lambda left, right: left[0] == right[0], pairs.lengths[0] == 1)
 

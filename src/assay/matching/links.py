@@ -60,9 +60,10 @@ def _links_in(
     partners = later_rows(sizes)
     if (is_large := np.repeat(sizes > LARGEST, sizes)).any():
         places, order = np.flatnonzero(is_large), np.arange(len(batch))
+        names = [*scorer.model.rules.never_merge_if_different, *(field.name for field in scorer.model.fields)]
         by = [
             ("#bucket", "ascending"),
-            *((field.name, "ascending") for field in scorer.model.fields),
+            *((name, "ascending") for name in dict.fromkeys(names)),
             (ROW, "ascending"),
         ]
         numbered = batch.append_column("#bucket", from_numpy(np.repeat(np.arange(len(sizes)), sizes)))

@@ -46,6 +46,8 @@ class Field(documents.Model):
     strangers: Annotated[float, pydantic.Field(ge=0, le=10)] = 1
     """Of the other rows that have a common value, the share that are of other entities."""
     weights: dict[str, Bits] = pydantic.Field(default_factory=dict)
+    among_relatives: dict[str, Bits] = pydantic.Field(default_factory=dict)
+    """The weights for telling one entity from two related ones. A pair's odds are the lower of the two sums."""
     overlaps: list[Overlap] = pydantic.Field(default_factory=list)
     """Of those that hold, the first that is `agreeing` or `alike` counts, and the first that is `different`."""
 
@@ -53,6 +55,11 @@ class Field(documents.Model):
     def _fits_its_role(self) -> Self:
         _check_names("role", [self.role], ROLES, "role")
         _check_names("level", self.weights, ROLES[self.role].names, "weights")
+        _check_names("level", self.among_relatives, ROLES[self.role].names, "among_relatives")
+        if not self.name or self.name.startswith("#"):
+            raise MistakeError("A field needs a name that does not start with #.", "name")
+        if max(self.weights.values(), default=0) > max(self.weights.get("same", 0), 0):
+            raise MistakeError("No level can weigh more than `same`. Raise that, too.", "weights")
         _check_names("level", (name for each in self.overlaps for name in each.add), ROLES[self.role].names, "overlaps")
         if self.full_names and self.role not in ("first_name", "last_name"):
             raise MistakeError("Only a first_name or a last_name can come from full names.", "full_names")
@@ -74,6 +81,8 @@ class Model(documents.Model):
     """The least probability at which two rows, or two clusters, merge."""
     duplicates_per_row: Annotated[float, pydantic.Field(gt=0, le=1e6)] = 0.5
     """How many other rows of its entity a row has, on average. It gives the odds before any field is compared."""
+    relatives_odds: Bits = 0
+    """Before any field is compared, of one entity against two relatives."""
     same_source: dict[str, Bits] = pydantic.Field(default_factory=dict)
     """Added where both rows come from the table of this name."""
     rules: Rules = Rules()
@@ -88,8 +97,11 @@ class Model(documents.Model):
     @pydantic.model_validator(mode="after")
     def _names_its_fields(self) -> Self:
         names = [field.name for field in self.fields]
-        if len(set(names)) < len(names):
+        if len(set(map(str.casefold, names))) < len(names):
             raise MistakeError("Two fields have the same name.", "fields")
+        swapping = [name for field in self.fields if field.swaps_with for name in (field.name, field.swaps_with)]
+        if len(set(swapping)) < len(swapping):
+            raise MistakeError("A field swaps with one other at most, and only one of the two says so.", "fields")
         parts = [parse_part(part, names) for bucket in self.buckets for part in bucket]
         _check_names("field", (field for field, _ in parts), names, "buckets")
         _check_names("part", (part for _, part in parts if part), PARTS, "buckets")
@@ -115,7 +127,10 @@ class Model(documents.Model):
 
 
 def load_model(path: Path) -> Model:
-    return documents.read_document(path).as_model(Model)
+    document = documents.read_document(path)
+    if isinstance(document.root, dict) and "fields" not in document.root:
+        raise document.error(1, "A model needs `fields`. Save the learnt one with --save-model, and edit that.")
+    return document.as_model(Model)
 
 
 def _check_names(kind: str, names: Iterable[str], known: Iterable[str], key: str) -> None:

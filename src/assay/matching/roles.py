@@ -50,6 +50,7 @@ def _typos(chance: float) -> tuple[Level, ...]:
 
 
 _NAME_LEVELS = (
+    Level("other generation", likeness.other_generation, 1e-4, 1e-4, agrees=False),
     Level("typo", likeness.typo, 0.08, 1e-3),
     Level("initial", likeness.initial, 0.02, 1e-3, agrees=False),
     Level("part", likeness.part, 0.02, 1e-3),

@@ -98,8 +98,12 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
         raise AssayError(
             "No column can tell whether two rows are the same: all are empty, ignored, or number the rows."
         )
-    if len(groups) > MOST_FIELDS:
-        groups = sorted(groups, key=lambda group: -sum(bool(each.tells) + each.filled for each in group))[:MOST_FIELDS]
+    for table, own in zip(tables, columns, strict=True):
+        if len(tables) > 1 and not choosing.is_linked(own, groups):
+            raise AssayError(
+                f"{table.name} shares no name, address or the like with the other tables. "
+                "Pick the tables to match with --table, or give columns that mean the same the same header."
+            )
     fields: list[Field] = []
     for group in groups:
         fields.append(choosing.field_of(group, [field.name for field in fields]))
@@ -111,15 +115,16 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
 
     context.progress("Learning", 0, 1)
     sample = even_sample(engine, records)
-    repeats = choosing.repeating(sample, fields, identifying)
-    fields = [choosing.with_filler(field, sample[field.name]) for field in fields if field.name not in repeats]
+    reasons = dict.fromkeys(choosing.repeating(sample, fields, identifying), "it repeats other columns")
+    if len(sample) == records.rows and len(tables) > 1:
+        reasons |= dict.fromkeys(choosing.never_repeating(sample, fields, identifying), "it numbers the rows")
     for table, own in zip(tables, columns, strict=True):
-        read = {column_for(field, table.table.names) for field in fields}
-        unused += [
-            Unused(table.name, name, "it repeats other columns")
-            for name in dict.fromkeys(each.name for each in own)
-            if name not in read
-        ]
+        kept_last = sorted(fields, key=lambda field: field.name not in reasons)
+        read = {column_for(field, table.table.names): reasons.get(field.name) for field in kept_last}
+        why = {each.name: read.get(each.name, f"only {MOST_FIELDS} columns are compared") for each in own}
+        unused += [Unused(table.name, name, reason) for name, reason in why.items() if reason]
+    subject = next((name for name, tells in identifying.items() if tells == "name"), None)
+    fields = [choosing.with_filler(field, sample, subject) for field in fields if field.name not in reasons]
     records = engine.transform(records, schema_of(fields), functools.partial(_without_filler, fields))
     names = [table.name for table in tables]
     scorer = learn(engine, records, _without_filler(fields, sample, 0), choosing.with_swaps(fields), identifying, names)

@@ -47,7 +47,14 @@ class Scorer:
         return math.log2(self.model.threshold / (1 - self.model.threshold))
 
     def comparer(self, records: pa.RecordBatch) -> Comparer:
-        return Comparer(records, self.model.fields, self.frequencies)
+        """A rule is about a field's own value, so its field is not tried crosswise."""
+        rules = self.model.rules
+        ruled = {*rules.never_merge_if_different, *(name for names in rules.always_merge_if_same for name in names)}
+        fields = [
+            field.model_copy(update={"swaps_with": None}) if ruled & {field.name, field.swaps_with} else field
+            for field in self.model.fields
+        ]
+        return Comparer(records, fields, self.frequencies)
 
     def keys(self, records: pa.RecordBatch) -> list[Hashes]:
         """For each of the model's `all_buckets`, each record's key, or zero."""
@@ -56,6 +63,7 @@ class Scorer:
 
     def odds(self, comparison: Comparison) -> Floats:
         odds = self.weights(comparison).sum(axis=0, dtype=np.float64) + self.priors(comparison)
+        odds = self.against_relatives(odds, self.weights_among_relatives(comparison))
         return np.where(self.are_forbidden(comparison), -CERTAIN, np.where(self.are_forced(comparison), CERTAIN, odds))
 
     def priors(self, comparison: Comparison) -> Floats:
@@ -90,6 +98,17 @@ class Scorer:
                 max=0
             )
         return weights
+
+    def weights_among_relatives(self, comparison: Comparison) -> Weights:
+        pairs = zip(self.model.fields, comparison.levels, strict=True)
+        return np.array([_table(field, field.among_relatives)[levels] for field, levels in pairs])
+
+    def against_relatives(self, odds: Floats, weights: Weights | Floats) -> Floats:
+        """However unlike strangers two rows are, they may be relatives."""
+        if not any(field.among_relatives for field in self.model.fields):
+            return odds
+        lower: Floats = np.minimum(odds, self.model.relatives_odds + weights.sum(axis=0, dtype=np.float64))
+        return lower
 
     def others(self, field: Field, counts: Weights) -> Weights:
         """The share of rows that have a value with this count, beyond those of one usual entity."""

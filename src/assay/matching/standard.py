@@ -15,7 +15,9 @@ LONGEST = 300
 
 _LETTERS = {"ß": "ss", "ø": "o", "ł": "l", "ı": "i", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ς": "σ"}
 _TITLES = dict.fromkeys(["mr", "mrs", "ms", "miss", "mx", "dr", "prof", "sir", "dame", "rev", "herr", "frau"], "")
-_SUFFIXES = dict.fromkeys(["jr", "sr", "jnr", "snr", "ii", "iii", "iv", "phd", "md", "esq"], "")
+GENERATIONS = ("jr", "sr", "iii", "iv")
+_SUFFIXES = {"jnr": "jr", "ii": "jr", "snr": "sr", "phd": "", "esq": ""}
+_SUFFIX = "|".join([*GENERATIONS, *_SUFFIXES, "md"])
 _NO_NAMES = dict.fromkeys(["fnu", "lnu", "nmn", "unk"], "")
 _FIRM_WORDS = {
     **dict.fromkeys(["the", "and", "inc", "incorporated", "ltd", "limited", "llc", "plc", "gmbh", "co", "company"], ""),
@@ -25,6 +27,7 @@ _FIRM_WORDS = {
     "centre": "center",
     "ctr": "center",
     "intl": "international",
+    **{word: str(number) for number, word in enumerate(["ii", "iii", "iv"], 2)},
 }
 _STREET_WORDS = {
     **{word.lower(): short for short, word in SPELT_OUT.items()},
@@ -46,7 +49,7 @@ _GENDERS = {
 }
 _FILLER_DATES = pa.array(["19000101", "18991230", "18991231", "18000101", "17530101", "00010101", "00000000"])
 _FILLER_CODE = "^(0{3,}|1{6,}|9{5,}|x{3,}|0?12345678?9?0?)$"
-_FILLER_EMAIL = r"^(no|none|na|n/a|no.?e?mail|no.?reply|unknown|test|null|x+)@"
+_FILLER_EMAIL = r"^(none|no.?e?mail|no.?reply|unknown|test|null|xxx+)@|^(n/?a|no|x+)@(na|no|none|x+)\."
 _IS_ALPHANUMERIC = np.array([chr(code).isalnum() or code >= 128 for code in range(256)])
 _SPELLINGS = {"ph": "f", "sch": "s", "gh": "", "ce": "se", "ci": "si", "kn": "n", "wr": "r", "x": "ks"}
 _SOUNDS = np.frombuffer(bytes.maketrans(b"eiouyh bvwcgqzd", b"aaaaaaapffkkkst"), np.uint8)
@@ -61,6 +64,7 @@ def words(text: pa.Array) -> pa.Array:
         for letter, plain in _LETTERS.items():
             text = pc.replace_substring(text, letter, plain)
         text = pc.replace_substring_regex(text, r"[^\pL\pN\pM']+", " ")
+        text = pc.replace_substring_regex(text, r" ?(\p{Han}) ?", r"\1")
     text = pc.ascii_lower(text)
     offsets, data = text_buffers(_keeping(text, text_buffers(text)[1] != ord("'")))
     is_kept = _IS_ALPHANUMERIC[data]
@@ -74,19 +78,21 @@ def person_name(text: pa.Array) -> pa.Array:
 
 
 def first_of_full_name(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(_in_spoken_order(text), " .*", "")
+    """With its generation, as in `john jr`."""
+    return pc.replace_substring_regex(_in_spoken_order(text), rf"^(\S+).*?( (?:{'|'.join(GENERATIONS)}))?$", r"\1\2")
 
 
 def last_of_full_name(text: pa.Array) -> pa.Array:
     """With its particles. A single word is taken for a first name."""
-    name = _in_spoken_order(text)
+    name = pc.replace_substring_regex(_in_spoken_order(text), f" ({_SUFFIX})$", "")
     found = pc.extract_regex(name, r" (?P<last>(?:(?:van|von|de|der|den|del|di|da|la|le|du|al|el|mc|st) )*\S+)$")
     return pc.struct_field(found, "last").fill_null("")
 
 
 def _in_spoken_order(text: pa.Array) -> pa.Array:
-    text = pc.replace_substring_regex(text, rf"(?i),\s*({'|'.join(_SUFFIXES)})\.?$", "")
-    return person_name(pc.replace_substring_regex(text, "^([^,]*),(.*)$", r"\2 \1"))
+    text = pc.replace_substring_regex(text, rf"(?i),\s*((?:{_SUFFIX})\.?)$", r" \1")
+    swapped = rf"(?i)^([^,]*?)( (?:{_SUFFIX})\.?)?,(.*?)( (?:{_SUFFIX})\.?)?$"
+    return person_name(pc.replace_substring_regex(text, swapped, r"\3 \1\2\4"))
 
 
 def sound(names: pa.Array) -> pa.Array:
@@ -104,7 +110,7 @@ def sound(names: pa.Array) -> pa.Array:
 
 def name(text: pa.Array) -> pa.Array:
     plain = words(text)
-    short = _replacing(plain, _FIRM_WORDS)
+    short = _replacing(pc.replace_substring_regex(plain, " i$", " 1"), _FIRM_WORDS)
     return pc.if_else(pc.equal(short, ""), plain, short)
 
 
@@ -120,7 +126,7 @@ def code(text: pa.Array) -> pa.Array:
     """Leading zeros go, since spreadsheets lose them."""
     plain = words(pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1"))
     plain = _without(_keeping(plain, text_buffers(plain)[1] != 32), _FILLER_CODE)
-    return pc.ascii_ltrim(plain, "0")
+    return pc.if_else(pc.equal(plain, "0"), plain, pc.ascii_ltrim(plain, "0"))
 
 
 def postal_code(text: pa.Array) -> pa.Array:
@@ -142,7 +148,10 @@ def url(text: pa.Array) -> pa.Array:
 
 
 def number(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.replace_substring(text, ",", "."), r"\.0+$|(\.\d*[1-9])0+$", r"\1")
+    """The last mark is the decimal one, unless it is a comma before three digits."""
+    text = pc.replace_substring_regex(text, r"[,.](\d{1,2}|\d{4,})$|\.(\d{3})$", r"_\1\2")
+    text = pc.replace_substring(pc.replace_substring_regex(text, "[,. ']", ""), "_", ".")
+    return pc.replace_substring_regex(text, r"\.0+$|(\.\d*[1-9])0+$", r"\1")
 
 
 def date(text: pa.Array, *, day_first: bool) -> pa.Array:

@@ -105,6 +105,13 @@ class Vocabulary:
         return fingerprints(pc.utf8_slice_codeunits(self.text, 0, 3))
 
     @functools.cached_property
+    def generations(self) -> Ints:
+        """Zero for a name that gives none."""
+        endings = enumerate(standard.GENERATIONS, 1)
+        found: Ints = np.sum([number * as_numpy(pc.ends_with(self.text, f" {word}")) for number, word in endings], 0)
+        return found
+
+    @functools.cached_property
     def users(self) -> Hashes:
         return fingerprints(user_of(self.text))
 
