@@ -163,6 +163,15 @@ def test_from_a_printed_template_to_a_hub(tmp_path, monkeypatch):
     assert member.values == {"name": "Zoë Böhm", "memIdnum": "1", "town": "Köln; Süd"}
 
 
+def test_a_template_takes_no_phone_number_for_an_id(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
+    lines = [f"{name}|1972-05-2{n}|937-595-527{n}" for n, name in enumerate(["Laura", "Eric", "Kenneth", "Mia"])]
+    (path := tmp_path / "in.txt").write_text("\n".join(lines))
+    assert "name one with --id" in assay("hub", "template", path, status=2).stderr
+    path.write_text("\n".join(f"{line}|K{n}" for n, line in enumerate(lines)))
+    assert "column_3,memIdnum" in assay("hub", "template", path).stdout
+
+
 def test_a_job_loads_a_hub_only_if_all_of_it_succeeds(tmp_path, monkeypatch):
     monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
     pyarrow.csv.write_csv(people(200)[0], tmp_path / "in.csv")

@@ -4,6 +4,7 @@ import sqlite3
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hubbing import ANNA, BORIS, f1, people, rows
 from hypothesis import given
@@ -77,14 +78,14 @@ def test_an_update_splits_an_entity_and_its_id_stays_with_the_unchanged(hub):
     assert [hit.members for hit in hub.search(email=ANNA["email"])] == [["crm:b"]]
 
 
-def test_a_merged_id_leads_to_its_successor_and_is_not_used_again(hub):
+def test_a_merged_id_leads_to_its_successor_until_its_members_leave(hub):
     hub.load(rows(a=ANNA, b=BORIS))
     old = hub.entities()
     assert hub.load(rows(b=ANNA)).merges == 1
     merged = hub.entity(old["b"])
     assert (merged.entity_id, [event.kind for event in merged.history]) == (old["a"], ["merged"])
     hub.load(rows(b=BORIS))
-    assert hub.entities()["b"] == old["b"] + 1
+    assert hub.entities()["b"] == hub.entity(old["b"]).entity_id == old["b"]
 
 
 def test_a_member_keeps_the_columns_that_a_load_lacks(hub):
@@ -106,6 +107,32 @@ def test_systems_with_other_column_names_line_up(empty, tmp_path):
     assert list(golden[0]) == ["entity_id", *table.column_names[1:]]
     assert [int(row["entity_id"]) for row in golden] == sorted(set(empty.entities().values()))
     assert sum(bool(row["last_name"]) for row in golden) > 0.95 * len(golden)
+
+
+def test_a_golden_record_has_each_name_once_and_dates_in_one_spelling(hub, tmp_path):
+    table = people(2_000)[0][:300]
+    days = pc.strptime(table["birth_date"], "%Y-%m-%d", "s", error_is_null=True)
+    names = pc.binary_join_element_wise(table["last_name"], table["first_name"], ", ").to_pylist()
+    odd = {"Ann Marie van der Berg": ("Ann Marie", "van der Berg"), "Jo Quill, Jr.": ("Jo", "Quill, Jr.")}
+    odd |= {"Zwart, Ulla B": ("Ulla B", "Zwart"), "Xochitl": ("Xochitl", "")}
+    born = [*pc.strftime(days, "%d/%m/%Y").to_pylist(), *["03/04/1871"] * len(odd)]
+    hub.load(pa.table({"key": list(range(len(born))), "full name": [*names, *odd], "born": born}), "erp", "key")
+    golden = exported(hub, tmp_path / "golden.csv", golden=True)
+    assert list(golden[0]) == ["entity_id", *table.column_names[1:]]
+    assert [(row["first_name"], row["last_name"]) for row in golden if row["birth_date"] == "1871-04-03"] == [
+        *odd.values()
+    ]
+
+
+def test_a_system_keeps_one_column_of_ids_however_loads_name_it(hub):
+    tally = hub.load(people(2_000)[0].rename_columns({"id": "memIdnum"}), id="memIdnum")
+    assert (tally.unchanged, "memIdnum" in hub.entity(1).members[0].values) == (2_000, False)
+
+
+def test_a_first_member_that_was_taken_for_a_header_is_not_repeated(hub):
+    with pytest.raises(AssayError, match="pass --no-header") as refusal:
+        hub.load(pa.table({"Bo Ek": ["Al Roy"], "bo@ek.example": ["al@roy.example"]}))
+    assert "Bo Ek" not in str(refusal.value)
 
 
 def test_each_load_keeps_its_own_order_of_day_and_month(hub):

@@ -29,6 +29,21 @@ def test_a_link_joins_two_whole_entities_until_it_is_withdrawn(hub):
     assert [event.kind for event in hub.entity("crm:b").history][-1] == "split"
 
 
+@pytest.mark.parametrize("undo", [None, False])
+def test_undoing_links_gives_everyone_their_ids_back(hub, undo):
+    other = {"first_name": "Ilse", "last_name": "Zwartkruis", "email": "ilse@zwartkruis.example"}
+    hub.load(rows(a=ANNA, b=BORIS, b2=BORIS, c=other))
+    old = hub.entities()
+    hub.decide("b", "c", True)
+    hub.decide("a", "b", True)
+    hub.load(rows(b3=BORIS, b4=BORIS))
+    hub.decide("a", "b", undo)
+    assert (hub.entities()["a"], hub.entity(old["c"]).entity_id) == (old["a"], old["b"])
+    hub.decide("b", "c", undo)
+    assert hub.entities() == {**old, "b3": old["b"], "b4": old["b"]}
+    assert [hub.entity(old[id]).entity_id for id in "abc"] == [old[id] for id in "abc"]
+
+
 def test_an_unlink_holds_whatever_joins_the_two(hub):
     hub.load(rows(a=ANNA, b=ANNA))
     hub.decide("a", "b", False)
@@ -55,7 +70,7 @@ def test_contradictions_are_refused_with_the_decisions_in_the_way(hub):
 
 
 def test_all_standing_decisions_hold_after_any_changes(hub):
-    dice, ids, standing, seen, ended = random.Random(1), list("abcdefgh"), {}, set(), set()
+    dice, ids, standing, had = random.Random(1), list("abcdefgh"), {}, {}
     hub.load(rows(**{id: dice.choice([ANNA, BORIS]) for id in ids}))
     for step in range(40):
         pair, is_same = tuple(sorted(dice.sample(ids, 2))), dice.random() < 0.4
@@ -71,11 +86,11 @@ def test_all_standing_decisions_hold_after_any_changes(hub):
             pass
         found = hub.entities()
         assert {pair: found[pair[0]] == found[pair[1]] for pair in standing} == standing
-        assert ended.isdisjoint(found.values())
-        seen.update(found.values())
-        ended = seen - set(found.values())
-    assert ended
-    assert all(hub.entity(id).entity_id in found.values() for id in ended)
+        for id in ids:
+            had.setdefault(found[id], set()).add(id)
+        for entity, its in had.items():  # an id always leads to someone who has had it
+            assert hub.entity(entity).entity_id in {found[id] for id in its}
+    assert had.keys() - set(found.values())
 
 
 def test_a_removed_member_is_in_no_file_and_stays_out(hub):
@@ -161,6 +176,22 @@ def test_a_search_needs_only_some_fields(hub, query):
     assert (hits[0].score > 0.9) == (len(query) != 3)  # a surname alone cannot tell the sisters apart
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"name": "Annabel Quistgaard"},
+        {"Name": "Quistgaard"},
+        {"name": "annabel", "city": "Tulsa"},
+        {"phone": "555-0142"},
+        {"street": "81 Larkspur Road, Tulsa"},
+        {"ID": " a"},
+    ],
+)
+def test_a_search_takes_what_people_type(hub, query):
+    hub.load(rows(a=ANNA))
+    assert hub.search(**query)[0].members == ["crm:a"]
+
+
 def test_a_search_says_what_it_cannot_use(hub):
     assert hub.search(**BORIS) == []
     with pytest.raises(AbsentError, match="CODE:ID"):
@@ -168,7 +199,7 @@ def test_a_search_says_what_it_cannot_use(hub):
     with pytest.raises(AssayError, match="Did you mean 'last_name'"):
         hub.search(lastname="x")
     with pytest.raises(AssayError, match="fields that the hub compares"):
-        hub.search(id="17", city=" ")
+        hub.search(city=" ")
 
 
 def national_ids():

@@ -36,7 +36,7 @@ def print_hits(hits: Sequence[Hit]) -> None:
         }
         for hit in hits
     ]
-    print_table(rows, "No entity fits these values.")
+    print_table(rows, "No entity fits these values. One of them must be whole and right: a part is not searched for.")
 
 
 def print_entity(entity: Entity, asked: str) -> None:

@@ -1,5 +1,6 @@
 """What a load tells of its system's columns: their places, which have values, which are sensitive, how dates read."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,12 +18,18 @@ from assay.values.counted import as_text
 
 Examples = Mapping[int, pa.Array]
 """Some values of each column that has any, by its place in the hub."""
+_LIKE_A_VALUE = r"\w@\w+\.\w|^[\W_]*(\d[\W_]*){6,}$"
 _SAMPLE_ROWS, _TELLING_VALUES, _MOST_SOUGHT = 5_000, 20, 200
 
 
 def checked_id_column(names: Sequence[str], wanted: str, table: str) -> str:
     """In the table's own spelling."""
     found = next((name for name in names if name.casefold() == wanted.casefold()), None)
+    if found is None and any(re.search(_LIKE_A_VALUE, name) for name in names):  # they stay out of the run's log
+        raise AssayError(
+            f"There is no column {wanted!r} in {table}, whose first row looks like a member. If it has no header, "
+            "pass --no-header: its columns are then column_1, column_2 and so on."
+        )
     if found is None:
         raise unknown_name("column", wanted, names, where=table)
     if len(names) < 2:
@@ -33,22 +40,26 @@ def checked_id_column(names: Sequence[str], wanted: str, table: str) -> str:
 def register(state: State, code: str, names: Sequence[str], id_column: str) -> tuple[int, list[int]]:
     """The system's number, and the places of its columns. Letter case does not tell either apart."""
     check_system(code)
-    if (number := state.system(code)) is None:
-        number = len(state.systems)
-        state.systems.append(System(code))
+    number, folded = state.system(code), [name.casefold() for name in names]
+    if number is not None:
+        system = state.systems[number]
+        usual, own = state.columns[system.id_column], id_column.casefold()
+        is_another = usual.casefold() in folded or any(state.columns[p].casefold() == own for p in system.compared)
+        if own != usual.casefold() and is_another:
+            raise AssayError(
+                f"The ids of {system.code} have been in the column {usual!r}, and by {id_column!r} its members would "
+                "all be added again. Name that column, or another system."
+            )
+        names, id_column = [usual if name == id_column else name for name in names], usual
     known = set(map(str.casefold, state.columns))
     state.columns += [name for name in names if name.casefold() not in known]
     if len(state.columns) > MAX_COLUMNS:
         raise AssayError(f"The hub would have more than {MAX_COLUMNS:,} columns, which is the limit.")
     by_name = {name.casefold(): place for place, name in enumerate(state.columns)}
+    if number is None:
+        number = len(state.systems)
+        state.systems.append(System(code, by_name[id_column.casefold()]))
     system, places = state.systems[number], [by_name[name.casefold()] for name in names]
-    if (own := by_name[id_column.casefold()]) not in system.id_columns:
-        for usual in (place for place in system.id_columns if place in places or own in system.columns):
-            raise AssayError(
-                f"The ids of {system.code} have been in the column {state.columns[usual]!r}, and by {id_column!r} its "
-                "members would all be added again. Name that column, or another system."
-            )
-        system.id_columns.append(own)
     system.columns = list(dict.fromkeys([*system.columns, *places]))
     return number, places
 
@@ -96,11 +107,12 @@ def judge(state: State, system: System, examples: Examples, engine: Engine) -> N
     loaded = Loaded("", "", engine.local.store(batch.schema, [batch]), ReadLog(), None)
     studies = study_columns(loaded, ReadContext(engine.local, ReadOptions(), silent), ProfileOptions(), names)
     for (place, values), study in zip(unknown.items(), studies, strict=True):
-        is_sure, is_id = len(values) >= _TELLING_VALUES, place in system.id_columns
+        is_sure, is_id = len(values) >= _TELLING_VALUES, place == system.id_column
         if study.mask is mask and is_sure and is_id and not system.members:
             raise AssayError(
                 f"The column {state.columns[place]!r} holds card numbers, bank accounts or national ids. A member's id "
-                "is never masked, and stays in the history and the audit log. Take the ids from another column."
+                "is never masked, and stays in the history and the audit log. Take the ids from another column, or "
+                "hash them in a job's `mask` step."
             )
         if study.mask is mask and place not in state.sensitive:
             state.sensitive.append(place)

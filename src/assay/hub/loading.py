@@ -49,11 +49,12 @@ def load(hub: Hub, loaded: Loaded, code: str, id_column: str, context: ReadConte
     columns.judge(state, system, examples, context.engine)
     orders = context.options.day_first, columns.shown_order(examples)
     system.day_first = next((order for order in orders if order is not None), system.day_first)
-    filled = examples.keys() - system.id_columns
+    filled = examples.keys() - {system.id_column}
     # A column that a system gains may take the place of another in a field, and so change its members' keys.
     is_reshaped = _compared(state) != known
 
     facts = {members.SYSTEM: number, members.DAY_FIRST: -1 if system.day_first is None else int(system.day_first)}
+    state.date_orders = sorted({*state.date_orders, facts[members.DAY_FIRST]})
     _store(hub, rows, rows.names[table.names.index(id_column)], facts, context, readmit=readmit)
     updated = members.numbers_from(hub, "SELECT member AS n FROM earlier")
     changed = np.concatenate([updated, np.arange(last, members.last_number(hub)) + 1])
@@ -78,8 +79,8 @@ def load(hub: Hub, loaded: Loaded, code: str, id_column: str, context: ReadConte
     tally.members, tally.entities = state.members, state.entities
 
 
-def _compared(state: State) -> list[set[int]]:
-    return [{*system.columns} - {*system.id_columns} for system in state.systems if system.members]
+def _compared(state: State) -> list[list[int]]:
+    return [system.compared for system in state.systems if system.members]
 
 
 def _store(

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.hub.index import entries_of
 from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM
@@ -22,17 +23,17 @@ _SOUGHT_PARTS = {
     "name": ("", "start", "rare word", "other rare word"),
 }
 """What a search finds a field by, where that is not just its whole value."""
+_SOUGHT_PIECES = {"address": (r"^(\S+ \S+) .*", r"\1"), "phone": (r".*(.{7})$", r"\1")}
+"""An address without its town, and a phone number without its area code: a pattern, and what it leaves."""
+_PIECE = "\0"
 _RARE = 20
 """Up to this count, no word is so common that it changes a key."""
 _UPPER = np.uint64(0xFFFFFFFF00000000)
 
 
 def compared_columns(state: State) -> list[dict[str, str]]:
-    """For each system, the name of each of its columns in a batch of members. Ids say nothing of who a member is."""
-    return [
-        {state.columns[place]: str(place) for place in system.columns if place not in system.id_columns}
-        for system in state.systems
-    ]
+    """For each system, the name of each of its columns in a batch of members."""
+    return [{state.columns[place]: str(place) for place in system.compared} for system in state.systems]
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Matcher:
         """Of the index's keys: the model's buckets, and then what else searches use."""
         model = self.scorer.model
         sought = ([part_name(each.name, part)] for each in model.fields for part in _SOUGHT_PARTS.get(each.role, [""]))
-        return [*model.all_buckets, *(kind for kind in sought if kind not in model.all_buckets)]
+        pieces = ([_PIECE + each.name] for each in model.fields if each.role in _SOUGHT_PIECES)
+        return [*model.all_buckets, *(kind for kind in sought if kind not in model.all_buckets), *pieces]
 
     def records(self, members: pa.RecordBatch) -> pa.RecordBatch:
         """In the same order. A record's row is its member's number."""
@@ -76,8 +78,12 @@ class Matcher:
 
     def keys(self, records: pa.RecordBatch) -> Hashes:
         """As the index holds them, for each of the `kinds` and each record. Zero says that it has none."""
-        kinds = self.kinds
-        keys = Keys({each.name: records[each.name] for each in self.scorer.model.fields}, self.scorer.frequencies)
+        kinds, values = self.kinds, {}
+        for each in self.scorer.model.fields:
+            values[each.name] = text = records[each.name]
+            if each.role in _SOUGHT_PIECES:
+                values[_PIECE + each.name] = pc.replace_substring_regex(text, *_SOUGHT_PIECES[each.role])
+        keys = Keys(values, self.scorer.frequencies)
         found = np.zeros((len(kinds), len(records)), np.uint64)
         for number, kind in enumerate(kinds if len(records) else ()):
             has_one = (own := keys.of(kind)) != 0

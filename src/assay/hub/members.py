@@ -101,10 +101,14 @@ def is_removed(hub: Hub, name: str) -> bool:
     return bool(hub.value("SELECT 1 FROM removed WHERE system = :system AND id = :id", system=system, id=id))
 
 
+def find(hub: Hub, system: int, id: str) -> int | None:
+    number: int | None = hub.value("SELECT member FROM members WHERE system = :s AND id = :id", s=system, id=id)
+    return number
+
+
 def number_of(hub: Hub, name: str) -> int:
-    system, id = parse_name(hub, name)
-    if number := hub.value("SELECT member FROM members WHERE system = :system AND id = :id", system=system, id=id):
-        return int(number)
+    if number := find(hub, *parse_name(hub, name)):
+        return number
     if is_removed(hub, name):
         raise AbsentError(f"The member {name} was removed from the hub {hub.name}.")
     raise AbsentError(f"There is no member {name} in the hub {hub.name}. Find its name with `assay hub search`.")

@@ -54,14 +54,20 @@ CREATE INDEX events_other ON events (other);
 @dataclass
 class System:
     code: str
+    id_column: int
+    """Its place among the hub's, whatever a later load calls it."""
     members: int = 0
     columns: list[int] = field(default_factory=list)
     """Places among the hub's."""
-    id_columns: list[int] = field(default_factory=list)
     judged: list[int] = field(default_factory=list)
     """Those that have shown enough values to tell whether they are sensitive."""
     day_first: bool | None = None
     """As its latest load that showed an order had it."""
+
+    @property
+    def compared(self) -> list[int]:
+        """Ids say nothing of who a member is."""
+        return [place for place in self.columns if place != self.id_column]
 
 
 @dataclass
@@ -72,6 +78,8 @@ class State:
     filled: list[int] = field(default_factory=list)
     """The places of those that have had values to compare."""
     sensitive: list[int] = field(default_factory=list)
+    date_orders: list[int] = field(default_factory=list)
+    """The values of `day_first` that members have."""
     systems: list[System] = field(default_factory=list)
     entities: int = 0
     last_entity: int = 0

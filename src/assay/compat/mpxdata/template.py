@@ -13,6 +13,7 @@ from defusedxml.ElementTree import fromstring
 from assay.documents import read_small_file
 from assay.errors import AssayError, unknown_name
 from assay.hub.model import ID_FIELD, Extract, Mode
+from assay.report.text import clip
 
 PROPERTIES = ("ixnCode", "inpFile", "fldDelim", "fields", "srcCode", "encoding", "skipRecs", "maxRecs", "maxErrs")
 _FLAGS = {"ixnCode": ", or pass -ixnCode", "inpFile": ", or pass -inpFile"}
@@ -63,7 +64,12 @@ def settings_text(context_id: str, extract: Extract) -> str:
 
 def template_for(layout: Mapping[str, Any], system: str | None, id_column: str | None) -> str:
     """`layout` is what a run found in the file."""
-    columns, wanted = layout["columns"], (id_column or layout["id_column"]).casefold()
+    columns, wanted = layout["columns"], (id_column or layout["id_column"] or "").casefold()
+    if not wanted:
+        raise AssayError(
+            f"No column of {layout['file']} looks like the members' ids. Add one, or name one with --id: "
+            f"{clip(', '.join(columns), 200)}."
+        )
     if wanted not in map(str.casefold, columns):
         raise unknown_name("column", str(id_column), columns, where=layout["file"])
     others = {ID_FIELD.casefold(): f"{ID_FIELD}_2"}

@@ -15,15 +15,18 @@ from assay.hub.extract import BLANKS, Parsed, parse
 from assay.hub.ids import faults_of
 from assay.hub.model import ID_FIELD, Extract
 from assay.matching.columns import header_words
+from assay.profiling.model import ProfileOptions
+from assay.profiling.table import study_columns
 from assay.report.text import counted
 from assay.sources.model import ReadLog
 from assay.sources.text import text_lines
 from assay.values.buffers import text_buffers
+from assay.values.masking import mask
 from assay.workspace.hubs.work import Done, Work
 
 SETTINGS = "mpxdata.cfg"
 _REJECTS_LOGGED = 100
-_ID_HEADER = r"(.* )?(id|key|no|nr|number|memidnum|idnum)"
+_ID_HEADER = r"(.* )?(id|key|no|nr|number|idnum)"
 
 
 def run_extract(work: Work) -> Done:
@@ -81,26 +84,40 @@ def _keep_rejects(parsed: Parsed, path: Path, work: Work) -> None:
 
 
 def describe(work: Work) -> Done:
-    """The ids are in the first column that has one for each row, and best in one that is named so."""
     loaded = sources.load(sources.find_one(work.source(), work.context), work.context)
-    table, reading, engine = loaded.table, loaded.log.reading, work.context.engine
+    table, reading = loaded.table, loaded.log.reading
     if reading.format != "csv" or not reading.delimiter or not Path(loaded.location).is_file():
         raise AssayError(f"mpxdata reads one file of delimited text. Load {loaded.name} with `assay hub load`.")
-    named = [name for name in table.names if re.fullmatch(_ID_HEADER, header_words(name))]
-    named.sort(key=lambda name: name.casefold() != ID_FIELD.casefold())
-    unique = (name for name in named or table.names if not faults_of(engine, table, name).rows)
-    if not (id_column := next(unique, named[0] if named else None)):
-        raise AssayError(f"No column of {loaded.name} has an id for each row. Add one, named {ID_FIELD}.")
     layout = {
         "file": Path(loaded.location).name,
         "table": loaded.name,
         "delimiter": reading.delimiter,
         "encoding": reading.encoding,
         "columns": table.names,
-        "id_column": id_column,
+        "id_column": _id_column(loaded, work.context),
         "skip": _records_above(Path(loaded.location), loaded, work),
     }
     return Done(f"{loaded.name} has {counted(len(table.names), 'field')}.", table.rows, facts={"layout": layout})
+
+
+def _id_column(loaded: sources.Loaded, context: sources.ReadContext) -> str | None:
+    """The first that has an id for each row, and best one that is named so. A phone number or a date is no id."""
+    table = loaded.table
+    for name in (name for name in table.names if name.casefold() == ID_FIELD.casefold()):
+        return name
+
+    def may_be(name: str) -> bool:
+        (study,) = study_columns(loaded, context, ProfileOptions(), [name])
+        is_plain = study.mask is not mask and (not study.data_class or study.data_class.name == "uuid")
+        is_coded = all(re.fullmatch(r"\S*\d\S*", value) for value in study.sample.trimmed.to_pylist())
+        return is_plain and study.profile.type in ("integer", "text") and (is_coded or is_named(name))
+
+    def is_named(name: str) -> bool:
+        return bool(re.fullmatch(_ID_HEADER, header_words(name)))
+
+    named = [name for name in table.names if is_named(name) and may_be(name)]
+    unique = (n for n in named or filter(may_be, table.names) if not faults_of(context.engine, table, n).rows)
+    return next(unique, named[0] if named else None)
 
 
 def _records_above(path: Path, loaded: sources.Loaded, work: Work) -> int:
