@@ -20,8 +20,19 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED)
-	for name in profiles checks rules keys jobs load batch accuracy; do $(BIN)/python benchmarks/$$name.py || exit; done
+bench: $(INSTALLED) build/peers/splink build/peers/dlt
+	for name in profiles checks rules keys jobs load batch console hub spark accuracy; do \
+		$(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/profiles.py --scale 10 --memory 4GB
+	$(BIN)/python benchmarks/match.py --splink build/peers/splink/bin/python
+	$(BIN)/python benchmarks/ingest.py build/peers/dlt/bin/python
+	$(BIN)/python benchmarks/ingest.py build/peers/dlt/bin/python --large
+
+PEER_splink := splink
+PEER_dlt := 'dlt[deltalake,sql_database,filesystem]' connectorx 'psycopg[binary]'
+build/peers/%: | $(INSTALLED)
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install -q --compile-bytecode --python $@/bin/python $(PEER_$*) || { rm -r $@; exit 1; }
 
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from assay.jobs.manual import markdown; print(markdown(), end="")' > docs/steps.md
