@@ -37,7 +37,28 @@ def cluster(scorer: Scorer, records: pa.RecordBatch, links: pa.RecordBatch) -> C
     """`records` is sorted by row, and holds both rows of every link. No pair has two links. One of `-DECIDED` odds
     keeps its rows apart, whatever joins them.
     """
-    return _Clustering(scorer, records, links).result()
+    rows = as_numpy(records[ROW])
+    left, right = (rows.searchsorted(as_numpy(links[end])) for end in ("left", "right"))
+    lowest, is_plain = _plain_entities(len(rows), left, right, as_numpy(links["odds"]) >= scorer.bar + DOUBT)
+    rest = _Clustering(
+        scorer, records.filter(from_numpy(~is_plain)), links.filter(from_numpy(~is_plain[left]))
+    ).result()
+    entities = rows[lowest]
+    entities[~is_plain] = rest.entities
+    return Clusters(entities, rest.doubts)
+
+
+def _plain_entities(size: int, left: Ints, right: Ints, is_beyond_doubt: Bools) -> tuple[Ints, Bools]:
+    """Most entities are rows that all match each other beyond doubt, and nothing else. These are each row's first
+    partner, and whether it is in such an entity.
+    """
+    lowest = np.arange(size)
+    np.minimum.at(lowest, right, left)
+    members, inside = np.bincount(lowest, minlength=size), lowest[left]
+    is_sure = (inside == lowest[right]) & is_beyond_doubt
+    is_plain = np.bincount(inside[is_sure], minlength=size) == members * (members - 1) // 2
+    is_plain[inside[~is_sure]] = is_plain[lowest[right[~is_sure]]] = False
+    return lowest, is_plain[lowest]
 
 
 class _Clustering:
@@ -52,7 +73,6 @@ class _Clustering:
         self._ranks = scrambled(self._rows)
 
     def result(self) -> Clusters:
-        self._merge_the_plain()
         doubts, known = [], (np.zeros(0, np.int64), np.zeros(0))
         for rounds in itertools.count():
             one, other = self._labels[self._left], self._labels[self._right]
@@ -86,17 +106,6 @@ class _Clustering:
             stands = ~has_changed[one] & ~has_changed[other]
             known = offers[stands], odds[stands]
         return Clusters(self._rows[self._labels], pa.concat_batches(doubts))
-
-    def _merge_the_plain(self) -> None:
-        """Most entities are rows that all match each other beyond doubt, and nothing else."""
-        size = len(self._rows)
-        lowest = self._labels.copy()
-        np.minimum.at(lowest, self._right, self._left)
-        members, inside = np.bincount(lowest, minlength=size), lowest[self._left]
-        is_sure = (inside == lowest[self._right]) & (self._odds >= self._scorer.bar + DOUBT)
-        is_plain = np.bincount(inside[is_sure], minlength=size) == members * (members - 1) // 2
-        is_plain[inside[~is_sure]] = is_plain[lowest[self._right[~is_sure]]] = False
-        self._labels = np.where(is_plain[lowest], lowest, self._labels)
 
     def _evidence(self, one: Ints, other: Ints, sizes: Ints) -> Floats:
         """Each field's mean weight over the pairs that have it, so one row fills in what another lacks."""
