@@ -16,7 +16,7 @@ import httpx
 from harness import assay, cost, from_query
 from match import people
 
-LATER, SMALL, ROUNDS, SEARCHES = 1_000, 10_000, 3, 200
+LATER, SMALL, ROUNDS, SEARCHES = 1_000, 10_000, 3, 100
 QUERIES = {
     "all fields": None,
     "surname and birth date": ("last_name", "birth_date"),

@@ -207,11 +207,12 @@ def test_a_first_load_that_fails_leaves_no_hub(empty):
 def test_values_come_back_exactly(hub, tmp_path):
     odd = ['say "hi", \\ and\r\nbye', "nul\0and\x1f", "  007 ", "𝔘ñí\u2028", "=1+1", "null", "{}"]
     table = pa.table({"id": [f'"{n}é\\' for n in range(len(odd))], "system": odd, "entity_id": odd[::-1]})
+    table = table.append_column("last_name", people(2_000)[0]["last_name"][: len(odd)])
     hub.load(table, "odd")
     assert hub.load(table, "odd").unchanged == len(odd)
     found = exported(hub, tmp_path / "out.csv")[2_000:]
     assert [(row["system"], row["id"], row["system_2"], row["entity_id_2"]) for row in found] == [
-        ("odd", *row.values()) for row in table.to_pylist()
+        ("odd", *row.values()) for row in table.drop_columns("last_name").to_pylist()
     ]
 
 

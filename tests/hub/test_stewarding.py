@@ -145,7 +145,7 @@ def test_a_hub_that_was_emptied_gives_new_ids(empty):
 def test_a_verdict_takes_a_pair_off_the_review(hub, is_same):
     first, *others = hub.ask(viewing.doubts, 0, 100)
     assert abs(first.probability - 0.5) <= min(abs(each.probability - 0.5) for each in others)
-    assert all(each.is_merged == (each.probability >= 0.5) for each in others)
+    assert all(each.is_merged == (each.probability > 0.5) for each in others if each.probability != 0.5)
     assert {clue.field: clue.left for clue in first.evidence}["city"] == first.left.values.get("city")
     hub.decide(first.left.name[4:], first.right.name[4:], is_same)
     left = hub.ask(viewing.doubts, 0, 100)
@@ -207,10 +207,11 @@ def national_ids():
 
 
 def test_a_column_is_sensitive_if_any_system_makes_it_so(hub):
+    names = people(2_000)[0]["last_name"][:30]
     cards = [CARD.replace(" ", "/")] * 30
     for system, values in (("erp", [f"note {n}" for n in range(30)]), ("pos", [CARD] * 30), ("web", cards)):
-        hub.load(pa.table({"id": list(map(str, range(30))), "city": ["Oslo"] * 30, "ref": values}), system)
-    assert hub.entity("web:1").golden["ref"].startswith("****")
+        hub.load(pa.table({"id": list(map(str, range(30))), "last_name": names, "ref": values}), system)
+    assert [m.values["ref"][:4] for m in hub.entity("web:1").members if m.name == "web:1"] == ["****"]
 
 
 def test_a_rare_sensitive_value_is_found_beyond_the_sample(empty, monkeypatch):

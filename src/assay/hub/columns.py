@@ -1,7 +1,7 @@
 """What a load tells of its system's columns: their places, which have values, which are sensitive, how dates read."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -70,7 +70,7 @@ def examples_of(engine: Engine, rows: Table) -> Examples:
     def values_in(batch: pa.RecordBatch) -> list[pa.Array]:
         return [text.filter(pc.not_equal(text, "")) for text in map(as_text, batch.columns)]
 
-    def first(found: Sequence[list[pa.Array]]) -> list[pa.Array]:
+    def first(found: Iterable[list[pa.Array]]) -> list[pa.Array]:
         return [pa.concat_arrays([pa.concat_arrays(parts)[:_MOST_SOUGHT]]) for parts in zip(*found, strict=True)]
 
     sample = pa.concat_batches(list(rows.take(np.arange(0, rows.rows, 1 + rows.rows // _SAMPLE_ROWS))))

@@ -39,7 +39,8 @@ class Layout:
     def of(cls, hub: Hub, *, lined_up: bool) -> Self:
         """Lined up, the columns that one field reads in different systems are one, under the first's name."""
         state, groups = hub.state, {place: [place] for place in range(len(hub.state.columns))}
-        places, full_names, dates = {name.casefold(): place for place, name in enumerate(state.columns)}, {}, {}
+        places = {name.casefold(): place for place, name in enumerate(state.columns)}
+        full_names, dates = {}, dict[int, bool]()
         for field in Model.model_validate(state.model).fields if lined_up else ():
             whole, full = (
                 sorted(places[name.casefold()] for name in names if name.casefold() in places)

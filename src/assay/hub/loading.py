@@ -132,6 +132,7 @@ def _rematch(hub: Hub, context: ReadContext, changed: Ints, everyone: Table | No
 
 def _settle(hub: Hub, changed: Ints, context: ReadContext) -> None:
     """A new member enters the index only with its own turn, so that none is found before it can have an entity."""
+    hub.run(f"PRAGMA mmap_size = {1 << 30}").fetchall()  # it reads thousands of scattered pages, once each
     matcher = Matcher.of(hub)
     for start in range(0, len(changed), _SETTLED_AT_A_TIME):
         context.progress("Comparing", start, len(changed))

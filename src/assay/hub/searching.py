@@ -42,7 +42,7 @@ def search(hub: Hub, query: Mapping[str, str], most: int = 10, *, show_sensitive
     if len(asked):
         totals, fits = _weighed(matcher, asked, batch, owners)
     else:
-        totals, fits = np.full(len(entities), _BY_ID), np.isin(as_numpy(batch[MEMBER]), nearest) * 1.0
+        totals, fits = np.full(len(entities), _BY_ID), np.isin(as_numpy(batch[MEMBER]), nearest).astype(float)
     likelihoods = np.exp2(totals.clip(max=_MOST_BITS))
     scores = likelihoods / (likelihoods.sum() + hub.state.entities)
 
