@@ -21,8 +21,9 @@ RULES = {
     "orders.csv": "rules:\n  - unique: order_id\n  - {name: Something is ordered, check: quantity > 0}\n",
     "people.csv": "rules:\n  - unique: id\n",
 }
+SALES = ["customers.csv", "orders.csv"]
 DELIVERIES = (0.6, 0.8, 1)
-"""The files grow to these shares of their lines, which gives each table a history."""
+"""The files grow to these shares of their lines, which gives those of the sales a history."""
 
 
 def deliver(share):
@@ -54,11 +55,12 @@ def fill(workspace):
     for share in DELIVERIES:
         deliver(share)
         ingestion = [shared.run_group("sales")] if share in DELIVERIES[-2:] else []
-        finish(shared, *ingestion, *shared.analyse_tables("shop", list(RULES)))
+        finish(shared, *ingestion, *shared.analyse_tables("shop", SALES))
     finish(
         shared,
         shared.load_hub("people", "shop/people.csv", "crm", "id"),
-        shared.search_keys("shop", ["customers.csv", "orders.csv"]),
+        *shared.analyse_tables("shop", ["people.csv"]),
+        shared.search_keys("shop", SALES),
         shared.submit_job(job.name),
     )
 

@@ -79,8 +79,9 @@ def test_a_group_is_suggested_run_verified_and_rolled_back(admin, viewer, server
     admin.sees("Removed Sales 1")
 
 
-def test_a_group_has_no_combined_or_different_schedules(admin, viewer, server):
-    table = "{name: people, mode: files, files: people.csv, export: {to: files/out.csv}}"
+def test_a_group_has_no_combined_or_different_schedules(admin, viewer, server, tmp_path):
+    server.client().add_source("exports", str(tmp_path))
+    table = "{name: people, mode: files, files: people.csv, export: {to: exports/out.csv}}"
     (client := server.client()).add_group(f"name: timed\nsource: files\ntables: [{table}]")
 
     def saved():

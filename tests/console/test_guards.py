@@ -107,7 +107,7 @@ def test_an_upload_stays_in_its_folder_and_replaces_nothing(browse, server):
     cut_short = b'--b\r\nContent-Disposition: form-data; name="file"; filename="cut.csv"\r\n\r\na\n1\n'
     reply = operator.post("/upload", content=cut_short, headers={"Content-Type": "multipart/form-data; boundary=b"})
     assert "No whole file arrived" in reply.text
-    assert [*folder.glob(".*"), *folder.glob("cut*")] == []
+    assert [*folder.glob(".*arriving*"), *folder.glob("cut*")] == []
 
 
 def test_an_upload_clears_away_what_a_crash_left(tmp_path):
@@ -153,6 +153,8 @@ def test_an_upload_has_a_limit_of_its_own(browse, server):
         ("/table/history?source=files&table=people.csv&then=1&now=1", 200),
         ("/table/rows?source=files&table=people.csv&id=1&pick=findings", 404),
         ("/table/rows?source=files&table=people.csv&id=1&pick=values&column=99", 404),
+        ("/table/rows?source=files&table=other.csv&id=1", 404),
+        ("/table/download?source=files&table=other.csv&id=1", 404),
         ("/table/suggestions?source=files&table=../home/workspace.sqlite", 400),
         ("/static/layout.html", 404),
     ],

@@ -11,26 +11,31 @@ def test_a_hub_is_loaded_searched_and_stewarded(admin, viewer, server):
     first = next(csv.DictReader(EXAMPLE.read_text(encoding="utf-8").splitlines()))
     twin = {**first, "id": "a/1", "city": MARKUP}
     (server.files / "clients.csv").write_bytes(EXAMPLE.read_bytes() + ",".join(twin.values()).encode() + b"\n")
-    admin.follow("Hub", "New hub")
+    admin.follow("Hubs", "New hub")
     admin.field("Source").select_option("files")
     admin.fill({"Name of the hub": "Clients (EU)", "Table or file": "clients.csv", "Id column": "id"})
     admin.fill({"System": "two words"}, "Load the table")
     admin.sees("A system's code is one word", ".problem")
     admin.finds_it_usable()
-    admin.fill({"System": "crm"}, "Load the table")
+    admin.fill({"System": "crm", "Id column": "nope"}, "Load the table")
+    admin.sees("'nope'", ".problem")
+    admin.fill({"Id column": "id"}, "Load the table")
     admin.sees("401 added", "#results")
     admin.press("Run again")
     admin.sees("401 unchanged", "#results")
     admin.follow("See the hub")
     expect(admin.figure("Members")).to_have_text("401")
 
-    viewer.follow("Hub")
+    viewer.follow("Hubs")
     viewer.finds_it_usable()
     viewer.follow("Clients (EU)")
     viewer.fill({"last_name": first["last_name"], "birth_date": first["birth_date"]}, "Search")
     viewer.sees("crm:a/1", ".hits")
     viewer.finds_it_usable()
     assert first["last_name"] not in viewer.page.url
+    viewer.page.locator(".hits a").first.click()
+    viewer.sees("Golden record")
+    viewer.page.go_back()
     viewer.page.locator(".hits a").first.click()
     viewer.sees(first["first_name"], ".golden")
     viewer.sees(MARKUP, ".members")
@@ -81,7 +86,7 @@ def test_doubtful_pairs_are_reviewed_from_the_keyboard(admin, viewer, arrive, se
 
     late = arrive("operator")
     for person in (viewer, admin, late):
-        person.follow("Hub", "doubtful", "Review")
+        person.follow("Hubs", "doubtful", "Review")
         shows(person, first)
     expect(viewer.page.locator("main button")).to_have_count(0)
     viewer.finds_it_usable()
@@ -103,6 +108,8 @@ def test_doubtful_pairs_are_reviewed_from_the_keyboard(admin, viewer, arrive, se
     assert decisions() == [(set(first), False)]
 
     admin.page.wait_for_load_state()
+    with admin.page.expect_navigation():
+        admin.page.keyboard.press("n")
     admin.page.keyboard.press("u")
     admin.sees("Withdrew the decision", ".news")
     assert decisions() == []

@@ -19,7 +19,7 @@ steps:
 def test_a_job_is_written_previewed_run_and_scheduled(admin, viewer, server):
     admin.follow("Jobs", "New job")
     admin.fill({"Job definition": JOB.replace("is-null", "is-nul")})
-    admin.sees("line 6, in 'Blank': There is no step 'is-nul'", ".problem")
+    admin.sees("Definition, line 6, in 'Blank': There is no step 'is-nul'", ".problem")
     admin.press("Save")
     expect(admin.field("Job definition")).to_have_value(JOB.replace("is-null", "is-nul"))
     admin.fill({"Job definition": JOB.replace("columns: city", "columns: town")})
@@ -103,6 +103,7 @@ def test_an_editors_text_outlasts_its_session(admin):
     admin.fill({"Job definition": text})
     admin.sees("Your session has ended", ".problem")
     admin.press("Save")
+    admin.sees("nothing was changed")
     admin.sign_in("admin")
     expect(admin.field("Job definition")).to_have_value(text)
 
@@ -113,3 +114,6 @@ def test_an_editors_text_outlasts_its_session(admin):
     admin.sees("Saved.")
     admin.follow("Jobs", "New job")
     expect(admin.field("Job definition")).to_have_value(re.compile("^name: My job"))
+    admin.sees("all steps and their options")
+    admin.open("/job-steps")
+    admin.sees("False refuses to replace a file.")

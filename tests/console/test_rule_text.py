@@ -1,9 +1,20 @@
+from importlib.resources import files
+
 import pytest
 import yaml
 
+from assay.errors import AssayError
 from assay.server.console.table_rules import with_entries
+from assay.workspace.job_operations import check_rules
 
 NEW = ["{name: a, required: a}", "{name: 'b, c', unique: [b, c]}"]
+
+
+def test_the_editors_examples_are_a_rules_file():
+    text = (files("assay.server.console") / "templates" / "rule_kinds.yaml").read_text()
+    check_rules(text, "Rules")
+    with pytest.raises(AssayError):
+        check_rules(text.replace("unique", "uniqe"), "Rules")
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,7 @@ def test_rules_history_and_drift(admin, viewer):
     admin.finds_it_usable()
     admin.fill({"Rules file": slip.replace("idd", "id")}, "Save and test")
     admin.sees("1 of 2 rules failed")
+    expect(admin.page.locator(".outcomes .title")).to_have_text(["small", "city is filled"])
 
     admin.follow("Profile")
     emptied = [row | {"city": ""} if n % 2 else row for n, row in enumerate(PEOPLE[:300])]
@@ -126,7 +127,7 @@ def test_a_database_is_added_browsed_and_its_keys_drawn(admin, viewer, server):
     admin.press("Test")
     admin.sees("shop.dbx", ".problem")
     admin.follow("Settings")
-    admin.fill({"Location": f"sqlite:///{file}"}, "Save")
+    admin.fill({"Location": str(file)}, "Save")
     admin.press("Test")
     admin.sees("holds 2 tables")
     admin.finds_it_usable()
@@ -148,6 +149,7 @@ def test_a_database_is_added_browsed_and_its_keys_drawn(admin, viewer, server):
     expect(viewer.page.locator("main button")).to_have_text(["Search"])
     viewer.follow("sale", "Keys")
     expect(viewer.page.locator(".diagram .title")).to_have_text(["sale", "customer"])
+    expect(viewer.page.locator(".diagram [aria-current] .title")).to_have_text("sale")
     viewer.finds_it_usable()
 
     admin.follow("shop #1", "Settings")

@@ -23,6 +23,8 @@ def test_a_user_is_added_changed_and_removed(admin, arrive, server):
     bearer = {"user": None, "headers": {"Authorization": f"Bearer {here.page.locator('.secret').inner_text()}"}}
     assert server.request("GET", "/api/tables", **bearer).status_code == 200
     here.finds_it_usable()
+    here.page.reload()
+    here.sees("a token with that label already", ".problem")
     admin.follow("Users")
     admin.press("Revoke dashboard")
     admin.sees("Revoked")

@@ -13,6 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from assay.workspace import following
 from assay.workspace.database import Database, clock
 from assay.workspace.history_operations import add_history
 from assay.workspace.ingestion import standing, turns
@@ -117,6 +118,8 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outc
     for run in ended:
         if run.kind == turns.KIND:
             standing.note_end(connection, run, outcome, was_publishing=run.closing == PUBLISHING)
+        if outcome.status == "succeeded":
+            following.note_success(connection, run, outcome.result or {}, now)
         log(connection, run.id, [outcome.status.capitalize() + (f": {outcome.error}" if outcome.error else ".")])
         if run.kind == "view":  # it holds rows of users' data, and every user may read a run's result
             connection.execute(views.update().filter_by(run=run.id).values(result=outcome.result))

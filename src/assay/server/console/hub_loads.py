@@ -4,6 +4,7 @@ import contextlib
 import re
 
 from fastapi import APIRouter, Response
+from starlette.datastructures import FormData
 
 from assay.errors import AssayError
 from assay.server.console.rendering import url
@@ -16,15 +17,22 @@ router = APIRouter()
 
 @router.get("/new-hub")
 @router.get("/hubs/{name}/load")
-def load_page(visit: Visitor, name: str | None = None) -> Response:
+def load_page(visit: Visitor, name: str | None = None, run: int | None = None) -> Response:
+    """With `run`, it waits for that load. The address then holds the form, which comes back if the load fails."""
     visit.require("operator", "load a hub")
+    loading = None if run is None else visit.workspace.get_run(run)
+    if loading:
+        if loading.status == "succeeded":
+            return visit.go(url("/runs/{}", loading.id))
+        visit.form = FormData(visit.request.query_params.multi_items())  # type: ignore[arg-type]
+        visit.errors |= {"load": loading.error or "It was cancelled."} if loading.ended else {}
     sources, tables = [each.name for each in everything(visit.workspace.list_sources)], []
     if source := visit.typed("source") or next(iter(sources), ""):
         with contextlib.suppress(AssayError):  # they are only offered, and a load says what is wrong
             tables = visit.workspace.source_tables(source)
     hub = visit.workspace.get_hub(name) if name else None
     columns = _known_columns(visit, source) if visit.typed("table") in tables else []
-    return visit.page("hub_load.html", hub=hub, sources=sources, tables=tables, columns=columns)
+    return visit.page("hub_load.html", hub=hub, sources=sources, tables=tables, columns=columns, run=loading)
 
 
 @router.post("/new-hub")
@@ -39,7 +47,10 @@ def load(visit: Visitor, name: str | None = None) -> Response:
             location, inside = (f"{source.name}/{table}", part) if source.kind == "folder" else (source.name, table)
             reading = Reading([inside] if inside else [], max_malformed=_most_malformed(visit))
             run = visit.workspace.load_hub(name or hub, location, system, id_column, reading)
-            return visit.go(url("/runs/{}", run.id))
+            typed = {key: visit.typed(key) for key in ("hub", "source", "table", "part", "system", "id", "malformed")}
+            return visit.go(
+                url("/hubs/{}/load", name, run=run.id, **typed) if name else url("/new-hub", run=run.id, **typed)
+            )
     return load_page(visit, name)
 
 

@@ -9,7 +9,7 @@ from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visitor, one_page
 
 router = APIRouter()
-SECTION = Section("Hub", "/hubs", [router, hub_loads.router, hub_review.router])
+SECTION = Section("Hubs", "/hubs", [router, hub_loads.router, hub_review.router])
 _HITS = 20
 _FIELD = "field:"
 """Starts the name of each field of a search."""

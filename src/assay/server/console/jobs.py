@@ -16,10 +16,11 @@ _OPTION = "option:"
 """Starts the name of each option's field."""
 _FIRST_DRAFT = """\
 name: My job
+options: {out: clean}
 steps:
   - {name: Input, use: read, source: SOURCE/FILE.csv}
   - {name: Mend, use: fix}
-  - {name: Output, use: write, to: SOURCE/FILE-clean.csv}
+  - {name: Output, use: write, to: 'SOURCE/${out}.csv'}
 """
 
 
@@ -35,6 +36,13 @@ def jobs_page(visit: Visitor, after: str = "") -> Response:
 def new_job_page(visit: Visitor) -> Response:
     visit.require("operator", "add a job")
     return _editor(visit, None, _FIRST_DRAFT)
+
+
+@router.get("/job-steps")
+def steps_page(visit: Visitor) -> Response:
+    from assay.jobs import manual
+
+    return visit.page("job_steps.html", entries=manual.entries())
 
 
 @router.get("/jobs/{name}/edit")

@@ -1,12 +1,14 @@
 """The console's templates. They can use all of the reports' macros, filters and stylesheets."""
 
 import functools
+import re
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import jinja2
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from assay.report import check_words, page
 from assay.server.console import assets, charts
@@ -36,6 +38,12 @@ def table_url(place: Any, tab: str = "", /, **query: object) -> str:
     return url(
         f"/table{tab}", **{"source": place.source, "table": place.table, "part": getattr(place, "part", None), **query}
     )
+
+
+def message(text: str) -> Markup:
+    """An error as a page shows it: with its commands as code, and no name for a file that is only an editor's text."""
+    pieces = re.split(r"`([^`\n]+)`", re.sub(r"^(job|group)\.yaml(?=, line)", "Definition", text))
+    return Markup().join(Markup("<code>%s</code>") % each if at % 2 else each for at, each in enumerate(pieces))
 
 
 def relative(time: datetime) -> str:
@@ -68,5 +76,5 @@ def _environment() -> jinja2.Environment:
     made = page.environment().overlay(loader=loader, auto_reload=False)
     helpers = {"url": url, "table_url": table_url, "asset": assets.address_of, "charts": charts, "duration": duration}
     made.globals = {**made.globals, **helpers, "most_upload_bytes": MOST_UPLOAD_BYTES}
-    made.filters = {**made.filters, "relative": relative, "score": check_words.score}
+    made.filters = {**made.filters, "message": message, "relative": relative, "score": check_words.score}
     return made

@@ -1,6 +1,9 @@
 """Sources: adding, testing and changing them, their tables and their audit log."""
 
+import os.path
+from pathlib import PurePath
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
 from starlette.datastructures import FormData
@@ -15,6 +18,7 @@ from assay.workspace.model import NotFoundError, Source, TableRef
 router = APIRouter()
 SECTION = Section("Sources", "/sources", [router])
 _PAGE = 50
+_SCHEMES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 
 
 @router.get("/sources")
@@ -31,9 +35,7 @@ def new_source_page(visit: Visitor) -> Response:
 @router.post("/new-source")
 def add_source(visit: Visitor) -> Response:
     with visit.attempt("source"):
-        source = visit.workspace.add_source(
-            *(visit.typed(key).strip() for key in ("name", "location", "host", "description"))
-        )
+        source = visit.workspace.add_source(visit.typed("name").strip(), **_settings(visit))
         return visit.go(url("/sources/{}", source.name), f"Added {source.name}.")
     return new_source_page(visit)
 
@@ -90,10 +92,7 @@ def source_settings_page(visit: Visitor, name: str) -> Response:
 def set_source(visit: Visitor, name: str) -> Response:
     """A location that was left alone keeps the password that the form does not show."""
     with visit.attempt("source"):
-        old, typed = (
-            source_named(visit, name),
-            {key: visit.typed(key).strip() for key in ("location", "host", "description")},
-        )
+        old, typed = source_named(visit, name), _settings(visit)
         visit.workspace.set_source(name, {key: text for key, text in typed.items() if text != getattr(old, key)})
         return visit.go(url("/sources/{}", name), "Saved.")
     return source_settings_page(visit, name)
@@ -112,6 +111,15 @@ def source_named(visit: Visit, name: str) -> Source:
     if name not in sources:
         raise NotFoundError(str(unknown_name("source", name, sources)))
     return sources[name]
+
+
+def _settings(visit: Visit) -> dict[str, str]:
+    """A database file may be given by its path."""
+    typed = {key: visit.typed(key).strip() for key in ("location", "host", "description")}
+    scheme = _SCHEMES.get(PurePath(path := typed["location"]).suffix.lower())
+    if scheme and visit.may("admin") and path.startswith("/") and os.path.isfile(path):  # noqa: PTH113 - it never raises
+        typed["location"] = f"{scheme}:///{quote(path)}"
+    return typed
 
 
 def _form(visit: Visit, template: str, **context: object) -> Response:

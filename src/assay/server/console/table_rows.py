@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from assay.report import check_words
 from assay.server.console.place import AtTable, Place
+from assay.workspace.model import NotFoundError
 from assay.workspace.viewing import limits
 from assay.workspace.viewing.model import Pick, View
 
@@ -29,8 +30,7 @@ Picked = Annotated[_Picked, Depends()]
 
 @router.get("/table/rows")
 def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
-    place.visit.require("operator", "read a table's rows")
-    seen, view = place.visit.workspace.snapshot_result(picked.id), None
+    seen, view = _seen(place, picked), None
     start -= start % limits.PAGE_ROWS
     first = start - start % limits.window_rows(len(seen["columns"]))
     with place.visit.attempt("rows"):
@@ -40,16 +40,24 @@ def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
 
 @router.get("/table/download")
 def download(place: AtTable, picked: Picked) -> Response:
-    place.visit.require("operator", "read a table's rows")
-    view = None
+    seen, view = _seen(place, picked), None
     with place.visit.attempt("rows"):
         view = place.visit.awaited(lambda: place.visit.workspace.view_rows(**vars(picked), as_csv=True))
     if not (view and view.result):
-        return _page(place, picked, place.visit.workspace.snapshot_result(picked.id), view, start=0, skipped=0)
-    name = re.sub(r"[^\w.-]+", "-", place.part or place.table.rpartition("/")[2].removesuffix(".csv"))
+        return _page(place, picked, seen, view, start=0, skipped=0)
+    name = re.sub(r"[^\w.-]+", "-", place.part or place.table.rpartition("/")[2].removesuffix(".csv")).strip("-")
     extent = "rows" if view.result["written"] == view.result["count"] else f"first-{view.result['written']}-rows"
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{name}-{extent}.csv')}"}
     return Response(view.result["csv"].encode(), headers=headers, media_type="text/csv")
+
+
+def _seen(place: Place, picked: _Picked) -> dict[str, Any]:
+    """The profile or check that was clicked. It must be of the table that the page names."""
+    place.visit.require("operator", "read a table's rows")
+    found = place.visit.workspace.table_history(place.source, place.table, picked.id + 1, 1)
+    if [(each.id, each.part) for each in found] != [(picked.id, place.part)]:
+        raise NotFoundError(f"This table's history has no entry {picked.id}.")
+    return place.visit.workspace.snapshot_result(picked.id)
 
 
 def _page(place: Place, picked: _Picked, seen: dict[str, Any], view: View | None, **paging: int) -> Response:

@@ -59,7 +59,8 @@ def _editor(place: Place, text: str, view: View | None = None) -> Response:
     found, addresses, judged = [], {}, place.state.judged
     if judged and (table := place.result(TableCheck, judged)):
         check = Check("", "", "", table.passed, True, None, None, None, [table])
-        found = [each for each in outcomes.gravest_first(outcomes.outcomes(check, table)) if each.group != "drift"]
+        found = outcomes.gravest_first(outcomes.outcomes(check, table))
+        found = [each for each in found if each.group in ("rule", "metric") or (each.group == "layout" and each.fails)]
         rows = {rule.name: place.rows_url(judged, pick="rules", entry=at) for at, rule in enumerate(table.rules)}
         addresses = rows if place.state.rules else {}
     shown = {"found": found, "addresses": addresses, "verdict": outcomes.verdict(found), "words": check_words}

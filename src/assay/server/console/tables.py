@@ -15,7 +15,9 @@ from assay.server.console.place import AtTable, Place, restored
 from assay.server.console.rendering import table_url, url
 from assay.server.console.runs import result_of
 from assay.server.console.visit import Section, Visitor
+from assay.workspace.model import TableRef
 from assay.workspace.viewing.model import TableOrder
+from assay.workspace.viewing.uploads import UPLOADS
 
 router = APIRouter()
 SECTION = Section("Tables", "/tables", [router, table_rows.router, table_rules.router, table_history.router])
@@ -42,6 +44,13 @@ def table_page(place: AtTable) -> Response:
 def analyse(place: AtTable) -> Response:
     place.visit.workspace.analyse_tables(place.source, [place.table])
     return place.visit.go(table_url(place))
+
+
+@router.post("/table/restore")
+def restore_upload(visit: Visitor) -> Response:
+    visit.workspace.restore_upload(table := visit.typed("table"))
+    visit.workspace.analyse_tables(UPLOADS, [table])
+    return visit.go(table_url(TableRef(UPLOADS, table)), "Restored the version before.")
 
 
 @router.post("/table/delete")

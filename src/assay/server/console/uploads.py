@@ -12,6 +12,7 @@ from python_multipart.multipart import Field, File
 from starlette.requests import ClientDisconnect
 
 from assay.errors import AssayError
+from assay.report.text import clip
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, signed_in
 from assay.workspace.model import TableRef
@@ -35,7 +36,8 @@ async def upload(visit: Annotated[Visit, Depends(signed_in)], replacing: str | N
     except OSError as error:
         raise AssayError(f"Cannot keep the file in {folder}: {error.strerror or error}.") from None
     await run_in_threadpool(workspace.analyse_tables, UPLOADS, [table])
-    return visit.go(table_url(TableRef(UPLOADS, table)))
+    news = "" if table in (name, replacing) else f"{clip(name, 200)} is kept as {table}."
+    return visit.go(table_url(TableRef(UPLOADS, table)), news)
 
 
 async def _received(request: Request, folder: str) -> tuple[str, Path, str]:
@@ -59,4 +61,5 @@ async def _received(request: Request, folder: str) -> tuple[str, Path, str]:
     if len(files) != 1 or not fields or not files[0].file_name:
         raise AssayError("No whole file arrived. Choose one, and send it again.")
     received = Path((files[0].actual_file_name or b"").decode())
-    return (fields[0].value or b"").decode(errors="replace"), received, files[0].file_name.decode(errors="replace")
+    name = files[0].file_name.decode(errors="replace").replace("%22", '"')  # as browsers write it
+    return (fields[0].value or b"").decode(errors="replace"), received, name

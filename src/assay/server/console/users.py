@@ -9,7 +9,7 @@ from assay.server.console.entrance import enter, new_password
 from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visit, Visitor, everything
 from assay.workspace.authentication import authenticate_password
-from assay.workspace.model import NotFoundError, Token
+from assay.workspace.model import ConflictError, NotFoundError, Token
 
 router = APIRouter()
 SECTION = Section("Users", "/users", [router], "admin")
@@ -73,6 +73,8 @@ def add_token(visit: Visitor, name: str) -> Response:
     with visit.attempt("token"):
         if not (label := visit.typed("label").strip()):
             raise AssayError("Give the token a label, which says what uses it.")
+        if (name, label) in ((each.user, each.label) for each in everything(visit.workspace.list_tokens, "id")):
+            raise ConflictError("There is a token with that label already. Revoke it, or choose another label.")
         return _account(visit, name, visit.workspace.add_token(label, name))
     return _account(visit, name)
 

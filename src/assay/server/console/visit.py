@@ -170,7 +170,10 @@ def to_sign_in(request: Request, _: Exception) -> Response:
     """Afterwards it leads back to the page; for a form, to the page that held it."""
     own = b"?".join([request.scope["raw_path"], request.scope["query_string"]]).decode("latin-1")
     back = re.sub(r"^https?://[^/]*|\?$", "", own if request.method == "GET" else request.headers.get("referer", ""))
-    return RedirectResponse(url("/sign-in", next=None if back == "/" else back), 303)
+    news = (
+        "" if request.method == "GET" else "Your session has ended, so nothing was changed. Sign in, and send it again."
+    )
+    return Stranger(request).go(url("/sign-in", next=None if back == "/" else back), news)
 
 
 def refusal_page(request: Request, status: int, message: str) -> Response | None:
@@ -179,7 +182,7 @@ def refusal_page(request: Request, status: int, message: str) -> Response | None
     if is_for_programs or "text/html" not in request.headers.get("accept", ""):
         return None
     visit = getattr(request.state, "visit", None) or Stranger(request)
-    return render("refusal.html", status, visit=visit, news="", message=message, status_code=status)
+    return render("refusal.html", status, visit=visit, news="", cause=message, status_code=status)
 
 
 def everything(list_page: Callable[..., list[Any]], key: str = "name") -> list[Any]:

@@ -1,6 +1,6 @@
 """What the editors of jobs and table groups need."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -14,9 +14,10 @@ from assay.workspace.model import ConflictError, Job
 from assay.workspace.names import check_new_name
 from assay.workspace.orders import Errand, JobOrder
 from assay.workspace.run_requests import bounds_of
-from assay.workspace.schema import jobs
+from assay.workspace.schema import jobs, sources
 from assay.workspace.viewing import views
 from assay.workspace.viewing.model import Outline, OutlineStep, View
+from assay.workspace.viewing.uploads import UPLOADS, files_in
 
 if TYPE_CHECKING:
     from assay.documents import Document
@@ -26,7 +27,12 @@ class EditingOperations(Area):
     def outline_job(self, text: str, job: str | None = None) -> Outline:
         document = parsed(text, self._edited_job(text, job).file_name)
         name, root = outline(document).name, document.root
-        return Outline(name, root.get("description") or "", dict(root.get("options", {})), _steps(document))
+        with self.database.read() as connection:
+            folder = connection.scalar(sa.select(sources.c.location).filter_by(name=UPLOADS, kind="folder"))
+        written = {str(step.get("to")) for step in root["steps"]}
+        uploads = sorted(files_in(Path(folder))) if folder else []
+        replaced = [each for each in uploads if written & {f"{UPLOADS}/{each}", f"{folder}/{each}"}]
+        return Outline(name, root.get("description") or "", dict(root.get("options", {})), _steps(document), replaced)
 
     def preview_job(
         self, text: str, step: str | None = None, options: dict[str, str] | None = None, job: str | None = None

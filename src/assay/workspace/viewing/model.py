@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from assay.workspace.model import Run, Snapshot
+from assay.workspace.model import Run, Snapshot, TableRef
 
 Pick = Literal[
     "all",
@@ -69,6 +69,8 @@ class Standings:
     tables: list[Standing]
     failing_tables: list[Standing]
     """The first few with a failing rule."""
+    unread: list[TableRef]
+    """The latest few whose last analysis failed, with or without a history, whatever the search."""
 
 
 @dataclass(frozen=True)
@@ -126,3 +128,5 @@ class Outline:
     description: str
     options: dict[str, str | None]
     steps: list[OutlineStep]
+    replaced_uploads: list[str]
+    """Uploaded files that it writes over."""

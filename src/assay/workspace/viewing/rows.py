@@ -34,7 +34,7 @@ def picked_rows(asked: dict[str, Any], order: Order, host: Host, context: ReadCo
     if column is not None and column not in table.names:
         raise unknown_name("column", column, table.names, where="the table any more")
     showing = Showing.of(studies, values=True, sensitive=False)
-    marked, notes, messages = [] if column is None else [column], None, []
+    marked, notes, messages = [] if column is None else [column], None, list[str]()
     if pick == "all":
         positions = np.arange(table.rows)
     elif pick == "findings":

@@ -11,9 +11,9 @@ from assay.errors import AssayError
 from assay.workspace.area import Area, as_model, named
 from assay.workspace.arguments import check_argument
 from assay.workspace.declaring import LARGEST_PAGE, PAGE
-from assay.workspace.model import Snapshot
+from assay.workspace.model import Snapshot, TableRef
 from assay.workspace.run_operations import RunOperations
-from assay.workspace.schema import history, sources
+from assay.workspace.schema import history, runs, sources
 from assay.workspace.viewing.model import (
     Entry,
     FailingRule,
@@ -64,6 +64,11 @@ class StandingOperations(Area):
         failing = self._failing_rules(tables)
         at_fault = [each for each in tables if failing.get(each.last)][:_FAILING_TABLES]
         scores = [each.score for each in tables if each.score is not None]
+        failed = (
+            sa.select(*table_runs.c["source", "table"]).filter_by(kind="check").join(runs).filter_by(status="failed")
+        )
+        failed = failed if source is None else failed.where(table_runs.c.source == source)
+        unread = self._all(TableRef, failed.order_by(table_runs.c.run.desc()).limit(_FAILING_TABLES))
         with self.database.read() as connection:
             return Standings(
                 len(tables),
@@ -71,6 +76,7 @@ class StandingOperations(Area):
                 sum(map(len, failing.values())),
                 [_standing(connection, each, failing.get(each.last, [])) for each in tables[start : start + size]],
                 [_standing(connection, each, failing[each.last]) for each in at_fault],
+                unread,
             )
 
     def analysed_tables(self, source: str) -> list[str]:

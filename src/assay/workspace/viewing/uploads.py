@@ -8,13 +8,15 @@ import tempfile
 import time
 from pathlib import Path, PureWindowsPath
 
+import sqlalchemy as sa
+
 from assay.errors import AssayError
 from assay.workspace import audit
 from assay.workspace.area import Area, named
 from assay.workspace.locations import stored_form
 from assay.workspace.model import NotFoundError
 from assay.workspace.names import check_new_name
-from assay.workspace.schema import history, sources
+from assay.workspace.schema import history, runs, sources
 from assay.workspace.viewing.schema import standings, table_rules, table_runs
 
 UPLOADS = "uploads"
@@ -22,6 +24,8 @@ MOST_UPLOAD_BYTES = 1 << 30
 _LONGEST_NAME = 200
 _ARRIVING = ".assay-arriving-"
 _ABANDONED_SECONDS = 86_400
+_EARLIER = ".assay-earlier"
+"""A hidden folder with the version before, of each file that has been replaced."""
 _WAY_OUT = f"Have an admin register a folder that the server may write to as the source {UPLOADS!r}."
 
 
@@ -52,7 +56,8 @@ class UploadOperations(Area):
     def keep_upload(self, received: Path, file_name: str, replacing: str | None = None) -> str:
         """Takes a file that has arrived whole below `upload_folder`, and gives its table's name there.
 
-        It replaces only the file that `replacing` names. Any other name that is taken gets a number.
+        It replaces only the file that `replacing` names, which can be restored. Any other name that is taken gets a
+        number.
         """
         folder, size = self.upload_folder(), received.stat().st_size
         if not size:
@@ -63,11 +68,35 @@ class UploadOperations(Area):
             target = _uploaded(folder, name := replacing)
             if (ending := _ending(name)) != _ending(_plain(file_name)):  # the ending says how it is read
                 raise AssayError(f"A new version of {name} must be a {ending} file too. Upload this as a new table.")
-            received.replace(target)
-        with self._changing() as connection:
-            old, new = {"file": replacing}, {"file": f"{name}, {size:,} bytes"}
-            audit.record(connection, self.caller.name, "set", f"source:{UPLOADS}", old, new)
+        with self._changing() as connection:  # which also makes those who replace one file take turns
+            action, new = "upload" if replacing is None else "replace", {"file": f"{name}, {size:,} bytes"}
+            audit.record(connection, self.caller.name, action, f"source:{UPLOADS}", {"file": replacing}, new)
+            if replacing is not None:
+                run = sa.select(table_runs.c.run).filter_by(source=UPLOADS, table=name, kind="check")
+                analysis = sa.select(runs.c.status).where(runs.c.id.in_(run))
+                # A version that has not been read must not push out one that has.
+                if connection.scalar(analysis) == "succeeded" or not (folder / _EARLIER / name).exists():
+                    (folder / _EARLIER).mkdir(exist_ok=True)
+                    target.replace(folder / _EARLIER / name)
+                received.replace(target)
         return name
+
+    def has_earlier_upload(self, table: str) -> bool:
+        with self.database.read() as connection:
+            return table in files_in(Path(named(connection, sources, UPLOADS).location, _EARLIER))
+
+    def restore_upload(self, table: str) -> None:
+        """The two versions change places, so this can be undone too."""
+        folder = self.upload_folder()
+        try:
+            with self._changing() as connection, arrival_folder(folder) as aside:
+                earlier, current = _uploaded(folder / _EARLIER, table), folder / table
+                audit.record(connection, self.caller.name, "restore", f"source:{UPLOADS}", {}, {"file": table})
+                for old, new in ((current, Path(aside, table)), (earlier, current), (Path(aside, table), earlier)):
+                    if old.exists():
+                        old.replace(new)
+        except OSError as error:
+            raise AssayError(f"Cannot restore {table}: {error.strerror}.") from None
 
     def remove_upload(self, table: str) -> None:
         with self._changing() as connection:
@@ -78,8 +107,10 @@ class UploadOperations(Area):
             )
             is_known = sum(connection.execute(delete).rowcount for delete in forgetting)
             file = None if is_known and not (folder / table).exists() else _uploaded(folder, table)
-            audit.record(connection, self.caller.name, "set", f"source:{UPLOADS}", {"file": table}, {})
+            audit.record(connection, self.caller.name, "delete", f"source:{UPLOADS}", {"file": table}, {})
             try:
+                if table in files_in(folder / _EARLIER):
+                    (folder / _EARLIER / table).unlink()
                 if file:
                     file.unlink()
             except OSError as error:
@@ -95,8 +126,12 @@ def arrival_folder(folder: Path) -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=folder, prefix=_ARRIVING)
 
 
+def files_in(folder: Path) -> set[str]:
+    return {file.name for file in folder.glob("*") if file.is_file()}
+
+
 def _uploaded(folder: Path, table: str) -> Path:
-    if table not in (file.name for file in folder.glob("*") if file.is_file()):
+    if table not in files_in(folder):
         raise NotFoundError(f"No file of that name has been uploaded. See the source {UPLOADS!r}.")
     return folder / table
 

@@ -1,4 +1,4 @@
-// Sends a file as soon as it is chosen or dropped, and shows how far it is.
+// Sends files as soon as they are chosen or dropped, and shows how far it is.
 "use strict";
 (() => {
   const form = document.querySelector(".upload");
@@ -11,30 +11,45 @@
     Object.assign(problem, { hidden: false, textContent: message });
   }
 
-  function send(files) {
-    if (files.length !== 1) return refuse("Give one file at a time.");
-    const [file] = files, most = Number(form.dataset.most);
-    if (file.size > most) {
-      return refuse(`${file.name} is larger than ${(most / 2 ** 20).toLocaleString("en")} MB, which is the limit. Put it in a folder on the server, and add that as a source.`);
-    }
+  // Gives the address of its table.
+  const sent = (file) => new Promise((resolve, reject) => {
     const body = new FormData(form), request = new XMLHttpRequest();
     body.set("file", file);
     request.open("POST", form.action);
     request.setRequestHeader("Accept", "text/html");
     request.responseType = "document";
     request.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
-    request.onerror = () => refuse("The upload broke off. Check that it is a file and not a folder, and try again.");
+    request.onerror = () => reject("The upload broke off. Check that it is a file and not a folder, and try again.");
     request.onload = () => {
-      if (request.status < 400) location.assign(request.responseURL);
-      else refuse(request.response?.querySelector("[role=alert]")?.textContent ?? `The upload was refused (${request.status}).`);
+      if (request.response?.querySelector("[type=password]")) reject("Your session has ended. Reload the page, and sign in again.");
+      else if (request.status < 400) resolve(request.responseURL);
+      else reject(request.response?.querySelector("[role=alert]")?.textContent ?? `The upload was refused (${request.status}).`);
     };
+    request.send(body);
+  });
+
+  async function send([...files]) {
+    const { replacing, most } = form.dataset, large = files.find((file) => file.size > most);
+    if (!files.length) return;
+    if (large) {
+      return refuse(`${large.name} is larger than ${(most / 2 ** 20).toLocaleString("en")} MB, which is the limit. Put it in a folder on the server, and add that as a source.`);
+    }
+    if (replacing && files.length > 1) return refuse("A new version is one file. Upload new tables under Tables.");
+    if (replacing && !confirm(`Replace ${replacing} with ${files[0].name}?`)) return form.reset();
     problem.hidden = true;
     progress.hidden = false;
-    request.send(body);
+    let address;
+    for (const [before, file] of files.entries()) {
+      try {
+        address = await sent(file);
+      } catch (cause) {
+        return refuse(files.length > 1 ? `${file.name}: ${cause} ${before} of the ${files.length} files were uploaded before it.` : cause);
+      }
+    }
+    location.assign(files.length > 1 ? "/runs" : address);
   }
 
-  form.addEventListener("change", ({ target }) => target.files.length && send(target.files));
-  if (!form.matches("[data-drop]")) return;
+  form.addEventListener("change", ({ target }) => send(target.files));
   for (const kind of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(kind, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;

@@ -1,12 +1,19 @@
 // Keeps a page current. The server always sends whole pages, and this takes from them each [data-region], by its id.
 //
+// A form that is [data-remembered] is filled in and sent again when the user comes back to it.
+//
 // While a [data-busy] is on the page, it asks again. The attribute's value says how:
 //   ""      fetch this page       "page"   the same, and load it anew once the work is done
 //   "file"  load this address     "#id"    press that button
 "use strict";
 (() => {
   const SOON = 400, SELDOM = 3000;
-  let timer, pause = SOON, latest = 0;
+  const PATIENCE = 30_000;
+  let timer, pause = SOON, latest = 0, leftAt = -PATIENCE;
+
+  // A reload would cut off an upload, or the way to another page. Nothing tells that the user has stayed after all.
+  addEventListener("beforeunload", () => (leftAt = performance.now()));
+  const isLeaving = () => performance.now() - leftAt < PATIENCE || document.querySelector(".upload progress:not([hidden])");
 
   async function fetched(address, body) {
     const asked = ++latest;
@@ -28,8 +35,8 @@
     try {
       const page = await fetched(location.href);
       const isOver = page && (!page.querySelector("[data-region]") || (how === "page" && !page.querySelector("[data-busy=page]")));
-      if (isOver) return location.reload();
-      if (page) show(page);
+      if (isOver && !isLeaving()) return location.reload();
+      if (page && !isOver) show(page);
     } catch {
       // The server may be back at the next try.
     }
@@ -43,7 +50,7 @@
     // The answer to a form cannot be fetched again without sending that form.
     if (document.body.matches("[data-posted]") && !how.startsWith("#")) return;
     const again = how.startsWith("#") ? () => document.querySelector(how).click() : how === "file" ? () => location.reload() : () => poll(how);
-    timer = setTimeout(again, pause);
+    timer = setTimeout(() => (how && isLeaving() ? watch() : again()), pause);
     pause = Math.min(pause * 1.2, SELDOM);
   }
 
@@ -84,6 +91,7 @@
   });
   document.addEventListener("input", ({ target }) => {
     if (!target.form?.matches("[data-typing]") || target.closest("[data-region]")) return;
+    if (target.form.matches("[data-remembered]")) history.replaceState([...new FormData(target.form)].filter(([name]) => name !== "proof"), "");
     clearTimeout(timer);
     timer = setTimeout(() => send(target.form), SOON);
   });
@@ -93,6 +101,13 @@
     const boxes = [...target.form.querySelectorAll("[type=checkbox]")], wanted = !boxes.every((box) => box.checked);
     for (const box of boxes) box.checked = wanted;
   });
-  for (const link of document.querySelectorAll(":is(.top, .tabs) [aria-current]")) link.parentElement.scrollLeft = link.offsetLeft - innerWidth / 2;
+  for (const each of document.querySelectorAll(":is(.tabs, .diagram) [aria-current]")) {
+    each.closest(".tabs, .diagram").scrollLeft = each.getBoundingClientRect().left - innerWidth / 3;
+  }
+  const remembered = history.state && document.querySelector("[data-remembered]");
+  if (remembered) {
+    for (const [name, text] of history.state) remembered.elements[name].value = text;
+    send(remembered);
+  }
   watch();
 })();

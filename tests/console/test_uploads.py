@@ -1,0 +1,58 @@
+from playwright.sync_api import expect
+from serving import wait_for
+
+GOOD = '[{"a": 1}, {"a": 2}, {"a": 3}]'
+
+
+def test_a_version_that_cannot_be_read_loses_nothing(admin, server):
+    admin.drop("kept.json", GOOD)
+    expect(admin.figure("Rows")).to_have_text("3")
+    for _ in range(2):
+        with admin.page.expect_navigation():
+            admin.drop("other.json", '[{"a": 1')
+        admin.sees("What follows is from an earlier analysis.", "#analysis .problem")
+    admin.finds_it_usable()
+    admin.follow("Tables")
+    admin.page.locator(".notice").get_by_role("link", name="kept.json").click()
+    admin.press("Restore the version before")
+    admin.sees("Restored")
+    assert ((folder := server.root / "home-uploads") / "kept.json").read_text() == GOOD
+
+    admin.follow("Jobs", "New job")
+    steps = "{use: read, source: files/people.csv}, {use: write, to: uploads/kept.json}"
+    admin.fill({"Job definition": f"steps: [{steps}]"})
+    admin.sees("Each run replaces kept.json")
+    server.client().remove_upload("kept.json")
+    assert list(folder.rglob("kept*")) == []
+    admin.follow("Audit log")
+    expect(admin.page.locator(".changes strong")).to_contain_text(["Delete", "Restore", "Replace", "Upload"])
+
+
+def test_several_files_are_uploaded_under_their_names(admin, server):
+    names = ['one "a".csv', "two.csv"]
+    files = [{"name": name, "mimeType": "text/csv", "buffer": b"a\n1\n"} for name in names]
+    admin.page.wait_for_load_state()
+    admin.page.locator("input[type=file]").set_input_files(files)
+    for name in names:
+        admin.sees(f"Analyse uploads.{name}", "#runs")
+
+
+def test_the_end_of_a_run_does_not_cut_off_the_way_to_another_page(admin, server):
+    """The link's answer is held back until the page has learnt that its work is done."""
+    page, held, polls = admin.page, [], []
+    admin.open("/table?source=files&table=people.csv")
+    page.route("**/table?*", lambda route: held.append(route) if not held else (polls.append(1), route.continue_()))
+    page.route("**/sources", held.append)
+    page.evaluate("document.querySelector('#analysis').innerHTML = '<p data-busy=page>'")
+    page.add_script_tag(url=page.locator("script[src*='live.js']").get_attribute("src"))
+
+    def is_so(condition):
+        return wait_for(lambda: page.context.cookies() and condition())  # a call lets the routes' handlers run
+
+    is_so(lambda: held)
+    page.evaluate("setTimeout(() => document.querySelector('.top a[href=\"/sources\"]').click())")
+    is_so(lambda: len(held) == 2)
+    held[0].continue_()
+    is_so(lambda: polls)
+    held[1].continue_()
+    admin.sees("Sources", "h1")
