@@ -208,8 +208,8 @@ def national_ids():
 
 def test_a_column_is_sensitive_if_any_system_makes_it_so(hub):
     names = people(2_000)[0]["last_name"][:30]
-    cards = [CARD.replace(" ", "/")] * 30
-    for system, values in (("erp", [f"note {n}" for n in range(30)]), ("pos", [CARD] * 30), ("web", cards)):
+    numbers = list(filter(None, people(2_000)[0]["national_id"].to_pylist()))[:30]
+    for system, values in (("erp", ["a note"] * 30), ("pos", numbers), ("web", [f"4111/{n}" for n in range(30)])):
         hub.load(pa.table({"id": list(map(str, range(30))), "last_name": names, "ref": values}), system)
     assert [m.values["ref"][:4] for m in hub.entity("web:1").members if m.name == "web:1"] == ["****"]
 
