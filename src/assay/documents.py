@@ -93,6 +93,11 @@ class Model(pydantic.BaseModel):
         return model
 
 
+def one_or_more(given: Any) -> Any:
+    """For a list that may be written as its only entry."""
+    return [given] if isinstance(given, str) else given
+
+
 Loaded = TypeVar("Loaded", bound=Model)
 
 
@@ -123,6 +128,8 @@ class Document:
                 message = str(cause)
             case "missing":
                 message = f"The key {problem['loc'][-1]!r} is missing."
+            case "too_long":
+                message = f"{key} takes at most {problem['ctx']['max_length']:,} entries."
             case kind if kind in _EXPECTED:
                 message = f"{key} takes {_EXPECTED[kind]}."
             case _:

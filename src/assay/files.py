@@ -59,6 +59,11 @@ def replacing(path: Path, *, is_new: bool = False) -> Iterator[Path]:
             aside.unlink()
 
 
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as aside:
+        aside.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
 def already_written(outputs: Iterable[str]) -> str:
     """The end of an error that came between one output and the next."""
     names = ", ".join(outputs)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 MODEL_FORMATS = (".yaml", ".yml")
 _MOST_IDS_KEPT = 10_000_000
 _MODEL_HEAD = """\
-# An Assay match model. Edit it, and use it with: assay match SOURCE -o OUT --model FILE
+# An Assay match model. Edit it, and use it with: assay match SOURCE --model FILE
 #
 # Each field adds the weight of the level at which two rows agree. Weights are in bits: each one doubles the odds.
 # Rows that share one of the `buckets` are compared, and merge if their probability reaches `threshold`.

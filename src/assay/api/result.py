@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from assay.files import check_output, replacing
+from assay.files import check_output, write_text
 from assay.results import FORMAT, to_plain
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ class Result(ABC):
         sources = [table.source for table in vars(self).get("tables", ())]
         check_output(target, self.FORMATS, [*sources, *getattr(self, "other_inputs", ())])
         render: Callable[[], str] = getattr(self, self.FORMATS["." + target.name.lower().rpartition(".")[2]])
-        with replacing(target) as aside:
-            aside.write_text(render(), encoding="utf-8", errors="backslashreplace")
+        write_text(target, render())
 
     @abstractmethod
     def __rich__(self) -> "RenderableType":

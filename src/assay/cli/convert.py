@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from assay.cli import options
-from assay.errors import AssayError
 
 
 @click.command()
@@ -23,10 +22,5 @@ def convert(job: Path, conf: Path, properties: Path | None, datastore: str | Non
     """Print a DataCleaner job as an Assay job."""
     from assay.compat.datacleaner.api import Translated
 
-    print(Translated.of(job, conf, properties, datastore, parse_variables(variables)).as_yaml(), end="")
-
-
-def parse_variables(settings: Sequence[str]) -> dict[str, str]:
-    if not all("=" in setting for setting in settings):
-        raise AssayError("A variable is set as ID=VALUE.")
-    return dict(setting.split("=", 1) for setting in settings)
+    given = options.settings(variables, "ID=VALUE")
+    print(Translated.of(job, conf, properties, datastore, given).as_yaml(), end="")

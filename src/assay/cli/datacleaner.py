@@ -7,10 +7,9 @@ from typing import Any
 import click
 
 from assay.cli import options
-from assay.cli.convert import parse_variables
 from assay.cli.output import progress_bar
 from assay.errors import AssayError
-from assay.files import check_output, replacing
+from assay.files import check_output, write_text
 
 _COMPONENTS = ("ANALYZERS", "TRANSFORMERS", "FILTERS")
 _SUBJECTS = (*_COMPONENTS, "DATASTORES", "SCHEMAS", "TABLES", "COLUMNS")
@@ -68,8 +67,8 @@ _PATH: dict[str, Any] = {"type": options.FILE, "metavar": "PATH"}
     "-properties", "--properties-file", "properties", **_PATH, help="Settings that overrule the configuration's."
 )
 @click.option("-runtype", "--runtype", **_one_of("LOCAL"), expose_value=False, help="Where to run the job.")
-@click.option("--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids.")
-@click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB.")
+@options.show_sensitive
+@options.memory
 @click.version_option(None, "-version", "--version", package_name="assay-dq", message="datacleaner (Assay) %(version)s")
 @click.pass_context
 def datacleaner(
@@ -83,8 +82,7 @@ def datacleaner(
         check_output(output_file, [""], [job, given["conf"], given["properties"]])
     output = _result(job, output_file, given) if job else _listing(str(subject), given)
     if output_file:
-        with replacing(output_file) as aside:
-            aside.write_text(output, encoding="utf-8", errors="backslashreplace")
+        write_text(output_file, output)
     else:
         print(output, end="")
 
@@ -99,7 +97,7 @@ def _result(job: Path, output_file: Path | None, given: dict[str, Any]) -> str:
             "-ot SERIALIZED is Java's own format. Use TEXT or HTML; or `assay convert`, then `assay run --json`."
         )
     translated = Translated.of(
-        job, given["conf"], given["properties"], given["datastore"], parse_variables(given["variables"])
+        job, given["conf"], given["properties"], given["datastore"], options.settings(given["variables"], "ID=VALUE")
     )
     if output_file:
         check_output(output_file, [""], translated.files())

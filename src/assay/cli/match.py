@@ -24,7 +24,7 @@ def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, 
 @options.output("Where to write the rows, each with its entity_id: .csv, .xlsx, .parquet or .jsonl.")
 @options.file("--golden", "Write one record for each entity.")
 @options.file("--review", "Write the doubtful pairs, side by side.")
-@options.file("--report", "Write a report: .html or .json.")
+@options.file("--report", "Write a report (.html) or the result (.json).")
 @options.file("--save-model", "Write the model, to edit and use again: .yaml.")
 @options.file("--model", "Use this model instead of learning one.")
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Do not compare this column. Repeatable.")

@@ -1,10 +1,12 @@
 """The options that commands share. Each arrives under the name of the Python API's keyword."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import click
+
+from assay.errors import AssayError
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -17,6 +19,17 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON inste
 max_malformed = click.option(
     "--max-malformed", metavar="N", default=0, help="Leave out up to this many malformed rows instead of stopping."
 )
+show_sensitive = click.option(
+    "--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids."
+)
+memory = click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB.")
+
+
+def settings(given: Sequence[str], form: str) -> dict[str, str]:
+    """`form` is how the command's help spells one, such as `KEY=VALUE`."""
+    if not all("=" in each for each in given):
+        raise AssayError(f"Write each as {form}, and put a value with spaces in quotes.")
+    return dict(each.split("=", 1) for each in given)
 
 
 def output(help_text: str, *, required: bool = False) -> Callable[[Command], Command]:
@@ -41,10 +54,7 @@ def switch_off(flag: str, keyword: str, help_text: str) -> Callable[[Command], C
 
 
 def privacy(command: Command) -> Command:
-    return _all_of(
-        click.option("--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids."),
-        switch_off("--no-values", "values", "Leave out all cell values."),
-    )(command)
+    return _all_of(show_sensitive, switch_off("--no-values", "values", "Leave out all cell values."))(command)
 
 
 def _engine_choice(command: Command) -> Command:
@@ -55,10 +65,7 @@ def _engine_choice(command: Command) -> Command:
 
 
 def engine(command: Command) -> Command:
-    return _all_of(
-        click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB."),
-        _engine_choice,
-    )(command)
+    return _all_of(memory, _engine_choice)(command)
 
 
 def run_limits(command: Command) -> Command:
@@ -81,6 +88,13 @@ def _size(_context: click.Context, _option: click.Parameter, text: str | None) -
     return text
 
 
+def sampling(command: Command) -> Command:
+    return _all_of(
+        click.option("--sample", metavar="KIND", help="sequential,SIZE or every_nth,SIZE,N or random,SIZE."),
+        click.option("--seed", metavar="N", type=int, help="Draw the same random sample again."),
+    )(command)
+
+
 def reading(command: Command) -> Command:
     return _all_of(
         click.option("--table", metavar="PATTERN", multiple=True, help="Only these tables or sheets. Repeatable."),
@@ -90,7 +104,6 @@ def reading(command: Command) -> Command:
         switch_off("--no-header", "header", "The file has no column names."),
         click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
         click.option("--decimal-comma/--decimal-point", default=None, help="How to read 1,234."),
-        click.option("--sample", metavar="KIND", help="sequential,SIZE or every_nth,SIZE,N or random,SIZE."),
-        click.option("--seed", metavar="N", type=int, help="Draw the same random sample again."),
+        sampling,
         engine,
     )(command)

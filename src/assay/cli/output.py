@@ -55,4 +55,8 @@ def show(result: "Result", *, as_json: bool, output: Path | None) -> None:
 
         Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else 100).print(result)
     if output:
-        print(f"Wrote {output}", file=sys.stderr)
+        wrote(output)
+
+
+def wrote(path: Path) -> None:
+    print(f"Wrote {path}", file=sys.stderr)

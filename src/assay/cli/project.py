@@ -77,8 +77,7 @@ def rules(project: str, file: Path, remove: bool) -> None:
 @click.argument("kind", type=click.Choice(["profile", "check", "keys", "rules"]))
 @_source
 @_tables
-@click.option("--sample", metavar="KIND", help="sequential,SIZE or every_nth,SIZE,N or random,SIZE.")
-@click.option("--seed", metavar="N", type=int, help="Draw the same random sample again.")
+@options.sampling
 @click.option("--min-score", metavar="N", type=float, help="For check: fail if a table scores less.")
 @options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
 @options.as_json

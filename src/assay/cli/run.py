@@ -7,8 +7,7 @@ import click
 
 import assay
 from assay.cli import options
-from assay.cli.output import progress_bar, show
-from assay.errors import AssayError
+from assay.cli.output import progress_bar, show, wrote
 
 
 @click.command()
@@ -18,17 +17,15 @@ from assay.errors import AssayError
 )
 @click.option("--dry-run", is_flag=True, help="Only validate the job against its sources' columns.")
 @options.as_json
-@options.output("Also write the results (.html or .json).")
+@options.output("Also write a report (.html) or the result (.json).")
 @options.privacy
 @options.engine
 def run(job: Path, settings: tuple[str, ...], as_json: bool, output: Path | None, **keywords: Any) -> None:
     """Run a job: read, cleanse, analyse and write in one flow. Exits with 1 if a check in it fails."""
-    if not all("=" in setting for setting in settings):
-        raise AssayError("--set takes OPTION=VALUE.")
+    given = options.settings(settings, "OPTION=VALUE")
     with progress_bar() as progress:
-        given = dict(setting.split("=", 1) for setting in settings)
         result = assay.run(job, given, progress=progress, output=output, **keywords)
     show(result, as_json=as_json, output=None)
     if output:
-        click.echo(f"Wrote {output}", err=True)
+        wrote(output)
     raise SystemExit(0 if result.status == "succeeded" else 1)

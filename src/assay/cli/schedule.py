@@ -41,8 +41,8 @@ def remove(job: str) -> None:
 
 @schedule.command("next")
 @click.argument("cron")
-@click.option("--timezone", metavar="ZONE", default="UTC", help="That the line is meant in. Default: UTC.")
-@click.option("--count", metavar="N", default=5, help="How many: 5.")
+@click.option("--timezone", metavar="ZONE", default="UTC", help="Such as Europe/Oslo. Default: UTC.")
+@click.option("--count", metavar="N", default=5, help="How many. Default: 5.")
 @options.as_json
 def next_(cron: str, timezone: str, count: int, as_json: bool) -> None:
     """Print the next times that a cron line would fire at."""

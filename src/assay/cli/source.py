@@ -4,7 +4,6 @@ import click
 
 from assay.cli import options
 from assay.cli.stored import every, read_secret, show_done, show_list, workspace
-from assay.errors import AssayError
 
 _TABLES_NAMED = 10
 
@@ -32,9 +31,7 @@ def add(name: str, location: str, host: str, description: str, as_json: bool) ->
 @options.as_json
 def set_(name: str, settings: tuple[str, ...], as_json: bool) -> None:
     """Change a source's description, host or location."""
-    if not all("=" in setting for setting in settings):
-        raise AssayError("Write each change as KEY=VALUE, and put a value with spaces in quotes.")
-    changes = dict(setting.split("=", 1) for setting in settings)
+    changes = options.settings(settings, "KEY=VALUE")
     if "location" in changes:
         changes["location"] = _given(changes["location"])
     show_done(workspace().set_source(name, changes), f"Changed {name}.", as_json=as_json)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.api.outputs import File
+from assay.api.outputs import File, as_path
 from assay.api.reading import read_context
 from assay.api.result import Report
 from assay.documents import Document, read_document
@@ -53,9 +53,9 @@ def run(
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
     with read_context({"memory": memory, "engine": engine, "spark_url": spark_url, "progress": progress}) as context:
         state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
-        if output:
-            check_output(Path(output), RunResult.FORMATS, [document.path])
-            state.outputs.append(Path(output))
+        if report := as_path(output):
+            check_output(report, RunResult.FORMATS, [document.path])
+            state.outputs.append(report)
         plan(defined, state)
         if dry_run:
             state.actions.clear()

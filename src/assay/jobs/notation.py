@@ -1,6 +1,5 @@
 """Settles how a column's text writes numbers and dates. Rather than guess, the job stops."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -55,9 +54,9 @@ def agreed_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
 
 
 def settled_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
-    if (typing := agreed_typing(rows, column, kind)).ambiguity:
-        cause = re.sub(r", and were read as [^.]*| (They|The dates) were read [^.]*\.", "", typing.ambiguity)
-        raise AssayError(f"It needs the values of {column!r}. {cause}")
+    from assay.quality.rules.typings import refuse_guess
+
+    refuse_guess(typing := agreed_typing(rows, column, kind), column)
     return typing
 
 

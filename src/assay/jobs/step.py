@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
 
-from assay.documents import MistakeError, Model
+from assay.documents import MistakeError, Model, one_or_more
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.fusing import RowError, Test
 from assay.jobs.lineage import Lineage
@@ -30,11 +30,7 @@ Reasons = Callable[[pa.RecordBatch, pa.RecordBatch], pa.Array]
 Mark = Callable[[pa.RecordBatch, Bools | Ints], pa.RecordBatch]
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
-Names = Annotated[list[str], pydantic.BeforeValidator(_listed), pydantic.Field(min_length=1)]
+Names = Annotated[list[str], pydantic.BeforeValidator(one_or_more), pydantic.Field(min_length=1)]
 """A list, or one name by itself."""
 
 
@@ -67,6 +63,10 @@ class Conditional(Step):
         """So that the rows which `when` leaves out have no say in how the others are read."""
         return wiring if self.when is None else replace(wiring, when=self.applies(rows))
 
+    def chosen(self, rows: Flow) -> Flow:
+        """Those that `when` picks. Steps with the same `when` share them."""
+        return rows if self.when is None else rows.where(repr(self.when), self.applies(rows))
+
     def applies(self, flow: Flow) -> Test:
         wanted = {flow.column(name): pa.array(values) for name, values in (self.when or {}).items()}
         always = self.when is None
@@ -86,9 +86,7 @@ class Sink(Conditional):
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
-        rows = wiring.input
-        if self.when is not None:
-            rows = rows.where(repr(self.when), self.applies(rows))
+        rows = self.chosen(wiring.input)
         wiring.on_run(self.start(rows, wiring), rows)
         return {MAIN: wiring.input}
 

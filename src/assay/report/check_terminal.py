@@ -10,8 +10,7 @@ from rich.text import Text
 from assay.quality.model import Check, Finding, TableCheck
 from assay.report import check_words
 from assay.report.outcomes import Outcome, Status, gravest_first, outcomes, verdict
-from assay.report.table_words import malformed
-from assay.report.terminal import LaidOut, change, cut, fit, hanging, heading, some_of
+from assay.report.terminal import LaidOut, change, cut, fit, hanging, heading, malformed_rows, some_of
 from assay.report.text import counted, printable, row_list, visible
 
 _SIGNS: dict[Status, tuple[str, str]] = {
@@ -47,8 +46,8 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
     for table, found in detailed:
         yield Text()
         yield from heading(table, counted(table.rows, "row"), console, width)
-        if table.malformed.count and not any(outcome.group == "layout" for outcome in found):
-            yield from Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow").wrap(console, width)
+        if not any(outcome.group == "layout" for outcome in found):
+            yield from malformed_rows(table.malformed, console, width)
         yield from _outcomes(gravest_first(found), max(_OUTCOMES_SHOWN // len(detailed), 8), alone, console, width)
         yield from _findings(table, max(_FINDINGS_SHOWN // len(detailed), 4), console, width)
     if advice := list(_advice(check, len(judged) - len(detailed))):

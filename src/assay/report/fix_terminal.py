@@ -9,8 +9,7 @@ from rich.text import Text
 
 from assay.quality.model import Fix, TableFix
 from assay.report.check_words import kind_label, telling_examples
-from assay.report.table_words import malformed
-from assay.report.terminal import LaidOut, change, fit, heading, some_of
+from assay.report.terminal import LaidOut, change, fit, heading, malformed_rows, some_of
 from assay.report.text import counted, printable, visible
 
 _CHANGES_SHOWN = 40
@@ -28,8 +27,7 @@ def _lines(fix: Fix, console: Console, width: int) -> Iterator[Text]:
         yield from Text.assemble((done, "bold"), f", and wrote {printable(fix.output)}").wrap(console, width)
         yield Text()
         yield from heading(table, counted(table.rows, "row"), console, width)
-        if table.malformed.count:
-            yield from Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow").wrap(console, width)
+        yield from malformed_rows(table.malformed, console, width)
         if table.changes:
             yield Text()
             yield from _changes(table, width)

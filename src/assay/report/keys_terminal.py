@@ -59,7 +59,7 @@ def _table(table: TableKeys, room: int) -> Iterator[Text]:
         yield Text("no key of up to three columns" if table.rows else "no rows", "dim")
     yield from _near_keys((near for near in table.near_keys if len(near.columns) > widest), room)
     if table.malformed.count:
-        yield Text(f"! Malformed: {malformed(table.malformed)}", "yellow")
+        yield Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow")
     for sentence in (*table.notes, *table.bounded):
         yield Text(printable(sentence), "dim")
 

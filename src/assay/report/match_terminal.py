@@ -9,8 +9,7 @@ from rich.text import Text
 
 from assay.matching.summary import Match, Pair
 from assay.report import match_words as words
-from assay.report.table_words import malformed
-from assay.report.terminal import LaidOut, hanging, heading
+from assay.report.terminal import LaidOut, hanging, heading, malformed_rows
 from assay.report.text import counted, printable, visible
 
 _CLUSTERS_SHOWN, _PAIRS_SHOWN = 5, 3
@@ -31,8 +30,7 @@ def _lines(match: Match, console: Console, width: int) -> Iterator[Text]:
     for table in match.tables:
         yield Text()
         yield from heading(table, counted(table.rows, "row"), console, width)
-        if table.malformed.count:
-            yield from Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow").wrap(console, width)
+        yield from malformed_rows(table.malformed, console, width)
     sections = [
         _fields(match, console, width),
         _largest(match, width),

@@ -9,8 +9,7 @@ from rich.text import Text
 
 from assay.report import run_words
 from assay.report.run_model import JobRun
-from assay.report.table_words import malformed
-from assay.report.terminal import LaidOut, fit, hanging, heading
+from assay.report.terminal import LaidOut, fit, hanging, heading, malformed_rows
 from assay.report.text import printable, visible
 from assay.runs import StepResult, Tabulation
 from assay.sources.model import Described
@@ -39,8 +38,7 @@ def _heading(run: JobRun, console: Console, width: int) -> Iterator[Text]:
 def _source(source: Described, console: Console, width: int) -> Iterator[Text]:
     yield Text()
     yield from heading(source, run_words.rows_read(source), console, width)
-    if source.malformed.count:
-        yield from Text(f"Malformed: {malformed(source.malformed)}", "red").wrap(console, width)
+    yield from malformed_rows(source.malformed, console, width)
 
 
 def _step(result: StepResult, console: Console, width: int) -> Iterator[Text]:

@@ -9,8 +9,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from assay.report.oddities import Level
-from assay.report.table_words import ReadTable, how_read, sampling
+from assay.report.table_words import ReadTable, how_read, malformed, sampling
 from assay.report.text import printable, visible
+from assay.sources.model import Lines
 
 MAX_WIDTH = 100
 # Each level has a sign of its own, for terminals and readers without colour.
@@ -41,6 +42,11 @@ def heading(table: ReadTable, aside: str | Text, console: Console, width: int) -
         yield from Text(f"A sample: {sampling(table.sample)}", "bold yellow").wrap(console, width)
     for sentence in (" · ".join(how_read(table, _RUNS_OF_LINES)), *map(printable, table.notes)):
         yield from Text(sentence, "dim").wrap(console, width)
+
+
+def malformed_rows(lines: Lines, console: Console, width: int) -> Iterator[Text]:
+    if lines.count:
+        yield from Text(f"! Malformed rows  {malformed(lines)}", "yellow").wrap(console, width)
 
 
 def hanging(lead: Text, paragraphs: Iterable[Text], console: Console, width: int) -> Iterator[Text]:

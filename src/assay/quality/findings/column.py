@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -16,6 +17,12 @@ from assay.values.counted import Counted
 
 Partial = TypeVar("Partial")
 _SAMPLE_CELLS = 200
+
+
+def cells_by(keys: pa.Array, counts: Ints) -> Counter[str]:
+    encoded = keys.dictionary_encode()
+    cells = np.bincount(as_numpy(encoded.indices), counts).astype(np.int64)
+    return Counter(dict(zip(encoded.dictionary.to_pylist(), cells.tolist(), strict=True)))
 
 
 class Column:

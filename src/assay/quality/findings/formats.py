@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.quality.findings.column import Column
+from assay.quality.findings.column import Column, cells_by
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy, matches
 from assay.values.classes import CLASSES
@@ -72,9 +72,7 @@ def _rare_patterns(column: Column) -> Iterator[Suspects]:
 
 
 def _count_patterns(values: Counted) -> Counter[str]:
-    encoded = shapes(values.trimmed).dictionary_encode()
-    cells = np.bincount(as_numpy(encoded.indices), values.counts).astype(np.int64)
-    return Counter(dict(zip(encoded.dictionary.to_pylist(), cells.tolist(), strict=True)))
+    return cells_by(shapes(values.trimmed), values.counts)
 
 
 def _outline(pattern: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.quality.findings.column import Column
+from assay.quality.findings.column import Column, cells_by
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy, matches, text_buffers, where
 from assay.values.counted import Counted
@@ -101,9 +101,7 @@ def _count_spellings(values: Counted) -> Counter[str]:
     if len(data) and data.min() >= ord("+") and data.max() <= ord("9"):
         return Counter({"#": values.rows})
     quantities, _, spellings = _parts(values)
-    encoded = spellings.dictionary_encode()
-    cells = np.bincount(as_numpy(encoded.indices), quantities.counts).astype(np.int64)
-    return Counter(dict(zip(encoded.dictionary.to_pylist(), cells.tolist(), strict=True)))
+    return cells_by(spellings, quantities.counts)
 
 
 def _respelled(

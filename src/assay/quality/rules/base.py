@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from assay.documents import MistakeError, Model, Text
+from assay.documents import MistakeError, Model, Text, one_or_more
 from assay.engine import quote_text
 from assay.engine.expressions import vet
 from assay.engine.needs import Kind, literal_kind
@@ -47,10 +47,6 @@ def _tolerance(text: str) -> str:
     if not re.fullmatch(r"\d{1,18}|(100|\d?\d(\.\d+)?|\.\d+) ?%", text, re.ASCII):
         raise MistakeError(f"'max_failed' takes a number of rows or a share, such as 10 or 0.5%; not {text!r}.")
     return text
-
-
-def one_or_more(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 Sql = Annotated[Text, AfterValidator(_vetted)]

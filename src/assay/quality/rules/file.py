@@ -6,11 +6,11 @@ from typing import Annotated, Any, Self, Union
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from assay.documents import MistakeError, Model, Text
+from assay.documents import MistakeError, Model, Text, one_or_more
 from assay.engine.expressions import vet
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules import cell_rules, key_rules, table_rules
-from assay.quality.rules.base import Rule, one_or_more
+from assay.quality.rules.base import Rule
 from assay.quality.rules.table_rules import Metric, TableCheck
 
 KINDS: tuple[type[Rule], ...] = (

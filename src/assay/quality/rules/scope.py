@@ -12,8 +12,7 @@ from assay.engine import Table, quote_name
 from assay.engine.binding import QueryError, bind
 from assay.engine.expressions import Expression
 from assay.engine.needs import Kind, Need, typed_sql
-from assay.errors import AssayError
-from assay.quality.rules.typings import KIND_OF
+from assay.quality.rules.typings import KIND_OF, refuse_guess
 from assay.quality.rules.views import UnknownColumnError, View, Views
 from assay.values.types import ValueType
 
@@ -142,9 +141,7 @@ class Scope:
 
 def settled(view: View) -> View:
     """For whatever depends on a value itself, and not only on whether two are equal."""
-    if view.typing.ambiguity:
-        cause = re.sub(r", and were read as [^.]*| (They|The dates) were read [^.]*\.", "", view.typing.ambiguity)
-        raise AssayError(f"It needs the values of {view.column!r}. {cause}")
+    refuse_guess(view.typing, view.column)
     return view
 
 

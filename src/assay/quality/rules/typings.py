@@ -1,12 +1,14 @@
 """How to read a column as the kind of value that a rule needs, whatever its profile says."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from assay.engine.needs import Kind
+from assay.errors import AssayError
 from assay.profiling.inference import infer
 from assay.profiling.numeric import settle_mark
 from assay.profiling.temporal import read_moments
@@ -57,6 +59,12 @@ def typing_as(trial: Trial, kind: Kind) -> Typing:
     day_first = trial.hints.is_continental or any(layout.is_dotted for layout in layouts)
     found = read_moments(_Insistent(**vars(trial)), clock_only=kind == "time", likely_day_first=day_first)
     return found.typing if found else Typing("time" if kind == "time" else "date", trial.placeholders)
+
+
+def refuse_guess(typing: Typing, column: str) -> None:
+    if typing.ambiguity:
+        cause = re.sub(r", and were read as [^.]*| (They|The dates) were read [^.]*\.", "", typing.ambiguity)
+        raise AssayError(f"It needs the values of {column!r}. {cause}")
 
 
 def _as_numbers(trial: Trial) -> Typing:

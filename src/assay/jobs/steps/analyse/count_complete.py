@@ -29,7 +29,7 @@ class CountComplete(Conditional):
     """How many of the cells must be as expected."""
 
     def build(self, wiring: Wiring) -> Outlets:
-        rows = wiring.input if self.when is None else wiring.input.where(repr(self.when), self.applies(wiring.input))
+        rows = self.chosen(wiring.input)
         is_complete = self._test(rows)
 
         def count() -> StepResult:

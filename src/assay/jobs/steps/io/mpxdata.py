@@ -54,7 +54,7 @@ class Mpxdata(Sink):
     def build(self, wiring: Wiring) -> Outlets:
         from assay.hub import columns, ids
 
-        rows = wiring.input if self.when is None else wiring.input.where(repr(self.when), self.applies(wiring.input))
+        rows = self.chosen(wiring.input)
         id_column = columns.checked_id_column(rows.names, rows.column(self.id), "The step's input")
         places.check_system(self.src_code)
         path = places.hub_file(wiring.run.host.home(), self.context_id, may_be_new=True)
