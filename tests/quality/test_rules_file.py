@@ -140,7 +140,7 @@ def test_the_manuals_examples_are_valid_and_show_every_kind(tmp_path):
     schema, kinds = json.loads(json_schema()), set()
     for example in re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL):
         (path := tmp_path / "r.yaml").write_text(example)
-        kinds |= {rule.KIND for rule in load_rules(path).for_table("orders").rules}
+        kinds |= {rule.KIND for table in ("orders", "customers") for rule in load_rules(path).for_table(table).rules}
         jsonschema.validate(json.loads(json.dumps(yaml.safe_load(example), default=str)), schema)
     assert kinds == {kind.KIND for kind in KINDS}
     assert [key for kind in KINDS for key in kind.known_keys() if f"`{key}`" not in MANUAL] == []
