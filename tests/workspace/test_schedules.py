@@ -11,6 +11,7 @@ from assay.workspace.cron import next_firing
 from assay.workspace.model import NotAllowedError
 from assay.workspace.scheduler import fire_due
 from assay.workspace.schema import schedules
+from assay.workspace.worker import run_here
 
 YEARLY = "0 0 1 1 *"
 
@@ -136,3 +137,51 @@ def test_an_operator_who_changes_a_job_takes_over_its_schedule(service, job):
     fire_due(service.database)
     assert service.list_runs()[0].user == "olga"
     assert service.list_audit(f"schedule:{job}")[-1].changes["user"].old == "local"
+
+
+@pytest.fixture
+def chain(service, files, job):
+    """Copy, then Second, then Third: each reads what the one before wrote."""
+    add_job(service, "Second", read(files / "out.csv"), write(files / "second.csv"))
+    add_job(service, "Third", read(files / "second.csv"), write(files / "third.csv"))
+    service.add_user("olga", "operator", "long enough")
+    service.set_schedule("Second", follows=job, user="olga")
+    service.set_schedule("Third", follows="Second")
+
+
+def test_a_job_follows_each_success_once(service, files, job, chain):
+    assert not fire_due(service.database)
+    for rows in (2, 5):
+        people(files / "people.csv", rows)
+        run_here(service, [service.submit_job(job)])
+        with ThreadPoolExecutor(4) as pool:
+            assert sum(pool.map(fire_due, [service.database] * 8)) == 1
+        with working(service.database):
+            until(lambda: (last := service.list_runs()[0]).name == "Third" and last.ended)
+        assert (files / "third.csv").read_text() == (files / "people.csv").read_text()
+    assert [(run.name, run.user) for run in service.list_runs()] == [
+        ("Third", "local"),
+        ("Second", "olga"),
+        ("Copy", "local"),
+    ] * 2
+    (files / "people.csv").unlink()
+    assert run_here(service, [service.submit_job(job)])[0].status == "failed"
+    assert not fire_due(service.database)
+
+
+def test_a_chain_has_no_circle_and_stops_where_a_job_is_removed(service, job, chain):
+    for wrong, message in [
+        ({"follows": "Third"}, "circle: Copy after Third after Second after Copy"),
+        ({"follows": job}, "circle: Copy after Copy"),
+        ({"follows": "Secnd"}, "no job or table group 'Secnd'. Did you mean 'Second'"),
+        ({"follows": "Third", "cron": YEARLY}, "either"),
+        ({}, "either"),
+    ]:
+        with pytest.raises(AssayError, match=message):
+            service.set_schedule(job, **wrong)
+    service.remove_job("Second")
+    assert "Second, which it followed, was removed" in service.list_schedules()[0].stopped
+    added, stopped = service.list_audit("schedule:Third")
+    assert (added.changes["after"].new, stopped.action) == ("Second", "stop")
+    timed = service.set_schedule("Third", YEARLY)
+    assert (timed.after, timed.stopped, timed.next.month) == (None, None, 1)

@@ -201,9 +201,18 @@ class Workspace(Ingestion, Hubs, Viewing, Protocol):
 
     @operation("PUT /schedules/{job}", "operator")
     def set_schedule(
-        self, job: str, cron: str, timezone: str | None = None, user: str | None = None, notify: list[str] | None = None
+        self,
+        job: str,
+        cron: str = "",
+        timezone: str | None = None,
+        user: str | None = None,
+        notify: list[str] | None = None,
+        follows: str | None = None,
     ) -> Schedule:
-        """Runs a job at these times, as you; only admins name another user. Unless given, zone and addresses stay."""
+        """Runs a job at these times, or else after the job or table group that it `follows`.
+
+        It runs as you; only admins name another user. Unless given, zone and addresses stay.
+        """
 
     @operation("DELETE /schedules/{job}", "operator")
     def remove_schedule(self, job: str) -> None:

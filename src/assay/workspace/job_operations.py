@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from assay.workspace import audit
+from assay.workspace import audit, following
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.database import clock
 from assay.workspace.declaring import PAGE
@@ -60,11 +60,12 @@ class JobOperations(Area):
             audit.record(connection, caller, "set", f"schedule:{job}", {"user": user}, {"user": caller})
 
     def remove_job(self, name: str) -> None:
-        timing = schedules.c.cron, schedules.c.timezone, schedules.c.user, schedules.c.notify
+        timing = schedules.c.cron, schedules.c.after, schedules.c.timezone, schedules.c.user, schedules.c.notify
         with self._changing() as connection:
             old = named(connection, jobs, name)
             if schedule := connection.execute(schedules.delete().filter_by(job=name).returning(*timing)).first():
                 audit.record(connection, self.caller.name, "remove", f"schedule:{name}", schedule._asdict(), None)
+            following.stop_followers(connection, self.caller.name, name)
             connection.execute(jobs.delete().filter_by(name=name))
             audit.record(connection, self.caller.name, "remove", f"job:{name}", _properties(old), None)
 

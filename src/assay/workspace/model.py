@@ -171,6 +171,8 @@ class Snapshot:
 class Schedule:
     job: str
     cron: str
+    after: str | None
+    """What it follows, if `cron` is empty: a job, or a table group as `GROUP/switch`."""
     timezone: str
     user: str
     notify: list[str]

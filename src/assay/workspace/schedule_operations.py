@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from assay.errors import AssayError
-from assay.workspace import audit, mail
+from assay.workspace import audit, following, mail
 from assay.workspace.area import Area, as_model, named
 from assay.workspace.cron import next_firing, next_firings
 from assay.workspace.database import clock
@@ -34,8 +34,10 @@ class Scheduling(Area):
         """With the same times as before, a firing that is due stays due."""
         old, values["cron"] = _removed(connection, table, job), " ".join(values["cron"].split())
         timing = values["cron"], values["timezone"]
-        is_same = old and (old.cron, old.timezone) == timing
-        firing = (is_same and old.next) or next_firing(*timing, clock(connection))
+        is_same = old and (old.cron, old.timezone, old.after) == (*timing, values.get("after"))
+        firing = old.next if is_same else None
+        if not (firing or values.get("after")):
+            firing = next_firing(*timing, clock(connection))
         row = connection.execute(table.insert().values(job=job, next=firing, **values).returning(table)).one()
         action = "set" if old else "add"
         audit.record(connection, self.caller.name, action, f"schedule:{job}", _audited(old), _audited(row))
@@ -60,10 +62,18 @@ class ScheduleOperations(Scheduling):
         return next_firings(cron, timezone, count)
 
     def set_schedule(
-        self, job: str, cron: str, timezone: str | None = None, user: str | None = None, notify: list[str] | None = None
+        self,
+        job: str,
+        cron: str = "",
+        timezone: str | None = None,
+        user: str | None = None,
+        notify: list[str] | None = None,
+        follows: str | None = None,
     ) -> Schedule:
         from assay.workspace.job_runs import validate_job
 
+        if bool(cron) == bool(follows):
+            raise AssayError("Give either a cron line, or a job or table group to run after.")
         with self.database.read() as connection:
             stored = _job(connection, job)
         validate_job(job_order(stored), bounds_of(self.database))
@@ -75,6 +85,7 @@ class ScheduleOperations(Scheduling):
                 schedules,
                 job,
                 cron=cron,
+                after=following.leader(connection, job, follows) if follows else None,
                 timezone=timezone or (old.timezone if old else "UTC"),
                 notify=old.notify if old and notify is None else mail.recipients(notify),
                 **self._owner(connection, user),
@@ -105,5 +116,5 @@ def _removed(connection: sa.Connection, table: sa.Table, job: str) -> Any:
 
 
 def _audited(schedule: Any) -> audit.Properties | None:
-    keys = ("cron", "timezone", "user", "notify", "stopped")
+    keys = ("cron", "after", "timezone", "user", "notify", "stopped")
     return None if schedule is None else {key: getattr(schedule, key) for key in keys}

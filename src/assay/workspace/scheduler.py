@@ -22,16 +22,16 @@ class _Scheduled:
     is_busy: sa.ColumnElement[bool]
     order: sa.ColumnElement[Any]
     """In which those that are due together fire."""
-    enqueue: Callable[[sa.Connection, Any, str], sa.Row[Any]]
+    enqueue: Callable[[sa.Connection, Any, str | None], sa.Row[Any]]
 
 
-def _enqueue_job(connection: sa.Connection, schedule: Any, firing: str) -> sa.Row[Any]:
+def _enqueue_job(connection: sa.Connection, schedule: Any, firing: str | None) -> sa.Row[Any]:
     order = job_order(named(connection, jobs, schedule.job))
     row = run_row(schedule.job, order, schedule.user, is_confined=True, notify=schedule.notify)
     return run_queue.enqueue(connection, [row | {"firing": firing}], is_local=False)[0]
 
 
-def _enqueue_step(connection: sa.Connection, schedule: Any, firing: str) -> sa.Row[Any]:
+def _enqueue_step(connection: sa.Connection, schedule: Any, firing: str | None) -> sa.Row[Any]:
     group, given = named(connection, groups, schedule.group), {"steps": queueing.steps_of(schedule.step), "tables": []}
     more = {"firing": firing, "notify": schedule.notify or None}
     return queueing.enqueue(connection, group, "run", given, schedule.user, is_local=False, **more)
@@ -71,6 +71,11 @@ def _fire_due(database: Database, table: sa.Table) -> int:
 
 def _fire(connection: sa.Connection, table: sa.Table, schedule: sa.Row[Any]) -> bool:
     update, firing = table.update().filter_by(job=schedule.job), f"{schedule.next:%FT%R} {schedule.job}"
+    if schedule.after:
+        connection.execute(update.values(next=None))
+        run = TIMETABLES[table].enqueue(connection, schedule, None)
+        run_queue.log(connection, run.id, [f"Queued by its schedule, after {schedule.after}."])
+        return True
     try:
         connection.execute(update.values(next=next_firing(schedule.cron, schedule.timezone, clock(connection))))
     except AssayError as error:  # as when this machine does not know the time zone

@@ -132,6 +132,7 @@ schedules = sa.Table(
     metadata,
     part_of("job", "jobs.name", primary_key=True),
     required("cron"),
+    sa.Column("after", sa.Text),  # instead of a cron line: a job, or GROUP/switch
     required("timezone"),
     required("user"),
     required("is_local", sa.Boolean, False),

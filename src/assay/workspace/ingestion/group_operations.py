@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from assay.errors import unknown_name
 from assay.ingest import api
 from assay.ingest.model import Copy
-from assay.workspace import audit
+from assay.workspace import audit, following
 from assay.workspace.area import named, page
 from assay.workspace.database import clock
 from assay.workspace.declaring import PAGE
@@ -67,6 +67,7 @@ class GroupOperations(Scheduling):
             _refuse_changed(connection, old)
             for job in connection.scalars(sa.select(group_schedules.c.job).filter_by(group=name)).all():
                 self._drop_schedule(connection, group_schedules, job)
+            following.stop_followers(connection, self.caller.name, name + following.SWITCH)
             connection.execute(groups.delete().filter_by(name=name))
             audit.record(connection, self.caller.name, "remove", f"group:{name}", self._properties(old), None)
         return RemovedGroup(name, self._target(old), is_released)

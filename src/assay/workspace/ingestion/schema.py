@@ -36,6 +36,7 @@ group_schedules = sa.Table(
     metadata,
     key("job"),  # GROUP/STEP, which is no stored job's name. From here to `stopped`, it is a table like `schedules`.
     required("cron"),
+    sa.Column("after", sa.Text),
     required("timezone"),
     required("user"),
     required("is_local", sa.Boolean, False),
