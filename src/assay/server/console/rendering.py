@@ -41,7 +41,8 @@ def table_url(place: Any, tab: str = "", /, **query: object) -> str:
 
 
 def message(text: str) -> Markup:
-    """An error as a page shows it: with its commands as code, and no name for a file that is only an editor's text."""
+    """Assay's words as a page shows them: with its commands as code, and no file name for an editor's text."""
+    text = re.sub(r"\[([^][\n]+)\]\(([\w-]+\.md)[^()\s]*\)", r"\1 (docs/\2)", text)
     pieces = re.split(r"`([^`\n]+)`", re.sub(r"^(job|group)\.yaml(?=, line)", "Definition", text))
     return Markup().join(Markup("<code>%s</code>") % each if at % 2 else each for at, each in enumerate(pieces))
 
