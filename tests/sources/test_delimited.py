@@ -149,6 +149,22 @@ def test_malformed_rows_are_located_and_hide_no_others(read, content, kept, malf
     assert (got.columns["a"], got.log.malformed.lines, got.log.skipped.lines) == (kept, malformed, [])
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Ann,ann@a.com,(415) 555-2671", "Bo,bo@b.com,212-555-8834", "Cy,cy@c.com,512-555-9012"],
+        ["Ann,ann@a.com,ask Bo", "Bo,bo@b.com,212-555-8834", "Cy,cy@c.com,512-555-9012"],
+        ["Ann,Rome,(415) 555-2671", "Bo,Oslo,(212) 555-8834", "Cy,Bern,512-555-9012 x12", "Di,Riga,512-555-9013"],
+        ["Ann,Rome,8273340708", "Bo,Oslo,627-706-9980", "Cy,Bern,946-817-5988"],
+        ["Ann,1949-01-11,827-334-0708", "Bo,1942-06-15,6277069980", "Cy,1950-02-01,9468175988"],
+    ],
+)
+def test_an_email_a_phone_or_a_date_above_its_like_is_data(read, rows):
+    names = [row.partition(",")[0] for row in rows]
+    assert read("\n".join(rows)).columns["column_1"] == names
+    assert read("\n".join(["name,detail,phone", *rows])).columns["name"] == names
+
+
 def test_notes_may_outnumber_the_rows(read):
     got = read(HEADER + BODY * 5 + "Source: us\n" + "and more words\n" * 100)
     assert (len(got.columns["id"]), got.log.skipped.count, got.log.malformed.count) == (15, 101, 0)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from assay.errors import AssayError
@@ -14,7 +15,7 @@ DELIMITERS = ("\t", ";", "|", ",")
 NO_DELIMITER = "\x1f"
 """Stands in for the delimiter of a file with one column, whose commas are then part of the values."""
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_DELIMITER_HINT = re.compile(r'"?sep=(.)"?\1*\s*$', re.IGNORECASE | re.MULTILINE)
+_DELIMITER_HINT = re.compile(r'"?sep=(.)"?\1*+\s*$', re.IGNORECASE | re.MULTILINE)
 _COMMENTS = re.compile(r"(?:#(?:[# \t;,][^\r\n]*)?\r?\n)+")
 _LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
 
@@ -53,7 +54,9 @@ def read_head(text: str, options: ReadOptions) -> Head:
     ]
     best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
     if best is None and quote == '"':
-        spaced = _head(re.sub(r"(?m) +(?=\r?$)", "", text), Dialect(" ", quote, escapes[0], padded=True), first_line)
+        spaced = _head(
+            re.sub(r"(?m)(?<! ) ++(?=\r?$)", "", text), Dialect(" ", quote, escapes[0], padded=True), first_line
+        )
         if _is_spaced_table(spaced) or re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # or as R writes a table
             return spaced
     if best is None:
@@ -68,6 +71,10 @@ def read_head(text: str, options: ReadOptions) -> Head:
 
 
 def split_fields(text: str, dialect: Dialect) -> list[Row]:
+    return [Row(line, [cell.strip() for cell in cells], height) for line, cells, height in _records(text, dialect)]
+
+
+def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str], int]]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
     reader = csv.reader(
         _lines(text),
@@ -76,11 +83,10 @@ def split_fields(text: str, dialect: Dialect) -> list[Row]:
         escapechar=dialect.escape or None,
         skipinitialspace=True,
     )
-    rows, line = [], 1
+    line = 1
     for cells in reader:
-        rows.append(Row(line, [cell.strip() for cell in cells], height=reader.line_num + 1 - line))
+        yield line, cells, reader.line_num + 1 - line
         line = reader.line_num + 1
-    return rows
 
 
 def _lines(text: str) -> list[str]:
@@ -88,7 +94,11 @@ def _lines(text: str) -> list[str]:
 
 
 def _head(text: str, dialect: Dialect, first_line: int) -> Head:
-    rows = [row for row in split_fields(text, dialect) if row.line >= first_line and row.filled]
+    rows = [
+        Row(line, [cell.strip() for cell in cells], height)
+        for line, cells, height in _records(text, dialect)
+        if line >= first_line and any(map(str.strip, cells))  # a million empty lines make no rows
+    ]
     return Head(dialect, rows, usual_width(rows))
 
 

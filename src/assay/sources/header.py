@@ -9,6 +9,8 @@ from assay.values.placeholders import could_be_placeholder
 
 _LONGEST_PREAMBLE = 40
 _MOST_ROWS_UNDER_HEADER = 3
+_ALIKE = {("number", "year"), ("number", "code")}
+"""A cell's kind and its column's. A phone without its dashes is a number."""
 _OVERRULE = "If that is wrong, pass --header-row or --no-header."
 
 
@@ -185,11 +187,15 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
         return False  # the header that pandas writes for unnamed columns
     if not below:
         return all(kind_of(cell) in ("number", "date", "code") for cell in row.filled)
-    alike = []
-    for cell, kind in zip(row.cells, column_kinds(below, len(row.cells)), strict=True):
-        if cell and kind not in ("text", None) and not could_be_placeholder(cell):
-            alike.append(kind_of(cell) == kind or (kind_of(cell), kind) == ("number", "year"))
-    if alike:
+    pairs = [
+        (kind_of(cell), kind)
+        for cell, kind in zip(row.cells, column_kinds(below, len(row.cells)), strict=True)
+        if cell and kind not in ("text", None) and not could_be_placeholder(cell)
+    ]
+    if alike := [own == kind or (own, kind) in _ALIKE for own, kind in pairs]:
+        # Nobody names a column by one of its emails, phones or dates, so odd cells beside those are slips.
+        if {("code", "code"), ("date", "date")} & set(pairs) and 2 * sum(alike) >= len(alike):
+            return True
         years = sum(kind_of(cell) == "year" for cell in row.cells)
         return all(alike) or (sum(alike) > 2 * years and sum(alike) + years == len(alike))
     recurring = sum(any(other.cells[at] == cell for other in below) for at, cell in enumerate(row.cells) if cell)

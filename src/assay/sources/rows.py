@@ -21,8 +21,11 @@ _KINDS = re.compile(
     r"(?P<year>(19|20)\d\d)"
     r"|(?P<date>\d{1,4}[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{1,4}([T ]\d.*)?|[^\W\d]{3,9} \d\d?, \d{4}|\d\d?:\d\d.{0,9})"
     r"|(?P<number>[-+−(]?[$€£¥]? ?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)? ?[%€)-]?)"
-    r"|(?P<code>\S+@\S+\.\w+|https?://\S+|[0-9a-fA-F-]{32,36}|[A-Z]{2}\d\d( ?[A-Z\d]){11,30}|\+?\d[\d ()-]{7,}\d)"
+    r"|(?P<code>\S+@\S+\.\w+|https?://\S+|[0-9a-fA-F-]{32,36}|[A-Z]{2}\d\d( ?[A-Z\d]){11,30}"
+    r"|\(?\+?\d[\d ()-]{7,}\d( ?(x|ext\.?) ?\d+)?)"
 )
+_TELLING_CHARACTERS = 100
+"""A cell's start tells its kind. On all of a long one, the pattern could take minutes."""
 _RULER = re.compile(r"[-=_+ ]*")
 
 
@@ -56,7 +59,7 @@ class Row:
 
 @functools.lru_cache(1 << 15)
 def kind_of(cell: str) -> Kind:
-    match = _KINDS.fullmatch(cell)
+    match = _KINDS.fullmatch(cell, 0, _TELLING_CHARACTERS)
     return match.lastgroup if match else "text"  # type: ignore[return-value]
 
 
