@@ -1,5 +1,6 @@
 """Hides card numbers, bank accounts and national ids in values that people will see."""
 
+import functools
 import re
 from decimal import Decimal
 
@@ -21,6 +22,7 @@ _FEWEST_FOR_CHANCE = 10
 
 _NATIONAL_ID = rf"(?<![^\W_])(?<!\d[.-])(?:{'|'.join(DISTINCTIVE.values())})(?![^\W_]|[.-]\d)"
 _IBAN_START = r"(?:(?<![^\W_])|(?<=IBAN))[a-zA-Z]{2} ?\d\d(?=(?:[ \xa0.-]?[a-zA-Z0-9]){11})"
+_IBAN_CHARACTERS = {"n": r"\d", "a": "[a-zA-Z]", "c": "[a-zA-Z0-9]"}
 _EXPONENT = r"\d\.\d+[eE]\+?1\d"
 _GROUPS = r"\d{4}(?:[ \xa0.-]{1,3}\d{4}){3}"
 # Matched first, so that no card is sought inside them: UUIDs, hashes, and the fractions of numbers.
@@ -90,17 +92,24 @@ def _card_spans(text: str) -> list[tuple[int, int]]:
 
 
 def _iban_spans(text: str) -> list[tuple[int, int]]:
-    """Words may follow an IBAN as its own groups do, so each place where one could end is tried."""
+    """Words may follow an IBAN as its own groups do, so its country says where it ends."""
     spans = []
-    for found in compiled(_IBAN_START).finditer(text):
-        if found[0][:2].upper() not in country_codes():
-            continue
-        start = found.start()
-        for word in compiled(r"[a-zA-Z0-9]+?(?=BIC|[^a-zA-Z0-9]|$)").finditer(text, start, start + 44):
-            if IBAN.accepts(text[start : word.end()]):
-                spans.append((start, word.end()))
-                break
+    for start in compiled(_IBAN_START).finditer(text):
+        layout = _iban_layout(start[0][:2].upper())
+        if layout and (found := layout.match(text, start.start())) and IBAN.accepts(found[0]):
+            spans.append(found.span())
     return spans
+
+
+@functools.cache
+def _iban_layout(country: str) -> re.Pattern[str] | None:
+    if country not in country_codes():
+        return None
+    from stdnum import numdb
+
+    parts = re.findall(r"(\d+)!([nac])", numdb.get("iban").info(country)[0][1].get("bban", ""))
+    account = "".join(rf"(?:[ \xa0.-]?{_IBAN_CHARACTERS[kind]}){{{length}}}" for length, kind in parts)
+    return compiled(rf".. ?\d\d{account}(?=BIC|[^a-zA-Z0-9]|$)") if parts else None
 
 
 def _mask_national_id(found: re.Match[str]) -> str:
