@@ -26,6 +26,7 @@ _FORBIDDEN = re.compile(
     r"|setseed|vector_type|alias|unnest|unlist)$"
 )
 _FORBIDDEN_IN_MACROS = re.compile(r"\b(select|unnest)\b", re.IGNORECASE)
+_WORD = re.compile(rb"\w+")
 _AGGREGATE_MACROS = re.compile(r"geomean|geometric_mean|wavg|weighted_avg|\w+_group_\w+")
 
 
@@ -62,13 +63,30 @@ def _rows(sql: str) -> list[Any]:
         return cursor.execute(sql).fetchall()
 
 
+def keywords(sql: str) -> list[str]:
+    """In lower case. Finding them builds no tree. After a dot, a keyword is a name."""
+    text, found, follows_dot = sql.encode(), [], False
+    for start, kind in duckdb.tokenize(sql):
+        if kind == duckdb.token_type.keyword and not follows_dot and (word := _WORD.match(text, start)):
+            found.append(word[0].decode().lower())
+        follows_dot = kind == duckdb.token_type.operator and text.startswith(b".", start)
+    return found
+
+
 def parse(sql: str) -> Node:
-    tree: Node = json.loads(_rows(f"SELECT json_serialize_sql({quote_text(sql)})")[0][0])
+    tree: Node = json.loads(_converted("json_serialize_sql", sql))
     return tree
 
 
 def unparse(tree: Node) -> str:
-    return str(_rows(f"SELECT json_deserialize_sql({quote_text(json.dumps(tree))})")[0][0])
+    return _converted("json_deserialize_sql", json.dumps(tree))
+
+
+def _converted(function: str, text: str) -> str:
+    try:
+        return str(_rows(f"SELECT {function}({quote_text(text)})")[0][0])
+    except (duckdb.OutOfMemoryException, duckdb.SerializationException):
+        raise QueryError("The SQL is too large or too deeply nested. Split it up.") from None
 
 
 @functools.cache

@@ -3,18 +3,17 @@
 import copy
 import functools
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay.engine.binding import Node, functions, parse, unparse
+from assay.engine.binding import Node, functions, keywords, parse, unparse
 from assay.errors import AssayError, unknown_name
 
 MOST_CHARACTERS = 100_000
-MOST_LEVELS = 100
+MOST_LEVELS = 80
+"""DuckDB prints a tree of at most 256 levels of JSON, and a call takes three."""
 _MOST_EXPANDED = 200_000
-_CASE_WORDS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\b(case|when)\b""", re.IGNORECASE | re.DOTALL)
 
 CLOCKS = {
     **dict.fromkeys(["current_date", "current_timestamp", "localtimestamp"], "TIMESTAMP"),
@@ -60,7 +59,7 @@ def vet(text: str) -> Expression:
     except RecursionError:
         raise _too_deep() from None
     if tree["error"] and tree["error_type"] == "parser":
-        raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0]}. {_QUOTE_HINT}")
+        raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0][:200]}. {_QUOTE_HINT}")
     if tree["error"] or not _is_one_expression(tree):
         raise AssayError(f"The SQL must be one expression, such as amount > 0, with no clause or alias. {_QUOTE_HINT}")
     nodes = list(_vetted(_select_list(tree)[0], frozenset(), 0))
@@ -108,7 +107,7 @@ def _bare_statement() -> Node:
 
 def _has_case_as_subject(text: str) -> bool:
     """The parser copies a CASE's subject for each WHEN, so this has to be found before it runs."""
-    words = [word.lower() for word in _CASE_WORDS.findall(text) if word]
+    words = [word for word in keywords(text) if word in ("case", "when")]
     return ("case", "case") in itertools.pairwise(words)
 
 

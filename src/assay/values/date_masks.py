@@ -14,6 +14,7 @@ from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
 MONTH_NAMES = "January February March April May June July August September October November December".split()  # noqa: SIM905
 WEEKDAY_NAMES = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 MILLISECONDS_A_DAY = 86_400_000
+_LONGEST_MASK, _MOST_DIGITS = 200, 9
 _TOKEN = re.compile(r"([A-Za-z])\1*|'(?:[^']|'')*'|.", re.DOTALL)
 _RANGES = {
     "M": (1, 12),
@@ -39,6 +40,8 @@ class DateMask:
 
     @classmethod
     def of(cls, mask: str) -> "DateMask":
+        if len(mask) > _LONGEST_MASK:
+            raise AssayError(f"A date mask has at most {_LONGEST_MASK} characters, as in yyyy-MM-dd.")
         tokens = [found[0] for found in _TOKEN.finditer(mask)]
         is_number = [token[0] in "yYSdHkKhms" or token in ("M", "MM") for token in tokens]
         pattern = "".join(
@@ -99,8 +102,12 @@ def on_the_clock(since_1970: Ints, zone: str) -> Ints:
 
 def _number(token: str, *, packed: bool) -> str:
     """Only a number that another follows at once has a fixed width."""
+    if len(token) > _MOST_DIGITS:
+        raise AssayError(f"A number in a date mask has at most {_MOST_DIGITS} digits. Shorten {token!r}.")
     name = "y" if token[0] == "Y" else token[0]
-    digits = f"{max(len(token), 1 if name in 'yS' else 2)}" if packed else "1,9" if name in "yS" else "1,2"
+    digits = (
+        f"{max(len(token), 1 if name in 'yS' else 2)}" if packed else f"1,{_MOST_DIGITS}" if name in "yS" else "1,2"
+    )
     return rf"(?P<{name}>\d{{{digits}}})"
 
 

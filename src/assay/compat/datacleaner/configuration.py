@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from assay.compat.datacleaner.datastores import Datastore
 from assay.compat.datacleaner.markup import Node, read_xml
+from assay.compat.java_properties import property_lines, unescaped
 from assay.documents import read_small_file
 from assay.errors import AssayError, unknown_name
 from assay.sources import ReadContext
@@ -80,18 +81,9 @@ def _plain(name: str) -> str:
 
 
 def _read_properties(path: Path) -> dict[str, str]:
-    """Java's format."""
-    content = read_small_file(path)
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("latin-1")
-    lines = re.sub(r"(?<!\\)((?:\\\\)*)\\\r?\n\s*", r"\1", text).splitlines()
-    return {_unescaped(found[1]): _unescaped(found[2]) for found in map(_PROPERTY_LINE.fullmatch, lines) if found}
+    entries = (_PROPERTY_LINE.fullmatch(line) for _, line in property_lines(read_small_file(path), path))
+    return {_unescaped(found[1]): _unescaped(found[2]) for found in entries if found}
 
 
 def _unescaped(text: str) -> str:
-    def meant(found: re.Match[str]) -> str:
-        return chr(int(found[1], 16)) if found[1] else {"t": "\t", "n": "\n", "r": "\r"}.get(found[2], found[2])
-
-    return re.sub(r"\\(?:u([0-9a-fA-F]{4})|(.))", meant, text)
+    return unescaped(text, lambda char: {"t": "\t", "n": "\n", "r": "\r"}.get(char, char))

@@ -14,7 +14,9 @@ def filled_in(text: str, sources: list[Column], branch: Branch, plan: Plan, line
         branch.step, branch.outlet = plan.add(name, line, branch, options | {"into": into}), ""
         return into
 
-    pieces = re.split(r"#\{([^}]*)\}", text)
+    end = text.rfind("}") + 1  # after it, each `#{` would be followed to the text's end in vain
+    pieces = re.split(r"#\{([^}]*)\}", text[:end])
+    pieces[-1] += text[end:]
     names = [
         _source(piece.strip(), sources, branch).used().name
         if at % 2

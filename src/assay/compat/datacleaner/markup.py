@@ -70,6 +70,7 @@ class Node:
 class _Builder:
     def __init__(self, file: Path) -> None:
         self.open = [Node("", {}, file, 1)]
+        self._texts: list[list[str]] = []
         self.parser = DefusedXMLParser(target=self)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -78,12 +79,13 @@ class _Builder:
             raise node.error(f"This is nested more than {MOST_LEVELS} levels deep.")
         self.open[-1].children.append(node)
         self.open.append(node)
+        self._texts.append([])
 
     def data(self, text: str) -> None:
-        self.open[-1].text += text
+        self._texts[-1].append(text)
 
     def end(self, tag: str) -> None:
-        self.open.pop()
+        self.open.pop().text = "".join(self._texts.pop())
 
 
 def read_xml(path: Path, root: str) -> Node:

@@ -74,6 +74,8 @@ def _lines(content: bytes, file_name: str) -> Iterator[tuple[int, str]]:
     if text is None:
         raise AssayError(f"{file_name} is not plain text. Save it as UTF-8.")
     for number, line in enumerate(re.split(r"\r\n?|\n", str(text)), 1):
+        if not line:
+            continue
         # Joined files hold byte order marks inside, and spreadsheets pad and quote their lines.
         line = re.split(r'^"?//|\s//\s', re.sub("[\ufeff\u200b\x1a]", "", line).strip())[0].rstrip(",;").strip()
         if line := line[1:-1].strip() if len(line) > 1 and line[0] == line[-1] == '"' else line:

@@ -36,7 +36,7 @@ def stages_of(job: Job) -> Stages:
 def parse_overrides(text: str, stage_names: Iterable[str]) -> list[Override]:
     """A comma starts another override only before a known stage, or before `NAME=PROTOCOL:`."""
     known = "".join(f"{re.escape(name)}|" for name in sorted(stage_names, key=len, reverse=True))
-    head = rf"(?:^|,)\s*({known}[^,=]+?(?=(?::schema|:file)?\s*=\s*\w+:))(:schema|:file)?\s*="
+    head = rf"(?:^|,)\s*+({known}[^,=]*?[^,=\s](?=(?::schema|:file)?\s*=\s*\w+:))(:schema|:file)?\s*="
     before, *parts = re.split(head, text.strip().strip("“”"))
     if before or not parts:
         raise AssayError("--l takes STAGE=file:PATH or STAGE:schema=file:PATH, separated by commas.")
