@@ -27,5 +27,6 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise AssayError(
-            f"{purpose} needs Assay's {extra!r} extra. Install it with: pip install 'assay-dq[{extra}]'"
+            f"{purpose} needs Assay's {extra!r} extra. "
+            f"Install Assay again by its path or git URL, as in: pip install '/path/to/assay[{extra}]'"
         ) from None

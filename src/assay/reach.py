@@ -13,12 +13,24 @@ class Reach:
         """The path or URL that a registered source's name stands for."""
         return None
 
+    def published(self, text: str) -> str | None:
+        """The folder that a table group's `GROUP` or `GROUP/TABLE` stands for. It is only for reading."""
+        return None
+
+    def advice(self) -> str:
+        """What to add when a source is not found."""
+        return ""
+
     def uploaded(self, path: Path) -> str | None:
         """The text of a YAML file that came with a stored job."""
         return None
 
     def allows(self, path: Path) -> bool:
         return True
+
+    def is_taken(self, text: str, folder: Path) -> bool:
+        """Whether the text starts with the name of something in `folder`."""
+        return os.path.lexists(first := folder / text.partition("/")[0]) and self.allows(first)
 
     def admit(self, source: str | Path) -> None:
         """Readers call this before they open a path, a URL or `-`. It raises `AssayError` for one out of reach."""
@@ -46,5 +58,9 @@ supervisor = Supervisor()
 
 def registered(text: str, folder: Path = Path()) -> str | None:
     """What a registered source's name stands for, unless something in `folder` has that name."""
-    first = folder / text.partition("/")[0]
-    return None if os.path.lexists(first) and current.allows(first) else current.named(text)
+    return None if current.is_taken(text, folder) else current.named(text)
+
+
+def readable(text: str, folder: Path = Path()) -> str | None:
+    """As `registered`, or else what a table group's name stands for."""
+    return None if current.is_taken(text, folder) else current.named(text) or current.published(text)

@@ -220,5 +220,5 @@ def test_any_password_is_understood(password, is_escaped):
 )
 def test_a_missing_driver_names_its_extra(monkeypatch, scheme, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(AssayError, match=rf"assay-dq\[{extra}\]"):
+    with pytest.raises(AssayError, match=rf"/path/to/assay\[{extra}\]"):
         read_all(f"{scheme}://127.0.0.1:{free_port()}/db")

@@ -58,3 +58,12 @@ def test_samples_do_not_depend_on_the_format(tmp_path, sample):
 def test_bad_samples(text):
     with pytest.raises(AssayError, match="--sample takes"):
         parse_sample(text)
+
+
+def test_a_folder_names_the_tables_in_its_subfolders(tmp_path):
+    (tmp_path / "sales/people/_delta_log").mkdir(parents=True)
+    (tmp_path / "sales/_own").mkdir()
+    for name in ("sales/_own/state.json", "sales/towns.csv"):
+        (tmp_path / name).write_text("x")
+    with pytest.raises(AssayError, match=r"do: sales/people, sales/towns.csv. Add one .* as in /.*/sales/people.$"):
+        read_all(tmp_path)

@@ -36,7 +36,7 @@ class LocalHost:
             return database_file[1] + str(self.path(database_file[2]))
         if text == "-" or is_url(text):
             return text
-        return reach.registered(text, self.folder) or self.path(text)
+        return reach.readable(text, self.folder) or self.path(text)
 
     def path(self, text: str) -> Path:
         if is_url(text):  # it may hold a password, and so is not repeated

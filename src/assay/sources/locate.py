@@ -1,8 +1,10 @@
 """Works out what a SOURCE is, and which reader it needs."""
 
+import contextlib
 import dataclasses
 import glob
 import importlib
+import itertools
 import os
 import re
 import shutil
@@ -38,6 +40,7 @@ _NO_TABLES = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table[ >])": "an HTML or XML document",
     rb"version https://git-lfs": "a Git LFS pointer, whose content has not been fetched",
 }
+_NAMED, _FOLDERS_SEARCHED = 10, 50
 
 
 def find_tables(source: object, context: ReadContext) -> list[Found]:
@@ -60,10 +63,11 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
         return _at_path(path, context)
     matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))] if text else []  # noqa: PTH207
     matches = [match for match in matches if reach.current.allows(match.parent)]
-    if not matches and (registered := reach.registered(text)):
+    if not matches and (registered := reach.readable(text)):
         return find_tables(registered, context)
     if not matches:
-        raise AssayError(f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text))
+        missing = f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text)
+        raise AssayError(f"{missing} {reach.current.advice()}".strip())
     return _in_matches(matches, context)
 
 
@@ -145,11 +149,34 @@ def _in_folder(folder: AnyPath, context: ReadContext) -> list[Found]:
         return _find_with(reader, folder, context)
     entries: list[AnyPath] = [entry for entry in folder.iterdir() if not is_hidden(entry) and holds_tables(entry)]
     entries.sort(key=lambda entry: entry.name)
+    if not entries and (below := _tables_below(folder)):
+        names = ", ".join("/".join(each.parts[len(folder.parts) :]) for each in below[:_NAMED])
+        raise AssayError(
+            f"The folder {folder} holds no tables itself, but its subfolders do: {names}"
+            f"{', ...' if below[_NAMED:] else '.'} Add one to the source after a slash, as in {below[0]}."
+        )
     if not entries:
         raise AssayError(
             f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."
         )
     return [found for entry in entries for found in _among_others(entry, context)]
+
+
+def _tables_below(folder: AnyPath) -> list[AnyPath]:
+    """The nearest few, for a message."""
+    folders, tables = [folder], list[AnyPath]()
+    for parent in itertools.islice(folders, _FOLDERS_SEARCHED):
+        with contextlib.suppress(OSError):
+            for entry in sorted(parent.iterdir(), key=lambda entry: entry.name):
+                if is_hidden(entry) or (isinstance(entry, Path) and not reach.current.allows(entry)):
+                    continue
+                if holds_tables(entry):
+                    tables.append(entry)
+                elif entry.is_dir():
+                    folders.append(entry)
+                if len(tables) > _NAMED:
+                    return tables
+    return tables
 
 
 def _among_others(path: AnyPath, context: ReadContext) -> list[Found]:

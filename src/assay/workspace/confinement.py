@@ -12,6 +12,7 @@ from assay.hub.places import default_work
 from assay.jobs.host import LocalHost, is_url
 from assay.reach import Reach, registered
 from assay.sources.urls import may_hold_password
+from assay.workspace.ingestion.published import is_table, published_location
 from assay.workspace.locations import named_location
 from assay.workspace.model import NotAllowedError
 from assay.workspace.orders import Bounds
@@ -52,6 +53,9 @@ class Unconfined(Reach):
             raise NotAllowedError(self._bounds.refused[text])
         return named_location(text, lambda name: self._bounds.folders.get(name) or self._bounds.databases.get(name))
 
+    def published(self, text: str) -> str | None:
+        return published_location(text, self._bounds.copies)
+
     def uploaded(self, path: Path) -> str | None:
         return self._uploads.get(path)
 
@@ -66,7 +70,7 @@ class Unconfined(Reach):
 
 
 class Confined(Unconfined):
-    """Only registered sources, and nothing of the workspace's own."""
+    """Only registered sources, and nothing of the workspace's own. It may also read what table groups publish."""
 
     def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
         self._bounds = bounds
@@ -74,6 +78,7 @@ class Confined(Unconfined):
         self._roots = set(filter(None, map(_real, bounds.folders.values())))
         self._database_files = set(map(_real, filter(None, map(_file_of, bounds.databases.values()))))
         self._own_files = {_identity(file) for file in self._home.glob("*")} - {None}
+        self._copies = {Path(target): group for group, target in bounds.copies.items()}
         self._granted: set[Path] = set()
         super().__init__(bounds, folder, uploads)
 
@@ -85,6 +90,8 @@ class Confined(Unconfined):
             return match[1] + quote(str(self._inside(unquote(match[2]))))
         if text == "-" or is_url(text):
             raise _not_registered(text)
+        if not (url or (self._folder and self.is_taken(text, self._folder))) and (copy := self.published(text)):
+            return Path(copy)
         return self._inside(text)
 
     def path(self, text: str) -> Path:
@@ -118,6 +125,13 @@ class Confined(Unconfined):
                 return
             source = file
         real = _real(source)
+        if (
+            real
+            and not self.allows(real)
+            and (real in self._copies or (real.parent in self._copies and is_table(real)))
+        ):
+            self._admit_published(real)
+            return
         if real is None or not (self.allows(real) or (real in self._database_files and not self._is_own(real))):
             raise self._outside(source)
         self._admit_parts(source, _side_links(real))
@@ -125,6 +139,14 @@ class Confined(Unconfined):
             from assay.workspace.delta_files import files_of
 
             self._admit_parts(source, files_of(real))
+
+    def _admit_published(self, folder: Path) -> None:
+        """Readers get in here, while `allows` keeps writers out. Each table of a whole copy is admitted in its turn."""
+        from assay.workspace.delta_files import files_of
+
+        parts = () if folder in self._copies else map(_real, files_of(folder))
+        if not all(part and part.is_relative_to(folder) for part in parts):
+            raise NotAllowedError(f"{folder} draws on a file outside itself. Let only its table group write there.")
 
     def _admit_parts(self, source: object, parts: Iterable[Path]) -> None:
         """For what a library opens by itself."""
@@ -155,6 +177,12 @@ class Confined(Unconfined):
     def _outside(self, path: object) -> NotAllowedError:
         if may_hold_password(str(path)):
             return _not_registered(str(path))
+        for target, group in self._copies.items():
+            if str(path).partition("/")[0] == group or Path(str(path)).is_relative_to(target):
+                return NotAllowedError(
+                    f"{path} belongs to the table group {group!r}. A run may only read its published tables, "
+                    f"as {group}/TABLE."
+                )
         return NotAllowedError(
             f"{path} is no registered source, and lies in no registered folder that runs may use. Write a whole path "
             "or SOURCE/FILE, with no link that leads out, or have an admin register it with `assay source add`."

@@ -12,6 +12,7 @@ from assay.workspace import audit, following
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.database import clock
 from assay.workspace.declaring import PAGE
+from assay.workspace.ingestion.schema import groups
 from assay.workspace.locations import locations_of, refuse_passwords
 from assay.workspace.model import Job
 from assay.workspace.names import check_new_name
@@ -43,7 +44,8 @@ class JobOperations(Area):
             if old is None:
                 check_new_name(connection, jobs, name)
             if not self.caller.is_local:
-                _refuse_relative_paths(job, set(connection.scalars(sa.select(sources.c.name))), files or {})
+                names = connection.scalars(sa.union(sa.select(sources.c.name), sa.select(groups.c.name)))
+                _refuse_relative_paths(job, set(names), files or {})
             store = jobs.insert() if old is None else jobs.update().filter_by(name=name)
             connection.execute(store.values(**values, is_local=self.caller.is_local, updated=clock(connection)))
             row, before = named(connection, jobs, name), _properties(old) if old else None

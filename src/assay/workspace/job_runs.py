@@ -56,7 +56,8 @@ def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
     for step in job.steps:
         for key, text in locations_of(step).items():
             try:
-                if key in ("source", "to"):
+                is_of_a_group = key == "source" and text.partition("/")[0] in bounds.copies  # it may publish later
+                if key in ("source", "to") and not is_of_a_group:
                     host.source(text)
             except AssayError as error:
                 raise type(error)(job.document.error(step.line, error, step.name)) from None

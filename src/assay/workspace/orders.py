@@ -21,6 +21,8 @@ class Bounds:
     """Their URLs, with passwords."""
     refused: Mapping[str, str]
     """Registered sources that no run can use, and why."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The targets of table groups."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from assay.errors import AssayError
 from assay.workspace.database import Database
 from assay.workspace.home import database_url
+from assay.workspace.ingestion.published import copies_of
 from assay.workspace.locations import full_location
 from assay.workspace.model import TableRef, Task
 from assay.workspace.orders import ERRANDS, Bounds, Errand, JobOrder, Order, Work
@@ -47,6 +48,7 @@ def bounds_of(database: Database) -> Bounds:
     folders, databases, refused = {}, {}, {}
     with database.read() as connection:
         registered = connection.execute(sa.select(sources)).all()
+        copies = copies_of(connection, database.home)
     for source in registered:
         try:
             if source.kind == "folder":
@@ -57,7 +59,7 @@ def bounds_of(database: Database) -> Bounds:
                 databases[source.name] = full_location(database.home, source)
         except AssayError as error:
             refused[source.name] = str(error)
-    return Bounds(database.home, folders, databases, refused)
+    return Bounds(database.home, folders, databases, refused, copies)
 
 
 def _is_the_workspace(location: str) -> bool:

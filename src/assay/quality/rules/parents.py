@@ -18,7 +18,7 @@ def shown_source(source: str) -> str:
 
 
 def locate(source: str, folder: Path) -> str:
-    if registered := reach.registered(source, folder):
+    if registered := reach.readable(source, folder):
         return registered
     if "://" in source:
         reach.current.admit(source)
