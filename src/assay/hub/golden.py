@@ -10,7 +10,7 @@ from assay.hub.members import DAY_FIRST, ENTITY, SYSTEM
 from assay.hub.store import Hub
 from assay.matching.golden import Survivorship
 from assay.matching.model import Model
-from assay.matching.uniting import _iso_dates
+from assay.matching.uniting import iso_dates
 from assay.sources.names import unique_names
 
 _PARTS = ("first_name", "last_name")
@@ -67,7 +67,7 @@ class Layout:
         text, orders = members[str(place)], members[DAY_FIRST]
         if place in self.dates:
             is_day_first = pc.not_equal(orders, 0) if self.dates[place] else pc.equal(orders, 1)
-            return pc.if_else(is_day_first, *(_iso_dates(text, day_first=order) for order in (True, False)))
+            return pc.if_else(is_day_first, *(iso_dates(text, day_first=order) for order in (True, False)))
         if place in self.full_names:
             role, places = self.full_names[place]
             full = pc.coalesce(*(members[str(each)] for each in places))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from assay.hub.index import entries_of
 from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM
 from assay.hub.store import Hub, State
-from assay.matching.buckets import Keys, part_name
+from assay.matching.buckets import RARE, Keys, part_name
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Model
 from assay.matching.records import ROW, schema_of, standardised
@@ -26,8 +26,6 @@ _SOUGHT_PARTS = {
 _SOUGHT_PIECES = {"address": (r"^(\S+ \S+) .*", r"\1"), "phone": (r".*(.{7})$", r"\1")}
 """An address without its town, and a phone number without its area code: a pattern, and what it leaves."""
 _PIECE = "\0"
-_RARE = 20
-"""Up to this count, no word is so common that it changes a key."""
 _UPPER = np.uint64(0xFFFFFFFF00000000)
 
 
@@ -105,7 +103,7 @@ def forget(hub: Hub, scorer: Scorer, records: pa.RecordBatch) -> None:
     # Only what repeats is counted, and each count comes with some totals that are of no value.
     twice, totals = (Frequencies.of(pa.concat_batches([each, each]), names, 1) for each in (records, records[:0]))
     places = twice.hashes.searchsorted(kept.hashes).clip(max=len(twice.hashes) - 1)
-    is_theirs = (twice.hashes[places] == kept.hashes) & (kept.counts <= _RARE) & ~np.isin(kept.hashes, totals.hashes)
+    is_theirs = (twice.hashes[places] == kept.hashes) & (kept.counts <= RARE) & ~np.isin(kept.hashes, totals.hashes)
     counts = kept.counts - is_theirs * twice.counts[places] / 2
     stays = ~is_theirs | (counts > 1)
     _keep_frequencies(hub, Frequencies(kept.hashes[stays], counts[stays]))

@@ -37,6 +37,7 @@ def candidates(sample: pa.RecordBatch, keys: Keys, fields: Sequence[Field], rows
     telling = sorted(fields, key=lambda field: -_information(sample[field.name]))[:_MOST_FIELDS]
     parts = [(part_name(field.name, part), field.name) for field in telling for part in ("", *ROLES[field.role].parts)]
     wholes = [(field.name, field.name) for field in telling]
+    firms = [(field.name,) for field in telling if field.role == "name"]
     found: list[Candidate] = []
     for combination in (*zip(parts), *itertools.combinations(parts, 2), *itertools.combinations(wholes, 3)):
         names, owners = (tuple(each) for each in zip(*combination, strict=True))
@@ -46,7 +47,9 @@ def candidates(sample: pa.RecordBatch, keys: Keys, fields: Sequence[Field], rows
             sizes, sampled = sizes_of(hashes[hashes.searchsorted(np.uint64(1)) :]), len(sample) / rows
             is_large = sizes > max(LARGEST * sampled, 10)
             pairs = (sizes * (sizes - 1))[~is_large].sum() / 2 / sampled**2 + sizes[is_large].sum() / sampled * WINDOW
-            if pairs <= budget_for(rows) / 3 and sizes[is_large].sum() < 0.15 * sizes.sum():
+            # Many rows of one name may well be one firm, which a window then joins up.
+            is_fine = sizes[is_large].sum() < 0.15 * sizes.sum() or names in firms
+            if pairs <= budget_for(rows) / 3 and is_fine:
                 found.append(Candidate(names, frozenset(owners), pairs))
     return found or [Candidate((telling[0].name,), frozenset([telling[0].name]), WINDOW * rows)]
 

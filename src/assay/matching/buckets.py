@@ -14,6 +14,8 @@ from assay.values.buffers import Hashes, Ints, as_numpy, fingerprints, mix
 LARGEST = 100
 """In a larger bucket, each row is compared only with the next `WINDOW` in the order of their values."""
 WINDOW = 10
+RARE = 20
+"""A word that the sample holds no more often is never common."""
 _COMMON_WORD = 0.01
 _TEXT_PARTS: Mapping[str, Callable[[pa.Array], pa.Array]] = {
     "initial": lambda text: pc.utf8_slice_codeunits(text, 0, 1),
@@ -64,7 +66,7 @@ class Keys:
         split = pc.split_pattern(text, " ")
         words = split.flatten()
         ranks = (~fingerprints(words) if last else fingerprints(words)) >> np.uint64(1)
-        is_common = self._frequencies.of_words(field, words) > max(_COMMON_WORD * self._frequencies.rows(field), 20)
+        is_common = self._frequencies.of_words(field, words) > max(_COMMON_WORD * self._frequencies.rows(field), RARE)
         ranks |= is_common.astype(np.uint64) << np.uint64(63)
         lowest: Hashes = np.minimum.reduceat(ranks, as_numpy(split.offsets)[:-1])
         return lowest

@@ -196,7 +196,7 @@ class _Fitting:
         chance = (strangers.pairs[is_free & is_rare].sum() + 1) / (
             strangers.pairs[is_free].sum() * rare_share + 1 / role.chance
         )
-        common_share = (strangers.pairs[is_common].sum() + 5) / ((strangers.pairs + matches.pairs)[is_common].sum() + 5)
+        common_share = (sure.pairs[is_common].sum() + 5) / ((strangers.pairs + matches.pairs)[is_common].sum() + 5)
         own_u = np.append(chance, u[1:])
         weights = np.log2(m / own_u)
         weights[-1] = min(weights[-1], 0)

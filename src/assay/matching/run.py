@@ -28,6 +28,8 @@ class Prepared:
     records: Table
     """As `records.standardised` gives them, for all the tables, in order."""
     unused: list[Unused]
+    unlinked: Sequence[str] = ()
+    """The tables that share no telling column with the others."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ def match_tables(
     tables: Sequence[Loaded], context: ReadContext, model: Model | None = None, ignore: Collection[str] = ()
 ) -> Matched:
     prepared = prepare(tables, context, model, ignore)
+    for name in prepared.unlinked:
+        raise AssayError(
+            f"{name} shares no name, address or the like with the other tables. "
+            "Pick the tables to match with --table, or give columns that mean the same the same header."
+        )
     links = find_links(context.engine, prepared.records, prepared.scorer, context.progress)
     context.progress("Clustering", 0, 1)
     return Matched(prepared, find_entities(context.engine, prepared.records, links, prepared.scorer))
@@ -98,12 +105,7 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
         raise AssayError(
             "No column can tell whether two rows are the same: all are empty, ignored, or number the rows."
         )
-    for table, own in zip(tables, columns, strict=True):
-        if len(tables) > 1 and not choosing.is_linked(own, groups):
-            raise AssayError(
-                f"{table.name} shares no name, address or the like with the other tables. "
-                "Pick the tables to match with --table, or give columns that mean the same the same header."
-            )
+    alone = [table.name for table, own in zip(tables, columns, strict=True) if not choosing.is_linked(own, groups)]
     fields: list[Field] = []
     for group in groups:
         fields.append(choosing.field_of(group, [field.name for field in fields]))
@@ -128,7 +130,7 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
     records = engine.transform(records, schema_of(fields), functools.partial(_without_filler, fields))
     names = [table.name for table in tables]
     scorer = learn(engine, records, _without_filler(fields, sample, 0), choosing.with_swaps(fields), identifying, names)
-    return Prepared(scorer, records, unused)
+    return Prepared(scorer, records, unused, alone if len(tables) > 1 else ())
 
 
 def _without_filler(fields: Sequence[Field], batch: pa.RecordBatch, _: int) -> pa.RecordBatch:

@@ -39,7 +39,8 @@ class Scorer:
 
     @property
     def prior(self) -> float:
-        return math.log2(min(self.model.duplicates_per_row / max(self.rows, _FEWEST_ROWS), 0.05))
+        share = min(self.model.duplicates_per_row / max(self.rows, _FEWEST_ROWS), 0.25)
+        return math.log2(share / (1 - share))
 
     @property
     def bar(self) -> float:

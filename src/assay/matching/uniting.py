@@ -96,13 +96,13 @@ def _aligned(
         if (name := own.get(column.name)) is None:
             return pa.nulls(len(batch), column.type)
         if name in day_first:
-            return _iso_dates(as_text(batch[name]), day_first=day_first[name])
+            return iso_dates(as_text(batch[name]), day_first=day_first[name])
         return batch[name] if batch[name].type == column.type else as_text(batch[name])
 
     return pa.record_batch([pa.repeat(source, len(batch)), *map(cells, list(schema)[1:])], schema)
 
 
-def _iso_dates(text: pa.Array, *, day_first: bool) -> pa.Array:
+def iso_dates(text: pa.Array, *, day_first: bool) -> pa.Array:
     moments = parse_moments(trim(text.fill_null("")), day_first=day_first)
     written = as_text(from_numpy(moments.micros, moments.fits).view(pa.timestamp("us")))
     return pc.coalesce(pc.replace_substring(written, " 00:00:00", ""), text)
