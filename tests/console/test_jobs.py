@@ -117,3 +117,19 @@ def test_an_editors_text_outlasts_its_session(admin):
     admin.sees("all steps and their options")
     admin.open("/job-steps")
     admin.sees("False refuses to replace a file.")
+
+
+def test_a_job_is_scheduled_after_another(admin, server):
+    client = server.client()
+    for name in ("Leader", "Follower"):
+        client.add_job(f"{{name: {name}, steps: [{{use: read, source: files/a.csv}}, {{use: profile}}]}}")
+    admin.open("/jobs/Follower/schedule")
+    admin.fill({"Or after": "Follower"}, "Save the schedule")
+    admin.sees("would make a circle", ".problem")
+    admin.fill({"Or after": "Leader"}, "Save the schedule")
+    admin.sees("Each time that Leader succeeds.")
+    for page in ("/", "/jobs", "/jobs/Follower"):
+        admin.open(page)
+        admin.sees("after Leader")
+    for name in ("Follower", "Leader"):
+        client.remove_job(name)

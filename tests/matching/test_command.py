@@ -64,6 +64,10 @@ def test_the_command_writes_all_that_it_says(tmp_path):
     assert assay.match(PEOPLE, model="m.yaml").entity_ids.to_pylist() == ids
 
 
+def test_a_page_as_the_output_points_to_the_report():
+    assert "--report m.html" in command("match", PEOPLE, "-o", "m.html", status=2).stderr
+
+
 def test_the_command_refuses_what_is_no_pair():
     assert "such as 17,240" in command("match", PEOPLE, "-o", "out.csv", "--explain", "7", status=2).stderr
 

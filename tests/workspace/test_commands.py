@@ -103,3 +103,22 @@ def test_commands_import_only_what_they_need(database, tmp_path, arguments, unne
     (tmp_path / "in.csv").write_text(ORDERS)
     imports = assay(*arguments.split(), cwd=tmp_path, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert ("click" in imports, unneeded in imports) == (True, False)
+
+
+@only_sqlite
+def test_a_stored_job_is_run_and_followed(service, files):
+    (files / "orders.csv").write_text(ORDERS)
+    for name in ("First", "Second"):
+        steps = "[{use: read, source: 'files/${name}.csv'}, {use: write, to: files/copy.csv}]"
+        service.add_job(f"{{name: {name}, options: {{name: absent}}, steps: {steps}}}")
+    assert "Second runs after First" in assay("schedule", "set", "Second", "--after", "First").stdout
+    assert assay("schedule", "list").stdout.split()[:2] == ["Job", "After"]
+    assert "absent.csv" in assay("job", "run", "First", status=1).stdout
+    assert as_json("job", "run", "First", "--set", "name=orders")["status"] == "succeeded"
+    assert (files / "copy.csv").read_text() == ORDERS
+    assert "only queues them, unless --w is true" in " ".join(assay("job", "execute", "--help").stdout.split())
+
+
+def test_with_a_server_a_missing_source_says_where_the_command_runs(monkeypatch):
+    monkeypatch.setenv("ASSAY_URL", "http://127.0.0.1:1")  # which is never asked
+    assert "runs on this machine" in assay("check", "lake/x", status=2).stderr

@@ -91,6 +91,8 @@ def match(
     out, golden_path, review_path, report_path, model_path = paths = list(
         map(as_path, (output, golden, review, report, save_model))
     )
+    if out and out.suffix.lower() == ".html":
+        raise AssayError(f"The output holds the rows, so it cannot be a page. Write that with --report {out}.")
     given = as_path(model)
     with read_context(reading) as context, contextlib.ExitStack() as finished:
         found = find_all([source, *more_sources], context)

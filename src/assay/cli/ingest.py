@@ -2,7 +2,6 @@
 
 import itertools
 import sys
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from assay.cli import options
-from assay.cli.runs import OUTPUT_HELP, check_result_file, finish, launcher_for, show_run, show_runs
+from assay.cli.runs import OUTPUT_HELP, carry_out, finish, launcher_for, show_runs
 from assay.cli.stored import (
     cell,
     every,
@@ -22,15 +21,12 @@ from assay.cli.stored import (
     workspace,
     yaml_text,
 )
-from assay.errors import AssayError
 from assay.ingest.model import Step
 from assay.report.ingest_words import age, count, size
 from assay.report.text import counted
 
 if TYPE_CHECKING:
     from assay.workspace.ingestion.model import GroupStatus, TableGroup
-    from assay.workspace.interface import Workspace
-    from assay.workspace.model import Run
 
 _group = click.argument("group")
 _tables = click.option("--table", "tables", metavar="NAME", multiple=True, help="Only this table. Repeatable.")
@@ -152,14 +148,14 @@ def schedule(
 @click.option("--step", "steps", type=click.Choice(get_args(Step)), multiple=True, help="Only this step. Repeatable.")
 def run(group: str, tables: tuple[str, ...], steps: tuple[Step, ...], **manner: Any) -> None:
     """Fetch changes (cdc), merge them, and publish them (switch). Exits with 1 if a table stops, or a rule fails."""
-    _carry_out(lambda place: place.run_group(group, list(steps), list(tables)), **manner)
+    carry_out("ingest", lambda place: place.run_group(group, list(steps), list(tables)), **manner)
 
 
 @ingest.command()
 @_as_a_run
 def verify(group: str, tables: tuple[str, ...], **manner: Any) -> None:
     """Compare the published tables with their source, and name the keys that differ. Exits with 1 if any do."""
-    _carry_out(lambda place: place.verify_group(group, list(tables)), **manner)
+    carry_out("ingest", lambda place: place.verify_group(group, list(tables)), **manner)
 
 
 @ingest.command()
@@ -167,7 +163,7 @@ def verify(group: str, tables: tuple[str, ...], **manner: Any) -> None:
 @click.option("--to", metavar="SWITCH", type=click.IntRange(1), help="Its number. Default: the one before the latest.")
 def rollback(group: str, tables: tuple[str, ...], to: int | None, **manner: Any) -> None:
     """Publish the tables as they were after an earlier switch."""
-    _carry_out(lambda place: place.roll_back_group(group, to, list(tables)), **manner)
+    carry_out("ingest", lambda place: place.roll_back_group(group, to, list(tables)), **manner)
 
 
 @ingest.command()
@@ -212,21 +208,6 @@ def runs(group: str, limit: int | None, as_json: bool) -> None:
     """List a group's runs, newest first."""
     found = every(workspace().group_runs, "id", "before", name=group)
     show_runs(found, limit, f"{group} has not run yet.", as_json=as_json)
-
-
-def _carry_out(submit: Callable[["Workspace"], "Run"], wait: bool, as_json: bool, output: Path | None) -> None:
-    from assay.workspace.connect import is_remote
-
-    if not wait and (output or not is_remote()):
-        raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
-    check_result_file(output)
-    if not wait:
-        show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
-        return
-    with launcher_for("ingest") as launcher:
-        ended = finish(place := workspace(), submit(place), launcher)
-    if not show_run(place, ended, as_json=as_json, output=output):
-        raise SystemExit(1)
 
 
 def _group_row(group: "TableGroup") -> dict[str, object]:

@@ -6,6 +6,7 @@ import click
 
 from assay.cli import options
 from assay.cli.job_execute import execute
+from assay.cli.runs import OUTPUT_HELP, carry_out
 from assay.cli.stored import cell, every, print_json, print_text, show_done, show_list, workspace, yaml_text
 
 
@@ -27,6 +28,18 @@ def add(file: Path, as_json: bool) -> None:
     text, files = yaml_text(file), _rules_files(file)
     added = workspace().add_job(text, file.name if is_remote() else str(file.absolute()), files)
     show_done(added, f"Stored the job {added.name}{', with ' if files else ''}{cell([*files])}.", as_json=as_json)
+
+
+@job.command()
+@click.argument("name")
+@click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="Set one of its options. Repeatable.")
+@options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
+@options.as_json
+@options.output(OUTPUT_HELP)
+def run(name: str, settings: tuple[str, ...], wait: bool, as_json: bool, output: Path | None) -> None:
+    """Run a stored job, and wait for it. Exits with 1 if it fails."""
+    given = options.settings(settings, "OPTION=VALUE")
+    carry_out("job", lambda place: place.submit_job(name, given), wait, as_json, output)
 
 
 @job.command()

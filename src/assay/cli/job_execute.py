@@ -39,7 +39,11 @@ def _switch(flag: str, help_text: str) -> Callable[[Callable[..., None]], Callab
 @_switch("--v", "Also print the arguments, and each run's log.")
 @click.pass_context
 def execute(context: click.Context, /, **flags: Any) -> None:
-    """Run stored jobs, as Spectrum's `job execute` does. Exits with 1 if one fails or the time runs out."""
+    """Run stored jobs, as Spectrum's `job execute` does.
+
+    On a server it only queues them, unless --w is true. When it waits, it exits with 1 if one fails or the time runs
+    out. `assay job run` waits by default.
+    """
     from assay.compat.spectrum.execution import submissions
     from assay.compat.spectrum.properties import read_options
     from assay.workspace.connect import connect

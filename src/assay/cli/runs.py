@@ -5,7 +5,7 @@ import itertools
 import json
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from assay.cli import options
 from assay.cli.output import progress_bar
 from assay.cli.run_summary import print_result
 from assay.cli.stored import cell, every, print_json, print_table, show_done, workspace
+from assay.errors import AssayError
 from assay.files import check_output, replacing
 
 if TYPE_CHECKING:
@@ -139,6 +140,23 @@ def _follow(place: "Workspace", run: "Run", is_over: threading.Event) -> "Run":
             progress(f"Run {run.id}: {run.stage or run.status}", run.progress, 100)
             pause = min(pause * 1.2, _POLL_SECONDS)
     return run
+
+
+def carry_out(
+    kind: str, submit: Callable[["Workspace"], "Run"], wait: bool, as_json: bool, output: Path | None
+) -> None:
+    from assay.workspace.connect import is_remote
+
+    if not wait and (output or not is_remote()):
+        raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
+    check_result_file(output)
+    if not wait:
+        show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
+        return
+    with launcher_for(kind) as launcher:
+        ended = finish(place := workspace(), submit(place), launcher)
+    if not show_run(place, ended, as_json=as_json, output=output):
+        raise SystemExit(1)
 
 
 def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Path | None) -> bool:

@@ -19,6 +19,7 @@ from assay.workspace.meter import Meter
 from assay.workspace.model import Task
 from assay.workspace.orders import ERRANDS, Errand, Order, Outcome, Reporter, Work
 
+_JOB_RUNNER = "assay.workspace.job_runs:run_job"
 _LONGEST_LINE = 4_000
 
 
@@ -75,7 +76,7 @@ def main(channel: Connection, journal: Journal) -> None:
 def _runner(work: Work) -> str:
     if isinstance(work, Errand):
         return ERRANDS[work.kind]
-    return "assay.workspace.task_runs:run_task" if isinstance(work, Task) else "assay.workspace.job_runs:run_job"
+    return "assay.workspace.task_runs:run_task" if isinstance(work, Task) else _JOB_RUNNER
 
 
 def _storable(text: str) -> str:
@@ -83,7 +84,7 @@ def _storable(text: str) -> str:
 
 
 def load_runner(kind: str) -> None:
-    pkgutil.resolve_name(ERRANDS[kind])
+    pkgutil.resolve_name(_JOB_RUNNER if kind == "job" else ERRANDS[kind])
 
 
 def warm_up() -> None:

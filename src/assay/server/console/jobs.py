@@ -109,7 +109,9 @@ def set_schedule(visit: Visitor, name: str) -> Response:
     here = url("/jobs/{}/schedule", name)
     with visit.attempt("schedule"):
         if visit.typed("do") == "save":
-            visit.workspace.set_schedule(name, *_timing(visit), notify=_addresses(visit))
+            visit.workspace.set_schedule(
+                name, *_timing(visit), notify=_addresses(visit), follows=visit.typed("after").strip() or None
+            )
             return visit.go(here, "Saved the schedule.")
         if visit.typed("do") == "remove":
             visit.workspace.remove_schedule(name)

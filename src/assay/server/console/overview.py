@@ -1,8 +1,11 @@
 """The first page: how the tables stand, what has run, and what will."""
 
+import math
+
 from fastapi import APIRouter, Response
 
 from assay.server.console.visit import Section, Visitor, everything
+from assay.workspace.model import Schedule
 
 router = APIRouter()
 SECTION = Section("Overview", "/", [router])
@@ -18,6 +21,11 @@ def overview(visit: Visitor) -> Response:
         standings=workspace.table_standings(size=_TABLES),
         recent=workspace.list_runs(limit=_RUNS),
         failed=workspace.list_runs("failed", limit=_RUNS // 2),
-        schedules=sorted(schedules, key=lambda each: each.next.timestamp() if each.next else 0)[:_SCHEDULES],
+        schedules=sorted(schedules, key=_urgency)[:_SCHEDULES],
         scheduled=len(schedules),
     )
+
+
+def _urgency(schedule: Schedule) -> float:
+    """Those that have stopped come first, and those that wait for another's run last."""
+    return schedule.next.timestamp() if schedule.next else 0 if schedule.stopped else math.inf
