@@ -47,3 +47,11 @@ def test_other_spellings_are_masked(cells, secret):
 @pytest.mark.parametrize("cell", ["Besançon", "73519", "2031-07-19"])
 def test_no_values_leaves_all_out(cell):
     assert cell not in everything_shown([cell] * 3, values=False)
+
+
+def test_passwords_show_nowhere():
+    table = pa.table({"password": [f"zq{number % 7}xj!kv" for number in range(40)]})
+    for result in (assay.profile(table), assay.check(table)):
+        shown = result.to_json() + str(result)
+        assert "zq" not in shown
+        assert "kv" not in shown

@@ -120,6 +120,7 @@ TIES = [
     ("postal_code", "billingZIPCode_2", "integer", like("1####")),
     ("phone", "home_phone", "integer", like("2025550###")),
     ("us_ssn", "SSN", "integer", like("1##1#1###")),
+    ("secret", "UserPassword", "text", like("hunter##!")),
     ("national_id", "soc_sec_id", "integer", like("3######")),
     ("gender", "sex", "text", among("M|F")),
     ("latitude", "pickup_lat", "decimal", like("4#.####")),

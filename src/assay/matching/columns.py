@@ -122,6 +122,8 @@ def _reason_to_leave(study: ColumnStudy, role: str, filled: int, *, stands_alone
     profile, header = study.profile, header_words(study.profile.name)
     if not filled:
         return "it is empty"
+    if study.data_class and study.data_class.name == "secret":
+        return "it holds secrets"
     if role == "date" and re.search(_BOOKKEEPING, header):
         return "it says when the row was written"
     if role == "code" and profile.distinct == filled and not re.search(_OFFICIAL_ID, header):

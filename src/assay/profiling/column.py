@@ -116,7 +116,7 @@ def _listed(values: Counted) -> list[ValueCount]:
 
 def _mask_for(data_class: DataClass | None, found: Survey) -> Callable[[str], str]:
     if data_class and data_class.sensitive:
-        return masking.mask
+        return masking.mask_whole if data_class.name == "secret" else masking.mask
     if masking.resembles_by_chance(found.sample.trimmed):
         return str
     # Beside many valid card numbers, one that fails its checksum is a mistyped one, and as telling.

@@ -43,6 +43,11 @@ def mask(text: str) -> str:
     return re.sub(r"[^\W_]", _HIDDEN, text, count=length - min(4, length // 4))
 
 
+def mask_whole(text: str) -> str:
+    """For a password, where even a few characters would help a guess."""
+    return _HIDDEN * 8
+
+
 def mask_found(text: str) -> str:
     """Masks the valid card numbers, IBANs and distinctively written national ids in a text."""
     if len(text) < _SHORTEST_ID or (digits := len(digits_of(text))) < _FEWEST_ID_DIGITS:

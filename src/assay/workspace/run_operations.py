@@ -154,6 +154,8 @@ class RunOperations(Area):
         run = self.get_run(id)
         with self.database.read() as connection:
             if (stored := connection.scalar(sa.select(column).filter_by(run=id))) is None:
+                if run.status == "succeeded":
+                    raise ConflictError(f"The result of run {id} was cleared for its age. Its tables' history stays.")
                 raise ConflictError(f"Run {id} has no result: its status is {run.status}. {run.error or ''}".strip())
         return stored
 

@@ -43,6 +43,10 @@ def _known_endings() -> frozenset[str]:
     return frozenset(generic | {code.lower() for code in country_codes() if len(code) == 2} - file_types)
 
 
+_SECRETS = (
+    "pass ?(?:word|wort|phrase)(?: hash)?|passwd|pwd|secret|(?:api|private|secret) ?key|(?:access|api|auth) token"
+)
+
 CLASSES = (
     DataClass(
         "email",
@@ -106,5 +110,15 @@ CLASSES = (
         (Clue((2, 20_000), 0.01, r"(?s:\{.*\}|\[.*\])"),),
         header="json",
         verify=_is_json,
+    ),
+    DataClass(
+        "secret",
+        "password or key",
+        r".+",
+        (Clue((1, 10_000), 1, types=("text", "integer")),),
+        header=_SECRETS,
+        personal=True,
+        sensitive=True,
+        closed=False,
     ),
 )

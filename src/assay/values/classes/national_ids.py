@@ -158,7 +158,8 @@ CLASSES = (
         "national id",
         r"[A-Za-z]{0,4}(?:[ ./-]?\d){5,}[\w ./-]{0,5}",
         (Clue((6, 20), 1, types=DIGITS),),
-        header="ssn|soc(?:ial)? sec(?:urity)?(?: id)?|national (?:id|identity|insurance)|passport|dni|nie|cpf|bsn|pesel|aadhaa?r",
+        header="ssn|soc(?:ial)? sec(?:urity)?(?: id)?|national (?:id|identity|insurance)|passport"
+        "|dni|nie|cpf|bsn|pesel|aadhaa?r",
         personal=True,
         sensitive=True,
         closed=False,
