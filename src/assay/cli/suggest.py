@@ -1,5 +1,6 @@
 """`assay suggest`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -29,3 +30,5 @@ def suggest(sources: tuple[str, ...], output: Path | None, **keywords: Any) -> N
     with replacing(output) as aside:
         aside.write_text(rules, encoding="utf-8")
     print(f"Wrote {output}", file=sys.stderr)
+    for table, warning, way_out in re.findall(r"(?m)^(?:  (\S.*:)\n)? *# (Warning: .*)\n *# (.*)", rules):
+        print(f"{table} {warning} {way_out}".lstrip(), file=sys.stderr)
