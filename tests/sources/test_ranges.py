@@ -1,6 +1,8 @@
 """A file that is cut into ranges of bytes anywhere reads as it does in one piece."""
 
 import engines
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,3 +58,37 @@ def test_the_first_letter_beyond_ascii_settles_the_encoding(tmp_path, monkeypatc
     assert (
         expected in found if isinstance(found, str) else [word[3:] for word in found[0]["word"][450::451]] == expected
     )
+
+
+@settings(max_examples=40)
+@given(
+    rows=st.lists(
+        st.sampled_from(["1,a,x", "2,b\\\nc,y", "3,d\\,e,z", "4,f,\\\n\\\n", "5,g,\\\\", '6,"h,w']), max_size=9
+    ),
+    quote=st.sampled_from(["", '"']),
+    parts=st.integers(1, 9),
+)
+def test_escaped_line_breaks(tmp_path, monkeypatch, rows, quote, parts):
+    monkeypatch.setattr(engines, "PARTS", parts)
+    (path := tmp_path / "t.csv").write_text("\n".join(["id,name,tag", "0,z,z", "0,y,y", *rows, ""]))
+    options = {"quote": quote, "escape": "\\", "delimiter": ","}
+    assert outcome(engines.parts_engine(), path, **options) == outcome(Engine(), path, **options)
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+@pytest.mark.parametrize(("name", "write"), [("t.csv", pyarrow.csv.write_csv), ("t.parquet", pq.write_table)])
+def test_tasks_read_no_other_file_than_the_driver_saw(tmp_path, name, write, is_gone):
+    write(pyarrow.table({"n": [1, 2, 3]}), path := tmp_path / name)
+    write(pyarrow.table({"n": [7, 8, 9]}), other := tmp_path / "other")
+
+    class Late(engines.InProcess):
+        def start(self, parts):
+            path.unlink(missing_ok=True)
+            if not is_gone:
+                path.symlink_to(other)
+            return super().start(parts)
+
+    with engines.parts_engine(backend=Late()) as engine:
+        context = ReadContext(engine, ReadOptions(), silent)
+        with pytest.raises(AssayError, match="changed or went away"):
+            load(find_one(path, context), context).table.to_arrow()

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import hashlib
 import os
+import pickle
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +15,7 @@ import pyarrow.parquet as pq
 
 from assay import reach
 from assay.engine import BATCH_ROWS, Table
-from assay.engine.cluster.scans import Stretch
+from assay.engine.cluster.scans import Stretch, not_the_same
 from assay.engine.table import rebatched
 from assay.errors import AssayError
 from assay.sources.catalog import first_line
@@ -95,6 +97,8 @@ def _opened(path: AnyPath, metadata: pq.FileMetaData | None = None) -> Iterator[
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
             )
+    except FileNotFoundError:
+        raise not_the_same(path) from None
     except PermissionError:
         raise AssayError(f"You may not read {path}. Check its permissions.") from None
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -176,19 +180,25 @@ def _stretches(
 ) -> Iterator[Stretch]:
     """Each opens the file, so small row groups go together."""
     path = path.absolute() if isinstance(path, Path) and can_split else path
-    groups, rows, size = [], 0, 0
+    groups, rows, size, stamp = [], 0, 0, _stamp(metadata)
     for at in range(metadata.num_row_groups):
         groups.append(at)
         rows, size = rows + metadata.row_group(at).num_rows, size + metadata.row_group(at).total_byte_size
         if (can_split and size >= _STRETCH_BYTES) or at == metadata.num_row_groups - 1:
-            yield Stretch(rows, size, functools.partial(_read_groups, path, groups, partition))
+            yield Stretch(rows, size, functools.partial(_read_groups, path, stamp, groups, partition))
             groups, rows, size = [], 0, 0
 
 
+def _stamp(footer: pq.FileMetaData) -> bytes:
+    return hashlib.sha256(pickle.dumps(footer)).digest()
+
+
 def _read_groups(
-    path: AnyPath, groups: list[int], partition: dict[str, str | None], schema: pa.Schema
+    path: AnyPath, stamp: bytes, groups: list[int], partition: dict[str, str | None], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
     with _opened(path) as file:
+        if _stamp(file.metadata) != stamp:
+            raise not_the_same(path)
         own, leaves = plain_fields(file.schema_arrow), list(range(file.metadata.num_columns))
         if _is_flat(file):  # then a column is a leaf, and can be read alone
             leaves = [at for at, name in enumerate(own.names) if schema.get_field_index(name) >= 0] or [0]

@@ -4,7 +4,9 @@ A task cannot know what comes before its range: an open quote, the first letter 
 each starts from a guess, and the file is read again for as long as the ranges before prove a guess wrong.
 """
 
+import contextlib
 import functools
+import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -15,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Engine, Table
+from assay.engine.cluster.scans import not_the_same
 from assay.errors import AssayError
 from assay.sources import grid, limits, ragged, text
 from assay.sources.grid import Block
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 _SPLITTABLE = ("utf-8", "ascii", "cp125", "cp437", "cp85", "iso8859", "koi8", "mac-")
 """Encodings in which the byte of a line feed is always one, and a line reads the same whatever came before."""
+_STAMP_BYTES = 4 << 10
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ def read(path: AnyPath, parser: "Parser", context: ReadContext, log: ReadLog) ->
     assert cluster
     place = path.absolute() if isinstance(path, Path) else path
     with path.open("rb") as file:
+        stamp = _stamp(file, size)
+        file.seek(0)
         first = next(text.chunks_before(file, size))  # the one that the layout was settled from
         above = itertools.islice(
             LINE.finditer(first + file.readline(limits.MAX_LINE_BYTES) + b"\n"), header.first_body_line - 1
@@ -77,7 +83,7 @@ def read(path: AnyPath, parser: "Parser", context: ReadContext, log: ReadLog) ->
 
     starts = [_Start(known, line=header.first_body_line), *[_Start(known)] * (parts - 1)]
     while True:
-        table, outcomes = cluster.produce(parts, functools.partial(_read_range, place, parser, edges, starts))
+        table, outcomes = cluster.produce(parts, functools.partial(_read_range, place, stamp, parser, edges, starts))
         guessed, starts = starts, list(itertools.accumulate(outcomes, _following, initial=starts[0]))
         if _were_right(guessed, starts, outcomes):
             break
@@ -122,12 +128,12 @@ def _account(outcomes: list[_Outcome], shifts: list[int], is_exact: bool, log: R
 
 
 def _read_range(
-    path: AnyPath, parser: "Parser", edges: list[int], starts: list[_Start], engine: Engine, part: int
+    path: AnyPath, stamp: bytes, parser: "Parser", edges: list[int], starts: list[_Start], engine: Engine, part: int
 ) -> tuple[Table, _Outcome]:
     start, outcome = starts[part], _Outcome()
 
     def raw_chunks() -> Iterator[bytes]:
-        with path.open("rb") as file:
+        with _same_file(path, edges[-1], stamp) as file:
             begin, end = (
                 _line_start(file, edge, path.name) if edge > edges[0] else edge for edge in edges[part : part + 2]
             )
@@ -152,6 +158,28 @@ def _read_range(
         return engine.store(parser.schema, _holding_back(blocks(), outcome)), outcome
     except AssayError as error:
         return engine.store(parser.schema, []), _Outcome(outcome.encoding, error=error)
+
+
+def _stamp(file: BinaryIO, size: int) -> bytes:
+    """Of both ends. Rows that are appended later leave it as it is."""
+    digest = hashlib.sha256()
+    for start in (0, max(size - _STAMP_BYTES, 0)):
+        file.seek(start)
+        digest.update(file.read(min(size, _STAMP_BYTES)))
+    return digest.digest()
+
+
+@contextlib.contextmanager
+def _same_file(path: AnyPath, size: int, stamp: bytes) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            if _stamp(file, size) != stamp:
+                raise not_the_same(path)
+            yield file
+    except FileNotFoundError:
+        raise not_the_same(path) from None
+    except PermissionError:
+        raise AssayError(f"Spark's executors may not read {path}. Check its permissions.") from None
 
 
 def _line_start(file: BinaryIO, offset: int, name: str) -> int:

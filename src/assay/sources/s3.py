@@ -123,7 +123,7 @@ class S3Path:
             return self.filesystem.open_input_file(str(self.key))
 
     def open(self, mode: str) -> BinaryIO:
-        return io.BufferedReader(_Raw(self.open_native()), _BUFFER_BYTES)
+        return io.BufferedReader(_Raw(self), _BUFFER_BYTES)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -139,8 +139,8 @@ class S3Path:
 class _Raw(io.RawIOBase):
     """Arrow refuses to seek past the end, which files allow."""
 
-    def __init__(self, file: pa.NativeFile) -> None:
-        self._file, self._position = file, 0
+    def __init__(self, path: S3Path) -> None:
+        self._path, self._file, self._position = path, path.open_native(), 0
 
     def readable(self) -> bool:
         return True
@@ -153,7 +153,8 @@ class _Raw(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._file.read_at(len(buffer), self._position) if self._position < self._file.size() else b""
+        with self._path._explained():
+            data = self._file.read_at(len(buffer), self._position) if self._position < self._file.size() else b""
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

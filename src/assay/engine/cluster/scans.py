@@ -7,6 +7,15 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from assay.engine.table import Table, rebatched
+from assay.errors import AssayError
+
+
+def not_the_same(path: object) -> AssayError:
+    """Tasks read only the file that the driver saw: another may hold other rows, or be out of a run's reach."""
+    return AssayError(
+        f"{path} changed or went away while it was being read, or is not the same on every machine. "
+        "Try again once nothing writes to it, and with the same file at this path for each executor."
+    )
 
 
 @dataclass(frozen=True)
