@@ -6,10 +6,12 @@ import math
 import random
 from collections import Counter
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from engines import InProcess, parts_engine
 
 from assay import AssayError
 from assay.engine import count_ahead, count_duplicate_rows, count_values, join_split, possible_repeats
@@ -18,6 +20,7 @@ from assay.engine.binding import QueryError, attempt
 DRAW = random.Random(1)
 KEYS = [DRAW.randrange(40) for _ in range(200)]
 WORDS = [DRAW.choice(["a", "B", "é", "", "z ", "\U0001f600", "\uffff", None]) for _ in KEYS]
+LONG_DECIMALS = pa.table({"k": [decimal.Decimal(DRAW.randrange(10**24)).scaleb(-22) for _ in range(30)]})
 NUMBERS = pa.schema([("n", pa.int64())])
 
 
@@ -91,8 +94,14 @@ def test_groups_stay_in_one_batch(engine):
     [
         (pa.array(range(30), pa.int32()), [decimal.Decimal(n * 100) / 100 for n in range(30)]),
         ([datetime.date(2020, 1, n) for n in range(1, 31)], [datetime.datetime(2020, 1, n) for n in range(1, 31)]),
+        (pa.array([n / 10 for n in range(30)], pa.float32()), [decimal.Decimal(n) / 10 for n in range(30)]),
+        (range(30), [f"0{n}" for n in range(30)]),
+        ([pa.MonthDayNano([n, 0, 0]) for n in range(30)], [pa.MonthDayNano([0, 30 * n, 0]) for n in range(30)]),
+        (duckdb.sql("SELECT k::DOUBLE FROM LONG_DECIMALS").to_arrow_table()[0], LONG_DECIMALS[0].to_pylist()),
     ],
+    ids=["decimal", "date", "float32", "text", "interval", "long decimal"],
 )
+@pytest.mark.parametrize("engine", ["duckdb", "parts"], indirect=True)
 def test_keys_of_different_types_meet(engine, ours, theirs):
     sql = "SELECT l.row, r.row AS other FROM l LEFT JOIN r ON l.a = r.b"
     left, right = loaded(engine, a=ours).numbered(), loaded(engine, b=theirs[::-1]).numbered()
@@ -143,3 +152,18 @@ def test_a_look_up_copies_a_small_table_and_shuffles_a_large_one(engine, monkeyp
     assert ("known" in split) == (not most_copied)
     found = engine.query("FROM t ANTI JOIN known USING (k)", split, t=loaded(engine, k=KEYS), known=known)
     assert sorted(values(found)["k"]) == sorted(key for key in KEYS if key % 2)
+
+
+def test_a_task_that_gives_other_rows_when_it_is_run_again_fails_the_work():
+    class Speculating(InProcess):
+        def keep(self, frame):
+            return frame
+
+    def fickle(batch, _):
+        return batch[: random.randrange(10, 60)]
+
+    random.seed(1)
+    with parts_engine(backend=Speculating()) as engine:
+        table = loaded(engine, k=KEYS)
+        with pytest.raises(AssayError, match="ran a task twice"):
+            engine.transform(table, table.schema, fickle).to_arrow()

@@ -179,11 +179,12 @@ class ClusterEngine(Engine):
         finish: Callable[[Engine, Table], Table],
     ) -> list[Table]:
         """Several aggregations in one shuffle. `begin` gives a part's partial results, keyed by their first columns."""
-        parts = self.limits.parts_to_shuffle([table])
+        parts = min(self.limits.parts_to_shuffle([table]), max(len(table.sizes), self._backend.slots))
 
         def send(local: Engine, part: Table, before: int) -> Iterator[Sent]:
             for lane, partial in enumerate(begin(local, part)):
-                for to, batch in routes.by_hash(partial.names[:1], parts)(local, partial, 0):
+                key = partial.schema[0]
+                for to, batch in routes.by_hash({key.name: [key.type]}, parts)(local, partial, 0):
                     yield to, lane, batch.serialize()
 
         stage = self.jobs.shuffled([self.jobs.sent(table, send)], parts, schemas)
@@ -238,5 +239,4 @@ def _route(name: str, split: Split, tables: Mapping[str, Table], parts: int) -> 
     if not (keys := split[name]):
         return routes.by_position([tables[name].rows * part // parts for part in range(parts + 1)])
     types = [tables[other].fields(names).types for other, names in split.items() if names]
-    mixed = [key for key, *kinds in zip(keys, *types, strict=True) if len(set(kinds)) > 1]
-    return routes.by_hash(keys, parts, mixed)
+    return routes.by_hash({key: kinds for key, *kinds in zip(keys, *types, strict=True)}, parts)

@@ -1,6 +1,6 @@
 """Which part each row goes to in a shuffle. Arrow and DuckDB decide, so the cluster never compares a value."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -32,26 +32,41 @@ def _within(starts: Sequence[int], positions: Ints) -> Ints:
     return np.searchsorted(starts, positions, "right") - 1
 
 
-def by_hash(keys: Sequence[str], parts: int, mixed: Collection[str] = ()) -> Route:
-    """The keys in `mixed` meet keys of another type."""
+def by_hash(keys: Mapping[str, Collection[pa.DataType]], parts: int) -> Route:
+    """Each key comes with the types of all that it meets. One that cannot be hashed as SQL compares it is left out."""
+    usable = {key: set(kinds) for key, kinds in keys.items() if _can_hash(set(kinds))}
 
-    def parts_of(_: Engine, batch: pa.RecordBatch, before: int) -> Ints:
-        hashes = hash_rows([_widened(batch[key]) if key in mixed else batch[key] for key in keys])
+    def parts_of(engine: Engine, batch: pa.RecordBatch, before: int) -> Ints:
+        hashes = hash_rows([_widened(engine, batch[key], kinds) for key, kinds in usable.items()])
         hashes = mix(hashes, hashes >> np.uint64(17))  # work on a part may go by the same hashes
         return (hashes % np.uint64(parts)).view(np.int64)
 
-    return _dealing(parts, parts_of)
+    return _dealing(parts, parts_of) if usable else to_each([0])
 
 
-def _widened(keys: pa.Array) -> pa.Array:
+def _can_hash(kinds: set[pa.DataType]) -> bool:
+    """To SQL, a month equals 30 days, the text 01 equals 1, and a number equals the float32 that it rounds to."""
+    if len(kinds) == 1:
+        return not any(map(pa.types.is_interval, kinds))
+    families = [
+        (pa.types.is_integer, pa.types.is_decimal, pa.types.is_float64),
+        (pa.types.is_floating,),
+        (pa.types.is_date, pa.types.is_timestamp),
+        (pa.types.is_time,),
+    ]
+    return any(all(any(test(kind) for test in family) for kind in kinds) for family in families)
+
+
+def _widened(engine: Engine, keys: pa.Array, kinds: set[pa.DataType]) -> pa.Array:
     """Keys that SQL takes for equal, such as 1 and 1.00, become the same."""
+    if len(kinds) == 1:
+        return keys
     if pa.types.is_temporal(keys.type):
-        is_time = pa.types.is_time(keys.type)
-        return keys.cast(pa.time64("us") if is_time else pa.timestamp("us"), safe=False)
+        return keys.cast(pa.time64("us") if pa.types.is_time(keys.type) else pa.timestamp("us"), safe=False)
+    if pa.types.is_decimal(keys.type) and pa.float64() in kinds:  # DuckDB's is not always the nearest float
+        return engine.query("SELECT k::DOUBLE FROM t", t=pa.table({"k": keys})).to_arrow()[0].combine_chunks()
     if pa.types.is_decimal(keys.type):
         keys = keys.cast(pa.string())  # the direct cast rounds differently for each scale
-    elif pa.types.is_string(keys.type) or pa.types.is_large_string(keys.type):
-        return keys.cast(pa.string())
     return keys.cast(pa.float64(), safe=False)
 
 

@@ -51,7 +51,7 @@ class Spread(Table):
         def plan(names: list[str]) -> Plan:
             lanes = [lane + schema.get_field_index(name) for name in names]
             fields = pa.schema(map(schema.field, names))
-            return Plan(dict.fromkeys(lanes, frame), lambda inbox: inbox.kept(lanes, fields))
+            return Plan(dict.fromkeys(lanes, frame), lambda inbox: inbox.kept(lanes, fields, sizes[inbox.part]))
 
         return cls(engine, schema, sizes, plan)
 

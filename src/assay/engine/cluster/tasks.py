@@ -46,11 +46,15 @@ class Inbox:
         """A table that came through a shuffle, with all its columns in one lane."""
         return Held(schema, self._batches(lane, schema), ragged=True)
 
-    def kept(self, lanes: Sequence[int], schema: pa.Schema) -> Table:
+    def kept(self, lanes: Sequence[int], schema: pa.Schema, rows: int) -> Table:
         """A table with a lane for each column. Its batches are cut where they were."""
         columns = [self._batches(lane, pa.schema([field])) for lane, field in zip(lanes, schema, strict=True)]
         batches = (pa.record_batch([each[0] for each in row], schema) for row in zip(*columns, strict=True))
-        return Held(schema, batches)
+        if (table := Held(schema, batches)).rows != rows:
+            raise AssayError(
+                "Spark ran a task twice, and got other rows. Switch spark.speculation off, or use no random()."
+            )
+        return table
 
 
 Body = Callable[[Engine, Inbox], Iterable[Sent]]
