@@ -17,6 +17,19 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each JVM starts in one of xdist's processes only. A fixture with the parameter "spark" asks for the backend."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "spark_backend" in item.fixturenames or any(
+            isinstance(each, str) and each == "spark" for each in parameters
+        ):
+            item.add_marker(pytest.mark.xdist_group("spark"))
+        elif "connect_url" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("connect"))
+
+
 @pytest.fixture(scope="session")
 def spark_backend():
     from engines import running_spark

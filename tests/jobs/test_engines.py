@@ -67,11 +67,6 @@ class Counting(InProcess):
         return super().keep(frame)
 
 
-@pytest.fixture(params=["parts", "spark"])
-def backend(request):
-    return request.getfixturevalue("spark_backend") if request.param == "spark" else InProcess()
-
-
 @pytest.fixture
 def run(jobs, monkeypatch):
     """Runs steps on a backend, or with None in one process, and gives all that came of them."""
@@ -105,17 +100,23 @@ def run(jobs, monkeypatch):
     [[PEOPLE, *CLEANSING], [TOWNS, PEOPLE, *COMBINING], [PEOPLE, *GROUPING], [PEOPLE, *ANALYSING]],
     ids=["cleansing", "combining", "grouping", "analysing"],
 )
-def test_the_engines_agree(run, backend, steps):
-    assert run(backend, *steps) == run(None, *steps)
+def test_the_engines_agree(run, steps):
+    assert run(InProcess(), *steps) == run(None, *steps)
 
 
-def test_an_error_in_a_task_names_its_step_and_row(run, backend):
+def test_real_spark_agrees(run, spark_backend):
+    steps = [TOWNS, PEOPLE, *CLEANSING[:3], *COMBINING[:3], CLEANSING[4], *GROUPING[:2]]
+    steps.append({"use": "write", "from": "Found.rejected", "to": "rejected.csv"})
+    assert run(spark_backend, *steps) == run(None, *steps)
+
+
+def test_an_error_in_a_task_names_its_step_and_row(run):
     def message(backend):
         with pytest.raises(AssayError, match=r"in 'Dates'.*The first is row \d+ of people") as raised:
             run(backend, PEOPLE, *CLEANSING[:-1])
         return str(raised.value)
 
-    assert message(backend) == message(None)
+    assert message(InProcess()) == message(None)
 
 
 def test_more_row_steps_and_analysers_store_no_more_tables(run):

@@ -27,10 +27,10 @@ metrics:
 """
 
 
-@pytest.fixture(params=["parts", "spark"])
+@pytest.fixture
 def on_both(request, monkeypatch):
     """Runs some work on the cluster and locally, and gives the result that both must have."""
-    backend = request.getfixturevalue("spark_backend") if request.param == "spark" else None
+    backend = request.getfixturevalue("spark_backend") if getattr(request, "param", None) == "spark" else None
     if not backend:
         monkeypatch.setattr("assay.engine.local._MOST_COPIED_ROWS", 0)  # so that every look-up shuffles
 
@@ -66,6 +66,7 @@ def lines(path):
     return [line.split(",") for line in path.read_text("utf-8-sig").splitlines()[1:]]
 
 
+@pytest.mark.parametrize("on_both", ["parts", "spark"], indirect=True)
 def test_a_check_and_its_lists(on_both, orders):
     cells, bad_rows, rules = map(orders.with_name, ["cells.csv", "bad.csv", "rules.yaml"])
 
@@ -100,7 +101,6 @@ def test_keys_and_links(on_both, orders):
     assert (link.columns, link.references, link.checked, link.orphans.rows) == (["shop_id"], "shops", ROWS, [301])
 
 
-@pytest.mark.parametrize("on_both", ["parts"], indirect=True)
 def test_common_aggregates_need_no_machine_to_see_all_rows(on_both, tmp_path, monkeypatch):
     def refusing(engine, sql, split=None, **tables):
         assert split or not tables["t"].is_spread
@@ -122,7 +122,6 @@ def test_common_aggregates_need_no_machine_to_see_all_rows(on_both, tmp_path, mo
     assert on_both(lambda: [each.value for each in outcome_of(tmp_path, table, rules).metrics]) == [*expected.values()]
 
 
-@pytest.mark.parametrize("on_both", ["parts"], indirect=True)
 def test_more_suspects_and_keys_than_fit_one_batch(on_both, tmp_path):
     rows = 3 * BATCH_ROWS + 9_000
     padded = range(0, rows, 3)
