@@ -28,7 +28,9 @@ _LOOPBACK = "127.0.0.1"
 _REACH_SECONDS = 10
 _RESULT_BYTES = 128 << 20
 _CUTS = 8
-_LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC"
+_MASTER = r"[^;=@]+"
+_CONNECT_ADDRESS = r"sc://([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?(/(;[\w.-]+=[^;=\s]*)*)?"
+_LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages"
 """The JVM only copies bytes, and its optimising compiler would take as much of the machine as that does."""
 
 
@@ -120,6 +122,11 @@ Session = _Driven | _Connected
 
 def open_session(url: str | None, memory: int) -> Session:
     url = url or os.environ.get("SPARK_REMOTE")
+    if url and not re.fullmatch(_CONNECT_ADDRESS if url.startswith("sc:") else _MASTER, url):
+        raise AssayError(  # Spark's own messages would repeat the address, with any token in it
+            "--spark-url takes a master such as spark://host:7077, or an address such as sc://host:15002/;token=TOKEN. "
+            "In a token, write = as %3D and ; as %3B."
+        )
     warnings.filterwarnings("ignore", module="pyspark")
     for name in ("py4j", "pyspark"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -162,6 +169,7 @@ def _start_driver(url: str | None, memory: int) -> SparkContext:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.master": (url := url or "local[*]"),
+        "spark.speculation": "false",  # a task's second copy would keep a second copy of its part
         "spark.cleaner.periodicGC.interval": "1min",  # which is what frees the tables that are done with
         "spark.cleaner.referenceTracking.cleanCheckpoints": "true",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
@@ -174,6 +182,8 @@ def _start_driver(url: str | None, memory: int) -> SparkContext:
             "spark.driver.defaultJavaOptions": _LIGHT_JVM,
             "spark.executor.defaultJavaOptions": _LIGHT_JVM,
             "spark.shuffle.compress": "false",
+            "spark.shuffle.checksum.enabled": "false",
+            "spark.python.unix.domain.socket.enabled": str(os.name == "posix"),
         }
         environment["SPARK_LOCAL_IP"] = _LOOPBACK
     if url.startswith("local"):

@@ -26,6 +26,11 @@ _SETTINGS = {
     "spark.sql.unionOutputPartitioning": "false",
     # Rows are few and large: generating code for them takes longer than it saves.
     "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",  # an internal setting: a Spark without it only takes longer
+    # Plans are many and plain: nothing is to be inferred from them, or shown.
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.ui.explainMode": "simple",
+    "spark.sql.execution.pandas.udf.buffer.size": str(1 << 20),  # for the socket of any task that takes Arrow
     "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
 }
