@@ -178,7 +178,8 @@ class Confined(Unconfined):
         if may_hold_password(str(path)):
             return _not_registered(str(path))
         for target, group in self._copies.items():
-            if str(path).partition("/")[0] == group or Path(str(path)).is_relative_to(target):
+            is_in_the_home = target.is_relative_to(self._home) and Path(str(path)).is_relative_to(target)
+            if is_in_the_home or str(path).partition("/")[0] == group:  # registering a folder would not help
                 return NotAllowedError(
                     f"{path} belongs to the table group {group!r}. A run may only read its published tables, "
                     f"as {group}/TABLE."
