@@ -170,7 +170,6 @@ def upgrade() -> None:
         "schedules",
         sa.Column("job", NAME, nullable=False),
         sa.Column("cron", sa.Text, nullable=False),
-        sa.Column("after", sa.Text),
         sa.Column("timezone", sa.Text, nullable=False),
         sa.Column("user", sa.Text, nullable=False),
         sa.Column("is_local", sa.Boolean, nullable=False),

@@ -1,4 +1,4 @@
-"""Table groups."""
+"""Table groups, and schedules that follow another run."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,7 @@ MOMENT = sa.DateTime(timezone=True)
 
 
 def upgrade() -> None:
+    op.add_column("schedules", sa.Column("after", sa.Text))
     op.create_table(
         "groups",
         sa.Column("name", NAME, nullable=False),
