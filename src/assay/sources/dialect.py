@@ -15,7 +15,7 @@ DELIMITERS = ("\t", ";", "|", ",")
 NO_DELIMITER = "\x1f"
 """Stands in for the delimiter of a file with one column, whose commas are then part of the values."""
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_DELIMITER_HINT = re.compile(r'"?sep=(.)"?\1*+\s*$', re.IGNORECASE | re.MULTILINE)
+_DELIMITER_HINT = re.compile(r'"?sep=([^"\r\n\0])"?\1*+\s*$', re.IGNORECASE | re.MULTILINE)
 _COMMENTS = re.compile(r"(?:#(?:[# \t;,][^\r\n]*)?\r?\n)+")
 _LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
 
@@ -42,6 +42,8 @@ def read_head(text: str, options: ReadOptions) -> Head:
     """Tries each delimiter, and keeps the one that gives the most regular rows and the cleanest cells."""
     hint = _DELIMITER_HINT.match(text)
     given, quote = options.delimiter or (hint and hint[1]), options.quote
+    if given and not given.isascii():
+        raise AssayError(f"The file's first line names the separator {given!r}. Save it with one in ASCII, such as ;.")
     # The last of the comments at the top may be the header.
     comments = len(_lines(found[0])) if (found := _COMMENTS.match(text)) and not options.exact_layout else 0
     first_line = options.header_row or (2 if hint else max(comments, 1))
