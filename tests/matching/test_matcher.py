@@ -89,7 +89,8 @@ def test_a_saved_model_gives_the_same_entities_on_any_engine(town):
         assert match(table, model=model, engine=engine).entities == found.entities
 
 
-def test_spark_learns_the_same_model(town, spark_backend):
+def test_spark_learns_the_same_model(town, spark_backend, monkeypatch):
+    monkeypatch.setattr("engines.TinyLimits.is_small", lambda _, table: True)  # as real limits would, in fewer jobs
     table, _, found = town
     with parts_engine(backend=spark_backend) as engine:
         assert match(table, engine=engine) == found

@@ -53,7 +53,7 @@ class MatchResult(Match, Report):
     def entity_ids(self) -> pa.Array:
         """One for each row, in order."""
         if not hasattr(self, "_entity_ids"):
-            raise AssayError("The entity ids were not kept in memory. Read them from the output.")
+            raise AssayError(f"The ids of more than {_MOST_IDS_KEPT:,} rows are not kept. Write them with `output=`.")
         return self._entity_ids
 
     def to_html(self) -> str:
@@ -129,7 +129,7 @@ def match(
         result = MatchResult(**vars(summarise(outcome, explain, values=values, show_sensitive=show_sensitive)))
         result.written.extend(str(path) for path in paths if path)
         result.other_inputs = [given]
-        if not out or result.rows <= _MOST_IDS_KEPT:
+        if result.rows <= _MOST_IDS_KEPT:
             ids = outcome.entities.members.stream(["entity"])
             result._entity_ids = pa.chunked_array((batch[0] for batch in ids), pa.int64()).combine_chunks()
         if report_path:

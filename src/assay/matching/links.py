@@ -34,14 +34,20 @@ def find_links(engine: Engine, records: Table, scorer: Scorer, progress: Progres
     large, found = np.zeros(1, np.uint64), [engine.store(LINKS, [])]
     for number, key in enumerate(names):
         progress("Comparing", number, len(names))
-        rows, large_keys = keyed.select([*records.names, *names[: number + 1]]), pa.table([from_numpy(large)], ["key"])
-        buckets = engine.grouped(
-            engine.query(_in_new_buckets(names[: number + 1]), {"t": [key]}, t=rows, large=large_keys), key
-        )
-        links, more = engine.tally(buckets, LINKS, functools.partial(_links_in, scorer, names[: number + 1], large))
-        large = np.concatenate([large, *more])
-        found.append(links)
-    return engine.query("SELECT DISTINCT * FROM t", {"t": ["left"]}, t=engine.chain(found))
+        work = functools.partial(_links_in_part, scorer, names[: number + 1], large)
+        found.append(engine.in_parts(work, {"t": [key]}, t=keyed.select([*records.names, *names[: number + 1]])))
+        large = np.concatenate([large, *engine.gather(found[-1], _large_keys)])
+    return engine.query('SELECT DISTINCT * FROM t WHERE "right" > 0', {"t": ["left"]}, t=engine.chain(found))
+
+
+def _links_in_part(scorer: Scorer, keys: Sequence[str], large: Hashes, engine: Engine, t: Table) -> Table:
+    rows = engine.query(_in_new_buckets(keys), t=t, large=pa.table([from_numpy(large)], ["key"]))
+    return engine.transform(engine.grouped(rows, keys[-1]), LINKS, functools.partial(_links_in, scorer, keys, large))
+
+
+def _large_keys(links: pa.RecordBatch) -> Hashes:
+    keys: Hashes = as_numpy(links["left"])[as_numpy(links["right"]) == 0].view(np.uint64)
+    return keys
 
 
 def _in_new_buckets(keys: Sequence[str]) -> str:
@@ -52,10 +58,8 @@ def _in_new_buckets(keys: Sequence[str]) -> str:
     return f"FROM t WHERE {key} IN (SELECT {key} FROM t WHERE {key} != 0 GROUP BY 1 HAVING {useful})"
 
 
-def _links_in(
-    scorer: Scorer, keys: Sequence[str], large: Hashes, batch: pa.RecordBatch, _: int
-) -> tuple[pa.RecordBatch, Hashes]:
-    """With the keys of the large buckets. `large` holds those of earlier kinds, and zero."""
+def _links_in(scorer: Scorer, keys: Sequence[str], large: Hashes, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    """Then each large bucket's key, as a link to row 0. `large` holds those of earlier kinds, and zero."""
     sizes = sizes_of(own := as_numpy(batch[keys[-1]]))
     partners = later_rows(sizes)
     if (is_large := np.repeat(sizes > LARGEST, sizes)).any():
@@ -81,7 +85,9 @@ def _links_in(
                 left, right = left[is_new], right[is_new]
             yield left, right
 
-    return links_among(scorer, batch, pairs()), own[sizes.cumsum()[sizes > LARGEST] - 1]
+    skipped = own[sizes.cumsum()[sizes > LARGEST] - 1].view(np.int64)
+    marks = pa.record_batch([from_numpy(each) for each in (skipped, skipped * 0, skipped * 0.0)], LINKS)
+    return pa.concat_batches([links_among(scorer, batch, pairs()), marks])
 
 
 def links_among(scorer: Scorer, records: pa.RecordBatch, pairs: Iterator[tuple[Ints, Ints]]) -> pa.RecordBatch:

@@ -39,7 +39,9 @@ class Cells:
 
 
 def are_valid(texts: pa.Array, engine: Engine) -> Bools:
-    answers = engine.local.query("SELECT json_valid(text) FROM records", records=pa.Table.from_arrays([texts], ["text"]))
+    answers = engine.local.query(
+        "SELECT json_valid(text) FROM records", records=pa.Table.from_arrays([texts], ["text"])
+    )
     return as_numpy(answers.to_arrow().column(0).combine_chunks())
 
 
@@ -152,7 +154,9 @@ def _values(tokens: Tokens, starts: Ints, ends: Ints, engine: Engine) -> tuple[p
 
 def _unescaped(strings: pa.Array, engine: Engine) -> pa.Array:
     sql = """SELECT ('"' || text || '"') ->> '$' FROM strings"""
-    return engine.local.query(sql, strings=pa.Table.from_arrays([strings], ["text"])).to_arrow().column(0).combine_chunks()
+    return (
+        engine.local.query(sql, strings=pa.Table.from_arrays([strings], ["text"])).to_arrow().column(0).combine_chunks()
+    )
 
 
 def _least_escaped(arrays: pa.Array) -> pa.Array:
