@@ -5,6 +5,8 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+_LONGEST_NAME = 300
+
 
 class AssayError(Exception):
     """Bad usage or bad input. Commands print the message and exit with status 2."""
@@ -12,7 +14,7 @@ class AssayError(Exception):
 
 def unknown_name(kind: str, name: str, known: Iterable[str], *, where: str = "") -> AssayError:
     """An error for a name that does not exist, with the nearest one that does."""
-    names = list(known)
+    names, name = list(known), name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
     by_folded = {candidate.casefold(): candidate for candidate in names}
     message = f"There is no {kind} {name!r}{where and f' in {where}'}."
     if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):

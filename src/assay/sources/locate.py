@@ -167,7 +167,8 @@ def _tables_below(folder: AnyPath) -> list[AnyPath]:
     folders, tables = [folder], list[AnyPath]()
     for parent in itertools.islice(folders, _FOLDERS_SEARCHED):
         with contextlib.suppress(OSError):
-            for entry in sorted(parent.iterdir(), key=lambda entry: entry.name):
+            entries: list[AnyPath] = list(parent.iterdir())
+            for entry in sorted(entries, key=lambda entry: entry.name):
                 if is_hidden(entry) or (isinstance(entry, Path) and not reach.current.allows(entry)):
                     continue
                 if holds_tables(entry):
