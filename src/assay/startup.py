@@ -5,21 +5,23 @@ import os
 import sys
 
 
-class _WithoutPandas:
-    """Arrow imports pandas whenever it is installed, which would double the start-up time. No command needs it."""
+class _WithoutFrames:
+    """Arrow imports pandas whenever it is installed, and ADBC Polars. That would double the start-up time, and start
+    threads before a fork. No command needs either.
+    """
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
+        if name in ("pandas", "polars"):
             raise ModuleNotFoundError(name=name)
 
 
 def tune_process() -> None:
-    sys.meta_path.insert(0, _WithoutPandas)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, and Assay multiplies no matrices
+    sys.meta_path.insert(0, _WithoutFrames)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, and Assay's matrices are small
     gc.set_threshold(100_000)  # imports and results make many objects and next to no garbage
 
 
 def allow_pandas() -> None:
     """For a library that cannot do without it."""
-    sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WithoutPandas]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WithoutFrames]

@@ -130,7 +130,7 @@ def test_the_latest_value_needs_dates_that_are_beyond_doubt(match, tmp_path):
 
 def test_the_review_is_in_order_of_doubt_and_harmless(match, tmp_path):
     rows = "name,born,note\nAnn Lee,,=1+1\nBo Ek,1970-01-02,\nBo Ek,1985-06-07,-5\nAnn Lee,,\nCy Wu,,\n"
-    match({"in.csv": rows}, {"duplicates_per_row": 100 / 256, "threshold": 0.55}, review="review.csv")
+    match({"in.csv": rows}, {"duplicates_per_row": 100 / 257, "threshold": 0.55}, review="review.csv")
     shown = ("probability", "merged", "row_a", "row_b", "name_b", "note_a", "note_b")
     assert [[row[name] for name in shown] for row in read(tmp_path / "review.csv")] == [
         ["0.5", "false", "2", "3", "Bo Ek", "", "-5"],

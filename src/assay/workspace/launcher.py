@@ -97,7 +97,6 @@ class Launcher:
 
 def _serve(control: socket.socket, journals: Path, ready_for: str) -> None:
     tune_process()
-    sys.modules["polars"] = None  # type: ignore[assignment]  # ADBC would import it, with its threads
     from assay.workspace import child
 
     if ready_for == EVERY_KIND:
