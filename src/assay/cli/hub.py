@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from assay.workspace.model import Run
 
 _hub = click.argument("name", metavar="HUB")
-_unmasked = click.option("--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids.")
-_no_wait = options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
 _VERDICTS = {"s": True, "d": False}
 
 
@@ -43,7 +41,7 @@ def hub() -> None:
 @click.option("--unl", metavar="DIR", help="Load the UNL files that mpxdata wrote there, instead of a SOURCE.")
 @click.option("--readmit", is_flag=True, help="Also load members that were removed for good.")
 @options.max_malformed
-@_no_wait
+@options.no_wait
 @options.as_json
 @options.reading
 def load(
@@ -72,7 +70,7 @@ def load(
 @_hub
 @click.option("-o", "--output", metavar="FILE", required=True, help="A .csv, .parquet, .xlsx or .json file.")
 @click.option("--golden", is_flag=True, help="Write one golden record for each entity.")
-@_no_wait
+@options.no_wait
 @options.as_json
 @options.engine
 def export(name: str, output: str, golden: bool, wait: bool, as_json: bool, **given: Any) -> None:
@@ -84,7 +82,7 @@ def export(name: str, output: str, golden: bool, wait: bool, as_json: bool, **gi
 @_hub
 @click.argument("terms", metavar="FIELD=VALUE...", nargs=-1, required=True)
 @click.option("--limit", metavar="N", default=10, help="At most this many entities. Default: 10.")
-@_unmasked
+@options.show_sensitive
 @options.as_json
 def search(name: str, terms: tuple[str, ...], limit: int, show_sensitive: bool, as_json: bool) -> None:
     """List the entities that fit some values, best first. Any of the fields will do, and they may be misspelt."""
@@ -98,7 +96,7 @@ def search(name: str, terms: tuple[str, ...], limit: int, show_sensitive: bool, 
 @hub.command()
 @_hub
 @click.argument("entity", required=False)
-@_unmasked
+@options.show_sensitive
 @options.as_json
 def show(name: str, entity: str | None, show_sensitive: bool, as_json: bool) -> None:
     """Show an ENTITY, by its id or a member, with its golden record and history; or else the hub itself."""
@@ -126,7 +124,7 @@ def list_(as_json: bool) -> None:
 @click.option("--limit", metavar="N", default=10, help="At most this many pairs. Default: 10.")
 @click.option("--after", metavar="ID", default=0, help="Start after this pair.")
 @click.option("--decide", is_flag=True, help="Go through the pairs, and ask for a verdict on each.")
-@_unmasked
+@options.show_sensitive
 @options.as_json
 def review(name: str, limit: int, after: int, decide: bool, show_sensitive: bool, as_json: bool) -> None:
     """List the doubtful pairs that no steward has decided, with their evidence."""
@@ -203,7 +201,7 @@ def remove(name: str, members: tuple[str, ...], as_json: bool) -> None:
 @_hub
 @options.file("--set", "Match all members afresh with this model, which loads then keep.")
 @click.option("--refit", is_flag=True, help="Match all members afresh with a model fitted to them.")
-@_no_wait
+@options.no_wait
 @options.as_json
 @options.engine
 def model(name: str, set: Path | None, refit: bool, wait: bool, as_json: bool, **given: Any) -> None:

@@ -33,8 +33,7 @@ _tables = click.option("--table", "tables", metavar="NAME", multiple=True, help=
 
 
 def _as_a_run(command: options.Command) -> options.Command:
-    wait = options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
-    return _group(_tables(wait(options.as_json(options.output(OUTPUT_HELP)(command)))))
+    return _group(_tables(options.no_wait(options.as_json(options.output(OUTPUT_HELP)(command)))))
 
 
 @click.group()

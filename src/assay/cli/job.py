@@ -33,7 +33,7 @@ def add(file: Path, as_json: bool) -> None:
 @job.command()
 @click.argument("name")
 @click.option("--set", "settings", metavar="OPTION=VALUE", multiple=True, help="Set one of its options. Repeatable.")
-@options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
+@options.no_wait
 @options.as_json
 @options.output(OUTPUT_HELP)
 def run(name: str, settings: tuple[str, ...], wait: bool, as_json: bool, output: Path | None) -> None:

@@ -53,6 +53,10 @@ def switch_off(flag: str, keyword: str, help_text: str) -> Callable[[Command], C
     return click.option(flag, keyword, is_flag=True, flag_value=False, default=True, help=help_text)
 
 
+def no_wait(command: Command) -> Command:
+    return switch_off("--no-wait", "wait", "On a server, only queue the run.")(command)
+
+
 def privacy(command: Command) -> Command:
     return _all_of(show_sensitive, switch_off("--no-values", "values", "Leave out all cell values."))(command)
 

@@ -79,7 +79,7 @@ def rules(project: str, file: Path, remove: bool) -> None:
 @_tables
 @options.sampling
 @click.option("--min-score", metavar="N", type=float, help="For check: fail if a table scores less.")
-@options.switch_off("--no-wait", "wait", "On a server, only queue the run.")
+@options.no_wait
 @options.as_json
 @options.output(OUTPUT_HELP)
 def run(project: str, kind: Any, wait: bool, as_json: bool, output: Path | None, **given: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from assay.documents import Document, MistakeError, Model
+from assay.documents import Document, MistakeError, Model, one_or_more
 from assay.errors import AssayError, unknown_name
 from assay.sources.urls import may_hold_password
 
@@ -37,10 +37,6 @@ def _overlap(given: Any) -> Any:
     return int(given) if re.fullmatch(r"[0-9]{1,18}", str(given)) else _age(given)
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
 def _without_password(location: str) -> str:
     if may_hold_password(location):
         raise MistakeError("A group file holds no password. Register the place with `assay source add`, and name it.")
@@ -48,7 +44,7 @@ def _without_password(location: str) -> str:
 
 
 Age = Annotated[timedelta, BeforeValidator(_age)]
-Names = Annotated[list[str], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(one_or_more)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_without_password)]
 
 
