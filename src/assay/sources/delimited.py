@@ -33,6 +33,30 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
 
 
 def _read(path: AnyPath, context: ReadContext, log: ReadLog) -> Stream | Table:
+    layout = settle_layout(path, context, log)
+    if ranges.can_split(path, context, log):
+        return ranges.read(path, layout.parser, context, log)
+    blocks: Iterator[Block] = layout.parser.blocks(
+        layout.body, path.name, context.engine, layout.header.first_body_line
+    )
+    if context.options.fit_rows:
+        blocks = ragged.noting(blocks, log)
+    return grid.stream_of(path.name, layout.header, blocks, log)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a delimited file is laid out, and its text from `header.first_body_line` on."""
+
+    dialect: Dialect
+    header: Header
+    parser: "Parser"
+    body: Iterator[bytes]
+    """Chunks of whole lines, in UTF-8. They can be read once, and `parser.blocks` turns them into rows."""
+
+
+def settle_layout(path: AnyPath, context: ReadContext, log: ReadLog) -> Layout:
+    """Reads the file's first lines. The encoding in `log` is final only once the whole body has been read."""
     options = context.options
     chunks = _lines(utf8_chunks(path, context, log), path.name, options)
     start = next(chunks, b"")
@@ -51,12 +75,8 @@ def _read(path: AnyPath, context: ReadContext, log: ReadLog) -> Stream | Table:
 
     log.reading.format = "csv"
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
-    parser = Parser(head.dialect, header, options)
-    if ranges.can_split(path, context, log):
-        return ranges.read(path, parser, context, log)
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
-    blocks = parser.blocks(body, path.name, context.engine, header.first_body_line)
-    return grid.stream_of(path.name, header, ragged.noting(blocks, log) if options.fit_rows else blocks, log)
+    return Layout(head.dialect, header, Parser(head.dialect, header, options), body)
 
 
 def _lines(chunks: Iterable[bytes], name: str, options: ReadOptions) -> Iterator[bytes]:
