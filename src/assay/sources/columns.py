@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from assay.errors import AssayError
 from assay.sources.model import Stream
 from assay.sources.names import unique_names
-from assay.sources.stored import Stored, of_type
+from assay.sources.stored import Stored, holds_bytes, of_type
 from assay.values.buffers import as_numpy, from_numpy, holds, text_buffers, text_from_buffers
 
 _CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | dict(
@@ -115,7 +115,7 @@ def _simple(values: pa.Array) -> pa.Array:
         return joined("PT", _seconds(values.view(pa.int64()), kind.unit), "S")
     if kind == pa.month_day_nano_interval():
         return _interval(values)
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+    if holds_bytes(kind):
         return _hex(values)
     raise AssayError(f"Columns of the type {kind} cannot be read. Convert them to text.")
 

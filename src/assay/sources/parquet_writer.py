@@ -14,7 +14,7 @@ from assay.engine import Engine
 from assay.engine.table import rebatched
 from assay.sources.columns import is_plain, joined, plain_batch, plain_schema
 from assay.sources.model import Stream
-from assay.sources.stored import Stored
+from assay.sources.stored import Stored, holds_bytes
 from assay.values.buffers import text_buffers, text_from_buffers
 
 Leaf = tuple[tuple[str, ...], pa.Array]
@@ -103,7 +103,7 @@ def _typed(cells: pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_duration(kind):
         seconds = pc.utf8_slice_codeunits(cells, 2, -1).cast(pa.decimal256(30, 9))
         return pc.multiply(seconds, _TICKS[kind.unit]).cast(pa.int64()).view(kind)
-    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+    if holds_bytes(kind):
         offsets, data = text_buffers(cells.fill_null(""))
         if len(raw := bytes.fromhex(data.tobytes().decode())) * 2 != len(data):
             raise ValueError("not hexadecimal")

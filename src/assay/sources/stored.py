@@ -46,6 +46,11 @@ class Stored:
     is_ambiguous: bool = False
     """One spelling was text in some cells and not in others."""
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether its text is the hexadecimal spelling of bytes."""
+        return self.type is not None and holds_bytes(self.type)
+
     def spelt(self, text: pa.Array, kinds: Iterable[Kind]) -> Bools:
         """Which cells are to be written as one of these kinds."""
         if not (own := self.kinds.intersection(kinds)):
@@ -59,6 +64,12 @@ def spelling(kinds: Iterable[Kind], *, decimal_comma: bool = False) -> str:
         SPELLINGS[kind].replace(r"\.", ",") if decimal_comma and kind == "float" else SPELLINGS[kind]
         for kind in sorted(kinds)
     )
+
+
+def holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return holds_bytes(kind.value_type)
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or bool(pa.types.is_fixed_size_binary(kind))
 
 
 def of_type(kind: pa.DataType) -> Stored:
