@@ -24,9 +24,9 @@ def orders(seed, rows=1_000, **changes):
     return pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items() if cells is not None})
 
 
-def drift(tmp_path, before, after, **profile_options):
-    assay.profile(before, **profile_options).save(baseline := tmp_path / "before.json")
-    result = assay.check(after, baseline=baseline)
+def drift(tmp_path, before, after, values=True, **reading):
+    assay.profile(before, values=values).save(baseline := tmp_path / "before.json")
+    result = assay.check(after, baseline=baseline, **reading)
     assert result.passed == (not result.tables[0].drift)
     return result.tables[0].drift
 
@@ -36,7 +36,31 @@ def drift(tmp_path, before, after, **profile_options):
     [(n, *size) for n in range(1, 7) for size in [(60, 2_000), (2_000, 60), (1_000, 1_000)]],
 )
 def test_a_fresh_sample_of_the_same_data_is_quiet(tmp_path, seed, before, after):
-    assert drift(tmp_path, orders(seed, before), orders(seed + 10, after)) == []
+    assert drift(tmp_path, orders(seed, before), orders(seed + 10, after), sample=f"sequential,{after}") == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "sample", "kinds"),
+    [
+        (9, None, ["lost_rows"]),
+        (499, None, ["lost_rows"]),
+        (500, None, []),
+        (5_000, None, []),
+        (0, None, ["no_rows"]),
+        (1_000, "random,100", []),
+        (1_000, "every_nth,900,10", []),
+        (1_000, "random,900,10%", []),
+        (9, "sequential,100", ["lost_rows"]),
+    ],
+)
+def test_most_rows_gone_is_drift_unless_a_sample_left_them_out(tmp_path, rows, sample, kinds):
+    seed = 1 if sample and sample.startswith("random") else None
+    assert [each.kind for each in drift(tmp_path, orders(1), orders(2, rows), sample=sample, seed=seed)] == kinds
+
+
+@pytest.mark.parametrize("fault", ["", "N/A", "x1"])
+def test_fewer_missing_or_invalid_cells_are_no_drift(tmp_path, fault):
+    assert drift(tmp_path, orders(1, amount=lambda n, cell: cell if n % 15 else fault), orders(2)) == []
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Unpack
 
-from assay.api.outputs import FOR_PEOPLE, File, as_path, check_outputs, write_together
+from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs, write_together
 from assay.api.reading import Reading, read_context
 from assay.api.result import Report
 from assay.engine import Table
@@ -45,7 +45,7 @@ class CheckResult(Check, Report):
 def check(
     source: object,
     *more_sources: object,
-    rules: File | None = None,
+    rules: Files | None = None,
     rules_only: bool = False,
     min_score: float | None = None,
     baseline: File | None = None,
@@ -62,9 +62,9 @@ def check(
     options = CheckOptions(rules_only, min_score, values, show_sensitive, cells is not None, bad_rows is not None)
     paths = [as_path(cells), as_path(bad_rows)]
     with read_context(reading) as context:
-        checker = Checker(options, as_path(rules), as_path(baseline))
+        checker = Checker(options, as_paths(rules), as_path(baseline))
         tables = find_all([source, *more_sources], context)
-        check_outputs(paths, tables, rules, baseline)
+        check_outputs(paths, tables, *as_paths(rules), baseline)
         result, *lists = checker.check(tables, context)
         files = [(path, listings.stacked(parts), FOR_PEOPLE) for path, parts in zip(paths, lists, strict=True) if path]
         write_together(context.engine, files)
@@ -74,9 +74,9 @@ def check(
 class Checker:
     """A check whose options, rules and baseline have been validated."""
 
-    def __init__(self, options: CheckOptions, rules: Path | None, baseline: Path | None) -> None:
-        _refuse_contradictions(options, has_rules=rules is not None)
-        self._options, self._rules_path, self._baseline_path = options, rules, baseline
+    def __init__(self, options: CheckOptions, rules: Sequence[Path], baseline: Path | None) -> None:
+        _refuse_contradictions(options, has_rules=bool(rules))
+        self._options, self._rules_paths, self._baseline_path = options, rules, baseline
         self.rules, self._baseline = _rules(rules), _baseline(baseline)
 
     def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult, list[Table], list[Table]]:
@@ -105,7 +105,7 @@ class Checker:
             min_score=self._options.min_score,
             tables=[each.result for each in checked],
         )
-        result.other_inputs = [self._rules_path, self._baseline_path]
+        result.other_inputs = [*self._rules_paths, self._baseline_path]
         cells, bad_rows = [each.cells for each in checked], [each.bad_rows for each in checked]
         return result, list(filter(None, cells)), list(filter(None, bad_rows))
 
@@ -120,12 +120,12 @@ def _refuse_contradictions(options: CheckOptions, *, has_rules: bool) -> None:
         raise AssayError("--min-score takes a number from 0 to 100.")
 
 
-def _rules(path: Path | None) -> "RuleSet | None":
-    if path is None:
+def _rules(paths: Sequence[Path]) -> "RuleSet | None":
+    if not paths:
         return None
     from assay.quality.rules import load_rules
 
-    return load_rules(path)
+    return load_rules(*paths)
 
 
 def _baseline(path: Path | None) -> "Baseline | None":

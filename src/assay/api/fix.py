@@ -1,11 +1,12 @@
 """`assay.fix`."""
 
-from pathlib import Path
+import contextlib
 from typing import TYPE_CHECKING, Unpack
 
-from assay.api.outputs import FOR_PEOPLE, File, as_path, check_outputs, write_together
+from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs, write_together
 from assay.api.reading import Reading, read_context
 from assay.api.result import Result
+from assay.errors import AssayError
 from assay.files import replacing
 from assay.quality.fixes import Fixing
 from assay.quality.listings import stacked
@@ -28,10 +29,10 @@ class FixResult(Fix, Result):
 
 def fix(
     source: object,
-    output: File,
+    output: Files,
     *,
     changes: File | None = None,
-    rules: File | None = None,
+    rules: Files | None = None,
     max_malformed: int = 0,
     values: bool = True,
     show_sensitive: bool = False,
@@ -41,23 +42,27 @@ def fix(
 
     The keywords are the options of `assay fix`. Bad input raises `AssayError`.
     """
-    target, changes_path = Path(output).expanduser(), as_path(changes)
+    targets, changes_path, rules_paths = as_paths(output), as_path(changes), as_paths(rules)
+    if not targets:
+        raise AssayError("Name a file to write the rows to.")
     with read_context(reading) as context:
         found = find_one(source, context)
-        check_outputs([target, changes_path], [found], rules)
+        check_outputs([*targets, changes_path], [found], *rules_paths)
         table_rules = None
-        if rules_path := as_path(rules):
+        if rules_paths:
             from assay.quality.rules import load_rules
 
-            rule_set = load_rules(rules_path)
+            rule_set = load_rules(*rules_paths)
             rule_set.check_tables([found.name], context.options.tables)
             table_rules = rule_set.for_table(found.name)
         loaded = load(found, context, None if table_rules is None else table_rules.validate)
         refuse_malformed(found.name, loaded.log, max_malformed)
         fixing = Fixing(loaded, context, table_rules, values=values, show_sensitive=show_sensitive)
         fixed, log, style = fixing.fixed(), loaded.log, CsvStyle.like(loaded)
-        with replacing(target) as aside:
-            log.notes += write_rows(aside, Stream(fixed.schema, fixed.stream()), context.engine, style, log.stored)
+        with contextlib.ExitStack() as finished:
+            for target in targets:
+                aside = finished.enter_context(replacing(target))
+                log.notes += write_rows(aside, Stream(fixed.schema, fixed.stream()), context.engine, style, log.stored)
             if changes_path:
                 write_together(context.engine, [(changes_path, stacked([fixing.changed()]), FOR_PEOPLE)])
-        return FixResult(context.engine.name, now(), values, str(target), [fixing.summary()])
+        return FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), [fixing.summary()])

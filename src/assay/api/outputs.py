@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from assay.engine import Engine
@@ -12,11 +12,17 @@ from assay.sources.model import Stream
 from assay.sources.writers import FORMATS, CsvStyle, write_rows
 
 File = str | os.PathLike[str]
+Files = File | Sequence[File]
 FOR_PEOPLE = CsvStyle(for_people=True)
 
 
 def as_path(file: File | None) -> Path | None:
     return None if file is None else Path(file).expanduser()
+
+
+def as_paths(files: Files | None) -> list[Path]:
+    listed = [files] if isinstance(files, str | os.PathLike) else files or ()
+    return [Path(file).expanduser() for file in listed]
 
 
 def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Found], *other_inputs: File | None) -> None:

@@ -1,17 +1,32 @@
 """What all results can do."""
 
+import contextlib
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from assay.files import check_output, write_text
+from assay.files import check_distinct, check_output, replacing
 from assay.results import FORMAT, to_plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+
+def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Sequence[object] = ()) -> None:
+    """Refuses, before any work is done, reports that could not be written or would replace an input or each other."""
+    check_distinct(paths)
+    for path in paths:
+        check_output(path, formats, inputs)
+
+
+def write_texts(texts: Mapping[Path, str]) -> None:
+    """None of the files appears until all are written."""
+    with contextlib.ExitStack() as finished:
+        for path, text in texts.items():
+            finished.enter_context(replacing(path)).write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 class Result(ABC):
@@ -28,13 +43,13 @@ class Result(ABC):
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), ensure_ascii=False, allow_nan=False) + "\n"
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the format that the name's ending asks for."""
-        target = Path(path).expanduser()
+    def save(self, *paths: str | os.PathLike[str]) -> None:
+        """Writes each file in the format that its name's ending asks for. None appears until all are written."""
+        targets = [Path(path).expanduser() for path in paths]
         sources = [table.source for table in vars(self).get("tables", ())]
-        check_output(target, self.FORMATS, [*sources, *getattr(self, "other_inputs", ())])
-        render: Callable[[], str] = getattr(self, self.FORMATS["." + target.name.lower().rpartition(".")[2]])
-        write_text(target, render())
+        check_reports(targets, self.FORMATS, [*sources, *getattr(self, "other_inputs", ())])
+        endings = {target: "." + target.name.lower().rpartition(".")[2] for target in targets}
+        write_texts({target: getattr(self, self.FORMATS[ending])() for target, ending in endings.items()})
 
     @abstractmethod
     def __rich__(self) -> "RenderableType":

@@ -6,16 +6,17 @@ from typing import Any
 import click
 
 import assay
+from assay.api.result import check_reports
 from assay.cli import options
 from assay.cli.output import progress_bar, show
-from assay.files import check_distinct, check_output
+from assay.files import check_distinct
 
 
 @click.command(epilog=options.SOURCES_HELP)
 @options.sources
 @options.as_json
 @options.output("Also write a report (.html), JUnit (.xml) or JSON (.json).")
-@options.file("--rules", "Rules in Assay's YAML, or an Open Data Contract Standard file.")
+@options.rules("Rules in Assay's YAML, or an Open Data Contract Standard file.")
 @click.option("--rules-only", is_flag=True, help="Check the rules and look for nothing else, which is faster.")
 @click.option("--min-score", metavar="N", type=float, help="Fail if a table scores less.")
 @options.file("--baseline", "Fail on drift from this saved profile.")
@@ -23,11 +24,10 @@ from assay.files import check_distinct, check_output
 @options.file("--bad-rows", "Write every row that broke a rule.")
 @options.privacy
 @options.reading
-def check(sources: tuple[str, ...], as_json: bool, output: Path | None, **keywords: Any) -> None:
+def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **keywords: Any) -> None:
     """Find the wrong cells, and test rules. Exits with 1 if a rule fails."""
-    if output:
-        check_output(output, assay.CheckResult.FORMATS, [*sources, keywords["baseline"], keywords["rules"]])
-        check_distinct([output, keywords["cells"], keywords["bad_rows"]])
+    check_reports(output, assay.CheckResult.FORMATS, [*sources, keywords["baseline"], *keywords["rules"]])
+    check_distinct([*output, keywords["cells"], keywords["bad_rows"]])
     with progress_bar() as progress:
         result = assay.check(*sources, progress=progress, **keywords)
     show(result, as_json=as_json, output=output)

@@ -13,7 +13,7 @@ from assay.cli.output import progress_bar, show
 @click.argument("source")
 @options.output("Where to write the rows: .csv, .xlsx, .parquet or .jsonl.", required=True)
 @options.file("--changes", "Write every change, with its reason.")
-@options.file("--rules", "Leave alone what this rules file dismisses.")
+@options.rules("Leave alone what this rules file dismisses.")
 @options.max_malformed
 @options.as_json
 @options.privacy
@@ -22,4 +22,4 @@ def fix(as_json: bool, **keywords: Any) -> None:
     """Write a copy with the safe suggestions applied."""
     with progress_bar() as progress:
         result = assay.fix(progress=progress, **keywords)
-    show(result, as_json=as_json, output=None)
+    show(result, as_json=as_json)

@@ -1,5 +1,6 @@
 """`assay job`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -36,7 +37,7 @@ def add(file: Path, as_json: bool) -> None:
 @options.no_wait
 @options.as_json
 @options.output(OUTPUT_HELP)
-def run(name: str, settings: tuple[str, ...], wait: bool, as_json: bool, output: Path | None) -> None:
+def run(name: str, settings: tuple[str, ...], wait: bool, as_json: bool, output: Sequence[Path]) -> None:
     """Run a stored job, and wait for it. Exits with 1 if it fails."""
     given = options.settings(settings, "OPTION=VALUE")
     carry_out("job", lambda place: place.submit_job(name, given), wait, as_json, output)

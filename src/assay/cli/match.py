@@ -21,7 +21,13 @@ def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, 
 
 @click.command(epilog=options.SOURCES_HELP)
 @options.sources
-@options.output("Where to write the rows, each with its entity_id: .csv, .xlsx, .parquet or .jsonl.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    metavar="FILE",
+    help="Where to write the rows, each with its entity_id: .csv, .xlsx, .parquet or .jsonl.",
+)
 @options.file("--golden", "Write one record for each entity.")
 @options.file("--review", "Write the doubtful pairs, side by side.")
 @options.file("--report", "Write a report (.html) or the result (.json).")
@@ -39,4 +45,4 @@ def match(sources: tuple[str, ...], as_json: bool, **keywords: Any) -> None:
     """Find the rows that are about the same person, organisation or place."""
     with progress_bar() as progress:
         result = assay.match(*sources, progress=progress, **keywords)
-    show(result, as_json=as_json, output=None)
+    show(result, as_json=as_json)

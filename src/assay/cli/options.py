@@ -22,7 +22,11 @@ max_malformed = click.option(
 show_sensitive = click.option(
     "--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids."
 )
-memory = click.option("--memory", metavar="SIZE", help="Spill to disk past this much. Default: 4GB.")
+memory = click.option(
+    "--memory",
+    metavar="SIZE",
+    help="Spill to disk past this much. Default: 4GB, or less on a small machine.",
+)
 
 
 def settings(given: Sequence[str], form: str) -> dict[str, str]:
@@ -33,7 +37,13 @@ def settings(given: Sequence[str], form: str) -> dict[str, str]:
 
 
 def output(help_text: str, *, required: bool = False) -> Callable[[Command], Command]:
-    return click.option("-o", "--output", type=FILE, metavar="FILE", required=required, help=help_text)
+    return click.option(
+        "-o", "--output", type=FILE, metavar="FILE", multiple=True, required=required, help=f"{help_text} Repeatable."
+    )
+
+
+def rules(help_text: str) -> Callable[[Command], Command]:
+    return click.option("--rules", type=FILE, metavar="FILE", multiple=True, help=f"{help_text} Repeatable.")
 
 
 def file(flag: str, help_text: str) -> Callable[[Command], Command]:
@@ -75,7 +85,10 @@ def engine(command: Command) -> Command:
 def run_limits(command: Command) -> Command:
     return _all_of(
         click.option(
-            "--memory", metavar="SIZE", callback=_size, help="Each run spills to disk past this much. Default: 4GB."
+            "--memory",
+            metavar="SIZE",
+            callback=_size,
+            help="Each run spills to disk past this much. Default: 4GB, or its share of a small machine.",
         ),
         click.option("--time-limit", metavar="SECONDS", type=click.IntRange(1), help="Fail a run that takes longer."),
         _engine_choice,

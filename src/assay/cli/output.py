@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,18 +45,17 @@ def progress_bar() -> Iterator[Progress]:
             bar.stop()
 
 
-def show(result: "Result", *, as_json: bool, output: Path | None) -> None:
-    if output:
-        result.save(output)
+def show(result: "Result", *, as_json: bool, output: Sequence[Path] = ()) -> None:
+    result.save(*output)
     if as_json:
         print(result.to_json(), end="", flush=True)
     else:
         from rich.console import Console
 
         Console(width=None if sys.stdout.isatty() or "COLUMNS" in os.environ else 100).print(result)
-    if output:
-        wrote(output)
+    wrote(output)
 
 
-def wrote(path: Path) -> None:
-    print(f"Wrote {path}", file=sys.stderr)
+def wrote(paths: Sequence[Path]) -> None:
+    for path in paths:
+        print(f"Wrote {path}", file=sys.stderr)

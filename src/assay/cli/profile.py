@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 import assay
+from assay.api.result import check_reports
 from assay.cli import options
 from assay.cli.output import progress_bar, show
-from assay.files import check_output
 
 
 @click.command(epilog=options.SOURCES_HELP)
@@ -21,10 +21,9 @@ from assay.files import check_output
 @options.switch_off("--no-classes", "classes", "Do not report data classes.")
 @options.privacy
 @options.reading
-def profile(sources: tuple[str, ...], as_json: bool, output: Path | None, columns: str, **keywords: Any) -> None:
+def profile(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], columns: str, **keywords: Any) -> None:
     """Describe every column: its type, class, counts, statistics and patterns."""
-    if output:
-        check_output(output, assay.ProfileResult.FORMATS, sources)
+    check_reports(output, assay.ProfileResult.FORMATS, sources)
     names = [name.strip() for row in csv.reader(columns.splitlines(), skipinitialspace=True) for name in row]
     with progress_bar() as progress:
         result = assay.profile(*sources, columns=names, progress=progress, **keywords)

@@ -1,12 +1,13 @@
 """`assay project`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from assay.cli import options
-from assay.cli.runs import OUTPUT_HELP, check_result_file, finish, show_run
+from assay.cli.runs import OUTPUT_HELP, check_result_files, finish, show_run
 from assay.cli.stored import cell, every, print_json, print_table, show_done, show_list, workspace, yaml_text
 from assay.errors import AssayError, unknown_name
 
@@ -82,7 +83,7 @@ def rules(project: str, file: Path, remove: bool) -> None:
 @options.no_wait
 @options.as_json
 @options.output(OUTPUT_HELP)
-def run(project: str, kind: Any, wait: bool, as_json: bool, output: Path | None, **given: Any) -> None:
+def run(project: str, kind: Any, wait: bool, as_json: bool, output: Sequence[Path], **given: Any) -> None:
     """Analyse the project's tables as a tracked run. Exits with 1 if it fails, or a rule does."""
     from assay.workspace.connect import is_remote
     from assay.workspace.model import Task
@@ -91,7 +92,7 @@ def run(project: str, kind: Any, wait: bool, as_json: bool, output: Path | None,
         raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
     if given["min_score"] is not None and (kind != "check" or not 0 <= given["min_score"] <= 100):
         raise AssayError("--min-score goes with the kind check, and takes a number from 0 to 100.")
-    check_result_file(output)
+    check_result_files(output)
     place = workspace()
     tables = _picked(project, place.project_tables(project), given["source"], given["patterns"])
     settings = {} if given["min_score"] is None else {"min_score": given["min_score"]}

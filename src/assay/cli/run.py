@@ -20,12 +20,11 @@ from assay.cli.output import progress_bar, show, wrote
 @options.output("Also write a report (.html) or the result (.json).")
 @options.privacy
 @options.engine
-def run(job: Path, settings: tuple[str, ...], as_json: bool, output: Path | None, **keywords: Any) -> None:
+def run(job: Path, settings: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **keywords: Any) -> None:
     """Run a job: read, cleanse, analyse and write in one flow. Exits with 1 if a check in it fails."""
     given = options.settings(settings, "OPTION=VALUE")
     with progress_bar() as progress:
         result = assay.run(job, given, progress=progress, output=output, **keywords)
-    show(result, as_json=as_json, output=None)
-    if output:
-        wrote(output)
+    show(result, as_json=as_json)
+    wrote(output)
     raise SystemExit(0 if result.status == "succeeded" else 1)

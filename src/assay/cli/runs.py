@@ -5,19 +5,19 @@ import itertools
 import json
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from assay.api.result import check_reports, write_texts
 from assay.cli import options
-from assay.cli.output import progress_bar
+from assay.cli.output import progress_bar, wrote
 from assay.cli.run_summary import print_result
 from assay.cli.stored import cell, every, print_json, print_table, show_done, workspace
 from assay.errors import AssayError
-from assay.files import check_output, replacing
 
 if TYPE_CHECKING:
     from assay.workspace.interface import Workspace
@@ -52,9 +52,9 @@ def list_(limit: int | None, as_json: bool, **filters: str | None) -> None:
 @_id
 @options.as_json
 @options.output(OUTPUT_HELP)
-def show(id: int, as_json: bool, output: Path | None) -> None:
+def show(id: int, as_json: bool, output: Sequence[Path]) -> None:
     """Show a run's status, counts and result."""
-    check_result_file(output)
+    check_result_files(output)
     place = workspace()
     if output:
         place.run_result(id)  # which says why there is none
@@ -92,9 +92,8 @@ def show_runs(found: Iterable["Run"], limit: int | None, empty: str, *, as_json:
         print(f"These are the newest {_LISTED}. --limit N lists more.", file=sys.stderr)
 
 
-def check_result_file(output: Path | None) -> None:
-    if output:
-        check_output(output, (".html", ".json"))
+def check_result_files(output: Sequence[Path]) -> None:
+    check_reports(output, (".html", ".json"))
 
 
 @contextlib.contextmanager
@@ -143,13 +142,13 @@ def _follow(place: "Workspace", run: "Run", is_over: threading.Event) -> "Run":
 
 
 def carry_out(
-    kind: str, submit: Callable[["Workspace"], "Run"], wait: bool, as_json: bool, output: Path | None
+    kind: str, submit: Callable[["Workspace"], "Run"], wait: bool, as_json: bool, output: Sequence[Path]
 ) -> None:
     from assay.workspace.connect import is_remote
 
     if not wait and (output or not is_remote()):
         raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
-    check_result_file(output)
+    check_result_files(output)
     if not wait:
         show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
         return
@@ -159,7 +158,7 @@ def carry_out(
         raise SystemExit(1)
 
 
-def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Path | None) -> bool:
+def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Sequence[Path]) -> bool:
     """Whether it succeeded, with a positive verdict."""
     from assay.workspace.model import ConflictError, NotFoundError
 
@@ -171,12 +170,10 @@ def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Path | No
         print_json({**vars(run), "result": result})
     else:
         _print_summary(run, result or {})
-    if output and result:
-        is_page = output.suffix.lower() == ".html"
-        text = place.run_report(run.id) if is_page else json.dumps(result, ensure_ascii=False) + "\n"
-        with replacing(output) as aside:
-            aside.write_text(text, encoding="utf-8", errors="backslashreplace")
-        print(f"Wrote {output}", file=sys.stderr)
+    if result:
+        as_text = json.dumps(result, ensure_ascii=False) + "\n" if output else ""
+        write_texts({path: place.run_report(run.id) if path.suffix.lower() == ".html" else as_text for path in output})
+        wrote(output)
     return run.status == "succeeded" and bool((result or {}).get("passed", True))
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 import assay
+from assay.api.result import check_reports, write_texts
 from assay.cli import options
-from assay.cli.output import progress_bar
-from assay.files import check_output, replacing
+from assay.cli.output import progress_bar, wrote
 
 
 @click.command(epilog=options.SOURCES_HELP)
@@ -18,17 +18,15 @@ from assay.files import check_output, replacing
 @options.output("Write the rules to a file (.yaml) instead.")
 @options.switch_off("--no-values", "values", "Leave out lists of values, and limits that come from them.")
 @options.reading
-def suggest(sources: tuple[str, ...], output: Path | None, **keywords: Any) -> None:
+def suggest(sources: tuple[str, ...], output: tuple[Path, ...], **keywords: Any) -> None:
     """Print a rules file that this data passes, as a start for your own."""
-    if output:
-        check_output(output, (".yaml", ".yml"), sources)
+    check_reports(output, (".yaml", ".yml"), sources)
     with progress_bar() as progress:
         rules = assay.suggest(*sources, progress=progress, **keywords)
     if not output:
         print(rules, end="")
         return
-    with replacing(output) as aside:
-        aside.write_text(rules, encoding="utf-8")
-    print(f"Wrote {output}", file=sys.stderr)
+    write_texts(dict.fromkeys(output, rules))
+    wrote(output)
     for table, warning, way_out in re.findall(r"(?m)^(?:  (\S.*:)\n)? *# (Warning: .*)\n *# (.*)", rules):
         print(f"{table} {warning} {way_out}".lstrip(), file=sys.stderr)

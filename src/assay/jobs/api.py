@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assay.api.outputs import File, as_path
+from assay.api.outputs import File, Files, as_paths
 from assay.api.reading import read_context
-from assay.api.result import Report
+from assay.api.result import Report, check_reports
 from assay.documents import Document, read_document
-from assay.files import check_output
 from assay.jobs.definition import define
 from assay.jobs.host import LocalHost
 from assay.jobs.planner import carry_out, plan
@@ -43,7 +42,7 @@ def run(
     engine: str | None = None,
     spark_url: str | None = None,
     progress: Progress = silent,
-    output: File | None = None,
+    output: Files | None = None,
 ) -> RunResult:
     """Runs a job file, with `options` in place of its defaults. A failed check gives the status `failed`.
 
@@ -53,13 +52,11 @@ def run(
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
     with read_context({"memory": memory, "engine": engine, "spark_url": spark_url, "progress": progress}) as context:
         state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
-        if report := as_path(output):
-            check_output(report, RunResult.FORMATS, [document.path])
-            state.outputs.append(report)
+        check_reports(reports := as_paths(output), RunResult.FORMATS, [document.path])
+        state.outputs += reports
         plan(defined, state)
         if dry_run:
             state.actions.clear()
         result = RunResult(**vars(carry_out(defined, state)))
-    if output:
-        result.save(output)
+    result.save(*reports)
     return result

@@ -35,6 +35,7 @@ class BaselineColumn(BaseModel):
     q3: float | str | None = None
     histogram: list[_Bin] = Field(default_factory=list)
     categories: list[_Count] = Field(default_factory=list)
+    placeholder_values: list[_Count] = Field(default_factory=list)
 
 
 class BaselineTable(BaseModel):

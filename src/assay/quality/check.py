@@ -65,7 +65,7 @@ def check_table(
     masks = studies if is_studied else study_all(_some_rows(loaded, context, results), context)
     showing = Showing.of(masks, values=options.values, sensitive=options.show_sensitive)
     flags = None if options.rules_only else find_faults(loaded, context, studies, dismissals(rules))
-    drift = [*other_drift, *(find_drift(baseline, table.rows, studies) if baseline else ())]
+    drift = [*other_drift, *(find_drift(baseline, loaded, studies) if baseline else ())]
 
     findings = flags.findings if flags else []
     marked_columns, marked = marked_rows(engine, table, results, findings, flags.cells if flags else None, showing)

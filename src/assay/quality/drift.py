@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from assay.profiling.column import ColumnStudy
 from assay.quality.model import Drift
+from assay.sources import Loaded
 from assay.values.buffers import Floats, Ints, as_numpy
 from assay.values.counted import Counted
 from assay.values.numbers import parse_numbers
@@ -39,7 +40,8 @@ def table_drift(baseline: "Baseline", names: Sequence[str], *, is_complete: bool
     return drift
 
 
-def find_drift(before: "BaselineTable", rows: int, studies: Sequence[ColumnStudy]) -> Iterator[Drift]:
+def find_drift(before: "BaselineTable", now: Loaded, studies: Sequence[ColumnStudy]) -> Iterator[Drift]:
+    rows = now.table.rows
     earlier = {column.name.casefold(): column for column in before.columns}
     present = {study.profile.name.casefold() for study in studies}
     for key, column in earlier.items():
@@ -47,11 +49,19 @@ def find_drift(before: "BaselineTable", rows: int, studies: Sequence[ColumnStudy
             yield Drift(column.name, "removed_column", "The column is gone.")
     if before.rows and not rows:
         yield Drift(None, "no_rows", f"The table is empty. The baseline had {before.rows:,} rows.")
+    elif 2 * rows < before.rows and not _may_be_longer(now):
+        yield Drift(None, "lost_rows", f"Most rows are gone: there are {rows:,}, and the baseline had {before.rows:,}.")
     for study in studies:
         if (was := earlier.get(study.profile.name.casefold())) is None:
             yield Drift(study.profile.name, "added_column", "The column is new.")
         elif rows and before.rows:
             yield from _column_drift(was, before.rows, study, rows)
+
+
+def _may_be_longer(table: Loaded) -> bool:
+    """Whether these rows are only a sample. One that asked for more rows than it got holds them all."""
+    sample = table.sample
+    return bool(sample and (sample.step or sample.percent or table.table.rows >= sample.size))
 
 
 def _column_drift(was: "BaselineColumn", earlier_rows: int, study: ColumnStudy, rows: int) -> Iterator[Drift]:
@@ -60,7 +70,8 @@ def _column_drift(was: "BaselineColumn", earlier_rows: int, study: ColumnStudy, 
         ("missing", "missing or placeholders", was.missing + was.placeholders, now.missing + now.placeholders),
         ("invalid", "invalid", was.invalid, now.invalid),
     ):
-        if _shares_differ(then, earlier_rows, today, rows, _SMALLEST_GAP):
+        is_worse = today / rows > then / earlier_rows
+        if is_worse and _shares_differ(then, earlier_rows, today, rows, _SMALLEST_GAP):
             message = f"{today / rows:.1%} of the cells are {words}, against {then / earlier_rows:.1%} in the baseline."
             yield Drift(now.name, kind, message)
     types = {was.type, now.type}
@@ -118,7 +129,9 @@ def _category_drift(was: "BaselineColumn", study: ColumnStudy) -> Iterator[Drift
     earlier = Counter({entry.value: entry.count for entry in was.categories})
     if not earlier:
         return
-    known = pa.array([*earlier, *(entry.value for entry in study.profile.placeholder_values)], pa.string())
+    placeholders = [entry.value for entry in was.placeholder_values]
+    placeholders += [entry.value for entry in study.profile.placeholder_values]
+    known = pa.array([*earlier, *placeholders], pa.string())
 
     def tally(values: Counted) -> tuple[Counted, int, Counted]:
         is_known = as_numpy(pc.is_in(values.text, known))

@@ -78,12 +78,13 @@ def evaluate(
 ) -> Evaluation:
     """`siblings` are all the tables that are checked, to which a rule may refer by name."""
     views = Views(loaded, context, typings)
-    parents = Parents(views, context, rules.document.path.parent, siblings)
+    parents = Parents(views, context, siblings)
     entries, planned = rules.entries, []
     for done, entry in enumerate(entries):
         context.progress(f"Checking {loaded.name}", done, len(entries) + 1)
         with rules.blaming(entry):
-            planned.append(_planned(rules, entry, Scope(views, parents.find)))
+            scope = Scope(views, functools.partial(parents.find, rules.folder_of(entry)))
+            planned.append(_planned(rules, entry, scope))
 
     plans = [each for each in planned if isinstance(each, Plan)]
     flags, measures = flag_rows(views, plans), measure(views, plans)

@@ -42,25 +42,27 @@ def columns_in_file(source: str, table: str | None, folder: Path, context: ReadC
 class Parents:
     """Loads each once, and whole: rows that a sample left out would make false orphans."""
 
-    def __init__(self, child: Views, context: ReadContext, folder: Path, siblings: Sequence[Found]) -> None:
-        self._child, self._context, self._folder, self._siblings = child, context, folder, siblings
+    def __init__(self, child: Views, context: ReadContext, siblings: Sequence[Found]) -> None:
+        self._child, self._context, self._siblings = child, context, siblings
         self._loaded: dict[tuple[str | None, str | None], Views] = {}
 
-    def find(self, source: str | None, table: str | None) -> Views:
+    def find(self, folder: Path, source: str | None, table: str | None) -> Views:
+        """A relative `source` starts at `folder`."""
         own = self._child.loaded
         if source is None and (table or own.name).casefold() == own.name.casefold() and not own.sample:
             return self._child
-        if (source, table) not in self._loaded:
+        location = source and locate(source, folder)
+        if (location, table) not in self._loaded:
             options = dataclasses.replace(self._context.options, tables=(), sample=None)
             if source is not None:  # another file has its own layout
                 options = ReadOptions(day_first=options.day_first, decimal_comma=options.decimal_comma)
             context = dataclasses.replace(self._context, options=options)
-            if source is None:
-                found = self._sibling(table or own.name, context)
+            if source and location:
+                found = _in(location, source, table, context)
             else:
-                found = _in(locate(source, self._folder), source, table, context)
-            self._loaded[source, table] = Views(load(found, context), context)
-        return self._loaded[source, table]
+                found = self._sibling(table or own.name, context)
+            self._loaded[location, table] = Views(load(found, context), context)
+        return self._loaded[location, table]
 
     def _sibling(self, table: str, context: ReadContext) -> Found:
         """Among the tables that are checked, or else in the same file or folder."""

@@ -1,4 +1,4 @@
-"""A rules file once it is loaded, and its share for each table."""
+"""Rules files once they are loaded, and their share for each table."""
 
 import contextlib
 import difflib
@@ -30,14 +30,44 @@ from assay.sources.model import ReadLog
 
 
 @dataclass(frozen=True)
-class TableRules:
-    table: str
+class Share:
+    """What one rules file says of one table."""
+
     document: Document
-    rules: list[Rule]
-    metrics: list[Metric]
-    dismissed: list[Dismissal]
-    shared: list[Dismissal]
-    """Those that are also meant for other tables, so may name a column that this one lacks."""
+    sections: Sequence[Section]
+    shared: Sequence[Dismissal]
+    """The dismissals that are also meant for other tables, and so may name a column that this one lacks."""
+
+
+class TableRules:
+    """What all rules files say of one table. A mistake is blamed on the file that holds it."""
+
+    def __init__(self, table: str, shares: Sequence[Share]) -> None:
+        self.table, self._shares = table, shares
+        self.rules: list[Rule] = []
+        self.metrics: list[Metric] = []
+        self.dismissed: list[Dismissal] = []
+        self._documents: dict[int, Document] = {}
+        for share in shares:
+            for section in share.sections:
+                self.rules += section.rules
+                self.metrics += section.metrics
+                self.dismissed += section.dismiss
+                self._documents |= dict.fromkeys(map(id, [*section.rules, *section.metrics]), share.document)
+        self._refuse_names_in_two_files(self.rules)
+        self._refuse_names_in_two_files(self.metrics)
+
+    def _refuse_names_in_two_files(self, entries: Sequence[Rule | Metric]) -> None:
+        taken: dict[str, Document] = {}
+        for entry in entries:
+            document = self._documents[id(entry)]
+            if entry.name and (first := taken.setdefault(entry.name, document)) is not document:
+                message = f"That name is already taken, in {first.path.name}. Choose another."
+                raise document.error(entry.line, message, entry.name)
+
+    def folder_of(self, entry: Rule | Metric) -> Path:
+        """Where the entry's relative paths start."""
+        return self._documents[id(entry)].path.parent
 
     def __bool__(self) -> bool:
         return bool(self.rules or self.metrics)
@@ -48,22 +78,21 @@ class TableRules:
 
     def validate(self, schema: pa.Schema) -> None:
         """Refuses all that can be refused before a row is read, by planning the rules on a table with no rows."""
-        for each in self.dismissed:
-            if each.column and each.column not in schema.names and each not in self.shared:
-                raise self.document.error(
-                    each.line, unknown_name("column", each.column, schema.names, where=self.table)
-                )
+        for share in self._shares:
+            for each in (each for section in share.sections for each in section.dismiss):
+                if each.column and each.column not in schema.names and each not in share.shared:
+                    mistake = unknown_name("column", each.column, schema.names, where=self.table)
+                    raise share.document.error(each.line, mistake)
         with Engine() as engine:
             loaded = Loaded(self.table, "", engine.store(schema, []), ReadLog(), None)
             views = Views(loaded, context := ReadContext(engine, ReadOptions(), silent))
-            parent_of = functools.cache(
-                functools.partial(columns_in_file, folder=self.document.path.parent, context=context)
-            )
+            parent_of = functools.cache(functools.partial(columns_in_file, context=context))
             for entry in self.entries:
+                folder = self.folder_of(entry)
                 with self.blaming(entry):
                     try:
                         for to in _parents_in(entry):
-                            if to.source is not None and (parent := parent_of(to.source, to.table)):
+                            if to.source is not None and (parent := parent_of(to.source, to.table, folder)):
                                 Scope(parent).name_columns(to.column)
                         plan(entry, Scope(views))
                     except UnknownColumnError as error:
@@ -80,7 +109,7 @@ class TableRules:
         try:
             yield
         except AssayError as error:
-            raise self.document.error(entry.line, error, entry.title) from None
+            raise self._documents[id(entry)].error(entry.line, error, entry.title) from None
 
 
 def _parents_in(entry: Rule | Metric) -> list[Parent]:
@@ -89,23 +118,21 @@ def _parents_in(entry: Rule | Metric) -> list[Parent]:
     return [entry.references] if isinstance(entry, References) else []
 
 
-class RuleSet:
-    def __init__(self, document: Document, content: RulesDocument, not_checked: list[str], is_contract: bool) -> None:
-        self._document, self._content = document, content
-        self._tables: Mapping[str, Section] = content.tables
-        self._is_contract = is_contract
+class ParsedRules:
+    """One rules file or data contract."""
+
+    def __init__(self, document: Document) -> None:
+        self.document, self.not_checked = document, list[str]()
+        self._is_contract = isinstance(document.root, dict) and bool(document.root.keys() & {"apiVersion", "kind"})
+        if self._is_contract:
+            from assay.quality.rules.contract import translate
+
+            document, self.not_checked = translate(document)
+        self.content = document.as_model(RulesDocument)
+        self._tables: Mapping[str, Section] = self.content.tables
         self._has_other_tables = False
-        self.file = RulesFile(document.path.name, hashlib.sha256(document.content).hexdigest(), not_checked)
         for section in (None, *self._tables.values()):
-            self._refuse_repeated_names([content, section] if section else [content])
-
-    @property
-    def document(self) -> Document:
-        return self._document
-
-    @property
-    def content(self) -> RulesDocument:
-        return self._content
+            self._refuse_repeated_names([self.content, section] if section else [self.content])
 
     def check_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> None:
         """Refuses an entry under `tables` that no table answers to. `picked` holds the patterns of `--table`."""
@@ -119,22 +146,11 @@ class RuleSet:
             is_misspelt = difflib.get_close_matches(key.casefold(), [name.casefold() for name in without_rules], 1, 0.8)
             if not picked or is_misspelt or any(_is_for(pattern, key) for pattern in picked):
                 message = f"{unknown_name('table', key, names)} To check only some tables, name them with --table."
-                raise self._document.error(section.line, message)
-        if not any(rules or rules.dismissed for rules in map(self.for_table, names)):
-            raise AssayError(
-                f"{self._document.path} has no rule for {', '.join(names[:5])}, so it would check nothing."
-            )
+                raise self.document.error(section.line, message)
 
-    def for_table(self, name: str) -> TableRules:
-        sections = [self._content, *(section for key, section in self._tables.items() if _is_for(key, name))]
-        return TableRules(
-            name,
-            self._document,
-            rules=[rule for section in sections for rule in section.rules],
-            metrics=[metric for section in sections for metric in section.metrics],
-            dismissed=[entry for section in sections for entry in section.dismiss],
-            shared=self._content.dismiss if self._has_other_tables else [],
-        )
+    def share_of(self, name: str) -> Share:
+        sections = [self.content, *(section for key, section in self._tables.items() if _is_for(key, name))]
+        return Share(self.document, sections, self.content.dismiss if self._has_other_tables else [])
 
     def _refuse_repeated_names(self, sections: list[Section]) -> None:
         for part in ("rules", "metrics"):
@@ -142,7 +158,7 @@ class RuleSet:
             for entry in (entry for section in sections for entry in getattr(section, part) if entry.name):
                 if entry.name in lines:
                     message = f"That name is already taken, on line {lines[entry.name]}. Choose another."
-                    raise self._document.error(entry.line, message, entry.name)
+                    raise self.document.error(entry.line, message, entry.name)
                 lines[entry.name] = entry.line
 
 
@@ -150,15 +166,34 @@ def _is_for(pattern: str, name: str) -> bool:
     return pattern.casefold() == name.casefold() or fnmatch.fnmatchcase(name.casefold(), pattern.casefold())
 
 
-def load_rules(path: Path) -> RuleSet:
-    """Assay's own YAML, or an Open Data Contract Standard file."""
-    return rules_in(read_document(path))
+class RuleSet:
+    """One or more rules files, which add up."""
+
+    def __init__(self, *documents: Document) -> None:
+        self.parts = [ParsedRules(document) for document in documents]
+        digests = [hashlib.sha256(document.content).hexdigest() for document in documents]
+        self.file = RulesFile(
+            name=", ".join(document.path.name for document in documents),
+            sha256=digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
+            not_checked=[each for part in self.parts for each in part.not_checked],
+        )
+
+    def check_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> None:
+        """Refuses rules for a table that is not there, or for none. `picked` holds the patterns of `--table`."""
+        for part in self.parts:
+            part.check_tables(names, picked)
+        if not any(rules or rules.dismissed for rules in map(self.for_table, names)):
+            files = ", ".join(str(part.document.path) for part in self.parts)
+            raise AssayError(f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing.")
+
+    def for_table(self, name: str) -> TableRules:
+        return TableRules(name, [part.share_of(name) for part in self.parts])
 
 
 def rules_in(document: Document) -> RuleSet:
-    if isinstance(document.root, dict) and document.root.keys() & {"apiVersion", "kind"}:
-        from assay.quality.rules.contract import translate
+    return RuleSet(document)
 
-        translated, not_checked = translate(document)
-        return RuleSet(document, translated.as_model(RulesDocument), not_checked, is_contract=True)
-    return RuleSet(document, document.as_model(RulesDocument), [], is_contract=False)
+
+def load_rules(*paths: Path) -> RuleSet:
+    """Each file is Assay's own YAML, or an Open Data Contract Standard file. One that is named twice counts once."""
+    return RuleSet(*map(read_document, {path.resolve(): path for path in paths}.values()))

@@ -26,7 +26,8 @@ class Check(Reporting):
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         save, run, source = self.saver(CheckResult, wiring), wiring.run, as_source(rows)
-        rules, baseline = (wiring.input_file(name) if name else None for name in (self.rules, self.baseline))
+        rules = [wiring.input_file(self.rules)] if self.rules else []
+        baseline = wiring.input_file(self.baseline) if self.baseline else None
         options = CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive)
         checker = Checker(options, rules, baseline)
         if checker.rules:
