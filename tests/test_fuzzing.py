@@ -31,7 +31,7 @@ from assay.hub import unl
 from assay.ingest.group import group_in
 from assay.sources import find_all, load
 from assay.values.date_masks import DateMask
-from assay.values.masking import mask_found
+from assay.values.masking import Mask
 from assay.workspace.cron import next_firing
 
 ODDITIES = [
@@ -283,7 +283,7 @@ def nested(levels, opening, closing):
         (layouts, "sep=" + " " * 200_000 + "x\na\n", None),
         (lambda text: parse_overrides(text, []), "a" + " " * 100_000 + "b", "--l takes"),
         (rule_expressions, "/* " * 33_000, "cannot be read"),
-        (mask_found, "FR12 " * 20_000, None),
+        (Mask.FOUND, "FR12 " * 20_000, None),
         (layouts, "sep=§\na§b\n1§2\n", "ASCII"),
         (layouts, "sep=\r\na,b\r\n1,2\r\n", None),
         (layouts, 'sep="\na,b\n1,2\n', None),

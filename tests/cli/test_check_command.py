@@ -49,7 +49,7 @@ def test_rules_fail_with_their_rows(folder, mode):
         cwd=folder,
     )
     bad = [(row["row_2"], row["rules"], row["card"]) for row in read(folder / "bad.csv")]
-    assert bad == [("7", "positive", CARDS[6]), ("10", "positive; has row", CARDS[9])]
+    assert bad == [("7", "positive", "*" * 12 + CARDS[6][-4:]), ("10", "positive; has row", "*" * 12 + CARDS[9][-4:])]
     assert len(ElementTree.parse(folder / "j.xml").findall(".//failure")) == 2
     marks = {row["row"]: row["marks"] for row in json.loads(done.stdout)["tables"][0]["marked_rows"]}
     assert "positive" in marks[7]["amount"]

@@ -254,11 +254,11 @@ def test_plain_columns_load_no_library():
     script = """
 import sys, numpy as np, pyarrow as pa
 from assay.values.classes import classify
-from assay.values.masking import mask_found
+from assay.values.masking import Mask
 columns = [("integer", [str(10**digits + n * 37) for n in range(200)]) for digits in range(2, 18)]
 for value_type, cells in [*columns, ("text", ["red", "green", "blue"]), ("text", ["RED", "TAN"])]:
     classify(pa.array(cells), np.ones(len(cells), np.int64), header="c", value_type=value_type)
-    list(map(mask_found, cells))
+    list(map(Mask.FOUND, cells))
 print(*{"stdnum", "pycountry", "phonenumbers"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

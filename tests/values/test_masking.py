@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stdnum import luhn
 
-from assay.values.masking import mask, mask_found, resembles_by_chance
+from assay.values.masking import Mask, resembles_by_chance
 
 
 def card(number):
@@ -26,7 +26,7 @@ def card(number):
     ],
 )
 def test_mask(text, masked):
-    assert mask(text) == masked
+    assert Mask.ALL_BUT_END(text) == masked
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_mask(text, masked):
     ],
 )
 def test_found_values_are_masked(text, masked):
-    assert mask_found(text) == masked
+    assert Mask.FOUND(text) == masked
 
 
 @pytest.mark.parametrize(
@@ -69,15 +69,15 @@ def test_found_values_are_masked(text, masked):
     ],
 )
 def test_all_else_is_left_alone(text):
-    assert mask_found(text) == text
+    assert Mask.FOUND(text) == text
 
 
 @given(st.integers(0, 10**14 - 1), st.sampled_from(["", " ", "-"]), st.text(max_size=20), st.text(max_size=20))
 def test_no_card_survives_in_any_text(number, gap, before, after):
     written = gap.join(card(number)[at : at + 4] for at in range(0, 16, 4))
     text = f"{before} {written} {after}"
-    assert written not in mask_found(text)
-    assert len(mask_found(text)) == len(text)
+    assert written not in Mask.FOUND(text)
+    assert len(Mask.FOUND(text)) == len(text)
 
 
 def test_long_ids_resemble_cards_by_chance_until_real_ones_join_them():

@@ -99,7 +99,6 @@ def judge(state: State, system: System, examples: Examples, engine: Engine) -> N
     from assay.profiling.model import ProfileOptions
     from assay.profiling.table import study_columns
     from assay.progress import silent
-    from assay.values.masking import mask, mask_whole
 
     rows, names = max(map(len, unknown.values())), [state.columns[place] for place in unknown]
     padded = [pa.concat_arrays([values, pa.nulls(rows - len(values), values.type)]) for values in unknown.values()]
@@ -108,12 +107,12 @@ def judge(state: State, system: System, examples: Examples, engine: Engine) -> N
     studies = study_columns(loaded, ReadContext(engine.local, ReadOptions(), silent), ProfileOptions(), names)
     for (place, values), study in zip(unknown.items(), studies, strict=True):
         is_sure, is_id = len(values) >= _TELLING_VALUES, place == system.id_column
-        if study.mask in (mask, mask_whole) and is_sure and is_id and not system.members:
+        if study.mask.is_sensitive and is_sure and is_id and not system.members:
             raise AssayError(
-                f"The column {state.columns[place]!r} holds card numbers, bank accounts or national ids. A member's id "
-                "is never masked, and stays in the history and the audit log. Take the ids from another column, or "
-                "hash them in a job's `mask` step."
+                f"The column {state.columns[place]!r} holds secrets, card numbers, bank accounts or national ids. "
+                "A member's id is never masked, and stays in the history and the audit log. Take the ids from another "
+                "column, or hash them in a job's `mask` step."
             )
-        if study.mask in (mask, mask_whole) and place not in state.sensitive:
+        if study.mask.is_sensitive and place not in state.sensitive:
             state.sensitive.append(place)
         system.judged += [place] * is_sure

@@ -8,7 +8,8 @@ import pyarrow as pa
 from assay.hub.members import ENTITY, FACTS, LISTED, MEMBER, listed, name_of
 from assay.hub.model import Member, Values
 from assay.hub.store import Hub
-from assay.values.masking import mask, mask_found
+from assay.values.classes.secret_names import values_test
+from assay.values.masking import Mask
 
 MOST_MEMBERS = 1_000
 _MEMBERS = f"""SELECT member, system, id, first.time, latest.time FROM members
@@ -18,9 +19,16 @@ _MEMBERS = f"""SELECT member, system, id, first.time, latest.time FROM members
 
 def shown(hub: Hub, places: Iterable[int], value: str, show_sensitive: bool) -> str:
     """For a value from one of these columns."""
-    if show_sensitive:
-        return value
-    return mask(value) if any(place in hub.state.sensitive for place in places) else mask_found(value)
+    return value if show_sensitive else max((_mask(hub, place, value) for place in places), default=Mask.FOUND)(value)
+
+
+def _mask(hub: Hub, place: int, value: str) -> Mask:
+    """The hub notes only that a column is sensitive. Its name tells whether it holds secrets, also in a hub that was
+    loaded before that name was known as a secret's."""
+    is_sensitive, are_secrets = place in hub.state.sensitive, values_test(hub.state.columns[place])
+    if are_secrets and (is_sensitive or are_secrets([value.strip()])):
+        return Mask.WHOLE
+    return Mask.ALL_BUT_END if is_sensitive else Mask.FOUND
 
 
 def values_of(hub: Hub, members: pa.RecordBatch, show_sensitive: bool) -> list[Values]:

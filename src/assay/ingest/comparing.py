@@ -12,10 +12,11 @@ from assay.ingest.columns import as_bits, conformed
 from assay.ingest.group import TableError
 from assay.sources.columns import plain_batch, plain_schema
 from assay.values.counted import as_text
-from assay.values.masking import mask_found
+from assay.values.masking import Mask
 
 ORDER = "_assay_order"
 _BUCKETS = 65_536
+_ROWS_FOR_MASKS = 200
 
 
 def query(engine: Engine, sql: str, schema: pa.Schema, /, **tables: Table) -> Table:
@@ -133,17 +134,20 @@ def refuse_repeats(engine: Engine, keys: Table, where: str = "the source") -> No
 def named_keys(keys: Table) -> str:
     """The first few, as the end of a sentence."""
     named = "; ".join(
-        ", ".join(f"{name} = {'null' if text is None else repr(mask_found(text)[:80])}" for name, text in key.items())
+        ", ".join(f"{name} = {'null' if text is None else repr(text[:80])}" for name, text in key.items())
         for key in first_as_text(keys, 3)
     )
     return named + ("; ..." if keys.rows > 3 else ".")
 
 
 def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:
-    parts = rows.take(np.arange(min(count, rows.rows)))
+    """The first rows as a message or report shows them: as text, and masked. More rows help to choose the masks."""
+    parts = rows.take(np.arange(min(max(count, _ROWS_FOR_MASKS), rows.rows)))
     plain = (plain_batch(part, plain_schema(part.schema)) for part in parts)
-    texts = (pa.record_batch(list(map(as_text, part.columns)), names=rows.names) for part in plain)
-    return [row for part in texts for row in part.to_pylist()]
+    columns = zip(*(map(as_text, part.columns) for part in plain), strict=True)
+    texts = dict(zip(rows.names, map(pa.concat_arrays, columns), strict=False))
+    masked = {name: Mask.of_cells(name, cells).cells(cells[:count]) for name, cells in texts.items()}
+    return list(pa.table(masked).to_pylist())
 
 
 def _bits(schema: pa.Schema) -> pa.Schema:

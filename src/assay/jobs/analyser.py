@@ -18,24 +18,23 @@ from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
 from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
-from assay.values import masking
 from assay.values.buffers import Ints, as_numpy
 from assay.values.conversion import typed
 from assay.values.counted import Counted
+from assay.values.masking import Mask
 from assay.values.types import Typing, ValueType
 
 Measures = dict[str, Cell]
-Mask = Callable[[str], str]
 
 
 def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnStudy:
     """A column's profile, with all that its lineage tells."""
     found = study_column(column, agreed_hints(rows, column.name), options)
-    return replace(found, mask=masking.mask) if inherits_secrets(rows, column.name) else found
+    return replace(found, mask=max(found.mask, inherited_mask(rows, column.name)))
 
 
-def inherits_secrets(rows: Flow, column: str) -> bool:
-    return rows.lineage[column].hides_secrets(lambda: first_filled(rows.engine, rows.table(), column))
+def inherited_mask(rows: Flow, column: str) -> Mask:
+    return rows.lineage[column].mask(lambda: first_filled(rows.engine, rows.table(), column))
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Subject:
         if not self.wiring.run.values:
             return None
         if self.wiring.run.show_sensitive:
-            return str
+            return Mask.NOTHING
         return study(self.rows, self.counted, ProfileOptions(top=1)).mask
 
     def reader(self, *types: ValueType) -> Callable[[Counted], tuple[pa.Array, Ints]]:

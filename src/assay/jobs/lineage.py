@@ -12,11 +12,13 @@ from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Reading
 from assay.sources.stored import Stored
-from assay.values.buffers import as_numpy, trim
-from assay.values.classes import classify
+from assay.values.buffers import where
 from assay.values.conversion import filled_text
+from assay.values.credentials import holding_secrets, secrets_in
+from assay.values.masking import Mask
 
 _KEPT = 1_000
+_MOST_SOUGHT, _TELLING_LENGTH = 200, 4
 UNKNOWN = Hints(None, None, Reading(), lambda: None)
 PLAIN = replace(UNKNOWN, decimal_comma=False)
 """How typed values are written as text."""
@@ -119,15 +121,20 @@ class Lineage:
             return Lineage(_TYPED, self.stored)
         return self if pa.types.is_string(kind) else replace(self, notations=_TYPED)
 
-    def hides_secrets(self, cells: Callable[[], pa.Array]) -> bool:
-        """Whether the column was a sensitive one under a former name, or before a step changed it into these cells."""
+    def mask(self, cells: Callable[[], pa.Array]) -> Mask:
+        """The mask that the column had under a former name, or before a step changed it into these cells."""
         if not self.former_names:
-            return False
-        samples = [cells(), *(origin.sample(name) for origin, name in self.roots)]
-        classes = (
-            classify(values.field(0), as_numpy(values.field(1)), header=name, value_type=kind)
-            for values in (trim(sample).value_counts() for sample in samples if len(sample))
-            for name in self.former_names
-            for kind in ("text", "integer")
-        )
-        return any(found and found.sensitive for found in classes)
+            return Mask.NOTHING
+        own, sources = cells(), [origin.sample(name) for origin, name in self.roots]
+        if any(_lays_bare(own, source) for source in sources):
+            return Mask.WHOLE
+        masks = (Mask.of_cells(name, sample) for sample in (own, *sources) if len(sample) for name in self.former_names)
+        return max((mask for mask in masks if mask.is_sensitive), default=Mask.NOTHING)
+
+
+def _lays_bare(cells: pa.Array, source: pa.Array) -> bool:
+    """Whether a step has taken a secret out of what gave it away, as splitting a URL at its colons does."""
+    holding = where(source, holding_secrets(source)).to_pylist()
+    secrets = {secret.casefold() for text in holding for secret in secrets_in(text) if len(secret) >= _TELLING_LENGTH}
+    shown = "\n".join(Mask.SECRETS.cells(cells).to_pylist()).casefold() if secrets else ""
+    return any(secret in shown for secret in sorted(secrets)[:_MOST_SOUGHT])

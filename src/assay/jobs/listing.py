@@ -7,13 +7,14 @@ from typing import TypeVar
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.jobs.analyser import Analyser, Mask, Subject
+from assay.jobs.analyser import Analyser, Subject
 from assay.jobs.flow import Flow
 from assay.jobs.wiring import Wiring
 from assay.profiling.counted import CountedColumn
 from assay.runs import StepResult, Tabulation
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted, as_text
+from assay.values.masking import Mask
 
 Partial = TypeVar("Partial")
 Begin = Callable[[Counted], pa.RecordBatch]

@@ -10,7 +10,7 @@ from assay.api.result import Report
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.files import replacing
-from assay.jobs.analyser import inherits_secrets
+from assay.jobs.analyser import inherited_mask
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, read_alike, typing_by
 from assay.jobs.step import Sink
@@ -20,7 +20,6 @@ from assay.profiling.model import ProfileOptions
 from assay.profiling.table import hints_for
 from assay.sources import Found, ReadContext
 from assay.sources.model import ReadLog
-from assay.values.masking import mask
 
 Made = TypeVar("Made", bound=Report)
 
@@ -51,13 +50,14 @@ def check_one_notation(rows: Flow) -> None:
 def shows_values(run: Run, *flows: Flow) -> bool:
     """These analyses mask a column by its name and cells. Where only its lineage tells, they show no values at all."""
     columns = ((rows, name) for rows in flows for name in rows.names)
-    return run.values and (
-        run.show_sensitive or not any(_seems_harmless(*each) for each in columns if inherits_secrets(*each))
-    )
+    return run.values and (run.show_sensitive or not any(_seems_harmless(*each) for each in columns))
 
 
 def _seems_harmless(rows: Flow, column: str) -> bool:
-    return study_column(rows.counted(column), agreed_hints(rows, column), ProfileOptions(top=1)).mask is not mask
+    """Whether the column's own name and cells would hide less than its lineage asks for."""
+    if not (inherited := inherited_mask(rows, column)).is_sensitive:
+        return False
+    return study_column(rows.counted(column), agreed_hints(rows, column), ProfileOptions(top=1)).mask < inherited
 
 
 def context_of(rows: Flow) -> ReadContext:

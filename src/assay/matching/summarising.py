@@ -24,7 +24,7 @@ from assay.sources import Loaded
 from assay.sources.model import Described
 from assay.values.buffers import Ints, from_numpy
 from assay.values.counted import as_text
-from assay.values.masking import mask
+from assay.values.masking import Mask
 
 PAIRS_SHOWN, CLUSTERS_SHOWN, MEMBERS_SHOWN = 50, 10, 8
 _ROWS_SAMPLED = 2_000
@@ -119,7 +119,7 @@ class _Shown:
 
         self._rows: list[Row] = []
         self._cells: list[dict[str, str | None]] = []
-        self._secret: set[str] = set()
+        self._masks: dict[str, Mask] = {}
         before = 0
         for loaded in outcome.tables:
             own = numbers[(numbers > before) & (numbers <= before + loaded.table.rows)].tolist()
@@ -140,20 +140,18 @@ class _Shown:
         studies = dict(zip(table.names, study_columns(some, context, ProfileOptions(), table.names), strict=True))
         cells: list[dict[str, str | None]] = [{} for _ in positions]
         for field, name in columns.items():
-            hide = str if show_sensitive else studies[name].mask
-            self._secret |= {field} if hide is mask else set()
+            # One table may hold too few values to tell that they are sensitive, where another holds enough.
+            mask = Mask.NOTHING if show_sensitive else studies[name].mask
+            self._masks[field] = max(mask, self._masks.get(field, mask))
             for row, text in zip(
                 cells, as_text(rows[name].take(taken.searchsorted(positions))).to_pylist(), strict=True
             ):
-                row[field] = hide(text) if text else None
+                row[field] = text or None
         return cells
 
     def _value(self, field: Field, place: int) -> str | None:
         text = self._cells[place].get(field.name) if self._cells else None
-        # One table may hold too few values to tell that they are sensitive, where another holds enough.
-        if text and field.name in self._secret and "*" not in text:
-            text = mask(text)
-        return text and text[:_LONGEST_VALUE]
+        return text and self._masks[field.name](text)[:_LONGEST_VALUE]
 
     def member(self, row: int) -> Member:
         place = self._places[row]

@@ -1,6 +1,5 @@
 """The profile of one column."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,11 @@ from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
 from assay.profiling.model import ColumnProfile, Length, ProfileOptions, ValueCount
 from assay.profiling.patterns import count_patterns, is_prose
-from assay.profiling.survey import Survey, survey
+from assay.profiling.survey import survey
 from assay.profiling.typed import Hints, Trial
-from assay.values import masking
 from assay.values.classes import DataClass, classify
 from assay.values.counted import Counted
+from assay.values.masking import Mask
 from assay.values.types import Typing
 
 _MOST_CATEGORIES = 300
@@ -29,7 +28,7 @@ class ColumnStudy:
     """With nothing hidden."""
     typing: Typing
     data_class: DataClass | None
-    mask: Callable[[str], str]
+    mask: Mask
     """What any value of this column goes through before a report shows it."""
     counted: CountedColumn
     sample: Counted
@@ -47,7 +46,7 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
             ColumnProfile(column.name, "empty", missing=column.rows),
             Typing("empty"),
             None,
-            str,
+            Mask.of_column(column.name, None, Counted.joined([]).text),
             column,
             Counted.joined([]),
         )
@@ -103,7 +102,8 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         distinct_patterns=distinct_patterns,
         notes=typed.notes,
     )
-    return ColumnStudy(profile, typing, data_class, _mask_for(data_class, found), column, found.sample)
+    mask = Mask.of_column(column.name, data_class, sample.trimmed)
+    return ColumnStudy(profile, typing, data_class, mask, column, found.sample)
 
 
 def _text_sql_type(length: Length | None) -> str | None:
@@ -112,14 +112,3 @@ def _text_sql_type(length: Length | None) -> str | None:
 
 def _listed(values: Counted) -> list[ValueCount]:
     return [ValueCount(text, count) for text, count in values.pairs()]
-
-
-def _mask_for(data_class: DataClass | None, found: Survey) -> Callable[[str], str]:
-    if data_class and data_class.sensitive:
-        return masking.mask_whole if data_class.name == "secret" else masking.mask
-    if masking.resembles_by_chance(found.sample.trimmed):
-        return str
-    # Beside many valid card numbers, one that fails its checksum is a mistyped one, and as telling.
-    first = found.sample.trimmed.slice(0, 20).to_pylist() if max(found.lengths) > 8 else []
-    hidden = sum(masking.mask_found(text).startswith("**") for text in first)
-    return masking.mask if hidden > 1 and 3 * hidden >= len(first) else masking.mask_found

@@ -1,13 +1,20 @@
 """Takes sensitive values, or all values, out of a column's profile."""
 
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
 
-from assay.profiling.model import Bin, ColumnProfile, ValueCount
+import pyarrow as pa
+
+from assay.profiling.model import Bin, ColumnProfile, PatternCount, ValueCount
+from assay.values.credentials import holds_secret, without_secrets
+from assay.values.masking import Mask
+from assay.values.shapes import shapes
 
 
-def masked(column: ColumnProfile, mask: Callable[[str], str]) -> ColumnProfile:
+def masked(column: ColumnProfile, mask: Mask) -> ColumnProfile:
     """Applies the mask wherever a value shows. Placeholders hide nothing, so they stay."""
+    if mask.is_secret:
+        return _only_counts(column, mask)
     harmless = {entry.value for entry in column.placeholder_values}
     shown = {
         *(
@@ -36,9 +43,43 @@ def masked(column: ColumnProfile, mask: Callable[[str], str]) -> ColumnProfile:
         least_frequent=hide(column.least_frequent),
         categories=[],
         invalid_values=hide(column.invalid_values),
-        patterns=[replace(entry, example=masks.get(entry.example or "", entry.example)) for entry in column.patterns],
+        patterns=_masked_patterns(column.patterns, mask),
     )
+    extremes = (column.length.min, column.length.max) if column.length else ()
+    if any(len(text) in extremes and holds_secret(text) for text in masks):
+        column = replace(column, length=None, sql_type=None)
     return replace(column, mean=None, stddev=None, q1=None, median=None, q3=None, histogram=[])
+
+
+def _masked_patterns(patterns: list[PatternCount], mask: Mask) -> list[PatternCount]:
+    """A pattern would show where a password has its capitals, digits and signs. Those that become equal are merged."""
+    counts: Counter[str] = Counter()
+    examples: dict[str, str | None] = {}
+    for entry in patterns:
+        shape = entry.pattern
+        if entry.example and holds_secret(entry.example):
+            shape = shapes(pa.array([without_secrets(entry.example)]))[0].as_py()
+        counts[shape] += entry.count
+        examples.setdefault(shape, entry.example and mask(entry.example))
+    return [PatternCount(shape, count, examples[shape]) for shape, count in counts.most_common()]
+
+
+def _only_counts(column: ColumnProfile, mask: Mask) -> ColumnProfile:
+    """What may be said of secrets: how many are missing, and how often they repeat."""
+    return ColumnProfile(
+        column.name,
+        column.type,
+        column.class_,
+        column.personal,
+        masked=bool(column.distinct),
+        missing=column.missing,
+        placeholders=column.placeholders,
+        invalid=column.invalid,
+        stray_spaces=column.stray_spaces,
+        distinct=column.distinct,
+        unique=column.unique,
+        values=[ValueCount(mask(entry.value), entry.count) for entry in column.values],
+    )
 
 
 def without_values(column: ColumnProfile) -> ColumnProfile:

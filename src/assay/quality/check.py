@@ -94,7 +94,7 @@ def check_table(
         cells = listings.flagged_cells(loaded.name, flags.cells, showing)
     if options.list_bad_rows:
         failures = evaluation.failures() if evaluation else engine.store(listings.FAILURES, [])
-        bad_rows = listings.bad_rows(engine, loaded.name, table, failures, results)
+        bad_rows = listings.bad_rows(engine, loaded.name, table, failures, results, showing)
     return Checked(result, cells, bad_rows)
 
 

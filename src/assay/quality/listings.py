@@ -66,8 +66,10 @@ def changes_by_reason(engine: Engine, cells: Table, showing: Showing) -> list[Ch
     ]
 
 
-def bad_rows(engine: Engine, name: str, table: Table, failures: Table, rules: Sequence[RuleResult]) -> Table:
-    """The table's own columns as text, after three that say where each row stands and what it broke."""
+def bad_rows(
+    engine: Engine, name: str, table: Table, failures: Table, rules: Sequence[RuleResult], showing: Showing
+) -> Table:
+    """The table's own columns as masked text, after three that say where each row stands and what it broke."""
     broken = engine.query(
         "SELECT row, string_agg(name, '; ' ORDER BY rule) FROM failures JOIN rules USING (rule) GROUP BY row",
         {"failures": ["row"]},
@@ -78,7 +80,9 @@ def bad_rows(engine: Engine, name: str, table: Table, failures: Table, rules: Se
     schema = pa.schema([(column, pa.string()) for column in (*own, *table.names)])
 
     def listed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-        return pa.RecordBatch.from_arrays([pa.repeat(name, len(batch)), *map(as_text, batch.columns)], schema=schema)
+        row, broke, *cells = map(as_text, batch.columns)
+        masked = map(showing.masked, schema.names[len(own) :], cells)
+        return pa.RecordBatch.from_arrays([pa.repeat(name, len(batch)), row, broke, *masked], schema=schema)
 
     rows = [engine.sort(broken, ["row"]).rename(own[1:]), engine.rows_at(table, broken)]
     return engine.beside(rows).derive(schema, listed)

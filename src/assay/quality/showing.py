@@ -1,20 +1,30 @@
 """Every cell value that a check or a fix reports passes through here."""
 
+import contextlib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from assay.errors import AssayError
 from assay.profiling.column import ColumnStudy
 from assay.quality.model import Drift, Example, Finding, MetricResult
-from assay.values.masking import mask, mask_found
+from assay.values.buffers import trim
+from assay.values.credentials import holding_secrets
+from assay.values.masking import Mask
+
+_COUNTS = ("count", "count_if", "countif", "approx_count_distinct")
+_SHORTEST_MASKED_METRIC = 8
+"""A shorter value, such as an average length, is no card number, account or national id."""
 
 
 @dataclass(frozen=True)
 class Showing:
     studies: Mapping[str, ColumnStudy]
-    masks: Mapping[str, tuple[frozenset[str], Callable[[str], str]]]
+    masks: Mapping[str, tuple[frozenset[str], Mask]]
     """For each column, its placeholders, and the mask of its other values."""
     values: bool
     sensitive: bool
@@ -33,15 +43,31 @@ class Showing:
     def text(self, column: str | None, text: str | None) -> str | None:
         if text is None or not self.values:
             return None
-        if self.sensitive:
-            return text
-        placeholders, masked = self.masks.get(column or "", (frozenset(), mask_found))
-        return text if text.strip() in placeholders else masked(text)
+        harmless, mask = self._mask(column)
+        return text if text.strip() in harmless else mask(text)
+
+    def masked(self, column: str | None, texts: pa.Array) -> pa.Array:
+        """Many cells of one column, masked. They are given even where reports leave values out."""
+        harmless, mask = self._mask(column)
+        if not harmless:
+            return mask.cells(texts)
+        return pc.if_else(pc.is_in(trim(texts), pa.array(harmless, pa.string())), texts, mask.cells(texts))
 
     def cells(self, columns: pa.Array, texts: pa.Array) -> pa.Array:
-        if self.values and self.sensitive:
-            return texts
-        return pa.array(map(self.text, columns.to_pylist(), texts.to_pylist()), pa.string(), size=len(texts))
+        """`text` for many cells, each of the column that is named beside it."""
+        if not self.values:
+            return pa.nulls(len(texts), pa.string())
+        for column in () if self.sensitive else columns.unique().to_pylist():
+            own = columns.is_null() if column is None else pc.equal(columns, column).fill_null(False)
+            texts = pc.replace_with_mask(texts, own, self.masked(column, texts.filter(own)))
+        return texts
+
+    def _mask(self, column: str | None) -> tuple[frozenset[str], Mask]:
+        """The values that stay as they are, and the mask of the others. A password may look like a placeholder."""
+        if self.sensitive:
+            return frozenset(), Mask.NOTHING
+        placeholders, mask = self.masks.get(column or "", (frozenset(), Mask.FOUND))
+        return frozenset() if mask.is_secret else placeholders, mask
 
     def examples(self, column: str | None, examples: Iterable[Example]) -> list[Example]:
         return [
@@ -60,8 +86,36 @@ class Showing:
             return metric
         if not self.values:
             return replace(metric, value=None)
+        if self.sensitive:
+            return metric
         text = metric.value if isinstance(metric.value, str) else f"{metric.value:.0f}"
-        names = [name for name, study in self.studies.items() if study.mask is mask]
-        reads_sensitive = any(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", metric.expression) for name in names)
-        hidden = mask(text) if reads_sensitive and len(text) > 7 else mask_found(text)
-        return metric if self.sensitive or hidden == text else replace(metric, value=hidden)
+        revealed = _revealed_columns(metric.expression)
+        studies = [study for name, study in self.studies.items() if name.casefold() in revealed]
+        mask = max([Mask.FOUND, *(study.mask for study in studies)])
+        if mask is Mask.ALL_BUT_END and len(text) < _SHORTEST_MASKED_METRIC:
+            mask = Mask.FOUND
+        # A function may have cut a password out of the URL that gave it away.
+        if isinstance(metric.value, str) and any(holding_secrets(study.sample.text).any() for study in studies):
+            mask = Mask.WHOLE
+        return metric if (hidden := mask(text)) == text else replace(metric, value=hidden)
+
+
+def _revealed_columns(expression: str) -> set[str]:
+    """The columns, in lower case, whose cells may show in a metric's value. Those that it counts or tests do not."""
+    from assay.engine.expressions import children, name_of, vet
+
+    def revealed(node: dict[str, Any]) -> Iterator[str]:
+        if node["class"] in ("COMPARISON", "BETWEEN") or node["type"] in ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL"):
+            return
+        if node["class"] == "FUNCTION" and name_of(node) in _COUNTS:
+            return
+        if "column" in node:
+            yield node["column"].casefold()
+        for child in children({key: part for key, part in node.items() if key != "filter"}):
+            yield from revealed(child)
+
+    # A metric's condition follows it after ", where", which a text in the expression may hold as well.
+    for end in [*(found.start() for found in re.finditer(", where ", expression)), len(expression)]:
+        with contextlib.suppress(AssayError):
+            return set(revealed(vet(expression[:end]).copy_of_root()))
+    return set(re.findall(r"\w+", expression.casefold()))

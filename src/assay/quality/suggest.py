@@ -23,7 +23,8 @@ from assay.quality.rules.rule_set import rules_in
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Lines
 from assay.values.calendar_words import MONTHS, WEEKDAYS
-from assay.values.masking import mask_found
+from assay.values.credentials import holds_secret
+from assay.values.masking import Mask
 from assay.values.placeholders import spells_null
 
 _FEWEST_CELLS = 20
@@ -31,8 +32,8 @@ _MOST_CATEGORIES = 60
 _FEWEST_PER_CATEGORY = 5
 _MOST_MISSING, _MOST_WRONG = 0.2, 0.05
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|num|number|code|ref|sku))$|[a-z](Id|ID|Key|No|key)$")
-_NEVER_LISTED = re.compile(r"(?i)(^|[\W_])(id|uuid|guid)$|pass(word|wd)|secret|token|api.?key")
-"""Tomorrow brings new ids, and secrets belong in no rules file."""
+_NEVER_LISTED = re.compile(r"(?i)(^|[\W_])(id|uuid|guid)$")
+"""Tomorrow brings new ids."""
 _HEADER = """\
 # Suggested by assay suggest. Read the rules, keep what is true of your data, and add what only you know.
 # Use them with: assay check SOURCE --rules THIS_FILE
@@ -92,12 +93,14 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
         yield Draft({"name": f"{name} is filled", "required": name}, reason, _MOST_MISSING)
     if column.unique >= filled > 1 and (why := _why_a_key(column, filled, is_first)):
         yield Draft({"name": f"{name} is unique", "unique": name, **_past_placeholders(study)}, why, 0)
+    if study.mask.is_secret:  # even their shape or type would help a guess
+        return
 
     def rule(words: str, reason: str, **keys: Any) -> Draft:
         keys = {key.rstrip("_"): value for key, value in keys.items()}
         return Draft({"name": f"{name} {words}", "column": name, **keys, **_past_placeholders(study)}, reason)
 
-    is_private = bool(data_class and (data_class.sensitive or data_class.personal))
+    is_private = study.mask.is_sensitive or bool(data_class and data_class.personal)
     if values and not is_private and (categories := _categories(study, filled)):
         yield rule("is a known value", f"Each of these occurs at least {_FEWEST_PER_CATEGORY} times.", in_=categories)
     elif data_class and data_class.closed and column.type != "decimal":
@@ -148,7 +151,7 @@ def _categories(study: ColumnStudy, filled: int) -> list[str]:
     )
     rare_cells = sum(entry.count for entry in entries if entry.count < _FEWEST_PER_CATEGORY)
     is_closed = len(common) > 1 and 100 * rare_cells <= filled and filled >= 10 * len(common)
-    is_harmless = all(len(text) <= 60 and study.mask(text) == text == mask_found(text) for text in common)
+    is_harmless = all(len(text) <= 60 and max(study.mask, Mask.FOUND)(text) == text for text in common)
     return common if is_closed and is_harmless and not is_period and not _NEVER_LISTED.search(column.name) else []
 
 
@@ -156,6 +159,8 @@ def _pattern(column: ColumnProfile, filled: int) -> str | None:
     if not column.patterns or filled < _FEWEST_CELLS or column.distinct < _FEWEST_CELLS:
         return None
     shape = column.patterns[0]
+    if holds_secret(shape.example or ""):
+        return None
     if shape.count < 0.98 * filled or not shape.pattern.isascii() or not re.search("9|AA", shape.pattern):
         return None
     # A counter that has no leading zero left will grow a digit.

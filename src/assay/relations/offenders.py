@@ -1,6 +1,6 @@
 """Exact counts of the rows that break a near-key or a link, and a few of their values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from assay.relations.columns import Column, compared
 from assay.relations.model import ROWS_LISTED, NearKey, Offenders
 from assay.sources import ReadContext
 from assay.values.counted import as_text
+from assay.values.masking import Mask
 
 _EXAMPLES = 5
 
@@ -24,7 +25,7 @@ class Auditor:
     context: ReadContext
     values: bool
     show_sensitive: bool
-    _masks: dict[Column, Callable[[str], str]] = field(default_factory=dict)
+    _masks: dict[Column, Mask] = field(default_factory=dict)
 
     def near_key(self, columns: Sequence[Column]) -> NearKey:
         table = compared(columns)
@@ -64,12 +65,9 @@ class Auditor:
 
     def _shown(self, text: str, column: Column, parent: Column) -> str:
         """A column may hold too few values to tell that they are sensitive, where its parent holds enough."""
-        if self.show_sensitive:
-            return text
-        masked = self._mask(column)(text)
-        return self._mask(parent)(text) if masked == text else masked
+        return text if self.show_sensitive else max(self._mask(column), self._mask(parent))(text)
 
-    def _mask(self, column: Column) -> Callable[[str], str]:
+    def _mask(self, column: Column) -> Mask:
         if column not in self._masks:
             counted = CountedColumn(self.context.engine, column.loaded.table, column.label)
             self._masks[column] = study_column(counted, hints_for(column.loaded, self.context), ProfileOptions()).mask

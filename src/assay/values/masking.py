@@ -1,27 +1,34 @@
-"""Hides card numbers, bank accounts and national ids in values that people will see."""
+"""Hides secrets, card numbers, bank accounts and national ids. Every value that people see passes through a `Mask`."""
 
+import enum
 import functools
 import re
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from assay.values.classes import CLASSES
+from assay.values.buffers import as_numpy, trim
+from assay.values.classes import CLASSES, DataClass, classify
 from assay.values.classes.checksums import digits_of
 from assay.values.classes.finance import IBAN, has_card_issuer, is_card_number
-from assay.values.classes.internet import UUID_SHAPE
+from assay.values.classes.internet import SECRET, UUID_SHAPE
 from assay.values.classes.model import compiled
 from assay.values.classes.national_ids import DISTINCTIVE
+from assay.values.classes.secret_names import is_secret
 from assay.values.classes.standards import country_codes
+from assay.values.credentials import HIDDEN_SECRET, SECRET_CUE, without_secrets
 
 _HIDDEN = "*"
 _SHORTEST_ID = 9
 _FEWEST_ID_DIGITS = 6
 _FEWEST_CARD_DIGITS = 13
 _FEWEST_FOR_CHANCE = 10
+_FIRST_VALUES = 20
 
 _NATIONAL_ID = rf"(?<![^\W_])(?<!\d[.-])(?:{'|'.join(DISTINCTIVE.values())})(?![^\W_]|[.-]\d)"
-_IBAN_START = r"(?:(?<![^\W_])|(?<=IBAN))[a-zA-Z]{2} ?\d\d(?=(?:[ \xa0.-]?[a-zA-Z0-9]){11})"
+_IBAN_HEAD, _IBAN_REST = r"[a-zA-Z]{2} ?\d\d", r"(?:[ \xa0.-]?[a-zA-Z0-9]){11}"
+_IBAN_START = rf"(?:(?<![^\W_])|(?<=IBAN)){_IBAN_HEAD}(?={_IBAN_REST})"
 _IBAN_CHARACTERS = {"n": r"\d", "a": "[a-zA-Z]", "c": "[a-zA-Z0-9]"}
 _EXPONENT = r"\d\.\d+[eE]\+?1\d"
 _GROUPS = r"\d{4}(?:[ \xa0.-]{1,3}\d{4}){3}"
@@ -35,25 +42,93 @@ _CARD_LAYOUTS = (
     r"\d{4}[ \xa0-]\d{6}[ \xa0-]\d{4,5}",
     r"\d{4}(?:[ \xa0-]\d{4}){2}[ \xa0-]\d{1,3}",
 )
+_NUMBER_CUE = "|".join([*_CARD_LAYOUTS, _EXPONENT, rf"{_IBAN_HEAD}{_IBAN_REST}", *DISTINCTIVE.values()])
+"""RE2 finds this in every text that has a number to mask."""
 
 
-def mask(text: str) -> str:
-    """Hides a value of a sensitive column. Separators stay, and a quarter of the rest, up to four, at the end."""
+class Mask(enum.IntEnum):
+    """How a column's values are shown. Call it on a value. Each member hides more than the one before it, so `max`
+    gives the mask for a value that may come from several columns."""
+
+    NOTHING = 1
+    """The user asked to see sensitive values."""
+    SECRETS = 2
+    """The passwords, tokens and keys inside a value. For long ids, of which some pass for card numbers by luck."""
+    FOUND = 3
+    """Those secrets, and the valid card numbers, IBANs and distinctively written national ids inside a value."""
+    ALL_BUT_END = 4
+    """For a column of card numbers, accounts or national ids."""
+    WHOLE = 5
+    """For a column of secrets, where even a few characters or the length would help a guess."""
+
+    @classmethod
+    def of_column(cls, name: str, data_class: DataClass | None, sample: pa.Array) -> "Mask":
+        """The mask of a column, from its class and a sample of its distinct, trimmed values."""
+        if data_class is SECRET or (not len(sample) and is_secret(name, [])):
+            return cls.WHOLE
+        if data_class and data_class.sensitive:
+            return cls.ALL_BUT_END
+        if resembles_by_chance(sample):
+            return cls.SECRETS
+        # Beside many valid card numbers, one that fails its checksum is a mistyped one, and as telling.
+        first = sample.slice(0, _FIRST_VALUES).to_pylist()
+        hidden = sum(_without_numbers(text).startswith("**") for text in first)
+        return cls.ALL_BUT_END if hidden > 1 and 3 * hidden >= len(first) else cls.FOUND
+
+    @classmethod
+    def of_cells(cls, name: str, cells: pa.Array) -> "Mask":
+        """The mask of a column that has no profile, from some of its cells as text."""
+        values = trim(cells.drop_null()).value_counts()
+        values = values.filter(pc.not_equal(values.field(0), ""))
+        sample, counts = values.field(0), as_numpy(values.field(1))
+        classes = (classify(sample, counts, header=name, value_type=kind) for kind in ("text", "integer"))
+        return max(cls.of_column(name, data_class, sample) for data_class in classes)
+
+    @property
+    def is_sensitive(self) -> bool:
+        """Whether every value of the column is masked."""
+        return self >= Mask.ALL_BUT_END
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether the column holds passwords, tokens or keys."""
+        return self is Mask.WHOLE
+
+    def __call__(self, text: str) -> str:
+        if self is Mask.NOTHING or not text:
+            return text
+        if self is Mask.WHOLE:
+            return HIDDEN_SECRET
+        text = without_secrets(text)
+        if self is Mask.SECRETS:
+            return text
+        return _without_numbers(text) if self is Mask.FOUND else all_but_end(text)
+
+    def cells(self, text: pa.Array) -> pa.Array:
+        """Masks many cells. Arrow picks the distinct values that may change, and Python sees only those."""
+        if self is Mask.NOTHING:
+            return text
+        if self is Mask.WHOLE:
+            return pc.if_else(pc.equal(text, ""), text, HIDDEN_SECRET)
+        encoded = text.dictionary_encode()
+        values = encoded.dictionary
+        may_change = pc.match_substring_regex(values, "" if self.is_sensitive else f"{_NUMBER_CUE}|(?i:{SECRET_CUE})")
+        masked = pa.array(map(self.__call__, values.filter(may_change).to_pylist()), values.type)
+        return pc.replace_with_mask(values, may_change, masked).take(encoded.indices)
+
+
+def all_but_end(text: str) -> str:
+    """Stars for letters and digits. Separators stay, and a quarter of the rest, up to four, at the end."""
     length = sum(map(str.isalnum, text))
     return re.sub(r"[^\W_]", _HIDDEN, text, count=length - min(4, length // 4))
 
 
-def mask_whole(text: str) -> str:
-    """For a password, where even a few characters would help a guess."""
-    return _HIDDEN * 8
-
-
-def mask_found(text: str) -> str:
+def _without_numbers(text: str) -> str:
     """Masks the valid card numbers, IBANs and distinctively written national ids in a text."""
     if len(text) < _SHORTEST_ID or (digits := len(digits_of(text))) < _FEWEST_ID_DIGITS:
         return text
     if digits >= _FEWEST_CARD_DIGITS and compiled(_EXPONENT).fullmatch(text):  # as a spreadsheet writes a card number
-        return mask(text) if is_card_number(f"{Decimal(text):.0f}") else text
+        return all_but_end(text) if is_card_number(f"{Decimal(text):.0f}") else text
     if len(text) >= _FEWEST_CARD_DIGITS:
         text = _mask_spans(text, _iban_spans(text))
     if digits >= _FEWEST_CARD_DIGITS:
@@ -80,7 +155,7 @@ def _mask_spans(text: str, spans: list[tuple[int, int]]) -> str:
     pieces, done = [], 0
     for start, end in spans:
         start = max(start, done)
-        pieces += [text[done:start], mask(text[start:end])]
+        pieces += [text[done:start], all_but_end(text[start:end])]
         done = max(done, end)
     return "".join(pieces) + text[done:]
 
@@ -122,4 +197,4 @@ def _mask_national_id(found: re.Match[str]) -> str:
     valid = any(
         compiled(shape).fullmatch(value) and CLASSES[name].accepts(value) for name, shape in DISTINCTIVE.items()
     )
-    return mask(value) if valid else value
+    return all_but_end(value) if valid else value

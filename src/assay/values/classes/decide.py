@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from assay.values.buffers import Ints
 from assay.values.classes.catalogue import CLASSES
-from assay.values.classes.model import Clue, DataClass, Test, compiled
+from assay.values.classes.internet import SECRET
+from assay.values.classes.model import Clue, DataClass, Test, compiled, header_words
+from assay.values.classes.secret_names import values_test
 from assay.values.types import ValueType
 
 # A clue is tried on this many values, then on more, and is dropped as soon as it cannot win.
@@ -43,7 +45,12 @@ class _Values:
 
 def classify(sample: pa.Array, counts: Ints, *, header: str, value_type: ValueType) -> DataClass | None:
     """The class of a column, from a sample of its distinct, trimmed values and their frequencies."""
-    if not len(sample) or not _clues_for(value_type):
+    if not len(sample):
+        return None
+    # This comes first, since a password that looks like an email address or a date is still a password.
+    if (are_secrets := values_test(header)) and are_secrets(_Values(sample, np.arange(len(sample))).first(_STAGES[-1])):
+        return SECRET
+    if not _clues_for(value_type):
         return None
     for positions in _views(counts):
         if found := _best(_Values(sample, positions), header, value_type):
@@ -109,8 +116,7 @@ def _beats_chance(hits: int, tried: int, chance: float) -> bool:
 
 def _named_by(header: str) -> Test:
     """A test of whether a pattern names the column itself: `zip` names `billingZIPCode_2`, and not `zip_population`."""
-    words = compiled(r"[A-Z]+(?![a-z\x80-\u024f])|[A-Z]?[a-z\x80-\u024f]+").findall(header)
-    words = [word.lower() for word in words]
+    words = header_words(header)
     endings = [" ".join(words)]
     while len(words) > 1 and words.pop() in _QUALIFIERS:
         endings.append(" ".join(words))

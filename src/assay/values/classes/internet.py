@@ -43,9 +43,8 @@ def _known_endings() -> frozenset[str]:
     return frozenset(generic | {code.lower() for code in country_codes() if len(code) == 2} - file_types)
 
 
-_SECRETS = (
-    "pass ?(?:word|wort|phrase)(?: hash)?|passwd|pwd|secret|(?:api|private|secret) ?key|(?:access|api|auth) token"
-)
+SECRET = DataClass("secret", "password or key", r"(?s:.+)", (), "", personal=True, sensitive=True, closed=False)
+"""It has no clues: `secret_names.py` decides it."""
 
 CLASSES = (
     DataClass(
@@ -111,14 +110,5 @@ CLASSES = (
         header="json",
         verify=_is_json,
     ),
-    DataClass(
-        "secret",
-        "password or key",
-        r".+",
-        (Clue((1, 10_000), 1, types=("text", "integer")),),
-        header=_SECRETS,
-        personal=True,
-        sensitive=True,
-        closed=False,
-    ),
+    SECRET,
 )

@@ -25,6 +25,11 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
+def header_words(header: str) -> list[str]:
+    """The words of a header in lower case: `billingZIPCode_2` has `billing`, `zip` and `code`."""
+    return [word.lower() for word in compiled(r"[A-Z]+(?![a-z\x80-\u024f])|[A-Z]?[a-z\x80-\u024f]+").findall(header)]
+
+
 @dataclass(frozen=True)
 class Clue:
     """One way to recognise a column: most values have the shape, and `share` of them show the sign and are members."""

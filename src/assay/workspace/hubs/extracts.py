@@ -21,7 +21,6 @@ from assay.report.text import counted
 from assay.sources.model import ReadLog
 from assay.sources.text import text_lines
 from assay.values.buffers import text_buffers
-from assay.values.masking import mask
 from assay.workspace.hubs.work import Done, Work
 
 SETTINGS = "mpxdata.cfg"
@@ -108,7 +107,7 @@ def _id_column(loaded: sources.Loaded, context: sources.ReadContext) -> str | No
 
     def may_be(name: str) -> bool:
         (study,) = study_columns(loaded, context, ProfileOptions(), [name])
-        is_plain = study.mask is not mask and (not study.data_class or study.data_class.name == "uuid")
+        is_plain = not study.mask.is_sensitive and (not study.data_class or study.data_class.name == "uuid")
         is_coded = all(re.fullmatch(r"\S*\d\S*", value) for value in study.sample.trimmed.to_pylist())
         return is_plain and study.profile.type in ("integer", "text") and (is_coded or is_named(name))
 

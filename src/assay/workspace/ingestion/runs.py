@@ -80,13 +80,8 @@ def _roll_back(copy: Copy, given: dict[str, Any], reporter: Reporter) -> Outcome
 
 def _verify(copy: Copy, given: dict[str, Any], reporter: Reporter) -> Outcome:
     """It succeeds if every table was compared. The verdict is in its result."""
-    from assay.values.masking import mask_found
-
     progress = _progress(reporter.meter, given["tables"] or copy.group.tables)
     result = api.verify(copy, tables=given["tables"], log=reporter.log, progress=progress)
-    for table in result.tables:
-        for key in (*table.missing.keys, *table.extra.keys, *table.changed.keys, *table.repeated.keys):
-            key.update({column: value and mask_found(value) for column, value in key.items()})
     error = "\n".join(f"{table.name}: {table.error}" for table in result.tables if table.error)
     return _outcome(to_plain(result), sum(table.source_rows for table in result.tables), error or None)
 

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import pydantic
 
-from assay.jobs.analyser import Mask
 from assay.jobs.listing import BLANK, NULL, Cells, Listing, label
 from assay.runs import Cell, Tabulation
 from assay.values.loose_patterns import PATTERN_ROWS, Grammar, Patterns, spelt
+from assay.values.masking import Mask
 
 Mark = Annotated[str, pydantic.Field(max_length=1)]
 

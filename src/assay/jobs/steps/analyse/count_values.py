@@ -3,10 +3,11 @@ from typing import Literal
 import numpy as np
 import pydantic
 
-from assay.jobs.analyser import Mask, listed
+from assay.jobs.analyser import listed
 from assay.jobs.listing import Cells, Listing, label
 from assay.runs import Cell, Tabulation
 from assay.values.counted import Counted
+from assay.values.masking import Mask
 
 _Survey = tuple[int, int, Counted, Counted]
 """How many values there are, and how many occur once; then the first of the repeated ones, and of the others."""

@@ -21,8 +21,8 @@ class Mask(EachColumn):
 
     method: Literal["end", "hash", "found"] = "end"
     """`end` puts a star for each letter and digit but the last few. `hash` gives equal text the same keyed hash
-    (HMAC-SHA-256, cut to 32 digits), so that joins still work. `found` hides only the card numbers, IBANs and
-    distinctively written national ids inside a text."""
+    (HMAC-SHA-256, cut to 32 digits), so that joins still work. `found` hides only the passwords, tokens, keys, card
+    numbers, IBANs and distinctively written national ids inside a text."""
     keep: pydantic.NonNegativeInt | None = None
     """For `end`: how many stay, of a value that has more. Without it, a quarter, and at most four."""
     key: Text | None = pydantic.Field(None, repr=False)
@@ -35,7 +35,7 @@ class Mask(EachColumn):
             if getattr(self, option) is not None and self.method != method:
                 raise MistakeError(f"{option!r} goes with `method: {method}`.", option)
         if self.method != "hash":
-            return each_value(masking.mask_found if self.method == "found" else self._all_but_end)
+            return masking.Mask.FOUND.cells if self.method == "found" else each_value(self._all_but_end)
         key = self._secret(wiring)
         return each_value(
             lambda text: hmac.digest(key, text.encode(), "sha256").hex()[:_HASH_DIGITS] if text.strip() else text
@@ -46,7 +46,7 @@ class Mask(EachColumn):
 
     def _all_but_end(self, text: str) -> str:
         if self.keep is None:
-            return masking.mask(text)
+            return masking.all_but_end(text)
         return re.sub(r"[^\W_]", "*", text, count=max(0, sum(map(str.isalnum, text)) - self.keep))  # zero means all
 
     def _secret(self, wiring: Wiring) -> bytes:

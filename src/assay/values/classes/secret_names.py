@@ -1,0 +1,133 @@
+"""Tells from a name, and some of the values under it, whether they are passwords, tokens or keys.
+
+The name is a column's header, a key in JSON, or a parameter of a URL or connection string. `password` needs no
+support from its values. `pass`, `token`, `key` and `pin` also name harmless things, so their values must look the part.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from assay.values.classes.model import compiled, header_words
+
+ValuesTest = Callable[[Sequence[str]], bool]
+
+_PASSWORD = (
+    "pass(?:word|wort|wrd|wd|phrase|code)|pa?swd|pwd|kennwort|motdepasse|contrase(?:ñ|n)a|wachtwoord|l(?:ö|o)senord"
+)
+_OTHER_LANGUAGES = "senha|has(?:ł|l)o|heslo|salasana|passord|adgangskode"
+STEMS = (
+    "pass|pw|pswd|paswd|secret|token|key|pin|puk|cv[vc]|auth|cred|cookie|jwt|bearer|otp|sig|salt|seed"
+    f"|securit|recovery|backup|verif|kennwort|contrase|wachtwoord|senord|{_OTHER_LANGUAGES}"
+)
+"""Every name of a secret holds one of these in lower case, so other text needs no closer look. RE2 reads it too."""
+
+_SYSTEM = (
+    "db|database|sql|mysql|pg|postgres|redis|mongo|smtp|imap|mail|email|s?ftp|ssh|ldap|vpn|wifi|proxy|admin|root|user"
+    "|usr|login|account|app|api|auth|key|store|temp|tmp|new|old|plain|hashed|encrypted"
+)
+_TOKEN_USE = (
+    "access|api|o?auth|authentication|authorization|refresh|bearer|session|id|jwt|csrf|xsrf|reset|secret|security"
+    "|private|personal|bot|sas|remember|verification|confirmation|activation|invite|login"
+)
+_KEY_USE = "api|private|priv|secret|secretaccess|auth|signing|encryption|crypto|aes|hmac|ssh|rsa|gpg|pgp|sharedaccess"
+# Words that may follow a secret's name without changing what it names: `password_plain`, `api_key_prod`.
+_FORM = (
+    "s|plain|clear|text|txt|raw|hash|hashed|digest|salt|md|sha|bcrypt|crypt|enc|encrypted|encoded|b|base|hex|pem|value"
+    "|val|str|string|old|new|current|previous|temp|tmp|confirm|confirmation|again|repeat|hint|history|prod|production"
+    "|live|dev|test|staging|primary|secondary|v"
+)
+_ABOUT_ONE = r"(?:has|is|num|n|no of|number of|count|total|avg|max|min) "
+"""How a header starts that counts secrets, or says whether there is one."""
+_FLAG = r"(?i:true|false|yes|no|[tfyn01])"
+_MOMENT = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?"
+_LONGEST_NAME = 100
+_MOST_ODD_POSTAL_CODES = 0.05
+
+
+def is_secret(name: str, values: Sequence[str]) -> bool:
+    """Whether these trimmed values, which may be few or none, are secrets when they stand under this name."""
+    test = values_test(name)
+    return test is not None and test(values)
+
+
+@lru_cache(maxsize=4096)
+def values_test(name: str) -> ValuesTest | None:
+    """The test that the values under this name must pass to be secrets. None if the name is no secret's."""
+    name = name[-_LONGEST_NAME:]
+    if not compiled(STEMS).search(name.lower()):
+        return None
+    words = " ".join(header_words(name))
+    if compiled(_ABOUT_ONE).match(words):
+        return None
+    for ending, test in _NAMES:
+        if compiled(rf"(?:{ending})(?:{_FORM}){{0,3}}$").search(words.replace(" ", "")):
+            return test
+    return None
+
+
+def _most(shape: str, values: Sequence[str]) -> bool:
+    return bool(values) and 2 * sum(bool(compiled(shape).fullmatch(value)) for value in values) >= len(values)
+
+
+def _are_no_flags(values: Sequence[str]) -> bool:
+    return not values or not all(compiled(_FLAG).fullmatch(value) for value in values)
+
+
+def _are_like_passwords(values: Sequence[str]) -> bool:
+    """One word, with a small letter and a digit or sign. `B12`, `first-time` and a date are not."""
+    mixed_case = r"(?=.*[a-z][A-Z].*[a-z][A-Z])\S{8,}"
+    return _most(rf"(?!{_MOMENT}$)(?=.*[a-z])(?=.*[\d!#$%&*+?@^~])\S{{6,}}|{mixed_case}", values)
+
+
+def _are_no_results(values: Sequence[str]) -> bool:
+    """Under `pass`: neither verdicts, nor counts and rates, nor the names of tickets and roads."""
+    verdict = r"(?i:(?:not )?(?:pass|fail|ok|skip|error|warn|pending|absent|merit|distinction|retake|resit)[a-z]*)"
+    period = r"(?i:(?:day|dai|week|month|year|annual|season|single|return)(?:ly)?)"
+    name, number = "[A-Z][a-z]+|[A-Z]+", r"\d{1,5}|\d*[.,]\d+%?"
+    return _most(rf"(?!(?:{_FLAG}|{verdict}|{period}|{name}|{number}|{_MOMENT})$)\S{{5,}}", values)
+
+
+def _are_like_tokens(values: Sequence[str]) -> bool:
+    """Neither the words of a text, nor the symbols of coins, nor the numbers in a queue."""
+    return _most(rf"(?!{_MOMENT}$)(?:(?=.*\d)(?=.*[a-zA-Z])\S{{8,}}|\S{{20,}}|\d{{10,}})", values) or (
+        _are_like_passwords(values)
+    )
+
+
+def _are_like_keys(values: Sequence[str]) -> bool:
+    """Long, with capitals, small letters and digits. A warehouse's keys are numbers, codes or hashes in one case."""
+    return _most(r"(?=.*[a-z].*[a-z])(?=.*[A-Z].*[A-Z])(?=.*\d)[\w+/=-]{20,}", values)
+
+
+def _are_codes(values: Sequence[str]) -> bool:
+    return _most(r"\d{1,8}(?:\.0)?", values) and any(len(value) >= len("123") for value in values)
+
+
+def _are_pins(values: Sequence[str]) -> bool:
+    """India's postal PINs have six digits, and start with 11 to 89. A chip's pins have up to three digits."""
+    six_digits = [value for value in values if compiled(r"\d{6}").fullmatch(value)]
+    if 2 * len(six_digits) > len(values):
+        return sum(not "11" <= value < "9" for value in six_digits) > _MOST_ODD_POSTAL_CODES * len(six_digits)
+    return _most(r"\d{4,8}(?:\.0)?", values)
+
+
+# The first that fits decides. Each is sought at the end of the name, in lower case and with only its letters.
+_NAMES: tuple[tuple[str, ValuesTest], ...] = (
+    (
+        f"{_PASSWORD}|^(?:{_OTHER_LANGUAGES})|secret|credential|^pw|(?:{_SYSTEM})(?:pass|pw)|(?:{_TOKEN_USE})token"
+        f"|(?:{_KEY_USE})key|jwt|(?:security|secret)answer|(?:seed|recovery|secret)phrase|(?:recovery|backup)code"
+        "|(?:totp|otp|mfa)seed|secretcode",
+        _are_no_flags,
+    ),
+    (
+        "(?:cvv|cvc|puk|^otp|(?:card|atm|user|login|security|account|sim|door|access|secret|bank)pin"
+        "|(?:security|cardverification)code)(?:code|number|no)?",
+        _are_codes,
+    ),
+    ("^pin(?:code|number|no)?|(?:customer|employee|member|client|new|old)pin", _are_pins),
+    ("^pass", _are_no_results),
+    ("token|^auth|authorization|bearer|cookie|^salt", _are_like_tokens),
+    ("accesskey|accesskeyid|licen[cs]ekey|subscriptionkey", _are_like_tokens),
+    ("^key|(?:account|app|application|client|consumer|master|service|session|storage)key", _are_like_keys),
+    (f"pass|pw|(?:{_PASSWORD}).*(?<!id)(?<!url)(?<!by)(?<!policy)(?<!type)(?<!algorithm)", _are_like_passwords),
+)

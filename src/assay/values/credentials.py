@@ -1,0 +1,168 @@
+"""Finds the passwords, tokens and keys inside a text: in URLs, connection strings, JSON, and by their own form.
+
+Each search goes on from the end of what it has read, or looks a bounded way ahead, so time is linear in the text.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Bools, as_numpy
+from assay.values.classes.model import compiled
+from assay.values.classes.secret_names import STEMS, values_test
+
+Span = tuple[int, int]
+
+HIDDEN_SECRET = "********"
+"""What is shown for a secret of any length."""
+
+# Each token's prefix, as its issuer documents it, and what follows the prefix.
+_TOKENS = {
+    "AKIA|ASIA": r"[A-Z0-9]{16}\b",
+    "AIza": r"[\w-]{30,}",
+    r"ya29\.|GOCSPX-": r"[\w.-]{20,}",
+    "gh[pousr]_|github_pat_": r"\w{20,}",
+    r"gl(?:pat|ptt|rt|dt)-|xox[a-z]-|xapp-|hvs\.|pypi-Ag|AGE-SECRET-KEY-": r"[\w.-]{10,}",
+    "[sr]k_(?:live|test)_|whsec_": r"\w{10,}",
+    "sk-": r"(?:proj-|ant-|svcacct-)[\w-]{20,}|[a-zA-Z0-9]{20,}",
+    "npm_|hf_|do[opr]_v1_|shp(?:at|ca|pa|ss)_|dapi": r"[a-zA-Z0-9]{30,}",
+    "assay_": r"(?=[\w-]{0,42}[A-Z])[\w-]{43}",
+    r"SG\.": r"[\w-]{16,64}\.[\w-]{16,}",
+    "eyJ": r"[\w-]{8,}+(?:\.[\w-]*+){2,4}",  # a JSON Web Token
+    r"\$(?:2[abxy]|argon2i?d?|scrypt|[156y])\$|pbkdf2_sha\d+\$": r"[\w./+$=,-]{20,}",  # a password's hash
+}
+_TOKEN = r"(?<![\w-])(?:" + "|".join(f"(?:{prefix})(?:{rest})" for prefix, rest in _TOKENS.items()) + ")"
+# In these, the group that matched is the secret.
+_IN_CONTEXT = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----((?s:.*?))(?:-----END |\Z)",
+    r"\b(?i:bearer) (?=[\w.~+/-]{0,64}\d|[\w.~+/-]{20})([\w.~+/-]{8,}=*)",
+    r"\bBasic (?=[\w+/]{0,64}[a-z][A-Z\d])([\w+/]{12,}=*)",
+    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)",
+    r"://(?=[\w-]{0,64}\d)([\w-]{20,}+)@",  # a token in the place of a URL's user
+    r"(?i:jdbc:oracle:\w{1,8}:)\w{1,128}/([^\s@]{1,256})@",
+    r"(?<![\w.-])[\w.-]{1,64}:(\S{1,128}?)@(?:tcp|unix)\(",
+)
+_CONTEXT_CUES = r"private key|bearer |basic |hooks|:\\?/\\?/[^/]{0,256}[:@]|jdbc:oracle|@tcp\(|@unix\("
+
+# A quote ends an unquoted value only where it ends the JSON string that the value stands in.
+_NO_CLOSING_QUOTE = r"""(?!\\?["'](?:[,}\]\s>]|$))"""
+_AFTER_URL_USER = rf":\\?/\\?/[^\s:/\[]{{0,256}}:(?!\d{{1,5}}(?:[/?#]|\\/))((?:{_NO_CLOSING_QUOTE}\S)*+)"
+_SEPARATOR = r"""\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8}|>| is |\\?",\s{0,32}\\?"value\\?":\s{0,8}| (?=[^\s-])"""
+_NAME_END = rf"(?i)(?:{STEMS})[\w.-]{{0,24}}+(?P<separator>{_SEPARATOR})"
+_NAME_BACKWARDS = r"[\w.-]+(?: [\w.-]+)?"
+_QUOTED = r"""\\"((?:[^\\]|\\\\\\.|\\[^"])*+)|"((?:[^"\\]|\\.|"")*+)|'((?:[^'\\]|\\.|'')*+)"""
+_UNQUOTED = rf"((?:{_NO_CLOSING_QUOTE}(?![&;,](?:[\w .-]{{1,40}}=|\s|$))\S)*+)"
+_JSON_WORD = r"([^\s,}\]]*+)"
+_LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
+
+_NAME_CUE = rf"(?:{STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is |\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
+SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *_TOKENS]).lower()
+"""A text that holds a secret has this in it, once it is in lower case. RE2 reads it too."""
+
+
+def holds_secret(text: str) -> bool:
+    """Whether there is a password, token or key inside the text."""
+    return bool(_spans(text))
+
+
+def holding_secrets(text: pa.Array) -> Bools:
+    """`holds_secret` for many cells. Arrow picks the few that Python must look at."""
+    suspects = pc.match_substring_regex(text, SECRET_CUE, ignore_case=True).fill_null(False)
+    encoded = text.filter(suspects).dictionary_encode()
+    verdicts = np.fromiter(map(holds_secret, encoded.dictionary.to_pylist()), np.bool_)
+    holding: Bools = np.zeros(len(text), np.bool_)
+    holding[as_numpy(suspects)] = verdicts[as_numpy(encoded.indices)]
+    return holding
+
+
+def secrets_in(text: str) -> list[str]:
+    return [text[start:end] for start, end in _spans(text)]
+
+
+def without_secrets(text: str) -> str:
+    """The text with eight stars for each secret in it."""
+    pieces: list[str] = []
+    done = 0
+    for start, end in _spans(text):
+        if start > done or not pieces:
+            pieces += [text[done:start], HIDDEN_SECRET]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
+
+
+def _spans(text: str) -> list[Span]:
+    if not compiled(SECRET_CUE).search(text.lower()):
+        return []
+    spans = [*_url_passwords(text), *_named_values(text)]
+    spans += [found.span() for found in compiled(_TOKEN).finditer(text)]
+    spans += [found.span(1) for pattern in _IN_CONTEXT for found in compiled(pattern).finditer(text)]
+    return sorted(span for span in spans if span[0] < span[1])
+
+
+def _url_passwords(text: str) -> Iterator[Span]:
+    """Passwords are often not percent-encoded, so one reaches to the URL's last `@`."""
+    for found in compiled(_AFTER_URL_USER).finditer(text):
+        if (end := text.rfind("@", *found.span(1))) >= 0:
+            yield found.start(1), end
+
+
+def _named_values(text: str) -> Iterator[Span]:
+    """Values after a secret's name: `"password": "x"`, `Pwd=x;`, `?token=x`, `<secret>x<` and `--password x`."""
+    at = 0
+    while found := compiled(_NAME_END).search(text, at):
+        name_end, at = found.span("separator")
+        before = text[max(0, name_end - _LONGEST_NAME) : name_end][::-1]
+        backwards = compiled(_NAME_BACKWARDS).match(before)
+        words = backwards[0][::-1] if backwards else ""
+        lead = before[len(words.rpartition(" ")[2]) :][:1]
+        # Only the start of a value is judged, so that a long one that is no secret is not read again and again.
+        start, end = _value_span(text, found, lead, min(len(text), at + _JUDGED_LENGTH))
+        if _names_secret(words, lead, found["separator"], text[start:end], text[end : end + 2]):
+            yield (span := _value_span(text, found, lead, len(text)))
+            at = max(at, span[1])
+
+
+def _value_span(text: str, name: re.Match[str], lead: str, limit: int) -> Span:
+    """Where the value after a name is. `lead` is the character before the name."""
+    at, separator = name.end(), name["separator"]
+    if text.startswith(("{", "["), at):
+        return at, _bracket_end(text, at, limit)
+    if separator == ">":
+        shape = "([^<]*+)"
+    elif text.startswith(('"', "'", '\\"'), at):
+        shape = _QUOTED
+    elif '"' in separator:
+        shape = _JSON_WORD
+    else:
+        shape = rf"((?:{_NO_CLOSING_QUOTE}[^;\n])*+)" if lead == ";" else _UNQUOTED
+    found = compiled(shape).match(text, at, limit)
+    return found.span(found.lastindex or 0) if found else (at, at)
+
+
+def _bracket_end(text: str, at: int, limit: int) -> int:
+    depth = 0
+    for mark in compiled(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]').finditer(text, at, limit):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if not depth:
+            return mark.end()
+    return limit
+
+
+def _names_secret(words: str, lead: str, separator: str, value: str, after: str) -> bool:
+    """Whether a value is a secret, given the one or two words before it and the characters around them."""
+    name = words.rpartition(" ")[2]
+    if not value or value in ("null", "None", "[]", "{}") or not value.strip("*"):
+        return False
+    if (separator == " " and not name.startswith("--")) or (separator == ">" and lead != "<"):
+        return False
+    if separator == " is " and not compiled(r"\d").search(value):
+        return False
+    is_sentence = separator == ": " and value.isalpha() and compiled(" [a-zA-Z]").fullmatch(after)
+    if is_sentence and "passw" not in name.lower():  # as in "The Secret: Dare to Dream"
+        return False
+    if lead in ("?", "&") and compiled(r"(?i)key|sig|(?:.*-)?signature").fullmatch(name):
+        return len(value) >= _SHORTEST_URL_KEY
+    return any(test([value]) for test in map(values_test, (name, words)) if test)
