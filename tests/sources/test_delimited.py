@@ -171,7 +171,7 @@ def test_notes_may_outnumber_the_rows(read):
 
 
 def test_a_second_table_is_named(read):
-    assert "line 5" in read("id,amount\n1,2\n2,3\n\nname,city\nAnn,Rome\nBo,Oslo\n").log.notes[0]
+    assert "line 5" in read("id,amount\n1,2\n2,3\n\nname,city\nAnn,Rome\nBo,Oslo\n").log.notes[-1]
 
 
 def test_options_overrule_detection(read):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.errors import AssayError
-from assay.sources.footer import find_footer, is_labelled_total
+from assay.sources.footer import find_footer
 from assay.sources.header import Header
 from assay.sources.model import ReadLog, Stream
 from assay.sources.names import unique_names
@@ -133,15 +133,16 @@ def _logged(block: Block, log: ReadLog) -> pa.RecordBatch:
 
 def _without_footer(block: Block, log: ReadLog) -> Block:
     first = max(0, len(block.lines) - FOOTER_ROWS)
-    columns = [pc.utf8_trim_whitespace(column).to_pylist() for column in block.rows.slice(first).columns]
-    tail = [Row(line, cells) for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)]
+    columns = [column.fill_null("").to_pylist() for column in block.rows.slice(first).columns]
+    tail = [
+        Row(line, [cell.strip() for cell in cells], 1 + "".join(cells).count("\n"))
+        for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)
+    ]
     tail += [row for row in block.misfits[-NOTE_LINES:] if tail and row.line > tail[0].line]
     tail.sort(key=lambda row: row.line)
-    start = find_footer(tail, block.rows.num_columns)
-    if start < len(tail) and is_labelled_total(tail[start]):
-        log.notes.append(f"Line {tail[start].line} looks like a row of totals, and was skipped.")
-    elif start > 1 and is_labelled_total(tail[start - 1]):
-        log.notes.append(f"Line {tail[start - 1].line} may be a row of totals. It was read as data.")
+    footer = find_footer(tail, block.rows.num_columns)
+    start = footer.start
+    log.notes += footer.notes
     if start == len(tail):
         return block
     kept = int(np.searchsorted(block.lines, tail[start].line))

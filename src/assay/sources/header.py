@@ -1,17 +1,20 @@
-"""Finds the header under a table's titles, for CSV files and sheets alike."""
+"""Finds the header under a table's titles, for CSV files and sheets alike.
 
-from collections import Counter
+The first line is the header by convention. A line is anything else only on evidence, which `Candidate` weighs. Where
+nothing but convention speaks for the header, a note says so.
+"""
+
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from assay.sources.rows import NOTE, ROWS_COMPARED, Kind, Row, column_kinds, kind_of, usual_width
-from assay.values.placeholders import could_be_placeholder
+from assay.sources.header_evidence import Candidate, has_column_word
+from assay.sources.header_names import Merged, joined_names, unclear_columns
+from assay.sources.rows import NOTE, Row, kind_of, usual_width
 
 _LONGEST_PREAMBLE = 40
+_MOST_HEADER_ROWS = 5
 _MOST_ROWS_UNDER_HEADER = 3
-_ALIKE = {("number", "year"), ("number", "code")}
-"""A cell's kind and its column's. A phone without its dashes is a number."""
-_OVERRULE = "If that is wrong, pass --header-row or --no-header."
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Header:
     first_body_line: int
     notes: list[str] = field(default_factory=list)
     is_unmistakable: bool = False
-    """It has words where the rows have numbers or dates, so a row that equals it is no data."""
+    """Its cells are so unlike those of the rows that a row which equals it is no data."""
     is_exact: bool = False
     """The user has laid the table out, so every line under it that is not empty is a row."""
 
@@ -32,8 +35,13 @@ class Header:
         return self.lines[0] if self.lines else None
 
 
-def find_header(rows: Sequence[Row], header_row: int | None, *, exact: bool) -> Header | None:
-    """`rows` are the first rows that are not empty. None means that the row the user named is not among them."""
+def find_header(
+    rows: Sequence[Row], header_row: int | None, *, exact: bool, merged: Sequence[Merged] = ()
+) -> Header | None:
+    """`rows` are the first rows that are not empty. None means that the row the user named is not among them.
+
+    In `rows`, a sheet's `merged` cell fills only its first place.
+    """
     if exact and not header_row:
         return Header([""] * usual_width(rows), range(0), 1, is_exact=True)
     if exact:
@@ -42,36 +50,179 @@ def find_header(rows: Sequence[Row], header_row: int | None, *, exact: bool) -> 
     if header_row:
         index = next((index for index, row in enumerate(rows) if row.line == header_row), None)
         return None if index is None else _header_at(rows[index:])
-    start = 0 if header_row == 0 else _below_preamble(rows)
-    notes = []
-    if sum(len(row.filled) > 1 for row in rows[:start]) > 1:
-        notes.append(f"What stands above line {rows[start].line} was taken for a preamble. {_OVERRULE}")
-    rows = rows[start:]
-    width = usual_width(rows)
-    rows = rows[_below_titles(rows, width) :]
     if header_row == 0:
-        return Header([""] * width, range(0), rows[0].line)
-    header = _detected_header(rows, width)
+        top = _Top(rows, ())
+        first = next((index for index in range(len(rows)) if not top.is_apart_from_table(index)), 0)
+        return Header([""] * top.width, range(0), rows[first].line)
+    start, notes = _below_preamble(rows), []
+    if sum(len(row.filled) > 1 for row in rows[:start]) > 1:
+        notes.append(
+            f"What stands above line {rows[start].line} was taken for a preamble. "
+            "If that is wrong, pass --header-row or --no-header."
+        )
+    header = _Top(rows[start:], [cell for cell in merged if cell[0][0] < rows[-1].line]).header()
     return replace(header, notes=[*notes, *header.notes, *_second_table(rows, header)])
 
 
-def _below(rows: Sequence[Row], index: int, width: int) -> list[Row]:
-    return [row for row in rows[index + 1 :] if len(row.cells) == width and not row.is_ruler][:ROWS_COMPARED]
+class _Top:
+    """The first rows of a table: its titles, its header, the units under that, and some data."""
+
+    def __init__(self, rows: Sequence[Row], merged: Sequence[Merged]) -> None:
+        self._rows, self._merged, self.width = rows, merged, usual_width(rows)
+        self._fullest = max(len(row.filled) for row in [row for row in rows if len(row.cells) == self.width] or rows)
+        self._candidate = functools.cache(lambda index: Candidate(rows, index, self.width))
+
+    def header(self) -> Header:
+        rows = self._rows
+        first = next((index for index in range(len(rows)) if not self._is_title(index)), 0)
+        last = first
+        while last + 1 < first + _MOST_HEADER_ROWS and self._continues_header(first, last + 1):
+            last += 1
+        candidate, line = self._candidate(last), rows[first].line
+        if last == first and len(rows[first].cells) == self.width and candidate.is_data:
+            note = f"Line {line} looks like data, so the columns are numbered. If it is the header, pass --header-row."
+            return Header([""] * self.width, range(0), line, [note])
+
+        header = _header_at(rows[last:])
+        if (top := self._highest_row_needed(first, last)) < last or (self._merged and len(header.names) == self.width):
+            names = joined_names(rows[top : last + 1], self.width, self._merged)
+            header = replace(header, names=names, lines=range(rows[top].line, header.lines.stop))
+        if top == first == last and not candidate.is_surely_header:
+            note = f"Line {line} was taken for the header, but it resembles the rows. If it is data, pass --no-header."
+            return replace(header, notes=[*header.notes, note])
+        return self._without_units(header, last)
+
+    def is_apart_from_table(self, index: int) -> bool:
+        """Whether the row is a title by its own looks, whatever the next row is."""
+        if index == len(self._rows) - 1:
+            return False
+        row, candidate = self._rows[index], self._candidate(index)
+        text, precedes_gap = row.filled[0], self._precedes_gap(index)
+        if row.is_ruler or (text.startswith("# ") and len(row.cells) != self.width):
+            return True
+        if self.width == 1:
+            return index == 0 and " " in text and precedes_gap and self._rows[1].is_all_text
+        if len(row.filled) > 1 or self._fullest == 1:
+            return len(row.cells) < self.width and bool(NOTE.match(text)) and not text.startswith("#")
+        if len(row.cells) != self.width:
+            return True
+        return not candidate.values and (
+            precedes_gap or bool(NOTE.match(text)) or (" " in text and bool(candidate.labels))
+        )
+
+    def _is_title(self, index: int) -> bool:
+        if index == len(self._rows) - 1:
+            return False
+        if self.is_apart_from_table(index):
+            return True
+        own, below = self._candidate(index), self._candidate(index + 1)
+        if not self._is_partial(own.row):
+            # A title with a comma, or a row that numbers the columns, may be as wide as the table.
+            is_comment = own.row.filled[0].startswith("# ")
+            is_plain_header = len(below.row.cells) == len(below.namelike) == self.width > 1 and bool(below.labels)
+            is_better = len(below.column_words) > max(sum(map(has_column_word, own.row.filled)), self.width / 2)
+            return is_plain_header and (is_better or is_comment) and self._could_be_header(below)
+        later = range(index + 1, min(index + _LONGEST_PREAMBLE, len(self._rows)))
+        rival = next((self._candidate(at) for at in later if not self._is_partial(self._rows[at])), None)
+        if rival is None or not self._could_be_header(rival):
+            return len(own.row.filled) == 1 and " " in own.row.filled[0] and own.namelike > own.column_words
+        if len(own.row.filled) == 1:  # a header that names one column of several is rare
+            is_name = bool(own.column_words) and " " not in own.row.filled[0]
+            return not is_name or len(rival.namelike) > 1
+        if len(own.row.cells) != self.width:
+            return not own.row.is_all_text or not own.column_words or len(rival.namelike) > len(own.column_words)
+        return len(rival.namelike) > (len(own.namelike) if own.row.is_all_text and not _has_captions(own.row) else 0)
+
+    def _is_partial(self, row: Row) -> bool:
+        """Whether the row has too few cells to be the header that the table needs. R leaves out one name."""
+        if len(row.cells) < self.width - 1 or _has_captions(row):
+            return True
+        if len(row.cells) == self.width - 1 and not row.is_all_text:
+            return any(kind_of(cell) in ("number", "date") for cell in row.filled[:2])
+        return 2 * len(row.filled) <= self._fullest
+
+    @staticmethod
+    def _could_be_header(candidate: Candidate) -> bool:
+        return not candidate.is_data and not candidate.values
+
+    def _precedes_gap(self, index: int) -> bool:
+        """An empty line after every row, as a doubled line end makes, sets nothing apart."""
+        gaps = [b.line - a.lines.stop for a, b in zip(self._rows[index:], self._rows[index + 1 :], strict=False)]
+        return gaps[0] > (min(gaps) if len(gaps) > 2 else 0)
+
+    def _continues_header(self, first: int, index: int) -> bool:
+        """Whether the row names columns that the rows above it, from `first` on, leave without a name of their own."""
+        if index >= len(self._rows) - 1 or len(self._rows[index].cells) != self.width or self._rows[index].is_ruler:
+            return False
+        above, own = self._rows[first:index], self._candidate(index)
+        if own.values and self._candidate(first).is_data:
+            return False
+        if any(above[0].line - 1 <= top < own.row.line - 1 <= bottom for (top, _), (bottom, _) in self._merged):
+            return True
+        names = joined_names(above, self.width, ())
+        joined = joined_names([*above, own.row], self.width, ())
+        if unclear_columns(joined, own.below) >= unclear_columns(names, own.below):
+            return False
+        if not self._could_be_header(own) or len({own.cells[at] for at in own.namelike}) < 2:
+            return False
+        doubtful = own.cells.keys() - own.namelike
+        names_numbers = any(not names[at] or names.count(names[at]) > 1 for at in own.labels | own.periods)
+        # A cell under a name that spans no other column is that column's value, unless it looks like a name.
+        has_value = any(all(names[at : at + 2]) and names.count(names[at]) == 1 for at in doubtful)
+        return not doubtful or (names_numbers and not has_value)
+
+    def _highest_row_needed(self, first: int, last: int) -> int:
+        """The header takes in the rows above its last for as long as they help to tell its columns apart."""
+        while first > max(0, last + 1 - _MOST_HEADER_ROWS) and self._names_groups(first - 1):
+            first -= 1
+        below = self._candidate(last).below
+        return min(
+            range(last, first - 1, -1),
+            key=lambda top: unclear_columns(joined_names(self._rows[top : last + 1], self.width, self._merged), below),
+        )
+
+    def _names_groups(self, index: int) -> bool:
+        """Whether a row that was taken for a title could be an upper row of the header."""
+        row = self._rows[index]
+        if len(row.cells) != self.width or row.is_ruler or NOTE.match(row.filled[0]) or self._precedes_gap(index):
+            return False
+        if len(row.filled) > 1 or any(top == row.line - 1 < bottom for (top, _), (bottom, _) in self._merged):
+            return True
+        position = row.cells.index(row.filled[0])
+        return any(any(other.cells[:position]) for other in self._candidate(index).below)
+
+    def _without_units(self, header: Header, last: int) -> Header:
+        """A row is judged beside the rows under the next one too, since that may be another row of units."""
+        under, rows = 0, self._rows
+        for index in range(last + 1, min(last + 1 + _MOST_ROWS_UNDER_HEADER, len(rows) - 1)):
+            row = rows[index]
+            if len(row.cells) != self.width or row.cells == rows[last].cells:
+                break
+            further = Candidate([row, *rows[index + 2 :]], 0, self.width)
+            if not (self._candidate(index).describes(header.names) or further.describes(header.names)):
+                break
+            under += 1
+        if not under:
+            return header
+        first, final = rows[last + 1], rows[last + under]
+        lines = f"Line {first.line} holds" if under == 1 else f"Lines {first.line} to {final.line} hold"
+        note = f"{lines} the columns' units or descriptions, and no data. If that is wrong, pass --header-row."
+        return replace(header, first_body_line=final.lines.stop, notes=[*header.notes, note])
 
 
-def _labels(row: Row, kinds: Sequence[Kind | None]) -> int:
-    """How many words stand above columns of numbers, dates or codes; none unless all cells above those are words."""
-    above = [cell for cell, kind in zip(row.cells, kinds, strict=False) if cell and kind not in ("text", None)]
-    if any(kind_of(cell) != "text" for cell in above):
-        return 0
-    return sum(not could_be_placeholder(cell) for cell in above)
+def _has_captions(row: Row) -> bool:
+    """As in `Report:,Staff,Owner:,HR`, where each caption has its value beside it."""
+    captions = sum(cell.endswith(":") for cell in row.filled)
+    return row.filled[0].endswith(":") and len(row.filled) <= 2 * captions < 2 * len(row.filled)
 
 
-def _heads_a_table(rows: Sequence[Row], index: int) -> bool:
-    row, width = rows[index], len(rows[index].cells)
+def _heading(rows: Sequence[Row], index: int) -> Candidate | None:
+    """The row, if it has the looks of a header over rows as wide as itself."""
+    row = rows[index]
     if len(row.filled) < 2 or not row.is_all_text or len(set(row.filled)) < len(row.filled):
-        return False
-    return _labels(row, column_kinds(_below(rows, index, width), width)) > 0
+        return None
+    candidate = Candidate(rows, index, len(row.cells))
+    return candidate if candidate.labels or (candidate.below and len(candidate.column_words) > 1) else None
 
 
 def _after_gaps(rows: Sequence[Row]) -> list[int]:
@@ -82,124 +233,35 @@ def _below_preamble(rows: Sequence[Row]) -> int:
     """Statements and reports open with lines such as `Account,123`, set apart from the table by an empty one."""
     start = 0
     for index in _after_gaps(rows[:_LONGEST_PREAMBLE]):
-        if _heads_a_table(rows, index):
-            above = rows[start:index]
-            is_table = len(above) > 1 and any(_heads_a_table(above, at) for at in range(min(5, len(above) - 1)))
-            is_wider = len(rows[index].filled) > max(len(row.filled) for row in above)
-            if is_table and not is_wider and not NOTE.match(above[0].filled[0]):
+        if heading := _heading(rows, index):
+            full = (row for row in rows[start:index] if len(row.filled) >= len(heading.row.filled))
+            if (first := next((row for row in full if not NOTE.match(row.filled[0])), None)) and _rivals(
+                first, heading
+            ):
                 break
             start = index
     return start
 
 
+def _rivals(row: Row, heading: Candidate) -> bool:
+    """Whether a row above the heading could as well be a table's header, or its first row."""
+    own = Candidate([row, *heading.below], 0, len(heading.row.cells))
+    if not row.is_all_text and not own.periods and own.labels:
+        return False
+    is_caption = len(row.filled) == 2 or not row.is_all_text
+    return not is_caption or len(own.column_words) >= len(heading.column_words)
+
+
 def _second_table(rows: Sequence[Row], header: Header) -> list[str]:
     body = [row for row in rows if row.line >= header.first_body_line]
-    for index in _after_gaps(body):
+    gaps = _after_gaps(body)
+    for index in gaps if 2 * len(gaps) <= len(body) else ():
         row = body[index]
         if len(row.filled) > 1 and row.is_all_text and row.cells != header.names:
-            above = [other for other in body[:index] if len(other.cells) == len(header.names)][-ROWS_COMPARED:]
-            if _labels(row, column_kinds(above, len(header.names))) > 1 or _heads_a_table(body, index):
+            beside_rows_above = Candidate([row, *reversed(body[:index])], 0, len(header.names))
+            if len(beside_rows_above.labels | beside_rows_above.column_words) > 1 or _heading(body, index):
                 return [f"A second table may start on line {row.line}. Save each table in a file of its own."]
     return []
-
-
-def _below_titles(rows: Sequence[Row], width: int) -> int:
-    """The first row that is about as wide and as full as the table."""
-    fullest = max(len(row.filled) for row in [row for row in rows if len(row.cells) == width] or rows)
-    for index in range(len(rows) - 1):
-        if not _is_title(rows, index, width, fullest):
-            return index
-    return len(rows) - 1 if len(rows[-1].filled) > 1 else 0
-
-
-def _is_title(rows: Sequence[Row], index: int, width: int, fullest: int) -> bool:
-    row, following = rows[index], rows[index + 1]
-    text, filled = row.filled[0], len(row.filled)
-    precedes_gap = following.line > row.lines.stop
-    is_set_apart = precedes_gap or bool(NOTE.match(text))
-    if row.is_ruler or (text.startswith("# ") and (len(row.cells) != width or following.is_all_text)):
-        return True
-    if width == 1:
-        return index == 0 and " " in text and precedes_gap and following.is_all_text
-    if filled == 1 and fullest > 1:
-        if len(row.cells) != width or is_set_apart or len(following.filled) == 1:
-            return True
-        is_phrase = " " in text and (fullest > 2 or bool(row.cells[0] and following.is_all_text))
-        return is_phrase or (_could_name(following, fullest) and not _is_all_text_table(rows, index + 1, width))
-    is_narrow = len(row.cells) < width - 1 or (len(row.cells) < width and is_set_apart)
-    is_sparse = 2 * filled <= fullest and (is_set_apart or filled == 2)
-    return (is_narrow or is_sparse) and any(_could_name(later, fullest) for later in rows[index + 1 : index + 30])
-
-
-def _could_name(row: Row, fullest: int) -> bool:
-    """Whether the row could be the header of a table whose fullest row has this many cells filled."""
-    return len(row.filled) >= fullest - 1 and all(kind_of(cell) in ("text", "year") for cell in row.filled)
-
-
-def _is_all_text_table(rows: Sequence[Row], index: int, width: int) -> bool:
-    return all(kind in ("text", None) for kind in column_kinds(_below(rows, index, width), width))
-
-
-def _detected_header(rows: Sequence[Row], width: int) -> Header:
-    first = rows[0]
-    if len(rows) > 2 and len(rows[1].cells) == width and rows[1].is_all_text and not rows[1].is_ruler:
-        kinds = column_kinds(_below(rows, 1, width), width)
-        if _labels(rows[1], kinds) and (len(first.filled) < len(rows[1].filled) or not first.is_all_text):
-            return replace(_header_at(rows[1:]), names=_stacked_names(first.cells, rows[1].cells))
-    if len(first.cells) == width and _is_data(first, _below(rows, 0, width)):
-        note = (
-            f"Line {first.line} looks like data, so the columns are numbered. If it is the header, pass --header-row."
-        )
-        return Header([""] * width, range(0), first.line, [note])
-
-    header, under = _header_at(rows), 0
-    kinds = column_kinds(_below(rows, _MOST_ROWS_UNDER_HEADER, width) or _below(rows, 1, width), width)
-    for row in rows[1:-1][:_MOST_ROWS_UNDER_HEADER]:
-        if len(row.cells) != width or row.cells == first.cells or not _describes_columns(row, kinds):
-            break
-        under += 1
-    if not under:
-        return header
-    lines = f"Line {rows[1].line} looks" if under == 1 else f"Lines {rows[1].line} to {rows[under].line} look"
-    note = f"{lines} like units or labels under the header, not like data. If that is wrong, pass --header-row."
-    return replace(header, first_body_line=rows[under].lines.stop, notes=[*header.notes, note])
-
-
-def _describes_columns(row: Row, kinds: Sequence[Kind | None]) -> bool:
-    """One word in a column of numbers may be a slip, unless the row holds nothing else."""
-    labels = _labels(row, kinds)
-    has_data = any(cell and kind in ("text", None) for cell, kind in zip(row.cells, kinds, strict=True))
-    return labels > 1 or (labels == 1 and not has_data and len(kinds) > 1)
-
-
-def _stacked_names(upper: Sequence[str], lower: Sequence[str]) -> list[str]:
-    """The lower of two header rows names the columns. The upper one fills its gaps and tells its repeats apart."""
-    repeats, group, names = Counter(lower), "", []
-    for position, name in enumerate(lower):
-        above = upper[position] if position < len(upper) else ""
-        group = above or group
-        names.append(above if not name else f"{group} {name}".strip() if repeats[name] > 1 else name)
-    return names
-
-
-def _is_data(row: Row, below: Sequence[Row]) -> bool:
-    if len(row.cells) > 2 and row.filled == [str(number) for number in range(len(row.filled))]:
-        return False  # the header that pandas writes for unnamed columns
-    if not below:
-        return all(kind_of(cell) in ("number", "date", "code") for cell in row.filled)
-    pairs = [
-        (kind_of(cell), kind)
-        for cell, kind in zip(row.cells, column_kinds(below, len(row.cells)), strict=True)
-        if cell and kind not in ("text", None) and not could_be_placeholder(cell)
-    ]
-    if alike := [own == kind or (own, kind) in _ALIKE for own, kind in pairs]:
-        # Nobody names a column by one of its emails, phones or dates, so odd cells beside those are slips.
-        if {("code", "code"), ("date", "date")} & set(pairs) and 2 * sum(alike) >= len(alike):
-            return True
-        years = sum(kind_of(cell) == "year" for cell in row.cells)
-        return all(alike) or (sum(alike) > 2 * years and sum(alike) + years == len(alike))
-    recurring = sum(any(other.cells[at] == cell for other in below) for at, cell in enumerate(row.cells) if cell)
-    return 2 * recurring >= len(row.cells)
 
 
 def _header_at(rows: Sequence[Row]) -> Header:
@@ -216,5 +278,6 @@ def _header_at(rows: Sequence[Row]) -> Header:
             "The header has one name fewer than the rows have cells. The first column was taken for row names."
         )
     body = rows[1].lines.stop if len(rows) > 1 and rows[1].is_ruler else lines.stop
-    is_unmistakable = len(names) == width and _labels(rows[0], column_kinds(below[:ROWS_COMPARED], width)) > 0
-    return Header(names, lines, body, notes, is_unmistakable)
+    own = Candidate(rows, 0, width)
+    is_unmistakable = len(names) == width and not own.values and bool(own.labels or len(own.column_words) > 1)
+    return Header(names, lines, body, notes, is_unmistakable and own.is_surely_header)

@@ -44,6 +44,8 @@ class ReadOptions:
     """Nothing is taken for a title, footer, margin or padding. It needs `header_row`."""
     day_first: bool | None = None
     decimal_comma: bool | None = None
+    latest_year: int | None = None
+    """The last year that two digits can stand for: with 2030, `45` is 1945."""
     sample: Sample | None = None
 
 

@@ -19,14 +19,16 @@ NOTE = re.compile(
 )
 _KINDS = re.compile(
     r"(?P<year>(19|20)\d\d)"
-    r"|(?P<date>\d{1,4}[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{1,4}([T ]\d.*)?|[^\W\d]{3,9} \d\d?, \d{4}|\d\d?:\d\d.{0,9})"
+    r"|(?P<date>\d{1,4}[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{1,4}([T ]\d.*)?|[^\W\d]{3,9} \d\d?, \d{4}|\d\d?:\d\d.{0,9}"
+    r"|(19|20)\d\d[-/ ]?(Q[1-4]|[MW]\d\d)|(19|20)\d\d[-/](0[1-9]|1[0-2])"
+    r"|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[- ](19|20)?\d\d)"
     r"|(?P<number>[-+−(]?[$€£¥]? ?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)? ?[%€)-]?)"
     r"|(?P<code>\S+@\S+\.\w+|https?://\S+|[0-9a-fA-F-]{32,36}|[A-Z]{2}\d\d( ?[A-Z\d]){11,30}"
     r"|\(?\+?\d[\d ()-]{7,}\d( ?(x|ext\.?) ?\d+)?)"
 )
 _TELLING_CHARACTERS = 100
 """A cell's start tells its kind. On all of a long one, the pattern could take minutes."""
-_RULER = re.compile(r"[-=_+ ]*")
+_RULER = re.compile(r"[-=_+: ]*")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Row:
 def kind_of(cell: str) -> Kind:
     match = _KINDS.fullmatch(cell, 0, _TELLING_CHARACTERS)
     return match.lastgroup if match else "text"  # type: ignore[return-value]
+
+
+def is_typed(kind: Kind | None) -> bool:
+    """Whether a column of this kind holds numbers, dates or codes, so that a word in it stands out."""
+    return kind not in ("text", None)
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -1,0 +1,176 @@
+"""Weighs the evidence that a row names the columns below it, and the evidence that it is one of their rows."""
+
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+
+from assay.sources.rows import ROWS_COMPARED, Kind, Row, column_kinds, is_typed, kind_of
+from assay.values.classes import vocabulary
+from assay.values.placeholders import could_be_placeholder
+
+_COLUMN_WORDS = frozenset(
+    """
+    account address age amount author balance category class code col colour color column comment company count country
+    county currency customer date day department description email employee field firstname gender group id item key
+    label lastname location month name note notes num number order organisation organization owner phone postcode price
+    product qty quantity rate reference region result role score sex size sku source state status street surname team
+    text time timestamp title town city type unit url user username value weight year zip
+    adresse betrag datum jahr land menge nr nummer ort preis stadt vorname nachname
+    année nom numéro pays prix prénom ville año apellido cantidad ciudad fecha nombre país precio nome naam
+    """.split()  # noqa: SIM905
+)
+"""Words that name columns far more often than they fill them."""
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_MOST_WORDS_IN_NAME = 4
+_LISTS_OF_NAMES = ("given_names", "surnames", "cities", "us_states")
+_ALIKE = {("number", "year"), ("number", "code")}
+"""A cell's kind and its column's. A phone without its dashes is a number."""
+_UNIT = re.compile(
+    r"[(\[]?(?:[%‰€$£¥]|°\s?[CFKNEW]?|deg(?:rees?)?[ _]?\w*|[nµμumcdk]?m\^?[23²³]?|[nµμumk]?g|[µμumcdh]?[lL]|[nµμum]?s"
+    r"|sec|min|h|hrs?|days?|years?|yrs?|[kMGh]?(?:Pa|Hz|W|Wh|J|B)|[mk]?[VA]|m?bar|psi|pp[mbt]|rpm|dB|ft|in|lbs?|oz|mph"
+    r"|k?cal|mmHg|[µμum]?mol|K|UTC|USD|EUR|GBP|CHF|JPY|pcs|percent)(?:/[\w²³^]{1,4})*[)\]]?"
+)
+_MARKUP = re.compile(r"\[.+\]|\(.+\)|\{.+\}|#[a-z][a-z_+ ]+")
+"""Units in brackets, the ids that survey tools write in braces, and HXL tags."""
+_WORDS_OF_A_DESCRIPTION = 3
+"""A row with fewer different words above its numbers may be one of `absent` and `pending`."""
+
+
+class Candidate:
+    """A row that may be a header, beside the rows below it. Each set holds the positions of columns."""
+
+    def __init__(self, rows: Sequence[Row], index: int, width: int) -> None:
+        self.row, self._width = rows[index], width
+        fitting = (row for row in rows[index + 1 :] if len(row.cells) == width and not row.is_ruler)
+        self.below = list(itertools.islice(fitting, ROWS_COMPARED))
+        self.cells = {at: cell for at, cell in enumerate(self.row.cells[:width]) if cell}
+
+    @functools.cached_property
+    def kinds(self) -> list[Kind | None]:
+        return column_kinds(self.below, self._width)
+
+    @functools.cached_property
+    def labels(self) -> set[int]:
+        """Where a word stands above numbers, dates or codes."""
+        return {at for at in self._above_typed if kind_of(self.cells[at]) == "text"}
+
+    @functools.cached_property
+    def values(self) -> set[int]:
+        """Where a number, a date or a code stands above its like."""
+        pairs = {at: (kind_of(self.cells[at]), self.kinds[at]) for at in self._above_typed}
+        return {at for at, (own, kind) in pairs.items() if own == kind or (own, kind) in _ALIKE}
+
+    @functools.cached_property
+    def periods(self) -> set[int]:
+        """Where a year or a date stands above other things, as in a table with a column for each month."""
+        return {at for at in self._above_typed - self.values if kind_of(self.cells[at]) in ("year", "date")}
+
+    @functools.cached_property
+    def column_words(self) -> set[int]:
+        """Where the cell has a word such as `name` or `price`, and the other cells of its column have none."""
+        return {
+            at
+            for at, cell in self.cells.items()
+            if has_column_word(cell) and not any(has_column_word(other) for other in self._column(at) - {cell})
+        }
+
+    @functools.cached_property
+    def namelike(self) -> set[int]:
+        """Where there is any sign that the cell is a name, and not a value."""
+        signs = self.labels | self.periods | self.column_words
+        texts = (at for at in self.cells.keys() - signs if self.kinds[at] == "text")
+        return signs | {at for at in texts if self._stands_out(at)}
+
+    @property
+    def is_data(self) -> bool:
+        if not self.below:
+            return all(kind_of(cell) in ("number", "date", "code") for cell in self.row.filled)
+        if self._numbers_its_columns or self.labels & self.column_words:
+            return False
+        if self.values:
+            # Nobody names a column by one of its emails or dates, or the first of them by one of its numbers.
+            is_telling = any(self.kinds[at] in ("code", "date") for at in self.values)
+            others = len({self.cells[at] for at in self.labels | self.periods})
+            return is_telling or min(self._above_typed) in self.values or len(self.values) >= others
+        if self.column_words or len(self.periods) > 1:
+            return False
+        known = sum(self._is_known_value(at) for at in self.cells)
+        return known > len(self.labels) and 2 * known >= len(self.cells) - len(self._above_typed)
+
+    @property
+    def is_surely_header(self) -> bool:
+        """Whether more than convention speaks for it. `Ann,absent,absent` has labels, but no header repeats them."""
+        words = [self.cells[at] for at in self.labels]
+        if self.column_words or self._numbers_its_columns or len(self.periods) > 1 or not self.below:
+            return True
+        if words:
+            return not self.values and (len(set(words)) > 1 or len(words) == 1)
+        return not self.periods and 2 * len(self.namelike) > len(self.cells)
+
+    def describes(self, names: Sequence[str]) -> bool:
+        """Whether the row holds the units or the descriptions of the columns that have these names."""
+        if self.values or not self.row.is_all_text:
+            return False
+        words = {at: cell for at, cell in self.cells.items() if not could_be_placeholder(cell)}
+        units = [words[at] for at in self.labels if _UNIT.fullmatch(words[at])]
+        different = len({words[at] for at in self.labels})
+        if any(_letters(words[at]) == _letters(names[at]) != "" for at in self.labels if at < len(names)):
+            return different > 1  # as `Start Date` under `StartDate`
+        if words.keys() - self.labels:
+            is_markup = different > 1 and all(map(_MARKUP.fullmatch, words.values()))
+            return is_markup or (sum(len(unit) > 1 for unit in units) > 1 and 2 * len(units) > len(self.labels))
+        if different >= _WORDS_OF_A_DESCRIPTION and different == len(words):
+            return True
+        return self._width > 1 and (
+            2 * len(units) >= len(words) > 0 or (different > 1 and all(map(_MARKUP.fullmatch, words.values())))
+        )
+
+    @functools.cached_property
+    def _above_typed(self) -> set[int]:
+        return {at for at, cell in self.cells.items() if is_typed(self.kinds[at]) and not could_be_placeholder(cell)}
+
+    @property
+    def _numbers_its_columns(self) -> bool:
+        """As pandas does with `0,1,2`, and people do with `name,1,2,3`."""
+        numbers = [cell for at, cell in self.cells.items() if at not in self.column_words]
+        has_names = len(numbers) < len(self.cells)
+        runs = ([str(first + step) for step in range(len(numbers))] for first in ((0, 1) if has_names else (0,)))
+        return len(self.row.cells) > 2 and len(numbers) > 1 and numbers in runs
+
+    def _column(self, at: int) -> set[str]:
+        return {row.cells[at] for row in self.below} - {""}
+
+    def _stands_out(self, at: int) -> bool:
+        """Whether the column's cells share a style or a few values, and this cell does not."""
+        cell, column = self.cells[at], self._column(at)
+        if cell in column or could_be_placeholder(cell):
+            return False
+        is_category = 3 * len(column) <= sum(bool(row.cells[at]) for row in self.below)
+        styles = {_style(other) for other in column}
+        return is_category or (len(styles) == 1 and _style(cell) not in styles)
+
+    def _is_known_value(self, at: int) -> bool:
+        """Whether the cell recurs in its column, or is a given name among given names, a city among cities."""
+        cell, column = self.cells[at], self._column(at)
+        if cell in column:
+            return True
+        if self.kinds[at] != "text":
+            return False
+        return any(
+            vocabulary.plain(cell) in names and 3 * sum(vocabulary.plain(o) in names for o in column) >= len(column)
+            for names in map(vocabulary.words, _LISTS_OF_NAMES)
+        )
+
+
+def has_column_word(cell: str) -> bool:
+    words = _WORD.findall(cell[:100])
+    return len(words) <= _MOST_WORDS_IN_NAME and any(word.lower() in _COLUMN_WORDS for word in words)
+
+
+def _style(cell: str) -> tuple[bool, bool, bool]:
+    return cell[0].isupper(), cell.isupper(), bool(re.search(r"\d", cell))
+
+
+def _letters(cell: str) -> str:
+    return re.sub(r"[\W_]+", "", cell).casefold()
