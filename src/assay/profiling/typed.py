@@ -65,12 +65,12 @@ class Typed:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user said, and what the rest of the table suggests."""
+    """What the user said, and how the file is written."""
 
-    day_first: bool | None
-    decimal_comma: bool | None
-    reading: Reading
-    neighbours_use_comma: Callable[[], bool | None]
+    day_first: bool | None = None
+    decimal_comma: bool | None = None
+    reading: Reading = field(default_factory=Reading)
+    neighbours_use_comma: Callable[[], bool | None] = lambda: None
 
     @property
     def is_continental(self) -> bool:

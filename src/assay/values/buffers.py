@@ -50,6 +50,13 @@ def text_from_buffers(offsets: NDArray[np.int32], data: NDArray[np.uint8] | byte
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
+def kept_bytes(offsets: NDArray[np.int32], data: NDArray[np.uint8], keep: Bools) -> pa.Array:
+    """The same values, each with only the bytes that are marked."""
+    kept_before = np.zeros(len(keep) + 1, np.int32)
+    keep.cumsum(dtype=np.int32, out=kept_before[1:])
+    return text_from_buffers(kept_before[offsets], data[keep])
+
+
 def is_ascii(text: pa.Array) -> bool:
     return bool(text_buffers(text)[1].max(initial=0) < 128)
 

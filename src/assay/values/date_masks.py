@@ -26,10 +26,14 @@ _RANGES = {
     "m": (0, 59),
     "s": (0, 59),
 }
+_JAVA_TOKENS = {"T": "'T'", "u": "y", "uu": "yy", "uuuu": "yyyy", "ZZZ": "Z"}
+_JAVA_TOKENS |= dict.fromkeys(["X", "XX", "XXX", "x", "xx", "xxx"], "Z")
 _ZONE = r"(?:Z|(?P<sign>[-+])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)"
 
 
-def _one_of(names: list[str]) -> str:
+def _one_of(names: list[str], token: str, *, exact: bool) -> str:
+    if exact:
+        return "|".join(name if len(token) > 3 else name[:3] for name in names)
     return "|".join(f"{name[:3]}(?:{name[3:]})?" for name in names)
 
 
@@ -39,15 +43,21 @@ class DateMask:
     short_year: bool
 
     @classmethod
-    def of(cls, mask: str) -> "DateMask":
+    def of(cls, mask: str, *, exact: bool = False) -> "DateMask":
+        """With `exact`, as in Java's DateTimeFormatter, `MM` takes two digits, and `MMM` only a month's short name."""
         if len(mask) > _LONGEST_MASK:
             raise AssayError(f"A date mask has at most {_LONGEST_MASK} characters, as in yyyy-MM-dd.")
         tokens = [found[0] for found in _TOKEN.finditer(mask)]
+        if exact:
+            tokens = [_JAVA_TOKENS.get(token, token) for token in tokens]
         is_number = [token[0] in "yYSdHkKhms" or token in ("M", "MM") for token in tokens]
-        pattern = "".join(
-            _number(token, packed=any(is_number[at + 1 : at + 2])) if is_number[at] else _word(token, mask)
-            for at, token in enumerate(tokens)
-        )
+        pattern = ""
+        for at, token in enumerate(tokens):
+            if is_number[at]:
+                is_packed = any(is_number[at + 1 : at + 2])
+                pattern += _number(token, fixed_width=is_packed or (exact and (len(token) > 1 or token == "S")))
+            else:
+                pattern += _word(token, mask, exact=exact)
         if not (fields := re.findall(r"\?P<(\w+)>", pattern)) or len(fields) != len(set(fields)):
             raise AssayError(f"The date mask {mask!r} must name some fields, and each only once, as in yyyy-MM-dd.")
         return cls(f"(?i)^{pattern}$", "yy" in map(str.lower, tokens))
@@ -100,19 +110,20 @@ def on_the_clock(since_1970: Ints, zone: str) -> Ints:
     return as_numpy(pc.local_timestamp(instants).view(pa.int64()))
 
 
-def _number(token: str, *, packed: bool) -> str:
-    """Only a number that another follows at once has a fixed width."""
+def _number(token: str, *, fixed_width: bool) -> str:
     if len(token) > _MOST_DIGITS:
         raise AssayError(f"A number in a date mask has at most {_MOST_DIGITS} digits. Shorten {token!r}.")
     name = "y" if token[0] == "Y" else token[0]
-    digits = (
-        f"{max(len(token), 1 if name in 'yS' else 2)}" if packed else f"1,{_MOST_DIGITS}" if name in "yS" else "1,2"
-    )
+    if fixed_width:
+        digits = str(max(len(token), 1 if name in "yS" else 2))
+    else:
+        digits = f"1,{_MOST_DIGITS if name in 'yS' else 2}"
     return rf"(?P<{name}>\d{{{digits}}})"
 
 
-def _word(token: str, mask: str) -> str:
-    words = {"M": f"(?P<month>{_one_of(MONTH_NAMES)})", "E": f"(?:{_one_of(WEEKDAY_NAMES)})", "a": "(?P<half>[ap]m)"}
+def _word(token: str, mask: str, *, exact: bool) -> str:
+    months, weekdays = (_one_of(names, token, exact=exact) for names in (MONTH_NAMES, WEEKDAY_NAMES))
+    words = {"M": f"(?P<month>{months})", "E": f"(?:{weekdays})", "a": "(?P<half>[ap]m)"}
     if token[0] in words or token in ("Z", "ZZ"):
         return words.get(token[0], _ZONE)
     if token[0].isascii() and token[0].isalpha():

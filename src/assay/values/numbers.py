@@ -14,9 +14,9 @@ from assay.values.buffers import (
     as_numpy,
     holds,
     is_ascii,
+    kept_bytes,
     matches,
     text_buffers,
-    text_from_buffers,
     where,
 )
 from assay.values.counted import Counted
@@ -138,7 +138,6 @@ def _stripped(formatted: pa.Array, point: str) -> pa.Array:
     offsets, data = text_buffers(formatted)
     is_point = data == ord(point)
     keep = (data - np.uint8(ord("0")) < 10) | is_point
-    kept_before = np.append(0, keep.cumsum(dtype=np.int32)).astype(np.int32)
-    digits = text_from_buffers(kept_before[offsets], np.where(is_point, np.uint8(ord(".")), data)[keep])
+    digits = kept_bytes(offsets, np.where(is_point, np.uint8(ord(".")), data), keep)
     signs = pc.if_else(pc.match_substring_regex(formatted, rf"{_MINUS}|\("), "-", "")
     return pc.binary_join_element_wise(signs, digits, "")

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from assay.values.buffers import Bools, text_buffers, text_from_buffers
+from assay.values.buffers import kept_bytes, text_buffers
 
 
 def split_number(text: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -16,9 +15,5 @@ def split_number(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     in_number |= is_digit
     goes_on = in_number & np.roll(in_number, 1)
     goes_on[offsets[:-1]] = False
-    return _kept(offsets, data, in_number), _kept(offsets, np.where(in_number, np.uint8(ord("#")), data), ~goes_on)
-
-
-def _kept(offsets: NDArray[np.int32], data: NDArray[np.uint8], keep: Bools) -> pa.Array:
-    kept_before = np.append(0, keep.cumsum(dtype=np.int32)).astype(np.int32)
-    return text_from_buffers(kept_before[offsets], data[keep])
+    spellings = np.where(in_number, np.uint8(ord("#")), data)
+    return kept_bytes(offsets, data, in_number), kept_bytes(offsets, spellings, ~goes_on)

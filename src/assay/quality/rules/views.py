@@ -26,6 +26,7 @@ from assay.values.buffers import from_numpy, may_be_padded, trim, where
 from assay.values.classes import DataClass
 from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
 from assay.values.counted import as_text
+from assay.values.date_masks import DateMask
 from assay.values.placeholders import could_be_placeholders, spells_null
 from assay.values.types import Typing, ValueType, stored_type
 
@@ -168,6 +169,15 @@ class Views:
             return from_numpy(data_class.fits(trim(encoded.dictionary))).take(encoded.indices)
 
         return self._mapped(column, data_class.name, pa.bool_(), belongs, is_slow=True)
+
+    def written_as(self, column: str, mask: DateMask) -> View:
+        """Whether each cell is a real date in the mask's spelling. Null where it is missing."""
+
+        def fits(stored: pa.Array) -> pa.Array:
+            encoded = filled_text(stored).dictionary_encode()
+            return from_numpy(mask.read(encoded.dictionary, "UTC")[1]).take(encoded.indices)
+
+        return self._mapped(column, mask.pattern, pa.bool_(), fits, is_slow=True)
 
     def computed(self, column: str, sql: str, read: Sequence[View]) -> View:
         """Text that some SQL makes of other views."""
