@@ -1,4 +1,9 @@
+from decimal import Decimal
+
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from rule_checks import csv_of, outcome_of
 
 from assay import AssayError
@@ -41,13 +46,92 @@ def test_a_property_becomes_rules(tmp_path, column, cells, failing):
     [
         ("metric: nullValues, unit: percent, mustBeLessThan: 25", 25, False),
         ("metric: duplicateValues, mustBeLessOrEqualTo: 1", 1, True),
-        ("metric: invalidValues, arguments: {validValues: [1]}, mustBeBetween: [1, 2]", 1, True),
+        ("metric: invalidValues, arguments: {validValues: [1]}, mustBeBetween: [0, 2]", 1, True),
+        ("metric: invalidValues, arguments: {validValues: [1]}, mustBeBetween: [1, 2]", 1, False),
         ("type: sql, query: 'SELECT count(*) FROM {object} WHERE {property} > 1', mustBe: 0", 1, False),
     ],
 )
 def test_a_threshold_becomes_a_metric(tmp_path, quality, value, passed):
     (metric,) = outcome_of(tmp_path, csv_of(a="1|1|2|"), contract(f"quality: [{{{quality}}}]")).metrics
     assert (metric.value, metric.passed) == (value, passed)
+
+
+STRINGS = ["N/A", "unknown", "", None, "1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("column", "failing"),
+    [
+        ("required: true", [4]),
+        ("unique: true", []),
+        ("primaryKey: true", [4]),
+        ("quality: [{metric: nullValues, mustBe: 0}]", [4]),
+        ("quality: [{metric: missingValues, arguments: {missingValues: [null, '']}, mustBe: 0}]", [3, 4]),
+        ("quality: [{metric: missingValues, arguments: {missingValues: [null, N/A]}, mustBe: 0}]", [1, 4]),
+        ("quality: [{metric: missingValues, mustBe: 0}]", [1, 2, 3, 4]),
+        ("logicalTypeOptions: {minLength: 1}", [3]),
+        ("logicalTypeOptions: {pattern: '.'}", [3]),
+        ("logicalTypeOptions: {format: email}", [1, 2, 3, 5, 6]),
+        ("enum: [{value: 1.1}, {value: N/A}]", [2, 3, 6]),
+        ("enum: [{value: ''}, {value: unknown}]", [1, 5, 6]),
+    ],
+)
+def test_only_null_is_null_among_strings(tmp_path, column, failing):
+    outcome = outcome_of(tmp_path, pa.table({"a": STRINGS}), contract(f"logicalType: string, {column}"))
+    assert sorted({row for rows in outcome.failures for row in rows}) == failing
+
+
+@pytest.mark.parametrize(
+    ("quality", "value"),
+    [
+        ("metric: nullValues", 1),
+        ("metric: duplicateValues", 0),
+        ("metric: invalidValues, arguments: {validValues: [1.1]}", 4),
+        ("type: sql, query: 'SELECT count(*) FROM {object} WHERE {property} IS NULL'", 1),
+    ],
+)
+def test_metrics_count_strings_as_stored(tmp_path, quality, value):
+    text = contract(f"logicalType: string, quality: [{{{quality}, mustBeLessThan: 9}}]")
+    assert [metric.value for metric in outcome_of(tmp_path, pa.table({"a": STRINGS}), text).metrics] == [value]
+
+
+def test_version_numbers_that_are_strings_do_not_repeat(tmp_path):
+    text = contract("logicalType: string, unique: true, quality: [{metric: duplicateValues, mustBeLessThan: 9}]")
+    outcome = outcome_of(tmp_path, csv_of(a="1.1|1.10|1.2"), text)
+    assert (outcome.failures, outcome.metrics[0].value) == ([[], []], 0)
+
+
+def test_a_spelling_of_null_among_numbers_is_null(tmp_path):
+    assert outcome_of(tmp_path, csv_of(a="1|NULL|3"), contract("logicalType: integer, required: true")).failures[1] == [
+        2
+    ]
+
+
+@settings(max_examples=12)
+@given(st.lists(st.integers(-9_999, 9_999), min_size=1), st.sampled_from(["0.01", "0.1", "0.25", "5"]))
+@pytest.mark.parametrize("kind", [pa.float64(), pa.float32(), pa.decimal128(9, 3), pa.string()])
+def test_multiples_are_the_same_in_every_type(tmp_path, kind, cents, step):
+    numbers = [Decimal(each) / 100 for each in cents]
+    table = pa.table({"a": pa.array([str(number) for number in numbers]).cast(kind)})
+    failures = outcome_of(tmp_path, table, contract(f"logicalTypeOptions: {{multipleOf: {step}}}")).failures
+    assert failures[-1] == [row for row, number in enumerate(numbers, 1) if number % Decimal(step)]
+
+
+@pytest.mark.parametrize(
+    ("operator", "passed"),
+    [
+        ("mustBeBetween: [0, 3]", False),
+        ("mustBeBetween: [2, 4]", True),
+        ("mustNotBeBetween: [3, 10]", True),
+        ("mustNotBeBetween: [2, 10]", False),
+        ("mustNotBe: 3", False),
+        ("mustNotBe: 0", True),
+    ],
+)
+def test_between_leaves_out_its_ends(tmp_path, operator, passed):
+    text = contract("logicalType: string", f"quality: [{{metric: rowCount, {operator}}}]")
+    outcome = outcome_of(tmp_path, csv_of(a="x|y|z"), text)
+    assert [each.passed for each in (*outcome.rules, *outcome.metrics)] == [True, passed]
 
 
 def test_a_missing_column_or_a_wrong_count_fails_the_check(tmp_path):

@@ -154,6 +154,8 @@ class Entry(Model):
     """An SQL condition. Other rows are left out."""
     severity: Severity = "error"
     """A warning is reported, and does not fail the check."""
+    as_stored: bool = False
+    """Reads cells as a database does: only null is missing, and keys and listed values are compared as text."""
 
     @abstractmethod
     def label(self) -> str: ...

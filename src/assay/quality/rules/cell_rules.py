@@ -40,8 +40,6 @@ class Check(RowRule):
     """An SQL condition that no row may make false."""
     lookups: dict[str, Lookup] = Field({})
     """Names that the condition may use, each true for a row whose key occurs in another table."""
-    as_stored: bool = False
-    """Only null is missing, and a cell that cannot be read as the type needed is null."""
 
     def label(self) -> str:
         return self.check
@@ -51,7 +49,6 @@ class Check(RowRule):
         return vet(self.check).has_window
 
     def failing(self, scope: Scope) -> str:
-        scope.as_stored = self.as_stored
         scope.lookups = {name: lookup.answers(name, scope) for name, lookup in self.lookups.items()}
         return f"NOT {scope.sql(vet(self.check), 'boolean')}"
 
@@ -105,7 +102,7 @@ def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[View, str]
             by_kind.setdefault("boolean" if true or false else literal_kind(value), {})[value] = sql
     if len(by_kind.get("boolean", ())) < len(set(values)):  # NO among countries
         by_kind.pop("boolean", None)
-    kind = scope.likely_kind(column) if by_kind else "text"
+    kind = scope.likely_kind(column) if by_kind and not scope.as_stored else "text"
     typed = by_kind.get(kind, {})
     view = settled(scope.view(column, kind if typed else "text"))
     tests = [f"{view.value} IN ({', '.join(typed.values())})"] if typed else []
@@ -182,4 +179,7 @@ class Class(ColumnRule):
 
     def failing(self, scope: Scope) -> str:
         column = scope.views.resolve(self.column)
-        return f"NOT {scope.use(scope.views.membership(column, CLASSES[self.class_])).value}"
+        is_member = scope.use(scope.views.membership(column, CLASSES[self.class_])).value
+        if self.as_stored:  # a blank is then a value, and belongs to no class
+            return f"{scope.view(column, 'text').value} IS NOT NULL AND NOT coalesce({is_member}, false)"
+        return f"NOT {is_member}"

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from assay.documents import Document, Entries, Items, MistakeError, Model
@@ -55,9 +55,10 @@ def _flattened(properties: list[Property], prefix: str = "") -> Iterator[tuple[s
         yield prefix + _physical(each), each
 
 
-def _present(values: Any) -> list[str]:
-    listed = values if isinstance(values, list) else [values]
-    return [value for value in listed if isinstance(value, str) and value not in ("", "null", "~")]
+def _values(given: Any) -> list[str]:
+    """Those of a list that are not null."""
+    listed = given if isinstance(given, list) else [given]
+    return [value for value in listed if isinstance(value, str) and value not in ("null", "~")]
 
 
 def _is_valid(pattern: Any) -> bool:
@@ -77,7 +78,7 @@ class _Table:
         if self._columns:
             self._add(table, {"columns": list(self._columns)})
         if key := [name for name, each in self._columns.items() if each.primary_key]:
-            self._add(table, {"unique": sorted(key, key=lambda name: self._columns[name].primary_key_position)})
+            self._add(table, self._unique(sorted(key, key=lambda name: self._columns[name].primary_key_position)))
         for name, each in flat:
             if not each.properties:
                 self._property(name, each)
@@ -100,11 +101,26 @@ class _Table:
     def _skip(self, column: str | None, what: str) -> None:
         self.not_checked.append(f"{_physical(self._table)}{f'.{column}' if column else ''}: {what}")
 
+    def _are_strings(self, columns: Sequence[str]) -> bool:
+        """Strings are compared as stored: `1.10` is not `1.1`, and an empty one is a value."""
+        return all(name in self._columns and self._columns[name].logical_type == "string" for name in columns)
+
+    def _null_is_only_null(self, column: str) -> bool:
+        """`N/A` is a string like any other. Among numbers or dates, it is how a file spells null."""
+        return self._columns[column].logical_type in (None, "string")
+
+    def _unique(self, key: list[str]) -> dict[str, Any]:
+        return {"unique": key, "as_stored": self._are_strings(key)}
+
+    def _one_of(self, column: str, values: list[str]) -> dict[str, Any]:
+        are_words = self._null_is_only_null(column) and not any(map(literal, values))
+        return {"column": column, "in": values, "as_stored": are_words or self._are_strings([column])}
+
     def _property(self, name: str, each: Property) -> None:
         if each.required or each.primary_key:
-            self._add(each, {"required": name})
+            self._add(each, {"required": name, "as_stored": self._null_is_only_null(name)})
         if each.unique and [other for other in self._columns.values() if other.primary_key] != [each]:
-            self._add(each, {"unique": name})
+            self._add(each, self._unique([name]))
         options = dict(each.logical_type_options or ())
         if each.logical_type in ("date", "timestamp", "time") and not _is_full_date(options.get("format")):
             self._skip(name, f"the logicalType {each.logical_type}")
@@ -112,8 +128,8 @@ class _Table:
             self._add(each, {"column": name, "type": _TYPES[each.logical_type]})
         elif each.logical_type not in (None, "string"):
             self._skip(name, f"the logicalType {each.logical_type}, and what it holds")
-        if values := _present([entry.value for entry in each.enum]):
-            self._add(each, {"column": name, "in": values})
+        if values := _values([entry.value for entry in each.enum]):
+            self._add(each, self._one_of(name, values))
         self._options(name, each, {key: value for key, value in options.items() if value is not None})
         for link in each.relationships:
             self._relationship(link, [(_physical(self._table), name)])
@@ -132,14 +148,14 @@ class _Table:
         if bounds:
             self._add(each, {"column": name, **bounds})
         if lengths := {key: options.pop(f"{key}_length") for key in ("min", "max") if f"{key}_length" in options}:
-            self._add(each, {"column": name, "length": _placed(each, lengths)})
+            self._add(each, {"column": name, "length": _placed(each, lengths), "as_stored": True})
         if _is_valid(options.get("pattern")):
             self._add(each, _pattern_rule(name, options.pop("pattern")))
         if options.get("format") in _FORMATS:
-            self._add(each, {"column": name, "class": _FORMATS[options.pop("format")]})
+            self._add(each, {"column": name, "class": _FORMATS[options.pop("format")], "as_stored": True})
         if step := literal(options.get("multiple_of", "")):
             label = f"{name} is a multiple of {options.pop('multiple_of')}"
-            self._add(each, {"name": label, "check": f"{column} % {step} = 0"})
+            self._add(each, {"name": label, "description": label, "check": _is_multiple(column, step)})
         for word in options:
             self._skip(name, "the option " + re.sub("_(.)", lambda match: match[1].upper(), word))
 
@@ -161,7 +177,9 @@ class _Table:
             self._skip(None, f"the relationship to {', '.join(link.to)}")
             return
         parent = {"table": None if targets[0][0] == own else targets[0][0], "column": [name for _, name in targets]}
-        self._add(link, {"column": columns, "references": _placed(link, parent)})
+        self._add(
+            link, {"column": columns, "references": _placed(link, parent), "as_stored": self._are_strings(columns)}
+        )
 
     def _quality(self, quality: Quality, column: str | None) -> None:
         metric = quality.metric or _OLD_METRICS.get(quality.rule or "", quality.rule)
@@ -184,8 +202,9 @@ class _Table:
             self._add(quality, rule | {key: value for key, value in common.items() if value})
         elif value and (bounds or unless):
             common["name"] = common["name"] or f"{metric or 'query'}{f' of {column}' if column else ''}"
-            keys = {"check": f"NOT ({value}) {unless}"} if unless else {"value": value, **bounds}
-            self._add(quality, {**common, **keys, "where": where})
+            keys = {"check": f"NOT ({unless.format(value=f'({value})')})"} if unless else {"value": value, **bounds}
+            as_stored = rule["as_stored"] if rule else self._is_about_strings(value, where)
+            self._add(quality, {**common, **keys, "where": where, "as_stored": as_stored})
         else:
             self._skip(column, f"the {quality.type} quality rule {title}")
 
@@ -195,24 +214,37 @@ class _Table:
         """What the metric counts, in SQL; and the rule that finds those rows."""
         arguments, column = quality.arguments, quote_name(name or "")
         by_name = {each.name: physical for physical, each in self._columns.items()}
-        key = [name] if name else [by_name.get(each, each) for each in _present(arguments.get("properties"))]
-        valid = _present(arguments.get("validValues") or quality.valid_values)
+        key = [name] if name else [by_name.get(each, each) for each in _values(arguments.get("properties"))]
+        valid = _values(arguments.get("validValues") or quality.valid_values)
         if metric == "rowCount":
             return "count(*)", None
         if metric == "duplicateValues" and key:
             filled = f"FILTER (WHERE {' AND '.join(f'{quote_name(part)} IS NOT NULL' for part in key)})"
-            return f"count(*) {filled} - count(DISTINCT ({', '.join(map(quote_name, key))})) {filled}", {"unique": key}
+            rule = self._unique(key)
+            parts = ", ".join(_compared_as(rule, part) for part in key)
+            return f"count(*) {filled} - count(DISTINCT ({parts})) {filled}", rule
+        if name and metric == "missingValues" and (marks := _values(arguments.get("missingValues"))):
+            fails = f"{column} IS NULL OR {column} IN ({text_list(marks)})"
+            rule = {"name": f"{name} is not missing", "check": f"NOT ({fails})"}
+            return f"count(*) FILTER (WHERE {fails})", rule | {"as_stored": self._null_is_only_null(name)}
         if name and metric in ("nullValues", "missingValues"):
-            marks = _present(arguments.get("missingValues")) if metric == "missingValues" else []
-            fails = f"{column} IS NULL" + (f" OR {column} IN ({text_list(marks)})" if marks else "")
-            rule = {"name": f"{name} is not missing", "check": f"NOT ({fails})"} if marks else {"required": name}
-            return f"count(*) FILTER (WHERE {fails})", rule
+            # Given no list, `missingValues` means blanks and the usual placeholders, as Assay's `required` does.
+            is_null = metric == "nullValues" or "missingValues" in arguments
+            rule = {"required": name, "as_stored": is_null and self._null_is_only_null(name)}
+            return f"count(*) FILTER (WHERE {column} IS NULL)", rule
         if name and metric == "invalidValues" and valid and "pattern" not in arguments:
-            return f"count(*) FILTER (WHERE {column} NOT IN ({text_list(valid)}))", {"column": name, "in": valid}
+            rule = self._one_of(name, valid)
+            return f"count(*) FILTER (WHERE {_compared_as(rule, name)} NOT IN ({text_list(valid)}))", rule
         if name and metric == "invalidValues" and not valid and _is_valid(arguments.get("pattern")):
             rule = _pattern_rule(name, arguments["pattern"])
             return f"count(*) FILTER (WHERE NOT {rule['check']})", rule
         return None, None
+
+    def _is_about_strings(self, *expressions: str | None) -> bool:
+        """Whether the SQL reads a column that the contract calls a string, and none that it gives another type."""
+        types = {name.casefold(): each.logical_type for name, each in self._columns.items()}
+        read = {types.get(name.casefold()) for sql in expressions if sql for name in vet(sql).columns}
+        return read - {None} == {"string"}
 
     def _simple_query(self, query: str, column: str | None) -> tuple[str | None, str | None]:
         """The aggregate and the condition of `SELECT ... FROM {object} WHERE ...`."""
@@ -237,16 +269,33 @@ def _is_full_date(spelling: str | None) -> bool:
 
 def _pattern_rule(name: str, pattern: str) -> dict[str, Any]:
     """As in JSON Schema, a pattern may match any part of a value."""
-    return {"name": f"{name} matches {pattern}", "check": f"regexp_matches({quote_name(name)}, {quote_text(pattern)})"}
+    test = f"regexp_matches({quote_name(name)}, {quote_text(pattern)})"
+    return {"name": f"{name} matches {pattern}", "check": test, "as_stored": True}
+
+
+def _compared_as(rule: dict[str, Any], column: str) -> str:
+    """The column in SQL that compares it as this rule does."""
+    return quote_name(column) + ("::VARCHAR" if rule["as_stored"] else "")
+
+
+def _is_multiple(column: str, step: str) -> str:
+    """A float is judged by the digits that it prints as: in binary, 0.3 is no multiple of 0.1."""
+    is_float = f"typeof({column} + 0) IN ('FLOAT', 'DOUBLE') AND abs({column}) < 1e19"
+    printed = f"({column} + 0)::VARCHAR::DECIMAL(38, 18)"
+    return f"CASE WHEN {is_float} THEN {printed} % {step} = 0 ELSE {column} % {step} = 0 END"
 
 
 def _bounds(quality: Quality) -> tuple[dict[str, str], str | None]:
-    """Bounds that must hold, and the end of an SQL comparison that must not."""
-    low, high = quality.must_be_between or (quality.must_be_greater_or_equal_to, quality.must_be_less_or_equal_to)
-    given = {"min": quality.must_be or low, "max": quality.must_be or high}
-    given |= {"above": quality.must_be_greater_than, "below": quality.must_be_less_than}
-    bounds = {key: bound for key, bound in given.items() if bound is not None}
-    excluded = quality.must_not_be_between or (quality.must_not_be and (quality.must_not_be,) * 2) or ()
-    if not all(map(literal, [*bounds.values(), *excluded])) or (bounds and excluded):
+    """Bounds that must hold, and a condition on `{value}` that must not. The standard's "between" is strict."""
+    above, below = quality.must_be_between or (None, None)
+    given = [("min", quality.must_be), ("min", quality.must_be_greater_or_equal_to)]
+    given += [("max", quality.must_be), ("max", quality.must_be_less_or_equal_to)]
+    given += [("above", above), ("above", quality.must_be_greater_than)]
+    given += [("below", below), ("below", quality.must_be_less_than)]
+    bounds = [(key, bound) for key, bound in given if bound is not None]
+    excluded = [("=", quality.must_not_be)] if quality.must_not_be else []
+    excluded += zip("><", quality.must_not_be_between or (), strict=False)
+    is_mixed = len(dict(bounds)) < len(bounds) or (bounds and excluded) or len(excluded) > 2
+    if is_mixed or not all(literal(bound) for _, bound in (*bounds, *excluded)):
         return {}, None
-    return bounds, "BETWEEN {} AND {}".format(*map(literal, excluded)) if excluded else None
+    return dict(bounds), " AND ".join(f"{{value}} {sign} {literal(bound)}" for sign, bound in excluded) or None

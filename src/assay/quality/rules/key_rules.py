@@ -28,7 +28,8 @@ class Unique(RowRule):
 
     def failing(self, scope: Scope) -> str:
         views, inner = scope.views, Scope(scope.views)
-        parts = [_key_view(inner, name, inner.kind(name)) for name in self.unique]
+        inner.as_stored = self.as_stored
+        parts = [_key_view(inner, name, inner.key_kind(name)) for name in self.unique]
         keys = [_as_text(inner, part) if part.unreadable_cells else part for part in parts]
         rows, names = views.scan([*keys, *scope.read_views]), list(dict.fromkeys(key.name for key in keys))
         scope.name_columns(inner.columns)
@@ -96,13 +97,16 @@ class Lookup(Model):
         found = self._looked_up(scope, "IN", lambda test: f"SELECT row, {test} AS answer FROM t")
         return View(name, Typing("boolean"), scope.views.engine.sort(found, ["row"]).select(["answer"]).rename([name]))
 
-    def _looked_up(self, scope: Scope, operator: str, select: Callable[[str], str]) -> Table:
+    def _looked_up(
+        self, scope: Scope, operator: str, select: Callable[[str], str], *, as_stored: bool = False
+    ) -> Table:
         """`select` writes a query around the test of a row's key."""
         scope.name_columns(self.column)
         views = scope.views
         if not scope.parent_of:
             return attempt(views.engine, select("false"), {"t": []}, t=views.scan([]))
         own, parent = Scope(views), Scope(scope.parent_of(self.references.source, self.references.table))
+        own.as_stored = parent.as_stored = as_stored
         pairs = [_comparable(own, parent, *names) for names in zip(self.column, self.references.column, strict=True)]
         ours, theirs, casts = zip(*pairs, strict=True)
         keys, parent_keys = ([v.value + cast for v, cast in zip(side, casts, strict=True)] for side in (ours, theirs))
@@ -121,12 +125,13 @@ class References(Lookup, RowRule):
         return f"{listing(self.column)} occurs as {listing(parent.column)} in {place}"
 
     def failing(self, scope: Scope) -> str:
-        return scope.is_among(self._looked_up(scope, "NOT IN", lambda test: f"SELECT row FROM t WHERE {test}"))
+        orphans = self._looked_up(scope, "NOT IN", "SELECT row FROM t WHERE {}".format, as_stored=self.as_stored)
+        return scope.is_among(orphans)
 
 
 def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[View, View, str]:
     """Both columns, and the cast that gives them one type. If either is typed, so is the other, where cells allow."""
-    kind = scope.kind(name) if parent.kind(parent_name) == "text" else parent.kind(parent_name)
+    kind = scope.key_kind(name) if parent.key_kind(parent_name) == "text" else parent.key_kind(parent_name)
     ours, theirs = _key_view(scope, name, kind), _key_view(parent, parent_name, kind)
     if "text" in (ours.typing.type, theirs.typing.type):
         return scope.view(name, "text"), parent.view(parent_name, "text"), ""

@@ -24,6 +24,7 @@ class Plan:
 
 
 def plan(entry: Rule | Metric, scope: Scope) -> Plan:
+    scope.as_stored = entry.as_stored
     if entry.where:
         scope.applies = scope.sql(vet(entry.where), "boolean")
         scope.columns = []

@@ -54,6 +54,9 @@ class Scope:
         column = self.views.resolve(name)
         return KIND_OF[self._guesses.get(column) or self.views.typing(column).type]
 
+    def key_kind(self, name: str) -> Kind:
+        return "text" if self.as_stored else self.kind(name)
+
     def likely_kind(self, name: str) -> Kind:
         if name in self.lookups or self.views.resolve(name) in self._guesses:
             return self.kind(name)
@@ -63,20 +66,18 @@ class Scope:
         if name in self.lookups:
             self.read_views.append(self.lookups[name])
             return self.lookups[name].name
-        if not self.as_stored:
-            return self.need(name, need).name
-        if need in ("text", "presence"):
-            return self.use(self.views.stored(self.views.resolve(name))).name
-        self.needed.append(dataclasses.replace(view := self.view(name, need), unreadable_cells=0))
-        return view.name
+        return self.need(name, need).name
 
     def need(self, name: str, need: Need) -> View:
-        self.needed.append(view := self.view(name, need, lenient=True))
+        view = self.view(name, need, lenient=True)
+        self.needed.append(dataclasses.replace(view, unreadable_cells=0) if self.as_stored else view)
         return view
 
     def view(self, name: str, need: Need, *, lenient: bool = False) -> View:
         """For a rule that decides itself what an unreadable cell means."""
         column = self.views.resolve(name)
+        if self.as_stored and need in ("text", "presence"):
+            return self.use(self.views.stored(column))
         if need == "presence":
             return self.use(self.views.presence(column))
         return self.use(self.views.typed(column, need, lenient=lenient, if_empty=self._guesses.get(column, "text")))
@@ -152,6 +153,9 @@ def source(views: Sequence[View], width: Width) -> str:
         for view in dict.fromkeys(views)
         if pa.types.is_decimal(view.type) or pa.types.is_integer(view.type)
     ]
+    if width == "float":  # DuckDB cannot compare nanoseconds with now(), or with the year 9999
+        finest = (view for view in dict.fromkeys(views) if view.type == pa.timestamp("ns"))
+        casts += [f"{view.value}::TIMESTAMP AS {view.value}" for view in finest]
     return f"(SELECT * REPLACE ({', '.join(casts)}) FROM t)" if casts and width != "narrow" else "t"
 
 
