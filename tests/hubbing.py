@@ -64,10 +64,10 @@ class LocalHub:
     def changing(self):
         return store.writing(self.path, Author("tester", "test"), may_make=True)
 
-    def load(self, source, system="crm", id="id", readmit=False, **reading):
+    def load(self, source, system="crm", id="id", readmit=False, overwrite=False, **reading):
         with read_context(reading) as context, self.changing() as hub:
             loaded = sources.load(sources.find_one(source, context), context)
-            loading.load(hub, loaded, system, id, context, readmit=readmit)
+            loading.load(hub, loaded, system, id, context, readmit=readmit, overwrite=overwrite)
         return hub.tally
 
     def refit(self, model=None):

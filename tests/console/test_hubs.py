@@ -71,6 +71,39 @@ def test_a_hub_is_loaded_searched_and_stewarded(admin, viewer, server):
     admin.sees("Deleted Clients (EU).")
 
 
+def test_a_load_of_strangers_asks_first(admin, server):
+    header, *lines = EXAMPLE.read_text(encoding="utf-8").splitlines()[:41]
+    moved = [f"{number},{line.partition(',')[2]}" for number, line in enumerate(reversed(lines), 1)]
+    for name, body in (("ours.csv", lines), ("theirs.csv", moved)):
+        (server.files / name).write_text("\n".join([header, *body]), encoding="utf-8")
+    client = server.client()
+    first, second = (
+        client.load_hub("Ours", f"files/{name}", "crm", "id", new=True) for name in ("ours.csv", "theirs.csv")
+    )
+    wait_for(lambda: client.get_run(first.id).ended and client.get_run(second.id).ended)
+    (lost,) = [run for run in map(client.get_run, (first.id, second.id)) if run.status == "failed"]
+    assert "already a hub 'Ours'" in lost.error
+    other, before = "theirs.csv" if lost.id == second.id else "ours.csv", client.get_entity("Ours", "crm:1").golden
+
+    form = {"Table or file": other, "Id column": "id", "System": "crm"}
+    admin.open("/new-hub")
+    admin.field("Source").select_option("files")
+    admin.fill({"Name of the hub": "ours", **form}, "Load the table")
+    admin.sees("There is already a hub 'Ours'", ".problem")
+    admin.open("/hubs/Ours/load")
+    admin.field("Source").select_option("files")
+    admin.fill(form, "Load the table")
+    admin.sees("beyond recognition", ".problem")
+    admin.finds_it_usable()
+    assert client.get_entity("Ours", "crm:1").golden == before
+    admin.fill({"System": "crm2"})
+    expect(admin.button("Overwrite these members")).to_have_count(0)
+    admin.fill({"System": "crm"}, "Load the table")
+    admin.press("Overwrite these members")
+    admin.sees("40 updated", "#results")
+    client.delete_hub("Ours")
+
+
 def test_doubtful_pairs_are_reviewed_from_the_keyboard(admin, viewer, arrive, server):
     shutil.copy(EXAMPLE, server.files / "doubtful.csv")
     run = (client := server.client()).load_hub("doubtful", "files/doubtful.csv", "crm", "id")

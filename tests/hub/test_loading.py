@@ -194,7 +194,7 @@ def test_an_id_stays_with_the_unchanged_however_a_load_is_cut_up(hub, monkeypatc
     monkeypatch.setattr(loading, "_SETTLED_AT_A_TIME", 1)
     hub.load(rows(a=ANNA, b=ANNA, c=ANNA, d=ANNA))
     old = hub.entities()["d"]
-    hub.load(rows(a=BORIS, b=BORIS, c=BORIS))
+    hub.load(rows(a=BORIS, b=BORIS, c=BORIS), overwrite=True)
     assert hub.entities()["d"] == old
 
 

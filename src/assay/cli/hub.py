@@ -1,6 +1,8 @@
 """`assay hub`."""
 
 import contextlib
+import operator
+import os
 import shutil
 import sys
 import tempfile
@@ -40,6 +42,7 @@ def hub() -> None:
 @click.option("--id", "id_column", metavar="COLUMN", help="The column of their ids in that system.")
 @click.option("--unl", metavar="DIR", help="Load the UNL files that mpxdata wrote there, instead of a SOURCE.")
 @click.option("--readmit", is_flag=True, help="Also load members that were removed for good.")
+@click.option("--overwrite", is_flag=True, help="Do not ask if most known members change beyond recognition.")
 @options.max_malformed
 @options.no_wait
 @options.as_json
@@ -51,6 +54,7 @@ def load(
     id_column: str | None,
     unl: str | None,
     readmit: bool,
+    overwrite: bool,
     wait: bool,
     as_json: bool,
     **given: Any,
@@ -58,24 +62,42 @@ def load(
     """Add or update members, all or none. The first load makes the hub. A member is named CODE:ID."""
     reading = reading_of(given)
     if unl and not (source or system or id_column):
-        carry_out(lambda place: place.bulk_load_hub(name, unl, reading, readmit), as_json, wait)
+        load_or_ask(
+            lambda place, sure: place.bulk_load_hub(name, unl, reading, readmit, sure), overwrite, as_json, wait
+        )
     elif source and system and id_column and not unl:
         with _as_a_location(source) as location:
-            carry_out(lambda place: place.load_hub(name, location, system, id_column, reading, readmit), as_json, wait)
+            load_or_ask(
+                lambda place, sure: place.load_hub(name, location, system, id_column, reading, readmit, sure),
+                overwrite,
+                as_json,
+                wait,
+            )
     else:
         raise AssayError("Give a SOURCE with --system CODE and --id COLUMN, or else only --unl DIR.")
 
 
 @hub.command()
 @_hub
-@click.option("-o", "--output", metavar="FILE", required=True, help="A .csv, .parquet, .xlsx or .json file.")
+@click.option(
+    "-o",
+    "--output",
+    "outputs",
+    metavar="FILE",
+    required=True,
+    multiple=True,
+    help="A .csv, .parquet, .xlsx or .json file. Repeatable.",
+)
 @click.option("--golden", is_flag=True, help="Write one golden record for each entity.")
 @options.no_wait
 @options.as_json
 @options.engine
-def export(name: str, output: str, golden: bool, wait: bool, as_json: bool, **given: Any) -> None:
+def export(name: str, outputs: tuple[str, ...], golden: bool, wait: bool, as_json: bool, **given: Any) -> None:
     """Write each member with its entity_id and system. Nothing is masked."""
-    carry_out(lambda place: place.export_hub(name, output, golden, reading_of(given)), as_json, wait)
+    if len(set(map(os.path.normpath, outputs))) < len(outputs):
+        raise AssayError("-o names the same file twice. Give each output a name of its own.")
+    for output in outputs:
+        carry_out(operator.methodcaller("export_hub", name, output, golden, reading_of(given)), as_json, wait)
 
 
 @hub.command()
@@ -254,6 +276,24 @@ def reading_of(given: dict[str, Any]) -> "Reading":
     return Reading(**{**given, "table": list(given.get("table", ()))})
 
 
+class _NeedsOverwriteError(AssayError):
+    """The load would change most of its known members beyond recognition."""
+
+
+def load_or_ask(
+    submit: Callable[["Workspace", bool], "Run"], overwrite: bool, as_json: bool, wait: bool = True
+) -> None:
+    """`submit` takes whether to overwrite. If the load needs that, a user at a terminal is asked."""
+    try:
+        carry_out(lambda place: submit(place, overwrite), as_json, wait)
+    except _NeedsOverwriteError as refusal:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        if not click.confirm(f"{cell(refusal)}\nOverwrite them?", err=True):
+            raise AssayError("Nothing was changed.") from None
+        carry_out(lambda place: submit(place, True), as_json, wait)
+
+
 def carry_out(submit: Callable[["Workspace"], "Run"], as_json: bool, wait: bool = True) -> None:
     if not wait:
         from assay.workspace.connect import is_remote
@@ -277,7 +317,7 @@ def _ended(submit: Callable[["Workspace"], "Run"]) -> tuple["Run", dict[str, Any
         run = finish(place := workspace(), submit(place), launcher)
     result = place.run_result(run.id) if run.records else {}
     if result.get("is_refused"):
-        raise AssayError(run.error)
+        raise (_NeedsOverwriteError if result.get("needs_overwrite") else AssayError)(run.error)
     return run, result
 
 

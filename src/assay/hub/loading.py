@@ -9,8 +9,9 @@ from assay.engine import Table
 from assay.errors import AssayError
 from assay.hub import columns, index, members
 from assay.hub.ids import check_ids, ids_of
-from assay.hub.matcher import Matcher
+from assay.hub.matcher import Matcher, compared_columns
 from assay.hub.model import Tally
+from assay.hub.recognition import refuse_strangers
 from assay.hub.settling import settle
 from assay.hub.store import Hub, State
 from assay.matching.model import Model
@@ -32,8 +33,20 @@ _UPSERT = """INSERT INTO members SELECT NULL, :system, key, :change, :change, :d
 _AMONG_REMOVED = "FROM removed WHERE system = :system AND id IN (SELECT key FROM json_each(:rows))"
 
 
-def load(hub: Hub, loaded: Loaded, code: str, id_column: str, context: ReadContext, *, readmit: bool = False) -> None:
-    """What it did is in the hub's tally. A member keeps its values in the columns that the table lacks."""
+def load(
+    hub: Hub,
+    loaded: Loaded,
+    code: str,
+    id_column: str,
+    context: ReadContext,
+    *,
+    readmit: bool = False,
+    overwrite: bool = False,
+) -> None:
+    """What it did is in the hub's tally. A member keeps its values in the columns that the table lacks.
+
+    Without `overwrite`, it refuses to change most of the known members beyond recognition.
+    """
     state, table = hub.state, loaded.table
     id_column = columns.checked_id_column(table.names, id_column, loaded.name)
     check_ids(context.engine, table, id_column, loaded.name)
@@ -43,6 +56,7 @@ def load(hub: Hub, loaded: Loaded, code: str, id_column: str, context: ReadConte
             return
         raise AssayError(f"{loaded.name} has no rows, and a hub starts with at least one member.")
     was_empty, last, known = not state.members, members.last_number(hub), _compared(state)
+    earlier_columns = compared_columns(state)
     number, places = columns.register(state, code, table.names, id_column)
     system, rows = state.systems[number], table.rename(list(map(str, places)))
     examples = columns.examples_of(context.engine, rows)
@@ -60,6 +74,8 @@ def load(hub: Hub, loaded: Loaded, code: str, id_column: str, context: ReadConte
     changed = np.concatenate([updated, np.arange(last, members.last_number(hub)) + 1])
     tally.added, tally.updated = len(changed) - len(updated), len(updated)
     tally.unchanged = table.rows - len(changed) - tally.left_out
+    if not overwrite:
+        refuse_strangers(hub, loaded, number, updated, tally.updated + tally.unchanged, earlier_columns, context)
     system.members += tally.added
     state.changed_since_fit += len(changed)
 

@@ -8,6 +8,7 @@ from starlette.datastructures import FormData
 
 from assay.errors import AssayError
 from assay.server.console.rendering import url
+from assay.server.console.runs import result_of
 from assay.server.console.sources import source_named
 from assay.server.console.visit import Visit, Visitor, everything
 from assay.workspace.hubs.model import Reading
@@ -26,13 +27,26 @@ def load_page(visit: Visitor, name: str | None = None, run: int | None = None) -
             return visit.go(url("/runs/{}", loading.id))
         visit.form = FormData(visit.request.query_params.multi_items())  # type: ignore[arg-type]
         visit.errors |= {"load": loading.error or "It was cancelled."} if loading.ended else {}
+    needs_overwrite = loading and (result_of(visit.workspace, loading.id) or {}).get("needs_overwrite")
+    if needs_overwrite:  # the page has a button in place of the flag
+        from assay.hub.recognition import HOW_TO_CONFIRM
+
+        visit.errors["load"] = visit.errors["load"].replace(HOW_TO_CONFIRM, "press “Overwrite these members” below.")
     sources, tables = [each.name for each in everything(visit.workspace.list_sources)], []
     if source := visit.typed("source") or next(iter(sources), ""):
         with contextlib.suppress(AssayError):  # they are only offered, and a load says what is wrong
             tables = visit.workspace.source_tables(source)
     hub = visit.workspace.get_hub(name) if name else None
     columns = _known_columns(visit, source) if visit.typed("table") in tables else []
-    return visit.page("hub_load.html", hub=hub, sources=sources, tables=tables, columns=columns, run=loading)
+    return visit.page(
+        "hub_load.html",
+        hub=hub,
+        sources=sources,
+        tables=tables,
+        columns=columns,
+        run=loading,
+        needs_overwrite=needs_overwrite,
+    )
 
 
 @router.post("/new-hub")
@@ -46,7 +60,10 @@ def load(visit: Visitor, name: str | None = None) -> Response:
             source = source_named(visit, visit.typed("source"))
             location, inside = (f"{source.name}/{table}", part) if source.kind == "folder" else (source.name, table)
             reading = Reading([inside] if inside else [], max_malformed=_most_malformed(visit))
-            run = visit.workspace.load_hub(name or hub, location, system, id_column, reading)
+            overwrite = visit.typed("do") == "overwrite"
+            run = visit.workspace.load_hub(
+                name or hub, location, system, id_column, reading, overwrite=overwrite, new=not name
+            )
             typed = {key: visit.typed(key) for key in ("hub", "source", "table", "part", "system", "id", "malformed")}
             return visit.go(
                 url("/hubs/{}/load", name, run=run.id, **typed) if name else url("/new-hub", run=run.id, **typed)

@@ -68,11 +68,19 @@ class Hubs(Protocol):
         id_column: str,
         reading: Reading | None = None,
         readmit: bool = False,
+        overwrite: bool = False,
+        new: bool = False,
     ) -> Run:
-        """Queues adding or updating a source's rows as members. The first load makes the hub."""
+        """Queues adding or updating a source's rows as members. The first load makes the hub.
+
+        One that would change most of its known members beyond recognition fails, unless `overwrite` confirms it. With
+        `new`, a hub that exists is refused.
+        """
 
     @operation("POST /hubs/{name}/bulk-loads", "operator")
-    def bulk_load_hub(self, name: str, location: str, reading: Reading | None = None, readmit: bool = False) -> Run:
+    def bulk_load_hub(
+        self, name: str, location: str, reading: Reading | None = None, readmit: bool = False, overwrite: bool = False
+    ) -> Run:
         """Queues loading the UNL files in a folder."""
 
     @operation("POST /hubs/{name}/exports", "operator")
@@ -81,7 +89,13 @@ class Hubs(Protocol):
 
     @operation("POST /hubs/{name}/extracts", "operator")
     def run_extract(
-        self, name: str, extract: Extract, text: str, location: str | None = None, reading: Reading | None = None
+        self,
+        name: str,
+        extract: Extract,
+        text: str,
+        location: str | None = None,
+        reading: Reading | None = None,
+        overwrite: bool = False,
     ) -> Run:
         """Queues a run of mpxdata. `text` is its mpxdata.cfg, and `location` holds its work directory."""
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from assay.workspace.model import ConflictError
+
 KIND = "hub"
 """Of this area's runs."""
 
@@ -36,3 +38,7 @@ class Removal:
     members: list[str]
     """Without those that had been removed before."""
     splits: int
+
+
+def name_in_use(name: str) -> ConflictError:
+    return ConflictError(f"There is already a hub {name!r}. Choose another name, or load into it from its own page.")

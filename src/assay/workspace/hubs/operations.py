@@ -12,7 +12,7 @@ from assay.hub.model import AbsentError, Author, ClashError, Decision, Doubt, En
 from assay.workspace import audit, run_queue
 from assay.workspace.area import Area
 from assay.workspace.declaring import PAGE
-from assay.workspace.hubs.model import KIND, HubModel, Reading, Removal
+from assay.workspace.hubs.model import KIND, HubModel, Reading, Removal, name_in_use
 from assay.workspace.model import ConflictError, NotFoundError, Run
 from assay.workspace.orders import Errand
 from assay.workspace.run_operations import as_run
@@ -103,24 +103,39 @@ class HubOperations(Area):
         id_column: str,
         reading: Reading | None = None,
         readmit: bool = False,
+        overwrite: bool = False,
+        new: bool = False,
     ) -> Run:
         places.check_system(system)
-        given = {"location": location, "system": system, "id_column": id_column, "readmit": readmit}
-        return self._queue(name, "load", reading, may_be_new=True, **given)
+        if new:
+            for taken in (each for each in places.names_in(self.database.home) if each.casefold() == name.casefold()):
+                raise name_in_use(taken)
+        given = {"location": location, "system": system, "id_column": id_column, "new": new}
+        return self._queue(name, "load", reading, may_be_new=True, readmit=readmit, overwrite=overwrite, **given)
 
-    def bulk_load_hub(self, name: str, location: str, reading: Reading | None = None, readmit: bool = False) -> Run:
-        return self._queue(name, "bulk-load", reading, may_be_new=True, location=location, readmit=readmit)
+    def bulk_load_hub(
+        self, name: str, location: str, reading: Reading | None = None, readmit: bool = False, overwrite: bool = False
+    ) -> Run:
+        return self._queue(
+            name, "bulk-load", reading, may_be_new=True, location=location, readmit=readmit, overwrite=overwrite
+        )
 
     def export_hub(self, name: str, location: str, golden: bool = False, reading: Reading | None = None) -> Run:
         return self._queue(name, "export", reading, location=location, golden=golden)
 
     def run_extract(
-        self, name: str, extract: Extract, text: str, location: str | None = None, reading: Reading | None = None
+        self,
+        name: str,
+        extract: Extract,
+        text: str,
+        location: str | None = None,
+        reading: Reading | None = None,
+        overwrite: bool = False,
     ) -> Run:
         extract.check()
         places.check_system(extract.system)
         _check_no_password(extract.file)
-        given = {"extract": dataclasses.asdict(extract), "settings": text, "location": location}
+        given = {"extract": dataclasses.asdict(extract), "settings": text, "location": location, "overwrite": overwrite}
         return self._queue(name, "mpxdata", reading, may_be_new=True, **given)
 
     def describe_extract(self, location: str, reading: Reading | None = None) -> Run:
@@ -177,7 +192,10 @@ class HubOperations(Area):
         with self._changing() as connection:
             run = as_run(run_queue.enqueue(connection, [row], is_local=caller.is_local)[0])
             if name is not None:
-                facts = {"run": run.id, **{key: given.get(key) for key in ("location", "system", "readmit")}}
+                facts = {
+                    "run": run.id,
+                    **{key: given.get(key) for key in ("location", "system", "readmit", "overwrite")},
+                }
                 audit.record(connection, caller.name, action, f"hub:{name}", None, facts)
             return run
 

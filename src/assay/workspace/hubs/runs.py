@@ -11,6 +11,7 @@ from assay.files import check_output
 from assay.hub import wording
 from assay.hub.columns import checked_id_column
 from assay.hub.model import ID_FIELD
+from assay.hub.recognition import StrangersError
 from assay.report import run_html
 from assay.report.run_model import JobRun
 from assay.results import FORMAT, now, to_plain
@@ -23,7 +24,7 @@ _STAGES = 6
 
 
 def run(errand: Errand, order: Order, host: Unconfined, reporter: Reporter) -> Outcome:
-    """Bad input fails the run, with `is_refused` in its result."""
+    """Bad input fails the run, with `is_refused` in its result; and `needs_overwrite`, if that would let it through."""
     given = errand.arguments
     asked = {key: value for key, value in given["reading"].items() if value is not None and key != "max_malformed"}
     reading = cast(Reading, {**order.reading(reporter), **asked})
@@ -32,7 +33,8 @@ def run(errand: Errand, order: Order, host: Unconfined, reporter: Reporter) -> O
         with read_context(reading) as context:
             done, engine = _ACTIONS[given["action"]](Work(given, host, context, reporter.log)), context.engine.name
     except AssayError as error:
-        done, engine = Done("Nothing was changed.", error=str(error), facts={"is_refused": True}), ""
+        facts = {"is_refused": True, "needs_overwrite": isinstance(error, StrangersError)}
+        done, engine = Done("Nothing was changed.", error=str(error), facts=facts), ""
     reporter.log(done.summary)
     records = Records(done.rows, done.rejected, sum(each.malformed.count for each in done.sources))
     step = StepResult(given["action"], "hub", done.summary, passed=not done.error, rows=done.rows)

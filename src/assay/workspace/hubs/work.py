@@ -12,6 +12,7 @@ from assay.hub.model import Author
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Described
 from assay.workspace.confinement import Unconfined
+from assay.workspace.hubs.model import name_in_use
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ class Work:
 
     def load(self, loaded: Loaded, system: str, id_column: str) -> Done:
         with self.writing(f"load {system}", may_make=True) as hub:
-            loading.load(hub, loaded, system, id_column, self.context, readmit=self.given.get("readmit", False))
+            if self.given.get("new") and hub.state.systems:  # another run has made it since this one was queued
+                raise name_in_use(hub.name)
+            allowed = {key: self.given.get(key, False) for key in ("readmit", "overwrite")}
+            loading.load(hub, loaded, system, id_column, self.context, **allowed)
             if hub.tally.is_rematched:
                 self.log(f"All members were matched afresh, by: {', '.join(hub.summary().fields)}.")
         described = [Described(**loaded.description())]

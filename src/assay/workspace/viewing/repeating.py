@@ -30,7 +30,7 @@ class RepeatingOperations(AnalysingOperations):
         if run.kind == turns.KIND:
             return self._repeat_ingestion(run.name.rpartition("/")[0], work["arguments"])
         if run.kind == hubs.KIND:
-            return self._repeat_on_hub(**work["arguments"])
+            return self._repeat_on_hub(run.status != "succeeded", **work["arguments"])
         if run.kind not in get_args(TaskKind):
             raise ConflictError(f"Run {id} only fetches what a page shows. Open that page again.")
         task = stored_task(work)
@@ -51,12 +51,13 @@ class RepeatingOperations(AnalysingOperations):
             return ingestion.verify_group(group, tables)
         return ingestion.run_group(group, given["steps"], tables)
 
-    def _repeat_on_hub(self, hub: str, action: str, reading: dict[str, Any], **given: Any) -> Run:
-        """It readmits nobody, or it would bring back members that have been removed for good since."""
+    def _repeat_on_hub(self, has_failed: bool, hub: str, action: str, reading: dict[str, Any], **given: Any) -> Run:
+        """It repeats neither `readmit` nor `overwrite`, which were given for the hub and the file as they were then."""
         operations, how = HubOperations(self.database, self.caller), hubs.Reading(**reading)
         match action:
             case "load":
-                return operations.load_hub(hub, given["location"], given["system"], given["id_column"], how)
+                is_new = given.get("new", False) and has_failed  # the hub of that name is then another's, if any
+                return operations.load_hub(hub, given["location"], given["system"], given["id_column"], how, new=is_new)
             case "bulk-load":
                 return operations.bulk_load_hub(hub, given["location"], how)
             case "export":
