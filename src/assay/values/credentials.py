@@ -18,6 +18,8 @@ Span = tuple[int, int]
 
 HIDDEN_SECRET = "********"
 """What is shown for a secret of any length."""
+SEALED_KEY = r"sealed\([\w-]{64,}\)"
+"""A step's key as a workspace keeps it in the text of a job."""
 
 # Each token's prefix, as its issuer documents it, and what follows the prefix.
 _TOKENS = {

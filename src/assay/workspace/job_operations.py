@@ -32,10 +32,12 @@ class JobOperations(Area):
             return as_model(Job, named(connection, jobs, name))
 
     def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
+        from assay.workspace.job_keys import sealed_text
+
         if not self.caller.is_local:
             file_name = PureWindowsPath(file_name).name  # which takes either kind of slash
-        job = outline(document := parsed(text, file_name))
-        name, options = job.name, dict(document.root.get("options", {}))
+        job, text = outline(parsed(text, file_name)), sealed_text(self.database.home, text)
+        name, options = job.name, dict(parsed(text, file_name).root.get("options", {}))
         for rules_name, rules in (files or {}).items():
             check_rules(rules, rules_name)
         values = {"name": name, "text": text, "file_name": file_name, "files": files or {}, "options": options}
@@ -117,4 +119,10 @@ def outline(document: "Document") -> "definition.Job":
 
 
 def _properties(job: Any) -> audit.Properties:
-    return {"text": job.text, "file_name": job.file_name, **{f"file:{name}": text for name, text in job.files.items()}}
+    """The log is kept for good, so it holds no key, not even a sealed one. It says only that the keys have changed."""
+    from assay.values.credentials import SEALED_KEY
+    from assay.workspace.job_keys import without_keys
+
+    keys = audit.Hidden(" ".join(re.findall(SEALED_KEY, job.text)))
+    files = {f"file:{name}": text for name, text in job.files.items()}
+    return {"text": without_keys(job.text) if keys else job.text, "keys": keys, "file_name": job.file_name, **files}

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from assay.api.reading import read_context
-from assay.documents import Document, Entries, parse_document
-from assay.errors import AssayError, unknown_name
+from assay.errors import AssayError
 from assay.jobs.api import RunResult
 from assay.jobs.definition import Job, define
 from assay.jobs.host import Host, is_url
@@ -18,8 +17,8 @@ from assay.jobs.step import Sink, Step
 from assay.jobs.steps.io.read import Read, Reader
 from assay.jobs.wiring import Run
 from assay.runs import Records, StepResult
-from assay.sources.names import unique_names
 from assay.workspace.confinement import Confined
+from assay.workspace.job_documents import document_of
 from assay.workspace.locations import locations_of, refuse_passwords
 from assay.workspace.model import TableRef
 from assay.workspace.orders import Bounds, JobOrder, Order, Outcome, Reporter, page_of, snapshot
@@ -28,26 +27,9 @@ _STAGES = {"profile": 1, "check": 2, "keys": 2}
 """How many stages of progress a step reports, besides reading."""
 
 
-def _document(order: JobOrder) -> Document:
-    """An override of None takes the option away."""
-    document = parse_document(order.text.encode(), Path(order.file_name))
-    entries: dict[str, Entries] = {}
-    for entry in document.root["steps"]:
-        entries[entry.get("name") or unique_names([*entries, entry["use"]])[-1]] = entry
-    for name, changes in order.overrides.items():
-        if name not in entries:
-            raise unknown_name("step", name, entries, where="this job")
-        entries[name].update(changes, name=name)
-        entries[name].lines = dict.fromkeys(changes, entries[name].line) | entries[name].lines  # errors name those
-        for key in [key for key, value in changes.items() if value is None]:
-            del entries[name][key]
-            entries[name].lines.pop(key, None)
-    return document
-
-
 def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
     """Refuses at submission what needs no source. The run checks its paths again, since links may change meanwhile."""
-    document, given = _document(order), json.dumps([order.options, order.overrides]).encode()
+    document, given = document_of(order), json.dumps([order.options, order.overrides]).encode()
     refuse_passwords(dataclasses.replace(document, content=given), order.options)
     job = define(document, order.options)
     if bounds is None:
@@ -64,7 +46,7 @@ def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
 
 
 def run_job(work: JobOrder, order: Order, host: Host, reporter: Reporter) -> Outcome:
-    job = define(_document(work), work.options)
+    job = define(document_of(work), work.options)
     stages = sum(1 if isinstance(step, Reader) else _STAGES.get(step.use, 0) for step in job.steps)
     reporter.meter.expect(1, stages)
     with read_context(order.reading(reporter)) as context:

@@ -86,20 +86,22 @@ def locations_of(step: "Step") -> dict[str, str]:
 def refuse_passwords(document: "Document", options: Mapping[str, str] | None = None) -> None:
     """Every user can read a stored file. Its locations are judged as a run gets them; a URL counts anywhere."""
     from assay.sources.urls import may_hold_password
+    from assay.values.credentials import holds_secret
 
     defaults = document.root.get("options") if isinstance(document.root, dict) else None
     values = {**(defaults if isinstance(defaults, dict) else {}), **(options or {})}
     lines = [
         line
         for line, location in _locations(document.root)
-        if may_hold_password(re.sub(r"\$\{([^{}]*)\}", lambda name: str(values.get(name[1]) or ""), location))
+        if may_hold_password(filled := re.sub(r"\$\{([^{}]*)\}", lambda name: str(values.get(name[1]) or ""), location))
+        or ("://" in filled and holds_secret(filled))
     ]
     if written := _WRITTEN_PASSWORD.search(text := document.content.decode(errors="replace")):
         lines.append(text.count("\n", 0, written.start()) + 1)
     if lines:
         raise document.error(
             lines[0],
-            "A stored file or a run's options may not hold a database's password. "
+            "A stored file or a run's options may not hold a database's password, nor a URL with a token. "
             "Register the URL with `assay source add NAME URL`, and write that name here.",
         )
 

@@ -1,7 +1,9 @@
 """What a run is asked to do: as its row keeps it, and as its process gets it."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -31,7 +33,29 @@ def run_row(name: str, work: Work, user: str, *, is_confined: bool, notify: Sequ
 
 def order_for(database: Database, run: sa.Row[Any]) -> Order:
     """With the sources as they are now: one that was removed while the run waited is out of its reach."""
-    return Order(stored_work(run.kind, run.request["work"]), bounds_of(database), run.request["is_confined"])
+    from assay.workspace.job_keys import opened
+
+    work = _with_job(stored_work(run.kind, run.request["work"]), functools.partial(opened, database.home))
+    return Order(work, bounds_of(database), run.request["is_confined"])
+
+
+def sealed_work(home: Path, work: Work) -> Work:
+    """The work as a run's row may keep it: with the keys of its job's steps sealed."""
+    from assay.workspace.job_keys import sealed
+
+    return _with_job(work, functools.partial(sealed, home))
+
+
+def _with_job(work: Work, change: Callable[[JobOrder], JobOrder]) -> Work:
+    """Changes the job that the work runs or previews, if there is one."""
+    if isinstance(work, JobOrder):
+        return change(work)
+    if not isinstance(work, Errand) or (given := work.arguments).get("subject") != "preview":
+        return work
+    job = change(JobOrder(given["text"], given["file_name"], {}, given["options"], {}))
+    return dataclasses.replace(
+        work, arguments={**given, "text": job.text, "options": job.options, "overrides": job.overrides}
+    )
 
 
 def stored_work(kind: str, work: dict[str, Any]) -> Work:

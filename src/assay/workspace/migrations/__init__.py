@@ -5,6 +5,7 @@ workspace can be told from an older one. On SQLite, a step must not rebuild a ta
 `batch_alter_table` does: dropping the old one would delete their rows.
 """
 
+import contextlib
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,13 +14,26 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from assay.workspace import schema
+from assay.workspace.home import find_home
 
 
-def upgrade(connection: sa.Connection) -> None:
-    """Works in the caller's transaction, so it happens whole or not at all."""
+def upgrade(connection: sa.Connection, home: Path | None = None) -> bool:
+    """Works in the caller's transaction, so it happens whole or not at all. Returns whether it removed bare secrets,
+    of which SQLite keeps copies in its free pages and its log until the caller runs `erase_old_rows`."""
     scripts = ScriptDirectory(Path(__file__).parent)
-    context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
+    context = MigrationContext.configure(
+        connection, opts={"version_table": schema.VERSION_TABLE, "home": home or find_home()}
+    )
     with Operations.context(context):
         for step in reversed(list(scripts.iterate_revisions(schema.REVISION, context.get_current_revision()))):
             step.module.upgrade()
     context.stamp(scripts, schema.REVISION)
+    return "has_removed_secrets" in context.opts
+
+
+def erase_old_rows(connection: sa.Connection) -> None:
+    """Rewrites a SQLite file without what was deleted from it. PostgreSQL's autovacuum sees to its own."""
+    if connection.dialect.name == "sqlite":
+        with contextlib.suppress(sa.exc.OperationalError):  # a busy or full disk must not keep the workspace shut
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()

@@ -37,11 +37,13 @@ class EditingOperations(Area):
     def preview_job(
         self, text: str, step: str | None = None, options: dict[str, str] | None = None, job: str | None = None
     ) -> View:
+        from assay.workspace.job_keys import sealed
         from assay.workspace.job_runs import validate_job
 
         self.outline_job(text, job)
         validate_job(order := self._edited_job(text, job, options), bounds_of(self.database))
-        arguments = {"subject": "preview", "text": text, "file_name": order.file_name, "options": order.options}
+        order = sealed(self.database.home, order)
+        arguments = {"subject": "preview", "text": order.text, "file_name": order.file_name, "options": order.options}
         errand = Errand("view", {**arguments, "step": step}, order.files, str(order.folder) if order.folder else None)
         return views.ask(self.database, self.caller, errand)
 

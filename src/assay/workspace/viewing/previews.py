@@ -19,8 +19,8 @@ from assay.quality.showing import Showing
 from assay.runs import StepResult
 from assay.sources import ReadContext
 from assay.sources.names import unique_names
-from assay.workspace.job_operations import parsed
-from assay.workspace.orders import Order
+from assay.workspace.job_documents import document_of
+from assay.workspace.orders import JobOrder, Order
 from assay.workspace.viewing import sheets
 from assay.workspace.viewing.limits import PREVIEW_ROWS, window_rows
 
@@ -36,7 +36,8 @@ class _Peek(Sink):
 
 def preview(asked: dict[str, Any], order: Order, host: Host, context: ReadContext) -> dict[str, Any]:
     """Without a step, it only validates."""
-    job = define(parsed(asked["text"], asked["file_name"]), asked["options"])
+    work = JobOrder(asked["text"], asked["file_name"], {}, asked["options"], asked["overrides"])
+    job = define(document_of(work), work.options)
     if asked["step"] is not None:
         name = unique_names([*(step.name for step in job.steps), "preview"])[-1]
         peek = _Peek.model_validate({"name": name, "use": "preview", "from": asked["step"]})

@@ -12,6 +12,7 @@ from assay.jobs.lineage import Lineage
 from assay.jobs.step import EachColumn, each_value
 from assay.jobs.wiring import Wiring
 from assay.values import masking
+from assay.values.credentials import SEALED_KEY
 
 _SHORTEST_KEY, _HASH_DIGITS = 16, 32
 
@@ -26,7 +27,8 @@ class Mask(EachColumn):
     keep: pydantic.NonNegativeInt | None = None
     """For `end`: how many stay, of a value that has more. Without it, a quarter, and at most four."""
     key: Text | None = pydantic.Field(None, repr=False)
-    """For `hash`: a secret of at least 16 characters. Whoever has it can test guesses."""
+    """For `hash`: a secret of at least 16 characters. Whoever has it can test guesses, so a workspace stores it
+    sealed."""
     key_file: str | None = None
     """A file that holds the key, which keeps it out of the job."""
 
@@ -54,6 +56,12 @@ class Mask(EachColumn):
             raise MistakeError("A hash needs either 'key' or 'key_file'.", "method")
         if self.key_file and not (path := wiring.input_file(self.key_file)).is_file():
             raise MistakeError(f"There is no file {path}.", "key_file")
+        if re.search(SEALED_KEY, self.key or ""):
+            raise MistakeError(
+                "This key is sealed. Only the workspace that stored the job can use it, with the secret.key or "
+                "ASSAY_SECRET_KEY that it had then. Run the job there, or write the key itself in its place.",
+                "key",
+            )
         key = path.read_bytes().strip() if self.key_file else (self.key or "").encode()
         if len(key) < _SHORTEST_KEY:
             raise MistakeError(f"The key needs at least {_SHORTEST_KEY} characters, or it could be guessed.", "method")
