@@ -8,7 +8,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from assay.engine import BATCH_ROWS, DEFAULT_MEMORY
+from assay.engine import BATCH_ROWS
 from assay.engine.cluster.backend import START, Piece
 from assay.engine.cluster.engine import ClusterEngine
 from assay.engine.cluster.limits import Limits
@@ -97,7 +97,7 @@ class StrictEngine(ClusterEngine):
         return super().query(sql, split, **tables)
 
 
-def parts_engine(memory=DEFAULT_MEMORY, backend=None):
+def parts_engine(memory=None, backend=None):
     backend = backend or InProcess()
     return StrictEngine(backend, memory, TinyLimits(backend))
 

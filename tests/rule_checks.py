@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from assay.engine import DEFAULT_MEMORY, open_engine
+from assay.engine import open_engine
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
 from assay.progress import silent
@@ -18,7 +18,7 @@ class Outcome:
     """The failing rows of each rule."""
 
 
-def outcome_of(folder, source, rules, *, profiled=False, memory=DEFAULT_MEMORY, **options):
+def outcome_of(folder, source, rules, *, profiled=False, memory=None, **options):
     """`source` is a table, a path, or the text of a CSV file."""
     if isinstance(source, str):
         (folder / "t.csv").write_text(source, encoding="utf-8")

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from assay import reach
 from assay.errors import AssayError
+from assay.leftovers import Journal
+from assay.shortages import shortage_behind
 
 
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] = ()) -> None:
@@ -45,18 +47,33 @@ def replacing(path: Path, *, is_new: bool = False) -> Iterator[Path]:
     target = path.resolve()
     aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-40:]}")
     try:
-        reach.supervisor.note_aside(aside)
-        aside.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, aside)
-        yield aside
-        (_place_new if is_new else Path.replace)(aside, target)
-        reach.supervisor.note_published(str(target))
+        with _removed_afterwards(aside):
+            aside.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, aside)
+            yield aside
+            (_place_new if is_new else Path.replace)(aside, target)
+            reach.supervisor.note_published(str(target))
     except OSError as error:
         raise AssayError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        with contextlib.suppress(OSError):
-            aside.unlink()
+    except Exception as error:
+        if shortage := shortage_behind(error):
+            raise shortage from None
+        raise
+
+
+@contextlib.contextmanager
+def _removed_afterwards(aside: Path) -> Iterator[None]:
+    """If this process is killed, then its supervisor or the next command removes the file."""
+    reach.supervisor.note_aside(aside)
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # an output needs no temporary folder
+            stack.enter_context(Journal()).note(aside)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                aside.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from running import ENDLESS, add_job, database_file, ended, log_of, people, read, remote, until, working, write
 
-from assay.workspace import leftovers, run_queue
+from assay import leftovers
+from assay.workspace import run_queue
 from assay.workspace.attending import Attendant
 from assay.workspace.launcher import Launcher
 from assay.workspace.orders import Limits, Outcome

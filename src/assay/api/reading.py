@@ -4,9 +4,11 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
-from assay.engine import DEFAULT_MEMORY, open_engine, parse_size
+from assay import leftovers
+from assay.engine import open_engine, parse_size
 from assay.errors import AssayError
 from assay.progress import Progress, silent
+from assay.shortages import system_error
 from assay.sources import ReadContext, ReadOptions, parse_sample
 from assay.sources.dialect import parse_delimiter
 
@@ -34,13 +36,13 @@ def read_context(reading: Reading) -> Iterator[ReadContext]:
     if unknown := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options, memory = read_options(reading), reading.get("memory")
-    size = DEFAULT_MEMORY if memory is None else parse_size(str(memory))
+    size = None if memory is None else parse_size(str(memory))
+    leftovers.sweep()
     with open_engine(reading.get("engine"), reading.get("spark_url"), size) as engine:
         try:
             yield ReadContext(engine, options, reading.get("progress", silent))
         except OSError as error:
-            cause = error.strerror or error
-            raise AssayError(f"Cannot use {error.filename}: {cause}." if error.filename else f"{cause}.") from error
+            raise system_error(error) from error
 
 
 def read_options(reading: Reading) -> ReadOptions:

@@ -1,45 +1,84 @@
 """The command line: parse, call, print."""
 
+import functools
 import gc
+import os
 import pkgutil
 import signal
 import sys
 
+from assay import leftovers
+from assay.cli.streams import prepare_streams
 from assay.errors import AssayError
+from assay.memory import process_limits
+from assay.report.text import printable
+from assay.shortages import NO_MEMORY, shortage_behind, system_error
 from assay.startup import tune_process
 
 
 def main() -> None:
-    run_command("assay.cli.app:app")
+    run_command("assay", "assay.cli.app:app")
 
 
 def datacleaner_main() -> None:
-    run_command("assay.cli.datacleaner:datacleaner")
+    run_command("datacleaner", "assay.cli.datacleaner:datacleaner")
 
 
 def iaadmin_main() -> None:
-    run_command("assay.cli.iaadmin:iaadmin")
+    run_command("IAAdmin", "assay.cli.iaadmin:iaadmin")
 
 
 def mpxdata_main() -> None:
-    run_command("assay.cli.mpxdata:mpxdata")
+    run_command("mpxdata", "assay.cli.mpxdata:mpxdata")
 
 
-def run_command(path: str) -> None:
+def run_command(name: str, path: str) -> None:
     """Starts a command, which is imported only once the process is tuned."""
     tune_process()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: sys.exit(128 + number))  # unwinds, so temporary files are removed
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-
-    command = pkgutil.resolve_name(path)
+    prepare_streams()
+    if process_limits():
+        _exit_on_abort(name)
+    leftovers.sweep()
     try:
-        command()
-    except AssayError as error:
-        from assay.report.text import printable
-
-        print(f"{command.name}:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        try:
+            pkgutil.resolve_name(path)()
+        finally:
+            sys.stdout.flush()  # here, where a failure can still be told
+    except Exception as error:
+        _tell(name, error)
         sys.exit(2)
     finally:
         gc.freeze()  # or Python would look through every object once more on its way out
+
+
+@functools.cache  # which keeps the handler alive
+def _exit_on_abort(name: str) -> object:
+    """Under `ulimit -v`, Arrow's CSV parser aborts the process when it cannot allocate, and so do Rust's libraries.
+
+    Python's own signal handlers would run too late for that. The next command clears the temporary files.
+    """
+    import ctypes
+
+    line = f"{name}: {NO_MEMORY}\n".encode()
+
+    def leave(_signal: int) -> None:
+        os.write(2, line)
+        os._exit(2)
+
+    ctypes.CDLL(None).signal(signal.SIGABRT, handler := ctypes.CFUNCTYPE(None, ctypes.c_int)(leave))
+    return handler
+
+
+def _tell(name: str, error: Exception) -> None:
+    """One line, unless Assay itself is at fault."""
+    if shortage := shortage_behind(error):
+        message = str(shortage)
+    elif isinstance(error, AssayError | OSError):
+        lines = str(system_error(error) if isinstance(error, OSError) else error).split("\n")
+        message = "\n".join(map(printable, lines))
+    else:
+        sys.excepthook(type(error), error, error.__traceback__)
+        message = "This is a fault of Assay's own. Please report it, with the lines above."
+    print(f"{name}: {message}", file=sys.stderr)

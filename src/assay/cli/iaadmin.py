@@ -44,17 +44,8 @@ LIST is a text file of tables, as host.database.schema.table or host:connection:
 To trust a server's own certificate, name it in SSL_CERT_FILE."""
 
 
-class _IAAdmin:
-    name = "IAAdmin"
-
-    def __call__(self) -> None:
-        _run(_parse(sys.argv[1:]))
-
-
-iaadmin = _IAAdmin()
-
-
-def _run(flags: dict[str, str]) -> None:
+def iaadmin() -> None:
+    flags = _parse(sys.argv[1:])
     if not flags or flags.keys() & {"-help", "-h", "--help"}:
         print(_HELP.format("\n".join(f"  {name} {usage}".rstrip() for name, usage in COMMANDS.items())))
         sys.exit(0 if flags else 2)

@@ -2,14 +2,14 @@
 
 from assay.engine.choosing import open_engine
 from assay.engine.counting import count_ahead, count_duplicate_rows, count_values
-from assay.engine.local import DEFAULT_MEMORY, Engine, join_split, parse_size
+from assay.engine.local import Engine, join_split
 from assay.engine.sql import quote_name, quote_text
 from assay.engine.table import BATCH_ROWS, Table
 from assay.engine.ties import possible_repeats
+from assay.memory import parse_size
 
 __all__ = [
     "BATCH_ROWS",
-    "DEFAULT_MEMORY",
     "Engine",
     "Table",
     "count_ahead",

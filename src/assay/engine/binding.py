@@ -86,7 +86,8 @@ def _converted(function: str, text: str) -> str:
     try:
         return str(_rows(f"SELECT {function}({quote_text(text)})")[0][0])
     except (duckdb.OutOfMemoryException, duckdb.SerializationException):
-        raise QueryError("The SQL is too large or too deeply nested. Split it up.") from None
+        pass  # raised outside this block, or the error would be replaced by advice on --memory, which does not apply
+    raise QueryError("The SQL is too large or too deeply nested. Split it up.")
 
 
 @functools.cache

@@ -2,8 +2,9 @@
 
 import importlib.util
 
-from assay.engine.local import DEFAULT_MEMORY, Engine
+from assay.engine.local import Engine
 from assay.errors import AssayError, import_extra, unknown_name
+from assay.memory import default_memory
 
 ENGINES = ("duckdb", "spark")
 
@@ -18,8 +19,9 @@ def check_engine(name: str | None, spark_url: str | None) -> None:
             import_extra(module, "spark", "--engine spark")
 
 
-def open_engine(name: str | None = None, spark_url: str | None = None, memory: int = DEFAULT_MEMORY) -> Engine:
+def open_engine(name: str | None = None, spark_url: str | None = None, memory: int | None = None) -> Engine:
     check_engine(name, spark_url)
+    memory = default_memory() if memory is None else memory
     return _on_spark(spark_url, memory) if name == "spark" else _by_default(memory)
 
 

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import re
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +17,8 @@ from assay.engine.sql import ordering
 from assay.engine.storage import Storage, StoredTable
 from assay.engine.table import BATCH_ROWS, Kernel, Table, placed
 from assay.errors import AssayError
+from assay.memory import SMALLEST_MEMORY, default_memory
+from assay.shortages import shortage_behind
 from assay.values.buffers import as_numpy
 
 if TYPE_CHECKING:
@@ -32,8 +33,6 @@ Split = Mapping[str, Sequence[str]]
 them at a time, where equal keys share a part. With no key columns, any parts will do. Each part sees all of every
 other table, so those should be small; and if no table is named, one machine does all the work."""
 
-DEFAULT_MEMORY = 4 * 10**9
-SMALLEST_MEMORY = 200 * 10**6
 # A thread needs room for a block of input, its parsed form and a hash table.
 _MEMORY_PER_THREAD = 100 * 10**6
 _MOST_COPIED_ROWS = BATCH_ROWS
@@ -44,16 +43,8 @@ def join_split(split: Split, known: Table) -> Split:
     return split if known.rows > _MOST_COPIED_ROWS else {next(iter(split)): []}
 
 
-def parse_size(text: str) -> int:
-    """Bytes in a size such as `500MB` or `4GiB`."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT])(I?)B?", text.strip().upper())
-    if not match:
-        raise AssayError(f"--memory takes a size such as 500MB or 4GB, not {text!r}.")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("KMGT".index(match[2]) + 1))
-
-
 class Engine:
-    """Use it in a `with` block: leaving removes whatever was spilled to disk.
+    """Use it in a `with` block: leaving removes whatever was spilled to disk, and explains a lack of memory.
 
     The methods that take a table work wherever it lies. Their kernels and work may run in another process, so these
     change nothing outside themselves, and hold on to no engine and no large table.
@@ -61,7 +52,8 @@ class Engine:
 
     name = "duckdb"
 
-    def __init__(self, memory: int = DEFAULT_MEMORY, threads: int | None = None) -> None:
+    def __init__(self, memory: int | None = None, threads: int | None = None) -> None:
+        memory = default_memory() if memory is None else memory
         if memory < SMALLEST_MEMORY:
             raise AssayError(f"--memory must be at least {SMALLEST_MEMORY // 10**6}MB.")
         self.memory = memory
@@ -75,15 +67,20 @@ class Engine:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close()
+        if shortage := shortage_behind(error):
+            raise shortage from None
+
+    def close(self) -> None:
         # After an error or a signal, work may still be running. Both calls make it fail at its next step.
-        self._kernels.shutdown(cancel_futures=True)
-        for cursor in list(self._cursors):
-            cursor.interrupt()
-        self._tasks.shutdown(cancel_futures=True)
-        if self._database:
-            self._database.close()
-        self._storage.close()
+        with contextlib.closing(self._storage):
+            self._kernels.shutdown(cancel_futures=True)
+            for cursor in list(self._cursors):
+                cursor.interrupt()
+            self._tasks.shutdown(cancel_futures=True)
+            if self._database:
+                self._database.close()
 
     @property
     def local(self) -> "Engine":
@@ -199,16 +196,16 @@ class Engine:
 
     @contextlib.contextmanager
     def _cursor(self) -> Iterator["duckdb.DuckDBPyConnection"]:
-        import duckdb
-
         with self._connecting:
             self._database = self._database or self.connect()
             self._cursors.add(cursor := self._database.cursor())
         with cursor:
             try:
                 yield cursor
-            except duckdb.OutOfMemoryException:
-                raise AssayError("The work does not fit in the memory allowed. Raise --memory.") from None
+            except Exception as error:
+                if shortage := shortage_behind(error):  # now, or it would be taken for a fault in a user's SQL
+                    raise shortage from None
+                raise
             finally:
                 self._cursors.discard(cursor)
 

@@ -2,7 +2,6 @@
 
 import array
 import itertools
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +10,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from assay.engine.table import Table, decoded, size_of, with_columns
+from assay.leftovers import Journal
+from assay.shortages import spilling
 
 
 class Storage:
@@ -19,7 +20,7 @@ class Storage:
     def __init__(self, budget: int) -> None:
         self._free = budget
         self._lock = threading.RLock()
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
+        self._journal: Journal | None = None
         self._numbers = itertools.count()
 
     def reserve(self, size: int) -> bool:
@@ -33,13 +34,15 @@ class Storage:
             self._free += size
 
     def new_path(self, suffix: str = "") -> Path:
-        with self._lock:
-            self._folder = self._folder or tempfile.TemporaryDirectory(prefix="assay-", ignore_cleanup_errors=True)
-            return Path(self._folder.name, f"{next(self._numbers)}{suffix}")
+        with self._lock, spilling():
+            if not self._journal:
+                self._journal = Journal()
+                self._clear = weakref.finalize(self, self._journal.clear)
+            return self._journal.scratch / f"{next(self._numbers)}{suffix}"
 
     def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        if self._journal:
+            self._clear()
 
 
 class StoredTable(Table):
@@ -71,7 +74,7 @@ class StoredTable(Table):
             weakref.finalize(self, _discard, storage, reserved, self._file)
 
     def _append(self, path: Path, batch: pa.RecordBatch) -> None:
-        with path.open("ab") as file:
+        with spilling(), path.open("ab") as file:
             self._offsets.append(offsets := array.array("q", [file.tell()]))
             for position in range(batch.num_columns):
                 column = batch.select([position])

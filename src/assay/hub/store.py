@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import fcntl
 import json
 import os
 import sqlite3
@@ -13,18 +12,21 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from assay import reach
+from assay import locks, reach
 from assay.errors import AssayError
 from assay.files import replacing
 from assay.hub.model import AbsentError, Author, ClashError, HubSummary, Tally
 from assay.hub.places import name_of
+from assay.memory import default_memory
 from assay.results import now
 
 FORMAT = 1
 """It covers the tables, and also how the keys in `postings` are derived from members' values."""
 _APPLICATION = int.from_bytes(b"AHub")
 _BUSY_SECONDS, _TURN_SECONDS, _LOOK_SECONDS = 30, 5, 0.05
-_CACHE_KIB = 200_000
+_LARGEST_CACHE = 200 << 20
+_CACHE_SHARE = 4
+"""SQLite's cache comes on top of `--memory`, so on a small machine it is a quarter of that."""
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -175,7 +177,7 @@ def writing(
     with _turn(path, on_waiting), contextlib.ExitStack() as stack:
         is_new = may_make and not path.exists()
         database = stack.enter_context(_made(path) if is_new else _connected(path, path))
-        database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        database.execute(f"PRAGMA cache_size = -{min(_LARGEST_CACHE, default_memory() // _CACHE_SHARE) >> 10}")
         database.execute("PRAGMA secure_delete = ON")
         database.execute("BEGIN IMMEDIATE")
         hub = Hub(name_of(path), database)
@@ -210,15 +212,14 @@ def _turn(path: Path, on_waiting: Callable[[str], None] | None) -> Iterator[None
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with path.with_suffix(".lock").open("a") as lock:
         for _ in range(1 if on_waiting else int(_TURN_SECONDS / _LOOK_SECONDS)):
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if locks.try_lock(lock):
                 break
             time.sleep(_LOOK_SECONDS)
         else:
             if not on_waiting:
                 raise ClashError(f"The hub {name_of(path)!r} is being changed by a run. Try again once that has ended.")
             on_waiting(f"Waiting for another change to the hub {name_of(path)}.")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            locks.lock(lock)
         yield
 
 

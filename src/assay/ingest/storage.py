@@ -1,14 +1,13 @@
 """Where a group's tables lie. Paths are below the target, and a write has reached the disk when it returns."""
 
 import contextlib
-import fcntl
 import os
 import re
-import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from assay import locks
 from assay.errors import AssayError
 
 if TYPE_CHECKING:
@@ -66,12 +65,7 @@ class Folder:
     def try_lock(self, path: str) -> Iterator[bool]:
         self._make((self._root / path).parent)
         with (self._root / path).open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                is_held = True
-            except BlockingIOError:
-                is_held = False
-            yield is_held
+            yield locks.try_lock(file)
 
     def read(self, path: str) -> bytes | None:
         try:
@@ -125,15 +119,21 @@ class Folder:
             raise AssayError(f"Cannot use {error.filename or self._root}: {error.strerror or error}.") from None
 
     def _aside(self, path: Path, content: bytes) -> Path:
-        self._fill(aside := path.with_name(ASIDE + secrets.token_hex(8)), content)
+        """It is named after its file, so that the next run replaces one that a killed run has left."""
+        (aside := path.with_name(ASIDE + path.stem)).unlink(missing_ok=True)
+        self._fill(aside, content)
         return aside
 
     def _fill(self, path: Path, content: "bytes | pa.Buffer") -> None:
         self._make(path.parent)
         with path.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            try:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            except OSError:
+                path.unlink()  # the disk may be full
+                raise
 
     def _make(self, folder: Path) -> None:
         if not folder.is_dir():

@@ -60,7 +60,8 @@ class Attendant:
             status = child.end()
         finally:
             child.end()
-        cause = "was killed, perhaps for lack of memory" if status in (None, -signal.SIGKILL) else f"died ({status})"
+        is_killed = status in (None, -signal.SIGKILL, -signal.SIGABRT)  # libraries abort when they cannot allocate
+        cause = "was killed, perhaps for lack of memory" if is_killed else f"died ({status})"
         return Outcome("failed", f"Its process {cause}.")
 
     def _follow(self, child: Child) -> Outcome | None:

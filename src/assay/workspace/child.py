@@ -11,10 +11,11 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from assay import reach
+from assay import memory, reach
 from assay.errors import AssayError
+from assay.leftovers import Journal
+from assay.shortages import shortage_behind, system_error
 from assay.workspace.confinement import Confined, Unconfined, as_written
-from assay.workspace.leftovers import Journal
 from assay.workspace.meter import Meter
 from assay.workspace.model import Task
 from assay.workspace.orders import ERRANDS, Errand, Order, Outcome, Reporter, Work
@@ -54,6 +55,8 @@ class _Worker(reach.Supervisor):
 def main(channel: Connection, journal: Journal) -> None:
     order: Order = channel.recv()
     tempfile.tempdir = os.environ["TMPDIR"] = str(journal.scratch)
+    if order.limits.memory:
+        memory.allotted = memory.parse_size(order.limits.memory)
     if order.is_confined:
         os.chdir(journal.scratch)
     folder = None if isinstance(order.work, Task) else order.work.folder
@@ -64,13 +67,20 @@ def main(channel: Connection, journal: Journal) -> None:
     reporter = Reporter(meter, lambda line: worker.send("log", _storable(line)))
     try:
         outcome = pkgutil.resolve_name(_runner(order.work))(order.work, order, host, reporter)
-    except AssayError as error:
-        outcome = Outcome("failed", str(error))
     except Exception as error:
-        # Its message may quote a sensitive value.
-        reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))
-        outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log.")
+        outcome = Outcome("failed", _explanation(error, reporter))
     worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
+
+
+def _explanation(error: Exception, reporter: Reporter) -> str:
+    if shortage := shortage_behind(error):
+        return str(shortage)
+    if isinstance(error, AssayError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno:
+        return str(system_error(error))
+    reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))  # its message may quote a sensitive value
+    return f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log."
 
 
 def _runner(work: Work) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from assay.errors import AssayError, import_extra
+from assay.locks import require_posix
 from assay.workspace import schema
 from assay.workspace.home import DATABASE_FILE, database_url, find_home, has_workspace
 from assay.workspace.model import UnavailableError
@@ -70,6 +71,7 @@ def clock(connection: sa.Connection) -> datetime:
 
 def open_database(home: Path | None = None, url: str | None = None) -> Database:
     """Opens the workspace at `home` and `url`, or else the one that the environment names. Makes or upgrades it."""
+    require_posix("A workspace")
     if home is None:
         home, url = find_home(), database_url()
     try:

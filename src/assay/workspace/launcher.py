@@ -20,8 +20,8 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
 from assay.errors import AssayError
+from assay.leftovers import Journal
 from assay.startup import tune_process
-from assay.workspace.leftovers import Journal
 
 JOURNALS = "running"
 """A folder in the workspace's home."""

@@ -1,7 +1,7 @@
 """Carries out queued runs. Any number of workers may share a workspace."""
 
 import contextlib
-import fcntl
+import dataclasses
 import logging
 import os
 import secrets
@@ -12,7 +12,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from assay.workspace import leftovers, mail, run_queue, scheduler
+from assay import leftovers, locks
+from assay.memory import default_memory
+from assay.workspace import mail, run_queue, scheduler
 from assay.workspace.attending import Attendant
 from assay.workspace.database import Database
 from assay.workspace.launcher import EVERY_KIND, JOURNALS, Launcher
@@ -44,7 +46,8 @@ class Worker:
             from assay.engine.choosing import check_engine
 
             check_engine(limits.engine, limits.spark_url)
-        self._limits = limits
+        share = f"{default_memory(processes=slots + 1) // 10**6}MB"  # views have one more slot
+        self._limits = dataclasses.replace(limits, memory=limits.memory or share)
         self._database, self._slots, self._lease, self._name = database, slots, lease, _new_name()
         self._stopping, self._abandoning, self._woken = threading.Event(), threading.Event(), threading.Event()
         self._attendants: dict[threading.Thread, int] = {}
@@ -143,7 +146,7 @@ def _present(database: Database, name: str) -> Iterator[None]:
     _reap_commands(database, name)
     (folder := database.home / _COMMANDS).mkdir(mode=0o700, exist_ok=True)
     with (folder / name).open("xb", buffering=0) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        locks.lock(file)
         file.write(b".")
         try:
             yield
@@ -157,8 +160,7 @@ def _reap_commands(database: Database, own: str) -> None:
         if path.name == own:  # on NFS, a process gets a lock that it holds, and then loses both
             continue
         with contextlib.suppress(OSError), path.open("r+b") as file:
-            if file.read(1):  # an empty one is about to be locked
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if file.read(1) and locks.try_lock(file):  # an empty one is about to be locked
                 with database.transaction(exclusive=True) as connection:
                     run_queue.end(connection, run_rows.c.worker == path.name, Outcome("failed", "Its command died."))
                 path.unlink()

@@ -15,7 +15,7 @@ from assay.engine.cluster.packing import pack, unpack
 from assay.engine.cluster.scans import Scanned, Stretch, in_equal_parts
 from assay.engine.cluster.spread import Plan, Spread, side_by_side
 from assay.engine.cluster.tasks import Held, Sent
-from assay.engine.local import DEFAULT_MEMORY, Engine, Result, Split
+from assay.engine.local import Engine, Result, Split
 from assay.engine.table import Table, size_of
 
 _SAMPLES_PER_PART = 64
@@ -28,19 +28,19 @@ class ClusterEngine(Engine):
 
     name = "spark"
 
-    def __init__(self, backend: Backend, memory: int = DEFAULT_MEMORY, limits: Limits | None = None) -> None:
+    def __init__(self, backend: Backend, memory: int | None = None, limits: Limits | None = None) -> None:
         super().__init__(memory)
         self._local, self._backend = Engine(memory), backend
         self.limits = limits or Limits(backend)
         self.jobs = Jobs(self, backend)
         self._tasks = ThreadPoolExecutor(_JOBS_AT_ONCE)
 
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         try:
             self._backend.close()  # first, since threads may be waiting for jobs
         finally:
-            self._local.__exit__()
-            super().__exit__()
+            self._local.close()
+            super().close()
 
     @property
     def local(self) -> Engine:

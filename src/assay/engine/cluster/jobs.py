@@ -12,8 +12,9 @@ from assay.engine.cluster.packing import pack, unpack
 from assay.engine.cluster.routes import Route
 from assay.engine.cluster.spread import Spread
 from assay.engine.cluster.tasks import Body, Inbox, Made, Sent, Task, kept
-from assay.engine.local import SMALLEST_MEMORY, Engine, Result
+from assay.engine.local import Engine, Result
 from assay.engine.table import Table, rebatched
+from assay.memory import SMALLEST_MEMORY
 
 if TYPE_CHECKING:
     from assay.engine.cluster.engine import ClusterEngine
