@@ -45,13 +45,13 @@ def test_any_ranges(tmp_path, monkeypatch, rows, ending, end, encoding, options,
 
 @pytest.mark.parametrize(
     ("middle", "last", "expected"),
-    [(b"\xe9", b"\xc3\xa9", ["é", "Ã©"]), (b"\xc3\xa9", b"\xe9", "line 903 is not valid utf-8")],
+    [(b"\xa3", b"\xc3\xa9", ["£", "Ã©"]), (b"\xc3\xa9", b"\xe9", "line 903 is not valid utf-8")],
 )
 def test_the_first_letter_beyond_ascii_settles_the_encoding(tmp_path, monkeypatch, middle, last, expected):
     monkeypatch.setattr("assay.sources.text.CHUNK_BYTES", 500)
     filler = b"1,plain\n" * 450
     (path := tmp_path / "t.csv").write_bytes(
-        b"n,word\n" + filler + b"2,caf%b\n" % middle + filler + b"3,caf%b\n" % last
+        b"n,word\n" + filler + b"2,no %b\n" % middle + filler + b"3,no %b\n" % last
     )
     found = outcome(engines.parts_engine(), path)
     assert found == outcome(Engine(), path)

@@ -29,7 +29,7 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 def find(path: AnyPath, context: ReadContext) -> list[Found]:
-    return [Found(table_name(path), str(path), functools.partial(_read, path, context))]
+    return [Found(table_name(path), str(path), functools.partial(_read, path, context), delimited_file=path)]
 
 
 def _read(path: AnyPath, context: ReadContext, log: ReadLog) -> Stream | Table:

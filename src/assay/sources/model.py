@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from assay.engine import Engine, Table
 from assay.progress import Progress
+from assay.sources.names import AnyPath
 from assay.sources.stored import Stored
 
 LINES_LISTED = 1_000
@@ -121,6 +122,8 @@ class Found:
     """A `Table` is used in place, and must have that class's column types. A `Stream` may have any Arrow types."""
     alias: str | None = None
     """Another name that `--table` accepts: that of a workbook's only sheet."""
+    delimited_file: "AnyPath | None" = None
+    """The delimited file that holds the table, which can be read again."""
 
 
 @dataclass(frozen=True)

@@ -17,14 +17,11 @@ from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import ReadContext, ReadLog
 from assay.sources.names import AnyPath
+from assay.values.charsets import detect_encoding, is_wide
 
 CHUNK_BYTES = 8 << 20
-_ENCODING_SAMPLE_BYTES = _LINE_SEARCH_BYTES = 64 << 10
+_LINE_SEARCH_BYTES = 64 << 10
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY&SY": "bz2", b"\xfd7zXZ\x00": "xz"}
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
-_SYMBOL_IN_WORD = re.compile(rb"[a-z][\xb3\xb9\xbe\xbf\x9f][a-z]")
-"""Letters of Windows-1250 that Windows-1252 would read as ³, ¹, ¾, ¿ and Ÿ."""
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 
 
 def compression_of(start: bytes) -> str | None:
@@ -38,16 +35,17 @@ def utf8_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[b
     log.reading.encoding = encoding or "utf-8"
 
     def line_of(chunk: int, offset: int) -> int:
-        return 1 + line_feeds(_unpacked_chunks(path, context, ReadLog()), chunk, offset)
+        return 1 + line_feeds(unpacked_chunks(path, context, ReadLog()), chunk, offset)
 
     noted = functools.partial(note_encoding, log)
-    yield from decoded(_unpacked_chunks(path, context, log), path, encoding, noted, line_of, is_start=True)
+    yield from decoded(unpacked_chunks(path, context, log), path, encoding, noted, line_of, is_start=True)
 
 
 def note_encoding(log: ReadLog, detected: str) -> None:
     log.reading.encoding = detected
-    if detected == "cp1252":
-        log.notes.append("The text is not UTF-8, and was read as Windows-1252. If letters look wrong, pass --encoding.")
+    if not detected.startswith("utf"):
+        name = re.sub(r"^cp(?=125)", "Windows-", detected)
+        log.notes.append(f"The text is not UTF-8, and was read as {name}. If letters look wrong, pass --encoding.")
 
 
 def decoded(
@@ -64,8 +62,10 @@ def decoded(
     for number, raw in enumerate(chunks):
         is_first = is_start and number == 0
         # ASCII reads the same in every detected encoding but UTF-16, so the choice waits for other bytes.
-        if not encoding and (not raw.isascii() or (is_first and _is_utf16(raw))):
-            on_detection(encoding := _detect_encoding(path, raw, is_start=is_first))
+        if not encoding and (not raw.isascii() or (is_first and is_wide(raw))):
+            if not (encoding := detect_encoding(raw, is_start=is_first)):
+                raise _encoding_error(path, "it holds binary data, not text")
+            on_detection(encoding)
         if not encoding:
             yield raw
             continue
@@ -116,33 +116,6 @@ def codec_name(encoding: str) -> str:
     return codecs.lookup(encoding).name
 
 
-def _is_utf16(start: bytes) -> bool:
-    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start.count(0, 0, 64) > len(start[:64]) // 4
-
-
-def _detect_encoding(path: AnyPath, raw: bytes, *, is_start: bool) -> str:
-    """Asks the library about the stretch where the first character beyond ASCII stands."""
-    import charset_normalizer
-
-    is_wide = is_start and _is_utf16(raw)
-    first = None if is_wide else _BEYOND_ASCII.search(raw)
-    start = max(0, first.start() - 64) if first else 0
-    end = min(start + _ENCODING_SAMPLE_BYTES, len(raw) // 2 * 2 if is_wide else len(raw))
-    while end < len(raw) - 1 and not raw[end - 2 : end].isascii():  # never cut a character in two
-        end += 2
-    sample = raw[start : end if is_wide or end < len(raw) - 1 else None]
-    if is_wide:
-        candidates = ["utf_16", "utf_16_le", "utf_16_be"]
-    elif 4 * len(_UTF8_SEQUENCE.findall(sample)) > len(_BEYOND_ASCII.findall(sample)):
-        candidates = ["utf_8"]  # as Windows-1252, UTF-8 with one stray byte would have all its accents garbled
-    else:
-        candidates = ["utf_8", "cp1252"]
-    best = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=1.0).best()
-    if best is None or (best.encoding == "cp1252" and _SYMBOL_IN_WORD.search(sample)):
-        raise _encoding_error(path, "it is not wholly UTF-8, UTF-16 or Windows-1252 text")
-    return codecs.lookup(best.encoding).name
-
-
 def _encoding_error(path: AnyPath, cause: str) -> AssayError:
     return AssayError(f"Cannot read {path.name}: {cause}. If it is a text file, name its encoding with --encoding.")
 
@@ -158,7 +131,7 @@ def chunks_before(file: BinaryIO, end: int) -> Iterator[bytes]:
         yield raw
 
 
-def _unpacked_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
+def unpacked_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
     size, unpacked = path.stat().st_size, 0
     with path.open("rb") as file:
         log.reading.compression = compression = compression_of(file.read(16))

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
-import charset_normalizer
-
 from assay.compat.information_analyzer import sampling
 from assay.compat.information_analyzer.markup import element
 from assay.errors import AssayError
+from assay.values.charsets import detect_encoding
 
 UNREGISTERED = "is not registered in the project"
 _FEWEST_TABLES, _MOST_TABLES, _USUAL_REQUESTS = 2, 20, 100
@@ -69,11 +68,14 @@ def line_at_fault(sections: list[Section], refusal: str) -> int | None:
 
 
 def _lines(content: bytes, file_name: str) -> Iterator[tuple[int, str]]:
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"] if b"\0" in content else ["utf_8", "cp1252"]
-    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
-    if text is None:
-        raise AssayError(f"{file_name} is not plain text. Save it as UTF-8.")
-    for number, line in enumerate(re.split(r"\r\n?|\n", str(text)), 1):
+    refusal = AssayError(f"{file_name} is not plain text. Save it as UTF-8.")
+    if not (encoding := detect_encoding(content)):
+        raise refusal
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError:
+        raise refusal from None
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if not line:
             continue
         # Joined files hold byte order marks inside, and spreadsheets pad and quote their lines.
