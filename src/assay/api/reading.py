@@ -22,6 +22,7 @@ class Reading(TypedDict, total=False):
     header_row: int | None
     header: bool
     day_first: bool | None
+    latest_year: int | None
     decimal_comma: bool | None
     sample: str | None
     seed: int | None
@@ -49,12 +50,15 @@ def read_options(reading: Reading) -> ReadOptions:
     header_row, sample = reading.get("header_row"), reading.get("sample")
     if header_row is not None and (header_row < 1 or not reading.get("header", True)):
         raise AssayError("--header-row counts lines from 1, and does not go with --no-header.")
+    if (latest_year := reading.get("latest_year")) is not None and not 1000 <= latest_year <= 9999:
+        raise AssayError("The latest year has four digits, as in 2030.")
     return ReadOptions(
         tables=as_tuple(reading.get("table")),
         delimiter=parse_delimiter(reading.get("delimiter")),
         encoding=reading.get("encoding"),
         header_row=header_row if reading.get("header", True) else 0,
         day_first=reading.get("day_first"),
+        latest_year=latest_year,
         decimal_comma=reading.get("decimal_comma"),
         sample=None if sample is None else parse_sample(sample, reading.get("seed")),
     )
