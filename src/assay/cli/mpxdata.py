@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from assay.cli import options
-from assay.cli.hub import carry_out, reading_of
+from assay.cli.hub import load_or_ask, reading_of
 
 
 @click.command("mpxdata", context_settings={"help_option_names": ["-help", "-h", "--help"], "max_content_width": 120})
@@ -15,6 +15,9 @@ from assay.cli.hub import carry_out, reading_of
 @click.option("-workDir", "work_dir", metavar="DIR", help="Holds the work directory. Default: work, in ASSAY_HOME.")
 @click.option("-ixnCode", "mode", metavar="MEMPUT|MEMCOMPUTE", help="Load the members, or write UNL files.")
 @click.option("-inpFile", "file", metavar="FILE", help="The input, from the work directory.")
+@click.option(
+    "-overwrite", "--overwrite", is_flag=True, help="Load even if most known members change beyond recognition."
+)
 @options.engine
 @options.as_json
 @click.version_option(None, "-version", "--version", package_name="assay-dq", message="mpxdata (Assay) %(version)s")
@@ -24,6 +27,7 @@ def mpxdata(
     work_dir: str | None,
     mode: str | None,
     file: str | None,
+    overwrite: bool,
     as_json: bool,
     **engine: Any,
 ) -> None:
@@ -34,4 +38,9 @@ def mpxdata(
     check_name(context_id)
     extract = read_template(template, {"ixnCode": mode, "inpFile": file})
     settings = settings_text(context_id, extract)
-    carry_out(lambda place: place.run_extract(context_id, extract, settings, work_dir, reading_of(engine)), as_json)
+    reading = reading_of(engine)
+    load_or_ask(
+        lambda place, sure: place.run_extract(context_id, extract, settings, work_dir, reading, sure),
+        overwrite,
+        as_json,
+    )
