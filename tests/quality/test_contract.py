@@ -1,3 +1,4 @@
+import datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -27,6 +28,14 @@ def contract(column, table=""):
         ("logicalType: number, logicalTypeOptions: {multipleOf: 0.1}", "0.3|0.35", [2]),
         ("logicalType: string, logicalTypeOptions: {pattern: '^[A-Z]', maxLength: 2}", "Ab|ab|Abc", [2, 3]),
         ("logicalType: string, logicalTypeOptions: {format: email}", "a@example.org|a", [2]),
+        ("logicalType: date, logicalTypeOptions: {format: yyyy-MM-dd}", "2020-04-03|03/04/2020|2020-4-3|", [2, 3]),
+        ("logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy}", "03/04/2020|04/13/2020|31/04/2020", [2, 3]),
+        ("logicalType: date, logicalTypeOptions: {format: yyyyMM}", "202004|202013", [2]),
+        (
+            "logicalType: timestamp, logicalTypeOptions: {format: 'yyyy-MM-ddTHH:mm:ssZ'}",
+            "2024-03-10T14:22:35Z|2024-03-10T14:22:35+10:00|2024-03-10 14:22:35",
+            [3],
+        ),
         ("enum: [{value: NO}, {value: SE}]", "NO|DK", [2]),
         ("quality: [{metric: invalidValues, arguments: {validValues: [x]}, mustBe: 0}]", "x|y", [2]),
         ("quality: [{metric: missingValues, arguments: {missingValues: [null, '', zz]}, mustBe: 0}]", "x|zz|", [2, 3]),
@@ -101,6 +110,11 @@ def test_version_numbers_that_are_strings_do_not_repeat(tmp_path):
     assert (outcome.failures, outcome.metrics[0].value) == ([[], []], 0)
 
 
+def test_a_date_that_is_stored_as_one_fits_any_format(tmp_path):
+    text = contract("logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy}")
+    assert outcome_of(tmp_path, pa.table({"a": [datetime.date(2020, 4, 3)]}), text).failures == [[], []]
+
+
 def test_a_spelling_of_null_among_numbers_is_null(tmp_path):
     assert outcome_of(tmp_path, csv_of(a="1|NULL|3"), contract("logicalType: integer, required: true")).failures[1] == [
         2
@@ -152,7 +166,7 @@ def test_a_relationship_finds_its_table(tmp_path):
         ("physicalType: varchar(9)", "physicalType"),
         ("logicalType: array, items: {logicalType: string}", "array"),
         ("logicalType: string, logicalTypeOptions: {pattern: '(?=a)'}", "pattern"),
-        ("logicalType: date, logicalTypeOptions: {format: yyyy-MM-dd}", "format"),
+        ("logicalType: integer, logicalTypeOptions: {format: i32}", "format"),
         ("quality: [{type: custom, engine: soda, implementation: x, name: theirs}]", "theirs"),
         ("quality: [{type: text, description: Verified.}]", "text quality rule"),
         ("quality: [{type: sql, query: 'select count(*) from a join b using (c)', mustBe: 0}]", "sql quality rule"),

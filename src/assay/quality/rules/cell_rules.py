@@ -1,23 +1,26 @@
 """Rules that judge each row by its own cells."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import pyarrow as pa
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from assay.documents import MistakeError, Text
 from assay.engine import quote_text
 from assay.engine.binding import QueryError, bind
 from assay.engine.expressions import vet
 from assay.engine.needs import Kind, literal_kind
-from assay.errors import unknown_name
+from assay.errors import AssayError, unknown_name
 from assay.quality.rules.base import Bounds, ColumnRule, Count, Names, RowRule, Sql, listing, literal, text_list
 from assay.quality.rules.key_rules import Lookup
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import View
+from assay.sources import Loaded
+from assay.sources.stored import Stored
 from assay.values.classes import CLASSES
-from assay.values.types import parse_booleans
+from assay.values.date_masks import DateMask
+from assay.values.types import parse_booleans, stored_type
 
 Values = Annotated[list[Text], Field(min_length=1)]
 
@@ -146,15 +149,41 @@ class Length(ColumnRule):
         return f"NOT {self.length.hold_for(f'length({text})')}"
 
 
+def valid_date_format(text: str) -> str:
+    try:
+        DateMask.of(text, exact=True)
+    except AssayError as error:
+        raise MistakeError(error) from None
+    return text
+
+
+def _holds_text(loaded: Loaded, column: str) -> bool:
+    """A date that a database or a workbook holds as a date has no spelling to get wrong."""
+    kinds = loaded.log.stored.get(column, Stored()).kinds
+    return stored_type(loaded.table.schema.field(column).type) in (None, "integer") and not kinds & {"moment", "time"}
+
+
 class Type(ColumnRule):
     KIND = "type"
     type: Literal["integer", "decimal", "boolean", "date", "timestamp", "time", "text"]
     """What every cell can be read as."""
+    format: Annotated[Text, AfterValidator(valid_date_format)] | None = None
+    """How dates and times that are stored as text must be written, such as dd/MM/yyyy."""
+
+    @model_validator(mode="after")
+    def _format_is_for_dates(self) -> Self:
+        if self.format and self.type not in ("date", "timestamp", "time"):
+            raise MistakeError("'format' goes with the types date, timestamp and time.", "format")
+        return self
 
     def label(self) -> str:
-        return f"{self.column} is of the type {self.type}"
+        return f"{self.column} is of the type {self.type}" + (f", written as {self.format}" if self.format else "")
 
     def failing(self, scope: Scope) -> str:
+        column = scope.views.resolve(self.column)
+        if self.format and _holds_text(scope.views.loaded, column):
+            is_written_so = scope.use(scope.views.written_as(column, DateMask.of(self.format, exact=True))).value
+            return f"NOT {is_written_so} AND {scope.view(column, 'presence').value} IS NOT NULL"
         view = scope.view(self.column, KIND_OF[self.type], lenient=True)
         if self.type == "integer" and not pa.types.is_integer(view.type):
             return f"{view.unreadable} OR {view.value} <> trunc({view.value})"

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from assay.documents import Document, Entries, Items, MistakeError, Model
@@ -10,7 +10,7 @@ from assay.engine import quote_name, quote_text
 from assay.engine.expressions import vet
 from assay.errors import AssayError
 from assay.quality.rules.base import literal, text_list
-from assay.quality.rules.cell_rules import valid_pattern
+from assay.quality.rules.cell_rules import valid_date_format, valid_pattern
 from assay.quality.rules.contract_model import Contract, Property, Quality, Relationship, SchemaObject
 
 _TYPES = {"number": "decimal", **{name: name for name in ("integer", "boolean", "date", "timestamp", "time")}}
@@ -61,9 +61,9 @@ def _values(given: Any) -> list[str]:
     return [value for value in listed if isinstance(value, str) and value not in ("null", "~")]
 
 
-def _is_valid(pattern: Any) -> bool:
+def _is_valid(text: Any, validate: Callable[[str], str] = valid_pattern) -> bool:
     try:
-        return isinstance(pattern, str) and bool(valid_pattern(pattern))
+        return isinstance(text, str) and bool(validate(text))
     except MistakeError:
         return False
 
@@ -122,8 +122,11 @@ class _Table:
         if each.unique and [other for other in self._columns.values() if other.primary_key] != [each]:
             self._add(each, self._unique([name]))
         options = dict(each.logical_type_options or ())
-        if each.logical_type in ("date", "timestamp", "time") and not _is_full_date(options.get("format")):
-            self._skip(name, f"the logicalType {each.logical_type}")
+        if each.logical_type in ("date", "timestamp", "time") and options.get("format"):
+            if _is_valid(options["format"], valid_date_format):
+                self._add(each, {"column": name, "type": each.logical_type, "format": options.pop("format")})
+            else:
+                self._skip(name, f"the logicalType {each.logical_type}")
         elif each.logical_type in _TYPES:
             self._add(each, {"column": name, "type": _TYPES[each.logical_type]})
         elif each.logical_type not in (None, "string"):
@@ -260,11 +263,6 @@ class _Table:
         except AssayError:
             is_simple = False
         return (match[1], match[3]) if is_simple else (None, None)
-
-
-def _is_full_date(spelling: str | None) -> bool:
-    """Whether Assay reads dates in this format. A year or a month alone is no date to it."""
-    return spelling is None or "d" in spelling or ("m" in spelling and "y" not in spelling)
 
 
 def _pattern_rule(name: str, pattern: str) -> dict[str, Any]:
