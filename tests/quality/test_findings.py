@@ -22,7 +22,8 @@ FAULTS = [
     (CITIES, "", "missing", None, False),
     (CITIES, "  ", "missing", None, False),
     (AMOUNTS, "N/A", "placeholder", "", False),
-    (AMOUNTS + [""] * 100, "N/A", "placeholder", "", True),
+    (AMOUNTS + [""] * 100, "NULL", "placeholder", "", True),
+    (AMOUNTS + [""] * 100, "N/A", "placeholder", "", False),
     (AMOUNTS + [""] * 100, "-", "placeholder", "", False),
     (AMOUNTS, "12x4", "wrong_type", None, False),
     (DAYS, "2024-02-31", "wrong_type", None, False),
@@ -105,13 +106,13 @@ def test_a_long_tail_holds_no_outlier(law, figures):
 
 
 def test_slips_are_safe_to_mend_only_in_a_column_that_is_prone_to_them():
-    slips = ["Potland", "Beavreton", "Housston", "Amarilo", "Rockfprd"]
+    slips = ["Potland", "Beavreton", "Housston", "Amairllo", "Rockfprd"]
     assert flag_column(slips + CITIES).fixed["x"].to_pylist()[:5] == CITIES[:5]
     assert flag_column(slips[:2] + CITIES).fixed["x"].to_pylist()[:2] == slips[:2]
 
 
 def test_a_swarm_of_slips_is_mended_in_short_words_too():
-    slips = ["Wite", "Whitte", "Ehite", "Whiet", "Whjte"]
+    slips = ["Whkte", "Whitw", "Ehite", "Whiet", "Whjte"]
     doubtful = ["Whites", "White*", "Blak"]
     fixed = flag_column(slips + doubtful + ["White", "Black"] * 100).fixed["x"].to_pylist()
     assert fixed[:8] == ["White"] * 5 + doubtful

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.engine import open_engine
-from assay.quality.fixes import safe_cells, with_changes
+from assay.quality.fixes import with_changes
+from assay.quality.safety import safe_cells
 
 CHANGE = st.tuples(st.sampled_from(["", "7", "42"]), st.booleans())
 CELL = st.sampled_from(["", " ", "N/A", "1", "-2.5", "1e300", "3 kg", "$4", "2024-01-05", "7:05", "Ã©", "ab ", "AB"])
@@ -15,10 +16,11 @@ def test_only_safe_suggestions_are_applied_wherever_batches_end(changes, table_c
     table = pa.table({"a": list("abcdefghijkl"), "b": pa.array(range(12), pa.int16())})
     expected, listed = table.to_pydict(), []
     for (row, column), (suggestion, safe) in sorted(changes.items()):
-        listed.append({"row": row, "column": column, "suggestion": suggestion, "safe": safe})
+        listed.append({"row": row, "column": column, "value": "1", "suggestion": suggestion, "safe": safe})
         if safe:
             expected[column][row - 1] = {"a": str, "b": int}[column](suggestion) if suggestion else None
-    schema = pa.schema({"row": pa.int64(), "column": pa.string(), "suggestion": pa.string(), "safe": pa.bool_()})
+    texts = dict.fromkeys(["column", "value", "kind", "suggestion"], pa.string())
+    schema = pa.schema({"row": pa.int64(), **texts, "safe": pa.bool_()})
     with open_engine() as engine:
         cells = engine.load(schema, pa.Table.from_pylist(listed, schema).to_batches(cells_cut))
         rows = engine.load(table.schema, table.to_batches(table_cut))

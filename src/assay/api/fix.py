@@ -1,6 +1,7 @@
 """`assay.fix`."""
 
 import contextlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs, write_together
@@ -12,9 +13,11 @@ from assay.quality.fixes import Fixing
 from assay.quality.listings import stacked
 from assay.quality.model import Fix
 from assay.results import now
-from assay.sources import find_one, load, refuse_malformed
+from assay.sources import Found, Loaded, find_one, load, refuse_malformed
+from assay.sources.csv_patch import write_patched
 from assay.sources.model import Stream
-from assay.sources.writers import CsvStyle, write_rows
+from assay.sources.names import without_compression
+from assay.sources.writers import OTHER_THAN_CSV, CsvStyle, write_rows
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -57,12 +60,28 @@ def fix(
             table_rules = rule_set.for_table(found.name)
         loaded = load(found, context, None if table_rules is None else table_rules.validate)
         refuse_malformed(found.name, loaded.log, max_malformed)
-        fixing = Fixing(loaded, context, table_rules, values=values, show_sensitive=show_sensitive)
-        fixed, log, style = fixing.fixed(), loaded.log, CsvStyle.like(loaded)
+        style = CsvStyle.like(loaded)
+        patched = [target for target in targets if _is_of_the_same_form(target, found, loaded)]
+        encoding = loaded.log.reading.encoding if patched else None
+        fixing = Fixing(loaded, context, table_rules, values=values, show_sensitive=show_sensitive, encoding=encoding)
         with contextlib.ExitStack() as finished:
             for target in targets:
-                aside = finished.enter_context(replacing(target))
-                log.notes += write_rows(aside, Stream(fixed.schema, fixed.stream()), context.engine, style, log.stored)
+                aside, log = finished.enter_context(replacing(target)), loaded.log
+                if found.delimited_file and target in patched:
+                    write_patched(aside, found.delimited_file, context, log, fixing.changes)
+                else:
+                    rows = Stream(loaded.table.schema, fixing.fixed().stream())
+                    log.notes += write_rows(aside, rows, context.engine, style, log.stored)
             if changes_path:
                 write_together(context.engine, [(changes_path, stacked([fixing.changed()]), FOR_PEOPLE)])
         return FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), [fixing.summary()])
+
+
+def _is_of_the_same_form(target: Path, found: Found, loaded: Loaded) -> bool:
+    """Whether the output is to be the whole delimited file again, and not its rows in another format."""
+    if not found.delimited_file or loaded.sample or target.name.lower().endswith(OTHER_THAN_CSV):
+        return False
+    ending, delimiter = without_compression(target).suffix.lower(), loaded.log.reading.delimiter
+    if ending == without_compression(found.delimited_file).suffix.lower():
+        return True
+    return delimiter == ("\t" if ending == ".tsv" else CsvStyle.like(loaded).delimiter)

@@ -20,7 +20,7 @@ max_malformed = click.option(
     "--max-malformed", metavar="N", default=0, help="Leave out up to this many malformed rows instead of stopping."
 )
 show_sensitive = click.option(
-    "--show-sensitive", is_flag=True, help="Do not mask card numbers, accounts and national ids."
+    "--show-sensitive", is_flag=True, help="Do not mask passwords, keys, card numbers, accounts and national ids."
 )
 memory = click.option(
     "--memory",

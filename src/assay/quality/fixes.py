@@ -12,7 +12,9 @@ from assay.engine.table import placed
 from assay.quality import listings
 from assay.quality.check import dismissals, find_faults, study_all
 from assay.quality.model import TableFix
+from assay.quality.safety import safe_cells
 from assay.quality.showing import Showing
+from assay.sources.csv_patch import ChangeQueue
 from assay.sources.model import Loaded, ReadContext
 from assay.values.buffers import as_numpy, from_numpy
 
@@ -24,27 +26,31 @@ class Fixing:
     """A table's flagged cells, and what follows from them."""
 
     def __init__(
-        self, loaded: Loaded, context: ReadContext, rules: "TableRules | None", *, values: bool, show_sensitive: bool
+        self,
+        loaded: Loaded,
+        context: ReadContext,
+        rules: "TableRules | None",
+        *,
+        values: bool,
+        show_sensitive: bool,
+        encoding: str | None = None,
     ) -> None:
+        """`encoding` is that of the output, if it is not UTF-8."""
         studies = study_all(loaded, context)
         self._loaded, self._engine = loaded, context.engine
         cells = find_faults(loaded, context, studies, dismissals(rules)).cells
-        self._flagged, self._safe = cells.rows, safe_cells(context.engine, cells)
+        self._flagged, self.changes = cells.rows, safe_cells(context.engine, cells, encoding)
         self._showing = Showing.of(studies, values=values, sensitive=show_sensitive)
 
     def fixed(self) -> Table:
-        return with_changes(self._engine, self._loaded.table, self._safe)
+        return with_changes(self._engine, self._loaded.table, self.changes)
 
     def changed(self) -> Table:
-        return listings.changed_cells(self._safe, self._showing)
+        return listings.changed_cells(self.changes, self._showing)
 
     def summary(self) -> TableFix:
-        changed, changes = self._safe.rows, listings.changes_by_reason(self._engine, self._safe, self._showing)
+        changed, changes = self.changes.rows, listings.changes_by_reason(self._engine, self.changes, self._showing)
         return TableFix(**self._loaded.description(), changed=changed, left=self._flagged - changed, changes=changes)
-
-
-def safe_cells(engine: Engine, cells: Table) -> Table:
-    return engine.transform(cells, cells.schema, lambda batch, _: batch.filter(batch["safe"]))
 
 
 def with_changes(engine: Engine, table: Table, cells: Table) -> Table:
@@ -61,14 +67,9 @@ class _Changed(Table):
         self.schema, self.rows = stretch.schema, stretch.rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        coming, waiting = self._changes.batches(), pa.RecordBatch.from_pylist([], self._changes.schema)
+        queue = ChangeQueue(self._changes)
         for batch, before in placed(self._stretch.batches(columns), self._before):
-            end = before + len(batch)
-            while (not len(waiting) or waiting["row"][-1].as_py() <= end) and (more := next(coming, None)):
-                waiting = pa.concat_batches([waiting, more])
-            due = int(np.searchsorted(as_numpy(waiting["row"]), end, side="right"))
-            yield _changed(batch, waiting[:due], first_row=before + 1)
-            waiting = waiting[due:]
+            yield _changed(batch, queue.take_until(before + len(batch)), first_row=before + 1)
 
 
 def _changed(batch: pa.RecordBatch, changes: pa.RecordBatch, first_row: int) -> pa.RecordBatch:

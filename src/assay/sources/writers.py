@@ -3,7 +3,7 @@
 import codecs
 import functools
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -89,19 +89,18 @@ def _header(names: list[str], forms: Sequence[Stored], *, wanted: bool | None) -
     return headings if any(form.heading for form in forms) else names
 
 
-def _write_csv(path: Path, rows: Stream, header: list[str] | None, engine: Engine, style: CsvStyle) -> None:
-    def lines(columns: Iterable[pa.Array]) -> pa.Array:
-        fields = [_csv_fields(as_text(column), style) for column in columns]
-        if len(fields) == 1:  # an empty line would not be read as a row
-            fields[0] = pc.if_else(pc.equal(fields[0], ""), 2 * style.quote, fields[0])
-        fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "")
-        return pc.binary_join_element_wise(*fields, style.delimiter)
+def csv_lines(columns: Sequence[pa.Array], style: CsvStyle, end: str = "\n") -> pa.Array:
+    fields = [csv_fields(as_text(column), style, is_alone=len(columns) == 1) for column in columns]
+    fields[-1] = pc.binary_join_element_wise(fields[-1], end, "")
+    return pc.binary_join_element_wise(*fields, style.delimiter)
 
-    first = [lines(pa.array([name]) for name in header)] if header else []
+
+def _write_csv(path: Path, rows: Stream, header: list[str] | None, engine: Engine, style: CsvStyle) -> None:
+    first = [csv_lines([pa.array([name]) for name in header], style)] if header else []
     encoder = codecs.getincrementalencoder(style.encoding)()
     with pa.output_stream(path) as file:
         file.write("\ufeff".encode() if style.byte_order_mark else b"")
-        for text in itertools.chain(first, engine.map(lambda batch: lines(batch.columns), rows.batches)):
+        for text in itertools.chain(first, engine.map(lambda batch: csv_lines(batch.columns, style), rows.batches)):
             data = text_buffers(text)[1]
             try:
                 file.write(data if style.encoding == "utf-8" else encoder.encode(data.tobytes().decode()))
@@ -110,7 +109,11 @@ def _write_csv(path: Path, rows: Stream, header: list[str] | None, engine: Engin
                 raise AssayError(f"{style.encoding} has no character U+{code:04X}. Write utf-8 instead.") from None
 
 
-def _csv_fields(cells: pa.Array, style: CsvStyle) -> pa.Array:
+def csv_fields(cells: pa.Array, style: CsvStyle, *, is_alone: bool = False) -> pa.Array:
+    """`is_alone` says that each field is the only one on its line."""
+    if is_alone:  # an empty line would not be read as a row
+        fields = csv_fields(cells, style)
+        return pc.if_else(pc.equal(fields, ""), 2 * style.quote, fields)
     text = cells.fill_null("")
     if style.for_people:
         is_formula = pc.match_substring_regex(text, r"^\s*[-+=@]|^[\t\r]")

@@ -9,6 +9,7 @@ import numpy as np
 from assay.values.buffers import Ints
 from assay.values.classes import CLASSES
 from assay.values.classes.vocabulary import plain, words
+from assay.values.date_masks import MONTH_NAMES
 
 _SHORTEST_SAFE_WORD = 6
 _SHORT_WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_])")
@@ -56,6 +57,18 @@ def differ_in_codes(one: str, other: str) -> bool:
 def is_known_name(text: str) -> bool:
     """A country, state, city or person's name from the lists that classes use."""
     return plain(text) in _names() or CLASSES["country"].accepts(text)
+
+
+def is_proper_noun(text: str) -> bool:
+    """A known name, a month or a language: the words that a small first letter can turn into others."""
+    return is_known_name(text) or text.title() in MONTH_NAMES or text.title() in _languages()
+
+
+@cache
+def _languages() -> frozenset[str]:
+    import pycountry
+
+    return frozenset(language.name for language in pycountry.languages if hasattr(language, "alpha_2"))
 
 
 @cache

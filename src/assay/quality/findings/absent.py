@@ -14,9 +14,11 @@ from assay.values.counted import Counted
 
 _MOST_MISSING = 0.06
 _FEWEST_FILLED = 20
-# A dash may mean zero, a star "withheld", and Null is a surname. These can only mean that there is no value.
-_NO_VALUE = re.compile(r"(?i:#?n/a|#na|<na>|\\n|[(<\[](null|blank|empty)[)>\]])|NULL|null|NaN")
-_NO_TYPED_VALUE = re.compile(r"(?i:na|nan|nat|null|none|n\.a\.?|undefined|missing|empty|blank)")
+# A dash may mean zero and a star "withheld", so neither is ever emptied.
+_WRITTEN_BY_PROGRAMS = re.compile(r"(?i:#n/a|#na|<na>|\\n|[(<\[](null|blank|empty)[)>\]])")
+_WORD_FOR_NULL = re.compile(r"(?i:nan|nat|null|none|undefined|missing|empty|blank)")
+_NOT_APPLICABLE = re.compile(r"(?i:na|n/a|n\.a\.?)")
+_CLASSES_WITHOUT_WORDS = ("email", "phone", "url", "uuid", "ip_address")
 
 
 def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozenset[str]:
@@ -26,10 +28,17 @@ def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozens
     return frozenset(each.value.strip() for each in listed if 2 * each.count > rows and each.count > empty)
 
 
-def find(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
-    is_nearly_full = column.filled >= max((1 - _MOST_MISSING) * column.rows, _FEWEST_FILLED)
-    if column.profile.missing and is_nearly_full:
+def _is_nearly_full(column: Column) -> bool:
+    return column.filled >= max((1 - _MOST_MISSING) * column.rows, _FEWEST_FILLED)
+
+
+def empty_cells(column: Column) -> Iterator[Suspects]:
+    if column.profile.missing and _is_nearly_full(column):
         yield Suspects(Reason("missing", "Empty, though the column is nearly always filled."), suspect([""]))
+
+
+def placeholders(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
+    is_nearly_full = _is_nearly_full(column)
     if words := column.typing.placeholders - (frozenset() if is_nearly_full else customary):
         listed = pa.array(list(words))
         parts = column.study.counted.map(lambda values: values.where(as_numpy(pc.is_in(values.trimmed, listed))))
@@ -41,4 +50,10 @@ def find(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
 
 
 def _means_no_value(text: str, column: Column) -> bool:
-    return bool(_NO_VALUE.fullmatch(text) or (column.type != "text" and _NO_TYPED_VALUE.fullmatch(text)))
+    """`NULL` may be a surname or a ticker, and `N/A` beside empty cells, or beside yes and no, is an answer."""
+    if _WRITTEN_BY_PROGRAMS.fullmatch(text):
+        return True
+    holds_no_words = column.is_number or column.is_moment or column.class_name in _CLASSES_WITHOUT_WORDS
+    if _NOT_APPLICABLE.fullmatch(text):
+        return holds_no_words and not column.profile.missing
+    return holds_no_words and bool(_WORD_FOR_NULL.fullmatch(text))

@@ -8,13 +8,15 @@ import pyarrow.compute as pc
 
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
-from assay.values.buffers import Bools, as_numpy, from_numpy, matches
+from assay.values.buffers import Bools, as_numpy, from_numpy, matches, where
 from assay.values.counted import Counted
+from assay.values.near_misses import is_proper_noun
 
 _NAMES = ("first_name", "last_name", "full_name", "city", "country")
 _CASELESS = (*_NAMES, "us_state", "country_code", "currency_code", "gender")
 """Classes in which capitals never tell two values apart."""
 _MOST_AGAINST_CUSTOM = 0.05
+_LONGEST_CODE = 5
 
 
 def unlike_twins(column: Column) -> Iterator[Suspects]:
@@ -58,7 +60,25 @@ def _twins(column: Column, values: Counted) -> pa.RecordBatch:
         usual.counts >= 4 * values.counts
     )
     is_safe &= _is_plainly_cased(values.trimmed) & (_is_one_case(values.trimmed) | _is_one_case(usual.trimmed))
+    is_safe &= is_variant & ~_is_cased_as_a_code(values.trimmed) & ~_is_cased_as_a_code(usual.trimmed)
+    if not is_caseless:
+        pairs = zip(*(where(each.trimmed, is_safe).to_pylist() for each in (values, usual)), strict=True)
+        is_safe[is_safe] = [not _may_mean_another_thing(*pair) for pair in pairs]
     return suspect(values.text, usual.trimmed, is_safe).filter(from_numpy(is_variant))
+
+
+def _is_cased_as_a_code(text: pa.Array) -> Bools:
+    """As in `GBp`, which is pence, and `MBps`."""
+    return matches(text, r"(?s).*\p{Lu}{2}\p{Ll}.*")
+
+
+def _may_mean_another_thing(one: str, usual: str) -> bool:
+    """`Polish` is not `polish`, nor `Turkey` `turkey`; and the gene `Actb` is a mouse's, where `ACTB` is a human's."""
+    if " " in usual:
+        return False
+    if usual.isupper():
+        return one.istitle() and len(usual) <= _LONGEST_CODE
+    return not one.isupper() and is_proper_noun(usual)
 
 
 def _is_one_case(text: pa.Array) -> Bools:

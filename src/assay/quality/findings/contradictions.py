@@ -61,7 +61,9 @@ class Flagged:
 def with_contradictions(engine: Engine, table: Table, columns: Sequence[Flagged]) -> Iterator[Flagged]:
     studies = [column.study for column in columns]
     by_name = {column.study.profile.name: column for column in columns}
-    against = cases(find_dependencies(table, studies), studies)
+    secrets = {study.profile.name for study in studies if study.mask.is_secret}
+    dependencies = find_dependencies(table, studies)
+    against = cases([each for each in dependencies if not {each.determinant, each.dependent} & secrets], studies)
     for name, column in by_name.items():
         yield _tried(engine, table, by_name, against[name]) if name in against else column
 

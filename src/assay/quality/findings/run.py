@@ -60,7 +60,7 @@ def flag_cells(
     """`studies` covers all columns, in order."""
     engine = context.engine
     customary = absent.customary_placeholders(studies, table.rows)
-    categories = Categories(Column(table, study) for study in studies)
+    categories = Categories(Column(table, study) for study in studies if not study.mask.is_secret)
 
     def search(study: ColumnStudy) -> Flagged:
         column = Column(table, study)
@@ -97,8 +97,12 @@ def flag_cells(
 def _suspects(
     column: Column, customary: frozenset[str], categories: Categories, duplicate_rows: int
 ) -> Iterator[Suspects]:
-    if column.filled:
-        yield from absent.find(column, customary)
+    if column.filled and column.study.mask.is_secret:
+        # Any text is a right password, and a reason or a suggestion would tell of the others.
+        yield from absent.empty_cells(column)
+    elif column.filled:
+        yield from absent.empty_cells(column)
+        yield from absent.placeholders(column, customary)
         yield from categories.find(column)
         for find in _DETECTORS:
             yield from find(column)

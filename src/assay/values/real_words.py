@@ -1,0 +1,49 @@
+"""Tells a slip of the hand from another word, by wordfreq's lists for some forty languages."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_WORD = re.compile(r"[^\W_]+")
+_UNLISTED = 10_000
+"""The rank of a word that a list lacks. Listed ones have ranks of up to 800, for once in 100 million words."""
+
+
+def are_only_slips(pairs: Sequence[tuple[str, str]]) -> list[bool]:
+    """For each text and its correction, whether the words that go are no words, and those that come are known.
+
+    `diabtes` is a slip for `diabetes`, but `nitrite` is none for `nitrate`. Where the lists lack the correction too,
+    as with drugs, villages and codes, they say nothing about the text, which may then be right.
+    """
+    import wordfreq
+
+    changes = [(_words(old) - _words(new), _words(new) - _words(old)) for old, new in pairs]
+    words = {word for gone, added in changes for word in gone | added}
+    common = {language: _ranks(words, path) for language, path in wordfreq.available_languages("small").items()}
+    common_anywhere = set[str]().union(*common.values())
+
+    def home_of(word: str) -> str:
+        return min(sorted(common), key=lambda language: (common[language].get(word, _UNLISTED), language != "en"))
+
+    # The long lists are slow to read, so each change is looked up only in English and in its own language.
+    languages = [{"en", *map(home_of, added)} for _, added in changes]
+    long_lists = wordfreq.available_languages("best")
+    listed = {language: _ranks(words, long_lists[language]) for language in set[str]().union(*languages)}
+
+    def is_slip(gone: set[str], added: set[str], own: set[str]) -> bool:
+        known = {word for word in gone | added if word in common_anywhere or any(word in listed[at] for at in own)}
+        return not gone & known and all(word in known or word.isdigit() for word in added)
+
+    return [is_slip(gone, added, own) for (gone, added), own in zip(changes, languages, strict=True)]
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(unicodedata.normalize("NFC", text).casefold()))
+
+
+def _ranks(words: set[str], path: str) -> dict[str, int]:
+    """Those of the words that a list holds. The more frequent a word is, the lower is its rank."""
+    import wordfreq
+
+    bands = wordfreq.read_cBpack(path)
+    return {word: rank for rank, band in enumerate(bands) for word in words.intersection(band)}
