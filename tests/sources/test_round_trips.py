@@ -29,7 +29,7 @@ RECORDS = st.dictionaries(KEYS, SHAPES, min_size=1).flatmap(
 SHEET_CELLS = [
     TEXT,
     st.integers(-(10**15), 10**15),
-    st.floats(-1e30, 1e30),
+    st.floats(-1e30, 1e30).map(lambda number: float(f"{number:.15g}")),
     st.booleans(),
     st.datetimes(datetime.datetime(1900, 3, 1), datetime.datetime(9000, 1, 1)).map(
         lambda at: at.replace(microsecond=0)

@@ -1,6 +1,6 @@
 """How a source stores each column. Readers note what a table's flat columns of text cannot, and writers put it back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,9 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.errors import AssayError
 from assay.values.buffers import Bools, as_numpy, matches
 
 Kind = Literal["number", "non_finite", "float", "boolean", "array", "nested", "moment", "time", "duration"]
+
+NOT_CALCULATED = "#NOT-CALCULATED"
+"""What is read for a formula that has no stored result."""
 
 _CLOCK = r":[0-5]\d:[0-5]\d(?:\.\d{1,3}0*)?"
 # Brackets are not counted here: `json_valid` does that, but it lets a comma pass before a closing one.
@@ -45,6 +49,8 @@ class Stored:
     """Texts that are spelt like one of those kinds."""
     is_ambiguous: bool = False
     """One spelling was text in some cells and not in others."""
+    has_uncalculated: bool = False
+    """Some of its cells were formulas without a stored result."""
 
     @property
     def is_binary(self) -> bool:
@@ -83,6 +89,18 @@ def of_type(kind: pa.DataType) -> Stored:
         "time": pa.types.is_time(kind),
     }
     return Stored(type=kind, kinds=frozenset(name for name, holds in tests.items() if holds))
+
+
+def all_calculated(batches: Iterable[pa.RecordBatch], forms: Sequence[Stored]) -> Iterator[pa.RecordBatch]:
+    """Stops a writer at a formula that has no stored result. The output would have neither it nor its value."""
+    for batch in batches:
+        for name, cells, form in zip(batch.schema.names, batch.columns, forms, strict=True):
+            if form.has_uncalculated and pc.any(pc.equal(cells, NOT_CALCULATED)).as_py():
+                raise AssayError(
+                    f"{name!r} holds formulas that were never calculated, so their values cannot be written. "
+                    "Open the workbook in a spreadsheet program, and save it again."
+                )
+        yield batch
 
 
 def ambiguity_notes(names: Iterable[str], forms: Iterable[Stored]) -> list[str]:

@@ -1,16 +1,18 @@
 """Writes rows to a sheet. A cell is a number, a date or a boolean only if it was one, and the sheet can hold it."""
 
 import datetime
+import io
 import math
 import re
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from assay.engine import Engine
 from assay.errors import AssayError
 from assay.sources.model import Stream
 from assay.sources.stored import Kind, Stored
@@ -32,27 +34,44 @@ class _Number(float):
 Cell = str | bool | _Number | None
 
 
-def write_workbook(path: Path, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None) -> None:
+def write_workbook(
+    path: Path, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None, engine: Engine
+) -> None:
     import xlsxwriter
 
     if len(rows.schema) > _COLUMNS:
         raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
-    with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
-        sheet = book.add_worksheet()
-        formats = {name: book.add_format({"num_format": name}) for name in (_DATE, _TIMESTAMP, _TIME, _DURATION)}
-        for at, form in enumerate(forms):
-            if "moment" in form.kinds:  # a date that does not fit shows as ####
-                sheet.set_column(at, at, len(_TIMESTAMP))
-        if header:
-            sheet.freeze_panes(1, 0)
-            _write_row(sheet, 0, header, formats)
-        written = 1 if header else 0
-        for batch in rows.batches:
-            if written + len(batch) > _ROWS:
-                raise AssayError(f"A sheet holds {_ROWS - 1:,} rows at most. Write .csv or .parquet instead.")
-            for row, cells in enumerate(zip(*map(_cells, batch.columns, forms), strict=True), written):
-                _write_row(sheet, row, cells, formats)
-            written += len(batch)
+    scratch = engine.scratch_path()
+    scratch.mkdir()
+    # XlsxWriter leaves its archive open when a write to it fails, so the archive is made in memory.
+    packed = io.BytesIO()
+    try:
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
+        _write_sheet(book, rows, forms, header)
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    path.write_bytes(packed.getbuffer())
+
+
+def _write_sheet(book: Any, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None) -> None:
+    sheet = book.add_worksheet()
+    formats = {name: book.add_format({"num_format": name}) for name in (_DATE, _TIMESTAMP, _TIME, _DURATION)}
+    for at, form in enumerate(forms):
+        if "moment" in form.kinds:  # a date that does not fit shows as ####
+            sheet.set_column(at, at, len(_TIMESTAMP))
+    if header:
+        sheet.freeze_panes(1, 0)
+        _write_row(sheet, 0, header, formats)
+    written = 1 if header else 0
+    for batch in rows.batches:
+        if written + len(batch) > _ROWS:
+            raise AssayError(f"A sheet holds {_ROWS - 1:,} rows at most. Write .csv or .parquet instead.")
+        for row, cells in enumerate(zip(*map(_cells, batch.columns, forms), strict=True), written):
+            _write_row(sheet, row, cells, formats)
+        written += len(batch)
 
 
 def _write_row(sheet: Any, row: int, cells: Sequence[Cell], formats: dict[str, Any]) -> None:
@@ -61,6 +80,11 @@ def _write_row(sheet: Any, row: int, cells: Sequence[Cell], formats: dict[str, A
             sheet.write_number(row, at, cell, formats.get(cell.display))
         elif isinstance(cell, bool):
             sheet.write_boolean(row, at, cell)
+        elif cell and len(cell) > _CELL_CHARACTERS // 2 and len(cell.encode("utf-16-le")) // 2 > _CELL_CHARACTERS:
+            raise AssayError(
+                f"A sheet's cell holds {_CELL_CHARACTERS:,} characters at most, and an emoji counts as two. "
+                f"Column {at + 1:,} of row {row + 1:,} has more. Write .csv or .parquet instead."
+            )
         elif cell and cell.startswith("<r>"):  # XlsxWriter would take it for its own markup
             sheet.write_rich_string(row, at, "<", "r", cell[2:])
         elif cell:
@@ -69,10 +93,6 @@ def _write_row(sheet: Any, row: int, cells: Sequence[Cell], formats: dict[str, A
 
 def _cells(column: pa.Array, form: Stored) -> list[Cell]:
     text = as_text(column)
-    if (pc.max(pc.utf8_length(text)).as_py() or 0) > _CELL_CHARACTERS:
-        raise AssayError(
-            f"A sheet's cell holds {_CELL_CHARACTERS:,} characters at most. Write .csv or .parquet instead."
-        )
     texts = text.to_pylist()
     cells: list[Cell] = texts.copy()
     for kind, convert in _CONVERSIONS.items():

@@ -16,7 +16,7 @@ from assay.errors import AssayError
 from assay.sources.json_writer import write_json
 from assay.sources.model import Loaded, Stream
 from assay.sources.names import without_compression
-from assay.sources.stored import Stored, ambiguity_notes, of_type
+from assay.sources.stored import Stored, all_calculated, ambiguity_notes, of_type
 from assay.sources.workbook_writer import write_workbook
 from assay.values.buffers import from_numpy, text_buffers
 from assay.values.counted import as_text
@@ -60,12 +60,13 @@ def write_rows(
     name, style = path.name.lower(), style or CsvStyle()
     forms = [_form(field, (stored or {}).get(field.name, Stored())) for field in rows.schema]
     header = _header(rows.schema.names, forms, wanted=style.header)
+    rows = Stream(rows.schema, all_calculated(rows.batches, forms))
     if name.endswith(".parquet"):
         from assay.sources.parquet_writer import write_parquet
 
         return write_parquet(path, rows, forms, engine)
     if name.endswith(".xlsx"):
-        write_workbook(path, rows, forms, header)
+        write_workbook(path, rows, forms, header, engine)
     elif name.endswith((".jsonl", ".ndjson", ".json")):
         write_json(path, rows, forms, engine, as_array=name.endswith(".json"))
     else:

@@ -1,0 +1,207 @@
+"""Surveys the sheets of xls and xlsb workbooks, which are series of records. See [MS-XLS] and [MS-XLSB]."""
+
+import bisect
+import itertools
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from assay.sources.workbook_codes import is_code_format
+from assay.sources.workbook_survey import Survey
+from assay.sources.workbook_zip import Parts
+from assay.values.buffers import Ints, from_numpy
+
+XLSB_WORKBOOK = "xl/workbook.bin"
+_ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}
+
+_FORMULA, _EOF, _FILE_PASS, _BOUND_SHEET, _MUL_RK, _XF, _BOOL_ERR, _FORMAT = 6, 10, 47, 133, 189, 224, 517, 1054
+_CONTINUE, _SST, _LABEL_SST = 60, 252, 253
+_XLS_CELLS = (_FORMULA, _BOOL_ERR, _LABEL_SST, 214, 515, 516, 638)
+"""The others are RString, Number, Label and RK."""
+_IS_WIDE, _HAS_PHONETICS, _HAS_RUNS = 1, 4, 8
+_BIFF8 = b"\x00\x06"
+
+_ROW, _CELL_ERROR, _CELL_SHARED, _FORMULA_ERROR, _SHARED_STRING, _FMT, _CELL_XF = 0, 3, 7, 11, 19, 44, 47
+_SHEET, _MERGE, _BEGIN_CELL_XFS = 156, 176, 617
+_XLSB_CELLS = range(2, 12)
+
+
+@dataclass(frozen=True)
+class _Records:
+    """The type of each record, and where its data starts."""
+
+    data: bytes
+    types: Ints
+    starts: Ints
+
+    def of(self, *types: int) -> Ints:
+        return self.starts[np.isin(self.types, types)]
+
+    def numbers(self, positions: Ints, size: int) -> Ints:
+        data, numbers = np.frombuffer(self.data, np.uint8), np.zeros(len(positions), np.int64)
+        for byte in range(size):
+            numbers |= data[positions + byte].astype(np.int64) << 8 * byte
+        return numbers
+
+    def errors(self, positions: Ints) -> pa.Array:
+        texts = pa.array([_ERRORS.get(code, "#N/A") for code in range(256)])
+        return texts.take(from_numpy(self.numbers(positions, 1)))
+
+
+def _code_formats(formats: dict[int, str], styles: Ints) -> list[str | None]:
+    codes = {number: code for number, code in formats.items() if is_code_format(code)}
+    return [codes.get(number) for number in styles.tolist()]
+
+
+def survey_xls(path: Path) -> list[Survey] | None:
+    """A survey of each sheet, in order. None if the workbook is encrypted, as an xlsx with a password also is."""
+    import olefile
+
+    with path.open("rb") as file, olefile.OleFileIO(file) as container:
+        if container.exists("EncryptedPackage"):
+            return None
+        data = container.openstream("Workbook" if container.exists("Workbook") else "Book").read()
+    book = _xls_records(data, 0)
+    if len(book.of(_FILE_PASS)):
+        return None
+    formats = dict(_xls_formats(book))
+    codes = _code_formats(formats, book.numbers(book.of(_XF) + 2, 2))
+    starts = book.numbers(book.of(_BOUND_SHEET), 4).tolist()
+    if len(set(starts)) < len(starts):
+        raise ValueError("two sheets start in one place")
+    lengths = np.fromiter(itertools.chain(_xls_shared_lengths(book), [0]), np.int64)
+    return [_xls_sheet(_xls_records(data, start), codes, lengths) for start in starts]
+
+
+def _xls_records(data: bytes, at: int) -> _Records:
+    """Up to the next EOF record. Each starts with two bytes for its type and two for its size."""
+    found = []
+    while data[at] != _EOF or data[at + 1]:
+        found.append(at)
+        at += 4 + data[at + 2] + 256 * data[at + 3]
+    headers, octets = np.array(found, np.int64), np.frombuffer(data, np.uint8)
+    return _Records(data, octets[headers] + 256 * octets[headers + 1].astype(np.int64), headers + 4)
+
+
+def _xls_formats(book: _Records) -> Iterator[tuple[int, str]]:
+    for at in book.of(_FORMAT).tolist():
+        if book.data[4:6] == _BIFF8:
+            number, length, is_wide = struct.unpack_from("<HH?", book.data, at)
+            text = book.data[at + 5 : at + 5 + (length << is_wide)]
+            yield number, text.decode("utf-16-le" if is_wide else "latin-1", "replace")
+        else:
+            number, length = struct.unpack_from("<HB", book.data, at)
+            yield number, book.data[at + 3 : at + 3 + length].decode("latin-1")
+
+
+def _xls_shared_lengths(book: _Records) -> Iterator[int]:
+    """The characters of each shared string. They run on through Continue records, where a byte restates their width."""
+    following = np.flatnonzero(np.cumsum(book.types == _SST))
+    records = following[np.cumsum(book.types[following] != _CONTINUE) == 1]
+    starts = book.starts[records]
+    sizes = book.numbers(starts - 2, 2)
+    data = b"".join(book.data[start : start + size] for start, size in zip(starts, sizes, strict=True))
+    ends, at = np.cumsum(sizes).tolist(), 8
+    while at + 3 <= len(data):
+        left, flags = data[at] + 256 * data[at + 1], data[at + 2]
+        yield left
+        at, extra = at + 3, 0
+        if flags & _HAS_RUNS:
+            at, extra = at + 2, 4 * struct.unpack_from("<H", data, at)[0]
+        if flags & _HAS_PHONETICS:
+            at, extra = at + 4, extra + struct.unpack_from("<I", data, at)[0]
+        end = ends[bisect.bisect_left(ends, at)]
+        while at + (left << (flags & _IS_WIDE)) > end and end < len(data):
+            left -= (end - at) >> (flags & _IS_WIDE)
+            at, flags, end = end + 1, data[end], ends[bisect.bisect_right(ends, end)]
+        at += (left << (flags & _IS_WIDE)) + extra
+
+
+def _xls_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: Ints) -> Survey:
+    survey = Survey()
+    survey.text_bytes = int(shared_lengths.take(sheet.numbers(sheet.of(_LABEL_SST) + 6, 4), mode="clip").sum())
+
+    def add(rows: Ints, columns: Ints, style_positions: Ints) -> None:
+        survey.add_filled(rows, columns)
+        survey.add_styled(rows, columns, sheet.numbers(style_positions, 2), code_formats)
+
+    def add_errors(cells: Ints, code_offset: int) -> None:
+        survey.errors.add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), sheet.errors(cells + code_offset))
+
+    cells = sheet.of(*_XLS_CELLS)
+    add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), cells + 4)
+
+    # MulRk has a row, a first column, six bytes for each of several numbers, and a last column.
+    runs = sheet.of(_MUL_RK)
+    counts = np.maximum(sheet.numbers(runs - 2, 2) // 6 - 1, 0)
+    steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    cells = np.repeat(runs, counts)
+    add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2) + steps, cells + 4 + 6 * steps)
+
+    cells = sheet.of(_BOOL_ERR)
+    add_errors(cells[sheet.numbers(cells + 7, 1) == 1], 6)
+    cells = sheet.of(_FORMULA)  # a result that ends in FFFF is no number, and one that starts with 2 is an error
+    add_errors(cells[(sheet.numbers(cells + 12, 2) == 0xFFFF) & (sheet.numbers(cells + 6, 1) == 2)], 8)
+    return survey
+
+
+def survey_xlsb(parts: Parts) -> dict[str, Survey]:
+    styles = _xlsb_records(parts.read("xl/styles.bin"))
+    formats = {
+        struct.unpack_from("<H", styles.data, at)[0]: _wide_text(styles.data, at + 2) for at in styles.of(_FMT).tolist()
+    }
+    cell_styles = styles.of(_CELL_XF)
+    cell_styles = cell_styles[cell_styles > styles.of(_BEGIN_CELL_XFS).max(initial=0)]
+    codes = _code_formats(formats, styles.numbers(cell_styles + 2, 2))
+    shared = _xlsb_records(parts.read("xl/sharedStrings.bin"))
+    lengths = np.concatenate([shared.numbers(shared.of(_SHARED_STRING) + 1, 4), [0]])
+
+    book, related, surveys = _xlsb_records(parts.read(XLSB_WORKBOOK)), parts.related(XLSB_WORKBOOK), {}
+    for at in book.of(_SHEET).tolist():
+        if (key := _wide_text(book.data, at + 8)) in related:
+            name = _wide_text(book.data, at + 12 + 2 * len(key))
+            surveys[name] = _xlsb_sheet(_xlsb_records(parts.read(related[key])), codes, lengths)
+    return surveys
+
+
+def _xlsb_records(data: bytes) -> _Records:
+    """A record's type and its size take seven bits from each byte, while the eighth is set."""
+    types, starts, at = [], [], 0
+    while at < len(data):
+        if (kind := data[at]) > 127:
+            at += 1
+            kind += (data[at] << 7) - 128
+        at += 1
+        size, shift = data[at] & 127, 0
+        while data[at] > 127 and shift < 21:
+            at, shift = at + 1, shift + 7
+            size += (data[at] & 127) << shift
+        types.append(kind)
+        starts.append(at + 1)
+        at += 1 + size
+    return _Records(data, np.array(types, np.int64), np.array(starts, np.int64))
+
+
+def _wide_text(data: bytes, at: int) -> str:
+    return data[at + 4 : at + 4 + 2 * struct.unpack_from("<I", data, at)[0]].decode("utf-16-le", "replace")
+
+
+def _xlsb_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: Ints) -> Survey:
+    survey, row_starts = Survey(), sheet.of(_ROW)
+    row_numbers = np.concatenate([[0], sheet.numbers(row_starts, 4)])
+
+    def places(cells: Ints) -> tuple[Ints, Ints]:
+        return row_numbers[np.searchsorted(row_starts, cells)], sheet.numbers(cells, 4)
+
+    cells, errors = sheet.of(*_XLSB_CELLS), sheet.of(_CELL_ERROR, _FORMULA_ERROR)
+    survey.add_filled(*places(cells))
+    survey.add_styled(*places(cells), sheet.numbers(cells + 4, 3), code_formats)
+    survey.errors.add(*places(errors), sheet.errors(errors + 8))
+    survey.text_bytes = int(shared_lengths.take(sheet.numbers(sheet.of(_CELL_SHARED) + 8, 4), mode="clip").sum())
+    corners = (struct.unpack_from("<4I", sheet.data, at) for at in sheet.of(_MERGE).tolist())
+    survey.merges = [((top, left), (bottom, right)) for top, bottom, left, right in corners]
+    return survey

@@ -1,0 +1,136 @@
+"""Writes a sheet's cells as text, and remembers what kind of cell each was."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from assay.sources.stored import Kind, Stored, spelling
+from assay.sources.workbook_codes import spell_codes
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
+
+TEXT, NUMBER, BOOLEAN, DATE, TIMESTAMP, TIME, DURATION = range(7)
+_TYPES = {
+    str: TEXT,
+    int: NUMBER,
+    float: NUMBER,
+    bool: BOOLEAN,
+    datetime.date: DATE,
+    datetime.datetime: TIMESTAMP,
+    datetime.time: TIME,
+    datetime.timedelta: DURATION,
+}
+_KINDS: dict[int, Kind] = {
+    NUMBER: "float",
+    BOOLEAN: "boolean",
+    DATE: "moment",
+    TIMESTAMP: "moment",
+    TIME: "time",
+    DURATION: "duration",
+}
+_DIGITS = 15
+"""A spreadsheet shows and compares this many. The rest of a stored number is the noise of binary arithmetic."""
+_EXACT_INTEGERS = 2**53
+"""Below this a whole number has no noise. It may be an id that a program wrote, so all its digits are kept."""
+_SMALLEST_WITHOUT_EXPONENT = 1e-4
+
+
+@dataclass(frozen=True)
+class Column:
+    text: pa.Array
+    types: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, cells: Sequence[object], point: str) -> Self:
+        """`point` is the decimal mark."""
+        types = np.frombuffer(bytes(map(_TYPES.__getitem__, map(type, cells))), np.uint8)
+        if not types.any():
+            return cls(pa.array(cells, pa.string()), types)
+        values, order = np.fromiter(cells, object, len(cells)), np.argsort(types, kind="stable")
+        texts = [_texts(values[types == each], each, point) for each in np.flatnonzero(np.bincount(types)).tolist()]
+        return cls(pa.concat_arrays(texts).take(from_numpy(np.argsort(order, kind="stable"))), types)
+
+    def take(self, rows: Ints) -> "Column":
+        return Column(self.text.take(from_numpy(rows)), self.types[rows])
+
+    def size_of(self, rows: Ints) -> int:
+        """The bytes of text that `take` would make."""
+        return int(as_numpy(pc.binary_length(self.text))[rows].sum(dtype=np.int64))
+
+    def with_texts(self, rows: Ints, texts: pa.Array) -> "Column":
+        """These cells become text."""
+        sources = np.arange(len(self.text))
+        sources[rows] = len(sources) + np.arange(len(rows))
+        types = np.concatenate([self.types, np.full(len(rows), TEXT, np.uint8)])
+        return Column(pa.concat_arrays([self.text, texts]), types).take(sources)
+
+    def with_codes(self, rows: Ints, formats: pa.Array) -> "Column":
+        """Whole numbers in these rows become the codes that their formats spell."""
+        column, coded = self, formats.dictionary_encode()
+        is_whole = (self.types[rows] == NUMBER) & as_numpy(pc.ascii_is_decimal(self.text.take(from_numpy(rows))))
+        for number, number_format in enumerate(coded.dictionary.to_pylist()):
+            chosen = rows[is_whole & (as_numpy(coded.indices) == number)]
+            digits = self.text.take(from_numpy(chosen))
+            codes = spell_codes(as_numpy(digits.cast(pa.int64())), number_format)
+            column = column.with_texts(chosen, pc.coalesce(codes, digits))
+        return column
+
+    @property
+    def is_filled(self) -> Bools:
+        return as_numpy(pc.not_equal(self.text, ""))
+
+    def described(self, form: Stored) -> Stored:
+        """`form`, with what a writer needs to give these cells their kinds back."""
+        kinds = frozenset(_KINDS[each] for each in np.flatnonzero(np.bincount(self.types)).tolist() if each != TEXT)
+        if not kinds:
+            return form
+        strings = self.text.filter(from_numpy(self.types == TEXT))
+        alike = strings.filter(from_numpy(matches(strings, spelling(kinds, decimal_comma=form.decimal_comma))))
+        texts, counts = alike.value_counts().flatten()
+        places = as_numpy(pc.index_in(self.text, texts).drop_null()) if len(texts) else np.empty(0, np.int64)
+        totals = np.bincount(places, minlength=len(texts))
+        return replace(
+            form,
+            kinds=kinds,
+            look_alikes=texts.filter(from_numpy(2 * as_numpy(counts) >= totals)),
+            is_ambiguous=bool((as_numpy(counts) < totals).any()),
+        )
+
+
+def _texts(cells: NDArray[Any], cell_type: int, point: str) -> pa.Array:
+    if cell_type == NUMBER:
+        text = _number_texts(cells.astype(np.float64))
+        return text if point == "." else pc.replace_substring(text, ".", point)
+    if cell_type == BOOLEAN:
+        return pc.if_else(from_numpy(cells.astype(bool)), "TRUE", "FALSE")
+    if cell_type == DATE:
+        return pa.array(cells, pa.date32()).cast(pa.string())
+    if cell_type == TEXT:
+        return pa.array(cells, pa.string())
+    return pa.array(list(map(_duration_text if cell_type == DURATION else str, cells)), pa.string())
+
+
+def _number_texts(numbers: Floats) -> pa.Array:
+    sizes = np.abs(numbers)
+    is_whole = (numbers == np.trunc(numbers)) & (sizes < _EXACT_INTEGERS)
+    text = from_numpy(np.where(is_whole, numbers, 0).astype(np.int64)).cast(pa.string())
+    if is_whole.all():
+        return text
+    # Arrow writes the shortest digits that give the number back. Only long ones and exponents are left to Python.
+    text = pc.if_else(from_numpy(is_whole), text, from_numpy(numbers).cast(pa.string()))
+    is_long = as_numpy(pc.binary_length(text)) > _DIGITS + 1
+    is_odd = ~is_whole & (is_long | (sizes < _SMALLEST_WITHOUT_EXPONENT) | as_numpy(pc.match_substring(text, "e")))
+    rounded = pa.array([f"{number:.{_DIGITS}g}" for number in numbers[is_odd].tolist()], pa.string())
+    return pc.replace_with_mask(text, from_numpy(is_odd), rounded)
+
+
+def _duration_text(duration: datetime.timedelta) -> str:
+    seconds, milliseconds = divmod(round(abs(duration.total_seconds()) * 1000), 1000)
+    minutes, seconds = divmod(seconds, 60)
+    text = f"{'-' if duration.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return f"{text}.{milliseconds:03}" if milliseconds else text

@@ -1,0 +1,105 @@
+"""Number formats that spell a code, such as `00000` or `000-00-0000`. Any other format only rounds or decorates."""
+
+import functools
+import itertools
+import operator
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Ints, from_numpy
+
+_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|.', re.DOTALL)
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(\d+)\]")
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<>": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_BARE_LITERALS = set("-+ ():123456789")
+"""These need no quotes. Other bare characters make a format one for dates, decimals, fractions or percentages."""
+
+
+@dataclass(frozen=True)
+class _Section:
+    condition: tuple[str, int] | None
+    literals: list[str]
+    """What stands before, between and after the digits."""
+    digits: str
+    """A `0` for each digit that is always written, and a `#` for each other."""
+
+    @property
+    def is_padded(self) -> bool:
+        shown = self.literals[0] + self.digits
+        return re.search(r"^[^#]*0[0#]", shown) is not None
+
+    def spell(self, numbers: Ints) -> pa.Array:
+        """The first place takes all the digits that the others leave."""
+        text = pc.utf8_lpad(from_numpy(numbers).cast(pa.string()), len(self.digits.lstrip("#")), "0")
+        parts: list[pa.Array | str] = [self.literals[0]]
+        start = 0
+        for place, literal in enumerate(self.literals[1:-1], 1):
+            if literal:
+                stop = place - len(self.digits)
+                parts += [pc.binary_slice(text.view(pa.binary()), start, stop).view(pa.string()), literal]
+                start = stop
+        parts += [pc.utf8_slice_codeunits(text, start), self.literals[-1]]
+        return pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, ""))
+
+
+def is_code_format(number_format: str) -> bool:
+    return any(section.is_padded for section in _sections(number_format))
+
+
+def spell_codes(numbers: Ints, number_format: str) -> pa.Array:
+    """Whole numbers that are not negative, as the sheet shows them. Null where no section of the format applies."""
+    text = pa.nulls(len(numbers), pa.string())
+    for section in reversed(_sections(number_format)):
+        if section.condition:
+            sign, bound = section.condition
+            applies = _COMPARISONS[sign](numbers, bound)
+        else:
+            applies = np.ones(len(numbers), bool)
+        text = pc.if_else(from_numpy(applies), section.spell(numbers), text)
+    return text
+
+
+@functools.lru_cache(1 << 10)
+def _sections(number_format: str) -> list[_Section]:
+    """Those that apply to positive numbers, as in `[<=99999]00000;00000-0000`. None, unless all are of whole digits."""
+    sections = []
+    for is_separator, tokens in itertools.groupby(_TOKEN.findall(number_format), ";".__eq__):
+        if not is_separator:
+            if not (section := _section(list(tokens))):
+                return []
+            sections.append(section)
+            if not section.condition:
+                break
+    return sections
+
+
+def _section(tokens: list[str]) -> _Section | None:
+    condition, literals, digits = None, [""], ""
+    for token in tokens:
+        if token in "0#":
+            digits += token
+            literals.append("")
+        elif compared := _CONDITION.fullmatch(token):
+            condition = compared[1], int(compared[2])
+        elif re.match(r"\[(\$[^-]|[hms]+\])", token, re.IGNORECASE):  # a currency, or elapsed time
+            return None
+        elif token[0] in '"\\':
+            literals[-1] += token[1:-1] if token[0] == '"' else token[1:]
+        elif token in _BARE_LITERALS:
+            literals[-1] += token
+        elif token[0] not in "[_*":  # colours, locales and padding show no character
+            return None
+    is_money = any(unicodedata.category(character) == "Sc" for character in "".join(literals))
+    return _Section(condition, literals, digits) if digits and not is_money else None

@@ -1,0 +1,100 @@
+"""What must be known of a sheet besides its cells' values, which are all that calamine gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from assay.errors import AssayError
+from assay.sources import limits
+from assay.sources.header_names import Merged
+from assay.values.buffers import Ints, as_numpy, from_numpy
+
+
+@dataclass
+class Labels:
+    """A text for each of some cells."""
+
+    _parts: list[pa.RecordBatch] = field(default_factory=list)
+
+    def add(self, rows: Ints, columns: Ints, texts: pa.Array | str) -> None:
+        if len(rows):
+            texts = pa.repeat(texts, len(rows)) if isinstance(texts, str) else texts
+            self._parts.append(pa.record_batch({"row": from_numpy(rows), "column": from_numpy(columns), "text": texts}))
+
+    def by_column(self) -> dict[int, tuple[Ints, pa.Array]]:
+        """The rows of each column's cells, and their texts."""
+        if not self._parts:
+            return {}
+        cells = pa.concat_batches(self._parts).sort_by("column")
+        columns, starts, counts = np.unique(as_numpy(cells["column"]), return_index=True, return_counts=True)
+        parts = map(cells.slice, starts.tolist(), counts.tolist())
+        return {at: (as_numpy(part["row"]), part["text"]) for at, part in zip(columns.tolist(), parts, strict=True)}
+
+
+@dataclass
+class Survey:
+    """Rows and columns count from 0."""
+
+    cells: int = 0
+    """How many hold a value."""
+    text_bytes: int = 0
+    """The size of their texts, where the file stores a text once for many cells."""
+    errors: Labels = field(default_factory=Labels)
+    """calamine leaves these cells empty."""
+    code_formats: Labels = field(default_factory=Labels)
+    merges: list[Merged] = field(default_factory=list)
+    """Only for the formats in which calamine does not find them."""
+    _rows: list[Ints] = field(default_factory=lambda: [np.empty(0, np.int64)])
+    _columns: list[Ints] = field(default_factory=lambda: [np.empty(0, np.int64)])
+
+    def add_filled(self, rows: Ints, columns: Ints) -> None:
+        self.cells += len(rows)
+        self._rows.append(union(rows))
+        self._columns.append(as_numpy(from_numpy(columns).unique()))
+
+    def add_styled(self, rows: Ints, columns: Ints, styles: Ints, code_formats: Sequence[str | None]) -> None:
+        """`code_formats` has an entry for each of the workbook's styles."""
+        if any(code_formats):
+            formats = pa.array([*code_formats, None], pa.string())
+            styles = np.minimum(styles, len(code_formats))
+            is_code = as_numpy(formats.is_valid())[styles]
+            self.code_formats.add(rows[is_code], columns[is_code], formats.take(from_numpy(styles[is_code])))
+
+    def filled(self) -> tuple[Ints, Ints]:
+        """The rows and the columns that hold a value, in order."""
+        return union(*self._rows), union(*self._columns)
+
+
+def union(*places: Ints) -> Ints:
+    """In order. On numbers that are nearly in order already, this is many times faster than `np.unique`."""
+    ordered: Ints = np.sort(np.concatenate(places), kind="stable")
+    return ordered.compress(np.diff(ordered, prepend=-2) != 0)
+
+
+def span(places: Ints) -> int:
+    return int(places[-1] - places[0]) + 1 if len(places) else 0
+
+
+def check_area(name: str, height: int, width: int, cells: int) -> None:
+    """calamine takes memory for the whole rectangle around a sheet's cells."""
+    if height * width > limits.MAX_SHEET_CELLS:
+        raise AssayError(
+            f"{name} spans {height:,} rows and {width:,} columns, and the limit is {limits.MAX_SHEET_CELLS:,} cells. "
+            "Clear any stray cells far from the table, or save it as CSV."
+        )
+    if limits.is_too_sparse(cells=height * width, filled=cells):
+        raise AssayError(
+            f"{name} spans {height:,} rows and {width:,} columns, but fewer than one in {limits.MAX_SPARSENESS} "
+            "of those cells holds a value. Clear any stray cells far from the table, or save it as CSV."
+        )
+
+
+def cell_name(row: int, column: int) -> str:
+    """Such as `B7`."""
+    letters, column = "", column + 1
+    while column:
+        column, letter = divmod(column - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return f"{letters}{row + 1}"

@@ -1,0 +1,159 @@
+"""Surveys the sheets of an xlsx workbook."""
+
+import functools
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+import numpy as np
+
+from assay.sources.stored import NOT_CALCULATED
+from assay.sources.workbook_codes import is_code_format
+from assay.sources.workbook_markup import Markup, owners, pieces
+from assay.sources.workbook_survey import Survey, cell_name
+from assay.sources.workbook_zip import Parts
+from assay.values.buffers import Bools, Ints
+
+WORKBOOK = "xl/workbook.xml"
+_ROOT = re.compile(rb"<(\w+:)?\w+[\s>]")
+_ROOT_BYTES = 4096
+_ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The cell tags in a piece of a sheet, and where each cell stands."""
+
+    markup: Markup
+    prefix: bytes
+    tags: Ints
+    rows: Ints
+    columns: Ints
+
+    def holding(self, child: bytes) -> tuple[Ints, Ints]:
+        """The places of the cells that hold such a tag, and those tags."""
+        return owners(self.tags, self.markup.tags(self.prefix + child))
+
+    def marked(self, *places: Ints) -> Bools:
+        mask = np.zeros(len(self.tags), bool)
+        mask[np.concatenate(places)] = True
+        return mask
+
+
+class Xlsx:
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        workbook, related = ElementTree.fromstring(parts.read(WORKBOOK)), parts.related(WORKBOOK)
+        self.sheets = {
+            sheet.attrib["name"]: related[value]
+            for sheet in workbook.iterfind(".//{*}sheet")
+            for key, value in sheet.items()
+            if key.endswith("}id") and value
+        }
+        """The part that holds each."""
+        self._awaits_calculation = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+
+    def has_cells(self, sheet: str) -> bool:
+        return any(len(cells.holding(child)[0]) for cells in self._cells(sheet) for child in (b"v", b"is", b"f"))
+
+    def survey(self, sheet: str) -> Survey:
+        survey, zeros, has_results = Survey(), [], False
+        for cells in self._cells(sheet):
+            markup, rows, columns = cells.markup, cells.rows, cells.columns
+            (valued, values), inline, formulas = cells.holding(b"v"), cells.holding(b"is")[0], cells.holding(b"f")[0]
+            is_filled = cells.marked(valued, inline, formulas)
+            survey.add_filled(rows[is_filled], columns[is_filled])
+
+            types, contents = markup.attribute(cells.tags[valued], b"t"), markup.content(values)
+            is_text, is_error = markup.spells(types, b"str"), markup.spells(types, b"e")
+            shared = markup.number(contents[markup.spells(types, b"s") & ~is_text])
+            survey.text_bytes += int(self._shared_lengths.take(shared, mode="clip").sum())
+            survey.errors.add(rows[valued[is_error]], columns[valued[is_error]], markup.text(values[is_error]))
+            if any(self._code_formats):
+                styles = markup.number(markup.attribute(cells.tags[valued], b"s"))
+                survey.add_styled(rows[valued], columns[valued], styles, self._code_formats)
+
+            if len(formulas):
+                is_formula = cells.marked(formulas)
+                has_result = cells.marked(valued[is_text | ~markup.spells(contents, b"<")], inline)
+                survey.errors.add(rows[is_formula & ~has_result], columns[is_formula & ~has_result], NOT_CALCULATED)
+                is_zero = is_formula & cells.marked(valued[markup.spells(contents, b"0<")])
+                zeros.append((rows[is_zero], columns[is_zero]))
+                has_results |= bool((is_formula & has_result & ~is_zero).any())
+        # XlsxWriter stores 0 as every formula's result, and asks the spreadsheet to calculate them all on opening.
+        if self._awaits_calculation and not has_results:
+            for rows, columns in zeros:
+                survey.errors.add(rows, columns, NOT_CALCULATED)
+        return survey
+
+    def closed_up(self, sheet: str, rows: Ints, columns: Ints) -> Iterator[bytes]:
+        """The sheet's XML with these rows and columns moved next to each other, from A1."""
+        for cells in self._cells(sheet):
+            places = np.searchsorted(rows, cells.rows).tolist(), np.searchsorted(columns, cells.columns).tolist()
+            yield _with_references(cells, map(cell_name, *places))
+
+    def _cells(self, sheet: str) -> Iterator[_Cells]:
+        last_row, prefix = 0, self._prefix(self.sheets[sheet])
+        with self._parts.open(self.sheets[sheet]) as part:
+            for xml in pieces(part, prefix + b"row"):
+                markup = Markup(xml)
+                row_tags, tags = markup.tags(prefix + b"row"), markup.tags(prefix + b"c")
+                rows, columns = markup.reference(markup.attribute(tags, b"r"))
+                # A row or cell that does not state its place follows the one before it.
+                numbers = _counted_on(np.concatenate([[last_row], markup.number(markup.attribute(row_tags, b"r"))]))
+                if not rows.all():
+                    row_of = np.searchsorted(row_tags, tags)
+                    columns = _counted_on(np.where((np.diff(row_of, prepend=-1) > 0) & (columns == 0), 1, columns))
+                    rows = np.where(rows == 0, numbers[row_of], rows)
+                last_row = int(numbers[-1])
+                yield _Cells(markup, prefix, tags, rows - 1, columns - 1)
+
+    def _prefix(self, name: str) -> bytes:
+        """Some programs write `<x:row>` for `<row>`."""
+        with self._parts.open(name) as part:
+            root = _ROOT.search(part.read(_ROOT_BYTES))
+        return (root and root[1]) or b""
+
+    @functools.cached_property
+    def _shared_lengths(self) -> Ints:
+        """The bytes of each shared string, with its markup."""
+        name, starts, offset = "xl/sharedStrings.xml", [], 0
+        tag = self._prefix(name) + b"si"
+        with self._parts.open(name) as part:
+            for xml in pieces(part, tag):
+                markup = Markup(xml)
+                starts.append(offset + markup.starts[markup.tags(tag)])
+                offset += len(xml)
+        return np.diff(np.concatenate([*starts, [offset, offset]]))
+
+    @functools.cached_property
+    def _code_formats(self) -> list[str | None]:
+        """For each style. No built-in format is a code's."""
+        styles = self._parts.read("xl/styles.xml").decode(errors="replace")
+        formats = {each.get("numFmtId"): each.get("formatCode", "") for each in _listed(styles, "numFmts", "numFmt")}
+        codes = {number: code for number, code in formats.items() if is_code_format(code)}
+        return [codes.get(style.get("numFmtId")) for style in _listed(styles, "cellXfs", "xf")] if codes else []
+
+
+def _listed(xml: str, parent: str, child: str) -> Iterator[dict[str, str]]:
+    """The attributes of each child. A whole tree of a workbook's styles can take hundreds of megabytes."""
+    listing = xml[xml.find(parent) : xml.rfind(parent)]
+    for tag in re.finditer(rf"<(?:\w+:)?{child}\b([^<]*)", listing):
+        yield {name: html.unescape(value) for name, _, value in _ATTRIBUTE.findall(tag[1])}
+
+
+def _counted_on(numbers: Ints) -> Ints:
+    """Each 0 becomes one more than the number before it."""
+    places = np.arange(len(numbers))
+    stated = np.maximum.accumulate(np.where(numbers > 0, places, 0))
+    counted: Ints = numbers[stated] + places - stated
+    return counted
+
+
+def _with_references(cells: _Cells, references: Iterator[str]) -> bytes:
+    def placed(tag: re.Match[bytes]) -> bytes:
+        return b'<%bc r="%b"%b' % (cells.prefix, next(references).encode(), tag[1] or b"")
+
+    return re.sub(rb"""<%bc(?=[\s/>])(?:([^<>]*?)\sr=["']\w*["'])?""" % cells.prefix, placed, cells.markup.xml)

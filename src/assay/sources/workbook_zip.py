@@ -1,0 +1,86 @@
+"""The zip archive that holds the parts of an xlsx, xlsb or ods workbook."""
+
+import io
+import posixpath
+import shutil
+import struct
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import IO
+from xml.etree import ElementTree
+
+_ENCRYPTED, _SIZES_FOLLOW = 1, 8
+_LOCAL_HEADER = struct.Struct("<6x4H3I")
+
+
+class Parts:
+    """Names are matched as Excel matches them: in any letter case, and with either kind of slash."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with zipfile.ZipFile(path) as archive:
+            self._entries = {_key(entry.filename): entry for entry in archive.infolist()}
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._entries
+
+    @property
+    def unpacked_bytes(self) -> int:
+        return sum(entry.file_size for entry in self._entries.values())
+
+    @property
+    def is_encrypted(self) -> bool:
+        return any(entry.flag_bits & _ENCRYPTED for entry in self._entries.values())
+
+    def headers_agree(self) -> bool:
+        """Whether the header before each part says the same as the part's entry in the archive's directory."""
+        with self._path.open("rb") as file:
+            for entry in self._entries.values():
+                file.seek(entry.header_offset)
+                *own, crc, packed, unpacked = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+                year, month, day, hour, minute, second = entry.date_time
+                time, date = hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day
+                if own != [entry.flag_bits, entry.compress_type, time, date]:
+                    return False
+                is_deferred = entry.flag_bits & _SIZES_FOLLOW
+                if not is_deferred and (crc, packed, unpacked) != (entry.CRC, entry.compress_size, entry.file_size):
+                    return False
+        return True
+
+    def open(self, name: str) -> IO[bytes]:
+        """A part that the workbook lacks is empty."""
+        if name not in self:
+            return io.BytesIO()
+        with zipfile.ZipFile(self._path) as archive:
+            return archive.open(self._entries[_key(name)])
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as part:
+            return part.read()
+
+    def related(self, name: str) -> dict[str, str]:
+        """The parts that this part refers to, by the ids that it uses."""
+        folder, file = posixpath.split(name)
+        relations = ElementTree.fromstring(self.read(f"{folder}/_rels/{file}.rels"))
+        targets = {relation.get("Id", ""): relation.get("Target", "") for relation in relations}
+        return {
+            key: target if target.startswith(f"{folder}/") else posixpath.join(folder, target)
+            for key, target in targets.items()
+        }
+
+    def repack(self, copy: Path, replaced: Mapping[str, Iterable[bytes]]) -> Path:
+        """Writes the parts to a new archive, some with other content."""
+        contents = {_key(name): content for name, content in replaced.items()}
+        with zipfile.ZipFile(copy, "w") as archive:
+            for key, entry in self._entries.items():
+                with self.open(key) as part, archive.open(entry.filename, "w", force_zip64=True) as target:
+                    if key in contents:
+                        target.writelines(contents[key])
+                    else:
+                        shutil.copyfileobj(part, target)
+        return copy
+
+
+def _key(name: str) -> str:
+    return posixpath.normpath(name.replace("\\", "/")).lstrip("/").lower()
