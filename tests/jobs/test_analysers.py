@@ -219,7 +219,8 @@ def test_masks_read_what_strftime_writes(moment):
     ],
 )
 def test_parse_date(jobs, text, options, expected):
-    (found,) = jobs.through({"a": [text]}, {"use": "parse-date", "columns": "a", "masks": "yyyy-MM-dd", **options})["a"]
+    step = {"use": "parse-date", "columns": "a", "masks": "yyyy-MM-dd", "lossy": expected is None, **options}
+    (found,) = jobs.through({"a": [text]}, step)["a"]
     assert (found and str(found)) == expected
 
 

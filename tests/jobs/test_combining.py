@@ -167,7 +167,7 @@ def test_dictionaries(jobs, entries, case_sensitive, expected):
 )
 def test_synonyms(jobs, options, cell, expected):
     step = {"use": "synonyms", "column": "a", "values": TITLES, "synonym_into": "s", "master_into": "m", **options}
-    assert tuple(cells[0] for cells in jobs.through({"a": [cell, "x"]}, step).values()) == expected
+    assert tuple(cells[0] for cells in jobs.through({"a": [cell, "x"]}, {**step, "lossy": True}).values()) == expected
 
 
 def test_synonyms_from_a_file_or_a_step(jobs):

@@ -19,7 +19,7 @@ DAY = datetime.date(2024, 2, 13)
         ({"use": "to-number"}, ["1.234,5", "(2,5)", "N/A", "", "007"], [1234.5, -2.5, None, None, 7.0]),
         ({"use": "to-number", "scale": 2}, ["$1,200.5", "3"], [Decimal("1200.50"), Decimal("3.00")]),
         ({"use": "to-number", "scale": 0}, ["9007199254740993", "2.0"], [9007199254740993, 2]),
-        ({"use": "to-number", "scale": 0, "otherwise": "empty"}, ["2.6", "x"], [None, None]),
+        ({"use": "to-number", "scale": 0, "otherwise": "empty"}, ["2.6", "x", "3"], [None, None, 3]),
         ({"use": "to-number", "otherwise": "empty"}, ["9007199254740993", "1e20"], [None, 1e20]),
         ({"use": "to-number"}, [1.234], [1.234]),
         ({"use": "to-date"}, ["13/02/2024", "01/03/2024", None], [DAY, datetime.date(2024, 3, 1), None]),
@@ -65,7 +65,7 @@ def test_rejected_rows_go_on_as_they_came_or_stop_the_job(jobs):
     assert jobs.written("bad") == {
         "a": ["?"],
         "reason": ["q"],
-        "reason_2": ["A cell of 'a' is not a number that a float can hold."],
+        "reason_2": ["A cell of 'a' is not a number in the column's unit that a float can hold."],
     }
 
 

@@ -4,6 +4,8 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import assay
 
@@ -58,6 +60,19 @@ def case(cells, options=None, **expected):
         case(["2023-01-01", "2023-01-02 10:00"], type="timestamp", min="2023-01-01T00:00:00"),
         case(["2023-01-01T00:30+01:00"], min="2022-12-31T23:30:00Z", sql_type="TIMESTAMP WITH TIME ZONE"),
         case(["7:10 a.m.", "9:05 PM"], type="time", min="07:10:00", max="21:05:00"),
+        case([*["11", "24", "84"] * 100, "01", "02"], type="text", invalid=0),
+        case(["$5.00", "€7.00", "£9.00"], type="text", mean=None),
+        case(["12%", "0.5", "3%", "0.25"], type="text", mean=None),
+        case(["$1", "USD 2", "3", "US$6"], type="integer", mean=3, invalid=0),
+        case(["0", "10%", "20%"], type="integer", mean=10, notes=[]),
+        case([*["$2"] * 20, "€900"], type="integer", max="2", invalid=1),
+        case([*["20%"] * 20, "0.2"], type="integer", min="20", invalid=1),
+        case(["2024-01-01 00:00:00.123456789", "2024-01-01 00:00:00.123456001"], max="2024-01-01T00:00:00.123456789"),
+        case(["2024-06-30", "-infinity", *["infinity"] * 9], type="date", invalid=0, max="2024-06-30"),
+        case([f"7/21/{year}" for year in (38, 57, 66, 71, 80, 93)], min="1938-07-21", max="1993-07-21"),
+        case([f"12/31/{year}" for year in (19, 24, 30, 45, 54)], min="2019-12-31", max="2054-12-31"),
+        case([*(f"0{month}.01.2024" for month in range(1, 9)), "01.13.2024"], max="2024-01-08", invalid=1, notes=[]),
+        case([b"1", b"2", b"7"], type="text"),
         case(["NA", "ZA", "DE"], placeholders=0, min="DE"),
         case(["MALE", "FEMALE", "NA"], placeholders=1, max="MALE"),
         case(["AIR", "NONE", "SHIP"] * 3, placeholders=0),
@@ -91,7 +106,10 @@ def test_types(cells, options, expected):
         (["13/02/2023", "02/13/2023", "14/02/2023"], "ambiguous: both orders"),
         (["1,234", "5"], "ambiguous.*--decimal-comma"),
         (["$5", "€6"], "different units"),
-        (["5%", "0.06"], "Only 1 of 2"),
+        (["5%", "0.06"], "different units"),
+        (["$5", "6"], "Only 1 of 2"),
+        (["13/05/60"], "ambiguous.*--latest-year"),
+        ([f"24-03-{day:02}" for day in range(1, 32)], "the year may come first"),
         (["2023-01-31", "31 Jan 2023"], "2 ways"),
         (["31/01/23"], "Two-digit years"),
     ],
@@ -100,17 +118,66 @@ def test_notes(cells, words):
     assert any(re.search(words, note) for note in column(cells)["notes"])
 
 
+def in_a_file(folder, delimiter, cells, neighbour="x"):
+    lines = [f"a{delimiter}b", *(f'"{cell}"{delimiter}"{neighbour}"' for cell in cells)]
+    (path := folder / "t.csv").write_text("\n".join(lines))
+    return assay.profile(path, delimiter=delimiter).tables[0].columns[0]
+
+
+@pytest.mark.parametrize("neighbour", ["x", "1,2", "1.2"])
 @pytest.mark.parametrize(
-    ("text", "highest", "is_ambiguous"),
+    ("delimiter", "cells", "highest", "is_ambiguous"),
     [
-        ("a;b\n1.234;0,5\n2.345;1,5\n", "2345", False),
-        ("a;b\n1.234;0.5\n2.345;1.5\n", "2.345", False),
-        ("a;b\n1.234;x\n2.345;y\n", "2.345", True),
-        ("a\tb\n1.200\tx\n950\ty\n", "950", True),
-        ("a;b\n1,234;x\n2,345;y\n", "2.345", True),
+        (",", "1.250 2.500 3.750", "3.750", False),
+        (",", "1,250 2,500 950", "2500", False),
+        (",", "1,250 2,5 0,75", "2.5", False),
+        (",", "1.250 2.500 3.750 2,5", "3.750", True),
+        (",", "1,250 2,500 3,750 2,5", "3750", True),
+        (";", "1,659 1,709", "1.709", False),
+        (";", "1.200 950", "1200", False),
+        (";", "1.234 2.345", "2.345", True),
+        (";", "1,200 950", "950", True),
+        (";", "1,250 2,500 3,750 2.5", "3.750", True),
+        (";", "1.234 2.345 0.5 1.25", "2.345", False),
+        ("\t", "1.200 950", "950", True),
+        ("\t", "1,250 2,500 3,750 2.5", "3750", True),
     ],
 )
-def test_other_columns_settle_the_decimal_mark(tmp_path, text, highest, is_ambiguous):
-    (path := tmp_path / "t.csv").write_text(text)
-    got = assay.profile(path).tables[0].columns[0]
+def test_the_decimal_mark_follows_the_column_or_the_format(
+    tmp_path, delimiter, cells, highest, is_ambiguous, neighbour
+):
+    got = in_a_file(tmp_path, delimiter, cells.split(), neighbour)
     assert (got.max, bool(got.notes)) == (highest, is_ambiguous)
+
+
+@given(st.lists(st.tuples(st.integers(1, 12), st.integers(1, 12)), min_size=3), st.integers(13, 28), st.booleans())
+def test_one_cell_does_not_settle_the_order_of_day_and_month(pairs, odd, is_first):
+    cells = [f"{left}/{right}/2024" for left, right in [(1, 2), (1, 3), (1, 4), *pairs]]
+    got = column([*cells, f"{odd}/1/2024" if is_first else f"1/{odd}/2024"])
+    assert "--day-first" in got["notes"][0]
+
+
+def test_birth_dates_are_past():
+    table = pa.table({"dob": ["13/05/45", "14/05/60", "15/05/05"]})
+    got = assay.profile(table).tables[0].columns[0]
+    assert (got.min, got.max) == ("1945-05-13", "2005-05-15")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "missing"),
+    [
+        ("surname", ["Na", "Null", "None", "Blank", "Smith", "Jones", "Müller", "van Dijk", "O'Neil"], []),
+        ("surname", ["NULL", "SMITH", "JONES"], []),
+        ("ticker", ["NULL", "AAPL", "GE", "MSFT"] * 50, []),
+        ("region", ["EMEA", "APAC", "LATAM", "NA"] * 75, []),
+        ("surname", ["NULL", "null", "N/A", "Smith", "Jones"], ["N/A", "NULL", "null"]),
+        ("middle_name", [*["NULL"] * 30, "ANNE", "LOUISE", "JAMES"], ["NULL"]),
+        ("status", ["OPEN", "CLOSED", "NULL"] * 20, ["NULL"]),
+        ("state", ["CA", "NY", "TX", "NULL"], ["NULL"]),
+        ("sex", [*["MALE", "FEMALE"] * 20, "NA"], ["NA"]),
+        ("email", ["ann@example.com", "Bo@example.com", "Null", "NULL", "None"], ["NULL", "None", "Null"]),
+    ],
+)
+def test_a_word_for_null_may_be_a_name(header, cells, missing):
+    got = assay.profile(pa.table({header: cells})).tables[0].columns[0]
+    assert sorted(each.value for each in got.placeholder_values) == missing

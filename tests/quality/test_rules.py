@@ -186,8 +186,8 @@ metrics:
     [
         ("column: a, min: 2023-01-01", "01/02/2023|03/04/2023", "--day-first", {"day_first": True}),
         ("column: a, min: 2023-01-01", "01/02/2023|x|y|z", "--day-first", {"day_first": True}),
-        ("check: a > 1", "1,234|5,678", "--decimal-comma", {"decimal_comma": True}),
-        ("column: a, in: [1.234]", "1,234|5,678", "--decimal-comma", {"decimal_comma": True}),
+        ("check: a > 1", "1,234|5,678|2,345|0,5", "--decimal-comma", {"decimal_comma": True}),
+        ("column: a, in: [1.234]", "1,234|5,678|2,345|0,5", "--decimal-comma", {"decimal_comma": True}),
     ],
 )
 def test_a_rule_does_not_guess(tmp_path, rule, cells, flag, option):

@@ -12,11 +12,10 @@ from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
 from assay.profiling.typed import Hints
 from assay.quality.rules.typings import plain_typing
-from assay.sources.model import Reading
 from assay.values.conversion import convert, filled_text, typed
 from assay.values.types import Typing
 
-HINTS = Hints(None, None, Reading(), lambda: None)
+HINTS = Hints()
 ODD = [
     "",
     " ",

@@ -27,7 +27,8 @@ def constants(texts: Sequence[str], kind: Compared, option: str) -> tuple[pa.Arr
         scale = max(9, *(len(text.partition(".")[2]) for text in texts))
         typing = Typing("decimal", lenient=True, digits=38, scale=min(scale, 30))
     values = convert(cells, typing).values
-    is_two_way = "," in "".join(texts) if kind == "number" else parse_moments(cells).is_two_way.any()
-    if values.null_count or is_two_way:
+    moments = parse_moments(cells)
+    is_doubtful = "," in "".join(texts) if kind == "number" else moments.is_two_way.any() or moments.short_years
+    if values.null_count or is_doubtful or moments.nanos.any():
         raise MistakeError(f"{option!r} takes {_SPELLINGS[kind]}.", option)
     return values, typing

@@ -51,15 +51,18 @@ def with_expression(
         table, cast = scope.views.scan(scope.read_views), f"TRY_CAST(value AS {sql_type})"
         for width in WIDTHS[WIDTHS.index(scope.width) :]:
             values = f"SELECT {sql} AS value, {scope.unreadable} AS bad, row FROM {source(scope.read_views, width)}"
-            select = f"SELECT {cast}, bad OR (value IS NOT NULL AND {cast} IS NULL) FROM ({values}){order}"
+            kind = bind(values, t=table.schema)[0].type
+            is_lost = f"value IS NOT NULL AND {cast} IS NULL"
+            if kind == pa.timestamp("ns") and sql_type == "timestamp":
+                is_lost = "coalesce(epoch_ns(value) % 1000 <> 0, false)"
+            select = f"SELECT {cast}, bad OR ({is_lost}) FROM ({values}){order}"
             try:
                 result = attempt(rows.engine, select, split, t=table)
             except QueryError as error:
                 if not error.is_overflow or width == WIDTHS[-1]:
                     raise
             else:
-                is_text = pa.types.is_string(bind(values, t=table.schema)[0].type)
-                notation.ways = (is_text and _ways_of_text(rows, scope)) or [PLAIN]
+                notation.ways = (pa.types.is_string(kind) and _ways_of_text(rows, scope)) or [PLAIN]
                 return result
         raise AssertionError
 
@@ -90,5 +93,5 @@ def _ways_of_text(rows: Flow, scope: Scope) -> list[Hints]:
 def _check_forced(rows: Flow, column: str, typing: Typing) -> None:
     """For a column that is mostly text, and in which the SQL looks for numbers or dates."""
     own = settled_typing(rows, column, KIND_OF[typing.type])
-    if not read_alike(rows, column, typing, replace(typing, decimal_comma=own.decimal_comma, day_first=own.day_first)):
+    if not read_alike(rows, column, typing, typing.in_notation_of(own)):
         raise AssayError(f"The SQL would misread {column!r}. Convert it first, with to-number or to-date.")

@@ -6,6 +6,7 @@ through all of them in one task. Rows are stored only where a flow forks, or whe
 
 import dataclasses
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 
 from assay.engine import Table, count_ahead
 from assay.errors import AssayError, unknown_name
-from assay.jobs.fusing import Kernel, Map, Rows, Test, counted_off, fused, stored, streamed
+from assay.jobs.fusing import Count, Kernel, Map, Rows, Test, counted_off, fused, stored, streamed
 from assay.jobs.lineage import PLAIN, Lineage, Origin
 from assay.profiling.counted import CountedColumn
 from assay.profiling.typed import Hints
@@ -91,8 +92,9 @@ class Flow:
         notations = self.lineage[column].notations or [self.origin.notation]
         ways = list({id(way): way for notation in notations for way in notation.ways}.values())
         # Plain dates read the same in either order.
-        order = next((way.day_first for way in ways if way is not PLAIN), None)
-        return [dataclasses.replace(way, day_first=order) if way is PLAIN else way for way in ways]
+        dates = next((way for way in ways if way is not PLAIN), PLAIN)
+        plain = dataclasses.replace(PLAIN, day_first=dates.day_first, latest_year=dates.latest_year)
+        return [plain if way is PLAIN else way for way in ways]
 
     def made_of(self, columns: Iterable[str]) -> Lineage:
         """That of a new column."""
@@ -128,12 +130,11 @@ class Flow:
     def no_rows(self) -> pa.RecordBatch:
         return pa.RecordBatch.from_pylist([], self.schema)
 
-    def count_filled(self, column: str) -> Callable[[], int]:
-        """For a map: what tells how many cells it has put into this column so far."""
-        own = self._map
-        assert own
-        own.noting = column
-        return lambda: own.noted
+    def counting(self, count: Count) -> Counter[str]:
+        """For a map: the sum of what `count` tells of each batch and its result. It grows as the rows pass."""
+        assert self._map
+        self._map.count = count
+        return self._map.counted
 
     def in_order(self, kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch], test: Test | None = None) -> "Flow":
         """A map that keeps every row, and is told how many rows come before each batch: all, or those that pass."""

@@ -1,8 +1,9 @@
 """Consecutive maps as one task on each batch: in this process as the rows stream by, or where a spread table lies."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeGuard
 
 import numpy as np
@@ -17,6 +18,8 @@ Kernel = Callable[[pa.RecordBatch], pa.RecordBatch]
 """Runs once for each batch, and once for an empty batch to learn its columns. It may run on any thread, or be pickled
 for another process, so it changes nothing outside itself and holds on to no flow and no wiring."""
 Test = Callable[[pa.RecordBatch], Bools]
+Count = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[str, int]]
+"""Counts something in a batch and in what a kernel made of it. It runs where the kernel does."""
 Rows = Table | Iterable[pa.RecordBatch]
 
 
@@ -31,9 +34,8 @@ class RowError(AssayError):
 @dataclass
 class Map:
     kernel: Kernel
-    noting: str | None = None
-    """A column of its result, whose filled cells are counted."""
-    noted: int = 0
+    count: Count | None = None
+    counted: Counter[str] = field(default_factory=Counter)
 
 
 def is_spread(rows: Rows) -> TypeGuard[Table]:
@@ -52,21 +54,21 @@ def stored(engine: Engine, schema: pa.Schema, rows: Rows) -> Table:
 def fused(engine: Engine, rows: Rows, maps: Sequence[Map], schema: pa.Schema, source: str | None) -> Rows:
     """`source` names the source, if the rows are still all of its own, in its order."""
 
-    def run(batch: pa.RecordBatch, before: int) -> tuple[pa.RecordBatch, list[int]]:
+    def run(batch: pa.RecordBatch, before: int) -> tuple[pa.RecordBatch, list[Mapping[str, int]]]:
         size, counts = len(batch), []
         try:
             for each in maps:
-                batch = each.kernel(batch)
-                counts.append(len(batch) - batch[each.noting].null_count if each.noting else 0)
+                given, batch = batch, each.kernel(batch)
+                counts.append(each.count(given, batch) if each.count else {})
         except RowError as error:
             if source and len(batch) == size:
                 error.args = (f"{error} The first is row {before + error.position + 1:,} of {source}.",)
             raise
         return batch, counts
 
-    def note(counts: list[int]) -> None:
+    def note(counts: list[Mapping[str, int]]) -> None:
         for each, count in zip(maps, counts, strict=True):
-            each.noted += count
+            each.counted.update(count)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch, counts in engine.map(lambda pair: run(*pair), placed(streamed(rows))):

@@ -1,6 +1,5 @@
 """What a job knows of a column besides its cells. It follows the column through every step."""
 
-import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +9,6 @@ from assay.engine import BATCH_ROWS, Engine, Table
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
-from assay.sources.model import Reading
 from assay.sources.stored import Stored
 from assay.values.buffers import where
 from assay.values.conversion import filled_text
@@ -19,7 +17,7 @@ from assay.values.masking import Mask
 
 _KEPT = 1_000
 _MOST_SOUGHT, _TELLING_LENGTH = 200, 4
-UNKNOWN = Hints(None, None, Reading(), lambda: None)
+UNKNOWN = Hints()
 PLAIN = replace(UNKNOWN, decimal_comma=False)
 """How typed values are written as text."""
 
@@ -41,10 +39,9 @@ class Origin:
         self.loaded, self._context = loaded, context
         self.table: Table | None = None
         """Its rows, if they can be read again. Those of a stream go through `see`."""
-        self._first_rows: list[pa.RecordBatch] = []
         self.samples: dict[str, pa.Array] = {}
         """Filled cells of each column that another is made of."""
-        self.hints = replace(hints_for(loaded, context), neighbours_use_comma=functools.cache(self._uses_comma))
+        self.hints = hints_for(loaded, context)
         self.notation = Notation([self.hints])
 
     def lineage(self, column: pa.Field) -> "Lineage":
@@ -52,8 +49,6 @@ class Origin:
         return Lineage(notations, self.loaded.log.stored.get(column.name, Stored()), frozenset({(self, column.name)}))
 
     def see(self, batch: pa.RecordBatch) -> None:
-        if room := _KEPT - sum(map(len, self._first_rows)):
-            self._first_rows.append(pa.concat_batches([batch[:room]]))  # a copy, which lets the batch go
         for name, cells in self.samples.items():
             if len(cells) < _KEPT:
                 self.samples[name] = _first([cells, filled_text(batch[name]).drop_null()])
@@ -62,10 +57,6 @@ class Origin:
         if self.table and not len(self.samples.get(column, ())):
             self.samples[column] = first_filled(self._context.engine, self.table, column)
         return self.samples.get(column, _first([]))
-
-    def _uses_comma(self) -> bool | None:
-        table = self.table or self._context.engine.local.store(self.loaded.table.schema, self._first_rows)
-        return hints_for(replace(self.loaded, table=table), self._context).neighbours_use_comma()
 
 
 def first_filled(engine: Engine, table: Table, column: str) -> pa.Array:

@@ -10,7 +10,7 @@ import pydantic.fields
 
 from assay.jobs.registry import components, find_step
 
-_COMMON = ("name", "use", "from_", "when")
+_COMMON = ("name", "use", "from_", "when", "lossy")
 _TYPE_WORDS = {
     str: "text",
     int: "integer",

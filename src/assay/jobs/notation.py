@@ -24,8 +24,9 @@ def agreed_hints(rows: Flow, column: str) -> Hints:
     if not others:
         return first
     return replace(
-        first if all(way.is_continental == first.is_continental for way in others) else UNKNOWN,
+        first if all(way.reading.delimiter == first.reading.delimiter for way in others) else UNKNOWN,
         day_first=first.day_first if all(way.day_first == first.day_first for way in others) else None,
+        latest_year=first.latest_year if all(way.latest_year == first.latest_year for way in others) else None,
         decimal_comma=first.decimal_comma if all(way.decimal_comma == first.decimal_comma for way in others) else None,
     )
 

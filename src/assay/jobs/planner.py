@@ -63,6 +63,8 @@ def carry_out(job: Job, run: Run) -> JobRun:
         with contextlib.suppress(_NegativeVerdictError), run.files:
             with run.sources:
                 results += (action() for action in run.actions)
+            for check in run.last_checks if results else ():
+                check()
             if not all(result.passed for result in results):
                 raise _NegativeVerdictError
             if results and run.databases:

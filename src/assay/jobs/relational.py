@@ -153,15 +153,17 @@ class Pairing:
         return [self.other.schema.field(name).type for name in self.added]
 
     def comparable(self, names: Sequence[str]) -> Pick:
-        """Either side's key as text. Between two columns that their sources have typed as numbers, 1.50 is 1.5."""
-        are_numbers = [
+        """Either side's key as text. Between two typed numbers or times, trailing zeros do not count: 1.50 is 1.5."""
+        have_fractions = [
             {stored_type(self.rows.schema.field(key).type), stored_type(self.other.schema.field(other).type)}
-            <= {"integer", "decimal"}
+            <= {"integer", "decimal", "timestamp", "time"}
             for key, other in zip(self.keys, self.other_keys, strict=True)
         ]
 
-        def text(cells: pa.Array, is_number: bool) -> pa.Array:
+        def text(cells: pa.Array, has_fraction: bool) -> pa.Array:
             written = filled_text(cells)
-            return pc.replace_substring_regex(written, r"\.0*$|(\.\d*[1-9])0+$", r"\1") if is_number else written
+            if not has_fraction:
+                return written
+            return pc.replace_substring_regex(written, r"(?:\.0*|(\.\d*[1-9])0+)(Z?)$", r"\1\2")
 
-        return lambda batch: list(map(text, (batch[name] for name in names), are_numbers))
+        return lambda batch: list(map(text, (batch[name] for name in names), have_fractions))

@@ -55,6 +55,12 @@ class Standardiser(Rejecting):
     def build(self, wiring: Wiring) -> Outlets:
         return {MAIN: self.transformed(wiring.input, wiring)} if self.otherwise == "keep" else super().build(wiring)
 
+    def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
+        return {made[0]: rows.column(self.column)}
+
+    def advice(self) -> str:
+        return "To leave such cells as they are, set `otherwise: keep`."
+
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         column, known = rows.column(self.column), self.form_type().names
         for part in self.parts.keys() - set(known):
@@ -89,6 +95,11 @@ class LocalStandardiser(Standardiser):
 
     def normal_in(self, text: str, country: str | None) -> Form | None:
         raise NotImplementedError
+
+    def advice(self) -> str:
+        if self.country or self.country_column:
+            return super().advice()
+        return f"If the cells name no country, set `country` or `country_column`. {super().advice()}"
 
     def normaliser(self, rows: Flow, column: str) -> Normaliser:
         if self.country and not normal_country(self.country):

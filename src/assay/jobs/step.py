@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model, one_or_more
+from assay.jobs.emptying import refuse_emptying
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.fusing import RowError, Test
 from assay.jobs.lineage import Lineage
@@ -94,6 +95,9 @@ class Sink(Conditional):
 class Transform(Conditional):
     """Changes or adds columns, a row at a time."""
 
+    lossy: bool = False
+    """Lets it leave a column with none of its values."""
+
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         """Validates, and returns what makes the new columns of a batch. One that has an old one's name replaces it."""
         raise NotImplementedError
@@ -104,6 +108,14 @@ class Transform(Conditional):
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
         """That of the cells that it makes for a column, given the columns that `kernel` has asked for."""
         return rows.made_of(asked)
+
+    def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
+        """Of the columns that it makes, those that must not come out empty, each with the one that it stands for."""
+        return {name: name for name in made if name in rows.names}
+
+    def advice(self) -> str:
+        """What to try if it cannot handle a column's cells."""
+        return ""
 
     def transformed(self, rows: Flow, wiring: Wiring) -> Flow:
         applies, limited = self.applies(rows), self.limited(rows, wiring)
@@ -131,6 +143,8 @@ class Transform(Conditional):
         kernel = make if self.when is None else only_where_it_applies
         flow = rows.map_columns(lambda batch: with_columns(batch, kernel(batch)))
         flow.lineage |= lineage
+        if not self.lossy and (watched := self.watched(rows, list(lineage))):
+            refuse_emptying(flow, watched, applies, wiring, self.advice())
         return flow
 
 
@@ -154,6 +168,9 @@ class EachColumn(Transform):
 
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
         return rows.made_of([asked[(self.into or asked).index(target)]])
+
+    def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
+        return {rows.find(target) or target: column for column, target in self.targets(rows)}
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         work = [(column, target, self.converter(column, rows, wiring)) for column, target in self.targets(rows)]
@@ -179,16 +196,15 @@ class Rejecting(Transform):
         names, applies, blame, stops = rows.names, self.applies(rows), wiring.blame(), True
         copies = [f"{HIDDEN}{position}" for position in range(len(names))]
         doubled = rows.map_columns(lambda batch: pa.record_batch(batch.columns * 2, [*names, *copies]))
-        changed, explain = self.transformed(doubled, wiring), self.reasons(rows)
+        # No value is lost here: a row that comes out empty is rejected as it came.
+        changed, explain = self.model_copy(update={"lossy": True}).transformed(doubled, wiring), self.reasons(rows)
 
         def judge(batch: pa.RecordBatch) -> pa.RecordBatch:
             before = batch.select(copies).rename_columns(names)
             reasons = pc.if_else(applies(before), explain(before, batch.drop_columns(copies)), None)
             if stops and reasons.null_count < len(reasons):
-                message = (
-                    f"{reasons.drop_null()[0]} Send such rows on with a step that has "
-                    f"`from: {blame.step}.rejected`, or keep them with `otherwise: empty`."
-                )
+                way_out = f"Send such rows on with a step that has `from: {blame.step}.rejected`."
+                message = " ".join(filter(None, [reasons.drop_null()[0].as_py(), way_out, self.advice()]))
                 raise RowError(blame.error(message), pc.index(reasons.is_valid(), True).as_py())
             return batch.append_column(HIDDEN, reasons)
 
@@ -204,7 +220,8 @@ class Rejecting(Transform):
         )
         rejected.lineage |= rows.lineage
         rejected.was_rejected, rejected.on_demand, kept.keeps_rows = True, let_pass, lambda: stops
-        wiring.run.tally.rejections.append(Rejections(unfit, judged.count_filled(HIDDEN)))
+        counts = judged.counting(lambda _, batch: {"rejected": len(batch) - batch[HIDDEN].null_count})
+        wiring.run.tally.rejections.append(Rejections(unfit, lambda: counts["rejected"]))
         return {MAIN: kept, "rejected": rejected}
 
 

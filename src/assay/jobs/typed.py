@@ -22,27 +22,31 @@ Converter = Callable[[pa.Array], pa.Array]
 def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter:
     """Reads cells as this type; null where one is missing or unreadable.
 
-    Unless the read step says how, the whole column settles its decimal mark or the order of day and month first.
+    The whole column first settles how it is written, unless the read step says all that there is to settle.
     """
-    hints, is_number = agreed_hints(rows, column), typing.type in ("integer", "decimal")
+    hints, stored = agreed_hints(rows, column), rows.schema.field(column).type
     settled = replace(typing, lenient=True)
 
     def settle() -> None:
         nonlocal settled
         settled = lenient_typing(rows.part(wiring.when), column, typing)
 
-    if pa.types.is_string(rows.schema.field(column).type) and typing.type not in ("boolean", "time"):
-        if (hints.decimal_comma if is_number else hints.day_first) is None:
+    if pa.types.is_string(stored) and typing.type not in ("boolean", "time"):
+        if KIND_OF[typing.type] == "moment" and hints.day_first is not None and hints.latest_year:
+            settled = replace(settled, day_first=hints.day_first, latest_year=hints.latest_year)
+        else:
             rows.before_rows(wiring.blamed(settle))
             rows.to_count += [] if wiring.when else [column]
-        settled = replace(settled, decimal_comma=bool(hints.decimal_comma), day_first=bool(hints.day_first))
+    if getattr(stored, "tz", None) and (typing.local or typing.type == "date"):
+        # As text, these cells are in UTC. Their own clock is that of the column's zone.
+        return lambda cells: convert(pc.local_timestamp(cells.cast(stored)), settled).values
     return lambda cells: convert(meant_text(cells), settled).values
 
 
 def lenient_typing(rows: Flow, column: str, typing: Typing) -> Typing:
     """Reads the cells that are of this type, however few, in the column's own notation."""
     own = settled_typing(rows, column, KIND_OF[typing.type])
-    return replace(typing, lenient=True, decimal_comma=own.decimal_comma, day_first=own.day_first)
+    return replace(typing, lenient=True).in_notation_of(own)
 
 
 def meant_text(cells: pa.Array) -> pa.Array:

@@ -60,6 +60,8 @@ class Run:
     values: bool
     show_sensitive: bool
     actions: list[Callable[[], StepResult]] = field(default_factory=list)
+    last_checks: list[Callable[[], None]] = field(default_factory=list)
+    """Called once all rows have passed, before anything is published. Each may stop the job."""
     tally: Tally = field(default_factory=Tally)
     sources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Leaving it lets go of them. Until then one that is open, but not read to its end, may lock its database."""

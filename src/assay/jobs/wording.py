@@ -5,6 +5,7 @@ import re
 _OPTIONS = {
     r"--day-first or --month-first": "`day_first` on the read step",
     r"--decimal-comma or --decimal-point": "`decimal_comma` on the read step",
+    r"--latest-year": "`latest_year` on the read step",
     r"--max-malformed (\d+) \(in a job[^)]*\)": r"`max_malformed: \1` on the read step",
     r"--no-header": "`header: false`",
     r"--header-row": "`header_row`",

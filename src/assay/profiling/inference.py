@@ -1,5 +1,7 @@
 """Decides a column's type. A sample says which types are worth trying; every value has a say in the verdict."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from assay.profiling.numeric import read_numbers
@@ -7,7 +9,7 @@ from assay.profiling.temporal import read_moments
 from assay.profiling.typed import Misfits, Trial, Typed
 from assay.values.buffers import Bools, holds, matches, text_buffers
 from assay.values.counted import Counted
-from assay.values.moments import parse_moments
+from assay.values.moments import Moments, infinities, parse_moments
 from assay.values.numbers import parse_numbers
 from assay.values.placeholders import placeholders_in_text
 from assay.values.types import Typing, parse_booleans
@@ -15,16 +17,18 @@ from assay.values.types import Typing, parse_booleans
 
 def infer(trial: Trial) -> Typed:
     stored, sample = trial.column.stored_type, trial.survey.sample
-    if not len(sample):
+    if not len(sample) or trial.column.name in trial.hints.binary_columns:
         return _as_text(trial)
     if stored in ("integer", "decimal"):
         typed = read_numbers(trial)
     elif stored in ("date", "timestamp", "time"):
-        typed = read_moments(trial, clock_only=stored == "time", likely_day_first=False)
+        typed = read_moments(trial, clock_only=stored == "time", usually_day_first=False)
     elif (text_buffers(sample.text)[1] - np.uint8(ord("0")) < 10).any():
         typed = _try_moments(trial) or _try_numbers(trial)
     else:
         typed = _try_booleans(trial)
+    if typed and typed.typing.type == "text":
+        return replace(_as_text(trial), typing=typed.typing, notes=typed.notes)
     return typed or _as_text(trial)
 
 
@@ -51,16 +55,19 @@ def _try_moments(trial: Trial) -> Typed | None:
     if longest < 4:
         return None
     if holds(sample.text, ":") and _is_promising(sample, parse_moments(sample.trimmed, clock_only=True).fits):
-        return read_moments(trial, clock_only=True, likely_day_first=False)
+        return read_moments(trial, clock_only=True, usually_day_first=False)
     if longest < 6:
         return None
     moments = parse_moments(sample.trimmed)
-    if not _is_promising(sample, moments.fits | moments.fits_swapped_only):
+    is_moment = moments.fits | moments.fits_swapped_only
+    if not is_moment.any() or not _is_promising(sample, is_moment | (infinities(sample.trimmed) != 0)):
         return None
-    is_customary = trial.hints.is_continental or any(layout.is_dotted for layout in moments.layouts)
-    return read_moments(
-        trial, clock_only=False, likely_day_first=is_customary or moments.fits_swapped_only.any().item()
-    )
+    return read_moments(trial, clock_only=False, usually_day_first=is_usually_day_first(trial, moments))
+
+
+def is_usually_day_first(trial: Trial, sample: Moments) -> bool:
+    """The day comes first in files with semicolons, and in dates with dots."""
+    return trial.hints.is_continental or any(layout.is_dotted for layout in sample.layouts)
 
 
 def _try_booleans(trial: Trial) -> Typed | None:
@@ -87,8 +94,9 @@ def _as_text(trial: Trial) -> Typed:
     survey, stored = trial.survey, trial.column.stored_type
     placeholders = trial.placeholders
     if placeholders and not stored:
-        others = survey.sample.trimmed.to_pylist()
-        placeholders = placeholders_in_text(placeholders, others, distinct=survey.distinct, rows=survey.filled)
+        placeholders = placeholders_in_text(
+            survey.suspects, survey.sample, header=trial.column.name, distinct=survey.distinct, rows=survey.filled
+        )
     texts = [*survey.extremes, *(text for text in survey.suspects.text.to_pylist() if text.strip() not in placeholders)]
     if not texts:
         return Typed(Typing("empty", placeholders))

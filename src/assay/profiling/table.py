@@ -1,11 +1,7 @@
 """The profile of a table."""
 
-import functools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-
-import numpy as np
-import pyarrow as pa
 
 from assay.engine import BATCH_ROWS, Engine, Table, count_ahead, count_duplicate_rows
 from assay.profiling.column import ColumnStudy, study_column
@@ -13,11 +9,6 @@ from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
-from assay.values.buffers import is_blank
-from assay.values.counted import Counted, as_text
-from assay.values.numbers import mark_evidence, parse_numbers
-
-_NEIGHBOUR_ROWS = 1_000
 
 
 def study_columns(
@@ -48,28 +39,13 @@ def profile_table(
 
 
 def hints_for(loaded: Loaded, context: ReadContext) -> Hints:
-    is_csv = loaded.log.reading.format == "csv"
     return Hints(
         day_first=context.options.day_first,
         decimal_comma=context.options.decimal_comma,
         reading=loaded.log.reading,
-        neighbours_use_comma=functools.cache(lambda: _uses_decimal_comma(loaded.table) if is_csv else None),
+        latest_year=context.options.latest_year,
+        binary_columns=frozenset(name for name, form in loaded.log.stored.items() if form.is_binary),
     )
-
-
-def _uses_decimal_comma(table: Table) -> bool | None:
-    """One program wrote the whole file, so its columns of numbers share a decimal mark, if they agree on one."""
-    marks = set()
-    for column in pa.concat_batches(list(table.take(np.arange(min(_NEIGHBOUR_ROWS, table.rows))))).columns:
-        column = as_text(column).fill_null("")
-        values = Counted(column, np.ones(len(column), np.int64))
-        evidence = mark_evidence(values)
-        mark, other = sorted(("point", "comma"), key=evidence.__getitem__, reverse=True)
-        filled = np.count_nonzero(~is_blank(column))
-        numbers = np.count_nonzero(parse_numbers(values.trimmed, decimal_comma=mark == "comma").fits)
-        if evidence[mark] > 10 * evidence[other] and 10 * evidence[mark] > filled and numbers > 0.9 * filled:
-            marks.add(mark)
-    return "comma" in marks if len(marks) == 1 else None
 
 
 def duplicate_rows(engine: Engine, table: Table, columns: Sequence[ColumnProfile]) -> int:

@@ -1,41 +1,86 @@
-"""Reads a column as dates or times, and settles whether the day or the month comes first."""
+"""Reads a column as dates or times, and settles the order of day and month, and the century of two-digit years."""
 
+import datetime
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import pyarrow as pa
 
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.histogram import moment_bins
-from assay.profiling.typed import Misfits, Trial, Typed
+from assay.profiling.typed import FEWEST_CELLS_WITH_A_SLIP, Misfits, Trial, Typed
+from assay.values.buffers import Ints
+from assay.values.centuries import CENTURY_DOUBT, settle_century
 from assay.values.counted import Counted
-from assay.values.moments import LAST_YEAR_OF_TWO_DIGITS, Layout, iso_text, parse_moments
-from assay.values.types import Typing, ValueType
+from assay.values.moments import NANOSECOND_REACH, Layout, Moments, infinities, iso_text, parse_moments
+from assay.values.types import USUAL_LATEST_YEAR, Typing, ValueType
+
+_ORDER_FLAGS = "Pass --day-first or --month-first to settle it."
+_TELLING_SHARE = 0.1
+"""Of the dates that read either way. Three in five of all days are past the 12th, so far fewer may be slips."""
+_TELLING_VALUES = 10
+"""So many different dates in one order are no slips, however long the column is."""
+
+
+@dataclass(frozen=True)
+class _Proof:
+    """The dates that can be read in one order only."""
+
+    cells: int
+    values: int
+
+    @classmethod
+    def of(cls, counts: Ints) -> "_Proof":
+        return cls(int(counts.sum()), len(counts))
+
+    def __add__(self, other: "_Proof") -> "_Proof":
+        return _Proof(self.cells + other.cells, self.values + other.values)
+
+    def settles(self, two_way: int) -> bool:
+        """Whether it is enough to decide so many cells that read either way."""
+        if self.cells <= 1:
+            return self.cells == 1 and two_way + 1 < FEWEST_CELLS_WITH_A_SLIP
+        return self.cells >= _TELLING_SHARE * two_way or self.values >= _TELLING_VALUES
 
 
 @dataclass(frozen=True)
 class _Tally:
-    """Counts of cells."""
+    """Counts are of cells."""
 
     invalid: Misfits
     two_way: int
-    for_this_order: int
-    for_other_order: int
+    for_this_order: _Proof
+    for_other_order: _Proof
     layouts: Counter[Layout]
+    short_years: list[int]
+    leading_numbers: list[int]
+    infinities: int
+    with_nanos: int
+    extremes: list[tuple[int, int]]
+    """In microseconds and nanoseconds."""
 
     def __add__(self, other: "_Tally") -> "_Tally":
         return _Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
 
-def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> Typed | None:
-    given = trial.hints.day_first
-    day_first = likely_day_first if given is None else given
-    tally, distribution = _read(trial, day_first, clock_only)
-    if given is None and tally.for_other_order > tally.for_this_order:
+def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> Typed | None:
+    """`usually_day_first` is the order that holds unless the column's own dates prove the other."""
+    hints = trial.hints
+    day_first = usually_day_first if hints.day_first is None else hints.day_first
+    latest_year = hints.latest_year or USUAL_LATEST_YEAR
+    tally, distribution = _read(trial, day_first, latest_year, clock_only)
+    first_reading = day_first, latest_year
+    doubts: list[str] = []
+    if hints.day_first is None and _proves_other_order(tally):
         day_first = not day_first
-        tally, distribution = _read(trial, day_first, clock_only)
-    if not distribution.rows or not trial.bears(tally.invalid.rows - tally.for_other_order):
+    if tally.short_years and not hints.latest_year:
+        settled = settle_century(set(tally.short_years), trial.column.name)
+        latest_year, doubts = (settled, []) if settled else (latest_year, [CENTURY_DOUBT])
+    if (day_first, latest_year) != first_reading:
+        tally, distribution = _read(trial, day_first, latest_year, clock_only)
+    if not distribution.rows or not trial.bears(tally.invalid.rows - tally.for_other_order.cells):
         return None
 
     layouts = tally.layouts
@@ -45,57 +90,118 @@ def read_moments(trial: Trial, *, clock_only: bool, likely_day_first: bool) -> T
     for layout, cells in layouts.items():
         spellings[layout.spelling(day_first)] += cells
     commonest = sorted(spellings, key=lambda spelling: (-spellings[spelling], spelling))
-    ambiguity = None if given is not None else _ambiguity(tally, day_first)
-    low, high, *quartiles = (
-        iso_text(round(micros), value_type, in_utc=in_utc)
-        for micros in (*distribution.extremes(), *distribution.quartiles())
+    notes = [*doubts, *_notes(tally, commonest, latest_year)]
+    if hints.day_first is None and (doubt := _doubt_of_order(tally, day_first)):
+        doubts.insert(0, f"{doubt} {_ORDER_FLAGS}")
+        notes.insert(0, f"{doubt} The dates were read {'day' if day_first else 'month'} first. {_ORDER_FLAGS}")
+    low, high = (
+        iso_text(micros, value_type, in_utc=in_utc, nanos=nanos)
+        for micros, nanos in (min(tally.extremes), max(tally.extremes))
+    )
+    typing = Typing(
+        value_type,
+        trial.placeholders,
+        day_first=day_first,
+        latest_year=latest_year,
+        ambiguity=" ".join(doubts) or None,
+        in_utc=in_utc,
+        nanoseconds=_nanoseconds(tally, value_type),
+        has_infinity=tally.infinities > 0,
     )
     return Typed(
-        Typing(value_type, trial.placeholders, day_first=day_first, ambiguity=ambiguity, in_utc=in_utc),
-        sql_type=value_type.upper() + (" WITH TIME ZONE" if in_utc else ""),
+        typing,
+        sql_type=value_type.upper() + ("(9)" if tally.with_nanos else "") + (" WITH TIME ZONE" if in_utc else ""),
         spelling=None if commonest[0] in ("YYYY-MM-DD", "") else commonest[0],
         invalid=tally.invalid,
         min=low,
         max=high,
-        quartiles=tuple(quartiles),
+        quartiles=tuple(iso_text(round(micros), value_type, in_utc=in_utc) for micros in distribution.quartiles()),
         histogram=moment_bins(distribution, value_type, in_utc=in_utc),
-        notes=[*filter(None, [ambiguity]), *_notes(layouts, commonest)],
+        notes=notes,
     )
 
 
-def _read(trial: Trial, day_first: bool, clock_only: bool) -> tuple[_Tally, Distribution]:
+def _read(trial: Trial, day_first: bool, latest_year: int, clock_only: bool) -> tuple[_Tally, Distribution]:
     top = trial.top
 
     def read_batch(values: Counted) -> tuple[_Tally, pa.RecordBatch]:
-        moments, counts = parse_moments(values.trimmed, day_first=day_first, clock_only=clock_only), values.counts
+        moments = parse_moments(values.trimmed, day_first=day_first, clock_only=clock_only, latest_year=latest_year)
+        counts, is_valid = values.counts, moments.fits
+        if not clock_only and not is_valid.all():
+            is_valid = is_valid | (infinities(values.trimmed) != 0)
         tally = _Tally(
-            invalid=Misfits.among(values, moments.fits, top),
+            invalid=Misfits.among(values, is_valid, top),
             two_way=int(counts[moments.is_two_way].sum()),
-            for_this_order=int(counts[moments.fits_unswapped_only].sum()),
-            for_other_order=int(counts[moments.fits_swapped_only].sum()),
+            for_this_order=_Proof.of(counts[moments.fits_unswapped_only]),
+            for_other_order=_Proof.of(counts[moments.fits_swapped_only]),
             layouts=Counter({layout: int(counts[at].sum()) for layout, at in moments.layouts.items()}),
+            short_years=list(moments.short_years),
+            leading_numbers=list(moments.leading_numbers),
+            infinities=int(counts[is_valid & ~moments.fits].sum()),
+            with_nanos=_with_nanos(moments, values),
+            extremes=_extremes(moments),
         )
         return tally, sorted_run(moments.micros[moments.fits], counts[moments.fits])
 
     return trial.distribution(pa.int64(), read_batch)
 
 
-def _ambiguity(tally: _Tally, day_first: bool) -> str | None:
-    order, way_out = "day first" if day_first else "month first", "Pass --day-first or --month-first to settle it."
-    if tally.for_other_order and 10 * tally.for_other_order >= tally.for_this_order:
-        return f"Day and month are ambiguous: both orders occur. The dates were read {order}. {way_out}"
-    is_dotted = all(layout.is_dotted for layout in tally.layouts if "left" in layout.spans)
-    if tally.two_way and not tally.for_this_order and not (is_dotted and day_first):
-        return f"Day and month are ambiguous: no date settles their order. They were read {order}. {way_out}"
-    return None
+def _with_nanos(moments: Moments, values: Counted) -> int:
+    if not any(layout.has_nanos for layout in moments.layouts):
+        return 0
+    return int(values.counts[moments.fits & (moments.nanos > 0)].sum())
 
 
-def _notes(layouts: Counter[Layout], spellings: list[str]) -> Iterator[str]:
+def _extremes(moments: Moments) -> list[tuple[int, int]]:
+    if not moments.layouts:
+        return []
+    micros = moments.micros if moments.fits.all() else moments.micros[moments.fits]
+    ends = {min: int(micros.min()), max: int(micros.max())}
+    if not any(layout.has_nanos for layout in moments.layouts):
+        return [(end, 0) for end in ends.values()]
+    return [(end, pick(moments.nanos[moments.fits & (moments.micros == end)].tolist())) for pick, end in ends.items()]
+
+
+def _nanoseconds(tally: _Tally, value_type: ValueType) -> Literal["none", "kept", "cut"]:
+    if not tally.with_nanos:
+        return "none"
+    is_in_reach = all(abs(micros) < NANOSECOND_REACH for micros, _ in tally.extremes)
+    return "kept" if value_type == "timestamp" and is_in_reach else "cut"
+
+
+def _proves_other_order(tally: _Tally) -> bool:
+    other = tally.for_other_order
+    return other.cells > tally.for_this_order.cells and other.settles(tally.two_way)
+
+
+def _doubt_of_order(tally: _Tally, day_first: bool) -> str | None:
+    this, other = tally.for_this_order, tally.for_other_order
+    if _may_start_with_the_year(set(tally.leading_numbers), set(tally.short_years)):
+        return "The dates are ambiguous: the year may come first, and then only the step parse-date can read them."
+    if this.cells and other.cells >= _TELLING_SHARE * this.cells:
+        return "Day and month are ambiguous: both orders occur."
+    is_customary = day_first and all(layout.is_dotted for layout in tally.layouts if "left" in layout.spans)
+    if not tally.two_way or this.settles(tally.two_way) or (is_customary and other.cells <= 1):
+        return None
+    if this.cells or other.cells:
+        return "Day and month are ambiguous: the few dates that would settle their order may be mistakes."
+    return "Day and month are ambiguous: no date settles their order."
+
+
+def _may_start_with_the_year(first: set[int], last: set[int]) -> bool:
+    """As in 24/03/15: the last numbers run through the days of a month, and the first through a few past years."""
+    if not first or not last <= set(range(1, 32)) or max(last) < 28:
+        return False
+    return 2 * len(first) < len(last) and 2000 + max(first) <= datetime.date.today().year + 1
+
+
+def _notes(tally: _Tally, spellings: list[str], latest_year: int) -> Iterator[str]:
     if len(spellings) > 1:
         listed = ", ".join(spellings[:4]) + (", ..." if len(spellings) > 4 else "")
         yield f"The dates are spelled in {len(spellings)} ways: {listed}."
-    if any(layout.has_short_year for layout in layouts):
-        years = f"{LAST_YEAR_OF_TWO_DIGITS - 99} to {LAST_YEAR_OF_TWO_DIGITS}"
-        yield f"Two-digit years were taken to come last, and to mean {years}."
-    if len({layout.has_zone for layout in layouts if layout.has_time}) > 1:
+    if tally.short_years:
+        yield f"Two-digit years were taken to come last, and to mean {latest_year - 99} to {latest_year}."
+    if len({layout.has_zone for layout in tally.layouts if layout.has_time}) > 1:
         yield "Only some values name a time zone. The others were taken as UTC."
+    if tally.infinities:
+        yield f"Statistics leave out the cells that are infinity or -infinity ({tally.infinities:,})."

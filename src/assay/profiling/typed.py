@@ -21,6 +21,8 @@ from assay.values.types import Typing
 
 Partial = TypeVar("Partial")
 Tally = TypeVar("Tally")
+FEWEST_CELLS_WITH_A_SLIP = 4
+"""Among fewer cells, one that differs is not the odd one out."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class Hints:
     day_first: bool | None = None
     decimal_comma: bool | None = None
     reading: Reading = field(default_factory=Reading)
-    neighbours_use_comma: Callable[[], bool | None] = lambda: None
+    latest_year: int | None = None
+    binary_columns: frozenset[str] = frozenset()
+    """Their text is the hexadecimal spelling of bytes."""
 
     @property
     def is_continental(self) -> bool:
@@ -110,4 +114,8 @@ class Trial:
     def bears(self, invalid: int) -> bool:
         """A tenth of the cells may be invalid; in a short column, one of four."""
         cells = self.survey.filled - self.survey.suspects.rows
-        return self.column.stored_type is not None or 10 * invalid <= cells or (invalid == 1 and cells >= 4)
+        return (
+            self.column.stored_type is not None
+            or 10 * invalid <= cells
+            or (invalid == 1 and cells >= FEWEST_CELLS_WITH_A_SLIP)
+        )

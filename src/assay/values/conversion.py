@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from assay.values.buffers import Bools, as_numpy, from_numpy, is_blank, text_buffers, trim, where
 from assay.values.counted import as_text
-from assay.values.moments import DAY, parse_moments
+from assay.values.moments import DAY, NANOSECOND_REACH, infinities, parse_moments
 from assay.values.numbers import looks_like_code, parse_numbers
 from assay.values.types import Typing, parse_booleans, stored_type
 
@@ -76,6 +76,8 @@ def arrow_type(typing: Typing) -> pa.DataType:
         "time": pa.time64("us"),
         "timestamp": pa.timestamp("us", "UTC" if typing.in_utc else None),
     }
+    if typing.nanoseconds == "kept":
+        return pa.timestamp("ns")  # DuckDB would cut those of a timestamp with a zone
     return kinds.get(typing.type, pa.string())
 
 
@@ -89,7 +91,8 @@ def plain_cast(text: pa.Array, typing: Typing) -> pa.Array | None:
         return None  # Arrow lets too many digits wrap around
     if is_number:  # It would also read `0x1F`, `1e3` and `inf`
         is_bare = data.min(initial=ord("0")) >= ord("-") and data.max(initial=0) <= ord("9")
-        is_plain = is_bare and not typing.decimal_comma and (typing.lenient or not looks_like_code(cells).any())
+        is_plain = is_bare and not typing.decimal_comma and typing.unit != "%"
+        is_plain = is_plain and (typing.lenient or not looks_like_code(cells).any())
     else:  # and `2024-01-31T10`
         is_plain = typing.type == "date" or (typing.type == "timestamp" and (np.diff(offsets) >= 16).all())
     if not is_plain:
@@ -112,8 +115,10 @@ def _as_stored(stored: pa.Array, typing: Typing) -> pa.Array | None:
         return stored.cast(pa.decimal128(_MOST_DIGITS) if kind == pa.uint64() else pa.int64())
     if pa.types.is_float32(kind):
         return as_text(stored).cast(pa.float64())  # 0.1 stays 0.1
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return stored.cast(pa.timestamp(kind.unit, "UTC"))
+    if pa.types.is_timestamp(kind) and typing.nanoseconds == "kept":
+        return stored.cast(pa.timestamp("ns"))
+    if pa.types.is_timestamp(kind):
+        return stored.cast(pa.timestamp("us" if kind.unit == "ns" else kind.unit, kind.tz and "UTC"), safe=False)
     if pa.types.is_time(kind):
         return stored.cast(pa.time64("us"), safe=False)
     return None if pa.types.is_decimal256(kind) or (pa.types.is_decimal(kind) and kind.scale < 0) else stored
@@ -130,13 +135,27 @@ def _parsed(trimmed: pa.Array, typing: Typing) -> pa.Array:
         return from_numpy(is_true, is_true | is_false)
     if typing.type in ("integer", "decimal"):
         return _numbers(trimmed, typing, kind)
-    moments = parse_moments(trimmed, day_first=typing.day_first, clock_only=typing.type == "time")
-    ticks = (moments.micros // DAY).astype(np.int32) if typing.type == "date" else moments.micros
-    return from_numpy(ticks, moments.fits).view(kind)
+    return _moments(trimmed, typing, kind)
+
+
+def _moments(trimmed: pa.Array, typing: Typing, kind: pa.DataType) -> pa.Array:
+    is_time = typing.type == "time"
+    moments = parse_moments(trimmed, day_first=typing.day_first, clock_only=is_time, latest_year=typing.latest_year)
+    ticks, fits = moments.micros, moments.fits
+    if typing.type == "date":
+        ticks = ((ticks + moments.offsets) // DAY).astype(np.int32)
+    elif typing.local:
+        ticks = ticks + moments.offsets
+    if typing.nanoseconds == "kept":
+        ticks, fits = ticks * 1000 + moments.nanos, fits & (np.abs(ticks) < NANOSECOND_REACH)
+    if typing.has_infinity:
+        signs = infinities(trimmed).astype(ticks.dtype)
+        ticks, fits = np.where(signs, signs * np.iinfo(ticks.dtype).max, ticks), fits | (signs != 0)  # as in DuckDB
+    return from_numpy(ticks, fits).view(kind)
 
 
 def _numbers(trimmed: pa.Array, typing: Typing, kind: pa.DataType) -> pa.Array:
-    numbers = parse_numbers(trimmed, decimal_comma=typing.decimal_comma, codes=typing.lenient)
+    numbers = parse_numbers(trimmed, decimal_comma=typing.decimal_comma, codes=typing.lenient, unit=typing.unit)
     fits = numbers.fits.copy()
     if pa.types.is_floating(kind):
         values = from_numpy(numbers.floats)

@@ -1,6 +1,5 @@
 """Dates that are read by a mask in Joda-Time's letters, such as `d MMM yyyy HH:mm`."""
 
-import datetime
 import re
 from dataclasses import dataclass
 
@@ -10,6 +9,8 @@ import pyarrow.compute as pc
 
 from assay.errors import AssayError
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+from assay.values.centuries import full_year
+from assay.values.types import USUAL_LATEST_YEAR
 
 MONTH_NAMES = "January February March April May June July August September October November December".split()  # noqa: SIM905
 WEEKDAY_NAMES = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -62,17 +63,24 @@ class DateMask:
             raise AssayError(f"The date mask {mask!r} must name some fields, and each only once, as in yyyy-MM-dd.")
         return cls(f"(?i)^{pattern}$", "yy" in map(str.lower, tokens))
 
-    def read(self, text: pa.Array, zone: str) -> tuple[Ints, Bools]:
+    def read(self, text: pa.Array, zone: str, latest_year: int = USUAL_LATEST_YEAR) -> tuple[Ints, Bools]:
         """Milliseconds on the clock, and which texts fit. A time with an offset is moved to the zone's clock."""
         found = pc.extract_regex(text, self.pattern)
         matched = as_numpy(found.is_valid())
         moments, fits = np.zeros(len(text), np.int64), matched.copy()
         if matched.any():
             fields = dict(zip((field.name for field in found.type), found.drop_null().flatten(), strict=True))
-            moments[matched], fits[matched] = self._assembled(fields, int(matched.sum()), zone)
+            moments[matched], fits[matched] = self._assembled(fields, int(matched.sum()), zone, latest_year)
         return moments, fits
 
-    def _assembled(self, fields: dict[str, pa.Array], size: int, zone: str) -> tuple[Ints, Bools]:
+    def short_years(self, text: pa.Array) -> set[int]:
+        """The years that the texts write in two digits."""
+        if not self.short_year:
+            return set()
+        years = pc.struct_field(pc.extract_regex(text, self.pattern), "y").drop_null().unique().to_pylist()
+        return {int(year) for year in years if len(year) == 2}
+
+    def _assembled(self, fields: dict[str, pa.Array], size: int, zone: str, latest_year: int) -> tuple[Ints, Bools]:
         def number(name: str, default: int = 0) -> Ints:
             if name not in fields:
                 return np.full(size, default)
@@ -84,8 +92,7 @@ class DateMask:
 
         year = number("y", 2000 if fields.keys() & {"M", "d", "month"} else 1970)
         if self.short_year:
-            first = datetime.date.today().year - 80
-            year = np.where(as_numpy(pc.binary_length(fields["y"])) == 2, first + (year - first) % 100, year)
+            year = np.where(as_numpy(pc.binary_length(fields["y"])) == 2, full_year(year, latest_year), year)
         fits = (year >= 1) & (year <= 9999)
         for name in fields.keys() & _RANGES:
             fits &= (number(name) >= _RANGES[name][0]) & (number(name) <= _RANGES[name][1])

@@ -13,14 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.values.buffers import Bools, Ints, as_numpy, is_ascii, text_buffers
+from assay.values.buffers import Bools, Ints, as_numpy, holds, is_ascii, text_buffers
 from assay.values.calendar_words import FILLERS, HALF_DAYS, MONTHS, WEEKDAYS, ZONES
+from assay.values.centuries import full_year
 from assay.values.shapes import by_shape, code_points
+from assay.values.types import USUAL_LATEST_YEAR
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-LAST_YEAR_OF_TWO_DIGITS = 2068
-"""As in POSIX: 68 is 2068, and 69 is 1969."""
+NANOSECOND_REACH = 9_214_560_000 * SECOND
+"""Nanoseconds in 64 bits reach this many microseconds to either side of 1970: from 1678 to 2261."""
 _LONGEST = 60
 
 # These patterns match shapes, with every letter written `a`.
@@ -69,6 +71,11 @@ class Layout:
         return "zone" in self.spans or "offset" in self.spans
 
     @property
+    def has_nanos(self) -> bool:
+        start, end = self.spans.get("fraction", (0, 0))
+        return end - start > 6
+
+    @property
     def has_short_year(self) -> bool:
         return self.has_date and self.spans["year"][1] - self.spans["year"][0] == 2
 
@@ -94,12 +101,20 @@ class Moments:
     fits: Bools
     micros: Ints
     """Since 1970, in UTC where the value names a zone; since midnight for a time of day."""
+    nanos: Ints
+    """The nanoseconds past that microsecond."""
+    offsets: Ints
+    """The microseconds by which the value's own clock is ahead of UTC."""
     is_two_way: Bools
     """Fits, and would be another date with day and month swapped."""
     fits_swapped_only: Bools
     fits_unswapped_only: Bools
     layouts: dict[Layout, Ints]
     """The positions of the values that fit, by layout."""
+    short_years: frozenset[int]
+    """The years that are written in two digits, from 0 to 99."""
+    leading_numbers: frozenset[int]
+    """The first numbers of the dates, such as 24/03/15, whose year might come first."""
 
 
 @functools.cache
@@ -128,19 +143,28 @@ def _layout_of(shape: str, clock_only: bool) -> Layout | None:
     return None
 
 
-def parse_moments(text: pa.Array, *, day_first: bool = False, clock_only: bool = False) -> Moments:
+def parse_moments(
+    text: pa.Array, *, day_first: bool = False, clock_only: bool = False, latest_year: int = USUAL_LATEST_YEAR
+) -> Moments:
     """`text` is trimmed and has no nulls. `clock_only` reads times of day instead of dates and timestamps."""
     fits, two_way, swapped_only, unswapped_only = np.zeros((4, len(text)), bool)
-    micros = np.zeros(len(text), np.int64)
+    micros, nanos, offsets = (np.zeros(len(text), np.int64) for _ in range(3))
+    short_years: set[int] = set()
+    leading_numbers: set[int] = set()
     layouts: dict[Layout, Ints] = {}
     for shape, positions in by_shape(text):
         if not (layout := _layout_of(shape, clock_only)):
             continue
         parts = _Parts(text if len(positions) == len(text) else text.take(positions), layout)
         moment = parts.time_of_day() if layout.has_time else np.zeros(len(positions), np.int64)
+        if layout.has_zone:
+            offsets[positions] = offset = parts.offset()
+            moment -= offset
+        if layout.has_nanos:
+            nanos[positions] = parts.fraction(9) % 1000
         is_real = parts.readable
         if "left" in layout.spans:
-            year, left, right = parts.year(), parts.number("left"), parts.number("right")
+            year, left, right = parts.year(latest_year), parts.number("left"), parts.number("right")
             day, month = (left, right) if day_first else (right, left)
             (days, is_date), (_, is_swapped_date) = _days(year, month, day), _days(year, day, month)
             two_way[positions] = is_real & is_date & is_swapped_date & (day != month)
@@ -149,14 +173,34 @@ def parse_moments(text: pa.Array, *, day_first: bool = False, clock_only: bool =
             moment, is_real = moment + days * DAY, is_real & is_date
         elif layout.has_date:
             month = parts.word("name", MONTHS) if "name" in layout.spans else parts.number("month")
-            days, is_date = _days(parts.year(), month, parts.number("day"))
+            days, is_date = _days(parts.year(latest_year), month, parts.number("day"))
             moment, is_real = moment + days * DAY, parts.readable & is_date
         else:
             moment %= DAY
         fits[positions], micros[positions] = is_real, moment
+        if layout.has_short_year:
+            in_either_order = is_real | swapped_only[positions]
+            short_years.update(np.unique(parts.number("year")[in_either_order]).tolist())
+            if "left" in layout.spans:
+                leading_numbers.update(np.unique(parts.number("left")[in_either_order]).tolist())
         if is_real.any():
             layouts[layout] = np.concatenate([layouts.get(layout, positions[:0]), positions[is_real]])
-    return Moments(fits, micros, two_way, swapped_only, unswapped_only, layouts)
+    years, leading = frozenset(short_years), frozenset(leading_numbers)
+    return Moments(fits, micros, nanos, offsets, two_way, swapped_only, unswapped_only, layouts, years, leading)
+
+
+def infinities(text: pa.Array) -> Ints:
+    """1 for `infinity`, -1 for `-infinity`, and 0 for any other value."""
+    return np.select([as_numpy(pc.equal(text, word)) for word in ("infinity", "-infinity")], [1, -1])
+
+
+def digits_past(text: pa.Array, places: int) -> pa.Array:
+    """The digits of each time's fraction of a second after so many places, without trailing zeros. Else null."""
+    if not holds(text, ".") and not holds(text, ","):
+        return pa.nulls(len(text), pa.string())
+    pattern = rf"\d[:.]\d\d[.,]\d{{{places}}}"
+    is_finer = pc.match_substring_regex(text, pattern + "0*[1-9]")  # much quicker than the capture
+    return pc.struct_field(pc.extract_regex(pc.if_else(is_finer, text, None), pattern + r"(?P<digits>\d*[1-9])"), 0)
 
 
 class _Parts:
@@ -190,11 +234,11 @@ class _Parts:
         numbers: Ints = np.array([meaning or 0 for meaning in found], np.int64)[as_numpy(words.indices)]
         return numbers
 
-    def year(self) -> Ints:
+    def year(self, latest_year: int) -> Ints:
         year, (start, end) = self.number("year"), self._spans["year"]
         if end - start == 2:
-            return np.where(year + 2000 > LAST_YEAR_OF_TWO_DIGITS, year + 1900, year + 2000)
-        if self._spans.get("month", (0, 0))[0] == end:  # eight digits in a row are more often a number
+            year = full_year(year, latest_year)
+        elif self._spans.get("month", (0, 0))[0] == end:  # eight digits in a row are more often a number
             self.readable &= (year >= 1900) & (year < 2100)
         return year
 
@@ -204,14 +248,22 @@ class _Parts:
             self.readable &= hour <= 12
             hour = hour % 12 + self.word("half", HALF_DAYS)
         self.readable &= (hour < 24) & (minute < 60) & (second < 60)
-        minute += 60 * hour - self.word("zone", ZONES)
-        if "offset" in self._spans:
-            offset = 60 * self.number("offset", skip=1) + self.number("offset_minutes")
-            self.readable &= offset <= 16 * 60
-            minute -= np.where(self._characters[:, self._spans["offset"][0]] == ord("-"), -offset, offset)
+        micros: Ints = self.fraction(6) + (3600 * hour + 60 * minute + second) * SECOND
+        return micros
+
+    def fraction(self, places: int) -> Ints:
         start, end = self._spans.get("fraction", (0, 0))
-        micros: Ints = self.number("fraction", most_digits=6) * 10 ** max(0, 6 - (end - start))
-        return micros + (60 * minute + second) * SECOND
+        digits: Ints = self.number("fraction", most_digits=places) * 10 ** max(0, places - (end - start))
+        return digits
+
+    def offset(self) -> Ints:
+        minutes = self.word("zone", ZONES)
+        if "offset" in self._spans:
+            size = 60 * self.number("offset", skip=1) + self.number("offset_minutes")
+            self.readable &= size <= 16 * 60
+            minutes = minutes + np.where(self._characters[:, self._spans["offset"][0]] == ord("-"), -size, size)
+        micros: Ints = minutes * 60 * SECOND
+        return micros
 
 
 @functools.cache
@@ -227,7 +279,8 @@ def _days(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:
     return days, is_real & (days < _month_starts().take(months + 1, mode="clip"))
 
 
-def iso_text(micros: int, value_type: str, *, in_utc: bool) -> str:
-    text = str(np.datetime64(micros, "us")).removesuffix(".000000")
+def iso_text(micros: int, value_type: str, *, in_utc: bool, nanos: int = 0) -> str:
+    text = str(np.datetime64(micros, "us"))
+    text = f"{text}{nanos:03}" if nanos else text.removesuffix(".000000")
     date, time = text.split("T")
     return date if value_type == "date" else (time if value_type == "time" else text) + ("Z" if in_utc else "")

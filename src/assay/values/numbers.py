@@ -22,6 +22,8 @@ from assay.values.buffers import (
 from assay.values.counted import Counted
 
 UNIT = r"%|(?:US|[ACRS]|NZ|HK)?\$|\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|kr|zł|Kč"
+_SAME_UNIT = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "C$": "CAD"}
+_SAME_UNIT |= {"A$": "AUD", "R$": "BRL", "zł": "PLN", "Kč": "CZK"}
 _MINUS = "[-−–]"
 
 
@@ -47,16 +49,43 @@ class Numbers:
         return np.where(points < 0, 0, np.diff(text_buffers(self.plain)[0]) - 1 - points)
 
 
-def parse_numbers(text: pa.Array, *, decimal_comma: bool = False, codes: bool = False) -> Numbers:
-    """`text` is trimmed and has no nulls. Codes such as `007` are no numbers, unless `codes` says so."""
+def parse_numbers(
+    text: pa.Array, *, decimal_comma: bool = False, codes: bool = False, unit: str | None = None
+) -> Numbers:
+    """`text` is trimmed and has no nulls. Codes such as `007` are no numbers, unless `codes` says so.
+
+    With a `unit`, numbers that carry another do not fit.
+    """
     numbers = _all_plain(text) if not decimal_comma else None
     numbers = numbers or _in_any_spelling(text, decimal_comma)
     is_number = np.isfinite(numbers.floats) & (codes or ~looks_like_code(text)[numbers.fits])
+    if unit is not None and len(is_number):
+        is_number &= _are_in_unit(text, numbers, unit)
     if is_number.all():
         return numbers
     fits = numbers.fits.copy()
     fits[numbers.fits] = is_number
     return Numbers(fits, numbers.is_formatted & fits, where(numbers.plain, is_number), numbers.floats[is_number])
+
+
+def units_of(text: pa.Array) -> pa.DictionaryArray:
+    """The currency or `%` of each number, as it is written. It is empty for a bare number."""
+    written = pc.extract_regex(text if is_ascii(text) else _without_width_variants(text), f"(?P<unit>{UNIT}|$)")
+    return pc.struct_field(written, 0).dictionary_encode()
+
+
+def same_unit(written: str) -> str:
+    """One spelling for `EUR` and `€`."""
+    return _SAME_UNIT.get(written, written)
+
+
+def _are_in_unit(text: pa.Array, numbers: Numbers, unit: str) -> Bools:
+    """For each number that fits. A bare one may be an amount of any currency, but is a percentage only if it is 0."""
+    units = units_of(where(text, numbers.fits))
+    meanings = np.array([same_unit(written) for written in units.dictionary.to_pylist()], str)
+    is_same, is_bare = ((meanings == wanted)[as_numpy(units.indices)] for wanted in (unit, ""))
+    in_unit: Bools = is_same | (is_bare & ((unit != "%") | (numbers.floats == 0)))
+    return in_unit
 
 
 def looks_like_code(text: pa.Array) -> Bools:

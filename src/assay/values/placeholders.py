@@ -1,13 +1,15 @@
 """Values that stand for a missing one. Whether they do depends on the column that they stand in."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.values.buffers import Bools, as_numpy, text_buffers, where
+from assay.values.counted import Counted
 
 _ALWAYS = (
     *("n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "null", "(null)", "<null>", "[null]", "\\n", "nat", "nan", "na"),
@@ -25,6 +27,13 @@ _ALSO_NAMES = {"NA": "[A-Z]{2}", "Na": "[A-Z][a-z]?", "na": "[a-z]{2}", "Nan": "
 """Namibia, sodium, Nauruan and two given names, each with the shape that its peers would have."""
 _ALSO_NAMES |= {"NAT": "[A-Z]{3}", "nat": "[a-z]+", "NAN": "[A-Z]{3}"}
 _MOST_CATEGORIES = 50
+_NAMES = ("null", "na", "nan", "nat", "nil", "none", "blank")
+"""People and tickers have these names."""
+_NAME_HEADER = re.compile(r"(?i)name|naam|\bnom\b|apellido|cognome|ticker|symbol")
+_NAME = re.compile(r"[^\W\d_]+(?:[ '.-]{1,2}[^\W\d_]+)*")
+_FEW_NAMESAKES = 3
+_WORLD_REGIONS = frozenset(["emea", "apac", "apj", "latam", "mena", "anz", "eu", "eur", "europe", "asia"])
+"""Beside these, NA is North America."""
 
 
 def could_be_placeholder(text: str) -> bool:
@@ -53,21 +62,45 @@ def could_be_placeholders(trimmed: pa.Array) -> Bools:
 
 
 def placeholders_in_text(
-    candidates: Iterable[str], others: Sequence[str], *, distinct: int, rows: int
+    candidates: Counted, sample: Counted, *, header: str, distinct: int, rows: int
 ) -> frozenset[str]:
     """Which candidates stand for missing in a text column, given a sample of its other values.
 
     In a column of numbers or dates, they all do.
     """
+    others = sample.trimmed.to_pylist()
     is_category = distinct <= _MOST_CATEGORIES and rows >= 2 * distinct and bool(others)
-    found = set()
-    for text in candidates:
-        if peers := _ALSO_NAMES.get(text):
-            is_real = 10 * sum(bool(re.fullmatch(peers, other)) for other in others) >= max(len(others), 1)
-        elif text in _SYMBOLS:
-            is_real = bool(others) and not any(character.isalnum() for other in others for character in other)
-        else:
-            is_real = text.lower() in _NUMBER_MARKS or (is_category and text.lower() in _WORDS)
-        if not is_real:
-            found.add(text)
-    return frozenset(found)
+    says_names = bool(_NAME_HEADER.search(header))
+    # A program writes its word for null in every gap. A name is about as common as other names.
+    most_namesakes = max(2 * sample.counts.max(initial=0), _FEW_NAMESAKES)
+    cells: Counter[str] = Counter()
+    for text, count in zip(candidates.trimmed.to_pylist(), candidates.counts.tolist(), strict=True):
+        cells[text] += count
+
+    def is_real(text: str) -> bool:
+        if text in _SYMBOLS:
+            return bool(others) and not any(character.isalnum() for other in others for character in other)
+        if text.lower() in _NUMBER_MARKS or (is_category and text.lower() in _WORDS):
+            return True
+        if text == "NA" and any(other.lower() in _WORLD_REGIONS for other in others):
+            return True
+        if text in _ALSO_NAMES and _share(others, _ALSO_NAMES[text]) >= 0.1:
+            return True
+        may_be_name = text.istitle() or (text.isupper() and says_names) or (text == "NULL" and not is_category)
+        return (
+            text.lower() in _NAMES and may_be_name and cells[text] <= most_namesakes and _is_among_names(text, others)
+        )
+
+    return frozenset(text for text in cells if not is_real(text))
+
+
+def _share(values: Sequence[str], pattern: str) -> float:
+    return sum(bool(re.fullmatch(pattern, value)) for value in values) / max(len(values), 1)
+
+
+def _is_among_names(text: str, others: Sequence[str]) -> bool:
+    """Whether most other values are words in its letter case: `Null` beside Smith, or `NULL` beside SMITH."""
+    alike = [other for other in others if other[0].isupper() and other.isupper() == text.isupper()]
+    if text.isupper() and {len(other) for other in alike} in ({1}, {2}, {3}):
+        return False  # codes of one width, such as those of states
+    return 2 * sum(bool(_NAME.fullmatch(other)) for other in alike) > len(others)

@@ -13,6 +13,8 @@ from assay.engine import quote_name
 from assay.errors import AssayError
 
 _MOST_NAMED_INPUTS = 4
+_LOSSY_STEPS = ("parse-date", "parse-number", "replace")
+"""Assay would stop these where DataCleaner goes on, as when no cell of a column can be read."""
 
 
 @dataclass
@@ -86,6 +88,8 @@ class Use:
 
     def step(self, use: str, **options: Any) -> None:
         """Adds a step to the component's table, for the rows that the component gets."""
+        if use in _LOSSY_STEPS or (options.get("otherwise") == "empty" and use != "look-up"):
+            options["lossy"] = True
         self.advance(self.branch, use, **options, when=self.when(self.branch))
 
     def rows(self, branch: Branch) -> Branch:

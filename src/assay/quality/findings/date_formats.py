@@ -32,7 +32,8 @@ def find(column: Column) -> Iterator[Suspects]:
 
 
 def _read(column: Column, values: Counted) -> Moments:
-    return parse_moments(values.trimmed, day_first=column.typing.day_first, clock_only=column.type == "time")
+    typing, is_time = column.typing, column.type == "time"
+    return parse_moments(values.trimmed, day_first=typing.day_first, clock_only=is_time, latest_year=typing.latest_year)
 
 
 def _count_layouts(column: Column, values: Counted) -> Counter[Layout]:

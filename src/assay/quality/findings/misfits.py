@@ -10,7 +10,7 @@ from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import Bools, matches, where
 from assay.values.classes import DataClass
 from assay.values.counted import Counted
-from assay.values.moments import parse_moments
+from assay.values.moments import infinities, parse_moments
 from assay.values.numbers import parse_numbers
 from assay.values.types import parse_booleans
 
@@ -60,7 +60,9 @@ def _leaning(column: Column) -> str | None:
 def _test_of(column: Column, value_type: str) -> Callable[[pa.Array], Bools]:
     def is_moment(text: pa.Array) -> Bools:
         moments = parse_moments(text, day_first=column.typing.day_first, clock_only=value_type == "time")
-        return moments.fits | moments.fits_swapped_only if column.type == "text" else moments.fits
+        if column.type == "text":
+            return moments.fits | moments.fits_swapped_only
+        return moments.fits | (infinities(text) != 0) if column.typing.has_infinity else moments.fits
 
     if value_type == "boolean":
         return lambda text: np.logical_or(*parse_booleans(text))

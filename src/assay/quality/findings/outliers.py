@@ -84,9 +84,9 @@ def _position(figure: str | float | None) -> float:
 
 def _read(column: Column, values: Counted) -> tuple[Counted, Floats]:
     if not column.is_moment:
-        numbers = parse_numbers(values.trimmed, decimal_comma=column.typing.decimal_comma)
+        numbers = parse_numbers(values.trimmed, decimal_comma=column.typing.decimal_comma, unit=column.typing.unit)
         return values.where(numbers.fits), numbers.floats
-    moments = parse_moments(values.trimmed, day_first=column.typing.day_first)
+    moments = parse_moments(values.trimmed, day_first=column.typing.day_first, latest_year=column.typing.latest_year)
     return values.where(moments.fits), moments.micros[moments.fits].astype(np.float64)
 
 

@@ -1,7 +1,7 @@
 """How to read a column as the kind of value that a rule needs, whatever its profile says."""
 
 import dataclasses
-import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from assay.engine.needs import Kind
 from assay.errors import AssayError
-from assay.profiling.inference import infer
-from assay.profiling.numeric import settle_mark
+from assay.profiling.inference import infer, is_usually_day_first
+from assay.profiling.number_notation import count_units, settle_mark, settle_unit
 from assay.profiling.temporal import read_moments
 from assay.profiling.typed import Hints, Trial
 from assay.values.buffers import text_buffers
@@ -55,33 +55,38 @@ def typing_as(trial: Trial, kind: Kind) -> Typing:
         return _as_numbers(trial)
     if kind == "boolean":
         return Typing("boolean", trial.placeholders)
-    layouts = parse_moments(trial.survey.sample.trimmed, day_first=True).layouts if len(trial.survey.sample) else {}
-    day_first = trial.hints.is_continental or any(layout.is_dotted for layout in layouts)
-    found = read_moments(_Insistent(**vars(trial)), clock_only=kind == "time", likely_day_first=day_first)
-    return found.typing if found else Typing("time" if kind == "time" else "date", trial.placeholders)
+    sample = trial.survey.sample
+    day_first = bool(len(sample)) and is_usually_day_first(trial, parse_moments(sample.trimmed, day_first=True))
+    found = read_moments(_Insistent(**vars(trial)), clock_only=kind == "time", usually_day_first=day_first)
+    if found:
+        return found.typing
+    return Typing("time" if kind == "time" else "date", trial.placeholders, has_infinity=kind != "time")
 
 
 def refuse_guess(typing: Typing, column: str) -> None:
     if typing.ambiguity:
-        cause = re.sub(r", and were read as [^.]*| (They|The dates) were read [^.]*\.", "", typing.ambiguity)
-        raise AssayError(f"It needs the values of {column!r}. {cause}")
+        raise AssayError(f"It needs the values of {column!r}. {typing.ambiguity}")
 
 
 def _as_numbers(trial: Trial) -> Typing:
-    decimal_comma, ambiguity = settle_mark(trial)
+    mark = settle_mark(trial)
 
-    def measure(values: Counted) -> tuple[float, int, bool]:
-        numbers = parse_numbers(values.trimmed, decimal_comma=decimal_comma, codes=True)
-        return np.abs(numbers.floats).max(initial=0), int(numbers.scales.max(initial=0)), numbers.has_exponent
+    def measure(values: Counted) -> tuple[Counter[str], float, int, bool]:
+        numbers = parse_numbers(values.trimmed, decimal_comma=mark.is_comma, codes=True)
+        largest, scale = np.abs(numbers.floats).max(initial=0), int(numbers.scales.max(initial=0))
+        return count_units(values, numbers), largest, scale, numbers.has_exponent
 
-    largest, scale, has_exponent = map(max, zip(*trial.map(measure), strict=True))
+    units, *sizes = zip(*trial.map(measure), strict=True)
+    largest, scale, has_exponent = map(max, sizes)
+    unit, mixture = settle_unit(trial, sum(units, Counter()))
     # A float may fall just short of the power of ten that it stands for.
     digits = None if has_exponent else len(str(int(largest) + int(largest) // 10**9)) + scale
     return Typing(
         "decimal" if scale or has_exponent else "integer",
         trial.placeholders,
-        decimal_comma,
-        ambiguity=ambiguity,
+        mark.is_comma,
+        unit=unit,
+        ambiguity=mixture or mark.ambiguity,
         digits=digits,
         scale=scale,
     )

@@ -22,7 +22,7 @@ from assay.profiling.typed import Trial
 from assay.quality.rules import typings
 from assay.quality.rules.typings import KIND_OF
 from assay.sources import Loaded, ReadContext
-from assay.values.buffers import from_numpy, may_be_padded, trim, where
+from assay.values.buffers import as_numpy, from_numpy, may_be_padded, trim, where
 from assay.values.classes import DataClass
 from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
 from assay.values.counted import as_text
@@ -101,7 +101,9 @@ class Views:
         if column not in self._typings:
             kind = self.table.schema.field(column).type
             if (value_type := stored_type(kind)) and not pa.types.is_decimal256(kind):
-                self._typings[column] = Typing(value_type)
+                self._typings[column] = self._stored_typing(column, value_type)
+            elif column in self._hints.binary_columns:
+                self._typings[column] = _TEXT
             elif plain := self._plain(column):
                 self._typings[column], self._views[column, plain.typing] = plain.typing, plain
             else:
@@ -183,6 +185,15 @@ class Views:
         """Text that some SQL makes of other views."""
         values = attempt(self.engine, f"SELECT {sql} FROM t ORDER BY row", {"t": []}, t=self.scan(read))
         return View(column, _TEXT, values.rename(self._schema(column, pa.string()).names[:1]))
+
+    def _stored_typing(self, column: str, value_type: ValueType) -> Typing:
+        def has_nanos(batch: pa.RecordBatch) -> bool:
+            return bool((as_numpy(batch[0].drop_null().view(pa.int64())) % 1000).any())
+
+        cells = self.table.select([column])
+        if getattr(cells.schema[0].type, "unit", None) == "ns" and any(self.engine.gather(cells, has_nanos)):
+            return Typing(value_type, nanoseconds="kept" if value_type == "timestamp" else "cut")
+        return Typing(value_type)
 
     def _schema(self, column: str, kind: pa.DataType) -> pa.Schema:
         name = f"{column}#{next(self._numbers)}"

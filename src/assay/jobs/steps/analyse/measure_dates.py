@@ -43,8 +43,8 @@ class MeasureDates(Measuring):
 
 
 def _microseconds(moments: pa.Array) -> Ints:
-    if pa.types.is_date(moments.type):
-        moments = moments.cast(pa.timestamp("us"))
+    if pa.types.is_date(moments.type) or moments.type == pa.timestamp("ns"):
+        moments = moments.cast(pa.timestamp("us"), safe=False)
     return as_numpy(moments.view(pa.int64()))
 
 

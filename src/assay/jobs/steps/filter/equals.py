@@ -13,6 +13,7 @@ from assay.jobs.typed import Converter, reader
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 from assay.values.counted import as_text
+from assay.values.moments import digits_past
 
 
 class Equals(Filter):
@@ -43,6 +44,10 @@ class Equals(Filter):
 
         def equals(batch: pa.RecordBatch) -> Bools:
             cells, *other = (read(batch[column]) for read, column in zip(readers, columns, strict=True))
-            return as_numpy(pc.equal(cells, other[0]).fill_null(False) if other else pc.is_in(cells, wanted))
+            is_equal = pc.equal(cells, other[0]).fill_null(False) if other else pc.is_in(cells, wanted)
+            if self.as_ == "date":
+                nanos, *other = (digits_past(as_text(batch[column]), 6).fill_null("") for column in columns)
+                is_equal = pc.and_(is_equal, pc.equal(nanos, other[0] if other else ""))
+            return as_numpy(is_equal)
 
         return equals

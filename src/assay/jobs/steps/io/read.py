@@ -43,6 +43,8 @@ class Reader(Step):
     """How later steps read 01/02/2024."""
     decimal_comma: bool | None = None
     """How later steps read 1,234."""
+    latest_year: int | None = pydantic.Field(None, ge=1000, le=9999)
+    """The last year that two digits stand for: with 2030, `45` is 1945."""
 
     def options(self) -> ReadOptions:
         return read_options(self.model_dump())  # type: ignore[arg-type]

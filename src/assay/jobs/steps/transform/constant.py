@@ -16,5 +16,8 @@ class Constant(Transform):
     value: Text | None = None
     """Without it, the cells are emptied."""
 
+    def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
+        return {}  # to empty a column is what the user asks for here
+
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         return lambda batch: {self.into: pa.repeat(pa.scalar(self.value, pa.string()), len(batch))}

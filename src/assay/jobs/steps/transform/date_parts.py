@@ -20,7 +20,8 @@ _FUNCTIONS = {
 
 
 class DateParts(Rejecting):
-    """Takes parts out of a date or timestamp. Weeks and weekdays are ISO 8601's, so Monday is 1."""
+    """Takes parts out of a date or timestamp. Weeks and weekdays are ISO 8601's, so Monday is 1. A time that
+    names its zone is read on its own clock."""
 
     column: str
     """The dates."""
@@ -29,13 +30,16 @@ class DateParts(Rejecting):
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         column = rows.column(self.column)
-        read = reader(rows, column, Typing("timestamp"), wiring)
+        read = reader(rows, column, Typing("timestamp", local=True), wiring)
 
         def parts(batch: pa.RecordBatch) -> Columns:
             moments = read(batch[column])
             return {name: (_FUNCTIONS.get(part) or getattr(pc, part))(moments) for part, name in self.into.items()}
 
         return parts
+
+    def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
+        return {made[0]: rows.column(self.column)}
 
     def reasons(self, rows: Flow) -> Reasons:
         column, first = rows.column(self.column), next(iter(self.into.values()))

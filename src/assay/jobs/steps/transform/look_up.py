@@ -54,6 +54,9 @@ class LookUp(Matching, Rejecting):
             outlets[MAIN].lineage[outlets[MAIN].column(name.removeprefix(_FOUND))] = widened.lineage[name]
         return outlets
 
+    def advice(self) -> str:
+        return "" if self.into else "To keep them, with empty cells in the added columns, set `otherwise: empty`."
+
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
         return rows.lineage[_FOUND + target]
 

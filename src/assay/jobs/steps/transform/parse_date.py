@@ -1,4 +1,5 @@
 import datetime
+import functools
 from collections.abc import Callable
 from typing import Literal
 
@@ -7,11 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.documents import MistakeError
+from assay.errors import AssayError
 from assay.jobs.flow import Flow
+from assay.jobs.notation import agreed_hints
 from assay.jobs.step import EachColumn, Names
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches, where
+from assay.values.centuries import CENTURY_DOUBT, settle_century
+from assay.values.counted import Counted
 from assay.values.date_masks import MILLISECONDS_A_DAY, DateMask, on_the_clock
+from assay.values.moments import digits_past
 
 _STORED = (
     "yyyy-MM-dd",
@@ -20,12 +26,16 @@ _STORED = (
     "yyyy-MM-dd HH:mm:ssZ",
     "yyyy-MM-dd HH:mm:ss.SZ",
 )
+_PACKED = {"yyyyMMdd": r"[12]\d{7}", "yyMMdd": r"[1-9]\d{5}"}
+_JODA_YEARS_AHEAD = 19
 _MOST_DAYS = 5_000_000
 _YEARS_1_TO_9999 = (-62_135_596_800_000, 253_402_300_800_000)
 
 
 class ParseDate(EachColumn):
-    """Reads dates by masks, such as `d MMM yyyy HH:mm`. A cell that fits none becomes empty. `to-date` needs none."""
+    """Reads dates by masks, such as `d MMM yyyy HH:mm`. A cell that fits none becomes empty. `to-date` needs none.
+    A time that is finer than a millisecond stops the job, and so do two-digit years whose century is in doubt. With
+    `lossy`, times are cut, and such years lie at most 19 years ahead, as in Joda-Time."""
 
     masks: Names
     """In Joda-Time's letters: y M d E H k K h m s S a Z, and 'quoted text'. The first that fits is used."""
@@ -38,6 +48,12 @@ class ParseDate(EachColumn):
     give: Literal["date", "fits", "text"] = "date"
     """The date; whether the cell fits; or its text, if it fits."""
 
+    def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
+        return super().watched(rows, made) if self.give == "date" else {}
+
+    def advice(self) -> str:
+        return "No cell fits the `masks`."
+
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
         kind = rows.schema.field(column).type
         is_stored = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
@@ -47,16 +63,44 @@ class ParseDate(EachColumn):
         except pa.ArrowInvalid:
             raise MistakeError(f"There is no time zone {self.zone!r}. Name one as in Europe/Paris.", "zone") from None
 
+        given = agreed_hints(rows, column).latest_year
+        latest_year = given or datetime.date.today().year + _JODA_YEARS_AHEAD
+        is_strict = self.give == "date" and not self.lossy
+
+        def settle() -> None:
+            nonlocal latest_year
+            years = rows.part(wiring.when).counted(column).map(functools.partial(self._short_years, masks))
+            if (settled := settle_century(set().union(*years), column)) is None:
+                raise AssayError(f"It needs the values of {column!r}. {CENTURY_DOUBT}")
+            latest_year = settled
+
+        if is_strict and not given and (self.numbers or any(mask.short_year for mask in masks)):
+            rows.before_rows(wiring.blamed(settle))
+
         def convert(text: pa.Array) -> pa.Array:
             encoded = text.dictionary_encode()
-            dates = self._read(encoded.dictionary, masks).take(encoded.indices)
+            distinct = self._read(encoded.dictionary, masks, latest_year)
+            if is_strict and len(digits_past(encoded.dictionary.filter(distinct.is_valid()), 3).drop_null()):
+                raise AssayError(f"A time in {column!r} is finer than a millisecond, and would be cut. Use to-date.")
+            dates = distinct.take(encoded.indices)
             if self.give == "date":
                 return dates.fill_null(pa.scalar(self.default, dates.type))
             return dates.is_valid() if self.give == "fits" else pc.if_else(dates.is_valid(), text, None)
 
         return convert
 
-    def _read(self, text: pa.Array, masks: list[DateMask]) -> pa.Array:
+    def _short_years(self, masks: list[DateMask], values: Counted) -> set[int]:
+        """Each cell counts for the first mask that it fits."""
+        text, years = values.text, set()
+        for mask in masks:
+            fits = mask.read(text, self.zone)[1]
+            years |= mask.short_years(where(text, fits))
+            text = where(text, ~fits)
+        if self.numbers:
+            years |= DateMask.of("yyMMdd").short_years(where(text, matches(text, _PACKED["yyMMdd"])))
+        return years
+
+    def _read(self, text: pa.Array, masks: list[DateMask], latest_year: int) -> pa.Array:
         moments, is_read = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
 
         def attempt(read: Callable[[pa.Array, str], tuple[Ints, Bools]], shape: str | None = None) -> None:
@@ -64,10 +108,10 @@ class ParseDate(EachColumn):
                 moments[tried], is_read[tried] = read(where(text, tried), self.zone)
 
         for mask in masks:
-            attempt(mask.read)
+            attempt(functools.partial(mask.read, latest_year=latest_year))
         if self.numbers and not is_read.all():
-            attempt(DateMask.of("yyyyMMdd").read, r"[12]\d{7}")
-            attempt(DateMask.of("yyMMdd").read, r"[1-9]\d{5}")
+            for packed, shape in _PACKED.items():
+                attempt(functools.partial(DateMask.of(packed).read, latest_year=latest_year), shape)
             attempt(_since_1970, r"-?\d{1,15}")
         return from_numpy(moments, is_read).view(pa.timestamp("ms"))
 

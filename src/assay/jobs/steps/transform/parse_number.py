@@ -6,14 +6,19 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError
+from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.step import EachColumn
 from assay.jobs.wiring import Wiring
+from assay.values.buffers import matches, where
+from assay.values.counted import Counted
+from assay.values.numbers import same_unit, units_of
 
 
 class ParseNumber(EachColumn):
     """Reads the number that a cell starts with, as a float: `12 kg` is 12, and `5%` is 0.05. A cell that starts with
-    none becomes empty. `to-number` is stricter, and exact."""
+    none becomes empty. `to-number` is stricter, and exact. Unless it is `lossy`, the job stops at a column in several
+    currencies, and at a cell that does not suit the marks, as `1,5` does not suit the defaults."""
 
     decimal_mark: str = pydantic.Field(".", min_length=1, max_length=1)
     """What starts the fraction."""
@@ -23,6 +28,9 @@ class ParseNumber(EachColumn):
     """What starts a negative number."""
     default: pydantic.FiniteFloat | None = None
     """For cells that would be empty."""
+
+    def advice(self) -> str:
+        return "No cell starts with a number. The step to-number also reads amounts such as $5."
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
         if self.decimal_mark == self.group_mark:
@@ -38,11 +46,32 @@ class ParseNumber(EachColumn):
                 pc.divide(text.cast(moment).cast(pa.int64()), 1000).cast(pa.float64()).fill_null(default)
             )
 
+        def refuse_mixed_currencies() -> None:
+            if len(found := set().union(*rows.part(wiring.when).counted(column).map(_currencies))) > 1:
+                raise AssayError(f"The numbers of {column!r} are in different currencies ({', '.join(sorted(found))}).")
+
+        if not self.lossy:
+            rows.before_rows(wiring.blamed(refuse_mixed_currencies))
+
         def convert(text: pa.Array) -> pa.Array:
             encoded = text.dictionary_encode()
+            if not self.lossy and self._has_stray_group_mark(encoded.dictionary):
+                raise AssayError(
+                    f"A cell of {column!r} has {self.group_mark!r} where it cannot mark thousands. "
+                    "Set `decimal_mark` and `group_mark`, or use to-number."
+                )
             return self._read(encoded.dictionary).take(encoded.indices).fill_null(default)
 
         return convert
+
+    def _has_stray_group_mark(self, text: pa.Array) -> bool:
+        """As in `1,5` or `1.234,5`, if the comma is taken to mark thousands."""
+        if not self.group_mark:
+            return False
+        point, group = re.escape(self.decimal_mark), re.escape(self.group_mark)
+        start, rest = rf"\s*[+{re.escape(self.minus)}]?", rf"(?s:[^\d{group}].*|{group}(?:\D.*)?)?"
+        is_grouped = matches(text, rf"{start}[1-9]\d*(?:{group}\d{{2,3}})*{group}\d{{3}}{rest}")
+        return bool((matches(text, rf"{start}\d+(?:{point}\d+)*{group}\d(?s:.*)") & ~is_grouped).any())
 
     def _read(self, text: pa.Array) -> pa.Array:
         point, group, minus = map(re.escape, (self.decimal_mark, self.group_mark, self.minus))
@@ -57,3 +86,8 @@ class ParseNumber(EachColumn):
         numbers = pc.if_else(pc.equal(percent, ""), numbers, pc.divide(numbers, 100))
         has_digits = pc.or_(pc.not_equal(whole, ""), pc.not_equal(fraction, ""))
         return pc.if_else(pc.and_(has_digits, pc.is_finite(numbers)), numbers, None)
+
+
+def _currencies(values: Counted) -> set[str]:
+    amounts = where(values.trimmed, matches(values.trimmed, r"[-+]?[\d.,' ]*\d\s?[^\d\s]{1,3}"))
+    return {same_unit(unit) for unit in units_of(amounts).dictionary.to_pylist()} - {"", "%"}

@@ -1,3 +1,5 @@
+import pyarrow as pa
+
 from assay.documents import MistakeError
 from assay.engine import Table
 from assay.jobs.notation import settled_typing
@@ -5,6 +7,9 @@ from assay.jobs.relational import carried, numbered, restored, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.values.conversion import typed
+from assay.values.counted import as_text
+from assay.values.moments import digits_past
+from assay.values.types import Typing
 
 
 class Sort(Step):
@@ -22,15 +27,27 @@ class Sort(Step):
         if not set(falling) <= set(keys):
             raise MistakeError("Each column in 'descending' must be in 'by' too.", "descending")
         rows.to_count += keys
-        order = numbered("k", len(keys))
-        descending = [name for name, key in zip(order, keys, strict=True) if key in falling]
 
         def sort(columns: list[str]) -> Table:
             """The columns, and then `row`."""
             typings = [(key, settled_typing(rows, key)) for key in keys]
-            table = staged(rows, c=carried(columns), k=lambda batch: [typed(batch[key], how) for key, how in typings])
+            table = staged(
+                rows,
+                c=carried(columns),
+                k=lambda batch: [part for key, how in typings for part in _sort_keys(batch[key], how)],
+            )
+            owners = [key for key, how in typings for _ in _sort_keys(rows.no_rows()[key], how)]
+            order = numbered("k", len(owners))
+            descending = [name for name, key in zip(order, owners, strict=True) if key in falling]
             return rows.engine.sort(table, [*order, "row"], descending).select([*numbered("c", len(columns)), "row"])
 
         flow = rows.then(rows.schema, wiring.blamed(lambda: restored(sort(rows.names), rows.schema)))
         flow.input_rows = lambda: sort([])
         return {MAIN: flow}
+
+
+def _sort_keys(cells: pa.Array, typing: Typing) -> list[pa.Array]:
+    """The values, and then the nanoseconds that their type cannot hold."""
+    if typing.nanoseconds != "cut":
+        return [typed(cells, typing)]
+    return [typed(cells, typing), digits_past(as_text(cells), 6).fill_null("")]

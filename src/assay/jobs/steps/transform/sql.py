@@ -34,4 +34,5 @@ class Sql(Rejecting):
         return rows.lineage[VALUE]
 
     def reasons(self, rows: Flow) -> Reasons:
-        return lambda before, _: pc.if_else(before[UNREADABLE], "A cell is not of the type that the SQL needs.", None)
+        reason = "A cell is not of the type that the SQL needs, or the result does not fit the step's `type`."
+        return lambda before, _: pc.if_else(before[UNREADABLE], reason, None)

@@ -1,8 +1,13 @@
 from typing import Literal
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.documents import MistakeError
 from assay.jobs.flow import Flow
 from assay.jobs.typed import Conversion, Converter, reader
 from assay.jobs.wiring import Wiring
+from assay.values.moments import digits_past
 from assay.values.types import Typing
 
 
@@ -10,10 +15,30 @@ class ToDate(Conversion):
     """Reads dates and times in any spelling that a profile knows. Missing cells and `N/A` become empty."""
 
     type: Literal["date", "timestamp", "time"] = "date"
-    """What to make. A value that names a zone is moved to UTC first."""
+    """What to make. A date is the day that is written. A time or timestamp that names a zone is moved to UTC."""
+    nanoseconds: bool = False
+    """Makes timestamps to the nanosecond, which reach from 1678 to 2261. Without it, they hold microseconds. A cell
+    with more digits is never cut: it is rejected."""
 
     def wanted(self) -> str:
-        return f"a {self.type}"
+        if self.type == "date":
+            return "a date"
+        if self.nanoseconds:
+            return "a timestamp from 1678 to 2261, in whole nanoseconds"
+        return f"a {self.type} in whole microseconds"
+
+    def advice(self) -> str:
+        could_help = self.type == "timestamp" and not self.nanoseconds
+        return "To keep nanoseconds, set `nanoseconds: true`." if could_help else ""
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
-        return reader(rows, column, Typing(self.type), wiring)
+        if self.nanoseconds and self.type != "timestamp":
+            raise MistakeError("'nanoseconds' goes with `type: timestamp`.", "nanoseconds")
+        read = reader(rows, column, Typing(self.type, nanoseconds="kept" if self.nanoseconds else "none"), wiring)
+        if self.type == "date":
+            return read
+
+        def exact(text: pa.Array) -> pa.Array:
+            return pc.if_else(digits_past(text, 9 if self.nanoseconds else 6).is_null(), read(text), None)
+
+        return exact

@@ -9,15 +9,18 @@ from assay.values.types import Typing
 
 
 class ToNumber(Conversion):
-    """Reads numbers in any spelling that a profile knows. Missing cells and `N/A` become empty."""
+    """Reads numbers in any spelling that a profile knows. Missing cells and `N/A` become empty. `12%` is 12. All must
+    be in one currency, or all percentages: a few others are rejected, and many stop the job."""
 
     scale: int | None = pydantic.Field(None, ge=0, le=30)
     """Makes exact decimals with this many places, or whole numbers with 0. Nothing is rounded. Without it: floats."""
 
     def wanted(self) -> str:
         if self.scale is None:
-            return "a number that a float can hold"
-        return f"a number with at most {self.scale} decimal places" if self.scale else "a whole number"
+            return "a number in the column's unit that a float can hold"
+        if self.scale:
+            return f"a number in the column's unit with at most {self.scale} decimal places"
+        return "a whole number in the column's unit"
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if self.scale is not None:
