@@ -6,12 +6,14 @@ import subprocess
 import sys
 import time
 import uuid
+from pathlib import Path
 
 import boto3
 import pytest
 from ingesting import ORDERS, Site, SqliteFile
 from servers import free_port
 
+import assay
 from assay.errors import AssayError
 from assay.ingest import api, bucket, publishing
 
@@ -81,3 +83,36 @@ def test_a_missing_bucket_is_named_without_the_secret(shop):
     with pytest.raises(AssayError, match=r"Cannot use s3://no-such-bucket/lake: .*bucket does not exist") as error:
         shop.run()
     assert "not-a-secret" not in str(error.value)
+
+
+@pytest.fixture
+def fussy(shop, endpoint, monkeypatch):
+    """The shop's bucket lies in eu-west-1, and every other conditional write meets a conflict."""
+    command = [sys.executable, Path(__file__).with_name("fussy_s3.py"), endpoint.removeprefix("http://")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
+        try:
+            monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{int(proxy.stdout.readline())}")
+            monkeypatch.setattr(bucket, "_CONFLICT_PAUSES", (0,) * 20)
+            yield
+        finally:
+            proxy.kill()
+
+
+def test_another_region_and_conflicts_do_not_stop_a_run(shop, fussy, monkeypatch):
+    shop.run()
+    shop.set(1, "changed")
+    shop.run()
+    name = bucket.Bucket(shop.target).names("orders")[0]
+    assert assay.profile(f"{shop.target}/orders/{name}").tables[0].rows == 2
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")  # for the test's own reader
+    assert shop.rows()[0] == (1, "changed")
+
+
+def test_a_store_that_fails_is_not_taken_for_a_damaged_log(shop, fussy, monkeypatch):
+    shop.run()
+    shop.set(1, "changed")
+    options = bucket.Bucket.delta_options
+    monkeypatch.setattr(bucket.Bucket, "delta_options", lambda self: options(self) | {"AWS_REGION": "us-east-1"})
+    with pytest.raises(AssayError, match="The storage failed") as error:
+        shop.run()
+    assert "remove" not in str(error.value)

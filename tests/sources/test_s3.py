@@ -2,6 +2,7 @@
 
 import gzip
 
+import boto3
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -74,6 +75,23 @@ def test_each_format(bucket, monkeypatch, make, key):
 def test_folders_and_patterns(bucket):
     assert sorted(read_all(f"{bucket}/files")) == ["book", "lines", "one", "packed", "plain"]
     assert sorted(read_all(f"{bucket}/**/p*.csv*")) == ["packed", "plain"]
+
+
+def test_a_key_is_taken_letter_for_letter(bucket):
+    (client := boto3.Session().client("s3")).create_bucket(Bucket="odd")
+    keys = ["a/x.csv", "a//x.csv", "/y.csv", "a///deep/z.csv"]
+    for key in keys:
+        client.put_object(Bucket="odd", Key=key, Body=f"key,n\n{key},1\n".encode())
+    pq.write_table(TABLE, sink := pa.BufferOutputStream())
+    client.put_object(Bucket="odd", Key="b//t.parquet", Body=sink.getvalue().to_pybytes())
+
+    assert [read_one(f"s3://odd/{key}").columns["key"] for key in keys] == [[key] for key in keys]
+    assert read_one("s3://odd/b//t.parquet").columns == TABLE.to_pydict()
+    assert read_one("s3://odd/a").columns["key"] == ["a/x.csv"]
+    assert read_one("s3://odd/a//").columns["key"] == ["a//x.csv"]
+    assert sorted(read_all("s3://odd/**/[yz].csv")) == ["y", "z"]
+    with pytest.raises(AssayError, match="There is no file or folder s3://odd/a//x"):
+        read_one("s3://odd/a//x")
 
 
 @pytest.mark.parametrize(

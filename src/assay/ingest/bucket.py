@@ -1,24 +1,27 @@
 """A target on S3, or on any store that has its conditional writes."""
 
 import contextlib
-import io
 import json
 import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assay.errors import AssayError, import_extra
+from assay.sources.s3_client import RangedObject, refusal
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 LEASE_SECONDS = 60
-_CONDITION_FAILED = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_CONDITION_FAILED = ("PreconditionFailed", "NoSuchKey")
+_CONFLICT_PAUSES = (0.1, 0.3, 1, 3)
+"""Seconds before each new try of a conditional write that met another request, which S3 asks clients to repeat."""
 
 
 class Bucket:
@@ -30,6 +33,10 @@ class Bucket:
         self._errors = import_extra("botocore.exceptions", "s3", "A target on S3")
         with self.explained():
             self._client = self._session.client("s3")
+        self._client.meta.events.register("response-received.s3", self._note_region)
+        self._in_region = self._client
+        """A client for the bucket's own region, which may not be the configured one."""
+        self._choosing_region = threading.Lock()
         self._tags: dict[str, str | None] = {}
 
     @contextlib.contextmanager
@@ -80,7 +87,7 @@ class Bucket:
     def open(self, path: str, size: int) -> "pa.NativeFile":
         import pyarrow as pa
 
-        return pa.PythonFile(_Object(self._client, self._at(path), size), "r")
+        return pa.PythonFile(RangedObject(self._client, self._at(path), size), "r")
 
     def names(self, folder: str) -> list[str]:
         prefix = f"{self._prefix}{folder}/"
@@ -94,7 +101,7 @@ class Bucket:
 
     def delta_options(self) -> dict[str, str]:
         """The same place and identity, so that deltalake seeks none of its own."""
-        credentials, meta = self._session.get_credentials().get_frozen_credentials(), self._client.meta
+        credentials, meta = self._session.get_credentials().get_frozen_credentials(), self._in_region.meta
         options = {
             "AWS_ACCESS_KEY_ID": credentials.access_key,
             "AWS_SECRET_ACCESS_KEY": credentials.secret_key,
@@ -110,11 +117,15 @@ class Bucket:
         try:
             yield
         except (self._errors.BotoCoreError, self._errors.ClientError, OSError) as error:
-            cause = (getattr(error, "response", None) or {}).get("Error", {}).get("Message")
-            raise AssayError(
-                f"Cannot use {self._target}: {str(cause or error).rstrip('.')}. Check the bucket, and the variables "
-                "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
-            ) from None
+            raise refusal(f"use {self._target}", error) from None
+
+    def _note_region(self, response_dict: dict[str, Any] | None, **_: object) -> None:
+        """boto3 follows S3's redirection to another region by itself. deltalake has to be told."""
+        if response_dict and response_dict["status_code"] in (301, 307, 400):
+            region = response_dict["headers"].get("x-amz-bucket-region")
+            with self._choosing_region:  # a session is not for several threads
+                if region and region != self._in_region.meta.region_name:
+                    self._in_region = self._session.client("s3", region_name=region)
 
     def _at(self, path: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + path}
@@ -128,11 +139,15 @@ class Bucket:
     def _put_if(self, path: str, content: bytes, tag: str | None) -> str | None:
         """The new tag; or None if the object's tag is not `tag`, which is None for no object."""
         condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
-        try:
-            return str(self._client.put_object(**self._at(path), Body=content, **condition)["ETag"])
-        except self._errors.ClientError as error:
-            if error.response["Error"]["Code"] not in _CONDITION_FAILED:
-                raise
+        for pause in (*_CONFLICT_PAUSES, None):
+            try:
+                return str(self._client.put_object(**self._at(path), Body=content, **condition)["ETag"])
+            except self._errors.ClientError as error:
+                if (code := error.response["Error"]["Code"]) in _CONDITION_FAILED:
+                    break
+                if code != "ConditionalRequestConflict" or pause is None:
+                    raise
+            time.sleep(pause)
         found = self._get(path)  # the client may have sent it again, after an answer was lost
         return str(found["ETag"]) if found and found["Body"].read() == content else None
 
@@ -161,23 +176,3 @@ def _is_alive(held: Any) -> bool:
         except OSError as error:
             return isinstance(error, PermissionError)
     return True
-
-
-class _Object(io.RawIOBase):
-    """Fetches only the ranges that are read."""
-
-    def __init__(self, client: Any, place: dict[str, str], size: int) -> None:
-        self._client, self._place, self._size, self._at = client, place, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        start, self._at = self._at, self._size if size < 0 else min(self._at + size, self._size)
-        if start >= self._at:
-            return b""
-        return bytes(self._client.get_object(**self._place, Range=f"bytes={start}-{self._at - 1}")["Body"].read())

@@ -8,6 +8,7 @@ timestamp without a zone.
 
 import contextlib
 import json
+import re
 import time
 import uuid
 from collections.abc import Iterator
@@ -22,6 +23,10 @@ from assay.sources.catalog import first_line
 
 CHECKPOINT_EVERY = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_STORAGE_FAILED = re.compile(
+    r"Generic (S3|LocalFileSystem) error|lacked (the necessary privileges|valid authentication)"
+)
+"""How the errors of object_store begin, which deltalake passes on as text."""
 _WITHOUT_ZONE = "timestampNtz"
 _FEATURES = [_WITHOUT_ZONE, "appendOnly", "invariants"]
 """The last two come with writer version 2, so version 7 must name them."""
@@ -83,10 +88,12 @@ def _explained(work: Work, folder: str) -> Iterator[None]:
         yield
     # deltalake raises plain `Exception` too.
     except Exception as error:
-        raise AssayError(
-            f"The Delta log of {work.copy.target}/{folder} cannot be used ({first_line(error)}). "
-            "If that lasts, remove its folder _delta_log, and run the group again."
-        ) from None
+        if _STORAGE_FAILED.search(str(error)):
+            advice = "The storage failed, not the log. Run the group again once the target can be reached and has room."
+        else:
+            advice = "If that lasts, remove its folder _delta_log, and run the group again."
+        cause = first_line(error)
+        raise AssayError(f"The Delta log of {work.copy.target}/{folder} cannot be used ({cause}). {advice}") from None
 
 
 def _changes(table: Any, content: Content, moment: int) -> Iterator[dict[str, Any]]:
