@@ -50,6 +50,8 @@ class Mpxdata(Sink):
     """The folder that holds the work directory. Default: `work` in the workspace's home."""
     max_errs: pydantic.NonNegativeInt | None = None
     """More rejects than this stop the job. Without it: any number if a step reads `rejected`, and else none."""
+    overwrite: bool = False
+    """Loads the rows even if that changes most of the known members [beyond recognition](hub.md#loads)."""
 
     def build(self, wiring: Wiring) -> Outlets:
         from assay.hub import columns, ids
@@ -102,7 +104,8 @@ class Mpxdata(Sink):
         _HUBS.setdefault(wiring.run.files, {})[path] = None
 
         def put(loaded: Loaded) -> StepResult:
-            loading.load(hub := _opened(wiring.run, path), loaded, self.src_code, id_column, rows.context)
+            hub = _opened(wiring.run, path)
+            loading.load(hub, loaded, self.src_code, id_column, rows.context, overwrite=self.overwrite)
             return self.result(wording.of_load(hub.tally), rows=loaded.table.rows)
 
         return put
