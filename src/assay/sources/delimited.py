@@ -13,14 +13,15 @@ import pyarrow.csv
 
 from assay.engine import Engine, Table
 from assay.errors import AssayError
-from assay.sources import grid, limits, ragged, ranges
+from assay.sources import grid, limits, ragged, ranges, remarks
 from assay.sources.dialect import NO_DELIMITER, Dialect, read_head, split_fields
 from assay.sources.grid import Block
 from assay.sources.header import Header, find_header
 from assay.sources.model import Found, ReadContext, ReadLog, ReadOptions, Stream
 from assay.sources.names import AnyPath, table_name
 from assay.sources.quoting import LINE, Quoting, count_lines, with_lone_escapes_doubled
-from assay.sources.rows import Row
+from assay.sources.rows import ROWS_COMPARED, Kind, Row, column_kinds
+from assay.sources.strays import Strays
 from assay.sources.text import utf8_chunks, whole_lines
 from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
 
@@ -36,12 +37,8 @@ def _read(path: AnyPath, context: ReadContext, log: ReadLog) -> Stream | Table:
     layout = settle_layout(path, context, log)
     if ranges.can_split(path, context, log):
         return ranges.read(path, layout.parser, context, log)
-    blocks: Iterator[Block] = layout.parser.blocks(
-        layout.body, path.name, context.engine, layout.header.first_body_line
-    )
-    if context.options.fit_rows:
-        blocks = ragged.noting(blocks, log)
-    return grid.stream_of(path.name, layout.header, blocks, log)
+    blocks = layout.parser.blocks(layout.body, path.name, context.engine, layout.header.first_body_line)
+    return grid.stream_of(path.name, layout.header, remarks.noting(blocks, log), log)
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,10 @@ def settle_layout(path: AnyPath, context: ReadContext, log: ReadLog) -> Layout:
     log.reading.format = "csv"
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
-    return Layout(head.dialect, header, Parser(head.dialect, header, options), body)
+    width = len(header.names)
+    rows = [row for row in head.rows if row.line >= header.first_body_line and len(row.cells) == width]
+    parser = Parser(head.dialect, header, column_kinds(rows[:ROWS_COMPARED], width), options)
+    return Layout(head.dialect, header, parser, body)
 
 
 def _lines(chunks: Iterable[bytes], name: str, options: ReadOptions) -> Iterator[bytes]:
@@ -108,11 +108,12 @@ class _Parsed:
 
 
 class Parser:
-    def __init__(self, dialect: Dialect, header: Header, options: ReadOptions) -> None:
+    def __init__(self, dialect: Dialect, header: Header, kinds: list[Kind | None], options: ReadOptions) -> None:
         self._dialect, self.header, self._fits_rows = dialect, header, options.fit_rows
         self.schema = grid.text_schema(header)
         self.lines = functools.partial(_lines, options=options)
-        self._quoting = Quoting(dialect)
+        is_standard = dialect.quote == '"' and not dialect.escape and not options.exact_layout
+        self._quoting = Quoting(dialect, Strays(dialect, kinds) if is_standard else None)
 
     def blocks(
         self,
@@ -146,18 +147,20 @@ class Parser:
         text = self._quoting.without_padding(text)
         lines = count_lines(text)
         rows, misfits = self._split(text)
-        if rows.num_rows + len(misfits) == lines and self._quoting.last_line_is_closed(text):
+        if rows.num_rows + len(misfits) == lines and self._quoting.needs_no_mending(text):
             return _Parsed(self._block(text, rows, misfits, np.arange(lines), []), lines, b"")
 
-        mended, strays, unfinished = self._quoting.without_strays(text, is_last=is_last)
-        if strays or unfinished:
-            rows, misfits = self._split(mended)
+        mended = self._quoting.mended(text, is_last=is_last)
+        if mended.text != text:
+            rows, misfits = self._split(mended.text)
         heights = np.ones(rows.num_rows + len(misfits), np.int64)
         heights[_is_row(len(heights), misfits)] += sum(map(_line_breaks, rows.columns))
         for misfit in misfits:
             heights[misfit.number - 1] += count_lines(misfit.text.encode())
-        block = self._block(mended, rows, misfits, heights.cumsum() - heights, strays)
-        return _Parsed(block, int(heights.sum()), unfinished)
+        block = self._block(mended.text, rows, misfits, heights.cumsum() - heights, mended.emptied)
+        block.remarks[remarks.STRAY_QUOTES] = np.intersect1d(np.array(mended.requoted, np.int64), block.lines)
+        block.remarks[remarks.DOUBTFUL_QUOTES] = np.array(mended.doubtful, np.int64)
+        return _Parsed(block, int(heights.sum()), mended.unfinished)
 
     def _split(self, text: bytes) -> tuple[pa.RecordBatch, list[pa.csv.InvalidRow]]:
         misfits: list[pa.csv.InvalidRow] = []
@@ -202,7 +205,7 @@ class Parser:
         odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self._dialect)[0].cells) for row in misfits]
         block = grid.make_block(rows, lines[_is_row(len(lines), misfits)], odd, self.header, text)
         if len(fitted):
-            block = replace(block, fitted=np.setdiff1d(fitted, block.skipped))
+            block.remarks[remarks.FITTED] = np.setdiff1d(fitted, block.skipped)
         if not strays:
             return block
         odd = sorted([*block.misfits, *(Row(line, ['"', '"']) for line in strays)], key=lambda row: row.line)

@@ -1,15 +1,21 @@
 """Tells from a file's first lines how it separates and quotes its fields."""
 
+import contextlib
 import csv
 import io
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import ReadOptions
 from assay.sources.rows import ROWS_COMPARED, Row, column_kinds, kind_of, usual_width
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 DELIMITERS = ("\t", ";", "|", ",")
 NO_DELIMITER = "\x1f"
@@ -47,22 +53,20 @@ def read_head(text: str, options: ReadOptions) -> Head:
     # The last of the comments at the top may be the header.
     comments = len(_lines(found[0])) if (found := _COMMENTS.match(text)) and not options.exact_layout else 0
     first_line = options.header_row or (2 if hint else max(comments, 1))
-    likely_escapes = ["", "\\"] if quote and "\\" + quote in text else [""]
-    escapes = likely_escapes if options.escape is None else [options.escape]
-    heads = [
-        _head(text, Dialect(candidate, quote, escape), first_line)
-        for candidate in ([given] if given else [candidate for candidate in DELIMITERS if candidate in text])
-        for escape in escapes
-    ]
+
+    def dialect_of(delimiter: str) -> Dialect:
+        escape = _escape(text, Dialect(delimiter, quote)) if options.escape is None else options.escape
+        return Dialect(delimiter, quote, escape)
+
+    candidates = [given] if given else [candidate for candidate in DELIMITERS if candidate in text]
+    heads = [_head(text, dialect_of(candidate), first_line) for candidate in candidates]
     best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
     if best is None and quote == '"':
-        spaced = _head(
-            re.sub(r"(?m)(?<! ) ++(?=\r?$)", "", text), Dialect(" ", quote, escapes[0], padded=True), first_line
-        )
+        spaced = _head(re.sub(r"(?m)(?<! ) ++(?=\r?$)", "", text), replace(dialect_of(" "), padded=True), first_line)
         if _is_spaced_table(spaced) or re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # or as R writes a table
             return spaced
     if best is None:
-        return _head(text, Dialect(NO_DELIMITER, quote, escapes[0]), first_line)
+        return _head(text, dialect_of(NO_DELIMITER), first_line)
     if options.exact_layout or quote != '"':
         return best
     unquoted = re.sub(r'"[^"]*"', "", "".join(_lines(text)[best.rows[0].line - 1 :])) if best.rows else ""
@@ -77,18 +81,49 @@ def split_fields(text: str, dialect: Dialect) -> list[Row]:
 
 
 def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str], int]]:
+    """Each record's line, cells and number of lines. A quote that is not closed properly ends with its line."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
-    reader = csv.reader(
-        _lines(text),
+    lines, done = _lines(text), 0
+    while done < len(lines):
+        start, reader = done, _reader(itertools.islice(lines, done, None), dialect, strict=True)
+        try:
+            for cells in reader:
+                yield done + 1, cells, start + reader.line_num - done
+                done = start + reader.line_num
+        except csv.Error:
+            cells = next(_reader([lines[done].rstrip("\r\n")], dialect, strict=False))
+            # The first lines may end in the middle of a long cell, whose own lines are no rows.
+            is_cut = start + reader.line_num == len(lines) and len(cells) > 1 and done > 0
+            height = len(lines) - done if is_cut else 1
+            yield done + 1, cells, height
+            done += height
+
+
+def _reader(lines: Iterable[str], dialect: Dialect, *, strict: bool) -> "Reader":
+    return csv.reader(
+        lines,
         delimiter=dialect.delimiter,
         quotechar=dialect.quote or None,
         escapechar=dialect.escape or None,
         skipinitialspace=True,
+        strict=strict,
     )
-    line = 1
-    for cells in reader:
-        yield line, cells, reader.line_num + 1 - line
-        line = reader.line_num + 1
+
+
+def _escape(text: str, dialect: Dialect) -> str:
+    """A backslash, if the quotes make sense only with it. In standard CSV, `"C:\\"` is a whole cell."""
+    if not dialect.quote or "\\" + dialect.quote not in text:
+        return ""
+    return max(["", "\\"], key=lambda escape: _sound_lines(text, replace(dialect, escape=escape)))
+
+
+def _sound_lines(text: str, dialect: Dialect) -> int:
+    """How many lines come before the first quote that is out of place."""
+    reader, lines = _reader(_lines(text), dialect, strict=True), 0
+    with contextlib.suppress(csv.Error):
+        for _ in reader:
+            lines = reader.line_num
+    return lines
 
 
 def _lines(text: str) -> list[str]:

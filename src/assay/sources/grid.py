@@ -30,12 +30,13 @@ class Block:
     """The line on which each row starts."""
     misfits: list[Row]
     skipped: Ints
-    fitted: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """The lines of rows that were padded or cut."""
+    remarks: dict[str, Ints] = field(default_factory=dict)
+    """The lines of the rows that each note in `assay.sources.remarks` is about."""
 
     def moved(self, lines: int) -> "Block":
         misfits = [Row(row.line + lines, row.cells) for row in self.misfits]
-        return Block(self.rows, self.lines + lines, misfits, self.skipped + lines, self.fitted + lines)
+        remarks = {remark: own + lines for remark, own in self.remarks.items()}
+        return Block(self.rows, self.lines + lines, misfits, self.skipped + lines, remarks)
 
     def joined(self, later: "Block") -> "Block":
         return Block(

@@ -118,8 +118,10 @@ class _Top:
         own, below = self._candidate(index), self._candidate(index + 1)
         if not self._is_partial(own.row):
             # A title with a comma, or a row that numbers the columns, may be as wide as the table.
+            if not below.row.is_all_text or not below.labels:
+                return False
             is_comment = own.row.filled[0].startswith("# ")
-            is_plain_header = len(below.row.cells) == len(below.namelike) == self.width > 1 and bool(below.labels)
+            is_plain_header = len(below.row.cells) == len(below.namelike) == self.width > 1
             is_better = len(below.column_words) > max(sum(map(has_column_word, own.row.filled)), self.width / 2)
             return is_plain_header and (is_better or is_comment) and self._could_be_header(below)
         later = range(index + 1, min(index + _LONGEST_PREAMBLE, len(self._rows)))

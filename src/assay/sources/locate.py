@@ -15,6 +15,7 @@ from typing import BinaryIO, NoReturn
 
 from assay import reach
 from assay.errors import AssayError
+from assay.shortages import spilling
 from assay.sources.model import Found, ReadContext, ReadLog
 from assay.sources.names import AnyPath, table_name, without_compression
 from assay.sources.text import compression_of, utf8_chunks
@@ -122,7 +123,7 @@ def _in_copy(source: BinaryIO, name: str, location: str, context: ReadContext) -
     """Only this machine has the copy, so it is read here."""
     copy = context.engine.scratch_path() / name
     copy.parent.mkdir()
-    with copy.open("wb") as file:
+    with spilling(), copy.open("wb") as file:
         shutil.copyfileobj(source, file)
     here = dataclasses.replace(context, engine=context.engine.local)
     return [dataclasses.replace(found, location=location) for found in _at_path(copy, here)]

@@ -1,18 +1,22 @@
 """Where the rows of CSV text end.
 
 Parsers let a quote that is never closed swallow the rows after it, without a word. So a row may span lines only if
-its quotes are strictly right; otherwise its first line is malformed, and reading goes on with the next.
+its quotes are strictly right, and if those lines are not rows themselves. Otherwise the quote is text, or its line is
+malformed, and reading goes on with the next line.
 """
 
 import re
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.sources.dialect import Dialect
+from assay.sources.strays import Strays, are_quotes_in_place
 
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
+_LONGEST_WAIT_BYTES = 8 << 20
 
 
 def count_lines(text: bytes) -> int:
@@ -35,21 +39,44 @@ def with_lone_escapes_doubled(text: bytes, escape: str, quote: str) -> bytes:
     return doubled
 
 
+@dataclass
+class Mended:
+    """Text that a parser reads rightly. It has the same lines as before, which count from 0."""
+
+    text: bytes = b""
+    unfinished: bytes = b""
+    """A last row whose quote is still open. It is no part of `text`."""
+    emptied: list[int] = field(default_factory=list)
+    """Malformed lines, whose quote never closes."""
+    requoted: list[int] = field(default_factory=list)
+    doubtful: list[int] = field(default_factory=list)
+
+
 class Quoting:
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: Dialect, strays: Strays | None) -> None:
+        """Without `strays`, a quote at the start of a cell is never text."""
+        self._dialect, self._strays = dialect, strays
         delimiter, slash = re.escape(dialect.delimiter), re.escape(dialect.escape)
         quote = re.escape(dialect.quote) or r"\xff"  # which UTF-8 never holds
         escaped = slash and rf"|{slash}[\s\S]"
         opened = rf"{quote}(?:[^{quote}{slash}]++|{quote}{quote}{escaped})*+"
         opened_on_one_line = rf"{quote}(?:[^{quote}{slash}\r\n]++|{quote}{quote}{escaped})*+"
         bare = rf"(?:[^{delimiter}{slash}\r\n]++{escaped})*+"
-        field = rf"(?>{opened}{quote} *+(?=[{delimiter}\r\n])|{opened_on_one_line}{quote}{bare}|(?!{quote}){bare})"
-        if dialect.delimiter == " ":
-            field = field.replace(" *+", "")
-        self._rows = re.compile(rf"(?:{field}(?:{delimiter}{field})*+(?:\r\n|\r|\n))*+".encode())
-        # A field reaches the end of whole lines only through an escaped line break.
-        self._unfinished_row = re.compile(rf"(?:{field}{delimiter})*+(?:{opened}|{field})\Z".encode())
+        closed = rf"{quote}{'' if dialect.delimiter == ' ' else ' *+'}(?=[{delimiter}\r\n])"
+
+        def row_of(cell: str) -> str:
+            return rf"{cell}(?:{delimiter}{cell})*+(?:\r\n|\r|\n)"
+
+        cell = rf"(?>{opened}{closed}|{opened_on_one_line}{quote}{bare}|(?!{quote}){bare})"
+        usual = row_of(cell)
+        self._row = re.compile(usual.encode())
+        if strays:
+            inside = rf"(?:[^{quote}]++|{quote}{quote})*+"
+            further_lines = rf"[\r\n]++(?!{strays.row_pattern}){inside}"
+            usual = row_of(rf"(?>{opened_on_one_line}(?:{further_lines})?+{closed}|(?!{quote}){bare})")
+        self._usual_rows = re.compile(rf"(?:{usual})*+".encode())
+        # A cell reaches the end of whole lines only through an escaped line break.
+        self._unfinished_row = re.compile(rf"(?:{cell}{delimiter})*+(?:{opened}|{cell})\Z".encode())
 
     def without_padding(self, text: bytes) -> bytes:
         if not self._dialect.padded:
@@ -61,24 +88,58 @@ class Quoting:
         unpadded: bytes = pc.replace_substring_regex(pa.scalar(text), quoted_or_padded, r"\1\2\3").as_py()
         return unpadded
 
-    def last_line_is_closed(self, text: bytes) -> bool:
+    def needs_no_mending(self, text: bytes) -> bool:
+        """Asked of text in which the parser has found a row on every line."""
         start = text.rfind(b"\n", 0, -1) + 1
-        return bool(self._rows.fullmatch(text, start))
+        if not self._usual_rows.fullmatch(text, start):
+            return False
+        return not self._strays or are_quotes_in_place(text, self._dialect.delimiter) or not self._has_quoted_word(text)
 
-    def without_strays(self, text: bytes, *, is_last: bool) -> tuple[bytes, list[int], bytes]:
-        """The text with each line that has a stray quote emptied; those lines, from 0; and an unfinished last row."""
-        parts: list[bytes] = []
-        strays: list[int] = []
+    def _has_quoted_word(self, text: bytes) -> bool:
+        """Inch marks are out of place too, but the parser keeps them, and this search is quicker than mending."""
+        delimiter = re.escape(self._dialect.delimiter)
+        pattern = rf'(^|[{delimiter}\r\n])"([^"\r\n]|"")*"[^"{delimiter}\r\n]'
+        return bool(pc.match_substring_regex(pa.scalar(text), pattern).as_py())
+
+    def mended(self, text: bytes, *, is_last: bool) -> Mended:
+        result, parts, strays = Mended(), list[bytes](), self._strays
         position = line = 0
+        closing_line = -1
         while True:
-            rows = self._rows.match(text, position)
-            assert rows  # the pattern matches the empty text
-            parts.append(rows[0])
-            position = rows.end()
-            stray = LINE.match(text, position)
-            if not stray or (not is_last and self._unfinished_row.match(text, position)):
-                return b"".join(parts), strays, text[position:]
-            line += count_lines(rows[0])
-            strays.append(line)
-            parts.append(b"\r\n")
-            position, line = stray.end(), line + 1
+            # The line whose quote closed a stray one may seem to open a cell, if that quote is a ditto mark.
+            usual = self._usual_rows.match(text, position, closing_line if closing_line >= position else len(text))
+            assert usual  # the pattern matches the empty text
+            parts.append(usual[0])
+            position = usual.end()
+            if not (odd := LINE.match(text, position)):
+                break
+            closes_stray = position == closing_line
+            row = None if closes_stray else self._row.match(text, position)
+            if not row and not closes_stray and not is_last and self._is_unfinished(text, position):
+                break
+            line += count_lines(usual[0]) if usual[0] else 0
+            spans_lines = row is not None and row.end() > odd.end()
+            verdict = strays.judge(row[0]) if strays and row and spans_lines else None
+            if row and verdict == "rows":
+                closing_line = row.end() - len(row[0].splitlines(keepends=True)[-1])
+            is_text = verdict == "rows" or closes_stray or (row and not spans_lines)
+            if strays and (is_text or (not row and strays.is_text(odd[0]))):
+                part, position = strays.quoted_properly(odd[0]), odd.end()
+                result.requoted.append(line)
+            elif row:
+                part, position = row[0], row.end()
+                result.doubtful += [line] if verdict == "doubtful" else []
+            else:
+                part, position = b"\r\n", odd.end()
+                result.emptied.append(line)
+            parts.append(part)
+            line += len(part.splitlines())
+        result.text, result.unfinished = b"".join(parts), text[position:]
+        return result
+
+    def _is_unfinished(self, text: bytes, position: int) -> bool:
+        """A quote that has swallowed a great many rows is not waited for."""
+        if not self._unfinished_row.match(text, position):
+            return False
+        is_long = len(text) - position > _LONGEST_WAIT_BYTES
+        return not (is_long and self._strays and self._strays.judge(text[position:][:_LONGEST_WAIT_BYTES]) == "rows")

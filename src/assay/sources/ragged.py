@@ -1,17 +1,12 @@
 """CSV rows with too few or too many cells, for those who want them padded and cut."""
 
 import itertools
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from assay.sources.dialect import Dialect
-from assay.sources.grid import Block
-from assay.sources.model import Lines, ReadLog
-
-_LINES_NAMED = 10
 
 
 def fitted(rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], dialect: Dialect) -> pa.RecordBatch:
@@ -44,19 +39,3 @@ def _parsed(alike: list[pa.csv.InvalidRow], schema: pa.Schema, dialect: Dialect)
     )
     cells = [column.combine_chunks() for column in table.columns[: len(schema)]]
     return pa.record_batch(cells + [pa.nulls(len(alike), pa.string())] * (len(schema) - len(cells)), schema)
-
-
-def noting(blocks: Iterable[Block], log: ReadLog) -> Iterator[Block]:
-    """The note is kept up to date, since a sample may stop the reading at any block."""
-    lines, note = Lines(), ""
-    for block in blocks:
-        if len(block.fitted):
-            lines.add(block.fitted.tolist())
-            log.notes[:] = [other for other in log.notes if other != note]
-            log.notes.append(note := note_on(lines))
-        yield block
-
-
-def note_on(fitted: Lines) -> str:
-    named = ", ".join(map(str, fitted.lines[:_LINES_NAMED])) + ", ..." * (fitted.count > _LINES_NAMED)
-    return f"Rows padded or cut to the header's width: {fitted.count:,} (lines: {named})."

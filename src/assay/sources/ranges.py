@@ -19,11 +19,12 @@ import pyarrow as pa
 from assay.engine import Engine, Table
 from assay.engine.cluster.scans import not_the_same
 from assay.errors import AssayError
-from assay.sources import grid, limits, ragged, text
+from assay.sources import grid, limits, text
 from assay.sources.grid import Block
-from assay.sources.model import Lines, ReadContext, ReadLog
+from assay.sources.model import ReadContext, ReadLog
 from assay.sources.names import AnyPath
 from assay.sources.quoting import LINE, count_lines
+from assay.sources.remarks import Remarks
 
 if TYPE_CHECKING:
     from assay.sources.delimited import Parser
@@ -51,7 +52,7 @@ class _Outcome:
     lines: int = 0
     error: AssayError | None = None
     log: ReadLog = field(default_factory=ReadLog)
-    fitted: Lines = field(default_factory=Lines)
+    remarks: Remarks = field(default_factory=Remarks)
     tail: Block | None = None
     """The last rows, among which a footer may start. `log` leaves out their misfits."""
 
@@ -117,13 +118,13 @@ def _were_right(guessed: list[_Start], true: list[_Start], outcomes: list[_Outco
 
 def _account(outcomes: list[_Outcome], shifts: list[int], is_exact: bool, log: ReadLog) -> int:
     """Completes the log, and gives the number of rows that belong to a footer."""
-    fitted, tails = Lines(), []
+    remarks, tails = Remarks(), []
     for outcome, shift in zip(outcomes, shifts, strict=True):
         log.skipped.merge(outcome.log.skipped, shift)
         log.malformed.merge(outcome.log.malformed, shift)
-        fitted.merge(outcome.fitted, shift)
+        remarks.merge(outcome.remarks, shift)
         tails += [outcome.tail.moved(shift)] if outcome.tail else []
-    log.notes += [ragged.note_on(fitted)] if fitted.count else []
+    log.notes += remarks.notes()
     return sum(len(tail.rows) for tail in tails) - sum(map(len, grid.body(tails, log, is_exact=is_exact)))
 
 
@@ -194,9 +195,9 @@ def _holding_back(blocks: Iterable[Block], outcome: _Outcome) -> Iterator[pa.Rec
     """Passes all rows on, and logs all but the tail."""
     for block in blocks:
         yield block.rows
-        outcome.fitted.add(block.fitted.tolist())
+        outcome.remarks.add(block)
         outcome.log.skipped.add(block.skipped.tolist())
-        tail = replace(block, skipped=block.skipped[:0], fitted=block.fitted[:0])
+        tail = replace(block, skipped=block.skipped[:0], remarks={})
         if outcome.tail:
             tail = (
                 outcome.tail.joined(tail)
