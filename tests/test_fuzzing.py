@@ -284,6 +284,7 @@ def nested(levels, opening, closing):
         (lambda text: parse_overrides(text, []), "a" + " " * 100_000 + "b", "--l takes"),
         (rule_expressions, "/* " * 33_000, "cannot be read"),
         (Mask.FOUND, "FR12 " * 20_000, None),
+        (Mask.FOUND, "://a:" * 40_000 + "eyJaaaaaaaa-" * 20_000 + "pin=" * 10_000 + "-" * 200_000, None),
         (layouts, "sep=§\na§b\n1§2\n", "ASCII"),
         (layouts, "sep=\r\na,b\r\n1,2\r\n", None),
         (layouts, 'sep="\na,b\n1,2\n', None),

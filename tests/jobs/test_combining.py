@@ -173,7 +173,7 @@ def test_synonyms(jobs, options, cell, expected):
 def test_synonyms_from_a_file_or_a_step(jobs):
     (jobs.folder / "s.txt").write_text('"Smith, Inc", smith,s\n\nSons,s\n')
     step = {"use": "synonyms", "column": "a"}
-    with pytest.raises(AssayError, match="'s' is listed under both"):
+    with pytest.raises(AssayError, match=r"A synonym in line 3 of s\.txt is already listed"):
         jobs.through({"a": ["s"]}, {**step, "file": "s.txt"})
     got = jobs.through({"a": ["smith", "s"]}, {**step, "file": "s.txt", "ambiguous": "last"})
     assert got == {"a": ["Smith, Inc", "Sons"]}

@@ -107,7 +107,7 @@ def judge(state: State, system: System, examples: Examples, engine: Engine) -> N
     studies = study_columns(loaded, ReadContext(engine.local, ReadOptions(), silent), ProfileOptions(), names)
     for (place, values), study in zip(unknown.items(), studies, strict=True):
         is_sure, is_id = len(values) >= _TELLING_VALUES, place == system.id_column
-        if study.mask.is_sensitive and is_sure and is_id and not system.members:
+        if is_id and (study.mask.is_secret or (study.mask.is_sensitive and is_sure)) and not system.members:
             raise AssayError(
                 f"The column {state.columns[place]!r} holds secrets, card numbers, bank accounts or national ids. "
                 "A member's id is never masked, and stays in the history and the audit log. Take the ids from another "

@@ -19,6 +19,7 @@ from assay.profiling.model import ProfileOptions
 from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
 from assay.values.buffers import Ints, as_numpy
+from assay.values.classes.secret_names import values_test
 from assay.values.conversion import typed
 from assay.values.counted import Counted
 from assay.values.masking import Mask
@@ -59,6 +60,15 @@ class Subject:
         if self.wiring.run.show_sensitive:
             return Mask.NOTHING
         return study(self.rows, self.counted, ProfileOptions(top=1)).mask
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it holds secrets that the user has not asked to see. Only a secret's name costs a profile."""
+        if self.wiring.run.show_sensitive:
+            return False
+        if values_test(self.name):
+            return study(self.rows, self.counted, ProfileOptions(top=1)).mask.is_secret
+        return inherited_mask(self.rows, self.name).is_secret
 
     def reader(self, *types: ValueType) -> Callable[[Counted], tuple[pa.Array, Ints]]:
         """A kernel for the values of one of the types, and their counts. Text is read as a profile reads it."""
@@ -103,15 +113,29 @@ class Measuring(Analyser):
     """Gives one table, with a row for each measure and a column for each of the step's columns."""
 
     TITLE: ClassVar[str]
+    DESCRIBES_VALUES: ClassVar[bool] = True
+    """Whether its measures tell of the values' lengths, characters or sizes. Of secrets, it then gives only totals."""
 
     def measure(self, subject: Subject) -> Measures:
         raise NotImplementedError
 
     def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
         distinct = {subject.name: subject for subject in subjects}
-        found = dict(zip(distinct, subjects[0].rows.engine.overlap(self.measure, distinct.values()), strict=True))
+        withheld = {name for name, subject in distinct.items() if self.DESCRIBES_VALUES and subject.is_withheld}
+
+        def measure(subject: Subject) -> Measures:
+            return subject.totals() if subject.name in withheld else self.measure(subject)
+
+        found = dict(zip(distinct, subjects[0].rows.engine.overlap(measure, distinct.values()), strict=True))
         labels = self.ordered(found.values())
-        rows: list[list[Cell]] = [[label, *(found[each.name].get(label, 0) for each in subjects)] for label in labels]
+
+        def figure(subject: Subject, label: str) -> Cell:
+            """A measure that only other columns have is zero for this one, or empty if it is withheld."""
+            if label in (own := found[subject.name]):
+                return own[label]
+            return subject.totals().get(label, None if subject.name in withheld else 0)
+
+        rows: list[list[Cell]] = [[label, *(figure(each, label) for each in subjects)] for label in labels]
         return [Tabulation(self.TITLE, ["", *(subject.name for subject in subjects)], rows)]
 
     def ordered(self, found: Iterable[Measures]) -> list[str]:

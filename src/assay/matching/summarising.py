@@ -90,6 +90,23 @@ def summarise(outcome: Outcome, asked: Sequence[tuple[int, int]] = (), *, values
     )
 
 
+def masked_review(outcome: Outcome) -> Table:
+    """The doubtful pairs as a list for people. The first rows and the first pairs tell which columns are sensitive."""
+    review, rows = outcome.review(), outcome.rows(outcome.lined_up)
+    first_rows, first_pairs = (_joined(each.schema, each.head(_ROWS_SAMPLED).batches()) for each in (rows, review))
+    paired, masks = review.names[-2 * len(rows.names) :], {}
+    for name, left, right in zip(rows.names, paired[::2], paired[1::2], strict=True):
+        cells = pa.concat_arrays([as_text(first_rows[name]), first_pairs[left], first_pairs[right]])
+        masks[left] = masks[right] = Mask.of_cells(name, cells)
+    schema = review.schema
+
+    def masked(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        columns = [masks[name].cells(batch[name]) if name in masks else batch[name] for name in schema.names]
+        return pa.record_batch(columns, schema)
+
+    return review.derive(schema, masked)
+
+
 def _fields(outcome: Outcome) -> list[FieldUse]:
     def columns(field: Field) -> dict[str, str]:
         return {each.name: name for each in outcome.tables if (name := outcome.column_for(field, each))}

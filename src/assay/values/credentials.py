@@ -59,6 +59,7 @@ _QUOTED = r"""\\"((?:[^\\]|\\\\\\.|\\[^"])*+)|"((?:[^"\\]|\\.|"")*+)|'((?:[^'\\]
 _UNQUOTED = rf"((?:{_NO_CLOSING_QUOTE}(?![&;,](?:[\w .-]{{1,40}}=|\s|$))\S)*+)"
 _JSON_WORD = r"([^\s,}\]]*+)"
 _LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
+_SHORTEST_BARE_TOKEN = 20
 
 _NAME_CUE = rf"(?:{STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is |\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
 SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *_TOKENS]).lower()
@@ -96,7 +97,10 @@ def without_secrets(text: str) -> str:
 
 
 def _spans(text: str) -> list[Span]:
-    if not compiled(SECRET_CUE).search(text.lower()):
+    lower = text.lower()
+    # Most values are numbers, dates or single words, which need no search.
+    is_word = len(text) < _SHORTEST_BARE_TOKEN and text.isalnum()
+    if is_word or not lower.islower() or not compiled(SECRET_CUE).search(lower):
         return []
     spans = [*_url_passwords(text), *_named_values(text)]
     spans += [found.span() for found in compiled(_TOKEN).finditer(text)]

@@ -72,7 +72,7 @@ class Mask(enum.IntEnum):
             return cls.SECRETS
         # Beside many valid card numbers, one that fails its checksum is a mistyped one, and as telling.
         first = sample.slice(0, _FIRST_VALUES).to_pylist()
-        hidden = sum(_without_numbers(text).startswith("**") for text in first)
+        hidden = sum(len(text) >= _SHORTEST_ID and _without_numbers(text).startswith("**") for text in first)
         return cls.ALL_BUT_END if hidden > 1 and 3 * hidden >= len(first) else cls.FOUND
 
     @classmethod

@@ -36,7 +36,7 @@ _FORM = (
     "|val|str|string|old|new|current|previous|temp|tmp|confirm|confirmation|again|repeat|hint|history|prod|production"
     "|live|dev|test|staging|primary|secondary|v"
 )
-_ABOUT_ONE = r"(?:has|is|num|n|no of|number of|count|total|avg|max|min) "
+_ABOUT_ONE = r"(?:has|is|num|n|no of|number of|count|total|avg|max|min|failed|wrong) "
 """How a header starts that counts secrets, or says whether there is one."""
 _FLAG = r"(?i:true|false|yes|no|[tfyn01])"
 _MOMENT = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?"

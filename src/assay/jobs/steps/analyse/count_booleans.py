@@ -7,6 +7,7 @@ class CountBooleans(Measuring):
     """Counts the true and the false cells."""
 
     TITLE = "Booleans"
+    DESCRIBES_VALUES = False
 
     def measure(self, subject: Subject) -> Measures:
         read = subject.reader("boolean")

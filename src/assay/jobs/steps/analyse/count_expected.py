@@ -12,6 +12,7 @@ class CountExpected(Measuring):
     """Counts the cells that hold each of some values, and those that hold another."""
 
     TITLE = "Expected values"
+    DESCRIBES_VALUES = False
     values: Names
     """The expected values."""
     case_sensitive: bool = True

@@ -1,13 +1,17 @@
 import dataclasses
+from collections.abc import Iterable
 from typing import Annotated
 
 import pydantic
 
+from assay.jobs.analyser import Subject
 from assay.jobs.listing import BLANK, NULL, Cells, Listing, label
 from assay.runs import Cell, Tabulation
+from assay.values.credentials import holds_secret
 from assay.values.loose_patterns import PATTERN_ROWS, Grammar, Patterns, spelt
 from assay.values.masking import Mask
 
+_HEADER, _OTHER = ["", "Match count", "Sample"], "<other>"
 Mark = Annotated[str, pydantic.Field(max_length=1)]
 
 
@@ -38,6 +42,15 @@ class CountPatterns(Listing):
     minus: Mark = Grammar.minus
     """Part of a number that it stands before. May be empty."""
 
+    def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
+        """The pattern of a password would help to guess it. So would that of a cell that holds one, which is counted
+        with the rest."""
+        for subject in subjects:
+            if subject.is_withheld:
+                yield Tabulation(subject.name, _HEADER, [[_OTHER, subject.counted.rows, None]])
+            else:
+                yield from super().tabulate([subject])
+
     def list_cells(self, cells: Cells, mask: Mask | None) -> list[Tabulation]:
         grammar = Grammar(**{field.name: getattr(self, field.name) for field in dataclasses.fields(Grammar)})
         top = cells.combine(
@@ -47,10 +60,11 @@ class CountPatterns(Listing):
         )
         found: list[tuple[str, int, str | None]] = [(NULL, cells.nulls, None)] if cells.nulls else []
         found += spelt(top, grammar)
+        found = [entry for entry in found if mask is Mask.NOTHING or not holds_secret(entry[2] or "")]
         rows: list[list[Cell]] = [
             [pattern or BLANK, count, label(sample, mask) if mask else None]
             for pattern, count, sample in sorted(found, key=lambda entry: -entry[1])
         ]
         if rest := cells.rows - sum(count for _, count, _ in found):
-            rows.append(["<other>", rest, None])
-        return [Tabulation("", ["", "Match count", "Sample"], rows)]
+            rows.append([_OTHER, rest, None])
+        return [Tabulation("", _HEADER, rows)]

@@ -7,6 +7,7 @@ class CountRepeats(Measuring):
     """Counts the rows whose value stands alone, and those whose value is in another row too."""
 
     TITLE = "Repeats"
+    DESCRIBES_VALUES = False
 
     def measure(self, subject: Subject) -> Measures:
         column = subject.counted

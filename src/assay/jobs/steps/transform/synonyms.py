@@ -1,6 +1,7 @@
 import csv
+import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import pyarrow as pa
@@ -48,30 +49,38 @@ class Synonyms(Referring, Transform):
     """Each entry up to the end of each of its words."""
 
     def build(self, wiring: Wiring) -> Outlets:
+        numbers = itertools.count(1)
+
         def add_lines(lines: pa.Array) -> None:
-            self._add(next(csv.reader([line], skipinitialspace=True)) for line in lines.to_pylist())
+            for line in lines.to_pylist():
+                self._add(next(csv.reader([line], skipinitialspace=True)), f"line {next(numbers):,} of {self.file}")
 
         def add_rows(columns: list[pa.Array]) -> None:
-            self._add(zip(*(column.fill_null("").to_pylist() for column in columns), strict=True))
+            for row in zip(*(column.fill_null("").to_pylist() for column in columns), strict=True):
+                self._add(row, f"row {next(numbers):,} of {self.with_!r}")
 
-        self._add([master, *synonyms] for master, synonyms in (self.values or {}).items())
+        for master, synonyms in (self.values or {}).items():
+            self._add([master, *synonyms], None)
         return super().build(self.loading(wiring, self.values is not None, add_lines, add_rows))
 
-    def _add(self, entries: Iterable[Sequence[str]]) -> None:
-        masters, starts, fold = self._masters, self._starts, self._fold
-        for entry in (entry for entry in entries if entry and entry[0].strip()):
-            master = entry[0].strip()
-            for term in filter(None, map(str.strip, entry)):
-                known = masters.setdefault(fold(term), master)
-                if known != master and self.ambiguous == "stop":
-                    raise AssayError(
-                        f"The synonym {term!r} is listed under both {known!r} and {master!r}. "
-                        "Remove one, or choose with `ambiguous`."
-                    )
-                if self.ambiguous == "last":
-                    masters[fold(term)] = master
-                if self.match == "words":
-                    starts.update(fold(term[: token.end()]) for token in _TOKEN.finditer(term))
+    def _add(self, entry: Sequence[str], place: str | None) -> None:
+        """Adds a master term and its synonyms. An error names their `place`, since a cell may be sensitive."""
+        if not entry or not (master := entry[0].strip()):
+            return
+        masters, fold = self._masters, self._fold
+        for term in filter(None, map(str.strip, entry)):
+            known = masters.setdefault(fold(term), master)
+            if known != master and self.ambiguous == "stop":
+                fault = (
+                    f"A synonym in {place} is already listed under another master term."
+                    if place
+                    else f"The synonym {term!r} is listed under both {known!r} and {master!r}."
+                )
+                raise AssayError(f"{fault} Remove one, or choose with `ambiguous`.")
+            if self.ambiguous == "last":
+                masters[fold(term)] = master
+            if self.match == "words":
+                self._starts.update(fold(term[: token.end()]) for token in _TOKEN.finditer(term))
 
     @property
     def _fold(self) -> Callable[[str], str]:
