@@ -8,6 +8,7 @@ from assay.sources.model import Lines, Reading, Sample
 _FORMATS = {
     "csv": "CSV",
     "xlsx": "Excel sheet",
+    "html": "web page",
     "json": "JSON",
     "jsonl": "JSON Lines",
     "parquet": "Parquet",
@@ -45,7 +46,7 @@ def how_read(table: ReadTable, runs_shown: int) -> list[str]:
         phrases.append(f"{_DELIMITERS.get(reading.delimiter, f'“{reading.delimiter}”')}-separated")
     if reading.header_line:
         phrases.append(f"header on line {reading.header_line}")
-    elif reading.format in ("csv", "xlsx"):
+    elif reading.format in ("csv", "xlsx", "html"):
         phrases.append("no header")
     if table.skipped.count:
         phrases.append(f"skipped {line_list(table.skipped.lines, table.skipped.count, runs_shown)}")

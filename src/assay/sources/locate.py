@@ -1,5 +1,6 @@
 """Works out what a SOURCE is, and which reader it needs."""
 
+import codecs
 import contextlib
 import dataclasses
 import glob
@@ -38,9 +39,14 @@ _READER_BY_CONTENT = {
 _NO_TABLES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
     rb"%PDF-": "a PDF document",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml|table[ >])": "an HTML or XML document",
     rb"version https://git-lfs": "a Git LFS pointer, whose content has not been fetched",
 }
+_MARKUP = re.compile(
+    rb"\s*(<(!doctype|html|\?xml|table[ >])|MIME-Version:|<[a-z!](?>.*?<table[\s>]).*?<tr[\s>])",
+    re.IGNORECASE | re.DOTALL,
+)
+_MARKUP_SEARCH_BYTES = 64 << 10
+_XML_SPREADSHEET = re.compile(rb"<(\w+:)?Workbook\s")
 _NAMED, _FOLDERS_SEARCHED = 10, 50
 
 
@@ -210,10 +216,14 @@ def format_of(path: Path) -> str | None:
         return _by_content(file.read(64))
 
 
+def _no_table_but_markup(path: AnyPath) -> AssayError:
+    return AssayError(f"{path.name} is not a table: it is an HTML or XML document.")
+
+
 def _reader_of(path: AnyPath, context: ReadContext) -> str:
     """The content decides before the name does: many an `.xls` export is tab-separated text."""
     with path.open("rb") as file:
-        start = file.read(64)
+        start = file.read(_MARKUP_SEARCH_BYTES)
     if not start:
         raise AssayError(f"{path.name} is not a table: it is empty.")
     for magic, description in _NO_TABLES.items():
@@ -225,10 +235,18 @@ def _reader_of(path: AnyPath, context: ReadContext) -> str:
         return reader
     reader = _READER_BY_SUFFIX.get(_suffix(path))
     if reader in ("delimited", "json"):
+        if _MARKUP.match(start.removeprefix(codecs.BOM_UTF8)):
+            raise _no_table_but_markup(path)  # such as the error page that a download gave
         return reader
     if reader and compression_of(start):
         raise AssayError(f"{path.name} is compressed, which only CSV and JSON files may be. Unpack it first.")
     if reader and reader != "workbook":
         return reader  # which names the damage
     text = next(utf8_chunks(path, context, ReadLog()), b"")
+    if _MARKUP.match(text, 0, _MARKUP_SEARCH_BYTES):
+        if _XML_SPREADSHEET.search(text, 0, _MARKUP_SEARCH_BYTES):
+            raise AssayError(f"{path.name} is in Excel's XML format of 2003. Open it, and save it as xlsx or CSV.")
+        if reader != "workbook":
+            raise _no_table_but_markup(path)
+        return "web_page"
     return "json" if re.match(rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*,))', text) else "delimited"

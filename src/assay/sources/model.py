@@ -72,7 +72,7 @@ class Reading:
     """How a table was read."""
 
     format: str = ""
-    """csv, xlsx, json, jsonl, parquet, delta, sqlite, duckdb, postgresql, mysql or frame."""
+    """csv, xlsx, html, json, jsonl, parquet, delta, sqlite, duckdb, postgresql, mysql or frame."""
     compression: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
