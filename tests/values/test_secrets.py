@@ -28,13 +28,14 @@ DAYS, SMALL = ["2024-01-31", "2024-02-29 10:00"], ["0", "3", "12", "250"]
         (
             "password|PASSWORD|userpassword|USERPASSWORD|password_plain|Password 2|db_pass|DBPass|pass|passwd|pwd|pw"
             "|user.pw|newPassword|password_confirmation|passphrase|Passwort|Kennwort|mot_de_passe|contraseña|senha"
-            "|client_secret|SecretKey|smtp-pass|hashed_password|security_answer|credentials|api_key|APIKEY",
+            "|client_secret|SecretKey|smtp-pass|hashed_password|security_answer|api_key|APIKEY",
             WEAK,
         ),
         (
             "aws_secret_access_key|AWS_SECRET_ACCESS_KEY|aws_access_key_id|refresh_token|token|Token|accessToken|tokens"
             "|github_token|x-api-key|api_key_prod|private_key|Authorization|jwt|cookie|salt|AccountKey|key|otp_secret"
-            "|password_for_vpn|password_reset_token|wlan_pass|license_key",
+            "|password_for_vpn|password_reset_token|wlan_pass|license_key"
+            "|credentials|secrets.stripe|token_github|SECRET_KEY_BASE|api_key_maps|recovery_code",
             TOKENS,
         ),
         ("token|password_hash|api_key|session_token", HASHES),
@@ -57,7 +58,11 @@ def test_columns_of_secrets(headers, cells):
         ("pass|Pass|test_pass|pass_fail", ["pass", "fail", "PASSED", "failed", "n/a"]),
         ("pass|has_password|password_set|secret|PWD|cvc|two_factor_auth", ["yes", "no"]),
         ("pass|token_count|tokens|total_tokens|num_passwords|password_length|pin|pin_count|salt|key|max_tokens", SMALL),
-        ("tokens|input_tokens|token_count", ["120450", "9311", "1200345"]),
+        ("Provider Credential Text|credentials", ["MD", "PhD", "M.D.", "RN"]),
+        ("key_pass|otp", ["3", "95", "100"]),
+        ("security_code", ["500325", "532540"]),
+        ("token_address|secret_name|secretary_login|tokenizer|password_reset_url", HASHES),
+        ("tokens|input_tokens|paid_tokens|api_tokens|token_count", ["120450", "9311", "1200345"]),
         ("pass|pass_rate|first_pass|salt", ["0.93", "0.875", "1.0"]),
         ("pass|mountain_pass", ["Brenner", "Gotthard", "St Bernard"]),
         ("pass|bus_pass", ["monthly", "day", "annual"]),

@@ -78,7 +78,9 @@ class Showing:
         return replace(finding, examples=self.examples(finding.column, finding.examples))
 
     def drift(self, drift: Drift) -> Drift:
-        return replace(drift, values=[shown for text in drift.values if (shown := self.text(drift.column, text))])
+        """A drift names its column as the baseline does, perhaps in another letter case."""
+        column = next((name for name in self.masks if name.casefold() == (drift.column or "").casefold()), None)
+        return replace(drift, values=[shown for text in drift.values if (shown := self.text(column, text))])
 
     def metric(self, metric: MetricResult) -> MetricResult:
         """Any aggregate but a count may be some cell's value."""

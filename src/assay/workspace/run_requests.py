@@ -33,9 +33,13 @@ def run_row(name: str, work: Work, user: str, *, is_confined: bool, notify: Sequ
 
 def order_for(database: Database, run: sa.Row[Any]) -> Order:
     """With the sources as they are now: one that was removed while the run waited is out of its reach."""
-    from assay.workspace.job_keys import opened
 
-    work = _with_job(stored_work(run.kind, run.request["work"]), functools.partial(opened, database.home))
+    def with_keys(job: JobOrder) -> JobOrder:
+        from assay.workspace.job_keys import opened  # slow to import, and most runs have no job
+
+        return opened(database.home, job)
+
+    work = _with_job(stored_work(run.kind, run.request["work"]), with_keys)
     return Order(work, bounds_of(database), run.request["is_confined"])
 
 

@@ -23,7 +23,7 @@ STEMS = (
 
 _SYSTEM = (
     "db|database|sql|mysql|pg|postgres|redis|mongo|smtp|imap|mail|email|s?ftp|ssh|ldap|vpn|wifi|proxy|admin|root|user"
-    "|usr|login|account|app|api|auth|key|store|temp|tmp|new|old|plain|hashed|encrypted"
+    "|usr|login|account|app|api|auth|store|temp|tmp|new|old|plain|hashed|encrypted"
 )
 _TOKEN_USE = (
     "access|api|o?auth|authentication|authorization|refresh|bearer|session|id|jwt|csrf|xsrf|reset|secret|security"
@@ -99,35 +99,49 @@ def _are_like_keys(values: Sequence[str]) -> bool:
     return _most(r"(?=.*[a-z].*[a-z])(?=.*[A-Z].*[A-Z])(?=.*\d)[\w+/=-]{20,}", values)
 
 
-def _are_codes(values: Sequence[str]) -> bool:
-    return _most(r"\d{1,8}(?:\.0)?", values) and any(len(value) >= len("123") for value in values)
+def _are_card_codes(values: Sequence[str]) -> bool:
+    """Three or four digits. A column of numbers has lost the zeros before some."""
+    return _most(r"\d{1,4}(?:\.0)?", values) and any(compiled(r"\d{3}").match(value) for value in values)
 
 
 def _are_pins(values: Sequence[str]) -> bool:
-    """India's postal PINs have six digits, and start with 11 to 89. A chip's pins have up to three digits."""
-    six_digits = [value for value in values if compiled(r"\d{6}").fullmatch(value)]
-    if 2 * len(six_digits) > len(values):
-        return sum(not "11" <= value < "9" for value in six_digits) > _MOST_ODD_POSTAL_CODES * len(six_digits)
+    """The pins of a chip are numbered with fewer digits, and parcels of land with more."""
     return _most(r"\d{4,8}(?:\.0)?", values)
 
 
+def _are_no_postal_pins(values: Sequence[str]) -> bool:
+    """India's postal codes are called PINs. They have six digits, and start with 11 to 89."""
+    six_digits = [value for value in values if compiled(r"\d{6}").fullmatch(value)]
+    if 2 * len(six_digits) > len(values):
+        return sum(not "11" <= value < "9" for value in six_digits) > _MOST_ODD_POSTAL_CODES * len(six_digits)
+    return _are_pins(values)
+
+
+_SURE = "|".join(
+    [
+        _PASSWORD,
+        f"^(?:{_OTHER_LANGUAGES}|pw)",
+        f"(?:{_SYSTEM})(?:pass|pw)",
+        f"(?:{_TOKEN_USE})token(?!s$)",
+        f"(?:{_KEY_USE})key",
+        "secret|jwt|(?:security|secret)answer|(?:seed|recovery|secret)phrase|(?:otp|mfa)seed|secretcode",
+    ]
+)
+_PIN_USE = "card|atm|user|login|security|account|sim|door|access|secret|bank"
+_NUMBER = "(?:code|number|no)?"
+# `password_for_vpn` and `secrets.stripe` are secrets, and `password_policy` and `token_address` are about one.
+_ABOUT_IT = "id|name|arn|ur[il]|path|file|endpoint|address|contract|owner|email|by|policy|type|algorithm|version|scope"
+_QUALIFIED = f"(?:{_PASSWORD}|secret(?!ar|ion)|credential|apikey|token(?!i[sz]))(?!.*(?:{_ABOUT_IT})s?$).*"
+
 # The first that fits decides. Each is sought at the end of the name, in lower case and with only its letters.
 _NAMES: tuple[tuple[str, ValuesTest], ...] = (
-    (
-        f"{_PASSWORD}|^(?:{_OTHER_LANGUAGES})|secret|credential|^pw|(?:{_SYSTEM})(?:pass|pw)|(?:{_TOKEN_USE})token"
-        f"|(?:{_KEY_USE})key|jwt|(?:security|secret)answer|(?:seed|recovery|secret)phrase|(?:recovery|backup)code"
-        "|(?:totp|otp|mfa)seed|secretcode",
-        _are_no_flags,
-    ),
-    (
-        "(?:cvv|cvc|puk|^otp|(?:card|atm|user|login|security|account|sim|door|access|secret|bank)pin"
-        "|(?:security|cardverification)code)(?:code|number|no)?",
-        _are_codes,
-    ),
-    ("^pin(?:code|number|no)?|(?:customer|employee|member|client|new|old)pin", _are_pins),
+    (_SURE, _are_no_flags),
+    (f"(?:cvv|cvc|(?:security|cardverification)code){_NUMBER}", _are_card_codes),
+    (f"(?:puk|^otp|(?:{_PIN_USE})pin){_NUMBER}", _are_pins),
+    (f"(?:^|customer|employee|member|client|new|old)pin{_NUMBER}", _are_no_postal_pins),
     ("^pass", _are_no_results),
-    ("token|^auth|authorization|bearer|cookie|^salt", _are_like_tokens),
-    ("accesskey|accesskeyid|licen[cs]ekey|subscriptionkey", _are_like_tokens),
-    ("^key|(?:account|app|application|client|consumer|master|service|session|storage)key", _are_like_keys),
-    (f"pass|pw|(?:{_PASSWORD}).*(?<!id)(?<!url)(?<!by)(?<!policy)(?<!type)(?<!algorithm)", _are_like_passwords),
+    ("token|^auth|authorization|bearer|cookie|^salt|(?:recovery|backup)code", _are_like_tokens),
+    ("(?:access|licen[cs]e|subscription)key|accesskeyid", _are_like_tokens),
+    ("(?:^|account|app|application|client|consumer|master|service|session|storage)key", _are_like_keys),
+    (f"pass|pw|{_QUALIFIED}", _are_like_passwords),
 )
