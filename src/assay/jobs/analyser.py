@@ -77,6 +77,7 @@ class Subject:
             typing = Typing(self.counted.stored_type, in_utc=bool(getattr(stored, "tz", None)))
         elif (typing := agreed_typing(self.rows, self.name)).type not in types or typing.ambiguity:
             typing = lenient_typing(self.rows, self.name, Typing(types[0]))
+        typing = replace(typing, has_infinity=False)  # an open end has no year and no mean
 
         def read(values: Counted) -> tuple[pa.Array, Ints]:
             found = typed(values.text, typing)

@@ -187,7 +187,7 @@ def _described(column: Column, counted: CountedColumn, hints: Hints) -> Column:
         return column
     typing = typed.typing
     is_huge = typing.type == "integer" and (typing.digits or 0) > _MOST_DIGITS
-    if is_huge or column.loaded.table.schema.field(column.label).type == pa.time64("ns"):
+    if is_huge or typing.nanoseconds == "cut":
         typing = Typing("text", typing.placeholders)  # the typed view would round different values into one
     is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
     placeholders = found.suspects.where(is_placeholder)
