@@ -86,13 +86,15 @@ class Candidate:
     def is_data(self) -> bool:
         if not self.below:
             return all(kind_of(cell) in ("number", "date", "code") for cell in self.row.filled)
-        if self._numbers_its_columns or self.labels & self.column_words:
+        if self._numbers_its_columns:
             return False
         if self.values:
-            # Nobody names a column by one of its emails or dates, or the first of them by one of its numbers.
+            if min(self._above_typed) in self.values and len(self.values) >= len(self.column_words):
+                return True
+            # Nobody names a column by one of its emails or dates.
             is_telling = any(self.kinds[at] in ("code", "date") for at in self.values)
             others = len({self.cells[at] for at in self.labels | self.periods})
-            return is_telling or min(self._above_typed) in self.values or len(self.values) >= others
+            return not self.labels & self.column_words and (is_telling or len(self.values) >= others)
         if self.column_words or len(self.periods) > 1:
             return False
         known = sum(self._is_known_value(at) for at in self.cells)
@@ -101,12 +103,17 @@ class Candidate:
     @property
     def is_surely_header(self) -> bool:
         """Whether more than convention speaks for it. `Ann,absent,absent` has labels, but no header repeats them."""
-        words = [self.cells[at] for at in self.labels]
-        if self.column_words or self._numbers_its_columns or len(self.periods) > 1 or not self.below:
+        if self._numbers_its_columns or len(self.periods) > 1 or not self.below:
             return True
-        if words:
-            return not self.values and (len(set(words)) > 1 or len(words) == 1)
-        return not self.periods and 2 * len(self.namelike) > len(self.cells)
+        if any(" " not in self.cells[at] for at in self.column_words):  # `Acme Company` may be a value
+            return True
+        if self.values:
+            return False
+        words = {self.cells[at] for at in self.labels}
+        if len(words) > 1 or len(self.labels) == 1:
+            return True
+        signs = self.namelike - self.labels - self.periods
+        return len(self.column_words) > 1 or (bool(signs) and 2 * len(self.namelike) > len(self.cells))
 
     def describes(self, names: Sequence[str]) -> bool:
         """Whether the row holds the units or the descriptions of the columns that have these names."""
@@ -117,14 +124,14 @@ class Candidate:
         different = len({words[at] for at in self.labels})
         if any(_letters(words[at]) == _letters(names[at]) != "" for at in self.labels if at < len(names)):
             return different > 1  # as `Start Date` under `StartDate`
+        is_markup = different > 1 and all(map(_MARKUP.fullmatch, words.values()))
         if words.keys() - self.labels:
-            is_markup = different > 1 and all(map(_MARKUP.fullmatch, words.values()))
             return is_markup or (sum(len(unit) > 1 for unit in units) > 1 and 2 * len(units) > len(self.labels))
         if different >= _WORDS_OF_A_DESCRIPTION and different == len(words):
             return True
-        return self._width > 1 and (
-            2 * len(units) >= len(words) > 0 or (different > 1 and all(map(_MARKUP.fullmatch, words.values())))
-        )
+        # One letter may be a mark, such as `s` for a figure that is suppressed.
+        are_units = 2 * len(units) >= len(words) and not re.fullmatch("[A-Za-z]?", "".join(set(units)))
+        return self._width > 1 and (are_units or is_markup)
 
     @functools.cached_property
     def _above_typed(self) -> set[int]:
