@@ -57,11 +57,13 @@ _NAME_END = rf"(?i)(?:{STEMS})[\w.-]{{0,24}}+(?P<separator>{_SEPARATOR})"
 _NAME_BACKWARDS = r"[\w.-]+(?: [\w.-]+)?"
 _QUOTED = r"""\\"((?:[^\\]|\\\\\\.|\\[^"])*+)|"((?:[^"\\]|\\.|"")*+)|'((?:[^'\\]|\\.|'')*+)"""
 _UNQUOTED = rf"((?:{_NO_CLOSING_QUOTE}(?![&;,](?:[\w .-]{{1,40}}=|\s|$))\S)*+)"
+_WORDS_TO_SEMICOLON = r"[^\s;=]{1,64}+ [^\n;=]{1,64}+;"
+_IN_CONNECTION_STRING = rf"((?:{_NO_CLOSING_QUOTE}[^;\n])*+)"
 _JSON_WORD = r"([^\s,}\]]*+)"
 _LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
 _SHORTEST_BARE_TOKEN = 20
 
-_NAME_CUE = rf"(?:{STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is |\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
+_NAME_CUE = rf"(?:{STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is \S*\d|\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
 SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *_TOKENS]).lower()
 """A text that holds a secret has this in it, once it is in lower case. RE2 reads it too."""
 
@@ -142,8 +144,10 @@ def _value_span(text: str, name: re.Match[str], lead: str, limit: int) -> Span:
         shape = _QUOTED
     elif '"' in separator:
         shape = _JSON_WORD
+    elif lead == ";" or (separator == "=" and compiled(_WORDS_TO_SEMICOLON).match(text, at, limit)):
+        shape = _IN_CONNECTION_STRING
     else:
-        shape = rf"((?:{_NO_CLOSING_QUOTE}[^;\n])*+)" if lead == ";" else _UNQUOTED
+        shape = _UNQUOTED
     found = compiled(shape).match(text, at, limit)
     return found.span(found.lastindex or 0) if found else (at, at)
 
@@ -171,4 +175,11 @@ def _names_secret(words: str, lead: str, separator: str, value: str, after: str)
         return False
     if lead in ("?", "&") and compiled(r"(?i)key|sig|(?:.*-)?signature").fullmatch(name):
         return len(value) >= _SHORTEST_URL_KEY
-    return any(test([value]) for test in map(values_test, (name, words)) if test)
+    return any(test(_judged(value)) for test in map(values_test, (name, words)) if test)
+
+
+def _judged(value: str) -> list[str]:
+    """A list is judged by its first entry. An object is judged by its name alone, or else by its own keys later."""
+    if value.startswith(("{", "[{")):
+        return []
+    return compiled(r"""[^\s\["',\]]+""").findall(value)[:1] if value.startswith("[") else [value]

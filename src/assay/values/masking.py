@@ -42,7 +42,8 @@ _CARD_LAYOUTS = (
     r"\d{4}[ \xa0-]\d{6}[ \xa0-]\d{4,5}",
     r"\d{4}(?:[ \xa0-]\d{4}){2}[ \xa0-]\d{1,3}",
 )
-_NUMBER_CUE = "|".join([*_CARD_LAYOUTS, _EXPONENT, rf"{_IBAN_HEAD}{_IBAN_REST}", *DISTINCTIVE.values()])
+_WORD_CUES = "|".join([_IBAN_HEAD + _IBAN_REST, *DISTINCTIVE.values()])
+_NUMBER_CUE = "|".join([*_CARD_LAYOUTS, _EXPONENT, f"(?:^|[^a-zA-Z0-9]|IBAN)(?:{_WORD_CUES})"])
 """RE2 finds this in every text that has a number to mask."""
 
 
