@@ -64,7 +64,7 @@ _LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
 _SHORTEST_BARE_TOKEN = 20
 
 _NAME_CUE = rf"(?:{STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is \S*\d|\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
-SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *_TOKENS]).lower()
+SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *map(str.lower, _TOKENS)])
 """A text that holds a secret has this in it, once it is in lower case. RE2 reads it too."""
 
 
