@@ -1,8 +1,10 @@
 """A person at the console, in real Chromium."""
 
 import json
+import re
 from pathlib import Path
 
+import httpx
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from serving import PASSWORD
@@ -24,6 +26,21 @@ expect.set_options(timeout=60_000)
 
 def as_csv(rows):
     return "\n".join(",".join(row) for row in [rows[0], *(row.values() for row in rows)]) + "\n"
+
+
+class Browser(httpx.Client):
+    """It keeps cookies, and runs no scripts."""
+
+    def __init__(self, server):
+        headers = {"Accept": "text/html"}
+        super().__init__(base_url=server.url, headers=headers, verify=server.tls, trust_env=False, timeout=60)
+
+    def sign_in(self, name, password=PASSWORD, **query):
+        return self.post("/sign-in", params=query, data={"name": name, "password": password})
+
+    @property
+    def proof(self):
+        return {"proof": re.search(r'name="proof" value="(\w+)"', self.get("/runs").text)[1]}
 
 
 class Person:

@@ -38,6 +38,6 @@ def test_from_an_empty_workspace_to_a_files_findings(browser, tmp_path):
 
         ada.press("Delete")
         ada.sees("Drop a file here")
-        assert list((tmp_path / "home-uploads").iterdir()) == []
+        assert [each for each in (tmp_path / "home-uploads").rglob("*") if each.is_file()] == []
         assert ada.open(link) == 404
         ada.leave()

@@ -5,15 +5,15 @@ import os
 import re
 from http.client import HTTPSConnection
 
-import httpx
 import pytest
 from serving import PASSWORD
 
 from assay.server.console import SECTIONS, uploads
 from assay.workspace.protocol import MOST_REQUEST_BYTES
 from assay.workspace.viewing.uploads import arrival_folder
+from console.browsing import Browser
 
-TABLE = {"source": "files", "table": "people.csv"}
+TABLE = {"source": "files", "table": "people.csv", "version": 1}
 ROUTES = [
     (verb, re.sub(r"\{\w+\}", "1", route.path))
     for router in (uploads.router, *(router for section in SECTIONS for router in section.routers))
@@ -22,22 +22,12 @@ ROUTES = [
 ]
 
 
-class Browser(httpx.Client):
-    def sign_in(self, name, password=PASSWORD, **query):
-        return self.post("/sign-in", params=query, data={"name": name, "password": password})
-
-    @property
-    def proof(self):
-        return {"proof": re.search(r'name="proof" value="(\w+)"', self.get("/runs").text)[1]}
-
-
 @pytest.fixture
 def browse(server):
     with contextlib.ExitStack() as stack:
 
         def browser(name=None):
-            made = Browser(base_url=server.url, verify=server.tls, trust_env=False, timeout=60)
-            made.headers["Accept"] = "text/html"
+            made = Browser(server)
             if stack.enter_context(made) and name:
                 made.sign_in(name)
             return made

@@ -14,8 +14,13 @@ def test_a_version_that_cannot_be_read_loses_nothing(admin, server):
     admin.finds_it_usable()
     admin.follow("Tables")
     admin.page.locator(".notice").get_by_role("link", name="kept.json").click()
+    admin.follow("restore an earlier one")
+    admin.finds_it_usable()
+    admin.press("Delete version 2")
+    admin.sees("Deleted version 2")
+    admin.follow("Profile")
     admin.press("Restore the version before")
-    admin.sees("Restored")
+    admin.sees("Restored version 1")
     assert ((folder := server.root / "home-uploads") / "kept.json").read_text() == GOOD
 
     admin.follow("Jobs", "New job")
@@ -25,7 +30,7 @@ def test_a_version_that_cannot_be_read_loses_nothing(admin, server):
     server.client().remove_upload("kept.json")
     assert list(folder.rglob("kept*")) == []
     admin.follow("Audit log")
-    expect(admin.page.locator(".changes strong")).to_contain_text(["Delete", "Restore", "Replace", "Upload"])
+    expect(admin.page.locator(".changes strong")).to_contain_text(["Delete", "Restore", "Delete", "Replace", "Upload"])
 
 
 def test_several_files_are_uploaded_under_their_names(admin, server):
@@ -35,6 +40,16 @@ def test_several_files_are_uploaded_under_their_names(admin, server):
     admin.page.locator("input[type=file]").set_input_files(files)
     for name in names:
         admin.sees(f"Analyse uploads.{name}", "#runs")
+
+
+def test_a_refused_file_does_not_stop_those_after_it(admin, server):
+    files = {"before.csv": b"a\n1\n", "nothing.csv": b"", "after.csv": b"a\n2\n"}
+    admin.page.wait_for_load_state()
+    admin.page.locator("input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "text/csv", "buffer": data} for name, data in files.items()]
+    )
+    admin.sees("nothing.csv: That file is empty. 2 of the 3 files were uploaded.", ".upload .problem")
+    assert (server.root / "home-uploads" / "after.csv").read_bytes() == files["after.csv"]
 
 
 def test_the_end_of_a_run_does_not_cut_off_the_way_to_another_page(admin, server):

@@ -2,15 +2,16 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
-import pydantic
 from fastapi import Depends, Response
 
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, Visitor
 from assay.workspace.model import Snapshot
+from assay.workspace.stored_results import restored
 from assay.workspace.viewing.model import TableState
+from assay.workspace.viewing.upload_versions import Version, version_before
 from assay.workspace.viewing.uploads import UPLOADS
 
 Result = TypeVar("Result")
@@ -33,6 +34,15 @@ class Place:
     def is_upload(self) -> bool:
         return self.source == UPLOADS
 
+    @functools.cached_property
+    def versions(self) -> list[Version]:
+        """Of an upload, for those who may restore one."""
+        return self.visit.workspace.upload_versions(self.table) if self.is_upload and self.visit.may("operator") else []
+
+    @property
+    def version_before(self) -> Version | None:
+        return version_before(self.versions)
+
     def rows_url(self, snapshot: Snapshot, **picked: object) -> str | None:
         """None for those who may not read rows, whose pages then have no such link."""
         return table_url(self, "/rows", id=snapshot.id, **picked) if self.visit.may("operator") else None
@@ -49,15 +59,3 @@ def _place(visit: Visitor, source: str, table: str, part: str | None = None, run
 
 
 AtTable = Annotated[Place, Depends(_place)]
-
-
-def restored(kind: type[Result], plain: dict[str, Any]) -> Result:
-    """A stored result as the dataclass that the reports' templates take."""
-    result: Result = _adapter(list[kind]).validate_python([plain])[0]  # type: ignore[valid-type]
-    return result
-
-
-@functools.cache
-def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
-    """Pydantic takes settings for a list of dataclasses, and not for one."""
-    return pydantic.TypeAdapter(kind, config={"alias_generator": lambda name: name.rstrip("_")})

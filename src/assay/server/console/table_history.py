@@ -9,8 +9,9 @@ from fastapi import APIRouter, Response
 from assay.profiling.model import ColumnProfile, TableProfile
 from assay.report import profile_words
 from assay.report.text import number, share
-from assay.server.console.place import AtTable, restored
+from assay.server.console.place import AtTable
 from assay.server.console.visit import one_page
+from assay.workspace.stored_results import restored
 
 router = APIRouter()
 _PAGE = 30

@@ -10,17 +10,18 @@ from assay.profiling.model import Profile, TableProfile
 from assay.quality.model import TableCheck
 from assay.relations.model import Keys
 from assay.report import check_words, keys_html, profile_html
-from assay.server.console import table_history, table_rows, table_rules
-from assay.server.console.place import AtTable, Place, restored
-from assay.server.console.rendering import table_url, url
+from assay.server.console import table_history, table_rows, table_rules, table_versions
+from assay.server.console.place import AtTable, Place
+from assay.server.console.rendering import table_url
 from assay.server.console.runs import result_of
 from assay.server.console.visit import Section, Visitor
-from assay.workspace.model import TableRef
+from assay.workspace.stored_results import restored
 from assay.workspace.viewing.model import TableOrder
-from assay.workspace.viewing.uploads import UPLOADS
 
 router = APIRouter()
-SECTION = Section("Tables", "/tables", [router, table_rows.router, table_rules.router, table_history.router])
+SECTION = Section(
+    "Tables", "/tables", [router, table_rows.router, table_rules.router, table_history.router, table_versions.router]
+)
 _PAGE = 50
 _MOST_LINKED = 40
 
@@ -44,19 +45,6 @@ def table_page(place: AtTable) -> Response:
 def analyse(place: AtTable) -> Response:
     place.visit.workspace.analyse_tables(place.source, [place.table])
     return place.visit.go(table_url(place))
-
-
-@router.post("/table/restore")
-def restore_upload(visit: Visitor) -> Response:
-    visit.workspace.restore_upload(table := visit.typed("table"))
-    visit.workspace.analyse_tables(UPLOADS, [table])
-    return visit.go(table_url(TableRef(UPLOADS, table)), "Restored the version before.")
-
-
-@router.post("/table/delete")
-def delete_upload(visit: Visitor) -> Response:
-    visit.workspace.remove_upload(table := visit.typed("table"))
-    return visit.go(url("/tables"), f"Deleted {table}.")
 
 
 @router.get("/table/keys")

@@ -18,7 +18,7 @@ from assay.workspace.run_requests import run_row
 from assay.workspace.schema import history, sources
 from assay.workspace.table_names import full_name
 from assay.workspace.viewing import views
-from assay.workspace.viewing.model import RULES_NAME, Pick, View
+from assay.workspace.viewing.model import RULES_NAME, Pick, View, analysis_name
 from assay.workspace.viewing.schema import table_rules, table_runs
 from assay.workspace.viewing.standings import IS_PROFILE, stored_rules
 
@@ -28,7 +28,7 @@ class AnalysingOperations(Area):
         refs = self._table_refs(source, tables)
         with self.database.read() as connection:
             tasks = [
-                Task("check", [ref], options={"survey": _survey(connection, ref)}, name=f"Analyse {full_name(ref)}")
+                Task("check", [ref], options={"survey": _survey(connection, ref)}, name=analysis_name(ref))
                 for ref in refs
             ]
         return self._queue_on_tables(tasks)

@@ -59,7 +59,7 @@ class Viewing(Protocol):
 
     @operation("DELETE /uploads", "operator")
     def remove_upload(self, table: str) -> None:
-        """Deletes a file of the source `uploads`, with its rules and history."""
+        """Deletes a file of the source `uploads`, with all its versions, its rules and its history."""
 
     @operation("POST /history/{id}/rows", "operator")
     def view_rows(

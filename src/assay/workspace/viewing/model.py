@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from assay.workspace.model import Run, Snapshot, TableRef
+from assay.workspace.table_names import full_name
 
 Pick = Literal[
     "all",
@@ -21,6 +22,11 @@ Pick = Literal[
 TableOrder = Literal["score", "name", "recent"]
 RULES_NAME = "Rules"
 """What messages call a table's own rules file."""
+
+
+def analysis_name(table: TableRef) -> str:
+    """The name of each run that analyses this table."""
+    return f"Analyse {full_name(table)}"
 
 
 @dataclass(frozen=True)

@@ -2,30 +2,30 @@
 
 import contextlib
 import itertools
+import os
 import re
 import shutil
 import tempfile
 import time
 from pathlib import Path, PureWindowsPath
 
-import sqlalchemy as sa
-
 from assay.errors import AssayError
-from assay.workspace import audit
+from assay.workspace import audit, run_queue
 from assay.workspace.area import Area, named
 from assay.workspace.locations import stored_form
-from assay.workspace.model import NotFoundError
+from assay.workspace.model import ConflictError, NotFoundError, TableRef
 from assay.workspace.names import check_new_name
+from assay.workspace.orders import Outcome
 from assay.workspace.schema import history, runs, sources
+from assay.workspace.viewing.model import analysis_name
 from assay.workspace.viewing.schema import standings, table_rules, table_runs
+from assay.workspace.viewing.upload_versions import Version, Versions, copy_into
 
 UPLOADS = "uploads"
 MOST_UPLOAD_BYTES = 1 << 30
-_LONGEST_NAME = 200
+_LONGEST_NAME, _LONGEST_FILE_NAME = 200, 255
 _ARRIVING = ".assay-arriving-"
 _ABANDONED_SECONDS = 86_400
-_EARLIER = ".assay-earlier"
-"""A hidden folder with the version before, of each file that has been replaced."""
 _WAY_OUT = f"Have an admin register a folder that the server may write to as the source {UPLOADS!r}."
 
 
@@ -54,65 +54,83 @@ class UploadOperations(Area):
         return folder
 
     def keep_upload(self, received: Path, file_name: str, replacing: str | None = None) -> str:
-        """Takes a file that has arrived whole below `upload_folder`, and gives its table's name there.
+        """Takes a file that has arrived whole in an `arrival_folder`, and gives its table's name.
 
-        It replaces only the file that `replacing` names, which can be restored. Any other name that is taken gets a
+        It replaces only the file that `replacing` names, whose versions all stay. Any other name that is taken gets a
         number.
         """
         folder, size = self.upload_folder(), received.stat().st_size
         if not size:
             raise AssayError("That file is empty.")
-        if replacing is None:
-            name = _placed(received, folder, _plain(file_name))
-        else:
-            target = _uploaded(folder, name := replacing)
-            if (ending := _ending(name)) != _ending(_plain(file_name)):  # the ending says how it is read
-                raise AssayError(f"A new version of {name} must be a {ending} file too. Upload this as a new table.")
-        with self._changing() as connection:  # which also makes those who replace one file take turns
-            action, new = "upload" if replacing is None else "replace", {"file": f"{name}, {size:,} bytes"}
+        # The ending says how a file is read.
+        if replacing is not None and (ending := _ending(replacing)) != _ending(_plain(file_name)):
+            raise AssayError(f"A new version of {replacing} must be a {ending} file too. Upload this as a new table.")
+        copy = copy_into(received, received.parent)
+        with self._changing() as connection:  # which also makes those who change these files take turns
+            if replacing is None:
+                action, versions = "upload", Versions(folder, _free_name(folder, _plain(file_name)))
+            else:
+                action, versions = "replace", _versions(folder, replacing)
+            new = {"file": f"{versions.name}, {size:,} bytes"}
             audit.record(connection, self.caller.name, action, f"source:{UPLOADS}", {"file": replacing}, new)
-            if replacing is not None:
-                run = sa.select(table_runs.c.run).filter_by(source=UPLOADS, table=name, kind="check")
-                analysis = sa.select(runs.c.status).where(runs.c.id.in_(run))
-                # A version that has not been read must not push out one that has.
-                if connection.scalar(analysis) == "succeeded" or not (folder / _EARLIER / name).exists():
-                    (folder / _EARLIER).mkdir(exist_ok=True)
-                    target.replace(folder / _EARLIER / name)
-                received.replace(target)
-        return name
+            versions.keep_current()
+            versions.add(received)
+            copy.replace(versions.current)
+        return versions.name
 
-    def has_earlier_upload(self, table: str) -> bool:
+    def upload_versions(self, table: str) -> list[Version]:
+        """The newest first."""
+        self._require("operator", "see a file's versions")
         with self.database.read() as connection:
-            return table in files_in(Path(named(connection, sources, UPLOADS).location, _EARLIER))
+            folder = Path(named(connection, sources, UPLOADS).location)
+        return Versions(folder, table).listed() if _is_file_name(table) else []
 
-    def restore_upload(self, table: str) -> None:
-        """The two versions change places, so this can be undone too."""
+    def restore_upload(self, table: str, version: int) -> None:
+        """Makes that version the table's file again. All the others stay."""
         folder = self.upload_folder()
         try:
-            with self._changing() as connection, arrival_folder(folder) as aside:
-                earlier, current = _uploaded(folder / _EARLIER, table), folder / table
-                audit.record(connection, self.caller.name, "restore", f"source:{UPLOADS}", {}, {"file": table})
-                for old, new in ((current, Path(aside, table)), (earlier, current), (Path(aside, table), earlier)):
-                    if old.exists():
-                        old.replace(new)
+            with arrival_folder(folder) as aside:
+                copy = copy_into(_versions(folder, table).file(version), Path(aside))
+                with self._changing() as connection:
+                    versions = _versions(folder, table)  # it may have been deleted meanwhile
+                    new = {"file": table, "version": str(version)}
+                    audit.record(connection, self.caller.name, "restore", f"source:{UPLOADS}", {}, new)
+                    versions.keep_current()
+                    copy.replace(versions.current)
         except OSError as error:
             raise AssayError(f"Cannot restore {table}: {error.strerror}.") from None
+
+    def remove_upload_version(self, table: str, version: int) -> None:
+        folder = self.upload_folder()
+        with self._changing() as connection:
+            versions = _versions(folder, table)
+            if any(each.is_current and each.number == version for each in versions.listed()):
+                raise ConflictError(f"Version {version} is the one in use. Restore another first.")
+            old = {"file": table, "version": str(version)}
+            audit.record(connection, self.caller.name, "delete", f"source:{UPLOADS}", old, {})
+            try:
+                versions.file(version).unlink()
+            except OSError as error:
+                raise AssayError(f"Cannot delete that version of {table}: {error.strerror}.") from None
 
     def remove_upload(self, table: str) -> None:
         with self._changing() as connection:
             folder = Path(named(connection, sources, UPLOADS).location)
+            # An analysis that ended later would bring the table back, without its file.
+            is_its_analysis = (runs.c.kind == "check") & (runs.c.name == analysis_name(TableRef(UPLOADS, table)))
+            run_queue.end(connection, is_its_analysis, Outcome("cancelled"))
             forgetting = (
                 kept.delete().filter_by(source=UPLOADS, table=table)
                 for kept in (history, standings, table_rules, table_runs)
             )
             is_known = sum(connection.execute(delete).rowcount for delete in forgetting)
-            file = None if is_known and not (folder / table).exists() else _uploaded(folder, table)
             audit.record(connection, self.caller.name, "delete", f"source:{UPLOADS}", {"file": table}, {})
+            if is_known and not (folder / table).exists() and not _is_uploaded(folder, table):
+                return
+            versions = _versions(folder, table)
             try:
-                if table in files_in(folder / _EARLIER):
-                    (folder / _EARLIER / table).unlink()
-                if file:
-                    file.unlink()
+                versions.current.unlink(missing_ok=True)
+                versions.delete_all()
             except OSError as error:
                 raise AssayError(f"Cannot delete {table}: {error.strerror}.") from None
 
@@ -130,10 +148,19 @@ def files_in(folder: Path) -> set[str]:
     return {file.name for file in folder.glob("*") if file.is_file()}
 
 
-def _uploaded(folder: Path, table: str) -> Path:
-    if table not in files_in(folder):
+def _is_file_name(table: str) -> bool:
+    """Whether it can only name a file that lies in the folder itself."""
+    return table == Path(table).name and table not in ("", "..") and len(os.fsencode(table)) <= _LONGEST_FILE_NAME
+
+
+def _is_uploaded(folder: Path, table: str) -> bool:
+    return _is_file_name(table) and ((folder / table).is_file() or bool(Versions(folder, table).listed()))
+
+
+def _versions(folder: Path, table: str) -> Versions:
+    if not _is_uploaded(folder, table):
         raise NotFoundError(f"No file of that name has been uploaded. See the source {UPLOADS!r}.")
-    return folder / table
+    return Versions(folder, table)
 
 
 def _ending(name: str) -> str:
@@ -153,15 +180,9 @@ def _plain(file_name: str) -> str:
     return name if holds_tables(Path(name)) and not Path(name).is_dir() else f"{name}.csv"
 
 
-def _placed(received: Path, folder: Path, name: str) -> str:
+def _free_name(folder: Path, name: str) -> str:
     from assay.sources.names import table_name
 
     ending = name.removeprefix(stem := table_name(Path(name)))
     names = itertools.chain([name], (f"{stem}-{number}{ending}" for number in itertools.count(2)))
-    while True:
-        try:
-            (folder / (name := next(names))).touch(exist_ok=False)  # of two uploads at once, one gets the name
-        except FileExistsError:
-            continue
-        received.replace(folder / name)
-        return name
+    return next(name for name in names if not (folder / name).exists())

@@ -4,6 +4,7 @@
   const form = document.querySelector(".upload");
   if (!form) return;
   const progress = form.querySelector("progress"), problem = form.querySelector(".problem");
+  let waiting = 0, chosen = 0, refusals = [];
 
   function refuse(message) {
     form.reset();
@@ -13,6 +14,10 @@
 
   // Gives the address of its table.
   const sent = (file) => new Promise((resolve, reject) => {
+    const { most } = form.dataset;
+    if (file.size > most) {
+      return reject(`It is larger than ${(most / 2 ** 20).toLocaleString("en")} MB, which is the limit. Put it in a folder on the server, and add that as a source.`);
+    }
     const body = new FormData(form), request = new XMLHttpRequest();
     body.set("file", file);
     request.open("POST", form.action);
@@ -29,26 +34,30 @@
   });
 
   async function send([...files]) {
-    const { replacing, most } = form.dataset, large = files.find((file) => file.size > most);
+    const { replacing } = form.dataset;
     if (!files.length) return;
-    if (large) {
-      return refuse(`${large.name} is larger than ${(most / 2 ** 20).toLocaleString("en")} MB, which is the limit. Put it in a folder on the server, and add that as a source.`);
-    }
     if (replacing && files.length > 1) return refuse("A new version is one file. Upload new tables under Tables.");
     if (replacing && !confirm(`Replace ${replacing} with ${files[0].name}?`)) return form.reset();
     problem.hidden = true;
     progress.hidden = false;
     let address;
-    for (const [before, file] of files.entries()) {
+    waiting += 1;
+    for (const file of files) {
+      chosen += 1;
       try {
         address = await sent(file);
       } catch (cause) {
-        return refuse(files.length > 1 ? `${file.name}: ${cause} ${before} of the ${files.length} files were uploaded before it.` : cause);
+        refusals.push(`${file.name}: ${cause}`);
       }
     }
-    location.assign(files.length > 1 ? "/runs" : address);
+    waiting -= 1;
+    if (waiting) return; // Leaving the page would cut off the files of another drop.
+    if (!refusals.length) return location.assign(chosen > 1 ? "/runs" : address);
+    refuse(refusals.join(" ") + (chosen > 1 ? ` ${chosen - refusals.length} of the ${chosen} files were uploaded.` : ""));
+    [chosen, refusals] = [0, []];
   }
 
+  addEventListener("beforeunload", (event) => waiting && event.preventDefault());
   form.addEventListener("change", ({ target }) => send(target.files));
   for (const kind of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(kind, (event) => {
