@@ -11,14 +11,18 @@ from fastapi.responses import PlainTextResponse
 from assay.compat.information_analyzer import API_PATH, column_replies, rule_replies, status, submitting, table_replies
 from assay.compat.information_analyzer.markup import MOST_BYTES, document, whole_number
 from assay.errors import AssayError, unknown_name
+from assay.server.problems import message_of
 from assay.server.sign_in import SignedIn
 from assay.workspace.interface import Workspace
 from assay.workspace.model import NotAllowedError, UnavailableError
+from assay.workspace.server_paths import PathHider
+from assay.workspace.service import Service
 
 _Answer = Callable[..., Element | None]
 
 
-def _output_table(workspace: Workspace, project: str, rule: str, rows: str | None) -> Element:
+def _output_table(workspace: Service, project: str, rule: str, rows: str | None) -> Element:
+    workspace._require("operator", "read a rule's failing records")
     return rule_replies.output_table(workspace, project, rule, whole_number(rows, "nbOfRows") if rows else None)
 
 
@@ -62,17 +66,30 @@ def router() -> APIRouter:
     def information_analyzer(
         path: str, request: Request, workspace: SignedIn, body: Annotated[bytes, Depends(_body)]
     ) -> Response:
+        # A file's name here holds its folder, which is looked up by its path. "." stands for that path too.
+        workspace.hides_paths = False
+        paths = PathHider(workspace.database, ".") if workspace.caller.role == "viewer" else None
         try:
             if (route := f"{request.method} {path.rstrip('/')}") not in _ROUTES:
                 raise AssayError(f"{route} is not supported. These are: {', '.join(_ROUTES)}.")
             takes, answer = _ROUTES[route]
             reply = answer(workspace, *_arguments(takes.split(), request, body))
+            if paths and reply is not None:
+                _hide_paths(reply, paths)
         except AssayError as error:
             code = 403 if isinstance(error, NotAllowedError) else 500 if isinstance(error, UnavailableError) else 400
-            return PlainTextResponse(str(error).encode(errors="backslashreplace"), code)
+            message = paths.text(str(error)) if paths and code != 500 else message_of(error)
+            return PlainTextResponse(message.encode(errors="backslashreplace"), code)
         return Response(None if reply is None else document(reply), media_type="application/xml")
 
     return routes
+
+
+def _hide_paths(reply: Element, paths: PathHider) -> None:
+    """Cells' values stay as they are."""
+    for node in (node for node in reply.iter() if node.tag != "Value"):
+        node.text = node.text and paths.text(node.text)
+        node.attrib.update({key: paths.text(text) for key, text in node.items() if key not in ("minValue", "maxValue")})
 
 
 def _arguments(takes: list[str], request: Request, body: bytes) -> list[str | bytes | None]:

@@ -1,5 +1,6 @@
 """Every error as JSON with one message, unless a browser asked for a page."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 
 from assay.errors import AssayError
 from assay.report.text import clip, printable
+from assay.workspace.model import UnavailableError
 from assay.workspace.protocol import STATUSES
 
 _PLAINER = {
@@ -36,13 +38,21 @@ def status_of(error: AssayError) -> int:
     return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
 
 
+def message_of(error: AssayError) -> str:
+    """Why the database does not answer is for the log: it names a path, and even strangers get this reply."""
+    if not isinstance(error, UnavailableError):
+        return str(error)
+    logging.getLogger("assay.server").error("%s", error)
+    return "The workspace's database does not answer. Try again later. The server's log says why."
+
+
 def answer_errors(app: FastAPI, as_page: Callable[[Request, int, str], Response | None]) -> None:
     def answer(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
         return as_page(request, status, message) or problem(status, message, headers)
 
     @app.exception_handler(AssayError)
     async def refused(request: Request, error: AssayError) -> Response:
-        return answer(request, status_of(error), str(error))
+        return answer(request, status_of(error), message_of(error))
 
     @app.exception_handler(HTTPException)
     async def not_served(request: Request, error: HTTPException) -> Response:

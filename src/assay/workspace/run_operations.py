@@ -125,7 +125,12 @@ class RunOperations(Area):
         return result
 
     def run_report(self, id: int) -> str:
-        return str(self._stored(id, run_results.c.report))
+        if self.caller.role != "viewer":
+            return str(self._stored(id, run_results.c.report))
+        from assay.workspace.stored_results import report_of
+
+        # The stored page holds rows and paths. A viewer's is made from the result as that viewer gets it.
+        return report_of(self.get_run(id).kind, self.run_result(id))
 
     def cancel_run(self, id: int) -> Run:
         """A running run is ended by its worker, once its leftovers are gone; or here, if the worker is silent."""

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from assay.errors import AssayError
 from assay.workspace.arguments import check_argument
 from assay.workspace.audit import AuditOperations
 from assay.workspace.history_operations import HistoryOperations
@@ -12,11 +13,14 @@ from assay.workspace.hubs.operations import HubOperations
 from assay.workspace.ingestion.operations import IngestionOperations
 from assay.workspace.interface import OPERATIONS
 from assay.workspace.job_operations import JobOperations
+from assay.workspace.model import UnavailableError
 from assay.workspace.project_operations import ProjectOperations
 from assay.workspace.run_operations import RunOperations
 from assay.workspace.schedule_operations import ScheduleOperations
+from assay.workspace.server_paths import PathHider
 from assay.workspace.source_operations import SourceOperations
 from assay.workspace.user_operations import UserOperations
+from assay.workspace.viewers import without_rows
 from assay.workspace.viewing.operations import ViewingOperations
 
 
@@ -35,6 +39,9 @@ class Service(
 ):
     """A `Workspace` for one caller. Making one costs nothing."""
 
+    hides_paths = True
+    """From a viewer. Whoever needs them to look something up switches it off, and hides them in its own reply."""
+
 
 def _guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(method)
@@ -44,9 +51,26 @@ def _guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         self._require(OPERATIONS[name].role, "do this")
         for key, value in signature.bind(self, *arguments, **keywords).arguments.items():
             check_argument(key, value)
-        return method(self, *arguments, **keywords)
+        call = functools.partial(method, self, *arguments, **keywords)
+        return _for_a_viewer(self, call) if self.caller.role == "viewer" else call()
 
     return guard
+
+
+def _for_a_viewer(service: Service, call: Callable[[], Any]) -> Any:
+    """The operation's answer, or its refusal, without whole rows and without the server's paths."""
+    if not service.hides_paths:
+        return without_rows(call())
+    paths = PathHider(service.database)
+    try:
+        answer = call()
+    except UnavailableError:
+        raise  # the paths cannot be looked up, and the server does not repeat its message
+    except AssayError as error:
+        error.args = (paths.text(str(error)),)
+        raise
+    is_a_page = isinstance(answer, str)  # made from an answer that has been through here
+    return answer if is_a_page else paths.within(without_rows(answer))
 
 
 for _name in OPERATIONS:

@@ -16,7 +16,7 @@ from starlette.datastructures import FormData
 
 from assay.errors import AssayError
 from assay.server.console.rendering import render, url
-from assay.server.problems import status_of
+from assay.server.problems import message_of, status_of
 from assay.workspace.connect import every
 from assay.workspace.database import Database
 from assay.workspace.model import ROLES, NotAllowedError, Role, ThrottledError
@@ -73,7 +73,7 @@ class Stranger:
         except AssayError as error:
             if not self.errors:
                 self.status = 429 if isinstance(error, ThrottledError) else status_of(error)
-            self.errors.setdefault(form, str(error))
+            self.errors.setdefault(form, message_of(error))
 
     def page(self, template: str, /, **context: object) -> Response:
         news = unquote(self.cookie(_NEWS))
