@@ -54,7 +54,8 @@ def runs(server):
     client.add_project("Planted")
     client.register_tables("Planted", "files", [path.name])
     steps = [f"use: read, source: '{path}'", "use: check, rules: files/planted.yaml", "use: profile", "use: keys"]
-    client.add_job(f"name: planted\nsteps: [{', '.join(f'{{{each}}}' for each in [*steps, 'use: match'])}]")
+    steps += ["use: match", "use: write, to: files/planted-out.csv"]
+    client.add_job("name: planted\nsteps:" + "".join(f"\n- {{{step}}}" for step in steps))
     client.add_job(f"name: lost\nsteps: [{{use: read, source: '{server.files}/lost.csv'}}, {{use: profile}}]")
     database = sqlite3.connect(server.root / "planted.sqlite", isolation_level=None)
     database.execute("CREATE TABLE t (id INT, mark TEXT, PRIMARY KEY (id, mark))")
@@ -174,4 +175,8 @@ def test_a_viewer_meets_no_row_and_no_path(server, runs):
     assert "files/lost.csv" in json.loads(viewers[f"GET /api/runs/{runs[5]}"])["error"]
     job, whole = (json.loads(seen[f"GET /api/runs/{runs[4]}/result"]) for seen in (viewers, operators))
     assert job["results"][0]["report"]["tables"][0]["rules"] == whole["results"][0]["report"]["tables"][0]["rules"]
+    matched, masked = (next(step for step in run["results"] if step["use"] == "match") for run in (whole, job))
+    compared = {text for member in matched["report"]["largest"][0]["members"] for text in member["values"] if text}
+    assert compared
+    assert [text for text in compared if json.dumps(text) in json.dumps(masked)] == []
     assert "doubtful" in viewers[f"GET /runs/{runs[4]}/report"].lower()

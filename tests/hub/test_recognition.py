@@ -11,6 +11,7 @@ import pytest
 from commands import ASSAY, ROOT
 from hubbing import ANNA, BORIS, LocalHub, people, rows
 
+import assay
 from assay.hub.recognition import StrangersError
 
 KNOWN = people(2_000)[0][:300]
@@ -85,6 +86,19 @@ def test_the_examples_are_not_taken_for_each_other(tmp_path):
     )[:200]
     with pytest.raises(StrangersError):
         hub.load(customers.set_column(0, "id", pa.array(range(1, 201))))
+
+
+def test_a_jobs_step_stops_unless_it_may_overwrite(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
+    pa.csv.write_csv(OTHERS, tmp_path / "others.csv")
+    steps = "steps: [{use: read, source: others.csv}, {use: mpxdata, context_id: people, src_code: crm, id: id%s}]"
+    (job := tmp_path / "job.yaml").write_text(steps % "")
+    before = hub.entity("crm:2")
+    with pytest.raises(assay.AssayError, match="overwrite: true"):
+        assay.run(job)
+    assert hub.entity("crm:2") == before
+    job.write_text(steps % ", overwrite: true")
+    assert "300 updated" in assay.run(job).results[0].summary
 
 
 def test_the_command_asks_at_a_terminal_and_stops_elsewhere(hub, tmp_path):

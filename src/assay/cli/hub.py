@@ -5,7 +5,6 @@ import operator
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -336,7 +335,10 @@ def _as_a_location(source: str) -> Iterator[str]:
     if source != "-" or is_remote():
         yield source
         return
-    with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder, "stdin")).open("wb") as file:
+    from assay.leftovers import Journal
+    from assay.shortages import spilling
+
+    with Journal() as journal:
+        with spilling(), (path := journal.scratch / "stdin").open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
         yield str(path)

@@ -14,7 +14,7 @@ from assay.workspace.declaring import LARGEST_PAGE, PAGE
 from assay.workspace.model import ConflictError, LogLine, NotFoundError, Run, RunStatus, TableRef, Task, TaskKind
 from assay.workspace.orders import Outcome
 from assay.workspace.run_queue import CANCELLING, PUBLISHING, UNENDED
-from assay.workspace.run_requests import bounds_of, job_order, run_row, stored_task
+from assay.workspace.run_requests import bounds_of, job_order, run_row, sealed_work, stored_task
 from assay.workspace.schema import definitions, jobs, project_tables, projects, run_logs, run_results, runs
 
 MOST_TASKS = 10_000
@@ -39,7 +39,8 @@ class RunOperations(Area):
             stored = named(connection, jobs, job)
         order, is_confined = job_order(stored, options, overrides), not (self.caller.is_local and stored.is_local)
         validate_job(order, bounds_of(self.database) if is_confined else None)
-        return self._enqueue([run_row(job, order, self.caller.name, is_confined=is_confined, notify=addresses)])[0]
+        work = sealed_work(self.database.home, order)
+        return self._enqueue([run_row(job, work, self.caller.name, is_confined=is_confined, notify=addresses)])[0]
 
     def submit_tasks(self, project: str, tasks: list[Task]) -> list[Run]:
         from assay.workspace.task_options import settled, uses_stored_rules

@@ -20,6 +20,7 @@ from assay.sources import ReadContext, load
 from assay.sources.names import unique_names
 from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 from assay.values.counted import as_text
+from assay.values.masking import Mask
 from assay.values.shapes import shapes
 from assay.workspace.orders import Order
 from assay.workspace.viewing import limits, sheets
@@ -105,7 +106,7 @@ def _test(asked: dict[str, Any], study: ColumnStudy, showing: Showing) -> Callab
         return is_blank
     text = asked["text"]
     if asked["pick"] == "patterns":
-        return lambda cells: as_numpy(pc.equal(shapes(cells), text)) & ~is_blank(cells)
+        return lambda cells: as_numpy(pc.equal(shapes(Mask.SECRETS.cells(cells)), text)) & ~is_blank(cells)
     # The profile that was clicked may have masked it. The same list, unmasked, tells which value it was.
     listed = [each.value for each in getattr(study.profile, asked["pick"])]
     likely = [*listed[asked["entry"] :][:1], *listed]
