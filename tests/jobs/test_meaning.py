@@ -33,6 +33,8 @@ WRITE = {"use": "write", "to": "out.parquet"}
         ([f"{month:02}/01/2024" for month in range(2, 14)], {"use": "to-date", "columns": "a"}, "`day_first`"),
         (["13/05/60"], {"use": "age", "columns": "a", "into": "b"}, "`latest_year`"),
         (["13/05/60"], {"use": "parse-date", "columns": "a", "masks": "dd/MM/yy"}, "`latest_year`"),
+        (["13/05/25"], {"use": "age", "columns": "a", "into": "b", "on": "2020-01-01"}, "negative.*`latest_year`"),
+        ([LATE_IN_CALIFORNIA, "2024-03-01 10:00"], {"use": "to-date", "columns": "a", "type": "timestamp"}, "no zone"),
         (NANOS, {"use": "to-date", "columns": "a", "type": "timestamp"}, "`nanoseconds: true`"),
         (NANOS, {"use": "parse-date", "columns": "a", "masks": "yyyy-MM-dd HH:mm:ss.S"}, "finer than a millisecond"),
         (NANOS, {"use": "sql", "expression": "a", "into": "b", "type": "timestamp"}, "does not fit"),
@@ -111,6 +113,16 @@ def test_sorting_counts_nanoseconds(jobs, cells):
 )
 def test_comparisons_count_nanoseconds(jobs, step, matched):
     assert jobs.through({"a": NANOS, "b": [NANOS[1]] * 2}, step)["a"] == matched
+
+
+def test_infinity_is_later_than_every_date(jobs):
+    columns = {"a": ["infinity", "2024-01-01", "-infinity"]}
+    assert jobs.through(columns, {"use": "sort", "by": "a"})["a"] == columns["a"][::-1]
+    assert jobs.through(columns, {"use": "in-range", "column": "a", "min": "2025-01-01"})["a"] == ["infinity"]
+    assert jobs.through(columns, {"use": "sql", "expression": "a", "into": "b"})["b"] == columns["a"]
+    steps = [{"use": "count-dates", "columns": "a", "per": "year"}, {"use": "measure-dates", "columns": "a"}]
+    years, measures = (dict(each.tabulations[0].rows) for each in jobs.run(jobs.source(columns), *steps).results)
+    assert (years, measures["Highest date"]) == ({"2024": 1, "Unreadable count": 2}, "2024-01-01")
 
 
 def test_timestamps_of_different_precision_join(jobs):

@@ -13,7 +13,7 @@ from assay.values.types import Typing
 Compared = Literal["number", "date", "boolean"]
 TYPINGS: dict[Compared, Typing] = {
     "number": Typing("decimal", lenient=True),
-    "date": Typing("timestamp"),
+    "date": Typing("timestamp", has_infinity=True),
     "boolean": Typing("boolean", lenient=True),
 }
 _SPELLINGS = {"number": "a number such as -12.5", "date": "a date such as 2024-01-31", "boolean": "true or false"}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, settled_typing
 from assay.jobs.step import EachColumn, Reasons, Rejecting
@@ -46,6 +47,11 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter
 def lenient_typing(rows: Flow, column: str, typing: Typing) -> Typing:
     """Reads the cells that are of this type, however few, in the column's own notation."""
     own = settled_typing(rows, column, KIND_OF[typing.type])
+    if own.partly_zoned and typing.type == "timestamp" and not typing.local:
+        raise AssayError(
+            f"Some times of {column!r} have an offset from UTC, and others name no zone, so they cannot be put on one "
+            "clock. Add the missing offsets first, with the step replace."
+        )
     return replace(typing, lenient=True).in_notation_of(own)
 
 

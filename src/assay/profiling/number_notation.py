@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from assay.profiling.typed import FEWEST_CELLS_WITH_A_SLIP, Trial
-from assay.values.buffers import as_numpy
+from assay.values.buffers import as_numpy, matches
 from assay.values.counted import Counted
 from assay.values.numbers import Numbers, mark_evidence, same_unit, units_of
 
@@ -43,7 +43,8 @@ def settle_mark(trial: Trial) -> Mark:
     if trial.column.stored_type or hints.decimal_comma is not None:
         return Mark(bool(hints.decimal_comma) and not trial.column.stored_type)
     sampled = mark_evidence(trial.survey.sample)
-    if sampled["point"] > sampled["1,234"] + 1 and not sampled["comma"]:
+    could_be_grouped = sampled["1,234"] + (sampled["1.234"] if hints.is_continental else 0)
+    if sampled["point"] > could_be_grouped + 1 and not sampled["comma"]:
         return Mark(is_comma=False)
     evidence: Counter[str] = sum(trial.map(mark_evidence), Counter())
     either_way = evidence["1,234"] + evidence["1.234"]
@@ -52,37 +53,54 @@ def settle_mark(trial: Trial) -> Mark:
         return Mark(needs_comma)
 
     example = "1,234" if evidence["1,234"] >= evidence["1.234"] else "1.234"
-    usual, proof = _usual_mark(trial, evidence, example), max(evidence["comma"], evidence["point"])
-    if evidence["comma"] == evidence["point"] or proof < _SLIPS * either_way:
-        is_mixed = proof >= _SLIPS * either_way
-        return Mark(usual.is_comma, example) if is_mixed else usual
-    if needs_comma and evidence["1.234"] and hints.reading.format in _OWN_NUMBERS:
-        return Mark(is_comma=False, doubted="1.234")
+    usual = _usual_mark(trial, evidence, example)
+    guess = Mark(usual.is_comma, doubted=example)
+    against, proof = sorted([evidence["comma"], evidence["point"]])
+    is_no_slip = _is_no_slip(proof, either_way)
+    if against >= _SLIPS * (proof + either_way) and 2 * against > proof:
+        return guess  # both marks are in use
     if needs_comma == usual.is_comma:
-        is_proven = not usual.doubted or proof > 1 or either_way + 1 < FEWEST_CELLS_WITH_A_SLIP
-    elif needs_comma == (example == "1,234"):  # 0,5 beside 1,234, which has the same mark
-        is_proven = proof > 1 or either_way + 1 < FEWEST_CELLS_WITH_A_SLIP
-    else:  # 0,5 beside 1.234, which would grow a thousandfold
-        is_proven = proof > 1 and (proof >= either_way or hints.is_continental)
-    return Mark(needs_comma) if is_proven else Mark(usual.is_comma, example)
+        return Mark(needs_comma) if is_no_slip else usual
+    if proof < _SLIPS * either_way:
+        return usual
+    if needs_comma == (example == "1,234"):  # 0,5 beside 1,234: the column has one mark, and it starts fractions
+        return Mark(needs_comma) if is_no_slip else guess
+    # 0,5 beside 1.234, which would grow a thousandfold.
+    is_proven = proof > 1 and proof >= either_way and hints.reading.format not in _OWN_NUMBERS
+    return Mark(needs_comma) if is_proven else guess
 
 
 def _usual_mark(trial: Trial, evidence: Counter[str], example: str) -> Mark:
-    """For a column in which no cell needs one mark or the other."""
-    hints, bare, either_way = trial.hints, evidence["bare"], evidence["1,234"] + evidence["1.234"]
-    if hints.reading.delimiter == ",":
+    """The mark that holds unless the column's cells prove the other."""
+    hints, either_way = trial.hints, evidence["1,234"] + evidence["1.234"]
+    is_fraction_by_custom = example == "1.234" and not hints.is_continental
+    if hints.reading.delimiter == "," or (is_fraction_by_custom and not hints.reading.delimiter):
         return Mark(is_comma=False)
-    if example == "1.234" and not hints.is_continental and not (bare and hints.reading.delimiter):
+    # Thousands stand beside smaller whole numbers. Fractions that all have three places do not.
+    smaller = sum(trial.map(_count_whole_numbers_below_1000))
+    looks_like_thousands = _is_no_slip(smaller, either_way)
+    if is_fraction_by_custom and not looks_like_thousands:
         return Mark(is_comma=False)
     # A program that writes 472 for 472.000 also drops the last zero of one fraction in ten, and none lacks it.
-    if bare and 2 * either_way > bare and trial.survey.distinct - bare >= _FEWEST_UNSHORTENED:
+    if looks_like_thousands and 2 * either_way > smaller and trial.survey.distinct - smaller >= _FEWEST_UNSHORTENED:
         return Mark(is_comma=example == "1.234")
     if not hints.is_continental:
         return Mark(is_comma=False, doubted=example)
-    # Semicolons go with decimal commas, but many programs write them with points. So the cells must look the part:
-    # thousands stand beside smaller whole numbers, and fractions do not.
-    looks_the_part = bool(bare) == (example == "1.234")
-    return Mark(is_comma=True) if looks_the_part else Mark(is_comma=example == "1,234", doubted=example)
+    # Semicolons go with decimal commas, but many programs write them with points. So the cells must look the part.
+    if example == "1,234":
+        return Mark(is_comma=True, doubted=example if looks_like_thousands else None)
+    if looks_like_thousands or evidence["comma"] > evidence["point"] + 1:
+        return Mark(is_comma=True)
+    return Mark(is_comma=False, doubted=example)
+
+
+def _is_no_slip(cells: int, others: int) -> bool:
+    return cells > 1 or (cells == 1 and others + 1 < FEWEST_CELLS_WITH_A_SLIP)
+
+
+def _count_whole_numbers_below_1000(values: Counted) -> int:
+    """But for 0, which programs write so among fractions too."""
+    return int(values.counts[matches(values.trimmed, r"[^\d.,]*[1-9]\d{0,2}[^\d.,]*")].sum())
 
 
 def count_units(values: Counted, numbers: Numbers) -> Counter[str]:

@@ -58,6 +58,7 @@ class _Tally:
     leading_numbers: list[int]
     infinities: int
     with_nanos: int
+    batches_with_offsets: int
     extremes: list[tuple[int, int]]
     """In microseconds and nanoseconds."""
 
@@ -105,6 +106,7 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
         latest_year=latest_year,
         ambiguity=" ".join(doubts) or None,
         in_utc=in_utc,
+        partly_zoned=tally.batches_with_offsets > 0 and _is_partly_zoned(tally),
         nanoseconds=_nanoseconds(tally, value_type),
         has_infinity=tally.infinities > 0,
     )
@@ -139,6 +141,7 @@ def _read(trial: Trial, day_first: bool, latest_year: int, clock_only: bool) -> 
             leading_numbers=list(moments.leading_numbers),
             infinities=int(counts[is_valid & ~moments.fits].sum()),
             with_nanos=_with_nanos(moments, values),
+            batches_with_offsets=int(any(layout.has_zone for layout in moments.layouts) and moments.offsets.any()),
             extremes=_extremes(moments),
         )
         return tally, sorted_run(moments.micros[moments.fits], counts[moments.fits])
@@ -195,13 +198,17 @@ def _may_start_with_the_year(first: set[int], last: set[int]) -> bool:
     return 2 * len(first) < len(last) and 2000 + max(first) <= datetime.date.today().year + 1
 
 
+def _is_partly_zoned(tally: _Tally) -> bool:
+    return len({layout.has_zone for layout in tally.layouts if layout.has_time}) > 1
+
+
 def _notes(tally: _Tally, spellings: list[str], latest_year: int) -> Iterator[str]:
     if len(spellings) > 1:
         listed = ", ".join(spellings[:4]) + (", ..." if len(spellings) > 4 else "")
         yield f"The dates are spelled in {len(spellings)} ways: {listed}."
     if tally.short_years:
         yield f"Two-digit years were taken to come last, and to mean {latest_year - 99} to {latest_year}."
-    if len({layout.has_zone for layout in tally.layouts if layout.has_time}) > 1:
+    if _is_partly_zoned(tally):
         yield "Only some values name a time zone. The others were taken as UTC."
     if tally.infinities:
         yield f"Statistics leave out the cells that are infinity or -infinity ({tally.infinities:,})."

@@ -99,6 +99,8 @@ class Counted:
 def as_text(values: pa.Array) -> pa.Array:
     """Typed values as a file would hold them."""
     kind = values.type
+    if (pa.types.is_timestamp(kind) or pa.types.is_date32(kind)) and (words := _infinities(values)) is not None:
+        return pc.coalesce(words, as_text(pc.if_else(words.is_null(), values, None)))
     if pa.types.is_timestamp(kind):
         zone = kind.tz and "UTC"
         return _with_needed_fraction(values.cast(pa.timestamp(kind.unit, zone)), pa.timestamp("s", zone))
@@ -110,6 +112,14 @@ def as_text(values: pa.Array) -> pa.Array:
             digits = pc.if_else(is_long_id, values, None).cast(pa.int64(), safe=False).cast(pa.string())
             return pc.coalesce(digits, values.cast(pa.string()))
     return values if pa.types.is_string(kind) else values.cast(pa.string())
+
+
+def _infinities(moments: pa.Array) -> pa.Array | None:
+    """DuckDB's infinite dates are the largest numbers of their type. None if there is no such date."""
+    ticks = moments.view(pa.int32() if moments.type.bit_width == 32 else pa.int64())
+    largest = 2 ** (moments.type.bit_width - 1) - 1
+    positions = pc.index_in(ticks, pa.array([largest, -largest], ticks.type))
+    return pa.array(["infinity", "-infinity"]).take(positions) if positions.null_count < len(ticks) else None
 
 
 def _with_needed_fraction(values: pa.Array, in_seconds: pa.DataType) -> pa.Array:

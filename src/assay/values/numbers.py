@@ -100,19 +100,20 @@ def looks_like_code(text: pa.Array) -> Bools:
 
 
 def mark_evidence(values: Counted) -> Counter[str]:
-    """Cells that need a decimal `point` or a `comma`, that take either (`1,234`, `1.234`), or that are `bare`."""
+    """Cells that need a decimal `point` or a `comma`, and those that take either: `1,234` and `1.234`."""
     text = values.trimmed
     if not holds(text, ",") and not holds(text, "."):
-        return Counter(bare=values.rows)
+        return Counter()
     if not holds(text, ",") and (plain := _all_plain(text)):
         scales, size = plain.scales, np.abs(plain.floats)
         by_point, by_comma = scales > 0, (scales == 3) & (size >= 1) & (size < 1000)
-        has_comma, has_point = np.zeros(len(text), bool), by_point
+        has_comma = np.zeros(len(text), bool)
     else:
         has_comma, has_point = (as_numpy(pc.match_substring(text, mark)) for mark in ",.")
         by_point, by_comma = (_in_any_spelling(text, comma).fits & (has_comma | has_point) for comma in (False, True))
+        if (by_comma & has_comma).any():  # those who put these signs first write $1,234 for thousands
+            by_comma &= ~(by_point & has_comma & matches(text, r"[-(]?(?:US)?[$£].*"))
     cases = {
-        "bare": ~(has_comma | has_point),
         "point": by_point & ~by_comma,
         "comma": by_comma & ~by_point,
         "1,234": by_point & by_comma & has_comma,

@@ -36,6 +36,8 @@ class Typing:
     scale: int = 0
     in_utc: bool = False
     """Some of its timestamps name a zone."""
+    partly_zoned: bool = False
+    """Some of its times have an offset from UTC, and others name no zone."""
     local: bool = False
     """A time that names its zone is read on its own clock, and not in UTC. A date always is."""
     nanoseconds: Literal["none", "kept", "cut"] = "none"

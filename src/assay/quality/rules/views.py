@@ -32,7 +32,7 @@ from assay.values.types import Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
 _CELLS_TO_LOOK_AT = 30_000
-_NO_NULL = ("csv", "xlsx")
+_NO_NULL = ("csv", "xlsx", "html")
 _USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
 
 

@@ -4,10 +4,15 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.errors import AssayError
 from assay.jobs.flow import Flow
+from assay.jobs.notation import agreed_hints
 from assay.jobs.step import Names
 from assay.jobs.typed import Conversion, Converter, reader
 from assay.jobs.wiring import Wiring
+from assay.values.buffers import trim
+from assay.values.centuries import CENTURY_DOUBT
+from assay.values.moments import parse_moments
 from assay.values.types import Typing
 
 
@@ -26,9 +31,13 @@ class Age(Conversion):
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         read, on = reader(rows, column, Typing("date"), wiring), self.on or datetime.date.today()
+        is_century_given = agreed_hints(rows, column).latest_year is not None
 
         def age(text: pa.Array) -> pa.Array:
             dates = read(text)
+            future = trim(text.filter(pc.greater(dates, pa.scalar(on))))
+            if len(future) and not is_century_given and parse_moments(future).short_years:
+                raise AssayError(f"Some ages by {column!r} would be negative. {CENTURY_DOUBT}")
             if self.unit == "days":
                 return pc.days_between(dates, pa.scalar(on))
             # With the day as two more digits, a division that drops the rest counts only whole months.
