@@ -1,6 +1,7 @@
 import json
 import struct
 import zlib
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,6 +23,61 @@ def test_a_missing_data_file_is_named(tmp_path):
     write_deltalake(tmp_path, pa.table({"a": [1]}))
     next(tmp_path.glob("*.parquet")).unlink()
     with pytest.raises(AssayError, match="cannot be read"):
+        read_one(tmp_path)
+
+
+def by_hand(folder, features, types, files):
+    """A table with features that deltalake does not write."""
+    fields = [{"name": name, "type": kind, "nullable": True, "metadata": {}} for name, kind in types.items()]
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}
+    metadata = {"id": "1", "format": {"provider": "parquet", "options": {}}, "partitionColumns": []}
+    metadata |= {"configuration": {}, "schemaString": json.dumps({"type": "struct", "fields": fields})}
+    actions = [{"protocol": protocol}, {"metaData": metadata}]
+    (folder / "_delta_log").mkdir()
+    (folder / "more").mkdir()
+    for name, columns in files.items():
+        pq.write_table(pa.table(columns), folder / name)
+        size = (folder / name).stat().st_size
+        actions.append(
+            {"add": {"path": name, "partitionValues": {}, "size": size, "modificationTime": 0, "dataChange": True}}
+        )
+    (folder / "_delta_log" / f"{0:020}.json").write_text("\n".join(map(json.dumps, actions)))
+    return folder
+
+
+@pytest.mark.parametrize("feature", ["typeWidening", "typeWidening-preview"])
+def test_older_files_are_widened_to_the_types_of_the_table(tmp_path, feature):
+    types = {"n": "long", "d": "decimal(20,4)", "l": {"type": "array", "elementType": "long", "containsNull": True}}
+    old = {"n": pa.array([1], pa.int8()), "d": [Decimal("1.25")], "l": pa.array([[1]], pa.list_(pa.int32()))}
+    new = {"n": [2**40], "d": pa.array([Decimal("1.2555")], pa.decimal128(20, 4)), "l": [[2**40]]}
+    by_hand(tmp_path, [feature], types, {"old.parquet": old, "more/new.parquet": new})
+    before = sorted(tmp_path.rglob("*"))
+    assert read_one(tmp_path).table.sort_by("n").to_pydict() == {
+        "n": [1, 2**40],
+        "d": [Decimal("1.25"), Decimal("1.2555")],
+        "l": ["[1]", "[1099511627776]"],
+    }
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_variants_are_their_values_at_any_depth(tmp_path):
+    stored = pa.struct([pa.field(name, pa.binary(), nullable=False) for name in ("value", "metadata")])
+    text, number = ({"value": value, "metadata": b"\1\0\0"} for value in (b"\x09hi", b"\x0c\x2a"))
+    columns = {
+        "v": pa.array([text, number, None], stored),
+        "m": pa.array([[("a", text), ("b", None)], None, [("c", number)]], pa.map_(pa.string(), stored)),
+    }
+    types = {
+        "v": "variant",
+        "m": {"type": "map", "keyType": "string", "valueType": "variant", "valueContainsNull": True},
+    }
+    by_hand(tmp_path, ["variantType"], types, {"data.parquet": columns})
+    assert read_one(tmp_path).columns == {"v": ["hi", "42", None], "m": ['{"a":"hi","b":null}', None, '{"c":42}']}
+
+
+def test_a_feature_that_cannot_be_read_is_named(tmp_path):
+    by_hand(tmp_path, ["ofTheFuture"], {"n": "long"}, {"data.parquet": {"n": [1]}})
+    with pytest.raises(AssayError, match=r"uses a feature that Assay cannot read \(ofTheFuture\)"):
         read_one(tmp_path)
 
 

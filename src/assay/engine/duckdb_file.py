@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import duckdb
 
 # Arrow has no type that holds all the values of these.
-_READ_AS_TEXT = {"hugeint", "uhugeint", "bignum", "bit", "time with time zone", "union", "variant", "geometry"}
+_READ_AS_TEXT = {"hugeint", "uhugeint", "bignum", "bit", "time with time zone", "union", "geometry"}
 
 
 def list_tables(path: Path, engine: Engine) -> list[tuple[str, str, str | None]]:
@@ -49,7 +49,9 @@ def read_table(path: Path, schema: str, name: str, engine: Engine) -> Iterator[p
         if dates := [column for column, kind in kinds.items() if kind.startswith(("date", "timestamp"))]:
             infinite = table.aggregate(", ".join(f"bool_or(isinf({column}))" for column in dates)).fetchall()[0]
             as_text.update(column for column, is_infinite in zip(dates, infinite, strict=True) if is_infinite)
-        selected = (f"{column}::VARCHAR AS {column}" if column in as_text else column for column in kinds)
+        read_as = {column: f"{column}::VARCHAR" for column in as_text}
+        read_as |= {column: f"{column}::JSON ->> '$'" for column, kind in kinds.items() if kind == "variant"}
+        selected = (f"{read_as.get(column, column)} AS {column}" for column in kinds)
         with table.project(", ".join(selected)).to_arrow_reader(BATCH_ROWS) as reader:
             yield pa.RecordBatch.from_pylist([], reader.schema)
             yield from reader

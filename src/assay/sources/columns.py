@@ -1,5 +1,6 @@
 """Turns any Arrow types into the few that a `Table` holds."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.engine.variants import variant_json
 from assay.errors import AssayError
 from assay.sources.model import Stream
 from assay.sources.names import unique_names
@@ -20,7 +22,7 @@ _TICK_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 
 
 def plain_stream(stream: Stream) -> Stream:
-    """Structs become dotted columns, lists and maps JSON text, bytes hexadecimal text, and durations ISO 8601 text."""
+    """Structs become dotted columns. The rest become text: JSON if nested, hexadecimal if bytes, or ISO 8601."""
     if all(is_plain(field.type) for field in stream.schema):
         return stream
     schema = plain_schema(stream.schema)
@@ -93,6 +95,8 @@ def _decoded(values: pa.Array) -> pa.Array:
     if pa.types.is_run_end_encoded(kind):
         rows = np.arange(values.offset, values.offset + len(values))
         return _decoded(values.values).take(from_numpy(np.searchsorted(as_numpy(values.run_ends), rows, "right")))
+    if _is_variant(kind):
+        return _unquoted(_variant_json(values, values.field("metadata")))
     if pa.types.is_union(kind):
         return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())
     if pa.types.is_string_view(kind) or pa.types.is_large_string(kind) or pa.types.is_null(kind):
@@ -149,6 +153,8 @@ def _interval(values: pa.Array) -> pa.Array:
 
 def _json(values: pa.Array) -> pa.Array:
     """Compact JSON text, and null for null."""
+    if _is_variant(values.type):
+        return _variant_json(values, values.field("metadata"))
     values = _decoded(values)
     kind = values.type
     if pa.types.is_struct(kind):
@@ -157,7 +163,9 @@ def _json(values: pa.Array) -> pa.Array:
         inside = pc.binary_join_element_wise(*members, ",") if members else ""
         return _with_nulls_of(values, joined("{", inside, "}"))
     if pa.types.is_map(kind):
-        values = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+        offsets = as_numpy(values.offsets) if len(values) else np.zeros(1, np.int32)
+        entries = values.values[offsets[0] : offsets[-1]]
+        values = pa.ListArray.from_arrays(from_numpy(offsets - offsets[0]), entries, mask=values.is_null())
         keys, items = values.flatten().flatten()
         keys = _decoded(keys)
         keys = _json(keys) if pa.types.is_nested(keys.type) else _simple(keys).cast(pa.string())
@@ -178,6 +186,45 @@ def _member(values: pa.Array) -> pa.Array:
 def _listed(lists: pa.Array, items: pa.Array) -> pa.Array:
     offsets = np.append(0, np.cumsum(as_numpy(pc.list_value_length(lists).fill_null(0))))
     return _with_nulls_of(lists, pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(offsets), items), ","))
+
+
+def _is_variant(kind: pa.DataType) -> bool:
+    """Arrow and deltalake give a variant as the struct that stores it."""
+    if not pa.types.is_struct(kind) or kind.num_fields < 2 or kind.get_field_index("metadata") < 0:
+        return False
+    return not kind.field("metadata").nullable and all(
+        field.name == "typed_value" or (field.name in ("metadata", "value") and holds_bytes(field.type))
+        for field in kind
+    )
+
+
+def _variant_json(group: pa.Array, metadata: pa.Array) -> pa.Array:
+    """A writer may shred a variant: it moves the value, or some of its members, to typed columns of their own."""
+    parts = dict(zip(group.type.names, group.flatten(), strict=True))
+    value = parts.get("value", pa.nulls(len(group))).cast(pa.binary())
+    text = variant_json(pc.binary_join_element_wise(metadata.cast(pa.binary()), value, b""))
+    if (typed := parts.get("typed_value")) is None:
+        return text
+    if pa.types.is_struct(typed.type):
+        names = json_strings(pa.array(typed.type.names, pa.string())).to_pylist()
+        pairs = zip(names, typed.flatten(), strict=True)
+        members = [joined(",", name, ":", _variant_json(member, metadata)).fill_null("") for name, member in pairs]
+        others = pc.replace_substring_regex(text, r"(?s)^\{(?:\}|(.+)\})$", r",\1").fill_null("")
+        inside = pc.utf8_trim(joined(*members, others), ",")
+        return pc.if_else(typed.is_valid(), joined("{", inside, "}"), text)
+    if pa.types.is_nested(typed.type):
+        owners = np.repeat(np.arange(len(typed)), as_numpy(pc.list_value_length(typed).fill_null(0)))
+        elements = _variant_json(typed.flatten(), metadata.take(from_numpy(owners))).fill_null("null")
+        return pc.coalesce(joined("[", _listed(typed, elements), "]"), text)
+    return pc.coalesce(_json(typed), text)
+
+
+def _unquoted(text: pa.Array) -> pa.Array:
+    """JSON values as cells: a string without its quotes and escapes, and null for `null`."""
+    is_string = pc.starts_with(text, '"').fill_null(False)
+    strings = json.loads(f"[{','.join(text.filter(is_string).to_pylist())}]")
+    cells = pc.replace_with_mask(text, is_string, pa.array(strings, pa.string()))
+    return pc.if_else(pc.equal(text, "null"), None, cells)
 
 
 def json_strings(text: pa.Array) -> pa.Array:

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,13 @@ from assay.sources.columns import plain_batch, plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import AnyPath
 
+_LOG = "_delta_log"
+_TYPE_WIDENING = {"typeWidening", "typeWidening-preview"}
+_UNSUPPORTED = re.compile(r"Unsupported table features required: \[(.+)\]|Feature '(.+)' is not supported")
+
 
 def is_delta(folder: AnyPath) -> bool:
-    return (folder / "_delta_log").is_dir()
+    return (folder / _LOG).is_dir()
 
 
 def find(path: AnyPath, context: ReadContext) -> list[Found]:
@@ -29,6 +35,8 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
         deltalake = import_extra("deltalake", "delta", "Reading a Delta table")
         with _explained(path):
             table = deltalake.DeltaTable(str(path.resolve()), storage_options=_storage_options(path))
+            if isinstance(path, Path) and not _TYPE_WIDENING.isdisjoint(table.protocol().reader_features or ()):
+                table = deltalake.DeltaTable(str(_without_type_widening(path, table, context.engine.scratch_path())))
             if (cluster := context.engine.cluster) and (dataset := _as_dataset(table, path)):
                 log.stored = stored_forms(dataset.schema)
                 return cluster.scan(plain_fields(dataset.schema), list(_stretches(path, dataset)))
@@ -47,6 +55,32 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
                 context.progress(f"Reading {name}", rows := rows + len(batch), None)
 
     return [Found(name, str(path), read)]
+
+
+def _without_type_widening(path: Path, table: Any, view: Path) -> Path:
+    """Makes `view` a folder of links to the table's files, with one more commit, which drops that feature.
+
+    deltalake refuses the feature, although it does all that the feature asks of a reader: it casts the columns of
+    older files to the table's types.
+    """
+    (log := view / _LOG).mkdir(parents=True)
+    for entry in path.resolve().iterdir():
+        if entry.name != _LOG:
+            (view / entry.name).symlink_to(entry)
+    version, protocol = table.version(), table.protocol()
+    for entry in (path.resolve() / _LOG).iterdir():
+        number = entry.name.partition(".")[0]
+        if not number.isdigit() or int(number) <= version:  # a writer may have committed since
+            (log / entry.name).symlink_to(entry)
+    action = {
+        "minReaderVersion": protocol.min_reader_version,
+        "minWriterVersion": protocol.min_writer_version,
+        "readerFeatures": sorted(set(protocol.reader_features) - _TYPE_WIDENING),
+        "writerFeatures": sorted(set(protocol.writer_features) - _TYPE_WIDENING),
+    }
+    with (log / f"{version + 1:020}.json").open("x", encoding="utf-8") as commit:
+        json.dump({"protocol": action}, commit)
+    return view
 
 
 def _storage_options(path: AnyPath) -> dict[str, str] | None:
@@ -88,6 +122,11 @@ def _explained(path: AnyPath) -> Iterator[None]:
         yield
     # deltalake raises plain `Exception` too.
     except Exception as error:
+        if unsupported := _UNSUPPORTED.search(str(error)):
+            raise AssayError(
+                f"The Delta table {path} uses a feature that Assay cannot read ({unsupported[1] or unsupported[2]}). "
+                "Drop the feature from the table, or export the table as Parquet."
+            ) from None
         cause = first_line(error)
         raise AssayError(
             f"The Delta table {path} cannot be read ({cause}). Check that its log and data files are all there."

@@ -1,5 +1,6 @@
 """Data frames: pandas, Polars, Arrow, and whatever else offers an Arrow stream."""
 
+import datetime
 import sys
 from typing import Any
 
@@ -75,6 +76,8 @@ def _from_series(series: Any) -> pa.Array:
     pandas = sys.modules["pandas"]
     if isinstance(series.dtype, pandas.SparseDtype):
         series = series.sparse.to_dense()
+    if series.dtype == object and isinstance(next(iter(series.dropna()), None), pandas.Timestamp | pandas.Timedelta):
+        series = series.infer_objects()  # Arrow would cut these objects to the microsecond
     dtype = series.cat.categories.dtype if series.dtype == "category" else series.dtype
     if not isinstance(dtype, pandas.PeriodDtype | pandas.IntervalDtype) and _is_of_one_type(series):
         try:
@@ -86,7 +89,12 @@ def _from_series(series: Any) -> pa.Array:
 
 def _is_of_one_type(series: Any) -> bool:
     """Arrow would force a mix into one type: a timestamp among dates loses its time, and text among bytes its type."""
-    return series.dtype != object or len(set(map(type, series.dropna()))) <= 1
+    if series.dtype != object:
+        return True
+    types = set(map(type, values := series.dropna()))
+    if types == {datetime.datetime}:  # one without a zone would be taken for UTC
+        return len({value.tzinfo is None for value in values}) == 1
+    return len(types) <= 1 and sys.modules["pandas"].Timestamp not in types
 
 
 def _as_text(values: list[object]) -> list[str | None]:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.errors import AssayError
-from assay.sources.json_cells import Column, are_valid, cells_of
+from assay.sources.json_cells import Column, TooManyKeysError, are_valid, cells_of
 from assay.sources.json_forms import Census
 from assay.sources.json_records import (
     Records,
@@ -26,8 +27,8 @@ from assay.sources.json_records import (
 )
 from assay.sources.json_shapes import as_records
 from assay.sources.json_tokens import OPEN_ARRAY, OPEN_OBJECT
-from assay.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_SPARSENESS, is_too_sparse
+from assay.sources.model import Found, Lines, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name, unique_names
 from assay.sources.staging import Staged, rows_needed
 from assay.sources.text import utf8_chunks
@@ -36,6 +37,8 @@ from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 _LINES_TRIED = 20
 _KEYS_OF_RECORDS = {"data", "features", "items", "records", "results", "rows", "value"}
 _CELLS_PER_BATCH = 2_000_000
+_MOST_FIELDS = 1_000
+"""An object with more different keys than this, of which each record has only a few, is a map: its keys are data."""
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
@@ -44,8 +47,16 @@ def find(path: Path, context: ReadContext) -> list[Found]:
 
     def found(name: str, records: Callable[[ReadLog], Iterator[Records]], format: str = "json") -> Found:
         def read(log: ReadLog) -> Stream:
-            log.reading.format = format
-            return _read(path, records(log), context, log)
+            maps: set[tuple[str, ...]] = set()
+            while True:
+                log.reading.format = format
+                try:
+                    return _read(path, records(log), maps, context, log)
+                except TooManyKeysError as error:
+                    if not (found_maps := _with_many_keys(error.paths)):
+                        raise too_wide(path) from None
+                    maps |= found_maps
+                    log.skipped, log.malformed, log.notes = Lines(), Lines(), []
 
         return Found(name, str(path), read)
 
@@ -122,7 +133,9 @@ def _tables_among(arrays: list[Wrapped]) -> list[Wrapped]:
     )
 
 
-def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: ReadLog) -> Stream:
+def _read(
+    path: Path, blocks: Iterator[Records], maps: set[tuple[str, ...]], context: ReadContext, log: ReadLog
+) -> Stream:
     """The columns are known only at the end, so the cells wait in the engine until then."""
     engine, needed = context.engine, rows_needed(context.options)
     checked = engine.map(lambda records: (records, are_valid(records.texts, engine)), blocks)
@@ -132,11 +145,11 @@ def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: Read
     census = Census()
     shapes: list[tuple[int, Ints]] = []
     rows = 0
-    for cells in engine.map(lambda block: cells_of(path, *block, engine), well_formed):
+    for cells in engine.map(lambda block: cells_of(path, *block, maps, engine), well_formed):
         kind = cells.kind
         shapes.append((cells.rows, np.array([columns.setdefault(key, len(columns)) for key in cells.columns], int)))
         if len(columns) > MAX_COLUMNS:
-            raise too_wide(path)
+            raise TooManyKeysError(keys for keys, _ in columns)
         census.add(cells)
         staged.add(cells.values)
         rows += cells.rows
@@ -144,6 +157,10 @@ def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: Read
             break
     if not columns:
         raise AssayError(f"{path} holds no records with values in them. Check the export that made it.")
+    _check_sparseness(path, {column: census.cells(column) for column in columns}, rows)
+    if maps:
+        names = ", ".join(sorted(repr(".".join(keys)) for keys in maps))
+        log.notes.append(f"The objects in {names} have over {_MOST_FIELDS:,} different keys, so each is kept as JSON.")
 
     # A key that is null in some records and an object in the others is no column by itself.
     parents = {keys[:length] for keys, _ in columns for length in range(1, len(keys))}
@@ -159,6 +176,27 @@ def _read(path: Path, blocks: Iterator[Records], context: ReadContext, log: Read
     for name, form in zip(unique_names(stream.schema.names), forms, strict=True):
         log.stored[name] = form if kind == OPEN_OBJECT else replace(form, path=(), blanks=())
     return stream
+
+
+def _with_many_keys(paths: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
+    """The objects inside records that have more than `_MOST_FIELDS` different keys."""
+    inner = {keys[:length] for keys in paths for length in range(2, len(keys) + 1)}
+    return {parent for parent, count in Counter(keys[:-1] for keys in inner).items() if count > _MOST_FIELDS}
+
+
+def _check_sparseness(path: Path, cells: dict[Column, int], rows: int) -> None:
+    """A column takes room in every row, however few records have its key."""
+    if len(cells) <= _MOST_FIELDS:
+        return
+    rare = [keys for (keys, _), count in cells.items() if count * MAX_SPARSENESS < rows]
+    if _with_many_keys(rare):
+        raise TooManyKeysError(rare)
+    if is_too_sparse(cells=rows * len(cells), filled=sum(cells.values())):
+        raise AssayError(
+            f"{path} has {len(cells):,} different keys, and each would be a column, but fewer than one in "
+            f"{MAX_SPARSENESS} of the cells would hold a value. "
+            "If the keys are data, such as ids, write them as values."
+        )
 
 
 def _well_formed(

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,13 @@ class Cells:
     """
 
 
+class TooManyKeysError(Exception):
+    """The records have more key paths than a table may have columns."""
+
+    def __init__(self, paths: Iterable[tuple[str, ...]]) -> None:
+        self.paths = list(paths)
+
+
 def are_valid(texts: pa.Array, engine: Engine) -> Bools:
     answers = engine.local.query(
         "SELECT json_valid(text) FROM records", records=pa.Table.from_arrays([texts], ["text"])
@@ -45,15 +53,20 @@ def are_valid(texts: pa.Array, engine: Engine) -> Bools:
     return as_numpy(answers.to_arrow().column(0).combine_chunks())
 
 
-def cells_of(path: Path, records: Records, kind: int | None, engine: Engine) -> Cells:
-    """`kind` is the bracket that opens every record, or None to take each record as one value."""
+def cells_of(
+    path: Path, records: Records, kind: int | None, maps: Collection[tuple[str, ...]], engine: Engine
+) -> Cells:
+    """`kind` is the bracket that opens every record, or None to take each record as one value.
+
+    The objects at the key paths in `maps` are not taken apart.
+    """
     texts = records.texts if kind else pc.binary_join_element_wise("[", records.texts, "]", "")
     tokens = tokenize(text_buffers(texts)[1].tobytes(), compact=True)
     record_ends = np.flatnonzero(tokens.depths == 0)
     if tokens.depths.max(initial=0) > MAX_JSON_DEPTH:
         raise too_deep(path, records.lines[np.searchsorted(record_ends, np.argmax(tokens.depths > MAX_JSON_DEPTH))])
     row_at = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(record_ends, prepend=-1))
-    starts, ends, codes, keys = _members(path, tokens) if kind == OPEN_OBJECT else _elements(path, tokens)
+    starts, ends, codes, keys = _members(tokens, maps) if kind == OPEN_OBJECT else _elements(path, tokens)
     rows = row_at[starts]
     codes, columns = _apart_where_repeated(path, rows, codes, keys)
     text, openings = _values(tokens, tokens.positions[starts] + 1, tokens.positions[ends], engine)
@@ -63,7 +76,7 @@ def cells_of(path: Path, records: Records, kind: int | None, engine: Engine) -> 
     return Cells(kind, len(texts), columns, values)
 
 
-def _members(path: Path, tokens: Tokens) -> tuple[Ints, Ints, Ints, list[tuple[str, ...]]]:
+def _members(tokens: Tokens, maps: Collection[tuple[str, ...]]) -> tuple[Ints, Ints, Ints, list[tuple[str, ...]]]:
     """For each value outside arrays: the tokens on either side of it, and its place in the list of key paths."""
     outside = np.flatnonzero(tokens.open_arrays() == 0)
     places = np.flatnonzero(tokens.marks[outside] == COLON)
@@ -74,22 +87,34 @@ def _members(path: Path, tokens: Tokens) -> tuple[Ints, Ints, Ints, list[tuple[s
 
     paths: dict[tuple[str, ...], int] = {}
     codes = np.zeros(len(colons), np.int64)
+    is_map, is_in_map = np.zeros((2, len(colons)), bool)
     for depth in range(1, depths.max(initial=0) + 1):
         level = np.flatnonzero(depths == depth)
         parents, pairs = [(), *paths], name_codes[level].astype(np.int64)
         if depth > 1:
             above = np.flatnonzero(depths == depth - 1)
-            pairs += (codes[above[np.searchsorted(above, level) - 1]] + 1) * len(spellings)
+            owners = above[np.searchsorted(above, level) - 1]
+            pairs += (codes[owners] + 1) * len(spellings)
+            if maps:
+                is_in_map[level] = is_map[owners] | is_in_map[owners]
+                level, pairs = level[~is_in_map[level]], pairs[~is_in_map[level]]
         distinct = from_numpy(pairs).dictionary_encode()
-        if len(paths) + len(distinct.dictionary) > 2 * MAX_COLUMNS:
-            raise too_wide(path)
-        split = (divmod(pair, len(spellings)) for pair in distinct.dictionary.to_pylist())
+        split = (divmod(pair, len(spellings)) for pair in distinct.dictionary[: 2 * MAX_COLUMNS + 1].to_pylist())
         known = [paths.setdefault((*parents[parent], spellings[name]), len(paths)) for parent, name in split]
-        codes[level] = np.array(known)[as_numpy(distinct.indices)]
+        if len(paths) > 2 * MAX_COLUMNS or len(known) < len(distinct.dictionary):
+            raise TooManyKeysError(paths)
+        codes[level] = np.array(known, np.int64)[as_numpy(distinct.indices)]
+        if maps:
+            is_map[level] = np.isin(codes[level], [paths[keys] for keys in maps if keys in paths])
 
     # An object's members are cells in its place. An array's closing bracket is the next token outside arrays.
     is_cell = (tokens.marks[following] != OPEN_OBJECT) | (tokens.steps[np.minimum(following + 1, outside[-1])] < 0)
     ends = following + (tokens.marks[colons + 1] == OPEN_ARRAY) + 2 * (tokens.marks[following] == OPEN_OBJECT)
+    is_map &= ~is_cell
+    for depth in np.unique(depths[is_map]).tolist():  # a map ends with the next token that is back at its key's depth
+        own, back = is_map & (depths == depth), np.flatnonzero(tokens.depths == depth)
+        ends[own] = back[np.searchsorted(back, colons[own], "right")] + 1
+    is_cell = (is_cell | is_map) & ~is_in_map
     used = from_numpy(codes[is_cell]).dictionary_encode()
     listed = list(paths)
     keys = [listed[code] for code in used.dictionary.to_pylist()]

@@ -30,6 +30,9 @@ class Census:
         for code in np.flatnonzero(counts).tolist():
             self._openings[cells.columns[code // 128]][chr(code % 128)] += int(counts[code])
 
+    def cells(self, column: Column) -> int:
+        return self._openings[column].total()
+
     def is_filled(self, column: Column) -> bool:
         return bool(self._openings[column].keys() - {"n", "}"})
 

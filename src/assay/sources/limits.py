@@ -7,11 +7,13 @@ MAX_COLUMNS = 20_000
 MAX_JSON_DEPTH = 64
 MAX_SHEET_CELLS = 100_000_000
 MAX_SPARSENESS = 100
-"""A sheet may span this many cells for each that holds a value, or `ALWAYS_CELLS` if that is more."""
+"""A sheet or a JSON file may span this many cells for each that holds a value, or `ALWAYS_CELLS` if that is more."""
 ALWAYS_CELLS = 1 << 24
 MAX_UNPACKED_RATIO = 500
 """A compressed file may unpack to this many times its size, or to `ALWAYS_UNPACKED_BYTES` if that is more."""
 ALWAYS_UNPACKED_BYTES = 256 << 20
+MAX_DECODED_RATIO = 100_000
+"""The same for the values of a Parquet file, in which a run of equal ones takes next to no room."""
 
 
 def check_columns(name: str, columns: int) -> None:
@@ -19,11 +21,16 @@ def check_columns(name: str, columns: int) -> None:
         raise AssayError(f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Split it into parts.")
 
 
-def check_unpacked(name: str, *, packed: int, unpacked: int, advice: str = "If you trust it, unpack it first.") -> None:
-    if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * packed):
-        raise AssayError(
-            f"{name} unpacks to more than {MAX_UNPACKED_RATIO} times its size, which is the limit. {advice}"
-        )
+def check_unpacked(
+    name: str,
+    *,
+    packed: int,
+    unpacked: int,
+    ratio: int = MAX_UNPACKED_RATIO,
+    advice: str = "If you trust it, unpack it first.",
+) -> None:
+    if unpacked > max(ALWAYS_UNPACKED_BYTES, ratio * packed):
+        raise AssayError(f"{name} unpacks to more than {ratio:,} times its size, which is the limit. {advice}")
 
 
 def is_too_sparse(*, cells: int, filled: int) -> bool:

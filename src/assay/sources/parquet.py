@@ -1,9 +1,7 @@
 """Parquet files, and folders of them that make up one table."""
 
-import contextlib
 import functools
 import hashlib
-import os
 import pickle
 import re
 from collections.abc import Iterator, Sequence
@@ -14,15 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assay import reach
-from assay.engine import BATCH_ROWS, Table
+from assay.engine import Table
 from assay.engine.cluster.scans import Stretch, not_the_same
 from assay.engine.table import rebatched
-from assay.errors import AssayError
-from assay.sources.catalog import first_line
-from assay.sources.columns import plain_batch, plain_fields, stored_forms
+from assay.sources.columns import plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import AnyPath, table_name, unique_names
-from assay.values.buffers import text_buffers
+from assay.sources.parquet_file import OpenFile, int96_unit_of, opened
+from assay.sources.parquet_sizes import BatchSizes
 
 # How Spark, pyarrow, Dask, DuckDB, Polars, Hive, Trino and Hugging Face name the parts of a table.
 _PART_NAME = re.compile(
@@ -30,20 +27,21 @@ _PART_NAME = re.compile(
     r"|(data_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*|\d{8}_\d{6}_\d{5}_.*"
 )
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_CELLS_PER_BATCH = 4_000_000
 _STRETCH_BYTES = 16 << 20
 
 
 def find(path: AnyPath, context: ReadContext) -> list[Found]:
     def read(log: ReadLog) -> Stream | Table:
         log.reading.format = "parquet"
-        if path.is_dir():
-            return _read_parts(path, sorted(_parts(path), key=lambda part: part.parts), context, log)
-        with _opened(path) as file:
-            log.stored = stored_forms(file.schema_arrow)
-            if _is_flat(file) and isinstance(path, Path) and not context.engine.cluster:
-                return _FlatFile(path, file)
-        return _read_parts(path.parent, [path], context, log)
+        parts = sorted(_parts(path), key=lambda part: part.parts) if path.is_dir() else [path]
+        with opened(parts[0]) as first:
+            first.check_size()
+            int96_unit = int96_unit_of(parts, first, log)
+        if isinstance(path, Path) and path.is_file() and first.is_flat and not context.engine.cluster:
+            with opened(path, first.footer, int96_unit) as file:
+                log.stored = stored_forms(file.schema)
+                return _FlatFile(path, file, int96_unit)
+        return _read_parts(path if path.is_dir() else path.parent, parts, int96_unit, context, log)
 
     return [Found(path.resolve().name.removesuffix(".parquet") if path.is_dir() else table_name(path), str(path), read)]
 
@@ -82,81 +80,37 @@ def _parts(folder: AnyPath) -> Iterator[AnyPath]:
             yield entry
 
 
-@contextlib.contextmanager
-def _opened(path: AnyPath, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
-    if isinstance(path, Path):
-        reach.current.admit(path)
-    try:
-        with pa.OSFile(os.fsencode(path)) if isinstance(path, Path) else path.open_native() as source:
-            yield pq.ParquetFile(
-                source,
-                metadata=metadata,
-                buffer_size=1 << 18 if isinstance(path, Path) else 1 << 22,
-                pre_buffer=False,
-                # Nanoseconds would wrap around for years such as 9999.
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
-    except FileNotFoundError:
-        raise not_the_same(path) from None
-    except PermissionError:
-        raise AssayError(f"You may not read {path}. Check its permissions.") from None
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-        cause = first_line(error)
-        raise AssayError(f"{path} is damaged or is no Parquet file ({cause}). Copy or export it again.") from None
-
-
-def _batches(file: pq.ParquetFile, leaves: list[int], groups: Sequence[int]) -> Iterator[pa.RecordBatch]:
-    """By position, since `ParquetFile.iter_batches` takes a dot in a name as a path."""
-    size = max(1, min(BATCH_ROWS, _CELLS_PER_BATCH // max(len(leaves), 1)))
-    rows = 0
-    for batch in file.reader.iter_batches(size, groups, leaves, use_threads=False):
-        for values in batch.columns:
-            # Arrow's reader takes the file's word that text is UTF-8.
-            if not pa.types.is_string(values.type) or text_buffers(values)[1].max(initial=0) >= 128:
-                values.validate(full=not pa.types.is_primitive(values.type) and not pa.types.is_decimal(values.type))
-        rows += len(batch)
-        yield batch
-    is_whole = len(groups) == file.num_row_groups
-    declared = file.metadata.num_rows if is_whole else sum(file.metadata.row_group(at).num_rows for at in groups)
-    if rows != declared:
-        raise pa.ArrowInvalid(f"it holds {rows:,} rows, but declares {declared:,}")
-
-
-def _is_flat(file: pq.ParquetFile) -> bool:
-    return not any(pa.types.is_nested(getattr(kind, "storage_type", kind)) for kind in file.schema_arrow.types)
-
-
 class _FlatFile(Table):
     """A file without nested columns, read in place."""
 
-    def __init__(self, path: AnyPath, file: pq.ParquetFile) -> None:
-        self._path = path
-        self._metadata = file.metadata
-        self.schema = plain_fields(file.schema_arrow)
-        self.rows = file.metadata.num_rows
+    def __init__(self, path: AnyPath, file: OpenFile, int96_unit: str) -> None:
+        self._path, self._footer, self._int96_unit = path, file.footer, int96_unit
+        self._sizes = BatchSizes(file.footer)
+        self.schema = plain_fields(file.schema)
+        self.rows = file.footer.num_rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         schema = self.fields(columns)
-        with _opened(self._path, self._metadata) as file:
-            batches = _batches(
-                file, [self.schema.get_field_index(name) for name in schema.names], range(file.num_row_groups)
-            )
-            yield from rebatched(plain_batch(batch, schema) for batch in batches)
+        leaves = [self.schema.get_field_index(name) for name in schema.names]
+        with opened(self._path, self._footer, self._int96_unit) as file:
+            yield from rebatched(file.batches(leaves, range(self._footer.num_row_groups), schema, self._sizes))
 
 
-def _read_parts(folder: AnyPath, parts: list[AnyPath], context: ReadContext, log: ReadLog) -> Stream | Table:
+def _read_parts(
+    folder: AnyPath, parts: list[AnyPath], int96_unit: str, context: ReadContext, log: ReadLog
+) -> Stream | Table:
     """Columns are matched by name. One whose type differs between parts becomes text."""
     types: dict[str, set[pa.DataType]] = {}
     stretches: list[Stretch] = []
     cluster = context.engine.cluster
     for part in parts:
-        with _opened(part) as file:
-            stretches += _stretches(part, file.metadata, _partition(folder, part), can_split=bool(cluster))
-            forms = stored_forms(file.schema_arrow).items()
+        with opened(part, int96_unit=int96_unit) as file:
+            file.check_size()
+            stretches += _stretches(part, file.footer, int96_unit, _partition(folder, part), can_split=bool(cluster))
+            forms = stored_forms(file.schema).items()
             log.stored |= {name: form for name, form in forms if form.type != pa.null() or name not in log.stored}
-            untyped = {field.name for field in file.schema_arrow if pa.types.is_null(field.type)}
-            for field in plain_fields(file.schema_arrow):
+            untyped = {field.name for field in file.schema if pa.types.is_null(field.type)}
+            for field in plain_fields(file.schema):
                 types.setdefault(field.name, set()).add(pa.null() if field.name in untyped else field.type)
     keys = dict.fromkeys(key for part in parts for key in _partition(folder, part))
     schema = pa.schema(
@@ -176,7 +130,7 @@ def _read_parts(folder: AnyPath, parts: list[AnyPath], context: ReadContext, log
 
 
 def _stretches(
-    path: AnyPath, metadata: pq.FileMetaData, partition: dict[str, str | None], *, can_split: bool
+    path: AnyPath, metadata: pq.FileMetaData, int96_unit: str, partition: dict[str, str | None], *, can_split: bool
 ) -> Iterator[Stretch]:
     """Each opens the file, so small row groups go together."""
     path = path.absolute() if isinstance(path, Path) and can_split else path
@@ -185,7 +139,7 @@ def _stretches(
         groups.append(at)
         rows, size = rows + metadata.row_group(at).num_rows, size + metadata.row_group(at).total_byte_size
         if (can_split and size >= _STRETCH_BYTES) or at == metadata.num_row_groups - 1:
-            yield Stretch(rows, size, functools.partial(_read_groups, path, stamp, groups, partition))
+            yield Stretch(rows, size, functools.partial(_read_groups, path, stamp, int96_unit, groups, partition))
             groups, rows, size = [], 0, 0
 
 
@@ -194,17 +148,17 @@ def _stamp(footer: pq.FileMetaData) -> bytes:
 
 
 def _read_groups(
-    path: AnyPath, stamp: bytes, groups: list[int], partition: dict[str, str | None], schema: pa.Schema
+    path: AnyPath, stamp: bytes, int96_unit: str, groups: list[int], partition: dict[str, str | None], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
-    with _opened(path) as file:
-        if _stamp(file.metadata) != stamp:
+    with opened(path, int96_unit=int96_unit) as file:
+        if _stamp(file.footer) != stamp:
             raise not_the_same(path)
-        own, leaves = plain_fields(file.schema_arrow), list(range(file.metadata.num_columns))
-        if _is_flat(file):  # then a column is a leaf, and can be read alone
+        own, leaves = plain_fields(file.schema), list(range(file.footer.num_columns))
+        if file.is_flat:
             leaves = [at for at, name in enumerate(own.names) if schema.get_field_index(name) >= 0] or [0]
             own = pa.schema(own[at] for at in leaves)
-        for batch in _batches(file, leaves, groups):
-            yield _widened(plain_batch(batch, own), partition, schema)
+        for batch in file.batches(leaves, groups, own, BatchSizes(file.footer)):
+            yield _widened(batch, partition, schema)
 
 
 def _widened(batch: pa.RecordBatch, partition: dict[str, str | None], schema: pa.Schema) -> pa.RecordBatch:
