@@ -84,11 +84,14 @@ def open_database(home: Path | None = None, url: str | None = None) -> Database:
         if database.is_sqlite:
             _write_ahead(connection)
     if is_due:
-        from assay.workspace.migrations import upgrade
+        from assay.workspace.migrations import erase_old_rows, upgrade
 
         with database.transaction(exclusive=True) as connection:
-            if _is_upgrade_due(connection):  # another process may have been quicker
-                upgrade(connection)
+            # Another process may have been quicker.
+            has_removed_secrets = _is_upgrade_due(connection) and upgrade(connection, home)
+        if has_removed_secrets:
+            with database.read() as connection:
+                erase_old_rows(connection)
     return database
 
 
@@ -156,9 +159,9 @@ def _postgres(text: str) -> sa.Engine:
     hosts, ports = (",".join(part) for part in zip(*url.addresses(), strict=True))
     given = {"host": hosts, "port": ports, "user": url.user, "password": url.password, "dbname": url.database}
     settings = {"connect_timeout": CONNECT_SECONDS, **{key: value for key, value in given.items() if value}}
-    return sa.create_engine(
-        "postgresql+psycopg://", connect_args=settings | url.options, pool_pre_ping=True, hide_parameters=True
-    )
+    # Behind a pooler, a prepared statement would stay in a session that the next transaction may not get.
+    arguments = {**settings, **url.options, "prepare_threshold": None}
+    return sa.create_engine("postgresql+psycopg://", connect_args=arguments, pool_pre_ping=True, hide_parameters=True)
 
 
 _OPEN: weakref.WeakSet[Database] = weakref.WeakSet()
