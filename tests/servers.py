@@ -1,4 +1,4 @@
-"""Throw-away PostgreSQL and MariaDB servers, each in a temporary folder and on a free loopback port."""
+"""Throw-away PostgreSQL, PgBouncer and MariaDB servers, each in a temporary folder and on a free loopback port."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ import psycopg
 import pymysql
 import pytest
 
-# Neither server runs as root.
+# None of the servers runs as root.
 _ACCOUNT = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 PASSWORD = "s3cr@t/pa:ss?#word"
 
@@ -53,6 +53,13 @@ class Database:
         return Database(self.scheme, self.port, name)
 
 
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
@@ -72,6 +79,24 @@ def postgres_server():
         ]
         with _running(command, folder, database, signal.SIGINT):
             yield database
+
+
+@contextlib.contextmanager
+def pooler_before(database, server_connections=1):
+    """The same database through PgBouncer in transaction mode. Its server connections are handed out in turn."""
+    pgbouncer = _program("pgbouncer")
+    with _folder() as folder:
+        pooled = Database("postgresql", free_port(), database.name)
+        (folder / "users").write_text(f'"owner" "{PASSWORD}"\n')
+        settings = [
+            *("[databases]", f"* = host=127.0.0.1 port={database.port}", "[pgbouncer]"),
+            *("listen_addr = 127.0.0.1", f"listen_port = {pooled.port}", "unix_socket_dir ="),
+            *("auth_type = scram-sha-256", "auth_file = users"),
+            *("pool_mode = transaction", f"default_pool_size = {server_connections}", "server_round_robin = 1"),
+        ]
+        (folder / "pgbouncer.ini").write_text("\n".join([*settings, ""]))
+        with _running([pgbouncer, "pgbouncer.ini"], folder, pooled, signal.SIGQUIT):
+            yield pooled
 
 
 @contextlib.contextmanager

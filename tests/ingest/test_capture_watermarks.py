@@ -3,12 +3,13 @@ import random
 import sqlite3
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
 from capturing import Follower, ids
-from servers import PASSWORD
+from servers import PASSWORD, eventually
 
 from assay.ingest.group import TableError
 
@@ -173,6 +174,60 @@ def test_a_transaction_that_has_not_yet_written_holds_the_read_back(postgres, so
         postgres.run("INSERT INTO t VALUES (2, 'new', now())")
         follower.cdc()
         late.execute("INSERT INTO t VALUES (3, 'late', now()); COMMIT")
+    assert follows(follower, postgres)
+
+
+@pytest.mark.parametrize("connections", [1, 2])
+def test_a_statement_that_writes_long_after_it_began_arrives(mariadb, connections):
+    make(mariadb, (1, ago(days=3)), (2, ago(days=3)))
+    follower = Follower(reader_of(mariadb), {**BY_TIME, "overlap": 0}, connections=connections)
+    follower.cdc()
+    lock = f"get_lock('{mariadb.name}', 600)"
+    slow = f"UPDATE t JOIN (SELECT {lock} AS z LIMIT 1) s SET state = 'slow', at = '{ago(days=2)}' WHERE id = 1 AND z"
+    with ThreadPoolExecutor() as other, mariadb.connect() as holder:
+        holder.query(f"DO {lock}")
+        statement = other.submit(mariadb.run, slow)
+        eventually(lambda: mariadb.run("SELECT 1 FROM information_schema.processlist WHERE state = 'User lock'"))
+        mariadb.run(f"UPDATE t SET state = 'quick', at = '{ago(days=1)}' WHERE id = 2")
+        assert follows(follower, mariadb)
+        assert follows(follower, mariadb)
+    statement.result()
+    follower.cdc()
+    assert follower.copied("id", "state") == [(1, "slow"), (2, "quick")]
+    assert ids(follower.cdc()) == [2]
+
+
+@pytest.mark.parametrize("change", ["UPDATE parents SET id = 'b'", "DELETE FROM parents"])
+def test_with_deletes_a_cascade_arrives(server, change):
+    make(server, (1, ago(days=3)), (2, ago(days=1)))
+    server.run(
+        "CREATE TABLE parents (id varchar(20) PRIMARY KEY)",
+        "INSERT INTO parents VALUES ('new')",
+        "ALTER TABLE t ADD FOREIGN KEY (state) REFERENCES parents (id) ON UPDATE CASCADE ON DELETE SET NULL",
+    )
+    follower = Follower(reader_of(server), {**BY_TIME, "deletes": True})
+    follower.cdc()
+    server.run(change)
+    assert follows(follower, server)
+
+
+def test_with_deletes_postgres_sends_just_the_written_rows_whatever_their_stamps(postgres):
+    postgres.run(
+        "CREATE TABLE t (id integer PRIMARY KEY, state text, at timestamp) PARTITION BY LIST (id)",
+        "CREATE TABLE first PARTITION OF t FOR VALUES IN (1, 2)",
+        "CREATE TABLE second PARTITION OF t FOR VALUES IN (3)",
+        "CREATE TABLE spare (LIKE t)",
+        "INSERT INTO spare VALUES (3, 'swapped', '2020-01-01')",
+        *map(insert, [(1, ago(days=3)), (2, ago(days=1)), (3, ago(days=3))]),
+    )
+    follower = Follower(postgres.url(), {**BY_TIME, "deletes": True})
+    follower.cdc()
+    postgres.run("UPDATE t SET state = 'unstamped' WHERE id = 1")
+    assert ids(follower.cdc()) == [1]
+    postgres.run("DROP TABLE second", "ALTER TABLE t ATTACH PARTITION spare FOR VALUES IN (3)")
+    assert ids(follower.cdc()) == [3]
+    postgres.run("UPDATE t SET state = 'again' WHERE id = 1")
+    follower.cursors["t"]["started"] = "before a restart"
     assert follows(follower, postgres)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 from capturing import Follower
+from ingesting import Site, SqliteFile
 
 from assay.api.reading import read_context
 from assay.documents import parse_document
@@ -50,14 +51,16 @@ def test_keys_and_watermarks_come_from_the_catalog_and_the_rows(kind, request, t
         (server := request.getfixturevalue(kind)).run(*statements)
         location = server.url()
     text, tables, _ = suggested(location)
-    assert tables == {
-        "events": {"key": ["id"]},
-        "items": watermark(["a", "b"], "last_modified"),
-        "orders": watermark(["id"], "updated_at"),
-        "people": watermark(["person_id"], "modified"),
-        "unstamped": {"key": ["id"]},
-        "visits": {},
-    }
+    expected = {name: {"key": ["id"]} for name in ("events", "orders", "unstamped")}
+    expected |= {"items": {"key": ["a", "b"]}, "people": {}, "visits": {}}
+    if kind == "postgres":
+        expected |= {
+            "items": watermark(["a", "b"], "last_modified"),
+            "orders": watermark(["id"], "updated_at"),
+            "people": watermark(["person_id"], "modified"),
+            "unstamped": watermark(["id"], "updated_at"),
+        }
+    assert tables == expected
     assert "'recent' is left out. It is a view." in text
     assert suggested(location, "RE*")[1] == {"recent": {}}
     with pytest.raises(AssayError, match="Did you mean 'orders'"):
@@ -69,11 +72,30 @@ def test_a_key_that_repeats_past_the_sample_is_not_taken(postgres):
     assert suggested(postgres.url())[1] == {"t": {}}
 
 
-def test_a_column_that_the_database_stamps_is_preferred(mariadb):
-    mariadb.run("CREATE TABLE t (id int PRIMARY KEY, updated date, seen timestamp NULL ON UPDATE now())")
-    text, tables, _ = suggested(mariadb.url())
-    assert tables == {"t": watermark(["id"], "seen")}
-    assert "The database sets 'seen'." in text
+@pytest.mark.parametrize("kind", ["postgres", "mariadb", "sqlite"])
+def test_the_suggested_group_loses_no_change(kind, request, tmp_path):
+    database = SqliteFile(tmp_path / "shop.db") if kind == "sqlite" else request.getfixturevalue(kind)
+    stamp = "updated_at timestamp" + (" NULL ON UPDATE now()" if kind == "mariadb" else "")
+    cascade = "FOREIGN KEY (parent) REFERENCES parents (id) ON UPDATE CASCADE ON DELETE SET NULL"
+    database.run(
+        f"CREATE TABLE parents (id int PRIMARY KEY, v int, {stamp})",
+        f"CREATE TABLE kids (id int PRIMARY KEY, parent int, {stamp}, {cascade})",
+        "INSERT INTO parents VALUES (1, 0, '2020-01-01'), (2, 0, '2020-01-01'), (3, 0, '2024-01-01')",
+        "INSERT INTO kids VALUES (1, 1, '2020-01-01'), (2, 2, '2020-01-01'), (3, 3, '2024-01-01')",
+    )
+    with read_context({}) as context:
+        site = Site(database, str(tmp_path / "copy"), suggest_group("sales", "shop", database.url(), context))
+    site.run()
+    for change in (
+        "UPDATE parents SET v = 7, updated_at = updated_at WHERE id = 1",  # as a program that saves whole rows does
+        "UPDATE parents SET id = 10 WHERE id = 1",
+        "DELETE FROM parents WHERE id = 2",
+    ):
+        database.run(*(["PRAGMA foreign_keys = ON"] if kind == "sqlite" else []), change)
+        site.run()
+        site.assert_in_step("id, v", "parents")
+        site.assert_in_step("id, parent", "kids")
+    assert site.rows("id, parent", "kids") == [(1, 10), (2, None), (3, 3)]
 
 
 def test_names_stay_text(postgres):

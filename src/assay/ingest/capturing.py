@@ -32,8 +32,8 @@ def capture(work: Work, specs: Sequence[TableSpec], take: Take, *, is_capturing:
     for spec, each in zip(specs, found, strict=True):
         _note(work, spec, each, is_capturing=is_capturing)
     work.commit()
-    if is_capturing and (cursors := _log_cursors(work)):
-        source.confirm(cursors)
+    if is_capturing and any(spec.mode == "log" for spec in work.copy.group.tables):
+        source.confirm(_log_cursors(work))
 
 
 def _log_cursors(work: Work) -> dict[str, Cursor]:

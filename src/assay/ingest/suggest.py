@@ -1,4 +1,4 @@
-"""A first group file for a source. A table is loaded in full unless something shows that less would do."""
+"""A first group file for a source. A table is loaded in full unless a watermark is certain to lose no change."""
 
 import fnmatch
 import glob
@@ -96,43 +96,37 @@ def _of_table(database: Database, shape: Shape, context: ReadContext) -> _Entry:
         return _Entry(shape.name, "It is a view.", None)
     key = list(shape.keys[0]) if shape.keys else []
     full = {"mode": "full", **({"key": key} if key else {})}
-    if not (stamps := _change_stamps(shape)):
+    if not database.tells_written_rows(shape):
+        return _Entry(shape.name, "A watermark would miss any change that leaves its row's stamp as it was.", full)
+    if not (stamp := _change_stamp(shape)):
         return _Entry(shape.name, "No column tells when a row last changed.", full)
-    if shape.is_view:
-        return _Entry(shape.name, "A view's rows may change while their stamps do not.", full)
-    try:
-        reading = database.sample(_spec(shape.name), SAMPLE_ROWS)
-        sample = load(Found(shape.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
-    except TableError as error:
-        return _Entry(shape.name, one_line(str(error)), None)
-    profiles = describe_columns(sample, context)
-    by_name, rows = dict(zip(reading.schema.names, profiles, strict=True)), sample.table.rows
-    usable = [
-        column
-        for column in stamps
-        if 2 * by_name[column.name].filled >= rows and by_name[column.name].kind in ("moment", "date", "whole", "empty")
-    ]
-    if not usable:
-        return _Entry(shape.name, f"{stamps[0].name!r} is mostly empty, or holds no times.", full)
-    stamp, origin = usable[0], "The key is declared."
+    origin = "The key is declared."
     if not key:
-        search = KeySearch(context.engine, [each for each in profiles if each.name.is_marked], rows)
-        search.run()
-        names = dict(zip(profiles, by_name, strict=True))
-        keys = ([names[each] for each in found.columns] for found in search.keys if found.is_exact)
-        key = next((each for each in keys if not database.repeats_its_key(_spec(shape.name, each))), [])
-        origin = "The key is unique now, but nothing keeps it so."
+        try:
+            key, origin = _found_key(database, shape, context), "The key is unique now, but nothing keeps it so."
+        except TableError as error:
+            return _Entry(shape.name, one_line(str(error)), None)
     if not key:
         return _Entry(shape.name, f"{stamp.name!r} could be its watermark, but no key was found.", full)
-    upkeep = "The database sets" if stamp.is_maintained else "Check that every insert and update sets"
     settings = {"mode": "watermark", "key": key, "watermark": stamp.name, "deletes": True}
-    return _Entry(shape.name, f"{origin} {upkeep} {stamp.name!r}.", settings)
+    return _Entry(shape.name, f"{origin} With `deletes`, every change arrives, whatever its stamp.", settings)
 
 
-def _change_stamps(shape: Shape) -> list[Column]:
-    """The likeliest first. A time of creation is none: it would miss updates."""
-    stamps = [column for column in shape.columns if column.is_maintained or (column.stamp and _names_a_change(column))]
-    return sorted(stamps, key=lambda column: (not column.is_maintained, column.stamp in ("day", "number")))
+def _found_key(database: Database, shape: Shape, context: ReadContext) -> list[str]:
+    """Columns that are named like ids and unique in every row, or none."""
+    reading = database.sample(_spec(shape.name), SAMPLE_ROWS)
+    sample = load(Found(shape.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
+    names = dict(zip(describe_columns(sample, context), reading.schema.names, strict=True))
+    search = KeySearch(context.engine, [each for each in names if each.name.is_marked], sample.table.rows)
+    search.run()
+    keys = ([names[each] for each in found.columns] for found in search.keys if found.is_exact)
+    return next((each for each in keys if not database.repeats_its_key(_spec(shape.name, each))), [])
+
+
+def _change_stamp(shape: Shape) -> Column | None:
+    """The column that most likely tells when a row last changed. A time of creation is none."""
+    stamps = [column for column in shape.columns if column.stamp and _names_a_change(column)]
+    return min(stamps, key=lambda column: column.stamp in ("day", "number"), default=None)
 
 
 def _names_a_change(column: Column) -> bool:

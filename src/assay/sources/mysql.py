@@ -3,11 +3,9 @@
 The driver is slow for each cell, so the server packs a row into one value, and Arrow takes it apart.
 """
 
-import configparser
 import contextlib
 import functools
 import itertools
-import os
 from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple
 
@@ -15,11 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.errors import AssayError, import_extra
-from assay.sources.catalog import Entry, cannot_connect, cannot_read, decimal_type, first_line, found_in
+from assay.errors import AssayError
+from assay.sources.catalog import Entry, cannot_read, decimal_type, found_in
+from assay.sources.columns import stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.mysql_connection import Connection, cause_of, import_driver
 from assay.sources.staging import rows_needed, typed_where_exact
-from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
+from assay.sources.urls import DatabaseUrl
 from assay.values.buffers import from_numpy
 
 COLUMNS = """
@@ -27,14 +27,13 @@ SELECT table_schema, table_name, column_name, data_type, column_type, numeric_pr
     extra, is_nullable
 FROM information_schema.columns WHERE {} ORDER BY BINARY table_schema, BINARY table_name, ordinal_position"""
 _TABLES = "SELECT table_schema, table_name FROM information_schema.tables WHERE table_type <> 'SEQUENCE' AND {}"
-_SESSION = f"SET time_zone = '+00:00', sql_mode = '', net_write_timeout = 3600, sql_select_limit = {2**64 - 1}"
+READ_SESSION = f"SET time_zone = '+00:00', sql_mode = '', net_write_timeout = 3600, sql_select_limit = {2**64 - 1}"
 USERS_SCHEMAS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
 
 # UTF-8 never uses these two bytes.
 _SEPARATOR, _NULL = b"\xff", b"\xfe"
 _NULL_CELL, _TWO_BYTE_LENGTH = 251, 252
 _BATCH_BYTES = 4 << 20
-_OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
 _INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint", "year"}
 BYTES = {"binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector"}
 SHAPES = ("geometry", "geomcollection", "point", "linestring", "polygon", "geometrycollection")
@@ -63,11 +62,9 @@ class Column(NamedTuple):
 
 def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
     where = "table_schema = DATABASE()" if url.database else USERS_SCHEMAS
-    with _cursor(url, "The list of tables") as cursor:
-        cursor.execute(_TABLES.format(where))
-        tables = sorted(cursor.fetchall())
-        cursor.execute(COLUMNS.format(where))
-        rows = [Column(*row) for row in cursor.fetchall()]
+    with _reading(url, "The list of tables") as connection:
+        tables = sorted(connection.rows(_TABLES.format(where)))
+        rows = [Column(*row) for row in connection.rows(COLUMNS.format(where))]
     columns = {key: list(group) for key, group in itertools.groupby(rows, lambda row: (row.schema, row.table))}
     entries = []
     for schema, table in tables:
@@ -87,24 +84,26 @@ def _read(url: DatabaseUrl, name: str, columns: list[Column], context: ReadConte
         source += f" LIMIT {needed}"
 
     def batches() -> Generator[pa.RecordBatch, None, None]:
-        with _cursor(url, repr(name)) as cursor:
-            yield from text_batches(cursor, [text_of(column) for column in columns], source)
+        with _reading(url, repr(name)) as connection:
+            yield from text_batches(connection, [text_of(column) for column in columns], source)
 
     wanted = pa.schema([(column.name, wanted_type(column)) for column in columns])
-    return typed_where_exact(name, wanted, batches(), context)
+    rows = typed_where_exact(name, wanted, batches(), context)
+    fields = zip(rows.schema, columns, strict=True)
+    log.stored = stored_forms(pa.schema(f.with_type(pa.binary()) if c.type in BYTES else f for f, c in fields))
+    return rows
 
 
-def text_batches(cursor: Any, cells: list[str], source: str) -> Iterator[pa.RecordBatch]:
+def text_batches(connection: Connection, cells: list[str], source: str) -> Iterator[pa.RecordBatch]:
     """`cells` are SQL that gives UTF-8, and `source` is all that follows FROM. The columns are named by number."""
     packing = ", ".join(f"IFNULL(CAST({cell} AS BINARY), X'{_NULL.hex()}')" for cell in cells)
-    cursor.execute(f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {packing}) FROM {source}")
+    cursor = connection.execute(f"SELECT CONCAT_WS(X'{_SEPARATOR.hex()}', {packing}) FROM {source}", streams=True)
     while rows := _next_rows(cursor):
         yield _unpacked(pa.array(rows, pa.binary()), list(map(str, range(len(cells)))))
     # The server gives null and a warning for a value that it cannot send.
-    if cursor.warning_count:
-        cursor.execute("SHOW WARNINGS")
-        if any("max_allowed_packet" in message for _, _, message in cursor.fetchall()):
-            raise _too_large()
+    warnings = cursor.connection.show_warnings() if cursor.warning_count else ()
+    if any("max_allowed_packet" in message for _, _, message in warnings):
+        raise _too_large()
 
 
 def _next_rows(cursor: Any) -> list[bytes]:
@@ -175,70 +174,12 @@ def wanted_type(column: Column) -> pa.DataType:
 
 
 @contextlib.contextmanager
-def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
+def _reading(url: DatabaseUrl, subject: str) -> Iterator[Connection]:
     driver = import_driver()
     try:
-        with session(driver, url) as cursor:
-            cursor.execute("START TRANSACTION READ ONLY")
-            yield cursor
+        with contextlib.closing(Connection(url)) as connection:
+            connection.execute(READ_SESSION)
+            connection.execute("START TRANSACTION READ ONLY")
+            yield connection
     except (driver.Error, pa.ArrowInvalid) as error:
         raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
-
-
-def import_driver() -> Any:
-    return import_extra("pymysql", "mysql", "Reading MySQL or MariaDB")
-
-
-@contextlib.contextmanager
-def session(driver: Any, url: DatabaseUrl) -> Iterator[Any]:
-    """A cursor that streams, on a connection of its own."""
-    connection = connect(driver, url)
-    try:
-        # The time limit was for the greeting, which `connect_timeout` does not cover. A query may take long.
-        connection._read_timeout = None
-        cursor = connection.cursor()
-        cursor.execute(_SESSION)
-        yield cursor
-    finally:
-        # The driver would otherwise read all the remaining rows before it lets go.
-        if connection._result:
-            connection._result.unbuffered_active = False
-        connection.close()
-
-
-def connect(driver: Any, url: DatabaseUrl) -> Any:
-    try:
-        return driver.connect(cursorclass=driver.cursors.SSCursor, **_settings(url))
-    except configparser.Error:
-        # Its message would quote a line, which may hold the password.
-        cause = "~/.my.cnf is not a valid option file"
-    except (driver.Error, OSError, ValueError) as error:
-        cause = cause_of(error)
-    raise cannot_connect(url.shown, url.scrubbed(cause))
-
-
-def _settings(url: DatabaseUrl) -> dict[str, Any]:
-    if not url.options.keys() <= _OPTIONS:
-        raise AssayError(f"An option in the URL is unknown. For MySQL, choose from: {', '.join(sorted(_OPTIONS))}.")
-    host, port = url.addresses()[0]
-    seconds = float(url.options.get("connect_timeout", CONNECT_SECONDS))
-    password = os.environ.get("MYSQL_PWD", "") if url.password is None else url.password
-    return {
-        **url.options,
-        "host": host,
-        "port": int(port or 0),
-        "user": url.user,
-        # As bytes, since the driver would encode text as Latin-1.
-        "password": os.fsencode(password),
-        "database": url.database or None,
-        "read_default_file": "~/.my.cnf",
-        "charset": "utf8mb4",
-        "connect_timeout": seconds,
-        "read_timeout": seconds,
-        "ssl_verify_cert": "ssl_ca" in url.options,
-        "ssl_verify_identity": "ssl_ca" in url.options,
-    }
-
-
-def cause_of(error: Exception) -> str:
-    return first_line(error.args[-1] if error.args else error)

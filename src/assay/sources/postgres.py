@@ -3,34 +3,37 @@
 import contextlib
 import functools
 import itertools
-import os
-import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
 import pyarrow as pa
 
 from assay.engine import quote_name
-from assay.errors import import_extra
-from assay.sources.catalog import Entry, cannot_connect, cannot_read, decimal_type, first_line, found_in
+from assay.sources.catalog import Entry, cannot_read, decimal_type, found_in
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import unique_names
+from assay.sources.postgres_connection import Connection, cause_of, literal, stored_encoding
 from assay.sources.staging import rows_needed, typed_where_exact
 from assay.sources.stored import Stored
-from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
+from assay.sources.urls import DatabaseUrl
 
-SESSION = """SELECT set_config(name, value, false) FROM (VALUES
-    ('default_transaction_read_only', 'on'), ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'),
-    ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('synchronize_seqscans', 'off')) AS settings(name, value)"""
+READ_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "IntervalStyle": "iso_8601",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "synchronize_seqscans": "off",
+}
 
-COLUMNS = """
+_COLUMNS = """
 SELECT n.nspname::text AS schema, c.relname::text AS table, n.nspname = current_schema() AS is_default,
     c.relkind::text AS kind, c.relispartition AS is_partition, c.relispopulated AS is_populated,
     row_security_active(c.oid) AS is_filtered, a.attname::text AS name,
     c.oid::int8 AS oid, a.attnum AS position, format_type(a.atttypid, a.atttypmod) AS declared,
     CASE WHEN b.typcategory IN ('A', 'C') THEN 'nested' WHEN b.typnamespace = 'pg_catalog'::regnamespace
         THEN b.typname::text END AS type,
-    greatest(a.atttypmod, t.typtypmod) AS modifier,
+    greatest(a.atttypmod, t.typtypmod) AS modifier, {encoding} AS encoding,
     has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT') AS is_allowed
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -62,9 +65,12 @@ _TEXT_OF = {
 Column = dict[str, Any]
 
 
+def columns_query(url: DatabaseUrl) -> str:
+    return _COLUMNS.format(encoding=stored_encoding(url))
+
+
 def find(url: DatabaseUrl, context: ReadContext) -> list[Found]:
-    with _cursor(url, "The list of tables") as cursor:
-        columns = cursor.execute(COLUMNS).fetch_arrow_table().to_pylist()
+    columns = [row for batch in _batches(url, columns_query(url), "The list of tables") for row in batch.to_pylist()]
     entries = []
     for (schema, table), group in itertools.groupby(columns, lambda column: (column["schema"], column["table"])):
         own = list(group)
@@ -92,22 +98,29 @@ def _read(url: DatabaseUrl, name: str, columns: list[Column], context: ReadConte
     source = f"{'ONLY ' * (table['kind'] == 'r')}{quote_name(table['schema'])}.{quote_name(table['table'])}"
     cells = ", ".join(f"{selected(column)} AS {quote_name(column['name'])}" for column in columns)
     sql = f"SELECT {cells} FROM {source} LIMIT {rows_needed(context.options) or 'ALL'}"
-
-    def batches() -> Generator[pa.RecordBatch, None, None]:
-        with _cursor(url, repr(name)) as cursor:
-            cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(4 << 20)})
-            yield from cursor.execute(sql).fetch_record_batch()
-
     wanted = pa.schema([(column["name"], wanted_type(column)) for column in columns])
     for column, own in zip(columns, unique_names(wanted.names), strict=True):
         is_nested = column["type"] in ("nested", "json", "jsonb")
-        log.stored[own] = Stored(path=(column["name"],), kinds=frozenset({"nested"} if is_nested else ()))
-    return typed_where_exact(name, wanted, batches(), context)
+        log.stored[own] = Stored(
+            path=(column["name"],),
+            type=pa.binary() if column["type"] == "bytea" else None,
+            kinds=frozenset({"nested"} if is_nested else ()),
+        )
+    return typed_where_exact(name, wanted, _batches(url, sql, repr(name)), context)
 
 
 def selected(column: Column) -> str:
     name, kind = quote_name(column["name"]), column["type"]
-    return f"{name}::{kind}" if kind in _SENT_AS_THEY_ARE else _TEXT_OF.get(kind, "{}::text").format(name)
+    if kind in _SENT_AS_THEY_ARE:
+        return f"{name}::{kind}"
+    return in_utf8(_TEXT_OF.get(kind, "{}::text").format(name), column)
+
+
+def in_utf8(text: str, column: Column) -> str:
+    """`text` is SQL. A SQL_ASCII database converts nothing of itself, and sends whatever bytes it is given."""
+    if not column["encoding"]:
+        return text
+    return f"convert_from(convert(convert_to({text}, 'SQL_ASCII'), {literal(column['encoding'])}, 'UTF8'), 'SQL_ASCII')"
 
 
 def wanted_type(column: Column) -> pa.DataType:
@@ -116,47 +129,10 @@ def wanted_type(column: Column) -> pa.DataType:
     return (_SENT_AS_THEY_ARE | _PARSED).get(column["type"], pa.string())
 
 
-@contextlib.contextmanager
-def _cursor(url: DatabaseUrl, subject: str) -> Iterator[Any]:
-    driver = import_driver()
-    try:
-        with connect(driver, url) as connection, connection.cursor() as cursor:
-            cursor.execute(SESSION).fetch_arrow_table()
-            yield cursor
-    except (driver.Error, pa.ArrowException, OSError) as error:
-        raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None
-
-
-def import_driver() -> Any:
-    return import_extra("adbc_driver_postgresql.dbapi", "postgres", "Reading PostgreSQL")
-
-
-def connect(driver: Any, url: DatabaseUrl) -> Any:
-    try:
-        return driver.connect(_connection_string(url), autocommit=True)
-    except driver.Error as error:
-        # An unknown option may be the tail of a password that has an & in it.
-        cause = "an option in the URL is unknown" if "invalid connection option" in str(error) else cause_of(error)
-    raise cannot_connect(url.shown, url.scrubbed(cause))
-
-
-def _connection_string(url: DatabaseUrl) -> str:
-    """In libpq's keyword form, since its errors quote a URL whole. It fills the gaps from PG* variables and .pgpass."""
-    hosts, ports = zip(*url.addresses(), strict=True)
-    settings = {
-        "host": ",".join(hosts),
-        "port": ",".join(ports) if any(ports) else "",
-        "user": url.user,
-        "password": url.password,
-        "dbname": url.database,
-        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", str(CONNECT_SECONDS)),
-        "fallback_application_name": "assay",
-        **url.options,
-        "client_encoding": "UTF8",
-    }
-    escaped = {name: re.sub(r"['\\]", r"\\\g<0>", value) for name, value in settings.items() if value}
-    return " ".join(f"{name}='{value}'" for name, value in escaped.items())
-
-
-def cause_of(error: Exception) -> str:
-    return re.sub(r"^.*(FATAL:|ERROR:|failed:|\[libpq\])\s+", "", first_line(error))
+def _batches(url: DatabaseUrl, sql: str, subject: str) -> Generator[pa.RecordBatch, None, None]:
+    with contextlib.closing(Connection(url)) as connection:
+        try:
+            connection.begin("READ ONLY", READ_SETTINGS)
+            yield from connection.batches(sql)
+        except connection.errors as error:
+            raise cannot_read(subject, url.shown, url.scrubbed(cause_of(error), subject)) from None

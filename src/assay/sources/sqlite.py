@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from assay.engine import Engine, quote_name
 from assay.errors import AssayError
+from assay.shortages import spilling
 from assay.sources.catalog import Entry, first_line, found_in
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.staging import rows_needed
@@ -55,8 +56,9 @@ def connected(path: Path, engine: Engine) -> Iterator[tuple[sqlite3.Connection, 
             uses_log = start.read(20)[18:] == b"\2\2"
         has_log, has_index = Path(f"{file}-wal").exists(), Path(f"{file}-shm").exists()
         if uses_log and has_log and not has_index:
-            copy = shutil.copyfile(file, engine.scratch_path(".sqlite"))
-            shutil.copyfile(f"{file}-wal", f"{copy}-wal")
+            with spilling():
+                copy = shutil.copyfile(file, engine.scratch_path(".sqlite"))
+                shutil.copyfile(f"{file}-wal", f"{copy}-wal")
             file = copy
         is_idle, modified = uses_log and not has_log, file.stat().st_mtime_ns
         uri = f"{file.as_uri()}?mode=ro&immutable={is_idle:d}"

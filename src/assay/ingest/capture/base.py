@@ -111,8 +111,9 @@ class Source(Protocol):
     def confirm(self, cursors: Mapping[str, Cursor]) -> None:
         """Called after the snapshot has closed and the cursors are stored, with that of each table in mode log.
 
-        The source may forget what lies before the earliest. A table that is stopped is left out, and is read whole
-        later. A process may die before this call, so a later `read` may bring a cursor that was never confirmed.
+        The source may forget what lies before the earliest, or everything if there is none. A table that is stopped is
+        left out, and is read whole later. A process may die before this call, so a later `read` may bring a cursor that
+        was never confirmed.
         """
 
     def backlog(self) -> Backlog | None:

@@ -22,7 +22,7 @@ AnyShape = TypeVar("AnyShape", bound=Shape)
 EVERY_ROW = "1 = 1"
 
 _DAYS = range(-719_162, 2_932_897)
-"""The years 1 to 9999, which all readers of Delta agree on."""
+"""The years 1 to 9999, which is the range of Delta's dates and timestamps."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,6 +106,10 @@ class Database(ABC):
 
     def count(self, table: TableSpec) -> int | None:
         return None
+
+    def tells_written_rows(self, shape: Shape) -> bool:
+        """Whether mode watermark with `deletes` gets every change to this table, even one that sets no stamp."""
+        return False
 
     def sample(self, table: TableSpec, rows: int) -> Reading:
         """The first rows."""

@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import itertools
+import re
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,13 +14,14 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.ingest.capture.base import Cursor, Source
-from assay.ingest.capture.database import Batches, Database, Stateless, exactly
+from assay.ingest.capture.base import Cursor, Reading, Source
+from assay.ingest.capture.database import Batches, Database, Stateless, exactly, find_shape
 from assay.ingest.capture.shapes import Column, Shape, schema_of, stamp_of, storable
 from assay.ingest.capture.watermark import Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.sources import mysql
 from assay.sources.mysql import backquoted
+from assay.sources.mysql_connection import Connection, cause_of, import_driver
 from assay.sources.urls import DatabaseUrl
 from assay.values.buffers import text_buffers, text_from_buffers
 
@@ -26,6 +29,13 @@ _TABLES = """SELECT table_schema, table_name, table_type = 'VIEW', table_rows, e
 WHERE table_type <> 'SEQUENCE' AND {}"""
 _KEYS = """SELECT table_schema, table_name, index_name, column_name FROM information_schema.statistics
 WHERE NOT non_unique AND {} ORDER BY BINARY table_schema, BINARY table_name, index_name <> 'PRIMARY', 3, seq_in_index"""
+# A copy may take long, so the time limits that are meant for other programs are lifted. Only MariaDB reads the first
+# of these comments, and only MySQL the second.
+_PATIENT = """, lock_wait_timeout = 60, wait_timeout = 86400 /*M!100300 , max_statement_time = 0,
+    idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */ /*!50708 , max_execution_time = 0 */"""
+_CASCADE = re.compile(r"ON UPDATE (CASCADE|SET NULL)|ON DELETE SET NULL")
+# How often, and how many seconds apart, a table that is in use is looked at for a moment when it is not.
+_LOOKS, _SECONDS_BETWEEN_LOOKS = 20, 0.01
 _ISOLATION = "SET SESSION TRANSACTION ISOLATION LEVEL {}"
 _WITHOUT_SNAPSHOTS = ("MyISAM", "Aria", "MEMORY", "CSV", "ARCHIVE", "MRG_MyISAM")
 # The server is ending the session, or the driver has lost it.
@@ -46,29 +56,21 @@ def snapshot(url: DatabaseUrl, engine: Engine, capturing: Group | None = None) -
 
 class _Session:
     def __init__(self, url: DatabaseUrl, closing: contextlib.ExitStack) -> None:
-        self._url, self._driver, self._lock = url, mysql.import_driver(), threading.Lock()
+        self._url, self._driver, self._lock = url, import_driver(), threading.Lock()
         with self._using():
-            self._cursor = closing.enter_context(mysql.session(self._driver, url))
-            self._cursor.connection.autocommit(True)
+            self._connection = closing.enter_context(contextlib.closing(Connection(url)))
+            self._connection.execute(mysql.READ_SESSION + _PATIENT)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._using():
-            self._start()
-            self._cursor.execute(sql)
-            return list(self._cursor.fetchall())
+            return self._connection.rows(sql)
 
     def batches(self, columns: Sequence[Column], source: str) -> Batches:
         with self._using():
-            self._start()
-            for batch in mysql.text_batches(self._cursor, [column.sql for column in columns], source):
+            for batch in mysql.text_batches(self._connection, [column.sql for column in columns], source):
                 cells = zip(columns, batch.columns, strict=True)
                 arrays = [_unhexed(text) if column.type == pa.binary() else text for column, text in cells]
                 yield pa.record_batch(arrays, names=batch.schema.names)
-
-    def _start(self) -> None:
-        """To drop a result otherwise would cost the connection, and with it the snapshot."""
-        if (result := self._cursor.connection._result) and result.unbuffered_active:
-            result._finish_unbuffered_query()
 
     @contextlib.contextmanager
     def _using(self) -> Iterator[None]:
@@ -76,7 +78,7 @@ class _Session:
             with self._lock:
                 yield
         except self._driver.Error as error:
-            cause, code = self._url.scrubbed(mysql.cause_of(error)), next(iter(error.args), 0)
+            cause, code = self._url.scrubbed(cause_of(error)), next(iter(error.args), 0)
             if isinstance(code, int) and code not in _LOST:
                 raise TableError(f"The server refused: {cause}. Mend that, and run again.") from None
             raise AssayError(f"Reading {self._url.shown} failed: {cause}. Run again once that is mended.") from None
@@ -93,6 +95,7 @@ class _Snapshot(Database):
         self._opening = threading.Lock()
         clock = self._session.rows("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', NOW(6))")[0][0]
         super().__init__(_read_catalog(self._session, where), clock)
+        self._busy = self._tables_in_use([table for table in group.tables if table.watermark] if group else [])
         self._foreseen: dict[str, int | None] | None = None
         if group and group.connections == 1:
             self._foreseen = {}
@@ -103,15 +106,48 @@ class _Snapshot(Database):
         self._session.rows(_ISOLATION.format("REPEATABLE READ"))
         self._session.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
 
+    def _tables_in_use(self, tables: Sequence[TableSpec]) -> set[str]:
+        """Names those in which a statement may have been running since before the clock was read.
+
+        Such a statement stamps rows with the time at which it began, however much later it writes them. Any user may
+        see which tables are in use, whereas the statements themselves are shown only with the right PROCESS.
+        """
+        busy = {table.name: shape for table in tables if (shape := find_shape(self.shapes, table.name))}
+        for look in range(_LOOKS):
+            if not busy:
+                break
+            time.sleep(_SECONDS_BETWEEN_LOOKS if look else 0)
+            listed = self._session.rows("SHOW OPEN TABLES WHERE In_use > 0")
+            in_use = {f"{backquoted(schema)}.{backquoted(table)}".casefold() for schema, table, *_ in listed}
+            # A view may be made of any table.
+            busy = {name: s for name, s in busy.items() if s.sql.casefold() in in_use or (s.is_view and in_use)}
+        return set(busy)
+
     def _first(self, sql: str) -> Sequence[Any]:
         return next(iter(self._session.rows(sql)), ())
 
     def _fetch(self, shape: Shape, columns: Sequence[Column], where: str) -> Batches:
         return self._session.batches(columns, f"{shape.sql} WHERE {where}")
 
+    def read(self, table: TableSpec, cursor: Cursor | None) -> Reading:
+        if table.mode == "watermark" and table.deletes and cursor and self._has_cascade(self.shape(table)):
+            reading = super().read(table, cursor | {"from": None})
+            reading.notes.append("Every row is read, since a foreign key's cascade changes rows without stamping them.")
+            return reading
+        return super().read(table, cursor)
+
+    def _has_cascade(self, shape: Shape) -> bool:
+        """MariaDB's information_schema hides foreign keys from a user who may only read."""
+        try:
+            return bool(_CASCADE.search(self._first(f"SHOW CREATE TABLE {shape.sql}")[1]))
+        except TableError:  # the user may read only some of its columns
+            return False
+
     def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
         """Any user may read uncommitted rows. Those below the edge that the snapshot lacks are the late ones."""
         start = before.get("from")
+        if table.name in self._busy:
+            return {"from": start}
         if edge is None or edge == start:
             return {"from": edge}
         if self._foreseen is not None:
@@ -200,10 +236,7 @@ def _read_catalog(session: _Session, where: str | None) -> dict[str, Shape]:
 
 def _column(listed: mysql.Column) -> Column:
     name, kind = backquoted(listed.name), storable(mysql.wanted_type(listed))
-    is_maintained = "on update" in listed.extra.lower()
-    column = Column(
-        listed.name, kind, mysql.text_of(listed), listed.declaration, stamp_of(kind), is_maintained=is_maintained
-    )
+    column = Column(listed.name, kind, mysql.text_of(listed), listed.declaration, stamp_of(kind))
     # A shape's text would lack its reference system.
     if listed.type in mysql.BYTES or listed.type.endswith(mysql.SHAPES):
         return dataclasses.replace(column, type=pa.binary(), sql=f"HEX({name})")

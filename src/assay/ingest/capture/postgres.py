@@ -11,14 +11,15 @@ import pyarrow as pa
 from assay.engine import Engine
 from assay.ingest.capture import postgres_slot
 from assay.ingest.capture.base import DELETED, Cursor, Reading, Source
-from assay.ingest.capture.database import Batches, Database, exactly, find_shape, reading_of
+from assay.ingest.capture.database import EVERY_ROW, Batches, Database, exactly, find_shape, reading_of
 from assay.ingest.capture.postgres_catalog import PostgresShape, read_catalog
-from assay.ingest.capture.postgres_connections import Connection, Pool, literal
+from assay.ingest.capture.postgres_connections import Connection, Pool
 from assay.ingest.capture.postgres_log import Log, Visibility, changed_rows
 from assay.ingest.capture.shapes import Column, Shape
 from assay.ingest.capture.watermark import Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.ingest.model import Backlog
+from assay.sources.postgres_connection import literal
 from assay.sources.urls import DatabaseUrl
 
 # Every role may see this much of the others' transactions. Those of no user are the server's own upkeep.
@@ -42,17 +43,19 @@ class _Postgres:
         with contextlib.ExitStack() as closing:
             first = closing.enter_context(Connection(self.url))
             slot = postgres_slot.prepare(first, self.slot, logged) if logged else None
-            snapshot = _Snapshot(
-                self.url, first, self.group.connections, closing, [each.name for each in self.group.tables]
-            )
+            snapshot = _Snapshot(first, self.group.connections, closing, [each.name for each in self.group.tables])
             if slot:
                 snapshot.log = Log(slot, snapshot.pool, snapshot.visibility, self.engine)
             yield snapshot
 
     def confirm(self, cursors: Mapping[str, Cursor]) -> None:
-        if positions := [cursor["position"] for cursor in cursors.values() if "position" in cursor]:
-            with Connection(self.url) as connection:
+        positions = [cursor["position"] for cursor in cursors.values() if "position" in cursor]
+        with Connection(self.url) as connection:
+            if positions:
                 postgres_slot.advance(connection, self.slot, min(positions))
+            else:
+                with contextlib.suppress(TableError):  # the tables are stopped, and their errors say why
+                    postgres_slot.skip_all(connection, self.slot)
 
     def backlog(self) -> Backlog | None:
         with Connection(self.url) as connection:
@@ -70,18 +73,22 @@ def source(url: DatabaseUrl, group: Group, slot: str, engine: Engine) -> Source:
 @contextlib.contextmanager
 def snapshot(url: DatabaseUrl, engine: Engine) -> Iterator[Database]:
     with contextlib.ExitStack() as closing:
-        yield _Snapshot(url, closing.enter_context(Connection(url)), 1, closing, None)
+        yield _Snapshot(closing.enter_context(Connection(url)), 1, closing, None)
+
+
+def _leaves_of(shape: PostgresShape) -> list[int]:
+    return [leaf.oid for leaf in shape.leaves]
 
 
 class _Snapshot(Database):
     log: Log | None = None
 
     def __init__(
-        self, url: DatabaseUrl, first: Connection, most: int, closing: contextlib.ExitStack, names: Sequence[str] | None
+        self, first: Connection, most: int, closing: contextlib.ExitStack, names: Sequence[str] | None
     ) -> None:
         # A transaction that is open at the snapshot is open just before it or just after.
         before = first.rows(_OPEN)[0]
-        self.pool = Pool(url, first, most, closing)
+        self.pool = Pool(first, most, closing)
         after = first.rows(_OPEN)[0]
         self._open, self._started = {*before["open"].split(), *after["open"].split()}, after["started"]
         self.visibility = Visibility.parse(first.value("pg_current_snapshot()::text"))
@@ -89,8 +96,11 @@ class _Snapshot(Database):
         if not all(find_shape(shapes, name) for name in names or ()):
             shapes = read_catalog(first, None) | shapes  # to offer the nearest name
         super().__init__(shapes, before["clock"])
-        self._missed: dict[str, str] = {}
-        """By table, SQL for the rows that were written since its cursor, and that its watermark does not show."""
+        self._complete: set[str] = set()
+        """The tables whose reading has every row that was written since its cursor."""
+
+    def tells_written_rows(self, shape: Shape) -> bool:
+        return isinstance(shape, PostgresShape) and shape.is_plain
 
     def shape(self, table: TableSpec) -> PostgresShape:
         shape = super().shape(table)
@@ -98,11 +108,9 @@ class _Snapshot(Database):
         return shape
 
     def count(self, table: TableSpec) -> int | None:
-        shape, missed = self.shape(table), self._missed.get(table.name)
-        if not missed or [leaf.oid for leaf in shape.leaves] != [shape.oid]:  # a partition may join with old rows
+        if table.name not in self._complete:
             return None
-        rows, unseen = self._first(f"SELECT count(*), count(*) FILTER (WHERE {missed}) FROM {shape.sql}")
-        return None if unseen else int(rows)
+        return int(self._first(f"SELECT count(*) FROM {self.shape(table).sql}")[0])
 
     def _first(self, sql: str) -> Sequence[Any]:
         with self.pool.connection() as connection:
@@ -124,15 +132,20 @@ class _Snapshot(Database):
                 raise TableError("It was truncated, rewritten or replaced while the group was being read. Run again.")
 
     def _changed(self, table: TableSpec, watermark: Watermark, cursor: Cursor, start: int | None) -> str:
-        where = super()._changed(table, watermark, cursor, start)
-        # Each row names the transaction that wrote it, so those that the last snapshot had need not travel again.
-        # Appended rows must: having no key, they are known only by how many of each kind there are.
+        """Each row names the transaction that wrote it, which tells whether the last snapshot had it."""
+        shape, by_stamp = self.shape(table), super()._changed(table, watermark, cursor, start)
+        # Appended rows must travel again: having no key, they are known only by how many of each kind there are.
+        if table.mode != "watermark" or not shape.is_plain:
+            return by_stamp
         is_comparable = cursor["started"] == self._started and 0 <= self.visibility.xmax - cursor["xmin"] < 2**30
-        if is_comparable and table.mode == "watermark" and self.shape(table).is_plain:
-            is_new = f"age(xmin) <= (SELECT age('{cursor['xmin'] % 2**32}'::xid))"
-            self._missed[table.name] = f"{is_new} AND NOT {where}"
-            return f"{where} AND {is_new}"
-        return where
+        is_new = f"age(xmin) <= (SELECT age('{cursor['xmin'] % 2**32}'::xid))"
+        if not table.deletes:  # an index on the watermark can then spare a scan
+            return f"{by_stamp} AND {is_new}" if is_comparable else by_stamp
+        self._complete.add(table.name)
+        if not is_comparable or "leaves" not in cursor:
+            return EVERY_ROW
+        # A partition may have joined with rows that were written long ago.
+        return " OR ".join([is_new, *(f"tableoid = {n}" for n in _leaves_of(shape) if n not in cursor["leaves"])])
 
     def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
         """A transaction that the last read did not see open began after it, so its rows reach that read's edge.
@@ -147,7 +160,8 @@ class _Snapshot(Database):
             floor = waits.pop()["from"] if len(waits) > 1 else before.get("edge")
             waits.append({"from": floor, "xmax": xmax, "open": sorted(self._open)})
         start = earliest(edge, *(wait["from"] for wait in waits))
-        return {"from": start, "waits": waits, "xmin": xmin, "started": self._started}
+        leaves = _leaves_of(self.shape(table))
+        return {"from": start, "waits": waits, "xmin": xmin, "started": self._started, "leaves": leaves}
 
     def _read_log(self, table: TableSpec, cursor: Cursor | None) -> Reading:
         if not self.log:

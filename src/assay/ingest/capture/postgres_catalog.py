@@ -12,7 +12,7 @@ import pyarrow as pa
 from assay.engine import quote_name
 from assay.ingest.capture.postgres_connections import Connection, text_array
 from assay.ingest.capture.shapes import Column, Shape, digest, stamp_of, storable
-from assay.sources.postgres import COLUMNS, obstacle_of, selected, wanted_type
+from assay.sources.postgres import columns_query, in_utf8, obstacle_of, selected, wanted_type
 
 _NAMED = """SELECT * FROM ({columns}) AS listed
 WHERE ARRAY[lower("table"), lower(schema || '.' || "table")] && ARRAY(SELECT lower(unnest({names})))
@@ -38,7 +38,8 @@ SELECT root::int8, sum(greatest(c.reltuples, 0))::int8 AS rows,
         c.relpersistence = 'p', c.relreplident = 'f', (SELECT {_INDEXED} FROM pg_index i
             WHERE indrelid = c.oid AND indisvalid AND indimmediate
             AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END),
-        ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> ''))
+        ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> ''),
+        EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped))
         ORDER BY c.oid) FILTER (WHERE c.relkind <> 'p')::text AS leaves
 FROM tree JOIN pg_class c USING (oid) GROUP BY root"""
 
@@ -57,6 +58,7 @@ class Leaf:
     identity: Sequence[str] | None
     """Otherwise, the columns by which the log names a row."""
     generated: Sequence[str]
+    has_virtual_column: bool
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,9 @@ class PostgresShape(Shape):
 def read_catalog(connection: Connection, names: Sequence[str] | None) -> dict[str, PostgresShape]:
     """The tables with these names in any letter case, or else all but partitions."""
     if names is None:
-        listed = [column for column in connection.rows(COLUMNS) if not column["is_partition"]]
+        listed = [column for column in connection.rows(columns_query(connection.url)) if not column["is_partition"]]
     else:
-        listed = connection.rows(_NAMED.format(columns=COLUMNS, names=text_array(names)))
+        listed = connection.rows(_NAMED.format(columns=columns_query(connection.url), names=text_array(names)))
     tables = {oid: list(columns) for oid, columns in itertools.groupby(listed, lambda column: column["oid"])}
     shapes = {}
     facts = {row["root"]: row for row in connection.rows(_TABLES.format(f"ARRAY{list(tables)}"))}
@@ -123,7 +125,7 @@ def _column(listed: dict[str, Any]) -> Column:
     if base == "bytea":
         return dataclasses.replace(column, type=pa.binary(), sql=f"{name}::bytea")
     if base == "bpchar":  # a cast to text would drop the padding
-        return dataclasses.replace(column, sql=f"{name}::bpchar")
+        return dataclasses.replace(column, sql=in_utf8(f"textin(bpcharout({name}))", listed))
     if base == "numeric":
         whole = f"(CASE WHEN abs({name}) < 1e37 THEN floor({name}) END)::text"
         mark = Column(column.name, pa.decimal128(38), whole)

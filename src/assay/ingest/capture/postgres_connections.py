@@ -4,27 +4,29 @@ import contextlib
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
-
-import pyarrow as pa
 
 from assay.errors import AssayError
 from assay.ingest.capture.database import Batches
 from assay.ingest.group import TableError
+from assay.sources import postgres_connection
 from assay.sources.catalog import first_line
-from assay.sources.postgres import SESSION, cause_of, connect, import_driver
+from assay.sources.postgres import READ_SETTINGS
+from assay.sources.postgres_connection import cause_of, literal
 from assay.sources.urls import DatabaseUrl
 
-_PATIENT = """SELECT set_config(name, value, false) FROM (VALUES ('statement_timeout', '0'), ('lock_timeout', '60s'),
-    ('idle_in_transaction_session_timeout', '0'), ('standard_conforming_strings', 'on'), ('jit', 'off'),
-    ('client_min_messages', 'error')) AS settings(name, value)"""
-_BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# A copy may take long, so the time limits that are meant for other programs are lifted.
+_SETTINGS = READ_SETTINGS | {
+    "statement_timeout": "0",
+    "transaction_timeout": "0",
+    "idle_in_transaction_session_timeout": "0",
+    "lock_timeout": "60s",
+    "jit": "off",
+    "client_min_messages": "error",
+}
 # The classes of SQLSTATE that concern one statement, and leave the connection usable.
 _OF_A_TABLE = ("0A", "21", "22", "25", "2F", "38", "39", "3F", "42", "53400", "54", "55", "HV", "P0")
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def text_array(texts: Iterable[str]) -> str:
@@ -32,28 +34,41 @@ def text_array(texts: Iterable[str]) -> str:
 
 
 class Connection:
+    """A statement outside of `transaction` and `hold_snapshot` gets a read-only transaction of its own."""
+
     def __init__(self, url: DatabaseUrl) -> None:
-        self._url, self._driver = url, import_driver()
-        self._connection = connect(self._driver, url)
-        self._cursor = self._connection.cursor()
-        self._cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(4 << 20)})
+        self.url, self._connection = url, postgres_connection.Connection(url)
 
     def __enter__(self) -> Self:
-        try:
-            self.rows(f"{SESSION} UNION ALL {_PATIENT}")
-        except BaseException:
-            self.__exit__()
-            raise
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._cursor.close()
+        self.close()
+
+    def close(self) -> None:
         self._connection.close()
+
+    @contextlib.contextmanager
+    def transaction(self, access: str = "READ ONLY", **settings: str) -> Iterator[None]:
+        """Commits if the block ends well."""
+        with self._explained():
+            try:
+                self._connection.begin(f"ISOLATION LEVEL READ COMMITTED {access}", _SETTINGS | settings)
+                yield
+            except BaseException:
+                self._connection.roll_back()
+                raise
+            self._connection.commit()
+
+    def hold_snapshot(self, exported: str | None = None) -> None:
+        """Begins a transaction that lasts as long as the connection."""
+        with self._explained():
+            self._connection.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", _SETTINGS, exported)
 
     def run(self, sql: str) -> None:
         """Statements that give no rows."""
-        with self._explained():
-            self._cursor.executescript(sql)
+        with self._statement():
+            self._connection.run(sql)
 
     def rows(self, sql: str) -> list[dict[str, Any]]:
         return [row for batch in self.batches(sql) for row in batch.to_pylist()]
@@ -62,29 +77,22 @@ class Connection:
         return self.rows(f"SELECT {expression} AS value")[0]["value"]
 
     def batches(self, sql: str) -> Batches:
-        with self._explained():
-            reader = self._cursor.execute(sql).fetch_record_batch()
-            try:
-                # `yield from` would close the reader, with the server still sending.
-                for batch in reader:  # noqa: UP028
-                    yield batch
-            except GeneratorExit:
-                with contextlib.suppress(self._driver.Error, pa.ArrowException, OSError):
-                    self._cursor.adbc_cancel()
-                    for _ in reader:
-                        pass
-                raise
+        with self._statement():
+            yield from self._connection.batches(sql)
+
+    def _statement(self) -> contextlib.AbstractContextManager[None]:
+        return self._explained() if self._connection.is_in_transaction else self.transaction()
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (self._driver.Error, pa.ArrowException, OSError) as error:
-            cause, state = self._url.scrubbed(cause_of(error)), getattr(error, "sqlstate", None) or ""
+        except self._connection.errors as error:
+            cause, state = self.url.scrubbed(cause_of(error)), getattr(error, "sqlstate", None) or ""
             # An error amid the rows comes without its state.
             if state.startswith(_OF_A_TABLE) or (not state and "]: ERROR:" in first_line(error)):
                 raise RefusedError(cause, state) from None
-            raise AssayError(f"Reading {self._url.shown} failed: {cause}. Run again once that is mended.") from None
+            raise AssayError(f"Reading {self.url.shown} failed: {cause}. Run again once that is mended.") from None
 
 
 class RefusedError(TableError):
@@ -98,12 +106,14 @@ class RefusedError(TableError):
 class Pool:
     """Opens more connections only when all are busy. The first holds the snapshot, which the others take over."""
 
-    def __init__(self, url: DatabaseUrl, first: Connection, most: int, closing: contextlib.ExitStack) -> None:
-        self._url, self._closing = url, closing
-        first.run(_BEGIN)
+    def __init__(self, first: Connection, most: int, closing: contextlib.ExitStack) -> None:
+        self._url = first.url
+        first.hold_snapshot()
         self._snapshot = first.value("pg_export_snapshot()")
         first.run("SAVEPOINT reading")
-        self._idle, self._room, self._changed = [first], most - 1, threading.Condition()
+        self._all, self._idle, self._room = [first], [first], most - 1
+        self._changed, self._opener = threading.Condition(), ThreadPoolExecutor(most)
+        closing.callback(self._close)
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -120,14 +130,29 @@ class Pool:
                 self._changed.notify()
 
     def _take(self) -> Connection:
+        """Takes whichever is ready first. A pooler that is full keeps a new connection waiting until another ends."""
         with self._changed:
-            self._changed.wait_for(lambda: self._idle or self._room)
-            if self._idle:
-                return self._idle.pop()
-            self._room -= 1
-        try:
-            connection = self._closing.enter_context(Connection(self._url))
-        except AssayError:  # the server's own limit is lower
-            return self._take()
-        connection.run(f"{_BEGIN}; SET TRANSACTION SNAPSHOT {literal(self._snapshot)}; SAVEPOINT reading")
-        return connection
+            if not self._idle and self._room:
+                self._room -= 1
+                self._opener.submit(self._open_another)
+            self._changed.wait_for(lambda: self._idle)
+            return self._idle.pop()
+
+    def _open_another(self) -> None:
+        # It fails if the server's own limit is lower, and then the other connections do the work.
+        with contextlib.suppress(AssayError), contextlib.ExitStack() as unless_needed:
+            connection = unless_needed.enter_context(Connection(self._url))
+            connection.hold_snapshot(self._snapshot)
+            connection.run("SAVEPOINT reading")
+            with self._changed:
+                if self._all:
+                    unless_needed.pop_all()
+                    self._all.append(connection)
+                    self._idle.append(connection)
+                    self._changed.notify()
+
+    def _close(self) -> None:
+        with self._changed:
+            while self._all:
+                self._all.pop().close()
+        self._opener.shutdown()

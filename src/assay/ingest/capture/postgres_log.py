@@ -20,10 +20,11 @@ from assay.errors import AssayError
 from assay.ingest.capture import pgoutput
 from assay.ingest.capture.base import Cursor
 from assay.ingest.capture.postgres_catalog import PostgresShape
-from assay.ingest.capture.postgres_connections import Connection, Pool, RefusedError, literal
+from assay.ingest.capture.postgres_connections import Connection, Pool, RefusedError
 from assay.ingest.capture.postgres_slot import Slot, lsn
 from assay.ingest.capture.shapes import Shape, digest
 from assay.ingest.group import TableError, TableSpec
+from assay.sources.postgres_connection import literal
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
 
 _PEEK = """SELECT xid::text::int8, data FROM pg_logical_slot_peek_binary_changes(
@@ -95,7 +96,12 @@ class Log:
                         f"SELECT pg_drop_replication_slot('{slot.name}'), and the next cdc reads the tables whole."
                     ) from None
         layout = digest(shape.layout, [(leaf.oid, leaf.file, slot.entries[leaf.oid]) for leaf in shape.leaves])
-        after = {"position": self._decoded.position, "history": slot.history, "layout": layout}
+        after = {
+            "position": self._decoded.position,
+            "history": slot.history,
+            "layout": layout,
+            "revision": slot.revision,
+        }
         if not cursor or "position" not in cursor:
             return Changes(after, None)
         if reason := self._why_not(cursor, after):
@@ -120,6 +126,8 @@ class Log:
             return f"the slot or publication {slot.name} was gone, and has been made anew"
         if cursor["position"] < slot.confirmed:
             return f"the slot {slot.name} has moved past the changes that it needs"
+        if cursor.get("revision", slot.revision) != slot.revision:
+            return f"the publication {slot.name} was altered"
         return "it was truncated, altered or published anew" if cursor["layout"] != after["layout"] else None
 
     def _decode(self, connection: Connection) -> _Decoded:

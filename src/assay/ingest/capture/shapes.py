@@ -27,8 +27,6 @@ class Column:
     """An aggregate that is true if the column holds what its type cannot, such as a zero date."""
     as_text: "Column | None" = None
     """What it then becomes."""
-    is_maintained: bool = False
-    """The database stamps it at every update."""
 
 
 @dataclass(frozen=True)

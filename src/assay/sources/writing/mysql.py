@@ -4,7 +4,6 @@ They commit at each CREATE, RENAME or DROP. So a new table is made under a passi
 takes its own name after it.
 """
 
-import contextlib
 import itertools
 import re
 import secrets
@@ -17,8 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Engine
-from assay.errors import AssayError, import_extra
-from assay.sources.mysql import backquoted, cause_of, connect
+from assay.errors import AssayError
+from assay.sources.mysql import backquoted
+from assay.sources.mysql_connection import Connection, cause_of, import_driver
 from assay.sources.urls import DatabaseUrl
 from assay.sources.writing.columns import Column, Kind
 from assay.sources.writing.session import LOCK_SECONDS, UNSUITED, Existing, Session, Write, standard_type
@@ -26,7 +26,7 @@ from assay.values.buffers import text_buffers
 
 _SESSION = f"""SET time_zone = '+00:00', lock_wait_timeout = {LOCK_SECONDS}, innodb_lock_wait_timeout = {LOCK_SECONDS},
     sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0,
-    default_storage_engine = InnoDB, autocommit = 1"""
+    default_storage_engine = InnoDB"""
 _TABLE = """SELECT table_type, transactions FROM information_schema.tables LEFT JOIN information_schema.engines
     USING (engine) WHERE table_schema = coalesce(%s, DATABASE()) AND table_name = %s"""
 _COLUMNS = """SELECT column_name, column_type, data_type, character_maximum_length, numeric_precision,
@@ -46,9 +46,10 @@ _STATEMENT_BYTES = 500_000
 _INDEX_CHARACTERS = 768
 _LOSSES = {1264, 1265, 1292, 1300, 1366, 1406, 1906}
 _DUPLICATE_ENTRY = 1062
+_PRIMARY_KEY_REQUIRED = {1173, 3750}
 # The errors that quote no cell: rights, names, limits, locks, constraints and the connection.
 _PLAIN_ERRORS = {1044, 1046, 1048, 1049, 1059, 1060, 1071, 1103, 1117, 1118, 1142, 1143, 1153, 1166, 1205, 1213, 1290}
-_PLAIN_ERRORS |= {1364, 1425, 1451, 1452, 2006, 2013, 3105, 3819, 4025}
+_PLAIN_ERRORS |= {1364, 1425, 1451, 1452, 1969, 2006, 2013, 3105, 3819, 4025}
 
 
 class Writer(Session):
@@ -56,7 +57,7 @@ class Writer(Session):
     quote = staticmethod(backquoted)
 
     def __init__(self) -> None:
-        self._driver = import_extra("pymysql", "mysql", "Writing to MySQL or MariaDB")
+        self._driver = import_driver()
         self._passing: dict[tuple[str | None, str], str] = {}
         """The name under which each new table is being filled."""
 
@@ -64,15 +65,17 @@ class Writer(Session):
         return (self._driver.Error,)
 
     def open(self, place: DatabaseUrl, engine: Engine, *, read_only: bool) -> None:
-        self._url, self._connection = place, connect(self._driver, place)
-        self._connection._read_timeout = None  # it was for the greeting
-        self.run(_SESSION)
+        self._connection = Connection(place)
+        try:
+            self.run(_SESSION)
+        except BaseException:
+            self.close()
+            raise
 
     def run(self, sql: str | bytes, *values: str | None) -> list[tuple[Any, ...]]:
-        cursor = self._connection.cursor(self._driver.cursors.Cursor)
-        cursor.execute(sql, values or None)
+        cursor = self._connection.execute(sql, values)
         # Even in strict mode, some losses are only noted.
-        for _, code, message in self._connection.show_warnings() if cursor.warning_count else ():
+        for _, code, message in cursor.connection.show_warnings() if cursor.warning_count else ():
             if code in _LOSSES:
                 raise self._driver.DataError(code, message)
         return list(cursor.fetchall())
@@ -101,6 +104,7 @@ class Writer(Session):
                     if place in self._passing:
                         raise AssayError(f"An earlier step writes other columns to {write.table!r}.")
                     self._passing[place] = passing
+                    self._connection.drop_at_end(self._passing_tables())
                     self.create(place[0], passing, write)
         self.run("BEGIN")
 
@@ -125,7 +129,8 @@ class Writer(Session):
             else alias
             for alias, column in keys.items()
         )
-        return f"CREATE TEMPORARY TABLE {stage} (INDEX ({', '.join(parts)})) {select}"
+        # A server may insist on a primary key, even for a temporary table.
+        return f"CREATE TEMPORARY TABLE {stage} (PRIMARY KEY (n), INDEX ({', '.join(parts)})) {select}"
 
     def updating(self, table: str, stage: str, same: str, changes: dict[str, str]) -> str:
         assignments = ", ".join(f"t.{name} = {value}" for name, value in changes.items())
@@ -141,26 +146,27 @@ class Writer(Session):
                 old.append(self.qualified(schema, f"{passing}_old"))
                 renames.append(f"{self.qualified(schema, table)} TO {old[-1]}")
             renames.append(f"{self.qualified(schema, passing)} TO {self.qualified(schema, table)}")
+        self._connection.drop_at_end([*self._passing_tables(), *old])
         self.run(f"RENAME TABLE {', '.join(renames)}" if renames else "COMMIT")
-        self._passing.clear()
         for table in old:
             self.run(f"DROP TABLE {table}")
+        self._connection.drop_at_end([])
+
+    def _passing_tables(self) -> list[str]:
+        return [self.qualified(schema, passing) for (schema, _), passing in self._passing.items()]
 
     def cause(self, error: Exception) -> str:
         code = error.args[0] if error.args else None
         if code in _PLAIN_ERRORS:
             return cause_of(error)
+        if code in _PRIMARY_KEY_REQUIRED:
+            return "this server makes no table without a primary key. Give the step a `key`, or make the table first"
         if code == _DUPLICATE_ENTRY:
             return "two rows would have the same value in a unique key"
         return f"{UNSUITED if code in _LOSSES else 'the server refused the rows'} (error {code})"
 
     def close(self) -> None:
-        with contextlib.suppress(self._driver.Error):
-            self._connection.close()
-        if self._passing:  # on a new connection, since a signal may have cut a statement short
-            with contextlib.suppress(self._driver.Error, AssayError), connect(self._driver, self._url) as connection:
-                for (schema, _), passing in self._passing.items():
-                    connection.query(f"DROP TABLE IF EXISTS {self.qualified(schema, passing)}")
+        self._connection.close()
 
 
 def _literals(text: pa.Array, column: Column) -> pa.Array:

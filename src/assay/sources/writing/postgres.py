@@ -6,14 +6,12 @@ from typing import Any
 import pyarrow as pa
 
 from assay.engine import Engine
-from assay.errors import import_extra
-from assay.sources.postgres import cause_of, connect
+from assay.sources.postgres_connection import Connection, cause_of, import_driver
 from assay.sources.urls import DatabaseUrl
 from assay.sources.writing.columns import Column, Kind
 from assay.sources.writing.session import LOCK_SECONDS, UNSUITED, Existing, Session, Write, standard_type
 
-_SESSION = f"""SELECT set_config(name, value, false) FROM (VALUES ('TimeZone', 'UTC'), ('DateStyle', 'ISO'),
-    ('lock_timeout', '{LOCK_SECONDS}s'), ('client_min_messages', 'error')) AS settings(name, value)"""
+_SETTINGS = {"TimeZone": "UTC", "DateStyle": "ISO", "lock_timeout": f"{LOCK_SECONDS}s", "client_min_messages": "error"}
 _COLUMNS = """
 SELECT c.relkind::text, (SELECT min(conrelid::regclass::text) FROM pg_constraint
         WHERE confrelid = c.oid AND conrelid <> c.oid),
@@ -48,19 +46,27 @@ class Writer(Session):
     LONGEST_NAME = 63
 
     def __init__(self) -> None:
-        self._driver = import_extra("adbc_driver_postgresql.dbapi", "postgres", "Writing to PostgreSQL")
+        self._driver = import_driver()
 
     def errors(self) -> tuple[type[Exception], ...]:
         return (self._driver.Error,)
 
     def open(self, place: DatabaseUrl, engine: Engine, *, read_only: bool) -> None:
-        self._connection = connect(self._driver, place)
-        self._cursor = self._connection.cursor()
-        self.run(_SESSION)
+        self._connection = Connection(place)
+        try:
+            self._connection.begin("READ ONLY" if read_only else "ISOLATION LEVEL READ COMMITTED", _SETTINGS)
+        except BaseException:
+            self.close()
+            raise
 
     def run(self, sql: str, *values: str) -> list[tuple[Any, ...]]:
-        rows: list[tuple[Any, ...]] = self._cursor.execute(sql, values or None).fetchall()
-        return rows
+        return self._connection.rows(sql, *values)
+
+    def begin(self, writes: Sequence[Write]) -> None:
+        """The transaction began with the connection."""
+
+    def commit(self) -> None:
+        self._connection.commit()
 
     def describe(self, schema: str | None, table: str) -> Existing | None:
         if not (rows := self.run(_COLUMNS, self.qualified(schema, table))):
@@ -87,7 +93,7 @@ class Writer(Session):
         names = [f"c{at}" for at in range(len(columns))]
         self.run(f"CREATE TEMPORARY TABLE {_TEXT_STAGE} ({', '.join(f'{name} text' for name in names)})")
         for batch in batches:
-            self._cursor.adbc_ingest(_TEXT_STAGE, batch.rename_columns(names), mode="append", temporary=True)
+            self._connection.copy_into_temporary(_TEXT_STAGE, batch.rename_columns(names))
         values = ", ".join(column.parse.replace("{}", name, 1) for column, name in zip(columns, names, strict=True))
         targets = ", ".join(self.quote(column.name) for column in columns)
         self.run(f"INSERT INTO {table} ({targets}) SELECT {values} FROM {_TEXT_STAGE}")
@@ -100,7 +106,6 @@ class Writer(Session):
         return f"{UNSUITED if state.startswith('22') else 'the server refused the rows'} (SQLSTATE {state})"
 
     def close(self) -> None:
-        self._cursor.close()
         self._connection.close()
 
 
