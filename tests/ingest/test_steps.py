@@ -12,6 +12,8 @@ from assay import reach
 from assay.errors import AssayError
 from assay.ingest import api, comparing, datafiles, publishing
 from assay.ingest.model import Copy
+from assay.report import ingest_words
+from assay.results import to_plain
 
 APPENDED = "{name: orders, mode: append, watermark: updated_at}"
 MODES = [ORDERS, APPENDED, "orders", "{name: orders, key: id, history: true}", "{name: orders, mode: append}"]
@@ -127,6 +129,21 @@ def test_append_keeps_equal_rows_and_rows_that_the_source_purges(shop):
     assert shop.rows("line, level", "log") == [("a", None), ("a", None), ("b", "info"), ("c", "warn")]
     [verdict] = api.verify(shop.copy).tables
     assert (verdict.passed, verdict.extra.count) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("deletes", "passed", "word"),
+    [("", False, "differs"), (", deletes: false", True, "keeps more"), (", deletes: true", True, "agrees")],
+)
+def test_a_copy_that_has_deleted_rows_does_not_agree(shop, deletes, passed, word):
+    shop.group(ORDERS.replace(", deletes: true", deletes)).run()
+    shop.sql("delete from orders where id = 1")
+    shop.run()
+    lines = []
+    result = to_plain(api.verify(shop.copy, log=lines.append))
+    assert (result["passed"], ingest_words.agreement(result["tables"])) == (passed, word)
+    assert f"orders {word}:" in lines[-1]
+    assert ("agrees" in ingest_words.verdict(result)) == (word == "agrees")
 
 
 def test_history_keeps_each_version_that_one_merge_folds(shop):

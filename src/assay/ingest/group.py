@@ -130,6 +130,11 @@ class TableSpec(Model):
         return self.deletes or self.mode in ("full", "log")
 
     @property
+    def keeps_deleted_rows(self) -> bool:
+        """On purpose. In mode watermark, a `deletes` that is merely left out does not show that."""
+        return not self.follows_deletes and (self.mode != "watermark" or "deletes" in self.model_fields_set)
+
+    @property
     def folder(self) -> str:
         """The name of its Delta table, below the target."""
         return re.sub(r"^[_.]|[^\w.-]", "-", self.name)

@@ -154,7 +154,7 @@ class TableVerdict:
     missing: Difference = Difference()
     """In the source, and not in the copy."""
     extra: Difference = Difference()
-    """In the copy alone. They fail only a table that follows deletes."""
+    """In the copy alone. They fail a table, unless it is meant to keep deleted rows."""
     changed: Difference = Difference()
     repeated: Difference = Difference()
     """Keys that the source has more than once."""

@@ -29,7 +29,8 @@ def verify_group(copy: Copy, tables: Sequence[str], log: Log, progress: Progress
         verdicts = work.each("Verifying", lambda spec: _verdict(work, snapshot, spec), specs)
     for each in verdicts:
         counts = f"{each.source_rows:,} rows in the source and {each.copy_rows:,} in the copy."
-        log(f"{each.name} {'agrees' if each.passed else 'differs'}: {each.error or counts}")
+        verdict = "keeps more" if each.extra.count or each.changed.count else "agrees"
+        log(f"{each.name} {verdict if each.passed else 'differs'}: {each.error or counts}")
     return Verification(copy.group.name, all(each.passed for each in verdicts), verdicts)
 
 
@@ -83,7 +84,14 @@ def _compared(work: Work, source: Reading, spec: TableSpec, version: Version) ->
     if (verdict.source_rows, verdict.source_checksum) == (verdict.copy_rows, verdict.copy_checksum):
         return verdict
     found = _by_key(engine, theirs, ours, key) if key else _by_row(engine, theirs, ours)
-    excuses = {} if spec.follows_deletes else {"extra": "It keeps rows that have left the source, as its mode says."}
+    excuses = {}
+    if spec.keeps_deleted_rows:
+        excuses["extra"] = "It keeps rows that have left the source, as its mode says."
+    elif found["extra"].count and not spec.follows_deletes:
+        verdict.notes.append(
+            "It has rows that were deleted from the source, or whose key has changed. Write `deletes: true` to remove "
+            "such rows, or `deletes: false` to keep them."
+        )
     if version.position.has_lost_files:
         excuses["changed"] = "Changed keys cannot be judged: their newest rows may be from files that have left."
     differing = {name for name, each in found.items() if each.count}

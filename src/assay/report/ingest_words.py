@@ -17,6 +17,7 @@ _DIFFERENCES = {
     "changed": "changed",
     "repeated": "repeated in the source",
 }
+_KEEPS_MORE = "keeps more"
 _SPANS = (("d", 86_400), ("h", 3_600), ("min", 60))
 
 
@@ -54,6 +55,8 @@ def verdict(result: Result) -> str:
         return "Read it over, and store it with `assay ingest add`."
     tables = result["tables"]
     if "passed" in result:
+        if result["passed"] and (keeping := sum(agreement([table]) == _KEEPS_MORE for table in tables)):
+            return f"The copy lacks nothing. In {counted(keeping, 'table')}, it keeps rows that have left the source."
         if result["passed"]:
             return f"The copy agrees with its source, in {counted(len(tables), 'table')}."
         unknown = sum(bool(table["error"]) for table in tables)
@@ -69,6 +72,13 @@ def verdict(result: Result) -> str:
     if switched := sum(table["is_switched"] for table in tables):
         parts = [f"Switch {result['switch']} published {counted(switched, 'table')}."]
     return " ".join(parts + [f"Waiting for a merge: {counted(waiting, 'row')}."] * bool(waiting))
+
+
+def agreement(tables: list[Result]) -> str:
+    """A table that is meant to keep deleted rows may pass its verification, and yet not equal its source."""
+    if not all(table["passed"] for table in tables):
+        return "differs"
+    return _KEEPS_MORE if any(table[kind]["count"] for table in tables for kind in _DIFFERENCES) else "agrees"
 
 
 def listings(result: Result) -> list[tuple[str, list[Row]]]:
@@ -109,7 +119,7 @@ def _compared(table: Result) -> Row:
         "copy": None if table["error"] else Count(table["copy_rows"]),
         **{kind: Count(table[kind]["count"]) for kind in _DIFFERENCES},
         "expired": Count(table["expired"]),
-        "verdict": "not compared" if table["error"] else "agrees" if table["passed"] else "differs",
+        "verdict": "not compared" if table["error"] else agreement([table]),
     }
 
 
