@@ -88,6 +88,23 @@ def test_plain_endings_are_read_and_other_files_are_named(drop):
     assert api.verify(drop.copy).tables[0].notes == counts.notes
 
 
+def test_a_run_tells_what_the_reader_left_out_or_decided(drop):
+    put(drop, "a.csv", "Orders of March\n\nid,state\n1,open\n2,paid\n")
+    (drop.db / "orders/b.csv").write_text("id,state\n3,payé\n4,expédié\n", "cp1252")
+    notes = " ".join(drop.run().tables[0].notes)
+    assert "a.csv: Lines that were not taken for rows, such as titles and empty lines: 1, 2." in notes
+    assert "b.csv: It was read as" in notes
+    assert drop.rows() == [("1", "open"), ("2", "paid"), ("3", "payé"), ("4", "expédié")]
+
+
+def test_notes_beyond_those_that_a_result_holds_are_in_the_log(drop):
+    for number in range(12):
+        put(drop, f"{number}.csv", f"id,state\n{number},open\n\n{number},paid\n")
+    lines = []
+    assert "in the run's log" in drop.run(log=lines.append).tables[0].notes[-1]
+    assert sum("not taken for rows" in line for line in lines) == 12
+
+
 def test_a_file_without_its_header_stops_the_table(drop):
     put(drop, "1.csv", "id,name,amount\n1,Ann,5\n")
     put(drop, "2.csv", "4,Di,8\n")

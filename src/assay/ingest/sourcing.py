@@ -9,9 +9,14 @@ from assay.engine import Engine
 from assay.ingest import capture
 from assay.ingest.capture.base import Source
 from assay.ingest.model import Copy
+from assay.memory import default_memory
 
 MEMORY = 600 * 10**6
 """For rows that wait and for SQL. Beyond it, both go to disk."""
+
+
+def ingestion_engine() -> Engine:
+    return Engine(min(MEMORY, default_memory()))
 
 
 def slot_name(copy: Copy) -> str:
@@ -26,5 +31,5 @@ def open_source(copy: Copy, engine: Engine) -> Source:
 
 @contextlib.contextmanager
 def source_of(copy: Copy) -> Iterator[Source]:
-    with Engine(MEMORY) as engine:
+    with ingestion_engine() as engine:
         yield open_source(copy, engine)

@@ -19,7 +19,7 @@ from assay.ingest.columns import conformed
 from assay.ingest.datafiles import Files
 from assay.ingest.group import TableSpec
 from assay.ingest.model import Copy, RunResult, TableRun
-from assay.ingest.sourcing import MEMORY
+from assay.ingest.sourcing import ingestion_engine
 from assay.ingest.state import OWN_FOLDER, State, TableState, load_state, save_state
 from assay.ingest.storage import Storage, storage_at
 from assay.progress import Progress
@@ -63,6 +63,8 @@ class Work:
         self.log(f"{spec.name}: {line}")
         if len(notes := self.counts(spec).notes) < MOST_NOTES:
             notes.append(line)
+        elif len(notes) == MOST_NOTES:
+            notes.append("More notes are in the run's log.")
 
     def commit(self) -> None:
         """It fails if another run has taken over."""
@@ -102,14 +104,14 @@ def closing(batches: Iterator[pa.RecordBatch]) -> contextlib.AbstractContextMana
 @contextlib.contextmanager
 def reading(copy: Copy, log: Log, progress: Progress) -> Iterator[Work]:
     storage = storage_at(copy.target)
-    with storage.explained(), Engine(MEMORY) as engine:
+    with storage.explained(), ingestion_engine() as engine:
         yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
 
 
 @contextlib.contextmanager
 def writing(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work]:
     storage = storage_at(copy.target)
-    with storage.explained(), _locked(storage, copy, log, wait), Engine(MEMORY) as engine:
+    with storage.explained(), _locked(storage, copy, log, wait), ingestion_engine() as engine:
         yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
 
 

@@ -23,11 +23,12 @@ from assay.ingest.state import Columns
 from assay.progress import silent
 from assay.sources import ReadContext, ReadOptions, find_all, open_rows
 from assay.sources.dialect import parse_delimiter
-from assay.sources.model import ReadLog, Stream
+from assay.sources.model import Lines, ReadLog, Stream
 
 QUIET_SECONDS = 1.0
 """A file is taken to be finished once it has not changed for so long."""
 
+_LINES_LISTED = 10
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _OPTIONS = {
     "--table": "sheet",
@@ -158,12 +159,21 @@ class _File:
                 ]
                 yield pa.record_batch(columns, schema=schema)
         if count := log.malformed.count:
-            lines = ", ".join(map(str, log.malformed.lines[:10])) + (", ..." if count > 10 else "")
+            lines = _listed(log.malformed)
             found = f"{self.name} has {count:,} malformed {'row, on line' if count == 1 else 'rows, on lines'} {lines}."
             if count > self._table.read.max_malformed:
                 raise TableError(f"{found} Mend the file, or allow that with `read: {{max_malformed: {count}}}`.")
             notes.append(f"{found} They are left out.")
-        notes += [f"{self.name}: {_reworded(note)}" for note in log.notes]
+        notes += [f"{self.name}: {note}" for note in self._notes_on(log)]
+
+    def _notes_on(self, log: ReadLog) -> Iterator[str]:
+        """What the reader has decided or left out, as a profile of the file would tell."""
+        yield from map(_reworded, log.notes)
+        if log.skipped.count:
+            yield f"Lines that were not taken for rows, such as titles and empty lines: {_listed(log.skipped)}."
+        encoding = log.reading.encoding
+        if encoding and not self._table.read.encoding and not encoding.lower().startswith("utf"):
+            yield f"It was read as {encoding}. If its letters look wrong, set `encoding` under `read`."
 
     @contextlib.contextmanager
     def _opened(self, log: ReadLog) -> Iterator[Stream]:
@@ -202,6 +212,11 @@ class _File:
     def _check(self) -> None:
         if version_of(self._path) != self._version:
             raise _unfinished(self.name)
+
+
+def _listed(lines: Lines) -> str:
+    more = lines.count - _LINES_LISTED
+    return ", ".join(map(str, lines.lines[:_LINES_LISTED])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _reworded(message: str) -> str:
