@@ -40,6 +40,7 @@ def read(jobs, content, options):
         ("x\na b c\nя 2 3\n4\n", {**FIXED, "widths": 2, "header_row": 2, "short_lines": True, "encoding": "cp1251"},
          {"a": ["я", "4"], "b": ["2", ""], "c": ["3", ""]}),
         ("id n", FIXED, {"id": [], "n": []}),
+        ("id n  \n1  2   \n  \n3  4 \n\x1a", FIXED, {"id": ["1", "3"], "n": ["2", "4"]}),
     ],
 )  # fmt: skip
 def test_reading(jobs, content, options, expected):

@@ -42,6 +42,8 @@ def rows_of(got):
         "name,t1,t2 / Ann,DNF,DNS / Bob,71,5 / Cy,64,3",
         "name,rain,snow / Oslo,m,m / Rome,71,5 / Bern,64,3",
         "reading,maths,writing / ***,s,s / 370,390,358 / 577,755,592",
+        "email,phone,born / refused,withheld,private / a@b.com,212-555-8834,2001-01-01 / c@b.com,,2001-01-02",
+        "country,2020,2021 / A,2005,2010 / B,1999,2050",
         "pay,tax / [redacted],[redacted] / 71,5 / 64,3",
         "job,sent,paid / a,pending,pending / b,2024-01-01,2024-01-05 / c,2024-01-02,2024-01-06",
         "who,email,phone / Ann,refused,refused / Bo,bo@b.com,212-555-8834 / Cy,cy@c.com,512-555-9012",
@@ -79,6 +81,9 @@ def test_the_first_line_is_the_header_and_every_other_a_row(read, content):
         "1,Ann,absent / 2,Bob,71 / 3,Cy,64",
         "1,Ann,absent,sick / 2,Bob,71,1 / 3,Cy,64,2",
         "1,, / 2,Bob,71 / 3,Cy,64",
+        "A001,Widget / A002,Gadget / A003,Thing",
+        "# 1,red / # 2,blue / # 3,green",
+        "owner,postgresql://app:hunter2x@db/shop / Bob,none / Cy,later",
         "Ann,2000 / Bob,350 / Carol,75",
         "Ann,71,5 / Bob,64,3 /  / Cy,absent,sick / Di,3,4 / Ed,5,6",
         "Main Street,red / Oak Street,blue / Elm Road,red",
@@ -98,6 +103,8 @@ def test_a_first_line_that_is_like_the_others_is_a_row(read, content):
         ("Zed,, / Bob,71,5 / Cy,64,3", True),
         ("Acme Company,Sour / Mango,Sweet / Lime,Tart", True),
         ("First Name,Home Town / Bob,Rome / Carol,Oslo", False),
+        ("Alice,absent / Bob,71 / Carol,64", True),
+        ("Alice,2000,2010 / Bob,350,20 / Carol,75,1", True),
         ("Name,City / Bob,Rome / Carol,Oslo", False),
         ("fruit,taste / Mango,Sweet / Lime,Tart", False),
         ("Species,Wingspan / Kite,175 / Wren,15", False),
@@ -173,6 +180,17 @@ def test_a_header_of_several_rows_names_every_column(read, header, names):
     assert (",".join(got.columns), rows_of(got)) == (names, cells_of(body))
 
 
+def test_the_header_that_pandas_writes_for_two_levels_and_a_named_index(read):
+    got = read(",a,a,b / ,min,max,min / day,,, / 1,2,3,4 / 5,6,7,8")
+    assert got.columns == {"day": ["1", "5"], "a min": ["2", "6"], "a max": ["3", "7"], "b min": ["4", "8"]}
+
+
+@pytest.mark.parametrize("header", ["Species,Wingspan", "name,size"])
+def test_joined_files_repeat_their_header(read, header):
+    got = read(f"{header} / Kite,175 / Owl,95 / {header} / Wren,15")
+    assert (",".join(got.columns), rows_of(got)) == (header, [["Kite", "175"], ["Owl", "95"], ["Wren", "15"]])
+
+
 def test_merged_cells_say_which_rows_and_columns_a_name_spans():
     lines = ["Staff list,,,", "Who,Lives,,", ",North,South,Pet", "Ann,Yes,No,Cat", "Bob,No,Yes,Dog"]
     rows = [Row(number, line.split(",")) for number, line in enumerate(lines, 1)]
@@ -186,6 +204,7 @@ def test_merged_cells_say_which_rows_and_columns_a_name_spans():
         ("item,qty / oak,1 / elm,2", " / Source: timber,"),
         ("item,qty / oak,1 / elm,2", "Source: timber"),
         ("item,qty / oak,1 / elm,2", "Note: the figures for the last year are provisional and may change,"),
+        ("item,qty / **oak**,1 / elm,2", "Note: the figures for the last year are provisional and may change,"),
         ("id,item / 1,oak / 2,elm", "Source: timber,"),
         ("land,n / AT,1 / BE,2 / CH,3 / DE,4 / ES,5", "Source: Eurostat,"),
         ("firm,city,staff / BP,London,70 / Eni,Rome,30", "Total,,100"),

@@ -51,7 +51,8 @@ def read_head(text: str, options: ReadOptions) -> Head:
     if given and not given.isascii():
         raise AssayError(f"The file's first line names the separator {given!r}. Save it with one in ASCII, such as ;.")
     # The last of the comments at the top may be the header.
-    comments = len(_lines(found[0])) if (found := _COMMENTS.match(text)) and not options.exact_layout else 0
+    found = None if options.exact_layout else _COMMENTS.match(text)
+    comments = len(_lines(found[0])) if found and text[found.end() :].strip() else 0
     first_line = options.header_row or (2 if hint else max(comments, 1))
 
     def dialect_of(delimiter: str) -> Dialect:

@@ -52,10 +52,16 @@ def _read(path: Path, layout: Layout, context: ReadContext, log: ReadLog) -> Str
 
     def parse(lines: pa.Array) -> tuple[pa.RecordBatch, Ints, Ints]:
         lengths = as_numpy(pc.utf8_length(lines))
-        fits = (lengths == length) | ((lengths > 0) & (lengths < length) & layout.short_lines)
+        fits = (lengths == length) | ((lengths < length) & layout.short_lines)
+        is_empty = lengths == 0
+        if (lengths != length).any():  # spaces after the last column, and the mark with which DOS ends a file
+            used = as_numpy(pc.utf8_length(pc.utf8_rtrim(lines, " \t\x1a")))
+            fits |= (lengths > length) & (used <= length)
+            is_empty = (used == 0) & (lengths != length)
+        fits &= ~is_empty
         columns = [_cut(where(lines, fits), begin, end) for begin, end in spans]
         rows = pa.record_batch([trim(cells) if layout.trim else cells for cells in columns], names)
-        return rows, np.flatnonzero(lengths == 0), np.flatnonzero(~fits & (lengths > 0))
+        return rows, np.flatnonzero(is_empty), np.flatnonzero(~fits & ~is_empty)
 
     def batches() -> Iterator[pa.RecordBatch]:
         line, total = above + 1, 0

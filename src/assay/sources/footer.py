@@ -73,7 +73,10 @@ class _Columns:
         return is_typed(self._kind) and len(row.cells) == self._width and kind_of(row.filled[0]) == self._kind
 
     def is_marked(self, row: Row) -> bool:
-        return bool(NOTE.match(row.filled[0])) and not any(map(NOTE.match, self._first_cells))
+        """Whether it starts as notes do, with `*` or `Source:`, and the rows above do not start in the same way."""
+        text = row.filled[0]
+        alike = (cell for cell in self._first_cells if cell[0].isalnum() == text[0].isalnum())
+        return bool(NOTE.match(text)) and not any(map(NOTE.match, alike))
 
     def is_footnote(self, row: Row, previous: Row) -> bool:
         text, is_marked = row.filled[0], self.is_marked(row)

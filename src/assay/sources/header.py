@@ -165,6 +165,8 @@ class _Top:
         joined = joined_names([*above, own.row], self.width, ())
         if unclear_columns(joined, own.below) >= unclear_columns(names, own.below):
             return False
+        if own.labels == own.cells.keys() and not any(names[at] for at in own.labels):
+            return True  # as pandas writes the name of its index
         if not self._could_be_header(own) or len({own.cells[at] for at in own.namelike}) < 2:
             return False
         doubtful = own.cells.keys() - own.namelike

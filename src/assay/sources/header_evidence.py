@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 
 from assay.sources.rows import ROWS_COMPARED, Kind, Row, column_kinds, is_typed, kind_of
-from assay.values.classes import vocabulary
 from assay.values.placeholders import could_be_placeholder
 
 _COLUMN_WORDS = frozenset(
@@ -33,8 +32,7 @@ _UNIT = re.compile(
 )
 _MARKUP = re.compile(r"\[.+\]|\(.+\)|\{.+\}|#[a-z][a-z_+ ]+")
 """Units in brackets, the ids that survey tools write in braces, and HXL tags."""
-_WORDS_OF_A_DESCRIPTION = 3
-"""A row with fewer different words above its numbers may be one of `absent` and `pending`."""
+_COULD_BE_SECRET = re.compile(r"[:=]|\d.{8}|.{8}\d")
 
 
 class Candidate:
@@ -84,6 +82,8 @@ class Candidate:
 
     @property
     def is_data(self) -> bool:
+        if any(map(_holds_secret, self.cells.values())):
+            return True
         if not self.below:
             return all(kind_of(cell) in ("number", "date", "code") for cell in self.row.filled)
         if self._numbers_its_columns:
@@ -97,20 +97,21 @@ class Candidate:
             return not self.labels & self.column_words and (is_telling or len(self.values) >= others)
         if self.column_words or len(self.periods) > 1:
             return False
-        known = sum(self._is_known_value(at) for at in self.cells)
-        return known > len(self.labels) and 2 * known >= len(self.cells) - len(self._above_typed)
+        return self._known_values > len(self.labels) and 2 * self._known_values >= len(
+            self.cells.keys() - self._above_typed
+        )
 
     @property
     def is_surely_header(self) -> bool:
         """Whether more than convention speaks for it. `Ann,absent,absent` has labels, but no header repeats them."""
-        if self._numbers_its_columns or len(self.periods) > 1 or not self.below:
+        if self._numbers_its_columns or not self.below:
             return True
         if any(" " not in self.cells[at] for at in self.column_words):  # `Acme Company` may be a value
             return True
-        if self.values:
+        if self.values or self._known_values:
             return False
         words = {self.cells[at] for at in self.labels}
-        if len(words) > 1 or len(self.labels) == 1:
+        if len(words) > 1 or len(self.labels) == 1 or len(self.periods) > 1:
             return True
         signs = self.namelike - self.labels - self.periods
         return len(self.column_words) > 1 or (bool(signs) and 2 * len(self.namelike) > len(self.cells))
@@ -127,8 +128,6 @@ class Candidate:
         is_markup = different > 1 and all(map(_MARKUP.fullmatch, words.values()))
         if words.keys() - self.labels:
             return is_markup or (sum(len(unit) > 1 for unit in units) > 1 and 2 * len(units) > len(self.labels))
-        if different >= _WORDS_OF_A_DESCRIPTION and different == len(words):
-            return True
         # One letter may be a mark, such as `s` for a figure that is suppressed.
         are_units = 2 * len(units) >= len(words) and not re.fullmatch("[A-Za-z]?", "".join(set(units)))
         return self._width > 1 and (are_units or is_markup)
@@ -139,11 +138,17 @@ class Candidate:
 
     @property
     def _numbers_its_columns(self) -> bool:
-        """As pandas does with `0,1,2`, and people do with `name,1,2,3`."""
+        """As pandas does with `0,1,2`, and people do with `name,1,2,3` and `country,2023,2024`."""
         numbers = [cell for at, cell in self.cells.items() if at not in self.column_words]
+        if len(self.row.cells) < 3 or len(numbers) < 2:
+            return False
         has_names = len(numbers) < len(self.cells)
-        runs = ([str(first + step) for step in range(len(numbers))] for first in ((0, 1) if has_names else (0,)))
-        return len(self.row.cells) > 2 and len(numbers) > 1 and numbers in runs
+        first = int(numbers[0]) if has_names and (numbers[0] == "1" or kind_of(numbers[0]) == "year") else 0
+        return numbers == [str(first + step) for step in range(len(numbers))]
+
+    @functools.cached_property
+    def _known_values(self) -> int:
+        return sum(map(self._is_known_value, self.cells))
 
     def _column(self, at: int) -> set[str]:
         return {row.cells[at] for row in self.below} - {""}
@@ -158,16 +163,32 @@ class Candidate:
         return is_category or (len(styles) == 1 and _style(cell) not in styles)
 
     def _is_known_value(self, at: int) -> bool:
-        """Whether the cell recurs in its column, or is a given name among given names, a city among cities."""
+        """Whether the cell recurs in its column, or is a code among such codes, or a city among cities."""
         cell, column = self.cells[at], self._column(at)
-        if cell in column:
+        # Joined files repeat their header.
+        if any(row.cells[at] == cell and not (self.labels and row.cells == self.row.cells) for row in self.below):
             return True
         if self.kinds[at] != "text":
             return False
-        return any(
-            vocabulary.plain(cell) in names and 3 * sum(vocabulary.plain(o) in names for o in column) >= len(column)
-            for names in map(vocabulary.words, _LISTS_OF_NAMES)
-        )
+        if re.search(r"\d", cell) and {_shape(other) for other in column} == {_shape(cell)}:
+            return True
+        return _is_name_among_names(cell, column)
+
+
+def _is_name_among_names(cell: str, column: set[str]) -> bool:
+    from assay.values.classes.vocabulary import plain, words  # few headers are in such doubt
+
+    lists = (names for names in map(words, _LISTS_OF_NAMES) if plain(cell) in names)
+    return any(3 * sum(plain(other) in names for other in column) >= len(column) for names in lists)
+
+
+def _holds_secret(cell: str) -> bool:
+    """Names are never masked, so a password or a key must not become one."""
+    if not _COULD_BE_SECRET.search(cell):
+        return False
+    from assay.values.masking import Mask
+
+    return Mask.FOUND(cell) != cell
 
 
 def has_column_word(cell: str) -> bool:
@@ -177,6 +198,10 @@ def has_column_word(cell: str) -> bool:
 
 def _style(cell: str) -> tuple[bool, bool, bool]:
     return cell[0].isupper(), cell.isupper(), bool(re.search(r"\d", cell))
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", re.sub("[A-Z]", "A", cell))
 
 
 def _letters(cell: str) -> str:
