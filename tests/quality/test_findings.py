@@ -42,6 +42,7 @@ FAULTS = [
     (CITIES, "MÃ¼nchen", "garbled", "München", True),
     (CITIES, "Oâ€™Fallon", "garbled", "O’Fallon", True),
     (CITIES, "MÃƒÂ¼nchen", "garbled", "München", True),
+    (["Zürich", "Bern"] * 50, "Zu\u0308rich", "garbled", "Zürich", True),
     (CITIES, "M\ufffdnchen", "garbled", None, False),
     (WEIGHTS, "12 kilos", "unit", "12 kg", True),
     (WEIGHTS, "-1.5KG.", "unit", "-1.5 kg", True),

@@ -23,6 +23,16 @@ def test_nanoseconds_count(tmp_path, kind, profiled):
     assert failures(tmp_path, pa.table({"a": a, "b": b}), *rules, profiled=profiled) == [[], [1, 2], [2], [], []]
 
 
+@pytest.mark.parametrize("cells", [[cell[11:] for cell in NANOS], [*NANOS, "9999-12-31 23:59:59.9999999"]])
+def test_keys_differ_by_nanoseconds_that_no_timestamp_holds(tmp_path, cells):
+    assert failures(tmp_path, pa.table({"a": cells}), "unique: a") == [[]]
+
+
+def test_a_reference_counts_nanoseconds(tmp_path):
+    table = pa.table({"a": [NANOS[0], NANOS[0][:-3]], "b": [NANOS[0][:-3]] * 2})
+    assert failures(tmp_path, table, "column: a, references: {column: b}") == [[1]]
+
+
 def test_amounts_in_several_currencies_differ_and_have_no_order(tmp_path):
     source = csv_of(a="$5|€5|£5")
     assert failures(tmp_path, source, "unique: a", "required: a") == [[], []]

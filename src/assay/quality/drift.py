@@ -16,6 +16,7 @@ from assay.sources import Loaded
 from assay.values.buffers import Floats, Ints, as_numpy
 from assay.values.counted import Counted
 from assay.values.numbers import parse_numbers
+from assay.values.types import Typing
 
 if TYPE_CHECKING:
     from assay.quality.baseline import Baseline, BaselineColumn, BaselineTable
@@ -103,7 +104,7 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
     edges = [float(entry.to) for entry in was.histogram if entry.to is not None]
     points = np.array([was.q1, was.median, was.q3, *edges])
     expected = np.append([0.25, 0.5, 0.75], np.cumsum([entry.count for entry in was.histogram])[: len(edges)] / earlier)
-    kernel = functools.partial(_cells_below, points=points, decimal_comma=study.typing.decimal_comma)
+    kernel = functools.partial(_cells_below, points=points, typing=study.typing)
     below, up_to, (cells, *_) = sum(study.counted.map(kernel))  # type: ignore[misc]
     if not cells:
         return
@@ -117,8 +118,8 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
         )
 
 
-def _cells_below(values: Counted, points: Floats, decimal_comma: bool) -> Ints:
-    numbers = parse_numbers(values.trimmed, decimal_comma=decimal_comma)
+def _cells_below(values: Counted, points: Floats, typing: Typing) -> Ints:
+    numbers = parse_numbers(values.trimmed, decimal_comma=typing.decimal_comma, unit=typing.unit)
     order = np.argsort(numbers.floats)
     running = np.append(0, values.counts[numbers.fits][order].cumsum())
     below, up_to = (running[np.searchsorted(numbers.floats[order], points, side)] for side in ("left", "right"))

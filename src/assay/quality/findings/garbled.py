@@ -1,6 +1,7 @@
 """Text that was decoded with the wrong encoding."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -23,12 +24,27 @@ _LOST = "[\ufffd\x00-\x08\x0e-\x1c\x1f\x7f-\x9f]|ï¿½|[ -~][\u0316-\u0322\u032
 _LOST += "|[ -TV-tv-~]\u0324|[ -RU-ru-~]\u0326"  # but u takes the first, and Romanian s and t the second
 # A word in capitals may really end in Ã, before a closing quote, a dash or a space that does not break.
 _MAY_BE_RIGHT = re.compile("[A-Z][ÂÃ][’”»…–—®™\xa0](?![A-Z]{2})")
+_FIRST_BYTE_OF_ACCENTS = "\u0300".encode()[0]
 
 
 def find(column: Column) -> Iterator[Suspects]:
     if column.type == "text" or column.profile.invalid:
         reason = Reason("garbled", "Characters were garbled, most likely by reading text in the wrong encoding.")
         yield Suspects(reason, _garbled)
+    if column.type == "text" and column.values is not None:
+        yield from _accents_apart(column.values.text)
+
+
+def _accents_apart(known: pa.Array) -> Iterator[Suspects]:
+    """`ü` may be one character or two. The two look the same but do not compare equal, so a mix splits a value."""
+    if text_buffers(known)[1].max(initial=0) < _FIRST_BYTE_OF_ACCENTS:
+        return
+    apart = known.filter(pc.match_substring_regex(known, "[\u0300-\u036f]"))
+    joined = pa.array([unicodedata.normalize("NFC", text) for text in apart.to_pylist()], pa.string())
+    has_twin = pc.and_(pc.not_equal(apart, joined), pc.is_in(joined, known))
+    if has_twin.true_count:
+        reason = Reason("garbled", "An accent is stored apart from its letter, unlike in other cells with this value.")
+        yield Suspects(reason, suspect(apart.filter(has_twin), joined.filter(has_twin), safe=True))
 
 
 def _garbled(values: Counted) -> pa.RecordBatch:

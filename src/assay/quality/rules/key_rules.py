@@ -135,14 +135,17 @@ def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tup
     ours, theirs = _key_view(scope, name, kind), _key_view(parent, parent_name, kind)
     if "text" in (ours.typing.type, theirs.typing.type):
         return scope.view(name, "text"), parent.view(parent_name, "text"), ""
-    readings = {(view.typing.day_first, view.typing.decimal_comma, view.typing.ambiguity) for view in (ours, theirs)}
+    typings = ours.typing, theirs.typing
+    readings = {(each.day_first, each.decimal_comma, each.latest_year, each.ambiguity) for each in typings}
     if len(readings) > 1:  # the same guess on both sides does no harm
         settled(ours), settled(theirs)
     cast = ""
     if ours.type != theirs.type:
         is_exact = not pa.types.is_floating(ours.type) and not pa.types.is_floating(theirs.type)
         number = f"DECIMAL(38, {max(scale_of(ours), scale_of(theirs))})" if is_exact else "DOUBLE"
-        cast = f"::{number}" if kind == "number" else "::TIMESTAMP"
+        types = ours.type, theirs.type
+        has_nanoseconds = pa.timestamp("ns") in types and not any(map(pa.types.is_date, types))
+        cast = f"::{number}" if kind == "number" else "::TIMESTAMP_NS" if has_nanoseconds else "::TIMESTAMP"
     if ours.unreadable_cells or theirs.unreadable_cells:
         return _as_text(scope, ours, cast), _as_text(parent, theirs, cast), ""
     return ours, theirs, cast
@@ -151,7 +154,7 @@ def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tup
 def _key_view(scope: Scope, name: str, kind: Kind) -> View:
     view = scope.view(name, kind)
     is_rounded = view.typing.type == "integer" and pa.types.is_floating(view.type)
-    return scope.view(name, "text") if is_rounded else view
+    return scope.view(name, "text") if is_rounded or view.typing.nanoseconds == "cut" else view
 
 
 def _as_text(scope: Scope, view: View, cast: str = "") -> View:

@@ -55,7 +55,9 @@ class Parents:
         if (location, table) not in self._loaded:
             options = dataclasses.replace(self._context.options, tables=(), sample=None)
             if source is not None:  # another file has its own layout
-                options = ReadOptions(day_first=options.day_first, decimal_comma=options.decimal_comma)
+                options = ReadOptions(
+                    day_first=options.day_first, decimal_comma=options.decimal_comma, latest_year=options.latest_year
+                )
             context = dataclasses.replace(self._context, options=options)
             if source and location:
                 found = _in(location, source, table, context)
