@@ -61,7 +61,7 @@ def test_a_viewer_changes_nothing(browse, server):
 
 def test_the_cookie_is_guarded_and_ends_at_sign_out(browse):
     browser = browse()
-    name, *flags = browser.sign_in("viewer").headers["Set-Cookie"].split("; ")
+    name, *flags = browser.sign_in("viewer").headers.get_list("Set-Cookie")[0].split("; ")
     assert name.startswith("__Host-")
     assert {"Secure", "HttpOnly", "SameSite=lax"} <= set(flags)
     assert browser.get("/api/runs").status_code == 401
@@ -75,6 +75,17 @@ def test_sign_in_is_throttled_together_with_the_apis(browse, server):
     browser = browse()
     assert [browser.sign_in("guesser").status_code for _ in range(11)] == [400] * 10 + [429]
     assert server.request("GET", "/api/runs", user="guesser").status_code == 429
+
+
+def test_a_stranger_at_the_same_address_locks_out_no_browser_or_command(browse, server):
+    server.client().add_user("ann", "viewer", PASSWORD)
+    own, stranger = browse("ann"), browse()
+    own.post("/sign-out", data=own.proof)
+    server.client("ann").list_runs()
+    assert [stranger.sign_in("ann", "a guess").status_code for _ in range(11)] == [400] * 10 + [429]
+    assert (stranger.sign_in("ann").status_code, own.sign_in("ann ").status_code) == (429, 303)
+    assert server.client("ann").list_runs()
+    server.client().remove_user("ann")
 
 
 @pytest.mark.parametrize("wanted", ["//example.org", "/\\example.org", "https://example.org", "/\t/example.org"])

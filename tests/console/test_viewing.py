@@ -10,6 +10,7 @@ from serving import PASSWORD, wait_for
 from workspace.conftest import database, files, home, service  # noqa: F401
 
 from assay.hub.model import Extract
+from assay.workspace.authentication import password_user
 from assay.workspace.database import clock, open_database
 from assay.workspace.history_operations import add_history
 from assay.workspace.hubs.model import Reading
@@ -175,8 +176,11 @@ def test_only_the_latest_link_makes_an_admin_and_sessions_end(database, monkeypa
     with pytest.raises(NotFoundError):
         sessions.accept_invitation(database, latest, "eve", PASSWORD)
     assert sessions.invite(database) is None
-    assert sessions.session_caller(database, sessions.open_session(database, "ada", PASSWORD, "")) == Caller(
-        "ada", "admin"
-    )
+    assert sessions.session_caller(
+        database, sessions.open_session(database, password_user(database, "ada", PASSWORD, ""))
+    ) == Caller("ada", "admin")
     monkeypatch.setattr(sessions, "SESSION", timedelta(0))
-    assert sessions.session_caller(database, sessions.open_session(database, "ada", PASSWORD, "")) is None
+    assert (
+        sessions.session_caller(database, sessions.open_session(database, password_user(database, "ada", PASSWORD, "")))
+        is None
+    )

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 from commands import assay
 
-from assay.workspace.authentication import authenticate_password, authenticate_token
+from assay.workspace.authentication import authenticate_token, password_user
 from assay.workspace.database import open_existing
 
 ORDERS = "id,amount\n1,3\n2,-1\n3,5\n"
@@ -23,7 +23,7 @@ def test_users_and_tokens(database):
     assert "--password-stdin" in assay("user", "add", "ada", "--role", "admin", status=2).stderr
     assay("user", "add", "ada", "--role", "viewer", "--password-stdin", stdin="\ufeff two spaces \r\n")
     assert as_json("user", "set", "ada", "--role", "operator")["role"] == "operator"
-    assert authenticate_password(database, "ada", " two spaces ", "here").role == "operator"
+    assert password_user(database, "ada", " two spaces ", "here").role == "operator"
     assert authenticate_token(database, assay("token", "add", "ci", "--user", "ada").stdout.strip()).name == "ada"
     assay("token", "revoke", 1)
     assert as_json("token", "list") == []

@@ -8,8 +8,9 @@ from assay.workspace.authentication import (
     MOST_FAILURES,
     MOST_SPREAD_FAILURES,
     WINDOW,
-    authenticate_password,
     authenticate_token,
+    device_cookie,
+    password_user,
 )
 from assay.workspace.database import clock, open_database
 from assay.workspace.model import Caller, SignInError, ThrottledError
@@ -37,9 +38,9 @@ def hashings(service, monkeypatch):
     return uses
 
 
-def attempt(database, name="ada", password=PASSWORD, address="here"):
+def attempt(database, name="ada", password=PASSWORD, address="here", device=""):
     try:
-        return authenticate_password(database, name, password, address).role
+        return password_user(database, name, password, address, device).role
     except ThrottledError:
         return "throttled"
     except SignInError:
@@ -52,7 +53,7 @@ def test_a_password_is_hashed_once_yet_changes_hold_at_once(service, database, h
     assert attempt(database, password=PASSWORD + " ") == "wrong"
     assert attempt(database, password="corre\u0301ct horse") == "admin"
     service.set_user("ada", role="viewer")
-    assert authenticate_password(database, "ada", PASSWORD, "here") == Caller("ada", "viewer", is_local=False)
+    assert attempt(database) == "viewer"
     service.set_user("ada", password="another one")
     assert (attempt(database), attempt(database, password="another one")) == ("wrong", "viewer")
     service.remove_user("ada")
@@ -62,7 +63,7 @@ def test_a_password_is_hashed_once_yet_changes_hold_at_once(service, database, h
 @pytest.mark.parametrize("name", ["ada", "nobody", "", "a\0b", "\ud800"], ids=ascii)
 def test_a_failure_costs_and_says_the_same_for_any_name(database, hashings, name):
     with pytest.raises(SignInError, match=r"^The user name or the password is wrong\.$"):
-        authenticate_password(database, name, "mistyped", "here")
+        password_user(database, name, "mistyped", "here")
     assert len(hashings) == 1
 
 
@@ -88,6 +89,29 @@ def test_failures_elsewhere_do_not_keep_a_user_out(service, database):
     assert authenticate_token(database, secret).name == "ada"
     service.set_user("ada", password=PASSWORD)
     assert attempt(database, address="new") == "admin"
+
+
+def new_device(database, name="ada"):
+    return device_cookie(password_user(database, name, PASSWORD, "here"), "")
+
+
+def test_a_strangers_failures_do_not_keep_a_known_device_out(service, database):
+    service.add_user("eve", "viewer", PASSWORD)
+    laptop, eves = new_device(database), new_device(database, "eve")
+    for number in range(MOST_FAILURES + MOST_SPREAD_FAILURES):
+        attempt(database, password="guess", address="here" if number < MOST_FAILURES else f"{number}")
+    assert [attempt(database, address=address, device=laptop) for address in ("here", "new")] == ["admin"] * 2
+    for forged in ("", ".", eves, "0" + laptop, laptop[:-1], "\u00e9.\ud800"):
+        assert attempt(database, device=forged) == "throttled"
+
+
+def test_a_known_device_is_throttled_by_its_own_failures(service, database):
+    laptop, phone = new_device(database), new_device(database)
+    outcomes = [attempt(database, password="guess", address=f"{n}", device=laptop) for n in range(MOST_FAILURES + 1)]
+    assert outcomes == ["wrong"] * MOST_FAILURES + ["throttled"]
+    assert [attempt(database, device=device) for device in (laptop, phone, "")] == ["throttled", "admin", "admin"]
+    service.set_user("ada", password=PASSWORD)
+    assert device_cookie(password_user(database, "ada", PASSWORD, "here"), phone) != phone
 
 
 def test_many_names_from_one_address_are_throttled(database):

@@ -43,6 +43,8 @@ class Gate:
                 status, headers = message["status"], MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                if device_cookie := getattr(request.state, "device_cookie", None):
+                    headers.append("Set-Cookie", device_cookie)
             await send(message)
 
         try:

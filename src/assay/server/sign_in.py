@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security.http import HTTPAuthorizationCredentials, HTTPBase, HTTPBearer
 
-from assay.workspace.authentication import authenticate_password, authenticate_token
-from assay.workspace.model import SignInError, ThrottledError
+from assay.server.cookies import checked_user
+from assay.workspace.authentication import authenticate_token
+from assay.workspace.model import Caller, SignInError, ThrottledError
 from assay.workspace.service import Service
 
 # FastAPI's own HTTPBasic refuses names and passwords beyond ASCII.
@@ -20,12 +21,13 @@ def _workspace(
     basic: Annotated[HTTPAuthorizationCredentials | None, Depends(_BASIC)],
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
 ) -> Service:
-    database, address = request.app.state.database, request.client.host if request.client else ""
+    database = request.app.state.database
     try:
         if bearer:
             caller = authenticate_token(database, bearer.credentials)
         elif basic and basic.scheme.lower() == "basic":
-            caller = authenticate_password(database, *_name_and_password(basic.credentials), address)
+            user = checked_user(request, *_name_and_password(basic.credentials))
+            caller = Caller(user.name, user.role)
         else:
             raise SignInError("Sign in with a name and password (basic authentication), or a bearer token.")
     except ThrottledError as refusal:

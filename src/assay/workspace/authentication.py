@@ -20,7 +20,7 @@ from assay.workspace.schema import failed_sign_ins, known_addresses, tokens, use
 SHORTEST_PASSWORD = 8
 WINDOW = timedelta(minutes=10)
 MOST_FAILURES = 10
-"""Within the window, for one name from one address."""
+"""Within the window, for one name from one address; or from one device, whatever befalls its address or its user."""
 MOST_SPREAD_FAILURES = 50
 """For one name from anywhere, or from one address. It spares users where they have signed in before."""
 
@@ -51,19 +51,14 @@ def authenticate_token(database: Database, secret: str) -> Caller:
     raise SignInError("The token is wrong, or has been revoked.")
 
 
-def authenticate_password(database: Database, name: str, password: str, address: str) -> Caller:
-    user = password_user(database, name, password, address)
-    return Caller(user.name, user.role)
-
-
-def password_user(database: Database, name: str, password: str, address: str) -> Any:
-    """The row of `users` that the password was checked against."""
-    user, is_known_here = _admit(database, name, address)
+def password_user(database: Database, name: str, password: str, address: str, device: str = "") -> Any:
+    """The row of `users` that the password was checked against. `device` is the caller's `device_cookie`, if any."""
+    user, is_known_here = _admit(database, name, address, device)
     if not _is_proven(user, password):
         with _turn:
-            user, is_known_here = _admit(database, name, address)
+            user, is_known_here = _admit(database, name, address, device)
             if not _is_proven(user, password) and not _verify(user, password):
-                _count_failure(database, name, address)
+                _count_failure(database, name, _origin(user, address, device))
                 raise SignInError("The user name or the password is wrong.")
     if not is_known_here:
         with database.transaction(exclusive=True) as connection:
@@ -72,25 +67,47 @@ def password_user(database: Database, name: str, password: str, address: str) ->
     return user
 
 
+def device_cookie(user: Any, shown: str) -> str:
+    """Proof that a device has signed in with this user's present password: `shown` if it is such, or else a new one.
+
+    As in OWASP's device cookies, that device's failures are counted apart, so nobody else's can keep it out.
+    """
+    return shown if _is_own_device(user, shown) else _signed(user, secrets.token_hex(16))
+
+
+def _is_own_device(user: Any, cookie: str) -> bool:
+    return user is not None and hmac.compare_digest(_encoded(cookie), _encoded(_signed(user, cookie.partition(".")[0])))
+
+
+def _signed(user: Any, device: str) -> str:
+    """The key is the password's salted hash, which never leaves the server."""
+    return f"{device}.{hmac.digest(user.password_hash.encode(), _encoded(device), 'sha256').hex()}"
+
+
+def _origin(user: Any, address: str, device: str) -> str:
+    """What an attempt's failure is counted against."""
+    return f"device {device.partition('.')[0]}" if _is_own_device(user, device) else address
+
+
 def forget_failures(connection: sa.Connection, name: str) -> None:
-    connection.execute(failed_sign_ins.delete().where(failed_sign_ins.c.name_digest == _name_digest(name)))
+    connection.execute(failed_sign_ins.delete().where(failed_sign_ins.c.name_digest == name_digest(name)))
 
 
-def _admit(database: Database, name: str, address: str) -> tuple[Any, bool]:
+def _admit(database: Database, name: str, address: str, device: str) -> tuple[Any, bool]:
     """The user, if there is one. An attempt that is turned away is not counted, so every block ends."""
-    digest, failed = _name_digest(name), failed_sign_ins.c
+    digest, failed = name_digest(name), failed_sign_ins.c
     query = sa.select(users, _is_known(address).label("is_known")).where(users.c.name == name)
     with database.read() as connection:
         user = connection.execute(query).first() if name.isprintable() else None
-        start = clock(connection) - WINDOW
-        related = sa.or_(failed.name_digest == digest, failed.address == address)
+        start, origin = clock(connection) - WINDOW, _origin(user, address, device)
+        related = sa.or_(failed.name_digest == digest, failed.address == origin)
         recent = connection.execute(
             failed_sign_ins.select().where(related, failed.time > start).order_by(failed.time)
         ).all()
     is_known_here = bool(user and user.is_known)
-    from_here = [each for each in recent if each.address == address]
+    from_here = [each for each in recent if each.address == origin]
     limits = [([each for each in from_here if each.name_digest == digest], MOST_FAILURES)]
-    if not is_known_here:
+    if origin == address and not is_known_here:
         for_name = [each for each in recent if each.name_digest == digest]
         limits += [(from_here, MOST_SPREAD_FAILURES), (for_name, MOST_SPREAD_FAILURES)]
     if waits := [failures[-most].time - start for failures, most in limits if len(failures) >= most]:
@@ -127,10 +144,10 @@ def _count_failure(database: Database, name: str, address: str) -> None:
     with database.transaction(exclusive=True) as connection:
         now = clock(connection)
         connection.execute(failed_sign_ins.delete().where(failed_sign_ins.c.time <= now - WINDOW))
-        connection.execute(failed_sign_ins.insert().values(address=address, name_digest=_name_digest(name), time=now))
+        connection.execute(failed_sign_ins.insert().values(address=address, name_digest=name_digest(name), time=now))
 
 
-def _name_digest(name: str) -> str:
+def name_digest(name: str) -> str:
     """Too short to give away a password that was typed as the name."""
     return token_digest(name)[:5]
 

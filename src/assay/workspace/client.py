@@ -1,10 +1,14 @@
 """A workspace on a server, with the same methods as a local one."""
 
+import contextlib
 import functools
+import hashlib
 import inspect
 import os
 import ssl
 from collections.abc import Callable
+from http.cookiejar import LWPCookieJar
+from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -12,12 +16,14 @@ import httpx
 
 from assay.errors import AssayError
 from assay.workspace.declaring import Operation
+from assay.workspace.home import find_home
 from assay.workspace.interface import OPERATIONS, Workspace
 from assay.workspace.model import SignInError, ThrottledError, UnavailableError
 from assay.workspace.protocol import PREFIX, STATUSES, is_loopback
 
 Result = TypeVar("Result")
 _ERRORS = {status: kind for kind, status in STATUSES.items()} | {401: SignInError, 429: ThrottledError}
+_DEVICES = "devices"
 _TIMEOUT = httpx.Timeout(300, connect=10)
 # Well under the 5 s after which the server closes an idle connection, so that no request crosses its closing.
 _LIMITS = httpx.Limits(keepalive_expiry=2)
@@ -31,7 +37,9 @@ class Client:
         if not (token.isascii() and token.isprintable()):
             raise AssayError("This is not a token. Make one with `assay token add`.")
         self._url = str(address).rstrip("/")
+        self._device = None if token else _device_jar(self._url, user)
         self._http = httpx.Client(
+            cookies=self._device,
             auth=None if token else (os.fsencode(user), os.fsencode(password)),
             headers={"Authorization": f"Bearer {token}"} if token else None,
             verify=_trusted_certificates() if address.scheme == "https" else False,
@@ -67,6 +75,8 @@ class Client:
             raise AssayError("A name is too long to be sent to the server.") from None
         except httpx.RequestError as error:
             raise self._no_reply(error) from None
+        if self._device is not None and "Set-Cookie" in reply.headers:
+            _save(self._device)
         if 300 <= reply.status_code < 400:
             raise AssayError(f"{self._url} redirects elsewhere, and credentials do not follow. Give the final address.")
         return reply
@@ -122,6 +132,22 @@ class Client:
             f"The connection to {self._url} broke off. Check that the server is running, and whether its address"
             " starts with http:// or https://."
         )
+
+
+def _device_jar(url: str, user: str) -> LWPCookieJar:
+    """Keeps the server's device cookie from command to command, so that others' wrong passwords lock none out."""
+    jar = LWPCookieJar(find_home() / _DEVICES / hashlib.sha256(os.fsencode(f"{url} {user}")).hexdigest())
+    with contextlib.suppress(OSError):  # the server then counts this caller's failures by its address
+        jar.load()
+    return jar
+
+
+def _save(jar: LWPCookieJar) -> None:
+    with contextlib.suppress(OSError):  # the home may be read-only
+        folder = Path(str(jar.filename)).parent
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        jar.save()
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from assay.errors import AssayError
 from assay.server.console.visit import SESSION, Anyone, Stranger, Visitor
+from assay.server.cookies import checked_user
 from assay.workspace.viewing import sessions
 
 router = APIRouter()
@@ -21,7 +22,7 @@ def sign_in_page(visit: Anyone, next: str = "") -> Response:
 def sign_in(visit: Anyone, next: str = "") -> Response:
     with visit.attempt("sign-in"):
         is_here = re.fullmatch(r"/(?![/\\])[!-~]*", next)
-        return enter(visit, visit.typed("name"), visit.typed("password"), next if is_here else "/")
+        return enter(visit, visit.typed("name").strip(), visit.typed("password"), next if is_here else "/")
     return sign_in_page(visit, next)
 
 
@@ -48,7 +49,7 @@ def welcome(visit: Anyone, key: str = "") -> Response:
 
 
 def enter(visit: Stranger, name: str, password: str, address: str, news: str = "") -> Response:
-    secret = sessions.open_session(visit.database, name, password, visit.address)
+    secret = sessions.open_session(visit.database, checked_user(visit.request, name, password))
     sessions.close_session(visit.database, visit.cookie(SESSION))
     visit.set_cookie(response := visit.go(address, news), SESSION, secret, int(sessions.SESSION.total_seconds()))
     visit.request.state.user = name

@@ -8,7 +8,7 @@ from assay.errors import AssayError
 from assay.server.console.entrance import enter, new_password
 from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visit, Visitor, everything
-from assay.workspace.authentication import authenticate_password
+from assay.server.cookies import checked_user
 from assay.workspace.model import ConflictError, NotFoundError, Token
 
 router = APIRouter()
@@ -52,7 +52,7 @@ def set_password(visit: Visitor, name: str) -> Response:
     with visit.attempt("password"):
         password, is_own = new_password(visit), name == visit.workspace.caller.name
         if is_own:
-            authenticate_password(visit.database, name, visit.typed("current"), visit.address)
+            checked_user(visit.request, name, visit.typed("current"))
         visit.workspace.set_user(name, password=password)
         if is_own:
             return enter(visit, name, password, url("/users/{}", name), "Changed. All other browsers are signed out.")

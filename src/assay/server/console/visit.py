@@ -15,12 +15,13 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
 
 from assay.errors import AssayError
+from assay.server import cookies
 from assay.server.console.rendering import render, url
 from assay.server.problems import message_of, status_of
 from assay.workspace.connect import every
 from assay.workspace.database import Database
 from assay.workspace.model import ROLES, NotAllowedError, Role, ThrottledError
-from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX, is_loopback
+from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
 from assay.workspace.service import Service
 from assay.workspace.viewing.model import View
 from assay.workspace.viewing.sessions import session_caller
@@ -58,10 +59,6 @@ class Stranger:
         database: Database = self.request.app.state.database
         return database
 
-    @property
-    def address(self) -> str:
-        return self.request.client.host if self.request.client else ""
-
     def typed(self, name: str) -> str:
         return str(self.form.get(name, "")).replace("\r\n", "\n")
 
@@ -90,18 +87,10 @@ class Stranger:
         return response
 
     def cookie(self, name: str) -> str:
-        return self.request.cookies.get(self._prefix + name, "")
+        return cookies.cookie(self.request, name)
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
-        response.set_cookie(
-            self._prefix + name, value, seconds, secure=bool(self._prefix), httponly=True, samesite="lax"
-        )
-
-    @property
-    def _prefix(self) -> str:
-        """Browsers let no other host set a cookie with it. Only loopback goes without TLS."""
-        address = self.request.url
-        return "" if address.scheme == "http" and is_loopback(address.hostname or "") else "__Host-"
+        cookies.set_cookie(self.request, response, name, value, seconds)
 
     async def read_form(self) -> None:
         if self.request.method == "POST":

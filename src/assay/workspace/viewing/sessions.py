@@ -2,11 +2,12 @@
 
 import secrets
 from datetime import timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
 from assay.workspace import audit
-from assay.workspace.authentication import forget_failures, hash_password, password_user, token_digest
+from assay.workspace.authentication import forget_failures, hash_password, token_digest
 from assay.workspace.database import Database, clock
 from assay.workspace.model import Caller, NotFoundError
 from assay.workspace.names import check_new_name
@@ -17,9 +18,9 @@ SESSION = timedelta(hours=12)
 INVITATION = timedelta(days=1)
 
 
-def open_session(database: Database, name: str, password: str, address: str) -> str:
-    """Gives the session's secret. Failures are throttled together with the API's."""
-    user, secret = password_user(database, name, password, address), secrets.token_urlsafe(32)
+def open_session(database: Database, user: Any) -> str:
+    """Gives the session's secret. `user` is the row that `password_user` has checked the password against."""
+    secret = secrets.token_urlsafe(32)
     values = {"digest": token_digest(secret), "user": user.name, "password_digest": token_digest(user.password_hash)}
     with database.transaction() as connection:
         now = clock(connection)
