@@ -58,7 +58,7 @@ def system_error(error: OSError) -> AssayError:
     if error.filename:
         return AssayError(f"Cannot use {error.filename}: {cause}.")
     if error.errno in _FULL_DISK:
-        return AssayError(f"{cause}. Make room on the disks of the output and of TMPDIR.")
+        return AssayError(f"{cause}. Make room on the disk of the output, of TMPDIR or of the workspace.")
     return AssayError(f"{cause}.")
 
 

@@ -257,3 +257,16 @@ def test_a_time_limit_ends_a_run_and_its_new_folders(service, files):
         until((files / "new" / "deep").exists)
         assert "--time-limit" in ended(service, run).error
     assert not (files / "new").exists()
+
+
+def test_a_run_that_cannot_keep_its_journal_says_why(service):
+    (service.database.home / "running").touch()  # the folder cannot be made, as on a full disk
+    (run,) = run_here(service, [service.submit_job("Copy")])
+    assert run.error.startswith(f"Its process could not start. Cannot use {service.database.home / 'running'}")
+
+
+def test_a_worker_shares_a_container_s_memory_among_its_runs(service, monkeypatch):
+    monkeypatch.setattr("assay.memory._installed", lambda: [64 * 10**9])
+    monkeypatch.setattr("assay.memory.cgroup_limits", lambda: [8 * 10**9])
+    assert Worker(service.database, 3)._limits.memory == "800MB"
+    assert Worker(service.database, 3, Limits("2GB"))._limits.memory == "2GB"

@@ -72,6 +72,14 @@ def main(channel: Connection, journal: Journal) -> None:
     worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
 
 
+def refuse(channel: int, error: Exception) -> None:
+    """Fails a run for which the system has no process, thread or disk space left."""
+    cause = shortage_behind(error) or (system_error(error) if isinstance(error, OSError) else error)
+    with Connection(os.dup(channel)) as worker, contextlib.suppress(EOFError, ConnectionError):
+        worker.recv_bytes()  # its order
+        worker.send(("end", Outcome("failed", _storable(f"Its process could not start. {cause}"))))
+
+
 def _explanation(error: Exception, reporter: Reporter) -> str:
     if shortage := shortage_behind(error):
         return str(shortage)

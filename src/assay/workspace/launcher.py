@@ -21,6 +21,7 @@ from pathlib import Path
 
 from assay.errors import AssayError
 from assay.leftovers import Journal
+from assay.shortages import shortage_behind
 from assay.startup import tune_process
 
 JOURNALS = "running"
@@ -99,10 +100,14 @@ def _serve(control: socket.socket, journals: Path, ready_for: str) -> None:
     tune_process()
     from assay.workspace import child
 
-    if ready_for == EVERY_KIND:
-        child.warm_up()
-    elif ready_for:
-        child.load_runner(ready_for)
+    try:
+        if ready_for == EVERY_KIND:
+            child.warm_up()
+        elif ready_for:
+            child.load_runner(ready_for)
+    except Exception as error:
+        if not shortage_behind(error):  # each run will meet a lack of memory too, and report it as its error
+            raise
     gc.freeze()
     signal.signal(signal.SIGCHLD, lambda *_: _bury(os.WNOHANG))
 
@@ -110,28 +115,40 @@ def _serve(control: socket.socket, journals: Path, ready_for: str) -> None:
         control.close()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager sends it to all, and the keeper must go last
-        journal, (to_run, to_keeper) = Journal(journals), socket.socketpair()
+        to_run, to_keeper = socket.socketpair()
 
         def run() -> None:
             os.close(lifeline)
             to_run.close()
-            threading.Thread(target=_die_with, args=[to_keeper], daemon=True).start()
+            try:
+                threading.Thread(target=_die_with, args=[to_keeper], daemon=True).start()
+            except RuntimeError as error:
+                child.refuse(channel, error)
+                return
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             child.main(Connection(channel), journal)
 
-        process = _fork(run)
-        os.close(channel)
-        to_keeper.close()
-        wait([lifeline, to_run])
-        os.kill(process, signal.SIGKILL)
-        status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
-        journal.clear()
+        with contextlib.ExitStack() as stack:
+            try:
+                journal = stack.enter_context(Journal(journals))
+                process = _fork(run)
+            except OSError as error:
+                child.refuse(channel, error)
+                return
+            os.close(channel)
+            to_keeper.close()
+            wait([lifeline, to_run])
+            os.kill(process, signal.SIGKILL)
+            status = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
         os.write(lifeline, b"%d" % status)
 
     with contextlib.suppress(ConnectionError):
         control.send(b"r")
         while ends := socket.recv_fds(control, 1, 2)[1]:
-            _fork(lambda: keep(*ends))
+            try:
+                _fork(lambda: keep(*ends))
+            except OSError as error:
+                child.refuse(ends[0], error)
             for end in ends:
                 os.close(end)
     _bury(0)
