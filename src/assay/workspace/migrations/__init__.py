@@ -14,16 +14,13 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from assay.workspace import schema
-from assay.workspace.home import find_home
 
 
-def upgrade(connection: sa.Connection, home: Path | None = None) -> bool:
+def upgrade(connection: sa.Connection, home: Path) -> bool:
     """Works in the caller's transaction, so it happens whole or not at all. Returns whether it removed bare secrets,
     of which SQLite keeps copies in its free pages and its log until the caller runs `erase_old_rows`."""
     scripts = ScriptDirectory(Path(__file__).parent)
-    context = MigrationContext.configure(
-        connection, opts={"version_table": schema.VERSION_TABLE, "home": home or find_home()}
-    )
+    context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE, "home": home})
     with Operations.context(context):
         for step in reversed(list(scripts.iterate_revisions(schema.REVISION, context.get_current_revision()))):
             step.module.upgrade()
