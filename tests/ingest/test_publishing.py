@@ -1,8 +1,10 @@
 """The gate, rollback, expiry, export and verify."""
 
 import csv
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from ingesting import ORDERS, Site, SqliteFile
 
@@ -170,6 +172,23 @@ def test_text_that_may_be_either_date_expires_only_once_that_is_settled(shop):
     assert len(shop.rows("day", "t")) == 4
     dated(shop, more=", day_first: false").run("expire")
     assert shop.rows("day", "t") == [("23/02/2001",), ("soon",)]
+
+
+def test_one_odd_date_does_not_decide_which_rows_expire(shop):
+    firsts = [f"{month:02}/01/{year}" for year in (2001, 2002) for month in range(2, 13)]
+    assert "`day_first: true`" in dated(shop, *firsts, "13/01/2001").attempt("expire").error
+    assert len(shop.rows("day", "t")) == 23
+
+
+def test_dates_that_spark_3_would_doubt_are_marked_as_gregorian(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name, day in (("early", date(1, 1, 1)), ("late", date(1900, 1, 1))):
+        pq.write_table(pa.table({"day": [day]}), folder / f"{name}.parquet")
+    site = Site(folder, str(tmp_path / "lake")).group("early", "late")
+    site.run()
+    marks = {file.parent.name: pq.read_metadata(file).metadata for file in site.data_files()}
+    assert marks == {"early": {b"org.apache.spark.version": b"3.0.0"}, "late": None}
+    assert site.rows("day", "early") == [(date(1, 1, 1),)]
 
 
 def test_exports_hold_the_published_rows(shop, tmp_path, postgres):

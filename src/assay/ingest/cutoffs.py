@@ -1,16 +1,21 @@
 """Which rows have expired. Text is read as a date in any spelling that a profile reads."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.engine import Engine, Table
 from assay.ingest.group import TableError, TableSpec, column_named
 from assay.ingest.state import Columns, Cutoff
+from assay.profiling.counted import CountedColumn
+from assay.profiling.survey import survey
+from assay.profiling.typed import Hints, Trial
+from assay.quality.rules.typings import typing_as
 from assay.values.buffers import Bools, as_numpy, from_numpy, trim
 from assay.values.moments import DAY, Moments, parse_moments
+from assay.values.types import USUAL_LATEST_YEAR
 
 _INSTANT = pa.timestamp("us", "UTC")
 
@@ -28,10 +33,10 @@ def cutoff_for(spec: TableSpec, columns: Columns, earlier: Cutoff | None) -> Cut
     return Cutoff(name, (datetime.now(UTC) - spec.expire.after).isoformat(), day_first)
 
 
-def order_in(texts: Iterable[pa.Array], cutoff: Cutoff, *, is_given: bool) -> bool | None:
+def order_in(engine: Engine, texts: Table, cutoff: Cutoff, *, is_given: bool) -> bool | None:
     """Whether the column has its days first. None if none of its dates depends on that."""
     shown, has_dates, is_open = set(), False, False
-    for moments in (_moments(part, day_first=True) for part in texts):
+    for moments in (_moments(rows[0], day_first=True) for rows in texts.batches()):
         has_dates |= bool(moments.fits.any() or moments.fits_swapped_only.any())
         is_open |= bool(moments.is_two_way.any())
         if moments.fits_unswapped_only.any() or any(layout.is_dotted for layout in moments.layouts):
@@ -42,14 +47,24 @@ def order_in(texts: Iterable[pa.Array], cutoff: Cutoff, *, is_given: bool) -> bo
         raise TableError(f"No value of {cutoff.column!r} is a date. Let rows expire by another column.")
     if is_given:
         return cutoff.day_first
-    if len(orders := shown or {cutoff.day_first} - {None}) == 1:
-        return orders.pop()
+    if cutoff.day_first is not None and shown <= {cutoff.day_first}:  # as an earlier expiry has settled it
+        return cutoff.day_first
+    if len(shown) == 1 and _profile_settles_order(engine, texts):
+        return shown.pop()
     if is_open:
         raise TableError(
             f"Dates in {cutoff.column!r} may have the day or the month first. "
             "Write `day_first: true` or `day_first: false` under `expire`."
         )
     return None
+
+
+def _profile_settles_order(engine: Engine, texts: Table) -> bool:
+    """A few dates that can be read in one order only may be mistakes, and must not decide which rows are removed."""
+    column = CountedColumn(engine, texts, texts.names[0])
+    if not (found := survey(column, top=1)):
+        return False
+    return not typing_as(Trial(column, found, Hints(latest_year=USUAL_LATEST_YEAR), top=1), "moment").ambiguity
 
 
 def undated(texts: pa.Array, day_first: bool | None) -> int:

@@ -22,6 +22,9 @@ FILE_ROWS = 131_072
 """A change costs the rewriting of its file, so files are small."""
 FILE_BYTES = 32 << 20
 _MOST_SOUGHT = 200_000
+# Spark 3 refuses earlier dates and timestamps, unless their file says that it uses the calendar of Spark 3.
+_FIRST_UNDOUBTED_YEAR = 1900
+_GREGORIAN_MARK = {"org.apache.spark.version": "3.0.0"}
 
 
 class Files:
@@ -122,8 +125,20 @@ def _cut(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[list[pa.RecordBatc
 def _encoded(rows: pa.RecordBatch) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     # With the default limit, columns of many values spend most of their time on a dictionary that is then given up.
-    pq.write_table(pa.table(rows), sink, compression="zstd", dictionary_pagesize_limit=16 << 10, store_schema=False)
+    with pq.ParquetWriter(
+        sink, rows.schema, compression="zstd", dictionary_pagesize_limit=16 << 10, store_schema=False
+    ) as writer:
+        writer.write_table(pa.table(rows))
+        if any(map(_has_early_moments, rows.columns)):
+            writer.add_key_value_metadata(_GREGORIAN_MARK)
     return sink.getvalue()
+
+
+def _has_early_moments(values: pa.Array) -> bool:
+    if not pa.types.is_temporal(values.type):
+        return False
+    year = pc.year(pc.min(values).cast(pa.timestamp("us"))).as_py()
+    return year is not None and year < _FIRST_UNDOUBTED_YEAR
 
 
 def _is_ranged(values: pa.Array) -> bool:

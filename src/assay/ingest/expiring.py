@@ -72,7 +72,7 @@ class _Expiry:
         if data.columns[cutoff.column] != "string" or not data.files:
             return cutoff
         texts = FileRows(self._work.files, data.files, arrow_schema({cutoff.column: "string"}))
-        order = order_in((rows[0] for rows in texts.batches()), cutoff, is_given=wanted.day_first is not None)
+        order = order_in(self._work.engine, texts, cutoff, is_given=wanted.day_first is not None)
         if count := sum(undated(rows[0], order) for rows in texts.batches()):
             self._work.note(self._spec, f"{counted(count, 'row')} cannot expire, since {cutoff.column!r} is no date.")
         return dataclasses.replace(cutoff, day_first=order)
