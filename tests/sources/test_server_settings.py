@@ -60,7 +60,7 @@ def test_postgres_time_limits_do_not_end_an_ingestion(postgres):
     assert whole(postgres.url(), "slow")[1] == {"z": [0]}
 
 
-def test_a_sql_ascii_database_is_read_in_the_encoding_that_its_url_names(postgres):
+def test_a_sql_ascii_database_is_read_and_written_in_the_encoding_that_its_url_names(postgres):
     database = Database("postgresql", postgres.port, f"{postgres.name}_ascii")
     postgres.run(f"CREATE DATABASE {database.name} ENCODING SQL_ASCII TEMPLATE template0")
     database.run(
@@ -74,5 +74,7 @@ def test_a_sql_ascii_database_is_read_in_the_encoding_that_its_url_names(postgre
     expected = {"id": [1, 2], "name": ["café", None], "code": ["£", None], "tags": ['["ü"]', None]}
     assert read(url, "t").to_pydict() == expected
     assert whole(url)[1] == expected | {"code": ["£  ", None]}
+    write(url, "t", pa.table({"id": [2], "name": ["é"]}), "upsert", ["id"])
+    assert database.run("SELECT convert_to(name, 'SQL_ASCII') FROM t WHERE id = 2") == [("é".encode("latin-1"),)]
     with pytest.raises(TableError, match="SQL_ASCII"):
         Follower(url, {"name": "t", "mode": "log", "key": ["id"]}).cdc()

@@ -12,7 +12,7 @@ from assay.engine import quote_name
 from assay.sources.catalog import Entry, cannot_read, decimal_type, found_in
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import unique_names
-from assay.sources.postgres_connection import Connection, cause_of, literal, stored_encoding
+from assay.sources.postgres_connection import Connection, cause_of, recoded, stored_encoding
 from assay.sources.staging import rows_needed, typed_where_exact
 from assay.sources.stored import Stored
 from assay.sources.urls import DatabaseUrl
@@ -116,11 +116,8 @@ def selected(column: Column) -> str:
     return in_utf8(_TEXT_OF.get(kind, "{}::text").format(name), column)
 
 
-def in_utf8(text: str, column: Column) -> str:
-    """`text` is SQL. A SQL_ASCII database converts nothing of itself, and sends whatever bytes it is given."""
-    if not column["encoding"]:
-        return text
-    return f"convert_from(convert(convert_to({text}, 'SQL_ASCII'), {literal(column['encoding'])}, 'UTF8'), 'SQL_ASCII')"
+def in_utf8(sql: str, column: Column) -> str:
+    return recoded(sql, column["encoding"], "UTF8") if column["encoding"] else sql
 
 
 def wanted_type(column: Column) -> pa.DataType:

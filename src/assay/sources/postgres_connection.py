@@ -151,13 +151,18 @@ def _connection_string(url: DatabaseUrl) -> str:
 
 
 def stored_encoding(url: DatabaseUrl) -> str:
-    """SQL for the encoding that text must be converted from, or for null if the server does that itself.
+    """SQL for the encoding that text must be converted from and to, or for null if the server does that itself.
 
     A SQL_ASCII database does not know the encoding of its text, so the user names it, as for any other client.
     """
     named = literal(url.options.get("client_encoding") or os.environ.get("PGCLIENTENCODING") or "UTF8")
     is_other = f"pg_char_to_encoding({named}) NOT IN (pg_char_to_encoding('UTF8'), pg_char_to_encoding('SQL_ASCII'))"
     return f"CASE WHEN getdatabaseencoding() = 'SQL_ASCII' AND {is_other} THEN {named} END"
+
+
+def recoded(text: str, source: str, target: str) -> str:
+    """SQL that converts text between two encodings in a SQL_ASCII database, which takes any bytes for text."""
+    return f"convert_from(convert(convert_to({text}, 'SQL_ASCII'), {literal(source)}, {literal(target)}), 'SQL_ASCII')"
 
 
 def cause_of(error: Exception) -> str:

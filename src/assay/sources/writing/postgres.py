@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from assay.engine import Engine
-from assay.sources.postgres_connection import Connection, cause_of, import_driver
+from assay.sources.postgres_connection import Connection, cause_of, import_driver, recoded, stored_encoding
 from assay.sources.urls import DatabaseUrl
 from assay.sources.writing.columns import Column, Kind
 from assay.sources.writing.session import LOCK_SECONDS, UNSUITED, Existing, Session, Write, standard_type
@@ -55,6 +55,7 @@ class Writer(Session):
         self._connection = Connection(place)
         try:
             self._connection.begin("READ ONLY" if read_only else "ISOLATION LEVEL READ COMMITTED", _SETTINGS)
+            [(self._encoding,)] = self.run(f"SELECT {stored_encoding(place)}")
         except BaseException:
             self.close()
             raise
@@ -94,7 +95,8 @@ class Writer(Session):
         self.run(f"CREATE TEMPORARY TABLE {_TEXT_STAGE} ({', '.join(f'{name} text' for name in names)})")
         for batch in batches:
             self._connection.copy_into_temporary(_TEXT_STAGE, batch.rename_columns(names))
-        values = ", ".join(column.parse.replace("{}", name, 1) for column, name in zip(columns, names, strict=True))
+        texts = [recoded(name, "UTF8", self._encoding) for name in names] if self._encoding else names
+        values = ", ".join(column.parse.replace("{}", text, 1) for column, text in zip(columns, texts, strict=True))
         targets = ", ".join(self.quote(column.name) for column in columns)
         self.run(f"INSERT INTO {table} ({targets}) SELECT {values} FROM {_TEXT_STAGE}")
         self.run(f"DROP TABLE {_TEXT_STAGE}")
