@@ -177,10 +177,11 @@ def test_a_transaction_that_has_not_yet_written_holds_the_read_back(postgres, so
     assert follows(follower, postgres)
 
 
-@pytest.mark.parametrize("connections", [1, 2])
-def test_a_statement_that_writes_long_after_it_began_arrives(mariadb, connections):
+@pytest.mark.parametrize(("connections", "sees_statements"), [(1, False), (2, False), (2, True)])
+def test_a_statement_that_writes_long_after_it_began_arrives(mariadb, connections, sees_statements):
     make(mariadb, (1, ago(days=3)), (2, ago(days=3)))
-    follower = Follower(reader_of(mariadb), {**BY_TIME, "overlap": 0}, connections=connections)
+    url = mariadb.url() if sees_statements else reader_of(mariadb)
+    follower = Follower(url, {**BY_TIME, "overlap": 0}, connections=connections)
     follower.cdc()
     lock = f"get_lock('{mariadb.name}', 600)"
     slow = f"UPDATE t JOIN (SELECT {lock} AS z LIMIT 1) s SET state = 'slow', at = '{ago(days=2)}' WHERE id = 1 AND z"
@@ -195,6 +196,18 @@ def test_a_statement_that_writes_long_after_it_began_arrives(mariadb, connection
     follower.cdc()
     assert follower.copied("id", "state") == [(1, "slow"), (2, "quick")]
     assert ids(follower.cdc()) == [2]
+
+
+@pytest.mark.parametrize(("sees_statements", "read_again"), [(True, [2]), (False, [1, 2])])
+def test_a_table_that_is_always_in_use_moves_on_if_its_statements_are_seen_to_be_short(
+    mariadb, sees_statements, read_again
+):
+    make(mariadb, (1, ago(days=3)), (2, ago(days=1)))
+    follower = Follower(mariadb.url() if sees_statements else reader_of(mariadb), BY_TIME)
+    with mariadb.connect() as other:
+        other.query("LOCK TABLES t READ")
+        follower.cdc()
+        assert ids(follower.cdc()) == read_again
 
 
 @pytest.mark.parametrize("change", ["UPDATE parents SET id = 'b'", "DELETE FROM parents"])

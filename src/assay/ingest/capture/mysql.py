@@ -17,7 +17,7 @@ from assay.errors import AssayError
 from assay.ingest.capture.base import Cursor, Reading, Source
 from assay.ingest.capture.database import Batches, Database, Stateless, exactly, find_shape
 from assay.ingest.capture.shapes import Column, Shape, schema_of, stamp_of, storable
-from assay.ingest.capture.watermark import Watermark, earliest
+from assay.ingest.capture.watermark import SECOND, Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.sources import mysql
 from assay.sources.mysql import backquoted
@@ -96,6 +96,7 @@ class _Snapshot(Database):
         clock = self._session.rows("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', NOW(6))")[0][0]
         super().__init__(_read_catalog(self._session, where), clock)
         self._busy = self._tables_in_use([table for table in group.tables if table.watermark] if group else [])
+        self._oldest_age = self._age_of_oldest_statement() if self._busy else None
         self._foreseen: dict[str, int | None] | None = None
         if group and group.connections == 1:
             self._foreseen = {}
@@ -123,6 +124,21 @@ class _Snapshot(Database):
             busy = {name: s for name, s in busy.items() if s.sql.casefold() in in_use or (s.is_view and in_use)}
         return set(busy)
 
+    def _age_of_oldest_statement(self) -> int | None:
+        """An upper bound in microseconds, or None if this user cannot see the statements of others."""
+        try:
+            self._first("SELECT count(*) FROM information_schema.innodb_trx")  # it is refused without PROCESS
+        except TableError:
+            return None
+        oldest = self._first("SELECT coalesce(max(time), 0) FROM information_schema.processlist WHERE info IS NOT NULL")
+        return (int(oldest[0]) + 2) * SECOND  # both its age and its stamps are cut to whole seconds
+
+    def _may_write_behind(self, table: TableSpec, watermark: Watermark) -> bool:
+        """Whether a statement that is under way may yet write stamps that the overlap does not cover."""
+        if table.name not in self._busy:
+            return False
+        return watermark.is_number or self._oldest_age is None or self._oldest_age > watermark.overlap
+
     def _first(self, sql: str) -> Sequence[Any]:
         return next(iter(self._session.rows(sql)), ())
 
@@ -146,7 +162,7 @@ class _Snapshot(Database):
     def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
         """Any user may read uncommitted rows. Those below the edge that the snapshot lacks are the late ones."""
         start = before.get("from")
-        if table.name in self._busy:
+        if self._may_write_behind(table, watermark):
             return {"from": start}
         if edge is None or edge == start:
             return {"from": edge}
