@@ -1,5 +1,6 @@
 """Reaches Spark, quietly: through a driver that this process starts, or through Spark Connect."""
 
+import atexit
 import contextlib
 import functools
 import logging
@@ -23,6 +24,7 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import DataFrame, Row, SparkSession
 
 from assay.errors import AssayError
+from assay.leftovers import Journal
 
 _LOOPBACK = "127.0.0.1"
 _REACH_SECONDS = 10
@@ -187,9 +189,10 @@ def _start_driver(url: str | None, memory: int) -> SparkContext:
         }
         environment["SPARK_LOCAL_IP"] = _LOOPBACK
     if url.startswith("local"):
+        atexit.register((journal := Journal()).clear)
         settings |= {
             "spark.driver.memory": f"{max(memory, 1 << 30) >> 20}m",
-            "spark.local.dir": tempfile.gettempdir(),
+            "spark.local.dir": str(journal.scratch),
         }
     conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
     with tempfile.TemporaryFile() as log, _as_it_was(environment):
