@@ -1,5 +1,6 @@
 """The command line: parse, call, print."""
 
+import contextlib
 import functools
 import gc
 import os
@@ -11,7 +12,6 @@ from assay import leftovers
 from assay.cli.streams import prepare_streams
 from assay.errors import AssayError
 from assay.memory import process_limits
-from assay.report.text import printable
 from assay.shortages import NO_MEMORY, shortage_behind, system_error
 from assay.startup import tune_process
 
@@ -42,11 +42,16 @@ def run_command(name: str, path: str) -> None:
         _exit_on_abort(name)
     leftovers.sweep()
     try:
+        status: str | int | None = 0
         try:
             pkgutil.resolve_name(path)()
-        finally:
-            sys.stdout.flush()  # here, where a failure can still be told
+        except SystemExit as ending:
+            status = ending.code
+        sys.stdout.flush()  # here, where a failure can still be told
+        sys.exit(status)
     except Exception as error:
+        with contextlib.suppress(AssayError, SystemExit):  # the first failure is the one to tell
+            sys.stdout.flush()
         _tell(name, error)
         sys.exit(2)
     finally:
@@ -76,6 +81,8 @@ def _tell(name: str, error: Exception) -> None:
     if shortage := shortage_behind(error):
         message = str(shortage)
     elif isinstance(error, AssayError | OSError):
+        from assay.report.text import printable
+
         lines = str(system_error(error) if isinstance(error, OSError) else error).split("\n")
         message = "\n".join(map(printable, lines))
     else:
