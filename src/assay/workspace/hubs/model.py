@@ -25,6 +25,7 @@ class Reading:
     memory: str | None = None
     engine: str | None = None
     spark_url: str | None = None
+    latest_year: int | None = None
 
 
 @dataclass(frozen=True)
