@@ -120,6 +120,12 @@ def reading(command: Command) -> Command:
         click.option("--header-row", metavar="N", type=int, help="The line that holds the column names."),
         switch_off("--no-header", "header", "The file has no column names."),
         click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
+        click.option(
+            "--latest-year",
+            metavar="YEAR",
+            type=click.IntRange(1000, 9999),
+            help="The last year that two digits stand for: with 2030, 45 is 1945.",
+        ),
         click.option("--decimal-comma/--decimal-point", default=None, help="How to read 1,234."),
         sampling,
         engine,
