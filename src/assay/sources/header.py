@@ -115,25 +115,34 @@ class _Top:
             return False
         if self.is_apart_from_table(index):
             return True
-        own, below = self._candidate(index), self._candidate(index + 1)
-        if not self._is_partial(own.row):
-            # A title with a comma, or a row that numbers the columns, may be as wide as the table.
-            if not below.row.is_all_text or not below.labels:
-                return False
-            is_comment = own.row.filled[0].startswith("# ")
-            is_plain_header = len(below.row.cells) == len(below.namelike) == self.width > 1
-            is_better = len(below.column_words) > max(sum(map(has_column_word, own.row.filled)), self.width / 2)
-            return is_plain_header and (is_better or is_comment) and self._could_be_header(below)
+        if self._is_partial(self._rows[index]):
+            return self._yields_to_fuller_row(index)
+        return self._yields_to_next_row(index)
+
+    def _yields_to_next_row(self, index: int) -> bool:
+        """A title with a comma, or a row that numbers the columns, may be as full as the header under it."""
+        row, rival = self._rows[index], self._candidate(index + 1)
+        if not rival.row.is_all_text or not rival.labels or not self._could_be_header(rival):
+            return False
+        has_better_names = len(rival.column_words) > max(sum(map(has_column_word, row.filled)), self.width / 2)
+        names_every_column = len(rival.row.cells) == len(rival.namelike) == self.width > 1
+        return names_every_column and (has_better_names or row.filled[0].startswith("# "))
+
+    def _yields_to_fuller_row(self, index: int) -> bool:
+        """A row of few cells is a title if more speaks for the first full row under it than for itself."""
+        own, row = self._candidate(index), self._rows[index]
         later = range(index + 1, min(index + _LONGEST_PREAMBLE, len(self._rows)))
         rival = next((self._candidate(at) for at in later if not self._is_partial(self._rows[at])), None)
+        is_phrase = " " in row.filled[0]
         if rival is None or not self._could_be_header(rival):
-            return len(own.row.filled) == 1 and " " in own.row.filled[0] and own.namelike > own.column_words
-        if len(own.row.filled) == 1:  # a header that names one column of several is rare
-            is_name = bool(own.column_words) and " " not in own.row.filled[0]
-            return not is_name or len(rival.namelike) > 1
-        if len(own.row.cells) != self.width:
-            return not own.row.is_all_text or not own.column_words or len(rival.namelike) > len(own.column_words)
-        return len(rival.namelike) > (len(own.namelike) if own.row.is_all_text and not _has_captions(own.row) else 0)
+            return len(row.filled) == 1 and is_phrase and bool(own.namelike - own.column_words)
+        if len(row.filled) == 1:  # a header that names one column of several is rare
+            return is_phrase or not own.column_words or rival.is_surely_header
+        if len(row.cells) != self.width:
+            return not row.is_all_text or not own.column_words or len(rival.namelike) > len(own.column_words)
+        if not row.is_all_text or _has_captions(row):
+            return rival.is_surely_header
+        return len(rival.namelike) > len(own.namelike)
 
     def _is_partial(self, row: Row) -> bool:
         """Whether the row has too few cells to be the header that the table needs. R leaves out one name."""
