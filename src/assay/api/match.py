@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import pyarrow as pa
 
-from assay.api.outputs import FOR_PEOPLE, File, as_path, check_outputs
+from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs
 from assay.api.reading import Reading, as_tuple, read_context
 from assay.api.result import Report
 from assay.engine import Table
@@ -16,7 +16,7 @@ from assay.files import check_distinct, check_output, replacing
 from assay.matching.model import Model, load_model
 from assay.matching.outcome import Outcome
 from assay.matching.records import column_for
-from assay.matching.summarising import summarise
+from assay.matching.summarising import masked_review, summarise
 from assay.matching.summary import Match
 from assay.matching.uniting import United
 from assay.sources import Loaded, find_all, load, refuse_malformed
@@ -70,7 +70,7 @@ class MatchResult(Match, Report):
 def match(
     source: object,
     *more_sources: object,
-    output: File | None = None,
+    output: Files | None = None,
     golden: File | None = None,
     review: File | None = None,
     report: File | None = None,
@@ -88,16 +88,17 @@ def match(
     Sources are those of `assay.profile`, and the keywords are the options of `assay match`. Bad input raises
     `AssayError`.
     """
-    out, golden_path, review_path, report_path, model_path = paths = list(
-        map(as_path, (output, golden, review, report, save_model))
-    )
-    if out and out.suffix.lower() == ".html":
-        raise AssayError(f"The output holds the rows, so it cannot be a page. Write that with --report {out}.")
+    outputs = as_paths(output)
+    golden_path, review_path, report_path, model_path = map(as_path, (golden, review, report, save_model))
+    paths = [*outputs, golden_path, review_path, report_path, model_path]
+    for out in outputs:
+        if out.suffix.lower() == ".html":
+            raise AssayError(f"The output holds the rows, so it cannot be a page. Write that with --report {out}.")
     given = as_path(model)
     with read_context(reading) as context, contextlib.ExitStack() as finished:
         found = find_all([source, *more_sources], context)
         check_distinct(paths)
-        check_outputs([out, golden_path, review_path], found, given)
+        check_outputs([*outputs, golden_path, review_path], found, given)
         for path, formats in ((report_path, MatchResult.FORMATS), (model_path, MODEL_FORMATS)):
             if path:
                 check_output(path, formats, [*(each.location for each in found), given])
@@ -122,8 +123,8 @@ def match(
         if golden_path:
             write(golden_path, outcome.golden(), style, outcome.lined_up)
         if review_path:
-            write(review_path, outcome.review(), FOR_PEOPLE)
-        if out:
+            write(review_path, outcome.review() if show_sensitive else masked_review(outcome), FOR_PEOPLE)
+        for out in outputs:
             write(out, outcome.rows(outcome.as_given), style, outcome.as_given)
 
         result = MatchResult(**vars(summarise(outcome, explain, values=values, show_sensitive=show_sensitive)))
