@@ -39,7 +39,7 @@ from assay.sources.model import ReadLog
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 from people import generate
 
-NO_COUNTS = Frequencies.of(pa.record_batch({"f": pa.array([], pa.string())}), ["f"], 1)
+NO_COUNTS = Frequencies.of({"f": pa.array([], pa.string())}, 1)
 Found = collections.namedtuple("Found", "entities model unused")
 
 
@@ -311,7 +311,11 @@ def test_a_model_that_would_mislead_is_refused(fields, message):
 def level(role, left, right):
     field = Field(name="f", role=role, columns=["f"], day_first=True)
     records = standardised(pa.record_batch({"f": [left, right]}), [field], {})
-    found = Comparer(records, [field], NO_COUNTS).compare(np.array([0]), np.array([1])).levels[0, 0]
+    found = (
+        Comparer(records, Model(fields=[field], buckets=[]), NO_COUNTS)
+        .compare(np.array([0]), np.array([1]))
+        .levels[0, 0]
+    )
     return [*ROLES[role].names, "missing"][found]
 
 

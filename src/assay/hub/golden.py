@@ -14,7 +14,7 @@ from assay.matching.uniting import iso_dates
 from assay.sources.names import unique_names
 
 _PARTS = ("first_name", "last_name")
-_PARTICLES, _SUFFIX = "van|von|de|der|den|del|di|da|la|le|du|al|el", r"(?:jr|sr|ii|iii|iv)\.?"
+_PARTICLES, _SUFFIX = "van|von|de|der|den|del|di|da|la|le|du|al|el", r"(?:jn?r|sn?r|junior|senior|ii|iii|iv)\.?"
 _FULL_NAMES = (
     rf"(?is)^(?P<first_name>[^,]*?)\s+(?P<last_name>(?:(?:{_PARTICLES})\s+)*[^\s,]+(?:,?\s+{_SUFFIX})?)\s*$",
     r"(?s)^(?P<last_name>[^,]*),(?P<first_name>.*)$",
@@ -51,7 +51,7 @@ class Layout:
                     together = {*groups[own[0]], *groups[place]}
                     if all(len(together & set(system.columns)) < 2 for system in state.systems):
                         groups[own[0]] += groups.pop(place)
-            if whole and full:
+            if whole and full and field.role in _PARTS:
                 full_names[whole[0]] = field.role, full
             if field.role == "date" and len(state.date_orders) > 1:
                 dates |= dict.fromkeys(whole, field.day_first)

@@ -36,6 +36,11 @@ class Postings:
         ends = self.entries.searchsorted(keys | _LOWER, side="right")
         return ends, (ends - self.entries.searchsorted(keys)) * (keys != 0)
 
+    def just_before(self, keys: Hashes, members: Ints, most: int) -> tuple[Ints, Ints]:
+        """As `spans`, for at most so many entries of each key that come just before the member's own."""
+        ends = self.entries.searchsorted(keys | members.astype(np.uint64))
+        return ends, (ends - self.entries.searchsorted(keys)).clip(max=most) * (keys != 0)
+
     def members(self, ends: Ints, counts: Ints) -> Ints:
         """As many as are counted before each of the ends."""
         places = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())

@@ -1,6 +1,6 @@
 """A hub's model, set to work on its members."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,14 +11,16 @@ from assay.hub.index import entries_of
 from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM
 from assay.hub.store import Hub, State
 from assay.matching.buckets import RARE, Keys, part_name
+from assay.matching.crowds import usual_records
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Model
-from assay.matching.records import ROW, schema_of, standardised
+from assay.matching.records import FULL_NAME, ROW, counted_values, full_names, schema_of, standardised
 from assay.matching.scoring import Scorer
 from assay.values.buffers import Hashes, as_numpy, from_numpy, mix
 
 _SOUGHT_PARTS = {
     "gender": (),
+    "generation": (),
     "last_name": ("", "sound"),
     "name": ("", "start", "rare word", "other rare word"),
 }
@@ -42,10 +44,7 @@ class Matcher:
     @classmethod
     def of(cls, hub: Hub) -> Self:
         """Its odds are those of the hub as it was fitted, so that a pair's stay the same from load to load."""
-        state, frequencies = (
-            hub.state,
-            Frequencies.from_arrow(pa.ipc.open_stream(hub.fact("frequencies")).read_next_batch()),
-        )
+        state, frequencies = hub.state, _kept_frequencies(hub)
         codes = [system.code for system in state.systems]
         scorer = Scorer(Model.model_validate(state.model), frequencies, state.fitted_members, codes)
         return cls(scorer, compared_columns(state))
@@ -97,16 +96,37 @@ def keep_model(hub: Hub, scorer: Scorer) -> None:
     _keep_frequencies(hub, scorer.frequencies)
 
 
+def with_new_namesakes(hub: Hub, matcher: Matcher, members: pa.RecordBatch) -> Matcher:
+    """Counts the names that have become common since the fit, or hundreds of new `Test User`s would be one person."""
+    model = matcher.scorer.model
+    if not model.namesakes or len(members) <= RARE:
+        return matcher
+    usual = usual_records(matcher.records(members), model)
+    names, times = full_names(usual, model.fields).drop_null().value_counts().flatten()
+    frequencies = _kept_frequencies(hub)
+    counts = as_numpy(times) * frequencies.sampled
+    is_new = (as_numpy(times) > RARE) & (counts > frequencies.of_values(FULL_NAME, names))
+    if is_new.any():
+        frequencies = frequencies.with_counts(FULL_NAME, names.filter(from_numpy(is_new)), counts[is_new])
+        _keep_frequencies(hub, frequencies)
+    return replace(matcher, scorer=replace(matcher.scorer, frequencies=frequencies))
+
+
 def forget(hub: Hub, scorer: Scorer, records: pa.RecordBatch) -> None:
     """Takes these records out of the counts of rare values, since a phone number can be guessed from its hash."""
-    names, kept = [field.name for field in scorer.model.fields], scorer.frequencies
+    fields, kept = scorer.model.fields, scorer.frequencies
     # Only what repeats is counted, and each count comes with some totals that are of no value.
-    twice, totals = (Frequencies.of(pa.concat_batches([each, each]), names, 1) for each in (records, records[:0]))
+    doubled = (pa.concat_batches([each, each]) for each in (records, records[:0]))
+    twice, totals = (Frequencies.of(counted_values(each, fields), 1) for each in doubled)
     places = twice.hashes.searchsorted(kept.hashes).clip(max=len(twice.hashes) - 1)
     is_theirs = (twice.hashes[places] == kept.hashes) & (kept.counts <= RARE) & ~np.isin(kept.hashes, totals.hashes)
     counts = kept.counts - is_theirs * twice.counts[places] / 2
     stays = ~is_theirs | (counts > 1)
     _keep_frequencies(hub, Frequencies(kept.hashes[stays], counts[stays]))
+
+
+def _kept_frequencies(hub: Hub) -> Frequencies:
+    return Frequencies.from_arrow(pa.ipc.open_stream(hub.fact("frequencies")).read_next_batch())
 
 
 def _keep_frequencies(hub: Hub, frequencies: Frequencies) -> None:

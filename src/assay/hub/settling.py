@@ -8,7 +8,7 @@ from assay.hub import members
 from assay.hub.grouping import keep_doubts, links_of, regrouped
 from assay.hub.identity import assign
 from assay.hub.index import Postings
-from assay.hub.matcher import Matcher
+from assay.hub.matcher import Matcher, with_new_namesakes
 from assay.hub.members import ENTITY, LISTED, listed
 from assay.hub.store import Hub
 from assay.matching.buckets import LARGEST, WINDOW
@@ -26,6 +26,7 @@ def settle(hub: Hub, matcher: Matcher, touched: Ints, changed: Ints) -> None:
     while len(wider := _with_partners(hub, "decisions", around)) > len(around):
         around = wider
     batch = members.fetch(hub, around)
+    matcher = with_new_namesakes(hub, matcher, batch)
     found = regrouped(hub, matcher, batch)
     assign(hub, around, found.entities, as_numpy(batch[ENTITY]), np.isin(around, changed))
 
@@ -46,32 +47,43 @@ def _with_partners(hub: Hub, table: str, numbers: Ints) -> Ints:
 
 def _with_links(hub: Hub, matcher: Matcher, seeds: Ints) -> Ints:
     keys = matcher.keys(matcher.records(members.fetch(hub, seeds)))
-    pairs = list(_candidates(hub, keys, len(matcher.scorer.model.all_buckets)))
+    pairs = list(_candidates(hub, seeds, keys, len(matcher.scorer.model.all_buckets)))
     numbers = np.unique(np.concatenate([seeds, *(found for _, found in pairs)]))
     placed = ((numbers.searchsorted(seeds[own]), numbers.searchsorted(found)) for own, found in pairs)
     links = links_of(matcher.scorer, matcher.records(members.fetch(hub, numbers)), placed)
     return np.unique(np.concatenate([seeds, as_numpy(links["left"]), as_numpy(links["right"])]))
 
 
-def _candidates(hub: Hub, keys: Hashes, buckets: int) -> Iterator[tuple[Ints, Ints]]:
+def _candidates(hub: Hub, numbers: Ints, keys: Hashes, buckets: int) -> Iterator[tuple[Ints, Ints]]:
     """Places among the seeds, each with a member to compare it to. The first kinds of key are the model's buckets.
 
-    Of a large bucket, those are its newest members, and those that share some rarer value too.
+    Of a large bucket, those are the ones that `_nearby` gives, and those that share some rarer value too.
     """
-    postings, places = Postings(hub, keys[:buckets].ravel()), np.arange(keys.shape[1])
-    is_large = np.zeros((buckets, len(places)), bool)
+    postings = Postings(hub, keys[:buckets].ravel())
+    is_large = np.zeros((buckets, len(numbers)), bool)
     for kind in range(buckets):
-        ends, sizes = postings.spans(keys[kind])
-        is_large[kind] = sizes > LARGEST
-        sizes[is_large[kind]] = WINDOW
-        yield np.repeat(places, sizes), postings.members(ends, sizes)
+        is_large[kind] = postings.spans(keys[kind])[1] > LARGEST
+        yield _nearby(postings, keys[kind], numbers)
     crowded = np.flatnonzero(is_large.any(axis=0))
     values = Postings(hub, keys[buckets:, crowded].ravel())
     for own in keys[buckets:, crowded]:
-        ends, sizes = values.spans(own)
-        sizes[sizes > LARGEST] = WINDOW
-        seeds, found = np.repeat(crowded, sizes), values.members(ends, sizes)
+        places, found = _nearby(values, own, numbers[crowded])
+        seeds = crowded[places]
         for kind in range(buckets):
             tried = np.flatnonzero(is_large[kind, seeds])
             shared = tried[postings.hold(keys[kind, seeds[tried]], found[tried])]
             yield seeds[shared], found[shared]
+
+
+def _nearby(postings: Postings, keys: Hashes, numbers: Ints) -> tuple[Ints, Ints]:
+    """Places among these members, each with a member that has the same key.
+
+    Of a key that very many have, those are the newest members, and the ones that came just before this member.
+    The newest alone may all be of the same load, which would then never meet the earlier ones.
+    """
+    ends, sizes = postings.spans(keys)
+    is_large = sizes > LARGEST
+    earlier_ends, earlier_sizes = postings.just_before(keys * is_large, numbers, WINDOW // 2)
+    ends = np.concatenate([ends, earlier_ends])
+    sizes = np.concatenate([np.where(is_large, WINDOW, sizes), earlier_sizes])
+    return np.repeat(np.tile(np.arange(len(keys)), 2), sizes), postings.members(ends, sizes)

@@ -1,5 +1,6 @@
 """From links to entities. Two clusters merge on the evidence of all their rows, so one link cannot chain them."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.matching.buckets import scrambled
+from assay.matching.comparing import MISSING, differ
 from assay.matching.links import DOUBT
 from assay.matching.records import ROW
 from assay.matching.scoring import CERTAIN, Scorer, Weights
@@ -90,7 +92,8 @@ class _Clustering:
             fresh = np.flatnonzero(~is_known & (sizes[one] + sizes[other] > 2) & (odds < CERTAIN))
             odds[fresh] = self._evidence(one[fresh], other[fresh], sizes)
             odds[owners[self._odds <= -CERTAIN]] = -CERTAIN
-            odds[self._break_a_rule(one, other) & (odds < DECIDED)] = -CERTAIN
+            for values, outranking in self._exclusive_values():
+                odds[differ(values[one], values[other]) & (odds < outranking)] = -CERTAIN
             merges = self._mutually_best(one, other, odds, sizes if rounds > _PATIENCE else None)
             is_listed = merges if merges.any() else odds < self._scorer.bar
             is_listed = is_listed & (abs(odds - self._scorer.bar) < DOUBT)
@@ -122,25 +125,23 @@ class _Clustering:
             down, across = np.divmod(np.arange(counts.sum()) - firsts[owners], speakers[other[part]][owners])
             left, right = members[starts[one[part]][owners] + down], members[starts[other[part]][owners] + across]
             comparison = self._comparer.compare(np.minimum(left, right), np.maximum(left, right))
-            is_present = comparison.levels >= 0
-            weights = _means(self._scorer.weights(comparison), is_present, firsts)
+            pool = functools.partial(_means, firsts=firsts)
+            weights = pool(self._scorer.weights(comparison), comparison.levels != MISSING)
             priors = np.add.reduceat(self._scorer.priors(comparison), firsts) / counts
-            among_relatives = _means(self._scorer.weights_among_relatives(comparison), is_present, firsts)
-            odds[part] = self._scorer.against_relatives(weights.sum(axis=0) + priors, among_relatives)
+            odds[part] = self._scorer.against_relatives(weights.sum(axis=0) + priors, comparison, pool)
         return odds
 
-    def _ruled_values(self) -> Iterator[Ints]:
-        """For each field that may not differ, each cluster's value, or -1."""
-        for place in self._scorer.places(self._scorer.model.rules.never_merge_if_different):
-            values = np.full(len(self._rows), -1)
-            np.maximum.at(values, self._labels, self._comparer.codes[place])
-            yield values
+    def _exclusive_values(self) -> Iterator[tuple[Ints, float]]:
+        """For all that may not differ within an entity: each cluster's value or -1, and the odds that overrule it.
 
-    def _break_a_rule(self, one: Ints, other: Ints) -> Bools:
-        breaks = np.zeros(len(one), bool)
-        for values in self._ruled_values():
-            breaks |= (values[one] != values[other]) & (values[one] >= 0) & (values[other] >= 0)
-        return breaks
+        Only a steward overrules `never_merge_if_different`. A rule that forces a merge overrules generations too.
+        """
+        ruled = self._scorer.places(self._scorer.model.rules.never_merge_if_different)
+        exclusive = [(self._comparer.codes[place], DECIDED) for place in ruled]
+        for by_row, outranking in (*exclusive, (self._comparer.generations, CERTAIN)):
+            values = np.full(len(self._rows), -1)
+            np.maximum.at(values, self._labels, by_row)
+            yield values, outranking
 
     def _mutually_best(self, one: Ints, other: Ints, odds: Floats, sizes: Ints | None) -> Bools:
         """Given the sizes, a cluster also takes all the much smaller ones whose best offer it is, if no rule minds."""
@@ -156,7 +157,7 @@ class _Clustering:
             joins = (highest[small] == ranks) & (odds >= self._scorer.bar) & (sizes[large] >= _SPEAKERS * sizes[small])
             kept_apart = self._odds <= -CERTAIN
             joins &= ~np.isin(small, self._labels[np.concatenate([self._left[kept_apart], self._right[kept_apart]])])
-            for values in self._ruled_values():
+            for values, _ in self._exclusive_values():
                 joins &= (values[small] < 0) | (values[small] == values[large])
             merges |= joins & ~np.isin(large, small[merges | joins])
         return merges

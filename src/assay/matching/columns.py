@@ -1,11 +1,15 @@
 """Which columns to compare, and as what: from their classes, their statistics and, to break ties, their headers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import pyarrow.compute as pc
+
+from assay.matching import standard
 from assay.profiling.column import ColumnStudy
+from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
 _BY_CLASS = {
@@ -20,8 +24,8 @@ _BY_CLASS = {
     **dict.fromkeys(["city", "country", "us_state"], "text"),
 }
 _BY_HEADER = {
-    "first_name": r"^(first|given|fore|f) ?(name|nm)( c1)?$|^(first|given)$",
-    "last_name": r"^(last|family|sur|l) ?(name|nm)( c1)?$|^(last|family)$",
+    "first_name": r"^(first|given|fore|f) ?(name|nm)$|^(first|given)$",
+    "last_name": r"^(last|family|sur|l) ?(name|nm)$|^(last|family)$",
     "full_name": "^(姓名|氏名)$",
     "phone": r"phone|电话|電話|手机|телефон|\b(tel|fax|mobile|cell)\b",
     "email": r"\be ?mail\b",
@@ -33,7 +37,11 @@ _BORN = r"birth|出生|生年月日|рожд|\b(dob|born|geburtsdatum|naissance|
 _OFFICIAL_ID = r"\b(ssn|soc sec|social security|national|tax|vat|passport|nhs|licen[cs]e|ein|tin|duns|npi|doi)\b"
 _BOOKKEEPING = r"\b(created|updated|modified|changed|inserted|loaded|imported)\b"
 _ROW_ID = r"(^|\b)(id|key|pk|row|index|no|nr|number)$"
+_SUFFIX = r"suffix|\b(sfx|suff?|generation(al)?)\b"
+_OWN_NAME_WORDS = {"name", "full", "fullname", "display", "legal"}
 _WELL_FILLED = 0.6
+_MOST_SUFFIXES = 200
+"""Distinct values. A column with more holds something else."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class Column:
     name: str
     role: str
     filled: float
+    variety: float
+    """Higher where the values are more often unique, and longer."""
     values: Counted
     """A sample."""
     day_first: bool = False
@@ -69,32 +79,49 @@ def header_words(name: str) -> str:
 
 def columns_of(table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool) -> tuple[list[Column], list[Unused]]:
     """Where a table does not stand alone, a value that it holds once may still be in another."""
-    columns, unused, distinct = [], [], {}
+    columns, unused = [], []
     for study in studies:
-        profile, role = study.profile, _role(study)
-        filled = study.counted.rows - profile.missing - profile.placeholders
-        if reason := _reason_to_leave(study, role, filled, stands_alone=stands_alone):
-            unused.append(Unused(table, profile.name, reason))
-            continue
-        is_official = bool(study.data_class and study.data_class.sensitive and role == "code")
-        is_own = is_official or (role == "code" and bool(re.search(_OFFICIAL_ID, header_words(profile.name))))
-        columns.append(
-            Column(
-                profile.name,
-                role,
-                filled / study.counted.rows,
-                study.sample,
-                study.typing.day_first,
-                "number" if is_own else None,
-            )
-        )
-        distinct[profile.name] = profile.distinct / filled * (profile.length.mean if profile.length else 0) ** 0.5
-    names = frozenset(name.casefold() for name in (*distinct, *(each.column for each in unused)))
-    return [replace(column, beside=names) for column in _with_subject(columns, distinct)], unused
+        column = _column(study)
+        if reason := _reason_to_leave(study, column.role, stands_alone=stands_alone):
+            unused.append(Unused(table, column.name, reason))
+        else:
+            columns.append(column)
+    names = frozenset(name.casefold() for name in (*(each.name for each in columns), *(each.column for each in unused)))
+    return [replace(column, beside=names) for column in _with_subject(columns)], unused
+
+
+def reconsidered(columns: Sequence[Column], studies: Iterable[ColumnStudy]) -> list[Column]:
+    """The same columns, with the roles that a study of just some of their rows gives them."""
+    before = {column.name: column for column in columns}
+    again = (_column(study) for study in studies)
+    return _with_subject(
+        [replace(each, day_first=before[each.name].day_first, beside=before[each.name].beside) for each in again]
+    )
+
+
+def _column(study: ColumnStudy) -> Column:
+    profile, role, filled = study.profile, _role(study), _filled_rows(study)
+    is_sensitive = bool(study.data_class and study.data_class.sensitive)
+    is_official = role == "code" and (is_sensitive or bool(re.search(_OFFICIAL_ID, header_words(profile.name))))
+    return Column(
+        profile.name,
+        role,
+        filled=filled / max(study.counted.rows, 1),
+        variety=profile.distinct / max(filled, 1) * (profile.length.mean if profile.length else 0) ** 0.5,
+        values=study.sample,
+        day_first=study.typing.day_first,
+        tells="number" if is_official else None,
+    )
+
+
+def _filled_rows(study: ColumnStudy) -> int:
+    return study.counted.rows - study.profile.missing - study.profile.placeholders
 
 
 def _role(study: ColumnStudy) -> str:
     profile, header = study.profile, header_words(study.profile.name)
+    if _holds_generations(study, header):
+        return "generation"
     if study.data_class:
         return _BY_CLASS.get(study.data_class.name, "code")
     if profile.type in ("date", "timestamp"):
@@ -118,9 +145,22 @@ def _role(study: ColumnStudy) -> str:
     return "code" if has_digits and not is_wordy else "text"
 
 
-def _reason_to_leave(study: ColumnStudy, role: str, filled: int, *, stands_alone: bool) -> str | None:
+def _holds_generations(study: ColumnStudy, header: str) -> bool:
+    """Grades and school years are junior and senior too. So the header must say suffix, or most cells be empty."""
+    values = study.sample
+    if study.profile.type != "text" or not 0 < len(values) <= _MOST_SUFFIXES:
+        return False
+    generations = standard.generation(values.trimmed)
+    if re.search(_SUFFIX, header):
+        return bool(pc.any(pc.not_equal(generations, "")).as_py())
+    is_short = pc.match_substring_regex(values.trimmed, r"(?i)^[js]n?r\.?$")
+    rows = values.counts[as_numpy(pc.not_equal(generations, ""))].sum()
+    return bool(pc.any(is_short).as_py() and rows == values.rows < study.counted.rows / 2)
+
+
+def _reason_to_leave(study: ColumnStudy, role: str, *, stands_alone: bool) -> str | None:
     profile, header = study.profile, header_words(study.profile.name)
-    if not filled:
+    if not (filled := _filled_rows(study)):
         return "it is empty"
     if study.data_class and study.data_class.name == "secret":
         return "it holds secrets"
@@ -138,24 +178,24 @@ def _reason_to_leave(study: ColumnStudy, role: str, filled: int, *, stands_alone
     return None
 
 
-def _with_subject(columns: list[Column], distinct: dict[str, float]) -> list[Column]:
+def _with_subject(columns: list[Column]) -> list[Column]:
     """Finds what the rows are about. Other people's names in them, such as a director's, are plain names."""
     filled = [column for column in columns if column.filled >= _WELL_FILLED * max(each.filled for each in columns)]
     persons = [column for column in filled if column.role in ("first_name", "last_name", "full_name")]
-    texts = [column for column in filled if column.role == "text" and distinct[column.name] > 0.3]
+    texts = [column for column in filled if column.role == "text" and column.variety > 0.3]
     named = [column for column in texts if re.search(_NAMING, column.header) and not re.search(_BORN, column.header)]
     first, last, full = (
         [each for each in persons if each.role == role] for role in ("first_name", "last_name", "full_name")
     )
     first.sort(key=lambda column: "middle" in column.header)
     leading = next((column for column in filled if column in (*full, *named)), None)
-    leading = next((each for each in named if each.header == "title" and distinct[each.name] > 1), leading)
+    leading = next((each for each in named if each.header == "title" and each.variety > 1), leading)
     if first and last:
         subject = [first[0], last[0]]
     elif leading:
         subject = [leading]
     else:
-        subject = persons[:1] or sorted(texts, key=lambda column: -distinct[column.name])[:1]
+        subject = persons[:1] or sorted(texts, key=lambda column: -column.variety)[:1]
     is_person = bool(subject) and subject[0] in persons
     born = [
         each for role in ("date", "code") for each in columns if each.role == role and re.search(_BORN, each.header)
@@ -172,7 +212,22 @@ def _with_subject(columns: list[Column], distinct: dict[str, float]) -> list[Col
             return replace(column, tells="place")
         return replace(column, role="name") if column.role == "full_name" else column
 
-    return [part for column in columns for part in _parts(settled(column))]
+    columns = list(map(settled, columns))
+    return [*(part for column in columns for part in _parts(column)), *_generation_in_a_name(columns)]
+
+
+def _generation_in_a_name(columns: Sequence[Column]) -> list[Column]:
+    """Where `Jr` and `Sr` stand only in a name that is not split into its parts, they become a field of their own."""
+    if any(column.role == "generation" for column in columns):
+        return []
+    own_words = _OWN_NAME_WORDS.union(*(column.header.split() for column in columns if column.tells == "family"))
+    for column in columns:
+        # A name under any other header may be someone else's, such as a parent's.
+        if column.role == "name" and (column.tells == "name" or own_words.issuperset(column.header.split())):
+            generations = standard.generation_of_full_name(column.values.trimmed).to_pylist()
+            if {"jr", "sr"}.intersection(generations):
+                return [replace(column, role="generation", tells=None, is_part=True)]
+    return []
 
 
 def _parts(column: Column) -> list[Column]:

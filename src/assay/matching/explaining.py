@@ -58,23 +58,26 @@ def explain(
     """For pairs of records, named by their places. `value_of` gives what to show of a field, for such a place."""
     comparison = scorer.comparer(records).compare(left, right)
     weights, priors = scorer.weights(comparison), scorer.priors(comparison)
-    totals = scorer.against_relatives(weights.sum(axis=0) + priors, scorer.weights_among_relatives(comparison))
+    totals = scorer.against_relatives(weights.sum(axis=0) + priors, comparison)
     # What each cause did is the difference that leaving it out makes.
-    if_rare = scorer.weights(replace(comparison, counts=np.zeros_like(comparison.counts)))
+    if_rare = scorer.weights(replace(comparison, counts=0 * comparison.counts, name_counts=0 * comparison.name_counts))
+    if_rare_name = scorer.weights(replace(comparison, name_counts=0 * comparison.name_counts))
     if_straight = scorer.priors(replace(comparison, swaps=np.zeros_like(comparison.swaps)))
     chances, states = probability(scorer.odds(comparison)), states_of(scorer.model.fields, comparison.levels)
 
     def fields(pair: int) -> Iterator[FieldEvidence]:
         for place, field in enumerate(scorer.model.fields):
             number, weight = comparison.levels[place, pair], weights[place, pair]
-            level = "missing" if number == MISSING else ROLES[field.role].names[number]
-            usual, reasons = field.weights.get(level, 0), []
+            role = ROLES[field.role]
+            level = "missing" if number == MISSING else role.names[number]
+            usual, reasons = role.weight_of(level, field.weights), []
             if abs(if_rare[place, pair] - usual) > _NOTICEABLE:
                 holding = [each for each in field.overlaps if states[each.when, each.is_][pair]]
                 counting = {each.is_ == "different": each for each in reversed(holding)}.values()
-                reasons += [f"{each.when} {_STATES[each.is_]}" for each in counting if each.add.get(level)]
+                reasons += [f"{each.when} {_STATES[each.is_]}" for each in counting if role.weight_of(level, each.add)]
             if if_rare[place, pair] - weight > _NOTICEABLE:
-                reasons.append("the value is common")
+                is_by_name = if_rare_name[place, pair] - weight > _NOTICEABLE
+                reasons.append("the full name is common" if is_by_name else "the value is common")
             values = value_of(field, int(left[pair])), value_of(field, int(right[pair]))
             yield FieldEvidence(field.name, *values, level, _bits(weight), _bits(usual), reasons)
 
@@ -119,7 +122,7 @@ def _rule(scorer: Scorer, comparison: Comparison, pair: int) -> str | None:
     for names in rules.always_merge_if_same:
         if (levels[scorer.places(names)] == 0).all():
             return f"always merge on the same {' and '.join(names)}"
-    return None
+    return "never merge two generations, such as Sr and Jr" if comparison.are_two_generations[pair] else None
 
 
 def _bits(weight: SupportsFloat) -> float:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.matching.columns import Column
-from assay.matching.model import MOST_FIELDS, Field
+from assay.matching.model import MOST_FIELDS, Field, person_name_fields
 from assay.matching.records import standardised
 from assay.values.buffers import as_numpy
 
@@ -106,13 +106,14 @@ def repeating(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Coll
     words = {field.name: [set((value or "").split()) for value in rows[field.name].to_pylist()] for field in fields}
     is_needed = {field.name: field.name in identifying or field.role == "last_name" for field in fields}
     sizes = {name: sum(map(len, cells)) for name, cells in words.items()}
+    generations = {field.name for field in fields if field.role == "generation"}
     found: list[str] = []
     for name in sorted([*reversed(words)], key=lambda name: (is_needed[name], -sizes[name])):
         others = [
             words[other] for other in words if other not in (name, *found) and is_needed[other] >= is_needed[name]
         ]
         repeated = sum(len(own & set().union(*rest)) for own, *rest in zip(words[name], *others, strict=True))
-        if repeated >= 0.7 * sizes[name] > 0:
+        if repeated >= 0.7 * sizes[name] > 0 and name not in generations:
             found.append(name)
     return found
 
@@ -136,11 +137,8 @@ def with_filler(field: Field, sample: pa.RecordBatch, subject: str | None) -> Fi
 def with_swaps(fields: Sequence[Field]) -> list[Field]:
     """First and last names get swapped, and so do neighbouring lines of an address, and two phone numbers."""
     swaps: dict[str, str] = {}
-    first, last = (
-        next((field.name for field in fields if field.role == role), "") for role in ("first_name", "last_name")
-    )
-    if first and last:
-        swaps[first] = last
+    if len(names := person_name_fields(fields)) == 2:
+        swaps[names[0].name] = names[1].name
     for one, other in itertools.pairwise(fields):
         are_lines = one.role == "address" and one.name.rstrip("12") == other.name.rstrip("12")
         if (are_lines or one.role == other.role in ("phone", "email")) and one.name not in swaps.values():

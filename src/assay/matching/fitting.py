@@ -13,8 +13,8 @@ import numpy as np
 
 from assay.matching.comparing import Comparison, Levels
 from assay.matching.model import Field, Overlap
-from assay.matching.relatives import among_relatives
-from assay.matching.roles import DIFFERENT, ROLES
+from assay.matching.relatives import among_relatives, among_twins, are_people
+from assay.matching.roles import CONTACT_ROLES, DIFFERENT, ROLES
 from assay.matching.scoring import Scorer, first_true, probability, states_of
 from assay.values.buffers import Bools, Floats, mix
 
@@ -26,9 +26,10 @@ _MOST_OVERLAPS = 6
 _LEAST_DIFFERENT, _MOST_UNLIKE = 0.03, 0.2
 """Of the matches, in a field that identifies."""
 _MOST_SLIPS = 0.3
-_MANY_MATCHES = 1_000
+_SOME_MATCHES, _MANY_MATCHES = 100, 1_000
+"""A share that is seen among fewer matches than these is mostly discounted."""
+_MISNAMED_PER_MISSPELT = 0.1
 _OWN = ("name", "birth", "place", "number")
-_CONTACT_ROLES = ("email", "phone", "address", "url")
 _USUAL_RELATIVES, _USUAL_ROWS = 0.3, 20
 _CONFLICT = -12
 """Bits, for a firm or place that differs in a second field that identifies it."""
@@ -70,6 +71,8 @@ def fit(scorer: Scorer, comparison: Comparison, stands_for: Floats, identifying:
 
 def _without_repeats(comparison: Comparison, stands_for: Floats) -> tuple[Comparison, _Class]:
     hashes = mix(comparison.sources.astype(np.uint64) << np.uint64(8), comparison.swaps.astype(np.uint64))
+    mix(hashes, comparison.are_two_generations.astype(np.uint64))
+    mix(hashes, (3 * np.log2(comparison.name_counts + 1)).astype(np.uint64))
     for levels, counts in zip(comparison.levels, comparison.counts, strict=True):
         band = np.where(levels == 0, 3 * np.log2(counts + 1), 0).astype(np.uint64)
         mix(hashes, band << np.uint64(8) | (levels + 1).astype(np.uint64))
@@ -81,7 +84,7 @@ class _Fitting:
     def __init__(self, start: Scorer, comparison: Comparison, identifying: Mapping[str, str]) -> None:
         self._scorer, self._comparison, self._fields = start, comparison, start.model.fields
         self._identifying = {field.name: identifying[field.name] for field in self._fields if field.name in identifying}
-        self._are_people = any(field.role == "first_name" and field.name in identifying for field in self._fields)
+        self._are_people = are_people(self._fields, identifying)
         self._states = states_of(self._fields, comparison.levels)
         self._state_matrix = np.array(list(self._states.values()), np.float32)
 
@@ -89,7 +92,7 @@ class _Fitting:
         """The pairs that may teach about matches. `likely` is how many matches each is first thought to stand for."""
 
         any_is = self._any_is
-        contacts = [self._states[field.name, "agreeing"] for field in self._fields if field.role in _CONTACT_ROLES]
+        contacts = [self._states[field.name, "agreeing"] for field in self._fields if field.role in CONTACT_ROLES]
         is_plain = ~any_is("different", "name", "birth", "place")
         is_plain &= ~any_is("different", "family") | np.any([any_is("agreeing", "birth"), *contacts], axis=0)
         if len(self._fields) > 1:
@@ -114,7 +117,7 @@ class _Fitting:
         homes = [place for place, field in enumerate(self._fields) if field.role in ("address", "phone", "postal_code")]
         share_a_home = (self._comparison.levels[homes] == 0).any(axis=0)
         pairs = everyone.pairs[are_apart & share_a_home & self._any_is("agreeing", "family")].sum()
-        return float(2 * pairs + _USUAL_RELATIVES * _USUAL_ROWS) / (self._scorer.rows + _USUAL_ROWS)
+        return float(2 * pairs + _USUAL_RELATIVES * _USUAL_ROWS) / (self._scorer.usual_rows + _USUAL_ROWS)
 
     def first_guess(self, everyone: _Class) -> Scorer:
         """Things of one name are taken for one thing, however many they are, until other fields say otherwise."""
@@ -133,7 +136,7 @@ class _Fitting:
         matches, strangers = everyone * chances, everyone * (1 - chances)
         # Doubtful pairs would teach that strangers are like matches, and so make ever more pairs doubtful.
         sure = strangers * (chances < _SURE_STRANGER)
-        duplicates = _rounded(max(2 * matches.pairs.sum() / self._scorer.rows, _FEWEST_DUPLICATES))
+        duplicates = _rounded(max(2 * matches.pairs.sum() / self._scorer.usual_rows, _FEWEST_DUPLICATES))
         odds = np.log2(duplicates / self._relatives_per_row(everyone)).clip(-2, 8) if self._are_people else 5
         self._with(duplicates_per_row=duplicates, relatives_odds=round(float(odds), 1))
         agreeing, differing = self._together(sure), self._together(matches)
@@ -190,7 +193,7 @@ class _Fitting:
         stranger_counts, is_free = by_parent(sure, after_likes)
         counts = strangers.counts(levels, size, is_free)
         u = (counts + 1) / (counts.sum() + 1 / np.array([role.chance, *(level.chance for level in role.levels), 1]))
-        is_rare = (levels == 0) & (self._scorer.others(field, self._comparison.counts[place]) == 0)
+        is_rare = (levels == 0) & (self._scorer.others(field.name, self._comparison.counts[place]) == 0)
         is_common = (levels == 0) & ~is_rare
         rare_share = (matches.pairs[is_rare].sum() + 1) / (matches.pairs[levels == 0].sum() + 1)
         chance = (strangers.pairs[is_free & is_rare].sum() + 1) / (
@@ -219,15 +222,33 @@ class _Fitting:
         overlaps = [
             Overlap.model_validate({"when": name, "is": state, "add": add}) for (name, state), add in added.items()
         ]
-        fitted = {"chance": _rounded(min(chance, 0.5)), "strangers": _rounded(max(common_share, _FEWEST_STRANGERS))}
-        relatives = among_relatives(field, self._identifying.get(field.name, ""), are_people=self._are_people)
+        fitted = {
+            "chance": _rounded(min(chance, 0.5)),
+            "strangers": _rounded(max(common_share, _FEWEST_STRANGERS)),
+        }
+        within_family = self._within_a_family(field, matches.counts(levels, size, levels >= 0))
+        return field.model_copy(update={**fitted, "weights": named(weights), **within_family, "overlaps": overlaps})
+
+    def _within_a_family(self, field: Field, seen: Floats) -> dict[str, dict[str, float]]:
+        """The field's weights among relatives and among twins. `seen` counts the matches at each of its levels."""
+        tells = self._identifying.get(field.name, "")
+        relatives = among_relatives(field, tells, are_people=self._are_people)
         if relatives.get(DIFFERENT):  # many matches can show that the field is often wrong
-            seen = matches.counts(levels, size, levels >= 0)
             often = np.log2((seen[-1] + 1e-3) / (seen.sum() + _MANY_MATCHES))
             relatives[DIFFERENT] = round(float(max(relatives[DIFFERENT], often)), 1)
-        return field.model_copy(
-            update={**fitted, "weights": named(weights), "among_relatives": relatives, "overlaps": overlaps}
-        )
+        twins = among_twins(field, tells, self._misnamed_per_row(seen)) if self._are_people else {}
+        return {"among_relatives": relatives, "among_twins": twins}
+
+    def _misnamed_per_row(self, seen: Floats) -> float:
+        """How many duplicates with a wholly different first name a row has. `seen` counts the matches by that name.
+
+        Only an official number proves such a match. A table without addresses is no list of households, and seldom
+        holds both of two twins, so there it is enough that first names are often misspelt.
+        """
+        misnamed = seen[-1]
+        if not any(field.role == "address" for field in self._fields):
+            misnamed = max(misnamed, _MISNAMED_PER_MISSPELT * seen[1:-1].sum())
+        return float(self._scorer.model.duplicates_per_row * misnamed / (seen.sum() + _SOME_MATCHES))
 
     def _same_source(self, matches: _Class, everyone: _Class) -> dict[str, float]:
         names, sources = self._scorer.sources, self._comparison.sources + 1

@@ -1,7 +1,7 @@
 """How common values and words are, so that agreeing on a common one counts for less."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from assay.values.buffers import Bools, Floats, Hashes, as_numpy, fingerprints, from_numpy, mix
 
 SCHEMA = pa.schema([("hash", pa.uint64()), ("count", pa.float64())])
-_ROWS, _SAMPLED = "\0rows", "\0sampled"
+_ROWS, _SAMPLED, _SURPLUS = "\0rows", "\0sampled", "\0surplus"
 _FILTER_SHIFT = np.uint64(44)
 
 
@@ -25,11 +25,12 @@ class Frequencies:
     counts: Floats
 
     @classmethod
-    def of(cls, sample: pa.RecordBatch, fields: Iterable[str], sampled: float) -> Self:
-        """`sampled` is the share of the table's rows that the sample holds."""
-        hashes, counts = [_hashed(_SAMPLED, pa.array([""]))], [np.array([sampled])]
-        for field in fields:
-            values = sample[field].drop_null()
+    def of(cls, sample: Mapping[str, pa.Array], sampled: float, surplus: float = 0) -> Self:
+        """`sample` has each field's values. The two figures are kept as the properties of their names."""
+        hashes = [_hashed(_SAMPLED, pa.array([""])), _hashed(_SURPLUS, pa.array([""]))]
+        counts = [np.array([sampled, surplus])]
+        for field, column in sample.items():
+            values = column.drop_null()
             hashes.append(_hashed(_ROWS, pa.array([field])))
             counts.append(np.array([len(values)]))
             for kind, items in ((field, values), (_words_of(field), pc.split_pattern(values, " ").flatten())):
@@ -49,7 +50,18 @@ class Frequencies:
 
     @property
     def sampled(self) -> float:
+        """The share of the table's rows that were sampled."""
         return float(self._find(_SAMPLED, pa.array([""]))[0])
+
+    @property
+    def surplus(self) -> float:
+        """How many of the table's rows belong to crowds, and are not counted."""
+        return float(self._find(_SURPLUS, pa.array([""]))[0])
+
+    def with_counts(self, field: str, values: pa.Array, counts: Floats) -> "Frequencies":
+        """With these counts for these values, in place of any that they had."""
+        hashes, firsts = np.unique(np.concatenate([_hashed(field, values), self.hashes]), return_index=True)
+        return Frequencies(hashes, np.concatenate([counts, self.counts])[firsts])
 
     def rows(self, field: str) -> float:
         """Those of the sample that have a value."""

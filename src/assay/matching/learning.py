@@ -9,10 +9,12 @@ import pyarrow as pa
 from assay.engine import Engine, Table
 from assay.matching import blocking
 from assay.matching.buckets import Keys
+from assay.matching.crowds import CROWD_ROWS, without_crowds
 from assay.matching.fitting import fit
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Field, Model
-from assay.matching.records import ROW
+from assay.matching.records import ROW, counted_values
+from assay.matching.relatives import TWINS_ODDS, are_people
 from assay.matching.scoring import Scorer, probability
 from assay.matching.training import are_picked, chance_of_both, draw_pairs
 from assay.values.buffers import Hashes, as_numpy, from_numpy
@@ -22,14 +24,18 @@ SAMPLE_ROWS = 60_000
 _RANDOM_PAIRS, _PAIRS_BY_FIELD, _PAIRS_BY_BUCKET = 60_000, 5_000, 2_000
 _SAMPLED_BUCKETS, _PICKING_BUCKETS = 50, 4
 _MATCHES_TRIED = 10_000
+_NAMESAKES = 0.25
+"""It lets a name alone join a few more rows than an entity usually has, but not dozens."""
 
 
 def even_sample(engine: Engine, records: Table) -> pa.RecordBatch:
     return _sample(engine, records, [], None, SAMPLE_ROWS / max(records.rows, 1))
 
 
-def frequencies_of(sample: pa.RecordBatch, fields: Sequence[Field], rows: int) -> Frequencies:
-    return Frequencies.of(sample, [field.name for field in fields], len(sample) / max(rows, 1))
+def frequencies_of(sample: pa.RecordBatch, usual: pa.RecordBatch, fields: Sequence[Field], rows: int) -> Frequencies:
+    """Counts the values of `usual`, which is the even sample without its crowds."""
+    surplus = rows * (1 - len(usual) / max(len(sample), 1))
+    return Frequencies.of(counted_values(usual, fields), len(sample) / max(rows, 1), surplus)
 
 
 def learn(
@@ -41,16 +47,19 @@ def learn(
     sources: Sequence[str],
 ) -> Scorer:
     """`sample` is the even one."""
-    rows, frequencies = records.rows, frequencies_of(sample, fields, records.rows)
-    offered = blocking.candidates(sample, _keys(sample, frequencies), fields, rows)
-    imagined = blocking.imagined(sample, fields, offered)
-    picking, rate, together = list[list[str]](), 1.0, sample
-    if len(sample) < rows:
+    usual = without_crowds(sample, fields, identifying)
+    frequencies = frequencies_of(sample, usual, fields, records.rows)
+    scorer = Scorer(_unfitted(fields, identifying), frequencies, records.rows, sources)
+    rows = round(scorer.usual_rows)
+    offered = blocking.candidates(usual, _keys(usual, frequencies), fields, rows)
+    imagined = blocking.imagined(usual, fields, offered)
+    picking, rate, together = list[list[str]](), 1.0, usual
+    if len(sample) < records.rows:
         picking = blocking.chosen(offered, imagined, np.full(imagined.shape[1], 1 / imagined.shape[1]), rows)[
             :_PICKING_BUCKETS
         ]
-        rate = SAMPLE_ROWS / rows / (len(picking) + 1)
-        together = _sample(engine, records, picking, frequencies, rate)
+        rate = SAMPLE_ROWS / records.rows / (len(picking) + 1)
+        together = without_crowds(_sample(engine, records, picking, frequencies, rate), fields, identifying)
 
     keys = _keys(together, frequencies)
     drawn = draw_pairs(
@@ -63,7 +72,6 @@ def learn(
     stands_for = drawn.stands_for / chance_of_both(
         _picking_keys(together, picking, frequencies), rate, drawn.left, drawn.right
     )
-    scorer = Scorer(Model(fields=fields, buckets=[]), frequencies, rows, sources)
     comparison = scorer.comparer(together).compare(drawn.left, drawn.right)
     scorer = fit(scorer, comparison, stands_for, identifying)
 
@@ -81,6 +89,15 @@ def learn(
     return replace(
         scorer, model=scorer.model.model_copy(update={"buckets": blocking.chosen(offered, shared, worth, rows)})
     )
+
+
+def _unfitted(fields: list[Field], identifying: Mapping[str, str]) -> Model:
+    """A model with all that is given and not learnt."""
+    model = Model(fields=fields, buckets=[], crowd_rows=CROWD_ROWS)
+    suffixes = [field.name for field in fields if field.role == "generation"]
+    names = [field.name for field in fields if field.role.endswith("_name") and field.name in identifying]
+    of_people = {"twins_odds": TWINS_ODDS, "namesakes": _NAMESAKES} if are_people(fields, identifying) else {}
+    return model.model_copy(update={"generations_in": [*suffixes, *names], **of_people})
 
 
 def _keys(records: pa.RecordBatch, frequencies: Frequencies) -> Keys:

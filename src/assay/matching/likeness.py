@@ -86,8 +86,25 @@ def sounds_alike(pairs: Pairs) -> Bools:
 
 def other_generation(pairs: Pairs) -> Bools:
     left, right = pairs.values.generations[pairs.left], pairs.values.generations[pairs.right]
-    found: Bools = (left != right) & (left > 0) & (right > 0)
+    found: Bools = (left != right) & (left >= 0) & (right >= 0)
     return found
+
+
+def similar_name(pairs: Pairs) -> Bools:
+    """A typo that may well be another name: both are known names (Maria, Mario), or they rhyme (Jayden, Kayden)."""
+    rhyme = ~pairs.agree_in(pairs.values.initials) & (pairs.lengths[0] == pairs.lengths[1])
+    found: Bools = typo(pairs) & (rhyme | _are_given_names(pairs))
+    return found
+
+
+def longer_name(pairs: Pairs) -> Bools:
+    """Two known names, of which one holds the other (Daniel, Danielle)."""
+    return pairs.each(_is_part, _are_given_names(pairs) & (pairs.lengths[0] >= 3)) & ~typo(pairs)
+
+
+def _are_given_names(pairs: Pairs) -> Bools:
+    both: Bools = pairs.values.is_given_name[pairs.left] & pairs.values.is_given_name[pairs.right]
+    return both
 
 
 def initial(pairs: Pairs) -> Bools:

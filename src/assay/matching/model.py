@@ -3,7 +3,7 @@
 Weights are in bits. Each one doubles the odds that two rows are of one entity.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -35,7 +35,7 @@ class Field(documents.Model):
     columns: list[str] = pydantic.Field(default_factory=list)
     """In each table, the first of these that it has is read."""
     full_names: list[str] = pydantic.Field(default_factory=list)
-    """Columns that a first or last name is taken from, in a table with none of `columns`."""
+    """Columns that a first name, last name or generation is taken from, in a table with none of `columns`."""
     day_first: bool = False
     """For dates whose table does not show their order."""
     missing: list[str] = pydantic.Field(default_factory=list)
@@ -47,7 +47,9 @@ class Field(documents.Model):
     """Of the other rows that have a common value, the share that are of other entities."""
     weights: dict[str, Bits] = pydantic.Field(default_factory=dict)
     among_relatives: dict[str, Bits] = pydantic.Field(default_factory=dict)
-    """The weights for telling one entity from two related ones. A pair's odds are the lower of the two sums."""
+    """The weights for telling one entity from two related ones. A pair's odds are the lowest of the sums."""
+    among_twins: dict[str, Bits] = pydantic.Field(default_factory=dict)
+    """The weights for telling one person from twins, who share even their birth date."""
     overlaps: list[Overlap] = pydantic.Field(default_factory=list)
     """Of those that hold, the first that is `agreeing` or `alike` counts, and the first that is `different`."""
 
@@ -56,14 +58,21 @@ class Field(documents.Model):
         _check_names("role", [self.role], ROLES, "role")
         _check_names("level", self.weights, ROLES[self.role].names, "weights")
         _check_names("level", self.among_relatives, ROLES[self.role].names, "among_relatives")
+        _check_names("level", self.among_twins, ROLES[self.role].names, "among_twins")
         if not self.name or self.name.startswith("#"):
             raise MistakeError("A field needs a name that does not start with #.", "name")
         if max(self.weights.values(), default=0) > max(self.weights.get("same", 0), 0):
             raise MistakeError("No level can weigh more than `same`. Raise that, too.", "weights")
         _check_names("level", (name for each in self.overlaps for name in each.add), ROLES[self.role].names, "overlaps")
-        if self.full_names and self.role not in ("first_name", "last_name"):
-            raise MistakeError("Only a first_name or a last_name can come from full names.", "full_names")
+        if self.full_names and self.role not in ("first_name", "last_name", "generation"):
+            raise MistakeError("Only a first_name, a last_name or a generation can come from full names.", "full_names")
         return self
+
+
+def person_name_fields(fields: Sequence[Field]) -> list[Field]:
+    """The first of the first names and the first of the last names. Later ones are middle names, or other people's."""
+    firsts = (next((field for field in fields if field.role == role), None) for role in ("first_name", "last_name"))
+    return [field for field in firsts if field]
 
 
 class Rules(documents.Model):
@@ -83,6 +92,14 @@ class Model(documents.Model):
     """How many other rows of its entity a row has, on average. It gives the odds before any field is compared."""
     relatives_odds: Bits = 0
     """Before any field is compared, of one entity against two relatives."""
+    twins_odds: Bits = 0
+    """Before any field is compared, of one person against twins."""
+    namesakes: Annotated[float, pydantic.Field(ge=0, le=10)] = 0
+    """Of the other rows that have a common first and last name, the share that are of other people."""
+    crowd_rows: Annotated[int, pydantic.Field(ge=1)] | None = None
+    """An entity with more rows than this is a crowd. Its rows do not make its values count as common."""
+    generations_in: list[str] = pydantic.Field(default_factory=list)
+    """The fields that may end in `Sr`, `Jr` or the like. Rows of two generations are never one entity."""
     same_source: dict[str, Bits] = pydantic.Field(default_factory=dict)
     """Added where both rows come from the table of this name."""
     rules: Rules = Rules()
@@ -110,6 +127,7 @@ class Model(documents.Model):
             *(name for each in self.rules.always_merge_if_same for name in each),
         ]
         _check_names("field", ruled, names, "rules")
+        _check_names("field", self.generations_in, names, "generations_in")
         for field in self.fields:
             _check_names(
                 "field", [*filter(None, [field.swaps_with]), *(each.when for each in field.overlaps)], names, "fields"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.matching import standard
-from assay.matching.model import Field
+from assay.matching.model import Field, person_name_fields
 from assay.matching.roles import ROLES
 from assay.values.buffers import from_numpy
 from assay.values.counted import as_text
@@ -15,7 +15,12 @@ from assay.values.placeholders import could_be_placeholders
 
 ROW, SOURCE = "#row", "#source"
 """A row's number, from 1 through all the tables, and the number of its table, from 0."""
-_FROM_FULL_NAMES = {"first_name": standard.first_of_full_name, "last_name": standard.last_of_full_name}
+FULL_NAME = "#full name"
+_FROM_FULL_NAMES = {
+    "first_name": standard.first_of_full_name,
+    "last_name": standard.last_of_full_name,
+    "generation": standard.generation_of_full_name,
+}
 _ALSO_NAMES = pa.array(["Nan", "Nat", "Na", "Nil", "Null", "Blank", "X"])
 
 
@@ -42,6 +47,19 @@ def standardised(
         order = day_first.get(name or "", field.day_first)
         columns.append(_standard(batch[name], name, field, order) if name else pa.nulls(len(batch), pa.string()))
     return pa.record_batch(columns, schema_of(fields))
+
+
+def full_names(records: pa.RecordBatch, fields: Sequence[Field]) -> pa.Array:
+    """Each person's first and last name as one value, which is null where both are missing."""
+    if not (names := [records[field.name].fill_null("") for field in person_name_fields(fields)]):
+        return pa.nulls(len(records), pa.string())
+    joined = pc.binary_join_element_wise(*names, "/")
+    return pc.if_else(pc.is_in(joined, pa.array(["", "/"])), None, joined)
+
+
+def counted_values(records: pa.RecordBatch, fields: Sequence[Field]) -> dict[str, pa.Array]:
+    """All that `Frequencies` counts."""
+    return {field.name: records[field.name] for field in fields} | {FULL_NAME: full_names(records, fields)}
 
 
 def _standard(cells: pa.Array, column: str, field: Field, day_first: bool) -> pa.Array:

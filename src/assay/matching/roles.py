@@ -9,6 +9,7 @@ from assay.matching import likeness, standard
 from assay.matching.likeness import Test
 
 SAME, DIFFERENT = "same", "different"
+CONTACT_ROLES = ("email", "phone", "address", "url")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Level:
     """How often two strangers are."""
     agrees: bool = True
     """Whether it is more likely the same value, written another way, than another value."""
+    kind_of: str | None = None
+    """The wider level whose weights it takes in a model that gives it none."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Role:
     @property
     def agreeing(self) -> list[bool]:
         return [True, *(level.agrees for level in self.levels), False]
+
+    def weight_of(self, name: str, weights: Mapping[str, float]) -> float:
+        wider = next((level.kind_of for level in self.levels if level.name == name and level.kind_of), name)
+        return weights.get(name, weights.get(wider, 0))
 
 
 def _typos(chance: float) -> tuple[Level, ...]:
@@ -73,7 +80,12 @@ ROLES: Mapping[str, Role] = {
     "first_name": Role(
         standard.person_name,
         1e-3,
-        (Level("nickname", likeness.nickname, 0.03, 1e-3), *_NAME_LEVELS),
+        (
+            Level("nickname", likeness.nickname, 0.03, 1e-3),
+            Level("similar name", likeness.similar_name, 0.01, 5e-4, kind_of="typo"),
+            Level("longer name", likeness.longer_name, 0.005, 5e-4, kind_of="part"),
+            *_NAME_LEVELS,
+        ),
         ("initial", "sound"),
     ),
     "last_name": Role(standard.person_name, 2e-4, _NAME_LEVELS, ("start", "sound")),
@@ -115,4 +127,5 @@ ROLES: Mapping[str, Role] = {
         ),
     ),
     "gender": Role(standard.gender, 1e-2, ()),
+    "generation": Role(standard.generation, 0.3, ()),
 }

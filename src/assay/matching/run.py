@@ -10,16 +10,22 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.errors import AssayError, unknown_name
 from assay.matching import fields as choosing
-from assay.matching.columns import Unused, columns_of
+from assay.matching.columns import Column, Unused, columns_of, reconsidered
+from assay.matching.crowds import usual_records, without_crowds
 from assay.matching.entities import Entities, find_entities
 from assay.matching.learning import even_sample, frequencies_of, learn
 from assay.matching.links import find_links
 from assay.matching.model import MOST_FIELDS, Field, Model
-from assay.matching.records import column_for, schema_of, standardised
+from assay.matching.records import ROW, column_for, schema_of, standardised
 from assay.matching.scoring import Scorer
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
+from assay.progress import silent
 from assay.sources import Loaded, ReadContext
+from assay.values.buffers import as_numpy
+
+_LEAST_USUAL_SHARE = 0.8
+"""Where crowds leave less of the sample than this, the columns are studied again without them."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,9 @@ def prepare(
     records = _records(
         context.engine, tables, model.fields, [date_orders(each, model.fields, context) for each in tables]
     )
-    frequencies = frequencies_of(even_sample(context.engine, records), model.fields, records.rows)
+    sample = even_sample(context.engine, records)
+    usual = usual_records(sample, model)
+    frequencies = frequencies_of(sample, usual, model.fields, records.rows)
     return Prepared(Scorer(model, frequencies, records.rows, [each.name for each in tables]), records, unused)
 
 
@@ -100,6 +108,43 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
         own, left_out = columns_of(table.name, studies, stands_alone=len(tables) == 1)
         columns.append(own)
         unused += left_out
+    draft = _draft(engine, tables, columns)
+    if len(draft.usual) < _LEAST_USUAL_SHARE * len(draft.sample):
+        draft = _draft(engine, tables, _columns_without_crowds(tables, context, draft))
+
+    context.progress("Learning", 0, 1)
+    fields, identifying, usual = draft.fields, draft.identifying, draft.usual
+    reasons = dict.fromkeys(choosing.repeating(usual, fields, identifying), "it repeats other columns")
+    if len(draft.sample) == draft.records.rows and len(tables) > 1:
+        reasons |= dict.fromkeys(choosing.never_repeating(usual, fields, identifying), "it numbers the rows")
+    for table, own in zip(tables, draft.columns, strict=True):
+        kept_last = sorted(fields, key=lambda field: field.name not in reasons)
+        read = {column_for(field, table.table.names): reasons.get(field.name) for field in kept_last}
+        why = {each.name: read.get(each.name, f"only {MOST_FIELDS} columns are compared") for each in own}
+        unused += [Unused(table.name, name, reason) for name, reason in why.items() if reason]
+    subject = next((name for name, tells in identifying.items() if tells == "name"), None)
+    fields = [choosing.with_filler(field, usual, subject) for field in fields if field.name not in reasons]
+    records = engine.transform(draft.records, schema_of(fields), functools.partial(_without_filler, fields))
+    sample, names = _without_filler(fields, draft.sample, 0), [table.name for table in tables]
+    scorer = learn(engine, records, sample, choosing.with_swaps(fields), identifying, names)
+    return Prepared(scorer, records, unused, draft.unlinked if len(tables) > 1 else ())
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """The fields as the columns suggest them, before any is dropped or weighed."""
+
+    columns: Sequence[list[Column]]
+    fields: list[Field]
+    identifying: dict[str, str]
+    unlinked: list[str]
+    records: Table
+    sample: pa.RecordBatch
+    usual: pa.RecordBatch
+    """The sample without its crowds."""
+
+
+def _draft(engine: Engine, tables: Sequence[Loaded], columns: Sequence[list[Column]]) -> _Draft:
     groups = choosing.lined_up(columns)
     if not groups:
         raise AssayError(
@@ -109,28 +154,29 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
     fields: list[Field] = []
     for group in groups:
         fields.append(choosing.field_of(group, [field.name for field in fields]))
-    identifying = {
+    identifying: dict[str, str] = {
         field.name: each.tells for field, group in zip(fields, groups, strict=True) for each in group if each.tells
     }
     orders = [{column.name: column.day_first for column in own} for own in columns]
     records = _records(engine, tables, fields, orders)
-
-    context.progress("Learning", 0, 1)
     sample = even_sample(engine, records)
-    reasons = dict.fromkeys(choosing.repeating(sample, fields, identifying), "it repeats other columns")
-    if len(sample) == records.rows and len(tables) > 1:
-        reasons |= dict.fromkeys(choosing.never_repeating(sample, fields, identifying), "it numbers the rows")
-    for table, own in zip(tables, columns, strict=True):
-        kept_last = sorted(fields, key=lambda field: field.name not in reasons)
-        read = {column_for(field, table.table.names): reasons.get(field.name) for field in kept_last}
-        why = {each.name: read.get(each.name, f"only {MOST_FIELDS} columns are compared") for each in own}
-        unused += [Unused(table.name, name, reason) for name, reason in why.items() if reason]
-    subject = next((name for name, tells in identifying.items() if tells == "name"), None)
-    fields = [choosing.with_filler(field, sample, subject) for field in fields if field.name not in reasons]
-    records = engine.transform(records, schema_of(fields), functools.partial(_without_filler, fields))
-    names = [table.name for table in tables]
-    scorer = learn(engine, records, _without_filler(fields, sample, 0), choosing.with_swaps(fields), identifying, names)
-    return Prepared(scorer, records, unused, alone if len(tables) > 1 else ())
+    return _Draft(columns, fields, identifying, alone, records, sample, without_crowds(sample, fields, identifying))
+
+
+def _columns_without_crowds(tables: Sequence[Loaded], context: ReadContext, draft: _Draft) -> list[list[Column]]:
+    """Crowds skew how full and how varied a column looks. So its role is chosen again, from the other rows."""
+    engine, places, columns = context.engine.local, as_numpy(draft.usual[ROW]) - 1, []
+    for loaded, before in zip(tables, draft.columns, strict=True):
+        own, places = places[(places >= 0) & (places < loaded.table.rows)], places - loaded.table.rows
+        by_name = {column.name: column for column in before}
+        if not len(own) or not by_name:
+            columns.append(before)
+            continue
+        table = loaded.table.select(list(by_name))
+        some = replace(loaded, table=engine.store(table.schema, table.take(own)))
+        studies = study_columns(some, replace(context, engine=engine, progress=silent), ProfileOptions(), table.names)
+        columns.append(reconsidered(before, studies))
+    return columns
 
 
 def _without_filler(fields: Sequence[Field], batch: pa.RecordBatch, _: int) -> pa.RecordBatch:

@@ -1,7 +1,7 @@
 """From likeness to evidence: Fellegi and Sunter's weights, less what one field has already said of another."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from assay.matching.buckets import Keys
 from assay.matching.comparing import MISSING, Comparer, Comparison, Levels
 from assay.matching.frequencies import Frequencies
-from assay.matching.model import Field, Model
+from assay.matching.model import Field, Model, person_name_fields
+from assay.matching.records import FULL_NAME
 from assay.matching.roles import ROLES
 from assay.values.buffers import Bools, Floats, Hashes, Ints
 
@@ -23,7 +24,12 @@ _LEAST_SAME = -2
 """Sharing a common value can speak against a match, as where it names the list that both rows came from."""
 _FEWEST_ROWS = 100
 """The odds in a handful of rows are no better than in this many, since it may be a handful of strangers."""
+_MANY_NAMESAKES, _USUAL_ENTITIES = 12, 5
+"""A full name is very common if the sample has this many more rows of it than that many usual entities have."""
+_CATEGORY_ROLES = ("text", "gender", "generation")
 Weights = NDArray[np.float32]
+Pool = Callable[[Weights, Bools], Weights | Floats]
+"""Turns the weights of pairs of rows, and which of them count, into the weights of pairs of clusters."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,13 @@ class Scorer:
     """The names of their tables."""
 
     @property
+    def usual_rows(self) -> float:
+        """How many rows there would be if each crowd had only a few."""
+        return self.rows - self.frequencies.surplus
+
+    @property
     def prior(self) -> float:
-        share = min(self.model.duplicates_per_row / max(self.rows, _FEWEST_ROWS), 0.25)
+        share = min(self.model.duplicates_per_row / max(self.usual_rows, _FEWEST_ROWS), 0.25)
         return math.log2(share / (1 - share))
 
     @property
@@ -48,14 +59,7 @@ class Scorer:
         return math.log2(self.model.threshold / (1 - self.model.threshold))
 
     def comparer(self, records: pa.RecordBatch) -> Comparer:
-        """A rule is about a field's own value, so its field is not tried crosswise."""
-        rules = self.model.rules
-        ruled = {*rules.never_merge_if_different, *(name for names in rules.always_merge_if_same for name in names)}
-        fields = [
-            field.model_copy(update={"swaps_with": None}) if ruled & {field.name, field.swaps_with} else field
-            for field in self.model.fields
-        ]
-        return Comparer(records, fields, self.frequencies)
+        return Comparer(records, self.model, self.frequencies)
 
     def keys(self, records: pa.RecordBatch) -> list[Hashes]:
         """For each of the model's `all_buckets`, each record's key, or zero."""
@@ -64,8 +68,8 @@ class Scorer:
 
     def odds(self, comparison: Comparison) -> Floats:
         odds = self.weights(comparison).sum(axis=0, dtype=np.float64) + self.priors(comparison)
-        odds = self.against_relatives(odds, self.weights_among_relatives(comparison))
-        return np.where(self.are_forbidden(comparison), -CERTAIN, np.where(self.are_forced(comparison), CERTAIN, odds))
+        overruled = [self.are_forbidden(comparison), self.are_forced(comparison), comparison.are_two_generations]
+        return np.select(overruled, [-CERTAIN, CERTAIN, -CERTAIN], self.against_relatives(odds, comparison))
 
     def priors(self, comparison: Comparison) -> Floats:
         """All of the odds that no single field accounts for."""
@@ -90,7 +94,7 @@ class Scorer:
             most = table[0] - np.log2(
                 1
                 + field.strangers
-                * self.others(field, comparison.counts[place])
+                * self.others(field.name, comparison.counts[place])
                 / (field.chance or ROLES[field.role].chance)
             )
             np.minimum(weights[place], np.maximum(most, np.where(levels == 0, _LEAST_SAME, 0)), out=weights[place])
@@ -98,23 +102,51 @@ class Scorer:
             weights[place, states[field.name, "different"]] = weights[place, states[field.name, "different"]].clip(
                 max=0
             )
+        if self.model.namesakes:
+            self._demand_proof_of_namesakes(weights, comparison)
+            self._discount_common_names(weights, comparison)
         return weights
 
-    def weights_among_relatives(self, comparison: Comparison) -> Weights:
-        pairs = zip(self.model.fields, comparison.levels, strict=True)
-        return np.array([_table(field, field.among_relatives)[levels] for field, levels in pairs])
+    def _discount_common_names(self, weights: Weights, comparison: Comparison) -> None:
+        """`Test` and `User` come together, so the two weigh no more than the rarity of the full name allows."""
+        places = np.array(self.places([field.name for field in person_name_fields(self.model.fields)]), np.int64)
+        namesakes = self.model.namesakes * self.others(FULL_NAME, comparison.name_counts)
+        common = np.flatnonzero(namesakes)
+        own = weights[np.ix_(places, common)]
+        gains = own.clip(min=0)
+        most, total = -np.log2(namesakes[common].clip(max=1)), gains.sum(axis=0)
+        too_much = np.divide(total - most, total, out=np.zeros_like(total), where=total > most)
+        weights[np.ix_(places, common)] = own - gains * too_much
 
-    def against_relatives(self, odds: Floats, weights: Weights | Floats) -> Floats:
-        """However unlike strangers two rows are, they may be relatives."""
-        if not any(field.among_relatives for field in self.model.fields):
-            return odds
-        lower: Floats = np.minimum(odds, self.model.relatives_odds + weights.sum(axis=0, dtype=np.float64))
-        return lower
+    def _demand_proof_of_namesakes(self, weights: Weights, comparison: Comparison) -> None:
+        """Many rows of one name are often made up, with one town and numbered emails. Only equal details count."""
+        are_namesakes = comparison.name_counts > _MANY_NAMESAKES + _USUAL_ENTITIES * self.model.duplicates_per_row
+        if are_namesakes.any():
+            is_category = np.array([[field.role in _CATEGORY_ROLES] for field in self.model.fields])
+            is_shared = is_category & (2 * comparison.counts >= comparison.name_counts)  # as if by most of them
+            np.minimum(weights, 0, out=weights, where=are_namesakes & (is_shared | (comparison.levels > 0)))
 
-    def others(self, field: Field, counts: Weights) -> Weights:
+    def against_relatives(
+        self, odds: Floats, comparison: Comparison, pool: Pool = lambda weights, _: weights
+    ) -> Floats:
+        """However unlike strangers two rows are, they may be relatives or twins. The lowest odds count."""
+        fields = self.model.fields
+        if any(field.among_relatives for field in fields):
+            weights = _looked_up(fields, [field.among_relatives for field in fields], comparison.levels)
+            total = pool(weights, comparison.levels != MISSING).sum(axis=0, dtype=np.float64)
+            odds = np.minimum(odds, self.model.relatives_odds + total)
+        if places := [place for place, field in enumerate(fields) if field.among_twins]:
+            own = [fields[place] for place in places]
+            weights = _looked_up(own, [field.among_twins for field in own], comparison.levels[places])
+            # A level with no weight, such as an initial, fits either twin. It must not outvote rows that differ.
+            total = pool(weights, weights != 0).sum(axis=0, dtype=np.float64)
+            odds = np.minimum(odds, self.model.twins_odds + total)
+        return odds
+
+    def others(self, field: str, counts: Weights) -> Weights:
         """The share of rows that have a value with this count, beyond those of one usual entity."""
         own = np.float32((2 + self.model.duplicates_per_row) * self.frequencies.sampled)
-        share: Weights = np.maximum(counts - own, 0) / np.float32(max(self.frequencies.rows(field.name), _FEWEST_ROWS))
+        share: Weights = np.maximum(counts - own, 0) / np.float32(max(self.frequencies.rows(field), _FEWEST_ROWS))
         return share
 
     def are_forbidden(self, comparison: Comparison) -> Bools:
@@ -155,4 +187,10 @@ def first_true(conditions: Sequence[Bools]) -> Ints:
 
 def _table(field: Field, weights: Mapping[str, float]) -> Weights:
     """By level. The last entry is for `MISSING`."""
-    return np.array([*(weights.get(name, 0) for name in ROLES[field.role].names), 0], np.float32)
+    role = ROLES[field.role]
+    return np.array([*(role.weight_of(name, weights) for name in role.names), 0], np.float32)
+
+
+def _looked_up(fields: Sequence[Field], weights: Sequence[Mapping[str, float]], levels: Levels) -> Weights:
+    """For each field and pair, the weight of its level."""
+    return np.array([_table(field, own)[its] for field, own, its in zip(fields, weights, levels, strict=True)])

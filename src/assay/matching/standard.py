@@ -17,6 +17,9 @@ _LETTERS = {"ß": "ss", "ø": "o", "ł": "l", "ı": "i", "đ": "d", "ð": "d", "
 _TITLES = dict.fromkeys(["mr", "mrs", "ms", "miss", "mx", "dr", "prof", "sir", "dame", "rev", "herr", "frau"], "")
 GENERATIONS = ("jr", "sr", "iii", "iv")
 _SUFFIXES = {"jnr": "jr", "ii": "jr", "snr": "sr", "phd": "", "esq": ""}
+_SPELT_GENERATIONS = {"junior": "jr", "senior": "sr", "júnior": "jr", "2nd": "jr", "3rd": "iii", "4th": "iv"}
+"""These are generations only after a name, since Junior is also a first name and Senior a surname."""
+_GENERATION = "|".join(GENERATIONS)
 _SUFFIX = "|".join([*GENERATIONS, *_SUFFIXES, "md"])
 _NO_NAMES = dict.fromkeys(["fnu", "lnu", "nmn", "unk"], "")
 _FIRM_WORDS = {
@@ -74,25 +77,62 @@ def words(text: pa.Array) -> pa.Array:
 
 
 def person_name(text: pa.Array) -> pa.Array:
-    return _replacing(words(text), _TITLES | _SUFFIXES | _NO_NAMES)
+    """A first or a last name. It keeps its generation, as in `smith jr`."""
+    return _name_words(_with_short_generation(text, r"(\S[ ,]+)", "$"))
+
+
+def generation(text: pa.Array) -> pa.Array:
+    """From a column of suffixes. Degrees and other suffixes say nothing of a generation, and become empty."""
+    return generation_in(_replacing(words(text), _SUFFIXES | _SPELT_GENERATIONS | {"i": "sr"}))
+
+
+def generation_in(names: pa.Array) -> pa.Array:
+    """The generation that each standard name ends in, if any. A degree may follow it."""
+    found = pc.extract_regex(names, rf"(?:^| )(?P<generation>{_GENERATION})(?: md)?$")
+    return pc.struct_field(found, "generation").fill_null("")
+
+
+def without_generation(names: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(names, rf" (?:{_GENERATION})(?: md)?$", "")
+
+
+def generation_of_full_name(text: pa.Array) -> pa.Array:
+    return generation_in(_in_spoken_order(text))
 
 
 def first_of_full_name(text: pa.Array) -> pa.Array:
     """With its generation, as in `john jr`."""
-    return pc.replace_substring_regex(_in_spoken_order(text), rf"^(\S+).*?( (?:{'|'.join(GENERATIONS)}))?$", r"\1\2")
+    return pc.replace_substring_regex(_in_spoken_order(text), rf"^(\S+).*?( (?:{_GENERATION}))?(?: md)?$", r"\1\2")
 
 
 def last_of_full_name(text: pa.Array) -> pa.Array:
     """With its particles. A single word is taken for a first name."""
-    name = pc.replace_substring_regex(_in_spoken_order(text), f" ({_SUFFIX})$", "")
+    name = pc.replace_substring_regex(_in_spoken_order(text), f"( ({_SUFFIX}))+$", "")
     found = pc.extract_regex(name, r" (?P<last>(?:(?:van|von|de|der|den|del|di|da|la|le|du|al|el|mc|st) )*\S+)$")
     return pc.struct_field(found, "last").fill_null("")
 
 
 def _in_spoken_order(text: pa.Array) -> pa.Array:
-    text = pc.replace_substring_regex(text, rf"(?i),\s*((?:{_SUFFIX})\.?)$", r" \1")
-    swapped = rf"(?i)^([^,]*?)( (?:{_SUFFIX})\.?)?,(.*?)( (?:{_SUFFIX})\.?)?$"
-    return person_name(pc.replace_substring_regex(text, swapped, r"\3 \1\2\4"))
+    """`Smith, Jr., John` and `John Smith, Junior` both become `john smith jr`."""
+    text = _with_short_generation(text, r"([^ ,][ ,]+[^ ,]+[ ,]+)", "$")
+    text = _with_short_generation(text, r"^([^ ,]+[ ,]+)", r", *\S")
+    for _ in range(2):  # a generation, and then a degree
+        text = pc.replace_substring_regex(text, rf"(?i),\s*((?:{_SUFFIX})\.?(?:,|$))", r" \1")
+    suffixes = rf"((?: (?:{_SUFFIX})\.?)*)"
+    return _name_words(pc.replace_substring_regex(text, rf"(?i)^([^,]*?){suffixes},(.*?){suffixes}$", r"\3 \1\2\4"))
+
+
+def _with_short_generation(text: pa.Array, before: str, after: str) -> pa.Array:
+    """Shortens a generation that is spelt out between two patterns, of which the first is one group."""
+    if not pc.any(pc.match_substring_regex(text, f"(?i){'|'.join(_SPELT_GENERATIONS)}")).as_py():
+        return text
+    for spelt, short in _SPELT_GENERATIONS.items():
+        text = pc.replace_substring_regex(text, rf"(?i){before}{spelt}\.?({after})", rf"\1{short}\2")
+    return text
+
+
+def _name_words(text: pa.Array) -> pa.Array:
+    return _replacing(words(text), _TITLES | _SUFFIXES | _NO_NAMES)
 
 
 def sound(names: pa.Array) -> pa.Array:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from assay.matching import standard
 from assay.matching.frequencies import Frequencies
 from assay.values.buffers import Floats, Hashes, Ints, as_numpy, fingerprints, from_numpy, text_buffers
+from assay.values.classes.vocabulary import words
 
 _ONE = np.uint64(1)
 _NUMBER = r"^-?\d{1,15}(\.\d{1,15})?$"
@@ -101,15 +102,20 @@ class Vocabulary:
         return as_numpy(pc.is_in(self.text, pa.array(list(nicknames_by_name()))))
 
     @functools.cached_property
+    def is_given_name(self) -> NDArray[np.bool_]:
+        return as_numpy(pc.is_in(self.text, pa.array([*nicknames_by_name(), *words("given_names")])))
+
+    @functools.cached_property
+    def initials(self) -> Hashes:
+        return fingerprints(pc.utf8_slice_codeunits(self.text, 0, 1))
+
+    @functools.cached_property
     def starts(self) -> Hashes:
         return fingerprints(pc.utf8_slice_codeunits(self.text, 0, 3))
 
     @functools.cached_property
     def generations(self) -> Ints:
-        """Zero for a name that gives none."""
-        endings = enumerate(standard.GENERATIONS, 1)
-        found: Ints = np.sum([number * as_numpy(pc.ends_with(self.text, f" {word}")) for number, word in endings], 0)
-        return found
+        return generations_of(self.text)
 
     @functools.cached_property
     def users(self) -> Hashes:
@@ -153,6 +159,12 @@ def nicknames_by_name() -> dict[str, set[str]]:
             names.setdefault(name, set()).add(other)
             names.setdefault(other, set()).add(name)
     return names
+
+
+def generations_of(names: pa.Array) -> Ints:
+    """Places in `standard.GENERATIONS`, or -1 for a name that gives none."""
+    places = pc.index_in(standard.generation_in(names), pa.array(standard.GENERATIONS))
+    return as_numpy(places.fill_null(-1)).astype(np.int64)
 
 
 def user_of(emails: pa.Array) -> pa.Array:
