@@ -45,7 +45,7 @@ class Browser(httpx.Client):
 
 class Person:
     def __init__(self, browser, url, **options):
-        self.url, self.faults = url, []
+        self.url, self.faults, self.asked = url, [], []
         self.context = browser.new_context(ignore_https_errors=True, base_url=url, **options)
         self.context.set_default_timeout(60_000)
         self.page = page = self.context.new_page()
@@ -53,9 +53,13 @@ class Person:
         page.on("console", lambda line: "Content Security Policy" in line.text and self.faults.append(line.text))
         page.on("response", lambda reply: reply.status >= 500 and self.faults.append(reply.url))
         page.on("request", lambda request: request.url.startswith(url) or self.faults.append(request.url))
-        page.on(
-            "dialog", lambda asked: asked.accept() if asked.type == "confirm" else self.faults.append(asked.message)
-        )
+        page.on("dialog", self._answer)
+
+    def _answer(self, dialog):
+        if dialog.type not in ("confirm", "beforeunload"):
+            self.faults.append(dialog.message)
+        self.asked.append(dialog.type)
+        dialog.accept()
 
     def leave(self):
         self.context.close()

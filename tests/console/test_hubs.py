@@ -154,3 +154,11 @@ def test_doubtful_pairs_are_reviewed_from_the_keyboard(admin, viewer, arrive, se
     admin.sees("Both are in entity", ".news")
     assert decisions() == [(set(first), True)]
     admin.finds_it_usable()
+
+    late.open(f"/hubs/doubtful/entity?id={first[0]}")
+    server.client("operator").decide_pair("doubtful", *first, False)
+    admin.page.keyboard.press("u")
+    admin.sees("settled meanwhile", ".news")
+    late.page.get_by_role("button", name="Withdraw").click()
+    late.sees("settled meanwhile", ".problem")
+    assert decisions() == [(set(first), False)]

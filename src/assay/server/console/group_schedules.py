@@ -52,7 +52,9 @@ def set_schedules(visit: Visitor, name: str) -> Response:
     if visit.typed("do") == "save":
         visit.require("operator", "change a schedule")
         with visit.attempt("schedule"):
-            lines, zone = _typed_lines(visit, visit.workspace.get_group(name)), firings.typed_zone(visit)
+            group = visit.workspace.get_group(name)
+            visit.refuse_stale(group.text, "This group")
+            lines, zone = _typed_lines(visit, group), firings.typed_zone(visit)
             if visit.typed("plan") != "none" and lines.keys() <= set(_CHORES):
                 raise AssayError("Write a cron line, or choose no schedule.")
             _upcoming(visit, lines, zone)

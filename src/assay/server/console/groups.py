@@ -12,7 +12,7 @@ from assay.report import ingest_words
 from assay.server.console import group_schedules
 from assay.server.console.rendering import url
 from assay.server.console.runs import result_of
-from assay.server.console.visit import Section, Visit, Visitor, everything, one_page
+from assay.server.console.visit import Section, Visit, Visitor, everything, one_page, unless_removed
 from assay.workspace.ingestion.queueing import steps_of
 
 router = APIRouter()
@@ -32,7 +32,7 @@ _FIRST_DRAFT = """\
 name: My group
 source: SOURCE
 tables:
-  - {name: orders, mode: watermark, key: id, watermark: updated_at}
+  - {name: orders, mode: watermark, key: id, watermark: updated_at, deletes: true}
   - countries
 """
 
@@ -78,9 +78,11 @@ def edit_page(visit: Visitor, name: str) -> Response:
 @router.post("/groups/{name}/edit")
 def edit_group(visit: Visitor, name: str | None = None) -> Response:
     """While someone types, the page sends no `do`."""
-    text = visit.typed("text")
+    text, stored = visit.typed("text"), unless_removed(visit.workspace.get_group, name)
+    name = stored.name if stored else None
     with visit.attempt("group"):
         if visit.typed("do") == "save":
+            visit.refuse_stale(stored and stored.text, "This group")
             group = visit.workspace.save_group(text, name)
             news = "Saved." if name in (None, group.name) else f"Saved as a new group. {name} is as it was."
             return visit.go(url("/groups/{}", group.name), news)

@@ -41,19 +41,22 @@ def review_page(
 def review(visit: Visitor, name: str, after: int = 0, doubt: int = 1, sensitive: bool = False) -> Response:
     visit.require("operator", "decide on two members")
     workspace, action, one, other = visit.workspace, visit.typed("do"), visit.typed("one"), visit.typed("other")
+    settled = f"Nothing was changed: {one} and {other} have been settled meanwhile."
 
     def onward(news: str, **more: object) -> Response:
         return visit.go(url("/hubs/{}/review", name, after=after or None, sensitive=sensitive or None, **more), news)
 
     with visit.attempt("review"):
         if action not in ("link", "unlink"):
+            if not _is_own_decision(workspace, name, one, other):
+                return onward(settled)
             last, ruling = _last_id(workspace, name), workspace.withdraw_decision(name, one, other)
             returned = workspace.list_doubts(name, last)  # it joins the end of the queue
             back = next((each.id for each in returned if {each.left.name, each.right.name} == {one, other}), None)
             return onward(news_of("Withdrew the decision on", ruling), back=back)
         waiting = [(each.left.name, each.right.name) for each in workspace.list_doubts(name, doubt - 1, 1)]
         if waiting != [(one, other)]:  # another steward was quicker, or the form was sent twice
-            return onward(f"Nothing was changed: {one} and {other} have been settled meanwhile.")
+            return onward(settled)
         ruling = workspace.decide_pair(name, one, other, action == "link")
         return onward(news_of(f"{action.capitalize()}ed", ruling), one=one, other=other)
     return review_page(visit, name, after, sensitive=sensitive)
@@ -63,6 +66,11 @@ def news_of(done: str, ruling: Ruling) -> str:
     first, second = ruling.entities.values()
     now = f"Both are in entity {first}" if first == second else f"They are in entities {first} and {second}"
     return f"{done} {' and '.join(ruling.entities)}. {now}."
+
+
+def _is_own_decision(workspace: Service, name: str, one: str, other: str) -> bool:
+    decisions = workspace.get_entity(name, one).decisions
+    return any({*each.members} == {one, other} and each.user == workspace.caller.name for each in decisions)
 
 
 def _last_id(workspace: Service, name: str) -> int:

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from assay.server.console import hub_loads, hub_review
 from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visitor, one_page
+from assay.workspace.model import ConflictError
 
 router = APIRouter()
 SECTION = Section("Hubs", "/hubs", [router, hub_loads.router, hub_review.router])
@@ -53,6 +54,9 @@ def decide(visit: Visitor, name: str, id: str) -> Response:
         if action in ("link", "unlink"):
             ruling, done = workspace.decide_pair(name, *pair, action == "link"), f"{action.capitalize()}ed"
         else:
+            standing = workspace.get_entity(name, pair[0]).decisions
+            if visit.typed("decision") not in [str(each.id) for each in standing if {*each.members} == {*pair}]:
+                raise ConflictError(f"Nothing was changed: {' and '.join(pair)} have been settled meanwhile.")
             ruling, done = workspace.withdraw_decision(name, *pair), "Withdrew the decision on"
         return visit.go(url("/hubs/{}/entity", name, id=id), hub_review.news_of(done, ruling))
     return entity_page(visit, name, id)

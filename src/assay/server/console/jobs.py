@@ -7,7 +7,8 @@ from fastapi import APIRouter, Response
 
 from assay.server.console import firings, flow
 from assay.server.console.rendering import url
-from assay.server.console.visit import Section, Visit, Visitor, everything, one_page
+from assay.server.console.visit import Section, Visit, Visitor, everything, one_page, unless_removed
+from assay.workspace.model import Schedule
 
 router = APIRouter()
 SECTION = Section("Jobs", "/jobs", [router])
@@ -55,9 +56,11 @@ def edit_page(visit: Visitor, name: str) -> Response:
 def edit_job(visit: Visitor, name: str | None = None) -> Response:
     """Each of the editor's buttons sends its own `do`. While someone types, the page sends none."""
     workspace, text, action, view = visit.workspace, visit.typed("text"), visit.typed("do"), None
-    step = visit.typed("step") if action == "preview" else None
+    step, stored = visit.typed("step") if action == "preview" else None, unless_removed(workspace.get_job, name)
+    name = stored.name if stored else None
     with visit.attempt("job"):
         if action == "save":
+            visit.refuse_stale(stored and stored.text, "This job")
             job = workspace.save_job(text, name)
             return visit.go(
                 url("/jobs/{}", job.name),
@@ -101,13 +104,22 @@ def schedule_page(visit: Visitor, name: str) -> Response:
     if cron and not visit.errors:
         with visit.attempt("schedule"):
             times = firings.upcoming(visit, cron, zone)
-    return visit.page("job_schedule.html", job=job, schedule=schedule, firings=times, zones=firings.zones())
+    return visit.page(
+        "job_schedule.html",
+        job=job,
+        schedule=schedule,
+        settings=_settings(schedule),
+        firings=times,
+        zones=firings.zones(),
+    )
 
 
 @router.post("/jobs/{name}/schedule")
 def set_schedule(visit: Visitor, name: str) -> Response:
     here = url("/jobs/{}/schedule", name)
     with visit.attempt("schedule"):
+        if visit.typed("do"):
+            visit.refuse_stale(_settings(_schedules(visit).get(name)), "This schedule")
         if visit.typed("do") == "save":
             visit.workspace.set_schedule(
                 name, *_timing(visit), notify=_addresses(visit), follows=visit.typed("after").strip() or None
@@ -135,6 +147,11 @@ def _drawn(visit: Visit, name: str | None, text: str) -> dict[str, Any]:
 
 def _schedules(visit: Visit) -> dict[str, Any]:
     return {each.job: each for each in everything(visit.workspace.list_schedules, "job")}
+
+
+def _settings(schedule: Schedule | None) -> tuple[object, ...] | None:
+    """What its form can change."""
+    return (schedule.cron, schedule.after, schedule.timezone, schedule.notify) if schedule else None
 
 
 def _options(visit: Visit) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The console's templates. They can use all of the reports' macros, filters and stylesheets."""
 
+import difflib
 import functools
 import re
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ _POLICY = (
     " base-uri 'none'; frame-ancestors 'none'"
 )
 _UNITS = ((86_400, "d"), (3_600, "h"), (60, "min"))
+_WHOSE = {"-": "Stored │ ", "+": "Yours  │ ", " ": "       │ "}
 _RECENT_SECONDS = 7 * 86_400
 
 
@@ -45,6 +47,12 @@ def message(text: str) -> Markup:
     text = re.sub(r"\[([^][\n]+)\]\(([\w-]+\.md)[^()\s]*\)", r"\1 (docs/\2)", text)
     pieces = re.split(r"`([^`\n]+)`", re.sub(r"^(job|group)\.yaml(?=, line)", "Definition", text))
     return Markup().join(Markup("<code>%s</code>") % each if at % 2 else each for at, each in enumerate(pieces))
+
+
+def differing_lines(stored: str, typed: str) -> list[str]:
+    """Each says whose it is, since a diff's minus would look like a part of the YAML."""
+    lines = list(difflib.unified_diff(stored.splitlines(), typed.splitlines(), n=1, lineterm=""))[3:]
+    return ["…" if line.startswith("@@") else _WHOSE[line[0]] + line[1:] for line in lines]
 
 
 def relative(time: datetime) -> str:
@@ -76,6 +84,11 @@ def _environment() -> jinja2.Environment:
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader("assay.server.console"), jinja2.PackageLoader("assay.report")])
     made = page.environment().overlay(loader=loader, auto_reload=False)
     helpers = {"url": url, "table_url": table_url, "asset": assets.address_of, "charts": charts, "duration": duration}
-    made.globals = {**made.globals, **helpers, "most_upload_bytes": MOST_UPLOAD_BYTES}
+    made.globals = {
+        **made.globals,
+        **helpers,
+        "differing_lines": differing_lines,
+        "most_upload_bytes": MOST_UPLOAD_BYTES,
+    }
     made.filters = {**made.filters, "message": message, "relative": relative, "score": check_words.score}
     return made

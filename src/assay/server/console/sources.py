@@ -93,6 +93,7 @@ def set_source(visit: Visitor, name: str) -> Response:
     """A location that was left alone keeps the password that the form does not show."""
     with visit.attempt("source"):
         old, typed = source_named(visit, name), _settings(visit)
+        visit.refuse_stale(old, "This source")
         visit.workspace.set_source(name, {key: text for key, text in typed.items() if text != getattr(old, key)})
         return visit.go(url("/sources/{}", name), "Saved.")
     return source_settings_page(visit, name)

@@ -49,6 +49,7 @@ def _saved(place: Place, text: str) -> Response:
         if text.strip():
             view = visit.awaited(lambda: workspace.try_table_rules(place.source, place.table, text, place.part))
         if view is None or view.result:
+            visit.refuse_stale(workspace.table_state(place.source, place.table, place.part).rules, "The rules file")
             workspace.set_table_rules(place.source, place.table, text, place.part)
             workspace.analyse_tables(place.source, [place.table])
             return visit.go(table_url(place, "/rules"), "Saved the rules." if text.strip() else "Removed the rules.")

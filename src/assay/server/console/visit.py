@@ -1,12 +1,13 @@
 """One request for a page. A route that takes a `Visitor` gets it signed in, and with its form read and trusted."""
 
 import contextlib
+import hashlib
 import hmac
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -20,12 +21,13 @@ from assay.server.console.rendering import render, url
 from assay.server.problems import message_of, status_of
 from assay.workspace.connect import every
 from assay.workspace.database import Database
-from assay.workspace.model import ROLES, NotAllowedError, Role, ThrottledError
+from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, ThrottledError
 from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
 from assay.workspace.service import Service
 from assay.workspace.viewing.model import View
 from assay.workspace.viewing.sessions import session_caller
 
+Stored = TypeVar("Stored")
 SESSION, _NEWS = "assay-session", "assay-news"
 _MOST_FIELDS = 20_000
 _WAIT_SECONDS, _LOOK_SECONDS = 1.5, 0.03
@@ -100,6 +102,8 @@ class Stranger:
 @dataclass(kw_only=True)
 class Visit(Stranger):
     workspace: Service
+    is_stale: bool = False
+    """The form was refused because what it edits had been changed meanwhile."""
 
     def may(self, role: Role) -> bool:
         return ROLES.index(self.workspace.caller.role) >= ROLES.index(role)
@@ -117,6 +121,20 @@ class Visit(Stranger):
         if not hmac.compare_digest(given.encode(errors="replace"), self.proof.encode()):
             raise NotAllowedError("That form is from an earlier sign-in. Go back, reload the page and send it again.")
 
+    def basis(self, stored: object) -> str:
+        """An editor's form carries this digest of what was stored when it was opened, until it has met a conflict."""
+        return self.typed("basis") if "basis" in self.form and not self.is_stale else _digest(stored)
+
+    def refuse_stale(self, stored: object, subject: str) -> None:
+        """Call it just before saving, with what is stored now, or None. The refusal's own form then goes through."""
+        if self.basis(stored) != _digest(stored):
+            self.is_stale = True
+            event, way_on = ("removed", "add it anew") if stored is None else ("changed", "replace that change")
+            raise ConflictError(
+                f"{subject} was {event} after you opened this page, so nothing was saved. What you typed is still "
+                f"here. Save again to {way_on}."
+            )
+
     def awaited(self, ask: Callable[[], View]) -> View:
         """Most views are done within the wait. A page shows the others' progress, and asks again."""
         deadline, view = time.monotonic() + _WAIT_SECONDS, ask()
@@ -126,6 +144,10 @@ class Visit(Stranger):
             time.sleep(_LOOK_SECONDS)
             view = ask()
         return view
+
+
+def _digest(stored: object) -> str:
+    return hashlib.sha256(ascii(stored).encode()).hexdigest()
 
 
 async def _stranger(request: Request) -> Stranger:
@@ -177,6 +199,14 @@ def refusal_page(request: Request, status: int, message: str) -> Response | None
 def everything(list_page: Callable[..., list[Any]], key: str = "name") -> list[Any]:
     """All the pages of a list that is in the order of `key`."""
     return list(every(list_page, key))
+
+
+def unless_removed(get: Callable[[str], Stored], name: str | None) -> Stored | None:
+    """What an editor was opened on. None for a new one, and for one that has been removed since."""
+    try:
+        return get(name) if name else None
+    except NotFoundError:
+        return None
 
 
 def one_page(list_page: Callable[..., list[Any]], key: str, size: int = 50) -> tuple[list[Any], Any]:

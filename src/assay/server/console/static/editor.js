@@ -1,4 +1,5 @@
-// Numbers an editor's lines, marks the one that an error names, and keeps its text if the session ends before it is saved.
+// Numbers an editor's lines, and marks the one that an error names. It asks before unsaved text is left behind, and keeps
+// that text if the session ends before it is saved.
 "use strict";
 (() => {
   const text = document.querySelector(".editor textarea");
@@ -16,9 +17,20 @@
     gutter.scrollTop = text.scrollTop;
   }
 
-  if (unsent?.action === text.form.action && !text.readOnly) text.value = unsent.text;
+  const { basis } = text.form.elements;
+  let isSent = false;
+  if (unsent?.action === text.form.action && !text.readOnly && unsent.text.trim() !== text.value.trim()) {
+    [text.value, basis.value] = [unsent.text, unsent.basis];
+  }
   text.form.addEventListener("submit", ({ submitter }) => {
-    if (!submitter?.matches("[data-in-place]")) sessionStorage.setItem("unsent", JSON.stringify({ action: text.form.action, text: text.value }));
+    if (submitter?.matches("[data-in-place]")) return;
+    isSent = true;
+    sessionStorage.setItem("unsent", JSON.stringify({ action: text.form.action, text: text.value, basis: basis.value }));
+  });
+  text.addEventListener("input", () => (isSent = false));
+  addEventListener("beforeunload", (event) => {
+    const wasRefused = document.body.matches("[data-posted]");
+    if (!isSent && (wasRefused || text.value !== text.defaultValue)) event.preventDefault();
   });
 
   text.addEventListener("input", number);

@@ -9,7 +9,8 @@
 (() => {
   const SOON = 400, SELDOM = 3000;
   const PATIENCE = 30_000;
-  let timer, pause = SOON, latest = 0, leftAt = -PATIENCE;
+  let timer, typing, pause = SOON, latest = 0, leftAt = -PATIENCE;
+  const sent = new Set(); // Forms that await their answer, and are not sent again.
 
   // A reload would cut off an upload, or the way to another page. Nothing tells that the user has stayed after all.
   addEventListener("beforeunload", () => (leftAt = performance.now()));
@@ -80,20 +81,32 @@
 
   document.addEventListener("submit", (event) => {
     clearTimeout(timer);
+    clearTimeout(typing);
     const question = event.target.dataset.confirm;
-    if (question && !confirm(question)) {
+    if (sent.has(event.target)) {
+      event.preventDefault();
+    } else if (question && !confirm(question)) {
       event.preventDefault();
       watch();
     } else if (event.submitter?.matches("[data-in-place]")) {
       event.preventDefault();
       send(event.target, event.submitter);
+    } else if (event.target.method === "post") {
+      sent.add(event.target);
+      setTimeout(() => sent.delete(event.target), PATIENCE); // Nothing tells that the user has stopped the request.
     }
+  });
+  addEventListener("pageshow", ({ persisted }) => persisted && sent.clear());
+  // The second click of a double click may land on the next page, on whichever button lies there.
+  document.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest("button")?.form?.method === "post") event.preventDefault();
   });
   document.addEventListener("input", ({ target }) => {
     if (!target.form?.matches("[data-typing]") || target.closest("[data-region]")) return;
     if (target.form.matches("[data-remembered]")) history.replaceState([...new FormData(target.form)].filter(([name]) => name !== "proof"), "");
     clearTimeout(timer);
-    timer = setTimeout(() => send(target.form), SOON);
+    clearTimeout(typing); // It is a timer of its own, or the answer to earlier typing would cancel it.
+    typing = setTimeout(() => send(target.form), SOON);
   });
   document.addEventListener("change", ({ target }) => target.matches("[role=search].filters select") && target.form.requestSubmit());
   document.addEventListener("click", ({ target }) => {
