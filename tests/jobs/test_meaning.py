@@ -25,8 +25,8 @@ WRITE = {"use": "write", "to": "out.parquet"}
         (MONEY, {"use": "in-range", "column": "a", "min": "6"}, "different units"),
         (MONEY, {"use": "measure-numbers", "columns": "a"}, "different units"),
         (["5 €", "7 USD"], {"use": "parse-number", "columns": "a"}, "different currencies"),
-        (["1,5", "2"], {"use": "parse-number", "columns": "a"}, "cannot mark thousands"),
-        (["1.234,5"], {"use": "parse-number", "columns": "a"}, "cannot mark thousands"),
+        (["1,5", "2,250"], {"use": "parse-number", "columns": "a"}, "decimal commas"),
+        (["1.234,5 kg"], {"use": "parse-number", "columns": "a"}, "cannot mark thousands"),
         (["12%", "0.5"], {"use": "to-number", "columns": "a"}, "different units"),
         ([*["$1"] * 20, "€1"], {"use": "to-number", "columns": "a"}, "in the column's unit"),
         ([*["$1"] * 20, "€1"], SUM, "would leave them out"),
@@ -49,6 +49,14 @@ def test_a_step_stops_rather_than_change_a_meaning(jobs, cells, step, words):
 def test_the_read_steps_decimal_mark_does_not_hide_mixed_currencies(jobs):
     with pytest.raises(AssayError, match="different units"):
         jobs.run({**jobs.source({"a": MONEY}), "decimal_comma": False}, {"use": "to-number", "columns": "a"}, WRITE)
+
+
+def test_parse_number_minds_the_read_steps_decimal_mark(jobs):
+    read, step = {**jobs.source({"a": ["1,250"]}), "decimal_comma": True}, {"use": "parse-number", "columns": "a"}
+    with pytest.raises(AssayError, match="decimal commas"):
+        jobs.run(read, step, WRITE)
+    jobs.run(read, {**step, "decimal_mark": ",", "group_mark": "."}, WRITE)
+    assert jobs.written()["a"] == [1.25]
 
 
 def test_each_currency_can_be_converted_by_itself(jobs):

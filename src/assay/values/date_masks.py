@@ -98,7 +98,7 @@ class DateMask:
             fits &= (number(name) >= _RANGES[name][0]) & (number(name) <= _RANGES[name][1])
         month = position("month", MONTH_NAMES) if "month" in fields else number("M", 1) - 1
         months = ((year - 1970) * 12 + month).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (number("d", 1) - 1)
+        days = months.astype("datetime64[D]") + (number("d", 1) - 1).astype("timedelta64[D]")
         fits &= days.astype("datetime64[M]") == months
         hours = number("H") + number("k") % 24 + number("K") + number("h") % 12
         if "half" in fields:

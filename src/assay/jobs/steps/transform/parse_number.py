@@ -8,11 +8,14 @@ import pydantic
 from assay.documents import MistakeError
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
+from assay.jobs.notation import agreed_hints, typing_by
 from assay.jobs.step import EachColumn
 from assay.jobs.wiring import Wiring
-from assay.values.buffers import matches, where
+from assay.values.buffers import holds, matches, where
 from assay.values.counted import Counted
 from assay.values.numbers import same_unit, units_of
+
+_SET_MARKS = "Set `decimal_mark` and `group_mark`, or use to-number."
 
 
 class ParseNumber(EachColumn):
@@ -46,19 +49,23 @@ class ParseNumber(EachColumn):
                 pc.divide(text.cast(moment).cast(pa.int64()), 1000).cast(pa.float64()).fill_null(default)
             )
 
-        def refuse_mixed_currencies() -> None:
-            if len(found := set().union(*rows.part(wiring.when).counted(column).map(_currencies))) > 1:
+        def refuse_misreading() -> None:
+            chosen = rows.part(wiring.when)
+            if len(found := set().union(*chosen.counted(column).map(_currencies))) > 1:
                 raise AssayError(f"The numbers of {column!r} are in different currencies ({', '.join(sorted(found))}).")
+            if "decimal_mark" in self.model_fields_set or not any(chosen.counted(column).map(_has_marks)):
+                return
+            if typing_by(agreed_hints(rows, column), chosen, column, "number").decimal_comma:
+                raise AssayError(f"The numbers of {column!r} have decimal commas. {_SET_MARKS}")
 
         if not self.lossy:
-            rows.before_rows(wiring.blamed(refuse_mixed_currencies))
+            rows.before_rows(wiring.blamed(refuse_misreading))
 
         def convert(text: pa.Array) -> pa.Array:
             encoded = text.dictionary_encode()
             if not self.lossy and self._has_stray_group_mark(encoded.dictionary):
                 raise AssayError(
-                    f"A cell of {column!r} has {self.group_mark!r} where it cannot mark thousands. "
-                    "Set `decimal_mark` and `group_mark`, or use to-number."
+                    f"A cell of {column!r} has {self.group_mark!r} where it cannot mark thousands. {_SET_MARKS}"
                 )
             return self._read(encoded.dictionary).take(encoded.indices).fill_null(default)
 
@@ -86,6 +93,10 @@ class ParseNumber(EachColumn):
         numbers = pc.if_else(pc.equal(percent, ""), numbers, pc.divide(numbers, 100))
         has_digits = pc.or_(pc.not_equal(whole, ""), pc.not_equal(fraction, ""))
         return pc.if_else(pc.and_(has_digits, pc.is_finite(numbers)), numbers, None)
+
+
+def _has_marks(values: Counted) -> bool:
+    return holds(values.text, ",") or holds(values.text, ".")
 
 
 def _currencies(values: Counted) -> set[str]:
