@@ -10,6 +10,8 @@ _CODE_PAGES = (
     *("iso8859-2", "iso8859-7", "mac-roman", "cp932", "cp949", "gb18030"),
 )
 """Those that people still save files in. Each further one would make a lone accent likelier to be misread."""
+_SOME_ENGLISH = b"the name and the address\n"
+"""Stands before the sample, so that a lone `it’s` or `naïve` is read as Windows-1252. A few words outweigh it."""
 _SAMPLE_BYTES = 64 << 10
 _STRETCHES_SAMPLED = 500
 _CONTEXT_BYTES = 64
@@ -33,7 +35,7 @@ def detect_encoding(raw: bytes, *, is_start: bool = True) -> str | None:
     if is_start and is_wide(raw):
         sample, candidates = raw[:_SAMPLE_BYTES], list(_UNICODE)
     elif (first := _BEYOND_ASCII.search(raw)) and not _is_utf8(first[0]):
-        sample, candidates = _accented_words(raw), list(_CODE_PAGES)
+        sample, candidates = _SOME_ENGLISH + _accented_words(raw), list(_CODE_PAGES)
     else:
         return "utf-8"
     import chardet
