@@ -97,6 +97,15 @@ def test_variants_are_their_values(tmp_path, shredding):
     assert [*map(json.loads, nested), text, missing] == [*VARIANTS, None]
 
 
+@pytest.mark.parametrize("name", ["t.duckdb", "t.parquet"])
+def test_infinite_dates_are_written_as_such_at_any_depth(tmp_path, name):
+    with duckdb.connect(tmp_path / "t.duckdb") as database:
+        database.execute("CREATE TABLE t AS SELECT 'infinity'::DATE d, {x: d::TIMESTAMP} s, ['-infinity'::DATE] l")
+        database.execute(f"COPY t TO '{tmp_path / 't.parquet'}'")
+    assay.fix(tmp_path / name, out := tmp_path / "out.json")
+    assert json.loads(out.read_text()) == [{"d": "infinity", "s": {"x": "infinity"}, "l": ["-infinity"]}]
+
+
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_a_long_text_in_a_dictionary_is_decoded_a_few_rows_at_a_time(tmp_path, monkeypatch, is_nested):
     monkeypatch.setattr("assay.sources.limits.ALWAYS_UNPACKED_BYTES", 8 << 20)

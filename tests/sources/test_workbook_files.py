@@ -24,6 +24,7 @@ ORDERS = {
     "budget": ["500", "", "", "40"],
     "ratio": ["#DIV/0!", "0.7", "#N/A", "0.333333333333333"],
     "price": ["0.3", "2.345", "2.345", "1000"],
+    "founded": ["1850-01-01", "1850-01-01 07:00:00", "2024-02-29", "1800-05-06"],
 }
 SHEET = "xl/worksheets/sheet1.xml"
 
@@ -121,6 +122,13 @@ def test_a_sheet_may_be_spelt_in_other_ways(tmp_path, pattern, replacement):
     assert read_one(edited(tmp_path, "orders.xlsx", SHEET, pattern, replacement)).columns == ORDERS
 
 
+@pytest.mark.parametrize(("old", "new"), [("xl/", "book/"), ("workbook.xml", "workbook2.xml")])
+def test_parts_may_have_other_names(tmp_path, old, new):
+    parts = parts_of(SAVED / "orders.xlsx").items()
+    renamed = {name.replace(old, new): data.replace(old.encode(), new.encode()) for name, data in parts}
+    assert read_one(packed(tmp_path / "t.xlsx", renamed)).columns == ORDERS
+
+
 def test_zip_headers_may_differ_in_their_clock(tmp_path):
     data = bytearray((SAVED / "orders.xlsx").read_bytes())
     with zipfile.ZipFile(SAVED / "orders.xlsx") as archive:
@@ -144,7 +152,7 @@ def test_a_password_is_named_in_each_format(tmp_path):
             read_all(tmp_path / name)
 
 
-@pytest.mark.parametrize(("far", "name"), [("CV990000", "column_100"), ("XFD1048576", "column_7")])
+@pytest.mark.parametrize(("far", "name"), [("CV990000", "column_100"), ("XFD1048576", "column_8")])
 def test_a_stray_cell_far_from_the_table_takes_no_room(tmp_path, far, name):
     workbook = openpyxl.load_workbook(SAVED / "orders.xlsx", data_only=True)
     workbook.active[far] = 9

@@ -14,6 +14,7 @@ from assay.sources.model import Stream
 from assay.sources.names import unique_names
 from assay.sources.stored import Stored, holds_bytes, of_type
 from assay.values.buffers import as_numpy, from_numpy, holds, text_buffers, text_from_buffers
+from assay.values.counted import as_text
 
 _CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | dict(
     zip("\b\f\n\r\t", [r"\b", r"\f", r"\n", r"\r", r"\t"], strict=True)
@@ -173,6 +174,9 @@ def _json(values: pa.Array) -> pa.Array:
     if pa.types.is_nested(kind):
         return joined("[", _listed(values, _member(values.flatten())), "]")
     text = _simple(values).cast(pa.string())
+    if pa.types.is_timestamp(kind) or pa.types.is_date32(kind):
+        words = as_text(values)
+        text = pc.if_else(pc.ends_with(words, "infinity"), words, text)
     is_bare = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
     if pa.types.is_floating(kind):
         return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Infinity")

@@ -13,6 +13,8 @@ _CELLS_PER_BATCH = 4_000_000
 _BYTES_PER_BATCH = 128 << 20
 _BYTES_PER_VALUE = 8
 _ROWS_SIZED_TOGETHER = 8 * BATCH_ROWS
+_SIMILAR_SIZE = 1.1
+"""Reading each dictionary twice would be slow, so one no larger than an earlier one is taken to be like it."""
 _ADVICE = "If you trust it, write it again without compression or dictionaries."
 
 
@@ -35,7 +37,8 @@ class BatchSizes:
 
     def __init__(self, footer: pq.FileMetaData) -> None:
         self._footer = footer
-        self._row_bytes: dict[tuple[int, int], int] = {}
+        self._measured: dict[int, tuple[int, int]] = {}
+        """By leaf: the size of the largest dictionary that was read, and the longest text in any."""
 
     def runs(
         self, groups: Sequence[int], leaves: Sequence[int], coded: Callable[[], pq.ParquetFile]
@@ -55,18 +58,19 @@ class BatchSizes:
                 run, rows, widest = [], 0, 1
 
     def _bytes_per_row(self, group: int, leaf: int, coded: Callable[[], pq.ParquetFile]) -> int:
-        if (group, leaf) not in self._row_bytes:
-            rows, chunk = self._footer.row_group(group).num_rows, self._footer.row_group(group).column(leaf)
-            longest = self._footer.schema.column(leaf).length or 0
-            if chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings):
-                # No text is longer than the dictionary, which is at most what the other pages leave of the chunk.
-                packed = chunk.data_page_offset - (chunk.dictionary_page_offset or chunk.data_page_offset)
-                longest = chunk.total_uncompressed_size - (chunk.total_compressed_size - packed if packed else 0)
-                if longest * min(rows, BATCH_ROWS) > _BYTES_PER_BATCH // self._footer.num_columns:
+        rows, chunk = self._footer.row_group(group).num_rows, self._footer.row_group(group).column(leaf)
+        longest: int = self._footer.schema.column(leaf).length or 0
+        if chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings):
+            # No text is longer than the dictionary, which is at most what the other pages leave of the chunk.
+            packed = chunk.data_page_offset - (chunk.dictionary_page_offset or chunk.data_page_offset)
+            longest = bound = chunk.total_uncompressed_size - (chunk.total_compressed_size - packed if packed else 0)
+            if bound * min(rows, BATCH_ROWS) > _BYTES_PER_BATCH // self._footer.num_columns:
+                measured_bound, longest = self._measured.get(leaf, (0, 0))
+                if bound > _SIMILAR_SIZE * measured_bound:
                     first = next(coded().reader.iter_batches(1, [group], [leaf], use_threads=False))
-                    longest = _longest_entry(first.column(0))
-            self._row_bytes[group, leaf] = max(longest, 0) * chunk.num_values // max(rows, 1)
-        return self._row_bytes[group, leaf]
+                    longest = max(longest, _longest_entry(first.column(0)))
+                    self._measured[leaf] = bound, longest
+        return int(max(longest, 0) * chunk.num_values // max(rows, 1))
 
 
 def _longest_entry(values: pa.Array) -> int:

@@ -110,6 +110,11 @@ def _as_text(sheet: Sheet, point: str) -> _Cells:
     blank = Column.of([""] * len(rows), point)
     for at, (coded, formats) in sheet.survey.code_formats.by_column().items():
         columns[at] = columns.get(at, blank).with_codes(np.searchsorted(rows, coded), formats)
+    for at, (early, days) in sheet.survey.negatives.by_column().items():
+        is_from_1904 = sheet.survey.is_from_1904
+        columns[at] = columns.get(at, blank).with_early_dates(
+            np.searchsorted(rows, early), days, is_from_1904=is_from_1904
+        )
     for at, (failed, texts) in sheet.survey.errors.by_column().items():
         columns[at] = columns.get(at, blank).with_texts(np.searchsorted(rows, failed), texts)
 

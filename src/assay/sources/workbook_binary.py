@@ -4,7 +4,7 @@ import bisect
 import itertools
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,14 @@ import pyarrow as pa
 from assay.sources.workbook_codes import is_code_format
 from assay.sources.workbook_survey import Survey
 from assay.sources.workbook_zip import Parts
-from assay.values.buffers import Ints, from_numpy
+from assay.values.buffers import Floats, Ints, from_numpy
 
-XLSB_WORKBOOK = "xl/workbook.bin"
 _ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}
 
 _FORMULA, _EOF, _FILE_PASS, _BOUND_SHEET, _MUL_RK, _XF, _BOOL_ERR, _FORMAT = 6, 10, 47, 133, 189, 224, 517, 1054
-_CONTINUE, _SST, _LABEL_SST = 60, 252, 253
-_XLS_CELLS = (_FORMULA, _BOOL_ERR, _LABEL_SST, 214, 515, 516, 638)
-"""The others are RString, Number, Label and RK."""
+_DATE_1904, _CONTINUE, _SST, _LABEL_SST, _NUMBER, _RK = 34, 60, 252, 253, 515, 638
+_XLS_CELLS = (_FORMULA, _BOOL_ERR, _LABEL_SST, _NUMBER, _RK, 214, 516)
+"""The others are RString and Label."""
 _IS_WIDE, _HAS_PHONETICS, _HAS_RUNS = 1, 4, 8
 _BIFF8 = b"\x00\x06"
 
@@ -46,6 +45,13 @@ class _Records:
         for byte in range(size):
             numbers |= data[positions + byte].astype(np.int64) << 8 * byte
         return numbers
+
+    def short_floats(self, positions: Ints) -> Floats:
+        """An RkNumber is 30 bits of an integer or a float. Its last two bits say which, and whether it is in cents."""
+        bits = self.numbers(positions, 4)
+        floats = np.where(bits & 2, bits.astype(np.int32) >> 2, (bits >> 2 << 34).view(np.float64))
+        with np.errstate(invalid="ignore"):
+            return np.where(bits & 1, floats / 100, floats)
 
     def errors(self, positions: Ints) -> pa.Array:
         texts = pa.array([_ERRORS.get(code, "#N/A") for code in range(256)])
@@ -74,7 +80,9 @@ def survey_xls(path: Path) -> list[Survey] | None:
     if len(set(starts)) < len(starts):
         raise ValueError("two sheets start in one place")
     lengths = np.fromiter(itertools.chain(_xls_shared_lengths(book), [0]), np.int64)
-    return [_xls_sheet(_xls_records(data, start), codes, lengths) for start in starts]
+    is_from_1904 = bool(book.numbers(book.of(_DATE_1904), 2).any())
+    surveys = (_xls_sheet(_xls_records(data, start), codes, lengths) for start in starts)
+    return [replace(survey, is_from_1904=is_from_1904) for survey in surveys]
 
 
 def _xls_records(data: bytes, at: int) -> _Records:
@@ -132,6 +140,17 @@ def _xls_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: 
     def add_errors(cells: Ints, code_offset: int) -> None:
         survey.errors.add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), sheet.errors(cells + code_offset))
 
+    def add_negatives(rows: Ints, columns: Ints, numbers: Floats) -> None:
+        survey.negatives.add(
+            rows[numbers < 0], columns[numbers < 0], from_numpy(numbers[numbers < 0]).cast(pa.string())
+        )
+
+    cells = sheet.of(_NUMBER, _FORMULA)
+    cells = cells[sheet.numbers(cells + 13, 1) >= 128]  # the sign
+    add_negatives(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), sheet.numbers(cells + 6, 8).view(np.float64))
+    cells = sheet.of(_RK)
+    add_negatives(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), sheet.short_floats(cells + 6))
+
     cells = sheet.of(*_XLS_CELLS)
     add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), cells + 4)
 
@@ -140,7 +159,9 @@ def _xls_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: 
     counts = np.maximum(sheet.numbers(runs - 2, 2) // 6 - 1, 0)
     steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     cells = np.repeat(runs, counts)
-    add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2) + steps, cells + 4 + 6 * steps)
+    rows, columns = sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2) + steps
+    add(rows, columns, cells + 4 + 6 * steps)
+    add_negatives(rows, columns, sheet.short_floats(cells + 6 + 6 * steps))
 
     cells = sheet.of(_BOOL_ERR)
     add_errors(cells[sheet.numbers(cells + 7, 1) == 1], 6)
@@ -150,17 +171,17 @@ def _xls_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: 
 
 
 def survey_xlsb(parts: Parts) -> dict[str, Survey]:
-    styles = _xlsb_records(parts.read("xl/styles.bin"))
+    styles = _xlsb_records(parts.read(parts.beside_main("styles.bin")))
     formats = {
         struct.unpack_from("<H", styles.data, at)[0]: _wide_text(styles.data, at + 2) for at in styles.of(_FMT).tolist()
     }
     cell_styles = styles.of(_CELL_XF)
     cell_styles = cell_styles[cell_styles > styles.of(_BEGIN_CELL_XFS).max(initial=0)]
     codes = _code_formats(formats, styles.numbers(cell_styles + 2, 2))
-    shared = _xlsb_records(parts.read("xl/sharedStrings.bin"))
+    shared = _xlsb_records(parts.read(parts.beside_main("sharedStrings.bin")))
     lengths = np.concatenate([shared.numbers(shared.of(_SHARED_STRING) + 1, 4), [0]])
 
-    book, related, surveys = _xlsb_records(parts.read(XLSB_WORKBOOK)), parts.related(XLSB_WORKBOOK), {}
+    book, related, surveys = _xlsb_records(parts.read(parts.main())), parts.related(parts.main()), {}
     for at in book.of(_SHEET).tolist():
         if (key := _wide_text(book.data, at + 8)) in related:
             name = _wide_text(book.data, at + 12 + 2 * len(key))

@@ -38,6 +38,7 @@ _DIGITS = 15
 _EXACT_INTEGERS = 2**53
 """Below this a whole number has no noise. It may be an id that a program wrote, so all its digits are kept."""
 _SMALLEST_WITHOUT_EXPONENT = 1e-4
+_MILLISECONDS_PER_DAY = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,16 @@ class Column:
             column = column.with_texts(chosen, pc.coalesce(codes, digits))
         return column
 
+    def with_early_dates(self, rows: Ints, days: pa.Array, *, is_from_1904: bool) -> "Column":
+        """Mends the times of day in these rows, whose stored numbers are negative."""
+        if not (is_time := self.types[rows] == TIME).any():
+            return self
+        epoch = datetime.datetime(1904, 1, 1) if is_from_1904 else datetime.datetime(1899, 12, 30)
+        mended = Column.of([_before(epoch, text) for text in days.filter(from_numpy(is_time)).to_pylist()], ".")
+        column = self.with_texts(rows[is_time], mended.text)
+        column.types[rows[is_time]] = mended.types
+        return column
+
     @property
     def is_filled(self) -> Bools:
         return as_numpy(pc.not_equal(self.text, ""))
@@ -100,6 +111,18 @@ class Column:
             look_alikes=texts.filter(from_numpy(2 * as_numpy(counts) >= totals)),
             is_ambiguous=bool((as_numpy(counts) < totals).any()),
         )
+
+
+def _before(epoch: datetime.datetime, days: str) -> object:
+    """Less than a day is a negative time, such as a balance of hours."""
+    try:
+        offset = datetime.timedelta(milliseconds=round(float(days) * _MILLISECONDS_PER_DAY))
+        moment = epoch + offset
+    except (OverflowError, ValueError):
+        return days
+    if float(days) > -1:
+        return offset
+    return moment if offset.seconds or offset.microseconds else moment.date()
 
 
 def _texts(cells: NDArray[Any], cell_type: int, point: str) -> pa.Array:

@@ -14,12 +14,13 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from assay.engine import Engine
 from assay.errors import AssayError
+from assay.shortages import spilling
 from assay.sources import limits
 from assay.sources.header_names import Merged
-from assay.sources.workbook_binary import XLSB_WORKBOOK, survey_xls, survey_xlsb
+from assay.sources.workbook_binary import survey_xls, survey_xlsb
 from assay.sources.workbook_ods import CONTENT, survey_ods
 from assay.sources.workbook_survey import Survey, check_area, span
-from assay.sources.workbook_xlsx import WORKBOOK, Xlsx
+from assay.sources.workbook_xlsx import Xlsx
 from assay.sources.workbook_zip import Parts
 from assay.values.buffers import Ints
 
@@ -97,9 +98,9 @@ class Workbook:
         self.check_unpacked(parts.unpacked_bytes)
         if parts.is_encrypted or b"encryption-data" in parts.read("META-INF/manifest.xml"):
             raise self._locked()
-        if WORKBOOK in parts:
+        if parts.main().endswith(".xml"):
             self._xlsx = Xlsx(parts)
-        elif XLSB_WORKBOOK in parts:
+        elif parts.main().endswith(".bin"):
             self._surveys = survey_xlsb(parts)
         elif CONTENT in parts:
             self._surveys = survey_ods(parts, self.check_unpacked)
@@ -110,7 +111,8 @@ class Workbook:
         return _opened(self._path) if parts.headers_agree() else self._repacked({})
 
     def _repacked(self, replaced: Mapping[str, Iterable[bytes]]) -> CalamineWorkbook:
-        copy = self._parts.repack(self._engine.scratch_path(), replaced)
+        with spilling():
+            copy = self._parts.repack(self._engine.scratch_path(), replaced)
         try:
             return _opened(copy)
         finally:

@@ -44,6 +44,10 @@ class Survey:
     errors: Labels = field(default_factory=Labels)
     """calamine leaves these cells empty."""
     code_formats: Labels = field(default_factory=Labels)
+    negatives: Labels = field(default_factory=Labels)
+    """The stored numbers that are below zero. Under a date's format, calamine reads each as midnight."""
+    is_from_1904: bool = False
+    """Whether its dates count from that year, and not from 1900."""
     merges: list[Merged] = field(default_factory=list)
     """Only for the formats in which calamine does not find them."""
     _rows: list[Ints] = field(default_factory=lambda: [np.empty(0, np.int64)])

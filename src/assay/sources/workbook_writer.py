@@ -4,7 +4,6 @@ import datetime
 import io
 import math
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.errors import AssayError
+from assay.shortages import spilling
 from assay.sources.model import Stream
 from assay.sources.stored import Kind, Stored
 from assay.values.counted import as_text
@@ -41,18 +41,16 @@ def write_workbook(
 
     if len(rows.schema) > _COLUMNS:
         raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
-    scratch = engine.scratch_path()
-    scratch.mkdir()
     # XlsxWriter leaves its archive open when a write to it fails, so the archive is made in memory.
     packed = io.BytesIO()
-    try:
+    with spilling():
+        (scratch := engine.scratch_path()).mkdir()
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
         _write_sheet(book, rows, forms, header)
-        book.close()
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise error.args[0] from None
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
     path.write_bytes(packed.getbuffer())
 
 

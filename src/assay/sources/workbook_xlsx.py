@@ -16,7 +16,6 @@ from assay.sources.workbook_survey import Survey, cell_name
 from assay.sources.workbook_zip import Parts
 from assay.values.buffers import Bools, Ints
 
-WORKBOOK = "xl/workbook.xml"
 _ROOT = re.compile(rb"<(\w+:)?\w+[\s>]")
 _ROOT_BYTES = 4096
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
@@ -45,7 +44,7 @@ class _Cells:
 class Xlsx:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        workbook, related = ElementTree.fromstring(parts.read(WORKBOOK)), parts.related(WORKBOOK)
+        workbook, related = ElementTree.fromstring(parts.read(parts.main())), parts.related(parts.main())
         self.sheets = {
             sheet.attrib["name"]: related[value]
             for sheet in workbook.iterfind(".//{*}sheet")
@@ -54,12 +53,13 @@ class Xlsx:
         }
         """The part that holds each."""
         self._awaits_calculation = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        self._is_from_1904 = any(each.get("date1904") in ("1", "true") for each in workbook.iterfind("{*}workbookPr"))
 
     def has_cells(self, sheet: str) -> bool:
         return any(len(cells.holding(child)[0]) for cells in self._cells(sheet) for child in (b"v", b"is", b"f"))
 
     def survey(self, sheet: str) -> Survey:
-        survey, zeros, has_results = Survey(), [], False
+        survey, zeros, has_results = Survey(is_from_1904=self._is_from_1904), [], False
         for cells in self._cells(sheet):
             markup, rows, columns = cells.markup, cells.rows, cells.columns
             (valued, values), inline, formulas = cells.holding(b"v"), cells.holding(b"is")[0], cells.holding(b"f")[0]
@@ -71,6 +71,8 @@ class Xlsx:
             shared = markup.number(contents[markup.spells(types, b"s") & ~is_text])
             survey.text_bytes += int(self._shared_lengths.take(shared, mode="clip").sum())
             survey.errors.add(rows[valued[is_error]], columns[valued[is_error]], markup.text(values[is_error]))
+            below = markup.spells(contents, b"-")
+            survey.negatives.add(rows[valued[below]], columns[valued[below]], markup.text(values[below]))
             if any(self._code_formats):
                 styles = markup.number(markup.attribute(cells.tags[valued], b"s"))
                 survey.add_styled(rows[valued], columns[valued], styles, self._code_formats)
@@ -119,7 +121,7 @@ class Xlsx:
     @functools.cached_property
     def _shared_lengths(self) -> Ints:
         """The bytes of each shared string, with its markup."""
-        name, starts, offset = "xl/sharedStrings.xml", [], 0
+        name, starts, offset = self._parts.beside_main("sharedStrings.xml"), [], 0
         tag = self._prefix(name) + b"si"
         with self._parts.open(name) as part:
             for xml in pieces(part, tag):
@@ -131,7 +133,7 @@ class Xlsx:
     @functools.cached_property
     def _code_formats(self) -> list[str | None]:
         """For each style. No built-in format is a code's."""
-        styles = self._parts.read("xl/styles.xml").decode(errors="replace")
+        styles = self._parts.read(self._parts.beside_main("styles.xml")).decode(errors="replace")
         formats = {each.get("numFmtId"): each.get("formatCode", "") for each in _listed(styles, "numFmts", "numFmt")}
         codes = {number: code for number, code in formats.items() if is_code_format(code)}
         return [codes.get(style.get("numFmtId")) for style in _listed(styles, "cellXfs", "xf")] if codes else []

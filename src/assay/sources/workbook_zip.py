@@ -59,6 +59,15 @@ class Parts:
         with self.open(name) as part:
             return part.read()
 
+    def main(self) -> str:
+        """The part that lists an Office workbook's sheets. Excel's name for it is the usual one, but not the only."""
+        relations = ElementTree.fromstring(self.read("_rels/.rels") or b"<none/>")
+        named = (each.get("Target", "") for each in relations if each.get("Type", "").endswith("/officeDocument"))
+        return next((_key(name) for name in (*named, "xl/workbook.xml", "xl/workbook.bin") if name in self), "")
+
+    def beside_main(self, name: str) -> str:
+        return posixpath.join(posixpath.dirname(self.main()), name)
+
     def related(self, name: str) -> dict[str, str]:
         """The parts that this part refers to, by the ids that it uses."""
         folder, file = posixpath.split(name)

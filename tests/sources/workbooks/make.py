@@ -1,5 +1,6 @@
 """Makes the workbooks in this folder: run it here, with LibreOffice installed."""
 
+import datetime
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,11 +9,11 @@ import openpyxl
 
 ROWS = [
     ["Orders"],
-    ["region", "zip", "ssn", "budget", "ratio", "price"],
-    ["North", 501, 12345678, 500, "=1/0", 0.1 + 0.2],
-    [None, 501, 123456789, None, "=7*0.1", 2.345],
-    [None, 10001, 123456789, None, "=NA()", 2.345],
-    ["South", 2134.5, 7, 40, "=1/3", 1000],
+    ["region", "zip", "ssn", "budget", "ratio", "price", "founded"],
+    ["North", 501, 12345678, 500, "=1/0", 0.1 + 0.2, datetime.date(1850, 1, 1)],
+    [None, 501, 123456789, None, "=7*0.1", 2.345, datetime.datetime(1850, 1, 1, 7)],
+    [None, 10001, 123456789, None, "=NA()", 2.345, datetime.date(2024, 2, 29)],
+    ["South", 2134.5, 7, 40, "=1/3", 1000, datetime.date(1800, 5, 6)],
 ]
 
 
