@@ -137,6 +137,13 @@ def test_zip_headers_may_differ_in_their_clock(tmp_path):
     assert read_one(path).columns == ORDERS
 
 
+def test_an_archive_whose_directory_points_before_its_start_is_damaged(tmp_path):
+    data = (SAVED / "orders.xlsx").read_bytes()
+    (path := tmp_path / "t.xlsx").write_bytes(data[:-6] + struct.pack("<IH", 1 << 30, 0))
+    with pytest.raises(AssayError, match="damaged"):
+        read_all(path)
+
+
 def test_a_password_is_named_in_each_format(tmp_path):
     xls = (SAVED / "orders.xls").read_bytes()
     with olefile.OleFileIO(file := io.BytesIO(xls), write_mode=True) as container:

@@ -1,6 +1,7 @@
 """Opens a workbook of any format within the limits, and gives the cells of its sheets."""
 
 import contextlib
+import errno
 import struct
 import zipfile
 import zlib
@@ -147,7 +148,8 @@ class Workbook:
         try:
             yield
         except BaseException as error:
-            is_of_machine = isinstance(error, OSError) and error.errno is not None
+            # A damaged archive can lead to a seek before the file's start, which is EINVAL.
+            is_of_machine = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
             is_panic = type(error).__name__ == "PanicException"  # calamine's, whose class cannot be imported
             if is_of_machine or not (is_panic or isinstance(error, _DAMAGE)):
                 raise
