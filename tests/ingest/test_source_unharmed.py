@@ -1,14 +1,16 @@
 """Assay leaves a database as it found it. The tests of generated columns matter most on PostgreSQL 18 and later."""
 
+import contextlib
 import os
 import signal
+import sqlite3
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
 from connecting import die_while_writing, read, work_until_stopped, write
-from ingesting import FORKS, Site
+from ingesting import FORKS, Site, SqliteFile
 from servers import eventually, pooler_before
 
 from assay.ingest import api
@@ -180,6 +182,27 @@ def test_a_process_that_is_stopped_ends_its_query(kind, action, stop, request, t
     finally:
         child.kill()
         child.join()
+
+
+def test_a_process_that_is_stopped_lets_go_of_a_sqlite_file(tmp_path):
+    database = SqliteFile(tmp_path / "shop.db")
+    endless = "WITH RECURSIVE n(i) AS (SELECT i FROM t UNION ALL SELECT i FROM n) SELECT count(*) AS z FROM n"
+    database.run("CREATE TABLE t AS SELECT 1 AS i", f"CREATE VIEW slow AS {endless}")
+
+    def is_held():
+        with contextlib.closing(sqlite3.connect(database.path, timeout=0.5)) as writer:
+            with contextlib.suppress(sqlite3.OperationalError):
+                return not writer.execute("BEGIN EXCLUSIVE")
+            return True
+
+    (child := FORKS.Process(target=work_until_stopped, args=("read", Site(database, "")))).start()
+    try:
+        eventually(is_held)
+        child.terminate()
+        eventually(lambda: not child.is_alive())
+    finally:
+        child.kill()
+    assert (child.exitcode, is_held()) == (0, False)
 
 
 def test_a_killed_writer_leaves_no_table_in_mariadb(mariadb):

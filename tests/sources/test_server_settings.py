@@ -1,4 +1,4 @@
-"""Databases whose settings are not the usual ones."""
+"""Databases whose settings or columns are not the usual ones."""
 
 import sys
 import uuid
@@ -9,6 +9,7 @@ from capturing import Follower, whole
 from connecting import read, write
 from servers import PASSWORD, Database
 
+import assay
 from assay.errors import AssayError
 from assay.ingest.group import TableError
 
@@ -19,6 +20,13 @@ def user(mariadb):
     mariadb.run("CREATE TABLE t (id int PRIMARY KEY, a int)", "INSERT INTO t VALUES (1, 1)")
     mariadb.run(f"GRANT SELECT ON {mariadb.name}.* TO {name} IDENTIFIED BY '{PASSWORD}'")
     return name
+
+
+@pytest.mark.parametrize(("kind", "column"), [("postgres", "bytea"), ("mariadb", "blob")])
+def test_bytes_are_not_taken_for_the_number_that_their_hex_spells(kind, column, request):
+    database = request.getfixturevalue(kind)
+    database.run(f"CREATE TABLE t (b {column})", "INSERT INTO t VALUES ('1'), ('2'), ('3')")
+    assert assay.profile(database.url()).tables[0].columns[0].type == "text"
 
 
 def test_a_login_by_ed25519_works_or_names_the_package_that_it_lacks(mariadb, user, monkeypatch):

@@ -7,18 +7,15 @@ inside a transaction that `begin` has opened, and every setting lasts only as lo
 import contextlib
 import os
 import re
-import threading
-from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from collections.abc import Generator, Mapping
+from typing import Any
 
 import pyarrow as pa
 
 from assay.errors import import_extra
 from assay.sources.catalog import cannot_connect, first_line
 from assay.sources.urls import CONNECT_SECONDS, DatabaseUrl
-
-Result = TypeVar("Result")
+from assay.sources.waiting import interruptibly
 
 # Settings that this version of the server does not know are passed over.
 _SETTINGS = """SELECT set_config(name, value, true) FROM (VALUES {}) AS settings(name, value)
@@ -28,7 +25,6 @@ _WATCH_CLIENT = """SELECT set_config('client_connection_check_interval', '1s', t
 WHERE current_setting('server_version_num')::int >= CASE WHEN version() ~ 'linux' THEN 140000
     WHEN version() ~ 'darwin|bsd' THEN 150000 END"""
 _BATCH_BYTES = 4 << 20
-_SECONDS_BETWEEN_CANCELS = 0.2
 _NOT_UTF8 = 'invalid byte sequence for encoding "UTF8"'
 
 
@@ -48,7 +44,6 @@ class Connection:
         self._connection = _connect(driver, url)
         self._cursor = self._connection.cursor()
         self._cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-        self._caller = ThreadPoolExecutor(1)
         self.is_in_transaction = self._is_streaming = False
 
     def begin(self, characteristics: str, settings: Mapping[str, str], snapshot: str | None = None) -> None:
@@ -72,16 +67,16 @@ class Connection:
 
     def run(self, sql: str) -> None:
         """Runs one or more statements whose rows are not needed."""
-        self._interruptibly(lambda: self._cursor.executescript(sql))
+        interruptibly(lambda: self._cursor.executescript(sql), self._cancel)
 
     def rows(self, sql: str, *values: str) -> list[tuple[Any, ...]]:
-        return list(self._interruptibly(lambda: self._cursor.execute(sql, values or None).fetchall()))
+        return list(interruptibly(lambda: self._cursor.execute(sql, values or None).fetchall(), self._cancel))
 
     def batches(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
-        reader = self._interruptibly(lambda: iter(self._cursor.execute(sql).fetch_record_batch()))
+        reader = interruptibly(lambda: iter(self._cursor.execute(sql).fetch_record_batch()), self._cancel)
         self._is_streaming = True
         try:
-            while (batch := self._interruptibly(lambda: next(reader, None))) is not None:
+            while (batch := interruptibly(lambda: next(reader, None), self._cancel)) is not None:
                 yield batch
         except GeneratorExit:
             if self._is_streaming:
@@ -94,7 +89,7 @@ class Connection:
             self._is_streaming = False
 
     def copy_into_temporary(self, table: str, batch: pa.RecordBatch) -> None:
-        self._interruptibly(lambda: self._cursor.adbc_ingest(table, batch, mode="append", temporary=True))
+        interruptibly(lambda: self._cursor.adbc_ingest(table, batch, mode="append", temporary=True), self._cancel)
 
     def close(self) -> None:
         """Undoes all that was not committed."""
@@ -102,25 +97,12 @@ class Connection:
         if self.is_in_transaction and not self._is_streaming:
             self.roll_back()
         self._is_streaming = False
-        self._caller.shutdown()
         self._cursor.close()
         self._connection.close()
 
-    def _interruptibly(self, call: Callable[[], Result]) -> Result:
-        """Python handles no signal while the driver waits for the server, so the main thread lets another wait.
-
-        If a signal such as Ctrl-C ends the main thread's wait, the statement is cancelled.
-        """
-        if threading.current_thread() is not threading.main_thread():
-            return call()
-        outcome = self._caller.submit(call)
-        try:
-            return outcome.result()
-        finally:
-            while not outcome.done():  # a cancel that comes before its statement has no effect
-                with contextlib.suppress(*self.errors):
-                    self._cursor.adbc_cancel()
-                wait([outcome], _SECONDS_BETWEEN_CANCELS)
+    def _cancel(self) -> None:
+        with contextlib.suppress(*self.errors):
+            self._cursor.adbc_cancel()
 
 
 def _connect(driver: Any, url: DatabaseUrl) -> Any:

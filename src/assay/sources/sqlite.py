@@ -16,6 +16,7 @@ from assay.shortages import spilling
 from assay.sources.catalog import Entry, first_line, found_in
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.staging import rows_needed
+from assay.sources.waiting import interruptibly
 
 # Full-text and R-tree tables keep their indexes in tables named after them.
 TABLES = """
@@ -92,13 +93,15 @@ def _batches(path: Path, name: str, context: ReadContext, log: ReadLog) -> Itera
         source = f"(SELECT * FROM {quote_name(name)} LIMIT {rows_needed(context.options) or -1})"
         names = [column[0] for column in database.execute(f"SELECT * FROM {source} LIMIT 0").description]
         census = ", ".join(f"group_concat(DISTINCT nullif(typeof({quote_name(name)}), 'null'))" for name in names)
-        kinds = [(kind or b"text").decode() for kind in database.execute(f"SELECT {census} FROM {source}").fetchone()]
+        seen = interruptibly(lambda: database.execute(f"SELECT {census} FROM {source}").fetchone(), database.interrupt)
+        kinds = [(kind or b"text").decode() for kind in seen]
         schema = pa.schema([(name, TYPES.get(kind, pa.string())) for name, kind in zip(names, kinds, strict=True)])
         yield pa.RecordBatch.from_pylist([], schema)
 
-        cursor = database.execute(f"SELECT {', '.join(map(selected, names, kinds))} FROM {source}")
+        sql = f"SELECT {', '.join(map(selected, names, kinds))} FROM {source}"
+        cursor = interruptibly(lambda: database.execute(sql), database.interrupt)
         done = 0
-        while rows := cursor.fetchmany(_CELLS_PER_FETCH // len(names)):
+        while rows := interruptibly(lambda: cursor.fetchmany(_CELLS_PER_FETCH // len(names)), database.interrupt):
             columns = zip(zip(*rows, strict=True), kinds, names, strict=True)
             yield pa.record_batch([cells_as_array(*column, log) for column in columns], schema=schema)
             context.progress(f"Reading {name}", done := done + len(rows), None)

@@ -220,6 +220,7 @@ def _listed(lines: Lines) -> str:
 
 
 def _reworded(message: str) -> str:
+    message = message.replace("pass --", "set --").replace("Pass --", "Set --")
     for flag, option in _OPTIONS.items():
         message = message.replace(flag, f"`{option}` under `read`")
     return message
