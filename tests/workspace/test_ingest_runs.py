@@ -38,7 +38,7 @@ def test_a_group_lives_its_life_on_a_server(home, server, tmp_path):  # noqa: F8
         database_file(shop, f"update orders set state = '{state}', changed = datetime('now') where id = 1")
 
     def published():
-        return states(json.loads(ingest("status", "sales", "--json", user="viewer").stdout))
+        return states(json.loads(ingest("status", "sales", "--json").stdout))
 
     admin = server.client()
     admin.add_source("shop", database_file(shop := server.root / "shop.sqlite", ORDERS, FIRST))
