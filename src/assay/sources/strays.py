@@ -52,8 +52,11 @@ class Strays:
 
     def judge(self, record: bytes) -> Literal["rows", "doubtful", "cell"]:
         """What a record of several lines is, by whether its lines would be rows if its quotes were text."""
-        lines = [line for line in record.splitlines()[:_LINES_JUDGED] if line]
-        if len(lines) < 2 or not self.is_row(lines[0]) or sum(map(self.is_row, lines)) < _FITTING_SHARE * len(lines):
+        lines = [line for line in record.splitlines() if line]
+        if len(lines) < 2 or not self.is_row(lines[0]) or not self.is_row(lines[-1]):  # the two with the quotes
+            return "cell"
+        lines = lines[:_LINES_JUDGED]
+        if sum(map(self.is_row, lines)) < _FITTING_SHARE * len(lines):
             return "cell"
         if self._delimiter == b"\t":
             return "rows"
