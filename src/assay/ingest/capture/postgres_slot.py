@@ -180,7 +180,9 @@ def _leaves(shape: PostgresShape, key: set[str], *, guards_generated: bool) -> S
     for leaf in shape.leaves:
         if not key.isdisjoint(leaf.generated):
             raise TableError("Mode log cannot follow a generated column. Choose another `key`.")
-        by_index = f"make a unique index on the `key` and run: ALTER TABLE {leaf.sql} REPLICA IDENTITY USING INDEX name"
+        by_index = (
+            f"give the `key` a unique index, and run: ALTER TABLE {leaf.sql} REPLICA IDENTITY USING INDEX its_name"
+        )
         if leaf.logs_whole_rows and leaf.has_virtual_column:
             raise TableError(
                 "It has REPLICA IDENTITY FULL and a virtual generated column, so PostgreSQL would refuse its updates "
