@@ -22,7 +22,7 @@ import os, signal, sys, pathlib
 from hubbing import LocalHub, people
 from assay import reach
 from assay.hub import store
-store._CACHE_KIB = 50
+store._LARGEST_CACHE = 50 << 10
 reach.supervisor.before_publishing = lambda: os.kill(os.getpid(), signal.SIGKILL)
 LocalHub(pathlib.Path(sys.argv[1])).load(people(600, seed=2)[0], "erp")
 """

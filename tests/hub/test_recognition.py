@@ -76,6 +76,16 @@ def test_a_small_hub_is_guarded_too(empty):
     assert empty.entity("crm:a").golden["first_name"] == "Boris"
 
 
+def test_members_without_names_are_guarded_too(empty):
+    def places(table):
+        return changed(table.select(["id", "street"]), side=["north", "north", "south"] * 100)
+
+    empty.load(places(KNOWN))
+    with pytest.raises(StrangersError):
+        empty.load(places(OTHERS))
+    assert empty.load(changed(places(KNOWN), side=["east"] * 300)).updated == 300
+
+
 def test_the_examples_are_not_taken_for_each_other(tmp_path):
     hub = LocalHub(tmp_path / "hubs" / "people.sqlite")
     hub.load(ROOT / "examples" / "people.csv")

@@ -87,7 +87,9 @@ def _are_strangers(
     is_loaded = np.array([column_for(field, list(columns[system])) is not None for field in fields])
     is_lost = had_value & is_loaded[:, None] & ~agrees
 
-    naming = _with_roles(fields, _NAMES) or list(range(len(fields)))
+    # Members that have no names, such as addresses, are known by whatever tells them apart.
+    telling = [place for place, field in enumerate(fields) if field.role not in _SHARED_BY_MANY]
+    naming = _with_roles(fields, _NAMES) or telling or list(range(len(fields)))
     loses_name = is_lost[naming].any(axis=0) & (is_lost[naming] == had_value[naming]).all(axis=0)
     loses_two = is_lost[naming].any(axis=0) & (is_lost[_with_roles(fields, _LASTING)].sum(axis=0) >= 2)
     shared = scorer.weights(comparison) * agrees
