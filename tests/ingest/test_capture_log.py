@@ -180,7 +180,7 @@ def test_a_lost_slot_and_another_server_are_named(postgres, started):
 )
 def test_a_table_without_a_fitting_identity_is_refused_and_stays_writable(postgres, follower, definition):
     postgres.run(f"CREATE TABLE t {definition}")
-    with pytest.raises(TableError, match="ALTER TABLE t REPLICA IDENTITY (FULL|USING INDEX)"):
+    with pytest.raises(TableError, match=r"ALTER TABLE t REPLICA IDENTITY (FULL|USING INDEX)"):
         follower.cdc()
     postgres.run("UPDATE t SET id = 1", "DELETE FROM t")
     with follower.source() as source:
