@@ -20,7 +20,9 @@ def run(tmp_path):
 
 def test_the_step_gives_what_the_command_does(run, tmp_path):
     files = {name: tmp_path / f"{name}.csv" for name in ("output", "golden", "review")}
-    direct = assay.match(PEOPLE, ignore="national_id", save_model=tmp_path / "direct.yaml", **files)
+    direct = assay.match(
+        PEOPLE, ignore="national_id", save_model=tmp_path / "direct.yaml", show_sensitive=True, **files
+    )
     result = run(
         READ,
         {"name": "Same", "use": "match", "ignore": "national_id", "save_model": "m.yaml", "to": "report.html"},

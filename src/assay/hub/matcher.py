@@ -14,9 +14,9 @@ from assay.matching.buckets import RARE, Keys, part_name
 from assay.matching.crowds import usual_records
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Model
-from assay.matching.records import FULL_NAME, ROW, counted_values, full_names, schema_of, standardised
+from assay.matching.records import FULL_NAME, ROW, counted_values, schema_of, standardised
 from assay.matching.scoring import Scorer
-from assay.values.buffers import Hashes, as_numpy, from_numpy, mix
+from assay.values.buffers import Floats, Hashes, as_numpy, from_numpy, mix
 
 _SOUGHT_PARTS = {
     "gender": (),
@@ -101,15 +101,21 @@ def with_new_namesakes(hub: Hub, matcher: Matcher, members: pa.RecordBatch) -> M
     model = matcher.scorer.model
     if not model.namesakes or len(members) <= RARE:
         return matcher
-    usual = usual_records(matcher.records(members), model)
-    names, times = full_names(usual, model.fields).drop_null().value_counts().flatten()
+    values = counted_values(usual_records(matcher.records(members), model), model.fields)
     frequencies = _kept_frequencies(hub)
-    counts = as_numpy(times) * frequencies.sampled
-    is_new = (as_numpy(times) > RARE) & (counts > frequencies.of_values(FULL_NAME, names))
-    if is_new.any():
-        frequencies = frequencies.with_counts(FULL_NAME, names.filter(from_numpy(is_new)), counts[is_new])
+    if len(_newly_common(frequencies, FULL_NAME, values[FULL_NAME])[0]):
+        for field, own in values.items():  # what else the namesakes share, such as a town, has become common too
+            frequencies = frequencies.with_counts(field, *_newly_common(frequencies, field, own))
         _keep_frequencies(hub, frequencies)
     return replace(matcher, scorer=replace(matcher.scorer, frequencies=frequencies))
+
+
+def _newly_common(frequencies: Frequencies, field: str, values: pa.Array) -> tuple[pa.Array, Floats]:
+    """The values that are commoner among these than `frequencies` says of the whole hub, with their new counts."""
+    distinct, times = values.drop_null().value_counts().flatten()
+    counts = as_numpy(times) * frequencies.sampled
+    is_new = (as_numpy(times) > RARE) & (counts > frequencies.of_values(field, distinct))
+    return distinct.filter(from_numpy(is_new)), counts[is_new]
 
 
 def forget(hub: Hub, scorer: Scorer, records: pa.RecordBatch) -> None:

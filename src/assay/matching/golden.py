@@ -63,7 +63,9 @@ class Survivorship:
         day_first: Mapping[str, bool] | None = None,
     ) -> Self:
         """Checks the model's rules against the columns. `source` is the one among them that names each row's source."""
-        fields = {name: field for field in reversed(model.fields) if (name := column_for(field, columns))}
+        # A generation is too small a part of a name, or of a suffix such as `Jr, MD`, to vote for the cell.
+        voting = [field for field in reversed(model.fields) if field.role != "generation"]
+        fields = {name: field for field in voting if (name := column_for(field, columns))}
         known = {alias: name for name, field in fields.items() for alias in (field.name, *field.columns)}
         known |= {name: name for name in columns}
 
