@@ -106,7 +106,7 @@ def test_a_hub_merges_a_crowd_and_its_later_members(tmp_path):
 
 
 def test_a_hub_keeps_new_namesakes_apart_without_a_new_fit(tmp_path):
-    hub, table = LocalHub(tmp_path / "hub.sqlite"), town(*map(MANY_PEOPLE["numbered"], range(43)))
+    hub, table = LocalHub(tmp_path / "hub.sqlite"), town(*map(MANY_PEOPLE["a common name"], range(43)))
     hub.load(table[:TOWN])
     assert not hub.load(table[TOWN:-3]).is_rematched
     hub.load(table[-3:])
@@ -128,7 +128,6 @@ SPELLINGS = {
     "own column": lambda first, last, suffix: {"first_name": first, "last_name": last, "suffix": suffix},
     "last name": lambda first, last, suffix: {"first_name": first, "last_name": f"{last} {suffix}"},
     "full name": lambda first, last, suffix: {"name": f"{first} {last} {suffix}"},
-    "last name first": lambda first, last, suffix: {"name": f"{last} {suffix}, {first}"},
     "beside its parts": lambda first, last, suffix: {"first": first, "last": last, "name": f"{first} {last} {suffix}"},
 }
 

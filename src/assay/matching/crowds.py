@@ -55,10 +55,12 @@ def without_crowds(
         names = [left[name] for name in naming]
         rows = rows[~_are_surplus(left[anchor], names, others, crowd_rows)]
 
+    is_one_full_record = all((values[rows] == 0).all() for values in codes.values())
+    if is_one_full_record and len(rows) > crowd_rows and len(codes) > len(person):
+        return records.slice(0, _ROWS_KEPT)
+
     # The blocks that are left may be many entities: equal rows that say little, and rows that share only a name.
-    groups = _groups([values[rows] for values in codes.values()])
-    is_one_record = len(rows) > crowd_rows and not groups.any() and len(codes) > len(person)
-    rows = rows[:_ROWS_KEPT] if is_one_record else rows[~_are_past_enough(groups)]
+    rows = rows[~_are_past_enough(_groups([values[rows] for values in codes.values()]))]
     if len(person) == 2:
         first, last = (codes[name][rows] for name in person)
         rows = rows[~(_are_past_enough(_groups([first, last])) & (first >= 0) & (last >= 0))]
