@@ -244,7 +244,7 @@ import pathlib, pyarrow
 from assay.engine import open_engine
 from assay.sources.model import Stream
 from assay.sources.stored import Stored
-from assay.sources.workbook_writer import write_workbook
+from assay.sources.workbook.writer import write_workbook
 rows = pyarrow.record_batch({"a": ["x"]})
 with open_engine() as engine:
     try:

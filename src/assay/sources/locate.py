@@ -105,7 +105,8 @@ def _not_found(text: str) -> str:
 
 def _find_with(reader: str, source: object, context: ReadContext) -> list[Found]:
     """Readers are imported on demand, so that a command pays only for the one it uses."""
-    found: list[Found] = importlib.import_module(f"assay.sources.{reader}").find(source, context)
+    module = "workbook.reader" if reader == "workbook" else reader
+    found: list[Found] = importlib.import_module(f"assay.sources.{module}").find(source, context)
     return found
 
 

@@ -17,7 +17,6 @@ from assay.sources.json_writer import write_json
 from assay.sources.model import Loaded, Stream
 from assay.sources.names import without_compression
 from assay.sources.stored import Stored, all_calculated, ambiguity_notes, of_type
-from assay.sources.workbook_writer import write_workbook
 from assay.values.buffers import from_numpy, text_buffers
 from assay.values.counted import as_text
 
@@ -66,6 +65,8 @@ def write_rows(
 
         return write_parquet(path, rows, forms, engine)
     if name.endswith(".xlsx"):
+        from assay.sources.workbook.writer import write_workbook
+
         write_workbook(path, rows, forms, header, engine)
     elif name.endswith((".jsonl", ".ndjson", ".json")):
         write_json(path, rows, forms, engine, as_array=name.endswith(".json"))

@@ -18,11 +18,11 @@ from assay.errors import AssayError
 from assay.shortages import spilling
 from assay.sources import limits
 from assay.sources.header_names import Merged
-from assay.sources.workbook_binary import survey_xls, survey_xlsb
-from assay.sources.workbook_ods import CONTENT, survey_ods
-from assay.sources.workbook_survey import Survey, check_area, span
-from assay.sources.workbook_xlsx import Xlsx
-from assay.sources.workbook_zip import Parts
+from assay.sources.workbook.archive import Parts
+from assay.sources.workbook.binary import survey_xls, survey_xlsb
+from assay.sources.workbook.ods import CONTENT, survey_ods
+from assay.sources.workbook.survey import Survey, check_area, span
+from assay.sources.workbook.xlsx import Xlsx
 from assay.values.buffers import Ints
 
 _LAST_ROW, _LAST_COLUMN = 1 << 20, 1 << 14

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.sources.stored import NOT_CALCULATED
-from assay.sources.workbook_markup import Markup, owners, pieces
-from assay.sources.workbook_survey import Survey
-from assay.sources.workbook_zip import Parts
+from assay.sources.workbook.archive import Parts
+from assay.sources.workbook.markup import Markup, owners, pieces
+from assay.sources.workbook.survey import Survey
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
 
 CONTENT = "content.xml"

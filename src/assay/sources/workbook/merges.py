@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from assay.sources.header_names import Merged
-from assay.sources.workbook_cells import DURATION, NUMBER, TEXT, Column
+from assay.sources.workbook.cells import DURATION, NUMBER, TEXT, Column
 from assay.values.buffers import Bools, Ints, from_numpy, matches
 
 _AMOUNT_AS_TEXT = r"\s*[-+−(]?\p{Sc}?\s?(?:0|[1-9][\d,.' \xa0]*|0?[.,]\d+)\s?[\p{Sc}%)]?\s*"

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import numpy as np
 
 from assay.sources.stored import NOT_CALCULATED
-from assay.sources.workbook_codes import is_code_format
-from assay.sources.workbook_markup import Markup, owners, pieces
-from assay.sources.workbook_survey import Survey, cell_name
-from assay.sources.workbook_zip import Parts
+from assay.sources.workbook.archive import Parts
+from assay.sources.workbook.codes import is_code_format
+from assay.sources.workbook.markup import Markup, owners, pieces
+from assay.sources.workbook.survey import Survey, cell_name
 from assay.values.buffers import Bools, Ints
 
 _ROOT = re.compile(rb"<(\w+:)?\w+[\s>]")

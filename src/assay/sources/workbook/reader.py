@@ -1,4 +1,4 @@
-"""Spreadsheets. Each sheet is a table, with its cells written as text."""
+"""Each sheet of a workbook is a table, with its cells written as text."""
 
 import functools
 import operator
@@ -17,10 +17,10 @@ from assay.sources.model import Found, ReadContext, ReadLog, ReadOptions, Stream
 from assay.sources.names import table_name
 from assay.sources.rows import Row
 from assay.sources.stored import NOT_CALCULATED
-from assay.sources.workbook_cells import Column
-from assay.sources.workbook_file import Sheet, Workbook
-from assay.sources.workbook_merges import merged_sources
-from assay.sources.workbook_survey import union
+from assay.sources.workbook.cells import Column
+from assay.sources.workbook.file import Sheet, Workbook
+from assay.sources.workbook.merges import merged_sources
+from assay.sources.workbook.survey import union
 from assay.values.buffers import Ints, is_blank
 
 _HEAD_ROWS = 200

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from assay.sources.workbook_codes import is_code_format
-from assay.sources.workbook_survey import Survey
-from assay.sources.workbook_zip import Parts
+from assay.sources.workbook.archive import Parts
+from assay.sources.workbook.codes import is_code_format
+from assay.sources.workbook.survey import Survey
 from assay.values.buffers import Floats, Ints, from_numpy
 
 _ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!", 42: "#N/A"}

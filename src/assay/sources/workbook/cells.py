@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from assay.sources.stored import Kind, Stored, spelling
-from assay.sources.workbook_codes import spell_codes
+from assay.sources.workbook.codes import spell_codes
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 
 TEXT, NUMBER, BOOLEAN, DATE, TIMESTAMP, TIME, DURATION = range(7)

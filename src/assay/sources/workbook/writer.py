@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xlsxwriter
 
 from assay.engine import Engine
 from assay.errors import AssayError
@@ -37,8 +38,6 @@ Cell = str | bool | _Number | None
 def write_workbook(
     path: Path, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None, engine: Engine
 ) -> None:
-    import xlsxwriter
-
     if len(rows.schema) > _COLUMNS:
         raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
     # XlsxWriter leaves its archive open when a write to it fails, so the archive is made in memory.

@@ -1,0 +1,1 @@
+"""Spreadsheets. calamine reads their values, and a survey of each format finds what calamine leaves out."""
