@@ -64,3 +64,17 @@ def test_a_name_or_a_region_is_there(tmp_path):
     source = csv_of(surname="Null|Na|Smith|N/A", region="EMEA|NA|APAC|NULL", amount="1|2|NULL|NA")
     assert failures(tmp_path, source, "required: surname", "required: amount") == [[4], [3, 4]]
     assert 2 not in failures(tmp_path, source, "required: region")[0]
+
+
+@pytest.mark.parametrize("rules", ["rules: [{check: a >= b}]", "metrics: [{value: max(a)}]"])
+@pytest.mark.parametrize("profiled", [False, True])
+def test_amounts_in_several_currencies_are_never_ordered_as_text(tmp_path, rules, profiled):
+    with pytest.raises(AssayError, match="different units"):
+        outcome_of(tmp_path, csv_of(a="$10|€100|£30", b="$9|€20|£4"), rules, profiled=profiled)
+
+
+def test_a_type_rule_stops_only_where_the_guess_would_decide_it(tmp_path):
+    either_way, rule = "01/02/2024|01/03/2024|01/04/2024|01/05/2024", "column: a, type: date"
+    assert failures(tmp_path, csv_of(a=f"{either_way}|31/31/2024"), rule) == [[5]]
+    with pytest.raises(AssayError, match="--day-first"):
+        failures(tmp_path, csv_of(a=f"{either_way}|13/06/2024"), rule)

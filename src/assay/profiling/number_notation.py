@@ -27,6 +27,8 @@ class Mark:
     is_comma: bool
     doubted: str | None = None
     """Where the mark is a guess: `1,234` or `1.234`, whichever kind of number depends on it."""
+    has_doubtful_misfits: bool = False
+    """Some cells need the other mark, and none needs this one."""
 
     @property
     def ambiguity(self) -> str | None:
@@ -54,8 +56,8 @@ def settle_mark(trial: Trial) -> Mark:
 
     example = "1,234" if evidence["1,234"] >= evidence["1.234"] else "1.234"
     usual = _usual_mark(trial, evidence, example)
-    guess = Mark(usual.is_comma, doubted=example)
     against, proof = sorted([evidence["comma"], evidence["point"]])
+    guess = Mark(usual.is_comma, doubted=example, has_doubtful_misfits=proof > 0 and not against)
     is_no_slip = _is_no_slip(proof, either_way)
     if against >= _SLIPS * (proof + either_way) and 2 * against > proof:
         return guess  # both marks are in use

@@ -19,6 +19,7 @@ from assay.values.counted import Counted
 from assay.values.numbers import Numbers, looks_like_code, parse_numbers
 from assay.values.types import Typing, ValueType
 
+SPELLING_WITH_COMMA, _SPELLING_WITH_POINT = "1.234,5", "1,234.5"
 _FLOAT_DIGITS = 15
 
 
@@ -78,6 +79,7 @@ def read_numbers(trial: Trial) -> Typed | None:
         decimal_comma,
         unit=unit,
         ambiguity=mark.ambiguity,
+        has_doubtful_misfits=mark.has_doubtful_misfits,
         digits=digits,
         scale=tally.scale,
     )
@@ -150,7 +152,7 @@ def _spelling(tally: _Tally, decimal_comma: bool) -> str | None:
         return None
     units = tally.units.keys() - {""}
     unit = f" {units.pop()}" if len(units) == 1 else ""
-    return ("1.234,5" if decimal_comma else "1,234.5") + unit
+    return (SPELLING_WITH_COMMA if decimal_comma else _SPELLING_WITH_POINT) + unit
 
 
 def _rounded(number: float | None) -> float | None:

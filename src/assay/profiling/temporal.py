@@ -92,7 +92,7 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
         spellings[layout.spelling(day_first)] += cells
     commonest = sorted(spellings, key=lambda spelling: (-spellings[spelling], spelling))
     notes = [*doubts, *_notes(tally, commonest, latest_year)]
-    if hints.day_first is None and (doubt := _doubt_of_order(tally, day_first)):
+    if doubt := hints.day_first is None and _doubt_of_order(tally, day_first):
         doubts.insert(0, f"{doubt} {_ORDER_FLAGS}")
         notes.insert(0, f"{doubt} The dates were read {'day' if day_first else 'month'} first. {_ORDER_FLAGS}")
     low, high = (
@@ -105,6 +105,7 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
         day_first=day_first,
         latest_year=latest_year,
         ambiguity=" ".join(doubts) or None,
+        has_doubtful_misfits=bool(doubt and tally.for_other_order.cells and not tally.for_this_order.cells),
         in_utc=in_utc,
         partly_zoned=tally.batches_with_offsets > 0 and _is_partly_zoned(tally),
         nanoseconds=_nanoseconds(tally, value_type),

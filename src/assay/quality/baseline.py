@@ -25,6 +25,7 @@ class BaselineColumn(BaseModel):
 
     name: str
     type: str
+    spelling: str | None = None
     missing: int
     placeholders: int
     invalid: int

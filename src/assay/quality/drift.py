@@ -4,6 +4,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.profiling.column import ColumnStudy
+from assay.profiling.numeric import SPELLING_WITH_COMMA
 from assay.quality.model import Drift
 from assay.sources import Loaded
 from assay.values.buffers import Floats, Ints, as_numpy
@@ -67,9 +69,10 @@ def _may_be_longer(table: Loaded) -> bool:
 
 def _column_drift(was: "BaselineColumn", earlier_rows: int, study: ColumnStudy, rows: int) -> Iterator[Drift]:
     now = study.profile
+    invalid = 0 if study.typing.has_doubtful_misfits else now.invalid
     for kind, words, then, today in (
         ("missing", "missing or placeholders", was.missing + was.placeholders, now.missing + now.placeholders),
-        ("invalid", "invalid", was.invalid, now.invalid),
+        ("invalid", "invalid", was.invalid, invalid),
     ):
         is_worse = today / rows > then / earlier_rows
         if is_worse and _shares_differ(then, earlier_rows, today, rows, _SMALLEST_GAP):
@@ -104,7 +107,10 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
     edges = [float(entry.to) for entry in was.histogram if entry.to is not None]
     points = np.array([was.q1, was.median, was.q3, *edges])
     expected = np.append([0.25, 0.5, 0.75], np.cumsum([entry.count for entry in was.histogram])[: len(edges)] / earlier)
-    kernel = functools.partial(_cells_below, points=points, typing=study.typing)
+    typing = study.typing
+    if typing.ambiguity:  # today's cells do not tell their decimal mark, so the baseline's holds
+        typing = replace(typing, decimal_comma=(was.spelling or "").startswith(SPELLING_WITH_COMMA))
+    kernel = functools.partial(_cells_below, points=points, typing=typing)
     below, up_to, (cells, *_) = sum(study.counted.map(kernel))  # type: ignore[misc]
     if not cells:
         return

@@ -19,7 +19,7 @@ from assay.profiling.column import ColumnStudy
 from assay.profiling.model import ColumnProfile, ProfileOptions
 from assay.profiling.table import study_columns
 from assay.quality.rules import evaluate
-from assay.quality.rules.rule_set import rules_in
+from assay.quality.rules.rule_set import RuleSet
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Lines
 from assay.values.calendar_words import MONTHS, WEEKDAYS
@@ -67,7 +67,7 @@ def suggest_rules(loaded: Loaded, context: ReadContext, *, values: bool) -> Sugg
         groups.append(list(_for_column(study, loaded.table.rows, study.profile.name == names[0], values)))
 
     draft = Suggestion(loaded.name, loaded.log.malformed, groups)
-    rules = rules_in(parse_document(as_yaml([draft]).encode(), Path("suggested rules"))).for_table(loaded.name)
+    rules = RuleSet(parse_document(as_yaml([draft]).encode(), Path("suggested rules"))).for_table(loaded.name)
     results = iter(evaluate(rules, loaded, context, typings).rules)
     kept = [[_with_room(each, (found := next(results)).failed, found.checked) for each in group] for group in groups]
     return replace(draft, groups=[[each for each in group if each] for group in kept])
@@ -105,7 +105,7 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
         yield rule("is a known value", f"Each of these occurs at least {_FEWEST_PER_CATEGORY} times.", in_=categories)
     elif data_class and data_class.closed and column.type != "decimal":
         yield rule(f"is a valid {data_class.name.replace('_', ' ')}", "Its class.", class_=data_class.name)
-    elif column.type not in ("text", "empty") and not data_class:
+    elif column.type not in ("text", "empty") and not data_class and not study.typing.has_doubtful_misfits:
         yield replace(rule(f"is of the type {column.type}", "Its type.", type=column.type), most_failing=0.1)
     if column.type == "text" and not (data_class and data_class.closed and data_class.name != "postal_code"):
         if pattern := _pattern(column, filled):

@@ -178,6 +178,8 @@ def describe_columns(loaded: Loaded, context: ReadContext) -> list[Column]:
     for column in engine.overlap(describe, bare) if loaded.table.rows > BATCH_ROWS // 8 else map(describe, bare):
         columns.append(column)
         context.progress(f"Counting {loaded.name}", len(columns), len(labels))
+        if column.typing.ambiguity and column.kind in ("whole", "date", "moment"):
+            loaded.log.notes.append(f"The column {column.label!r} is compared as text. {column.typing.ambiguity}")
     return columns
 
 
@@ -203,6 +205,9 @@ def _described(column: Column, counted: CountedColumn, hints: Hints) -> Column:
         kind = "prose" if is_long else "words" if 5 * np.count_nonzero(spaces) > len(sample) else "code"
     else:
         kind = _KINDS[typing.type]
+    ends = tuple(end.partition(".")[0] if kind == "whole" else end for end in (typed.min, typed.max) if end)
+    if typing.ambiguity:  # a guess could make different cells equal, or equal cells of two columns different
+        typing, ends = Typing("text", typing.placeholders, ambiguity=typing.ambiguity), ()
     pairs = sum(counted.map(lambda values: float(np.dot(values.counts, values.counts - 1.0))))
     column = replace(
         column,
@@ -212,7 +217,7 @@ def _described(column: Column, counted: CountedColumn, hints: Hints) -> Column:
         distinct=found.distinct - len(placeholders),
         equal_pairs=pairs / max(counted.rows * (counted.rows - 1), 1),
         has_misfits=typed.invalid.rows > 0,
-        ends=tuple(end.partition(".")[0] if kind == "whole" else end for end in (typed.min, typed.max) if end),
+        ends=ends,
     )
     texts = column.comparable_text(sample.text).fill_null("").to_pylist()
     return replace(column, sample=texts, sample_counts=sample.counts)

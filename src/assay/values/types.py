@@ -31,6 +31,8 @@ class Typing:
     """Set where a few numbers carry another unit than this one, and so are invalid. Empty for bare numbers."""
     ambiguity: str | None = None
     """Set where the cells' meaning is in doubt: sentences that say why, and name the flag that settles it."""
+    has_doubtful_misfits: bool = False
+    """Some cells are invalid only because of the guess: the other decimal mark or date order would read them too."""
     digits: int | None = None
     """Enough for any of its numbers, `scale` of them after the point. None where only a float can hold them."""
     scale: int = 0

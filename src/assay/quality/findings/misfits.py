@@ -58,17 +58,22 @@ def _leaning(column: Column) -> str | None:
 
 
 def _test_of(column: Column, value_type: str) -> Callable[[pa.Array], Bools]:
+    typing = column.typing
+
     def is_moment(text: pa.Array) -> Bools:
-        moments = parse_moments(text, day_first=column.typing.day_first, clock_only=value_type == "time")
-        if column.type == "text":
-            return moments.fits | moments.fits_swapped_only
-        return moments.fits | (infinities(text) != 0) if column.typing.has_infinity else moments.fits
+        moments = parse_moments(text, day_first=typing.day_first, clock_only=value_type == "time")
+        fits = moments.fits | (infinities(text) != 0) if typing.has_infinity else moments.fits
+        return fits | moments.fits_swapped_only if column.type == "text" or typing.has_doubtful_misfits else fits
+
+    def is_number(text: pa.Array) -> Bools:
+        fits = parse_numbers(text, decimal_comma=typing.decimal_comma).fits
+        if typing.has_doubtful_misfits:
+            return fits | parse_numbers(text, decimal_comma=not typing.decimal_comma).fits
+        return fits
 
     if value_type == "boolean":
         return lambda text: np.logical_or(*parse_booleans(text))
-    if value_type in ("integer", "decimal"):
-        return lambda text: parse_numbers(text, decimal_comma=column.typing.decimal_comma).fits
-    return is_moment
+    return is_number if value_type in ("integer", "decimal") else is_moment
 
 
 def of_class(column: Column) -> Iterator[Suspects]:

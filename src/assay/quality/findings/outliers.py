@@ -28,6 +28,8 @@ _BITS = 9
 
 def find(column: Column) -> Iterator[Suspects]:
     profile = column.profile
+    if column.typing.ambiguity:
+        return  # the distances would be a guess
     if column.filled < _FEWEST_CELLS or column.class_name or not (summary := _five_figures(column)):
         return
     if column.type == "integer" and profile.unique == column.filled and KEY_HEADER.search(column.name):

@@ -185,8 +185,10 @@ class Type(ColumnRule):
             is_written_so = scope.use(scope.views.written_as(column, DateMask.of(self.format, exact=True))).value
             return f"NOT {is_written_so} AND {scope.view(column, 'presence').value} IS NOT NULL"
         view = scope.view(self.column, KIND_OF[self.type], lenient=True)
+        if view.typing.has_doubtful_misfits:
+            settled(view)
         if self.type == "integer" and not pa.types.is_integer(view.type):
-            return f"{view.unreadable} OR {view.value} <> trunc({view.value})"
+            return f"{view.unreadable} OR {settled(view).value} <> trunc({view.value})"
         if self.type == "date" and not pa.types.is_date(view.type):
             return f"{view.unreadable} OR {view.value} <> {view.value}::DATE"
         return view.unreadable

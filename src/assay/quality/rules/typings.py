@@ -45,8 +45,9 @@ class _Insistent(Trial):
 
 
 def likely_kind(trial: Trial) -> Kind:
-    """That of at least half of the cells."""
-    return KIND_OF[infer(_Tolerant(**vars(trial))).typing.type]
+    """That of at least half of the cells. Numbers in several units count as numbers, and are never ordered as text."""
+    typing = infer(_Tolerant(**vars(trial))).typing
+    return "number" if typing.type == "text" and typing.ambiguity else KIND_OF[typing.type]
 
 
 def typing_as(trial: Trial, kind: Kind) -> Typing:
@@ -87,6 +88,7 @@ def _as_numbers(trial: Trial) -> Typing:
         mark.is_comma,
         unit=unit,
         ambiguity=mixture or mark.ambiguity,
+        has_doubtful_misfits=mark.has_doubtful_misfits,
         digits=digits,
         scale=scale,
     )
