@@ -32,7 +32,7 @@ def print_hits(hits: Sequence[Hit]) -> None:
             "entity": hit.entity_id,
             "score": _percent(hit.score).rjust(6),
             "members": _some(hit.members),
-            **({"best fit": clip(", ".join(hit.values.values()), _LONGEST_LINE)} if hit.values else {}),
+            "best fit": clip(", ".join(hit.values.values()), _LONGEST_LINE),
         }
         for hit in hits
     ]
@@ -44,9 +44,7 @@ def print_entity(entity: Entity, asked: str) -> None:
         print(f"Entity {int(asked)} was merged into entity {entity.entity_id}.\n")
     print(f"Entity {entity.entity_id} has {counted(entity.size, 'member')}.")
     columns = dict.fromkeys(name for values in (entity.golden, *(m.values for m in entity.members)) for name in values)
-    if not columns:  # a viewer gets no values
-        print(cell([member.name for member in entity.members]))
-    for start in range(0, len(entity.members) if columns else 0, _MEMBERS_ABREAST):
+    for start in range(0, len(entity.members), _MEMBERS_ABREAST):
         members = entity.members[start : start + _MEMBERS_ABREAST]
         sides = {"Golden record": {} if start else entity.golden, **{m.name: m.values for m in members}}
         print()
@@ -62,15 +60,12 @@ def print_doubts(doubts: Sequence[Doubt]) -> None:
         print("No pairs are in doubt.", file=sys.stderr)
     for number, doubt in enumerate(doubts):
         left, right = doubt.left, doubt.right
-        names = "" if left.values or right.values else f" ({cell(left.name)} and {cell(right.name)})"
         place = (
             f"merged in entity {left.entity_id}"
             if doubt.is_merged
             else f"apart, in entities {left.entity_id} and {right.entity_id}"
         )
-        print(
-            "\n" * bool(number) + f"Pair {doubt.id}{names}: {_percent(doubt.probability)} likely the same, and {place}."
-        )
+        print("\n" * bool(number) + f"Pair {doubt.id}: {_percent(doubt.probability)} likely the same, and {place}.")
         clues = {clue.field: clue for clue in doubt.evidence}
         sides = {
             left.name: {name: clue.left or "" for name, clue in clues.items()},

@@ -1,25 +1,15 @@
 """Takes whole rows out of what a viewer is given. It happens on reading, so it covers the runs of any release."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
-from assay.hub.model import Doubt, Entity, Hit, Member
+Answer = TypeVar("Answer")
 
 
-def without_rows(answer: Any) -> Any:
+def without_rows(answer: Answer) -> Answer:
     """For the answer of any operation. Single values stay: a column's commonest, or a finding's examples."""
-    match answer:
-        case list():
-            return list(map(without_rows, answer))
-        case dict():
-            _empty_rows(answer)
-        case Hit() | Member():
-            return replace(answer, values={})
-        case Entity():
-            return replace(answer, members=without_rows(answer.members), golden={})
-        case Doubt():
-            evidence = [replace(clue, left=None, right=None) for clue in answer.evidence]
-            return replace(answer, left=without_rows(answer.left), right=without_rows(answer.right), evidence=evidence)
+    for each in answer if isinstance(answer, list) else [answer]:
+        if isinstance(each, dict):
+            _empty_rows(each)
     return answer
 
 
