@@ -130,3 +130,10 @@ def test_no_quotes_lose_a_row_of_a_tsv_wherever_it_is_cut(tmp_path, monkeypatch,
             context = ReadContext(engine, ReadOptions(), silent)
             table = load(find_one(path, context), context).table.to_arrow()
         assert [list(row.values()) for row in table.to_pylist()] == rows[1:]
+
+
+def test_a_quoted_word_is_mended_only_where_it_starts_a_cell(tmp_path):
+    (path := tmp_path / "t.csv").write_text('id,note\n1,"{\n""a"": 1}"\n2,"Blue" sky\n3,"x,""y"" z"\n4,"Blue" sky\n')
+    got = read_one(path)
+    assert got.columns["note"] == ['{\n"a": 1}', '"Blue" sky', 'x,"y" z', '"Blue" sky']
+    assert "2 (lines: 4, 6)" in got.log.notes[0]

@@ -15,6 +15,7 @@ from assay.errors import AssayError
 from assay.sources.delimited import settle_layout
 from assay.sources.dialect import Dialect
 from assay.sources.grid import Block
+from assay.sources.lines import CUT, cut_at, line_starts
 from assay.sources.model import ReadContext, ReadLog
 from assay.sources.names import AnyPath
 from assay.sources.text import unpacked_chunks
@@ -22,8 +23,6 @@ from assay.sources.writers import CsvStyle, csv_fields, csv_lines
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 
 _BYTE_ORDER_MARK = "\ufeff".encode()
-_CUT = b"\xff"
-"""Marks where a field starts and ends. UTF-8 never holds this byte."""
 
 
 class ChangeQueue:
@@ -78,26 +77,17 @@ class _Lines:
 
     def take(self, cuts: Ints) -> pa.Array:
         """The text up to the line `cuts[0]`, then that up to the line `cuts[1]`, and so on."""
-        starts = _line_starts(self._text)
+        starts = line_starts(self._text)
         # One line more than is needed, since a CR at the end may be the first half of a CRLF.
         while len(starts) <= cuts[-1] - self._line + 1 and (more := next(self._chunks, None)) is not None:
             self._text += more
-            starts = _line_starts(self._text)
+            starts = line_starts(self._text)
         offsets = np.append(starts, len(self._text)).take(np.append(0, cuts - self._line), mode="clip")
         taken, self._text, self._line = self._text, self._text[offsets[-1] :], int(cuts[-1])
-        buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(taken)]
-        return pa.Array.from_buffers(pa.binary(), len(cuts), buffers)
+        return cut_at(taken, offsets)
 
     def rest(self) -> Iterator[bytes]:
         return itertools.chain([self._text], self._chunks)
-
-
-def _line_starts(text: bytes) -> Ints:
-    data = np.frombuffer(text, np.uint8)
-    is_end = data == ord("\n")
-    if b"\r" in text:
-        is_end |= (data == ord("\r")) & ~np.append(is_end[1:], False)
-    return np.append(0, np.flatnonzero(is_end) + 1)
 
 
 def _patched(text: _Lines, source: AnyPath, context: ReadContext, changes: Table, malformed: int) -> Iterator[bytes]:
@@ -174,8 +164,8 @@ class _Records:
 
     def _spliced(self, changes: pa.RecordBatch, owners: Ints, columns: Ints) -> tuple[pa.Array, Bools]:
         """The text with each changed field replaced; and in which rows the fields were where they were expected."""
-        marked = pc.replace_substring_regex(self._text, self._field_pattern(), rb"\1" + _CUT + rb"\2" + _CUT)
-        lists = pc.split_pattern(marked, _CUT)  # a field, what follows it, the next field, and so on
+        marked = pc.replace_substring_regex(self._text, self._field_pattern(), rb"\1" + CUT + rb"\2" + CUT)
+        lists = pc.split_pattern(marked, CUT)  # a field, what follows it, the next field, and so on
         parts, offsets = lists.flatten(), as_numpy(lists.offsets)
         is_sure = np.diff(offsets) == 2 * self._rows.num_columns + 1
         places = np.minimum(offsets[owners] + 2 * columns, offsets[owners + 1] - 1)

@@ -17,9 +17,10 @@ from assay.sources import grid, limits, ragged, ranges, remarks
 from assay.sources.dialect import NO_DELIMITER, Dialect, read_head, split_fields
 from assay.sources.grid import Block
 from assay.sources.header import Header, find_header
+from assay.sources.lines import LINE, count_lines
 from assay.sources.model import Found, ReadContext, ReadLog, ReadOptions, Stream
 from assay.sources.names import AnyPath, table_name
-from assay.sources.quoting import LINE, Quoting, count_lines, with_lone_escapes_doubled
+from assay.sources.quoting import Mended, Quoting, with_lone_escapes_doubled
 from assay.sources.rows import ROWS_COMPARED, Kind, Row, column_kinds
 from assay.sources.strays import Strays
 from assay.sources.text import utf8_chunks, whole_lines
@@ -113,7 +114,8 @@ class Parser:
         self.schema = grid.text_schema(header)
         self.lines = functools.partial(_lines, options=options)
         is_standard = dialect.quote == '"' and not dialect.escape and not options.exact_layout
-        self._quoting = Quoting(dialect, Strays(dialect, kinds) if is_standard else None)
+        self._strays = Strays(dialect, kinds) if is_standard else None
+        self._quoting = Quoting(dialect, self._strays)
 
     def blocks(
         self,
@@ -145,22 +147,27 @@ class Parser:
 
     def _parse(self, text: bytes, *, is_last: bool = False) -> _Parsed:
         text = self._quoting.without_padding(text)
-        lines = count_lines(text)
         rows, misfits = self._split(text)
-        if rows.num_rows + len(misfits) == lines and self._quoting.needs_no_mending(text):
-            return _Parsed(self._block(text, rows, misfits, np.arange(lines), []), lines, b"")
+        if rows.num_rows + len(misfits) == count_lines(text) and self._quoting.last_line_is_closed(text):
+            mended, line_count = Mended(text), rows.num_rows + len(misfits)
+            lines = single_lines = np.arange(line_count)
+        else:
+            mended = self._quoting.mended(text, is_last=is_last)
+            if mended.text != text:
+                rows, misfits = self._split(mended.text)
+            heights = _heights(rows, misfits)
+            lines, line_count = heights.cumsum() - heights, int(heights.sum())
+            single_lines = lines[heights == 1]
 
-        mended = self._quoting.mended(text, is_last=is_last)
-        if mended.text != text:
-            rows, misfits = self._split(mended.text)
-        heights = np.ones(rows.num_rows + len(misfits), np.int64)
-        heights[_is_row(len(heights), misfits)] += sum(map(_line_breaks, rows.columns))
-        for misfit in misfits:
-            heights[misfit.number - 1] += count_lines(misfit.text.encode())
-        block = self._block(mended.text, rows, misfits, heights.cumsum() - heights, mended.emptied)
-        block.remarks[remarks.STRAY_QUOTES] = np.intersect1d(np.array(mended.requoted, np.int64), block.lines)
+        text, requoted = mended.text, np.array(mended.requoted, np.int64)
+        if self._strays and len(with_words := self._strays.lines_with_quoted_word(text, single_lines)):
+            text, requoted = self._strays.quoted_properly(text, with_words), np.concatenate([requoted, with_words])
+            rows, misfits = self._split(text)
+        block = self._block(text, rows, misfits, lines, mended.emptied)
+        if len(requoted):
+            block.remarks[remarks.STRAY_QUOTES] = block.lines[np.isin(block.lines, requoted)]
         block.remarks[remarks.DOUBTFUL_QUOTES] = np.array(mended.doubtful, np.int64)
-        return _Parsed(block, int(heights.sum()), mended.unfinished)
+        return _Parsed(block, line_count, mended.unfinished)
 
     def _split(self, text: bytes) -> tuple[pa.RecordBatch, list[pa.csv.InvalidRow]]:
         misfits: list[pa.csv.InvalidRow] = []
@@ -216,6 +223,15 @@ def _is_row(records: int, misfits: list[pa.csv.InvalidRow]) -> Bools:
     is_row = np.ones(records, bool)
     is_row[[row.number - 1 for row in misfits]] = False
     return is_row
+
+
+def _heights(rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow]) -> Ints:
+    """How many lines each row and misfit takes."""
+    heights = np.ones(rows.num_rows + len(misfits), np.int64)
+    heights[_is_row(len(heights), misfits)] += sum(map(_line_breaks, rows.columns))
+    for misfit in misfits:
+        heights[misfit.number - 1] += count_lines(misfit.text.encode())
+    return heights
 
 
 def _line_breaks(column: pa.Array) -> Ints | int:

@@ -166,14 +166,15 @@ class _Top:
         if index >= len(self._rows) - 1 or len(self._rows[index].cells) != self.width or self._rows[index].is_ruler:
             return False
         above, own = self._rows[first:index], self._candidate(index)
-        if own.values and self._candidate(first).is_data:
-            return False
-        if any(above[0].line - 1 <= top < own.row.line - 1 <= bottom for (top, _), (bottom, _) in self._merged):
-            return True
+        is_tied = any(above[0].line - 1 <= top < own.row.line - 1 <= bottom for (top, _), (bottom, _) in self._merged)
         names = joined_names(above, self.width, ())
         joined = joined_names([*above, own.row], self.width, ())
-        if unclear_columns(joined, own.below) >= unclear_columns(names, own.below):
+        if not is_tied and unclear_columns(joined, own.below) >= unclear_columns(names, own.below):
             return False
+        if own.values and self._candidate(first).is_data:
+            return False
+        if is_tied:
+            return True
         if own.labels == own.cells.keys() and not any(names[at] for at in own.labels):
             return True  # as pandas writes the name of its index
         if not self._could_be_header(own) or len({own.cells[at] for at in own.namelike}) < 2:

@@ -150,27 +150,32 @@ class Candidate:
     def _known_values(self) -> int:
         return sum(map(self._is_known_value, self.cells))
 
+    @functools.cached_property
+    def _columns(self) -> list[tuple[str, ...]]:
+        return list(zip(*(row.cells for row in self.below), strict=True)) or [()] * self._width
+
     def _column(self, at: int) -> set[str]:
-        return {row.cells[at] for row in self.below} - {""}
+        return set(self._columns[at]) - {""}
 
     def _stands_out(self, at: int) -> bool:
         """Whether the column's cells share a style or a few values, and this cell does not."""
         cell, column = self.cells[at], self._column(at)
         if cell in column or could_be_placeholder(cell):
             return False
-        is_category = 3 * len(column) <= sum(bool(row.cells[at]) for row in self.below)
-        styles = {_style(other) for other in column}
+        is_category = 3 * len(column) <= len(self.below) - self._columns[at].count("")
+        styles = set(map(_style, column))
         return is_category or (len(styles) == 1 and _style(cell) not in styles)
 
     def _is_known_value(self, at: int) -> bool:
         """Whether the cell recurs in its column, or is a code among such codes, or a city among cities."""
         cell, column = self.cells[at], self._column(at)
         # Joined files repeat their header.
-        if any(row.cells[at] == cell and not (self.labels and row.cells == self.row.cells) for row in self.below):
+        others = (row for row in self.below if not (self.labels and row.cells == self.row.cells))
+        if cell in column and any(row.cells[at] == cell for row in others):
             return True
         if self.kinds[at] != "text":
             return False
-        if re.search(r"\d", cell) and {_shape(other) for other in column} == {_shape(cell)}:
+        if re.search(r"\d", cell) and all(_shape(other) == _shape(cell) for other in column):
             return True
         return _is_name_among_names(cell, column)
 
@@ -196,6 +201,7 @@ def has_column_word(cell: str) -> bool:
     return len(words) <= _MOST_WORDS_IN_NAME and any(word.lower() in _COLUMN_WORDS for word in words)
 
 
+@functools.lru_cache(1 << 15)
 def _style(cell: str) -> tuple[bool, bool, bool]:
     return cell[0].isupper(), cell.isupper(), bool(re.search(r"\d", cell))
 

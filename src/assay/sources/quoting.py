@@ -13,21 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.sources.dialect import Dialect
-from assay.sources.strays import Strays, are_quotes_in_place
+from assay.sources.lines import LINE, count_lines
+from assay.sources.strays import Strays
 
-LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
 _LONGEST_WAIT_BYTES = 8 << 20
-
-
-def count_lines(text: bytes) -> int:
-    """Counts line ends of all three kinds."""
-    data = np.frombuffer(text, np.uint8)
-    is_feed = data == 10
-    lines = np.count_nonzero(is_feed)
-    if b"\r" in text:
-        is_return = data == 13
-        lines += np.count_nonzero(is_return) - np.count_nonzero(is_return[:-1] & is_feed[1:])
-    return int(lines)
 
 
 def with_lone_escapes_doubled(text: bytes, escape: str, quote: str) -> bytes:
@@ -49,7 +38,9 @@ class Mended:
     emptied: list[int] = field(default_factory=list)
     """Malformed lines, whose quote never closes."""
     requoted: list[int] = field(default_factory=list)
+    """Lines whose stray quotes were made part of their cells."""
     doubtful: list[int] = field(default_factory=list)
+    """The first lines of rows that were kept whole, although their other lines could be rows too."""
 
 
 class Quoting:
@@ -59,24 +50,21 @@ class Quoting:
         delimiter, slash = re.escape(dialect.delimiter), re.escape(dialect.escape)
         quote = re.escape(dialect.quote) or r"\xff"  # which UTF-8 never holds
         escaped = slash and rf"|{slash}[\s\S]"
-        opened = rf"{quote}(?:[^{quote}{slash}]++|{quote}{quote}{escaped})*+"
-        opened_on_one_line = rf"{quote}(?:[^{quote}{slash}\r\n]++|{quote}{quote}{escaped})*+"
+        inside = rf"[^{quote}{slash}]*+(?:(?:{quote}{quote}{escaped})[^{quote}{slash}]*+)*+"
+        inside_on_one_line = rf"[^{quote}{slash}\r\n]*+(?:(?:{quote}{quote}{escaped})[^{quote}{slash}\r\n]*+)*+"
         bare = rf"(?:[^{delimiter}{slash}\r\n]++{escaped})*+"
         closed = rf"{quote}{'' if dialect.delimiter == ' ' else ' *+'}(?=[{delimiter}\r\n])"
-
-        def row_of(cell: str) -> str:
-            return rf"{cell}(?:{delimiter}{cell})*+(?:\r\n|\r|\n)"
-
-        cell = rf"(?>{opened}{closed}|{opened_on_one_line}{quote}{bare}|(?!{quote}){bare})"
-        usual = row_of(cell)
-        self._row = re.compile(usual.encode())
+        cell = rf"(?>{quote}{inside}{closed}|{quote}{inside_on_one_line}{quote}{bare}|(?!{quote}){bare})"
+        row = usual_row = rf"{cell}(?:{delimiter}{cell})*+(?:\r\n|\r|\n)"
         if strays:
-            inside = rf"(?:[^{quote}]++|{quote}{quote})*+"
-            further_lines = rf"[\r\n]++(?!{strays.row_pattern}){inside}"
-            usual = row_of(rf"(?>{opened_on_one_line}(?:{further_lines})?+{closed}|(?!{quote}){bare})")
-        self._usual_rows = re.compile(rf"(?:{usual})*+".encode())
+            # A row is usual unless the second line of one of its cells looks like a row. Going from quote to quote is
+            # faster than going from cell to cell.
+            rest = rf'(?:"|[\r\n]++(?!{strays.row_pattern}){inside}{closed})'
+            quoted = rf'(?<![^{delimiter}\r\n])"{inside_on_one_line}{rest}'
+            usual_row = rf'[^"\r\n]*+(?:(?>{quoted}|(?<=[^{delimiter}\r\n])")[^"\r\n]*+)*+(?:\r\n|\r|\n)'
+        self._row, self._usual_rows = re.compile(row.encode()), re.compile(rf"(?:{usual_row})*+".encode())
         # A cell reaches the end of whole lines only through an escaped line break.
-        self._unfinished_row = re.compile(rf"(?:{cell}{delimiter})*+(?:{opened}|{cell})\Z".encode())
+        self._unfinished_row = re.compile(rf"(?:{cell}{delimiter})*+(?:{quote}{inside}|{cell})\Z".encode())
 
     def without_padding(self, text: bytes) -> bytes:
         if not self._dialect.padded:
@@ -88,18 +76,8 @@ class Quoting:
         unpadded: bytes = pc.replace_substring_regex(pa.scalar(text), quoted_or_padded, r"\1\2\3").as_py()
         return unpadded
 
-    def needs_no_mending(self, text: bytes) -> bool:
-        """Asked of text in which the parser has found a row on every line."""
-        start = text.rfind(b"\n", 0, -1) + 1
-        if not self._usual_rows.fullmatch(text, start):
-            return False
-        return not self._strays or are_quotes_in_place(text, self._dialect.delimiter) or not self._has_quoted_word(text)
-
-    def _has_quoted_word(self, text: bytes) -> bool:
-        """Inch marks are out of place too, but the parser keeps them, and this search is quicker than mending."""
-        delimiter = re.escape(self._dialect.delimiter)
-        pattern = rf'(^|[{delimiter}\r\n])"([^"\r\n]|"")*"[^"{delimiter}\r\n]'
-        return bool(pc.match_substring_regex(pa.scalar(text), pattern).as_py())
+    def last_line_is_closed(self, text: bytes) -> bool:
+        return bool(self._usual_rows.fullmatch(text, text.rfind(b"\n", 0, -1) + 1))
 
     def mended(self, text: bytes, *, is_last: bool) -> Mended:
         result, parts, strays = Mended(), list[bytes](), self._strays
@@ -117,14 +95,12 @@ class Quoting:
             row = None if closes_stray else self._row.match(text, position)
             if not row and not closes_stray and not is_last and self._is_unfinished(text, position):
                 break
-            line += count_lines(usual[0]) if usual[0] else 0
-            spans_lines = row is not None and row.end() > odd.end()
-            verdict = strays.judge(row[0]) if strays and row and spans_lines else None
+            line += count_lines(usual[0])
+            verdict = strays.judge(row[0]) if strays and row else None
             if row and verdict == "rows":
                 closing_line = row.end() - len(row[0].splitlines(keepends=True)[-1])
-            is_text = verdict == "rows" or closes_stray or (row and not spans_lines)
-            if strays and (is_text or (not row and strays.is_text(odd[0]))):
-                part, position = strays.quoted_properly(odd[0]), odd.end()
+            if verdict == "rows" or closes_stray or (strays and not row and strays.is_text(odd[0])):
+                part, position = odd[0], odd.end()
                 result.requoted.append(line)
             elif row:
                 part, position = row[0], row.end()
@@ -135,6 +111,8 @@ class Quoting:
             parts.append(part)
             line += len(part.splitlines())
         result.text, result.unfinished = b"".join(parts), text[position:]
+        if strays and result.requoted:
+            result.text = strays.quoted_properly(result.text, np.array(result.requoted))
         return result
 
     def _is_unfinished(self, text: bytes, position: int) -> bool:

@@ -21,9 +21,9 @@ from assay.engine.cluster.scans import not_the_same
 from assay.errors import AssayError
 from assay.sources import grid, limits, text
 from assay.sources.grid import Block
+from assay.sources.lines import LINE, count_lines
 from assay.sources.model import ReadContext, ReadLog
 from assay.sources.names import AnyPath
-from assay.sources.quoting import LINE, count_lines
 from assay.sources.remarks import Remarks
 
 if TYPE_CHECKING:

@@ -47,11 +47,16 @@ class Row:
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
 
-    @property
+    @functools.cached_property
+    def kinds(self) -> list[Kind | None]:
+        """Of each cell; None if it is empty or a placeholder."""
+        return list(map(_kind_of_value, self.cells))
+
+    @functools.cached_property
     def is_all_text(self) -> bool:
         return all(kind_of(cell) == "text" for cell in self.filled)
 
-    @property
+    @functools.cached_property
     def is_ruler(self) -> bool:
         """A line of dashes, as SQL clients draw, or the mark with which DOS ends a file."""
         return self.filled == ["\x1a"] or (
@@ -63,6 +68,11 @@ class Row:
 def kind_of(cell: str) -> Kind:
     match = _KINDS.fullmatch(cell, 0, _TELLING_CHARACTERS)
     return match.lastgroup if match else "text"  # type: ignore[return-value]
+
+
+@functools.lru_cache(1 << 15)
+def _kind_of_value(cell: str) -> Kind | None:
+    return kind_of(cell) if cell and not could_be_placeholder(cell) else None
 
 
 def is_typed(kind: Kind | None) -> bool:
@@ -78,11 +88,13 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def column_kinds(rows: Sequence[Row], width: int) -> list[Kind | None]:
     """The kind of most of each column's cells, or None for an empty column."""
-    kinds: list[Kind | None] = []
-    for position in range(width):
-        cells = [row.cells[position] for row in rows]
-        found = Counter(kind_of(cell) for cell in cells if cell and not could_be_placeholder(cell))
-        if found["number"]:  # a count may happen to look like a year
-            found["number"] += found.pop("year", 0)
-        kinds.append(found.most_common(1)[0][0] if found else None)
-    return kinds
+    columns = zip(*(row.kinds[:width] for row in rows), strict=True) if rows else [()] * width
+    return list(map(_commonest_kind, columns))
+
+
+@functools.lru_cache(1 << 10)
+def _commonest_kind(kinds: tuple[Kind | None, ...]) -> Kind | None:
+    found = Counter(kind for kind in kinds if kind)
+    if found["number"]:  # a count may happen to look like a year
+        found["number"] += found.pop("year", 0)
+    return found.most_common(1)[0][0] if found else None

@@ -9,28 +9,22 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.sources.dialect import Dialect
+from assay.sources.lines import CUT, cut_at, line_starts, small_pieces
 from assay.sources.rows import Kind, is_typed, kind_of
+from assay.values.buffers import Ints, as_numpy, from_numpy, text_buffers
 from assay.values.placeholders import could_be_placeholder
 
 _QUOTE = ord('"')
+_ENCLOSED = r'"(?:[^"\r\n]|"")*"'
 _FITTING_SHARE = 0.8
 """Of the lines between two stray quotes, a few may be malformed or hold a slip, as anywhere else."""
 _LINES_JUDGED = 100
 _SEPARATORS_BEYOND_CHANCE = 3
 """Fewer could stand in an address or a note by chance, just where a row's would."""
-
-
-def are_quotes_in_place(text: bytes, delimiter: str) -> bool:
-    """Whether every quote opens a cell, closes one or is doubled. `text` ends with a line end."""
-    if b'"' not in text:
-        return True
-    data = np.frombuffer(text, np.uint8)
-    quotes = np.flatnonzero(data == _QUOTE)
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'"\r\n{delimiter}'.encode())] = True
-    return bool(is_edge[data[quotes[::2] - 1]].all() and is_edge[data[quotes[1::2] + 1]].all())
 
 
 class Strays:
@@ -39,10 +33,12 @@ class Strays:
         self._delimiter, self._width = dialect.delimiter.encode(), len(kinds)
         self._typed = [at for at, kind in enumerate(kinds) if is_typed(kind)]
         delimiter = re.escape(dialect.delimiter)
-        enclosed = r'"(?:[^"\r\n]++|"")*+"'
-        field = rf"(?>{enclosed}[^{delimiter}\r\n]*+|[^{delimiter}\r\n]*+)"
+        field = rf'(?:"(?:[^"\r\n]++|"")*+")?+[^{delimiter}\r\n]*+'
         self._field = re.compile(rf"{delimiter}({field})".encode())
-        self._enclosed = re.compile(rf"{enclosed} *".encode())
+        more_text = rf'[^" {delimiter}\r\n]' + ("" if dialect.delimiter == " " else rf"| +[^ {delimiter}\r\n]")
+        other_cell = rf'(?:{_ENCLOSED} *|[^"{delimiter}][^{delimiter}]*)?'
+        self._line_with_quoted_word = rf"^(?:{other_cell}{delimiter})*{_ENCLOSED}(?:{more_text})"
+        self._starts_with_quote = rf'{delimiter}(?:{_ENCLOSED}|")[^{delimiter}\r\n]*'
         self._before_content = re.compile(rf"{delimiter}(?![\r\n{'' if dialect.padded else ' '}])".encode())
         # In an address or a sentence, a space follows each comma.
         separator = delimiter if dialect.padded or dialect.delimiter == "\t" else f"{delimiter}(?! )"
@@ -80,26 +76,53 @@ class Strays:
         """Whether a quote that never closes is text: it is a ditto mark, or tabs separate cells that need no quotes."""
         return self.is_row(line) and (self._delimiter == b"\t" or b'"' in self._cells(line)[:-1])
 
-    def quoted_properly(self, line: bytes) -> bytes:
-        cells = (
-            cell if not cell.startswith(b'"') or self._enclosed.fullmatch(cell) else _enclosed(_meant(cell))
-            for cell in self._cells(line)
-        )
-        return self._delimiter.join(cells) + line[len(line.rstrip(b"\r\n")) :]
+    def lines_with_quoted_word(self, text: bytes, lines: Ints) -> Ints:
+        """Those of the `lines` on which a cell goes on after its closing quote. A parser would drop the quotes."""
+        if not self._could_have_quoted_word(text):
+            return lines[:0]
+        own = cut_at(text, line_starts(text)).take(from_numpy(lines))
+        return lines.compress(as_numpy(pc.match_substring_regex(own, self._line_with_quoted_word)))
+
+    def quoted_properly(self, text: bytes, lines: Ints) -> bytes:
+        """The text with the stray quotes on these lines, which count from 0, made part of their cells."""
+        every_line = cut_at(text, line_starts(text))
+        is_chosen = np.zeros(len(every_line), bool)
+        is_chosen[lines] = True
+        chosen = pc.binary_join_element_wise(self._delimiter, every_line.filter(from_numpy(is_chosen)), b"")
+        marked = pc.replace_substring_regex(chosen, self._starts_with_quote, CUT + rb"\0" + CUT)
+        lists = pc.split_pattern(marked, CUT)
+        parts = lists.flatten()  # the cells that start with a quote, each after its delimiter, and what lies between
+        is_quoted = pc.starts_with(parts, self._delimiter + b'"')
+        cells = pc.dictionary_encode(pc.binary_slice(parts.filter(is_quoted), 1, len(text) + 1))
+        proper = pc.binary_join_element_wise(self._delimiter, _quoted_properly(cells.dictionary), b"")
+        parts = pc.replace_with_mask(parts, is_quoted, proper.take(cells.indices))
+        mended = pc.binary_slice(pc.binary_join(pa.ListArray.from_arrays(lists.offsets, parts), b""), 1, 3 * len(text))
+        return text_buffers(pc.replace_with_mask(every_line, from_numpy(is_chosen), mended))[1].tobytes()
+
+    def _could_have_quoted_word(self, text: bytes) -> bool:
+        """A quick test. In most files every second quote ends a cell or is doubled, and an inch mark starts none."""
+        if b'"' not in text:
+            return False
+        edges = b"\r\n" + self._delimiter
+        following = b"".join(after.take(np.flatnonzero(own == _QUOTE)).data for own, after in small_pieces(text))
+        if not following[1::2].translate(None, edges + b'"'):
+            return False
+        preceding = b"".join(own.take(np.flatnonzero(after == _QUOTE)).data for own, after in small_pieces(text))
+        return text.startswith(b'"') or any(edge in preceding for edge in edges)
 
     def _cells(self, line: bytes) -> list[bytes]:
         return self._field.findall(self._delimiter + line.rstrip(b"\r\n"))
 
 
-def _meant(cell: bytes) -> bytes:
+def _quoted_properly(cells: pa.Array) -> pa.Array:
     """`"The "Grand" hotel"` was enclosed by a program that doubles no quotes. `"Blue" or "Red"` was not enclosed."""
-    inside = cell[1:-1]
-    if len(cell) < 3 or not cell.endswith(b'"'):
-        return cell
-    if inside.count(b'\\"') == inside.count(b'"'):
-        return inside.replace(b'\\"', b'"')
-    return inside if inside.count(b'"') % 2 or re.match(rb'([^"]*[ (])?"', inside) else cell
 
+    def is_spelt(pattern: str) -> pa.Array:
+        return pc.match_substring_regex(cells, f"^(?:{pattern})$")
 
-def _enclosed(text: bytes) -> bytes:
-    return b'"' + text.replace(b'"', b'""') + b'"'
+    inside = pc.binary_slice(cells, 1, -1)
+    has_odd_quotes, has_quoted_word = r'"[^"]*"(?:[^"]*"[^"]*")*[^"]*"', r'"(?:[^"]*[ (])?".*"'
+    meant = pc.if_else(is_spelt(f"{has_odd_quotes}|{has_quoted_word}"), inside, cells)
+    meant = pc.if_else(is_spelt(r'"(?:[^"]|\\")+"'), pc.replace_substring(inside, r"\"", '"'), meant)
+    enclosed = pc.binary_join_element_wise(b'"', pc.replace_substring(meant, '"', '""'), b'"', b"")
+    return pc.if_else(is_spelt(f"{_ENCLOSED} *"), cells, enclosed)

@@ -70,12 +70,15 @@ def decoded(
             yield raw
             continue
         decoder = decoder or codecs.getincrementaldecoder(encoding)()
+        is_unbroken = not decoder.getstate()[0]
         try:
             text = decoder.decode(raw)
         except UnicodeError as error:
             line = line_of(number, getattr(error, "start", 0))
             raise _encoding_error(path, f"line {line} is not valid {encoding}") from None
-        if text := text.removeprefix("\ufeff") if is_first else text:
+        if encoding == "utf-8" and is_unbroken and not decoder.getstate()[0] and not text.startswith("\ufeff"):
+            yield raw  # which saves encoding it again
+        elif text := text.removeprefix("\ufeff") if is_first else text:
             yield text.encode()
     if decoder and decoder.getstate()[0]:
         raise _encoding_error(path, f"it ends in the middle of a {encoding} character, so it may be cut short")
