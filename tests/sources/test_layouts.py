@@ -210,6 +210,8 @@ def test_merged_cells_say_which_rows_and_columns_a_name_spans():
         ("id,item / 1,oak / 2,elm", "Source: timber,"),
         ("land,n / AT,1 / BE,2 / CH,3 / DE,4 / ES,5", "Source: Eurostat,"),
         ("firm,city,staff / BP,London,70 / Eni,Rome,30", "Total,,100"),
+        ("qty,item / 1,oak / 2,elm", ",Note: the figures for the last year are provisional / ,and may change"),
+        ("firm,city,staff / BP,London,70 / Eni,Rome,30", " / Source: annual reports,, / Total,,100"),
         ('firm,city,pay / BP,London,"1,070.5" / Eni,Rome,30', 'Total,,"1,100.5"'),
     ],
 )
