@@ -144,3 +144,12 @@ def test_json_records_whose_own_keys_are_data_are_refused(tmp_path):
     (path := tmp_path / "t.jsonl").write_text("".join(f'{{"k{at % 5000}":1}}\n' for at in range(10_000)))
     with pytest.raises(AssayError, match="5,000 different keys"):
         read_one(path)
+
+
+def test_int96_nanoseconds_are_found_in_any_row_of_any_part(tmp_path):
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    parts = [[1_000], [1_000] * 70_000 + [1_001]]
+    for number, ticks in enumerate(parts):
+        table = pa.table({"t": pa.array(ticks, pa.timestamp("ns"))})
+        pq.write_table(table, tmp_path / f"part-{number}.parquet", **options)
+    assert read_one(tmp_path).table["t"].cast(pa.int64()).to_pylist() == parts[0] + parts[1]

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assay import reach
+from assay.engine import BATCH_ROWS
 from assay.engine.cluster.scans import not_the_same
 from assay.errors import AssayError
 from assay.sources.catalog import first_line
@@ -21,9 +21,8 @@ from assay.sources.names import AnyPath
 from assay.sources.parquet_sizes import BatchSizes, check_decoded, check_footer
 from assay.values.buffers import Ints, as_numpy, text_buffers
 
-_INT96_ROWS = 65_536
 _LAST_MICROSECOND = 2**63 // 1000
-"""That 64 bits of nanoseconds can hold."""
+"""The last that 64 bits of nanoseconds can hold."""
 
 
 class OpenFile:
@@ -70,12 +69,15 @@ class OpenFile:
         if rows != declared:
             raise pa.ArrowInvalid(f"it holds {rows:,} rows, but declares {declared:,}")
 
+    @functools.cached_property
+    def int96_leaves(self) -> list[int]:
+        return [at for at in range(self.footer.num_columns) if self.footer.schema.column(at).physical_type == "INT96"]
+
     def int96_ticks(self, unit: str) -> Iterator[Ints]:
-        """The timestamps that are stored as INT96, a batch of one column at a time."""
-        leaves = [at for at in range(self.footer.num_columns) if self.footer.schema.column(at).physical_type == "INT96"]
-        if leaves:
+        """The timestamps that are stored as INT96, a batch at a time."""
+        if leaves := self.int96_leaves:
             reader = self._open(metadata=self.footer, coerce_int96_timestamp_unit=unit).reader
-            for batch in reader.iter_batches(_INT96_ROWS, range(self.footer.num_row_groups), leaves, use_threads=False):
+            for batch in reader.iter_batches(BATCH_ROWS, range(self.footer.num_row_groups), leaves, use_threads=False):
                 yield np.concatenate([ticks for values in batch.columns for ticks in _ticks(values)])
 
 
@@ -111,18 +113,26 @@ def opened(path: AnyPath, footer: pq.FileMetaData | None = None, int96_unit: str
 
 
 def int96_unit_of(parts: Sequence[AnyPath], first: OpenFile, log: ReadLog) -> str:
-    """INT96 holds the nanoseconds of any year, but Arrow's wrap around outside the years 1677 to 2262.
-
-    Spark writes only microseconds, while Hive and Impala write nanoseconds. The first rows tell which it is.
-    """
-    both = itertools.islice(zip(first.int96_ticks("ns"), first.int96_ticks("us"), strict=True), 1)
-    if not any((ns[np.abs(us) < _LAST_MICROSECOND] % 1000).any() for ns, us in both):
+    """INT96 holds the nanoseconds of any year, but Arrow's wrap around outside the years 1677 to 2262."""
+    if not first.int96_leaves or not any(map(_has_nanoseconds, parts)):
         return "us"
-    for part in parts:
-        with opened(part) as file:
-            if any((np.abs(ticks) >= _LAST_MICROSECOND).any() for ticks in file.int96_ticks("us")):
-                log.notes.append(
-                    "Timestamps were cut to the microsecond, since some lie outside the years 1677 to 2262."
-                )
-                return "us"
+    if any(map(_has_far_years, parts)):
+        log.notes.append("Timestamps were cut to the microsecond, since some lie outside the years 1677 to 2262.")
+        return "us"
     return "ns"
+
+
+def _has_nanoseconds(part: AnyPath) -> bool:
+    """Hive and Impala write them. Spark does not, so its files need no search."""
+    with opened(part) as file:
+        if any(key.startswith(b"org.apache.spark.") for key in file.footer.metadata or ()):
+            return False
+        if not any((ns % 1000).any() for ns in file.int96_ticks("ns")):
+            return False
+        both = zip(file.int96_ticks("ns"), file.int96_ticks("us"), strict=True)  # those that wrapped do not count
+        return any((ns[np.abs(us) < _LAST_MICROSECOND] % 1000).any() for ns, us in both)
+
+
+def _has_far_years(part: AnyPath) -> bool:
+    with opened(part) as file:
+        return any((np.abs(us) >= _LAST_MICROSECOND).any() for us in file.int96_ticks("us"))
