@@ -85,6 +85,16 @@ def test_a_table_of_equal_rows_is_one_entity(row):
     assert set(entities(pa.Table.from_pylist([row] * 300))) == {1}
 
 
+def test_the_orders_of_a_few_customers_merge_though_some_have_no_email():
+    customers = people(40, 1, 0)[0].select(["first_name", "last_name", "email"]).to_pylist()
+    buyers = random.Random(1).choices(range(40), [1 / rank for rank in range(1, 41)], k=3_000)
+    found = entities(pa.Table.from_pylist([customers[buyer] for buyer in buyers]))
+    known = [
+        row for row, buyer in enumerate(buyers) if customers[buyer]["email"] not in (None, "n/a", "none@example.com")
+    ]
+    assert f1([found[row] for row in known], [buyers[row] for row in known]) > 0.99
+
+
 def test_a_given_model_merges_a_crowd_with_linear_work(monkeypatch):
     model = matched(town(*[ANNA] * 40))[1]
     compared, compare = [], Comparer.compare

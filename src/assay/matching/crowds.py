@@ -14,13 +14,18 @@ from assay.matching.model import Field, Model, person_name_fields
 from assay.matching.roles import CONTACT_ROLES
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, mix
 
-CROWD_ROWS = 30
-"""The `crowd_rows` of a learnt model."""
+_CROWD_ROWS, _CROWD_ROWS_AMONG_CROWDS = 30, 10
 _ROWS_KEPT = 3
 _ENOUGH_ROWS, _ENOUGH_PER_GROUP = 100, 0.1
 """A value is plainly common if this many rows have it, and one for each ten other values."""
 _FEWEST_CODES = 20
 """A column with fewer different values holds categories."""
+
+
+def crowd_rows_for(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str]) -> int:
+    """Where crowds hold most rows, so few are left that even a dozen rows would make their values look common."""
+    is_mostly_crowds = 2 * len(without_crowds(sample, fields, identifying)) < len(sample)
+    return _CROWD_ROWS_AMONG_CROWDS if is_mostly_crowds else _CROWD_ROWS
 
 
 def usual_records(records: pa.RecordBatch, model: Model) -> pa.RecordBatch:
@@ -32,7 +37,7 @@ def usual_records(records: pa.RecordBatch, model: Model) -> pa.RecordBatch:
 
 
 def without_crowds(
-    records: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str], crowd_rows: int = CROWD_ROWS
+    records: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str], crowd_rows: int = _CROWD_ROWS
 ) -> pa.RecordBatch:
     """The records, less most rows of each crowd. `identifying` names the fields that tell relatives apart."""
     codes = {field.name: _numbered(records[field.name]) for field in fields}

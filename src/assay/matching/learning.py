@@ -9,7 +9,7 @@ import pyarrow as pa
 from assay.engine import Engine, Table
 from assay.matching import blocking
 from assay.matching.buckets import Keys
-from assay.matching.crowds import CROWD_ROWS, without_crowds
+from assay.matching.crowds import crowd_rows_for, without_crowds
 from assay.matching.fitting import fit
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Field, Model
@@ -47,9 +47,10 @@ def learn(
     sources: Sequence[str],
 ) -> Scorer:
     """`sample` is the even one."""
-    usual = without_crowds(sample, fields, identifying)
+    crowd_rows = crowd_rows_for(sample, fields, identifying)
+    usual = without_crowds(sample, fields, identifying, crowd_rows)
     frequencies = frequencies_of(sample, usual, fields, records.rows)
-    scorer = Scorer(_unfitted(fields, identifying), frequencies, records.rows, sources)
+    scorer = Scorer(_unfitted(fields, identifying, crowd_rows), frequencies, records.rows, sources)
     rows = round(scorer.usual_rows)
     offered = blocking.candidates(usual, _keys(usual, frequencies), fields, rows)
     imagined = blocking.imagined(usual, fields, offered)
@@ -59,7 +60,7 @@ def learn(
             :_PICKING_BUCKETS
         ]
         rate = SAMPLE_ROWS / records.rows / (len(picking) + 1)
-        together = without_crowds(_sample(engine, records, picking, frequencies, rate), fields, identifying)
+        together = without_crowds(_sample(engine, records, picking, frequencies, rate), fields, identifying, crowd_rows)
 
     keys = _keys(together, frequencies)
     drawn = draw_pairs(
@@ -91,9 +92,9 @@ def learn(
     )
 
 
-def _unfitted(fields: list[Field], identifying: Mapping[str, str]) -> Model:
+def _unfitted(fields: list[Field], identifying: Mapping[str, str], crowd_rows: int) -> Model:
     """A model with all that is given and not learnt."""
-    model = Model(fields=fields, buckets=[], crowd_rows=CROWD_ROWS)
+    model = Model(fields=fields, buckets=[], crowd_rows=crowd_rows)
     suffixes = [field.name for field in fields if field.role == "generation"]
     names = [field.name for field in fields if field.role.endswith("_name") and field.name in identifying]
     of_people = {"twins_odds": TWINS_ODDS, "namesakes": _NAMESAKES} if are_people(fields, identifying) else {}
