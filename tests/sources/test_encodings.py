@@ -49,7 +49,24 @@ def test_code_pages_are_told_apart_and_named(tmp_path, encoding, cells, plain_ro
 @pytest.mark.parametrize("plain_rows", [0, 500])
 @pytest.mark.parametrize(
     "cell",
-    ["it’s", "naïve", "Núñez", "£5", "Price (£)", "£m", "5\xa0€", "20°C", "½ inch", "a – b", "café", "Peña", "±2"],
+    [
+        "it’s",
+        "naïve",
+        "Núñez",
+        "España",
+        "Cantù",
+        "Niccolò Giosuè",
+        "£5",
+        "Price (£)",
+        "£m",
+        "5\xa0€",
+        "20°C",
+        "½ inch",
+        "a – b",
+        "café",
+        "Peña",
+        "±2",
+    ],
 )
 def test_a_lone_sign_or_accent_is_western(tmp_path, cell, plain_rows):
     assert read_back(tmp_path, [cell], "cp1252", plain_rows)[0] == [cell]

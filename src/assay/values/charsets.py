@@ -7,11 +7,11 @@ import re
 _UNICODE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = (
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("iso8859-2", "iso8859-7", "mac-roman", "cp932", "cp949", "gb18030"),
+    *("iso8859-2", "iso8859-7", "mac-roman", "cp932", "cp949", "gb18030", "big5", "cp874"),
 )
 """Those that people still save files in. Each further one would make a lone accent likelier to be misread."""
-_SOME_ENGLISH = b"the name and the address\n"
-"""Stands before the sample, so that a lone `it’s` or `naïve` is read as Windows-1252. A few words outweigh it."""
+_USUAL, _USUAL_ODDS = "cp1252", 0.45
+"""Most files that are not Unicode are Windows-1252, so another code page must be more than twice as likely."""
 _SAMPLE_BYTES = 64 << 10
 _STRETCHES_SAMPLED = 500
 _CONTEXT_BYTES = 64
@@ -35,19 +35,22 @@ def detect_encoding(raw: bytes, *, is_start: bool = True) -> str | None:
     if is_start and is_wide(raw):
         sample, candidates = raw[:_SAMPLE_BYTES], list(_UNICODE)
     elif (first := _BEYOND_ASCII.search(raw)) and not _is_utf8(first[0]):
-        sample, candidates = _SOME_ENGLISH + _accented_words(raw), list(_CODE_PAGES)
+        sample, candidates = _accented_words(raw), list(_CODE_PAGES)
     else:
         return "utf-8"
     import chardet
 
-    found = chardet.detect(
+    ranked = chardet.detect_all(
         sample,
+        ignore_threshold=True,
         include_encodings=candidates,
         compat_names=False,
         empty_input_encoding=candidates[0],
         no_match_encoding=candidates[0],
     )
-    return found["encoding"] and codecs.lookup(found["encoding"]).name
+    likely = [each["encoding"] for each in ranked if each["confidence"] >= _USUAL_ODDS * ranked[0]["confidence"]]
+    found = _USUAL if _USUAL in likely else likely[0]
+    return found and codecs.lookup(found).name
 
 
 def _is_utf8(stretch: bytes) -> bool:
