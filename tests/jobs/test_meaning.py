@@ -7,6 +7,8 @@ import pyarrow.parquet
 import pytest
 
 from assay import AssayError
+from assay.engine import BATCH_ROWS
+from assay.jobs.flow import Flow
 
 NANOS = ["2024-01-01 00:00:00.123456789", "2024-01-01 00:00:00.123456001"]
 LATE_IN_CALIFORNIA = "2024-03-01T23:30:00-08:00"
@@ -46,9 +48,35 @@ def test_a_step_stops_rather_than_change_a_meaning(jobs, cells, step, words):
         jobs.through({"a": cells}, step)
 
 
-def test_the_read_steps_decimal_mark_does_not_hide_mixed_currencies(jobs):
-    with pytest.raises(AssayError, match="different units"):
-        jobs.run({**jobs.source({"a": MONEY}), "decimal_comma": False}, {"use": "to-number", "columns": "a"}, WRITE)
+@pytest.mark.parametrize(
+    ("first", "last", "step", "words"),
+    [
+        ("$5", "€7", {"use": "to-number", "columns": "a"}, "different units"),
+        ("0.5", "12%", {"use": "in-range", "column": "a", "min": "0"}, "different units"),
+        ("5 €", "7 USD", {"use": "parse-number", "columns": "a"}, "different currencies"),
+        ("13/05/75", "13/05/60", {"use": "to-date", "columns": "a"}, "`latest_year`"),
+        ("2024-03-01 10:00", LATE_IN_CALIFORNIA, {"use": "to-date", "columns": "a", "type": "timestamp"}, "no zone"),
+    ],
+)
+def test_rows_that_stream_are_judged_across_batches(jobs, first, last, step, words):
+    read = {**jobs.source({"a": [*[first] * BATCH_ROWS, last]}), "decimal_comma": False, "day_first": True}
+    with pytest.raises(AssayError, match=words):
+        jobs.run(read, step, WRITE)
+    assert not (jobs.folder / "out.parquet").exists()
+
+
+def test_rows_are_not_stored_where_the_read_step_gives_their_notation(jobs, monkeypatch):
+    monkeypatch.delattr(Flow, "table")
+    columns = {"a": ["1,5 €", "0", "$2"], "b": ["01/02/24"] * 3, "in": ["EUR", "EUR", "USD"]}
+    read = {**jobs.source(columns), "decimal_comma": True, "day_first": True}
+    to_number = {"use": "to-number", "columns": "a", "into": "euros", "when": {"in": "EUR"}}
+    jobs.run(read, to_number, {"use": "to-date", "columns": "b"}, WRITE)
+    assert (jobs.written()["euros"], jobs.written()["b"][0]) == ([1.5, 0, None], datetime.date(2024, 2, 1))
+
+
+def test_a_lossy_conversion_cuts_nanoseconds(jobs):
+    got = jobs.through({"a": ["23:59:59.9999999"]}, {"use": "to-date", "columns": "a", "type": "time", "lossy": True})
+    assert got["a"] == [datetime.time.max]
 
 
 def test_parse_number_minds_the_read_steps_decimal_mark(jobs):
@@ -74,7 +102,9 @@ def test_parse_number_reads_what_suits_its_marks(jobs):
     ("name", "cells", "options", "years"),
     [
         ("born", ["13/05/45", "13/05/05"], {}, [1945, 2005]),
-        ("a", ["13/05/45", "13/05/61", "13/05/75", "13/05/88"], {"day_first": True}, [1945, 1961, 1975, 1988]),
+        ("a", ["13/05/45", "13/05/61", "13/05/75", "13/05/88"], {}, [1945, 1961, 1975, 1988]),
+        ("born", ["13/05/45", "13/05/05"], {"day_first": True}, [1945, 2005]),
+        ("a", ["13/05/99", "13/05/24", "13/05/30"], {"day_first": True}, [1999, 2024, 2030]),
         ("a", ["13/05/24", "13/05/35", "13/05/45"], {}, [2024, 2035, 2045]),
         ("a", ["13/05/60"], {"latest_year": 2030}, [1960]),
         ("born", ["13/05/60"], {"latest_year": 2099, "day_first": True}, [2060]),
@@ -88,13 +118,16 @@ def test_two_digit_years(jobs, step, name, cells, options, years):
 @pytest.mark.parametrize("is_typed", [False, True])
 def test_a_day_and_an_hour_are_those_of_the_cells_own_clock(jobs, is_typed):
     cells = pa.array([LATE_IN_CALIFORNIA])
+    cells = cells.cast(pa.timestamp("us", "America/Los_Angeles")) if is_typed else cells
     got = jobs.through(
-        {"a": cells.cast(pa.timestamp("us", "America/Los_Angeles")) if is_typed else cells},
+        {"a": cells},
         {"use": "to-date", "columns": "a", "into": "date"},
         {"use": "date-parts", "column": "a", "into": {"hour": "hour"}},
         {"use": "age", "columns": "a", "into": "days", "unit": "days", "on": "2024-03-02"},
     )
     assert (got["date"], got["hour"], got["days"]) == ([datetime.date(2024, 3, 1)], [23], [1])
+    (counted,) = jobs.run(jobs.source({"a": cells}), {"use": "count-dates", "columns": "a", "per": "weekday"}).results
+    assert dict(counted.tabulations[0].rows)["Friday"] == 1
 
 
 def test_nanoseconds_tell_rows_apart(jobs):

@@ -70,17 +70,24 @@ class Subject:
             return study(self.rows, self.counted, ProfileOptions(top=1)).mask.is_secret
         return inherited_mask(self.rows, self.name).is_secret
 
-    def reader(self, *types: ValueType) -> Callable[[Counted], tuple[pa.Array, Ints]]:
-        """A kernel for the values of one of the types, and their counts. Text is read as a profile reads it."""
+    def reader(self, *types: ValueType, local: bool = False) -> Callable[[Counted], tuple[pa.Array, Ints]]:
+        """A kernel for the values of one of the types, and their counts. Text is read as a profile reads it.
+
+        With `local`, a time that names its zone is read on its own clock.
+        """
         stored = self.rows.schema.field(self.name).type
         if self.counted.stored_type in types:
             typing = Typing(self.counted.stored_type, in_utc=bool(getattr(stored, "tz", None)))
         elif (typing := agreed_typing(self.rows, self.name)).type not in types or typing.ambiguity:
-            typing = lenient_typing(self.rows, self.name, Typing(types[0]))
-        typing = replace(typing, has_infinity=False)  # an open end has no year and no mean
+            typing = lenient_typing(self.rows, self.name, Typing(types[0], local=local))
+        # An open end has no year and no mean.
+        typing = replace(typing, has_infinity=False, local=local, in_utc=typing.in_utc and not local)
+        zone = getattr(stored, "tz", None) if local else None
 
         def read(values: Counted) -> tuple[pa.Array, Ints]:
             found = typed(values.text, typing)
+            if zone:  # as text, the cells were in UTC
+                found = found.cast(pa.timestamp(found.type.unit, zone))
             return found.drop_null(), values.counts[as_numpy(found.is_valid())]
 
         return read

@@ -7,7 +7,8 @@ through all of them in one task. Rows are stored only where a flow forks, or whe
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ from assay.sources import Loaded, ReadContext
 from assay.sources.stored import Stored
 from assay.values.buffers import from_numpy
 
+Key = TypeVar("Key")
 Producer = Callable[[], Rows]
 """What gives a table leaves the rows where they lie. Batches pass through this process."""
 ROW = pa.schema([("row", pa.int64())])
@@ -62,6 +64,7 @@ class Flow:
         self.inputs = inputs
         self._serial, self._produce = next(_serials), produce
         self._map: Map | None = None
+        self._watchers: list[Map] = []
         self._table: Table | None = None
         self._preparations: list[Callable[[], None]] = []
         self._subsets: dict[str, Flow] = {}
@@ -135,6 +138,11 @@ class Flow:
         assert self._map
         self._map.count = count
         return self._map.counted
+
+    def watching(self, count: Callable[[pa.RecordBatch], Mapping[Key, int]]) -> Counter[Key]:
+        """For any flow: the sum of what `count` tells of each batch that leaves it. It grows as the rows pass."""
+        self._watchers.append(watcher := Map(lambda batch: batch, lambda batch, _: count(batch)))
+        return watcher.counted
 
     def in_order(self, kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch], test: Test | None = None) -> "Flow":
         """A map that keeps every row, and is told how many rows come before each batch: all, or those that pass."""
@@ -223,10 +231,11 @@ class Flow:
     def _rows(self) -> Rows:
         self._store_distant_inputs()
         if self._map is None:
-            return self._produce()
-        maps, source = [self._map], self.inputs[0]
+            rows = self._produce()
+            return fused(self.engine, rows, self._watchers, self.schema, None) if self._watchers else rows
+        maps, source = [self._map, *self._watchers], self.inputs[0]
         while source._map and not source._is_shared:
-            maps.insert(0, source._map)
+            maps = [source._map, *source._watchers, *maps]
             source = source.inputs[0]
         name = None if source.first_with_these_rows().inputs else source.origin.loaded.name
         return fused(self.engine, source.rows(), maps, self.schema, name)

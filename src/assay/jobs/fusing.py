@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ Kernel = Callable[[pa.RecordBatch], pa.RecordBatch]
 """Runs once for each batch, and once for an empty batch to learn its columns. It may run on any thread, or be pickled
 for another process, so it changes nothing outside itself and holds on to no flow and no wiring."""
 Test = Callable[[pa.RecordBatch], Bools]
-Count = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[str, int]]
+Count = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[Any, int]]
 """Counts something in a batch and in what a kernel made of it. It runs where the kernel does."""
 Rows = Table | Iterable[pa.RecordBatch]
 
@@ -35,7 +35,7 @@ class RowError(AssayError):
 class Map:
     kernel: Kernel
     count: Count | None = None
-    counted: Counter[str] = field(default_factory=Counter)
+    counted: Counter[Any] = field(default_factory=Counter)
 
 
 def is_spread(rows: Rows) -> TypeGuard[Table]:

@@ -117,7 +117,7 @@ class Transform(Conditional):
         """What to try if it cannot handle a column's cells."""
         return ""
 
-    def transformed(self, rows: Flow, wiring: Wiring) -> Flow:
+    def transformed(self, rows: Flow, wiring: Wiring, *, may_empty: bool = False) -> Flow:
         applies, limited = self.applies(rows), self.limited(rows, wiring)
         start = len(rows.named)
         make = wiring.blamed(self.kernel(rows, limited))
@@ -143,7 +143,7 @@ class Transform(Conditional):
         kernel = make if self.when is None else only_where_it_applies
         flow = rows.map_columns(lambda batch: with_columns(batch, kernel(batch)))
         flow.lineage |= lineage
-        if not self.lossy and (watched := self.watched(rows, list(lineage))):
+        if not self.lossy and not may_empty and (watched := self.watched(rows, list(lineage))):
             refuse_emptying(flow, watched, applies, wiring, self.advice())
         return flow
 
@@ -197,7 +197,7 @@ class Rejecting(Transform):
         copies = [f"{HIDDEN}{position}" for position in range(len(names))]
         doubled = rows.map_columns(lambda batch: pa.record_batch(batch.columns * 2, [*names, *copies]))
         # No value is lost here: a row that comes out empty is rejected as it came.
-        changed, explain = self.model_copy(update={"lossy": True}).transformed(doubled, wiring), self.reasons(rows)
+        changed, explain = self.transformed(doubled, wiring, may_empty=True), self.reasons(rows)
 
         def judge(batch: pa.RecordBatch) -> pa.RecordBatch:
             before = batch.select(copies).rename_columns(names)

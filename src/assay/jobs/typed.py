@@ -10,9 +10,11 @@ from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, settled_typing
 from assay.jobs.step import EachColumn, Reasons, Rejecting
+from assay.jobs.streaming import PARTLY_ZONED, watch_moments, watch_units
 from assay.jobs.wiring import Wiring
 from assay.quality.rules.typings import KIND_OF
 from assay.values.buffers import trim
+from assay.values.centuries import usual_latest_year
 from assay.values.conversion import convert, filled_text
 from assay.values.placeholders import could_be_placeholders, spell_null
 from assay.values.types import Typing
@@ -23,7 +25,8 @@ Converter = Callable[[pa.Array], pa.Array]
 def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter:
     """Reads cells as this type; null where one is missing or unreadable.
 
-    The whole column first settles how it is written, unless the read step says all that there is to settle.
+    Unless the read step gives the decimal mark or the order of day and month, the rows are stored, and the whole column
+    first settles how it is written.
     """
     hints, stored = agreed_hints(rows, column), rows.schema.field(column).type
     settled = replace(typing, lenient=True)
@@ -33,8 +36,13 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter
         settled = lenient_typing(rows.part(wiring.when), column, typing)
 
     if pa.types.is_string(stored) and typing.type not in ("boolean", "time"):
-        if KIND_OF[typing.type] == "moment" and hints.day_first is not None and hints.latest_year:
-            settled = replace(settled, day_first=hints.day_first, latest_year=hints.latest_year)
+        if KIND_OF[typing.type] == "number" and hints.decimal_comma is not None:
+            settled = replace(settled, decimal_comma=hints.decimal_comma)
+            watch_units(rows, column, settled, wiring)
+        elif KIND_OF[typing.type] == "moment" and hints.day_first is not None:
+            latest_year = hints.latest_year or usual_latest_year(column)
+            settled = replace(settled, day_first=hints.day_first, latest_year=latest_year)
+            watch_moments(rows, column, settled, wiring, is_century_given=bool(hints.latest_year))
         else:
             rows.before_rows(wiring.blamed(settle))
             rows.to_count += [] if wiring.when else [column]
@@ -47,11 +55,8 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter
 def lenient_typing(rows: Flow, column: str, typing: Typing) -> Typing:
     """Reads the cells that are of this type, however few, in the column's own notation."""
     own = settled_typing(rows, column, KIND_OF[typing.type])
-    if own.partly_zoned and typing.type == "timestamp" and not typing.local:
-        raise AssayError(
-            f"Some times of {column!r} have an offset from UTC, and others name no zone, so they cannot be put on one "
-            "clock. Add the missing offsets first, with the step replace."
-        )
+    if own.partly_zoned and typing.is_instant:
+        raise AssayError(PARTLY_ZONED.format(column))
     return replace(typing, lenient=True).in_notation_of(own)
 
 

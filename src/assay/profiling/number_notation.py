@@ -4,6 +4,7 @@ Only the column's own cells count. Where they prove nothing, the convention of t
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -119,20 +120,27 @@ def count_units(values: Counted, numbers: Numbers) -> Counter[str]:
 
 def settle_unit(trial: Trial, written: Counter[str]) -> tuple[str | None, str | None]:
     """The column's unit, if a few cells carry another; and why the numbers cannot be compared, if many do."""
+    usual, others = usual_unit(written)
+    if not others:
+        return None, None
+    return (usual, None) if trial.bears(others) else (None, mixed_units(written))
+
+
+def usual_unit(written: Counter[str]) -> tuple[str, int]:
+    """The unit of most cells, and the number of cells that are in another."""
     cells: Counter[str] = Counter()
     for unit, count in written.items():
         cells[same_unit(unit)] += count
     if 2 * cells["%"] > cells.total():
-        usual, others = "%", cells.total() - cells["%"]
-    else:  # a bare number may be an amount in the column's currency
-        usual = max(sorted(cells.keys() - {"", "%"}), key=cells.__getitem__, default="")
-        others = cells.total() - sum(cells[unit] for unit in {usual, ""})
-    if not others:
-        return None, None
-    if trial.bears(others):
-        return usual, None
-    listed = ", ".join(unit or "none" for unit in sorted(cells))
-    return None, (
+        return "%", cells.total() - cells["%"]
+    # A bare number may be an amount in the column's currency.
+    usual = max(sorted(cells.keys() - {"", "%"}), key=cells.__getitem__, default="")
+    return usual, cells.total() - sum(cells[unit] for unit in {usual, ""})
+
+
+def mixed_units(written: Iterable[str]) -> str:
+    listed = ", ".join(unit or "none" for unit in sorted(set(map(same_unit, written))))
+    return (
         f"The numbers carry different units ({listed}), so they cannot be compared or added. "
         "Take the rows of one unit at a time, or remove the units with the step replace."
     )

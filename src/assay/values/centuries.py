@@ -10,7 +10,7 @@ from assay.values.buffers import Ints
 from assay.values.types import USUAL_LATEST_YEAR
 
 Years = TypeVar("Years", int, Ints)
-_BIRTH = re.compile(r"(?i)birth|geburt|geboorte|naissance|nas?cim[ie]|nascita|(?<![a-z])(d_?o_?b|born)(?![a-z])")
+_BIRTH = r"(?i)birth|geburt|geboorte|naissance|nas?cim[ie]|nascita|(?<![a-z])(d_?o_?b|born)(?![a-z])"
 _NEAR_FUTURE = 10
 """Due dates and expiry dates lie up to this many years ahead."""
 CENTURY_DOUBT = "Two-digit years are ambiguous: they may be past or future. Pass --latest-year to settle it."
@@ -20,17 +20,20 @@ def full_year(two_digits: Years, latest_year: int) -> Years:
     return latest_year - (latest_year - two_digits) % 100
 
 
+def usual_latest_year(column: str) -> int:
+    """The last year that two digits stand for, by the column's name alone. Births are past."""
+    return datetime.date.today().year if re.search(_BIRTH, column) else USUAL_LATEST_YEAR
+
+
 def settle_century(years: Set[int], column: str) -> int | None:
     """The last year that two digits stand for, given those that occur. None if the column does not tell.
 
     By convention, 69 to 99 are past, and so are 00 to this year. Those between are put where they continue the others.
     """
-    this_year = datetime.date.today().year
-    if _BIRTH.search(column):
-        return this_year
-    doubtful = {year for year in years if this_year < 2000 + year <= USUAL_LATEST_YEAR}
+    this_year, usual = datetime.date.today().year, usual_latest_year(column)
+    doubtful = {year for year in years if this_year < 2000 + year <= usual}
     if not doubtful:
-        return USUAL_LATEST_YEAR
+        return usual
     if doubtful != years and (last := _last_before_the_gap(years)) is not None:
         latest = 2000 + last if 2000 + last <= USUAL_LATEST_YEAR else 1900 + last
         if all(full_year(year, latest) == full_year(year, USUAL_LATEST_YEAR) for year in years - doubtful):

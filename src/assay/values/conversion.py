@@ -13,6 +13,7 @@ from assay.values.numbers import looks_like_code, parse_numbers
 from assay.values.types import Typing, parse_booleans, stored_type
 
 _INT64_DIGITS, _MOST_DIGITS = 18, 38
+_FIRST_CELLS = 16
 _FIRST_DAY = -719_162
 """0001-01-01. Arrow also reads the year 0."""
 
@@ -98,6 +99,7 @@ def plain_cast(text: pa.Array, typing: Typing) -> pa.Array | None:
     if not is_plain:
         return None
     try:
+        cells[:_FIRST_CELLS].cast(kind)  # Arrow is slow to fail: it writes a message for every cell
         values = text.cast(kind)
     except pa.ArrowInvalid:
         return None

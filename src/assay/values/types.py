@@ -49,6 +49,11 @@ class Typing:
     lenient: bool = False
     """The user asked for this type, so `007` is a number, and `1` and `0` are booleans."""
 
+    @property
+    def is_instant(self) -> bool:
+        """Whether times of all zones are put on one clock."""
+        return self.type == "timestamp" and not self.local
+
     def in_notation_of(self, other: "Typing") -> "Typing":
         """The same type, for cells that are written as those of the other typing are."""
         return replace(

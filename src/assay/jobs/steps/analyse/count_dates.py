@@ -15,14 +15,15 @@ _NAMES = {"month": dict(enumerate(MONTH_NAMES, 1)), "weekday": dict(enumerate(WE
 
 
 class CountDates(Measuring):
-    """Counts the dates in each year, month, week or day of the week."""
+    """Counts the dates in each year, month, week or day of the week. A time that names its zone counts on its own
+    clock."""
 
     TITLE = "Dates"
     per: Literal["year", "month", "week", "weekday"]
     """Weeks are those of ISO 8601."""
 
     def measure(self, subject: Subject) -> Measures:
-        read, function = subject.reader("timestamp", "date"), _PARTS[self.per]
+        read, function = subject.reader("timestamp", "date", local=True), _PARTS[self.per]
 
         def count(values: Counted) -> Counter[int]:
             moments, counts = read(values)

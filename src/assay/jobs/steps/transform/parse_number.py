@@ -10,6 +10,7 @@ from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, typing_by
 from assay.jobs.step import EachColumn
+from assay.jobs.streaming import watch
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import holds, matches, where
 from assay.values.counted import Counted
@@ -49,17 +50,8 @@ class ParseNumber(EachColumn):
                 pc.divide(text.cast(moment).cast(pa.int64()), 1000).cast(pa.float64()).fill_null(default)
             )
 
-        def refuse_misreading() -> None:
-            chosen = rows.part(wiring.when)
-            if len(found := set().union(*chosen.counted(column).map(_currencies))) > 1:
-                raise AssayError(f"The numbers of {column!r} are in different currencies ({', '.join(sorted(found))}).")
-            if "decimal_mark" in self.model_fields_set or not any(chosen.counted(column).map(_has_marks)):
-                return
-            if typing_by(agreed_hints(rows, column), chosen, column, "number").decimal_comma:
-                raise AssayError(f"The numbers of {column!r} have decimal commas. {_SET_MARKS}")
-
         if not self.lossy:
-            rows.before_rows(wiring.blamed(refuse_misreading))
+            self._refuse_misreading(column, rows, wiring)
 
         def convert(text: pa.Array) -> pa.Array:
             encoded = text.dictionary_encode()
@@ -70,6 +62,23 @@ class ParseNumber(EachColumn):
             return self._read(encoded.dictionary).take(encoded.indices).fill_null(default)
 
         return convert
+
+    def _refuse_misreading(self, column: str, rows: Flow, wiring: Wiring) -> None:
+        hints = agreed_hints(rows, column)
+
+        def judge_currencies(found: set[str]) -> None:
+            if len(found) > 1:
+                raise AssayError(f"The numbers of {column!r} are in different currencies ({', '.join(sorted(found))}).")
+
+        def judge_marks() -> None:
+            chosen = rows.part(wiring.when)
+            if any(chosen.counted(column).map(_has_marks)) and typing_by(hints, chosen, column, "number").decimal_comma:
+                raise AssayError(f"The numbers of {column!r} have decimal commas. {_SET_MARKS}")
+
+        watch(rows, column, wiring, _currencies, judge_currencies)
+        # Only the whole column tells whether the default marks suit it, so the rows are then stored first.
+        if "decimal_mark" not in self.model_fields_set and hints.decimal_comma is not False:
+            rows.before_rows(wiring.blamed(judge_marks))
 
     def _has_stray_group_mark(self, text: pa.Array) -> bool:
         """As in `1,5` or `1.234,5`, if the comma is taken to mark thousands."""
@@ -99,6 +108,6 @@ def _has_marks(values: Counted) -> bool:
     return holds(values.text, ",") or holds(values.text, ".")
 
 
-def _currencies(values: Counted) -> set[str]:
-    amounts = where(values.trimmed, matches(values.trimmed, r"[-+]?[\d.,' ]*\d\s?[^\d\s]{1,3}"))
+def _currencies(cells: pa.Array) -> set[str]:
+    amounts = where(cells, matches(cells, r"\s*[-+]?[\d.,' ]*\d\s?[^\d\s]{1,3}\s*"))
     return {same_unit(unit) for unit in units_of(amounts).dictionary.to_pylist()} - {"", "%"}

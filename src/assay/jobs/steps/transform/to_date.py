@@ -18,7 +18,7 @@ class ToDate(Conversion):
     """What to make. A date is the day that is written. A time or timestamp that names a zone is moved to UTC."""
     nanoseconds: bool = False
     """Makes timestamps to the nanosecond, which reach from 1678 to 2261. Without it, they hold microseconds. A cell
-    with more digits is never cut: it is rejected."""
+    with more digits is rejected, or cut if the step is `lossy`."""
 
     def wanted(self) -> str:
         if self.type == "date":
@@ -28,14 +28,15 @@ class ToDate(Conversion):
         return f"a {self.type} in whole microseconds"
 
     def advice(self) -> str:
-        could_help = self.type == "timestamp" and not self.nanoseconds
-        return "To keep nanoseconds, set `nanoseconds: true`." if could_help else ""
+        if self.type == "timestamp" and not self.nanoseconds:
+            return "To keep nanoseconds, set `nanoseconds: true`."
+        return ""
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if self.nanoseconds and self.type != "timestamp":
             raise MistakeError("'nanoseconds' goes with `type: timestamp`.", "nanoseconds")
         read = reader(rows, column, Typing(self.type, nanoseconds="kept" if self.nanoseconds else "none"), wiring)
-        if self.type == "date":
+        if self.type == "date" or self.lossy:
             return read
 
         def exact(text: pa.Array) -> pa.Array:
