@@ -12,6 +12,8 @@ from commands import ROOT
 from commands import assay as command
 
 import assay
+from assay.matching.uniting import iso_dates
+from assay.values.moments import parse_moments
 
 PEOPLE = ROOT / "examples" / "people.csv"
 MODEL = {
@@ -177,3 +179,20 @@ def test_a_refusal_leaves_no_output(match, tmp_path, rows, keywords, message):
     with pytest.raises(assay.AssayError, match=message):
         match({"in.csv": rows}, golden="golden.csv", **keywords)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.csv", "model.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("written", "respelt"),
+    [
+        ("03/04/1945", "1945-04-03"),
+        ("03/04/45", "03 Apr 45"),
+        ("03/04/2024 23:30:00-08:00", "03 Apr 2024 23:30:00-08:00"),
+        ("03.04.2024 00:00:00.123456789", "03 Apr 2024 00:00:00.123456789"),
+        ("2024-04-03T23:30:00Z", "2024-04-03T23:30:00Z"),
+    ],
+)
+def test_respelling_a_date_guesses_no_century_and_loses_no_offset(written, respelt):
+    assert iso_dates(pa.array([None, written, "soon"]), day_first=True).to_pylist() == [None, respelt, "soon"]
+    before, after = parse_moments(pa.array([written]), day_first=True), parse_moments(pa.array([respelt]))
+    assert after.fits[0]
+    assert (after.micros[0], after.nanos[0]) == (before.micros[0], before.nanos[0])

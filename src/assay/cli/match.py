@@ -21,13 +21,7 @@ def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, 
 
 @click.command(epilog=options.SOURCES_HELP)
 @options.sources
-@click.option(
-    "-o",
-    "--output",
-    type=options.FILE,
-    metavar="FILE",
-    help="Where to write the rows, each with its entity_id: .csv, .xlsx, .parquet or .jsonl.",
-)
+@options.output("Where to write the rows, each with its entity_id: .csv, .xlsx, .parquet or .jsonl.")
 @options.file("--golden", "Write one record for each entity.")
 @options.file("--review", "Write the doubtful pairs, side by side.")
 @options.file("--report", "Write a report (.html) or the result (.json).")

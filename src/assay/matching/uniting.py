@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -103,6 +104,23 @@ def _aligned(
 
 
 def iso_dates(text: pa.Array, *, day_first: bool) -> pa.Array:
-    moments = parse_moments(trim(text.fill_null("")), day_first=day_first)
+    """Dates in a spelling that has only one order of day and month.
+
+    Where an ISO date would guess a century, or lose an offset or nanoseconds, only the month is named: `23 Apr 45`.
+    """
+    trimmed = trim(text.fill_null(""))
+    moments = parse_moments(trimmed, day_first=day_first)
     written = as_text(from_numpy(moments.micros, moments.fits).view(pa.timestamp("us")))
-    return pc.coalesce(pc.replace_substring(written, " 00:00:00", ""), text)
+    respelt = pc.coalesce(pc.replace_substring(written, " 00:00:00", ""), text)
+    on_own_clock = from_numpy(moments.micros + moments.offsets).view(pa.timestamp("us"))
+    for layout, positions in moments.layouts.items():
+        if layout.has_short_year or layout.has_zone or layout.has_nanos:
+            is_own = from_numpy(np.isin(np.arange(len(text)), positions))
+            cells = trimmed.filter(is_own)
+            if "left" in layout.spans:
+                from_year_on = pc.utf8_slice_codeunits(cells, layout.spans["year"][0])
+                cells = pc.binary_join_element_wise(
+                    pc.strftime(on_own_clock.filter(is_own), "%d %b"), from_year_on, " "
+                )
+            respelt = pc.replace_with_mask(respelt, is_own, cells)
+    return respelt
