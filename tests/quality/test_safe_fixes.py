@@ -143,6 +143,14 @@ def test_a_suggestion_that_the_encoding_lacks_is_left(tmp_path):
     assert fixed_file(tmp_path, content("MÃ¼nchen"), encoding="cp1252", header=False) == content("München")
 
 
+def test_a_character_with_two_spellings_keeps_its_own_in_untouched_rows(tmp_path):
+    def content(second):
+        towns = [b"\xfb\xfc", second.encode("cp932"), b"\xee\xe0", *["東京".encode("cp932")] * 20]
+        return b"id,town\n" + b"".join(b"%d,%b\n" % row for row in enumerate(towns))
+
+    assert fixed_file(tmp_path, content("東京 "), encoding="cp932") == content("東京")
+
+
 def test_a_compressed_file_is_copied_as_its_output_is_named(tmp_path):
     content = b'"id","town"\r\n"1","Leeds"\r\n"2","York"'
     assert fixed_file(tmp_path, gzip.compress(content), "t.csv.gz") == content

@@ -49,9 +49,12 @@ def write_patched(target: Path, source: AnyPath, context: ReadContext, log: Read
     raw = unpacked_chunks(source, context, ReadLog())
     start = next(raw, b"")
     codec = _with_byte_order(log.reading.encoding or "utf-8", start)
-    text = _Lines(_transcoded(itertools.chain([start], raw), codec, "utf-8"))
+    # Some characters have two spellings in Shift JIS, so only the changed lines are decoded, where that can be done.
+    working = codec if "\r\n".encode(codec) == b"\r\n" else "utf-8"
+    text = _Lines(_transcoded(itertools.chain([start], raw), codec, working))
+    patched = _patched(text, working, source, context, changes, log.malformed.count)
     with pa.output_stream(target) as file:
-        for chunk in _transcoded(_patched(text, source, context, changes, log.malformed.count), "utf-8", codec):
+        for chunk in _transcoded(patched, working, codec):
             file.write(chunk)
 
 
@@ -64,6 +67,12 @@ def _with_byte_order(codec: str, start: bytes) -> str:
 
 def _transcoded(chunks: Iterable[bytes], source: str, target: str) -> Iterable[bytes]:
     return chunks if source == target else codecs.iterencode(codecs.iterdecode(chunks, source), target)
+
+
+def _each_transcoded(records: pa.Array, source: str, target: str) -> pa.Array:
+    if source == target:
+        return records
+    return pa.array([record.decode(source).encode(target) for record in records.to_pylist()], pa.binary())
 
 
 class _Lines:
@@ -90,7 +99,9 @@ class _Lines:
         return itertools.chain([self._text], self._chunks)
 
 
-def _patched(text: _Lines, source: AnyPath, context: ReadContext, changes: Table, malformed: int) -> Iterator[bytes]:
+def _patched(
+    text: _Lines, codec: str, source: AnyPath, context: ReadContext, changes: Table, malformed: int
+) -> Iterator[bytes]:
     """The file is parsed again, as far as its last change, to learn on which lines its rows stand."""
     context = replace(context, engine=context.engine.local)
     layout = settle_layout(source, context, ReadLog())
@@ -105,8 +116,9 @@ def _patched(text: _Lines, source: AnyPath, context: ReadContext, changes: Table
         if len(due):
             rows, owners = np.unique(as_numpy(due["row"]) - rows_before - 1, return_inverse=True)
             is_changed = _is_piece_at(block.lines[rows], starts)
-            records = _Records(pieces.filter(is_changed), block.rows.take(from_numpy(rows)), layout.dialect)
-            pieces = pc.replace_with_mask(pieces, is_changed, records.changed(due, owners, source.name))
+            old = _each_transcoded(pieces.filter(is_changed), codec, "utf-8")
+            new = _Records(old, block.rows.take(from_numpy(rows)), layout.dialect).changed(due, owners, source.name)
+            pieces = pc.replace_with_mask(pieces, is_changed, _each_transcoded(new, "utf-8", codec))
         if dropped:
             pieces = pieces.filter(pc.invert(_is_piece_at(np.array([row.line for row in dropped]), starts)))
         yield text_buffers(pieces)[1].tobytes()
