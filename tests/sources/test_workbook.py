@@ -177,6 +177,19 @@ def test_an_amount_in_the_first_column_counts_once(book):
     assert read_one(book(s=rows, merged=["A2:A3"])).columns["budget"] == ["500", ""]
 
 
+@pytest.mark.parametrize(("name", "second"), [("Cost per year", ""), ("Hours/week", ""), ("Fiscal year", "2020")])
+def test_a_merged_number_is_a_label_only_under_the_name_of_a_period_itself(book, name, second):
+    rows = [["item", name], ["a", 2020], ["b"], ["c", 2021]]
+    assert read_one(book(s=rows, merged=["B2:B3"])).columns[name] == ["2020", second, "2021"]
+
+
+def test_amounts_keep_their_currencies_where_a_column_has_several(book):
+    rows = [["mixed", "alike"], [5, 1], [-7.5, 2], [9, 3], [4, 4]]
+    formats = {"A2": '"$"#,##0.00', "A3": "[$€-407]#,##0.00", "A4": '0" CHF"', "B2": '"$"0', "B3": "[$$-409]0"}
+    got = read_one(book(s=rows, formats=formats))
+    assert got.columns == {"mixed": ["5 $", "-7.5 €", "9 CHF", "4"], "alike": ["1", "2", "3", "4"]}
+
+
 def test_a_record_that_is_two_rows_high_is_one_row(book):
     rows = [["name", "n"], ["Ann", 1], [], ["Bob", 2], [], ["Cy", 3]]
     got = read_one(book(s=rows, merged=["A2:A3", "B2:B3", "A4:A5", "B4:B5"]))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.sources.workbook.archive import Parts
-from assay.sources.workbook.codes import is_code_format
+from assay.sources.workbook.codes import telling_formats
 from assay.sources.workbook.survey import Survey
 from assay.values.buffers import Floats, Ints, from_numpy
 
@@ -58,9 +58,8 @@ class _Records:
         return texts.take(from_numpy(self.numbers(positions, 1)))
 
 
-def _code_formats(formats: dict[int, str], styles: Ints) -> list[str | None]:
-    codes = {number: code for number, code in formats.items() if is_code_format(code)}
-    return [codes.get(number) for number in styles.tolist()]
+def _style_formats(formats: dict[int, str], styles: Ints) -> list[str | None]:
+    return list(map(telling_formats(formats).get, styles.tolist()))
 
 
 def survey_xls(path: Path) -> list[Survey] | None:
@@ -75,13 +74,13 @@ def survey_xls(path: Path) -> list[Survey] | None:
     if len(book.of(_FILE_PASS)):
         return None
     formats = dict(_xls_formats(book))
-    codes = _code_formats(formats, book.numbers(book.of(_XF) + 2, 2))
+    by_style = _style_formats(formats, book.numbers(book.of(_XF) + 2, 2))
     starts = book.numbers(book.of(_BOUND_SHEET), 4).tolist()
     if len(set(starts)) < len(starts):
         raise ValueError("two sheets start in one place")
     lengths = np.fromiter(itertools.chain(_xls_shared_lengths(book), [0]), np.int64)
     is_from_1904 = bool(book.numbers(book.of(_DATE_1904), 2).any())
-    surveys = (_xls_sheet(_xls_records(data, start), codes, lengths) for start in starts)
+    surveys = (_xls_sheet(_xls_records(data, start), by_style, lengths) for start in starts)
     return [replace(survey, is_from_1904=is_from_1904) for survey in surveys]
 
 
@@ -129,13 +128,13 @@ def _xls_shared_lengths(book: _Records) -> Iterator[int]:
         at += (left << (flags & _IS_WIDE)) + extra
 
 
-def _xls_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: Ints) -> Survey:
+def _xls_sheet(sheet: _Records, style_formats: list[str | None], shared_lengths: Ints) -> Survey:
     survey = Survey()
     survey.text_bytes = int(shared_lengths.take(sheet.numbers(sheet.of(_LABEL_SST) + 6, 4), mode="clip").sum())
 
     def add(rows: Ints, columns: Ints, style_positions: Ints) -> None:
         survey.add_filled(rows, columns)
-        survey.add_styled(rows, columns, sheet.numbers(style_positions, 2), code_formats)
+        survey.add_styled(rows, columns, sheet.numbers(style_positions, 2), style_formats)
 
     def add_errors(cells: Ints, code_offset: int) -> None:
         survey.errors.add(sheet.numbers(cells, 2), sheet.numbers(cells + 2, 2), sheet.errors(cells + code_offset))
@@ -177,7 +176,7 @@ def survey_xlsb(parts: Parts) -> dict[str, Survey]:
     }
     cell_styles = styles.of(_CELL_XF)
     cell_styles = cell_styles[cell_styles > styles.of(_BEGIN_CELL_XFS).max(initial=0)]
-    codes = _code_formats(formats, styles.numbers(cell_styles + 2, 2))
+    by_style = _style_formats(formats, styles.numbers(cell_styles + 2, 2))
     shared = _xlsb_records(parts.read(parts.beside_main("sharedStrings.bin")))
     lengths = np.concatenate([shared.numbers(shared.of(_SHARED_STRING) + 1, 4), [0]])
 
@@ -185,7 +184,7 @@ def survey_xlsb(parts: Parts) -> dict[str, Survey]:
     for at in book.of(_SHEET).tolist():
         if (key := _wide_text(book.data, at + 8)) in related:
             name = _wide_text(book.data, at + 12 + 2 * len(key))
-            surveys[name] = _xlsb_sheet(_xlsb_records(parts.read(related[key])), codes, lengths)
+            surveys[name] = _xlsb_sheet(_xlsb_records(parts.read(related[key])), by_style, lengths)
     return surveys
 
 
@@ -211,7 +210,7 @@ def _wide_text(data: bytes, at: int) -> str:
     return data[at + 4 : at + 4 + 2 * struct.unpack_from("<I", data, at)[0]].decode("utf-16-le", "replace")
 
 
-def _xlsb_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths: Ints) -> Survey:
+def _xlsb_sheet(sheet: _Records, style_formats: list[str | None], shared_lengths: Ints) -> Survey:
     survey, row_starts = Survey(), sheet.of(_ROW)
     row_numbers = np.concatenate([[0], sheet.numbers(row_starts, 4)])
 
@@ -220,7 +219,7 @@ def _xlsb_sheet(sheet: _Records, code_formats: list[str | None], shared_lengths:
 
     cells, errors = sheet.of(*_XLSB_CELLS), sheet.of(_CELL_ERROR, _FORMULA_ERROR)
     survey.add_filled(*places(cells))
-    survey.add_styled(*places(cells), sheet.numbers(cells + 4, 3), code_formats)
+    survey.add_styled(*places(cells), sheet.numbers(cells + 4, 3), style_formats)
     survey.errors.add(*places(errors), sheet.errors(errors + 8))
     survey.text_bytes = int(shared_lengths.take(sheet.numbers(sheet.of(_CELL_SHARED) + 8, 4), mode="clip").sum())
     corners = (struct.unpack_from("<4I", sheet.data, at) for at in sheet.of(_MERGE).tolist())

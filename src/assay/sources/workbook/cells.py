@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from assay.sources.stored import Kind, Stored, spelling
-from assay.sources.workbook.codes import spell_codes
+from assay.sources.workbook.codes import currency_of, is_code_format, spell_codes
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 
 TEXT, NUMBER, BOOLEAN, DATE, TIMESTAMP, TIME, DURATION = range(7)
@@ -75,11 +75,24 @@ class Column:
         column, coded = self, formats.dictionary_encode()
         is_whole = (self.types[rows] == NUMBER) & as_numpy(pc.ascii_is_decimal(self.text.take(from_numpy(rows))))
         for number, number_format in enumerate(coded.dictionary.to_pylist()):
+            if not is_code_format(number_format):
+                continue
             chosen = rows[is_whole & (as_numpy(coded.indices) == number)]
             digits = self.text.take(from_numpy(chosen))
             codes = spell_codes(as_numpy(digits.cast(pa.int64())), number_format)
             column = column.with_texts(chosen, pc.coalesce(codes, digits))
         return column
+
+    def with_currencies(self, rows: Ints, formats: pa.Array) -> "Column":
+        """If the formats of these rows' numbers name several currencies, each number gets its own, as in `5 €`."""
+        coded = formats.dictionary_encode()
+        currencies = pa.array([currency_of(each) or None for each in coded.dictionary.to_pylist()], pa.string())
+        currencies = currencies.take(coded.indices)
+        is_amount = (self.types[rows] == NUMBER) & as_numpy(currencies.is_valid())
+        rows, currencies = rows[is_amount], currencies.filter(from_numpy(is_amount))
+        if len(currencies.unique()) < 2:
+            return self
+        return self.with_texts(rows, pc.binary_join_element_wise(self.text.take(from_numpy(rows)), currencies, " "))
 
     def with_early_dates(self, rows: Ints, days: pa.Array, *, is_from_1904: bool) -> "Column":
         """Mends the times of day in these rows, whose stored numbers are negative."""

@@ -1,17 +1,21 @@
-"""Number formats that spell a code, such as `00000` or `000-00-0000`. Any other format only rounds or decorates."""
+"""Number formats that say more than the number does: those of codes, such as `00000`, and those of currencies.
+
+Any other format only rounds or decorates.
+"""
 
 import functools
 import itertools
 import operator
 import re
-import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.values.buffers import Ints, from_numpy
+from assay.values.buffers import Ints, from_numpy, matches
+from assay.values.numbers import UNIT
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|.', re.DOTALL)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(\d+)\]")
@@ -54,6 +58,22 @@ class _Section:
         return pc.utf8_trim_whitespace(pc.binary_join_element_wise(*parts, ""))
 
 
+def telling_formats(formats: Mapping[int, str]) -> dict[int, str]:
+    """Those of a workbook's formats that may change a cell's text. A currency matters only beside another."""
+    has_several = len(set(map(currency_of, formats.values())) - {""}) > 1
+    return {key: each for key, each in formats.items() if is_code_format(each) or (has_several and currency_of(each))}
+
+
+@functools.lru_cache(1 << 10)
+def currency_of(number_format: str) -> str:
+    """Its sign or code, as in `[$€-407]0.00`, `"$"0` or `0 "CHF"`. It is empty if the format has none."""
+    if named := re.search(r"\[\$([^-\]]+)", number_format):
+        return named[1].strip()
+    literals = [token.strip('"\\ ') for token in _TOKEN.findall(number_format) if token[0] not in "[_*"]
+    units = itertools.compress(literals, matches(pa.array(literals, pa.string()), UNIT))
+    return next((unit for unit in units if unit != "%"), "")
+
+
 def is_code_format(number_format: str) -> bool:
     return any(section.is_padded for section in _sections(number_format))
 
@@ -93,7 +113,7 @@ def _section(tokens: list[str]) -> _Section | None:
             literals.append("")
         elif compared := _CONDITION.fullmatch(token):
             condition = compared[1], int(compared[2])
-        elif re.match(r"\[(\$[^-]|[hms]+\])", token, re.IGNORECASE):  # a currency, or elapsed time
+        elif re.match(r"\[[hms]+\]", token, re.IGNORECASE):  # elapsed time
             return None
         elif token[0] in '"\\':
             literals[-1] += token[1:-1] if token[0] == '"' else token[1:]
@@ -101,5 +121,4 @@ def _section(tokens: list[str]) -> _Section | None:
             literals[-1] += token
         elif token[0] not in "[_*":  # colours, locales and padding show no character
             return None
-    is_money = any(unicodedata.category(character) == "Sc" for character in "".join(literals))
-    return _Section(condition, literals, digits) if digits and not is_money else None
+    return _Section(condition, literals, digits) if digits and not currency_of("".join(tokens)) else None

@@ -12,9 +12,13 @@ from assay.values.buffers import Bools, Ints, from_numpy, matches
 
 _AMOUNT_AS_TEXT = r"\s*[-+−(]?\p{Sc}?\s?(?:0|[1-9][\d,.' \xa0]*|0?[.,]\d+)\s?[\p{Sc}%)]?\s*"
 _NAME_OF_LABELS = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr|num|number|code|key|ref|sku|zip|year|quarter|month|week)\W*$)|[a-z](Id|ID)$|\w\W*#$"
+    r"(?i:(^|[\W_])(id|no|nr|num|number|code|key|ref|sku|zip)\W*$)|[a-z](Id|ID)$|\w\W*#$"
+    r"|(?i:^((fiscal|financial|calendar|tax)[\W_]?)?(year|quarter|month|week)\W*$)"
 )
-_NAME_OF_AMOUNTS = re.compile(r"amount|total|sum|price|cost|fee|budget|qty|quantity|count\b", re.IGNORECASE)
+"""After another word, a period is often an amount's: `Cost per year`, `Hours/week`."""
+_NAME_OF_AMOUNTS = re.compile(
+    r"(?i)amount|total|price|cost|budget|qty|quantity|(?<![a-z])(sum|fees?|count|per)(?![a-z])"
+)
 
 
 def merged_sources(

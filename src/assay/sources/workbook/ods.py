@@ -13,6 +13,7 @@ from assay.sources.workbook.archive import Parts
 from assay.sources.workbook.markup import Markup, owners, pieces
 from assay.sources.workbook.survey import Survey
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
+from assay.values.numbers import UNIT
 
 CONTENT = "content.xml"
 _SHEET = re.compile(rb"""<table:table\s(?:[^<>]*?\s)?table:name=(["'])([^<]*?)\1""")
@@ -88,6 +89,14 @@ class _Sheet:
         is_error = (is_filled & markup.spells(markup.attribute(tags, b"calcext:value-type"), b"error"))[shown]
         self._survey.errors.add(*labelled(is_error, markup.text(paragraphs[is_error])))
 
+        if (is_money := markup.spells(types, b"currency")).any():
+            is_amount = (is_money | is_float)[shown]  # a format may also have its sign as plain text
+            units = pc.extract_regex(markup.text(paragraphs[is_amount]), f"(?P<unit>{UNIT})").flatten()[0]
+            has_unit = pc.not_equal(units, "%").fill_null(False)
+            is_amount[is_amount.copy()] = as_numpy(has_unit)
+            formats = pc.binary_join_element_wise("[$", units.filter(has_unit), "]", "")
+            self._survey.formats.add(*labelled(is_amount, formats))
+
         is_number = is_float[shown]
         texts = markup.text(paragraphs[is_number])
         is_whole, shapes = self._shapes(texts, *markup.whole_number(values[shown[is_number]]))
@@ -116,5 +125,5 @@ class _Sheet:
         for rows, columns, shapes in self._whole_numbers:
             is_code = as_numpy(pc.is_in(shapes, padded))
             formats = pc.replace_substring_regex(shapes.filter(from_numpy(is_code)), "[^0]+", r'"\0"')
-            self._survey.code_formats.add(rows[is_code], columns[is_code], formats)
+            self._survey.formats.add(rows[is_code], columns[is_code], formats)
         return self._survey

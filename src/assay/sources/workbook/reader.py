@@ -108,8 +108,9 @@ def _as_text(sheet: Sheet, point: str) -> _Cells:
     if width - len(places) <= _MOST_EMPTY_COLUMNS and not is_sparse:
         places = np.arange(width)  # with the empty columns, so that `column_3` is the sheet's third
     blank = Column.of([""] * len(rows), point)
-    for at, (coded, formats) in sheet.survey.code_formats.by_column().items():
-        columns[at] = columns.get(at, blank).with_codes(np.searchsorted(rows, coded), formats)
+    for at, (formatted, formats) in sheet.survey.formats.by_column().items():
+        own = np.searchsorted(rows, formatted)
+        columns[at] = columns.get(at, blank).with_codes(own, formats).with_currencies(own, formats)
     for at, (early, days) in sheet.survey.negatives.by_column().items():
         is_from_1904 = sheet.survey.is_from_1904
         columns[at] = columns.get(at, blank).with_early_dates(

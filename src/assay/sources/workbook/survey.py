@@ -43,7 +43,8 @@ class Survey:
     """The size of their texts, where the file stores a text once for many cells."""
     errors: Labels = field(default_factory=Labels)
     """calamine leaves these cells empty."""
-    code_formats: Labels = field(default_factory=Labels)
+    formats: Labels = field(default_factory=Labels)
+    """The number formats of codes and currencies."""
     negatives: Labels = field(default_factory=Labels)
     """The stored numbers that are below zero. Under a date's format, calamine reads each as midnight."""
     is_from_1904: bool = False
@@ -58,13 +59,13 @@ class Survey:
         self._rows.append(union(rows))
         self._columns.append(as_numpy(from_numpy(columns).unique()))
 
-    def add_styled(self, rows: Ints, columns: Ints, styles: Ints, code_formats: Sequence[str | None]) -> None:
-        """`code_formats` has an entry for each of the workbook's styles."""
-        if any(code_formats):
-            formats = pa.array([*code_formats, None], pa.string())
-            styles = np.minimum(styles, len(code_formats))
-            is_code = as_numpy(formats.is_valid())[styles]
-            self.code_formats.add(rows[is_code], columns[is_code], formats.take(from_numpy(styles[is_code])))
+    def add_styled(self, rows: Ints, columns: Ints, styles: Ints, style_formats: Sequence[str | None]) -> None:
+        """`style_formats` has an entry for each of the workbook's styles: None, if its format tells nothing."""
+        if any(style_formats):
+            formats = pa.array([*style_formats, None], pa.string())
+            styles = np.minimum(styles, len(style_formats))
+            is_telling = as_numpy(formats.is_valid())[styles]
+            self.formats.add(rows[is_telling], columns[is_telling], formats.take(from_numpy(styles[is_telling])))
 
     def filled(self) -> tuple[Ints, Ints]:
         """The rows and the columns that hold a value, in order."""

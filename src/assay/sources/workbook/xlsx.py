@@ -11,7 +11,7 @@ import numpy as np
 
 from assay.sources.stored import NOT_CALCULATED
 from assay.sources.workbook.archive import Parts
-from assay.sources.workbook.codes import is_code_format
+from assay.sources.workbook.codes import telling_formats
 from assay.sources.workbook.markup import Markup, owners, pieces
 from assay.sources.workbook.survey import Survey, cell_name
 from assay.values.buffers import Bools, Ints
@@ -73,9 +73,9 @@ class Xlsx:
             survey.errors.add(rows[valued[is_error]], columns[valued[is_error]], markup.text(values[is_error]))
             below = markup.spells(contents, b"-")
             survey.negatives.add(rows[valued[below]], columns[valued[below]], markup.text(values[below]))
-            if any(self._code_formats):
+            if any(self._style_formats):
                 styles = markup.number(markup.attribute(cells.tags[valued], b"s"))
-                survey.add_styled(rows[valued], columns[valued], styles, self._code_formats)
+                survey.add_styled(rows[valued], columns[valued], styles, self._style_formats)
 
             if len(formulas):
                 is_formula = cells.marked(formulas)
@@ -131,12 +131,13 @@ class Xlsx:
         return np.diff(np.concatenate([*starts, [offset, offset]]))
 
     @functools.cached_property
-    def _code_formats(self) -> list[str | None]:
-        """For each style. No built-in format is a code's."""
+    def _style_formats(self) -> list[str | None]:
+        """For each style. No built-in format spells a code or names a currency."""
         styles = self._parts.read(self._parts.beside_main("styles.xml")).decode(errors="replace")
-        formats = {each.get("numFmtId"): each.get("formatCode", "") for each in _listed(styles, "numFmts", "numFmt")}
-        codes = {number: code for number, code in formats.items() if is_code_format(code)}
-        return [codes.get(style.get("numFmtId")) for style in _listed(styles, "cellXfs", "xf")] if codes else []
+        listed = _listed(styles, "numFmts", "numFmt")
+        formats = telling_formats({int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in listed})
+        cell_styles = _listed(styles, "cellXfs", "xf") if formats else ()
+        return [formats.get(int(style.get("numFmtId", 0))) for style in cell_styles]
 
 
 def _listed(xml: str, parent: str, child: str) -> Iterator[dict[str, str]]:
