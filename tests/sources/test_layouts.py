@@ -43,6 +43,8 @@ def rows_of(got):
         "name,rain,snow / Oslo,m,m / Rome,71,5 / Bern,64,3",
         "reading,maths,writing / ***,s,s / 370,390,358 / 577,755,592",
         "email,phone,born / refused,withheld,private / a@b.com,212-555-8834,2001-01-01 / c@b.com,,2001-01-02",
+        "id,sent,paid / 3,pending,refused / 4,2024-01-01,2024-01-05 / 5,2024-01-02,2024-01-06",
+        "day,a,b / pending,pending,pending / 2024-01-01,1,2 / 2024-01-02,3,4",
         "country,2020,2021 / A,2005,2010 / B,1999,2050",
         "name,, / Ann,absent,absent / Bob,71,5 / Cy,64,3",
         "pay,tax / [redacted],[redacted] / 71,5 / 64,3",
@@ -130,6 +132,7 @@ def test_a_header_that_is_only_a_convention_is_named(read, content, is_doubtful)
         ("Printed,2024-01-31,,", "name,city,team,role / Ann,Rome,a,b / Bob,Oslo,c,d"),
         ("Printed,2024-01-31", "name,city,team / Ann,Rome,a / Bob,Oslo,c"),
         ("Name,Ann / Branch,Leeds / ", "item,qty / oak,1 / elm,2"),
+        ("EXTF,700,20,Names,3,20240301120000000", "Konto,Titel,Sprache / 1200,Bank,de / 1201,Kasse,de"),
         ("Balance,100 / ", "item,qty / oak,1 / elm,2"),
         ("1,2,3", "id,name,size / 7,Ann,2.5 / 8,Bo,3.5"),
     ],
@@ -154,6 +157,36 @@ def test_units_are_skipped_and_named(read, units):
     got = read(f"station,temp,rain / {units} / Oslo,1.5,3 / Rome,9.5,0")
     assert (rows_of(got), got.log.skipped.lines) == ([["Oslo", "1.5", "3"], ["Rome", "9.5", "0"]], [2])
     assert "Line 2" in got.log.notes[0]
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Date,Level,Flow / ,metres,cumecs",
+        "datetime,q,h / 20d,14n,14n",
+        "Price,Close,Volume / Ticker,AAPL,AAPL / Date,,",
+        "TIMESTAMP,BattV,AirT / TS,Volts,Deg C / ,Min,Avg",
+        "StartDate,Progress,Q1 / Start Date,Progress,How old are you? / {startDate},{progress},{QID1}",
+    ],
+)
+def test_a_row_of_words_that_lacks_the_date_of_every_other_row_describes_the_columns(read, above):
+    body = " / ".join(f"2024-03-1{day},{day}.5,{day * 7}" for day in range(5))
+    got = read(f"{above} / {body}")
+    assert [list(got.columns), *rows_of(got)] == cells_of(above)[:1] + cells_of(body)
+    assert ["units or descriptions" in note for note in got.log.notes] == [True]
+
+
+def test_a_first_row_of_words_that_stays_a_row_is_named(read):
+    got = read("score,bonus / absent,sick / 71,5 / 64,3")
+    assert got.columns["score"] == ["absent", "71", "64"]
+    assert "Line 2 has words" in got.log.notes[0]
+
+
+def test_numbers_between_spaces_need_no_header(read):
+    lines = ["1.5 2.5 -0.3", "2.5 3.5 0.4", "3.5 1.5 -0.7"]
+    assert rows_of(read(" / ".join(lines))) == [line.split() for line in lines]
+    lines = ["1 234.5", "2 345.5", "3 456.5"]
+    assert rows_of(read(" / ".join(lines))) == [[line] for line in lines]
 
 
 @pytest.mark.parametrize(
@@ -182,9 +215,10 @@ def test_a_header_of_several_rows_names_every_column(read, header, names):
     assert (",".join(got.columns), rows_of(got)) == (names, cells_of(body))
 
 
-def test_the_header_that_pandas_writes_for_two_levels_and_a_named_index(read):
-    got = read(",a,a,b / ,min,max,min / day,,, / 1,2,3,4 / 5,6,7,8")
-    assert got.columns == {"day": ["1", "5"], "a min": ["2", "6"], "a max": ["3", "7"], "b min": ["4", "8"]}
+@pytest.mark.parametrize("days", [["1", "5"], ["Mon", "Fri"]])
+def test_the_header_that_pandas_writes_for_two_levels_and_a_named_index(read, days):
+    got = read(f",a,a,b / ,min,max,min / day,,, / {days[0]},2,3,4 / {days[1]},6,7,8")
+    assert got.columns == {"day": days, "a min": ["2", "6"], "a max": ["3", "7"], "b min": ["4", "8"]}
 
 
 @pytest.mark.parametrize("header", ["Species,Wingspan", "name,size"])
@@ -210,6 +244,7 @@ def test_merged_cells_say_which_rows_and_columns_a_name_spans():
         ("id,item / 1,oak / 2,elm", "Source: timber,"),
         ("land,n / AT,1 / BE,2 / CH,3 / DE,4 / ES,5", "Source: Eurostat,"),
         ("firm,city,staff / BP,London,70 / Eni,Rome,30", "Total,,100"),
+        ("firm,city,staff / BP,London,70 / Eni,Rome,30", "Total: all firms,,100"),
         ("qty,item / 1,oak / 2,elm", ",Note: the figures for the last year are provisional / ,and may change"),
         ("firm,city,staff / BP,London,70 / Eni,Rome,30", " / Source: annual reports,, / Total,,100"),
         ('firm,city,pay / BP,London,"1,070.5" / Eni,Rome,30', 'Total,,"1,100.5"'),

@@ -23,6 +23,8 @@ NO_DELIMITER = "\x1f"
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DELIMITER_HINT = re.compile(r'"?sep=([^"\r\n\0])"?\1*+\s*$', re.IGNORECASE | re.MULTILINE)
 _COMMENTS = re.compile(r"(?:#(?:[# \t;,][^\r\n]*)?\r?\n)+")
+_TWO_NUMBERS = re.compile(r"\.\d\S* | -\d")
+"""No single number has a space after its decimals, or a sign in its middle."""
 _LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
 
 
@@ -168,8 +170,11 @@ def _is_table(head: Head) -> bool:
 def _is_spaced_table(head: Head) -> bool:
     """Words alone would be one column of names or addresses, so it takes two columns of numbers or dates."""
     rows = [row for row in head.rows if not row.is_ruler]
-    if len(rows) < 3 or any(len(row.cells) != head.width for row in rows) or not rows[0].is_all_text:
+    if len(rows) < 3 or any(len(row.cells) != head.width for row in rows):
         return False
+    if not rows[0].is_all_text:  # without a header, `1 234.5` and `030 123456` are one value
+        is_numeric = all(kind in ("number", "year") for kind in column_kinds(rows[:ROWS_COMPARED], head.width))
+        return is_numeric and any(_TWO_NUMBERS.search(" ".join(row.cells)) for row in rows)
     return sum(kind not in ("text", None) for kind in column_kinds(rows[1:ROWS_COMPARED], head.width)) >= 2
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from assay.sources.rows import NOTE, Row, column_kinds, is_typed, kind_of
 
-_TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|insgesamt):?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)(:.*)?", re.IGNORECASE)
 _SIGNS_OF_A_FOOTNOTE = 2
 """Each sign alone has an innocent cause: a slip in a cell, a long name, an empty line, a row that was cut short."""
 _SENTENCE_CHARACTERS = 40
@@ -34,8 +34,8 @@ def find_footer(rows: Sequence[Row], width: int) -> Footer:
     if not earlier:
         return Footer(start, [])
     last, columns = rows[start - 1], _Columns(earlier, width)
-    if _is_labelled_total(last) and not any(map(_is_labelled_total, earlier)):
-        if columns.is_total(last):
+    if _is_labelled_total(last):
+        if not any(map(_is_labelled_total, earlier)) and columns.is_total(last):
             return Footer(len(data), [f"Line {last.line} looks like a row of totals, and was skipped."])
         return Footer(start, [f"Line {last.line} may be a row of totals. It was read as data."])
     if width > 1 and len(last.cells) == width and len(last.filled) == 1 and columns.is_marked(last):

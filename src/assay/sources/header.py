@@ -87,10 +87,18 @@ class _Top:
         if (top := self._highest_row_needed(first, last)) < last or (self._merged and len(header.names) == self.width):
             names = joined_names(rows[top : last + 1], self.width, self._merged)
             header = replace(header, names=names, lines=range(rows[top].line, header.lines.stop))
+        if under := self._rows_of_units(header.names, last):
+            return _without_units(header, under)
         if top == first == last and not candidate.is_surely_header:
             note = f"Line {line} was taken for the header, but it resembles the rows. If it is data, pass --no-header."
-            return replace(header, notes=[*header.notes, note])
-        return self._without_units(header, last)
+        elif self.width > 1 and last + 2 < len(rows) and self._candidate(last + 1).fits_no_typed_column:
+            note = (
+                f"Line {rows[last + 1].line} has words where the other rows have numbers or dates. It was read as "
+                "data. If it describes the columns, remove it."
+            )
+        else:
+            return header
+        return replace(header, notes=[*header.notes, note])
 
     def is_apart_from_table(self, index: int) -> bool:
         """Whether the row is a title by its own looks, whatever the next row is."""
@@ -124,6 +132,8 @@ class _Top:
         row, rival = self._rows[index], self._candidate(index + 1)
         if not rival.row.is_all_text or not rival.labels or not self._could_be_header(rival):
             return False
+        if any(row.cells[self.width :]) and not row.is_all_text:  # a record about the file, wider than the table
+            return True
         has_better_names = len(rival.column_words) > max(sum(map(has_column_word, row.filled)), self.width / 2)
         names_every_column = len(rival.row.cells) == len(rival.namelike) == self.width > 1
         return names_every_column and (has_better_names or row.filled[0].startswith("# "))
@@ -175,7 +185,7 @@ class _Top:
             return False
         if is_tied:
             return True
-        if own.labels == own.cells.keys() and not any(names[at] for at in own.labels):
+        if (own.labels == own.cells.keys() or len(above) > 1) and not any(names[at] for at in own.cells):
             return True  # as pandas writes the name of its index
         if not self._could_be_header(own) or len({own.cells[at] for at in own.namelike}) < 2:
             return False
@@ -205,23 +215,26 @@ class _Top:
         position = row.cells.index(row.filled[0])
         return any(any(other.cells[:position]) for other in self._candidate(index).below)
 
-    def _without_units(self, header: Header, last: int) -> Header:
+    def _rows_of_units(self, names: Sequence[str], last: int) -> list[Row]:
         """A row is judged beside the rows under the next one too, since that may be another row of units."""
-        under, rows = 0, self._rows
+        under, rows = list[Row](), self._rows
         for index in range(last + 1, min(last + 1 + _MOST_ROWS_UNDER_HEADER, len(rows) - 1)):
-            row = rows[index]
+            row, own = rows[index], self._candidate(index)
             if len(row.cells) != self.width or row.cells == rows[last].cells:
                 break
             further = Candidate([row, *rows[index + 2 :]], 0, self.width)
-            if not (self._candidate(index).describes(header.names) or further.describes(header.names)):
+            names_index = bool(under) and own.labels == own.cells.keys() == {0}  # as pandas writes it
+            if not (names_index or own.describes(names) or further.describes(names)):
                 break
-            under += 1
-        if not under:
-            return header
-        first, final = rows[last + 1], rows[last + under]
-        lines = f"Line {first.line} holds" if under == 1 else f"Lines {first.line} to {final.line} hold"
-        note = f"{lines} the columns' units or descriptions, and no data. If that is wrong, pass --header-row."
-        return replace(header, first_body_line=final.lines.stop, notes=[*header.notes, note])
+            under.append(row)
+        return under
+
+
+def _without_units(header: Header, units: Sequence[Row]) -> Header:
+    first, last = units[0], units[-1]
+    lines = f"Line {first.line} holds" if first is last else f"Lines {first.line} to {last.line} hold"
+    note = f"{lines} the columns' units or descriptions, and no data. If that is wrong, pass --header-row."
+    return replace(header, first_body_line=last.lines.stop, notes=[*header.notes, note])
 
 
 def _has_captions(row: Row) -> bool:

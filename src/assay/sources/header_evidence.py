@@ -22,6 +22,7 @@ _COLUMN_WORDS = frozenset(
 """Words that name columns far more often than they fill them."""
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _MOST_WORDS_IN_NAME = 4
+_LONGEST_COUNTER = 18
 _LISTS_OF_NAMES = ("given_names", "surnames", "cities", "us_states")
 _ALIKE = {("number", "year"), ("number", "code")}
 """A cell's kind and its column's. A phone without its dashes is a number."""
@@ -116,6 +117,11 @@ class Candidate:
         signs = self.namelike - self.labels - self.periods
         return len(self.column_words) > 1 or (bool(signs) and 2 * len(self.namelike) > len(self.cells))
 
+    @property
+    def fits_no_typed_column(self) -> bool:
+        """Whether it has only words where the rows below have numbers, dates or codes. One word may be a slip."""
+        return not self.values and (len(self.labels) > 1 or self.labels == self.cells.keys() != set())
+
     def describes(self, names: Sequence[str]) -> bool:
         """Whether the row holds the units or the descriptions of the columns that have these names."""
         if self.values or not self.row.is_all_text:
@@ -128,9 +134,25 @@ class Candidate:
         is_markup = different > 1 and all(map(_MARKUP.fullmatch, words.values()))
         if words.keys() - self.labels:
             return is_markup or (sum(len(unit) > 1 for unit in units) > 1 and 2 * len(units) > len(self.labels))
+        if different > 1 and self._lacks_key and not any(map(self._recurs, words)):
+            return True
         # One letter may be a mark, such as `s` for a figure that is suppressed.
         are_units = 2 * len(units) >= len(words) and not re.fullmatch("[A-Za-z]?", "".join(set(units)))
         return self._width > 1 and (are_units or is_markup)
+
+    @property
+    def _lacks_key(self) -> bool:
+        """Whether it lacks what every row below starts with: a date, a year, a running number, or anything at all."""
+        keys = self._columns[0]
+        if len(keys) < 2 or not all(keys):
+            return False
+        is_counter = all(a.isdecimal() and b == str(int(a[:_LONGEST_COUNTER]) + 1) for a, b in itertools.pairwise(keys))
+        return 0 not in self.cells or is_counter or self.kinds[0] in ("date", "year")
+
+    def _recurs(self, at: int) -> bool:
+        """Whether the cell stands again in its column. Joined files repeat their header, which does not count."""
+        others = (row for row in self.below if not (self.labels and row.cells == self.row.cells))
+        return self.cells[at] in self._columns[at] and any(row.cells[at] == self.cells[at] for row in others)
 
     @functools.cached_property
     def _above_typed(self) -> set[int]:
@@ -169,9 +191,7 @@ class Candidate:
     def _is_known_value(self, at: int) -> bool:
         """Whether the cell recurs in its column, or is a code among such codes, or a city among cities."""
         cell, column = self.cells[at], self._column(at)
-        # Joined files repeat their header.
-        others = (row for row in self.below if not (self.labels and row.cells == self.row.cells))
-        if cell in column and any(row.cells[at] == cell for row in others):
+        if self._recurs(at):
             return True
         if self.kinds[at] != "text":
             return False
