@@ -29,6 +29,9 @@ WRITE = {"use": "write", "to": "out.parquet"}
         (["5 €", "7 USD"], {"use": "parse-number", "columns": "a"}, "different currencies"),
         (["1,5", "2,250"], {"use": "parse-number", "columns": "a"}, "decimal commas"),
         (["1.234,5 kg"], {"use": "parse-number", "columns": "a"}, "cannot mark thousands"),
+        (["3", "10.50-"], {"use": "parse-number", "columns": "a"}, "would misread"),
+        (["3", "(10.50)"], {"use": "parse-number", "columns": "a"}, "would misread"),
+        (["1'234.50"], {"use": "parse-number", "columns": "a"}, "would misread"),
         (["12%", "0.5"], {"use": "to-number", "columns": "a"}, "different units"),
         ([*["$1"] * 20, "€1"], {"use": "to-number", "columns": "a"}, "in the column's unit"),
         ([*["$1"] * 20, "€1"], SUM, "would leave them out"),
@@ -77,6 +80,13 @@ def test_rows_are_not_stored_where_the_read_step_gives_their_notation(jobs, monk
 def test_a_lossy_conversion_cuts_nanoseconds(jobs):
     got = jobs.through({"a": ["23:59:59.9999999"]}, {"use": "to-date", "columns": "a", "type": "time", "lossy": True})
     assert got["a"] == [datetime.time.max]
+
+
+def test_a_column_that_the_job_drops_still_puts_the_formats_mark_in_doubt(jobs):
+    (jobs.folder / "in.csv").write_text("salary;rate\n45,000;1.5\n52,500;2.25\n")
+    read = {"use": "read", "source": "in.csv", "columns": "salary"}
+    with pytest.raises(AssayError, match="`decimal_comma`"):
+        jobs.run(read, {"use": "to-number", "columns": "salary"}, WRITE)
 
 
 def test_parse_number_minds_the_read_steps_decimal_mark(jobs):

@@ -71,7 +71,8 @@ def case(cells, options=None, **expected):
         case(["2024-06-30", "-infinity", *["infinity"] * 9], type="date", invalid=0, max="2024-06-30"),
         case([f"7/21/{year}" for year in (38, 57, 66, 71, 80, 93)], min="1938-07-21", max="1993-07-21"),
         case([f"12/31/{year}" for year in (19, 24, 30, 45, 54)], min="2019-12-31", max="2054-12-31"),
-        case([*(f"0{month}.01.2024" for month in range(1, 9)), "01.13.2024"], max="2024-01-08", invalid=1, notes=[]),
+        case([*(f"0{month}.01.2024" for month in range(1, 9)), "01.13.2024"], max="2024-01-08", invalid=1),
+        case(["10.03.24", "11.03.24"], max="2024-03-11", notes=[]),
         case([b"1", b"2", b"7"], type="text"),
         case(["NA", "ZA", "DE"], placeholders=0, min="DE"),
         case(["MALE", "FEMALE", "NA"], placeholders=1, max="MALE"),
@@ -112,6 +113,7 @@ def test_types(cells, options, expected):
         ([f"24-03-{day:02}" for day in range(1, 32)], "the year may come first"),
         (["2023-01-31", "31 Jan 2023"], "2 ways"),
         (["31/01/23"], "Two-digit years"),
+        (["03.15.2024", "03.01.2024", "03.02.2024", "03.04.2024"], "ambiguous.*--day-first"),
     ],
 )
 def test_notes(cells, words):
@@ -124,7 +126,6 @@ def in_a_file(folder, delimiter, cells, neighbour="x"):
     return assay.profile(path, delimiter=delimiter).tables[0].columns[0]
 
 
-@pytest.mark.parametrize("neighbour", ["x", "1,2", "1.2"])
 @pytest.mark.parametrize(
     ("delimiter", "cells", "highest", "is_ambiguous"),
     [
@@ -140,7 +141,12 @@ def in_a_file(folder, delimiter, cells, neighbour="x"):
         (";", "1.250 2.500 3.750 2", "3.750", True),
         (";", "1.250 2.500 0 0", "2.500", True),
         (";", "1,659 1,709 0 0", "1.709", False),
-        (";", "1.200 950", "1200", False),
+        (";", "1.200 950", "950", True),
+        (",", "1,789€ 1,659€", "1789", True),
+        (",", "12,345% 1,250%", "12345", True),
+        (",", "12.345% 5%", "12.345", False),
+        (",", "1.789€ 1.659€", "1.789", False),
+        (",", "1.234€ 12.500€ 990€ 45.000€", "990", True),
         (";", "1.234 2.345", "2.345", True),
         (";", "1,200 950", "950", True),
         (";", "1,250 2,500 3,750 2.5", "3.750", True),
@@ -149,8 +155,27 @@ def in_a_file(folder, delimiter, cells, neighbour="x"):
         ("\t", "1,250 2,500 3,750 2.5", "3750", True),
     ],
 )
-def test_the_decimal_mark_follows_the_column_or_the_format(
-    tmp_path, delimiter, cells, highest, is_ambiguous, neighbour
+def test_the_decimal_mark_follows_the_column_or_the_format(tmp_path, delimiter, cells, highest, is_ambiguous):
+    got = in_a_file(tmp_path, delimiter, cells.split())
+    assert (got.max, bool(got.notes)) == (highest, is_ambiguous)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "neighbour", "highest", "is_ambiguous"),
+    [
+        (",", "1.250 2.500", "1,2", "2.500", True),
+        (",", "1.250 2.500", "1.2", "2.500", False),
+        (",", "1,789 1,659", "40,5", "1789", True),
+        (",", "1,250 2,5 0,75", "1.2", "2.5", False),
+        (";", "45,000 52,500", "1.5", "52.500", True),
+        (";", "1.125 2", "9.99", "2", True),
+        (";", "1.200 950", "9,99", "1200", False),
+        (";", "1.200 1.950", "9,99", "1.950", True),
+        ("\t", "1,200 1,950", "9,99", "1950", True),
+    ],
+)
+def test_another_column_can_only_confirm_the_formats_mark_or_put_it_in_doubt(
+    tmp_path, delimiter, cells, neighbour, highest, is_ambiguous
 ):
     got = in_a_file(tmp_path, delimiter, cells.split(), neighbour)
     assert (got.max, bool(got.notes)) == (highest, is_ambiguous)
@@ -187,3 +212,9 @@ def test_birth_dates_are_past():
 def test_a_word_for_null_may_be_a_name(header, cells, missing):
     got = assay.profile(pa.table({header: cells})).tables[0].columns[0]
     assert sorted(each.value for each in got.placeholder_values) == missing
+
+
+def test_a_birth_in_the_coming_year_may_be_expected():
+    this_year = datetime.date.today().year % 100
+    table = pa.table({"expected_birth_date": [f"18/12/{this_year}", f"15/03/{this_year + 1}"]})
+    assert "--latest-year" in assay.profile(table).tables[0].columns[0].notes[0]

@@ -3,6 +3,7 @@ from flagging import flag
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import assay
 from assay.engine import open_engine
 from assay.quality.fixes import with_changes
 from assay.quality.safety import safe_cells
@@ -42,3 +43,9 @@ def test_any_table_gives_cells_in_order_that_the_findings_add_up_to(runs):
     for name, column in columns.items():
         pairs = enumerate(zip(column.to_pylist(), found.fixed[name].to_pylist(), strict=True), 1)
         assert {(row, name) for row, (old, new) in pairs if old != new} <= safe
+
+
+def test_a_delimited_file_is_copied_under_its_own_ending(tmp_path):
+    (source := tmp_path / "in.txt").write_text("id|town\n1|Oslo\n2|Rome\n")
+    assay.fix(source, tmp_path / "out.txt")
+    assert (tmp_path / "out.txt").read_text() == source.read_text()

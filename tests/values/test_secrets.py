@@ -169,3 +169,17 @@ def test_many_cells_are_masked_as_each_is(mask, cells):
     cells = [*cells, ""]
     assert mask.cells(pa.array(cells)).to_pylist() == [cell and mask(cell) for cell in cells]
     assert holding_secrets(pa.array(cells)).tolist() == [holds_secret(cell or "") for cell in cells]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("curl -s -u bob:Hunter11bb db", "curl -s -u bob:******** db"),
+        ("curl --user 'bob:Hunter11bb' db", "curl --user 'bob:********' db"),
+        ("mysqldump -u bob -pHunter11bb shop", "mysqldump -u bob -p******** shop"),
+        ("mysql -u bob -p shop", "mysql -u bob -p shop"),
+        ("docker run -u 1000:1000 -p80:80 app", "docker run -u 1000:1000 -p80:80 app"),
+    ],
+)
+def test_passwords_in_the_options_of_well_known_commands(text, shown):
+    assert Mask.FOUND.cells(pa.array([text])).to_pylist() == [shown]

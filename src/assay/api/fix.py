@@ -13,11 +13,11 @@ from assay.quality.fixes import Fixing
 from assay.quality.listings import stacked
 from assay.quality.model import Fix
 from assay.results import now
-from assay.sources import Found, Loaded, find_one, load, refuse_malformed
+from assay.sources import Found, Loaded, ReadContext, find_one, load, refuse_malformed
 from assay.sources.csv_patch import write_patched
 from assay.sources.model import Stream
 from assay.sources.names import without_compression
-from assay.sources.writers import OTHER_THAN_CSV, CsvStyle, write_rows
+from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -50,7 +50,7 @@ def fix(
         raise AssayError("Name a file to write the rows to.")
     with read_context(reading) as context:
         found = find_one(source, context)
-        check_outputs([*targets, changes_path], [found], *rules_paths)
+        check_outputs([*targets, changes_path], [found], *rules_paths, formats=_formats_for(found, context))
         table_rules = None
         if rules_paths:
             from assay.quality.rules import load_rules
@@ -75,6 +75,12 @@ def fix(
             if changes_path:
                 write_together(context.engine, [(changes_path, stacked([fixing.changed()]), FOR_PEOPLE)])
         return FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), [fixing.summary()])
+
+
+def _formats_for(found: Found, context: ReadContext) -> list[str]:
+    """A whole delimited file may be copied under its own ending, such as .txt or .psv."""
+    own = without_compression(found.delimited_file).suffix.lower() if found.delimited_file else ""
+    return list(dict.fromkeys([*FORMATS, own] if own and not context.options.sample else FORMATS))
 
 
 def _is_of_the_same_form(target: Path, found: Found, loaded: Loaded) -> bool:

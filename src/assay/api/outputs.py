@@ -25,12 +25,14 @@ def as_paths(files: Files | None) -> list[Path]:
     return [Path(file).expanduser() for file in listed]
 
 
-def check_outputs(paths: Iterable[Path | None], inputs: Iterable[Found], *other_inputs: File | None) -> None:
+def check_outputs(
+    paths: Iterable[Path | None], inputs: Iterable[Found], *other_inputs: File | None, formats: Sequence[str] = FORMATS
+) -> None:
     named = [path for path in paths if path]
     locations = [*(found.location for found in inputs), *map(as_path, other_inputs)]
     check_distinct(named)
     for path in named:
-        check_output(path, FORMATS, locations)
+        check_output(path, formats, locations)
 
 
 def write_together(engine: Engine, files: Iterable[tuple[Path, Stream, CsvStyle]]) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from assay.engine import BATCH_ROWS, Engine, Table
+from assay.profiling.number_notation import ROWS_FOR_MARKS
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
@@ -39,9 +40,10 @@ class Origin:
         self.loaded, self._context = loaded, context
         self.table: Table | None = None
         """Its rows, if they can be read again. Those of a stream go through `see`."""
+        self._first_rows: list[pa.RecordBatch] = []
         self.samples: dict[str, pa.Array] = {}
         """Filled cells of each column that another is made of."""
-        self.hints = hints_for(loaded, context)
+        self.hints = hints_for(loaded, context, self._start)
         self.notation = Notation([self.hints])
 
     def lineage(self, column: pa.Field) -> "Lineage":
@@ -49,6 +51,8 @@ class Origin:
         return Lineage(notations, self.loaded.log.stored.get(column.name, Stored()), frozenset({(self, column.name)}))
 
     def see(self, batch: pa.RecordBatch) -> None:
+        if room := ROWS_FOR_MARKS - sum(map(len, self._first_rows)):
+            self._first_rows.append(pa.concat_batches([batch[:room]]))  # a copy, which lets the batch go
         for name, cells in self.samples.items():
             if len(cells) < _KEPT:
                 self.samples[name] = _first([cells, filled_text(batch[name]).drop_null()])
@@ -57,6 +61,9 @@ class Origin:
         if self.table and not len(self.samples.get(column, ())):
             self.samples[column] = first_filled(self._context.engine, self.table, column)
         return self.samples.get(column, _first([]))
+
+    def _start(self) -> Table:
+        return self.table or self._context.engine.local.store(self.loaded.table.schema, self._first_rows)
 
 
 def first_filled(engine: Engine, table: Table, column: str) -> pa.Array:

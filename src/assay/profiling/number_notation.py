@@ -1,6 +1,7 @@
 """Settles what a column's numbers mean: which mark starts their fractions, and which unit they are in.
 
-Only the column's own cells count. Where they prove nothing, the convention of the file's format holds, if it has one.
+Only the column's own cells prove a mark. Where they prove nothing, the convention of the file's format holds, if it has
+one. Another column that plainly breaks the convention makes the mark ambiguous, but never decides it.
 """
 
 from collections import Counter
@@ -8,12 +9,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from assay.engine import Table
 from assay.profiling.typed import FEWEST_CELLS_WITH_A_SLIP, Trial
 from assay.values.buffers import as_numpy, matches
+from assay.values.conversion import filled_text
 from assay.values.counted import Counted
-from assay.values.numbers import Numbers, mark_evidence, same_unit, units_of
+from assay.values.numbers import Numbers, mark_evidence, parse_numbers, same_unit, units_of
 
+ROWS_FOR_MARKS = 1_000
+_PLAINLY = 0.9
+"""A column plainly uses a mark if nine in ten of its cells are numbers, and over one in ten need that mark."""
 _MARK_FLAGS = "Pass --decimal-comma or --decimal-point to settle it."
 _SLIPS = 1 / 30
 """Of the numbers that take either mark. Fewer cells that need the other mark are slips of the pen."""
@@ -76,25 +83,48 @@ def settle_mark(trial: Trial) -> Mark:
 def _usual_mark(trial: Trial, evidence: Counter[str], example: str) -> Mark:
     """The mark that holds unless the column's cells prove the other."""
     hints, either_way = trial.hints, evidence["1,234"] + evidence["1.234"]
-    is_fraction_by_custom = example == "1.234" and not hints.is_continental
-    if hints.reading.delimiter == "," or (is_fraction_by_custom and not hints.reading.delimiter):
+    if example == "1.234" and not hints.reading.delimiter:
+        return Mark(is_comma=False)
+    in_the_file = hints.marks_in_the_file()
+    if hints.reading.delimiter == "," and "comma" not in in_the_file and not any(trial.map(_has_continental_unit)):
         return Mark(is_comma=False)
     # Thousands stand beside smaller whole numbers. Fractions that all have three places do not.
     smaller = sum(trial.map(_count_whole_numbers_below_1000))
     looks_like_thousands = _is_no_slip(smaller, either_way)
-    if is_fraction_by_custom and not looks_like_thousands:
-        return Mark(is_comma=False)
     # A program that writes 472 for 472.000 also drops the last zero of one fraction in ten, and none lacks it.
     if looks_like_thousands and 2 * either_way > smaller and trial.survey.distinct - smaller >= _FEWEST_UNSHORTENED:
         return Mark(is_comma=example == "1.234")
+    may_be_thousands = looks_like_thousands or smaller > _SLIPS * either_way
     if not hints.is_continental:
-        return Mark(is_comma=False, doubted=example)
+        is_comma, is_sure = False, example == "1.234" and not may_be_thousands and "comma" not in in_the_file
     # Semicolons go with decimal commas, but many programs write them with points. So the cells must look the part.
-    if example == "1,234":
-        return Mark(is_comma=True, doubted=example if looks_like_thousands else None)
-    if looks_like_thousands or evidence["comma"] > evidence["point"] + 1:
-        return Mark(is_comma=True)
-    return Mark(is_comma=False, doubted=example)
+    elif example == "1,234":
+        is_comma, is_sure = True, not may_be_thousands and "point" not in in_the_file
+    else:
+        is_borne_out = looks_like_thousands and in_the_file == {"comma"}
+        is_comma = is_sure = is_borne_out or evidence["comma"] > evidence["point"] + 1
+    return Mark(is_comma, doubted=None if is_sure else example)
+
+
+def marks_in_use(table: Table) -> frozenset[str]:
+    """`point`, `comma`, both or neither: the decimal marks that some column of numbers needs in its first rows."""
+    if not table.rows:
+        return frozenset()
+    marks = set()
+    for cells in pa.concat_batches(list(table.take(np.arange(min(ROWS_FOR_MARKS, table.rows))))).columns:
+        text = filled_text(cells).drop_null()
+        evidence = mark_evidence(values := Counted(text, np.ones(len(text), np.int64)))
+        mark = max(("point", "comma"), key=evidence.__getitem__)
+        if evidence[mark] > (1 - _PLAINLY) * len(text):
+            fits = parse_numbers(values.trimmed, decimal_comma=mark == "comma").fits
+            if fits.mean() > _PLAINLY:
+                marks.add(mark)
+    return frozenset(marks)
+
+
+def _has_continental_unit(values: Counted) -> bool:
+    """Those who write `12 €` mostly write decimal commas, and few percentages run into thousands."""
+    return bool(matches(values.trimmed, r".*(?:\d[\s\pZ]?(?:€|EUR|kr|zł|Kč)|,\d{3}[\s\pZ]?%)").any())
 
 
 def _is_no_slip(cells: int, others: int) -> bool:

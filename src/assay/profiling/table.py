@@ -1,12 +1,14 @@
 """The profile of a table."""
 
+import functools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from assay.engine import BATCH_ROWS, Engine, Table, count_ahead, count_duplicate_rows
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
+from assay.profiling.number_notation import marks_in_use
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
 
@@ -38,13 +40,16 @@ def profile_table(
     return TableProfile(**loaded.description(), duplicate_rows=repeats, columns=columns)
 
 
-def hints_for(loaded: Loaded, context: ReadContext) -> Hints:
+def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Table] | None = None) -> Hints:
+    """`first_rows` is for a source whose rows stream by, and so are not in `loaded`."""
+    table = first_rows or (lambda: loaded.table)
     return Hints(
         day_first=context.options.day_first,
         decimal_comma=context.options.decimal_comma,
         reading=loaded.log.reading,
         latest_year=context.options.latest_year,
         binary_columns=frozenset(name for name, form in loaded.log.stored.items() if form.is_binary),
+        marks_in_the_file=functools.cache(lambda: marks_in_use(table())) if loaded.log.reading.delimiter else frozenset,
     )
 
 

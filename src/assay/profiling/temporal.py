@@ -185,7 +185,7 @@ def _doubt_of_order(tally: _Tally, day_first: bool) -> str | None:
     if this.cells and other.cells >= _TELLING_SHARE * this.cells:
         return "Day and month are ambiguous: both orders occur."
     is_customary = day_first and all(layout.is_dotted for layout in tally.layouts if "left" in layout.spans)
-    if not tally.two_way or this.settles(tally.two_way) or (is_customary and other.cells <= 1):
+    if not tally.two_way or this.settles(tally.two_way) or (is_customary and not other.cells):
         return None
     if this.cells or other.cells:
         return "Day and month are ambiguous: the few dates that would settle their order may be mistakes."
@@ -207,8 +207,10 @@ def _notes(tally: _Tally, spellings: list[str], latest_year: int) -> Iterator[st
     if len(spellings) > 1:
         listed = ", ".join(spellings[:4]) + (", ..." if len(spellings) > 4 else "")
         yield f"The dates are spelled in {len(spellings)} ways: {listed}."
-    if tally.short_years:
+    if 2000 + max(tally.short_years, default=0) > datetime.date.today().year:
         yield f"Two-digit years were taken to come last, and to mean {latest_year - 99} to {latest_year}."
+    elif any(layout.has_short_year and "left" in layout.spans and not layout.is_dotted for layout in tally.layouts):
+        yield "Two-digit years were taken to come last."
     if _is_partly_zoned(tally):
         yield "Only some values name a time zone. The others were taken as UTC."
     if tally.infinities:

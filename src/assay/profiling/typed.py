@@ -75,6 +75,8 @@ class Hints:
     latest_year: int | None = None
     binary_columns: frozenset[str] = frozenset()
     """Their text is the hexadecimal spelling of bytes."""
+    marks_in_the_file: Callable[[], frozenset[str]] = frozenset
+    """The decimal marks that the columns of a delimited file plainly use: `point`, `comma`, both or neither."""
 
     @property
     def is_continental(self) -> bool:

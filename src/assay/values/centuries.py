@@ -31,6 +31,9 @@ def settle_century(years: Set[int], column: str) -> int | None:
     By convention, 69 to 99 are past, and so are 00 to this year. Those between are put where they continue the others.
     """
     this_year, usual = datetime.date.today().year, usual_latest_year(column)
+    ahead = {2000 + year for year in years if this_year < 2000 + year <= USUAL_LATEST_YEAR}
+    if usual == this_year and ahead == {this_year + 1}:
+        return None  # births that are expected, or people of 99
     doubtful = {year for year in years if this_year < 2000 + year <= usual}
     if not doubtful:
         return usual

@@ -46,8 +46,11 @@ _IN_CONTEXT = (
     r"://(?=[\w-]{0,64}\d)([\w-]{20,}+)@",  # a token in the place of a URL's user
     r"(?i:jdbc:oracle:\w{1,8}:)\w{1,128}/([^\s@]{1,256})@",
     r"(?<![\w.-])[\w.-]{1,64}:(\S{1,128}?)@(?:tcp|unix)\(",
+    r"""\bcurl\b.{0,512}? (?:-[uU] ?|--(?:proxy-)?user )["']?[^\s:]{0,128}:([^\s"']{1,256})""",
+    r"""\b(?:mysql|mariadb)[a-z-]{0,8}(?: .{0,256}?)? -p["']?([^\s"']{1,256})""",
 )
 _CONTEXT_CUES = r"private key|bearer |basic |hooks|:\\?/\\?/[^/]{0,256}[:@]|jdbc:oracle|@tcp\(|@unix\("
+_CONTEXT_CUES += "|curl |mysql|mariadb"
 
 # A quote ends an unquoted value only where it ends the JSON string that the value stands in.
 _NO_CLOSING_QUOTE = r"""(?!\\?["'](?:[,}\]\s>]|$))"""

@@ -22,7 +22,7 @@ _SET_MARKS = "Set `decimal_mark` and `group_mark`, or use to-number."
 class ParseNumber(EachColumn):
     """Reads the number that a cell starts with, as a float: `12 kg` is 12, and `5%` is 0.05. A cell that starts with
     none becomes empty. `to-number` is stricter, and exact. Unless it is `lossy`, the job stops at a column in several
-    currencies, and at a cell that does not suit the marks, as `1,5` does not suit the defaults."""
+    currencies, and at a cell that does not suit the marks, such as `1,5`, `1'234`, `10.50-` or `(10.50)`."""
 
     decimal_mark: str = pydantic.Field(".", min_length=1, max_length=1)
     """What starts the fraction."""
@@ -59,6 +59,11 @@ class ParseNumber(EachColumn):
                 raise AssayError(
                     f"A cell of {column!r} has {self.group_mark!r} where it cannot mark thousands. {_SET_MARKS}"
                 )
+            if not self.lossy and matches(encoded.dictionary, self._other_spellings()).any():
+                raise AssayError(
+                    f"A cell of {column!r} has a minus at its end, brackets, or another mark for thousands, which "
+                    "this step would misread. Use to-number."
+                )
             return self._read(encoded.dictionary).take(encoded.indices).fill_null(default)
 
         return convert
@@ -79,6 +84,13 @@ class ParseNumber(EachColumn):
         # Only the whole column tells whether the default marks suit it, so the rows are then stored first.
         if "decimal_mark" not in self.model_fields_set and hints.decimal_comma is not False:
             rows.before_rows(wiring.blamed(judge_marks))
+
+    def _other_spellings(self) -> str:
+        """A pattern for `10.50-`, `(10.50)` and `1'234.50`."""
+        groups = "".join(mark for mark in "'’ \xa0\u202f" if mark not in (self.group_mark, self.decimal_mark))
+        amount = r"\d[\d.,'’\pZ]*"
+        grouped = rf"[+{re.escape(self.minus)}]?\d{{1,3}}[{groups}]\d{{3}}(?:\D.*)?"
+        return rf"\s*(?:{amount}[-−–]|\(\p{{Sc}}?{amount}[\p{{Sc}}%]?\)|{grouped})\s*"
 
     def _has_stray_group_mark(self, text: pa.Array) -> bool:
         """As in `1,5` or `1.234,5`, if the comma is taken to mark thousands."""
