@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import hmac
 import json
@@ -21,6 +22,7 @@ from assay.workspace.orders import JobOrder
 from assay.workspace.service import Service
 
 KEY, OTHER_KEY = "Zq9-first: key #1 é", "Zq9-the-second-key"
+SECRET, OTHER_SECRET = "a" * 32, "b" * 32
 JOB = f"""\
 name: Hash  # né
 options: {{salt: '{KEY}', out: out}}
@@ -79,7 +81,7 @@ def test_keys_are_sealed_and_the_job_runs_and_can_be_edited(olga, files):
     assert "Zq9" not in all_that_is_stored(olga.database) + log_of(olga, runs[2])
 
 
-def test_an_upgrade_seals_the_keys_that_were_stored_bare(olga, files, database):
+def store_as_release_0003_did(database):
     work = dataclasses.asdict(JobOrder(JOB, "job.yaml", {}, {"salt": OTHER_KEY, "out": "queued"}, {}))
     with database.transaction() as connection:
         now, options = clock(connection), {"salt": KEY, "out": "out"}
@@ -93,6 +95,11 @@ def test_an_upgrade_seals_the_keys_that_were_stored_bare(olga, files, database):
         connection.execute(sa.text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0003'"))
     database.close()
 
+
+def test_an_upgrade_seals_the_keys_that_were_stored_bare(olga, files, database, monkeypatch):
+    store_as_release_0003_did(database)
+    if not database.is_sqlite:
+        monkeypatch.setenv("ASSAY_SECRET_KEY", SECRET)
     upgraded = Service(open_database(), Caller("olga", "operator"))
     assert "Zq9" not in all_that_is_stored(upgraded.database)
     assert upgraded.list_audit("job:Hash")[0].changes["text"].new == JOB.replace(f"'{KEY}'", "(hidden)")
@@ -102,6 +109,29 @@ def test_an_upgrade_seals_the_keys_that_were_stored_bare(olga, files, database):
     upgraded.database.close()
     assert (files / "out.csv").read_text() == hashes(KEY, KEY)
     assert (files / "queued.csv").read_text() == hashes(KEY, OTHER_KEY)
+
+
+def test_an_upgrade_waits_for_the_secret_of_the_workspace(service, database, monkeypatch, caplog):
+    def job_when_opened_with(secret):
+        monkeypatch.setenv("ASSAY_SECRET_KEY", secret)
+        caplog.clear()
+        with contextlib.closing(open_database()) as opened:
+            text = Service(opened, service.caller).get_job("Hash").text
+        assert ("still stored unencrypted" in caplog.text) == (text == JOB)
+        return text
+
+    store_as_release_0003_did(database)
+    assert job_when_opened_with("too short") == JOB
+    if not database.is_sqlite:  # a key file would be this machine's alone
+        assert job_when_opened_with("") == JOB
+    monkeypatch.setenv("ASSAY_SECRET_KEY", SECRET)
+    service.add_source("shop", "postgresql://ann:pw@localhost/shop")
+    assert job_when_opened_with("") == job_when_opened_with(OTHER_SECRET) == JOB
+    service.add_job(JOB.replace("name: Hash", "name: Sealed with the other secret"))
+
+    stored = JobOrder(job_when_opened_with(SECRET), "job.yaml", {}, {}, {})
+    assert "Zq9" not in all_that_is_stored(database)
+    assert job_keys.opened(database.home, stored).overrides["Direct"] == {"key": KEY}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ workspace can be told from an older one. On SQLite, a step must not rebuild a ta
 """
 
 import contextlib
+import logging
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -16,15 +17,25 @@ from alembic.script import ScriptDirectory
 from assay.workspace import schema
 
 
+class PostponedError(Exception):
+    """A step has changed nothing, and is tried again at the next opening. The workspace must work without it."""
+
+
 def upgrade(connection: sa.Connection, home: Path) -> bool:
     """Works in the caller's transaction, so it happens whole or not at all. Returns whether it removed bare secrets,
     of which SQLite keeps copies in its free pages and its log until the caller runs `erase_old_rows`."""
     scripts = ScriptDirectory(Path(__file__).parent)
     context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE, "home": home})
+    reached = schema.REVISION
     with Operations.context(context):
         for step in reversed(list(scripts.iterate_revisions(schema.REVISION, context.get_current_revision()))):
-            step.module.upgrade()
-    context.stamp(scripts, schema.REVISION)
+            try:
+                step.module.upgrade()
+            except PostponedError as reason:
+                logging.getLogger(__name__).warning("%s", reason)
+                reached = step.module.down_revision
+                break
+    context.stamp(scripts, reached)
     return "has_removed_secrets" in context.opts
 
 

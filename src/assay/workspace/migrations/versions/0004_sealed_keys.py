@@ -1,11 +1,20 @@
-"""Seals the keys of `mask` steps in stored jobs and runs, and takes them out of the audit log. No table changes."""
+"""Seals the keys of `mask` steps in stored jobs and runs, and takes them out of the audit log. No table changes.
 
+Nobody is shown a key afterwards, so to seal it with the wrong secret would lose it. The step waits for the right one.
+"""
+
+import contextlib
 import dataclasses
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+
+from assay.errors import AssayError
+from assay.workspace.migrations import PostponedError
 
 revision = "0004"
 down_revision = "0003"
@@ -13,26 +22,59 @@ down_revision = "0003"
 JOBS = sa.table("jobs", sa.column("name"), sa.column("text"), sa.column("options", sa.JSON))
 RUNS = sa.table("runs", sa.column("id"), sa.column("kind"), sa.column("request", sa.JSON))
 AUDIT = sa.table("audit", sa.column("id"), sa.column("entity"), sa.column("changes", sa.JSON))
+SOURCES = sa.table("sources", sa.column("sealed_url"))
 
 
 def upgrade() -> None:
-    connection, home = op.get_bind(), op.get_context().opts["home"]
-    for job in _with_masks(connection, JOBS, JOBS.c.text, sa.true()):
-        _update(connection, JOBS, job, **_sealed_job(home, job))
-    for run in _with_masks(connection, RUNS, RUNS.c.request, RUNS.c.kind.in_(["job", "view"])):
-        _update(connection, RUNS, run, request={**run.request, "work": _sealed_work(home, run)})
-    for entry in _with_masks(connection, AUDIT, AUDIT.c.changes, AUDIT.c.entity.like("job:%")):
-        _update(connection, AUDIT, entry, changes=_without_keys(entry.changes))
+    home = op.get_context().opts["home"]
+    jobs = _with_masks(JOBS, JOBS.c.text)
+    runs = _with_masks(RUNS, RUNS.c.request, RUNS.c.kind.in_(["job", "view"]))
+    entries = _with_masks(AUDIT, AUDIT.c.changes, AUDIT.c.entity.like("job:%"))
+    try:
+        if any(map(_holds_keys, jobs)):
+            _check_secret(home)
+    except AssayError as error:
+        raise PostponedError(f"The keys of `mask` steps are still stored unencrypted. {error}") from None
+    _update(JOBS, jobs, lambda job: _sealed_job(home, job))
+    _update(RUNS, runs, lambda run: {"request": {**run.request, "work": _sealed_work(home, run)}})
+    _update(AUDIT, entries, lambda entry: {"changes": _without_keys(entry.changes)})
 
 
-def _with_masks(connection: sa.Connection, table: sa.TableClause, text: Any, which: Any) -> list[Any]:
-    return list(connection.execute(table.select().where(which, sa.cast(text, sa.Text).like("%mask%"))))
+def _with_masks(table: sa.TableClause, text: Any, *conditions: Any) -> list[Any]:
+    return list(op.get_bind().execute(table.select().where(*conditions, sa.cast(text, sa.Text).like("%mask%"))))
 
 
-def _update(connection: sa.Connection, table: sa.TableClause, row: Any, **values: Any) -> None:
-    if any(getattr(row, name) != value for name, value in values.items()):
-        connection.execute(table.update().where(table.c[0] == row[0]).values(**values))
-        op.get_context().opts["has_removed_secrets"] = True
+def _check_secret(home: Path) -> None:
+    """Fails unless this process has the secret that the workspace's servers and workers use."""
+    from assay.workspace.sealing import KEY_FILE, seal, unseal
+
+    connection = op.get_bind()
+    if urls := connection.scalars(sa.select(SOURCES.c.sealed_url).where(SOURCES.c.sealed_url.is_not(None))).all():
+        if not any(unseal(home, url) for url in urls):
+            raise AssayError(
+                f"Restore the {KEY_FILE} or ASSAY_SECRET_KEY that the sources' passwords were stored with, or give "
+                "the sources their locations again with `assay source set`."
+            )
+    elif connection.dialect.name != "sqlite" and not os.environ.get("ASSAY_SECRET_KEY"):
+        raise AssayError("Set ASSAY_SECRET_KEY, to the same value on every machine that uses this workspace.")
+    else:
+        seal(home, "")  # it refuses a secret that is too short
+
+
+def _update(table: sa.TableClause, rows: list[Any], new_values: Callable[[Any], dict[str, Any]]) -> None:
+    for row in rows:
+        # One that was sealed with another secret while this step waited must not keep the workspace shut.
+        with contextlib.suppress(AssayError):
+            values = new_values(row)
+            if any(getattr(row, name) != value for name, value in values.items()):
+                op.get_bind().execute(table.update().where(table.c[0] == row[0]).values(**values))
+                op.get_context().opts["has_removed_secrets"] = True
+
+
+def _holds_keys(job: Any) -> bool:
+    from assay.workspace.job_keys import without_keys
+
+    return bool(without_keys(job.text) != job.text)
 
 
 def _sealed_job(home: Path, job: Any) -> dict[str, Any]:
