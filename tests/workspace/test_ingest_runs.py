@@ -164,6 +164,40 @@ def test_a_slot_shows_its_backlog_and_goes_with_its_group(service, postgres):
     assert len(states({"tables": [{"path": path}]})) == 5000
 
 
+def test_a_source_that_moves_leaves_no_slot_behind(service, postgres, running_postgres, caplog):
+    def slots(database):
+        return database.run("select slot_name from pg_replication_slots where database = current_database()")
+
+    def move(url):
+        service.set_source("shop", {"location": url})
+        return service.list_audit("source:shop")[-1].changes
+
+    def load():
+        assert run_here(service, [service.run_group("sales")])[0].error is None
+
+    other = running_postgres.new()
+    for database in (postgres, other):
+        database.run(ORDERS, FIRST)
+    service.add_source("shop", postgres.url())
+    service.add_group("{name: sales, source: shop, tables: [{name: orders, mode: log, key: id}]}")
+    load()
+    [(slot,)] = slots(postgres)
+    move(postgres.url(user="nobody"))
+    move(postgres.url())
+    assert "location" in move(postgres.url().replace("127.0.0.1", "localhost"))
+    assert slots(postgres) == [(slot,)]
+
+    assert move(other.url())[f"slot:{slot}"].new == "released"
+    assert slots(postgres) == postgres.run("select from pg_publication") == []
+    load()
+    assert (slots(other), caplog.text) == ([(slot,)], "")
+
+    move(other.url(password="not this"))
+    assert move(postgres.url())[f"slot:{slot}"].new == "left on the old server"
+    assert f"pg_drop_replication_slot('{slot}')" in caplog.text
+    other.run(f"select pg_drop_replication_slot('{slot}')")
+
+
 def test_what_no_run_could_do_is_refused_at_once_and_a_failed_source_shows_in_the_status(service, files, tmp_path):
     service.add_source("shop", database_file(shop := tmp_path / "shop.sqlite", ORDERS, FIRST))
     service.add_group(text := f"{{name: sales, source: shop, target: {tmp_path}/lake, tables: [orders]}}")

@@ -9,9 +9,10 @@ from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.declaring import PAGE
 from assay.workspace.ingestion.schema import groups
-from assay.workspace.locations import stored_form, tables_of
+from assay.workspace.locations import full_location, stored_form, tables_of
 from assay.workspace.model import ConflictError, Source
 from assay.workspace.names import check_new_name
+from assay.workspace.run_requests import bounds_of
 from assay.workspace.schema import project_tables, sources
 
 _KEYS = ("description", "host", "location")
@@ -35,11 +36,21 @@ class SourceOperations(Area):
             raise unknown_name("key", unknown[0] if unknown[0].isidentifier() else "...", _KEYS)
         if "location" in changes:  # the old password goes too: it must not be sent to a new host
             values |= self._location(changes["location"])
+        bounds = bounds_of(self.database)
         with self._changing() as connection:
-            old = self._audited(named(connection, sources, name))
+            old = named(connection, sources, name)
             connection.execute(sources.update().where(sources.c.name == name).values(name=name, **values))
             row = named(connection, sources, name)
-            audit.record(connection, self.caller.name, "set", f"source:{name}", old, self._audited(row))
+            audit.record(connection, self.caller.name, "set", f"source:{name}", self._audited(old), self._audited(row))
+            reading = connection.execute(groups.select().filter_by(source=name)).all()
+        if reading and old.location != row.location:  # only now, or a run might make the slot anew
+            from assay.workspace.ingestion.moving import release_slots_left_behind
+
+            before = bounds.databases.get(name, old.location)
+            slots = release_slots_left_behind(reading, before, full_location(self.database.home, row), bounds)
+            with self._changing() as connection:
+                outcomes = {f"slot:{slot}": outcome for slot, outcome in slots.items()}
+                audit.record(connection, self.caller.name, "set", f"source:{name}", {}, outcomes)
         return as_model(Source, row)
 
     def remove_source(self, name: str) -> None:

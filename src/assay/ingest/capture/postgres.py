@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from assay.engine import Engine
+from assay.errors import AssayError
 from assay.ingest.capture import postgres_slot
 from assay.ingest.capture.base import DELETED, Cursor, Reading, Source
 from assay.ingest.capture.database import EVERY_ROW, Batches, Database, exactly, find_shape, reading_of
@@ -74,6 +75,19 @@ def source(url: DatabaseUrl, group: Group, slot: str, engine: Engine) -> Source:
 def snapshot(url: DatabaseUrl, engine: Engine) -> Iterator[Database]:
     with contextlib.ExitStack() as closing:
         yield _Snapshot(closing.enter_context(Connection(url)), 1, closing, None)
+
+
+def is_same_database(url: DatabaseUrl, other: DatabaseUrl) -> bool:
+    """Whether both lead to one database of one running server. Its start time tells it from a standby or a clone."""
+
+    def identity(each: DatabaseUrl) -> str:
+        with Connection(each) as connection:
+            return str(connection.value("pg_postmaster_start_time()::text || current_database()"))
+
+    try:
+        return identity(url) == identity(other)
+    except AssayError:
+        return False
 
 
 def _leaves_of(shape: PostgresShape) -> list[int]:
