@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from commands import ASSAY, ROOT, assay
 
-from assay import AssayError
+from assay import AssayError, run
 from assay.engine import Engine
 from assay.engine.binding import QueryError, attempt
 from assay.engine.storage import Storage, StoredTable
@@ -107,6 +108,17 @@ def test_no_room_to_spill_is_not_blamed_on_the_output(tmp_path):
         small_disk(),
     ):
         StoredTable(storage, rows.schema, [rows])
+
+
+@pytest.mark.parametrize("rows", [100_000, 200_000], ids=["at the commit", "amid the rows"])
+def test_a_full_disk_under_a_duckdb_file_is_not_blamed_on_a_column(tmp_path, rows):
+    numbers = np.random.default_rng(1).integers(2**62, size=(2, rows))
+    pq.write_table(pa.table(list(numbers), ["a", "b"]), tmp_path / "in.parquet")
+    steps = "[{use: read, source: in.parquet}, {use: write-table, to: out.duckdb, table: t, mode: append}]"
+    (tmp_path / "job.yaml").write_text(f"steps: {steps}")
+    with pytest.raises(AssayError, match=r"Cannot write to \S*out\.duckdb: File too large\.$"), small_disk():
+        run(tmp_path / "job.yaml")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["in.parquet", "job.yaml"]
 
 
 def test_no_room_for_sql_to_spill():

@@ -35,6 +35,8 @@ _KINDS: dict[str, tuple[Kind, int | None, int]] = {
     "TIMESTAMP WITH TIME ZONE": ("instant", None, 6),
 }
 _PLAIN_ERRORS = ("Binder", "Catalog", "Dependency", "IO", "Out of Memory", "Permission")
+_DISK_FAILED = re.compile(r'(?:IO|TransactionContext|FATAL) Error: .*?Could not \w+ file ".*?": ([\w /]+)')
+"""A commit or a checkpoint passes on a failure of the disk as an error of its own kind."""
 
 
 class Writer(Session):
@@ -68,6 +70,8 @@ class Writer(Session):
             self.run(f"INSERT INTO {table} ({names}) SELECT {values} FROM assay_text")
 
     def cause(self, error: Exception) -> str:
+        if failure := _DISK_FAILED.match(str(error)):
+            return failure[1]
         if str(error).startswith(_PLAIN_ERRORS):
             return first_line(error)
         return "a row breaks one of the table's constraints" if "onstraint" in str(error)[:80] else UNSUITED
