@@ -95,7 +95,7 @@ def pooler_before(database, server_connections=1):
             *("pool_mode = transaction", f"default_pool_size = {server_connections}", "server_round_robin = 1"),
         ]
         (folder / "pgbouncer.ini").write_text("\n".join([*settings, ""]))
-        with _running([pgbouncer, "pgbouncer.ini"], folder, pooled, signal.SIGQUIT):
+        with _running([pgbouncer, "pgbouncer.ini"], folder, pooled, signal.SIGKILL):
             yield pooled
 
 

@@ -54,20 +54,29 @@ def test_a_refused_file_does_not_stop_those_after_it(admin, server):
 
 def test_the_end_of_a_run_does_not_cut_off_the_way_to_another_page(admin, server):
     """The link's answer is held back until the page has learnt that its work is done."""
-    page, held, polls = admin.page, [], []
+    page, polls, links, logged = admin.page, [], [], []
     admin.open("/table?source=files&table=people.csv")
-    page.route("**/table?*", lambda route: held.append(route) if not held else (polls.append(1), route.continue_()))
-    page.route("**/sources", held.append)
-    page.evaluate("document.querySelector('#analysis').innerHTML = '<p data-busy=page>'")
+    page.route("**/table?*", lambda route: polls.append(route))
+    page.route("**/sources", lambda route: links.append(route))
+    page.on("console", lambda line: logged.append(line.text))
+    page.evaluate("""() => {
+        performance.now = () => 0;  // so the page's patience with the link never runs out
+        const { parseFromString } = DOMParser.prototype;
+        DOMParser.prototype.parseFromString = function (...given) {
+            setTimeout(() => console.log("learnt"));  // it runs once the page has acted on the answer
+            return parseFromString.apply(this, given);
+        };
+        document.querySelector("#analysis").innerHTML = "<p data-busy=page>";
+    }""")
     page.add_script_tag(url=page.locator("script[src*='live.js']").get_attribute("src"))
 
     def is_so(condition):
         return wait_for(lambda: page.context.cookies() and condition())  # a call lets the routes' handlers run
 
-    is_so(lambda: held)
-    page.evaluate("setTimeout(() => document.querySelector('.top a[href=\"/sources\"]').click())")
-    is_so(lambda: len(held) == 2)
-    held[0].continue_()
     is_so(lambda: polls)
-    held[1].continue_()
+    page.evaluate("setTimeout(() => document.querySelector('.top a[href=\"/sources\"]').click())")
+    is_so(lambda: links)
+    polls[0].continue_()
+    is_so(lambda: "learnt" in logged)
+    links[0].continue_()
     admin.sees("Sources", "h1")
