@@ -15,18 +15,22 @@ def single_options(command=app, words=()):
         for name in command.list_commands(context):
             yield from single_options(command.get_command(context, name), (*words, name))
     for option in command.params if words else ():
-        if isinstance(option, click.Option) and not option.multiple:
+        if isinstance(option, click.Option) and not option.multiple and (option.secondary_opts or not option.is_flag):
             yield words, option
 
 
 def test_every_option_that_does_not_add_up_is_refused_when_given_twice(monkeypatch):
     monkeypatch.setattr("assay.reach.current", None)  # so that it is put back
     options = list(single_options())
-    assert len(options) > 200
+    assert len(options) > 100
     for words, option in options:
         once = [option.opts[0]] if option.is_flag else [option.opts[0], "1"]
         with pytest.raises(library.AssayError, match=option.opts[-1]):
             CliRunner().invoke(app, [*words, *once, *once], catch_exceptions=False)
+
+
+def test_a_flag_that_is_given_twice_loses_nothing():
+    assay("components", "--json", "--json")
 
 
 def test_opposite_flags_are_refused_together():

@@ -55,3 +55,22 @@ def test_passwords_show_nowhere():
         shown = result.to_json() + str(result)
         assert "zq" not in shown
         assert "kv" not in shown
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_shown"),
+    [
+        ("db_password", "hunter2", False),
+        ("smtp.password", "481516", False),
+        ("The Secret", "12.99", True),
+        ("password_min_length", "12", True),
+    ],
+)
+def test_a_table_of_settings_hides_its_secrets(tmp_path, name, value, is_shown):
+    (source := tmp_path / "settings.csv").write_text("name,value\n" + f"host,db\n{name},{value}\n" * 2)
+    (job := tmp_path / "job.yaml").write_text(
+        f"steps: [{{use: read, source: {source.name}}}, {{use: count-values, columns: value}}]"
+    )
+    (rules := tmp_path / "rules.yaml").write_text("rules: [{column: value, in: [db]}]")
+    for result in (assay.profile(source), assay.run(job), assay.check(source, rules=rules)):
+        assert (f'"{value}"' in result.to_json()) == is_shown

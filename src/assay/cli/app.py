@@ -61,9 +61,9 @@ def _refuse_repeated_options(command: click.Command, parent: click.Context, args
     context = click.Context(command, parent, resilient_parsing=True)  # other mistakes are reported by the command
     _, rest, given = command.make_parser(context).parse_args(list(args))
     for option, times in Counter(given).items():
-        if times > 1 and not option.multiple:
-            if option.secondary_opts:
-                raise AssayError(f"Give only one of {option.opts[0]} and {option.secondary_opts[0]}, once.")
+        if times > 1 and option.secondary_opts:
+            raise AssayError(f"Give only one of {option.opts[0]} and {option.secondary_opts[0]}, once.")
+        if times > 1 and not option.multiple and not getattr(option, "is_flag", False):
             raise AssayError(f"{option.opts[-1]} is given {times} times. Give it once.")
     if isinstance(command, click.Group) and rest and (subcommand := command.get_command(context, rest[0])):
         _refuse_repeated_options(subcommand, context, rest[1:])

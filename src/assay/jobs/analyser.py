@@ -16,6 +16,7 @@ from assay.jobs.wiring import Wiring
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
+from assay.profiling.settings import holds_secret_settings
 from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
 from assay.values.buffers import Ints, as_numpy
@@ -31,6 +32,8 @@ Measures = dict[str, Cell]
 def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnStudy:
     """A column's profile, with all that its lineage tells."""
     found = study_column(column, agreed_hints(rows, column.name), options)
+    if holds_secret_settings(rows.engine, rows.table(), column.name):
+        return replace(found, mask=Mask.WHOLE)
     return replace(found, mask=max(found.mask, inherited_mask(rows, column.name)))
 
 
@@ -66,7 +69,7 @@ class Subject:
         """Whether it holds secrets that the user has not asked to see. Only a secret's name costs a profile."""
         if self.wiring.run.show_sensitive:
             return False
-        if values_test(self.name):
+        if values_test(self.name) or holds_secret_settings(self.rows.engine, self.rows.table(), self.name):
             return study(self.rows, self.counted, ProfileOptions(top=1)).mask.is_secret
         return inherited_mask(self.rows, self.name).is_secret
 

@@ -3,14 +3,17 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from assay.engine import BATCH_ROWS, Engine, Table, count_ahead, count_duplicate_rows
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
 from assay.profiling.number_notation import marks_in_use
+from assay.profiling.settings import holds_secret_settings
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
+from assay.values.masking import Mask
 
 
 def study_columns(
@@ -20,7 +23,8 @@ def study_columns(
     hints = hints_for(loaded, context)
 
     def study(name: str) -> ColumnStudy:
-        return study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
+        found = study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
+        return replace(found, mask=Mask.WHOLE) if holds_secret_settings(context.engine, loaded.table, name) else found
 
     context.progress(f"Profiling {loaded.name}", 0, len(names) + 1)
     count_ahead(loaded.table, names)

@@ -160,9 +160,15 @@ def _constant(column: ColumnProfile, rows: int) -> _Remark | None:
 
 
 def _personal(column: ColumnProfile, rows: int) -> _Remark | None:
-    if column.masked:
-        return _Remark("sensitive, so masked here")
-    return _Remark() if column.personal else None
+    if not column.personal or column.class_ == "secret":
+        return None
+    return _Remark("sensitive, so masked here") if column.masked else _Remark()
+
+
+def _masked(column: ColumnProfile, rows: int) -> _Remark | None:
+    if column.class_ == "secret":
+        return _Remark("passwords or keys")
+    return _Remark("some values are sensitive") if column.masked and not column.personal else None
 
 
 _KINDS: list[tuple[str, Level, _Finder]] = [
@@ -177,4 +183,5 @@ _KINDS: list[tuple[str, Level, _Finder]] = [
     ("Constant columns", "info", _in_columns(_constant)),
     ("Notes", "info", _notes(ambiguous=False)),
     ("Personal data", "info", _in_columns(_personal)),
+    ("Sensitive values", "info", _in_columns(_masked)),
 ]

@@ -56,7 +56,8 @@ _CONTEXT_CUES += "|curl |mysql|mariadb"
 _NO_CLOSING_QUOTE = r"""(?!\\?["'](?:[,}\]\s>]|$))"""
 _AFTER_URL_USER = rf":\\?/\\?/[^\s:/\[]{{0,256}}:(?!\d{{1,5}}(?:[/?#]|\\/))((?:{_NO_CLOSING_QUOTE}\S)*+)"
 _SEPARATOR = r"""\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8}|>| is |\\?",\s{0,32}\\?"value\\?":\s{0,8}| (?=[^\s-])"""
-_NAME_END = rf"(?i)(?:{STEMS})[\w.-]{{0,24}}+(?P<separator>{_SEPARATOR})"
+_STEMS = f"{STEMS}|sig"  # a URL's signature
+_NAME_END = rf"(?i)(?:{_STEMS})[\w.-]{{0,24}}+(?P<separator>{_SEPARATOR})"
 _NAME_BACKWARDS = r"[\w.-]+(?: [\w.-]+)?"
 _QUOTED = r"""\\"((?:[^\\]|\\\\\\.|\\[^"])*+)|"((?:[^"\\]|\\.|"")*+)|'((?:[^'\\]|\\.|'')*+)"""
 _UNQUOTED = rf"((?:{_NO_CLOSING_QUOTE}(?![&;,](?:[\w .-]{{1,40}}=|\s|$))\S)*+)"
@@ -66,7 +67,9 @@ _JSON_WORD = r"([^\s,}\]]*+)"
 _LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
 _SHORTEST_BARE_TOKEN = 20
 
-_NAME_CUE = rf"(?:{STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is \S*\d|\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
+_NAME_CUE = (
+    rf"(?:{_STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is \S*\d|\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
+)
 SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *map(str.lower, _TOKENS)])
 """A text that holds a secret has this in it, once it is in lower case. RE2 reads it too."""
 

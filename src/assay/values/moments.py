@@ -40,11 +40,13 @@ _DATES = (
     r"(?P<year>9999)(?P<filler>a) ?(?P<month>99?)(?P<filler2>a) ?(?P<day>99?)(?P<filler3>a)",
     r"(?P<year>9999)(?P<month>99)(?P<day>99)",
 )
-_TIMES = (
-    rf"(((?P<joint>a)|,? +|:| - | (?P<joint2>aa) ){_CLOCK}{_ZONE})?",
-    " " + _CLOCK.replace(":(?P", r"\.(?P") + _ZONE,  # Oracle's 10.30.00
-    rf"(?P<joint>a)(?P<hour>99)(?P<minute>99)(?P<second>99){_ZONE}",
-)
+# What may follow a date, under a piece that such a shape must hold. Only the patterns that may match get compiled.
+_TIMES = {
+    "": "",
+    "9:99": rf"((?P<joint>a)|,? +|:| - | (?P<joint2>aa) ){_CLOCK}{_ZONE}",
+    "9.99": " " + _CLOCK.replace(":(?P", r"\.(?P") + _ZONE,  # Oracle's 10.30.00
+    "a999999": rf"(?P<joint>a)(?P<hour>99)(?P<minute>99)(?P<second>99){_ZONE}",
+}
 _WEEKDAY = r"((?P<weekday>a{2,10})\.?,? )??"
 _UNIX_DATE = rf"{_WEEKDAY}{_NAME} +(?P<day>99?) {_CLOCK}{_ZONE} (?P<year>9999)"
 _LABELS = {"year": "YYYY", "month": "MM", "day": "DD", "name": "Mon", "weekday": "Day"}
@@ -117,18 +119,22 @@ class Moments:
     """The first numbers of the dates, such as 24/03/15, whose year might come first."""
 
 
-@functools.cache
-def _patterns(clock_only: bool) -> list[str]:
-    return (
-        [_CLOCK + _ZONE]
-        if clock_only
-        else [*(_WEEKDAY + date + time for time in _TIMES for date in _DATES), _UNIX_DATE]
-    )
+def _patterns(shape: str, *, clock_only: bool) -> list[str]:
+    if clock_only:
+        return [_CLOCK + _ZONE]
+    times = [time for piece, time in _TIMES.items() if piece in shape]
+    if "9:99" in shape:
+        return [*(_WEEKDAY + date + time for time in times[1:] for date in _DATES), _UNIX_DATE]
+    return [_WEEKDAY + date + time for time in times for date in _DATES]
 
 
 def compile_patterns() -> None:
     """Ahead of need, for a process that many others are forked from."""
-    for pattern in (*_patterns(clock_only=True), *_patterns(clock_only=False)):
+    for pattern in (
+        _CLOCK + _ZONE,
+        _UNIX_DATE,
+        *(_WEEKDAY + date + time for time in _TIMES.values() for date in _DATES),
+    ):
         re.compile(pattern)
 
 
@@ -137,7 +143,7 @@ def _layout_of(shape: str, clock_only: bool) -> Layout | None:
     shape = shape.lower().replace("\u202f", " ").replace("\xa0", " ")
     if len(shape) > _LONGEST or shape.count("9") < 3 or (clock_only and ":" not in shape):
         return None
-    for pattern in _patterns(clock_only):
+    for pattern in _patterns(shape, clock_only=clock_only):
         if match := re.fullmatch(pattern, shape):
             return Layout(shape, {name: match.span(name) for name, part in match.groupdict().items() if part})
     return None

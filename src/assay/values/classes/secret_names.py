@@ -16,7 +16,7 @@ _PASSWORD = (
 )
 _OTHER_LANGUAGES = "senha|has(?:ł|l)o|heslo|salasana|passord|adgangskode"
 STEMS = (
-    "pass|pw|pswd|paswd|secret|token|key|pin|puk|cv[vc]|auth|cred|cookie|jwt|bearer|otp|sig|salt|seed"
+    "pass|pw|pswd|paswd|secret|token|key|pin|puk|cv[vc]|auth|cred|cookie|jwt|bearer|otp|salt|seed"
     f"|securit|recovery|backup|verif|kennwort|contrase|wachtwoord|senord|{_OTHER_LANGUAGES}"
 )
 """Every name of a secret holds one of these in lower case, so other text needs no closer look. RE2 reads it too."""

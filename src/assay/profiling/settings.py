@@ -1,0 +1,38 @@
+"""Tables of settings, in which a row names its secret: `db_password` under `name`, and the password under `value`."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.engine import Engine, Table
+from assay.values.classes.model import compiled, header_words
+from assay.values.classes.secret_names import STEMS, is_secret
+from assay.values.conversion import filled_text
+
+_NAME_WORDS = {"name", "key", "setting", "option", "parameter", "param", "property", "variable", "attribute"}
+_VALUE_WORDS = {"value", "val"}
+
+
+def holds_secret_settings(engine: Engine, table: Table, column: str) -> bool:
+    """Whether this is a column of values, and some row holds a secret in it, by the name in another column."""
+    if not _ends_in(column, _VALUE_WORDS):
+        return False
+    names = [
+        field.name for field in table.schema if pa.types.is_string(field.type) and _ends_in(field.name, _NAME_WORDS)
+    ]
+    return any(any(engine.gather(table.select([name, column]), _names_a_secret)) for name in names)
+
+
+def _ends_in(header: str, words: set[str]) -> bool:
+    return not words.isdisjoint(header_words(header)[-1:])
+
+
+def _names_a_secret(batch: pa.RecordBatch) -> bool:
+    names = batch[0].unique()
+    suspects = names.filter(pc.match_substring_regex(names, STEMS, ignore_case=True))
+    pairs = pa.table({"name": batch[0], "value": filled_text(batch[1])}).filter(pc.is_in(batch[0], suspects))
+    firsts = pairs.drop_null().group_by("name", use_threads=False).aggregate([("value", "first")])
+    # A product called "The Secret" may have a value too, but that is a number.
+    return any(
+        is_secret(name, [value.strip()]) and ("passw" in name.lower() or not compiled(r"[\W\d]*").fullmatch(value))
+        for name, value in zip(firsts["name"].to_pylist(), firsts["value_first"].to_pylist(), strict=True)
+    )
