@@ -26,7 +26,7 @@ _LONGEST_COUNTER = 18
 _LISTS_OF_NAMES = ("given_names", "surnames", "cities", "us_states")
 _ALIKE = {("number", "year"), ("number", "code")}
 """A cell's kind and its column's. A phone without its dashes is a number."""
-_UNIT = re.compile(
+_UNIT = (
     r"[(\[]?(?:[%‰€$£¥]|°\s?[CFKNEW]?|deg(?:rees?)?[ _]?\w*|[nµμumcdk]?m\^?[23²³]?|[nµμumk]?g|[µμumcdh]?[lL]|[nµμum]?s"
     r"|sec|min|h|hrs?|days?|years?|yrs?|[kMGh]?(?:Pa|Hz|W|Wh|J|B)|[mk]?[VA]|m?bar|psi|pp[mbt]|rpm|dB|ft|in|lbs?|oz|mph"
     r"|k?cal|mmHg|[µμum]?mol|K|UTC|USD|EUR|GBP|CHF|JPY|pcs|percent)(?:/[\w²³^]{1,4})*[)\]]?"
@@ -127,7 +127,7 @@ class Candidate:
         if self.values or not self.row.is_all_text:
             return False
         words = {at: cell for at, cell in self.cells.items() if not could_be_placeholder(cell)}
-        units = [words[at] for at in self.labels if _UNIT.fullmatch(words[at])]
+        units = [words[at] for at in self.labels if re.fullmatch(_UNIT, words[at])]
         different = len({words[at] for at in self.labels})
         if any(_letters(words[at]) == _letters(names[at]) != "" for at in self.labels if at < len(names)):
             return different > 1  # as `Start Date` under `StartDate`

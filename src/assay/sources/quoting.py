@@ -62,9 +62,10 @@ class Quoting:
             rest = rf'(?:"|[\r\n]++(?!{strays.row_pattern}){inside}{closed})'
             quoted = rf'(?<![^{delimiter}\r\n])"{inside_on_one_line}{rest}'
             usual_row = rf'[^"\r\n]*+(?:(?>{quoted}|(?<=[^{delimiter}\r\n])")[^"\r\n]*+)*+(?:\r\n|\r|\n)'
-        self._row, self._usual_rows = re.compile(row.encode()), re.compile(rf"(?:{usual_row})*+".encode())
+        # They are compiled when they are needed, which for most files is never.
+        self._row, self._usual_rows = row.encode(), rf"(?:{usual_row})*+".encode()
         # A cell reaches the end of whole lines only through an escaped line break.
-        self._unfinished_row = re.compile(rf"(?:{cell}{delimiter})*+(?:{quote}{inside}|{cell})\Z".encode())
+        self._unfinished_row = rf"(?:{cell}{delimiter})*+(?:{quote}{inside}|{cell})\Z".encode()
 
     def without_padding(self, text: bytes) -> bytes:
         if not self._dialect.padded:
@@ -77,22 +78,25 @@ class Quoting:
         return unpadded
 
     def last_line_is_closed(self, text: bytes) -> bool:
-        return bool(self._usual_rows.fullmatch(text, text.rfind(b"\n", 0, -1) + 1))
+        line = text[text.rfind(b"\n", 0, -1) + 1 :]
+        has_marks = any(mark in line for mark in (self._dialect.quote + self._dialect.escape).encode())
+        return not has_marks or bool(re.fullmatch(self._usual_rows, line))
 
     def mended(self, text: bytes, *, is_last: bool) -> Mended:
         result, parts, strays = Mended(), list[bytes](), self._strays
+        usual_rows, any_row = re.compile(self._usual_rows), re.compile(self._row)
         position = line = 0
         closing_line = -1
         while True:
             # The line whose quote closed a stray one may seem to open a cell, if that quote is a ditto mark.
-            usual = self._usual_rows.match(text, position, closing_line if closing_line >= position else len(text))
+            usual = usual_rows.match(text, position, closing_line if closing_line >= position else len(text))
             assert usual  # the pattern matches the empty text
             parts.append(usual[0])
             position = usual.end()
             if not (odd := LINE.match(text, position)):
                 break
             closes_stray = position == closing_line
-            row = None if closes_stray else self._row.match(text, position)
+            row = None if closes_stray else any_row.match(text, position)
             if not row and not closes_stray and not is_last and self._is_unfinished(text, position):
                 break
             line += count_lines(usual[0])
@@ -117,7 +121,7 @@ class Quoting:
 
     def _is_unfinished(self, text: bytes, position: int) -> bool:
         """A quote that has swallowed a great many rows is not waited for."""
-        if not self._unfinished_row.match(text, position):
+        if not re.compile(self._unfinished_row).match(text, position):
             return False
         is_long = len(text) - position > _LONGEST_WAIT_BYTES
         return not (is_long and self._strays and self._strays.judge(text[position:][:_LONGEST_WAIT_BYTES]) == "rows")

@@ -34,12 +34,12 @@ class Strays:
         self._typed = [at for at, kind in enumerate(kinds) if is_typed(kind)]
         delimiter = re.escape(dialect.delimiter)
         field = rf'(?:"(?:[^"\r\n]++|"")*+")?+[^{delimiter}\r\n]*+'
-        self._field = re.compile(rf"{delimiter}({field})".encode())
+        self._field = rf"{delimiter}({field})".encode()
         more_text = rf'[^" {delimiter}\r\n]' + ("" if dialect.delimiter == " " else rf"| +[^ {delimiter}\r\n]")
         other_cell = rf'(?:{_ENCLOSED} *|[^"{delimiter}][^{delimiter}]*)?'
         self._line_with_quoted_word = rf"^(?:{other_cell}{delimiter})*{_ENCLOSED}(?:{more_text})"
         self._starts_with_quote = rf'{delimiter}(?:{_ENCLOSED}|")[^{delimiter}\r\n]*'
-        self._before_content = re.compile(rf"{delimiter}(?![\r\n{'' if dialect.padded else ' '}])".encode())
+        self._before_content = rf"{delimiter}(?![\r\n{'' if dialect.padded else ' '}])".encode()
         # In an address or a sentence, a space follows each comma.
         separator = delimiter if dialect.padded or dialect.delimiter == "\t" else f"{delimiter}(?! )"
         line = rf"{field}(?:{separator}{field}){{{self._width - 1}}}(?:\r\n|\r|\n)"
@@ -57,13 +57,15 @@ class Strays:
         if self._delimiter == b"\t":
             return "rows"
         swallowed = next((cell for cell in record.split(b'"')[1::2] if b"\n" in cell or b"\r" in cell), record)
-        separators = len(self._before_content.findall(swallowed))
+        separators = len(re.findall(self._before_content, swallowed))
         if not separators or b'""' in record:  # only a program that encloses cells doubles quotes
             return "cell"
         # Lines that have as many separators inside the quotes may be a small table in a cell.
         is_table = len({line.count(self._delimiter) for line in swallowed.splitlines()}) == 1
-        typed = sum(all(self._cells(line)[at:][:1] != [b""] for line in lines) for at in self._typed)
-        return "rows" if separators >= _SEPARATORS_BEYOND_CHANCE or typed > is_table else "doubtful"
+        rows = [cells for cells in map(self._cells, lines) if len(cells) == self._width]
+        full_typed_columns = sum(all(cells[at] for cells in rows) for at in self._typed)
+        is_sure = separators >= _SEPARATORS_BEYOND_CHANCE or full_typed_columns >= (2 if is_table else 1)
+        return "rows" if is_sure else "doubtful"
 
     def is_row(self, line: bytes) -> bool:
         cells = self._cells(line)
@@ -111,7 +113,7 @@ class Strays:
         return text.startswith(b'"') or any(edge in preceding for edge in edges)
 
     def _cells(self, line: bytes) -> list[bytes]:
-        return self._field.findall(self._delimiter + line.rstrip(b"\r\n"))
+        return re.findall(self._field, self._delimiter + line.rstrip(b"\r\n"))
 
 
 def _quoted_properly(cells: pa.Array) -> pa.Array:
