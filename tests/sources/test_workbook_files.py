@@ -254,3 +254,12 @@ with open_engine() as engine:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("No space left on device\n", "")
+
+
+def test_an_ods_column_keeps_several_currencies(tmp_path):
+    cell = '<table:table-cell office:value-type="{}" office:value="{}"><text:p>{}</text:p></table:table-cell>'
+    cells = ['<table:table-cell office:value-type="string"><text:p>paid</text:p></table:table-cell>']
+    cells += [cell.format("currency", 5, "5,00 €"), cell.format("float", 7.5, "$7.50")]
+    rows = "".join(f"<table:table-row>{each}</table:table-row>" for each in cells)
+    path = edited(tmp_path, "orders.ods", "content.xml", rb"<table:table-row.*</table:table-row>", rows.encode())
+    assert read_one(path).columns == {"paid": ["5 €", "7.5 $"]}

@@ -12,7 +12,7 @@ from assay.sources.stored import NOT_CALCULATED
 from assay.sources.workbook.archive import Parts
 from assay.sources.workbook.markup import Markup, owners, pieces
 from assay.sources.workbook.survey import Survey
-from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches, text_buffers
 from assay.values.numbers import UNIT
 
 CONTENT = "content.xml"
@@ -89,16 +89,19 @@ class _Sheet:
         is_error = (is_filled & markup.spells(markup.attribute(tags, b"calcext:value-type"), b"error"))[shown]
         self._survey.errors.add(*labelled(is_error, markup.text(paragraphs[is_error])))
 
-        if (is_money := markup.spells(types, b"currency")).any():
-            is_amount = (is_money | is_float)[shown]  # a format may also have its sign as plain text
-            units = pc.extract_regex(markup.text(paragraphs[is_amount]), f"(?P<unit>{UNIT})").flatten()[0]
+        # A number whose format has its sign as plain text is a float.
+        is_amount = (is_float | markup.spells(types, b"currency"))[shown]
+        texts = markup.text(paragraphs[is_amount])
+        if text_buffers(texts)[1].tobytes().translate(None, b"0123456789.,-% "):
+            units = pc.extract_regex(texts, f"(?P<unit>{UNIT})").flatten()[0]
             has_unit = pc.not_equal(units, "%").fill_null(False)
-            is_amount[is_amount.copy()] = as_numpy(has_unit)
+            is_chosen = is_amount.copy()
+            is_chosen[is_amount] = as_numpy(has_unit)
             formats = pc.binary_join_element_wise("[$", units.filter(has_unit), "]", "")
-            self._survey.formats.add(*labelled(is_amount, formats))
+            self._survey.formats.add(*labelled(is_chosen, formats))
 
         is_number = is_float[shown]
-        texts = markup.text(paragraphs[is_number])
+        texts = texts.filter(from_numpy(is_number[is_amount]))
         is_whole, shapes = self._shapes(texts, *markup.whole_number(values[shown[is_number]]))
         is_number[is_number.copy()] = is_whole
         self._whole_numbers.append(labelled(is_number, shapes))
