@@ -57,6 +57,11 @@ def test_spans_name_columns_and_hold_for_each_row(saved):
     assert read_one(saved(page)).columns == columns
 
 
+def test_an_amount_that_spans_rows_counts_once(saved):
+    page = "<table><tr><th>item<th>shipping<tr><td>nail<td rowspan=2>12.50<tr><td>bolt<tr><td>rope<td>4.00</table>"
+    assert read_one(saved(page)).columns["shipping"] == ["12.50", "", "4.00"]
+
+
 def test_each_table_of_a_page_is_one(saved):
     assert {name: got.columns for name, got in read_all(saved(TABLE * 2)).items()} == {
         "export_1": COLUMNS,

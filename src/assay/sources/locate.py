@@ -249,5 +249,5 @@ def _reader_of(path: AnyPath, context: ReadContext) -> str:
             raise AssayError(f"{path.name} is in Excel's XML format of 2003. Open it, and save it as xlsx or CSV.")
         if reader != "workbook":
             raise _no_table_but_markup(path)
-        return "web_page"
+        return "workbook.web_page"
     return "json" if re.match(rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*,))', text) else "delimited"

@@ -2,47 +2,20 @@
 
 import functools
 import operator
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from assay.errors import AssayError
-from assay.sources import grid, limits
-from assay.sources.header import Header, find_header
-from assay.sources.header_names import Merged
-from assay.sources.model import Found, ReadContext, ReadLog, ReadOptions, Stream
+from assay.sources import limits
+from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
-from assay.sources.rows import Row
-from assay.sources.stored import NOT_CALCULATED
 from assay.sources.workbook.cells import Column
 from assay.sources.workbook.file import Sheet, Workbook
-from assay.sources.workbook.merges import merged_sources
 from assay.sources.workbook.survey import union
-from assay.values.buffers import Ints, is_blank
+from assay.sources.workbook.table import Cells, table_in
 
-_HEAD_ROWS = 200
 _MOST_EMPTY_COLUMNS = 1_000
-
-
-@dataclass(frozen=True)
-class _Cells:
-    """The rows of a sheet that are not blank."""
-
-    columns: list[Column]
-    rows: Ints
-    """Their places in the sheet, from 0."""
-    last_row: int
-    merges: list[Merged]
-    """With positions in `columns` for the sheet's columns."""
-
-    def starting_at(self, line: int) -> "_Cells":
-        return self.take(np.flatnonzero(self.rows + 1 >= line))
-
-    def take(self, places: Ints) -> "_Cells":
-        return replace(self, columns=[column.take(places) for column in self.columns], rows=self.rows[places])
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
@@ -63,33 +36,11 @@ def find(path: Path, context: ReadContext) -> list[Found]:
 def _read(path: Path, book: Workbook, sheet: str, context: ReadContext, log: ReadLog) -> Stream:
     context.progress(f"Reading {path.name}", 0, None)
     log.reading.format = "xlsx"
-    decimal_comma = bool(context.options.decimal_comma)
-    cells = _as_text(book.read(sheet), "," if decimal_comma else ".")
-    header = _header(book.describe(sheet), cells, context.options)
-    schema, body = grid.text_schema(header), cells.starting_at(header.first_body_line)
-
-    sources, notes = merged_sources(schema.names, body.columns, body.rows, body.merges)
-    book.check_unpacked(sum(body.columns[at].size_of(rows) for at, rows in sources.items()))
-    columns = [column.take(sources[at]) if at in sources else column for at, column in enumerate(body.columns)]
-
-    lines = body.rows + 1
-    block = grid.make_block(pa.record_batch([column.text for column in columns], schema=schema), lines, [], header)
-    blank = np.setdiff1d(np.arange(header.first_body_line, cells.last_row + 2), lines, assume_unique=True)
-    stream = grid.stream_of(path.name, header, [replace(block, skipped=np.concatenate([block.skipped, blank]))], log)
-    log.notes += notes
-    for name, column in zip(schema.names, columns, strict=True):
-        uncalculated = pc.equal(column.text, NOT_CALCULATED).true_count
-        form = replace(log.stored[name], decimal_comma=decimal_comma, has_uncalculated=uncalculated > 0)
-        log.stored[name] = column.described(form)
-    if names := [repr(name) for name in schema.names if log.stored[name].has_uncalculated]:
-        log.notes.append(
-            f"Formulas in {', '.join(names)} were never calculated. "
-            "Open the workbook in a spreadsheet program and save it, to give them their values."
-        )
-    return stream
+    cells = _as_text(book.read(sheet), "," if context.options.decimal_comma else ".")
+    return table_in(book.describe(sheet), cells, context.options, log, book.check_unpacked)
 
 
-def _as_text(sheet: Sheet, point: str) -> _Cells:
+def _as_text(sheet: Sheet, point: str) -> Cells:
     surveyed_rows, surveyed_columns = sheet.survey.filled()
     # A formula without a result may lie outside calamine's range, to which it is an empty cell.
     rows, values = union(sheet.rows, surveyed_rows), sheet.cells
@@ -121,26 +72,8 @@ def _as_text(sheet: Sheet, point: str) -> _Cells:
 
     position = {place: at for at, place in enumerate(places.tolist())}
     merges = [
-        ((top, position[left]), (bottom, position.get(right) or int(np.searchsorted(places, right, "right")) - 1))
+        ((top, position[left]), (bottom, int(np.searchsorted(places, right, "right")) - 1))
         for (top, left), (bottom, right) in sheet.merges
         if left in position
     ]
-    cells = _Cells([columns.get(at, blank) for at in position], rows, int(rows.max(initial=0)), merges)
-    is_empty = np.ones(len(rows), bool)
-    for column in columns.values():  # in a table of one column, a cell of spaces is a row
-        is_empty &= is_blank(column.text) if len(places) > 1 else ~column.is_filled
-    return cells.take(np.flatnonzero(~is_empty)) if is_empty.any() else cells
-
-
-def _header(name: str, cells: _Cells, options: ReadOptions) -> Header:
-    top = cells.take(np.flatnonzero(cells.rows + 1 >= (options.header_row or 0))[:_HEAD_ROWS])
-    texts = zip(*(column.text.to_pylist() for column in top.columns), strict=True)
-    rows = (Row(at + 1, [cell.strip() for cell in row]) for at, row in zip(top.rows.tolist(), texts, strict=True))
-    head = [row for row in rows if row.filled]
-    header = find_header(head, options.header_row, exact=options.exact_layout, merged=cells.merges) if head else None
-    if header is None:
-        missing = (
-            f"nothing in row {options.header_row}. Check --header-row" if options.header_row else "only blank cells"
-        )
-        raise AssayError(f"{name} has {missing}.")
-    return header
+    return Cells([columns.get(at, blank) for at in position], rows, merges)

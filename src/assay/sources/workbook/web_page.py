@@ -2,7 +2,6 @@
 
 import email
 import functools
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,19 +9,17 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from assay.errors import AssayError
-from assay.sources import grid, limits
-from assay.sources.header import find_header
+from assay.sources import limits
 from assay.sources.header_names import Merged
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
-from assay.sources.rows import Row
 from assay.sources.text import utf8_chunks
+from assay.sources.workbook.cells import Column
+from assay.sources.workbook.table import Cells, table_in
 from assay.values.charsets import detect_encoding
 
-_HEAD_ROWS = 200
 _WIDEST_SPAN = 1_000
 """As in the HTML standard."""
 _CELLS_PER_CHARACTER = 10
@@ -154,18 +151,10 @@ def _pages(path: Path, context: ReadContext, log: ReadLog) -> Iterator[str]:
 def _read(path: Path, table: _Table, first_log: ReadLog, context: ReadContext, log: ReadLog) -> Stream:
     log.reading.format, log.reading.encoding = "html", first_log.reading.encoding
     log.notes += first_log.notes
-    cells = [[row.get(at, "") for at in range(table.width)] for row in table.rows]
-    header_row = context.options.header_row
-    rows = (Row(line, [cell.strip() for cell in row]) for line, row in enumerate(cells, 1))
-    head = list(itertools.islice((row for row in rows if row.filled and row.line >= (header_row or 0)), _HEAD_ROWS))
-    header = find_header(head, header_row, exact=context.options.exact_layout, merged=table.merged) if head else None
-    if header is None:
-        raise AssayError(f"The table of {path.name} has nothing in row {header_row}. Check --header-row.")
-    first = header.first_body_line
-    for (top, left), (bottom, _) in table.merged:  # a cell that spans rows holds for each of them
-        for row in cells[top + 1 : bottom + 1] if top >= first - 1 else ():
-            row[left] = cells[top][left]
-    columns = [[row[at] for row in cells[first - 1 :]] for at in range(table.width)]
-    body = pa.record_batch(columns, schema=grid.text_schema(header))
-    block = grid.make_block(body, np.arange(body.num_rows) + first, [], header)
-    return grid.stream_of(path.name, header, [block], log)
+    columns = [Column.of([row.get(at, "") for row in table.rows], ".") for at in range(table.width)]
+
+    def check_size(size: int) -> None:
+        limits.check_unpacked(path.name, packed=path.stat().st_size, unpacked=size, advice="Save it as CSV.")
+
+    cells = Cells(columns, np.arange(len(table.rows)), table.merged)
+    return table_in(f"The table of {path.name}", cells, context.options, log, check_size)
