@@ -45,6 +45,7 @@ def rows_of(got):
         "email,phone,born / refused,withheld,private / a@b.com,212-555-8834,2001-01-01 / c@b.com,,2001-01-02",
         "id,sent,paid / 3,pending,refused / 4,2024-01-01,2024-01-05 / 5,2024-01-02,2024-01-06",
         "day,a,b / pending,pending,pending / 2024-01-01,1,2 / 2024-01-02,3,4",
+        "day,a,b / unknown,absent,sick / 2024-01-01,1,2 / 2024-01-02,3,4",
         "country,2020,2021 / A,2005,2010 / B,1999,2050",
         "name,, / Ann,absent,absent / Bob,71,5 / Cy,64,3",
         "pay,tax / [redacted],[redacted] / 71,5 / 64,3",
@@ -176,10 +177,13 @@ def test_a_row_of_words_that_lacks_the_date_of_every_other_row_describes_the_col
     assert ["units or descriptions" in note for note in got.log.notes] == [True]
 
 
-def test_a_first_row_of_words_that_stays_a_row_is_named(read):
-    got = read("score,bonus / absent,sick / 71,5 / 64,3")
-    assert got.columns["score"] == ["absent", "71", "64"]
-    assert "Line 2 has words" in got.log.notes[0]
+@pytest.mark.parametrize(
+    "content", ["score,bonus / absent,sick / 71,5 / 64,3", "id,Why? / ,Open answer / 11,It is slow / 15,Too dear"]
+)
+def test_a_first_row_of_words_that_stays_a_row_is_named(read, content):
+    got = read(content)
+    assert rows_of(got) == cells_of(content)[1:]
+    assert "Line 2 has no number or date" in got.log.notes[0]
 
 
 def test_numbers_between_spaces_need_no_header(read):

@@ -93,8 +93,8 @@ class _Top:
             note = f"Line {line} was taken for the header, but it resembles the rows. If it is data, pass --no-header."
         elif self.width > 1 and last + 2 < len(rows) and self._candidate(last + 1).fits_no_typed_column:
             note = (
-                f"Line {rows[last + 1].line} has words where the other rows have numbers or dates. It was read as "
-                "data. If it describes the columns, remove it."
+                f"Line {rows[last + 1].line} has no number or date where the other rows do. It was read as data. "
+                "If it describes the columns, remove it."
             )
         else:
             return header

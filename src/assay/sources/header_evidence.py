@@ -119,8 +119,11 @@ class Candidate:
 
     @property
     def fits_no_typed_column(self) -> bool:
-        """Whether it has only words where the rows below have numbers, dates or codes. One word may be a slip."""
-        return not self.values and (len(self.labels) > 1 or self.labels == self.cells.keys() != set())
+        """Whether it has none of the numbers, dates or codes of the rows below. One word among text may be a slip."""
+        if self.values:
+            return False
+        has_only_labels = bool(self.labels) and self.labels == self.cells.keys()
+        return len(self.labels) > 1 or has_only_labels or (self._lacks_key and is_typed(self.kinds[0]))
 
     def describes(self, names: Sequence[str]) -> bool:
         """Whether the row holds the units or the descriptions of the columns that have these names."""
@@ -144,7 +147,7 @@ class Candidate:
     def _lacks_key(self) -> bool:
         """Whether it lacks what every row below starts with: a date, a year, a running number, or anything at all."""
         keys = self._columns[0]
-        if len(keys) < 2 or not all(keys):
+        if len(keys) < 2 or not all(keys) or could_be_placeholder(self.cells.get(0, "")):  # only data has `unknown`
             return False
         is_counter = all(a.isdecimal() and b == str(int(a[:_LONGEST_COUNTER]) + 1) for a, b in itertools.pairwise(keys))
         return 0 not in self.cells or is_counter or self.kinds[0] in ("date", "year")
