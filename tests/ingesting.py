@@ -19,7 +19,7 @@ from assay.ingest.bucket import Bucket
 from assay.ingest.group import group_in
 from assay.ingest.model import CYCLE, Copy
 from assay.ingest.storage import Folder
-from assay.quality.rules.rule_set import rules_in
+from assay.quality.rules.rule_set import RuleSet
 
 ORDERS = "{name: orders, mode: watermark, key: id, watermark: updated_at, deletes: true}"
 
@@ -61,7 +61,7 @@ class Site:
     @property
     def copy(self):
         group = group_in(parse_document(self.text.encode(), Path("group.yaml")))
-        rules = self.rules and rules_in(parse_document(self.rules.encode(), Path("rules.yaml")))
+        rules = self.rules and RuleSet(parse_document(self.rules.encode(), Path("rules.yaml")))
         return Copy(group, self.target, self.db if isinstance(self.db, Path) else self.db.url(), rules)
 
     @property

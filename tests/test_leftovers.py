@@ -10,7 +10,7 @@ import pytest
 from commands import assay
 
 from assay import AssayError, leftovers
-from assay.files import write_text
+from assay.files import write_texts
 from assay.workspace.database import open_database
 
 BUSY = """
@@ -81,14 +81,14 @@ def test_files_that_only_look_like_journals_are_not_followed(tmp_path, temporary
 
 def test_an_output_needs_no_temporary_folder(tmp_path, temporary):
     temporary.rmdir()
-    write_text(tmp_path / "out.txt", "whole")
+    write_texts({tmp_path / "out.txt": "whole"})
     assert [file.read_text() for file in tmp_path.iterdir()] == ["whole"]
 
 
 def test_without_locks_outputs_work_and_a_workspace_is_refused(tmp_path, temporary, monkeypatch):
     monkeypatch.setitem(sys.modules, "fcntl", None)  # as on Windows
     leftovers.sweep()
-    write_text(tmp_path / "out.txt", "whole")
+    write_texts({tmp_path / "out.txt": "whole"})
     with pytest.raises(AssayError, match="needs Linux or macOS"):
         open_database(tmp_path / "home")
     assert sorted(file.name for file in tmp_path.rglob("*")) == ["out.txt", "temporary"]

@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from assay import reach
@@ -76,9 +76,11 @@ def _removed_afterwards(aside: Path) -> Iterator[None]:
                 aside.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as aside:
-        aside.write_text(text, encoding="utf-8", errors="backslashreplace")
+def write_texts(texts: Mapping[Path, str]) -> None:
+    """None of the files appears until all are written."""
+    with contextlib.ExitStack() as finished:
+        for path, text in texts.items():
+            finished.enter_context(replacing(path)).write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def already_written(outputs: Iterable[str]) -> str:

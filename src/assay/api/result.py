@@ -1,14 +1,13 @@
 """What all results can do."""
 
-import contextlib
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from assay.files import check_distinct, check_output, replacing
+from assay.files import check_distinct, check_output, write_texts
 from assay.results import FORMAT, to_plain
 
 if TYPE_CHECKING:
@@ -20,13 +19,6 @@ def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Seque
     check_distinct(paths)
     for path in paths:
         check_output(path, formats, inputs)
-
-
-def write_texts(texts: Mapping[Path, str]) -> None:
-    """None of the files appears until all are written."""
-    with contextlib.ExitStack() as finished:
-        for path, text in texts.items():
-            finished.enter_context(replacing(path)).write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 class Result(ABC):

@@ -9,7 +9,7 @@ import click
 from assay.cli import options
 from assay.cli.output import progress_bar
 from assay.errors import AssayError
-from assay.files import check_output, write_text
+from assay.files import check_output, write_texts
 
 _COMPONENTS = ("ANALYZERS", "TRANSFORMERS", "FILTERS")
 _SUBJECTS = (*_COMPONENTS, "DATASTORES", "SCHEMAS", "TABLES", "COLUMNS")
@@ -82,7 +82,7 @@ def datacleaner(
         check_output(output_file, [""], [job, given["conf"], given["properties"]])
     output = _result(job, output_file, given) if job else _listing(str(subject), given)
     if output_file:
-        write_text(output_file, output)
+        write_texts({output_file: output})
     else:
         print(output, end="")
 

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from assay.api.result import check_reports, write_texts
+from assay.api.result import check_reports
 from assay.cli import options
 from assay.cli.output import progress_bar, wrote
 from assay.cli.run_summary import print_result
 from assay.cli.stored import cell, every, print_json, print_table, show_done, workspace
 from assay.errors import AssayError
+from assay.files import write_texts
 
 if TYPE_CHECKING:
     from assay.workspace.interface import Workspace

@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 import assay
-from assay.api.result import check_reports, write_texts
+from assay.api.result import check_reports
 from assay.cli import options
 from assay.cli.output import progress_bar, wrote
+from assay.files import write_texts
 
 
 @click.command(epilog=options.SOURCES_HELP)

@@ -1,16 +1,15 @@
 """Exact counts of the rows that break a near-key or a link, and a few of their values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from assay.engine import Engine, Table, join_split
-from assay.profiling.column import study_column
-from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
-from assay.profiling.table import hints_for
+from assay.profiling.table import study_columns
+from assay.progress import silent
 from assay.relations.columns import Column, compared
 from assay.relations.model import ROWS_LISTED, NearKey, Offenders
 from assay.sources import ReadContext
@@ -69,8 +68,9 @@ class Auditor:
 
     def _mask(self, column: Column) -> Mask:
         if column not in self._masks:
-            counted = CountedColumn(self.context.engine, column.loaded.table, column.label)
-            self._masks[column] = study_column(counted, hints_for(column.loaded, self.context), ProfileOptions()).mask
+            context = replace(self.context, progress=silent)
+            (study,) = study_columns(column.loaded, context, ProfileOptions(), [column.label])
+            self._masks[column] = study.mask
         return self._masks[column]
 
 

@@ -75,9 +75,9 @@ class JobOperations(Area):
 
 
 def check_rules(text: str, file_name: str) -> None:
-    from assay.quality.rules.rule_set import rules_in
+    from assay.quality.rules.rule_set import RuleSet
 
-    rules_in(parsed(text, file_name))
+    RuleSet(parsed(text, file_name))
 
 
 def parsed(text: str, file_name: str) -> "Document":

@@ -74,11 +74,11 @@ def settled(task: Task, definitions: Mapping[str, str], registered: Collection[T
         others = sorted([ref.source, ref.table] for ref in set(registered) - set(task.tables))
         files = _stored(options.definitions, definitions)
         return dataclasses.replace(task, options={"files": files, "other_tables": others})
-    from assay.quality.rules.rule_set import rules_in
+    from assay.quality.rules.rule_set import RuleSet
 
     text = rules if isinstance(rules, str) else yaml.safe_dump(_without_nulls(rules), sort_keys=False)
     refuse_passwords(document := parse_document(text.encode(), Path(_GIVEN_RULES)))
-    rules_in(document)
+    RuleSet(document)
     return dataclasses.replace(task, options={"files": {_GIVEN_RULES: text}, "other_tables": []})
 
 

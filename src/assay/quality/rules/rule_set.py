@@ -190,10 +190,6 @@ class RuleSet:
         return TableRules(name, [part.share_of(name) for part in self.parts])
 
 
-def rules_in(document: Document) -> RuleSet:
-    return RuleSet(document)
-
-
 def load_rules(*paths: Path) -> RuleSet:
     """Each file is Assay's own YAML, or an Open Data Contract Standard file. One that is named twice counts once."""
     return RuleSet(*map(read_document, {path.resolve(): path for path in paths}.values()))

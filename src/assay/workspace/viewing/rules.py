@@ -6,7 +6,7 @@ from typing import Any
 from assay.documents import parse_document
 from assay.errors import AssayError, unknown_name
 from assay.jobs.host import Host
-from assay.quality.rules.rule_set import TableRules, rules_in
+from assay.quality.rules.rule_set import RuleSet, TableRules
 from assay.quality.suggest import as_yaml, suggest_rules
 from assay.sources import Found, ReadContext, load, open_rows
 from assay.sources.model import ReadLog
@@ -31,7 +31,7 @@ def find_table(asked: dict[str, Any], order: Order, context: ReadContext) -> tup
 def rules_for(found: Found, text: str) -> TableRules | None:
     if not text:
         return None
-    rule_set = rules_in(parse_document(text.encode(), Path(RULES_NAME)))
+    rule_set = RuleSet(parse_document(text.encode(), Path(RULES_NAME)))
     rule_set.check_tables([found.name])
     return rule_set.for_table(found.name)
 
