@@ -177,9 +177,14 @@ def test_many_cells_are_masked_as_each_is(mask, cells):
         ("curl -s -u bob:Hunter11bb db", "curl -s -u bob:******** db"),
         ("curl --user 'bob:Hunter11bb' db", "curl --user 'bob:********' db"),
         ("mysqldump -u bob -pHunter11bb shop", "mysqldump -u bob -p******** shop"),
+        ('<add key="Password" value="Hunter11bb"/>', '<add key="Password" value="********"/>'),
+        ('<add key="Timeout" value="30"/>', '<add key="Timeout" value="30"/>'),
+        ('{"Cookie": "a=1; sid=Hunter11bb", "n": 1}', '{"Cookie": "********", "n": 1}'),
+        ("Set-Cookie: a=1; sid=Hunter11bb", "Set-Cookie: ********"),
+        ("/in?next=%2F%3Faccess_token%3DHunter11bb&a=1", "/in?next=%2F%3Faccess_token%3D********&a=1"),
         ("mysql -u bob -p shop", "mysql -u bob -p shop"),
         ("docker run -u 1000:1000 -p80:80 app", "docker run -u 1000:1000 -p80:80 app"),
     ],
 )
-def test_passwords_in_the_options_of_well_known_commands(text, shown):
+def test_secrets_in_commands_settings_cookies_and_nested_urls(text, shown):
     assert Mask.FOUND.cells(pa.array([text])).to_pylist() == [shown]

@@ -46,6 +46,7 @@ _IN_CONTEXT = (
     r"://(?=[\w-]{0,64}\d)([\w-]{20,}+)@",  # a token in the place of a URL's user
     r"(?i:jdbc:oracle:\w{1,8}:)\w{1,128}/([^\s@]{1,256})@",
     r"(?<![\w.-])[\w.-]{1,64}:(\S{1,128}?)@(?:tcp|unix)\(",
+    r"""\b(?i:cookie)\\?["']?: ?\\?["']?([\w.-]{1,64}=[^\n"'\\]*+)""",
     r"""\bcurl\b.{0,512}? (?:-[uU] ?|--(?:proxy-)?user )["']?[^\s:]{0,128}:([^\s"']{1,256})""",
     r"""\b(?:mysql|mariadb)[a-z-]{0,8}(?: .{0,256}?)? -p["']?([^\s"']{1,256})""",
 )
@@ -55,7 +56,14 @@ _CONTEXT_CUES += "|curl |mysql|mariadb"
 # A quote ends an unquoted value only where it ends the JSON string that the value stands in.
 _NO_CLOSING_QUOTE = r"""(?!\\?["'](?:[,}\]\s>]|$))"""
 _AFTER_URL_USER = rf":\\?/\\?/[^\s:/\[]{{0,256}}:(?!\d{{1,5}}(?:[/?#]|\\/))((?:{_NO_CLOSING_QUOTE}\S)*+)"
-_SEPARATOR = r"""\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8}|>| is |\\?",\s{0,32}\\?"value\\?":\s{0,8}| (?=[^\s-])"""
+_SEPARATOR = "|".join(
+    [
+        r"""\\?["']?[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8}|>| is """,
+        r"%(?:25)?3D",  # in a URL that is a parameter of another
+        r"""\\?",\s{0,32}\\?"value\\?":\s{0,8}|\\?["']\s{1,32}value=""",  # a setting's name, and then its value
+        r" (?=[^\s-])",
+    ]
+)
 _STEMS = f"{STEMS}|sig"  # a URL's signature
 _NAME_END = rf"(?i)(?:{_STEMS})[\w.-]{{0,24}}+(?P<separator>{_SEPARATOR})"
 _NAME_BACKWARDS = r"[\w.-]+(?: [\w.-]+)?"
@@ -67,9 +75,8 @@ _JSON_WORD = r"([^\s,}\]]*+)"
 _LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
 _SHORTEST_BARE_TOKEN = 20
 
-_NAME_CUE = (
-    rf"(?:{_STEMS})(?:[\w.-]{{0,24}}(?:\\?[\"']?[ \t]{{0,8}}[:=]|>| is \S*\d|\\?\",))|--[\w-]{{0,64}}(?:{STEMS})"
-)
+_SEPARATOR_CUE = r"""\\?["']?[ \t]{0,8}[:=]|>| is \S*\d|%(?:25)?3d|\\?",|\\?["']\s+value="""
+_NAME_CUE = rf"(?:{_STEMS})[\w.-]{{0,24}}(?:{_SEPARATOR_CUE})|--[\w-]{{0,64}}(?:{STEMS})"
 SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *map(str.lower, _TOKENS)])
 """A text that holds a secret has this in it, once it is in lower case. RE2 reads it too."""
 

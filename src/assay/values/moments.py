@@ -123,9 +123,10 @@ def _patterns(shape: str, *, clock_only: bool) -> list[str]:
     if clock_only:
         return [_CLOCK + _ZONE]
     times = [time for piece, time in _TIMES.items() if piece in shape]
-    if "9:99" in shape:
-        return [*(_WEEKDAY + date + time for time in times[1:] for date in _DATES), _UNIX_DATE]
-    return [_WEEKDAY + date + time for time in times for date in _DATES]
+    dates = [date for date in _DATES if "aaa" in shape or _NAME not in date]
+    if "9:99" in shape:  # a date alone has no colon
+        return [*(_WEEKDAY + date + time for time in times[1:] for date in dates), _UNIX_DATE]
+    return [_WEEKDAY + date + time for time in times for date in dates]
 
 
 def compile_patterns() -> None:

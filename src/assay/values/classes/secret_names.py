@@ -94,6 +94,10 @@ def _are_like_tokens(values: Sequence[str]) -> bool:
     )
 
 
+def _are_like_cookies(values: Sequence[str]) -> bool:
+    return _most(r"[\w.-]+=.+", values) or _are_like_tokens(values)
+
+
 def _are_like_keys(values: Sequence[str]) -> bool:
     """Long, with capitals, small letters and digits. A warehouse's keys are numbers, codes or hashes in one case."""
     return _most(r"(?=.*[a-z].*[a-z])(?=.*[A-Z].*[A-Z])(?=.*\d)[\w+/=-]{20,}", values)
@@ -140,7 +144,8 @@ _NAMES: tuple[tuple[str, ValuesTest], ...] = (
     (f"(?:puk|^otp|(?:{_PIN_USE})pin){_NUMBER}", _are_pins),
     (f"(?:^|customer|employee|member|client|new|old)pin{_NUMBER}", _are_no_postal_pins),
     ("^pass", _are_no_results),
-    ("token|^auth|authorization|bearer|cookie|^salt|(?:recovery|backup)code", _are_like_tokens),
+    ("cookie", _are_like_cookies),
+    ("token|^auth|authorization|bearer|^salt|(?:recovery|backup)code", _are_like_tokens),
     ("(?:access|licen[cs]e|subscription)key|accesskeyid", _are_like_tokens),
     ("(?:^|account|app|application|client|consumer|master|service|session|storage)key", _are_like_keys),
     (f"pass|pw|{_QUALIFIED}", _are_like_passwords),
