@@ -22,6 +22,8 @@ MOST_VALUES = 500_000
 Text = Annotated[str, pydantic.WithJsonSchema({"type": ["string", "number", "boolean"]})]
 """Editors take `010` for a number, and must not mark it as a mistake."""
 
+_NO_ANCHOR = "This alias has no anchor above it. Put text that starts with * in 'single quotes'."
+"""It does not repeat the name, which may be a password that starts with a star."""
 _QUOTE_HINT = "Put text with a comma, colon, brace or backslash in 'single quotes'."
 _EXPECTED = {
     "string_type": "a single value",
@@ -197,7 +199,7 @@ class _Builder:
         before = self._values
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._refusal(event, unknown_name("anchor", str(event.anchor), self._anchors))
+                raise self._refusal(event, _NO_ANCHOR)
             node, size = self._anchors[event.anchor]
             self._count(event, size)
             return node

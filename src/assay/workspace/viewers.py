@@ -1,16 +1,18 @@
 """Takes whole rows out of what a viewer is given. It happens on reading, so it covers the runs of any release."""
 
-from typing import Any, TypeVar
-
-Answer = TypeVar("Answer")
+from typing import Any
 
 
-def without_rows(answer: Answer) -> Answer:
+def without_rows(answer: Any) -> Any:
     """For the answer of any operation. Single values stay: a column's commonest, or a finding's examples."""
-    for each in answer if isinstance(answer, list) else [answer]:
-        if isinstance(each, dict):
-            _empty_rows(each)
-    return answer
+    if isinstance(answer, list):
+        return list(map(without_rows, answer))
+    if not isinstance(answer, dict):
+        return answer
+    from assay.workspace.stored_secrets import without_stored_secrets
+
+    _empty_rows(answer)
+    return without_stored_secrets(answer)
 
 
 def _empty_rows(result: dict[str, Any]) -> None:

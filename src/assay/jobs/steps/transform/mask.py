@@ -32,6 +32,12 @@ class Mask(EachColumn):
     key_file: str | None = None
     """A file that holds the key, which keeps it out of the job."""
 
+    @classmethod
+    def unknown_key(cls, key: str, value: object) -> str:
+        if value is None:  # a slip in writing `key: SECRET` makes a key of the secret
+            return "An entry has no value. Put a space after each colon, and a key with a comma in 'single quotes'."
+        return super().unknown_key(key, value)
+
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
         for option, method in (("keep", "end"), ("key", "hash"), ("key_file", "hash")):
             if getattr(self, option) is not None and self.method != method:

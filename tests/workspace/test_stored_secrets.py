@@ -1,0 +1,42 @@
+"""Results that were stored with less masking than today's. `show_sensitive` makes such results."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+import assay
+from assay.workspace.stored_results import report_of
+from assay.workspace.viewers import without_rows
+
+TOKENS = [f"Zq{n:03}Xw9PLANTEDk{n}" for n in range(40)]
+TABLE = pa.table(
+    {
+        "id": range(40),
+        "SessionToken": TOKENS,
+        "link": [f"postgresql://app:{token}@db/shop{' ' * (n == 3)}" for n, token in enumerate(TOKENS)],
+        "town": ["Leeds", "York"] * 20,
+    }
+)
+
+
+@pytest.mark.parametrize("kind", ["profile", "check"])
+def test_a_viewer_gets_no_secret_of_an_old_result(tmp_path, kind):
+    (rules := tmp_path / "r.yaml").write_text("metrics: [{value: max(SessionToken)}, {value: max(town)}]")
+    options = {"rules": rules} if kind == "check" else {}
+    stored = getattr(assay, kind)(TABLE, show_sensitive=True, **options).to_dict()
+    assert "PLANTED" in json.dumps(stored)
+    shown = without_rows(stored)
+    for text in (json.dumps(shown), report_of(kind, shown)):
+        assert "PLANTED" not in text
+        assert "York" in text
+
+
+@pytest.mark.parametrize("written", ["key:PLANTED0123456789", "key: *PLANTED0123456789", "key: abc,PLANTED0123456789"])
+def test_a_slip_in_writing_a_hash_key_does_not_print_it(tmp_path, written):
+    (tmp_path / "t.csv").write_text("id\n1\n")
+    steps = f"[{{use: read, source: t.csv}}, {{use: mask, columns: id, method: hash, {written}}}]"
+    (job := tmp_path / "job.yaml").write_text(f"steps: {steps}")
+    with pytest.raises(assay.AssayError, match="line 1") as refusal:
+        assay.run(job)
+    assert "PLANTED" not in str(refusal.value)
