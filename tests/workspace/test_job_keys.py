@@ -50,6 +50,7 @@ def olga(service, files):
     return remote(service)
 
 
+@pytest.mark.parametrize("home", ["sqlite"], indirect=True)  # the upgrade's test runs sealed jobs on both
 def test_keys_are_sealed_and_the_job_runs_and_can_be_edited(olga, files):
     shown = olga.add_job(JOB).text
     assert [line[:20] for line in shown.splitlines()[2:]] == [line[:20] for line in JOB.splitlines()[2:]]
@@ -190,3 +191,7 @@ def test_a_sealed_key_is_never_taken_for_the_key_itself(tmp_path):
 def test_a_job_that_reads_a_url_with_a_token_is_not_stored(source):
     with pytest.raises(AssayError, match="nor a URL with a token"):
         parsed(f"options: {{t: a1b2c3d4e5}}\nsteps: [{{use: read, source: '{source}'}}]", "job.yaml")
+
+
+def test_a_folder_that_is_named_like_a_token_is_stored():
+    assert parsed("steps: [{use: read, source: 's3://lake/token=abc123/in.csv'}]", "job.yaml").root["steps"]

@@ -1,7 +1,8 @@
 """Cleans up after a connection to MySQL or MariaDB, which go on with a statement even when its client is gone.
 
 A killed process cannot do that itself, so a waiting shell then runs this file as a script. That is why it imports
-nothing of Assay.
+nothing of Assay. A shell does the waiting because each table is read on a connection of its own, and to start Python
+for each would cost more than reading a small table.
 """
 
 import contextlib

@@ -94,7 +94,7 @@ def refuse_passwords(document: "Document", options: Mapping[str, str] | None = N
         line
         for line, location in _locations(document.root)
         if may_hold_password(filled := re.sub(r"\$\{([^{}]*)\}", lambda name: str(values.get(name[1]) or ""), location))
-        or ("://" in filled and holds_secret(filled))
+        or (re.search(r"://.*[?@]", filled) and holds_secret(filled))  # a folder may be named token=abc
     ]
     if written := _WRITTEN_PASSWORD.search(text := document.content.decode(errors="replace")):
         lines.append(text.count("\n", 0, written.start()) + 1)

@@ -17,10 +17,8 @@ from assay.workspace.model import UnavailableError
 from assay.workspace.project_operations import ProjectOperations
 from assay.workspace.run_operations import RunOperations
 from assay.workspace.schedule_operations import ScheduleOperations
-from assay.workspace.server_paths import PathHider
 from assay.workspace.source_operations import SourceOperations
 from assay.workspace.user_operations import UserOperations
-from assay.workspace.viewers import without_rows
 from assay.workspace.viewing.operations import ViewingOperations
 
 
@@ -59,6 +57,9 @@ def _guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _for_a_viewer(service: Service, call: Callable[[], Any]) -> Any:
     """The operation's answer, or its refusal, without whole rows and without the server's paths."""
+    from assay.workspace.server_paths import PathHider
+    from assay.workspace.viewers import without_rows
+
     if not service.hides_paths:
         return without_rows(call())
     paths = PathHider(service.database)
