@@ -46,6 +46,33 @@ def test_an_editor_shows_a_conflict_and_keeps_its_text(admin, server):
     client.remove_job("Shared")
 
 
+def test_no_editor_overrules_a_conflict_by_itself(admin, server):
+    (server.files / "contested.csv").write_text("id\n1\n")
+    client, table, rules = server.client(), ("files", "contested.csv"), "rules: [{required: id}]\n"
+    editors = [
+        ("/jobs/Shared/edit", "Job definition", JOB, client.add_job, lambda: client.get_job("Shared").text),
+        ("/groups/Shared/edit", "Group definition", GROUP, client.add_group, lambda: client.get_group("Shared").text),
+        (
+            "/table/rules?source=files&table=contested.csv",
+            "Rules file",
+            rules,
+            lambda text: client.set_table_rules(*table, text),
+            lambda: client.table_state(*table).rules,
+        ),
+    ]
+    for address, label, text, store, stored in editors:
+        store(text)
+        admin.open(address)
+        store(text + "# theirs\n")
+        admin.fill({label: text + "# mine\n"}, "Save and test" if text == rules else "Save")
+        admin.sees("Stored │ # theirs", ".conflict")
+        admin.page.wait_for_load_state()
+        assert admin.page.locator("[data-busy^='#']").count() == 0  # which would have the page press a button
+        assert stored().strip().endswith("# theirs")
+    client.remove_job("Shared")
+    client.remove_group("Shared")
+
+
 @pytest.mark.parametrize(
     ("address", "form", "change", "stored"),
     [

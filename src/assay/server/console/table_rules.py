@@ -53,7 +53,8 @@ def _saved(place: Place, text: str) -> Response:
             workspace.set_table_rules(place.source, place.table, text, place.part)
             workspace.analyse_tables(place.source, [place.table])
             return visit.go(table_url(place, "/rules"), "Saved the rules." if text.strip() else "Removed the rules.")
-    return _editor(place, text, view)
+    # The page presses Save again for as long as it shows a view, which after a refusal would overrule that.
+    return _editor(place, text, None if visit.errors else view)
 
 
 def _editor(place: Place, text: str, view: View | None = None) -> Response:
