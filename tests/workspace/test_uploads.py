@@ -1,12 +1,14 @@
 """No uploaded version is lost, whatever follows it."""
 
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from assay.workspace import run_queue
+from assay.workspace.database import open_database
 from assay.workspace.model import Caller, ConflictError, NotFoundError
 from assay.workspace.orders import Outcome
 from assay.workspace.schema import runs
@@ -103,3 +105,18 @@ def test_deleting_a_table_ends_its_analyses(operator):
     queued = [operator.analyse_tables("uploads", [name])[0] for name in (names[0], *names)]
     operator.remove_upload(names[0])
     assert [operator.get_run(run.id).status for run in queued] == ["cancelled", "cancelled", "queued"]
+
+
+def test_an_upgrade_keeps_the_file_in_use_as_a_version(operator, database):
+    upload(operator, "a\n2\n")
+    shutil.rmtree((folder := operator.upload_folder()) / ".assay-versions")
+    (folder / ".assay-earlier").mkdir()
+    (folder / ".assay-earlier" / "t.csv").write_text("a\n1\n1\n")
+    (folder / "not uploaded.csv").write_text("a\n")
+    with database.transaction() as connection:
+        connection.exec_driver_sql("UPDATE assay_version SET version_num = '0003'")
+    open_database().close()
+    assert [(each.number, each.is_current) for each in operator.upload_versions("t.csv")] == [(1, True), (0, False)]
+    assert operator.upload_versions("not uploaded.csv") == []
+    (folder / "t.csv").write_text("a job's output")
+    assert restorable(operator) == ["a\n1\n1\n", "a\n2\n"]

@@ -18,7 +18,7 @@ from assay.workspace import schema
 
 
 class PostponedError(Exception):
-    """A step has changed nothing, and is tried again at the next opening. The workspace must work without it."""
+    """A step cannot finish yet, and is run again at the next opening. The workspace must work without it."""
 
 
 def upgrade(connection: sa.Connection, home: Path) -> bool:

@@ -1,10 +1,12 @@
-"""Seals the keys of `mask` steps in stored jobs and runs, and takes them out of the audit log. No table changes.
+"""Seals the keys of `mask` steps in stored jobs and runs, and takes them out of the audit log. It also makes
+each uploaded file that is in use a version, so that a job which writes over it cannot lose it. No table changes.
 
 Nobody is shown a key afterwards, so to seal it with the wrong secret would lose it. The step waits for the right one.
 """
 
 import contextlib
 import dataclasses
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -22,11 +24,12 @@ down_revision = "0003"
 JOBS = sa.table("jobs", sa.column("name"), sa.column("text"), sa.column("options", sa.JSON))
 RUNS = sa.table("runs", sa.column("id"), sa.column("kind"), sa.column("request", sa.JSON))
 AUDIT = sa.table("audit", sa.column("id"), sa.column("entity"), sa.column("changes", sa.JSON))
-SOURCES = sa.table("sources", sa.column("sealed_url"))
+SOURCES = sa.table("sources", sa.column("name"), sa.column("location"), sa.column("sealed_url"))
 
 
 def upgrade() -> None:
     home = op.get_context().opts["home"]
+    _keep_uploads()
     jobs = _with_masks(JOBS, JOBS.c.text)
     runs = _with_masks(RUNS, RUNS.c.request, RUNS.c.kind.in_(["job", "view"]))
     entries = _with_masks(AUDIT, AUDIT.c.changes, AUDIT.c.entity.like("job:%"))
@@ -38,6 +41,26 @@ def upgrade() -> None:
     _update(JOBS, jobs, lambda job: _sealed_job(home, job))
     _update(RUNS, runs, lambda run: {"request": {**run.request, "work": _sealed_work(home, run)}})
     _update(AUDIT, entries, lambda entry: {"changes": _without_keys(entry.changes)})
+
+
+def _keep_uploads() -> None:
+    """The audit log tells the files that were uploaded from others in that folder. It is safe to do this again."""
+    from assay.workspace.viewing.upload_versions import Versions, copy_into
+    from assay.workspace.viewing.uploads import UPLOADS, arrival_folder, files_in
+
+    connection = op.get_bind()
+    if not (location := connection.scalar(sa.select(SOURCES.c.location).where(SOURCES.c.name == UPLOADS))):
+        return
+    changes = connection.scalars(sa.select(AUDIT.c.changes).where(AUDIT.c.entity == f"source:{UPLOADS}"))
+    uploaded = {(each["file"]["new"] or "").rpartition(", ")[0] for each in changes if "file" in each}
+    for name in sorted(uploaded & files_in(folder := Path(location))):
+        try:
+            versions = Versions(folder, name)
+            if not any(version.number for version in versions.listed()):
+                with arrival_folder(folder) as aside:
+                    versions.add(copy_into(versions.current, Path(aside)))
+        except OSError as error:
+            logging.getLogger(__name__).warning("Cannot keep a version of %s: %s.", folder / name, error.strerror)
 
 
 def _with_masks(table: sa.TableClause, text: Any, *conditions: Any) -> list[Any]:
