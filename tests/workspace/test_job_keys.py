@@ -52,6 +52,8 @@ def olga(service, files):
 
 @pytest.mark.parametrize("home", ["sqlite"], indirect=True)  # the upgrade's test runs sealed jobs on both
 def test_keys_are_sealed_and_the_job_runs_and_can_be_edited(olga, files):
+    with pytest.raises(AssayError, match="line 5: The key needs at least 16"):
+        olga.add_job(JOB.replace(KEY, "twelve chars"))
     shown = olga.add_job(JOB).text
     assert [line[:20] for line in shown.splitlines()[2:]] == [line[:20] for line in JOB.splitlines()[2:]]
     assert "# this comment stays" in shown

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from assay.documents import parse_document
+from assay.documents import Document, parse_document
 from assay.errors import AssayError
 from assay.values.credentials import SEALED_KEY
 from assay.workspace.job_documents import document_of, named_steps
@@ -62,6 +62,16 @@ def opened(home: Path, order: JobOrder) -> JobOrder:
             key = re.sub(f"{SEALED_KEY}|{_REFERENCE.pattern}", clear, step["key"])
             overrides[name] = {**overrides.get(name, {}), "key": key}
     return dataclasses.replace(order, overrides=overrides)
+
+
+def refuse_short_keys(document: Document) -> None:
+    """Its author could not see the fault once the key is sealed. A key that uses an option is judged in each run."""
+    from assay.jobs.steps.transform.mask import SHORTEST_KEY
+
+    for step in filter(_has_key, document.root["steps"]):
+        if not _REFERENCE.search(step["key"]) and len(step["key"].encode()) < SHORTEST_KEY:
+            message = f"The key needs at least {SHORTEST_KEY} characters, or it could be guessed."
+            raise document.error(step.lines.get("key", step.line), message)
 
 
 def sealed_text(home: Path, text: str) -> str:

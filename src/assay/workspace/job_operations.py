@@ -32,11 +32,13 @@ class JobOperations(Area):
             return as_model(Job, named(connection, jobs, name))
 
     def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
-        from assay.workspace.job_keys import sealed_text
+        from assay.workspace.job_keys import refuse_short_keys, sealed_text
 
         if not self.caller.is_local:
             file_name = PureWindowsPath(file_name).name  # which takes either kind of slash
-        job, text = outline(parsed(text, file_name)), sealed_text(self.database.home, text)
+        job = outline(document := parsed(text, file_name))
+        refuse_short_keys(document)
+        text = sealed_text(self.database.home, text)
         name, options = job.name, dict(parsed(text, file_name).root.get("options", {}))
         for rules_name, rules in (files or {}).items():
             check_rules(rules, rules_name)

@@ -14,7 +14,7 @@ from assay.jobs.wiring import Wiring
 from assay.values import masking
 from assay.values.credentials import SEALED_KEY
 
-_SHORTEST_KEY, _HASH_DIGITS = 16, 32
+SHORTEST_KEY, _HASH_DIGITS = 16, 32
 
 
 class Mask(EachColumn):
@@ -69,6 +69,6 @@ class Mask(EachColumn):
                 "key",
             )
         key = path.read_bytes().strip() if self.key_file else (self.key or "").encode()
-        if len(key) < _SHORTEST_KEY:
-            raise MistakeError(f"The key needs at least {_SHORTEST_KEY} characters, or it could be guessed.", "method")
+        if len(key) < SHORTEST_KEY:
+            raise MistakeError(f"The key needs at least {SHORTEST_KEY} characters, or it could be guessed.", "method")
         return key
