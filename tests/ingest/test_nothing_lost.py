@@ -2,6 +2,7 @@
 
 import dataclasses
 import errno
+import json
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -288,3 +289,15 @@ def test_a_renamed_enum_label_arrives_and_heirs_are_named(postgres, tmp_path, re
     site.sql("alter type mood rename value 'sad' to 'blue'", "create table kid () inherits (orders)")
     assert "tables of their own: kid" in site.run().tables[0].notes[0]
     assert site.rows("m") == [("blue",)] * 2
+
+
+@pytest.mark.parametrize("table", [ORDERS, LOGGED])
+def test_a_rename_deep_inside_a_type_arrives(postgres, tmp_path, request, table):
+    postgres.run("create type mood as enum ('sad')", "create type pair as (m mood)", "create domain pairs as pair[]")
+    site = Site(postgres, str(tmp_path / "lake")).orders("p pairs default array[row('sad')::pair]").group(table)
+    request.addfinalizer(lambda: api.release(site.copy))
+    site.run()
+    for change, cell in (("pair rename attribute m to n", "sad"), ("mood rename value 'sad' to 'blue'", "blue")):
+        site.sql(f"alter type {change}")
+        site.run()
+        assert [json.loads(text) for (text,) in site.rows("p")] == [[{"n": cell}]] * 2

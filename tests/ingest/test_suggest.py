@@ -37,8 +37,10 @@ def test_keys_and_watermarks_come_from_the_catalog_and_the_rows(kind, request, t
         f"CREATE TABLE items (b int NOT NULL, a int NOT NULL, last_modified {stamp}, PRIMARY KEY (a, b))",
         f"CREATE TABLE events (id integer PRIMARY KEY, created_at {stamp}, changed int, updated_by int)",
         f"CREATE TABLE unstamped (id integer PRIMARY KEY, updated_at {stamp})",
-        f"CREATE TABLE people (age int, person_id int, modified {stamp})",
-        f"CREATE TABLE visits (person_id int, amount int, modified {stamp})",
+        f"CREATE TABLE people (age int, person_id int NOT NULL, modified {stamp})",
+        f"CREATE TABLE guests (guest_id int UNIQUE, modified {stamp})",
+        "INSERT INTO guests VALUES (1, '2024-01-01 10:00:00'), (2, '2024-01-02 10:00:00')",
+        f"CREATE TABLE visits (person_id int NOT NULL, amount int, modified {stamp})",
         "CREATE VIEW recent AS SELECT * FROM orders",
         "INSERT INTO orders VALUES (1, '2024-01-01 10:00:00', '2024-01-02 10:00:00')",
         "INSERT INTO unstamped VALUES (1, NULL)",
@@ -52,7 +54,7 @@ def test_keys_and_watermarks_come_from_the_catalog_and_the_rows(kind, request, t
         location = server.url()
     text, tables, _ = suggested(location)
     expected = {name: {"key": ["id"]} for name in ("events", "orders", "unstamped")}
-    expected |= {"items": {"key": ["a", "b"]}, "people": {}, "visits": {}}
+    expected |= {"items": {"key": ["a", "b"]}, "guests": {}, "people": {}, "visits": {}}
     if kind == "postgres":
         expected |= {
             "items": watermark(["a", "b"], "last_modified"),
@@ -69,6 +71,7 @@ def test_keys_and_watermarks_come_from_the_catalog_and_the_rows(kind, request, t
 
 def test_a_key_that_repeats_past_the_sample_is_not_taken(postgres):
     postgres.run("CREATE TABLE t AS SELECT n % 25000 AS id, now() AS updated_at FROM generate_series(1, 25001) n")
+    postgres.run("ALTER TABLE t ALTER id SET NOT NULL")
     assert suggested(postgres.url())[1] == {"t": {}}
 
 

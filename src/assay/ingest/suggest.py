@@ -113,11 +113,12 @@ def _of_table(database: Database, shape: Shape, context: ReadContext) -> _Entry:
 
 
 def _found_key(database: Database, shape: Shape, context: ReadContext) -> list[str]:
-    """Columns that are named like ids and unique in every row, or none."""
+    """Columns that are named like ids, may not be null, and are unique in every row; or none."""
     reading = database.sample(_spec(shape.name), SAMPLE_ROWS)
     sample = load(Found(shape.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
     names = dict(zip(describe_columns(sample, context), reading.schema.names, strict=True))
-    search = KeySearch(context.engine, [each for each in names if each.name.is_marked], sample.table.rows)
+    ids = [each for each, name in names.items() if each.name.is_marked and shape.column(name).is_required]
+    search = KeySearch(context.engine, ids, sample.table.rows)
     search.run()
     keys = ([names[each] for each in found.columns] for found in search.keys if found.is_exact)
     return next((each for each in keys if not database.repeats_its_key(_spec(shape.name, each))), [])

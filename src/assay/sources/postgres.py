@@ -30,7 +30,8 @@ _COLUMNS = """
 SELECT n.nspname::text AS schema, c.relname::text AS table, n.nspname = current_schema() AS is_default,
     c.relkind::text AS kind, c.relispartition AS is_partition, c.relispopulated AS is_populated,
     row_security_active(c.oid) AS is_filtered, a.attname::text AS name,
-    c.oid::int8 AS oid, a.attnum AS position, format_type(a.atttypid, a.atttypmod) AS declared,
+    a.attnotnull AS is_required, c.oid::int8 AS oid, a.attnum AS position,
+    format_type(a.atttypid, a.atttypmod) AS declared,
     CASE WHEN b.typcategory IN ('A', 'C') THEN 'nested' WHEN b.typnamespace = 'pg_catalog'::regnamespace
         THEN b.typname::text END AS type,
     greatest(a.atttypmod, t.typtypmod) AS modifier, {encoding} AS encoding,

@@ -19,6 +19,15 @@ WHERE ARRAY[lower("table"), lower(schema || '.' || "table")] && ARRAY(SELECT low
 ORDER BY is_default DESC, schema, "table", position"""
 _INDEXED = """ARRAY(SELECT attname FROM unnest(i.indkey[0:i.indnkeyatts - 1]) WITH ORDINALITY AS part(number, place)
     JOIN pg_attribute ON attrelid = i.indrelid AND attnum = number ORDER BY place)"""
+# To rename an enum's label or a composite type's field changes how rows read, however deep in a column's type it lies.
+_LABELS = """WITH RECURSIVE used(type) AS (
+        SELECT atttypid FROM pg_attribute WHERE attrelid = root UNION
+        SELECT part FROM used JOIN pg_type t ON t.oid = type, unnest(ARRAY[t.typelem, t.typbasetype]
+            || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0)) part)
+    SELECT md5(string_agg(label, ',' ORDER BY owner, place)) FROM (
+        SELECT e.oid, 0, enumlabel FROM used JOIN pg_enum e ON enumtypid = type UNION ALL
+        SELECT t.oid, attnum, attname FROM used JOIN pg_type t ON t.oid = type
+        JOIN pg_attribute ON attrelid = t.typrelid AND attnum > 0) AS named(owner, place, label)"""
 # The tree of partitions is walked by hand, since `pg_partition_tree` locks them, and ignores the snapshot.
 _TABLES = f"""
 WITH RECURSIVE tree(root, oid) AS (
@@ -32,8 +41,7 @@ SELECT root::int8, sum(greatest(c.reltuples, 0))::int8 AS rows,
             AND NOT attnotnull)) AS keys,
     (SELECT string_agg(inhrelid::regclass::text, ', ' ORDER BY inhrelid)
         FROM pg_inherits WHERE inhparent = root) AS heirs,
-    (SELECT md5(string_agg(enumlabel, ',' ORDER BY e.oid)) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-        JOIN pg_enum e ON enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE attrelid = root) AS labels,
+    ({_LABELS}) AS labels,
     json_agg(json_build_array(c.oid::int8, c.relfilenode::int8, c.oid::regclass::text, c.relkind = 'r',
         c.relpersistence = 'p', c.relreplident = 'f', (SELECT {_INDEXED} FROM pg_index i
             WHERE indrelid = c.oid AND indisvalid AND indimmediate
@@ -121,7 +129,9 @@ def _shape(columns: list[dict[str, Any]], facts: dict[str, Any]) -> PostgresShap
 
 def _column(listed: dict[str, Any]) -> Column:
     name, base, kind = quote_name(listed["name"]), listed["type"], storable(wanted_type(listed))
-    column = Column(listed["name"], kind, selected(listed), listed["declared"], stamp_of(kind))
+    column = Column(
+        listed["name"], kind, selected(listed), listed["declared"], stamp_of(kind), is_required=listed["is_required"]
+    )
     if base == "bytea":
         return dataclasses.replace(column, type=pa.binary(), sql=f"{name}::bytea")
     if base == "bpchar":  # a cast to text would drop the padding

@@ -27,6 +27,8 @@ class Column:
     """An aggregate that is true if the column holds what its type cannot, such as a zero date."""
     as_text: "Column | None" = None
     """What it then becomes."""
+    is_required: bool = False
+    """The database is known to keep nulls out of it."""
 
 
 @dataclass(frozen=True)
