@@ -93,8 +93,8 @@ def runs(server):
     client.remove_source("planted")
 
 
-def walk(server, user, runs):
-    """The text of every reply that the user can get by reading, by its address."""
+def walk(server, user, runs, only=""):
+    """The text of every reply that the user can get by reading, by its address. `only` is a pattern of routes."""
     client = server.client()
     snapshots = [each.id for each in client.table_history("files", "planted.csv")]
     table, someone = {"source": "files", "table": "planted.csv"}, people(400)[0][:1].to_pylist()[0]
@@ -108,7 +108,7 @@ def walk(server, user, runs):
     names["jobs"] = ["planted", "lost"]
 
     def addresses(path):
-        for name in names.get(path.split("/")[1], ["planted"]):
+        for name in names.get(path.split("/")[1], ["planted"]) if re.search(only, path) else ():
             yield re.sub(r"\{\w+\}", quote(str(name)), path.replace("{entity}", "crm:1"))
 
     with Browser(server) as browser:
@@ -129,15 +129,14 @@ def walk(server, user, runs):
             else:
                 assert operation.role != "viewer" or "user" in name or "token" in name, f"Walk {name} too."
         for route in (route for section in SECTIONS for router in section.routers for route in router.routes):
-            starts_a_run = user != "viewer" and route.path.endswith(("/rows", "/download", "/suggestions"))
-            if "GET" in route.methods and not starts_a_run:
+            if "GET" in route.methods:
                 query = {**table, "id": "crm:1" if "entity" in route.path else snapshots[0]}
                 replies += [browser.get(path, params=query) for path in addresses(route.path)]
         form = {**browser.proof, "field:last_name": someone["last_name"]}
         replies.append(browser.post("/hubs/planted/search", data=form))
         asked = {"projectName": ["Planted"], "ruleName": ["sizes"], "metricName": ["none"], "scheduleID": runs}
         for route, (takes, _) in information_analyzer._ROUTES.items():
-            if route.startswith("GET"):
+            if route.startswith("GET") and re.search(only, route):
                 keys = [key for key in takes.split() if key in asked]
                 for values in itertools.product(*map(asked.get, keys)):
                     query = dict(zip(keys, values, strict=True))
@@ -153,7 +152,9 @@ def kinds(addresses):
 
 
 def test_a_viewer_meets_no_row_and_no_path(server, runs):
-    operators, viewers = walk(server, "operator", runs), walk(server, "viewer", runs)
+    # An operator's replies prove that the rows and paths are there to be met.
+    operators = walk(server, "operator", runs, only=r"(/report|/result|/history/\{id\}|/outputTable)$")
+    viewers = walk(server, "viewer", runs)
     assert kinds(address for address, text in operators.items() if PLANTED.search(text)) >= {
         "GET /api/history/N",
         "GET /api/runs/N/report",

@@ -6,6 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import openpyxl
 import pyarrow as pa
 import pytest
 from reading import read_all
@@ -201,3 +202,14 @@ def test_mistakes_are_found_before_rows_move(jobs, database):
     ]:
         with pytest.raises(AssayError, match=words):
             jobs.run(jobs.source({"ids": [1]}), step, dry_run=True)
+
+
+def test_a_formula_without_a_result_is_not_written(jobs, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["n", "double"], [1, "=A2*2"]]:
+        book.active.append(row)
+    book.save(source := tmp_path / "t.xlsx")
+    database = File("sqlite", tmp_path / "out.sqlite")
+    with pytest.raises(AssayError, match="'double' holds formulas that were never calculated"):
+        jobs.run({"use": "read", "source": str(source)}, into(database, "replace"))
+    assert not database.path.exists()

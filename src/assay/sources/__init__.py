@@ -1,6 +1,6 @@
 """Files, databases and data frames as tables."""
 
-from assay.sources.loading import find_all, find_one, load, open_rows, refuse_malformed
+from assay.sources.loading import find_all, find_one, load, open_rows, refuse_malformed, refuse_uncalculated
 from assay.sources.model import Found, Loaded, ReadContext, ReadOptions
 from assay.sources.sampling import parse_sample
 
@@ -15,4 +15,5 @@ __all__ = [
     "open_rows",
     "parse_sample",
     "refuse_malformed",
+    "refuse_uncalculated",
 ]

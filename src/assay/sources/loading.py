@@ -3,7 +3,7 @@
 import dataclasses
 import fnmatch
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePath
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from assay.sources.locate import find_tables
 from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.sources.sampling import leading_rows, random_rows
+from assay.sources.stored import Stored, all_calculated
 from assay.values.buffers import is_blank
 
 
@@ -107,6 +108,13 @@ def refuse_malformed(name: str, log: ReadLog, allowed: int) -> None:
             f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count} "
             "(in a job, the read step's `max_malformed`)."
         )
+
+
+def refuse_uncalculated(table: Table, stored: Mapping[str, Stored]) -> None:
+    """For whatever keeps a table's values: a formula that has no stored result has none to keep."""
+    if names := [name for name in table.names if stored.get(name, Stored()).has_uncalculated]:
+        for _ in all_calculated(table.batches(names), [stored[name] for name in names]):
+            pass
 
 
 def _with_unique_names(stream: Stream) -> Stream:

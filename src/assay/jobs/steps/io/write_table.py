@@ -9,6 +9,7 @@ from assay.jobs.step import Names, Sink
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
+from assay.sources import refuse_uncalculated
 from assay.sources.writing import Database, Mode, Write
 
 
@@ -51,6 +52,7 @@ class WriteTable(Sink):
 
         def keep() -> StepResult:
             table = rows.table().select(columns)
+            refuse_uncalculated(table, {name: rows.lineage[name].stored for name in columns})
             ways = (way for name in columns for way in rows.ways(name))
             may_group = any(way.is_continental if way.decimal_comma is None else way.decimal_comma for way in ways)
             writes.append(replace(write, rows=table, points_may_group=may_group))
