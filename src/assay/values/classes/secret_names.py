@@ -36,7 +36,6 @@ _FORM = (
     "|val|str|string|old|new|current|previous|temp|tmp|confirm|confirmation|again|repeat|hint|history|prod|production"
     "|live|dev|test|staging|primary|secondary|v"
 )
-_MOST_FORMS = 3
 _ABOUT_ONE = r"(?:has|is|num|n|no of|number of|count|total|avg|max|min|failed|wrong) "
 """How a header starts that counts secrets, or says whether there is one."""
 _FLAG = r"(?i:true|false|yes|no|[tfyn01])"
@@ -60,10 +59,10 @@ def values_test(name: str) -> ValuesTest | None:
     words = " ".join(header_words(name))
     if compiled(_ABOUT_ONE).match(words):
         return None
-    names = {words.replace(" ", "")}
-    for _ in range(_MOST_FORMS):  # with these words in each pattern, compiling them would delay every profile
-        names |= {each.removesuffix(form) for each in names for form in _FORM.split("|")}
-    return next((test for ending, test in _NAMES if any(map(compiled(f"(?:{ending})$").search, names))), None)
+    for ending, test in _NAMES:
+        if compiled(rf"(?:{ending})(?:{_FORM}){{0,3}}$").search(words.replace(" ", "")):
+            return test
+    return None
 
 
 def _most(shape: str, values: Sequence[str]) -> bool:
