@@ -10,7 +10,6 @@ from assay.ingest.capture.postgres import is_same_database
 from assay.ingest.sourcing import slot_name
 from assay.sources.urls import parse_url
 from assay.workspace.ingestion.definition import has_slot, parsed, stored_copy
-from assay.workspace.model import NotAllowedError
 from assay.workspace.orders import Bounds
 
 
@@ -28,8 +27,6 @@ def release_slots_left_behind(groups: Sequence[Any], old: str, new: str, bounds:
         try:
             if api.release(stored_copy(group, bounds, is_confined=False, with_source=True)):
                 outcomes[slot] = "released"
-        except NotAllowedError:  # it is the workspace's own database, where no run has made one
-            pass
         except AssayError as error:
             outcomes[slot] = "left on the old server"
             logging.getLogger(__name__).warning(
