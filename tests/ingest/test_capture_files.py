@@ -3,6 +3,7 @@ import os
 from decimal import Decimal
 
 import deltalake
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -147,3 +148,13 @@ def test_files_stay_within_reach(tmp_path, monkeypatch):
     monkeypatch.setattr(reach, "current", Confined())
     with pytest.raises(AssayError, match="Out of reach"):
         Folder(tmp_path / "in").read()
+
+
+def test_a_formula_without_a_result_stops_the_table(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["n", "double"], [1, "=A2*2"]]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    os.utime(tmp_path / "t.xlsx", (0, 0))
+    with pytest.raises(TableError, match="'double' holds formulas that were never calculated"):
+        Folder(tmp_path, files="*.xlsx").read()

@@ -24,6 +24,7 @@ from assay.progress import silent
 from assay.sources import ReadContext, ReadOptions, find_all, open_rows
 from assay.sources.dialect import parse_delimiter
 from assay.sources.model import Lines, ReadLog, Stream
+from assay.sources.stored import Stored, all_calculated
 
 QUIET_SECONDS = 1.0
 """A file is taken to be finished once it has not changed for so long."""
@@ -207,7 +208,11 @@ class _File:
                 )
             tables = picked
         rows = open_rows(tables[0], context, log)
-        return rows if isinstance(rows, Stream) else Stream(rows.schema, rows.batches())
+        rows = rows if isinstance(rows, Stream) else Stream(rows.schema, rows.batches())
+        forms = [log.stored.get(name, Stored()) for name in rows.schema.names]
+        if not any(form.has_uncalculated for form in forms):
+            return rows
+        return Stream(rows.schema, all_calculated(rows.batches, forms))
 
     def _check(self) -> None:
         if version_of(self._path) != self._version:

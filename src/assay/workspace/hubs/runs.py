@@ -53,6 +53,7 @@ def _load(work: Work) -> Done:
 
     loaded = sources.load(found, work.context, check)
     sources.refuse_malformed(found.name, loaded.log, given["reading"]["max_malformed"])
+    sources.refuse_uncalculated(loaded.table, loaded.log.stored)
     return work.load(loaded, given["system"], given["id_column"])
 
 
