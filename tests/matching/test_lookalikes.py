@@ -6,21 +6,21 @@ import random
 
 import pyarrow as pa
 import pytest
-from hubbing import ANNA, LocalHub, f1, people
+from hubbing import ANNA, BORIS, LocalHub, f1, people
 from hypothesis import given
 from hypothesis import strategies as st
 
 import assay
 from assay import sources
 from assay.api.reading import read_context
-from assay.matching import standard
+from assay.matching import clustering, standard
 from assay.matching.comparing import Comparer
 from assay.matching.crowds import without_crowds
 from assay.matching.model import Field
 from assay.matching.run import match_tables
 
 HOME = {"street": "9 Larkspur Row", "city": "Tulsa", "postcode": "74105", "phone": "918-555-0134"}
-TOWN = 400
+TOWN = 250
 
 
 def town(*added, columns=None):
@@ -46,12 +46,17 @@ def town_alone():
     return entities(town())
 
 
+@functools.cache
+def crowd_model():
+    return matched(town(*[ANNA] * 40))[1]
+
+
 def with_slips(row, draw):
     def slipped(value):
         at = draw.randrange(len(value))
         return value[:at] + draw.choice("0123456789" if value[at].isdigit() else "aeiost") + value[at + 1 :]
 
-    return {key: draw.choices([value, slipped(value), None], [18, 1, 1])[0] for key, value in row.items()}
+    return {key: draw.choices([value, slipped(value), None], [18, 1, 1])[0] for key, value in row.items() if value}
 
 
 ONE_PERSON = {
@@ -80,6 +85,19 @@ def test_rows_that_share_only_a_name_stay_apart(kind, rows):
     assert f1(found[:TOWN], town_alone()) > 0.98
 
 
+def test_a_person_with_a_common_name_is_found_despite_a_misspelt_street():
+    homes = people(80, 2, 0)[0].select(["street", "city", "postcode"]).drop_null().to_pylist()
+    homes = list({home["postcode"]: home for home in homes}.values())[:30]
+    rows = [
+        home | {"first_name": "John", "last_name": "Smith", "street": f"7{number} {street} Row"}
+        for number, home in enumerate(homes)
+        for street in ("Larkspur", "Larkspr")
+    ]
+    found = entities(town(*rows))[TOWN:]
+    assert found[::2] == found[1::2]
+    assert len(set(found)) == len(homes)
+
+
 @pytest.mark.parametrize("row", [ANNA, {"company": "Acme Widgets", "city": "Tulsa"}])
 def test_a_table_of_equal_rows_is_one_entity(row):
     assert set(entities(pa.Table.from_pylist([row] * 300))) == {1}
@@ -96,7 +114,7 @@ def test_the_orders_of_a_few_customers_merge_though_some_have_no_email():
 
 
 def test_a_given_model_merges_a_crowd_with_linear_work(monkeypatch):
-    model = matched(town(*[ANNA] * 40))[1]
+    model = crowd_model()
     compared, compare = [], Comparer.compare
     monkeypatch.setattr(Comparer, "compare", lambda *given: compared.append(len(given[1])) or compare(*given))
 
@@ -106,6 +124,21 @@ def test_a_given_model_merges_a_crowd_with_linear_work(monkeypatch):
         return sum(compared)
 
     assert work(600) < 3.5 * work(200)
+
+
+def test_weighing_the_strongest_offers_first_changes_little_and_saves_work(monkeypatch):
+    draw, model = random.Random(1), crowd_model()
+    table = town(*(with_slips(with_slips(person, draw), draw) for person in (ANNA, BORIS) * 150))
+    weighed, evidence = [], clustering._Clustering._evidence
+    monkeypatch.setattr(
+        clustering._Clustering, "_evidence", lambda *given: weighed.append(len(given[1])) or evidence(*given)
+    )
+    thorough, work = matched(table, model)[0], sum(weighed)
+    weighed.clear()
+    monkeypatch.setattr("assay.matching.entities._VAST", 100)
+    monkeypatch.setattr(clustering, "_MANY_OFFERS", 3)
+    assert f1(matched(table, model)[0], thorough) > 0.99
+    assert sum(weighed) < 0.9 * work
 
 
 def test_a_hub_merges_a_crowd_and_its_later_members(tmp_path):
@@ -158,7 +191,7 @@ def test_generations_stay_apart_even_through_a_row_with_no_suffix(spelling):
 
 
 def test_a_junior_who_becomes_a_senior_at_work_is_one_person():
-    table = town(ANNA, ANNA)
+    table = town(ANNA, ANNA, columns=["first_name", "last_name", "email", "phone"])
     grades = [("Junior", "Senior")[number % 2] for number in range(len(table))]
     assert len(set(entities(table.append_column("grade", pa.array(grades)))[TOWN:])) == 1
 

@@ -1,6 +1,6 @@
 """Members as the rows that golden records are picked from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pyarrow as pa
@@ -77,7 +77,9 @@ class Layout:
 
     def survivorship(self, hub: Hub) -> Survivorship:
         day_first = hub.state.day_first(self.schema.names)
-        return Survivorship.of(Model.model_validate(hub.state.model), self.schema.names[1:], "system", day_first)
+        rules = Survivorship.of(Model.model_validate(hub.state.model), self.schema.names[1:], "system", day_first)
+        given = hub.state.latest_year
+        return replace(rules, latest_years=dict.fromkeys(self.schema.names, given)) if given else rules
 
     def golden_columns(self, hub: Hub) -> list[str]:
         """An entity has no system, no id in one, and no full name beside its first and last."""

@@ -65,7 +65,9 @@ def load(
     system.day_first = next((order for order in orders if order is not None), system.day_first)
     filled = examples.keys() - {system.id_column}
     # A column that a system gains may take the place of another in a field, and so change its members' keys.
-    is_reshaped = _compared(state) != known
+    # So may another century for two-digit years.
+    is_reshaped = _compared(state) != known or context.options.latest_year not in (None, state.latest_year)
+    state.latest_year = context.options.latest_year or state.latest_year
 
     facts = {members.SYSTEM: number, members.DAY_FIRST: -1 if system.day_first is None else int(system.day_first)}
     state.date_orders = sorted({*state.date_orders, facts[members.DAY_FIRST]})

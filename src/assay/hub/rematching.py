@@ -88,9 +88,10 @@ def _fitted(hub: Hub, everyone: Table, context: ReadContext, model: Model | None
                 own = context.engine.transform(everyone, everyone.schema, functools.partial(_of_system, number))
             own = own.select(list(columns.values())).rename(list(columns))
             tables.append(Loaded(system.code, system.code, own, ReadLog(), None))
-    scorer = prepare(tables, context, model).scorer
     if model:
-        return scorer
+        return prepare(tables, context, model).scorer
+    options = dataclasses.replace(context.options, latest_year=hub.state.latest_year)
+    scorer = prepare(tables, dataclasses.replace(context, options=options)).scorer
     learnt, earlier = scorer.model.model_dump(by_alias=True), hub.state.model or {}
     learnt["duplicates_per_row"] = max(learnt["duplicates_per_row"], _FEWEST_DUPLICATES)
     learnt["same_source"] = {code: max(bits, _LEAST_SAME_SOURCE) for code, bits in learnt["same_source"].items()}

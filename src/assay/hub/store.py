@@ -82,6 +82,8 @@ class State:
     sensitive: list[int] = field(default_factory=list)
     date_orders: list[int] = field(default_factory=list)
     """The values of `day_first` that members have."""
+    latest_year: int | None = None
+    """The last year that two digits stand for, if a load has said so."""
     systems: list[System] = field(default_factory=list)
     entities: int = 0
     last_entity: int = 0

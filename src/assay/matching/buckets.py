@@ -86,6 +86,14 @@ def sizes_of(keys: Hashes) -> Ints:
     )
 
 
+def places_in(groups: Ints) -> Ints:
+    """For each row, how many rows of its group come before it."""
+    order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
+    places = np.empty(len(groups), np.int64)
+    places[order] = np.arange(len(groups)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return places
+
+
 def later_rows(sizes: Ints) -> Ints:
     """For each row, how many follow it in its bucket."""
     later: Ints = np.repeat(sizes.cumsum(), sizes) - np.arange(1, sizes.sum() + 1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from assay.matching.buckets import scrambled
+from assay.matching.buckets import places_in, scrambled
 from assay.matching.comparing import MISSING, differ
 from assay.matching.links import DOUBT
 from assay.matching.records import ROW
@@ -23,6 +23,7 @@ _SPEAKERS = 8
 """How many of a cluster's rows speak for it."""
 _PATIENCE = 20
 """Rounds. What is left after them is mostly stars, which would grow by one row a round."""
+_MANY_OFFERS, _OFFERS_WEIGHED = 20, 2
 _MERGES_AT_A_TIME = 10_000
 _POWER = 0.4
 """Of the mean of likelihood ratios. At 1, one row's agreement would drown the others' dissent."""
@@ -35,16 +36,16 @@ class Clusters:
     doubts: pa.RecordBatch
 
 
-def cluster(scorer: Scorer, records: pa.RecordBatch, links: pa.RecordBatch) -> Clusters:
+def cluster(scorer: Scorer, records: pa.RecordBatch, links: pa.RecordBatch, hurried: Ints | None = None) -> Clusters:
     """`records` is sorted by row, and holds both rows of every link. No pair has two links. One of `-DECIDED` odds
-    keeps its rows apart, whatever joins them.
+    keeps its rows apart, whatever joins them. The `hurried` rows do not weigh all their offers in each round.
     """
     rows = as_numpy(records[ROW])
     left, right = (rows.searchsorted(as_numpy(links[end])) for end in ("left", "right"))
     lowest, is_plain = _plain_entities(len(rows), left, right, as_numpy(links["odds"]) >= scorer.bar + DOUBT)
-    rest = _Clustering(
-        scorer, records.filter(from_numpy(~is_plain)), links.filter(from_numpy(~is_plain[left]))
-    ).result()
+    rest = _Clustering(scorer, records.filter(from_numpy(~is_plain)), links.filter(from_numpy(~is_plain[left]))).result(
+        np.isin(rows[~is_plain], () if hurried is None else hurried)
+    )
     entities = rows[lowest]
     entities[~is_plain] = rest.entities
     return Clusters(entities, rest.doubts)
@@ -74,7 +75,7 @@ class _Clustering:
         self._labels = np.arange(len(records))
         self._ranks = scrambled(self._rows)
 
-    def result(self) -> Clusters:
+    def result(self, is_hurried: Bools) -> Clusters:
         doubts, known = [], (np.zeros(0, np.int64), np.zeros(0))
         for rounds in itertools.count():
             one, other = self._labels[self._left], self._labels[self._right]
@@ -89,16 +90,18 @@ class _Clustering:
             sizes = np.bincount(self._labels, minlength=len(self._rows))
             is_known = np.isin(offers, known[0])
             odds[is_known] = known[1][known[0].searchsorted(offers[is_known])]
-            fresh = np.flatnonzero(~is_known & (sizes[one] + sizes[other] > 2) & (odds < CERTAIN))
-            odds[fresh] = self._evidence(one[fresh], other[fresh], sizes)
+            is_fresh = ~is_known & (sizes[one] + sizes[other] > 2) & (odds < CERTAIN)
+            waits = _can_wait(one, other, best, is_fresh & is_hurried[one])
+            weighed = np.flatnonzero(is_fresh & ~waits)
+            odds[weighed], odds[waits] = self._evidence(one[weighed], other[weighed], sizes), -CERTAIN
             odds[owners[self._odds <= -CERTAIN]] = -CERTAIN
             for values, outranking in self._exclusive_values():
                 odds[differ(values[one], values[other]) & (odds < outranking)] = -CERTAIN
             merges = self._mutually_best(one, other, odds, sizes if rounds > _PATIENCE else None)
-            is_listed = merges if merges.any() else odds < self._scorer.bar
-            is_listed = is_listed & (abs(odds - self._scorer.bar) < DOUBT)
+            is_last = not merges.any() and not waits.any()
+            is_listed = (odds < self._scorer.bar if is_last else merges) & (abs(odds - self._scorer.bar) < DOUBT)
             doubts.append(self._doubts(best[is_listed], odds[is_listed], merges[is_listed]))
-            if not merges.any():
+            if is_last:
                 break
             renamed, has_changed = np.arange(len(self._rows)), np.zeros(len(self._rows), bool)
             has_changed[one[merges]] = has_changed[other[merges]] = True
@@ -106,7 +109,7 @@ class _Clustering:
             np.minimum.at(renamed, large, small)
             renamed[small] = renamed[large]
             self._labels = renamed[self._labels]
-            stands = ~has_changed[one] & ~has_changed[other]
+            stands = ~has_changed[one] & ~has_changed[other] & ~waits
             known = offers[stands], odds[stands]
         return Clusters(self._rows[self._labels], pa.concat_batches(doubts))
 
@@ -165,6 +168,20 @@ class _Clustering:
     def _doubts(self, links: Ints, odds: Floats, merged: Bools) -> pa.RecordBatch:
         columns = (self._rows[self._left[links]], self._rows[self._right[links]], odds, merged)
         return pa.record_batch(list(map(from_numpy, columns)), DOUBTS)
+
+
+def _can_wait(one: Ints, other: Ints, ranks: Ints, is_fresh: Bools) -> Bools:
+    """Which of these fresh offers a later round may weigh. `ranks` is lowest for the offer with the strongest link.
+
+    In a crowd, each cluster has dozens of offers and takes one, so only its strongest few are worth weighing.
+    """
+    offers = np.bincount(np.concatenate([one, other]))
+    waits: Bools = is_fresh & (np.minimum(offers[one], offers[other]) > _MANY_OFFERS)
+    crowded = np.flatnonzero(waits)
+    crowded = crowded[ranks[crowded].argsort()]
+    places = places_in(np.column_stack([one[crowded], other[crowded]]).ravel())
+    waits[crowded] = places.reshape(-1, 2).min(axis=1) >= _OFFERS_WEIGHED
+    return waits
 
 
 def _means(weights: Weights, is_present: Bools, firsts: Ints) -> Floats:

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from assay.matching import standard
 from assay.profiling.column import ColumnStudy
 from assay.values.buffers import as_numpy
+from assay.values.centuries import usual_latest_year
 from assay.values.counted import Counted
+from assay.values.types import USUAL_LATEST_YEAR
 
 _BY_CLASS = {
     **{
@@ -54,6 +56,7 @@ class Column:
     values: Counted
     """A sample."""
     day_first: bool = False
+    latest_year: int = USUAL_LATEST_YEAR
     tells: Literal["name", "family", "birth", "place", "number"] | None = None
     """What it says of who the entity is. Relatives, neighbours and branches differ in one of these."""
     is_part: bool = False
@@ -93,10 +96,11 @@ def columns_of(table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool
 def reconsidered(columns: Sequence[Column], studies: Iterable[ColumnStudy]) -> list[Column]:
     """The same columns, with the roles that a study of just some of their rows gives them."""
     before = {column.name: column for column in columns}
-    again = (_column(study) for study in studies)
-    return _with_subject(
-        [replace(each, day_first=before[each.name].day_first, beside=before[each.name].beside) for each in again]
-    )
+    again = []
+    for new in map(_column, studies):
+        old = before[new.name]
+        again.append(replace(new, day_first=old.day_first, latest_year=old.latest_year, beside=old.beside))
+    return _with_subject(again)
 
 
 def _column(study: ColumnStudy) -> Column:
@@ -110,6 +114,8 @@ def _column(study: ColumnStudy) -> Column:
         variety=profile.distinct / max(filled, 1) * (profile.length.mean if profile.length else 0) ** 0.5,
         values=study.sample,
         day_first=study.typing.day_first,
+        # The header counts even if all years are whole, since another table or a later load may shorten them.
+        latest_year=min(study.typing.latest_year, usual_latest_year(profile.name)),
         tells="number" if is_official else None,
     )
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
+from assay.matching.buckets import places_in
 from assay.matching.model import Field, Model, person_name_fields
 from assay.matching.roles import CONTACT_ROLES
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, mix
@@ -22,10 +23,17 @@ _FEWEST_CODES = 20
 """A column with fewer different values holds categories."""
 
 
-def crowd_rows_for(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str]) -> int:
-    """Where crowds hold most rows, so few are left that even a dozen rows would make their values look common."""
-    is_mostly_crowds = 2 * len(without_crowds(sample, fields, identifying)) < len(sample)
-    return _CROWD_ROWS_AMONG_CROWDS if is_mostly_crowds else _CROWD_ROWS
+def thinned(
+    sample: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str]
+) -> tuple[pa.RecordBatch, int]:
+    """The sample without its crowds, and the number of rows above which a group is one.
+
+    Where crowds hold most rows, so few are left that even a dozen rows would make their values look common.
+    """
+    usual = without_crowds(sample, fields, identifying)
+    if 2 * len(usual) >= len(sample):
+        return usual, _CROWD_ROWS
+    return without_crowds(sample, fields, identifying, _CROWD_ROWS_AMONG_CROWDS), _CROWD_ROWS_AMONG_CROWDS
 
 
 def usual_records(records: pa.RecordBatch, model: Model) -> pa.RecordBatch:
@@ -55,10 +63,10 @@ def without_crowds(
 
     rows = np.arange(len(records))
     for anchor in dict.fromkeys([*own, *keys, *thing]):
-        left = {name: values[rows] for name, values in codes.items()}
-        others = [left[name] for name in own if name != anchor]
-        names = [left[name] for name in naming]
-        rows = rows[~_are_surplus(left[anchor], names, others, crowd_rows)]
+        if np.bincount(codes[anchor][rows] + 1)[1:].max(initial=0) > crowd_rows:
+            names = [codes[name][rows] for name in naming]
+            others = [codes[name][rows] for name in own if name != anchor]
+            rows = rows[~_are_surplus(codes[anchor][rows], names, others, crowd_rows)]
 
     is_one_full_record = all((values[rows] == 0).all() for values in codes.values())
     if is_one_full_record and len(rows) > crowd_rows and len(codes) > len(person):
@@ -74,7 +82,10 @@ def without_crowds(
 
 def _are_past_enough(groups: Ints) -> Bools:
     """The rows of each group beyond those that it takes to show that the group's values are common."""
-    return _places_in(groups) >= max(_ENOUGH_ROWS, _ENOUGH_PER_GROUP * groups.max(initial=0))
+    enough = max(_ENOUGH_ROWS, _ENOUGH_PER_GROUP * groups.max(initial=0))
+    if np.bincount(groups).max(initial=0) <= enough:  # as in most tables, which are spared the sort
+        return np.zeros(len(groups), bool)
+    return places_in(groups) >= enough
 
 
 def _are_surplus(anchor: Ints, names: Sequence[Ints], others: Sequence[Ints], crowd_rows: int) -> Bools:
@@ -83,17 +94,14 @@ def _are_surplus(anchor: Ints, names: Sequence[Ints], others: Sequence[Ints], cr
     Such rows are one entity if they agree in more of their own fields (`anchor` and `others`) than they differ in.
     Rows with no name need a second field that agrees.
     """
-    has_anchor = anchor >= 0
-    if np.bincount(anchor[has_anchor]).max(initial=0) <= crowd_rows:
-        return np.zeros(len(anchor), bool)
     groups = _groups([anchor, *names])
     sizes = np.bincount(groups)
     votes = sum((_votes(groups, sizes, values) for values in others), np.ones(len(sizes), np.int64))
     has_name = np.any([values >= 0 for values in names], axis=0)
-    in_crowd = has_anchor & (sizes[groups] > crowd_rows) & (votes[groups] >= np.where(has_name, 1, 2))
+    in_crowd = (anchor >= 0) & (sizes[groups] > crowd_rows) & (votes[groups] >= np.where(has_name, 1, 2))
     # Where crowds hold most rows of a value, its other rows are mostly theirs too, with a name misspelt or missing.
     is_crowded = 2 * np.bincount(anchor + 1, in_crowd) > np.bincount(anchor + 1)
-    surplus: Bools = np.where(in_crowd, _places_in(groups) >= _ROWS_KEPT, is_crowded[anchor + 1])
+    surplus: Bools = np.where(in_crowd, places_in(groups) >= _ROWS_KEPT, is_crowded[anchor + 1])
     return surplus
 
 
@@ -122,11 +130,3 @@ def _groups(columns: Sequence[Ints]) -> Ints:
     for values in columns:
         mix(hashes, (values + 1).astype(np.uint64))
     return np.unique(hashes, return_inverse=True)[1]
-
-
-def _places_in(groups: Ints) -> Ints:
-    """For each row, how many rows of its group come before it."""
-    order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
-    places = np.empty(len(groups), np.int64)
-    places[order] = np.arange(len(groups)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    return places

@@ -12,8 +12,10 @@ from assay.matching.clustering import DOUBTS, cluster
 from assay.matching.components import components
 from assay.matching.records import ROW
 from assay.matching.scoring import Scorer
-from assay.values.buffers import from_numpy
+from assay.values.buffers import as_numpy, from_numpy
 
+_VAST = 5_000
+"""Among more joined rows than this, weighing every offer in every round would take most of a match's time."""
 _JOINED = f"""SELECT r.*, c.leader AS "#leader" FROM r JOIN c ON r."{ROW}" = c.node UNION ALL BY NAME
     SELECT "left" AS "{ROW}", "right" AS "#right", odds AS "#odds", leader AS "#leader"
     FROM l JOIN c ON "left" = node"""
@@ -45,7 +47,8 @@ def _clustered(scorer: Scorer, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
     links = (
         batch.filter(pc.invert(is_record)).select([ROW, "#right", "#odds"]).rename_columns(["left", "right", "odds"])
     )
-    found = cluster(scorer, records, links)
+    sets, sizes = np.unique(as_numpy(records["#leader"]), return_inverse=True, return_counts=True)[1:]
+    found = cluster(scorer, records, links, hurried=as_numpy(records[ROW])[sizes[sets] > _VAST])
     columns = [
         records[ROW],
         from_numpy(found.entities),

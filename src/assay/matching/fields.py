@@ -12,6 +12,7 @@ from assay.matching.columns import Column
 from assay.matching.model import MOST_FIELDS, Field, person_name_fields
 from assay.matching.records import standardised
 from assay.values.buffers import as_numpy
+from assay.values.types import USUAL_LATEST_YEAR
 
 _VAGUE_ROLES = ("text", "code")
 _ROWS_READ = 1_000
@@ -97,7 +98,15 @@ def field_of(group: Sequence[Column], taken: Collection[str]) -> Field:
         columns=list(dict.fromkeys(column.name for column in group if not column.is_part)),
         full_names=list(dict.fromkeys(column.name for column in group if column.is_part)),
         day_first=day_first,
+        latest_year=min(column.latest_year for column in group) if role == "date" else USUAL_LATEST_YEAR,
     )
+
+
+def with_latest_year(fields: Sequence[Field], given: int | None) -> list[Field]:
+    """A year that the user gives overrules what the columns or a model say of the century."""
+    return [
+        field.model_copy(update={"latest_year": given}) if given and field.role == "date" else field for field in fields
+    ]
 
 
 def repeating(sample: pa.RecordBatch, fields: Sequence[Field], identifying: Collection[str]) -> list[str]:

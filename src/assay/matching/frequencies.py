@@ -48,12 +48,12 @@ class Frequencies:
     def to_arrow(self) -> pa.RecordBatch:
         return pa.record_batch([from_numpy(self.hashes), from_numpy(self.counts)], SCHEMA)
 
-    @property
+    @functools.cached_property
     def sampled(self) -> float:
         """The share of the table's rows that were sampled."""
         return float(self._find(_SAMPLED, pa.array([""]))[0])
 
-    @property
+    @functools.cached_property
     def surplus(self) -> float:
         """How many of the table's rows belong to crowds, and are not counted."""
         return float(self._find(_SURPLUS, pa.array([""]))[0])
@@ -65,7 +65,9 @@ class Frequencies:
 
     def rows(self, field: str) -> float:
         """Those of the sample that have a value."""
-        return max(float(self._find(_ROWS, pa.array([field]))[0]), 1)
+        if field not in self._rows:
+            self._rows[field] = max(float(self._find(_ROWS, pa.array([field]))[0]), 1)
+        return self._rows[field]
 
     def of_values(self, field: str, values: pa.Array) -> Floats:
         return self._find(field, values)
@@ -80,6 +82,10 @@ class Frequencies:
         places = self.hashes.searchsorted(hashes[likely]).clip(max=len(self.hashes) - 1)
         counts[likely] = np.where(self.hashes[places] == hashes[likely], self.counts[places], 0)
         return counts
+
+    @functools.cached_property
+    def _rows(self) -> dict[str, float]:
+        return {}
 
     @functools.cached_property
     def _filter(self) -> Bools:

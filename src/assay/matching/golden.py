@@ -20,6 +20,7 @@ from assay.values.buffers import Bools, Ints, as_numpy, trim
 from assay.values.counted import as_text
 from assay.values.moments import parse_moments
 from assay.values.placeholders import could_be_placeholders
+from assay.values.types import USUAL_LATEST_YEAR
 
 _ALL_COLUMNS = "*"
 _RULE = r"(?i)(commonest|longest|first|last)|(latest) by (.+)|(from) (.+)"
@@ -53,6 +54,8 @@ class Survivorship:
     """Most hold one column. The others are addresses, with the street first."""
     day_first: Mapping[str, bool]
     """For the date columns whose order is known."""
+    latest_years: Mapping[str, int]
+    """For the date columns, the last year that two digits stand for."""
 
     @classmethod
     def of(
@@ -96,7 +99,8 @@ class Survivorship:
             [picks.pop(street), *(picks.pop(part) for part in parts if part not in rules)]
             for street, *parts in _addresses(picks.values())
         ]
-        return cls([*groups, *([each] for each in picks.values())], day_first or {})
+        latest_years = {name: field.latest_year for name, field in fields.items()}
+        return cls([*groups, *([each] for each in picks.values())], day_first or {}, latest_years)
 
     @property
     def picks(self) -> list[Pick]:
@@ -110,7 +114,7 @@ class Survivorship:
         sizes = np.array([len(rows)]) if sizes is None else sizes
         winners, is_contested = {name: sizes.cumsum() - sizes for name in rows.schema.names}, sizes > 1
         if len(places := np.flatnonzero(np.repeat(is_contested, sizes))):
-            ballot = _Ballot(rows.take(places), sizes[is_contested], self.day_first)
+            ballot = _Ballot(rows.take(places), sizes[is_contested], self.day_first, self.latest_years)
             for group in self.groups:
                 for column, won in ballot.winners(group).items():
                     winners[column][is_contested] = places[won]
@@ -155,7 +159,10 @@ def _addresses(picks: Iterable[Pick]) -> list[list[str]]:
 class _Ballot:
     """Among the rows of several entities at once."""
 
-    def __init__(self, rows: pa.RecordBatch, sizes: Ints, day_first: Mapping[str, bool]) -> None:
+    def __init__(
+        self, rows: pa.RecordBatch, sizes: Ints, day_first: Mapping[str, bool], latest_years: Mapping[str, int]
+    ) -> None:
+        self._latest_years = latest_years
         self._rows, self._day_first, self._dates = rows, day_first, dict[str, Ints]()
         self._taken: list[tuple[Field, pa.Array, Ints]] = []
         self._starts, self._owners = sizes.cumsum() - sizes, np.repeat(np.arange(len(sizes)), sizes)
@@ -210,7 +217,8 @@ class _Ballot:
     def _moments(self, column: str) -> Ints:
         if column not in self._dates:
             text = trim(as_text(self._rows[column]).fill_null(""))
-            moments = parse_moments(text, day_first=self._day_first.get(column, False))
+            latest_year = self._latest_years.get(column, USUAL_LATEST_YEAR)
+            moments = parse_moments(text, day_first=self._day_first.get(column, False), latest_year=latest_year)
             self._dates[column] = np.where(moments.fits, moments.micros, _LOWEST)
         return self._dates[column]
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from assay.engine import Engine, Table
 from assay.matching import blocking
 from assay.matching.buckets import Keys
-from assay.matching.crowds import crowd_rows_for, without_crowds
+from assay.matching.crowds import thinned, without_crowds
 from assay.matching.fitting import fit
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Field, Model
@@ -47,8 +47,7 @@ def learn(
     sources: Sequence[str],
 ) -> Scorer:
     """`sample` is the even one."""
-    crowd_rows = crowd_rows_for(sample, fields, identifying)
-    usual = without_crowds(sample, fields, identifying, crowd_rows)
+    usual, crowd_rows = thinned(sample, fields, identifying)
     frequencies = frequencies_of(sample, usual, fields, records.rows)
     scorer = Scorer(_unfitted(fields, identifying, crowd_rows), frequencies, records.rows, sources)
     rows = round(scorer.usual_rows)

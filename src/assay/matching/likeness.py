@@ -63,6 +63,14 @@ class Pairs:
         left, right = words.totals[self.left], words.totals[self.right]
         return shared / np.sqrt(left * right), shared / np.minimum(left, right)
 
+    @functools.cached_property
+    def are_parts(self) -> Bools:
+        """One starts or ends the other, as in double names and cut-off cells."""
+        left, right = self.values.letters[self.left], self.values.letters[self.right]
+        may_be = ((left & right == left) | (left & right == right)) & (self.lengths[0] >= 3)
+        may_be &= self.lengths[0] < self.lengths[1]
+        return self.each(_is_part, may_be)
+
     def each(self, test: Callable[[str, str], bool], among: Bools) -> Bools:
         found = np.zeros(len(among), bool)
         found[among] = self.values.each(test, self.left[among], self.right[among])
@@ -99,7 +107,7 @@ def similar_name(pairs: Pairs) -> Bools:
 
 def longer_name(pairs: Pairs) -> Bools:
     """Two known names, of which one holds the other (Daniel, Danielle)."""
-    return pairs.each(_is_part, _are_given_names(pairs) & (pairs.lengths[0] >= 3)) & ~typo(pairs)
+    return pairs.are_parts & _are_given_names(pairs) & ~typo(pairs)
 
 
 def _are_given_names(pairs: Pairs) -> Bools:
@@ -112,10 +120,7 @@ def initial(pairs: Pairs) -> Bools:
 
 
 def part(pairs: Pairs) -> Bools:
-    """One starts or ends the other, as in double names and cut-off cells."""
-    left, right = pairs.values.letters[pairs.left], pairs.values.letters[pairs.right]
-    may_be = ((left & right == left) | (left & right == right)) & (pairs.lengths[0] >= 3)
-    return pairs.each(_is_part, may_be)
+    return pairs.are_parts
 
 
 def _is_part(left: str, right: str) -> bool:

@@ -15,6 +15,7 @@ from assay.documents import MistakeError
 from assay.errors import unknown_name
 from assay.matching.buckets import PARTS, parse_part
 from assay.matching.roles import ROLES
+from assay.values.types import USUAL_LATEST_YEAR
 
 MOST_FIELDS, MOST_BUCKETS = 60, 40
 Bits = Annotated[float, pydantic.Field(ge=-1000, le=1000)]
@@ -38,6 +39,8 @@ class Field(documents.Model):
     """Columns that a first name, last name or generation is taken from, in a table with none of `columns`."""
     day_first: bool = False
     """For dates whose table does not show their order."""
+    latest_year: Annotated[int, pydantic.Field(ge=1000, le=9999)] = USUAL_LATEST_YEAR
+    """The last year that a date's two digits stand for."""
     missing: list[str] = pydantic.Field(default_factory=list)
     """Filler, in its standard form."""
     swaps_with: str | None = None

@@ -79,8 +79,7 @@ class Outcome:
         rules = Survivorship.of(self.scorer.model, united.columns, source)
         self._check_sources({name for pick in rules.picks for name in pick.sources})
         if dates := {pick.by for pick in rules.picks if pick.rule == "latest"}:
-            united, orders = self._with_date_orders(dates)
-            rules = replace(rules, day_first=orders)
+            united, rules = self._with_dates_read(rules, dates)
         return golden_records(self.engine, self.rows(united), ENTITY_ID, rules).select([ENTITY_ID, *united.columns])
 
     def _check_sources(self, names: Collection[str]) -> None:
@@ -89,9 +88,9 @@ class Outcome:
             if name.lower() not in map(str.lower, known):
                 raise unknown_name("source", name, known, where="this match, which the model's survivorship needs")
 
-    def _with_date_orders(self, deciding: Collection[str]) -> tuple[United, dict[str, bool]]:
+    def _with_dates_read(self, rules: Survivorship, deciding: Collection[str]) -> tuple[United, Survivorship]:
         """The dates that decide which value is the latest must be readable beyond doubt."""
-        orders = []
+        orders, latest_years = [], dict[str, int]()
         for loaded, places in zip(self.tables, self.lined_up.places, strict=True):
             orders.append(own := date_orders(loaded, self.fields, self.context))
             names = [name for name, column in places.items() if column in deciding]
@@ -100,10 +99,12 @@ class Outcome:
                     raise AssayError(f"`latest by` needs a column of dates, and {name!r} in {loaded.name} is not one.")
                 if study.typing.ambiguity:
                     raise AssayError(f"Cannot tell which {name!r} is the latest. {study.typing.ambiguity}")
-                own[name] = study.typing.day_first
+                own[name], year = study.typing.day_first, study.typing.latest_year
+                latest_years[places[name]] = min(year, latest_years.get(places[name], year))
         united = unite(self.engine, self.tables, self.fields, orders)
         pairs = zip(orders, united.places, strict=True)
-        return united, {places[name]: True for own, places in pairs for name, order in own.items() if order}
+        day_first = {places[name]: True for own, places in pairs for name, order in own.items() if order}
+        return united, replace(rules, day_first=day_first, latest_years={**rules.latest_years, **latest_years})
 
     def doubts(self) -> Table:
         """With `doubt`, which is zero where a pair lies right on the threshold."""

@@ -72,6 +72,6 @@ def _standard(cells: pa.Array, column: str, field: Field, day_first: bool) -> pa
         is_missing = pc.and_not(is_missing, pc.is_in(text, _ALSO_NAMES))
     is_whole = column.casefold() in map(str.casefold, field.columns)
     standardise = ROLES[field.role].standardise if is_whole else _FROM_FULL_NAMES[field.role]
-    text = standardise(text) if standardise else standard.date(text, day_first=day_first)
+    text = standardise(text) if standardise else standard.date(text, day_first=day_first, latest_year=field.latest_year)
     is_missing = pc.or_(is_missing, pc.is_in(text, pa.array(["", *field.missing])))
     return pc.if_else(is_missing, None, text).take(encoded.indices)

@@ -23,6 +23,7 @@ from assay.profiling.table import study_columns
 from assay.progress import silent
 from assay.sources import Loaded, ReadContext
 from assay.values.buffers import as_numpy
+from assay.values.centuries import CENTURY_DOUBT
 
 _LEAST_USUAL_SHARE = 0.8
 """Where crowds leave less of the sample than this, the columns are studied again without them."""
@@ -79,6 +80,7 @@ def prepare(
     ]
     if model is None:
         return _learnt(tables, context, unused)
+    model = model.model_copy(update={"fields": choosing.with_latest_year(model.fields, context.options.latest_year)})
     for table in tables:
         if not any(column_for(field, table.table.names) for field in model.fields):
             wanted = ", ".join(name for field in model.fields for name in (*field.columns, *field.full_names))
@@ -98,7 +100,8 @@ def date_orders(table: Loaded, fields: Sequence[Field], context: ReadContext) ->
     """Whether the day comes first, for the date columns that show it."""
     names = [name for field in fields if field.role == "date" and (name := column_for(field, table.table.names))]
     studies = study_columns(table, context, ProfileOptions(), names)
-    return {study.profile.name: study.typing.day_first for study in studies if not study.typing.ambiguity}
+    shown = (study for study in studies if study.typing.ambiguity in (None, CENTURY_DOUBT))
+    return {study.profile.name: study.typing.day_first for study in shown}
 
 
 def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]) -> Prepared:
@@ -108,9 +111,9 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
         own, left_out = columns_of(table.name, studies, stands_alone=len(tables) == 1)
         columns.append(own)
         unused += left_out
-    draft = _draft(engine, tables, columns)
+    draft = _draft(context, tables, columns)
     if len(draft.usual) < _LEAST_USUAL_SHARE * len(draft.sample):
-        draft = _draft(engine, tables, _columns_without_crowds(tables, context, draft))
+        draft = _draft(context, tables, _columns_without_crowds(tables, context, draft))
 
     context.progress("Learning", 0, 1)
     fields, identifying, usual = draft.fields, draft.identifying, draft.usual
@@ -144,7 +147,7 @@ class _Draft:
     """The sample without its crowds."""
 
 
-def _draft(engine: Engine, tables: Sequence[Loaded], columns: Sequence[list[Column]]) -> _Draft:
+def _draft(context: ReadContext, tables: Sequence[Loaded], columns: Sequence[list[Column]]) -> _Draft:
     groups = choosing.lined_up(columns)
     if not groups:
         raise AssayError(
@@ -154,12 +157,13 @@ def _draft(engine: Engine, tables: Sequence[Loaded], columns: Sequence[list[Colu
     fields: list[Field] = []
     for group in groups:
         fields.append(choosing.field_of(group, [field.name for field in fields]))
+    fields = choosing.with_latest_year(fields, context.options.latest_year)
     identifying: dict[str, str] = {
         field.name: each.tells for field, group in zip(fields, groups, strict=True) for each in group if each.tells
     }
     orders = [{column.name: column.day_first for column in own} for own in columns]
-    records = _records(engine, tables, fields, orders)
-    sample = even_sample(engine, records)
+    records = _records(context.engine, tables, fields, orders)
+    sample = even_sample(context.engine, records)
     return _Draft(columns, fields, identifying, alone, records, sample, without_crowds(sample, fields, identifying))
 
 

@@ -80,7 +80,10 @@ class Scorer:
     def weights(self, comparison: Comparison) -> Weights:
         """For each field and pair."""
         fields, weights = self.model.fields, np.empty(comparison.levels.shape, np.float32)
-        states = states_of(fields, comparison.levels)
+        states, namesakes = states_of(fields, comparison.levels), self._namesakes(comparison)
+        for field, levels in zip(fields, comparison.levels[:, namesakes], strict=True):
+            # Their typo in a street will count for nothing, so it must not lessen what their postcode says.
+            states[field.name, "agreeing"][namesakes] = levels == 0
         for place, field in enumerate(fields):
             levels, table = comparison.levels[place], _table(field, field.weights)
             added = {}
@@ -103,7 +106,7 @@ class Scorer:
                 max=0
             )
         if self.model.namesakes:
-            self._demand_proof_of_namesakes(weights, comparison)
+            weights[:, namesakes] = self._equal_details_only(weights[:, namesakes], comparison.take(namesakes))
             self._discount_common_names(weights, comparison)
         return weights
 
@@ -118,13 +121,20 @@ class Scorer:
         too_much = np.divide(total - most, total, out=np.zeros_like(total), where=total > most)
         weights[np.ix_(places, common)] = own - gains * too_much
 
-    def _demand_proof_of_namesakes(self, weights: Weights, comparison: Comparison) -> None:
-        """Many rows of one name are often made up, with one town and numbered emails. Only equal details count."""
-        are_namesakes = comparison.name_counts > _MANY_NAMESAKES + _USUAL_ENTITIES * self.model.duplicates_per_row
-        if are_namesakes.any():
-            is_category = np.array([[field.role in _CATEGORY_ROLES] for field in self.model.fields])
-            is_shared = is_category & (2 * comparison.counts >= comparison.name_counts)  # as if by most of them
-            np.minimum(weights, 0, out=weights, where=are_namesakes & (is_shared | (comparison.levels > 0)))
+    def _namesakes(self, comparison: Comparison) -> Ints:
+        """The pairs in which a row has a very common full name."""
+        return np.flatnonzero(
+            comparison.name_counts > _MANY_NAMESAKES + _USUAL_ENTITIES * self.model.duplicates_per_row
+        )
+
+    def _equal_details_only(self, weights: Weights, namesakes: Comparison) -> Weights:
+        """Many rows of one name are often made up, with one town and numbered emails.
+
+        So nothing is gained from values that are merely alike, or from a category that most of those rows may share.
+        """
+        is_category = np.array([[field.role in _CATEGORY_ROLES] for field in self.model.fields])
+        is_shared = is_category & (2 * namesakes.counts >= namesakes.name_counts)
+        return np.where(is_shared | (namesakes.levels > 0), weights.clip(max=0), weights)
 
     def against_relatives(
         self, odds: Floats, comparison: Comparison, pool: Pool = lambda weights, _: weights

@@ -88,8 +88,9 @@ def generation(text: pa.Array) -> pa.Array:
 
 def generation_in(names: pa.Array) -> pa.Array:
     """The generation that each standard name ends in, if any. A degree may follow it."""
-    found = pc.extract_regex(names, rf"(?:^| )(?P<generation>{_GENERATION})(?: md)?$")
-    return pc.struct_field(found, "generation").fill_null("")
+    pattern = rf"(?:^| )(?P<generation>{_GENERATION})(?: md)?$"
+    having_one = pc.if_else(pc.match_substring_regex(names, pattern), names, None)  # testing is faster than extracting
+    return pc.struct_field(pc.extract_regex(having_one, pattern), "generation").fill_null("")
 
 
 def without_generation(names: pa.Array) -> pa.Array:
@@ -194,9 +195,9 @@ def number(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, r"\.0+$|(\.\d*[1-9])0+$", r"\1")
 
 
-def date(text: pa.Array, *, day_first: bool) -> pa.Array:
+def date(text: pa.Array, *, day_first: bool, latest_year: int) -> pa.Array:
     """As YYYYMMDD. What is no date keeps its digits, since it may be one with a typo."""
-    moments = parse_moments(text, day_first=day_first)
+    moments = parse_moments(text, day_first=day_first, latest_year=latest_year)
     days = from_numpy((moments.micros // DAY).astype(np.int32)).view(pa.date32())
     digits = _digits(pc.if_else(from_numpy(moments.fits), days.cast(pa.string()), text))
     return pc.if_else(pc.or_(pc.is_in(digits, _FILLER_DATES), pc.starts_with(digits, "9999")), "", digits)

@@ -99,11 +99,11 @@ class Vocabulary:
 
     @functools.cached_property
     def has_nicknames(self) -> NDArray[np.bool_]:
-        return as_numpy(pc.is_in(self.text, pa.array(list(nicknames_by_name()))))
+        return as_numpy(pc.is_in(self.text, _nicknames()))
 
     @functools.cached_property
     def is_given_name(self) -> NDArray[np.bool_]:
-        return as_numpy(pc.is_in(self.text, pa.array([*nicknames_by_name(), *words("given_names")])))
+        return as_numpy(pc.is_in(self.text, _given_names()))
 
     @functools.cached_property
     def initials(self) -> Hashes:
@@ -159,6 +159,16 @@ def nicknames_by_name() -> dict[str, set[str]]:
             names.setdefault(name, set()).add(other)
             names.setdefault(other, set()).add(name)
     return names
+
+
+@functools.cache
+def _nicknames() -> pa.Array:
+    return pa.array(list(nicknames_by_name()))
+
+
+@functools.cache
+def _given_names() -> pa.Array:
+    return pa.array([*nicknames_by_name(), *words("given_names")])
 
 
 def generations_of(names: pa.Array) -> Ints:
