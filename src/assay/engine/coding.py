@@ -46,7 +46,9 @@ def with_codes(engine: Engine, batches: Iterable[pa.RecordBatch]) -> Iterator[pa
 
 def _coded(column: pa.Array) -> pa.DictionaryArray:
     offsets, data = text_buffers(column)
-    if not column.null_count and (width := int(offsets[1])) in (1, 2, 4, 8) and (np.diff(offsets) == width).all():
+    width = int(offsets[1])
+    may_be_words = not column.null_count and width in (1, 2, 4, 8) and len(data) == width * len(column)
+    if may_be_words and (np.diff(offsets) == width).all():
         coded = from_numpy(data.view(f"u{width}")).dictionary_encode()  # three times as fast as text
         values = coded.dictionary.view(pa.binary(width)).cast(pa.string())
     else:

@@ -12,7 +12,7 @@ from assay.values.buffers import Ints
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
 CUT = b"\xff"
 """Marks where text is to be split. UTF-8 never holds this byte."""
-_CACHED_BYTES = 256 << 10
+_CACHED_BYTES = 1 << 20
 
 
 def small_pieces(text: bytes) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
