@@ -34,6 +34,8 @@ def table_of(got):
         ["Ed", '"Blue" at night', "Bob", '"Red" or "Green"'],
         ['"Big Al', "Bob", 'pipe 6"'] * 2,
         ['5" nail', '"Blue" at night', 'a "b" c'],
+        ['5" nail', '""Blue"" at night', "Bob"],
+        ['5" nail', '""Blue"" at night', '6" nail'],
     ],
 )
 def test_quotes_that_are_text_stay_in_their_cells(tmp_path, titles, delimiter):

@@ -107,10 +107,15 @@ class Strays:
             return False
         edges = b"\r\n" + self._delimiter
         following = b"".join(after.take(np.flatnonzero(own == _QUOTE)).data for own, after in small_pieces(text))
-        if not following[1::2].translate(None, edges + b'"'):
+        closing, is_paired = following[1::2], len(following) % 2 == 0
+        if is_paired and not closing.translate(None, edges):
             return False
-        preceding = b"".join(own.take(np.flatnonzero(after == _QUOTE)).data for own, after in small_pieces(text))
-        return text.startswith(b'"') or any(edge in preceding for edge in edges)
+        # An inch mark shifts the count, so a quote that seems doubled may open a cell.
+        preceding = b"\n" * text.startswith(b'"')
+        preceding += b"".join(own.take(np.flatnonzero(after == _QUOTE)).data for own, after in small_pieces(text))
+        if not (closing + preceding[::2]).translate(None, edges + b'"'):
+            return False
+        return any(edge in preceding for edge in edges)
 
     def _cells(self, line: bytes) -> list[bytes]:
         return re.findall(self._field, self._delimiter + line.rstrip(b"\r\n"))
