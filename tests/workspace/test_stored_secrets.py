@@ -1,13 +1,16 @@
 """Results that were stored with less masking than today's. `show_sensitive` makes such results."""
 
+import dataclasses
+import datetime
 import json
 
 import pyarrow as pa
 import pytest
 
 import assay
+from assay.workspace.model import LogLine, Run
 from assay.workspace.stored_results import report_of
-from assay.workspace.viewers import without_rows
+from assay.workspace.viewers import shown_to_viewer
 
 TOKENS = [f"Zq{n:03}Xw9PLANTEDk{n}" for n in range(40)]
 TABLE = pa.table(
@@ -26,7 +29,7 @@ def test_a_viewer_gets_no_secret_of_an_old_result(tmp_path, kind):
     options = {"rules": rules} if kind == "check" else {}
     stored = getattr(assay, kind)(TABLE, show_sensitive=True, **options).to_dict()
     assert "PLANTED" in json.dumps(stored)
-    shown = without_rows(stored)
+    shown = shown_to_viewer(stored)
     for text in (json.dumps(shown), report_of(kind, shown)):
         assert "PLANTED" not in text
         assert "York" in text
@@ -40,3 +43,10 @@ def test_a_slip_in_writing_a_hash_key_does_not_print_it(tmp_path, written):
     with pytest.raises(assay.AssayError, match="line 1") as refusal:
         assay.run(job)
     assert "PLANTED" not in str(refusal.value)
+
+
+def test_a_viewer_gets_no_secret_of_an_old_error_or_log():
+    message = "1 key repeats: password = 'PLANTED9cef6ef'"
+    run = Run(**{**dict.fromkeys(field.name for field in dataclasses.fields(Run)), "error": message})
+    shown_run, shown_line = shown_to_viewer([run, LogLine(1, datetime.datetime.now(), message)])
+    assert shown_run.error == shown_line.text == "1 key repeats: password = '********'"

@@ -58,10 +58,10 @@ def _guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 def _for_a_viewer(service: Service, call: Callable[[], Any]) -> Any:
     """The operation's answer, or its refusal, without whole rows and without the server's paths."""
     from assay.workspace.server_paths import PathHider
-    from assay.workspace.viewers import without_rows
+    from assay.workspace.viewers import shown_to_viewer
 
     if not service.hides_paths:
-        return without_rows(call())
+        return shown_to_viewer(call())
     paths = PathHider(service.database)
     try:
         answer = call()
@@ -71,7 +71,7 @@ def _for_a_viewer(service: Service, call: Callable[[], Any]) -> Any:
         error.args = (paths.text(str(error)),)
         raise
     is_a_page = isinstance(answer, str)  # made from an answer that has been through here
-    return answer if is_a_page else paths.within(without_rows(answer))
+    return answer if is_a_page else paths.within(shown_to_viewer(answer))
 
 
 for _name in OPERATIONS:

@@ -6,7 +6,9 @@ from typing import Any
 from assay.values.classes.secret_names import is_secret
 from assay.values.credentials import HIDDEN_SECRET, without_secrets
 
-_CELLS = frozenset(["value", "suggestion", "example", "min", "max", "values", "examples", "keys", "rows", "error"])
+_CELLS = frozenset(
+    ["value", "suggestion", "example", "min", "max", "values", "examples", "keys", "rows", "error", "detail"]
+)
 """The keys under which a result quotes cells."""
 _STATISTICS = ("min", "max", "mean", "stddev", "q1", "median", "q3", "length", "sql_type", "distinct_patterns")
 _LISTS = ("histogram", "least_frequent", "categories", "invalid_values", "patterns")

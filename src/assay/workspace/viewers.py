@@ -1,18 +1,38 @@
-"""Takes whole rows out of what a viewer is given. It happens on reading, so it covers the runs of any release."""
+"""Takes whole rows and old secrets out of what a viewer is given, on reading, so that it covers every stored run."""
 
+from dataclasses import is_dataclass, replace
 from typing import Any
 
+from assay.workspace.model import LogLine
 
-def without_rows(answer: Any) -> Any:
+_MESSAGES = ("error", "failure", "detail")
+"""The fields in which an earlier release may have quoted a secret, as it did when a key of passwords repeated."""
+
+
+def shown_to_viewer(answer: Any) -> Any:
     """For the answer of any operation. Single values stay: a column's commonest, or a finding's examples."""
     if isinstance(answer, list):
-        return list(map(without_rows, answer))
-    if not isinstance(answer, dict):
-        return answer
-    from assay.workspace.stored_secrets import without_stored_secrets
+        return list(map(shown_to_viewer, answer))
+    if isinstance(answer, dict):
+        from assay.workspace.stored_secrets import without_stored_secrets
 
-    _empty_rows(answer)
-    return without_stored_secrets(answer)
+        _empty_rows(answer)
+        return without_stored_secrets(answer)
+    return _with_masked_messages(answer)
+
+
+def _with_masked_messages(part: Any) -> Any:
+    if isinstance(part, list):
+        return list(map(_with_masked_messages, part))
+    if not is_dataclass(part) or isinstance(part, type):
+        return part
+    fields = {name: _with_masked_messages(value) for name, value in vars(part).items()}
+    for name in ("text",) if isinstance(part, LogLine) else _MESSAGES:
+        if isinstance(message := fields.get(name), str):
+            from assay.values.credentials import without_secrets
+
+            fields[name] = without_secrets(message)
+    return replace(part, **fields)
 
 
 def _empty_rows(result: dict[str, Any]) -> None:
