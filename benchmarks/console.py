@@ -16,12 +16,13 @@ import httpx
 from harness import assay, cost, duckdb
 
 from assay import check, profile
-from assay.workspace import schema
-from assay.workspace.database import open_database
-from assay.workspace.history_operations import add_history
-from assay.workspace.model import Caller, TableRef
-from assay.workspace.orders import snapshot
+from assay.workspace.model import Caller
+from assay.workspace.runs.orders import snapshot
 from assay.workspace.service import Service
+from assay.workspace.store.schema.runs import runs as run_table
+from assay.workspace.tables.history import add_history
+from assay.workspace.tables.model import TableRef
+from assay.workspace.upgrades import open_database
 
 TABLES, RUNS = 5_000, 100_000
 PASSWORD = "only for this benchmark"
@@ -63,7 +64,7 @@ def fill(root):
             for kind, result in (("profile", profiled), ("check", checked)):
                 history.append({**snapshot(table, kind, result), "run": start + number + 1, "time": now})
         with database.transaction() as connection:
-            connection.execute(schema.runs.insert(), runs)
+            connection.execute(run_table.insert(), runs)
             add_history(connection, history)
     database.close()
     for rows in (1_000, 1_000_000):

@@ -19,10 +19,10 @@ from pathlib import Path
 import harness
 import sqlalchemy as sa
 
-from assay.workspace import schema
 from assay.workspace.client import Client
 from assay.workspace.connect import connect
 from assay.workspace.model import UnavailableError
+from assay.workspace.store.schema.runs import runs as run_table
 
 JOB = """
 name: Copy
@@ -136,8 +136,8 @@ def listing():
         wait(lambda: is_idle(api))
         for more in (99, 99_900):
             with local.database.transaction() as connection:
-                row = connection.execute(sa.select(schema.runs).limit(1)).one()._asdict()
-                connection.execute(schema.runs.insert(), [{k: v for k, v in row.items() if k != "id"}] * more)
+                row = connection.execute(sa.select(run_table).limit(1)).one()._asdict()
+                connection.execute(run_table.insert(), [{k: v for k, v in row.items() if k != "id"}] * more)
             for filters in ({}, {"name": "Copy"}, {"status": "succeeded"}, {"status": "failed"}):
                 times[str(filters)].append(statistics.median(timed(**filters) for _ in range(50)) * 1000)
     for filters, (few, many) in times.items():

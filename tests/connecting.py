@@ -7,8 +7,8 @@ import signal
 from assay.api.reading import read_context
 from assay.engine import Engine
 from assay.sources import find_all, load
-from assay.sources.writing.database import Database
-from assay.sources.writing.session import Write
+from assay.sources.databases.destinations import Database
+from assay.sources.databases.session import Write
 
 
 def read(url, table):

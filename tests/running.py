@@ -8,7 +8,7 @@ import yaml
 
 from assay.workspace.model import Caller
 from assay.workspace.service import Service
-from assay.workspace.worker import Worker
+from assay.workspace.worker.worker import Worker
 
 # Reading this view never ends, and never leaves SQLite's own code.
 ENDLESS = "with recursive c(x) as (select 1 union all select x + 1 from c) select max(x) as city from c"

@@ -32,7 +32,7 @@ from assay.ingest.group import group_in
 from assay.sources import find_all, load
 from assay.values.date_masks import DateMask
 from assay.values.masking import Mask
-from assay.workspace.cron import next_firing
+from assay.workspace.runs.cron import next_firing
 
 ODDITIES = [
     *"\0\t\n\r \"'\\,;|:=#!@*/.-+()[]{}<>&%$?^`~_0\x1a\x1f\x85\xa0\xb2\xdf\u0130\u0663\u2028\ufeff\U0001f600",

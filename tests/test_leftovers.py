@@ -11,7 +11,7 @@ from commands import assay
 
 from assay import AssayError, leftovers
 from assay.files import write_texts
-from assay.workspace.database import open_database
+from assay.workspace.upgrades import open_database
 
 BUSY = """
 import pathlib, sys

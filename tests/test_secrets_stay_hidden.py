@@ -17,9 +17,9 @@ import assay
 from assay.errors import AssayError
 from assay.hub import viewing
 from assay.ingest import api as ingestion
-from assay.workspace.database import open_database
 from assay.workspace.model import Caller
 from assay.workspace.service import Service
+from assay.workspace.upgrades import open_database
 
 ROWS = 120
 SECRET_COLUMNS = ["password", "db_pass", "refresh_token", "pin"]

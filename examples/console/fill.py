@@ -10,7 +10,7 @@ from pathlib import Path
 
 from assay.workspace.connect import connect
 from assay.workspace.service import Service
-from assay.workspace.worker import Worker
+from assay.workspace.worker.worker import Worker
 
 HERE = Path(__file__).resolve().parent
 ASSAY = Path(sys.executable).with_name("assay")

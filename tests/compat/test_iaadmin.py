@@ -16,7 +16,7 @@ from serving import PASSWORD, server, wait_for  # noqa: F401
 
 from assay.cli.iaadmin import COMMANDS
 from assay.compat.information_analyzer import API_PATH
-from assay.workspace.model import Task
+from assay.workspace.tables.model import Task
 
 CARD = "4111111111111111"
 MANUAL = (ROOT / "docs" / "information-analyzer.md").read_text(encoding="utf-8")

@@ -10,7 +10,7 @@ from serving import PASSWORD
 
 from assay.server.console import SECTIONS, uploads
 from assay.workspace.protocol import MOST_REQUEST_BYTES
-from assay.workspace.viewing.uploads import arrival_folder
+from assay.workspace.tables.uploads import arrival_folder
 from console.browsing import Browser
 
 TABLE = {"source": "files", "table": "people.csv", "version": 1}

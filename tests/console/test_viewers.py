@@ -16,7 +16,7 @@ from assay.compat.information_analyzer import API_PATH
 from assay.server import information_analyzer
 from assay.server.console import SECTIONS
 from assay.workspace.interface import OPERATIONS
-from assay.workspace.model import TableRef, Task
+from assay.workspace.tables.model import TableRef, Task
 from console.browsing import Browser
 
 RULES = "rules: [{name: small, column: size, max: 10}]"

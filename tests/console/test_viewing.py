@@ -10,14 +10,18 @@ from serving import PASSWORD, wait_for
 from workspace.conftest import database, files, home, service  # noqa: F401
 
 from assay.hub.model import Extract
-from assay.workspace.authentication import password_user
-from assay.workspace.database import clock, open_database
-from assay.workspace.history_operations import add_history
+from assay.workspace.access import sessions
+from assay.workspace.access.authentication import password_user
 from assay.workspace.hubs.model import Reading
-from assay.workspace.model import Caller, ConflictError, NotFoundError, TableRef, Task
-from assay.workspace.schema import runs
+from assay.workspace.model import Caller, ConflictError, NotFoundError
+from assay.workspace.runs import views
 from assay.workspace.service import Service
-from assay.workspace.viewing import schema, sessions, views
+from assay.workspace.store.database import clock
+from assay.workspace.store.schema.runs import runs
+from assay.workspace.store.schema.runs import views as view_table
+from assay.workspace.tables.history import add_history
+from assay.workspace.tables.model import TableRef, Task
+from assay.workspace.upgrades import open_database
 from console.browsing import EXAMPLE, PEOPLE, as_csv
 
 # ruff: noqa: F811
@@ -94,7 +98,7 @@ def test_a_views_rows_are_no_result_of_its_run(remote, database):
     with pytest.raises(ConflictError):
         Service(database, Caller("vera", "viewer")).run_result(1)
     assert preview().result["count"] == 100
-    assert (count(database, schema.views), count(database, runs)) == (0, 0)
+    assert (count(database, view_table), count(database, runs)) == (0, 0)
 
 
 def test_each_of_a_hubs_runs_is_asked_for_again_as_it_was(remote, database, files):
@@ -153,10 +157,10 @@ def test_views_are_bounded_in_number_and_in_time(remote, database, monkeypatch):
     monkeypatch.setattr(views, "MOST_VIEWS", 3)
     for table in "abcdee":
         assert remote.view_suggestions("files", table).result is None
-    assert (count(database, schema.views), count(database, runs)) == (3, 3)
+    assert (count(database, view_table), count(database, runs)) == (3, 3)
     monkeypatch.setattr(views, "clock", lambda connection, clock=views.clock: clock(connection) + views.KEPT)
     views.sweep(database)
-    assert (count(database, schema.views), count(database, runs)) == (0, 0)
+    assert (count(database, view_table), count(database, runs)) == (0, 0)
 
 
 def test_the_editor_keeps_rules_files_and_replaces_no_other_job(remote):

@@ -18,11 +18,11 @@ from assay import AssayError
 from assay.engine import open_engine
 from assay.engine.cluster.engine import ClusterEngine
 from assay.engine.cluster.spark import Spark
-from assay.workspace.database import open_database
 from assay.workspace.model import Caller
-from assay.workspace.orders import Limits
+from assay.workspace.runs.orders import Limits
 from assay.workspace.service import Service
-from assay.workspace.worker import Worker
+from assay.workspace.upgrades import open_database
+from assay.workspace.worker.worker import Worker
 
 pyspark = pytest.importorskip("pyspark")
 ENDLESS = """

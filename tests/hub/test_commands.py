@@ -11,9 +11,9 @@ from hubbing import ANNA, BORIS, people, rows
 from running import ended, log_of, until, working
 
 from assay.hub import store
-from assay.workspace.database import open_database
 from assay.workspace.model import Caller, ConflictError, NotAllowedError, NotFoundError
 from assay.workspace.service import Service
+from assay.workspace.upgrades import open_database
 
 AS_CRM = ("--system", "crm", "--id", "id")
 # Dies as it is about to commit, with pages already in the log.

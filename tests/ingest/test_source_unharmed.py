@@ -14,7 +14,7 @@ from ingesting import FORKS, Site, SqliteFile
 from servers import eventually, pooler_before
 
 from assay.ingest import api
-from assay.workspace.database import open_database
+from assay.workspace.upgrades import open_database
 
 LOGGED = "{name: t, mode: log, key: id}"
 # The pooler itself manages application_name.

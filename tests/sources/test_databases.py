@@ -13,8 +13,8 @@ from servers import PASSWORD, free_port
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.sources import ReadContext, ReadOptions, find_all, load, parse_sample
-from assay.sources.databases import without_password
-from assay.sources.urls import parse_url
+from assay.sources.databases.registry import without_password
+from assay.sources.databases.urls import parse_url
 
 ID = "12345678-9abc-4ef0-9234-56789abcdef0"
 # The column's type, a value as SQL, and the value as it arrives.

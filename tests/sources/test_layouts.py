@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import read_one
 
-from assay.sources.header import find_header
-from assay.sources.rows import Row
+from assay.sources.layout.header import find_header
+from assay.sources.layout.rows import Row
 
 
 @pytest.fixture

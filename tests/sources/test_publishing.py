@@ -9,7 +9,8 @@ import assay
 from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.sources.writing import Database, Write, publish
+from assay.sources.databases.destinations import Database, publish
+from assay.sources.databases.session import Write
 
 
 @pytest.mark.parametrize("ending", ["sqlite", "duckdb"])

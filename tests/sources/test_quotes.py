@@ -10,7 +10,8 @@ from reading import read_one
 
 from assay.engine import Engine
 from assay.progress import silent
-from assay.sources import ReadContext, ReadOptions, find_one, load, quoting, text
+from assay.sources import ReadContext, ReadOptions, find_one, load, text
+from assay.sources.csv import quoting
 
 
 def unquoted(path, rows, delimiter=",", end="\n"):

@@ -15,8 +15,8 @@ from reading import read_one
 
 import assay
 from assay import AssayError
-from assay.sources.parquet_file import opened
-from assay.sources.parquet_sizes import BatchSizes
+from assay.sources.parquet.file import opened
+from assay.sources.parquet.sizes import BatchSizes
 
 NANOSECONDS = [1704067200123456789, 1704067200123456001]
 MOMENTS = ["2024-01-01 00:00:00.123456789", "2024-01-01 00:00:00.123456001"]

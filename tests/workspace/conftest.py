@@ -2,9 +2,9 @@ import uuid
 
 import pytest
 
-from assay.workspace.database import open_database
 from assay.workspace.model import Caller
 from assay.workspace.service import Service
+from assay.workspace.upgrades import open_database
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -5,8 +5,8 @@ import sqlite3
 import pytest
 from commands import assay
 
-from assay.workspace.authentication import authenticate_token, password_user
-from assay.workspace.database import open_existing
+from assay.workspace.access.authentication import authenticate_token, password_user
+from assay.workspace.store.database import open_existing
 
 ORDERS = "id,amount\n1,3\n2,-1\n3,5\n"
 RULES = "rules: [{name: positive, check: amount > 0}]\n"

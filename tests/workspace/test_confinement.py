@@ -14,10 +14,10 @@ from servers import PASSWORD
 
 import assay.jobs
 from assay.errors import AssayError
-from assay.workspace import run_queue
-from assay.workspace.model import Task
-from assay.workspace.orders import JobOrder
-from assay.workspace.run_requests import run_row
+from assay.workspace.runs import queue
+from assay.workspace.runs.orders import JobOrder
+from assay.workspace.runs.requests import run_row
+from assay.workspace.tables.model import Task
 
 HIDDEN = pa.table({"id": ["0000"], "city": ["Hiddenville"]})
 PROFILE = {"use": "profile"}
@@ -71,7 +71,7 @@ def forced(service, steps, files):
     """Queued without the checks of submission, as a schedule's run is."""
     order = JobOrder(json.dumps({"steps": steps}), "job.yaml", files, {}, {})
     with service.database.transaction() as connection:
-        return run_queue.enqueue(connection, [run_row("Job", order, "olga", is_confined=True)], is_local=False)[0]
+        return queue.enqueue(connection, [run_row("Job", order, "olga", is_confined=True)], is_local=False)[0]
 
 
 def ways_out(files):

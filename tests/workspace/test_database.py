@@ -12,9 +12,12 @@ from commands import ASSAY, assay
 from servers import PASSWORD, Database, free_port
 
 from assay.errors import AssayError
-from assay.workspace import schema
-from assay.workspace.database import clock, open_database
 from assay.workspace.model import UnavailableError
+from assay.workspace.store import schema
+from assay.workspace.store.database import clock
+from assay.workspace.store.schema.access import users
+from assay.workspace.store.schema.tables import projects
+from assay.workspace.upgrades import open_database
 
 
 def structure(connection):
@@ -48,7 +51,7 @@ def test_a_newer_workspace_is_refused_and_untouched(database):
     assert "newer release" in assay("project", "add", "P", status=2).stderr
     with database.read() as connection:
         assert connection.exec_driver_sql(f"SELECT * FROM {schema.VERSION_TABLE}").all() == [("9000",)]
-        assert connection.execute(schema.projects.select()).all() == []
+        assert connection.execute(projects.select()).all() == []
 
 
 def test_first_starts_may_coincide(home):
@@ -67,8 +70,8 @@ def test_exclusive_transactions_lose_no_update(service, database):
 
     def count(_):
         with database.transaction(exclusive=True) as connection:
-            old = connection.scalar(sa.select(schema.projects.c.description))
-            connection.execute(schema.projects.update().values(description=str(int(old) + 1)))
+            old = connection.scalar(sa.select(projects.c.description))
+            connection.execute(projects.update().values(description=str(int(old) + 1)))
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(count, range(80)))
@@ -77,7 +80,7 @@ def test_exclusive_transactions_lose_no_update(service, database):
 
 def test_a_reader_sees_only_what_is_committed(service, database):
     with database.transaction() as connection:
-        connection.execute(schema.projects.insert().values(name="P", description=""))
+        connection.execute(projects.insert().values(name="P", description=""))
         assert service.list_projects() == []
     assert len(service.list_projects()) == 1
 
@@ -101,8 +104,8 @@ def test_parent_and_child_both_work_after_a_fork(service):
 def test_times_come_back_in_utc(database):
     noon_in_delhi = datetime(2030, 1, 1, 12, tzinfo=timezone(timedelta(hours=5, minutes=30)))
     with database.transaction() as connection:
-        connection.execute(schema.users.insert().values(name="u", role="", password_hash="", created=noon_in_delhi))
-        assert connection.scalar(sa.select(schema.users.c.created)).isoformat() == "2030-01-01T06:30:00+00:00"
+        connection.execute(users.insert().values(name="u", role="", password_hash="", created=noon_in_delhi))
+        assert connection.scalar(sa.select(users.c.created)).isoformat() == "2030-01-01T06:30:00+00:00"
         assert clock(connection).tzinfo == UTC
 
 

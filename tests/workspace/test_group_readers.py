@@ -5,10 +5,10 @@ from commands import assay
 from running import add_job, database_file, ended, read, remote, working, write
 
 from assay.errors import AssayError
-from assay.workspace.confinement import Confined
-from assay.workspace.run_requests import bounds_of
-from assay.workspace.scheduler import fire_due
-from assay.workspace.worker import run_here
+from assay.workspace.runs.confinement import Confined
+from assay.workspace.runs.requests import bounds_of
+from assay.workspace.runs.scheduler import fire_due
+from assay.workspace.worker.worker import run_here
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 PEOPLE = "create table people (id integer primary key, name text)", "insert into people values (1, 'Ada'), (2, 'Bo')"

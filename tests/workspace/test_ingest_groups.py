@@ -10,13 +10,13 @@ from mailing import TO, mail_server
 from running import add_job, database_file, log_of, people, read, remote, until, write
 
 from assay.errors import AssayError
-from assay.workspace import mail, run_queue
-from assay.workspace.database import clock
-from assay.workspace.ingestion.editing import with_entry
-from assay.workspace.ingestion.schema import group_schedules, groups
+from assay.workspace.groups.editing import with_entry
 from assay.workspace.model import Change, ConflictError, NotAllowedError
-from assay.workspace.orders import Outcome
-from assay.workspace.scheduler import fire_due
+from assay.workspace.runs import mail, queue
+from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.scheduler import fire_due
+from assay.workspace.store.database import clock
+from assay.workspace.store.schema.groups import group_schedules, groups
 
 YEARLY = "0 0 1 1 *"
 
@@ -39,11 +39,11 @@ def change(service, table, **values):
 
 def end(service, run, status="succeeded", result=None):
     with service.database.transaction() as connection:
-        assert run_queue.end(connection, run_queue.runs.c.id == run.id, Outcome(status, result=result))
+        assert queue.end(connection, queue.runs.c.id == run.id, Outcome(status, result=result))
 
 
 def claim(service, worker="w"):
-    return run_queue.claim(service.database, worker, 60)
+    return queue.claim(service.database, worker, 60)
 
 
 def test_every_change_is_audited_with_old_and_new_values(service, olga):
@@ -169,7 +169,7 @@ def test_a_command_waits_for_a_running_run_but_not_for_a_missing_worker(service,
     running, unclaimed, local = olga.run_group("sales"), olga.run_group("sales"), service.run_group("sales")
     claim(service)
     with ThreadPoolExecutor(1) as command:
-        waiting = command.submit(run_queue.claim, service.database, "here", 60, local.id)
+        waiting = command.submit(queue.claim, service.database, "here", 60, local.id)
         until(lambda: f"Waiting for run {running.id}" in log_of(service, local))
         end(service, running)
         assert waiting.result().id == local.id
@@ -181,8 +181,8 @@ def test_a_command_waits_for_a_running_run_but_not_for_a_missing_worker(service,
 def test_a_command_does_not_wait_for_a_dead_one(service, olga):
     service.add_group(group())
     dead, local = service.run_group("sales"), service.run_group("sales")
-    run_queue.claim(service.database, "killed", -1, dead.id)
-    assert run_queue.claim(service.database, "here", 1, local.id).id == local.id
+    queue.claim(service.database, "killed", -1, dead.id)
+    assert queue.claim(service.database, "here", 1, local.id).id == local.id
     assert olga.get_run(dead.id).status == "failed"
 
 

@@ -12,7 +12,7 @@ from running import ENDLESS, database_file, ended, log_of, people, remote, until
 from serving import server  # noqa: F401
 
 from assay.errors import AssayError
-from assay.workspace.worker import run_here
+from assay.workspace.worker.worker import run_here
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 ORDERS = "create table orders (id integer primary key, state text, changed timestamp)"

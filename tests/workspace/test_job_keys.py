@@ -4,7 +4,6 @@ import hmac
 import json
 
 import pytest
-import sqlalchemy as sa
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,13 +12,18 @@ from running import ended, log_of, remote, until, working
 import assay
 from assay.errors import AssayError
 from assay.jobs.definition import define
-from assay.workspace import job_keys, schema
-from assay.workspace.database import clock, open_database
-from assay.workspace.job_documents import document_of
-from assay.workspace.job_operations import parsed
+from assay.workspace.jobs import keys as job_keys
+from assay.workspace.jobs.documents import document_of
+from assay.workspace.jobs.operations import parsed
 from assay.workspace.model import Caller
-from assay.workspace.orders import JobOrder
+from assay.workspace.runs.orders import JobOrder
 from assay.workspace.service import Service
+from assay.workspace.store import schema
+from assay.workspace.store.database import clock
+from assay.workspace.store.schema.access import audit as audit_log
+from assay.workspace.store.schema.runs import jobs
+from assay.workspace.store.schema.runs import runs as run_table
+from assay.workspace.upgrades import open_database
 
 KEY, OTHER_KEY = "Zq9-first: key #1 é", "Zq9-the-second-key"
 SECRET, OTHER_SECRET = "a" * 32, "b" * 32
@@ -89,13 +93,13 @@ def store_as_release_0003_did(database):
     with database.transaction() as connection:
         now, options = clock(connection), {"salt": KEY, "out": "out"}
         job = {"name": "Hash", "text": JOB, "file_name": "job.yaml", "files": {}, "options": options, "updated": now}
-        connection.execute(schema.jobs.insert(), job)
+        connection.execute(jobs.insert(), job)
         changes = {"text": {"old": JOB.replace(KEY, OTHER_KEY), "new": JOB}}
         entry = {"time": now, "user": "olga", "action": "set", "entity": "job:Hash", "changes": changes}
-        connection.execute(schema.audit.insert(), entry)
+        connection.execute(audit_log.insert(), entry)
         run = {"name": "Hash", "kind": "job", "user": "olga", "submitted": now}
-        connection.execute(schema.runs.insert(), {**run, "request": {"work": work, "is_confined": True}})
-        connection.execute(sa.text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0003'"))
+        connection.execute(run_table.insert(), {**run, "request": {"work": work, "is_confined": True}})
+        connection.execute(schema.access.pending_upgrades.insert().values(name="seal_keys"))
     database.close()
 
 

@@ -8,8 +8,8 @@ from mailing import TO, mail_server
 from running import add_job, ended, log_of, people, read, remote, until, working, write
 
 from assay.errors import AssayError
-from assay.workspace import mail, run_queue
-from assay.workspace.worker import Worker, run_here
+from assay.workspace.runs import mail, queue
+from assay.workspace.worker.worker import Worker, run_here
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_every_end_is_mailed_once(service, job, monkeypatch):
     olga = remote(service)
     reaped, cancelled, succeeded = (olga.submit_job(job, notify=TO) for _ in range(3))
     olga.submit_job(job)
-    run_queue.claim(service.database, "gone", lease=-1)
+    queue.claim(service.database, "gone", lease=-1)
     olga.cancel_run(cancelled.id)
     with mail_server(monkeypatch) as inbox:
         (local,) = run_here(service, [service.submit_job(job, notify=TO)])

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assay.workspace import meter
+from assay.workspace.runs import meter
 
 REPORTS = st.tuples(st.integers(0, 2), st.sampled_from("abcd"), st.integers(0, 20), st.none() | st.integers(0, 10))
 

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from assay.workspace import retention, run_queue
-from assay.workspace.model import TableRef
-from assay.workspace.orders import Outcome, snapshot
-from assay.workspace.schema import run_logs, run_results, runs
+from assay.workspace.runs import queue, retention
+from assay.workspace.runs.orders import Outcome, snapshot
+from assay.workspace.store.schema.runs import run_logs, run_results, runs
+from assay.workspace.tables.model import TableRef
 
 CHECK = {"rows": 3, "score": 90.0, "sample": None, "rules": [], "metrics": [], "findings": [], "drift": []}
 
@@ -19,8 +19,8 @@ def ran(database, monkeypatch):
         snapshots = [snapshot(TableRef("files", "a.csv"), "check", CHECK)] if checks else []
         row = {"name": name, "kind": "job", "user": "ada", "request": {}, **more}
         with database.transaction() as connection:
-            id = id or run_queue.enqueue(connection, [row], is_local=False)[0].id
-            run_queue.end(connection, runs.c.id == id, Outcome("succeeded", result={"a": 1}, snapshots=snapshots))
+            id = id or queue.enqueue(connection, [row], is_local=False)[0].id
+            queue.end(connection, runs.c.id == id, Outcome("succeeded", result={"a": 1}, snapshots=snapshots))
             ended = connection.scalar(sa.select(runs.c.ended).filter_by(id=id))
             connection.execute(runs.update().filter_by(id=id).values(ended=ended - timedelta(days=days_ago)))
         return id
@@ -49,7 +49,7 @@ def test_what_is_waiting_shown_or_a_projects_stays(ran, service, database, files
     keys = service.search_keys("files", ["a.csv"])
     with database.transaction() as connection:
         row = {"name": keys.name, "kind": "job", "user": "ada", "request": {}}
-        (waiting,) = run_queue.enqueue(connection, [row], is_local=False)
+        (waiting,) = queue.enqueue(connection, [row], is_local=False)
     kept = [ran(90, id=keys.id), waiting.id, *(ran(90, keys.name, project="P") for _ in range(4))]
     later = [ran(60, keys.name) for _ in range(4)]
     assert stored(database, runs.c.id) == [*kept, *later[-2:]]

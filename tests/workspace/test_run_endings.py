@@ -14,15 +14,16 @@ import pytest
 from running import ENDLESS, add_job, database_file, ended, log_of, people, read, remote, until, working, write
 
 from assay import leftovers
-from assay.workspace import run_queue
-from assay.workspace.attending import Attendant
-from assay.workspace.launcher import Launcher
-from assay.workspace.orders import Limits, Outcome
-from assay.workspace.schema import runs
-from assay.workspace.worker import Worker, run_here
+from assay.workspace.runs import queue
+from assay.workspace.runs.orders import Limits, Outcome
+from assay.workspace.store.schema.runs import runs
+from assay.workspace.worker.launcher import Launcher
+from assay.workspace.worker.supervisor import Attendant
+from assay.workspace.worker.worker import Worker, run_here
 
 LEASE = 1.5
-OPENING = "from assay.workspace import connect, worker; import signal; service = connect.connect(); "
+OPENING = "import signal; from assay.workspace import connect; from assay.workspace.worker import worker; "
+OPENING += "service = connect.connect(); "
 WORKER = OPENING + f"worker.Worker(service.database, 1, lease={LEASE}).start(); signal.pause()"
 COMMAND = OPENING + f"worker.run_here(service, [service.submit_job(j) for j in ('Stuck', 'Copy')], lease={LEASE})"
 
@@ -175,11 +176,11 @@ def test_a_run_that_is_no_longer_its_workers_publishes_nothing(service, files):
     database, submitted = service.database, [remote(service).submit_job("Copy") for _ in range(2)]
     with contextlib.closing(Launcher(database.home)) as launcher:
         launcher.make_ready()
-        reaped = run_queue.claim(database, "slow", lease=-1)
-        run_queue.reap(database, lease=0)
-        cancelled = run_queue.claim(database, "slow", lease=60)
+        reaped = queue.claim(database, "slow", lease=-1)
+        queue.reap(database, lease=0)
+        cancelled = queue.claim(database, "slow", lease=60)
         with database.transaction() as connection:
-            connection.execute(runs.update().filter_by(id=cancelled.id).values(closing=run_queue.CANCELLING))
+            connection.execute(runs.update().filter_by(id=cancelled.id).values(closing=queue.CANCELLING))
         for run in (reaped, cancelled):
             Attendant(database, run, 60, threading.Event(), Limits()).attend(launcher)
     assert [service.get_run(run.id).status for run in submitted] == ["failed", "cancelled"]
@@ -189,17 +190,17 @@ def test_a_run_that_is_no_longer_its_workers_publishes_nothing(service, files):
 
 def test_a_run_is_cancelled_even_if_its_worker_is_silent(service):
     run = remote(service).submit_job("Copy")
-    run_queue.claim(service.database, "silent", lease=60)
+    queue.claim(service.database, "silent", lease=60)
     assert service.cancel_run(run.id).status == "cancelled"
     with service.database.transaction() as connection:
-        assert not run_queue.end(connection, run_queue.held(run.id, "silent"), Outcome("succeeded"))
+        assert not queue.end(connection, queue.held(run.id, "silent"), Outcome("succeeded"))
 
 
 def test_each_run_is_claimed_once(service):
     submitted = [remote(service).submit_job("Copy").id for _ in range(40)]
 
     def claims(worker):
-        return [run.id for run in iter(lambda: run_queue.claim(service.database, worker, 60), None)]
+        return [run.id for run in iter(lambda: queue.claim(service.database, worker, 60), None)]
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(run for claimed in pool.map(claims, "abcd") for run in claimed) == submitted
@@ -216,10 +217,10 @@ def test_sweeping_spares_a_run_that_lives(home):
 @pytest.mark.parametrize("outcome", [Outcome("cancelled"), Outcome("failed", "Its process was killed.")])
 def test_a_run_that_ends_as_it_publishes_says_so(service, outcome):
     run = remote(service).submit_job("Copy")
-    run_queue.claim(service.database, "w", lease=60)
+    queue.claim(service.database, "w", lease=60)
     with service.database.transaction() as connection:
-        connection.execute(runs.update().values(closing=run_queue.PUBLISHING))
-        run_queue.end(connection, run_queue.held(run.id, "w"), outcome)
+        connection.execute(runs.update().values(closing=queue.PUBLISHING))
+        queue.end(connection, queue.held(run.id, "w"), outcome)
     assert service.get_run(run.id).status == "failed"
     assert "as it published" in service.get_run(run.id).error
 
@@ -236,13 +237,13 @@ def test_a_run_that_waits_for_a_reader_of_sqlite_is_cancelled(service, files):
 
 def test_a_lease_that_a_lock_held_up_is_not_reaped(service):
     database, run = service.database, remote(service).submit_job("Copy")
-    run_queue.claim(database, "w", lease=-1)
-    run_queue.reap(database, lease=0, own=[run.id])
+    queue.claim(database, "w", lease=-1)
+    queue.reap(database, lease=0, own=[run.id])
     with ThreadPoolExecutor(1) as pool:
-        reaping = pool.submit(run_queue.reap, database, 5)
+        reaping = pool.submit(queue.reap, database, 5)
         time.sleep(0.2)
         with database.transaction() as connection:
-            assert run_queue.renew(connection, run_queue.held(run.id, "w"), 60)
+            assert queue.renew(connection, queue.held(run.id, "w"), 60)
         reaping.result()
     assert service.get_run(run.id).status == "running"
 

@@ -7,8 +7,9 @@ from running import add_job, database_file, ended, log_of, people, read, remote,
 import assay
 from assay.errors import AssayError
 from assay.runs import Records
-from assay.workspace.model import ConflictError, Definition, NotAllowedError, NotFoundError, TableRef, Task
-from assay.workspace.worker import run_here
+from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError
+from assay.workspace.tables.model import Definition, TableRef, Task
+from assay.workspace.worker.worker import run_here
 
 CARD = "4111111111111111"
 

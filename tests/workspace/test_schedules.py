@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from running import add_job, ended, people, read, remote, until, working, write
 
 from assay.errors import AssayError
-from assay.workspace.cron import next_firing
 from assay.workspace.model import NotAllowedError
-from assay.workspace.scheduler import fire_due
-from assay.workspace.schema import schedules
-from assay.workspace.worker import run_here
+from assay.workspace.runs.cron import next_firing
+from assay.workspace.runs.scheduler import fire_due
+from assay.workspace.store.schema.runs import schedules
+from assay.workspace.worker.worker import run_here
 
 YEARLY = "0 0 1 1 *"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from assay.workspace.server_paths import PathHider
-from assay.workspace.viewers import shown_to_viewer
+from assay.workspace.access.server_paths import PathHider
+from assay.workspace.access.viewers import shown_to_viewer
 
 
 @pytest.mark.parametrize(

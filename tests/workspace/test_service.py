@@ -7,20 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assay.errors import AssayError
-from assay.workspace import audit, connect, schema
-from assay.workspace.authentication import authenticate_token
+from assay.workspace import audit, connect
+from assay.workspace.access.authentication import authenticate_token
 from assay.workspace.interface import OPERATIONS
-from assay.workspace.model import (
-    Caller,
-    Change,
-    ConflictError,
-    Definition,
-    NotAllowedError,
-    NotFoundError,
-    TableRef,
-    Task,
-)
+from assay.workspace.model import Caller, Change, ConflictError, NotAllowedError, NotFoundError
 from assay.workspace.service import Service
+from assay.workspace.store import schema
+from assay.workspace.tables.model import Definition, TableRef, Task
 
 PASSWORD = "correct horse"
 JOB = "name: Copy\nsteps:\n  - {use: read, source: files/in.csv}\n  - {use: write, to: files/out.csv}\n"

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import argon2
 import pytest
 
-from assay.workspace import authentication, schema
-from assay.workspace.authentication import (
+from assay.workspace.access import authentication
+from assay.workspace.access.authentication import (
     MOST_FAILURES,
     MOST_SPREAD_FAILURES,
     WINDOW,
@@ -12,8 +12,10 @@ from assay.workspace.authentication import (
     device_cookie,
     password_user,
 )
-from assay.workspace.database import clock, open_database
 from assay.workspace.model import Caller, SignInError, ThrottledError
+from assay.workspace.store.database import clock
+from assay.workspace.store.schema.access import failed_sign_ins
+from assay.workspace.upgrades import open_database
 
 PASSWORD = "corr\u00e9ct horse"
 
@@ -77,7 +79,7 @@ def test_failures_are_throttled_on_every_server_and_only_for_a_while(database):
     other.close()
     assert attempt(database, address="elsewhere") == "admin"
     with database.transaction() as connection:
-        connection.execute(schema.failed_sign_ins.update().values(time=clock(connection) - WINDOW))
+        connection.execute(failed_sign_ins.update().values(time=clock(connection) - WINDOW))
     assert attempt(database) == "admin"
 
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 import assay
-from assay.workspace.model import LogLine, Run
-from assay.workspace.stored_results import report_of
-from assay.workspace.viewers import shown_to_viewer
+from assay.workspace.access.viewers import shown_to_viewer
+from assay.workspace.runs.model import LogLine, Run
+from assay.workspace.runs.stored_results import report_of
 
 TOKENS = [f"Zq{n:03}Xw9PLANTEDk{n}" for n in range(40)]
 TABLE = pa.table(

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from assay.workspace import run_queue
-from assay.workspace.database import open_database
 from assay.workspace.model import Caller, ConflictError, NotFoundError
-from assay.workspace.orders import Outcome
-from assay.workspace.schema import runs
+from assay.workspace.runs import queue
+from assay.workspace.runs.orders import Outcome
 from assay.workspace.service import Service
-from assay.workspace.viewing.upload_versions import version_before
-from assay.workspace.viewing.uploads import arrival_folder
+from assay.workspace.store.schema.runs import runs
+from assay.workspace.tables.upload_versions import version_before
+from assay.workspace.tables.uploads import arrival_folder
+from assay.workspace.upgrades import open_database
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_failed_analysis_loses_no_version(operator, database):
     upload(operator, "a\n2\n", "t.csv")
     (run,) = operator.analyse_tables("uploads", ["t.csv"])
     with database.transaction() as connection:
-        run_queue.end(connection, runs.c.id == run.id, Outcome("failed", "A rule cannot be evaluated."))
+        queue.end(connection, runs.c.id == run.id, Outcome("failed", "A rule cannot be evaluated."))
     upload(operator, "a\n3\n", "t.csv")
     before = version_before(operator.upload_versions("t.csv"))
     for _ in range(2):
@@ -114,7 +114,7 @@ def test_an_upgrade_keeps_the_file_in_use_as_a_version(operator, database):
     (folder / ".assay-earlier" / "t.csv").write_text("a\n1\n1\n")
     (folder / "not uploaded.csv").write_text("a\n")
     with database.transaction() as connection:
-        connection.exec_driver_sql("UPDATE assay_version SET version_num = '0003'")
+        connection.exec_driver_sql("INSERT INTO pending_upgrades VALUES ('keep_uploads')")
     open_database().close()
     assert [(each.number, each.is_current) for each in operator.upload_versions("t.csv")] == [(1, True), (0, False)]
     assert operator.upload_versions("not uploaded.csv") == []

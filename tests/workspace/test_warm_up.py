@@ -5,7 +5,7 @@ SCRIPT = """
 import os, sys
 from assay.startup import tune_process
 tune_process()
-from assay.workspace.child import warm_up
+from assay.workspace.worker.child import warm_up
 warm_up()
 print(len(os.listdir("/proc/self/task")), "assay.ingest.running" in sys.modules, "pyspark" in sys.modules)
 """

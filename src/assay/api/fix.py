@@ -14,7 +14,7 @@ from assay.quality.listings import stacked
 from assay.quality.model import Fix
 from assay.results import now
 from assay.sources import Found, Loaded, ReadContext, find_one, load, refuse_malformed
-from assay.sources.csv_patch import write_patched
+from assay.sources.csv.patch import write_patched
 from assay.sources.model import Stream
 from assay.sources.names import without_compression
 from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows

@@ -10,7 +10,7 @@ from assay.errors import AssayError
 from assay.progress import Progress, silent
 from assay.shortages import system_error
 from assay.sources import ReadContext, ReadOptions, parse_sample
-from assay.sources.dialect import parse_delimiter
+from assay.sources.csv.dialect import parse_delimiter
 
 
 class Reading(TypedDict, total=False):

@@ -19,7 +19,7 @@ from assay.errors import AssayError
 if TYPE_CHECKING:
     from assay.workspace.hubs.model import Reading
     from assay.workspace.interface import Workspace
-    from assay.workspace.model import Run
+    from assay.workspace.runs.model import Run
 
 _hub = click.argument("name", metavar="HUB")
 _VERDICTS = {"s": True, "d": False}

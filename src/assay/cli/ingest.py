@@ -26,7 +26,7 @@ from assay.report.ingest_words import age, count, size
 from assay.report.text import counted
 
 if TYPE_CHECKING:
-    from assay.workspace.ingestion.model import GroupStatus, TableGroup
+    from assay.workspace.groups.model import GroupStatus, TableGroup
 
 _group = click.argument("group")
 _tables = click.option("--table", "tables", metavar="NAME", multiple=True, help="Only this table. Repeatable.")

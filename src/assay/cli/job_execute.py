@@ -16,7 +16,7 @@ from assay.errors import AssayError
 if TYPE_CHECKING:
     from assay.compat.spectrum.overrides import Override
     from assay.workspace.interface import Workspace
-    from assay.workspace.model import Run
+    from assay.workspace.runs.model import Run
 
 _SECONDS = click.IntRange(0, 2**31 - 1)
 

@@ -12,7 +12,7 @@ from assay.cli.stored import cell, every, print_json, print_table, show_done, sh
 from assay.errors import AssayError, unknown_name
 
 if TYPE_CHECKING:
-    from assay.workspace.model import Snapshot, TableRef
+    from assay.workspace.tables.model import Snapshot, TableRef
 
 _tables = click.option("--table", "patterns", metavar="PATTERN", multiple=True, help="Only these tables. Repeatable.")
 _source = click.option("--source", metavar="NAME", help="Only this source's tables.")
@@ -64,7 +64,7 @@ def unregister(project: str, source: str, patterns: tuple[str, ...], as_json: bo
 @click.option("--remove", is_flag=True, help="Remove the stored file of this name instead.")
 def rules(project: str, file: Path, remove: bool) -> None:
     """Store a rules file under its name, or replace it."""
-    from assay.workspace.model import Definition
+    from assay.workspace.tables.model import Definition
 
     if remove:
         workspace().remove_definition(project, "rules", file.name)
@@ -86,7 +86,7 @@ def rules(project: str, file: Path, remove: bool) -> None:
 def run(project: str, kind: Any, wait: bool, as_json: bool, output: Sequence[Path], **given: Any) -> None:
     """Analyse the project's tables as a tracked run. Exits with 1 if it fails, or a rule does."""
     from assay.workspace.connect import is_remote
-    from assay.workspace.model import Task
+    from assay.workspace.tables.model import Task
 
     if not wait and (output or not is_remote()):
         raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
@@ -110,7 +110,7 @@ def run(project: str, kind: Any, wait: bool, as_json: bool, output: Sequence[Pat
 @options.as_json
 def history(project: str, table: str, source: str | None, as_json: bool) -> None:
     """List a table's row counts and scores, newest first."""
-    from assay.workspace.table_names import full_name
+    from assay.workspace.tables.names import full_name
 
     place = workspace()
     first, *others = tables = _picked(project, place.project_tables(project), source, (table,))
@@ -164,7 +164,7 @@ def _history_row(entry: "Snapshot") -> dict[str, object]:
 
 
 def _picked(project: str, tables: list["TableRef"], source: str | None, patterns: tuple[str, ...]) -> list["TableRef"]:
-    from assay.workspace.table_names import pick_tables
+    from assay.workspace.tables.names import pick_tables
 
     if not tables:
         raise AssayError(_no_tables(project))

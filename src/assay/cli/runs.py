@@ -22,8 +22,8 @@ from assay.files import write_texts
 
 if TYPE_CHECKING:
     from assay.workspace.interface import Workspace
-    from assay.workspace.launcher import Launcher
-    from assay.workspace.model import Run
+    from assay.workspace.runs.model import Run
+    from assay.workspace.worker.launcher import Launcher
 
 OUTPUT_HELP = "Also write the report (.html) or the result (.json)."
 _GOING = ("queued", "running")
@@ -105,8 +105,8 @@ def launcher_for(kind: str) -> Iterator["Launcher | None"]:
     if is_remote():
         yield None
         return
-    from assay.workspace.home import find_home
-    from assay.workspace.launcher import Launcher
+    from assay.workspace.store.home import find_home
+    from assay.workspace.worker.launcher import Launcher
 
     with contextlib.closing(Launcher(find_home(), kind)) as launcher:
         yield launcher
@@ -119,7 +119,7 @@ def finish(place: "Workspace", run: "Run", launcher: "Launcher | None" = None) -
     if is_remote():
         return _follow(place, run, threading.Event())
     from assay.workspace.service import Service
-    from assay.workspace.worker import run_here
+    from assay.workspace.worker.worker import run_here
 
     assert isinstance(place, Service)
     with ThreadPoolExecutor(1) as onlooker:

@@ -36,6 +36,6 @@ def serve(
     tls = endpoint.tls()
     with endpoint.listen() as listener:
         from assay.server.running import run
-        from assay.workspace.orders import Limits
+        from assay.workspace.runs.orders import Limits
 
         run(endpoint, listener, tls, workers, Limits(memory, time_limit, engine, spark_url))

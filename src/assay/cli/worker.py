@@ -13,9 +13,9 @@ from assay.cli import options
 @options.run_limits
 def worker(workers: int, memory: str | None, time_limit: int | None, engine: str | None, spark_url: str | None) -> None:
     """Carry out the workspace's queued runs, and fire its schedules, until stopped."""
-    from assay.workspace.database import open_database
-    from assay.workspace.orders import Limits
-    from assay.workspace.worker import Worker
+    from assay.workspace.runs.orders import Limits
+    from assay.workspace.upgrades import open_database
+    from assay.workspace.worker.worker import Worker
 
     working = Worker(open_database(), workers, Limits(memory, time_limit, engine, spark_url))
     try:

@@ -19,7 +19,8 @@ from assay.hub.model import ID_FIELD
 from assay.matching.model import Model
 from assay.matching.records import ROW, column_for
 from assay.matching.run import prepare
-from assay.sources import Loaded, ReadContext, ReadOptions, delimited, load
+from assay.sources import Loaded, ReadContext, ReadOptions, load
+from assay.sources.csv import reader
 from assay.sources.model import Stream
 from assay.sources.writers import CsvStyle, write_rows
 from assay.values.buffers import as_numpy, from_numpy
@@ -123,7 +124,7 @@ def _read(path: Path, context: ReadContext, header_row: int) -> Loaded:
     if not path.is_file():
         raise AssayError(f"There is no {path.name} in {path.parent}. `mpxdata -ixnCode MEMCOMPUTE` writes it.")
     here = ReadContext(context.engine.local, replace(_READING, header_row=header_row), context.progress)
-    loaded = load(delimited.find(path, here)[0], here)
+    loaded = load(reader.find(path, here)[0], here)
     if lines := loaded.log.malformed.lines:
         raise _damaged(path.parent, f"line {lines[0]:,} of {path.name} has the wrong number of fields")
     table = loaded.table

@@ -13,9 +13,10 @@ from assay.ingest.group import Export, TableSpec, column_named
 from assay.ingest.state import Content
 from assay.ingest.work import Work, counted
 from assay.sources.columns import plain_stream, stored_forms
+from assay.sources.databases.destinations import Database, publish
+from assay.sources.databases.session import Write
 from assay.sources.model import Stream
 from assay.sources.writers import FORMATS, write_rows
-from assay.sources.writing import Database, Write, publish
 
 
 def export(work: Work, specs: Sequence[TableSpec]) -> None:

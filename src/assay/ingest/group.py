@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from assay.documents import Document, MistakeError, Model, one_or_more
 from assay.errors import AssayError, unknown_name
-from assay.sources.urls import may_hold_password
+from assay.sources.databases.urls import may_hold_password
 
 Mode = Literal["full", "append", "watermark", "files", "log"]
 

@@ -19,7 +19,7 @@ from assay.errors import AssayError, import_extra
 from assay.ingest.group import HISTORY_SUFFIX, TableError, TableSpec
 from assay.ingest.state import Columns, Content, DataFile
 from assay.ingest.work import Work
-from assay.sources.catalog import first_line
+from assay.sources.databases.catalog import first_line
 
 CHECKPOINT_EVERY = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

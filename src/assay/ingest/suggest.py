@@ -182,7 +182,7 @@ def _patterns_of(file: Path) -> list[str]:
 
 def _sheets(file: Path, context: ReadContext) -> list[str]:
     """The tables of a file that holds several."""
-    if format_of(file) not in ("workbook", "sqlite", "duckdb_file"):
+    if format_of(file) not in ("workbook", "sqlite", "duckdb"):
         return []
     names = [each.name for each in find_tables(file, context)]
     return names if len(names) > 1 else []

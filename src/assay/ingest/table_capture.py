@@ -22,7 +22,7 @@ from assay.ingest.history import check_names
 from assay.ingest.state import Batch, Content, DataFile, Position
 from assay.ingest.stored import Stored
 from assay.ingest.work import Work, closing
-from assay.sources.databases import without_password
+from assay.sources.databases.registry import without_password
 
 
 class TableCapture:

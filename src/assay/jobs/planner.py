@@ -68,7 +68,7 @@ def carry_out(job: Job, run: Run) -> JobRun:
             if not all(result.passed for result in results):
                 raise _NegativeVerdictError
             if results and run.databases:
-                from assay.sources.writing import publish
+                from assay.sources.databases.destinations import publish
 
                 # Every source has been read, so the job cannot wait for its own locks. Files follow: a commit may fail.
                 publish(run.databases, run.context.engine)

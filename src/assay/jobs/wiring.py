@@ -21,7 +21,8 @@ from assay.runs import StepResult
 from assay.sources import ReadContext
 
 if TYPE_CHECKING:
-    from assay.sources.writing import Database, Write
+    from assay.sources.databases.destinations import Database
+    from assay.sources.databases.session import Write
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -12,10 +12,10 @@ from assay.server.gate import Gate
 from assay.server.metrics import Metrics
 from assay.server.problems import answer_errors
 from assay.server.sign_in import SignedIn
-from assay.workspace.database import Database
 from assay.workspace.model import UnavailableError
 from assay.workspace.protocol import PREFIX
-from assay.workspace.schema import users
+from assay.workspace.store.database import Database
+from assay.workspace.store.schema.access import users
 
 
 def create_app(database: Database, on_change: Callable[[], None]) -> FastAPI:

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from assay.workspace.authentication import device_cookie, name_digest, password_user
+from assay.workspace.access.authentication import device_cookie, name_digest, password_user
 from assay.workspace.protocol import is_loopback
 
 _DEVICE_SECONDS = 400 * 86_400

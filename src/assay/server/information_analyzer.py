@@ -13,9 +13,9 @@ from assay.compat.information_analyzer.markup import MOST_BYTES, document, whole
 from assay.errors import AssayError, unknown_name
 from assay.server.problems import message_of
 from assay.server.sign_in import SignedIn
+from assay.workspace.access.server_paths import PathHider
 from assay.workspace.interface import Workspace
 from assay.workspace.model import NotAllowedError, UnavailableError
-from assay.workspace.server_paths import PathHider
 from assay.workspace.service import Service
 
 _Answer = Callable[..., Element | None]

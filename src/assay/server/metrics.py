@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from assay.workspace.database import Database, clock
-from assay.workspace.model import RunStatus
-from assay.workspace.scheduler import TIMETABLES
-from assay.workspace.schema import runs
+from assay.workspace.runs.model import RunStatus
+from assay.workspace.runs.scheduler import TIMETABLES
+from assay.workspace.store.database import Database, clock
+from assay.workspace.store.schema.runs import runs
 
 
 class Metrics:

@@ -15,11 +15,13 @@ from assay.server.app import create_app
 from assay.server.console.entrance import WELCOME_PATH
 from assay.server.gate import log
 from assay.server.listening import Endpoint
-from assay.workspace.database import Database, open_database
+from assay.workspace.access import sessions
 from assay.workspace.model import UnavailableError
-from assay.workspace.orders import Limits
-from assay.workspace.viewing import sessions, views
-from assay.workspace.worker import Worker
+from assay.workspace.runs import views
+from assay.workspace.runs.orders import Limits
+from assay.workspace.store.database import Database
+from assay.workspace.upgrades import open_database
+from assay.workspace.worker.worker import Worker
 
 _GRACE_SECONDS = 5
 _SWEEP_SECONDS = 15

@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security.http import HTTPAuthorizationCredentials, HTTPBase, HTTPBearer
 
 from assay.server.cookies import checked_user
-from assay.workspace.authentication import authenticate_token
+from assay.workspace.access.authentication import authenticate_token
 from assay.workspace.model import Caller, SignInError, ThrottledError
 from assay.workspace.service import Service
 

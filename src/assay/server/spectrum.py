@@ -7,9 +7,9 @@ from fastapi import APIRouter
 from assay.compat.spectrum.execution import LAYOUT_PATH
 from assay.compat.spectrum.layout import Layout, read_layout
 from assay.server.sign_in import SignedIn
-from assay.workspace.confinement import Confined
 from assay.workspace.model import NotFoundError
-from assay.workspace.run_requests import bounds_of
+from assay.workspace.runs.confinement import Confined
+from assay.workspace.runs.requests import bounds_of
 
 router = APIRouter(tags=["spectrum"])
 

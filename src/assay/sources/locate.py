@@ -17,23 +17,34 @@ from typing import BinaryIO, NoReturn
 from assay import reach
 from assay.errors import AssayError
 from assay.shortages import spilling
+from assay.sources.databases.urls import may_hold_password
 from assay.sources.model import Found, ReadContext, ReadLog
 from assay.sources.names import AnyPath, table_name, without_compression
 from assay.sources.text import compression_of, utf8_chunks
-from assay.sources.urls import may_hold_password
 
+_READERS = {
+    "delimited": "csv.reader",
+    "json": "json.reader",
+    "workbook": "workbook.reader",
+    "parquet": "parquet.reader",
+    "delta": "parquet.delta",
+    "frames": "frames",
+    "databases": "databases.registry",
+    "sqlite": "databases.sqlite.reader",
+    "duckdb": "databases.duckdb.reader",
+}
 _READER_BY_SUFFIX = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
     **dict.fromkeys([".json", ".jsonl", ".ndjson", ".geojson"], "json"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
-    ".duckdb": "duckdb_file",
+    ".duckdb": "duckdb",
 }
 _READER_BY_CONTENT = {
     rb"PAR1[\x00-\x1f]": "parquet",
     rb"SQLite format 3\x00": "sqlite",
-    rb"(?s).{8}DUCK..\x00\x00": "duckdb_file",
+    rb"(?s).{8}DUCK..\x00\x00": "duckdb",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
 }
 _NO_TABLES = {
@@ -105,7 +116,7 @@ def _not_found(text: str) -> str:
 
 def _find_with(reader: str, source: object, context: ReadContext) -> list[Found]:
     """Readers are imported on demand, so that a command pays only for the one it uses."""
-    module = "workbook.reader" if reader == "workbook" else reader
+    module = _READERS[reader]
     found: list[Found] = importlib.import_module(f"assay.sources.{module}").find(source, context)
     return found
 
@@ -138,7 +149,8 @@ def _in_copy(source: BinaryIO, name: str, location: str, context: ReadContext) -
 
 def _is_one_table(folder: AnyPath) -> str | None:
     """The reader of a folder whose files are parts of one table."""
-    from assay.sources import delta, parquet
+    from assay.sources.parquet import delta
+    from assay.sources.parquet import reader as parquet
 
     return "delta" if delta.is_delta(folder) else "parquet" if parquet.is_dataset(folder) else None
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.sources.json_writer import write_json
+from assay.sources.json.writer import write_json
 from assay.sources.model import Loaded, Stream
 from assay.sources.names import without_compression
 from assay.sources.stored import Stored, all_calculated, ambiguity_notes, of_type
@@ -61,7 +61,7 @@ def write_rows(
     header = _header(rows.schema.names, forms, wanted=style.header)
     rows = Stream(rows.schema, all_calculated(rows.batches, forms))
     if name.endswith(".parquet"):
-        from assay.sources.parquet_writer import write_parquet
+        from assay.sources.parquet.writer import write_parquet
 
         return write_parquet(path, rows, forms, engine)
     if name.endswith(".xlsx"):

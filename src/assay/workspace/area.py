@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from assay.errors import unknown_name
-from assay.workspace.database import Database
 from assay.workspace.model import ROLES, Caller, NotAllowedError, NotFoundError, Role
+from assay.workspace.store.database import Database
 
 Model = TypeVar("Model")
 
@@ -44,7 +44,7 @@ def named(connection: sa.Connection, table: sa.Table, name: str) -> Any:
     """The row of a user, source, project or job."""
     if row := connection.execute(table.select().where(table.c.name == name)).first():
         return row
-    from assay.sources.urls import may_hold_password
+    from assay.sources.databases.urls import may_hold_password
 
     if may_hold_password(name):
         raise NotFoundError(f"There is no such {table.name.removesuffix('s')}. Give its name, and no URL or password.")

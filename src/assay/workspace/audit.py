@@ -5,11 +5,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assay.workspace import schema
 from assay.workspace.area import Area, page
-from assay.workspace.database import clock
 from assay.workspace.declaring import PAGE
 from assay.workspace.model import AuditEntry, Change
+from assay.workspace.store.database import clock
+from assay.workspace.store.schema.access import audit as audit_log
 
 Properties = Mapping[str, Any]
 
@@ -30,7 +30,7 @@ def record(
     }
     if changes or old is None or new is None:
         entry = {"time": clock(connection), "user": user, "action": action, "entity": entity, "changes": changes}
-        connection.execute(schema.audit.insert(), entry)
+        connection.execute(audit_log.insert(), entry)
 
 
 def _shown(value: object) -> object:
@@ -39,15 +39,15 @@ def _shown(value: object) -> object:
 
 class AuditOperations(Area):
     def list_audit(self, entity: str | None = None, after: int = 0, limit: int = PAGE) -> list[AuditEntry]:
-        return self._audit_entries(page(schema.audit, "id", after, limit), entity)
+        return self._audit_entries(page(audit_log, "id", after, limit), entity)
 
     def latest_audit(self, entity: str | None = None, before: int | None = None, limit: int = PAGE) -> list[AuditEntry]:
-        query = schema.audit.select().order_by(schema.audit.c.id.desc()).limit(limit)
-        return self._audit_entries(query if before is None else query.where(schema.audit.c.id < before), entity)
+        query = audit_log.select().order_by(audit_log.c.id.desc()).limit(limit)
+        return self._audit_entries(query if before is None else query.where(audit_log.c.id < before), entity)
 
     def _audit_entries(self, query: sa.Select[*tuple[Any, ...]], entity: str | None) -> list[AuditEntry]:
         with self.database.read() as connection:
-            rows = connection.execute(query if entity is None else query.where(schema.audit.c.entity == entity))
+            rows = connection.execute(query if entity is None else query.where(audit_log.c.entity == entity))
             return list(map(_entry, rows))
 
 

@@ -16,10 +16,10 @@ import httpx
 
 from assay.errors import AssayError
 from assay.workspace.declaring import Operation
-from assay.workspace.home import find_home
 from assay.workspace.interface import OPERATIONS, Workspace
 from assay.workspace.model import SignInError, ThrottledError, UnavailableError
 from assay.workspace.protocol import PREFIX, STATUSES, is_loopback
+from assay.workspace.store.home import find_home
 
 Result = TypeVar("Result")
 _ERRORS = {status: kind for kind, status in STATUSES.items()} | {401: SignInError, 429: ThrottledError}

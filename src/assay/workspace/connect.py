@@ -22,8 +22,8 @@ def connect() -> Workspace:
         from assay.workspace.client import Client
 
         return Client.from_environment()
-    from assay.workspace.database import open_database
     from assay.workspace.service import Service
+    from assay.workspace.upgrades import open_database
 
     return Service(open_database(), Caller(_own_name(), "admin", is_local=True))
 

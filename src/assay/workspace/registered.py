@@ -10,7 +10,7 @@ from assay.errors import AssayError
 from assay.reach import Reach
 
 if TYPE_CHECKING:
-    from assay.workspace.database import Database
+    from assay.workspace.store.database import Database
 
 
 class RegisteredNames(Reach):
@@ -18,8 +18,8 @@ class RegisteredNames(Reach):
         with _workspace_for(name := text.partition("/")[0]) as database:
             if not database:
                 return None
-            from assay.workspace.locations import full_location, named_location
-            from assay.workspace.schema import sources
+            from assay.workspace.store.schema.tables import sources
+            from assay.workspace.tables.locations import full_location, named_location
 
             with database.read() as connection:
                 source = connection.execute(sources.select().filter_by(name=name)).first()
@@ -29,7 +29,7 @@ class RegisteredNames(Reach):
         with _workspace_for(text.partition("/")[0]) as database:
             if not database:
                 return None
-            from assay.workspace.ingestion.published import copies_of, published_location
+            from assay.workspace.groups.published import copies_of, published_location
 
             with database.read() as connection:
                 return published_location(text, copies_of(connection, database.home))
@@ -46,13 +46,13 @@ class RegisteredNames(Reach):
 @contextlib.contextmanager
 def _workspace_for(name: str) -> Iterator["Database | None"]:
     """It makes no workspace, and with a server asks none."""
-    from assay.workspace.home import has_workspace
+    from assay.workspace.store.home import has_workspace
 
     is_name = re.fullmatch(r"\w[^:*?\\=]*", name) and name.isprintable()
     if not is_name or os.environ.get("ASSAY_URL") or not has_workspace():
         yield None
         return
-    from assay.workspace.database import open_existing
+    from assay.workspace.store.database import open_existing
 
     try:
         database = open_existing()

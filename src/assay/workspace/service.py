@@ -6,20 +6,23 @@ from collections.abc import Callable
 from typing import Any
 
 from assay.errors import AssayError
+from assay.workspace.access.operations import UserOperations
 from assay.workspace.arguments import check_argument
 from assay.workspace.audit import AuditOperations
-from assay.workspace.history_operations import HistoryOperations
+from assay.workspace.groups.operations import IngestionOperations
 from assay.workspace.hubs.operations import HubOperations
-from assay.workspace.ingestion.operations import IngestionOperations
 from assay.workspace.interface import OPERATIONS
-from assay.workspace.job_operations import JobOperations
+from assay.workspace.jobs.editing import EditingOperations
+from assay.workspace.jobs.operations import JobOperations
 from assay.workspace.model import UnavailableError
-from assay.workspace.project_operations import ProjectOperations
-from assay.workspace.run_operations import RunOperations
-from assay.workspace.schedule_operations import ScheduleOperations
-from assay.workspace.source_operations import SourceOperations
-from assay.workspace.user_operations import UserOperations
-from assay.workspace.viewing.operations import ViewingOperations
+from assay.workspace.runs.operations import RunOperations
+from assay.workspace.runs.repeating import RepeatingOperations
+from assay.workspace.runs.schedules import ScheduleOperations
+from assay.workspace.tables.history import HistoryOperations
+from assay.workspace.tables.projects import ProjectOperations
+from assay.workspace.tables.sources import SourceOperations
+from assay.workspace.tables.standings import StandingOperations
+from assay.workspace.tables.uploads import UploadOperations
 
 
 class Service(
@@ -32,7 +35,10 @@ class Service(
     HistoryOperations,
     IngestionOperations,
     HubOperations,
-    ViewingOperations,
+    StandingOperations,
+    RepeatingOperations,
+    EditingOperations,
+    UploadOperations,
     AuditOperations,
 ):
     """A `Workspace` for one caller. Making one costs nothing."""
@@ -57,8 +63,8 @@ def _guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _for_a_viewer(service: Service, call: Callable[[], Any]) -> Any:
     """The operation's answer, or its refusal, without whole rows and without the server's paths."""
-    from assay.workspace.server_paths import PathHider
-    from assay.workspace.viewers import shown_to_viewer
+    from assay.workspace.access.server_paths import PathHider
+    from assay.workspace.access.viewers import shown_to_viewer
 
     if not service.hides_paths:
         return shown_to_viewer(call())

@@ -15,7 +15,7 @@ from assay.compat.information_analyzer.table_list import UNREGISTERED, is_file_n
 from assay.errors import AssayError
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
-from assay.workspace.model import Source, TableRef
+from assay.workspace.tables.model import Source, TableRef
 
 ALL = "*"
 Match = tuple[TableRef, str]

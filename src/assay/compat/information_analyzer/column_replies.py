@@ -12,7 +12,7 @@ from assay.compat.information_analyzer.stored import ColumnResult, Part, latest_
 from assay.errors import unknown_name
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
-from assay.workspace.model import Project, TableRef
+from assay.workspace.tables.model import Project, TableRef
 
 _TYPES = {"text": "string", "empty": "string", "timestamp": "datetime"}
 _CLASSES = {"email": "Email Address", "phone": "Phone Number", "credit_card": "Credit Card Number"}

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from assay.compat.information_analyzer.markup import described, element, parse
 from assay.errors import AssayError, unknown_name
-from assay.workspace.model import Definition
+from assay.workspace.tables.model import Definition
 
 Kind = Literal["rule definition", "executable rule", "metric", "folder"]
 _PATHS: dict[Kind, str] = {

@@ -14,7 +14,8 @@ from assay.compat.information_analyzer.status import outcome_of
 from assay.compat.information_analyzer.stored import Part, runs_of, runtime_meta_data
 from assay.errors import AssayError
 from assay.workspace.interface import Workspace
-from assay.workspace.model import Run, TableRef, Task
+from assay.workspace.runs.model import Run
+from assay.workspace.tables.model import TableRef, Task
 
 MOST_EXECUTIONS = 100
 

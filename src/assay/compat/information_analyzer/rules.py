@@ -14,7 +14,7 @@ from assay.compat.information_analyzer.markup import flag, number, one_of, requi
 from assay.compat.information_analyzer.rule_sql import DATA_TYPES, Translator
 from assay.engine.expressions import vet
 from assay.errors import AssayError, unknown_name
-from assay.workspace.model import TableRef
+from assay.workspace.tables.model import TableRef
 
 OUTPUT_TYPES = ("FailingRecords", "PassingRecords", "AllRecords", "StatsOnly")
 

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from assay.compat.information_analyzer.markup import element
 from assay.errors import AssayError
 from assay.workspace.interface import Workspace
-from assay.workspace.model import Run
+from assay.workspace.runs.model import Run
 
 _WORDS = {"queued": "running", "succeeded": "successful"}
 

@@ -11,8 +11,9 @@ from assay.compat.information_analyzer.status import run_time
 from assay.compat.information_analyzer.tasks import is_planned, run_name
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
-from assay.workspace.model import Run, RunStatus, TableRef, Task
-from assay.workspace.table_names import full_name
+from assay.workspace.runs.model import Run, RunStatus
+from assay.workspace.tables.model import TableRef, Task
+from assay.workspace.tables.names import full_name
 
 Part = dict[str, Any]
 """A piece of a result's JSON."""

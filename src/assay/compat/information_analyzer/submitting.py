@@ -12,7 +12,7 @@ from assay.compat.information_analyzer.vocabulary import read_project
 from assay.errors import AssayError
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
-from assay.workspace.model import Task
+from assay.workspace.tables.model import Task
 
 
 def define(workspace: Workspace, content: bytes, *, may_replace: bool) -> Element:

@@ -11,7 +11,7 @@ from assay.compat.information_analyzer.markup import element
 from assay.compat.information_analyzer.rule_replies import latest_counts
 from assay.compat.information_analyzer.stored import Part, analyses, by_sheet, percent, runs_of
 from assay.workspace.interface import Workspace
-from assay.workspace.model import TableRef, Task
+from assay.workspace.tables.model import TableRef, Task
 
 _PROBLEMS = {
     "missing": "Missing values",

@@ -15,8 +15,8 @@ from assay.compat.information_analyzer.markup import flag, number, one_of, parse
 from assay.errors import AssayError
 from assay.report.text import clip
 from assay.workspace.interface import Workspace
-from assay.workspace.model import TableRef, Task
-from assay.workspace.table_names import full_name
+from assay.workspace.tables.model import TableRef, Task
+from assay.workspace.tables.names import full_name
 
 USUAL_FREQUENCIES = 100
 MOST_FREQUENCIES = 100_000

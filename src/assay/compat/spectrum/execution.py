@@ -12,7 +12,9 @@ from assay.compat.spectrum.overrides import Override, parse_overrides, stages_of
 from assay.errors import unknown_name
 from assay.workspace.connect import is_remote
 from assay.workspace.interface import Workspace
-from assay.workspace.model import ConflictError, Job, Run, UnavailableError
+from assay.workspace.jobs.model import Job
+from assay.workspace.model import ConflictError, UnavailableError
+from assay.workspace.runs.model import Run
 
 if TYPE_CHECKING:
     from assay.workspace.client import Client
@@ -73,7 +75,7 @@ def follow(workspace: Workspace, run: Run, interval: float, deadline: float) -> 
 
 def carry_out(workspace: Workspace, run: Run, deadline: float | None = None) -> Run:
     """With no server. Nothing could go on with a run after this command, so the deadline cancels it."""
-    from assay.workspace.worker import run_here
+    from assay.workspace.worker.worker import run_here
 
     def cancel() -> None:
         with contextlib.suppress(ConflictError):  # it has just ended

@@ -8,7 +8,7 @@ from typing import Any
 
 from assay.compat.spectrum.layout import Layout, read_layout
 from assay.errors import AssayError, unknown_name
-from assay.workspace.model import Job
+from assay.workspace.jobs.model import Job
 
 Stages = dict[str, dict[str, Any]]
 _FILE_OPTION = {"read": "source", "read-fixed-width": "source", "write": "to"}

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from assay.report.text import printable
 from assay.runs import Records
-from assay.workspace.model import Run
+from assay.workspace.runs.model import Run
 
 
 def started_line(run: Run) -> str:

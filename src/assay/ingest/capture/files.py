@@ -22,7 +22,7 @@ from assay.ingest.group import Group, TableError, TableSpec
 from assay.ingest.state import Columns
 from assay.progress import silent
 from assay.sources import ReadContext, ReadOptions, find_all, open_rows
-from assay.sources.dialect import parse_delimiter
+from assay.sources.csv.dialect import parse_delimiter
 from assay.sources.model import Lines, ReadLog, Stream
 from assay.sources.stored import Stored, all_calculated
 

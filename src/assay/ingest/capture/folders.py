@@ -10,9 +10,9 @@ from typing import NamedTuple
 from assay import reach
 from assay.errors import AssayError
 from assay.ingest.group import TableError, TableSpec
-from assay.sources.delta import is_delta
 from assay.sources.locate import holds_tables, is_hidden
 from assay.sources.names import table_name, without_compression
+from assay.sources.parquet.delta import is_delta
 
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "._copying_")
 _PLAIN = (".txt", ".dat", "")

@@ -19,10 +19,10 @@ from assay.ingest.capture.database import Batches, Database, Stateless, exactly,
 from assay.ingest.capture.shapes import Column, Shape, schema_of, stamp_of, storable
 from assay.ingest.capture.watermark import SECOND, Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
-from assay.sources import mysql
-from assay.sources.mysql import backquoted
-from assay.sources.mysql_connection import Connection, cause_of, import_driver
-from assay.sources.urls import DatabaseUrl
+from assay.sources.databases.mysql import reader
+from assay.sources.databases.mysql.connection import Connection, cause_of, import_driver
+from assay.sources.databases.mysql.reader import backquoted
+from assay.sources.databases.urls import DatabaseUrl
 from assay.values.buffers import text_buffers, text_from_buffers
 
 _TABLES = """SELECT table_schema, table_name, table_type = 'VIEW', table_rows, engine FROM information_schema.tables
@@ -59,7 +59,7 @@ class _Session:
         self._url, self._driver, self._lock = url, import_driver(), threading.Lock()
         with self._using():
             self._connection = closing.enter_context(contextlib.closing(Connection(url)))
-            self._connection.execute(mysql.READ_SESSION + _PATIENT)
+            self._connection.execute(reader.READ_SESSION + _PATIENT)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._using():
@@ -67,7 +67,7 @@ class _Session:
 
     def batches(self, columns: Sequence[Column], source: str) -> Batches:
         with self._using():
-            for batch in mysql.text_batches(self._connection, [column.sql for column in columns], source):
+            for batch in reader.text_batches(self._connection, [column.sql for column in columns], source):
                 cells = zip(columns, batch.columns, strict=True)
                 arrays = [_unhexed(text) if column.type == pa.binary() else text for column, text in cells]
                 yield pa.record_batch(arrays, names=batch.schema.names)
@@ -225,8 +225,8 @@ def _mark_of(column: Column) -> Column:
 
 
 def _read_catalog(session: _Session, where: str | None) -> dict[str, Shape]:
-    condition = where or mysql.USERS_SCHEMAS
-    listed = itertools.starmap(mysql.Column, session.rows(mysql.COLUMNS.format(condition)))
+    condition = where or reader.USERS_SCHEMAS
+    listed = itertools.starmap(reader.Column, session.rows(reader.COLUMNS.format(condition)))
     columns = {table: list(own) for table, own in itertools.groupby(listed, lambda each: (each.schema, each.table))}
     keys: dict[tuple[str, str], list[list[str]]] = {}
     for (schema, table, _), parts in itertools.groupby(session.rows(_KEYS.format(condition)), lambda row: row[:3]):
@@ -250,11 +250,11 @@ def _read_catalog(session: _Session, where: str | None) -> dict[str, Shape]:
     return shapes
 
 
-def _column(listed: mysql.Column) -> Column:
-    name, kind = backquoted(listed.name), storable(mysql.wanted_type(listed))
-    column = Column(listed.name, kind, mysql.text_of(listed), listed.declaration, stamp_of(kind))
+def _column(listed: reader.Column) -> Column:
+    name, kind = backquoted(listed.name), storable(reader.wanted_type(listed))
+    column = Column(listed.name, kind, reader.text_of(listed), listed.declaration, stamp_of(kind))
     # A shape's text would lack its reference system.
-    if listed.type in mysql.BYTES or listed.type.endswith(mysql.SHAPES):
+    if listed.type in reader.BYTES or listed.type.endswith(reader.SHAPES):
         return dataclasses.replace(column, type=pa.binary(), sql=f"HEX({name})")
     if listed.type == "bit" and listed.precision < 64:
         return dataclasses.replace(column, type=pa.int64())

@@ -20,8 +20,8 @@ from assay.ingest.capture.shapes import Column, Shape
 from assay.ingest.capture.watermark import Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.ingest.model import Backlog
-from assay.sources.postgres_connection import literal
-from assay.sources.urls import DatabaseUrl
+from assay.sources.databases.postgres.connection import literal
+from assay.sources.databases.urls import DatabaseUrl
 
 # Every role may see this much of the others' transactions. Those of no user are the server's own upkeep.
 _OPEN = """SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::int8 AS clock,

@@ -12,7 +12,7 @@ import pyarrow as pa
 from assay.engine import quote_name
 from assay.ingest.capture.postgres_connections import Connection, text_array
 from assay.ingest.capture.shapes import Column, Shape, digest, stamp_of, storable
-from assay.sources.postgres import columns_query, in_utf8, obstacle_of, selected, wanted_type
+from assay.sources.databases.postgres.reader import columns_query, in_utf8, obstacle_of, selected, wanted_type
 
 _NAMED = """SELECT * FROM ({columns}) AS listed
 WHERE ARRAY[lower("table"), lower(schema || '.' || "table")] && ARRAY(SELECT lower(unnest({names})))

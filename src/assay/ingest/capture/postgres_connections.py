@@ -10,11 +10,11 @@ from typing import Any, Self
 from assay.errors import AssayError
 from assay.ingest.capture.database import Batches
 from assay.ingest.group import TableError
-from assay.sources import postgres_connection
-from assay.sources.catalog import first_line
-from assay.sources.postgres import READ_SETTINGS
-from assay.sources.postgres_connection import cause_of, literal
-from assay.sources.urls import DatabaseUrl
+from assay.sources.databases.catalog import first_line
+from assay.sources.databases.postgres import connection as postgres_connection
+from assay.sources.databases.postgres.connection import cause_of, literal
+from assay.sources.databases.postgres.reader import READ_SETTINGS
+from assay.sources.databases.urls import DatabaseUrl
 
 # A copy may take long, so the time limits that are meant for other programs are lifted.
 _SETTINGS = READ_SETTINGS | {

@@ -24,7 +24,7 @@ from assay.ingest.capture.postgres_connections import Connection, Pool, RefusedE
 from assay.ingest.capture.postgres_slot import Slot, lsn
 from assay.ingest.capture.shapes import Shape, digest
 from assay.ingest.group import TableError, TableSpec
-from assay.sources.postgres_connection import literal
+from assay.sources.databases.postgres.connection import literal
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
 
 _PEEK = """SELECT xid::text::int8, data FROM pg_logical_slot_peek_binary_changes(

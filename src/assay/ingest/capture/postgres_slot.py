@@ -11,7 +11,7 @@ from assay.ingest.capture.postgres_catalog import Leaf, PostgresShape, read_cata
 from assay.ingest.capture.postgres_connections import Connection, RefusedError
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.model import Backlog
-from assay.sources.postgres_connection import literal, stored_encoding
+from assay.sources.databases.postgres.connection import literal, stored_encoding
 
 _SERVER = """SELECT current_setting('wal_level') AS level, pg_is_in_recovery() AS is_standby,
     current_setting('server_version_num')::int AS version, {} AS encoding"""

@@ -21,9 +21,9 @@ from assay.ingest.capture.database import EVERY_ROW, Batches, Database, Stateles
 from assay.ingest.capture.shapes import Column, Shape
 from assay.ingest.capture.watermark import DAY, SECOND, Watermark
 from assay.ingest.group import Group, TableError, TableSpec
-from assay.sources.catalog import first_line
+from assay.sources.databases.catalog import first_line
+from assay.sources.databases.sqlite.reader import TABLES, TYPES, cells_as_array, connected, selected
 from assay.sources.model import ReadLog
-from assay.sources.sqlite import TABLES, TYPES, cells_as_array, connected, selected
 
 _UNIQUE = """
 SELECT i.name, c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c

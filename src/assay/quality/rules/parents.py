@@ -9,8 +9,8 @@ from assay import reach
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.views import Views
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, load, open_rows
+from assay.sources.databases.urls import parse_url
 from assay.sources.model import ReadLog
-from assay.sources.urls import parse_url
 
 
 def shown_source(source: str) -> str:

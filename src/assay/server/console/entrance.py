@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from assay.errors import AssayError
 from assay.server.console.visit import SESSION, Anyone, Stranger, Visitor
 from assay.server.cookies import checked_user
-from assay.workspace.viewing import sessions
+from assay.workspace.access import sessions
 
 router = APIRouter()
 WELCOME_PATH = "/welcome"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from assay.report.layering import Arrow, lay_out
-from assay.workspace.viewing.model import OutlineStep
+from assay.workspace.jobs.model import OutlineStep
 
 WIDTH, HEIGHT = 156, 44
 _PITCH, _MARGIN = 80, 16

@@ -9,8 +9,8 @@ from assay.ingest.model import CYCLE
 from assay.server.console import firings
 from assay.server.console.rendering import url
 from assay.server.console.visit import Visit, Visitor
-from assay.workspace.ingestion.model import TableGroup
-from assay.workspace.ingestion.queueing import SCHEDULED, WHOLE
+from assay.workspace.groups.model import TableGroup
+from assay.workspace.groups.queueing import SCHEDULED, WHOLE
 
 router = APIRouter()
 _CHORES = ("expire", "export")
@@ -65,7 +65,7 @@ def set_schedules(visit: Visitor, name: str) -> Response:
 
 def idle_steps(group: TableGroup) -> list[str]:
     """Those that none of its tables asks for."""
-    from assay.workspace.ingestion.definition import parsed
+    from assay.workspace.groups.definition import parsed
 
     tables = parsed(group.text, "group.yaml")[1].tables
     return [step for step in _CHORES if not any(getattr(table, step) for table in tables)]

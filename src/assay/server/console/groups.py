@@ -13,7 +13,7 @@ from assay.server.console import group_schedules
 from assay.server.console.rendering import url
 from assay.server.console.runs import result_of
 from assay.server.console.visit import Section, Visit, Visitor, everything, one_page, unless_removed
-from assay.workspace.ingestion.queueing import steps_of
+from assay.workspace.groups.queueing import steps_of
 
 router = APIRouter()
 SECTION = Section("Ingestion", "/groups", [router, group_schedules.router])
@@ -156,7 +156,7 @@ def remove_group(visit: Visitor, name: str) -> Response:
 
 
 def _editor(visit: Visit, name: str | None, text: str) -> Response:
-    from assay.workspace.ingestion.definition import parsed
+    from assay.workspace.groups.definition import parsed
 
     group, outline = visit.workspace.get_group(name) if name else None, None
     with contextlib.suppress(AssayError):  # checking or saving it says why

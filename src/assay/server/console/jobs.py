@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from assay.server.console import firings, flow
 from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visit, Visitor, everything, one_page, unless_removed
-from assay.workspace.model import Schedule
+from assay.workspace.runs.model import Schedule
 
 router = APIRouter()
 SECTION = Section("Jobs", "/jobs", [router])

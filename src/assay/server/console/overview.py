@@ -5,7 +5,7 @@ import math
 from fastapi import APIRouter, Response
 
 from assay.server.console.visit import Section, Visitor, everything
-from assay.workspace.model import Schedule
+from assay.workspace.runs.model import Schedule
 
 router = APIRouter()
 SECTION = Section("Overview", "/", [router])

@@ -8,11 +8,10 @@ from fastapi import Depends, Response
 
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, Visitor
-from assay.workspace.model import Snapshot
-from assay.workspace.stored_results import restored
-from assay.workspace.viewing.model import TableState
-from assay.workspace.viewing.upload_versions import Version, version_before
-from assay.workspace.viewing.uploads import UPLOADS
+from assay.workspace.runs.stored_results import restored
+from assay.workspace.tables.model import Snapshot, TableState
+from assay.workspace.tables.upload_versions import Version, version_before
+from assay.workspace.tables.uploads import UPLOADS
 
 Result = TypeVar("Result")
 

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from assay.report import check_words, page
 from assay.server.console import assets, charts
-from assay.workspace.viewing.uploads import MOST_UPLOAD_BYTES
+from assay.workspace.tables.uploads import MOST_UPLOAD_BYTES
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self';"

@@ -11,7 +11,8 @@ from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visitor, one_page
 from assay.server.operations import REPORT_POLICY
 from assay.workspace.declaring import LARGEST_PAGE
-from assay.workspace.model import ConflictError, RunStatus
+from assay.workspace.model import ConflictError
+from assay.workspace.runs.model import RunStatus
 from assay.workspace.service import Service
 
 router = APIRouter()

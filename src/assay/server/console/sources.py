@@ -13,7 +13,8 @@ from assay.report.text import counted
 from assay.server.console.audit import audit_log
 from assay.server.console.rendering import table_url, url
 from assay.server.console.visit import Section, Visit, Visitor, everything
-from assay.workspace.model import NotFoundError, Source, TableRef
+from assay.workspace.model import NotFoundError
+from assay.workspace.tables.model import Source, TableRef
 
 router = APIRouter()
 SECTION = Section("Sources", "/sources", [router])
@@ -125,7 +126,7 @@ def _settings(visit: Visit) -> dict[str, str]:
 
 def _form(visit: Visit, template: str, **context: object) -> Response:
     """A refused form shows what was typed, but for a location with a password."""
-    from assay.sources.urls import may_hold_password
+    from assay.sources.databases.urls import may_hold_password
 
     if "source" in visit.errors and may_hold_password(visit.typed("location")):
         visit.form = FormData({**visit.form, "location": ""})

@@ -11,7 +11,7 @@ from assay.report import profile_words
 from assay.report.text import number, share
 from assay.server.console.place import AtTable
 from assay.server.console.visit import one_page
-from assay.workspace.stored_results import restored
+from assay.workspace.runs.stored_results import restored
 
 router = APIRouter()
 _PAGE = 30

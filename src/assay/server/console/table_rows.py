@@ -10,8 +10,9 @@ from fastapi import APIRouter, Depends, Query, Response
 from assay.report import check_words
 from assay.server.console.place import AtTable, Place
 from assay.workspace.model import NotFoundError
-from assay.workspace.viewing import limits
-from assay.workspace.viewing.model import Pick, View
+from assay.workspace.runs import view_limits
+from assay.workspace.runs.model import View
+from assay.workspace.tables.model import Pick
 
 router = APIRouter()
 Position = Annotated[int, Query(ge=0)]
@@ -31,8 +32,8 @@ Picked = Annotated[_Picked, Depends()]
 @router.get("/table/rows")
 def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
     seen, view = _seen(place, picked), None
-    start -= start % limits.PAGE_ROWS
-    first = start - start % limits.window_rows(len(seen["columns"]))
+    start -= start % view_limits.PAGE_ROWS
+    first = start - start % view_limits.window_rows(len(seen["columns"]))
     with place.visit.attempt("rows"):
         view = place.visit.awaited(lambda: place.visit.workspace.view_rows(**vars(picked), start=first))
     return _page(place, picked, seen, view, start=start, skipped=start - first)
@@ -65,7 +66,7 @@ def _page(place: Place, picked: _Picked, seen: dict[str, Any], view: View | None
         subject = _subject(picked, seen)
     except LookupError:  # the view has said so
         subject = {"words": "Rows"}
-    return place.page("table_rows.html", picked=vars(picked), subject=subject, view=view, limits=limits, **paging)
+    return place.page("table_rows.html", picked=vars(picked), subject=subject, view=view, limits=view_limits, **paging)
 
 
 def _subject(picked: _Picked, seen: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from assay.quality.model import Check, TableCheck
 from assay.report import check_words, outcomes
 from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
-from assay.workspace.viewing.model import View
+from assay.workspace.runs.model import View
 
 router = APIRouter()
 

@@ -5,8 +5,8 @@ from fastapi import APIRouter, Response
 from assay.server.console.place import AtTable
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visitor
-from assay.workspace.model import TableRef
-from assay.workspace.viewing.uploads import UPLOADS
+from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.uploads import UPLOADS
 
 router = APIRouter()
 

@@ -15,8 +15,8 @@ from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
 from assay.server.console.runs import result_of
 from assay.server.console.visit import Section, Visitor
-from assay.workspace.stored_results import restored
-from assay.workspace.viewing.model import TableOrder
+from assay.workspace.runs.stored_results import restored
+from assay.workspace.tables.model import TableOrder
 
 router = APIRouter()
 SECTION = Section(

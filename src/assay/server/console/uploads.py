@@ -15,8 +15,8 @@ from assay.errors import AssayError
 from assay.report.text import clip
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, signed_in
-from assay.workspace.model import TableRef
-from assay.workspace.viewing.uploads import MOST_UPLOAD_BYTES, UPLOADS, arrival_folder
+from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.uploads import MOST_UPLOAD_BYTES, UPLOADS, arrival_folder
 
 router = APIRouter()
 PATH = "/upload"

@@ -19,13 +19,13 @@ from assay.errors import AssayError
 from assay.server import cookies
 from assay.server.console.rendering import render, url
 from assay.server.problems import message_of, status_of
+from assay.workspace.access.sessions import session_caller
 from assay.workspace.connect import every
-from assay.workspace.database import Database
 from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, ThrottledError
 from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
+from assay.workspace.runs.model import View
 from assay.workspace.service import Service
-from assay.workspace.viewing.model import View
-from assay.workspace.viewing.sessions import session_caller
+from assay.workspace.store.database import Database
 
 Stored = TypeVar("Stored")
 SESSION, _NEWS = "assay-session", "assay-news"

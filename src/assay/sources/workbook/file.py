@@ -17,7 +17,7 @@ from assay.engine import Engine
 from assay.errors import AssayError
 from assay.shortages import spilling
 from assay.sources import limits
-from assay.sources.header_names import Merged
+from assay.sources.layout.header_names import Merged
 from assay.sources.workbook.archive import Parts
 from assay.sources.workbook.binary import survey_xls, survey_xlsb
 from assay.sources.workbook.ods import CONTENT, survey_ods

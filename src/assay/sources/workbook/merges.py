@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from assay.sources.header_names import Merged
+from assay.sources.layout.header_names import Merged
 from assay.sources.workbook.cells import DURATION, NUMBER, TEXT, Column
 from assay.values.buffers import Bools, Ints, from_numpy, matches
 

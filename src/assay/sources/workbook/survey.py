@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from assay.errors import AssayError
 from assay.sources import limits
-from assay.sources.header_names import Merged
+from assay.sources.layout.header_names import Merged
 from assay.values.buffers import Ints, as_numpy, from_numpy
 
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.errors import AssayError
-from assay.sources import grid
-from assay.sources.header import Header, find_header
-from assay.sources.header_names import Merged
+from assay.sources.layout import grid
+from assay.sources.layout.header import Header, find_header
+from assay.sources.layout.header_names import Merged
+from assay.sources.layout.rows import Row
 from assay.sources.model import ReadLog, ReadOptions, Stream
-from assay.sources.rows import Row
 from assay.sources.stored import NOT_CALCULATED
 from assay.sources.workbook.cells import Column
 from assay.sources.workbook.merges import merged_sources

@@ -12,7 +12,7 @@ import numpy as np
 
 from assay.errors import AssayError
 from assay.sources import limits
-from assay.sources.header_names import Merged
+from assay.sources.layout.header_names import Merged
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.text import utf8_chunks

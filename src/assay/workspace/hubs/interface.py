@@ -5,7 +5,7 @@ from typing import Protocol
 from assay.hub.model import Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
 from assay.workspace.declaring import PAGE, operation
 from assay.workspace.hubs.model import HubModel, Reading, Removal
-from assay.workspace.model import Run
+from assay.workspace.runs.model import Run
 
 
 class Hubs(Protocol):

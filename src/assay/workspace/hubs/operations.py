@@ -9,14 +9,16 @@ from typing import Any
 from assay.errors import AssayError
 from assay.hub import places, store
 from assay.hub.model import AbsentError, Author, ClashError, Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
-from assay.workspace import audit, run_queue
+from assay.workspace import audit
 from assay.workspace.area import Area
 from assay.workspace.declaring import PAGE
 from assay.workspace.hubs.model import KIND, HubModel, Reading, Removal, name_in_use
-from assay.workspace.model import ConflictError, NotFoundError, Run
-from assay.workspace.orders import Errand
-from assay.workspace.run_operations import as_run
-from assay.workspace.run_requests import run_row
+from assay.workspace.model import ConflictError, NotFoundError
+from assay.workspace.runs import queue
+from assay.workspace.runs.model import Run
+from assay.workspace.runs.operations import as_run
+from assay.workspace.runs.orders import Errand
+from assay.workspace.runs.requests import run_row
 
 _MOST_REMOVED = 10_000
 
@@ -190,7 +192,7 @@ class HubOperations(Area):
         errand = Errand(KIND, arguments, start=str(Path.cwd()) if caller.is_local else None)
         row = run_row(f"{name or KIND}/{action}", errand, caller.name, is_confined=not caller.is_local)
         with self._changing() as connection:
-            run = as_run(run_queue.enqueue(connection, [row], is_local=caller.is_local)[0])
+            run = as_run(queue.enqueue(connection, [row], is_local=caller.is_local)[0])
             if name is not None:
                 facts = {
                     "run": run.id,
@@ -210,7 +212,7 @@ def _check_engine(reading: Reading, *, is_local: bool) -> None:
 def _check_no_password(location: str) -> None:
     """A run's arguments are kept."""
     if ":" in location or "=" in location:
-        from assay.sources.urls import may_hold_password
+        from assay.sources.databases.urls import may_hold_password
 
         if may_hold_password(location):
             raise AssayError(

@@ -16,9 +16,9 @@ from assay.report import run_html
 from assay.report.run_model import JobRun
 from assay.results import FORMAT, now, to_plain
 from assay.runs import Records, StepResult
-from assay.workspace.confinement import Unconfined
 from assay.workspace.hubs.work import Done, Work
-from assay.workspace.orders import Errand, Order, Outcome, Reporter
+from assay.workspace.runs.confinement import Unconfined
+from assay.workspace.runs.orders import Errand, Order, Outcome, Reporter
 
 _STAGES = 6
 

@@ -11,8 +11,8 @@ from assay.hub import loading, places, store, wording
 from assay.hub.model import Author
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Described
-from assay.workspace.confinement import Unconfined
 from assay.workspace.hubs.model import name_in_use
+from assay.workspace.runs.confinement import Unconfined
 
 
 @dataclass(frozen=True)

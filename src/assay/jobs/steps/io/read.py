@@ -14,7 +14,7 @@ from assay.jobs.lineage import Origin
 from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_one, open_rows, refuse_malformed
-from assay.sources.dialect import DELIMITERS
+from assay.sources.csv.dialect import DELIMITERS
 from assay.sources.model import Described, ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.values.buffers import from_numpy

@@ -4,7 +4,8 @@ import pydantic
 
 from assay.jobs.steps.io.read import Reader
 from assay.jobs.wiring import Wiring
-from assay.sources import Found, ReadContext, fixed_width
+from assay.sources import Found, ReadContext
+from assay.sources.csv import fixed_width
 
 
 class ReadFixedWidth(Reader):

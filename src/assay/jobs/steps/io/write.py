@@ -10,7 +10,7 @@ from assay.jobs.steps.io.read import new_names, quote_and_escape
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
-from assay.sources.dialect import parse_delimiter
+from assay.sources.csv.dialect import parse_delimiter
 from assay.sources.model import Stream
 from assay.sources.text import codec_name
 from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows

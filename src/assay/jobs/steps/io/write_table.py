@@ -10,7 +10,8 @@ from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources import refuse_uncalculated
-from assay.sources.writing import Database, Mode, Write
+from assay.sources.databases.destinations import Database
+from assay.sources.databases.session import Mode, Write
 
 
 class WriteTable(Sink):

@@ -1,0 +1,1 @@
+"""CSV and other delimited or fixed-width text."""

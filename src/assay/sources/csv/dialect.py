@@ -1,0 +1,194 @@
+"""Tells from a file's first lines how it separates and quotes its fields."""
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from assay.errors import AssayError
+from assay.sources import limits
+from assay.sources.layout.rows import ROWS_COMPARED, Row, column_kinds, kind_of, usual_width
+from assay.sources.model import ReadOptions
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+DELIMITERS = ("\t", ";", "|", ",")
+NO_DELIMITER = "\x1f"
+"""Stands in for the delimiter of a file with one column, whose commas are then part of the values."""
+_DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DELIMITER_HINT = re.compile(r'"?sep=([^"\r\n\0])"?\1*+\s*$', re.IGNORECASE | re.MULTILINE)
+_COMMENTS = re.compile(r"(?:#(?:[# \t;,][^\r\n]*)?\r?\n)+")
+_TWO_NUMBERS = re.compile(r"\.\d\S* | -\d")
+"""No single number has a space after its decimals, or a sign in its middle."""
+_LEFTOVER = re.compile(r'[\t;|"]|,(?! )')
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quote: str = '"'
+    escape: str = ""
+    """Makes the next character plain text, as MySQL's backslash does. Like `quote`, it may be empty."""
+    padded: bool = False
+    """A space follows each delimiter; or, if that is a space itself, runs of them line the columns up."""
+
+
+@dataclass(frozen=True)
+class Head:
+    dialect: Dialect
+    rows: list[Row]
+    """The first rows that are not empty."""
+    width: int
+
+
+def read_head(text: str, options: ReadOptions) -> Head:
+    """Tries each delimiter, and keeps the one that gives the most regular rows and the cleanest cells."""
+    hint = _DELIMITER_HINT.match(text)
+    given, quote = options.delimiter or (hint and hint[1]), options.quote
+    if given and not given.isascii():
+        raise AssayError(f"The file's first line names the separator {given!r}. Save it with one in ASCII, such as ;.")
+    # The last of the comments at the top may be the header.
+    found = None if options.exact_layout else _COMMENTS.match(text)
+    comments = len(_lines(found[0])) if found and text[found.end() :].strip() else 0
+    first_line = options.header_row or (2 if hint else max(comments, 1))
+
+    def dialect_of(delimiter: str) -> Dialect:
+        escape = _escape(text, Dialect(delimiter, quote)) if options.escape is None else options.escape
+        return Dialect(delimiter, quote, escape)
+
+    candidates = [given] if given else [candidate for candidate in DELIMITERS if candidate in text]
+    heads = [_head(text, dialect_of(candidate), first_line) for candidate in candidates]
+    best = max((head for head in heads if given or _is_table(head)), key=_regularity, default=None)
+    if best is None and quote == '"':
+        spaced = _head(re.sub(r"(?m)(?<! ) ++(?=\r?$)", "", text), replace(dialect_of(" "), padded=True), first_line)
+        if _is_spaced_table(spaced) or re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', text):  # or as R writes a table
+            return spaced
+    if best is None:
+        return _head(text, dialect_of(NO_DELIMITER), first_line)
+    if options.exact_layout or quote != '"':
+        return best
+    unquoted = re.sub(r'"[^"]*"', "", "".join(_lines(text)[best.rows[0].line - 1 :])) if best.rows else ""
+    gaps = re.findall(re.escape(best.dialect.delimiter) + r"([^\r\n]?)", unquoted)
+    if gaps and best.dialect.delimiter != " " and gaps.count(" ") > 0.95 * (len(gaps) - gaps.count("")) > 0:
+        return _head(text, replace(best.dialect, padded=True), first_line)
+    return best
+
+
+def split_fields(text: str, dialect: Dialect) -> list[Row]:
+    return [Row(line, [cell.strip() for cell in cells], height) for line, cells, height in _records(text, dialect)]
+
+
+def _records(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str], int]]:
+    """Each record's line, cells and number of lines. A quote that is not closed properly ends with its line."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_LINE_BYTES))
+    lines, done = _lines(text), 0
+    while done < len(lines):
+        start, reader = done, _reader(itertools.islice(lines, done, None), dialect, strict=True)
+        try:
+            for cells in reader:
+                yield done + 1, cells, start + reader.line_num - done
+                done = start + reader.line_num
+        except csv.Error:
+            cells = next(_reader([lines[done].rstrip("\r\n")], dialect, strict=False))
+            # The first lines may end in the middle of a long cell, whose own lines are no rows.
+            is_cut = start + reader.line_num == len(lines) and len(cells) > 1 and done > 0
+            height = len(lines) - done if is_cut else 1
+            yield done + 1, cells, height
+            done += height
+
+
+def _reader(lines: Iterable[str], dialect: Dialect, *, strict: bool) -> "Reader":
+    return csv.reader(
+        lines,
+        delimiter=dialect.delimiter,
+        quotechar=dialect.quote or None,
+        escapechar=dialect.escape or None,
+        skipinitialspace=True,
+        strict=strict,
+    )
+
+
+def _escape(text: str, dialect: Dialect) -> str:
+    """A backslash, if the quotes make sense only with it. In standard CSV, `"C:\\"` is a whole cell."""
+    if not dialect.quote or "\\" + dialect.quote not in text:
+        return ""
+    return max(["", "\\"], key=lambda escape: _sound_lines(text, replace(dialect, escape=escape)))
+
+
+def _sound_lines(text: str, dialect: Dialect) -> int:
+    """How many lines come before the first quote that is out of place."""
+    reader, lines = _reader(_lines(text), dialect, strict=True), 0
+    with contextlib.suppress(csv.Error):
+        for _ in reader:
+            lines = reader.line_num
+    return lines
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _head(text: str, dialect: Dialect, first_line: int) -> Head:
+    rows = [
+        Row(line, [cell.strip() for cell in cells], height)
+        for line, cells, height in _records(text, dialect)
+        if line >= first_line and any(map(str.strip, cells))  # a million empty lines make no rows
+    ]
+    return Head(dialect, rows, usual_width(rows))
+
+
+def _is_table(head: Head) -> bool:
+    """Whether the delimiter separates columns, and does not merely occur in the values of a single one."""
+    if head.width == 1:
+        return False
+    head = Head(head.dialect, [row for row in head.rows if not row.is_ruler], head.width)
+    titles = next((index for index, row in enumerate(head.rows) if len(row.cells) > 1), 0)
+    fitting = [row for row in head.rows if len(row.cells) == head.width]
+    if titles == 0:
+        first = head.rows[:ROWS_COMPARED]  # notes under the table may outnumber its rows
+        return (
+            any(2 * sum(len(row.cells) > 1 for row in rows) >= len(rows) for rows in (first, head.rows))
+            or len(first) <= 3
+        )
+    if 2 * len(fitting) <= len(head.rows) - titles or len(fitting) < 2:
+        return False
+    is_all_text = all(kind_of(cell) == "text" for row in fitting for cell in row.filled)
+    follows_directly = head.rows[titles].line == head.rows[titles - 1].lines.stop
+    if follows_directly and is_all_text and len(fitting) < titles:
+        return False
+    is_one_name = titles == 1 and follows_directly and " " not in head.rows[0].cells[0]
+    if is_one_name and head.dialect.delimiter == "," and head.width == 2:  # `12,5` or `Smith, Ann` under one name
+        return not is_all_text and kind_of(fitting[0].cells[0]) == "text"
+    return True
+
+
+def _is_spaced_table(head: Head) -> bool:
+    """Words alone would be one column of names or addresses, so it takes two columns of numbers or dates."""
+    rows = [row for row in head.rows if not row.is_ruler]
+    if len(rows) < 3 or any(len(row.cells) != head.width for row in rows):
+        return False
+    if not rows[0].is_all_text:  # without a header, `1 234.5` and `030 123456` are one value
+        is_numeric = all(kind in ("number", "year") for kind in column_kinds(rows[:ROWS_COMPARED], head.width))
+        return is_numeric and any(_TWO_NUMBERS.search(" ".join(row.cells)) for row in rows)
+    return sum(kind not in ("text", None) for kind in column_kinds(rows[1:ROWS_COMPARED], head.width)) >= 2
+
+
+def _regularity(head: Head) -> float:
+    fitting = [row for row in head.rows if len(row.cells) == head.width]
+    cells = [cell for row in fitting[:20] for cell in row.cells[:50] if cell]
+    clean = sum(not _LEFTOVER.search(cell) or kind_of(cell) == "number" for cell in cells)
+    return sum(row.height for row in fitting) * (1 + clean / max(len(cells), 1))
+
+
+def parse_delimiter(text: str | None) -> str | None:
+    if text is None:
+        return None
+    delimiter = _DELIMITER_NAMES.get(text.lower(), text)
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0':
+        raise AssayError(f"--delimiter takes one ASCII character other than a quote, or the word tab; not {text!r}.")
+    return delimiter

@@ -1,0 +1,1 @@
+"""Databases, each in a folder of its own."""

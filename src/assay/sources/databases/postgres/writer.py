@@ -1,0 +1,125 @@
+"""Writes to PostgreSQL. Rows arrive by COPY, as text in a temporary table."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from assay.engine import Engine
+from assay.sources.databases.exact_columns import Column, Kind
+from assay.sources.databases.postgres.connection import Connection, cause_of, import_driver, recoded, stored_encoding
+from assay.sources.databases.session import LOCK_SECONDS, UNSUITED, Existing, Session, Write, standard_type
+from assay.sources.databases.urls import DatabaseUrl
+
+_SETTINGS = {"TimeZone": "UTC", "DateStyle": "ISO", "lock_timeout": f"{LOCK_SECONDS}s", "client_min_messages": "error"}
+_COLUMNS = """
+SELECT c.relkind::text, (SELECT min(conrelid::regclass::text) FROM pg_constraint
+        WHERE confrelid = c.oid AND conrelid <> c.oid),
+    a.attname::text, format_type(a.atttypid, a.atttypmod), b.typname::text, format_type(b.oid, -1),
+    greatest(a.atttypmod, t.typtypmod), a.attnotnull
+FROM pg_class c
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type t ON t.oid = a.atttypid
+JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+WHERE c.oid = to_regclass($1) ORDER BY a.attnum"""
+_SIZED: dict[str, tuple[Kind, int | None, int]] = {
+    "bool": ("boolean", None, 0),
+    "int2": ("exact", 5, 0),
+    "int4": ("exact", 10, 0),
+    "int8": ("exact", 19, 0),
+    "money": ("exact", 19, 2),
+    "float4": ("float", 32, 0),
+    "float8": ("float", 64, 0),
+    "date": ("date", None, 0),
+    "name": ("text", 63, 0),
+    "char": ("text", 1, 0),
+    "bytea": ("binary", None, 0),
+}
+_MOMENTS: dict[str, Kind] = {"timestamp": "timestamp", "timestamptz": "instant", "time": "time"}
+_PARSERS = {"bytea": "decode({}, 'hex')", "money": "CAST(CAST({} AS numeric) AS money)"}
+# The classes of error whose first line quotes no cell.
+_PLAIN_ERRORS = ("08", "0A", "23", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57")
+_TEXT_STAGE = "assay_text"
+
+
+class Writer(Session):
+    LONGEST_NAME = 63
+
+    def __init__(self) -> None:
+        self._driver = import_driver()
+
+    def errors(self) -> tuple[type[Exception], ...]:
+        return (self._driver.Error,)
+
+    def open(self, place: DatabaseUrl, engine: Engine, *, read_only: bool) -> None:
+        self._connection = Connection(place)
+        try:
+            self._connection.begin("READ ONLY" if read_only else "ISOLATION LEVEL READ COMMITTED", _SETTINGS)
+            [(self._encoding,)] = self.run(f"SELECT {stored_encoding(place)}")
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, sql: str, *values: str) -> list[tuple[Any, ...]]:
+        return self._connection.rows(sql, *values)
+
+    def begin(self, writes: Sequence[Write]) -> None:
+        """The transaction began with the connection."""
+
+    def commit(self) -> None:
+        self._connection.commit()
+
+    def describe(self, schema: str | None, table: str) -> Existing | None:
+        if not (rows := self.run(_COLUMNS, self.qualified(schema, table))):
+            return None
+        kind, referrer = rows[0][:2]
+        obstacle = None if kind in "rp" else "it is a view, or something else that is not a table"
+        # As in reading, the tables that inherit from this one are left alone.
+        return Existing([_column(*row[2:]) for row in rows], obstacle, referrer, "ONLY " * (kind == "r"))
+
+    def declare(self, kind: pa.DataType, *, key_columns: int) -> str:
+        return standard_type(kind, most_digits=76)
+
+    def prepare(self, write: Write) -> tuple[str | None, str]:
+        place = super().prepare(write)
+        if write.mode != "append":  # others may read, but two such writes at once would both add their rows
+            self.run(f"LOCK TABLE {self.qualified(*place)} IN SHARE ROW EXCLUSIVE MODE")
+        return place
+
+    def write(self, write: Write, engine: Engine) -> None:
+        super().write(write, engine)
+        self.run("SET CONSTRAINTS ALL IMMEDIATE")  # so that the commit cannot fail after another database's
+
+    def insert(self, table: str, columns: Sequence[Column], batches: Iterable[pa.RecordBatch]) -> None:
+        names = [f"c{at}" for at in range(len(columns))]
+        self.run(f"CREATE TEMPORARY TABLE {_TEXT_STAGE} ({', '.join(f'{name} text' for name in names)})")
+        for batch in batches:
+            self._connection.copy_into_temporary(_TEXT_STAGE, batch.rename_columns(names))
+        texts = [recoded(name, "UTF8", self._encoding) for name in names] if self._encoding else names
+        values = ", ".join(column.parse.replace("{}", text, 1) for column, text in zip(columns, texts, strict=True))
+        targets = ", ".join(self.quote(column.name) for column in columns)
+        self.run(f"INSERT INTO {table} ({targets}) SELECT {values} FROM {_TEXT_STAGE}")
+        self.run(f"DROP TABLE {_TEXT_STAGE}")
+
+    def cause(self, error: Exception) -> str:
+        state = getattr(error, "sqlstate", None)
+        if not state or state.startswith(_PLAIN_ERRORS):
+            return cause_of(error)
+        return f"{UNSUITED if state.startswith('22') else 'the server refused the rows'} (SQLSTATE {state})"
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _column(name: str, declared: str, base: str, spelt: str, modifier: int, required: bool) -> Column:
+    kind, size, scale = _SIZED.get(base, ("other", None, 0))
+    if base in _MOMENTS:
+        kind, scale = _MOMENTS[base], 6 if modifier < 0 else modifier
+    elif base in ("text", "citext", "varchar", "bpchar"):
+        kind, size = "text", modifier - 4 if modifier >= 4 else None
+    elif base == "numeric":
+        kind = "exact"
+        if modifier >= 4:  # the scale has eleven bits and a sign
+            size, scale = (modifier - 4) >> 16, ((modifier - 4) % 2048 ^ 1024) - 1024
+    pattern = r"[^\x00]*" if kind in ("text", "other") else None
+    return Column(name, declared, kind, size, scale, required, pattern, _PARSERS.get(base, f"CAST({{}} AS {spelt})"))

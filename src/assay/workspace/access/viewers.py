@@ -1,0 +1,66 @@
+"""Takes whole rows and old secrets out of what a viewer is given, on reading, so that it covers every stored run."""
+
+from dataclasses import is_dataclass, replace
+from typing import Any
+
+from assay.workspace.runs.model import LogLine
+
+_MESSAGES = ("error", "failure", "detail")
+"""The fields in which an earlier release may have quoted a secret, as it did when a key of passwords repeated."""
+
+
+def shown_to_viewer(answer: Any) -> Any:
+    """For the answer of any operation. Single values stay: a column's commonest, or a finding's examples."""
+    if isinstance(answer, list):
+        return list(map(shown_to_viewer, answer))
+    if isinstance(answer, dict):
+        from assay.workspace.access.stored_secrets import without_stored_secrets
+
+        _empty_rows(answer)
+        return without_stored_secrets(answer)
+    return _with_masked_messages(answer)
+
+
+def _with_masked_messages(part: Any) -> Any:
+    if isinstance(part, list):
+        return list(map(_with_masked_messages, part))
+    if not is_dataclass(part) or isinstance(part, type):
+        return part
+    fields = {name: _with_masked_messages(value) for name, value in vars(part).items()}
+    for name in ("text",) if isinstance(part, LogLine) else _MESSAGES:
+        if isinstance(message := fields.get(name), str):
+            from assay.values.credentials import without_secrets
+
+            fields[name] = without_secrets(message)
+    return replace(part, **fields)
+
+
+def _empty_rows(result: dict[str, Any]) -> None:
+    """In a run's result, a step's report, or one table's part of either. Every key stays."""
+    if "marked_rows" in result:
+        result.update(marked_rows=[], marked_columns=[])
+    if "doubtful" in result:
+        _empty_match(result)
+    # A key of several columns may be all of a row.
+    offenders = [key[flaw] for key in result.get("near_keys", ()) for flaw in ("repeated", "missing")]
+    for each in [*offenders, *(link["orphans"] for link in result.get("foreign_keys", ()))]:
+        each["examples"] = [values for values in each["examples"] if len(values) == 1]
+    if "copy_checksum" in result:
+        for each in (result[difference] for difference in ("missing", "extra", "changed", "repeated")):
+            each["keys"] = [values for values in each["keys"] if len(values) == 1]
+    for part in [*result.get("tables", ()), *(step["report"] for step in result.get("results", ()))]:
+        if isinstance(part, dict):
+            _empty_rows(part)
+
+
+def _empty_match(match: dict[str, Any]) -> None:
+    match["values_shown"] = False
+    for member in (member for cluster in match["largest"] for member in cluster["members"]):
+        member["values"] = [None] * len(member["values"])
+    for pair in [
+        *(cluster["weakest"] for cluster in match["largest"]),
+        *match["doubtful"]["pairs"],
+        *match["explained"],
+    ]:
+        for field in pair["evidence"]["fields"]:
+            field.update(left=None, right=None)

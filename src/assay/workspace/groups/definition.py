@@ -1,0 +1,118 @@
+"""Judges a group file, and makes the row that keeps it."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from assay.documents import Document, parse_document
+from assay.errors import AssayError, unknown_name
+from assay.ingest import api
+from assay.ingest.group import Group, group_in
+from assay.ingest.model import Copy
+from assay.workspace.groups import places
+from assay.workspace.groups.queueing import folder_of
+from assay.workspace.jobs.operations import check_rules
+from assay.workspace.model import NotAllowedError
+from assay.workspace.names import LONGEST_NAME
+from assay.workspace.runs import mail
+from assay.workspace.runs.confinement import Confined, Unconfined
+from assay.workspace.runs.cron import next_firings
+from assay.workspace.runs.orders import Bounds
+from assay.workspace.tables.locations import refuse_passwords
+
+
+def parsed(text: str, file_name: str) -> tuple[Document, Group]:
+    document = parse_document(text.encode(), Path(file_name))
+    refuse_passwords(document)
+    return document, group_in(document)
+
+
+def check_name(name: str) -> None:
+    """It names a folder too."""
+    if not (re.fullmatch(r"\w([\w .-]*[\w-])?", name) and len(name) <= LONGEST_NAME):
+        raise AssayError(
+            f"A group's name has at most {LONGEST_NAME} letters and digits, with only spaces or . _ - between them."
+        )
+
+
+def judged(
+    document: Document, group: Group, files: dict[str, str], bounds: Bounds, *, is_confined: bool
+) -> dict[str, Any]:
+    """The columns that follow from the file. No source or target is opened."""
+    files = {name: text for name, text in files.items() if name == group.rules}
+    host = _host(str(document.path), files, bounds, is_confined)
+
+    @contextlib.contextmanager
+    def blaming(key: str) -> Iterator[None]:
+        try:
+            yield
+        except AssayError as error:
+            raise type(error)(document.error(document.root.lines.get(key, 1), error)) from None
+
+    with blaming("name"):
+        check_name(group.name)
+    with blaming("source"):
+        if group.source not in (known := sorted([*bounds.folders, *bounds.databases, *bounds.refused])):
+            raise AssayError(f"{unknown_name('source', group.source, known)} `assay source add` registers one.")
+        places.source_of(group.source, host, bounds)
+    with blaming("target"):
+        target = places.resolved_target(group, host, bounds)
+    for line, table, error in places.faults_of_tables(group, host, bounds):
+        raise type(error)(document.error(line, error, table))
+    if group.rules and files:
+        check_rules(files[group.rules], group.rules)
+    elif group.rules:
+        with blaming("rules"):
+            if not host.path(group.rules).is_file():
+                raise AssayError(f"There is no rules file {group.rules}.")
+    with blaming("timezone"):
+        next_firings("@daily", group.timezone, 1)
+    with blaming("schedule"):
+        for cron in group.schedule.lines().values():
+            next_firings(cron, group.timezone, 1)
+    with blaming("notify"):
+        notify = mail.recipients(group.notify)
+    return {
+        **{key: getattr(group, key) for key in ("name", "description", "source", "timezone")},
+        "files": files,
+        "target": target,
+        "uses": places.sources_used(group, target, bounds),
+        "tables": [table.name for table in group.tables],
+        "notify": notify,
+        "overdue_seconds": None if group.overdue is None else group.overdue.total_seconds(),
+    }
+
+
+def stored_copy(row: Any, bounds: Bounds, *, is_confined: bool, with_source: bool = False) -> Copy:
+    """For what is quick enough to need no run."""
+    group, host = parsed(row.text, row.file_name)[1], _host(row.file_name, row.files, bounds, is_confined)
+    if is_confined and row.target and not places.is_bucket(row.target):
+        host.path(row.target)
+    copy = Copy(group, places.target_of(bounds.home, row.name, row.target))
+    return dataclasses.replace(copy, source=places.source_of(group.source, host, bounds)) if with_source else copy
+
+
+def has_slot(group: Group) -> bool:
+    return any(table.mode == "log" for table in group.tables)
+
+
+def release_slot(row: Any, bounds: Bounds) -> bool:
+    """Only the source is touched, so it does not matter where the target is."""
+    if not has_slot(parsed(row.text, row.file_name)[1]):
+        return False
+    try:
+        return api.release(stored_copy(row, bounds, is_confined=False, with_source=True))
+    except NotAllowedError:  # it is the workspace's own database, where no run has made one
+        return False
+    except AssayError as error:
+        raise AssayError(
+            f"The replication slot of {row.name!r} could not be released, so nothing was changed. {error} "
+            "If that database is gone for good, `assay ingest remove --keep-slot` removes the group without asking it."
+        ) from None
+
+
+def _host(file_name: str, files: dict[str, str], bounds: Bounds, is_confined: bool) -> Unconfined:
+    return (Confined if is_confined else Unconfined)(bounds, folder_of(file_name), files)

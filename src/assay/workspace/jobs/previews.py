@@ -1,0 +1,61 @@
+"""The rows after a step of a job, in a run. The whole job is planned, and none of its own actions is carried out."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from assay.jobs.analyser import study
+from assay.jobs.definition import define
+from assay.jobs.flow import Flow
+from assay.jobs.host import Host
+from assay.jobs.planner import plan
+from assay.jobs.step import Sink
+from assay.jobs.wiring import Run, Wiring
+from assay.profiling.model import ProfileOptions
+from assay.quality.showing import Showing
+from assay.runs import StepResult
+from assay.sources import ReadContext
+from assay.sources.names import unique_names
+from assay.workspace.jobs.documents import document_of
+from assay.workspace.runs import sheets
+from assay.workspace.runs.orders import JobOrder, Order
+from assay.workspace.runs.view_limits import PREVIEW_ROWS, window_rows
+
+
+class _DoneError(Exception):
+    """Unwinds whatever a step has put aside, as a failure does."""
+
+
+class _Peek(Sink):
+    def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
+        return lambda: self.result("", report=_first_rows(rows))
+
+
+def preview(asked: dict[str, Any], order: Order, host: Host, context: ReadContext) -> dict[str, Any]:
+    """Without a step, it only validates."""
+    work = JobOrder(asked["text"], asked["file_name"], {}, asked["options"], asked["overrides"])
+    job = define(document_of(work), work.options)
+    if asked["step"] is not None:
+        name = unique_names([*(step.name for step in job.steps), "preview"])[-1]
+        peek = _Peek.model_validate({"name": name, "use": "preview", "from": asked["step"]})
+        job = dataclasses.replace(job, steps=[*job.steps, peek], lines=[*job.lines, {}])
+    run, shown = Run(job.document, host, context, values=True, show_sensitive=False), None
+    with contextlib.suppress(_DoneError), run.reports, run.files, run.sources:
+        plan(job, run)
+        shown = None if asked["step"] is None else run.actions[-1]().report
+        raise _DoneError
+    return shown if isinstance(shown, dict) else {"is_valid": True}
+
+
+def _first_rows(rows: Flow) -> dict[str, Any]:
+    table, options = rows.table(), ProfileOptions(top=1)
+    rows.to_count += rows.names
+    showing = Showing.of(
+        (study(rows, rows.counted(name), options) for name in rows.names), values=True, sensitive=False
+    )
+    first = np.arange(min(table.rows, PREVIEW_ROWS, window_rows(len(rows.names))))
+    cells = sheets.as_cells(sheets.masked(table.take(first), showing))
+    return {"count": table.rows, **cells, "numbers": (first + 1).tolist(), "marked": [], "suggestions": []}

@@ -1,0 +1,1 @@
+"""The queue of runs, their schedules, and what a run may reach."""

@@ -1,0 +1,1 @@
+"""The workspace's database, its schema, and the encryption of the secrets in it."""

@@ -1,0 +1,78 @@
+"""The tables of stored jobs, runs and schedules."""
+
+import sqlalchemy as sa
+
+from assay.workspace.store.schema.columns import ID, JSON, Moment, key, metadata, numbered, part_of, required
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    key("name"),
+    required("text"),
+    required("file_name"),  # where a local caller gave a whole path, relative paths start at its folder
+    required("files", JSON),  # the text of its rules files, by the names that the job gives them
+    required("options", JSON),
+    required("is_local", sa.Boolean, False),  # what came through a server stays confined, whoever runs it
+    required("updated", Moment),
+)
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    part_of("job", "jobs.name", primary_key=True),
+    required("cron"),
+    sa.Column("after", sa.Text),  # instead of a cron line: a job, or GROUP/switch
+    required("timezone"),
+    required("user"),
+    required("is_local", sa.Boolean, False),
+    required("notify", JSON),
+    sa.Column("next", Moment),
+    sa.Column("stopped", sa.Text),
+)
+
+runs = numbered(
+    "runs",
+    required("name"),
+    required("kind"),
+    required("status", default="queued"),
+    required("progress", sa.Integer, 0),
+    required("stage", default=""),
+    required("user"),
+    required("is_local", sa.Boolean, False),
+    required("request", JSON),
+    sa.Column("notify", JSON),
+    sa.Column("project", sa.Text),
+    sa.Column("firing", sa.Text),  # a schedule's job and time, so that each fires once
+    sa.Column("worker", sa.Text),
+    sa.Column("lease_ends", Moment),
+    sa.Column("closing", sa.Text),
+    required("is_mail_due", sa.Boolean, False),
+    required("submitted", Moment),
+    sa.Column("started", Moment),
+    sa.Column("ended", Moment),
+    sa.Column("records", JSON),
+    sa.Column("error", sa.Text),
+    sa.UniqueConstraint("firing"),
+    sa.Index(None, "status", "id"),
+    sa.Index(None, "name", "id"),
+    sa.Index(None, "status", "is_local", "id"),
+    sa.Index(None, "lease_ends"),
+    sa.Index(None, "is_mail_due"),
+)
+
+run_logs = numbered(
+    "run_logs", part_of("run", "runs.id"), required("time", Moment), required("text"), sa.Index(None, "run", "id")
+)
+
+run_results = sa.Table(
+    "run_results",
+    metadata,
+    part_of("run", "runs.id", primary_key=True),
+    required("result", JSON),
+    required("report"),
+)
+
+views = sa.Table(
+    "views", metadata, key("digest"), required("run", ID), required("ends", Moment), sa.Column("result", JSON)
+)
+"""A result is kept here and not with its run, which it outlasts."""

@@ -1,0 +1,1 @@
+"""Registered sources, their tables, and projects, with the tables' rules and history."""

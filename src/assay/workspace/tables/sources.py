@@ -1,0 +1,96 @@
+"""Registered sources."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from assay.errors import unknown_name
+from assay.workspace import audit
+from assay.workspace.area import Area, as_model, named, page
+from assay.workspace.declaring import PAGE
+from assay.workspace.model import ConflictError
+from assay.workspace.names import check_new_name
+from assay.workspace.runs.requests import bounds_of
+from assay.workspace.store.schema.groups import groups
+from assay.workspace.store.schema.tables import project_tables, sources
+from assay.workspace.tables.locations import full_location, stored_form, tables_of
+from assay.workspace.tables.model import Source
+
+_KEYS = ("description", "host", "location")
+
+
+class SourceOperations(Area):
+    def list_sources(self, after: str = "", limit: int = PAGE) -> list[Source]:
+        return self._all(Source, page(sources, "name", after, limit))
+
+    def add_source(self, name: str, location: str, host: str = "", description: str = "") -> Source:
+        values = {"name": name, "host": host, "description": description, **self._location(location)}
+        with self._changing() as connection:
+            check_new_name(connection, sources, name)
+            row = connection.execute(sources.insert().returning(sources), values).one()
+            audit.record(connection, self.caller.name, "add", f"source:{name}", None, self._audited(row))
+        return as_model(Source, row)
+
+    def set_source(self, name: str, changes: dict[str, str]) -> Source:
+        values: dict[str, str | None] = dict(changes)
+        if unknown := [key for key in changes if key not in _KEYS]:
+            raise unknown_name("key", unknown[0] if unknown[0].isidentifier() else "...", _KEYS)
+        if "location" in changes:  # the old password goes too: it must not be sent to a new host
+            values |= self._location(changes["location"])
+        bounds = bounds_of(self.database)
+        with self._changing() as connection:
+            old = named(connection, sources, name)
+            connection.execute(sources.update().where(sources.c.name == name).values(name=name, **values))
+            row = named(connection, sources, name)
+            audit.record(connection, self.caller.name, "set", f"source:{name}", self._audited(old), self._audited(row))
+            reading = connection.execute(groups.select().filter_by(source=name)).all()
+        if reading and old.location != row.location:  # only now, or a run might make the slot anew
+            from assay.workspace.groups.moving import release_slots_left_behind
+
+            before = bounds.databases.get(name, old.location)
+            slots = release_slots_left_behind(reading, before, full_location(self.database.home, row), bounds)
+            with self._changing() as connection:
+                outcomes = {f"slot:{slot}": outcome for slot, outcome in slots.items()}
+                audit.record(connection, self.caller.name, "set", f"source:{name}", {}, outcomes)
+        return as_model(Source, row)
+
+    def remove_source(self, name: str) -> None:
+        with self._changing() as connection:
+            old = self._audited(named(connection, sources, name))
+            stored = connection.execute(sa.select(groups.c.name, groups.c.uses).order_by("name"))
+            if using := [repr(group.name) for group in stored if name in group.uses]:
+                raise ConflictError(
+                    f"The source {name!r} is used by the table group{'s' * (len(using) > 1)} {', '.join(using)}. "
+                    "First change the group, or remove it with `assay ingest remove`."
+                )
+            registered = sa.select(project_tables).where(project_tables.c.source == name).order_by("table")
+            lost: dict[str, list[str]] = {}
+            for each in connection.execute(registered):
+                lost.setdefault(each.project, []).append(each.table)
+            connection.execute(sources.delete().where(sources.c.name == name))
+            audit.record(connection, self.caller.name, "remove", f"source:{name}", old, None)
+            for project, tables in lost.items():
+                audit.record(connection, self.caller.name, "set", f"project:{project}", {f"tables:{name}": tables}, {})
+
+    def source_tables(self, name: str) -> list[str]:
+        with self.database.read() as connection:
+            source = named(connection, sources, name)
+        return tables_of(self.database.home, source)
+
+    def _location(self, location: str) -> dict[str, str | None]:
+        return stored_form(self.database.home, location, is_local=self.caller.is_local)
+
+    def _audited(self, source: Any) -> audit.Properties:
+        return {**{key: getattr(source, key) for key in _KEYS}, "password": audit.Hidden(self._unshown(source))}
+
+    def _unshown(self, source: Any) -> str:
+        """All that the URL holds beyond its shown part."""
+        if source.sealed_url is None:
+            return ""
+        from assay.sources.databases.urls import parse_url
+        from assay.workspace.store.encryption import unseal
+
+        if (url := unseal(self.database.home, source.sealed_url)) is None:
+            return str(source.sealed_url)
+        parts = parse_url(url)
+        return repr((parts.password, sorted(parts.options.items())))

@@ -1,1 +1,0 @@
-"""What people look at: overviews, rows and previews."""

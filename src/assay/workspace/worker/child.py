@@ -1,0 +1,148 @@
+"""A run's own process. It has no connection to the workspace: it tells its worker, and asks before it publishes."""
+
+import contextlib
+import dataclasses
+import importlib
+import os
+import pkgutil
+import tempfile
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from assay import memory, reach
+from assay.errors import AssayError
+from assay.leftovers import Journal
+from assay.shortages import shortage_behind, system_error
+from assay.workspace.runs.confinement import Confined, Unconfined, as_written
+from assay.workspace.runs.meter import Meter
+from assay.workspace.runs.orders import ERRANDS, Errand, Order, Outcome, Reporter, Work
+from assay.workspace.tables.model import Task
+
+_JOB_RUNNER = "assay.workspace.jobs.runs:run_job"
+_LONGEST_LINE = 4_000
+
+
+class _Worker(reach.Supervisor):
+    """As its run sees it."""
+
+    def __init__(self, channel: Connection, journal: Journal) -> None:
+        self._channel, self._journal = channel, journal
+        self._sending = threading.Lock()
+        self._may_publish = False
+
+    def send(self, *message: object) -> None:
+        with self._sending:
+            self._channel.send(message)
+
+    def note_aside(self, path: Path) -> None:
+        self._journal.note(path)
+
+    def note_folder(self, path: Path) -> None:
+        self._journal.note_folder(path)
+
+    def note_published(self, output: str) -> None:
+        if self._may_publish:  # until then, a file only takes the place of one that is itself aside
+            self.send("published", _storable(output))
+
+    def before_publishing(self) -> None:
+        if not self._may_publish:
+            self.send("publish")
+            self._may_publish = self._channel.recv()  # if it may not, it is killed instead
+
+
+def main(channel: Connection, journal: Journal) -> None:
+    order: Order = channel.recv()
+    tempfile.tempdir = os.environ["TMPDIR"] = str(journal.scratch)
+    if order.limits.memory:
+        memory.allotted = memory.parse_size(order.limits.memory)
+    if order.is_confined:
+        os.chdir(journal.scratch)
+    folder = None if isinstance(order.work, Task) else order.work.folder
+    reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, order.uploads())
+    reach.supervisor = worker = _Worker(channel, journal)
+
+    meter = Meter(lambda percent, stage: worker.send("progress", percent, _storable(stage)), every=0.25)
+    reporter = Reporter(meter, lambda line: worker.send("log", _storable(line)))
+    try:
+        outcome = pkgutil.resolve_name(_runner(order.work))(order.work, order, host, reporter)
+    except Exception as error:
+        outcome = Outcome("failed", _explanation(error, reporter))
+    worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
+
+
+def refuse(channel: int, error: Exception) -> None:
+    """Fails a run for which the system has no process, thread or disk space left."""
+    cause = shortage_behind(error) or (system_error(error) if isinstance(error, OSError) else error)
+    with Connection(os.dup(channel)) as worker, contextlib.suppress(EOFError, ConnectionError):
+        worker.recv_bytes()  # its order
+        worker.send(("end", Outcome("failed", _storable(f"Its process could not start. {cause}"))))
+
+
+def _explanation(error: Exception, reporter: Reporter) -> str:
+    if shortage := shortage_behind(error):
+        return str(shortage)
+    if isinstance(error, AssayError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno:
+        return str(system_error(error))
+    reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))  # its message may quote a sensitive value
+    return f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log."
+
+
+def _runner(work: Work) -> str:
+    if isinstance(work, Errand):
+        return ERRANDS[work.kind]
+    return "assay.workspace.tables.task_runs:run_task" if isinstance(work, Task) else _JOB_RUNNER
+
+
+def _storable(text: str) -> str:
+    return as_written(text).replace("\0", "\\x00")[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
+
+
+def load_runner(kind: str) -> None:
+    pkgutil.resolve_name(_JOB_RUNNER if kind == "job" else ERRANDS[kind])
+
+
+def warm_up() -> None:
+    """Loads what runs need. It must start no thread, since a fork would copy its locks and not the thread.
+
+    So deltalake is left out, whose import starts one.
+    """
+    from assay.documents import Model
+    from assay.jobs import steps
+    from assay.report.page import compile_templates
+    from assay.values.classes import CLASSES
+    from assay.values.classes.model import compiled
+    from assay.values.moments import compile_patterns
+
+    for package in (*map(importlib.import_module, _PACKAGES), steps):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            with contextlib.suppress(ImportError):  # it needs an extra, and will say so when it is used
+                importlib.import_module(module.name)
+    for name in (
+        "duckdb",
+        "assay.workspace.jobs.runs",
+        "assay.workspace.tables.task_runs",
+        "assay.workspace.runs.view_runner",
+    ):
+        importlib.import_module(name)
+    for driver in ("adbc_driver_postgresql.dbapi", "pymysql"):
+        with contextlib.suppress(ImportError):
+            importlib.import_module(driver)
+    models = Model.__subclasses__()
+    for model in models:
+        model.model_rebuild(raise_errors=False)
+        models += model.__subclasses__()
+    compile_templates()
+    compile_patterns()
+    for each in CLASSES.values():
+        for shape in (each.shape, *(clue.shape for clue in each.clues if clue.shape)):
+            compiled(shape)
+
+
+_PACKAGES = [
+    *(f"assay.{name}" for name in ("api", "quality", "report", "sources", "values", "ingest", "matching", "hub")),
+    *(runner.rpartition(".")[0] for runner in ERRANDS.values()),
+]

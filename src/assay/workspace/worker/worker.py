@@ -1,0 +1,212 @@
+"""Carries out queued runs. Any number of workers may share a workspace."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from assay import leftovers, locks
+from assay.memory import default_memory
+from assay.workspace.model import UnavailableError
+from assay.workspace.runs import mail, queue, scheduler
+from assay.workspace.runs.model import Run
+from assay.workspace.runs.orders import Limits, Outcome
+from assay.workspace.runs.queue import LEASE_SECONDS, RENEWALS
+from assay.workspace.store.database import Database
+from assay.workspace.store.schema.runs import runs as run_rows
+from assay.workspace.worker.launcher import EVERY_KIND, JOURNALS, Launcher
+from assay.workspace.worker.supervisor import Attendant
+
+if TYPE_CHECKING:
+    from assay.workspace.service import Service
+
+_COMMANDS = "commands"
+"""A folder in the workspace's home. A command that carries out runs holds a lock on the file of its name."""
+_LOOK_SECONDS = 0.2
+_CHORE_SECONDS = 1.0
+_GRACE_SECONDS = 3.0
+_NO_LIMITS = Limits()
+_log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Works on threads of its own from `start` to `stop`. It also fires schedules, reaps and sends email."""
+
+    def __init__(
+        self, database: Database, slots: int, limits: Limits = _NO_LIMITS, *, lease: float = LEASE_SECONDS
+    ) -> None:
+        mail.settings()  # wrong ones are refused now, and not in some run's log
+        if limits.engine or limits.spark_url:
+            from assay.engine.choosing import check_engine
+
+            check_engine(limits.engine, limits.spark_url)
+        share = f"{default_memory(processes=slots + 1) // 10**6}MB"  # views have one more slot
+        self._limits = dataclasses.replace(limits, memory=limits.memory or share)
+        self._database, self._slots, self._lease, self._name = database, slots, lease, _new_name()
+        self._stopping, self._abandoning, self._woken = threading.Event(), threading.Event(), threading.Event()
+        self._attendants: dict[threading.Thread, int] = {}
+        self._loops: list[threading.Thread] = []
+        self._launcher: Launcher | None = None
+
+    def start(self) -> None:
+        """Returns once a run could start at once."""
+        if self._slots:
+            self._launcher = Launcher(self._database.home, EVERY_KIND)
+            self._launcher.make_ready()
+        self._loops = [
+            _repeat(self._take_runs, self._stopping, _LOOK_SECONDS, self._woken),
+            _repeat(self._do_chores, self._stopping, min(_CHORE_SECONDS, self._lease / 2)),
+            _repeat(self._send_mail, self._stopping, _CHORE_SECONDS),
+        ]
+
+    def wake(self) -> None:
+        """Says that a run was queued, which saves waiting for the next look."""
+        self._woken.set()
+
+    def stop(self) -> None:
+        """Runs that do not end within a few seconds fail. Queued ones stay queued."""
+        self._stopping.set()
+        self.wake()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for thread in self._loops[:2]:
+            thread.join()
+        for thread in (*self._attendants, *self._loops):
+            thread.join(max(deadline - time.monotonic(), 0))
+        self._abandoning.set()
+        for thread in list(self._attendants):
+            thread.join()
+        if self._launcher:
+            self._launcher.close()
+
+    def _take_runs(self) -> None:
+        """Someone waits at a page for each view. So views go first, and have one more slot."""
+        while (launcher := self._launcher) and len(self._attendants) <= self._slots and not self._stopping.is_set():
+            launcher.make_ready()  # first, so that runs stay queued for as long as none could start
+            run = queue.claim_view(self._database, self._name, self._lease)
+            if not run and len(self._attendants) < self._slots:
+                run = queue.claim(self._database, self._name, self._lease)
+            if not run:
+                return
+            attendant = Attendant(self._database, run, self._lease, self._abandoning, self._limits)
+            thread = threading.Thread(target=self._attend, args=(attendant, launcher), daemon=True)
+            self._attendants[thread] = run.id
+            thread.start()
+
+    def _attend(self, attendant: Attendant, launcher: Launcher) -> None:
+        try:
+            attendant.attend(launcher)
+        finally:
+            del self._attendants[threading.current_thread()]
+            self.wake()
+
+    def _do_chores(self) -> None:
+        leftovers.sweep(self._database.home / JOURNALS)
+        _reap_commands(self._database, self._name)
+        queue.reap(self._database, self._lease, list(self._attendants.values()))
+        if scheduler.fire_due(self._database):
+            self.wake()
+
+    def _send_mail(self) -> None:
+        while not self._stopping.is_set() and mail.send_next(self._database):
+            pass
+
+
+def run_here(
+    service: "Service", runs: Sequence[Run], launcher: Launcher | None = None, *, lease: float = LEASE_SECONDS
+) -> list[Run]:
+    """Carries out the runs that a local command has just submitted, in order, and gives them as they ended.
+
+    The command may have started their `launcher` already.
+    """
+    database, name, ids = service.database, _new_name(), [run.id for run in runs]
+    leftovers.sweep(database.home / JOURNALS)
+    launcher = launcher or Launcher(database.home, EVERY_KIND if len(ids) > 3 else "")
+    with (
+        contextlib.closing(launcher),
+        _present(database, name),
+        _reserved(database, name, ids, lease),
+        ThreadPoolExecutor(1) as post,
+    ):
+        for run_id in ids:
+            launcher.make_ready()
+            if run := queue.claim(database, name, lease, run_id):
+                Attendant(database, run, lease, threading.Event(), _NO_LIMITS).attend(launcher)
+            post.submit(mail.send_next, database, [run_id])
+    return [service.get_run(run_id) for run_id in ids]
+
+
+@contextlib.contextmanager
+def _present(database: Database, name: str) -> Iterator[None]:
+    _reap_commands(database, name)
+    (folder := database.home / _COMMANDS).mkdir(mode=0o700, exist_ok=True)
+    with (folder / name).open("xb", buffering=0) as file:
+        locks.lock(file)
+        file.write(b".")
+        try:
+            yield
+        finally:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _reap_commands(database: Database, own: str) -> None:
+    """A command's lock goes with it, so its runs need not wait until their leases have run out."""
+    for path in (database.home / _COMMANDS).glob("*"):
+        if path.name == own:  # on NFS, a process gets a lock that it holds, and then loses both
+            continue
+        with contextlib.suppress(OSError), path.open("r+b") as file:
+            if file.read(1) and locks.try_lock(file):  # an empty one is about to be locked
+                with database.transaction(exclusive=True) as connection:
+                    queue.end(connection, run_rows.c.worker == path.name, Outcome("failed", "Its command died."))
+                path.unlink()
+
+
+@contextlib.contextmanager
+def _reserved(database: Database, name: str, ids: list[int], lease: float) -> Iterator[None]:
+    """Keeps the leases of those that wait their turn. If the command is interrupted, they are cancelled."""
+    waiting = run_rows.c.id.in_(ids) & run_rows.c.is_local & (run_rows.c.status == "queued")
+
+    def renew() -> None:
+        with database.transaction() as connection:
+            queue.renew(connection, waiting, lease, worker=name)
+        _reap_commands(database, name)  # one that these wait for
+
+    renewing = _repeat(renew, done := threading.Event(), lease / RENEWALS)
+    try:
+        yield
+    finally:
+        done.set()
+        renewing.join()
+        with database.transaction() as connection:
+            queue.end(connection, waiting, Outcome("cancelled"))
+
+
+def _repeat(
+    work: Callable[[], None], stop: threading.Event, seconds: float, early: threading.Event | None = None
+) -> threading.Thread:
+    def loop() -> None:
+        last_trouble = None
+        while not stop.is_set():
+            if early:
+                early.clear()
+            try:
+                work()
+                last_trouble = None
+            except Exception as error:
+                if str(error) != last_trouble:
+                    _log.error("%s", last_trouble := str(error), exc_info=not isinstance(error, UnavailableError))
+            (early or stop).wait(seconds)
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    return thread
+
+
+def _new_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(2)}"
