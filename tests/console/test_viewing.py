@@ -147,6 +147,7 @@ def test_standings_follow_the_history_and_outlast_an_upgrade(remote, database):
     with database.transaction() as connection:
         for table in ("sessions", "invitations", "table_rules", "table_runs", "standings", "verdicts", "views"):
             connection.exec_driver_sql(f"DROP TABLE {table}")
+        connection.exec_driver_sql("DROP TABLE pending_upgrades")
         connection.exec_driver_sql("DROP INDEX ix_history_latest")
         connection.exec_driver_sql("UPDATE assay_version SET version_num = '0002'")
     open_database().close()
