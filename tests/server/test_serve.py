@@ -10,7 +10,7 @@ from servers import postgres_server
 from serving import Server, wait_for
 
 from assay.errors import AssayError
-from assay.server.listening import Endpoint
+from assay.server.endpoint import Endpoint
 
 
 @pytest.fixture

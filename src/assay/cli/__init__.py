@@ -58,7 +58,7 @@ def run_command(name: str, path: str) -> None:
         gc.freeze()  # or Python would look through every object once more on its way out
 
 
-@functools.cache  # which keeps the handler alive
+@functools.cache  # the cache keeps the handler alive
 def _exit_on_abort(name: str) -> object:
     """Under `ulimit -v`, Arrow's CSV parser aborts the process when it cannot allocate, and so do Rust's libraries.
 
@@ -72,12 +72,13 @@ def _exit_on_abort(name: str) -> object:
         os.write(2, line)
         os._exit(2)
 
-    ctypes.CDLL(None).signal(signal.SIGABRT, handler := ctypes.CFUNCTYPE(None, ctypes.c_int)(leave))
+    handler = ctypes.CFUNCTYPE(None, ctypes.c_int)(leave)
+    ctypes.CDLL(None).signal(signal.SIGABRT, handler)
     return handler
 
 
 def _tell(name: str, error: Exception) -> None:
-    """One line, unless Assay itself is at fault."""
+    """Prints the error as a message, with a traceback only if Assay itself is at fault."""
     if shortage := shortage_behind(error):
         message = str(shortage)
     elif isinstance(error, AssayError | OSError):

@@ -26,16 +26,16 @@ _LONGEST_VALUE = 60
 @options.as_json
 def audit(as_json: bool, **names: str | None) -> None:
     """List who changed what in the workspace, oldest first."""
-    entity, *others = [f"{kind}:{name}" for kind, name in names.items() if name is not None] or [""]
-    if others:
+    entities = [f"{kind}:{name}" for kind, name in names.items() if name is not None]
+    if len(entities) > 1:
         raise AssayError("Name one source, project, job, group, hub, schedule or user at a time.")
-    entries = list(every(workspace().list_audit, "id", entity=entity or None))
+    entity = entities[0] if entities else None
+    entries = list(every(workspace().list_audit, "id", entity=entity))
     if as_json:
         print_json(entries)
     else:
-        print_table(
-            [row for entry in entries for row in _rows(entry)], f"No change{entity and ' to '}{entity} is logged."
-        )
+        empty = f"No change to {entity} is logged." if entity else "No change is logged."
+        print_table([row for entry in entries for row in _rows(entry)], empty)
 
 
 def _rows(entry: "AuditEntry") -> Iterator[dict[str, object]]:

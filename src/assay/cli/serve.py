@@ -30,12 +30,12 @@ def serve(
     spark_url: str | None,
 ) -> None:
     """Serve the workspace over HTTP, carry out its runs and fire its schedules, until stopped."""
-    from assay.server.listening import Endpoint
+    from assay.server.endpoint import Endpoint
 
     endpoint = Endpoint(host, port, tls_cert, tls_key, proxy)
     tls = endpoint.tls()
     with endpoint.listen() as listener:
-        from assay.server.running import run
+        from assay.server.lifetime import run
         from assay.workspace.runs.orders import Limits
 
         run(endpoint, listener, tls, workers, Limits(memory, time_limit, engine, spark_url))

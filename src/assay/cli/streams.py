@@ -33,7 +33,7 @@ class _Messages(io.FileIO):
 
 
 class _Results(_Messages):
-    """It raises no `OSError`, since click and Rich turn a broken pipe into status 1, which is a verdict."""
+    """Standard output. It raises no `OSError`, which click and Rich would turn into status 1, a failed check."""
 
     def _fail(self, error: OSError) -> None:
         if isinstance(error, BrokenPipeError):
@@ -50,7 +50,8 @@ def _guarded(stream: TextIO | None, kind: type[_Messages]) -> TextIO:
     if not isinstance(stream, io.TextIOWrapper):  # it is closed, as after `>&-`
         return io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8", "backslashreplace")
     if not stream.isatty():
-        raw, by_line = kind(stream.fileno(), "w", closefd=False), stream.line_buffering or stream.write_through
+        raw = kind(stream.fileno(), "w", closefd=False)
+        by_line = stream.line_buffering or stream.write_through
         stream = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", line_buffering=by_line)
     stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     return stream

@@ -1,4 +1,4 @@
-"""The application: every route, behind one gate."""
+"""Puts the application together: every route, behind the middleware in `guard.py`."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from assay.results import version
 from assay.server import console, information_analyzer, manual, operations, spectrum
-from assay.server.gate import Gate
+from assay.server.guard import RequestGuard
 from assay.server.metrics import Metrics
 from assay.server.problems import answer_errors
 from assay.server.sign_in import SignedIn
@@ -30,7 +30,7 @@ def create_app(database: Database, on_change: Callable[[], None]) -> FastAPI:
     app.state.database, app.state.on_change = database, on_change
     metrics = Metrics(database)
     answer_errors(app, console.refusal_page)
-    app.add_middleware(Gate, metrics=metrics, on_change=on_change)
+    app.add_middleware(RequestGuard, metrics=metrics, on_change=on_change)
     for router in (operations.router(), _monitoring(database, metrics), spectrum.router, manual.router(app)):
         app.include_router(router, prefix=PREFIX)
     app.include_router(information_analyzer.router())

@@ -1,4 +1,4 @@
-"""The server's cookies, and signing in with a password from a device that one of them vouches for."""
+"""The server's cookies, and signing in with a password from a device that a cookie identifies."""
 
 from typing import Any
 
@@ -21,16 +21,18 @@ def set_cookie(request: Request, response: Response, name: str, value: str, seco
 
 
 def checked_user(request: Request, name: str, password: str) -> Any:
-    """The row of the user who has that password. A device that is new to them gets its cookie with the reply."""
+    """Checks a password, and returns the user's row. A device that is new to them gets its cookie with the reply."""
     key = f"assay-device-{name_digest(name)}"
-    address, shown = request.client.host if request.client else "", cookie(request, key)
+    address = request.client.host if request.client else ""
+    shown = cookie(request, key)
     user = password_user(request.app.state.database, name, password, address, shown)
-    if (own := device_cookie(user, shown)) != shown:
-        set_cookie(request, carrier := Response(), key, own, _DEVICE_SECONDS)
-        request.state.device_cookie = carrier.headers["Set-Cookie"]  # the gate adds it to whatever the route answers
+    if (valid := device_cookie(user, shown)) != shown:
+        carrier = Response()
+        set_cookie(request, carrier, key, valid, _DEVICE_SECONDS)
+        request.state.device_cookie = carrier.headers["Set-Cookie"]  # the guard adds it to the route's reply
     return user
 
 
 def _prefix(request: Request) -> str:
-    """Browsers let no other host set a cookie with it. Only loopback goes without TLS."""
+    """Browsers let no other host set a cookie that starts with `__Host-`. It needs TLS, which loopback may lack."""
     return "" if request.url.scheme == "http" and is_loopback(request.url.hostname or "") else "__Host-"

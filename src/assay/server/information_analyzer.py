@@ -19,6 +19,7 @@ from assay.workspace.model import NotAllowedError, UnavailableError
 from assay.workspace.service import Service
 
 _Answer = Callable[..., Element | None]
+_STATUSES = {NotAllowedError: 403, UnavailableError: 500}
 
 
 def _output_table(workspace: Service, project: str, rule: str, rows: str | None) -> Element:
@@ -34,7 +35,7 @@ def _columns(results: Callable[..., list[Element]]) -> tuple[str, _Answer]:
     return "projectName columnName?", partial(column_replies.columns_reply, results=results)
 
 
-# What each takes, in order: the body as `xml`, and the query's parameters, of which ? marks the optional ones.
+# Each route lists its arguments in order: `xml` is the body, the others are in the query, and ? marks an optional one.
 _ROUTES: dict[str, tuple[str, _Answer]] = {
     "GET projects": ("", column_replies.projects),
     "GET project": ("projectName", column_replies.project),
@@ -77,7 +78,7 @@ def router() -> APIRouter:
             if paths and reply is not None:
                 _hide_paths(reply, paths)
         except AssayError as error:
-            code = 403 if isinstance(error, NotAllowedError) else 500 if isinstance(error, UnavailableError) else 400
+            code = _STATUSES.get(type(error), 400)
             message = paths.text(str(error)) if paths and code != 500 else message_of(error)
             return PlainTextResponse(message.encode(errors="backslashreplace"), code)
         return Response(None if reply is None else document(reply), media_type="application/xml")
@@ -86,7 +87,7 @@ def router() -> APIRouter:
 
 
 def _hide_paths(reply: Element, paths: PathHider) -> None:
-    """Cells' values stay as they are."""
+    """Hides the server's paths in a reply, but leaves the values of cells as they are."""
     for node in (node for node in reply.iter() if node.tag != "Value"):
         node.text = node.text and paths.text(node.text)
         node.attrib.update({key: paths.text(text) for key, text in node.items() if key not in ("minValue", "maxValue")})

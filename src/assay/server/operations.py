@@ -61,13 +61,14 @@ def _endpoint(name: str, operation: Operation) -> Callable[..., Any]:
 
 
 def _arguments(name: str, operation: Operation) -> Iterator[inspect.Parameter]:
-    """Those in the path by name, and the others as one model, `rest`."""
+    """Yields a parameter for each argument in the path, and one model, `rest`, for all the others."""
     fields: dict[str, Any] = {}
     for each in list(inspect.signature(operation.declaration).parameters.values())[1:]:
         if f"{{{each.name}}}" in operation.path:
             yield _keyword(each.name, Annotated[each.annotation, Path()])
         else:
-            fields[each.name] = each.annotation, ... if each.default is each.empty else each.default
+            default = ... if each.default is each.empty else each.default  # to pydantic, `...` means required
+            fields[each.name] = (each.annotation, default)
     if fields:
         model = pydantic.create_model(name.title().replace("_", ""), __config__={"extra": "forbid"}, **fields)
         rest = _keyword("rest", Annotated[model, Query() if operation.verb in ("GET", "DELETE") else Body()])
@@ -79,6 +80,6 @@ def _keyword(name: str, kind: Any) -> inspect.Parameter:
 
 
 def _next_page(request: Request, cursor: str, last: Any) -> str:
-    """Every list is in the order of its items' first field."""
+    """Builds the Link header. Every list is in the order of its items' first field, which is thus the cursor."""
     query = {**request.query_params, cursor: getattr(last, dataclasses.fields(last)[0].name)}
     return f'<{request.scope["raw_path"].decode()}?{urlencode(query)}>; rel="next"'

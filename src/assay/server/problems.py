@@ -1,4 +1,4 @@
-"""Every error as JSON with one message, unless a browser asked for a page."""
+"""Answers every error as JSON with one message, unless a browser asked for a page."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -39,7 +39,7 @@ def status_of(error: AssayError) -> int:
 
 
 def message_of(error: AssayError) -> str:
-    """Why the database does not answer is for the log: it names a path, and even strangers get this reply."""
+    """Returns the message for the caller. A database failure names a path, so only the log gets its cause."""
     if not isinstance(error, UnavailableError):
         return str(error)
     logging.getLogger("assay.server").error("%s", error)

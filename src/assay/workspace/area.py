@@ -1,4 +1,4 @@
-"""What the areas of `service.Service` share. The service has checked an operation's least role before it starts."""
+"""The base class and the helpers of the areas that make up `service.Service`."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -15,6 +15,8 @@ Model = TypeVar("Model")
 
 
 class Area:
+    """Carries out some operations for one caller. The service checks each operation's least role beforehand."""
+
     def __init__(self, database: Database, caller: Caller) -> None:
         self.database = database
         self.caller = caller
@@ -26,7 +28,7 @@ class Area:
             )
 
     def _changing(self) -> AbstractContextManager[sa.Connection]:
-        """For a change that is audited. They take turns, so each entry's old values are true."""
+        """Opens the transaction of an audited change. These take turns, so each entry's old values are true."""
         return self.database.transaction(exclusive=True)
 
     def _all(self, model: Callable[..., Model], query: sa.Select[*tuple[Any, ...]]) -> list[Model]:
@@ -35,22 +37,24 @@ class Area:
 
 
 def as_model(model: Callable[..., Model], row: Any) -> Model:
-    """A dataclass, from the columns that have its fields' names."""
+    """Builds a dataclass from those of the row's columns that have the names of its fields."""
     names = [field.name for field in fields(model)]  # type: ignore[arg-type]
     return model(**{name: row._mapping[name] for name in names if name in row._mapping})
 
 
 def named(connection: sa.Connection, table: sa.Table, name: str) -> Any:
-    """The row of a user, source, project or job."""
+    """Returns the row of the user, source, project or job with this name, or says which names there are."""
     if row := connection.execute(table.select().where(table.c.name == name)).first():
         return row
     from assay.sources.databases.urls import may_hold_password
 
+    kind = table.name.removesuffix("s")
     if may_hold_password(name):
-        raise NotFoundError(f"There is no such {table.name.removesuffix('s')}. Give its name, and no URL or password.")
+        raise NotFoundError(f"There is no such {kind}. Give its name, and no URL or password.")
     known = connection.scalars(sa.select(table.c.name).order_by(table.c.name))
-    raise NotFoundError(str(unknown_name(table.name.removesuffix("s"), name, known)))
+    raise NotFoundError(str(unknown_name(kind, name, known)))
 
 
 def page(table: sa.Table, key: str, after: str | int, limit: int) -> sa.Select[*tuple[Any, ...]]:
+    """Selects one page of a list: the rows whose `key` follows `after`, in its order."""
     return table.select().where(table.c[key] > after).order_by(table.c[key]).limit(limit)

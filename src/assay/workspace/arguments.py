@@ -1,4 +1,4 @@
-"""The limits on every operation's arguments, and on the fields inside them, by their names."""
+"""Limits the arguments of every operation, and the fields inside them. An argument's name decides its limit."""
 
 import dataclasses
 import math
@@ -33,8 +33,11 @@ def check_argument(key: str, value: object, depth: int = 0) -> None:
             raise AssayError(f"`{key}` takes a number from {least} to {most:,}.")
     elif isinstance(value, float) and not math.isfinite(value):
         raise AssayError(f"`{key}` holds a number that JSON cannot.")
-    elif isinstance(value, dict | list | tuple):
-        for each in (*value, *value.values()) if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        for each in (*value.keys(), *value.values()):
+            check_argument(key, each, depth + 1)
+    elif isinstance(value, list | tuple):
+        for each in value:
             check_argument(key, each, depth + 1)
     elif dataclasses.is_dataclass(value):
         for name, each in vars(value).items():

@@ -15,13 +15,16 @@ Properties = Mapping[str, Any]
 
 
 class Hidden(str):
-    """A secret property. The log says that it changed, and not from or to what."""
+    """Marks a property as secret. The log says that it changed, and shows neither the old value nor the new."""
 
 
 def record(
     connection: sa.Connection, user: str, action: str, entity: str, old: Properties | None, new: Properties | None
 ) -> None:
-    """Logs the properties that differ, in the change's own transaction. None stands for an entity that is not there."""
+    """Logs the properties that differ, in the change's own transaction.
+
+    `old` is None for an entity that is added, and `new` for one that is removed.
+    """
     before, after = old or {}, new or {}
     changes = {
         key: {"old": _shown(before.get(key)), "new": _shown(after.get(key))}
@@ -34,7 +37,9 @@ def record(
 
 
 def _shown(value: object) -> object:
-    return ("(hidden)" if value else None) if isinstance(value, Hidden) else value
+    if isinstance(value, Hidden):
+        return "(hidden)" if value else None
+    return value
 
 
 class AuditOperations(Area):

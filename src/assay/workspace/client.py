@@ -30,7 +30,7 @@ _LIMITS = httpx.Limits(keepalive_expiry=2)
 
 
 class Client:
-    """Has a method for each of `OPERATIONS`."""
+    """Has a method for each of `OPERATIONS`, which sends the request that the operation declares."""
 
     def __init__(self, url: str, user: str = "", password: str = "", token: str = "") -> None:
         address = _address(url)
@@ -63,12 +63,12 @@ class Client:
         return functools.partial(self._call, OPERATIONS[name])
 
     def get(self, route: str, kind: type[Result], /, **query: str) -> Result:
-        """What a route of the API gives that is not one of the operations."""
+        """Fetches a route of the API that is not one of the operations, and parses its reply as `kind`."""
         result: Result = self._result(self.send("GET", PREFIX + route, params=query), kind)
         return result
 
     def send(self, verb: str, path: str, **content: Any) -> httpx.Response:
-        """The server's reply to a request for any path, whatever its status. Takes httpx's keywords."""
+        """Sends a request for any path, and returns the reply even if it is a refusal. `content` goes to httpx."""
         try:
             reply = self._http.request(verb, self._url + path, **content)
         except httpx.InvalidURL:
@@ -85,9 +85,13 @@ class Client:
         import pydantic_core
 
         signature = inspect.signature(operation.declaration)
-        path, rest = operation.path, {}
-        for name, value in list(signature.bind(self, *positional, **keywords).arguments.items())[1:]:
-            if f"{{{name}}}" in path:  # a bare `..` would be taken for a step up
+        arguments = signature.bind(self, *positional, **keywords).arguments
+        del arguments["self"]
+        path = operation.path
+        rest = {}
+        for name, value in arguments.items():
+            if f"{{{name}}}" in path:
+                # Dots are encoded too, or the name `..` would be taken for a step up the path.
                 path = path.replace(f"{{{name}}}", quote(os.fsencode(str(value)), safe="").replace(".", "%2E"))
             elif value is not None:
                 rest[name] = value
@@ -109,7 +113,8 @@ class Client:
                 return reply.text
             return _adapter(kind).validate_json(reply.content or b"null")
         except (ValueError, LookupError, TypeError):
-            raise (UnavailableError if reply.is_server_error else AssayError)(
+            error_type = UnavailableError if reply.is_server_error else AssayError
+            raise error_type(
                 f"{self._url} answered {reply.status_code} {reply.reason_phrase}, but not as this release of Assay"
                 " does. Check the address, and that the server is running."
             ) from None
@@ -135,7 +140,7 @@ class Client:
 
 
 def _device_jar(url: str, user: str) -> LWPCookieJar:
-    """Keeps the server's device cookie from command to command, so that others' wrong passwords lock none out."""
+    """Keeps the server's device cookie between commands, so that strangers cannot lock the user out."""
     jar = LWPCookieJar(find_home() / _DEVICES / hashlib.sha256(os.fsencode(f"{url} {user}")).hexdigest())
     with contextlib.suppress(OSError):  # the server then counts this caller's failures by its address
         jar.load()
@@ -158,7 +163,7 @@ def _adapter(kind: Any) -> Any:
 
 
 def _address(url: str) -> httpx.URL:
-    """No message repeats the URL, which may hold a password."""
+    """Validates the server's address. No message repeats the URL, which may hold a password."""
     try:
         address = httpx.URL(url.strip())
     except (httpx.InvalidURL, UnicodeError):

@@ -17,7 +17,10 @@ def is_remote() -> bool:
 
 
 def connect() -> Workspace:
-    """The server at `ASSAY_URL`; or else this machine's workspace, whose files its user could change anyway."""
+    """Connects to the server at `ASSAY_URL`, or else opens this machine's workspace.
+
+    A local caller is an admin, since they could change the workspace's files anyway.
+    """
     if is_remote():
         from assay.workspace.client import Client
 

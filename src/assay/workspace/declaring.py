@@ -16,7 +16,7 @@ class Operation:
     verb: str
     path: str
     role: Role
-    """The least that a caller needs."""
+    """The lowest role that may call it."""
     declaration: Callable[..., Any]
 
 
@@ -24,6 +24,8 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(route: str, role: Role) -> Callable[[Method], Method]:
+    """Lists a method of `Workspace` in `OPERATIONS`. `route` is a verb and a path, such as `GET /runs/{id}`."""
+
     def declare(method: Method) -> Method:
         verb, path = route.split()
         OPERATIONS[method.__name__] = Operation(verb, path, role, method)

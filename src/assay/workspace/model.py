@@ -9,7 +9,7 @@ from assay.errors import AssayError
 Role = Literal["viewer", "operator", "admin"]
 
 ROLES: tuple[Role, ...] = ("viewer", "operator", "admin")
-"""Each may do all that those before it may."""
+"""Each role may do all that the roles before it may."""
 
 
 class NotFoundError(AssayError):
@@ -45,9 +45,9 @@ class Caller:
     name: str
     role: Role
     is_local: bool = False
-    """A command on the workspace's own machine, with its user's access to files. All others are confined."""
+    """True for a command on the workspace's own machine, which has its user's access to files. Others are confined."""
     has_token: bool = False
-    """Signed in with a token, and not a password."""
+    """True if the caller signed in with a token rather than a password."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Token:
     label: str
     created: datetime
     secret: str | None = None
-    """Given once, when the token is made."""
+    """It is given only once, when the token is made."""
 
 
 @dataclass(frozen=True)
@@ -80,5 +80,5 @@ class AuditEntry:
     user: str
     action: str
     entity: str
-    """Its kind and name, as in `source:crm`."""
+    """The kind and name of what changed, as in `source:crm`."""
     changes: dict[str, Change]

@@ -1,4 +1,4 @@
-"""The names of users, sources, projects and jobs. They go into URLs and logs."""
+"""Validates the names of users, sources, projects and jobs, which go into URLs and logs."""
 
 import re
 
@@ -9,7 +9,7 @@ from assay.workspace.model import ConflictError
 
 LONGEST_NAME = 100
 # A colon ends a user's name in basic authentication, and makes a source's look like a URL.
-# A comma parts the jobs of `job execute`.
+# A comma separates the jobs of `job execute`.
 _FORBIDDEN = {"user": "/\\:", "source": "/\\:*?", "project": "/\\", "job": "/\\,"}
 
 
@@ -17,7 +17,7 @@ def check_new_name(connection: sa.Connection, table: sa.Table, name: str) -> Non
     kind = table.name.removesuffix("s")
     is_plain = name.isprintable() and not name.endswith(" ") and not set(name) & set(_FORBIDDEN[kind])
     if not (is_plain and re.match(r"\w", name) and len(name) <= LONGEST_NAME):
-        # It is not repeated: a URL, with its password, is easily typed in its place.
+        # The message does not repeat the name, since a URL with its password is easily typed in its place.
         raise AssayError(
             f"A {kind}'s name starts with a letter or digit, does not end in a space, has at most {LONGEST_NAME} "
             f"printable characters, and has none of {' '.join(_FORBIDDEN[kind])}"

@@ -17,7 +17,7 @@ STATUSES: dict[type[AssayError], int] = {
 
 
 def is_loopback(host: str) -> bool:
-    """Whether traffic to this host stays on the machine, and so may go without TLS."""
+    """Says whether traffic to this host stays on the machine, and so may go without TLS."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

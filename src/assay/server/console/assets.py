@@ -19,7 +19,7 @@ def _assets() -> dict[str, bytes]:
 
 @functools.cache
 def address_of(name: str) -> str:
-    """It changes with the content, so browsers may keep that."""
+    """Returns an address that changes with the asset's content, so that browsers may cache it for good."""
     return f"/static/{name}?v={hashlib.sha256(_assets()[name]).hexdigest()[:10]}"
 
 

@@ -22,17 +22,14 @@ def audit_page(visit: Visitor, entity: str | None = None, before: int | None = N
 
 
 def audit_log(workspace: Service, entity: str | None, before: int | None) -> dict[str, Any]:
-    """What `audit_log.html` shows."""
+    """Returns the variables of `audit_log.html`."""
     entries, older = one_page(partial(workspace.latest_audit, entity, before), "id")
     return {"entries": entries, "older": older, "before": before, "entity": entity, "sides": _sides}
 
 
 def _sides(change: Change) -> tuple[str, str]:
-    """Of a file's text, only the lines that differ. Very long ones are not compared, which would be slow."""
-    old, new = (
-        "" if each is None else each if isinstance(each, str) else json.dumps(each, ensure_ascii=False)
-        for each in (change.old, change.new)
-    )
+    """Returns the old and the new value. Of a text it keeps the lines that differ, unless comparing would be slow."""
+    old, new = _as_text(change.old), _as_text(change.new)
     was, now = old.splitlines(), new.splitlines()
     if not 1 < max(len(was), len(now)) <= _MOST_LINES:
         return old, new
@@ -40,3 +37,9 @@ def _sides(change: Change) -> tuple[str, str]:
     removed = (line for _, start, stop, _, _ in edits for line in was[start:stop])
     added = (line for _, _, _, start, stop in edits for line in now[start:stop])
     return "\n".join(removed), "\n".join(added)
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

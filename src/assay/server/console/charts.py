@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def span(values: Sequence[float], *, is_score: bool) -> tuple[int, int]:
-    """Counts start at zero. Scores span at least two points, so that a tiny change looks tiny."""
+    """Returns the ends of the axis. Counts start at zero. Scores span two points, so a tiny change looks tiny."""
     if not is_score:
         return 0, max(math.ceil(max(values)), 1)
     top = max(math.ceil(max(values)), 2)
@@ -13,7 +13,8 @@ def span(values: Sequence[float], *, is_score: bool) -> tuple[int, int]:
 
 
 def points(values: Sequence[float], *, is_score: bool) -> list[tuple[float, float]]:
-    (bottom, top), last = span(values, is_score=is_score), len(values) - 1
+    bottom, top = span(values, is_score=is_score)
+    last = len(values) - 1
     return [
         (round(100 * at / last, 1) if last else 100, round(100 * (top - value) / (top - bottom), 1))
         for at, value in enumerate(values)

@@ -29,7 +29,8 @@ def sign_in(visit: Anyone, next: str = "") -> Response:
 @router.post("/sign-out")
 def sign_out(visit: Visitor) -> Response:
     sessions.close_session(visit.database, visit.cookie(SESSION))
-    visit.set_cookie(response := visit.go("/sign-in"), SESSION, "", 0)
+    response = visit.go("/sign-in")
+    visit.set_cookie(response, SESSION, "", 0)
     return response
 
 
@@ -51,7 +52,8 @@ def welcome(visit: Anyone, key: str = "") -> Response:
 def enter(visit: Stranger, name: str, password: str, address: str, news: str = "") -> Response:
     secret = sessions.open_session(visit.database, checked_user(visit.request, name, password))
     sessions.close_session(visit.database, visit.cookie(SESSION))
-    visit.set_cookie(response := visit.go(address, news), SESSION, secret, int(sessions.SESSION.total_seconds()))
+    response = visit.go(address, news)
+    visit.set_cookie(response, SESSION, secret, int(sessions.SESSION.total_seconds()))
     visit.request.state.user = name
     return response
 

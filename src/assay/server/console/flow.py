@@ -10,10 +10,12 @@ from assay.workspace.jobs.model import OutlineStep
 
 WIDTH, HEIGHT = 156, 44
 _PITCH, _MARGIN = 80, 16
+_STRAIGHT_END = 14
+"""A link runs straight for this long before it meets a step, to leave room for its arrowhead."""
 
 
 @dataclass(frozen=True)
-class Box:
+class StepBox:
     step: OutlineStep
     x: float
     y: float
@@ -25,19 +27,19 @@ class Link:
     outlet: str
     x: float
     y: float
-    """Where it arrives."""
+    """`x` and `y` are where the link arrives."""
 
 
 @dataclass(frozen=True)
 class Picture:
     width: float
     height: float
-    boxes: list[Box]
+    boxes: list[StepBox]
     links: list[Link]
 
 
 def draw(steps: Sequence[OutlineStep]) -> Picture:
-    """The layout's columns are the picture's rows."""
+    """Places the steps and their links. The layout works in columns, which become the picture's rows."""
     arrows = []
     for position, step in enumerate(steps):
         for at, (source, outlet) in enumerate(step.inputs, 1):
@@ -49,14 +51,16 @@ def draw(steps: Sequence[OutlineStep]) -> Picture:
         above, below = layering.boxes[arrow.parent], layering.boxes[arrow.child]
         if sharing[above.column] == sharing[below.column] == 1:
             above.top = below.top
-    boxes = [Box(steps[at], _MARGIN + slot.top, _MARGIN + slot.column * _PITCH) for at, slot in layering.boxes.items()]
+    boxes = [
+        StepBox(steps[at], _MARGIN + slot.top, _MARGIN + slot.column * _PITCH) for at, slot in layering.boxes.items()
+    ]
     links = []
     for arrow, outlet in arrows:
         parent, child = boxes[arrow.parent], boxes[arrow.child]
         x, y = parent.x + arrow.arrives, parent.y + HEIGHT
         stops = [(_MARGIN + lane.top, _MARGIN + lane.column * _PITCH, HEIGHT) for lane in layering.lanes[arrow]]
         path = f"M{x:g} {y:g}"
-        for across, down, length in [*stops, (child.x + arrow.leaves, child.y - 14, 14)]:
+        for across, down, length in [*stops, (child.x + arrow.leaves, child.y - _STRAIGHT_END, _STRAIGHT_END)]:
             middle = (y + down) / 2
             path += f"C{x:g} {middle:g} {across:g} {middle:g} {across:g} {down:g}v{length}"
             x, y = across, down + length

@@ -30,27 +30,27 @@ def render(template: str, status: int, /, **context: object) -> HTMLResponse:
 
 
 def url(path: str, /, *names: object, **query: object) -> str:
-    """`names` fill the path's `{}`. Empty arguments are left out."""
+    """Builds an address. `names` fill the `{}` in the path, and empty arguments are left out of the query."""
     given = urlencode({key: value for key, value in query.items() if value not in (None, "")})
     return path.format(*(quote(str(name), safe="") for name in names)) + (given and f"?{given}")
 
 
 def table_url(place: Any, tab: str = "", /, **query: object) -> str:
-    """For anything with a `source`, a `table` and perhaps a `part`."""
+    """Builds the address of a table's page from anything that has a `source`, a `table` and perhaps a `part`."""
     return url(
         f"/table{tab}", **{"source": place.source, "table": place.table, "part": getattr(place, "part", None), **query}
     )
 
 
 def message(text: str) -> Markup:
-    """Assay's words as a page shows them: with its commands as code, and no file name for an editor's text."""
+    """Formats a message for a page: commands become code, and an editor's text is not called by a file name."""
     text = re.sub(r"\[([^][\n]+)\]\(([\w-]+\.md)[^()\s]*\)", r"\1 (docs/\2)", text)
     pieces = re.split(r"`([^`\n]+)`", re.sub(r"^(job|group)\.yaml(?=, line)", "Definition", text))
     return Markup().join(Markup("<code>%s</code>") % each if at % 2 else each for at, each in enumerate(pieces))
 
 
 def differing_lines(stored: str, typed: str) -> list[str]:
-    """Each says whose it is, since a diff's minus would look like a part of the YAML."""
+    """Labels each differing line as stored or typed, since a diff's minus would look like a part of the YAML."""
     lines = list(difflib.unified_diff(stored.splitlines(), typed.splitlines(), n=1, lineterm=""))[3:]
     return ["…" if line.startswith("@@") else _WHOSE[line[0]] + line[1:] for line in lines]
 
@@ -70,13 +70,11 @@ def duration(start: datetime | None, end: datetime | None) -> str:
         return "–"
     seconds = max(((end or datetime.now(UTC)) - start).total_seconds(), 0)
     minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{seconds:.1f} s"
-        if not minutes
-        else f"{minutes} min {rest} s"
-        if minutes < 60
-        else f"{minutes // 60} h {minutes % 60} min"
-    )
+    if not minutes:
+        return f"{seconds:.1f} s"
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    return f"{minutes // 60} h {minutes % 60} min"
 
 
 @functools.cache

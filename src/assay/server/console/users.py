@@ -48,9 +48,10 @@ def set_role(visit: Visitor, name: str) -> Response:
 
 @router.post("/users/{name}/password")
 def set_password(visit: Visitor, name: str) -> Response:
-    """A browser that was left signed in must not be enough to take the account."""
+    """Asks for the current password too, so that a browser that was left signed in cannot take the account."""
     with visit.attempt("password"):
-        password, is_own = new_password(visit), name == visit.workspace.caller.name
+        password = new_password(visit)
+        is_own = name == visit.workspace.caller.name
         if is_own:
             checked_user(visit.request, name, visit.typed("current"))
         visit.workspace.set_user(name, password=password)

@@ -35,11 +35,13 @@ _WAIT_SECONDS, _LOOK_SECONDS = 1.5, 0.03
 
 @dataclass(frozen=True)
 class Section:
+    """An entry of the console's menu, with the routers of its pages."""
+
     label: str
     path: str
     routers: Sequence[APIRouter]
     role: Role = "viewer"
-    """The least that sees it in the menu. What its pages may do is for the workspace to say."""
+    """The lowest role that sees it in the menu. The workspace decides what its pages may do."""
 
 
 class SignInNeededError(Exception):
@@ -48,12 +50,12 @@ class SignInNeededError(Exception):
 
 @dataclass
 class Stranger:
-    """Whoever asks, signed in or not."""
+    """A request from anyone, whether signed in or not."""
 
     request: Request
     form: FormData = field(default_factory=FormData)
     errors: dict[str, str] = field(default_factory=dict)
-    """By form. The macros of `forms.html` show them, and fill that form with what was typed."""
+    """Each form's error. The macros of `forms.html` show it, and fill that form with what was typed."""
     status: int = 200
 
     @property
@@ -66,7 +68,7 @@ class Stranger:
 
     @contextlib.contextmanager
     def attempt(self, form: str) -> Iterator[None]:
-        """After a refusal the route goes on below the block, and its page shows the cause in this form."""
+        """Catches a refusal. The route then goes on below the block, and its page shows the cause in this form."""
         try:
             yield
         except AssayError as error:
@@ -82,7 +84,7 @@ class Stranger:
         return response
 
     def go(self, address: str, news: str = "") -> Response:
-        """`news` is shown once, on that page."""
+        """Redirects to a page, which shows `news` once."""
         response = RedirectResponse(address, 303)
         if news:
             self.set_cookie(response, _NEWS, quote(news), 30)
@@ -101,6 +103,8 @@ class Stranger:
 
 @dataclass(kw_only=True)
 class Visit(Stranger):
+    """A request from a user who is signed in."""
+
     workspace: Service
     is_stale: bool = False
     """The form was refused because what it edits had been changed meanwhile."""
@@ -109,12 +113,12 @@ class Visit(Stranger):
         return ROLES.index(self.workspace.caller.role) >= ROLES.index(role)
 
     def require(self, role: Role, purpose: str) -> None:
-        """For a page that only holds a form."""
+        """Checks the role for a page that only holds a form, and so calls no operation that would check it."""
         self.workspace._require(role, purpose)
 
     @property
     def proof(self) -> str:
-        """Each form carries it. Another site can neither read it nor work it out."""
+        """The CSRF token that each form carries. Another site can neither read it nor work it out."""
         return hmac.new(self.cookie(SESSION).encode(), b"form", "sha256").hexdigest()
 
     def check_proof(self, given: str) -> None:
@@ -122,11 +126,14 @@ class Visit(Stranger):
             raise NotAllowedError("That form is from an earlier sign-in. Go back, reload the page and send it again.")
 
     def basis(self, stored: object) -> str:
-        """An editor's form carries this digest of what was stored when it was opened, until it has met a conflict."""
+        """Returns the digest of what was stored when an editor was opened. After a conflict, it is that of today's."""
         return self.typed("basis") if "basis" in self.form and not self.is_stale else _digest(stored)
 
     def refuse_stale(self, stored: object, subject: str) -> None:
-        """Call it just before saving, with what is stored now, or None. The refusal's own form then goes through."""
+        """Refuses to save over someone else's change. Saving again from the refusal's page goes through.
+
+        Call it just before saving, with what is stored now, or None if that has been removed.
+        """
         if self.basis(stored) != _digest(stored):
             self.is_stale = True
             event, way_on = ("removed", "add it anew") if stored is None else ("changed", "replace that change")
@@ -136,8 +143,9 @@ class Visit(Stranger):
             )
 
     def awaited(self, ask: Callable[[], View]) -> View:
-        """Most views are done within the wait. A page shows the others' progress, and asks again."""
-        deadline, view = time.monotonic() + _WAIT_SECONDS, ask()
+        """Waits briefly for a view. If it is not done by then, the page shows its progress and asks again."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        view = ask()
         if view.result is None:
             self.request.app.state.on_change()
         while view.result is None and time.monotonic() < deadline:
@@ -151,17 +159,19 @@ def _digest(stored: object) -> str:
 
 
 async def _stranger(request: Request) -> Stranger:
-    await (stranger := Stranger(request)).read_form()
+    stranger = Stranger(request)
+    await stranger.read_form()
     return stranger
 
 
 def signed_in(request: Request) -> Visit:
-    """For a route that reads the body, and checks its proof, itself."""
+    """Signs a request in without reading its body, for a route that reads the body and checks the proof itself."""
     stranger = Stranger(request)
     if not (caller := session_caller(stranger.database, stranger.cookie(SESSION))):
         raise SignInNeededError
-    request.state.user, request.state.visit = caller.name, Visit(request, workspace=Service(stranger.database, caller))
-    visit: Visit = request.state.visit
+    visit = Visit(request, workspace=Service(stranger.database, caller))
+    request.state.user = caller.name
+    request.state.visit = visit
     return visit
 
 
@@ -178,17 +188,19 @@ Visitor = Annotated[Visit, Depends(_visitor)]
 
 
 def to_sign_in(request: Request, _: Exception) -> Response:
-    """Afterwards it leads back to the page; for a form, to the page that held it."""
-    own = b"?".join([request.scope["raw_path"], request.scope["query_string"]]).decode("latin-1")
-    back = re.sub(r"^https?://[^/]*|\?$", "", own if request.method == "GET" else request.headers.get("referer", ""))
-    news = (
-        "" if request.method == "GET" else "Your session has ended, so nothing was changed. Sign in, and send it again."
-    )
+    """Redirects to the sign-in page, which leads back to the page that was asked for or that held the form."""
+    if request.method == "GET":
+        origin = b"?".join([request.scope["raw_path"], request.scope["query_string"]]).decode("latin-1")
+        news = ""
+    else:
+        origin = request.headers.get("referer", "")
+        news = "Your session has ended, so nothing was changed. Sign in, and send it again."
+    back = re.sub(r"^https?://[^/]*|\?$", "", origin)
     return Stranger(request).go(url("/sign-in", next=None if back == "/" else back), news)
 
 
 def refusal_page(request: Request, status: int, message: str) -> Response | None:
-    """None unless a browser asked for a page of the console."""
+    """Returns the refusal as a page if a browser asked for a page of the console, and else None."""
     is_for_programs = status == 401 or request.scope["path"].startswith(f"{PREFIX}/")
     if is_for_programs or "text/html" not in request.headers.get("accept", ""):
         return None
@@ -197,12 +209,12 @@ def refusal_page(request: Request, status: int, message: str) -> Response | None
 
 
 def everything(list_page: Callable[..., list[Any]], key: str = "name") -> list[Any]:
-    """All the pages of a list that is in the order of `key`."""
+    """Fetches all the pages of a list that is in the order of `key`."""
     return list(every(list_page, key))
 
 
 def unless_removed(get: Callable[[str], Stored], name: str | None) -> Stored | None:
-    """What an editor was opened on. None for a new one, and for one that has been removed since."""
+    """Returns what an editor was opened on, or None if that is new or has been removed since."""
     try:
         return get(name) if name else None
     except NotFoundError:
@@ -210,6 +222,6 @@ def unless_removed(get: Callable[[str], Stored], name: str | None) -> Stored | N
 
 
 def one_page(list_page: Callable[..., list[Any]], key: str, size: int = 50) -> tuple[list[Any], Any]:
-    """Its items, and the last one's `key` if more follow."""
+    """Returns one page's items, and the last item's `key` if more follow."""
     items = list_page(limit=size + 1)
     return items[:size], getattr(items[size - 1], key) if items[size:] else None

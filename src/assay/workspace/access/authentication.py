@@ -1,4 +1,4 @@
-"""Who a caller is. The user is looked up every time, so a changed password or role takes effect at once."""
+"""Finds out who a caller is. The user is looked up every time, so a changed password or role takes effect at once."""
 
 import hashlib
 import hmac
@@ -20,16 +20,21 @@ from assay.workspace.store.schema.access import failed_sign_ins, known_addresses
 SHORTEST_PASSWORD = 8
 WINDOW = timedelta(minutes=10)
 MOST_FAILURES = 10
-"""Within the window, for one name from one address; or from one device, whatever befalls its address or its user."""
+"""The failures allowed within the window for one name from one address, or from one device that has its cookie."""
 MOST_SPREAD_FAILURES = 50
-"""For one name from anywhere, or from one address. It spares users where they have signed in before."""
+"""The failures allowed for one name from all addresses, or for all names from one address.
+
+This limit does not apply to a user at an address from which they have signed in before.
+"""
+_NAME_DIGEST_LENGTH = 5
+"""It is too short to give away a password that was typed as the name."""
 
 _HASHER = argon2.PasswordHasher()
 _PROOF_KEY = secrets.token_bytes(32)
 _proofs: dict[str, bytes] = {}
-"""By user, a quick digest of the password that argon2 last accepted. It never leaves this process."""
+"""A quick digest of the password that argon2 last accepted for each user. It never leaves this process."""
 _turn = threading.Lock()
-"""One argon2 check at a time: each takes 64 MB, and each must see the failures before it."""
+"""Allows one argon2 check at a time, since each takes 64 MB and must see the failures before it."""
 
 
 def hash_password(password: str) -> str:
@@ -52,7 +57,7 @@ def authenticate_token(database: Database, secret: str) -> Caller:
 
 
 def password_user(database: Database, name: str, password: str, address: str, device: str = "") -> Any:
-    """The row of `users` that the password was checked against. `device` is the caller's `device_cookie`, if any."""
+    """Checks a password, and returns the user's row. `device` is the caller's `device_cookie`, if they have one."""
     user, is_known_here = _admit(database, name, address, device)
     if not _is_proven(user, password):
         with _turn:
@@ -68,9 +73,10 @@ def password_user(database: Database, name: str, password: str, address: str, de
 
 
 def device_cookie(user: Any, shown: str) -> str:
-    """Proof that a device has signed in with this user's present password: `shown` if it is such, or else a new one.
+    """Returns a cookie that proves that a device has signed in with this user's present password.
 
-    As in OWASP's device cookies, that device's failures are counted apart, so nobody else's can keep it out.
+    A valid `shown` cookie is kept. As in OWASP's device cookies, that device's failures are counted apart, so the
+    failures of others cannot lock it out.
     """
     return shown if _is_own_device(user, shown) else _signed(user, secrets.token_hex(16))
 
@@ -80,12 +86,12 @@ def _is_own_device(user: Any, cookie: str) -> bool:
 
 
 def _signed(user: Any, device: str) -> str:
-    """The key is the password's salted hash, which never leaves the server."""
+    """Signs a device's id with the password's salted hash, which never leaves the server."""
     return f"{device}.{hmac.digest(user.password_hash.encode(), _encoded(device), 'sha256').hex()}"
 
 
 def _origin(user: Any, address: str, device: str) -> str:
-    """What an attempt's failure is counted against."""
+    """Returns what a failure is counted against: the device if it has a valid cookie, and else its address."""
     return f"device {device.partition('.')[0]}" if _is_own_device(user, device) else address
 
 
@@ -94,12 +100,17 @@ def forget_failures(connection: sa.Connection, name: str) -> None:
 
 
 def _admit(database: Database, name: str, address: str, device: str) -> tuple[Any, bool]:
-    """The user, if there is one. An attempt that is turned away is not counted, so every block ends."""
-    digest, failed = name_digest(name), failed_sign_ins.c
+    """Refuses the attempt if too many have failed. A refused attempt is not counted, so every lock-out ends.
+
+    Returns the user's row, if there is one, and whether they have signed in from this address before.
+    """
+    digest = name_digest(name)
+    failed = failed_sign_ins.c
     query = sa.select(users, _is_known(address).label("is_known")).where(users.c.name == name)
     with database.read() as connection:
         user = connection.execute(query).first() if name.isprintable() else None
-        start, origin = clock(connection) - WINDOW, _origin(user, address, device)
+        start = clock(connection) - WINDOW
+        origin = _origin(user, address, device)
         related = sa.or_(failed.name_digest == digest, failed.address == origin)
         recent = connection.execute(
             failed_sign_ins.select().where(related, failed.time > start).order_by(failed.time)
@@ -148,10 +159,9 @@ def _count_failure(database: Database, name: str, address: str) -> None:
 
 
 def name_digest(name: str) -> str:
-    """Too short to give away a password that was typed as the name."""
-    return token_digest(name)[:5]
+    return token_digest(name)[:_NAME_DIGEST_LENGTH]
 
 
 def _encoded(text: str) -> bytes:
-    """Keyboards differ in how they spell an accented letter."""
+    """Normalises the text first, since keyboards differ in how they spell an accented letter."""
     return unicodedata.normalize("NFC", text).encode(errors="surrogatepass")

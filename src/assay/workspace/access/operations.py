@@ -85,7 +85,7 @@ class UserOperations(Area):
             audit.record(connection, self.caller.name, "remove", f"token:{id}", old._asdict(), None)
 
     def _require_password(self, purpose: str) -> None:
-        """Else a leaked token could make itself a way in that outlasts its revoking."""
+        """Refuses a token, which if it leaked could otherwise make a way in that still works once it is revoked."""
         if self.caller.has_token:
             raise NotAllowedError(
                 f"A token may not {purpose}. Sign in with a password: set ASSAY_USER and ASSAY_PASSWORD, "
@@ -101,7 +101,7 @@ class UserOperations(Area):
             raise ConflictError(f"{user.name!r} is the last admin. Make another user an admin first.")
 
     def _stop_schedules(self, connection: sa.Connection, user: str, reason: str) -> None:
-        """Now, and not when they next fire: by then a newcomer may have the name."""
+        """Stops the user's schedules at once. By their next firing, a new user might have taken the name."""
         for table in TIMETABLES:
             theirs = table.update().filter_by(user=user, is_local=False, stopped=None)
             for job in connection.scalars(theirs.values(stopped=reason, next=None).returning(table.c.job)).all():

@@ -34,7 +34,7 @@ class PathHider:
         return _FOLDERS.sub(lambda path: "…/" if os.path.isdir(path["top"]) else path[0], text)  # noqa: PTH112
 
     def within(self, value: Any) -> Any:
-        """A copy of any nest of dataclasses, dicts and lists."""
+        """Copies any nest of dataclasses, dicts and lists, with the paths hidden in its texts."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
@@ -47,7 +47,7 @@ class PathHider:
 
     @functools.cached_property
     def _names(self) -> list[tuple[str, str]]:
-        """The innermost folders come first."""
+        """Pairs each folder with the name that is shown for it. The innermost folders come first."""
         with self.database.read() as connection:
             folders = connection.execute(sa.select(sources.c.location, sources.c.name).filter_by(kind="folder"))
             names = {folder: self.folder_name or name for folder, name in folders if folder != "/"}

@@ -18,7 +18,7 @@ INVITATION = timedelta(days=1)
 
 
 def open_session(database: Database, user: Any) -> str:
-    """Gives the session's secret. `user` is the row that `password_user` has checked the password against."""
+    """Starts a session, and returns its secret. `user` is the row that `password_user` returned."""
     secret = secrets.token_urlsafe(32)
     values = {"digest": token_digest(secret), "user": user.name, "password_digest": token_digest(user.password_hash)}
     with database.transaction() as connection:
@@ -46,7 +46,7 @@ def has_users(database: Database) -> bool:
 
 
 def invite(database: Database) -> str | None:
-    """A new secret that makes the first admin, in place of any before it. None once there is a user."""
+    """Returns a new secret that makes the first admin, or None once a user exists. Earlier secrets stop working."""
     secret = None if has_users(database) else secrets.token_urlsafe(32)
     with database.transaction() as connection:
         connection.execute(invitations.delete())

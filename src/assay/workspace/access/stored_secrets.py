@@ -15,7 +15,7 @@ _LISTS = ("histogram", "least_frequent", "categories", "invalid_values", "patter
 
 
 def without_stored_secrets(part: Any, *, is_cell: bool = False) -> Any:
-    """A copy of a result, or of any part of one."""
+    """Copies a result, or any part of one, with its secrets masked."""
     if isinstance(part, str):
         return without_secrets(part) if is_cell else part
     if isinstance(part, list):
@@ -26,7 +26,7 @@ def without_stored_secrets(part: Any, *, is_cell: bool = False) -> Any:
 
 
 def _hidden(part: dict[str, Any]) -> dict[str, Any]:
-    """What takes the place of the values, if this is a profile, finding, drift or metric of a column of secrets."""
+    """Returns the fields to replace, if this is a profile, finding, drift or metric of a column of secrets."""
     if "least_frequent" in part:
         if is_secret(part["name"], [entry["value"] for entry in part["values"]]):
             values = [entry | {"value": HIDDEN_SECRET} for entry in part["values"]]

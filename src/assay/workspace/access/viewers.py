@@ -1,4 +1,4 @@
-"""Takes whole rows and old secrets out of what a viewer is given, on reading, so that it covers every stored run."""
+"""Takes whole rows and old secrets out of what a viewer is given. It works on reading, to cover every stored run."""
 
 from dataclasses import is_dataclass, replace
 from typing import Any
@@ -10,7 +10,7 @@ _MESSAGES = ("error", "failure", "detail")
 
 
 def shown_to_viewer(answer: Any) -> Any:
-    """For the answer of any operation. Single values stay: a column's commonest, or a finding's examples."""
+    """Filters the answer of any operation. Single values stay, such as a column's commonest or a finding's examples."""
     if isinstance(answer, list):
         return list(map(shown_to_viewer, answer))
     if isinstance(answer, dict):
@@ -36,7 +36,7 @@ def _with_masked_messages(part: Any) -> Any:
 
 
 def _empty_rows(result: dict[str, Any]) -> None:
-    """In a run's result, a step's report, or one table's part of either. Every key stays."""
+    """Empties the rows in a run's result, a step's report, or one table's part of either. Every key stays."""
     if "marked_rows" in result:
         result.update(marked_rows=[], marked_columns=[])
     if "doubtful" in result:

@@ -24,7 +24,7 @@ _CHANGE_LOCK = int.from_bytes(b"assay")
 
 
 class Database:
-    """Threads may share it. A forked child may use it too, if no thread was inside a block at the time of the fork."""
+    """The workspace's connections. Threads may share it, and so may a forked child if no transaction was open."""
 
     def __init__(self, home: Path, engine: sa.Engine) -> None:
         self.home = home
@@ -34,7 +34,7 @@ class Database:
 
     @contextlib.contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """Each statement sees all that was committed before it, and waits for no writer."""
+        """Gives a connection on which each statement sees all that was committed before it, and waits for no writer."""
         try:
             with self.engine.connect() as connection:
                 yield connection
@@ -47,7 +47,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, *, exclusive: bool = False) -> Iterator[sa.Connection]:
-        """Commits if the block ends well. Do not nest them.
+        """Opens a transaction, and commits it if the block ends well. Do not nest transactions.
 
         `exclusive` ones take turns, so what one has read still holds when it writes. Any other must guard each change
         with a WHERE, since PostgreSQL runs them side by side.
@@ -72,7 +72,7 @@ class Database:
 
 
 def clock(connection: sa.Connection) -> datetime:
-    """The time at the database, which all servers and workers agree on."""
+    """Returns the time at the database, which all servers and workers agree on."""
     if connection.dialect.name == "sqlite":
         return datetime.now(UTC)
     return connection.execute(sa.select(sa.func.clock_timestamp(type_=Moment))).scalar_one()
@@ -96,7 +96,7 @@ def connect_database(home: Path | None = None, url: str | None = None) -> Databa
 
 
 def open_existing() -> Database | None:
-    """The workspace that the environment names, if there is one yet. Nothing is made or upgraded."""
+    """Opens the workspace that the environment names, if there is one yet. Nothing is made or upgraded."""
     if not has_workspace():
         return None
     home, url = find_home(), database_url()

@@ -19,7 +19,7 @@ from assay.errors import AssayError
 KEY_FILE = "secret.key"
 SHORTEST_KEY = 32
 _PADDING = PKCS7(256)
-"""To a multiple of 32 bytes, which hides a key's exact length."""
+"""Pads to a multiple of 32 bytes, which hides a key's exact length."""
 
 
 def seal(home: Path, text: str) -> str:
@@ -27,7 +27,7 @@ def seal(home: Path, text: str) -> str:
 
 
 def unseal(home: Path, sealed: str) -> str | None:
-    """None if the key is lost, or is another."""
+    """Decrypts a sealed text. Returns None if the workspace's key is lost or is not the one that sealed it."""
     try:
         return _cipher(next(_keys(home))).decrypt(sealed).decode()
     except (InvalidToken, StopIteration):
@@ -42,7 +42,7 @@ def seal_key(home: Path, text: str) -> str:
 
 
 def unseal_key(home: Path, sealed: str) -> str | None:
-    """None if this workspace did not seal it, or has lost the key that it used."""
+    """Decrypts a step's key. Returns None if this workspace did not seal it, or has lost the secret that it used."""
     if not sealed.startswith("sealed("):
         return None
     for key in _keys(home):
@@ -68,7 +68,7 @@ def _key_for_sealing(home: Path) -> str:
 
 
 def _keys(home: Path) -> Iterator[str]:
-    """The variable's key, then the file's, with which an upgrade that ran without the variable has sealed."""
+    """Yields the variable's key and then the file's. An upgrade without the variable has used the file's."""
     if given := os.environ.get("ASSAY_SECRET_KEY"):
         yield _checked(given)
     if (home / KEY_FILE).exists():
@@ -85,7 +85,7 @@ def _checked(key: str) -> str:
 
 
 def _make_key(home: Path) -> None:
-    """Of two that make it at once, the first wins, and nobody reads half a key."""
+    """Writes the key aside and links it into place, so that two processes agree on one key and neither reads half."""
     with tempfile.NamedTemporaryFile("w", dir=home) as aside, contextlib.suppress(FileExistsError):
         print(secrets.token_hex(32), file=aside, flush=True)
         os.fsync(aside.fileno())

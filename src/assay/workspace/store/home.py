@@ -1,4 +1,4 @@
-"""Where the workspace is. Asking costs next to nothing, and makes nothing."""
+"""Finds the workspace without opening or creating it. Every command asks, so this imports nothing heavy."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The server's life: its log, its worker, and an orderly end."""
+"""Runs the server with its log and its worker, and stops both in order."""
 
 import contextlib
 import logging
@@ -13,8 +13,8 @@ import uvicorn
 
 from assay.server.app import create_app
 from assay.server.console.entrance import WELCOME_PATH
-from assay.server.gate import log
-from assay.server.listening import Endpoint
+from assay.server.endpoint import Endpoint
+from assay.server.guard import log
 from assay.workspace.access import sessions
 from assay.workspace.model import UnavailableError
 from assay.workspace.runs import views
@@ -71,7 +71,7 @@ def run(endpoint: Endpoint, listener: socket.socket, tls: ssl.SSLContext | None,
 
 
 def _sweep_views(database: Database) -> None:
-    """So that one which nobody waits for any more does not hold a worker."""
+    """Removes the views that nobody waits for any more, so that they do not hold a worker."""
     while True:
         time.sleep(_SWEEP_SECONDS)
         with contextlib.suppress(UnavailableError):

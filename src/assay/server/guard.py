@@ -1,4 +1,4 @@
-"""What every request passes through: the refusals that need no route, safe headers, and the log."""
+"""The middleware of every request. It refuses large and cross-site ones, adds safe headers, and writes the log."""
 
 import logging
 import time
@@ -26,21 +26,26 @@ _HEADERS = {
 }
 
 
-class Gate:
+class RequestGuard:
     def __init__(self, app: ASGIApp, metrics: Metrics, on_change: Callable[[], None]) -> None:
-        self._app, self._metrics, self._on_change = app, metrics, on_change
+        self._app = app
+        self._metrics = metrics
+        self._on_change = on_change
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         if scope["path"].startswith(f"{PREFIX}/"):  # still percent-encoded, so that a slash in a name is no separator
             scope["path"] = scope["raw_path"].decode("latin-1")
-        request, started, status = Request(scope), time.perf_counter(), 0
+        request = Request(scope)
+        started = time.perf_counter()
+        status = 0
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, headers = message["status"], MutableHeaders(scope=message)
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
                 if device_cookie := getattr(request.state, "device_cookie", None):
@@ -49,26 +54,25 @@ class Gate:
 
         try:
             most = MOST_BYTES_AT.get(scope["path"], MOST_REQUEST_BYTES)
-            await (_refusal(request, most) or RequestBodyLimitMiddleware(self._app, most))(
-                scope, receive, send_with_headers
-            )
+            answer = _refusal(request, most) or RequestBodyLimitMiddleware(self._app, most)
+            await answer(scope, receive, send_with_headers)
         except Exception as error:
-            # Without its message, which may quote what was sent.
+            # The error's message is left out, since it may quote what was sent.
             log.error("%s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)).rstrip())
             if not status:
-                await _problem(request, 500, "The server failed. Its log says where.")(
-                    scope, receive, send_with_headers
-                )
+                answer = _problem(request, 500, "The server failed. Its log says where.")
+                await answer(scope, receive, send_with_headers)
         if request.method not in _READING and status < 400:
             self._on_change()
         return self._record(request, status, time.perf_counter() - started)
 
     def _record(self, request: Request, status: int, seconds: float) -> None:
-        """By the route's name. An address is whatever a user typed, be it a URL with its password."""
+        """Logs the route's name rather than the path, in which a user may have typed a URL with its password."""
         route = getattr(request.scope.get("route"), "name", "-")
         self._metrics.observe(route, status, seconds)
         if route != "health":
-            address, user = request.client.host if request.client else "-", getattr(request.state, "user", "-")
+            address = request.client.host if request.client else "-"
+            user = getattr(request.state, "user", "-")
             log.info("%s %s %s %d %.0f ms", printable(address), printable(user), route, status, seconds * 1000)
 
 
@@ -85,7 +89,7 @@ def _refusal(request: Request, most_bytes: int) -> Response | None:
 
 
 def _is_from_another_site(request: Request) -> bool:
-    """A browser would add the basic credentials that it remembers. It also says where a request started."""
+    """A browser adds remembered credentials to a request from any site, but it also says where the request began."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")

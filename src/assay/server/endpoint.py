@@ -36,9 +36,10 @@ class Endpoint:
                 raise AssayError(f"--proxy takes an IP address, or a network as 10.0.0.0/24; not {proxy!r}.") from None
 
     def url(self, port: int) -> str:
-        """One that a browser can open, which the address for all addresses is not."""
+        """Returns a URL that a browser can open, so the machine's name stands in for `0.0.0.0`."""
         host = socket.gethostname() if self.host in ("", "0.0.0.0", "::") else self.host
-        return f"{'https' if self.certificate else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        scheme = "https" if self.certificate else "http"
+        return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
     def tls(self) -> ssl.SSLContext | None:
         if not (self.certificate and self.key):
