@@ -1,0 +1,123 @@
+"""The registry of databases. Whatever needs a list of schemes, file endings or drivers asks here.
+
+An entry holds only what must be known before a driver is imported. All else is in the database's `Connector`.
+"""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DatabaseKind:
+    """One kind of database, and how to recognise it."""
+
+    name: str
+    """Results give this as the format of a table."""
+    title: str
+    schemes: tuple[str, ...]
+    connector: str
+    """The class that implements `Connector`, as `module:Class`. It is imported when it is first used."""
+    driver: str
+    """The module that talks to the database. A worker imports it once, ahead of its runs."""
+    default_schema: str | None = None
+    """Tables of this schema are named without it. None means the database that the URL names."""
+    has_schemas: bool = True
+    has_log: bool = False
+    """Whether table groups can follow it in mode `log`."""
+    suffixes: tuple[str, ...] = ()
+    """The usual endings of its files. A server has none."""
+    signature: bytes | None = None
+    """A regular expression that matches the first bytes of its files."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.signature is not None
+
+
+KINDS = [
+    DatabaseKind(
+        name="postgresql",
+        title="PostgreSQL",
+        schemes=("postgresql", "postgres"),
+        connector="assay.sources.databases.postgres.connector:PostgresConnector",
+        driver="adbc_driver_postgresql.dbapi",
+        default_schema="public",
+        has_log=True,
+    ),
+    DatabaseKind(
+        name="mysql",
+        title="MySQL",
+        schemes=("mysql", "mariadb"),
+        connector="assay.sources.databases.mysql.connector:MysqlConnector",
+        driver="pymysql",
+    ),
+    DatabaseKind(
+        name="sqlite",
+        title="SQLite",
+        schemes=("sqlite",),
+        connector="assay.sources.databases.sqlite.connector:SqliteConnector",
+        driver="sqlite3",
+        default_schema="main",
+        has_schemas=False,
+        suffixes=(".sqlite", ".sqlite3", ".db"),
+        signature=rb"SQLite format 3\x00",
+    ),
+    DatabaseKind(
+        name="duckdb",
+        title="DuckDB",
+        schemes=("duckdb",),
+        connector="assay.sources.databases.duckdb.connector:DuckdbConnector",
+        driver="duckdb",
+        default_schema="main",
+        suffixes=(".duckdb",),
+        signature=rb"(?s).{8}DUCK..\x00\x00",
+    ),
+]
+
+
+def scheme_of(url: str) -> str:
+    """The scheme in lower case, and without a driver's name: `mysql` for `MySQL+pymysql://host/shop`."""
+    return url.partition(":")[0].lower().partition("+")[0]
+
+
+def all_schemes() -> list[str]:
+    return [scheme for kind in KINDS for scheme in kind.schemes]
+
+
+def server_schemes() -> list[str]:
+    return [scheme for kind in KINDS if not kind.is_file for scheme in kind.schemes]
+
+
+def kind_named(name: str | None) -> DatabaseKind | None:
+    """The kind with this name, or None for another format, such as `csv`."""
+    return next((kind for kind in KINDS if kind.name == name), None)
+
+
+def kind_of_url(url: str) -> DatabaseKind | None:
+    """The kind that a URL names, or None for a path or an unknown scheme."""
+    if "://" not in url:
+        return None
+    return next((kind for kind in KINDS if scheme_of(url) in kind.schemes), None)
+
+
+def kind_by_suffix(suffix: str) -> DatabaseKind | None:
+    """The kind whose files usually have this ending, such as `.db`."""
+    return next((kind for kind in KINDS if suffix.lower() in kind.suffixes), None)
+
+
+def kind_by_content(start: bytes) -> DatabaseKind | None:
+    """The kind whose files begin with these bytes."""
+    return next((kind for kind in KINDS if kind.signature and re.match(kind.signature, start)), None)
+
+
+def split_file_url(url: str) -> tuple[str, str] | None:
+    """Splits `sqlite:///data/shop.db?mode=ro` into `sqlite:///` and `data/shop.db`, which is still percent-encoded.
+
+    As in SQLAlchemy, three slashes come before a relative path, and four before an absolute one. The result is None
+    for anything but the URL of a database file.
+    """
+    kind = kind_of_url(url)
+    scheme, _, rest = url.partition("://")
+    if not kind or not kind.is_file or not rest.startswith("/"):
+        return None
+    return f"{scheme}:///", rest[1:].partition("?")[0]
