@@ -28,8 +28,7 @@ def outcome_of(folder, source, rules, *, profiled=False, memory=None, **options)
     with open_engine(memory=memory) as engine:
         context = ReadContext(engine, ReadOptions(**options), silent)
         (found,) = find_all([source], context)
-        rule_set.check_tables([found.name], context.options.tables)
-        table_rules = rule_set.for_table(found.name)
+        table_rules = rule_set.for_tables([found.name], context.options.tables)[found.name]
         loaded = load(found, context, table_rules.validate)
         studies = study_columns(loaded, context, ProfileOptions(), loaded.table.names) if profiled else ()
         evaluation = evaluate(table_rules, loaded, context, {each.profile.name: each.typing for each in studies})

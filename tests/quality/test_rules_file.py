@@ -95,9 +95,9 @@ def test_no_entry_goes_unchecked_in_silence(tmp_path, names, picked, is_refused)
     rule_set = load_rules(path)
     if is_refused:
         with pytest.raises(AssayError):
-            rule_set.check_tables(names, picked)
+            rule_set.for_tables(names, picked)
     else:
-        rule_set.check_tables(names, picked)
+        rule_set.for_tables(names, picked)
         assert [rule.KIND for rule in rule_set.for_table(names[0]).rules] == ["row_count"]
 
 

@@ -7,14 +7,11 @@ from typing import TYPE_CHECKING, ClassVar, Unpack
 from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs, write_together
 from assay.api.reading import Reading, read_context
 from assay.api.result import Report
-from assay.engine import Table
 from assay.errors import AssayError
 from assay.quality import listings
-from assay.quality.check import Checked, CheckOptions, check_table
-from assay.quality.drift import table_drift
+from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.quality.model import Check
-from assay.results import now, version
-from assay.sources import Found, ReadContext, find_all, load
+from assay.sources import Found, ReadContext, find_all
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -59,65 +56,47 @@ def check(
 
     The keywords are the options of `assay check`. The verdict is the result's `passed`. Bad input raises `AssayError`.
     """
-    options = CheckOptions(rules_only, min_score, values, show_sensitive, cells is not None, bad_rows is not None)
-    paths = [as_path(cells), as_path(bad_rows)]
+    options = CheckOptions(rules_only, min_score, values, show_sensitive)
+    rules_paths, baseline_path = as_paths(rules), as_path(baseline)
+    cells_path, bad_rows_path = as_path(cells), as_path(bad_rows)
+    if not rules_paths and (rules_only or bad_rows):
+        flag = "--rules-only" if rules_only else "--bad-rows"
+        raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
+    if rules_only and cells:
+        raise AssayError("--cells needs the findings, which --rules-only leaves out.")
     with read_context(reading) as context:
-        checker = Checker(options, as_paths(rules), as_path(baseline))
+        rule_set, saved = _rules(rules_paths), _baseline(baseline_path)
         tables = find_all([source, *more_sources], context)
-        check_outputs(paths, tables, *as_paths(rules), baseline)
-        result, *lists = checker.check(tables, context)
-        files = [(path, listings.stacked(parts), FOR_PEOPLE) for path, parts in zip(paths, lists, strict=True) if path]
-        write_together(context.engine, files)
+        check_outputs([cells_path, bad_rows_path], tables, *rules_paths, baseline)
+        subjects = subjects_of(tables, context, rule_set, saved)
+        results, flagged, broken = [], [], []
+        for subject in subjects:
+            checked = run_check(subject, context, options)
+            results.append(checked.result)
+            if cells_path:
+                flagged.append(checked.cells())
+            if bad_rows_path:
+                broken.append(checked.bad_rows())
+            del checked  # This frees its share of the memory for the next table.
+        lists = [(cells_path, flagged), (bad_rows_path, broken)]
+        write_together(context.engine, [(path, listings.stacked(parts), FOR_PEOPLE) for path, parts in lists if path])
+        name = baseline_path.name if baseline_path else None
+        result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=name)))
+        result.other_inputs = [*rules_paths, baseline_path]
         return result
 
 
 class Checker:
-    """A check whose options, rules and baseline have been validated."""
-
     def __init__(self, options: CheckOptions, rules: Sequence[Path], baseline: Path | None) -> None:
-        _refuse_contradictions(options, has_rules=bool(rules))
-        self._options, self._rules_paths, self._baseline_path = options, rules, baseline
+        if options.rules_only and not rules:
+            raise AssayError("--rules-only needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
+        self._options, self._name = options, baseline.name if baseline else None
         self.rules, self._baseline = _rules(rules), _baseline(baseline)
 
-    def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult, list[Table], list[Table]]:
-        """The result; and each table's flagged cells and bad rows, if the options ask for them."""
-        names, saved = [found.name for found in tables], self._baseline
-        if self.rules:
-            self.rules.check_tables(names, context.options.tables)
-        earlier = saved.paired_with(names) if saved else {}
-        drift = table_drift(saved, names, is_complete=not context.options.tables) if saved else {}
-
-        def check_one(found: Found) -> Checked:
-            rules = self.rules.for_table(found.name) if self.rules else None
-            loaded = load(found, context, None if rules is None else rules.validate)
-            baseline, other_drift = earlier.get(found.name), drift.get(found.name, ())
-            return check_table(loaded, context, self._options, rules, baseline, other_drift, tables)
-
-        checked = list(map(check_one, tables))
-        result = CheckResult(
-            engine=context.engine.name,
-            created=now(),
-            version=version(),
-            passed=all(each.result.passed for each in checked),
-            values_shown=self._options.values,
-            rules_file=self.rules.file if self.rules else None,
-            baseline=self._baseline_path.name if self._baseline_path else None,
-            min_score=self._options.min_score,
-            tables=[each.result for each in checked],
-        )
-        result.other_inputs = [*self._rules_paths, self._baseline_path]
-        cells, bad_rows = [each.cells for each in checked], [each.bad_rows for each in checked]
-        return result, list(filter(None, cells)), list(filter(None, bad_rows))
-
-
-def _refuse_contradictions(options: CheckOptions, *, has_rules: bool) -> None:
-    if not has_rules and (options.rules_only or options.list_bad_rows):
-        flag = "--rules-only" if options.rules_only else "--bad-rows"
-        raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
-    if options.rules_only and (options.list_cells or options.min_score is not None):
-        raise AssayError("--cells and --min-score need the findings, which --rules-only leaves out.")
-    if not 0 <= (options.min_score or 0) <= 100:
-        raise AssayError("--min-score takes a number from 0 to 100.")
+    def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult]:
+        subjects = subjects_of(tables, context, self.rules, self._baseline)
+        results = [run_check(subject, context, self._options).result for subject in subjects]
+        return (CheckResult(**vars(summarise(subjects, results, context, self._options, baseline=self._name))),)
 
 
 def _rules(paths: Sequence[Path]) -> "RuleSet | None":

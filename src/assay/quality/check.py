@@ -1,5 +1,10 @@
-"""Checks one table: its findings, rules, metrics and drift."""
+"""The only place where a check is assembled, so that every way to ask for one gives the same verdict.
 
+Describe each table as a `Subject`, pass it to `run_check`, and pass the results to `summarise`. A caller that wants to
+go on after a table cannot be read catches the error of `run_check`, and tells `summarise` that the check is incomplete.
+"""
+
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -7,39 +12,252 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from assay.engine import Table
+from assay.errors import AssayError
 from assay.profiling.column import ColumnStudy
-from assay.profiling.model import ProfileOptions
-from assay.profiling.table import duplicate_rows, study_columns
+from assay.profiling.model import ProfileOptions, TableProfile
+from assay.profiling.table import duplicate_rows, profile_table, study_columns
 from assay.quality import listings
-from assay.quality.drift import find_drift
+from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.marking import marked_rows
-from assay.quality.model import Drift, RuleResult, TableCheck
+from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Sibling, TableCheck
 from assay.quality.showing import Showing
-from assay.sources import Found, Loaded, ReadContext
+from assay.results import now, version
+from assay.sources import Found, Loaded, ReadContext, ReadOptions, load
 
-if TYPE_CHECKING:
-    from assay.quality.baseline import BaselineTable
-    from assay.quality.rules import TableRules
+if TYPE_CHECKING:  # These load pydantic, which a check with no rules and no baseline does without.
+    from assay.quality.baseline import Baseline, BaselineTable
+    from assay.quality.rules import Evaluation, RuleSet, TableRules
 
 _ROWS_FOR_MASKS = 2_000
+"""A check of rules alone profiles only this many rows, to learn which columns it must mask."""
 
 
 @dataclass(frozen=True)
 class CheckOptions:
+    """What a check does for all of its tables."""
+
     rules_only: bool = False
     min_score: float | None = None
     values: bool = True
     show_sensitive: bool = False
-    list_cells: bool = False
-    list_bad_rows: bool = False
+    profile: bool = False
+    """Whether to give each table's profile too. It comes from the counts that the findings need anyway."""
+
+    def __post_init__(self) -> None:
+        if self.min_score is None:
+            return
+        if self.rules_only:
+            raise AssayError("--min-score needs the findings, which --rules-only leaves out.")
+        if not 0 <= self.min_score <= 100:
+            raise AssayError("--min-score takes a number from 0 to 100.")
 
 
 @dataclass(frozen=True)
-class Checked:
-    result: TableCheck
-    cells: Table | None
-    bad_rows: Table | None
+class Subject:
+    """A table to check, with all that it is held against."""
+
+    found: Found
+    rules: Sequence["TableRules"] = ()
+    """Its rules from each origin, such as its own and its project's. They add up."""
+    baseline: "BaselineTable | None" = None
+    siblings: Sequence[Sibling] = ()
+    """The tables that its `references` rules may name."""
+    options: ReadOptions | None = None
+    """Its own reading options, in place of the context's. `found` must have been found with the same ones."""
+    name: str | None = None
+    """What results call it, if not `found.name`."""
+    known_drift: Sequence[Drift] = ()
+    """Drift that was seen without reading it, such as that the baseline lacks this table."""
+
+
+def subjects_of(
+    tables: Sequence[Found], context: ReadContext, rules: "RuleSet | None" = None, baseline: "Baseline | None" = None
+) -> list[Subject]:
+    """Gives each table its part of the rules and of the baseline, by name. Rules for no table are refused."""
+    names, picked = [found.name for found in tables], context.options.tables
+    own_rules = rules.for_tables(names, picked) if rules else {}
+    earlier = baseline.paired_with(names) if baseline else {}
+    drift = table_drift(baseline, names, is_complete=not picked) if baseline else {}
+    siblings = [Sibling(found) for found in tables]
+    return [
+        Subject(
+            found,
+            rules=[own_rules[found.name]] if rules else [],
+            baseline=earlier.get(found.name),
+            siblings=siblings,
+            known_drift=drift.get(found.name, ()),
+        )
+        for found in tables
+    ]
+
+
+def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> "CheckedTable":
+    """Reads the table once and checks it. A mistake in the rules is refused before any row is read."""
+    if subject.options:
+        context = replace(context, options=subject.options)
+    rules = functools.reduce(lambda ours, theirs: ours.plus(theirs), subject.rules) if subject.rules else None
+    loaded = load(subject.found, context, None if rules is None else rules.validate)
+    return CheckedTable(subject, loaded, rules, context, options)
+
+
+def summarise(
+    subjects: Sequence[Subject],
+    results: Sequence[TableCheck],
+    context: ReadContext,
+    options: CheckOptions,
+    *,
+    baseline: str | None = None,
+    is_complete: bool = True,
+) -> Check:
+    """Gives the verdict on all tables. `baseline` is what reports call the baseline.
+
+    A check does not pass if some subject has no result, or if the caller says that it is incomplete for another reason.
+    """
+    return Check(
+        engine=context.engine.name,
+        created=now(),
+        version=version(),
+        passed=is_complete and len(results) == len(subjects) and all(result.passed for result in results),
+        values_shown=options.values,
+        rules_file=_rules_file([rules for subject in subjects for rules in subject.rules]),
+        baseline=baseline,
+        min_score=options.min_score,
+        tables=list(results),
+    )
+
+
+def _rules_file(rules: Sequence["TableRules"]) -> RulesFile | None:
+    if not rules:
+        return None
+    from assay.quality.rules.rule_set import describe_files
+
+    return describe_files(rules)
+
+
+class CheckedTable:
+    """One table after its check.
+
+    `result` and `profile` are small, masked and made to be kept. The object itself holds the table's rows and needs its
+    engine, so let go of it before the next table is read.
+    """
+
+    def __init__(
+        self, subject: Subject, loaded: Loaded, rules: "TableRules | None", context: ReadContext, options: CheckOptions
+    ) -> None:
+        self._subject, self._loaded, self._context, self._options = subject, loaded, context, options
+        self.name = subject.name or loaded.name
+        self.table = loaded.table
+        needs_studies = options.profile or not options.rules_only or subject.baseline is not None
+        self._studies = study_all(loaded, context) if needs_studies else []
+        self.profile = self._profile() if options.profile else None
+        self._evaluation = self._evaluate(rules) if rules else None
+        self.flags: Flags | None = None
+        """The flagged cells, with nothing masked. None in a check of rules alone."""
+        if not options.rules_only:
+            repeats = self.profile.duplicate_rows if self.profile else None
+            self.flags = find_faults(loaded, context, self._studies, rules, repeats)
+        self.result = self._result()
+
+    @functools.cached_property
+    def showing(self) -> Showing:
+        """The masks through which any cell of the table must pass before it is shown."""
+        studies = self._studies or study_all(self._rows_for_masks(), self._context)
+        return Showing.of(studies, values=self._options.values, sensitive=self._options.show_sensitive)
+
+    def cells(self) -> Table:
+        """Lists every flagged cell, masked, as `--cells` writes them."""
+        if not self.flags:
+            return self._context.engine.store(listings.CELLS, [])
+        return listings.flagged_cells(self.name, self.flags.cells, self.showing)
+
+    def bad_rows(self) -> Table:
+        """Lists every row that broke a rule, masked, as `--bad-rows` writes them."""
+        engine = self._context.engine
+        failures = self._evaluation.failures() if self._evaluation else engine.store(listings.FAILURES, [])
+        return listings.bad_rows(engine, self.name, self.table, failures, self._rules, self.showing)
+
+    def failing_rows(self, index: int) -> Table:
+        """Lists the numbers of the rows that broke `result.rules[index]`, in order, in the column `row`."""
+        assert self._evaluation
+        return self._evaluation.failures(only=index).select(["row"])
+
+    @property
+    def _rules(self) -> list[RuleResult]:
+        return self._evaluation.rules if self._evaluation else []
+
+    def _profile(self) -> TableProfile:
+        options = ProfileOptions(values=self._options.values, show_sensitive=self._options.show_sensitive)
+        return replace(profile_table(self._loaded, self._context, options, self._studies), name=self.name)
+
+    def _evaluate(self, rules: "TableRules") -> "Evaluation":
+        from assay.quality.rules import evaluate
+
+        typings = {study.profile.name: study.typing for study in self._studies}
+        return evaluate(rules, self._loaded, self._context, typings, self._subject.siblings)
+
+    def _result(self) -> TableCheck:
+        flags, baseline = self.flags, self._subject.baseline
+        findings = flags.findings if flags else []
+        metrics = self._evaluation.metrics if self._evaluation else []
+        drift = list(self._subject.known_drift)
+        if baseline:
+            drift += find_drift(baseline, self._loaded, self._studies)
+        # A result without values needs no masks, and finding them takes time.
+        showing = self.showing if self._options.values else Showing.of([], values=False, sensitive=False)
+        cells = flags.cells if flags else None
+        marked_columns, marked = marked_rows(self._context.engine, self.table, self._rules, findings, cells, showing)
+        return TableCheck(
+            **replace(self._loaded, name=self.name).description(),
+            passed=self._passes(metrics, drift),
+            score=flags.score if flags else None,
+            columns=flags.columns if flags else [],
+            findings=[showing.finding(finding) for finding in findings],
+            dismissed=flags.dismissed if flags else 0,
+            rules=self._rules,
+            metrics=[showing.metric(metric) for metric in metrics],
+            drift=[showing.drift(each) for each in drift],
+            marked_columns=marked_columns,
+            marked_rows=marked,
+        )
+
+    def _passes(self, metrics: Sequence[MetricResult], drift: Sequence[Drift]) -> bool:
+        """Gives the table's verdict. Findings fail it only through the score."""
+        if drift or any(each.fails_check for each in self._rules) or any(each.fails_check for each in metrics):
+            return False
+        if self._evaluation and self._loaded.log.malformed.count:  # No rule has seen those rows.
+            return False
+        return not self.flags or self.flags.score >= (self._options.min_score or 0)
+
+    def _rows_for_masks(self) -> Loaded:
+        """Gives the first rows and all that a report may show, which is enough to tell which cells are sensitive."""
+        first = np.arange(min(_ROWS_FOR_MASKS, self.table.rows))
+        shown = np.array([row - 1 for rule in self._rules for row in rule.rows], np.int64)
+        rows = self.table.take(np.union1d(first, shown))
+        return replace(self._loaded, table=self._context.engine.local.store(self.table.schema, rows))
+
+
+def study_all(loaded: Loaded, context: ReadContext) -> list[ColumnStudy]:
+    return list(study_columns(loaded, context, ProfileOptions(), loaded.table.names))
+
+
+def find_faults(
+    loaded: Loaded,
+    context: ReadContext,
+    studies: Sequence[ColumnStudy],
+    rules: "TableRules | None",
+    repeats: int | None = None,
+) -> Flags:
+    """Flags the wrong cells that the rules do not dismiss. `repeats` is the number of duplicate rows, if known."""
+    if repeats is None:
+        repeats = duplicate_rows(context.engine, loaded.table, [study.profile for study in studies])
+    entries = [] if rules is None else rules.dismissed
+    dismissed = [Dismissal(each.column, each.kind, tuple(each.values)) for each in entries]
+    return flag_cells(loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed)
+
+
+def dismissals(rules: "TableRules | None") -> "TableRules | None":
+    return rules
 
 
 def check_table(
@@ -48,73 +266,8 @@ def check_table(
     options: CheckOptions,
     rules: "TableRules | None" = None,
     baseline: "BaselineTable | None" = None,
-    other_drift: Sequence[Drift] = (),
     siblings: Sequence[Found] = (),
-) -> Checked:
-    engine, table = context.engine, loaded.table
-    is_studied = not options.rules_only or baseline is not None
-    studies = study_all(loaded, context) if is_studied else []
-
-    evaluation = None
-    if rules:
-        from assay.quality.rules import evaluate
-
-        typings = {study.profile.name: study.typing for study in studies} if is_studied else None
-        evaluation = evaluate(rules, loaded, context, typings, siblings)
-    results, metrics = (evaluation.rules, evaluation.metrics) if evaluation else ([], [])
-    masks = studies if is_studied else study_all(_some_rows(loaded, context, results), context)
-    showing = Showing.of(masks, values=options.values, sensitive=options.show_sensitive)
-    flags = None if options.rules_only else find_faults(loaded, context, studies, dismissals(rules))
-    drift = [*other_drift, *(find_drift(baseline, loaded, studies) if baseline else ())]
-
-    findings = flags.findings if flags else []
-    marked_columns, marked = marked_rows(engine, table, results, findings, flags.cells if flags else None, showing)
-    has_failed = (
-        any(not rule.passed and rule.severity == "error" for rule in results)
-        or any(not metric.passed and metric.severity == "error" for metric in metrics)
-        or bool(drift)
-        or bool(rules and loaded.log.malformed.count)
-        or bool(flags and flags.score < (options.min_score or 0))
-    )
-    result = TableCheck(
-        **loaded.description(),
-        passed=not has_failed,
-        score=flags.score if flags else None,
-        columns=flags.columns if flags else [],
-        findings=[showing.finding(finding) for finding in findings],
-        dismissed=flags.dismissed if flags else 0,
-        rules=results,
-        metrics=[showing.metric(metric) for metric in metrics],
-        drift=[showing.drift(each) for each in drift],
-        marked_columns=marked_columns,
-        marked_rows=marked,
-    )
-    cells = bad_rows = None
-    if options.list_cells and flags:
-        cells = listings.flagged_cells(loaded.name, flags.cells, showing)
-    if options.list_bad_rows:
-        failures = evaluation.failures() if evaluation else engine.store(listings.FAILURES, [])
-        bad_rows = listings.bad_rows(engine, loaded.name, table, failures, results, showing)
-    return Checked(result, cells, bad_rows)
-
-
-def study_all(loaded: Loaded, context: ReadContext) -> list[ColumnStudy]:
-    return list(study_columns(loaded, context, ProfileOptions(), loaded.table.names))
-
-
-def dismissals(rules: "TableRules | None") -> list[Dismissal]:
-    return [] if rules is None else [Dismissal(each.column, each.kind, tuple(each.values)) for each in rules.dismissed]
-
-
-def find_faults(
-    loaded: Loaded, context: ReadContext, studies: Sequence[ColumnStudy], dismissed: Sequence[Dismissal] = ()
-) -> Flags:
-    repeats = duplicate_rows(context.engine, loaded.table, [study.profile for study in studies])
-    return flag_cells(loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed)
-
-
-def _some_rows(loaded: Loaded, context: ReadContext, results: Sequence[RuleResult]) -> Loaded:
-    """The first rows and all that a report may show: enough to tell which of its cells are sensitive."""
-    shown = np.array([row - 1 for result in results for row in result.rows], np.int64)
-    rows = loaded.table.take(np.union1d(np.arange(min(_ROWS_FOR_MASKS, loaded.table.rows)), shown))
-    return replace(loaded, table=context.engine.local.store(loaded.table.schema, rows))
+) -> CheckedTable:
+    found = Found(loaded.name, loaded.location, lambda _: loaded.table)
+    subject = Subject(found, baseline=baseline, siblings=[Sibling(each) for each in siblings])
+    return CheckedTable(subject, loaded, rules, context, options)

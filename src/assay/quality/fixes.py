@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.engine.table import placed
 from assay.quality import listings
-from assay.quality.check import dismissals, find_faults, study_all
+from assay.quality.check import find_faults, study_all
 from assay.quality.model import TableFix
 from assay.quality.safety import safe_cells
 from assay.quality.showing import Showing
@@ -38,7 +38,7 @@ class Fixing:
         """`encoding` is that of the output, if it is not UTF-8."""
         studies = study_all(loaded, context)
         self._loaded, self._engine = loaded, context.engine
-        cells = find_faults(loaded, context, studies, dismissals(rules)).cells
+        cells = find_faults(loaded, context, studies, rules).cells
         self._flagged, self.changes = cells.rows, safe_cells(context.engine, cells, encoding)
         self._showing = Showing.of(studies, values=values, sensitive=show_sensitive)
 

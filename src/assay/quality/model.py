@@ -3,13 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assay.sources.model import Described
+from assay.sources.model import Described, Found, ReadOptions
 from assay.values.types import ValueType
 
 Severity = Literal["error", "warning"]
 """A warning is reported, and does not fail the check."""
 
 ROWS_LISTED = 20
+"""A finding or a rule lists this many of its rows."""
+
+
+@dataclass(frozen=True)
+class Sibling:
+    """A table that a `references` rule may name as its parent. It is read only if one does."""
+
+    found: Found
+    options: ReadOptions | None = None
+    """Its own reading options. Without any, it is read as the table that refers to it is."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Finding:
+    """The cells of one column that are wrong for one reason."""
+
+    id: str = field(default="", kw_only=True)
+    """It is unique within the table, and the same in every run. It is empty in a result that was stored without one."""
     column: str | None
     """None for a finding about whole rows."""
     kind: str
@@ -61,6 +75,12 @@ class RuleResult:
     """The first `ROWS_LISTED` row numbers that failed."""
     message: str | None = None
     """What was seen, for a rule on the whole table; or why the rule could not be evaluated. It quotes no cell."""
+    origin: str | None = None
+    """Where the rule is kept, in a check that takes rules from several places."""
+
+    @property
+    def fails_check(self) -> bool:
+        return not self.passed and self.severity == "error"
 
 
 @dataclass(frozen=True)
@@ -77,6 +97,11 @@ class MetricResult:
     """A metric that was evaluated may still have no value, or none that is shown."""
     min_exclusive: bool = False
     max_exclusive: bool = False
+    origin: str | None = None
+
+    @property
+    def fails_check(self) -> bool:
+        return not self.passed and self.severity == "error"
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _LONGEST_CODE = 5
 
 def unlike_twins(column: Column) -> Iterator[Suspects]:
     if _has_capitals(column) and column.values is not None:
-        reason = Reason("case", "Most cells write the same value with other capitals.")
+        reason = Reason("case", "Most cells write the same value with other capitals.", "twin")
         yield Suspects(reason, _twins(column, column.values))
 
 
@@ -116,6 +116,6 @@ def _against_custom(column: Column) -> Iterator[Suspects]:
         return suspect((found := strays(values)).text, recase(found.trimmed))
 
     if upper > most and np.count_nonzero(matches(column.sample, r".{1,3}")) > most:
-        reason = Reason("rare_format", "Written out, though nearly all other values are short codes.")
+        reason = Reason("rare_format", "Written out, though nearly all other values are short codes.", "written_out")
         yield Suspects(reason, lambda values: suspect(strays(values.where(matches(values.trimmed, r".{4,}"))).text))
-    yield Suspects(Reason("case", f"Nearly all other values are written {custom}."), recased)
+    yield Suspects(Reason("case", f"Nearly all other values are written {custom}.", "custom"), recased)

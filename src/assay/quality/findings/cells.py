@@ -1,5 +1,6 @@
 """From suspect values to the cells that hold them."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ _VALUES = SUSPECTS.append(pa.field("reason", pa.int64()))
 CELLS = _VALUES.insert(0, pa.field("row", pa.int64()))
 """The flagged cells of one column, by row. `reason` is a position in that column's list of reasons."""
 _TEXTS = dict.fromkeys(["column", "value", "kind", "suggestion"], pa.string())
-_PLACED = pa.schema({"row": pa.int64(), **_TEXTS, "safe": pa.bool_(), "position": pa.int64()})
+_NAMED = pa.schema({"row": pa.int64(), **_TEXTS, "safe": pa.bool_(), "finding": pa.string()})
 
 
 def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[Suspects]) -> Table:
@@ -64,19 +65,26 @@ def _look_up(text: pa.RecordBatch, suspects: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def in_table_order(engine: Engine, columns: Sequence[tuple[str | None, Table, Sequence[Reason]]]) -> Table:
-    """The cells of all columns as one table, by row and then in the order given."""
+    """Gives the cells of all columns as one table, by row and then in the order given.
 
-    def named(position: int, name: str | None, cells: Table, reasons: Sequence[Reason]) -> Table:
-        def kernel(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-            added = {
-                "column": pa.repeat(pa.scalar(name, pa.string()), len(batch)),
-                "kind": pa.array([reason.kind for reason in reasons]).take(batch["reason"]),
-                "position": from_numpy(np.full(len(batch), position)),
-            }
-            return pa.record_batch([added[key] if key in added else batch[key] for key in _PLACED.names], _PLACED)
+    The reasons of all columns are numbered through, and spelled out only after the sort, which so moves less text.
+    """
+    parts: list[Table] = []
+    labels: list[dict[str, str | None]] = []
+    for name, cells, reasons in columns:
+        if cells.rows:
+            parts.append(cells.derive(CELLS, functools.partial(_renumbered, len(labels))))
+            labels += [{"column": name, "kind": each.kind, "finding": each.finding_id(name)} for each in reasons]
+    if not parts:
+        return engine.store(_NAMED, [])
+    by_reason = pa.RecordBatch.from_pylist(labels, pa.schema(dict.fromkeys(labels[0], pa.string())))
 
-        return cells.derive(_PLACED, kernel)
+    def named(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        added = by_reason.take(batch["reason"])
+        return pa.record_batch([batch[key] if key in CELLS.names else added[key] for key in _NAMED.names], _NAMED)
 
-    parts = [named(position, *column) for position, column in enumerate(columns) if column[1].rows]
-    cells = engine.sort(engine.chain(parts), ["row", "position"]) if parts else engine.store(_PLACED, [])
-    return cells.select(_PLACED.names[:-1])
+    return engine.sort(engine.chain(parts), ["row", "reason"]).derive(_NAMED, named)
+
+
+def _renumbered(first: int, cells: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    return cells.set_column(CELLS.get_field_index("reason"), "reason", pc.add(cells["reason"], first))

@@ -107,7 +107,7 @@ def _tried(engine: Engine, table: Table, columns: Mapping[str, Flagged], case: C
     cells = engine.along(table.select([]), judged, accused=accused, **flagged_in(best))
     reasons = [
         Reason("contradiction", f"Most other rows with the same {best.determinant} have another value."),
-        Reason("missing", f"Empty, though other rows with the same {best.determinant} have a value."),
+        Reason("missing", f"Empty, though other rows with the same {best.determinant} have a value.", "in_group"),
     ]
     return Flagged(column.study, cells, column.reasons + reasons)
 

@@ -27,7 +27,7 @@ def find(column: Column) -> Iterator[Suspects]:
     ((usual, cells),) = styles.most_common(1)
     if len(styles) > 1 and cells >= _USUAL_SHARE * styles.total():
         noun = "time" if column.type == "time" else "date"
-        reason = Reason("rare_format", f"The {noun} is written differently from most in the column.")
+        reason = Reason("rare_format", f"The {noun} is written differently from most in the column.", "date_style")
         yield Suspects(reason, lambda values: _in_other_styles(column, values, usual))
 
 

@@ -68,7 +68,7 @@ def _rare_patterns(column: Column) -> Iterator[Suspects]:
             found = found.where(~CLASSES["postal_code"].fits(found.trimmed))
         return suspect(found.text)
 
-    yield Suspects(Reason("rare_format", "The pattern of letters, digits and signs is rare here."), odd)
+    yield Suspects(Reason("rare_format", "The pattern of letters, digits and signs is rare here.", "pattern"), odd)
 
 
 def _count_patterns(values: Counted) -> Counter[str]:
@@ -102,4 +102,4 @@ def _strays_in_words(column: Column) -> Iterator[Suspects]:
             values.where(matches(values.trimmed, _STRAY_IN_WORD) & ~column.is_established(values.counts)).text
         )
 
-    yield Suspects(Reason("rare_format", "A digit or sign stands inside a word."), strays)
+    yield Suspects(Reason("rare_format", "A digit or sign stands inside a word.", "inside_word"), strays)

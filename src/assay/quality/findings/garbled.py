@@ -29,7 +29,9 @@ _FIRST_BYTE_OF_ACCENTS = "\u0300".encode()[0]
 
 def find(column: Column) -> Iterator[Suspects]:
     if column.type == "text" or column.profile.invalid:
-        reason = Reason("garbled", "Characters were garbled, most likely by reading text in the wrong encoding.")
+        reason = Reason(
+            "garbled", "Characters were garbled, most likely by reading text in the wrong encoding.", "encoding"
+        )
         yield Suspects(reason, _garbled)
     if column.type == "text" and column.values is not None:
         yield from _accents_apart(column.values.text)
@@ -43,7 +45,9 @@ def _accents_apart(known: pa.Array) -> Iterator[Suspects]:
     joined = pa.array([unicodedata.normalize("NFC", text) for text in apart.to_pylist()], pa.string())
     has_twin = pc.and_(pc.not_equal(apart, joined), pc.is_in(joined, known))
     if has_twin.true_count:
-        reason = Reason("garbled", "An accent is stored apart from its letter, unlike in other cells with this value.")
+        reason = Reason(
+            "garbled", "An accent is stored apart from its letter, unlike in other cells with this value.", "accent"
+        )
         yield Suspects(reason, suspect(apart.filter(has_twin), joined.filter(has_twin), safe=True))
 
 

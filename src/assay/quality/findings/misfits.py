@@ -35,7 +35,10 @@ def of_type(column: Column) -> Iterator[Suspects]:
         return suspect(where(values.text, matches(values.trimmed, r"0\d+") & ~fits(values.trimmed)))
 
     if value_type == "integer":
-        yield Suspects(Reason("rare_format", "The number starts with a zero, unlike the rest of the column."), padded)
+        yield Suspects(
+            Reason("rare_format", "The number starts with a zero, unlike the rest of the column.", "leading_zero"),
+            padded,
+        )
     reason = Reason("wrong_type", f"Not {_NOUNS[value_type]}, unlike the rest of the column.")
     yield Suspects(reason, lambda values: suspect(where(values.text, ~fits(values.trimmed))))
 

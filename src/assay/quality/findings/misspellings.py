@@ -55,10 +55,10 @@ class _Slips:
 def find(column: Column) -> Iterator[Suspects]:
     if column.type != "text" or column.values is None or column.profile.distinct < 2:
         return
-    reason = Reason("misspelling", "The value is nearly the same as a much more frequent one.")
+    reason = Reason("misspelling", "The value is nearly the same as a much more frequent one.", "value")
     yield Suspects(reason, _whole_values(column, column.values))
     if not column.class_name:
-        reason = Reason("misspelling", "A word is nearly the same as a much more frequent one.")
+        reason = Reason("misspelling", "A word is nearly the same as a much more frequent one.", "word")
         yield Suspects(reason, _words(column, column.values))
 
 

@@ -1,5 +1,6 @@
 """What detectors return, and what the search as a whole does."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,8 @@ KINDS: Mapping[str, str] = {
     "duplicate_row": "Duplicate row",
 }
 
+_ID_DIGITS = 12
+
 SUSPECTS = pa.schema([("value", pa.string()), ("suggestion", pa.string()), ("safe", pa.bool_())])
 
 
@@ -36,6 +39,13 @@ SUSPECTS = pa.schema([("value", pa.string()), ("suggestion", pa.string()), ("saf
 class Reason:
     kind: str
     message: str
+    variant: str = ""
+    """Tells this reason from the others of its kind. Ids are made from it, so it is fixed and names no value."""
+
+    def finding_id(self, column: str | None) -> str:
+        """Gives an id such as `outlier-5d41402abc4b`, which depends on no cell, count or wording."""
+        digest = hashlib.sha256(f"{self.variant}:{column or ''}".encode()).hexdigest()
+        return f"{self.kind}-{digest[:_ID_DIGITS]}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,10 @@ class Dismissal:
 @dataclass(frozen=True)
 class Flags:
     cells: Table
-    """`row`, `column`, `value`, `kind`, `suggestion` and `safe`, by row and then column. A whole row has no column."""
+    """`row`, `column`, `value`, `kind`, `suggestion`, `safe` and the id of its `finding`, by row and then column.
+
+    A whole row has no column.
+    """
     findings: list[Finding]
     """The worst first, with nothing masked."""
     columns: list[ColumnScore]

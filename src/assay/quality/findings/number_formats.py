@@ -21,5 +21,7 @@ def find(column: Column) -> Iterator[Suspects]:
 
     (fewer, odd), (more, _) = sorted((cells(pattern), pattern) for pattern in (grouped, plain))
     if fewer and more >= max(_USUAL_SHARE * (fewer + more), _FEWEST_CELLS):
-        reason = Reason("rare_format", f"Most numbers here {'do not ' if odd == grouped else ''}mark their thousands.")
+        reason = Reason(
+            "rare_format", f"Most numbers here {'do not ' if odd == grouped else ''}mark their thousands.", "thousands"
+        )
         yield Suspects(reason, lambda values: suspect(where(values.text, matches(values.trimmed, odd))))

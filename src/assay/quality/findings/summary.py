@@ -22,7 +22,8 @@ _Tallies = dict[int, tuple[int, pa.RecordBatch]]
 def findings_of(engine: Engine, column: str | None, cells: Table, reasons: Sequence[Reason]) -> Iterator[Finding]:
     for number, (count, some) in sorted(_merged(engine.gather(cells, _tallied, _merged)).items()):
         rows, reason = some["row"][:ROWS_LISTED].to_pylist(), reasons[number]
-        yield Finding(column, reason.kind, count, reason.message, _examples(some) if column else [], rows)
+        examples = _examples(some) if column else []
+        yield Finding(column, reason.kind, count, reason.message, examples, rows, id=reason.finding_id(column))
 
 
 def _tallied(cells: pa.RecordBatch) -> _Tallies:

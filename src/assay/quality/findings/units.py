@@ -42,7 +42,7 @@ def find(column: Column) -> Iterator[Suspects]:
         return
     if 2 * spellings["#"] > spellings.total():
         if odd := [each for each in spellings if each != "#" and (re.search(r"[^#\w]", each) or _is_known(each))]:
-            reason = Reason("unit", "The number has a unit, though most in the column have none.")
+            reason = Reason("unit", "The number has a unit, though most in the column have none.", "added")
             yield Suspects(reason, _respelled(dict.fromkeys(odd, "#")))
         return
     usual = min(spellings, key=lambda each: (-spellings[each], each))
@@ -53,8 +53,8 @@ def find(column: Column) -> Iterator[Suspects]:
     remarks = {each: None for each in spellings if len(each.split()) > 2 and _first_unit(each) == _meaning(usual)}
     if _is_known(usual) and cells >= 0.9 * spellings.total():
         others = dict.fromkeys(spellings.keys() - same - remarks.keys())
-        yield Suspects(Reason("unit", "The number lacks the unit that the others have."), _respelled(others))
-    reason = Reason("unit", "One unit is spelled in several ways.")
+        yield Suspects(Reason("unit", "The number lacks the unit that the others have.", "lacking"), _respelled(others))
+    reason = Reason("unit", "One unit is spelled in several ways.", "spelling")
     if spellings[usual] >= _CUSTOM * cells or not _is_known(usual):
         # One says 1 day and 2 days.
         variants = {each for each in same if each.rstrip("s") != usual.rstrip("s")}

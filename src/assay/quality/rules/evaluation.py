@@ -16,12 +16,12 @@ from assay.engine.binding import QueryError
 from assay.engine.needs import literal_kind
 from assay.errors import AssayError
 from assay.quality.listings import FAILURES
-from assay.quality.model import MetricResult, RuleResult
+from assay.quality.model import MetricResult, RuleResult, Sibling
 from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.parents import Parents
 from assay.quality.rules.plan import Plan, plan
 from assay.quality.rules.rule_set import TableRules
-from assay.quality.rules.scans import Flags, flag_rows, measure
+from assay.quality.rules.scans import BrokenRows, find_broken_rows, measure
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import Metric
 from assay.quality.rules.typings import KIND_OF
@@ -40,14 +40,15 @@ class Evaluation:
     rules: list[RuleResult]
     metrics: list[MetricResult]
     _engine: Engine
-    _flags: dict[int, Flags]
+    _broken: dict[int, BrokenRows]
+    """By the position of a rule in `rules`."""
 
-    def failures(self) -> Table:
-        """`row` and `rule`, an index into `rules`, for every row that broke a rule. Sorted by both."""
+    def failures(self, only: int | None = None) -> Table:
+        """Lists each `row` that broke a `rule`, which is a position in `rules`, sorted by both."""
         columns: dict[Table, dict[str, int]] = defaultdict(dict)
-        for index, flags in self._flags.items():
-            if flags.failed:
-                columns[flags.table][flags.column] = index
+        for index, broken in self._broken.items():
+            if broken.count and only in (None, index):
+                columns[broken.table][broken.column] = index
         engine = self._engine
         pairs = [engine.transform(table, FAILURES, functools.partial(_pairs, own)) for table, own in columns.items()]
         return engine.sort(engine.chain(pairs), FAILURES.names) if pairs else engine.store(FAILURES, [])
@@ -60,13 +61,12 @@ def _pairs(rules: Mapping[str, int], flags: pa.RecordBatch, _: int) -> pa.Record
 
 
 @dataclass(frozen=True)
-class _Outcome:
-    """`error` says why there is nothing else."""
+class _Scanned:
+    """What the scans found for one rule or metric."""
 
-    plan: Plan | None
-    error: AssayError | None
-    flags: Flags | None = None
-    measures: Sequence[pa.Array] = ()
+    plan: Plan
+    broken: BrokenRows | None
+    measures: Sequence[pa.Array]
 
 
 def evaluate(
@@ -74,11 +74,11 @@ def evaluate(
     loaded: Loaded,
     context: ReadContext,
     typings: Mapping[str, Typing] | None = None,
-    siblings: Sequence[Found] = (),
+    siblings: Sequence[Sibling | Found] = (),
 ) -> Evaluation:
-    """`siblings` are all the tables that are checked, to which a rule may refer by name."""
+    """Tests all rules and metrics in shared scans. `typings` saves work on the columns whose types are known."""
     views = Views(loaded, context, typings)
-    parents = Parents(views, context, siblings)
+    parents = Parents(views, context, [Sibling(each) if isinstance(each, Found) else each for each in siblings])
     entries, planned = rules.entries, []
     for done, entry in enumerate(entries):
         context.progress(f"Checking {loaded.name}", done, len(entries) + 1)
@@ -87,59 +87,66 @@ def evaluate(
             planned.append(_planned(rules, entry, scope))
 
     plans = [each for each in planned if isinstance(each, Plan)]
-    flags, measures = flag_rows(views, plans), measure(views, plans)
-    outcomes = [_outcome(each, flags, measures) for each in planned]
-    return Evaluation(
-        [_rule_result(rule, outcome, loaded.table.rows) for rule, outcome in zip(rules.rules, outcomes, strict=False)],
-        [_metric_result(*pair) for pair in zip(rules.metrics, outcomes[len(rules.rules) :], strict=True)],
-        context.engine,
-        {index: outcome.flags for index, outcome in enumerate(outcomes) if outcome.flags},
-    )
+    broken, measures = find_broken_rows(views, plans), measure(views, plans)
+    evaluation = Evaluation([], [], context.engine, {})
+    for index, (entry, its_plan) in enumerate(zip(entries, planned, strict=True)):
+        scanned = _scanned(its_plan, broken, measures) if isinstance(its_plan, Plan) else its_plan
+        if isinstance(entry, Metric):
+            evaluation.metrics.append(_metric_result(entry, rules.origin_of(entry), scanned))
+            continue
+        columns = its_plan.scope.columns if isinstance(its_plan, Plan) else []
+        evaluation.rules.append(_rule_result(entry, rules.origin_of(entry), columns, scanned, loaded.table.rows))
+        if isinstance(scanned, _Scanned) and scanned.broken:
+            evaluation._broken[index] = scanned.broken
+    return evaluation
 
 
 def _planned(rules: TableRules, entry: Rule | Metric, scope: Scope) -> Plan | AssayError:
+    """Returns an error that breaks only this entry, and raises one that stops the check."""
     try:
         return plan(entry, scope)
     except QueryError as error:
         return error
     except UnknownColumnError as error:
-        if rules.expects(error.name):
+        if rules.may_lack(entry, error.name):
             return error
         raise
 
 
-def _outcome(
-    planned: Plan | AssayError,
-    flags: Mapping[Plan, Flags | QueryError],
-    measures: Mapping[Plan, list[pa.Array] | QueryError],
-) -> _Outcome:
-    if isinstance(planned, AssayError):
-        return _Outcome(None, planned)
-    flagged, measured = flags.get(planned), measures.get(planned, [])
-    if isinstance(flagged, QueryError):
-        return _Outcome(planned, flagged)
-    return (
-        _Outcome(planned, measured) if isinstance(measured, QueryError) else _Outcome(planned, None, flagged, measured)
+def _scanned(
+    planned: Plan, broken: Mapping[Plan, BrokenRows | QueryError], measures: Mapping[Plan, list[pa.Array] | QueryError]
+) -> _Scanned | AssayError:
+    rows, measured = broken.get(planned), measures.get(planned, [])
+    if isinstance(rows, QueryError):
+        return rows
+    if isinstance(measured, QueryError):
+        return measured
+    return _Scanned(planned, rows, measured)
+
+
+def _rule_result(
+    rule: Rule, origin: str | None, columns: list[str], scanned: _Scanned | AssayError, table_rows: int
+) -> RuleResult:
+    description = rule.description or rule.in_full
+    result = RuleResult(
+        rule.title, rule.KIND, description, columns, rule.severity, passed=False, failed=None, checked=0, origin=origin
     )
-
-
-def _rule_result(rule: Rule, outcome: _Outcome, table_rows: int) -> RuleResult:
-    columns = outcome.plan.scope.columns if outcome.plan else []
-    about = (rule.title, rule.KIND, rule.description or rule.in_full, columns, rule.severity)
-    if outcome.error or not outcome.plan:
-        return RuleResult(*about, passed=False, failed=None, checked=0, message=str(outcome.error))
-    measures = [array[0].as_py() for array in outcome.measures]
-    checked = measures[0] if measures else table_rows
+    if isinstance(scanned, AssayError):
+        return replace(result, message=str(scanned))
+    measures = [array[0].as_py() for array in scanned.measures]
     if isinstance(rule, TableRule):
-        _, unreadable, holds, *others = measures
+        checked, unreadable, holds, *others = measures
         passed = bool(holds) and not unreadable
-        message = _unreadable_note(outcome.plan) if unreadable else rule.seen(*others)
-        return RuleResult(*about, passed=passed, failed=int(not passed), checked=checked, message=message)
+        message = _unreadable_note(scanned.plan) if unreadable else rule.seen(*others)
+        return replace(result, passed=passed, failed=int(not passed), checked=checked, message=message)
 
     assert isinstance(rule, RowRule)
-    assert outcome.flags
-    failed, allowed = outcome.flags.failed, rule.allowed(checked)
-    return RuleResult(*about, failed <= allowed, failed, checked, allowed, outcome.flags.first)
+    assert scanned.broken
+    checked = measures[0] if measures else table_rows
+    failed, allowed = scanned.broken.count, rule.allowed(checked)
+    return replace(
+        result, passed=failed <= allowed, failed=failed, checked=checked, allowed=allowed, rows=scanned.broken.first
+    )
 
 
 def _unreadable_note(planned: Plan) -> str | None:
@@ -152,25 +159,26 @@ def _unreadable_note(planned: Plan) -> str | None:
     return " ".join(notes) or None
 
 
-def _metric_result(metric: Metric, outcome: _Outcome) -> MetricResult:
-    low, high = _bound(metric.min or metric.above), _bound(metric.max or metric.below)
+def _metric_result(metric: Metric, origin: str | None, scanned: _Scanned | AssayError) -> MetricResult:
     result = MetricResult(
         metric.title,
         metric.in_full,
-        None,
-        low,
-        high,
-        metric.severity,
+        value=None,
+        min=_bound(metric.min or metric.above),
+        max=_bound(metric.max or metric.below),
+        severity=metric.severity,
         passed=False,
         min_exclusive=bool(metric.above and not metric.min),
         max_exclusive=bool(metric.below and not metric.max),
+        origin=origin,
     )
-    if outcome.error or not outcome.plan:
-        return replace(result, evaluated=False, message=str(outcome.error))
-    holds, value = outcome.measures[2][0].as_py(), _plain(outcome.measures[3])
-    passed = not metric.bound_kind or (bool(holds) and value is not None)
+    if isinstance(scanned, AssayError):
+        return replace(result, evaluated=False, message=str(scanned))
+    _checked, _unreadable, holds, measured = scanned.measures
+    value = _plain(measured)
+    passed = not metric.bound_kind or (bool(holds[0].as_py()) and value is not None)
     notes = ["There is no value."] if value is None else []
-    if note := _unreadable_note(outcome.plan):
+    if note := _unreadable_note(scanned.plan):
         notes.append(f"Left out: {note}")
     return replace(result, value=value, passed=passed, message=" ".join(notes) or None)
 
@@ -186,7 +194,7 @@ def _number(number: Decimal | float) -> float | None:
 
 
 def _plain(measure: pa.Array) -> Any:
-    """As JSON can hold it."""
+    """Gives a metric's value as a number or as text, which JSON can hold."""
     value_type = stored_type(measure.type)
     if measure.null_count:
         return None

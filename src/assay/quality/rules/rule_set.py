@@ -1,11 +1,11 @@
-"""Rules files once they are loaded, and their share for each table."""
+"""Rules files once they are loaded, and what they say of each table."""
 
 import contextlib
 import difflib
 import fnmatch
 import functools
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,9 @@ from assay.quality.rules.views import UnknownColumnError, Views
 from assay.sources import Loaded, ReadContext, ReadOptions
 from assay.sources.model import ReadLog
 
+_MISSPELT_SIMILARITY = 0.8
+"""A name under `tables` that is this like the name of a table without rules is taken for a slip."""
+
 
 @dataclass(frozen=True)
 class Share:
@@ -37,79 +40,103 @@ class Share:
     sections: Sequence[Section]
     shared: Sequence[Dismissal]
     """The dismissals that are also meant for other tables, and so may name a column that this one lacks."""
+    origin: str | None = None
+    allow_missing_columns: bool = False
+    not_checked: Sequence[str] = ()
 
 
 class TableRules:
-    """What all rules files say of one table. A mistake is blamed on the file that holds it."""
+    """What all rules files say of one table. It is false if that is neither a rule nor a metric."""
 
     def __init__(self, table: str, shares: Sequence[Share]) -> None:
-        self.table, self._shares = table, shares
+        self.table, self.shares = table, shares
         self.rules: list[Rule] = []
         self.metrics: list[Metric] = []
         self.dismissed: list[Dismissal] = []
-        self._documents: dict[int, Document] = {}
+        self._share_by_id: dict[int, Share] = {}
         for share in shares:
             for section in share.sections:
                 self.rules += section.rules
                 self.metrics += section.metrics
                 self.dismissed += section.dismiss
-                self._documents |= dict.fromkeys(map(id, [*section.rules, *section.metrics]), share.document)
+                self._share_by_id |= {id(entry): share for entry in (*section.rules, *section.metrics)}
         self._refuse_names_in_two_files(self.rules)
         self._refuse_names_in_two_files(self.metrics)
 
-    def _refuse_names_in_two_files(self, entries: Sequence[Rule | Metric]) -> None:
-        taken: dict[str, Document] = {}
-        for entry in entries:
-            document = self._documents[id(entry)]
-            if entry.name and (first := taken.setdefault(entry.name, document)) is not document:
-                message = f"That name is already taken, in {first.path.name}. Choose another."
-                raise document.error(entry.line, message, entry.name)
-
-    def folder_of(self, entry: Rule | Metric) -> Path:
-        """Where the entry's relative paths start."""
-        return self._documents[id(entry)].path.parent
-
     def __bool__(self) -> bool:
         return bool(self.rules or self.metrics)
+
+    def plus(self, other: "TableRules") -> "TableRules":
+        return TableRules(self.table, [*self.shares, *other.shares])
 
     @property
     def entries(self) -> list[Rule | Metric]:
         return [*self.rules, *self.metrics]
 
-    def validate(self, schema: pa.Schema) -> None:
-        """Refuses all that can be refused before a row is read, by planning the rules on a table with no rows."""
-        for share in self._shares:
-            for each in (each for section in share.sections for each in section.dismiss):
-                if each.column and each.column not in schema.names and each not in share.shared:
-                    mistake = unknown_name("column", each.column, schema.names, where=self.table)
-                    raise share.document.error(each.line, mistake)
-        with Engine() as engine:
-            loaded = Loaded(self.table, "", engine.store(schema, []), ReadLog(), None)
-            views = Views(loaded, context := ReadContext(engine, ReadOptions(), silent))
-            parent_of = functools.cache(functools.partial(columns_in_file, context=context))
-            for entry in self.entries:
-                folder = self.folder_of(entry)
-                with self.blaming(entry):
-                    try:
-                        for to in _parents_in(entry):
-                            if to.source is not None and (parent := parent_of(to.source, to.table, folder)):
-                                Scope(parent).name_columns(to.column)
-                        plan(entry, Scope(views))
-                    except UnknownColumnError as error:
-                        if not self.expects(error.name):
-                            raise
+    def origin_of(self, entry: Rule | Metric) -> str | None:
+        return self._share_by_id[id(entry)].origin
 
-    def expects(self, column: str) -> bool:
-        """Where a `columns` rule lists a column, its absence is the data's fault, and no slip in the rules."""
+    def folder_of(self, entry: Rule | Metric) -> Path:
+        """Gives the folder from which the entry's relative paths start."""
+        return self._share_by_id[id(entry)].document.path.parent
+
+    def may_lack(self, entry: Rule | Metric, column: str) -> bool:
+        """Tells whether a missing column only breaks the entry, and is no mistake in the rules.
+
+        That is so where a `columns` rule lists the column, since its absence is then the data's fault.
+        """
+        if self._share_by_id[id(entry)].allow_missing_columns:
+            return True
         listed = (name for rule in self.rules if isinstance(rule, Columns) for name in rule.columns)
         return column.casefold() in map(str.casefold, listed)
 
     @contextlib.contextmanager
     def blaming(self, entry: Rule | Metric) -> Iterator[None]:
+        """Adds the entry's file, line and name to any error in the block."""
         try:
             yield
         except AssayError as error:
-            raise self._documents[id(entry)].error(entry.line, error, entry.title) from None
+            raise self._share_by_id[id(entry)].document.error(entry.line, error, entry.title) from None
+
+    def validate(self, schema: pa.Schema) -> None:
+        """Refuses all that can be refused before a row is read, by planning the rules on a table with no rows."""
+        self._refuse_dismissed_strangers(schema.names)
+        with Engine() as engine:
+            context = ReadContext(engine, ReadOptions(), silent)
+            views = Views(Loaded(self.table, "", engine.store(schema, []), ReadLog(), None), context)
+            parent_of = functools.cache(functools.partial(columns_in_file, context=context))
+            for entry in self.entries:
+                with self.blaming(entry):
+                    try:
+                        for to in _parents_in(entry):
+                            if to.source and (parent := parent_of(to.source, to.table, self.folder_of(entry))):
+                                Scope(parent).name_columns(to.column)
+                        plan(entry, Scope(views))
+                    except UnknownColumnError as error:
+                        if not self.may_lack(entry, error.name):
+                            raise
+
+    def _refuse_dismissed_strangers(self, columns: Sequence[str]) -> None:
+        """Refuses a dismissal that names a column which the table lacks."""
+        for share in self.shares:
+            if share.allow_missing_columns:
+                continue
+            for each in (each for section in share.sections for each in section.dismiss):
+                if each.column and each.column not in columns and each not in share.shared:
+                    mistake = unknown_name("column", each.column, columns, where=self.table)
+                    raise share.document.error(each.line, mistake)
+
+    def _refuse_names_in_two_files(self, entries: Sequence[Rule | Metric]) -> None:
+        """Two origins may use one name, since each result says which origin it has."""
+        taken: dict[tuple[str | None, str], Document] = {}
+        for entry in entries:
+            if not entry.name:
+                continue
+            share = self._share_by_id[id(entry)]
+            first = taken.setdefault((share.origin, entry.name), share.document)
+            if first is not share.document:
+                message = f"That name is already taken, in {first.path.name}. Choose another."
+                raise share.document.error(entry.line, message, entry.name)
 
 
 def _parents_in(entry: Rule | Metric) -> list[Parent]:
@@ -118,48 +145,59 @@ def _parents_in(entry: Rule | Metric) -> list[Parent]:
     return [entry.references] if isinstance(entry, References) else []
 
 
+def describe_files(rules: Sequence[TableRules]) -> RulesFile:
+    """Says which files the rules came from, for a report. The digest of several is that of their digests, in order."""
+    shares = {(each.document.path, each.document.content): each for table in rules for each in table.shares}.values()
+    digests = [hashlib.sha256(share.document.content).hexdigest() for share in shares]
+    return RulesFile(
+        name=", ".join(dict.fromkeys(share.document.path.name for share in shares)),
+        sha256=digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
+        not_checked=[part for share in shares for part in share.not_checked],
+    )
+
+
 class ParsedRules:
     """One rules file or data contract."""
 
     def __init__(self, document: Document) -> None:
-        self.document, self.not_checked = document, list[str]()
+        self.document = document
+        self.not_checked: list[str] = []
         self._is_contract = isinstance(document.root, dict) and bool(document.root.keys() & {"apiVersion", "kind"})
         if self._is_contract:
             from assay.quality.rules.contract import translate
 
             document, self.not_checked = translate(document)
         self.content = document.as_model(RulesDocument)
-        self._tables: Mapping[str, Section] = self.content.tables
-        self._has_other_tables = False
-        for section in (None, *self._tables.values()):
-            self._refuse_repeated_names([self.content, section] if section else [self.content])
+        self._refuse_repeated_names([self.content])
+        for section in self.content.tables.values():
+            self._refuse_repeated_names([self.content, section])
 
-    def check_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> None:
-        """Refuses an entry under `tables` that no table answers to. `picked` holds the patterns of `--table`."""
-        self._has_other_tables = len(names) > 1 or bool(picked)
-        if self._is_contract and len(self._tables) == 1 and len(names) == 1:
-            self._tables = dict(zip(names, self._tables.values(), strict=True))
-        without_rules = [name for name in names if not any(_is_for(key, name) for key in self._tables)]
-        for key, section in self._tables.items():
+    def sections_for(self, names: Sequence[str], picked: Sequence[str]) -> Mapping[str, Section]:
+        """Gives the entries under `tables`, and refuses one that none of the named tables answers to."""
+        sections = self.content.tables
+        if self._is_contract and len(sections) == len(names) == 1:  # A file is seldom named as its contract's table.
+            return dict(zip(names, sections.values(), strict=True))
+        without_rules = [name.casefold() for name in names if not any(_is_for(key, name) for key in sections)]
+        for key, section in sections.items():
             if any(_is_for(key, name) for name in names):
                 continue
-            is_misspelt = difflib.get_close_matches(key.casefold(), [name.casefold() for name in without_rules], 1, 0.8)
+            is_misspelt = difflib.get_close_matches(key.casefold(), without_rules, 1, _MISSPELT_SIMILARITY)
             if not picked or is_misspelt or any(_is_for(pattern, key) for pattern in picked):
                 message = f"{unknown_name('table', key, names)} To check only some tables, name them with --table."
                 raise self.document.error(section.line, message)
+        return sections
 
-    def share_of(self, name: str) -> Share:
-        sections = [self.content, *(section for key, section in self._tables.items() if _is_for(key, name))]
-        return Share(self.document, sections, self.content.dismiss if self._has_other_tables else [])
-
-    def _refuse_repeated_names(self, sections: list[Section]) -> None:
-        for part in ("rules", "metrics"):
+    def _refuse_repeated_names(self, sections: Sequence[Section]) -> None:
+        rules = [rule for section in sections for rule in section.rules]
+        metrics = [metric for section in sections for metric in section.metrics]
+        for entries in (rules, metrics):
             lines: dict[str, int] = {}
-            for entry in (entry for section in sections for entry in getattr(section, part) if entry.name):
+            for entry in entries:
                 if entry.name in lines:
                     message = f"That name is already taken, on line {lines[entry.name]}. Choose another."
                     raise self.document.error(entry.line, message, entry.name)
-                lines[entry.name] = entry.line
+                if entry.name:
+                    lines[entry.name] = entry.line
 
 
 def _is_for(pattern: str, name: str) -> bool:
@@ -167,29 +205,72 @@ def _is_for(pattern: str, name: str) -> bool:
 
 
 class RuleSet:
-    """One or more rules files, which add up."""
+    """One or more rules files, which add up. It can be used for any number of checks.
 
-    def __init__(self, *documents: Document) -> None:
+    `origin` says where the files are kept, such as in a project, and is passed on to the result of each rule and
+    metric. With `allow_missing_columns`, a rule on a column that the table lacks is one broken rule, and no refusal.
+    """
+
+    def __init__(self, *documents: Document, origin: str | None = None, allow_missing_columns: bool = False) -> None:
         self.parts = [ParsedRules(document) for document in documents]
-        digests = [hashlib.sha256(document.content).hexdigest() for document in documents]
-        self.file = RulesFile(
-            name=", ".join(document.path.name for document in documents),
-            sha256=digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
-            not_checked=[each for part in self.parts for each in part.not_checked],
+        self._origin, self._allow_missing_columns = origin, allow_missing_columns
+        self._checked: dict[str, TableRules] = {}
+
+    @property
+    def paths(self) -> list[Path]:
+        return [part.document.path for part in self.parts]
+
+    def for_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> dict[str, TableRules]:
+        """Gives the rules of each table in a check. `picked` holds the patterns of `--table`.
+
+        It refuses rules for a table that is not there, and files that would check nothing.
+        """
+        has_others = len(names) > 1 or bool(picked)
+        shares: dict[str, list[Share]] = {name: [] for name in names}
+        for part in self.parts:
+            sections = part.sections_for(names, picked)
+            for name in names:
+                own = [section for key, section in sections.items() if _is_for(key, name)]
+                shares[name].append(self._share(part, own, has_others=has_others))
+        rules = {name: TableRules(name, own) for name, own in shares.items()}
+        if not any(each or each.dismissed for each in rules.values()):
+            files = ", ".join(map(str, self.paths))
+            raise AssayError(f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing.")
+        return rules
+
+    def for_table(self, name: str, answers_to: Callable[[str], bool] | None = None) -> TableRules:
+        """Gives the rules of one table, and passes over the entries for other tables.
+
+        `answers_to` is for a table among others that has several names. It tells whether a key under `tables` means it.
+        """
+        if name in self._checked:
+            return self._checked[name]
+        is_meant = answers_to or (lambda key: _is_for(key, name))
+        shares = []
+        for part in self.parts:
+            own = [section for key, section in part.content.tables.items() if is_meant(key)]
+            shares.append(self._share(part, own, has_others=answers_to is not None))
+        return TableRules(name, shares)
+
+    def _share(self, part: ParsedRules, sections: Sequence[Section], *, has_others: bool) -> Share:
+        return Share(
+            part.document,
+            [part.content, *sections],
+            shared=part.content.dismiss if has_others else [],
+            origin=self._origin,
+            allow_missing_columns=self._allow_missing_columns,
+            not_checked=part.not_checked,
         )
 
     def check_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> None:
-        """Refuses rules for a table that is not there, or for none. `picked` holds the patterns of `--table`."""
-        for part in self.parts:
-            part.check_tables(names, picked)
-        if not any(rules or rules.dismissed for rules in map(self.for_table, names)):
-            files = ", ".join(str(part.document.path) for part in self.parts)
-            raise AssayError(f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing.")
+        self._checked = self.for_tables(names, picked)
 
-    def for_table(self, name: str) -> TableRules:
-        return TableRules(name, [part.share_of(name) for part in self.parts])
+    @property
+    def file(self) -> RulesFile:
+        return describe_files([self.for_table("")])
 
 
-def load_rules(*paths: Path) -> RuleSet:
-    """Each file is Assay's own YAML, or an Open Data Contract Standard file. One that is named twice counts once."""
-    return RuleSet(*map(read_document, {path.resolve(): path for path in paths}.values()))
+def load_rules(*paths: Path, origin: str | None = None, allow_missing_columns: bool = False) -> RuleSet:
+    """Reads files in Assay's own YAML or in the Open Data Contract Standard. A file that is named twice counts once."""
+    documents = map(read_document, {path.resolve(): path for path in paths}.values())
+    return RuleSet(*documents, origin=origin, allow_missing_columns=allow_missing_columns)

@@ -21,18 +21,18 @@ _Tallies = list[tuple[int, list[int]]]
 
 
 @dataclass(frozen=True)
-class Flags:
+class BrokenRows:
     """`table` holds rows that broke some rule, in order. Its boolean `column` says which of them broke this one."""
 
     table: Table
     column: str
-    failed: int
+    count: int
     first: list[int]
     """The first `ROWS_LISTED` of their numbers."""
 
 
-def flag_rows(views: Views, plans: Sequence[Plan]) -> dict[Plan, Flags | QueryError]:
-    def run(group: Sequence[Plan], width: Width) -> list[Flags]:
+def find_broken_rows(views: Views, plans: Sequence[Plan]) -> dict[Plan, BrokenRows | QueryError]:
+    def run(group: Sequence[Plan], width: Width) -> list[BrokenRows]:
         read = [view for plan in group for view in plan.scope.read_views]
         names = [f"f{number}" for number in range(len(group))]
         flags = [
@@ -49,7 +49,7 @@ def flag_rows(views: Views, plans: Sequence[Plan]) -> dict[Plan, Flags | QueryEr
         else:
             table = engine.along(table, lambda local, t, _, **own: attempt(local, sql, t=t, **own), **marks)
         tallies = _merged([[(0, [])] * len(names), *engine.gather(table, _tallied, _merged)])
-        return [Flags(table, name, *tally) for name, tally in zip(names, tallies, strict=True)]
+        return [BrokenRows(table, name, *tally) for name, tally in zip(names, tallies, strict=True)]
 
     return dict(_isolating(run, [plan for plan in plans if plan.failing]))
 
