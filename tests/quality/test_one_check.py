@@ -10,6 +10,7 @@ from commands import ROOT
 import assay
 from assay.api.reading import read_context
 from assay.documents import parse_document
+from assay.quality.baseline import BaselineTable
 from assay.quality.check import CheckOptions, Subject, run_check, summarise
 from assay.quality.model import Sibling
 from assay.quality.rules import RuleSet
@@ -49,7 +50,7 @@ def test_rules_of_two_origins_may_share_a_name(context):
 
 def test_a_missing_column_may_break_only_its_rule(context):
     text = "rules: [{required: gone}, {required: n}]\ndismiss: [{column: gone}]"
-    subject = Subject(found(context, n=[1]), [rules(text, allow_missing_columns=True)])
+    subject = Subject(found(context, n=[1]), [rules(text, is_stored=True)])
     result = run_check(subject, context, CheckOptions()).result
     assert (result.passed, [rule.failed for rule in result.rules]) == (False, [None, 0])
     with pytest.raises(assay.AssayError, match="no column 'gone'"):
@@ -62,6 +63,16 @@ def test_a_table_and_its_parent_each_have_their_own_reading_options(context):
     child = found(context, day=["01/02/2024", "02/01/2024"])
     subject = Subject(child, [own], siblings=[parent], options=ReadOptions(day_first=True))
     assert run_check(subject, context, CheckOptions()).result.rules[0].rows == [2]
+
+
+@pytest.mark.parametrize(("severity", "passed"), [("error", False), ("warning", True)])
+def test_drift_may_only_warn(context, severity, passed):
+    subject = Subject(found(context, n=[1]), baseline=BaselineTable(name="t", rows=1, columns=[]))
+    result = run_check(subject, context, CheckOptions(drift_severity=severity)).result
+    assert (result.passed, [(each.kind, each.severity) for each in result.drift]) == (
+        passed,
+        [("added_column", severity)],
+    )
 
 
 def test_a_check_that_left_out_a_table_does_not_pass(context):

@@ -20,7 +20,7 @@ from assay.quality import listings
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.marking import marked_rows
-from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Sibling, TableCheck
+from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, Sibling, TableCheck
 from assay.quality.showing import Showing
 from assay.results import now, version
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, load
@@ -43,6 +43,8 @@ class CheckOptions:
     show_sensitive: bool = False
     profile: bool = False
     """Whether to give each table's profile too. It comes from the counts that the findings need anyway."""
+    drift_severity: Severity = "error"
+    """Drift from a baseline that nobody chose, such as the last run's profile, should be only a warning."""
 
     def __post_init__(self) -> None:
         if self.min_score is None:
@@ -203,6 +205,7 @@ class CheckedTable:
         drift = list(self._subject.known_drift)
         if baseline:
             drift += find_drift(baseline, self._loaded, self._studies)
+        drift = [replace(each, severity=self._options.drift_severity) for each in drift]
         # A result without values needs no masks, and finding them takes time.
         showing = self.showing if self._options.values else Showing.of([], values=False, sensitive=False)
         cells = flags.cells if flags else None
@@ -223,7 +226,9 @@ class CheckedTable:
 
     def _passes(self, metrics: Sequence[MetricResult], drift: Sequence[Drift]) -> bool:
         """Gives the table's verdict. Findings fail it only through the score."""
-        if drift or any(each.fails_check for each in self._rules) or any(each.fails_check for each in metrics):
+        if drift and self._options.drift_severity == "error":
+            return False
+        if any(each.fails_check for each in self._rules) or any(each.fails_check for each in metrics):
             return False
         if self._evaluation and self._loaded.log.malformed.count:  # No rule has seen those rows.
             return False

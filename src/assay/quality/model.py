@@ -110,6 +110,7 @@ class Drift:
     kind: str
     message: str
     values: list[str] = field(default_factory=list)
+    severity: Severity = "error"
 
 
 @dataclass(frozen=True)

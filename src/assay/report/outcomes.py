@@ -68,12 +68,13 @@ def _verdict_parts(found: list[Outcome]) -> Iterator[str]:
             yield f"{'' if passed == totals[group] else f'{passed:,} of '}{counted(totals[group], group)} passed"
         if broken := tally[group, "broken"]:
             yield f"{counted(broken, group)} could not be evaluated"
-    if warned := sum(outcome.status == "warned" for outcome in found):
+    if warned := tally["rule", "warned"] + tally["metric", "warned"]:
         yield counted(warned, "warning")
     if tally["layout", "failed"]:
         yield "malformed rows"
     if totals["drift"]:
-        yield f"{counted(drifts, 'change')} from the baseline" if (drifts := tally["drift", "failed"]) else "no drift"
+        changes = totals["drift"] - tally["drift", "passed"]
+        yield f"{counted(changes, 'change')} from the baseline" if changes else "no drift"
     if totals["score"]:
         yield f"score {'below' if tally['score', 'failed'] else 'meets'} the minimum"
 
@@ -130,4 +131,5 @@ def _layout(table: TableCheck) -> Outcome:
 def _drift(drift: Drift) -> Outcome:
     name = "Drift" if drift.column is None else f"Drift in {drift.column}"
     asked = f"{drift.kind.replace('_', ' ')}, against the baseline"
-    return Outcome("drift", name, "failed", asked, printable(drift.message), values=drift.values)
+    status = _status(False, drift.severity, evaluated=True)
+    return Outcome("drift", name, status, asked, printable(drift.message), values=drift.values)

@@ -25,7 +25,7 @@ from assay.quality.rules.scans import BrokenRows, find_broken_rows, measure
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import Metric
 from assay.quality.rules.typings import KIND_OF
-from assay.quality.rules.views import UnknownColumnError, Views
+from assay.quality.rules.views import Views
 from assay.sources import Found, Loaded, ReadContext
 from assay.sources.columns import plain_batch, plain_schema
 from assay.values.buffers import from_numpy
@@ -105,10 +105,8 @@ def _planned(rules: TableRules, entry: Rule | Metric, scope: Scope) -> Plan | As
     """Returns an error that breaks only this entry, and raises one that stops the check."""
     try:
         return plan(entry, scope)
-    except QueryError as error:
-        return error
-    except UnknownColumnError as error:
-        if rules.may_lack(entry, error.name):
+    except AssayError as error:
+        if isinstance(error, QueryError) or rules.tolerates(entry, error):
             return error
         raise
 

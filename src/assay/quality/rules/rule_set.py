@@ -25,6 +25,7 @@ from assay.quality.rules.plan import plan
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import Columns, Metric
 from assay.quality.rules.views import UnknownColumnError, Views
+from assay.shortages import ShortageError
 from assay.sources import Loaded, ReadContext, ReadOptions
 from assay.sources.model import ReadLog
 
@@ -41,7 +42,7 @@ class Share:
     shared: Sequence[Dismissal]
     """The dismissals that are also meant for other tables, and so may name a column that this one lacks."""
     origin: str | None = None
-    allow_missing_columns: bool = False
+    is_stored: bool = False
     not_checked: Sequence[str] = ()
 
 
@@ -80,15 +81,17 @@ class TableRules:
         """Gives the folder from which the entry's relative paths start."""
         return self._share_by_id[id(entry)].document.path.parent
 
-    def may_lack(self, entry: Rule | Metric, column: str) -> bool:
-        """Tells whether a missing column only breaks the entry, and is no mistake in the rules.
+    def tolerates(self, entry: Rule | Metric, error: AssayError) -> bool:
+        """Tells whether an error in planning the entry breaks only that entry, and does not stop the check.
 
-        That is so where a `columns` rule lists the column, since its absence is then the data's fault.
+        Where a `columns` rule lists a column, its absence is the data's fault, and no mistake in the rules.
         """
-        if self._share_by_id[id(entry)].allow_missing_columns:
-            return True
+        if self._share_by_id[id(entry)].is_stored:
+            return not isinstance(error, ShortageError)
+        if not isinstance(error, UnknownColumnError):
+            return False
         listed = (name for rule in self.rules if isinstance(rule, Columns) for name in rule.columns)
-        return column.casefold() in map(str.casefold, listed)
+        return error.name.casefold() in map(str.casefold, listed)
 
     @contextlib.contextmanager
     def blaming(self, entry: Rule | Metric) -> Iterator[None]:
@@ -112,14 +115,14 @@ class TableRules:
                             if to.source and (parent := parent_of(to.source, to.table, self.folder_of(entry))):
                                 Scope(parent).name_columns(to.column)
                         plan(entry, Scope(views))
-                    except UnknownColumnError as error:
-                        if not self.may_lack(entry, error.name):
+                    except AssayError as error:
+                        if not self.tolerates(entry, error):
                             raise
 
     def _refuse_dismissed_strangers(self, columns: Sequence[str]) -> None:
         """Refuses a dismissal that names a column which the table lacks."""
         for share in self.shares:
-            if share.allow_missing_columns:
+            if share.is_stored:
                 continue
             for each in (each for section in share.sections for each in section.dismiss):
                 if each.column and each.column not in columns and each not in share.shared:
@@ -208,12 +211,13 @@ class RuleSet:
     """One or more rules files, which add up. It can be used for any number of checks.
 
     `origin` says where the files are kept, such as in a project, and is passed on to the result of each rule and
-    metric. With `allow_missing_columns`, a rule on a column that the table lacks is one broken rule, and no refusal.
+    metric. `is_stored` is for rules that are kept while their table changes and nobody watches. One that no longer fits
+    the table, as when its column is gone, is then one broken rule, and the other rules are still tested.
     """
 
-    def __init__(self, *documents: Document, origin: str | None = None, allow_missing_columns: bool = False) -> None:
+    def __init__(self, *documents: Document, origin: str | None = None, is_stored: bool = False) -> None:
         self.parts = [ParsedRules(document) for document in documents]
-        self._origin, self._allow_missing_columns = origin, allow_missing_columns
+        self._origin, self._is_stored = origin, is_stored
         self._checked: dict[str, TableRules] = {}
 
     @property
@@ -258,7 +262,7 @@ class RuleSet:
             [part.content, *sections],
             shared=part.content.dismiss if has_others else [],
             origin=self._origin,
-            allow_missing_columns=self._allow_missing_columns,
+            is_stored=self._is_stored,
             not_checked=part.not_checked,
         )
 
@@ -270,7 +274,7 @@ class RuleSet:
         return describe_files([self.for_table("")])
 
 
-def load_rules(*paths: Path, origin: str | None = None, allow_missing_columns: bool = False) -> RuleSet:
+def load_rules(*paths: Path, origin: str | None = None, is_stored: bool = False) -> RuleSet:
     """Reads files in Assay's own YAML or in the Open Data Contract Standard. A file that is named twice counts once."""
     documents = map(read_document, {path.resolve(): path for path in paths}.values())
-    return RuleSet(*documents, origin=origin, allow_missing_columns=allow_missing_columns)
+    return RuleSet(*documents, origin=origin, is_stored=is_stored)
