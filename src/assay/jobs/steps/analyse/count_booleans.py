@@ -3,7 +3,7 @@ from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
 
-class CountBooleans(Measuring):
+class CountBooleansStep(Measuring):
     """Counts the true and the false cells."""
 
     TITLE = "Booleans"

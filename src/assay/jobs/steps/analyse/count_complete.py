@@ -17,7 +17,7 @@ from assay.values.buffers import Bools, as_numpy
 Expectation = Literal["filled", "not-null", "empty", "null"]
 
 
-class CountComplete(Conditional):
+class CountCompleteStep(Conditional):
     """Counts the rows whose cells are filled. All rows pass on unchanged."""
 
     OUTLETS = ("complete", "incomplete")

@@ -14,7 +14,7 @@ _PARTS = {"year": pc.year, "month": pc.month, "week": pc.iso_week, "weekday": pc
 _NAMES = {"month": dict(enumerate(MONTH_NAMES, 1)), "weekday": dict(enumerate(WEEKDAY_NAMES))}
 
 
-class CountDates(Measuring):
+class CountDatesStep(Measuring):
     """Counts the dates in each year, month, week or day of the week. A time that names its zone counts on its own
     clock."""
 

@@ -8,7 +8,7 @@ from assay.values.buffers import Floats, as_numpy
 from assay.values.counted import Counted
 
 
-class CountExpected(Measuring):
+class CountExpectedStep(Measuring):
     """Counts the cells that hold each of some values, and those that hold another."""
 
     TITLE = "Expected values"

@@ -15,7 +15,7 @@ _HEADER, _OTHER = ["", "Match count", "Sample"], "<other>"
 Mark = Annotated[str, pydantic.Field(max_length=1)]
 
 
-class CountPatterns(Listing):
+class CountPatternsStep(Listing):
     """Counts patterns of `A` and `a` for letters, `#` for a number and `?` for both mixed. Runs that differ only in
     length share a pattern, which shows the longest."""
 

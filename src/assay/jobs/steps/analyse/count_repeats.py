@@ -3,7 +3,7 @@ import numpy as np
 from assay.jobs.analyser import Measures, Measuring, Subject
 
 
-class CountRepeats(Measuring):
+class CountRepeatsStep(Measuring):
     """Counts the rows whose value stands alone, and those whose value is in another row too."""
 
     TITLE = "Repeats"

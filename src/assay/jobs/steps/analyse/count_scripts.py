@@ -18,7 +18,7 @@ _PATTERNS = {
 }
 
 
-class CountScripts(Measuring):
+class CountScriptsStep(Measuring):
     """Counts the cells that hold a character of each script, such as Greek. Digits and spaces belong to none."""
 
     TITLE = "Scripts"

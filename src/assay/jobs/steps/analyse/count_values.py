@@ -13,7 +13,7 @@ _Survey = tuple[int, int, Counted, Counted]
 """How many values there are, and how many occur once; then the first of the repeated ones, and of the others."""
 
 
-class CountValues(Listing):
+class CountValuesStep(Listing):
     """Counts distinct values, of which null is one, and lists the commonest."""
 
     top: pydantic.NonNegativeInt | Literal["all"] = 100

@@ -12,7 +12,7 @@ from assay.report.text import counted
 from assay.runs import StepResult
 
 
-class Keys(Reporting):
+class KeysStep(Reporting):
     """Finds keys, and links between tables, as `assay keys` does."""
 
     with_: Names | None = pydantic.Field(None, alias="with")

@@ -12,7 +12,7 @@ _EXTREMES = ("Highest date", "Lowest date", "Highest time", "Lowest time", "Mean
 _SHAPE = ("Median", "25th percentile", "75th percentile", "Skewness", "Kurtosis")
 
 
-class MeasureDates(Measuring):
+class MeasureDatesStep(Measuring):
     """Gives the first and last day, the earliest and latest time of day, and the mean."""
 
     TITLE = "Dates"

@@ -14,7 +14,7 @@ _SCATTER = ("Standard deviation", "Variance", "Second moment", "Sum of squares")
 _SHAPE = ("Median", "25th percentile", "75th percentile", "Skewness", "Kurtosis")
 
 
-class MeasureNumbers(Measuring):
+class MeasureNumbersStep(Measuring):
     """Gives the extremes, sum, means and spread of numbers. Deviation and variance are those of a sample."""
 
     TITLE = "Numbers"

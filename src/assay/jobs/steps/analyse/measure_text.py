@@ -8,7 +8,7 @@ from assay.values.counted import Counted
 _LETTER, _UPPER, _DIGIT, _SPACE, _GAP, _DIACRITIC, _CAN_RISE, _CAN_FALL = (1 << bit for bit in range(8))
 
 
-class MeasureText(Measuring):
+class MeasureTextStep(Measuring):
     """Counts characters, words, capitals, digits and white space. Null cells take no part in them."""
 
     TITLE = "Text"

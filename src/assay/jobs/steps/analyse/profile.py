@@ -18,7 +18,7 @@ from assay.results import now
 from assay.runs import StepResult
 
 
-class Profile(Reporting):
+class ProfileStep(Reporting):
     """Describes every column, as `assay profile` does."""
 
     columns: Names | None = None

@@ -12,7 +12,7 @@ from assay.values.buffers import as_numpy, from_numpy
 _KEPT = f"{HIDDEN}kept"
 
 
-class Deduplicate(Filter):
+class DeduplicateStep(Filter):
     """Matches one row of each set of equal rows. Empty cells are equal too."""
 
     columns: Names | None = None

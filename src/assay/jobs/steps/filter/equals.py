@@ -16,7 +16,7 @@ from assay.values.counted import as_text
 from assay.values.moments import digits_past
 
 
-class Equals(Filter):
+class EqualsStep(Filter):
     """Matches cells that equal one of some values, or the cell of another column."""
 
     column: str

@@ -6,7 +6,7 @@ from assay.jobs.step import Filter, Mark
 from assay.jobs.wiring import Wiring
 
 
-class FirstRows(Filter):
+class FirstRowsStep(Filter):
     """Matches the first rows."""
 
     count: pydantic.NonNegativeInt

@@ -14,7 +14,7 @@ from assay.values.buffers import Bools, as_numpy
 from assay.values.conversion import filled_text
 
 
-class InDictionary(Referring, Filter):
+class InDictionaryStep(Referring, Filter):
     """Matches cells that are in a list of entries. A missing cell never is."""
 
     column: str

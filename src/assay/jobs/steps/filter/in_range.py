@@ -14,7 +14,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.buffers import Ints, as_numpy
 
 
-class InRange(Filter):
+class InRangeStep(Filter):
     """Matches numbers or dates from `min` to `max`, both included. A missing or unreadable cell is `unknown`."""
 
     OUTLETS = ("within", "below", "above", "unknown")

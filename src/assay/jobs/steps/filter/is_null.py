@@ -11,7 +11,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy, is_blank
 
 
-class IsNull(Filter):
+class IsNullStep(Filter):
     """Matches rows with a missing cell."""
 
     columns: Names

@@ -12,7 +12,7 @@ from assay.values.buffers import Bools, as_numpy
 from assay.values.counted import as_text
 
 
-class Matches(Filter):
+class MatchesStep(Filter):
     """Matches cells against regular expressions, in RE2's syntax."""
 
     column: str

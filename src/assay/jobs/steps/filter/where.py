@@ -10,7 +10,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 
 
-class Where(Filter):
+class WhereStep(Filter):
     """Matches rows for which a DuckDB SQL condition is true. One with a cell that it cannot read does not match."""
 
     condition: str

@@ -32,7 +32,7 @@ _HUBS: "weakref.WeakKeyDictionary[ExitStack, dict[Path, Hub | None]]" = weakref.
 """Those that each job loads, by its run's `files`. They are None until they are open."""
 
 
-class Mpxdata(Sink):
+class MpxdataStep(Sink):
     """Loads the rows into a hub as members, or writes their UNL files, once the whole job has succeeded. A row with no
     id, or with that of an earlier row, goes with a `reason` to the outlet `rejected`. See
     [mpxdata](mpxdata.md#in-a-job)."""

@@ -8,7 +8,7 @@ from assay.sources import Found, ReadContext
 from assay.sources.csv import fixed_width
 
 
-class ReadFixedWidth(Reader):
+class ReadFixedWidthStep(Reader):
     """Reads a text file whose columns stand at fixed positions. A line of another length is malformed."""
 
     source: str

@@ -18,7 +18,7 @@ from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
 _CSV_OPTIONS = ("delimiter", "quote", "escape", "quote_all", "header", "encoding")
 
 
-class Write(Sink):
+class WriteStep(Sink):
     """Writes rows to a file, which takes its place only if the whole job succeeds."""
 
     to: str

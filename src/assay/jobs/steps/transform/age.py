@@ -16,7 +16,7 @@ from assay.values.moments import parse_moments
 from assay.values.types import Typing
 
 
-class Age(Conversion):
+class AgeStep(Conversion):
     """Counts the whole years, months or days since a date."""
 
     into: Names

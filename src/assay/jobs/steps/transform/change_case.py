@@ -13,7 +13,7 @@ from assay.values.buffers import is_ascii
 _STARTS = {"title": r"(?<![^\W_])(?<!\w\w['’])[^\W\d_]", "sentence": r"(?:^|[.!?]\s)[\W_]*[^\W\d_]"}
 
 
-class ChangeCase(EachColumn):
+class ChangeCaseStep(EachColumn):
     """Changes letter case."""
 
     case: Literal["upper", "lower", "title", "sentence"]

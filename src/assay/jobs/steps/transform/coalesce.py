@@ -11,7 +11,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class Coalesce(Transform):
+class CoalesceStep(Transform):
     """Takes the first of several cells that is not empty."""
 
     columns: Names

@@ -11,7 +11,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class Concatenate(Transform):
+class ConcatenateStep(Transform):
     """Joins cells into one. Empty ones are left out, with their separator."""
 
     columns: Names

@@ -8,7 +8,7 @@ from assay.jobs.step import Columns, Transform
 from assay.jobs.wiring import Wiring
 
 
-class Constant(Transform):
+class ConstantStep(Transform):
     """Puts the same text into every row."""
 
     into: str

@@ -19,7 +19,7 @@ _FUNCTIONS = {
 }
 
 
-class DateParts(Rejecting):
+class DatePartsStep(Rejecting):
     """Takes parts out of a date or timestamp. Weeks and weekdays are ISO 8601's, so Monday is 1. A time that
     names its zone is read on its own clock."""
 

@@ -12,7 +12,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class Extract(Transform):
+class ExtractStep(Transform):
     """Puts the parts of a cell that a regular expression names into columns. They are empty where it does not match."""
 
     column: str

@@ -8,7 +8,7 @@ from assay.quality.fixes import Fixing
 from assay.quality.rules import load_rules
 
 
-class Fix(Step):
+class FixStep(Step):
     """Applies the safe suggestions, as `assay fix` does. The outlet `changes` has a row for each changed cell."""
 
     OUTLETS = ("changes",)

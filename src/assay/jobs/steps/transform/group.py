@@ -129,7 +129,7 @@ def _is_float(kind: pa.DataType, typing: Typing) -> bool:
     return bool(pa.types.is_floating(arrow_type(typing) if kind == pa.string() else kind))
 
 
-class Group(Step):
+class GroupStep(Step):
     """Gives one row for each group of rows, in the order in which the groups first appear. Text is read as the profile
     reads it. Sums are exact, but for those of floats; a sum or mean of text is text, with the same decimal mark."""
 

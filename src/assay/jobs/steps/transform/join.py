@@ -10,7 +10,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class Join(Matching):
+class JoinStep(Matching):
     """Gives a row for each pair of matching rows, in this step's order and then the other's."""
 
     kind: Literal["inner", "left", "full"] = "left"

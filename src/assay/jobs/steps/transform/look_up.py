@@ -15,7 +15,7 @@ from assay.jobs.wiring import Wiring
 _FOUND = f"{HIDDEN}found"
 
 
-class LookUp(Matching, Rejecting):
+class LookUpStep(Matching, Rejecting):
     """Adds the cells of the one matching row of another step. A key that is repeated there stops the job."""
 
     into: Names | None = None

@@ -17,7 +17,7 @@ from assay.values.credentials import SEALED_KEY
 SHORTEST_KEY, _HASH_DIGITS = 16, 32
 
 
-class Mask(EachColumn):
+class MaskStep(EachColumn):
     """Hides values. Missing cells stay as they are."""
 
     method: Literal["end", "hash", "found"] = "end"

@@ -16,7 +16,7 @@ from assay.report.match_words import verdict
 from assay.runs import StepResult
 
 
-class Match(Step):
+class MatchStep(Step):
     """Puts `entity_id` before each row, as `assay match` does. The outlet `golden` has one record for each entity, and
     `review` has the doubtful pairs. To link several sources, `union` them first."""
 

@@ -32,7 +32,7 @@ _MOST_DAYS = 5_000_000
 _YEARS_1_TO_9999 = (-62_135_596_800_000, 253_402_300_800_000)
 
 
-class ParseDate(EachColumn):
+class ParseDateStep(EachColumn):
     """Reads dates by masks, such as `d MMM yyyy HH:mm`. A cell that fits none becomes empty. `to-date` needs none.
     A time that is finer than a millisecond stops the job, and so do two-digit years whose century is in doubt. With
     `lossy`, times are cut, and such years lie at most 19 years ahead, as in Joda-Time."""

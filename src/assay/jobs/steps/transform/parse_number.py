@@ -19,7 +19,7 @@ from assay.values.numbers import same_unit, units_of
 _SET_MARKS = "Set `decimal_mark` and `group_mark`, or use to-number."
 
 
-class ParseNumber(EachColumn):
+class ParseNumberStep(EachColumn):
     """Reads the number that a cell starts with, as a float: `12 kg` is 12, and `5%` is 0.05. A cell that starts with
     none becomes empty. `to-number` is stricter, and exact. Unless it is `lossy`, the job stops at a column in several
     currencies, and at a cell that does not suit the marks, such as `1,5`, `1'234`, `10.50-` or `(10.50)`."""

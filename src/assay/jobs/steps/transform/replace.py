@@ -10,7 +10,7 @@ from assay.jobs.step import EachColumn, check_pattern
 from assay.jobs.wiring import Wiring
 
 
-class Replace(EachColumn):
+class ReplaceStep(EachColumn):
     """Replaces text wherever it stands in a cell."""
 
     find: Text = pydantic.Field(min_length=1)

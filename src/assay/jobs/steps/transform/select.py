@@ -6,7 +6,7 @@ from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
 
 
-class Select(Step):
+class SelectStep(Step):
     """Keeps, drops, orders and renames columns."""
 
     columns: Names | None = None

@@ -12,7 +12,7 @@ from assay.values.moments import digits_past
 from assay.values.types import Typing
 
 
-class Sort(Step):
+class SortStep(Step):
     """Sorts rows by their values as the profile reads them, and text by code point. Ties keep their order. Cells that
     are missing, or do not fit their column's type, come last."""
 

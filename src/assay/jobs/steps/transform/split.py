@@ -13,7 +13,7 @@ from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import as_text
 
 
-class Split(Transform):
+class SplitStep(Transform):
     """Splits a cell into several columns. The last one takes all that is left."""
 
     column: str

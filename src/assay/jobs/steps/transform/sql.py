@@ -13,7 +13,7 @@ from assay.jobs.wiring import Wiring
 _SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "float": "DOUBLE"}
 
 
-class Sql(Rejecting):
+class SqlStep(Rejecting):
     """Computes a column with a DuckDB SQL expression. Columns are typed as in a rule's `check`."""
 
     expression: str

@@ -2,7 +2,7 @@ from assay.jobs.standardising import LocalStandardiser
 from assay.values.normal.addresses import Address, normal_address
 
 
-class StandardiseAddress(LocalStandardiser):
+class StandardiseAddressStep(LocalStandardiser):
     """Evens the spacing of a street line, and spells out the kind of street where nothing else can be meant: English
     ones such as `St` and `Rd`, and, given the country, German and Dutch `str.`. It does not check that the address
     exists. Parts, which are empty where the layout is unclear: `street`, `number`, `extra`."""

@@ -4,7 +4,7 @@ from assay.jobs.standardising import Standardiser
 from assay.values.normal.countries import Country, normal_country
 
 
-class StandardiseCountry(Standardiser):
+class StandardiseCountryStep(Standardiser):
     """Recognises ISO 3166 codes, and countries' names in some thirty languages. It mends no misspelling. Parts:
     `alpha2`, `alpha3`, `numeric`, `name`."""
 

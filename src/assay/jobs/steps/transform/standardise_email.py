@@ -2,7 +2,7 @@ from assay.jobs.standardising import Standardiser
 from assay.values.normal.emails import Email, normal_email
 
 
-class StandardiseEmail(Standardiser):
+class StandardiseEmailStep(Standardiser):
     """Takes an email address out of `mailto:` or `Name <...>`, and writes its domain in lower case. Parts: `user`,
     `domain`."""
 

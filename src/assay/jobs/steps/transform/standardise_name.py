@@ -2,7 +2,7 @@ from assay.jobs.standardising import Standardiser
 from assay.values.normal.names import Name, normal_name
 
 
-class StandardiseName(Standardiser):
+class StandardiseNameStep(Standardiser):
     """Evens the spacing of a person's name, and gives capitals to one that is all in upper or lower case. Its words
     keep their order. Parts, which are read in the Western order unless a comma follows the family name: `title`,
     `given`, `middle`, `family`, `suffix`, `nickname`."""

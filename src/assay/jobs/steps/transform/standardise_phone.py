@@ -4,7 +4,7 @@ from assay.jobs.standardising import LocalStandardiser
 from assay.values.normal.phones import Phone, normal_phone
 
 
-class StandardisePhone(LocalStandardiser):
+class StandardisePhoneStep(LocalStandardiser):
     """Writes a phone number with its calling code, and keeps any extension. The number must be valid in today's
     numbering plan, and one without a calling code needs a country. Parts: `country`, `calling_code`,
     `national_number`, `extension`."""

@@ -4,7 +4,7 @@ from assay.jobs.standardising import Standardiser
 from assay.values.normal.urls import Url, normal_url
 
 
-class StandardiseUrl(Standardiser):
+class StandardiseUrlStep(Standardiser):
     """Writes a web address's scheme and host in lower case, without the usual port, and with `/` for an empty path.
     Parts: `scheme`, `host`, `port`, `path`, `query`, `fragment`."""
 

@@ -19,7 +19,7 @@ _TOKEN = re.compile(r"\w+(?:['’]\w+)*|\S")
 _OUTCOME = pa.struct([(name, pa.string()) for name in ("replaced", "synonym", "master")])
 
 
-class Synonyms(Referring, Transform):
+class SynonymsStep(Referring, Transform):
     """Replaces synonyms with their master term. A master term is a synonym of itself."""
 
     column: str

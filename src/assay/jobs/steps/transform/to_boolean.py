@@ -9,7 +9,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 
 
-class ToBoolean(Conversion):
+class ToBooleanStep(Conversion):
     """Reads true and false, yes and no, or 1 and 0, in any letter case. Missing cells and `N/A` become empty."""
 
     true: Names | None = None

@@ -11,7 +11,7 @@ from assay.values.moments import digits_past
 from assay.values.types import Typing
 
 
-class ToDate(Conversion):
+class ToDateStep(Conversion):
     """Reads dates and times in any spelling that a profile knows. Missing cells and `N/A` become empty."""
 
     type: Literal["date", "timestamp", "time"] = "date"

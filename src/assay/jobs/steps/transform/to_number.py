@@ -8,7 +8,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 
 
-class ToNumber(Conversion):
+class ToNumberStep(Conversion):
     """Reads numbers in any spelling that a profile knows. Missing cells and `N/A` become empty. `12%` is 12. All must
     be in one currency, or all percentages: a few others are rejected, and many stop the job."""
 

@@ -9,7 +9,7 @@ from assay.jobs.step import MAIN, EachColumn, Outlets
 from assay.jobs.wiring import Wiring
 
 
-class ToText(EachColumn):
+class ToTextStep(EachColumn):
     """Writes typed values as text: plain numbers, ISO 8601, `true` and `false`."""
 
     null: Text | None = None

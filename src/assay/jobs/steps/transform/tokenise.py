@@ -10,7 +10,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class Tokenise(Conditional):
+class TokeniseStep(Conditional):
     """Finds the words of a cell. With one name in `into`, each word gets a row of its own; with more, a column."""
 
     column: str

@@ -12,7 +12,7 @@ from assay.values.buffers import trim
 _TRIMS = {"both": trim, "left": pc.utf8_ltrim_whitespace, "right": pc.utf8_rtrim_whitespace, "none": lambda text: text}
 
 
-class Trim(EachColumn):
+class TrimStep(EachColumn):
     """Removes white space."""
 
     sides: Literal["both", "left", "right", "none"] = "both"

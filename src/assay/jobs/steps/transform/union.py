@@ -11,7 +11,7 @@ from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class Union(Step):
+class UnionStep(Step):
     """Adds the rows of other steps at the end. Columns are matched by name: one that a step lacks is empty in its
     rows, and one whose types differ becomes text."""
 
