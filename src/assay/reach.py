@@ -7,11 +7,27 @@ or a file that a library must open by name goes through the same check, `current
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 _TO_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY)
 """With Linux's O_PATH, a folder can be entered without the right to list it."""
+
+
+class TableSettings(NamedTuple):
+    """What a workspace keeps for one table: some fields of `ReadOptions`, and the text of its own rules file."""
+
+    reading: Mapping[str, Any]
+    rules: str
+
+
+class RegisteredSource(NamedTuple):
+    name: str
+    folder: Path | None
+    """None for a database."""
+    tables: Mapping[tuple[str, str], TableSettings]
+    """Those that have settings, by their name and by their name inside a file of several, which is otherwise empty."""
 
 
 class Reach:
@@ -29,6 +45,10 @@ class Reach:
 
     def named(self, text: str) -> str | None:
         """Returns the path or URL that a registered source's name stands for."""
+        return None
+
+    def source_at(self, location: str) -> RegisteredSource | None:
+        """Returns the registered source whose tables' settings hold at this path or URL."""
         return None
 
     def published(self, text: str) -> str | None:

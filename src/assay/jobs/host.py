@@ -9,20 +9,23 @@ from typing import Protocol
 from assay import reach
 from assay.errors import AssayError
 from assay.hub.places import default_work
+from assay.sources.databases.kinds import split_file_url
 
 
 class Host(Protocol):
+    """Turns the names in a job into paths and URLs. A workspace's run has one that refuses what is out of its reach."""
+
     def source(self, text: str) -> str | Path:
-        """A SOURCE to read, or a database to write to."""
+        """Returns the path or URL of a SOURCE to read, or of a database to write to."""
 
     def path(self, text: str) -> Path:
-        """A file to read or write."""
+        """Returns the path of a file to read or write."""
 
     def home(self) -> Path:
-        """The workspace's, which holds the hubs."""
+        """Returns the workspace's folder, which holds the hubs."""
 
     def work_folder(self, context_id: str, parent: str | None) -> Path:
-        """A work directory of mpxdata. By default it lies in the workspace's home."""
+        """Returns a work directory of mpxdata. By default it lies in the workspace's home."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,9 @@ class LocalHost:
     folder: Path
 
     def source(self, text: str) -> str | Path:
-        if database_file := re.fullmatch(r"((?:sqlite|duckdb)[^:/]*:///)(.*)", text):
-            return database_file[1] + str(self.path(database_file[2]))
+        if file_url := split_file_url(text):
+            prefix, path = file_url
+            return prefix + str(self.path(path))
         if text == "-" or is_url(text):
             return text
         return reach.readable(text, self.folder) or self.path(text)
@@ -55,7 +59,7 @@ class LocalHost:
 
 
 def find_home() -> Path:
-    """The workspace's. A job that runs without a workspace keeps its hubs there too."""
+    """Returns the workspace's folder. A job that runs without a workspace keeps its hubs there too."""
     import platformdirs
 
     home = os.environ.get("ASSAY_HOME") or platformdirs.user_data_path("assay", appauthor=False)

@@ -47,11 +47,12 @@ def profile_table(
 def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Table] | None = None) -> Hints:
     """`first_rows` is for a source whose rows stream by, and so are not in `loaded`."""
     table = first_rows or (lambda: loaded.table)
+    options = loaded.log.registered.options if loaded.log.registered else context.options
     return Hints(
-        day_first=context.options.day_first,
-        decimal_comma=context.options.decimal_comma,
+        day_first=options.day_first,
+        decimal_comma=options.decimal_comma,
         reading=loaded.log.reading,
-        latest_year=context.options.latest_year,
+        latest_year=options.latest_year,
         binary_columns=frozenset(name for name, form in loaded.log.stored.items() if form.is_binary),
         marks_in_the_file=functools.cache(lambda: marks_in_use(table())) if loaded.log.reading.delimiter else frozenset,
     )

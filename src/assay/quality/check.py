@@ -78,20 +78,29 @@ def subjects_of(
 ) -> list[Subject]:
     """Gives each table its part of the rules and of the baseline, by name. Rules for no table are refused."""
     names, picked = [found.name for found in tables], context.options.tables
-    own_rules = rules.for_tables(names, picked) if rules else {}
+    given = rules.for_tables(names, picked) if rules else {}
     earlier = baseline.paired_with(names) if baseline else {}
     drift = table_drift(baseline, names, is_complete=not picked) if baseline else {}
     siblings = [Sibling(found) for found in tables]
     return [
         Subject(
             found,
-            rules=[own_rules[found.name]] if rules else [],
+            rules=rules_of(found, [given[found.name]] if rules else []),
             baseline=earlier.get(found.name),
             siblings=siblings,
             known_drift=drift.get(found.name, ()),
         )
         for found in tables
     ]
+
+
+def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRules"]:
+    """Gives all of a table's rules: its own, if it is a workspace's table that has some, and then `others`."""
+    if not (found.registered and found.registered.rules):
+        return list(others)
+    from assay.quality.rules.own import parse_own_rules
+
+    return [parse_own_rules(found.registered), *others]
 
 
 def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> "CheckedTable":

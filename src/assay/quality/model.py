@@ -10,6 +10,9 @@ Severity = Literal["error", "warning"]
 """A warning is reported, and does not fail the check."""
 
 ROWS_LISTED = 20
+
+OWN_RULES = "table"
+"""The `origin` of the rules that a workspace keeps for a table itself."""
 """A finding or a rule lists this many of its rows."""
 
 

@@ -13,17 +13,17 @@ from assay.engine.coding import with_codes
 from assay.errors import AssayError, unknown_name
 from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms
-from assay.sources.locate import find_tables
 from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.sources.sampling import leading_rows, random_rows
+from assay.sources.settings import find_with_settings
 from assay.sources.stored import Stored, all_calculated
 from assay.values.buffers import is_blank
 
 
 def find_all(sources: Iterable[object], context: ReadContext) -> list[Found]:
     """The tables that `--table` picks, each with a name of its own. No rows are read."""
-    tables = [found for source in sources for found in find_tables(source, context)]
+    tables = [found for source in sources for found in find_with_settings(source, context)]
     if not tables:
         raise AssayError("The source holds no tables.")
     if patterns := context.options.tables:

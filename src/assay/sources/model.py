@@ -79,6 +79,21 @@ class Reading:
     header_line: int | None = None
 
 
+@dataclass(frozen=True)
+class RegisteredTable:
+    """Says which table of a workspace this is, and what is kept for it there."""
+
+    source: str
+    table: str
+    part: str | None
+    """Its name in a file that holds several tables."""
+    name: str
+    """What its reader calls it, whatever else is read with it."""
+    rules: str
+    options: ReadOptions
+    """Its stored reading options, as far as the user has not overruled them, and the user's."""
+
+
 @dataclass
 class ReadLog:
     """A reader fills this in as it goes. It is complete once the rows have been read."""
@@ -92,6 +107,7 @@ class ReadLog:
     """Columns that the file gave no name. Those that hold no values either are margins, and are dropped."""
     sample: Sample | None = None
     """Set by a reader whose rows are a sample already."""
+    registered: RegisteredTable | None = None
     stored: dict[str, Stored] = field(default_factory=dict)
     """By column. It is complete as soon as the columns are known."""
 
@@ -122,6 +138,7 @@ class Found:
     """A `Table` is used in place, and must have that class's column types. A `Stream` may have any Arrow types."""
     alias: str | None = None
     """Another name that `--table` accepts: that of a workbook's only sheet."""
+    registered: RegisteredTable | None = None
     delimited_file: "AnyPath | None" = None
     """The delimited file that holds the table, which can be read again."""
 

@@ -14,7 +14,7 @@ from assay.jobs.host import Host, is_url
 from assay.jobs.planner import carry_out, plan
 from assay.jobs.records import Tally
 from assay.jobs.step import Sink, Step
-from assay.jobs.steps.io.read import Read, Reader
+from assay.jobs.steps.io.read import Reader, ReadStep
 from assay.jobs.wiring import Run
 from assay.runs import Records, StepResult
 from assay.workspace.jobs.documents import document_of
@@ -91,19 +91,21 @@ def _snapshots(job: Job, results: list[dict[str, Any]], bounds: Bounds, host: Ho
     filtered = {step.name for step in job.steps if vars(step).get("when") or vars(step).get("columns")}
     for result in results:
         read = reads.get(result["step"])
-        if result["use"] in ("profile", "check") and isinstance(read, Read) and result["step"] not in filtered:
+        if result["use"] in ("profile", "check") and isinstance(read, ReadStep) and result["step"] not in filtered:
             part = result["report"]["tables"][0]
             if _is_plain(read, bounds) and (table := _table(read, part, bounds, host)):
                 yield snapshot(table, result["use"], part)
 
 
-def _is_plain(read: Read, bounds: Bounds) -> bool:
+def _is_plain(read: ReadStep, bounds: Bounds) -> bool:
     """Whether it reads all of its table, as a project's run would."""
     harmless = {*Step.model_fields, "source", "max_malformed", *(["table"] if read.source in bounds.databases else [])}
-    return all(getattr(read, key) == field.default for key, field in Read.model_fields.items() if key not in harmless)
+    return all(
+        getattr(read, key) == field.default for key, field in ReadStep.model_fields.items() if key not in harmless
+    )
 
 
-def _table(read: Read, part: dict[str, Any], bounds: Bounds, host: Host) -> TableRef | None:
+def _table(read: ReadStep, part: dict[str, Any], bounds: Bounds, host: Host) -> TableRef | None:
     if read.source in bounds.databases:
         return TableRef(read.source, part["name"])
     if is_url(str(host.source(read.source))) or part["reading"]["format"] in ("sqlite", "duckdb"):

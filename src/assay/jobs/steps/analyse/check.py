@@ -3,17 +3,22 @@ from dataclasses import replace
 
 import pydantic
 
-from assay.api.check import Checker, CheckResult
+from assay.api.check import CheckResult
+from assay.documents import MistakeError
 from assay.jobs.flow import Flow
 from assay.jobs.reporting import Reporting, as_source, context_of, shows_values
 from assay.jobs.wiring import Wiring
-from assay.quality.check import CheckOptions
+from assay.quality.baseline import load_baseline
+from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.report.text import counted
 from assay.runs import StepResult
 
 
-class Check(Reporting):
-    """Finds wrong cells and tests rules, as `assay check` does. If the check fails, the job writes no data."""
+class CheckStep(Reporting):
+    """Finds wrong cells and tests rules, as `assay check` does. If the check fails, the job writes no data.
+
+    On the rows of a workspace's table, before any step has changed or filtered them, it also tests its own rules.
+    """
 
     rules: str | None = None
     """A rules file."""
@@ -25,20 +30,31 @@ class Check(Reporting):
     """Fails on drift from this saved profile."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        save, run, source = self.saver(CheckResult, wiring), wiring.run, as_source(rows)
-        rules = [wiring.input_file(self.rules)] if self.rules else []
-        baseline = wiring.input_file(self.baseline) if self.baseline else None
+        save = self.saver(CheckResult, wiring)
+        run, context = wiring.run, context_of(rows)
         options = CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive)
-        checker = Checker(options, rules, baseline)
-        if checker.rules:
-            checker.rules.check_tables([source.name])
-            checker.rules.for_table(source.name).validate(rows.schema)
+        source = as_source(rows)
+        if not rows.inputs:  # They come straight from the read step.
+            source = replace(source, registered=rows.origin.loaded.log.registered)
+        rules = None
+        if self.rules:
+            from assay.quality.rules import load_rules
+
+            rules = load_rules(wiring.input_file(self.rules))
+        baseline = wiring.input_file(self.baseline) if self.baseline else None
+        (subject,) = subjects_of([source], context, rules, load_baseline(baseline) if baseline else None)
+        if self.rules_only and not subject.rules:
+            raise MistakeError("'rules_only' needs `rules`. `assay suggest SOURCE` prints some.", "rules_only")
+        for each in subject.rules:
+            each.validate(rows.schema)
 
         def check() -> StepResult:
-            own = checker if shows_values(run, rows) else Checker(replace(options, values=False), rules, baseline)
-            save(report := own.check([source], context_of(rows))[0])
-            count = report.tables[0].rows
-            summary = f"Checked {counted(count, 'row')}: {'passed' if report.passed else 'failed'}"
-            return self.result(summary, passed=report.passed, rows=count, report=report)
+            shown = replace(options, values=shows_values(run, rows))
+            table = run_check(subject, context, shown).result
+            verdict = summarise([subject], [table], context, shown, baseline=baseline.name if baseline else None)
+            report = CheckResult(**vars(verdict))
+            save(report)
+            summary = f"Checked {counted(table.rows, 'row')}: {'passed' if report.passed else 'failed'}"
+            return self.result(summary, passed=report.passed, rows=table.rows, report=report)
 
         return check

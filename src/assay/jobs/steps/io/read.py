@@ -55,7 +55,8 @@ class Reader(Step):
     def build(self, wiring: Wiring) -> Outlets:
         if self.from_ is not None:
             raise MistakeError("A step that reads a source takes no `from`.", "from")
-        run, log = wiring.run, ReadLog()
+        run = wiring.run
+        log = ReadLog()
         context = dataclasses.replace(run.context, options=self.options())
         found = self.find(wiring, context)
         rows = open_rows(found, context, log)
@@ -81,12 +82,14 @@ class Reader(Step):
             engine = context.engine
             if isinstance(rows, Stream):
                 return engine.load(rows.schema, counted(rows)) if engine.cluster else counted(rows)
-            read, origin.table = rows.rows, rows
+            read = rows.rows
+            origin.table = rows
             wiring.blamed(refuse_lost_rows)()
             return engine.load(rows.schema, rows.batches()) if engine.cluster and not rows.is_spread else rows
 
         @run.sources.callback
         def let_go() -> None:
+            """Drops the open source, which may hold a lock on its database."""
             nonlocal rows
             rows = loaded.table
 
@@ -94,16 +97,20 @@ class Reader(Step):
         origin = Origin(loaded, context)
         flow = Flow(context, origin, rows.schema, produce, ())
         run.tally.sources[flow] = lambda: dataclasses.replace(Described(**loaded.description()), rows=read)
+        return {MAIN: self._reshaped(flow)}
+
+    def _reshaped(self, flow: Flow) -> Flow:
         if self.names:
             flow = flow.select(flow.names, new_names(self.names, len(flow.names)))
         if self.columns:
             names = list(dict.fromkeys(flow.columns(self.columns)))
             flow = flow.select(names, names)
-        return {MAIN: _numbered(flow, self.row_number) if self.row_number else flow}
+        return _numbered(flow, self.row_number) if self.row_number else flow
 
 
-class Read(Reader):
-    """Reads one table of any SOURCE. What is left out is detected, as by `assay profile`."""
+class ReadStep(Reader):
+    """Reads one table of any SOURCE. An option that is left out is taken from the table's settings in the workspace, or
+    else detected, as by `assay profile`."""
 
     table: str | None = None
     """The table or sheet, where the source has several."""
@@ -144,7 +151,7 @@ class Read(Reader):
 
 
 def quote_and_escape(quote: str, escape: str, delimiter: str | None) -> tuple[str, str]:
-    """Empty for `none`. A quote that escapes itself is simply doubled, so that is no escape either."""
+    """Returns both characters, or empty text for `none`. A quote that escapes itself is only doubled, and no escape."""
     for option, text in (("quote", quote), ("escape", escape)):
         if text != "none" and (len(text) != 1 or text not in string.punctuation or text in (delimiter or DELIMITERS)):
             raise MistakeError(f"{option!r} takes one ASCII symbol other than the delimiter, or the word none.", option)
