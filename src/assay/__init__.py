@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from assay.api.keys import KeysResult, keys
     from assay.api.match import MatchResult, match
     from assay.api.profile import ProfileResult, profile
-    from assay.api.suggest import suggest
+    from assay.api.rules import load_rules
+    from assay.api.suggest import SuggestResult, suggest
     from assay.jobs.api import RunResult, run
 
 __all__ = [
@@ -22,14 +23,18 @@ __all__ = [
     "MatchResult",
     "ProfileResult",
     "RunResult",
+    "SuggestResult",
     "check",
     "fix",
     "keys",
+    "load_rules",
     "match",
     "profile",
     "run",
     "suggest",
 ]
+_OTHER_MODULES = {"load_rules": "assay.api.rules", "run": "assay.jobs.api"}
+"""Any other function, and the class of its result, is in the module of `assay.api` that has its name."""
 
 
 def __getattr__(name: str) -> object:
@@ -37,7 +42,7 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'assay' has no attribute {name!r}")
     command = name.removesuffix("Result").lower()
-    return getattr(importlib.import_module("assay.jobs.api" if command == "run" else f"assay.api.{command}"), name)
+    return getattr(importlib.import_module(_OTHER_MODULES.get(command, f"assay.api.{command}")), name)
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,15 @@
 """`assay.check`."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
-from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs, write_together
+import pyarrow as pa
+
+from assay.api.outputs import File, Output, Outputs, as_paths, check_outputs, is_wanted
 from assay.api.reading import Reading, read_context
-from assay.api.result import Report
+from assay.api.result import Report, Result
 from assay.errors import AssayError
 from assay.quality import listings
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
@@ -16,12 +19,26 @@ from assay.sources import Found, ReadContext, find_all
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from assay.api.profile import ProfileResult
+    from assay.api.rules import Rules
     from assay.quality.baseline import Baseline
     from assay.quality.rules import RuleSet
 
 
 class CheckResult(Check, Report):
+    """What `assay.check` found. The verdict is `passed`."""
+
     FORMATS: ClassVar[dict[str, str]] = {**Report.FORMATS, ".xml": "to_junit"}
+
+    @property
+    def cells(self) -> pa.Table:
+        """Every flagged cell, if the check had `cells=True`."""
+        return self._kept("cells")
+
+    @property
+    def bad_rows(self) -> pa.Table:
+        """Every row that broke a rule, if the check had `bad_rows=True`."""
+        return self._kept("bad_rows")
 
     def to_html(self) -> str:
         from assay.report import check_html
@@ -42,48 +59,51 @@ class CheckResult(Check, Report):
 def check(
     source: object,
     *more_sources: object,
-    rules: Files | None = None,
+    rules: "Rules | Sequence[Rules] | None" = None,
     rules_only: bool = False,
     min_score: float | None = None,
-    baseline: File | None = None,
-    cells: File | None = None,
-    bad_rows: File | None = None,
+    baseline: "File | ProfileResult | Mapping[str, Any] | None" = None,
+    cells: Output = None,
+    bad_rows: Output = None,
     values: bool = True,
     show_sensitive: bool = False,
     **reading: Unpack[Reading],
 ) -> CheckResult:
-    """Finds the wrong cells of every table in the sources, and tests them against rules and a saved profile.
+    """Finds the wrong cells of every table in the sources, and tests them against rules and an earlier profile.
 
-    The keywords are the options of `assay check`. The verdict is the result's `passed`. Bad input raises `AssayError`.
+    The keywords are the options of `assay check`. `rules` takes what `load_rules` does. `cells` and `bad_rows` take a
+    path, or True for an Arrow table in the result. The verdict is the result's `passed`. Bad input raises `AssayError`.
     """
     options = CheckOptions(rules_only, min_score, values, show_sensitive)
-    rules_paths, baseline_path = as_paths(rules), as_path(baseline)
-    cells_path, bad_rows_path = as_path(cells), as_path(bad_rows)
-    if not rules_paths and (rules_only or bad_rows):
-        flag = "--rules-only" if rules_only else "--bad-rows"
-        raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
-    if rules_only and cells:
+    if rules_only and is_wanted(cells):
         raise AssayError("--cells needs the findings, which --rules-only leaves out.")
-    with read_context(reading) as context:
-        rule_set, saved = _rules(rules_paths), _baseline(baseline_path)
+    rule_set = rule_set_of(rules)
+    earlier, baseline_name = _baseline_and_name(baseline)
+    other_inputs = list(rule_set.paths) if rule_set else []
+    if isinstance(baseline, str | os.PathLike):
+        other_inputs += as_paths(baseline)
+    with read_context(reading) as context, Outputs(context) as outputs:
         tables = find_all([source, *more_sources], context)
-        check_outputs([cells_path, bad_rows_path], tables, *rules_paths, baseline)
-        subjects = subjects_of(tables, context, rule_set, saved)
+        check_outputs([*as_paths(cells), *as_paths(bad_rows)], tables, *other_inputs)
+        subjects = subjects_of(tables, context, rule_set, earlier)
+        if (rules_only or is_wanted(bad_rows)) and not any(subject.rules for subject in subjects):
+            flag = "--rules-only" if rules_only else "--bad-rows"
+            raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
         results, flagged, broken = [], [], []
         for subject in subjects:
             checked = run_check(subject, context, options)
             results.append(checked.result)
-            if cells_path:
+            if is_wanted(cells):
                 flagged.append(checked.cells())
-            if bad_rows_path:
+            if is_wanted(bad_rows):
                 broken.append(checked.bad_rows())
             del checked  # This frees its share of the memory for the next table.
-        lists = [(cells_path, flagged), (bad_rows_path, broken)]
-        write_together(context.engine, [(path, listings.stacked(parts), FOR_PEOPLE) for path, parts in lists if path])
-        name = baseline_path.name if baseline_path else None
-        result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=name)))
-        result.other_inputs = [*rules_paths, baseline_path]
-        return result
+        outputs.put("cells", cells, lambda: listings.stacked(flagged))
+        outputs.put("bad_rows", bad_rows, lambda: listings.stacked_bad_rows(broken))
+        result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=baseline_name)))
+    result.kept = outputs.kept
+    result.other_inputs = other_inputs
+    return result
 
 
 class Checker:
@@ -91,7 +111,7 @@ class Checker:
         if options.rules_only and not rules:
             raise AssayError("--rules-only needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
         self._options, self._name = options, baseline.name if baseline else None
-        self.rules, self._baseline = _rules(rules), _baseline(baseline)
+        self.rules, self._baseline = rule_set_of(rules), _baseline_and_name(baseline)[0]
 
     def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult]:
         subjects = subjects_of(tables, context, self.rules, self._baseline)
@@ -99,17 +119,21 @@ class Checker:
         return (CheckResult(**vars(summarise(subjects, results, context, self._options, baseline=self._name))),)
 
 
-def _rules(paths: Sequence[Path]) -> "RuleSet | None":
-    if not paths:
+def rule_set_of(rules: "Rules | Sequence[Rules] | None") -> "RuleSet | None":
+    """Loads the rules, if there are any. Only then are the libraries imported that they need."""
+    if rules is None or (isinstance(rules, list | tuple) and not rules):
         return None
-    from assay.quality.rules import load_rules
+    from assay.api.rules import load_rules
 
-    return load_rules(*paths)
+    return load_rules(rules)
 
 
-def _baseline(path: Path | None) -> "Baseline | None":
-    if path is None:
-        return None
-    from assay.quality.baseline import load_baseline
+def _baseline_and_name(given: object) -> "tuple[Baseline | None, str | None]":
+    if given is None:
+        return None, None
+    from assay.quality.baseline import baseline_from, load_baseline
 
-    return load_baseline(path)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        return load_baseline(path), path.name
+    return baseline_from(given.to_dict() if isinstance(given, Result) else given, "The baseline"), "an earlier profile"

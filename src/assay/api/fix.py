@@ -1,29 +1,44 @@
 """`assay.fix`."""
 
-import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs, write_together
+import pyarrow as pa
+
+from assay.api.check import rule_set_of
+from assay.api.outputs import Output, Outputs, as_paths, check_outputs, is_kept, is_wanted
 from assay.api.reading import Reading, read_context
 from assay.api.result import Result
 from assay.errors import AssayError
-from assay.files import replacing
-from assay.quality.fixes import Fixing
+from assay.quality.fixes import FixedTable
 from assay.quality.listings import stacked
 from assay.quality.model import Fix
 from assay.results import now
-from assay.sources import Found, Loaded, ReadContext, find_one, load, refuse_malformed
+from assay.sources import Found, Loaded, ReadContext, find_one, formats, load, refuse_malformed
 from assay.sources.csv.patch import write_patched
-from assay.sources.model import Stream
 from assay.sources.names import without_compression
-from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
+from assay.sources.writers import FORMATS, CsvStyle
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from assay.api.rules import Rules
+
 
 class FixResult(Fix, Result):
+    """What `assay.fix` changed."""
+
+    @property
+    def fixed(self) -> pa.Table:
+        """The rows with the safe suggestions applied, if the call named no output file or had `output=True`."""
+        return self._kept("output")
+
+    @property
+    def changes(self) -> pa.Table:
+        """Every changed cell, if the call had `changes=True`."""
+        return self._kept("changes")
+
     def __rich__(self) -> "RenderableType":
         from assay.report import fix_terminal
 
@@ -32,49 +47,46 @@ class FixResult(Fix, Result):
 
 def fix(
     source: object,
-    output: Files,
+    output: Output = True,
     *,
-    changes: File | None = None,
-    rules: Files | None = None,
+    changes: Output = None,
+    rules: "Rules | Sequence[Rules] | None" = None,
     max_malformed: int = 0,
     values: bool = True,
     show_sensitive: bool = False,
     **reading: Unpack[Reading],
 ) -> FixResult:
-    """Writes the source's rows to `output`, with the suggestions applied that are safe. The source is only read.
+    """Gives the source's rows with the suggestions applied that are safe. The source is only read.
 
-    The keywords are the options of `assay fix`. Bad input raises `AssayError`.
+    The keywords are the options of `assay fix`. `output` and `changes` take a path, or True for an Arrow table in the
+    result. Bad input raises `AssayError`.
     """
-    targets, changes_path, rules_paths = as_paths(output), as_path(changes), as_paths(rules)
-    if not targets:
+    if not is_wanted(output):
         raise AssayError("Name a file to write the rows to.")
-    with read_context(reading) as context:
+    targets, rule_set = as_paths(output), rule_set_of(rules)
+    rules_paths = rule_set.paths if rule_set else []
+    with read_context(reading) as context, Outputs(context) as outputs:
         found = find_one(source, context)
-        check_outputs([*targets, changes_path], [found], *rules_paths, formats=_formats_for(found, context))
-        table_rules = None
-        if rules_paths:
-            from assay.quality.rules import load_rules
-
-            rule_set = load_rules(*rules_paths)
-            rule_set.check_tables([found.name], context.options.tables)
-            table_rules = rule_set.for_table(found.name)
-        loaded = load(found, context, None if table_rules is None else table_rules.validate)
-        refuse_malformed(found.name, loaded.log, max_malformed)
-        style = CsvStyle.like(loaded)
+        check_outputs([*targets, *as_paths(changes)], [found], *rules_paths, formats=_formats_for(found, context))
+        own = rule_set.for_tables([found.name], context.options.tables)[found.name] if rule_set else None
+        loaded = load(found, context, None if own is None else own.validate)
+        log = loaded.log
+        refuse_malformed(found.name, log, max_malformed)
         patched = [target for target in targets if _is_of_the_same_form(target, found, loaded)]
-        encoding = loaded.log.reading.encoding if patched else None
-        fixing = Fixing(loaded, context, table_rules, values=values, show_sensitive=show_sensitive, encoding=encoding)
-        with contextlib.ExitStack() as finished:
-            for target in targets:
-                aside, log = finished.enter_context(replacing(target)), loaded.log
-                if found.delimited_file and target in patched:
-                    write_patched(aside, found.delimited_file, context, log, fixing.changes)
-                else:
-                    rows = Stream(loaded.table.schema, fixing.fixed().stream())
-                    log.notes += write_rows(aside, rows, context.engine, style, log.stored)
-            if changes_path:
-                write_together(context.engine, [(changes_path, stacked([fixing.changed()]), FOR_PEOPLE)])
-        return FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), [fixing.summary()])
+        encoding = log.reading.encoding if patched else None
+        table = FixedTable(loaded, context, own, values=values, show_sensitive=show_sensitive, encoding=encoding)
+        for target in patched:
+            assert found.delimited_file
+            write_patched(outputs.aside(target), found.delimited_file, context, log, table.changes)
+        others = [target for target in targets if target not in patched]
+        log.notes += outputs.put(
+            "output", [*others, is_kept(output)], lambda: stacked([table.fixed()]), CsvStyle.like(loaded), log.stored
+        )
+        outputs.put("changes", changes, lambda: stacked([table.changed()]))
+        result = FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), [table.summary()])
+    result.kept = outputs.kept
+    result.other_inputs = rules_paths
+    return result
 
 
 def _formats_for(found: Found, context: ReadContext) -> list[str]:
@@ -84,8 +96,8 @@ def _formats_for(found: Found, context: ReadContext) -> list[str]:
 
 
 def _is_of_the_same_form(target: Path, found: Found, loaded: Loaded) -> bool:
-    """Whether the output is to be the whole delimited file again, and not its rows in another format."""
-    if not found.delimited_file or loaded.sample or target.name.lower().endswith(OTHER_THAN_CSV):
+    """Tells whether the output is to be the whole delimited file again, and not its rows in another format."""
+    if not found.delimited_file or loaded.sample or formats.of_output(target) is not formats.CSV:
         return False
     ending, delimiter = without_compression(target).suffix.lower(), loaded.log.reading.delimiter
     if ending == without_compression(found.delimited_file).suffix.lower():

@@ -1,27 +1,27 @@
 """`assay.match`."""
 
-import contextlib
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
 
-from assay.api.outputs import FOR_PEOPLE, File, Files, as_path, as_paths, check_outputs
+from assay.api.documents import as_document
+from assay.api.outputs import File, Output, Outputs, as_path, as_paths, check_outputs, is_wanted
 from assay.api.reading import Reading, as_tuple, read_context
 from assay.api.result import Report
 from assay.engine import Table
 from assay.errors import AssayError
-from assay.files import check_distinct, check_output, replacing
+from assay.files import check_distinct
 from assay.matching.model import Model, load_model
 from assay.matching.outcome import Outcome
 from assay.matching.records import column_for
 from assay.matching.summarising import masked_review, summarise
 from assay.matching.summary import Match
-from assay.matching.uniting import United
 from assay.sources import Loaded, find_all, load, refuse_malformed
 from assay.sources.model import Stream
-from assay.sources.writers import CsvStyle, write_rows
+from assay.sources.writers import CsvStyle
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -46,12 +46,31 @@ _MODEL_HEAD = """\
 
 
 class MatchResult(Match, Report):
-    __slots__ = ("_entity_ids",)
+    """The entities that `assay.match` found."""
+
+    __slots__ = ("_entity_ids", "model")
     _entity_ids: pa.Array
+    model: Model | None
+    """The model that was learnt or given, which another match takes as its `model`. One row teaches none."""
+
+    @property
+    def matched(self) -> pa.Table:
+        """The rows with the id of their entity, if the match had `output=True`."""
+        return self._kept("output")
+
+    @property
+    def golden(self) -> pa.Table:
+        """One merged record for each entity, if the match had `golden=True`."""
+        return self._kept("golden")
+
+    @property
+    def review(self) -> pa.Table:
+        """The doubtful pairs, if the match had `review=True`."""
+        return self._kept("review")
 
     @property
     def entity_ids(self) -> pa.Array:
-        """One for each row, in order."""
+        """The id of each row's entity, in the order of the rows."""
         if not hasattr(self, "_entity_ids"):
             raise AssayError(f"The ids of more than {_MOST_IDS_KEPT:,} rows are not kept. Write them with `output=`.")
         return self._entity_ids
@@ -70,12 +89,12 @@ class MatchResult(Match, Report):
 def match(
     source: object,
     *more_sources: object,
-    output: Files | None = None,
-    golden: File | None = None,
-    review: File | None = None,
+    output: Output = None,
+    golden: Output = None,
+    review: Output = None,
     report: File | None = None,
     save_model: File | None = None,
-    model: File | None = None,
+    model: File | Model | Mapping[str, Any] | None = None,
     ignore: str | Sequence[str] = (),
     explain: Sequence[tuple[int, int]] = (),
     max_malformed: int = 0,
@@ -85,57 +104,66 @@ def match(
 ) -> MatchResult:
     """Finds the rows that are about the same person, organisation or place, within the sources and between them.
 
-    Sources are those of `assay.profile`, and the keywords are the options of `assay match`. Bad input raises
-    `AssayError`.
+    Sources are those of `assay.profile`, and the keywords are the options of `assay match`. `output`, `golden` and
+    `review` take a path, or True for an Arrow table in the result. Bad input raises `AssayError`.
     """
-    outputs = as_paths(output)
-    golden_path, review_path, report_path, model_path = map(as_path, (golden, review, report, save_model))
-    paths = [*outputs, golden_path, review_path, report_path, model_path]
-    for out in outputs:
+    data_paths = [*as_paths(output), *as_paths(golden), *as_paths(review)]
+    report_path, model_path = as_path(report), as_path(save_model)
+    paths = [path for path in (*data_paths, report_path, model_path) if path]
+    other_inputs = as_paths(model) if isinstance(model, str | os.PathLike) else []
+    for out in as_paths(output):
         if out.suffix.lower() == ".html":
             raise AssayError(f"The output holds the rows, so it cannot be a page. Write that with --report {out}.")
-    given = as_path(model)
-    with read_context(reading) as context, contextlib.ExitStack() as finished:
+    with read_context(reading) as context, Outputs(context) as outputs:
         found = find_all([source, *more_sources], context)
         check_distinct(paths)
-        check_outputs([*outputs, golden_path, review_path], found, given)
-        for path, formats in ((report_path, MatchResult.FORMATS), (model_path, MODEL_FORMATS)):
-            if path:
-                check_output(path, formats, [*(each.location for each in found), given])
-        read_model = load_model(given) if given else None
+        check_outputs(data_paths, found, *other_inputs)
+        check_outputs(as_paths(report), found, *other_inputs, formats=list(MatchResult.FORMATS))
+        check_outputs(as_paths(save_model), found, *other_inputs, formats=MODEL_FORMATS)
+        given = _model_of(model)
         tables = [load(each, context) for each in found]
         for each in tables:
             refuse_malformed(each.name, each.log, max_malformed)
         _check_rows(explain, sum(each.table.rows for each in tables))
-        if read_model:
-            _check_rules(read_model, tables)
-        outcome = Outcome(tables, context, read_model, as_tuple(ignore))
+        if given:
+            _check_rules(given, tables)
+        outcome = Outcome(tables, context, given, as_tuple(ignore))
 
-        def write(path: Path, rows: Table, style: CsvStyle, united: United | None = None) -> None:
-            context.progress(f"Writing {path.name}", 0, 1)
-            aside, stream = finished.enter_context(replacing(path)), Stream(rows.schema, rows.stream())
-            notes = write_rows(aside, stream, context.engine, style, united.stored if united else None)
-            tables[0].log.notes += [note for note in notes if note not in tables[0].log.notes]
-
-        style = CsvStyle.like(tables[0])
         if model_path:
-            finished.enter_context(replacing(model_path)).write_text(model_text(outcome), encoding="utf-8")
-        if golden_path:
-            write(golden_path, outcome.golden(), style, outcome.lined_up)
-        if review_path:
-            write(review_path, outcome.review() if show_sensitive else masked_review(outcome), FOR_PEOPLE)
-        for out in outputs:
-            write(out, outcome.rows(outcome.as_given), style, outcome.as_given)
+            outputs.aside(model_path).write_text(model_text(outcome), encoding="utf-8")
+        style, notes = CsvStyle.like(tables[0]), []
+        if is_wanted(golden):
+            notes += outputs.put("golden", golden, _streams(outcome.golden()), style, outcome.lined_up.stored)
+        if is_wanted(review):
+            outputs.put("review", review, _streams(outcome.review() if show_sensitive else masked_review(outcome)))
+        if is_wanted(output):
+            rows = outcome.rows(outcome.as_given)
+            notes += outputs.put("output", output, _streams(rows), style, outcome.as_given.stored)
+        tables[0].log.notes += dict.fromkeys(notes)
 
         result = MatchResult(**vars(summarise(outcome, explain, values=values, show_sensitive=show_sensitive)))
-        result.written.extend(str(path) for path in paths if path)
-        result.other_inputs = [given]
+        result.written.extend(map(str, paths))
+        result.kept = outputs.kept
+        result.other_inputs = other_inputs
+        result.model = outcome.scorer.model if outcome.has_model else None
         if result.rows <= _MOST_IDS_KEPT:
             ids = outcome.entities.members.stream(["entity"])
-            result._entity_ids = pa.chunked_array((batch[0] for batch in ids), pa.int64()).combine_chunks()
+            result._entity_ids = pa.chunked_array((batch["entity"] for batch in ids), pa.int64()).combine_chunks()
         if report_path:
-            result.save(finished.enter_context(replacing(report_path)))
+            result.save(outputs.aside(report_path))
         return result
+
+
+def _model_of(given: File | Model | Mapping[str, Any] | None) -> Model | None:
+    if given is None or isinstance(given, Model):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return load_model(Path(given).expanduser())
+    return as_document(given, "model").as_model(Model)
+
+
+def _streams(rows: Table) -> Callable[[], Stream]:
+    return lambda: Stream(rows.schema, rows.stream())
 
 
 def model_text(outcome: Outcome) -> str:
@@ -145,7 +173,7 @@ def model_text(outcome: Outcome) -> str:
 
 
 def _check_rules(model: Model, tables: Sequence[Loaded]) -> None:
-    """A rule on a field that no table has would hold nothing apart, without a word."""
+    """Refuses a rule on a field that no table has, since it would silently hold nothing apart."""
     names = [name for each in tables for name in each.table.names]
     for field in model.fields:
         if field.name in model.rules.never_merge_if_different and not column_for(field, names):

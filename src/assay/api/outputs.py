@@ -1,18 +1,22 @@
-"""The data files that an analysis writes beside its result."""
+"""The rows that an analysis gives beside its result: as files, or as Arrow tables that the result keeps."""
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from assay.engine import Engine
+import pyarrow as pa
+
 from assay.files import check_distinct, check_output, replacing
-from assay.sources import Found
+from assay.sources import Found, ReadContext
 from assay.sources.model import Stream
+from assay.sources.stored import Stored
 from assay.sources.writers import FORMATS, CsvStyle, write_rows
 
 File = str | os.PathLike[str]
 Files = File | Sequence[File]
+Output = File | bool | Sequence[File | bool] | None
+"""Where some rows are to go. `True` asks for them as an Arrow table."""
 FOR_PEOPLE = CsvStyle(for_people=True)
 
 
@@ -20,23 +24,74 @@ def as_path(file: File | None) -> Path | None:
     return None if file is None else Path(file).expanduser()
 
 
-def as_paths(files: Files | None) -> list[Path]:
-    listed = [files] if isinstance(files, str | os.PathLike) else files or ()
-    return [Path(file).expanduser() for file in listed]
+def as_paths(output: Output) -> list[Path]:
+    return [Path(each).expanduser() for each in _listed(output) if not isinstance(each, bool)]
+
+
+def is_wanted(output: Output) -> bool:
+    return any(each is not False for each in _listed(output))
+
+
+def is_kept(output: Output) -> bool:
+    return any(each is True for each in _listed(output))
+
+
+def _listed(output: Output) -> Sequence[File | bool]:
+    return [output] if isinstance(output, str | os.PathLike | bool) else list(output or ())
 
 
 def check_outputs(
-    paths: Iterable[Path | None], inputs: Iterable[Found], *other_inputs: File | None, formats: Sequence[str] = FORMATS
+    paths: Sequence[Path], inputs: Iterable[Found], *other_inputs: Path, formats: Sequence[str] = FORMATS
 ) -> None:
-    named = [path for path in paths if path]
-    locations = [*(found.location for found in inputs), *map(as_path, other_inputs)]
-    check_distinct(named)
-    for path in named:
+    """Refuses, before any work is done, files that could not be written or would replace an input or each other."""
+    locations = [*(found.location for found in inputs), *other_inputs]
+    check_distinct(paths)
+    for path in paths:
         check_output(path, formats, locations)
 
 
-def write_together(engine: Engine, files: Iterable[tuple[Path, Stream, CsvStyle]]) -> None:
-    """None of the files appears until all are written."""
-    with contextlib.ExitStack() as finished:
-        for path, rows, style in files:
-            write_rows(finished.enter_context(replacing(path)), rows, engine, style)
+class Outputs(contextlib.ExitStack):
+    """The outputs of one call. No file appears until the `with` block has ended well."""
+
+    def __init__(self, context: ReadContext) -> None:
+        super().__init__()
+        self._context = context
+        self.kept: dict[str, pa.Table] = {}
+        """The tables that were asked for with `True`, by the keyword that asked."""
+
+    def aside(self, path: Path) -> Path:
+        """Gives the path to write to, which takes the place of `path` at the end."""
+        return self.enter_context(replacing(path))
+
+    def put(
+        self,
+        keyword: str,
+        output: Output,
+        rows: Callable[[], Stream],
+        style: CsvStyle = FOR_PEOPLE,
+        stored: Mapping[str, Stored] | None = None,
+    ) -> list[str]:
+        """Gives the rows to each place that `output` names, and returns the writers' notes.
+
+        `stored` is for rows of a source, whose columns get back the types that they had there.
+        """
+        notes = []
+        for path in as_paths(output):
+            self._context.progress(f"Writing {path.name}", 0, 1)
+            notes += write_rows(self.aside(path), rows(), self._context.engine, style, stored)
+        if is_kept(output):
+            notes += self._keep(keyword, rows(), stored)
+        return list(dict.fromkeys(notes))
+
+    def _keep(self, keyword: str, rows: Stream, stored: Mapping[str, Stored] | None) -> list[str]:
+        if stored is None:
+            self.kept[keyword] = pa.Table.from_batches(rows.batches, rows.schema)
+            return []
+        from pyarrow.parquet import ParquetFile
+
+        # The Parquet writer knows how to restore categories, lists and structs, which an analysis sees as flat text.
+        path = self._context.engine.scratch_path(".parquet")
+        notes = write_rows(path, rows, self._context.engine, stored=stored)
+        with ParquetFile(path) as file:
+            self.kept[keyword] = file.read()
+        return notes

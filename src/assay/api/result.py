@@ -3,14 +3,16 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from assay.errors import AssayError
 from assay.files import check_distinct, check_output, write_texts
 from assay.results import FORMAT, to_plain
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from rich.console import RenderableType
 
 
@@ -22,12 +24,21 @@ def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Seque
 
 
 class Result(ABC):
+    """The methods that the result of every analysis has. A subclass also derives from the dataclass of its facts."""
+
     FORMATS: ClassVar[dict[str, str]] = {".json": "to_json"}
     """The method that writes each kind of file."""
 
-    __slots__ = ("other_inputs",)  # a slot, so that it stays out of the JSON
-    other_inputs: Sequence[Path | None]
+    __slots__ = ("kept", "other_inputs")  # Slots stay out of the JSON.
+    kept: Mapping[str, "pa.Table"]
+    """The rows that the caller asked for with `True`, by the keyword that asked."""
+    other_inputs: Sequence[Path]
     """Files besides the tables that went into the result, and that saving it must not replace."""
+
+    def _kept(self, keyword: str) -> "pa.Table":
+        if keyword not in getattr(self, "kept", ()):
+            raise AssayError(f"These rows are kept only on request. Pass {keyword}=True.")
+        return self.kept[keyword]
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **to_plain(self)}
@@ -38,14 +49,14 @@ class Result(ABC):
     def save(self, *paths: str | os.PathLike[str]) -> None:
         """Writes each file in the format that its name's ending asks for. None appears until all are written."""
         targets = [Path(path).expanduser() for path in paths]
-        sources = [table.source for table in vars(self).get("tables", ())]
+        sources = [table.source for table in getattr(self, "tables", ())]
         check_reports(targets, self.FORMATS, [*sources, *getattr(self, "other_inputs", ())])
         endings = {target: "." + target.name.lower().rpartition(".")[2] for target in targets}
         write_texts({target: getattr(self, self.FORMATS[ending])() for target, ending in endings.items()})
 
     @abstractmethod
     def __rich__(self) -> "RenderableType":
-        """The summary for a terminal."""
+        """Gives the summary for a terminal."""
 
     def __str__(self) -> str:
         from rich.console import Console
@@ -63,7 +74,7 @@ class Report(Result):
 
     @abstractmethod
     def to_html(self) -> str:
-        """One page that needs no other file."""
+        """Gives one page that needs no other file."""
 
     def _repr_html_(self) -> str:
         from assay.report.page import notebook_view

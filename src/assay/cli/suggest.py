@@ -1,6 +1,5 @@
 """`assay suggest`."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import assay
 from assay.api.result import check_reports
 from assay.cli import options
 from assay.cli.output import progress_bar, wrote
-from assay.files import write_texts
+from assay.report.text import visible
 
 
 @click.command(epilog=options.SOURCES_HELP)
@@ -21,13 +20,15 @@ from assay.files import write_texts
 @options.reading
 def suggest(sources: tuple[str, ...], output: tuple[Path, ...], **keywords: Any) -> None:
     """Print a rules file that this data passes, as a start for your own."""
-    check_reports(output, (".yaml", ".yml"), sources)
+    check_reports(output, assay.SuggestResult.FORMATS, sources)
     with progress_bar() as progress:
         rules = assay.suggest(*sources, progress=progress, **keywords)
     if not output:
         print(rules, end="")
         return
-    write_texts(dict.fromkeys(output, rules))
+    rules.save(*output)
     wrote(output)
-    for table, warning, way_out in re.findall(r"(?m)^(?:  (\S.*:)\n)? *# (Warning: .*)\n *# (.*)", rules):
-        print(f"{table} {warning} {way_out}".lstrip(), file=sys.stderr)
+    for each in rules.tables:
+        if each.warning:
+            prefix = f"{visible(each.table)}: " if len(rules.tables) > 1 else ""
+            print(prefix + " ".join(each.warning), file=sys.stderr)

@@ -1,13 +1,13 @@
 """`assay.run`."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from assay.api.documents import as_document
 from assay.api.outputs import File, Files, as_paths
 from assay.api.reading import read_context
 from assay.api.result import Report, check_reports
-from assay.documents import Document, read_document
+from assay.documents import Document
 from assay.jobs.definition import define
 from assay.jobs.host import LocalHost
 from assay.jobs.planner import carry_out, plan
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 class RunResult(JobRun, Report):
+    """What `assay.run` did, with the result of each step."""
+
     def to_html(self) -> str:
         from assay.report import run_html
 
@@ -32,7 +34,7 @@ class RunResult(JobRun, Report):
 
 
 def run(
-    job: File | Document,
+    job: File | Mapping[str, Any] | list[Mapping[str, Any]] | Document,
     options: Mapping[str, object] | None = None,
     *,
     dry_run: bool = False,
@@ -44,11 +46,14 @@ def run(
     progress: Progress = silent,
     output: Files | None = None,
 ) -> RunResult:
-    """Runs a job file, with `options` in place of its defaults. A failed check gives the status `failed`.
+    """Runs a job, with `options` in place of its defaults. A failed check gives the status `failed`.
 
-    The keywords are the options of `assay run`. A mistake in the job, or bad input, raises `AssayError`.
+    The job is a path, a dict in the form of a job file, or the list of its steps. The keywords are the options of
+    `assay run`. A mistake in the job, or bad input, raises `AssayError`.
     """
-    document = job if isinstance(job, Document) else read_document(Path(job).expanduser())
+    if isinstance(job, list):
+        job = {"steps": job}
+    document = job if isinstance(job, Document) else as_document(job, "job")
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
     with read_context({"memory": memory, "engine": engine, "spark_url": spark_url, "progress": progress}) as context:
         state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from assay import reach
 from assay.errors import AssayError
 from assay.results import FORMAT
 
@@ -50,7 +51,7 @@ class Baseline(BaseModel):
     tables: list[BaselineTable]
 
     def paired_with(self, names: Sequence[str]) -> dict[str, BaselineTable]:
-        """By name. A lone table pairs with a lone table, since today's file is often named after its date."""
+        """Finds each table's baseline by name. A lone table pairs with a lone one, as files are often named by date."""
         if len(names) == len(self.tables) == 1:
             return {names[0]: self.tables[0]}
         by_name = {table.name.casefold(): table for table in self.tables}
@@ -58,12 +59,21 @@ class Baseline(BaseModel):
 
 
 def load_baseline(path: Path) -> Baseline:
+    with reach.open_file(path) as file:
+        try:
+            document = json.load(file)
+        except (ValueError, RecursionError):
+            document = None
+    return baseline_from(document, str(path))
+
+
+def baseline_from(document: object, name: str) -> Baseline:
+    """Takes a profile in the form of its JSON. `name` is what errors call it."""
+    if isinstance(document, dict) and isinstance(document.get("format"), int) and document["format"] > FORMAT:
+        raise AssayError(f"{name} was saved by a newer Assay. Upgrade, or save the baseline again.")
     try:
-        document = json.loads(path.read_bytes())
-        if isinstance(document, dict) and isinstance(document.get("format"), int) and document["format"] > FORMAT:
-            raise AssayError(f"{path} was saved by a newer Assay. Upgrade, or save the baseline again.")
         return Baseline.model_validate(document)
-    except (ValueError, ValidationError, RecursionError):
+    except ValidationError:
         raise AssayError(
-            f"{path} is not a saved profile. Make one with: assay profile SOURCE -o profile.json"
+            f"{name} is not a saved profile. Make one with: assay profile SOURCE -o profile.json"
         ) from None

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from assay.quality.rules import TableRules
 
 
-class Fixing:
-    """A table's flagged cells, and what follows from them."""
+class FixedTable:
+    """A table with its safe suggestions: the rows once they are applied, and the list of what they change."""
 
     def __init__(
         self,
@@ -39,7 +39,8 @@ class Fixing:
         studies = study_all(loaded, context)
         self._loaded, self._engine = loaded, context.engine
         cells = find_faults(loaded, context, studies, rules).cells
-        self._flagged, self.changes = cells.rows, safe_cells(context.engine, cells, encoding)
+        self._flagged = cells.rows
+        self.changes = safe_cells(context.engine, cells, encoding)
         self._showing = Showing.of(studies, values=values, sensitive=show_sensitive)
 
     def fixed(self) -> Table:
@@ -54,7 +55,7 @@ class Fixing:
 
 
 def with_changes(engine: Engine, table: Table, cells: Table) -> Table:
-    """The table with the suggestions of `cells`, which are in order, in place. An emptied cell is null."""
+    """Applies the suggestions of `cells`, which are in the order of their rows. An emptied cell becomes null."""
     changes = cells.select(["row", "column", "suggestion"])
     return engine.along(table, lambda _, stretch, before, cells: _Changed(stretch, before, cells), cells=changes)
 

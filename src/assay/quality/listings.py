@@ -1,4 +1,4 @@
-"""The files that list every flagged cell, every row that broke a rule, and every change."""
+"""The lists of every flagged cell, every row that broke a rule, and every change."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ CELLS = pa.schema(
 CHANGES = pa.schema([("row", pa.int64()), *((name, pa.string()) for name in ("column", "old", "new", "reason"))])
 FAILURES = pa.schema([("row", pa.int64()), ("rule", pa.int32())])
 
+_LABELS = ("table", "row", "rules")
 _EXAMPLES = 3
 _BY_REASON = f"""
     SELECT "column", kind, sum(n)::BIGINT AS count,
@@ -56,10 +57,11 @@ def changes_by_reason(engine: Engine, cells: Table, showing: Showing) -> list[Ch
     counts: Counter[tuple[str, str]] = Counter()
     firsts: dict[tuple[str, str], dict[tuple[str, str], Example]] = defaultdict(dict)
     for part in engine.gather_parts(groups, {"cells": []}, cells=cells):
-        for column, kind, count, examples in map(dict.values, part):
-            counts[column, kind] += count
-            for each in examples:
-                firsts[column, kind].setdefault((each["value"], each["suggestion"]), Example(**each))
+        for group in part:
+            reason = group["column"], group["kind"]
+            counts[reason] += group["count"]
+            for each in group["examples"]:
+                firsts[reason].setdefault((each["value"], each["suggestion"]), Example(**each))
     return [
         Change(column, kind, count, showing.examples(column, [*firsts[column, kind].values()][:_EXAMPLES]))
         for (column, kind), count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
@@ -69,27 +71,41 @@ def changes_by_reason(engine: Engine, cells: Table, showing: Showing) -> list[Ch
 def bad_rows(
     engine: Engine, name: str, table: Table, failures: Table, rules: Sequence[RuleResult], showing: Showing
 ) -> Table:
-    """The table's own columns as masked text, after three that say where each row stands and what it broke."""
+    """Lists the rows that broke a rule as masked text, after three columns that say where each is and what it broke."""
     broken = engine.query(
         "SELECT row, string_agg(name, '; ' ORDER BY rule) FROM failures JOIN rules USING (rule) GROUP BY row",
         {"failures": ["row"]},
         failures=failures,
         rules=pa.table({"rule": np.arange(len(rules)), "name": pa.array([rule.name for rule in rules], pa.string())}),
     )
-    own = unique_names([*table.names, "table", "row", "rules"])[-3:]
-    schema = pa.schema([(column, pa.string()) for column in (*own, *table.names)])
+    names = table.names
+    table_label, row_label, rules_label = _labels_beside(names)
+    schema = pa.schema(
+        {table_label: pa.string(), row_label: pa.int64(), rules_label: pa.string(), **dict.fromkeys(names, pa.string())}
+    )
 
     def listed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-        row, broke, *cells = map(as_text, batch.columns)
-        masked = map(showing.masked, schema.names[len(own) :], cells)
-        return pa.RecordBatch.from_arrays([pa.repeat(name, len(batch)), row, broke, *masked], schema=schema)
+        row, broke, *cells = batch.columns
+        masked = map(showing.masked, names, map(as_text, cells))
+        return pa.record_batch([pa.repeat(name, len(batch)), row, as_text(broke), *masked], schema=schema)
 
-    rows = [engine.sort(broken, ["row"]).rename(own[1:]), engine.rows_at(table, broken)]
+    rows = [engine.sort(broken, ["row"]).rename([row_label, rules_label]), engine.rows_at(table, broken)]
     return engine.beside(rows).derive(schema, listed)
 
 
+def stacked_bad_rows(tables: Sequence[Table]) -> Stream:
+    """Gives the bad rows of several tables as one list, whose first three columns take no table's own name."""
+    own = [table.names[len(_LABELS) :] for table in tables]
+    labels = _labels_beside(list(dict.fromkeys(name for names in own for name in names)))
+    return stacked([table.rename([*labels, *names]) for table, names in zip(tables, own, strict=True)])
+
+
+def _labels_beside(columns: Sequence[str]) -> list[str]:
+    return unique_names([*columns, *_LABELS])[len(columns) :]
+
+
 def stacked(tables: Sequence[Table]) -> Stream:
-    """One after the other, with the columns of all."""
+    """Gives the tables one after the other, with the columns of all."""
     schema = pa.unify_schemas([table.schema for table in tables])
 
     def widened(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -4,6 +4,7 @@ A rule is worth suggesting if tomorrow's ordinary data will pass it. So each nee
 accident of today's rows, and its limits leave room. The draft is then evaluated, so that today's data does pass.
 """
 
+import copy
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,7 @@ from assay.values.credentials import holds_secret
 from assay.values.masking import Mask
 from assay.values.placeholders import spells_null
 
+_LINES_LISTED = 10
 _FEWEST_CELLS = 20
 _MOST_CATEGORIES = 60
 _FEWEST_PER_CATEGORY = 5
@@ -54,7 +56,20 @@ class Suggestion:
     table: str
     malformed: Lines
     groups: list[list[Draft]]
-    """The table's own rules, and then each column's."""
+    """The rules on the whole table, and then those of each column."""
+
+    @property
+    def warning(self) -> list[str]:
+        """The lines that say why the table fails even these rules. There are none if it passes."""
+        count = self.malformed.count
+        if not count:
+            return []
+        lines = ", ".join(map(str, self.malformed.lines[:_LINES_LISTED])) + (", ..." if count > _LINES_LISTED else "")
+        found = f"1 malformed row, on line {lines}" if count == 1 else f"{count:,} malformed rows, on lines {lines}"
+        return [
+            f"Warning: this table fails the check as it is. It has {found}.",
+            "No rule can allow them: mend the file.",
+        ]
 
 
 def suggest_rules(loaded: Loaded, context: ReadContext, *, values: bool) -> Suggestion:
@@ -202,24 +217,30 @@ def one_line(value: Any) -> str:
     return str(yaml.dump([value], Dumper=_OneLineDumper, **options))[1:-2]
 
 
-def _about_malformed(rows: Lines) -> list[str]:
-    if not rows.count:
-        return []
-    where = ", ".join(map(str, rows.lines[:10])) + (", ..." if rows.count > 10 else "")
-    found = (
-        f"1 malformed row, on line {where}" if rows.count == 1 else f"{rows.count:,} malformed rows, on lines {where}"
-    )
-    return [f"Warning: this table fails the check as it is. It has {found}.", "No rule can allow them: mend the file."]
+def as_dict(suggestions: Sequence[Suggestion]) -> dict[str, Any]:
+    """Gives the rules in the form of a file. Those of a single table stand at the top, to fit it under any name."""
+    sections = {
+        each.table: {"rules": [copy.deepcopy(draft.keys) for group in each.groups for draft in group]}
+        for each in suggestions
+    }
+    return sections[suggestions[0].table] if len(suggestions) == 1 else {"tables": sections}
 
 
 def as_yaml(suggestions: Sequence[Suggestion]) -> str:
-    """The rules of a single table stand at the top level, so that they fit its file under any name."""
-    is_single = len(suggestions) == 1
-    lines, indent = [_HEADER] if is_single else [_HEADER, "tables:"], "" if is_single else "    "
+    """Gives the file that `as_dict` describes, with the reason for each rule in a comment."""
+    if len(suggestions) == 1:
+        return "\n".join([_HEADER, *_section_lines(suggestions[0], indent="")])
+    lines = [_HEADER, "tables:"]
     for each in suggestions:
-        lines += [] if is_single else [f"  {one_line(each.table)}:"]
-        lines += [f"{indent}# {line}" for line in _about_malformed(each.malformed)]
-        lines.append(f"{indent}rules:")
-        for group in filter(None, each.groups):
-            lines += [*(f"{indent}  - {one_line(draft.keys)}  # {draft.reason}" for draft in group), ""]
+        lines += [f"  {one_line(each.table)}:", *_section_lines(each, indent="    ")]
     return "\n".join(lines)
+
+
+def _section_lines(suggestion: Suggestion, indent: str) -> Iterator[str]:
+    for line in suggestion.warning:
+        yield f"{indent}# {line}"
+    yield f"{indent}rules:"
+    for group in filter(None, suggestion.groups):
+        for draft in group:
+            yield f"{indent}  - {one_line(draft.keys)}  # {draft.reason}"
+        yield ""

@@ -24,7 +24,8 @@ def render(fix: Fix) -> RenderableType:
 def _lines(fix: Fix, console: Console, width: int) -> Iterator[Text]:
     for table in fix.tables:
         done = f"Changed {counted(table.changed, 'cell')}" if table.changed else "Changed nothing"
-        yield from Text.assemble((done, "bold"), f", and wrote {printable(fix.output)}").wrap(console, width)
+        wrote = f", and wrote {printable(fix.output)}" if fix.output else ""
+        yield from Text.assemble((done, "bold"), wrote).wrap(console, width)
         yield Text()
         yield from heading(table, counted(table.rows, "row"), console, width)
         yield from malformed_rows(table.malformed, console, width)

@@ -29,6 +29,8 @@ from assay.shortages import ShortageError
 from assay.sources import Loaded, ReadContext, ReadOptions
 from assay.sources.model import ReadLog
 
+CONTRACT_KEYS = ("apiVersion", "kind")
+"""A file with one of these keys is a data contract."""
 _MISSPELT_SIMILARITY = 0.8
 """A name under `tables` that is this like the name of a table without rules is taken for a slip."""
 
@@ -165,7 +167,7 @@ class ParsedRules:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.not_checked: list[str] = []
-        self._is_contract = isinstance(document.root, dict) and bool(document.root.keys() & {"apiVersion", "kind"})
+        self._is_contract = isinstance(document.root, dict) and any(key in document.root for key in CONTRACT_KEYS)
         if self._is_contract:
             from assay.quality.rules.contract import translate
 
@@ -208,7 +210,7 @@ def _is_for(pattern: str, name: str) -> bool:
 
 
 class RuleSet:
-    """One or more rules files, which add up. It can be used for any number of checks.
+    """One or more rules files, which add up. A file that is given twice counts once.
 
     `origin` says where the files are kept, such as in a project, and is passed on to the result of each rule and
     metric. `is_stored` is for rules that are kept while their table changes and nobody watches. One that no longer fits
@@ -216,7 +218,8 @@ class RuleSet:
     """
 
     def __init__(self, *documents: Document, origin: str | None = None, is_stored: bool = False) -> None:
-        self.parts = [ParsedRules(document) for document in documents]
+        distinct = {(document.path.resolve(), document.content): document for document in documents}
+        self.parts = [ParsedRules(document) for document in distinct.values()]
         self._origin, self._is_stored = origin, is_stored
         self._checked: dict[str, TableRules] = {}
 
@@ -275,6 +278,5 @@ class RuleSet:
 
 
 def load_rules(*paths: Path, origin: str | None = None, is_stored: bool = False) -> RuleSet:
-    """Reads files in Assay's own YAML or in the Open Data Contract Standard. A file that is named twice counts once."""
-    documents = map(read_document, {path.resolve(): path for path in paths}.values())
-    return RuleSet(*documents, origin=origin, is_stored=is_stored)
+    """Reads files in Assay's own YAML or in the Open Data Contract Standard."""
+    return RuleSet(*map(read_document, paths), origin=origin, is_stored=is_stored)

@@ -21,7 +21,7 @@ from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
 from assay.quality.rules import typings
 from assay.quality.rules.typings import KIND_OF
-from assay.sources import Loaded, ReadContext
+from assay.sources import Loaded, ReadContext, formats
 from assay.values.buffers import as_numpy, from_numpy, may_be_padded, trim, where
 from assay.values.classes import DataClass
 from assay.values.conversion import are_placeholders, convert, filled_text, plain_cast
@@ -32,7 +32,6 @@ from assay.values.types import Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
 _CELLS_TO_LOOK_AT = 30_000
-_NO_NULL = ("csv", "xlsx", "html")
 _USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
 
 
@@ -122,7 +121,7 @@ class Views:
 
     def stored(self, column: str) -> View:
         """Blanks too. A format that has no null writes it as an empty cell."""
-        has_null = self.loaded.log.reading.format not in _NO_NULL
+        has_null = not formats.named(self.loaded.log.reading.format).is_grid
 
         def read(cells: pa.Array) -> pa.Array:
             text = as_text(cells)

@@ -4,7 +4,7 @@ from assay.jobs.reporting import check_one_notation, shows_values
 from assay.jobs.step import MAIN, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.quality import listings
-from assay.quality.fixes import Fixing
+from assay.quality.fixes import FixedTable
 from assay.quality.rules import load_rules
 
 
@@ -23,9 +23,9 @@ class FixStep(Step):
 
         @functools.cache
         @wiring.blamed
-        def fixing() -> Fixing:
+        def fixing() -> FixedTable:
             check_one_notation(rows)
-            return Fixing(
+            return FixedTable(
                 rows.loaded(), rows.context, rules, values=shows_values(run, rows), show_sensitive=run.show_sensitive
             )
 

@@ -1,0 +1,42 @@
+"""`assay.load_rules`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from assay.api.documents import as_document
+from assay.api.outputs import File
+from assay.api.suggest import SuggestResult
+from assay.documents import Document
+from assay.errors import AssayError
+from assay.quality.rules import RuleSet
+from assay.quality.rules.file import RulesDocument
+from assay.quality.rules.rule_set import CONTRACT_KEYS
+
+Rules = File | Mapping[str, Any] | SuggestResult | RuleSet
+
+
+def load_rules(*given: Rules | Sequence[Rules]) -> RuleSet:
+    """Reads and validates rules once, for any number of checks. All that is given adds up.
+
+    Each is a path, a dict in the form of a rules file, a dict that is one rule, what `assay.suggest` or this function
+    returned, or a list of those. A mistake raises `AssayError`.
+    """
+    listed = [each for part in given for each in (part if isinstance(part, list | tuple) else [part])]
+    if len(listed) == 1 and isinstance(listed[0], RuleSet):
+        return listed[0]
+    documents = [document for each in listed if not _is_one_rule(each) for document in _rules_documents(each)]
+    if single_rules := [each for each in listed if _is_one_rule(each)]:
+        documents.append(as_document({"rules": single_rules}, "rules"))
+    if not documents:
+        raise AssayError("Give at least one rule, or one rules file.")
+    return RuleSet(*documents)
+
+
+def _is_one_rule(given: object) -> bool:
+    return isinstance(given, Mapping) and given.keys().isdisjoint([*RulesDocument.known_keys(), *CONTRACT_KEYS])
+
+
+def _rules_documents(given: object) -> list[Document]:
+    if isinstance(given, RuleSet):
+        return [part.document for part in given.parts]
+    return [as_document(given.to_dict() if isinstance(given, SuggestResult) else given, "rules")]
