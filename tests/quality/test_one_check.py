@@ -12,9 +12,8 @@ from assay.api.reading import read_context
 from assay.documents import parse_document
 from assay.quality.baseline import BaselineTable
 from assay.quality.check import CheckOptions, Subject, run_check, summarise
-from assay.quality.model import Sibling
 from assay.quality.rules import RuleSet
-from assay.sources import ReadOptions, find_one
+from assay.sources import find_one
 
 CUSTOMERS = ROOT / "examples" / "customers.csv"
 
@@ -55,14 +54,6 @@ def test_a_missing_column_may_break_only_its_rule(context):
     assert (result.passed, [rule.failed for rule in result.rules]) == (False, [None, 0])
     with pytest.raises(assay.AssayError, match="no column 'gone'"):
         run_check(Subject(subject.found, [rules(text)]), context, CheckOptions())
-
-
-def test_a_table_and_its_parent_each_have_their_own_reading_options(context):
-    parent = Sibling(found(context, "days", day=["02/01/2024"]), ReadOptions(day_first=False))
-    own = rules("rules: [{column: day, references: {table: days, column: day}}]")
-    child = found(context, day=["01/02/2024", "02/01/2024"])
-    subject = Subject(child, [own], siblings=[parent], options=ReadOptions(day_first=True))
-    assert run_check(subject, context, CheckOptions()).result.rules[0].rows == [2]
 
 
 @pytest.mark.parametrize(("severity", "passed"), [("error", False), ("warning", True)])

@@ -13,7 +13,7 @@ from assay.ingest.model import Breach
 from assay.ingest.state import Content, Version
 from assay.ingest.work import Work
 from assay.quality.check import CheckOptions, Subject, run_check
-from assay.quality.model import RuleResult, Sibling
+from assay.quality.model import RuleResult
 from assay.quality.rules import RuleSet
 from assay.sources import Found, ReadContext, ReadOptions
 from assay.sources.model import Stream
@@ -32,12 +32,11 @@ def breaches_of(work: Work, rules: RuleSet, versions: Mapping[str, Version]) -> 
         if version := versions.get(spec.folder) or work.table(spec).published:
             shown[spec.name] = version
     tables = [_found(work.files, name, version.data) for name, version in shown.items()]
-    siblings = [Sibling(found) for found in tables]
     breaches = []
     for found in tables:
         if not own_rules[found.name]:
             continue
-        subject = Subject(found, [own_rules[found.name]], siblings=siblings)
+        subject = Subject(found, [own_rules[found.name]], siblings=tables)
         for breach, is_error in _broken(subject, _keys(work.files, shown[found.name]), context):
             work.log(f"{breach.table} {'breaks' if is_error else 'is warned by'} {breach.rule!r}: {breach.detail}")
             if is_error:

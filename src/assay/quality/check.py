@@ -20,10 +20,10 @@ from assay.quality import listings
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.marking import marked_rows
-from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, Sibling, TableCheck
+from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
 from assay.quality.showing import Showing
 from assay.results import now, version
-from assay.sources import Found, Loaded, ReadContext, ReadOptions, load
+from assay.sources import Found, Loaded, ReadContext, load
 
 if TYPE_CHECKING:  # These load pydantic, which a check with no rules and no baseline does without.
     from assay.quality.baseline import Baseline, BaselineTable
@@ -63,10 +63,8 @@ class Subject:
     rules: Sequence["TableRules"] = ()
     """Its rules from each origin, such as its own and its project's. They add up."""
     baseline: "BaselineTable | None" = None
-    siblings: Sequence[Sibling] = ()
+    siblings: Sequence[Found] = ()
     """The tables that its `references` rules may name."""
-    options: ReadOptions | None = None
-    """Its own reading options, in place of the context's. `found` must have been found with the same ones."""
     name: str | None = None
     """What results call it, if not `found.name`."""
     known_drift: Sequence[Drift] = ()
@@ -81,13 +79,12 @@ def subjects_of(
     given = rules.for_tables(names, picked) if rules else {}
     earlier = baseline.paired_with(names) if baseline else {}
     drift = table_drift(baseline, names, is_complete=not picked) if baseline else {}
-    siblings = [Sibling(found) for found in tables]
     return [
         Subject(
             found,
             rules=rules_of(found, [given[found.name]] if rules else []),
             baseline=earlier.get(found.name),
-            siblings=siblings,
+            siblings=tables,
             known_drift=drift.get(found.name, ()),
         )
         for found in tables
@@ -105,8 +102,6 @@ def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRu
 
 def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> "CheckedTable":
     """Reads the table once and checks it. A mistake in the rules is refused before any row is read."""
-    if subject.options:
-        context = replace(context, options=subject.options)
     rules = functools.reduce(lambda ours, theirs: ours.plus(theirs), subject.rules) if subject.rules else None
     loaded = load(subject.found, context, None if rules is None else rules.validate)
     return CheckedTable(subject, loaded, rules, context, options)
@@ -283,5 +278,5 @@ def check_table(
     siblings: Sequence[Found] = (),
 ) -> CheckedTable:
     found = Found(loaded.name, loaded.location, lambda _: loaded.table)
-    subject = Subject(found, baseline=baseline, siblings=[Sibling(each) for each in siblings])
+    subject = Subject(found, baseline=baseline, siblings=siblings)
     return CheckedTable(subject, loaded, rules, context, options)

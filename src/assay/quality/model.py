@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assay.sources.model import Described, Found, ReadOptions
+from assay.sources.model import Described
 from assay.values.types import ValueType
 
 Severity = Literal["error", "warning"]
@@ -14,15 +14,6 @@ ROWS_LISTED = 20
 OWN_RULES = "table"
 """The `origin` of the rules that a workspace keeps for a table itself."""
 """A finding or a rule lists this many of its rows."""
-
-
-@dataclass(frozen=True)
-class Sibling:
-    """A table that a `references` rule may name as its parent. It is read only if one does."""
-
-    found: Found
-    options: ReadOptions | None = None
-    """Its own reading options. Without any, it is read as the table that refers to it is."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from assay.engine.binding import QueryError
 from assay.engine.needs import literal_kind
 from assay.errors import AssayError
 from assay.quality.listings import FAILURES
-from assay.quality.model import MetricResult, RuleResult, Sibling
+from assay.quality.model import MetricResult, RuleResult
 from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.parents import Parents
 from assay.quality.rules.plan import Plan, plan
@@ -74,11 +74,11 @@ def evaluate(
     loaded: Loaded,
     context: ReadContext,
     typings: Mapping[str, Typing] | None = None,
-    siblings: Sequence[Sibling | Found] = (),
+    siblings: Sequence[Found] = (),
 ) -> Evaluation:
     """Tests all rules and metrics in shared scans. `typings` saves work on the columns whose types are known."""
     views = Views(loaded, context, typings)
-    parents = Parents(views, context, [Sibling(each) if isinstance(each, Found) else each for each in siblings])
+    parents = Parents(views, context, siblings)
     entries, planned = rules.entries, []
     for done, entry in enumerate(entries):
         context.progress(f"Checking {loaded.name}", done, len(entries) + 1)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from assay import reach
 from assay.errors import AssayError, unknown_name
-from assay.quality.model import Sibling
 from assay.quality.rules.views import Views
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, load, open_rows
 from assay.sources.databases.urls import parse_url
@@ -43,9 +42,8 @@ def columns_in_file(source: str, table: str | None, folder: Path, context: ReadC
 class Parents:
     """Loads each parent table once, and whole, since the rows that a sample left out would make false orphans."""
 
-    def __init__(self, child: Views, context: ReadContext, siblings: Sequence[Sibling]) -> None:
-        self._child, self._context = child, context
-        self._siblings = {sibling.found: sibling.options or context.options for sibling in siblings}
+    def __init__(self, child: Views, context: ReadContext, siblings: Sequence[Found]) -> None:
+        self._child, self._context, self._siblings = child, context, siblings
         self._loaded: dict[tuple[str | None, str | None], Views] = {}
 
     def find(self, folder: Path, source: str | None, table: str | None) -> Views:
@@ -64,30 +62,30 @@ class Parents:
     def _in_other_source(self, location: str, source: str, table: str | None) -> Views:
         """Another file has its own layout, so only the options for reading dates and numbers carry over."""
         own = self._context.options
-        context = self._whole(
+        context = self._with(
             ReadOptions(day_first=own.day_first, decimal_comma=own.decimal_comma, latest_year=own.latest_year)
         )
         return Views(load(_in(location, source, table, context), context), context)
 
     def _sibling(self, table: str) -> Views:
         """Looks among the tables that are checked, and then in the same file or folder."""
-        found = _named(list(self._siblings), table) or self._nearby(table)
+        context = self._with(dataclasses.replace(self._context.options, tables=(), sample=None))
+        found = _named(self._siblings, table) or self._nearby(table, context)
         if not found:
             raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")
-        context = self._whole(self._siblings.get(found, self._context.options))
         return Views(load(found, context), context)
 
-    def _nearby(self, table: str) -> Found | None:
+    def _nearby(self, table: str, context: ReadContext) -> Found | None:
         path = Path(self._child.loaded.location)
         if not path.is_file():
             return None
         files = [path]
         if reach.current.allows(path.parent):  # A table's name is no path, so it is only compared.
             files += [entry for entry in path.parent.iterdir() if entry.name == table + "".join(path.suffixes)]
-        return _named(find_all(dict.fromkeys(files), self._whole(self._context.options)), table)
+        return _named(find_all(dict.fromkeys(files), context), table)
 
-    def _whole(self, options: ReadOptions) -> ReadContext:
-        return dataclasses.replace(self._context, options=dataclasses.replace(options, tables=(), sample=None))
+    def _with(self, options: ReadOptions) -> ReadContext:
+        return dataclasses.replace(self._context, options=options)
 
 
 def _in(location: str, source: str, table: str | None, context: ReadContext) -> Found:
