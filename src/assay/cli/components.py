@@ -41,5 +41,9 @@ def components(context: click.Context, name: str | None, as_json: bool) -> None:
 
 
 def _about(option: "Option") -> str:
-    default = "; required" if option.required else f"; default: {option.default}" if option.default else ""
-    return f"{option.description} [{option.takes}{default}]"
+    notes = [option.takes]
+    if option.required:
+        notes.append("required")
+    elif option.default:
+        notes.append(f"default: {option.default}")
+    return f"{option.description} [{'; '.join(notes)}]"

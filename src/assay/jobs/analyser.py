@@ -1,4 +1,7 @@
-"""What the analysers share. Each is a view of a column's counted values, so a column is counted once for all."""
+"""The base classes of analysers, the steps that report figures about columns.
+
+An analyser works on a column's distinct values and their counts, so the column is counted once for all analysers.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -30,7 +33,7 @@ Measures = dict[str, Cell]
 
 
 def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnStudy:
-    """A column's profile, with all that its lineage tells."""
+    """Profiles a column. It is masked at least as strictly as the columns that it was made from."""
     found = study_column(column, agreed_hints(rows, column.name), options)
     if holds_secret_settings(rows.engine, rows.table(), column.name):
         return replace(found, mask=Mask.WHOLE)
@@ -38,12 +41,13 @@ def study(rows: Flow, column: CountedColumn, options: ProfileOptions) -> ColumnS
 
 
 def inherited_mask(rows: Flow, column: str) -> Mask:
+    """Returns the mask that a column needs because of what it was made from, whatever it looks like now."""
     return rows.lineage[column].mask(lambda: first_filled(rows.engine, rows.table(), column))
 
 
 @dataclass(frozen=True)
 class Subject:
-    """One column, as an analyser sees it."""
+    """One column of a flow, as an analyser sees it."""
 
     rows: Flow
     name: str
@@ -57,7 +61,7 @@ class Subject:
         return {"Row count": self.counted.rows, "Null count": self.counted.nulls}
 
     def mask(self) -> Mask | None:
-        """What a value goes through before it is shown. None if no value may be."""
+        """Returns the mask to apply to a value before it is shown, or None if the run shows no values at all."""
         if not self.wiring.run.values:
             return None
         if self.wiring.run.show_sensitive:
@@ -66,7 +70,10 @@ class Subject:
 
     @property
     def is_withheld(self) -> bool:
-        """Whether it holds secrets that the user has not asked to see. Only a secret's name costs a profile."""
+        """Whether the column holds secrets that the user has not asked to see.
+
+        The column is profiled only if its name, or the settings listed beside it, suggest a secret.
+        """
         if self.wiring.run.show_sensitive:
             return False
         if values_test(self.name) or holds_secret_settings(self.rows.engine, self.rows.table(), self.name):
@@ -74,34 +81,37 @@ class Subject:
         return inherited_mask(self.rows, self.name).is_secret
 
     def reader(self, *types: ValueType, local: bool = False) -> Callable[[Counted], tuple[pa.Array, Ints]]:
-        """A kernel for the values of one of the types, and their counts. Text is read as a profile reads it.
+        """Returns a kernel that reads counted values as one of the types, and gives the readable ones and their counts.
 
-        With `local`, a time that names its zone is read on its own clock.
+        Text is read as a profile reads it. With `local`, a time that names its zone is not moved to UTC.
         """
-        stored = self.rows.schema.field(self.name).type
+        zone = getattr(self.rows.type_of(self.name), "tz", None)
         if self.counted.stored_type in types:
-            typing = Typing(self.counted.stored_type, in_utc=bool(getattr(stored, "tz", None)))
-        elif (typing := agreed_typing(self.rows, self.name)).type not in types or typing.ambiguity:
-            typing = lenient_typing(self.rows, self.name, Typing(types[0], local=local))
-        # An open end has no year and no mean.
+            typing = Typing(self.counted.stored_type, in_utc=bool(zone))
+        else:
+            typing = agreed_typing(self.rows, self.name)
+            if typing.type not in types or typing.ambiguity:
+                typing = lenient_typing(self.rows, self.name, Typing(types[0], local=local))
+        # The date `infinity` has no year and no mean, so it counts as unreadable.
         typing = replace(typing, has_infinity=False, local=local, in_utc=typing.in_utc and not local)
-        zone = getattr(stored, "tz", None) if local else None
 
         def read(values: Counted) -> tuple[pa.Array, Ints]:
             found = typed(values.text, typing)
-            if zone:  # as text, the cells were in UTC
+            if zone and local:  # As text, the cells were in UTC.
                 found = found.cast(pa.timestamp(found.type.unit, zone))
             return found.drop_null(), values.counts[as_numpy(found.is_valid())]
 
         return read
 
     def unreadable(self, readable: int) -> Measures:
-        """A measure only where there are such cells."""
+        """Returns the measure `Unreadable count`, or no measure if every cell was readable."""
         count = self.counted.rows - self.counted.nulls - readable
         return {"Unreadable count": count} if count else {}
 
 
 class Analyser(Sink):
+    """A step that reports tables of figures about some columns. Subclasses define `tabulate`."""
+
     columns: Names
     """The columns to analyse."""
 
@@ -114,18 +124,18 @@ class Analyser(Sink):
 
         def analyse() -> StepResult:
             count = rows.table().rows
-            count_ahead(rows.table(), rows.to_count)  # before the columns go to threads of their own
+            count_ahead(rows.table(), rows.to_count)  # One pass, before the columns go to separate threads.
             return self.result(counted(count, "row"), rows=count, tabulations=list(self.tabulate(subjects)))
 
         return analyse
 
 
-class Measuring(Analyser):
-    """Gives one table, with a row for each measure and a column for each of the step's columns."""
+class MeasureAnalyser(Analyser):
+    """An analyser that reports one table, with a row for each measure and a column for each column."""
 
     TITLE: ClassVar[str]
     DESCRIBES_VALUES: ClassVar[bool] = True
-    """Whether its measures tell of the values' lengths, characters or sizes. Of secrets, it then gives only totals."""
+    """Whether the measures reveal lengths, characters or sizes. If so, secrets get only row and null counts."""
 
     def measure(self, subject: Subject) -> Measures:
         raise NotImplementedError
@@ -142,14 +152,15 @@ class Measuring(Analyser):
 
         def figure(subject: Subject, label: str) -> Cell:
             """A measure that only other columns have is zero for this one, or empty if it is withheld."""
-            if label in (own := found[subject.name]):
-                return own[label]
+            if label in found[subject.name]:
+                return found[subject.name][label]
             return subject.totals().get(label, None if subject.name in withheld else 0)
 
         rows: list[list[Cell]] = [[label, *(figure(each, label) for each in subjects)] for label in labels]
         return [Tabulation(self.TITLE, ["", *(subject.name for subject in subjects)], rows)]
 
     def ordered(self, found: Iterable[Measures]) -> list[str]:
+        """Returns the labels of all columns' measures, in the order of the table's rows."""
         return list(dict.fromkeys(label for measures in found for label in measures))
 
 

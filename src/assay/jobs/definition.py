@@ -1,4 +1,4 @@
-"""A job file as validated steps, with its run-time options filled in."""
+"""Reads a job file into validated steps, with each `${option}` replaced by its value."""
 
 import copy
 import re
@@ -27,14 +27,17 @@ class _JobFile(Model):
 
 @dataclass(frozen=True)
 class Job:
+    """A job whose steps have valid options. The planner checks them against their sources' columns."""
+
     name: str
     document: Document
     steps: list[Step]
     lines: list[Mapping[str, int]]
-    """For each step, the line of each of its options."""
+    """For each step, the line number of each of its options, for error messages."""
 
 
 def define(document: Document, settings: Mapping[str, str]) -> Job:
+    """Validates a job file. `settings` overrule the defaults of its `options`, as `--set` does."""
     file = document.as_model(_JobFile)
     for name in settings:
         if name not in file.options:
@@ -65,7 +68,10 @@ def _step(document: Document, entry: Any, options: Mapping[str, str | None], ear
 
 
 def _filled(node: Any, options: Mapping[str, str | None]) -> Any:
-    """A copy in which `${name}` is that option's value, and `$${` is `${`. A value stays one piece of text."""
+    """Returns a copy in which `${name}` is that option's value, and `$${` is `${`.
+
+    The YAML has been parsed already, so no value can change the job's structure.
+    """
 
     def value(reference: re.Match[str]) -> str:
         if (name := reference[1]) is None:

@@ -1,10 +1,9 @@
-"""Consecutive maps as one task on each batch: in this process as the rows stream by, or where a spread table lies."""
+"""Runs the kernels of consecutive maps as one task for each batch, in this process or on a cluster."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,16 +14,18 @@ from assay.errors import AssayError
 from assay.values.buffers import Bools
 
 Kernel = Callable[[pa.RecordBatch], pa.RecordBatch]
-"""Runs once for each batch, and once for an empty batch to learn its columns. It may run on any thread, or be pickled
-for another process, so it changes nothing outside itself and holds on to no flow and no wiring."""
+"""Turns one batch into another. It may run on any thread, or be pickled for another process, so it must change nothing
+outside itself and hold no reference to a flow or a wiring."""
 Test = Callable[[pa.RecordBatch], Bools]
-Count = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[Any, int]]
-"""Counts something in a batch and in what a kernel made of it. It runs where the kernel does."""
+"""Tells for each row of a batch whether it passes."""
+Key = TypeVar("Key")
+Count = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[Key, int]]
+"""Counts something in a batch and in what a kernel made of it. It runs wherever the kernel does."""
 Rows = Table | Iterable[pa.RecordBatch]
 
 
 class RowError(AssayError):
-    """Names its step already, and is about the row at this position of a map's batch."""
+    """An error about the row at `position` in a kernel's batch. Its message names the step already."""
 
     def __init__(self, message: object, position: int) -> None:
         super().__init__(message)
@@ -33,17 +34,20 @@ class RowError(AssayError):
 
 @dataclass
 class Map:
+    """A kernel, with an optional count whose totals grow in `counted`."""
+
     kernel: Kernel
-    count: Count | None = None
+    count: Count[Any] | None = None
     counted: Counter[Any] = field(default_factory=Counter)
 
 
 def is_spread(rows: Rows) -> TypeGuard[Table]:
+    """Tells whether the rows lie on a cluster."""
     return isinstance(rows, Table) and rows.is_spread
 
 
 def streamed(rows: Rows) -> Iterator[pa.RecordBatch]:
-    """Through this process, wherever they lie. No batch is empty."""
+    """Returns the rows as batches in this process, wherever they lie. No batch is empty."""
     return rows.stream() if isinstance(rows, Table) else filter(len, rows)
 
 
@@ -52,13 +56,18 @@ def stored(engine: Engine, schema: pa.Schema, rows: Rows) -> Table:
 
 
 def fused(engine: Engine, rows: Rows, maps: Sequence[Map], schema: pa.Schema, source: str | None) -> Rows:
-    """`source` names the source, if the rows are still all of its own, in its order."""
+    """Passes each batch through all the maps, and adds up their counts.
+
+    `source` is the name of the source if these are still all its rows, in order. An error then gives the row's number.
+    """
 
     def run(batch: pa.RecordBatch, before: int) -> tuple[pa.RecordBatch, list[Mapping[str, int]]]:
-        size, counts = len(batch), []
+        size = len(batch)
+        counts = []
         try:
             for each in maps:
-                given, batch = batch, each.kernel(batch)
+                given = batch
+                batch = each.kernel(batch)
                 counts.append(each.count(given, batch) if each.count else {})
         except RowError as error:
             if source and len(batch) == size:
@@ -90,7 +99,7 @@ def counted_off(
     kernel: Callable[[pa.RecordBatch, int], pa.RecordBatch],
     test: Test | None,
 ) -> Rows:
-    """The kernel keeps every row, and is told how many of those before its batch pass the test."""
+    """Applies a kernel that keeps every row, and tells it how many rows before its batch pass the test."""
 
     def passing(batch: pa.RecordBatch) -> int:
         return int(np.count_nonzero(test(batch))) if test else len(batch)
@@ -105,6 +114,10 @@ def counted_off(
         return batches()
     if test is None:
         return rows.derive(schema, kernel)
-    sizes = zip(*engine.gather(rows, lambda batch: (len(batch), passing(batch))), strict=True)
-    seen = dict(zip(*(itertools.accumulate(each, initial=0) for each in sizes), strict=True))
-    return engine.transform(rows, schema, lambda batch, before: kernel(batch, seen[before]))
+    # On a cluster, a first pass finds how many rows have passed before the start of each batch.
+    passed_before = {0: 0}
+    start = 0
+    for size, passed in engine.gather(rows, lambda batch: (len(batch), passing(batch))):
+        passed_before[start + size] = passed_before[start] + passed
+        start += size
+    return engine.transform(rows, schema, lambda batch, before: kernel(batch, passed_before[before]))

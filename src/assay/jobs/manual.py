@@ -1,4 +1,4 @@
-"""The steps' manual, written from their models."""
+"""Writes the manual of steps from their classes' docstrings and fields."""
 
 import datetime
 import inspect
@@ -33,7 +33,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Entry:
+class StepManual:
     name: str
     group: str
     description: str
@@ -42,11 +42,11 @@ class Entry:
     options: list[Option]
 
 
-def describe(name: str) -> Entry:
+def describe(name: str) -> StepManual:
     step = find_step(name)
     step.model_rebuild()
     options = [_option(key, field) for key, field in step.model_fields.items() if key not in _COMMON]
-    return Entry(
+    return StepManual(
         name,
         components()[name].group,
         _one_line(inspect.getdoc(step)),
@@ -56,7 +56,7 @@ def describe(name: str) -> Entry:
     )
 
 
-def entries() -> list[Entry]:
+def entries() -> list[StepManual]:
     return [describe(name) for name in components()]
 
 
@@ -65,19 +65,20 @@ def _one_line(text: str | None) -> str:
 
 
 def _option(key: str, field: pydantic.fields.FieldInfo) -> Option:
-    has_default = not field.is_required() and field.default_factory is None and field.default not in (None, "")
-    default = (
-        (str(field.default).lower() if isinstance(field.default, bool) else repr(field.default).strip("'"))
-        if has_default
-        else None
-    )
-    return Option(
-        field.alias or key, _takes(field.annotation), field.is_required(), default, _one_line(field.description)
-    )
+    name = field.alias or key
+    return Option(name, _takes(field.annotation), field.is_required(), _default(field), _one_line(field.description))
+
+
+def _default(field: pydantic.fields.FieldInfo) -> str | None:
+    if field.is_required() or field.default_factory or field.default in (None, ""):
+        return None
+    return str(field.default).lower() if isinstance(field.default, bool) else repr(field.default).strip("'")
 
 
 def _takes(annotation: typing.Any) -> str:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    """Puts an option's type into words, such as `text or list`."""
+    origin = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
     if origin is typing.Literal:
         return ", ".join(map(str, arguments))
     if origin is typing.Annotated:
@@ -88,7 +89,7 @@ def _takes(annotation: typing.Any) -> str:
 
 
 def markdown() -> str:
-    """The page docs/steps.md."""
+    """Returns the text of docs/steps.md."""
     lines = [
         "# Steps",
         "",
@@ -97,15 +98,13 @@ def markdown() -> str:
     group = None
     for entry in entries():
         if entry.group != group:
-            lines += ["", f"## {(group := entry.group)}"]
+            group = entry.group
+            lines += ["", f"## {group}"]
         outlets = f" Outlets: {', '.join(f'`{outlet}`' for outlet in entry.outlets)}." if entry.outlets else ""
         lines += ["", f"### {entry.name}", "", entry.description + outlets, "", "| Option | Takes | |", "|---|---|---|"]
         for option in entry.options:
             name = f"**`{option.name}`**" if option.required else f"`{option.name}`"
             default = f" Default: `{option.default}`." if option.default else ""
-            lines.append(
-                "| "
-                + " | ".join(cell.replace("|", r"\|") for cell in (name, option.takes, option.description + default))
-                + " |"
-            )
+            cells = [cell.replace("|", r"\|") for cell in (name, option.takes, option.description + default)]
+            lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"

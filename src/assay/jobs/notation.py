@@ -1,4 +1,4 @@
-"""Settles how a column's text writes numbers and dates. Rather than guess, the job stops."""
+"""Decides how a column's text writes numbers and dates. Where that is ambiguous, the job stops instead of guessing."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +19,7 @@ from assay.values.types import Typing
 
 
 def agreed_hints(rows: Flow, column: str) -> Hints:
-    """What holds for all of its cells."""
+    """Returns the hints, such as the decimal mark, on which all sources of the column's cells agree."""
     first, *others = rows.ways(column)
     if not others:
         return first
@@ -32,8 +32,8 @@ def agreed_hints(rows: Flow, column: str) -> Hints:
 
 
 def typing_by(hints: Hints, rows: Flow, column: str, kind: Kind | None = None) -> Typing:
-    """How the column reads as this kind, or as the type that its profile finds. It may be a guess."""
-    from assay.quality.rules.typings import typing_as  # slow to import, and a straight job never needs it
+    """Returns how the column reads under these hints: as `kind`, or else as its profiled type. It may be a guess."""
+    from assay.quality.rules.typings import typing_as  # This is slow to import, and simple jobs do not need it.
 
     counted = rows.counted(column)
     if not (found := survey(counted, top=1)):
@@ -43,8 +43,8 @@ def typing_by(hints: Hints, rows: Flow, column: str, kind: Kind | None = None) -
 
 
 def agreed_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
-    """Refuses a column whose cells come from several places, if it matters which one's notation is used."""
-    rows.table()  # SQL that makes the column settles its notation as it runs
+    """Returns how the column reads, and stops if the notations of its several sources would give different values."""
+    rows.table()  # If SQL makes the column, its notation is known only once that has run.
     first, *others = (typing_by(way, rows, column, kind) for way in rows.ways(column))
     if not all(read_alike(rows, column, first, other) for other in others):
         raise AssayError(
@@ -55,13 +55,17 @@ def agreed_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
 
 
 def settled_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
+    """Like `agreed_typing`, but also stops at an ambiguous column, such as one that holds only `01/02/2024`."""
     from assay.quality.rules.typings import refuse_guess
 
-    refuse_guess(typing := agreed_typing(rows, column, kind), column)
+    typing = agreed_typing(rows, column, kind)
+    refuse_guess(typing, column)
     return typing
 
 
 def read_alike(rows: Flow, column: str, one: Typing, other: Typing) -> bool:
+    """Tells whether two typings read every cell of the column as the same value."""
+
     def agree(values: Counted) -> bool:
         left, right = typed(values.text, one), typed(values.text, other)
         if pa.types.is_decimal(left.type) and pa.types.is_decimal(right.type):
@@ -72,23 +76,27 @@ def read_alike(rows: Flow, column: str, one: Typing, other: Typing) -> bool:
 
 
 def speller(rows: Flow, column: str, made: Lineage) -> tuple[Callable[[pa.Array], pa.Array], Lineage]:
-    """For new cells that go among a column's old ones: what gives plain numbers its decimal mark, and its lineage."""
+    """Prepares new cells, of the lineage `made`, to go among the old cells of a column, as they do under `when`.
+
+    Returns a kernel that gives their numbers the column's decimal mark, and the lineage of the mixed column.
+    """
     old = rows.lineage[column]
-    merged, has_comma = Lineage.merged([old, made]), agreed_hints(rows, column).decimal_comma
+    merged = Lineage.merged([old, made])
+    has_comma = agreed_hints(rows, column).decimal_comma
 
-    def is_plain(*ways: Hints) -> bool:
-        return {id(way) for each in made.notations for way in each.ways} in ({id(way)} for way in ways)
+    def is_only(notation: Hints) -> bool:
+        return {id(way) for each in made.notations for way in each.ways} == {id(notation)}
 
-    if not pa.types.is_string(rows.schema.field(column).type) or not is_plain(PLAIN, UNKNOWN):
+    if not pa.types.is_string(rows.type_of(column)) or not (is_only(PLAIN) or is_only(UNKNOWN)):
         return lambda cells: cells, merged
 
-    needs_comma = has_comma and is_plain(PLAIN)
+    needs_comma = has_comma and is_only(PLAIN)
 
     def settle() -> None:
         nonlocal needs_comma
-        rows.table()  # SQL that makes the cells settles their notation as it runs
+        rows.table()  # If SQL makes the cells, their notation is known only once that has run.
         column_has = has_comma or typing_by(agreed_hints(rows, column), rows, column, "number").decimal_comma
-        needs_comma = column_has and is_plain(PLAIN)
+        needs_comma = column_has and is_only(PLAIN)
 
     def spell(cells: pa.Array) -> pa.Array:
         if not needs_comma:

@@ -1,4 +1,4 @@
-"""Puts a job's steps together, which validates all of it, and then carries it out."""
+"""Connects a job's steps, which validates the whole job, and then runs it."""
 
 import contextlib
 import dataclasses
@@ -11,23 +11,23 @@ from assay.jobs.definition import Job
 from assay.jobs.flow import Flow
 from assay.jobs.step import MAIN, Outlets
 from assay.jobs.wiring import Run, Wiring
-from assay.jobs.wording import in_job_words
 from assay.report.run_model import JobRun
 from assay.results import now
-from assay.runs import Records, Status, StepResult
+from assay.runs import Records, Status
+from assay.sources.flags import reword
 
 
 class _NegativeVerdictError(Exception):
-    """Unwinds the outputs as any failure does."""
+    """Is raised when a check fails, so that the unfinished outputs are discarded as after any error."""
 
 
 def plan(job: Job, run: Run) -> None:
-    """Sources are opened for their columns. No row moves, and nothing is written."""
+    """Builds every step, and leaves the work in `run.actions`. Sources are opened only to learn their columns."""
     built: dict[str, Outlets] = {}
+    flows: dict[str, Flow] = {}
     wirings = []
 
     def find(name: str) -> Flow:
-        flows = {f"{step}.{outlet}" if outlet else step: flow for step in built for outlet, flow in built[step].items()}
         if name in flows:
             return flows[name]
         if any(step.name == name for step in job.steps):
@@ -36,38 +36,47 @@ def plan(job: Job, run: Run) -> None:
 
     previous = None
     for step, lines in zip(job.steps, job.lines, strict=True):
-        wirings.append(wiring := Wiring(run, step.name, step.line, previous, find))
+        wiring = Wiring(run, step.name, step.line, previous, find)
+        wirings.append(wiring)
         with wiring.blaming():
             try:
-                built[step.name] = step.build(wiring if step.from_ is None else wiring.with_input(find(step.from_)))
+                outlets = step.build(wiring if step.from_ is None else wiring.with_input(find(step.from_)))
             except MistakeError as mistake:
                 with wiring.blaming(lines.get(mistake.key)):
                     raise AssayError(mistake) from None
-        previous = built[step.name][MAIN]
+        built[step.name] = outlets
+        flows |= {f"{step.name}.{outlet}" if outlet else step.name: flow for outlet, flow in outlets.items()}
+        previous = outlets[MAIN]
     for wiring in reversed(wirings):
         if not any(flow.readers for flow in built[wiring.step].values()):
             with wiring.blaming():
                 raise AssayError("No step writes or analyses its rows. Add one, or remove this step.")
-    databases = [database.place for database in run.databases]
-    for path in run.outputs:
-        check_not_input(path, [*run.inputs, job.document.path])
-        if path.resolve() in databases:
-            raise AssayError(f"{path} is also a database that the job writes to. Give the file another name.")
+    _check_outputs(run)
     run.tally.prepare()
 
 
+def _check_outputs(run: Run) -> None:
+    databases = [database.place for database in run.databases]
+    for path in run.outputs:
+        check_not_input(path, [*run.inputs, run.document.path])
+        if path.resolve() in databases:
+            raise AssayError(f"{path} is also a database that the job writes to. Give the file another name.")
+
+
 def carry_out(job: Job, run: Run) -> JobRun:
-    """No data is published unless every step ends well and every check passes."""
-    results: list[StepResult] = []
+    """Runs a planned job. No data is published unless every step ends well and every check passes."""
+    if not run.actions:  # This is a dry run.
+        run.sources.close()
+        return JobRun(run.context.engine.name, now(), job.name, "succeeded", Records(0, 0, 0), [], [])
     with run.reports:
         with contextlib.suppress(_NegativeVerdictError), run.files:
             with run.sources:
-                results += (action() for action in run.actions)
-            for check in run.last_checks if results else ():
+                results = [action() for action in run.actions]
+            for check in run.last_checks:
                 check()
             if not all(result.passed for result in results):
                 raise _NegativeVerdictError
-            if results and run.databases:
+            if run.databases:
                 from assay.sources.databases.destinations import publish
 
                 # Every source has been read, so the job cannot wait for its own locks. Files follow: a commit may fail.
@@ -75,7 +84,6 @@ def carry_out(job: Job, run: Run) -> JobRun:
             reach.supervisor.before_publishing()
         reach.supervisor.before_publishing()
     status: Status = "succeeded" if all(result.passed for result in results) else "failed"
-    described = [describe() for describe in run.tally.sources.values()] if results else []
-    sources = [dataclasses.replace(each, notes=list(map(in_job_words, each.notes))) for each in described]
-    records = run.tally.records() if results else Records(0, 0, 0)
-    return JobRun(run.context.engine.name, now(), job.name, status, records, results, sources)
+    described = [describe() for describe in run.tally.sources.values()]
+    sources = [dataclasses.replace(each, notes=[reword(note, run.word) for note in each.notes]) for each in described]
+    return JobRun(run.context.engine.name, now(), job.name, status, run.tally.records(), results, sources)

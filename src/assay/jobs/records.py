@@ -1,4 +1,4 @@
-"""Counts the rows of a run."""
+"""Counts the rows that a run read, rejected and could not parse. A row that several branches reject counts once."""
 
 import collections
 import itertools
@@ -13,22 +13,24 @@ from assay.sources.model import Described
 
 @dataclass
 class Rejections:
-    """Those of one step."""
+    """The rows that one step rejects."""
 
     rows: Flow
-    """A filter of all that the step has judged."""
+    """These rows, as a filter of all the rows that the step judged."""
     count: Callable[[], int]
-    """So far."""
+    """Returns how many there are so far."""
 
 
 @dataclass
 class Tally:
+    """Collects the sources and the rejecting steps of a job while it is planned."""
+
     sources: dict[Flow, Callable[[], Described]] = field(default_factory=dict)
-    """For each read step, what it has read so far."""
+    """For each read step's flow, a function that describes what it has read so far."""
     rejections: list[Rejections] = field(default_factory=list)
 
     def prepare(self) -> None:
-        """Branches that may reject the same row keep what it takes to trace their rows back to the fork."""
+        """Has rows stored wherever they will be needed to trace two branches' rejected rows back to their fork."""
         for steps in self._by_start():
             for flow in itertools.chain.from_iterable(_ways_to_fork(steps)):
                 flow.inputs[0].demand()
@@ -40,6 +42,7 @@ class Tally:
         return Records(read - min(failed, read), failed, malformed)
 
     def _by_start(self) -> list[list[Rejections]]:
+        """Groups the rejecting steps by the flow at which their rows start. Only steps of one group can share a row."""
         steps = collections.defaultdict(list)
         for step in self.rejections:
             judged = step.rows.inputs[0]
@@ -49,7 +52,7 @@ class Tally:
 
 
 def _way_back(flow: Flow) -> list[Flow]:
-    """Up to the source, or to the last step that made new rows."""
+    """Lists a flow and its inputs, back to the source or to the last step that made new rows, such as a join."""
     way = [flow]
     while way[-1].input_rows or way[-1].keeps_rows():
         way.append(way[-1].inputs[0])
@@ -57,7 +60,10 @@ def _way_back(flow: Flow) -> list[Flow]:
 
 
 def _ways_to_fork(steps: list[Rejections]) -> list[list[Flow]]:
-    """For each step, the flows that drop or reorder its rows. None for steps in one line, which share no row."""
+    """Lists, for each step, the flows that drop or reorder its rows after the branches part.
+
+    The list is empty if the steps lie on one branch, where a row that one rejects never reaches the next.
+    """
     ways = [_way_back(step.rows) for step in steps]
     longest = set(max(ways, key=len, default=()))
     if all(step.rows.inputs[0] in longest for step in steps):
@@ -67,6 +73,7 @@ def _ways_to_fork(steps: list[Rejections]) -> list[list[Flow]]:
 
 
 def _rejected_by_any(steps: list[Rejections]) -> int:
+    """Counts the distinct rows that these steps rejected."""
     steps = [step for step in steps if step.count()]
     if not (ways := _ways_to_fork(steps)):
         return sum(step.count() for step in steps)
@@ -77,7 +84,7 @@ def _rejected_by_any(steps: list[Rejections]) -> int:
 
 
 def _traced(way: list[Flow]) -> Table:
-    """The `row` at the fork of each row that comes out of the first flow."""
+    """Returns, for each row of the way's first flow, the number that it had at the fork."""
     rows, *earlier = (flow.input_rows() for flow in way if flow.input_rows)
     for numbers in earlier:
         rows = way[0].engine.rows_at(numbers, rows)

@@ -1,4 +1,4 @@
-"""The entries of a dictionary or a list of synonyms: in the job, in a file, or in another step's rows."""
+"""Loads reference data, such as a dictionary or a list of synonyms, from a file or from another step's rows."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
@@ -17,18 +17,20 @@ from assay.sources.text import text_lines
 from assay.values.conversion import filled_text
 
 _SHARE_OF_MEMORY = 40
-"""As Python's objects, entries take about ten times their bytes."""
+"""Entries may take a fortieth of the memory limit, since as Python objects they grow about tenfold."""
 
 
-class Referring(Step):
+class WithReferenceData(Step):
+    """A step that holds a list of entries in memory."""
+
     file: str | None = None
     encoding: str | None = None
-    """The file's. Without it, it is detected."""
+    """The file's encoding. Without it, it is detected."""
     with_: str | None = pydantic.Field(None, alias="with")
     """Another step, whose rows are the entries."""
     with_columns: Names | None = None
     case_sensitive: bool = True
-    """False takes `it` for `IT`."""
+    """With false, `it` matches `IT`."""
 
     def loading(
         self,
@@ -37,12 +39,16 @@ class Referring(Step):
         add_lines: Callable[[pa.Array], None],
         add_rows: Callable[[list[pa.Array]], None],
     ) -> Wiring:
-        """Hands over a file's lines now, or the other step's columns before this step's first row."""
-        if has_values + (self.file is not None) + (self.with_ is not None) != 1:
+        """Passes the entries to `add_lines` or `add_rows`, and returns the wiring to build the step on.
+
+        A file is read at once. Another step's rows are read just before this step's first row.
+        """
+        if [has_values, self.file is not None, self.with_ is not None].count(True) != 1:
             raise MistakeError("Give the entries in exactly one of 'values', 'file' and 'with'.")
         rows = wiring.input
         if self.file is not None:
-            if not (path := wiring.input_file(self.file)).is_file():
+            path = wiring.input_file(self.file)
+            if not path.is_file():
                 raise MistakeError(f"There is no file {path}.", "file")
             context = dataclasses.replace(wiring.run.context, options=ReadOptions(encoding=self.encoding))
             for lines in _within(rows.engine.memory, text_lines(path, context, ReadLog())):
@@ -58,14 +64,13 @@ class Referring(Step):
                     add_rows(list(map(filled_text, batch.columns)))
             return rows.rows()
 
-        waiting = rows.then(rows.schema, load, other)
-        waiting.keeps_rows = lambda: True
-        return wiring.with_input(waiting)
+        return wiring.with_input(rows.then_same_rows(rows.schema, load, other))
 
 
 def _within(memory: int, parts: Iterable[pa.Array | pa.RecordBatch]) -> Iterator[pa.Array | pa.RecordBatch]:
     size = 0
     for part in parts:
-        if (size := size + part.nbytes) > memory // _SHARE_OF_MEMORY:
+        size += part.nbytes
+        if size > memory // _SHARE_OF_MEMORY:
             raise AssayError("The entries do not fit in the memory allowed. Raise --memory, or use a look-up step.")
         yield part

@@ -1,6 +1,6 @@
-"""For steps that compare rows with each other, which the engine does in SQL, on disk where need be.
+"""Helpers for steps that compare rows with each other, such as sort and join. The engine does that work in SQL.
 
-Columns go into a query by position, so that neither their names nor their types can come to harm there.
+Columns enter a query under generated names and in portable types, so that SQL can alter neither names nor values.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,10 +24,11 @@ from assay.values.conversion import filled_text
 from assay.values.types import stored_type
 
 Pick = Callable[[pa.RecordBatch], Sequence[pa.Array]]
+"""Takes or computes some columns from a batch."""
 
 
 def staged(rows: Flow, **picks: Pick) -> Table:
-    """A table for SQL. `row` counts from 1, and the arrays that the pick `k` gives are `k0`, `k1` and so on."""
+    """Stores a table for a query. `row` counts from 1, and the columns of the pick `k` are `k0`, `k1` and so on."""
 
     def stage(batch: pa.RecordBatch) -> pa.RecordBatch:
         picked = {f"{name}{at}": cells for name, pick in picks.items() for at, cells in enumerate(pick(batch))}
@@ -37,7 +38,7 @@ def staged(rows: Flow, **picks: Pick) -> Table:
 
 
 def carried(names: Sequence[str]) -> Pick:
-    """Columns in a form that passes through SQL unchanged. `restored` undoes it."""
+    """Picks columns in a form that passes through SQL unchanged: times as integers, and decimals as text."""
     return lambda batch: [_portable(batch[name]) for name in names]
 
 
@@ -48,7 +49,7 @@ def _portable(cells: pa.Array) -> pa.Array:
 
 
 def restored(table: Table, schema: pa.Schema) -> Table:
-    """Of its first columns."""
+    """Gives the first columns of a query's result the schema's names and types, which undoes `carried`."""
     return table.select(table.names[: len(schema)]).rename(schema.names).cast(schema)
 
 
@@ -57,12 +58,12 @@ def numbered(pick: str, count: int) -> list[str]:
 
 
 def select(expressions: Iterable[str]) -> str:
-    """Each gets a name of its own, as a table's columns need."""
+    """Returns a SELECT clause in which each expression has a distinct name, as a table's columns need."""
     return "SELECT " + ", ".join(f"{expression} AS out{at}" for at, expression in enumerate(expressions))
 
 
 def in_order(engine: Engine, columns: list[str], rest: str, by: list[str], split: Split, **tables: Table) -> Table:
-    """`SELECT columns rest ORDER BY by`, for a query that may be split. More columns may follow those asked for."""
+    """Runs `SELECT columns rest ORDER BY by`, also when it is split over a cluster. It may add the sort keys."""
     stays_in_place = len(split) == 1 and not any(split.values())
     if stays_in_place or not split or not any(table.is_spread for table in tables.values()):
         return engine.query(f"{select(columns)} {rest} ORDER BY {' NULLS LAST, '.join(by)}", split, **tables)
@@ -71,9 +72,9 @@ def in_order(engine: Engine, columns: list[str], rest: str, by: list[str], split
 
 
 def beside(rows: Flow, added: pa.Schema, compute: Callable[[], Table], *others: Flow, when: Test | None = None) -> Flow:
-    """The rows with more columns. `compute` may read the rows, and gives those columns and then `row`, in any order.
+    """Returns the rows with more columns. `compute` gives those columns and then `row`, with its rows in any order.
 
-    With `when`, it gives a row for each that passes, and the others get nulls.
+    With `when`, it gives only the rows that pass that test, and the others get nulls.
     """
     schema = pa.schema([*rows.schema, *added])
 
@@ -84,22 +85,23 @@ def beside(rows: Flow, added: pa.Schema, compute: Callable[[], Table], *others: 
     def produce() -> Table:
         return rows.engine.along(rows.table(), widen, marks=compute())
 
-    flow = rows.then(schema, produce, *others)
-    flow.keeps_rows = lambda: True
-    return flow
+    return rows.then_same_rows(schema, produce, *others)
 
 
 def _is_in_order(marks: Table) -> bool:
     last = 0
     for batch in marks.batches(["row"]):
-        if (np.diff(numbers := as_numpy(batch[0]), prepend=last) < 0).any():
+        numbers = as_numpy(batch[0])
+        if (np.diff(numbers, prepend=last) < 0).any():
             return False
         last = numbers[-1]
     return True
 
 
 def _spaced(rows: Table, cells: Table, when: Test) -> Iterator[pa.RecordBatch]:
-    coming, waiting = cells.batches(), pa.RecordBatch.from_pylist([], cells.schema)
+    """Lines `cells` up with the rows that pass the test, and puts nulls beside the others."""
+    coming = cells.batches()
+    waiting = pa.RecordBatch.from_pylist([], cells.schema)
     for mask in map(when, rows.batches()):
         count = np.count_nonzero(mask)
         while len(waiting) < count:
@@ -108,20 +110,21 @@ def _spaced(rows: Table, cells: Table, when: Test) -> Iterator[pa.RecordBatch]:
         waiting = waiting[count:]
 
 
-class Matching(Step):
-    """Pairs rows with those of another step, by equal keys."""
+class WithJoinKey(Step):
+    """A step that pairs its rows with those of another step, by equal keys."""
 
     with_: str = pydantic.Field(alias="with")
     """The other step."""
     by: Names
     """The key's columns. Keys match if they are written alike, and an empty one matches nothing."""
     with_by: Names | None = None
-    """Their names in the other step, if those differ."""
+    """The names of the key's columns in the other step, if they differ."""
     columns: Names | None = None
     """The other step's columns to add. Without it, all but its key. A name that is taken gets a number: `name_2`."""
 
     def pairing(self, wiring: Wiring) -> "Pairing":
-        rows, other = wiring.input, wiring.other(self.with_)
+        rows = wiring.input
+        other = wiring.other(self.with_)
         keys, other_keys = rows.columns(self.by), other.columns(self.with_by or self.by)
         if len(keys) != len(other_keys):
             raise MistakeError(f"'with_by' needs one name for each of the {len(keys)} in 'by'.", "with_by")
@@ -131,6 +134,8 @@ class Matching(Step):
 
 @dataclass(frozen=True)
 class Pairing:
+    """The two sides of a join or look-up. In SQL, `rows` is the table `l` and `other` is `r`."""
+
     rows: Flow
     other: Flow
     keys: list[str]
@@ -142,7 +147,7 @@ class Pairing:
         return " AND ".join(f"l.{key} = r.{key}" for key in numbered("k", len(self.keys)))
 
     def split(self, right: Table, *, is_full: bool = False) -> Split:
-        """A small table goes to every stretch of the rows, unless its own unmatched rows are wanted."""
+        """Says how a cluster splits the join. A small right side is broadcast, unless the join is a full one."""
         keys = numbered("k", len(self.keys))
         return {"l": keys, "r": keys} if is_full else join_split({"l": keys, "r": keys}, right)
 
@@ -150,12 +155,13 @@ class Pairing:
         return unique_names([*self.rows.names, *self.added])[len(self.rows.names) :]
 
     def added_types(self) -> list[pa.DataType]:
-        return [self.other.schema.field(name).type for name in self.added]
+        return [self.other.type_of(name) for name in self.added]
 
     def comparable(self, names: Sequence[str]) -> Pick:
-        """Either side's key as text. Between two typed numbers or times, trailing zeros do not count: 1.50 is 1.5."""
+        """Picks one side's key as text. Between two typed numbers or times, trailing zeros do not count: 1.50 is
+        1.5."""
         have_fractions = [
-            {stored_type(self.rows.schema.field(key).type), stored_type(self.other.schema.field(other).type)}
+            {stored_type(self.rows.type_of(key)), stored_type(self.other.type_of(other))}
             <= {"integer", "decimal", "timestamp", "time"}
             for key, other in zip(self.keys, self.other_keys, strict=True)
         ]

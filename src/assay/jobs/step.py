@@ -1,4 +1,8 @@
-"""The kinds of step. A step's fields are its options, and its docstrings are its page in the manual."""
+"""The base classes of steps. A step's fields are its options, and its docstrings are its page in the manual.
+
+Extend `EachColumn` to convert cells, `Transform` to compute columns, `Rejecting` if that can fail on a row, `Filter` to
+route rows, and `Sink` to write or analyse them.
+"""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
@@ -11,10 +15,10 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model, one_or_more
-from assay.jobs.emptying import refuse_emptying
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.fusing import RowError, Test
 from assay.jobs.lineage import Lineage
+from assay.jobs.lost_columns import refuse_emptying
 from assay.jobs.notation import speller
 from assay.jobs.records import Rejections
 from assay.jobs.wiring import Wiring
@@ -28,11 +32,13 @@ Outlets = Mapping[str, Flow]
 """A step's flows by name. `MAIN` is the one that the next step reads."""
 Columns = Mapping[str, pa.Array]
 Reasons = Callable[[pa.RecordBatch, pa.RecordBatch], pa.Array]
+"""Takes a batch before and after a transform, and returns why each row is rejected, or null if it is not."""
 Mark = Callable[[pa.RecordBatch, Bools | Ints], pa.RecordBatch]
+"""Adds each row's outcome to a batch, given what a filter's test found."""
 
 
 Names = Annotated[list[str], pydantic.BeforeValidator(one_or_more), pydantic.Field(min_length=1)]
-"""A list, or one name by itself."""
+"""An option that takes a list of texts, or a single one."""
 
 
 class Step(Model):
@@ -40,7 +46,7 @@ class Step(Model):
     use: str
     from_: str | None = pydantic.Field(None, alias="from")
     OUTLETS: ClassVar[tuple[str, ...]] = ()
-    """Besides the main one."""
+    """The names of the step's outlets besides the main one."""
 
     def build(self, wiring: Wiring) -> Outlets:
         """Checks the step against its input's columns, and sets up its work. It reads no rows."""
@@ -51,24 +57,28 @@ class Step(Model):
 
 
 class Conditional(Step):
+    """A step that takes the option `when`."""
+
     when: dict[str, Names] | None = None
     """Only for rows in which one of these columns has one of its listed values."""
 
     @pydantic.model_validator(mode="after")
     def _makes_distinct_columns(self) -> Self:
-        if isinstance(into := vars(self).get("into"), list | dict):
+        into = getattr(self, "into", None)
+        if isinstance(into, list | dict):
             check_targets(into.values() if isinstance(into, dict) else into)
         return self
 
     def limited(self, rows: Flow, wiring: Wiring) -> Wiring:
-        """So that the rows which `when` leaves out have no say in how the others are read."""
+        """Adds `when` to the wiring, so that the rows it leaves out do not affect how the others are read."""
         return wiring if self.when is None else replace(wiring, when=self.applies(rows))
 
     def chosen(self, rows: Flow) -> Flow:
-        """Those that `when` picks. Steps with the same `when` share them."""
+        """Returns the rows that `when` picks. Steps with the same input and the same `when` share that flow."""
         return rows if self.when is None else rows.where(repr(self.when), self.applies(rows))
 
     def applies(self, flow: Flow) -> Test:
+        """Returns the test of `when`. Without that option, every row passes."""
         wanted = {flow.column(name): pa.array(values) for name, values in (self.when or {}).items()}
         always = self.when is None
 
@@ -83,7 +93,7 @@ class Sink(Conditional):
     """Writes or analyses rows, and passes them on unchanged."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        """Validates, and returns the work."""
+        """Validates the step, and returns the function that does its work once the whole job is valid."""
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
@@ -96,35 +106,44 @@ class Transform(Conditional):
     """Changes or adds columns, a row at a time."""
 
     lossy: bool = False
-    """Lets it leave a column with none of its values."""
+    """Allows the step to turn every value of a column into an empty cell."""
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
-        """Validates, and returns what makes the new columns of a batch. One that has an old one's name replaces it."""
+        """Validates the step, and returns a function that computes a batch's new columns by name.
+
+        A new column replaces an old one of the same name.
+        """
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
         return {MAIN: self.transformed(wiring.input, wiring)}
 
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
-        """That of the cells that it makes for a column, given the columns that `kernel` has asked for."""
+        """Returns the lineage of the new column `target`, given the columns that `kernel` looked up."""
         return rows.made_of(asked)
 
     def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
-        """Of the columns that it makes, those that must not come out empty, each with the one that it stands for."""
+        """Maps each new column that must not come out empty to the input column that it is made from."""
         return {name: name for name in made if name in rows.names}
 
     def advice(self) -> str:
-        """What to try if it cannot handle a column's cells."""
+        """Returns a sentence for error messages, on what to try when the step cannot handle a column's cells."""
         return ""
 
     def transformed(self, rows: Flow, wiring: Wiring, *, may_empty: bool = False) -> Flow:
-        applies, limited = self.applies(rows), self.limited(rows, wiring)
-        start = len(rows.named)
+        """Returns the rows with the kernel's columns. Rows that `when` leaves out keep their old cells."""
+        applies = self.applies(rows)
+        limited = self.limited(rows, wiring)
+        named_before = len(rows.named)
         make = wiring.blamed(self.kernel(rows, limited))
-        asked, lineage, spellers = rows.named[start:], {}, {}
+        asked = rows.named[named_before:]
+
+        lineage = {}
+        spellers = {}
         for name, cells in make(rows.no_rows()).items():
             made = self.lineage(name, asked, rows).of_type(cells.type)
-            if (old := rows.find(name)) and self.when is not None:
+            old = rows.find(name)
+            if old and self.when is not None:
                 spell, made = speller(rows, old, made)
                 spellers[name] = old, spell
             elif old:
@@ -136,8 +155,11 @@ class Transform(Conditional):
             positions = from_numpy(mask.cumsum() - 1, mask)
             columns = {name: made.take(positions) for name, made in make(batch.filter(from_numpy(mask))).items()}
             for name, (old, spell) in spellers.items():
-                made, kept = spell(columns[name]), batch[old]
-                columns[name] = pc.if_else(mask, *(e if kept.type == made.type else as_text(e) for e in (made, kept)))
+                new_cells = spell(columns[name])
+                old_cells = batch[old]
+                if new_cells.type != old_cells.type:
+                    new_cells, old_cells = as_text(new_cells), as_text(old_cells)
+                columns[name] = pc.if_else(mask, new_cells, old_cells)
             return columns
 
         kernel = make if self.when is None else only_where_it_applies
@@ -149,7 +171,7 @@ class Transform(Conditional):
 
 
 class EachColumn(Transform):
-    """Does the same to each of some columns."""
+    """A transform that converts each of some columns in the same way."""
 
     columns: Names
     """The columns to work on."""
@@ -157,17 +179,19 @@ class EachColumn(Transform):
     """A new column for each. Without it, they change in place."""
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
-        """Validates, and returns what turns the column's cells, as text, into new ones."""
+        """Validates the step, and returns a function that turns the column's cells, as text, into new cells."""
         raise NotImplementedError
 
     def targets(self, rows: Flow) -> list[tuple[str, str]]:
+        """Pairs each input column with the name of the column that it becomes."""
         columns = rows.columns(self.columns)
         if len(self.into or columns) != len(columns):
             raise MistakeError(f"'into' needs one name for each of the {len(columns)} columns.", "into")
         return list(zip(columns, self.into or columns, strict=True))
 
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
-        return rows.made_of([asked[(self.into or asked).index(target)]])
+        position = (self.into or asked).index(target)
+        return rows.made_of([asked[position]])
 
     def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
         return {rows.find(target) or target: column for column, target in self.targets(rows)}
@@ -178,7 +202,7 @@ class EachColumn(Transform):
 
 
 class Rejecting(Transform):
-    """A transform that cannot do its work on every row."""
+    """A transform that may fail on a row, and then sends it to the outlet `rejected`."""
 
     OUTLETS = ("rejected",)
     otherwise: Literal["reject", "empty"] = "reject"
@@ -186,18 +210,23 @@ class Rejecting(Transform):
     if no step reads that); or leave the new cells empty."""
 
     def reasons(self, rows: Flow) -> Reasons:
-        """What tells, from a batch before and after, why each row is rejected, or null. A reason quotes no cell."""
+        """Returns the function that tells why each row is rejected. A reason must quote no cell, which may be
+        secret."""
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
         rows = wiring.input
         if self.otherwise == "empty":
             return {MAIN: self.transformed(rows, wiring)}
-        names, applies, blame, stops = rows.names, self.applies(rows), wiring.blame(), True
+        names = rows.names
+        applies = self.applies(rows)
+        blame = wiring.blame()
+        stops = True  # A rejected row stops the job, unless a later step reads the outlet.
+        # A hidden copy of each column goes along, so that a row can be rejected as it came, with no value lost.
         copies = [f"{HIDDEN}{position}" for position in range(len(names))]
         doubled = rows.map_columns(lambda batch: pa.record_batch(batch.columns * 2, [*names, *copies]))
-        # No value is lost here: a row that comes out empty is rejected as it came.
-        changed, explain = self.transformed(doubled, wiring, may_empty=True), self.reasons(rows)
+        changed = self.transformed(doubled, wiring, may_empty=True)
+        explain = self.reasons(rows)
 
         def judge(batch: pa.RecordBatch) -> pa.RecordBatch:
             before = batch.select(copies).rename_columns(names)
@@ -212,14 +241,16 @@ class Rejecting(Transform):
             nonlocal stops
             stops = False
 
-        judged, shown = changed.map_columns(wiring.blamed(judge)), unique_names([*names, "reason"])
+        judged = changed.map_columns(wiring.blamed(judge))
+        shown = unique_names([*names, "reason"])
         unfit = judged.filter(lambda batch: as_numpy(batch[HIDDEN].is_valid()), [*copies, HIDDEN])
         rejected = unfit.map_columns(lambda batch: batch.rename_columns(shown))
-        kept = judged.filter(
-            lambda batch: as_numpy(batch[HIDDEN].is_null()), [name for name in changed.names if name not in copies]
-        )
+        results = [name for name in changed.names if name not in copies]
+        kept = judged.filter(lambda batch: as_numpy(batch[HIDDEN].is_null()), results)
         rejected.lineage |= rows.lineage
-        rejected.was_rejected, rejected.on_demand, kept.keeps_rows = True, let_pass, lambda: stops
+        rejected.was_rejected = True
+        rejected.on_demand = let_pass
+        kept.keeps_rows = lambda: stops
         counts = judged.counting(lambda _, batch: {"rejected": len(batch) - batch[HIDDEN].null_count})
         wiring.run.tally.rejections.append(Rejections(unfit, lambda: counts["rejected"]))
         return {MAIN: kept, "rejected": rejected}
@@ -233,16 +264,22 @@ class Filter(Conditional):
     """Writes each row's outcome into this column, and lets all rows through the main outlet."""
 
     def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools | Ints]:
-        """Validates, and returns what tells for each row whether it matches, or the position of its outcome."""
+        """Validates the step, and returns a function that tells whether each row of a batch matches.
+
+        A filter with more than two outcomes returns the position of each row's outcome in `OUTLETS` instead.
+        """
         raise NotImplementedError
 
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
-        """Filters that must see the rows in order, or all of them first, replace this."""
+        """Returns the rows as marked by `mark`. A filter that must see them in order, or all at once, overrides
+        this."""
         test = wiring.blamed(self.test(rows, wiring))
         return rows.map_columns(lambda batch: mark(batch, test(batch)))
 
     def build(self, wiring: Wiring) -> Outlets:
-        rows, column, labels = wiring.input, self.into or HIDDEN, pa.array(self.OUTLETS)
+        rows = wiring.input
+        column = self.into or HIDDEN
+        labels = pa.array(self.OUTLETS)
         applies = self.applies(rows)
 
         def mark(batch: pa.RecordBatch, found: Bools | Ints) -> pa.RecordBatch:
@@ -254,7 +291,8 @@ class Filter(Conditional):
             return marked.filter(lambda batch: as_numpy(pc.is_in(batch[name], chosen)), shown)
 
         marked = self.outcomes(rows, self.limited(rows, wiring), mark)
-        name, shown = marked.column(column), [name for name in marked.names if name != HIDDEN]
+        name = marked.column(column)
+        shown = [each for each in marked.names if each != HIDDEN]
         marked.lineage[name] = Lineage(stored=marked.lineage[name].stored)
         outlets = {label: outlet(label) for label in self.OUTLETS}
         outlets |= {"matched": outlets[self.OUTLETS[0]], "unmatched": outlet(*self.OUTLETS[1:], None)}
@@ -262,11 +300,19 @@ class Filter(Conditional):
 
 
 def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
-    """A column that has an old one's name, in any letter case, takes its place."""
-    merged = {name.casefold(): (name, column) for name, column in zip(batch.schema.names, batch.columns, strict=True)}
+    """Adds columns to a batch. One that has an old column's name, in any letter case, takes its place."""
+    names = {name.casefold(): name for name in batch.schema.names}
+    cells = {name.casefold(): column for name, column in zip(batch.schema.names, batch.columns, strict=True)}
     for name, column in columns.items():
-        merged[name.casefold()] = (merged.get(name.casefold(), (name,))[0], column)
-    return pa.record_batch([column for _, column in merged.values()], [name for name, _ in merged.values()])
+        names.setdefault(name.casefold(), name)
+        cells[name.casefold()] = column
+    return pa.record_batch(list(cells.values()), list(names.values()))
+
+
+def any_or_all(need: Literal["any", "all"], tests: list[Bools]) -> Bools:
+    """Tells for each row whether any, or all, of the tests passed."""
+    found: Bools = np.logical_or.reduce(tests) if need == "any" else np.logical_and.reduce(tests)
+    return found
 
 
 def check_targets(names: Iterable[str]) -> None:
@@ -276,13 +322,12 @@ def check_targets(names: Iterable[str]) -> None:
 
 
 def each_value(function: Callable[[str], object], kind: pa.DataType | None = None) -> Callable[[pa.Array], pa.Array]:
-    """For work that only Python can do. The function sees each distinct value of a batch once, and no null."""
+    """Turns a Python function into a converter. It is called once for each distinct value of a batch, never on null."""
 
     def run(text: pa.Array) -> pa.Array:
         encoded = text.dictionary_encode()
-        return pa.array([function(value) for value in encoded.dictionary.to_pylist()], kind or pa.string()).take(
-            encoded.indices
-        )
+        results = [function(value) for value in encoded.dictionary.to_pylist()]
+        return pa.array(results, kind or pa.string()).take(encoded.indices)
 
     return run
 
@@ -291,8 +336,7 @@ def check_pattern(pattern: str, option: str, *, may_be_empty: bool = True) -> No
     try:
         matches_nothing = pc.match_substring_regex(pa.array([""]), pattern)[0].as_py()
     except pa.ArrowInvalid as error:
-        raise MistakeError(
-            f"{option!r} is no pattern in RE2's syntax: {str(error).partition(': ')[2]}", option
-        ) from None
+        _, _, fault = str(error).partition(": ")
+        raise MistakeError(f"{option!r} is no pattern in RE2's syntax: {fault}", option) from None
     if matches_nothing and not may_be_empty:
         raise MistakeError(f"{option!r} must match at least one character.", option)

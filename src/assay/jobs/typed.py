@@ -1,4 +1,4 @@
-"""The typed view of a flow's text, for steps that need numbers, dates or SQL."""
+"""Reads a flow's text as numbers, dates or booleans, for the steps that convert or compare them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,12 +10,14 @@ from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, settled_typing
 from assay.jobs.step import EachColumn, Reasons, Rejecting
-from assay.jobs.streaming import PARTLY_ZONED, watch_moments, watch_units
+from assay.jobs.stream_checks import PARTLY_ZONED, watch_moments, watch_units
 from assay.jobs.wiring import Wiring
 from assay.quality.rules.typings import KIND_OF
 from assay.values.buffers import trim
 from assay.values.centuries import usual_latest_year
 from assay.values.conversion import convert, filled_text
+from assay.values.counted import as_text
+from assay.values.moments import digits_past
 from assay.values.placeholders import could_be_placeholders, spell_null
 from assay.values.types import Typing
 
@@ -23,12 +25,13 @@ Converter = Callable[[pa.Array], pa.Array]
 
 
 def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter:
-    """Reads cells as this type; null where one is missing or unreadable.
+    """Returns a function that reads the column's cells as this type, with null for missing and unreadable ones.
 
-    Unless the read step gives the decimal mark or the order of day and month, the rows are stored, and the whole column
-    first settles how it is written.
+    Unless the read step gives the decimal mark or the order of day and month, the rows are stored first, and the
+    notation is inferred from the whole column.
     """
-    hints, stored = agreed_hints(rows, column), rows.schema.field(column).type
+    hints = agreed_hints(rows, column)
+    stored = rows.type_of(column)
     settled = replace(typing, lenient=True)
 
     def settle() -> None:
@@ -45,7 +48,8 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter
             watch_moments(rows, column, settled, wiring, is_century_given=bool(hints.latest_year))
         else:
             rows.before_rows(wiring.blamed(settle))
-            rows.to_count += [] if wiring.when else [column]
+            if not wiring.when:
+                rows.to_count.append(column)
     if getattr(stored, "tz", None) and (typing.local or typing.type == "date"):
         # As text, these cells are in UTC. Their own clock is that of the column's zone.
         return lambda cells: convert(pc.local_timestamp(cells.cast(stored)), settled).values
@@ -53,7 +57,7 @@ def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter
 
 
 def lenient_typing(rows: Flow, column: str, typing: Typing) -> Typing:
-    """Reads the cells that are of this type, however few, in the column's own notation."""
+    """Returns a typing that reads the cells of this type, however few they are, in the column's own notation."""
     own = settled_typing(rows, column, KIND_OF[typing.type])
     if own.partly_zoned and typing.is_instant:
         raise AssayError(PARTLY_ZONED.format(column))
@@ -61,26 +65,32 @@ def lenient_typing(rows: Flow, column: str, typing: Typing) -> Typing:
 
 
 def meant_text(cells: pa.Array) -> pa.Array:
-    """Null for missing cells and for `N/A` and its like. A mark such as `?` or `x` could mean more, so it stays."""
+    """Turns missing cells and words such as `N/A` into null. A mark such as `?` or `x` may mean more, so it stays."""
     text = filled_text(cells)
     trimmed = trim(text.fill_null(""))
     return pc.if_else(spell_null(trimmed), None, text) if could_be_placeholders(trimmed).any() else text
 
 
+def nanoseconds(cells: pa.Array) -> pa.Array:
+    """Returns the digits of each time that lie beyond the microsecond, which are empty for most."""
+    return digits_past(as_text(cells), 6).fill_null("")
+
+
 def unreadable(cells: pa.Array, made: pa.Array, reason: str) -> pa.Array:
-    """The reason for each cell that meant something, and of which nothing was made."""
+    """Returns `reason` where a cell had a value but the cell made from it is null, and null elsewhere."""
     return pc.if_else(pc.and_(meant_text(cells).is_valid(), made.is_null()), reason, None)
 
 
 class Conversion(EachColumn, Rejecting):
-    """Missing cells and `N/A` become empty."""
+    """A step that converts text to a type, and rejects rows where it cannot. Missing cells and `N/A` become empty."""
 
     def wanted(self) -> str:
-        """What a cell must be, as in `a date`."""
+        """Says what a cell must be, such as `a date`. It completes the reason of a rejected row."""
         raise NotImplementedError
 
     def reasons(self, rows: Flow) -> Reasons:
-        pairs, wanted = [(column, rows.find(target) or target) for column, target in self.targets(rows)], self.wanted()
+        pairs = [(column, rows.find(target) or target) for column, target in self.targets(rows)]
+        wanted = self.wanted()
         return lambda before, after: pc.coalesce(
             *(unreadable(before[old], after[new], f"A cell of {old!r} is not {wanted}.") for old, new in pairs)
         )

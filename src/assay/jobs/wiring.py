@@ -16,9 +16,9 @@ from assay.jobs.flow import Flow
 from assay.jobs.fusing import RowError, Test
 from assay.jobs.host import Host
 from assay.jobs.records import Tally
-from assay.jobs.wording import in_job_words
 from assay.runs import StepResult
 from assay.sources import ReadContext
+from assay.sources.flags import Advice, reword
 
 if TYPE_CHECKING:
     from assay.sources.databases.destinations import Database
@@ -28,17 +28,25 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+def as_job_option(advice: Advice) -> str:
+    """Names a reading option as a job does. Some are missed by a later step, so those say where they belong."""
+    if advice.option in ("day_first", "decimal_comma", "latest_year", "max_malformed"):
+        return f"`{advice}` on the read step"
+    return f"`{advice}`"
+
+
 class StepError(AssayError):
-    """An error that already names its step."""
+    """An error whose message names its step already."""
 
 
 @dataclass(frozen=True)
 class Blame:
-    """Names a step in errors. Unlike its wiring, it may go with a kernel to another process."""
+    """Puts a step's name and line into errors. Unlike a wiring, it can be pickled with a kernel."""
 
     document: Document
     line: int
     step: str
+    word: Callable[[Advice], str]
 
     def error(self, message: str) -> AssayError:
         return self.document.error(self.line, message, self.step)
@@ -50,41 +58,50 @@ class Blame:
         except (StepError, RowError):
             raise
         except AssayError as error:
-            raise StepError(self.error(in_job_words(str(error)))) from None
+            raise StepError(self.error(reword(str(error), self.word))) from None
 
 
 @dataclass
 class Run:
+    """What all the steps of one run of a job share. Steps add to it while they are built."""
+
     document: Document
     host: Host
     context: ReadContext
     values: bool
+    """Whether results may show the data's values."""
     show_sensitive: bool
+    word: Callable[[Advice], str] = as_job_option
+    """Names the reading options that errors and notes recommend."""
     actions: list[Callable[[], StepResult]] = field(default_factory=list)
+    """The work of the steps that write or analyse, in the order of the job."""
     last_checks: list[Callable[[], None]] = field(default_factory=list)
-    """Called once all rows have passed, before anything is published. Each may stop the job."""
+    """These are called once all rows have passed, before anything is published. Each may stop the job."""
     tally: Tally = field(default_factory=Tally)
     sources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    """Leaving it lets go of them. Until then one that is open, but not read to its end, may lock its database."""
+    """Closing this releases the sources. One that is open, but not read to its end, may lock its database."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[Path] = field(default_factory=list)
     writes_rows: bool = False
     files: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Closing this without an error moves the data files into place. An error discards them."""
     databases: "dict[Database, list[Write]]" = field(default_factory=dict)
-    """What each is to take once every step has ended well."""
+    """The writes that each database is to commit once every step has ended well."""
     reports: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    """Like `files`, but saved even if the run's verdict is negative: that is when people need them."""
+    """Like `files`, but reports are saved even if a check fails, since that is when people need them."""
 
 
 @dataclass(frozen=True)
 class Wiring:
+    """One step's view of its job: its input, the other steps' rows, and the files that it may use."""
+
     run: Run
     step: str
     line: int
     _input: Flow | None
     _find: Callable[[str], Flow]
     when: Test | None = None
-    """Tells the rows that the step is limited to."""
+    """The test of the step's option `when`, if it has one."""
 
     @property
     def input(self) -> Flow:
@@ -94,25 +111,26 @@ class Wiring:
         return self._input
 
     def other(self, name: str) -> Flow:
-        """The rows of another step, or of one of its outlets, as in `Adults.unmatched`."""
+        """Returns the rows of an earlier step, or of one of its outlets, as in `Adults.unmatched`."""
         return self._find(name)
 
     def with_input(self, flow: Flow) -> "Wiring":
         return dataclasses.replace(self, _input=flow)
 
     def on_run(self, action: Callable[[], StepResult], *flows: Flow) -> None:
-        """Has an action carried out, in the steps' order, once the whole job is valid. It may read these flows."""
+        """Registers an action, which reads these flows. Actions run in the steps' order once the whole job is valid."""
         for flow in flows:
             flow.demand()
         self.run.actions.append(self.blamed(action))
 
     def input_file(self, text: str) -> Path:
-        """A file that the step reads, and that no output may replace."""
-        self.run.inputs.append(str(path := self.run.host.path(text)))
+        """Returns the path of a file that the step reads, and makes sure that no output replaces it."""
+        path = self.run.host.path(text)
+        self.run.inputs.append(str(path))
         return path
 
     def output(self, text: str, suffixes: Iterable[str], *, make_folder: bool = False) -> Path:
-        """Validates a file that the step will write."""
+        """Validates the name of a file that the step will write, and returns its path."""
         path = self.run.host.path(text)
         missing = _missing_folders(path) if make_folder else []
         check_output(missing[-1].with_name(path.name) if missing else path, suffixes)
@@ -121,16 +139,16 @@ class Wiring:
         return path
 
     def aside(self, path: Path) -> Path:
-        """Where to write a file of data, which takes its place when the whole job has succeeded."""
+        """Returns a temporary path to write to. The file moves to `path` when the whole job has succeeded."""
         for folder in reversed(_missing_folders(path)):
             self.run.files.enter_context(_making(folder))
         return self.run.files.enter_context(replacing(path))
 
     def blame(self, line: int | None = None) -> Blame:
-        return Blame(Document(self.run.document.path, b"", None), line or self.line, self.step)
+        return Blame(Document(self.run.document.path, b"", None), line or self.line, self.step, self.run.word)
 
     def blamed(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        """Makes a function that runs later, or elsewhere, name this step in its errors."""
+        """Wraps a function that runs later, or in another process, so that its errors name this step."""
         blame = self.blame()
 
         def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
@@ -140,17 +158,18 @@ class Wiring:
         return run
 
     def blaming(self, line: int | None = None) -> contextlib.AbstractContextManager[None]:
+        """Makes the errors of a `with` block name this step."""
         return self.blame(line).applied()
 
 
 def _missing_folders(path: Path) -> list[Path]:
-    """The innermost first."""
+    """Lists the folders above the path that do not exist, the innermost first."""
     return [folder for folder in path.parents if not os.path.lexists(folder)]
 
 
 @contextlib.contextmanager
 def _making(folder: Path) -> Iterator[None]:
-    """The folder stays only if the block ends well."""
+    """Makes a folder, and removes it again if the block fails."""
     reach.supervisor.note_folder(folder)
     try:
         folder.mkdir(exist_ok=True)

@@ -1,7 +1,6 @@
 """Runs a DataCleaner job, or writes it as an Assay job."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +15,13 @@ from assay.compat.datacleaner.markup import read_xml
 from assay.compat.datacleaner.plan import Plan, Url, literal
 from assay.compat.datacleaner.translation import translate
 from assay.documents import Document
-from assay.errors import AssayError
-from assay.jobs.api import RunResult, run
+from assay.jobs.api import RunResult
+from assay.jobs.definition import define
+from assay.jobs.host import LocalHost
+from assay.jobs.planner import carry_out, plan
+from assay.jobs.wiring import Run, as_job_option
 from assay.progress import Progress
+from assay.sources.flags import Advice
 
 _PASSWORD_NOTE = "# Database passwords are left out. Set PGPASSWORD or MYSQL_PWD before `assay run`.\n"
 
@@ -35,19 +38,18 @@ class Translated:
     ) -> "Translated":
         root = read_xml(path := argument_path(job), "job")
         with read_context({}) as context:
-            plan = translate(root, Configuration(conf, properties, context), datastore, variables)
+            translated = translate(root, Configuration(conf, properties, context), datastore, variables)
         names = [node.text.strip() for node in root.all("job-metadata", "job-name")]
-        return cls(path, "".join(names[:1]) or path.stem.removesuffix(".analysis"), plan)
+        return cls(path, "".join(names[:1]) or path.stem.removesuffix(".analysis"), translated)
 
     def run(self, *, show_sensitive: bool, memory: str | None, progress: Progress) -> RunResult:
         steps = self.plan.steps(lambda place: literal(place.private if isinstance(place, Url) else str(place)))
-        document = Document(self.path, b"", {"name": self.name, "steps": steps})
-        try:
-            return run(document, show_sensitive=show_sensitive, memory=memory, progress=progress)
-        except AssayError as error:
-            is_strict = any(f"in {step['name']!r}:" in str(error) for step in steps if "max_malformed" in step)
-            way_out = ", or set <fail-on-inconsistencies>false</fail-on-inconsistencies>." if is_strict else "."
-            raise AssayError(re.sub(r", or allow leaving .*`max_malformed.*", way_out, str(error))) from None
+        job = define(Document(self.path, b"", {"name": self.name, "steps": steps}), {})
+        with read_context({"memory": memory, "progress": progress}) as context:
+            host = LocalHost(self.path.parent)
+            run = Run(job.document, host, context, values=True, show_sensitive=show_sensitive, word=_advised)
+            plan(job, run)
+            return RunResult(**vars(carry_out(job, run)))
 
     def files(self) -> list[Path]:
         """Those that it reads or writes."""
@@ -77,6 +79,16 @@ class Translated:
         return note + yaml.dump(
             job, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=118
         )
+
+
+def _advised(advice: Advice) -> str:
+    """Names a reading option for someone who has only DataCleaner's files."""
+    if advice.option != "max_malformed":
+        return as_job_option(advice)
+    return (
+        f"{as_job_option(advice)} of the job that `assay convert` prints. "
+        "A text datastore is lenient with <fail-on-inconsistencies>false</fail-on-inconsistencies>"
+    )
 
 
 class _Step(dict[str, Any]):

@@ -1,1 +1,1 @@
-"""The built-in steps. Each module holds one, and is named after it."""
+"""The built-in steps. Each has a module of its own: `look-up` is the class `LookUpStep` in `look_up.py`."""

@@ -1,1 +1,1 @@
-"""Analyse"""
+"""Steps that report on rows, and pass them on unchanged."""

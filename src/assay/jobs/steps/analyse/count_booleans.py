@@ -1,9 +1,9 @@
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
 
-class CountBooleansStep(Measuring):
+class CountBooleansStep(MeasureAnalyser):
     """Counts the true and the false cells."""
 
     TITLE = "Booleans"
@@ -17,5 +17,5 @@ class CountBooleansStep(Measuring):
             return int(counts[as_numpy(truths)].sum()), int(counts.sum())
 
         parts = list(subject.counted.map(count))
-        true, readable = sum(part[0] for part in parts), sum(part[1] for part in parts)
+        true, readable = sum(true for true, _ in parts), sum(readable for _, readable in parts)
         return {**subject.totals(), **subject.unreadable(readable), "True count": true, "False count": readable - true}

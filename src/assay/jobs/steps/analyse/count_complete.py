@@ -1,14 +1,13 @@
 from collections.abc import Callable
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.documents import MistakeError
 from assay.jobs.analyser import listed
 from assay.jobs.flow import Flow
-from assay.jobs.step import MAIN, Conditional, Names, Outlets
+from assay.jobs.step import MAIN, Conditional, Names, Outlets, any_or_all
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
@@ -47,11 +46,11 @@ class CountCompleteStep(Conditional):
         }
 
     def _test(self, rows: Flow) -> Callable[[pa.RecordBatch], Bools]:
-        columns, combine = rows.columns(self.columns), np.logical_or if self.need == "any" else np.logical_and
+        columns = rows.columns(self.columns)
         if self.expect and len(self.expect) != len(columns):
             raise MistakeError(f"'expect' needs one entry for each of the {len(columns)} columns.", "expect")
         pairs = list(zip(columns, self.expect or ["filled"] * len(columns), strict=True))
-        return lambda batch: combine.reduce([_is_as_expected(batch[name], expected) for name, expected in pairs])
+        return lambda batch: any_or_all(self.need, [_is_as_expected(batch[name], wanted) for name, wanted in pairs])
 
 
 def _is_as_expected(cells: pa.Array, expected: str) -> Bools:

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 from assay.values.date_masks import MONTH_NAMES, WEEKDAY_NAMES
@@ -14,16 +14,17 @@ _PARTS = {"year": pc.year, "month": pc.month, "week": pc.iso_week, "weekday": pc
 _NAMES = {"month": dict(enumerate(MONTH_NAMES, 1)), "weekday": dict(enumerate(WEEKDAY_NAMES))}
 
 
-class CountDatesStep(Measuring):
+class CountDatesStep(MeasureAnalyser):
     """Counts the dates in each year, month, week or day of the week. A time that names its zone counts on its own
     clock."""
 
     TITLE = "Dates"
     per: Literal["year", "month", "week", "weekday"]
-    """Weeks are those of ISO 8601."""
+    """What to count by. Weeks are those of ISO 8601."""
 
     def measure(self, subject: Subject) -> Measures:
-        read, function = subject.reader("timestamp", "date", local=True), _PARTS[self.per]
+        read = subject.reader("timestamp", "date", local=True)
+        function = _PARTS[self.per]
 
         def count(values: Counted) -> Counter[int]:
             moments, counts = read(values)

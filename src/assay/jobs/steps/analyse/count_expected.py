@@ -2,13 +2,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 from assay.jobs.step import Names
 from assay.values.buffers import Floats, as_numpy
 from assay.values.counted import Counted
 
 
-class CountExpectedStep(Measuring):
+class CountExpectedStep(MeasureAnalyser):
     """Counts the cells that hold each of some values, and those that hold another."""
 
     TITLE = "Expected values"

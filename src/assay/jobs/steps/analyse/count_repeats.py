@@ -1,9 +1,9 @@
 import numpy as np
 
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 
 
-class CountRepeatsStep(Measuring):
+class CountRepeatsStep(MeasureAnalyser):
     """Counts the rows whose value stands alone, and those whose value is in another row too."""
 
     TITLE = "Repeats"

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pyarrow.compute as pc
 
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
@@ -18,7 +18,7 @@ _PATTERNS = {
 }
 
 
-class CountScriptsStep(Measuring):
+class CountScriptsStep(MeasureAnalyser):
     """Counts the cells that hold a character of each script, such as Greek. Digits and spaces belong to none."""
 
     TITLE = "Scripts"
@@ -32,6 +32,7 @@ def _count(values: Counted) -> Counter[str]:
     beyond_ascii = values.where(~as_numpy(pc.string_is_ascii(values.text)))
     found: Counter[str] = Counter()
     for script, pattern in _PATTERNS.items():
-        if len(some := values if script == _ASCII else beyond_ascii):
+        some = values if script == _ASCII else beyond_ascii
+        if len(some):
             found[script] = int(some.counts @ as_numpy(pc.match_substring_regex(some.text, pattern)))
     return found

@@ -19,7 +19,8 @@ class KeysStep(Reporting):
     """Other steps, whose rows are the other tables."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        save, run = self.saver(KeysResult, wiring), wiring.run
+        save = self.saver(KeysResult, wiring)
+        run = wiring.run
         others = [wiring.other(name) for name in self.with_ or ()]
         for other in others:
             other.demand()
@@ -29,7 +30,8 @@ class KeysStep(Reporting):
             found = find_keys(
                 sources, context_of(rows), values=shows_values(run, rows, *others), show_sensitive=run.show_sensitive
             )
-            save(report := KeysResult(**vars(found)))
+            report = KeysResult(**vars(found))
+            save(report)
             summary = f"Found {counted(sum(len(table.keys) for table in found.tables), 'key')}"
             return self.result(f"{summary} and {counted(len(found.foreign_keys), 'link')}", report=report)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy
@@ -12,7 +12,7 @@ _EXTREMES = ("Highest date", "Lowest date", "Highest time", "Lowest time", "Mean
 _SHAPE = ("Median", "25th percentile", "75th percentile", "Skewness", "Kurtosis")
 
 
-class MeasureDatesStep(Measuring):
+class MeasureDatesStep(MeasureAnalyser):
     """Gives the first and last day, the earliest and latest time of day, and the mean."""
 
     TITLE = "Dates"
@@ -24,12 +24,14 @@ class MeasureDatesStep(Measuring):
 
         def run(values: Counted) -> tuple[list[int], pa.RecordBatch]:
             moments, counts = read(values)
-            times = (micros := _microseconds(moments)) % DAY
-            return [times.min(), times.max()] if len(times) else [], sorted_run(micros, counts)
+            micros = _microseconds(moments)
+            times = micros % DAY
+            extremes = [times.min(), times.max()] if len(times) else []
+            return extremes, sorted_run(micros, counts)
 
         clocks, spread = Distribution.of(subject.counted, pa.int64(), run)
         clock = [time for times in clocks for time in times]
-        found: Measures = dict.fromkeys((*_EXTREMES, *(_SHAPE if self.shape else ())))
+        found: Measures = dict.fromkeys(_EXTREMES + _SHAPE if self.shape else _EXTREMES)
         if spread.rows and subject.wiring.run.values:
             low, high = spread.extremes()
             figures: list[str | float | None] = [_text(high, "D"), _text(low, "D")]

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from assay.jobs.analyser import Measures, Measuring, Subject
+from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy
@@ -14,7 +14,7 @@ _SCATTER = ("Standard deviation", "Variance", "Second moment", "Sum of squares")
 _SHAPE = ("Median", "25th percentile", "75th percentile", "Skewness", "Kurtosis")
 
 
-class MeasureNumbersStep(Measuring):
+class MeasureNumbersStep(MeasureAnalyser):
     """Gives the extremes, sum, means and spread of numbers. Deviation and variance are those of a sample."""
 
     TITLE = "Numbers"
@@ -35,7 +35,8 @@ class MeasureNumbersStep(Measuring):
         return {**subject.totals(), **subject.unreadable(spread.rows), **found}
 
     def _figures(self, spread: Distribution) -> list[float]:
-        (low, high), (mean, deviation) = spread.extremes(), spread.mean_and_stddev()
+        (low, high) = spread.extremes()
+        (mean, deviation) = spread.mean_and_stddev()
         moment = total(spread, lambda keys: np.square(keys - mean))
         figures = [high, low, total(spread, np.positive), mean, math.exp(total(spread, np.log) / spread.rows)]
         figures += [deviation or 0.0, moment / max(spread.rows - 1, 1), moment, total(spread, np.square)]
@@ -45,12 +46,12 @@ class MeasureNumbersStep(Measuring):
 
 
 def _floats(numbers: pa.Array) -> pa.Array:
-    """A decimal goes by way of its text, which gives the nearest float."""
+    """Converts numbers to floats. A decimal goes by way of its text, which gives the nearest float."""
     return (as_text(numbers) if pa.types.is_decimal(numbers.type) else numbers).cast(pa.float64(), safe=False)
 
 
 def _may_show(subject: Subject, spread: Distribution) -> bool:
-    """The figures of card numbers or national ids would give some of them away."""
+    """Tells whether the figures may be shown. Those of card numbers or national ids would reveal some of them."""
     mask = subject.mask()
     texts = [f"{figure:.0f}" for figure in (*spread.extremes(), *percentiles(spread))]
     return mask is not None and all(mask(text) == text for text in texts)

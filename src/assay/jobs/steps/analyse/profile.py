@@ -27,12 +27,14 @@ class ProfileStep(Reporting):
     """How many values and patterns to list."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        save, run = self.saver(ProfileResult, wiring), wiring.run
+        save = self.saver(ProfileResult, wiring)
+        run = wiring.run
         columns = tuple(dict.fromkeys(rows.columns(self.columns)))
         options = ProfileOptions(columns, self.top, values=run.values, show_sensitive=run.show_sensitive)
 
         def studies() -> Iterator[ColumnStudy]:
-            table, stage = rows.table(), f"Profiling {rows.origin.loaded.name}"
+            table = rows.table()
+            stage = f"Profiling {rows.origin.loaded.name}"
             rows.context.progress(stage, 0, len(columns) + 1)
             count_ahead(table, [*rows.to_count, *columns])
             found = rows.engine.overlap(
@@ -44,8 +46,8 @@ class ProfileStep(Reporting):
 
         def profile() -> StepResult:
             table = profile_table(rows.loaded(), rows.context, options, studies())
-            save(report := ProfileResult(rows.engine.name, now(), run.values, [table]))
-            count = report.tables[0].rows
-            return self.result(f"Profiled {counted(count, 'row')}", rows=count, report=report)
+            report = ProfileResult(rows.engine.name, now(), run.values, [table])
+            save(report)
+            return self.result(f"Profiled {counted(table.rows, 'row')}", rows=table.rows, report=report)
 
         return profile

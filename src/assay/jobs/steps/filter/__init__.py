@@ -1,1 +1,1 @@
-"""Filter"""
+"""Steps that send each row to one of several outlets."""

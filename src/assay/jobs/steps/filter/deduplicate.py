@@ -18,11 +18,12 @@ class DeduplicateStep(Filter):
     columns: Names | None = None
     """The columns that must be equal. Without it, all."""
     keep: Literal["first", "last"] = "first"
-    """Which of them matches."""
+    """Which row of each set matches."""
 
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
-        columns, applies = rows.columns(self.columns), self.applies(rows)
-        keys = ["a0", *numbered("k", len(columns))]
+        columns = rows.columns(self.columns)
+        applies = self.applies(rows)
+        keys = ["a0", *numbered("k", len(columns))]  # `a0` keeps apart the rows that `when` leaves out.
         sql = f"""SELECT row = {"min" if self.keep == "first" else "max"}(row)
             OVER (PARTITION BY {", ".join(keys)}) AS kept, row FROM t ORDER BY row"""
 

@@ -6,14 +6,13 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError
-from assay.jobs.comparing import TYPINGS, constants
+from assay.jobs.constants import TYPINGS, constants
 from assay.jobs.flow import Flow
 from assay.jobs.step import Filter, Names
-from assay.jobs.typed import Converter, reader
+from assay.jobs.typed import Converter, nanoseconds, reader
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 from assay.values.counted import as_text
-from assay.values.moments import digits_past
 
 
 class EqualsStep(Filter):
@@ -28,26 +27,32 @@ class EqualsStep(Filter):
     as_: Literal["text", "number", "date", "boolean"] = pydantic.Field("text", alias="as")
     """How to compare: as numbers, `1.0` equals `1`."""
     case_sensitive: bool = True
-    """For text."""
+    """With false, text is compared in any letter case."""
 
     def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools]:
-        if (self.values is None) == (self.other is None):
+        if bool(self.values) == bool(self.other):
             raise MistakeError("Give either 'values' or 'other'.", "values")
-        columns = rows.columns([self.column, *filter(None, [self.other])])
-        readers: list[Converter]
+        column = rows.column(self.column)
+        other = rows.column(self.other) if self.other else None
         if self.as_ == "text":
-            readers = [as_text if self.case_sensitive else lambda cells: pc.utf8_lower(as_text(cells))] * len(columns)
-            wanted = readers[0](pa.array(self.values or [], pa.string()))
+            read: Converter = as_text if self.case_sensitive else _lower_text
+            read_other = read
+            wanted = read(pa.array(self.values or [], pa.string()))
         else:
             wanted, typing = constants(self.values, self.as_, "values") if self.values else (None, TYPINGS[self.as_])
-            readers = [reader(rows, column, typing, wiring) for column in columns]
+            read = reader(rows, column, typing, wiring)
+            read_other = reader(rows, other, typing, wiring) if other else read
 
         def equals(batch: pa.RecordBatch) -> Bools:
-            cells, *other = (read(batch[column]) for read, column in zip(readers, columns, strict=True))
-            is_equal = pc.equal(cells, other[0]).fill_null(False) if other else pc.is_in(cells, wanted)
-            if self.as_ == "date":
-                nanos, *other = (digits_past(as_text(batch[column]), 6).fill_null("") for column in columns)
-                is_equal = pc.and_(is_equal, pc.equal(nanos, other[0] if other else ""))
+            cells = read(batch[column])
+            is_equal = pc.equal(cells, read_other(batch[other])).fill_null(False) if other else pc.is_in(cells, wanted)
+            if self.as_ == "date":  # The typed values hold only microseconds.
+                other_nanos = nanoseconds(batch[other]) if other else ""
+                is_equal = pc.and_(is_equal, pc.equal(nanoseconds(batch[column]), other_nanos))
             return as_numpy(is_equal)
 
         return equals
+
+
+def _lower_text(cells: pa.Array) -> pa.Array:
+    return pc.utf8_lower(as_text(cells))

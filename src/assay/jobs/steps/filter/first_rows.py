@@ -10,9 +10,9 @@ class FirstRowsStep(Filter):
     """Matches the first rows."""
 
     count: pydantic.NonNegativeInt
-    """How many."""
+    """How many rows match."""
     skip: pydantic.NonNegativeInt = 0
-    """How many to pass over before those."""
+    """How many rows to skip before those."""
 
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
         applies = self.applies(rows)

@@ -7,14 +7,14 @@ import pydantic
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.reference import Referring
+from assay.jobs.reference import WithReferenceData
 from assay.jobs.step import Filter, Names, Outlets
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 from assay.values.conversion import filled_text
 
 
-class InDictionaryStep(Referring, Filter):
+class InDictionaryStep(WithReferenceData, Filter):
     """Matches cells that are in a list of entries. A missing cell never is."""
 
     column: str

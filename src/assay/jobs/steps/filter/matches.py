@@ -1,12 +1,11 @@
 from collections.abc import Callable
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.jobs.flow import Flow
-from assay.jobs.step import Filter, Names, check_pattern
+from assay.jobs.step import Filter, Names, any_or_all, check_pattern
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 from assay.values.counted import as_text
@@ -25,16 +24,14 @@ class MatchesStep(Filter):
     """False lets a pattern match anywhere in the cell."""
 
     def test(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Bools]:
-        column, combine = rows.column(self.column), np.logical_or if self.need == "any" else np.logical_and
+        column = rows.column(self.column)
         for pattern in self.pattern:
             check_pattern(pattern, "pattern")
         patterns = [f"^(?:{pattern})$" if self.whole else pattern for pattern in self.pattern]
 
         def matches(batch: pa.RecordBatch) -> Bools:
             text = as_text(batch[column])
-            found: Bools = combine.reduce(
-                [as_numpy(pc.match_substring_regex(text, each).fill_null(False)) for each in patterns]
-            )
-            return found
+            found = [as_numpy(pc.match_substring_regex(text, each).fill_null(False)) for each in patterns]
+            return any_or_all(self.need, found)
 
         return matches

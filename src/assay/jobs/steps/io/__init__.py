@@ -1,1 +1,1 @@
-"""Read and write"""
+"""Steps that read sources, and write files, tables and hubs."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from assay.hub.store import Hub
 
 _HUBS: "weakref.WeakKeyDictionary[ExitStack, dict[Path, Hub | None]]" = weakref.WeakKeyDictionary()
-"""Those that each job loads, by its run's `files`. They are None until they are open."""
+"""The hubs that each running job loads, keyed by the run's `files`. A hub is None until it is opened."""
 
 
 class MpxdataStep(Sink):
@@ -60,22 +60,26 @@ class MpxdataStep(Sink):
         id_column = columns.checked_id_column(rows.names, rows.column(self.id), "The step's input")
         places.check_system(self.src_code)
         path = places.hub_file(wiring.run.host.home(), self.context_id, may_be_new=True)
-        take = (
-            self._put(rows, id_column, path, wiring)
-            if self.ixn_code == "MEMPUT"
-            else self._compute(rows, id_column, path, wiring)
-        )
-        engine, reason, faults = rows.engine, unique_names([*rows.names, "reason"])[-1], list[Table]()
-        schema, wiring.run.writes_rows = rows.schema.append(pa.field(reason, pa.string())), True
+        prepare = self._put if self.ixn_code == "MEMPUT" else self._compute
+        take = prepare(rows, id_column, path, wiring)
+        wiring.run.writes_rows = True
+        engine = rows.engine
+        reason = unique_names([*rows.names, "reason"])[-1]
+        schema = rows.schema.append(pa.field(reason, pa.string()))
+        rejects = 0
 
         def judge() -> Table:
+            """Returns the rows with a reason beside each one whose id is missing or repeated."""
+            nonlocal rejects
             table = rows.table()
-            faults.append(found := ids.faults_of(engine, table, id_column))
-            if not found.rows:
+            found = ids.faults_of(engine, table, id_column)
+            rejects = found.rows
+            if not rejects:
                 return table.derive(
-                    schema, lambda b, _: pa.record_batch([*b.columns, pa.nulls(len(b), pa.string())], schema)
+                    schema, lambda batch, _: batch.append_column(reason, pa.nulls(len(batch), pa.string()))
                 )
-            if found.rows > (self.max_errs or 0) and not (self.max_errs is None and rejected.readers):
+            is_allowed = rejected.readers > 0 if self.max_errs is None else rejects <= self.max_errs
+            if not is_allowed:
                 raise AssayError(
                     f"{ids.in_words(found, id_column, 'its input')} Send such rows on with a step that has "
                     f"`from: {self.name}.rejected`, or allow that many with `max_errs`."
@@ -83,18 +87,19 @@ class MpxdataStep(Sink):
             return ids.with_reasons(engine, table, found, id_column, reason)
 
         def act() -> StepResult:
-            table, loaded = judged.table(), rows.loaded()
-            if not (count := faults[0].rows):
+            table = judged.table()
+            loaded = rows.loaded()
+            if not rejects:
                 return take(loaded)
             fit = engine.transform(table, schema, lambda batch, _: batch.filter(batch[reason].is_null()))
             done = take(replace(loaded, table=fit.select(rows.names)))
-            return replace(done, summary=f"{done.summary} Rejected: {counted(count, 'row')}.")
+            return replace(done, summary=f"{done.summary} Rejected: {counted(rejects, 'row')}.")
 
-        judged = rows.then(schema, wiring.blamed(judge))
+        judged = rows.then_same_rows(schema, wiring.blamed(judge))
         unfit = judged.filter(lambda batch: as_numpy(batch[reason].is_valid()))
         rejected = unfit.map_columns(lambda batch: batch)
-        judged.keeps_rows, rejected.was_rejected = lambda: True, True
-        wiring.run.tally.rejections.append(Rejections(unfit, lambda: sum(each.rows for each in faults)))
+        rejected.was_rejected = True
+        wiring.run.tally.rejections.append(Rejections(unfit, lambda: rejects))
         wiring.on_run(act, rows, judged, unfit)
         return {MAIN: wiring.input, "rejected": rejected}
 
@@ -132,10 +137,14 @@ class MpxdataStep(Sink):
 
 
 def _opened(run: Run, path: Path) -> "Hub":
-    """A job's steps share one transaction. All jobs open their hubs in one order, so no two wait for each other."""
+    """Returns a hub, opened for writing in one transaction that all the job's steps share.
+
+    The first call opens all the job's hubs in sorted order, so that two jobs cannot deadlock.
+    """
     from assay.hub import store
 
-    hubs, author = _HUBS[run.files], Author("", f"job {run.document.path.stem}")
+    hubs = _HUBS[run.files]
+    author = Author("", f"job {run.document.path.stem}")
     if hub := hubs[path]:
         return hub
     for each in sorted(hubs):

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -10,10 +11,11 @@ from assay.jobs.steps.io.read import new_names, quote_and_escape
 from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
+from assay.sources import formats
 from assay.sources.csv.dialect import parse_delimiter
 from assay.sources.model import Stream
 from assay.sources.text import codec_name
-from assay.sources.writers import FORMATS, OTHER_THAN_CSV, CsvStyle, write_rows
+from assay.sources.writers import FORMATS, CsvStyle, write_rows
 
 _CSV_OPTIONS = ("delimiter", "quote", "escape", "quote_all", "header", "encoding")
 
@@ -45,9 +47,9 @@ class WriteStep(Sink):
     encoding: str | None = None
     """For CSV. Without it, UTF-8. A character that the encoding lacks is an error."""
 
-    def style(self, rows: Flow) -> CsvStyle:
+    def style(self, rows: Flow, path: Path) -> CsvStyle:
         given = [name for name in _CSV_OPTIONS if name in self.model_fields_set]
-        if given and self.to.lower().endswith(OTHER_THAN_CSV):
+        if given and formats.of_output(path) is not formats.CSV:
             raise MistakeError(f"{given[0]!r} is only for CSV files.", given[0])
         like = CsvStyle.like(rows.origin.loaded)
         delimiter = parse_delimiter(self.delimiter) or like.delimiter
@@ -71,9 +73,12 @@ class WriteStep(Sink):
         path = wiring.output(self.to, (*FORMATS, "") if self.delimiter else FORMATS, make_folder=self.make_folder)
         if not self.overwrite and path.exists():
             raise MistakeError(f"{path} exists already. Remove it, or allow overwriting it.", "overwrite")
-        columns, style = rows.columns(self.columns), self.style(rows)
-        columns = columns if self.names else list(dict.fromkeys(columns))
-        names = new_names(self.names, len(columns)) if self.names else columns
+        columns = rows.columns(self.columns)
+        style = self.style(rows, path)
+        if self.names:
+            names = new_names(self.names, len(columns))
+        else:
+            names = columns = list(dict.fromkeys(columns))
         stored = {name: lineage.stored for name, lineage in rows.renamed(columns, names).items()}
         wiring.run.writes_rows = True
         written = 0
@@ -85,7 +90,7 @@ class WriteStep(Sink):
                 yield batch.select(columns).rename_columns(names)
 
         def write() -> StepResult:
-            schema = pa.schema([(new, rows.schema.field(old).type) for old, new in zip(columns, names, strict=True)])
+            schema = pa.schema([(new, rows.type_of(old)) for old, new in zip(columns, names, strict=True)])
             notes = write_rows(wiring.aside(path), Stream(schema, batches()), rows.engine, style, stored)
             done = f"{counted(written, 'row')} for {self.to}"
             return self.result(f"{done}. {' '.join(notes)}" if notes else done, rows=written)

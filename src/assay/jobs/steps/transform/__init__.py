@@ -1,1 +1,1 @@
-"""Transform"""
+"""Steps that change cells, columns or rows."""

@@ -30,7 +30,8 @@ class AgeStep(Conversion):
         return "a date"
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
-        read, on = reader(rows, column, Typing("date"), wiring), self.on or datetime.date.today()
+        read = reader(rows, column, Typing("date"), wiring)
+        on = self.on or datetime.date.today()
         is_century_given = agreed_hints(rows, column).latest_year is not None
 
         def age(text: pa.Array) -> pa.Array:

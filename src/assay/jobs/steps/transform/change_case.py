@@ -23,7 +23,7 @@ class ChangeCaseStep(EachColumn):
         if self.case in _STARTS:
             start = re.compile(_STARTS[self.case])
             return each_value(lambda text: start.sub(lambda found: found[0].upper(), text.lower()))
-        # Arrow maps one letter to one letter, and so misses that ß is SS, and that a final Σ is ς.
+        # Python converts what is not ASCII, since Arrow misses that ß becomes SS and that a final Σ becomes ς.
         fast, exact = (pc.ascii_upper, str.upper) if self.case == "upper" else (pc.ascii_lower, str.lower)
 
         def convert(text: pa.Array) -> pa.Array:

@@ -19,13 +19,13 @@ class CoalesceStep(Transform):
     into: str
     """The new column."""
     default: Text | None = None
-    """For rows in which all are empty."""
+    """The value for rows in which all are empty."""
     missing: Literal["empty", "null"] = "empty"
-    """`null` takes a cell of no characters for a value."""
+    """With `null`, a cell of no characters counts as a value."""
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         columns = rows.columns(self.columns)
-        kinds = {rows.schema.field(name).type for name in columns}
+        kinds = {rows.type_of(name) for name in columns}
         keeps_type = len(kinds) == 1 and pa.string() not in kinds and self.default is None
 
         def first(batch: pa.RecordBatch) -> Columns:

@@ -14,10 +14,10 @@ class ConstantStep(Transform):
     into: str
     """The column."""
     value: Text | None = None
-    """Without it, the cells are emptied."""
+    """The text. Without it, the cells are emptied."""
 
     def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
-        return {}  # to empty a column is what the user asks for here
+        return {}  # If this step empties a column, the user has asked for that.
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
         return lambda batch: {self.into: pa.repeat(pa.scalar(self.value, pa.string()), len(batch))}

@@ -42,6 +42,7 @@ class DatePartsStep(Rejecting):
         return {made[0]: rows.column(self.column)}
 
     def reasons(self, rows: Flow) -> Reasons:
-        column, first = rows.column(self.column), next(iter(self.into.values()))
+        column = rows.column(self.column)
+        first = next(iter(self.into.values()))
         target = rows.find(first) or first
         return lambda before, after: unreadable(before[column], after[target], f"A cell of {column!r} is not a date.")

@@ -24,26 +24,28 @@ class ExtractStep(Transform):
     """New columns by the name of their group."""
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
-        column, patterns = rows.column(self.column), [f"^(?:{pattern})$" for pattern in self.pattern]
+        column = rows.column(self.column)
+        patterns = [f"^(?:{pattern})$" for pattern in self.pattern]
         for pattern in self.pattern:
             check_pattern(pattern, "pattern")
         try:
             groups = {field.name for each in patterns for field in pc.extract_regex(pa.array([""]), each).type}
         except pa.ArrowInvalid:
             raise MistakeError("Write each group as (?P<name>...), or as (?:...) to leave it out.", "pattern") from None
-        for group in self.into.keys() - groups:
-            raise MistakeError(unknown_name("group", group, sorted(groups)), "into")
+        for group in self.into:
+            if group not in groups:
+                raise MistakeError(unknown_name("group", group, sorted(groups)), "into")
 
         def extract(batch: pa.RecordBatch) -> Columns:
             encoded = as_text(batch[column]).dictionary_encode()
-            left = encoded.dictionary
-            parts = dict.fromkeys(self.into, pa.nulls(len(left), pa.string()))
+            unmatched = encoded.dictionary
+            parts = dict.fromkeys(self.into, pa.nulls(len(unmatched), pa.string()))
             for pattern in patterns:
-                found = pc.extract_regex(left, pattern)
+                found = pc.extract_regex(unmatched, pattern)
                 for field, part in zip(found.type, found.flatten(), strict=True):
                     if field.name in parts:
                         parts[field.name] = pc.coalesce(parts[field.name], part)
-                left = pc.if_else(found.is_valid(), None, left)
+                unmatched = pc.if_else(found.is_valid(), None, unmatched)
             return {self.into[group]: part.take(encoded.indices) for group, part in parts.items()}
 
         return extract

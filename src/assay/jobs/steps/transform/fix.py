@@ -29,6 +29,5 @@ class FixStep(Step):
                 rows.loaded(), rows.context, rules, values=shows_values(run, rows), show_sensitive=run.show_sensitive
             )
 
-        fixed = rows.then(rows.schema, lambda: fixing().fixed())
-        fixed.keeps_rows = lambda: True
+        fixed = rows.then_same_rows(rows.schema, lambda: fixing().fixed())
         return {MAIN: fixed, "changes": rows.then(listings.CHANGES, lambda: fixing().changed())}

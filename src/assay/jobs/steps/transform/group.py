@@ -1,4 +1,4 @@
-import functools
+from dataclasses import dataclass
 from typing import Literal
 
 import pyarrow as pa
@@ -19,10 +19,13 @@ from assay.values.counted import as_text
 from assay.values.types import Typing
 
 _SUM_DIGITS = 38
+"""The precision of the widest decimal in SQL."""
 _DIRECTIONS = {"ascending": "ASC", "descending": "DESC"}
 
 
 class Aggregate(Model):
+    """One entry of the option `aggregates`."""
+
     function: Literal["count", "sum", "mean", "min", "max", "first", "last", "concatenate", "list"]
     column: str | None = None
     into: str | None = None
@@ -34,99 +37,128 @@ class Aggregate(Model):
     def name(self) -> str:
         return self.into or "_".join(filter(None, [self.column, self.function]))
 
-    def type(self, cells: pa.DataType) -> pa.DataType:
+    @property
+    def adds(self) -> bool:
+        return self.function in ("sum", "mean")
+
+    @property
+    def collects(self) -> bool:
+        return self.function in ("concatenate", "list")
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether the cells must be read as typed values, to add or to order them."""
+        return self.adds or self.function in ("min", "max") or bool(self.sort)
+
+    def result_type(self, cells: pa.DataType) -> pa.DataType:
         if self.function in ("min", "max", "first", "last"):
             return cells
         if self.function == "count":
             return pa.int64()
         is_exact = pa.types.is_integer(cells) or pa.types.is_decimal128(cells)
-        if self.function in ("concatenate", "list") or not (is_exact or pa.types.is_floating(cells)):
+        if self.collects or not (is_exact or pa.types.is_floating(cells)):
             return pa.string()
-        is_exact_sum = is_exact and self.function == "sum"
-        return pa.decimal128(_SUM_DIGITS, getattr(cells, "scale", 0)) if is_exact_sum else pa.float64()
+        if is_exact and self.function == "sum":
+            return pa.decimal128(_SUM_DIGITS, getattr(cells, "scale", 0))
+        return pa.float64()
 
-    @property
-    def needs_values(self) -> bool:
-        return self.function in ("sum", "mean", "min", "max") or bool(self.sort)
 
-    def typing(self, rows: Flow, column: str) -> Typing | None:
-        """None where the cells' values do not matter."""
-        if not self.needs_values:
-            return None
-        typing = settled_typing(rows, column)
-        if self.function in ("sum", "mean") and typing.type not in ("integer", "decimal", "empty"):
-            raise AssayError(f"The column {column!r} does not hold numbers. Convert it first, with to-number.")
-        return typing
+@dataclass(frozen=True)
+class _AggregateSql:
+    """The SQL of one aggregate. It reads the columns that `inputs` stages, whose names start with `prefix`."""
 
-    def inputs(self, batch: pa.RecordBatch, column: str, typing: Typing | None, count: int) -> list[pa.Array]:
-        """The cell; whether it counts; and its value, if that matters."""
+    aggregate: Aggregate
+    column: str
+    prefix: str
+    typing: Typing | None
+    """How the cells are read, or None if their values do not matter."""
+    is_float: bool
+    row_count: int
+
+    @classmethod
+    def of(cls, aggregate: Aggregate, column: str, prefix: str, rows: Flow) -> "_AggregateSql":
+        typing = settled_typing(rows, column) if aggregate.needs_values else None
+        kind = rows.type_of(column)
+        if typing and aggregate.adds:
+            if typing.type not in ("integer", "decimal", "empty"):
+                raise AssayError(f"The column {column!r} does not hold numbers. Convert it first, with to-number.")
+            if kind == pa.string() and typing.type != "empty":
+                kind = arrow_type(typing)
+        return cls(aggregate, column, prefix, typing, pa.types.is_floating(kind), rows.table().rows)
+
+    def inputs(self, batch: pa.RecordBatch) -> list[pa.Array]:
+        """Returns the cell, whether it is filled, and its typed value if that is needed."""
+        aggregate, column = self.aggregate, self.column
         cells = batch[column]
-        shown = as_text(cells) if self.function in ("concatenate", "list") else carried([column])(batch)[0]
-        if typing is None:
+        shown = as_text(cells) if aggregate.collects else carried([column])(batch)[0]
+        if self.typing is None:
             return [shown, filled_text(cells).is_valid()]
-        read = convert(cells, typing)
-        if not self.sort and read.unreadable.any():
+        read = convert(cells, self.typing)
+        if not aggregate.sort and read.unreadable.any():
             raise AssayError(
-                f"Some cells of {column!r} do not fit its type, {typing.type}, so the {self.function} would leave them "
-                "out. Convert the column first, with to-number or to-date, which set such rows aside."
+                f"Some cells of {column!r} do not fit its type, {self.typing.type}, so the {aggregate.function} would "
+                "leave them out. Convert the column first, with to-number or to-date, which set such rows aside."
             )
         values = read.values
         if pa.types.is_decimal(values.type):
             values = values.cast(pa.decimal128(_SUM_DIGITS, values.type.scale))
             largest = pc.max(pc.abs(values)).as_py() or 0
-            if self.function in ("sum", "mean") and largest * count >= 10 ** (_SUM_DIGITS - values.type.scale):
+            if aggregate.adds and largest * self.row_count >= 10 ** (_SUM_DIGITS - values.type.scale):
                 raise AssayError(f"A sum of {column!r} could pass the limit of {_SUM_DIGITS} digits. Round it first.")
-        return [shown, (filled_text(cells) if self.sort else values).is_valid(), values]
+        return [shown, (filled_text(cells) if aggregate.sort else values).is_valid(), values]
 
-    def sql(self, pick: str, kind: pa.DataType, typing: Typing | None, *, of_partial: bool) -> str:
-        """Over the rows, or over what `partial` has made of them."""
-        cell, _, value, weight = numbered(pick, 4)
-        count = f"sum({weight})::BIGINT" if of_partial else self._count(pick)
-        if self.function == "count":
+    def final(self, *, of_partial: bool) -> str:
+        """Returns the SQL of the result, over the staged rows or over the rows that `partial` made of them."""
+        cell, _, value, weight = numbered(self.prefix, 4)
+        function = self.aggregate.function
+        count = f"sum({weight})::BIGINT" if of_partial else self._count()
+        if function == "count":
             return count
-        if not (typing and self.function in ("sum", "mean")):
-            return self._of(cell, pick)
-        if typing.type == "empty":
+        if not (self.typing and self.aggregate.adds):
+            return self._chosen(cell)
+        if self.typing.type == "empty":
             return "NULL::VARCHAR"
-        # The order makes runs agree.
-        total = f"fsum({value} ORDER BY row)" if _is_float(kind, typing) else f"sum({value})"
+        # Floats are added in row order, so that every run rounds alike.
+        total = f"fsum({value} ORDER BY row)" if self.is_float else f"sum({value})"
         # Beyond 15 digits, a quotient of doubles shows only its rounding: 0.19999999999999998.
-        text = f"{total}::VARCHAR" if self.function == "sum" else f"printf('%.15g', {total}::DOUBLE / {count})"
-        return f"replace({text}, '.', ',')" if typing.decimal_comma else text
+        text = f"{total}::VARCHAR" if function == "sum" else f"printf('%.15g', {total}::DOUBLE / {count})"
+        return f"replace({text}, '.', ',')" if self.typing.decimal_comma else text
 
-    def partial(self, pick: str, kind: pa.DataType, typing: Typing | None) -> str | None:
-        """What stands for a group's rows in one stretch. None if no one row can, with the very same result."""
-        cell, counts, value, weight = numbered(pick, 4)
-        if self.function in ("concatenate", "list"):
+    def partial(self) -> str | None:
+        """Returns SQL that shrinks a group to one row in each partition, or None if that would change the result."""
+        cell, is_filled, value, weight = numbered(self.prefix, 4)
+        if self.aggregate.collects:
             return None
-        if self.function == "count":
-            return f"{self._count(pick)} AS {weight}"
-        if typing and self.function in ("sum", "mean"):
-            if typing.type == "empty":
+        if self.aggregate.function == "count":
+            return f"{self._count()} AS {weight}"
+        if self.typing and self.aggregate.adds:
+            if self.typing.type == "empty":
                 return f"0 AS {weight}"
-            return None if _is_float(kind, typing) else f"sum({value}) AS {value}, {self._count(pick)} AS {weight}"
-        picked = (f"{self._of(name, pick)} AS {name}" for name in ([cell, value] if typing else [cell]))
-        return ", ".join([*picked, f"bool_or({counts}) AS {counts}"])
+            return None if self.is_float else f"sum({value}) AS {value}, {self._count()} AS {weight}"
+        chosen = [f"{self._chosen(name)} AS {name}" for name in ([cell, value] if self.typing else [cell])]
+        return ", ".join([*chosen, f"bool_or({is_filled}) AS {is_filled}"])
 
-    def _count(self, pick: str) -> str:
-        return f"count(*) FILTER ({pick}1)" if self.skip_empty or self.function != "count" else "count(*)"
+    def _count(self) -> str:
+        _, is_filled = numbered(self.prefix, 2)
+        counts_rows = self.aggregate.function == "count" and not (self.aggregate.column and self.aggregate.skip_empty)
+        return "count(*)" if counts_rows else f"count(*) FILTER ({is_filled})"
 
-    def _of(self, cell: str, pick: str) -> str:
-        _, counts, value = (f"t.{name}" for name in numbered(pick, 3))
-        wanted = f"FILTER ({counts})" if self.skip_empty else ""
-        order = f"ORDER BY {value} {_DIRECTIONS[self.sort]} NULLS LAST, t.row" if self.sort else "ORDER BY t.row"
+    def _chosen(self, cell: str) -> str:
+        """Returns the SQL of the functions that choose or collect cells."""
+        aggregate = self.aggregate
+        _, is_filled, value = numbered(f"t.{self.prefix}", 3)
+        wanted = f"FILTER ({is_filled})" if aggregate.skip_empty else ""
+        order = "ORDER BY t.row"
+        if aggregate.sort:
+            order = f"ORDER BY {value} {_DIRECTIONS[aggregate.sort]} NULLS LAST, t.row"
         return {
-            "min": f"first({cell} ORDER BY {value}, t.row) FILTER ({counts})",
-            "max": f"first({cell} ORDER BY {value} DESC, t.row) FILTER ({counts})",
+            "min": f"first({cell} ORDER BY {value}, t.row) FILTER ({is_filled})",
+            "max": f"first({cell} ORDER BY {value} DESC, t.row) FILTER ({is_filled})",
             "first": f"first({cell} {order}) {wanted}",
             "last": f"last({cell} {order}) {wanted}",
-            "concatenate": f"string_agg(coalesce({cell}, ''), {quote_text(self.separator)} {order}) {wanted}",
+            "concatenate": f"string_agg(coalesce({cell}, ''), {quote_text(aggregate.separator)} {order}) {wanted}",
             "list": f"coalesce(to_json(list({cell} {order}) {wanted})::VARCHAR, '[]')",
-        }[self.function]
-
-
-def _is_float(kind: pa.DataType, typing: Typing) -> bool:
-    return bool(pa.types.is_floating(arrow_type(typing) if kind == pa.string() else kind))
+        }[aggregate.function]
 
 
 class GroupStep(Step):
@@ -141,16 +173,18 @@ class GroupStep(Step):
     comma and a space), `sort` (ascending or descending, in place of row order) and `skip_empty` (true)."""
 
     def build(self, wiring: Wiring) -> Outlets:
-        rows, keys = wiring.input, wiring.input.columns(self.by or [])
-        fields, work = [rows.schema.field(key) for key in keys], []
+        rows = wiring.input
+        keys = wiring.input.columns(self.by or [])
+        fields = [rows.schema.field(key) for key in keys]
+        work = []
         for aggregate in self.aggregates:
             if aggregate.column is None and aggregate.function != "count":
                 raise MistakeError(f"The {aggregate.function} needs a `column`.", "aggregates")
             if aggregate.sort and aggregate.function not in ("first", "last", "concatenate", "list"):
                 raise MistakeError(f"The {aggregate.function} takes no `sort`.", "aggregates")
             column = rows.column(aggregate.column or rows.names[0])
-            fields.append(pa.field(aggregate.name, aggregate.type(rows.schema.field(column).type)))
-            work.append((aggregate if aggregate.column else aggregate.model_copy(update={"skip_empty": False}), column))
+            fields.append(pa.field(aggregate.name, aggregate.result_type(rows.type_of(column))))
+            work.append((aggregate, column))
         schema = pa.schema(fields)
         if unique_names(schema.names) != schema.names:
             raise MistakeError("Two columns would have the same name. Give one another, with `into`.", "aggregates")
@@ -158,17 +192,19 @@ class GroupStep(Step):
         rows.to_count += [column for aggregate, column in work if aggregate.needs_values]
 
         def produce() -> Table:
-            picks, grouped, count, asked = {"k": carried(keys)}, numbered("k", len(keys)), rows.table().rows, []
-            for at, (aggregate, column) in enumerate(work):
-                typing = aggregate.typing(rows, column)
-                picks[f"a{at}_"] = functools.partial(aggregate.inputs, column=column, typing=typing, count=count)
-                asked.append((aggregate, (f"a{at}_", rows.schema.field(column).type, typing)))
-            table, rest = staged(rows, **picks), f"FROM t GROUP BY ({', '.join(grouped)})"
-            partials = [sql for aggregate, how in asked if (sql := aggregate.partial(*how))]
-            if shrinks := table.is_spread and len(partials) == len(asked):
+            parts = [
+                _AggregateSql.of(aggregate, column, f"a{at}_", rows) for at, (aggregate, column) in enumerate(work)
+            ]
+            table = staged(rows, k=carried(keys), **{part.prefix: part.inputs for part in parts})
+            grouped = numbered("k", len(keys))
+            rest = f"FROM t GROUP BY ({', '.join(grouped)})"
+            # A cluster shuffles fewer rows if each partition is aggregated first.
+            partials = [sql for part in parts if (sql := part.partial())]
+            shrinks = table.is_spread and len(partials) == len(parts)
+            if shrinks:
                 sql = f"SELECT {', '.join([*grouped, *partials])}, min(t.row) AS row {rest}"
                 table = rows.engine.query(sql, {"t": []}, t=table)
-            selected = [*grouped, *(aggregate.sql(*how, of_partial=shrinks) for aggregate, how in asked)]
+            selected = [*grouped, *(part.final(of_partial=shrinks) for part in parts)]
             split = {"t": grouped} if keys else {}
             return restored(in_order(rows.engine, selected, rest, ["min(row)"], split, t=table), schema)
 

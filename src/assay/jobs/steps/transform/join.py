@@ -4,13 +4,13 @@ import pyarrow as pa
 
 from assay.engine import Table
 from assay.jobs.lineage import Lineage
-from assay.jobs.relational import Matching, carried, in_order, numbered, restored, staged
+from assay.jobs.relational import WithJoinKey, carried, in_order, numbered, restored, staged
 from assay.jobs.step import MAIN, Outlets, with_columns
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
 
-class JoinStep(Matching):
+class JoinStep(WithJoinKey):
     """Gives a row for each pair of matching rows, in this step's order and then the other's."""
 
     kind: Literal["inner", "left", "full"] = "left"
@@ -19,8 +19,9 @@ class JoinStep(Matching):
     def build(self, wiring: Wiring) -> Outlets:
         pair = self.pairing(wiring)
         rows, other = pair.rows, pair.other
+        # In a full join, the key of an unmatched row comes from either side. If their types differ, it becomes text.
         shared = dict(zip(pair.keys, pair.other_keys, strict=True)) if self.kind == "full" else {}
-        mixed = [key for key, its in shared.items() if rows.schema.field(key).type != other.schema.field(its).type]
+        mixed = [key for key, its in shared.items() if rows.type_of(key) != other.type_of(its)]
 
         def own_cells(batch: pa.RecordBatch) -> pa.RecordBatch:
             return with_columns(batch, {key: as_text(batch[key]) for key in mixed})
@@ -46,10 +47,8 @@ class JoinStep(Matching):
                 s=lambda batch: carried(list(shared))(other_keys(batch)),
             )
             columns = selected + numbered("r.c", len(pair.added))
-            rest, split = (
-                f"FROM l {self.kind} JOIN r ON {pair.condition}",
-                pair.split(right, is_full=self.kind == "full"),
-            )
+            rest = f"FROM l {self.kind} JOIN r ON {pair.condition}"
+            split = pair.split(right, is_full=self.kind == "full")
             return restored(in_order(rows.engine, columns, rest, ["l.row", "r.row"], split, l=left, r=right), schema)
 
         joined = rows.then(schema, wiring.blamed(produce), other)

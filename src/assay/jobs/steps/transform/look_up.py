@@ -8,14 +8,15 @@ from assay.engine import Table
 from assay.errors import AssayError
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.lineage import Lineage
-from assay.jobs.relational import Matching, beside, carried, numbered, select, staged
+from assay.jobs.relational import WithJoinKey, beside, carried, numbered, select, staged
 from assay.jobs.step import MAIN, Columns, Names, Outlets, Reasons, Rejecting
 from assay.jobs.wiring import Wiring
 
 _FOUND = f"{HIDDEN}found"
+"""The working column that tells whether a row has a match. It is also the prefix of the fetched columns."""
 
 
-class LookUpStep(Matching, Rejecting):
+class LookUpStep(WithJoinKey, Rejecting):
     """Adds the cells of the one matching row of another step. A key that is repeated there stops the job."""
 
     into: Names | None = None
@@ -27,14 +28,16 @@ class LookUpStep(Matching, Rejecting):
             raise MistakeError(f"'into' needs one name for each of the {len(pair.added)} added columns.", "into")
         names = [_FOUND + name for name in self.into or pair.added_names()]
         fetched = pa.schema([(_FOUND, pa.bool_()), *zip(names, pair.added_types(), strict=True)])
-        keys, engine = numbered("k", len(pair.keys)), pair.rows.engine
+        keys = numbered("k", len(pair.keys))
+        engine = pair.rows.engine
 
         def fetch() -> Table:
             right = staged(pair.other, k=pair.comparable(pair.other_keys), c=carried(pair.added))
             is_filled = " AND ".join(f"{key} IS NOT NULL" for key in keys)
             repeats = f"""SELECT min(row) AS first, max(row) AS last FROM r WHERE {is_filled}
                 GROUP BY {", ".join(keys)} HAVING count(*) > 1 ORDER BY first LIMIT 1"""
-            if found := engine.query(repeats, {"r": keys}, r=right).to_arrow().sort_by("first").to_pylist():
+            found = engine.query(repeats, {"r": keys}, r=right).to_arrow().sort_by("first").to_pylist()
+            if found:
                 raise AssayError(
                     f"Rows {found[0]['first']} and {found[0]['last']} of {self.with_!r} have the same "
                     f"{', '.join(map(repr, pair.other_keys))}. "
@@ -46,12 +49,10 @@ class LookUpStep(Matching, Rejecting):
 
         widened = beside(pair.rows, fetched, wiring.blamed(fetch), pair.other)
         widened.lineage |= pair.other.renamed(pair.added, names)
-        outlets = {
-            name: flow.map_columns(lambda batch: batch.drop_columns(fetched.names))
-            for name, flow in super().build(wiring.with_input(widened)).items()
-        }
-        for name in names if self.when is None else ():  # a column that is replaced takes on the other's form
-            outlets[MAIN].lineage[outlets[MAIN].column(name.removeprefix(_FOUND))] = widened.lineage[name]
+        outlets = {name: flow.drop(fetched.names) for name, flow in super().build(wiring.with_input(widened)).items()}
+        if self.when is None:  # A column that is wholly replaced is written as the other step stored it.
+            for name in names:
+                outlets[MAIN].lineage[outlets[MAIN].column(name.removeprefix(_FOUND))] = widened.lineage[name]
         return outlets
 
     def advice(self) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 import pyarrow as pa
 import pydantic
 
-from assay.documents import MistakeError, Text
+from assay.documents import MistakeError, Text, read_small_file
 from assay.jobs.flow import Flow
 from assay.jobs.lineage import Lineage
 from assay.jobs.step import EachColumn, each_value
@@ -14,7 +14,8 @@ from assay.jobs.wiring import Wiring
 from assay.values import masking
 from assay.values.credentials import SEALED_KEY
 
-SHORTEST_KEY, _HASH_DIGITS = 16, 32
+SHORTEST_KEY = 16
+_HASH_DIGITS = 32
 
 
 class MaskStep(EachColumn):
@@ -25,7 +26,7 @@ class MaskStep(EachColumn):
     (HMAC-SHA-256, cut to 32 digits), so that joins still work. `found` hides only the passwords, tokens, keys, card
     numbers, IBANs and distinctively written national ids inside a text."""
     keep: pydantic.NonNegativeInt | None = None
-    """For `end`: how many stay, of a value that has more. Without it, a quarter, and at most four."""
+    """For `end`: how many letters and digits stay, if the value has more. Without it, a quarter, and at most four."""
     key: Text | None = pydantic.Field(None, repr=False)
     """For `hash`: a secret of at least 16 characters. Whoever has it can test guesses, so a workspace stores it
     sealed."""
@@ -34,7 +35,7 @@ class MaskStep(EachColumn):
 
     @classmethod
     def unknown_key(cls, key: str, value: object) -> str:
-        if value is None:  # a slip in writing `key: SECRET` makes a key of the secret
+        if value is None:  # YAML reads `key:SECRET` as an option's name, which the usual message would quote.
             return "An entry has no value. Put a space after each colon, and a key with a comma in 'single quotes'."
         return super().unknown_key(key, value)
 
@@ -42,8 +43,10 @@ class MaskStep(EachColumn):
         for option, method in (("keep", "end"), ("key", "hash"), ("key_file", "hash")):
             if getattr(self, option) is not None and self.method != method:
                 raise MistakeError(f"{option!r} goes with `method: {method}`.", option)
-        if self.method != "hash":
-            return masking.Mask.FOUND.cells if self.method == "found" else each_value(self._all_but_end)
+        if self.method == "found":
+            return masking.Mask.FOUND.cells
+        if self.method == "end":
+            return each_value(self._all_but_end)
         key = self._secret(wiring)
         return each_value(
             lambda text: hmac.digest(key, text.encode(), "sha256").hex()[:_HASH_DIGITS] if text.strip() else text
@@ -55,20 +58,24 @@ class MaskStep(EachColumn):
     def _all_but_end(self, text: str) -> str:
         if self.keep is None:
             return masking.all_but_end(text)
-        return re.sub(r"[^\W_]", "*", text, count=max(0, sum(map(str.isalnum, text)) - self.keep))  # zero means all
+        # A value that is no longer than `keep` is hidden whole, since a count of zero replaces every match.
+        return re.sub(r"[^\W_]", "*", text, count=max(0, sum(map(str.isalnum, text)) - self.keep))
 
     def _secret(self, wiring: Wiring) -> bytes:
         if (self.key is None) == (self.key_file is None):
             raise MistakeError("A hash needs either 'key' or 'key_file'.", "method")
-        if self.key_file and not (path := wiring.input_file(self.key_file)).is_file():
-            raise MistakeError(f"There is no file {path}.", "key_file")
         if re.search(SEALED_KEY, self.key or ""):
             raise MistakeError(
                 "This key is sealed. Only the workspace that stored the job can use it, with the secret.key or "
                 "ASSAY_SECRET_KEY that it had then. Run the job there, or write the key itself in its place.",
                 "key",
             )
-        key = path.read_bytes().strip() if self.key_file else (self.key or "").encode()
+        key = (self.key or "").encode()
+        if self.key_file:
+            path = wiring.input_file(self.key_file)
+            if not path.is_file():
+                raise MistakeError(f"There is no file {path}.", "key_file")
+            key = read_small_file(path).strip()
         if len(key) < SHORTEST_KEY:
             raise MistakeError(f"The key needs at least {SHORTEST_KEY} characters, or it could be guessed.", "method")
         return key

@@ -55,12 +55,11 @@ class MatchStep(Step):
         wiring.on_run(summary, rows)
         names = free_names(rows.names, [ENTITY_ID])
         schema = pa.schema([(ENTITY_ID, pa.int64()), *zip(names, rows.schema.types, strict=True)])
-        matched = rows.then(schema, lambda: outcome().rows(outcome().as_given))
+        matched = rows.then_same_rows(schema, lambda: outcome().rows(outcome().as_given))
         golden = rows.then(schema, wiring.blamed(lambda: outcome().golden()))
         review = rows.then(review_schema(schema.names), lambda: outcome().review())
         for flow in (matched, golden):
             flow.lineage |= {**rows.renamed(rows.names, names), ENTITY_ID: Lineage().of_type(pa.int64())}
-        paired = [name for name in rows.names for _ in "ab"]
+        paired = [name for name in rows.names for _ in range(2)]  # The review ends with each column of both rows.
         review.lineage |= rows.renamed(paired, review.names[-len(paired) :])
-        matched.keeps_rows = lambda: True
         return {MAIN: matched, "golden": golden, "review": review}

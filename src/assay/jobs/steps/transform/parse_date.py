@@ -26,10 +26,15 @@ _STORED = (
     "yyyy-MM-dd HH:mm:ssZ",
     "yyyy-MM-dd HH:mm:ss.SZ",
 )
+"""The masks that read a typed date or timestamp, once it is written as text."""
 _PACKED = {"yyyyMMdd": r"[12]\d{7}", "yyMMdd": r"[1-9]\d{5}"}
+"""The masks of whole numbers that spell a date, each with the pattern of such numbers."""
 _JODA_YEARS_AHEAD = 19
 _MOST_DAYS = 5_000_000
-_YEARS_1_TO_9999 = (-62_135_596_800_000, 253_402_300_800_000)
+"""A larger number is taken for milliseconds since 1970, and not for days."""
+_START_OF_YEAR_1 = -62_135_596_800_000
+_END_OF_YEAR_9999 = 253_402_300_800_000
+"""These are in milliseconds since 1970."""
 
 
 class ParseDateStep(EachColumn):
@@ -44,9 +49,9 @@ class ParseDateStep(EachColumn):
     zone: str = "UTC"
     """A time that names its offset is moved to this zone's clock. Others stay as written."""
     default: datetime.datetime | None = None
-    """For cells that would be empty."""
+    """The date for cells that would be empty."""
     give: Literal["date", "fits", "text"] = "date"
-    """The date; whether the cell fits; or its text, if it fits."""
+    """What to make of a cell: its date, whether it fits a mask, or its text if it fits."""
 
     def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
         return super().watched(rows, made) if self.give == "date" else {}
@@ -55,7 +60,7 @@ class ParseDateStep(EachColumn):
         return "No cell fits the `masks`."
 
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
-        kind = rows.schema.field(column).type
+        kind = rows.type_of(column)
         is_stored = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
         masks = [DateMask.of(mask) for mask in (_STORED if is_stored and self.give == "date" else self.masks)]
         try:
@@ -90,10 +95,11 @@ class ParseDateStep(EachColumn):
         return convert
 
     def _short_years(self, masks: list[DateMask], values: Counted) -> set[int]:
-        """Each cell counts for the first mask that it fits."""
-        text, years = values.text, set()
+        """Returns the two-digit years among the values. Each value is read by the first mask that it fits."""
+        text = values.text
+        years = set()
         for mask in masks:
-            fits = mask.read(text, self.zone)[1]
+            _, fits = mask.read(text, self.zone)
             years |= mask.short_years(where(text, fits))
             text = where(text, ~fits)
         if self.numbers:
@@ -104,7 +110,8 @@ class ParseDateStep(EachColumn):
         moments, is_read = np.zeros(len(text), np.int64), np.zeros(len(text), bool)
 
         def attempt(read: Callable[[pa.Array, str], tuple[Ints, Bools]], shape: str | None = None) -> None:
-            if (tried := ~is_read if shape is None else ~is_read & matches(text, shape)).any():
+            tried = ~is_read if shape is None else ~is_read & matches(text, shape)
+            if tried.any():
                 moments[tried], is_read[tried] = read(where(text, tried), self.zone)
 
         for mask in masks:
@@ -119,5 +126,5 @@ class ParseDateStep(EachColumn):
 def _since_1970(text: pa.Array, zone: str) -> tuple[Ints, Bools]:
     numbers = as_numpy(text.cast(pa.int64()))
     days = numbers.clip(-_MOST_DAYS, _MOST_DAYS) * MILLISECONDS_A_DAY
-    moments = np.where(numbers > _MOST_DAYS, on_the_clock(numbers.clip(0, _YEARS_1_TO_9999[1]), zone), days)
-    return moments, (moments >= _YEARS_1_TO_9999[0]) & (moments < _YEARS_1_TO_9999[1] - MILLISECONDS_A_DAY)
+    moments = np.where(numbers > _MOST_DAYS, on_the_clock(numbers.clip(0, _END_OF_YEAR_9999), zone), days)
+    return moments, (moments >= _START_OF_YEAR_1) & (moments < _END_OF_YEAR_9999 - MILLISECONDS_A_DAY)

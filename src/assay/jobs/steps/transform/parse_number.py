@@ -10,7 +10,7 @@ from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, typing_by
 from assay.jobs.step import EachColumn
-from assay.jobs.streaming import watch
+from assay.jobs.stream_checks import watch
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import holds, matches, where
 from assay.values.counted import Counted
@@ -27,11 +27,11 @@ class ParseNumberStep(EachColumn):
     decimal_mark: str = pydantic.Field(".", min_length=1, max_length=1)
     """What starts the fraction."""
     group_mark: str = pydantic.Field(",", max_length=1)
-    """Is passed over before the fraction, as white space is anywhere."""
+    """The thousands mark. It is skipped before the fraction, as white space is anywhere."""
     minus: str = pydantic.Field("-", min_length=1, max_length=1)
     """What starts a negative number."""
     default: pydantic.FiniteFloat | None = None
-    """For cells that would be empty."""
+    """The number for cells that would be empty."""
 
     def advice(self) -> str:
         return "No cell starts with a number. The step to-number also reads amounts such as $5."
@@ -39,12 +39,13 @@ class ParseNumberStep(EachColumn):
     def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
         if self.decimal_mark == self.group_mark:
             raise MistakeError("The decimal mark and the group mark must differ.", "group_mark")
-        kind, default = rows.schema.field(column).type, pa.scalar(self.default, pa.float64())
+        kind = rows.type_of(column)
+        default = pa.scalar(self.default, pa.float64())
         if pa.types.is_boolean(kind):
             return lambda text: text.cast(pa.bool_()).cast(pa.float64()).fill_null(default)
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             return lambda text: text.cast(pa.float64()).fill_null(default)
-        if pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # milliseconds since 1970
+        if pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # These become milliseconds since 1970.
             moment = pa.timestamp("us", getattr(kind, "tz", None))
             return lambda text: (
                 pc.divide(text.cast(moment).cast(pa.int64()), 1000).cast(pa.float64()).fill_null(default)
@@ -86,18 +87,20 @@ class ParseNumberStep(EachColumn):
             rows.before_rows(wiring.blamed(judge_marks))
 
     def _other_spellings(self) -> str:
-        """A pattern for `10.50-`, `(10.50)` and `1'234.50`."""
+        """Returns a pattern for the numbers that this step would misread: `10.50-`, `(10.50)` and `1'234.50`."""
         groups = "".join(mark for mark in "'’ \xa0\u202f" if mark not in (self.group_mark, self.decimal_mark))
         amount = r"\d[\d.,'’\pZ]*"
         grouped = rf"[+{re.escape(self.minus)}]?\d{{1,3}}[{groups}]\d{{3}}(?:\D.*)?"
         return rf"\s*(?:{amount}[-−–]|\(\p{{Sc}}?{amount}[\p{{Sc}}%]?\)|{grouped})\s*"
 
     def _has_stray_group_mark(self, text: pa.Array) -> bool:
-        """As in `1,5` or `1.234,5`, if the comma is taken to mark thousands."""
+        """Tells whether the group mark stands where it cannot mark thousands, as the comma does in `1,5` or
+        `1.234,5`."""
         if not self.group_mark:
             return False
         point, group = re.escape(self.decimal_mark), re.escape(self.group_mark)
-        start, rest = rf"\s*[+{re.escape(self.minus)}]?", rf"(?s:[^\d{group}].*|{group}(?:\D.*)?)?"
+        start = rf"\s*[+{re.escape(self.minus)}]?"
+        rest = rf"(?s:[^\d{group}].*|{group}(?:\D.*)?)?"
         is_grouped = matches(text, rf"{start}[1-9]\d*(?:{group}\d{{2,3}})*{group}\d{{3}}{rest}")
         return bool((matches(text, rf"{start}\d+(?:{point}\d+)*{group}\d(?s:.*)") & ~is_grouped).any())
 

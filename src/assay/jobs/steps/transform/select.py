@@ -10,9 +10,9 @@ class SelectStep(Step):
     """Keeps, drops, orders and renames columns."""
 
     columns: Names | None = None
-    """Only these, in this order."""
+    """The columns to keep, in this order."""
     drop: Names | None = None
-    """All but these."""
+    """The columns to leave out."""
     rename: dict[str, str] = pydantic.Field(default_factory=dict)
     """New names by old name."""
 
@@ -24,6 +24,7 @@ class SelectStep(Step):
         names = [renamed.get(name, name) for name in kept]
         if not names:
             raise MistakeError("No column would be left.", "drop")
-        if clash := [name for name, unique in zip(names, unique_names(names), strict=True) if name != unique]:
-            raise MistakeError(f"Two columns would be named {clash[0]!r}.", "rename")
+        for name, unique in zip(names, unique_names(names), strict=True):
+            if name != unique:
+                raise MistakeError(f"Two columns would be named {name!r}.", "rename")
         return {MAIN: rows.select(kept, names)}

@@ -5,10 +5,9 @@ from assay.engine import Table
 from assay.jobs.notation import settled_typing
 from assay.jobs.relational import carried, numbered, restored, staged
 from assay.jobs.step import MAIN, Names, Outlets, Step
+from assay.jobs.typed import nanoseconds
 from assay.jobs.wiring import Wiring
 from assay.values.conversion import typed
-from assay.values.counted import as_text
-from assay.values.moments import digits_past
 from assay.values.types import Typing
 
 
@@ -19,7 +18,7 @@ class SortStep(Step):
     by: Names
     """The columns, the most important first."""
     descending: Names | None = None
-    """Those of them that fall."""
+    """The columns of `by` to sort in descending order."""
 
     def build(self, wiring: Wiring) -> Outlets:
         rows = wiring.input
@@ -29,7 +28,7 @@ class SortStep(Step):
         rows.to_count += keys
 
         def sort(columns: list[str]) -> Table:
-            """The columns, and then `row`."""
+            """Returns these columns in sorted order, and then each row's former number."""
             typings = [(key, settled_typing(rows, key)) for key in keys]
             table = staged(
                 rows,
@@ -47,7 +46,7 @@ class SortStep(Step):
 
 
 def _sort_keys(cells: pa.Array, typing: Typing) -> list[pa.Array]:
-    """The values, and then the nanoseconds that their type cannot hold."""
+    """Returns the typed values, and then any nanoseconds that their type cannot hold."""
     if typing.nanoseconds != "cut":
         return [typed(cells, typing)]
-    return [typed(cells, typing), digits_past(as_text(cells), 6).fill_null("")]
+    return [typed(cells, typing), nanoseconds(cells)]

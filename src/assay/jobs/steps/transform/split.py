@@ -31,7 +31,8 @@ class SplitStep(Transform):
             check_pattern(self.at, "at", may_be_empty=False)
 
         def split(batch: pa.RecordBatch) -> Columns:
-            text, most = as_text(batch[column]), len(self.into) - 1
+            text = as_text(batch[column])
+            most = len(self.into) - 1
             if self.at is None:
                 parts = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(text), max_splits=most)
             else:
@@ -42,6 +43,6 @@ class SplitStep(Transform):
 
 
 def nth(lists: pa.Array, position: int) -> pa.Array:
-    """Null where a list is shorter."""
+    """Returns the item at this position of each list, or null where a list is too short."""
     offsets = as_numpy(lists.offsets)
     return lists.values.take(from_numpy(offsets[:-1] + position, np.diff(offsets) > position))

@@ -1,4 +1,4 @@
-from assay.jobs.standardising import LocalStandardiser
+from assay.jobs.standardiser import LocalStandardiser
 from assay.values.normal.addresses import Address, normal_address
 
 
@@ -7,7 +7,8 @@ class StandardiseAddressStep(LocalStandardiser):
     ones such as `St` and `Rd`, and, given the country, German and Dutch `str.`. It does not check that the address
     exists. Parts, which are empty where the layout is unclear: `street`, `number`, `extra`."""
 
-    WANTED, FORM = "a street address", Address
+    WANTED = "a street address"
+    FORM = Address
 
     def normal_in(self, text: str, country: str | None) -> Address | None:
         return normal_address(text, country)

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from assay.jobs.standardising import Standardiser
+from assay.jobs.standardiser import Standardiser
 from assay.values.normal.countries import Country, normal_country
 
 
@@ -10,7 +10,8 @@ class StandardiseCountryStep(Standardiser):
 
     to: Literal["alpha2", "alpha3", "name"] = "alpha2"
     """As in DE, DEU or Germany."""
-    WANTED, FORM = "a country", Country
+    WANTED = "a country"
+    FORM = Country
 
     def normal(self, text: str) -> Country | None:
         return normal_country(text)

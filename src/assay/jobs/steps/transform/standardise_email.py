@@ -1,4 +1,4 @@
-from assay.jobs.standardising import Standardiser
+from assay.jobs.standardiser import Standardiser
 from assay.values.normal.emails import Email, normal_email
 
 
@@ -8,7 +8,8 @@ class StandardiseEmailStep(Standardiser):
 
     lower_case: bool = False
     """Also lowers the part before the @. Nearly all servers ignore its case."""
-    WANTED, FORM = "an email address", Email
+    WANTED = "an email address"
+    FORM = Email
 
     def normal(self, text: str) -> Email | None:
         return normal_email(text.lower() if self.lower_case else text)

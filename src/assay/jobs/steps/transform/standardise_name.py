@@ -1,4 +1,4 @@
-from assay.jobs.standardising import Standardiser
+from assay.jobs.standardiser import Standardiser
 from assay.values.normal.names import Name, normal_name
 
 
@@ -7,7 +7,8 @@ class StandardiseNameStep(Standardiser):
     keep their order. Parts, which are read in the Western order unless a comma follows the family name: `title`,
     `given`, `middle`, `family`, `suffix`, `nickname`."""
 
-    WANTED, FORM = "a person's name", Name
+    WANTED = "a person's name"
+    FORM = Name
 
     def normal(self, text: str) -> Name | None:
         return normal_name(text)

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from assay.jobs.standardising import LocalStandardiser
+from assay.jobs.standardiser import LocalStandardiser
 from assay.values.normal.phones import Phone, normal_phone
 
 
@@ -11,7 +11,8 @@ class StandardisePhoneStep(LocalStandardiser):
 
     to: Literal["e164", "international"] = "e164"
     """As in +442079460958 or +44 20 7946 0958."""
-    WANTED, FORM = "one valid phone number of a known country", Phone
+    WANTED = "one valid phone number of a known country"
+    FORM = Phone
 
     def normal_in(self, text: str, country: str | None) -> Phone | None:
         return normal_phone(text, country)

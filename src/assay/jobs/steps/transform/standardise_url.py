@@ -1,6 +1,6 @@
 from typing import Literal
 
-from assay.jobs.standardising import Standardiser
+from assay.jobs.standardiser import Standardiser
 from assay.values.normal.urls import Url, normal_url
 
 
@@ -9,8 +9,9 @@ class StandardiseUrlStep(Standardiser):
     Parts: `scheme`, `host`, `port`, `path`, `query`, `fragment`."""
 
     scheme: Literal["http", "https"] | None = None
-    """For addresses that have none. Without it, they get none."""
-    WANTED, FORM = "a web address", Url
+    """The scheme for addresses that have none. Without it, they get none."""
+    WANTED = "a web address"
+    FORM = Url
 
     def normal(self, text: str) -> Url | None:
         return normal_url(text, self.scheme)

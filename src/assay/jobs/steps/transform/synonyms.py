@@ -10,7 +10,7 @@ import pydantic
 from assay.documents import Text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
-from assay.jobs.reference import Referring
+from assay.jobs.reference import WithReferenceData
 from assay.jobs.step import Columns, Names, Outlets, Transform, check_targets, each_value
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
@@ -19,7 +19,7 @@ _TOKEN = re.compile(r"\w+(?:['’]\w+)*|\S")
 _OUTCOME = pa.struct([(name, pa.string()) for name in ("replaced", "synonym", "master")])
 
 
-class SynonymsStep(Referring, Transform):
+class SynonymsStep(WithReferenceData, Transform):
     """Replaces synonyms with their master term. A master term is a synonym of itself."""
 
     column: str
@@ -45,8 +45,9 @@ class SynonymsStep(Referring, Transform):
     separator: Text = " "
     """What stands between several in those two columns."""
     _masters: dict[str, str] = pydantic.PrivateAttr(default_factory=dict)
+    """The master term of each synonym."""
     _starts: set[str] = pydantic.PrivateAttr(default_factory=set)
-    """Each entry up to the end of each of its words."""
+    """The entries' first words, first two words and so on, which tell when to stop extending a phrase."""
 
     def build(self, wiring: Wiring) -> Outlets:
         numbers = itertools.count(1)
@@ -87,32 +88,49 @@ class SynonymsStep(Referring, Transform):
         return str if self.case_sensitive else str.casefold
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
-        column, masters, starts, fold = rows.column(self.column), self._masters, self._starts, self._fold
+        column = rows.column(self.column)
+        masters = self._masters
+        starts = self._starts
+        fold = self._fold
 
         def whole(text: str) -> list[tuple[int, int]]:
             return [(0, len(text))] if fold(text.strip()) in masters else []
 
         def phrases(text: str) -> list[tuple[int, int]]:
-            tokens, spans = [token.span() for token in _TOKEN.finditer(text)], [(0, 0)]
+            """Returns the spans of the entries in the text, from left to right, each as long as possible."""
+            tokens = [token.span() for token in _TOKEN.finditer(text)]
+            spans = []
+            taken_to = 0
             for first, (start, _) in enumerate(tokens):
-                longest, at = None, first
-                while (
-                    start >= spans[-1][1] and at < len(tokens) and (key := fold(text[start : tokens[at][1]])) in starts
-                ):
-                    longest, at = tokens[at][1] if key in masters else longest, at + 1
-                spans += [(start, longest)] if longest else []
-            return spans[1:]
+                if start < taken_to:
+                    continue
+                for last in range(first, len(tokens)):
+                    _, end = tokens[last]
+                    phrase = fold(text[start:end])
+                    if phrase not in starts:
+                        break
+                    if phrase in masters:
+                        taken_to = end
+                if taken_to > start:
+                    spans.append((start, taken_to))
+            return spans
 
         def outcome(text: str) -> tuple[str | None, str | None, str | None]:
-            if not (spans := whole(text) if self.match == "cell" else phrases(text)):
-                return text if self.unknown == "keep" else None, None, None
+            """Returns the new text, the synonyms that were found, and their master terms."""
+            spans = whole(text) if self.match == "cell" else phrases(text)
+            if not spans:
+                return (text if self.unknown == "keep" else None), None, None
             found = [text[start:end].strip() for start, end in spans]
             terms = [masters[fold(synonym)] for synonym in found]
-            gaps = zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), len(text)], strict=True)
-            replaced = "".join(text[start:end] + term for (start, end), term in zip(gaps, [*terms, ""], strict=True))
-            return replaced, self.separator.join(found), self.separator.join(terms)
+            pieces = []
+            copied_to = 0
+            for (start, end), term in zip(spans, terms, strict=True):
+                pieces += [text[copied_to:start], term]
+                copied_to = end
+            return "".join(pieces) + text[copied_to:], self.separator.join(found), self.separator.join(terms)
 
-        look_up, targets = each_value(outcome, _OUTCOME), (self.into or column, self.synonym_into, self.master_into)
+        look_up = each_value(outcome, _OUTCOME)
+        targets = (self.into or column, self.synonym_into, self.master_into)
         check_targets(filter(None, targets))
         return lambda batch: {
             name: cells for name, cells in zip(targets, look_up(as_text(batch[column])).flatten(), strict=True) if name

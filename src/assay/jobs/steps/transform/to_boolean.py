@@ -25,5 +25,6 @@ class ToBooleanStep(Conversion):
             return reader(rows, column, Typing("boolean"), wiring)
         if self.true is None or self.false is None:
             raise MistakeError("Give both 'true' and 'false', or neither.", "true")
-        words, true_words = pc.utf8_lower(pa.array([*self.true, *self.false])), len(self.true)
+        words = pc.utf8_lower(pa.array([*self.true, *self.false]))
+        true_words = len(self.true)
         return lambda text: pc.less(pc.index_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), words), true_words)

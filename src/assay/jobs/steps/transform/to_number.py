@@ -29,7 +29,7 @@ class ToNumberStep(Conversion):
 
         def floats(text: pa.Array) -> pa.Array:
             numbers = read(text)
-            is_large = pc.greater_equal(pc.abs(numbers), 2.0**53)  # a long id would lose its last digits
+            is_large = pc.greater_equal(pc.abs(numbers), 2.0**53)  # A long id would lose its last digits.
             return pc.if_else(pc.and_not(is_large, pc.match_substring_regex(text, r"\d[eE]")), None, numbers)
 
         return floats

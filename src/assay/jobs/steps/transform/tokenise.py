@@ -24,7 +24,8 @@ class TokeniseStep(Conditional):
 
     def build(self, wiring: Wiring) -> Outlets:
         rows = wiring.input
-        column, applies = rows.column(self.column), self.applies(rows)
+        column = rows.column(self.column)
+        applies = self.applies(rows)
         to_rows = len(self.into) == 1 if self.to_rows is None else self.to_rows
         gaps = "[" + "".join(f"\\x{{{ord(character):x}}}" for character in self.separators) + "]+"
 
@@ -34,8 +35,9 @@ class TokeniseStep(Conditional):
                 pc.if_else(pc.and_(applies(batch), pc.not_equal(text, "")), text, None), gaps
             )
             if to_rows:
-                words = words.fill_null(pa.scalar([None], words.type))  # a row with no words stays
-                batch, made = batch.take(pc.list_parent_indices(words)), {self.into[0]: words.flatten()}
+                words = words.fill_null(pa.scalar([None], words.type))  # A row with no words is kept.
+                batch = batch.take(pc.list_parent_indices(words))
+                made = {self.into[0]: words.flatten()}
             else:
                 made = {name: nth(words, position) for position, name in enumerate(self.into)}
             for name, old in kept.items():
@@ -43,6 +45,7 @@ class TokeniseStep(Conditional):
             return with_columns(batch, made)
 
         targets = self.into[:1] if to_rows else self.into
+        # Rows that `when` leaves out keep their cells in the columns that exist already.
         kept = {name: old for name in targets if self.when is not None and (old := rows.find(name))}
         flow = rows.map(tokenise) if to_rows else rows.map_columns(tokenise)
         for name in targets:

@@ -21,11 +21,11 @@ class UnionStep(Step):
     def build(self, wiring: Wiring) -> Outlets:
         flows = [wiring.input, *map(wiring.other, self.with_)]
         fields: dict[str, pa.Field] = {}
-        for field in (field for flow in flows for field in flow.schema):
-            first = fields.setdefault(field.name.casefold(), field)
-            fields[field.name.casefold()] = pa.field(
-                first.name, field.type if first.type == field.type else pa.string()
-            )
+        for flow in flows:
+            for field in flow.schema:
+                first = fields.setdefault(field.name.casefold(), field)
+                kind = field.type if first.type == field.type else pa.string()
+                fields[field.name.casefold()] = pa.field(first.name, kind)
         schema = pa.schema(fields.values())
 
         def aligned(flow: Flow) -> Flow:
@@ -33,14 +33,16 @@ class UnionStep(Step):
             return flow.map(lambda batch: pa.record_batch([_cells(batch, name, kind) for name, kind in own], schema))
 
         def produce() -> Rows:
-            engine, found = flows[0].engine, [part.rows() for part in parts]
+            engine = flows[0].engine
+            found = [part.rows() for part in parts]
             if any(map(is_spread, found)):
                 return engine.chain([stored(engine, schema, rows) for rows in found])
             return itertools.chain.from_iterable(map(streamed, found))
 
         parts = list(map(aligned, flows))
         united = parts[0].then(schema, produce, *parts[1:])
-        united.carries, united.was_rejected = parts, all(flow.was_rejected for flow in flows)
+        united.carries = parts
+        united.was_rejected = all(flow.was_rejected for flow in flows)
         for name in united.names:
             united.lineage[name] = Lineage.merged(flow.lineage[own] for flow in flows if (own := flow.find(name)))
         return {MAIN: united}

@@ -1,4 +1,4 @@
-"""What the steps that bring values into a normal form share."""
+"""The base classes of the `standardise-*` steps, which bring values such as phone numbers into a normal form."""
 
 import typing
 from collections.abc import Callable
@@ -23,6 +23,8 @@ Normaliser = Callable[[pa.RecordBatch], pa.Array]
 
 
 class Standardiser(Rejecting):
+    """A step that rewrites one column in a normal form, and can put its parts into new columns."""
+
     column: str
     """The column to work on. Missing cells stay as they are."""
     into: str | None = None
@@ -33,15 +35,16 @@ class Standardiser(Rejecting):
     """For a cell that it cannot be sure of: send the row, with a `reason`, to the outlet `rejected` (the job stops if
     no step reads that); empty the cell; or keep it as it is."""
     WANTED: ClassVar[str]
-    """What a cell must be, as in `an email address`."""
+    """What a cell must be, such as `an email address`. It completes the reason of a rejected row."""
     FORM: ClassVar[type[Form]]
-    """A named tuple of the parts."""
+    """The named tuple that `normal` returns. Its fields are the parts that users can ask for."""
 
     def normal(self, text: str) -> Form | None:
+        """Returns the parts of a value, or None if it cannot be recognised for certain."""
         raise NotImplementedError
 
     def shown(self) -> str:
-        """The part that takes the cell's place."""
+        """Names the part that replaces the cell."""
         return "text"
 
     @classmethod
@@ -62,31 +65,37 @@ class Standardiser(Rejecting):
         return "To leave such cells as they are, set `otherwise: keep`."
 
     def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
-        column, known = rows.column(self.column), self.form_type().names
-        for part in self.parts.keys() - set(known):
-            raise MistakeError(unknown_name("part", part, known), "parts")
-        if unique_names(targets := [self.into or column, *self.parts.values()]) != targets:
+        column = rows.column(self.column)
+        known = self.form_type().names
+        for part in self.parts:
+            if part not in known:
+                raise MistakeError(unknown_name("part", part, known), "parts")
+        target = self.into or column
+        targets = [target, *self.parts.values()]
+        if unique_names(targets) != targets:
             raise MistakeError("Each part needs a column of its own.", "parts")
         normalise = self.normaliser(rows, column)
 
         def standardise(batch: pa.RecordBatch) -> Columns:
-            cells, made = as_text(batch[column]), dict(zip(known, normalise(batch).flatten(), strict=True))
+            cells = as_text(batch[column])
+            made = dict(zip(known, normalise(batch).flatten(), strict=True))
             kept = cells if self.otherwise == "keep" else pc.if_else(filled_text(cells).is_null(), cells, None)
             parts = {name: made[part] for part, name in self.parts.items()}
-            return {targets[0]: pc.coalesce(made[self.shown()], kept), **parts}
+            return {target: pc.coalesce(made[self.shown()], kept), **parts}
 
         return standardise
 
     def reasons(self, rows: Flow) -> Reasons:
         column = rows.column(self.column)
-        target, reason = rows.find(self.into or column) or self.into, f"A cell of {column!r} is not {self.WANTED}."
+        target = rows.find(self.into or column) or self.into
+        reason = f"A cell of {column!r} is not {self.WANTED}."
         return lambda before, after: pc.if_else(
             pc.and_(filled_text(before[column]).is_valid(), after[target].is_null()), reason, None
         )
 
 
 class LocalStandardiser(Standardiser):
-    """For values whose reading depends on their country."""
+    """A standardiser of values that are read differently in each country. Subclasses define `normal_in`."""
 
     country: str | None = None
     """The country of all rows, or of those whose `country_column` is empty."""
@@ -105,13 +114,23 @@ class LocalStandardiser(Standardiser):
         if self.country and not normal_country(self.country):
             raise MistakeError(f"{self.country!r} is no country. Give a code such as US or DE.", "country")
         countries = self.country_column and rows.column(self.country_column)
-        # Three characters before each cell name its country, so that Python sees each pair once.
-        code_of = each_value(lambda name: f"{found.alpha2 if (found := normal_country(name)) else '':3}")
-        normalise = each_value(lambda pair: self.normal_in(pair[3:], pair[:3].strip() or None), self.form_type())
+
+        def normal_pair(pair: str) -> Form | None:
+            country, _, text = pair.partition(":")
+            return self.normal_in(text, country or None)
+
+        # Each cell is prefixed with its country, as in `DE:030 1234`, so that Python sees each distinct pair once.
+        code_of = each_value(_country_code)
+        normalise = each_value(normal_pair, self.form_type())
 
         def by_country(batch: pa.RecordBatch) -> pa.Array:
             named = filled_text(batch[countries]) if countries else pa.nulls(len(batch), pa.string())
             codes = code_of(named.fill_null(self.country or ""))
-            return normalise(pc.binary_join_element_wise(codes, filled_text(batch[column]), ""))
+            return normalise(pc.binary_join_element_wise(codes, filled_text(batch[column]), ":"))
 
         return by_country
+
+
+def _country_code(name: str) -> str:
+    country = normal_country(name)
+    return country.alpha2 if country else ""

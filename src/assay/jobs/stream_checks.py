@@ -1,7 +1,7 @@
-"""Checks a column as its rows stream by, where the read step has said how it writes numbers or dates.
+"""Checks a column while its rows stream by, for mixed units, mixed time zones and doubtful centuries.
 
-Such rows need not be stored first. What only the whole column could have settled stops the job at its end, before
-anything is published.
+If the read step says how numbers or dates are written, the rows need not be stored first. A fault that only the whole
+column shows then stops the job at its end, before anything is published.
 """
 
 from collections import Counter
@@ -27,13 +27,14 @@ PARTLY_ZONED = (
     "Some times of {!r} have an offset from UTC, and others name no zone, so they cannot be put on one clock. "
     "Add the missing offsets first, with the step replace."
 )
-_OFFSET, _NO_ZONE = "offset", "no zone"
+_OFFSET = "offset"
+_NO_ZONE = "no zone"
 
 
 def watch(
     rows: Flow, column: str, wiring: Wiring, look: Callable[[pa.Array], Set[Sign]], judge: Callable[[set[Sign]], None]
 ) -> None:
-    """`look` is a kernel for the filled cells of each batch. `judge` gets all that it found, and may stop the job."""
+    """Calls `look` on the filled cells of each batch, and at the job's end gives all that it found to `judge`."""
     applies = wiring.when
 
     def count(batch: pa.RecordBatch) -> dict[Sign, int]:
@@ -46,15 +47,17 @@ def watch(
 
 def watch_units(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> None:
     def look(cells: pa.Array) -> set[str]:
-        data = text_buffers(cells)[1]
-        if data.min() >= ord("+") and data.max() <= ord("9"):  # only digits, signs and marks
+        _, data = text_buffers(cells)
+        # Most batches hold only digits, signs and marks, and so have no unit. Zeros fit any unit.
+        if data.min() >= ord("+") and data.max() <= ord("9"):
             return {""} if (data > ord("0")).any() else set()
         counts = trim(cells).value_counts()
         values = Counted(counts.field(0), as_numpy(counts.field(1)))
         return set(count_units(values, parse_numbers(values.text, decimal_comma=typing.decimal_comma, codes=True)))
 
     def judge(units: set[str]) -> None:
-        if usual_unit(Counter(units))[1]:
+        _, in_other_units = usual_unit(Counter(units))
+        if in_other_units:
             raise AssayError(f"It needs the values of {column!r}. {mixed_units(units)}")
 
     watch(rows, column, wiring, look, judge)
@@ -62,7 +65,7 @@ def watch_units(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> None
 
 def watch_moments(rows: Flow, column: str, typing: Typing, wiring: Wiring, *, is_century_given: bool) -> None:
     def look(cells: pa.Array) -> set[int | str]:
-        """The two-digit years, and how the times name their zones."""
+        """Returns the two-digit years, and whether any times have an offset or lack a zone."""
         if plain_cast(cells, Typing("date")) is not None:
             return set()
         if plain_cast(cells, Typing("timestamp")) is not None:

@@ -1,4 +1,4 @@
-"""Cells and the values that a job compares them with, as one ordered type."""
+"""Reads the constants that a filter compares cells with, such as the bounds of `in-range`."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -18,17 +18,21 @@ TYPINGS: dict[Compared, Typing] = {
 }
 _SPELLINGS = {"number": "a number such as -12.5", "date": "a date such as 2024-01-31", "boolean": "true or false"}
 _FLOAT_DIGITS = 15
+"""A float holds this many digits exactly. Longer constants are compared as decimals."""
+_FEWEST_PLACES = 9
+_MOST_PLACES = 30
 
 
 def constants(texts: Sequence[str], kind: Compared, option: str) -> tuple[pa.Array, Typing]:
-    """The values, and the typing by which cells compare with them exactly."""
-    cells, typing = pa.array([text.strip() for text in texts], pa.string()), TYPINGS[kind]
+    """Returns the constants as typed values, and the typing that reads cells so that they compare exactly."""
+    cells = pa.array([text.strip() for text in texts], pa.string())
+    typing = TYPINGS[kind]
     if kind == "number" and max(sum(map(str.isdigit, text)) for text in texts) > _FLOAT_DIGITS:
-        scale = max(9, *(len(text.partition(".")[2]) for text in texts))
-        typing = Typing("decimal", lenient=True, digits=38, scale=min(scale, 30))
+        places = max(_FEWEST_PLACES, *(len(text.partition(".")[2]) for text in texts))
+        typing = Typing("decimal", lenient=True, digits=38, scale=min(places, _MOST_PLACES))
     values = convert(cells, typing).values
     moments = parse_moments(cells)
-    is_doubtful = "," in "".join(texts) if kind == "number" else moments.is_two_way.any() or moments.short_years
-    if values.null_count or is_doubtful or moments.nanos.any():
+    is_ambiguous = "," in "".join(texts) if kind == "number" else moments.is_two_way.any() or moments.short_years
+    if values.null_count or is_ambiguous or moments.nanos.any():
         raise MistakeError(f"{option!r} takes {_SPELLINGS[kind]}.", option)
     return values, typing

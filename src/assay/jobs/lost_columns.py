@@ -1,4 +1,4 @@
-"""Stops a job in which a step has left a column with none of its values."""
+"""Stops a job in which a step turns every value of a column into an empty cell."""
 
 from collections.abc import Mapping
 
@@ -13,24 +13,29 @@ from assay.values.conversion import filled_text
 from assay.values.placeholders import could_be_placeholders
 
 _FIRST_CELLS = 32
-"""These nearly always show that a batch has values, so the rest need no look."""
+"""A batch's first cells nearly always show that it has values, which saves looking at the rest."""
 
 
 def refuse_emptying(made: Flow, sources: Mapping[str, str], applies: Test, wiring: Wiring, advice: str) -> None:
-    """`made` is a step's map. `sources` names, for each column to watch, the input's column that it is made of."""
+    """Watches the map `made`, and fails the job at its end if a column has lost values and kept none.
 
-    def count(before: pa.RecordBatch, after: pa.RecordBatch) -> dict[str, int]:
+    `sources` names the input column that each watched column is made from. A placeholder such as `N/A` is no loss.
+    """
+
+    def count(before: pa.RecordBatch, after: pa.RecordBatch) -> dict[tuple[str, str], int]:
         found = {}
         for target, source in sources.items():
             if _is_filled(after[target][:_FIRST_CELLS]) or _is_filled(after[target]):
-                found[f"kept {target}"] = 1
-            elif not could_be_placeholders(trim(filled_text(where(before[source], applies(before))).drop_null())).all():
-                found[f"lost {target}"] = 1
+                found["kept", target] = 1
+                continue
+            old_values = trim(filled_text(where(before[source], applies(before))).drop_null())
+            if not could_be_placeholders(old_values).all():
+                found["lost", target] = 1
         return found
 
     def check() -> None:
         for target, source in sources.items():
-            if batches[f"lost {target}"] and not batches[f"kept {target}"]:
+            if batches["lost", target] and not batches["kept", target]:
                 raise AssayError(f"It would turn every value of {source!r} into an empty cell. {advice}".strip())
 
     batches = made.counting(count)
