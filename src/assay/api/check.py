@@ -14,7 +14,7 @@ from assay.errors import AssayError
 from assay.quality import listings
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.quality.model import Check
-from assay.sources import Found, ReadContext, find_all
+from assay.sources import find_all
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -104,19 +104,6 @@ def check(
     result.kept = outputs.kept
     result.other_inputs = other_inputs
     return result
-
-
-class Checker:
-    def __init__(self, options: CheckOptions, rules: Sequence[Path], baseline: Path | None) -> None:
-        if options.rules_only and not rules:
-            raise AssayError("--rules-only needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
-        self._options, self._name = options, baseline.name if baseline else None
-        self.rules, self._baseline = rule_set_of(rules), _baseline_and_name(baseline)[0]
-
-    def check(self, tables: Sequence[Found], context: ReadContext) -> tuple[CheckResult]:
-        subjects = subjects_of(tables, context, self.rules, self._baseline)
-        results = [run_check(subject, context, self._options).result for subject in subjects]
-        return (CheckResult(**vars(summarise(subjects, results, context, self._options, baseline=self._name))),)
 
 
 def rule_set_of(rules: "Rules | Sequence[Rules] | None") -> "RuleSet | None":

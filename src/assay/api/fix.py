@@ -11,6 +11,7 @@ from assay.api.outputs import Output, Outputs, as_paths, check_outputs, is_kept,
 from assay.api.reading import Reading, read_context
 from assay.api.result import Result
 from assay.errors import AssayError
+from assay.quality.check import subjects_of
 from assay.quality.fixes import FixedTable
 from assay.quality.listings import stacked
 from assay.quality.model import Fix
@@ -18,6 +19,7 @@ from assay.results import now
 from assay.sources import Found, Loaded, ReadContext, find_one, formats, load, refuse_malformed
 from assay.sources.csv.patch import write_patched
 from assay.sources.names import without_compression
+from assay.sources.settings import context_for
 from assay.sources.writers import FORMATS, CsvStyle
 
 if TYPE_CHECKING:
@@ -68,7 +70,8 @@ def fix(
     with read_context(reading) as context, Outputs(context) as outputs:
         found = find_one(source, context)
         check_outputs([*targets, *as_paths(changes)], [found], *rules_paths, formats=_formats_for(found, context))
-        own = rule_set.for_tables([found.name], context.options.tables)[found.name] if rule_set else None
+        (subject,) = subjects_of([found], context, rule_set)
+        own = subject.all_rules()
         loaded = load(found, context, None if own is None else own.validate)
         log = loaded.log
         refuse_malformed(found.name, log, max_malformed)
@@ -77,7 +80,7 @@ def fix(
         table = FixedTable(loaded, context, own, values=values, show_sensitive=show_sensitive, encoding=encoding)
         for target in patched:
             assert found.delimited_file
-            write_patched(outputs.aside(target), found.delimited_file, context, log, table.changes)
+            write_patched(outputs.aside(target), found.delimited_file, context_for(found, context), log, table.changes)
         others = [target for target in targets if target not in patched]
         log.notes += outputs.put(
             "output", [*others, is_kept(output)], lambda: stacked([table.fixed()]), CsvStyle.like(loaded), log.stored

@@ -70,6 +70,9 @@ class Subject:
     known_drift: Sequence[Drift] = ()
     """Drift that was seen without reading it, such as that the baseline lacks this table."""
 
+    def all_rules(self) -> "TableRules | None":
+        return functools.reduce(lambda ours, theirs: ours.plus(theirs), self.rules) if self.rules else None
+
 
 def subjects_of(
     tables: Sequence[Found], context: ReadContext, rules: "RuleSet | None" = None, baseline: "Baseline | None" = None
@@ -102,7 +105,7 @@ def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRu
 
 def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> "CheckedTable":
     """Reads the table once and checks it. A mistake in the rules is refused before any row is read."""
-    rules = functools.reduce(lambda ours, theirs: ours.plus(theirs), subject.rules) if subject.rules else None
+    rules = subject.all_rules()
     loaded = load(subject.found, context, None if rules is None else rules.validate)
     return CheckedTable(subject, loaded, rules, context, options)
 

@@ -17,7 +17,11 @@ def shown_source(source: str) -> str:
     return parse_url(source).shown if "://" in source else source
 
 
-def locate(source: str, folder: Path) -> str:
+def locate(source: str, folder: Path | None) -> str:
+    """Gives the path or URL of a rule's `source`. Rules that have no `folder` may name only registered sources."""
+    if folder is None and not reach.current.is_confined:
+        return _registered(source)
+    folder = folder or Path()
     if registered := reach.readable(source, folder):
         return registered
     if "://" in source:
@@ -30,7 +34,18 @@ def locate(source: str, folder: Path) -> str:
     return str(path)
 
 
-def columns_in_file(source: str, table: str | None, folder: Path, context: ReadContext) -> Views | None:
+def _registered(source: str) -> str:
+    """Any user of a server may have written a table's own rules, so they get no more reach when a command tests them."""
+    if ".." not in Path(source).parts:
+        location = reach.current.named(source) or (source if Path(source).is_absolute() else None)
+        if location and reach.current.source_at(location):
+            return location
+        if copy := reach.current.published(source):
+            return copy
+    raise AssayError("A table's own rules can refer only to registered sources, as in `source: SOURCE/FILE`.")
+
+
+def columns_in_file(source: str, table: str | None, folder: Path | None, context: ReadContext) -> Views | None:
     """The table without its rows. None for a database or a pipe, which are opened only once."""
     if not Path(location := locate(source, folder)).is_file():
         return None
@@ -46,7 +61,7 @@ class Parents:
         self._child, self._context, self._siblings = child, context, siblings
         self._loaded: dict[tuple[str | None, str | None], Views] = {}
 
-    def find(self, folder: Path, source: str | None, table: str | None) -> Views:
+    def find(self, folder: Path | None, source: str | None, table: str | None) -> Views:
         """Gives the table that a rule names. A relative `source` starts at `folder`."""
         own = self._child.loaded
         if source is None and (table or own.name).casefold() == own.name.casefold() and not own.sample:

@@ -15,7 +15,7 @@ from assay.documents import Document, read_document
 from assay.engine import Engine
 from assay.errors import AssayError, unknown_name
 from assay.progress import silent
-from assay.quality.model import RulesFile
+from assay.quality.model import OWN_RULES, RulesFile
 from assay.quality.rules.base import Rule
 from assay.quality.rules.cell_rules import Check
 from assay.quality.rules.file import Dismissal, RulesDocument, Section
@@ -79,9 +79,10 @@ class TableRules:
     def origin_of(self, entry: Rule | Metric) -> str | None:
         return self._share_by_id[id(entry)].origin
 
-    def folder_of(self, entry: Rule | Metric) -> Path:
-        """Gives the folder from which the entry's relative paths start."""
-        return self._share_by_id[id(entry)].document.path.parent
+    def folder_of(self, entry: Rule | Metric) -> Path | None:
+        """Gives the folder from which the entry's relative paths start. A table's own rules have none."""
+        share = self._share_by_id[id(entry)]
+        return None if share.origin == OWN_RULES else share.document.path.parent
 
     def tolerates(self, entry: Rule | Metric, error: AssayError) -> bool:
         """Tells whether an error in planning the entry breaks only that entry, and does not stop the check.
