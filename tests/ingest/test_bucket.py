@@ -15,7 +15,7 @@ from servers import free_port
 
 import assay
 from assay.errors import AssayError
-from assay.ingest import api, bucket, publishing
+from assay.ingest import api, bucket, delta_log
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def shop(endpoint, tmp_path, monkeypatch):
 
 
 def test_cycles_checkpoints_rollback_and_vacuum(shop, monkeypatch):
-    monkeypatch.setattr(publishing, "CHECKPOINT_EVERY", 2)
+    monkeypatch.setattr(delta_log, "CHECKPOINT_EVERY", 2)
     for day in range(2, 7):
         shop.set(1, f"s{day}", day)
         shop.run()

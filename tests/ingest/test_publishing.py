@@ -42,11 +42,14 @@ def test_the_gate_holds_back_every_table_until_the_source_is_mended(shop):
     assert "orders breaks 'known states': 1 of 2 rows fail. Its key is id = '1'." in result.error
     assert (shop.rows()[0], len(shop.rows("item", "lines"))) == ((1, "open"), 2)
     assert api.status(shop.copy).breaches == result.breaches
+    assert api.status(shop.copy).unpublished == result.unpublished == ["orders", "lines"]
+    assert shop.status().state == "held back"
     shop.set(1, "paid", day=3)
     shop.run()
     shop.assert_in_step()
     shop.assert_in_step("item", "lines")
     assert api.status(shop.copy).breaches == []
+    assert (api.status(shop.copy).unpublished, shop.status().state) == ([], "published")
 
 
 def test_the_gate_sees_an_unchanged_table_lose_its_parent(shop):

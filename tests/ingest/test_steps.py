@@ -10,7 +10,7 @@ from ingesting import ORDERS, Site, SqliteFile
 
 from assay import reach
 from assay.errors import AssayError
-from assay.ingest import api, comparing, datafiles, publishing
+from assay.ingest import api, comparing, datafiles, delta_log
 from assay.ingest.model import Copy
 from assay.report import ingest_words
 from assay.results import to_plain
@@ -42,10 +42,11 @@ def test_readers_see_nothing_until_the_switch(shop):
     shop.set(1, "sent", day=3)
     shop.sql("delete from orders where id = 2", "insert into orders values (3, 'new', '2024-01-03 12:00:00')")
     shop.run("cdc")
-    assert (shop.status().waiting_batches, shop.status().waiting_rows) == (2, 4)
+    assert (shop.status().waiting_batches, shop.status().waiting_rows, shop.status().state) == (2, 4, "to merge")
     [counts] = shop.run("merge").tables
     assert (counts.inserted, counts.updated, counts.deleted) == (1, 1, 1)
-    assert shop.status().is_merged
+    assert (shop.status().is_merged, shop.status().state) == (True, "to switch")
+    assert api.status(shop.copy).unpublished == ["orders"]
     assert shop.rows() == [(1, "open"), (2, "open")]
     assert shop.run("switch").switch == 2
     assert shop.rows() == [(1, "sent"), (3, "new")]
@@ -103,7 +104,7 @@ def test_readers_skip_no_file_that_holds_a_wanted_row(shop, postgres):
 
 
 def test_disk_stays_bounded_and_the_log_gets_checkpoints(shop, monkeypatch):
-    monkeypatch.setattr(publishing, "CHECKPOINT_EVERY", 10)
+    monkeypatch.setattr(delta_log, "CHECKPOINT_EVERY", 10)
     shop.group(ORDERS, keep_switches=3)
     for key in range(3, 28):
         shop.sql(f"insert into orders values ({key}, 'new', '2024-02-01 00:00:00')")

@@ -7,7 +7,7 @@ from assay.startup import tune_process
 tune_process()
 from assay.workspace.worker.child import warm_up
 warm_up()
-print(len(os.listdir("/proc/self/task")), "assay.ingest.running" in sys.modules, "pyspark" in sys.modules)
+print(len(os.listdir("/proc/self/task")), "assay.ingest.runner" in sys.modules, "pyspark" in sys.modules)
 """
 
 

@@ -1,21 +1,19 @@
-"""All that can be done with a group. Each function imports its own work, so that `status` starts quickly.
+"""Everything that can be done with a group.
 
-Bad input, a source that fails and a target that another run holds raise `AssayError`. Empty `tables` means all.
+Each function imports the code that it needs, so that `status` starts quickly. Bad input, a source that fails and a
+target that another run holds raise `AssayError`. An empty `tables` means all of the group's tables.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from assay.ingest.model import CYCLE, Backlog, Copy, RunResult, Status, Step, Switch, Verification
+from assay.ingest.model import CYCLE, Backlog, Copy, Log, RunResult, Status, Step, Switch, Verification
 from assay.progress import Progress, silent
-
-Log = Callable[[str], None]
-"""Takes a line for people. It may be called from any thread."""
 
 WAIT_SECONDS = 3_600
 
 
 def unlogged(line: str) -> None:
-    """The log of a run that nobody reads."""
+    """Discards a line. It is the default log."""
 
 
 def run(
@@ -34,21 +32,21 @@ def run(
     switch always take the whole group.
     `reach.supervisor.before_publishing` is called before readers can see anything new.
     """
-    from assay.ingest.running import run_steps
+    from assay.ingest.runner import run_steps
 
     return run_steps(copy, steps, tables, log, progress, wait)
 
 
 def status(copy: Copy) -> Status:
-    """Reads one small file of the target. It needs no source, and waits for no run."""
-    from assay.ingest.standing import status_of
+    """Returns how the group stands. It reads only the state file, so it needs no source and waits for no run."""
+    from assay.ingest.status import status_of
 
     return status_of(copy)
 
 
 def switches(copy: Copy) -> list[Switch]:
-    """Those that a table can return to, newest first. It is as quick as `status`."""
-    from assay.ingest.standing import switches_of
+    """Returns the switches that a table can be rolled back to, newest first. It reads only the state file."""
+    from assay.ingest.status import switches_of
 
     return switches_of(copy)
 
@@ -60,20 +58,20 @@ def rollback(
 
     Without `to`, it undoes the latest switch that changed any of them. It is itself a switch, and passes no gate.
     """
-    from assay.ingest.running import roll_back
+    from assay.ingest.runner import run_rollback
 
-    return roll_back(copy, to, tables, log, wait)
+    return run_rollback(copy, to, tables, log, wait)
 
 
 def verify(copy: Copy, *, tables: Sequence[str] = (), log: Log = unlogged, progress: Progress = silent) -> Verification:
     """Compares the published tables with one snapshot of the source. It writes nothing, and waits for no run."""
-    from assay.ingest.verifying import verify_group
+    from assay.ingest.steps.verify import verify_group
 
     return verify_group(copy, tables, log, progress)
 
 
 def backlog(copy: Copy) -> Backlog | None:
-    """Asks the source how much log it keeps for the group. With no table in mode log, nothing is asked."""
+    """Asks the source how much log it keeps for the group. Returns None if no table is in mode log."""
     from assay.ingest.sourcing import source_of
 
     if not any(table.mode == "log" for table in copy.group.tables):

@@ -1,147 +1,175 @@
-"""Sets of rows compared exactly, in SQL that spills to disk. A null in a key equals another."""
+"""Exact comparisons of two tables, in SQL that spills to disk. A null in a key equals another null.
+
+In the SQL, `n` is the new table and `o` the old one. Nothing here knows about groups.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, quote_name
-from assay.ingest.capture.base import DELETED
-from assay.ingest.columns import as_bits, conformed
-from assay.ingest.group import TableError
 from assay.sources.columns import plain_batch, plain_schema
 from assay.values.counted import as_text
 from assay.values.masking import Mask
 
 ORDER = "_assay_order"
+_HASH = "_assay_hash"
+_IS_OLD = "_assay_is_old"
 _BUCKETS = 65_536
+"""Large tables are compared by the checksums of this many buckets first, since few rows differ."""
 _ROWS_FOR_MASKS = 200
+"""A column's mask is chosen from this many of its values, even if fewer are shown."""
+_KEYS_NAMED = 3
+_LONGEST_KEY_TEXT = 80
+
+
+@dataclass(frozen=True)
+class KeyDifferences:
+    """The keys at which two tables differ, each kind in key order."""
+
+    only_left: Table
+    only_right: Table
+    changed: Table
+
+
+def as_bits(kind: pa.DataType) -> pa.DataType:
+    """Returns the integer type of the same width for a float, date or timestamp, and any other type as it is.
+
+    Viewed so, values are equal only if they are identical (NaN equals NaN), and SQL rounds or refuses none.
+    """
+    if pa.types.is_floating(kind) or pa.types.is_temporal(kind):
+        return pa.int64() if kind.bit_width == 64 else pa.int32()
+    return kind
 
 
 def query(engine: Engine, sql: str, schema: pa.Schema, /, **tables: Table) -> Table:
-    """SQL sees floats, dates and timestamps as their bits. `schema` is the answer's."""
-    return _Viewed(engine.query(sql, **{name: _Viewed(t, _bits(t.schema)) for name, t in tables.items()}), schema)
+    """Runs SQL that sees the tables' values `as_bits`, and returns its rows in the types of `schema`."""
+    viewed = {name: _Viewed(table, _bits(table.schema)) for name, table in tables.items()}
+    return _Viewed(engine.query(sql, **viewed), schema)
 
 
 def listed(names: Iterable[str], table: str = "") -> str:
-    return ", ".join(f"{table and table + '.'}{quote_name(name)}" for name in names)
+    """Returns SQL that lists columns, such as `n."id", n."name"`."""
+    prefix = f"{table}." if table else ""
+    return ", ".join(prefix + quote_name(name) for name in names)
 
 
 def same(names: Iterable[str]) -> str:
-    """Of the tables `n`, for new, and `o`, for old."""
+    """Returns the SQL condition that `n` and `o` agree in these columns."""
     return " AND ".join(f"n.{name} IS NOT DISTINCT FROM o.{name}" for name in map(quote_name, names)) or "true"
 
 
-def with_mark(schema: pa.Schema) -> pa.Schema:
-    return schema.append(pa.field(DELETED, pa.bool_()))
-
-
-def marked(batch: pa.RecordBatch, schema: pa.Schema, *, is_deleted: bool) -> pa.RecordBatch:
-    return conformed(batch.append_column(DELETED, pa.repeat(is_deleted, len(batch))), with_mark(schema))
-
-
-def remaining(changes: Table) -> Iterator[pa.RecordBatch]:
-    """Those that are no deletions, without their mark."""
-    return (batch.filter(pc.invert(batch[DELETED])).drop_columns(DELETED) for batch in changes.batches())
-
-
-def latest(engine: Engine, schema: pa.Schema, changes: Iterable[pa.RecordBatch], key: Sequence[str]) -> Table:
-    """Each key's last row, in the order of the keys."""
-    rows = engine.store(schema, changes).numbered(ORDER)
+def latest(engine: Engine, schema: pa.Schema, batches: Iterable[pa.RecordBatch], key: Sequence[str]) -> Table:
+    """Returns the last row of each key, in key order."""
+    rows = engine.store(schema, batches).numbered(ORDER)
     last = f"SELECT max({ORDER}) FROM t GROUP BY {listed(key)}"
-    return query(
-        engine, f"SELECT {listed(schema.names)} FROM t WHERE {ORDER} IN ({last}) ORDER BY {listed(key)}", schema, t=rows
-    )
-
-
-def overlaid(engine: Engine, old: Table, changes: Table, key: Sequence[str]) -> Table:
-    """The rows after the changes, of which there is one for each key."""
-    names = listed(old.names)
-    kept = f"SELECT {listed(old.names, 'o')} FROM o ANTI JOIN n ON {same(key)}"
-    return query(engine, f"{kept} UNION ALL SELECT {names} FROM n WHERE NOT {DELETED}", old.schema, o=old, n=changes)
-
-
-def real_changes(engine: Engine, changes: Table, old: Table, key: Sequence[str], given: Sequence[str]) -> Table:
-    """Without those that change nothing. Columns that are not `given` keep their old values."""
-    if not changes.rows:
-        return changes
-    values = ", ".join(f"{'n' if name in given else 'o'}.{quote_name(name)}" for name in old.names)
-    sql = f"""SELECT {values}, n.{DELETED} FROM n LEFT JOIN (SELECT *, true AS _assay_is_there FROM o) o ON {same(key)}
-        WHERE if(_assay_is_there, n.{DELETED} OR NOT ({same(given)}), NOT n.{DELETED})"""
-    return query(engine, sql, changes.schema, n=changes, o=old)
+    sql = f"SELECT {listed(schema.names)} FROM t WHERE {ORDER} IN ({last}) ORDER BY {listed(key)}"
+    return query(engine, sql, schema, t=rows)
 
 
 def without(engine: Engine, rows: Table, others: Table) -> Table:
-    """The rows whose values, in the columns of `others`, are not there."""
+    """Returns the rows that equal no row of `others`, in the columns that `others` has."""
     sql = f"SELECT n.* FROM n ANTI JOIN o ON {same(others.names)}"
     return query(engine, sql, rows.schema, n=rows, o=others) if rows.rows and others.rows else rows
 
 
 def apart(engine: Engine, old: Table, new: Table) -> tuple[Table, Table]:
-    """The rows that only `old` has, and those that only `new` has. Neither has any twice."""
-    names, both = listed(old.names), f"SELECT *, false AS {DELETED} FROM n UNION ALL SELECT *, true FROM o"
-    tables, where = {"n": new, "o": old}, "true"
-    if old.rows > _BUCKETS:  # few rows differ, so only buckets whose checksums do are searched
-        bucket, signed = f"({hashed(old.schema)} % {_BUCKETS})::INTEGER", f"({hashed(old.schema)} >> 16)::BIGINT + 1"
-        uneven = f"SELECT {bucket} AS b FROM ({both}) GROUP BY 1 HAVING sum(if({DELETED}, 1, -1) * ({signed})) <> 0"
-        tables["uneven"] = query(engine, uneven, pa.schema([("b", pa.int32())]), **tables)
+    """Returns the rows that only `old` has, and those that only `new` has. Neither table may have a row twice."""
+    both = f"SELECT *, false AS {_IS_OLD} FROM n UNION ALL SELECT *, true FROM o"
+    tables = {"n": new, "o": old}
+    where = "true"
+    if old.rows > _BUCKETS:
+        row_hash = _row_hash(old.schema)
+        bucket = f"({row_hash} % {_BUCKETS})::INTEGER"
+        # A row that both tables have adds and subtracts the same weight, so a bucket without differences sums to 0.
+        weight = f"if({_IS_OLD}, 1, -1) * (({row_hash} >> 16)::BIGINT + 1)"
+        sql = f"SELECT {bucket} AS b FROM ({both}) GROUP BY 1 HAVING sum({weight}) <> 0"
+        tables["uneven"] = query(engine, sql, pa.schema([("b", pa.int32())]), **tables)
         if not tables["uneven"].rows:
             return engine.store(old.schema, []), engine.store(old.schema, [])
         where = f"{bucket} IN (FROM uneven)"
-    sql = f"SELECT {names}, bool_and({DELETED}) FROM ({both}) WHERE {where} GROUP BY {names} HAVING count(*) = 1"
-    lone = query(engine, sql, with_mark(old.schema), **tables)
-    gone = (batch.filter(batch[DELETED]).drop_columns(DELETED) for batch in lone.batches())
-    return engine.store(old.schema, gone), engine.store(old.schema, remaining(lone))
+    names = listed(old.names)
+    sql = f"SELECT {names}, bool_and({_IS_OLD}) FROM ({both}) WHERE {where} GROUP BY {names} HAVING count(*) = 1"
+    lone = query(engine, sql, old.schema.append(pa.field(_IS_OLD, pa.bool_())), **tables)
+    only_old = (batch.filter(batch[_IS_OLD]).drop_columns(_IS_OLD) for batch in lone.batches())
+    only_new = (batch.filter(pc.invert(batch[_IS_OLD])).drop_columns(_IS_OLD) for batch in lone.batches())
+    return engine.store(old.schema, only_old), engine.store(old.schema, only_new)
 
 
-def hashed(schema: pa.Schema) -> str:
-    """SQL for a hash of each row. DuckDB would give the wide decimals 0 and -0.01 the same."""
-    return f"hash({', '.join(quote_name(f.name) + '::VARCHAR' * pa.types.is_decimal(f.type) for f in schema)})"
+def hashed(engine: Engine, batches: Iterable[pa.RecordBatch], schema: pa.Schema, key: Sequence[str]) -> Table:
+    """Reduces each row to its key and a hash of all its values, so that wide tables take little room to compare."""
+    columns = [*map(quote_name, key), f"{_row_hash(schema)} AS {_HASH}"]
+    sql = f"SELECT {', '.join(columns)} FROM t"
+    narrow = pa.schema([*map(schema.field, key), (_HASH, pa.uint64())])
+    parts = (query(engine, sql, narrow, t=engine.store(schema, [batch])) for batch in batches)
+    return engine.store(narrow, (batch for part in parts for batch in part.batches()))
+
+
+def checksum(rows: Table) -> str:
+    """Returns a checksum of `hashed` rows, which does not depend on their order."""
+    total = sum(int(batch[_HASH].to_numpy().sum()) for batch in rows.batches([_HASH]))
+    return f"{total % 2**64:016x}"
+
+
+def differences(engine: Engine, left: Table, right: Table, key: Sequence[str]) -> KeyDifferences:
+    """Compares two tables of the same columns by key. They may be `hashed`."""
+    unmatched_left = without(engine, left, right)
+    unmatched_right = without(engine, right, left)
+
+    def keys(new: Table, join: str, old: Table) -> Table:
+        sql = f"SELECT DISTINCT {listed(key, 'n')} FROM n {join} JOIN o ON {same(key)} ORDER BY ALL"
+        return query(engine, sql, right.fields(key), n=new, o=old)
+
+    return KeyDifferences(
+        only_left=keys(unmatched_left, "ANTI", right),
+        only_right=keys(unmatched_right, "ANTI", unmatched_left),
+        changed=keys(unmatched_left, "SEMI", unmatched_right),
+    )
 
 
 def surplus(engine: Engine, new: Table, old: Table) -> Table:
-    """Of equal rows, as many as `new` has more."""
+    """Subtracts `old` from `new` as multisets: a row that `new` has three times and `old` once comes twice."""
     return query(engine, "FROM n EXCEPT ALL FROM o", new.schema, n=new, o=old) if new.rows and old.rows else new
 
 
 def paired(engine: Engine, new: Table, old: Table, common: Sequence[str], given: Sequence[str]) -> Table:
-    """The rows of both, where a new one that equals an old one in `common` lends it the columns that are `given`."""
-    counted = f"SELECT *, row_number() OVER (PARTITION BY {listed(common) or 'true'}) AS {ORDER}"
-    values = ", ".join(
-        f"if(n.{ORDER} IS NULL, o.{name}, n.{name}) AS {name}" if plain in given else f"o.{name}"
-        for plain, name in zip(old.names, map(quote_name, old.names), strict=True)
-    )
-    sql = f"SELECT {values} FROM ({counted} FROM n) n FULL JOIN ({counted} FROM o) o ON {same([*common, ORDER])}"
+    """Returns the rows of two tables without a key, pairing off those that are equal in the `common` columns.
+
+    A pair becomes one row, with the new row's values in the `given` columns and the old row's in the others.
+    """
+    numbered = f"SELECT *, row_number() OVER (PARTITION BY {listed(common) or 'true'}) AS {ORDER}"
+
+    def value(name: str) -> str:
+        quoted = quote_name(name)
+        return f"if(n.{ORDER} IS NULL, o.{quoted}, n.{quoted}) AS {quoted}" if name in given else f"o.{quoted}"
+
+    values = ", ".join(map(value, old.names))
+    sql = f"SELECT {values} FROM ({numbered} FROM n) n FULL JOIN ({numbered} FROM o) o ON {same([*common, ORDER])}"
     return query(engine, sql, old.schema, n=new, o=old)
 
 
 def repeats(engine: Engine, keys: Table) -> Table:
+    """Returns the keys that occur more than once, in order."""
     names = listed(keys.names)
-    return query(
-        engine, f"FROM (SELECT {names} FROM t GROUP BY {names} HAVING count(*) > 1) ORDER BY ALL", keys.schema, t=keys
-    )
-
-
-def refuse_repeats(engine: Engine, keys: Table, where: str = "the source") -> None:
-    if keys.rows > 1 and (repeated := repeats(engine, keys)).rows:
-        raise TableError(
-            f"{repeated.rows:,} {'key repeats' if repeated.rows == 1 else 'keys repeat'} in {where}: "
-            f"{named_keys(repeated)} Remove the repeats, or name a `key` that is unique."
-        )
+    sql = f"FROM (SELECT {names} FROM t GROUP BY {names} HAVING count(*) > 1) ORDER BY ALL"
+    return query(engine, sql, keys.schema, t=keys)
 
 
 def named_keys(keys: Table) -> str:
-    """The first few, as the end of a sentence."""
-    named = "; ".join(
-        ", ".join(f"{name} = {'null' if text is None else repr(text[:80])}" for name, text in key.items())
-        for key in first_as_text(keys, 3)
-    )
-    return named + ("; ..." if keys.rows > 3 else ".")
+    """Returns the first few keys as the end of a sentence, such as `id = '3'; id = '8'.`"""
+
+    def named(column: str, text: str | None) -> str:
+        return f"{column} = null" if text is None else f"{column} = {text[:_LONGEST_KEY_TEXT]!r}"
+
+    first = "; ".join(", ".join(map(named, key, key.values())) for key in first_as_text(keys, _KEYS_NAMED))
+    return f"{first}; ..." if keys.rows > _KEYS_NAMED else f"{first}."
 
 
 def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:
-    """The first rows as a message or report shows them: as text, and masked. More rows help to choose the masks."""
+    """Returns the first rows as a message or report shows them: as text, with sensitive values masked."""
     parts = rows.take(np.arange(min(max(count, _ROWS_FOR_MASKS), rows.rows)))
     plain = (plain_batch(part, plain_schema(part.schema)) for part in parts)
     columns = zip(*(map(as_text, part.columns) for part in plain), strict=True)
@@ -150,12 +178,21 @@ def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:
     return list(pa.table(masked).to_pylist())
 
 
+def _row_hash(schema: pa.Schema) -> str:
+    """Returns SQL for a hash of a row. Decimals go as text, since DuckDB hashes the wide decimals 0 and -0.01 alike."""
+    values = (
+        f"{quote_name(field.name)}::VARCHAR" if pa.types.is_decimal(field.type) else quote_name(field.name)
+        for field in schema
+    )
+    return f"hash({', '.join(values)})"
+
+
 def _bits(schema: pa.Schema) -> pa.Schema:
     return pa.schema([(field.name, as_bits(field.type)) for field in schema])
 
 
 class _Viewed(Table):
-    """Its columns are the table's, by position."""
+    """A table whose columns are reinterpreted, without copying, as those of another schema, by position."""
 
     def __init__(self, table: Table, schema: pa.Schema) -> None:
         self._table, self.schema, self.rows = table, schema, table.rows

@@ -1,4 +1,4 @@
-"""Which rows have expired. Text is read as a date in any spelling that a profile reads."""
+"""Decides which rows have expired. Text is read as a date in any spelling that a profile reads."""
 
 from datetime import UTC, datetime
 
@@ -21,9 +21,11 @@ _INSTANT = pa.timestamp("us", "UTC")
 
 
 def cutoff_for(spec: TableSpec, columns: Columns, earlier: Cutoff | None) -> Cutoff | None:
+    """Returns the cutoff that the table's `expire` gives now, if it has one. It keeps an earlier one's date order."""
     if not spec.expire:
         return None
-    name, day_first = column_named(spec.expire.column, columns), spec.expire.day_first
+    name = column_named(spec.expire.column, columns)
+    day_first = spec.expire.day_first
     if columns[name] not in ("date", "timestamp", "timestamp_ntz", "string"):
         raise TableError(
             f"Rows expire by a date or a timestamp, and {name!r} is of type {columns[name]}. Name another column."
@@ -33,25 +35,30 @@ def cutoff_for(spec: TableSpec, columns: Columns, earlier: Cutoff | None) -> Cut
     return Cutoff(name, (datetime.now(UTC) - spec.expire.after).isoformat(), day_first)
 
 
-def order_in(engine: Engine, texts: Table, cutoff: Cutoff, *, is_given: bool) -> bool | None:
-    """Whether the column has its days first. None if none of its dates depends on that."""
-    shown, has_dates, is_open = set(), False, False
-    for moments in (_moments(rows[0], day_first=True) for rows in texts.batches()):
+def day_first_in(engine: Engine, texts: Table, cutoff: Cutoff, *, is_given: bool) -> bool | None:
+    """Returns whether a column of text dates has the day first, or None if no date depends on that.
+
+    `is_given` means that the group file has settled it.
+    """
+    orders_seen = set()
+    has_dates = has_ambiguous = False
+    for rows in texts.batches():
+        moments = _moments(rows[cutoff.column], day_first=True)
         has_dates |= bool(moments.fits.any() or moments.fits_swapped_only.any())
-        is_open |= bool(moments.is_two_way.any())
+        has_ambiguous |= bool(moments.is_two_way.any())
         if moments.fits_unswapped_only.any() or any(layout.is_dotted for layout in moments.layouts):
-            shown.add(True)
+            orders_seen.add(True)
         if moments.fits_swapped_only.any():
-            shown.add(False)
+            orders_seen.add(False)
     if not has_dates:
         raise TableError(f"No value of {cutoff.column!r} is a date. Let rows expire by another column.")
     if is_given:
         return cutoff.day_first
-    if cutoff.day_first is not None and shown <= {cutoff.day_first}:  # as an earlier expiry has settled it
+    if cutoff.day_first is not None and orders_seen <= {cutoff.day_first}:  # An earlier expiry has settled it.
         return cutoff.day_first
-    if len(shown) == 1 and _profile_settles_order(engine, texts):
-        return shown.pop()
-    if is_open:
+    if len(orders_seen) == 1 and _profile_settles_order(engine, texts):
+        return orders_seen.pop()
+    if has_ambiguous:
         raise TableError(
             f"Dates in {cutoff.column!r} may have the day or the month first. "
             "Write `day_first: true` or `day_first: false` under `expire`."
@@ -68,14 +75,15 @@ def _profile_settles_order(engine: Engine, texts: Table) -> bool:
 
 
 def undated(texts: pa.Array, day_first: bool | None) -> int:
-    """How many are neither null nor a date."""
+    """Counts the values that are neither null nor a date."""
     moments = _moments(texts.drop_null(), day_first=bool(day_first))
     return int(np.sum(~(moments.fits | (moments.fits_swapped_only & (day_first is None)))))
 
 
 def is_expired(rows: pa.RecordBatch, cutoff: Cutoff) -> pa.Array:
-    """A day expires once all of it has, and a time without a zone is in UTC."""
-    values, before = rows[column_named(cutoff.column, rows.schema.names)], datetime.fromisoformat(cutoff.before)
+    """Flags the expired rows. A date expires once all of its day has, and a time without a zone is in UTC."""
+    values = rows[column_named(cutoff.column, rows.schema.names)]
+    before = datetime.fromisoformat(cutoff.before)
     if values.type == pa.date32():
         return pc.less(values, pa.scalar(before.date())).fill_null(False)
     if pa.types.is_timestamp(values.type):
@@ -90,10 +98,11 @@ def unexpired(rows: pa.RecordBatch, cutoff: Cutoff | None) -> pa.RecordBatch:
 
 
 def _are_before(texts: pa.Array, micros: int, day_first: bool | None) -> Bools:
-    """While the order of day and month is unknown, a date must be old in each order that it can be read in."""
+    """Flags the texts that are dates before this time. If the date order is unknown, both readings must be."""
     distinct = texts.fill_null("").dictionary_encode()
     is_old, is_recent = np.zeros((2, len(distinct.dictionary)), bool)
-    for order in (True, False) if day_first is None else (day_first,):
+    orders = [True, False] if day_first is None else [day_first]
+    for order in orders:
         moments = _moments(distinct.dictionary, day_first=order)
         for layout, places in moments.layouts.items():
             is_past = moments.micros[places] + (0 if layout.has_time else DAY - 1) < micros

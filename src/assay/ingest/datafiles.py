@@ -1,10 +1,12 @@
 """Parquet files in a table's folder. They are written once, and mean nothing until a commit names them."""
 
 import collections
+import contextlib
 import dataclasses
 import hashlib
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from assay.engine import Engine, Table
-from assay.ingest.columns import RECRAWL, as_bits, conformed
+from assay.ingest.columns import RECRAWL, conformed
+from assay.ingest.comparing import as_bits
 from assay.ingest.group import TableError
 from assay.ingest.state import DataFile
 from assay.ingest.storage import Storage
@@ -22,32 +25,53 @@ FILE_ROWS = 131_072
 """A change costs the rewriting of its file, so files are small."""
 FILE_BYTES = 32 << 20
 _MOST_SOUGHT = 200_000
+"""With more sought rows than this, it is quicker to read every file than to look for them."""
+_DICTIONARY_BYTES = 16 << 10
+"""With Arrow's default, columns of many values spend most of their time on a dictionary that is then given up."""
 # Spark 3 refuses earlier dates and timestamps, unless their file says that it uses the calendar of Spark 3.
 _FIRST_UNDOUBTED_YEAR = 1900
 _GREGORIAN_MARK = {"org.apache.spark.version": "3.0.0"}
 
 
+class FoundRows(NamedTuple):
+    file: DataFile
+    rows: pa.RecordBatch
+    places: pa.Array
+    """The rows' positions in the file, from 0."""
+
+
+class _Cut(NamedTuple):
+    """The rows of one file that is yet to be written."""
+
+    batches: list[pa.RecordBatch]
+    is_full: bool
+
+
 class Files:
+    """Writes and reads a group's data files. Their names start with `prefix`, which tells them from others' files."""
+
     def __init__(self, storage: Storage, engine: Engine, mark: str) -> None:
-        self.storage, self.engine, self.prefix = storage, engine, f"assay-{mark}-"
+        self.storage = storage
+        self.engine = engine
+        self.prefix = f"assay-{mark}-"
 
     def write(
         self, folder: str, batches: Iterable[pa.RecordBatch], known: Iterable[DataFile] = (), origin: str | None = None
     ) -> list[DataFile]:
-        """A file that would equal a `known` one is not written: that one stands for it."""
+        """Writes the rows as new files. Where a file would equal a `known` one, that one is returned instead."""
         spare = collections.defaultdict[str, collections.deque[DataFile]](collections.deque)
         for file in known:
             spare[file.digest].append(file)
 
-        def write_one(cut: tuple[list[pa.RecordBatch], bool]) -> DataFile:
-            rows = pa.concat_batches(cut[0]) if len(cut[0]) > 1 else cut[0][0]
+        def write_one(cut: _Cut) -> DataFile:
+            rows = pa.concat_batches(cut.batches) if len(cut.batches) > 1 else cut.batches[0]
             content = _encoded(rows)
             digest = hashlib.sha256(content).hexdigest()[:32]
-            try:
+            with contextlib.suppress(IndexError):  # Several threads take from `spare`, so it is not tested first.
                 return dataclasses.replace(spare[digest].popleft(), origin=origin)
-            except IndexError:
-                self.storage.write(path := f"{folder}/{self.prefix}{secrets.token_hex(8)}.parquet", content)
-            return DataFile(path, len(rows), content.size, digest, cut[1], *_statistics(rows), origin)
+            path = f"{folder}/{self.prefix}{secrets.token_hex(8)}.parquet"
+            self.storage.write(path, content)
+            return DataFile(path, len(rows), content.size, digest, cut.is_full, _ranges(rows), _nulls(rows), origin)
 
         return list(self.engine.map(write_one, _cut(batches)))
 
@@ -56,6 +80,7 @@ class Files:
             with self.storage.open(file.path, file.size) as source, pq.ParquetFile(source) as parquet:
                 wanted = {name.casefold() for name in schema.names}
                 present = [at for at, name in enumerate(parquet.schema.names) if name.casefold() in wanted]
+                # If the file has none of the columns, its first is read, so that the number of rows is right.
                 rows = parquet.reader.read_all(present or [0], use_threads=False)
         except (FileNotFoundError, pa.ArrowInvalid):
             raise TableError(f"The data file {file.path} is missing or damaged. {RECRAWL}") from None
@@ -64,18 +89,14 @@ class Files:
     def stream(self, files: Iterable[DataFile], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         return self.engine.map(lambda file: self.read(file, schema), files)
 
-    def seek(
-        self, files: Sequence[DataFile], schema: pa.Schema, sought: Table
-    ) -> Iterator[tuple[DataFile, pa.RecordBatch, pa.Array]]:
-        """At least the rows that share their values with a row of `sought`, with their places in their files."""
+    def seek(self, files: Sequence[DataFile], schema: pa.Schema, sought: Table) -> Iterator[FoundRows]:
+        """Yields the rows that equal a row of `sought` in its columns, and perhaps others, a file at a time."""
         if not sought.rows:
             return
-        is_few = len(sought.names) > 0 and sought.rows <= _MOST_SOUGHT
-        values = [pc.unique(column) for column in sought.to_arrow().columns] if is_few else []
-        wanted = dict(zip(sought.names, values, strict=False))
-        ordered = {
-            name: np.sort(as_numpy(_integers(own.drop_null()))) for name, own in wanted.items() if _is_ranged(own)
-        }
+        wanted: dict[str, pa.Array] = {}
+        if sought.names and sought.rows <= _MOST_SOUGHT:
+            wanted = dict(zip(sought.names, map(pc.unique, sought.to_arrow().columns), strict=True))
+        ordered = {name: _sorted_integers(values) for name, values in wanted.items() if _is_ranged(values)}
 
         def may_hold(file: DataFile, name: str) -> bool:
             if name not in file.ranges or (wanted[name].null_count and name in file.nulls):
@@ -83,50 +104,59 @@ class Files:
             least, greatest = file.ranges[name]
             return bool(ordered[name].searchsorted(least) < ordered[name].searchsorted(greatest, "right"))
 
-        def look(file: DataFile) -> tuple[DataFile, pa.RecordBatch, pa.Array] | None:
+        def search(file: DataFile) -> FoundRows | None:
             if not wanted:
-                return file, self.read(file, schema), from_numpy(np.arange(file.rows))
+                return FoundRows(file, self.read(file, schema), from_numpy(np.arange(file.rows)))
             rows = self.read(file, sought.schema)
-            found = np.logical_and.reduce([as_numpy(pc.is_in(rows[name], own)) for name, own in wanted.items()])
-            if not len(places := from_numpy(np.flatnonzero(found))):
+            is_found = np.logical_and.reduce([as_numpy(pc.is_in(rows[name], own)) for name, own in wanted.items()])
+            if not is_found.any():
                 return None
-            return file, (rows if rows.schema == schema else self.read(file, schema)).take(places), places
+            if rows.schema != schema:
+                rows = self.read(file, schema)
+            places = from_numpy(np.flatnonzero(is_found))
+            return FoundRows(file, rows.take(places), places)
 
-        yield from filter(None, self.engine.map(look, (f for f in files if all(may_hold(f, n) for n in ordered))))
+        candidates = (file for file in files if all(may_hold(file, name) for name in ordered))
+        yield from filter(None, self.engine.map(search, candidates))
 
 
 class FileRows(Table):
-    """Reads its files each time."""
+    """A table that holds no rows itself, and reads them from data files at each pass."""
 
     def __init__(self, files: Files, listed: Sequence[DataFile], schema: pa.Schema) -> None:
-        self._files, self._listed = files, listed
-        self.schema, self.rows = schema, sum(file.rows for file in listed)
+        self._files = files
+        self._listed = listed
+        self.schema = schema
+        self.rows = sum(file.rows for file in listed)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         return self._files.stream(self._listed, self.fields(columns))
 
 
-def _cut(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[list[pa.RecordBatch], bool]]:
-    """Each file's rows, and whether it is full. The same rows are cut at the same places."""
+def _cut(batches: Iterable[pa.RecordBatch]) -> Iterator[_Cut]:
+    """Cuts rows into files. The same rows are cut at the same places, so an unchanged table gives the same files."""
     waiting: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
         while len(batch):
             fitting = max(1, (FILE_BYTES - size) * len(batch) // max(1, batch.nbytes))
-            waiting.append(part := batch[: min(FILE_ROWS - rows, fitting)])
-            rows, size, batch = rows + len(part), size + part.nbytes, batch[len(part) :]
+            part = batch[: min(FILE_ROWS - rows, fitting)]
+            batch = batch[len(part) :]
+            waiting.append(part)
+            rows += len(part)
+            size += part.nbytes
             if rows == FILE_ROWS or len(part) == fitting:
-                yield waiting, True
-                waiting, rows, size = [], 0, 0
+                yield _Cut(waiting, is_full=True)
+                waiting = []
+                rows = size = 0
     if waiting:
-        yield waiting, False
+        yield _Cut(waiting, is_full=False)
 
 
 def _encoded(rows: pa.RecordBatch) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    # With the default limit, columns of many values spend most of their time on a dictionary that is then given up.
     with pq.ParquetWriter(
-        sink, rows.schema, compression="zstd", dictionary_pagesize_limit=16 << 10, store_schema=False
+        sink, rows.schema, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES, store_schema=False
     ) as writer:
         writer.write_table(pa.table(rows))
         if any(map(_has_early_moments, rows.columns)):
@@ -145,16 +175,18 @@ def _is_ranged(values: pa.Array) -> bool:
     return bool(pa.types.is_integer(values.type) or pa.types.is_temporal(values.type))
 
 
-def _integers(values: pa.Array) -> pa.Array:
-    return values.view(as_bits(values.type)).cast(pa.int64())
+def _sorted_integers(values: pa.Array) -> np.ndarray:
+    return np.sort(as_numpy(values.drop_null().view(as_bits(values.type)).cast(pa.int64())))
 
 
-def _statistics(rows: pa.RecordBatch) -> tuple[dict[str, tuple[int, int]], dict[str, int]]:
-    ranges, nulls = {}, {}
+def _ranges(rows: pa.RecordBatch) -> dict[str, tuple[int, int]]:
+    ranges = {}
     for name, values in zip(rows.schema.names, rows.columns, strict=True):
-        if values.null_count:
-            nulls[name] = values.null_count
         if _is_ranged(values) and values.null_count < len(values):
             ends = pc.min_max(values.view(as_bits(values.type)))
             ranges[name] = ends["min"].as_py(), ends["max"].as_py()
-    return ranges, nulls
+    return ranges
+
+
+def _nulls(rows: pa.RecordBatch) -> dict[str, int]:
+    return {name: rows[name].null_count for name in rows.schema.names if rows[name].null_count}

@@ -19,14 +19,18 @@ HISTORY_SUFFIX = "_history"
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800, "year": 31_557_600}
 _SHORT = {"s": "second", "m": "minute", "min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
+_LONGEST_AGE = 1_000 * _SECONDS["year"]
+"""An age is subtracted from today's date, which must stay a date."""
 
 
 def parse_age(text: str) -> timedelta:
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", text.strip().lower(), re.ASCII)
-    unit = match and _SECONDS.get(_SHORT.get(match[2], match[2].removesuffix("s")))
-    if not match or not unit or float(match[1]) * unit > 1_000 * _SECONDS["year"]:
-        raise MistakeError(f"{text!r} is no age. Write one such as 30 seconds, 5 minutes, 6 hours, 90 days or 7 years.")
-    return timedelta(seconds=float(match[1]) * unit)
+    """Reads a length of time such as "90 days", "1.5h" or "5 min"."""
+    if match := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", text.strip().lower(), re.ASCII):
+        number, word = match.groups()
+        unit = _SHORT.get(word, word.removesuffix("s"))
+        if unit in _SECONDS and float(number) * _SECONDS[unit] <= _LONGEST_AGE:
+            return timedelta(seconds=float(number) * _SECONDS[unit])
+    raise MistakeError(f"{text!r} is no age. Write one such as 30 seconds, 5 minutes, 6 hours, 90 days or 7 years.")
 
 
 def _age(given: Any) -> Any:
@@ -50,24 +54,24 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_without_password)
 
 class Expiry(Model):
     column: str
-    """A date or timestamp, also as text. Rows that have none never expire."""
+    """A column of dates or timestamps, which may be text. Rows that have none never expire."""
     after: Age
     day_first: bool | None = None
-    """For text such as 03/04/2024. Left out, the column must show it."""
+    """How to read text such as 03/04/2024. If it is left out, the column's own values must show the order."""
 
 
 class Export(Model):
     to: Location
-    """A file, whose name gives its format; or, with `table`, a database."""
+    """A file, whose name gives its format, or a database if `table` is given."""
     table: str | None = None
     mode: Literal["replace", "upsert"] = "replace"
-    """`upsert` goes by the table's key, and so keeps rows that the copy has lost."""
+    """An upsert goes by the table's key, so rows that were deleted from the copy stay in the database."""
     columns: Names = Field(default_factory=list)
-    """All, unless some are named."""
+    """The columns to export. The default is all of them."""
 
 
 class FileOptions(Model):
-    """As the options of `assay profile`. What is left out is detected."""
+    """How to read a table's files, as in the options of `assay profile`. What is left out is detected."""
 
     delimiter: str | None = None
     encoding: str | None = None
@@ -81,7 +85,7 @@ class FileOptions(Model):
 
 class TableSpec(Model):
     name: str = Field(min_length=1, max_length=200)
-    """As the source lists it: `orders`, or `sales.orders` outside the default schema."""
+    """The name as the source lists it: `orders`, or `sales.orders` outside the default schema."""
     mode: Mode = "full"
     key: Names = Field(default_factory=list)
     watermark: str | None = None
@@ -92,37 +96,43 @@ class TableSpec(Model):
     Left out, it is `DEFAULT_OVERLAP` or `DEFAULT_NUMERIC_OVERLAP`.
     """
     deletes: bool = False
-    """Removes keys that have left the source (mode watermark), or the rows of files that have (mode files)."""
+    """Whether to remove keys that have left the source (mode watermark), or the rows of files that have (mode files).
+    """
     history: bool = False
-    """Keeps each row's versions in a second table."""
+    """Whether to keep each row's versions in a second table."""
     expire: Expiry | None = None
     export: Export | None = None
     files: str | None = None
-    """For a folder: a pattern below it, such as `orders/**/*.csv`. Left out, the file or subfolder called `name`."""
+    """A pattern below the source's folder, such as `orders/**/*.csv`. The default is the file or folder `name`."""
     read: FileOptions = FileOptions()
 
     @model_validator(mode="after")
     def _fits_its_mode(self) -> Self:
         mode = f"Mode {self.mode}"
-        for is_wrong, key, message in (
-            (self.mode in ("watermark", "log") and not self.key, "mode", f"{mode} needs a `key`, such as [id]."),
-            (self.mode == "watermark" and not self.watermark, "mode", f"{mode} needs a `watermark` column."),
-            (self.mode == "append" and self.key, "key", f"{mode} only adds rows. To go by key, use mode watermark."),
-            (
-                self.watermark and self.mode not in ("watermark", "append"),
-                "watermark",
-                f"{mode} takes no `watermark`. Write `mode: watermark` or `mode: append`.",
-            ),
-            (self.overlap is not None and not self.watermark, "overlap", "`overlap` goes with a `watermark`."),
-            (self.deletes and self.mode == "append", "deletes", f"{mode} removes no row. Use mode watermark."),
-            (self.deletes and self.mode == "files" and self.key, "deletes", _KEYS_OUTLIVE_FILES),
-            (self.history and not self.key, "history", "`history` needs a `key`."),
-            (self.export and self.export.mode == "upsert" and not self.key, "export", "An upsert needs a `key`."),
-            (self.export and self.export.mode == "upsert" and not self.export.table, "export", _UPSERT_NEEDS_TABLE),
-            (len({name.casefold() for name in self.key}) < len(self.key), "key", "`key` names a column twice."),
-        ):
-            if is_wrong:
-                raise MistakeError(message, key)
+        if self.mode in ("watermark", "log") and not self.key:
+            raise MistakeError(f"{mode} needs a `key`, such as [id].", "mode")
+        if self.mode == "watermark" and not self.watermark:
+            raise MistakeError(f"{mode} needs a `watermark` column.", "mode")
+        if self.mode == "append" and self.key:
+            raise MistakeError(f"{mode} only adds rows. To go by key, use mode watermark.", "key")
+        if self.watermark and self.mode not in ("watermark", "append"):
+            raise MistakeError(f"{mode} takes no `watermark`. Write `mode: watermark` or `mode: append`.", "watermark")
+        if self.overlap is not None and not self.watermark:
+            raise MistakeError("`overlap` goes with a `watermark`.", "overlap")
+        if self.deletes and self.mode == "append":
+            raise MistakeError(f"{mode} removes no row. Use mode watermark.", "deletes")
+        if self.deletes and self.mode == "files" and self.key:
+            message = "With a `key`, a row belongs to no one file, so it cannot go with it. Leave out one of the two."
+            raise MistakeError(message, "deletes")
+        if self.history and not self.key:
+            raise MistakeError("`history` needs a `key`.", "history")
+        if self.export and self.export.mode == "upsert":
+            if not self.key:
+                raise MistakeError("An upsert needs a `key`.", "export")
+            if not self.export.table:
+                raise MistakeError("An upsert goes to a database: name its `table`.", "export")
+        if len({name.casefold() for name in self.key}) < len(self.key):
+            raise MistakeError("`key` names a column twice.", "key")
         return self
 
     @property
@@ -131,24 +141,26 @@ class TableSpec(Model):
 
     @property
     def keeps_deleted_rows(self) -> bool:
-        """On purpose. In mode watermark, a `deletes` that is merely left out does not show that."""
-        return not self.follows_deletes and (self.mode != "watermark" or "deletes" in self.model_fields_set)
+        """Whether the table keeps deleted rows on purpose. In mode watermark, only `deletes: false` shows that."""
+        if self.follows_deletes:
+            return False
+        return self.mode != "watermark" or "deletes" in self.model_fields_set
 
     @property
     def folder(self) -> str:
         """The name of its Delta table, below the target."""
         return re.sub(r"^[_.]|[^\w.-]", "-", self.name)
 
+    @property
+    def history_folder(self) -> str:
+        return self.folder + HISTORY_SUFFIX
 
-_KEYS_OUTLIVE_FILES = "With a `key`, a row belongs to no one file, so it cannot go with it. Leave out one of the two."
-_UPSERT_NEEDS_TABLE = "An upsert goes to a database: name its `table`."
 
-
-class Schedule(Model):
-    """Cron lines. A single line in place of this mapping stands for `ingest`."""
+class GroupSchedule(Model):
+    """A cron line for each step that runs by itself. A single line in place of this mapping stands for `ingest`."""
 
     ingest: str | None = None
-    """cdc, merge and switch in turn."""
+    """When to run cdc, merge and switch in turn."""
     cdc: str | None = None
     merge: str | None = None
     switch: str | None = None
@@ -156,12 +168,14 @@ class Schedule(Model):
     export: str | None = None
 
     def lines(self) -> dict[str, str]:
-        """Those that are set, by key. The scheduler validates them."""
+        """Returns the cron lines that are set, by step. The scheduler validates them."""
         return {name: line for name in self.known_keys() if (line := getattr(self, name))}
 
 
 def _schedule(given: Any) -> Any:
-    return {"ingest": given} if isinstance(given, str) else {} if given is None else given
+    if isinstance(given, str):
+        return {"ingest": given}
+    return {} if given is None else given
 
 
 def _table(given: Any) -> Any:
@@ -180,14 +194,14 @@ class Group(Model):
     """
     tables: list[Annotated[TableSpec, BeforeValidator(_table)]] = Field(min_length=1)
     connections: int = Field(default=4, ge=1, le=64)
-    """The most that are open to the source at once."""
+    """The most connections that are open to the source at once."""
     rules: str | None = None
     """A rules file, relative to this one. `switch` publishes nothing that breaks them."""
     keep_switches: int = Field(default=10, ge=2, le=1_000)
     """How many of each table's switches stay on disk, to roll back to."""
-    schedule: Annotated[Schedule, BeforeValidator(_schedule)] = Schedule()
+    schedule: Annotated[GroupSchedule, BeforeValidator(_schedule)] = GroupSchedule()
     timezone: str = "UTC"
-    """Of the schedule."""
+    """The time zone of the schedule."""
     overdue: Age | None = None
     """The group is overdue once a table's published rows are older than this."""
     notify: Names = Field(default_factory=list)
@@ -201,7 +215,8 @@ class Group(Model):
             )
         taken: dict[str, str] = {}
         for table in self.tables:
-            for folder in (table.folder, *[table.folder + HISTORY_SUFFIX] * table.history):
+            folders = [table.folder, table.history_folder] if table.history else [table.folder]
+            for folder in folders:
                 if other := taken.get(folder.casefold()):
                     clash = f"{other!r} and {table.name!r} would both be stored as {folder!r}. Keep one in this group."
                     raise MistakeError(clash, "tables")
@@ -212,10 +227,11 @@ class Group(Model):
         return self
 
     def pick(self, names: Sequence[str] = (), steps: Iterable[str] = ()) -> list[TableSpec]:
-        """The tables with these names in any letter case, or all. Each of the steps must apply to some."""
+        """Returns the named tables, or all. If `steps` has expire or export, one of them must be set up for it."""
         known = {table.name.casefold(): table for table in self.tables}
-        if unknown := next((name for name in names if name.casefold() not in known), None):
-            raise unknown_name("table", unknown, (table.name for table in self.tables), where=f"the group {self.name}")
+        for name in names:
+            if name.casefold() not in known:
+                raise unknown_name("table", name, (table.name for table in self.tables), where=f"the group {self.name}")
         picked = [known[name] for name in dict.fromkeys(map(str.casefold, names))] or list(self.tables)
         for step in {"expire", "export"}.intersection(steps):
             if not any(getattr(table, step) for table in picked):
@@ -228,13 +244,15 @@ def group_in(document: Document) -> Group:
 
 
 class TableError(AssayError):
-    """Stops one table, and lets the group's others go on. The message gives the way out, and not the table's name."""
+    """A fault that stops one table, and lets the others go on. The message says what to do, and names no table."""
 
 
 def column_named(name: str, columns: Iterable[str]) -> str:
-    """The source's spelling of a column that the group file names."""
+    """Returns the source's spelling of a column that the group file names, perhaps in another letter case."""
     names = list(columns)
-    for fits in (name.__eq__, lambda other: other.casefold() == name.casefold()):
-        if found := next(filter(fits, names), None):
-            return found
+    if name in names:
+        return name
+    for other in names:
+        if other.casefold() == name.casefold():
+            return other
     raise TableError(f"{unknown_name('column', name, names)} Mend the group file, or the source.")

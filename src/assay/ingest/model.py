@@ -1,4 +1,4 @@
-"""What ingestion is given, and what it answers. Times are ISO 8601 text in UTC, and `results.to_plain` gives JSON."""
+"""What ingestion is given, and what it returns. Times are ISO 8601 text in UTC. Field names are JSON keys."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 
 Step = Literal["cdc", "merge", "switch", "recrawl-metadata", "recrawl-data", "expire", "export"]
 CYCLE: tuple[Step, ...] = ("cdc", "merge", "switch")
+SwitchCause = Literal["switch", "expire", "rollback"]
+Stage = Literal["stopped", "held back", "to merge", "to switch", "not published", "published"]
+Log = Callable[[str], None]
+"""A function that takes a line of the run's log. It may be called from any thread."""
+
 KEYS_LISTED = 20
 
 
@@ -20,44 +25,46 @@ def _as_typed(to: str) -> str | Path:
 
 @dataclass(frozen=True)
 class Copy:
-    """A group, with all that it names resolved. Whoever makes one has checked that its places may be reached."""
+    """A group with its source, target and rules resolved. The caller has checked that they may be reached."""
 
     group: "Group"
     target: str
     """The group's own folder as an absolute path, or `s3://BUCKET/PREFIX`. It is made when first needed."""
     source: str | Path = field(default="", repr=False)
-    """A URL with its password, or a path. `status`, `switches` and `rollback` need none."""
+    """The source's URL, with its password, or its path. `status`, `switches` and `rollback` need none."""
     rules: "RuleSet | None" = None
-    """The file that `group.rules` names."""
+    """The rules from the file that `group.rules` names."""
     locate: Callable[[str], str | Path] = _as_typed
-    """The URL or path that an export's `to` stands for."""
+    """A function that turns an export's `to` into a URL or a path."""
 
 
 @dataclass
 class TableRun:
+    """What one run did to one table."""
+
     name: str
     read: int = 0
-    """Rows fetched from the source, with those that it had given before."""
+    """The rows fetched from the source, including any that earlier runs had fetched."""
     captured: int = 0
-    """New, changed and deleted rows that cdc stored. A table that is loaded anew counts whole."""
+    """The new, changed and deleted rows that cdc stored. If the table was loaded anew, all its rows count."""
     inserted: int = 0
     updated: int = 0
     deleted: int = 0
-    """These three are the merge's. A table that is loaded anew has all its old rows deleted, and the new inserted."""
+    """Merge counts these three. Loading a table anew deletes all its old rows and inserts the new ones."""
     expired: int = 0
     exported: int = 0
     is_switched: bool = False
     rows: int | None = None
-    """Published, when the run ended. None before the first switch."""
+    """The number of published rows when the run ended. It is None before the first switch."""
     error: str | None = None
-    """Why this table was stopped, and the way out."""
+    """Why this table was stopped, and what to do about it."""
     notes: list[str] = field(default_factory=list)
-    """What was left out, assumed or written elsewhere. The log has them all."""
+    """The first few notes on what was left out, assumed or written elsewhere. The log has them all."""
 
 
 @dataclass(frozen=True)
 class Breach:
-    """A rule or metric that the gate found broken. It quotes only keys."""
+    """A rule or metric that failed at the gate. Its detail quotes keys, and no other values."""
 
     table: str
     rule: str
@@ -72,9 +79,11 @@ class RunResult:
     switch: int | None = None
     """The number of the last switch that this run made."""
     breaches: list[Breach] = field(default_factory=list)
-    """If there are any, the gate refused, and readers keep what they had."""
+    """The rules that made the gate refuse. If there are any, readers keep what they had."""
     error: str | None = None
-    """Set if a table was stopped or the gate refused: the run has failed, and this says why."""
+    """Why the run failed: a table was stopped, the gate refused, or a step failed after a switch."""
+    unpublished: list[str] = field(default_factory=list)
+    """The tables whose captured or merged changes readers still cannot see."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,7 @@ class TableStatus:
     """The Delta table, which exists from the first switch on."""
     history_path: str | None
     rows: int | None
-    """Published. None before the first switch."""
+    """The number of published rows. It is None before the first switch."""
     as_of: str | None
     """When the source was last seen to hold the published rows. A cycle that finds no change moves it too."""
     age_seconds: float | None
@@ -94,11 +103,13 @@ class TableStatus:
     """When cdc last read the table."""
     waiting_batches: int
     waiting_rows: int
-    """Captured, and not yet merged."""
+    """The rows that are captured and not yet merged. Merged changes are not counted: see `state`."""
     is_merged: bool
-    """A merged version waits for the switch."""
+    """Whether a merged version waits for a switch."""
     error: str | None
     """Why the last cdc stopped this table."""
+    state: Stage
+    """How far the table's newest changes have come. "held back" means that the gate refused them."""
 
 
 @dataclass(frozen=True)
@@ -107,39 +118,43 @@ class Status:
     target: str
     tables: list[TableStatus]
     switch: int | None
-    """The number of the latest."""
+    """The number of the latest switch."""
     is_overdue: bool
-    """A published table is older than the group's `overdue`. One that was never published has no age."""
+    """Whether a published table is older than the group's `overdue`. A table that was never published has no age."""
     breaches: list[Breach]
     """Why the gate refused the last switch, if it did."""
     is_switching: bool
-    """A switch is under way, or was killed between two tables. The next run completes it."""
+    """Whether a switch is under way, or was killed between two tables. The next run completes it."""
+    unpublished: list[str]
+    """The tables whose captured or merged changes readers cannot see yet."""
 
 
 @dataclass(frozen=True)
 class Backlog:
     slot: str
     bytes: int
-    """Of log that the database keeps for the slot."""
+    """The size of the log that the database keeps for the replication slot."""
     is_lost: bool
-    """The database has given up that log, so the next cdc reads the tables whole."""
+    """Whether the database has given up that log. If so, the next cdc reads the tables whole."""
 
 
 @dataclass(frozen=True)
 class Switch:
     number: int
-    """Counted through the group, from 1."""
+    """Switches are numbered from 1, through the whole group."""
     time: str
-    cause: Literal["switch", "expire", "rollback"]
+    cause: SwitchCause
     rows: dict[str, int]
-    """For each table that it changed and that can still return to it."""
+    """The row count of each table that this switch changed, and that can still be rolled back to it."""
 
 
 @dataclass(frozen=True)
 class Difference:
+    """The rows that differ in one way between a source and its copy."""
+
     count: int = 0
     keys: list[dict[str, str | None]] = field(default_factory=list)
-    """The first `KEYS_LISTED`, as text by column. A table without a key lists none."""
+    """The first `KEYS_LISTED` keys, each as masked text by column. A table without a key lists none."""
 
 
 @dataclass(frozen=True)
@@ -147,22 +162,29 @@ class TableVerdict:
     name: str
     passed: bool
     source_rows: int = 0
-    """Without the expired."""
+    """The rows of the source that have not expired."""
     copy_rows: int = 0
     source_checksum: str = ""
     copy_checksum: str = ""
     missing: Difference = Difference()
-    """In the source, and not in the copy."""
+    """The rows that only the source has."""
     extra: Difference = Difference()
-    """In the copy alone. They fail a table, unless it is meant to keep deleted rows."""
+    """The rows that only the copy has. They fail a table, unless it is meant to keep deleted rows."""
     changed: Difference = Difference()
     repeated: Difference = Difference()
-    """Keys that the source has more than once."""
+    """The keys that the source has more than once."""
     expired: int = 0
-    """Rows of the source that the copy has let expire."""
+    """The rows of the source that the copy has let expire."""
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     """Why the two could not be compared."""
+
+    @property
+    def agreement(self) -> Literal["agrees", "keeps more", "differs"]:
+        """A table that is meant to keep deleted rows may pass, and yet not equal its source: it "keeps more"."""
+        if not self.passed:
+            return "differs"
+        return "keeps more" if self.extra.count or self.changed.count else "agrees"
 
 
 @dataclass(frozen=True)

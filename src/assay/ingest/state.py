@@ -1,4 +1,7 @@
-"""All that a group's target remembers, as one JSON document. Replacing it is the commit of every step."""
+"""The state file, in which a group's target records its tables' files, waiting changes and cursors.
+
+Replacing it is how every step commits. The field names here are its JSON keys, and must not change.
+"""
 
 import re
 import secrets
@@ -8,7 +11,8 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from assay.errors import AssayError
-from assay.ingest.model import Breach, Copy
+from assay.ingest.group import HISTORY_SUFFIX
+from assay.ingest.model import Breach, Copy, SwitchCause
 from assay.ingest.storage import Storage
 
 FORMAT = 1
@@ -26,33 +30,40 @@ def _matching(pattern: str) -> pydantic.AfterValidator:
 
 
 _FOLDER = r"[\w-][\w.-]*"
-Folder = Annotated[str, _matching(_FOLDER)]
-Below = Annotated[str, _matching(f"{_FOLDER}/{_FOLDER}")]
-"""A path below the target. Others may write there too, so nothing that the state says can lead out of it."""
+FolderName = Annotated[str, _matching(_FOLDER)]
+RelativePath = Annotated[str, _matching(f"{_FOLDER}/{_FOLDER}")]
+"""A path below the target. Others may be able to edit the state file, so no path in it may lead out of the target."""
 
 _TYPE = r"boolean|byte|short|integer|long|float|double|string|binary|date|timestamp(_ntz)?|decimal\(\d\d?,\d\d?\)"
 Columns = dict[str, Annotated[str, _matching(_TYPE)]]
-"""Each column's type, as Delta spells it, in order."""
+"""Each column's name and type, in order. Types are spelt as in Delta."""
+
+
+BatchKind = Literal["whole", "added", "changed"]
+"""What a batch's rows do: "whole" replaces all rows, "added" joins them, and "changed" upserts and deletes by key."""
 
 
 @dataclass(frozen=True)
 class DataFile:
-    path: Below
+    """One Parquet file of a table."""
+
+    path: RelativePath
     rows: int
     size: int
     digest: str
     is_full: bool
+    """Whether the file reached the size limit. Compaction joins the files that did not."""
     ranges: dict[str, tuple[int, int]]
-    """The least and greatest of integers, dates and timestamps, in their own units."""
+    """The least and greatest value of each integer, date and timestamp column, in the column's own unit."""
     nulls: dict[str, int]
-    """For the columns that have any."""
+    """The number of nulls in each column that has any."""
     origin: str | None = None
-    """The source's file that gave these rows."""
+    """In mode files, the source's file that these rows came from."""
 
 
 @dataclass(frozen=True)
 class Content:
-    """A Delta table's rows. A file may lack columns that came later, and has no other type than is named here."""
+    """The columns and files of a Delta table. A file may lack later columns, but its types are those named here."""
 
     columns: Columns
     files: list[DataFile]
@@ -64,6 +75,8 @@ class Content:
 
 @dataclass(frozen=True)
 class Cutoff:
+    """Rows have expired if their `column` is earlier than the time `before`."""
+
     column: str
     before: str
     day_first: bool | None = None
@@ -71,65 +84,90 @@ class Cutoff:
 
 @dataclass(frozen=True)
 class Position:
-    """How far the source was read to give some rows."""
+    """How far the source had been read when a version or batch was made."""
 
     cursor: dict[str, Any] | None
     as_of: str
     settings: dict[str, Any]
-    """What the cursor depends on."""
+    """The table's settings at the time. If they change, the cursor no longer holds."""
     source_columns: Columns
     cutoff: Cutoff | None = None
-    """Rows before it have expired, and are not taken again."""
+    """The latest expiry. Rows that it removed are not captured again."""
     hides_rows: bool = False
+    """Whether row-level security applied."""
     has_lost_files: bool = False
-    """Some rows may be from files that have left the source."""
+    """Whether some rows may come from files that have since left the source."""
 
 
 @dataclass
 class Version:
+    """A table's rows and history at one position, either published or merged and waiting for a switch."""
+
     data: Content
     position: Position
     history: Content | None = None
     is_history_current: bool = False
+    """Whether the history's open rows equal `data`. They fall behind while `history` is off."""
+
+    def contents(self, folder: str) -> dict[str, Content]:
+        """Returns the table, and its history if it has one, by the folder that each is in."""
+        if self.history:
+            return {folder: self.data, folder + HISTORY_SUFFIX: self.history}
+        return {folder: self.data}
+
+
+def paths_of(version: Version | None) -> set[str]:
+    """Returns the paths of a version's data files, with those of its history."""
+    if version is None:
+        return set()
+    return {file.path for content in version.contents("").values() for file in content.files}
 
 
 @dataclass
 class Batch:
-    """What one cdc found."""
+    """The changes that one cdc found in one table."""
 
-    kind: Literal["whole", "added", "changed"]
-    """The files take the place of all rows; or join them; or hold changes by key, with a mark on each deletion."""
+    kind: BatchKind
     data: Content
     position: Position
     time: str
     origins: list[str] = field(default_factory=list)
-    """Source files whose earlier rows go."""
+    """The source's files whose earlier rows this batch removes."""
 
 
 @dataclass
-class TableState:
+class CopiedTable:
+    """One table of the state. Changes move from `batches` to `merged`, and from there to `published`."""
+
     published: Version | None = None
     merged: Version | None = None
     batches: list[Batch] = field(default_factory=list)
     error: str | None = None
     first_switch: int | None = None
-    retired: dict[Below, int] = field(default_factory=dict)
-    """Files that only earlier switches need, each with the switch that let it go."""
+    retired: dict[RelativePath, int] = field(default_factory=dict)
+    """The files that are kept only for rollbacks, each with the number of the switch that replaced it."""
 
     @property
     def newest(self) -> Batch | Version | None:
-        return self.batches[-1] if self.batches else self.merged or self.published
+        """The batch or version that has the table's latest columns and position."""
+        if self.batches:
+            return self.batches[-1]
+        return self.merged or self.published
+
+    @property
+    def has_unpublished_changes(self) -> bool:
+        return bool(self.batches or self.merged)
 
 
 @dataclass
 class SwitchRecord:
     number: int
     time: str
-    cause: Literal["switch", "expire", "rollback"]
-    rows: dict[Folder, int]
-    """For each table that keeps this switch."""
-    path: Below
-    """Of the versions that it published."""
+    cause: SwitchCause
+    rows: dict[FolderName, int]
+    """The row count of each table that can still be rolled back to this switch."""
+    path: RelativePath
+    """The JSON file that lists the versions that this switch published."""
 
 
 @dataclass
@@ -137,15 +175,15 @@ class State:
     group: str
     format: int = FORMAT
     id: Annotated[str, _matching("[0-9a-f]+")] = field(default_factory=lambda: secrets.token_hex(4))
-    """It marks this group's files and commits."""
+    """A random mark in the names of this group's files, and in its Delta commits."""
     commit: str = ""
-    """Random, since S3 tells versions apart by their content, and two runs may write the same state."""
+    """A new random text at each save. S3 tells versions apart by content, and two runs may write equal states."""
     is_running: bool = False
-    """Or the last run did not end well, and may have left files behind."""
-    tables: dict[Folder, TableState] = field(default_factory=dict)
+    """Whether a run is under way, or the last one ended badly and may have left files behind."""
+    tables: dict[FolderName, CopiedTable] = field(default_factory=dict)
     switches: list[SwitchRecord] = field(default_factory=list)
     unshown: list[str] = field(default_factory=list)
-    """Tables of the latest switch whose Delta logs may not have it yet."""
+    """The tables of the latest switch whose Delta logs may not have it yet."""
     breaches: list[Breach] = field(default_factory=list)
 
     @property
@@ -154,9 +192,12 @@ class State:
 
 
 _STATE = pydantic.TypeAdapter(State)
+SWITCH_FILE = pydantic.TypeAdapter(dict[str, Version], config=pydantic.ConfigDict(defer_build=True))
+"""The format of the file at a `SwitchRecord.path`: the published versions, by folder."""
 
 
 def load_state(storage: Storage, copy: Copy) -> State:
+    """Reads the target's state, or returns an empty one if the target is new."""
     if (content := storage.read_guarded(_PATH)) is None:
         return State(copy.group.name)
     try:

@@ -13,24 +13,26 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.ingest.api import Log
 from assay.ingest.capture.base import Part, Reading
 from assay.ingest.columns import conformed
 from assay.ingest.datafiles import Files
 from assay.ingest.group import TableSpec
-from assay.ingest.model import Copy, RunResult, TableRun
+from assay.ingest.model import Copy, Log, RunResult, TableRun
 from assay.ingest.sourcing import ingestion_engine
-from assay.ingest.state import OWN_FOLDER, State, TableState, load_state, save_state
+from assay.ingest.state import OWN_FOLDER, CopiedTable, State, load_state, save_state
 from assay.ingest.storage import Storage, storage_at
 from assay.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST_NOTES = 10
+_PAUSE_STEP = 0.05
+_LONGEST_PAUSE = 1.0
+"""While a run waits for the lock, its pauses grow by `_PAUSE_STEP` seconds up to this."""
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def now() -> str:
@@ -39,6 +41,8 @@ def now() -> str:
 
 @dataclass
 class Work:
+    """One run's view of a group: its storage, its state, and the result so far. Steps change `state`, then `commit`."""
+
     copy: Copy
     storage: Storage
     state: State
@@ -53,13 +57,14 @@ class Work:
         self._counts = {spec.name: TableRun(spec.name) for spec in self.copy.group.tables}
         self.result = RunResult(self.copy.group.name, [], list(self._counts.values()))
 
-    def table(self, spec: TableSpec) -> TableState:
-        return self.state.tables.setdefault(spec.folder, TableState())
+    def table(self, spec: TableSpec) -> CopiedTable:
+        return self.state.tables.setdefault(spec.folder, CopiedTable())
 
     def counts(self, spec: TableSpec) -> TableRun:
         return self._counts[spec.name]
 
     def note(self, spec: TableSpec, line: str) -> None:
+        """Logs a line about a table, and adds it to the run's result unless that has enough."""
         self.log(f"{spec.name}: {line}")
         if len(notes := self.counts(spec).notes) < MOST_NOTES:
             notes.append(line)
@@ -67,12 +72,15 @@ class Work:
             notes.append("More notes are in the run's log.")
 
     def commit(self) -> None:
-        """It fails if another run has taken over."""
+        """Saves the state. It raises if another run has taken over the target."""
         with self._committing:
             save_state(self.storage, self.state)
 
     def each(self, stage: str, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Several tables at a time. After an error, the others end at their next batch."""
+        """Runs `task` on several items at a time, and returns the results in order.
+
+        After an error, the other tasks end at their next batch.
+        """
         with ThreadPoolExecutor(self.copy.group.connections) as pool:
             futures = [pool.submit(task, item) for item in items]
             try:
@@ -88,6 +96,7 @@ class Work:
     def fetched(
         self, spec: TableSpec, source: Reading, parts: Iterable[Part], schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
+        """Yields the parts' rows in the given schema, while it counts them and reports progress."""
         counts = self.counts(spec)
         for batch in (batch for part in parts for batch in part.batches):
             if self.is_stopping.is_set():
@@ -98,11 +107,13 @@ class Work:
 
 
 def closing(batches: Iterator[pa.RecordBatch]) -> contextlib.AbstractContextManager[Iterator[pa.RecordBatch]]:
+    """Returns a context that closes the batches if they come from a generator, which may hold a connection."""
     return contextlib.closing(batches) if isinstance(batches, Generator) else contextlib.nullcontext(batches)
 
 
 @contextlib.contextmanager
 def reading(copy: Copy, log: Log, progress: Progress) -> Iterator[Work]:
+    """Opens a group without its lock, for work that writes nothing."""
     storage = storage_at(copy.target)
     with storage.explained(), ingestion_engine() as engine:
         yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
@@ -110,6 +121,7 @@ def reading(copy: Copy, log: Log, progress: Progress) -> Iterator[Work]:
 
 @contextlib.contextmanager
 def writing(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work]:
+    """Opens a group under its lock, after waiting up to `wait` seconds for it."""
     storage = storage_at(copy.target)
     with storage.explained(), _locked(storage, copy, log, wait), ingestion_engine() as engine:
         yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
@@ -117,7 +129,8 @@ def writing(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[W
 
 @contextlib.contextmanager
 def _locked(storage: Storage, copy: Copy, log: Log, wait: float) -> Iterator[None]:
-    deadline, pause = time.monotonic() + wait, 0.0
+    deadline = time.monotonic() + wait
+    pause = 0.0
     while True:
         with storage.try_lock(f"{OWN_FOLDER}/lock") as is_held:
             if is_held:
@@ -127,4 +140,5 @@ def _locked(storage: Storage, copy: Copy, log: Log, wait: float) -> Iterator[Non
             raise AssayError(f"Another run is writing to {copy.target}. Wait for it to end, or cancel it.")
         if not pause:
             log("Waiting for another run of this group to end.")
-        time.sleep(pause := min(1.0, pause + 0.05))
+        pause = min(pause + _PAUSE_STEP, _LONGEST_PAUSE)
+        time.sleep(pause)

@@ -1,4 +1,4 @@
-"""Shows a version to readers, in one commit to its Delta log.
+"""A table's Delta log, which is what readers see. One commit to it shows them a new version.
 
 deltalake reads the log and makes its checkpoints. The commit is written here, because its `create_write_transaction`
 (as of 1.7) cannot change the columns and keep some files: `append` ignores the schema, `overwrite` both removes and
@@ -16,7 +16,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from assay.errors import AssayError, import_extra
-from assay.ingest.group import HISTORY_SUFFIX, TableError, TableSpec
+from assay.ingest.group import TableError, TableSpec
 from assay.ingest.state import Columns, Content, DataFile
 from assay.ingest.work import Work
 from assay.sources.databases.catalog import first_line
@@ -26,18 +26,28 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STORAGE_FAILED = re.compile(
     r"Generic (S3|LocalFileSystem) error|lacked (the necessary privileges|valid authentication)"
 )
-"""How the errors of object_store begin, which deltalake passes on as text."""
+"""This matches the errors of the library object_store, which deltalake passes on only as text."""
+_PLAIN_PROTOCOL = {"minReaderVersion": 1, "minWriterVersion": 2}
 _WITHOUT_ZONE = "timestampNtz"
 _FEATURES = [_WITHOUT_ZONE, "appendOnly", "invariants"]
-"""The last two come with writer version 2, so version 7 must name them."""
+"""Writer version 2 implies the last two, so a table that goes from there to version 7 must name them."""
+_PROTOCOL_WITHOUT_ZONE = {
+    "minReaderVersion": 3,
+    "minWriterVersion": 7,
+    "readerFeatures": [_WITHOUT_ZONE],
+    "writerFeatures": _FEATURES,
+}
 
 
 def refuse_foreign(work: Work, spec: TableSpec) -> None:
+    """Raises if a folder that the table has not published to yet already holds a Delta table."""
     published = work.table(spec).published
-    fresh = [spec.folder] * (not published) + [spec.folder + HISTORY_SUFFIX] * (
-        spec.history and not (published and published.history)
-    )
-    for folder in fresh:
+    unused = []
+    if not published:
+        unused.append(spec.folder)
+    if spec.history and not (published and published.history):
+        unused.append(spec.history_folder)
+    for folder in unused:
         if has_log(work, folder):
             raise TableError(
                 f"{work.copy.target}/{folder} is a Delta table that this group did not make. "
@@ -45,17 +55,20 @@ def refuse_foreign(work: Work, spec: TableSpec) -> None:
             )
 
 
-def show(work: Work, folder: str, content: Content, switch: int) -> None:
-    """It does nothing if the log has this content already."""
+def show(work: Work, folder: str, content: Content) -> None:
+    """Commits the content to the folder's Delta log as the group's latest switch, unless the log has it already."""
     writer = f"assay-{work.state.id}"
-    while True:
-        table, moment = _open(work, folder) if has_log(work, folder) else None, time.time_ns() // 1_000_000
+    switch = work.state.switch or 0
+    while True:  # It tries again if another writer takes the commit's number first.
+        table = _open(work, folder) if has_log(work, folder) else None
+        moment = time.time_ns() // 1_000_000
         with _explained(work, folder):
-            if not (changes := list(_changes(table, content, moment))):
+            if not (changes := list(_actions(table, content, moment))):
                 return
             number = table.version() + 1 if table else 0
             is_ahead = table and (table.transaction_version(writer) or 0) >= switch
-        if is_ahead:  # either the state was restored from a backup, or a later run has taken over, and then this fails
+        if is_ahead:
+            # Either the state was restored from a backup, or a later run has taken over. In that case, this raises.
             work.commit()
         info = {"timestamp": moment, "operation": "WRITE", "operationParameters": {}, "engineInfo": "assay"}
         actions = [{"commitInfo": info}, {"txn": {"appId": writer, "version": switch, "lastUpdated": moment}}, *changes]
@@ -96,15 +109,15 @@ def _explained(work: Work, folder: str) -> Iterator[None]:
         raise AssayError(f"The Delta log of {work.copy.target}/{folder} cannot be used ({cause}). {advice}") from None
 
 
-def _changes(table: Any, content: Content, moment: int) -> Iterator[dict[str, Any]]:
+def _actions(table: Any, content: Content, moment: int) -> Iterator[dict[str, Any]]:
+    """Yields the Delta actions that turn the table, which is None if it has no log yet, into this content."""
     features = set(table.protocol().writer_features or ()) if table else set()
     if table and (table.protocol().min_writer_version not in (2, 7) or not features.issubset(_FEATURES)):
         raise AssayError("another program has turned on features that Assay does not write")
     if "timestamp_ntz" in content.columns.values() and _WITHOUT_ZONE not in features:
-        named = {"readerFeatures": [_WITHOUT_ZONE], "writerFeatures": _FEATURES}
-        yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **named}}
+        yield {"protocol": _PROTOCOL_WITHOUT_ZONE}
     elif not table:
-        yield {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
+        yield {"protocol": _PLAIN_PROTOCOL}
     shown = json.loads(table.schema().to_json())["fields"] if table else []
     if [(field["name"], field["type"]) for field in shown] != list(content.columns.items()):
         yield {"metaData": _metadata(table, content.columns, moment)}
@@ -132,19 +145,22 @@ def _metadata(table: Any, columns: Columns, moment: int) -> dict[str, Any]:
 
 
 def _statistics(file: DataFile, columns: Columns) -> str:
-    """Readers skip files by them."""
+    """Returns a file's statistics as Delta's JSON. Readers use them to skip files."""
     least, greatest = {}, {}
     for name, (low, high) in file.ranges.items():
-        with contextlib.suppress(OverflowError):  # a year outside 1 to 9999
-            least[name], greatest[name] = _bound(low, columns[name], 0), _bound(high, columns[name], 999)
+        with contextlib.suppress(OverflowError):  # A year outside 1 to 9999 has no text, so the range is left out.
+            bounds = _bound(low, columns[name]), _bound(high, columns[name], round_up=True)
+            least[name], greatest[name] = bounds
     nulls = dict.fromkeys(file.ranges, 0) | file.nulls
     return json.dumps({"numRecords": file.rows, "minValues": least, "maxValues": greatest, "nullCount": nulls})
 
 
-def _bound(value: int, kind: str, rounding: int) -> int | str:
+def _bound(value: int, kind: str, *, round_up: bool = False) -> int | str:
+    """Returns one end of a range as Delta's statistics write it. They have timestamps only to the millisecond."""
     if kind == "date":
         return (_EPOCH + timedelta(days=value)).date().isoformat()
     if not kind.startswith("timestamp"):
         return value
-    text = (_EPOCH + timedelta(microseconds=value + rounding)).isoformat(timespec="milliseconds")
+    microseconds = value + 999 if round_up else value
+    text = (_EPOCH + timedelta(microseconds=microseconds)).isoformat(timespec="milliseconds")
     return text.replace("+00:00", "Z" if kind == "timestamp" else "")

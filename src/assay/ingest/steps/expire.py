@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.ingest import switching
 from assay.ingest.capture.base import DELETED
 from assay.ingest.columns import arrow_schema
-from assay.ingest.cutoffs import cutoff_for, is_expired, order_in, undated
+from assay.ingest.cutoffs import cutoff_for, day_first_in, is_expired, undated
 from assay.ingest.datafiles import FileRows
 from assay.ingest.group import TableError, TableSpec
-from assay.ingest.state import Batch, Content, Cutoff, DataFile, TableState, Version
+from assay.ingest.state import Batch, Content, CopiedTable, Cutoff, DataFile, Version
+from assay.ingest.steps.switch import passes_gate, publish
 from assay.ingest.work import Work, counted
 
 
 def expire(work: Work, specs: Sequence[TableSpec]) -> None:
-    def expire_one(spec: TableSpec) -> TableState:
+    def expire_one(spec: TableSpec) -> CopiedTable:
         try:
             return _Expiry(work, spec).applied()
         except TableError as error:
@@ -25,34 +25,39 @@ def expire(work: Work, specs: Sequence[TableSpec]) -> None:
             return work.table(spec)
 
     specs = [spec for spec in specs if spec.expire and work.table(spec).published]
-    tables = dict(zip((spec.folder for spec in specs), work.each("Expiring", expire_one, specs), strict=True))
-    before = {folder: work.state.tables[folder].published for folder in tables}
-    changed = {
-        folder: new
-        for folder, table in tables.items()
-        if (new := table.published) and (old := before[folder]) and (new.data, new.history) != (old.data, old.history)
-    }
-    if changed and not switching.passes_gate(work, changed):
+    tables = work.each("Expiring", expire_one, specs)
+    changed = {}
+    for spec, table in zip(specs, tables, strict=True):
+        old, new = work.table(spec).published, table.published
+        if old and new and (new.data != old.data or new.history != old.history):
+            changed[spec.folder] = new
+    if changed and not passes_gate(work, changed):
         return
-    for spec in specs:
-        old, table = before[spec.folder], tables[spec.folder]
-        work.counts(spec).expired = old.data.rows - table.published.data.rows if old and table.published else 0
+    for spec, table in zip(specs, tables, strict=True):
+        old, new = work.table(spec).published, table.published
+        work.counts(spec).expired = old.data.rows - new.data.rows if old and new else 0
         work.log(f"{spec.name}: {counted(work.counts(spec).expired, 'row')} expired.")
-        work.state.tables[spec.folder] = dataclasses.replace(table, published=old) if spec.folder in changed else table
+        if spec.folder in changed:
+            table.published = old  # `publish` replaces it, and needs it to retire its files.
+        work.state.tables[spec.folder] = table
     if changed:
-        switching.publish(work, changed, "expire")
+        publish(work, changed, "expire")
     else:
         work.commit()
 
 
 class _Expiry:
-    def __init__(self, work: Work, spec: TableSpec) -> None:
-        self._work, self._spec = work, spec
-        self._done: dict[str, list[DataFile]] = {}
+    """Makes a new state for one table, without the expired rows. It writes data files, and commits nothing."""
 
-    def applied(self) -> TableState:
+    def __init__(self, work: Work, spec: TableSpec) -> None:
+        self._work = work
+        self._spec = spec
+        self._replacements: dict[str, list[DataFile]] = {}
+        """What each file has become, by path. The published and the merged version share most of their files."""
+
+    def applied(self) -> CopiedTable:
         table = self._work.table(self._spec)
-        assert table.published  # the caller picks such tables
+        assert table.published  # `expire` picks only such tables.
         self._cutoff = self._cutoff_for(table.published)
         return dataclasses.replace(
             table,
@@ -62,8 +67,10 @@ class _Expiry:
         )
 
     def _cutoff_for(self, published: Version) -> Cutoff:
-        """It never moves back."""
-        data, earlier, wanted = published.data, published.position.cutoff, self._spec.expire
+        """Returns the new cutoff. It is never earlier than the last one, whose rows are gone."""
+        data = published.data
+        earlier = published.position.cutoff
+        wanted = self._spec.expire
         cutoff = cutoff_for(self._spec, data.columns, earlier)
         assert cutoff
         assert wanted
@@ -72,8 +79,8 @@ class _Expiry:
         if data.columns[cutoff.column] != "string" or not data.files:
             return cutoff
         texts = FileRows(self._work.files, data.files, arrow_schema({cutoff.column: "string"}))
-        order = order_in(self._work.engine, texts, cutoff, is_given=wanted.day_first is not None)
-        if count := sum(undated(rows[0], order) for rows in texts.batches()):
+        order = day_first_in(self._work.engine, texts, cutoff, is_given=wanted.day_first is not None)
+        if count := sum(undated(rows[cutoff.column], order) for rows in texts.batches()):
             self._work.note(self._spec, f"{counted(count, 'row')} cannot expire, since {cutoff.column!r} is no date.")
         return dataclasses.replace(cutoff, day_first=order)
 
@@ -84,25 +91,28 @@ class _Expiry:
 
     def _batch(self, batch: Batch) -> Batch:
         position = dataclasses.replace(batch.position, cutoff=self._cutoff)
-        return dataclasses.replace(batch, data=self._content(batch.data, batch.kind == "changed"), position=position)
+        data = self._content(batch.data, has_marks=batch.kind == "changed")
+        return dataclasses.replace(batch, data=data, position=position)
 
-    def _content(self, content: Content, has_marks: bool = False) -> Content:
+    def _content(self, content: Content, *, has_marks: bool = False) -> Content:
         if self._cutoff.column not in content.columns:
             return content
         schema = arrow_schema(content.columns | ({DELETED: "boolean"} if has_marks else {}))
         for file in content.files:
-            if file.path not in self._done:
-                self._done[file.path] = self._file(file, schema)
-        return Content(content.columns, [own for file in content.files for own in self._done[file.path]])
+            if file.path not in self._replacements:
+                self._replacements[file.path] = self._file(file, schema)
+        return Content(content.columns, [own for file in content.files for own in self._replacements[file.path]])
 
     def _file(self, file: DataFile, schema: pa.Schema) -> list[DataFile]:
-        files, cutoff = self._work.files, self._cutoff
+        files = self._work.files
+        cutoff = self._cutoff
         expired = is_expired(files.read(file, pa.schema([schema.field(cutoff.column)])), cutoff)
         if not expired.true_count:
             return [file]
         rows = files.read(file, schema)
-        if DELETED in schema.names:  # the row that this one replaces must still go
-            rows = rows.set_column(len(schema) - 1, DELETED, pc.or_(rows[DELETED], expired))
+        if DELETED in schema.names:  # An expired change becomes a deletion, since the row that it replaces must go.
+            rows = rows.set_column(schema.get_field_index(DELETED), DELETED, pc.or_(rows[DELETED], expired))
         else:
             rows = rows.filter(pc.invert(expired))
-        return files.write(file.path.partition("/")[0], [rows], origin=file.origin)
+        folder, _, _ = file.path.partition("/")
+        return files.write(folder, [rows], origin=file.origin)
