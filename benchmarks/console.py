@@ -17,10 +17,10 @@ from harness import assay, cost, duckdb
 
 from assay import check, profile
 from assay.workspace.model import Caller
-from assay.workspace.runs.orders import snapshot
 from assay.workspace.service import Service
 from assay.workspace.store.schema.runs import runs as run_table
 from assay.workspace.tables.history import add_history
+from assay.workspace.tables.kinds import snapshot
 from assay.workspace.tables.model import TableRef
 from assay.workspace.upgrades import open_database
 

@@ -5,7 +5,7 @@ import yaml
 
 from assay.errors import AssayError
 from assay.server.console.table_rules import with_entries
-from assay.workspace.jobs.operations import check_rules
+from assay.workspace.documents import check_rules
 
 NEW = ["{name: a, required: a}", "{name: 'b, c', unique: [b, c]}"]
 

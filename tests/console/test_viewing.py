@@ -119,10 +119,7 @@ def test_each_of_a_hubs_runs_is_asked_for_again_as_it_was(remote, database, file
         remote.describe_extract("files/clients.csv"),
     ):
         assert asked(remote.repeat_run(run.id)) == asked(run)
-    assert (
-        asked(remote.repeat_run(remote.bulk_load_hub("h", "files", readmit=True).id))["work"]["arguments"]["readmit"]
-        is False
-    )
+    assert asked(remote.repeat_run(remote.bulk_load_hub("h", "files", readmit=True).id))["work"]["readmit"] is False
 
 
 def test_standings_follow_the_history_and_outlast_an_upgrade(remote, database):

@@ -14,9 +14,9 @@ from servers import PASSWORD
 
 import assay.jobs
 from assay.errors import AssayError
+from assay.workspace.jobs.kinds import JobRequest
+from assay.workspace.model import Caller
 from assay.workspace.runs import queue
-from assay.workspace.runs.orders import JobOrder
-from assay.workspace.runs.requests import run_row
 from assay.workspace.tables.model import Task
 
 HIDDEN = pa.table({"id": ["0000"], "city": ["Hiddenville"]})
@@ -69,9 +69,9 @@ def delta_table(folder, part=None):
 
 def forced(service, steps, files):
     """Queued without the checks of submission, as a schedule's run is."""
-    order = JobOrder(json.dumps({"steps": steps}), "job.yaml", files, {}, {})
+    order = JobRequest(json.dumps({"steps": steps}), files=files, job="Job")
     with service.database.transaction() as connection:
-        return queue.enqueue(connection, [run_row("Job", order, "olga", is_confined=True)], is_local=False)[0]
+        return queue.submit(connection, [order], Caller("olga", "operator"))[0]
 
 
 def ways_out(files):

@@ -5,8 +5,8 @@ from commands import assay
 from running import add_job, database_file, ended, read, remote, working, write
 
 from assay.errors import AssayError
-from assay.workspace.runs.confinement import Confined
-from assay.workspace.runs.requests import bounds_of
+from assay.workspace.places.bounds import bounds_of
+from assay.workspace.places.confinement import Confined
 from assay.workspace.runs.scheduler import fire_due
 from assay.workspace.worker.worker import run_here
 

@@ -10,13 +10,15 @@ from mailing import TO, mail_server
 from running import add_job, database_file, log_of, people, read, remote, until, write
 
 from assay.errors import AssayError
+from assay.workspace.groups import overdue
 from assay.workspace.groups.editing import with_entry
 from assay.workspace.model import Change, ConflictError, NotAllowedError
 from assay.workspace.runs import mail, queue
 from assay.workspace.runs.orders import Outcome
 from assay.workspace.runs.scheduler import fire_due
 from assay.workspace.store.database import clock
-from assay.workspace.store.schema.groups import group_schedules, groups
+from assay.workspace.store.schema.groups import groups
+from assay.workspace.store.schema.runs import schedules
 
 YEARLY = "0 0 1 1 *"
 
@@ -195,7 +197,8 @@ def test_steps_that_fall_due_together_fire_once_and_in_order(service, olga, file
     assert [each.job for each in olga.list_schedules("sales/expire", 2)] == ["sales/export", "sales/merge"]
 
     by_hand = olga.run_group("sales")
-    change(service, group_schedules, next=datetime(2001, 1, 1, tzinfo=UTC))
+    olga.remove_schedule("job:sales")
+    change(service, schedules, next=datetime(2001, 1, 1, tzinfo=UTC))
     olga.add_group(olga.get_group("sales").text + "# A change does not skip what is due.\n")
     assert not fire_due(service.database)
     end(service, by_hand)
@@ -253,7 +256,7 @@ def test_a_group_is_mailed_once_each_time_that_it_becomes_overdue(service, olga,
 
     def mailed():
         with ThreadPoolExecutor(4) as servers:
-            list(servers.map(mail.send_next, [service.database] * 8))
+            list(servers.map(overdue.send_next, [service.database] * 8))
         return len(inbox), olga.get_group("sales").is_overdue
 
     olga.add_group(group(overdue="1 hour", notify=TO))
@@ -276,7 +279,7 @@ def test_only_the_first_of_a_schedules_failures_in_a_row_is_mailed(service, olga
     olga.add_group(group(schedule=YEARLY, notify=TO))
     with mail_server(monkeypatch) as inbox:
         for year, status in enumerate(["succeeded", "failed", "cancelled", "failed", "succeeded", "failed"], 2001):
-            change(service, group_schedules, next=datetime(year, 1, 1, tzinfo=UTC))
+            change(service, schedules, next=datetime(year, 1, 1, tzinfo=UTC))
             fire_due(service.database)
             end(service, claim(service), status)
             mail.send_next(service.database)

@@ -12,11 +12,11 @@ from running import ended, log_of, remote, until, working
 import assay
 from assay.errors import AssayError
 from assay.jobs.definition import define
+from assay.workspace.documents import parsed
 from assay.workspace.jobs import keys as job_keys
 from assay.workspace.jobs.documents import document_of
-from assay.workspace.jobs.operations import parsed
+from assay.workspace.jobs.model import JobOrder
 from assay.workspace.model import Caller
-from assay.workspace.runs.orders import JobOrder
 from assay.workspace.service import Service
 from assay.workspace.store import schema
 from assay.workspace.store.database import clock
@@ -89,7 +89,7 @@ def test_keys_are_sealed_and_the_job_runs_and_can_be_edited(olga, files):
 
 
 def store_as_release_0003_did(database):
-    work = dataclasses.asdict(JobOrder(JOB, "job.yaml", {}, {"salt": OTHER_KEY, "out": "queued"}, {}))
+    work = dataclasses.asdict(JobOrder(JOB, "job.yaml", {}, {"salt": OTHER_KEY, "out": "queued"}, {})) | {"job": "Hash"}
     with database.transaction() as connection:
         now, options = clock(connection), {"salt": KEY, "out": "out"}
         job = {"name": "Hash", "text": JOB, "file_name": "job.yaml", "files": {}, "options": options, "updated": now}

@@ -33,7 +33,7 @@ def test_every_end_is_mailed_once(service, job, monkeypatch):
     subjects = [f"Assay run {run} {status}: {job.replace('=?', '= ?')}" for run, status in ends.items()]
     assert sorted(message["Subject"] for _, message in inbox) == subjects
     assert all(to == TO and "Bcc" not in message for to, message in inbox)
-    assert "Records succeeded: 3" in inbox[0][1].get_content()
+    assert "Records: 3 read" in inbox[0][1].get_content()
 
 
 def test_a_silent_mail_server_holds_no_run_up(service, job, monkeypatch):

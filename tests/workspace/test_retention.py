@@ -4,8 +4,9 @@ import pytest
 import sqlalchemy as sa
 
 from assay.workspace.runs import queue, retention
-from assay.workspace.runs.orders import Outcome, snapshot
+from assay.workspace.runs.orders import Outcome
 from assay.workspace.store.schema.runs import run_logs, run_results, runs
+from assay.workspace.tables.kinds import snapshot
 from assay.workspace.tables.model import TableRef
 
 CHECK = {"rows": 3, "score": 90.0, "sample": None, "rules": [], "metrics": [], "findings": [], "drift": []}

@@ -9,8 +9,8 @@ import pytest
 
 import assay
 from assay.workspace.access.viewers import shown_to_viewer
+from assay.workspace.runs.kinds import request_class
 from assay.workspace.runs.model import LogLine, Run
-from assay.workspace.runs.stored_results import report_of
 
 TOKENS = [f"Zq{n:03}Xw9PLANTEDk{n}" for n in range(40)]
 TABLE = pa.table(
@@ -30,7 +30,7 @@ def test_a_viewer_gets_no_secret_of_an_old_result(tmp_path, kind):
     stored = getattr(assay, kind)(TABLE, show_sensitive=True, **options).to_dict()
     assert "PLANTED" in json.dumps(stored)
     shown = shown_to_viewer(stored)
-    for text in (json.dumps(shown), report_of(kind, shown)):
+    for text in (json.dumps(shown), request_class(kind, "").report(kind, shown)):
         assert "PLANTED" not in text
         assert "York" in text
 

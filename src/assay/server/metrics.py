@@ -8,9 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily
 
 from assay.workspace.runs.model import RunStatus
-from assay.workspace.runs.scheduler import TIMETABLES
 from assay.workspace.store.database import Database, clock
-from assay.workspace.store.schema.runs import runs
+from assay.workspace.store.schema.runs import runs, schedules
 
 
 class Metrics:
@@ -34,10 +33,17 @@ class Metrics:
             counts = dict(connection.execute(sa.select(runs.c.status, sa.func.count()).group_by(runs.c.status)).all())
             oldest = connection.scalar(sa.select(sa.func.min(runs.c.submitted)).filter_by(status="queued"))
             waited = (clock(connection) - oldest).total_seconds() if oldest else 0
-            stopped = sum(connection.scalar(sa.select(sa.func.count(each.c.stopped))) or 0 for each in TIMETABLES)
+            verdicts = dict(connection.execute(sa.select(runs.c.passed, sa.func.count()).group_by(runs.c.passed)).all())
+            stopped = connection.scalar(sa.select(sa.func.count(schedules.c.stopped))) or 0
+            paused = connection.scalar(sa.select(sa.func.count()).where(schedules.c.paused)) or 0
         by_status = GaugeMetricFamily("assay_runs", "Stored runs.", labels=["status"])
         for status in get_args(RunStatus):
             by_status.add_metric([status], counts.get(status, 0))
         yield by_status
+        by_verdict = GaugeMetricFamily("assay_run_verdicts", "Stored runs that gave a verdict.", labels=["verdict"])
+        by_verdict.add_metric(["passed"], verdicts.get(True, 0))
+        by_verdict.add_metric(["failed"], verdicts.get(False, 0))
+        yield by_verdict
         yield GaugeMetricFamily("assay_queue_wait_seconds", "How long the oldest queued run has waited.", waited)
         yield GaugeMetricFamily("assay_schedules_stopped", "Schedules that no longer fire.", stopped)
+        yield GaugeMetricFamily("assay_schedules_paused", "Schedules that someone has paused.", paused)

@@ -8,8 +8,8 @@ from assay.compat.spectrum.execution import LAYOUT_PATH
 from assay.compat.spectrum.layout import Layout, read_layout
 from assay.server.sign_in import SignedIn
 from assay.workspace.model import NotFoundError
-from assay.workspace.runs.confinement import Confined
-from assay.workspace.runs.requests import bounds_of
+from assay.workspace.places.bounds import bounds_of
+from assay.workspace.places.confinement import Confined
 
 router = APIRouter(tags=["spectrum"])
 

@@ -36,10 +36,10 @@ class Area:
             return [as_model(model, row) for row in connection.execute(query)]
 
 
-def as_model(model: Callable[..., Model], row: Any) -> Model:
-    """Builds a dataclass from those of the row's columns that have the names of its fields."""
+def as_model(model: Callable[..., Model], row: Any, **others: Any) -> Model:
+    """Builds a dataclass from those of the row's columns that have the names of its fields, and the `others`."""
     names = [field.name for field in fields(model)]  # type: ignore[arg-type]
-    return model(**{name: row._mapping[name] for name in names if name in row._mapping})
+    return model(**{name: row._mapping[name] for name in names if name in row._mapping}, **others)
 
 
 def named(connection: sa.Connection, table: sa.Table, name: str) -> Any:

@@ -18,8 +18,8 @@ class RegisteredNames(Reach):
         with _workspace_for(name := text.partition("/")[0]) as database:
             if not database:
                 return None
+            from assay.workspace.places.locations import full_location, named_location
             from assay.workspace.store.schema.tables import sources
-            from assay.workspace.tables.locations import full_location, named_location
 
             with database.read() as connection:
                 source = connection.execute(sources.select().filter_by(name=name)).first()
@@ -29,7 +29,7 @@ class RegisteredNames(Reach):
         with _workspace_for(text.partition("/")[0]) as database:
             if not database:
                 return None
-            from assay.workspace.groups.published import copies_of, published_location
+            from assay.workspace.places.published import copies_of, published_location
 
             with database.read() as connection:
                 return published_location(text, copies_of(connection, database.home))

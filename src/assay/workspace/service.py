@@ -12,13 +12,12 @@ from assay.workspace.audit import AuditOperations
 from assay.workspace.groups.operations import IngestionOperations
 from assay.workspace.hubs.operations import HubOperations
 from assay.workspace.interface import OPERATIONS
-from assay.workspace.jobs.editing import EditingOperations
 from assay.workspace.jobs.operations import JobOperations
 from assay.workspace.model import UnavailableError
 from assay.workspace.runs.operations import RunOperations
-from assay.workspace.runs.repeating import RepeatingOperations
-from assay.workspace.runs.schedules import ScheduleOperations
+from assay.workspace.schedule_operations import ScheduleOperations
 from assay.workspace.tables.history import HistoryOperations
+from assay.workspace.tables.operations import AnalysingOperations
 from assay.workspace.tables.projects import ProjectOperations
 from assay.workspace.tables.sources import SourceOperations
 from assay.workspace.tables.standings import StandingOperations
@@ -36,8 +35,7 @@ class Service(
     IngestionOperations,
     HubOperations,
     StandingOperations,
-    RepeatingOperations,
-    EditingOperations,
+    AnalysingOperations,
     UploadOperations,
     AuditOperations,
 ):

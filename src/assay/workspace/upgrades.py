@@ -74,8 +74,9 @@ def _seal_keys(connection: sa.Connection, home: Path) -> bool:
     Nobody is shown a key afterwards, so to seal it with the wrong secret would lose it. It waits for the right one.
     """
     from assay.documents import parse_document
-    from assay.workspace.jobs.keys import sealed_text, without_keys
-    from assay.workspace.runs.requests import sealed_work, stored_work
+    from assay.workspace.jobs.keys import sealed, sealed_text, without_keys
+    from assay.workspace.jobs.model import JobOrder
+    from assay.workspace.runs.kinds import request_of
 
     def with_masks(table: sa.Table, column: str, *conditions: Any) -> list[Any]:
         mentions_mask = sa.cast(table.c[column], sa.Text).like("%mask%")
@@ -86,8 +87,10 @@ def _seal_keys(connection: sa.Connection, home: Path) -> bool:
         return {"text": text, "options": dict(parse_document(text.encode(), Path(job.name)).root.get("options", {}))}
 
     def sealed_run(run: Any) -> dict[str, Any]:
-        work = sealed_work(home, stored_work(run.kind, run.request["work"]))
-        return {"request": {**run.request, "work": dataclasses.asdict(work)}}
+        request = request_of(run)
+        if not isinstance(request, JobOrder):
+            return {}
+        return {"request": {**run.request, "work": dataclasses.asdict(sealed(home, request))}}
 
     def entry_without_keys(entry: Any) -> dict[str, Any]:
         if "text" not in entry.changes:

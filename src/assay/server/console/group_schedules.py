@@ -9,8 +9,7 @@ from assay.ingest.model import CYCLE
 from assay.server.console import firings
 from assay.server.console.rendering import url
 from assay.server.console.visit import Visit, Visitor
-from assay.workspace.groups.model import TableGroup
-from assay.workspace.groups.queueing import SCHEDULED, WHOLE
+from assay.workspace.groups.model import SCHEDULED, WHOLE, TableGroup
 
 router = APIRouter()
 _CHORES = ("expire", "export")

@@ -2,18 +2,16 @@
 
 import contextlib
 from functools import partial
-from typing import cast
 
 from fastapi import APIRouter, Response
 
 from assay.errors import AssayError
-from assay.ingest.model import Step
 from assay.report import ingest_words
 from assay.server.console import group_schedules
 from assay.server.console.rendering import url
 from assay.server.console.runs import result_of
 from assay.server.console.visit import Section, Visit, Visitor, everything, one_page, unless_removed
-from assay.workspace.groups.queueing import steps_of
+from assay.workspace.groups.model import steps_of
 
 router = APIRouter()
 SECTION = Section("Ingestion", "/groups", [router, group_schedules.router])
@@ -113,7 +111,7 @@ def run_group(visit: Visitor, name: str) -> Response:
         if visit.typed("do") == "verify":
             run = workspace.verify_group(name, tables)
         else:
-            run = workspace.run_group(name, cast(list[Step], steps_of(visit.typed("step"))), tables)
+            run = workspace.run_group(name, steps_of(visit.typed("step")), tables)
         return visit.go(url("/runs/{}", run.id))
     return group_page(visit, name)
 

@@ -13,7 +13,7 @@ from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.declaring import PAGE
 from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, Token, User
 from assay.workspace.names import check_new_name
-from assay.workspace.runs.scheduler import TIMETABLES
+from assay.workspace.runs import schedules
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.access import tokens, users
 
@@ -102,10 +102,7 @@ class UserOperations(Area):
 
     def _stop_schedules(self, connection: sa.Connection, user: str, reason: str) -> None:
         """Stops the user's schedules at once. By their next firing, a new user might have taken the name."""
-        for table in TIMETABLES:
-            theirs = table.update().filter_by(user=user, is_local=False, stopped=None)
-            for job in connection.scalars(theirs.values(stopped=reason, next=None).returning(table.c.job)).all():
-                audit.record(connection, self.caller.name, "stop", f"schedule:{job}", {}, {"stopped": reason})
+        schedules.stop(connection, self.caller.name, reason, user=user, is_local=False)
 
 
 def _valid(role: Role) -> Role:

@@ -14,7 +14,7 @@ def shown_to_viewer(answer: Any) -> Any:
     if isinstance(answer, list):
         return list(map(shown_to_viewer, answer))
     if isinstance(answer, dict):
-        from assay.workspace.access.stored_secrets import without_stored_secrets
+        from assay.workspace.runs.stored_secrets import without_stored_secrets
 
         _empty_rows(answer)
         return without_stored_secrets(answer)

@@ -4,29 +4,27 @@ import contextlib
 import dataclasses
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from assay.documents import Document, parse_document
+from assay.documents import Document
 from assay.errors import AssayError, unknown_name
 from assay.ingest import api
 from assay.ingest.group import Group, group_in
 from assay.ingest.model import Copy
-from assay.workspace.groups import places
-from assay.workspace.groups.queueing import folder_of
-from assay.workspace.jobs.operations import check_rules
+from assay.workspace import documents
+from assay.workspace.documents import check_rules, folder_of
+from assay.workspace.groups import targets
 from assay.workspace.model import NotAllowedError
 from assay.workspace.names import LONGEST_NAME
+from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.confinement import Confined, Unconfined
+from assay.workspace.places.published import is_bucket, target_of
 from assay.workspace.runs import mail
-from assay.workspace.runs.confinement import Confined, Unconfined
 from assay.workspace.runs.cron import next_firings
-from assay.workspace.runs.orders import Bounds
-from assay.workspace.tables.locations import refuse_passwords
 
 
 def parsed(text: str, file_name: str) -> tuple[Document, Group]:
-    document = parse_document(text.encode(), Path(file_name))
-    refuse_passwords(document)
+    document = documents.parsed(text, file_name)
     return document, group_in(document)
 
 
@@ -57,10 +55,10 @@ def judged(
     with blaming("source"):
         if group.source not in (known := sorted([*bounds.folders, *bounds.databases, *bounds.refused])):
             raise AssayError(f"{unknown_name('source', group.source, known)} `assay source add` registers one.")
-        places.source_of(group.source, host, bounds)
+        targets.source_of(group.source, host, bounds)
     with blaming("target"):
-        target = places.resolved_target(group, host, bounds)
-    for line, table, error in places.faults_of_tables(group, host, bounds):
+        target = targets.resolved_target(group, host, bounds)
+    for line, table, error in targets.faults_of_tables(group, host, bounds):
         raise type(error)(document.error(line, error, table))
     if group.rules and files:
         check_rules(files[group.rules], group.rules)
@@ -79,7 +77,7 @@ def judged(
         **{key: getattr(group, key) for key in ("name", "description", "source", "timezone")},
         "files": files,
         "target": target,
-        "uses": places.sources_used(group, target, bounds),
+        "uses": targets.sources_used(group, target, bounds),
         "tables": [table.name for table in group.tables],
         "notify": notify,
         "overdue_seconds": None if group.overdue is None else group.overdue.total_seconds(),
@@ -89,10 +87,10 @@ def judged(
 def stored_copy(row: Any, bounds: Bounds, *, is_confined: bool, with_source: bool = False) -> Copy:
     """For what is quick enough to need no run."""
     group, host = parsed(row.text, row.file_name)[1], _host(row.file_name, row.files, bounds, is_confined)
-    if is_confined and row.target and not places.is_bucket(row.target):
+    if is_confined and row.target and not is_bucket(row.target):
         host.path(row.target)
-    copy = Copy(group, places.target_of(bounds.home, row.name, row.target))
-    return dataclasses.replace(copy, source=places.source_of(group.source, host, bounds)) if with_source else copy
+    copy = Copy(group, target_of(bounds.home, row.name, row.target))
+    return dataclasses.replace(copy, source=targets.source_of(group.source, host, bounds)) if with_source else copy
 
 
 def has_slot(group: Group) -> bool:

@@ -1,7 +1,8 @@
 """Stored groups, and their schedules. The file is the one home of both: a change of schedule is written into it."""
 
 import dataclasses
-from pathlib import PureWindowsPath
+from collections.abc import Iterable
+from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,18 +13,20 @@ from assay.ingest.model import Copy
 from assay.workspace import audit
 from assay.workspace.area import named, page
 from assay.workspace.declaring import PAGE
-from assay.workspace.groups import places, turns
-from assay.workspace.groups.model import RemovedGroup, TableGroup
-from assay.workspace.groups.queueing import SCHEDULED
-from assay.workspace.groups.standing import is_overdue
+from assay.workspace.groups import targets
+from assay.workspace.groups.kinds import GroupSteps
+from assay.workspace.groups.model import SCHEDULED, RemovedGroup, TableGroup, steps_of
+from assay.workspace.groups.overdue import is_overdue
 from assay.workspace.model import ConflictError
-from assay.workspace.runs import following
-from assay.workspace.runs.operations import SHOWN, as_run
-from assay.workspace.runs.requests import bounds_of
-from assay.workspace.runs.schedules import Scheduling, as_schedule
+from assay.workspace.places.bounds import bounds_of
+from assay.workspace.places.published import is_bucket, target_of
+from assay.workspace.runs import followers, schedules
+from assay.workspace.runs.queue import SHOWN, UNENDED, as_run
+from assay.workspace.runs.schedules import Scheduling, Timing, as_schedule
 from assay.workspace.store.database import clock
-from assay.workspace.store.schema.groups import group_schedules, groups
+from assay.workspace.store.schema.groups import groups
 from assay.workspace.store.schema.runs import runs
+from assay.workspace.store.schema.runs import schedules as schedule_rows
 from assay.workspace.store.schema.tables import sources
 
 
@@ -42,17 +45,32 @@ class GroupOperations(Scheduling):
             file_name = PureWindowsPath(file_name).name  # which takes either kind of slash
         return self._store(text, file_name, files, is_local=self.caller.is_local)
 
+    def check_group(self, text: str, group: str | None = None) -> None:
+        from assay.workspace.groups import definition
+
+        file_name, files = self._edited_group(group)
+        document, edited = definition.parsed(text, file_name)
+        definition.judged(document, edited, files, bounds_of(self.database), is_confined=True)
+        if edited.name != group:
+            with self.database.read() as connection:
+                _refuse_taken_name(edited.name, connection.scalars(sa.select(groups.c.name)).all())
+
+    def save_group(self, text: str, group: str | None = None) -> TableGroup:
+        self.check_group(text, group)
+        return self.add_group(text, *self._edited_group(group))
+
     def schedule_group(
         self, name: str, crons: dict[str, str], timezone: str | None = None, user: str | None = None
     ) -> TableGroup:
         from assay.workspace.groups.editing import with_entry
 
-        for step in crons.keys() - SCHEDULED:
-            raise unknown_name("step to schedule", step, SCHEDULED)
+        if unknown := sorted(crons.keys() - SCHEDULED):
+            raise unknown_name("step to schedule", unknown[0], SCHEDULED)
         with self.database.read() as connection:
             old = named(connection, groups, name)
-            lines = {row.step: row.cron for row in connection.execute(group_schedules.select().filter_by(group=name))}
-        wanted = {step: line for step in SCHEDULED if (line := " ".join((lines | crons).get(step, "").split()))}
+            lines = {step: row.cron for step, row in _schedules_of(connection, name).items()}
+        asked = {step: " ".join(cron.split()) for step, cron in (lines | crons).items()}
+        wanted = {step: asked[step] for step in SCHEDULED if asked.get(step)}
         text = old.text if wanted == lines else with_entry(old.text, "schedule", wanted)
         if timezone and timezone != old.timezone:
             text = with_entry(text, "timezone", timezone)
@@ -67,12 +85,19 @@ class GroupOperations(Scheduling):
         is_released = not keep_slot and release_slot(old, bounds_of(self.database))
         with self._changing() as connection:
             _refuse_changed(connection, old)
-            for job in connection.scalars(sa.select(group_schedules.c.job).filter_by(group=name)).all():
-                self._drop_schedule(connection, group_schedules, job)
-            following.stop_followers(connection, self.caller.name, name + following.SWITCH)
+            schedules.remove(connection, self.caller.name, owner=f"group:{name}")
+            schedules.stop_followers(connection, self.caller.name, name + followers.SWITCH)
             connection.execute(groups.delete().filter_by(name=name))
             audit.record(connection, self.caller.name, "remove", f"group:{name}", self._properties(old), None)
         return RemovedGroup(name, self._target(old), is_released)
+
+    def _edited_group(self, group: str | None) -> tuple[str, dict[str, str]]:
+        """Returns the name of the file that an editor's text stands for, and that group's rules file."""
+        if group is None:
+            return "group.yaml", {}
+        with self.database.read() as connection:
+            stored = named(connection, groups, group)
+        return PurePath(stored.file_name).name, stored.files
 
     def _store(
         self,
@@ -84,89 +109,101 @@ class GroupOperations(Scheduling):
         user: str | None = None,
         based_on: Any = None,
     ) -> TableGroup:
+        """Stores a group's file. Whatever opens its source or target comes first, outside the transaction."""
         from assay.workspace.groups import definition
 
         document, group = definition.parsed(text, file_name)
-        name, lines, bounds = group.name, group.schedule.lines(), bounds_of(self.database)
+        name = group.name
+        lines = group.schedule.lines()
+        bounds = bounds_of(self.database)
         with self.database.read() as connection:
             old = _stored(connection, name)
-        files = old.files if old and files is None else files or {}
+        if files is None:
+            files = old.files if old else {}
         is_confined = bool(lines) or not (is_local and self.caller.is_local)  # as its runs will be
         values = definition.judged(document, group, files, bounds, is_confined=is_confined)
         values |= {"text": text, "file_name": file_name, "is_local": is_local}
-        is_moved = old is not None and (old.source, old.target) != (group.source, values["target"])
-        if places.is_bucket(values["target"]) and not (old and old.target == values["target"]):
+
+        has_new_target = old is None or old.target != values["target"]
+        if has_new_target and is_bucket(values["target"]):
             self._require("admin", "give a group a target in S3, which it writes with the server's credentials")
         with self.database.read() as connection:
             self._refuse_clashes(connection, values)
-        if not places.is_bucket(values["target"]) and not (old and old.target == values["target"]):
-            api.status(Copy(group, places.target_of(bounds.home, name, values["target"])))  # it may be another's
-        is_leaving_slot = old and definition.has_slot(definition.parsed(old.text, old.file_name)[1])
-        is_leaving_slot = is_leaving_slot and (is_moved or not definition.has_slot(group))
+        if has_new_target and not is_bucket(values["target"]):
+            api.status(Copy(group, target_of(bounds.home, name, values["target"])))  # it may be another group's
+        is_moved = old is not None and (has_new_target or old.source != group.source)
+        had_slot = old is not None and definition.has_slot(definition.parsed(old.text, old.file_name)[1])
+        is_leaving_slot = had_slot and (is_moved or not definition.has_slot(group))
         if is_leaving_slot:
             with self.database.read() as connection:
                 _refuse_busy(connection, name)
             definition.release_slot(old, bounds)
 
         with self._changing() as connection:
-            now, current = clock(connection), _stored(connection, name)
-            if len({row and row.updated for row in (current, old, based_on or old)}) > 1:
+            versions = {row and row.updated for row in (_stored(connection, name), old, based_on or old)}
+            if len(versions) > 1:
                 raise ConflictError(f"The group {name!r} was changed meanwhile. Try again.")
             if is_moved or is_leaving_slot:
                 _refuse_changed(connection, old)
-            for source in values["uses"]:
-                named(connection, sources, source)
-            self._refuse_clashes(connection, values)
-            if old is None or old.target != values["target"]:
-                values |= {"created": now, "as_of": None, "rows": None, "waiting_rows": 0}
-            store = groups.insert() if old is None else groups.update().filter_by(name=name)
-            new = connection.execute(store.values(**values, updated=now).returning(groups)).one()
-            before, after = self._properties(old) if old else None, self._properties(new)
-            audit.record(connection, self.caller.name, "set" if old else "add", f"group:{name}", before, after)
-            # Only an admin may have their text run in another user's name.
-            takes_over = self.caller.role != "admin" and before != after
-            self._keep_schedules(connection, new, lines, user, takes_over=takes_over)
+            if has_new_target:
+                values |= {"created": clock(connection), "as_of": None, "rows": None, "waiting_rows": 0}
+            self._keep_schedules(connection, self._write(connection, old, values), lines, user)
             return self._shown(connection, groups.select().filter_by(name=name))[0]
 
-    def _keep_schedules(
-        self, connection: sa.Connection, group: Any, lines: dict[str, str], user: str | None, *, takes_over: bool
-    ) -> None:
-        """One that the change leaves alone keeps its user, and any firing that is due."""
-        before = {row.step: row for row in connection.execute(group_schedules.select().filter_by(group=group.name))}
-        for step in SCHEDULED:
-            job, old = f"{group.name}/{step}", before.get(step)
+    def _write(self, connection: sa.Connection, old: Any, values: dict[str, Any]) -> Any:
+        """Inserts or updates the group's row, audits that, and returns the new row."""
+        for source in values["uses"]:
+            named(connection, sources, source)
+        self._refuse_clashes(connection, values)
+        store = groups.update().filter_by(name=old.name) if old else groups.insert()
+        new = connection.execute(store.values(**values, updated=clock(connection)).returning(groups)).one()
+        before = self._properties(old) if old else None
+        after = self._properties(new)
+        audit.record(connection, self.caller.name, "set" if old else "add", f"group:{new.name}", before, after)
+        if self.caller.role != "admin" and before != after:
+            schedules.take_over(connection, self.caller.name, f"group:{new.name}")
+        return new
+
+    def _keep_schedules(self, connection: sa.Connection, group: Any, lines: dict[str, str], user: str | None) -> None:
+        """Makes the stored schedules agree with the file's `lines`. One that is not stopped keeps its user."""
+        before = _schedules_of(connection, group.name)
+        for position, step in enumerate(SCHEDULED):
+            name = f"{group.name}/{step}"
             if step not in lines:
-                self._drop_schedule(connection, group_schedules, job)
+                schedules.remove(connection, self.caller.name, name=name)
                 continue
-            is_kept = old is not None and not (user or takes_over or old.stopped)
-            owner = {"user": old.user, "is_local": old.is_local} if old and is_kept else self._owner(connection, user)
-            timing = {"cron": lines[step], "timezone": group.timezone, "notify": group.notify}
-            self._put_schedule(connection, group_schedules, job, group=group.name, step=step, **timing, **owner)
+            columns: dict[str, Any] = {"position": position}
+            if (old := before.get(step)) and not (user or old.stopped):
+                columns |= {"user": old.user, "is_local": old.is_local}
+            request = GroupSteps(group=group.name, steps=steps_of(step))
+            timing = Timing(lines[step], group.timezone, user, group.notify)
+            self._put_schedule(connection, name, request.owner, request, timing, **columns)
 
     def _refuse_clashes(self, connection: sa.Connection, new: dict[str, Any]) -> None:
-        target = places.target_of(self.database.home, new["name"], new["target"])
-        for other in connection.execute(sa.select(groups.c.name, groups.c.target).where(groups.c.name != new["name"])):
-            if other.name.casefold() == new["name"].casefold():
-                raise ConflictError(f"There is already a group {other.name!r}. Choose another name.")
-            if places.overlap(target, self._target(other)):
+        target = target_of(self.database.home, new["name"], new["target"])
+        others = connection.execute(sa.select(groups.c.name, groups.c.target).where(groups.c.name != new["name"])).all()
+        _refuse_taken_name(new["name"], [other.name for other in others])
+        for other in others:
+            if targets.overlap(target, self._target(other)):
                 raise ConflictError(
                     f"The group {other.name!r} already writes to {self._target(other)}. Give each group a target of "
                     "its own, and none inside another."
                 )
 
     def _target(self, group: Any) -> str:
-        return places.target_of(self.database.home, group.name, group.target)
+        return target_of(self.database.home, group.name, group.target)
 
     def _properties(self, group: Any) -> audit.Properties:
         plain = {key: getattr(group, key) for key in ("description", "source", "tables", "text", "file_name")}
         return {**plain, "target": self._target(group), **{f"file:{name}": text for name, text in group.files.items()}}
 
     def _shown(self, connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[TableGroup]:
-        rows, now = connection.execute(query).all(), clock(connection)
+        rows = connection.execute(query).all()
+        now = clock(connection)
         latest = connection.execute(SHOWN.where(runs.c.id.in_([row.last_run for row in rows if row.last_run])))
         last_runs = {run.id: as_run(run) for run in latest}
-        scheduled = group_schedules.select().where(group_schedules.c.group.in_([row.name for row in rows]))
-        schedules = {row.job: as_schedule(row) for row in connection.execute(scheduled)}
+        scheduled = schedule_rows.select().where(schedule_rows.c.subject.in_([f"group:{row.name}" for row in rows]))
+        by_name = {row.name: as_schedule(row) for row in connection.execute(scheduled)}
         stored = [field.name for field in dataclasses.fields(TableGroup) if field.name in groups.c]
         return [
             TableGroup(
@@ -174,7 +211,7 @@ class GroupOperations(Scheduling):
                 target=self._target(row),
                 is_overdue=is_overdue(row, now),
                 last_run=last_runs.get(row.last_run),
-                schedules={step: schedules[job] for step in SCHEDULED if (job := f"{row.name}/{step}") in schedules},
+                schedules={step: by_name[name] for step in SCHEDULED if (name := f"{row.name}/{step}") in by_name},
             )
             for row in rows
         ]
@@ -184,15 +221,27 @@ def _stored(connection: sa.Connection, name: str) -> Any:
     return connection.execute(groups.select().filter_by(name=name)).first()
 
 
+def _schedules_of(connection: sa.Connection, name: str) -> dict[str, Any]:
+    """Returns the rows of the schedules in a group's file, by step."""
+    rows = connection.execute(schedule_rows.select().filter_by(subject=f"group:{name}"))
+    return {row.name.rpartition("/")[2]: row for row in rows}
+
+
+def _refuse_taken_name(name: str, others: Iterable[str]) -> None:
+    for other in others:
+        if other.casefold() == name.casefold():
+            raise ConflictError(f"There is already a group {other!r}. Choose another name.")
+
+
 def _refuse_busy(connection: sa.Connection, name: str) -> None:
-    if run := connection.scalar(turns.unended_of(name).limit(1)):
+    if run := connection.scalar(sa.select(runs.c.id).where(UNENDED, runs.c.lock == f"group:{name}").limit(1)):
         raise ConflictError(
             f"Run {run} of the group {name!r} has not ended. Wait for it, or `assay runs cancel {run}`."
         )
 
 
 def _refuse_changed(connection: sa.Connection, old: Any) -> None:
-    """A run since then may have made the slot anew."""
+    """Refuses a group that was changed or run since `old` was read. A run may have made its slot anew."""
     _refuse_busy(connection, old.name)
     current = _stored(connection, old.name)
     if current is None or (current.updated, current.last_run) != (old.updated, old.last_run):

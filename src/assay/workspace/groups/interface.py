@@ -1,6 +1,5 @@
-"""This area's part of `Workspace`."""
+"""The operations on table groups."""
 
-from datetime import datetime
 from typing import Protocol
 
 from assay.ingest.model import Step, Switch
@@ -31,10 +30,6 @@ class Ingestion(Protocol):
         self, name: str, crons: dict[str, str], timezone: str | None = None, user: str | None = None
     ) -> TableGroup:
         """Sets the cron lines of ingest, cdc, merge, switch, expire or export. An empty one goes; the others stay."""
-
-    @operation("GET /firings", "viewer")
-    def next_firings(self, cron: str, timezone: str = "UTC", count: int = 5) -> list[datetime]:
-        """Gives the next times that a cron line would fire at."""
 
     @operation("GET /groups/{name}/status", "viewer")
     def group_status(self, name: str, backlog: bool = True) -> GroupStatus:

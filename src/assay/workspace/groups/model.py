@@ -1,10 +1,20 @@
-"""What this area gives. The field names are the keys of its JSON."""
+"""What the operations on table groups give. The field names are the keys of its JSON."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import cast
 
-from assay.ingest.model import Backlog, Status
+from assay.ingest.model import CYCLE, Backlog, Status, Step
 from assay.workspace.runs.model import Run, Schedule
+
+WHOLE = "ingest"
+"""The name of cdc, merge and switch in turn."""
+SCHEDULED = ("cdc", "merge", "switch", WHOLE, "expire", "export")
+"""What a group's file can schedule. Those that fall due together run in this order."""
+
+
+def steps_of(scheduled: str) -> list[Step]:
+    return list(CYCLE) if scheduled == WHOLE else [cast(Step, scheduled)]
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,14 @@ from assay.ingest import api
 from assay.ingest.model import CYCLE, Copy, Step, Switch
 from assay.workspace.area import named
 from assay.workspace.declaring import PAGE
-from assay.workspace.groups import queueing
 from assay.workspace.groups.group_operations import GroupOperations
+from assay.workspace.groups.kinds import GroupRequest, GroupRollback, GroupSteps, GroupSuggestion, GroupVerification
 from assay.workspace.groups.model import GroupStatus
-from assay.workspace.groups.standing import is_overdue
-from assay.workspace.groups.turns import KIND
+from assay.workspace.groups.overdue import is_overdue
+from assay.workspace.places.bounds import bounds_of
 from assay.workspace.runs import queue
 from assay.workspace.runs.model import Run
-from assay.workspace.runs.operations import SHOWN, as_run
-from assay.workspace.runs.orders import Errand
-from assay.workspace.runs.requests import bounds_of, run_row
+from assay.workspace.runs.queue import SHOWN, as_run
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.groups import group_runs, groups
 from assay.workspace.store.schema.runs import runs
@@ -31,9 +29,12 @@ class IngestionOperations(GroupOperations):
         from assay.workspace.groups.definition import has_slot
 
         with self.database.read() as connection:
-            group, now = named(connection, groups, name), clock(connection)
+            group = named(connection, groups, name)
+            now = clock(connection)
             last = connection.execute(SHOWN.where(runs.c.id == group.last_run)).first()
-        status, slot, error = api.status(copy := self._copy(group)), None, None
+        copy = self._copy(group)
+        status = api.status(copy)
+        slot = error = None
         if backlog and has_slot(copy.group):
             try:
                 slot = api.backlog(self._copy(group, with_source=True))
@@ -56,8 +57,8 @@ class IngestionOperations(GroupOperations):
             return list(map(as_run, connection.execute(query.order_by(group_runs.c.run.desc()).limit(limit))))
 
     def run_group(self, name: str, steps: list[Step] | None = None, tables: list[str] | None = None) -> Run:
-        for step in set(steps or ()) - set(get_args(Step)):
-            raise unknown_name("step", step, get_args(Step))
+        if unknown := sorted(set(steps or ()) - set(get_args(Step))):
+            raise unknown_name("step", unknown[0], get_args(Step))
         if len(steps or ()) > _MOST_STEPS:
             raise AssayError(f"A run takes at most {_MOST_STEPS} steps.")
         if {"expire", "export"}.intersection(steps or ()):
@@ -65,22 +66,21 @@ class IngestionOperations(GroupOperations):
 
             group = self._group(name)
             parsed(group.text, group.file_name)[1].pick(tables or (), steps or ())
-        return self._submit(name, "run", tables, steps=list(steps or CYCLE))
+        return self._submit(GroupSteps(group=name, tables=tables or [], steps=list(steps or CYCLE)))
 
     def verify_group(self, name: str, tables: list[str] | None = None) -> Run:
-        return self._submit(name, "verify", tables)
+        return self._submit(GroupVerification(group=name, tables=tables or []))
 
     def roll_back_group(self, name: str, to: int | None = None, tables: list[str] | None = None) -> Run:
         if to is not None and to not in [switch.number for switch in self.group_switches(name)]:
             raise AssayError(f"The group {name!r} has no switch {to} to return to. See `assay ingest switches`.")
-        return self._submit(name, "rollback", tables, to=to)
+        return self._submit(GroupRollback(group=name, tables=tables or [], to=to))
 
     def suggest_group(self, source: str, name: str | None = None, patterns: list[str] | None = None) -> Run:
-        errand = Errand(KIND, {"action": "suggest", "source": source, "name": name or source, "tables": patterns or []})
-        row = run_row(f"{source}/suggest", errand, self.caller.name, is_confined=not self.caller.is_local)
+        request = GroupSuggestion(source=source, name=name or source, tables=patterns or [])
         with self.database.transaction() as connection:
             named(connection, sources, source)
-            return as_run(queue.enqueue(connection, [row], is_local=self.caller.is_local)[0])
+            return queue.submit(connection, [request], self.caller)[0]
 
     def _group(self, name: str) -> Any:
         with self.database.read() as connection:
@@ -92,12 +92,12 @@ class IngestionOperations(GroupOperations):
         is_confined = not (self.caller.is_local and group.is_local)
         return stored_copy(group, bounds_of(self.database), is_confined=is_confined, with_source=with_source)
 
-    def _submit(self, name: str, action: str, tables: list[str] | None, **given: object) -> Run:
-        """The file is not parsed here, which would double what a small run spends on imports."""
+    def _submit(self, request: GroupRequest) -> Run:
+        """The group's file is not parsed here, which would double what a small run spends on imports."""
         with self._changing() as connection:
-            group = named(connection, groups, name)
+            group = named(connection, groups, request.group)
             known = set(map(str.casefold, group.tables))
-            for table in (table for table in tables or () if table.casefold() not in known):
-                raise unknown_name("table", table, group.tables, where=f"the group {name}")
-            arguments, caller = {"tables": tables or [], **given}, self.caller
-            return as_run(queueing.enqueue(connection, group, action, arguments, caller.name, is_local=caller.is_local))
+            for table in request.tables:
+                if table.casefold() not in known:
+                    raise unknown_name("table", table, group.tables, where=f"the group {group.name}")
+            return queue.submit(connection, [request.with_stored_group(group)], self.caller)[0]

@@ -1,11 +1,11 @@
-"""What this area takes and gives, besides the hub's own types."""
+"""What the operations on hubs take and give, besides the hub's own types."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from assay.workspace.model import ConflictError
-
-KIND = "hub"
-"""Of this area's runs."""
+from assay.hub.model import AbsentError, ClashError
+from assay.workspace.model import ConflictError, NotFoundError
 
 
 @dataclass(frozen=True)
@@ -43,3 +43,14 @@ class Removal:
 
 def name_in_use(name: str) -> ConflictError:
     return ConflictError(f"There is already a hub {name!r}. Choose another name, or load into it from its own page.")
+
+
+@contextlib.contextmanager
+def as_workspace_errors() -> Iterator[None]:
+    """Turns a hub's errors into those that the API has a status for."""
+    try:
+        yield
+    except AbsentError as error:
+        raise NotFoundError(str(error)) from None
+    except ClashError as error:
+        raise ConflictError(str(error)) from None

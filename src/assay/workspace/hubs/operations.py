@@ -1,24 +1,20 @@
 """Hubs, their loads and their stewards' decisions. A hub keeps all its state in its own file."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from assay.errors import AssayError
 from assay.hub import places, store
-from assay.hub.model import AbsentError, Author, ClashError, Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
+from assay.hub.model import Author, Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
 from assay.workspace import audit
 from assay.workspace.area import Area
 from assay.workspace.declaring import PAGE
-from assay.workspace.hubs.model import KIND, HubModel, Reading, Removal, name_in_use
-from assay.workspace.model import ConflictError, NotFoundError
-from assay.workspace.runs import queue
+from assay.workspace.hubs import kinds
+from assay.workspace.hubs.model import HubModel, Reading, Removal, as_workspace_errors, name_in_use
+from assay.workspace.runs import queue, schedules
 from assay.workspace.runs.model import Run
-from assay.workspace.runs.operations import as_run
-from assay.workspace.runs.orders import Errand
-from assay.workspace.runs.requests import run_row
 
 _MOST_REMOVED = 10_000
 
@@ -32,9 +28,10 @@ class HubOperations(Area):
             return hub.summary()
 
     def delete_hub(self, name: str) -> None:
-        with _as_workspace_errors(), store.deleting(places.hub_file(self.database.home, name)) as delete:
+        with as_workspace_errors(), store.deleting(places.hub_file(self.database.home, name)) as delete:
             with self._changing() as connection:
                 audit.record(connection, self.caller.name, "delete", f"hub:{name}", {"name": name}, None)
+                schedules.remove(connection, self.caller.name, owner=f"hub:{name}")
             delete()
 
     def search_hub(self, name: str, values: dict[str, str], most: int = 10, show_sensitive: bool = False) -> list[Hit]:
@@ -92,10 +89,10 @@ class HubOperations(Area):
         from assay.documents import parse_document
         from assay.matching.model import Model
 
-        model = None if text is None else parse_document(text.encode(), Path(file_name)).as_model(Model)
-        return self._queue(
-            name, "model" if model else "refit", reading, model=model and model.model_dump(by_alias=True)
-        )
+        if text is None:
+            return self._queue(kinds.HubRefit(hub=name, reading=reading or Reading(), model=None))
+        model = parse_document(text.encode(), Path(file_name)).as_model(Model).model_dump(by_alias=True)
+        return self._queue(kinds.HubNewModel(hub=name, reading=reading or Reading(), model=model))
 
     def load_hub(
         self,
@@ -110,20 +107,22 @@ class HubOperations(Area):
     ) -> Run:
         places.check_system(system)
         if new:
-            for taken in (each for each in places.names_in(self.database.home) if each.casefold() == name.casefold()):
-                raise name_in_use(taken)
-        given = {"location": location, "system": system, "id_column": id_column, "new": new}
-        return self._queue(name, "load", reading, may_be_new=True, readmit=readmit, overwrite=overwrite, **given)
+            for taken in places.names_in(self.database.home):
+                if taken.casefold() == name.casefold():
+                    raise name_in_use(taken)
+        request = kinds.HubLoad(
+            hub=name, reading=reading or Reading(), location=location, system=system, id_column=id_column
+        )
+        return self._queue(replace(request, readmit=readmit, overwrite=overwrite, new=new))
 
     def bulk_load_hub(
         self, name: str, location: str, reading: Reading | None = None, readmit: bool = False, overwrite: bool = False
     ) -> Run:
-        return self._queue(
-            name, "bulk-load", reading, may_be_new=True, location=location, readmit=readmit, overwrite=overwrite
-        )
+        request = kinds.HubBulkLoad(hub=name, reading=reading or Reading(), location=location)
+        return self._queue(replace(request, readmit=readmit, overwrite=overwrite))
 
     def export_hub(self, name: str, location: str, golden: bool = False, reading: Reading | None = None) -> Run:
-        return self._queue(name, "export", reading, location=location, golden=golden)
+        return self._queue(kinds.HubExport(hub=name, reading=reading or Reading(), location=location, golden=golden))
 
     def run_extract(
         self,
@@ -137,27 +136,29 @@ class HubOperations(Area):
         extract.check()
         places.check_system(extract.system)
         _check_no_password(extract.file)
-        given = {"extract": dataclasses.asdict(extract), "settings": text, "location": location, "overwrite": overwrite}
-        return self._queue(name, "mpxdata", reading, may_be_new=True, **given)
+        request = kinds.HubExtract(
+            hub=name, reading=reading or Reading(), extract=extract, settings=text, location=location
+        )
+        return self._queue(replace(request, overwrite=overwrite))
 
     def describe_extract(self, location: str, reading: Reading | None = None) -> Run:
-        return self._queue(None, "template", reading, location=location)
+        return self._queue(kinds.ExtractLayout(hub="", reading=reading or Reading(), location=location))
 
     @contextlib.contextmanager
     def _hub(self, name: str, show_sensitive: bool = False) -> Iterator[store.Hub]:
         if show_sensitive:
             self._require("operator", "see sensitive values")
-        with _as_workspace_errors(), store.reading(places.hub_file(self.database.home, name)) as hub:
+        with as_workspace_errors(), store.reading(places.hub_file(self.database.home, name)) as hub:
             yield hub
 
     @contextlib.contextmanager
     def _stewarded(self, name: str, action: str) -> Iterator[store.Hub]:
         author = Author(self.caller.name, action)
-        with _as_workspace_errors(), store.writing(places.hub_file(self.database.home, name), author) as hub:
+        with as_workspace_errors(), store.writing(places.hub_file(self.database.home, name), author) as hub:
             yield hub
 
     def _commit(self, hub: store.Hub, action: str, old: Mapping[str, object], new: Mapping[str, object]) -> None:
-        """The entry comes first, so that no crash leaves a change that was not audited."""
+        """Commits a steward's change. The audit entry comes first, so that no crash leaves a change without one."""
         with self._changing() as connection:
             audit.record(connection, self.caller.name, action, f"hub:{hub.name}", old, new)
         hub.commit()
@@ -172,34 +173,14 @@ class HubOperations(Area):
             self._commit(hub, action, {pair: ruling.was}, {pair: None if is_same is None else f"{action}ed"})
             return ruling
 
-    def _queue(
-        self, name: str | None, action: str, reading: Reading | None, *, may_be_new: bool = False, **given: Any
-    ) -> Run:
-        """The run is audited as it is asked for. What came of it is in the run."""
-        caller, reading, location = self.caller, reading or Reading(), given.get("location")
-        if name is not None:
-            with _as_workspace_errors():
-                places.hub_file(self.database.home, name, may_be_new=may_be_new)
-        _check_no_password(location or "")
-        _check_engine(reading, is_local=caller.is_local)
-        arguments = {
-            "action": action,
-            "hub": name,
-            "user": caller.name,
-            "reading": dataclasses.asdict(reading),
-            **given,
-        }
-        errand = Errand(KIND, arguments, start=str(Path.cwd()) if caller.is_local else None)
-        row = run_row(f"{name or KIND}/{action}", errand, caller.name, is_confined=not caller.is_local)
+    def _queue(self, request: kinds.HubRequest) -> Run:
+        request.check_hub(self.database.home)
+        _check_no_password(getattr(request, "location", None) or "")
+        _check_engine(request.reading, is_local=self.caller.is_local)
+        if self.caller.is_local:
+            request = replace(request, start=str(Path.cwd()))
         with self._changing() as connection:
-            run = as_run(queue.enqueue(connection, [row], is_local=caller.is_local)[0])
-            if name is not None:
-                facts = {
-                    "run": run.id,
-                    **{key: given.get(key) for key in ("location", "system", "readmit", "overwrite")},
-                }
-                audit.record(connection, caller.name, action, f"hub:{name}", None, facts)
-            return run
+            return queue.submit(connection, [request], self.caller)[0]
 
 
 def _check_engine(reading: Reading, *, is_local: bool) -> None:
@@ -210,7 +191,7 @@ def _check_engine(reading: Reading, *, is_local: bool) -> None:
 
 
 def _check_no_password(location: str) -> None:
-    """A run's arguments are kept."""
+    """Refuses a location with a password, since a run's request is stored."""
     if ":" in location or "=" in location:
         from assay.sources.databases.urls import may_hold_password
 
@@ -218,13 +199,3 @@ def _check_no_password(location: str) -> None:
             raise AssayError(
                 "The run would keep the password. Register the URL with `assay source add`, and name that."
             )
-
-
-@contextlib.contextmanager
-def _as_workspace_errors() -> Iterator[None]:
-    try:
-        yield
-    except AbsentError as error:
-        raise NotFoundError(str(error)) from None
-    except ClashError as error:
-        raise ConflictError(str(error)) from None

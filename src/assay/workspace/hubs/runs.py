@@ -1,108 +1,105 @@
 """A hub's work, inside a run's process."""
 
 import dataclasses
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any, cast
 
 from assay import sources
 from assay.api.reading import Reading, read_context
 from assay.errors import AssayError
 from assay.files import check_output
-from assay.hub import wording
+from assay.hub import places, wording
 from assay.hub.columns import checked_id_column
 from assay.hub.model import ID_FIELD
 from assay.hub.recognition import StrangersError
-from assay.report import run_html
-from assay.report.run_model import JobRun
-from assay.results import FORMAT, now, to_plain
-from assay.runs import Records, StepResult
-from assay.workspace.hubs.work import Done, Work
-from assay.workspace.runs.confinement import Unconfined
-from assay.workspace.runs.orders import Errand, Order, Outcome, Reporter
+from assay.workspace.hubs import kinds
+from assay.workspace.hubs.results import HubResult
+from assay.workspace.hubs.work import HubWork
+from assay.workspace.runs.orders import Outcome, RunContext
 
 _STAGES = 6
+"""How many stages of progress a load reports."""
 
 
-def run(errand: Errand, order: Order, host: Unconfined, reporter: Reporter) -> Outcome:
+def carry_out(request: kinds.HubRequest, run: RunContext) -> Outcome:
     """Bad input fails the run, with `is_refused` in its result; and `needs_overwrite`, if that would let it through."""
-    given = errand.arguments
-    asked = {key: value for key, value in given["reading"].items() if value is not None and key != "max_malformed"}
-    reading = cast(Reading, {**order.reading(reporter), **asked})
-    reporter.meter.expect(1, _STAGES)
+    options = dataclasses.asdict(request.reading)
+    asked = {key: value for key, value in options.items() if value is not None and key != "max_malformed"}
+    run.meter.expect(1, _STAGES)
     try:
-        with read_context(reading) as context:
-            done, engine = _ACTIONS[given["action"]](Work(given, host, context, reporter.log)), context.engine.name
+        with read_context(cast(Reading, {**run.reading, **asked})) as context:
+            result = _result(request, HubWork(request.hub, run, context))
+            result = dataclasses.replace(result, engine=context.engine.name)
     except AssayError as error:
         facts = {"is_refused": True, "needs_overwrite": isinstance(error, StrangersError)}
-        done, engine = Done("Nothing was changed.", error=str(error), facts=facts), ""
-    reporter.log(done.summary)
-    records = Records(done.rows, done.rejected, sum(each.malformed.count for each in done.sources))
-    step = StepResult(given["action"], "hub", done.summary, passed=not done.error, rows=done.rows)
-    whole = JobRun(
-        engine, now(), given["hub"] or "", "failed" if done.error else "succeeded", records, [step], done.sources
-    )
-    result = {"format": FORMAT, **to_plain(whole), "hub": given["hub"], **done.facts}
-    return Outcome(whole.status, done.error, dataclasses.asdict(records), result, run_html.render(whole))
+        result = HubResult("Nothing was changed.", error=str(error), facts=facts)
+    run.log(result.summary)
+    result = dataclasses.replace(result, hub=request.hub, action=request.action)
+    return Outcome("failed" if result.error else "succeeded", result.error, result.records, result.to_json())
 
 
-def _load(work: Work) -> Done:
-    given, found = work.given, sources.find_one(work.source(), work.context)
+def _result(request: kinds.HubRequest, work: HubWork) -> HubResult:
+    match request:
+        case kinds.HubLoad():
+            return _load(request, work)
+        case kinds.HubBulkLoad():
+            return _bulk_load(request, work)
+        case kinds.HubNewModel():
+            return _set_model(request, work)
+        case kinds.HubExport():
+            return _export(request, work)
+    from assay.workspace.hubs import extracts
+
+    if isinstance(request, kinds.HubExtract):
+        return extracts.run_extract(request, work)
+    assert isinstance(request, kinds.ExtractLayout)
+    return extracts.describe(request, work)
+
+
+def _load(request: kinds.HubLoad, work: HubWork) -> HubResult:
+    found = sources.find_one(work.source(request.location), work.context)
 
     def check(schema: Any) -> None:
-        checked_id_column(schema.names, given["id_column"], found.name)
+        checked_id_column(schema.names, request.id_column, found.name)
 
     loaded = sources.load(found, work.context, check)
-    sources.refuse_malformed(found.name, loaded.log, given["reading"]["max_malformed"])
+    sources.refuse_malformed(found.name, loaded.log, request.reading.max_malformed)
     sources.refuse_uncalculated(loaded.table, loaded.log.stored)
-    return work.load(loaded, given["system"], given["id_column"])
+    return work.load(request, loaded, request.system, request.id_column)
 
 
-def _bulk_load(work: Work) -> Done:
+def _bulk_load(request: kinds.HubBulkLoad, work: HubWork) -> HubResult:
     from assay.hub import unl
 
-    loaded, system = unl.read(work.unl_folder(), work.context)
-    return work.load(loaded, system, ID_FIELD)
+    host = work.run.host
+    folder = Path(request.location)
+    # A default work directory lies among the workspace's own files, where a server's run may name nothing else.
+    if folder.parent == places.default_work(host.home()):
+        places.check_name(folder.name)
+        host.grant(folder)
+    else:
+        folder = host.path(request.location)
+    loaded, system = unl.read(folder, work.context)
+    return work.load(request, loaded, system, ID_FIELD)
 
 
-def _set_model(work: Work) -> Done:
+def _set_model(request: kinds.HubNewModel, work: HubWork) -> HubResult:
     from assay.hub.rematching import set_model
     from assay.matching.model import Model
 
-    with work.writing(work.given["action"]) as hub:
-        set_model(hub, work.context, work.given["model"] and Model.model_validate(work.given["model"]))
-    return Done(wording.of_entities(hub.tally), hub.tally.members, facts={"tally": vars(hub.tally)})
+    with work.writing(request.action) as hub:
+        set_model(hub, work.context, Model.model_validate(request.model) if request.model else None)
+    return HubResult(wording.of_entities(hub.tally), hub.tally.members, facts={"tally": vars(hub.tally)})
 
 
-def _export(work: Work) -> Done:
+def _export(request: kinds.HubExport, work: HubWork) -> HubResult:
     from assay.hub import store
     from assay.hub.exporting import export
     from assay.report.text import counted
     from assay.sources.writers import FORMATS
 
-    check_output(path := work.host.path(work.given["location"]), FORMATS)
+    path = work.run.host.path(request.location)
+    check_output(path, FORMATS)
     with store.reading(work.hub_file()) as hub:
-        rows = export(hub, path, work.context.engine, golden=work.given["golden"])
-    return Done(f"Wrote {counted(rows, 'golden record' if work.given['golden'] else 'member')} to {path}", rows)
-
-
-def _mpxdata(work: Work) -> Done:
-    from assay.workspace.hubs.extracts import run_extract
-
-    return run_extract(work)
-
-
-def _template(work: Work) -> Done:
-    from assay.workspace.hubs.extracts import describe
-
-    return describe(work)
-
-
-_ACTIONS: dict[str, Callable[[Work], Done]] = {
-    "load": _load,
-    "bulk-load": _bulk_load,
-    "model": _set_model,
-    "refit": _set_model,
-    "export": _export,
-    "mpxdata": _mpxdata,
-    "template": _template,
-}
+        rows = export(hub, path, work.context.engine, golden=request.golden)
+    return HubResult(f"Wrote {counted(rows, 'golden record' if request.golden else 'member')} to {path}", rows)

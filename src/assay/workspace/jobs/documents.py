@@ -6,7 +6,7 @@ from typing import Any
 from assay.documents import Document, Entries, parse_document
 from assay.errors import unknown_name
 from assay.sources.names import unique_names
-from assay.workspace.runs.orders import JobOrder
+from assay.workspace.jobs.model import JobOrder
 
 
 def document_of(order: JobOrder) -> Document:

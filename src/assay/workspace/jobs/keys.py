@@ -8,7 +8,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
@@ -16,14 +16,15 @@ from assay.documents import Document, parse_document
 from assay.errors import AssayError
 from assay.values.credentials import SEALED_KEY
 from assay.workspace.jobs.documents import document_of, named_steps
-from assay.workspace.runs.orders import JobOrder
+from assay.workspace.jobs.model import JobOrder
 from assay.workspace.store.encryption import KEY_FILE, seal_key, unseal_key
 
+Order = TypeVar("Order", bound=JobOrder)
 _REFERENCE = re.compile(r"((?<!\$)\$\{[^}]*\})")
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
-def sealed(home: Path, order: JobOrder) -> JobOrder:
+def sealed(home: Path, order: Order) -> Order:
     """The order with its keys sealed. Those that are sealed already stay as they are."""
 
     def seal(key: str) -> str:
@@ -39,7 +40,7 @@ def sealed(home: Path, order: JobOrder) -> JobOrder:
     return _with_keys(order, seal)
 
 
-def opened(home: Path, order: JobOrder) -> JobOrder:
+def opened(home: Path, order: Order) -> Order:
     """The order with an override that gives each `mask` step its key in the clear.
 
     A sealed key that was copied to any other place stays sealed, so no step can be made to print it. So does one that
@@ -75,15 +76,15 @@ def refuse_short_keys(document: Document) -> None:
 
 
 def sealed_text(home: Path, text: str) -> str:
-    return sealed(home, JobOrder(text, "job.yaml", {}, {}, {})).text
+    return sealed(home, JobOrder(text)).text
 
 
 def without_keys(text: str) -> str:
     """A job's text with `(hidden)` for each key, as the audit log keeps it."""
-    return _with_keys(JobOrder(text, "job.yaml", {}, {}, {}), lambda _: "(hidden)").text
+    return _with_keys(JobOrder(text), lambda _: "(hidden)").text
 
 
-def _with_keys(order: JobOrder, convert: Callable[[str], str]) -> JobOrder:
+def _with_keys(order: Order, convert: Callable[[str], str]) -> Order:
     """Converts each key in the job's text, in the options of its run, and in its overrides."""
     root = parse_document(order.text.encode(), Path(order.file_name)).root
     as_run = document_of(order).root if order.overrides else root

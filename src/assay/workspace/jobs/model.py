@@ -1,7 +1,11 @@
 """What the operations on stored jobs take and give. The field names are the keys of their JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from assay.workspace.documents import folder_of
 
 
 @dataclass(frozen=True)
@@ -10,6 +14,26 @@ class Job:
     text: str
     options: dict[str, str | None]
     updated: datetime
+
+
+@dataclass(frozen=True)
+class JobOrder:
+    """A job's file and rules files, with the settings of one run."""
+
+    text: str = ""
+    file_name: str = "job.yaml"
+    files: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
+    overrides: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Replaces options of steps, by the steps' names."""
+
+    @property
+    def folder(self) -> Path | None:
+        return folder_of(self.file_name)
+
+    @property
+    def uploads(self) -> dict[str, str]:
+        return self.files
 
 
 @dataclass(frozen=True)

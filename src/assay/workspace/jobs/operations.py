@@ -1,4 +1,4 @@
-"""Stored jobs."""
+"""Storing, editing and submitting jobs."""
 
 import copy
 import re
@@ -11,14 +11,19 @@ import sqlalchemy as sa
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.declaring import PAGE
-from assay.workspace.jobs.model import Job
+from assay.workspace.documents import check_rules, parsed
+from assay.workspace.jobs.kinds import JobPreview, JobRequest
+from assay.workspace.jobs.model import Job, JobOrder, Outline
 from assay.workspace.names import check_new_name
-from assay.workspace.runs import following
+from assay.workspace.places.bounds import bounds_of
+from assay.workspace.places.locations import locations_of
+from assay.workspace.runs import mail, queue, schedules, views
+from assay.workspace.runs.model import Run, View
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.groups import groups
-from assay.workspace.store.schema.runs import jobs, schedules
+from assay.workspace.store.schema.runs import jobs
 from assay.workspace.store.schema.tables import sources
-from assay.workspace.tables.locations import locations_of, refuse_passwords
+from assay.workspace.tables.uploads import UPLOADS, files_in
 
 if TYPE_CHECKING:
     from assay.documents import Document
@@ -38,10 +43,12 @@ class JobOperations(Area):
 
         if not self.caller.is_local:
             file_name = PureWindowsPath(file_name).name  # which takes either kind of slash
-        job = outline(document := parsed(text, file_name))
+        document = parsed(text, file_name)
+        job = outline(document)
         refuse_short_keys(document)
         text = sealed_text(self.database.home, text)
-        name, options = job.name, dict(parsed(text, file_name).root.get("options", {}))
+        name = job.name
+        options = dict(parsed(text, file_name).root.get("options", {}))
         for rules_name, rules in (files or {}).items():
             check_rules(rules, rules_name)
         values = {"name": name, "text": text, "file_name": file_name, "files": files or {}, "options": options}
@@ -54,46 +61,85 @@ class JobOperations(Area):
                 _refuse_relative_paths(job, set(names), files or {})
             store = jobs.insert() if old is None else jobs.update().filter_by(name=name)
             connection.execute(store.values(**values, is_local=self.caller.is_local, updated=clock(connection)))
-            row, before = named(connection, jobs, name), _properties(old) if old else None
+            row = named(connection, jobs, name)
+            before = _properties(old) if old else None
             audit.record(connection, self.caller.name, "set" if old else "add", f"job:{name}", before, _properties(row))
             if self.caller.role != "admin" and before != _properties(row):
-                self._take_over_schedule(connection, name)
+                schedules.take_over(connection, self.caller.name, f"job:{name}")
         return as_model(Job, row)
 
-    def _take_over_schedule(self, connection: sa.Connection, job: str) -> None:
-        """Only an admin may have their text run in another user's name."""
-        if (user := connection.scalar(sa.select(schedules.c.user).filter_by(job=job))) is not None:
-            caller = self.caller.name
-            connection.execute(schedules.update().filter_by(job=job).values(user=caller, is_local=False))
-            audit.record(connection, caller, "set", f"schedule:{job}", {"user": user}, {"user": caller})
-
     def remove_job(self, name: str) -> None:
-        timing = schedules.c.cron, schedules.c.after, schedules.c.timezone, schedules.c.user, schedules.c.notify
         with self._changing() as connection:
             old = named(connection, jobs, name)
-            if schedule := connection.execute(schedules.delete().filter_by(job=name).returning(*timing)).first():
-                audit.record(connection, self.caller.name, "remove", f"schedule:{name}", schedule._asdict(), None)
-            following.stop_followers(connection, self.caller.name, name)
+            schedules.remove(connection, self.caller.name, owner=f"job:{name}")
+            schedules.stop_followers(connection, self.caller.name, name)
             connection.execute(jobs.delete().filter_by(name=name))
             audit.record(connection, self.caller.name, "remove", f"job:{name}", _properties(old), None)
 
+    def submit_job(
+        self,
+        job: str,
+        options: dict[str, str] | None = None,
+        overrides: dict[str, dict[str, Any]] | None = None,
+        notify: list[str] | None = None,
+    ) -> Run:
+        from assay.workspace.jobs.keys import sealed
+        from assay.workspace.jobs.validation import validate_job
 
-def check_rules(text: str, file_name: str) -> None:
-    from assay.quality.rules.rule_set import RuleSet
+        addresses = mail.recipients(notify)
+        with self.database.read() as connection:
+            request = JobRequest(job=job, options=options or {}, overrides=overrides or {}).with_stored_job(connection)
+        is_confined = not (self.caller.is_local and request.is_trusted)
+        validate_job(request, bounds_of(self.database) if is_confined else None)
+        request = sealed(self.database.home, request)
+        with self.database.transaction() as connection:
+            return queue.submit(connection, [request], self.caller, notify=addresses)[0]
 
-    RuleSet(parsed(text, file_name))
+    def outline_job(self, text: str, job: str | None = None) -> Outline:
+        from assay.workspace.jobs.outlines import outline_steps
 
+        document = parsed(text, self._edited_job(text, job).file_name)
+        name = outline(document).name
+        root = document.root
+        with self.database.read() as connection:
+            folder = connection.scalar(sa.select(sources.c.location).filter_by(name=UPLOADS, kind="folder"))
+        written = {str(step.get("to")) for step in root["steps"]}
+        uploads = sorted(files_in(Path(folder))) if folder else []
+        replaced = [each for each in uploads if written & {f"{UPLOADS}/{each}", f"{folder}/{each}"}]
+        options = dict(root.get("options", {}))
+        return Outline(name, root.get("description") or "", options, outline_steps(document), replaced)
 
-def parsed(text: str, file_name: str) -> "Document":
-    from assay.documents import parse_document
+    def preview_job(
+        self, text: str, step: str | None = None, options: dict[str, str] | None = None, job: str | None = None
+    ) -> View:
+        from assay.workspace.jobs.keys import sealed
+        from assay.workspace.jobs.validation import validate_job
 
-    document = parse_document(text.encode(), Path(file_name))
-    refuse_passwords(document)
-    return document
+        self.outline_job(text, job)
+        order = self._edited_job(text, job)
+        preview = JobPreview(text, order.file_name, order.files, options or {}, step=step)
+        validate_job(preview, bounds_of(self.database))
+        return views.ask(self.database, self.caller, sealed(self.database.home, preview))
+
+    def save_job(self, text: str, job: str | None = None) -> Job:
+        order = self._edited_job(text, job)
+        name = self.outline_job(text, job).name
+        if name != job:
+            with self.database.read() as connection:
+                check_new_name(connection, jobs, name)
+        return self.add_job(text, order.file_name, order.files)
+
+    def _edited_job(self, text: str, job: str | None) -> JobOrder:
+        """Returns an editor's text with the file name and the rules files of the stored job that it would replace."""
+        if job is None:
+            return JobOrder(text)
+        with self.database.read() as connection:
+            stored = named(connection, jobs, job)
+        return JobOrder(text, stored.file_name, stored.files)
 
 
 def _refuse_relative_paths(job: "definition.Job", registered: set[str], uploads: dict[str, str]) -> None:
-    """On a server they start nowhere. One that uses an option can be judged only in a run."""
+    """Refuses relative paths, which start nowhere on a server. One that uses an option is judged only in a run."""
     for step, written in zip(job.steps, job.document.root["steps"], strict=True):
         for key in locations_of(step):
             if "${" in (text := written[key]) or text == "-" or (key == "rules" and text in uploads):
@@ -109,7 +155,7 @@ def _refuse_relative_paths(job: "definition.Job", registered: set[str], uploads:
 
 
 def outline(document: "Document") -> "definition.Job":
-    """The job, if it is valid. A step that uses an option with no default can be judged only in a run."""
+    """Returns the job, if it is valid. A step that uses an option with no default is judged only in a run."""
     from assay.jobs.definition import define
 
     root = copy.copy(document.root)

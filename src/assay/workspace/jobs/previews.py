@@ -10,7 +10,6 @@ import numpy as np
 from assay.jobs.analyser import study
 from assay.jobs.definition import define
 from assay.jobs.flow import Flow
-from assay.jobs.host import Host
 from assay.jobs.planner import plan
 from assay.jobs.step import Sink
 from assay.jobs.wiring import Run, Wiring
@@ -20,8 +19,9 @@ from assay.runs import StepResult
 from assay.sources import ReadContext
 from assay.sources.names import unique_names
 from assay.workspace.jobs.documents import document_of
+from assay.workspace.jobs.kinds import JobPreview
 from assay.workspace.runs import sheets
-from assay.workspace.runs.orders import JobOrder, Order
+from assay.workspace.runs.orders import RunContext
 from assay.workspace.runs.view_limits import PREVIEW_ROWS, window_rows
 
 
@@ -34,18 +34,16 @@ class _Peek(Sink):
         return lambda: self.result("", report=_first_rows(rows))
 
 
-def preview(asked: dict[str, Any], order: Order, host: Host, context: ReadContext) -> dict[str, Any]:
-    """Without a step, it only validates."""
-    work = JobOrder(asked["text"], asked["file_name"], {}, asked["options"], asked["overrides"])
-    job = define(document_of(work), work.options)
-    if asked["step"] is not None:
+def preview(asked: JobPreview, given: RunContext, context: ReadContext) -> dict[str, Any]:
+    job = define(document_of(asked), asked.options)
+    if asked.step is not None:
         name = unique_names([*(step.name for step in job.steps), "preview"])[-1]
-        peek = _Peek.model_validate({"name": name, "use": "preview", "from": asked["step"]})
+        peek = _Peek.model_validate({"name": name, "use": "preview", "from": asked.step})
         job = dataclasses.replace(job, steps=[*job.steps, peek], lines=[*job.lines, {}])
-    run, shown = Run(job.document, host, context, values=True, show_sensitive=False), None
+    run, shown = Run(job.document, given.host, context, values=True, show_sensitive=False), None
     with contextlib.suppress(_DoneError), run.reports, run.files, run.sources:
         plan(job, run)
-        shown = None if asked["step"] is None else run.actions[-1]().report
+        shown = None if asked.step is None else run.actions[-1]().report
         raise _DoneError
     return shown if isinstance(shown, dict) else {"is_valid": True}
 

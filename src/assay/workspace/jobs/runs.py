@@ -1,7 +1,5 @@
 """A stored job as a run."""
 
-import dataclasses
-import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,46 +16,29 @@ from assay.jobs.steps.io.read import Reader, ReadStep
 from assay.jobs.wiring import Run
 from assay.runs import Records, StepResult
 from assay.workspace.jobs.documents import document_of
-from assay.workspace.runs.confinement import Confined
-from assay.workspace.runs.orders import Bounds, JobOrder, Order, Outcome, Reporter, page_of, snapshot
-from assay.workspace.tables.locations import locations_of, refuse_passwords
+from assay.workspace.jobs.kinds import JobRequest
+from assay.workspace.places.bounds import Bounds
+from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.tables.kinds import snapshot
 from assay.workspace.tables.model import TableRef
 
 _STAGES = {"profile": 1, "check": 2, "keys": 2}
 """How many stages of progress a step reports, besides reading."""
 
 
-def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
-    """Refuses at submission what needs no source. The run checks its paths again, since links may change meanwhile."""
-    document, given = document_of(order), json.dumps([order.options, order.overrides]).encode()
-    refuse_passwords(dataclasses.replace(document, content=given), order.options)
-    job = define(document, order.options)
-    if bounds is None:
-        return
-    host = Confined(bounds, order.folder, order.files)
-    for step in job.steps:
-        for key, text in locations_of(step).items():
-            try:
-                is_of_a_group = key == "source" and text.partition("/")[0] in bounds.copies  # it may publish later
-                if key in ("source", "to") and not is_of_a_group:
-                    host.source(text)
-            except AssayError as error:
-                raise type(error)(job.document.error(step.line, error, step.name)) from None
-
-
-def run_job(work: JobOrder, order: Order, host: Host, reporter: Reporter) -> Outcome:
+def run_job(work: JobRequest, given: RunContext) -> Outcome:
     job = define(document_of(work), work.options)
     stages = sum(1 if isinstance(step, Reader) else _STAGES.get(step.use, 0) for step in job.steps)
-    reporter.meter.expect(1, stages)
-    with read_context(order.reading(reporter)) as context:
-        run = Run(job.document, host, context, values=True, show_sensitive=False)
+    given.meter.expect(1, stages)
+    with read_context(given.reading) as context:
+        run = Run(job.document, given.host, context, values=True, show_sensitive=False)
         plan(job, run)
 
         def logged(done: int, action: Callable[[], StepResult]) -> Callable[[], StepResult]:
             def act() -> StepResult:
                 result = action()
-                reporter.log(f"{result.step}: {result.summary}")
-                reporter.meter.at_least(done / len(run.actions))
+                given.log(f"{result.step}: {result.summary}")
+                given.meter.at_least(done / len(run.actions))
                 return result
 
             return act
@@ -66,12 +47,13 @@ def run_job(work: JobOrder, order: Order, host: Host, reporter: Reporter) -> Out
         try:
             result = RunResult(**vars(carry_out(job, run)))
         except AssayError as stopped:
-            return Outcome("failed", str(stopped), dataclasses.asdict(_so_far(run.tally)))
+            return Outcome("failed", str(stopped), _so_far(run.tally))
     plain = result.to_dict()
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
     error = f"The verdict of {failed} is negative, so no data was written." if failed else None
-    snapshots = list(_snapshots(job, plain["results"], order.bounds, host))
-    return Outcome(result.status, error, dataclasses.asdict(result.records), plain, page_of(result), snapshots)
+    snapshots = list(_snapshots(job, plain["results"], given.bounds, given.host))
+    has_verdict = bool(failed) or any(each.use == "check" for each in result.results)
+    return Outcome(result.status, error, result.records, plain, not failed if has_verdict else None, snapshots)
 
 
 def _so_far(tally: Tally) -> Records:

@@ -1,5 +1,6 @@
 """The operations on runs and schedules."""
 
+from datetime import datetime
 from typing import Any, Protocol
 
 from assay.workspace.declaring import LARGEST_PAGE, PAGE, operation
@@ -15,12 +16,13 @@ class Runs(Protocol):
         before: int | None = None,
         limit: int = PAGE,
         project: str | None = None,
+        passed: bool | None = None,
     ) -> list[Run]:
-        """Lists runs, newest first; all, or those of this status, name or project."""
+        """Lists runs, newest first; all, or those of this status, name, project or verdict."""
 
     @operation("GET /runs/{id}", "viewer")
     def get_run(self, id: int) -> Run:
-        """Gives a run's status, progress and counts."""
+        """Gives a run's status, verdict, progress and counts."""
 
     @operation("GET /runs/{id}/log", "viewer")
     def run_log(self, id: int, after: int = 0, limit: int = LARGEST_PAGE) -> list[LogLine]:
@@ -38,9 +40,17 @@ class Runs(Protocol):
     def cancel_run(self, id: int) -> Run:
         """Ends a queued or running run, and leaves none of its output."""
 
+    @operation("POST /runs/{id}/again", "operator")
+    def repeat_run(self, id: int) -> Run:
+        """Queues a run again with the same options. A job, a group and a table's own rules are as they are now."""
+
     @operation("GET /schedules", "viewer")
     def list_schedules(self, after: str = "", limit: int = PAGE) -> list[Schedule]:
-        """Lists schedules by job."""
+        """Lists the schedules of every kind by their names, which are under `job`."""
+
+    @operation("GET /firings", "viewer")
+    def next_firings(self, cron: str, timezone: str = "UTC", count: int = 5) -> list[datetime]:
+        """Gives the next times that a cron line would fire at."""
 
     @operation("GET /email", "viewer")
     def can_email(self) -> bool:
@@ -61,10 +71,51 @@ class Runs(Protocol):
         It runs as you; only admins name another user. Unless given, zone and addresses stay.
         """
 
+    @operation("PUT /projects/{project}/schedule", "operator")
+    def schedule_project(
+        self,
+        project: str,
+        cron: str = "",
+        timezone: str | None = None,
+        user: str | None = None,
+        notify: list[str] | None = None,
+        follows: str | None = None,
+    ) -> Schedule:
+        """Checks the tables that a project has at each firing. The other arguments are as for a job's schedule."""
+
+    @operation("PUT /sources/{source}/schedule", "operator")
+    def schedule_source(
+        self,
+        source: str,
+        cron: str = "",
+        timezone: str | None = None,
+        user: str | None = None,
+        notify: list[str] | None = None,
+        follows: str | None = None,
+        patterns: list[str] | None = None,
+    ) -> Schedule:
+        """Checks the tables that a source holds at each firing: all, or those that match a pattern."""
+
+    @operation("PUT /runs/{id}/schedule", "operator")
+    def schedule_run(
+        self,
+        id: int,
+        cron: str = "",
+        timezone: str | None = None,
+        user: str | None = None,
+        notify: list[str] | None = None,
+        follows: str | None = None,
+    ) -> Schedule:
+        """Repeats a run of any kind at each firing, such as a hub's load or a group's verification."""
+
+    @operation("PUT /schedules/{name}/pause", "operator")
+    def pause_schedule(self, name: str) -> list[Schedule]:
+        """Keeps a schedule from firing. A table group's name stands for the schedules of all its steps."""
+
+    @operation("DELETE /schedules/{name}/pause", "operator")
+    def resume_schedule(self, name: str) -> list[Schedule]:
+        """Lets a schedule fire again, and makes up no missed firing. One that was stopped then runs as you."""
+
     @operation("DELETE /schedules/{job}", "operator")
     def remove_schedule(self, job: str) -> None:
-        """Removes a job's schedule."""
-
-    @operation("POST /runs/{id}/again", "operator")
-    def repeat_run(self, id: int) -> Run:
-        """Queues a run again with the same options. A job, a group and a table's own rules are as they are now."""
+        """Removes a schedule of any kind. That of a table group's step is taken out of the group's file."""

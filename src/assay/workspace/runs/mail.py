@@ -1,8 +1,7 @@
-"""Email about ended runs and overdue groups. It is sent apart from the runs, so no mail server can hold one up."""
+"""Email, above all about ended runs. It is sent apart from the runs, so no mail server can hold one up."""
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,10 +12,10 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError, unknown_name
 from assay.report.text import printable
-from assay.workspace import audit
-from assay.workspace.groups.standing import take_overdue
+from assay.runs import Records
 from assay.workspace.protocol import is_loopback
 from assay.workspace.runs import queue
+from assay.workspace.runs.model import counts, ending
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.runs import runs
 
@@ -37,7 +36,7 @@ class Settings:
 
 
 def settings() -> Settings | None:
-    """None if there are none. No server is asked."""
+    """Returns the mail server that the environment names, or None if it names none. The server is not contacted."""
     host, port, security, user, password, sender = given = [
         os.environ.get(f"ASSAY_SMTP_{name}", "") for name in ("HOST", "PORT", "SECURITY", "USER", "PASSWORD", "FROM")
     ]
@@ -70,44 +69,28 @@ def recipients(addresses: Sequence[str] | None) -> list[str]:
 
 
 def send_next(database: Database, among: Sequence[int] | None = None) -> bool:
-    """Tries one email that is due, once; with `among`, only about these runs. False if none was due."""
-    return _tell_of_run(database, among) or (among is None and _tell_of_overdue(database))
+    """Tries once to send an email that is due about a run, or about one `among` these, and says whether one was due.
 
-
-def _tell_of_run(database: Database, among: Sequence[int] | None) -> bool:
-    """The run's log says how that went."""
+    The run's log says how it went.
+    """
     is_due = runs.c.is_mail_due == sa.true()
     with database.read() as connection:
         due = connection.scalars(sa.select(runs.c.id).where(is_due))
-        if (first := min((run for run in due if among is None or run in among), default=None)) is None:
-            return False
+        first = min((run for run in due if among is None or run in among), default=None)
+    if first is None:
+        return False
     with database.transaction() as connection:
         take = runs.update().where(runs.c.id == first, is_due).values(is_mail_due=False)
         run = connection.execute(take.returning(runs)).first()
     if run:
-        note = _try(run.notify, f"Assay run {run.id} {run.status}: {run.name}", _text(run))
+        note = try_to_send(run.notify, f"Assay run {run.id} {ending(run.status, run.passed)}: {run.name}", _text(run))
         with database.transaction() as connection:
             queue.log(connection, run.id, [note])
     return True
 
 
-def _tell_of_overdue(database: Database) -> bool:
-    """The audit log says how that went."""
-    if (group := take_overdue(database)) is None:
-        return False
-    state = f"Its oldest table is as of {_time(group.as_of)}." if group.as_of else "It has published nothing yet."
-    text = (
-        f"The table group {group.name} is overdue. {state}\n"
-        "You get no further email about this until it has been fresh again.\n\n"
-        f"See more with: assay ingest status {shlex.quote(group.name)}\n"
-    )
-    note = _try(group.notify, f"Assay table group overdue: {group.name}", text)
-    with database.transaction(exclusive=True) as connection:
-        audit.record(connection, "assay", "overdue", f"group:{group.name}", {}, {"email": note})
-    return True
-
-
-def _try(to: list[str], subject: str, text: str) -> str:
+def try_to_send(to: list[str], subject: str, text: str) -> str:
+    """Returns a line for a log, which says how it went."""
     try:
         refused = _send(to, subject, text)
     except (AssayError, OSError, ValueError) as error:
@@ -116,7 +99,7 @@ def _try(to: list[str], subject: str, text: str) -> str:
 
 
 def _send(to: list[str], subject: str, text: str) -> list[str]:
-    """Gives the addresses that were refused."""
+    """Sends one message, and returns the addresses that the server refused."""
     import smtplib
     import socket
     import ssl
@@ -145,13 +128,18 @@ def _send(to: list[str], subject: str, text: str) -> list[str]:
 
 
 def _text(run: sa.Row[Any]) -> str:
-    """It leaves the error out, since that may quote the data, and anyone's address may be given."""
-    facts = {"Name": printable(run.name), "Status": run.status, "User": printable(run.user)}
-    for name, moment in (("Started", run.started), ("Ended", run.ended)):
-        facts |= {name: _time(moment)} if moment else {}
-    facts |= {f"Records {kind}": f"{count:,}" for kind, count in (run.records or {}).items()}
+    """Returns the body of a run's email. It leaves the error out, since that may quote data to any address."""
+    facts = {"Name": printable(run.name), "Status": run.status}
+    if run.passed is not None:
+        facts["Verdict"] = "passed" if run.passed else "failed"
+    facts["User"] = printable(run.user)
+    if run.started:
+        facts["Started"] = as_utc(run.started)
+    facts["Ended"] = as_utc(run.ended)
+    if run.records:
+        facts["Records"] = counts(Records(**run.records))
     return "".join(f"{name}: {fact}\n" for name, fact in facts.items()) + f"\nSee more with: assay runs show {run.id}\n"
 
 
-def _time(moment: datetime) -> str:
+def as_utc(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,6 +1,6 @@
 """What the operations on runs and schedules take and give. The field names are the keys of their JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -14,8 +14,13 @@ class Run:
     id: int
     name: str
     kind: str
-    """`job`, a task's kind, `ingest`, `hub` or `view`."""
+    """One of `job`, `profile`, `check`, `keys`, `rules`, `ingest`, `hub` and `view`."""
+    action: str = field(default="", kw_only=True)
+    """What it does, where its kind can do several things: an `ingest` run may `verify`, for example."""
     status: RunStatus
+    """Whether the work was done. A check that finds a broken rule has `succeeded`, and has not `passed`."""
+    passed: bool | None = field(default=None, kw_only=True)
+    """The verdict of its checks, or None for a run that gives no verdict."""
     progress: int
     """From 0 to 100."""
     stage: str
@@ -25,6 +30,29 @@ class Run:
     ended: datetime | None
     records: Records | None
     error: str | None
+
+    @property
+    def ending(self) -> str:
+        return ending(self.status, self.passed)
+
+
+def ending(status: str, passed: bool | None) -> str:
+    """Puts a status and a verdict into words that follow "The run", such as "succeeded, but its checks failed"."""
+    if passed is None:
+        return status
+    if status == "succeeded":
+        return "succeeded, and its checks passed" if passed else "succeeded, but its checks failed"
+    return f"{status}, though its checks passed" if passed else "failed its checks"
+
+
+def counts(records: Records) -> str:
+    """Puts a run's records into words. "Failed" is avoided, since a row that breaks a rule is read like any other."""
+    parts = [f"{records.succeeded + records.failed:,} read"]
+    if records.failed:
+        parts.append(f"{records.failed:,} of them rejected")
+    if records.malformed:
+        parts.append(f"{records.malformed:,} malformed")
+    return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -37,15 +65,21 @@ class LogLine:
 @dataclass(frozen=True)
 class Schedule:
     job: str
+    """The schedule's name: a job's, or GROUP/STEP, project:NAME, source:NAME or run:ID."""
     cron: str
     after: str | None
-    """What it follows, if `cron` is empty: a job, or a table group as `GROUP/switch`."""
+    """What it follows if `cron` is empty: a job, or a table group as `GROUP/switch`."""
     timezone: str
     user: str
     notify: list[str]
     next: datetime | None
     stopped: str | None
-    """Why it no longer fires."""
+    """Why it can no longer fire."""
+    paused: bool
+    subject: str
+    """What it was set for: job:NAME, group:NAME, project:NAME, source:NAME or run:ID."""
+    run_name: str
+    """The name of the runs that it queues."""
 
 
 @dataclass(frozen=True)

@@ -8,27 +8,73 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError
 from assay.workspace import audit
-from assay.workspace.area import Area, as_model, named
+from assay.workspace.area import Area, named
 from assay.workspace.arguments import check_argument
-from assay.workspace.jobs.operations import check_rules
+from assay.workspace.declaring import PAGE
+from assay.workspace.documents import check_rules
 from assay.workspace.model import NotFoundError
 from assay.workspace.runs import queue, views
+from assay.workspace.runs.kinds import request_of
 from assay.workspace.runs.model import Run, View
-from assay.workspace.runs.operations import MOST_TASKS
-from assay.workspace.runs.orders import Errand
-from assay.workspace.runs.requests import run_row
-from assay.workspace.store.schema.tables import history, sources, table_rules, table_runs
+from assay.workspace.runs.operations import stored_run
+from assay.workspace.store.schema.tables import (
+    definitions,
+    history,
+    project_tables,
+    projects,
+    sources,
+    table_rules,
+)
+from assay.workspace.tables.kinds import RowsView, SuggestionsView, TaskRequest, TrialView, survey_of
 from assay.workspace.tables.model import RULES_NAME, Pick, TableRef, Task
 from assay.workspace.tables.names import analysis_name, full_name
-from assay.workspace.tables.standings import IS_PROFILE, stored_rules
+from assay.workspace.tables.standings import stored_rules
+
+MOST_TASKS = 10_000
 
 
 class AnalysingOperations(Area):
+    def submit_tasks(self, project: str, tasks: list[Task]) -> list[Run]:
+        from assay.workspace.tables.task_options import settled, uses_stored_rules
+
+        if not 1 <= len(tasks) <= MOST_TASKS:
+            raise AssayError(f"Submit from 1 to {MOST_TASKS:,} tasks at a time.")
+        with self.database.read() as connection:
+            named(connection, projects, project)
+            query = sa.select(project_tables).filter_by(project=project)
+            asked = [ref for task in tasks for ref in task.tables]
+            # A batch's many small requests must not each list a large project.
+            if len(asked) <= PAGE and not any(map(uses_stored_rules, tasks)):
+                query = query.where(project_tables.c.source.in_({ref.source for ref in asked}))
+                query = query.where(project_tables.c.table.in_({ref.table for ref in asked}))
+            registered = {TableRef(row.source, row.table) for row in connection.execute(query)}
+            of_rules = sa.select(definitions).filter_by(project=project, kind="rules").order_by("name")
+            rules = connection.execute(of_rules).all()
+        for ref in asked:
+            if ref not in registered:
+                raise NotFoundError(
+                    f"The table {ref.table!r} of the source {ref.source!r} is not registered in the project "
+                    f"{project!r}. Add it with `assay project register`."
+                )
+        texts = {row.name: row.content["text"] for row in rules}
+        requests = []
+        for task in tasks:
+            is_trusted = task.kind != "rules" or all(row.is_local for row in rules)
+            fields = vars(settled(task, texts, registered))
+            requests.append(TaskRequest(**fields, project=project, is_trusted=is_trusted))
+        with self.database.transaction() as connection:
+            return queue.submit(connection, requests, self.caller)
+
+    def get_task(self, id: int) -> Task | None:
+        with self.database.read() as connection:
+            request = request_of(stored_run(connection, id))
+        return request.task if isinstance(request, TaskRequest) else None
+
     def analyse_tables(self, source: str, tables: list[str]) -> list[Run]:
         refs = self._table_refs(source, tables)
         with self.database.read() as connection:
             tasks = [
-                Task("check", [ref], options={"survey": _survey(connection, ref)}, name=analysis_name(ref))
+                Task("check", [ref], options={"survey": survey_of(connection, ref)}, name=analysis_name(ref))
                 for ref in refs
             ]
         return self._queue_on_tables(tasks)
@@ -54,13 +100,13 @@ class AnalysingOperations(Area):
     def try_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> View:
         self._table_refs(source, [table])
         check_rules(text, RULES_NAME)
-        return self._table_view("trial", source=source, table=table, part=part, rules=text)
+        return views.ask(self.database, self.caller, TrialView(source, table, part, text))
 
     def view_suggestions(self, source: str, table: str, part: str | None = None) -> View:
         self._table_refs(source, [table])
         with self.database.read() as connection:  # they are kept until the table is analysed again
             last = connection.scalar(sa.select(sa.func.max(history.c.id)).filter_by(source=source, table=table))
-        return self._table_view("suggestions", keep=True, source=source, table=table, part=part, snapshot=last)
+        return views.ask(self.database, self.caller, SuggestionsView(source, table, part, last), keep=True)
 
     def view_rows(
         self, id: int, pick: Pick = "all", column: int = 0, entry: int = 0, start: int = 0, as_csv: bool = False
@@ -75,11 +121,8 @@ class AnalysingOperations(Area):
             picked = _picked(seen.result, pick, column, entry)
         except LookupError:
             raise NotFoundError(f"That {seen.kind} has no such entry.") from None
-        place = {"source": seen.source, "table": seen.table, "part": seen.part, "snapshot": id, "rules": rules}
-        return self._table_view("rows", keep=not as_csv, **place, pick=pick, **picked, start=start, as_csv=as_csv)
-
-    def _table_view(self, subject: str, *, keep: bool = False, **arguments: Any) -> View:
-        return views.ask(self.database, self.caller, Errand("view", {"subject": subject, **arguments}), keep=keep)
+        request = RowsView(seen.source, seen.table, seen.part, id, rules, pick, start, as_csv, **picked)
+        return views.ask(self.database, self.caller, request, keep=not as_csv)
 
     def _table_refs(self, source: str, tables: list[str]) -> list[TableRef]:
         if not 1 <= len(tables) <= MOST_TASKS:
@@ -92,38 +135,16 @@ class AnalysingOperations(Area):
 
     def _queue_on_tables(self, tasks: list[Task]) -> list[Run]:
         tasks = [replace(task, options={**task.options, "no_project": True}) for task in tasks]
-        rows = [run_row(str(task.name), task, self.caller.name, is_confined=True) for task in tasks]
         with self._changing() as connection:
-            named(connection, sources, tasks[0].tables[0].source)
-            queued = queue.enqueue(connection, rows, is_local=self.caller.is_local)
-            links = [
-                {**vars(ref), "kind": task.kind, "run": run.id}
-                for task, run in zip(tasks, queued, strict=True)
-                for ref in task.tables
-            ]
-            key: dict[str, Any] = {name: sa.bindparam(name) for name in ("source", "table", "kind")}
-            connection.execute(table_runs.delete().filter_by(**key), links)
-            connection.execute(table_runs.insert(), links)
-        return [as_model(Run, run) for run in queued]
-
-
-def _survey(connection: sa.Connection, ref: TableRef) -> dict[str, Any]:
-    """The table's rules, and what drift needs of its last whole profile; each by part."""
-    from assay.quality.baseline import BaselineTable
-
-    rules = connection.execute(sa.select(table_rules.c.part, table_rules.c.text).filter_by(**vars(ref)))
-    last = sa.select(sa.func.max(history.c.id)).filter_by(**vars(ref), is_sample=False).where(IS_PROFILE)
-    ids = last.group_by(history.c.part).correlate(None)
-    profiles = connection.execute(sa.select(history.c.part, history.c.result).where(history.c.id.in_(ids)))
-    baselines = {part or "": BaselineTable.model_validate(profile).model_dump() for part, profile in profiles}
-    return {"rules": dict(rules.all()), "baselines": baselines}
+            return queue.submit(connection, [TaskRequest(**vars(task)) for task in tasks], self.caller)
 
 
 def _picked(result: dict[str, Any], pick: Pick, column: int, entry: int) -> dict[str, Any]:
     if pick == "all":
         return {}
     if pick == "findings":
-        return {key: result[pick][entry][key] for key in ("column", "kind", "message")}
+        finding = result[pick][entry]
+        return {"column": finding["column"], "finding_kind": finding["kind"], "message": finding["message"]}
     if pick == "rules":
         return {"text": result[pick][entry]["name"]}
     profile = result["columns"][column]

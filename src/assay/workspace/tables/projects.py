@@ -8,11 +8,12 @@ from assay.errors import AssayError, unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.declaring import PAGE
-from assay.workspace.jobs.operations import check_rules
+from assay.workspace.documents import check_rules
 from assay.workspace.model import NotFoundError
 from assay.workspace.names import check_new_name
+from assay.workspace.places.locations import tables_of
+from assay.workspace.runs import schedules
 from assay.workspace.store.schema.tables import definitions, project_tables, projects, sources
-from assay.workspace.tables.locations import tables_of
 from assay.workspace.tables.model import Definition, Project, TableRef
 from assay.workspace.tables.names import pick_tables
 
@@ -35,6 +36,7 @@ class ProjectOperations(Area):
     def remove_project(self, name: str) -> None:
         with self._changing() as connection:
             old = {"description": named(connection, projects, name).description, **_contents(connection, name)}
+            schedules.remove(connection, self.caller.name, owner=f"project:{name}")
             connection.execute(projects.delete().where(projects.c.name == name))
             audit.record(connection, self.caller.name, "remove", f"project:{name}", old, None)
 

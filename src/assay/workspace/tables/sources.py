@@ -10,10 +10,11 @@ from assay.workspace.area import Area, as_model, named, page
 from assay.workspace.declaring import PAGE
 from assay.workspace.model import ConflictError
 from assay.workspace.names import check_new_name
-from assay.workspace.runs.requests import bounds_of
+from assay.workspace.places.bounds import bounds_of
+from assay.workspace.places.locations import full_location, stored_form, tables_of
+from assay.workspace.runs import schedules
 from assay.workspace.store.schema.groups import groups
 from assay.workspace.store.schema.tables import project_tables, sources
-from assay.workspace.tables.locations import full_location, stored_form, tables_of
 from assay.workspace.tables.model import Source
 
 _KEYS = ("description", "host", "location")
@@ -45,7 +46,7 @@ class SourceOperations(Area):
             audit.record(connection, self.caller.name, "set", f"source:{name}", self._audited(old), self._audited(row))
             reading = connection.execute(groups.select().filter_by(source=name)).all()
         if reading and old.location != row.location:  # only now, or a run might make the slot anew
-            from assay.workspace.groups.moving import release_slots_left_behind
+            from assay.workspace.groups.slots import release_slots_left_behind
 
             before = bounds.databases.get(name, old.location)
             slots = release_slots_left_behind(reading, before, full_location(self.database.home, row), bounds)
@@ -67,6 +68,7 @@ class SourceOperations(Area):
             lost: dict[str, list[str]] = {}
             for each in connection.execute(registered):
                 lost.setdefault(each.project, []).append(each.table)
+            schedules.remove(connection, self.caller.name, owner=f"source:{name}")
             connection.execute(sources.delete().where(sources.c.name == name))
             audit.record(connection, self.caller.name, "remove", f"source:{name}", old, None)
             for project, tables in lost.items():

@@ -12,7 +12,7 @@ from assay.api.profile import MOST_LISTED
 from assay.documents import Model, parse_document
 from assay.errors import AssayError, unknown_name
 from assay.sources import parse_sample
-from assay.workspace.tables.locations import refuse_passwords
+from assay.workspace.places.locations import refuse_passwords
 from assay.workspace.tables.model import TableRef, Task
 
 _GIVEN_RULES = "rules"

@@ -15,9 +15,12 @@ from assay.errors import AssayError
 from assay.jobs.host import Host
 from assay.report.text import counted
 from assay.results import now, to_plain, version
+from assay.runs import Records
 from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.model import ReadLog
-from assay.workspace.runs.orders import Bounds, Order, Outcome, Reporter, page_of, snapshot
+from assay.workspace.places.bounds import Bounds
+from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.tables.kinds import snapshot
 from assay.workspace.tables.model import TableRef, Task
 from assay.workspace.tables.names import full_name
 from assay.workspace.tables.task_options import ProfileTask
@@ -29,27 +32,29 @@ _STAGES = {"profile": 2, "check": 3, "keys": 2, "rules": 2}
 _FAILURES_TOLD = 5
 
 
-def run_task(task: Task, order: Order, host: Host, reporter: Reporter) -> Outcome:
+def run_task(task: Task, run: RunContext) -> Outcome:
     """It succeeds if every table was analysed. The verdict of a check is in its result."""
-    failures, bounds = Failures(), order.bounds
-    reading: Reading = {"sample": task.sample, "seed": task.seed, **order.reading(reporter)}
+    failures, bounds = Failures(), run.bounds
+    reading: Reading = {"sample": task.sample, "seed": task.seed, **run.reading}
     with read_context(reading) as context:
         tables = find_task_tables(task.tables, bounds, context, failures)
-        analysis = _Analysis(task, tables, context, reporter, failures)
-        result = analysis.result(bounds, host) if tables else None
+        analysis = _Analysis(task, tables, context, run, failures)
+        result = analysis.result(bounds, run.host) if tables else None
     for name, cause in failures.items():
-        reporter.log(f"Could not analyse {name}: {cause}")
+        run.log(f"Could not analyse {name}: {cause}")
     if result is None or not (plain := result.to_dict())["tables"]:
         raise AssayError(_told(task, failures))
     parts, kind = plain["tables"], "profile" if task.kind == "profile" else "check"
     rows, malformed = sum(part["rows"] for part in parts), sum(part["malformed"]["count"] for part in parts)
-    reporter.log(f"Analysed {counted(rows, 'row')} in {counted(len(parts), 'table')}")
+    run.log(f"Analysed {counted(rows, 'row')} in {counted(len(parts), 'table')}")
     named = {table.name: table for table in tables}
     kept = [] if task.kind == "keys" else [(named[part["name"]], part) for part in parts]
     snapshots = [*analysis.profiles, *(snapshot(table.ref, kind, part, table.part) for table, part in kept)]
-    records = {"succeeded": rows, "failed": 0, "malformed": malformed}
     error = _told(task, failures) if failures else None
-    return Outcome("failed" if failures else "succeeded", error, records, plain, page_of(result), snapshots)
+    passed = all(part["passed"] for part in parts) if task.kind in ("check", "rules") else None
+    if passed and failures:  # the tables that could not be analysed have no verdict
+        passed = None
+    return Outcome("failed" if failures else "succeeded", error, Records(rows, 0, malformed), plain, passed, snapshots)
 
 
 def _told(task: Task, failures: Failures) -> str:
@@ -66,21 +71,21 @@ class _Analysis:
     task: Task
     tables: list[TaskTable]
     context: ReadContext
-    reporter: Reporter
+    run: RunContext
     failures: Failures
     profiles: list[dict[str, Any]] = field(default_factory=list)
     """The snapshots that a check with the option `survey` makes besides its own."""
 
     def result(self, bounds: Bounds, host: Host) -> Report | None:
-        self.reporter.meter.expect(len(self.tables) * (2 if self.task.kind == "keys" else 1), _STAGES[self.task.kind])
+        self.run.meter.expect(len(self.tables) * (2 if self.task.kind == "keys" else 1), _STAGES[self.task.kind])
         if self.task.kind == "profile":
             return self._profile()
         return self._keys() if self.task.kind == "keys" else self._check(bounds, host)
 
     def _each(self, analyse: Callable[[TaskTable], Result]) -> Iterator[tuple[TaskTable, Result]]:
         for position, table in enumerate(self.tables):
-            self.reporter.meter.begin_part(position)
-            self.reporter.log(f"Reading {table.name}")
+            self.run.meter.begin_part(position)
+            self.run.log(f"Reading {table.name}")
             with self.failures.noting(table.name):
                 yield table, analyse(table)
 
@@ -153,7 +158,7 @@ class _Analysis:
 
     def _again(self, loaded: Loaded, position: int) -> Found:
         def read(log: ReadLog) -> Table:
-            self.reporter.meter.begin_part(len(self.tables) + position)
+            self.run.meter.begin_part(len(self.tables) + position)
             vars(log).update(vars(loaded.log), sample=loaded.sample, unnamed=[])
             return loaded.table
 

@@ -11,7 +11,7 @@ from assay.errors import AssayError, unknown_name
 from assay.sources import Found, ReadContext
 from assay.sources.locate import find_tables
 from assay.sources.names import table_name
-from assay.workspace.runs.orders import Bounds
+from assay.workspace.places.bounds import Bounds
 from assay.workspace.tables.model import TableRef
 from assay.workspace.tables.names import full_name
 

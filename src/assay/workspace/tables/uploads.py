@@ -14,11 +14,11 @@ from assay.workspace import audit
 from assay.workspace.area import Area, named
 from assay.workspace.model import ConflictError, NotFoundError
 from assay.workspace.names import check_new_name
+from assay.workspace.places.locations import stored_form
 from assay.workspace.runs import queue
 from assay.workspace.runs.orders import Outcome
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import history, sources, standings, table_rules, table_runs
-from assay.workspace.tables.locations import stored_form
 from assay.workspace.tables.model import TableRef
 from assay.workspace.tables.names import analysis_name
 from assay.workspace.tables.upload_versions import Version, Versions, copy_into

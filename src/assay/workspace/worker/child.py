@@ -8,24 +8,42 @@ import pkgutil
 import tempfile
 import threading
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from assay import memory, reach
 from assay.errors import AssayError
 from assay.leftovers import Journal
 from assay.shortages import shortage_behind, system_error
-from assay.workspace.runs.confinement import Confined, Unconfined, as_written
+from assay.workspace.places.confinement import Confined, Unconfined, as_written
+from assay.workspace.runs.kinds import KINDS, Order, request_class
 from assay.workspace.runs.meter import Meter
-from assay.workspace.runs.orders import ERRANDS, Errand, Order, Outcome, Reporter, Work
-from assay.workspace.tables.model import Task
+from assay.workspace.runs.orders import Outcome, RunContext
 
-_JOB_RUNNER = "assay.workspace.jobs.runs:run_job"
+if TYPE_CHECKING:
+    from assay.api.reading import Reading
+
+_REPORT_SECONDS = 0.25
+_LAST_FRAMES = 12
 _LONGEST_LINE = 4_000
+_PACKAGES = (
+    "api",
+    "quality",
+    "report",
+    "sources",
+    "values",
+    "ingest",
+    "matching",
+    "hub",
+    "jobs.steps",
+    "workspace.hubs",
+)
 
 
 class _Worker(reach.Supervisor):
-    """As its run sees it."""
+    """The worker, as a run sees it from its own process."""
 
     def __init__(self, channel: Connection, journal: Journal) -> None:
         self._channel, self._journal = channel, journal
@@ -59,16 +77,21 @@ def main(channel: Connection, journal: Journal) -> None:
         memory.allotted = memory.parse_size(order.limits.memory)
     if order.is_confined:
         os.chdir(journal.scratch)
-    folder = None if isinstance(order.work, Task) else order.work.folder
-    reach.current = host = (Confined if order.is_confined else Unconfined)(order.bounds, folder, order.uploads())
-    reach.supervisor = worker = _Worker(channel, journal)
+    request = order.request
+    host = (Confined if order.is_confined else Unconfined)(order.bounds, request.folder, request.uploads)
+    worker = _Worker(channel, journal)
+    reach.current = host
+    reach.supervisor = worker
 
-    meter = Meter(lambda percent, stage: worker.send("progress", percent, _storable(stage)), every=0.25)
-    reporter = Reporter(meter, lambda line: worker.send("log", _storable(line)))
+    meter = Meter(lambda percent, stage: worker.send("progress", percent, _storable(stage)), every=_REPORT_SECONDS)
+    reading: Reading = {"progress": meter, "memory": order.limits.memory}
+    if request.may_use_cluster:
+        reading |= {"engine": order.limits.engine, "spark_url": order.limits.spark_url}
+    run = RunContext(order.user, order.bounds, host, reading, meter, lambda line: worker.send("log", _storable(line)))
     try:
-        outcome = pkgutil.resolve_name(_runner(order.work))(order.work, order, host, reporter)
+        outcome = request.carry_out(run)
     except Exception as error:
-        outcome = Outcome("failed", _explanation(error, reporter))
+        outcome = Outcome("failed", _explanation(error, run.log))
     worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
 
 
@@ -80,29 +103,26 @@ def refuse(channel: int, error: Exception) -> None:
         worker.send(("end", Outcome("failed", _storable(f"Its process could not start. {cause}"))))
 
 
-def _explanation(error: Exception, reporter: Reporter) -> str:
+def _explanation(error: Exception, log: Callable[[str], None]) -> str:
     if shortage := shortage_behind(error):
         return str(shortage)
     if isinstance(error, AssayError):
         return str(error)
     if isinstance(error, OSError) and error.errno:
         return str(system_error(error))
-    reporter.log("".join(traceback.format_tb(error.__traceback__, -12)))  # its message may quote a sensitive value
+    log("".join(traceback.format_tb(error.__traceback__, -_LAST_FRAMES)))  # the message may quote a sensitive value
     return f"Assay met a fault of its own ({type(error).__name__}). Report it, with the log."
-
-
-def _runner(work: Work) -> str:
-    if isinstance(work, Errand):
-        return ERRANDS[work.kind]
-    return "assay.workspace.tables.task_runs:run_task" if isinstance(work, Task) else _JOB_RUNNER
 
 
 def _storable(text: str) -> str:
     return as_written(text).replace("\0", "\\x00")[:_LONGEST_LINE].encode(errors="backslashreplace").decode()
 
 
-def load_runner(kind: str) -> None:
-    pkgutil.resolve_name(_JOB_RUNNER if kind == "job" else ERRANDS[kind])
+def load_runners(wanted: str | None = None) -> None:
+    """Imports the requests and runners of one kind of run, or else of all."""
+    for kind, action in KINDS:
+        if wanted in (None, kind):
+            pkgutil.resolve_name(request_class(kind, action).runner)
 
 
 def warm_up() -> None:
@@ -111,22 +131,17 @@ def warm_up() -> None:
     So deltalake is left out, whose import starts one.
     """
     from assay.documents import Model
-    from assay.jobs import steps
-    from assay.report.page import compile_templates
     from assay.values.classes import CLASSES
     from assay.values.classes.model import compiled
     from assay.values.moments import compile_patterns
 
-    for package in (*map(importlib.import_module, _PACKAGES), steps):
+    for name in _PACKAGES:
+        package = importlib.import_module(f"assay.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             with contextlib.suppress(ImportError):  # it needs an extra, and will say so when it is used
                 importlib.import_module(module.name)
-    for name in (
-        "duckdb",
-        "assay.workspace.jobs.runs",
-        "assay.workspace.tables.task_runs",
-        "assay.workspace.runs.view_runner",
-    ):
+    load_runners()
+    for name in ("duckdb", "assay.workspace.hubs.extracts"):
         importlib.import_module(name)
     for driver in ("adbc_driver_postgresql.dbapi", "pymysql"):
         with contextlib.suppress(ImportError):
@@ -135,14 +150,7 @@ def warm_up() -> None:
     for model in models:
         model.model_rebuild(raise_errors=False)
         models += model.__subclasses__()
-    compile_templates()
     compile_patterns()
     for each in CLASSES.values():
         for shape in (each.shape, *(clue.shape for clue in each.clues if clue.shape)):
             compiled(shape)
-
-
-_PACKAGES = [
-    *(f"assay.{name}" for name in ("api", "quality", "report", "sources", "values", "ingest", "matching", "hub")),
-    *(runner.rpartition(".")[0] for runner in ERRANDS.values()),
-]

@@ -25,7 +25,7 @@ from assay.shortages import shortage_behind
 from assay.startup import tune_process
 
 JOURNALS = "running"
-"""A folder in the workspace's home."""
+"""The folder in the workspace's home where each run notes the files that must not outlast it."""
 EVERY_KIND = "*"
 _CLEARING_SECONDS = 10
 
@@ -54,9 +54,10 @@ class Child:
 
 class Launcher:
     def __init__(self, home: Path, ready_for: str = "") -> None:
-        """It loads what one kind of errand needs; or, which pays only for many runs, `EVERY_KIND` of run."""
+        """`ready_for` is the kind of run whose imports it loads ahead. `EVERY_KIND` pays only for many runs."""
         self._arguments = [str(home / JOURNALS), ready_for]
-        self._lock, self._has_launched = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._has_launched = False
         self._start()
 
     def launch(self) -> Child:
@@ -104,7 +105,7 @@ def _serve(control: socket.socket, journals: Path, ready_for: str) -> None:
         if ready_for == EVERY_KIND:
             child.warm_up()
         elif ready_for:
-            child.load_runner(ready_for)
+            child.load_runners(ready_for)
     except Exception as error:
         if not shortage_behind(error):  # each run will meet a lack of memory too, and report it as its error
             raise

@@ -13,10 +13,11 @@ import sqlalchemy as sa
 from assay.errors import AssayError
 from assay.files import already_written
 from assay.workspace.model import UnavailableError
+from assay.workspace.places.bounds import bounds_of
 from assay.workspace.runs import queue
+from assay.workspace.runs.kinds import Order, request_of
 from assay.workspace.runs.orders import Limits, Outcome
 from assay.workspace.runs.queue import CANCELLING, PUBLISHING, RENEWALS
-from assay.workspace.runs.requests import order_for
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.worker.launcher import Child, Launcher
@@ -29,7 +30,10 @@ class Attendant:
     def __init__(
         self, database: Database, run: sa.Row[Any], lease: float, stop: threading.Event, limits: Limits
     ) -> None:
-        self._database, self._run, self._lease, self._stop = database, run, lease, stop
+        self._database = database
+        self._run = run
+        self._lease = lease
+        self._stop = stop
         self._held = queue.held(run.id, run.worker)
         self._limits = limits
         self._started = self._renewed = time.monotonic()
@@ -52,9 +56,13 @@ class Attendant:
                 self._end(outcome)
 
     def _in_process(self, launcher: Launcher) -> Outcome | None:
-        order, child = order_for(self._database, self._run), launcher.launch()
+        run = self._run
+        request = request_of(run).for_process(self._database)
+        # The sources are as they are now, so one that was removed while the run waited is out of its reach.
+        order = Order(request, run.user, bounds_of(self._database), run.request["is_confined"], self._limits)
+        child = launcher.launch()
         try:
-            child.channel.send(dataclasses.replace(order, limits=self._limits))
+            child.channel.send(order)
             return self._follow(child)
         except (EOFError, ConnectionError):
             status = child.end()
@@ -65,7 +73,7 @@ class Attendant:
         return Outcome("failed", f"Its process {cause}.")
 
     def _follow(self, child: Child) -> Outcome | None:
-        """None if the run is no longer this worker's."""
+        """Handles the process's messages until the run ends. Returns None if the run is no longer this worker's."""
         turn_ends = time.monotonic() + _TURN_SECONDS
         while True:
             wants_to_publish = False
@@ -97,7 +105,9 @@ class Attendant:
         return "Its worker was stopped. Submit it again." if self._stop.is_set() else None
 
     def _report(self, wants_to_publish: bool) -> sa.Row[Any] | None:
-        state, now = sa.select(runs.c.closing).where(self._held), time.monotonic()
+        """Stores the run's news and renews its lease. Returns its `closing`, or None if it is no longer held."""
+        state = sa.select(runs.c.closing).where(self._held)
+        now = time.monotonic()
         if not (wants_to_publish or self._lines or self._news or now - self._renewed > self._lease / RENEWALS):
             with self._database.read() as connection:
                 return connection.execute(state).first()
@@ -106,7 +116,9 @@ class Attendant:
             if queue.renew(connection, self._held, self._lease, **self._news, **closing):
                 queue.log(connection, self._run.id, self._lines)
             row = connection.execute(state).first()
-        self._lines, self._news, self._renewed = [], {}, now
+        self._lines = []
+        self._news = {}
+        self._renewed = now
         return row
 
     def _end(self, outcome: Outcome) -> None:

@@ -10,13 +10,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 from assay import leftovers, locks
 from assay.memory import default_memory
+from assay.workspace.groups import overdue
 from assay.workspace.model import UnavailableError
 from assay.workspace.runs import mail, queue, scheduler
 from assay.workspace.runs.model import Run
+from assay.workspace.runs.operations import RunOperations
 from assay.workspace.runs.orders import Limits, Outcome
 from assay.workspace.runs.queue import LEASE_SECONDS, RENEWALS
 from assay.workspace.store.database import Database
@@ -24,14 +25,13 @@ from assay.workspace.store.schema.runs import runs as run_rows
 from assay.workspace.worker.launcher import EVERY_KIND, JOURNALS, Launcher
 from assay.workspace.worker.supervisor import Attendant
 
-if TYPE_CHECKING:
-    from assay.workspace.service import Service
-
 _COMMANDS = "commands"
 """A folder in the workspace's home. A command that carries out runs holds a lock on the file of its name."""
 _LOOK_SECONDS = 0.2
 _CHORE_SECONDS = 1.0
 _GRACE_SECONDS = 3.0
+_FEW_RUNS = 3
+"""For more runs than this, it pays to load every import once, ahead of them."""
 _NO_LIMITS = Limits()
 _log = logging.getLogger(__name__)
 
@@ -49,10 +49,16 @@ class Worker:
             check_engine(limits.engine, limits.spark_url)
         share = f"{default_memory(processes=slots + 1) // 10**6}MB"  # views have one more slot
         self._limits = dataclasses.replace(limits, memory=limits.memory or share)
-        self._database, self._slots, self._lease, self._name = database, slots, lease, _new_name()
-        self._stopping, self._abandoning, self._woken = threading.Event(), threading.Event(), threading.Event()
+        self._database = database
+        self._slots = slots
+        self._lease = lease
+        self._name = _new_name()
+        self._stopping = threading.Event()
+        self._abandoning = threading.Event()
+        self._woken = threading.Event()
         self._attendants: dict[threading.Thread, int] = {}
         self._loops: list[threading.Thread] = []
+        self._mail_loops: list[threading.Thread] = []
         self._launcher: Launcher | None = None
 
     def start(self) -> None:
@@ -63,8 +69,8 @@ class Worker:
         self._loops = [
             _repeat(self._take_runs, self._stopping, _LOOK_SECONDS, self._woken),
             _repeat(self._do_chores, self._stopping, min(_CHORE_SECONDS, self._lease / 2)),
-            _repeat(self._send_mail, self._stopping, _CHORE_SECONDS),
         ]
+        self._mail_loops = [_repeat(self._send_mail, self._stopping, _CHORE_SECONDS)]
 
     def wake(self) -> None:
         """Says that a run was queued, which saves waiting for the next look."""
@@ -75,9 +81,9 @@ class Worker:
         self._stopping.set()
         self.wake()
         deadline = time.monotonic() + _GRACE_SECONDS
-        for thread in self._loops[:2]:
+        for thread in self._loops:
             thread.join()
-        for thread in (*self._attendants, *self._loops):
+        for thread in (*self._attendants, *self._mail_loops):  # a mail server may never answer
             thread.join(max(deadline - time.monotonic(), 0))
         self._abandoning.set()
         for thread in list(self._attendants):
@@ -114,20 +120,22 @@ class Worker:
             self.wake()
 
     def _send_mail(self) -> None:
-        while not self._stopping.is_set() and mail.send_next(self._database):
+        while not self._stopping.is_set() and (mail.send_next(self._database) or overdue.send_next(self._database)):
             pass
 
 
 def run_here(
-    service: "Service", runs: Sequence[Run], launcher: Launcher | None = None, *, lease: float = LEASE_SECONDS
+    service: RunOperations, runs: Sequence[Run], launcher: Launcher | None = None, *, lease: float = LEASE_SECONDS
 ) -> list[Run]:
     """Carries out the runs that a local command has just submitted, in order, and gives them as they ended.
 
     The command may have started their `launcher` already.
     """
-    database, name, ids = service.database, _new_name(), [run.id for run in runs]
+    database = service.database
+    name = _new_name()
+    ids = [run.id for run in runs]
     leftovers.sweep(database.home / JOURNALS)
-    launcher = launcher or Launcher(database.home, EVERY_KIND if len(ids) > 3 else "")
+    launcher = launcher or Launcher(database.home, EVERY_KIND if len(ids) > _FEW_RUNS else "")
     with (
         contextlib.closing(launcher),
         _present(database, name),
@@ -144,8 +152,10 @@ def run_here(
 
 @contextlib.contextmanager
 def _present(database: Database, name: str) -> Iterator[None]:
+    """Holds the lock that shows this command to be alive."""
     _reap_commands(database, name)
-    (folder := database.home / _COMMANDS).mkdir(mode=0o700, exist_ok=True)
+    folder = database.home / _COMMANDS
+    folder.mkdir(mode=0o700, exist_ok=True)
     with (folder / name).open("xb", buffering=0) as file:
         locks.lock(file)
         file.write(b".")
@@ -156,7 +166,7 @@ def _present(database: Database, name: str) -> Iterator[None]:
 
 
 def _reap_commands(database: Database, own: str) -> None:
-    """A command's lock goes with it, so its runs need not wait until their leases have run out."""
+    """Fails the runs of commands that have died, whose locks are free, without waiting for their leases."""
     for path in (database.home / _COMMANDS).glob("*"):
         if path.name == own:  # on NFS, a process gets a lock that it holds, and then loses both
             continue
@@ -177,7 +187,8 @@ def _reserved(database: Database, name: str, ids: list[int], lease: float) -> It
             queue.renew(connection, waiting, lease, worker=name)
         _reap_commands(database, name)  # one that these wait for
 
-    renewing = _repeat(renew, done := threading.Event(), lease / RENEWALS)
+    done = threading.Event()
+    renewing = _repeat(renew, done, lease / RENEWALS)
     try:
         yield
     finally:
@@ -190,6 +201,8 @@ def _reserved(database: Database, name: str, ids: list[int], lease: float) -> It
 def _repeat(
     work: Callable[[], None], stop: threading.Event, seconds: float, early: threading.Event | None = None
 ) -> threading.Thread:
+    """Starts a thread that calls `work` every few seconds, or when `early` is set. A lasting fault is logged once."""
+
     def loop() -> None:
         last_trouble = None
         while not stop.is_set():
@@ -200,7 +213,8 @@ def _repeat(
                 last_trouble = None
             except Exception as error:
                 if str(error) != last_trouble:
-                    _log.error("%s", last_trouble := str(error), exc_info=not isinstance(error, UnavailableError))
+                    last_trouble = str(error)
+                    _log.error("%s", last_trouble, exc_info=not isinstance(error, UnavailableError))
             (early or stop).wait(seconds)
 
     thread = threading.Thread(target=loop, daemon=True)

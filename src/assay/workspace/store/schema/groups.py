@@ -31,27 +31,10 @@ groups = sa.Table(
     required("is_overdue_told", sa.Boolean, False),
 )
 
-group_schedules = sa.Table(
-    "group_schedules",
-    metadata,
-    key("job"),  # GROUP/STEP, which is no stored job's name. From here to `stopped`, it is a table like `schedules`.
-    required("cron"),
-    sa.Column("after", sa.Text),
-    required("timezone"),
-    required("user"),
-    required("is_local", sa.Boolean, False),
-    required("notify", JSON),
-    sa.Column("next", Moment),
-    sa.Column("stopped", sa.Text),
-    part_of("group", "groups.name"),
-    required("step"),
-)
-
 group_runs = sa.Table(
     "group_runs",
     metadata,
     part_of("run", "runs.id", primary_key=True),
     part_of("group", "groups.name"),
-    required("writes", sa.Boolean),  # those of one group that do take turns
     sa.Index(None, "group", "run"),
 )

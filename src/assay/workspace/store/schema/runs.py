@@ -19,7 +19,15 @@ jobs = sa.Table(
 schedules = sa.Table(
     "schedules",
     metadata,
-    part_of("job", "jobs.name", primary_key=True),
+    key("name"),  # a job's, or GROUP/STEP, project:NAME, source:NAME or run:ID
+    required("subject"),  # what it was set for, such as job:NAME or group:NAME
+    sa.Column("owner", sa.Text),  # what its request works on; the schedule is removed with that
+    required("kind"),
+    required("action"),
+    required("request", JSON),
+    required("run_name"),
+    sa.Column("lock", sa.Text),
+    required("position", sa.Integer, 0),  # the order in which those that are due together fire
     required("cron"),
     sa.Column("after", sa.Text),  # instead of a cron line: a job, or GROUP/switch
     required("timezone"),
@@ -27,14 +35,18 @@ schedules = sa.Table(
     required("is_local", sa.Boolean, False),
     required("notify", JSON),
     sa.Column("next", Moment),
-    sa.Column("stopped", sa.Text),
+    sa.Column("stopped", sa.Text),  # why it can no longer fire
+    required("paused", sa.Boolean, False),
 )
 
 runs = numbered(
     "runs",
     required("name"),
     required("kind"),
+    sa.Column("action", sa.Text, nullable=False, server_default=""),  # with `kind`, it says which request this is
+    sa.Column("lock", sa.Text),  # runs that have the same one take turns
     required("status", default="queued"),
+    sa.Column("passed", sa.Boolean),
     required("progress", sa.Integer, 0),
     required("stage", default=""),
     required("user"),
@@ -42,7 +54,7 @@ runs = numbered(
     required("request", JSON),
     sa.Column("notify", JSON),
     sa.Column("project", sa.Text),
-    sa.Column("firing", sa.Text),  # a schedule's job and time, so that each fires once
+    sa.Column("firing", sa.Text),  # a schedule's name and time, so that each fires once
     sa.Column("worker", sa.Text),
     sa.Column("lease_ends", Moment),
     sa.Column("closing", sa.Text),
@@ -69,10 +81,9 @@ run_results = sa.Table(
     metadata,
     part_of("run", "runs.id", primary_key=True),
     required("result", JSON),
-    required("report"),
 )
 
 views = sa.Table(
     "views", metadata, key("digest"), required("run", ID), required("ends", Moment), sa.Column("result", JSON)
 )
-"""A result is kept here and not with its run, which it outlasts."""
+"""A view's result is kept here and not with its run, because it outlasts the run."""

@@ -10,7 +10,7 @@ from assay.ingest.capture.postgres import is_same_database
 from assay.ingest.sourcing import slot_name
 from assay.sources.databases.urls import parse_url
 from assay.workspace.groups.definition import has_slot, parsed, stored_copy
-from assay.workspace.runs.orders import Bounds
+from assay.workspace.places.bounds import Bounds
 
 
 def release_slots_left_behind(groups: Sequence[Any], old: str, new: str, bounds: Bounds) -> dict[str, str]:

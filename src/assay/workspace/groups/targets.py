@@ -12,22 +12,12 @@ from typing import TYPE_CHECKING
 from assay.errors import AssayError
 from assay.ingest.model import Copy
 from assay.workspace.model import NotAllowedError, NotFoundError
-from assay.workspace.runs.orders import Bounds
+from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.published import is_bucket, target_of
 
 if TYPE_CHECKING:
     from assay.ingest.group import Group
-    from assay.workspace.runs.confinement import Unconfined
-
-OWN_FOLDERS = "ingest"
-"""In the workspace's home."""
-
-
-def target_of(home: Path, group: str, stored: str | None) -> str:
-    return stored or str(home / OWN_FOLDERS / group)
-
-
-def is_bucket(target: str | None) -> bool:
-    return bool(target and target.startswith("s3://"))
+    from assay.workspace.places.confinement import Unconfined
 
 
 def overlap(target: str, other: str) -> bool:

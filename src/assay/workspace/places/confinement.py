@@ -12,10 +12,10 @@ from assay.hub.places import default_work
 from assay.jobs.host import LocalHost, is_url
 from assay.reach import Reach, registered
 from assay.sources.databases.urls import may_hold_password
-from assay.workspace.groups.published import is_table, published_location
 from assay.workspace.model import NotAllowedError
-from assay.workspace.runs.orders import Bounds
-from assay.workspace.tables.locations import named_location
+from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.locations import named_location
+from assay.workspace.places.published import is_table, published_location
 
 _DATABASE_FILE = re.compile(r"(?i)((?:sqlite|duckdb)[^:/]*:///)([^?]*).*", re.DOTALL)
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
@@ -71,6 +71,8 @@ class Unconfined(Reach):
 
 class Confined(Unconfined):
     """Only registered sources, and nothing of the workspace's own. It may also read what table groups publish."""
+
+    is_confined = True
 
     def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
         self._bounds = bounds
@@ -136,13 +138,13 @@ class Confined(Unconfined):
             raise self._outside(source)
         self._admit_parts(source, _side_links(real))
         if os.path.isdir(real / "_delta_log"):  # noqa: PTH112 - it never raises
-            from assay.workspace.runs.delta_files import files_of
+            from assay.workspace.places.delta_files import files_of
 
             self._admit_parts(source, files_of(real))
 
     def _admit_published(self, folder: Path) -> None:
         """Readers get in here, while `allows` keeps writers out. Each table of a whole copy is admitted in its turn."""
-        from assay.workspace.runs.delta_files import files_of
+        from assay.workspace.places.delta_files import files_of
 
         parts = () if folder in self._copies else map(_real, files_of(folder))
         if not all(part and part.is_relative_to(folder) for part in parts):

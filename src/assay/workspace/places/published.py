@@ -7,8 +7,18 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from assay.errors import AssayError
-from assay.workspace.groups.places import is_bucket, target_of
 from assay.workspace.store.schema.groups import groups
+
+OWN_FOLDERS = "ingest"
+"""The folder in the workspace's home that holds the copies of groups without a target."""
+
+
+def target_of(home: Path, group: str, stored: str | None) -> str:
+    return stored or str(home / OWN_FOLDERS / group)
+
+
+def is_bucket(target: str | None) -> bool:
+    return bool(target and target.startswith("s3://"))
 
 
 def copies_of(connection: sa.Connection, home: Path) -> dict[str, str]:

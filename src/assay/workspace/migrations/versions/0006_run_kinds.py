@@ -1,0 +1,138 @@
+"""Gives every kind of run a typed request, a verdict and a lock, and puts all schedules into one table.
+
+A run's page is no longer stored, since it is drawn from the run's result.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0006"
+down_revision = "0005"
+
+NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+MOMENT = sa.DateTime(timezone=True)
+CYCLE = ["cdc", "merge", "switch"]
+SCHEDULED = [*CYCLE, "ingest", "expire", "export"]
+AT_ONCE = 200
+
+runs = sa.table(
+    "runs",
+    *map(sa.column, ["id", "name", "kind", "action", "lock", "project", "status"]),
+    sa.column("passed", sa.Boolean),
+    sa.column("request", sa.JSON),
+)
+results = sa.table("run_results", sa.column("run"), sa.column("result", sa.JSON))
+
+
+def upgrade() -> None:
+    op.add_column("runs", sa.Column("action", sa.Text, nullable=False, server_default=""))
+    op.add_column("runs", sa.Column("lock", sa.Text))
+    op.add_column("runs", sa.Column("passed", sa.Boolean))
+    op.drop_column("run_results", "report")
+    op.drop_column("group_runs", "writes")
+    _convert_runs(op.get_bind())
+    _merge_schedules(op.get_bind())
+
+
+def _convert_runs(connection: sa.Connection) -> None:
+    query = sa.select(runs, results.c.result).outerjoin(results, results.c.run == runs.c.id)
+    last = 0
+    while rows := connection.execute(query.where(runs.c.id > last).order_by(runs.c.id).limit(AT_ONCE)).all():
+        connection.execute(runs.update().where(runs.c.id == sa.bindparam("this")), list(map(_converted, rows)))
+        last = rows[-1].id
+
+
+def _converted(run: Any) -> dict[str, Any]:
+    old = run.request["work"]
+    is_trusted = not run.request["is_confined"]
+    action, lock = "", None
+    if run.kind == "job":
+        work = {**old, "job": run.name, "is_trusted": is_trusted}
+    elif run.kind == "ingest":
+        work = dict(old["arguments"])
+        action = work.pop("action")
+        if action != "suggest":
+            group = run.name.partition("/")[0]
+            work |= {**work["group"], "group": group, "files": old["files"], "is_trusted": is_trusted}
+            lock = None if action == "verify" else f"group:{group}"
+    elif run.kind == "hub":
+        work = {**old["arguments"], "hub": old["arguments"]["hub"] or "", "start": old["start"]}
+        action = work.pop("action")
+        del work["user"]
+    elif run.kind == "view":
+        work = dict(old["arguments"])
+        action = work.pop("subject")
+        if action == "preview":
+            work["files"] = old["files"]
+        if "kind" in work:
+            work["finding_kind"] = work.pop("kind")
+    else:
+        work = {**old, "project": run.project, "is_trusted": is_trusted}
+    passed = _verdict(run, action, work) if run.result else None
+    return {"this": run.id, "action": action, "lock": lock, "passed": passed, "request": {**run.request, "work": work}}
+
+
+def _verdict(run: Any, action: str, work: dict[str, Any]) -> bool | None:
+    result = run.result
+    if run.kind == "job":
+        verdicts = [step["passed"] for step in result["results"] if step["use"] == "check" or not step["passed"]]
+        return all(verdicts) if verdicts else None
+    if run.kind in ("check", "rules") or action == "verify":
+        has_passed = all(table["passed"] for table in result["tables"] if not table.get("error"))
+        return None if has_passed and run.status != "succeeded" else has_passed  # some table was not judged
+    if action == "run" and (result["breaches"] or (work["files"] and result["switch"])):
+        return not result["breaches"]
+    return None
+
+
+def _merge_schedules(connection: sa.Connection) -> None:
+    timing = [
+        *map(sa.column, ["cron", "after", "timezone", "user", "stopped"]),
+        sa.column("is_local", sa.Boolean),
+        sa.column("notify", sa.JSON),
+        sa.column("next", MOMENT),
+    ]
+    rows = []
+    for table in ("schedules", "group_schedules"):
+        for old in connection.execute(sa.select(sa.column("job"), *timing).select_from(sa.table(table))).all():
+            settings = {column.name: getattr(old, column.name) for column in timing}
+            rows.append({"name": old.job, "run_name": old.job, "paused": False, **settings, **_scheduled(old.job)})
+        op.drop_table(table)
+    schedules = op.create_table(
+        "schedules",
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("request", sa.JSON, nullable=False),
+        sa.Column("run_name", sa.Text, nullable=False),
+        sa.Column("lock", sa.Text),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("cron", sa.Text, nullable=False),
+        sa.Column("after", sa.Text),
+        sa.Column("timezone", sa.Text, nullable=False),
+        sa.Column("user", sa.Text, nullable=False),
+        sa.Column("is_local", sa.Boolean, nullable=False),
+        sa.Column("notify", sa.JSON, nullable=False),
+        sa.Column("next", MOMENT),
+        sa.Column("stopped", sa.Text),
+        sa.Column("paused", sa.Boolean, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_schedules"),
+    )
+    op.bulk_insert(schedules, rows)
+
+
+def _scheduled(name: str) -> dict[str, Any]:
+    """Returns the columns that say what the schedule of a job, or of GROUP/STEP, queues."""
+    group, _, step = name.partition("/")
+    work: dict[str, Any]
+    if step:
+        owner, work = f"group:{group}", {"group": group, "steps": CYCLE if step == "ingest" else [step]}
+        columns = {"kind": "ingest", "action": "run", "lock": owner, "position": SCHEDULED.index(step)}
+    else:
+        owner, work = f"job:{name}", {"job": name}
+        columns = {"kind": "job", "action": "", "lock": None, "position": 0}
+    return {**columns, "subject": owner, "owner": owner, "request": {"work": work, "is_confined": True}}
