@@ -35,7 +35,7 @@ def locate(source: str, folder: Path | None) -> str:
 
 
 def _registered(source: str) -> str:
-    """Any user of a server may have written a table's own rules, so they get no more reach when a command tests them."""
+    """A server's users write a table's own rules, so these must reach no further when a local command tests them."""
     if ".." not in Path(source).parts:
         location = reach.current.named(source) or (source if Path(source).is_absolute() else None)
         if location and reach.current.source_at(location):
