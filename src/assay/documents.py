@@ -17,7 +17,7 @@ from assay.errors import AssayError, unknown_name
 MOST_BYTES = 4 << 20
 MOST_LEVELS = 40
 MOST_VALUES = 500_000
-"""With aliases expanded."""
+"""Aliases count with all that they stand for, since a few of them can stand for billions of values."""
 
 Text = Annotated[str, pydantic.WithJsonSchema({"type": ["string", "number", "boolean"]})]
 """Editors take `010` for a number, and must not mark it as a mistake."""
@@ -53,7 +53,7 @@ class Items(list[Any]):
 
 
 class MistakeError(ValueError):
-    """For validators to raise. `key` names the entry at fault, so that the message can give its line."""
+    """A validator raises this. `key` names the entry at fault, so that the message can give its line."""
 
     def __init__(self, message: object, key: str = "") -> None:
         super().__init__(str(message))
@@ -65,7 +65,7 @@ class Model(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
     UNREAD: ClassVar[frozenset[str]] = frozenset()
-    """Keys that are allowed, and left out."""
+    """The keys that a document may have, although the model ignores them."""
     _line: int = 1
 
     @property
@@ -96,7 +96,7 @@ class Model(pydantic.BaseModel):
 
 
 def one_or_more(given: Any) -> Any:
-    """For a list that may be written as its only entry."""
+    """A validator for a list that may be written as its only entry: `id` for `[id]`."""
     return [given] if isinstance(given, str) else given
 
 
@@ -105,6 +105,8 @@ Loaded = TypeVar("Loaded", bound=Model)
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed YAML file. Its `root` is made of `Entries`, `Items`, text and None."""
+
     path: Path
     content: bytes
     root: Any
@@ -113,35 +115,44 @@ class Document:
         return _error(self.path, line, message, name)
 
     def as_model(self, model: type[Loaded], name: str | None = None) -> Loaded:
+        """Validates the document. An error gives the line at fault, and the name of the nearest entry that has one."""
         try:
             return model.model_validate(self.root)
         except pydantic.ValidationError as invalid:
             problem = invalid.errors()[0]
         cause = problem.get("ctx", {}).get("error")
-        node, line, key = self.root, getattr(self.root, "line", 1), "The file"
+        node = self.root
+        line = getattr(node, "line", 1)
+        subject = "The file"
         for step in (*problem["loc"], getattr(cause, "key", "")):
             if step in getattr(node, "lines", ()):  # the other steps name the member of a union
-                node, line = node[step], node.lines[step]
-                key = repr(step) if isinstance(step, str) else f"An entry of {key}"
+                line = node.lines[step]
+                node = node[step]
+                subject = repr(step) if isinstance(step, str) else f"An entry of {subject}"
                 if isinstance(node, Entries) and isinstance(node.get("name"), str):
                     name = node["name"]
-        match problem["type"]:
-            case "value_error":
-                message = str(cause)
-            case "missing":
-                message = f"The key {problem['loc'][-1]!r} is missing."
-            case "too_long":
-                message = f"{key} takes at most {problem['ctx']['max_length']:,} entries."
-            case kind if kind in _EXPECTED:
-                message = f"{key} takes {_EXPECTED[kind]}."
-            case _:
-                message = f"{key} {problem['msg'].removeprefix('Input ')}."
-        raise self.error(line, message, name)
+        raise self.error(line, _message(problem, subject), name)
+
+
+def _message(problem: Mapping[str, Any], subject: str) -> str:
+    """Rewords one of pydantic's errors for someone who writes YAML."""
+    match problem["type"]:
+        case "value_error":
+            return str(problem["ctx"]["error"])
+        case "missing":
+            return f"The key {problem['loc'][-1]!r} is missing."
+        case "too_long":
+            return f"{subject} takes at most {problem['ctx']['max_length']:,} entries."
+        case kind if kind in _EXPECTED:
+            return f"{subject} takes {_EXPECTED[kind]}."
+        case _:
+            return f"{subject} {problem['msg'].removeprefix('Input ')}."
 
 
 def read_small_file(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
+    """Reads a user's file whole, within the run's limits."""
     try:
-        with path.open("rb") as file:
+        with reach.open_file(path) as file:
             content = file.read(most_bytes + 1)
     except OSError as error:
         raise AssayError(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -161,7 +172,9 @@ def parse_document(content: bytes, path: Path) -> Document:
     try:
         return Document(path, content, _Builder(path, yaml.parse(content, yaml.CBaseLoader)).root())
     except yaml.MarkedYAMLError as error:
-        mark = (error.context_mark if "end of stream" in str(error.problem) else None) or error.problem_mark
+        mark = error.problem_mark
+        if error.context_mark and "end of stream" in str(error.problem):  # the line that opened a quote is more use
+            mark = error.context_mark
         problem = f"This is not valid YAML: {error.problem}. Indent evenly, with spaces. {_QUOTE_HINT}"
         raise _error(path, mark.line + 1 if mark else 1, problem) from None
     except yaml.YAMLError:
@@ -169,11 +182,12 @@ def parse_document(content: bytes, path: Path) -> Document:
 
 
 def _error(path: Path, line: int, message: object, name: str | None = None) -> AssayError:
-    return AssayError(f"{path}, line {line}{f', in {name!r}' if name else ''}: {message}")
+    within = f", in {name!r}" if name else ""
+    return AssayError(f"{path}, line {line}{within}: {message}")
 
 
 class _Builder:
-    """Builds from the parser's events, so that each limit holds before the cost of passing it is paid."""
+    """Builds a document from the parser's events, so that a limit is checked before the cost of passing it is paid."""
 
     def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
         self._path, self._events = path, events
@@ -185,9 +199,10 @@ class _Builder:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
                 node = self._node(event, 0)
-                if root is not None and node is not None:
+                if root is None:
+                    root = node
+                elif node is not None:
                     raise self._refusal(event, "A second document starts here. Remove the --- before it.")
-                root = root if node is None else node
         if root is None:
             raise AssayError(f"{self._path} is empty.")
         return root
@@ -210,8 +225,10 @@ class _Builder:
             raise self._refusal(event, "YAML tags are not supported. Put text that starts with ! in 'single quotes'.")
         if isinstance(event, yaml.ScalarEvent):
             node = event.value if event.value or event.style else None
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = self._items(level)
         else:
-            node = self._items(level) if isinstance(event, yaml.SequenceStartEvent) else self._entries(event, level)
+            node = self._entries(event, level)
         if event.anchor:
             self._anchors[event.anchor] = node, self._values - before
         return node
@@ -229,9 +246,11 @@ class _Builder:
         return items
 
     def _entries(self, start: yaml.Event, level: int) -> Entries:
-        entries, merged = Entries(_line_of(start)), []
+        entries = Entries(_line_of(start))
+        merged = []
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key, value = self._node(event, level + 1), self._node(next(self._events), level + 1)
+            key = self._node(event, level + 1)
+            value = self._node(next(self._events), level + 1)
             if not isinstance(key, str):
                 raise self._refusal(event, f"A key must be plain text. {_QUOTE_HINT}")
             if key in entries:

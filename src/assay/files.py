@@ -1,6 +1,7 @@
 """Output files appear whole or not at all."""
 
 import contextlib
+import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +11,9 @@ from assay import reach
 from assay.errors import AssayError
 from assay.leftovers import Journal
 from assay.shortages import shortage_behind
+
+_NAME_CHARACTERS_KEPT = 40
+"""A temporary name keeps the end of its output's, which tells the format, and must stay within the system's limit."""
 
 
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] = ()) -> None:
@@ -25,34 +29,41 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[object] =
 
 
 def check_not_input(path: Path, inputs: Iterable[object]) -> None:
+    """Refuses an output that would replace an input, or become a part of an input's folder of Parquet files."""
     for source in inputs:
-        with contextlib.suppress(OSError, TypeError, ValueError):  # one of the two is no file
-            is_part = path.suffix == ".parquet" and path.resolve().is_relative_to(Path(source).resolve())  # type: ignore[arg-type]
-            if is_part or path.samefile(source):  # type: ignore[arg-type]
+        if not isinstance(source, str | os.PathLike):
+            continue
+        with contextlib.suppress(OSError, ValueError):  # one of the two is no file
+            is_part = path.suffix == ".parquet" and path.resolve().is_relative_to(Path(source).resolve())
+            if is_part or path.samefile(source):
                 raise AssayError(f"{path} is also an input, and would be lost. Give the output another name.")
 
 
 def check_distinct(paths: Iterable[Path | None]) -> None:
     resolved = [path.resolve() for path in paths if path]
-    if repeated := next((path for path in resolved if resolved.count(path) > 1), None):
-        raise AssayError(f"Two outputs would both be written to {repeated}. Give each a name of its own.")
+    for path in resolved:
+        if resolved.count(path) > 1:
+            raise AssayError(f"Two outputs would both be written to {path}. Give each a name of its own.")
 
 
 @contextlib.contextmanager
 def replacing(path: Path, *, is_new: bool = False) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` once the block has ended well.
+    """Yields a path to write to, which takes the place of `path` once the block has ended well.
 
     `is_new` is for a file that others add to, such as a database: one that they have made meanwhile is kept.
     """
     target = path.resolve()
-    aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-40:]}")
+    aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-_NAME_CHARACTERS_KEPT:]}")
     try:
         with _removed_afterwards(aside):
             aside.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, aside)
             yield aside
-            (_place_new if is_new else Path.replace)(aside, target)
+            if is_new:
+                _place_new(aside, target)
+            else:
+                aside.replace(target)
             reach.supervisor.note_published(str(target))
     except OSError as error:
         raise AssayError(f"Cannot write {path}: {error.strerror or error}.") from None
@@ -84,9 +95,9 @@ def write_texts(texts: Mapping[Path, str]) -> None:
 
 
 def already_written(outputs: Iterable[str]) -> str:
-    """The end of an error that came between one output and the next."""
+    """Returns the sentence that ends an error which came after some outputs had taken their places."""
     names = ", ".join(outputs)
-    return names and f" Already written: {names}."
+    return f" Already written: {names}." if names else ""
 
 
 def _place_new(aside: Path, target: Path) -> None:

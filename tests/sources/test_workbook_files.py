@@ -242,13 +242,14 @@ def test_a_full_disk_is_an_error_of_the_system_with_nothing_printed():
     program = """
 import pathlib, pyarrow
 from assay.engine import open_engine
-from assay.sources.model import Stream
+from assay.sources.model import CsvStyle, Output, Stream
 from assay.sources.stored import Stored
-from assay.sources.workbook.writer import write_workbook
+from assay.sources.workbook.writer import write
 rows = pyarrow.record_batch({"a": ["x"]})
 with open_engine() as engine:
     try:
-        write_workbook(pathlib.Path("/dev/full"), Stream(rows.schema, iter([rows])), [Stored()], ["a"], engine)
+        stream = Stream(rows.schema, iter([rows]))
+        write(Output(pathlib.Path("/dev/full"), stream, [Stored()], ["a"], CsvStyle()), engine)
     except OSError as error:
         print(error.strerror)
 """

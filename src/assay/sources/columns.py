@@ -36,7 +36,7 @@ def plain_schema(schema: pa.Schema) -> pa.Schema:
 
 
 def plain_fields(declared: pa.Schema) -> pa.Schema:
-    """`plain_schema`, under the names that a table's columns get."""
+    """Returns the `plain_schema`, under the names that a table's columns get."""
     schema = plain_schema(declared)
     return pa.schema(zip(unique_names(schema.names), schema.types, strict=True))
 
@@ -47,7 +47,7 @@ def plain_batch(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def stored_forms(schema: pa.Schema) -> dict[str, Stored]:
-    """What `plain_schema` leaves out, under the names that the table's columns get."""
+    """Returns what `plain_schema` leaves out, under the names that the table's columns get."""
 
     def leaves(fields: Iterable[pa.Field], above: tuple[str, ...]) -> Iterator[Stored]:
         for field in fields:
@@ -62,6 +62,7 @@ def stored_forms(schema: pa.Schema) -> dict[str, Stored]:
 
 
 def is_plain(kind: pa.DataType) -> bool:
+    """Whether a `Table` can hold this type as it is."""
     return bool(
         pa.types.is_string(kind)
         or pa.types.is_boolean(kind)
@@ -85,7 +86,7 @@ def _flattened(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
 
 
 def _decoded(values: pa.Array) -> pa.Array:
-    """The same values without the outermost encodings and wrappers."""
+    """Returns the same values without the outermost encodings and wrappers."""
     kind = values.type
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name == "arrow.uuid":
@@ -139,6 +140,7 @@ def _hex(values: pa.Array) -> pa.Array:
 
 
 def _seconds(ticks: pa.Array, unit: str) -> pa.Array:
+    """Spells ticks as seconds, without needless zeros: 1500 milliseconds are `1.5`."""
     if not (digits := _TICK_DIGITS[unit]):
         return ticks.cast(pa.string())
     padded = pc.utf8_zero_fill(ticks.cast(pa.string()), digits + 2)
@@ -153,7 +155,7 @@ def _interval(values: pa.Array) -> pa.Array:
 
 
 def _json(values: pa.Array) -> pa.Array:
-    """Compact JSON text, and null for null."""
+    """Spells values as compact JSON. A null stays null."""
     if _is_variant(values.type):
         return _variant_json(values, values.field("metadata"))
     values = _decoded(values)
@@ -177,9 +179,9 @@ def _json(values: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(kind) or pa.types.is_date32(kind):
         words = as_text(values)
         text = pc.if_else(pc.ends_with(words, "infinity"), words, text)
-    is_bare = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
     if pa.types.is_floating(kind):
         return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Infinity")
+    is_bare = pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind)
     return text if is_bare else json_strings(text)
 
 
@@ -188,6 +190,7 @@ def _member(values: pa.Array) -> pa.Array:
 
 
 def _listed(lists: pa.Array, items: pa.Array) -> pa.Array:
+    """Joins the items of each list with commas. `items` has the texts of all the lists, one after another."""
     offsets = np.append(0, np.cumsum(as_numpy(pc.list_value_length(lists).fill_null(0))))
     return _with_nulls_of(lists, pc.binary_join(pa.LargeListArray.from_arrays(from_numpy(offsets), items), ","))
 
@@ -224,7 +227,7 @@ def _variant_json(group: pa.Array, metadata: pa.Array) -> pa.Array:
 
 
 def _unquoted(text: pa.Array) -> pa.Array:
-    """JSON values as cells: a string without its quotes and escapes, and null for `null`."""
+    """Turns JSON values into cells: a string loses its quotes and escapes, and `null` becomes null."""
     is_string = pc.starts_with(text, '"').fill_null(False)
     strings = json.loads(f"[{','.join(text.filter(is_string).to_pylist())}]")
     cells = pc.replace_with_mask(text, is_string, pa.array(strings, pa.string()))
@@ -232,7 +235,7 @@ def _unquoted(text: pa.Array) -> pa.Array:
 
 
 def json_strings(text: pa.Array) -> pa.Array:
-    """In quotes and with escapes; null for null."""
+    """Spells texts as JSON strings, with quotes and escapes. A null stays null."""
     data = text_buffers(text)[1]
     escapes = {"\\": "\\\\", '"': '\\"'} | {chr(code): _CONTROLS[chr(code)] for code in np.unique(data[data < 32])}
     for character, escape in escapes.items():

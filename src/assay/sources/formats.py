@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from assay import reach
+from assay.sources.databases.kinds import KINDS, DatabaseKind
 from assay.sources.model import Found, ReadContext
+from assay.sources.paths import first_bytes
 
 _MAGIC_BYTES = 64
 
@@ -26,7 +27,7 @@ class Format:
     magic: bytes | None = None
     """A pattern for the first bytes of a file."""
     writer: str = ""
-    """The module whose `write(path, rows, forms, style, engine)` writes a table, and returns notes for the user."""
+    """The module whose `write(output, engine)` writes a table, and returns notes for the user."""
     output_suffixes: tuple[str, ...] = ()
     is_grid: bool = False
     """Its cells stand in lines under a header, if there is one. It has no null, and writes that as an empty cell."""
@@ -92,39 +93,22 @@ JSON = Format(
     output_suffixes=(".json",),
     has_own_numbers=True,
 )
-SQLITE = Format(
-    "sqlite",
-    "SQLite",
-    reader="assay.sources.databases.sqlite.reader",
-    suffixes=(".sqlite", ".sqlite3", ".db"),
-    magic=rb"SQLite format 3\x00",
-    has_named_tables=True,
-    needs_local_file=True,
-)
-DUCKDB = Format(
-    "duckdb",
-    "DuckDB",
-    reader="assay.sources.databases.duckdb.reader",
-    suffixes=(".duckdb",),
-    magic=rb"(?s).{8}DUCK..\x00\x00",
-    has_named_tables=True,
-    needs_local_file=True,
-)
 FRAME = Format("frame", "data frame", reader="assay.sources.frames")
-ALL = (
-    CSV,
-    WORKBOOK,
-    WEB_PAGE,
-    PARQUET,
-    DELTA,
-    JSON_LINES,
-    JSON,
-    SQLITE,
-    DUCKDB,
-    FRAME,
-    Format("postgresql", "PostgreSQL"),
-    Format("mysql", "MySQL"),
-)
+
+
+def _of_database(kind: DatabaseKind) -> Format:
+    return Format(
+        kind.name,
+        kind.title,
+        reader=f"assay.sources.databases.{kind.name}.reader",
+        suffixes=kind.suffixes,
+        magic=kind.signature,
+        has_named_tables=True,
+        needs_local_file=True,
+    )
+
+
+ALL = (CSV, WORKBOOK, WEB_PAGE, PARQUET, DELTA, JSON_LINES, JSON, FRAME, *map(_of_database, KINDS))
 
 
 def named(name: str) -> Format:
@@ -144,8 +128,7 @@ def of_file(path: Path) -> Format | None:
     """Returns the format of a binary file, or None for text. A file that is yet to be written goes by its suffix."""
     if not path.is_file() or not path.stat().st_size:
         return by_suffix(path.suffix)
-    with reach.open_file(path) as file:
-        return by_content(file.read(_MAGIC_BYTES))
+    return by_content(first_bytes(path, _MAGIC_BYTES))
 
 
 def of_output(path: Path) -> Format:

@@ -53,13 +53,15 @@ def _from_polars(frame: Any) -> Any:
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    index = frame.index
-    levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    # Unnamed whole numbers are row positions, which filtering and sorting leave behind.
-    kept = [level for level in levels if level.name is not None or (len(level) and level.dtype.kind not in "iu")]
-    columns = [("index" if level.name is None else level.name, level.to_series()) for level in kept]
-    # `set_index(drop=False)` leaves the same values in both places.
-    columns = [(name, values) for name, values in columns if not _repeats_column(frame, name, values)]
+    columns = []
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        # Unnamed whole numbers are row positions, which filtering and sorting leave behind.
+        if level.name is None and (not len(level) or level.dtype.kind in "iu"):
+            continue
+        name = "index" if level.name is None else level.name
+        values = level.to_series()
+        if not _repeats_column(frame, name, values):  # as `set_index(drop=False)` leaves it
+            columns.append((name, values))
     columns += frame.items()
     return pa.table([_from_series(values) for _, values in columns], names=[_label(name) for name, _ in columns])
 
@@ -91,7 +93,8 @@ def _is_of_one_type(series: Any) -> bool:
     """Arrow would force a mix into one type: a timestamp among dates loses its time, and text among bytes its type."""
     if series.dtype != object:
         return True
-    types = set(map(type, values := series.dropna()))
+    values = series.dropna()
+    types = set(map(type, values))
     if types == {datetime.datetime}:  # one without a zone would be taken for UTC
         return len({value.tzinfo is None for value in values}) == 1
     return len(types) <= 1 and sys.modules["pandas"].Timestamp not in types

@@ -13,7 +13,7 @@ MAX_UNPACKED_RATIO = 500
 """A compressed file may unpack to this many times its size, or to `ALWAYS_UNPACKED_BYTES` if that is more."""
 ALWAYS_UNPACKED_BYTES = 256 << 20
 MAX_DECODED_RATIO = 100_000
-"""The same for the values of a Parquet file, in which a run of equal ones takes next to no room."""
+"""The ratio for the decoded values of a Parquet file, in which a run of equal values takes next to no room."""
 
 
 def check_columns(name: str, columns: int) -> None:

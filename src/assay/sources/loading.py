@@ -1,9 +1,9 @@
-"""From the sources that a user names to tables that are ready for analysis."""
+"""Turns the sources that a user names into tables that are ready for analysis."""
 
 import dataclasses
 import fnmatch
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 import pyarrow as pa
@@ -20,9 +20,11 @@ from assay.sources.settings import find_with_settings
 from assay.sources.stored import Stored, all_calculated
 from assay.values.buffers import is_blank
 
+_MOST_NAMED = 10
+
 
 def find_all(sources: Iterable[object], context: ReadContext) -> list[Found]:
-    """The tables that `--table` picks, each with a name of its own. No rows are read."""
+    """Lists the tables that `--table` picks, each with a name of its own. It reads no rows."""
     tables = [found for source in sources for found in find_with_settings(source, context)]
     if not tables:
         raise AssayError("The source holds no tables.")
@@ -42,12 +44,11 @@ def _is_picked(found: Found, pattern: str) -> bool:
 
 
 def _longer_name(found: Found) -> str:
+    """Tells apart tables of one name: `2024/sales.csv` for a file, and `shop.sales` for a table inside one."""
     path = PurePath(found.location)
-    return (
-        f"{path.parent.name}/{path.name}".lstrip("/")
-        if path.name.startswith(found.name)
-        else f"{path.stem}.{found.name}"
-    )
+    if path.name.startswith(found.name):
+        return f"{path.parent.name}/{path.name}".lstrip("/")
+    return f"{path.stem}.{found.name}"
 
 
 def load(
@@ -57,7 +58,7 @@ def load(
     *,
     counted: bool = False,
 ) -> Loaded:
-    """`check_schema` may refuse the table as soon as its columns are known.
+    """Reads a whole table. `check_schema` may refuse the table as soon as its columns are known.
 
     Say `counted` if the columns will be counted. Those with few values are then held as codes.
     """
@@ -74,35 +75,42 @@ def load(
 
 
 def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Table:
-    """The columns are final. The rows are read now only where the columns or a random sample depend on them."""
-    rows, sample, engine = found.read(log), context.options.sample, context.engine
+    """Opens a table, with its final columns. Its rows are read now only if those or a random sample depend on them."""
+    engine, sample = context.engine, context.options.sample
+    rows = found.read(log)
     if isinstance(rows, Stream):
         log.stored = log.stored or stored_forms(rows.schema)
         rows = _with_unique_names(plain_stream(rows))
     limits.check_columns(found.name, len(rows.schema))
-    if sample and sample.method != "random":
+    random_sample = sample if sample and sample.method == "random" else None
+    if sample and not random_sample:
         batches = rows.batches if isinstance(rows, Stream) else rows.head(sample.size * (sample.step or 1)).stream()
         rows = Stream(rows.schema, leading_rows(batches, sample))
-    is_random = sample is not None and sample.method == "random"
     if isinstance(rows, Stream):
-        if not is_random and not log.unnamed:
+        if not random_sample and not log.unnamed:
             return rows
         rows = engine.load(rows.schema, rows.batches)
-    return _without_margins(engine, random_rows(engine, rows, sample) if sample and is_random else rows, log)
+    if random_sample:
+        rows = random_rows(engine, rows, random_sample)
+    return _without_margins(engine, rows, log)
 
 
 def find_one(source: object, context: ReadContext) -> Found:
-    first, *others = find_all([source], context)
-    if others:
-        names = ", ".join(found.name for found in [first, *others[:9]]) + (", ..." if len(others) > 9 else "")
-        raise AssayError(f"The source holds {len(others) + 1} tables ({names}). Pick one with --table.")
-    return first
+    tables = find_all([source], context)
+    if len(tables) > 1:
+        names = _listed([found.name for found in tables], len(tables))
+        raise AssayError(f"The source holds {len(tables)} tables ({names}). Pick one with --table.")
+    return tables[0]
+
+
+def _listed(items: Sequence[object], total: int) -> str:
+    return ", ".join(map(str, items[:_MOST_NAMED])) + (", ..." if total > _MOST_NAMED else "")
 
 
 def refuse_malformed(name: str, log: ReadLog, allowed: int) -> None:
-    """For whatever writes rows out: a malformed row would be missing from the output."""
+    """Call it before rows are written out, since a malformed row would be missing from the output."""
     if (count := log.malformed.count) > allowed:
-        lines = ", ".join(map(str, log.malformed.lines[:10])) + (", ..." if count > 10 else "")
+        lines = _listed(log.malformed.lines, count)
         raise AssayError(
             f"{name} has {count:,} malformed {'row, on line' if count == 1 else 'rows, on lines'} {lines}. "
             f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count} "
@@ -111,7 +119,7 @@ def refuse_malformed(name: str, log: ReadLog, allowed: int) -> None:
 
 
 def refuse_uncalculated(table: Table, stored: Mapping[str, Stored]) -> None:
-    """For whatever keeps a table's values: a formula that has no stored result has none to keep."""
+    """Call it before a table's values are stored, since a formula that was never calculated has no value."""
     if names := [name for name in table.names if stored.get(name, Stored()).has_uncalculated]:
         for _ in all_calculated(table.batches(names), [stored[name] for name in names]):
             pass

@@ -1,52 +1,29 @@
 """Works out what a SOURCE is, and which reader it needs."""
 
 import codecs
+import collections
 import contextlib
 import dataclasses
 import glob
-import importlib
-import itertools
 import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import BinaryIO, NoReturn
 
 from assay import reach
 from assay.errors import AssayError
 from assay.shortages import spilling
+from assay.sources import formats
 from assay.sources.databases.urls import may_hold_password
+from assay.sources.formats import Format
 from assay.sources.model import Found, ReadContext, ReadLog
-from assay.sources.names import AnyPath, table_name, without_compression
+from assay.sources.names import table_name, without_compression
+from assay.sources.paths import AnyPath, first_bytes, is_in_reach, open_binary
 from assay.sources.text import compression_of, utf8_chunks
 
-_READERS = {
-    "delimited": "csv.reader",
-    "json": "json.reader",
-    "workbook": "workbook.reader",
-    "parquet": "parquet.reader",
-    "delta": "parquet.delta",
-    "frames": "frames",
-    "databases": "databases.registry",
-    "sqlite": "databases.sqlite.reader",
-    "duckdb": "databases.duckdb.reader",
-}
-_READER_BY_SUFFIX = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson", ".geojson"], "json"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".sqlite", ".sqlite3", ".db"], "sqlite"),
-    ".duckdb": "duckdb",
-}
-_READER_BY_CONTENT = {
-    rb"PAR1[\x00-\x1f]": "parquet",
-    rb"SQLite format 3\x00": "sqlite",
-    rb"(?s).{8}DUCK..\x00\x00": "duckdb",
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbook",
-}
 _NO_TABLES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
     rb"%PDF-": "a PDF document",
@@ -58,41 +35,44 @@ _MARKUP = re.compile(
 )
 _MARKUP_SEARCH_BYTES = 64 << 10
 _XML_SPREADSHEET = re.compile(rb"<(\w+:)?Workbook\s")
-_NAMED, _FOLDERS_SEARCHED = 10, 50
+_JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*,))')
+_WILDCARD = re.compile(r"[*?]")
+_TABLES_NAMED = 10
+_FOLDERS_SEARCHED = 50
 
 
 def find_tables(source: object, context: ReadContext) -> list[Found]:
+    """Lists the tables of a path, a pattern, a URL, a registered name, `-` or a data frame. It reads no rows."""
     if isinstance(source, Found):
         return [source]
     if not isinstance(source, str | os.PathLike):
-        return _find_with("frames", source, context)
+        return formats.FRAME.find(source, context)
     text = os.fspath(source)
     reach.current.admit(text)
     if re.match(r"(?i)s3a?://", text):
         return _on_s3(text, context)
     if re.match(r"[\w+:]{2,}://", text):
-        return _find_with("databases", text, context)
+        from assay.sources.databases import registry
+
+        return registry.find(text, context)
     if text == "-":
         if sys.stdin.isatty():
             raise AssayError("The source - reads standard input, but nothing is piped in.")
         return _in_copy(sys.stdin.buffer, "stdin", "stdin", context)
-    path = Path(text).expanduser()
-    if text and path.exists():  # before patterns: a file's name may hold brackets
-        return _at_path(path, context)
-    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))] if text else []  # noqa: PTH207
-    matches = [match for match in matches if reach.current.allows(match.parent)]
-    if not matches and (registered := reach.readable(text)):
+    return _on_disk(text, context)
+
+
+def _on_disk(text: str, context: ReadContext) -> list[Found]:
+    if text:  # an empty path would be the current folder
+        path = Path(text).expanduser()
+        if path.exists():  # before patterns, since a file's name may hold brackets
+            return _at_path(path, context)
+        matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if allowed := [match for match in matches if is_in_reach(match.parent)]:
+            return _in_matches(allowed, context)
+    if registered := reach.readable(text):
         return find_tables(registered, context)
-    if not matches:
-        missing = f"No file matches {text}." if re.search(r"[*?]", text) else _not_found(text)
-        raise AssayError(f"{missing} {reach.current.advice()}".strip())
-    return _in_matches(matches, context)
-
-
-def _in_matches(matches: Sequence[AnyPath], context: ReadContext) -> list[Found]:
-    return [
-        found for match in matches if match.is_file() or _is_one_table(match) for found in _among_others(match, context)
-    ]
+    raise AssayError(f"{_not_found(text)} {reach.current.advice()}".strip())
 
 
 def _on_s3(url: str, context: ReadContext) -> list[Found]:
@@ -109,36 +89,36 @@ def _on_s3(url: str, context: ReadContext) -> list[Found]:
 
 
 def _not_found(text: str) -> str:
+    if _WILDCARD.search(text):
+        return f"No file matches {text}."
     if may_hold_password(text):
         return "The source is neither a file nor a URL. Write a database as postgresql://user@host/name."
     return f"There is no file or folder {text}."
 
 
-def _find_with(reader: str, source: object, context: ReadContext) -> list[Found]:
-    """Readers are imported on demand, so that a command pays only for the one it uses."""
-    module = _READERS[reader]
-    found: list[Found] = importlib.import_module(f"assay.sources.{module}").find(source, context)
-    return found
+def _in_matches(matches: Iterable[AnyPath], context: ReadContext) -> list[Found]:
+    tables = (match for match in matches if match.is_file() or _format_of_folder(match))
+    return [found for path in tables for found in _among_others(path, context)]
 
 
 def _at_path(path: AnyPath, context: ReadContext) -> list[Found]:
-    if isinstance(path, Path):
+    if isinstance(path, Path):  # before it is looked at, so that an error tells nothing of what is out of reach
         reach.current.admit(path)
     if path.is_dir():
         return _in_folder(path, context)
-    if path.is_file():
-        reader = _reader_of(path, context)
-        if isinstance(path, Path) or reader in ("delimited", "json", "parquet"):
-            return _find_with(reader, path, context)
-        with path.open("rb") as file:  # the other readers' libraries open the file themselves
+    if not path.is_file():
+        name = PurePath(path.name).stem
+        with open_binary(path) as pipe:
+            return _in_copy(pipe, name, name, context)
+    format = _format_of_file(path, context)
+    if format.needs_local_file and not isinstance(path, Path):
+        with open_binary(path) as file:
             return _in_copy(file, path.name, str(path), context)
-    name = PurePath(path.name).stem
-    with path.open("rb") as pipe:
-        return _in_copy(pipe, name, name, context)
+    return format.find(path, context)
 
 
 def _in_copy(source: BinaryIO, name: str, location: str, context: ReadContext) -> list[Found]:
-    """Only this machine has the copy, so it is read here."""
+    """Copies a stream to a temporary file. Only this machine has that file, so a cluster does not read it."""
     copy = context.engine.scratch_path() / name
     copy.parent.mkdir()
     with spilling(), copy.open("wb") as file:
@@ -147,12 +127,14 @@ def _in_copy(source: BinaryIO, name: str, location: str, context: ReadContext) -
     return [dataclasses.replace(found, location=location) for found in _at_path(copy, here)]
 
 
-def _is_one_table(folder: AnyPath) -> str | None:
-    """The reader of a folder whose files are parts of one table."""
-    from assay.sources.parquet import delta
-    from assay.sources.parquet import reader as parquet
+def _format_of_folder(folder: AnyPath) -> Format | None:
+    """Returns the format of a folder whose files are parts of one table, and None for any other folder."""
+    from assay.sources.parquet.delta import is_delta
+    from assay.sources.parquet.reader import is_dataset
 
-    return "delta" if delta.is_delta(folder) else "parquet" if parquet.is_dataset(folder) else None
+    if is_delta(folder):
+        return formats.DELTA
+    return formats.PARQUET if is_dataset(folder) else None
 
 
 def is_hidden(entry: AnyPath) -> bool:
@@ -160,48 +142,53 @@ def is_hidden(entry: AnyPath) -> bool:
 
 
 def holds_tables(entry: AnyPath) -> bool:
-    """Whether a folder's entry counts among its tables. No file is opened."""
-    return bool(_is_one_table(entry)) if entry.is_dir() else _suffix(entry) in _READER_BY_SUFFIX
+    """Whether a folder's entry counts among its tables. A file counts by its name alone."""
+    return bool(_format_of_folder(entry) if entry.is_dir() else formats.by_suffix(_suffix(entry)))
 
 
 def _in_folder(folder: AnyPath, context: ReadContext) -> list[Found]:
-    if reader := _is_one_table(folder):
-        return _find_with(reader, folder, context)
-    entries: list[AnyPath] = [entry for entry in folder.iterdir() if not is_hidden(entry) and holds_tables(entry)]
-    entries.sort(key=lambda entry: entry.name)
-    if not entries and (below := _tables_below(folder)):
-        names = ", ".join("/".join(each.parts[len(folder.parts) :]) for each in below[:_NAMED])
-        raise AssayError(
-            f"The folder {folder} holds no tables itself, but its subfolders do: {names}"
-            f"{', ...' if below[_NAMED:] else '.'} Add one to the source after a slash, as in {below[0]}."
-        )
-    if not entries:
+    if format := _format_of_folder(folder):
+        return format.find(folder, context)
+    if entries := list(filter(holds_tables, _visible_entries(folder))):
+        return [found for entry in entries for found in _among_others(entry, context)]
+    below = _tables_below(folder)
+    if not below:
         raise AssayError(
             f"The folder {folder} holds no tables. For subfolders or other endings, use a pattern: '{folder}/**/*.txt'."
         )
-    return [found for entry in entries for found in _among_others(entry, context)]
+    names = ", ".join("/".join(each.parts[len(folder.parts) :]) for each in below[:_TABLES_NAMED])
+    end = ", ..." if len(below) > _TABLES_NAMED else "."
+    raise AssayError(
+        f"The folder {folder} holds no tables itself, but its subfolders do: {names}{end} "
+        f"Add one to the source after a slash, as in {below[0]}."
+    )
+
+
+def _visible_entries(folder: AnyPath) -> list[AnyPath]:
+    entries: list[AnyPath] = [entry for entry in folder.iterdir() if not is_hidden(entry)]
+    return sorted(entries, key=lambda entry: entry.name)
 
 
 def _tables_below(folder: AnyPath) -> list[AnyPath]:
-    """The nearest few, for a message."""
-    folders, tables = [folder], list[AnyPath]()
-    for parent in itertools.islice(folders, _FOLDERS_SEARCHED):
+    """Returns the nearest few tables in the subfolders, for a message."""
+    waiting = collections.deque([folder])
+    tables: list[AnyPath] = []
+    for _ in range(_FOLDERS_SEARCHED):
+        if not waiting:
+            break
         with contextlib.suppress(OSError):
-            entries: list[AnyPath] = list(parent.iterdir())
-            for entry in sorted(entries, key=lambda entry: entry.name):
-                if is_hidden(entry) or (isinstance(entry, Path) and not reach.current.allows(entry)):
-                    continue
+            for entry in filter(is_in_reach, _visible_entries(waiting.popleft())):
                 if holds_tables(entry):
                     tables.append(entry)
                 elif entry.is_dir():
-                    folders.append(entry)
-                if len(tables) > _NAMED:
+                    waiting.append(entry)
+                if len(tables) > _TABLES_NAMED:
                     return tables
     return tables
 
 
 def _among_others(path: AnyPath, context: ReadContext) -> list[Found]:
-    """A file that cannot be read stops the work only if `--table` picks it."""
+    """Lists the tables of one file among several. If it cannot be read, that stops the work only once it is picked."""
     try:
         return _at_path(path, context)
     except AssayError as error:
@@ -217,26 +204,34 @@ def _suffix(path: AnyPath) -> str:
     return without_compression(path).suffix.lower()
 
 
-def _by_content(start: bytes) -> str | None:
-    return next((reader for magic, reader in _READER_BY_CONTENT.items() if re.match(magic, start)), None)
-
-
 def format_of(path: Path) -> str | None:
-    """The reader that a binary file needs, or will need once it has been written."""
-    if not path.is_file() or not path.stat().st_size:
-        return _READER_BY_SUFFIX.get(path.suffix.lower())
-    with path.open("rb") as file:
-        return _by_content(file.read(64))
+    format = formats.of_file(path)
+    if format is formats.WORKBOOK:
+        return "workbook"
+    return format.name if format else None
 
 
-def _no_table_but_markup(path: AnyPath) -> AssayError:
-    return AssayError(f"{path.name} is not a table: it is an HTML or XML document.")
+def _format_of_file(path: AnyPath, context: ReadContext) -> Format:
+    """The content decides before the name does, since many an `.xls` export is tab-separated text."""
+    start = first_bytes(path, _MARKUP_SEARCH_BYTES)
+    _refuse_other_files(path, start)
+    if format := formats.by_content(start):
+        return format
+    by_name = formats.by_suffix(_suffix(path))
+    if by_name is None:
+        return _format_of_text(path, context, may_be_web_page=False)
+    if by_name in (formats.CSV, formats.JSON):
+        if _MARKUP.match(start.removeprefix(codecs.BOM_UTF8)):
+            raise _no_table_but_markup(path)  # such as the error page that a download gave
+        return by_name
+    if compression_of(start):
+        raise AssayError(f"{path.name} is compressed, which only CSV and JSON files may be. Unpack it first.")
+    if by_name is formats.WORKBOOK:
+        return _format_of_text(path, context, may_be_web_page=True)
+    return by_name  # whose reader will say how the file is damaged
 
 
-def _reader_of(path: AnyPath, context: ReadContext) -> str:
-    """The content decides before the name does: many an `.xls` export is tab-separated text."""
-    with path.open("rb") as file:
-        start = file.read(_MARKUP_SEARCH_BYTES)
+def _refuse_other_files(path: AnyPath, start: bytes) -> None:
     if not start:
         raise AssayError(f"{path.name} is not a table: it is empty.")
     for magic, description in _NO_TABLES.items():
@@ -244,22 +239,18 @@ def _reader_of(path: AnyPath, context: ReadContext) -> str:
             raise AssayError(f"{path.name} is not a table: it is {description}.")
     if _suffix(path) == ".zip":
         raise AssayError(f"{path.name} is an archive. Unpack it first.")
-    if reader := _by_content(start):
-        return reader
-    reader = _READER_BY_SUFFIX.get(_suffix(path))
-    if reader in ("delimited", "json"):
-        if _MARKUP.match(start.removeprefix(codecs.BOM_UTF8)):
-            raise _no_table_but_markup(path)  # such as the error page that a download gave
-        return reader
-    if reader and compression_of(start):
-        raise AssayError(f"{path.name} is compressed, which only CSV and JSON files may be. Unpack it first.")
-    if reader and reader != "workbook":
-        return reader  # which names the damage
+
+
+def _format_of_text(path: AnyPath, context: ReadContext, *, may_be_web_page: bool) -> Format:
     text = next(utf8_chunks(path, context, ReadLog()), b"")
-    if _MARKUP.match(text, 0, _MARKUP_SEARCH_BYTES):
-        if _XML_SPREADSHEET.search(text, 0, _MARKUP_SEARCH_BYTES):
-            raise AssayError(f"{path.name} is in Excel's XML format of 2003. Open it, and save it as xlsx or CSV.")
-        if reader != "workbook":
-            raise _no_table_but_markup(path)
-        return "workbook.web_page"
-    return "json" if re.match(rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*,))', text) else "delimited"
+    if not _MARKUP.match(text, 0, _MARKUP_SEARCH_BYTES):
+        return formats.JSON if _JSON_START.match(text) else formats.CSV
+    if _XML_SPREADSHEET.search(text, 0, _MARKUP_SEARCH_BYTES):
+        raise AssayError(f"{path.name} is in Excel's XML format of 2003. Open it, and save it as xlsx or CSV.")
+    if not may_be_web_page:
+        raise _no_table_but_markup(path)
+    return formats.WEB_PAGE
+
+
+def _no_table_but_markup(path: AnyPath) -> AssayError:
+    return AssayError(f"{path.name} is not a table: it is an HTML or XML document.")

@@ -1,14 +1,16 @@
-"""What users say about reading, and what readers say back."""
+"""What readers and writers are given, and what they give back."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
 
 from assay.engine import Engine, Table
 from assay.progress import Progress
-from assay.sources.names import AnyPath
+from assay.sources.names import without_compression
+from assay.sources.paths import AnyPath
 from assay.sources.stored import Stored
 
 LINES_LISTED = 1_000
@@ -16,24 +18,26 @@ LINES_LISTED = 1_000
 
 @dataclass(frozen=True)
 class Sample:
+    """Which rows to take, as `--sample` says."""
+
     method: Literal["sequential", "every_nth", "random"]
     size: int
     step: int | None = None
     seed: int | None = None
     percent: float | None = None
-    """Of the rows: a second limit on a random sample."""
+    """A random sample takes at most this share of the rows."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None means: detect it."""
+    """What the user says about reading. An option that is None is detected from the file."""
 
     tables: tuple[str, ...] = ()
     delimiter: str | None = None
     quote: str = '"'
-    """Empty if cells are never quoted."""
+    """It is empty if cells are never quoted."""
     escape: str | None = None
-    """Empty if there is none."""
+    """The character that makes the next one plain text. It is empty if the file has none."""
     keep_lone_escapes: bool = False
     """The escape is plain text, unless a quote or another escape follows it."""
     fit_rows: bool = False
@@ -63,6 +67,7 @@ class Lines:
         self.lines = sorted([*self.lines, *added])[:LINES_LISTED]
 
     def merge(self, other: "Lines", shift: int) -> None:
+        """Adds the lines of a later part of the file, whose numbers are too low by `shift`."""
         self.add(line + shift for line in other.lines)
         self.count += other.count - len(other.lines)
 
@@ -72,7 +77,7 @@ class Reading:
     """How a table was read."""
 
     format: str = ""
-    """csv, xlsx, html, json, jsonl, parquet, delta, sqlite, duckdb, postgresql, mysql or frame."""
+    """The name of an entry in `formats.ALL`, such as `csv`."""
     compression: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
@@ -109,7 +114,7 @@ class ReadLog:
     """Set by a reader whose rows are a sample already."""
     registered: RegisteredTable | None = None
     stored: dict[str, Stored] = field(default_factory=dict)
-    """By column. It is complete as soon as the columns are known."""
+    """How the source stores each column, by its name. It is complete as soon as the columns are known."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +150,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Described:
-    """How every result says which table it is about."""
+    """The fields with which every result says which table it is about."""
 
     name: str
     source: str
@@ -168,7 +173,7 @@ class Loaded:
     sample: Sample | None
 
     def description(self) -> dict[str, Any]:
-        """The fields of `Described`."""
+        """Returns the fields of `Described`, as keywords for a result."""
         return {
             "name": self.name,
             "source": self.location,
@@ -179,3 +184,43 @@ class Loaded:
             "skipped": self.log.skipped,
             "notes": self.log.notes,
         }
+
+
+@dataclass(frozen=True)
+class CsvStyle:
+    """How to write a delimited file."""
+
+    delimiter: str = ","
+    byte_order_mark: bool = False
+    for_people: bool = False
+    """Whether to put an apostrophe before text that a spreadsheet would run as a formula."""
+    quote: str = '"'
+    escape: str = ""
+    """Without an escape character, a quote inside quotes is doubled."""
+    quote_all: bool = False
+    header: bool | None = None
+    """Whether to write a header. By default there is one, unless all columns come from a file that had none."""
+    encoding: str = "utf-8"
+    is_delimiter_chosen: bool = False
+    """Whether the user named the delimiter. If not, a .tsv file gets tabs."""
+
+    @classmethod
+    def like(cls, source: Loaded) -> "CsvStyle":
+        """Keeps a .csv file's delimiter, and any file's semicolons, which go with decimal commas."""
+        reading = source.log.reading
+        is_kept = reading.delimiter == ";" or without_compression(Path(source.location)).suffix.lower() == ".csv"
+        # Excel needs the mark to recognise UTF-8.
+        return cls((is_kept and reading.delimiter) or ",", byte_order_mark=reading.encoding not in (None, "utf-8"))
+
+
+@dataclass(frozen=True)
+class Output:
+    """A table for a format's writer to write."""
+
+    path: Path
+    rows: Stream
+    forms: list[Stored]
+    """How the source stored each column."""
+    header: list[str] | None
+    """The cells of the header, for formats that have one."""
+    style: CsvStyle

@@ -1,18 +1,15 @@
 """Names for tables and columns."""
 
 from collections.abc import Iterable
-from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, TypeAlias
+from pathlib import PurePath
 
-if TYPE_CHECKING:
-    from assay.sources.s3 import S3Path
+from assay.sources.paths import AnyPath
 
-AnyPath: TypeAlias = "Path | S3Path"
 COMPRESSION_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
 
 
 def without_compression(path: AnyPath) -> PurePath:
-    """Its name."""
+    """Returns the file's name without a suffix for compression: `sales.csv` for `sales.csv.gz`."""
     name = PurePath(path.name)
     return name.with_suffix("") if name.suffix.lower() in COMPRESSION_SUFFIXES else name
 

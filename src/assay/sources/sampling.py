@@ -15,7 +15,7 @@ from assay.sources.model import Sample
 
 
 def parse_sample(text: str, seed: int | None = None) -> Sample:
-    """A random sample always gets a seed, so that its result can say how to draw it again."""
+    """Parses `--sample`. A random sample always gets a seed, so that its result can say how to draw it again."""
     method, *parts = (part.strip() for part in text.lower().replace("every-nth", "every_nth").split(","))
     percent = None
     if method == "random" and parts and re.fullmatch(r"\d*\.?\d+%", parts[-1]) and 0 < float(parts[-1][:-1]) <= 100:
@@ -34,18 +34,21 @@ def parse_sample(text: str, seed: int | None = None) -> Sample:
 
 
 def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[pa.RecordBatch]:
-    """Rows N, 2N and so on, reading no further than needed."""
-    step, wanted, seen = sample.step or 1, sample.size, 0
+    """Yields rows N, 2N and so on, where N is the sample's step, and reads no further than it needs."""
+    step = sample.step or 1
+    wanted = sample.size
+    seen = 0
     for batch in batches:
         positions = np.arange((step - 1 - seen) % step, batch.num_rows, step)[:wanted]
         yield batch.take(positions)
-        wanted, seen = wanted - len(positions), seen + batch.num_rows
+        wanted -= len(positions)
+        seen += batch.num_rows
         if not wanted:
             return
 
 
 def random_rows(engine: Engine, table: Table, sample: Sample) -> Table:
-    """The same rows for the same seed, whatever the source's format."""
+    """Picks the same rows for the same seed, whatever the source's format."""
     random = np.random.default_rng(sample.seed)
     size = min(sample.size, math.ceil(table.rows * Fraction(str(sample.percent or 100)) / 100))
     rows = pa.record_batch({"row": np.sort(random.choice(table.rows, size, replace=False, shuffle=False)) + 1})

@@ -1,4 +1,4 @@
-"""For sources whose columns or types are known only once every row has been seen."""
+"""Holds back the rows of a source whose columns or types are known only once every row has been seen."""
 
 import collections
 import contextlib
@@ -24,7 +24,7 @@ class Staged:
         return _batch_of(self._tables.popleft())
 
     def peek(self) -> Iterator[pa.RecordBatch]:
-        """The batches, which stay in the queue."""
+        """Yields the batches, and leaves them in the queue."""
         return map(_batch_of, self._tables)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
@@ -37,7 +37,7 @@ def _batch_of(table: Table) -> pa.RecordBatch:
 
 
 def rows_needed(options: ReadOptions) -> int | None:
-    """How many of the first rows the sample draws on. None means all."""
+    """Returns how many of the first rows the sample draws on, or None if all are needed."""
     sample = options.sample
     return sample.size * (sample.step or 1) if sample and sample.method != "random" else None
 
@@ -49,8 +49,10 @@ def typed_where_exact(
 
     Such a column stays the text that it arrived as.
     """
-    staged, types = Staged(context.engine), list(wanted.types)
-    rows, needed = 0, rows_needed(context.options)
+    staged = Staged(context.engine)
+    types = list(wanted.types)
+    needed = rows_needed(context.options)
+    rows = 0
     with contextlib.closing(batches):
         for batch in batches:
             types = [_fitting(values, kind) for values, kind in zip(batch.columns, types, strict=True)]

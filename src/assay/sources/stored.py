@@ -34,23 +34,25 @@ SPELLINGS: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class Stored:
+    """What a source knows of one column besides the text of its cells."""
+
     heading: str | None = None
-    """Its cell in a header, which may be empty or repeat another."""
+    """The column's cell in the header, which may be empty or repeat another."""
     path: tuple[str, ...] = ()
-    """The keys or struct fields that lead to it."""
+    """The JSON keys or struct fields that lead to the column."""
     blanks: tuple[str | None, ...] = ()
-    """For each of those keys, the JSON that most often stands for no value. None: the key is left out."""
+    """For each of those keys, the JSON that most often stands for no value, or None if the key is mostly left out."""
     type: pa.DataType | None = None
-    """In a source that has types."""
+    """The column's type, in a source that has types."""
     kinds: frozenset[Kind] = frozenset()
-    """What its cells were, besides text."""
+    """The kinds of value that its cells held, besides text."""
     decimal_comma: bool = False
     look_alikes: pa.Array | None = None
-    """Texts that are spelt like one of those kinds."""
+    """Texts that are spelt like one of those kinds, such as the JSON string `"12"` among numbers."""
     is_ambiguous: bool = False
-    """One spelling was text in some cells and not in others."""
+    """Whether one spelling was text in some cells and not in others."""
     has_uncalculated: bool = False
-    """Some of its cells were formulas without a stored result."""
+    """Whether some of its cells were formulas without a stored result."""
 
     @property
     def is_binary(self) -> bool:
@@ -58,7 +60,7 @@ class Stored:
         return self.type is not None and holds_bytes(self.type)
 
     def spelt(self, text: pa.Array, kinds: Iterable[Kind]) -> Bools:
-        """Which cells are to be written as one of these kinds."""
+        """Marks the cells that are to be written as one of these kinds."""
         if not (own := self.kinds.intersection(kinds)):
             return np.zeros(len(text), bool)
         fits = matches(text.fill_null(""), spelling(own, decimal_comma=self.decimal_comma))
@@ -66,6 +68,7 @@ class Stored:
 
 
 def spelling(kinds: Iterable[Kind], *, decimal_comma: bool = False) -> str:
+    """Returns a pattern for the text of any of these kinds."""
     return "|".join(
         SPELLINGS[kind].replace(r"\.", ",") if decimal_comma and kind == "float" else SPELLINGS[kind]
         for kind in sorted(kinds)
@@ -79,7 +82,7 @@ def holds_bytes(kind: pa.DataType) -> bool:
 
 
 def of_type(kind: pa.DataType) -> Stored:
-    """For a column that has a type of its own, and needs no source to tell its kind."""
+    """Describes a column that has a type of its own, from that type alone."""
     tests: dict[Kind, bool] = {
         "number": pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_floating(kind),
         "float": pa.types.is_floating(kind),

@@ -1,4 +1,4 @@
-"""Files as UTF-8 text, whatever their compression and encoding."""
+"""Reads files as UTF-8 text, whatever their compression and encoding."""
 
 import codecs
 import contextlib
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import ReadContext, ReadLog
-from assay.sources.names import AnyPath
+from assay.sources.paths import AnyPath, open_binary
 from assay.values.charsets import detect_encoding, is_wide
 
 CHUNK_BYTES = 8 << 20
@@ -30,7 +30,7 @@ def compression_of(start: bytes) -> str | None:
 
 
 def utf8_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
-    """The file's text, without a byte order mark. Chunks are never empty, and most end at the end of a line."""
+    """Yields the file's text, without a byte order mark. Chunks are never empty, and most end with a line."""
     encoding = context.options.encoding and codec_name(context.options.encoding)
     log.reading.encoding = encoding or "utf-8"
 
@@ -57,7 +57,11 @@ def decoded(
     *,
     is_start: bool,
 ) -> Iterator[bytes]:
-    """`line_of` is given the number of a chunk, and an offset in it."""
+    """Turns chunks of bytes into UTF-8, and detects their encoding if none is given.
+
+    `is_start` says that they begin at the start of the file. For an error's message, `line_of` is given the number of a
+    chunk and an offset in it, and returns the line that is there.
+    """
     decoder = None
     for number, raw in enumerate(chunks):
         is_first = is_start and number == 0
@@ -70,21 +74,31 @@ def decoded(
             yield raw
             continue
         decoder = decoder or codecs.getincrementaldecoder(encoding)()
-        is_unbroken = not decoder.getstate()[0]
+        starts_in_character = _is_in_character(decoder)
         try:
             text = decoder.decode(raw)
         except UnicodeError as error:
             line = line_of(number, getattr(error, "start", 0))
             raise _encoding_error(path, f"line {line} is not valid {encoding}") from None
-        if encoding == "utf-8" and is_unbroken and not decoder.getstate()[0] and not text.startswith("\ufeff"):
+        has_whole_characters = not starts_in_character and not _is_in_character(decoder)
+        if encoding == "utf-8" and has_whole_characters and not text.startswith("\ufeff"):
             yield raw  # which saves encoding it again
-        elif text := text.removeprefix("\ufeff") if is_first else text:
+            continue
+        if is_first:
+            text = text.removeprefix("\ufeff")
+        if text:
             yield text.encode()
-    if decoder and decoder.getstate()[0]:
+    if decoder and _is_in_character(decoder):
         raise _encoding_error(path, f"it ends in the middle of a {encoding} character, so it may be cut short")
 
 
+def _is_in_character(decoder: codecs.IncrementalDecoder) -> bool:
+    undecoded, _ = decoder.getstate()
+    return bool(undecoded)
+
+
 def whole_lines(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """Cuts the chunks anew, so that each ends with the end of a line."""
     rest = b""
     for chunk in chunks:
         chunk = rest + chunk
@@ -104,7 +118,7 @@ def line_too_long(name: str) -> AssayError:
 
 
 def text_lines(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[pa.Array]:
-    """The file's lines without their ends, a chunk at a time."""
+    """Yields the file's lines without their ends, a chunk at a time."""
     for chunk in whole_lines(utf8_chunks(path, context, log), path.name):
         if b"\r" in chunk:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -124,19 +138,22 @@ def _encoding_error(path: AnyPath, cause: str) -> AssayError:
 
 
 def line_feeds(chunks: Iterable[bytes], chunk: int, offset: int) -> int:
-    """Before a place in the chunks. They are read again for it, so that files without a fault never pay for it."""
+    """Counts the line feeds before a place. The chunks are read again for it, so that sound files never pay for it."""
     read = enumerate(itertools.islice(chunks, chunk + 1))
     return sum(raw.count(b"\n", 0, offset if number == chunk else None) for number, raw in read)
 
 
 def chunks_before(file: BinaryIO, end: int) -> Iterator[bytes]:
-    while (left := end - file.tell()) > 0 and (raw := _next_chunk(file, can_seek=True, most=left)):
+    """Yields the bytes from the file's position up to the offset `end`."""
+    while file.tell() < end and (raw := _next_chunk(file, can_seek=True, most=end - file.tell())):
         yield raw
 
 
 def unpacked_chunks(path: AnyPath, context: ReadContext, log: ReadLog) -> Iterator[bytes]:
-    size, unpacked = path.stat().st_size, 0
-    with path.open("rb") as file:
+    """Yields the file's bytes, unpacked if it is compressed, and reports the progress."""
+    unpacked = 0
+    with open_binary(path) as file:
+        size = path.stat().st_size
         log.reading.compression = compression = compression_of(file.read(16))
         file.seek(0)
         try:

@@ -1,7 +1,8 @@
-"""Text files whose columns stand at fixed positions, counted in characters."""
+"""Reads text files whose columns stand at fixed positions, counted in characters."""
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ class Layout:
     """One number is the width of every column."""
     trim: bool
     short_lines: bool
+    """Whether a line may end before its last column does."""
 
 
 def find(path: Path, layout: Layout, context: ReadContext) -> Found:
@@ -41,9 +43,10 @@ def _read(path: Path, layout: Layout, context: ReadContext, log: ReadLog) -> Str
     first: str = start[above - 1].as_py() if above else next(filter(None, (line.as_py() for line in start)), "")
     widths = layout.widths
     if isinstance(widths, int):
-        widths = [widths] * max(1, -(-len(first) // widths))
+        widths = [widths] * max(1, math.ceil(len(first) / widths))
     limits.check_columns(path.name, len(widths))
-    spans, length = list(itertools.pairwise([0, *itertools.accumulate(widths)])), sum(widths)
+    spans = list(itertools.pairwise([0, *itertools.accumulate(widths)]))
+    length = sum(widths)
     if above and first[length:].strip():
         raise AssayError(f"The header of {path.name} has {len(first)} characters, but the widths add up to {length}.")
     names = unique_names(first[begin:end].strip() if above else "" for begin, end in spans)
@@ -51,6 +54,7 @@ def _read(path: Path, layout: Layout, context: ReadContext, log: ReadLog) -> Str
     log.skipped.add(range(1, above))
 
     def parse(lines: pa.Array) -> tuple[pa.RecordBatch, Ints, Ints]:
+        """Returns the rows, the positions of the empty lines, and those of the malformed ones."""
         lengths = as_numpy(pc.utf8_length(lines))
         fits = (lengths == length) | ((lengths < length) & layout.short_lines)
         is_empty = lengths == 0
@@ -64,11 +68,13 @@ def _read(path: Path, layout: Layout, context: ReadContext, log: ReadLog) -> Str
         return rows, np.flatnonzero(is_empty), np.flatnonzero(~fits & ~is_empty)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        line, total = above + 1, 0
+        line = above + 1
+        total = 0
         for rows, empty, malformed in context.engine.map(parse, itertools.chain([start[above:]], chunks)):
             log.skipped.add((empty + line).tolist())
             log.malformed.add((malformed + line).tolist())
-            line, total = line + len(rows) + len(empty) + len(malformed), total + len(rows)
+            line += len(rows) + len(empty) + len(malformed)
+            total += len(rows)
             yield rows
         if log.malformed.count and not total:
             raise AssayError(f"No row of {path.name} has the {length} characters that the widths add up to.")

@@ -16,7 +16,7 @@ _CACHED_BYTES = 1 << 20
 
 
 def small_pieces(text: bytes) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
-    """Every byte but the last, beside the byte after it. NumPy is fastest on pieces that fit the processor's cache."""
+    """Yields the bytes beside those that follow them, in pieces that fit the processor's cache, which is fastest."""
     data = np.frombuffer(text, np.uint8)
     for start in range(0, len(data) - 1, _CACHED_BYTES):
         piece = data[start : start + _CACHED_BYTES + 1]
@@ -24,8 +24,9 @@ def small_pieces(text: bytes) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.ui
 
 
 def count_lines(text: bytes) -> int:
-    """How many line ends the text has."""
-    lines, has_returns = int(text.endswith((b"\n", b"\r"))), b"\r" in text
+    """Counts the text's line ends."""
+    lines = int(text.endswith((b"\n", b"\r")))  # the pieces leave out the last byte
+    has_returns = b"\r" in text
     for own, following in small_pieces(text):
         lines += int(np.count_nonzero(own == ord("\n")))
         if has_returns:
@@ -34,7 +35,7 @@ def count_lines(text: bytes) -> int:
 
 
 def line_starts(text: bytes) -> Ints:
-    """Zero, and the offset after each line end."""
+    """Returns zero, and the offset after each line end."""
     data = np.frombuffer(text, np.uint8)
     is_end = data == ord("\n")
     if b"\r" in text:
@@ -43,6 +44,6 @@ def line_starts(text: bytes) -> Ints:
 
 
 def cut_at(text: bytes, offsets: Ints) -> pa.Array:
-    """The bytes between each offset and the next. Nothing is copied."""
+    """Returns the bytes between each offset and the next. Nothing is copied."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(text)]
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)

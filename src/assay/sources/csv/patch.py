@@ -15,14 +15,15 @@ from assay.errors import AssayError
 from assay.sources.csv.dialect import Dialect
 from assay.sources.csv.lines import CUT, cut_at, line_starts
 from assay.sources.csv.reader import settle_layout
+from assay.sources.csv.writer import csv_fields, csv_lines
 from assay.sources.layout.grid import Block
-from assay.sources.model import ReadContext, ReadLog
-from assay.sources.names import AnyPath
+from assay.sources.model import CsvStyle, ReadContext, ReadLog
+from assay.sources.paths import AnyPath
 from assay.sources.text import unpacked_chunks
-from assay.sources.writers import CsvStyle, csv_fields, csv_lines
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 
 _BYTE_ORDER_MARK = "\ufeff".encode()
+_PAST_THE_LAST_LINE = np.iinfo(np.int64).max - 1
 
 
 class ChangeQueue:
@@ -42,7 +43,7 @@ class ChangeQueue:
 
 
 def write_patched(target: Path, source: AnyPath, context: ReadContext, log: ReadLog, changes: Table) -> None:
-    """`changes` has `row`, `column`, the old `value` and the `suggestion`, sorted by row.
+    """Writes the copy. `changes` has `row`, `column`, the old `value` and the `suggestion`, sorted by row.
 
     `log` is from reading the source. The rows that it counts as malformed are left out.
     """
@@ -59,7 +60,7 @@ def write_patched(target: Path, source: AnyPath, context: ReadContext, log: Read
 
 
 def _with_byte_order(codec: str, start: bytes) -> str:
-    """The codec that passes a byte order mark through as a character, and adds none of its own."""
+    """Returns the codec that passes a byte order mark through as a character, and adds none of its own."""
     if codec in ("utf-16", "utf-32"):
         return f"{codec}-be" if start.startswith("\ufeff".encode(f"{codec}-be")) else f"{codec}-le"
     return codec.removesuffix("-sig")
@@ -85,15 +86,17 @@ class _Lines:
         self.byte_order_mark = first[: len(first) - len(self._text)]
 
     def take(self, cuts: Ints) -> pa.Array:
-        """The text up to the line `cuts[0]`, then that up to the line `cuts[1]`, and so on."""
+        """Returns the text up to the line `cuts[0]`, then that up to the line `cuts[1]`, and so on."""
         starts = line_starts(self._text)
         # One line more than is needed, since a CR at the end may be the first half of a CRLF.
         while len(starts) <= cuts[-1] - self._line + 1 and (more := next(self._chunks, None)) is not None:
             self._text += more
             starts = line_starts(self._text)
         offsets = np.append(starts, len(self._text)).take(np.append(0, cuts - self._line), mode="clip")
-        taken, self._text, self._line = self._text, self._text[offsets[-1] :], int(cuts[-1])
-        return cut_at(taken, offsets)
+        taken = cut_at(self._text, offsets)
+        self._text = self._text[offsets[-1] :]
+        self._line = int(cuts[-1])
+        return taken
 
     def rest(self) -> Iterator[bytes]:
         return itertools.chain([self._text], self._chunks)
@@ -104,25 +107,29 @@ def _patched(
 ) -> Iterator[bytes]:
     """The file is parsed again, as far as its last change, to learn on which lines its rows stand."""
     context = replace(context, engine=context.engine.local)
-    layout = settle_layout(source, context, ReadLog())
-    blocks = layout.parser.blocks(layout.body, source.name, context.engine, layout.header.first_body_line)
-    queue, changes_left, rows_before = ChangeQueue(changes), changes.rows, 0
+    parser, body = settle_layout(source, context, ReadLog())
+    blocks = parser.blocks(body, source.name, context.engine, parser.header.first_body_line)
+    queue = ChangeQueue(changes)
+    changes_left = changes.rows
+    rows_before = 0
     yield text.byte_order_mark
     for block, starts in _with_record_starts(blocks):
         if not changes_left and not malformed:
             break
-        due, dropped = queue.take_until(rows_before + len(block.rows)), block.misfits[:malformed]
+        due = queue.take_until(rows_before + len(block.rows))
+        dropped = block.misfits[:malformed]
         pieces = text.take(starts)  # what stands above the block, and then each of its records
         if len(due):
             rows, owners = np.unique(as_numpy(due["row"]) - rows_before - 1, return_inverse=True)
             is_changed = _is_piece_at(block.lines[rows], starts)
             old = _each_transcoded(pieces.filter(is_changed), codec, "utf-8")
-            new = _Records(old, block.rows.take(from_numpy(rows)), layout.dialect).changed(due, owners, source.name)
+            new = _Records(old, block.rows.take(from_numpy(rows)), parser.dialect).changed(due, owners, source.name)
             pieces = pc.replace_with_mask(pieces, is_changed, _each_transcoded(new, "utf-8", codec))
         if dropped:
             pieces = pieces.filter(pc.invert(_is_piece_at(np.array([row.line for row in dropped]), starts)))
         yield text_buffers(pieces)[1].tobytes()
-        changes_left, malformed = changes_left - len(due), malformed - len(dropped)
+        changes_left -= len(due)
+        malformed -= len(dropped)
         rows_before += len(block.rows)
     if changes_left or malformed:
         raise _changed_meanwhile(source.name)
@@ -130,16 +137,22 @@ def _patched(
 
 
 def _with_record_starts(blocks: Iterable[Block]) -> Iterator[tuple[Block, Ints]]:
-    """Each block with the lines on which its records start, and last the line on which the next block does."""
-
-    def starts_in(block: Block) -> Ints:
+    """Yields each block with the lines on which its records start, and last the line on which the next block does."""
+    waiting: tuple[Block, Ints] | None = None
+    for block in blocks:
         misfits = np.array([row.line for row in block.misfits], np.int64)
-        return np.sort(np.concatenate([block.lines, misfits, block.skipped]), kind="stable")
+        starts = np.sort(np.concatenate([block.lines, misfits, block.skipped]), kind="stable")
+        if not len(starts):
+            continue
+        if waiting:
+            yield _ending_at(starts[0], *waiting)
+        waiting = block, starts
+    if waiting:
+        yield _ending_at(_PAST_THE_LAST_LINE, *waiting)
 
-    filled = ((block, starts) for block in blocks if len(starts := starts_in(block)))
-    for this, following in itertools.pairwise(itertools.chain(filled, [None])):
-        assert this
-        yield this[0], np.append(this[1], following[1][0] if following else np.iinfo(np.int64).max - 1)
+
+def _ending_at(line: int, block: Block, starts: Ints) -> tuple[Block, Ints]:
+    return block, np.append(starts, line)
 
 
 def _is_piece_at(lines: Ints, starts: Ints) -> pa.Array:
@@ -160,29 +173,31 @@ class _Records:
         self._style = CsvStyle(dialect.delimiter, quote=dialect.quote, escape=dialect.escape)
 
     def changed(self, changes: pa.RecordBatch, owners: Ints, name: str) -> pa.Array:
-        """The text with the changes made. `owners` says which of the rows each change is in."""
+        """Returns the text with the changes made. `owners` says which of the rows each change is in."""
         columns = as_numpy(pc.index_in(changes["column"], pa.array(self._rows.schema.names)))
-        cells, places = pa.concat_arrays(self._rows.columns), columns.astype(np.int64) * len(self._rows) + owners
+        count = len(self._rows)
+        cells = pa.concat_arrays(self._rows.columns)
+        places = columns.astype(np.int64) * count + owners
         if not cells.take(from_numpy(places)).equals(changes["value"]):
             raise _changed_meanwhile(name)
         spliced, is_sure = self._spliced(changes, owners, columns)
         if is_sure.all():
             return spliced
         # A row whose quotes are too odd to cut at is written anew, from its cells.
-        cells, count = _put(cells, places, changes["suggestion"]), len(self._rows)
+        cells = _put(cells, places, changes["suggestion"])
         lines = csv_lines([cells[at : at + count] for at in range(0, len(cells), count)], self._style, end="")
         ends = pc.extract_regex(self._text, r"(?P<end>\r?\n?)\z").field("end")
         return pc.if_else(from_numpy(is_sure), spliced, pc.binary_join_element_wise(lines.cast(pa.binary()), ends, b""))
 
     def _spliced(self, changes: pa.RecordBatch, owners: Ints, columns: Ints) -> tuple[pa.Array, Bools]:
-        """The text with each changed field replaced; and in which rows the fields were where they were expected."""
+        """Returns the text with each changed field replaced, and the rows whose fields stood where they should."""
         marked = pc.replace_substring_regex(self._text, self._field_pattern(), rb"\1" + CUT + rb"\2" + CUT)
         lists = pc.split_pattern(marked, CUT)  # a field, what follows it, the next field, and so on
         parts, offsets = lists.flatten(), as_numpy(lists.offsets)
         is_sure = np.diff(offsets) == 2 * self._rows.num_columns + 1
         places = np.minimum(offsets[owners] + 2 * columns, offsets[owners + 1] - 1)
-        old, bare = parts.take(from_numpy(places)), changes["value"].cast(pa.binary())
-        is_bare = pc.equal(old, bare)
+        old = parts.take(from_numpy(places))
+        is_bare = pc.equal(old, changes["value"].cast(pa.binary()))
         new = csv_fields(changes["suggestion"], self._style, is_alone=self._rows.num_columns == 1)
         is_expected = is_bare
         if self._dialect.quote:
@@ -194,13 +209,15 @@ class _Records:
         return pc.binary_join(pa.ListArray.from_arrays(lists.offsets, parts), b""), is_sure
 
     def _field_pattern(self) -> str:
-        """A field, and then the separator or line end that follows it."""
+        """Returns a pattern for a field, and the separator or line end that follows it."""
         dialect = self._dialect
         marks = dialect.delimiter, dialect.quote, dialect.escape
         delimiter, quote, escape = (f"\\x{ord(mark):02x}" if mark else "" for mark in marks)
         escaped = escape and f"|{escape}."
         quoted = quote and f"(?:{quote}(?:[^{quote}{escape}]|{quote}{quote}{escaped})*{quote})?"
-        padding = "" if not dialect.padded else " *" if dialect.delimiter == " " else " ?"
+        padding = ""
+        if dialect.padded:
+            padding = " *" if dialect.delimiter == " " else " ?"
         return rf"(?s)({quoted}(?:[^{delimiter}{escape}\r\n]{escaped})*)({delimiter}{padding}|\r?\n\z|\r\z|\z)"
 
 

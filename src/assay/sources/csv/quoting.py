@@ -1,4 +1,4 @@
-"""Where the rows of CSV text end.
+"""Finds where the rows of CSV text end.
 
 Parsers let a quote that is never closed swallow the rows after it, without a word. So a row may span lines only if
 its quotes are strictly right, and if those lines are not rows themselves. Otherwise the quote is text, or its line is
@@ -20,7 +20,7 @@ _LONGEST_WAIT_BYTES = 8 << 20
 
 
 def with_lone_escapes_doubled(text: bytes, escape: str, quote: str) -> bytes:
-    """So that a parser keeps those that stand before neither a quote nor another escape."""
+    """Doubles each escape that stands before neither a quote nor another escape, so that a parser keeps it as text."""
     if escape.encode() not in text:
         return text
     pattern = rf"({re.escape(escape)}[{re.escape(escape + quote)}])|({re.escape(escape)})"
@@ -44,30 +44,45 @@ class Mended:
 
 
 class Quoting:
+    """Checks the quotes of text in one dialect, and mends those that would mislead a parser."""
+
     def __init__(self, dialect: Dialect, strays: Strays | None) -> None:
         """Without `strays`, a quote at the start of a cell is never text."""
         self._dialect, self._strays = dialect, strays
-        delimiter, slash = re.escape(dialect.delimiter), re.escape(dialect.escape)
+        delimiter = re.escape(dialect.delimiter)
+        escape = re.escape(dialect.escape)
         quote = re.escape(dialect.quote) or r"\xff"  # which UTF-8 never holds
-        escaped = slash and rf"|{slash}[\s\S]"
-        inside = rf"[^{quote}{slash}]*+(?:(?:{quote}{quote}{escaped})[^{quote}{slash}]*+)*+"
-        inside_on_one_line = rf"[^{quote}{slash}\r\n]*+(?:(?:{quote}{quote}{escaped})[^{quote}{slash}\r\n]*+)*+"
-        bare = rf"(?:[^{delimiter}{slash}\r\n]++{escaped})*+"
-        closed = rf"{quote}{'' if dialect.delimiter == ' ' else ' *+'}(?=[{delimiter}\r\n])"
-        cell = rf"(?>{quote}{inside}{closed}|{quote}{inside_on_one_line}{quote}{bare}|(?!{quote}){bare})"
-        row = usual_row = rf"{cell}(?:{delimiter}{cell})*+(?:\r\n|\r|\n)"
+        or_escaped = rf"|{escape}[\s\S]" if escape else ""
+        spaces = "" if dialect.delimiter == " " else " *+"
+
+        # The parts of a cell. No repeat gives back what it has matched, so the time stays linear.
+        inside = rf"[^{quote}{escape}]*+(?:(?:{quote}{quote}{or_escaped})[^{quote}{escape}]*+)*+"
+        inside_on_one_line = rf"[^{quote}{escape}\r\n]*+(?:(?:{quote}{quote}{or_escaped})[^{quote}{escape}\r\n]*+)*+"
+        bare = rf"(?:[^{delimiter}{escape}\r\n]++{or_escaped})*+"
+        closing_quote = rf"{quote}{spaces}(?=[{delimiter}\r\n])"
+        line_end = r"(?:\r\n|\r|\n)"
+
+        enclosed_cell = rf"{quote}{inside}{closing_quote}"
+        partly_quoted_cell = rf"{quote}{inside_on_one_line}{quote}{bare}"
+        cell = rf"(?>{enclosed_cell}|{partly_quoted_cell}|(?!{quote}){bare})"
+        row = rf"{cell}(?:{delimiter}{cell})*+{line_end}"
+        usual_row = row
         if strays:
             # A row is usual unless the second line of one of its cells looks like a row. Going from quote to quote is
             # faster than going from cell to cell.
-            rest = rf'(?:"|[\r\n]++(?!{strays.row_pattern}){inside}{closed})'
-            quoted = rf'(?<![^{delimiter}\r\n])"{inside_on_one_line}{rest}'
-            usual_row = rf'[^"\r\n]*+(?:(?>{quoted}|(?<=[^{delimiter}\r\n])")[^"\r\n]*+)*+(?:\r\n|\r|\n)'
-        # They are compiled when they are needed, which for most files is never.
-        self._row, self._usual_rows = row.encode(), rf"(?:{usual_row})*+".encode()
+            further_lines = rf"[\r\n]++(?!{strays.row_pattern}){inside}{closing_quote}"
+            quoted = rf'(?<![^{delimiter}\r\n])"{inside_on_one_line}(?:"|{further_lines})'
+            quote_in_bare_cell = rf'(?<=[^{delimiter}\r\n])"'
+            usual_row = rf'[^"\r\n]*+(?:(?>{quoted}|{quote_in_bare_cell})[^"\r\n]*+)*+{line_end}'
+
+        # These are compiled when they are needed, which for most files is never.
+        self._row = row.encode()
+        self._usual_rows = rf"(?:{usual_row})*+".encode()
         # A cell reaches the end of whole lines only through an escaped line break.
         self._unfinished_row = rf"(?:{cell}{delimiter})*+(?:{quote}{inside}|{cell})\Z".encode()
 
     def without_padding(self, text: bytes) -> bytes:
+        """Removes the spaces that a padded dialect puts after its delimiters, except inside quotes."""
         if not self._dialect.padded:
             return text
         delimiter = re.escape(self._dialect.delimiter)
@@ -83,45 +98,58 @@ class Quoting:
         return not has_marks or bool(re.fullmatch(self._usual_rows, line))
 
     def mended(self, text: bytes, *, is_last: bool) -> Mended:
-        result, parts, strays = Mended(), list[bytes](), self._strays
-        usual_rows, any_row = re.compile(self._usual_rows), re.compile(self._row)
+        """Passes over runs of usual rows, and decides on each other line by itself.
+
+        Unless this is the file's last text, a row whose quote is still open at the end is left for the next.
+        """
+        result = Mended()
+        parts: list[bytes] = []
+        usual_rows = re.compile(self._usual_rows)
+        any_row = re.compile(self._row)
         position = line = 0
+        # The line whose quote seemed to close a stray one starts here. That quote is text too, and if it is a ditto
+        # mark it would otherwise seem to open a cell.
         closing_line = -1
         while True:
-            # The line whose quote closed a stray one may seem to open a cell, if that quote is a ditto mark.
             usual = usual_rows.match(text, position, closing_line if closing_line >= position else len(text))
             assert usual  # the pattern matches the empty text
             parts.append(usual[0])
             position = usual.end()
-            if not (odd := LINE.match(text, position)):
-                break
-            closes_stray = position == closing_line
-            row = None if closes_stray else any_row.match(text, position)
-            if not row and not closes_stray and not is_last and self._is_unfinished(text, position):
+            if not (odd_line := LINE.match(text, position)):
                 break
             line += count_lines(usual[0])
-            verdict = strays.judge(row[0]) if strays and row else None
-            if row and verdict == "rows":
-                closing_line = row.end() - len(row[0].splitlines(keepends=True)[-1])
-            if verdict == "rows" or closes_stray or (strays and not row and strays.is_text(odd[0])):
-                part, position = odd[0], odd.end()
+            part, position = odd_line[0], odd_line.end()
+            if odd_line.start() == closing_line:
                 result.requoted.append(line)
-            elif row:
-                part, position = row[0], row.end()
-                result.doubtful += [line] if verdict == "doubtful" else []
+            elif row := any_row.match(text, odd_line.start()):
+                verdict = self._strays.judge(row[0]) if self._strays else "cell"
+                if verdict == "rows":
+                    result.requoted.append(line)
+                    closing_line = row.end() - len(row[0].splitlines(keepends=True)[-1])
+                else:
+                    part, position = row[0], row.end()
+                if verdict == "doubtful":
+                    result.doubtful.append(line)
+            elif not is_last and self._is_unfinished(text, odd_line.start()):
+                position = odd_line.start()
+                break
+            elif self._strays and self._strays.is_text(part):
+                result.requoted.append(line)
             else:
-                part, position = b"\r\n", odd.end()
+                part = b"\r\n"
                 result.emptied.append(line)
             parts.append(part)
             line += len(part.splitlines())
-        result.text, result.unfinished = b"".join(parts), text[position:]
-        if strays and result.requoted:
-            result.text = strays.quoted_properly(result.text, np.array(result.requoted))
+        result.text = b"".join(parts)
+        result.unfinished = text[position:]
+        if self._strays and result.requoted:
+            result.text = self._strays.quoted_properly(result.text, np.array(result.requoted))
         return result
 
     def _is_unfinished(self, text: bytes, position: int) -> bool:
-        """A quote that has swallowed a great many rows is not waited for."""
+        """Whether the row's quote may close in the next text. One that has swallowed a great many rows is given up."""
         if not re.compile(self._unfinished_row).match(text, position):
             return False
-        is_long = len(text) - position > _LONGEST_WAIT_BYTES
-        return not (is_long and self._strays and self._strays.judge(text[position:][:_LONGEST_WAIT_BYTES]) == "rows")
+        if not self._strays or len(text) - position <= _LONGEST_WAIT_BYTES:
+            return True
+        return self._strays.judge(text[position : position + _LONGEST_WAIT_BYTES]) != "rows"

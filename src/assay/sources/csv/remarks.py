@@ -13,6 +13,8 @@ _LINES_NAMED = 10
 
 
 class Remarks:
+    """The lines that each of the notes above is about."""
+
     def __init__(self) -> None:
         self._lines: dict[str, Lines] = defaultdict(Lines)
 
@@ -29,7 +31,7 @@ class Remarks:
 
 
 def noting(blocks: Iterable[Block], log: ReadLog) -> Iterator[Block]:
-    """The notes are kept up to date, since a sample may stop the reading at any block."""
+    """Passes the blocks on, and keeps the log's notes up to date, since a sample may stop the reading at any block."""
     remarks = Remarks()
     for block in blocks:
         outdated = remarks.notes()

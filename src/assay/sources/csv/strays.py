@@ -30,16 +30,20 @@ _SEPARATORS_BEYOND_CHANCE = 3
 class Strays:
     def __init__(self, dialect: Dialect, kinds: Sequence[Kind | None]) -> None:
         """`kinds` has the kind of each column, as far as the file's first rows tell."""
-        self._delimiter, self._width = dialect.delimiter.encode(), len(kinds)
+        self._delimiter = dialect.delimiter.encode()
+        self._width = len(kinds)
         self._typed = [at for at, kind in enumerate(kinds) if is_typed(kind)]
         delimiter = re.escape(dialect.delimiter)
         field = rf'(?:"(?:[^"\r\n]++|"")*+")?+[^{delimiter}\r\n]*+'
         self._field = rf"{delimiter}({field})".encode()
-        more_text = rf'[^" {delimiter}\r\n]' + ("" if dialect.delimiter == " " else rf"| +[^ {delimiter}\r\n]")
+        more_text = rf'[^" {delimiter}\r\n]'
+        if dialect.delimiter != " ":
+            more_text += rf"| +[^ {delimiter}\r\n]"
         other_cell = rf'(?:{_ENCLOSED} *|[^"{delimiter}][^{delimiter}]*)?'
         self._line_with_quoted_word = rf"^(?:{other_cell}{delimiter})*{_ENCLOSED}(?:{more_text})"
         self._starts_with_quote = rf'{delimiter}(?:{_ENCLOSED}|")[^{delimiter}\r\n]*'
-        self._before_content = rf"{delimiter}(?![\r\n{'' if dialect.padded else ' '}])".encode()
+        blank = r"[\r\n]" if dialect.padded else r"[\r\n ]"
+        self._before_content = rf"{delimiter}(?!{blank})".encode()
         # In an address or a sentence, a space follows each comma.
         separator = delimiter if dialect.padded or dialect.delimiter == "\t" else f"{delimiter}(?! )"
         line = rf"{field}(?:{separator}{field}){{{self._width - 1}}}(?:\r\n|\r|\n)"
@@ -47,7 +51,10 @@ class Strays:
         """Matches a line that has the table's number of cells, if no quote spans lines."""
 
     def judge(self, record: bytes) -> Literal["rows", "doubtful", "cell"]:
-        """What a record of several lines is, by whether its lines would be rows if its quotes were text."""
+        """Tells whether a record of several lines is really several rows, or one row with a cell that spans lines.
+
+        It is several if its lines would be rows with its quotes as text, and chance is unlikely to have made them so.
+        """
         lines = [line for line in record.splitlines() if line]
         if len(lines) < 2 or not self.is_row(lines[0]) or not self.is_row(lines[-1]):  # the two with the quotes
             return "cell"
@@ -64,10 +71,12 @@ class Strays:
         is_table = len({line.count(self._delimiter) for line in swallowed.splitlines()}) == 1
         rows = [cells for cells in map(self._cells, lines) if len(cells) == self._width]
         full_typed_columns = sum(all(cells[at] for cells in rows) for at in self._typed)
-        is_sure = separators >= _SEPARATORS_BEYOND_CHANCE or full_typed_columns >= (2 if is_table else 1)
+        typed_columns_needed = 2 if is_table else 1
+        is_sure = separators >= _SEPARATORS_BEYOND_CHANCE or full_typed_columns >= typed_columns_needed
         return "rows" if is_sure else "doubtful"
 
     def is_row(self, line: bytes) -> bool:
+        """Whether the line has the table's number of cells, and no word where the table has numbers or dates."""
         cells = self._cells(line)
         typed = (cells[at].decode().strip(' "') for at in self._typed)
         return len(cells) == self._width and all(
@@ -79,17 +88,18 @@ class Strays:
         return self.is_row(line) and (self._delimiter == b"\t" or b'"' in self._cells(line)[:-1])
 
     def lines_with_quoted_word(self, text: bytes, lines: Ints) -> Ints:
-        """Those of the `lines` on which a cell goes on after its closing quote. A parser would drop the quotes."""
+        """Picks the `lines` on which a cell goes on after its closing quote. A parser would drop those quotes."""
         if not self._could_have_quoted_word(text):
             return lines[:0]
         own = cut_at(text, line_starts(text)).take(from_numpy(lines))
         return lines.compress(as_numpy(pc.match_substring_regex(own, self._line_with_quoted_word)))
 
     def quoted_properly(self, text: bytes, lines: Ints) -> bytes:
-        """The text with the stray quotes on these lines, which count from 0, made part of their cells."""
+        """Returns the text with the stray quotes on these lines, which count from 0, made part of their cells."""
         every_line = cut_at(text, line_starts(text))
         is_chosen = np.zeros(len(every_line), bool)
         is_chosen[lines] = True
+        # A delimiter before each line makes its first cell like the others. It is cut off again at the end.
         chosen = pc.binary_join_element_wise(self._delimiter, every_line.filter(from_numpy(is_chosen)), b"")
         marked = pc.replace_substring_regex(chosen, self._starts_with_quote, CUT + rb"\0" + CUT)
         lists = pc.split_pattern(marked, CUT)
@@ -107,18 +117,23 @@ class Strays:
             return False
         edges = b"\r\n" + self._delimiter
         following = b"".join(after.take(np.flatnonzero(own == _QUOTE)).data for own, after in small_pieces(text))
-        closing, is_paired = following[1::2], len(following) % 2 == 0
-        if is_paired and not closing.translate(None, edges):
+        after_closing = following[1::2]
+        if len(following) % 2 == 0 and _holds_only(after_closing, edges):
             return False
         # An inch mark shifts the count, so a quote that seems doubled may open a cell.
-        preceding = b"\n" * text.startswith(b'"')
+        preceding = b"\n" if text.startswith(b'"') else b""
         preceding += b"".join(own.take(np.flatnonzero(after == _QUOTE)).data for own, after in small_pieces(text))
-        if not (closing + preceding[::2]).translate(None, edges + b'"'):
+        before_opening = preceding[::2]
+        if _holds_only(after_closing + before_opening, edges + b'"'):
             return False
         return any(edge in preceding for edge in edges)
 
     def _cells(self, line: bytes) -> list[bytes]:
         return re.findall(self._field, self._delimiter + line.rstrip(b"\r\n"))
+
+
+def _holds_only(text: bytes, allowed: bytes) -> bool:
+    return not text.translate(None, allowed)
 
 
 def _quoted_properly(cells: pa.Array) -> pa.Array:
@@ -128,7 +143,8 @@ def _quoted_properly(cells: pa.Array) -> pa.Array:
         return pc.match_substring_regex(cells, f"^(?:{pattern})$")
 
     inside = pc.binary_slice(cells, 1, -1)
-    has_odd_quotes, has_quoted_word = r'"[^"]*"(?:[^"]*"[^"]*")*[^"]*"', r'"(?:[^"]*[ (])?".*"'
+    has_odd_quotes = r'"[^"]*"(?:[^"]*"[^"]*")*[^"]*"'
+    has_quoted_word = r'"(?:[^"]*[ (])?".*"'
     meant = pc.if_else(is_spelt(f"{has_odd_quotes}|{has_quoted_word}"), inside, cells)
     meant = pc.if_else(is_spelt(r'"(?:[^"]|\\")+"'), pc.replace_substring(inside, r"\"", '"'), meant)
     enclosed = pc.binary_join_element_wise(b'"', pc.replace_substring(meant, '"', '""'), b'"', b"")

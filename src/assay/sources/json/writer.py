@@ -4,7 +4,6 @@ import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,8 +11,8 @@ import pyarrow.compute as pc
 from assay.engine import Engine
 from assay.sources.columns import joined, json_strings
 from assay.sources.json.cells import are_valid
-from assay.sources.model import Stream
-from assay.sources.stored import Stored
+from assay.sources.model import Output
+from assay.sources.stored import Stored, ambiguity_notes
 from assay.values.buffers import from_numpy, text_buffers, where
 from assay.values.counted import as_text
 
@@ -23,33 +22,48 @@ class _Column:
     name: str
     form: Stored
     values: pa.Array
-    """JSON text, or null."""
+    """Each cell as JSON text, or null where it has no value."""
 
     def blank(self, depth: int) -> str | None:
+        """Returns what stands for no value at this depth of its path, or None if the key is then left out."""
         return self.form.blanks[depth] if self.form.blanks else "null"
 
 
-def write_json(path: Path, rows: Stream, forms: Sequence[Stored], engine: Engine, *, as_array: bool) -> None:
-    names, placed = rows.schema.names, {}
+def write(output: Output, engine: Engine) -> list[str]:
+    """A `.json` file gets one array of records, and any other a record on each line."""
+    names = output.rows.schema.names
+    forms = _with_distinct_paths(names, output.forms)
+
+    def records(batch: pa.RecordBatch) -> pa.Array:
+        columns = zip(names, forms, batch.columns, strict=True)
+        return _object([_Column(name, form, _values(cells, form, engine)) for name, form, cells in columns], 0)
+
+    batches = filter(len, output.rows.batches)
+    with output.path.open("wb") as file:
+        if output.path.name.lower().endswith(".json"):
+            file.write(b"[")
+            for number, text in enumerate(engine.map(lambda batch: joined(",\n", records(batch)), batches)):
+                data = text_buffers(text)[1]
+                file.write(data.data if number else data[1:].data)  # no comma stands before the first record
+            file.write(b"\n]\n")
+        else:
+            for text in engine.map(lambda batch: joined(records(batch), "\n"), batches):
+                file.write(text_buffers(text)[1].data)
+    return ambiguity_notes(names, output.forms)
+
+
+def _with_distinct_paths(names: Sequence[str], forms: Sequence[Stored]) -> list[Stored]:
+    """A column that had no keys in its source, or has those of an earlier column, is written under its own name."""
+    by_path: dict[tuple[str, ...], Stored] = {}
     for name, form in zip(names, forms, strict=True):
-        own = form if form.path and form.path not in placed else replace(form, path=(name,), blanks=form.blanks[-1:])
-        placed[own.path] = own
-
-    def lines(batch: pa.RecordBatch) -> pa.Array:
-        columns = [
-            _Column(name, form, _values(cells, form, engine))
-            for name, form, cells in zip(names, placed.values(), batch.columns, strict=True)
-        ]
-        return joined(",\n" if as_array else "", _object(columns, 0), "" if as_array else "\n")
-
-    with path.open("wb") as file:
-        file.write(b"[" if as_array else b"")
-        for number, text in enumerate(engine.map(lines, filter(len, rows.batches))):
-            file.write(text_buffers(text)[1][as_array and not number :].data)  # no comma before the first record
-        file.write(b"\n]\n" if as_array else b"")
+        if not form.path or form.path in by_path:
+            form = replace(form, path=(name,), blanks=form.blanks[-1:])
+        by_path[form.path] = form
+    return list(by_path.values())
 
 
 def _values(cells: pa.Array, form: Stored, engine: Engine) -> pa.Array:
+    """Spells the cells as JSON. A cell is a string, unless its column held other kinds and it is spelt like one."""
     text = as_text(cells)
     if pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type) or pa.types.is_boolean(cells.type):
         return text
@@ -74,7 +88,7 @@ def _object(columns: Sequence[_Column], depth: int) -> pa.Array:
 
 
 def _member(key: str, columns: Sequence[_Column], depth: int) -> pa.Array:
-    """`,"key":value`, or nothing. A key may hold a value in some records and an object in others."""
+    """Returns `,"key":value` or nothing for each row. A key may hold a value in some rows and an object in others."""
     own = next((column for column in columns if len(column.form.path) == depth + 1), None)
     inner = [column for column in columns if column is not own]
     blank = columns[0].blank(depth)

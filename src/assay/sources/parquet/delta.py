@@ -10,13 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from assay import reach
 from assay.engine import Table
 from assay.engine.cluster.scans import Stretch
 from assay.errors import AssayError, import_extra
 from assay.sources.columns import plain_batch, plain_fields, stored_forms
 from assay.sources.databases.catalog import first_line
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
-from assay.sources.names import AnyPath
+from assay.sources.paths import AnyPath
 
 _LOG = "_delta_log"
 _TYPE_WIDENING = {"typeWidening", "typeWidening-preview"}
@@ -33,6 +34,8 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
     def read(log: ReadLog) -> Stream | Table:
         log.reading.format = "delta"
         deltalake = import_extra("deltalake", "delta", "Reading a Delta table")
+        if isinstance(path, Path):  # deltalake opens the files itself, and the log may name any
+            reach.current.admit(path)
         with _explained(path):
             table = deltalake.DeltaTable(str(path.resolve()), storage_options=_storage_options(path))
             if isinstance(path, Path) and not _TYPE_WIDENING.isdisjoint(table.protocol().reader_features or ()):
@@ -52,7 +55,8 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
         with _explained(path), reader:
             for batch in reader:
                 yield batch
-                context.progress(f"Reading {name}", rows := rows + len(batch), None)
+                rows += len(batch)
+                context.progress(f"Reading {name}", rows, None)
 
     return [Found(name, str(path), read)]
 
@@ -63,7 +67,8 @@ def _without_type_widening(path: Path, table: Any, view: Path) -> Path:
     deltalake refuses the feature, although it does all that the feature asks of a reader: it casts the columns of
     older files to the table's types.
     """
-    (log := view / _LOG).mkdir(parents=True)
+    log = view / _LOG
+    log.mkdir(parents=True)
     for entry in path.resolve().iterdir():
         if entry.name != _LOG:
             (view / entry.name).symlink_to(entry)
@@ -110,7 +115,8 @@ def _stretches(path: AnyPath, dataset: Any) -> Iterator[Stretch]:
 
 def _read_file(path: AnyPath, file: Any, declared: pa.Schema, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
     is_flat = not any(map(pa.types.is_struct, declared.types))
-    columns, schema = (wanted.names, wanted) if is_flat else (None, plain_fields(declared))
+    columns = wanted.names if is_flat else None  # a struct's fields are wanted under other names, so all are read
+    schema = wanted if is_flat else plain_fields(declared)
     with _explained(path):
         for batch in file.to_batches(declared, columns, use_threads=False):
             yield plain_batch(batch, schema).select(wanted.names)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,30 +9,29 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assay import reach
 from assay.engine import BATCH_ROWS
 from assay.engine.cluster.scans import not_the_same
 from assay.errors import AssayError
 from assay.sources.columns import plain_batch
 from assay.sources.databases.catalog import first_line
 from assay.sources.model import ReadLog
-from assay.sources.names import AnyPath
 from assay.sources.parquet.sizes import BatchSizes, check_decoded, check_footer
+from assay.sources.paths import AnyPath, open_native
 from assay.values.buffers import Ints, as_numpy, text_buffers
 
 _LAST_MICROSECOND = 2**63 // 1000
-"""The last that 64 bits of nanoseconds can hold."""
+"""The last microsecond that 64 bits of nanoseconds can hold."""
+_DISK_BUFFER_BYTES = 256 << 10
+_S3_BUFFER_BYTES = 4 << 20
 
 
 class OpenFile:
-    """A Parquet file that is open."""
-
     def __init__(self, path: AnyPath, source: pa.NativeFile, footer: pq.FileMetaData | None, int96_unit: str) -> None:
         self._path, self._size = path, source.size()
         self._open = functools.partial(
             pq.ParquetFile,
             source,
-            buffer_size=1 << 18 if isinstance(path, Path) else 1 << 22,
+            buffer_size=_DISK_BUFFER_BYTES if isinstance(path, Path) else _S3_BUFFER_BYTES,
             pre_buffer=False,
             coerce_int96_timestamp_unit=int96_unit,
             page_checksum_verification=True,
@@ -44,7 +42,7 @@ class OpenFile:
 
     @property
     def is_flat(self) -> bool:
-        """Then each column is one leaf, and can be read alone."""
+        """Whether no column is nested. Then each column is one leaf of the file's schema, and can be read alone."""
         return not any(pa.types.is_nested(getattr(kind, "storage_type", kind)) for kind in self.schema.types)
 
     def check_size(self) -> None:
@@ -53,7 +51,7 @@ class OpenFile:
     def batches(
         self, leaves: list[int], groups: Sequence[int], schema: pa.Schema, sizes: BatchSizes
     ) -> Iterator[pa.RecordBatch]:
-        """Leaves go by position, since `ParquetFile.iter_batches` takes a dot in a name as a path."""
+        """Decodes these row groups. Leaves go by position, since Arrow takes a dot in a name for a path."""
         rows = decoded = 0
         coded = functools.cache(lambda: self._open(metadata=self.footer, read_dictionary=leaves))
         for run, size in sizes.runs(groups, leaves, coded):
@@ -61,7 +59,8 @@ class OpenFile:
                 for values in batch.columns:
                     _validate(values)
                 plain = plain_batch(batch, schema)
-                rows, decoded = rows + len(plain), decoded + plain.get_total_buffer_size()
+                rows += len(plain)
+                decoded += plain.get_total_buffer_size()
                 check_decoded(str(self._path), self._size, decoded)
                 yield plain
         is_whole = len(groups) == self.footer.num_row_groups
@@ -74,7 +73,7 @@ class OpenFile:
         return [at for at in range(self.footer.num_columns) if self.footer.schema.column(at).physical_type == "INT96"]
 
     def int96_ticks(self, unit: str) -> Iterator[Ints]:
-        """The timestamps that are stored as INT96, a batch at a time."""
+        """Yields the timestamps that are stored as INT96, a batch at a time."""
         if leaves := self.int96_leaves:
             reader = self._open(metadata=self.footer, coerce_int96_timestamp_unit=unit).reader
             for batch in reader.iter_batches(BATCH_ROWS, range(self.footer.num_row_groups), leaves, use_threads=False):
@@ -98,10 +97,9 @@ def _validate(values: pa.Array) -> None:
 
 @contextlib.contextmanager
 def opened(path: AnyPath, footer: pq.FileMetaData | None = None, int96_unit: str = "us") -> Iterator[OpenFile]:
-    if isinstance(path, Path):
-        reach.current.admit(path)
+    """Opens the file, and explains whatever goes wrong while it is read. Giving its `footer` saves parsing that."""
     try:
-        with pa.OSFile(os.fsencode(path)) if isinstance(path, Path) else path.open_native() as source:
+        with open_native(path) as source:
             yield OpenFile(path, source, footer, int96_unit)
     except FileNotFoundError:
         raise not_the_same(path) from None
@@ -113,7 +111,10 @@ def opened(path: AnyPath, footer: pq.FileMetaData | None = None, int96_unit: str
 
 
 def int96_unit_of(parts: Sequence[AnyPath], first: OpenFile, log: ReadLog) -> str:
-    """INT96 holds the nanoseconds of any year, but Arrow's wrap around outside the years 1677 to 2262."""
+    """Chooses the unit in which to read INT96 timestamps.
+
+    They hold the nanoseconds of any year, but Arrow's nanoseconds wrap around outside the years 1677 to 2262.
+    """
     if not first.int96_leaves or not any(map(_has_nanoseconds, parts)):
         return "us"
     if any(map(_has_far_years, parts)):

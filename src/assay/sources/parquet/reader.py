@@ -11,15 +11,15 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assay import reach
 from assay.engine import Table
 from assay.engine.cluster.scans import Stretch, not_the_same
 from assay.engine.table import rebatched
 from assay.sources.columns import plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
-from assay.sources.names import AnyPath, table_name, unique_names
+from assay.sources.names import table_name, unique_names
 from assay.sources.parquet.file import OpenFile, int96_unit_of, opened
 from assay.sources.parquet.sizes import BatchSizes
+from assay.sources.paths import AnyPath, first_bytes, is_in_reach
 
 # How Spark, pyarrow, Dask, DuckDB, Polars, Hive, Trino and Hugging Face name the parts of a table.
 _PART_NAME = re.compile(
@@ -43,40 +43,40 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
                 return _FlatFile(path, file, int96_unit)
         return _read_parts(path if path.is_dir() else path.parent, parts, int96_unit, context, log)
 
-    return [Found(path.resolve().name.removesuffix(".parquet") if path.is_dir() else table_name(path), str(path), read)]
+    name = path.resolve().name.removesuffix(".parquet") if path.is_dir() else table_name(path)
+    return [Found(name, str(path), read)]
 
 
 def is_dataset(folder: AnyPath) -> bool:
     """Whether the folder holds the parts of one table, and nothing else."""
-    found = False
+    has_parts = False
     for part in _parts(folder):
-        folders = _between(folder, part)
-        is_named_as_part = _PART_NAME.fullmatch(part.name.split(".parquet")[0]) or folder.suffix == ".parquet"
-        if not (all("=" in name for name in folders) if folders else is_named_as_part):
+        if not _is_placed_as_part(folder, part):
             return False
-        if part.suffix != ".parquet" and _is_allowed(part):
-            with part.open("rb") as file:
-                if file.read(4) != b"PAR1":
-                    return False
-        found = True
-    return found
+        if part.suffix != ".parquet" and is_in_reach(part) and first_bytes(part, 4) != b"PAR1":
+            return False
+        has_parts = True
+    return has_parts
+
+
+def _is_placed_as_part(folder: AnyPath, part: AnyPath) -> bool:
+    """Whether the file lies in `key=value` folders, or else its own name or its folder's marks it as a part."""
+    if subfolders := _between(folder, part):
+        return all("=" in name for name in subfolders)
+    return bool(_PART_NAME.fullmatch(part.name.split(".parquet")[0])) or folder.suffix == ".parquet"
 
 
 def _between(folder: AnyPath, part: AnyPath) -> tuple[str, ...]:
     return part.parts[len(folder.parts) : -1]
 
 
-def _is_allowed(path: AnyPath) -> bool:
-    return not isinstance(path, Path) or reach.current.allows(path)
-
-
 def _parts(folder: AnyPath) -> Iterator[AnyPath]:
-    """Every file but the writers' own, such as `_SUCCESS`, `_temporary/` and `.crc` files."""
+    """Yields every file but the writers' own, such as `_SUCCESS`, `_temporary/` and `.crc` files."""
     for entry in folder.iterdir():
-        is_folder = entry.is_dir() and _is_allowed(entry)
-        if is_folder and ("=" in entry.name or not entry.name.startswith(("_", "."))):
+        is_hidden = entry.name.startswith(("_", "."))
+        if entry.is_dir() and is_in_reach(entry) and ("=" in entry.name or not is_hidden):
             yield from _parts(entry)
-        elif not entry.name.startswith(("_", ".")):
+        elif not is_hidden:
             yield entry
 
 
@@ -107,8 +107,9 @@ def _read_parts(
         with opened(part, int96_unit=int96_unit) as file:
             file.check_size()
             stretches += _stretches(part, file.footer, int96_unit, _partition(folder, part), can_split=bool(cluster))
-            forms = stored_forms(file.schema).items()
-            log.stored |= {name: form for name, form in forms if form.type != pa.null() or name not in log.stored}
+            for name, form in stored_forms(file.schema).items():
+                if form.type != pa.null() or name not in log.stored:
+                    log.stored[name] = form
             untyped = {field.name for field in file.schema if pa.types.is_null(field.type)}
             for field in plain_fields(file.schema):
                 types.setdefault(field.name, set()).add(pa.null() if field.name in untyped else field.type)
@@ -121,10 +122,13 @@ def _read_parts(
         return cluster.scan(schema, stretches).rename(unique_names(schema.names))
 
     def batches() -> Iterator[pa.RecordBatch]:
-        done, rows = 0, sum(stretch.rows for stretch in stretches)
-        for batch in (batch for stretch in stretches for batch in stretch.read(schema)):
-            yield batch
-            context.progress(f"Reading {folder.name}", done := done + len(batch), rows)
+        total = sum(stretch.rows for stretch in stretches)
+        done = 0
+        for stretch in stretches:
+            for batch in stretch.read(schema):
+                yield batch
+                done += len(batch)
+                context.progress(f"Reading {folder.name}", done, total)
 
     return Stream(schema, batches())
 
@@ -132,18 +136,24 @@ def _read_parts(
 def _stretches(
     path: AnyPath, metadata: pq.FileMetaData, int96_unit: str, partition: dict[str, str | None], *, can_split: bool
 ) -> Iterator[Stretch]:
-    """Each opens the file, so small row groups go together."""
-    path = path.absolute() if isinstance(path, Path) and can_split else path
-    groups, rows, size, stamp = [], 0, 0, _stamp(metadata)
+    """Divides a file among Spark's tasks. Each stretch opens the file anew, so small row groups go together."""
+    if can_split and isinstance(path, Path):
+        path = path.absolute()
+    stamp = _stamp(metadata)
+    groups: list[int] = []
+    rows = size = 0
     for at in range(metadata.num_row_groups):
         groups.append(at)
-        rows, size = rows + metadata.row_group(at).num_rows, size + metadata.row_group(at).total_byte_size
+        rows += metadata.row_group(at).num_rows
+        size += metadata.row_group(at).total_byte_size
         if (can_split and size >= _STRETCH_BYTES) or at == metadata.num_row_groups - 1:
             yield Stretch(rows, size, functools.partial(_read_groups, path, stamp, int96_unit, groups, partition))
-            groups, rows, size = [], 0, 0
+            groups = []
+            rows = size = 0
 
 
 def _stamp(footer: pq.FileMetaData) -> bytes:
+    """Returns a digest by which a task can tell that it has opened the file that the driver saw."""
     return hashlib.sha256(pickle.dumps(footer)).digest()
 
 
@@ -153,7 +163,8 @@ def _read_groups(
     with opened(path, int96_unit=int96_unit) as file:
         if _stamp(file.footer) != stamp:
             raise not_the_same(path)
-        own, leaves = plain_fields(file.schema), list(range(file.footer.num_columns))
+        own = plain_fields(file.schema)
+        leaves = list(range(file.footer.num_columns))
         if file.is_flat:
             leaves = [at for at, name in enumerate(own.names) if schema.get_field_index(name) >= 0] or [0]
             own = pa.schema(own[at] for at in leaves)
@@ -162,6 +173,7 @@ def _read_groups(
 
 
 def _widened(batch: pa.RecordBatch, partition: dict[str, str | None], schema: pa.Schema) -> pa.RecordBatch:
+    """Gives a part all the table's columns. One that it lacks holds its partition's value, or null."""
     own = dict(zip(batch.schema.names, batch.columns, strict=True))
     columns = [
         own[name] if name in own else pa.repeat(pa.scalar(partition.get(name), pa.string()), len(batch))
@@ -171,6 +183,7 @@ def _widened(batch: pa.RecordBatch, partition: dict[str, str | None], schema: pa
 
 
 def _partition(folder: AnyPath, part: AnyPath) -> dict[str, str | None]:
+    """Returns the keys and values that a part's folders name, as in `year=2024/`."""
     pairs = (name.split("=", 1) for name in _between(folder, part) if "=" in name)
     return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
 

@@ -19,7 +19,7 @@ _ADVICE = "If you trust it, write it again without compression or dictionaries."
 
 
 def check_footer(name: str, size: int, footer: pq.FileMetaData) -> None:
-    """Pages and lists have to be held whole, so their limit is the lower one."""
+    """Refuses a file that declares too much for its size. Pages and lists are held whole, so their limit is lower."""
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
     lists = [at for at in range(footer.num_columns) if footer.schema.column(at).max_repetition_level]
     elements = sum(group.column(at).num_values - group.num_rows for group in groups for at in lists)
@@ -38,12 +38,12 @@ class BatchSizes:
     def __init__(self, footer: pq.FileMetaData) -> None:
         self._footer = footer
         self._measured: dict[int, tuple[int, int]] = {}
-        """By leaf: the size of the largest dictionary that was read, and the longest text in any."""
+        """For each leaf, the size of the largest dictionary that was read, and the longest text in any."""
 
     def runs(
         self, groups: Sequence[int], leaves: Sequence[int], coded: Callable[[], pq.ParquetFile]
     ) -> Iterator[tuple[list[int], int]]:
-        """Neighbouring row groups, and the rows in each of their batches.
+        """Yields runs of neighbouring row groups, each with the number of rows to put in a batch.
 
         `coded` opens the file so that it gives these leaves as dictionaries.
         """
@@ -58,23 +58,35 @@ class BatchSizes:
                 run, rows, widest = [], 0, 1
 
     def _bytes_per_row(self, group: int, leaf: int, coded: Callable[[], pq.ParquetFile]) -> int:
-        rows, chunk = self._footer.row_group(group).num_rows, self._footer.row_group(group).column(leaf)
+        """Returns the most that a row of a text column may take, as far as its dictionary or fixed length tells."""
+        row_group = self._footer.row_group(group)
+        chunk = row_group.column(leaf)
         longest: int = self._footer.schema.column(leaf).length or 0
         if chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings):
-            # No text is longer than the dictionary, which is at most what the other pages leave of the chunk.
-            packed = chunk.data_page_offset - (chunk.dictionary_page_offset or chunk.data_page_offset)
-            longest = bound = chunk.total_uncompressed_size - (chunk.total_compressed_size - packed if packed else 0)
-            if bound * min(rows, BATCH_ROWS) > _BYTES_PER_BATCH // self._footer.num_columns:
-                measured_bound, longest = self._measured.get(leaf, (0, 0))
-                if bound > _SIMILAR_SIZE * measured_bound:
-                    first = next(coded().reader.iter_batches(1, [group], [leaf], use_threads=False))
-                    longest = max(longest, _longest_entry(first.column(0)))
-                    self._measured[leaf] = bound, longest
-        return int(max(longest, 0) * chunk.num_values // max(rows, 1))
+            longest = _most_dictionary_bytes(chunk)
+            if longest * min(row_group.num_rows, BATCH_ROWS) > _BYTES_PER_BATCH // self._footer.num_columns:
+                longest = self._longest_text(group, leaf, longest, coded)
+        return int(max(longest, 0) * chunk.num_values // max(row_group.num_rows, 1))
+
+    def _longest_text(self, group: int, leaf: int, dictionary_bytes: int, coded: Callable[[], pq.ParquetFile]) -> int:
+        """Reads the dictionary, for when the bound from its size alone would make batches needlessly small."""
+        measured_bytes, longest = self._measured.get(leaf, (0, 0))
+        if dictionary_bytes > _SIMILAR_SIZE * measured_bytes:
+            first = next(coded().reader.iter_batches(1, [group], [leaf], use_threads=False))
+            longest = max(longest, _longest_entry(first.column(0)))
+            self._measured[leaf] = dictionary_bytes, longest
+        return longest
+
+
+def _most_dictionary_bytes(chunk: pq.ColumnChunkMetaData) -> int:
+    """A dictionary takes at most what the other pages leave of its chunk, and no text in it is longer than that."""
+    packed = chunk.data_page_offset - (chunk.dictionary_page_offset or chunk.data_page_offset)
+    other_pages = chunk.total_compressed_size - packed if packed else 0
+    return int(chunk.total_uncompressed_size - other_pages)
 
 
 def _longest_entry(values: pa.Array) -> int:
-    """In the dictionary of a column that has one leaf."""
+    """Returns the length of the longest text in the dictionary of a column that has one leaf."""
     if isinstance(values, pa.ExtensionArray):
         return _longest_entry(values.storage)
     if pa.types.is_dictionary(values.type):

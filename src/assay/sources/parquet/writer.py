@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +12,7 @@ import pyarrow.parquet
 from assay.engine import Engine
 from assay.engine.table import rebatched
 from assay.sources.columns import is_plain, joined, plain_batch, plain_schema
-from assay.sources.model import Stream
+from assay.sources.model import Output
 from assay.sources.stored import Stored, holds_bytes
 from assay.values.buffers import text_buffers, text_from_buffers
 
@@ -22,36 +21,45 @@ _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SAME_IN_PARQUET = (pa.large_string(), pa.string_view())
 
 
-def write_parquet(path: Path, rows: Stream, forms: Sequence[Stored], engine: Engine) -> list[str]:
-    """Gives a note for each column that is not as its source had it."""
-    wanted = {
-        field.name: form.type
-        for field, form in zip(rows.schema, forms, strict=True)
-        if form.type is not None and not is_plain(form.type) and form.type not in _SAME_IN_PARQUET
-        if plain_schema(pa.schema([("", form.type)])).types == [field.type]
-    }
+def write(output: Output, engine: Engine) -> list[str]:
+    """Returns a note for each column that is not written as its source had it."""
+    rows = output.rows
+    wanted = _types_to_restore(rows.schema, output.forms)
     notes = []
     if wanted:  # a file's types are settled before its first row
         table = engine.local.store(rows.schema, rows.batches)
         rows = replace(rows, batches=table.batches())
         for name, kind in list(wanted.items()):
             if not all(_comes_back(batch, kind) for batch in table.batches([name])):
-                notes.append(f"{name!r} was {wanted.pop(name)} in the source, and is written as text.")
-    paths, emptied = _paths(rows.schema.names, forms), set[str]()
+                del wanted[name]
+                notes.append(f"{name!r} was {kind} in the source, and is written as text.")
+    paths = _paths(rows.schema.names, output.forms)
+    emptied: set[str] = set()
 
     def restored(batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = [_typed(batch[name], wanted[name]) if name in wanted else batch[name] for name in batch.schema.names]
         return pa.record_batch(_nested(list(zip(paths, columns, strict=True)), 0, emptied))
 
     schema = restored(pa.RecordBatch.from_pylist([], rows.schema)).schema
-    with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+    with pyarrow.parquet.ParquetWriter(output.path, schema, compression="zstd") as writer:
         for batch in rebatched(rows.batches):
             writer.write_batch(restored(batch))
     return notes + [f"{name!r} is written as null where all its fields are null." for name in sorted(emptied)]
 
 
+def _types_to_restore(schema: pa.Schema, forms: Sequence[Stored]) -> dict[str, pa.DataType]:
+    """Returns the source's type for each column that reading made plain, and that no step has retyped since."""
+    types = {}
+    for field, form in zip(schema, forms, strict=True):
+        if form.type is None or is_plain(form.type) or form.type in _SAME_IN_PARQUET:
+            continue
+        if plain_schema(pa.schema([("", form.type)])).types == [field.type]:
+            types[field.name] = form.type
+    return types
+
+
 def _paths(names: Sequence[str], forms: Sequence[Stored]) -> list[tuple[str, ...]]:
-    """Columns stay flat where a step has given one of them a struct's name."""
+    """Returns each column's place among the structs. All stay flat if a step has given one of them a struct's name."""
     paths = [
         form.path if form.type is not None and form.path else (name,) for name, form in zip(names, forms, strict=True)
     ]
@@ -60,9 +68,10 @@ def _paths(names: Sequence[str], forms: Sequence[Stored]) -> list[tuple[str, ...
 
 
 def _nested(leaves: Sequence[Leaf], depth: int, emptied: set[str]) -> dict[str, pa.Array]:
+    """Gathers columns into structs. Those that are null in some row for lack of any value are added to `emptied`."""
     groups: dict[str, list[Leaf]] = {}
-    for leaf in leaves:
-        groups.setdefault(leaf[0][depth], []).append(leaf)
+    for path, values in leaves:
+        groups.setdefault(path[depth], []).append((path, values))
     columns = {}
     for name, group in groups.items():
         path, columns[name] = group[0]
@@ -76,6 +85,7 @@ def _nested(leaves: Sequence[Leaf], depth: int, emptied: set[str]) -> dict[str, 
 
 
 def _comes_back(column: pa.RecordBatch, kind: pa.DataType) -> bool:
+    """Whether the cells can be given this type, and would then be read as the same text."""
     try:
         typed = pa.record_batch([_typed(column[0], kind)], ["typed"])
         typed.validate(full=True)
@@ -85,7 +95,7 @@ def _comes_back(column: pa.RecordBatch, kind: pa.DataType) -> bool:
 
 
 def _typed(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    """The reverse of `plain_batch`."""
+    """Gives plain cells their source's type again. It is the reverse of `plain_batch`."""
     if cells.null_count == len(cells) and not pa.types.is_union(kind) and kind != pa.month_day_nano_interval():
         return pa.nulls(len(cells), kind)
     if isinstance(kind, pa.BaseExtensionType):

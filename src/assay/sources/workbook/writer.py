@@ -5,7 +5,6 @@ import io
 import math
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,18 @@ import xlsxwriter
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.shortages import spilling
-from assay.sources.model import Stream
-from assay.sources.stored import Kind, Stored
+from assay.sources.model import Output, Stream
+from assay.sources.stored import Kind, Stored, ambiguity_notes
 from assay.values.counted import as_text
 
-_ROWS, _COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
+_ROWS = 1_048_576
+_COLUMNS = 16_384
+_CELL_CHARACTERS = 32_767
 _SHORT_NUMBER = re.compile(r"-?(\d{1,15}|(?=.*\.)[\d.]{1,16})([eE][-+]?\d{1,2})?")
-_DAY, _DATE, _TIMESTAMP, _TIME, _DURATION = 86_400, "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss"
+"""A number that a sheet's 15 digits hold exactly."""
+_SECONDS_PER_DAY = 86_400
+_FIRST_OF_MARCH_1900 = 61
+_DATE, _TIMESTAMP, _TIME, _DURATION = "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss"
 
 
 class _Number(float):
@@ -35,22 +39,22 @@ class _Number(float):
 Cell = str | bool | _Number | None
 
 
-def write_workbook(
-    path: Path, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None, engine: Engine
-) -> None:
-    if len(rows.schema) > _COLUMNS:
+def write(output: Output, engine: Engine) -> list[str]:
+    if len(output.rows.schema) > _COLUMNS:
         raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
     # XlsxWriter leaves its archive open when a write to it fails, so the archive is made in memory.
     packed = io.BytesIO()
     with spilling():
-        (scratch := engine.scratch_path()).mkdir()
+        scratch = engine.scratch_path()
+        scratch.mkdir()
         book = xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
-        _write_sheet(book, rows, forms, header)
+        _write_sheet(book, output.rows, output.forms, output.header)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
-    path.write_bytes(packed.getbuffer())
+    output.path.write_bytes(packed.getbuffer())
+    return ambiguity_notes(output.rows.schema.names, output.forms)
 
 
 def _write_sheet(book: Any, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None) -> None:
@@ -113,14 +117,18 @@ def _moment(text: str) -> Cell:
         moment = datetime.datetime.fromisoformat(text)
     except ValueError:
         return text
-    days = (moment - datetime.datetime(1899, 12, 30)).total_seconds() / _DAY
-    # Sheets start in 1900, and count a 29th of February in that year.
-    return _shown(days - (days < 61), _TIMESTAMP if " " in text else _DATE) if moment.year >= 1900 else text
+    if moment.year < 1900:  # which is where sheets start
+        return text
+    days = (moment - datetime.datetime(1899, 12, 30)).total_seconds() / _SECONDS_PER_DAY
+    if days < _FIRST_OF_MARCH_1900:  # sheets count a 29th of February in that year
+        days -= 1
+    return _shown(days, _TIMESTAMP if " " in text else _DATE)
 
 
 def _days(clock: str) -> float:
     hours, minutes, seconds = map(float, clock.removeprefix("-").split(":"))
-    return math.copysign((hours * 60 + minutes) * 60 + seconds, -clock.startswith("-")) / _DAY
+    days = ((hours * 60 + minutes) * 60 + seconds) / _SECONDS_PER_DAY
+    return -days if clock.startswith("-") else days
 
 
 _CONVERSIONS: dict[Kind, Callable[[str], Cell]] = {
