@@ -11,11 +11,11 @@ import pytest
 from assay.engine import BATCH_ROWS
 from assay.engine.cluster.backend import START, Piece
 from assay.engine.cluster.engine import ClusterEngine
-from assay.engine.cluster.limits import Limits
-from assay.engine.cluster.packing import unpack
+from assay.engine.cluster.limits import PartLimits
+from assay.engine.cluster.pickles import unpack
 from assay.engine.cluster.spark import Spark
 from assay.engine.cluster.spread import Spread
-from assay.engine.cluster.tasks import Held
+from assay.engine.table import Held
 
 PARTS = 3
 
@@ -72,7 +72,7 @@ class InProcess:
         pass
 
 
-class TinyLimits(Limits):
+class TinyLimits(PartLimits):
     def is_small(self, table):
         return table.rows <= 2
 

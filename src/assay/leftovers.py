@@ -1,7 +1,7 @@
-"""What a killed process would leave on this machine: its scratch folder, outputs written aside, and their new folders.
+"""Clears up what a killed process leaves: its scratch folder, its unfinished outputs, and folders made for them.
 
-They are listed in a journal before they are made, and the journal is locked for as long as they are in use. So whoever
-finds a journal that is not locked may clear up after it.
+These are listed in a journal before they are made, and the journal is locked for as long as they are in use. So whoever
+finds a journal that is not locked may remove what it lists.
 """
 
 import contextlib
@@ -18,11 +18,17 @@ from assay import locks
 _PREFIX = "assay-"
 _JOURNAL_PREFIX = "assay-journal-"
 _own: set[str] = set()
-"""The names of this process's journals. On NFS, a process gets a lock that it holds, and then loses both."""
+"""The names of this process's journals, which `sweep` must not open.
+
+On NFS a process is granted a lock that it already holds, and closing the file again then releases both.
+"""
 
 
 class Journal:
-    """It lies in `folder`, or else in the temporary folder. As a context manager, it is cleared at the block's end."""
+    """A locked list of paths to remove, kept in `folder` or else in the temporary folder.
+
+    As a context manager, it is cleared when the block ends.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         temporary = Path(tempfile.gettempdir()).resolve()
@@ -49,14 +55,16 @@ class Journal:
         self.clear()
 
     def note(self, path: Path) -> None:
+        """Lists a file for removal, together with any beside it whose names start with its name."""
         self._file.write(os.fsencode(path) + b"\0")
 
     def note_folder(self, path: Path) -> None:
+        """Lists a folder, which is removed only if it is empty by then."""
         self._file.write(os.fsencode(path) + b"/\0")
 
     def clear(self) -> None:
-        """Removes all that was noted, also by a forked process, and then the journal."""
-        shutil.rmtree(self.scratch, ignore_errors=True)  # also if a cleaner of old files has taken the journal
+        """Removes all that this process or a forked one has noted, and then the journal."""
+        shutil.rmtree(self.scratch, ignore_errors=True)  # even if a cleaner of old files took the journal
         with self._file, contextlib.suppress(OSError):
             _remove_noted(self._path.read_bytes())
         with contextlib.suppress(OSError):
@@ -88,7 +96,10 @@ def _clear_if_abandoned(journal: Path) -> None:
 
 def _remove_noted(entries: bytes) -> None:
     noted = [os.fsdecode(entry) for entry in entries.split(b"\0")[:-1]]
-    if not noted or not Path(scratch := noted.pop(0)).name.startswith(_PREFIX):
+    if not noted:
+        return
+    scratch = Path(noted.pop(0))
+    if not scratch.name.startswith(_PREFIX):  # then this is not one of Assay's journals
         return
     shutil.rmtree(scratch, ignore_errors=True)
     for aside in (Path(path) for path in noted if not path.endswith("/")):
@@ -96,5 +107,5 @@ def _remove_noted(entries: bytes) -> None:
             with contextlib.suppress(OSError):
                 file.unlink()
     for folder in (Path(path) for path in reversed(noted) if path.endswith("/")):
-        with contextlib.suppress(OSError):  # it holds an output
+        with contextlib.suppress(OSError):  # a folder that holds an output stays
             folder.rmdir()

@@ -1,4 +1,4 @@
-"""How long work tells its caller how far it has come."""
+"""The callback by which slow work tells its caller how far it has come."""
 
 from typing import Protocol
 
@@ -9,4 +9,4 @@ class Progress(Protocol):
 
 
 def silent(stage: str, done: float, total: float | None) -> None:
-    """The progress of work that nobody watches."""
+    """Ignores progress, for work that nobody watches."""

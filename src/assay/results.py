@@ -18,7 +18,7 @@ def now() -> str:
 
 
 def to_plain(value: Any) -> Any:
-    """Nested dataclasses as dicts and lists. A field named after a keyword (`class_`) loses its underscore."""
+    """Turns nested dataclasses into dicts and lists. A field such as `class_` loses its underscore."""
     if isinstance(value, list | tuple):
         return [item if type(item) in _SCALARS else to_plain(item) for item in value]
     fields = value if isinstance(value, dict) else {name.rstrip("_"): item for name, item in vars(value).items()}

@@ -18,13 +18,15 @@ class Tabulation:
 
 @dataclass(frozen=True)
 class StepResult:
+    """What one step of a job reports. `step` is its name in the job, and `use` is its kind."""
+
     step: str
     use: str
     summary: str
     """One line for people."""
     passed: bool = True
     rows: int | None = None
-    """Those written, or analysed."""
+    """The number of rows that the step wrote or analysed."""
     tabulations: list[Tabulation] = field(default_factory=list)
     report: object | None = None
     """The result of `assay.profile`, `assay.check` or `assay.keys`."""
@@ -33,6 +35,6 @@ class StepResult:
 @dataclass(frozen=True)
 class Records:
     succeeded: int
-    """Rows that were read, and that no step rejected."""
+    """The number of rows that were read, and that no step rejected."""
     failed: int
     malformed: int

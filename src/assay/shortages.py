@@ -28,15 +28,15 @@ class ShortageError(AssayError):
 
 
 def shortage_behind(error: BaseException | None) -> ShortageError | None:
-    """The error to show instead of this one, if it comes from a lack of memory or of room to spill.
+    """Returns the error to show instead of this one, if this one comes from a lack of memory or of disk space.
 
     It also looks at the errors that led to this one: a reader may have taken a failed allocation for a damaged file.
     """
     cause = error
     while isinstance(cause, Exception):
         if shortage := _recognised(cause):
-            is_told = isinstance(error, AssayError) and str(shortage) in str(error)  # perhaps with more to say
-            return None if is_told else shortage
+            says_so_already = isinstance(error, AssayError) and str(shortage) in str(error)
+            return None if says_so_already else shortage
         cause = cause.__context__
     return None
 
@@ -53,7 +53,7 @@ def spilling() -> Iterator[None]:
 
 
 def system_error(error: OSError) -> AssayError:
-    """For a failure that nothing nearer to its cause has explained."""
+    """Words an error of the operating system that no code nearer to its cause has explained."""
     cause = str(error.strerror or error).partition("\n")[0].rstrip(".")
     if error.filename:
         return AssayError(f"Cannot use {error.filename}: {cause}.")

@@ -11,8 +11,10 @@ _M_ARENA_MAX = -8
 
 
 class _WithoutFrames:
-    """Arrow imports pandas whenever it is installed, and ADBC Polars. That would double the start-up time, and start
-    threads before a fork. No command needs either.
+    """An import hook that hides pandas and Polars, which no command needs.
+
+    Arrow imports pandas whenever it is installed, and ADBC imports Polars. That would double the start-up time, and
+    start threads before a fork.
     """
 
     @staticmethod
@@ -30,7 +32,10 @@ def tune_process() -> None:
 
 
 def _reserve_few_addresses() -> None:
-    """`ulimit -v` counts addresses that are only reserved: 1 GB by Arrow's allocator, and 64 MB a thread by C's."""
+    """Stops allocators from reserving addresses that they do not use, since `ulimit -v` counts those.
+
+    Arrow's would reserve 1 GB, and C's 64 MB for each thread.
+    """
     import ctypes
 
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "32MiB")
@@ -39,5 +44,5 @@ def _reserve_few_addresses() -> None:
 
 
 def allow_pandas() -> None:
-    """For a library that cannot do without it."""
+    """Makes pandas and Polars importable again, for a library such as PySpark that cannot do without."""
     sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not _WithoutFrames]

@@ -92,6 +92,19 @@ def test_rows_stream_through_connect_in_order(connect_url, monkeypatch):
         assert pa.Table.from_batches(table.stream()) == numbers
 
 
+def test_a_program_s_own_connect_session_is_left_alone(connect_url):
+    from pyspark.sql.connect.session import SparkSession
+
+    numbers = pa.table({"n": range(6)})
+    own = SparkSession.builder.remote(connect_url).create()
+    try:
+        with open_engine("spark", connect_url) as engine:
+            assert engine.load(numbers.schema, numbers.to_batches()).to_arrow() == numbers
+        assert SparkSession.active() is own
+    finally:
+        own.stop()
+
+
 def test_killing_a_client_of_connect_ends_its_tasks(connect_url, tmp_path):
     script = f"{ENDLESS}\nimport sys, assay.engine\nwork(assay.engine.open_engine('spark', sys.argv[1]), sys.argv[2])"
     with subprocess.Popen([sys.executable, "-c", script, connect_url, marker := tmp_path / "task"]) as client:

@@ -10,16 +10,17 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from assay.engine.connecting import connect
+from assay.engine.connection import connect
 from assay.engine.local import Engine, Split
 from assay.engine.sql import quote_text
 from assay.engine.table import Table
 from assay.errors import AssayError
 
 Node = dict[str, Any]
-"""Part of a syntax tree."""
+"""A node of DuckDB's syntax tree, as `json_serialize_sql` gives it."""
 
-# These tell of the session or the machine, change them, wait, read SQL of their own, or change the number of rows.
+# Users' SQL may not call functions that reveal or change the session or the machine, wait, run SQL of their own, or
+# change the number of rows.
 _FORBIDDEN = re.compile(
     r"current_(?!date|localtime)|pg_|has_\w+_privilege|inet_|txid_|json_(de)?serialize_|\w*sleep|__"
     r"|(getenv|getvariable|version|user|session_user|in_search_path|stats|index_key|write_log|nextval|currval|setval"
@@ -27,6 +28,7 @@ _FORBIDDEN = re.compile(
 )
 _FORBIDDEN_IN_MACROS = re.compile(r"\b(select|unnest)\b", re.IGNORECASE)
 _WORD = re.compile(rb"\w+")
+_PARSER_MEMORY = 100 * 10**6
 _AGGREGATE_MACROS = re.compile(r"geomean|geometric_mean|wavg|weighted_avg|\w+_group_\w+")
 
 
@@ -40,6 +42,8 @@ class QueryError(AssayError):
 
 @dataclass(frozen=True)
 class Overload:
+    """One signature of a function. Types are named as in SQL."""
+
     parameters: list[str | None]
     varargs: str | None
     returns: str | None
@@ -47,6 +51,8 @@ class Overload:
 
 @dataclass(frozen=True)
 class Functions:
+    """DuckDB's functions by lower-case name, sorted by whether users' SQL may call them."""
+
     allowed: dict[str, list[Overload]]
     aggregates: set[str]
     forbidden: set[str]
@@ -55,7 +61,7 @@ class Functions:
 
 @functools.cache
 def _database() -> duckdb.DuckDBPyConnection:
-    return connect(threads=1, memory=100 * 10**6, spill_to="")
+    return connect(threads=1, memory=_PARSER_MEMORY, spill_to="")
 
 
 def _rows(sql: str) -> list[Any]:
@@ -64,8 +70,10 @@ def _rows(sql: str) -> list[Any]:
 
 
 def keywords(sql: str) -> list[str]:
-    """In lower case. Finding them builds no tree. After a dot, a keyword is a name."""
-    text, found, follows_dot = sql.encode(), [], False
+    """Returns the keywords in lower case, without parsing the SQL. A word after a dot is a name, and is left out."""
+    text = sql.encode()
+    found = []
+    follows_dot = False
     for start, kind in duckdb.tokenize(sql):
         if kind == duckdb.token_type.keyword and not follows_dot and (word := _WORD.match(text, start)):
             found.append(word[0].decode().lower())
@@ -84,15 +92,17 @@ def unparse(tree: Node) -> str:
 
 def _converted(function: str, text: str) -> str:
     try:
-        return str(_rows(f"SELECT {function}({quote_text(text)})")[0][0])
+        [(converted,)] = _rows(f"SELECT {function}({quote_text(text)})")
+        return str(converted)
     except (duckdb.OutOfMemoryException, duckdb.SerializationException):
-        pass  # raised outside this block, or the error would be replaced by advice on --memory, which does not apply
+        pass
+    # Raised outside the `except` block, or it would be replaced by advice on --memory, which does not apply.
     raise QueryError("The SQL is too large or too deeply nested. Split it up.")
 
 
 @functools.cache
 def functions() -> Functions:
-    found = Functions(defaultdict(list), set(), {"unnest", "unlist"}, set())
+    found = Functions(allowed=defaultdict(list), aggregates=set(), forbidden={"unnest", "unlist"}, macros=set())
     for name, kind, definition, *overload in _rows(
         "SELECT lower(function_name), function_type, macro_definition, parameter_types, varargs, return_type "
         "FROM duckdb_functions()"
@@ -110,7 +120,10 @@ def functions() -> Functions:
 
 
 def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
-    """The columns of a query's result. It runs on one row of nulls, which also tries its constants and patterns."""
+    """Returns the schema of a query's result, given the schemas of the tables that it reads.
+
+    The query runs on one row of nulls, so that a bad constant or regular expression raises `QueryError` too.
+    """
     with _database().cursor() as cursor:
         for name, schema in schemas.items():
             row = pa.record_batch([pa.nulls(1, field.type) for field in schema], schema=schema)
@@ -123,11 +136,15 @@ def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
 
 
 def attempt(engine: Engine, sql: str, split: Split | None = None, /, **tables: Table) -> Table:
-    """`Engine.query` for users' SQL. DuckDB's messages quote the cell that it failed on, so only their kind is kept."""
+    """Runs users' SQL as `Engine.query` does, and raises `QueryError` if it fails on the data.
+
+    DuckDB's message quotes the cell that it failed on, so only the kind of error is passed on.
+    """
     try:
         return engine.query(sql, split, **tables)
     except (duckdb.Error, OSError, pa.ArrowInvalid) as error:  # once rows stream, Arrow passes the error on
-        if not (kind := re.match(r"([\w ]+) Error: ", str(error))) or kind[1] in ("IO", "INTERRUPT"):
+        kind = re.match(r"([\w ]+) Error: ", str(error))
+        if not kind or kind[1] in ("IO", "INTERRUPT"):
             raise
         message = f"The SQL failed on some of the data ({kind[1].lower()} error)."
         raise QueryError(message, is_overflow=bool(re.search(r"(?i)overflow|DECIMAL\(", str(error)))) from None

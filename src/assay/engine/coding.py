@@ -1,4 +1,4 @@
-"""Columns with few values, held as codes. They take a byte or two for each row, and are as good as counted."""
+"""Dictionary-encodes text columns with few values. They then take a byte or two a row, and are quick to count."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -11,25 +11,32 @@ from assay.engine.table import with_columns
 from assay.values.buffers import as_numpy, from_numpy, text_buffers
 
 _FEW_VALUES = 16_000
-"""Up to here a hash table stays in the processor's cache."""
+"""A hash table of up to this many values stays in the processor's cache."""
+_FEWEST_ROWS_PER_VALUE = 3
 _GLANCED_ROWS = 4_096
+_GLANCE_ERROR = 10
+"""An estimate from a column's first rows is trusted only to within this factor."""
 
 
 def estimated_distinct(sample: pa.Array) -> float:
-    """Chao's estimate for the column that the sample is from. It picks a method, and has no part in an answer."""
+    """Returns Chao's estimate of the distinct values in the column that the sample is from.
+
+    The estimate only picks a method of counting. It is never part of an answer.
+    """
     counts = as_numpy(sample.value_counts().field("counts"))
-    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    once = np.count_nonzero(counts == 1)
+    twice = np.count_nonzero(counts == 2)
     return float(len(counts) + once**2 / (2 * twice + 1))
 
 
 def has_few_values(first: pa.Array) -> bool:
-    """Judged by a column's first batch. A glance at its first rows rules out those where nearly all differ."""
-    most = min(_FEW_VALUES, len(first) // 3)
-    return estimated_distinct(first[:_GLANCED_ROWS]) < 10 * most and len(first.unique()) <= most
+    """Judges a column by its first batch. A glance at the first rows rules out a column where nearly all differ."""
+    most = min(_FEW_VALUES, len(first) // _FEWEST_ROWS_PER_VALUE)
+    return estimated_distinct(first[:_GLANCED_ROWS]) < _GLANCE_ERROR * most and len(first.unique()) <= most
 
 
 def with_codes(engine: Engine, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """For a local engine to store. The first batch says which columns of text are worth coding."""
+    """Encodes the text columns that have few values in the first batch. Only a local engine can store these."""
     rest = filter(len, batches)
     if (first := next(rest, None)) is None:
         return iter(())
@@ -47,9 +54,10 @@ def with_codes(engine: Engine, batches: Iterable[pa.RecordBatch]) -> Iterator[pa
 def _coded(column: pa.Array) -> pa.DictionaryArray:
     offsets, data = text_buffers(column)
     width = int(offsets[1])
-    may_be_words = not column.null_count and width in (1, 2, 4, 8) and len(data) == width * len(column)
-    if may_be_words and (np.diff(offsets) == width).all():
-        coded = from_numpy(data.view(f"u{width}")).dictionary_encode()  # three times as fast as text
+    may_fit_integers = not column.null_count and width in (1, 2, 4, 8) and len(data) == width * len(column)
+    if may_fit_integers and (np.diff(offsets) == width).all():
+        # Texts that are all as long as an integer are hashed as integers, which is three times as fast.
+        coded = from_numpy(data.view(f"u{width}")).dictionary_encode()
         values = coded.dictionary.view(pa.binary(width)).cast(pa.string())
     else:
         coded = column.dictionary_encode(null_encoding="encode")

@@ -8,9 +8,14 @@ from assay.engine.table import Table, without_columns
 
 
 class Beside(Table):
+    """Tables of one length, side by side."""
+
     def __init__(self, tables: Sequence[Table]) -> None:
-        (self.rows,) = {table.rows for table in tables}
-        self._tables, self.schema = tables, pa.schema(field for table in tables for field in table.schema)
+        if len({table.rows for table in tables}) != 1:
+            raise ValueError("Tables side by side must have one length.")
+        self._tables = tables
+        self.schema = pa.schema(field for table in tables for field in table.schema)
+        self.rows = tables[0].rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         schema = self.fields(columns)
@@ -28,12 +33,17 @@ class Beside(Table):
             size = min(map(len, parts))
             arrays = {name: part[name].slice(0, size) for part in parts for name in part.schema.names}
             yield pa.record_batch([arrays[name] for name in schema.names], schema)
-            waiting, done = [part.slice(size) for part in parts], done + size
+            waiting = [part.slice(size) for part in parts]
+            done += size
 
 
 class Chained(Table):
+    """Tables with the same columns, one after the other."""
+
     def __init__(self, tables: Sequence[Table]) -> None:
-        self._tables, self.schema, self.rows = tables, tables[0].schema, sum(table.rows for table in tables)
+        self._tables = tables
+        self.schema = tables[0].schema
+        self.rows = sum(table.rows for table in tables)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         return (batch for table in self._tables for batch in table.batches(columns))

@@ -1,4 +1,4 @@
-"""Users' SQL: one expression over the columns of one table, and nothing else."""
+"""Vets users' SQL, which may be one expression over the columns of one table, and nothing else."""
 
 import copy
 import functools
@@ -14,12 +14,14 @@ MOST_CHARACTERS = 100_000
 MOST_LEVELS = 80
 """DuckDB prints a tree of at most 256 levels of JSON, and a call takes three."""
 _MOST_EXPANDED = 200_000
+"""The most nodes that an expression may have once DuckDB has expanded its macros."""
+_COPIES_PER_MACRO = 3
 
 CLOCKS = {
     **dict.fromkeys(["current_date", "current_timestamp", "localtimestamp"], "TIMESTAMP"),
     **dict.fromkeys(["current_time", "localtime"], "TIME"),
 }
-"""Keywords that parse as columns do, with their types."""
+"""These keywords parse as columns do. Each is listed with its SQL type."""
 _ALLOWED = {"BETWEEN", "CASE", "CAST", "COLLATE", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT", "FUNCTION"}
 _ALLOWED |= {"LAMBDA", "OPERATOR", "TYPE", "WINDOW"}
 _REFUSED = {"SUBQUERY": "a subquery", "STAR": "* or COLUMNS", "PARAMETER": "a parameter"}
@@ -28,23 +30,28 @@ _QUOTE_HINT = "Text goes in 'single quotes', and a column with an unusual name i
 
 @dataclass(frozen=True)
 class Expression:
+    """An SQL expression that `vet` has accepted."""
+
     text: str
     columns: tuple[str, ...]
-    """As written, each once."""
+    """The columns that it mentions, each once and spelt as in the SQL."""
     aggregates: bool
     has_window: bool
     _tree: Node = field(repr=False)
 
     def copy_of_root(self) -> Node:
-        """For changing. The nodes that name a column of the table have its name under `column`."""
-        root: Node = copy.deepcopy(_select_list(self._tree)[0])
-        return root
+        """Returns a tree that the caller may change. A node that mentions a column has its name under `column`."""
+        return copy.deepcopy(_select_list(self._tree)[0])
 
     def sql(self, root: Node | None = None) -> str:
-        """Printed from the tree, so that no comment or bracket of the user's reaches into the query around it."""
+        """Prints the expression, or a changed copy of its tree, in brackets.
+
+        The user's own text is not used, so that no comment or bracket in it can reach into the query around it.
+        """
         (statement,) = self._tree["statements"]
-        node = {**statement["node"], "select_list": [root or _select_list(self._tree)[0]]}
-        return f"({unparse({**self._tree, 'statements': [{**statement, 'node': node}]}).removeprefix('SELECT ')})"
+        node = {**statement["node"], "select_list": [root] if root else _select_list(self._tree)}
+        select = unparse({**self._tree, "statements": [{**statement, "node": node}]})
+        return f"({select.removeprefix('SELECT ')})"
 
 
 @functools.lru_cache(1024)
@@ -62,8 +69,9 @@ def vet(text: str) -> Expression:
         raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0][:200]}. {_QUOTE_HINT}")
     if tree["error"] or not _is_one_expression(tree):
         raise AssayError(f"The SQL must be one expression, such as amount > 0, with no clause or alias. {_QUOTE_HINT}")
-    nodes = list(_vetted(_select_list(tree)[0], frozenset(), 0))
-    if _expanded_size(_select_list(tree)[0]) > _MOST_EXPANDED:
+    (root,) = _select_list(tree)
+    nodes = list(_vetted(root, variables=frozenset(), level=0))
+    if _expanded_size(root) > _MOST_EXPANDED:
         raise AssayError("The SQL nests too many calls such as nullif, which repeat their arguments. Split it up.")
     return Expression(
         text,
@@ -75,8 +83,10 @@ def vet(text: str) -> Expression:
 
 
 def children(part: Any) -> Iterator[Node]:
-    """The expressions directly inside a node."""
-    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+    """Yields the expressions directly inside a node, or inside a list of nodes."""
+    if not isinstance(part, dict | list):
+        return
+    for inner in part.values() if isinstance(part, dict) else part:
         if isinstance(inner, dict) and "class" in inner:
             yield inner
         else:
@@ -95,8 +105,8 @@ def _select_list(tree: Node) -> list[Node]:
 def _is_one_expression(tree: Node) -> bool:
     if len(tree["statements"]) != 1 or len(_select_list(tree)) != 1 or _select_list(tree)[0].get("alias"):
         return False
-    statement, bare = tree["statements"][0]["node"], _bare_statement()
-    return all(statement.get(key) == value for key, value in bare.items() if key != "select_list")
+    statement = tree["statements"][0]["node"]
+    return all(statement.get(key) == value for key, value in _bare_statement().items() if key != "select_list")
 
 
 @functools.cache
@@ -106,15 +116,15 @@ def _bare_statement() -> Node:
 
 
 def _has_case_as_subject(text: str) -> bool:
-    """The parser copies a CASE's subject for each WHEN, so this has to be found before it runs."""
+    """Finds `CASE CASE ...` without parsing it: the parser would copy the inner CASE for each WHEN."""
     words = [word for word in keywords(text) if word in ("case", "when")]
     return ("case", "case") in itertools.pairwise(words)
 
 
 def _expanded_size(node: Node) -> int:
-    """DuckDB copies the arguments of a macro and of BETWEEN, so nesting them multiplies."""
+    """Estimates the nodes that DuckDB makes of a tree. It copies the arguments of macros and of BETWEEN."""
     copies = node["class"] == "BETWEEN" or (node["class"] == "FUNCTION" and name_of(node) in functions().macros)
-    return 1 + (3 if copies else 1) * sum(map(_expanded_size, children(node)))
+    return 1 + (_COPIES_PER_MACRO if copies else 1) * sum(map(_expanded_size, children(node)))
 
 
 def _too_deep() -> AssayError:
@@ -122,6 +132,10 @@ def _too_deep() -> AssayError:
 
 
 def _vetted(node: Node, variables: frozenset[str], level: int) -> Iterator[Node]:
+    """Yields every node of a tree that is allowed, and marks those that mention a column of the table.
+
+    `variables` are the parameters of the lambdas around the node, which parse as columns do.
+    """
     kind = node["class"]
     if level > MOST_LEVELS:
         raise _too_deep()
@@ -142,13 +156,14 @@ def _vetted(node: Node, variables: frozenset[str], level: int) -> Iterator[Node]
 
 
 def _references(node: Node) -> list[Node]:
-    return (
-        [node] if node["class"] == "COLUMN_REF" else [each for child in children(node) for each in _references(child)]
-    )
+    if node["class"] == "COLUMN_REF":
+        return [node]
+    return [reference for child in children(node) for reference in _references(child)]
 
 
 def _vet_function(node: Node) -> None:
-    name, known = name_of(node), functions()
+    name = name_of(node)
+    known = functions()
     if name not in known.allowed:
         if name in known.forbidden:
             raise AssayError(f"The SQL may not use {name}(). It sees only the columns of its table, a row at a time.")

@@ -6,16 +6,16 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from assay.engine.composed import Beside, Chained
-from assay.engine.connecting import connect
+from assay.engine.connection import connect
 from assay.engine.sql import ordering
 from assay.engine.storage import Storage, StoredTable
-from assay.engine.table import BATCH_ROWS, Kernel, Table, placed
+from assay.engine.table import BATCH_ROWS, Kernel, Stretch, Table, placed
 from assay.errors import AssayError
 from assay.memory import SMALLEST_MEMORY, default_memory
 from assay.shortages import shortage_behind
@@ -24,30 +24,62 @@ from assay.values.buffers import as_numpy
 if TYPE_CHECKING:
     import duckdb
 
-    from assay.engine.cluster.engine import ClusterEngine
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Split = Mapping[str, Sequence[str]]
-"""Names the large tables of some work, each with its key columns. It promises that the work may run on one part of
-them at a time, where equal keys share a part. With no key columns, any parts will do. Each part sees all of every
-other table, so those should be small; and if no table is named, one machine does all the work."""
+"""Says how a cluster may divide some work. It names the work's large tables, each with its key columns.
 
-# A thread needs room for a block of input, its parsed form and a hash table.
+The work then runs on one part of those tables at a time, and rows with equal keys are in the same part. So `{"t":
+["id"]}` suits `GROUP BY id`, and `{"t": []}` suits a filter, for which any parts will do. Each part sees the whole of
+every other table, so those should be small. With `{}`, one machine does all the work.
+"""
+
 _MEMORY_PER_THREAD = 100 * 10**6
+"""A thread needs room for a block of input, its parsed form and a hash table."""
+_MEMORY_SHARE_OF_TABLES = 0.4
+_MEMORY_SHARE_OF_DUCKDB = 0.5
+_OVERLAPPING_TASKS = 2
+_TASKS_AHEAD = 16
 _MOST_COPIED_ROWS = BATCH_ROWS
+"""In a join on a cluster, a table of up to this many rows is copied to every task instead of being shuffled."""
 
 
 def join_split(split: Split, known: Table) -> Split:
-    """For looking up the rows of the split's first table in `known`. If that is small, no row has to move."""
-    return split if known.rows > _MOST_COPIED_ROWS else {next(iter(split)): []}
+    """Returns the split for looking up the rows of the first table of `split` in `known`.
+
+    If `known` is small, every part gets a copy of it, and no row has to be shuffled.
+    """
+    if known.rows > _MOST_COPIED_ROWS:
+        return split
+    return {next(iter(split)): []}
+
+
+class ReadLimits(Protocol):
+    def parts_to_read(self, size: int) -> int:
+        """Returns the number of tasks that should share a source of `size` bytes."""
+
+
+class Cluster(Protocol):
+    """What a reader of files needs so that a cluster's tasks, and not this process, read a file."""
+
+    @property
+    def limits(self) -> ReadLimits: ...
+
+    def scan(self, schema: pa.Schema, stretches: Sequence[Stretch]) -> Table:
+        """Returns a table whose stretches the tasks read anew whenever their columns are needed."""
+
+    def produce(self, parts: int, make: Callable[["Engine", int], tuple[Table, Result]]) -> tuple[Table, list[Result]]:
+        """Runs `make(engine, part)` in a task for each part. Returns their tables as one, and their small results."""
 
 
 class Engine:
-    """Use it in a `with` block: leaving removes whatever was spilled to disk, and explains a lack of memory.
+    """Stores tables and runs kernels and SQL on them, within a budget of memory.
 
-    The methods that take a table work wherever it lies. Their kernels and work may run in another process, so these
-    change nothing outside themselves, and hold on to no engine and no large table.
+    Use it in a `with` block. Leaving the block removes whatever was spilled to disk, and explains a lack of memory.
+
+    A cluster's engine has the same methods, and runs the kernels and work that they are given in other processes. So
+    these functions must change nothing outside themselves, and must refer to no engine and no large table.
     """
 
     name = "duckdb"
@@ -58,9 +90,10 @@ class Engine:
             raise AssayError(f"--memory must be at least {SMALLEST_MEMORY // 10**6}MB.")
         self.memory = memory
         self.threads = threads or min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
-        self._storage = Storage(memory * 2 // 5)
+        self._storage = Storage(int(memory * _MEMORY_SHARE_OF_TABLES))
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._kernels, self._tasks = ThreadPoolExecutor(self.threads), ThreadPoolExecutor(2)
+        self._kernels = ThreadPoolExecutor(self.threads)
+        self._tasks = ThreadPoolExecutor(_OVERLAPPING_TASKS)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._connecting = threading.Lock()
 
@@ -73,7 +106,7 @@ class Engine:
             raise shortage from None
 
     def close(self) -> None:
-        # After an error or a signal, work may still be running. Both calls make it fail at its next step.
+        # After an error or a signal, work may still be running. Shutting down and interrupting make it fail soon.
         with contextlib.closing(self._storage):
             self._kernels.shutdown(cancel_futures=True)
             for cursor in list(self._cursors):
@@ -88,40 +121,43 @@ class Engine:
         return self
 
     @property
-    def cluster(self) -> "ClusterEngine | None":
-        """For the readers of files, which a cluster's tasks read themselves."""
+    def cluster(self) -> Cluster | None:
+        """The cluster that this engine drives, if any."""
         return None
 
     def scratch_path(self, suffix: str = "") -> Path:
-        """An unused path in a private folder that goes when the engine does."""
+        """Returns an unused path in a private folder, which is removed when the engine closes."""
         return self._storage.new_path(suffix)
 
     def store(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
+        """Keeps the batches as a table: in memory while the budget lasts, and on disk after that."""
         return StoredTable(self._storage, schema, batches)
 
     def load(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Table:
-        """`store` for the rows of a source, which a cluster takes over however few they are."""
+        """Stores the rows of a source. Unlike `store`, a cluster takes them over however few they are."""
         return self.store(schema, batches)
 
     def map(self, kernel: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`map` on all cores, in order, reading only a little ahead. Arrow and NumPy work without Python's lock.
+        """Applies a kernel to the items on all cores, and yields the results in order. It reads only a little ahead.
 
-        A kernel must not call `map` itself: it would wait for the threads that it holds up.
+        Threads are enough, since Arrow and NumPy release Python's lock. A kernel must not call `map` itself: it would
+        wait for the very threads that it holds up.
         """
         return _in_order(self._kernels, kernel, items, ahead=2 * self.threads)
 
     def overlap(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`map` for tasks that use the engine. Two run at once, so that each fills the other's serial stretches."""
-        return _in_order(self._tasks, task, items, ahead=16)
+        """Works as `map` does, for tasks that use the engine. Two run at once, to fill each other's serial steps."""
+        return _in_order(self._tasks, task, items, ahead=_TASKS_AHEAD)
 
     def transform(self, table: Table, schema: pa.Schema, kernel: Kernel) -> Table:
-        """Each batch through a pure kernel, in order. The kernel is also told how many rows came before the batch."""
-        return self.tally(table, schema, lambda batch, before: (kernel(batch, before), None))[0]
+        """Stores what the kernel makes of each batch, in order."""
+        transformed, _ = self.tally(table, schema, lambda batch, before: (kernel(batch, before), None))
+        return transformed
 
     def tally(
         self, table: Table, schema: pa.Schema, kernel: Callable[[pa.RecordBatch, int], tuple[pa.RecordBatch, Result]]
     ) -> tuple[Table, list[Result]]:
-        """`transform` and `gather` in one pass."""
+        """Does `transform` and `gather` in one pass: the kernel returns a new batch and a small result."""
         results = []
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -137,52 +173,59 @@ class Engine:
         kernel: Callable[[pa.RecordBatch], Result],
         merge: Callable[[list[Result]], Result] | None = None,
     ) -> Iterator[Result]:
-        """A small result from each batch, in order, for the caller to merge. `merge` may join neighbours on the way."""
+        """Yields the kernel's small result for each batch, in order, for the caller to merge.
+
+        A cluster first joins the results within each part by `merge`, so that fewer have to travel.
+        """
         return self.map(kernel, table.batches())
 
     def in_parts(self, work: Callable[..., Table], split: Split, /, **tables: Table) -> Table:
-        """The tables that `work(engine, **tables)` makes of each part, one after the other. Here there is one part.
+        """Runs `work(engine, **tables)` on each part, and chains the tables that it returns. Here there is one part.
 
         The work gets a local engine and local tables, whose rows keep their order. If a single table is split, and by
-        no key, then the parts are stretches of it, in order.
+        no key, then the parts are consecutive stretches of it.
         """
         return work(self, **tables)
 
     def gather_parts(self, work: Callable[..., Result], split: Split, /, **tables: Table) -> list[Result]:
-        """`in_parts` for a small result from each part."""
+        """Works as `in_parts` does, for work that returns a small result instead of a table."""
         return [work(self, **tables)]
 
     def along(self, table: Table, work: Callable[..., Table], /, **marks: Table) -> Table:
-        """The tables that `work(engine, stretch, before, **marks)` makes of each stretch of the table, in order.
+        """Runs `work(engine, stretch, rows_before, **marks)` on consecutive stretches, and chains the results.
 
-        The column `row` of each of the marks names rows of the table, from 1. A stretch gets the marks of its own rows.
+        Each of `marks` has a column `row` that refers to rows of the table, from 1. A stretch gets only the marks of
+        its own rows.
         """
         return work(self, table, 0, **marks)
 
     def rows_at(self, table: Table, marks: Table) -> Table:
-        """The rows that the column `row` names, from 1, in the table's order."""
+        """Returns the rows whose numbers, from 1, are in the column `row` of `marks`. They keep the table's order."""
         return self.along(table, _rows_at, marks=marks.select(["row"]))
 
     def beside(self, tables: Sequence[Table]) -> Table:
-        """Tables of one length, side by side."""
+        """Returns the columns of all the tables as one table. The tables must have the same number of rows."""
         return Beside(tables)
 
     def chain(self, tables: Sequence[Table]) -> Table:
-        """Tables with the same columns, one after the other."""
+        """Returns the rows of all the tables, one table after the other. The tables must have the same columns."""
         return Chained(tables)
 
     def sort(self, table: Table, by: Sequence[str], descending: Collection[str] = ()) -> Table:
-        """Ascending unless named, and with nulls last. Rows that tie come in no particular order."""
+        """Sorts by the columns, with nulls last. Rows that tie come in no particular order."""
         return self.query(f"FROM t ORDER BY {ordering(by, descending)}", t=table).cast(table.schema)
 
     def grouped(self, table: Table, key: str) -> Table:
-        """The rows of each key side by side in one batch. Keys are integers, never null, and in no particular order."""
+        """Reorders the rows so that those of each key are adjacent and in one batch.
+
+        The keys must be integers, and never null. They come in no particular order.
+        """
         return self.store(table.schema, _in_whole_groups(self.sort(table, [key]).stream(), key))
 
     def query(self, sql: str, split: Split | None = None, /, **tables: Table | pa.Table) -> Table:
         """Runs DuckDB SQL over the given tables, and nothing else: it reaches no file and no network.
 
-        With `split` it runs as `in_parts` does. Without, all the tables are small.
+        With `split` it runs as `in_parts` does. Without one, all the tables must be small.
         """
         with self._cursor() as cursor:
             for name, table in tables.items():
@@ -191,19 +234,22 @@ class Engine:
             return self.store(reader.schema, reader)
 
     def connect(self, setup: str = "") -> "duckdb.DuckDBPyConnection":
-        """A new database with this engine's share of the machine."""
-        return connect(threads=self.threads, memory=self.memory // 2, spill_to=str(self.scratch_path()), setup=setup)
+        """Opens a new DuckDB database with this engine's threads and a share of its memory."""
+        memory = int(self.memory * _MEMORY_SHARE_OF_DUCKDB)
+        return connect(threads=self.threads, memory=memory, spill_to=str(self.scratch_path()), setup=setup)
 
     @contextlib.contextmanager
     def _cursor(self) -> Iterator["duckdb.DuckDBPyConnection"]:
         with self._connecting:
             self._database = self._database or self.connect()
-            self._cursors.add(cursor := self._database.cursor())
+            cursor = self._database.cursor()
+            self._cursors.add(cursor)
         with cursor:
             try:
                 yield cursor
             except Exception as error:
-                if shortage := shortage_behind(error):  # now, or it would be taken for a fault in a user's SQL
+                # A shortage is explained here, before a caller can take it for a fault in a user's SQL.
+                if shortage := shortage_behind(error):
                     raise shortage from None
                 raise
             finally:
@@ -211,18 +257,19 @@ class Engine:
 
 
 def _rows_at(engine: Engine, stretch: Table, before: int, marks: Table) -> Table:
-    return engine.store(stretch.schema, stretch.take(np.sort(marks.to_arrow()[0].to_numpy()) - before - 1))
+    positions = np.sort(marks.to_arrow()["row"].to_numpy()) - before - 1
+    return engine.store(stretch.schema, stretch.take(positions))
 
 
 def _in_whole_groups(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa.RecordBatch]:
-    """The batches are sorted by the key."""
+    """Cuts batches that are sorted by the key anew, so that no key's rows are in two of them."""
     waiting: list[pa.RecordBatch] = []
     for batch in batches:
         keys = as_numpy(batch[key])
-        if last := int(keys.searchsorted(keys[-1])):
-            yield pa.concat_batches([*waiting, batch[:last]])
+        if last_group := int(keys.searchsorted(keys[-1])):
+            yield pa.concat_batches([*waiting, batch[:last_group]])
             waiting = []
-        waiting.append(batch[last:])
+        waiting.append(batch[last_group:])
     if waiting:
         yield pa.concat_batches(waiting)
 

@@ -4,7 +4,7 @@ In `amount > 0 AND length(amount) < 9` the first needs numbers and the second te
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from assay.engine.binding import Node, Overload, functions
@@ -13,8 +13,10 @@ from assay.engine.expressions import CLOCKS, Expression, children, name_of
 Kind = Literal["text", "number", "moment", "time", "boolean"]
 """A moment is a date or a timestamp."""
 Need = Kind | Literal["presence"]
+"""`IS NULL` and `count` need only presence: whether a cell has a value."""
 
 _KINDS: tuple[Kind, ...] = ("text", "number", "moment", "time", "boolean")
+"""Where operands differ in kind, the one that comes first here wins."""
 _SQL_TYPES = {
     "text": r"VARCHAR|TEXT|STRING|CHAR|JSON",
     "number": r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER|\d+)?|DECIMAL(\(.*\))?|NUMERIC|DOUBLE|FLOAT\d?|REAL|BIGNUM",
@@ -30,6 +32,13 @@ _LITERALS: dict[Kind, str] = {
     "time": r"\d\d:\d\d(:\d\d(\.\d+)?)?",
     "boolean": r"(?i:true|false)",
 }
+_CAST_FROM: dict[str, list[Kind]] = {
+    "number": ["number", "boolean"],
+    "moment": ["moment"],
+    "time": ["time", "moment"],
+    "boolean": ["boolean"],
+}
+"""The kinds that a column may be read as for a CAST to each kind. For any other CAST it is read as text."""
 _ORDERING = {"min", "max", "median", "quantile", "quantile_disc", "greatest", "least"}
 _PASSED_ON = {
     **dict.fromkeys([*_ORDERING, "mode", "any_value", "first", "last", "arg_min", "arg_max"], slice(1)),
@@ -37,36 +46,58 @@ _PASSED_ON = {
     **dict.fromkeys(["greatest", "least", "nullif"], slice(None)),
     "if": slice(1, None),
 }
-"""Functions whose result is one of these arguments."""
+"""These functions return one of their arguments. The slice says which arguments that may be."""
 _ON_TEXT = {"||", "concat", "concat_ws", "split_part", "string_agg"}
-"""The catalog says that they take anything."""
+"""These functions work on text, although DuckDB's catalog says that they take any type."""
 _EQUALITY = re.compile(r"COMPARE_(EQUAL|NOTEQUAL|(NOT_)?(IN|DISTINCT_FROM))")
 
 
-class Columns(Protocol):
+class TypedColumns(Protocol):
+    """The columns of the table that an expression runs on."""
+
     def kind(self, name: str) -> Kind:
-        """As the profile has it."""
+        """Returns the column's kind according to its profile."""
 
     def likely_kind(self, name: str) -> Kind:
-        """That of most cells. It differs where too many others have made the column text."""
+        """Returns the kind of most cells, even if so many cells are not of that kind that the profile says text."""
 
     def read(self, name: str, need: Need) -> str:
-        """The name that the query has for the column, read as this kind."""
+        """Returns the name under which the query will find the column, read as needed."""
 
 
-def typed_sql(expression: Expression, columns: Columns, want: Kind | None = None) -> str:
+def typed_sql(expression: Expression, columns: TypedColumns, want: Kind | None = None) -> str:
+    """Returns the expression's SQL, with each column replaced by one of the kind that its place needs.
+
+    `want` is the kind that the whole expression should have, if that matters.
+    """
     root = expression.copy_of_root()
-    _Reader(columns).alike([root], [want] if want else ())
+    _Resolver(columns).alike([root], [want] if want else ())
     return expression.sql(root)
 
 
 def literal_kind(text: str) -> Kind:
-    return next((kind for kind, pattern in _LITERALS.items() if re.fullmatch(pattern, text, re.ASCII)), "text")
+    """Returns the kind of value that a quoted text spells, such as "moment" for `2024-01-31`."""
+    for kind, pattern in _LITERALS.items():
+        if re.fullmatch(pattern, text, re.ASCII):
+            return kind
+    return "text"
 
 
 def _kind_of(sql_type: str | None) -> str:
-    kinds = (kind for kind, pattern in _SQL_TYPES.items() if re.fullmatch(pattern, (sql_type or "ANY").upper()))
-    return next(kinds, "other")
+    """Returns a `Kind`, or else "interval", "any" or "other"."""
+    for kind, pattern in _SQL_TYPES.items():
+        if re.fullmatch(pattern, (sql_type or "ANY").upper()):
+            return kind
+    return "other"
+
+
+def _in_order(kinds: Collection[str]) -> list[Kind]:
+    return [kind for kind in _KINDS if kind in kinds]
+
+
+def _is_mention(node: Node) -> bool:
+    """Tells whether the node mentions a column of the table, and has not been resolved yet."""
+    return "column" in node
 
 
 def _is_string(node: Node) -> bool:
@@ -78,68 +109,81 @@ def _arguments(function: Node) -> list[Node]:
 
 
 def _passed_on(node: Node) -> list[Node]:
-    """The parts that can become this node's value."""
+    """Returns the parts that can become the node's value, such as the branches of a CASE."""
     if node["type"] == "OPERATOR_COALESCE":
         return list(node["children"])
     if node["class"] == "CASE":
         return [*(check["then_expr"] for check in node["case_checks"]), node["else_expr"]]
-    return _arguments(node)[_PASSED_ON.get(name_of(node), slice(0))] if "function_name" in node else []
+    if "function_name" in node and name_of(node) in _PASSED_ON:
+        return _arguments(node)[_PASSED_ON[name_of(node)]]
+    return []
 
 
-class _Reader:
-    def __init__(self, columns: Columns) -> None:
+class _Resolver:
+    """Walks a syntax tree, and points each mention of a column at the column of the kind that is needed there."""
+
+    def __init__(self, columns: TypedColumns) -> None:
         self._columns = columns
 
     def alike(self, nodes: Sequence[Node], accepted: Sequence[Kind] = (), *, ordered: bool = False) -> str:
-        """Reads operands that must be of one kind, and gives that kind. `accepted` lists what their place takes."""
-        waiting, mentions, strings, kinds = list(nodes), [], [], []
-        for node in waiting:
-            if "column" in node:
+        """Resolves operands that must be of one kind, such as both sides of `=`, and returns that kind.
+
+        `accepted` lists the kinds that their place takes, and is empty if it takes any. They are `ordered` if they are
+        compared by size, and not only for equality.
+        """
+        mentions, strings, kinds = [], [], []
+        waiting = list(nodes)
+        for node in waiting:  # the list grows as the loop goes on
+            if _is_mention(node):
                 mentions.append(node)
             elif _is_string(node):
                 strings.append(node["literal"].get("text", ""))
             elif parts := _passed_on(node):
                 waiting += parts
-                ordered |= "function_name" in node and name_of(node) in _ORDERING
+                if "function_name" in node and name_of(node) in _ORDERING:
+                    ordered = True
                 self._others(node, parts)
             else:
                 kinds.append(self._kind(node))
         if not mentions:
             return next((kind for kind in kinds if kind != "any"), "text" if strings else "any")
-        names = [mention["column"] for mention in mentions]
-        need = next((kind for kind in _KINDS if kind in kinds), None) or self._choose(names, strings, accepted, ordered)
+        if fixed := _in_order(kinds):
+            need = fixed[0]
+        else:
+            need = self._choose([mention["column"] for mention in mentions], strings, accepted, ordered)
         for mention in mentions:
             self._read(mention, need)
         return need
 
     def _choose(self, names: list[str], strings: list[str], accepted: Sequence[Kind], ordered: bool) -> Kind:
+        """Chooses a kind for columns that meet only each other and quoted texts."""
         if len(accepted) == 1:
             return accepted[0]
         spelled = {literal_kind(text) for text in strings}
-        if not ordered and ("text" in spelled or len(spelled) > 1):
+        if not ordered and ("text" in spelled or len(spelled) > 1):  # as in `code IN ('1', 'x')`
             return "text"
-        if ordered and spelled in ({"moment"}, {"time"}):
+        if ordered and spelled in ({"moment"}, {"time"}):  # as in `day > '2024-01-31'`
             return spelled.pop()
+
         kinds = {self._columns.kind(name) for name in names}
-        if "text" in kinds and (ordered or len(kinds) > 1 or (accepted and "text" not in accepted)):
+        is_text_refused = bool(accepted) and "text" not in accepted
+        if "text" in kinds and (ordered or len(kinds) > 1 or is_text_refused):
             kinds = {self._columns.likely_kind(name) for name in names}
         if ordered and len(kinds) > 1:
             kinds.discard("text")
-        kind = next(kind for kind in _KINDS if kind in kinds)
+        kind = _in_order(kinds)[0]
         if accepted:
             return kind if kind in accepted else accepted[0]
-        return kind if ordered or (len(kinds) == 1 and spelled <= kinds) else "text"
+        all_agree = len(kinds) == 1 and spelled <= kinds
+        return kind if ordered or all_agree else "text"
 
     def _read(self, mention: Node, need: Need) -> None:
         mention["column_names"] = [self._columns.read(mention.pop("column"), need)]
 
     def _others(self, node: Node, done: Sequence[Node]) -> None:
-        """Reads what is left of a node: conditions, sort keys and the like."""
-        conditions = [
-            node.get("filter"),
-            node.get("filter_expr"),
-            *(c["when_expr"] for c in node.get("case_checks", [])),
-        ]
+        """Resolves the children of a node that are not `done`, such as its conditions and sort keys."""
+        conditions = [node.get("filter"), node.get("filter_expr")]
+        conditions += [check["when_expr"] for check in node.get("case_checks", [])]
         sort_keys = list(children([node.get("orders"), node.get("order_bys"), node.get("arg_orders")]))
         for child in children(node):
             if not any(child is each for each in done):
@@ -147,60 +191,66 @@ class _Reader:
                 self.alike([child], ["boolean"] if is_condition else (), ordered=child in sort_keys)
 
     def _kind(self, node: Node) -> str:
-        parts = list(children(node))
+        """Resolves the mentions inside a node, and returns the kind of the node's own value."""
         match node["class"]:
             case "CONSTANT":
                 return _kind_of(node["literal"]["kind"].replace("NULL_LITERAL", "ANY"))
-            case "COLUMN_REF":
+            case "COLUMN_REF":  # a keyword such as current_date, or a lambda's parameter
                 return _kind_of(CLOCKS.get(node["column_names"][0].lower()))
             case "FUNCTION" | "WINDOW":
                 return self._call(node)
             case "CAST":
                 return self._cast(node)
             case "COLLATE":
-                return self.alike(parts, ["text"])
-            case _ if node["type"].startswith("COMPARE_"):
-                self.alike(parts, ordered=not _EQUALITY.fullmatch(node["type"]))
-            case _ if node["class"] == "CONJUNCTION" or node["type"] == "OPERATOR_NOT":
-                for part in parts:
-                    self.alike([part], ["boolean"])
-            case _ if node["type"] in ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL") and "column" in parts[0]:
-                self._read(parts[0], "presence")
-            case _ if node["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
-                self.alike(parts[:1], ["text"])
-                self._others(node, parts[:1])
-                return "any"
-            case _:
-                self._others(node, ())
-                return "any"
-        return "boolean"
+                return self.alike(list(children(node)), ["text"])
+        return self._operator(node)
+
+    def _operator(self, node: Node) -> str:
+        operator = node["type"]
+        operands = list(children(node))
+        if operator.startswith("COMPARE_"):
+            self.alike(operands, ordered=not _EQUALITY.fullmatch(operator))
+            return "boolean"
+        if node["class"] == "CONJUNCTION" or operator == "OPERATOR_NOT":
+            for operand in operands:
+                self.alike([operand], ["boolean"])
+            return "boolean"
+        if operator in ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL") and _is_mention(operands[0]):
+            self._read(operands[0], "presence")
+            return "boolean"
+        if operator in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
+            self.alike(operands[:1], ["text"])
+            self._others(node, operands[:1])
+        else:
+            self._others(node, ())
+        return "any"
 
     def _cast(self, node: Node) -> str:
         target = _kind_of(node.get("type_expr", {}).get("type_name"))
-        sources: dict[str, list[Kind]] = {kind: [kind] for kind in _KINDS}
-        sources |= {"number": ["number", "boolean"], "time": ["time", "moment"]}
-        self.alike([node["child"]], ["text"] if node["try_cast"] else sources.get(target, ["text"]))
+        self.alike([node["child"]], ["text"] if node["try_cast"] else _CAST_FROM.get(target, ["text"]))
         return target
 
     def _call(self, node: Node) -> str:
-        name, arguments = name_of(node), _arguments(node)
+        name = name_of(node)
+        arguments = _arguments(node)
         self._others(node, arguments)
-        if name == "count" and not node["distinct"] and arguments and "column" in arguments[0]:
+        if name == "count" and not node["distinct"] and arguments and _is_mention(arguments[0]):
             self._read(arguments[0], "presence")
             return "number"
-        overloads = [
-            each
-            for each in functions().allowed[name]
-            if len(each.parameters) == len(arguments) or (each.varargs and len(each.parameters) < len(arguments))
-        ]
-        # Each argument narrows the choice for the next, so those of a fixed type go first.
-        for at, argument in sorted(enumerate(arguments), key=lambda pair: "column" in pair[1]):
-            taken = {_parameter(each, at) for each in overloads}
-            accepted: list[Kind] = [] if "any" in taken else [kind for kind in _KINDS if kind in taken]
-            kind = self.alike([argument], ["text"] if name in _ON_TEXT else accepted)
-            overloads = [each for each in overloads if _parameter(each, at) in (kind, "any")] or overloads
+        overloads = [each for each in functions().allowed[name] if _takes(each, len(arguments))]
+        # Each argument narrows the overloads for the next, so columns, whose kinds are still open, go last.
+        for position in sorted(range(len(arguments)), key=lambda position: _is_mention(arguments[position])):
+            taken = {"text"} if name in _ON_TEXT else {_parameter(each, position) for each in overloads}
+            kind = self.alike([arguments[position]], [] if "any" in taken else _in_order(taken))
+            overloads = [each for each in overloads if _parameter(each, position) in (kind, "any")] or overloads
         results = {_kind_of(each.returns) for each in overloads}
         return results.pop() if len(results) == 1 else "any"
+
+
+def _takes(overload: Overload, arguments: int) -> bool:
+    if overload.varargs:
+        return arguments >= len(overload.parameters)
+    return arguments == len(overload.parameters)
 
 
 def _parameter(overload: Overload, position: int) -> str:

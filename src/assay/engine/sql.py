@@ -1,4 +1,4 @@
-"""The one way that users' text enters a query."""
+"""Quotes names and texts for DuckDB. This is the one way that users' text enters a query."""
 
 from collections.abc import Collection, Sequence
 
@@ -8,8 +8,11 @@ def quote_name(name: str) -> str:
 
 
 def quote_text(text: str) -> str:
-    return " || chr(0) || ".join("'" + part.replace("'", "''") + "'" for part in text.split("\0")).join("()")
+    """Returns an expression in brackets. A literal cannot hold the character NUL, so that is spliced in by `chr`."""
+    literals = ["'" + part.replace("'", "''") + "'" for part in text.split("\0")]
+    return f"({' || chr(0) || '.join(literals)})"
 
 
 def ordering(by: Sequence[str], descending: Collection[str]) -> str:
+    """Returns what follows ORDER BY."""
     return ", ".join(f"{quote_name(name)} {'DESC' if name in descending else 'ASC'} NULLS LAST" for name in by)

@@ -24,10 +24,12 @@ class Storage:
         self._numbers = itertools.count()
 
     def reserve(self, size: int) -> bool:
+        """Takes `size` bytes from the budget. Returns False, and takes nothing, if they are not free."""
         with self._lock:
-            if fits := size <= self._free:
-                self._free -= size
-            return fits
+            if size > self._free:
+                return False
+            self._free -= size
+            return True
 
     def release(self, size: int) -> None:
         with self._lock:
@@ -46,7 +48,7 @@ class Storage:
 
 
 class StoredTable(Table):
-    """The first batches in memory, and any others in a file, where each column of each batch can be read alone.
+    """A table with its first batches in memory, and the rest in a file where each column can be read alone.
 
     A column of text may come dictionary-encoded, in all batches or in none, and is then held so.
     """
@@ -57,7 +59,7 @@ class StoredTable(Table):
         self._held: list[pa.RecordBatch] = []
         self._file: Path | None = None
         self._offsets: list[array.array[int]] = []
-        """For each batch in the file, where its columns start, and where the last one ends."""
+        """For each batch in the file, this lists where its columns start, and where the last one ends."""
         self._has_codes = False
         reserved = 0
         try:
@@ -75,7 +77,8 @@ class StoredTable(Table):
 
     def _append(self, path: Path, batch: pa.RecordBatch) -> None:
         with spilling(), path.open("ab") as file:
-            self._offsets.append(offsets := array.array("q", [file.tell()]))
+            offsets = array.array("q", [file.tell()])
+            self._offsets.append(offsets)
             for position in range(batch.num_columns):
                 column = batch.select([position])
                 with pa.ipc.new_stream(file, column.schema) as writer:

@@ -1,8 +1,9 @@
 """Tables that can be read again and again, a few columns at a time."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +11,14 @@ import pyarrow as pa
 from assay.values.buffers import Ints, from_numpy
 
 BATCH_ROWS = 131_072
-"""Large enough to hide Python's share of a kernel, and small enough to stay near the processor's cache."""
+"""A batch is large enough to hide Python's share of a kernel, and small enough to stay near the cache."""
 
 Kernel = Callable[[pa.RecordBatch, int], pa.RecordBatch]
 """A pure function of a batch, and of the number of rows before it."""
+Item = TypeVar("Item")
+
+_SMALL_BUFFERS = 128 << 10
+_ENOUGH_BATCH_BYTES = 16 << 20
 
 
 class Table(ABC):
@@ -22,20 +27,20 @@ class Table(ABC):
     schema: pa.Schema
     rows: int
     counts: "dict[str, Table] | None" = None
-    """Set to a dict where several analyses read the table, so that each column is counted once."""
+    """`count_values` keeps its results here, by column. Set it to a dict where several analyses read the table."""
     is_spread = False
-    """Whether its rows lie on a cluster. Analyses then reach them through the engine, and not through `batches`."""
+    """Whether the rows lie on a cluster. Analyses then reach them through the engine, and not through `batches`."""
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """All rows in order, in batches that are never empty."""
+        """Yields all rows in order, in batches that are never empty."""
 
     def as_held(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """`batches` for the engine's own kernels: a column that is held as codes comes dictionary-encoded."""
+        """Works as `batches` does, but leaves dictionary-encoded columns encoded. It is for the engine's kernels."""
         return self.batches(columns)
 
     def stream(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """`batches` for rows that must pass through this process wherever they lie, as on their way into one file."""
+        """Brings all rows to this process even if they lie on a cluster, as when they are written to one file."""
         return self.batches(columns)
 
     @property
@@ -43,10 +48,11 @@ class Table(ABC):
         return list(self.schema.names)
 
     def fields(self, columns: Sequence[str] | None) -> pa.Schema:
+        """Returns the schema of these columns, or of all columns for None."""
         return self.schema if columns is None else pa.schema([self.schema.field(name) for name in columns])
 
     def select(self, columns: Sequence[str]) -> "Table":
-        return _Selection(self, columns)
+        return _Selection(self, self.fields(columns))
 
     def cast(self, schema: pa.Schema) -> "Table":
         return self if schema == self.schema else _Cast(self, schema)
@@ -55,29 +61,29 @@ class Table(ABC):
         return self if rows >= self.rows else _Head(self, rows)
 
     def rename(self, names: Sequence[str]) -> "Table":
-        return _Renamed(self, names)
+        return _Renamed(self, pa.schema(zip(names, self.schema.types, strict=True)))
 
     def derive(self, schema: pa.Schema, kernel: Kernel) -> "Table":
-        """Other columns for the same rows. They take no memory: the kernel runs whenever they are read."""
+        """Returns other columns for the same rows. They take no memory: the kernel runs whenever they are read."""
         return _Derived(self, schema, kernel)
 
     def numbered(self, name: str = "row", first: int = 1) -> "Table":
-        """With each row's number as the first column."""
+        """Returns the table with each row's number as a new first column."""
         return _Numbered(self, name, first)
 
     def take(self, positions: Ints) -> Iterator[pa.RecordBatch]:
-        """The rows at these positions, which count from 0 and are sorted."""
-        seen = 0
-        for batch in self.batches() if len(positions) else ():
-            start, stop = np.searchsorted(positions, [seen, seen + batch.num_rows])
+        """Yields the rows at these positions, which count from 0 and must be sorted."""
+        if not len(positions):
+            return
+        for batch, before in placed(self.batches()):
+            start, stop = np.searchsorted(positions, [before, before + len(batch)])
             if stop > start:
-                yield batch.take(positions[start:stop] - seen)
+                yield batch.take(positions[start:stop] - before)
             if stop == len(positions):
                 return
-            seen += batch.num_rows
 
     def to_arrow(self) -> pa.Table:
-        """The whole table in memory, for tables known to be small."""
+        """Reads the whole table into memory. Use it only for tables that are known to be small."""
         return pa.Table.from_batches(self.stream(), self.schema)
 
     def __arrow_c_schema__(self) -> object:
@@ -87,12 +93,41 @@ class Table(ABC):
         return pa.RecordBatchReader.from_batches(self.schema, self.batches()).__arrow_c_stream__(requested_schema)
 
 
-class _Selection(Table):
-    def __init__(self, table: Table, columns: Sequence[str]) -> None:
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive rows of a file that can be read alone, such as a Parquet row group."""
+
+    rows: int
+    size: int
+    """The bytes that it takes in the file."""
+    read: Callable[[pa.Schema], Iterator[pa.RecordBatch]]
+    """Yields the rows, with the columns of the given schema."""
+
+
+class Held(Table):
+    """A table of batches that are already in memory. With `ragged`, small batches are joined as they are read."""
+
+    def __init__(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, ragged: bool = False) -> None:
+        self._batches = list(filter(len, batches))
+        self._ragged = ragged
+        self.schema = schema
+        self.rows = sum(map(len, self._batches))
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        batches = (batch if columns is None else batch.select(columns) for batch in self._batches)
+        return rebatched(batches) if self._ragged else batches
+
+
+class _View(Table):
+    """A table that is computed from another as it is read."""
+
+    def __init__(self, table: Table, schema: pa.Schema) -> None:
         self._table = table
-        self.schema = table.fields(columns)
+        self.schema = schema
         self.rows = table.rows
 
+
+class _Selection(_View):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         names = self.names if columns is None else columns
         return self._table.batches(names) if names else without_columns(self.rows)
@@ -101,50 +136,46 @@ class _Selection(Table):
         return self._table.as_held(self.names if columns is None else columns)
 
 
-class _Cast(Table):
-    def __init__(self, table: Table, schema: pa.Schema) -> None:
-        self._table = table
-        self.schema = schema
-        self.rows = table.rows
-
+class _Cast(_View):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         return (batch.cast(self.fields(columns)) for batch in self._table.batches(columns))
 
 
-class _Head(Table):
+class _Head(_View):
     def __init__(self, table: Table, rows: int) -> None:
-        self._table, self.schema, self.rows = table, table.schema, rows
+        super().__init__(table, table.schema)
+        self.rows = rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        pairs = itertools.takewhile(lambda pair: pair[1] < self.rows, placed(self._table.batches(columns)))
-        return (batch[: self.rows - before] for batch, before in pairs)
+        for batch, before in placed(self._table.batches(columns)):
+            if before >= self.rows:
+                return
+            yield batch[: self.rows - before]
 
 
-class _Renamed(Table):
-    def __init__(self, table: Table, names: Sequence[str]) -> None:
-        self._table, self._old = table, dict(zip(names, table.names, strict=True))
-        self.schema, self.rows = pa.schema(zip(names, table.schema.types, strict=True)), table.rows
-
+class _Renamed(_View):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         schema = self.fields(columns)
-        batches = self._table.batches([self._old[name] for name in schema.names])
+        old_names = dict(zip(self.names, self._table.names, strict=True))
+        batches = self._table.batches([old_names[name] for name in schema.names])
         return (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in batches)
 
 
-class _Derived(Table):
+class _Derived(_View):
     def __init__(self, table: Table, schema: pa.Schema, kernel: Kernel) -> None:
-        self._table, self._kernel = table, kernel
-        self.schema, self.rows = schema, table.rows
+        super().__init__(table, schema)
+        self._kernel = kernel
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         batches = (self._kernel(*pair) for pair in placed(self._table.batches()))
         return batches if columns is None else (batch.select(columns) for batch in batches)
 
 
-class _Numbered(Table):
+class _Numbered(_View):
     def __init__(self, table: Table, name: str, first: int) -> None:
-        self._table, self._name, self._first = table, name, first
-        self.schema, self.rows = table.schema.insert(0, pa.field(name, pa.int64())), table.rows
+        super().__init__(table, table.schema.insert(0, pa.field(name, pa.int64())))
+        self._name = name
+        self._first = first
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         names = self.fields(columns).names
@@ -155,46 +186,71 @@ class _Numbered(Table):
 
 
 def decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """A batch of `as_held`, as `batches` gives it."""
+    """Turns a batch from `Table.as_held` into one without dictionary-encoded columns."""
     columns = [cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells for cells in batch.columns]
     return with_columns(batch.schema, columns) if columns else batch
 
 
 def with_columns(schema: pa.Schema, columns: Sequence[pa.Array]) -> pa.RecordBatch:
-    """The schema's fields, with whichever types these columns have."""
+    """Returns a batch with the names and metadata of the schema, and the types and values of the columns."""
     fields = [field.with_type(cells.type) for field, cells in zip(schema, columns, strict=True)]
     return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
 
 
 def without_columns(rows: int) -> Iterator[pa.RecordBatch]:
+    """Yields batches that have this many rows in all, and no column."""
     for start in range(0, rows, BATCH_ROWS):
         yield pa.record_batch([pa.nulls(min(BATCH_ROWS, rows - start))], [""]).select([])
 
 
 def placed(batches: Iterable[pa.RecordBatch], before: int = 0) -> Iterator[tuple[pa.RecordBatch, int]]:
-    """Each with the number of rows before it."""
+    """Pairs each batch with the number of rows before it."""
     for batch in batches:
         yield batch, before
         before += len(batch)
 
 
 def size_of(batch: pa.RecordBatch) -> int:
-    """Whole buffers are much quicker to measure, but a slice must not be charged for all of a large one."""
+    """Returns the bytes that a batch takes.
+
+    Whole buffers are much quicker to measure, but a slice must not be charged for all of a large buffer.
+    """
     size: int = batch.get_total_buffer_size()
-    return size if size < 1 << 17 else batch.nbytes
+    return size if size < _SMALL_BUFFERS else batch.nbytes
+
+
+def in_groups(items: Iterable[Item], enough: int, size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Yields consecutive items in lists. A list ends as soon as the sizes of its items add up to `enough`."""
+    group = []
+    total = 0
+    for item in items:
+        group.append(item)
+        total += size(item)
+        if total >= enough:
+            yield group
+            group = []
+            total = 0
+    if group:
+        yield group
+
+
+def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Concatenates batches, and spares the copy if there is only one."""
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
 def rebatched(batches: Iterable[pa.RecordBatch], rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:
-    """Joins small batches and cuts large ones, so that kernels work on about `rows` at a time."""
+    """Joins small batches and cuts large ones, so that each has about `rows` rows, or at least a quarter of that."""
     waiting: list[pa.RecordBatch] = []
     waiting_rows = waiting_bytes = 0
     for batch in batches:
         for start in range(0, batch.num_rows, rows):
-            waiting.append(part := batch.slice(start, rows))
+            part = batch.slice(start, rows)
+            waiting.append(part)
             waiting_rows += part.num_rows
             waiting_bytes += size_of(part)
-            if waiting_rows >= rows // 4 or waiting_bytes >= 16 << 20:
-                yield pa.concat_batches(waiting) if len(waiting) > 1 else part
+            if waiting_rows >= rows // 4 or waiting_bytes >= _ENOUGH_BATCH_BYTES:
+                yield joined(waiting)
                 waiting, waiting_rows, waiting_bytes = [], 0, 0
     if waiting:
-        yield pa.concat_batches(waiting) if len(waiting) > 1 else waiting[0]
+        yield joined(waiting)

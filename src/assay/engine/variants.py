@@ -2,14 +2,14 @@
 
 import pyarrow as pa
 
-from assay.engine.connecting import connect
+from assay.engine.connection import connect
 from assay.errors import AssayError
 
 _MEMORY = 1 << 30
 
 
 def variant_json(encoded: pa.Array) -> pa.Array:
-    """The JSON text of each variant, from its metadata followed by its value.
+    """Returns the JSON text of each variant. A variant is given as the bytes of its metadata, then of its value.
 
     It has a connection of its own, since readers run where there is no engine, as in a cluster's tasks.
     """

@@ -1,4 +1,4 @@
-"""Spark as the cluster. It sees three numbers and a blob in each row, through the DataFrame API alone."""
+"""Spark as the backend. It sees three numbers and a blob in each row, through the DataFrame API alone."""
 
 import contextlib
 import re
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from assay.engine.cluster.backend import START, Piece
-from assay.engine.cluster.engine import ClusterEngine
 from assay.engine.cluster.executors import as_batch, versions
 from assay.errors import AssayError
 from assay.startup import allow_pandas
@@ -37,11 +36,9 @@ _SETTINGS = {
 _INSTALL = "Install the same Assay for each executor's Python, and name that Python in PYSPARK_PYTHON."
 
 
-def spark_engine(url: str | None, memory: int) -> ClusterEngine:
-    return ClusterEngine(Spark(url, memory), memory)
-
-
 class Spark:
+    """A `Backend` whose frames are DataFrames. It turns Spark's errors into one line that says what to do."""
+
     def __init__(self, url: str | None, memory: int) -> None:
         allow_pandas()
         from assay.engine.cluster.sessions import open_session
@@ -75,7 +72,8 @@ class Spark:
 
     def union(self, frames: Sequence["DataFrame"]) -> "DataFrame":
         if len(frames) > 2:  # in halves, since Spark goes through a plan by recursion
-            frames = [self.union(frames[: len(frames) // 2]), self.union(frames[len(frames) // 2 :])]
+            middle = len(frames) // 2
+            frames = [self.union(frames[:middle]), self.union(frames[middle:])]
         with self._explained():
             return reduce(lambda first, second: first.union(second), frames)
 
@@ -95,8 +93,11 @@ class Spark:
         return self._session.checkpoint(frame, is_durable=self._is_durable, eager=eager)
 
     def pick(self, frame: "DataFrame", lanes: Collection[int], parts: Collection[int] | None = None) -> "DataFrame":
+        condition = f"lane IN ({_listed(lanes)})"
+        if parts:
+            condition += f" AND part IN ({_listed(parts)})"
         with self._explained():
-            return frame.where(f"lane IN ({_listed(lanes)})" + (f" AND part IN ({_listed(parts)})" if parts else ""))
+            return frame.where(condition)
 
     def collect(self, frame: "DataFrame") -> list[Piece]:
         with self._explained():
@@ -140,7 +141,10 @@ def _listed(numbers: Collection[int]) -> str:
 
 
 def _entry(task: bytes) -> Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
-    """It travels as code, so that it can speak even where Assay is missing."""
+    """Returns the function that Spark calls on an executor.
+
+    A nested function is pickled as code and not by name, so it can report that the executor lacks Assay.
+    """
     wanted = versions()
 
     def enter(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -5,29 +5,25 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from assay.engine.cluster.backend import FAILURE, NOTE, Piece
-from assay.engine.cluster.packing import pack
+from assay.engine.cluster.pickles import pack
 from assay.engine.local import Engine
-from assay.engine.table import Table, rebatched
+from assay.engine.table import Held, Table
 from assay.errors import AssayError
 
-Sent = tuple[int, int, pa.Buffer]
-"""The part that some data goes to, its lane, and the data."""
+_MEMORY_SHARE_OF_PIECES = 0.25
 
 
-class Held(Table):
-    """Batches that are at hand. Those of a shuffle are `ragged`, and are joined as they are read."""
+class Sent(NamedTuple):
+    """A piece that a task sends to a part, before it has been given its place."""
 
-    def __init__(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, ragged: bool = False) -> None:
-        self._batches, self._ragged = list(filter(len, batches)), ragged
-        self.schema, self.rows = schema, sum(map(len, self._batches))
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        batches = (batch if columns is None else batch.select(columns) for batch in self._batches)
-        return rebatched(batches) if self._ragged else batches
+    part: int
+    lane: int
+    data: pa.Buffer
 
 
 class Inbox:
@@ -43,14 +39,15 @@ class Inbox:
         return [pa.ipc.read_record_batch(data, schema) for data in self._lanes[lane]]
 
     def dealt(self, lane: int, schema: pa.Schema) -> Table:
-        """A table that came through a shuffle, with all its columns in one lane."""
+        """Returns a table that came through a shuffle, with all its columns in one lane."""
         return Held(schema, self._batches(lane, schema), ragged=True)
 
     def kept(self, lanes: Sequence[int], schema: pa.Schema, rows: int) -> Table:
-        """A table with a lane for each column. Its batches are cut where they were."""
+        """Returns a table that has a lane for each column, in the batches that it was written in."""
         columns = [self._batches(lane, pa.schema([field])) for lane, field in zip(lanes, schema, strict=True)]
         batches = (pa.record_batch([each[0] for each in row], schema) for row in zip(*columns, strict=True))
-        if (table := Held(schema, batches)).rows != rows:
+        table = Held(schema, batches)
+        if table.rows != rows:
             raise AssayError(
                 "Spark ran a task twice, and got other rows. Switch spark.speculation off, or use no random()."
             )
@@ -61,8 +58,11 @@ Body = Callable[[Engine, Inbox], Iterable[Sent]]
 
 
 @dataclass(frozen=True)
-class Task:
-    """A failure travels to the driver as a piece. So it arrives as what it is, and is not tried again."""
+class ClusterTask:
+    """Runs a body on each part of a partition, with a local engine.
+
+    An error travels to the driver as a piece for part 0. So it keeps its type, and Spark does not try the task again.
+    """
 
     body: Body
     memory: int
@@ -73,32 +73,41 @@ class Task:
             for piece in _received(pieces, engine):
                 parts[piece.part].append(piece)
             if failures := [piece for piece in parts.get(0, ()) if piece.lane == FAILURE]:
-                yield min(failures, key=lambda piece: piece.place)._replace(place=-1)  # the cause of any that follow
+                # A failure in an earlier stage is the cause of any in this one, so it is placed before them all.
+                yield min(failures, key=lambda piece: piece.place)._replace(place=-1)
                 return
             for part in sorted(parts):
-                try:
-                    for number, (to, lane, data) in enumerate(self.body(engine, Inbox(part, parts.pop(part)))):
-                        yield Piece(to, lane, part << 32 | number, data)
-                except Exception as error:
-                    if not isinstance(error, AssayError):
-                        error.add_note("In a task:\n" + "".join(traceback.format_tb(error.__traceback__)))
-                    yield Piece(0, FAILURE, part << 32, pa.py_buffer(pack(error)))
+                yield from self._run(engine, Inbox(part, parts.pop(part)))
+
+    def _run(self, engine: Engine, inbox: Inbox) -> Iterator[Piece]:
+        first_place = inbox.part << 32
+        try:
+            for place, sent in enumerate(self.body(engine, inbox), first_place):
+                yield Piece(sent.part, sent.lane, place, sent.data)
+        except Exception as error:
+            if not isinstance(error, AssayError):
+                error.add_note("In a task:\n" + "".join(traceback.format_tb(error.__traceback__)))
+            yield Piece(0, FAILURE, first_place, pa.py_buffer(pack(error)))
 
 
 def _received(pieces: Iterable[Piece], engine: Engine) -> Iterator[Piece]:
-    """What exceeds a quarter of the memory is mapped from a file."""
-    room, spilled = engine.memory // 4, []
+    """Yields the pieces. Those beyond a share of the memory are written to a file, and mapped back from it."""
+    room = engine.memory * _MEMORY_SHARE_OF_PIECES
+    spilled = []
     with contextlib.ExitStack() as stack:
         file = None
         for piece in pieces:
-            if (room := room - len(piece.data)) >= 0:
+            room -= len(piece.data)
+            if room >= 0:
                 yield piece
                 continue
             file = file or stack.enter_context(engine.scratch_path().open("wb"))
-            spilled.append((piece[:3], file.tell(), file.write(piece.data)))
+            spilled.append((piece.part, piece.lane, piece.place, file.tell(), len(piece.data)))
+            file.write(piece.data)
     if file:
         whole = pa.memory_map(file.name).read_buffer()
-        yield from (Piece(*label, whole.slice(start, size)) for label, start, size in spilled)
+        for part, lane, place, start, size in spilled:
+            yield Piece(part, lane, place, whole.slice(start, size))
 
 
 @dataclass(frozen=True)
@@ -110,15 +119,28 @@ class Made:
     size: int
 
 
-def kept(part: int, lane: int, tables: Iterable[Table], note: object) -> Iterator[Sent]:
-    """The columns of the tables in consecutive lanes."""
+@dataclass(frozen=True)
+class TaskReport:
+    """The tables that a task has left on the cluster, and the note that its work made."""
+
+    tables: list[Made]
+    note: object
+
+
+def as_note(part: int, note: object) -> Sent:
+    return Sent(part, NOTE, pa.py_buffer(pack(note)))
+
+
+def kept(part: int, lane: int, tables: Iterable[Table], note: object = None) -> Iterator[Sent]:
+    """Sends the columns of the tables in consecutive lanes from `lane` on, and then a `TaskReport`."""
     made = []
     for table in tables:
         size = 0
         for batch in table.batches():
             for position in range(batch.num_columns):
-                yield part, lane + position, (data := batch.select([position]).serialize())
+                data = batch.select([position]).serialize()
                 size += len(data)
+                yield Sent(part, lane + position, data)
         made.append(Made(table.schema, table.rows, size))
         lane += len(table.schema)
-    yield part, NOTE, pa.py_buffer(pack((made, note)))
+    yield as_note(part, TaskReport(made, note))

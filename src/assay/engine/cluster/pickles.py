@@ -1,4 +1,4 @@
-"""Kernels, results and exceptions as bytes."""
+"""Pickles the kernels, results and exceptions that travel between the driver and its tasks."""
 
 import io
 import pickle
@@ -18,12 +18,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _exception(kind: type[Exception], args: tuple[object, ...]) -> Exception:
-    """Without `__init__`, which may take other arguments than it passes on."""
+    """Rebuilds an exception without calling `__init__`, which may take other arguments than it stores."""
     return kind.__new__(kind, *args)
 
 
 def pack(thing: object) -> bytes:
-    _Pickler(file := io.BytesIO()).dump(thing)
+    file = io.BytesIO()
+    _Pickler(file).dump(thing)
     return file.getvalue()
 
 

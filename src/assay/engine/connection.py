@@ -7,7 +7,10 @@ if TYPE_CHECKING:
 
 
 def connect(*, threads: int, memory: int, spill_to: str, setup: str = "") -> "duckdb.DuckDBPyConnection":
-    """`setup` may attach a file. After it, the connection reaches no other file, no network and no setting."""
+    """Opens an in-memory database, and runs the SQL in `setup`, which may attach a file.
+
+    From then on the connection can reach no other file and no network, and can change no setting.
+    """
     import duckdb
 
     database = duckdb.connect(
