@@ -18,7 +18,7 @@ from assay.cli.convert import convert
 from assay.cli.datacleaner import datacleaner
 from assay.compat.datacleaner import listings
 from assay.compat.datacleaner.jdbc import database_url
-from assay.compat.datacleaner.plan import Url
+from assay.compat.datacleaner.plan import DatastoreUrl
 
 PEOPLE = """name,mail,born,city,pay.net
 Ann Lee,ann@one.org,1980-1-5,Oslo,10 kr
@@ -385,7 +385,7 @@ def test_the_result_replaces_no_input():
     ],
 )  # fmt: skip
 def test_jdbc_urls(jdbc, private, public):
-    assert database_url(jdbc, "u", "p@", Path) == Url(private, public)
+    assert database_url(jdbc, "u", "p@", Path) == DatastoreUrl(private, public)
 
 
 @pytest.mark.parametrize(("server", "variable"), [("postgres", "PGPASSWORD"), ("mariadb", "MYSQL_PWD")])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from assay import AssayError
 from assay.compat.information_analyzer import markup, sampling
 from assay.compat.information_analyzer.sampling import Sampling
-from assay.compat.information_analyzer.table_list import Section, as_project, in_requests, read_table_list
+from assay.compat.information_analyzer.table_list import TableListSection, as_project, in_requests, read_table_list
 from assay.compat.information_analyzer.vocabulary import read_project
 from assay.sources import parse_sample
 
@@ -22,9 +22,9 @@ every_nth,2000,2
 files:*:/landing/new data:people.csv
 """
 SECTIONS = [
-    Section("RunColumnAnalysis", ["h.SHOP.main.CAFÉ"]),
-    Section("RunColumnAnalysis", ["h.SHOP.main.*"], Sampling("every_nth", 2000, step=2)),
-    Section("RunDataQualityAnalysis", ["files:*:/landing/new data:people.csv"]),
+    TableListSection("RunColumnAnalysis", ["h.SHOP.main.CAFÉ"]),
+    TableListSection("RunColumnAnalysis", ["h.SHOP.main.*"], Sampling("every_nth", 2000, step=2)),
+    TableListSection("RunDataQualityAnalysis", ["files:*:/landing/new data:people.csv"]),
 ]
 
 
@@ -109,7 +109,9 @@ def test_any_list_gives_valid_xml_or_a_message(content):
 def test_requests_hold_two_tables_and_all_that_is_asked_of_them(numbers):
     tasks = ("RunColumnAnalysis", "RunDataQualityAnalysis")
     sample = Sampling("sequential", 5)
-    sections = [Section(task, [f"h.d.s.t{n}" for n in own], sample) for task, own in zip(tasks, numbers, strict=True)]
+    sections = [
+        TableListSection(task, [f"h.d.s.t{n}" for n in own], sample) for task, own in zip(tasks, numbers, strict=True)
+    ]
     asked, tables = [], []
     for request in in_requests(as_project("P", sections, classes=False)):
         own = [(task.tag, each.get("name").removesuffix(".*")) for task in request[0] for each in task[1:]]
@@ -121,7 +123,9 @@ def test_requests_hold_two_tables_and_all_that_is_asked_of_them(numbers):
 
 
 def test_a_long_list_starts_small():
-    project = as_project("P", [Section("RunColumnAnalysis", [f"h.d.s.t{n}" for n in range(5000)])], classes=True)
+    project = as_project(
+        "P", [TableListSection("RunColumnAnalysis", [f"h.d.s.t{n}" for n in range(5000)])], classes=True
+    )
     assert [len(request[0][0]) for request in in_requests(project)] == [2, *[20] * 249, 18]
 
 

@@ -104,10 +104,10 @@ def _result(job: Path, output_file: Path | None, given: dict[str, Any]) -> str:
     with progress_bar() as progress:
         result = translated.run(show_sensitive=given["show_sensitive"], memory=given["memory"], progress=progress)
     for source in result.sources:
-        for note in (
-            *source.notes,
-            *([f"Malformed, {malformed(source.malformed)}."] if source.malformed.count else ()),
-        ):
+        notes = list(source.notes)
+        if source.malformed.count:
+            notes.append(f"Malformed, {malformed(source.malformed)}.")
+        for note in notes:
             print(printable(f"datacleaner: {source.name}: {note}"), file=sys.stderr)
     return result.to_html() if given["output_type"] == "HTML" else translated.as_text(result)
 

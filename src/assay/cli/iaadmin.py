@@ -51,40 +51,44 @@ def iaadmin() -> None:
         sys.exit(0 if flags else 2)
     command = _command(flags)
 
-    from assay.compat.information_analyzer.commands import RefusedError, Session
+    from assay.compat.information_analyzer.commands import AdminClient, ServerRefusalError
 
-    session = Session(flags["-url"], flags["-user"], flags["-password"])
-    failure, code, text = None, None, ""
+    session = AdminClient(flags["-url"], flags["-user"], flags["-password"])
+    failure = None
+    code = None
+    text = ""
     with _output(flags) as write:
         try:
             for text in session.run(command, flags):
                 write(text)
             code = 200
         except AssayError as error:
-            failure, code = error, error.code if isinstance(error, RefusedError) else None
+            failure = error
+            code = error.code if isinstance(error, ServerRefusalError) else None
         if code and "-v" in flags:
             write(f"<!-- Result code: {code} -->" if text.startswith("<?xml") else f"Result code: {code}")
         elif failure and not text:
-            raise failure  # with nothing to say, an earlier output stays
+            raise failure  # There is nothing to write, so an earlier output file stays.
     if failure:
         raise failure
 
 
 def _flags_in(usage: str) -> dict[str, bool]:
-    """Whether each is required."""
+    """Returns the flags of a usage line, each with whether it is required."""
     return {word.strip("[]"): word.startswith("-") for word in usage.split() if word.startswith(("-", "[-"))}
 
 
 def _parse(arguments: list[str]) -> dict[str, str]:
-    """By hand, since option parsers take an unknown `-word` for a row of one-letter flags."""
+    """Parses the arguments by hand, since option parsers take an unknown `-word` for a row of one-letter flags."""
     known = [*_SWITCHES, *_flags_in(" ".join([_SIGN_IN, _ANYWHERE, *COMMANDS.values()]))]
     spellings = {flag.lower(): flag for flag in known}
     flags: dict[str, str] = {}
     waiting = arguments[::-1]
     while waiting:
-        word, last = waiting.pop(), next(reversed(flags), "IAAdmin")
+        word = waiting.pop()
+        last = next(reversed(flags), "IAAdmin")
         if (flag := spellings.get(word.lower())) is None:
-            if word[:1] != "-" or not word[1:].isalpha() or last == "-password":  # it may be part of the password
+            if word[:1] != "-" or not word[1:].isalpha() or last == "-password":  # It may be part of the password.
                 raise AssayError(
                     f"What follows {last} is not understood. Put a value with spaces in quotes; see -help."
                 )
@@ -92,9 +96,14 @@ def _parse(arguments: list[str]) -> dict[str, str]:
         if flag in flags:
             raise AssayError(f"{flag} is given twice.")
         has_value = bool(waiting) and (flag == "-password" or waiting[-1].lower() not in spellings)
-        if flag not in _SWITCHES and not has_value and flag != "-nbOfConcurrentTables":
+        if flag in _SWITCHES:
+            flags[flag] = ""
+        elif has_value:
+            flags[flag] = waiting.pop()
+        elif flag == "-nbOfConcurrentTables":
+            flags[flag] = "2"  # This flag alone may stand without a value.
+        else:
             raise AssayError(f"{flag} needs a value.")
-        flags[flag] = "" if flag in _SWITCHES else waiting.pop() if has_value else "2"
     return flags
 
 
@@ -113,13 +122,14 @@ def _command(flags: dict[str, str]) -> str:
 
 @contextlib.contextmanager
 def _output(flags: dict[str, str]) -> Iterator[Callable[[str], object]]:
-    """A file that cannot be written is refused before any task starts."""
+    """Gives a function that writes a line. An output file that cannot be written is refused before any task starts."""
     if "-output" not in flags:
         yield lambda text: print(text, flush=True)
         return
     from assay.files import check_not_input, replacing
 
-    path, lines = Path(flags["-output"]), list[str]()
+    path = Path(flags["-output"])
+    lines = list[str]()
     check_not_input(path, [flags.get("-content"), flags.get("-projectContent")])
     if path.is_dir():
         raise AssayError(f"Cannot write {path}: it is a folder.")

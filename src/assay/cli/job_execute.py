@@ -69,7 +69,7 @@ def execute(context: click.Context, /, **flags: Any) -> None:
 
 
 def _fill_from_file(context: click.Context, flags: dict[str, Any]) -> "list[Override]":
-    """The command line wins."""
+    """Takes the flags that the command line left out from the file of `--f`, and returns that file's overrides."""
     from assay.compat.spectrum.properties import read_job_properties
 
     path: Path = flags["f"]
@@ -91,17 +91,18 @@ def _one_at_a_time(workspace: "Workspace", submitters: Sequence[Callable[[], "Ru
     from assay.workspace.connect import every, is_remote
 
     deadline = time.monotonic() + flags["t"]
-    for left, submit in zip(reversed(range(len(submitters))), submitters, strict=True):
+    for number, submit in enumerate(submitters, 1):
         run = _start(submit)
         run = follow(workspace, run, flags["i"], deadline) if is_remote() else carry_out(workspace, run, deadline)
-        for line in every(workspace.run_log, "id", id=run.id) if flags["v"] else ():
-            _explain(f"{line.time.astimezone():%H:%M:%S} {line.text}")
+        if flags["v"]:
+            for line in every(workspace.run_log, "id", id=run.id):
+                _explain(f"{line.time.astimezone():%H:%M:%S} {line.text}")
         if flags["r"] and run.ended:
             print(report_line(run, flags["d"]), flush=True)
         if run.status != "succeeded":
             is_late = run.status != "failed" and time.monotonic() >= deadline
             late = f"The {flags['t']} seconds of --t have passed. " if is_late else ""
-            _warn(late + _outcome(run) + (" Later jobs were not started." if left else ""))
+            _warn(late + _outcome(run) + (" Later jobs were not started." if number < len(submitters) else ""))
             return False
     return True
 
@@ -115,7 +116,8 @@ def _all_at_once(workspace: "Workspace", submitters: Sequence[Callable[[], "Run"
             _start(submit)
         return True
     ended = [carry_out(workspace, _start(submit)) for submit in submitters]
-    for run in (unsuccessful := [run for run in ended if run.status != "succeeded"]):
+    unsuccessful = [run for run in ended if run.status != "succeeded"]
+    for run in unsuccessful:
         _warn(_outcome(run))
     return not unsuccessful
 

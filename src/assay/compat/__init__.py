@@ -1,1 +1,1 @@
-"""One package for each replaced tool. Each translates its files and output, and analyses nothing."""
+"""One package for each replaced tool. It translates that tool's files and output, and leaves the analysis to Assay."""

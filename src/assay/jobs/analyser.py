@@ -46,7 +46,7 @@ def inherited_mask(rows: Flow, column: str) -> Mask:
 
 
 @dataclass(frozen=True)
-class Subject:
+class AnalysedColumn:
     """One column of a flow, as an analyser sees it."""
 
     rows: Flow
@@ -115,11 +115,11 @@ class Analyser(Sink):
     columns: Names
     """The columns to analyse."""
 
-    def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
+    def tabulate(self, subjects: list[AnalysedColumn]) -> Iterable[Tabulation]:
         raise NotImplementedError
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        subjects = [Subject(rows, name, wiring) for name in rows.columns(self.columns)]
+        subjects = [AnalysedColumn(rows, name, wiring) for name in rows.columns(self.columns)]
         rows.to_count += [subject.name for subject in subjects]
 
         def analyse() -> StepResult:
@@ -137,20 +137,20 @@ class MeasureAnalyser(Analyser):
     DESCRIBES_VALUES: ClassVar[bool] = True
     """Whether the measures reveal lengths, characters or sizes. If so, secrets get only row and null counts."""
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         raise NotImplementedError
 
-    def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
+    def tabulate(self, subjects: list[AnalysedColumn]) -> Iterable[Tabulation]:
         distinct = {subject.name: subject for subject in subjects}
         withheld = {name for name, subject in distinct.items() if self.DESCRIBES_VALUES and subject.is_withheld}
 
-        def measure(subject: Subject) -> Measures:
+        def measure(subject: AnalysedColumn) -> Measures:
             return subject.totals() if subject.name in withheld else self.measure(subject)
 
         found = dict(zip(distinct, subjects[0].rows.engine.overlap(measure, distinct.values()), strict=True))
         labels = self.ordered(found.values())
 
-        def figure(subject: Subject, label: str) -> Cell:
+        def figure(subject: AnalysedColumn, label: str) -> Cell:
             """A measure that only other columns have is zero for this one, or empty if it is withheld."""
             if label in found[subject.name]:
                 return found[subject.name][label]

@@ -7,7 +7,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.jobs.analyser import Analyser, Subject
+from assay.jobs.analyser import AnalysedColumn, Analyser
 from assay.jobs.flow import Flow
 from assay.jobs.wiring import Wiring
 from assay.profiling.counted import CountedColumn
@@ -67,7 +67,7 @@ class ListAnalyser(Analyser):
             rows.to_count.append(rows.column(self.by))
         return super().start(rows, wiring)
 
-    def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
+    def tabulate(self, subjects: list[AnalysedColumn]) -> Iterable[Tabulation]:
         for subject in subjects:
             column = subject.counted
             mask = subject.mask()
@@ -76,7 +76,7 @@ class ListAnalyser(Analyser):
             else:
                 yield from _titled(self.list_cells(CountedCells(column.rows, column.nulls, column), mask), subject.name)
 
-    def _by_group(self, subject: Subject, by: str, mask: Mask | None) -> Iterable[Tabulation]:
+    def _by_group(self, subject: AnalysedColumn, by: str, mask: Mask | None) -> Iterable[Tabulation]:
         def list_groups(engine: Engine, t: Table) -> list[tuple[str | None, list[Tabulation]]]:
             return [(key, self.list_cells(cells, mask)) for key, cells in _groups(engine, t)]
 
@@ -88,7 +88,7 @@ class ListAnalyser(Analyser):
         counts = rows.engine.query("SELECT key, value, count(*) AS count FROM t GROUP BY ALL", {"t": []}, t=pairs)
         groups = [group for part in rows.engine.gather_parts(list_groups, {"t": ["key"]}, t=counts) for group in part]
         groups.sort(key=lambda group: (group[0] is None, group[0]))
-        key_mask = Subject(rows, by, subject.wiring).mask()
+        key_mask = AnalysedColumn(rows, by, subject.wiring).mask()
         for number, (key, tables) in enumerate(groups, 1):
             shown = label(key, key_mask) if key_mask else f"group {number}"
             yield from _titled(tables, f"{name}, for {shown}")

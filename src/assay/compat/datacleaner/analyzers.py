@@ -1,19 +1,20 @@
-"""The components that analyse."""
+"""Translates the components that analyse."""
 
 import dataclasses
 import functools
 
 from assay.compat.datacleaner import text
+from assay.compat.datacleaner.component import Input, analyzer
 from assay.compat.datacleaner.plan import Branch
 from assay.compat.datacleaner.properties import Property, enum, flag
-from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError
 
-analyzer = functools.partial(component, "analyzer")
 _GROUP = Input("Group column", "String", required=False)
 _STATISTICS = flag("Descriptive statistics", False)
-_MOST_SINGLES, _MOST_PATTERNS = 1_000, 10_000
+_MOST_SINGLES = 1_000
+"""A value distribution lists the values that occur once only if there are no more than this."""
+_MOST_PATTERNS = 10_000
 
 
 def _tabulated(use: Use, step: str, **options: object) -> None:
@@ -76,6 +77,7 @@ def _expected(use: Use) -> None:
 
 
 def _one_by_one(use: Use) -> list[Use]:
+    """Splits a use into one for each column, since these components give a separate result for each."""
     return [dataclasses.replace(use, inputs=use.inputs | {"Column": [column]}) for column in use.columns]
 
 
@@ -127,8 +129,9 @@ def _patterns(use: Use) -> None:
         raise AssayError("The property 'Predefined token name' is supported only as <null>.")
     given = {option: use[each.name] for option, each in _PATTERN_OPTIONS.items() if use[each.name] != each.default}
     options = {option: "" if value is None else value for option, value in given.items()}
+    by = _group(use)
     for each in _one_by_one(use):
-        body = text.patterns(each.column, is_grouped=bool(by := _group(use)))
+        body = text.patterns(each.column, is_grouped=bool(by))
         each.result("count-patterns", body, columns=each.names, by=by, top=_MOST_PATTERNS, **options)
 
 

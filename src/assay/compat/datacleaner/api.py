@@ -12,7 +12,7 @@ from assay.api.reading import read_context
 from assay.compat.datacleaner import text
 from assay.compat.datacleaner.configuration import Configuration, argument_path, home
 from assay.compat.datacleaner.markup import read_xml
-from assay.compat.datacleaner.plan import Plan, Url, literal
+from assay.compat.datacleaner.plan import DatastoreUrl, JobPlan, literal
 from assay.compat.datacleaner.translation import translate
 from assay.documents import Document
 from assay.jobs.api import RunResult
@@ -28,22 +28,25 @@ _PASSWORD_NOTE = "# Database passwords are left out. Set PGPASSWORD or MYSQL_PWD
 
 @dataclass(frozen=True)
 class Translated:
+    """A DataCleaner job, translated into Assay's steps."""
+
     path: Path
     name: str
-    plan: Plan
+    plan: JobPlan
 
     @classmethod
     def of(
         cls, job: Path, conf: Path, properties: Path | None, datastore: str | None, variables: Mapping[str, str]
     ) -> "Translated":
-        root = read_xml(path := argument_path(job), "job")
+        path = argument_path(job)
+        root = read_xml(path, "job")
         with read_context({}) as context:
             translated = translate(root, Configuration(conf, properties, context), datastore, variables)
-        names = [node.text.strip() for node in root.all("job-metadata", "job-name")]
-        return cls(path, "".join(names[:1]) or path.stem.removesuffix(".analysis"), translated)
+        name = next((node.text.strip() for node in root.all("job-metadata", "job-name")), "")
+        return cls(path, name or path.stem.removesuffix(".analysis"), translated)
 
     def run(self, *, show_sensitive: bool, memory: str | None, progress: Progress) -> RunResult:
-        steps = self.plan.steps(lambda place: literal(place.private if isinstance(place, Url) else str(place)))
+        steps = self.plan.steps(lambda place: literal(place.private if isinstance(place, DatastoreUrl) else str(place)))
         job = define(Document(self.path, b"", {"name": self.name, "steps": steps}), {})
         with read_context({"memory": memory, "progress": progress}) as context:
             host = LocalHost(self.path.parent)
@@ -52,7 +55,7 @@ class Translated:
             return RunResult(**vars(carry_out(job, run)))
 
     def files(self) -> list[Path]:
-        """Those that it reads or writes."""
+        """Lists the files that the job reads or writes."""
         places = [place for place in self.plan.places() if isinstance(place, Path)]
         return [self.path, *places]
 
@@ -60,10 +63,10 @@ class Translated:
         return text.render(self.plan, result)
 
     def as_yaml(self) -> str:
-        """Paths start at the option `home`, so that the job may be saved anywhere."""
+        """Returns the text of a job file. Its paths start at the option `home`, so it may be saved anywhere."""
 
-        def spell(place: Path | Url) -> str:
-            if isinstance(place, Url):
+        def spell(place: Path | DatastoreUrl) -> str:
+            if isinstance(place, DatastoreUrl):
                 return literal(place.public)
             if not place.is_relative_to(home()):
                 return literal(str(place))
@@ -71,11 +74,8 @@ class Translated:
 
         steps = [_Step(step) for step in self.plan.steps(spell)]
         job = {"name": self.name, "options": {"home": os.fspath(home())}, "steps": steps}
-        note = (
-            _PASSWORD_NOTE
-            if any(isinstance(url, Url) and url.private != url.public for url in self.plan.places())
-            else ""
-        )
+        has_password = any(isinstance(url, DatastoreUrl) and url.private != url.public for url in self.plan.places())
+        note = _PASSWORD_NOTE if has_password else ""
         return note + yaml.dump(
             job, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None, width=118
         )
@@ -92,7 +92,7 @@ def _advised(advice: Advice) -> str:
 
 
 class _Step(dict[str, Any]):
-    """Written with an option on each line."""
+    """A mapping that is written in YAML's block style, with one option on each line."""
 
 
 class _Dumper(yaml.SafeDumper):

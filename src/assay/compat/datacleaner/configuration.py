@@ -1,4 +1,4 @@
-"""conf.xml: datastores and reference data by name."""
+"""Reads conf.xml, which names the datastores and the reference data."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from assay.compat.datacleaner.datastores import Datastore
-from assay.compat.datacleaner.markup import Node, read_xml
+from assay.compat.datacleaner.markup import XmlNode, read_xml
 from assay.compat.java_properties import property_lines, unescaped
 from assay.documents import read_small_file
 from assay.errors import AssayError, unknown_name
@@ -26,30 +26,37 @@ def home() -> Path:
 
 
 def argument_path(path: Path) -> Path:
-    """A file that the command line names may be in the working directory or at home."""
+    """Finds a file that the command line names: in the working directory, or else in DATACLEANER_HOME."""
     return home() / path if not path.exists() and (home() / path).exists() else path
 
 
 def resource_path(text: str) -> Path:
-    """`file://a/b.csv` is relative, and `file:///a/b.csv` is not."""
+    """Resolves a path in a job or configuration. `file://a/b.csv` is relative, and `file:///a/b.csv` is absolute."""
     if scheme := re.match(r"(?!file:)(\w{2,})://", text):
         raise AssayError(f"{scheme[0]} addresses are not supported. Copy the file to this machine.")
-    path = home() / text.removeprefix("file://")
-    return home() / unquote(text[7:]) if text.startswith("file://") and not path.parent.exists() else path
+    name = text.removeprefix("file://")
+    path = home() / name
+    may_be_encoded = text.startswith("file://") and not path.parent.exists()
+    return home() / unquote(name) if may_be_encoded else path
 
 
 class Configuration:
+    """The entries of conf.xml, with the settings of a `-properties` file applied to them."""
+
     def __init__(self, file: Path, properties: Path | None, context: ReadContext) -> None:
-        self._root, self._context = read_xml(argument_path(file), "configuration"), context
+        self._root = read_xml(argument_path(file), "configuration")
+        self._context = context
         self._datastores: dict[str, Datastore] = {}
-        for key, value in _read_properties(argument_path(properties)).items() if properties else ():
-            self._override(key, value)
+        if properties:
+            for key, value in _read_properties(argument_path(properties)).items():
+                self._override(key, value)
 
     def names(self, kind: str) -> list[str]:
         return sorted(self._entries(kind))
 
-    def entry(self, kind: str, name: str) -> Node:
-        if name not in (entries := self._entries(kind)):
+    def entry(self, kind: str, name: str) -> XmlNode:
+        entries = self._entries(kind)
+        if name not in entries:
             raise unknown_name(kind, name, entries, where=self._root.file.name)
         return entries[name]
 
@@ -59,13 +66,14 @@ class Configuration:
             self._datastores[name] = Datastore(node, self._context, resource_path, self.datastore)
         return self._datastores[name]
 
-    def _entries(self, kind: str) -> dict[str, Node]:
+    def _entries(self, kind: str) -> dict[str, XmlNode]:
         return {
             node.attributes["name"]: node for node in self._root.all(*_CATALOGS[kind], "*") if "name" in node.attributes
         }
 
     def _override(self, key: str, value: str) -> None:
-        """Such as `datastoreCatalog.myFile.separatorChar`. Keys outside the catalogs are for Java's environment."""
+        """Applies a setting such as `datastoreCatalog.myFile.separatorChar`. Other keys are for Java, and are
+        ignored."""
         owner, _, setting = key.rpartition(".")
         for kind, catalog in _CATALOGS.items():
             prefix = ".".join(catalog).replace("-", "") + "."
@@ -73,7 +81,7 @@ class Configuration:
                 name = owner[len(prefix) :]
                 node = self.entry(kind, next((own for own in self.names(kind) if _plain(own) == _plain(name)), name))
                 tag = re.sub("(?<=[a-z])(?=[A-Z])", "-", setting).lower()
-                node.children.insert(0, Node(tag, {}, node.file, node.line, value))
+                node.children.insert(0, XmlNode(tag, {}, node.file, node.line, value))
 
 
 def _plain(name: str) -> str:

@@ -1,12 +1,9 @@
-"""The components that turn text into dates, numbers and booleans, and back."""
+"""Translates the components that turn text into dates, numbers and booleans, and back."""
 
-import functools
-
+from assay.compat.datacleaner.component import Input, transformer
 from assay.compat.datacleaner.properties import Property, enum
-from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
 
-transformer = functools.partial(component, "transformer")
 _ANYTHING = Input("Input", many=True)
 _CLOCKS = ["yyyy-MM-dd HH:mm:ss.S", "yyyy-MM-dd HH:mm:ss", "yyyy-MM-dd HH:mm", "yyyyMMddHHmmssZ", "yyMMddHHmmssZ"]
 _DAYS = [mask.replace("-", mark) for mask in ("yyyy-MM-dd", "dd-MM-yyyy", "MM-dd-yyyy") for mark in "-./"]

@@ -1,49 +1,53 @@
-"""What a job file says of one component, checked against what the component takes."""
+"""Reads what a job file says about one component, and checks it against what that component takes."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from assay.compat.datacleaner.markup import Node
-from assay.compat.datacleaner.registry import Component, find_component
+from assay.compat.datacleaner.component import Component
+from assay.compat.datacleaner.markup import XmlNode
+from assay.compat.datacleaner.registry import find_component
 from assay.errors import AssayError, unknown_name
 
 ANY_ROW = "_any_"
 _PLAIN_INPUT = re.compile(r"(input|value|date|country|string)?s? ?(columns?)?", re.IGNORECASE)
-"""What versions have called a component's main input."""
+"""Matches the names that various versions of DataCleaner have given to a component's main input."""
 
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    node: Node
+    node: XmlNode
     component: Component
     properties: dict[str, Any]
-    inputs: dict[str, list[Node]]
+    inputs: dict[str, list[XmlNode]]
     requires: list[str]
+    """The ids of the filter outcomes that it requires. A row needs any one of them."""
 
     @property
     def references(self) -> list[str]:
         return [node.attributes["ref"] for node in self.node.all("input") if "ref" in node.attributes]
 
 
-def declare(node: Node, variables: Mapping[str, str]) -> Declaration:
+def declare(node: XmlNode, variables: Mapping[str, str]) -> Declaration:
     node.allow("descriptor", "metadata-properties", "properties", "input", "output", "outcome", "output-data-stream")
-    node.value("descriptor")
+    node.value("descriptor")  # This fails if there is none.
     with node.blaming():
         component = find_component(node.all("descriptor")[0].attribute("ref"))
         requires = [name.strip() for name in node.attributes.get("requires", "").split(" OR ") if name.strip()]
         return Declaration(node, component, _properties(node, component, variables), _inputs(node, component), requires)
 
 
-def _properties(node: Node, component: Component, variables: Mapping[str, str]) -> dict[str, Any]:
+def _properties(node: XmlNode, component: Component, variables: Mapping[str, str]) -> dict[str, Any]:
     known = {name.casefold(): each for each in component.properties for name in (each.name, *each.aliases)}
     values = {each.name: each.default for each in component.properties}
     for given in node.all("properties", "property"):
         with given.blaming():
-            if (own := known.get(given.attribute("name").casefold())) is None:
+            own = known.get(given.attribute("name").casefold())
+            if own is None:
                 raise unknown_name("supported property", given.attribute("name"), values, where=repr(component.name))
-            if (value := own.parse(_text(given, variables))) is not None or own.type == "Character":
+            value = own.parse(_text(given, variables))
+            if value is not None or own.type == "Character":  # A null keeps the default, but switches a character off.
                 values[own.name] = value
     for each in component.properties:
         if each.required and values[each.name] in (None, []):
@@ -51,7 +55,7 @@ def _properties(node: Node, component: Component, variables: Mapping[str, str]) 
     return values
 
 
-def _text(node: Node, variables: Mapping[str, str]) -> str:
+def _text(node: XmlNode, variables: Mapping[str, str]) -> str:
     def variable(name: str) -> str:
         if name not in variables:
             raise unknown_name("variable", name, variables)
@@ -66,8 +70,8 @@ def _text(node: Node, variables: Mapping[str, str]) -> str:
     return node.value("value", node.text.strip() or "<null>")
 
 
-def _inputs(node: Node, component: Component) -> dict[str, list[Node]]:
-    inputs: dict[str, list[Node]] = {each.name: [] for each in component.inputs}
+def _inputs(node: XmlNode, component: Component) -> dict[str, list[XmlNode]]:
+    inputs: dict[str, list[XmlNode]] = {each.name: [] for each in component.inputs}
     for given in node.all("input"):
         name = given.attributes.get("name", "")
         own = next((own for own in inputs if own.casefold() == name.casefold()), None)

@@ -1,35 +1,35 @@
-"""Text in which `#{name}` stands for a source column: the part of Java's expression language that is supported."""
+"""Translates text in which `#{name}` stands for a source column. No more of Java's expression language is supported."""
 
 import re
 
-from assay.compat.datacleaner.plan import Branch, Column, Plan
+from assay.compat.datacleaner.plan import Branch, BranchColumn, JobPlan
 from assay.errors import AssayError, unknown_name
 
 
-def filled_in(text: str, sources: list[Column], branch: Branch, plan: Plan, line: int) -> Column:
-    """Adds the steps that make a column of it."""
+def filled_in(text: str, sources: list[BranchColumn], branch: Branch, plan: JobPlan, line: int) -> BranchColumn:
+    """Adds the steps that compute the text for each row, and returns the column that they make."""
 
     def add(name: str, label: str, **options: object) -> str:
         into = branch.new_name(label)
-        branch.step, branch.outlet = plan.add(name, line, branch, options | {"into": into}), ""
+        branch.step = plan.add(name, line, branch, options | {"into": into})
+        branch.outlet = ""
         return into
 
-    end = text.rfind("}") + 1  # after it, each `#{` would be followed to the text's end in vain
+    end = text.rfind("}") + 1  # Beyond this, the pattern would take quadratic time on each unclosed `#{`.
     pieces = re.split(r"#\{([^}]*)\}", text[:end])
     pieces[-1] += text[end:]
-    names = [
-        _source(piece.strip(), sources, branch).used().name
-        if at % 2
-        else add("Constant", f'"{piece}"', use="constant", value=piece)
-        for at, piece in enumerate(pieces)
-        if at % 2 or piece or not text
-    ]
+    names = []
+    for at, piece in enumerate(pieces):
+        if at % 2:  # Plain text and column names alternate.
+            names.append(_source(piece.strip(), sources, branch).used().name)
+        elif piece or not text:
+            names.append(add("Constant", f'"{piece}"', use="constant", value=piece))
     if len(pieces) == 1:
-        return Column(branch, names[0], f'"{text}"')
-    return Column(branch, add("Expression", text, use="concatenate", columns=names), text)
+        return BranchColumn(branch, names[0], f'"{text}"')
+    return BranchColumn(branch, add("Expression", text, use="concatenate", columns=names), text)
 
 
-def _source(name: str, sources: list[Column], branch: Branch) -> Column:
+def _source(name: str, sources: list[BranchColumn], branch: Branch) -> BranchColumn:
     if not re.fullmatch(r"[^\W\d]\w*", name):
         raise AssayError(f"The expression #{{{name}}} is not supported. Only a source column's name may stand there.")
     known = {column.label.replace(" ", "_"): column for column in sources if column.branch is branch}

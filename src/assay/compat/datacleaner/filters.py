@@ -1,14 +1,15 @@
-"""The components that sort rows into categories."""
+"""Translates the filters, which sort rows into categories."""
 
 import functools
 
 from assay.compat.datacleaner import reference
+from assay.compat.datacleaner.component import Input, component
 from assay.compat.datacleaner.properties import Property, enum, flag, moment
-from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError
 
-_MATCHED, _UNMATCHED = ("matched",), ("unmatched",)
+_MATCHED = ("matched",)
+_UNMATCHED = ("unmatched",)
 validation = functools.partial(component, "filter", outcomes={"VALID": _MATCHED, "INVALID": _UNMATCHED})
 range_filter = functools.partial(
     component, "filter", outcomes={"LOWER": ("below", "unknown"), "VALID": ("within",), "HIGHER": ("above",)}
@@ -41,7 +42,9 @@ def _null(use: Use) -> None:
     old_outcomes={"VALID": "EQUALS", "INVALID": "NOT_EQUALS"},
 )
 def _equals(use: Use) -> None:
-    column, values, others = use.column, use["Compare values"] or [], use.inputs["Compare column"]
+    column = use.column
+    values = use["Compare values"] or []
+    others = use.inputs["Compare column"]
     if bool(values) == bool(others):
         raise AssayError("'Equals' needs either the property 'Compare values' or the input 'Compare column'.")
     shown = [other.label for other in others] or values

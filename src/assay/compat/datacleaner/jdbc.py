@@ -1,22 +1,24 @@
-"""JDBC URLs as Assay's."""
+"""Translates JDBC URLs into Assay's database URLs."""
 
 import re
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode
 
-from assay.compat.datacleaner.plan import Url
+from assay.compat.datacleaner.plan import DatastoreUrl
 from assay.errors import AssayError
 
 _POSTGRES_OPTIONS = ("sslmode", "sslrootcert", "sslcert", "sslkey", "options")
 _CERTIFIED = "requiressl=true|usessl=true|sslmode=(required|verify.*)|verifyservercertificate=true"
 
 
-def database_url(jdbc: str, user: str, password: str, path: Callable[[str], Path]) -> Url:
-    """Options that only tune the Java driver are left out."""
+def database_url(jdbc: str, user: str, password: str, path: Callable[[str], Path]) -> DatastoreUrl:
+    """Options that only tune the Java driver are left out. Those that ask for TLS or name a schema are kept."""
     if file := re.fullmatch(r"jdbc:sqlite:(?:file:)?([^?]+)(\?.*)?", jdbc):
-        return Url(*["sqlite:///" + quote(str(path(file[1])))] * 2)
-    if not (server := re.fullmatch(r"jdbc:(postgresql|mysql|mariadb):(?://([^/?@]*)/?)?([^?@]*)\??(.*)", jdbc)):
+        url = "sqlite:///" + quote(str(path(file[1])))
+        return DatastoreUrl(url, url)
+    server = re.fullmatch(r"jdbc:(postgresql|mysql|mariadb):(?://([^/?@]*)/?)?([^?@]*)\??(.*)", jdbc)
+    if not server:
         driver = re.match(r"jdbc:\w+", jdbc)
         raise AssayError(
             f"This {driver[0] if driver else 'kind of'} URL is not supported. Use jdbc:postgresql://HOST/DATABASE, "
@@ -37,5 +39,5 @@ def database_url(jdbc: str, user: str, password: str, path: Callable[[str], Path
         options = {"ssl_ca": str(path(authority))}
     rest = f"{host or 'localhost'}/{database}" + (f"?{urlencode(options, quote_via=quote)}" if options else "")
     name = quote(user, safe="")
-    public = f"{scheme}://{name and name + '@'}{rest}"
-    return Url(f"{scheme}://{name}:{quote(password, safe='')}@{rest}" if password else public, public)
+    public = f"{scheme}://{name}@{rest}" if name else f"{scheme}://{rest}"
+    return DatastoreUrl(f"{scheme}://{name}:{quote(password, safe='')}@{rest}" if password else public, public)

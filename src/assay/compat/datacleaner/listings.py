@@ -1,9 +1,10 @@
-"""What `-list` prints, and the manual's table of components."""
+"""Writes what `-list` prints, and the manual's table of components."""
 
 from collections.abc import Iterable, Iterator
 
+from assay.compat.datacleaner.component import Component
 from assay.compat.datacleaner.configuration import Configuration
-from assay.compat.datacleaner.registry import Component, components
+from assay.compat.datacleaner.registry import components
 from assay.errors import AssayError
 from assay.report.text import printable
 
@@ -23,7 +24,8 @@ def _description(component: Component) -> Iterator[str]:
     first, *others = component.inputs
     if others:
         yield f" - Consumes {len(component.inputs)} named inputs"
-        yield from (f"   Input column{'s' * each.many}: {each.name} (type: {each.type})" for each in component.inputs)
+        for given in component.inputs:
+            yield f"   Input {'columns' if given.many else 'column'}: {given.name} (type: {given.type})"
     else:
         yield f" - Consumes {'multiple input columns' if first.many else 'a single input column'} (type: {first.type})"
     for each in component.properties:
@@ -50,17 +52,21 @@ def list_data(
 
 
 def markdown() -> str:
-    """The end of docs/datacleaner.md."""
+    """Returns the tables of components with which docs/datacleaner.md ends."""
     lines = []
     for kind in ("analyzer", "transformer", "filter"):
         lines += [f"### {kind.title()}s", "", "| Component | Inputs | Properties |", "|---|---|---|"]
-        for each in (each for each in components() if each.kind == kind):
-            name = each.name + "".join(f" (or {alias})" for alias in each.aliases)
-            name += f": {', '.join(each.outcomes)}" if each.outcomes else ""
-            properties = [
-                f"`{'` or `'.join((own.name, *own.aliases))}`" + (f" ({', '.join(own.choices)})" if own.choices else "")
-                for own in each.properties
-            ]
-            lines.append(f"| {name} | {', '.join(own.name for own in each.inputs)} | {', '.join(properties)} |")
+        lines += [_table_row(each) for each in components() if each.kind == kind]
         lines.append("")
     return "\n".join(lines)
+
+
+def _table_row(component: Component) -> str:
+    name = component.name + "".join(f" (or {alias})" for alias in component.aliases)
+    if component.outcomes:
+        name += f": {', '.join(component.outcomes)}"
+    properties = []
+    for each in component.properties:
+        names = " or ".join(f"`{own}`" for own in (each.name, *each.aliases))
+        properties.append(f"{names} ({', '.join(each.choices)})" if each.choices else names)
+    return f"| {name} | {', '.join(each.name for each in component.inputs)} | {', '.join(properties)} |"

@@ -1,4 +1,4 @@
-"""XML files as elements that know their lines. Namespaces are left out, since they differ between versions."""
+"""Reads XML into elements that know their line numbers. Namespaces are dropped, since they differ between versions."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,29 +18,30 @@ class PlacedError(AssayError):
 
 
 @dataclass(eq=False)
-class Node:
+class XmlNode:
     tag: str
     attributes: dict[str, str]
     file: Path
     line: int
     text: str = ""
-    children: list["Node"] = field(default_factory=list)
+    children: list["XmlNode"] = field(default_factory=list)
 
-    def all(self, *tags: str) -> list["Node"]:
-        """The elements at the end of a path of tags, in which `*` is any."""
+    def all(self, *tags: str) -> list["XmlNode"]:
+        """Returns the elements at the end of a path of tags, in which `*` stands for any tag."""
         found = [child for child in self.children if tags[0] in (child.tag, "*")]
         return [node for child in found for node in child.all(*tags[1:])] if tags[1:] else found
 
     def value(self, tag: str, default: str | None = None) -> str:
-        """A child's text. Without a default, the child is required."""
+        """Returns a child's text. Without a default, a missing child is an error."""
         if found := self.all(tag):
-            return found[0].text.strip() or found[0].text.strip("\r\n")  # a separator may be a tab or a space
+            return found[0].text.strip() or found[0].text.strip("\r\n")  # A separator may be a tab or a space.
         if default is None:
             raise self.error(f"<{self.tag}> needs a <{tag}>.")
         return default
 
     def flag(self, tag: str, default: bool) -> bool:
-        if (text := self.value(tag, str(default)).lower()) not in ("true", "false", "1", "0"):
+        text = self.value(tag, str(default)).lower()
+        if text not in ("true", "false", "1", "0"):
             raise self.error(f"<{tag}> takes true or false.")
         return text in ("true", "1")
 
@@ -50,6 +51,7 @@ class Node:
         return self.attributes[name]
 
     def allow(self, *tags: str) -> None:
+        """Refuses any child with another tag, so that no setting is silently ignored."""
         for child in self.children:
             if child.tag not in tags:
                 raise child.error(unknown_name("supported element", child.tag, tags, where=f"<{self.tag}>"))
@@ -59,6 +61,7 @@ class Node:
 
     @contextlib.contextmanager
     def blaming(self) -> Iterator[None]:
+        """Makes the errors of a `with` block name this element's file and line."""
         try:
             yield
         except PlacedError:
@@ -69,12 +72,12 @@ class Node:
 
 class _Builder:
     def __init__(self, file: Path) -> None:
-        self.open = [Node("", {}, file, 1)]
+        self.open = [XmlNode("", {}, file, 1)]
         self._texts: list[list[str]] = []
         self.parser = DefusedXMLParser(target=self)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        node = Node(tag.rpartition("}")[2], attributes, self.open[0].file, self.parser.parser.CurrentLineNumber)
+        node = XmlNode(tag.rpartition("}")[2], attributes, self.open[0].file, self.parser.parser.CurrentLineNumber)
         if len(self.open) > MOST_LEVELS:
             raise node.error(f"This is nested more than {MOST_LEVELS} levels deep.")
         self.open[-1].children.append(node)
@@ -88,7 +91,7 @@ class _Builder:
         self.open.pop().text = "".join(self._texts.pop())
 
 
-def read_xml(path: Path, root: str) -> Node:
+def read_xml(path: Path, root: str) -> XmlNode:
     builder = _Builder(path)
     try:
         builder.parser.feed(read_small_file(path).lstrip())

@@ -1,4 +1,4 @@
-"""The Assay job that a translation builds up."""
+"""The Assay job that a translation builds up, a step at a time."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -16,8 +16,8 @@ _KINDS = {"integer": "number", "decimal": "number", "date": "date", "timestamp":
 
 
 @dataclass(frozen=True)
-class Url:
-    """A database, as it is opened and as it may be printed."""
+class DatastoreUrl:
+    """A database's URL, with its password for opening it and without for printing it."""
 
     private: str = field(repr=False)
     public: str
@@ -25,26 +25,28 @@ class Url:
 
 @dataclass(eq=False)
 class Branch:
-    """The rows of one table or stream. Each step goes on from the one before, and filters only mark rows."""
+    """The rows of one table or stream. Each new step follows the last one, and a filter only marks rows."""
 
     step: str
+    """The name of the last step so far."""
     names: list[str]
     outlet: str = ""
     read: list[str] = field(default_factory=list)
-    """The source's columns that some component takes."""
+    """The source's columns that some component uses. Only these are read."""
 
     @property
     def end(self) -> str:
         return f"{self.step}.{self.outlet}" if self.outlet else self.step
 
     def new_name(self, wanted: str) -> str:
-        self.names.append(name := unique_names([*self.names, wanted])[-1])
-        return name
+        """Reserves a column name that is not yet taken."""
+        self.names.append(unique_names([*self.names, wanted])[-1])
+        return self.names[-1]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """One category of one filter."""
+class FilterOutcome:
+    """One category of one filter: the rows whose `column` holds one of `outlets`."""
 
     branch: Branch
     column: str
@@ -54,20 +56,21 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Column:
+class BranchColumn:
     branch: Branch
     name: str
-    """In the Assay job, where no two are alike."""
+    """Its name in the Assay job, which is unique in its branch."""
     label: str
+    """Its name in DataCleaner, which results show."""
     kind: str = "text"
-    """Or number, date or boolean."""
+    """One of text, number, date and boolean."""
     table: str | None = None
-    """Only for a source's own."""
-    conditions: tuple[Outcome | None, ...] = ()
-    """What the transformers that feed it require. None is any row."""
+    """The name of the table that it is read from, or None if a transformer makes it."""
+    conditions: tuple[FilterOutcome | None, ...] = ()
+    """The filter outcomes that the transformers which feed it require. None stands for any row."""
 
-    def used(self) -> "Column":
-        """Has the source read it."""
+    def used(self) -> "BranchColumn":
+        """Notes that the read step must include this column, and returns it."""
         if self.table and self.name not in self.branch.read:
             self.branch.read.append(self.name)
         return self
@@ -78,7 +81,7 @@ def kind_of(type: pa.DataType) -> str:
 
 
 @dataclass(frozen=True)
-class Section:
+class ResultSection:
     """One result in the text output."""
 
     step: str
@@ -94,12 +97,12 @@ class _Step:
 
 
 @dataclass
-class Plan:
-    sections: list[Section] = field(default_factory=list)
+class JobPlan:
+    sections: list[ResultSection] = field(default_factory=list)
     _steps: dict[str, _Step] = field(default_factory=dict)
 
     def add(self, name: str, line: int, source: Branch | None, options: dict[str, Any]) -> str:
-        """Options that are None are left out. A `Branch` among them stands for its last step so far."""
+        """Adds a step and returns its unique name. None leaves an option out, and a `Branch` means its last step."""
         name = unique_names([*self._steps, name])[-1]
         options = {"name": name, "use": options["use"], "from": source, **options}
         branches = [each for value in options.values() for each in _listed(value) if isinstance(each, Branch)]
@@ -110,25 +113,35 @@ class Plan:
         self._steps[name] = _Step(kept, line, [branch.step for branch in branches])
         return name
 
-    def places(self) -> list[Path | Url]:
-        return [each for step in self._steps.values() for each in step.options.values() if isinstance(each, Path | Url)]
+    def places(self) -> list[Path | DatastoreUrl]:
+        return [
+            each
+            for step in self._steps.values()
+            for each in step.options.values()
+            if isinstance(each, Path | DatastoreUrl)
+        ]
 
-    def steps(self, spell: Callable[[Path | Url], str]) -> list[Entries]:
-        """Those that some result depends on."""
+    def steps(self, spell: Callable[[Path | DatastoreUrl], str]) -> list[Entries]:
+        """Returns the steps that some result depends on, with each path or URL written by `spell`."""
         sinks = {section.step for section in self.sections}
         needed = set(sinks)
         for name, step in reversed(self._steps.items()):
-            needed.update(step.needs if name in needed else ())
-        steps, passing = [], None
-        for name, step in self._steps.items():
             if name in needed:
-                steps.append(entries := Entries(step.line))
-                entries.update(_spelt(step.options, spell))
-                if entries.get("columns") == []:
-                    del entries["columns"]
-                if step.options.get("from", "") == passing:
-                    del entries["from"]
-                passing = step.options["from"] if name in sinks else name
+                needed.update(step.needs)
+        steps = []
+        previous_rows = None
+        for name, step in self._steps.items():
+            if name not in needed:
+                continue
+            entries = Entries(step.line)
+            entries.update(_spelt(step.options, spell))
+            if entries.get("columns") == []:
+                del entries["columns"]
+            # A step needs no `from` to read the rows that the step before it makes or passes on.
+            if step.options.get("from", "") == previous_rows:
+                del entries["from"]
+            previous_rows = step.options["from"] if name in sinks else name
+            steps.append(entries)
         return steps
 
 
@@ -136,14 +149,16 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _spelt(value: Any, spell: Callable[[Path | Url], str]) -> Any:
+def _spelt(value: Any, spell: Callable[[Path | DatastoreUrl], str]) -> Any:
     if isinstance(value, dict):
         return {key: _spelt(item, spell) for key, item in value.items()}
     if isinstance(value, list):
         return [_spelt(item, spell) for item in value]
-    return spell(value) if isinstance(value, Path | Url) else literal(value) if isinstance(value, str) else value
+    if isinstance(value, Path | DatastoreUrl):
+        return spell(value)
+    return literal(value) if isinstance(value, str) else value
 
 
 def literal(text: str) -> str:
-    """Text in which a job sees no option."""
+    """Escapes `${`, so that a job does not take it for one of its options."""
     return text.replace("${", "$${")

@@ -1,4 +1,4 @@
-"""A component's properties, and the way that job files spell their values."""
+"""Describes a component's properties, and parses their values as job files write them."""
 
 import datetime
 import math
@@ -18,18 +18,19 @@ _DAYS_FROM_TODAY = {"yesterday()": -1, "today()": 0, "tomorrow()": 1}
 class Property:
     name: str
     type: str
-    """As in Java. It ends in `[]` for an array."""
+    """Its Java type, which ends in `[]` for an array."""
     default: Any = None
     choices: Mapping[str, Any] | None = None
-    """An enum's supported constants, each with what the translation gets for it."""
+    """An enum's supported constants, each with the value that the translation gets for it."""
     aliases: tuple[str, ...] = ()
     required: bool = False
 
     def parse(self, text: str) -> Any:
-        """None for null."""
-        if text != _NULL and self.type.endswith("[]"):
+        if text == _NULL:
+            return None
+        if self.type.endswith("[]"):
             return [self._item(item) for item in split_array(text) if item != _NULL]
-        return None if text == _NULL else self._item(text)
+        return self._item(text)
 
     def _item(self, text: str) -> Any:
         text = unescape(text)
@@ -37,7 +38,8 @@ class Property:
             if text.strip().upper() not in self.choices:
                 raise unknown_name("supported value", text, self.choices, where=f"the property {self.name!r}")
             return self.choices[text.strip().upper()]
-        if (kind := self.type.removesuffix("[]")) not in _READERS:
+        kind = self.type.removesuffix("[]")
+        if kind not in _READERS:
             return text
         read, wanted = _READERS[kind]
         try:
@@ -51,7 +53,7 @@ def flag(name: str, default: bool, *aliases: str) -> Property:
 
 
 def enum(name: str, type: str, **choices: Any) -> Property:
-    """The first choice is the default."""
+    """Describes an enum property, whose first choice is its default."""
     return Property(name, type, next(iter(choices.values())), choices)
 
 
@@ -66,7 +68,7 @@ def split_array(text: str) -> list[str]:
 
 
 def character(text: str) -> str:
-    """Empty for none."""
+    """Parses a property that holds one character. It returns an empty text for DataCleaner's "no character"."""
     text = {"\\t": "\t", "NOT_A_CHAR": "", "\uffff": ""}.get(text, text)
     if len(text) > 1:
         raise ValueError(text)
@@ -74,7 +76,7 @@ def character(text: str) -> str:
 
 
 def moment(text: str) -> str:
-    """In ISO 8601."""
+    """Parses a date or time, or a function such as `today()`, and returns it in ISO 8601."""
     if text.lower() == "now()":
         return datetime.datetime.now().isoformat(" ", "seconds")
     if text.lower() in _DAYS_FROM_TODAY:
@@ -84,7 +86,8 @@ def moment(text: str) -> str:
 
 
 def _number(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError(text)
     return number
 

@@ -1,11 +1,11 @@
-"""Dictionaries, synonym catalogs and string patterns as the options of steps."""
+"""Translates dictionaries, synonym catalogs and string patterns into the options of steps."""
 
 import re
 from typing import Any
 
 from assay.compat.datacleaner.configuration import resource_path
 from assay.compat.datacleaner.datastores import encoding_of
-from assay.compat.datacleaner.markup import Node
+from assay.compat.datacleaner.markup import XmlNode
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError
 
@@ -14,7 +14,7 @@ _RUN_PATTERNS = {"number": r"\d+", "mixed": r"[\pL\d]*(?:\pL\d|\d\pL)[\pL\d]*", 
 
 
 def entries(use: Use, kind: str, name: str) -> dict[str, Any]:
-    """For a dictionary or a synonym catalog."""
+    """Returns the options that give a step the entries of a dictionary or a synonym catalog."""
     node = use.configuration.entry(kind, name)
     options: dict[str, Any] = {"case_sensitive": node.flag("case-sensitive", True)}
     with node.blaming():
@@ -27,14 +27,15 @@ def entries(use: Use, kind: str, name: str) -> dict[str, Any]:
         paths = [node.value("column-path" if kind == "dictionary" else "master-term-column-path")]
         paths += [path.text.strip() for path in node.all("synonym-column-path")]
         places = list(map(use.configuration.datastore(node.value("datastore-name")).locate, paths))
-        if len({table for table, _ in places}) > 1:
+        table, *others = {table for table, _ in places}
+        if others:
             raise AssayError("The columns of a synonym catalog must be in one table.")
-        columns = [table.column(name) for table, name in places]
-    return {"with": use.read(places[0][0], columns), "with_columns": columns, **options}
+        columns = [table.column(name) for _, name in places]
+    return {"with": use.read(table, columns), "with_columns": columns, **options}
 
 
 def pattern(use: Use, name: str) -> str:
-    """A regular expression for the whole cell."""
+    """Returns a string pattern as a regular expression that must match the whole cell."""
     node = use.configuration.entry("string pattern", name)
     if node.tag == "simple-pattern":
         return "".join(map(_run_pattern, _RUN.finditer(node.value("expression"))))
@@ -50,5 +51,5 @@ def _run_pattern(run: re.Match[str]) -> str:
     return _RUN_PATTERNS.get(run.lastgroup or "", re.escape(run[0]))
 
 
-def _unsupported(node: Node) -> AssayError:
+def _unsupported(node: XmlNode) -> AssayError:
     return node.error(f"A <{node.tag}> is not supported. Put its entries into a text file.")

@@ -1,17 +1,19 @@
-"""Results in the layout of DataCleaner's text output."""
+"""Prints results in the layout of DataCleaner's text output."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from assay.compat.datacleaner.plan import Column, Plan
+from assay.compat.datacleaner.plan import BranchColumn, JobPlan
 from assay.report.run_model import JobRun
 from assay.report.text import printable
 from assay.runs import Cell, StepResult, Tabulation
 
 Body = Callable[[StepResult], Iterable[str]]
+"""Turns a step's result into the lines below its heading."""
 
 
-def render(plan: Plan, run: JobRun) -> str:
-    results, lines = {result.step: result for result in run.results}, ["SUCCESS!"]
+def render(plan: JobPlan, run: JobRun) -> str:
+    results = {result.step: result for result in run.results}
+    lines = ["SUCCESS!"]
     for section in plan.sections:
         lines += ["", f"RESULT: {section.heading}", *section.body(results[section.step])]
     return "".join(printable(line) + "\n" for line in lines)
@@ -19,11 +21,12 @@ def render(plan: Plan, run: JobRun) -> str:
 
 def _cell(value: Cell) -> str:
     if isinstance(value, float):
-        return f"{round(value, 2) + 0.0:.2f}".rstrip("0").rstrip(".")
+        return f"{round(value, 2) + 0.0:.2f}".rstrip("0").rstrip(".")  # Adding zero turns -0.0 into 0.0.
     return "<null>" if value is None else printable(str(value))
 
 
 def _grid(header: Sequence[str], rows: list[list[Cell]]) -> Iterator[str]:
+    """Lays out a table, with text aligned to the left and numbers to the right."""
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for texts, row in zip(cells, (header, *rows), strict=True):
@@ -34,7 +37,7 @@ def _grid(header: Sequence[str], rows: list[list[Cell]]) -> Iterator[str]:
         yield " ".join(padded).rstrip()
 
 
-def table(columns: Sequence[Column]) -> Body:
+def table(columns: Sequence[BranchColumn]) -> Body:
     return lambda result: _grid(["", *(column.label for column in columns)], result.tabulations[0].rows)
 
 
@@ -46,7 +49,7 @@ def metrics(title: str) -> Body:
     return lambda result: _metrics(title, result.tabulations[0].rows)
 
 
-def booleans(columns: Sequence[Column]) -> Body:
+def booleans(columns: Sequence[BranchColumn]) -> Body:
     def body(result: StepResult) -> list[str]:
         total, *others = result.tabulations[0].rows
         counts = [
@@ -59,49 +62,51 @@ def booleans(columns: Sequence[Column]) -> Body:
     return body
 
 
-def _group(tabulation: Tabulation, column: Column) -> str:
+def _group(tabulation: Tabulation, column: BranchColumn) -> str:
     return tabulation.title.removeprefix(f"{column.name}, for ")
 
 
-def patterns(column: Column, is_grouped: bool) -> Body:
+def patterns(column: BranchColumn, is_grouped: bool) -> Body:
     def body(result: StepResult) -> Iterator[str]:
         for tabulation in result.tabulations:
-            yield from [f"Patterns for group: {_group(tabulation, column)}"] if is_grouped else []
+            if is_grouped:
+                yield f"Patterns for group: {_group(tabulation, column)}"
             yield from _grid(tabulation.columns, tabulation.rows)
 
     return body
 
 
-def distribution(column: Column) -> Body:
-    """Today's form, and then that of 2010: a job file does not tell which its reader expects."""
+def distribution(column: BranchColumn) -> Body:
+    """Prints today's form and then that of 2010, since a job file does not tell which one its reader expects."""
 
     def body(result: StepResult) -> Iterator[str]:
         totals, values = (tabulation.rows for tabulation in result.tabulations)
         counts = {name: count for name, count in totals}  # noqa: C416
-        repeated, singles = ([row for row in values if (row[1] == 1) is once] for once in (False, True))
+        repeated = [(value, count) for value, count in values if count != 1]
+        singles = [value for value, count in values if count == 1]
         yield from _metrics("SingleValueDistributionResult", totals)
         yield from (f" - Value count ({value}): {count}" for value, count in repeated)
         yield f"Value distribution for column: {column.label}"
-        yield from _metrics("Top values", repeated) if repeated else []
+        if repeated:
+            yield from _metrics("Top values", repeated)
         yield f"Null count: {counts['Null count']}"
         if singles and len(singles) == counts["Unique count"]:
-            yield from ["Unique values:", *(f" - {value}" for value, _ in singles)]
+            yield from ["Unique values:", *(f" - {value}" for value in singles)]
         else:
             yield f"Unique values: {counts['Unique count']}"
 
     return body
 
 
-def grouped_distribution(column: Column) -> Body:
+def grouped_distribution(column: BranchColumn) -> Body:
     def body(result: StepResult) -> Iterator[str]:
         yield f"Value distribution for column: {column.label}"
         for totals, values in zip(result.tabulations[::2], result.tabulations[1::2], strict=True):
             counts = {name: count for name, count in totals.rows}  # noqa: C416
             rows = [*values.rows, ["<null>", counts["Null count"]], ["<unique>", counts["Unique count"]]]
             yield from ["", f"Group: {_group(totals, column)}"]
-            yield from (
-                f" - {value}: {count}" for value, count in sorted(rows, key=lambda row: -int(row[1] or 0)) if count
-            )
+            rows.sort(key=lambda row: -int(row[1] or 0))
+            yield from (f" - {value}: {count}" for value, count in rows if count)
 
     return body
 

@@ -1,29 +1,33 @@
-"""The components that work on text."""
+"""Translates the components that work on text."""
 
 import csv
-import functools
 import re
 
 from assay.compat.datacleaner import reference
+from assay.compat.datacleaner.component import Input, transformer
 from assay.compat.datacleaner.expressions import filled_in
 from assay.compat.datacleaner.properties import Property, enum, flag
-from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError
 
-transformer = functools.partial(component, "transformer")
 _TEXT = Input("Column", "String")
-_MOST_IN_A_NAME, _MOST_TOKENS = 5, 1_000
+_MOST_IN_A_NAME = 5
+_MOST_TOKENS = 1_000
 _EMAIL = r"(?P<user>[\w.%+-]+)@(?P<domain>[\w.%+-]+\.[\w.%+-]{2,4})"
 _NAME_PARTS = {
     **{part: rf"(?P<{part.lower()}>\pL+)" for part in ("FIRSTNAME", "LASTNAME", "MIDDLENAME")},
     "TITULATION": "(?P<titulation>Mr|Ms|Mrs|Hr|Fru|Frk|Miss|Mister)",
 }
-_INITIALS = {part[0]: part for part in _NAME_PARTS}
 _NAME_PATTERNS = [
-    "".join(_INITIALS.get(letter, letter) for letter in short)
-    for short in ("F L", "T. F L", "T F L", "F M L", "T. F M L", "L, F", "L, F M")
+    "FIRSTNAME LASTNAME",
+    "TITULATION. FIRSTNAME LASTNAME",
+    "TITULATION FIRSTNAME LASTNAME",
+    "FIRSTNAME MIDDLENAME LASTNAME",
+    "TITULATION. FIRSTNAME MIDDLENAME LASTNAME",
+    "LASTNAME, FIRSTNAME",
+    "LASTNAME, FIRSTNAME MIDDLENAME",
 ]
+_SIDES = {(True, True): "both", (True, False): "left", (False, True): "right", (False, False): "none"}
 _CASES = {
     "UPPER_CASE": ("upper", "Upper case"),
     "LOWER_CASE": ("lower", "Lower case"),
@@ -44,7 +48,8 @@ _CASE_DICTIONARIES = [
 @transformer("Concatenator", Input("Columns", many=True), Property("Separator", "String"))
 def _concatenate(use: Use) -> None:
     labels = [column.label for column in use.columns]
-    into = use.output(f"Concat of {','.join(labels[:_MOST_IN_A_NAME])}{'...' * (len(labels) >= _MOST_IN_A_NAME)}")
+    more = "..." if len(labels) >= _MOST_IN_A_NAME else ""
+    into = use.output(f"Concat of {','.join(labels[:_MOST_IN_A_NAME])}{more}")
     use.step("concatenate", columns=use.names, into=into, separator=use["Separator"])
 
 
@@ -66,9 +71,11 @@ def _expression(use: Use) -> None:
 )
 def _dictionaries(use: Use) -> None:
     branch = use.branch
-    use.step("is-null", columns=use.names, missing="null", into=(is_null := branch.new_name("Is null")))
+    is_null = branch.new_name("Is null")
+    use.step("is-null", columns=use.names, missing="null", into=is_null)
     for name in use["Dictionaries"]:
-        entries, found = reference.entries(use, "dictionary", name), branch.new_name(name)
+        entries = reference.entries(use, "dictionary", name)
+        found = branch.new_name(name)
         use.advance(
             branch, "in-dictionary", column=use.column.name, **entries, into=found, when={is_null: ["unmatched"]}
         )
@@ -87,7 +94,7 @@ def _dictionaries(use: Use) -> None:
     flag("Trim multiple to single space", False),
 )
 def _trim(use: Use) -> None:
-    sides = [["none", "right"], ["left", "both"]][use["Trim left"]][use["Trim right"]]
+    sides = _SIDES[use["Trim left"], use["Trim right"]]
     squeeze = use["Trim multiple to single space"] or None
     use.step("trim", columns=use.names, into=use.output_for_each("trimmed"), sides=sides, squeeze=squeeze)
 
@@ -137,11 +144,12 @@ def _replace(use: Use) -> None:
         raise AssayError('The property \'Replacements\' needs a line such as "old"="new" for each replacement.')
     if is_whole and any(old.casefold() in new.casefold() for at, (old, _) in enumerate(pairs) for _, new in pairs[:at]):
         raise AssayError("With 'Replace entire string', a replacement may not hold a later search string.")
-    columns, into = use.names, use.output_for_each("search/replaced")
+    columns = use.names
+    into = use.output_for_each("search/replaced")
     for old, new in pairs:
-        find = ("" if use["Case sensitive"] else "(?i)") + (
-            f"(?s)^.*{re.escape(old)}.*$" if is_whole else re.escape(old)
-        )
+        find = f"(?s)^.*{re.escape(old)}.*$" if is_whole else re.escape(old)
+        if not use["Case sensitive"]:
+            find = f"(?i){find}"
         use.step("replace", columns=columns, into=into, find=find, with_=new.replace("\\", "\\\\"), regex=True)
         columns = into
 
@@ -177,7 +185,8 @@ def _name(use: Use) -> None:
     aliases=("Synonym replacement",),
 )
 def _synonyms(use: Use) -> None:
-    use.own_label, in_words = f"Lookup: {use['Synonym catalog']}", use["Replace inlined synonyms"]
+    use.own_label = f"Lookup: {use['Synonym catalog']}"
+    in_words = use["Replace inlined synonyms"]
     found = ("synonyms replaced", "synonyms found", "master terms found")
     into, synonym_into, master_into = (use.output(f"{use.column.label} ({suffix})") for suffix in found)
     use.step(
@@ -200,7 +209,8 @@ def _synonyms(use: Use) -> None:
     Property("Default country", "Country"),
 )
 def _country(use: Use) -> None:
-    into, options = use.output_for_each("standardized"), {"to": use["Output format"]}
+    into = use.output_for_each("standardized")
+    options = {"to": use["Output format"]}
     use.step("standardise-country", column=use.column.name, into=into[0], **options, otherwise="empty")
     if default := use["Default country"]:
         use.step("to-text", columns=into, null=default.replace("_", " "))

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+from assay.compat.datacleaner.component import Component
 from assay.compat.datacleaner.configuration import Configuration
 from assay.compat.datacleaner.datastores import Datastore, SourceTable
 from assay.compat.datacleaner.declarations import ANY_ROW, Declaration, declare
 from assay.compat.datacleaner.expressions import filled_in
-from assay.compat.datacleaner.markup import Node
-from assay.compat.datacleaner.plan import Branch, Column, Outcome, Plan, kind_of
+from assay.compat.datacleaner.markup import XmlNode
+from assay.compat.datacleaner.plan import Branch, BranchColumn, FilterOutcome, JobPlan, kind_of
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError, unknown_name
 from assay.jobs.definition import MOST_STEPS
@@ -16,10 +17,14 @@ from assay.jobs.definition import MOST_STEPS
 Named = TypeVar("Named")
 
 
-def translate(job: Node, configuration: Configuration, datastore: str | None, variables: Mapping[str, str]) -> Plan:
-    plan = Plan()
-    for name in variables.keys() - (declared := _variable_names(job)):
-        raise unknown_name("variable", name, sorted(declared), where=job.file.name)
+def translate(
+    job: XmlNode, configuration: Configuration, datastore: str | None, variables: Mapping[str, str]
+) -> JobPlan:
+    plan = JobPlan()
+    declared = _variable_names(job)
+    for name in variables:
+        if name not in declared:
+            raise unknown_name("variable", name, sorted(declared), where=job.file.name)
     scope = _Scope(job, plan, configuration, {}, variables)
     if not datastore and not job.all("source", "data-context"):
         raise job.error("The job names no datastore. Give it a <data-context>, or use -ds.")
@@ -31,18 +36,26 @@ def translate(job: Node, configuration: Configuration, datastore: str | None, va
     return plan
 
 
-def _variable_names(job: Node) -> set[str]:
+def _variable_names(job: XmlNode) -> set[str]:
     own = {node.attribute("id") for node in job.all("source", "variables", "variable")}
     return own.union(*map(_variable_names, job.all("*", "*", "output-data-stream", "job")))
 
 
 class _Scope:
-    """A job, or one that is nested in a stream. Ids count only inside it."""
+    """A job, or a job that is nested in a component's output stream. Ids are visible only inside their scope."""
 
     def __init__(
-        self, job: Node, plan: Plan, configuration: Configuration, outer: Mapping[str, str], given: Mapping[str, str]
+        self,
+        job: XmlNode,
+        plan: JobPlan,
+        configuration: Configuration,
+        outer: Mapping[str, str],
+        given: Mapping[str, str],
     ) -> None:
-        self._job, self._plan, self._configuration, self._given = job, plan, configuration, given
+        self._job = job
+        self._plan = plan
+        self._configuration = configuration
+        self._given = given
         job.allow("job-metadata", "source", "transformation", "analysis")
         own = {node.attribute("id"): node.attribute("value") for node in job.all("source", "variables", "variable")}
         self._variables = {**outer, **own, **given}
@@ -55,25 +68,26 @@ class _Scope:
             for node in (*each.node.all("output"), *each.node.all("outcome")):
                 if "id" in node.attributes and self._makers.setdefault((node.tag, node.attribute("id")), each) != each:
                     raise node.error(f"The id {node.attribute('id')!r} is taken. Give this {node.tag} another.")
-        self._columns: dict[str, Column] = {}
-        self._sources: list[Column] = []
-        self._outcomes: dict[str, Outcome | None] = {ANY_ROW: None}
+        self._columns: dict[str, BranchColumn] = {}
+        self._sources: list[BranchColumn] = []
+        self._outcomes: dict[str, FilterOutcome | None] = {ANY_ROW: None}
 
     def read(self, datastore: Datastore) -> None:
+        """Adds a read step for each table that the job's source columns come from."""
         branches: dict[SourceTable, Branch] = {}
         for node in self._job.all("source", "columns", "column"):
             with node.blaming():
                 table, name = datastore.locate(node.attribute("path"))
                 if not table.find(name) and any(own.startswith(f"{name}.") for own in table.fields.names):
-                    continue  # a JSON object, whose fields are columns of their own
+                    continue  # This is a JSON object, whose fields are columns of their own.
                 name = table.column(name)
             if table not in branches:
                 branches[table] = branch = Branch("", list(table.fields.names))
                 branch.step = self._plan.add(table.name, node.line, None, table.options | {"columns": branch.read})
             kind = kind_of(table.fields.field(name).type)
-            self._columns[node.attributes.get("id", name)] = Column(branches[table], name, name, kind, table.name)
+            self._columns[node.attributes.get("id", name)] = BranchColumn(branches[table], name, name, kind, table.name)
 
-    def _read_stream(self, columns: list[Column]) -> None:
+    def _read_stream(self, columns: list[BranchColumn]) -> None:
         for node in self._job.all("source", "columns", "column"):
             path = node.attribute("path").casefold()
             named = [each for each in columns if f".{path}".endswith(f".{each.label.casefold()}")]
@@ -82,8 +96,13 @@ class _Scope:
             self._columns[node.attributes.get("id", path)] = max(named, key=lambda column: len(column.label))
 
     def translate(self) -> None:
-        """What follows a component that changes the rows gets a branch of its own, so that nothing else sees that."""
-        self._sources, feeders = list(self._columns.values()), self._feeders()
+        """Adds the steps of every component.
+
+        A component that adds or drops rows must affect only those that it feeds. So the components that come after the
+        same set of such row changers are added together, on a new branch.
+        """
+        self._sources = list(self._columns.values())
+        feeders = self._feeders()
         changers = {
             each: frozenset(other for other in (each, *feeders[each]) if other.component.changes_rows(other.properties))
             for each in feeders
@@ -102,14 +121,15 @@ class _Scope:
                     self._add(each)
 
     def _feeders(self) -> dict[Declaration, set[Declaration]]:
-        """All that comes before each component, in an order in which they can run."""
+        """Maps each component to all those that feed it, directly or not. The keys are in an order that can run."""
         direct = {}
         for each in self._declared:
             keys = [("output", name) for name in each.references] + [("outcome", name) for name in each.requires]
             direct[each] = {self._makers[key] for key in keys if key in self._makers}
         feeders: dict[Declaration, set[Declaration]] = {}
         while waiting := [each for each in direct if each not in feeders]:
-            if not (ready := next((each for each in waiting if direct[each] <= feeders.keys()), None)):
+            ready = next((each for each in waiting if direct[each] <= feeders.keys()), None)
+            if not ready:
                 raise waiting[0].node.error("The components depend on each other in a circle.")
             feeders[ready] = direct[ready].union(*(feeders[each] for each in direct[ready]))
         return feeders
@@ -125,10 +145,11 @@ class _Scope:
             inputs = {
                 name: [self._input(each, others[0].branch) for each in nodes] for name, nodes in declared.inputs.items()
             }
+            name = component.name
             properties = declared.properties
-            use = Use(self._plan, self._configuration, component, node, properties, inputs, requires, self._sources)
+            use = Use(self._plan, self._configuration, name, node, properties, inputs, requires, self._sources)
             component.translate(use)
-            self._bind(use)
+            self._bind(component, use)
         for stream in node.all("output-data-stream"):
             with stream.blaming():
                 columns = _known("stream", stream.attribute("name"), use.streams)
@@ -137,13 +158,14 @@ class _Scope:
                 nested._read_stream(columns)
                 nested.translate()
 
-    def _input(self, node: Node, branch: Branch) -> Column:
+    def _input(self, node: XmlNode, branch: Branch) -> BranchColumn:
         if "ref" in node.attributes:
             return self._columns[node.attribute("ref")].used()
         return filled_in(node.attribute("value"), self._sources, branch, self._plan, node.line)
 
-    def _bind(self, use: Use) -> None:
-        component, outputs = use.component, use.node.all("output")
+    def _bind(self, component: Component, use: Use) -> None:
+        """Makes the component's outputs and outcomes known under their ids."""
+        outputs = use.node.all("output")
         if len(outputs) > len(use.outputs):
             raise AssayError(f"{component.name!r} has {len(use.outputs)} outputs, but the job names {len(outputs)}.")
         for node, column in zip(outputs, use.outputs, strict=False):
@@ -151,7 +173,9 @@ class _Scope:
         for node in use.node.all("outcome"):
             category = component.old_outcomes.get(node.attribute("category"), node.attribute("category"))
             outlets = _known("category", category, component.outcomes)
-            self._outcomes[node.attribute("id")] = Outcome(use.branch, use.outcome_column, outlets, use.label, category)
+            self._outcomes[node.attribute("id")] = FilterOutcome(
+                use.branch, use.outcome_column, outlets, use.label, category
+            )
 
 
 def _known(kind: str, name: str, known: Mapping[str, Named]) -> Named:

@@ -1,17 +1,16 @@
-"""The components that write rows."""
+"""Translates the components that write rows."""
 
 from assay.compat.datacleaner import text
+from assay.compat.datacleaner.component import Input, analyzer
 from assay.compat.datacleaner.configuration import resource_path
-from assay.compat.datacleaner.plan import Url
+from assay.compat.datacleaner.plan import DatastoreUrl
 from assay.compat.datacleaner.properties import Property, enum, flag
-from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError
 from assay.sources.names import unique_names
 
 
-@component(
-    "analyzer",
+@analyzer(
     "Create CSV file",
     Input("Columns", many=True),
     Property("File", "File", required=True),
@@ -25,7 +24,8 @@ from assay.sources.names import unique_names
     aliases=("Write to CSV file",),
 )
 def _csv(use: Use) -> None:
-    path, names = resource_path(use["File"]), unique_names(use["Fields"] or [column.label for column in use.columns])
+    path = resource_path(use["File"])
+    names = unique_names(use["Fields"] or [column.label for column in use.columns])
     if len(names) != len(use.columns):
         raise AssayError(f"The property 'Fields' needs one name for each of the {len(use.columns)} inputs.")
     use.own_label = path.name
@@ -46,8 +46,7 @@ def _csv(use: Use) -> None:
     )
 
 
-@component(
-    "analyzer",
+@analyzer(
     "Insert into table",
     Input("Values", many=True),
     Input("Additional error log values", many=True, required=False),
@@ -62,9 +61,10 @@ def _csv(use: Use) -> None:
 )
 def _insert(use: Use) -> None:
     table = use.configuration.datastore(use["Datastore"]).table(use["Table name"], use["Schema name"])
-    if not isinstance(table.options["source"], Url):
+    if not isinstance(table.options["source"], DatastoreUrl):
         raise AssayError("'Insert into table' supports only a <jdbc-datastore>. For a file, use 'Create CSV file'.")
-    if len(set(names := list(map(table.column, use["Column names"])))) != len(use.columns):
+    names = [table.column(name) for name in use["Column names"]]
+    if len(set(names)) != len(use.columns):
         raise AssayError(f"The property 'Column names' needs one name for each of the {len(use.columns)} values.")
     use.own_label = f"{use['Datastore']} - {use['Table name']}"
     rows = use.renamed(use.rows(use.branch), dict(zip(names, use.names, strict=False)))

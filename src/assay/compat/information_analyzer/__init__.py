@@ -1,3 +1,3 @@
-"""IBM Information Analyzer: its table lists, project XML, rule language and replies."""
+"""Translates IBM Information Analyzer's table lists, project XML and rule language, and writes its replies."""
 
 API_PATH = "/ibm/iis/ia/api"

@@ -1,4 +1,8 @@
-"""The vendor's names for tables, files and columns, and the tables of a project that they stand for."""
+"""Translates between the vendor's names and a project's tables.
+
+A table is `[host.]database.schema.table`, and a file is `host:connection:folder:file`. A column's name may follow, and
+`*` stands for any part.
+"""
 
 import glob
 import os
@@ -7,19 +11,28 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path, PurePath
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 from xml.etree.ElementTree import Element
 
 from assay.compat.information_analyzer.markup import element
 from assay.compat.information_analyzer.table_list import UNREGISTERED, is_file_name
 from assay.errors import AssayError
+from assay.sources.databases.kinds import kind_of_url
 from assay.workspace.connect import every
 from assay.workspace.interface import Workspace
 from assay.workspace.tables.model import Source, TableRef
 
 ALL = "*"
-Match = tuple[TableRef, str]
-"""A table, and one of its columns or `ALL`."""
+_MOST_SEPARATORS = 20
+"""A name is split at no more dots or colons than this, since every way to split it is tried."""
+_MOST_SOURCES_NAMED = 20
+
+
+class FoundColumn(NamedTuple):
+    table: TableRef
+    column: str
+    """A column's name, or `ALL`."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,7 @@ class _Reading:
 
 
 class _Tables:
-    """Some of a source's tables, found by their two names in any case."""
+    """Some tables of a source, which can be found by their schema or folder and their name, in any letter case."""
 
     def __init__(self, source: Source, names: Iterable[str]) -> None:
         self.places = {name: _place(source, name) for name in names}
@@ -43,18 +56,21 @@ class _Tables:
             self._by_table[table.casefold()].append(name)
 
     def matching(self, reading: _Reading) -> list[str]:
+        """Returns the tables that fit a reading. One that is spelt exactly so wins over the others."""
         named = self.places if reading.table == ALL else self._by_table.get(reading.table.casefold(), [])
         found = [name for name in named if _fits(reading.container, self.places[name][0])]
         return [name for name in found if self.places[name] == (reading.container, reading.table)] or found
 
 
 class Catalog:
-    """A project's tables, with those that the request at hand will add to it."""
+    """The tables of a project, together with those that the current request will add to it."""
 
     def __init__(self, workspace: Workspace, project: str, *, is_new: bool = False, may_define: bool = False) -> None:
-        """`may_define` says that the request's XML could have `DataSources`."""
+        """With `may_define`, errors suggest listing an unknown table in the XML's `DataSources`."""
         self._may_define = may_define
-        self._workspace, self.project, self._is_new = workspace, project, is_new
+        self._workspace = workspace
+        self.project = project
+        self._is_new = is_new
         self._sources = {source.name: source for source in every(workspace.list_sources, "name")}
         self._offered: dict[str, _Tables] = {}
         self._registered: dict[str, _Tables] = {}
@@ -66,10 +82,11 @@ class Catalog:
     def tables(self, name: str) -> list[TableRef]:
         return [table for table, _ in self.find(name, has_column=False)]
 
-    def find(self, name: str, *, has_column: bool) -> list[Match]:
+    def find(self, name: str, *, has_column: bool) -> list[FoundColumn]:
+        """Returns the registered tables that a name stands for, and fails if there is none."""
         readings = self._readings(name, has_column)
         if len(readings) == 1 and (table := self._as_spelt(readings[0])):
-            return [(table, readings[0].column)]
+            return [FoundColumn(table, readings[0].column)]
         found = self._matches(name, [(each, self._registered_in(each.source)) for each in readings])
         if not found:
             remedy = "list it in the XML's DataSources" if self._may_define else "use `assay project register`"
@@ -77,16 +94,16 @@ class Catalog:
         return found
 
     def add(self, name: str, *, has_column: bool = False) -> None:
-        """Counts the tables as registered from now on. `save` makes them so."""
+        """Treats the tables that a name stands for as registered. The workspace learns of them only in `save`."""
         offered = [(each, self._offered_by(each.source)) for each in self._readings(name, has_column)]
-        if not (found := self._matches(name, offered)):
+        found = self._matches(name, offered)
+        if not found:
             reading, tables = offered[0]
             asked = self._full_name(reading.source, reading.container, reading.table)
-            known = {self._full_name(reading.source, *at).casefold(): at for at in tables.places.values()}
-            nearest = [
-                self._full_name(reading.source, *known[each]) for each in get_close_matches(asked.casefold(), known, 1)
-            ]
-            advice = f"Did you mean {nearest[0]}?" if nearest else "`assay source test` lists its tables."
+            names = [self._full_name(reading.source, *place) for place in tables.places.values()]
+            known = {each.casefold(): each for each in names}
+            nearest = get_close_matches(asked.casefold(), known, 1)
+            advice = f"Did you mean {known[nearest[0]]}?" if nearest else "`assay source test` lists its tables."
             raise AssayError(f"{name} names no table of the source {reading.source.name!r}. {advice}")
         for table, _ in found:
             self._added[table.source][table.table] = None
@@ -109,13 +126,13 @@ class Catalog:
         return self._sources[table.source]
 
     def locate(self, table: TableRef) -> dict[str, str]:
-        """As a `references` rule names it."""
+        """Returns the options by which a `references` rule names the table."""
         if self.is_file(table):
             return {"source": f"{table.source}/{table.table}"}
         return {"source": table.source, "table": table.table}
 
     def data_sources(self, filled: Iterable[tuple[TableRef, Element]]) -> Element:
-        """Names each element after its table, and nests it in its source and its schema or folder."""
+        """Returns a reply's `DataSources`: each table's content, inside its source and its schema or folder."""
         nested: dict[Source, dict[str, list[Element]]] = defaultdict(lambda: defaultdict(list))
         for table, content in filled:
             source = self._sources[table.source]
@@ -124,7 +141,8 @@ class Catalog:
             nested[source][container].append(named)
         root = element("DataSources")
         for source, containers in nested.items():
-            root.append(outer := element("DataSource", host=source.host or None, name=source.name))
+            outer = element("DataSource", host=source.host or None, name=source.name)
+            root.append(outer)
             for container, tables in containers.items():
                 if source.kind == "folder":
                     outer.append(element("FileFolder", *tables, name=PurePath(source.location, container)))
@@ -144,28 +162,29 @@ class Catalog:
         if readings := [reading for source in sources for reading in read(source, name, has_column)]:
             return readings
         form = "host:connection:folder:file" if kind == "folder" else "[host.]database.schema.table"
-        form += (":column" if kind == "folder" else ".column") * has_column
-        known = "; ".join(_described(source) for source in sources[:20]) or "none"
+        if has_column:
+            form += ":column" if kind == "folder" else ".column"
+        known = "; ".join(_described(source) for source in sources[:_MOST_SOURCES_NAMED]) or "none"
         raise AssayError(
             f"{name} names nothing in a registered {kind}. Write {form}, with a source's host and name, which "
             f"`assay source add` and `assay source set` give it. Registered: {known}."
         )
 
-    def _matches(self, name: str, readings: list[tuple[_Reading, _Tables]]) -> list[Match]:
-        found: dict[object, Match] = {}
+    def _matches(self, name: str, readings: list[tuple[_Reading, _Tables]]) -> list[FoundColumn]:
+        found: dict[object, FoundColumn] = {}
         for reading, tables in readings:
             source = reading.source
             for table in tables.matching(reading):
                 # Registered folders may overlap, and a file is still one file.
                 identity = PurePath(source.location, table) if source.kind == "folder" else (source.name, table)
-                found.setdefault(identity, (TableRef(source.name, table), reading.column))
+                found.setdefault(identity, FoundColumn(TableRef(source.name, table), reading.column))
         if len(found) > 1 and ALL not in name[:-1] and all(reading.table != ALL for reading, _ in readings):
             first, second, *_ = (self.name_of(table) for table, _ in found.values())
             raise AssayError(f"{name} could be {first} or {second}. Write it as one of them is spelt.")
         return list(found.values())
 
     def _as_spelt(self, reading: _Reading) -> TableRef | None:
-        """A batch's requests spell their names exactly, and must not each list a project of thousands."""
+        """Looks a table up by its exact name, so that each request of a batch need not list thousands of tables."""
         if self._is_new or reading.source.name in self._registered or ALL in (reading.container, reading.table):
             return None
         if reading.source.kind == "folder":
@@ -199,23 +218,27 @@ def _fits(part: str, name: str) -> bool:
 
 
 def _default_schema(source: Source) -> str:
-    """Assay names its tables without it."""
-    if source.location.lower().startswith(("mysql", "mariadb")):
-        return unquote(urlsplit(source.location).path.lstrip("/"))
-    return "public" if source.location.lower().startswith("postgres") else "main"
+    """Returns the schema whose tables Assay names without it. In MySQL that is the database in the URL."""
+    kind = kind_of_url(source.location)
+    if kind is None:  # The location is the path of a SQLite or DuckDB file.
+        return "main"
+    return kind.default_schema or unquote(urlsplit(source.location).path.lstrip("/"))
 
 
 def _place(source: Source, name: str) -> tuple[str, str]:
+    """Splits Assay's name of a table into its schema or folder, and its own name."""
     if source.kind == "folder":
         folder, _, file = name.rpartition("/")
         return folder or ".", file
+    kind = kind_of_url(source.location)
     schema, dot, table = name.partition(".")
-    return (
-        (schema, table) if dot and not source.location.lower().startswith("sqlite") else (_default_schema(source), name)
-    )
+    if dot and (kind is None or kind.has_schemas):
+        return schema, table
+    return _default_schema(source), name
 
 
 def _after(name: str, part: str) -> Iterator[str]:
+    """Yields the rest of the name, if it starts with this part or with `*`."""
     for start in (f"{part}.", f"{ALL}."):
         if name[: len(start)].casefold() == start.casefold():
             yield name[len(start) :]
@@ -224,17 +247,20 @@ def _after(name: str, part: str) -> Iterator[str]:
 def _as_table(source: Source, name: str, has_column: bool) -> Iterator[_Reading]:
     for hostless in (name, *_after(name, source.host)):
         for inside in _after(hostless, source.name):
-            schema, *parts = inside.split(".", 20)
-            for cut in range(1, len(parts) + (not has_column)):
-                if has_column or cut == len(parts):
+            schema, *parts = inside.split(".", _MOST_SEPARATORS)
+            if has_column:
+                for cut in range(1, len(parts)):
                     yield _Reading(source, schema, ".".join(parts[:cut]), ".".join(parts[cut:]) or ALL)
+            elif parts:
+                yield _Reading(source, schema, ".".join(parts), ALL)
 
 
 def _as_file(source: Source, name: str, has_column: bool) -> Iterator[_Reading]:
     host, connection, rest = name.split(":", 2)
     if not (_fits(host, source.host) and _fits(connection, source.name)) or "\0" in rest:
         return
-    parts, root = rest.split(":", 20), os.path.realpath(source.location)
+    parts = rest.split(":", _MOST_SEPARATORS)
+    root = os.path.realpath(source.location)
     for start in range(1, len(parts)):
         folder = Path(os.path.realpath(Path(root, ":".join(parts[:start]))))
         if folder.is_relative_to(root):

@@ -1,4 +1,4 @@
-"""Profiles as the vendor's column analysis, and projects with their columns."""
+"""Writes profiles as the vendor's column analysis results, and lists projects with their columns."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,7 @@ def projects(workspace: Workspace) -> Element:
 
 
 def project(workspace: Workspace, name: str) -> Element:
-    """Registering reads no columns, so they are those of the last column analysis."""
+    """Describes a project. Registering a table reads no columns, so they come from its last column analysis."""
 
     def columns(table: TableRef) -> Element:
         return element("", *(element("Column", name=each.column["name"]) for each in latest_columns(workspace, table)))
@@ -45,7 +45,7 @@ def _description(project: Project) -> Element | None:
 def columns_reply(
     workspace: Workspace, project: str, name: str | None, results: Callable[[ColumnResult, int], list[Element]]
 ) -> Element:
-    """A table that has had no column analysis is listed without columns."""
+    """Lists the named columns, each with what `results` makes of it. A table that was never analysed has none."""
     catalog = Catalog(workspace, project)
     asked: dict[TableRef, list[str]] = defaultdict(list)
     for table, column in catalog.find(name, has_column=True) if name else [(each, ALL) for each in catalog.all()]:
@@ -68,16 +68,22 @@ def columns_reply(
 
 
 def properties(result: ColumnResult, position: int) -> list[Element]:
-    column, rows, date = result.column, result.table["rows"], result.run.ended
-    kind = "constant" if column["distinct"] == 1 < rows else "unique" if column["unique"] == rows > 0 else None
+    column = result.column
+    rows = result.table["rows"]
+    date = result.run.ended
+    kind = "not_constrained"
+    if column["distinct"] == 1 and rows > 1:
+        kind = "constant"
+    elif column["unique"] == rows and rows > 0:
+        kind = "unique"
     cardinality = element(
         "Cardinality",
         count=column["distinct"],
-        inferredCardinalityType=kind or "not_constrained",
+        inferredCardinalityType=kind,
         maxValue=column["max"],
         minValue=column["min"],
         percent=percent(column["distinct"], rows),
-        selectedCardinalityType=kind or "not_constrained",
+        selectedCardinalityType=kind,
         sequence=position,
         totalRows=rows,
     )
@@ -102,13 +108,14 @@ def properties(result: ColumnResult, position: int) -> list[Element]:
 
 
 def _inferred(column: Part) -> dict[str, object]:
-    kind, precision, scale = _TYPES.get(column["type"], column["type"]), 0, 0
+    """Returns the attributes of `DataType`. An integer gets the narrowest type that holds its extremes."""
+    kind = _TYPES.get(column["type"], column["type"])
+    precision = 0
+    scale = 0
     ends = [end for end in (column["min"], column["max"]) if re.fullmatch(r"-?\d{1,38}", end or "")]
     if kind == "integer":
         precision = max((len(end.lstrip("-")) for end in ends), default=0)
-        fitting = (bits for bits in (8, 16, 32, 64) if all(-(2**bits) <= 2 * int(end) < 2**bits for end in ends))
-        bits = next(fitting, None) if len(ends) == 2 else None
-        kind = f"int{bits}" if bits else "decimal"
+        kind = _integer_type(*map(int, ends)) if len(ends) == 2 else "decimal"
     elif exact := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", column["sql_type"] or ""):
         precision, scale = map(int, exact.groups())
     elif kind == "decimal" and column["sql_type"]:
@@ -124,8 +131,16 @@ def _inferred(column: Part) -> dict[str, object]:
     }
 
 
+def _integer_type(least: int, most: int) -> str:
+    for bits in (8, 16, 32, 64):
+        if -(2 ** (bits - 1)) <= least and most < 2 ** (bits - 1):
+            return f"int{bits}"
+    return "decimal"
+
+
 def frequencies(result: ColumnResult, position: int) -> list[Element]:
-    column, rows = result.column, result.table["rows"]
+    column = result.column
+    rows = result.table["rows"]
     is_captured = result.task is None or result.task.labels.get("frequencies", True)
     values = [
         element("Value", each["value"], frequency=each["count"], percent=percent(each["count"], rows))

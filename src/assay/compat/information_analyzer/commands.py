@@ -1,4 +1,4 @@
-"""What each of `IAAdmin`'s commands asks of the server, and prints."""
+"""Sends each of `IAAdmin`'s commands to the server, and turns the reply into the lines to print."""
 
 import itertools
 from collections import deque
@@ -30,18 +30,20 @@ _PARAMETERS = ("-projectName", "-columnName", "-tableName", "-ruleName", "-metri
 _STATUS_FIELDS = ("executionId", "executionDate", "executionTime", "status", "progress")
 
 
-class RefusedError(AssayError):
+class ServerRefusalError(AssayError):
+    """The server answered with an error. `code` is the HTTP status, which `-v` prints."""
+
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message)
         self.code = code
 
 
-class Session:
+class AdminClient:
     def __init__(self, url: str, user: str, password: str) -> None:
         self._client = Client(url, user, password)
 
     def run(self, command: str, flags: Mapping[str, str]) -> Iterator[str]:
-        """The lines to print, as they become known."""
+        """Yields the lines to print, as they become known."""
         query = {flag[1:]: flags[flag].encode(errors="replace").decode() for flag in _PARAMETERS if flag in flags}
         match command:
             case "-batchAnalysis":
@@ -71,11 +73,12 @@ class Session:
         message = f"The server answered {reply.status_code}, but not as Assay does. Check -url."
         if reply.is_error and kind == "text/plain":
             message = reply.text
-        elif reply.is_error and reply.text.startswith('{"message":'):  # from the sign-in, or a limit
+        elif reply.is_error and reply.text.startswith('{"message":'):  # The sign-in and limits reply in JSON.
             message = reply.json()["message"]
-        raise RefusedError(message, reply.status_code)
+        raise ServerRefusalError(message, reply.status_code)
 
     def _expanded(self, flags: Mapping[str, str]) -> str:
+        """Returns the tasks of a table list as XML, after the server has resolved every name in it."""
         from assay.compat.information_analyzer.table_list import (
             UNREGISTERED,
             as_project,
@@ -88,15 +91,17 @@ class Session:
         query = {"registerIfRequired": "true"} if "-registerIfRequired" in flags else None
         try:
             return self._send("POST", "expandTasks", document(project), query)
-        except RefusedError as refusal:
-            if (line := line_at_fault(sections, message := str(refusal))) is None:
+        except ServerRefusalError as refusal:
+            message = str(refusal)
+            line = line_at_fault(sections, message)
+            if line is None:
                 raise
             if "-batchAnalysis" in flags and UNREGISTERED in message:
                 message += " -registerIfRequired also registers it."
-            raise RefusedError(f"{flags['-content']}, line {line}: {message}", refusal.code) from None
+            raise ServerRefusalError(f"{flags['-content']}, line {line}: {message}", refusal.code) from None
 
     def _batch(self, flags: Mapping[str, str]) -> Iterator[str]:
-        """Every name is checked first. After a refusal nothing more is sent, and all that did start is printed."""
+        """Checks every name, and then submits the tasks. A refusal stops it, but all that did start is printed."""
         from assay.compat.information_analyzer.table_list import in_requests
 
         at_once = min(whole_number(flags.get("-nbOfConcurrentTables", "1"), "-nbOfConcurrentTables"), MOST_AT_ONCE)

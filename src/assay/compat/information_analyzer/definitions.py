@@ -22,6 +22,7 @@ _PREFIX = "information-analyzer "
 
 @contextlib.contextmanager
 def blaming(node: Element) -> Iterator[None]:
+    """Makes the errors of a `with` block name this element, unless they do so already."""
     try:
         yield
     except AssayError as error:
@@ -31,7 +32,7 @@ def blaming(node: Element) -> Iterator[None]:
 
 
 class Definitions:
-    """Names ignore case. An executable rule names its definition in the attribute `of`."""
+    """The definitions by kind and name, in any letter case. An executable rule names its definition in `of`."""
 
     def __init__(self, stored: list[Definition]) -> None:
         self._nodes: dict[str, dict[str, Element]] = {kind: {} for kind in _PATHS}
@@ -49,7 +50,7 @@ class Definitions:
         return node
 
     def affected(self, kind: Kind) -> list[Element]:
-        """What `merge` changed, and what builds on that. An old fault elsewhere must not block an update."""
+        """Lists what `merge` changed and what builds on that. Only these are checked, so old faults block nothing."""
         changed = {(each.kind.removeprefix(_PREFIX), each.name.casefold()) for each in self.changed}
         for key, node in self._nodes["rule definition"].items():
             members = (each.get("ruleName", "").strip().casefold() for each in node.iter("RuleDefinitionReference"))
@@ -62,14 +63,17 @@ class Definitions:
         ]
 
     def merge(self, project: Element, *, may_replace: bool) -> None:
+        """Adds the definitions in a project's XML, and notes them in `changed` for the caller to store."""
         owners = {rule: owner for owner in project.iterfind(_PATHS["rule definition"]) for rule in owner.iter()}
         for kind, path in _PATHS.items():
             seen = set()
             for given in project.iterfind(path):
-                node, name = copy.deepcopy(given), given.attrib["name"]
-                node[:], node.tail = [child for child in node if child.tag != "ExecutableRules"], None
+                node = copy.deepcopy(given)
+                name = given.attrib["name"]
+                node[:] = [child for child in node if child.tag != "ExecutableRules"]
+                node.tail = None
                 if kind == "rule definition" and len(node.attrib) == 1 and not len(node):
-                    self.named(kind, name)  # given by name alone, to add executable rules
+                    self.named(kind, name)  # It is only named here, to add executable rules, so it must exist.
                     continue
                 if kind == "executable rule":
                     node.set("of", owners[given].attrib["name"])
@@ -88,7 +92,7 @@ class Definitions:
         self.changed.append(Definition(_PREFIX + kind, node.attrib["name"], {"xml": as_text(node)}))
 
     def as_xml(self) -> list[Element]:
-        """In the form that `merge` takes."""
+        """Returns all definitions, in the form that `merge` takes."""
         rules: dict[str, Element] = {}
         for rule in map(copy.deepcopy, self.all("executable rule")):
             rules.setdefault(rule.attrib.pop("of").casefold(), element("ExecutableRules")).append(rule)
@@ -101,6 +105,8 @@ class Definitions:
 
 
 def as_text(node: Element) -> str:
+    """Serialises an element without its indentation, so that equal definitions have equal text."""
     for each in node.iter():
-        each.text, each.tail = (each.text or "").strip(), None
+        each.text = (each.text or "").strip()
+        each.tail = None
     return tostring(node, "unicode").replace("\r", "&#13;")

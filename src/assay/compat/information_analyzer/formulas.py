@@ -1,4 +1,4 @@
-"""The figures of a rule's result, the benchmarks on them, and the formulas of metrics."""
+"""Computes the figures of a rule's result, tests benchmarks on them, and evaluates the formulas of metrics."""
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from xml.etree.ElementTree import Element
 
-from assay.compat.information_analyzer.language import Node
+from assay.compat.information_analyzer.language import Term
 from assay.compat.information_analyzer.markup import number, one_of, required
 from assay.errors import AssayError
 
@@ -28,8 +28,10 @@ class Counts:
     failed: int
 
     def figure(self, name: str) -> Fraction | None:
-        """No records have no percentage."""
-        count = self.records if name == "nb_records" else self.failed if "not" in name else self.records - self.failed
+        """Returns one of `FIGURES`. A percentage of no records is None."""
+        if name == "nb_records":
+            return Fraction(self.records)
+        count = self.failed if name.endswith("not_met") else self.records - self.failed
         if name.startswith("nb"):
             return Fraction(count)
         return Fraction(100 * count, self.records) if self.records else None
@@ -38,7 +40,7 @@ class Counts:
 @dataclass(frozen=True)
 class Benchmark:
     figure: str | None
-    """None for a metric's benchmark."""
+    """The figure of a rule that is tested, or None if the value of a metric is."""
     operator: str
     limit: Decimal
 
@@ -52,8 +54,8 @@ class Benchmark:
         return value is not None and _TESTS[self.operator](value, Fraction(self.limit))
 
 
-def rules_named(formula: Node) -> Iterator[str]:
-    """Refuses all but arithmetic on numbers and figures."""
+def rules_named(formula: Term) -> Iterator[str]:
+    """Yields the rules that a metric's formula uses. It refuses anything but arithmetic on numbers and figures."""
     if formula.kind == "figure" and formula.text.lower() in FIGURES:
         yield formula.parts[0].text
     elif formula.kind in (*_ARITHMETIC, "negative", "number"):
@@ -66,15 +68,16 @@ def rules_named(formula: Node) -> Iterator[str]:
         )
 
 
-def value_of(formula: Node, counts: Mapping[str, Counts]) -> Fraction | None:
-    """`counts` has the rules' names in lower case. A division by zero has no value."""
+def value_of(formula: Term, counts: Mapping[str, Counts]) -> Fraction | None:
+    """Evaluates a formula, given each rule's counts by its name in lower case. A division by zero gives None."""
     if formula.kind == "number":
         return Fraction(number(formula.text, "A metric"))
     if formula.kind == "figure":
         return counts[formula.parts[0].text.casefold()].figure(formula.text.lower())
-    first, *others = (value_of(part, counts) for part in formula.parts)
-    if first is None or not others:
-        return first and -first
-    if others[0] is None or (formula.kind == "/" and not others[0]):
+    if formula.kind == "negative":
+        value = value_of(formula.parts[0], counts)
+        return None if value is None else -value
+    left, right = (value_of(part, counts) for part in formula.parts)
+    if left is None or right is None or (formula.kind == "/" and right == 0):
         return None
-    return _ARITHMETIC[formula.kind](first, others[0])
+    return _ARITHMETIC[formula.kind](left, right)

@@ -21,15 +21,17 @@ _TOKEN = re.compile(
 
 
 @dataclass(frozen=True)
-class Node:
+class Term:
+    """A node of an expression's syntax tree."""
+
     kind: str
     """`number`, `text`, `null`, `variable`, `call`, `figure`, `negative`, or an operator or keyword."""
-    parts: tuple["Node", ...] = ()
+    parts: tuple["Term", ...] = ()
     text: str = ""
     """A literal's value; or the name of a variable, function or figure; or the operator of `occurs`."""
     levels: int = 1
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Term"]:
         yield self
         for part in self.parts:
             yield from part.walk()
@@ -43,7 +45,7 @@ class _Token:
     place: int
 
 
-def parse_expression(text: str) -> Node:
+def parse_expression(text: str) -> Term:
     if len(text) > MOST_CHARACTERS:
         raise AssayError(f"The expression is longer than {MOST_CHARACTERS:,} characters. Split it up.")
     return _Parser(text).whole()
@@ -54,7 +56,7 @@ def _tokens(text: str) -> Iterator[_Token]:
         kind = str(match.lastgroup)
         value = match[kind]
         if kind == "text":
-            value = re.sub(r"\\(['\\])", r"\1", value)  # other backslashes belong to regular expressions
+            value = re.sub(r"\\(['\\])", r"\1", value)  # Other backslashes belong to regular expressions.
         elif kind == "sign" or value.lower() in _KEYWORDS:
             kind = value.lower().replace("!=", "<>")
         yield _Token(kind, value, match.start() + 1)
@@ -67,20 +69,21 @@ def _too_deep() -> AssayError:
     return AssayError(f"The expression is nested more than {MOST_LEVELS} levels deep. Split it up.")
 
 
-def _node(kind: str, *parts: Node, text: str = "") -> Node:
-    if (levels := 1 + max((part.levels for part in parts), default=0)) > MOST_LEVELS:
+def _node(kind: str, *parts: Term, text: str = "") -> Term:
+    levels = 1 + max((part.levels for part in parts), default=0)
+    if levels > MOST_LEVELS:
         raise _too_deep()
-    return Node(kind, parts, text, levels)
+    return Term(kind, parts, text, levels)
 
 
 class _Parser:
-    """Each method reads the operators that bind more tightly than those of the one before it."""
+    """A recursive descent parser. From loosest to tightest: or, and, not and if, checks, sums, products, values."""
 
     def __init__(self, text: str) -> None:
         self._ahead = list(_tokens(text))[::-1]
         self._level = 0
 
-    def whole(self) -> Node:
+    def whole(self) -> Term:
         node = self._joined("or")
         self._expect("an operator, a supported check or the end", "end")
         return node
@@ -97,7 +100,8 @@ class _Parser:
         hint = " Text stands in 'single quotes', with \\' for a quote." if token.kind == "other" else ""
         raise AssayError(f"At character {token.place} the expression needs {wanted}, not {token.text[:40]!r}.{hint}")
 
-    def _inner(self, read: Callable[[], Node] | None = None) -> Node:
+    def _inner(self, read: Callable[[], Term] | None = None) -> Term:
+        """Reads a nested expression, and limits the depth so that no input can exhaust the call stack."""
         self._level += 1
         if self._level > MOST_LEVELS:
             raise _too_deep()
@@ -105,28 +109,30 @@ class _Parser:
         self._level -= 1
         return node
 
-    def _joined(self, word: str) -> Node:
-        parts: list[Node] = []
+    def _joined(self, word: str) -> Term:
+        parts: list[Term] = []
         while not parts or self._take(word):
             parts.append(self._joined("and") if word == "or" else self._condition())
         return _node(word, *parts) if len(parts) > 1 else parts[0]
 
-    def _condition(self) -> Node:
+    def _condition(self) -> Term:
         if self._take("not"):
             return _node("not", self._inner(self._condition))
         if self._take("if"):
             test = self._inner()
             self._expect("'then'", "then")
-            return _node("if", test, self._inner(), *([self._inner()] if self._take("else") else []))
+            branches = [self._inner()]
+            if self._take("else"):
+                branches.append(self._inner())
+            return _node("if", test, *branches)
         value = self._sum()
-        if self._take("not"):
-            return _node("not", self._check(value) or self._expect_check())
-        return self._check(value) or value
-
-    def _expect_check(self) -> Node:
+        if not self._take("not"):
+            return self._check(value) or value
+        if check := self._check(value):
+            return _node("not", check)
         raise AssayError(f"At character {self._ahead[-1].place} the expression needs a check, such as 'exists'.")
 
-    def _check(self, value: Node) -> Node | None:
+    def _check(self, value: Term) -> Term | None:
         if token := self._take(*_LONE_CHECKS):
             return _node(token.kind, value)
         if token := self._take(*COMPARISONS, *_PAIR_CHECKS):
@@ -139,25 +145,25 @@ class _Parser:
             return _node("in_reference_list", value, *self._listed("}"))
         return None
 
-    def _listed(self, closing: str) -> list[Node]:
+    def _listed(self, closing: str) -> list[Term]:
         items = [self._inner()]
         while self._expect(f"',' or {closing!r}", ",", closing).kind == ",":
             items.append(self._inner())
         return items
 
-    def _sum(self) -> Node:
+    def _sum(self) -> Term:
         node = self._product()
         while token := self._take("+", "-"):
             node = _node(token.kind, node, self._product())
         return node
 
-    def _product(self) -> Node:
+    def _product(self) -> Term:
         node = self._value()
         while token := self._take("*", "/"):
             node = _node(token.kind, node, self._value())
         return node
 
-    def _value(self) -> Node:
+    def _value(self) -> Term:
         token = self._expect("a value", "number", "text", "name", "null", "(", "-")
         if token.kind == "-":
             return _node("negative", self._inner(self._value))

@@ -1,4 +1,4 @@
-"""XML in and out. What comes in is not trusted, and what goes out is always well-formed."""
+"""Parses and writes the vendor's XML. Input is not trusted, and output is well-formed whatever the data holds."""
 
 import re
 from datetime import datetime
@@ -16,7 +16,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def parse(content: bytes | str) -> Element:
-    """The root, named without its namespace."""
+    """Returns the root element. The vendor's namespace is removed from all tags."""
     try:
         root: Element = fromstring(content.lstrip(), forbid_dtd=True)
     except DefusedXmlException:
@@ -29,7 +29,7 @@ def parse(content: bytes | str) -> Element:
 
 
 def element(tag: str, /, *children: Element | str | None, **attributes: object) -> Element:
-    """Children and attributes that are None are left out. A child that is a string is the element's text."""
+    """Makes an element. Children and attributes that are None are left out, and a string child is its text."""
     made = Element(tag, {name: _as_text(value) for name, value in attributes.items() if value is not None})
     for child in children:
         if isinstance(child, str):
@@ -66,6 +66,7 @@ def required(node: Element, name: str) -> str:
 
 
 def one_of(node: Element, name: str, choices: tuple[str, ...], default: str | None = None) -> str:
+    """Returns the choice that an attribute names in any letter case. Without a default, the attribute is required."""
     given = node.get(name, default).strip() if default else required(node, name)
     if chosen := next((choice for choice in choices if choice.casefold() == given.casefold()), None):
         return chosen

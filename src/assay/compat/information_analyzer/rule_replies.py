@@ -1,4 +1,4 @@
-"""The results of rules and metrics, judged by the benchmarks that they had when they ran."""
+"""Writes the results of rules and metrics, judged by the benchmarks that they had when they ran."""
 
 import itertools
 from collections import defaultdict
@@ -37,7 +37,7 @@ def metric_history(workspace: Workspace, project: str, name: str) -> Element:
 
 
 def output_table(workspace: Workspace, project: str, name: str, most_rows: int | None) -> Element:
-    """The first failing records of the last run, as far as its result holds them."""
+    """Lists the first failing records of a rule's last run, as many as its stored result holds."""
     name = _spelling(workspace, project, "executable rule", name)
     if not (last := _last_result(workspace, project, name)):
         raise AssayError(f"The rule {name!r} has no successful run yet. Start one with -runTasks.")
@@ -61,11 +61,13 @@ def output_table(workspace: Workspace, project: str, name: str, most_rows: int |
 
 
 def latest_counts(workspace: Workspace, project: str) -> dict[TableRef, dict[str, Counts]]:
-    """Of each rule that has run, by its table and its name."""
+    """Returns the counts of each rule's last successful run, by table and then by the rule's name."""
     found: dict[TableRef, dict[str, Counts]] = defaultdict(dict)
     for rule in Definitions(workspace.project_definitions(project)).all("executable rule"):
-        if last := _last_result(workspace, project, name := rule.attrib["name"]):
-            found[last[0].tables[0]][name] = _counts(last[1])[name]
+        name = rule.attrib["name"]
+        if last := _last_result(workspace, project, name):
+            task, tables = last
+            found[task.tables[0]][name] = _counts(tables)[name]
     return found
 
 
@@ -75,13 +77,14 @@ def _spelling(workspace: Workspace, project: str, kind: Kind, name: str) -> str:
 
 def _last_result(workspace: Workspace, project: str, rule: str) -> tuple[Task, list[Part]] | None:
     for run, task in runs_of(workspace, project, "DataRule", rule, "succeeded"):
-        if outcome_of(workspace, run)[0] == "successful":
+        status, _ = outcome_of(workspace, run)
+        if status == "successful":
             return task, workspace.run_result(run.id)["tables"]
     return None
 
 
 def _counts(tables: list[Part]) -> dict[str, Counts]:
-    """A workbook's sheets add up."""
+    """Returns each rule's counts, added up over a workbook's sheets."""
     counts: dict[str, Counts] = {}
     for rule in (rule for table in tables for rule in table["rules"]):
         earlier = counts.get(rule["name"], Counts(0, 0))
@@ -99,13 +102,16 @@ def _execution(workspace: Workspace, run: Run, task: Task, tag: str) -> Element:
     about = {"id": run.id, "status": status, "startTime": run.started, "endTime": run.ended, "runBy": run.user}
     if status != "successful":
         return element(tag, element("RuntimeMetaData", sampleUsed=task.sample is not None), **about)
-    tables, defined = workspace.run_result(run.id)["tables"], parse(task.labels["xml"])
-    counts, meta_data = _counts(tables), runtime_meta_data(run, tables[0])
+    tables = workspace.run_result(run.id)["tables"]
+    defined = parse(task.labels["xml"])
+    counts = _counts(tables)
+    meta_data = runtime_meta_data(run, tables[0])
     if defined.tag == "Metric":
         value = value_of(expression_of(defined), {name.casefold(): each for name, each in counts.items()})
         verdicts = [_verdict("MetricBenchmarkResult", Benchmark.of(b), value) for b in defined.iter("MetricBenchmark")]
         return element(tag, meta_data, *verdicts, **about, timeStamp=run.ended, value=_float(value))
-    whole = counts.pop(name := defined.attrib["name"])
+    name = defined.attrib["name"]
+    whole = counts.pop(name)
     members = [
         element("RuleResult", ruleName=member.removeprefix(f"{name}: "), **_figures(each))
         for member, each in counts.items()
@@ -136,4 +142,4 @@ def _figures(counts: Counts) -> dict[str, object]:
 
 
 def _float(value: Fraction | None) -> float | None:
-    return None if value is None or abs(value) > 1e300 else float(value)
+    return None if value is None or abs(value) > 1e300 else float(value)  # A larger fraction may overflow a float.

@@ -1,6 +1,6 @@
-"""A rule's expression as the SQL of an Assay `check` that reads cells as they are stored.
+"""Translates a rule's expression into the SQL of an Assay `check`, which reads cells as they are stored.
 
-Here every check is met or not met, and one on a null is not. In SQL it would be unknown, and the row would pass.
+In the vendor's language a check on a null is not met. In SQL it would be unknown, and the row would pass.
 """
 
 import datetime
@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from assay.compat.information_analyzer.language import COMPARISONS, Node
+from assay.compat.information_analyzer.language import COMPARISONS, Term
 from assay.engine import quote_name, quote_text
 from assay.errors import AssayError, unknown_name
 
@@ -38,7 +38,7 @@ _MOMENTS: dict[str, tuple[Callable[[str], object], str]] = {
 DATA_TYPES = {
     "any": "{}",
     "string": "CAST({} AS VARCHAR)",
-    "numeric": "({} * 1)",  # asks for numbers, and keeps them exact
+    "numeric": "({} * 1)",  # This makes the column be read as numbers, and keeps them exact.
     **{name: f"CAST({{}} AS {name.upper()})" for name in ("date", "time", "timestamp")},
 }
 _FORMAT_LETTERS = {"A": r"\p{Lu}", "a": r"[^\PL\p{Lu}]", "9": r"\p{Nd}", "x": r"[\pL\p{Nd}]"}
@@ -47,22 +47,23 @@ _NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
 
 @dataclass(frozen=True)
 class Translator:
-    bindings: Mapping[str, str | Node]
+    bindings: Mapping[str, str | Term]
     """For each variable, in lower case: its column's name, or a constant."""
     types: Mapping[str, str]
+    """The declared `dataType` of each variable that has one, by its name in lower case."""
     look_up: Callable[[str, str], str]
-    """Takes the variables of an `in_reference_column`, and names the lookup that answers it."""
+    """Takes the two variables of an `in_reference_column`, and returns the name of the lookup that answers it."""
 
-    def condition(self, node: Node) -> str:
-        """Never null."""
+    def condition(self, node: Term) -> str:
+        """Returns SQL that is true or false for every row, and never null."""
         match node.kind:
             case "and" | "or":
                 return f"({f' {node.kind.upper()} '.join(map(self.condition, node.parts))})"
             case "not":
                 return f"(NOT {self.condition(node.parts[0])})"
             case "if":
-                test, then, otherwise, *_ = *map(self.condition, node.parts), "true"
-                return f"(CASE WHEN {test} THEN {then} ELSE {otherwise} END)"
+                test, then, *otherwise = map(self.condition, node.parts)
+                return f"(CASE WHEN {test} THEN {then} ELSE {otherwise[0] if otherwise else 'true'} END)"
             case "in_reference_column":
                 if any(part.kind != "variable" for part in node.parts):
                     raise AssayError("in_reference_column is supported only with a variable on each side.")
@@ -71,7 +72,7 @@ class Translator:
         divisors = (f" AND {self._value(each.parts[1])} <> 0" for each in node.walk() if each.kind == "/")
         return f"coalesce(({self._check(node)}){''.join(divisors)}, false)"
 
-    def _check(self, node: Node) -> str:
+    def _check(self, node: Term) -> str:
         values = [part for part in node.parts if part.kind != "null"]
         match node.kind:
             case "=" | "<>" if len(values) == 1:
@@ -102,32 +103,33 @@ class Translator:
                 return f"CAST({self._value(node.parts[0])} AS DATE) IS NOT NULL"
         raise AssayError("A value stands where a condition must, such as amount > 0 or amount exists.")
 
-    def _constant(self, node: Node) -> Node:
+    def _constant(self, node: Term) -> Term:
+        """Replaces a variable that is bound to a constant with that constant."""
         bound = self.bindings.get(node.text.casefold()) if node.kind == "variable" else None
-        return bound if isinstance(bound, Node) else node
+        return bound if isinstance(bound, Term) else node
 
-    def _type(self, node: Node) -> str:
+    def _type(self, node: Term) -> str:
         return self.types.get(node.text.casefold(), "any") if node.kind == "variable" else "any"
 
-    def _pattern(self, check: Node) -> str:
-        pattern = check.parts[1]
-        if pattern.kind != "text" and (pattern := self._constant(pattern)).kind not in ("text", "null"):
+    def _pattern(self, check: Term) -> str:
+        pattern = self._constant(check.parts[1])
+        if pattern.kind not in ("text", "null"):
             raise AssayError(f"{check.kind} is supported only with a pattern in quotes, or one bound as a Constant.")
         return pattern.text
 
-    def _compared(self, node: Node) -> str:
+    def _compared(self, node: Term) -> str:
         return DATA_TYPES[self._type(node)].format(self._value(node))
 
-    def _text(self, node: Node) -> str:
+    def _text(self, node: Term) -> str:
         return f"CAST({self._value(node)} AS VARCHAR)"
 
-    def _is_text(self, node: Node) -> bool:
+    def _is_text(self, node: Term) -> bool:
         if node.kind == "+":
             return any(map(self._is_text, node.parts))
         is_call = node.kind == "call" and node.text.lower() in _TEXT_FUNCTIONS
         return is_call or self._constant(node).kind == "text" or self._type(node) == "string"
 
-    def _value(self, node: Node) -> str:
+    def _value(self, node: Term) -> str:
         node = self._constant(node)
         match node.kind:
             case "number":
@@ -150,11 +152,12 @@ class Translator:
                 raise AssayError(f"{node.parts[0].text}.{node.text} is no variable: a name has no dot.")
         raise AssayError("A condition stands where a value must. Join conditions with 'and' or 'or'.")
 
-    def _call(self, node: Node) -> str:
+    def _call(self, node: Term) -> str:
         name = node.text.lower()
         if name not in _FUNCTIONS:
             raise unknown_name("supported function", node.text, _FUNCTIONS)
-        if len(node.parts) != (count := _FUNCTIONS[name].count("{}")):
+        count = _FUNCTIONS[name].count("{}")
+        if len(node.parts) != count:
             raise AssayError(f"{node.text}() is supported with {count} {'argument' if count == 1 else 'arguments'}.")
         if name in _MOMENTS and (literal := self._constant(node.parts[0])).kind == "text":
             read, example = _MOMENTS[name]
@@ -177,5 +180,6 @@ def _valid(pattern: str) -> str:
 
 
 def _as_regex(layout: str) -> str:
+    """Translates the format of `matches_format`, such as `AA-999`, into a regular expression."""
     runs = ((char, len(list(run))) for char, run in itertools.groupby(layout))
     return "".join(_FORMAT_LETTERS.get(char, rf"\x{{{ord(char):x}}}") + f"{{{count}}}" for char, count in runs)

@@ -1,4 +1,4 @@
-"""Executable rules as Assay's rules."""
+"""Binds the vendor's executable rules to columns, and translates them into Assay's rules."""
 
 import glob
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from assay.compat.information_analyzer.catalog import ALL, Catalog, Match
+from assay.compat.information_analyzer.catalog import ALL, Catalog, FoundColumn
 from assay.compat.information_analyzer.definitions import Definitions, blaming
 from assay.compat.information_analyzer.formulas import Benchmark, rules_named
-from assay.compat.information_analyzer.language import Node, parse_expression
+from assay.compat.information_analyzer.language import Term, parse_expression
 from assay.compat.information_analyzer.markup import flag, number, one_of, required
 from assay.compat.information_analyzer.rule_sql import DATA_TYPES, Translator
 from assay.engine.expressions import vet
@@ -23,19 +23,19 @@ OUTPUT_TYPES = ("FailingRecords", "PassingRecords", "AllRecords", "StatsOnly")
 class BoundRule:
     table: TableRef
     entries: list[dict[str, Any]]
-    """For a rules file: the whole rule and, for a rule set, each of its members."""
+    """The entries for a rules file: first the whole rule and then, for a rule set, each of its members."""
     output: dict[str, str]
-    """The columns of its output, by their titles."""
+    """The columns of its output table, by their titles."""
 
 
-def expression_of(node: Element) -> Node:
+def expression_of(node: Element) -> Term:
     if not (text := node.findtext("expression", "").strip()):
         raise AssayError("It needs an expression.")
     return parse_expression(text)
 
 
 def members_of(definition: Element, definitions: Definitions) -> list[Element]:
-    """A rule set's definitions; or a plain definition itself."""
+    """Returns the definitions in a rule set. A plain definition is its own only member."""
     if definition.tag == "DataRuleDefinition":
         return [definition]
     if flag(definition, "separateVariablesByRule"):
@@ -48,11 +48,11 @@ def members_of(definition: Element, definitions: Definitions) -> list[Element]:
 
 
 def check_definition(definition: Element, definitions: Definitions) -> None:
-    """Translates it, with each variable bound to a constant that fits anywhere."""
+    """Validates a definition by translating it, with each variable bound to null, which fits anywhere."""
     with blaming(definition):
         for member in members_of(definition, definitions):
             expression = expression_of(member)
-            anything = dict.fromkeys(_variables([expression]), Node("null"))
+            anything = dict.fromkeys(_variables([expression]), Term("null"))
             Translator(anything, _types(member, definition), lambda *_: "found").condition(expression)
 
 
@@ -77,9 +77,9 @@ def bind(rule: Element, definitions: Definitions, catalog: Catalog) -> BoundRule
         expressions = [expression_of(member) for member in members]
         columns, constants = _bindings(rule, _variables(expressions), catalog)
         table = _own_table(expressions, columns, catalog)
-        bindings: dict[str, str | Node] = {**constants, **{name: column for name, (_, column) in columns.items()}}
+        bindings: dict[str, str | Term] = {**constants, **{name: column for name, (_, column) in columns.items()}}
 
-        def entry(name: str, parts: Sequence[tuple[Element, Node]]) -> dict[str, Any]:
+        def entry(name: str, parts: Sequence[tuple[Element, Term]]) -> dict[str, Any]:
             lookups: dict[str, Any] = {}
 
             def look_up(variable: str, reference: str) -> str:
@@ -88,7 +88,7 @@ def bind(rule: Element, definitions: Definitions, catalog: Catalog) -> BoundRule
                 parent, column = columns[reference]
                 key = f"{variable} in_reference_column {reference}"
                 lookups[key] = {
-                    "column": columns[variable][1],
+                    "column": columns[variable].column,
                     "references": {**catalog.locate(parent), "column": column},
                 }
                 return key
@@ -107,23 +107,22 @@ def bind(rule: Element, definitions: Definitions, catalog: Catalog) -> BoundRule
         entries = [entry(rule.attrib["name"], parts)]
         vet(entries[0]["check"])
         if definition.tag == "RuleSetDefinition":
-            entries += [entry(f"{rule.get('name')}: {part[0].get('name')}", [part]) for part in parts]
+            entries += [entry(f"{rule.get('name')}: {each.get('name')}", [(each, node)]) for each, node in parts]
         return BoundRule(table, entries, _output(rule, table, columns, catalog))
 
 
 def rules_file(rules: Sequence[BoundRule]) -> dict[str, Any]:
-    """A metric needs no figures of a set's members."""
+    """Returns the content of a rules file. Several rules serve a metric, which needs no figures of a set's members."""
     if len(rules) == 1:
         return {"rules": rules[0].entries}
     sections: dict[str, Any] = {}
     for rule in rules:
-        sections.setdefault(f"{rule.table.source}.{glob.escape(rule.table.table)}", {"rules": []})["rules"].append(
-            rule.entries[0]
-        )
+        section = sections.setdefault(f"{rule.table.source}.{glob.escape(rule.table.table)}", {"rules": []})
+        section["rules"].append(rule.entries[0])
     return {"tables": sections}
 
 
-def _variables(expressions: Sequence[Node]) -> list[str]:
+def _variables(expressions: Sequence[Term]) -> list[str]:
     nodes = (node for expression in expressions for node in expression.walk())
     return list(dict.fromkeys(node.text.casefold() for node in nodes if node.kind == "variable"))
 
@@ -134,18 +133,19 @@ def _types(*definitions: Element) -> dict[str, str]:
     return {name.casefold(): data_type for name, data_type in declared if data_type != "any"}
 
 
-def _column(name: str, catalog: Catalog) -> Match:
+def _column(name: str, catalog: Catalog) -> FoundColumn:
     first, *others = catalog.find(name, has_column=True)
-    if others or first[1] == ALL:
+    if others or first.column == ALL:
         raise AssayError(f"{name} must name one column.")
     return first
 
 
-def _bindings(rule: Element, variables: list[str], catalog: Catalog) -> tuple[dict[str, Match], dict[str, Node]]:
-    columns: dict[str, Match] = {}
-    constants: dict[str, Node] = {}
+def _bindings(rule: Element, variables: list[str], catalog: Catalog) -> tuple[dict[str, FoundColumn], dict[str, Term]]:
+    columns: dict[str, FoundColumn] = {}
+    constants: dict[str, Term] = {}
     for binding in rule.iter("Binding"):
-        if (name := required(binding, "var").casefold()) not in variables:
+        name = required(binding, "var").casefold()
+        if name not in variables:
             raise unknown_name("variable", binding.attrib["var"], variables, where="its expression")
         if name in columns or name in constants or len(binding) != 1 or len(binding[0].attrib) != 1:
             raise AssayError(f"Bind {name} once: to a Column, or to a Constant with stringValue or numericValue.")
@@ -153,16 +153,16 @@ def _bindings(rule: Element, variables: list[str], catalog: Catalog) -> tuple[di
         if target.tag == "Column":
             columns[name] = _column(target.attrib["name"], catalog)
         elif "stringValue" in target.attrib:
-            constants[name] = Node("text", text=target.attrib["stringValue"])
+            constants[name] = Term("text", text=target.attrib["stringValue"])
         else:
-            constants[name] = Node("number", text=f"{number(required(target, 'numericValue'), 'numericValue'):f}")
+            constants[name] = Term("number", text=f"{number(required(target, 'numericValue'), 'numericValue'):f}")
     if unbound := [name for name in variables if name not in columns and name not in constants]:
         raise AssayError(f"The variable {unbound[0]} has no Binding.")
     return columns, constants
 
 
-def _own_table(expressions: Sequence[Node], columns: Mapping[str, Match], catalog: Catalog) -> TableRef:
-    """That of all columns, but for those that values are looked up in."""
+def _own_table(expressions: Sequence[Term], columns: Mapping[str, FoundColumn], catalog: Catalog) -> TableRef:
+    """Returns the one table whose rows the rule checks. Only reference columns may lie in other tables."""
     nodes = [node for expression in expressions for node in expression.walk()]
     references = {id(node.parts[1]) for node in nodes if node.kind == "in_reference_column"}
     used = {node.text.casefold() for node in nodes if node.kind == "variable" and id(node) not in references}
@@ -177,7 +177,7 @@ def _own_table(expressions: Sequence[Node], columns: Mapping[str, Match], catalo
     return tables[0]
 
 
-def _output(rule: Element, table: TableRef, columns: Mapping[str, Match], catalog: Catalog) -> dict[str, str]:
+def _output(rule: Element, table: TableRef, columns: Mapping[str, FoundColumn], catalog: Catalog) -> dict[str, str]:
     output = {}
     for definition in rule.iter("OutputDefinition"):
         one_of(definition, "type", OUTPUT_TYPES, OUTPUT_TYPES[0])
@@ -185,7 +185,7 @@ def _output(rule: Element, table: TableRef, columns: Mapping[str, Match], catalo
         value = required(each, "value")
         is_variable = one_of(each, "type", ("variable", "column")) == "variable"
         match = columns.get(value.casefold()) if is_variable else _column(value, catalog)
-        if match is None or match[0] != table:
+        if match is None or match.table != table:
             raise AssayError(f"The OutputColumn {value} is not supported: it is no column of {catalog.name_of(table)}.")
-        output[each.attrib["name"]] = match[1]
+        output[each.attrib["name"]] = match.column
     return output

@@ -1,4 +1,4 @@
-"""Sample options, as a table list's line and as XML."""
+"""Reads sample options from a table list's line or from XML, and writes them as XML or for Assay."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Sampling:
     seed: int | None = None
 
     def for_assay(self) -> str:
-        """What `--sample` takes."""
+        """Returns the sample as `--sample` takes it."""
         parts = (self.method, self.size, self.step, self.percent and f"{self.percent:f}%")
         return ",".join(str(part) for part in parts if part)
 
@@ -35,7 +35,7 @@ class Sampling:
 
 
 def from_line(line: str) -> Sampling:
-    """`TYPE,SIZE,PERCENT,SEED,N`. N may also stand third, as in all of the vendor's examples."""
+    """Parses `TYPE,SIZE,PERCENT,SEED,N`. N may also stand third, as it does in all of the vendor's examples."""
     method, *fields = (field.strip() for field in re.split(r"[,;\t]", line.rstrip(",;\t ")))
     if len(fields) > 4:
         raise AssayError(f"The sample options have too many parts. {_FORMS}")
@@ -76,7 +76,7 @@ def _sampling(method: str, fields: Mapping[str, str]) -> Sampling:
 
 
 def _percent(text: str) -> Decimal:
-    """The vendor writes a tenth both as 10 and as 0.10."""
+    """Parses a percentage. The vendor writes a tenth both as 10 and as 0.10."""
     percent = number(text.removesuffix("%"), "A sample's percent")
     if not 0 < percent <= 100:
         raise AssayError(f"A sample's percent is above 0 and at most 100; not {text!r}.")

@@ -1,4 +1,4 @@
-"""A run as the vendor's task execution."""
+"""Reports a run as the vendor's task execution, and cancels one."""
 
 import re
 import uuid
@@ -35,7 +35,7 @@ def cancel_task(workspace: Workspace, schedule_id: str) -> None:
 
 
 def outcome_of(workspace: Workspace, run: Run) -> tuple[str, str | None]:
-    """The status, and why it is `failed`. Assay's run succeeds even where a rule could not be evaluated."""
+    """Returns the vendor's status and the cause of a failure. A rule that could not be evaluated is a failure."""
     if run.kind == "rules" and run.status == "succeeded":
         for table in workspace.run_result(run.id)["tables"]:
             for rule in table["rules"]:

@@ -29,7 +29,8 @@ class ColumnResult:
 
 
 def analyses(workspace: Workspace, table: TableRef, kind: str) -> Iterator[tuple[int, dict[str | None, Part]]]:
-    """Each run with its results, newest first. A run of rules alone has no score, and is left out."""
+    """Yields the id and results of each run of this kind, newest first. A check of rules alone has no score, and is
+    left out."""
     history = every(workspace.table_history, "id", "before", source=table.source, table=table.table)
     wanted = (each for each in history if each.kind == kind and (kind == "profile" or each.score is not None))
     for run, snapshots in itertools.groupby(wanted, lambda each: each.run):
@@ -37,24 +38,25 @@ def analyses(workspace: Workspace, table: TableRef, kind: str) -> Iterator[tuple
 
 
 def by_sheet(table: TableRef, parts: list[Part]) -> dict[str | None, Part]:
-    """A file that holds several tables, as a workbook does, has a result for each."""
+    """Keys a file's results by sheet, if it holds several tables. A single result has the key None."""
     return {part["name"].removeprefix(f"{full_name(table)}.") if len(parts) > 1 else None: part for part in parts}
 
 
 def runs_of(
     workspace: Workspace, project: str, task_type: str, name: str = "", status: RunStatus | None = None
 ) -> Iterator[tuple[Run, Task]]:
-    """Of one type of task, or of the rule or metric of this name. Newest first."""
+    """Yields the runs of one type of task, or of the rule or metric with this name, newest first."""
     title = run_name(project, task_type, name)
     runs = every(workspace.list_runs, "id", "before", status=status, name=title, project=project)
     return ((run, task) for run in runs if (task := workspace.get_task(run.id)) and is_planned(task, task_type, name))
 
 
 def latest_columns(workspace: Workspace, table: TableRef) -> list[ColumnResult]:
-    """The newest profile of the whole table, with any columns that were profiled since."""
+    """Returns the columns of the last profile of the whole table, updated by any later profiles of single columns."""
     newer: dict[object, ColumnResult] = {}
     for run_id, parts in analyses(workspace, table, "profile"):
-        run, task = workspace.get_run(run_id), workspace.get_task(run_id)
+        run = workspace.get_run(run_id)
+        task = workspace.get_task(run_id)
         found: dict[object, ColumnResult] = {
             (sheet, column["name"]): ColumnResult(run, task, sheet, part, column)
             for sheet, part in parts.items()

@@ -1,4 +1,4 @@
-"""The requests that carry a project's XML. Each is checked whole before it changes anything."""
+"""Handles the requests that carry a project's XML. Each is validated in full before it changes anything."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -16,9 +16,10 @@ from assay.workspace.tables.model import Task
 
 
 def define(workspace: Workspace, content: bytes, *, may_replace: bool) -> Element:
-    """`create`, or with `may_replace`, `update`."""
+    """Handles `create`, or with `may_replace`, `update`."""
     project = read_project(content)
-    name, description = project.attrib["name"], project.findtext("description", "").strip()
+    name = project.attrib["name"]
+    description = project.findtext("description", "").strip()
     stored = next((each for each in every(workspace.list_projects, "name") if each.name == name), None)
     if stored and description not in ("", stored.description):
         raise AssayError("Changing a project's description is not supported. Remove it from the XML.")
@@ -54,7 +55,7 @@ def execute_tasks(workspace: Workspace, content: bytes) -> Element:
 
 
 def expand_tasks(workspace: Workspace, content: bytes, *, register: bool) -> Element:
-    """The same tasks, with each table named once and as it is spelt."""
+    """Returns the same tasks with their wildcards resolved, and each table named once, as the source spells it."""
     project = read_project(content)
     if any(each.tag not in ("RunColumnAnalysis", "RunDataQualityAnalysis") for each in project.iterfind("*/*")):
         raise AssayError("expandTasks takes only Tasks for column and data quality analysis.")
@@ -63,27 +64,31 @@ def expand_tasks(workspace: Workspace, content: bytes, *, register: bool) -> Ele
         name, has_column = _as_listed(named)
         catalog.add(name, has_column=has_column)
     for task in project.iterfind("Tasks/*"):
-        listed, has_column = map(_as_listed, task.findall("*[@name]")), task.tag == "RunColumnAnalysis"
+        listed = map(_as_listed, task.findall("*[@name]"))
+        has_column = task.tag == "RunColumnAnalysis"
         found = [match for name, is_column in listed for match in catalog.find(name, has_column=is_column)]
         task[:] = task.findall("SampleOptions")
         for table, column in dict.fromkeys(found):
-            tag = "Column" if has_column else "File" if catalog.is_file(table) else "Table"
-            task.append(element(tag, name=catalog.name_of(table, column if has_column else None)))
+            if has_column:
+                task.append(element("Column", name=catalog.name_of(table, column)))
+            else:
+                task.append(element("File" if catalog.is_file(table) else "Table", name=catalog.name_of(table)))
     catalog.save()
     return project
 
 
 def _as_listed(named: Element) -> tuple[str, bool]:
-    """The name, and whether it is a column's. All of a table's columns go by the table's name, as in a list."""
+    """Returns the name, and whether it is a column's. `TABLE.*` becomes `TABLE`, as a table list writes it."""
     name = named.attrib["name"]
     is_all_columns = named.tag == "Column" and name.endswith((".*", ":*"))
     return (name[:-2], False) if is_all_columns else (name, named.tag == "Column")
 
 
 def _data_sources(project: Element) -> Iterator[str]:
-    """A source or a schema that lists nothing stands for all that it holds."""
+    """Yields the name of each table in `DataSources`. An empty source or schema stands for all that it holds."""
     for source in project.iterfind("DataSources/DataSource"):
-        host, name = source.get("host", "").strip(), source.attrib["name"]
+        host = source.get("host", "").strip()
+        name = source.attrib["name"]
         for container in source if len(source) else [element("Schema", name="*")]:
             for table in [each.attrib["name"] for each in container] or ["*"]:
                 if container.tag == "FileFolder":

@@ -1,4 +1,4 @@
-"""The list of tables that `-batchAnalysis` and `-generateXML` read, and the tasks that it stands for."""
+"""Reads the table list of `-batchAnalysis` and `-generateXML`, and writes the tasks that it stands for."""
 
 import itertools
 import re
@@ -13,18 +13,24 @@ from assay.errors import AssayError
 from assay.values.charsets import detect_encoding
 
 UNREGISTERED = "is not registered in the project"
-_FEWEST_TABLES, _MOST_TABLES, _USUAL_REQUESTS = 2, 20, 100
-_COLUMNS, _QUALITY = "RunColumnAnalysis", "RunDataQualityAnalysis"
+_FEWEST_TABLES = 2
+_MOST_TABLES = 20
+_USUAL_REQUESTS = 100
+_COLUMNS = "RunColumnAnalysis"
+_QUALITY = "RunDataQualityAnalysis"
 _TASKS = {"@columnanalysis": _COLUMNS, "@dataqualityanalysis": _QUALITY, "@dataqaulityanalysis": _QUALITY}
+_COMMENT = re.compile(r'^"?//|\s//\s')
 
 
 @dataclass
-class Section:
+class TableListSection:
+    """The tables that follow one annotation, such as `@ColumnAnalysis`."""
+
     task: str
     names: list[str] = field(default_factory=list)
     sample: sampling.Sampling | None = None
     lines: list[int] = field(default_factory=list, compare=False)
-    """Where each of `names` stands."""
+    """The line number of each of `names`."""
 
 
 def is_file_name(name: str) -> bool:
@@ -35,19 +41,20 @@ def _all_columns_of(name: str) -> str:
     return name + (":*" if is_file_name(name) else ".*")
 
 
-def read_table_list(content: bytes, file_name: str) -> list[Section]:
-    sections = [Section(_COLUMNS)]
+def read_table_list(content: bytes, file_name: str) -> list[TableListSection]:
+    sections = [TableListSection(_COLUMNS)]
     awaits_sample = False
     for number, line in _lines(content, file_name):
         try:
             if awaits_sample:
-                sections[-1].sample, awaits_sample = sampling.from_line(line), False
+                sections[-1].sample = sampling.from_line(line)
+                awaits_sample = False
             elif line.casefold() == "@sampleoptions":
                 if sections[-1].sample or (len(sections) == 1 and not sections[0].names):
                     raise AssayError("@SampleOptions stands once in a section, after the tables that it is for.")
                 awaits_sample = True
             elif line.casefold() in _TASKS:
-                sections.append(Section(_TASKS[line.casefold()]))
+                sections.append(TableListSection(_TASKS[line.casefold()]))
             else:
                 sections[-1].names.append(_complete(line))
                 sections[-1].lines.append(number)
@@ -55,16 +62,20 @@ def read_table_list(content: bytes, file_name: str) -> list[Section]:
             raise AssayError(f"{file_name}, line {number}: {error}") from None
     if awaits_sample:
         raise AssayError(f"{file_name} ends after @SampleOptions. Add a line such as every_nth,2000,2.")
-    if not (sections := [section for section in sections if section.names]):
+    sections = [section for section in sections if section.names]
+    if not sections:
         raise AssayError(f"{file_name} names no table. Write one on each line, as host.database.schema.table.")
     return sections
 
 
-def line_at_fault(sections: list[Section], refusal: str) -> int | None:
-    """The server's refusal of a name starts with that name."""
-    listed = (pair for section in sections for pair in zip(section.names, section.lines, strict=True))
-    faulty = [(name, line) for name, line in listed if refusal.startswith(f"{name} ")]
-    return max(faulty, key=lambda pair: len(pair[0]))[1] if faulty else None
+def line_at_fault(sections: list[TableListSection], refusal: str) -> int | None:
+    """Returns the line of the name that the server refused. Its message starts with that name."""
+    faulty: dict[str, int] = {}
+    for section in sections:
+        for name, line in zip(section.names, section.lines, strict=True):
+            if refusal.startswith(f"{name} "):
+                faulty.setdefault(name, line)
+    return faulty[max(faulty, key=len)] if faulty else None
 
 
 def _lines(content: bytes, file_name: str) -> Iterator[tuple[int, str]]:
@@ -79,8 +90,11 @@ def _lines(content: bytes, file_name: str) -> Iterator[tuple[int, str]]:
         if not line:
             continue
         # Joined files hold byte order marks inside, and spreadsheets pad and quote their lines.
-        line = re.split(r'^"?//|\s//\s', re.sub("[\ufeff\u200b\x1a]", "", line).strip())[0].rstrip(",;").strip()
-        if line := line[1:-1].strip() if len(line) > 1 and line[0] == line[-1] == '"' else line:
+        line = re.sub("[\ufeff\u200b\x1a]", "", line).strip()
+        line = _COMMENT.split(line)[0].rstrip(",;").strip()
+        if len(line) > 1 and line[0] == line[-1] == '"':
+            line = line[1:-1].strip()
+        if line:
             yield number, line
 
 
@@ -95,8 +109,8 @@ def _complete(name: str) -> str:
     return name
 
 
-def as_project(project: str, sections: list[Section], *, classes: bool) -> Element:
-    def task(section: Section) -> Element:
+def as_project(project: str, sections: list[TableListSection], *, classes: bool) -> Element:
+    def task(section: TableListSection) -> Element:
         if section.task == _COLUMNS:
             named = [element("Column", name=_all_columns_of(name)) for name in section.names]
         else:
@@ -108,7 +122,7 @@ def as_project(project: str, sections: list[Section], *, classes: bool) -> Eleme
 
 
 def in_requests(project: Element) -> Iterator[Element]:
-    """Splits a list's tasks, once their names are spelt out. All that is asked of one table stays together."""
+    """Splits expanded tasks into requests of a few tables each. All that is asked of one table stays together."""
     asked: dict[str, list[tuple[Element, Element]]] = defaultdict(list)
     samples = {task: task.find("SampleOptions") for task in project.iterfind("Tasks/*")}
     for task in samples:
@@ -116,7 +130,7 @@ def in_requests(project: Element) -> Iterator[Element]:
             name = named.attrib["name"]
             asked[name[: -len(".*")] if named.tag == "Column" else name].append((task, named))
     tables = list(asked.values())
-    # Each run reads its source's catalog anew, which in pairs would soon cost more than the analysis.
+    # Requests grow with the list: each run reads its source's catalog anew, which could cost more than the analysis.
     size = min(max(_FEWEST_TABLES, len(tables) // _USUAL_REQUESTS), _MOST_TABLES)
     for start, end in itertools.pairwise([0, *range(_FEWEST_TABLES, len(tables), size), len(tables)]):
         parts: dict[Element, Element] = {}

@@ -1,4 +1,4 @@
-"""Findings as the vendor's data quality analysis, and keys and links as its key analyses."""
+"""Writes findings as the vendor's data quality analysis, and keys and foreign keys as its key analyses."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +28,8 @@ _OTHER_PROBLEMS = "Suspect values"
 
 def data_quality(workspace: Workspace, project: str, name: str | None) -> Element:
     catalog = Catalog(workspace, project)
-    tables, rules = catalog.tables(name) if name else catalog.all(), latest_counts(workspace, project)
+    tables = catalog.tables(name) if name else catalog.all()
+    rules = latest_counts(workspace, project)
     filled = []
     for table in tables:
         _, parts = next(analyses(workspace, table, "check"), (0, {}))
@@ -38,8 +39,9 @@ def data_quality(workspace: Workspace, project: str, name: str | None) -> Elemen
 
 
 def _quality(table: Part, sheet: str | None, rules: Mapping[str, Counts]) -> Element:
-    """The table's own score weighs as much as its columns, and each rule as one more."""
-    columns, scores = [], [table["score"] / 100] * len(table["columns"])
+    """Scores a table as a mean in which Assay's score counts once for each column, and each rule's pass rate once."""
+    columns = []
+    scores = [table["score"] / 100] * len(table["columns"])
     for column in table["columns"]:
         score = round(column["score"] / 100, 3)
         problems = _problems(_found(table, column["name"]))
@@ -58,7 +60,8 @@ def _found(table: Part, column: str | None) -> Iterator[Element]:
     messages: dict[str, list[str]] = {}
     for finding in table["findings"]:
         if finding["column"] == column:
-            counts[name := _PROBLEMS.get(finding["kind"], _OTHER_PROBLEMS)] += finding["count"]
+            name = _PROBLEMS.get(finding["kind"], _OTHER_PROBLEMS)
+            counts[name] += finding["count"]
             messages.setdefault(name, []).append(finding["message"])
     return (_problem(name, " ".join(messages[name]), count, table["rows"]) for name, count in counts.items())
 
@@ -81,36 +84,41 @@ def _problems(problems: Iterable[Element]) -> Element | None:
 
 
 def key_analysis(workspace: Workspace, project: str, name: str | None) -> Element:
-    """Each table's keys from its last key analysis of either type, and its links from its last for foreign keys."""
+    """Reports each table's keys from its last key analysis of either type, and its foreign keys from its last PK-FK
+    one."""
     catalog = Catalog(workspace, project)
     tables = catalog.tables(name) if name else catalog.all()
-    keys: dict[TableRef, tuple[int, list[Element]]] = {table: (0, [element("")]) for table in tables}
+    keys = {table: [element("")] for table in tables}
+    newest_run = dict.fromkeys(tables, 0)
     links: list[Element] = []
     for task_type in ("MultiColumnPKAnalysis", "CrossDomainAnalysis"):
         waiting = set(tables)
         for run, task in runs_of(workspace, project, task_type, status="succeeded"):
-            if not (fresh := waiting.intersection(task.tables)):
+            fresh = waiting.intersection(task.tables)
+            if not fresh:
                 continue
             result = workspace.run_result(run.id)
             parts = _parts_by_table(result, task, catalog)
             for table in fresh:
-                sheets = [
-                    element("", _keys(part, task), sheet=sheet) for sheet, part in by_sheet(table, parts[table]).items()
-                ]
-                keys[table] = max(keys[table], (run.id, sheets))
+                if run.id > newest_run[table]:
+                    newest_run[table] = run.id
+                    sheets = by_sheet(table, parts[table])
+                    keys[table] = [element("", _keys(part, task), sheet=sheet) for sheet, part in sheets.items()]
             if task_type == "CrossDomainAnalysis":
                 refs = {part["name"]: table for table, own in parts.items() for part in own}
                 found = (link for link in _links_within_limits(result, task) if refs[link["table"]] in fresh)
                 links += [_link(link, refs, catalog) for link in found]
-            if not (waiting := waiting - fresh):
+            waiting -= fresh
+            if not waiting:
                 break
-    sources = catalog.data_sources((table, each) for table in tables for each in keys[table][1])
+    sources = catalog.data_sources((table, each) for table in tables for each in keys[table])
     return element("Project", sources, *links, name=project)
 
 
 def _parts_by_table(result: Part, task: Task, catalog: Catalog) -> dict[TableRef, list[Part]]:
-    """They are in the task's order, and a file may have several."""
-    waiting, parts = result["tables"][::-1], {}
+    """Assigns a result's tables to the task's. They are in the same order, but a workbook has one for each sheet."""
+    waiting = result["tables"][::-1]
+    parts = {}
     for table in task.tables:
         parts[table] = own = [waiting.pop()]
         while catalog.is_file(table) and waiting and waiting[-1]["source"] == own[0]["source"]:
@@ -119,7 +127,7 @@ def _parts_by_table(result: Part, task: Task, catalog: Catalog) -> dict[TableRef
 
 
 def _uniqueness(table: Part, columns: list[str]) -> float:
-    """The percentage of rows whose key is filled and is theirs alone."""
+    """Returns the percentage of rows whose key is filled and occurs only once."""
     near = [key for key in table["near_keys"] if set(key["columns"]) == set(columns)]
     return 100 - percent(sum(key["repeated"]["count"] + key["missing"]["count"] for key in near), table["rows"])
 
@@ -158,7 +166,8 @@ def _link(link: Part, refs: Mapping[str, TableRef], catalog: Catalog) -> Element
     def key(tag: str, table: str, columns: list[str]) -> Element:
         return element(tag, *(element("Column", name=catalog.name_of(refs[table], column)) for column in columns))
 
-    orphans, checked = link["orphans"]["count"], link["checked"]
+    orphans = link["orphans"]["count"]
+    checked = link["checked"]
     integrity = element(
         "ForeignKeyToPrimaryKey",
         integrityTotal=checked - orphans,

@@ -1,9 +1,8 @@
-"""A project's `Tasks` as Assay's tasks."""
+"""Translates the `Tasks` in a project's XML into Assay's tasks."""
 
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -26,12 +25,12 @@ _TABLES_NAMED = 3
 
 
 def run_name(project: str, task_type: str, name: str = "") -> str:
-    """By which a rule's, a metric's or the key analyses' runs are found again."""
+    """Returns the name of a run. The runs of rules, metrics and key analyses are later found by it."""
     return f"{project}: {task_type} {name}".rstrip()
 
 
 def is_planned(task: Task, task_type: str, name: str) -> bool:
-    """Whether it is as `Planner` makes them. Whoever submits a task of their own may give it any name and labels."""
+    """Tells whether a task has the labels that `Planner` gives. A user's own task may have any name and labels."""
     labels = task.labels
     if labels.get("type") != task_type:
         return False
@@ -49,16 +48,19 @@ def is_planned(task: Task, task_type: str, name: str) -> bool:
 
 
 class Planner:
-    """A task's `labels` hold its `type`, and what the reply with its result will need."""
+    """Makes the tasks of one request. A task's `labels` hold its `type`, and whatever its reply will need."""
 
     def __init__(self, workspace: Workspace, catalog: Catalog, definitions: Definitions | None = None) -> None:
-        self._workspace, self._catalog, self._given_definitions = workspace, catalog, definitions
+        self._workspace = workspace
+        self._catalog = catalog
+        self._given_definitions = definitions
 
     @cached_property
     def _definitions(self) -> Definitions:
         return self._given_definitions or Definitions(self._workspace.project_definitions(self._catalog.project))
 
     def plan(self, project: Element) -> list[Task]:
+        """Returns the tasks in order. A data quality analysis is preceded by any column analysis that it lacks."""
         asked = [(node, task) for node in project.iterfind("Tasks/*") for task in self._tasks_of(node)]
         profiled = {table for _, task in asked if task.kind == "profile" for table in task.tables}
         planned = []
@@ -87,10 +89,11 @@ class Planner:
             return [self._task(Task("keys", tables), task_type, **_key_limits(node))]
 
     def _task(self, task: Task, task_type: str, name: str = "", **labels: Any) -> Task:
-        if task.kind in ("profile", "check"):  # these are found by their tables' history, so their names are free
+        if task.kind in ("profile", "check"):  # These are found through their tables' history, and not by name.
             more = len(task.tables) - _TABLES_NAMED
             name = ", ".join(clip(full_name(table), 200) for table in task.tables[:_TABLES_NAMED])
-            name += f" and {more:,} more" if more > 0 else ""
+            if more > 0:
+                name += f" and {more:,} more"
         title = run_name(self._catalog.project, task_type, name)
         return dataclasses.replace(task, name=title, labels={"type": task_type, **labels})
 
@@ -106,7 +109,7 @@ class Planner:
                 yield self._column_analysis(node, [table], columns=list(asked))
 
     def _column_analysis(self, node: Element, tables: list[TableRef], **options: Any) -> Task:
-        flag(node, "analyzeColumnProperties")  # they come at no cost, so always do
+        flag(node, "analyzeColumnProperties")  # This only validates it: properties are always analysed.
         capture = one_of(node, "captureFDResultsType", ("CAPTURE_N", "CAPTURE_ALL", "CAPTURE_NONE"), "CAPTURE_N")
         least = whole_number(node.get("minFDCaptureSize", "0"), "minFDCaptureSize", 0)
         most = whole_number(node.get("maxFDCaptureSize", str(USUAL_FREQUENCIES)), "maxFDCaptureSize", 0)
@@ -148,11 +151,12 @@ def _sampled(task: Task, node: Element) -> Task:
 
 
 def _key_limits(node: Element) -> dict[str, Any]:
-    """Assay's search takes no settings. These pick among what it finds."""
+    """Reads the limits of a key analysis. Assay's search takes no settings, so they filter what it has found."""
     most = node.get("compositeMax", str(MOST_KEY_COLUMNS))
     limits: dict[str, float] = {"compositeMax": whole_number(most, "compositeMax", 1, MOST_KEY_COLUMNS)}
     for name, default in (("minPKUniquenessPercent", "0"), ("maxOrphanFKPercent", "100")):
-        if not 0 <= (percent := number(node.get(name, default), name)) <= Decimal(100):
+        percent = number(node.get(name, default), name)
+        if not 0 <= percent <= 100:
             raise AssayError(f"{name} takes a number from 0 to 100.")
         limits[name] = float(percent)
     return limits

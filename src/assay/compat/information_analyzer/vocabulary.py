@@ -72,10 +72,13 @@ def read_project(content: bytes) -> Element:
 
 
 def _vet(node: Element, *, is_mention: bool = False) -> None:
-    """In a task, a table, rule or metric is only named."""
-    attributes, children = (part.split() for part in (("name", "") if is_mention else _KNOWN.get(node.tag, ("", ""))))
+    """Refuses unknown attributes, children and text. A mention, such as a table in a task, may have only a name."""
+    known = ("name", "") if is_mention else _KNOWN.get(node.tag, ("", ""))
+    attributes, children = map(str.split, known)
     for name in node.attrib:
-        if name not in attributes and not name.startswith("{"):  # such as xsi:schemaLocation
+        if name not in attributes and not name.startswith(
+            "{"
+        ):  # Another namespace's, such as xsi:schemaLocation, may stay.
             raise AssayError(f"The attribute {name} of {described(node)} is not supported. Remove it.")
     if "name" in attributes:
         node.set("name", required(node, "name"))

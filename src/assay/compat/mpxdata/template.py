@@ -1,4 +1,4 @@
-"""The job template, and the settings file that is written from it."""
+"""Reads and writes mpxdata's XML job template, and writes the settings file that each run leaves."""
 
 import re
 from collections.abc import Mapping
@@ -21,20 +21,23 @@ _CONTROL = re.compile("[\x00-\x1f]")
 
 
 def read_template(path: Path, flags: Mapping[str, str | None]) -> Extract:
-    """The flags, by the names of their properties, overrule the file."""
+    """Reads a template. `flags` holds the command's values by property name, and overrules the file."""
     given = _properties(path) | {name: value for name, value in flags.items() if value is not None}
     for name in ("ixnCode", "inpFile", "srcCode"):
         if not given.get(name, "").strip():
             raise AssayError(f'{path} has no {name}. Add <property name="{name}" value="..."/>{_FLAGS.get(name, "")}.')
-    if (mode := given["ixnCode"].strip().upper()) not in get_args(Mode):
+    mode = given["ixnCode"].strip().upper()
+    if mode not in get_args(Mode):
         raise unknown_name("ixnCode", given["ixnCode"], get_args(Mode))
 
     def count(name: str) -> int:
-        if not re.fullmatch(r"[0-9]{0,15}", text := given.get(name, "").strip()):
+        text = given.get(name, "").strip()
+        if not re.fullmatch(r"[0-9]{0,15}", text):
             raise AssayError(f"{path}: {name} takes a whole number, such as 10, and not {text!r}.")
         return int(text or 0)
 
-    delimiter, fields = given.get("fldDelim") or "|", given.get("fields", "").strip()
+    delimiter = given.get("fldDelim") or "|"
+    fields = given.get("fields", "").strip()
     return Extract(
         cast(Mode, mode),
         given["inpFile"].strip(),
@@ -63,8 +66,9 @@ def settings_text(context_id: str, extract: Extract) -> str:
 
 
 def template_for(layout: Mapping[str, Any], system: str | None, id_column: str | None) -> str:
-    """`layout` is what a run found in the file."""
-    columns, wanted = layout["columns"], (id_column or layout["id_column"] or "").casefold()
+    """Returns a template that loads a file, given the `layout` that a run detected in it."""
+    columns = layout["columns"]
+    wanted = (id_column or layout["id_column"] or "").casefold()
     if not wanted:
         raise AssayError(
             f"No column of {layout['file']} looks like the members' ids. Add one, or name one with --id: "
@@ -85,12 +89,19 @@ def template_for(layout: Mapping[str, Any], system: str | None, id_column: str |
 
 
 def _as_properties(extract: Extract) -> dict[str, str]:
-    delimiter = {"\t": "tab", " ": "space"}.get(extract.delimiter) or _CONTROL.sub(
-        lambda found: f"\\x{ord(found[0]):02x}", extract.delimiter
-    )
-    values = (extract.mode, extract.file, delimiter, ",".join(extract.fields), extract.system, extract.encoding)
-    counts = (extract.skip, extract.most or 0, extract.most_rejects)
-    return {name: value for name, value in zip(PROPERTIES, (*values, *map(str, counts)), strict=True) if value}
+    escaped = _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", extract.delimiter)
+    properties = {
+        "ixnCode": extract.mode,
+        "inpFile": extract.file,
+        "fldDelim": {"\t": "tab", " ": "space"}.get(extract.delimiter, escaped),
+        "fields": ",".join(extract.fields),
+        "srcCode": extract.system,
+        "encoding": extract.encoding,
+        "skipRecs": str(extract.skip),
+        "maxRecs": str(extract.most or 0),
+        "maxErrs": str(extract.most_rejects),
+    }
+    return {name: value for name, value in properties.items() if value}
 
 
 def _properties(path: Path) -> dict[str, str]:
@@ -102,9 +113,11 @@ def _properties(path: Path) -> dict[str, str]:
         raise AssayError(f"{path} is not XML: {error}. `assay hub template FILE` prints a template.") from None
     if _tag(root) != "job" or root.get("type", "mpxdata").lower() != "mpxdata":
         raise AssayError(f'{path} is no template of mpxdata, which starts with <job type="mpxdata">.')
-    known, found = {name.casefold(): name for name in PROPERTIES}, {}
+    known = {name.casefold(): name for name in PROPERTIES}
+    found = {}
     for each in root:
-        if _tag(each) != "property" or not (written := each.get("name", "").strip()):
+        written = each.get("name", "").strip()
+        if _tag(each) != "property" or not written:
             raise AssayError(f'{path} has a <{_tag(each)}> that is no <property name="..." value="..."/>.')
         if (name := known.get(written.casefold())) is None:
             raise unknown_name("property", written, PROPERTIES, where="a template")
@@ -115,7 +128,7 @@ def _properties(path: Path) -> dict[str, str]:
 
 
 def _delimiter(text: str) -> str:
-    """XML can hold no control character, and turns a tab into a space."""
+    """Decodes a delimiter. XML can hold no control character and turns a tab into a space, so those are spelt out."""
     if re.fullmatch(r"\\x[0-9a-fA-F]{2}", text):
         return chr(int(text[2:], 16))
     return {"\\t": "\t", "tab": "\t", "space": " "}.get(text.lower(), text)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 LAYOUT_PATH = "/spectrum/layout"
 _FIRST_LOOK_SECONDS = 0.05
+_PAUSE_SHARE = 0.2
+"""A pause between looks grows by this share of the time waited so far, so that short runs are seen to end at once."""
 
 
 def submissions(
@@ -32,21 +34,19 @@ def submissions(
     override_text: str | None,
     notify: list[str],
 ) -> list[Callable[[], Run]]:
-    """What submits each job. Each gets the options and overrides that it knows, and one that none knows is refused."""
+    """Returns a function that submits each job, with the options and overrides that the job knows.
+
+    An option or override that none of the jobs knows is refused.
+    """
     known = {name: None for job in jobs for name in job.options}
     if unknown := next((name for name in options if name not in known), None):
         raise unknown_name("flow option", unknown, known)
     changes = _changes(workspace, jobs, overrides, override_text) if overrides or override_text else [{} for _ in jobs]
-    return [
-        functools.partial(
-            workspace.submit_job,
-            job.name,
-            {name: options[name] for name in options if name in job.options},
-            own,
-            notify,
-        )
-        for job, own in zip(jobs, changes, strict=True)
-    ]
+    submitters: list[Callable[[], Run]] = []
+    for job, own_changes in zip(jobs, changes, strict=True):
+        own_options = {name: value for name, value in options.items() if name in job.options}
+        submitters.append(functools.partial(workspace.submit_job, job.name, own_options, own_changes, notify))
+    return submitters
 
 
 def _changes(
@@ -61,24 +61,24 @@ def _changes(
 
 
 def follow(workspace: Workspace, run: Run, interval: float, deadline: float) -> Run:
-    """Until the run ends or `time.monotonic` passes the deadline. It looks often at first, and later every interval."""
+    """Polls a run on a server until it ends or `time.monotonic` passes the deadline, and returns its last state."""
     started = time.monotonic()
     while not run.ended and (now := time.monotonic()) < deadline:
-        time.sleep(min(_FIRST_LOOK_SECONDS + (now - started) / 5, interval or 1, deadline - now))
+        time.sleep(min(_FIRST_LOOK_SECONDS + (now - started) * _PAUSE_SHARE, interval or 1, deadline - now))
         try:
             run = workspace.get_run(run.id)
-        except UnavailableError:  # a server that restarts keeps its queue
+        except UnavailableError:  # A server that restarts keeps its queue.
             if time.monotonic() >= deadline:
                 raise
     return run
 
 
 def carry_out(workspace: Workspace, run: Run, deadline: float | None = None) -> Run:
-    """With no server. Nothing could go on with a run after this command, so the deadline cancels it."""
+    """Does a run here, with no server. The deadline cancels it, since nothing could continue it after this command."""
     from assay.workspace.worker.worker import run_here
 
     def cancel() -> None:
-        with contextlib.suppress(ConflictError):  # it has just ended
+        with contextlib.suppress(ConflictError):  # The run has just ended.
             workspace.cancel_run(run.id)
 
     timer = threading.Timer(threading.TIMEOUT_MAX if deadline is None else deadline - time.monotonic(), cancel)

@@ -1,4 +1,4 @@
-"""A layout file (`FileSchema`) as options of the steps that read and write."""
+"""Reads a layout file (`FileSchema`), and translates it into options of the steps that read and write."""
 
 import itertools
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from assay.compat.spectrum.files import read_small_file
+from assay.compat.spectrum import MOST_BYTES
+from assay.documents import read_small_file
 from assay.errors import AssayError
 
 _TYPES = ("linesequential", "fixedwidth", "delimited")
@@ -22,7 +23,7 @@ _ELEMENTS |= {f"Custom{name}" for name in _CHARACTERS}
 
 
 @dataclass(frozen=True)
-class Field:
+class LayoutField:
     name: str
     position: int | None
     length: int | None
@@ -37,14 +38,16 @@ class Layout:
     quote: str
     header: bool | None
     record_length: int | None
-    fields: list[Field]
+    fields: list[LayoutField]
 
     def for_reading(self) -> dict[str, Any]:
-        """None takes an option away."""
+        """Returns the options to change in a read step. None removes an option."""
         if self.type != "delimited":
             return self._fixed_width()
         options = {"use": "read", "widths": None, "trim": None, "short_lines": None, "exact_layout": True}
-        return options | self._delimited("names") | ({} if self.header is None else {"header_row": None})
+        if self.header is not None:
+            options["header_row"] = None
+        return options | self._delimited("names")
 
     def for_writing(self) -> dict[str, Any]:
         if self.type != "delimited":
@@ -62,16 +65,20 @@ class Layout:
         return options
 
     def _fixed_width(self) -> dict[str, Any]:
+        """Characters that no field covers become unused columns, which the step reads and leaves out."""
         if not self.fields or not all(field.length for field in self.fields):
             raise AssayError(f"A layout of the Type {self.type} needs Fields, each with a Length.")
-        starts, end = {}, 1
+        starts = {}
+        end = 1
         for field in self.fields:
             start = end if field.position is None else field.position
             if start < end:
                 raise AssayError(f"The field {field.name!r} overlaps the one before. Positions count from 1.")
             starts[end] = f"(unused from {end})"
-            starts[start], end = field.name, start + (field.length or 0)
-        if (last := (self.record_length or end - 1) + 1) < end:
+            starts[start] = field.name
+            end = start + (field.length or 0)
+        last = self.record_length + 1 if self.record_length else end
+        if last < end:
             raise AssayError(f"The fields take {end - 1} characters, which is more than the RecordLength.")
         if last > end:
             starts[end] = f"(unused from {end})"
@@ -87,7 +94,7 @@ class Layout:
 
 
 def read_layout(path: Path) -> Layout:
-    content = read_small_file(path)
+    content = read_small_file(path, MOST_BYTES)
     try:
         return _parse(content)
     except AssayError as error:
@@ -134,10 +141,10 @@ def _settings(element: Element) -> dict[str, str]:
     return {name: text.strip() for name, text in given.items() if text.strip()}
 
 
-def _field(settings: dict[str, str]) -> Field:
+def _field(settings: dict[str, str]) -> LayoutField:
     if "Name" not in settings:
         raise AssayError("Each field needs a Name.")
-    return Field(settings["Name"], _number(settings, "Position"), _number(settings, "Length"))
+    return LayoutField(settings["Name"], _number(settings, "Position"), _number(settings, "Length"))
 
 
 def _number(settings: dict[str, str], name: str) -> int | None:
@@ -148,17 +155,19 @@ def _number(settings: dict[str, str], name: str) -> int | None:
 
 
 def _choice(settings: dict[str, str], name: str, choices: tuple[str, ...]) -> str:
-    """The first choice is the default."""
-    if (text := settings.get(name, choices[0])).lower() not in choices:
+    """Returns a setting in lower case. The first choice is the default."""
+    text = settings.get(name, choices[0])
+    if text.lower() not in choices:
         raise AssayError(f"The {name} {text!r} is not supported. Choose from: {', '.join(choices)}.")
     return text.lower()
 
 
 def _characters(settings: dict[str, str], name: str) -> str:
-    if (choice := _choice(settings, name, (*_CHARACTERS[name], "custom"))) != "custom":
+    choice = _choice(settings, name, (*_CHARACTERS[name], "custom"))
+    if choice != "custom":
         return _CHARACTERS[name][choice]
     try:
-        # Without NULs, so that 003B is 3B.
+        # NULs are dropped, so that 003B means 3B.
         characters = bytes.fromhex(settings.get(f"Custom{name}", "")).decode("ascii").replace("\0", "")
     except ValueError:
         characters = ""

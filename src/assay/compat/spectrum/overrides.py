@@ -1,4 +1,5 @@
-"""Overrides of stages' files and layouts, as options of a job's steps."""
+"""Translates overrides of a stage's file or layout into options of a job's steps. A stage is Spectrum's word for a
+step."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -19,11 +20,11 @@ class Override:
     stage: str
     is_layout: bool
     target: str
-    """`PROTOCOL:PATH`."""
+    """The file or layout, as `PROTOCOL:PATH`."""
 
 
 def stages_of(job: Job) -> Stages:
-    """Each step's options as they were written, by its name."""
+    """Returns each step's options as the job file writes them, by the step's name."""
     from assay.documents import parse_document
     from assay.sources.names import unique_names
 
@@ -34,7 +35,8 @@ def stages_of(job: Job) -> Stages:
 
 
 def parse_overrides(text: str, stage_names: Iterable[str]) -> list[Override]:
-    """A comma starts another override only before a known stage, or before `NAME=PROTOCOL:`."""
+    """Parses `--l`. A path may hold commas, so a comma starts an override only before a known stage or
+    `NAME=PROTOCOL:`."""
     known = "".join(f"{re.escape(name)}|" for name in sorted(stage_names, key=len, reverse=True))
     head = rf"(?:^|,)\s*+({known}[^,=]*?[^,=\s](?=(?::schema|:file)?\s*=\s*\w+:))(:schema|:file)?\s*="
     before, *parts = re.split(head, text.strip().strip("“”"))
@@ -49,7 +51,7 @@ def parse_overrides(text: str, stage_names: Iterable[str]) -> list[Override]:
 def translate(
     overrides: Sequence[Override], jobs: Sequence[Stages], layout_on_server: Callable[[str], Layout] | None
 ) -> list[Stages]:
-    """For each job, the options to replace in those of the stages that it has. With no server, all files are here."""
+    """Returns, for each job, the options to replace in each of its stages. With no server, all files are local."""
     changes: list[Stages] = [{} for _ in jobs]
     latest = {(override.stage, override.is_layout): override for override in overrides}
     for override in sorted(latest.values(), key=lambda override: override.is_layout):
@@ -69,7 +71,7 @@ def translate(
 
 
 def _locate(override: Override, *, has_server: bool) -> tuple[str, bool]:
-    """The path, and whether it is on this machine."""
+    """Returns the override's path, and whether that is on this machine."""
     protocol, colon, path = override.target.partition(":")
     if not (colon and re.fullmatch(r"\w{2,}", protocol)):
         raise AssayError(f"The override of {override.stage!r} needs a protocol, as in file:/data/a.csv.")
@@ -79,7 +81,8 @@ def _locate(override: Override, *, has_server: bool) -> tuple[str, bool]:
     if protocol.lower() == "esclient":
         if has_server and not override.is_layout:
             raise AssayError("The protocol 'esclient' is not supported for data on a server. Copy the file there.")
-        path = "".join(path.lstrip("/").partition("/")[1:])
+        _host, slash, rest = path.lstrip("/").partition("/")
+        path = slash + rest
     if not path:
         raise AssayError(f"The override of {override.stage!r} names no file.")
     path = re.sub(r"^/+(?=[A-Za-z]:)|^/+(?=/)", "", path)
@@ -92,7 +95,7 @@ def _for_file(step: dict[str, Any], path: str) -> dict[str, Any]:
     options: dict[str, Any] = {_FILE_OPTION[step["use"]]: path}
     delimiter = {".csv": ",", ".tsv": "\t"}.get(Path(step.get("to") or "").suffix.lower())
     if delimiter and "delimiter" not in step and not path.lower().endswith(FORMATS):
-        options["delimiter"] = delimiter  # an ending such as .txt names no format, so the stage keeps its own
+        options["delimiter"] = delimiter  # An ending such as .txt names no format, so the stage keeps its own.
     return options
 
 
@@ -101,5 +104,5 @@ def _for_layout(step: dict[str, Any], layout: Layout) -> dict[str, Any]:
 
 
 def _literal(options: dict[str, Any]) -> dict[str, Any]:
-    """So that no path is taken to refer to one of the job's options."""
+    """Escapes `${`, so that no path is taken to refer to one of the job's options."""
     return {key: value.replace("${", "$${") if isinstance(value, str) else value for key, value in options.items()}

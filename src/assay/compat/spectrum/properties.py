@@ -1,12 +1,13 @@
-"""The job property file (`--f`) and the flow options file (`--o`)."""
+"""Reads the job property file (`--f`) and the flow options file (`--o`)."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from assay.compat.java_properties import property_lines, unescaped
-from assay.compat.spectrum.files import read_small_file
+from assay.compat.spectrum import MOST_BYTES
 from assay.compat.spectrum.overrides import Override
+from assay.documents import read_small_file
 from assay.errors import AssayError
 
 FLAGS = frozenset("dijlnortvw")
@@ -23,15 +24,17 @@ class JobProperties:
 
 
 def read_job_properties(path: Path) -> JobProperties:
-    """No error quotes a line, which may hold a password."""
+    """Reads flags and overrides. No error quotes a line, since it may hold a password."""
     properties = JobProperties()
-    for number, line in property_lines(read_small_file(path), path):
+    for number, line in property_lines(read_small_file(path, MOST_BYTES), path):
         entry = _ENTRY.fullmatch(line)
         assert entry
-        key, separator, value = _unescaped(entry[1]), entry[2], entry[3]
+        key = _unescaped(entry[1])
+        separator = entry[2]
+        value = entry[3]
         if key in _CONNECTION:
             properties.unused.append(key)
-        elif key == "d":
+        elif key == "d":  # The delimiter may itself be a space, or the separator of this line, as in `d:`.
             properties.flags[key] = _unescaped(value).strip() or _unescaped(value)[:1] or separator
         elif key in FLAGS:
             properties.flags[key] = _unescaped(value).strip().removeprefix('"').removesuffix('"')
@@ -47,7 +50,7 @@ def read_job_properties(path: Path) -> JobProperties:
 
 def read_options(path: Path) -> dict[str, str]:
     options = {}
-    for number, line in property_lines(read_small_file(path), path, continued=False):
+    for number, line in property_lines(read_small_file(path, MOST_BYTES), path, continued=False):
         name, equals, value = line.partition("=")
         if not (equals and name):
             raise AssayError(f"{path}, line {number}: Write each option as NAME=VALUE.")
@@ -56,5 +59,5 @@ def read_options(path: Path) -> dict[str, str]:
 
 
 def _unescaped(text: str) -> str:
-    """A backslash before a letter stays, as in a Windows path."""
+    """Decodes Java's escapes, but keeps a backslash before a letter or digit, as in a Windows path."""
     return unescaped(text, lambda char: "\\" + char if char.isalnum() or char == "_" else char)

@@ -12,7 +12,7 @@ def started_line(run: Run) -> str:
 
 
 def report_line(run: Run, delimiter: str) -> str:
-    """Nine positions, of which the last is empty. A run that was cancelled in the queue starts at its end."""
+    """Returns the report's nine fields, of which the last is empty. A run that never started shows its end twice."""
     assert run.ended
     records = run.records or Records(0, 0, 0)
     times = _local(run.started or run.ended), _local(run.ended)

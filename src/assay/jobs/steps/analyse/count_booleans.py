@@ -1,4 +1,4 @@
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
@@ -9,7 +9,7 @@ class CountBooleansStep(MeasureAnalyser):
     TITLE = "Booleans"
     DESCRIBES_VALUES = False
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         read = subject.reader("boolean")
 
         def count(values: Counted) -> tuple[int, int]:

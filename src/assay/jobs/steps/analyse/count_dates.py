@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 from assay.values.date_masks import MONTH_NAMES, WEEKDAY_NAMES
@@ -22,7 +22,7 @@ class CountDatesStep(MeasureAnalyser):
     per: Literal["year", "month", "week", "weekday"]
     """What to count by. Weeks are those of ISO 8601."""
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         read = subject.reader("timestamp", "date", local=True)
         function = _PARTS[self.per]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.jobs.step import Names
 from assay.values.buffers import Floats, as_numpy
 from assay.values.counted import Counted
@@ -20,7 +20,7 @@ class CountExpectedStep(MeasureAnalyser):
     space_sensitive: bool = True
     """False ignores all white space."""
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         expected = self._comparable(pa.array(self.values))
 
         def count(values: Counted) -> Floats:

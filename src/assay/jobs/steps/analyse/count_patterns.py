@@ -4,7 +4,7 @@ from typing import Annotated
 
 import pydantic
 
-from assay.jobs.analyser import Subject
+from assay.jobs.analyser import AnalysedColumn
 from assay.jobs.list_analyser import BLANK, NULL, CountedCells, ListAnalyser, label
 from assay.runs import Cell, Tabulation
 from assay.values.credentials import holds_secret
@@ -43,7 +43,7 @@ class CountPatternsStep(ListAnalyser):
     minus: Mark = Grammar.minus
     """The minus sign, which is part of a number that it stands before. It may be empty."""
 
-    def tabulate(self, subjects: list[Subject]) -> Iterable[Tabulation]:
+    def tabulate(self, subjects: list[AnalysedColumn]) -> Iterable[Tabulation]:
         """Lists no patterns for a column of secrets, since the pattern of a password would help to guess it."""
         for subject in subjects:
             if subject.is_withheld:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 
 
 class CountRepeatsStep(MeasureAnalyser):
@@ -9,7 +9,7 @@ class CountRepeatsStep(MeasureAnalyser):
     TITLE = "Repeats"
     DESCRIBES_VALUES = False
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         column = subject.counted
         unique = sum(column.map_with_blanks(lambda values: int(np.count_nonzero(values.counts == 1))))
         return {**subject.totals(), "Unique count": unique, "Non-unique count": column.rows - column.nulls - unique}

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pyarrow.compute as pc
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
@@ -23,7 +23,7 @@ class CountScriptsStep(MeasureAnalyser):
 
     TITLE = "Scripts"
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         found = sum(subject.counted.map(_count), Counter[str]())
         return {script: found[script] for script in sorted(_PATTERNS)}
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy
@@ -19,7 +19,7 @@ class MeasureDatesStep(MeasureAnalyser):
     shape: bool = False
     """Adds the median, the quartiles at rank p(n + 1), the skewness and the excess kurtosis."""
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         read = subject.reader("timestamp", "date", "time")
 
         def run(values: Counted) -> tuple[list[int], pa.RecordBatch]:

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy
@@ -21,7 +21,7 @@ class MeasureNumbersStep(MeasureAnalyser):
     shape: bool = False
     """Adds the median, the quartiles at rank p(n + 1), the skewness and the excess kurtosis."""
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         read = subject.reader("decimal", "integer")
 
         def run(values: Counted) -> tuple[None, pa.RecordBatch]:
@@ -50,7 +50,7 @@ def _floats(numbers: pa.Array) -> pa.Array:
     return (as_text(numbers) if pa.types.is_decimal(numbers.type) else numbers).cast(pa.float64(), safe=False)
 
 
-def _may_show(subject: Subject, spread: Distribution) -> bool:
+def _may_show(subject: AnalysedColumn, spread: Distribution) -> bool:
     """Tells whether the figures may be shown. Those of card numbers or national ids would reveal some of them."""
     mask = subject.mask()
     texts = [f"{figure:.0f}" for figure in (*spread.extremes(), *percentiles(spread))]

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from assay.jobs.analyser import MeasureAnalyser, Measures, Subject
+from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.values.buffers import Bools, Ints
 from assay.values.characters import Characters, is_space
 from assay.values.counted import Counted
@@ -22,7 +22,7 @@ class MeasureTextStep(MeasureAnalyser):
 
     TITLE = "Text"
 
-    def measure(self, subject: Subject) -> Measures:
+    def measure(self, subject: AnalysedColumn) -> Measures:
         parts = list(subject.counted.map_with_blanks(_measure))
         cells = subject.counted.rows - subject.counted.nulls
 

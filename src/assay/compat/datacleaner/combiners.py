@@ -1,23 +1,24 @@
-"""The components that bring columns, rows or tables together."""
+"""Translates the components that combine columns, rows or tables."""
 
-import functools
-
-from assay.compat.datacleaner.plan import Branch, Column, kind_of
+from assay.compat.datacleaner.component import Input, transformer
+from assay.compat.datacleaner.plan import Branch, BranchColumn, kind_of
 from assay.compat.datacleaner.properties import Property, enum, flag, split_array, unescape
-from assay.compat.datacleaner.registry import Input, component
 from assay.compat.datacleaner.use import Use
 from assay.errors import AssayError, unknown_name
 
-transformer = functools.partial(component, "transformer")
 _UNITS = Property("Units", "CoalesceUnit[]", required=True)
 _FUNCTIONS = {"CONCAT_VALUES": "concatenate", "FIRST_VALUE": "first", "LAST_VALUE": "last", "CREATE_LIST": "list"}
 _JOINS = {"LEFT_JOIN_MAX_ONE": "", "LEFT_JOIN": "left", "INNER_JOIN": "inner"}
+"""The `kind` of join for each semantic. An empty one stands for the step `look-up`, which gives at most one match."""
 
 
-def _units(use: Use) -> list[list[Column]]:
-    """A unit names inputs by label or by path. A bare name stands for that column in each table."""
+def _units(use: Use) -> list[list[BranchColumn]]:
+    """Returns the input columns of each unit, which are to be merged into one.
 
-    def named(name: str) -> list[Column]:
+    A unit names its inputs by label or by path. A bare name stands for that column in every table.
+    """
+
+    def named(name: str) -> list[BranchColumn]:
         path = f".{name}".casefold()
         found = [each for each in use.columns if each.label.casefold() == name.casefold()]
         found = found or [each for each in use.columns if path.endswith(f".{each.table}.{each.label}".casefold())]
@@ -32,7 +33,7 @@ def _units(use: Use) -> list[list[Column]]:
     return units
 
 
-def _common_kind(unit: list[Column]) -> str:
+def _common_kind(unit: list[BranchColumn]) -> str:
     return unit[0].kind if len({column.kind for column in unit}) == 1 else "text"
 
 
@@ -58,16 +59,21 @@ def _coalesce(use: Use) -> None:
 
 @transformer("Union", Input("Inputs", many=True), _UNITS)
 def _union(use: Use) -> None:
-    units, stream, parts = _units(use), Branch("", []), []
-    columns = [Column(stream, stream.new_name(unit[0].label), unit[0].label, _common_kind(unit)) for unit in units]
+    units = _units(use)
+    stream = Branch("", [])
+    columns = [
+        BranchColumn(stream, stream.new_name(unit[0].label), unit[0].label, _common_kind(unit)) for unit in units
+    ]
+    parts = []
     for branch in dict.fromkeys(column.branch for column in use.columns):
-        picks = {
-            column.name: own[0].name
-            for unit, column in zip(units, columns, strict=True)
-            if (own := [each for each in unit if each.branch is branch])
-        }
-        parts += [use.renamed(use.rows(branch), picks)] if picks else []
-    stream.step = use.add("union", parts[0], with_=parts[1:]) if parts[1:] else parts[0].step
+        picks = {}
+        for unit, column in zip(units, columns, strict=True):
+            if own := next((each for each in unit if each.branch is branch), None):
+                picks[column.name] = own.name
+        if picks:
+            parts.append(use.renamed(use.rows(branch), picks))
+    first, *others = parts
+    stream.step = use.add("union", first, with_=others) if others else first.step
     use.streams["output"] = columns
 
 
@@ -91,27 +97,29 @@ def _union(use: Use) -> None:
     flag("Skip null values", True),
 )
 def _group(use: Use) -> None:
-    key, values, rows = use.column, use.inputs["Aggregated values"], use.rows(use.branch)
+    key = use.column
+    values = use.inputs["Aggregated values"]
+    rows = use.rows(use.branch)
     if len(values) != len(use["AggregationTypes"]):
         raise AssayError(f"The property 'AggregationTypes' needs one entry for each of the {len(values)} inputs.")
     if use["Skip null group keys"]:
         use.advance(rows, "is-null", columns=[key.name], missing="null")
         rows.outlet = "unmatched"
     stream = Branch("", [key.name])
-    columns = [
-        Column(stream, key.name, key.label, key.kind),
-        Column(stream, stream.new_name("row_count"), "row_count", "number"),
-    ]
-    aggregates: list[dict[str, object]] = [{"function": "count", "into": columns[1].name}]
+    row_count = BranchColumn(stream, stream.new_name("row_count"), "row_count", "number")
+    columns = [BranchColumn(stream, key.name, key.label, key.kind), row_count]
+    aggregates: list[dict[str, object]] = [{"function": "count", "into": row_count.name}]
     for value, function in zip(values, use["AggregationTypes"], strict=True):
         kind = {"first": value.kind, "last": value.kind, "sum": "number", "mean": "number"}.get(function, "text")
-        columns.append(Column(stream, stream.new_name(value.label), value.label, kind))
-        aggregates.append(aggregate := {"function": function, "column": value.name, "into": columns[-1].name})
+        columns.append(BranchColumn(stream, stream.new_name(value.label), value.label, kind))
+        aggregate = {"function": function, "column": value.name, "into": columns[-1].name}
         if function == "concatenate":
             aggregate["separator"] = use["Concatenation separator"]
-        if function in _FUNCTIONS.values():
-            aggregate |= {"sort": use["Value sortation"]} if use["Value sortation"] else {}
-            aggregate |= {} if use["Skip null values"] else {"skip_empty": False}
+        if function in _FUNCTIONS.values() and use["Value sortation"]:
+            aggregate["sort"] = use["Value sortation"]
+        if function in _FUNCTIONS.values() and not use["Skip null values"]:
+            aggregate["skip_empty"] = False
+        aggregates.append(aggregate)
     stream.step = use.add("group", rows, by=[key.name], aggregates=aggregates)
     use.streams["output"] = columns
 
@@ -131,8 +139,10 @@ def _group(use: Use) -> None:
 )
 def _look_up(use: Use) -> None:
     table = use.configuration.datastore(use["Datastore"]).table(use["Table name"], use["Schema name"])
-    keys, added = ([table.column(name) for name in use[f"{role} columns"]] for role in ("Condition", "Output"))
-    use.own_label, other = f"Lookup: {use['Table name']}", use.read(table, keys + added)
+    keys = [table.column(name) for name in use["Condition columns"]]
+    added = [table.column(name) for name in use["Output columns"]]
+    use.own_label = f"Lookup: {use['Table name']}"
+    other = use.read(table, keys + added)
     into = [use.output(name, kind_of(table.fields.field(name).type)) for name in added]
     if not use["Join semantic"]:
         use.advance(other, "deduplicate", columns=keys)
