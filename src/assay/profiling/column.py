@@ -1,5 +1,6 @@
 """The profile of one column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ from assay.values.masking import Mask
 from assay.values.types import Typing
 
 _MOST_CATEGORIES = 300
-"""Fewer than the survey's sample holds."""
+"""A column's categories are listed from the survey's sample, so this must be less than that holds."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,17 @@ class ColumnStudy:
     """A column's profile, with what later analyses need to build on it."""
 
     profile: ColumnProfile
-    """With nothing hidden."""
+    """The profile with nothing masked. Reports must use `shown`."""
     typing: Typing
     data_class: DataClass | None
     mask: Mask
-    """What any value of this column goes through before a report shows it."""
+    """Every value of this column must pass through this before a report shows it."""
     counted: CountedColumn
     sample: Counted
-    """The survey's."""
+    """The survey's sample of distinct values, which leaves out possible placeholders."""
 
     def shown(self, options: ProfileOptions) -> ColumnProfile:
+        """Returns the profile with only those values that the options allow."""
         profile = self.profile if options.show_sensitive else privacy.masked(self.profile, self.mask)
         return profile if options.values else privacy.without_values(profile)
 
@@ -42,14 +44,7 @@ class ColumnStudy:
 def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -> ColumnStudy:
     found = survey(column, options.top)
     if found is None:
-        return ColumnStudy(
-            ColumnProfile(column.name, "empty", missing=column.rows),
-            Typing("empty"),
-            None,
-            Mask.of_column(column.name, None, Counted.joined([]).text),
-            column,
-            Counted.joined([]),
-        )
+        return _study_of_empty(column)
     typed = infer(Trial(column, found, hints, options.top))
     typing = typed.typing
     is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
@@ -57,16 +52,15 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     has_patterns = typing.type != "text" or not is_prose(found)
     patterns, distinct_patterns = count_patterns(column, found, options.top) if has_patterns else ([], None)
 
+    sample = found.sample
+    if len(found.suspects):
+        sample = Counted.joined([sample, found.suspects.where(~is_placeholder)])
     # Masking needs the class even where the user wants none reported.
-    sample = (
-        Counted.joined([found.sample, found.suspects.where(~is_placeholder)]) if len(found.suspects) else found.sample
-    )
-    data_class = (
-        classify(sample.trimmed, sample.counts, header=column.name, value_type=typing.type) if len(sample) else None
-    )
+    data_class = classify(sample.trimmed, sample.counts, header=column.name, value_type=typing.type)
     reported = data_class if options.classes else None
     length = Length.of(found.lengths - placeholders.lengths() - typed.invalid.lengths)
     is_category = typing.type in ("text", "boolean") and found.distinct <= min(_MOST_CATEGORIES, found.filled // 2)
+    q1, median, q3 = typed.quartiles
     profile = ColumnProfile(
         name=column.name,
         type=typing.type,
@@ -84,9 +78,9 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         max=typed.max,
         mean=typed.mean,
         stddev=typed.stddev,
-        q1=typed.quartiles[0],
-        median=typed.quartiles[1],
-        q3=typed.quartiles[2],
+        q1=q1,
+        median=median,
+        q3=q3,
         zeros=typed.zeros,
         negatives=typed.negatives,
         length=length,
@@ -94,10 +88,8 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         values=_listed(found.commonest),
         least_frequent=_listed(found.rarest),
         categories=_listed(sample.commonest(len(sample))) if is_category else [],
-        placeholder_values=_listed(placeholders.commonest(options.top)) if len(placeholders) else [],
-        invalid_values=_listed(Counted.joined(typed.invalid.commonest).commonest(options.top))
-        if typed.invalid.rows
-        else [],
+        placeholder_values=_commonest([placeholders], options.top),
+        invalid_values=_commonest(typed.invalid.commonest, options.top),
         patterns=patterns,
         distinct_patterns=distinct_patterns,
         notes=typed.notes,
@@ -106,8 +98,20 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     return ColumnStudy(profile, typing, data_class, mask, column, found.sample)
 
 
+def _study_of_empty(column: CountedColumn) -> ColumnStudy:
+    nothing = Counted.joined([])
+    profile = ColumnProfile(column.name, "empty", missing=column.rows)
+    return ColumnStudy(profile, Typing("empty"), None, Mask.of_column(column.name, None, nothing.text), column, nothing)
+
+
 def _text_sql_type(length: Length | None) -> str | None:
-    return None if length is None else f"{'CHAR' if length.min == length.max else 'VARCHAR'}({length.max})"
+    if length is None:
+        return None
+    return f"CHAR({length.max})" if length.min == length.max else f"VARCHAR({length.max})"
+
+
+def _commonest(parts: Sequence[Counted], top: int) -> list[ValueCount]:
+    return _listed(Counted.joined(parts).commonest(top)) if any(map(len, parts)) else []
 
 
 def _listed(values: Counted) -> list[ValueCount]:

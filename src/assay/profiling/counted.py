@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -16,23 +16,28 @@ _SCHEMA = pa.schema([("value", pa.string()), ("count", pa.int64())])
 
 
 class CountedColumn:
+    """The distinct values of one column, as text, with their counts. Nulls and blank values are kept apart."""
+
     def __init__(self, engine: Engine, table: Table, name: str) -> None:
-        self.engine, self.name, self.rows = engine, name, table.rows
+        self.engine = engine
+        self.name = name
+        self.rows = table.rows
         self.stored_type = stored_type(table.schema.field(name).type)
-        counts = count_values(engine, table, name)
         self._only: list[Counted] | None = None
-        """The one batch of a column with few values, if it has any."""
+        """If the values fit one batch, this holds that batch, or nothing. Kernels then run without the engine."""
+        counts = count_values(engine, table, name)
         if counts.rows > BATCH_ROWS or counts.is_spread:
-            values, asides = engine.tally(counts, _SCHEMA, lambda batch, _: _sorted_out(batch))
+            values, missing = engine.tally(counts, _SCHEMA, lambda batch, _: _split_off_missing(batch))
         else:
-            parts = [_sorted_out(batch) for batch in counts.batches()]
-            only, asides = Counted.joined(Counted.of(present) for present, _ in parts), [aside for _, aside in parts]
+            parts = [_split_off_missing(batch) for batch in counts.batches()]
+            only = Counted.joined(Counted.of(present) for present, _ in parts)
+            missing = [absent for _, absent in parts]
             self._only = [only] if len(only) else []
             values = engine.local.store(_SCHEMA, [pa.record_batch([only.text, from_numpy(only.counts)], _SCHEMA)])
         self.values = values
         """The columns `value` and `count`, for the values that are not missing."""
-        self.nulls = sum(nulls for _, nulls in asides)
-        self.blanks = [part for blanks, _ in asides for part in blanks]
+        self.nulls = sum(part.nulls for part in missing)
+        self.blanks = [part.blanks for part in missing if part.blanks is not None]
 
     @property
     def is_one_batch(self) -> bool:
@@ -41,7 +46,7 @@ class CountedColumn:
     def map(
         self, kernel: Callable[[Counted], Partial], merge: Callable[[list[Partial]], Partial] | None = None
     ) -> Iterator[Partial]:
-        """`Engine.gather` on the values that are not missing. No batch is empty."""
+        """Runs a kernel on each batch of the values that are not missing, as `Engine.gather` does."""
         if self._only is not None:
             return map(kernel, self._only)
         return self.engine.gather(self.values, lambda batch: kernel(Counted.of(batch)), merge)
@@ -49,32 +54,39 @@ class CountedColumn:
     def tally(
         self, schema: pa.Schema, kernel: Callable[[Counted], tuple[pa.RecordBatch, Partial]]
     ) -> tuple[Table, list[Partial]]:
-        """`Engine.tally`, likewise."""
+        """Runs a kernel that returns both rows to store and a small result, as `Engine.tally` does."""
         if self._only is None:
             return self.engine.tally(self.values, schema, lambda batch, _: kernel(Counted.of(batch)))
         parts = [kernel(values) for values in self._only]
         return self.engine.store(schema, [batch for batch, _ in parts]), [result for _, result in parts]
 
     def transform(self, schema: pa.Schema, kernel: Callable[[Counted], pa.RecordBatch]) -> Table:
-        """For results that may be as many as the values."""
-        return self.tally(schema, lambda values: (kernel(values), None))[0]
+        """Stores what a kernel makes of each batch. Use it for results that may be as many as the values."""
+        table, _ = self.tally(schema, lambda values: (kernel(values), None))
+        return table
 
     def map_with_blanks(
         self, kernel: Callable[[Counted], Partial], merge: Callable[[list[Partial]], Partial] | None = None
     ) -> Iterator[Partial]:
-        """Like `map`, on all values but null."""
+        """Works as `map` does, but on the empty and blank values too."""
         return itertools.chain(self.map(kernel, merge), map(kernel, self.blanks))
 
 
-def _sorted_out(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, tuple[list[Counted], int]]:
-    """The values that are present; then the blank ones, and the number of nulls."""
+class _Missing(NamedTuple):
+    nulls: int
+    blanks: Counted | None
+
+
+def _split_off_missing(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, _Missing]:
+    """Returns the counts of the values that are present, as text, and those of the others."""
+    values, counts = batch.columns
     nulls = 0
-    if batch[0].null_count:
-        nulls = int(as_numpy(batch[1].filter(batch[0].is_null())).sum())
-        batch = batch.drop_null()
-    text = as_text(batch[0])
-    batch = pa.RecordBatch.from_arrays([text, batch[1]], schema=_SCHEMA)
-    is_filled = ~is_blank(text)
-    if is_filled.all():
-        return batch, ([], nulls)
-    return batch.filter(from_numpy(is_filled)), ([Counted.of(batch).where(~is_filled)], nulls)
+    if values.null_count:
+        nulls = int(as_numpy(counts.filter(values.is_null())).sum())
+        values, counts = batch.drop_null().columns
+    text = as_text(values)
+    batch = pa.RecordBatch.from_arrays([text, counts], schema=_SCHEMA)
+    blank = is_blank(text)
+    if not blank.any():
+        return batch, _Missing(nulls, None)
+    return batch.filter(from_numpy(~blank)), _Missing(nulls, Counted.of(batch).where(blank))

@@ -9,6 +9,8 @@ from assay.values.types import ValueType
 
 @dataclass(frozen=True)
 class ProfileOptions:
+    """What a profile shows. Each field stands for an option of `assay profile`."""
+
     columns: tuple[str, ...] = ()
     top: int = 10
     classes: bool = True
@@ -31,6 +33,8 @@ class PatternCount:
 
 @dataclass(frozen=True)
 class Length:
+    """The lengths of a column's values, in characters."""
+
     min: int
     max: int
     mean: float
@@ -45,7 +49,7 @@ class Length:
 
 @dataclass(frozen=True)
 class Bin:
-    """The values from `from_` up to, but without, `to`. Edges are plain numbers or ISO 8601, and None when hidden."""
+    """Counts the values from `from_` up to, but without, `to`. An edge is a number or ISO 8601, or None if hidden."""
 
     from_: str | None
     to: str | None
@@ -76,7 +80,7 @@ class ColumnProfile:
     stddev: float | None = None
     q1: float | str | None = None
     median: float | str | None = None
-    """A number, or ISO 8601 for dates and times; so are `q1` and `q3`."""
+    """The median and the quartiles are numbers, or ISO 8601 for dates and times."""
     q3: float | str | None = None
     zeros: int | None = None
     negatives: int | None = None
@@ -85,12 +89,12 @@ class ColumnProfile:
     values: list[ValueCount] = field(default_factory=list)
     least_frequent: list[ValueCount] = field(default_factory=list)
     categories: list[ValueCount] = field(default_factory=list)
-    """Every value of a text column that repeats a few, so that a later check can tell new ones."""
+    """Every value of a text column that repeats only a few, so that a later check can tell which are new."""
     placeholder_values: list[ValueCount] = field(default_factory=list)
     invalid_values: list[ValueCount] = field(default_factory=list)
     patterns: list[PatternCount] = field(default_factory=list)
     distinct_patterns: int | None = None
-    """None for prose, which has no patterns."""
+    """The number of different patterns. It is None for prose, whose patterns are not counted."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -105,7 +109,7 @@ class TableProfile(Described):
 class Profile:
     engine: str
     created: str
-    """ISO 8601, in UTC."""
+    """When the profile was made, as ISO 8601 in UTC."""
     values_shown: bool
     """False where all cell values were left out."""
     tables: list[TableProfile]

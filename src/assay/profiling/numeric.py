@@ -13,23 +13,35 @@ import pyarrow.compute as pc
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.histogram import number_bins
 from assay.profiling.number_notation import count_units, settle_mark, settle_unit
-from assay.profiling.typed import Misfits, Trial, Typed
+from assay.profiling.typed import Additive, Misfits, Trial, Typed
 from assay.values.buffers import Bools, as_numpy, where
 from assay.values.counted import Counted
 from assay.values.numbers import Numbers, looks_like_code, parse_numbers
 from assay.values.types import Typing, ValueType
 
-SPELLING_WITH_COMMA, _SPELLING_WITH_POINT = "1.234,5", "1,234.5"
+SPELLING_WITH_COMMA = "1.234,5"
+_SPELLING_WITH_POINT = "1,234.5"
 _FLOAT_DIGITS = 15
+_MOST_EXACT_DIGITS = 70
+"""Numbers of up to this many digits can be subtracted in Arrow's widest decimals."""
+_NARROW_RANGE = 10**6
+"""Long numbers that differ by less than one part in this many lose too much of their spread as floats."""
+_MOST_DECIMAL_PLACES = 9
+"""Long numbers with more places than this were most likely written from floats."""
+_INTEGER_BITS = {"SMALLINT": 15, "INTEGER": 31, "BIGINT": 63}
+_CELLS_PER_STRAY_CODE = 50
+"""Leading zeros in at least one of this many cells are no mistakes."""
+_SHORTEST_PADDED_CODE = 4
+_PADDED_SHARE = 0.95
 
 
 @dataclass
-class _Tally:
+class _Tally(Additive):
     """What one pass learns besides the numbers themselves. Counts are of cells."""
 
     invalid: Misfits
     codes: Counter[int] = field(default_factory=Counter)
-    """By length."""
+    """The cells such as `007` that look like codes, counted by their length."""
     zeros: int = 0
     negatives: int = 0
     exponents: int = 0
@@ -38,20 +50,18 @@ class _Tally:
     formatted: int = 0
     units: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(**{name: value + getattr(other, name) for name, value in vars(self).items()})
-
     @property
     def scale(self) -> int:
         return max(self.scales)
 
     @property
     def digits(self) -> int:
-        return max(max(value.adjusted() + 1, 0) if value else 0 for value in self.extremes) + self.scale
+        before_the_point = [value.adjusted() + 1 for value in self.extremes if value]
+        return max([0, *before_the_point]) + self.scale
 
 
 def read_numbers(trial: Trial) -> Typed | None:
-    """The type is text, with a note, where the numbers are in several units."""
+    """Returns None if the column is not one of numbers. If they are in several units, its type is text."""
     mark = settle_mark(trial)
     decimal_comma = mark.is_comma
     tally, distribution = _read(trial, decimal_comma)
@@ -65,11 +75,14 @@ def read_numbers(trial: Trial) -> Typed | None:
     if unit is not None:
         tally, distribution = _read(trial, decimal_comma, unit)
 
-    low, high, origin = min(tally.extremes), max(tally.extremes), Decimal(0)
-    if _FLOAT_DIGITS < tally.digits <= 70 and not tally.exponents and high - low < abs(high) / 10**6:
-        origin = low  # floats could not tell these values apart, but can their distances from the lowest
-        distribution = _read(trial, decimal_comma, unit, origin, pa.decimal256(75, tally.scale))[1]
-    mean, stddev = distribution.mean_and_stddev()
+    low, high = min(tally.extremes), max(tally.extremes)
+    origin = Decimal(0)
+    is_too_long = _FLOAT_DIGITS < tally.digits <= _MOST_EXACT_DIGITS and not tally.exponents
+    if is_too_long and high - low < abs(high) / _NARROW_RANGE:
+        # Floats cannot tell these values apart, but they can tell their distances from the lowest.
+        origin = low
+        _, distribution = _read(trial, decimal_comma, unit, pa.scalar(origin, pa.decimal256(75, tally.scale)))
+    mean, stddev = map(_rounded, distribution.mean_and_stddev())
     is_whole = not tally.scale and not tally.exponents
     value_type: ValueType = trial.column.stored_type or ("integer" if is_whole else "decimal")
     digits = None if tally.exponents else tally.digits
@@ -90,8 +103,8 @@ def read_numbers(trial: Trial) -> Typed | None:
         invalid=tally.invalid,
         min=f"{low:f}",
         max=f"{high:f}",
-        mean=None if (rounded := _rounded(mean)) is None else rounded + float(origin),
-        stddev=_rounded(stddev),
+        mean=None if mean is None else mean + float(origin),
+        stddev=stddev,
         quartiles=tuple(float(quartile + Fraction(origin)) for quartile in distribution.quartiles()),
         zeros=tally.zeros,
         negatives=tally.negatives,
@@ -101,21 +114,18 @@ def read_numbers(trial: Trial) -> Typed | None:
 
 
 def _read(
-    trial: Trial,
-    decimal_comma: bool,
-    unit: str | None = None,
-    origin: Decimal | None = None,
-    exact: pa.DataType | None = None,
+    trial: Trial, decimal_comma: bool, unit: str | None = None, origin: pa.Scalar | None = None
 ) -> tuple[_Tally, Distribution]:
+    """Makes one pass over the column. With an `origin`, the distribution holds the exact distances from it."""
     top = trial.top
 
     def read_batch(values: Counted) -> tuple[_Tally, pa.RecordBatch]:
         numbers = parse_numbers(values.trimmed, decimal_comma=decimal_comma, unit=unit)
-        tally, counts = _tally(values, numbers, top), values.counts[numbers.fits]
-        if origin is None:
-            return tally, sorted_run(numbers.floats, counts)
-        distances = pc.subtract(numbers.plain.cast(exact), pa.scalar(origin, exact))
-        return tally, sorted_run(as_numpy(distances.cast(pa.string()).cast(pa.float64())), counts)
+        keys = numbers.floats
+        if origin is not None:
+            distances = pc.subtract(numbers.plain.cast(origin.type), origin)
+            keys = as_numpy(distances.cast(pa.string()).cast(pa.float64()))
+        return _tally(values, numbers, top), sorted_run(keys, values.counts[numbers.fits])
 
     return trial.distribution(pa.float64(), read_batch)
 
@@ -127,24 +137,32 @@ def _tally(values: Counted, numbers: Numbers, top: int) -> _Tally:
     if not len(numbers.floats):
         return tally
 
-    counts, floats = values.counts[numbers.fits], numbers.floats
-    tally.zeros, tally.negatives = int(counts[floats == 0].sum()), int(counts[floats < 0].sum())
+    counts = values.counts[numbers.fits]
+    floats = numbers.floats
+    tally.zeros = int(counts[floats == 0].sum())
+    tally.negatives = int(counts[floats < 0].sum())
     tally.extremes = [_extreme(numbers, floats == floats.min(), min), _extreme(numbers, floats == floats.max(), max)]
-    tally.scales, tally.exponents = [int(numbers.scales.max())], int(numbers.has_exponent)
-    tally.formatted, tally.units = int(values.counts[numbers.is_formatted].sum()), count_units(values, numbers)
+    tally.scales = [int(numbers.scales.max())]
+    tally.exponents = int(numbers.has_exponent)
+    tally.formatted = int(values.counts[numbers.is_formatted].sum())
+    tally.units = count_units(values, numbers)
     return tally
 
 
 def _extreme(numbers: Numbers, is_tied: Bools, pick: Callable[[Iterable[Decimal]], Decimal]) -> Decimal:
-    """Floats find the extreme, and the text keeps its digits."""
+    """Picks among the numbers that tie as floats by their text, which keeps all their digits."""
     return pick(map(Decimal, sorted(where(numbers.plain, is_tied).to_pylist())))
 
 
 def _is_code(codes: Counter[int], lengths: Counter[int]) -> bool:
-    """Leading zeros make codes where they are common, or pad the values to one width. Else they are slips."""
-    is_padded = sum(lengths[length] for length in codes if length > 3) >= 0.95 * lengths.total()
+    """Leading zeros make a column one of codes if they are common, or pad the values to one width.
+
+    Both arguments count cells by length: those that look like codes, and all.
+    """
+    as_long = sum(lengths[length] for length in codes if length >= _SHORTEST_PADDED_CODE)
+    is_padded = as_long >= _PADDED_SHARE * lengths.total()
     is_one_width = len(lengths) == 1 and codes.total() > 1
-    return 50 * codes.total() >= lengths.total() or is_padded or is_one_width
+    return _CELLS_PER_STRAY_CODE * codes.total() >= lengths.total() or is_padded or is_one_width
 
 
 def _spelling(tally: _Tally, decimal_comma: bool) -> str | None:
@@ -156,15 +174,15 @@ def _spelling(tally: _Tally, decimal_comma: bool) -> str | None:
 
 
 def _rounded(number: float | None) -> float | None:
-    """Without the last digits, which depend on the order of the sums."""
+    """Drops the last digits, which depend on the order in which the numbers were added up."""
     return float(f"{number:.{_FLOAT_DIGITS}g}") if number is not None and math.isfinite(number) else None
 
 
 def _sql_type(tally: _Tally, low: Decimal, high: Decimal) -> str:
     digits = max(tally.digits, 1)
-    if tally.exponents or (tally.scale > 9 and digits > _FLOAT_DIGITS):
+    if tally.exponents or (tally.scale > _MOST_DECIMAL_PLACES and digits > _FLOAT_DIGITS):
         return "DOUBLE PRECISION"
-    for name, bits in ("SMALLINT", 15), ("INTEGER", 31), ("BIGINT", 63):
+    for name, bits in _INTEGER_BITS.items():
         if not tally.scale and -(2**bits) <= low and high < 2**bits:
             return name
     return f"DECIMAL({digits},{tally.scale})"

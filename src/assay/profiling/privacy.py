@@ -12,23 +12,14 @@ from assay.values.shapes import shapes
 
 
 def masked(column: ColumnProfile, mask: Mask) -> ColumnProfile:
-    """Applies the mask wherever a value shows. Placeholders hide nothing, so they stay."""
+    """Applies the mask wherever a value shows. If it hides any, the statistics go too, since they could tell one.
+
+    Placeholders give nothing away, so they stay as they are.
+    """
     if mask.is_secret:
         return _only_counts(column, mask)
-    harmless = {entry.value for entry in column.placeholder_values}
-    shown = {
-        *(
-            entry.value
-            for entry in (*column.values, *column.least_frequent, *column.categories, *column.invalid_values)
-        ),
-        *(pattern.example for pattern in column.patterns if pattern.example),
-        *filter(None, (column.min, column.max)),
-    }
-    masks = {text: hidden for text in shown - harmless if (hidden := mask(text)) != text}
-    figures = (column.mean, column.q1, column.median, column.q3)
-    texts = [f"{figure:.0f}" if isinstance(figure, float) else figure for figure in figures if figure is not None]
-    figures_show = any(mask(text) != text for text in texts)
-    if not masks and not figures_show:
+    masks = {text: hidden for text in _shown_values(column) if (hidden := mask(text)) != text}
+    if not masks and all(mask(text) == text for text in _shown_figures(column)):
         return column
 
     def hide(entries: list[ValueCount]) -> list[ValueCount]:
@@ -46,9 +37,23 @@ def masked(column: ColumnProfile, mask: Mask) -> ColumnProfile:
         patterns=_masked_patterns(column.patterns, mask),
     )
     extremes = (column.length.min, column.length.max) if column.length else ()
-    if any(len(text) in extremes and holds_secret(text) for text in masks):
+    if any(len(text) in extremes and holds_secret(text) for text in masks):  # the length would tell the secret's
         column = replace(column, length=None, sql_type=None)
     return replace(column, mean=None, stddev=None, q1=None, median=None, q3=None, histogram=[])
+
+
+def _shown_values(column: ColumnProfile) -> set[str]:
+    listed = [*column.values, *column.least_frequent, *column.categories, *column.invalid_values]
+    shown = {entry.value for entry in listed}
+    shown.update(pattern.example for pattern in column.patterns if pattern.example)
+    shown.update(filter(None, (column.min, column.max)))
+    return shown - {entry.value for entry in column.placeholder_values}
+
+
+def _shown_figures(column: ColumnProfile) -> list[str]:
+    """Returns the statistics as whole numbers, since a median may be somebody's card number."""
+    figures = (column.mean, column.q1, column.median, column.q3)
+    return [f"{figure:.0f}" if isinstance(figure, float) else figure for figure in figures if figure is not None]
 
 
 def _masked_patterns(patterns: list[PatternCount], mask: Mask) -> list[PatternCount]:
@@ -65,7 +70,7 @@ def _masked_patterns(patterns: list[PatternCount], mask: Mask) -> list[PatternCo
 
 
 def _only_counts(column: ColumnProfile, mask: Mask) -> ColumnProfile:
-    """What may be said of secrets: how many are missing, and how often they repeat."""
+    """Keeps only what may be said of secrets: how many are missing, and how often they repeat."""
     return ColumnProfile(
         column.name,
         column.type,
@@ -83,7 +88,7 @@ def _only_counts(column: ColumnProfile, mask: Mask) -> ColumnProfile:
 
 
 def without_values(column: ColumnProfile) -> ColumnProfile:
-    """The mean goes too: that of a constant column is its value."""
+    """Removes all cell values. The mean goes too, since that of a constant column is its value."""
     return replace(
         column,
         min=None,

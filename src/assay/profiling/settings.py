@@ -13,7 +13,7 @@ _VALUE_WORDS = {"value", "val"}
 
 
 def holds_secret_settings(engine: Engine, table: Table, column: str) -> bool:
-    """Whether this is a column of values, and some row holds a secret in it, by the name in another column."""
+    """Tells whether this is a column of settings' values in which some row holds a secret."""
     if not _ends_in(column, _VALUE_WORDS):
         return False
     names = [
@@ -27,12 +27,16 @@ def _ends_in(header: str, words: set[str]) -> bool:
 
 
 def _names_a_secret(batch: pa.RecordBatch) -> bool:
-    names = batch[0].unique()
-    suspects = names.filter(pc.match_substring_regex(names, STEMS, ignore_case=True))
-    pairs = pa.table({"name": batch[0], "value": filled_text(batch[1])}).filter(pc.is_in(batch[0], suspects))
+    """Judges each name in the batch's first column by the first value that it has in the second."""
+    names, values = batch.columns
+    distinct = names.unique()
+    suspects = distinct.filter(pc.match_substring_regex(distinct, STEMS, ignore_case=True))
+    pairs = pa.table({"name": names, "value": filled_text(values)}).filter(pc.is_in(names, suspects))
     firsts = pairs.drop_null().group_by("name", use_threads=False).aggregate([("value", "first")])
+    return any(map(_is_secret_setting, firsts["name"].to_pylist(), firsts["value_first"].to_pylist()))
+
+
+def _is_secret_setting(name: str, value: str) -> bool:
     # A product called "The Secret" may have a value too, but that is a number.
-    return any(
-        is_secret(name, [value.strip()]) and ("passw" in name.lower() or not compiled(r"[\W\d]*").fullmatch(value))
-        for name, value in zip(firsts["name"].to_pylist(), firsts["value_first"].to_pylist(), strict=True)
-    )
+    is_number = compiled(r"[\W\d]*").fullmatch(value)
+    return is_secret(name, [value.strip()]) and ("passw" in name.lower() or not is_number)

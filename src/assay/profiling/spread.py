@@ -10,6 +10,8 @@ from assay.values.buffers import Ints
 
 
 def total(values: Distribution, term: Callable[[Keys], Keys]) -> float:
+    """Returns the sum of `term(value)` over all cells."""
+
     def of_run(keys: Keys, counts: Ints) -> float:
         with np.errstate(all="ignore"):
             return float((term(keys.astype(np.float64)) * counts).sum())
@@ -18,13 +20,10 @@ def total(values: Distribution, term: Callable[[Keys], Keys]) -> float:
 
 
 def percentiles(values: Distribution) -> list[float]:
-    """The median, the 25th and the 75th: each at rank p(n + 1), between the two nearest values."""
+    """Returns the median, then the 25th and 75th percentiles. Each is interpolated at the rank p(n + 1), from 1."""
     n = values.rows
-    places = [divmod(min(max(share * (n + 1), 1), n) - 1, 1) for share in (0.5, 0.25, 0.75)]
-    keys = values.at_ranks(np.array([min(int(whole) + step, n - 1) for whole, _ in places for step in (0, 1)]))
-    return [
-        float(low + (high - low) * part) for low, high, (_, part) in zip(keys[::2], keys[1::2], places, strict=True)
-    ]
+    ranks = [min(max(share * (n + 1), 1.0), n) - 1 for share in (0.5, 0.25, 0.75)]
+    return [float(low + (high - low) * part) for low, high, part in values.around(ranks)]
 
 
 def skewness(values: Distribution) -> float:
@@ -33,10 +32,13 @@ def skewness(values: Distribution) -> float:
 
 
 def excess_kurtosis(values: Distribution) -> float:
-    if (n := values.rows) < 4:
+    n = values.rows
+    if n < 4:
         return math.nan
     moment = _standard_moment(values, 4)
-    return moment and (n * (n + 1) / (n - 1) * moment - 3 * (n - 1) ** 2) / (n - 2) / (n - 3)
+    if not moment:  # all values are the same
+        return 0.0
+    return (n * (n + 1) / (n - 1) * moment - 3 * (n - 1) ** 2) / (n - 2) / (n - 3)
 
 
 def _standard_moment(values: Distribution, power: int) -> float:

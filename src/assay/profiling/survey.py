@@ -13,12 +13,13 @@ from assay.values import placeholders
 from assay.values.buffers import fingerprints, text_buffers
 from assay.values.counted import Counted
 
-SAMPLE_SIZE = 400
+_SAMPLE_SIZE = 400
 
 
 @dataclass(frozen=True)
-class Survey:
+class ColumnSurvey:
     lengths: Counter[int]
+    """The cells that are not missing, counted by their length."""
     distinct: int
     unique: int
     stray_spaces: int
@@ -27,7 +28,7 @@ class Survey:
     suspects: Counted
     """The values that could be placeholders. The fields below leave them out."""
     sample: Counted
-    """Picked by hash and count, so the same on every run and engine."""
+    """Some distinct values. They are picked by hash and count, and so are the same on every run and engine."""
     extremes: list[str]
     """The first and last text by code point."""
 
@@ -36,18 +37,18 @@ class Survey:
         return self.lengths.total()
 
 
-def survey(column: CountedColumn, top: int) -> Survey | None:
-    """None if every cell is missing."""
+def survey(column: CountedColumn, top: int) -> ColumnSurvey | None:
+    """Makes the first pass over a column. Returns None if every cell is missing."""
     merge = functools.partial(_merged, top=top)
     parts = list(column.map(lambda values: _survey_batch(values, top), merge))
     return merge(parts) if parts else None
 
 
-def _merged(parts: list[Survey], top: int) -> Survey:
+def _merged(parts: list[ColumnSurvey], top: int) -> ColumnSurvey:
     if len(parts) == 1:
         return parts[0]
     extremes = sorted(text for part in parts for text in part.extremes)
-    return Survey(
+    return ColumnSurvey(
         lengths=functools.reduce(operator.iadd, (part.lengths for part in parts), Counter()),
         distinct=sum(part.distinct for part in parts),
         unique=sum(part.unique for part in parts),
@@ -60,7 +61,7 @@ def _merged(parts: list[Survey], top: int) -> Survey:
     )
 
 
-def _survey_batch(values: Counted, top: int) -> Survey:
+def _survey_batch(values: Counted, top: int) -> ColumnSurvey:
     is_suspect = placeholders.could_be_placeholders(values.trimmed)
     others = values.where(~is_suspect)
     commonest = values.commonest(top)
@@ -68,7 +69,7 @@ def _survey_batch(values: Counted, top: int) -> Survey:
     if values.trimmed is not values.text:
         is_padded = np.diff(text_buffers(values.trimmed)[0]) != np.diff(text_buffers(values.text)[0])
         stray_spaces = int(np.dot(values.counts, is_padded))
-    return Survey(
+    return ColumnSurvey(
         lengths=values.lengths(),
         distinct=len(values),
         unique=int(np.count_nonzero(values.counts == 1)),
@@ -82,11 +83,12 @@ def _survey_batch(values: Counted, top: int) -> Survey:
 
 
 def _sample(values: Counted) -> Counted:
-    """Priority sampling: the more cells a value fills, the likelier it is in."""
+    """Picks values by priority sampling: the more cells a value fills, the likelier it is to be picked."""
     chance = (fingerprints(values.text) >> np.uint64(1)).view(np.int64)
     rank = chance if values.rows == len(values) else chance // values.counts
-    if len(values) > 8 * SAMPLE_SIZE:  # a comparison spares most ranks the selection
-        likely = np.flatnonzero(rank < 2**63 // len(values) * 2 * SAMPLE_SIZE)
-        if len(likely) >= SAMPLE_SIZE:
-            return values.take(likely).first_by(rank[likely], SAMPLE_SIZE)
-    return values.first_by(rank, SAMPLE_SIZE)
+    if len(values) > 8 * _SAMPLE_SIZE:
+        # Hashes are spread evenly, so about twice the sample is below this bar. That is quicker than selecting.
+        likely = np.flatnonzero(rank < 2**63 // len(values) * 2 * _SAMPLE_SIZE)
+        if len(likely) >= _SAMPLE_SIZE:
+            return values.take(likely).first_by(rank[likely], _SAMPLE_SIZE)
+    return values.first_by(rank, _SAMPLE_SIZE)

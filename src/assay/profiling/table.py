@@ -15,11 +15,15 @@ from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
 from assay.values.masking import Mask
 
+_FEWEST_ROWS_FOR_THREADS = BATCH_ROWS // 8
+"""On shorter columns, threads would only wait for Python's lock."""
+_BYTES_TO_HASH_ANY_CELL = 8
+
 
 def study_columns(
     loaded: Loaded, context: ReadContext, options: ProfileOptions, names: Sequence[str]
 ) -> Iterator[ColumnStudy]:
-    """A study holds on to its counted values, and to their share of the memory."""
+    """Yields a study of each named column. A study holds its counted values in memory until it is dropped."""
     hints = hints_for(loaded, context)
 
     def study(name: str) -> ColumnStudy:
@@ -28,8 +32,7 @@ def study_columns(
 
     context.progress(f"Profiling {loaded.name}", 0, len(names) + 1)
     count_ahead(loaded.table, names)
-    # Threads would only make short columns wait for Python's lock.
-    is_long = loaded.table.rows > BATCH_ROWS // 8
+    is_long = loaded.table.rows > _FEWEST_ROWS_FOR_THREADS
     for done, column in enumerate(context.engine.overlap(study, names) if is_long else map(study, names), 1):
         context.progress(f"Profiling {loaded.name}", done, len(names) + 1)
         yield column
@@ -59,16 +62,22 @@ def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Tab
 
 
 def duplicate_rows(engine: Engine, table: Table, columns: Sequence[ColumnProfile]) -> int:
+    """Counts the rows that repeat an earlier one. The profiles say which columns tell rows apart most cheaply."""
     if not columns or any(column.unique >= table.rows - 1 for column in columns):
         return 0
-    # Short columns are the cheapest to hash. Take enough of them to make a tie by chance unlikely.
-    bits = {column.name: math.log2(column.distinct + 1) for column in columns}
-    cheapest = sorted(
-        columns, key=lambda column: -(bits[column.name] ** 2) / (8 + (column.length.mean if column.length else 0))
-    )
-    selective: list[str] = []
-    for column in cheapest:
+    # Ties by chance are rare once the columns hold twice the bits that number the rows. The rest is a margin.
+    enough_bits = 3 * math.log2(table.rows)
+    selective = []
+    bits = 0.0
+    for column in sorted(columns, key=_worth_as_key, reverse=True):
         selective.append(column.name)
-        if sum(bits[name] for name in selective) > 3 * math.log2(table.rows):
+        bits += math.log2(column.distinct + 1)
+        if bits > enough_bits:
             break
     return count_duplicate_rows(engine, table, selective)
+
+
+def _worth_as_key(column: ColumnProfile) -> float:
+    """A column is worth more the more values it has, and the shorter they are to hash."""
+    mean_length = column.length.mean if column.length else 0
+    return math.log2(column.distinct + 1) ** 2 / (_BYTES_TO_HASH_ANY_CELL + mean_length)

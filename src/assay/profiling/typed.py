@@ -4,15 +4,15 @@ import functools
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import TypeVar
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self, TypeVar
 
 import pyarrow as pa
 
 from assay.profiling.counted import CountedColumn
 from assay.profiling.distribution import Distribution
 from assay.profiling.model import Bin
-from assay.profiling.survey import Survey
+from assay.profiling.survey import ColumnSurvey
 from assay.sources.model import Reading
 from assay.values.buffers import Bools
 from assay.values.counted import Counted
@@ -22,16 +22,26 @@ from assay.values.types import Typing
 Partial = TypeVar("Partial")
 Tally = TypeVar("Tally")
 FEWEST_CELLS_WITH_A_SLIP = 4
-"""Among fewer cells, one that differs is not the odd one out."""
+"""Among fewer cells than this, one that differs cannot be taken for a mistake."""
+_CELLS_PER_MISFIT = 10
+
+
+class Additive:
+    """A base for dataclasses that describe one batch. Adding two of them adds each of their fields."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
 
 @dataclass(frozen=True)
-class Misfits:
-    """Values that do not fit a type. Those of two batches add up."""
+class Misfits(Additive):
+    """The values that do not fit a type. `lengths` counts their cells by length."""
 
     lengths: Counter[int] = field(default_factory=Counter)
     commonest: tuple[Counted, ...] = ()
-    """Of each batch."""
+    """The commonest misfits of each batch."""
 
     @classmethod
     def among(cls, values: Counted, fits: Bools, top: int) -> "Misfits":
@@ -40,9 +50,6 @@ class Misfits:
         misfits = values.where(~fits)
         return cls(misfits.lengths(), (misfits.commonest(top),))
 
-    def __add__(self, other: "Misfits") -> "Misfits":
-        return Misfits(self.lengths + other.lengths, self.commonest + other.commonest)
-
     @property
     def rows(self) -> int:
         return self.lengths.total()
@@ -50,6 +57,8 @@ class Misfits:
 
 @dataclass(frozen=True)
 class Typed:
+    """A column's type, with the parts of its profile that depend on the type."""
+
     typing: Typing
     sql_type: str | None = None
     spelling: str | None = None
@@ -74,9 +83,9 @@ class Hints:
     reading: Reading = field(default_factory=Reading)
     latest_year: int | None = None
     binary_columns: frozenset[str] = frozenset()
-    """Their text is the hexadecimal spelling of bytes."""
+    """The columns whose text is the hexadecimal spelling of bytes. They are never read as numbers."""
     marks_in_the_file: Callable[[], frozenset[str]] = frozenset
-    """The decimal marks that the columns of a delimited file plainly use: `point`, `comma`, both or neither."""
+    """Returns the decimal marks that a delimited file plainly uses: `point`, `comma`, both or neither."""
 
     @property
     def is_continental(self) -> bool:
@@ -89,7 +98,7 @@ class Trial:
     """A column that is about to be tried as numbers, dates or booleans."""
 
     column: CountedColumn
-    survey: Survey
+    survey: ColumnSurvey
     hints: Hints
     top: int
 
@@ -109,15 +118,13 @@ class Trial:
     def distribution(
         self, kind: pa.DataType, read: Callable[[Counted], tuple[Tally, pa.RecordBatch]]
     ) -> tuple[Tally, Distribution]:
-        """`read` gives a batch's sorted run, and a tally of whatever else it saw."""
+        """Makes one pass over the column. For each batch, `read` returns a tally that adds up, and a sorted run."""
         tallies, distribution = Distribution.of(self.column, kind, self._without_placeholders(read))
         return functools.reduce(operator.add, tallies), distribution
 
     def bears(self, invalid: int) -> bool:
-        """A tenth of the cells may be invalid; in a short column, one of four."""
+        """Tells whether a type still holds with this many invalid cells: a tenth of all, or one in a short column."""
+        if self.column.stored_type is not None:
+            return True
         cells = self.survey.filled - self.survey.suspects.rows
-        return (
-            self.column.stored_type is not None
-            or 10 * invalid <= cells
-            or (invalid == 1 and cells >= FEWEST_CELLS_WITH_A_SLIP)
-        )
+        return _CELLS_PER_MISFIT * invalid <= cells or (invalid == 1 and cells >= FEWEST_CELLS_WITH_A_SLIP)

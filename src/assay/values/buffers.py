@@ -16,10 +16,14 @@ Hashes = NDArray[np.uint64]
 
 _POSIX_CLASSES = {"L": "alpha", "Lu": "upper", "Ll": "lower", "N": "digit", "Nd": "digit"}
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+"""This is 2**64 divided by the golden ratio. Multiplying by it spreads a word's bits over the upper ones."""
+_WORD_BYTES = 8
+_HEAD_BYTES = 64
+_MIDDLE_WORDS = 8
 
 
 def as_numpy(array: pa.Array) -> NDArray[Any]:
-    """An Arrow array of numbers or booleans, without nulls, in NumPy."""
+    """Converts an Arrow array of numbers or booleans, which must have no nulls, to NumPy."""
     if array.type == pa.bool_() and len(array):
         bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
         return bits[array.offset : array.offset + len(array)].view(np.bool_)
@@ -28,7 +32,7 @@ def as_numpy(array: pa.Array) -> NDArray[Any]:
 
 
 def from_numpy(numbers: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
-    """Numbers in Arrow, without a copy. Several times quicker to call than `pyarrow.array`."""
+    """Wraps numbers as an Arrow array, with null where `valid` is false. It is quicker than `pyarrow.array`."""
     validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
     data = pa.py_buffer(
         np.packbits(numbers, bitorder="little") if numbers.dtype == bool else np.ascontiguousarray(numbers)
@@ -37,7 +41,7 @@ def from_numpy(numbers: NDArray[Any], valid: NDArray[np.bool_] | None = None) ->
 
 
 def text_buffers(text: pa.Array) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """Offsets that start at zero, and the UTF-8 bytes that they point into."""
+    """Returns the offsets of the values, starting at zero, and the UTF-8 bytes that they point into."""
     _, offset_buffer, data_buffer = text.buffers()
     if not len(text) or not data_buffer:
         return np.zeros(len(text) + 1, np.int32), np.zeros(0, np.uint8)
@@ -51,10 +55,16 @@ def text_from_buffers(offsets: NDArray[np.int32], data: NDArray[np.uint8] | byte
 
 
 def kept_bytes(offsets: NDArray[np.int32], data: NDArray[np.uint8], keep: Bools) -> pa.Array:
-    """The same values, each with only the bytes that are marked."""
+    """Returns the same values, each with only the bytes that `keep` marks."""
     kept_before = np.zeros(len(keep) + 1, np.int32)
     keep.cumsum(dtype=np.int32, out=kept_before[1:])
     return text_from_buffers(kept_before[offsets], data[keep])
+
+
+def are_digits(characters: NDArray[Any]) -> Bools:
+    """Marks the ASCII digits. The numbers are unsigned, so those below `0` wrap around and one comparison is enough."""
+    digits: Bools = characters - np.uint8(ord("0")) < 10
+    return digits
 
 
 def is_ascii(text: pa.Array) -> bool:
@@ -62,23 +72,28 @@ def is_ascii(text: pa.Array) -> bool:
 
 
 def holds(text: pa.Array, character: str) -> bool:
-    """Whether any value holds this ASCII character."""
+    """Tells whether any value holds this ASCII character."""
     return bool((text_buffers(text)[1] == ord(character)).any())
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:
-    """Which values match a RE2 pattern as a whole."""
+    """Marks the values that match a RE2 pattern as a whole."""
     pattern = _for_ascii(pattern) if is_ascii(text) else pattern
     return as_numpy(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
 @functools.cache
 def _for_ascii(pattern: str) -> str:
-    """Arrow compiles a pattern on every call, and a Unicode class takes a thousand times as long as an ASCII one."""
+    r"""Replaces Unicode classes such as `\pL` by ASCII ones such as `[[:alpha:]]`.
+
+    Arrow compiles a pattern on every call, and a Unicode class takes a thousand times as long as an ASCII one.
+    """
 
     def posix(found: re.Match[str]) -> str:
         name = _POSIX_CLASSES.get(found[2].strip("{}"))
-        return f"[:{'^' * (found[1] == 'P')}{name}:]" if name else found[0]
+        if not name:
+            return found[0]
+        return f"[:^{name}:]" if found[1] == "P" else f"[:{name}:]"
 
     def part(found: re.Match[str]) -> str:
         changed = re.sub(r"\\([pP])(\w|\{\w+\})", posix, found[0])
@@ -88,7 +103,7 @@ def _for_ascii(pattern: str) -> str:
 
 
 def comparable(values: pa.Array) -> pa.Array:
-    """SQL takes -0.0 and 0.0 for one value, and all NaNs for another; Arrow compares their bits."""
+    """Makes -0.0 into 0.0, and all NaNs the same. SQL takes those for equal, but Arrow compares their bits."""
     if not pa.types.is_floating(values.type):
         return values
     return pc.if_else(
@@ -101,22 +116,31 @@ def where(array: pa.Array, keep: Bools) -> pa.Array:
 
 
 def may_be_padded(text: pa.Array) -> Bools:
-    """False for values that surely have no white space at either end. No value may be null."""
+    """Marks the values that may have white space at either end. No value may be null."""
     offsets, data = text_buffers(text)
     if _lacks_space(data):
         return np.zeros(len(text), bool)
-    first, last = (data.take(at, mode="clip") - np.uint8(33) > 94 for at in (offsets[:-1], offsets[1:] - 1))
-    either: Bools = first | last
-    return either
+    at_start, at_end = ends_may_be_space(offsets, data)
+    return at_start | at_end
+
+
+def ends_may_be_space(offsets: NDArray[np.int32], data: NDArray[np.uint8]) -> tuple[Bools, Bools]:
+    """Marks the values whose first byte, and those whose last byte, is not ASCII or comes before `!`."""
+
+    def may_be_space(positions: NDArray[np.int32]) -> Bools:
+        marked: Bools = data.take(positions, mode="clip") - np.uint8(ord("!")) > 127 - ord("!")
+        return marked
+
+    return may_be_space(offsets[:-1]), may_be_space(offsets[1:] - 1)
 
 
 def trim(text: pa.Array) -> pa.Array:
-    """Without white space at either end: the very same array, if there is none. No value may be null."""
+    """Removes white space at either end. Returns the very same array if there is none. No value may be null."""
     return pc.utf8_trim_whitespace(text) if may_be_padded(text).any() else text
 
 
 def is_blank(text: pa.Array) -> Bools:
-    """Which values, none of them null, are empty or all white space."""
+    """Marks the values that are empty or all white space. No value may be null."""
     offsets, data = text_buffers(text)
     blank: Bools = offsets[1:] == offsets[:-1]
     return blank if _lacks_space(data) else blank | as_numpy(pc.utf8_is_space(text))
@@ -135,7 +159,7 @@ def mix(state: Hashes, words: NDArray[Any]) -> Hashes:
 
 
 def fingerprints(values: pa.Array) -> Hashes:
-    """A cheap hash of text or fixed-width values. Equal values agree; different ones may, so ties need a check."""
+    """Hashes text or fixed-width values cheaply. Different values may get one hash, so ties need a check."""
     if pa.types.is_string(values.type):
         hashes = _text_fingerprints(values)
     elif pa.types.is_dictionary(values.type):
@@ -151,6 +175,7 @@ def fingerprints(values: pa.Array) -> Hashes:
 
 
 def _words(values: pa.Array) -> NDArray[Any]:
+    """Views fixed-width values as unsigned integers, with one row for each value."""
     if pa.types.is_boolean(values.type) or pa.types.is_null(values.type):
         values = values.cast(pa.uint8())
     width = values.type.byte_width
@@ -160,33 +185,39 @@ def _words(values: pa.Array) -> NDArray[Any]:
 
 
 def _text_fingerprints(text: pa.Array) -> Hashes:
-    """Hashes the length, the first 64 bytes, the last 8, and 64 that are spread between them."""
+    """Hashes each value's length, last word, first 64 bytes, and eight words that are spread between those."""
     offsets, data = text_buffers(text)
     lengths = np.diff(offsets)
     shortest, longest = int(lengths.min(initial=1 << 30)), int(lengths.max(initial=0))
-    if shortest < 8 or not len(text):  # the last word of a short value reaches past it
-        data = np.concatenate([data, np.zeros(8, np.uint8)])
-    word_at: Hashes = np.ndarray(len(data) - 7, np.dtype("<u8"), data, strides=(1,))
+    if shortest < _WORD_BYTES or not len(text):  # the last word of a short value reaches past it
+        data = np.concatenate([data, np.zeros(_WORD_BYTES, np.uint8)])
+    # This view has an overlapping word for each byte, so that one look-up reads eight bytes from anywhere.
+    word_at: Hashes = np.ndarray(len(data) - _WORD_BYTES + 1, np.dtype("<u8"), data, strides=(1,))
     starts = offsets[:-1].astype(np.intp)
 
     def words(position: int) -> Hashes:
         return word_at[position::longest][: len(text)] if shortest == longest > 0 else word_at[position:][starts]
 
-    if shortest >= 8:
-        hashes = words(longest - 8).copy() if shortest == longest else word_at[starts + (lengths - 8)]
+    hashes: Hashes
+    if shortest < _WORD_BYTES:
+        hashes = word_at[starts + np.maximum(lengths - _WORD_BYTES, 0)]
+        hashes <<= (64 - 8 * np.minimum(lengths, _WORD_BYTES)).astype(np.uint64)  # drops the next value's bytes
+    elif shortest == longest:
+        hashes = words(longest - _WORD_BYTES).copy()
     else:
-        hashes = word_at[starts + np.maximum(lengths - 8, 0)]
-        hashes <<= (64 - 8 * np.minimum(lengths, 8)).astype(np.uint64)  # shifts out the next value's bytes
+        hashes = word_at[starts + (lengths - _WORD_BYTES)]
     mix(hashes, lengths.view(np.uint32) * _MIX)
-    for position in range(0, min(longest - 8, 64), 8):
-        if position + 8 < shortest:
+
+    for position in range(0, min(longest - _WORD_BYTES, _HEAD_BYTES), _WORD_BYTES):
+        if position + _WORD_BYTES < shortest:
             mix(hashes, words(position))
         else:
-            longer = np.flatnonzero(lengths > position + 8)
+            longer = np.flatnonzero(lengths > position + _WORD_BYTES)
             hashes[longer] = mix(hashes[longer], word_at[position:][starts[longer]])
-    if longest > 72:
-        longer = np.flatnonzero(lengths > 72)
-        for part in range(8):
-            spread = starts[longer] + 64 + (lengths[longer] - 72) * part // 8
-            hashes[longer] = mix(hashes[longer], word_at[spread])
+    covered = _HEAD_BYTES + _WORD_BYTES
+    if longest > covered:
+        longer = np.flatnonzero(lengths > covered)
+        for part in range(_MIDDLE_WORDS):
+            middle = starts[longer] + _HEAD_BYTES + (lengths[longer] - covered) * part // _MIDDLE_WORDS
+            hashes[longer] = mix(hashes[longer], word_at[middle])
     return hashes

@@ -1,4 +1,7 @@
-"""The words in dates, in English, German, French, Spanish, Italian, Portuguese and Dutch."""
+"""The words in dates, in English, German, French, Spanish, Italian, Portuguese and Dutch.
+
+Each table maps a word in lower case to the number that it stands for, or to 0 if it only has to be recognised.
+"""
 
 _MONTH_NAMES = (
     "january januar jänner janvier enero gennaio janeiro januari",
@@ -33,20 +36,17 @@ MONTHS = {
 WEEKDAYS = {name[:length]: 0 for names in _WEEKDAY_NAMES for name in names.split() for length in (2, 3, 4, None)}
 FILLERS = dict.fromkeys(["t", "st", "nd", "rd", "th", "er", "º", "of", "de", "at", "um", *"年月日년월일"], 0)
 HALF_DAYS = {"am": 0, "pm": 12}
-ZONES = {
-    name: 60 * hours
-    for names, hours in {
-        "z utc gmt wet": 0,
-        "cet west": 1,
-        "cest eet": 2,
-        "eest": 3,
-        "jst": 9,
-        "edt": -4,
-        "est cdt": -5,
-        "cst mdt": -6,
-        "mst pdt": -7,
-        "pst": -8,
-    }.items()
-    for name in names.split()
+_ZONES_BY_HOUR = {
+    0: "z utc gmt wet",
+    1: "cet west",
+    2: "cest eet",
+    3: "eest",
+    9: "jst",
+    -4: "edt",
+    -5: "est cdt",
+    -6: "cst mdt",
+    -7: "mst pdt",
+    -8: "pst",
 }
-"""Minutes east of UTC. The North American names are taken in their North American sense."""
+ZONES = {name: 60 * hours for hours, names in _ZONES_BY_HOUR.items() for name in names.split()}
+"""Each zone's minutes east of UTC. A name with several meanings, such as CST, has its North American one."""

@@ -17,23 +17,26 @@ CENTURY_DOUBT = "Two-digit years are ambiguous: they may be past or future. Pass
 
 
 def full_year(two_digits: Years, latest_year: int) -> Years:
+    """Returns the last year up to `latest_year` that ends in these two digits."""
     return latest_year - (latest_year - two_digits) % 100
 
 
 def usual_latest_year(column: str) -> int:
-    """The last year that two digits stand for, by the column's name alone. Births are past."""
+    """Returns the last year that two digits stand for, by the column's name alone: births are in the past."""
     return datetime.date.today().year if re.search(_BIRTH, column) else USUAL_LATEST_YEAR
 
 
 def settle_century(years: Set[int], column: str) -> int | None:
-    """The last year that two digits stand for, given those that occur. None if the column does not tell.
+    """Returns the last year that two digits stand for, given those that occur, or None if they do not tell.
 
-    By convention, 69 to 99 are past, and so are 00 to this year. Those between are put where they continue the others.
+    By convention, 69 to 99 are past, and so are 00 to this year. The years between are put in the century in which they
+    continue the column's other years.
     """
-    this_year, usual = datetime.date.today().year, usual_latest_year(column)
+    this_year = datetime.date.today().year
+    usual = usual_latest_year(column)
     ahead = {2000 + year for year in years if this_year < 2000 + year <= USUAL_LATEST_YEAR}
     if usual == this_year and ahead == {this_year + 1}:
-        return None  # births that are expected, or people of 99
+        return None  # these may be births that are expected, or people of 99
     doubtful = {year for year in years if this_year < 2000 + year <= usual}
     if not doubtful:
         return usual
@@ -45,7 +48,10 @@ def settle_century(years: Set[int], column: str) -> int | None:
 
 
 def _last_before_the_gap(years: Set[int]) -> int | None:
-    """On a dial of 100 years, the column ends where one gap is more than twice as wide as any other."""
+    """Returns the year at which the column seems to end, on a dial of 100 years.
+
+    That is the year before the widest gap, if this is more than twice as wide as any other.
+    """
     ordered = sorted(years)
     gaps = sorted((after - before, before) for before, after in itertools.pairwise([*ordered, ordered[0] + 100]))
     (second, _), (widest, last) = gaps[-2:]

@@ -16,21 +16,24 @@ _NO_BREAK = "\x85\xa0\u2007\u202f"
 
 
 def is_space(character: str) -> bool:
-    """White space at which a line may break."""
+    """Tells whether a character is white space at which a line may break."""
     return character.isspace() and character not in _NO_BREAK
 
 
 class Characters:
+    """The code points of many texts, end to end. A mark is an array with one flag for each of them."""
+
     def __init__(self, text: pa.Array) -> None:
         self.points: NDArray[Any]
         if is_ascii(text):
             offsets, self.points = text_buffers(text)
             self.lengths: Ints = np.diff(offsets).astype(np.int64)
         else:
-            self.points, self.lengths = code_points(text), as_numpy(pc.utf8_length(text)).astype(np.int64)
+            self.points = code_points(text)
+            self.lengths = as_numpy(pc.utf8_length(text)).astype(np.int64)
         self._filled = self.lengths > 0
         self.starts = (self.lengths.cumsum() - self.lengths)[self._filled]
-        """Of the texts that are not empty."""
+        """Where each text that is not empty starts."""
 
     @functools.cached_property
     def _alphabet(self) -> list[int]:
@@ -39,7 +42,7 @@ class Characters:
         return list(np.flatnonzero(np.bincount(self.points)).tolist())
 
     def classes(self, classify: Callable[[str], int]) -> NDArray[np.uint8]:
-        """A byte for each character. The function sees each distinct character once."""
+        """Returns the byte that `classify` gives each character. It is called once for each distinct one."""
         table = np.zeros(max([255, *self._alphabet]) + 1, np.uint8)
         table[self._alphabet] = [classify(chr(point)) for point in self._alphabet]
         if self.points.dtype == np.uint8:  # several times quicker than indexing
@@ -48,18 +51,19 @@ class Characters:
         return looked_up
 
     def follows(self, marked: Bools) -> Bools:
-        """Whether the character before each, in the same text, is marked."""
+        """Marks the characters that come right after a marked one in the same text."""
         shifted = np.roll(marked, 1)
         shifted[self.starts] = False
         return shifted
 
     def precedes(self, marked: Bools) -> Bools:
+        """Marks the characters that come right before a marked one in the same text."""
         shifted = np.roll(marked, -1)
         shifted[self.starts - 1] = False
         return shifted
 
     def count(self, marked: Bools) -> Ints:
-        """The marked characters of each text."""
+        """Counts the marked characters of each text."""
         counts = np.zeros(len(self.lengths), np.int64)
         if marked.any():
             narrow = np.min_scalar_type(self.lengths.max())

@@ -9,15 +9,16 @@ _CODE_PAGES = (
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
     *("iso8859-2", "iso8859-7", "mac-roman", "cp932", "cp949", "gb18030", "big5", "cp874"),
 )
-"""Those that people still save files in. Each further one would make a lone accent likelier to be misread."""
-_USUAL, _USUAL_ODDS = "cp1252", 0.45
+"""People still save files in these. Each further one would make a lone accent likelier to be misread."""
+_USUAL = "cp1252"
+_USUAL_ODDS = 0.45
 """Most files that are not Unicode are Windows-1252, so another code page must be more than twice as likely."""
 _SAMPLE_BYTES = 64 << 10
 _STRETCHES_SAMPLED = 500
 _CONTEXT_BYTES = 64
 _SHORTEST_WORD = 3
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][^\r\n]{0,200}+[\x40-\xff]{0,100}+")
-"""From a byte beyond ASCII to the end of its line, or in a long line to the end of a word."""
+"""Matches from a byte beyond ASCII to the end of its line, or in a long line to the end of a word."""
 _WORD = re.compile(rb"(?:[A-Za-z]+|[\x80-\xff][\x40-\x7e]?)++")
 """The second byte of a Chinese, Japanese or Korean character may be in ASCII."""
 _CAPITALS = re.compile(rb"[A-Z\xc0-\xcf\xd1-\xdc]+")
@@ -25,13 +26,13 @@ _CAPITALS = re.compile(rb"[A-Z\xc0-\xcf\xd1-\xdc]+")
 
 
 def is_wide(start: bytes) -> bool:
-    """Whether a file starts as UTF-16 and UTF-32 do, in which not even ASCII letters are single bytes."""
+    """Tells whether a file starts as UTF-16 and UTF-32 do, in which not even ASCII letters are single bytes."""
     first = start[:_CONTEXT_BYTES]
     return first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or first.count(0) > len(first) // 4
 
 
 def detect_encoding(raw: bytes, *, is_start: bool = True) -> str | None:
-    """The name of a codec, or None for bytes that are no text. The caller decodes strictly."""
+    """Returns the name of a codec, or None for bytes that are not text. The caller must decode strictly."""
     if is_start and is_wide(raw):
         sample, candidates = raw[:_SAMPLE_BYTES], list(_UNICODE)
     elif (first := _BEYOND_ASCII.search(raw)) and not _is_utf8(first[0]):
@@ -54,7 +55,7 @@ def detect_encoding(raw: bytes, *, is_start: bool = True) -> str | None:
 
 
 def _is_utf8(stretch: bytes) -> bool:
-    """The stretch may end in the middle of a character, though not of its first."""
+    """Tells whether the bytes are UTF-8. They may end in the middle of any character but their first."""
     try:
         return bool(codecs.getincrementaldecoder("utf-8")().decode(stretch))
     except UnicodeDecodeError:
@@ -62,9 +63,9 @@ def _is_utf8(stretch: bytes) -> bool:
 
 
 def _accented_words(raw: bytes) -> bytes:
-    """chardet judges by language, so it is shown only the words that differ between code pages.
+    """Returns only the words that differ between code pages, since chardet judges by language.
 
-    Shown the rest, it takes the `£` of `£5` for a Polish letter whenever the ASCII around it looks a little Polish.
+    Shown the rest too, it takes the `£` of `£5` for a Polish letter whenever the ASCII around it looks a little Polish.
     """
     stretches = itertools.islice(_BEYOND_ASCII.finditer(raw), _STRETCHES_SAMPLED)
     lines = (raw[max(0, found.start() - _CONTEXT_BYTES) : found.end()] for found in stretches)

@@ -12,17 +12,22 @@ import pyarrow.compute as pc
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, is_ascii, text_buffers, trim, where
 
 _MANY = 4_096
+"""Among more values than this, it pays to rule most out by their first byte before comparing texts."""
+_SHORTEST_LONG_ID = 1e9
+_LONGEST_LONG_ID = 5e18
+"""A whole float between these two is written in digits. It fits a 64-bit integer."""
 
 
 @dataclass(frozen=True)
 class Counted:
     text: pa.Array
-    """As stored; never null."""
+    """The values as they are stored, without trimming. None of them is null."""
     counts: Ints
 
     @classmethod
     def of(cls, batch: pa.RecordBatch) -> "Counted":
-        return cls(batch[0], as_numpy(batch[1]))
+        """Wraps a batch whose two columns are values and their counts."""
+        return cls(batch.column(0), as_numpy(batch.column(1)))
 
     @classmethod
     def joined(cls, parts: Iterable["Counted"]) -> "Counted":
@@ -49,7 +54,7 @@ class Counted:
         return Counted(self.text.take(from_numpy(positions)), self.counts[positions])
 
     def lengths(self) -> Counter[int]:
-        """How many cells have each length, in characters."""
+        """Counts the cells by their length in characters."""
         lengths = np.diff(text_buffers(self.text)[0]) if is_ascii(self.text) else as_numpy(pc.utf8_length(self.text))
         cells = np.bincount(lengths, None if self.rows == len(self) else self.counts).astype(np.int64)
         found = np.flatnonzero(cells)
@@ -59,8 +64,8 @@ class Counted:
         return list(zip(self.text.to_pylist(), self.counts.tolist(), strict=True))
 
     def commonest(self, size: int) -> "Counted":
-        """By falling count, then by text."""
-        if self.rows == len(self) > size:
+        """Returns the `size` commonest values, by falling count and then by text."""
+        if self.rows == len(self) and len(self) > size:  # every value occurs once
             return self.take(self._first_texts(np.ones(len(self), bool), size))
         return self.first_by(-self.counts, size)
 
@@ -68,7 +73,7 @@ class Counted:
         return self.first_by(self.counts, size)
 
     def first_by(self, rank: Ints, size: int) -> "Counted":
-        """The values of lowest rank, in order. Text breaks ties, so the answer does not depend on batches."""
+        """Returns the `size` values of lowest rank, in order. Text breaks ties, so batches make no difference."""
         if len(self) <= size:
             positions = np.arange(len(self))
         else:
@@ -79,25 +84,26 @@ class Counted:
                 ahead = np.flatnonzero(rank < bar)
                 positions = np.concatenate([ahead, self._first_texts(rank == bar, size - len(ahead))])
         positions = positions[np.argsort(rank[positions])]
-        if not np.diff(rank[positions]).all():
+        if not np.diff(rank[positions]).all():  # some ranks tie
             positions = positions[as_numpy(pc.array_sort_indices(self.text.take(from_numpy(positions))))]
             positions = positions[np.argsort(rank[positions], kind="stable")]
         return self.take(positions)
 
     def _first_texts(self, among: Bools, size: int) -> Ints:
-        """Their positions, in order. The first byte alone rules out most."""
+        """Returns the positions of the `size` marked values that sort first, in that order."""
         offsets, data = text_buffers(self.text)
         if len(self) > _MANY and (offsets[1:] > offsets[:-1]).all():
             initials = data.take(offsets[:-1])
             likely = among & (initials == initials[among].min())
-            among = likely if size <= np.count_nonzero(likely) < len(self) // 4 else among
+            if size <= np.count_nonzero(likely) < len(self) // 4:
+                among = likely
         first = pc.select_k_unstable(where(self.text, among), size, [("", "ascending")])
         positions: Ints = np.flatnonzero(among)[as_numpy(first)]
         return positions
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    """Typed values as a file would hold them."""
+    """Returns typed values as the text that a file would hold."""
     kind = values.type
     if (pa.types.is_timestamp(kind) or pa.types.is_date32(kind)) and (words := _infinities(values)) is not None:
         return pc.coalesce(words, as_text(pc.if_else(words.is_null(), values, None)))
@@ -107,15 +113,20 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_time(kind):
         return _with_needed_fraction(values, pa.time32("s"))
     if pa.types.is_float64(kind):  # Arrow would write a long id with an exponent
-        is_long_id = pc.and_(pc.equal(pc.trunc(values), values), pc.less(pc.abs(values), 1e19 / 2))
-        if pc.any(is_long_id := pc.and_(is_long_id, pc.greater_equal(pc.abs(values), 1e9))).as_py():
+        size = pc.abs(values)
+        is_long = pc.and_(pc.greater_equal(size, _SHORTEST_LONG_ID), pc.less(size, _LONGEST_LONG_ID))
+        is_long_id = pc.and_(is_long, pc.equal(pc.trunc(values), values))
+        if pc.any(is_long_id).as_py():
             digits = pc.if_else(is_long_id, values, None).cast(pa.int64(), safe=False).cast(pa.string())
             return pc.coalesce(digits, values.cast(pa.string()))
     return values if pa.types.is_string(kind) else values.cast(pa.string())
 
 
 def _infinities(moments: pa.Array) -> pa.Array | None:
-    """DuckDB's infinite dates are the largest numbers of their type. None if there is no such date."""
+    """Returns the words for DuckDB's infinite dates, with null for other dates, or None if all are finite.
+
+    DuckDB holds infinity as the largest number of the type.
+    """
     ticks = moments.view(pa.int32() if moments.type.bit_width == 32 else pa.int64())
     largest = 2 ** (moments.type.bit_width - 1) - 1
     positions = pc.index_in(ticks, pa.array([largest, -largest], ticks.type))
@@ -123,5 +134,6 @@ def _infinities(moments: pa.Array) -> pa.Array | None:
 
 
 def _with_needed_fraction(values: pa.Array, in_seconds: pa.DataType) -> pa.Array:
+    """Returns times as text, with a fraction of a second only for those that have one."""
     whole = values.cast(in_seconds, safe=False)
     return pc.if_else(pc.equal(whole.cast(values.type), values), whole.cast(pa.string()), values.cast(pa.string()))

@@ -17,9 +17,9 @@ from assay.values.classes.secret_names import STEMS, values_test
 Span = tuple[int, int]
 
 HIDDEN_SECRET = "********"
-"""What is shown for a secret of any length."""
+"""This is shown in place of a secret of any length."""
 SEALED_KEY = r"sealed\([\w-]{64,}\)"
-"""A step's key as a workspace keeps it in the text of a job."""
+"""Matches a step's key in the form in which a workspace keeps it in the text of a job."""
 
 # Each token's prefix, as its issuer documents it, and what follows the prefix.
 _TOKENS = {
@@ -37,7 +37,7 @@ _TOKENS = {
     r"\$(?:2[abxy]|argon2i?d?|scrypt|[156y])\$|pbkdf2_sha\d+\$": r"[\w./+$=,-]{20,}",  # a password's hash
 }
 _TOKEN = r"(?<![\w-])(?:" + "|".join(f"(?:{prefix})(?:{rest})" for prefix, rest in _TOKENS.items()) + ")"
-# In these, the group that matched is the secret.
+# These secrets are known by what stands around them. In each pattern, the one group is the secret.
 _IN_CONTEXT = (
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----((?s:.*?))(?:-----END |\Z)",
     r"\b(?i:bearer) (?=[\w.~+/-]{0,64}\d|[\w.~+/-]{20})([\w.~+/-]{8,}=*)",
@@ -72,22 +72,24 @@ _UNQUOTED = rf"((?:{_NO_CLOSING_QUOTE}(?![&;,](?:[\w .-]{{1,40}}=|\s|$))\S)*+)"
 _WORDS_TO_SEMICOLON = r"[^\s;=]{1,64}+ [^\n;=]{1,64}+;"
 _IN_CONNECTION_STRING = rf"((?:{_NO_CLOSING_QUOTE}[^;\n])*+)"
 _JSON_WORD = r"([^\s,}\]]*+)"
-_LONGEST_NAME, _JUDGED_LENGTH, _SHORTEST_URL_KEY = 64, 200, 16
+_LONGEST_NAME = 64
+_JUDGED_LENGTH = 200
+_SHORTEST_URL_KEY = 16
 _SHORTEST_BARE_TOKEN = 20
 
 _SEPARATOR_CUE = r"""\\?["']?[ \t]{0,8}[:=]|>| is \S*\d|%(?:25)?3d|\\?",|\\?["']\s+value="""
 _NAME_CUE = rf"(?:{_STEMS})[\w.-]{{0,24}}(?:{_SEPARATOR_CUE})|--[\w-]{{0,64}}(?:{STEMS})"
 SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *map(str.lower, _TOKENS)])
-"""A text that holds a secret has this in it, once it is in lower case. RE2 reads it too."""
+"""Every text that holds a secret matches this somewhere, once it is in lower case. RE2 can read it too."""
 
 
 def holds_secret(text: str) -> bool:
-    """Whether there is a password, token or key inside the text."""
+    """Tells whether there is a password, token or key inside the text."""
     return bool(_spans(text))
 
 
 def holding_secrets(text: pa.Array) -> Bools:
-    """`holds_secret` for many cells. Arrow picks the few that Python must look at."""
+    """Marks the cells that hold a secret. Arrow picks the few that Python must look at."""
     suspects = pc.match_substring_regex(text, SECRET_CUE, ignore_case=True).fill_null(False)
     encoded = text.filter(suspects).dictionary_encode()
     verdicts = np.fromiter(map(holds_secret, encoded.dictionary.to_pylist()), np.bool_)
@@ -101,7 +103,7 @@ def secrets_in(text: str) -> list[str]:
 
 
 def without_secrets(text: str) -> str:
-    """The text with eight stars for each secret in it."""
+    """Returns the text with eight stars in place of each secret. Secrets that touch are hidden as one."""
     pieces: list[str] = []
     done = 0
     for start, end in _spans(text):
@@ -115,40 +117,49 @@ def _spans(text: str) -> list[Span]:
     lower = text.lower()
     # Most values are numbers, dates or single words, which need no search.
     is_word = len(text) < _SHORTEST_BARE_TOKEN and text.isalnum()
-    if is_word or not lower.islower() or not compiled(SECRET_CUE).search(lower):
+    has_letters = lower.islower()
+    if is_word or not has_letters or not compiled(SECRET_CUE).search(lower):
         return []
     spans = [*_url_passwords(text), *_named_values(text)]
     spans += [found.span() for found in compiled(_TOKEN).finditer(text)]
     spans += [found.span(1) for pattern in _IN_CONTEXT for found in compiled(pattern).finditer(text)]
-    return sorted(span for span in spans if span[0] < span[1])
+    return sorted((start, end) for start, end in spans if start < end)
 
 
 def _url_passwords(text: str) -> Iterator[Span]:
-    """Passwords are often not percent-encoded, so one reaches to the URL's last `@`."""
+    """Finds the passwords of URLs. They are often not percent-encoded, so each reaches to the last `@`."""
     for found in compiled(_AFTER_URL_USER).finditer(text):
         if (end := text.rfind("@", *found.span(1))) >= 0:
             yield found.start(1), end
 
 
 def _named_values(text: str) -> Iterator[Span]:
-    """Values after a secret's name: `"password": "x"`, `Pwd=x;`, `?token=x`, `<secret>x<` and `--password x`."""
+    """Finds what follows a secret's name: `"password": "x"`, `Pwd=x;`, `?token=x`, `<secret>x<`, `--password x`."""
     at = 0
     while found := compiled(_NAME_END).search(text, at):
         name_end, at = found.span("separator")
-        before = text[max(0, name_end - _LONGEST_NAME) : name_end][::-1]
-        backwards = compiled(_NAME_BACKWARDS).match(before)
-        words = backwards[0][::-1] if backwards else ""
-        lead = before[len(words.rpartition(" ")[2]) :][:1]
+        words, lead = _name_before(text, name_end)
         # Only the start of a value is judged, so that a long one that is no secret is not read again and again.
         start, end = _value_span(text, found, lead, min(len(text), at + _JUDGED_LENGTH))
         if _names_secret(words, lead, found["separator"], text[start:end], text[end : end + 2]):
-            yield (span := _value_span(text, found, lead, len(text)))
-            at = max(at, span[1])
+            start, end = _value_span(text, found, lead, len(text))
+            yield start, end
+            at = max(at, end)
+
+
+def _name_before(text: str, end: int) -> tuple[str, str]:
+    """Returns the one or two words that end at a position, and the character before the last of them."""
+    reversed_text = text[max(0, end - _LONGEST_NAME) : end][::-1]  # a pattern can only be anchored at its start
+    found = compiled(_NAME_BACKWARDS).match(reversed_text)
+    words = found[0][::-1] if found else ""
+    length = len(words.rpartition(" ")[2])
+    return words, reversed_text[length : length + 1]
 
 
 def _value_span(text: str, name: re.Match[str], lead: str, limit: int) -> Span:
-    """Where the value after a name is. `lead` is the character before the name."""
-    at, separator = name.end(), name["separator"]
+    """Returns where the value after a name starts and ends. `lead` is the character before the name."""
+    at = name.end()
+    separator = name["separator"]
     if text.startswith(("{", "["), at):
         return at, _bracket_end(text, at, limit)
     if separator == ">":
@@ -166,16 +177,20 @@ def _value_span(text: str, name: re.Match[str], lead: str, limit: int) -> Span:
 
 
 def _bracket_end(text: str, at: int, limit: int) -> int:
+    """Returns the end of the JSON object or list that starts at `at`. Brackets inside strings do not count."""
     depth = 0
     for mark in compiled(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]').finditer(text, at, limit):
-        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if mark[0] in ("[", "{"):
+            depth += 1
+        elif mark[0] in ("]", "}"):
+            depth -= 1
         if not depth:
             return mark.end()
     return limit
 
 
 def _names_secret(words: str, lead: str, separator: str, value: str, after: str) -> bool:
-    """Whether a value is a secret, given the one or two words before it and the characters around them."""
+    """Tells whether a value is a secret, given the one or two words before it and the characters around them."""
     name = words.rpartition(" ")[2]
     if not value or value in ("null", "None", "[]", "{}") or not value.strip("*"):
         return False
@@ -192,7 +207,10 @@ def _names_secret(words: str, lead: str, separator: str, value: str, after: str)
 
 
 def _judged(value: str) -> list[str]:
-    """A list is judged by its first entry. An object is judged by its name alone, or else by its own keys later."""
+    """Returns what a value is judged by: itself, or a list's first entry, or nothing for an object.
+
+    An object is so judged by its name alone. If that is no secret's, its own keys are looked at later.
+    """
     if value.startswith(("{", "[{")):
         return []
     return compiled(r"""[^\s\["',\]]+""").findall(value)[:1] if value.startswith("[") else [value]

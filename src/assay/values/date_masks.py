@@ -15,7 +15,8 @@ from assay.values.types import USUAL_LATEST_YEAR
 MONTH_NAMES = "January February March April May June July August September October November December".split()  # noqa: SIM905
 WEEKDAY_NAMES = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 MILLISECONDS_A_DAY = 86_400_000
-_LONGEST_MASK, _MOST_DIGITS = 200, 9
+_LONGEST_MASK = 200
+_MOST_DIGITS = 9
 _TOKEN = re.compile(r"([A-Za-z])\1*|'(?:[^']|'')*'|.", re.DOTALL)
 _RANGES = {
     "M": (1, 12),
@@ -33,6 +34,7 @@ _ZONE = r"(?:Z|(?P<sign>[-+])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)"
 
 
 def _one_of(names: list[str], token: str, *, exact: bool) -> str:
+    """Returns a pattern for any of the names. If it is not `exact`, both the short and the full name fit."""
     if exact:
         return "|".join(name if len(token) > 3 else name[:3] for name in names)
     return "|".join(f"{name[:3]}(?:{name[3:]})?" for name in names)
@@ -40,12 +42,17 @@ def _one_of(names: list[str], token: str, *, exact: bool) -> str:
 
 @dataclass(frozen=True)
 class DateMask:
+    """A mask as a regular expression, with a named group for each field."""
+
     pattern: str
     short_year: bool
 
     @classmethod
     def of(cls, mask: str, *, exact: bool = False) -> "DateMask":
-        """With `exact`, as in Java's DateTimeFormatter, `MM` takes two digits, and `MMM` only a month's short name."""
+        """Compiles a mask, or raises `AssayError` if it is not one.
+
+        With `exact`, it is read as Java's DateTimeFormatter would: `MM` takes two digits, and `MMM` only a short name.
+        """
         if len(mask) > _LONGEST_MASK:
             raise AssayError(f"A date mask has at most {_LONGEST_MASK} characters, as in yyyy-MM-dd.")
         tokens = [found[0] for found in _TOKEN.finditer(mask)]
@@ -55,26 +62,31 @@ class DateMask:
         pattern = ""
         for at, token in enumerate(tokens):
             if is_number[at]:
-                is_packed = any(is_number[at + 1 : at + 2])
+                is_packed = at + 1 < len(tokens) and is_number[at + 1]  # as in yyyyMMdd
                 pattern += _number(token, fixed_width=is_packed or (exact and (len(token) > 1 or token == "S")))
             else:
                 pattern += _word(token, mask, exact=exact)
-        if not (fields := re.findall(r"\?P<(\w+)>", pattern)) or len(fields) != len(set(fields)):
+        fields = re.findall(r"\?P<(\w+)>", pattern)
+        if not fields or len(fields) != len(set(fields)):
             raise AssayError(f"The date mask {mask!r} must name some fields, and each only once, as in yyyy-MM-dd.")
         return cls(f"(?i)^{pattern}$", "yy" in map(str.lower, tokens))
 
     def read(self, text: pa.Array, zone: str, latest_year: int = USUAL_LATEST_YEAR) -> tuple[Ints, Bools]:
-        """Milliseconds on the clock, and which texts fit. A time with an offset is moved to the zone's clock."""
+        """Returns milliseconds since 1970 on the local clock, and marks the texts that fit the mask.
+
+        A time with an offset from UTC is moved to the clock of `zone`.
+        """
         found = pc.extract_regex(text, self.pattern)
         matched = as_numpy(found.is_valid())
-        moments, fits = np.zeros(len(text), np.int64), matched.copy()
+        moments = np.zeros(len(text), np.int64)
+        fits = matched.copy()
         if matched.any():
             fields = dict(zip((field.name for field in found.type), found.drop_null().flatten(), strict=True))
             moments[matched], fits[matched] = self._assembled(fields, int(matched.sum()), zone, latest_year)
         return moments, fits
 
     def short_years(self, text: pa.Array) -> set[int]:
-        """The years that the texts write in two digits."""
+        """Returns the years that the texts write in two digits."""
         if not self.short_year:
             return set()
         years = pc.struct_field(pc.extract_regex(text, self.pattern), "y").drop_null().unique().to_pylist()
@@ -90,12 +102,15 @@ class DateMask:
             start = pc.utf8_lower(pc.utf8_slice_codeunits(fields[name], 0, 3))
             return as_numpy(pc.index_in(start, pa.array([word[:3].lower() for word in words])).fill_null(0))
 
+        # A day and month without a year are put in a leap year, so that 29 February fits.
         year = number("y", 2000 if fields.keys() & {"M", "d", "month"} else 1970)
         if self.short_year:
             year = np.where(as_numpy(pc.binary_length(fields["y"])) == 2, full_year(year, latest_year), year)
         fits = (year >= 1) & (year <= 9999)
         for name in fields.keys() & _RANGES:
-            fits &= (number(name) >= _RANGES[name][0]) & (number(name) <= _RANGES[name][1])
+            lowest, highest = _RANGES[name]
+            values = number(name)
+            fits &= (values >= lowest) & (values <= highest)
         month = position("month", MONTH_NAMES) if "month" in fields else number("M", 1) - 1
         months = ((year - 1970) * 12 + month).astype("datetime64[M]")
         days = months.astype("datetime64[D]") + (number("d", 1) - 1).astype("timedelta64[D]")
@@ -107,12 +122,14 @@ class DateMask:
         if "S" in fields:
             moments += as_numpy(pc.utf8_slice_codeunits(pc.utf8_rpad(fields["S"], 3, "0"), 0, 3).cast(pa.int64()))
         if "sign" in fields:
-            offset = (number("zone_hours") * 60 + number("zone_minutes")) * (1 - 2 * position("sign", ["+", "-"]))
+            minutes = number("zone_hours") * 60 + number("zone_minutes")
+            offset = np.where(position("sign", ["+", "-"]), -minutes, minutes)
             moments = on_the_clock(np.where(fits, moments - offset * 60_000, 0), zone)
         return moments, fits
 
 
 def on_the_clock(since_1970: Ints, zone: str) -> Ints:
+    """Turns milliseconds since 1970 in UTC into those that the zone's clock shows."""
     instants = from_numpy(since_1970).view(pa.timestamp("ms", zone))
     return as_numpy(pc.local_timestamp(instants).view(pa.int64()))
 
@@ -135,5 +152,6 @@ def _word(token: str, mask: str, *, exact: bool) -> str:
         return words.get(token[0], _ZONE)
     if token[0].isascii() and token[0].isalpha():
         raise AssayError(f"The date mask {mask!r} has {token!r}. Use the letters y M d E H k K h m s S a and Z.")
-    literal = token[1:-1].replace("''", "'") or "'" if token[0] == "'" else token
-    return re.escape(literal)
+    if token[0] == "'":  # quoted text, in which two quotes stand for one
+        return re.escape(token[1:-1].replace("''", "'") or "'")
+    return re.escape(token)

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import math
 import re
 from decimal import Decimal
 
@@ -17,13 +18,18 @@ from assay.values.classes.model import compiled
 from assay.values.classes.national_ids import DISTINCTIVE
 from assay.values.classes.secret_names import is_secret
 from assay.values.classes.standards import country_codes
-from assay.values.credentials import HIDDEN_SECRET, SECRET_CUE, without_secrets
+from assay.values.credentials import HIDDEN_SECRET, SECRET_CUE, Span, without_secrets
 
 _HIDDEN = "*"
 _SHORTEST_ID = 9
 _FEWEST_ID_DIGITS = 6
 _FEWEST_CARD_DIGITS = 13
+_MOST_SHOWN = 4
+"""A masked number shows its last quarter, but no more characters than this."""
+_LUHN_CHANCE = 0.1
+"""This share of all numbers passes a card's checksum by luck."""
 _FEWEST_FOR_CHANCE = 10
+"""It takes this many values that are shaped like cards to show that the valid ones are only lucky."""
 _FIRST_VALUES = 20
 
 _NATIONAL_ID = rf"(?<![^\W_])(?<!\d[.-])(?:{'|'.join(DISTINCTIVE.values())})(?![^\W_]|[.-]\d)"
@@ -32,7 +38,7 @@ _IBAN_START = rf"(?:(?<![^\W_])|(?<=IBAN)){_IBAN_HEAD}(?={_IBAN_REST})"
 _IBAN_CHARACTERS = {"n": r"\d", "a": "[a-zA-Z]", "c": "[a-zA-Z0-9]"}
 _EXPONENT = r"\d\.\d+[eE]\+?1\d"
 _GROUPS = r"\d{4}(?:[ \xa0.-]{1,3}\d{4}){3}"
-# Matched first, so that no card is sought inside them: UUIDs, hashes, and the fractions of numbers.
+# UUIDs, hashes and the fractions of numbers are matched first, so that no card is sought inside them.
 _LOOK_ALIKE = rf"{UUID_SHAPE}|[0-9a-fA-F]{{24,}}|(?<!\d)\d{{1,12}}\.\d{{5,}}|^-?\d{{0,12}}[.,]\d+$"
 _CARD_START = rf"{_LOOK_ALIKE}|(?<!\d)(?P<card>\d{{4}})"
 _CARD_LAYOUTS = (
@@ -42,47 +48,48 @@ _CARD_LAYOUTS = (
     r"\d{4}[ \xa0-]\d{6}[ \xa0-]\d{4,5}",
     r"\d{4}(?:[ \xa0-]\d{4}){2}[ \xa0-]\d{1,3}",
 )
+_LONG_ID = r"-?\d+(?:\.0)?|\d{4}(?:[ -]\d{4}){3}"
 _WORD_CUES = "|".join([_IBAN_HEAD + _IBAN_REST, *DISTINCTIVE.values()])
 _NUMBER_CUE = "|".join([*_CARD_LAYOUTS, _EXPONENT, f"(?:^|[^a-zA-Z0-9]|IBAN)(?:{_WORD_CUES})"])
 """RE2 finds this in every text that has a number to mask."""
 
 
 class Mask(enum.IntEnum):
-    """How a column's values are shown. Call it on a value. Each member hides more than the one before it, so `max`
-    gives the mask for a value that may come from several columns."""
+    """How a column's values are shown. Call it on a value to get the text to show.
+
+    Each member hides more than the one before it, so `max` gives the mask for a value that may come from several
+    columns.
+    """
 
     NOTHING = 1
-    """The user asked to see sensitive values."""
+    """Hides nothing, because the user asked to see sensitive values."""
     SECRETS = 2
-    """The passwords, tokens and keys inside a value. For long ids, of which some pass for card numbers by luck."""
+    """Hides passwords, tokens and keys inside a value. It is for long ids, of which some pass for cards by luck."""
     FOUND = 3
-    """Those secrets, and the valid card numbers, IBANs and distinctively written national ids inside a value."""
+    """Hides those secrets, and valid card numbers, IBANs and distinctively written national ids inside a value."""
     ALL_BUT_END = 4
-    """For a column of card numbers, accounts or national ids."""
+    """Hides most of every value, in a column of card numbers, accounts or national ids."""
     WHOLE = 5
-    """For a column of secrets, where even a few characters or the length would help a guess."""
+    """Hides all of every value, in a column of secrets. Even a few characters or the length would help a guess."""
 
     @classmethod
     def of_column(cls, name: str, data_class: DataClass | None, sample: pa.Array) -> "Mask":
-        """The mask of a column, from its class and a sample of its distinct, trimmed values."""
+        """Returns the mask of a column, given its class and a sample of its distinct, trimmed values."""
         if data_class is SECRET or (not len(sample) and is_secret(name, [])):
             return cls.WHOLE
         if data_class and data_class.sensitive:
             return cls.ALL_BUT_END
         if resembles_by_chance(sample):
             return cls.SECRETS
-        # Beside many valid card numbers, one that fails its checksum is a mistyped one, and as telling.
-        first = sample.slice(0, _FIRST_VALUES).to_pylist()
-        hidden = sum(len(text) >= _SHORTEST_ID and _without_numbers(text).startswith("**") for text in first)
-        return cls.ALL_BUT_END if hidden > 1 and 3 * hidden >= len(first) else cls.FOUND
+        # Beside many valid card numbers, one that fails its checksum is only mistyped, and gives as much away.
+        return cls.ALL_BUT_END if _are_often_masked(sample) else cls.FOUND
 
     @classmethod
     def of_cells(cls, name: str, cells: pa.Array) -> "Mask":
-        """The mask of a column that has no profile, from some of its cells as text."""
+        """Returns the mask of a column that has no profile, given some of its cells as text."""
         values = trim(cells.drop_null()).value_counts()
-        values = values.filter(pc.not_equal(values.field(0), ""))
-        sample, counts = values.field(0), as_numpy(values.field(1))
-        classes = (classify(sample, counts, header=name, value_type=kind) for kind in ("text", "integer"))
+        sample, counts = values.filter(pc.not_equal(values.field("values"), "")).flatten()
+        classes = (classify(sample, as_numpy(counts), header=name, value_type=kind) for kind in ("text", "integer"))
         return max(cls.of_column(name, data_class, sample) for data_class in classes)
 
     @property
@@ -113,20 +120,31 @@ class Mask(enum.IntEnum):
             return pc.if_else(pc.equal(text, ""), text, HIDDEN_SECRET)
         encoded = text.dictionary_encode()
         values = encoded.dictionary
-        may_change = pc.match_substring_regex(values, "" if self.is_sensitive else f"{_NUMBER_CUE}|(?i:{SECRET_CUE})")
-        masked = pa.array(map(self.__call__, values.filter(may_change).to_pylist()), values.type)
+        cue = "" if self.is_sensitive else f"{_NUMBER_CUE}|(?i:{SECRET_CUE})"  # the empty pattern matches every value
+        may_change = pc.match_substring_regex(values, cue)
+        masked = pa.array([self(value) for value in values.filter(may_change).to_pylist()], values.type)
         return pc.replace_with_mask(values, may_change, masked).take(encoded.indices)
 
 
 def all_but_end(text: str) -> str:
-    """Stars for letters and digits. Separators stay, and a quarter of the rest, up to four, at the end."""
+    """Replaces letters and digits by stars, but for the last few: `123-45-6789` becomes `***-**-**89`."""
     length = sum(map(str.isalnum, text))
-    return re.sub(r"[^\W_]", _HIDDEN, text, count=length - min(4, length // 4))
+    return re.sub(r"[^\W_]", _HIDDEN, text, count=length - min(_MOST_SHOWN, length // 4))
+
+
+def _are_often_masked(sample: pa.Array) -> bool:
+    """Tells whether several of the first values, and a third of them, start with a number that would be masked."""
+    first = sample.slice(0, _FIRST_VALUES).to_pylist()
+    masked = sum(len(text) >= _SHORTEST_ID and _without_numbers(text).startswith("**") for text in first)
+    return masked > 1 and 3 * masked >= len(first)
 
 
 def _without_numbers(text: str) -> str:
     """Masks the valid card numbers, IBANs and distinctively written national ids in a text."""
-    if len(text) < _SHORTEST_ID or (digits := len(digits_of(text))) < _FEWEST_ID_DIGITS:
+    if len(text) < _SHORTEST_ID:
+        return text
+    digits = len(digits_of(text))
+    if digits < _FEWEST_ID_DIGITS:
         return text
     if digits >= _FEWEST_CARD_DIGITS and compiled(_EXPONENT).fullmatch(text):  # as a spreadsheet writes a card number
         return all_but_end(text) if is_card_number(f"{Decimal(text):.0f}") else text
@@ -138,22 +156,22 @@ def _without_numbers(text: str) -> str:
 
 
 def resembles_by_chance(sample: pa.Array) -> bool:
-    """Whether a column holds long ids, of which the few that pass for card numbers do so by luck."""
-    is_number = compiled(r"-?\d+(?:\.0)?|\d{4}(?:[ -]\d{4}){3}").fullmatch
+    """Tells whether a column holds long ids, of which the few that pass for card numbers do so by luck."""
     if not len(sample) or len(sample[len(sample) // 2].as_py()) < _FEWEST_CARD_DIGITS - 1:
-        return False
+        return False  # one short value settles it for most columns, without decoding the rest
     values = sample.to_pylist()
-    # Any other value could hide an account or a national id.
-    if not all(map(is_number, values)):
-        return False
+    if not all(map(compiled(_LONG_ID).fullmatch, values)):
+        return False  # any other value could hide an account or a national id
     shaped = [value for value in values if len(value) >= _FEWEST_CARD_DIGITS and has_card_issuer(value)]
-    # One in ten passes by luck. Far more than that, and real cards are among them.
-    luck = 0.1 * len(shaped) + 3 * (0.09 * len(shaped)) ** 0.5
-    return len(shaped) >= _FEWEST_FOR_CHANCE and sum(map(is_card_number, shaped)) <= luck
+    # Real cards are among them if the valid ones are three standard deviations more than luck would give.
+    expected = _LUHN_CHANCE * len(shaped)
+    most_by_luck = expected + 3 * math.sqrt(expected * (1 - _LUHN_CHANCE))
+    return len(shaped) >= _FEWEST_FOR_CHANCE and sum(map(is_card_number, shaped)) <= most_by_luck
 
 
-def _mask_spans(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, done = [], 0
+def _mask_spans(text: str, spans: list[Span]) -> str:
+    pieces = []
+    done = 0
     for start, end in spans:
         start = max(start, done)
         pieces += [text[done:start], all_but_end(text[start:end])]
@@ -161,10 +179,12 @@ def _mask_spans(text: str, spans: list[tuple[int, int]]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _card_spans(text: str) -> list[tuple[int, int]]:
+def _card_spans(text: str) -> list[Span]:
     spans = []
     for start in compiled(_CARD_START).finditer(text):
-        for layout in _CARD_LAYOUTS if start["card"] else ():
+        if not start["card"]:
+            continue
+        for layout in _CARD_LAYOUTS:
             found = compiled(layout + r"(?!\d)").match(text, start.start())
             if found and is_card_number(found[0]):
                 spans.append(found.span())
@@ -172,7 +192,7 @@ def _card_spans(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _iban_spans(text: str) -> list[tuple[int, int]]:
+def _iban_spans(text: str) -> list[Span]:
     """Words may follow an IBAN as its own groups do, so its country says where it ends."""
     spans = []
     for start in compiled(_IBAN_START).finditer(text):
@@ -184,11 +204,13 @@ def _iban_spans(text: str) -> list[tuple[int, int]]:
 
 @functools.cache
 def _iban_layout(country: str) -> re.Pattern[str] | None:
+    """Returns the pattern of a country's IBANs, from stdnum's registry, where `8!n10!n` means 8 and 10 digits."""
     if country not in country_codes():
         return None
     from stdnum import numdb
 
-    parts = re.findall(r"(\d+)!([nac])", numdb.get("iban").info(country)[0][1].get("bban", ""))
+    (_, entry), *_ = numdb.get("iban").info(country)
+    parts = re.findall(r"(\d+)!([nac])", entry.get("bban", ""))
     account = "".join(rf"(?:[ \xa0.-]?{_IBAN_CHARACTERS[kind]}){{{length}}}" for length, kind in parts)
     return compiled(rf".. ?\d\d{account}(?=BIC|[^a-zA-Z0-9]|$)") if parts else None
 

@@ -1,4 +1,4 @@
-"""Values that are a slip of the hand away from others."""
+"""Tells whether one value is likely a typing mistake for another."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ _SHORT_WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_])")
 
 
 def edit_distances(left: Sequence[str], right: Sequence[str], most: int) -> Ints:
-    """Each of `left` to each of `right`, with two swapped neighbours as one edit. Beyond `most`, it is `most + 1`."""
+    """Returns the distance from each of `left` to each of `right`. One beyond `most` is given as `most + 1`.
+
+    Swapping two neighbouring characters counts as one edit.
+    """
     from rapidfuzz import distance, process
 
     found: Ints = process.cdist(left, right, scorer=distance.OSA.distance, score_cutoff=most, dtype=np.int8)
@@ -24,7 +27,7 @@ def edit_distances(left: Sequence[str], right: Sequence[str], most: int) -> Ints
 
 
 def is_slip_of(wrong: str, right: str) -> bool:
-    """Whether no word is more than one edit off, and what differs could not be another number, code or name."""
+    """Tells whether no word is more than one edit off, and what differs could not be another number, code or name."""
     from rapidfuzz import distance
 
     ones, others = wrong.split(" "), right.split(" ")
@@ -34,14 +37,15 @@ def is_slip_of(wrong: str, right: str) -> bool:
         one == other or (distance.OSA.distance(one, other) == 1 and one.rstrip("aeos") != other.rstrip("aeos"))
         for one, other in pairs
     )
-    digits = iter(filter(str.isdigit, right))
+    # `in` uses an iterator up, so this asks whether the wrong digits are some of the right ones, in their order.
+    digits = filter(str.isdigit, right)
     has_no_other_digits = all(digit in digits for digit in filter(str.isdigit, wrong))
     could_be_real = differ_in_numbers(wrong, right) or differ_in_codes(wrong, right) or is_known_name(wrong)
     return is_near and has_no_other_digits and not could_be_real
 
 
 def differ_in_numbers(one: str, other: str) -> bool:
-    """Or in a lone letter or a Roman numeral, which number things too: Room 12 and Room 13, Type A and Type B."""
+    """Tells whether only numbers, lone letters or Roman numerals differ: Room 12 and 13, Type A and B."""
     return _without_numbers(one) == _without_numbers(other)
 
 
@@ -50,17 +54,17 @@ def _without_numbers(text: str) -> str:
 
 
 def differ_in_codes(one: str, other: str) -> bool:
-    """Whether only runs of up to three letters differ, where any spelling may be real: Salem, MA and Salem, MO."""
+    """Tells whether only words of up to three letters differ, which may all be real: Salem, MA and Salem, MO."""
     return _SHORT_WORD.sub("", one) == _SHORT_WORD.sub("", other)
 
 
 def is_known_name(text: str) -> bool:
-    """A country, state, city or person's name from the lists that classes use."""
+    """Tells whether the text is a country, state, city or person's name in the lists that classes use."""
     return plain(text) in _names() or CLASSES["country"].accepts(text)
 
 
 def is_proper_noun(text: str) -> bool:
-    """A known name, a month or a language: the words that a small first letter can turn into others."""
+    """Tells whether the text is a known name, month or language. In lower case, it may be another word."""
     return is_known_name(text) or text.title() in MONTH_NAMES or text.title() in _languages()
 
 
@@ -77,11 +81,11 @@ def _names() -> frozenset[str]:
 
 
 def is_slip_inside_word(wrong: str, right: str) -> bool:
-    """Whether they differ in one long word, and only between its ends. Real words differ there least often."""
+    """Tells whether the texts differ only inside one long word, where real words differ least often."""
     ones, others = wrong.split(" "), right.split(" ")
     if len(ones) != len(others):
         return False
-    pairs = [pair for pair in zip(ones, others, strict=True) if pair[0] != pair[1]]
+    pairs = [(one, other) for one, other in zip(ones, others, strict=True) if one != other]
     if len(pairs) != 1:
         return False
     ((one, other),) = pairs

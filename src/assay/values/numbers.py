@@ -1,7 +1,8 @@
 """Numbers as people write them: `1,234.5`, `1 234,5`, `$12`, `(7.50)`, `3%`, `2e-4`."""
 
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from assay.values.buffers import (
     Bools,
     Floats,
     Ints,
+    are_digits,
     as_numpy,
     holds,
     is_ascii,
@@ -25,13 +27,17 @@ UNIT = r"%|(?:US|[ACRS]|NZ|HK)?\$|\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK
 _SAME_UNIT = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "C$": "CAD"}
 _SAME_UNIT |= {"A$": "AUD", "R$": "BRL", "zł": "PLN", "Kč": "CZK"}
 _MINUS = "[-−–]"
+_SHORTEST_PHONE_NUMBER = 9
+"""A plus sign and digits of at least this length are taken for a phone number, and not for a positive number."""
 
 
 @dataclass(frozen=True)
 class Numbers:
+    """The numbers among some values. The marks cover all values; `plain` and `floats` hold only those that fit."""
+
     fits: Bools
     is_formatted: Bools
-    """Fits only after a separator, a unit or a bracket is taken off."""
+    """Marks the values that fit only once a separator, a unit or a bracket is taken off."""
     plain: pa.Array
     """The values that fit, with every digit, as programs write them."""
     floats: Floats
@@ -42,7 +48,7 @@ class Numbers:
 
     @property
     def scales(self) -> Ints:
-        """The number of characters after the point."""
+        """The number of characters after the point, for each value that fits."""
         if not holds(self.plain, "."):
             return np.zeros(len(self.plain), np.int64)
         points = as_numpy(pc.find_substring(self.plain, "."))
@@ -52,13 +58,16 @@ class Numbers:
 def parse_numbers(
     text: pa.Array, *, decimal_comma: bool = False, codes: bool = False, unit: str | None = None
 ) -> Numbers:
-    """`text` is trimmed and has no nulls. Codes such as `007` are no numbers, unless `codes` says so.
+    """Reads numbers in any spelling. `text` must be trimmed and have no nulls.
 
-    With a `unit`, numbers that carry another do not fit.
+    Codes such as `007` fit only with `codes`. With a `unit`, numbers that carry another unit do not fit.
     """
-    numbers = _all_plain(text) if not decimal_comma else None
-    numbers = numbers or _in_any_spelling(text, decimal_comma)
-    is_number = np.isfinite(numbers.floats) & (codes or ~looks_like_code(text)[numbers.fits])
+    numbers = None if decimal_comma else _all_plain(text)
+    if numbers is None:
+        numbers = _in_any_spelling(text, decimal_comma)
+    is_number = np.isfinite(numbers.floats)
+    if not codes:
+        is_number &= ~looks_like_code(text)[numbers.fits]
     if unit is not None and len(is_number):
         is_number &= _are_in_unit(text, numbers, unit)
     if is_number.all():
@@ -69,18 +78,18 @@ def parse_numbers(
 
 
 def units_of(text: pa.Array) -> pa.DictionaryArray:
-    """The currency or `%` of each number, as it is written. It is empty for a bare number."""
+    """Returns the currency or `%` of each number as it is written, or an empty text for a bare number."""
     written = pc.extract_regex(text if is_ascii(text) else _without_width_variants(text), f"(?P<unit>{UNIT}|$)")
     return pc.struct_field(written, 0).dictionary_encode()
 
 
 def same_unit(written: str) -> str:
-    """One spelling for `EUR` and `€`."""
+    """Returns one spelling for all that mean the same unit, such as `€` for `EUR`."""
     return _SAME_UNIT.get(written, written)
 
 
 def _are_in_unit(text: pa.Array, numbers: Numbers, unit: str) -> Bools:
-    """For each number that fits. A bare one may be an amount of any currency, but is a percentage only if it is 0."""
+    """Marks the numbers in this unit. A bare number may be in any currency, but is a percentage only if 0."""
     units = units_of(where(text, numbers.fits))
     meanings = np.array([same_unit(written) for written in units.dictionary.to_pylist()], str)
     is_same, is_bare = ((meanings == wanted)[as_numpy(units.indices)] for wanted in (unit, ""))
@@ -89,41 +98,80 @@ def _are_in_unit(text: pa.Array, numbers: Numbers, unit: str) -> Bools:
 
 
 def looks_like_code(text: pa.Array) -> Bools:
-    """Digits with a leading zero, or with a plus sign and the length of a phone number."""
+    """Marks digits with a leading zero, and digits with a plus sign that are as long as a phone number."""
     offsets, data = text_buffers(text)
-    first, second = (data.take(offsets[:-1] + step, mode="clip") if len(data) else offsets[:-1] for step in (0, 1))
+    if not len(data):
+        return np.zeros(len(text), bool)
+    first = data.take(offsets[:-1], mode="clip")
+    second = data.take(offsets[:-1] + 1, mode="clip")
     lengths = np.diff(offsets)
-    is_code: Bools = ((first == ord("0")) & (lengths > 1) & (second > ord("/"))) | ((first == ord("+")) & (lengths > 8))
+    is_code: Bools = (first == ord("0")) & (lengths > 1) & (second >= ord("0"))
+    is_code |= (first == ord("+")) & (lengths >= _SHORTEST_PHONE_NUMBER)
     if is_code.any():
         is_code[is_code] = matches(where(text, is_code), r"\+?[\d ]+")
     return is_code
 
 
-def mark_evidence(values: Counted) -> Counter[str]:
-    """Cells that need a decimal `point` or a `comma`, and those that take either: `1,234` and `1.234`."""
+class MarkEvidence(NamedTuple):
+    """Cells counted by the decimal mark that they can be read with."""
+
+    need_point: int = 0
+    need_comma: int = 0
+    either_way_with_comma: int = 0
+    """Cells such as `1,234`."""
+    either_way_with_point: int = 0
+    """Cells such as `1.234`."""
+
+    @classmethod
+    def joined(cls, parts: Iterable["MarkEvidence"]) -> "MarkEvidence":
+        return cls(*(sum(counts) for counts in zip(*parts, strict=True)))
+
+    @property
+    def either_way(self) -> int:
+        return self.either_way_with_comma + self.either_way_with_point
+
+    @property
+    def favours_comma(self) -> bool:
+        return self.need_comma > self.need_point
+
+    @property
+    def example(self) -> str:
+        """The commoner kind of cell that can be read with either mark."""
+        return "1,234" if self.either_way_with_comma >= self.either_way_with_point else "1.234"
+
+
+def mark_evidence(values: Counted) -> MarkEvidence:
     text = values.trimmed
-    if not holds(text, ",") and not holds(text, "."):
-        return Counter()
-    if not holds(text, ",") and (plain := _all_plain(text)):
-        scales, size = plain.scales, np.abs(plain.floats)
-        by_point, by_comma = scales > 0, (scales == 3) & (size >= 1) & (size < 1000)
+    any_comma = holds(text, ",")
+    if not any_comma and not holds(text, "."):
+        return MarkEvidence()
+    if not any_comma and (plain := _all_plain(text)):
+        scales = plain.scales
+        size = np.abs(plain.floats)
+        by_point = scales > 0
+        by_comma = (scales == 3) & (size >= 1) & (size < 1000)  # the point may be one between thousands
         has_comma = np.zeros(len(text), bool)
     else:
-        has_comma, has_point = (as_numpy(pc.match_substring(text, mark)) for mark in ",.")
-        by_point, by_comma = (_in_any_spelling(text, comma).fits & (has_comma | has_point) for comma in (False, True))
-        if (by_comma & has_comma).any():  # those who put these signs first write $1,234 for thousands
+        has_comma = as_numpy(pc.match_substring(text, ","))
+        has_mark = has_comma | as_numpy(pc.match_substring(text, "."))
+        by_point = has_mark & _in_any_spelling(text, decimal_comma=False).fits
+        by_comma = has_mark & _in_any_spelling(text, decimal_comma=True).fits
+        if (by_comma & has_comma).any():  # people who put $ or £ first write $1,234 for thousands
             by_comma &= ~(by_point & has_comma & matches(text, r"[-(]?(?:US)?[$£].*"))
-    cases = {
-        "point": by_point & ~by_comma,
-        "comma": by_comma & ~by_point,
-        "1,234": by_point & by_comma & has_comma,
-        "1.234": by_point & by_comma & ~has_comma,
-    }
-    return Counter({case: int(values.counts[chosen].sum()) for case, chosen in cases.items()})
+
+    def cells(chosen: Bools) -> int:
+        return int(values.counts[chosen].sum())
+
+    return MarkEvidence(
+        need_point=cells(by_point & ~by_comma),
+        need_comma=cells(by_comma & ~by_point),
+        either_way_with_comma=cells(by_point & by_comma & has_comma),
+        either_way_with_point=cells(by_point & by_comma & ~has_comma),
+    )
 
 
 def _all_plain(text: pa.Array) -> Numbers | None:
-    """The usual case, which needs no regular expression."""
+    """Reads values that are all written as programs write numbers, without a regular expression. Else None."""
     try:
         floats = as_numpy(text.cast(pa.float64()))
     except pa.ArrowInvalid:
@@ -144,13 +192,14 @@ def _in_any_spelling(text: pa.Array, decimal_comma: bool) -> Numbers:
     if is_formatted.any():
         is_formatted[is_formatted] = matches(where(text, is_formatted), _formatted_pattern(decimal_comma))
     if is_formatted.any():
-        plain = pc.replace_with_mask(plain, pa.array(is_formatted), _stripped(where(text, is_formatted), point[-1]))
-    plain = where(plain, fits := is_plain | is_formatted)
+        plain = pc.replace_with_mask(plain, pa.array(is_formatted), _stripped(where(text, is_formatted), decimal_comma))
+    fits = is_plain | is_formatted
+    plain = where(plain, fits)
     return Numbers(fits, is_formatted, plain, as_numpy(plain.cast(pa.float64())))
 
 
 def _without_width_variants(text: pa.Array) -> pa.Array:
-    """Full-width digits and no-break spaces become plain ones. A footnote's raised digit must not."""
+    """Makes full-width digits and no-break spaces plain, but leaves a footnote's raised digit alone."""
     has_variants = pc.match_substring_regex(text, r"^[\x00-\x7f\xa0\x{2009}\x{202f}\x{ff01}-\x{ff5e}\p{Sc}\pL−–’]*$")
     return pc.if_else(has_variants, pc.utf8_normalize(text, "NFKC"), text)
 
@@ -164,10 +213,11 @@ def _formatted_pattern(decimal_comma: bool) -> str:
     return rf"(?:\+|{_MINUS})?{amount}|(?:{UNIT}) ?(?:{_MINUS}{number}|\({number}\))|\({amount}\)|{amount}{_MINUS}"
 
 
-def _stripped(formatted: pa.Array, point: str) -> pa.Array:
+def _stripped(formatted: pa.Array, decimal_comma: bool) -> pa.Array:
+    """Keeps only the sign, the digits and the decimal mark: `($1,234.50)` becomes `-1234.50`."""
     offsets, data = text_buffers(formatted)
-    is_point = data == ord(point)
-    keep = (data - np.uint8(ord("0")) < 10) | is_point
+    is_point = data == ord("," if decimal_comma else ".")
+    keep = are_digits(data) | is_point
     digits = kept_bytes(offsets, np.where(is_point, np.uint8(ord(".")), data), keep)
     signs = pc.if_else(pc.match_substring_regex(formatted, rf"{_MINUS}|\("), "-", "")
     return pc.binary_join_element_wise(signs, digits, "")

@@ -24,8 +24,9 @@ _ALL = frozenset((*_ALWAYS, *_SYMBOLS, *_WORDS, *_NUMBER_MARKS))
 _ALL_IN_ARROW = pa.array(sorted(_ALL))
 _LONGEST = max(map(len, _ALL))
 _ALSO_NAMES = {"NA": "[A-Z]{2}", "Na": "[A-Z][a-z]?", "na": "[a-z]{2}", "Nan": "[A-Z][a-z]+", "Nat": "[A-Z][a-z]+"}
-"""Namibia, sodium, Nauruan and two given names, each with the shape that its peers would have."""
+"""These are also Namibia, sodium, Nauruan and the like. Each is listed with the shape that its peers would have."""
 _ALSO_NAMES |= {"NAT": "[A-Z]{3}", "nat": "[a-z]+", "NAN": "[A-Z]{3}"}
+_SHARE_OF_PEERS = 0.1
 _MOST_CATEGORIES = 50
 _NAMES = ("null", "na", "nan", "nat", "nil", "none", "blank")
 """People and tickers have these names."""
@@ -41,20 +42,21 @@ def could_be_placeholder(text: str) -> bool:
 
 
 def spells_null(text: str) -> bool:
-    """Whether a placeholder is what programs write for null, and not a mark or a word that could mean more."""
+    """Tells whether a placeholder is what programs write for null, and not a mark or word that could mean more."""
     return text.lower() in _ALWAYS
 
 
 def spell_null(trimmed: pa.Array) -> pa.Array:
+    """Marks the values for which `spells_null` holds."""
     return pc.is_in(pc.ascii_lower(trimmed), pa.array(_ALWAYS))
 
 
 def could_be_placeholders(trimmed: pa.Array) -> Bools:
-    """No value may be null."""
+    """Marks the values that are placeholders in some columns. No value may be null."""
     offsets, data = text_buffers(trimmed)
     could_be = np.diff(offsets) <= _LONGEST
-    if len(data):
-        could_be &= data.take(offsets[1:] - 1, mode="clip") - np.uint8(ord("1")) > 8  # most numbers stop here
+    if len(data):  # no placeholder starts or ends with a digit from 1 to 9, which rules out most numbers quickly
+        could_be &= data.take(offsets[1:] - 1, mode="clip") - np.uint8(ord("1")) > 8
         could_be &= data.take(offsets[:-1], mode="clip") - np.uint8(ord("1")) > 8
     if could_be.any():
         could_be[could_be] = as_numpy(pc.is_in(pc.ascii_lower(where(trimmed, could_be)), _ALL_IN_ARROW))
@@ -64,9 +66,9 @@ def could_be_placeholders(trimmed: pa.Array) -> Bools:
 def placeholders_in_text(
     candidates: Counted, sample: Counted, *, header: str, distinct: int, rows: int
 ) -> frozenset[str]:
-    """Which candidates stand for missing in a text column, given a sample of its other values.
+    """Returns the candidates that stand for missing in a text column, given a sample of its other values.
 
-    In a column of numbers or dates, they all do.
+    In a column of numbers or dates, all candidates do.
     """
     others = sample.trimmed.to_pylist()
     is_category = distinct <= _MOST_CATEGORIES and rows >= 2 * distinct and bool(others)
@@ -78,13 +80,13 @@ def placeholders_in_text(
         cells[text] += count
 
     def is_real(text: str) -> bool:
-        if text in _SYMBOLS:
+        if text in _SYMBOLS:  # a symbol is a value only in a column of symbols
             return bool(others) and not any(character.isalnum() for other in others for character in other)
         if text.lower() in _NUMBER_MARKS or (is_category and text.lower() in _WORDS):
             return True
         if text == "NA" and any(other.lower() in _WORLD_REGIONS for other in others):
             return True
-        if text in _ALSO_NAMES and _share(others, _ALSO_NAMES[text]) >= 0.1:
+        if text in _ALSO_NAMES and _share(others, _ALSO_NAMES[text]) >= _SHARE_OF_PEERS:
             return True
         may_be_name = text.istitle() or (text.isupper() and says_names) or (text == "NULL" and not is_category)
         return (
@@ -99,7 +101,7 @@ def _share(values: Sequence[str], pattern: str) -> float:
 
 
 def _is_among_names(text: str, others: Sequence[str]) -> bool:
-    """Whether most other values are words in its letter case: `Null` beside Smith, or `NULL` beside SMITH."""
+    """Tells whether most other values are words in the same case: `Null` beside Smith, `NULL` beside SMITH."""
     alike = [other for other in others if other[0].isupper() and other.isupper() == text.isupper()]
     if text.isupper() and {len(other) for other in alike} in ({1}, {2}, {3}):
         return False  # codes of one width, such as those of states

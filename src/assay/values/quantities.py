@@ -3,14 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from assay.values.buffers import kept_bytes, text_buffers
+from assay.values.buffers import are_digits, kept_bytes, text_buffers
 
 
 def split_number(text: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Each value's one number, and the value with `#` in its place: `-1.5 kg` gives `-1.5` and `# kg`."""
+    """Returns each value's one number, and the value with `#` in its place: `-1.5 kg` gives `-1.5` and `# kg`."""
     offsets, data = text_buffers(text)
-    is_digit = data - np.uint8(ord("0")) < 10
-    in_number = np.roll(is_digit, -1) & (data - np.uint8(ord("+")) < 4)  # + , - . before a digit
+    is_digit = are_digits(data)
+    is_mark = data - np.uint8(ord("+")) < len("+,-.")  # these four are neighbours in ASCII
+    in_number = is_mark & np.roll(is_digit, -1)
     in_number[offsets[1:] - 1] = False
     in_number |= is_digit
     goes_on = in_number & np.roll(in_number, 1)

@@ -1,4 +1,4 @@
-"""Tells a slip of the hand from another word, by wordfreq's lists for some forty languages."""
+"""Tells a typing mistake from another real word, by wordfreq's lists for some forty languages."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ _UNLISTED = 10_000
 
 
 def are_only_slips(pairs: Sequence[tuple[str, str]]) -> list[bool]:
-    """For each text and its correction, whether the words that go are no words, and those that come are known.
+    """Tells for each text and its correction whether the words that go are unknown, and those that come are known.
 
     `diabtes` is a slip for `diabetes`, but `nitrite` is none for `nitrate`. Where the lists lack the correction too,
     as with drugs, villages and codes, they say nothing about the text, which may then be right.
@@ -42,7 +42,7 @@ def _words(text: str) -> set[str]:
 
 
 def _ranks(words: set[str], path: str) -> dict[str, int]:
-    """Those of the words that a list holds. The more frequent a word is, the lower is its rank."""
+    """Returns the ranks of those words that a list holds. The more frequent a word is, the lower its rank."""
     import wordfreq
 
     bands = wordfreq.read_cBpack(path)

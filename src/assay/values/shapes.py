@@ -12,10 +12,12 @@ _PIECE_BYTES = 64 << 10
 
 
 def shapes(text: pa.Array) -> pa.Array:
+    """Returns the pattern of each value: `Ab-12` becomes `Aa-99`."""
     if not is_ascii(text):
         return _shapes_in_any_script(text)
     offsets, data = text_buffers(text)
-    # Arithmetic on pieces that fit the processor's cache is faster than a look-up for each byte.
+    # Each letter moves down to A or a, and each digit up to 9. On pieces that fit the processor's cache, such
+    # arithmetic is faster than a look-up for each byte.
     buffer = pa.allocate_buffer(len(data))
     shaped = np.frombuffer(buffer, np.uint8)
     for start in range(0, len(data), _PIECE_BYTES):
@@ -36,22 +38,27 @@ def _shapes_in_any_script(text: pa.Array) -> pa.Array:
     for point in np.flatnonzero(symbols).tolist():
         symbols[point] = ord(_symbol(chr(point)))
     shaped = np.frombuffer(symbols[points].tobytes().decode("utf-32-le").encode(), np.uint8)
-    character_starts = np.append(np.flatnonzero(shaped & 0xC0 != 0x80), len(shaped))
+    is_continuation = shaped & 0xC0 == 0x80
+    character_starts = np.append(np.flatnonzero(~is_continuation), len(shaped))
     ends = character_starts[as_numpy(pc.utf8_length(text)).cumsum()]
     return text_from_buffers(np.append(0, ends).astype(np.int32), shaped)
 
 
 def _symbol(character: str) -> str:
-    return "9" if character.isdigit() else "A" if character.isupper() else "a" if character.isalpha() else character
+    if character.isdigit():
+        return "9"
+    if character.isupper():
+        return "A"
+    return "a" if character.isalpha() else character
 
 
 def code_points(text: pa.Array) -> np.typing.NDArray[np.uint32]:
-    """All values' characters, end to end."""
+    """Returns the characters of all values, end to end."""
     return np.frombuffer(text_buffers(text)[1].tobytes().decode().encode("utf-32-le"), "<u4")
 
 
 def by_shape(text: pa.Array) -> Iterator[tuple[str, Ints]]:
-    """Each shape, with the positions of the values that have it."""
+    """Yields each shape, with the positions of the values that have it."""
     encoded = shapes(text).dictionary_encode()
     numbers = as_numpy(encoded.indices)
     order = np.argsort(numbers.astype(np.min_scalar_type(len(encoded.dictionary))), kind="stable")

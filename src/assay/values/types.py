@@ -1,4 +1,4 @@
-"""A column's type, and the typed view of its text."""
+"""A column's type, and all that it takes to read its text as that type."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,7 +11,7 @@ from assay.values.buffers import Bools, as_numpy
 ValueType = Literal["integer", "decimal", "boolean", "date", "timestamp", "time", "text", "empty"]
 
 USUAL_LATEST_YEAR = 2068
-"""Of those that two digits stand for. As in POSIX, 68 is 2068, and 69 is 1969."""
+"""This is the last year that two digits usually stand for. As in POSIX, 68 is 2068, and 69 is 1969."""
 _TRUE = ("true", "yes", "t", "y", "wahr", "ja", "vrai", "oui")
 _FALSE = ("false", "no", "f", "n", "falsch", "nein", "faux", "non")
 
@@ -22,19 +22,19 @@ class Typing:
 
     type: ValueType
     placeholders: frozenset[str] = frozenset()
-    """Trimmed."""
+    """The values that stand for missing in this column, trimmed."""
     decimal_comma: bool = False
     day_first: bool = False
     latest_year: int = USUAL_LATEST_YEAR
     """The last year that two digits stand for."""
     unit: str | None = None
-    """Set where a few numbers carry another unit than this one, and so are invalid. Empty for bare numbers."""
+    """The column's unit, if a few numbers carry another and so are invalid. It is empty for bare numbers."""
     ambiguity: str | None = None
-    """Set where the cells' meaning is in doubt: sentences that say why, and name the flag that settles it."""
+    """If the cells' meaning is in doubt, these sentences say why, and name the flag that settles it."""
     has_doubtful_misfits: bool = False
     """Some cells are invalid only because of the guess: the other decimal mark or date order would read them too."""
     digits: int | None = None
-    """Enough for any of its numbers, `scale` of them after the point. None where only a float can hold them."""
+    """The digits that its numbers need, `scale` of them after the point, or None if only a float holds them."""
     scale: int = 0
     in_utc: bool = False
     """Some of its timestamps name a zone."""
@@ -55,7 +55,7 @@ class Typing:
         return self.type == "timestamp" and not self.local
 
     def in_notation_of(self, other: "Typing") -> "Typing":
-        """The same type, for cells that are written as those of the other typing are."""
+        """Returns the same type, for cells that are written as those of the other typing are."""
         return replace(
             self,
             decimal_comma=other.decimal_comma,
@@ -66,17 +66,21 @@ class Typing:
 
 
 def stored_type(kind: pa.DataType) -> ValueType | None:
-    """The type of a column that its source has typed; None for text."""
+    """Returns the type of a column that its source has typed, or None for text."""
     if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0):
         return "integer"
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return "decimal"
+    if pa.types.is_date(kind):
+        return "date"
+    if pa.types.is_time(kind):
+        return "time"
     if pa.types.is_temporal(kind):
-        return "date" if pa.types.is_date(kind) else "time" if pa.types.is_time(kind) else "timestamp"
+        return "timestamp"
     return "boolean" if pa.types.is_boolean(kind) else None
 
 
 def parse_booleans(text: pa.Array) -> tuple[Bools, Bools]:
-    """Which values are true, and which are false."""
+    """Marks the values that spell true, and those that spell false."""
     index = as_numpy(pc.index_in(pc.ascii_lower(text), pa.array(_TRUE + _FALSE)).fill_null(-1))
     return (index >= 0) & (index < len(_TRUE)), index >= len(_TRUE)

@@ -1,4 +1,4 @@
-"""Every class. Where two fit equally well, the earlier one wins."""
+"""Lists every class. Where two fit equally well, the earlier one wins."""
 
 from collections.abc import Mapping
 

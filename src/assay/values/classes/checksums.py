@@ -1,4 +1,4 @@
-"""Check digits. Those that columns of plain integers meet are written out, since python-stdnum is slow to load."""
+"""Check digits. Those that are tried on columns of plain integers are written out, since stdnum is slow to load."""
 
 from functools import cache
 from importlib import import_module
@@ -23,12 +23,17 @@ def passes_luhn(text: str) -> bool:
 
 
 def weighted(modulus: int, *weights: int, remainders: tuple[int, ...] = (0,)) -> Test:
-    """A test of the digits' weighted sum. Weights start at the last digit, and repeat."""
-    return lambda text: sum(map(mul, digits_of(text).translate(_VALUES)[::-1], cycle(weights))) % modulus in remainders
+    """Returns a test of the digits' weighted sum. The weights start at the last digit, and repeat."""
+
+    def passes(text: str) -> bool:
+        digits = digits_of(text).translate(_VALUES)
+        return sum(map(mul, digits[::-1], cycle(weights))) % modulus in remainders
+
+    return passes
 
 
 def stdnum(*modules: str) -> Test:
-    """A test that one of these python-stdnum modules finds a value valid."""
+    """Returns a test that a value is valid by one of these modules of python-stdnum."""
     return lambda text: any(_module(name).is_valid(text) for name in modules)
 
 

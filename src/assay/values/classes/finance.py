@@ -23,7 +23,7 @@ _passes_isbn_10 = weighted(11, *range(1, 11))
 
 
 def has_card_issuer(value: str) -> bool:
-    """Whether the digits have the prefix and length of a known card network."""
+    """Tells whether the digits have the prefix and length of a known card network."""
     return bool(compiled(_ISSUERS).fullmatch(digits_of(value.removesuffix(".0")).decode()))
 
 
@@ -43,7 +43,14 @@ def _is_iban(value: str) -> bool:
 
 
 def _may_be_isbn(value: str) -> bool:
-    return value[-1] in "xX" or (_passes_gtin if len(digits_of(value)) == 13 else _passes_isbn_10)(value)
+    if value[-1] in "xX":
+        return True
+    return _passes_gtin(value) if len(digits_of(value)) == 13 else _passes_isbn_10(value)
+
+
+def _is_typical_bic(value: str) -> bool:
+    """Tells a BIC from a word in capitals, by the code of a head office or a digit that is usual in its location."""
+    return value.endswith("XXX") or value[6] in "23"
 
 
 def _has_vin_check_digit(value: str) -> bool:
@@ -57,7 +64,7 @@ _CREDIT_CARD = DataClass(
     "payment card number",
     r"\d(?:[ \xa0.-]?\d){11,18}(?:\.0)?",
     (
-        Clue((13, 23), 0.1, r"\d{4}[\d \xa0-]+(?:\.0)?", is_card_number, 0.5, (*DIGITS, "decimal")),
+        Clue((13, 23), 0.1, r"\d{4}[\d \xa0-]+(?:\.0)?", is_card_number, share=0.5, types=(*DIGITS, "decimal")),
         Clue((13, 23), 1, r"\d{4}[\d \xa0-]+(?:\.0)?", passes_luhn, types=DIGITS),
     ),
     header="card|creditcard|cardnumber|cc|ccn|pan",
@@ -83,12 +90,7 @@ CLASSES = (
         "bic",
         "bank code (BIC)",
         r"[a-zA-Z0-9]{4} ?[a-zA-Z]{2} ?[a-zA-Z0-9]{2}(?: ?[a-zA-Z0-9]{3})?",
-        (
-            Clue(
-                (8, 11), 0.1, r"[A-Z]{6}[A-Z0-9]{2}(?:[A-Z0-9]{3})?", lambda v: v.endswith("XXX") or v[6] in "23", 0.4
-            ),
-            Clue((8, 14), 1),
-        ),
+        (Clue((8, 11), 0.1, r"[A-Z]{6}[A-Z0-9]{2}(?:[A-Z0-9]{3})?", _is_typical_bic, share=0.4), Clue((8, 14), 1)),
         header="bic|swift",
         verify=lambda value: value.replace(" ", "")[4:6].upper() in country_codes(),
     ),
@@ -159,7 +161,7 @@ CLASSES = (
         "vehicle number (VIN)",
         r"(?i:[A-HJ-NPR-Z0-9]{17})",
         # Only some markets demand the check digit, so it is evidence and no condition.
-        (Clue((17, 17), 0.1, r"\d*[A-Z]\w*", _has_vin_check_digit, 0.5), Clue((17, 17), 1)),
+        (Clue((17, 17), 0.1, r"\d*[A-Z]\w*", _has_vin_check_digit, share=0.5), Clue((17, 17), 1)),
         header="vin|chassis",
     ),
 )

@@ -44,7 +44,7 @@ def _known_endings() -> frozenset[str]:
 
 
 SECRET = DataClass("secret", "password or key", r"(?s:.+)", (), "", personal=True, sensitive=True, closed=False)
-"""It has no clues: `secret_names.py` decides it."""
+"""This class has no clues, since `secret_names.py` decides it."""
 
 CLASSES = (
     DataClass(

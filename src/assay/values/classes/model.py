@@ -26,21 +26,22 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def header_words(header: str) -> list[str]:
-    """The words of a header in lower case: `billingZIPCode_2` has `billing`, `zip` and `code`."""
+    """Returns the words of a header in lower case: `billingZIPCode_2` has `billing`, `zip` and `code`."""
     return [word.lower() for word in compiled(r"[A-Z]+(?![a-z\x80-\u024f])|[A-Z]?[a-z\x80-\u024f]+").findall(header)]
 
 
 @dataclass(frozen=True)
 class Clue:
-    """One way to recognise a column: most values have the shape, and `share` of them show the sign and are members."""
+    """One way to recognise a column: most values have the shape, and `share` of them show the sign and are valid."""
 
     lengths: tuple[int, int]
-    # How often a value of this shape in an unrelated column passes. At 1, the header must break the tie.
+    """The clue is tried only if a typical value's length is within these two."""
     chance: float
-    # Narrower than the class's own shape, which it defaults to.
+    """How often a value of this shape passes in an unrelated column. At 1, the header must name the class too."""
     shape: str | None = None
-    # Cheap, so that libraries are loaded and called only for columns that show it.
+    """A regular expression that is narrower than the class's own shape, which is used if there is none."""
     sign: Test | None = None
+    """A cheap test that comes first, so that slow libraries are loaded only for columns that pass it."""
     share: float = 0.7
     types: tuple[ValueType, ...] = ("text",)
 
@@ -52,23 +53,26 @@ class DataClass:
     name: str
     label: str
     shape: str
+    """A regular expression that every valid value matches."""
     clues: tuple[Clue, ...]
-    # Words that break a tie in this class's favour, as a pattern over the header's last words, in lower case.
     header: str
+    """A regular expression for the last words, in lower case, of the headers that name this class."""
     verify: Test | None = None
+    """A further test for values that have the shape, such as that of a check digit."""
     personal: bool = False
     sensitive: bool = False
-    # Whether a value that does not fit is wrong, and not merely unusual.
+    """Whether reports mask its values."""
     closed: bool = True
-    # Headers of other things that take these same values, as counties and firms take the names of people.
+    """Whether a value that does not fit is wrong, and not merely unusual."""
     namesakes: str | None = None
+    """Matches headers of other things that take the same values, as counties and firms take the names of people."""
 
     def accepts(self, value: str) -> bool:
-        """Whether one trimmed value is a valid member."""
+        """Tells whether one trimmed value is valid."""
         return bool(compiled(self.shape).fullmatch(value)) and (self.verify is None or self.verify(value))
 
     def fits(self, text: pa.Array) -> Bools:
-        """Whether each trimmed, distinct value is a valid member."""
+        """Marks the valid ones among trimmed, distinct values."""
         shaped = pc.match_substring_regex(text, f"^(?:{self.shape})$")
         fitting: Bools = as_numpy(pc.and_kleene(shaped, text.is_valid())).copy()
         if self.verify:

@@ -25,8 +25,8 @@ def _national_id(name: str, label: str, shape: str, header: str, verify: Test | 
 
 
 def _checked(shortest: int, longest: int, sign: Test | None = None, shape: str | None = None) -> Clue:
-    """A clue from a check digit, which one value in ten passes by luck. Twice that is assumed, as a margin."""
-    return Clue((shortest, longest), 0.2, shape, sign, 0.65, DIGITS)
+    """Returns a clue from a check digit. One value in ten passes that by luck; twice as many are assumed."""
+    return Clue((shortest, longest), 0.2, shape, sign, share=0.65, types=DIGITS)
 
 
 def _passes_nir(value: str) -> bool:

@@ -26,10 +26,12 @@ def _is_surname(value: str) -> bool:
 
 
 def _is_full_name(value: str) -> bool:
-    """Starts with a given name or title, or has a given name after a comma."""
+    """Tells whether the value starts with a given name or a title, or has one after a comma, and is not a place."""
     name = plain(value)
-    first, *_ = (name.partition(",")[2].split() or name.split()) or [""]
-    return (first in words("given_names") or first in _TITLES) and not compiled(_PLACE_WORDS).search(name)
+    parts = name.partition(",")[2].split() or name.split()
+    if not parts or not (parts[0] in words("given_names") or parts[0] in _TITLES):
+        return False
+    return not compiled(_PLACE_WORDS).search(name)
 
 
 def _name(name: str, label: str, header: str, *clues: Clue) -> DataClass:
@@ -44,21 +46,21 @@ CLASSES = (
         "first_name",
         "first name",
         _GIVEN,
-        Clue((2, 20), 0.03, _FEW_WORDS, _is_given_name, 0.2),
+        Clue((2, 20), 0.03, _FEW_WORDS, _is_given_name, share=0.2),
         Clue((1, 30), 1, _FEW_WORDS),
     ),
     _name(
         "last_name",
         "last name",
         _FAMILY,
-        Clue((2, 24), 0.03, _FEW_WORDS, _is_surname, 0.15),
+        Clue((2, 24), 0.03, _FEW_WORDS, _is_surname, share=0.15),
         Clue((1, 30), 1, _FEW_WORDS),
     ),
     _name(
         "full_name",
         "full name",
         r"(?:full|person|contact|employee|patient|first and (?:last|sur)) ?name|^name",
-        Clue((5, 50), 0.05, _SEVERAL_WORDS, _is_full_name, 0.3),
+        Clue((5, 50), 0.05, _SEVERAL_WORDS, _is_full_name, share=0.3),
     ),
     DataClass(
         "gender",

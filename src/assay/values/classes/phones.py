@@ -50,7 +50,7 @@ PHONE = DataClass(
     (
         Clue((9, 32), 0.02, rf"(?!\+\d+\.\d+$)\(?\+\d+{_GAP}.+|{_NORTH_AMERICAN}{_EXTENSION}?|{_WITH_TRUNK_ZERO}"),
         # A plus sign and digits alone may be a signed number.
-        Clue((10, 16), 0.2, r"\+\d{9,15}", _is_assigned, 0.5, DIGITS),
+        Clue((10, 16), 0.2, r"\+\d{9,15}", _is_assigned, share=0.5, types=DIGITS),
         Clue((7, 32), 1, types=DIGITS),
     ),
     header=r"\w*phone(?:number|no)?|tel|tel[eé]fon\w*|mobile|cell|fax|msisdn|handy",

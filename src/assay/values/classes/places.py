@@ -47,6 +47,10 @@ def _is_street(value: str) -> bool:
     return bool(compiled(_STREET).search(plain(value)))
 
 
+def _ends_as_street(value: str) -> bool:
+    return bool(compiled(rf" (?:{_STREET_KINDS})$").search(plain(value)))
+
+
 def _is_language(value: str) -> bool:
     return value.replace("_", "-").partition("-")[0].lower() in language_codes()
 
@@ -111,7 +115,7 @@ CLASSES = (
         (
             Clue((6, 10), 0.05, f"(?i:{_DISTINCTIVE_POSTCODES})"),
             # Five digits alone could be anything, but not beside ZIP+4 codes.
-            Clue((5, 10), 0.01, r"\d{5}(?:-\d{4})?", lambda value: len(value) == 10, 0.1),
+            Clue((5, 10), 0.01, r"\d{5}(?:-\d{4})?", lambda value: len(value) == 10, share=0.1),
             Clue((3, 10), 1, types=DIGITS),
         ),
         header=r"zip|zipcode|post ?code|postal|postalcode|plz|postleitzahl|cep|pin ?code|eircode|postnummer",
@@ -123,14 +127,8 @@ CLASSES = (
         "street address",
         rf"(?s:.*{LETTER}.*)",
         (
-            Clue((6, 100), 0.05, r"(?=\D*\d)\S+(?:\s+\S+){1,14}", _is_street, 0.4),
-            Clue(
-                (6, 60),
-                0.05,
-                r"\S+(?: \S+){1,3}",
-                lambda v: bool(compiled(rf" (?:{_STREET_KINDS})$").search(plain(v))),
-                0.6,
-            ),
+            Clue((6, 100), 0.05, r"(?=\D*\d)\S+(?:\s+\S+){1,14}", _is_street, share=0.4),
+            Clue((6, 60), 0.05, r"\S+(?: \S+){1,3}", _ends_as_street, share=0.6),
             Clue((6, 100), 1, rf"\d+\w?,? {LETTER}{{2}}.+|{LETTER}\D+ \d+ ?\w?"),
         ),
         header=_STREET_HEADER,

@@ -37,7 +37,7 @@ _FORM = (
     "|live|dev|test|staging|primary|secondary|v"
 )
 _ABOUT_ONE = r"(?:has|is|num|n|no of|number of|count|total|avg|max|min|failed|wrong) "
-"""How a header starts that counts secrets, or says whether there is one."""
+"""A header that starts with one of these counts secrets, or says whether there is one."""
 _FLAG = r"(?i:true|false|yes|no|[tfyn01])"
 _MOMENT = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T].*)?"
 _LONGEST_NAME = 100
@@ -45,14 +45,14 @@ _MOST_ODD_POSTAL_CODES = 0.05
 
 
 def is_secret(name: str, values: Sequence[str]) -> bool:
-    """Whether these trimmed values, which may be few or none, are secrets when they stand under this name."""
+    """Tells whether these trimmed values, which may be few or none, are secrets when they stand under this name."""
     test = values_test(name)
     return test is not None and test(values)
 
 
 @lru_cache(maxsize=4096)
 def values_test(name: str) -> ValuesTest | None:
-    """The test that the values under this name must pass to be secrets. None if the name is no secret's."""
+    """Returns the test that values under this name must pass to be secrets, or None for a harmless name."""
     name = name[-_LONGEST_NAME:]
     if not compiled(STEMS).search(name.lower()):
         return None
@@ -66,6 +66,7 @@ def values_test(name: str) -> ValuesTest | None:
 
 
 def _most(shape: str, values: Sequence[str]) -> bool:
+    """Tells whether there are values, and at least half of them have the shape."""
     return bool(values) and 2 * sum(bool(compiled(shape).fullmatch(value)) for value in values) >= len(values)
 
 
@@ -74,24 +75,24 @@ def _are_no_flags(values: Sequence[str]) -> bool:
 
 
 def _are_like_passwords(values: Sequence[str]) -> bool:
-    """One word, with a small letter and a digit or sign. `B12`, `first-time` and a date are not."""
+    """Looks for single words with a small letter and a digit or sign, unlike `B12`, `first-time` or a date."""
     mixed_case = r"(?=.*[a-z][A-Z].*[a-z][A-Z])\S{8,}"
     return _most(rf"(?!{_MOMENT}$)(?=.*[a-z])(?=.*[\d!#$%&*+?@^~])\S{{6,}}|{mixed_case}", values)
 
 
 def _are_no_results(values: Sequence[str]) -> bool:
-    """Under `pass`: neither verdicts, nor counts and rates, nor the names of tickets and roads."""
+    """Rules out what else stands under `pass`: verdicts, counts, rates, and the names of tickets and roads."""
     verdict = r"(?i:(?:not )?(?:pass|fail|ok|skip|error|warn|pending|absent|merit|distinction|retake|resit)[a-z]*)"
     period = r"(?i:(?:day|dai|week|month|year|annual|season|single|return)(?:ly)?)"
-    name, number = "[A-Z][a-z]+|[A-Z]+", r"\d{1,5}|\d*[.,]\d+%?"
+    name = "[A-Z][a-z]+|[A-Z]+"
+    number = r"\d{1,5}|\d*[.,]\d+%?"
     return _most(rf"(?!(?:{_FLAG}|{verdict}|{period}|{name}|{number}|{_MOMENT})$)\S{{5,}}", values)
 
 
 def _are_like_tokens(values: Sequence[str]) -> bool:
-    """Neither the words of a text, nor the symbols of coins, nor the numbers in a queue."""
-    return _most(rf"(?!{_MOMENT}$)(?:(?=.*\d)(?=.*[a-zA-Z])\S{{8,}}|\S{{20,}}|\d{{10,}})", values) or (
-        _are_like_passwords(values)
-    )
+    """Rules out what else is called a token: the words of a text, the symbols of coins, and the numbers in a queue."""
+    token = rf"(?!{_MOMENT}$)(?:(?=.*\d)(?=.*[a-zA-Z])\S{{8,}}|\S{{20,}}|\d{{10,}})"
+    return _most(token, values) or _are_like_passwords(values)
 
 
 def _are_like_cookies(values: Sequence[str]) -> bool:
@@ -99,12 +100,12 @@ def _are_like_cookies(values: Sequence[str]) -> bool:
 
 
 def _are_like_keys(values: Sequence[str]) -> bool:
-    """Long, with capitals, small letters and digits. A warehouse's keys are numbers, codes or hashes in one case."""
+    """Looks for long values with both cases and digits. A database's keys are numbers, or codes in one case."""
     return _most(r"(?=.*[a-z].*[a-z])(?=.*[A-Z].*[A-Z])(?=.*\d)[\w+/=-]{20,}", values)
 
 
 def _are_card_codes(values: Sequence[str]) -> bool:
-    """Three or four digits. A column of numbers has lost the zeros before some."""
+    """Looks for three or four digits. In a column of numbers, some have lost their leading zeros."""
     return _most(r"\d{1,4}(?:\.0)?", values) and any(compiled(r"\d{3}").match(value) for value in values)
 
 

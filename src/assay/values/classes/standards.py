@@ -21,7 +21,7 @@ def _column(standard: str, *fields: str) -> frozenset[str]:
 
 @cache
 def country_codes() -> frozenset[str]:
-    """Current two- and three-letter codes, with those that the EU and others use for the UK, Greece and Kosovo."""
+    """Returns the two- and three-letter codes, with those that the EU and others use for the UK, Greece and Kosovo."""
     return _column("3166-1", "alpha_2", "alpha_3") | {"UK", "EL", "XI", "EU", "XK", "XKX", "XKK"}
 
 
@@ -42,6 +42,6 @@ def currency_codes() -> frozenset[str]:
 
 @cache
 def language_codes() -> frozenset[str]:
-    """Codes of the languages that have a two-letter one. Nearly half of all three-letter words name some other."""
+    """Returns the codes of languages that have a two-letter one. Too many three-letter words name another."""
     major = [entry for entry in _entries("639-3") if "alpha_2" in entry]
     return frozenset(entry.get(field, "und") for entry in major for field in ("alpha_2", "alpha_3", "bibliographic"))

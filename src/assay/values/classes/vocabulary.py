@@ -10,7 +10,7 @@ _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "ı": "i", "đ": "d", "æ":
 
 
 def plain(text: str) -> str:
-    """Lower case, without accents or full stops."""
+    """Returns the text in lower case, without accents or full stops."""
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", text.casefold().translate(_UNDECOMPOSED))
         text = "".join(letter for letter in letters if not unicodedata.combining(letter))
@@ -19,10 +19,11 @@ def plain(text: str) -> str:
 
 @cache
 def words(name: str) -> frozenset[str]:
-    """A list from `words/`, where an underscore stands for a space. Everyday words (Brown, May) are left out."""
+    """Reads a list from `words/`, where `_` stands for a space. The lists leave out everyday words such as May."""
     text = (Path(__file__).with_name("words") / f"{name}.txt").read_text(encoding="utf-8")
     return frozenset(word.replace("_", " ") for word in text.split())
 
 
 def listed(name: str) -> Test:
+    """Returns a test of whether a value is in the named list."""
     return lambda value: plain(value) in words(name)

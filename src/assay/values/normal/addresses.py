@@ -1,3 +1,5 @@
+"""Normal forms of street addresses."""
+
 import re
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ SPELT_OUT = {
     "terr": "Terrace",
 }
 _ALSO_PLACES = ("CT", "PL")
+"""In capitals these may be Connecticut and Poland, so they are not spelt out."""
 _KINDS = "|".join([*SPELT_OUT, *SPELT_OUT.values(), "close", "grove", "way", "walk"])
 _STRASSE = {"DE": "straße", "AT": "straße", "CH": "strasse", "LI": "strasse", "NL": "straat"}
 _UNIT = r"(?:apt|apartment|flat|floor|fl|flr|room|rm|suite|ste|unit|bldg|building|block|bloco|lot|level|dept|pmb)\b|#"
@@ -50,11 +53,13 @@ class Address(NamedTuple):
 
 
 def normal_address(text: str, country: str | None = None) -> Address | None:
-    """A street line with even spacing, and with the kind of street spelt out where nothing else can be meant.
+    """Returns a street line with even spacing, and with the kind of street spelt out where that is sure.
 
-    It has parts only if just one stretch of it reads as a street and a house number.
+    The street and the number are set only if exactly one piece between commas reads as a street with a house number.
     """
-    text = tidy(re.sub(r"\s*[\r\n]\s*", ", ", text.strip())) if len(text) <= _LONGEST else ""
+    if len(text) > _LONGEST:
+        return None
+    text = tidy(re.sub(r"\s*[\r\n]\s*", ", ", text.strip()))
     if could_be_placeholder(text) or not any(map(str.isalpha, text)):
         return None
     # Between digits, a comma may be part of a number, but not after a unit's: `Ste 130,3241 Main St`.
@@ -64,7 +69,8 @@ def normal_address(text: str, country: str | None = None) -> Address | None:
     if len(streets) != 1:
         return Address(", ".join(pieces))
     ((at, found),) = streets
-    street, number, unit = found["street"], found["number"], found.groupdict().get("unit") or ""
+    street, number = found["street"], found["number"]
+    unit = found.groupdict().get("unit") or ""
     extra = ", ".join(filter(None, [*pieces[:at], unit.strip(), *pieces[at + 1 :]])) or None
     if found.re is _BEFORE_STREET and (english := _ENGLISH.fullmatch(street)):
         street = english["name"] + _spelt_out(english["kind"]) + (english["side"] or "")
@@ -76,7 +82,10 @@ def normal_address(text: str, country: str | None = None) -> Address | None:
 
 
 def _with_lone_numbers(pieces: list[str]) -> list[str]:
-    """`8, High Street` and `Via Roma, 8` are one piece each. In `Elm House, 8, High Street`, the street follows."""
+    """Joins a piece that is only a number to the piece after it, or if it is the last, to the one before.
+
+    So `8, High Street` and `Via Roma, 8` are one piece each.
+    """
     joined: list[str] = []
     for piece in pieces:
         if joined and re.fullmatch(_NUMBER, joined[-1]):
@@ -92,7 +101,8 @@ def _street_in(piece: str) -> re.Match[str] | None:
     found = _BEFORE_STREET.fullmatch(piece) or _AFTER_STREET.fullmatch(piece)
     if not found or _NO_STREET.search(found["street"] if found.re is _BEFORE_STREET else piece):
         return None
-    return None if re.match(r"(?i)[a-df-mp-rt-vx-z] |1/2 ", found["street"]) else found  # as in `112 A Flynn Avenue`
+    # In `112 A Flynn Avenue`, the lone letter may belong to the number. N, S, E, W and O may well start a street.
+    return None if re.match(r"(?i)[a-df-mp-rt-vx-z] |1/2 ", found["street"]) else found
 
 
 def _spelt_out(kind: str) -> str:
@@ -100,4 +110,6 @@ def _spelt_out(kind: str) -> str:
 
 
 def _cased_like(sample: str, word: str) -> str:
-    return word.upper() if sample.isupper() else word.lower() if sample.islower() else word.capitalize()
+    if sample.isupper():
+        return word.upper()
+    return word.lower() if sample.islower() else word.capitalize()

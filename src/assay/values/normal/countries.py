@@ -1,3 +1,5 @@
+"""Finds the country that a code or a name stands for."""
+
 import gettext
 import re
 from collections.abc import Iterable
@@ -30,6 +32,7 @@ _OTHER_NAMES = {
     "VA": ["Vatican", "Vatican City", "Holy See"],
 }
 _OF_SEVERAL = {"korea", "virgin islands", "america", "guyane"}
+"""These may mean more than one country, although some language uses them for just one."""
 
 
 class Country(NamedTuple):
@@ -40,7 +43,7 @@ class Country(NamedTuple):
 
 
 def normal_country(text: str) -> Country | None:
-    """From an ISO 3166 code, or a name in a much used language. No misspelling is mended: Iran is no Iraq."""
+    """Looks up an ISO 3166 code, or a name in a much used language. It mends no misspelling: Iran is not Iraq."""
     text = tidy(text)
     if could_be_placeholder(text) and text not in ("NA", "NR"):  # Namibia and Nauru
         return None

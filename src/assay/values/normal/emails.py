@@ -1,3 +1,5 @@
+"""Normal forms of email addresses."""
+
 import re
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ class Email(NamedTuple):
 
 
 def normal_email(text: str) -> Email | None:
-    """The domain in lower case. The part before it keeps its case, which only its own server may ignore."""
+    """Puts the domain in lower case. The part before it keeps its case, which only its own server may ignore."""
     text = tidy(text)
     if wrapped := _WRAPPED.fullmatch(text):
         text = (wrapped[1] or wrapped[2] or "").strip()

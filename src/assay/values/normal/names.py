@@ -1,3 +1,5 @@
+"""Normal forms of people's names."""
+
 import re
 from typing import NamedTuple
 
@@ -8,7 +10,7 @@ _LONGEST = 200
 _NO_PERSON = re.compile(r"[\d@/\\<>=_|;:?!#*+$%]|(?i:[ ,](?:inc|ltd|llc|llp|gmbh|corp|plc|limited|company)\b)")
 _INITIALS = re.compile(r"[B-DF-HJ-NP-TV-XZ]{2,3}|[A-Z]J")
 _TURKISH = re.compile("[İıĞğŞş]")
-"""Its dotted and dotless i change case in their own way."""
+"""Turkish names keep their case, since the dotted and dotless i change case in their own way."""
 
 
 class Name(NamedTuple):
@@ -22,7 +24,7 @@ class Name(NamedTuple):
 
 
 def normal_name(text: str) -> Name | None:
-    """The same words in the same order. Only a name that is all in one case gets new capitals."""
+    """Splits a name into its parts, and keeps its words in order. Only a name all in one case gets new capitals."""
     import nameparser
 
     text = tidy(text)
@@ -38,6 +40,7 @@ def normal_name(text: str) -> Name | None:
             start, end = token.span or (0, 0)
             if text[start:end] != initials and text[start:end].lower() == token.text.lower():
                 text = text[:start] + token.text + text[end:]
-        name = name.replace(given=initials) if initials else name
+        if initials:
+            name = name.replace(given=initials)
     parts = (name.title, name.given, name.middle, name.family, name.suffix, name.nickname)
     return Name(text, *(part or None for part in parts))

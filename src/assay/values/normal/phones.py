@@ -1,3 +1,5 @@
+"""Normal forms of telephone numbers."""
+
 import re
 from typing import NamedTuple
 
@@ -20,10 +22,11 @@ class Phone(NamedTuple):
 
 
 def normal_phone(text: str, country: str | None = None) -> Phone | None:
-    """In E.164, with any extension after it. `country` is the two-letter code for numbers that name none."""
+    """Returns a valid number in E.164, then any extension. `country` is the code for numbers that name none."""
     import phonenumbers
 
-    if not (found := _ONE_NUMBER.fullmatch(tidy(text))) or _ALTERNATIVE.search(found["number"]):
+    found = _ONE_NUMBER.fullmatch(tidy(text))
+    if not found or _ALTERNATIVE.search(found["number"]):
         return None
     try:
         number = phonenumbers.parse(found["number"] if country else re.sub("^00", "+", found["number"]), country)
@@ -31,7 +34,8 @@ def normal_phone(text: str, country: str | None = None) -> Phone | None:
         return None
     if not phonenumbers.is_valid_number(number):
         return None
-    national, region = phonenumbers.national_significant_number(number), phonenumbers.region_code_for_number(number)
+    national = phonenumbers.national_significant_number(number)
+    region = phonenumbers.region_code_for_number(number)
     return Phone(
         f"+{number.country_code}{national}" + (f" ext. {number.extension}" if number.extension else ""),
         phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.INTERNATIONAL),

@@ -17,6 +17,7 @@ from assay.values.types import ValueType
 
 # A clue is tried on this many values, then on more, and is dropped as soon as it cannot win.
 _STAGES = (8, 40, 160)
+# "Most" values, or cells, means at least this share.
 _MOST = 0.7
 # Values prove a class when an unrelated column would fit as well less often than this.
 _COINCIDENCE = 1e-3
@@ -35,7 +36,8 @@ class _Values:
         self._sample = sample
         self._positions = positions[_scattered(len(positions))]
         self._decoded: list[str] = []
-        self.stages = [size for size in _STAGES if size < len(self._positions)] + [len(self._positions)]
+        self.size = len(self._positions)
+        self.stages = [size for size in _STAGES if size < self.size] + [self.size]
 
     def first(self, count: int) -> list[str]:
         if count > len(self._decoded):
@@ -44,11 +46,12 @@ class _Values:
 
 
 def classify(sample: pa.Array, counts: Ints, *, header: str, value_type: ValueType) -> DataClass | None:
-    """The class of a column, from a sample of its distinct, trimmed values and their frequencies."""
+    """Returns the class of a column, given a sample of its distinct, trimmed values and their counts."""
     if not len(sample):
         return None
     # This comes first, since a password that looks like an email address or a date is still a password.
-    if (are_secrets := values_test(header)) and are_secrets(_Values(sample, np.arange(len(sample))).first(_STAGES[-1])):
+    are_secrets = values_test(header)
+    if are_secrets and are_secrets(_Values(sample, np.arange(len(sample))).first(_STAGES[-1])):
         return SECRET
     if not _clues_for(value_type):
         return None
@@ -59,7 +62,10 @@ def classify(sample: pa.Array, counts: Ints, *, header: str, value_type: ValueTy
 
 
 def _views(counts: Ints) -> Iterator[Ints]:
-    """All values; then the frequent ones alone, since among a few categories the typos outnumber the right values."""
+    """Yields the positions of all values, and then those of the frequent ones alone.
+
+    The second try is for a column of a few categories, where the distinct typos outnumber the right values.
+    """
     yield np.arange(len(counts))
     rows = int(counts.sum())
     frequent = np.flatnonzero(counts > rows / len(counts))
@@ -68,28 +74,30 @@ def _views(counts: Ints) -> Iterator[Ints]:
 
 
 def _best(values: _Values, header: str, value_type: ValueType) -> DataClass | None:
-    """Evidence from values ranks first, then the header, then the better fit, then the class listed first."""
+    """Picks a class. Evidence from values ranks first, then the header, the better fit, and the order of the list."""
     lengths = sorted(map(len, values.first(values.stages[0])))
     named = _named_by(header)
-    best, best_rank = None, (False, False, 0)
+    best = None
+    best_rank = (False, False, 0)
     for data_class, clue in _clues_near(value_type, lengths[(len(lengths) - 1) // 2], lengths[len(lengths) // 2]):
-        if clue.chance == 1 and not named(data_class.header):
+        needs_header = clue.chance == 1
+        if needs_header and not named(data_class.header):
             continue
         hits = _count_hits(data_class, clue, values)
         if not hits or (data_class.namesakes and named(data_class.namesakes)):
             continue
         is_named = named(data_class.header)
-        if is_named or _beats_chance(hits, values.stages[-1], clue.chance):
-            rank = (clue.chance < 1, is_named, hits)
+        if is_named or _beats_chance(hits, values.size, clue.chance):
+            rank = (not needs_header, is_named, hits)
             if rank > best_rank:
                 best, best_rank = data_class, rank
     return best
 
 
 def _count_hits(data_class: DataClass, clue: Clue, values: _Values) -> int:
-    """How many values bear the clue out, or zero if too few do."""
+    """Returns the number of values that bear the clue out, or zero if too few do."""
     has_shape = compiled(clue.shape or data_class.shape).fullmatch
-    total = values.stages[-1]
+    total = values.size
     done = shaped = 0
     hits: list[str] = []
     for tried in values.stages:
@@ -106,16 +114,18 @@ def _count_hits(data_class: DataClass, clue: Clue, values: _Values) -> int:
 
 
 def _falls_short(hits: int, tried: int, total: int, share: float) -> bool:
-    """Until the last stage, bad luck of up to three standard deviations is forgiven."""
-    return hits < share * tried - (3 * sqrt(tried * share * (1 - share)) if tried < total else 0)
+    """Until all values have been tried, bad luck of up to three standard deviations is forgiven."""
+    forgiven = 3 * sqrt(tried * share * (1 - share)) if tried < total else 0
+    return hits < share * tried - forgiven
 
 
 def _beats_chance(hits: int, tried: int, chance: float) -> bool:
+    """Tells whether so many hits are too unlikely for values that each pass with this chance."""
     return hits > chance * tried and comb(tried, hits) * chance**hits * (1 - chance) ** (tried - hits) < _COINCIDENCE
 
 
 def _named_by(header: str) -> Test:
-    """A test of whether a pattern names the column itself: `zip` names `billingZIPCode_2`, and not `zip_population`."""
+    """Returns a test of whether a pattern names the column: `zip` names `billingZIPCode_2`, not `zip_population`."""
     words = header_words(header)
     endings = [" ".join(words)]
     while len(words) > 1 and words.pop() in _QUALIFIERS:
@@ -136,11 +146,16 @@ def _clues_for(value_type: ValueType) -> list[tuple[DataClass, Clue]]:
 
 @lru_cache(maxsize=512)
 def _clues_near(value_type: ValueType, shorter: int, longer: int) -> list[tuple[DataClass, Clue]]:
-    """The clues whose lengths take in one of the two middle values."""
-    clues = _clues_for(value_type)
-    return [(each, clue) for each, clue in clues if clue.lengths[0] <= longer and shorter <= clue.lengths[1]]
+    """Returns the clues whose range of lengths overlaps that of the sample's two middle values."""
+    near = []
+    for data_class, clue in _clues_for(value_type):
+        shortest, longest = clue.lengths
+        if shortest <= longer and shorter <= longest:
+            near.append((data_class, clue))
+    return near
 
 
 @lru_cache(maxsize=512)
 def _scattered(count: int) -> Ints:
+    """Returns positions below `count`, in an order in which any first few are spread evenly over them all."""
     return np.argsort(np.arange(count) * _GOLDEN_RATIO % 1)[: _STAGES[-1]]
