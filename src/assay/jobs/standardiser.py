@@ -11,7 +11,7 @@ import pydantic
 from assay.documents import MistakeError
 from assay.errors import unknown_name
 from assay.jobs.flow import Flow
-from assay.jobs.step import MAIN, Columns, Outlets, Reasons, Rejecting, each_value
+from assay.jobs.step import MAIN, ColumnMaker, Columns, Outlets, Reasons, Rejecting, each_value
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names
 from assay.values.conversion import filled_text
@@ -64,7 +64,7 @@ class Standardiser(Rejecting):
     def advice(self) -> str:
         return "To leave such cells as they are, set `otherwise: keep`."
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         column = rows.column(self.column)
         known = self.form_type().names
         for part in self.parts:

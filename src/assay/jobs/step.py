@@ -31,6 +31,10 @@ MAIN = ""
 Outlets = Mapping[str, Flow]
 """A step's flows by name. `MAIN` is the one that the next step reads."""
 Columns = Mapping[str, pa.Array]
+Converter = Callable[[pa.Array], pa.Array]
+"""Turns the cells of one column of a batch into new cells."""
+ColumnMaker = Callable[[pa.RecordBatch], Columns]
+"""Computes a batch's new columns, by name."""
 Reasons = Callable[[pa.RecordBatch, pa.RecordBatch], pa.Array]
 """Takes a batch before and after a transform, and returns why each row is rejected, or null if it is not."""
 Mark = Callable[[pa.RecordBatch, Bools | Ints], pa.RecordBatch]
@@ -108,11 +112,8 @@ class Transform(Conditional):
     lossy: bool = False
     """Allows the step to turn every value of a column into an empty cell."""
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
-        """Validates the step, and returns a function that computes a batch's new columns by name.
-
-        A new column replaces an old one of the same name.
-        """
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
+        """Validates the step, and returns the function that computes its columns. Each replaces any of its name."""
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
@@ -178,7 +179,7 @@ class EachColumn(Transform):
     into: Names | None = None
     """A new column for each. Without it, they change in place."""
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         """Validates the step, and returns a function that turns the column's cells, as text, into new cells."""
         raise NotImplementedError
 
@@ -196,7 +197,7 @@ class EachColumn(Transform):
     def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
         return {rows.find(target) or target: column for column, target in self.targets(rows)}
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         work = [(column, target, self.converter(column, rows, wiring)) for column, target in self.targets(rows)]
         return lambda batch: {target: convert(as_text(batch[column])) for column, target, convert in work}
 
@@ -321,7 +322,7 @@ def check_targets(names: Iterable[str]) -> None:
         raise MistakeError(f"Two columns would be named {repeated!r}: letter case does not tell them apart.", "into")
 
 
-def each_value(function: Callable[[str], object], kind: pa.DataType | None = None) -> Callable[[pa.Array], pa.Array]:
+def each_value(function: Callable[[str], object], kind: pa.DataType | None = None) -> Converter:
     """Turns a Python function into a converter. It is called once for each distinct value of a batch, never on null."""
 
     def run(text: pa.Array) -> pa.Array:

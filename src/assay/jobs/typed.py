@@ -1,6 +1,5 @@
 """Reads a flow's text as numbers, dates or booleans, for the steps that convert or compare them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, settled_typing
-from assay.jobs.step import EachColumn, Reasons, Rejecting
+from assay.jobs.step import Converter, EachColumn, Reasons, Rejecting
 from assay.jobs.stream_checks import PARTLY_ZONED, watch_moments, watch_units
 from assay.jobs.wiring import Wiring
 from assay.quality.rules.typings import KIND_OF
@@ -20,8 +19,6 @@ from assay.values.counted import as_text
 from assay.values.moments import digits_past
 from assay.values.placeholders import could_be_placeholders, spell_null
 from assay.values.types import Typing
-
-Converter = Callable[[pa.Array], pa.Array]
 
 
 def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter:

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints
-from assay.jobs.step import Names
-from assay.jobs.typed import Conversion, Converter, reader
+from assay.jobs.step import Converter, Names
+from assay.jobs.typed import Conversion, reader
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import trim
 from assay.values.centuries import CENTURY_DOUBT

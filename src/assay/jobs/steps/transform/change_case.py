@@ -1,12 +1,11 @@
 import re
-from collections.abc import Callable
 from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.jobs.flow import Flow
-from assay.jobs.step import EachColumn, each_value
+from assay.jobs.step import Converter, EachColumn, each_value
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import is_ascii
 
@@ -19,7 +18,7 @@ class ChangeCaseStep(EachColumn):
     case: Literal["upper", "lower", "title", "sentence"]
     """`title` starts each word with a capital, and `sentence` each sentence."""
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if self.case in _STARTS:
             start = re.compile(_STARTS[self.case])
             return each_value(lambda text: start.sub(lambda found: found[0].upper(), text.lower()))

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Literal
 
 import pyarrow as pa
@@ -6,7 +5,7 @@ import pyarrow.compute as pc
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Names, Transform
+from assay.jobs.step import ColumnMaker, Columns, Names, Transform
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
@@ -23,7 +22,7 @@ class CoalesceStep(Transform):
     missing: Literal["empty", "null"] = "empty"
     """With `null`, a cell of no characters counts as a value."""
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         columns = rows.columns(self.columns)
         kinds = {rows.type_of(name) for name in columns}
         keeps_type = len(kinds) == 1 and pa.string() not in kinds and self.default is None

@@ -1,12 +1,11 @@
 import functools
-from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Names, Transform
+from assay.jobs.step import ColumnMaker, Names, Transform
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
@@ -21,7 +20,7 @@ class ConcatenateStep(Transform):
     separator: Text = ""
     """What stands between them."""
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         columns = rows.columns(self.columns)
 
         def join(left: pa.Array, right: pa.Array) -> pa.Array:

@@ -1,10 +1,8 @@
-from collections.abc import Callable
-
 import pyarrow as pa
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Transform
+from assay.jobs.step import ColumnMaker, Transform
 from assay.jobs.wiring import Wiring
 
 
@@ -19,5 +17,5 @@ class ConstantStep(Transform):
     def watched(self, rows: Flow, made: list[str]) -> dict[str, str]:
         return {}  # If this step empties a column, the user has asked for that.
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         return lambda batch: {self.into: pa.repeat(pa.scalar(self.value, pa.string()), len(batch))}

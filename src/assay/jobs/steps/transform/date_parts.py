@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Literal
 
 import pyarrow as pa
@@ -6,7 +5,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Reasons, Rejecting
+from assay.jobs.step import ColumnMaker, Columns, Reasons, Rejecting
 from assay.jobs.typed import reader, unreadable
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
@@ -28,7 +27,7 @@ class DatePartsStep(Rejecting):
     into: dict[Part, str] = pydantic.Field(min_length=1)
     """A new column for each part: year, quarter, month, day, hour, minute, second, weekday, week or week_year."""
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         column = rows.column(self.column)
         read = reader(rows, column, Typing("timestamp", local=True), wiring)
 

@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
@@ -7,7 +5,7 @@ import pydantic
 from assay.documents import MistakeError
 from assay.errors import unknown_name
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Names, Transform, check_pattern
+from assay.jobs.step import ColumnMaker, Columns, Names, Transform, check_pattern
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
@@ -23,7 +21,7 @@ class ExtractStep(Transform):
     into: dict[str, str] = pydantic.Field(min_length=1)
     """New columns by the name of their group."""
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         column = rows.column(self.column)
         patterns = [f"^(?:{pattern})$" for pattern in self.pattern]
         for pattern in self.pattern:

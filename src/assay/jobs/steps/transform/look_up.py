@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,7 +7,7 @@ from assay.errors import AssayError
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.lineage import Lineage
 from assay.jobs.relational import WithJoinKey, beside, carried, numbered, select, staged
-from assay.jobs.step import MAIN, Columns, Names, Outlets, Reasons, Rejecting
+from assay.jobs.step import MAIN, ColumnMaker, Names, Outlets, Reasons, Rejecting
 from assay.jobs.wiring import Wiring
 
 _FOUND = f"{HIDDEN}found"
@@ -61,7 +59,7 @@ class LookUpStep(WithJoinKey, Rejecting):
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
         return rows.lineage[_FOUND + target]
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         fetched = [name for name in rows.names if name.startswith(_FOUND) and name != _FOUND]
         return lambda batch: {name.removeprefix(_FOUND): batch[name] for name in fetched}
 

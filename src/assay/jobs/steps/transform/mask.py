@@ -1,15 +1,13 @@
 import hmac
 import re
-from collections.abc import Callable
 from typing import Literal
 
-import pyarrow as pa
 import pydantic
 
 from assay.documents import MistakeError, Text, read_small_file
 from assay.jobs.flow import Flow
 from assay.jobs.lineage import Lineage
-from assay.jobs.step import EachColumn, each_value
+from assay.jobs.step import Converter, EachColumn, each_value
 from assay.jobs.wiring import Wiring
 from assay.values import masking
 from assay.values.credentials import SEALED_KEY
@@ -39,7 +37,7 @@ class MaskStep(EachColumn):
             return "An entry has no value. Put a space after each colon, and a key with a comma in 'single quotes'."
         return super().unknown_key(key, value)
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         for option, method in (("keep", "end"), ("key", "hash"), ("key_file", "hash")):
             if getattr(self, option) is not None and self.method != method:
                 raise MistakeError(f"{option!r} goes with `method: {method}`.", option)

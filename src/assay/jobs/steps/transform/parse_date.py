@@ -11,7 +11,7 @@ from assay.documents import MistakeError
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints
-from assay.jobs.step import EachColumn, Names
+from assay.jobs.step import Converter, EachColumn, Names
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches, where
 from assay.values.centuries import CENTURY_DOUBT, settle_century
@@ -59,7 +59,7 @@ class ParseDateStep(EachColumn):
     def advice(self) -> str:
         return "No cell fits the `masks`."
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         kind = rows.type_of(column)
         is_stored = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
         masks = [DateMask.of(mask) for mask in (_STORED if is_stored and self.give == "date" else self.masks)]

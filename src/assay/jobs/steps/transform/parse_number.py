@@ -1,5 +1,4 @@
 import re
-from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,7 +8,7 @@ from assay.documents import MistakeError
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, typing_by
-from assay.jobs.step import EachColumn
+from assay.jobs.step import Converter, EachColumn
 from assay.jobs.stream_checks import watch
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import holds, matches, where
@@ -36,7 +35,7 @@ class ParseNumberStep(EachColumn):
     def advice(self) -> str:
         return "No cell starts with a number. The step to-number also reads amounts such as $5."
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if self.decimal_mark == self.group_mark:
             raise MistakeError("The decimal mark and the group mark must differ.", "group_mark")
         kind = rows.type_of(column)

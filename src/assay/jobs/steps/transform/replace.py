@@ -1,12 +1,10 @@
-from collections.abc import Callable
-
 import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import EachColumn, check_pattern
+from assay.jobs.step import Converter, EachColumn, check_pattern
 from assay.jobs.wiring import Wiring
 
 
@@ -20,7 +18,7 @@ class ReplaceStep(EachColumn):
     regex: bool = False
     """Whether `find` is a regular expression, in RE2's syntax."""
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         if not self.regex:
             return lambda text: pc.replace_substring(text, self.find, self.with_)
         check_pattern(self.find, "find")

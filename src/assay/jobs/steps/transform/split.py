@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,7 +5,7 @@ import pydantic
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import Columns, Names, Transform, check_pattern
+from assay.jobs.step import ColumnMaker, Columns, Names, Transform, check_pattern
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import as_text
@@ -25,7 +23,7 @@ class SplitStep(Transform):
     regex: bool = False
     """Whether `at` is a regular expression."""
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         column = rows.column(self.column)
         if self.at and self.regex:
             check_pattern(self.at, "at", may_be_empty=False)

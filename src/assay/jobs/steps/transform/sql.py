@@ -1,13 +1,11 @@
-from collections.abc import Callable
 from typing import Literal
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.jobs.expression import UNREADABLE, VALUE, with_expression
 from assay.jobs.flow import Flow
 from assay.jobs.lineage import Lineage
-from assay.jobs.step import Columns, Outlets, Reasons, Rejecting
+from assay.jobs.step import ColumnMaker, Outlets, Reasons, Rejecting
 from assay.jobs.wiring import Wiring
 
 _SQL_TYPES = {"text": "VARCHAR", "integer": "BIGINT", "float": "DOUBLE"}
@@ -27,7 +25,7 @@ class SqlStep(Rejecting):
         wiring = self.limited(wiring.input, wiring)
         return with_expression(wiring, self.expression, None, _SQL_TYPES.get(self.type, self.type), super().build)
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         return lambda batch: {self.into: pc.if_else(batch[UNREADABLE], None, batch[VALUE])}
 
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:

@@ -11,7 +11,7 @@ from assay.documents import Text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.reference import WithReferenceData
-from assay.jobs.step import Columns, Names, Outlets, Transform, check_targets, each_value
+from assay.jobs.step import ColumnMaker, Names, Outlets, Transform, check_targets, each_value
 from assay.jobs.wiring import Wiring
 from assay.values.counted import as_text
 
@@ -87,7 +87,7 @@ class SynonymsStep(WithReferenceData, Transform):
     def _fold(self) -> Callable[[str], str]:
         return str if self.case_sensitive else str.casefold
 
-    def kernel(self, rows: Flow, wiring: Wiring) -> Callable[[pa.RecordBatch], Columns]:
+    def kernel(self, rows: Flow, wiring: Wiring) -> ColumnMaker:
         column = rows.column(self.column)
         masters = self._masters
         starts = self._starts

@@ -5,7 +5,8 @@ import pyarrow.compute as pc
 
 from assay.documents import MistakeError
 from assay.jobs.flow import Flow
-from assay.jobs.typed import Conversion, Converter, reader
+from assay.jobs.step import Converter
+from assay.jobs.typed import Conversion, reader
 from assay.jobs.wiring import Wiring
 from assay.values.moments import digits_past
 from assay.values.types import Typing

@@ -3,7 +3,8 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.jobs.flow import Flow
-from assay.jobs.typed import Conversion, Converter, reader
+from assay.jobs.step import Converter
+from assay.jobs.typed import Conversion, reader
 from assay.jobs.wiring import Wiring
 from assay.values.types import Typing
 

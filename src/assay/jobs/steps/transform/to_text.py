@@ -1,11 +1,8 @@
-from collections.abc import Callable
 from dataclasses import replace
-
-import pyarrow as pa
 
 from assay.documents import Text
 from assay.jobs.flow import Flow
-from assay.jobs.step import MAIN, EachColumn, Outlets
+from assay.jobs.step import MAIN, Converter, EachColumn, Outlets
 from assay.jobs.wiring import Wiring
 
 
@@ -22,5 +19,5 @@ class ToTextStep(EachColumn):
             rows.lineage[name] = replace(lineage, stored=replace(lineage.stored, type=None, kinds=frozenset()))
         return {MAIN: rows}
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
         return lambda text: text if self.null is None else text.fill_null(self.null)

@@ -1,11 +1,9 @@
-from collections.abc import Callable
 from typing import Literal
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.jobs.flow import Flow
-from assay.jobs.step import EachColumn
+from assay.jobs.step import Converter, EachColumn
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import trim
 
@@ -20,8 +18,8 @@ class TrimStep(EachColumn):
     squeeze: bool = False
     """Also makes each run of white space one space."""
 
-    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Callable[[pa.Array], pa.Array]:
-        trimmed: Callable[[pa.Array], pa.Array] = _TRIMS[self.sides]
+    def converter(self, column: str, rows: Flow, wiring: Wiring) -> Converter:
+        trimmed: Converter = _TRIMS[self.sides]
         if self.squeeze:
             return lambda text: pc.replace_substring_regex(trimmed(text), r"[\s\pZ]+", " ")
         return trimmed
