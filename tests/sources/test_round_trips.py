@@ -6,6 +6,7 @@ import json
 import uuid
 
 import openpyxl
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -162,3 +163,9 @@ def test_a_type_that_does_not_come_back_is_named(tmp_path):
     notes = assay.fix(table, tmp_path / "out.parquet").tables[0].notes
     assert [note.split()[0] for note in notes] == ["'blobs'", "'took'"]
     assert pq.read_table(tmp_path / "out.parquet").to_pylist() == [{"blobs": '["ff"]', "took": "P1M2DT0.000000003S"}]
+
+
+def test_polars_categories_and_lists_are_written_as_parquet(tmp_path):
+    frame = pl.DataFrame({"c": ["a", None], "l": [["a"], None]}).cast({"c": pl.Categorical})
+    assay.fix(frame, tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(frame)

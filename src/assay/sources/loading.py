@@ -113,8 +113,7 @@ def refuse_malformed(name: str, log: ReadLog, allowed: int) -> None:
         lines = _listed(log.malformed.lines, count)
         raise AssayError(
             f"{name} has {count:,} malformed {'row, on line' if count == 1 else 'rows, on lines'} {lines}. "
-            f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count} "
-            "(in a job, the read step's `max_malformed`)."
+            f"Mend the file, or allow leaving {'it' if count == 1 else 'them'} out with --max-malformed {count}."
         )
 
 

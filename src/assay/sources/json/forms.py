@@ -1,4 +1,4 @@
-"""What JSON records hold besides the text of their cells: nesting, literals, and their way to say nothing."""
+"""Notes what JSON records hold besides the text of their cells: nesting, literals, and how they leave a value out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Engine, quote_text
-from assay.sources.json.cells import Cells, Column
+from assay.sources.json.cells import ColumnKey, RecordCells
 from assay.sources.json.tokens import QUOTE
 from assay.sources.stored import Kind, Stored, spelling
 from assay.values.buffers import Ints, as_numpy, from_numpy
 
 _OPENED_BY: dict[Kind, str] = {"number": "-0123456789", "non_finite": "-NI", "boolean": "tf", "array": "[{"}
+_ASCII_CODES = 128
 _MIXED = pa.schema([("number", pa.int64()), ("text", pa.string()), ("is_text", pa.bool_())])
 
 
@@ -21,53 +22,66 @@ class Census:
     """Counts each column's values by their first character, which tells their kind."""
 
     def __init__(self) -> None:
-        self._openings: defaultdict[Column, Counter[str]] = defaultdict(Counter)
+        self._openings: defaultdict[ColumnKey, Counter[str]] = defaultdict(Counter)
         self._rows = 0
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: RecordCells) -> None:
         self._rows += cells.rows
-        counts = np.bincount(as_numpy(cells.values["column"]) * 128 + as_numpy(cells.values["opening"]))
+        counts = np.bincount(as_numpy(cells.values["column"]) * _ASCII_CODES + as_numpy(cells.values["opening"]))
         for code in np.flatnonzero(counts).tolist():
-            self._openings[cells.columns[code // 128]][chr(code % 128)] += int(counts[code])
+            column, opening = divmod(code, _ASCII_CODES)
+            self._openings[cells.columns[column]][chr(opening)] += int(counts[code])
 
-    def cells(self, column: Column) -> int:
+    def cells(self, column: ColumnKey) -> int:
         return self._openings[column].total()
 
-    def is_filled(self, column: Column) -> bool:
+    def is_filled(self, column: ColumnKey) -> bool:
+        """Whether the column holds anything but `null` and `{}`."""
         return bool(self._openings[column].keys() - {"n", "}"})
 
     def forms(
-        self, columns: Mapping[int, Column], blocks: Iterable[tuple[Ints, pa.RecordBatch]], engine: Engine
+        self, columns: Mapping[int, ColumnKey], blocks: Iterable[tuple[Ints, pa.RecordBatch]], engine: Engine
     ) -> list[Stored]:
-        """`blocks` has the cells, with the number of each of a block's columns. Only mixed columns need them."""
+        """Describes the columns, which are given by their numbers in the table.
+
+        `blocks` has the cells, with those numbers for each block's columns. They are read only if a column mixes
+        strings with other kinds.
+        """
         objects: Counter[tuple[str, ...]] = Counter()  # at least so many records have an object there
         for (keys, _), openings in self._openings.items():
             objects |= {keys[:length]: openings.total() for length in range(1, len(keys))}
-
-        def blank(column: Column) -> str | None:
-            openings = self._openings[column]
-            absent = self._rows - openings.total() - objects[column[0]]
-            return max([("null", openings["n"]), ("{}", openings["}"]), (None, absent)], key=lambda way: way[1])[0]
-
-        forms = {
-            number: Stored(
-                path=keys,
-                blanks=(*(blank((keys[:length], 0)) for length in range(1, len(keys))), blank((keys, use))),
-                kinds=frozenset(
-                    kind for kind, marks in _OPENED_BY.items() if self._openings[keys, use].keys() & set(marks)
-                ),
-            )
-            for number, (keys, use) in columns.items()
-        }
-        mixed = [number for number, form in forms.items() if form.kinds and self._openings[columns[number]]['"']]
-        for number, texts, is_ambiguous in _look_alikes(mixed, blocks, engine) if mixed else ():
-            forms[number] = replace(forms[number], look_alikes=texts, is_ambiguous=is_ambiguous)
+        forms = {number: self._form(column, objects) for number, column in columns.items()}
+        if mixed := [number for number, form in forms.items() if form.kinds and self._openings[columns[number]]['"']]:
+            for number, texts, is_ambiguous in _look_alikes(mixed, blocks, engine):
+                forms[number] = replace(forms[number], look_alikes=texts, is_ambiguous=is_ambiguous)
         return list(forms.values())
+
+    def _form(self, column: ColumnKey, objects: Counter[tuple[str, ...]]) -> Stored:
+        keys, _ = column
+        levels = [(keys[:length], 0) for length in range(1, len(keys))] + [column]
+        openings = self._openings[column].keys()
+        return Stored(
+            path=keys,
+            blanks=tuple(self._usual_blank(level, objects) for level in levels),
+            kinds=frozenset(kind for kind, marks in _OPENED_BY.items() if not openings.isdisjoint(marks)),
+        )
+
+    def _usual_blank(self, column: ColumnKey, objects: Counter[tuple[str, ...]]) -> str | None:
+        """Returns how the records most often leave this value out: as `null`, as `{}`, or (None) without its key."""
+        keys, _ = column
+        openings = self._openings[column]
+        ways = {"null": openings["n"], "{}": openings["}"], None: self._rows - openings.total() - objects[keys]}
+        return max(ways, key=ways.__getitem__)
 
 
 def _look_alikes(
     mixed: Sequence[int], blocks: Iterable[tuple[Ints, pa.RecordBatch]], engine: Engine
 ) -> Iterable[tuple[int, pa.Array, bool]]:
+    """Finds the strings that are spelt like another kind of value, such as `"12"`.
+
+    For each column it yields its number, those that were mostly strings, and whether any spelling was both.
+    """
+
     def picked(numbers: Ints, cells: pa.RecordBatch) -> pa.RecordBatch:
         codes, is_text = as_numpy(cells["column"]), as_numpy(cells["opening"]) == QUOTE
         batch = pa.record_batch([from_numpy(numbers[codes]), cells["text"], from_numpy(is_text)], schema=_MIXED)

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines. What the file holds decides how it is read, and every cell arrives as text."""
+"""Reads JSON and JSON Lines. What the file holds decides how it is read, and every cell arrives as text."""
 
 import functools
 import itertools
@@ -7,17 +7,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from assay.errors import AssayError
-from assay.sources.json.cells import Column, TooManyKeysError, are_valid, cells_of
+from assay.sources.json.cells import ColumnKey, TooManyKeysError, are_valid, cells_of
 from assay.sources.json.forms import Census
 from assay.sources.json.records import (
-    Records,
-    Wrapped,
+    RecordTexts,
+    WrappedArray,
     between,
     document_records,
     line_records,
@@ -30,6 +29,7 @@ from assay.sources.json.tokens import OPEN_ARRAY, OPEN_OBJECT
 from assay.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_SPARSENESS, is_too_sparse
 from assay.sources.model import Found, Lines, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name, unique_names
+from assay.sources.paths import AnyPath
 from assay.sources.staging import Staged, rows_needed
 from assay.sources.text import utf8_chunks
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
@@ -37,39 +37,30 @@ from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 _LINES_TRIED = 20
 _KEYS_OF_RECORDS = {"data", "features", "items", "records", "results", "rows", "value"}
 _CELLS_PER_BATCH = 2_000_000
+_ROWS_UNLIKE_HEADER = 1_000
+"""A first array is a header only if none of its words recurs in so many rows."""
 _MOST_FIELDS = 1_000
 """An object with more different keys than this, of which each record has only a few, is a map: its keys are data."""
 
 
-def find(path: Path, context: ReadContext) -> list[Found]:
+def find(path: AnyPath, context: ReadContext) -> list[Found]:
     def chunks(log: ReadLog) -> Iterator[bytes]:
         return utf8_chunks(path, context, log)
 
-    def found(name: str, records: Callable[[ReadLog], Iterator[Records]], format: str = "json") -> Found:
-        def read(log: ReadLog) -> Stream:
-            maps: set[tuple[str, ...]] = set()
-            while True:
-                log.reading.format = format
-                try:
-                    return _read(path, records(log), maps, context, log)
-                except TooManyKeysError as error:
-                    if not (found_maps := _with_many_keys(error.paths)):
-                        raise too_wide(path) from None
-                    maps |= found_maps
-                    log.skipped, log.malformed, log.notes = Lines(), Lines(), []
+    def found(name: str, records: Callable[[ReadLog], Iterator[RecordTexts]], format: str = "json") -> Found:
+        return Found(name, str(path), functools.partial(_read, path, records, format, context))
 
-        return Found(name, str(path), read)
-
-    def unwrapped(array: Wrapped, log: ReadLog) -> Iterator[Records]:
+    def unwrapped(array: WrappedArray, log: ReadLog) -> Iterator[RecordTexts]:
         log.notes.append(f"The rows are the array under {'.'.join(array.keys)!r}. The rest of the file is left out.")
         return document_records(path, between(chunks(log), array.start, array.end), 1, array.line)
 
-    def reshaped(text: bytes, note: str, log: ReadLog) -> Iterator[Records]:
+    def reshaped(text: bytes, note: str, log: ReadLog) -> Iterator[RecordTexts]:
         log.reading.encoding, log.reading.compression = first_look.reading.encoding, first_look.reading.compression
         log.notes.append(note)
         return document_records(path, [text], 0)
 
-    name, first_look = table_name(path), ReadLog()
+    name = table_name(path)
+    first_look = ReadLog()
     lines = _first_lines(chunks(ReadLog()))
     if not lines:
         raise AssayError(f"{path} is empty. Check the export that made it.")
@@ -81,17 +72,19 @@ def find(path: Path, context: ReadContext) -> list[Found]:
         raise AssayError(f"{path} does not start with [ or {{, as JSON records do. Remove any title or comment above.")
     arrays = _tables_among(wrapped_arrays(path, chunks(ReadLog())))
     # Arrays of objects that lie side by side at the top, or stand alone, are plainly the records.
-    is_plain = any(array.first == b"{" and 1 in (len(array.keys), len(arrays)) for array in arrays)
+    is_plain = any(array.first == b"{" and (len(array.keys) == 1 or len(arrays) == 1) for array in arrays)
     if not is_plain and (shape := as_records(chunks(first_look))):
         return [found(name, functools.partial(reshaped, *shape))]
+    if not arrays:  # the file is one record, or several objects that follow each other
+        return [found(name, lambda log: document_records(path, chunks(log), 0))]
     return [
         found(".".join([name, *array.keys]) if len(arrays) > 1 else name, functools.partial(unwrapped, array))
         for array in arrays
-    ] or [found(name, lambda log: document_records(path, chunks(log), 0))]
+    ]
 
 
 def _first_lines(chunks: Iterable[bytes]) -> list[bytes]:
-    """The first lines that are not blank. The last may be cut short."""
+    """Returns the first lines that are not blank. The last may be cut short."""
     head = b""
     for chunk in chunks:
         head = (head + chunk).lstrip()
@@ -100,21 +93,24 @@ def _first_lines(chunks: Iterable[bytes]) -> list[bytes]:
     return [line[0] for line in itertools.islice(re.finditer(rb"\S[^\n]*", head), _LINES_TRIED)]
 
 
-def _is_lines(path: Path, lines: list[bytes]) -> bool:
-    if len(lines) == 1:
+def _is_lines(path: AnyPath, lines: list[bytes]) -> bool:
+    """Whether a file with these first lines is JSON Lines, although some of them may be malformed."""
+    first, *others = lines
+    if not others:
         # Only its name tells one record with an array in it from an object that wraps the records.
         is_named_so = not {".jsonl", ".ndjson"}.isdisjoint(path.name.lower().replace(".", " .").split())
-        return is_named_so and lines[0].startswith(b"{") and len(lines[0]) < MAX_LINE_BYTES and _is_value(lines[0])
-    if re.fullmatch(rb"\[\s*|\{.*[\[{]\s*", lines[0]) and not all(map(_is_value, lines[1:])):
+        return is_named_so and first.startswith(b"{") and len(first) < MAX_LINE_BYTES and _is_value(first)
+    first = first.rstrip()
+    ends_with_open_bracket = re.fullmatch(rb"\[|\{.*[\[{]", first)
+    if ends_with_open_bracket and not all(map(_is_value, others)):
         return False
-    first = lines[0].rstrip()
-    if re.match(rb"\[\s*\{", first) or (first.startswith(b"{") and first.endswith(b",") and _is_value(first[:-1])):
+    opens_array_of_records = re.match(rb"\[\s*\{", first)
+    is_record_with_comma = first.startswith(b"{") and first.endswith(b",") and _is_value(first[:-1])
+    if opens_array_of_records or is_record_with_comma:
         return False
-    values = [_is_value(line) for line in lines]
-    records = [
-        is_value and line.lstrip(b"\x1e").startswith((b"{", b"[")) for line, is_value in zip(lines, values, strict=True)
-    ]
-    return all(values) or 2 * sum(records) >= len(lines)
+    values = list(filter(_is_value, lines))
+    records = sum(line.lstrip(b"\x1e").startswith((b"{", b"[")) for line in values)
+    return len(values) == len(lines) or 2 * records >= len(lines)
 
 
 def _is_value(line: bytes) -> bool:
@@ -125,7 +121,8 @@ def _is_value(line: bytes) -> bool:
     return True
 
 
-def _tables_among(arrays: list[Wrapped]) -> list[Wrapped]:
+def _tables_among(arrays: list[WrappedArray]) -> list[WrappedArray]:
+    """Picks the arrays of objects, or else those of arrays, or else empty ones with a key such as `records`."""
     return (
         [array for array in arrays if array.first == b"{"]
         or [array for array in arrays if array.first == b"["]
@@ -134,20 +131,39 @@ def _tables_among(arrays: list[Wrapped]) -> list[Wrapped]:
 
 
 def _read(
-    path: Path, blocks: Iterator[Records], maps: set[tuple[str, ...]], context: ReadContext, log: ReadLog
+    path: AnyPath, records: Callable[[ReadLog], Iterator[RecordTexts]], format: str, context: ReadContext, log: ReadLog
+) -> Stream:
+    """Starts again whenever some objects prove to be maps, which are then kept whole."""
+    log.reading.format = format
+    maps: set[tuple[str, ...]] = set()
+    while True:
+        try:
+            return _table(path, records(log), maps, context, log)
+        except TooManyKeysError as error:
+            if not (more_maps := _with_many_keys(error.paths)):
+                raise too_wide(path) from None
+            maps |= more_maps
+            log.skipped, log.malformed, log.notes = Lines(), Lines(), []
+
+
+def _table(
+    path: AnyPath, blocks: Iterator[RecordTexts], maps: set[tuple[str, ...]], context: ReadContext, log: ReadLog
 ) -> Stream:
     """The columns are known only at the end, so the cells wait in the engine until then."""
-    engine, needed = context.engine, rows_needed(context.options)
+    engine = context.engine
+    needed = rows_needed(context.options)
     checked = engine.map(lambda records: (records, are_valid(records.texts, engine)), blocks)
     well_formed = _well_formed(path, checked, log)
-    staged, kind = Staged(engine), None
-    columns: dict[Column, int] = {}
+    staged = Staged(engine)
+    kind = None
+    columns: dict[ColumnKey, int] = {}
     census = Census()
-    shapes: list[tuple[int, Ints]] = []
+    shapes: list[tuple[int, Ints]] = []  # each block's rows, and the numbers of its columns in the table
     rows = 0
     for cells in engine.map(lambda block: cells_of(path, *block, maps, engine), well_formed):
         kind = cells.kind
-        shapes.append((cells.rows, np.array([columns.setdefault(key, len(columns)) for key in cells.columns], int)))
+        numbers = [columns.setdefault(key, len(columns)) for key in cells.columns]
+        shapes.append((cells.rows, np.array(numbers, int)))
         if len(columns) > MAX_COLUMNS:
             raise TooManyKeysError(keys for keys, _ in columns)
         census.add(cells)
@@ -164,7 +180,11 @@ def _read(
 
     # A key that is null in some records and an object in the others is no column by itself.
     parents = {keys[:length] for keys, _ in columns for length in range(1, len(keys))}
-    kept = {number: key for key, number in columns.items() if census.is_filled(key) or key[0] not in parents}
+    kept = {
+        number: (keys, use)
+        for (keys, use), number in columns.items()
+        if census.is_filled((keys, use)) or keys not in parents
+    }
     forms = census.forms(kept, zip((numbers for _, numbers in shapes), staged.peek(), strict=True), engine)
     batches = itertools.chain.from_iterable(
         _spread(cells, *shape, list(kept), len(columns)) for shape, cells in zip(shapes, staged, strict=True)
@@ -179,13 +199,13 @@ def _read(
 
 
 def _with_many_keys(paths: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
-    """The objects inside records that have more than `_MOST_FIELDS` different keys."""
+    """Returns the objects inside records that have more than `_MOST_FIELDS` different keys."""
     inner = {keys[:length] for keys in paths for length in range(2, len(keys) + 1)}
     return {parent for parent, count in Counter(keys[:-1] for keys in inner).items() if count > _MOST_FIELDS}
 
 
-def _check_sparseness(path: Path, cells: dict[Column, int], rows: int) -> None:
-    """A column takes room in every row, however few records have its key."""
+def _check_sparseness(path: AnyPath, cells: dict[ColumnKey, int], rows: int) -> None:
+    """Refuses a table of mostly empty cells, since a column takes room in every row, however few records have it."""
     if len(cells) <= _MOST_FIELDS:
         return
     rare = [keys for (keys, _), count in cells.items() if count * MAX_SPARSENESS < rows]
@@ -200,10 +220,14 @@ def _check_sparseness(path: Path, cells: dict[Column, int], rows: int) -> None:
 
 
 def _well_formed(
-    path: Path, blocks: Iterable[tuple[Records, Bools]], log: ReadLog
-) -> Iterator[tuple[Records, int | None]]:
-    """The records that are valid, and of the kind that most of the first ones are: objects, arrays, or None."""
-    kind, is_settled = None, False
+    path: AnyPath, blocks: Iterable[tuple[RecordTexts, Bools]], log: ReadLog
+) -> Iterator[tuple[RecordTexts, int | None]]:
+    """Yields the records that are valid and of the usual kind, and logs the others.
+
+    With them comes that kind: the bracket that opens most of the first records, or None if most are single values.
+    """
+    kind = None
+    is_settled = False
     for records, is_valid in blocks:
         offsets, data = text_buffers(records.texts)
         is_blank = offsets[1:] == offsets[:-1]
@@ -214,14 +238,15 @@ def _well_formed(
         firsts = np.append(data, np.uint8(0))[offsets[:-1]]
         if not is_settled and len(voters := firsts[is_valid & (firsts != ord("n"))]):
             brackets = (mark for mark in (OPEN_OBJECT, OPEN_ARRAY) if 2 * np.sum(voters == mark) >= len(voters))
-            kind, is_settled = next(brackets, None), True
+            kind = next(brackets, None)
+            is_settled = True
         fits = is_valid & (firsts == kind) if kind else is_valid & is_settled
         log.malformed.add(records.lines[~fits & ~is_blank].tolist())
         if len(chosen := np.flatnonzero(fits)):
-            yield Records(records.texts.take(from_numpy(chosen)), records.lines[chosen]), kind
+            yield RecordTexts(records.texts.take(from_numpy(chosen)), records.lines[chosen]), kind
 
 
-def _invalid(path: Path, text: str, line: int) -> AssayError:
+def _invalid(path: AnyPath, text: str, line: int) -> AssayError:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
@@ -231,9 +256,10 @@ def _invalid(path: Path, text: str, line: int) -> AssayError:
 
 
 def _spread(cells: pa.RecordBatch, rows: int, numbers: Ints, kept: list[int], width: int) -> Iterator[list[pa.Array]]:
-    """One block's cells as columns. `numbers` turns the block's column numbers into the table's."""
+    """Spreads one block's cells out into columns. `numbers` turns the block's column numbers into the table's."""
     row_of, column_of = as_numpy(cells["row"]), numbers[as_numpy(cells["column"])]
-    text, step = cells["text"], _CELLS_PER_BATCH // width
+    text = cells["text"]
+    step = _CELLS_PER_BATCH // width
     for first_row in range(0, rows, step):
         start, end = np.searchsorted(row_of, [first_row, first_row + step])
         sources = np.full((width, min(step, rows - first_row)), -1, np.int32)
@@ -254,7 +280,7 @@ def _under_header(batches: Iterator[list[pa.Array]], width: int, context: ReadCo
     names = [values[0].as_py() or "" for values in first]
     if context.options.header_row is None:
         is_header = len(set(names)) == width and all(
-            _is_word(name) and name not in values.slice(1, 1000).to_pylist()
+            _is_word(name) and name not in values.slice(1, _ROWS_UNLIKE_HEADER).to_pylist()
             for name, values in zip(names, first, strict=True)
         )
     elif context.options.header_row > 1:

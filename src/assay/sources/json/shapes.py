@@ -1,4 +1,4 @@
-"""One JSON object that is a table in another shape, as pandas, R and key-value stores write them."""
+"""Reads one JSON object that is a table in another shape than records, as pandas, R and key-value stores write."""
 
 import json
 from collections import Counter
@@ -15,15 +15,17 @@ class _Number(str):
 
 
 def as_records(chunks: Iterable[bytes]) -> tuple[bytes, str] | None:
-    """The table as a row of JSON objects, and a note on its shape. None if the text is no such table."""
+    """Returns the table as a series of JSON objects, with a note on its shape, or None if the text is no such table."""
     text = b""
     for chunk in chunks:
-        if len(text := text + chunk) > MAX_LINE_BYTES:
+        text += chunk
+        if len(text) > MAX_LINE_BYTES:
             return None
     try:
         members = json.loads(text, parse_int=_Number, parse_float=_Number, object_pairs_hook=_without_repeats)
         if shape := _named_arrays(members) or _column_arrays(members) or _objects(members):
-            return "".join(map(_object_text, shape[0])).encode(), shape[1]
+            rows, note = shape
+            return "".join(map(_object_text, rows)).encode(), note
     except (ValueError, RecursionError):
         pass
     return None
@@ -36,7 +38,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _named_arrays(members: dict[str, Any]) -> tuple[Iterator[_Row], str] | None:
-    names, rows = members.get("columns"), members.get("data", members.get("rows"))
+    """Reads `{"columns": ["a", "b"], "data": [[1, 2], [3, 4]]}`."""
+    names = members.get("columns")
+    rows = members.get("data", members.get("rows"))
     if not (isinstance(names, list) and isinstance(rows, list) and all(isinstance(name, str) for name in names)):
         return None
     if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
@@ -46,6 +50,7 @@ def _named_arrays(members: dict[str, Any]) -> tuple[Iterator[_Row], str] | None:
 
 
 def _column_arrays(members: dict[str, Any]) -> tuple[Iterator[_Row], str] | None:
+    """Reads `{"a": [1, 3], "b": [2, 4]}`."""
     lengths = {len(values) if isinstance(values, list) else 0 for values in members.values()}
     if len(lengths) != 1 or 0 in lengths or any(isinstance(values[0], list) for values in members.values()):
         return None
@@ -54,6 +59,7 @@ def _column_arrays(members: dict[str, Any]) -> tuple[Iterator[_Row], str] | None
 
 
 def _objects(members: dict[str, Any]) -> tuple[Iterator[_Row], str] | None:
+    """Reads records by key, `{"x": {"a": 1}, "y": {"a": 3}}`, or pandas' columns, `{"a": {"0": 1, "1": 3}, ...}`."""
     if len(members) < 2 or not all(isinstance(member, dict) for member in members.values()):
         return None
     uses = Counter(key for member in members.values() for key in member)
@@ -62,8 +68,9 @@ def _objects(members: dict[str, Any]) -> tuple[Iterator[_Row], str] | None:
     if not all(key[:1].isdigit() for key in uses) or all(key[:1].isdigit() for key in members):
         rows = ([("key", key), *member.items()] for key, member in members.items())
         return rows, "Each object in the file is a row, and the column 'key' holds its key."
-    is_position = all(key == str(position) for position, key in enumerate(uses))
-    columns = [*([] if is_position else [("index", {key: key for key in uses})]), *members.items()]
+    columns = list(members.items())
+    if any(key != str(position) for position, key in enumerate(uses)):  # the keys say more than the rows' positions
+        columns.insert(0, ("index", {key: key for key in uses}))
     rows = ([(name, values.get(key)) for name, values in columns] for key in uses)
     return rows, "Each object in the file is a column, whose keys name the rows."
 

@@ -1,4 +1,8 @@
-"""Finds the punctuation of JSON text with NumPy. Values are then cut from the text, so they keep their spelling."""
+"""Finds the punctuation of JSON text with NumPy. Values are then cut from the text, so they keep their spelling.
+
+A parser that makes a Python object of each value is slower on records, and holds Python's lock while it works:
+`benchmarks/json_readers.py` measures that.
+"""
 
 from dataclasses import dataclass
 
@@ -10,15 +14,22 @@ from assay.values.buffers import Ints, from_numpy, text_from_buffers
 
 Bytes = NDArray[np.uint8]
 
-OPEN_OBJECT, OPEN_ARRAY, CLOSE_OBJECT, CLOSE_ARRAY, COMMA, COLON, QUOTE = b'{[}],:"'
+OPEN_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, COMMA, COLON, QUOTE = b'{[],:"'
 WHITESPACE = " \t\r\n"
 
+
+def _byte_table(codes: dict[str, int]) -> bytes:
+    """Makes a table for `bytes.translate` that turns each of these characters into its code, and all others into 0."""
+    table = bytearray(256)
+    for characters, code in codes.items():
+        for character in characters:
+            table[ord(character)] = code % 256
+    return bytes(table)
+
+
 _PUNCTUATION, _SPACE, _QUOTE = 1, 2, 3
-_CLASSES = bytes(
-    _PUNCTUATION if byte in b"{[}],:" else _SPACE if chr(byte) in WHITESPACE else _QUOTE if byte == QUOTE else 0
-    for byte in range(256)
-)
-_STEPS = bytes(1 if byte in b"{[" else 255 if byte in b"}]" else 0 for byte in range(256))
+_CLASSES = _byte_table({"{[}],:": _PUNCTUATION, WHITESPACE: _SPACE, '"': _QUOTE})
+_STEPS = _byte_table({"{[": 1, "}]": -1})
 
 
 @dataclass(frozen=True)
@@ -26,20 +37,22 @@ class Tokens:
     """The brackets, commas and colons that stand outside strings."""
 
     data: Bytes
+    """The text."""
     positions: Ints
     marks: Bytes
+    """The character of each token."""
     steps: NDArray[np.int8]
     """1 for an opening bracket, -1 for a closing one, and otherwise 0."""
     depths: NDArray[np.int32]
     """How many brackets are open after each token."""
 
     def before(self, token: int) -> "Tokens":
-        """Up to and including the token before this one."""
+        """Returns the tokens before this one, and the text as far as the last of them."""
         data = self.data[: self.positions[token - 1] + 1]
         return Tokens(data, self.positions[:token], self.marks[:token], self.steps[:token], self.depths[:token])
 
     def open_arrays(self) -> NDArray[np.int32]:
-        """How many more arrays are open after each token than at the start."""
+        """Returns how many more arrays are open after each token than at the start."""
         return np.cumsum(self.steps * ((self.marks == OPEN_ARRAY) | (self.marks == CLOSE_ARRAY)), dtype=np.int32)
 
 
@@ -48,6 +61,7 @@ def tokenize(text: bytes, depth: int = 0, *, compact: bool = False) -> Tokens:
     data = np.frombuffer(text, np.uint8)
     unescaped = text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
     classes = np.frombuffer(unescaped.translate(_CLASSES), np.uint8)
+    # With escaped quotes hidden, the stretches between quotes lie outside strings and inside them by turns.
     runs = np.diff(np.flatnonzero(classes == _QUOTE), prepend=0, append=len(data))
     is_outside = np.zeros(len(runs), np.uint8)
     is_outside[::2] = 1
@@ -61,7 +75,7 @@ def tokenize(text: bytes, depth: int = 0, *, compact: bool = False) -> Tokens:
 
 
 def cut(data: Bytes, starts: Ints, ends: Ints) -> pa.Array:
-    """The given stretches of the text, which are in order and do not overlap."""
+    """Returns the given stretches of the text, which are in order and do not overlap."""
     offsets = np.zeros(2 * len(starts) + 1, np.int32)
     offsets[1::2], offsets[2::2] = starts, ends
     return text_from_buffers(offsets, data).take(from_numpy(np.arange(1, len(offsets), 2, dtype=np.int32)))

@@ -15,12 +15,13 @@ _SENTENCE_CHARACTERS = 40
 _CODES_OF_ONE_LENGTH = 5
 """So many cells of one length make a column of codes."""
 _ROUNDING = 0.01
+"""A total may fall short of its rounded parts by this share."""
 
 
 @dataclass(frozen=True)
 class Footer:
     start: int
-    """Its position among the rows; their number if there is no footer."""
+    """The position of the footer's first row, or the number of rows if there is no footer."""
     notes: list[str]
 
 
@@ -33,7 +34,8 @@ def find_footer(rows: Sequence[Row], width: int) -> Footer:
     earlier = [row for row in data if len(row.cells) == width]
     if not earlier:
         return Footer(start, [])
-    last, columns = rows[start - 1], _Columns(earlier, width)
+    last = rows[start - 1]
+    columns = _Columns(earlier, width)
     if _is_labelled_total(last):
         if not any(map(_is_labelled_total, earlier)) and columns.is_total(last):
             return Footer(len(data), [f"Line {last.line} looks like a row of totals, and was skipped."])
@@ -44,11 +46,13 @@ def find_footer(rows: Sequence[Row], width: int) -> Footer:
 
 
 def _first_footnote(rows: Sequence[Row], width: int) -> int:
-    """Its position among the rows, or their number if there is none. All the rows under it are footnotes too."""
+    """Returns the first footnote's position, or the number of rows if there is none. All under it are footnotes too."""
     start = len(rows)
     while start > 0 and _could_be_note(rows[start - 1], width):
         start -= 1
-    above = [row for row in rows[: max(start, width == 1)] if len(row.cells) == width]
+    if width == 1:  # the first row is data, even if all rows look like notes
+        start = max(start, 1)
+    above = [row for row in rows[:start] if len(row.cells) == width]
     if not above:
         return len(rows)
     columns = _Columns(above, width)
@@ -79,6 +83,7 @@ class _Columns:
         self._kind = column_kinds(rows, self._lead + 1)[self._lead]
 
     def has_key_of(self, row: Row) -> bool:
+        """Whether the row starts with a number, a date or a code, as the rows of data do."""
         return is_typed(self._kind) and len(row.cells) == self._width and kind_of(row.filled[0]) == self._kind
 
     def is_marked(self, row: Row) -> bool:
@@ -88,25 +93,25 @@ class _Columns:
         return bool(NOTE.match(text)) and not any(map(NOTE.match, alike))
 
     def is_footnote(self, row: Row, previous: Row) -> bool:
-        text, is_marked = row.filled[0], self.is_marked(row)
+        text = row.filled[0]
+        is_marked = self.is_marked(row)
         is_sentence = len(row.filled) == 1 and " " in text and kind_of(text) == "text"
-        is_leading, above = any(row.cells[: self._lead + 1]), self._cells_above(row)
+        is_leading = any(row.cells[: self._lead + 1])
         if not is_marked and not (is_sentence and is_leading):
             return False
+        above = self._cells_above(row)
         lengths = set(map(len, above))
         is_among_codes = len(lengths) == 1 and len(set(above)) >= _CODES_OF_ONE_LENGTH
         longest = max(lengths, default=0)
-        signs = [
-            is_marked,
-            row.line - previous.lines.stop > self._usual_gap,
-            len(row.cells) != self._width,
-            is_leading and (is_typed(self._kind) or (is_among_codes and len(text) > 2 * longest)),
-            bool(above) and self._width > 1 and len(text) > max(_SENTENCE_CHARACTERS, 2 * longest),
-        ]
+        follows_gap = row.line - previous.lines.stop > self._usual_gap
+        has_other_width = len(row.cells) != self._width
+        is_no_key = is_leading and (is_typed(self._kind) or (is_among_codes and len(text) > 2 * longest))
+        is_too_long = bool(above) and self._width > 1 and len(text) > max(_SENTENCE_CHARACTERS, 2 * longest)
+        signs = [is_marked, follows_gap, has_other_width, is_no_key, is_too_long]
         return sum(signs) >= _SIGNS_OF_A_FOOTNOTE
 
     def is_total(self, row: Row) -> bool:
-        """The label alone is not enough: a company may be called Total."""
+        """Whether a row that is labelled as a total is one. The label is not enough: a company may be called Total."""
         if len(row.cells) != self._width:
             return is_typed(self._kind)
         if is_typed(self._kind) and row.cells[self._lead]:
@@ -115,26 +120,23 @@ class _Columns:
         return has_gap and any(self._could_be_sum(cell, at) for at, cell in enumerate(row.cells))
 
     def _cells_above(self, row: Row) -> list[str]:
-        """The filled cells of the column in which the row's text starts."""
+        """Returns the filled cells of the column in which the row's text starts."""
         at = min(max(row.cells.index(row.filled[0]), self._lead), self._width - 1)
         return [other.cells[at] for other in self._rows if other.cells[at]]
 
     @functools.cached_property
     def _usual_gap(self) -> int:
-        """Doubled line ends put an empty line after every row."""
+        """The empty lines that follow every row, as doubled line ends make them."""
         return max(0, min((b.line - a.lines.stop for a, b in itertools.pairwise(self._rows)), default=0))
 
     def _could_be_sum(self, cell: str, at: int) -> bool:
         """Only the last rows are at hand, so the sum may be greater than theirs. Either decimal mark will do."""
         cells = [row.cells[at] for row in self._rows if kind_of(row.cells[at]) in ("number", "year")]
-        return (
-            bool(cells)
-            and kind_of(cell) in ("number", "year")
-            and (
-                any("-" in other for other in cells)
-                or any(_size(cell, mark) >= (1 - _ROUNDING) * sum(_size(c, mark) for c in cells) for mark in ".,")
-            )
-        )
+        if not cells or kind_of(cell) not in ("number", "year"):
+            return False
+        if any("-" in other for other in cells):  # negative numbers could make any sum
+            return True
+        return any(_size(cell, mark) >= (1 - _ROUNDING) * sum(_size(other, mark) for other in cells) for mark in ".,")
 
 
 def _size(number: str, decimal_mark: str) -> float:

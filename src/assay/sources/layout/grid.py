@@ -19,6 +19,7 @@ from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 
 FOOTER_ROWS = 60
 NOTE_LINES = 1_000
+"""A footer is sought among so many of the last rows, and so many of the last misfits."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Block:
     lines: Ints
     """The line on which each row starts."""
     misfits: list[Row]
+    """The rows that have the wrong number of cells."""
     skipped: Ints
+    """The lines that hold no data: empty ones, rulers, and repeats of the header."""
     remarks: dict[str, Ints] = field(default_factory=dict)
     """The lines of the rows that each note in `assay.sources.csv.remarks` is about."""
 
@@ -94,6 +97,7 @@ def stream_of(name: str, header: Header, blocks: Iterable[Block], log: ReadLog) 
 
 
 def describe(header: Header, log: ReadLog) -> None:
+    """Logs the header, the lines skipped around it, and its notes."""
     names = list(zip(text_schema(header).names, header.names, strict=True))
     log.reading.header_line = header.line
     log.skipped.add(line for line in range(1, header.first_body_line) if line not in header.lines)
@@ -111,6 +115,7 @@ def refuse_all_misfits(name: str, header: Header, rows: int, log: ReadLog) -> No
 
 
 def body(blocks: Iterable[Block], log: ReadLog, *, is_exact: bool) -> Iterator[pa.RecordBatch]:
+    """Yields the rows without the footer, and logs the other lines. The last blocks are held back until the end."""
     if is_exact:
         yield from (_logged(block, log) for block in blocks)
         return

@@ -22,10 +22,15 @@ _COLUMN_WORDS = frozenset(
 """Words that name columns far more often than they fill them."""
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _MOST_WORDS_IN_NAME = 4
+_NAME_CHARACTERS_SEARCHED = 100
 _LONGEST_COUNTER = 18
+_CELLS_PER_CATEGORY = 3
+"""A column whose values each fill so many cells, on average, holds categories."""
+_CELLS_PER_KNOWN_NAME = 3
+"""A column holds people or places if one in so many of its values is on their list."""
 _LISTS_OF_NAMES = ("given_names", "surnames", "cities", "us_states")
 _ALIKE = {("number", "year"), ("number", "code")}
-"""A cell's kind and its column's. A phone without its dashes is a number."""
+"""The kinds of a cell and of its column that count as the same. A phone without its dashes is a number."""
 _UNIT = (
     r"[(\[]?(?:[%‰€$£¥]|°\s?[CFKNEW]?|deg(?:rees?)?[ _]?\w*|[nµμumcdk]?m\^?[23²³]?|[nµμumk]?g|[µμumcdh]?[lL]|[nµμum]?s"
     r"|sec|min|h|hrs?|days?|years?|yrs?|[kMGh]?(?:Pa|Hz|W|Wh|J|B)|[mk]?[VA]|m?bar|psi|pp[mbt]|rpm|dB|ft|in|lbs?|oz|mph"
@@ -36,8 +41,12 @@ _MARKUP = re.compile(r"\[.+\]|\(.+\)|\{.+\}|#[a-z][a-z_+ ]+")
 _COULD_BE_SECRET = re.compile(r"[:=]|\d.{8}|.{8}\d")
 
 
-class Candidate:
-    """A row that may be a header, beside the rows below it. Each set holds the positions of columns."""
+class HeaderCandidate:
+    """A row that may be a header, compared with the rows below it.
+
+    Each of its sets holds the positions of the columns that show one sign. A typed column is one of numbers, dates or
+    codes. With `id,2024,x@y.org` above `7,3.5,a@b.org`, `labels` is {0}, `periods` {1} and `values` {2}.
+    """
 
     def __init__(self, rows: Sequence[Row], index: int, width: int) -> None:
         self.row, self._width = rows[index], width
@@ -51,23 +60,23 @@ class Candidate:
 
     @functools.cached_property
     def labels(self) -> set[int]:
-        """Where a word stands above numbers, dates or codes."""
+        """The columns in which a word stands above numbers, dates or codes."""
         return {at for at in self._above_typed if kind_of(self.cells[at]) == "text"}
 
     @functools.cached_property
     def values(self) -> set[int]:
-        """Where a number, a date or a code stands above its like."""
+        """The columns in which a number, a date or a code stands above its like."""
         pairs = {at: (kind_of(self.cells[at]), self.kinds[at]) for at in self._above_typed}
         return {at for at, (own, kind) in pairs.items() if own == kind or (own, kind) in _ALIKE}
 
     @functools.cached_property
     def periods(self) -> set[int]:
-        """Where a year or a date stands above other things, as in a table with a column for each month."""
+        """The columns in which a year or a date stands above other things, as where each month has a column."""
         return {at for at in self._above_typed - self.values if kind_of(self.cells[at]) in ("year", "date")}
 
     @functools.cached_property
     def column_words(self) -> set[int]:
-        """Where the cell has a word such as `name` or `price`, and the other cells of its column have none."""
+        """The columns in which the cell has a word such as `name` or `price`, and the other cells have none."""
         return {
             at
             for at, cell in self.cells.items()
@@ -76,13 +85,14 @@ class Candidate:
 
     @functools.cached_property
     def namelike(self) -> set[int]:
-        """Where there is any sign that the cell is a name, and not a value."""
+        """The columns with any sign that the cell is a name, and not a value."""
         signs = self.labels | self.periods | self.column_words
         texts = (at for at in self.cells.keys() - signs if self.kinds[at] == "text")
         return signs | {at for at in texts if self._stands_out(at)}
 
     @property
     def is_data(self) -> bool:
+        """Whether there is evidence that the row is data. Without any it is the header, by convention."""
         if any(map(_holds_secret, self.cells.values())):
             return True
         if not self.below:
@@ -90,17 +100,22 @@ class Candidate:
         if self._numbers_its_columns:
             return False
         if self.values:
-            if min(self._above_typed) in self.values and len(self.values) >= len(self.column_words):
-                return True
-            # Nobody names a column by one of its emails or dates.
-            is_telling = any(self.kinds[at] in ("code", "date") for at in self.values)
-            others = len({self.cells[at] for at in self.labels | self.periods})
-            return not self.labels & self.column_words and (is_telling or len(self.values) >= others)
+            return self._values_outweigh_names
         if self.column_words or len(self.periods) > 1:
             return False
-        return self._known_values > len(self.labels) and 2 * self._known_values >= len(
-            self.cells.keys() - self._above_typed
-        )
+        text_columns = len(self.cells.keys() - self._above_typed)
+        return self._known_values > len(self.labels) and 2 * self._known_values >= text_columns
+
+    @property
+    def _values_outweigh_names(self) -> bool:
+        starts_with_value = min(self._above_typed) in self.values
+        if starts_with_value and len(self.values) >= len(self.column_words):
+            return True
+        if self.labels & self.column_words:  # such as `price` above numbers
+            return False
+        if any(self.kinds[at] in ("code", "date") for at in self.values):
+            return True  # nobody names a column by one of its emails or dates
+        return len(self.values) >= len({self.cells[at] for at in self.labels | self.periods})
 
     @property
     def is_surely_header(self) -> bool:
@@ -114,8 +129,10 @@ class Candidate:
         words = {self.cells[at] for at in self.labels}
         if len(words) > 1 or len(self.labels) == 1 or len(self.periods) > 1:
             return True
-        signs = self.namelike - self.labels - self.periods
-        return len(self.column_words) > 1 or (bool(signs) and 2 * len(self.namelike) > len(self.cells))
+        if len(self.column_words) > 1:
+            return True
+        names_above_text = self.namelike - self.labels - self.periods
+        return bool(names_above_text) and 2 * len(self.namelike) > len(self.cells)
 
     @property
     def fits_no_typed_column(self) -> bool:
@@ -131,16 +148,18 @@ class Candidate:
             return False
         words = {at: cell for at, cell in self.cells.items() if not could_be_placeholder(cell)}
         units = [words[at] for at in self.labels if re.fullmatch(_UNIT, words[at])]
-        different = len({words[at] for at in self.labels})
-        if any(_letters(words[at]) == _letters(names[at]) != "" for at in self.labels if at < len(names)):
-            return different > 1  # as `Start Date` under `StartDate`
-        is_markup = different > 1 and all(map(_MARKUP.fullmatch, words.values()))
-        if words.keys() - self.labels:
-            return is_markup or (sum(len(unit) > 1 for unit in units) > 1 and 2 * len(units) > len(self.labels))
-        if different > 1 and self._lacks_key and not any(map(self._recurs, words)):
+        has_several_labels = len({words[at] for at in self.labels}) > 1
+        if any(_spell_the_same(words[at], names[at]) for at in self.labels if at < len(names)):
+            return has_several_labels
+        is_markup = has_several_labels and all(map(_MARKUP.fullmatch, words.values()))
+        # One letter may be a mark, such as `s` for a figure that is suppressed, so it is weak evidence of a unit.
+        if words.keys() - self.labels:  # it also has words above text, as a row of data would
+            long_units = sum(len(unit) > 1 for unit in units)
+            return is_markup or (long_units > 1 and 2 * len(units) > len(self.labels))
+        if has_several_labels and self._lacks_key and not any(map(self._recurs, words)):
             return True
-        # One letter may be a mark, such as `s` for a figure that is suppressed.
-        are_units = 2 * len(units) >= len(words) and not re.fullmatch("[A-Za-z]?", "".join(set(units)))
+        is_one_letter_at_most = re.fullmatch("[A-Za-z]?", "".join(set(units)))
+        are_units = 2 * len(units) >= len(words) and not is_one_letter_at_most
         return self._width > 1 and (are_units or is_markup)
 
     @property
@@ -159,11 +178,12 @@ class Candidate:
 
     @functools.cached_property
     def _above_typed(self) -> set[int]:
+        """The typed columns in which the row has a cell that is no placeholder."""
         return {at for at, cell in self.cells.items() if is_typed(self.kinds[at]) and not could_be_placeholder(cell)}
 
     @property
     def _numbers_its_columns(self) -> bool:
-        """As pandas does with `0,1,2`, and people do with `name,1,2,3` and `country,2023,2024`."""
+        """Whether its cells count up, as pandas' `0,1,2` do, and people's `name,1,2,3` and `country,2023,2024`."""
         numbers = [cell for at, cell in self.cells.items() if at not in self.column_words]
         if len(self.row.cells) < 3 or len(numbers) < 2:
             return False
@@ -187,7 +207,7 @@ class Candidate:
         cell, column = self.cells[at], self._column(at)
         if cell in column or could_be_placeholder(cell):
             return False
-        is_category = 3 * len(column) <= len(self.below) - self._columns[at].count("")
+        is_category = _CELLS_PER_CATEGORY * len(column) <= len(self.below) - self._columns[at].count("")
         styles = set(map(_style, column))
         return is_category or (len(styles) == 1 and _style(cell) not in styles)
 
@@ -207,7 +227,7 @@ def _is_name_among_names(cell: str, column: set[str]) -> bool:
     from assay.values.classes.vocabulary import plain, words  # few headers are in such doubt
 
     lists = (names for names in map(words, _LISTS_OF_NAMES) if plain(cell) in names)
-    return any(3 * sum(plain(other) in names for other in column) >= len(column) for names in lists)
+    return any(_CELLS_PER_KNOWN_NAME * sum(plain(other) in names for other in column) >= len(column) for names in lists)
 
 
 def _holds_secret(cell: str) -> bool:
@@ -220,7 +240,7 @@ def _holds_secret(cell: str) -> bool:
 
 
 def has_column_word(cell: str) -> bool:
-    words = _WORD.findall(cell[:100])
+    words = _WORD.findall(cell[:_NAME_CHARACTERS_SEARCHED])
     return len(words) <= _MOST_WORDS_IN_NAME and any(word.lower() in _COLUMN_WORDS for word in words)
 
 
@@ -233,5 +253,7 @@ def _shape(cell: str) -> str:
     return re.sub(r"\d+", "9", re.sub("[A-Z]", "A", cell))
 
 
-def _letters(cell: str) -> str:
-    return re.sub(r"[\W_]+", "", cell).casefold()
+def _spell_the_same(cell: str, name: str) -> bool:
+    """Whether they differ only in case, spaces and punctuation, as `Start Date` and `StartDate` do."""
+    own, other = (re.sub(r"[\W_]+", "", text).casefold() for text in (cell, name))
+    return bool(own) and own == other

@@ -28,7 +28,7 @@ def joined_names(rows: Sequence[Row], width: int, merged: Sequence[Merged]) -> l
 
 
 def unclear_columns(names: Sequence[str], body: Sequence[Row]) -> int:
-    """How many of the columns that hold values lack a name of their own."""
+    """Counts the columns that hold values but lack a name of their own."""
     used = [name for at, name in enumerate(names) if name or any(row.cells[at] for row in body)]
     return len(used) - len(set(used) - {""})
 

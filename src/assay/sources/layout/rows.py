@@ -17,6 +17,7 @@ NOTE = re.compile(
     r"|(sources?|notes?|copyright|generated|exported|end of)\b",
     re.IGNORECASE,
 )
+"""How titles and footnotes start: `* estimated`, `Source: census`, `(12 rows)`."""
 _KINDS = re.compile(
     r"(?P<year>(19|20)\d\d)"
     r"|(?P<date>\d{1,4}[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d{1,4}([T ]\d.*)?|[^\W\d]{3,9} \d\d?, \d{4}|\d\d?:\d\d.{0,9}"
@@ -35,7 +36,7 @@ _RULER = re.compile(r"[-=_+: ]*")
 class Row:
     line: int
     cells: list[str]
-    """Trimmed."""
+    """They have no spaces around them."""
     height: int = 1
     """Quoted line breaks make a row span several lines."""
 
@@ -49,7 +50,7 @@ class Row:
 
     @functools.cached_property
     def kinds(self) -> list[Kind | None]:
-        """Of each cell; None if it is empty or a placeholder."""
+        """The kind of each cell, or None if it is empty or a placeholder."""
         return list(map(_kind_of_value, self.cells))
 
     @functools.cached_property
@@ -58,7 +59,7 @@ class Row:
 
     @functools.cached_property
     def is_ruler(self) -> bool:
-        """A line of dashes, as SQL clients draw, or the mark with which DOS ends a file."""
+        """Whether it is a line of dashes, as SQL clients draw, or the mark with which DOS ends a file."""
         return self.filled == ["\x1a"] or (
             all(map(_RULER.fullmatch, self.filled)) and any(len(cell) > 2 for cell in self.filled)
         )
@@ -81,13 +82,13 @@ def is_typed(kind: Kind | None) -> bool:
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    """The commonest number of cells, where any row has several. Of two as common, the earlier."""
+    """Returns the commonest number of cells among the rows that have several. In a tie, the earlier one wins."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return max(widths, key=widths.__getitem__, default=1)
 
 
 def column_kinds(rows: Sequence[Row], width: int) -> list[Kind | None]:
-    """The kind of most of each column's cells, or None for an empty column."""
+    """Returns the kind of most of each column's cells, or None for an empty column."""
     columns = zip(*(row.kinds[:width] for row in rows), strict=True) if rows else [()] * width
     return list(map(_commonest_kind, columns))
 

@@ -54,8 +54,21 @@ def _types_to_restore(schema: pa.Schema, forms: Sequence[Stored]) -> dict[str, p
         if form.type is None or is_plain(form.type) or form.type in _SAME_IN_PARQUET:
             continue
         if plain_schema(pa.schema([("", form.type)])).types == [field.type]:
-            types[field.name] = form.type
+            types[field.name] = _storable(form.type)
     return types
+
+
+def _storable(kind: pa.DataType, *, is_inside: bool = False) -> pa.DataType:
+    """Returns the nearest type that Arrow can parse from JSON and write to Parquet. Polars uses several others."""
+    if pa.types.is_dictionary(kind):
+        values = _storable(kind.value_type, is_inside=True)
+        # The order of the categories was lost in reading, so they must not claim to have one.
+        return values if is_inside else pa.dictionary(kind.index_type, values)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(kind.value_field.with_type(_storable(kind.value_type, is_inside=True)))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_storable(field.type, is_inside=True)) for field in kind])
+    return pa.string() if kind in _SAME_IN_PARQUET else kind
 
 
 def _paths(names: Sequence[str], forms: Sequence[Stored]) -> list[tuple[str, ...]]:

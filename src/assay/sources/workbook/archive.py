@@ -1,25 +1,30 @@
 """The zip archive that holds the parts of an xlsx, xlsb or ods workbook."""
 
+import contextlib
 import io
 import posixpath
 import shutil
 import struct
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 from xml.etree import ElementTree
 
-_ENCRYPTED, _SIZES_FOLLOW = 1, 8
+from assay import reach
+
+_ENCRYPTED = 1
+_SIZES_FOLLOW = 8
 _LOCAL_HEADER = struct.Struct("<6x4H3I")
+"""The flags, method, time and date of a part, and then its checksum and its two sizes."""
 
 
-class Parts:
-    """Names are matched as Excel matches them: in any letter case, and with either kind of slash."""
+class Archive:
+    """A workbook's parts. Names are matched as Excel does it: in any letter case, and with either kind of slash."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with zipfile.ZipFile(path) as archive:
+        with reach.open_file(path) as file, zipfile.ZipFile(file) as archive:
             self._entries = {_key(entry.filename): entry for entry in archive.infolist()}
 
     def __contains__(self, name: str) -> bool:
@@ -35,12 +40,13 @@ class Parts:
 
     def headers_agree(self) -> bool:
         """Whether the header before each part says the same as the part's entry in the archive's directory."""
-        with self._path.open("rb") as file:
+        with reach.open_file(self._path) as file:
             for entry in self._entries.values():
                 file.seek(entry.header_offset)
                 *own, crc, packed, unpacked = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
                 year, month, day, hour, minute, second = entry.date_time
-                time, date = hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day
+                time = hour << 11 | minute << 5 | second // 2  # as DOS packed them
+                date = (year - 1980) << 9 | month << 5 | day
                 if own != [entry.flag_bits, entry.compress_type, time, date]:
                     return False
                 is_deferred = entry.flag_bits & _SIZES_FOLLOW
@@ -48,19 +54,22 @@ class Parts:
                     return False
         return True
 
-    def open(self, name: str) -> IO[bytes]:
+    @contextlib.contextmanager
+    def open(self, name: str) -> Iterator[IO[bytes]]:
         """A part that the workbook lacks is empty."""
         if name not in self:
-            return io.BytesIO()
-        with zipfile.ZipFile(self._path) as archive:
-            return archive.open(self._entries[_key(name)])
+            yield io.BytesIO()
+            return
+        entry = self._entries[_key(name)]
+        with reach.open_file(self._path) as file, zipfile.ZipFile(file) as archive, archive.open(entry) as part:
+            yield part
 
     def read(self, name: str) -> bytes:
         with self.open(name) as part:
             return part.read()
 
     def main(self) -> str:
-        """The part that lists an Office workbook's sheets. Excel's name for it is the usual one, but not the only."""
+        """Names the part that lists an Office workbook's sheets. Excel's name for it is usual, but not required."""
         relations = ElementTree.fromstring(self.read("_rels/.rels") or b"<none/>")
         named = (each.get("Target", "") for each in relations if each.get("Type", "").endswith("/officeDocument"))
         return next((_key(name) for name in (*named, "xl/workbook.xml", "xl/workbook.bin") if name in self), "")
@@ -69,7 +78,7 @@ class Parts:
         return posixpath.join(posixpath.dirname(self.main()), name)
 
     def related(self, name: str) -> dict[str, str]:
-        """The parts that this part refers to, by the ids that it uses."""
+        """Names the parts that this part refers to, by the ids that it uses."""
         folder, file = posixpath.split(name)
         relations = ElementTree.fromstring(self.read(f"{folder}/_rels/{file}.rels"))
         targets = {relation.get("Id", ""): relation.get("Target", "") for relation in relations}
@@ -78,7 +87,7 @@ class Parts:
             for key, target in targets.items()
         }
 
-    def repack(self, copy: Path, replaced: Mapping[str, Iterable[bytes]]) -> Path:
+    def repack(self, copy: BinaryIO, replaced: Mapping[str, Iterable[bytes]]) -> None:
         """Writes the parts to a new archive, some with other content."""
         contents = {_key(name): content for name, content in replaced.items()}
         with zipfile.ZipFile(copy, "w") as archive:
@@ -88,7 +97,6 @@ class Parts:
                         target.writelines(contents[key])
                     else:
                         shutil.copyfileobj(part, target)
-        return copy
 
 
 def _key(name: str) -> str:

@@ -42,37 +42,42 @@ _MILLISECONDS_PER_DAY = 86_400_000
 
 
 @dataclass(frozen=True)
-class Column:
+class SheetColumn:
+    """The text of each cell in a column, and its type: `TEXT`, `NUMBER` and so on."""
+
     text: pa.Array
     types: NDArray[np.uint8]
 
     @classmethod
     def of(cls, cells: Sequence[object], point: str) -> Self:
-        """`point` is the decimal mark."""
+        """Spells the values that calamine gives. `point` is the decimal mark."""
         types = np.frombuffer(bytes(map(_TYPES.__getitem__, map(type, cells))), np.uint8)
         if not types.any():
             return cls(pa.array(cells, pa.string()), types)
-        values, order = np.fromiter(cells, object, len(cells)), np.argsort(types, kind="stable")
+        # The cells of each type are spelt together, and then put back in their order.
+        values = np.fromiter(cells, object, len(cells))
+        order = np.argsort(types, kind="stable")
         texts = [_texts(values[types == each], each, point) for each in np.flatnonzero(np.bincount(types)).tolist()]
         return cls(pa.concat_arrays(texts).take(from_numpy(np.argsort(order, kind="stable"))), types)
 
-    def take(self, rows: Ints) -> "Column":
-        return Column(self.text.take(from_numpy(rows)), self.types[rows])
+    def take(self, rows: Ints) -> "SheetColumn":
+        return SheetColumn(self.text.take(from_numpy(rows)), self.types[rows])
 
     def size_of(self, rows: Ints) -> int:
-        """The bytes of text that `take` would make."""
+        """Counts the bytes of text that `take` would make."""
         return int(as_numpy(pc.binary_length(self.text))[rows].sum(dtype=np.int64))
 
-    def with_texts(self, rows: Ints, texts: pa.Array) -> "Column":
-        """These cells become text."""
+    def with_texts(self, rows: Ints, texts: pa.Array) -> "SheetColumn":
+        """Returns the column with these texts in these rows."""
         sources = np.arange(len(self.text))
         sources[rows] = len(sources) + np.arange(len(rows))
         types = np.concatenate([self.types, np.full(len(rows), TEXT, np.uint8)])
-        return Column(pa.concat_arrays([self.text, texts]), types).take(sources)
+        return SheetColumn(pa.concat_arrays([self.text, texts]), types).take(sources)
 
-    def with_codes(self, rows: Ints, formats: pa.Array) -> "Column":
+    def with_codes(self, rows: Ints, formats: pa.Array) -> "SheetColumn":
         """Whole numbers in these rows become the codes that their formats spell."""
-        column, coded = self, formats.dictionary_encode()
+        column = self
+        coded = formats.dictionary_encode()
         is_whole = (self.types[rows] == NUMBER) & as_numpy(pc.ascii_is_decimal(self.text.take(from_numpy(rows))))
         for number, number_format in enumerate(coded.dictionary.to_pylist()):
             if not is_code_format(number_format):
@@ -83,7 +88,7 @@ class Column:
             column = column.with_texts(chosen, pc.coalesce(codes, digits))
         return column
 
-    def with_currencies(self, rows: Ints, formats: pa.Array) -> "Column":
+    def with_currencies(self, rows: Ints, formats: pa.Array) -> "SheetColumn":
         """If the formats of these rows' numbers name several currencies, each number gets its own, as in `5 €`."""
         coded = formats.dictionary_encode()
         currencies = pa.array([currency_of(each) or None for each in coded.dictionary.to_pylist()], pa.string())
@@ -94,12 +99,13 @@ class Column:
             return self
         return self.with_texts(rows, pc.binary_join_element_wise(self.text.take(from_numpy(rows)), currencies, " "))
 
-    def with_early_dates(self, rows: Ints, days: pa.Array, *, is_from_1904: bool) -> "Column":
-        """Mends the times of day in these rows, whose stored numbers are negative."""
-        if not (is_time := self.types[rows] == TIME).any():
+    def with_early_dates(self, rows: Ints, days: pa.Array, *, is_from_1904: bool) -> "SheetColumn":
+        """Mends the dates in these rows, whose stored numbers are negative. calamine reads them as times of day."""
+        is_time = self.types[rows] == TIME
+        if not is_time.any():
             return self
         epoch = datetime.datetime(1904, 1, 1) if is_from_1904 else datetime.datetime(1899, 12, 30)
-        mended = Column.of([_before(epoch, text) for text in days.filter(from_numpy(is_time)).to_pylist()], ".")
+        mended = SheetColumn.of([_before(epoch, text) for text in days.filter(from_numpy(is_time)).to_pylist()], ".")
         column = self.with_texts(rows[is_time], mended.text)
         column.types[rows[is_time]] = mended.types
         return column
@@ -109,7 +115,7 @@ class Column:
         return as_numpy(pc.not_equal(self.text, ""))
 
     def described(self, form: Stored) -> Stored:
-        """`form`, with what a writer needs to give these cells their kinds back."""
+        """Returns `form` with what a writer needs to give these cells their kinds back."""
         kinds = frozenset(_KINDS[each] for each in np.flatnonzero(np.bincount(self.types)).tolist() if each != TEXT)
         if not kinds:
             return form
@@ -127,7 +133,7 @@ class Column:
 
 
 def _before(epoch: datetime.datetime, days: str) -> object:
-    """Less than a day is a negative time, such as a balance of hours."""
+    """Returns the moment that a negative number stands for. Less than a day is a duration, as in a balance of hours."""
     try:
         offset = datetime.timedelta(milliseconds=round(float(days) * _MILLISECONDS_PER_DAY))
         moment = epoch + offset

@@ -33,6 +33,8 @@ _BARE_LITERALS = set("-+ ():123456789")
 
 @dataclass(frozen=True)
 class _Section:
+    """The part of a number format between two semicolons."""
+
     condition: tuple[str, int] | None
     literals: list[str]
     """What stands before, between and after the digits."""
@@ -41,11 +43,12 @@ class _Section:
 
     @property
     def is_padded(self) -> bool:
+        """Whether it may show a leading zero."""
         shown = self.literals[0] + self.digits
         return re.search(r"^[^#]*0[0#]", shown) is not None
 
     def spell(self, numbers: Ints) -> pa.Array:
-        """The first place takes all the digits that the others leave."""
+        """Spells numbers in this format. Its first place takes all the digits that the others leave."""
         text = pc.utf8_lpad(from_numpy(numbers).cast(pa.string()), len(self.digits.lstrip("#")), "0")
         parts: list[pa.Array | str] = [self.literals[0]]
         start = 0
@@ -59,14 +62,14 @@ class _Section:
 
 
 def telling_formats(formats: Mapping[int, str]) -> dict[int, str]:
-    """Those of a workbook's formats that may change a cell's text. A currency matters only beside another."""
+    """Picks those of a workbook's formats that may change a cell's text. A currency matters only beside another."""
     has_several = len(set(map(currency_of, formats.values())) - {""}) > 1
     return {key: each for key, each in formats.items() if is_code_format(each) or (has_several and currency_of(each))}
 
 
 @functools.lru_cache(1 << 10)
 def currency_of(number_format: str) -> str:
-    """Its sign or code, as in `[$€-407]0.00`, `"$"0` or `0 "CHF"`. It is empty if the format has none."""
+    """Returns a format's currency, as in `[$€-407]0.00`, `"$"0` or `0 "CHF"`, or an empty text if it has none."""
     if named := re.search(r"\[\$([^-\]]+)", number_format):
         return named[1].strip()
     literals = [token.strip('"\\ ') for token in _TOKEN.findall(number_format) if token[0] not in "[_*"]
@@ -79,7 +82,7 @@ def is_code_format(number_format: str) -> bool:
 
 
 def spell_codes(numbers: Ints, number_format: str) -> pa.Array:
-    """Whole numbers that are not negative, as the sheet shows them. Null where no section of the format applies."""
+    """Spells whole numbers from 0 up as the sheet shows them. A number to which no section applies gives null."""
     text = pa.nulls(len(numbers), pa.string())
     for section in reversed(_sections(number_format)):
         if section.condition:
@@ -93,7 +96,10 @@ def spell_codes(numbers: Ints, number_format: str) -> pa.Array:
 
 @functools.lru_cache(1 << 10)
 def _sections(number_format: str) -> list[_Section]:
-    """Those that apply to positive numbers, as in `[<=99999]00000;00000-0000`. None, unless all are of whole digits."""
+    """Returns the sections that apply to positive numbers: both in `[<=99999]00000;00000-0000`, and often the first.
+
+    The list is empty unless all of them show only whole digits.
+    """
     sections = []
     for is_separator, tokens in itertools.groupby(_TOKEN.findall(number_format), ";".__eq__):
         if not is_separator:
@@ -106,7 +112,9 @@ def _sections(number_format: str) -> list[_Section]:
 
 
 def _section(tokens: list[str]) -> _Section | None:
-    condition, literals, digits = None, [""], ""
+    condition = None
+    literals = [""]
+    digits = ""
     for token in tokens:
         if token in "0#":
             digits += token

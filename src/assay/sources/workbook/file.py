@@ -13,20 +13,25 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
+from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.shortages import spilling
 from assay.sources import limits
 from assay.sources.layout.header_names import Merged
-from assay.sources.workbook.archive import Parts
-from assay.sources.workbook.binary import survey_xls, survey_xlsb
+from assay.sources.paths import first_bytes
+from assay.sources.workbook.archive import Archive
 from assay.sources.workbook.ods import CONTENT, survey_ods
-from assay.sources.workbook.survey import Survey, check_area, span
+from assay.sources.workbook.survey import SheetSurvey, check_area, span
+from assay.sources.workbook.xls import survey_xls
+from assay.sources.workbook.xlsb import survey_xlsb
 from assay.sources.workbook.xlsx import Xlsx
 from assay.values.buffers import Ints
 
-_LAST_ROW, _LAST_COLUMN = 1 << 20, 1 << 14
-_CLOSED_UP_AREA, _CLOSED_UP_SPARSENESS = 1_000_000, 10
+_LAST_ROW = 1 << 20
+_LAST_COLUMN = 1 << 14
+_CLOSED_UP_AREA = 1_000_000
+_CLOSED_UP_SPARSENESS = 10
 """An xlsx sheet that is larger and emptier than this is read without its empty rows and columns."""
 _DAMAGE = (
     *(CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, struct.error),
@@ -36,12 +41,14 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Sheet:
+    """A sheet's values, as calamine gives them, with what the survey adds."""
+
     cells: Sequence[Sequence[object]]
     rows: Ints
     columns: Ints
     """Where the rows and columns of `cells` stand in the sheet."""
     merges: list[Merged]
-    survey: Survey
+    survey: SheetSurvey
 
 
 class Workbook:
@@ -50,24 +57,23 @@ class Workbook:
     def __init__(self, path: Path, engine: Engine) -> None:
         self._path, self._engine = path, engine
         self._xlsx: Xlsx | None = None
-        self._surveys: dict[str, Survey] = {}
+        self._surveys: dict[str, SheetSurvey] = {}
         with self._explained():
-            with path.open("rb") as file:
-                is_zip = file.read(2) == b"PK"
-            self._book = self._open_zip() if is_zip else self._open_xls()
+            self._book = self._open_zip() if first_bytes(path, 2) == b"PK" else self._open_xls()
             sheets = (sheet.name for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
             self.sheets = list(filter(self._has_cells, sheets))
             """The names of those that are not empty."""
 
     def read(self, name: str) -> Sheet:
         with self._explained():
-            survey = self._xlsx.survey(name) if self._xlsx else self._surveys.get(name, Survey())
+            survey = self._xlsx.survey(name) if self._xlsx else self._surveys.get(name, SheetSurvey())
             self.check_unpacked(survey.text_bytes)
             rows, columns = survey.filled()
             if survey.cells and (rows[-1] >= _LAST_ROW + survey.cells or columns[-1] >= _LAST_COLUMN + survey.cells):
                 raise ValueError("a cell lies far outside any sheet")
             is_sparse = span(rows) * span(columns) > max(_CLOSED_UP_AREA, _CLOSED_UP_SPARSENESS * survey.cells)
-            if is_closed_up := self._xlsx is not None and is_sparse:
+            is_closed_up = self._xlsx is not None and is_sparse
+            if is_closed_up:
                 check_area(self.describe(name), len(rows), len(columns), survey.cells)
                 sheet = self._closed_up(name, rows, columns).get_sheet_by_name(name)
             else:
@@ -95,7 +101,7 @@ class Workbook:
         return book
 
     def _open_zip(self) -> CalamineWorkbook:
-        self._parts = parts = Parts(self._path)
+        self._parts = parts = Archive(self._path)
         self.check_unpacked(parts.unpacked_bytes)
         if parts.is_encrypted or b"encryption-data" in parts.read("META-INF/manifest.xml"):
             raise self._locked()
@@ -112,29 +118,34 @@ class Workbook:
         return _opened(self._path) if parts.headers_agree() else self._repacked({})
 
     def _repacked(self, replaced: Mapping[str, Iterable[bytes]]) -> CalamineWorkbook:
-        with spilling():
-            copy = self._parts.repack(self._engine.scratch_path(), replaced)
+        copy = self._engine.scratch_path()
+        with spilling(), copy.open("wb") as file:
+            self._parts.repack(file, replaced)
         try:
-            return _opened(copy)
+            with copy.open("rb") as file:
+                return CalamineWorkbook.from_filelike(file)
         finally:
             copy.unlink()
 
-    def _check_together(self, surveys: Iterable[Survey]) -> None:
+    def _check_together(self, surveys: Iterable[SheetSurvey]) -> None:
         """calamine loads all the sheets of an xls or ods workbook when it opens it."""
         height = cells = text_bytes = area = 0
         for survey in surveys:
             rows, columns = map(span, survey.filled())
             check_area(f"A sheet of {self._path.name}", rows, columns, survey.cells)
-            height, cells, area = height + rows, cells + survey.cells, area + rows * columns
+            height += rows
+            cells += survey.cells
+            area += rows * columns
             text_bytes += survey.text_bytes
         self.check_unpacked(text_bytes)
         check_area(self._path.name, height, area // max(height, 1), cells)
 
     def _has_cells(self, sheet: str) -> bool:
-        is_filled = self._xlsx.has_cells(sheet) if self._xlsx else self._surveys.get(sheet, Survey()).cells > 0
+        is_filled = self._xlsx.has_cells(sheet) if self._xlsx else self._surveys.get(sheet, SheetSurvey()).cells > 0
         return is_filled or self._book.get_sheet_by_name(sheet).height > 0
 
     def _closed_up(self, sheet: str, rows: Ints, columns: Ints) -> CalamineWorkbook:
+        """Opens a copy that has only this sheet's cells, without the empty rows and columns between them."""
         assert self._xlsx
         replaced: dict[str, Iterable[bytes]] = dict.fromkeys(self._xlsx.sheets.values(), ())
         replaced[self._xlsx.sheets[sheet]] = self._xlsx.closed_up(sheet, rows, columns)
@@ -157,6 +168,6 @@ class Workbook:
 
 
 def _opened(path: Path) -> CalamineWorkbook:
-    """From its bytes, so that the content decides the format, and not the name."""
-    with path.open("rb") as file:
+    """Opens the workbook from its bytes, so that the content decides the format, and not the name."""
+    with reach.open_file(path) as file:
         return CalamineWorkbook.from_filelike(file)

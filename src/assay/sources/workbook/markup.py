@@ -18,7 +18,7 @@ _MOST_DIGITS = 15
 
 
 def pieces(part: IO[bytes], tag: bytes) -> Iterator[bytes]:
-    """The XML, cut before elements with this tag. A very long stretch without one is cut before any tag."""
+    """Yields the XML, cut before elements with this tag. A very long stretch without one is cut before any tag."""
     rest = b""
     while block := part.read(_PIECE_BYTES):
         rest += block
@@ -45,7 +45,7 @@ class Markup:
         self._finals = self.data[self._equals - 1]
 
     def tags(self, name: bytes) -> Ints:
-        """The opening tags with this name."""
+        """Finds the opening tags with this name."""
         found = np.flatnonzero(self._initials == name[0])
         found = found[self.spells(self.starts[found] + 2, name[1:])]
         following = self.data[self.starts[found] + 1 + len(name)]
@@ -53,7 +53,7 @@ class Markup:
         return named
 
     def attribute(self, tags: Ints, name: bytes) -> Ints:
-        """Where each tag's value begins. Without the attribute, that is a place at which nothing is written."""
+        """Finds where each tag's value begins. A tag without the attribute gets a place at which nothing is written."""
         equals = self._equals[self._finals == name[-1]]
         equals = equals[self.data[equals - len(name) - 1] <= ord(" ")]
         equals = equals[self.spells(equals - len(name), name[:-1])]
@@ -64,6 +64,7 @@ class Markup:
         return by_tag[tags]
 
     def spells(self, positions: Ints, text: bytes) -> Bools:
+        """Whether this text stands at each position. Eight bytes are compared at a time."""
         equal = np.ones(len(positions), bool)
         for offset in range(0, len(text), 8):
             word = text[offset : offset + 8]
@@ -72,37 +73,39 @@ class Markup:
         return equal
 
     def number(self, positions: Ints) -> Ints:
-        """The whole number that is written at each position, or 0."""
+        """Reads the whole number that is written at each position, or 0."""
         return self._counted(positions, first=ord("0"), base=10, lowest=0)[0]
 
     def whole_number(self, positions: Ints) -> tuple[Ints, Bools]:
-        """The same for attributes, and whether that number is the whole of each value."""
+        """Reads the number that starts each attribute's value, and tells whether the closing quote follows it."""
         numbers, ends = self._counted(positions, first=ord("0"), base=10, lowest=0)
         return numbers, (ends > positions) & (self.data[ends] == self.data[positions - 1])
 
     def reference(self, positions: Ints) -> tuple[Ints, Ints]:
-        """The row and the column of references such as `B7`. They count from 1, and are 0 where they are left out."""
+        """Reads the row and the column of references such as `B7`. They count from 1, and are 0 where left out."""
         columns, ends = self._counted(positions, first=ord("a"), base=26, lowest=1)
         return self.number(ends), columns
 
     def _counted(self, positions: Ints, *, first: int, base: int, lowest: int) -> tuple[Ints, Ints]:
+        """Reads numbers in any base, and returns where each ends. The character `first` is the digit `lowest`."""
         values = np.zeros(len(positions), np.int64)
-        lower_case = 32 if chr(first).isalpha() else 0
+        lower_case = 0x20 if chr(first).isalpha() else 0
         for _ in range(_MOST_DIGITS):
             digits = (self.data[positions] | np.uint8(lower_case)) - np.uint8(first)
-            if not (is_digit := digits < base).any():
+            is_digit = digits < base
+            if not is_digit.any():
                 break
             values = np.where(is_digit, values * base + digits + lowest, values)
             positions = positions + is_digit
         return values, positions
 
     def content(self, tags: Ints) -> Ints:
-        """Where the text after each tag begins."""
+        """Finds where the text after each tag begins."""
         ends: Ints = self._ends[np.searchsorted(self._ends, self.starts[tags])]
         return ends + 1
 
     def text(self, tags: Ints) -> pa.Array:
-        """What stands between each tag and the next one, with its entities unresolved."""
+        """Returns what stands between each tag and the next one, with its entities unresolved."""
         following = np.append(self.starts, np.int64(len(self.xml)))[tags + 1]
         offsets = np.zeros(2 * len(tags) + 1, np.int64)
         offsets[1::2], offsets[2::2] = np.minimum(self.content(tags), following), following
@@ -116,6 +119,6 @@ class Markup:
 
 
 def owners(parents: Ints, children: Ints) -> tuple[Ints, Ints]:
-    """For the children that follow any of these parent tags: the place of the last such parent, and the child."""
+    """Pairs each child tag with the last parent tag before it. It returns places in `parents`, and those children."""
     places = np.searchsorted(parents, children) - 1
     return places[places >= 0], children[places >= 0]

@@ -1,4 +1,4 @@
-"""Cells that are merged down several rows of a table. A label belongs to each row, but an amount counts only once."""
+"""Reads cells that are merged down several rows. A label belongs to each row, but an amount counts only once."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from assay.sources.layout.header_names import Merged
-from assay.sources.workbook.cells import DURATION, NUMBER, TEXT, Column
+from assay.sources.workbook.cells import DURATION, NUMBER, TEXT, SheetColumn
 from assay.values.buffers import Bools, Ints, from_numpy, matches
 
 _AMOUNT_AS_TEXT = r"\s*[-+−(]?\p{Sc}?\s?(?:0|[1-9][\d,.' \xa0]*|0?[.,]\d+)\s?[\p{Sc}%)]?\s*"
@@ -22,9 +22,9 @@ _NAME_OF_AMOUNTS = re.compile(
 
 
 def merged_sources(
-    names: Sequence[str], columns: Sequence[Column], rows: Ints, merges: Iterable[Merged]
+    names: Sequence[str], columns: Sequence[SheetColumn], rows: Ints, merges: Iterable[Merged]
 ) -> tuple[dict[int, Ints], list[str]]:
-    """For each column in which labels are merged down, the row whose cell each row takes; and notes on what was done.
+    """Returns the row whose cell each row takes, for each column in which labels are merged down, and notes on that.
 
     `rows` are the places of the columns' cells in the sheet. Each of them holds something besides what a merge gives
     it, so a footnote that is merged over several rows is not repeated.
@@ -33,10 +33,13 @@ def merged_sources(
     for (top, left), (bottom, _) in merges:
         if bottom > top and left < len(columns):
             stretches[left].append((top, bottom))
-    first = next((at for at, column in enumerate(columns) if column.is_filled.any()), 0) if stretches else 0
-    sources, repeated, kept = {}, [], []
+    if not stretches:
+        return {}, []
+    first = next((at for at, column in enumerate(columns) if column.is_filled.any()), 0)
+    sources = {}
+    repeated, kept = [], []
     for at in sorted(stretches):
-        column, own = columns[at], np.arange(len(rows))
+        column = columns[at]
         tops = _tops(rows, np.array(sorted(stretches[at])))
         is_covered = column.is_filled[tops] & ~column.is_filled
         is_key = at == first and not _NAME_OF_AMOUNTS.search(names[at])
@@ -45,8 +48,9 @@ def merged_sources(
         is_amount[is_covered] = _are_amounts(column.take(tops[is_covered]), is_named_by_numbers=is_named_by_numbers)
         if is_amount.any():
             kept.append(names[at])
-        if (is_label := is_covered & ~is_amount).any():
-            sources[at] = np.where(is_label, tops, own)
+        is_label = is_covered & ~is_amount
+        if is_label.any():
+            sources[at] = np.where(is_label, tops, np.arange(len(rows)))
             repeated.append(names[at])
     notes = []
     if repeated:
@@ -60,7 +64,7 @@ def merged_sources(
 
 
 def _tops(rows: Ints, stretches: Ints) -> Ints:
-    """For each row, the one at the top of its merged cell, or else the row itself."""
+    """Returns the row at the top of each row's merged cell, or else the row itself. A stretch is (top, bottom)."""
     stretches = stretches[np.isin(stretches[:, 0], rows)]
     if not len(stretches):
         return np.arange(len(rows))
@@ -68,7 +72,7 @@ def _tops(rows: Ints, stretches: Ints) -> Ints:
     return np.searchsorted(rows, np.where((top <= rows) & (rows <= bottom), top, rows))
 
 
-def _are_amounts(cells: Column, *, is_named_by_numbers: bool) -> Bools:
+def _are_amounts(cells: SheetColumn, *, is_named_by_numbers: bool) -> Bools:
     """Whole numbers are labels in the table's first column, and under a name such as `order_id` or `Year`."""
     is_amount: Bools = np.isin(cells.types, [NUMBER, DURATION]) | (
         (cells.types == TEXT) & matches(cells.text, _AMOUNT_AS_TEXT)

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.sources.layout.header_names import Merged
 from assay.sources.stored import NOT_CALCULATED
-from assay.sources.workbook.archive import Parts
+from assay.sources.workbook.archive import Archive
 from assay.sources.workbook.markup import Markup, owners, pieces
-from assay.sources.workbook.survey import Survey
+from assay.sources.workbook.survey import SheetSurvey
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches, text_buffers
 from assay.values.numbers import UNIT
 
@@ -21,7 +22,7 @@ _BYTES_PER_CELL = 32
 """What calamine takes for a cell besides its text. One tag can stand for billions of cells."""
 
 
-def survey_ods(parts: Parts, check_unpacked: Callable[[int], None]) -> dict[str, Survey]:
+def survey_ods(parts: Archive, check_unpacked: Callable[[int], None]) -> dict[str, SheetSurvey]:
     sheets: dict[str, _Sheet] = {}
     sheet = _Sheet(check_unpacked)
     with parts.open(CONTENT) as part:
@@ -34,83 +35,110 @@ def survey_ods(parts: Parts, check_unpacked: Callable[[int], None]) -> dict[str,
     return {name: sheet.finished() for name, sheet in sheets.items()}
 
 
+class _Cells:
+    """The cell tags in a piece of a sheet. A tag stands for a rectangle of cells, since rows and cells can repeat."""
+
+    def __init__(self, markup: Markup, first_row: int) -> None:
+        self.markup = markup
+        row_tags = markup.tags(b"table:table-row")
+        cell_tags = np.concatenate([markup.tags(b"table:table-cell"), markup.tags(b"table:covered-table-cell")])
+        row_of, self.tags = owners(row_tags, np.sort(cell_tags))
+        row_heights = self._count(row_tags, b"rows-repeated")
+        self.next_row = first_row + int(row_heights.sum())
+        self.heights = row_heights[row_of]
+        self.widths = self._count(self.tags, b"columns-repeated")
+        self._tops = (first_row + np.cumsum(row_heights) - row_heights)[row_of]
+        cells_before = np.cumsum(self.widths) - self.widths
+        self._lefts = cells_before - cells_before[np.searchsorted(row_of, row_of)]
+
+    def attribute(self, name: bytes) -> Ints:
+        return self.markup.attribute(self.tags, name)
+
+    def merges(self) -> list[Merged]:
+        down = self._count(self.tags, b"rows-spanned") - 1
+        across = self._count(self.tags, b"columns-spanned") - 1
+        corners = np.stack([self._tops, self._lefts, self._tops + down, self._lefts + across], 1)
+        return [((top, left), (bottom, right)) for top, left, bottom, right in corners[down + across > 0].tolist()]
+
+    def places(self, chosen: Ints) -> tuple[Ints, Ints]:
+        """Returns the row and the column of every cell that the chosen tags stand for."""
+        sizes = self.heights[chosen] * self.widths[chosen]
+        tags = np.repeat(chosen, sizes)
+        down, across = np.divmod(np.arange(len(tags)) - np.repeat(np.cumsum(sizes) - sizes, sizes), self.widths[tags])
+        return self._tops[tags] + down, self._lefts[tags] + across
+
+    def with_texts(self, chosen: Ints, texts: pa.Array) -> tuple[Ints, Ints, pa.Array]:
+        """Like `places`, and it repeats each tag's text for its cells."""
+        which = np.repeat(np.arange(len(chosen)), self.heights[chosen] * self.widths[chosen])
+        return *self.places(chosen), texts.take(from_numpy(which))
+
+    def _count(self, tags: Ints, name: bytes) -> Ints:
+        return np.maximum(self.markup.number(self.markup.attribute(tags, b"table:number-" + name)), 1)
+
+
 class _Sheet:
+    """Surveys one sheet, a piece of its XML at a time."""
+
     def __init__(self, check_unpacked: Callable[[int], None]) -> None:
         self._check_unpacked = check_unpacked
-        self._survey = Survey()
+        self._survey = SheetSurvey()
         self._next_row = 0
         self._whole_numbers: list[tuple[Ints, Ints, pa.Array]] = []
-        """Their rows, their columns, and how they are shown, with 0 for each digit."""
+        """Their rows, their columns, and their shapes: how they are shown, with 0 for each digit."""
         self._padded_shapes: set[str] = set()
 
     def add(self, markup: Markup) -> None:
-        row_tags = markup.tags(b"table:table-row")
-        cell_tags = np.concatenate([markup.tags(b"table:table-cell"), markup.tags(b"table:covered-table-cell")])
-        row_of, tags = owners(row_tags, np.sort(cell_tags))
+        cells = _Cells(markup, self._next_row)
+        self._next_row = cells.next_row
+        self._survey.merges += cells.merges()
 
-        def count(tags: Ints, name: bytes) -> Ints:
-            return np.maximum(markup.number(markup.attribute(tags, b"table:number-" + name)), 1)
-
-        row_heights, widths = count(row_tags, b"rows-repeated"), count(tags, b"columns-repeated")
-        heights, tops = row_heights[row_of], (self._next_row + np.cumsum(row_heights) - row_heights)[row_of]
-        lefts = np.cumsum(widths) - widths
-        lefts -= lefts[np.searchsorted(row_of, row_of)]
-        self._next_row += int(row_heights.sum())
-
-        down, across = count(tags, b"rows-spanned") - 1, count(tags, b"columns-spanned") - 1
-        corners = np.stack([tops, lefts, tops + down, lefts + across], 1)[down + across > 0].tolist()
-        self._survey.merges += [((top, left), (bottom, right)) for top, left, bottom, right in corners]
-
-        types = markup.attribute(tags, b"office:value-type")
-        has_value, has_formula = markup.data[types] > 0, markup.data[markup.attribute(tags, b"table:formula")] > 0
-        shown, paragraphs = owners(tags, markup.tags(b"text:p"))
-        values = markup.attribute(tags, b"office:value")
-        is_filled = has_value | has_formula | (markup.data[values] > 0)
+        types = cells.attribute(b"office:value-type")
+        values = cells.attribute(b"office:value")
+        has_type = markup.data[types] > 0
+        has_formula = markup.data[cells.attribute(b"table:formula")] > 0
+        is_filled = has_type | has_formula | (markup.data[values] > 0)
         is_float = markup.spells(types, b"float")
-        lengths = np.diff(markup.starts[tags], append=len(markup.data)) * ~is_float
-        spaced, spaces = owners(tags, markup.tags(b"text:s"))
-        lengths = lengths + np.bincount(spaced, markup.number(markup.attribute(spaces, b"text:c")), len(tags))
-        self._survey.text_bytes += int((1.0 * heights * widths * (lengths + _BYTES_PER_CELL))[is_filled].sum())
+        self._add_size(cells, is_filled, is_float)  # which may refuse the sheet, so it comes before cells are repeated
+        self._survey.add_filled(*cells.places(np.flatnonzero(is_filled)))
+        self._survey.errors.add(*cells.places(np.flatnonzero(has_formula & ~has_type)), NOT_CALCULATED)
+
+        # A cell's paragraph holds the text that it shows, which spares reading the styles.
+        shown, paragraphs = owners(cells.tags, markup.tags(b"text:p"))
+        is_error = (is_filled & markup.spells(cells.attribute(b"calcext:value-type"), b"error"))[shown]
+        self._survey.errors.add(*cells.with_texts(shown[is_error], markup.text(paragraphs[is_error])))
+
+        # A number whose format has its currency as plain text is a float.
+        is_amount = (is_float | markup.spells(types, b"currency"))[shown]
+        amounts = shown[is_amount]
+        texts = markup.text(paragraphs[is_amount])
+        self._add_currencies(cells, amounts, texts)
+        floats = amounts[is_float[amounts]]
+        is_whole, shapes = self._shapes(
+            texts.filter(from_numpy(is_float[amounts])), *markup.whole_number(values[floats])
+        )
+        self._whole_numbers.append(cells.with_texts(floats[is_whole], shapes))
+
+    def _add_size(self, cells: _Cells, is_filled: Bools, is_float: Bools) -> None:
+        """A text is at most as long as its cell's XML, but for runs of spaces, which a tag `text:s` stands for."""
+        markup = cells.markup
+        lengths = np.where(is_float, 0, np.diff(markup.starts[cells.tags], append=len(markup.data)))
+        spaced, space_tags = owners(cells.tags, markup.tags(b"text:s"))
+        spaces = np.bincount(spaced, markup.number(markup.attribute(space_tags, b"text:c")), len(cells.tags))
+        sizes = cells.heights.astype(float) * cells.widths * (lengths + spaces + _BYTES_PER_CELL)
+        self._survey.text_bytes += int(sizes[is_filled].sum())
         self._check_unpacked(self._survey.text_bytes)
 
-        def repeated(places: Ints) -> tuple[Ints, Ints, Ints]:
-            """The row and column of each cell that these tags stand for, and which of them stands for it."""
-            sizes = heights[places] * widths[places]
-            which = np.repeat(np.arange(len(places)), sizes)
-            down, across = np.divmod(np.arange(len(which)) - (np.cumsum(sizes) - sizes)[which], widths[places][which])
-            return tops[places][which] + down, lefts[places][which] + across, which
-
-        def labelled(is_chosen: Bools, texts: pa.Array) -> tuple[Ints, Ints, pa.Array]:
-            rows, columns, which = repeated(shown[is_chosen])
-            return rows, columns, texts.take(from_numpy(which))
-
-        self._survey.add_filled(*repeated(np.flatnonzero(is_filled))[:2])
-        self._survey.errors.add(*repeated(np.flatnonzero(has_formula & ~has_value))[:2], NOT_CALCULATED)
-        is_error = (is_filled & markup.spells(markup.attribute(tags, b"calcext:value-type"), b"error"))[shown]
-        self._survey.errors.add(*labelled(is_error, markup.text(paragraphs[is_error])))
-
-        # A number whose format has its sign as plain text is a float.
-        is_amount = (is_float | markup.spells(types, b"currency"))[shown]
-        texts = markup.text(paragraphs[is_amount])
-        if text_buffers(texts)[1].tobytes().translate(None, b"0123456789.,-% "):
-            units = pc.extract_regex(texts, f"(?P<unit>{UNIT})").flatten()[0]
-            has_unit = pc.not_equal(units, "%").fill_null(False)
-            is_chosen = is_amount.copy()
-            is_chosen[is_amount] = as_numpy(has_unit)
-            formats = pc.binary_join_element_wise("[$", units.filter(has_unit), "]", "")
-            self._survey.formats.add(*labelled(is_chosen, formats))
-
-        is_number = is_float[shown]
-        texts = texts.filter(from_numpy(is_number[is_amount]))
-        is_whole, shapes = self._shapes(texts, *markup.whole_number(values[shown[is_number]]))
-        is_number[is_number.copy()] = is_whole
-        self._whole_numbers.append(labelled(is_number, shapes))
+    def _add_currencies(self, cells: _Cells, amounts: Ints, texts: pa.Array) -> None:
+        """Gives each amount that shows a currency a number format that names it."""
+        if not text_buffers(texts)[1].tobytes().translate(None, b"0123456789.,-% "):
+            return
+        units = pc.extract_regex(texts, f"(?P<unit>{UNIT})").flatten()[0]
+        is_currency = pc.not_equal(units, "%").fill_null(False)
+        formats = pc.binary_join_element_wise("[$", units.filter(is_currency), "]", "")
+        self._survey.formats.add(*cells.with_texts(amounts[as_numpy(is_currency)], formats))
 
     def _shapes(self, texts: pa.Array, numbers: Ints, is_whole: Bools) -> tuple[Bools, pa.Array]:
-        """Which texts show more than a whole number's digits, and their shapes.
-
-        A cell holds the text that it shows, which spares reading the styles.
-        """
+        """Marks the texts that show a whole number with more than its digits, as `007` does, and gives their shapes."""
         is_whole = is_whole & ~as_numpy(pc.equal(texts, from_numpy(numbers).cast(pa.string())))
         is_whole[is_whole.copy()] = matches(texts.filter(from_numpy(is_whole)), r'[^"&]*\d[^"&]*')
         texts, numbers = texts.filter(from_numpy(is_whole)), numbers[is_whole]
@@ -122,7 +150,7 @@ class _Sheet:
         self._padded_shapes.update(shapes.filter(from_numpy(is_padded)).unique().to_pylist())
         return is_whole, shapes
 
-    def finished(self) -> Survey:
+    def finished(self) -> SheetSurvey:
         """A shape is a code's format if some cell shows a leading zero in it."""
         padded = pa.array(sorted(self._padded_shapes), pa.string())
         for rows, columns, shapes in self._whole_numbers:

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
-from assay.sources.workbook.cells import Column
+from assay.sources.workbook.cells import SheetColumn
 from assay.sources.workbook.file import Sheet, Workbook
 from assay.sources.workbook.survey import union
-from assay.sources.workbook.table import Cells, table_in
+from assay.sources.workbook.table import SheetCells, table_in
+from assay.values.buffers import Ints
 
 _MOST_EMPTY_COLUMNS = 1_000
 
@@ -40,40 +42,51 @@ def _read(path: Path, book: Workbook, sheet: str, context: ReadContext, log: Rea
     return table_in(book.describe(sheet), cells, context.options, log, book.check_unpacked)
 
 
-def _as_text(sheet: Sheet, point: str) -> Cells:
-    surveyed_rows, surveyed_columns = sheet.survey.filled()
-    # A formula without a result may lie outside calamine's range, to which it is an empty cell.
-    rows, values = union(sheet.rows, surveyed_rows), sheet.cells
-    if len(rows) != len(sheet.rows) or len(rows) != len(surveyed_rows):
-        filled = {at: row for at, row in zip(sheet.rows.tolist(), values, strict=True) if row.count("") < len(row)}
-        rows, blank_row = union(np.fromiter(filled, np.int64), surveyed_rows), [""] * len(sheet.columns)
-        values = [filled.get(at, blank_row) for at in rows.tolist()]
+def _as_text(sheet: Sheet, point: str) -> SheetCells:
+    """Spells a sheet's values as text, and mends them with what the survey found. `point` is the decimal mark."""
+    survey = sheet.survey
+    surveyed_rows, surveyed_columns = survey.filled()
+    rows, values = _filled_rows(sheet, surveyed_rows)
     columns = {
-        at: Column.of(list(map(operator.itemgetter(position), values)), point)
+        at: SheetColumn.of(list(map(operator.itemgetter(position), values)), point)
         for position, at in enumerate(sheet.columns.tolist())
     }
-
-    places = union(sheet.columns, surveyed_columns)
-    width = int(places.max(initial=-1)) + 1
-    is_sparse = limits.is_too_sparse(cells=width * len(rows), filled=sheet.survey.cells)
-    if width - len(places) <= _MOST_EMPTY_COLUMNS and not is_sparse:
-        places = np.arange(width)  # with the empty columns, so that `column_3` is the sheet's third
-    blank = Column.of([""] * len(rows), point)
-    for at, (formatted, formats) in sheet.survey.formats.by_column().items():
+    blank = SheetColumn.of([""] * len(rows), point)
+    for at, (formatted, formats) in survey.formats.by_column().items():
         own = np.searchsorted(rows, formatted)
         columns[at] = columns.get(at, blank).with_codes(own, formats).with_currencies(own, formats)
-    for at, (early, days) in sheet.survey.negatives.by_column().items():
-        is_from_1904 = sheet.survey.is_from_1904
-        columns[at] = columns.get(at, blank).with_early_dates(
-            np.searchsorted(rows, early), days, is_from_1904=is_from_1904
-        )
-    for at, (failed, texts) in sheet.survey.errors.by_column().items():
+    for at, (early, days) in survey.negatives.by_column().items():
+        own = np.searchsorted(rows, early)
+        columns[at] = columns.get(at, blank).with_early_dates(own, days, is_from_1904=survey.is_from_1904)
+    for at, (failed, texts) in survey.errors.by_column().items():
         columns[at] = columns.get(at, blank).with_texts(np.searchsorted(rows, failed), texts)
 
+    places = _with_empty_columns(union(sheet.columns, surveyed_columns), len(rows), survey.cells)
     position = {place: at for at, place in enumerate(places.tolist())}
     merges = [
         ((top, position[left]), (bottom, int(np.searchsorted(places, right, "right")) - 1))
         for (top, left), (bottom, right) in sheet.merges
         if left in position
     ]
-    return Cells([columns.get(at, blank) for at in position], rows, merges)
+    return SheetCells([columns.get(at, blank) for at in position], rows, merges)
+
+
+def _filled_rows(sheet: Sheet, surveyed_rows: Ints) -> tuple[Ints, Sequence[Sequence[object]]]:
+    """Returns the places and the values of the rows that hold anything.
+
+    A formula without a result may lie outside calamine's range, to which it is an empty cell.
+    """
+    if np.array_equal(sheet.rows, surveyed_rows):
+        return sheet.rows, sheet.cells
+    filled = {at: row for at, row in zip(sheet.rows.tolist(), sheet.cells, strict=True) if row.count("") < len(row)}
+    rows = union(np.fromiter(filled, np.int64), surveyed_rows)
+    blank_row = [""] * len(sheet.columns)
+    return rows, [filled.get(at, blank_row) for at in rows.tolist()]
+
+
+def _with_empty_columns(places: Ints, rows: int, filled_cells: int) -> Ints:
+    """Adds the empty columns, so that `column_3` is the sheet's third, unless they are too many."""
+    width = int(places.max(initial=-1)) + 1
+    if width - len(places) > _MOST_EMPTY_COLUMNS or limits.is_too_sparse(cells=width * rows, filled=filled_cells):
+        return places
+    return np.arange(width)

@@ -13,7 +13,7 @@ from assay.values.buffers import Ints, as_numpy, from_numpy
 
 
 @dataclass
-class Labels:
+class CellTexts:
     """A text for each of some cells."""
 
     _parts: list[pa.RecordBatch] = field(default_factory=list)
@@ -24,7 +24,7 @@ class Labels:
             self._parts.append(pa.record_batch({"row": from_numpy(rows), "column": from_numpy(columns), "text": texts}))
 
     def by_column(self) -> dict[int, tuple[Ints, pa.Array]]:
-        """The rows of each column's cells, and their texts."""
+        """Returns the rows of each column's cells, and their texts."""
         if not self._parts:
             return {}
         cells = pa.concat_batches(self._parts).sort_by("column")
@@ -34,23 +34,23 @@ class Labels:
 
 
 @dataclass
-class Survey:
-    """Rows and columns count from 0."""
+class SheetSurvey:
+    """What a look at a sheet's own XML or records has found. Rows and columns count from 0."""
 
     cells: int = 0
-    """How many hold a value."""
+    """How many cells hold a value."""
     text_bytes: int = 0
     """The size of their texts, where the file stores a text once for many cells."""
-    errors: Labels = field(default_factory=Labels)
-    """calamine leaves these cells empty."""
-    formats: Labels = field(default_factory=Labels)
+    errors: CellTexts = field(default_factory=CellTexts)
+    """Errors such as `#DIV/0!`, and formulas without a result. calamine leaves these cells empty."""
+    formats: CellTexts = field(default_factory=CellTexts)
     """The number formats of codes and currencies."""
-    negatives: Labels = field(default_factory=Labels)
+    negatives: CellTexts = field(default_factory=CellTexts)
     """The stored numbers that are below zero. Under a date's format, calamine reads each as midnight."""
     is_from_1904: bool = False
     """Whether its dates count from that year, and not from 1900."""
     merges: list[Merged] = field(default_factory=list)
-    """Only for the formats in which calamine does not find them."""
+    """The merged cells, in the formats in which calamine does not find them."""
     _rows: list[Ints] = field(default_factory=lambda: [np.empty(0, np.int64)])
     _columns: list[Ints] = field(default_factory=lambda: [np.empty(0, np.int64)])
 
@@ -68,12 +68,12 @@ class Survey:
             self.formats.add(rows[is_telling], columns[is_telling], formats.take(from_numpy(styles[is_telling])))
 
     def filled(self) -> tuple[Ints, Ints]:
-        """The rows and the columns that hold a value, in order."""
+        """Returns the rows and the columns that hold a value, in order."""
         return union(*self._rows), union(*self._columns)
 
 
 def union(*places: Ints) -> Ints:
-    """In order. On numbers that are nearly in order already, this is many times faster than `np.unique`."""
+    """Returns the distinct numbers, sorted. If they are nearly sorted already, it is far faster than `np.unique`."""
     ordered: Ints = np.sort(np.concatenate(places), kind="stable")
     return ordered.compress(np.diff(ordered, prepend=-2) != 0)
 
@@ -83,7 +83,7 @@ def span(places: Ints) -> int:
 
 
 def check_area(name: str, height: int, width: int, cells: int) -> None:
-    """calamine takes memory for the whole rectangle around a sheet's cells."""
+    """Refuses a sheet that spans too much, since calamine takes memory for the whole rectangle around its cells."""
     if height * width > limits.MAX_SHEET_CELLS:
         raise AssayError(
             f"{name} spans {height:,} rows and {width:,} columns, and the limit is {limits.MAX_SHEET_CELLS:,} cells. "
@@ -97,8 +97,9 @@ def check_area(name: str, height: int, width: int, cells: int) -> None:
 
 
 def cell_name(row: int, column: int) -> str:
-    """Such as `B7`."""
-    letters, column = "", column + 1
+    """Returns a reference such as `B7`."""
+    letters = ""
+    column += 1
     while column:
         column, letter = divmod(column - 1, 26)
         letters = chr(ord("A") + letter) + letters

@@ -14,7 +14,7 @@ from assay.sources.layout.header_names import Merged
 from assay.sources.layout.rows import Row
 from assay.sources.model import ReadLog, ReadOptions, Stream
 from assay.sources.stored import NOT_CALCULATED
-from assay.sources.workbook.cells import Column
+from assay.sources.workbook.cells import SheetColumn
 from assay.sources.workbook.merges import merged_sources
 from assay.values.buffers import Ints, is_blank
 
@@ -22,17 +22,19 @@ _HEAD_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Cells:
-    columns: list[Column]
+class SheetCells:
+    """A sheet as text, before its header is known."""
+
+    columns: list[SheetColumn]
     rows: Ints
     """The places of the columns' cells in the sheet, from 0."""
     merges: list[Merged]
-    """With positions in `columns` for the sheet's columns."""
+    """Their columns are positions in `columns`, and not places in the sheet."""
 
-    def take(self, places: Ints) -> "Cells":
+    def take(self, places: Ints) -> "SheetCells":
         return replace(self, columns=[column.take(places) for column in self.columns], rows=self.rows[places])
 
-    def without_blank_rows(self) -> "Cells":
+    def without_blank_rows(self) -> "SheetCells":
         is_empty = np.ones(len(self.rows), bool)
         for column in self.columns:  # in a table of one column, a cell of spaces is a row
             if is_empty.any():
@@ -40,11 +42,15 @@ class Cells:
         return self.take(np.flatnonzero(~is_empty)) if is_empty.any() else self
 
 
-def table_in(name: str, cells: Cells, options: ReadOptions, log: ReadLog, check_size: Callable[[int], None]) -> Stream:
+def table_in(
+    name: str, cells: SheetCells, options: ReadOptions, log: ReadLog, check_size: Callable[[int], None]
+) -> Stream:
     """`check_size` may refuse the bytes of text that repeating the merged cells would take."""
-    last_line, cells = int(cells.rows.max(initial=0)) + 1, cells.without_blank_rows()
+    last_line = int(cells.rows.max(initial=0)) + 1
+    cells = cells.without_blank_rows()
     header = _header(name, cells, options)
-    schema, body = grid.text_schema(header), cells.take(np.flatnonzero(cells.rows + 1 >= header.first_body_line))
+    schema = grid.text_schema(header)
+    body = cells.take(np.flatnonzero(cells.rows + 1 >= header.first_body_line))
 
     sources, notes = merged_sources(schema.names, body.columns, body.rows, body.merges)
     check_size(sum(body.columns[at].size_of(rows) for at, rows in sources.items()))
@@ -67,15 +73,14 @@ def table_in(name: str, cells: Cells, options: ReadOptions, log: ReadLog, check_
     return stream
 
 
-def _header(name: str, cells: Cells, options: ReadOptions) -> Header:
+def _header(name: str, cells: SheetCells, options: ReadOptions) -> Header:
     top = cells.take(np.flatnonzero(cells.rows + 1 >= (options.header_row or 0))[:_HEAD_ROWS])
     texts = zip(*(column.text.to_pylist() for column in top.columns), strict=True)
     rows = (Row(at + 1, [cell.strip() for cell in row]) for at, row in zip(top.rows.tolist(), texts, strict=True))
     head = [row for row in rows if row.filled]
     header = find_header(head, options.header_row, exact=options.exact_layout, merged=cells.merges) if head else None
+    if header is None and options.header_row:
+        raise AssayError(f"{name} has nothing in row {options.header_row}. Check --header-row.")
     if header is None:
-        missing = (
-            f"nothing in row {options.header_row}. Check --header-row" if options.header_row else "only blank cells"
-        )
-        raise AssayError(f"{name} has {missing}.")
+        raise AssayError(f"{name} has only blank cells.")
     return header

@@ -1,4 +1,4 @@
-"""The tables of a web page or a web archive, which many programs save as `.xls` because Excel opens them."""
+"""Reads the tables of a web page or a web archive, which many programs save as `.xls` because Excel opens them."""
 
 import email
 import functools
@@ -10,18 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
+from assay import reach
 from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.layout.header_names import Merged
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.text import utf8_chunks
-from assay.sources.workbook.cells import Column
-from assay.sources.workbook.table import Cells, table_in
+from assay.sources.workbook.cells import SheetColumn
+from assay.sources.workbook.table import SheetCells, table_in
 from assay.values.charsets import detect_encoding
 
 _WIDEST_SPAN = 1_000
-"""As in the HTML standard."""
+"""The HTML standard has the same limit."""
 _CELLS_PER_CHARACTER = 10
 """Spans could make a small page stand for a huge grid. A real page has far more characters than cells."""
 _WHITE_SPACE = re.compile(r"[ \t\r\n\f]+")
@@ -34,9 +35,9 @@ class _Table:
     merged: list[Merged] = field(default_factory=list)
     width: int = 0
     holds_table: bool = False
-    """Then it only lays the page out."""
+    """A table that holds another only lays the page out."""
     column: int = 0
-    """The first that the last row has not yet filled."""
+    """The first column that the last row has not yet filled."""
     taken_until: dict[int, int] = field(default_factory=dict)
     """For each column, the last row that a cell from above spans."""
     cell: list[str] | None = None
@@ -54,12 +55,15 @@ class _Table:
         row = len(self.rows) - 1
         while self.taken_until.get(self.column, -1) >= row:
             self.column += 1
-        left, self.column = self.column, self.column + width
+        left = self.column
+        self.column += width
         if height > 1:
             self.taken_until |= dict.fromkeys(range(left, self.column), row + height - 1)
         if height * width > 1:
             self.merged.append(((row, left), (row + height - 1, self.column - 1)))
-        self.rows[-1][left], self.cell, self.width = "", [], max(self.width, left + 1)
+        self.rows[-1][left] = ""
+        self.cell = []
+        self.width = max(self.width, left + 1)
         limits.check_columns("The page's table", self.column)
 
     def close_cell(self) -> None:
@@ -71,7 +75,7 @@ class _Table:
 
 
 class _Page(HTMLParser):
-    """Closing tags may be missing, as browsers allow."""
+    """Collects the tables of a page. Closing tags may be missing, as browsers allow."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -109,7 +113,8 @@ class _Page(HTMLParser):
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
-    first_log, tables = ReadLog(), list[_Table]()
+    first_log = ReadLog()
+    tables: list[_Table] = []
     for text in _pages(path, context, first_log):
         page = _Page()
         page.feed(text)
@@ -119,7 +124,8 @@ def find(path: Path, context: ReadContext) -> list[Found]:
             if len(table.rows) * table.width > _CELLS_PER_CHARACTER * len(text):
                 raise AssayError(f"{path.name} is a web page whose cells span too far. Save it as xlsx or CSV.")
             has_text = any(any(row.values()) for row in table.rows)
-            tables += [table] if has_text and not table.holds_table else []
+            if has_text and not table.holds_table:
+                tables.append(table)
     # A table of one row is a title or a bar of links, unless there is no other.
     tables = [table for table in tables if len(table.rows) > 1] or tables
     if not tables:
@@ -135,11 +141,14 @@ def find(path: Path, context: ReadContext) -> list[Found]:
 
 
 def _pages(path: Path, context: ReadContext, log: ReadLog) -> Iterator[str]:
+    """Yields the HTML of a page, or that of each page in a web archive."""
     text = b"".join(utf8_chunks(path, context, log))
     if not re.match(rb"(?i)\s*MIME-Version:", text):
         yield text.decode()
         return
-    for part in email.message_from_bytes(path.read_bytes().lstrip(b"\xef\xbb\xbf \r\n")).walk():
+    with reach.open_file(path) as file:
+        archive = email.message_from_bytes(file.read().lstrip(b"\xef\xbb\xbf \r\n"))
+    for part in archive.walk():
         if part.get_content_type() == "text/html" and isinstance(raw := part.get_payload(decode=True), bytes):
             encoding = context.options.encoding or part.get_content_charset() or detect_encoding(raw) or "utf-8"
             try:
@@ -151,10 +160,10 @@ def _pages(path: Path, context: ReadContext, log: ReadLog) -> Iterator[str]:
 def _read(path: Path, table: _Table, first_log: ReadLog, context: ReadContext, log: ReadLog) -> Stream:
     log.reading.format, log.reading.encoding = "html", first_log.reading.encoding
     log.notes += first_log.notes
-    columns = [Column.of([row.get(at, "") for row in table.rows], ".") for at in range(table.width)]
+    columns = [SheetColumn.of([row.get(at, "") for row in table.rows], ".") for at in range(table.width)]
 
     def check_size(size: int) -> None:
         limits.check_unpacked(path.name, packed=path.stat().st_size, unpacked=size, advice="Save it as CSV.")
 
-    cells = Cells(columns, np.arange(len(table.rows)), table.merged)
+    cells = SheetCells(columns, np.arange(len(table.rows)), table.merged)
     return table_in(f"The table of {path.name}", cells, context.options, log, check_size)

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import numpy as np
 
 from assay.sources.stored import NOT_CALCULATED
-from assay.sources.workbook.archive import Parts
+from assay.sources.workbook.archive import Archive
 from assay.sources.workbook.codes import telling_formats
 from assay.sources.workbook.markup import Markup, owners, pieces
-from assay.sources.workbook.survey import Survey, cell_name
+from assay.sources.workbook.survey import SheetSurvey, cell_name
 from assay.values.buffers import Bools, Ints
 
 _ROOT = re.compile(rb"<(\w+:)?\w+[\s>]")
@@ -32,8 +32,11 @@ class _Cells:
     columns: Ints
 
     def holding(self, child: bytes) -> tuple[Ints, Ints]:
-        """The places of the cells that hold such a tag, and those tags."""
+        """Returns the places of the cells that hold such a tag, and those tags."""
         return owners(self.tags, self.markup.tags(self.prefix + child))
+
+    def places(self, chosen: Ints | Bools) -> tuple[Ints, Ints]:
+        return self.rows[chosen], self.columns[chosen]
 
     def marked(self, *places: Ints) -> Bools:
         mask = np.zeros(len(self.tags), bool)
@@ -42,47 +45,56 @@ class _Cells:
 
 
 class Xlsx:
-    def __init__(self, parts: Parts) -> None:
+    """Reads the XML of an xlsx workbook. In a cell, `v` is the value, `is` an inline string and `f` a formula."""
+
+    def __init__(self, parts: Archive) -> None:
         self._parts = parts
-        workbook, related = ElementTree.fromstring(parts.read(parts.main())), parts.related(parts.main())
+        workbook = ElementTree.fromstring(parts.read(parts.main()))
+        related = parts.related(parts.main())
         self.sheets = {
             sheet.attrib["name"]: related[value]
             for sheet in workbook.iterfind(".//{*}sheet")
             for key, value in sheet.items()
             if key.endswith("}id") and value
         }
-        """The part that holds each."""
+        """The part that holds each sheet."""
         self._awaits_calculation = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
         self._is_from_1904 = any(each.get("date1904") in ("1", "true") for each in workbook.iterfind("{*}workbookPr"))
 
     def has_cells(self, sheet: str) -> bool:
         return any(len(cells.holding(child)[0]) for cells in self._cells(sheet) for child in (b"v", b"is", b"f"))
 
-    def survey(self, sheet: str) -> Survey:
-        survey, zeros, has_results = Survey(is_from_1904=self._is_from_1904), [], False
+    def survey(self, sheet: str) -> SheetSurvey:
+        survey = SheetSurvey(is_from_1904=self._is_from_1904)
+        zeros = []
+        has_results = False
         for cells in self._cells(sheet):
             markup, rows, columns = cells.markup, cells.rows, cells.columns
-            (valued, values), inline, formulas = cells.holding(b"v"), cells.holding(b"is")[0], cells.holding(b"f")[0]
+            valued, values = cells.holding(b"v")
+            inline, _ = cells.holding(b"is")
+            formulas, _ = cells.holding(b"f")
             is_filled = cells.marked(valued, inline, formulas)
             survey.add_filled(rows[is_filled], columns[is_filled])
 
-            types, contents = markup.attribute(cells.tags[valued], b"t"), markup.content(values)
-            is_text, is_error = markup.spells(types, b"str"), markup.spells(types, b"e")
+            types = markup.attribute(cells.tags[valued], b"t")
+            contents = markup.content(values)
+            is_text = markup.spells(types, b"str")
             shared = markup.number(contents[markup.spells(types, b"s") & ~is_text])
             survey.text_bytes += int(self._shared_lengths.take(shared, mode="clip").sum())
-            survey.errors.add(rows[valued[is_error]], columns[valued[is_error]], markup.text(values[is_error]))
-            below = markup.spells(contents, b"-")
-            survey.negatives.add(rows[valued[below]], columns[valued[below]], markup.text(values[below]))
+            is_error = markup.spells(types, b"e")
+            survey.errors.add(*cells.places(valued[is_error]), markup.text(values[is_error]))
+            is_negative = markup.spells(contents, b"-")
+            survey.negatives.add(*cells.places(valued[is_negative]), markup.text(values[is_negative]))
             if any(self._style_formats):
                 styles = markup.number(markup.attribute(cells.tags[valued], b"s"))
-                survey.add_styled(rows[valued], columns[valued], styles, self._style_formats)
+                survey.add_styled(*cells.places(valued), styles, self._style_formats)
 
             if len(formulas):
                 is_formula = cells.marked(formulas)
                 has_result = cells.marked(valued[is_text | ~markup.spells(contents, b"<")], inline)
-                survey.errors.add(rows[is_formula & ~has_result], columns[is_formula & ~has_result], NOT_CALCULATED)
+                survey.errors.add(*cells.places(is_formula & ~has_result), NOT_CALCULATED)
                 is_zero = is_formula & cells.marked(valued[markup.spells(contents, b"0<")])
-                zeros.append((rows[is_zero], columns[is_zero]))
+                zeros.append(cells.places(is_zero))
                 has_results |= bool((is_formula & has_result & ~is_zero).any())
         # XlsxWriter stores 0 as every formula's result, and asks the spreadsheet to calculate them all on opening.
         if self._awaits_calculation and not has_results:
@@ -91,13 +103,14 @@ class Xlsx:
         return survey
 
     def closed_up(self, sheet: str, rows: Ints, columns: Ints) -> Iterator[bytes]:
-        """The sheet's XML with these rows and columns moved next to each other, from A1."""
+        """Yields the sheet's XML with these rows and columns moved next to each other, from A1."""
         for cells in self._cells(sheet):
             places = np.searchsorted(rows, cells.rows).tolist(), np.searchsorted(columns, cells.columns).tolist()
             yield _with_references(cells, map(cell_name, *places))
 
     def _cells(self, sheet: str) -> Iterator[_Cells]:
-        last_row, prefix = 0, self._prefix(self.sheets[sheet])
+        last_row = 0
+        prefix = self._prefix(self.sheets[sheet])
         with self._parts.open(self.sheets[sheet]) as part:
             for xml in pieces(part, prefix + b"row"):
                 markup = Markup(xml)
@@ -113,7 +126,7 @@ class Xlsx:
                 yield _Cells(markup, prefix, tags, rows - 1, columns - 1)
 
     def _prefix(self, name: str) -> bytes:
-        """Some programs write `<x:row>` for `<row>`."""
+        """Returns the prefix of a part's tags, since some programs write `<x:row>` for `<row>`."""
         with self._parts.open(name) as part:
             root = _ROOT.search(part.read(_ROOT_BYTES))
         return (root and root[1]) or b""
@@ -121,7 +134,9 @@ class Xlsx:
     @functools.cached_property
     def _shared_lengths(self) -> Ints:
         """The bytes of each shared string, with its markup."""
-        name, starts, offset = self._parts.beside_main("sharedStrings.xml"), [], 0
+        name = self._parts.beside_main("sharedStrings.xml")
+        starts = []
+        offset = 0
         tag = self._prefix(name) + b"si"
         with self._parts.open(name) as part:
             for xml in pieces(part, tag):
@@ -132,7 +147,7 @@ class Xlsx:
 
     @functools.cached_property
     def _style_formats(self) -> list[str | None]:
-        """For each style. No built-in format spells a code or names a currency."""
+        """The number format of each style, if it may change a cell's text. No built-in format does."""
         styles = self._parts.read(self._parts.beside_main("styles.xml")).decode(errors="replace")
         listed = _listed(styles, "numFmts", "numFmt")
         formats = telling_formats({int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in listed})
@@ -141,7 +156,7 @@ class Xlsx:
 
 
 def _listed(xml: str, parent: str, child: str) -> Iterator[dict[str, str]]:
-    """The attributes of each child. A whole tree of a workbook's styles can take hundreds of megabytes."""
+    """Yields the attributes of each child. A whole tree of a workbook's styles can take hundreds of megabytes."""
     listing = xml[xml.find(parent) : xml.rfind(parent)]
     for tag in re.finditer(rf"<(?:\w+:)?{child}\b([^<]*)", listing):
         yield {name: html.unescape(value) for name, _, value in _ATTRIBUTE.findall(tag[1])}
