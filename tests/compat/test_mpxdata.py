@@ -72,6 +72,13 @@ def test_a_header_alone_has_no_members(tmp_path):
     assert parsed(tmp_path / "in", "memIdnum|name\n", fields=[]) == ([], [])
 
 
+@pytest.mark.parametrize("fields", [1_001, 1_002])
+def test_a_header_with_too_many_fields_is_refused(tmp_path, fields):
+    header = "|".join(["memIdnum", *(f"f{number}" for number in range(fields - 1))])
+    with pytest.raises(AssayError, match="at most 1,000 fields"):
+        parsed(tmp_path / "in", header, fields=[])
+
+
 def test_a_bad_line_is_rejected_by_itself(tmp_path):
     lines = ['1|"Al|Rome', "short", '2|"Bo" B|o"slo', "1|Cy|Bern", ' |"D|i"|', '3|"E\nd"|x', '4|"a|b"', "5|a|b|c"]
     assert parsed(tmp_path / "in", "\n".join(lines)) == (

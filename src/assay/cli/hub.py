@@ -1,19 +1,20 @@
 """`assay hub`."""
 
 import contextlib
+import functools
 import operator
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from assay.cli import hub_text, options
 from assay.cli.runs import finish, launcher_for
-from assay.cli.stored import cell, every, print_json, print_table, print_text, show_done, workspace, yaml_text
+from assay.cli.stored import cell, every, print_json, print_text, show_done, workspace, yaml_text
 from assay.errors import AssayError
 
 if TYPE_CHECKING:
@@ -21,8 +22,10 @@ if TYPE_CHECKING:
     from assay.workspace.interface import Workspace
     from assay.workspace.runs.model import Run
 
+_Result = TypeVar("_Result")
 _hub = click.argument("name", metavar="HUB")
 _VERDICTS = {"s": True, "d": False}
+"""Whether each answer to `review --decide` means that the pair is the same."""
 
 
 def _on_a_pair(command: options.Command) -> options.Command:
@@ -62,12 +65,15 @@ def load(
     reading = reading_of(given)
     if unl and not (source or system or id_column):
         load_or_ask(
-            lambda place, sure: place.bulk_load_hub(name, unl, reading, readmit, sure), overwrite, as_json, wait
+            lambda place, confirmed: place.bulk_load_hub(name, unl, reading, readmit, confirmed),
+            overwrite,
+            as_json,
+            wait,
         )
     elif source and system and id_column and not unl:
         with _as_a_location(source) as location:
             load_or_ask(
-                lambda place, sure: place.load_hub(name, location, system, id_column, reading, readmit, sure),
+                lambda place, confirmed: place.load_hub(name, location, system, id_column, reading, readmit, confirmed),
                 overwrite,
                 as_json,
                 wait,
@@ -107,11 +113,13 @@ def export(name: str, outputs: tuple[str, ...], golden: bool, wait: bool, as_jso
 @options.as_json
 def search(name: str, terms: tuple[str, ...], limit: int, show_sensitive: bool, as_json: bool) -> None:
     """List the entities that fit some values, best first. Any of the fields will do, and they may be misspelt."""
-    values = {field.strip(): value for field, equals, value in (term.partition("=") for term in terms) if equals}
-    if len(values) < len(terms):
-        raise AssayError("Write each field once, as FIELD=VALUE. Put quotes around a value that has spaces.")
-    hits = workspace().search_hub(name, values, limit, show_sensitive)
-    (print_json if as_json else hub_text.print_hits)(hits)
+    values = {}
+    for term in terms:
+        field, equals, value = term.partition("=")
+        if not equals or field.strip() in values:
+            raise AssayError("Write each field once, as FIELD=VALUE. Put quotes around a value that has spaces.")
+        values[field.strip()] = value
+    _show(workspace().search_hub(name, values, limit, show_sensitive), hub_text.print_hits, as_json)
 
 
 @hub.command()
@@ -122,22 +130,17 @@ def search(name: str, terms: tuple[str, ...], limit: int, show_sensitive: bool, 
 def show(name: str, entity: str | None, show_sensitive: bool, as_json: bool) -> None:
     """Show an ENTITY, by its id or a member, with its golden record and history; or else the hub itself."""
     if entity is None:
-        (print_json if as_json else hub_text.print_hub)(workspace().get_hub(name))
-    elif as_json:
-        print_json(workspace().get_entity(name, entity, show_sensitive))
+        _show(workspace().get_hub(name), hub_text.print_hub, as_json)
     else:
-        hub_text.print_entity(workspace().get_entity(name, entity, show_sensitive), entity)
+        found = workspace().get_entity(name, entity, show_sensitive)
+        _show(found, functools.partial(hub_text.print_entity, asked=entity), as_json)
 
 
 @hub.command("list")
 @options.as_json
 def list_(as_json: bool) -> None:
     """List the hubs."""
-    hubs = list(every(workspace().list_hubs, "name"))
-    if as_json:
-        print_json(hubs)
-    else:
-        print_table(list(map(hub_text.hub_row, hubs)), "There are no hubs. `assay hub load` makes one.")
+    _show(list(every(workspace().list_hubs, "name")), hub_text.print_hubs, as_json)
 
 
 @hub.command()
@@ -153,21 +156,24 @@ def review(name: str, limit: int, after: int, decide: bool, show_sensitive: bool
     if decide and as_json:
         raise AssayError("--decide does not go with --json. Scripts use `assay hub link` and `assay hub unlink`.")
     if not decide:
-        (print_json if as_json else hub_text.print_doubts)(place.list_doubts(name, after, limit, show_sensitive))
+        _show(place.list_doubts(name, after, limit, show_sensitive), hub_text.print_doubts, as_json)
         return
-    while doubts := place.list_doubts(name, after, 1, show_sensitive):  # a verdict may settle other pairs too
+    answers = click.Choice(list("sdnq"), case_sensitive=False)
+    # Pairs are fetched one at a time, since a verdict may settle others too.
+    while doubts := place.list_doubts(name, after, 1, show_sensitive):
+        [doubt] = doubts
         hub_text.print_doubts(doubts)
-        question, choice = "(s)ame, (d)ifferent, (n)ext or (q)uit", click.Choice(list("sdnq"), case_sensitive=False)
-        if (answer := click.prompt(question, type=choice, show_choices=False)) == "q":
+        answer = click.prompt("(s)ame, (d)ifferent, (n)ext or (q)uit", type=answers, show_choices=False)
+        if answer == "q":
             return
         if answer in _VERDICTS:
             try:
-                ruling = place.decide_pair(name, doubts[0].left.name, doubts[0].right.name, _VERDICTS[answer])
+                ruling = place.decide_pair(name, doubt.left.name, doubt.right.name, _VERDICTS[answer])
                 print(cell(hub_text.of_ruling(ruling)))
             except AssayError as error:
                 print(cell(error), file=sys.stderr)
         print()
-        after = doubts[0].id
+        after = doubt.id
     print("No more pairs are in doubt.")
 
 
@@ -200,11 +206,7 @@ def withdraw(name: str, members: tuple[str, str], as_json: bool) -> None:
 @options.as_json
 def decisions(name: str, as_json: bool) -> None:
     """List the stewards' decisions that stand."""
-    found = list(every(workspace().list_decisions, "id", name=name))
-    if as_json:
-        print_json(found)
-    else:
-        print_table(list(map(hub_text.decision_row, found)), "There are no decisions.")
+    _show(list(every(workspace().list_decisions, "id", name=name)), hub_text.print_decisions, as_json)
 
 
 @hub.command()
@@ -230,7 +232,8 @@ def model(name: str, set: Path | None, refit: bool, wait: bool, as_json: bool, *
     if set and refit:
         raise AssayError("Give --set or --refit, and not both.")
     if set or refit:
-        text, file_name = (yaml_text(set), set.name) if set else (None, "")
+        text = yaml_text(set) if set else None
+        file_name = set.name if set else ""
         carry_out(lambda place: place.set_hub_model(name, text, file_name, reading_of(given)), as_json, wait)
     elif as_json:
         print_json(workspace().get_hub_model(name))
@@ -269,6 +272,13 @@ def template(source: str, system: str | None, id_column: str | None, as_json: bo
         print_text(text)
 
 
+def _show(result: _Result, print_for_people: Callable[[_Result], None], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print_for_people(result)
+
+
 def reading_of(given: dict[str, Any]) -> "Reading":
     from assay.workspace.hubs.model import Reading
 
@@ -282,7 +292,10 @@ class _NeedsOverwriteError(AssayError):
 def load_or_ask(
     submit: Callable[["Workspace", bool], "Run"], overwrite: bool, as_json: bool, wait: bool = True
 ) -> None:
-    """`submit` takes whether to overwrite. If the load needs that, a user at a terminal is asked."""
+    """Runs a load. If it needs `overwrite`, a user at a terminal is asked, and it is run again.
+
+    `submit` queues the load, given the workspace and whether to overwrite.
+    """
     try:
         carry_out(lambda place: submit(place, overwrite), as_json, wait)
     except _NeedsOverwriteError as refusal:
@@ -294,29 +307,36 @@ def load_or_ask(
 
 
 def carry_out(submit: Callable[["Workspace"], "Run"], as_json: bool, wait: bool = True) -> None:
+    """Queues a run with `submit`, waits for it unless told not to, and prints what it did."""
     if not wait:
         from assay.workspace.connect import is_remote
 
         if not is_remote():
             raise AssayError("--no-wait needs a server in ASSAY_URL.")
-        show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
+        queued = submit(workspace())
+        show_done(queued, f"Queued run {queued.id}.", as_json=as_json)
         return
     run, result = _ended(submit)
     if as_json:
         print_json({**vars(run), "result": result or None})
     _stop_if_failed(run, result)
-    for note in (note for source in result["sources"] for note in source["notes"]):
-        print(cell(note), file=sys.stderr)
+    for source in result["sources"]:
+        for note in source["notes"]:
+            print(cell(note), file=sys.stderr)
     if not as_json:
         print(cell(f"Run {run.id}: {result['results'][0]['summary']}"))
 
 
 def _ended(submit: Callable[["Workspace"], "Run"]) -> tuple["Run", dict[str, Any]]:
+    """Runs to the end, and returns the run and its result. A run that refused its input raises, for exit status 2."""
     with launcher_for("hub") as launcher:
-        run = finish(place := workspace(), submit(place), launcher)
+        place = workspace()
+        run = finish(place, submit(place), launcher)
     result = place.run_result(run.id) if run.records else {}
+    if result.get("needs_overwrite"):
+        raise _NeedsOverwriteError(run.error)
     if result.get("is_refused"):
-        raise (_NeedsOverwriteError if result.get("needs_overwrite") else AssayError)(run.error)
+        raise AssayError(run.error)
     return run, result
 
 
@@ -329,7 +349,7 @@ def _stop_if_failed(run: "Run", result: dict[str, Any]) -> None:
 
 @contextlib.contextmanager
 def _as_a_location(source: str) -> Iterator[str]:
-    """A run has a process of its own, which cannot read this one's input."""
+    """Copies standard input to a file if that is the source, since the run's own process cannot read it."""
     from assay.workspace.connect import is_remote
 
     if source != "-" or is_remote():
@@ -339,6 +359,7 @@ def _as_a_location(source: str) -> Iterator[str]:
     from assay.shortages import spilling
 
     with Journal() as journal:
-        with spilling(), (path := journal.scratch / "stdin").open("wb") as file:
+        path = journal.scratch / "stdin"
+        with spilling(), path.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
         yield str(path)

@@ -1,4 +1,4 @@
-"""Hubs, entities and doubtful pairs, for a terminal."""
+"""Prints hubs, entities and doubtful pairs in a terminal."""
 
 import sys
 from collections.abc import Sequence
@@ -7,21 +7,32 @@ from assay.cli.stored import cell, print_table
 from assay.hub.model import Decision, Doubt, Entity, Event, Hit, HubSummary, Ruling
 from assay.report.text import clip, counted
 
-_LONGEST_VALUE, _LONGEST_LINE, _MEMBERS_ABREAST, _MEMBERS_NAMED = 32, 90, 3, 4
+_LONGEST_VALUE = 32
+_LONGEST_LINE = 90
+_MEMBERS_ABREAST = 3
+_MEMBERS_NAMED = 4
 
 
-def hub_row(hub: HubSummary) -> dict[str, object]:
+def print_hubs(hubs: Sequence[HubSummary]) -> None:
+    print_table(list(map(_hub_row, hubs)), "There are no hubs. `assay hub load` makes one.")
+
+
+def print_decisions(decisions: Sequence[Decision]) -> None:
+    print_table(list(map(_decision_row, decisions)), "There are no decisions.")
+
+
+def _hub_row(hub: HubSummary) -> dict[str, object]:
     counts = {"members": hub.members, "entities": hub.entities, "doubts": hub.doubts}
     return {"name": hub.name, **counts, "systems": list(hub.systems), "changed": hub.changed}
 
 
-def decision_row(decision: Decision) -> dict[str, object]:
+def _decision_row(decision: Decision) -> dict[str, object]:
     verdict = "linked" if decision.is_same else "unlinked"
     return {"members": decision.members, "decision": verdict, "user": decision.user, "time": decision.time}
 
 
 def print_hub(hub: HubSummary) -> None:
-    print_table([{**hub_row(hub), "systems": [f"{code} ({count:,})" for code, count in hub.systems.items()]}])
+    print_table([{**_hub_row(hub), "systems": [f"{code} ({count:,})" for code, count in hub.systems.items()]}])
     print(f"\nColumns: {cell(hub.columns)}\nCompared: {cell(hub.fields)}")
     print("Its model is fixed." if hub.is_model_fixed else "Its model is fitted again as it grows.")
 
@@ -46,10 +57,12 @@ def print_entity(entity: Entity, asked: str) -> None:
     columns = dict.fromkeys(name for values in (entity.golden, *(m.values for m in entity.members)) for name in values)
     for start in range(0, len(entity.members), _MEMBERS_ABREAST):
         members = entity.members[start : start + _MEMBERS_ABREAST]
-        sides = {"Golden record": {} if start else entity.golden, **{m.name: m.values for m in members}}
+        sides = {member.name: member.values for member in members}
+        if start == 0:
+            sides = {"Golden record": entity.golden, **sides}
         print()
         _print_abreast(list(columns), sides)
-    for rows in (list(map(decision_row, entity.decisions)), list(map(_event_row, entity.history))):
+    for rows in (list(map(_decision_row, entity.decisions)), list(map(_event_row, entity.history))):
         if rows:
             print()
             print_table(rows)
@@ -65,7 +78,9 @@ def print_doubts(doubts: Sequence[Doubt]) -> None:
             if doubt.is_merged
             else f"apart, in entities {left.entity_id} and {right.entity_id}"
         )
-        print("\n" * bool(number) + f"Pair {doubt.id}: {_percent(doubt.probability)} likely the same, and {place}.")
+        if number:
+            print()
+        print(f"Pair {doubt.id}: {_percent(doubt.probability)} likely the same, and {place}.")
         clues = {clue.field: clue for clue in doubt.evidence}
         sides = {
             left.name: {name: clue.left or "" for name, clue in clues.items()},
@@ -85,7 +100,7 @@ def of_ruling(ruling: Ruling) -> str:
 
 
 def _print_abreast(fields: Sequence[str], sides: dict[str, dict[str, str]]) -> None:
-    """Unlike `print_table`, it keeps the headings' letter case: they are members' names."""
+    """Prints a row for each field. Unlike `print_table`, it keeps the letter case of the members' names."""
     from rich.cells import cell_len, set_cell_size
 
     sides = {name: values for name, values in sides.items() if any(values.values())}
@@ -113,9 +128,11 @@ def _event_row(event: Event) -> dict[str, object]:
 
 
 def _some(names: Sequence[str]) -> list[str]:
-    rest = len(names) - _MEMBERS_NAMED
-    return [*names[:_MEMBERS_NAMED], *[f"and {rest:,} more"] * (rest > 0)]
+    if len(names) <= _MEMBERS_NAMED:
+        return list(names)
+    return [*names[:_MEMBERS_NAMED], f"and {len(names) - _MEMBERS_NAMED:,} more"]
 
 
 def _percent(chance: float) -> str:
-    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text := f"{chance:.1%}", text)
+    text = f"{chance:.1%}"
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)

@@ -1,13 +1,14 @@
-"""From clusters to entity ids that last.
+"""Gives clusters the entity ids that last from one matching to the next.
 
-An id goes to the cluster that has most of its entity's unchanged members. A cluster that gets several keeps the oldest,
-and the others lead to it from then on. When an entity splits, each id that merged into it follows its own members, so
-undoing a merge gives them their ids again. A cluster that gets no id has a new one.
+An id goes to the cluster that has most of its entity's unchanged members. A cluster that gets several ids keeps the
+oldest, and the others lead to it from then on. When an entity splits, each id that had merged into it follows its own
+members, so undoing a merge gives them their ids back. A cluster that gets no id is given a new one.
 """
 
 import numpy as np
 
 from assay.hub.members import LISTED, listed, numbers_from
+from assay.hub.pairs import firsts_of, packed, seconds_of
 from assay.hub.store import Hub
 from assay.values.buffers import Bools, Ints
 
@@ -21,75 +22,102 @@ _MERGED = """WITH RECURSIVE line (entity, root) AS (
         UNION SELECT successors.entity, root FROM line JOIN successors ON successor = line.entity),
     merged AS (SELECT *, rank() OVER (PARTITION BY entity ORDER BY change DESC) AS age
         FROM line CROSS JOIN events USING (entity) WHERE kind = 'merged' AND entity != root)"""
+# Each of those ids, packed with each such member.
 _FORMER = f"{_MERGED} SELECT entity << 32 | member AS n FROM merged CROSS JOIN members USING (system, id) WHERE age = 1"
+# The members that are older than the first of those merges.
 _EARLY = f"""{_MERGED} SELECT member AS n FROM (SELECT root, min(change) AS since FROM merged WHERE age = 1 GROUP BY 1)
     CROSS JOIN belonging ON entity = root CROSS JOIN members USING (member) WHERE added < since"""
 _NONE = np.iinfo(np.int64).max
 
 
 def assign(hub: Hub, members: Ints, clusters: Ints, before: Ints, is_changed: Bools) -> None:
-    """`members` are in order, and include all of their entities `before`, which is 0 for a new member."""
+    """Stores the entity of each member, with the merges and splits that this makes.
+
+    The arrays have a value for each of the sorted `members`. `before` is its entity so far, or 0 for a new member, and
+    all members of those entities must be there. `is_changed` says that it has new values.
+    """
     _, labels = np.unique(clusters, return_inverse=True)
     known = np.flatnonzero(before)
-    formers, places, is_founder = _before_merging(hub, members, _splitting(before[known], labels[known]))
-    olds, heirs = _heirs(before[known], labels[known], ~is_changed[known], (is_founder & ~is_changed)[known])
-    formers, followed = _heirs(formers, labels[places], ~is_changed[places])
+    is_steady = ~is_changed
+    former_ids, holders, is_founder = _before_merging(hub, members, _splitting(before[known], labels[known]))
+    old_ids, heirs = _heirs(before[known], labels[known], is_steady[known], (is_founder & is_steady)[known])
+    former_ids, former_heirs = _heirs(former_ids, labels[holders], is_steady[holders])
+
+    # Each cluster takes the oldest current id that it inherits, or else the oldest former one, or else a new one.
     ids, regained = np.full((2, labels.max(initial=-1) + 1), _NONE)
-    np.minimum.at(ids, heirs, olds)
-    np.minimum.at(regained, followed, formers)
+    np.minimum.at(ids, heirs, old_ids)
+    np.minimum.at(regained, former_heirs, former_ids)
     gained = int((ids == _NONE).sum())
     ids = np.where(ids == _NONE, regained, ids)
     is_fresh = ids == _NONE
-    ids[is_fresh] = hub.state.last_entity + 1 + np.arange(fresh := int(is_fresh.sum()))
-    after, successors = ids[labels], ids[heirs]
+    fresh = int(is_fresh.sum())
+    ids[is_fresh] = hub.state.last_entity + 1 + np.arange(fresh)
+    after = ids[labels]
+    successors = ids[heirs]
 
+    # A member that follows its old id has merged, and one that goes elsewhere has split off.
     moved = known[after[known] != before[known]]
-    is_merged = after[moved] == successors[olds.searchsorted(before[moved])]
-    for kind, own in (("split", moved[~is_merged]), ("merged", moved[is_merged])):
-        _for_pairs(hub, _NOTE_MOVES, members[own], after[own], change=hub.change, kind=kind)
+    is_merged = after[moved] == successors[old_ids.searchsorted(before[moved])]
+    split = moved[~is_merged]
+    merged = moved[is_merged]
+    _for_pairs(hub, _NOTE_MOVES, members[split], after[split], change=hub.change, kind="split")
+    _for_pairs(hub, _NOTE_MOVES, members[merged], after[merged], change=hub.change, kind="merged")
     _for_pairs(hub, f"REPLACE INTO belonging SELECT * FROM {_PAIRS}", members[after != before], after[after != before])
-    retired = int((successors != olds).sum())
-    for entities, leads in ((olds, successors), (formers, ids[followed])):
-        is_led = entities != leads
-        _for_pairs(hub, f"REPLACE INTO successors SELECT * FROM {_PAIRS}", entities[is_led], leads[is_led])
-    hub.run(f"DELETE FROM successors WHERE entity IN {LISTED}", numbers=listed(formers[formers == ids[followed]]))
+    _lead(hub, old_ids, successors)
+    _lead(hub, former_ids, ids[former_heirs])
+    revived = former_ids[former_ids == ids[former_heirs]]
+    hub.run(f"DELETE FROM successors WHERE entity IN {LISTED}", numbers=listed(revived))
 
+    retired = int((successors != old_ids).sum())
     hub.state.last_entity += fresh
     hub.state.entities += gained - retired
     hub.tally.merges += retired
-    hub.tally.splits += len(np.unique((before << 32 | after)[moved[~is_merged]]))
+    hub.tally.splits += len(np.unique(packed(before[split], after[split])))
+
+
+def _lead(hub: Hub, ids: Ints, successors: Ints) -> None:
+    """Stores that each id leads to its successor, where that is another id."""
+    is_led = ids != successors
+    _for_pairs(hub, f"REPLACE INTO successors SELECT * FROM {_PAIRS}", ids[is_led], successors[is_led])
 
 
 def _splitting(entities: Ints, labels: Ints) -> Ints:
-    distinct, parts = np.unique(np.unique(entities << 32 | labels) >> 32, return_counts=True)
+    """Returns the entities whose members are now in more than one cluster."""
+    distinct, parts = np.unique(firsts_of(np.unique(packed(entities, labels))), return_counts=True)
     return distinct[parts > 1]
 
 
 def _before_merging(hub: Hub, members: Ints, entities: Ints) -> tuple[Ints, Ints, Bools]:
-    """The ids that merged into these entities, each beside the place of a member that had it; and the members that
-    had the entities' own ids before that."""
-    pairs, early = (numbers_from(hub, query, numbers=listed(entities)) for query in (_FORMER, _EARLY))
-    pairs = pairs[np.isin(pairs & 0xFFFFFFFF, members)]
-    places, is_founder = members.searchsorted(pairs & 0xFFFFFFFF), np.isin(members, early)
-    is_founder[places] = False
-    return pairs >> 32, places, is_founder
+    """Looks up what these entities were made of.
+
+    It returns the ids that merged into them, once for each member that had the id; the positions of those members; and
+    for all `members`, whether each is a founder, which had the entity's own id before any merge.
+    """
+    pairs = numbers_from(hub, _FORMER, numbers=listed(entities))
+    pairs = pairs[np.isin(seconds_of(pairs), members)]
+    holders = members.searchsorted(seconds_of(pairs))
+    is_founder = np.isin(members, numbers_from(hub, _EARLY, numbers=listed(entities)))
+    is_founder[holders] = False
+    return firsts_of(pairs), holders, is_founder
 
 
 def _heirs(entities: Ints, labels: Ints, *votes: Bools) -> tuple[Ints, Ints]:
-    """The distinct entities in order, and the cluster that each one's id goes to.
+    """Returns the distinct entities in order, and the cluster that inherits each one's id.
 
-    The last of the votes counts first, then the others, then size. Ties go to the oldest member's cluster.
+    That is the cluster with most members that have the last of the `votes`. Ties go by the earlier votes, then by its
+    number of the entity's members, and then to the cluster with the oldest of them.
     """
-    shares, firsts, owners, sizes = np.unique(
-        entities << 32 | labels, return_index=True, return_inverse=True, return_counts=True
+    shares, oldest, share_of, sizes = np.unique(
+        packed(entities, labels), return_index=True, return_inverse=True, return_counts=True
     )
-    counts = (-np.bincount(owners[each], minlength=len(shares)) for each in votes)
-    ranked = shares[np.lexsort((firsts, -sizes, *counts, shares >> 32))]
-    olds, best = np.unique(ranked >> 32, return_index=True)
-    return olds, ranked[best] & 0xFFFFFFFF
+    counts = (-np.bincount(share_of[each], minlength=len(shares)) for each in votes)
+    ranked = shares[np.lexsort((oldest, -sizes, *counts, firsts_of(shares)))]
+    distinct, best = np.unique(firsts_of(ranked), return_index=True)
+    return distinct, seconds_of(ranked[best])
 
 
 def _for_pairs(hub: Hub, sql: str, keys: Ints, values: Ints, **parameters: object) -> None:
-    pairs = keys << 32 | values
+    """Runs a statement that reads the columns `key` and `value` from `_PAIRS`."""
+    pairs = packed(keys, values)
     for start in range(0, len(pairs), _AT_A_TIME):
         hub.run(sql, numbers=listed(pairs[start : start + _AT_A_TIME]), **parameters)

@@ -1,4 +1,4 @@
-"""Members' ids in their own systems. Spaces around one do not count."""
+"""Checks the ids that members have in their own systems. Spaces around an id do not count."""
 
 import numpy as np
 import pyarrow as pa
@@ -18,33 +18,38 @@ _ROWS_NAMED = 10
 
 
 def ids_of(cells: pa.Array) -> pa.Array:
-    """Empty where a cell cannot be an id."""
+    """Returns the cells as ids, with empty text for each that cannot be one."""
     ids = trim(as_text(cells).fill_null(""))
     is_unfit = pc.or_(pc.greater(pc.utf8_length(ids), LONGEST_ID), pc.match_substring(ids, "\0"))
     return pc.if_else(is_unfit, "", ids)
 
 
 def faults_of(engine: Engine, rows: Table, column: str) -> Table:
-    """In order, each `row` that has no id, or has that of an earlier row, which is then its `first`."""
+    """Returns the number of each `row` that has no id or repeats one, in order. A repeat's original is `first`."""
+
+    def as_ids(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        return pa.record_batch([ids_of(batch[column])], _IDS)
 
     def missing(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         numbers = batch["row"].filter(pc.equal(batch["id"], ""))
         return pa.record_batch([numbers, pa.nulls(len(numbers), pa.int64())], _FAULTS)
 
-    ids = rows.select([column]).derive(_IDS, lambda batch, _: pa.record_batch([ids_of(batch[0])], _IDS)).numbered()
-    faults = engine.transform(ids, _FAULTS, missing)
+    ids = rows.select([column]).derive(_IDS, as_ids).numbered()
+    without_id = engine.transform(ids, _FAULTS, missing)
     if not rows.rows or not (tied := possible_repeats(engine, ids, ["id"])).rows:
-        return faults
-    return engine.sort(engine.chain([faults, engine.query(_REPEATS, {"t": ["id"]}, t=tied).cast(_FAULTS)]), ["row"])
+        return without_id
+    repeats = engine.query(_REPEATS, {"t": ["id"]}, t=tied).cast(_FAULTS)
+    return engine.sort(engine.chain([without_id, repeats]), ["row"])
 
 
 def with_reasons(engine: Engine, rows: Table, faults: Table, id_name: str, column: str) -> Table:
-    """With a last column that says why a row is among the faults, or is null."""
+    """Returns the rows with one more column, which says why a row is among the `faults`, and is null for others."""
     schema = rows.schema.append(pa.field(column, pa.string()))
 
     def work(engine: Engine, stretch: Table, before: int, faults: Table) -> Table:
         found = faults.to_arrow()
-        numbers, repeats = found["row"].combine_chunks(), found["first"].combine_chunks().is_valid()
+        numbers = found["row"].combine_chunks()
+        repeats = found["first"].combine_chunks().is_valid()
         reasons = pc.if_else(repeats, f"it repeats the {id_name} of an earlier record", f"it has no {id_name}")
 
         def judged(batch: pa.RecordBatch, earlier: int) -> pa.RecordBatch:

@@ -1,4 +1,4 @@
-"""A hub's model, set to work on its members."""
+"""Applies a hub's model to its members: it makes their standardised records and their keys in the index."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.hub.index import entries_of
-from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM
-from assay.hub.store import Hub, State
+from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM, UNKNOWN_ORDER
+from assay.hub.store import Hub, HubState
 from assay.matching.buckets import RARE, Keys, part_name
 from assay.matching.crowds import usual_records
 from assay.matching.frequencies import Frequencies
@@ -24,15 +24,18 @@ _SOUGHT_PARTS = {
     "last_name": ("", "sound"),
     "name": ("", "start", "rare word", "other rare word"),
 }
-"""What a search finds a field by, where that is not just its whole value."""
+"""The parts that a search finds a field by, for each role where that is not just the whole value, ""."""
 _SOUGHT_PIECES = {"address": (r"^(\S+ \S+) .*", r"\1"), "phone": (r".*(.{7})$", r"\1")}
-"""An address without its town, and a phone number without its area code: a pattern, and what it leaves."""
+"""A pattern and its replacement, which leave an address without its town, or a phone without its area code."""
 _PIECE = "\0"
+"""This starts the name of such a piece, so that it cannot be a field's name."""
 _UPPER = np.uint64(0xFFFFFFFF00000000)
+_LEAST_KEY = 1 << 32
+_DATE_ORDERS = 3
 
 
-def compared_columns(state: State) -> list[dict[str, str]]:
-    """For each system, the name of each of its columns in a batch of members."""
+def compared_columns(state: HubState) -> list[dict[str, str]]:
+    """Returns, for each system, its columns' names mapped to their names in a batch of members."""
     return [{state.columns[place]: str(place) for place in system.compared} for system in state.systems]
 
 
@@ -43,7 +46,7 @@ class Matcher:
 
     @classmethod
     def of(cls, hub: Hub) -> Self:
-        """Its odds are those of the hub as it was fitted, so that a pair's stay the same from load to load."""
+        """Returns the stored matcher. It uses the counts from the fit, so a pair's odds are the same at each load."""
         state, frequencies = hub.state, _kept_frequencies(hub)
         codes = [system.code for system in state.systems]
         scorer = Scorer(Model.model_validate(state.model), frequencies, state.fitted_members, codes)
@@ -51,40 +54,52 @@ class Matcher:
 
     @property
     def kinds(self) -> list[list[str]]:
-        """Of the index's keys: the model's buckets, and then what else searches use."""
+        """The kinds of key in the index: first the model's blocking buckets, then those that only searches use."""
         model = self.scorer.model
         sought = ([part_name(each.name, part)] for each in model.fields for part in _SOUGHT_PARTS.get(each.role, [""]))
         pieces = ([_PIECE + each.name] for each in model.fields if each.role in _SOUGHT_PIECES)
         return [*model.all_buckets, *(kind for kind in sought if kind not in model.all_buckets), *pieces]
 
     def records(self, members: pa.RecordBatch) -> pa.RecordBatch:
-        """In the same order. A record's row is its member's number."""
-        fields, parts = self.scorer.model.fields, []
-        groups = as_numpy(members[SYSTEM]) * 3 + as_numpy(members[DAY_FIRST]) + 1
-        for group in (distinct := np.unique(groups).tolist()):
-            own = members.filter(from_numpy(groups == group)) if len(distinct) > 1 else members
-            (system, order), numbers = divmod(group, 3), own[MEMBER]
-            cells = own.select(list(self.columns[system].values())).rename_columns(list(self.columns[system]))
-            orders = dict.fromkeys(cells.schema.names, order == 2) if order else {}
-            if not cells.num_columns:
-                cells = pa.record_batch([numbers], [ROW])
-            parts.append(standardised(cells, fields, orders, source=system).set_column(0, ROW, numbers))
-        if len(parts) < 2:
-            return parts[0] if parts else pa.RecordBatch.from_pylist([], schema_of(fields))
+        """Returns the members' standardised records, in the same order. A record's `ROW` is its member's number."""
+        # Members are standardised together if they have the same system and the same date order.
+        groups = as_numpy(members[SYSTEM]) * _DATE_ORDERS + as_numpy(members[DAY_FIRST])
+        distinct = np.unique(groups).tolist()
+        if not distinct:
+            return pa.RecordBatch.from_pylist([], schema_of(self.scorer.model.fields))
+        if len(distinct) == 1:
+            return self._records_of_group(members)
+        parts = [self._records_of_group(members.filter(from_numpy(groups == group))) for group in distinct]
         return pa.concat_batches(parts).take(groups.argsort(kind="stable").argsort())
 
+    def _records_of_group(self, members: pa.RecordBatch) -> pa.RecordBatch:
+        system = members[SYSTEM][0].as_py()
+        order = members[DAY_FIRST][0].as_py()
+        columns = self.columns[system]
+        cells = members.select(list(columns.values())).rename_columns(list(columns))
+        day_first = {} if order == UNKNOWN_ORDER else dict.fromkeys(columns, bool(order))
+        if not columns:  # A batch needs some column to have a length.
+            cells = pa.record_batch([members[MEMBER]], [ROW])
+        records = standardised(cells, self.scorer.model.fields, day_first, source=system)
+        return records.set_column(0, ROW, members[MEMBER])
+
     def keys(self, records: pa.RecordBatch) -> Hashes:
-        """As the index holds them, for each of the `kinds` and each record. Zero says that it has none."""
-        kinds, values = self.kinds, {}
-        for each in self.scorer.model.fields:
-            values[each.name] = text = records[each.name]
-            if each.role in _SOUGHT_PIECES:
-                values[_PIECE + each.name] = pc.replace_substring_regex(text, *_SOUGHT_PIECES[each.role])
-        keys = Keys(values, self.scorer.frequencies)
+        """Returns the records' keys in the index, with a row for each of the `kinds`, and 0 where a record has none."""
+        kinds = self.kinds
         found = np.zeros((len(kinds), len(records)), np.uint64)
-        for number, kind in enumerate(kinds if len(records) else ()):
-            has_one = (own := keys.of(kind)) != 0
-            found[number] = np.maximum(mix(own, np.array(number, np.uint64)) & _UPPER, 1 << 32) * has_one
+        if not len(records):
+            return found
+        values = {}
+        for field in self.scorer.model.fields:
+            values[field.name] = text = records[field.name]
+            if field.role in _SOUGHT_PIECES:
+                values[_PIECE + field.name] = pc.replace_substring_regex(text, *_SOUGHT_PIECES[field.role])
+        keys = Keys(values, self.scorer.frequencies)
+        for number, kind in enumerate(kinds):
+            hashes = keys.of(kind)
+            has_key = hashes != 0  # This comes first, since `mix` changes the hashes in place.
+            shortened = mix(hashes, np.array(number, np.uint64)) & _UPPER
+            found[number] = np.maximum(shortened, _LEAST_KEY) * has_key
         return found
 
     def entries(self, records: pa.RecordBatch) -> Hashes:
@@ -92,7 +107,8 @@ class Matcher:
 
 
 def keep_model(hub: Hub, scorer: Scorer) -> None:
-    hub.state.model, hub.state.fitted_members = scorer.model.model_dump(by_alias=True), hub.state.members
+    hub.state.model = scorer.model.model_dump(by_alias=True)
+    hub.state.fitted_members = hub.state.members
     _keep_frequencies(hub, scorer.frequencies)
 
 
@@ -103,15 +119,16 @@ def with_new_namesakes(hub: Hub, matcher: Matcher, members: pa.RecordBatch) -> M
         return matcher
     values = counted_values(usual_records(matcher.records(members), model), model.fields)
     frequencies = _kept_frequencies(hub)
-    if len(_newly_common(frequencies, FULL_NAME, values[FULL_NAME])[0]):
-        for field, own in values.items():  # what else the namesakes share, such as a town, has become common too
+    common_names, _ = _newly_common(frequencies, FULL_NAME, values[FULL_NAME])
+    if len(common_names):
+        for field, own in values.items():  # What else the namesakes share, such as a town, has become common too.
             frequencies = frequencies.with_counts(field, *_newly_common(frequencies, field, own))
         _keep_frequencies(hub, frequencies)
     return replace(matcher, scorer=replace(matcher.scorer, frequencies=frequencies))
 
 
 def _newly_common(frequencies: Frequencies, field: str, values: pa.Array) -> tuple[pa.Array, Floats]:
-    """The values that are commoner among these than `frequencies` says of the whole hub, with their new counts."""
+    """Returns the values that are commoner here than `frequencies` says of the whole hub, and their new counts."""
     distinct, times = values.drop_null().value_counts().flatten()
     counts = as_numpy(times) * frequencies.sampled
     is_new = (as_numpy(times) > RARE) & (counts > frequencies.of_values(field, distinct))
@@ -120,10 +137,11 @@ def _newly_common(frequencies: Frequencies, field: str, values: pa.Array) -> tup
 
 def forget(hub: Hub, scorer: Scorer, records: pa.RecordBatch) -> None:
     """Takes these records out of the counts of rare values, since a phone number can be guessed from its hash."""
-    fields, kept = scorer.model.fields, scorer.frequencies
-    # Only what repeats is counted, and each count comes with some totals that are of no value.
-    doubled = (pa.concat_batches([each, each]) for each in (records, records[:0]))
-    twice, totals = (Frequencies.of(counted_values(each, fields), 1) for each in doubled)
+    fields = scorer.model.fields
+    kept = scorer.frequencies
+    # Frequencies count only what repeats, so the records go in twice. They also hold some totals, which must stay.
+    twice = Frequencies.of(counted_values(pa.concat_batches([records, records]), fields), 1)
+    totals = Frequencies.of(counted_values(records[:0], fields), 1)
     places = twice.hashes.searchsorted(kept.hashes).clip(max=len(twice.hashes) - 1)
     is_theirs = (twice.hashes[places] == kept.hashes) & (kept.counts <= RARE) & ~np.isin(kept.hashes, totals.hashes)
     counts = kept.counts - is_theirs * twice.counts[places] / 2
@@ -136,7 +154,8 @@ def _kept_frequencies(hub: Hub) -> Frequencies:
 
 
 def _keep_frequencies(hub: Hub, frequencies: Frequencies) -> None:
-    batch, sink = frequencies.to_arrow(), pa.BufferOutputStream()
+    batch = frequencies.to_arrow()
+    sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
     hub.set_fact("frequencies", sink.getvalue().to_pybytes())

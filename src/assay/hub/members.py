@@ -1,6 +1,7 @@
-"""Members between Arrow and SQLite. Thousands cross in one JSON text, which is quicker than a call for each.
+"""Moves members between Arrow and SQLite. Thousands go in one JSON text, which is quicker than a call for each.
 
-A member's cells are an object whose keys are the places of the hub's columns. Its batches name their columns so too.
+In SQLite, a member's cells are a JSON object whose keys are the columns' places. A batch of members has the `FACTS`,
+and then a column of text for each place, named "0", "1" and so on.
 """
 
 import json
@@ -17,9 +18,16 @@ from assay.hub.store import Hub
 from assay.sources.columns import joined, json_strings
 from assay.values.buffers import Ints, text_buffers
 
-MEMBER, SYSTEM, DAY_FIRST, ENTITY = FACTS = "member", "system", "day_first", "entity"
-"""The entity is 0 until there is one. `DAY_FIRST` is 1, 0, or -1 if the member's load did not show the order."""
+MEMBER = "member"
+SYSTEM = "system"
+DAY_FIRST = "day_first"
+"""This is 1 or 0, or `UNKNOWN_ORDER` if the member's load did not show the order of day and month."""
+ENTITY = "entity"
+"""This is 0 until the member has been matched."""
+FACTS = (MEMBER, SYSTEM, DAY_FIRST, ENTITY)
+UNKNOWN_ORDER = -1
 LISTED = "(SELECT value FROM json_each(:numbers))"
+"""SQL for a list of any length, as in `hub.run(f"... WHERE member IN {LISTED}", numbers=listed(numbers))`."""
 AT_A_TIME = 8_192
 _LINES = """SELECT CAST(group_concat('{{"member":' || member || ',"system":' || system || ',"day_first":' || day_first
     || ',"entity":' || coalesce(entity, 0) || ',' || substr(cells, 2), char(10)) AS BLOB)
@@ -27,12 +35,12 @@ _LINES = """SELECT CAST(group_concat('{{"member":' || member || ',"system":' || 
 
 
 def listed(numbers: Ints | Sequence[int]) -> str:
-    """For `LISTED`."""
+    """Returns the value of the parameter `numbers`, for `LISTED`."""
     return json.dumps(np.asarray(numbers).tolist())
 
 
 def numbers_from(hub: Hub, query: str, /, **parameters: object) -> Ints:
-    """The distinct values of a query's column `n`, in order."""
+    """Returns the distinct values of a query's column `n`, in order."""
     text = hub.value(f"SELECT json_group_array(n) FROM ({query})", **parameters)
     return np.unique(np.array(json.loads(text), np.int64))
 
@@ -43,24 +51,28 @@ def schema_of(hub: Hub) -> pa.Schema:
 
 
 def encoded(ids: pa.Array, cells: pa.RecordBatch) -> list[str]:
-    """Objects from each id to its cells."""
+    """Returns the rows as JSON texts of up to `AT_A_TIME` members, such as `{"17":{"0":"17","1":"Ann"}}`."""
     parts: list[pa.Array | str] = []
     for name, column in zip(cells.schema.names, cells.columns, strict=True):
-        parts += [f',"{name}":' if parts else f':{{"{name}":', json_strings(column).fill_null("null")]
+        before = "," if parts else ":{"
+        parts += [f'{before}"{name}":', json_strings(column).fill_null("null")]
     lines = joined(",", json_strings(ids), *parts, "}")
-    slices = (text_buffers(lines[start : start + AT_A_TIME])[1] for start in range(0, len(lines), AT_A_TIME))
-    return [f"{{{str(data[1:].data, 'utf-8')}}}" for data in slices]
+    texts = []
+    for start in range(0, len(lines), AT_A_TIME):
+        _, data = text_buffers(lines[start : start + AT_A_TIME])
+        texts.append("{" + str(data[1:].data, "utf-8") + "}")  # Each line starts with a comma, and the first must not.
+    return texts
 
 
 def fetch(hub: Hub, numbers: Ints, table: str = "members") -> pa.RecordBatch:
-    """In the order of their numbers, which are sorted."""
+    """Returns the members with these sorted numbers, in that order."""
     query = _LINES.format(table=table, condition=f"member IN {LISTED}")
     parts = (listed(numbers[start : start + AT_A_TIME]) for start in range(0, len(numbers), AT_A_TIME))
     return pa.concat_batches([_decoded(hub, None), *(_decoded(hub, hub.value(query, numbers=part)) for part in parts)])
 
 
 def everyone(hub: Hub) -> Iterator[pa.RecordBatch]:
-    """In the order of their numbers."""
+    """Yields all members, in the order of their numbers."""
     query = _LINES.format(table="members", condition="member > :start AND member <= :start + :size")
     for start in range(0, last_number(hub), AT_A_TIME):
         if lines := hub.value(query, start=start, size=AT_A_TIME):
@@ -71,7 +83,12 @@ def last_number(hub: Hub) -> int:
     return int(hub.value("SELECT max(member) FROM members") or 0)
 
 
+def entity_of(hub: Hub, member: int) -> int:
+    return int(hub.value("SELECT entity FROM belonging WHERE member = :member", member=member))
+
+
 def with_their_entities(hub: Hub, numbers: Ints) -> Ints:
+    """Returns these members together with all the others in their entities, in order."""
     query = f"""SELECT member AS n FROM belonging
         WHERE entity IN (SELECT entity FROM belonging WHERE member IN {LISTED})"""
     return np.union1d(numbers, numbers_from(hub, query, numbers=listed(numbers)))
@@ -87,6 +104,7 @@ def name_of(hub: Hub, system: int, id: str) -> str:
 
 
 def parse_name(hub: Hub, name: str) -> tuple[int, str]:
+    """Splits a name such as `crm:17` into the system's number and the id."""
     code, colon, id = name.partition(":")
     if not colon:
         raise AbsentError(f"A member is named CODE:ID, as in {hub.state.systems[0].code}:17.")
@@ -107,6 +125,7 @@ def find(hub: Hub, system: int, id: str) -> int | None:
 
 
 def number_of(hub: Hub, name: str) -> int:
+    """Returns the number of the member with a name such as `crm:17`, or raises `AbsentError`."""
     if number := find(hub, *parse_name(hub, name)):
         return number
     if is_removed(hub, name):

@@ -1,4 +1,4 @@
-"""What a hub takes and gives. The field names are the keys of its JSON."""
+"""What a hub is given, and what it returns. The field names are the keys of its JSON."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,7 +8,7 @@ from assay.errors import AssayError
 
 EventKind = Literal["merged", "split", "linked", "unlinked", "withdrawn", "removed"]
 Values = dict[str, str]
-"""By column, without the empty ones. Sensitive values are masked, unless they were asked for."""
+"""A member's or golden record's values by column, without empty ones. Sensitive values are masked by default."""
 ID_FIELD = "memIdnum"
 """What an extract calls the members' ids."""
 Mode = Literal["MEMPUT", "MEMCOMPUTE"]
@@ -24,7 +24,7 @@ class ClashError(AssayError):
 
 @dataclass(frozen=True)
 class Author:
-    """Of a change, for the hub's history."""
+    """Who makes a change, and by which action, for the hub's history."""
 
     user: str
     action: str
@@ -32,28 +32,28 @@ class Author:
 
 @dataclass(frozen=True)
 class Extract:
-    """What `mpxdata` is to read, and to do with it."""
+    """The settings of an `mpxdata` job: which file to read, how, and what to do with it."""
 
     mode: Mode
     file: str
-    """From the work directory."""
+    """The file's path, relative to the work directory."""
     system: str
     delimiter: str = "|"
     fields: list[str] = field(default_factory=list)
-    """Empty if the file has a header."""
+    """The names of the file's fields, unless it has a header."""
     encoding: str | None = None
     skip: int = 0
     most: int | None = None
     most_rejects: int = 0
 
     def check(self) -> None:
-        """In the words of the template."""
+        """Raises if a setting is invalid. The messages use the names of the job template's properties."""
         names = [name.casefold() for name in self.fields]
         if len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n':
             raise AssayError("fldDelim takes one ASCII character other than a quote, or the word tab.")
         if names and (ID_FIELD.casefold() not in names or "" in names or len(set(names)) < len(names)):
             raise AssayError(f"`fields` names each field once, with commas between. That of the ids is {ID_FIELD}.")
-        if min(self.skip, self.most_rejects, 0 if self.most is None else self.most - 1) < 0:
+        if self.skip < 0 or self.most_rejects < 0 or (self.most is not None and self.most < 1):
             raise AssayError("skipRecs, maxRecs and maxErrs count records, and cannot be negative.")
 
 
@@ -63,25 +63,25 @@ class HubSummary:
     members: int
     entities: int
     systems: dict[str, int]
-    """How many members each has."""
+    """The number of members in each system, by its code."""
     columns: list[str]
     fields: list[str]
-    """Those of its model, which searches can name."""
+    """The fields of its model, which searches can name."""
     doubts: int
     is_model_fixed: bool
-    """Loads do not refit it."""
+    """Whether loads keep the model, and do not fit it again."""
     changed: datetime
 
 
 @dataclass
-class Tally:
-    """What a change did."""
+class HubTally:
+    """The counts of what one change did, and the hub's totals after it."""
 
     added: int = 0
     updated: int = 0
     unchanged: int = 0
     left_out: int = 0
-    """Rows of members that were removed for good."""
+    """The rows that were not loaded, because their members had been removed for good."""
     merges: int = 0
     splits: int = 0
     is_rematched: bool = False
@@ -92,6 +92,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class Hit:
+    """An entity that a search found."""
+
     entity_id: int
     score: float
     """The probability that this is the entity asked for."""
@@ -99,7 +101,7 @@ class Hit:
     """The evidence for it, in bits."""
     members: list[str]
     values: Values
-    """Of the member that fits best."""
+    """The values of the member that fits best."""
 
 
 @dataclass(frozen=True)
@@ -116,11 +118,11 @@ class Event:
     time: datetime
     user: str
     action: str
-    """What caused it, such as `load crm`."""
+    """The action that caused it, such as `load crm`."""
     kind: EventKind
     entity_id: int
     other_id: int | None
-    """Where the members of a merge or a split went; or the entity of a decision's second member."""
+    """The entity that the members of a merge or a split went to, or that of a decision's second member."""
     members: list[str]
 
 
@@ -136,18 +138,18 @@ class Decision:
 @dataclass(frozen=True)
 class Entity:
     entity_id: int
-    """For an id that was merged away, that of its successor."""
+    """The current id, even if the entity was asked for by one that has been merged away."""
     size: int
     members: list[Member]
-    """The oldest thousand."""
+    """The oldest thousand members at most. `size` counts all."""
     golden: Values
     decisions: list[Decision]
     history: list[Event]
-    """Oldest first, with that of the entities that merged into it."""
+    """Its events, oldest first, with those of the entities that merged into it."""
 
 
 @dataclass(frozen=True)
-class Clue:
+class FieldComparison:
     field: str
     left: str | None
     right: str | None
@@ -158,23 +160,25 @@ class Clue:
 
 @dataclass(frozen=True)
 class Doubt:
+    """A pair of members that was nearly merged or nearly kept apart, and that no steward has decided."""
+
     id: int
     left: Member
     right: Member
     is_merged: bool
     probability: float
-    """That the two clusters of which they are the best link are one entity."""
-    evidence: list[Clue]
-    """Of the two members alone."""
+    """The probability that two clusters are one entity. These members are the best link between them."""
+    evidence: list[FieldComparison]
+    """How the two members alone compare."""
 
 
 @dataclass(frozen=True)
 class Ruling:
-    """What a steward's change came to."""
+    """The outcome of a steward's decision."""
 
     entities: dict[str, int]
-    """Of the members that it named, afterwards."""
+    """The entity that each of the two members is now in."""
     was: Literal["linked", "unlinked"] | None
-    """The earlier decision on the pair."""
+    """The earlier decision on the pair, if there was one."""
     merges: int
     splits: int

@@ -6,12 +6,13 @@ from pathlib import Path
 from assay.errors import AssayError, unknown_name
 from assay.hub.model import AbsentError, ClashError
 
-_HUBS, _WORK, _SUFFIX = "hubs", "work", ".sqlite"
+_HUBS = "hubs"
+_SUFFIX = ".sqlite"
 _LONGEST_NAME = 100
 
 
 def check_name(name: str) -> None:
-    """It is not repeated: a URL, with its password, is easily typed in its place."""
+    """Raises if this cannot be a hub's name. The error does not quote it, since it may be a URL with a password."""
     if not re.fullmatch(r"\w([\w .@+()-]*[\w)])?", name) or len(name.encode()) > _LONGEST_NAME:
         raise AssayError(
             f"A hub's name, or Context Id, has at most {_LONGEST_NAME} letters and digits, with only spaces or "
@@ -33,16 +34,19 @@ def name_of(path: Path) -> str:
 
 
 def hub_file(home: Path, name: str, *, may_be_new: bool = False) -> Path:
+    """Returns the path of a hub. A new hub's name may not differ from another's only in letter case."""
     check_name(name)
-    if name not in (names := names_in(home)):
+    names = names_in(home)
+    if name not in names:
         if not may_be_new:
             hint = "" if names else " `assay hub load` makes one."
             raise AbsentError(f"{unknown_name('hub', name, names)}{hint}")
-        for taken in (taken for taken in names if taken.casefold() == name.casefold()):
-            raise ClashError(f"There is already a hub {taken!r}. Write its name so, or choose another.")
+        for taken in names:
+            if taken.casefold() == name.casefold():
+                raise ClashError(f"There is already a hub {taken!r}. Write its name so, or choose another.")
     return home / _HUBS / f"{name}{_SUFFIX}"
 
 
 def default_work(home: Path) -> Path:
-    """It holds a work directory for each Context Id."""
-    return home / _WORK
+    """Returns the folder that holds `mpxdata`'s work directory for each Context Id."""
+    return home / "work"

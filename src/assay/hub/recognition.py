@@ -1,4 +1,4 @@
-"""Stops a load whose ids are those of known members, but whose rows are about others, such as the wrong file."""
+"""Refuses a load that has the ids of known members but is about other people, as when the wrong file is given."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from assay.values.buffers import Bools, Ints, as_numpy
 
 HOW_TO_CONFIRM = "confirm the load with `--overwrite`, or with `overwrite: true` in a job's step or the API."
 _FEWEST_STRANGERS = 3
-"""Fewer are corrections of single members."""
+"""Fewer strangers than this are taken for corrections of single members."""
 _MOST_COMPARED = 1_000
 _RECOGNISING_BITS = 7
 """About one stranger in a hundred shares values that weigh this much."""
@@ -29,7 +29,7 @@ _SHARED_BY_MANY = ("gender", "postal_code", "text")
 
 
 class StrangersError(AssayError):
-    """The load can be repeated with `overwrite`."""
+    """The load would change most known members beyond recognition. It can be repeated with `overwrite`."""
 
 
 def refuse_strangers(
@@ -41,8 +41,9 @@ def refuse_strangers(
     earlier_columns: list[dict[str, str]],
     context: ReadContext,
 ) -> None:
-    """Call it once the rows are stored, and the members' old values are in the table `earlier`.
+    """Raises `StrangersError` if most of the load's known members have become strangers.
 
+    Call it once the rows are stored, and the members' old values are in the table `earlier`.
     `known` counts the rows whose ids the hub had. `earlier_columns` are the `compared_columns` before the load.
     """
 
@@ -53,8 +54,10 @@ def refuse_strangers(
         return
     sample = updated[:: 1 + len(updated) // _MOST_COMPARED]
     is_stranger = _are_strangers(hub, loaded, system, sample, earlier_columns, context)
-    if are_most(count := round(is_stranger.mean() * len(updated))):
-        code, about = hub.state.systems[system].code, "about " if len(sample) < len(updated) else ""
+    count = round(is_stranger.mean() * len(updated))
+    if are_most(count):
+        code = hub.state.systems[system].code
+        about = "about " if len(sample) < len(updated) else ""
         (example,) = members.names_of(hub, sample[is_stranger][:1]).values()
         raise StrangersError(
             f"This load would change {about}{count:,} of its {known:,} known members beyond recognition, such as "
@@ -66,11 +69,13 @@ def refuse_strangers(
 def _are_strangers(
     hub: Hub, loaded: Loaded, system: int, numbers: Ints, earlier_columns: list[dict[str, str]], context: ReadContext
 ) -> Bools:
-    """Whose new row shares next to nothing with its old values, and replaces its whole name or two lasting values.
+    """Flags the members whose new row has next to nothing in common with their old values.
 
-    Only the load's own columns count, since a member keeps its old values in the others, whoever the row is about.
+    The row must also replace the member's whole name, or a name and another lasting value. Only the load's own columns
+    count, since a member keeps its old values in the others, whoever the row is about.
     """
-    scorer, columns = Matcher.of(hub).scorer, compared_columns(hub.state)
+    scorer = Matcher.of(hub).scorer
+    columns = compared_columns(hub.state)
     if not scorer.model.fields:
         return np.zeros(len(numbers), bool)
     names = set(map(str.casefold, loaded.table.names))
@@ -79,7 +84,8 @@ def _are_strangers(
     old = Matcher(scorer, earlier_columns).records(members.fetch(hub, numbers, "earlier"))
     new = Matcher(reader, columns).records(members.fetch(hub, numbers))
 
-    fields, places = reader.model.fields, np.arange(len(numbers))
+    fields = reader.model.fields
+    places = np.arange(len(numbers))
     comparison = scorer.comparer(pa.concat_batches([old, new])).compare(places, places + len(numbers))
     states = states_of(fields, comparison.levels)
     agrees = np.array([states[field.name, "agreeing"] for field in fields])
@@ -104,7 +110,7 @@ def _with_roles(fields: Sequence[Field], roles: Sequence[str]) -> list[int]:
 
 
 def _reading_new_names(scorer: Scorer, loaded: Loaded, columns: list[str], context: ReadContext) -> Scorer:
-    """The scorer, with its name fields also reading a column that is new to them, as `name` for `last_name`."""
+    """Returns the scorer with its name fields also reading new columns, such as `name` for `last_name`."""
     fields = scorer.model.fields
     if all(column_for(field, columns) for field in fields if field.role in _NAMES):
         return scorer
@@ -114,15 +120,15 @@ def _reading_new_names(scorer: Scorer, loaded: Loaded, columns: list[str], conte
 
     read = {name.casefold() for field in fields for name in (*field.columns, *field.full_names)}
     unread = {name.casefold() for name in columns} - read
-    studies = study_columns(
-        loaded, context, ProfileOptions(), [n for n in loaded.table.names if n.casefold() in unread]
-    )
+    names = [name for name in loaded.table.names if name.casefold() in unread]
+    studies = study_columns(loaded, context, ProfileOptions(), names)
     found, _ = columns_of(loaded.name, studies, stands_alone=False)
 
     def widened(field: Field) -> Field:
-        for column in (each for each in found if each.role == field.role and each.tells in ("name", "family")):
-            key = "full_names" if column.is_part else "columns"
-            return field.model_copy(update={key: [*getattr(field, key), column.name]})
+        for column in found:
+            if column.role == field.role and column.tells in ("name", "family"):
+                key = "full_names" if column.is_part else "columns"
+                return field.model_copy(update={key: [*getattr(field, key), column.name]})
         return field
 
     return replace(scorer, model=scorer.model.model_copy(update={"fields": list(map(widened, fields))}))

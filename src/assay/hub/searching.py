@@ -1,10 +1,9 @@
-"""Finding the entities that fit some values.
+"""Finds the entities that fit some values.
 
-A search is a question about someone who may well be in the hub. So each entity's score is its share of the likelihood
-of all those found, and of the one that is not there: two that fit equally well get at most a half each.
+The person who is sought may or may not be in the hub. So an entity's score is its share of the likelihood of all that
+were found, and of the person not being there. Two entities that fit equally well get at most a half each.
 """
 
-import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,29 +11,37 @@ import pyarrow as pa
 
 from assay.errors import AssayError, unknown_name
 from assay.hub import members
+from assay.hub.display import MOST_MEMBERS, values_of
 from assay.hub.index import Postings
 from assay.hub.matcher import Matcher
 from assay.hub.members import ENTITY, MEMBER
 from assay.hub.model import Hit
-from assay.hub.showing import MOST_MEMBERS, values_of
 from assay.hub.store import Hub
 from assay.matching.model import Field
 from assay.matching.records import column_for, schema_of, standardised
 from assay.values.buffers import Floats, Hashes, Ints, as_numpy
 
 MOST_HITS = 100
-_COMPARED, _POOLED = 150, 2_000
-_MOST_BITS, _BY_ID = 500, 64.0
+_COMPARED = 150
+"""How many members are compared with the query, besides the others in their entities."""
+_POOLED = 2_000
+"""A key that more members have than this brings in no candidates, unless it is the query's rarest."""
+_MOST_BITS = 500
+"""Evidence is capped at this, so that 2 to its power stays a finite float."""
+_BY_ID = 64.0
+"""The evidence, in bits, for a member that was asked for by its id."""
 _NAME_PARTS = ("first_name", "last_name")
 
 
 def search(hub: Hub, query: Mapping[str, str], most: int = 10, *, show_sensitive: bool = False) -> list[Hit]:
-    """Best first. Only entities with more evidence for them than against are listed."""
+    """Returns the entities with more evidence for them than against, best first."""
     if not 1 <= most <= MOST_HITS:
         raise AssayError(f"A search gives from 1 to {MOST_HITS} entities.")
     matcher = Matcher.of(hub)
-    asked = _as_records(hub, matcher, query := {name: value for name, value in query.items() if value.strip()})
-    if not len(nearest := _nearest(hub, np.unique(matcher.keys(asked))) if len(asked) else _named(hub, query)):
+    query = {name: value for name, value in query.items() if value.strip()}
+    asked = _as_records(hub, matcher, query)
+    nearest = _nearest(hub, np.unique(matcher.keys(asked))) if len(asked) else _named(hub, query)
+    if not len(nearest):
         return []
     around = members.with_their_entities(hub, nearest)
     batch = members.fetch(hub, np.union1d(nearest, around[:MOST_MEMBERS]))
@@ -42,24 +49,28 @@ def search(hub: Hub, query: Mapping[str, str], most: int = 10, *, show_sensitive
     if len(asked):
         totals, fits = _weighed(matcher, asked, batch, owners)
     else:
-        totals, fits = np.full(len(entities), _BY_ID), np.isin(as_numpy(batch[MEMBER]), nearest).astype(float)
+        totals = np.full(len(entities), _BY_ID)
+        fits = np.isin(as_numpy(batch[MEMBER]), nearest).astype(float)
     likelihoods = np.exp2(totals.clip(max=_MOST_BITS))
     scores = likelihoods / (likelihoods.sum() + hub.state.entities)
 
-    hits = []
-    for place in np.argsort(-totals, kind="stable")[: min(most, (totals > 0).sum())]:
+    def hit(place: int) -> Hit:
+        entity = int(entities[place])
         own = np.flatnonzero(owners == place)
-        query_text = "SELECT member AS n FROM belonging WHERE entity = :entity LIMIT :most"
-        numbers = members.numbers_from(hub, query_text, entity=int(entities[place]), most=MOST_MEMBERS)
-        (values,) = values_of(hub, batch.take(own[[fits[own].argmax()]]), show_sensitive)
-        figures = float(f"{scores[place]:.4g}"), round(float(totals[place]), 1)
-        hits.append(Hit(int(entities[place]), *figures, list(members.names_of(hub, numbers).values()), values))
-    return hits
+        [values] = values_of(hub, batch.take([own[fits[own].argmax()]]), show_sensitive)
+        sql = "SELECT member AS n FROM belonging WHERE entity = :entity LIMIT :most"
+        names = members.names_of(hub, members.numbers_from(hub, sql, entity=entity, most=MOST_MEMBERS))
+        return Hit(entity, float(f"{scores[place]:.4g}"), round(float(totals[place]), 1), list(names.values()), values)
+
+    return [hit(place) for place in np.argsort(-totals, kind="stable")[:most] if totals[place] > 0]
 
 
 def _as_records(hub: Hub, matcher: Matcher, query: Mapping[str, str]) -> pa.RecordBatch:
-    """One for each way to read the query: a single word in place of a full name may be either of its parts."""
-    fields = list(map(functools.partial(_answering, hub), matcher.scorer.model.fields))
+    """Returns a standardised record for each way to read the query, or none if it gives only members' ids.
+
+    There are two ways if a single word stands for a full name, since that may be the first name or the last.
+    """
+    fields = [_with_search_names(hub, field) for field in matcher.scorer.model.fields]
     accepted = dict.fromkeys(name for field in fields for name in (*field.columns, *field.full_names))
     known = dict.fromkeys([*accepted, *hub.state.columns])
     for name in query:
@@ -69,37 +80,47 @@ def _as_records(hub: Hub, matcher: Matcher, query: Mapping[str, str]) -> pa.Reco
         if _ids_in(hub, query):
             return pa.RecordBatch.from_pylist([], schema_of(fields))
         raise AssayError(f"Give a value for one of the fields that the hub compares: {', '.join(accepted)}.")
+    readings = [fields]
+    single_words = {name.casefold() for name, value in query.items() if len(value.replace(",", " ").split()) == 1}
+    full_names = {name.casefold() for field in fields if field.role == "last_name" for name in field.full_names}
+    if ambiguous := single_words & full_names:
+        readings.append([_reading_as_last_names(field, ambiguous) for field in fields])
     given = pa.record_batch({name: [value] for name, value in query.items()})
-    records = [standardised(given, fields, hub.state.day_first(query), source=-1)]
-    words = {name.casefold() for name, value in query.items() if len(value.replace(",", " ").split()) == 1}
-    if words := words & {name.casefold() for each in fields if each.role == "last_name" for name in each.full_names}:
-        fields = [
-            field.model_copy(
-                update={
-                    "full_names": [name for name in field.full_names if name.casefold() not in words],
-                    "columns": [*field.columns, *(words if field.role == "last_name" and field.full_names else ())],
-                }
-            )
-            for field in fields
-        ]
-        records.append(standardised(given, fields, hub.state.day_first(query), source=-1))
-    return pa.concat_batches(records)
+    return pa.concat_batches([standardised(given, each, hub.state.day_first(query), source=-1) for each in readings])
 
 
-def _answering(hub: Hub, field: Field) -> Field:
-    """To its own name too; and the parts of a person's name to `name`, unless that is something else."""
+def _reading_as_last_names(field: Field, names: set[str]) -> Field:
+    """Returns the field, changed to read these columns of full names as last names."""
+    full_names = [name for name in field.full_names if name.casefold() not in names]
+    columns = [*field.columns, *names] if field.role == "last_name" and field.full_names else field.columns
+    return field.model_copy(update={"full_names": full_names, "columns": columns})
+
+
+def _with_search_names(hub: Hub, field: Field) -> Field:
+    """Returns the field, changed to read the further names that a query may use.
+
+    Every field takes its own name. The first and last name also take `name`, unless the hub uses that for another.
+    """
     fields = (hub.state.model or {})["fields"]
     taken = {name.casefold() for name in (*hub.state.columns, *(each["name"] for each in fields))}
-    leading = {next((each["name"] for each in fields if each["role"] == role), None) for role in _NAME_PARTS}
-    full_names = [*field.full_names, *["name"] * (field.name in leading and "name" not in taken)]
-    own = [field.name] * (field.name.casefold() not in map(str.casefold, full_names))
-    return field.model_copy(update={"columns": [*field.columns, *own], "full_names": full_names})
+    first_of_role = next(each["name"] for each in fields if each["role"] == field.role)
+    full_names = list(field.full_names)
+    if field.role in _NAME_PARTS and field.name == first_of_role and "name" not in taken:
+        full_names.append("name")
+    columns = list(field.columns)
+    if field.name.casefold() not in map(str.casefold, full_names):
+        columns.append(field.name)
+    return field.model_copy(update={"columns": columns, "full_names": full_names})
 
 
 def _ids_in(hub: Hub, query: Mapping[str, str]) -> list[tuple[int, str]]:
-    """Each with a system whose ids are in the column of that name."""
-    columns = [hub.state.columns[system.id_column].casefold() for system in hub.state.systems]
-    return [(n, id.strip()) for name, id in query.items() for n, own in enumerate(columns) if own == name.casefold()]
+    """Returns the system's number and the id, for each of the query's values that names a system's id column."""
+    return [
+        (number, value.strip())
+        for name, value in query.items()
+        for number, system in enumerate(hub.state.systems)
+        if hub.state.columns[system.id_column].casefold() == name.casefold()
+    ]
 
 
 def _named(hub: Hub, query: Mapping[str, str]) -> Ints:
@@ -108,13 +129,16 @@ def _named(hub: Hub, query: Mapping[str, str]) -> Ints:
 
 
 def _weighed(matcher: Matcher, asked: pa.RecordBatch, batch: pa.RecordBatch, owners: Ints) -> tuple[Floats, Floats]:
-    """The bits for each entity, and for each member, in the reading that suits it best."""
+    """Returns the evidence in bits for each entity and for each member, by the reading that suits it best.
+
+    `owners` has the position of each member's entity.
+    """
     comparer = matcher.scorer.comparer(pa.concat_batches([asked, _only_for(asked, matcher).records(batch)]))
     totals, fits = [], []
     for reading in range(len(asked)):
         comparison = comparer.compare(np.full(len(batch), reading), np.arange(len(batch)) + len(asked))
         weights = matcher.scorer.weights(comparison).astype(np.float64)
-        # One member may have the email, and another the phone.
+        # An entity gets each field's best weight, since one member may have the email, and another the phone.
         best = np.full((owners.max() + 1, len(weights)), -np.inf)
         np.maximum.at(best, owners, np.where(comparison.levels >= 0, weights, -np.inf).T)
         totals.append(np.where(np.isfinite(best), best, 0).sum(axis=1))
@@ -123,24 +147,24 @@ def _weighed(matcher: Matcher, asked: pa.RecordBatch, batch: pa.RecordBatch, own
 
 
 def _only_for(asked: pa.RecordBatch, matcher: Matcher) -> Matcher:
-    """One that leaves out the columns that no asked field is compared with, since standardising takes most time."""
+    """Returns a matcher that reads only the columns that the query is compared with, since standardising is slow."""
     fields = matcher.scorer.model.fields
     names = {field.name for field in fields if asked[field.name].null_count < len(asked)}
     for field in fields:
-        names |= (
-            {field.name, field.swaps_with} if field.swaps_with and names & {field.name, field.swaps_with} else set()
-        )
+        if field.swaps_with and names & {field.name, field.swaps_with}:
+            names |= {field.name, field.swaps_with}
     read = {name.casefold() for field in fields if field.name in names for name in (*field.columns, *field.full_names)}
-    return Matcher(
-        matcher.scorer, [{n: key for n, key in own.items() if n.casefold() in read} for own in matcher.columns]
-    )
+    columns = [{name: place for name, place in own.items() if name.casefold() in read} for own in matcher.columns]
+    return Matcher(matcher.scorer, columns)
 
 
 def _nearest(hub: Hub, keys: Hashes) -> Ints:
-    """The members that share most with the query, where a rarer key counts for more. Ties go to the oldest."""
-    postings = Postings(hub, keys := keys[keys != 0])
+    """Returns the members that share most keys with the query. Rarer keys count for more. Ties go to the oldest."""
+    keys = keys[keys != 0]
+    postings = Postings(hub, keys)
     ends, sizes = postings.spans(keys)
-    pooled = np.where(sizes <= max(_POOLED, sizes[sizes > 0].min(initial=1 << 62)), sizes, 0)
+    rarest = min(sizes[sizes > 0], default=0)
+    pooled = np.where(sizes <= max(_POOLED, rarest), sizes, 0)
     pool = np.unique(postings.members(ends, pooled))
     shared = np.zeros(len(pool))
     for key, size in zip(keys[sizes > 0], sizes[sizes > 0], strict=True):

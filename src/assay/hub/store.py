@@ -10,23 +10,29 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from assay import locks, reach
 from assay.errors import AssayError
 from assay.files import replacing
-from assay.hub.model import AbsentError, Author, ClashError, HubSummary, Tally
+from assay.hub.model import AbsentError, Author, ClashError, HubSummary, HubTally
 from assay.hub.places import name_of
 from assay.memory import default_memory
 from assay.results import now
 
 FORMAT = 1
-"""It covers the tables, and also how the keys in `postings` are derived from members' values."""
+"""The file's format. It covers the tables, and also how the keys in `postings` are derived from members' values."""
 _APPLICATION = int.from_bytes(b"AHub")
-_BUSY_SECONDS, _TURN_SECONDS, _LOOK_SECONDS = 30, 5, 0.05
+_BUSY_SECONDS = 30
+"""How long SQLite waits for its own locks."""
+_TURN_SECONDS = 5
+"""How long a steward's change waits for another change to end."""
+_POLL_SECONDS = 0.05
 _LARGEST_CACHE = 200 << 20
 _CACHE_SHARE = 4
 """SQLite's cache comes on top of `--memory`, so on a small machine it is a quarter of that."""
+# `belonging` has each member's entity, and `successors` the entity that each merged id leads to. `postings` is the
+# index, and `facts` has the `HubState` and the model's value counts. In a pair, `one` is the lower member number.
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
@@ -53,42 +59,49 @@ CREATE INDEX events_other ON events (other);
 """
 
 
+class Segment(NamedTuple):
+    """A part of the index. It has 2 ** `bits` pages."""
+
+    number: int
+    bits: int
+    entries: int
+
+
 @dataclass
 class System:
     code: str
     id_column: int
-    """Its place among the hub's, whatever a later load calls it."""
+    """The place of the column that has its ids, whatever a later load calls that."""
     members: int = 0
     columns: list[int] = field(default_factory=list)
-    """Places among the hub's."""
+    """The places of its columns."""
     judged: list[int] = field(default_factory=list)
-    """Those that have shown enough values to tell whether they are sensitive."""
+    """The places of the columns that have had enough values to tell whether they are sensitive."""
     day_first: bool | None = None
-    """As its latest load that showed an order had it."""
+    """The order of day and month in its latest load that showed one."""
 
     @property
     def compared(self) -> list[int]:
-        """Ids say nothing of who a member is."""
+        """The places of its columns other than the id, which says nothing about who a member is."""
         return [place for place in self.columns if place != self.id_column]
 
 
 @dataclass
-class State:
-    """All that is small enough to be read whenever the hub is opened."""
+class HubState:
+    """The facts that are read whenever the hub is opened. They are stored as JSON, under these field names."""
 
     columns: list[str] = field(default_factory=list)
     filled: list[int] = field(default_factory=list)
-    """The places of those that have had values to compare."""
+    """The places of the columns that have had values to compare."""
     sensitive: list[int] = field(default_factory=list)
     date_orders: list[int] = field(default_factory=list)
-    """The values of `day_first` that members have."""
+    """The distinct values in the members' column `day_first`."""
     latest_year: int | None = None
     """The last year that two digits stand for, if a load has said so."""
     systems: list[System] = field(default_factory=list)
     entities: int = 0
     last_entity: int = 0
-    segments: list[list[int]] = field(default_factory=list)
-    """Of the index: each one's number, bits and entries."""
+    segments: list[Segment] = field(default_factory=list)
     model: dict[str, Any] | None = None
     is_model_fixed: bool = False
     fitted_members: int = 0
@@ -100,31 +113,37 @@ class State:
         return sum(system.members for system in self.systems)
 
     def day_first(self, columns: Iterable[str]) -> dict[str, bool]:
-        """For dates that are of no one system. Empty unless all systems that show an order agree."""
+        """Returns each column's date order, for dates of no one system. It is empty unless the systems agree."""
         orders = {system.day_first for system in self.systems} - {None}
         return dict.fromkeys(columns, True in orders) if len(orders) == 1 else {}
 
     def system(self, code: str) -> int | None:
+        """Returns the number of the system with this code, in any letter case."""
         codes = [system.code.casefold() for system in self.systems]
         return codes.index(code.casefold()) if code.casefold() in codes else None
 
 
 class Hub:
-    """Within one transaction."""
+    """An open hub, within one transaction. `reading` and `writing` make one."""
 
     def __init__(self, name: str, database: sqlite3.Connection) -> None:
-        self.name, self.database, self.tally = name, database, Tally()
+        self.name = name
+        self.database = database
+        self.tally = HubTally()
         self.change = 0
-        """The number of the one that is being made."""
+        """The number of the change that is being made, in the table `changes`."""
         stored = json.loads(self.fact("state") or "{}")
-        self.state = State(**{**stored, "systems": [System(**each) for each in stored.get("systems", ())]})
+        stored["systems"] = [System(**each) for each in stored.get("systems", ())]
+        stored["segments"] = [Segment(*each) for each in stored.get("segments", ())]
+        self.state = HubState(**stored)
 
     def run(self, sql: str, /, **parameters: object) -> sqlite3.Cursor:
         return self.database.execute(sql, parameters)
 
     def value(self, sql: str, /, **parameters: object) -> Any:
-        """The first column of the first row, if there is one."""
-        return (self.run(sql, **parameters).fetchone() or [None])[0]
+        """Returns the first column of a query's first row, or None if it has no rows."""
+        row = self.run(sql, **parameters).fetchone()
+        return row[0] if row else None
 
     def fact(self, name: str) -> Any:
         return self.value("SELECT value FROM facts WHERE name = :name", name=name)
@@ -135,19 +154,19 @@ class Hub:
     def summary(self) -> HubSummary:
         state = self.state
         return HubSummary(
-            self.name,
-            state.members,
-            state.entities,
-            {system.code: system.members for system in state.systems},
-            state.columns,
-            [each["name"] for each in (state.model or {})["fields"]],
-            self.value("SELECT count(*) FROM doubts"),
-            state.is_model_fixed,
-            datetime.fromisoformat(self.value("SELECT time FROM changes ORDER BY change DESC")),
+            name=self.name,
+            members=state.members,
+            entities=state.entities,
+            systems={system.code: system.members for system in state.systems},
+            columns=state.columns,
+            fields=[each["name"] for each in (state.model or {})["fields"]],
+            doubts=self.value("SELECT count(*) FROM doubts"),
+            is_model_fixed=state.is_model_fixed,
+            changed=datetime.fromisoformat(self.value("SELECT time FROM changes ORDER BY change DESC")),
         )
 
     def commit(self) -> None:
-        """Leaving `writing` does it, unless it is done."""
+        """Commits the change now, unless that is done. Otherwise it is committed at the end of the `writing` block."""
         if self.database.in_transaction:
             self.set_fact("state", json.dumps(dataclasses.asdict(self.state)))
             reach.supervisor.before_publishing()
@@ -175,16 +194,21 @@ def reading(path: Path) -> Iterator[Hub]:
 def writing(
     path: Path, author: Author, *, may_make: bool = False, on_waiting: Callable[[str], None] | None = None
 ) -> Iterator[Hub]:
-    """All or nothing. With `on_waiting`, it waits for its turn however long that takes."""
+    """Opens a hub for one change, which is stored whole or not at all.
+
+    If another change is under way, it raises `ClashError` after a few seconds. With `on_waiting`, it passes that a line
+    for the log instead, and waits however long it takes.
+    """
     with _turn(path, on_waiting), contextlib.ExitStack() as stack:
         is_new = may_make and not path.exists()
         database = stack.enter_context(_made(path) if is_new else _connected(path, path))
-        database.execute(f"PRAGMA cache_size = -{min(_LARGEST_CACHE, default_memory() // _CACHE_SHARE) >> 10}")
+        cache_bytes = min(_LARGEST_CACHE, default_memory() // _CACHE_SHARE)
+        database.execute(f"PRAGMA cache_size = -{cache_bytes // 1024}")  # A negative size is in KiB.
         database.execute("PRAGMA secure_delete = ON")
         database.execute("BEGIN IMMEDIATE")
         hub = Hub(name_of(path), database)
         begin = "INSERT INTO changes VALUES (NULL, :time, :user, :action) RETURNING change"
-        hub.change = hub.value(begin, time=now(), **vars(author))
+        hub.change = hub.value(begin, time=now(), user=author.user, action=author.action)
         yield hub
         hub.commit()
     reach.supervisor.note_published(str(path.resolve()))
@@ -192,7 +216,7 @@ def writing(
 
 @contextlib.contextmanager
 def deleting(path: Path) -> Iterator[Callable[[], None]]:
-    """Gives what does it, once no change is under way."""
+    """Takes the hub's lock, and yields a function that deletes the hub's files. The caller decides when to call it."""
 
     def delete() -> None:
         path.unlink(missing_ok=True)
@@ -209,25 +233,25 @@ def _unlink_side_files(path: Path) -> None:
 
 @contextlib.contextmanager
 def _turn(path: Path, on_waiting: Callable[[str], None] | None) -> Iterator[None]:
-    """The lock goes with its process. It is not SQLite's own, as it also covers making and deleting the file."""
+    """Holds the hub's lock, which ends with the process. SQLite's own would not cover making and deleting the file."""
     for folder in (path.parent.parent, path.parent):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    deadline = time.monotonic() + _TURN_SECONDS
     with path.with_suffix(".lock").open("a") as lock:
-        for _ in range(1 if on_waiting else int(_TURN_SECONDS / _LOOK_SECONDS)):
-            if locks.try_lock(lock):
+        while not locks.try_lock(lock):
+            if on_waiting:
+                on_waiting(f"Waiting for another change to the hub {name_of(path)}.")
+                locks.lock(lock)
                 break
-            time.sleep(_LOOK_SECONDS)
-        else:
-            if not on_waiting:
+            if time.monotonic() >= deadline:
                 raise ClashError(f"The hub {name_of(path)!r} is being changed by a run. Try again once that has ended.")
-            on_waiting(f"Waiting for another change to the hub {name_of(path)}.")
-            locks.lock(lock)
+            time.sleep(_POLL_SECONDS)
         yield
 
 
 @contextlib.contextmanager
 def _made(path: Path) -> Iterator[sqlite3.Connection]:
-    """It is built aside, where it needs no log."""
+    """Makes a new hub under a temporary name, where it needs no journal, and moves it into place at the end."""
     with replacing(path) as aside:
         with _connected(aside, path, is_new=True) as database:
             database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_SCHEMA}")
@@ -240,6 +264,7 @@ def _made(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextlib.contextmanager
 def _connected(file: Path, hub: Path, *, is_new: bool = False) -> Iterator[sqlite3.Connection]:
+    """Opens a file of the hub, and turns SQLite's errors into ones for users, except those that mean a bug."""
     name = name_of(hub)
     if not file.exists():
         raise AbsentError(f"There is no hub {name!r} any more.")
@@ -248,7 +273,7 @@ def _connected(file: Path, hub: Path, *, is_new: bool = False) -> Iterator[sqlit
         database = sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         with contextlib.closing(database):
             if not is_new:
-                _check_format(name, *database.execute("SELECT * FROM pragma_application_id, pragma_user_version"))
+                _check_format(name, database)
             yield database
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
@@ -256,8 +281,8 @@ def _connected(file: Path, hub: Path, *, is_new: bool = False) -> Iterator[sqlit
         raise AssayError(f"Cannot use the hub {name!r} in {hub}: {error}.") from None
 
 
-def _check_format(name: str, found: tuple[int, int]) -> None:
-    application, version = found
+def _check_format(name: str, database: sqlite3.Connection) -> None:
+    application, version = database.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
     if application != _APPLICATION:
         raise AssayError(f"The file of the hub {name!r} is no hub. Restore it, or delete the hub.")
     if version > FORMAT:

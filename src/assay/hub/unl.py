@@ -1,5 +1,6 @@
-"""UNL files: members and what is derived from them, for a later bulk load. The layouts are Assay's own."""
+"""UNL files, which hold members and what is derived from them, for a later bulk load. The layouts are Assay's own."""
 
+import io
 import itertools
 import re
 from collections.abc import Callable, Sequence
@@ -26,24 +27,35 @@ from assay.sources.writers import CsvStyle, write_rows
 from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import as_text
 
-HEADS, ATTRIBUTES, COMPARED, BUCKETS = FILES = tuple(f"mpi_mem{part}.unl" for part in ("head", "attr", "cmpd", "bktd"))
+HEADS = "mpi_memhead.unl"
+ATTRIBUTES = "mpi_memattr.unl"
+COMPARED = "mpi_memcmpd.unl"
+BUCKETS = "mpi_membktd.unl"
+FILES = (HEADS, ATTRIBUTES, COMPARED, BUCKETS)
 _STYLE = CsvStyle(delimiter="|", quote="", escape="\\", header=False)
 _READING = ReadOptions(delimiter="|", quote="", escape="\\", encoding="utf-8", exact_layout=True)
 _HEADS = pa.schema([("system", pa.string()), ("id", pa.string())])
 _BUCKETS = pa.schema([("member", pa.int64()), ("kind", pa.int64()), ("hash", pa.uint64())])
+_HEAD_FIELDS = ["number", "system", "id", "after the last bar"]
 _NUMBER = "#memRecno"
 
 
 def write(loaded: Loaded, system: str, hub: Path, context: ReadContext, aside: Callable[[str], Path]) -> None:
-    """With the hub's model, if there is a hub and that reads these columns. `aside` says where to write each file."""
-    engine, table, id_column = context.engine, loaded.table, _id_column(loaded.table.names)
+    """Writes the four files, each to the path that `aside` gives for its name.
+
+    It uses the hub's model if the hub exists and knows these columns, and otherwise fits one.
+    """
+    engine = context.engine
+    table = loaded.table
+    id_column = _id_column(table.names)
     if not table.rows:
         raise AssayError(f"{loaded.name} has no records to derive anything from.")
     prepared = prepare([loaded], context, _model_of(hub, table.names), [id_column])
-    scorer, records = prepared.scorer, prepared.records
+    scorer = prepared.scorer
+    records = prepared.records
 
     def heads(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-        return pa.record_batch([pa.repeat(system, len(batch)), ids_of(batch[0])], _HEADS)
+        return pa.record_batch([pa.repeat(system, len(batch)), ids_of(batch[id_column])], _HEADS)
 
     def buckets(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         keys = np.array(scorer.keys(batch), np.uint64).reshape(-1, len(batch)).T
@@ -60,19 +72,23 @@ def write(loaded: Loaded, system: str, hub: Path, context: ReadContext, aside: C
 
 
 def read(folder: Path, context: ReadContext) -> tuple[Loaded, str]:
-    """The members, and their system. The hub derives the rest again, since its model may have changed meanwhile."""
-    heads, loaded = (_read(folder / name, context, header) for name, header in ((HEADS, 0), (ATTRIBUTES, 1)))
-    names = loaded.table.names[1:-1]
-    if len(heads.table.names) != 4 or ID_FIELD.casefold() not in map(str.casefold, names):
+    """Returns the members and their system's code. The hub derives the rest again, since its model may have changed."""
+    heads = _read(folder / HEADS, context, header_row=0)
+    loaded = _read(folder / ATTRIBUTES, context, header_row=1)
+    names = loaded.table.names[1:-1]  # The first is the record's number, and the last is empty.
+    if len(heads.table.names) != len(_HEAD_FIELDS) or ID_FIELD.casefold() not in map(str.casefold, names):
         raise _damaged(folder, "their fields are not those that mpxdata writes")
     table = loaded.table.select(names)
     if heads.table.rows != table.rows:
         raise _damaged(folder, f"{HEADS} has {heads.table.rows:,} members, and {ATTRIBUTES} {table.rows:,}")
 
     def systems(batch: pa.RecordBatch) -> set[str | None]:
-        return set(pc.if_else(pc.equal(batch["2"], ids_of(batch["id"])), batch["1"], None).unique().to_pylist())
+        """Returns the rows' systems, with None for a row whose id differs between the two files."""
+        is_same = pc.equal(batch["id"], ids_of(batch["attribute id"]))
+        return set(pc.if_else(is_same, batch["system"], None).unique().to_pylist())
 
-    both = context.engine.beside([heads.table.rename(_places(4)), table.select([_id_column(names)]).rename(["id"])])
+    attribute_ids = table.select([_id_column(names)]).rename(["attribute id"])
+    both = context.engine.beside([heads.table.rename(_HEAD_FIELDS), attribute_ids])
     code, *others = set().union(*context.engine.gather(both, systems))
     if code is None or others:
         raise _damaged(folder, f"{HEADS} and {ATTRIBUTES} are not about the same members of one system")
@@ -83,20 +99,28 @@ def discard(folder: Path, members: Sequence[str]) -> None:
     """Deletes the files, if they hold one of these members. `mpxdata` can write them again."""
     if not (folder / HEADS).is_file():
         return
-    lines = (re.sub(r"([|\\\r\n])", r"\\\1", name).replace(":", "|", 1) + "|" for name in members)
-    wanted = {line.partition("\n")[0].casefold() for line in lines}
-    with (folder / HEADS).open(encoding="utf-8", errors="replace", newline="\n") as heads:
-        if wanted.isdisjoint(line.removesuffix("\n").partition("|")[2].casefold() for line in heads):
+    wanted = set(map(_as_head, members))
+    with io.TextIOWrapper(reach.open_file(folder / HEADS), encoding="utf-8", errors="replace", newline="\n") as heads:
+        lines = (line.removesuffix("\n").partition("|") for line in heads)
+        if wanted.isdisjoint(after_number.casefold() for _, _, after_number in lines):
             return
-    for name in reversed(FILES):
+    for name in reversed(FILES):  # The heads go last, so that a second try still finds the member.
         (folder / name).unlink(missing_ok=True)
+
+
+def _as_head(member: str) -> str:
+    """Turns a name such as `crm:17` into `crm|17|`, as its line of the heads has it, up to any line break in the id."""
+    escaped = re.sub(r"([|\\\r\n])", r"\\\1", member)
+    first_line, _, _ = f"{escaped.replace(':', '|', 1)}|".partition("\n")
+    return first_line.casefold()
 
 
 def _model_of(hub: Path, columns: Sequence[str]) -> Model | None:
     if not hub.exists():
         return None
     with store.reading(hub) as opened:
-        model, known = Model.model_validate(opened.state.model), set(map(str.casefold, opened.state.columns))
+        model = Model.model_validate(opened.state.model)
+        known = set(map(str.casefold, opened.state.columns))
     is_known = known.issuperset(name.casefold() for name in columns if name != _id_column(columns))
     return model if is_known and any(column_for(field, columns) for field in model.fields) else None
 
@@ -110,7 +134,7 @@ def _places(count: int) -> list[str]:
 
 
 def _write(path: Path, table: Table, engine: Engine, header: Sequence[str] = ()) -> None:
-    """An empty last column ends each field with a bar."""
+    """Writes one file. It adds an empty last column, so that every field ends with a bar."""
     schema = pa.schema((place, pa.string()) for place in _places(len(table.names) + 1))
     first = [pa.record_batch([[name] for name in (_NUMBER, *header, "")], schema)] if header else []
     rows = (
@@ -127,10 +151,9 @@ def _read(path: Path, context: ReadContext, header_row: int) -> Loaded:
     loaded = load(reader.find(path, here)[0], here)
     if lines := loaded.log.malformed.lines:
         raise _damaged(path.parent, f"line {lines[0]:,} of {path.name} has the wrong number of fields")
-    table = loaded.table
-    return (
-        replace(loaded, table=context.engine.load(table.schema, table.batches())) if context.engine.cluster else loaded
-    )
+    if context.engine.cluster:
+        return replace(loaded, table=context.engine.load(loaded.table.schema, loaded.table.batches()))
+    return loaded
 
 
 def _damaged(folder: Path, cause: str) -> AssayError:

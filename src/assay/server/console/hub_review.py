@@ -1,4 +1,4 @@
-"""The queue of doubtful pairs, one at a time. `after` is the last that was skipped."""
+"""The page on which a steward decides doubtful pairs, one at a time. `after` is the id of the last pair skipped."""
 
 import bisect
 
@@ -11,14 +11,17 @@ from assay.workspace.service import Service
 
 router = APIRouter()
 _LEAST_SCALE = 10
-"""In bits, so that slight evidence looks slight."""
+"""The evidence bars span at least this many bits, so that slight evidence looks slight."""
 
 
 @router.get("/hubs/{name}/review")
 def review_page(
     visit: Visitor, name: str, after: int = 0, back: int = 0, one: str = "", other: str = "", sensitive: bool = False
 ) -> Response:
-    """`one` and `other` have just been decided, which can be undone. The pair `back` then comes out of its turn."""
+    """Shows the next pair, or the pair `back`, whose decision has just been undone.
+
+    `one` and `other` are the members that have just been decided, which the page offers to undo.
+    """
     from assay.report import match_words
 
     hub = visit.workspace.get_hub(name)
@@ -40,7 +43,9 @@ def review_page(
 @router.post("/hubs/{name}/review")
 def review(visit: Visitor, name: str, after: int = 0, doubt: int = 1, sensitive: bool = False) -> Response:
     visit.require("operator", "decide on two members")
-    workspace, action, one, other = visit.workspace, visit.typed("do"), visit.typed("one"), visit.typed("other")
+    workspace = visit.workspace
+    action = visit.typed("do")
+    one, other = visit.typed("one"), visit.typed("other")
     settled = f"Nothing was changed: {one} and {other} have been settled meanwhile."
 
     def onward(news: str, **more: object) -> Response:
@@ -50,12 +55,13 @@ def review(visit: Visitor, name: str, after: int = 0, doubt: int = 1, sensitive:
         if action not in ("link", "unlink"):
             if not _is_own_decision(workspace, name, one, other):
                 return onward(settled)
-            last, ruling = _last_id(workspace, name), workspace.withdraw_decision(name, one, other)
-            returned = workspace.list_doubts(name, last)  # it joins the end of the queue
+            last = _last_id(workspace, name)
+            ruling = workspace.withdraw_decision(name, one, other)
+            returned = workspace.list_doubts(name, last)  # The pair joins the end of the queue.
             back = next((each.id for each in returned if {each.left.name, each.right.name} == {one, other}), None)
             return onward(news_of("Withdrew the decision on", ruling), back=back)
         waiting = [(each.left.name, each.right.name) for each in workspace.list_doubts(name, doubt - 1, 1)]
-        if waiting != [(one, other)]:  # another steward was quicker, or the form was sent twice
+        if waiting != [(one, other)]:  # Another steward was quicker, or the form was sent twice.
             return onward(settled)
         ruling = workspace.decide_pair(name, one, other, action == "link")
         return onward(news_of(f"{action.capitalize()}ed", ruling), one=one, other=other)
@@ -74,12 +80,12 @@ def _is_own_decision(workspace: Service, name: str, one: str, other: str) -> boo
 
 
 def _last_id(workspace: Service, name: str) -> int:
-    """By halving, since listing a long queue would explain each of its pairs."""
+    """Returns the last doubt's id. It bisects, since listing a long queue would explain each of its pairs."""
     return bisect.bisect_left(range(1 << 32), True, key=lambda after: not workspace.list_doubts(name, after, 1))
 
 
 def _uncompared(doubt: Doubt, columns: list[str]) -> list[str]:
-    """The columns with a value that the evidence does not show."""
+    """Returns the columns that have a value which the evidence does not show."""
     sides = (
         (doubt.left.values, {None, *(clue.left for clue in doubt.evidence)}),
         (doubt.right.values, {None, *(clue.right for clue in doubt.evidence)}),

@@ -1,4 +1,4 @@
-"""Hubs: searching them, their entities, and stewards' decisions."""
+"""The pages that list and search hubs, and show an entity with its decisions."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ router = APIRouter()
 SECTION = Section("Hubs", "/hubs", [router, hub_loads.router, hub_review.router])
 _HITS = 20
 _FIELD = "field:"
-"""Starts the name of each field of a search."""
+"""The names of the search form's inputs start with this."""
 
 
 @router.get("/hubs")
@@ -25,10 +25,11 @@ def hubs_page(visit: Visitor, after: str = "") -> Response:
 @router.get("/hubs/{name}")
 @router.post("/hubs/{name}/search")
 def hub_page(visit: Visitor, name: str) -> Response:
-    """A search is posted, which keeps people's details out of addresses and proxies' logs."""
+    """Shows a hub and its search. A search is posted, which keeps people's details out of URLs and proxies' logs."""
     from assay.report import match_words
 
-    hub, hits = visit.workspace.get_hub(name), None
+    hub = visit.workspace.get_hub(name)
+    hits = None
     if values := {field: text for field in hub.fields if (text := visit.typed(_FIELD + field).strip())}:
         with visit.attempt("search"):
             hits = visit.workspace.search_hub(name, values, _HITS)
@@ -37,7 +38,7 @@ def hub_page(visit: Visitor, name: str) -> Response:
 
 @router.get("/hubs/{name}/entity")
 def entity_page(visit: Visitor, name: str, id: str, sensitive: bool = False) -> Response:
-    """`id` may also be an earlier id, or a member."""
+    """Shows an entity. `id` may also be an id that merged into it, or a member's name."""
     hub = visit.workspace.get_hub(name)
     with visit.attempt("entity"):
         entity = visit.workspace.get_entity(name, id, sensitive)
@@ -49,15 +50,19 @@ def entity_page(visit: Visitor, name: str, id: str, sensitive: bool = False) -> 
 @router.post("/hubs/{name}/entities/{id}")
 def decide(visit: Visitor, name: str, id: str) -> Response:
     visit.require("operator", "decide on two members")
-    workspace, action, pair = visit.workspace, visit.typed("do"), (visit.typed("one"), visit.typed("other").strip())
+    workspace = visit.workspace
+    action = visit.typed("do")
+    one, other = visit.typed("one"), visit.typed("other").strip()
     with visit.attempt("decide"):
         if action in ("link", "unlink"):
-            ruling, done = workspace.decide_pair(name, *pair, action == "link"), f"{action.capitalize()}ed"
+            ruling = workspace.decide_pair(name, one, other, action == "link")
+            done = f"{action.capitalize()}ed"
         else:
-            standing = workspace.get_entity(name, pair[0]).decisions
-            if visit.typed("decision") not in [str(each.id) for each in standing if {*each.members} == {*pair}]:
-                raise ConflictError(f"Nothing was changed: {' and '.join(pair)} have been settled meanwhile.")
-            ruling, done = workspace.withdraw_decision(name, *pair), "Withdrew the decision on"
+            standing = workspace.get_entity(name, one).decisions
+            if visit.typed("decision") not in [str(each.id) for each in standing if {*each.members} == {one, other}]:
+                raise ConflictError(f"Nothing was changed: {one} and {other} have been settled meanwhile.")
+            ruling = workspace.withdraw_decision(name, one, other)
+            done = "Withdrew the decision on"
         return visit.go(url("/hubs/{}/entity", name, id=id), hub_review.news_of(done, ruling))
     return entity_page(visit, name, id)
 

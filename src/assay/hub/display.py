@@ -1,4 +1,4 @@
-"""Members as people see them. Every value that a hub shows passes through here."""
+"""Members as people see them. Every value that a hub shows is masked here."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -18,14 +18,21 @@ _MEMBERS = f"""SELECT member, system, id, first.time, latest.time FROM members
 
 
 def shown(hub: Hub, places: Iterable[int], value: str, show_sensitive: bool) -> str:
-    """For a value from one of these columns."""
-    return value if show_sensitive else max((_mask(hub, place, value) for place in places), default=Mask.FOUND)(value)
+    """Returns a value under the strictest mask of the columns that it may have come from."""
+    if show_sensitive:
+        return value
+    mask = max((_mask(hub, place, value) for place in places), default=Mask.FOUND)
+    return mask(value)
 
 
 def _mask(hub: Hub, place: int, value: str) -> Mask:
-    """The hub notes only that a column is sensitive. Its name tells whether it holds secrets, also in a hub that was
-    loaded before that name was known as a secret's."""
-    is_sensitive, are_secrets = place in hub.state.sensitive, values_test(hub.state.columns[place])
+    """Returns the mask for a value of one column.
+
+    The hub stores only that a column is sensitive. Whether it holds secrets is judged by its name each time, so that a
+    name that a later Assay knows as a secret's is masked in old hubs too.
+    """
+    is_sensitive = place in hub.state.sensitive
+    are_secrets = values_test(hub.state.columns[place])
     if are_secrets and (is_sensitive or are_secrets([value.strip()])):
         return Mask.WHOLE
     return Mask.ALL_BUT_END if is_sensitive else Mask.FOUND
@@ -44,9 +51,11 @@ def values_of(hub: Hub, members: pa.RecordBatch, show_sensitive: bool) -> list[V
 
 def described(hub: Hub, members: pa.RecordBatch, show_sensitive: bool) -> list[Member]:
     numbers = members[MEMBER].to_pylist()
-    facts = {
-        member: (name_of(hub, system, id), datetime.fromisoformat(added), datetime.fromisoformat(updated))
-        for member, system, id, added, updated in hub.run(_MEMBERS, numbers=listed(numbers))
-    }
+    stored = {number: facts for number, *facts in hub.run(_MEMBERS, numbers=listed(numbers))}
     rows = zip(numbers, members[ENTITY].to_pylist(), values_of(hub, members, show_sensitive), strict=True)
-    return [Member(facts[number][0], entity, *facts[number][1:], values) for number, entity, values in rows]
+    found = []
+    for number, entity, values in rows:
+        system, id, added, updated = stored[number]
+        name = name_of(hub, system, id)
+        found.append(Member(name, entity, datetime.fromisoformat(added), datetime.fromisoformat(updated), values))
+    return found
