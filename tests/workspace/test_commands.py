@@ -112,7 +112,7 @@ def test_a_stored_job_is_run_and_followed(service, files):
         steps = "[{use: read, source: 'files/${name}.csv'}, {use: write, to: files/copy.csv}]"
         service.add_job(f"{{name: {name}, options: {{name: absent}}, steps: {steps}}}")
     assert "Second runs after First" in assay("schedule", "set", "Second", "--after", "First").stdout
-    assert assay("schedule", "list").stdout.split()[:2] == ["Job", "After"]
+    assert assay("schedule", "list").stdout.split()[:2] == ["Name", "After"]
     assert "absent.csv" in assay("job", "run", "First", status=1).stdout
     assert as_json("job", "run", "First", "--set", "name=orders")["status"] == "succeeded"
     assert (files / "copy.csv").read_text() == ORDERS

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from running import add_job, ended, people, read, remote, until, working, write
 
 from assay.errors import AssayError
-from assay.workspace.model import NotAllowedError
+from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError
+from assay.workspace.runs import queue
 from assay.workspace.runs.cron import next_firing
+from assay.workspace.runs.orders import Outcome
 from assay.workspace.runs.scheduler import fire_due
 from assay.workspace.store.schema.runs import schedules
 from assay.workspace.worker.worker import run_here
@@ -185,3 +187,109 @@ def test_a_chain_has_no_circle_and_stops_where_a_job_is_removed(service, job, ch
     assert (added.changes["after"].new, stopped.action) == ("Second", "stop")
     timed = service.set_schedule("Third", YEARLY)
     assert (timed.after, timed.stopped, timed.next.month) == (None, None, 1)
+
+
+def fired(service):
+    """Fires all that have a next time, and cancels their runs so that they can fire again. Returns the runs' names."""
+    make_due(service, f"{1901 + len(service.list_runs())}-01-01")
+    fire_due(service.database)
+    return sorted(service.cancel_run(run.id).name for run in service.list_runs("queued"))
+
+
+@pytest.fixture
+def kinds(service, job):
+    """Schedules one of each kind, and returns the names of their runs by the names that users give them."""
+    service.add_project("P")
+    service.add_group("{name: G, source: files, tables: [people], schedule: {cdc: '@yearly'}}")
+    service.set_schedule(job, YEARLY)
+    service.schedule_project("P", YEARLY)
+    service.schedule_source("files", YEARLY, patterns=["p*"])
+    olga = remote(service)
+    verify, load = olga.verify_group("G"), olga.load_hub("h", "files/people.csv", "CRM", "id")
+    for run in (verify, load):
+        service.schedule_run(service.cancel_run(run.id).id, YEARLY)
+    names = {job: job, "P": "P: check", "files": "Check files: p*", "G/cdc": "G/cdc"}
+    return names | {f"run:{verify.id}": "G/verify", str(load.id): "h/load"}
+
+
+def test_every_kind_is_paused_resumed_and_removed(service, kinds):
+    for name, run_name in kinds.items():
+        others = sorted(set(kinds.values()) - {run_name})
+        assert [(each.paused, each.next) for each in service.pause_schedule(name)] == [(True, None)]
+        assert fired(service) == others
+        (resumed,) = service.resume_schedule(name)
+        assert (resumed.paused, resumed.next) == (False, service.next_firings(YEARLY)[0])
+        assert fire_due(service.database) == 0
+    assert [each.action for each in service.list_audit("schedule:project:P")] == ["add", "pause", "resume"]
+    for name in kinds:
+        service.remove_schedule(name)
+    assert service.list_schedules() == []
+    assert "yearly" not in service.get_group("G").text
+
+
+def test_a_schedule_goes_with_what_it_works_on(service, job, kinds):
+    service.remove_group("G")
+    service.remove_project("P")
+    assert fired(service) == ["Check files: p*", job, "h/load"]
+    service.remove_job(job)
+    service.remove_source("files")
+    assert [each.run_name for each in service.list_schedules()] == ["h/load"]
+
+
+def test_a_pause_outlasts_edits_and_ignores_its_leader(service, job, kinds):
+    service.pause_schedule("G")
+    service.pause_schedule("P")
+    service.add_group("{name: G, source: files, tables: [people], schedule: {cdc: '@daily'}}")
+    service.schedule_project("P", follows=job)
+    end_a_run_of(service, job, Outcome("succeeded"))
+    assert [(each.job, each.next) for each in service.list_schedules() if each.paused] == [
+        ("G/cdc", None),
+        ("project:P", None),
+    ]
+
+
+def end_a_run_of(service, job, outcome):
+    run = remote(service).submit_job(job)
+    with service.database.transaction() as connection:
+        queue.end(connection, queue.runs.c.id == run.id, outcome)
+
+
+@pytest.mark.parametrize(("passed", "firings"), [(None, 1), (True, 1), (False, 0)])
+def test_nothing_follows_a_run_whose_checks_failed(service, job, passed, firings):
+    service.schedule_source("files", follows=job)
+    end_a_run_of(service, job, Outcome("succeeded", passed=passed))
+    assert fire_due(service.database) == firings
+
+
+def test_a_name_that_several_share_is_refused(service, job):
+    service.add_project(job)
+    service.set_schedule(job, YEARLY)
+    service.schedule_project(job, YEARLY)
+    for change in (service.pause_schedule, service.resume_schedule, service.remove_schedule):
+        with pytest.raises(ConflictError, match="Write job:Copy or project:Copy"):
+            change(job)
+    with pytest.raises(NotFoundError, match="Did you mean"):
+        service.pause_schedule("Cop")
+    service.pause_schedule("project:Copy")
+    assert [each.paused for each in service.list_schedules()] == [False, True]
+
+
+def test_what_could_never_work_is_not_scheduled(service, job, tmp_path):
+    with pytest.raises(AssayError, match="circle: Copy after Copy"):
+        service.schedule_run(service.submit_job(job).id, follows=job)
+    with pytest.raises(NotAllowedError, match="no registered source"):
+        service.schedule_run(service.load_hub("h", str(people(tmp_path / "own.csv")), "CRM", "id").id, YEARLY)
+    with pytest.raises(NotFoundError, match="no project"):
+        service.schedule_project("P", YEARLY)
+    assert service.list_schedules() == []
+
+
+def test_resuming_a_stopped_schedule_makes_it_the_callers(service, job):
+    for name in ("olga", "otto"):
+        service.add_user(name, "operator", "long enough")
+    remote(service).set_schedule(job, YEARLY)
+    otto = remote(service, "otto")
+    otto.pause_schedule(job)
+    assert otto.resume_schedule(job)[0].user == "olga"
+    service.remove_user("olga")
+    assert [(each.user, each.stopped, bool(each.next)) for each in otto.resume_schedule(job)] == [("otto", None, True)]

@@ -10,6 +10,7 @@ import click
 
 from assay.cli import options
 from assay.cli.runs import OUTPUT_HELP, carry_out, finish, launcher_for, show_runs
+from assay.cli.schedule import timing_cells
 from assay.cli.stored import (
     cell,
     every,
@@ -21,13 +22,14 @@ from assay.cli.stored import (
     workspace,
     yaml_text,
 )
-from assay.ingest.model import Step
+from assay.ingest.model import Step, TableStatus
 from assay.report.ingest_words import age, count, size
 from assay.report.text import counted
 
 if TYPE_CHECKING:
     from assay.workspace.groups.model import GroupStatus, TableGroup
 
+_TABLES_LISTED = 4
 _group = click.argument("group")
 _tables = click.option("--table", "tables", metavar="NAME", multiple=True, help="Only this table. Repeatable.")
 
@@ -49,7 +51,8 @@ def ingest() -> None:
 def suggest(source: str, name: str | None, patterns: tuple[str, ...], as_json: bool) -> None:
     """Print a group file for a registered source, with the keys and watermarks that it finds."""
     with launcher_for("ingest") as launcher:
-        ended = finish(place := workspace(), place.suggest_group(source, name, list(patterns)), launcher)
+        place = workspace()
+        ended = finish(place, place.suggest_group(source, name, list(patterns)), launcher)
     if ended.status != "succeeded":
         print(*map(cell, (ended.error or f"Run {ended.id} was cancelled.").splitlines()), sep="\n", file=sys.stderr)
         raise SystemExit(1)
@@ -68,7 +71,9 @@ def add(file: Path, as_json: bool) -> None:
     from assay.documents import read_document
     from assay.workspace.connect import is_remote
 
-    root, place, files = read_document(file).root, workspace(), {}
+    root = read_document(file).root
+    place = workspace()
+    files = {}
     rules = root.get("rules") if isinstance(root, dict) else None
     if isinstance(rules, str) and (path := file.parent / Path(rules).expanduser()).is_file():
         files[rules] = yaml_text(path)
@@ -134,7 +139,8 @@ def schedule(
 ) -> None:
     """List a group's schedules, or change some. A CRON of none removes one."""
     crons = {step: "" if cron.lower() == "none" else cron for step, cron in given.items() if cron is not None}
-    place, is_change = workspace(), crons or timezone or user or resume
+    place = workspace()
+    is_change = crons or timezone or user or resume
     stored = place.schedule_group(group, crons, timezone, user) if is_change else place.get_group(group)
     if as_json:
         print_json(stored.schedules)
@@ -176,8 +182,9 @@ def switches(group: str, as_json: bool) -> None:
         return
     rows = []
     for each in found:
-        tables = [f"{name} ({total:,})" for name, total in itertools.islice(each.rows.items(), 4)]
-        tables += [f"and {rest:,} more"] if (rest := len(each.rows) - len(tables)) else []
+        tables = [f"{name} ({total:,})" for name, total in itertools.islice(each.rows.items(), _TABLES_LISTED)]
+        if len(each.rows) > _TABLES_LISTED:
+            tables.append(f"and {len(each.rows) - _TABLES_LISTED:,} more")
         time = datetime.fromisoformat(each.time)
         rows.append({"switch": each.number, "time": time, "cause": each.cause, "tables (rows)": tables})
     print_table(rows, f"{group} has published nothing yet.")
@@ -210,41 +217,44 @@ def runs(group: str, limit: int | None, as_json: bool) -> None:
 
 
 def _group_row(group: "TableGroup") -> dict[str, object]:
-    old = group.as_of and age((datetime.now(UTC) - group.as_of).total_seconds())
-    stopped = "stopped" if any(each.stopped for each in group.schedules.values()) else None
+    ages = [age((datetime.now(UTC) - group.as_of).total_seconds())] if group.as_of else []
+    if group.is_overdue:
+        ages.append("overdue")
+    idle = ["stopped" if each.stopped else "paused" for each in group.schedules.values() if not each.is_active]
     return {
         "name": group.name,
         "source": group.source,
         "tables": count(len(group.tables)),
         "rows": count(group.rows),
-        "waiting": count(group.waiting_rows or None),
-        "age": [word for word in (old, "overdue" * group.is_overdue) if word],
-        "last run": group.last_run and f"{group.last_run.id} {group.last_run.status}",
-        "next run": min((each.next for each in group.schedules.values() if each.next), default=stopped),
+        "to merge": count(group.waiting_rows or None),
+        "age": ages,
+        "last run": group.last_run and f"{group.last_run.id} {group.last_run.ending}",
+        "next run": min((each.next for each in group.schedules.values() if each.next), default=sorted(set(idle))),
     }
 
 
 def _print_schedules(group: "TableGroup") -> None:
-    shown = ("cron", "timezone", "user", "next", "stopped")
-    rows = [{"step": step, **{key: getattr(each, key) for key in shown}} for step, each in group.schedules.items()]
+    rows = [{"step": step, **timing_cells(each)} for step, each in group.schedules.items()]
     print_table(rows, f"{group.name} has no schedule, and runs only by hand.")
 
 
-def _table_row(table: Any) -> dict[str, object]:
-    waiting = [f"{counted(table.waiting_rows, 'row')} to merge"] if table.waiting_batches else []
+def _table_row(table: TableStatus) -> dict[str, object]:
     return {
         "table": table.name,
         "mode": table.mode,
         "rows": count(table.rows),
         "age": age(table.age_seconds),
-        "waiting": waiting + ["a merge to switch"] * table.is_merged,
-        "state": "stopped" if table.error else None,
+        "waiting": f"{counted(table.waiting_rows, 'row')} to merge" if table.waiting_batches else None,
+        "state": table.state,
     }
 
 
 def _notes(status: "GroupStatus") -> list[str]:
-    notes = ["The group is overdue."] * status.is_overdue
-    notes += ["A switch is under way, or was cut off. The next run completes it."] * status.is_switching
+    notes = []
+    if status.is_overdue:
+        notes.append("The group is overdue.")
+    if status.is_switching:
+        notes.append("A switch is under way, or was cut off. The next run completes it.")
     notes += [f"{table.name} is stopped: {table.error}" for table in status.tables if table.error]
     notes += [
         f"The gate holds back every table: {each.table} breaks {each.rule!r}: {each.detail}" for each in status.breaches
@@ -254,4 +264,6 @@ def _notes(status: "GroupStatus") -> list[str]:
         notes.append(f"The source has given up the log of the slot {slot.slot}. The next cdc reads the tables whole.")
     elif slot:
         notes.append(f"The source keeps {size(slot.bytes)} of log for the slot {slot.slot}.")
-    return notes + [f"The slot's backlog is unknown: {status.backlog_error}"] * bool(status.backlog_error)
+    if status.backlog_error:
+        notes.append(f"The slot's backlog is unknown: {status.backlog_error}")
+    return notes

@@ -26,7 +26,8 @@ def add(file: Path, as_json: bool) -> None:
     """Store a job under its name, or replace it. Its rules files are stored with it."""
     from assay.workspace.connect import is_remote
 
-    text, files = yaml_text(file), _rules_files(file)
+    text = yaml_text(file)
+    files = _rules_files(file)
     added = workspace().add_job(text, file.name if is_remote() else str(file.absolute()), files)
     show_done(added, f"Stored the job {added.name}{', with ' if files else ''}{cell([*files])}.", as_json=as_json)
 
@@ -72,7 +73,7 @@ def list_(as_json: bool) -> None:
 
 
 def _rules_files(file: Path) -> dict[str, str]:
-    """A name that leads to no file here is left for the run to find."""
+    """Returns the text of each rules file that the job names. One that is not here is left for the run to find."""
     from assay.documents import read_document
 
     root = read_document(file).root

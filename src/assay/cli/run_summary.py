@@ -1,25 +1,27 @@
-"""What a stored result comes to, in a few tables."""
+"""Prints what a run's stored result comes to, in a few tables."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from assay.cli.stored import print_table, print_text
+
+if TYPE_CHECKING:
+    from assay.workspace.runs.model import Run
 
 _Row = dict[str, object]
 
 
-def print_result(result: dict[str, Any]) -> None:
-    if "group" in result:
-        _print_ingestion(result)
-        return
-    steps: list[_Row] = [{"step": each["step"], "result": each["summary"]} for each in result.get("results", ())]
-    _print(steps or list(map(_table_row, result.get("tables", ()))))
-    if "foreign_keys" in result:
-        _print(list(_links(result)))
-        if not result["foreign_keys"]:
-            print("\nNo links between the tables were found.")
-    elif "rules_file" in result:
-        _print_verdict(result)
+def print_result(run: "Run", result: dict[str, Any]) -> None:
+    match run.kind:
+        case "job" | "hub":
+            _print_steps(result)
+        case "profile":
+            _print_profile(result)
+        case "check" | "rules":
+            _print_check(result)
+        case "keys":
+            _print_keys(result)
+        case "ingest":
+            _print_ingestion(run.action, result)
 
 
 def _print(rows: list[_Row]) -> None:
@@ -28,51 +30,77 @@ def _print(rows: list[_Row]) -> None:
         print_table(rows)
 
 
-def _print_ingestion(result: dict[str, Any]) -> None:
+def _print_steps(result: dict[str, Any]) -> None:
+    from assay.runs import StepResult
+
+    steps = [StepResult(**each) for each in result["results"]]
+    _print([{"step": each.step, "result": each.summary} for each in steps])
+
+
+def _print_ingestion(action: str, result: dict[str, Any]) -> None:
     from assay.report import ingest_words
 
     for _, rows in ingest_words.listings(result):
         _print(rows)
     print()
-    print_text(result.get("text") or ingest_words.verdict(result))
+    print_text(result["text"] if action == "suggest" else ingest_words.verdict(result))
 
 
-def _table_row(table: dict[str, Any]) -> _Row:
-    return {
-        "table": table["name"],
-        "rows": table["rows"],
-        "read": "a sample" if table["sample"] else None,
-        "score": table.get("score"),
-        "findings": len(table["findings"]) if table.get("score") is not None else None,
-        "keys": [" + ".join(key) for key in table.get("keys", ())],
-        "nearly keys": [" + ".join(key["columns"]) for key in table.get("near_keys", ())],
-    }
+def _print_profile(result: dict[str, Any]) -> None:
+    from assay.profiling.model import Profile
+    from assay.workspace.runs.stored_results import restored
+
+    _print(list(map(_table_row, restored(Profile, _without_columns(result)).tables)))
 
 
-def _links(result: dict[str, Any]) -> Iterator[_Row]:
-    import pydantic
-
-    from assay.relations.model import ForeignKey
+def _print_keys(result: dict[str, Any]) -> None:
+    from assay.relations.model import Keys
     from assay.report.keys_words import coverage, place
+    from assay.workspace.runs.stored_results import restored
 
-    for link in pydantic.TypeAdapter(list[ForeignKey]).validate_python(result["foreign_keys"]):
-        yield {
-            "foreign key": place(link.table, link.columns),
-            "parent": place(link.references, link.to),
-            "coverage": coverage(link),
-            "orphans": link.orphans.count,
-        }
+    found = restored(Keys, result)
+    _print(
+        [
+            {
+                **_table_row(table),
+                "keys": [" + ".join(key) for key in table.keys],
+                "nearly keys": [" + ".join(key.columns) for key in table.near_keys],
+            }
+            for table in found.tables
+        ]
+    )
+    _print(
+        [
+            {
+                "foreign key": place(link.table, link.columns),
+                "parent": place(link.references, link.to),
+                "coverage": coverage(link),
+                "orphans": link.orphans.count,
+            }
+            for link in found.foreign_keys
+        ]
+    )
+    if not found.foreign_keys:
+        print("\nNo links between the tables were found.")
 
 
-def _print_verdict(result: dict[str, Any]) -> None:
-    """What passed gets a line only where it has a figure to report."""
-    import pydantic
-
+def _print_check(result: dict[str, Any]) -> None:
+    """A test that passed gets a line only where it has a figure to report."""
     from assay.quality.model import Check
     from assay.report.outcomes import outcomes, verdict
+    from assay.workspace.runs.stored_results import restored
 
-    bare = [{**table, "columns": []} for table in result["tables"]]
-    check = pydantic.TypeAdapter(Check).validate_python({**result, "tables": bare})
+    check = restored(Check, _without_columns(result))
+    _print(
+        [
+            {
+                **_table_row(table),
+                "score": table.score,
+                "findings": None if table.score is None else len(table.findings),
+            }
+            for table in check.tables
+        ]
+    )
     judged = [(table.name, each) for table in check.tables for each in outcomes(check, table)]
     _print(
         [
@@ -81,6 +109,18 @@ def _print_verdict(result: dict[str, Any]) -> None:
             if each.status != "passed" or each.group == "metric" or each.failed_rows
         ]
     )
-    if judged:
-        word = "Failed" if any(each.fails for _, each in judged) else "Passed" if check.passed else "Incomplete"
-        print(f"\n{word}: {verdict([each for _, each in judged])}.")
+    if not judged:
+        return
+    word = "Passed" if check.passed else "Incomplete"
+    if any(each.fails for _, each in judged):
+        word = "Failed"
+    print(f"\n{word}: {verdict([each for _, each in judged])}.")
+
+
+def _table_row(table: Any) -> _Row:
+    return {"table": table.name, "rows": table.rows, "read": "a sample" if table.sample else None}
+
+
+def _without_columns(result: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the columns' profiles, which are most of a result and are not printed."""
+    return {**result, "tables": [{**table, "columns": []} for table in result["tables"]]}

@@ -34,18 +34,19 @@ _id = click.argument("id", type=int)
 
 @click.group()
 def runs() -> None:
-    """Follow, inspect and cancel tracked runs."""
+    """Follow, inspect, repeat and cancel tracked runs."""
 
 
 @runs.command("list")
 @click.option("--status", type=click.Choice([*_GOING, "succeeded", "failed", "cancelled"]), help="Only these.")
 @click.option("--name", metavar="NAME", help="Only runs of this name, such as a job's.")
+@click.option("--verdict", type=click.Choice(["passed", "failed"]), help="Only runs whose checks ended so.")
 @click.option("--limit", metavar="N", type=click.IntRange(1), help=f"Default: {_LISTED}, or with --json all.")
 @options.as_json
-def list_(limit: int | None, as_json: bool, **filters: str | None) -> None:
+def list_(limit: int | None, verdict: str | None, as_json: bool, **filters: str | None) -> None:
     """List runs, newest first."""
-    found = every(workspace().list_runs, "id", "before", **filters)
-    empty = "There are no such runs." if any(filters.values()) else "There are no runs."
+    found = every(workspace().list_runs, "id", "before", passed=verdict and verdict == "passed", **filters)
+    empty = "There are no such runs." if verdict or any(filters.values()) else "There are no runs."
     show_runs(found, limit, empty, as_json=as_json)
 
 
@@ -54,7 +55,7 @@ def list_(limit: int | None, as_json: bool, **filters: str | None) -> None:
 @options.as_json
 @options.output(OUTPUT_HELP)
 def show(id: int, as_json: bool, output: Sequence[Path]) -> None:
-    """Show a run's status, counts and result."""
+    """Show a run's status, verdict, counts and result."""
     check_result_files(output)
     place = workspace()
     if output:
@@ -72,6 +73,16 @@ def log(id: int, as_json: bool) -> None:
         print_json(lines)
     else:
         sys.stdout.writelines(f"{cell(line.time)}  {cell(line.text)}\n" for line in lines)
+
+
+@runs.command()
+@_id
+@options.no_wait
+@options.as_json
+@options.output(OUTPUT_HELP)
+def again(id: int, wait: bool, as_json: bool, output: Sequence[Path]) -> None:
+    """Run it again with the same options, and wait for it. Exits with 1 if it fails, or its checks do."""
+    carry_out("", lambda place: place.repeat_run(id), wait, as_json, output)
 
 
 @runs.command()
@@ -99,7 +110,7 @@ def check_result_files(output: Sequence[Path]) -> None:
 
 @contextlib.contextmanager
 def launcher_for(kind: str) -> Iterator["Launcher | None"]:
-    """For `finish`. Entered before the workspace is opened, it lets the run's imports load beside the command's."""
+    """Starts a launcher for `finish`. Enter it first, so that the run's imports load beside the command's."""
     from assay.workspace.connect import is_remote
 
     if is_remote():
@@ -133,7 +144,7 @@ def finish(place: "Workspace", run: "Run", launcher: "Launcher | None" = None) -
 
 
 def _follow(place: "Workspace", run: "Run", is_over: threading.Event) -> "Run":
-    """Short runs are looked at often, so that they seem short."""
+    """Shows a run's progress until it ends. It looks often at first, so that a short run seems short."""
     pause = _POLL_SECONDS / 10
     with progress_bar() as progress:
         while (run := place.get_run(run.id)).status in _GOING and not is_over.wait(pause):
@@ -145,22 +156,25 @@ def _follow(place: "Workspace", run: "Run", is_over: threading.Event) -> "Run":
 def carry_out(
     kind: str, submit: Callable[["Workspace"], "Run"], wait: bool, as_json: bool, output: Sequence[Path]
 ) -> None:
+    """Submits a run of that kind and shows how it ended. It exits with 1 unless the run succeeded and passed."""
     from assay.workspace.connect import is_remote
 
     if not wait and (output or not is_remote()):
         raise AssayError("--no-wait needs a server in ASSAY_URL, and does not go with -o.")
     check_result_files(output)
     if not wait:
-        show_done(queued := submit(workspace()), f"Queued run {queued.id}.", as_json=as_json)
+        queued = submit(workspace())
+        show_done(queued, f"Queued run {queued.id}.", as_json=as_json)
         return
     with launcher_for(kind) as launcher:
-        ended = finish(place := workspace(), submit(place), launcher)
+        place = workspace()
+        ended = finish(place, submit(place), launcher)
     if not show_run(place, ended, as_json=as_json, output=output):
         raise SystemExit(1)
 
 
 def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Sequence[Path]) -> bool:
-    """Whether it succeeded, with a positive verdict."""
+    """Prints a run and its result, and says whether it succeeded and failed no check."""
     from assay.workspace.model import ConflictError, NotFoundError
 
     try:
@@ -170,12 +184,12 @@ def show_run(place: "Workspace", run: "Run", *, as_json: bool, output: Sequence[
     if as_json:
         print_json({**vars(run), "result": result})
     else:
-        _print_summary(run, result or {})
+        _print_summary(run, result)
     if result:
         as_text = json.dumps(result, ensure_ascii=False) + "\n" if output else ""
         write_texts({path: place.run_report(run.id) if path.suffix.lower() == ".html" else as_text for path in output})
         wrote(output)
-    return run.status == "succeeded" and bool((result or {}).get("passed", True))
+    return run.status == "succeeded" and run.passed is not False
 
 
 def _row(run: "Run") -> dict[str, object]:
@@ -185,16 +199,20 @@ def _row(run: "Run") -> dict[str, object]:
         "id": run.id,
         "name": run.name,
         "status": status,
+        "checks": {True: "passed", False: "FAILED", None: None}[run.passed],
         "user": run.user,
         "submitted": run.submitted,
         "took": took,
     }
 
 
-def _print_summary(run: "Run", result: dict[str, Any]) -> None:
+def _print_summary(run: "Run", result: dict[str, Any] | None) -> None:
+    from assay.workspace.runs.model import counts
+
     print_table([{**_row(run), "stage": run.stage if run.status == "running" else None}])
-    if (records := run.records) and run.kind != "ingest":  # whose result counts table by table
-        print(f"\nRecords: {records.succeeded:,} succeeded, {records.failed:,} failed, {records.malformed:,} malformed")
+    if run.records and run.kind != "ingest":  # whose result counts table by table
+        print(f"\nRecords: {counts(run.records)}")
     if run.error:
         print("", *map(cell, run.error.splitlines()), sep="\n")
-    print_result(result)
+    if result:
+        print_result(run, result)

@@ -1,21 +1,28 @@
 """`assay schedule`."""
 
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import click
 
 from assay.cli import options
-from assay.cli.stored import cell, every, print_json, show_done, show_list, warn_without_email, workspace
+from assay.cli.stored import cell, every, print_json, print_table, show_done, warn_without_email, workspace
+
+if TYPE_CHECKING:
+    from assay.workspace.runs.model import Schedule
 
 
 @click.group()
 def schedule() -> None:
-    """Run stored jobs at set times or after each other, and see when table groups run."""
+    """Run jobs, checks and any other run at set times, or after each other."""
 
 
 @schedule.command("set")
-@click.argument("job")
-@click.argument("cron", default="")
+@click.argument("words", metavar="[JOB] [CRON]", nargs=-1)
+@click.option("--project", metavar="NAME", help="Instead of JOB: check this project's tables.")
+@click.option("--source", metavar="NAME", help="Instead of JOB: check this source's tables.")
+@click.option("--table", "patterns", metavar="PATTERN", multiple=True, help="With --source: only these. Repeatable.")
+@click.option("--run", metavar="ID", type=int, help="Instead of JOB: repeat this run, of any kind.")
 @click.option("--after", metavar="NAME", help="Instead of CRON: each time this job succeeds, or this group switches.")
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Oslo. Default: as before, or UTC.")
 @click.option("--user", metavar="NAME", help="Whom it runs as. Default: you.")
@@ -23,8 +30,11 @@ def schedule() -> None:
 @click.option("--no-notify", is_flag=True, help="Drop the addresses, which otherwise stay.")
 @options.as_json
 def set_(
-    job: str,
-    cron: str,
+    words: tuple[str, ...],
+    project: str | None,
+    source: str | None,
+    patterns: tuple[str, ...],
+    run: int | None,
     after: str | None,
     timezone: str | None,
     user: str | None,
@@ -32,20 +42,54 @@ def set_(
     no_notify: bool,
     as_json: bool,
 ) -> None:
-    """Give a job its schedule. CRON is one argument, as in '0 6 * * 1-5'. A server or worker must be running."""
-    opened = workspace()
-    stored = opened.set_schedule(job, cron, timezone, user, list(notify) if notify or no_notify else None, after)
-    warn_without_email(opened, stored.notify)
-    when = f"after {stored.after}" if stored.after else f"next at {cell(stored.next)}"
-    show_done(stored, f"{job} runs {when}, as {stored.user}.", as_json=as_json)
+    """Schedule a job, a check or an earlier run. CRON is one argument, as in '0 6 * * 1-5'.
+
+    Schedules fire while a server or a worker is running.
+    """
+    subjects: list[str | int] = [each for each in (project, source, run) if each is not None]
+    if not subjects and words:
+        subjects = [words[0]]
+        words = words[1:]
+    if len(subjects) != 1 or len(words) > 1:
+        raise click.UsageError("Give one of JOB, --project, --source and --run, and then the cron line in quotes.")
+    if patterns and source is None:
+        raise click.UsageError("--table goes with --source.")
+    timing = (words[0] if words else "", timezone, user, list(notify) if notify or no_notify else None, after)
+    place = workspace()
+    if project is not None:
+        stored = place.schedule_project(project, *timing)
+    elif source is not None:
+        stored = place.schedule_source(source, *timing, list(patterns))
+    elif run is not None:
+        stored = place.schedule_run(run, *timing)
+    else:
+        stored = place.set_schedule(str(subjects[0]), *timing)
+    warn_without_email(place, stored.notify)
+    show_done(stored, _state(stored), as_json=as_json)
 
 
 @schedule.command()
-@click.argument("job")
-def remove(job: str) -> None:
-    """Remove a job's schedule."""
-    workspace().remove_schedule(job)
-    print(f"Removed the schedule of {job}.")
+@click.argument("name")
+@options.as_json
+def pause(name: str, as_json: bool) -> None:
+    """Keep a schedule from firing. A table group's name pauses all its steps."""
+    _show_states(workspace().pause_schedule(name), as_json=as_json)
+
+
+@schedule.command()
+@click.argument("name")
+@options.as_json
+def resume(name: str, as_json: bool) -> None:
+    """Let a paused or stopped schedule fire again. Missed firings are not made up."""
+    _show_states(workspace().resume_schedule(name), as_json=as_json)
+
+
+@schedule.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Remove a schedule. A table group's name removes those of all its steps."""
+    workspace().remove_schedule(name)
+    print(cell(f"Removed the schedule of {name}."))
 
 
 @schedule.command("next")
@@ -65,6 +109,44 @@ def next_(cron: str, timezone: str, count: int, as_json: bool) -> None:
 @schedule.command("list")
 @options.as_json
 def list_(as_json: bool) -> None:
-    """List the schedules of jobs, and those of table groups as GROUP/STEP."""
-    columns, empty = "job cron after timezone user next notify stopped", "There are no schedules."
-    show_list(every(workspace().list_schedules, "job"), columns, empty, as_json=as_json)
+    """List the schedules of every kind."""
+    found = list(every(workspace().list_schedules, "job"))
+    if as_json:
+        print_json(found)
+        return
+    rows = [
+        {
+            "name": each.job,
+            "runs": None if each.run_name == each.job else each.run_name,
+            "after": each.after,
+            **timing_cells(each),
+            "notify": each.notify,
+        }
+        for each in found
+    ]
+    print_table(rows, "There are no schedules.")
+
+
+def timing_cells(stored: "Schedule") -> dict[str, object]:
+    """Returns the cells of a table that say when and as whom a schedule runs."""
+    return {
+        "cron": stored.cron,
+        "timezone": stored.timezone,
+        "user": stored.user,
+        "next": "paused" if stored.paused else stored.next,
+        "stopped": stored.stopped,
+    }
+
+
+def _show_states(changed: list["Schedule"], *, as_json: bool) -> None:
+    if as_json:
+        print_json(changed)
+    else:
+        print(*(cell(_state(each)) for each in changed), sep="\n")
+
+
+def _state(stored: "Schedule") -> str:
+    if stored.paused:
+        return f"{stored.job} is paused, until `assay schedule resume`."
+    when = f"after {stored.after}" if stored.after else f"next at {cell(stored.next)}"
+    return f"{stored.job} runs {when}, as {stored.user}."

@@ -41,7 +41,7 @@ def print_json(value: object) -> None:
 
 
 def show_list(items: Iterable[Any], columns: str, empty: str, *, as_json: bool) -> None:
-    """`columns` names the fields that people see."""
+    """Prints the items as JSON, or as a table of the fields that `columns` names."""
     if as_json:
         print_json(list(items))
     else:
@@ -56,7 +56,7 @@ def show_done(item: object, message: str, *, as_json: bool) -> None:
 
 
 def print_table(rows: Sequence[Mapping[str, object]], empty: str = "") -> None:
-    """Leaves out columns that are empty throughout."""
+    """Prints rows without the columns that are empty throughout, or the message `empty` if there is no row."""
     from rich.cells import cell_len
 
     if not rows:
@@ -64,16 +64,18 @@ def print_table(rows: Sequence[Mapping[str, object]], empty: str = "") -> None:
         return
     columns = []
     for name in rows[0]:
-        if any(cells := [cell(row[name]) for row in rows]):
+        cells = [cell(row[name]) for row in rows]
+        if any(cells):
             cells.insert(0, name.upper() if name == "id" else name.capitalize())
-            width, is_number = max(map(cell_len, cells)), any(isinstance(row[name], int | float) for row in rows)
+            width = max(map(cell_len, cells))
+            is_number = any(isinstance(row[name], int | float) for row in rows)
             pads = [" " * (width - cell_len(text)) for text in cells]
             columns.append([pad + text if is_number else text + pad for pad, text in zip(pads, cells, strict=True)])
     print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
 
 
 def print_text(text: str) -> None:
-    """A stored file, with its lines and tabs."""
+    """Prints a stored file with its lines and tabs, and with no other control character."""
     print("\n".join("\t".join(map(cell, line.split("\t"))) for line in text.splitlines()))
 
 
@@ -90,7 +92,7 @@ def cell(value: object) -> str:
 
 
 def read_secret(prompt: str, *, from_stdin: bool) -> str:
-    """Arguments show in the shell's history and in the list of processes."""
+    """Asks for a password or reads it from a pipe, since arguments show in the list of processes."""
     if sys.stdin.isatty():
         return str(click.prompt(prompt, hide_input=True, confirmation_prompt=not from_stdin, err=True))
     if not from_stdin:

@@ -139,5 +139,5 @@ class ScheduleOperations(Scheduling):
         if old.stopped:
             values |= {"stopped": None, **self._user_columns(connection, None)}
             if old.after:
-                values["after"] = followers.leader(connection, old.name, old.after)
+                values["after"] = followers.leader(connection, old.name, request_of(old).leads_as, old.after)
         return schedules.change(connection, self.caller.name, "resume", old, **values)

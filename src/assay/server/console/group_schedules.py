@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from assay.errors import AssayError
 from assay.ingest.model import CYCLE
-from assay.server.console import firings
+from assay.server.console import schedules
 from assay.server.console.rendering import url
 from assay.server.console.visit import Visit, Visitor
 from assay.workspace.groups.model import SCHEDULED, WHOLE, TableGroup
@@ -27,21 +27,24 @@ _FIRINGS = 3
 @router.get("/groups/{name}/schedules")
 def schedules_page(visit: Visitor, name: str) -> Response:
     group = visit.workspace.get_group(name)
-    lines, zone, plan = {step: each.cron for step, each in group.schedules.items()}, group.timezone, _plan(group)
     if visit.form:
-        lines, zone, plan = _typed_lines(visit, group), firings.typed_zone(visit), visit.typed("plan")
+        lines = _typed_lines(visit, group)
+        zone = schedules.typed_zone(visit)
+    else:
+        lines = {step: each.cron for step, each in group.schedules.items() if each.is_active}
+        zone = group.timezone
     times = {}
     with visit.attempt("schedule"):
         times = _upcoming(visit, lines, zone)
     return visit.page(
         "group_schedules.html",
         group=group,
-        plan=plan,
+        plan=visit.typed("plan") if visit.form else _plan(group),
         is_mixed=_is_mixed(group),
         labels=_LABELS,
         idle=idle_steps(group),
         firings=times,
-        zones=firings.zones(),
+        zones=schedules.zones(),
     )
 
 
@@ -53,7 +56,8 @@ def set_schedules(visit: Visitor, name: str) -> Response:
         with visit.attempt("schedule"):
             group = visit.workspace.get_group(name)
             visit.refuse_stale(group.text, "This group")
-            lines, zone = _typed_lines(visit, group), firings.typed_zone(visit)
+            lines = _typed_lines(visit, group)
+            zone = schedules.typed_zone(visit)
             if visit.typed("plan") != "none" and lines.keys() <= set(_CHORES):
                 raise AssayError("Write a cron line, or choose no schedule.")
             _upcoming(visit, lines, zone)
@@ -63,7 +67,7 @@ def set_schedules(visit: Visitor, name: str) -> Response:
 
 
 def idle_steps(group: TableGroup) -> list[str]:
-    """Those that none of its tables asks for."""
+    """Returns which of expiry and export none of the group's tables asks for."""
     from assay.workspace.groups.definition import parsed
 
     tables = parsed(group.text, "group.yaml")[1].tables
@@ -71,7 +75,9 @@ def idle_steps(group: TableGroup) -> list[str]:
 
 
 def _plan(group: TableGroup) -> str:
-    return "different" if group.schedules.keys() & CYCLE else "combined" if WHOLE in group.schedules else "none"
+    if group.schedules.keys() & CYCLE:
+        return "different"
+    return "combined" if WHOLE in group.schedules else "none"
 
 
 def _is_mixed(group: TableGroup) -> bool:
@@ -80,18 +86,20 @@ def _is_mixed(group: TableGroup) -> bool:
 
 
 def _typed_lines(visit: Visit, group: TableGroup) -> dict[str, str]:
-    """Without those that the chosen plan hides."""
-    plans: dict[str, list[str]] = {"combined": [WHOLE], "different": [*CYCLE, *[WHOLE] * _is_mixed(group)]}
+    """Returns the cron lines that were typed, by step, without those that the chosen plan hides."""
+    plans: dict[str, list[str]] = {"combined": [WHOLE], "different": list(CYCLE)}
+    if _is_mixed(group):
+        plans["different"].append(WHOLE)
     shown = [*plans.get(visit.typed("plan"), []), *_CHORES]
     return {step: line for step in shown if (line := visit.typed(step).strip())}
 
 
 def _upcoming(visit: Visit, lines: dict[str, str], zone: str) -> dict[str, list[datetime]]:
-    firings.upcoming(visit, "@daily", zone, 1)  # so that no line is blamed for the zone
+    schedules.upcoming(visit, "@daily", zone, 1)  # so that no line is blamed for the zone
     times = {}
     for step, cron in lines.items():
         try:
-            times[step] = firings.upcoming(visit, cron, zone, _FIRINGS)
+            times[step] = schedules.upcoming(visit, cron, zone, _FIRINGS)
         except AssayError as error:
             raise AssayError(f"{_LABELS[step]}: {error}") from None
     return times

@@ -76,7 +76,8 @@ def edit_page(visit: Visitor, name: str) -> Response:
 @router.post("/groups/{name}/edit")
 def edit_group(visit: Visitor, name: str | None = None) -> Response:
     """While someone types, the page sends no `do`."""
-    text, stored = visit.typed("text"), unless_removed(visit.workspace.get_group, name)
+    text = visit.typed("text")
+    stored = unless_removed(visit.workspace.get_group, name)
     name = stored.name if stored else None
     with visit.attempt("group"):
         if visit.typed("do") == "save":
@@ -90,7 +91,8 @@ def edit_group(visit: Visitor, name: str | None = None) -> Response:
 
 @router.get("/groups/{name}")
 def group_page(visit: Visitor, name: str) -> Response:
-    group, status = visit.workspace.get_group(name), None
+    group = visit.workspace.get_group(name)
+    status = None
     with visit.attempt("status"):
         status = visit.workspace.group_status(name)
     idle = group_schedules.idle_steps(group)
@@ -106,7 +108,8 @@ def group_page(visit: Visitor, name: str) -> Response:
 
 @router.post("/groups/{name}/run")
 def run_group(visit: Visitor, name: str) -> Response:
-    workspace, tables = visit.workspace, [table] if (table := visit.typed("table")) else []
+    workspace = visit.workspace
+    tables = [visit.typed("table")] if visit.typed("table") else []
     with visit.attempt("run"):
         if visit.typed("do") == "verify":
             run = workspace.verify_group(name, tables)
@@ -118,7 +121,8 @@ def run_group(visit: Visitor, name: str) -> Response:
 
 @router.get("/groups/{name}/switches")
 def switches_page(visit: Visitor, name: str) -> Response:
-    group, switches = visit.workspace.get_group(name), []
+    group = visit.workspace.get_group(name)
+    switches = []
     with visit.attempt("switches"):
         switches = visit.workspace.group_switches(name)
     return visit.page("group_switches.html", group=group, switches=switches)
@@ -156,7 +160,8 @@ def remove_group(visit: Visitor, name: str) -> Response:
 def _editor(visit: Visit, name: str | None, text: str) -> Response:
     from assay.workspace.groups.definition import parsed
 
-    group, outline = visit.workspace.get_group(name) if name else None, None
+    group = visit.workspace.get_group(name) if name else None
+    outline = None
     with contextlib.suppress(AssayError):  # checking or saving it says why
         outline = parsed(text, "group.yaml")[1]
     return visit.page("group_edit.html", group=group, text=text, outline=outline)

@@ -5,10 +5,9 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from assay.server.console import firings, flow
+from assay.server.console import flow, schedules
 from assay.server.console.rendering import url
-from assay.server.console.visit import Section, Visit, Visitor, everything, one_page, unless_removed
-from assay.workspace.runs.model import Schedule
+from assay.server.console.visit import Section, Visit, Visitor, one_page, unless_removed
 
 router = APIRouter()
 SECTION = Section("Jobs", "/jobs", [router])
@@ -28,8 +27,8 @@ steps:
 @router.get("/jobs")
 def jobs_page(visit: Visitor, after: str = "") -> Response:
     jobs, later = one_page(partial(visit.workspace.list_jobs, after), "name")
-    schedules = _schedules(visit)
-    rows = [(job, schedules.get(job.name), visit.workspace.list_runs(name=job.name, limit=1)) for job in jobs]
+    stored = schedules.by_subject(visit)
+    rows = [(job, stored.get(f"job:{job.name}"), visit.workspace.list_runs(name=job.name, limit=1)) for job in jobs]
     return visit.page("jobs.html", rows=rows, after=after, later=later)
 
 
@@ -55,8 +54,12 @@ def edit_page(visit: Visitor, name: str) -> Response:
 @router.post("/jobs/{name}/edit")
 def edit_job(visit: Visitor, name: str | None = None) -> Response:
     """Each of the editor's buttons sends its own `do`. While someone types, the page sends none."""
-    workspace, text, action, view = visit.workspace, visit.typed("text"), visit.typed("do"), None
-    step, stored = visit.typed("step") if action == "preview" else None, unless_removed(workspace.get_job, name)
+    workspace = visit.workspace
+    text = visit.typed("text")
+    action = visit.typed("do")
+    step = visit.typed("step") if action == "preview" else None
+    view = None
+    stored = unless_removed(workspace.get_job, name)
     name = stored.name if stored else None
     with visit.attempt("job"):
         if action == "save":
@@ -73,20 +76,28 @@ def edit_job(visit: Visitor, name: str | None = None) -> Response:
 
 @router.get("/jobs/{name}")
 def job_page(visit: Visitor, name: str, step: str | None = None) -> Response:
-    job, view = visit.workspace.get_job(name), None
+    job = visit.workspace.get_job(name)
+    view = None
     if step is not None:
         with visit.attempt("preview"):
             view = visit.awaited(lambda: visit.workspace.preview_job(job.text, step, None, name))
-    runs, drawn = visit.workspace.list_runs(name=name, limit=_RUNS), _drawn(visit, name, job.text)
+    runs = visit.workspace.list_runs(name=name, limit=_RUNS)
+    drawn = _drawn(visit, name, job.text)
     return visit.page(
-        "job.html", job=job, runs=runs, view=view, step=step, schedule=_schedules(visit).get(name), **drawn
+        "job.html",
+        job=job,
+        runs=runs,
+        view=view,
+        step=step,
+        schedule=schedules.by_subject(visit).get(f"job:{name}"),
+        **drawn,
     )
 
 
 @router.post("/jobs/{name}/run")
 def run_job(visit: Visitor, name: str) -> Response:
     with visit.attempt("run"):
-        run = visit.workspace.submit_job(name, _options(visit), notify=_addresses(visit))
+        run = visit.workspace.submit_job(name, _options(visit), notify=schedules.typed_addresses(visit))
         return visit.go(url("/runs/{}", run.id))
     return job_page(visit, name)
 
@@ -98,37 +109,12 @@ def remove_job(visit: Visitor, name: str) -> Response:
 
 
 @router.get("/jobs/{name}/schedule")
-def schedule_page(visit: Visitor, name: str) -> Response:
-    job, schedule, times = visit.workspace.get_job(name), _schedules(visit).get(name), []
-    cron, zone = (schedule.cron, schedule.timezone) if schedule and not visit.form else _timing(visit)
-    if cron and not visit.errors:
-        with visit.attempt("schedule"):
-            times = firings.upcoming(visit, cron, zone)
-    return visit.page(
-        "job_schedule.html",
-        job=job,
-        schedule=schedule,
-        settings=_settings(schedule),
-        firings=times,
-        zones=firings.zones(),
-    )
-
-
 @router.post("/jobs/{name}/schedule")
-def set_schedule(visit: Visitor, name: str) -> Response:
-    here = url("/jobs/{}/schedule", name)
-    with visit.attempt("schedule"):
-        if visit.typed("do"):
-            visit.refuse_stale(_settings(_schedules(visit).get(name)), "This schedule")
-        if visit.typed("do") == "save":
-            visit.workspace.set_schedule(
-                name, *_timing(visit), notify=_addresses(visit), follows=visit.typed("after").strip() or None
-            )
-            return visit.go(here, "Saved the schedule.")
-        if visit.typed("do") == "remove":
-            visit.workspace.remove_schedule(name)
-            return visit.go(here, "Removed the schedule.")
-    return schedule_page(visit, name)
+def edit_schedule(visit: Visitor, name: str) -> Response:
+    job = visit.workspace.get_job(name)
+    store = partial(visit.workspace.set_schedule, name)
+    done = schedules.submitted(visit, f"job:{name}", store, url("/jobs/{}/schedule", name))
+    return done or visit.page("job_schedule.html", job=job, **schedules.form_context(visit, f"job:{name}"))
 
 
 def _editor(visit: Visit, name: str | None, text: str, **shown: object) -> Response:
@@ -145,26 +131,8 @@ def _drawn(visit: Visit, name: str | None, text: str) -> dict[str, Any]:
     return {"outline": None}
 
 
-def _schedules(visit: Visit) -> dict[str, Any]:
-    return {each.job: each for each in everything(visit.workspace.list_schedules, "job")}
-
-
-def _settings(schedule: Schedule | None) -> tuple[object, ...] | None:
-    """What its form can change."""
-    return (schedule.cron, schedule.after, schedule.timezone, schedule.notify) if schedule else None
-
-
 def _options(visit: Visit) -> dict[str, str]:
     """An empty field leaves the option at its default."""
     return {
         key.removeprefix(_OPTION): text for key in visit.form if key.startswith(_OPTION) and (text := visit.typed(key))
     }
-
-
-def _timing(visit: Visit) -> tuple[str, str]:
-    return visit.typed("cron").strip(), firings.typed_zone(visit)
-
-
-def _addresses(visit: Visit) -> list[str] | None:
-    """None where the form had no such field."""
-    return visit.typed("notify").replace(",", " ").split() if "notify" in visit.form else None

@@ -22,22 +22,27 @@ _TABLES = 100
 
 @router.get("/runs")
 def runs_page(
-    visit: Visitor, status: RunStatus | None = None, name: str | None = None, before: int | None = None
+    visit: Visitor,
+    status: RunStatus | None = None,
+    name: str | None = None,
+    before: int | None = None,
+    passed: bool | None = None,
 ) -> Response:
-    runs, older = one_page(partial(visit.workspace.list_runs, status, name, before), "id")
-    return visit.page("runs.html", runs=runs, older=older, before=before, status=status, name=name)
+    runs, older = one_page(partial(visit.workspace.list_runs, status, name, before, passed=passed), "id")
+    return visit.page("runs.html", runs=runs, older=older, before=before, status=status, passed=passed, name=name)
 
 
 @router.get("/runs/{id}")
 def run_page(visit: Visitor, id: int, after: int = 0) -> Response:
     workspace = visit.workspace
-    run, log, result = workspace.get_run(id), workspace.run_log(id, after), result_of(workspace, id)
+    run = workspace.get_run(id)
+    log = workspace.run_log(id, after)
     return visit.page(
         "run_page.html",
         run=run,
         log=log,
         later=log[-1].id if len(log) == LARGEST_PAGE else None,
-        result=result,
+        result=result_of(workspace, id),
         tables=workspace.run_tables(id)[:_TABLES],
         words=run_words,
         ingest_words=ingest_words,

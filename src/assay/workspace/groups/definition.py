@@ -1,4 +1,4 @@
-"""Judges a group file, and makes the row that keeps it."""
+"""Validates a group's file, and turns a stored group into the copy that ingestion works on."""
 
 import contextlib
 import dataclasses
@@ -29,7 +29,7 @@ def parsed(text: str, file_name: str) -> tuple[Document, Group]:
 
 
 def check_name(name: str) -> None:
-    """It names a folder too."""
+    """Refuses a name that would not do for the group's folder."""
     if not (re.fullmatch(r"\w([\w .-]*[\w-])?", name) and len(name) <= LONGEST_NAME):
         raise AssayError(
             f"A group's name has at most {LONGEST_NAME} letters and digits, with only spaces or . _ - between them."
@@ -39,7 +39,7 @@ def check_name(name: str) -> None:
 def judged(
     document: Document, group: Group, files: dict[str, str], bounds: Bounds, *, is_confined: bool
 ) -> dict[str, Any]:
-    """The columns that follow from the file. No source or target is opened."""
+    """Validates a group's file, and returns the columns that follow from it. No source or target is opened."""
     files = {name: text for name, text in files.items() if name == group.rules}
     host = _host(str(document.path), files, bounds, is_confined)
 
@@ -58,7 +58,8 @@ def judged(
         targets.source_of(group.source, host, bounds)
     with blaming("target"):
         target = targets.resolved_target(group, host, bounds)
-    for line, table, error in targets.faults_of_tables(group, host, bounds):
+    if fault := next(targets.faults_of_tables(group, host, bounds), None):
+        line, table, error = fault
         raise type(error)(document.error(line, error, table))
     if group.rules and files:
         check_rules(files[group.rules], group.rules)
@@ -85,8 +86,9 @@ def judged(
 
 
 def stored_copy(row: Any, bounds: Bounds, *, is_confined: bool, with_source: bool = False) -> Copy:
-    """For what is quick enough to need no run."""
-    group, host = parsed(row.text, row.file_name)[1], _host(row.file_name, row.files, bounds, is_confined)
+    """Returns a stored group's copy, for work that is quick enough to need no run."""
+    _, group = parsed(row.text, row.file_name)
+    host = _host(row.file_name, row.files, bounds, is_confined)
     if is_confined and row.target and not is_bucket(row.target):
         host.path(row.target)
     copy = Copy(group, target_of(bounds.home, row.name, row.target))
@@ -98,7 +100,7 @@ def has_slot(group: Group) -> bool:
 
 
 def release_slot(row: Any, bounds: Bounds) -> bool:
-    """Only the source is touched, so it does not matter where the target is."""
+    """Drops the group's replication slot, and says whether it had one. The target is not touched."""
     if not has_slot(parsed(row.text, row.file_name)[1]):
         return False
     try:

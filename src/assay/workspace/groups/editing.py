@@ -10,7 +10,7 @@ from assay.errors import AssayError
 
 
 def with_entry(text: str, key: str, value: object) -> str:
-    """A new key goes before `tables`."""
+    """Returns the text with `key` set to `value`. A new key goes before `tables`."""
     root: Any = yaml.compose(text, yaml.BaseLoader)
     old = yaml.load(text, yaml.BaseLoader)
     if old.get(key) == value:
@@ -23,7 +23,8 @@ def with_entry(text: str, key: str, value: object) -> str:
             edited = text[: start.index] + entry + text[_end_of(node) :]
         else:
             start, _ = entries["tables"]
-            gap = ", " if root.flow_style else ("\r\n" if "\r\n" in text else "\n") + " " * start.column
+            line_break = "\r\n" if "\r\n" in text else "\n"
+            gap = ", " if root.flow_style else line_break + " " * start.column
             edited = text[: start.index] + entry + gap + text[start.index :]
         if yaml.load(edited, yaml.BaseLoader) == old | {key: value}:
             return edited
@@ -31,7 +32,8 @@ def with_entry(text: str, key: str, value: object) -> str:
 
 
 def _end_of(node: Any) -> int:
-    """A block's own end lies past the comments that follow it, and that of a folded line past its line break."""
+    """Returns where a value ends. PyYAML counts in the comments after a block, and a folded text's last line break."""
     if isinstance(node, yaml.MappingNode) and not node.flow_style:
         return _end_of(node.value[-1][1])
-    return int(node.end_mark.index) - (getattr(node, "style", None) in ("|", ">"))
+    end = int(node.end_mark.index)
+    return end - 1 if getattr(node, "style", None) in ("|", ">") else end

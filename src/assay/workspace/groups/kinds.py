@@ -64,7 +64,7 @@ class GroupRequest(_Ingestion):
 
     group: str
     tables: list[str] = field(default_factory=list)
-    """None stands for all."""
+    """An empty list stands for all of its tables."""
     text: str = ""
     file_name: str = ""
     files: dict[str, str] = field(default_factory=dict)
@@ -130,6 +130,10 @@ class GroupSteps(GroupRequest):
     @property
     def run_name(self) -> str:
         return f"{self.group}/{WHOLE if tuple(self.steps) == CYCLE else '+'.join(self.steps)}"
+
+    @property
+    def leads_as(self) -> str:
+        return self.group + SWITCH
 
 
 @dataclass(frozen=True, kw_only=True)

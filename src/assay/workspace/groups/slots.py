@@ -10,6 +10,7 @@ from assay.ingest.capture.postgres import is_same_database
 from assay.ingest.sourcing import slot_name
 from assay.sources.databases.urls import parse_url
 from assay.workspace.groups.definition import has_slot, parsed, stored_copy
+from assay.workspace.groups.targets import has_log
 from assay.workspace.places.bounds import Bounds
 
 
@@ -19,7 +20,7 @@ def release_slots_left_behind(groups: Sequence[Any], old: str, new: str, bounds:
     The old server may be gone for good, as after a failover. So a slot that cannot be released gives only a warning.
     """
     logged = [group for group in groups if has_slot(parsed(group.text, group.file_name)[1])]
-    if not logged or not _is_postgres(old) or _is_same_place(old, new):
+    if not logged or not has_log(old) or _is_same_place(old, new):
         return {}
     outcomes = {}
     for group in logged:
@@ -37,17 +38,13 @@ def release_slots_left_behind(groups: Sequence[Any], old: str, new: str, bounds:
     return outcomes
 
 
-def _is_postgres(location: str) -> bool:
-    return location.lower().startswith("postgres")
-
-
 def _is_same_place(old: str, new: str) -> bool:
     """Another login, or another name of the server, is no reason to read the tables whole again."""
-    if not _is_postgres(new):
+    if not has_log(new):
         return False
     before, after = parse_url(old), parse_url(new)
-    places = [
+    places = {
         (url.hosts, url.database or url.user, *map(url.options.get, ("host", "port", "dbname", "service")))
         for url in (before, after)
-    ]
-    return places[0] == places[1] or is_same_database(before, after)
+    }
+    return len(places) == 1 or is_same_database(before, after)

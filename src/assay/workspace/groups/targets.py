@@ -20,14 +20,22 @@ if TYPE_CHECKING:
     from assay.workspace.places.confinement import Unconfined
 
 
+def has_log(location: str) -> bool:
+    """Says whether a group can follow the database at this location in mode `log`."""
+    from assay.sources.databases.kinds import kind_of_url
+
+    kind = kind_of_url(location)
+    return bool(kind and kind.has_log)
+
+
 def overlap(target: str, other: str) -> bool:
-    """Some file systems ignore letter case."""
+    """Says whether either target lies in the other. Letter case is ignored, as some file systems do."""
     first, second = (PurePosixPath(each.casefold()) for each in (target, other))
     return first.is_relative_to(second) or second.is_relative_to(first)
 
 
 def resolved_target(group: "Group", host: "Unconfined", bounds: Bounds) -> str | None:
-    """As it is stored."""
+    """Returns the target as it is stored: a real path, an S3 URL, or None for the group's folder in the workspace."""
     if group.target is None or is_bucket(group.target):
         if group.target and {".", "..", ""} & set(group.target.rstrip("/").split("/")[2:]):
             raise AssayError("Write the target with no empty part, and no . or .. between its slashes.")
@@ -52,16 +60,17 @@ def sources_used(group: "Group", target: str | None, bounds: Bounds) -> list[str
 
 
 def faults_of_tables(group: "Group", host: "Unconfined", bounds: Bounds) -> Iterator[tuple[int, str, AssayError]]:
-    """Each with its line and its table's name."""
+    """Yields the line, the table's name and the error for each table that the group may not read or export so."""
     for table in group.tables:
         try:
             pattern = table.files or table.name
             if group.source in bounds.folders and re.search(r"^[/~]|(^|/)\.\.(/|$)", pattern):
                 raise NotAllowedError(f"{pattern} leads out of the source. Write a path inside {group.source}.")
-            if table.mode == "log" and not bounds.databases.get(group.source, "").lower().startswith("postgres"):
+            if table.mode == "log" and not has_log(bounds.databases.get(group.source, "")):
                 raise AssayError("Mode log needs PostgreSQL. Use mode watermark with `deletes: true`, or mode full.")
             if table.export:
-                to, source = host.source(table.export.to), bounds.folders.get(group.source)
+                to = host.source(table.export.to)
+                source = bounds.folders.get(group.source)
                 file = Path(host.named(table.export.to) or to)
                 if source and not table.export.table and file.resolve().is_relative_to(Path(source).resolve()):
                     raise AssayError(f"{table.export.to} lies in the group's own source. Export to another folder.")
@@ -70,7 +79,7 @@ def faults_of_tables(group: "Group", host: "Unconfined", bounds: Bounds) -> Iter
 
 
 def copy_of(group: "Group", stored_target: str | None, host: "Unconfined", bounds: Bounds) -> Copy:
-    """Without its source and rules, which not all work needs."""
+    """Returns the group's copy without its source and rules, which not all work needs."""
     target = target_of(bounds.home, group.name, stored_target)
     if stored_target is None:
         host.grant(Path(target))

@@ -34,6 +34,10 @@ class JobRequest(JobOrder, Request):
     def owner(self) -> str:
         return f"job:{self.job}"
 
+    @property
+    def leads_as(self) -> str:
+        return self.job
+
     def with_stored_job(self, connection: sa.Connection) -> "JobRequest":
         stored = named(connection, jobs, self.job)
         return replace(

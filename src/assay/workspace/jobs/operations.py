@@ -140,11 +140,13 @@ class JobOperations(Area):
 
 def _refuse_relative_paths(job: "definition.Job", registered: set[str], uploads: dict[str, str]) -> None:
     """Refuses relative paths, which start nowhere on a server. One that uses an option is judged only in a run."""
+    from assay.sources.databases.kinds import split_file_url
+
     for step, written in zip(job.steps, job.document.root["steps"], strict=True):
         for key in locations_of(step):
             if "${" in (text := written[key]) or text == "-" or (key == "rules" and text in uploads):
                 continue
-            path = re.sub(r"(?i)^(sqlite|duckdb)[^:/]*:///", "", text)
+            _, path = split_file_url(text) or ("", text)
             if not (path.startswith("/") or "://" in path or path.partition("/")[0] in registered):
                 raise job.document.error(
                     written.lines[key],

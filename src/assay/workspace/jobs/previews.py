@@ -40,7 +40,8 @@ def preview(asked: JobPreview, given: RunContext, context: ReadContext) -> dict[
         name = unique_names([*(step.name for step in job.steps), "preview"])[-1]
         peek = _Peek.model_validate({"name": name, "use": "preview", "from": asked.step})
         job = dataclasses.replace(job, steps=[*job.steps, peek], lines=[*job.lines, {}])
-    run, shown = Run(job.document, given.host, context, values=True, show_sensitive=False), None
+    shown = None
+    run = Run(job.document, given.host, context, values=True, show_sensitive=False)
     with contextlib.suppress(_DoneError), run.reports, run.files, run.sources:
         plan(job, run)
         shown = None if asked.step is None else run.actions[-1]().report
@@ -49,7 +50,8 @@ def preview(asked: JobPreview, given: RunContext, context: ReadContext) -> dict[
 
 
 def _first_rows(rows: Flow) -> dict[str, Any]:
-    table, options = rows.table(), ProfileOptions(top=1)
+    table = rows.table()
+    options = ProfileOptions(top=1)
     rows.to_count += rows.names
     showing = Showing.of(
         (study(rows, rows.counted(name), options) for name in rows.names), values=True, sensitive=False

@@ -7,6 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from assay.errors import AssayError
+from assay.sources.databases.kinds import kind_of_url
 from assay.workspace.places.locations import full_location
 from assay.workspace.places.published import copies_of
 from assay.workspace.protocol import is_loopback
@@ -51,7 +52,7 @@ def bounds_of(database: Database) -> Bounds:
 
 def _is_the_workspace(location: str) -> bool:
     own = database_url()
-    return bool(own and location.lower().startswith("postgres") and _addresses(own) & _addresses(location))
+    return bool(own and kind_of_url(location) == kind_of_url(own) and _addresses(own) & _addresses(location))
 
 
 def _addresses(location: str) -> set[tuple[str, str, str]]:

@@ -11,19 +11,19 @@ from assay.errors import AssayError
 from assay.hub.places import default_work
 from assay.jobs.host import LocalHost, is_url
 from assay.reach import Reach, registered
+from assay.sources.databases.kinds import split_file_url
 from assay.sources.databases.urls import may_hold_password
 from assay.workspace.model import NotAllowedError
 from assay.workspace.places.bounds import Bounds
 from assay.workspace.places.locations import named_location
 from assay.workspace.places.published import is_table, published_location
 
-_DATABASE_FILE = re.compile(r"(?i)((?:sqlite|duckdb)[^:/]*:///)([^?]*).*", re.DOTALL)
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
 _INERT_DOTS = "\N{TWO DOT LEADER}"
 
 
 class Unconfined(Reach):
-    """For a local command's run: all that its user may reach, and registered sources by name."""
+    """The reach of a local command's run: all that its user may reach, and registered sources by name."""
 
     def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
         """Relative paths start at `folder`. `uploads` holds the text of rules files that came with the job."""
@@ -63,14 +63,14 @@ class Unconfined(Reach):
         """Lets the run use this one folder of the workspace's own."""
 
     def admit_store(self, folder: Path) -> None:
-        """For a folder of Delta tables that is about to be read and written. It need not exist yet."""
+        """Refuses a folder of Delta tables that the run may not read and write. It need not exist yet."""
 
     def _upload_path(self, name: str) -> Path:
         return (self._folder or Path()) / name
 
 
 class Confined(Unconfined):
-    """Only registered sources, and nothing of the workspace's own. It may also read what table groups publish."""
+    """Allows only registered sources, and reading what table groups publish. The workspace's own files are refused."""
 
     is_confined = True
 
@@ -88,8 +88,9 @@ class Confined(Unconfined):
         if (url := self.named(text)) and is_url(url):
             self.admit(url)
             return url
-        if match := _DATABASE_FILE.fullmatch(text):
-            return match[1] + quote(str(self._inside(unquote(match[2]))))
+        if file_url := split_file_url(text):
+            scheme, file = file_url
+            return scheme + quote(str(self._inside(unquote(file))))
         if text == "-" or is_url(text):
             raise _not_registered(text)
         if not (url or (self._folder and self.is_taken(text, self._folder))) and (copy := self.published(text)):
@@ -151,12 +152,15 @@ class Confined(Unconfined):
             raise NotAllowedError(f"{folder} draws on a file outside itself. Let only its table group write there.")
 
     def _admit_parts(self, source: object, parts: Iterable[Path]) -> None:
-        """For what a library opens by itself."""
+        """Refuses a source unless the files that a library would open for it by itself are allowed too."""
         if not all(map(self.allows, parts)):
             raise NotAllowedError(f"{source} draws on a file outside the registered folders. Copy that file in.")
 
     def _inside(self, text: str) -> Path:
-        """Without links or `..` before its last part, which names its table. A pattern then matches only below it."""
+        """Returns an allowed path, with links and `..` resolved but for its last part, which names its table.
+
+        A pattern then matches only below the folder that was allowed.
+        """
         if is_url(named := self.named(text) or "") or is_url(text):
             raise AssayError("A file is needed here, and no database.")
         path = Path(named) if named else (self._folder or Path()) / text
@@ -168,7 +172,7 @@ class Confined(Unconfined):
         return Path(os.path.normpath(parent / path.name))
 
     def _upload_path(self, name: str) -> Path:
-        """One that is out of reach gets a path that can be neither opened nor made."""
+        """A rules file whose name is out of reach gets a path that can be neither opened nor made."""
         with contextlib.suppress(AssayError):
             return self._inside(name)
         return Path(os.devnull, name.replace("..", _INERT_DOTS).lstrip("/"))
@@ -193,23 +197,26 @@ class Confined(Unconfined):
 
 
 def as_written(message: str) -> str:
-    """With uploaded files under the names that their job gives them."""
+    """Returns the message with uploaded files under the names that their job gives them."""
     return re.sub(rf"{os.devnull}/(\S*)", lambda path: path[1].replace(_INERT_DOTS, ".."), message)
 
 
 def _not_registered(text: str) -> NotAllowedError:
-    """It does not repeat a URL, which may hold a password."""
+    """Returns a refusal that does not repeat the URL, which may hold a password."""
     if text == "-":
         return NotAllowedError("A run on a server has no standard input. Name a registered source.")
     return NotAllowedError("A run on a server takes no database URL. Have an admin register it, and give its name.")
 
 
 def _file_of(url: str) -> Path | None:
-    return Path(unquote(match[2])) if (match := _DATABASE_FILE.fullmatch(url)) else None
+    if not (file_url := split_file_url(url)):
+        return None
+    _, file = file_url
+    return Path(unquote(file))
 
 
 def _real(path: str | Path) -> Path | None:
-    """None where that cannot be told: after a loop of links, `realpath` leaves the rest of a path unresolved."""
+    """Resolves a path, or returns None. After a loop of links, `realpath` would leave the rest unresolved."""
     try:
         real = os.path.realpath(path)
         return Path(real) if os.path.realpath(real) == real else None
@@ -218,7 +225,7 @@ def _real(path: str | Path) -> Path | None:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for all hard links to a file."""
+    """Returns the device and inode, which all hard links to a file share."""
     try:
         status = path.stat()
     except OSError:

@@ -23,8 +23,10 @@ _WORDS = {
 def next_firings(cron: str, timezone: str, count: int) -> list[datetime]:
     if not 1 <= count <= MOST_FIRINGS:
         raise AssayError(f"Ask for 1 to {MOST_FIRINGS} firings.")
-    time = datetime.now(UTC)
-    return [time := next_firing(cron, timezone, time) for _ in range(count)]
+    times = [next_firing(cron, timezone, datetime.now(UTC))]
+    while len(times) < count:
+        times.append(next_firing(cron, timezone, times[-1]))
+    return times
 
 
 def next_firing(cron: str, timezone: str, after: datetime) -> datetime:
@@ -38,7 +40,8 @@ def next_firing(cron: str, timezone: str, after: datetime) -> datetime:
         raise AssayError(f"{cron!r} does not have five fields. {_FORM}")
     try:
         # Asked during the second pass of a repeated hour, cronsim offers times in the first.
-        return next(time for local in CronSim(cron, after.astimezone(zone)) if (time := local.astimezone(UTC)) > after)
+        times = (local.astimezone(UTC) for local in CronSim(cron, after.astimezone(zone)))
+        return next(time for time in times if time > after)
     except (CronSimError, ValueError) as error:
         raise AssayError(f"{cron!r} is no cron line: {str(error).lower()}. {_FORM}") from None
     except StopIteration:

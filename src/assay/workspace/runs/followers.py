@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError, unknown_name
 from assay.workspace.model import NotFoundError
+from assay.workspace.runs.kinds import request_of
 from assay.workspace.store.schema.groups import groups
 from assay.workspace.store.schema.runs import jobs, schedules
 
@@ -13,8 +14,11 @@ SWITCH = "/switch"
 """Follows a group's name, to tell the group from a job. No job has a slash in its name."""
 
 
-def leader(connection: sa.Connection, follower: str, name: str) -> str:
-    """Returns the job, or the group as GROUP/switch, that `name` stands for. It refuses a circle of followers."""
+def leader(connection: sa.Connection, follower: str, leads_as: str | None, name: str) -> str:
+    """Returns the job, or the group as GROUP/switch, that the schedule `follower` means by `name`.
+
+    `leads_as` is the name under which that schedule's own runs can be followed, so that a circle is refused.
+    """
     job_names = connection.scalars(sa.select(jobs.c.name)).all()
     group_names = connection.scalars(sa.select(groups.c.name)).all()
     group = name.removesuffix(SWITCH)
@@ -24,17 +28,20 @@ def leader(connection: sa.Connection, follower: str, name: str) -> str:
         leading = name
     else:
         raise NotFoundError(str(unknown_name("job or table group", name, sorted({*job_names, *group_names}))))
-    _refuse_circle(connection, [follower, leading])
+    others = schedules.select().where(schedules.c.name != follower, schedules.c.after.is_not(None))
+    links = [(request_of(row).leads_as, row.after) for row in connection.execute(others.filter_by(stopped=None))]
+    if leads_as:
+        _refuse_circle(links, [leads_as, leading])
     return leading
 
 
-def _refuse_circle(connection: sa.Connection, chain: list[str]) -> None:
-    leaders = dict(connection.execute(sa.select(schedules.c.name, schedules.c.after).filter_by(stopped=None)).all())
-    while chain[-1] != chain[0]:
-        if not (earlier := leaders.get(chain[-1])):
-            return
-        chain.append(earlier)
-    raise AssayError(f"That would make a circle: {' after '.join(chain)}. Give one of them a cron line instead.")
+def _refuse_circle(links: list[tuple[str | None, str]], chain: list[str]) -> None:
+    """Each link is a follower and its leader. They hold no circle yet, so the search ends."""
+    if chain[-1] == chain[0]:
+        raise AssayError(f"That would make a circle: {' after '.join(chain)}. Give one of them a cron line instead.")
+    for follower, earlier in links:
+        if follower == chain[-1]:
+            _refuse_circle(links, [*chain, earlier])
 
 
 def make_due(connection: sa.Connection, name: str, now: datetime) -> None:

@@ -83,6 +83,11 @@ class Request:
         return None
 
     @property
+    def leads_as(self) -> str | None:
+        """The name that `followed_as` may give its runs. It tells which schedules would follow each other for ever."""
+        return None
+
+    @property
     def folder(self) -> Path | None:
         """The folder that its relative paths start at."""
         return None

@@ -37,16 +37,18 @@ class Settings:
 
 def settings() -> Settings | None:
     """Returns the mail server that the environment names, or None if it names none. The server is not contacted."""
-    host, port, security, user, password, sender = given = [
+    given = [
         os.environ.get(f"ASSAY_SMTP_{name}", "") for name in ("HOST", "PORT", "SECURITY", "USER", "PASSWORD", "FROM")
     ]
     if not any(given):
         return None
+    host, port, security, user, password, sender = given
     if not re.fullmatch(r"[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*", host):
         raise AssayError("Set ASSAY_SMTP_HOST to the mail server's name or address, with no scheme or port.")
     if port and not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 2**16):
         raise AssayError(f"ASSAY_SMTP_PORT takes a number from 1 to 65535, not {port!r}.")
-    if (security := security.lower() or ("none" if is_loopback(host) else "starttls")) not in _PORTS:
+    security = security.lower() or ("none" if is_loopback(host) else "starttls")
+    if security not in _PORTS:
         raise unknown_name("ASSAY_SMTP_SECURITY", security, _PORTS)
     if bool(user) != bool(password):
         raise AssayError("Set both ASSAY_SMTP_USER and ASSAY_SMTP_PASSWORD, or neither.")
@@ -110,10 +112,12 @@ def _send(to: list[str], subject: str, text: str) -> list[str]:
 
     machine = socket.gethostname()
     message = EmailMessage()
-    message["From"], message["To"] = smtp.sender or f"assay@{machine}", ", ".join(to)
+    message["From"] = smtp.sender or f"assay@{machine}"
+    message["To"] = ", ".join(to)
     # The email package would decode a name that looks like an encoded word, line breaks and all.
     message["Subject"] = printable(subject).replace("=?", "= ?")
-    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=machine)
+    message["Date"] = formatdate()
+    message["Message-ID"] = make_msgid(domain=machine)
     message["Auto-Submitted"] = "auto-generated"
     message.set_content(text, cte="quoted-printable")
 

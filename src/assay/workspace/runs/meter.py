@@ -10,20 +10,26 @@ class Meter:
 
     def __init__(self, report: Callable[[int, str], None], every: float) -> None:
         """It reports at most once in `every` seconds."""
-        self._report, self._every = report, every
+        self._report = report
+        self._every = every
         self._lock = threading.Lock()
-        self._parts, self._stages, self._part = 1, 1, 0
+        self._parts = 1
+        self._stages = 1
+        self._part = 0
         self._shares: dict[str, float] = {}
-        self._share, self._reported_at = 0.0, 0.0
+        self._share = 0.0
+        self._reported_at = 0.0
 
     def expect(self, parts: int, stages: int) -> None:
         with self._lock:
-            self._parts, self._stages = max(parts, 1), max(stages, 1)
+            self._parts = max(parts, 1)
+            self._stages = max(stages, 1)
 
     def begin_part(self, part: int) -> None:
         with self._lock:
             if part > self._part:
-                self._part, self._shares = part, {}
+                self._part = part
+                self._shares = {}
 
     def at_least(self, share: float) -> None:
         with self._lock:
@@ -31,8 +37,10 @@ class Meter:
 
     def __call__(self, stage: str, done: float, total: float | None) -> None:
         with self._lock:
-            # A stage of unknown size counts as half done.
-            self._shares[stage] = min(done / total, 1) if total else 0.5 if done else 0
+            if total:
+                self._shares[stage] = min(done / total, 1)
+            else:  # a stage of unknown size counts as half done once it has begun
+                self._shares[stage] = 0.5 if done else 0
             within = min(sum(self._shares.values()) / self._stages, 1)
             self._share = max(self._share, (self._part + within) / self._parts)
             if (now := time.monotonic()) - self._reported_at >= self._every:

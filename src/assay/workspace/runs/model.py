@@ -80,6 +80,17 @@ class Schedule:
     """What it was set for: job:NAME, group:NAME, project:NAME, source:NAME or run:ID."""
     run_name: str
     """The name of the runs that it queues."""
+    patterns: list[str]
+    """The tables that a source's check is limited to."""
+
+    @property
+    def is_active(self) -> bool:
+        return not (self.paused or self.stopped)
+
+    @property
+    def exact_name(self) -> str:
+        """A name that stands for this schedule and no other."""
+        return self.job if self.subject.startswith("group:") else self.subject
 
 
 @dataclass(frozen=True)

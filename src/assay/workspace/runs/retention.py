@@ -9,12 +9,12 @@ from assay.workspace.store.schema.tables import history, table_runs
 
 KEPT_FOR = timedelta(days=30)
 KEPT_RUNS = 100
-"""Of each name, however old they are."""
+"""This many runs of each name are kept, however old they are."""
 _AT_ONCE = 50
 
 
 def clear_old_runs(connection: sa.Connection, name: str, now: datetime) -> None:
-    """One that a table's history refers to stays, without its log and result."""
+    """Deletes some old runs of this name. One that a table's history refers to loses only its log and result."""
     named = sa.select(runs.c.id).filter_by(name=name, project=None)
     latest = named.order_by(runs.c.id.desc()).limit(1)
     if (last := connection.scalar(latest.offset(KEPT_RUNS))) is None:

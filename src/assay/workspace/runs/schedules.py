@@ -60,7 +60,7 @@ class Scheduling(Area):
         values = {
             "cron": " ".join(timing.cron.split()),
             "timezone": timing.timezone or (old.timezone if old else "UTC"),
-            "after": followers.leader(connection, name, timing.follows) if timing.follows else None,
+            "after": followers.leader(connection, name, request.leads_as, timing.follows) if timing.follows else None,
         }
         firing = first_firing(connection, values["cron"], values["timezone"])
         if old and (old.paused or (old.next and all(getattr(old, key) == values[key] for key in values))):
@@ -89,9 +89,9 @@ def first_firing(connection: sa.Connection, cron: Any, timezone: Any) -> datetim
 
 
 def as_schedule(row: Any) -> Schedule:
+    schedule = as_model(Schedule, row, job=row.name, patterns=row.request["work"].get("patterns", []))
     command = "assay ingest schedule" if row.subject.startswith("group:") else "assay schedule set"
-    stopped = row.stopped and f"{row.stopped} Start it again with `{command}`."
-    return replace(as_model(Schedule, row, job=row.name), stopped=stopped)
+    return replace(schedule, stopped=row.stopped and f"{row.stopped} Start it again with `{command}`.")
 
 
 def find(connection: sa.Connection, name: str) -> list[Any]:

@@ -38,7 +38,6 @@ _PACKAGES = (
     "matching",
     "hub",
     "jobs.steps",
-    "workspace.hubs",
 )
 
 
@@ -131,6 +130,7 @@ def warm_up() -> None:
     So deltalake is left out, whose import starts one.
     """
     from assay.documents import Model
+    from assay.sources.databases import kinds as databases
     from assay.values.classes import CLASSES
     from assay.values.classes.model import compiled
     from assay.values.moments import compile_patterns
@@ -143,9 +143,9 @@ def warm_up() -> None:
     load_runners()
     for name in ("duckdb", "assay.workspace.hubs.extracts"):
         importlib.import_module(name)
-    for driver in ("adbc_driver_postgresql.dbapi", "pymysql"):
+    for database in databases.KINDS:
         with contextlib.suppress(ImportError):
-            importlib.import_module(driver)
+            importlib.import_module(database.driver)
     models = Model.__subclasses__()
     for model in models:
         model.model_rebuild(raise_errors=False)
