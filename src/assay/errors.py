@@ -1,11 +1,11 @@
 """The errors that users can act on. Each names the cause and the way out."""
 
-import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
 _LONGEST_NAME = 300
+_MOST_LISTED = 20
 
 
 class AssayError(Exception):
@@ -13,14 +13,22 @@ class AssayError(Exception):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str], *, where: str = "") -> AssayError:
-    """An error for a name that does not exist, with the nearest one that does."""
-    names, name = list(known), name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+    """Returns an error for a name that does not exist. It suggests the nearest name that does, or else lists some."""
+    import difflib
+
+    names = list(known)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}..."
+    message = f"There is no {kind} {name!r} in {where}." if where else f"There is no {kind} {name!r}."
+    if not names:
+        return AssayError(message)
     by_folded = {candidate.casefold(): candidate for candidate in names}
-    message = f"There is no {kind} {name!r}{where and f' in {where}'}."
     if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return AssayError(f"{message} Did you mean {by_folded[nearest[0]]!r}?")
-    listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
-    return AssayError(f"{message} Choose from: {listed}." if names else message)
+    listed = ", ".join(names[:_MOST_LISTED])
+    if len(names) > _MOST_LISTED:
+        listed += ", ..."
+    return AssayError(f"{message} Choose from: {listed}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

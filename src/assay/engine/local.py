@@ -60,7 +60,7 @@ class ReadLimits(Protocol):
         """Returns the number of tasks that should share a source of `size` bytes."""
 
 
-class Cluster(Protocol):
+class ClusterAccess(Protocol):
     """What a reader of files needs so that a cluster's tasks, and not this process, read a file."""
 
     @property
@@ -121,7 +121,7 @@ class Engine:
         return self
 
     @property
-    def cluster(self) -> Cluster | None:
+    def cluster(self) -> ClusterAccess | None:
         """The cluster that this engine drives, if any."""
         return None
 

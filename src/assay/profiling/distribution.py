@@ -6,9 +6,8 @@ Each batch of numbers is sorted alone, into a *run* of keys with their counts. R
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -39,8 +38,7 @@ def runs_schema(kind: pa.DataType) -> pa.Schema:
     return pa.schema([("key", kind), ("count", pa.int64())])
 
 
-@dataclass(frozen=True)
-class _Outline:
+class _Outline(NamedTuple):
     """What is known of one run without reading it again. Its sum is divided by its own `_scale`."""
 
     rows: int

@@ -74,7 +74,7 @@ def _try_moments(trial: Trial) -> Typed | None:
 
 
 def is_usually_day_first(trial: Trial, sample: Moments) -> bool:
-    """The day comes first in files with semicolons, and in dates with dots."""
+    """Tells whether custom puts the day first, as it does in files with semicolons and in dates with dots."""
     return trial.hints.is_continental or any(layout.is_dotted for layout in sample.layouts)
 
 

@@ -20,12 +20,16 @@ class ProfileOptions:
 
 @dataclass(frozen=True)
 class ValueCount:
+    """A value, and the number of cells that hold it."""
+
     value: str
     count: int
 
 
 @dataclass(frozen=True)
 class PatternCount:
+    """A pattern such as `Aa-99`, the number of cells that have it, and the value of one of them."""
+
     pattern: str
     count: int
     example: str | None
@@ -58,6 +62,8 @@ class Bin:
 
 @dataclass(frozen=True)
 class ColumnProfile:
+    """The profile of one column. `missing`, `placeholders`, `invalid`, `zeros` and `negatives` count cells."""
+
     name: str
     type: ValueType
     class_: str | None = None
@@ -100,6 +106,8 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class TableProfile(Described):
+    """The profile of one table, with how it was read."""
+
     duplicate_rows: int
     """Rows that repeat an earlier one, in every column that was profiled."""
     columns: list[ColumnProfile]
@@ -107,6 +115,8 @@ class TableProfile(Described):
 
 @dataclass(frozen=True)
 class Profile:
+    """The result of `assay profile`, for all tables of its sources."""
+
     engine: str
     created: str
     """When the profile was made, as ISO 8601 in UTC."""

@@ -7,7 +7,7 @@ Another column that plainly breaks the convention makes the mark ambiguous, but 
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +31,7 @@ _FEWEST_UNSHORTENED = 40
 """Among this many different fractions, some would end in a zero, which a program would leave out."""
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """The decimal mark that a column is read with."""
 
     is_comma: bool
@@ -148,7 +147,7 @@ def marks_in_use(table: Table) -> frozenset[str]:
 
 
 def _has_continental_unit(values: Counted) -> bool:
-    """Those who write `12 €` mostly write decimal commas, and few percentages run into thousands."""
+    """Finds values such as `12 €` and `1,234%`, in which a comma most likely starts a fraction."""
     return bool(matches(values.trimmed, r".*(?:\d[\s\pZ]?(?:€|EUR|kr|zł|Kč)|,\d{3}[\s\pZ]?%)").any())
 
 

@@ -57,7 +57,10 @@ def _shown_figures(column: ColumnProfile) -> list[str]:
 
 
 def _masked_patterns(patterns: list[PatternCount], mask: Mask) -> list[PatternCount]:
-    """A pattern would show where a password has its capitals, digits and signs. Those that become equal are merged."""
+    """Hides secrets in patterns too, which would show where a password has its capitals, digits and signs.
+
+    Patterns that become equal are merged.
+    """
     counts: Counter[str] = Counter()
     examples: dict[str, str | None] = {}
     for entry in patterns:

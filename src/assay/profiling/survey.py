@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,8 +16,9 @@ from assay.values.counted import Counted
 _SAMPLE_SIZE = 400
 
 
-@dataclass(frozen=True)
-class ColumnSurvey:
+class ColumnSurvey(NamedTuple):
+    """What is known of a column before its type is. Missing cells are left out of every figure."""
+
     lengths: Counter[int]
     """The cells that are not missing, counted by their length."""
     distinct: int

@@ -48,7 +48,7 @@ def profile_table(
 
 
 def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Table] | None = None) -> Hints:
-    """`first_rows` is for a source whose rows stream by, and so are not in `loaded`."""
+    """Returns the reading options that hold for a table. Pass `first_rows` if its rows are not in `loaded`."""
     table = first_rows or (lambda: loaded.table)
     options = loaded.log.registered.options if loaded.log.registered else context.options
     return Hints(

@@ -1,6 +1,6 @@
 """The typed view of a column: its cells as the values that its profile read."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,7 @@ _FIRST_DAY = -719_162
 """This is 0001-01-01, in days since 1970. Arrow also reads the year 0, which is no valid year here."""
 
 
-@dataclass(frozen=True)
-class Converted:
+class Converted(NamedTuple):
     values: pa.Array
     """Null where a cell is missing, a placeholder or unreadable."""
     unreadable: Bools

@@ -20,6 +20,8 @@ _LONGEST_LONG_ID = 5e18
 
 @dataclass(frozen=True)
 class Counted:
+    """Distinct values, each with the number of cells that hold it."""
+
     text: pa.Array
     """The values as they are stored, without trimming. None of them is null."""
     counts: Ints

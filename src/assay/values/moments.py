@@ -8,6 +8,7 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -118,8 +119,7 @@ class Layout:
         return " ".join(text.split())
 
 
-@dataclass(frozen=True)
-class Moments:
+class Moments(NamedTuple):
     """The dates or times that some values spell. Each array has one entry for each value."""
 
     fits: Bools
@@ -329,8 +329,15 @@ class _Parts:
 
 @functools.cache
 def _month_starts() -> Ints:
-    """Returns the days since 1970 of the first of each month, from the year 0 to the year 10000."""
-    return (np.arange(120_001) - 1970 * 12).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    """Returns the days since 1970 of the first of each month, from the year 0 to beyond the year 10000.
+
+    Converting dates is slow, so only 400 years are converted. After that the calendar repeats.
+    """
+    months = np.arange(400 * 12 + 1) - 1970 * 12
+    starts = months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    cycle_days = starts[-1] - starts[0]
+    all_starts: Ints = np.add.outer(np.arange(26) * cycle_days, starts[:-1]).ravel()
+    return all_starts
 
 
 def _days(year: Ints, month: Ints, day: Ints) -> tuple[Ints, Bools]:

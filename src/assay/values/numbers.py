@@ -1,7 +1,6 @@
 """Numbers as people write them: `1,234.5`, `1 234,5`, `$12`, `(7.50)`, `3%`, `2e-4`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -31,8 +30,7 @@ _SHORTEST_PHONE_NUMBER = 9
 """A plus sign and digits of at least this length are taken for a phone number, and not for a positive number."""
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     """The numbers among some values. The marks cover all values; `plain` and `floats` hold only those that fit."""
 
     fits: Bools

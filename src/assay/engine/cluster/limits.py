@@ -38,7 +38,7 @@ class PartLimits:
         return min(self.parts_to_read(sum(map(_likely_size, tables))), max(_MOST_SHUFFLED_PARTS, self._backend.slots))
 
     def tasks_to_look_at(self, table: Table) -> int:
-        """A few columns, or a column's counts, need fewer tasks than their table has parts."""
+        """Returns the tasks for one pass. A few columns need fewer tasks than their table has parts."""
         return self.parts_to_read(_likely_size(table))
 
     def parts_of(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Table]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,8 +31,7 @@ def header_words(header: str) -> list[str]:
     return [word.lower() for word in compiled(r"[A-Z]+(?![a-z\x80-\u024f])|[A-Z]?[a-z\x80-\u024f]+").findall(header)]
 
 
-@dataclass(frozen=True)
-class Clue:
+class Clue(NamedTuple):
     """One way to recognise a column: most values have the shape, and `share` of them show the sign and are valid."""
 
     lengths: tuple[int, int]

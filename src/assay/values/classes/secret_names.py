@@ -110,12 +110,12 @@ def _are_card_codes(values: Sequence[str]) -> bool:
 
 
 def _are_pins(values: Sequence[str]) -> bool:
-    """The pins of a chip are numbered with fewer digits, and parcels of land with more."""
+    """Looks for four to eight digits. The pins of a chip have fewer, and the PINs of parcels of land more."""
     return _most(r"\d{4,8}(?:\.0)?", values)
 
 
 def _are_no_postal_pins(values: Sequence[str]) -> bool:
-    """India's postal codes are called PINs. They have six digits, and start with 11 to 89."""
+    """Rules out India's postal codes, which are called PINs, have six digits, and start with 11 to 89."""
     six_digits = [value for value in values if compiled(r"\d{6}").fullmatch(value)]
     if 2 * len(six_digits) > len(values):
         return sum(not "11" <= value < "9" for value in six_digits) > _MOST_ODD_POSTAL_CODES * len(six_digits)
