@@ -142,9 +142,10 @@ def test_a_copy_that_has_deleted_rows_does_not_agree(shop, deletes, passed, word
     shop.run()
     lines = []
     result = to_plain(api.verify(shop.copy, log=lines.append))
-    assert (result["passed"], ingest_words.agreement(result["tables"])) == (passed, word)
+    summary = ingest_words.summary("verify", result)
+    assert (result["passed"], summary.figures["Verdict"]) == (passed, word)
     assert f"orders {word}:" in lines[-1]
-    assert ("agrees" in ingest_words.verdict(result)) == (word == "agrees")
+    assert ("agrees" in summary.verdict) == (word == "agrees")
 
 
 def test_history_keeps_each_version_that_one_merge_folds(shop):

@@ -40,10 +40,11 @@ def _print_steps(result: dict[str, Any]) -> None:
 def _print_ingestion(action: str, result: dict[str, Any]) -> None:
     from assay.report import ingest_words
 
-    for _, rows in ingest_words.listings(result):
+    summary = ingest_words.summary(action, result)
+    for rows in summary.listings.values():
         _print(rows)
     print()
-    print_text(result["text"] if action == "suggest" else ingest_words.verdict(result))
+    print_text(summary.draft or summary.verdict)
 
 
 def _print_profile(result: dict[str, Any]) -> None:

@@ -1,31 +1,62 @@
-"""A table group's results and status as words and rows, for the terminal and the page alike.
+"""What a table group's run did, as words and rows that the terminal, the report and the console all show."""
 
-Results come as their JSON, since that is all that a client has.
-"""
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-from collections.abc import Iterator
-from typing import Any
-
+from assay.ingest.model import Difference, RunResult, TableRun, TableVerdict, Verification
 from assay.report.text import counted
 
-Row = dict[str, object]
-Result = dict[str, Any]
-_COUNTS = ("read", "captured", "inserted", "updated", "deleted", "expired", "exported")
+_Result = TypeVar("_Result")
+_Row = dict[str, object]
 _DIFFERENCES = {
     "missing": "missing from the copy",
     "extra": "only in the copy",
     "changed": "changed",
     "repeated": "repeated in the source",
 }
-_KEEPS_MORE = "keeps more"
-_SPANS = (("d", 86_400), ("h", 3_600), ("min", 60))
+_COUNTS = ("read", "captured", "inserted", "updated", "deleted", "expired", "exported")
+_SECONDS = {"d": 86_400, "h": 3_600, "min": 60}
 
 
 class Count(int):
-    """Shows with its thousands grouped, and lines up as a number."""
+    """A number that is shown with its thousands grouped, and is aligned as a number."""
 
     def __str__(self) -> str:
         return f"{int(self):,}"
+
+
+@dataclass(frozen=True)
+class IngestSummary:
+    title: str
+    verdict: str
+    is_trouble: bool = False
+    figures: dict[str, str] = field(default_factory=dict)
+    """The headline figures, by label. The first is the outcome."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """Why each table was stopped or could not be compared, by name."""
+    listings: dict[str, list[_Row]] = field(default_factory=dict)
+    """The tables to show, by heading. None of them is empty."""
+    draft: str | None = None
+    """The text of a suggested group file."""
+
+
+def summary(action: str, result: dict[str, Any]) -> IngestSummary:
+    """Sums up the stored result of a run whose action is "run", "rollback", "verify" or "suggest"."""
+    if action == "suggest":
+        advice = "Read it over, and store it with `assay ingest add`."
+        return IngestSummary("Suggested table group", advice, draft=result["text"])
+    if action == "verify":
+        return _of_verification(_restored(Verification, result))
+    title = "Rollback" if action == "rollback" else "Ingestion"
+    standing = result["standing"]
+    return _of_run(title, _restored(RunResult, result), standing["rows"] or 0, standing["waiting_rows"])
+
+
+def columns(rows: list[_Row]) -> dict[str, bool]:
+    """Returns the columns of a listing that have any value, and whether each holds counts."""
+    cells = {name: [row[name] for row in rows if row[name] is not None] for name in rows[0]}
+    return {name: isinstance(values[0], Count) for name, values in cells.items() if values}
 
 
 def count(value: int | None) -> Count | None:
@@ -33,106 +64,142 @@ def count(value: int | None) -> Count | None:
 
 
 def age(seconds: float | None) -> str | None:
+    """Returns an age such as "90 min" or "3 h", in the largest unit that it has at least two of."""
     if seconds is None:
         return None
-    unit, length = next(((unit, length) for unit, length in _SPANS if seconds >= 2 * length), ("s", 1))
-    return f"{max(int(seconds // length), 0):,} {unit}"
+    for unit, length in _SECONDS.items():
+        if seconds >= 2 * length:
+            return f"{int(seconds // length):,} {unit}"
+    return f"{max(int(seconds), 0)} s"
 
 
 def size(byte_count: int) -> str:
-    power = min(max(byte_count.bit_length() - 1, 0) // 10, 4)
-    return f"{byte_count / 1024**power:,.1f} {'KMGT'[power - 1]}B" if power else counted(byte_count, "byte")
+    for power, unit in ((4, "TB"), (3, "GB"), (2, "MB"), (1, "KB")):
+        if byte_count >= 1024**power:
+            return f"{byte_count / 1024**power:,.1f} {unit}"
+    return counted(byte_count, "byte")
 
 
-def title(result: Result) -> str:
-    if "text" in result:
-        return "Suggested table group"
-    return "Verification" if "passed" in result else "Rollback" if "rollback" in result else "Ingestion"
+def _restored(kind: type[_Result], result: dict[str, Any]) -> _Result:
+    import pydantic
+
+    return pydantic.TypeAdapter(kind).validate_python(result)
 
 
-def verdict(result: Result) -> str:
-    if "text" in result:
-        return "Read it over, and store it with `assay ingest add`."
-    tables = result["tables"]
-    if "passed" in result:
-        if result["passed"] and (keeping := sum(agreement([table]) == _KEEPS_MORE for table in tables)):
-            return f"The copy lacks nothing. In {counted(keeping, 'table')}, it keeps rows that have left the source."
-        if result["passed"]:
-            return f"The copy agrees with its source, in {counted(len(tables), 'table')}."
-        unknown = sum(bool(table["error"]) for table in tables)
-        failed, total = sum(not table["passed"] for table in tables) - unknown, counted(len(tables), "table")
-        differing = (
-            f"{failed:,} of {total} did not agree. If the source has changed since the last switch, run the group and "
-            "verify again. `--step recrawl-data` loads a table anew."
-        )
-        return " ".join([f"{unknown:,} of {total} could not be compared."] * bool(unknown) + [differing] * bool(failed))
-    waiting = result["standing"]["waiting_rows"]
-    exported = sum(table["exported"] for table in tables)
-    parts = [f"Exported {counted(exported, 'row')}." if result["steps"] == ["export"] else "Readers see nothing new."]
-    if switched := sum(table["is_switched"] for table in tables):
-        parts = [f"Switch {result['switch']} published {counted(switched, 'table')}."]
-    return " ".join(parts + [f"Waiting for a merge: {counted(waiting, 'row')}."] * bool(waiting))
+def _of_run(title: str, run: RunResult, published_rows: int, waiting_rows: int) -> IngestSummary:
+    figures = {"Status": "failed" if run.error else "succeeded"}
+    if run.steps:
+        figures["Steps"] = ", ".join(run.steps)
+    figures["Published rows"] = f"{published_rows:,}"
+    listings = {
+        "Tables": _without_zeros([_run_row(table, is_refused=bool(run.breaches)) for table in run.tables]),
+        "Broken rules": [{"table": each.table, "rule": each.rule, "detail": each.detail} for each in run.breaches],
+    }
+    verdict = _run_verdict(run, waiting_rows)
+    return _summary(title, verdict, run.tables, figures, listings, is_trouble=bool(run.error))
 
 
-def agreement(tables: list[Result]) -> str:
-    """A table that is meant to keep deleted rows may pass its verification, and yet not equal its source."""
-    if not all(table["passed"] for table in tables):
-        return "differs"
-    return _KEEPS_MORE if any(table[kind]["count"] for table in tables for kind in _DIFFERENCES) else "agrees"
+def _of_verification(verification: Verification) -> IngestSummary:
+    tables = verification.tables
+    agreements = {table.agreement for table in tables}
+    figures = {
+        "Verdict": next(word for word in ("differs", "keeps more", "agrees") if word in agreements),
+        "Source rows": f"{sum(table.source_rows for table in tables):,}",
+        "Copied rows": f"{sum(table.copy_rows for table in tables):,}",
+    }
+    listings = {"Tables": _without_zeros(list(map(_verdict_row, tables))), "Differences": list(_differing(tables))}
+    verdict = _verification_verdict(verification)
+    return _summary("Verification", verdict, tables, figures, listings, is_trouble=not verification.passed)
 
 
-def listings(result: Result) -> list[tuple[str, list[Row]]]:
-    """Each with its heading."""
-    if "text" in result:
-        return []
-    tables = result["tables"]
-    if "passed" in result:
-        found = [("Tables", _without_zeros(list(map(_compared, tables)))), ("Differences", list(_differences(tables)))]
+def _summary(
+    title: str,
+    verdict: str,
+    tables: Sequence[TableRun | TableVerdict],
+    figures: dict[str, str],
+    listings: dict[str, Any],
+    *,
+    is_trouble: bool,
+) -> IngestSummary:
+    errors = {table.name: table.error for table in tables if table.error}
+    listings["Notes"] = [{"table": table.name, "note": note} for table in tables for note in table.notes]
+    filled = {heading: rows for heading, rows in listings.items() if rows}
+    return IngestSummary(title, verdict, is_trouble, figures, errors, filled)
+
+
+def _run_verdict(run: RunResult, waiting_rows: int) -> str:
+    if switched := sum(table.is_switched for table in run.tables):
+        done = f"Switch {run.switch} published {counted(switched, 'table')}."
+    elif run.steps == ["export"]:
+        done = f"Exported {counted(sum(table.exported for table in run.tables), 'row')}."
     else:
-        written = [_written(table, is_refused=bool(result["breaches"])) for table in tables]
-        found = [("Tables", _without_zeros(written)), ("Broken rules", result["breaches"])]
-    found.append(("Notes", [{"table": table["name"], "note": note} for table in tables for note in table["notes"]]))
-    return [(heading, rows) for heading, rows in found if rows]
+        done = "Readers see nothing new."
+    if waiting_rows:
+        return f"{done} Waiting for a merge: {counted(waiting_rows, 'row')}."
+    if run.unpublished:
+        return f"{done} Not published yet: changes to {counted(len(run.unpublished), 'table')}."
+    return done
 
 
-def columns(rows: list[Row]) -> dict[str, bool]:
-    """Those that have something to say, and whether each holds counts."""
-    cells = {name: [row[name] for row in rows if row[name] is not None] for name in rows[0]}
-    return {name: isinstance(values[0], Count) for name, values in cells.items() if values}
+def _verification_verdict(verification: Verification) -> str:
+    tables = verification.tables
+    total = counted(len(tables), "table")
+    if verification.passed:
+        if keeping := sum(table.agreement == "keeps more" for table in tables):
+            return f"The copy lacks nothing. In {counted(keeping, 'table')}, it keeps rows that have left the source."
+        return f"The copy agrees with its source, in {total}."
+    sentences = []
+    if unknown := sum(bool(table.error) for table in tables):
+        sentences.append(f"{unknown:,} of {total} could not be compared.")
+    if differing := sum(not table.passed and not table.error for table in tables):
+        sentences.append(
+            f"{differing:,} of {total} did not agree. If the source has changed since the last switch, run the group "
+            "and verify again. `--step recrawl-data` loads a table anew."
+        )
+    return " ".join(sentences)
 
 
-def _written(table: Result, *, is_refused: bool) -> Row:
-    is_held = is_refused and any(table[name] for name in ("inserted", "updated", "deleted"))
-    states = {"stopped": table["error"], "switched": table["is_switched"], "held back": is_held}
+def _run_row(table: TableRun, *, is_refused: bool) -> _Row:
+    state = None
+    if table.error:
+        state = "stopped"
+    elif table.is_switched:
+        state = "switched"
+    elif is_refused and (table.inserted or table.updated or table.deleted):
+        state = "held back"
+    counts = {name: Count(getattr(table, name)) for name in _COUNTS}
+    return {"table": table.name, **counts, "published": count(table.rows), "state": state}
+
+
+def _verdict_row(table: TableVerdict) -> _Row:
     return {
-        "table": table["name"],
-        **{name: Count(table[name]) for name in _COUNTS},
-        "published": count(table["rows"]),
-        "state": next((state for state, is_so in states.items() if is_so), None),
+        "table": table.name,
+        "source": None if table.error else Count(table.source_rows),
+        "copy": None if table.error else Count(table.copy_rows),
+        **{kind: Count(getattr(table, kind).count) for kind in _DIFFERENCES},
+        "expired": Count(table.expired),
+        "verdict": "not compared" if table.error else table.agreement,
     }
 
 
-def _compared(table: Result) -> Row:
-    return {
-        "table": table["name"],
-        "source": None if table["error"] else Count(table["source_rows"]),
-        "copy": None if table["error"] else Count(table["copy_rows"]),
-        **{kind: Count(table[kind]["count"]) for kind in _DIFFERENCES},
-        "expired": Count(table["expired"]),
-        "verdict": "not compared" if table["error"] else agreement([table]),
-    }
-
-
-def _without_zeros(rows: list[Row]) -> list[Row]:
+def _without_zeros(rows: list[_Row]) -> list[_Row]:
+    """Leaves out the columns of counts that are 0 in every row."""
     idle = [name for name in (*_COUNTS, *_DIFFERENCES) if not any(row.get(name) for row in rows)]
     return [{name: value for name, value in row.items() if name not in idle} for row in rows]
 
 
-def _differences(tables: list[Result]) -> Iterator[Row]:
+def _differing(tables: list[TableVerdict]) -> Iterator[_Row]:
     for table in tables:
         for kind, words in _DIFFERENCES.items():
-            if keys := table[kind]["keys"]:
-                listed = "; ".join(", ".join("null" if part is None else part for part in key.values()) for key in keys)
-                rest = table[kind]["count"] - len(keys)
-                named = f"{', '.join(keys[0])}: {listed}" + (f" and {rest:,} more" if rest else "")
-                yield {"table": table["name"], "what": words, "keys": named}
+            difference = getattr(table, kind)
+            if difference.keys:
+                yield {"table": table.name, "what": words, "keys": _named_keys(difference)}
+
+
+def _named_keys(difference: Difference) -> str:
+    """Returns the keys as in "order, line: 7, 1; 7, 2 and 40 more"."""
+    keys = difference.keys
+    listed = "; ".join(", ".join("null" if part is None else part for part in key.values()) for key in keys)
+    named = f"{', '.join(keys[0])}: {listed}"
+    rest = difference.count - len(keys)
+    return f"{named} and {rest:,} more" if rest else named

@@ -6,19 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-_BOX_GAP, _LANE_GAP = 22, 12
-_SWEEPS = 12
+_BOX_GAP = 22
+_LANE_GAP = 12
+_ONE_SIDED_SWEEPS = 9
+_SWEEPS = 13
+"""The first sweeps align each slot with its neighbours on one side, which untangles arrows. The rest go by both."""
 
 
 @dataclass(eq=False)
-class Slot:
-    """Room in a column: for a box, or, with no height, for the arrows that pass on their way to one."""
+class GraphSlot:
+    """The room that a box takes in a column. A slot without height is a lane, where arrows cross the column."""
 
     column: int
     height: float = 0
     top: float = 0
-    ties: list[tuple["Slot", float]] = field(default_factory=list)
-    """Its neighbours, and how far below each its top would lie if the arrow between them ran straight."""
+    ties: list[tuple["GraphSlot", float]] = field(default_factory=list)
+    """Its neighbours, each with how far below that one this slot's top would lie if their arrow ran straight."""
 
 
 @dataclass(frozen=True)
@@ -27,21 +30,32 @@ class Arrow:
     parent: int
     leaves: float
     arrives: float
-    """How far below the top of its box each end lies."""
+    """`leaves` and `arrives` are how far below the top of its box each end lies."""
 
 
 @dataclass(frozen=True)
 class Layering:
-    boxes: Mapping[int, Slot]
-    lanes: Mapping[Arrow, Sequence[Slot]]
-    """From the parent's side on. Arrows to one row of one box share their lanes."""
+    boxes: Mapping[int, GraphSlot]
+    lanes: Mapping[Arrow, Sequence[GraphSlot]]
+    """Each arrow's lanes, from the parent's side on. Arrows to the same line of a box share their lanes."""
+
+
+@dataclass(frozen=True)
+class _Block:
+    total: float
+    size: int
+
+    @property
+    def start(self) -> float:
+        return self.total / self.size
 
 
 def components(count: int, arrows: Iterable[Arrow]) -> list[list[int]]:
-    """The groups of boxes that arrows connect, the largest first."""
+    """Returns the groups of boxes that arrows connect, the largest first."""
     group = {box: [box] for box in range(count)}
     for arrow in arrows:
-        if (one := group[arrow.child]) is not (other := group[arrow.parent]):
+        one, other = group[arrow.child], group[arrow.parent]
+        if one is not other:
             one += other
             group.update(dict.fromkeys(other, one))
     return sorted((sorted(members) for box, members in group.items() if box == members[0]), key=len, reverse=True)
@@ -49,16 +63,15 @@ def components(count: int, arrows: Iterable[Arrow]) -> list[list[int]]:
 
 def lay_out(heights: Mapping[int, float], arrows: Sequence[Arrow]) -> Layering:
     columns = _columns(list(heights), arrows)
-    boxes = {box: Slot(columns[box], height) for box, height in heights.items()}
-    shared: dict[tuple[int, float, int], Slot] = {}
-    lanes: dict[Arrow, list[Slot]] = {}
+    boxes = {box: GraphSlot(columns[box], height) for box, height in heights.items()}
+    shared: dict[tuple[int, float, int], GraphSlot] = {}
+    lanes: dict[Arrow, list[GraphSlot]] = {}
     for arrow in arrows:
         between = _between(columns[arrow.parent], columns[arrow.child])
-        lanes[arrow] = [shared.setdefault((arrow.parent, arrow.arrives, at), Slot(at)) for at in between]
+        lanes[arrow] = [shared.setdefault((arrow.parent, arrow.arrives, at), GraphSlot(at)) for at in between]
         stops = [(boxes[arrow.parent], arrow.arrives), *((lane, 0.0) for lane in lanes[arrow])]
-        for (one, depth), (other, other_depth) in zip(
-            stops, [*stops[1:], (boxes[arrow.child], arrow.leaves)], strict=True
-        ):
+        stops.append((boxes[arrow.child], arrow.leaves))
+        for (one, depth), (other, other_depth) in itertools.pairwise(stops):
             if one is not other and (tie := (other, other_depth - depth)) not in one.ties:
                 one.ties.append(tie)
                 other.ties.append((one, depth - other_depth))
@@ -71,6 +84,7 @@ def _between(start: int, stop: int) -> range:
 
 
 def _columns(boxes: Sequence[int], arrows: Sequence[Arrow]) -> dict[int, int]:
+    """Gives each box a column to the right of its parents'."""
     parents: dict[int, set[int]] = {box: set() for box in boxes}
     children: dict[int, set[int]] = {box: set() for box in boxes}
     for arrow in arrows:
@@ -82,6 +96,7 @@ def _columns(boxes: Sequence[int], arrows: Sequence[Arrow]) -> dict[int, int]:
         # In a circle of links, the table that most others refer to goes first.
         box = min(waiting, key=lambda box: (len(parents[box] - columns.keys()), -len(children[box])))
         columns[box] = 1 + max((columns[parent] for parent in parents[box] & columns.keys()), default=-1)
+    # A box with more children than parents then moves up to its children, which shortens its arrows.
     for box in sorted(boxes, key=lambda box: -columns[box]):
         later = [columns[child] for child in children[box] if columns[child] > columns[box]]
         is_in_circle = any(columns[parent] > columns[box] for parent in parents[box])
@@ -90,15 +105,15 @@ def _columns(boxes: Sequence[int], arrows: Sequence[Arrow]) -> dict[int, int]:
     return columns
 
 
-def _settle(slots: Sequence[Slot]) -> None:
-    """Sweeps back and forth. Each slot moves level with its neighbours, as far as the others leave it room."""
-    by_column: dict[int, list[Slot]] = defaultdict(list)
+def _settle(slots: Sequence[GraphSlot]) -> None:
+    """Sets the slots' tops. In sweeps back and forth, each moves level with its neighbours as far as it has room."""
+    by_column: dict[int, list[GraphSlot]] = defaultdict(list)
     for slot in slots:
         by_column[slot.column].append(slot)
-    for sweep in range(_SWEEPS + 1):
+    for sweep in range(_SWEEPS):
         direction = -1 if sweep % 2 else 1
         for at in sorted(by_column, reverse=direction < 0):
-            wishes = {slot: _wish(slot, direction if sweep < _SWEEPS - 3 else 0) for slot in by_column[at]}
+            wishes = {slot: _wish(slot, direction if sweep < _ONE_SIDED_SWEEPS else 0) for slot in by_column[at]}
             by_column[at].sort(key=lambda slot: wishes[slot] + slot.height / 2)
             for slot, top in zip(by_column[at], _spaced(by_column[at], wishes), strict=True):
                 slot.top = top
@@ -107,22 +122,27 @@ def _settle(slots: Sequence[Slot]) -> None:
         slot.top = round(slot.top - highest)
 
 
-def _wish(slot: Slot, direction: int) -> float:
-    behind = [tie for tie in slot.ties if (slot.column - tie[0].column) * direction > 0] or slot.ties
-    return statistics.fmean(other.top + offset for other, offset in behind) if behind else slot.top
+def _wish(slot: GraphSlot, direction: int) -> float:
+    """Returns the top that would straighten a slot's arrows to the columns that the sweep has passed, or to all."""
+    behind = [(other, offset) for other, offset in slot.ties if (slot.column - other.column) * direction > 0]
+    ties = behind or slot.ties
+    return statistics.fmean(other.top + offset for other, offset in ties) if ties else slot.top
 
 
-def _spaced(slots: Sequence[Slot], wishes: Mapping[Slot, float]) -> Iterator[float]:
-    """The tops nearest to those wished for, in this order and without overlap: crowded slots move as one block."""
+def _spaced(slots: Sequence[GraphSlot], wishes: Mapping[GraphSlot, float]) -> Iterator[float]:
+    """Yields the tops nearest to those wished for, in this order and without overlap.
+
+    Slots that would overlap move as one block, to the mean of their wishes (the pool-adjacent-violators algorithm).
+    """
     offsets = [0.0]
     for above, below in itertools.pairwise(slots):
         offsets.append(offsets[-1] + above.height + (_BOX_GAP if above.height and below.height else _LANE_GAP))
-    blocks: list[tuple[float, int]] = []
+    blocks: list[_Block] = []
     for slot, offset in zip(slots, offsets, strict=True):
-        total, size = wishes[slot] - offset, 1
-        while blocks and blocks[-1][0] / blocks[-1][1] > total / size:
-            last_total, last_size = blocks.pop()
-            total, size = total + last_total, size + last_size
-        blocks.append((total, size))
-    starts = (total / size for total, size in blocks for _ in range(size))
+        block = _Block(wishes[slot] - offset, 1)
+        while blocks and blocks[-1].start > block.start:
+            above_block = blocks.pop()
+            block = _Block(block.total + above_block.total, block.size + above_block.size)
+        blocks.append(block)
+    starts = (block.start for block in blocks for _ in range(block.size))
     return (start + offset for start, offset in zip(starts, offsets, strict=True))

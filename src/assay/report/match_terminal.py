@@ -1,4 +1,4 @@
-"""What a match found, and what it went by."""
+"""A match as a terminal summary: what it found, and which columns it went by."""
 
 import functools
 import textwrap
@@ -12,7 +12,8 @@ from assay.report import match_words as words
 from assay.report.terminal import LaidOut, hanging, heading, malformed_rows
 from assay.report.text import counted, printable, visible
 
-_CLUSTERS_SHOWN, _PAIRS_SHOWN = 5, 3
+_CLUSTERS_SHOWN = 5
+_PAIRS_SHOWN = 3
 _NARROWEST = 8
 
 
@@ -24,7 +25,7 @@ def _lines(match: Match, console: Console, width: int) -> Iterator[Text]:
     yield from Text(words.verdict(match), "bold").wrap(console, width)
     if len(match.tables) > 1:
         yield Text(f"{counted(match.linked, 'entity is', 'entities are')} in more than one source")
-    if match.duplicates:
+    if match.duplicates:  # Underscores stand in for the spaces at which the line must not break.
         bands = " · ".join(f"{band['count']:,} with {band['label']}".replace(" ", "_") for band in words.bands(match))
         yield from (Text(line.replace("_", " ").strip("· "), "dim") for line in textwrap.wrap(bands, width))
     for table in match.tables:
@@ -62,26 +63,24 @@ def _largest(match: Match, width: int) -> Iterator[Text]:
         for each in match.largest[:_CLUSTERS_SHOWN]
     ]
     if rows:
-        yield from _grid(["Largest entities", "Rows", "First row" * match.values_shown], rows, width, right=(1,))
+        yield from _grid(["Largest entities", "Rows", _if_shown(match, "First row")], rows, width, right=(1,))
 
 
 def _doubtful(match: Match, console: Console, width: int) -> Iterator[Text]:
-    doubtful, rows = match.doubtful, list[list[str | Text]]()
+    doubtful = match.doubtful
     if not doubtful.count:
         return
+    rows: list[list[str | Text]] = []
     for pair in doubtful.pairs[:_PAIRS_SHOWN]:
-        left, right = (
-            Text(words.gist(match, [getattr(each, side) for each in pair.evidence.fields]), "cyan")
-            for side in ("left", "right")
-        )
+        left = Text(words.gist(match, [each.left for each in pair.evidence.fields]), "cyan")
+        right = Text(words.gist(match, [each.right for each in pair.evidence.fields]), "cyan")
         rows.append([f"{words.chance(pair.probability)} {words.decision(pair)}", str(pair.left.row), left])
         rows.append(["", str(pair.right.row), right])
-    yield from _grid(["Most doubtful", "Row", "Values" * match.values_shown], rows, width, right=(1,))
+    yield from _grid(["Most doubtful", "Row", _if_shown(match, "Values")], rows, width, right=(1,))
     first = doubtful.pairs[0]
     hint = f"--review FILE lists them, and --explain {first.left.row},{first.right.row} shows the evidence."
-    yield from Text(f"{counted(doubtful.count, 'doubtful pair')}, {doubtful.merged:,} merged. {hint}", "dim").wrap(
-        console, width
-    )
+    totals = f"{counted(doubtful.count, 'doubtful pair')}, {doubtful.merged:,} merged."
+    yield from Text(f"{totals} {hint}", "dim").wrap(console, width)
 
 
 def _explained(match: Match, pair: Pair, console: Console, width: int) -> Iterator[Text]:
@@ -89,13 +88,15 @@ def _explained(match: Match, pair: Pair, console: Console, width: int) -> Iterat
     title = f"Rows {words.row(match, pair.left)} and {words.row(match, pair.right)}"
     yield Text.assemble((title, "bold"), f"  {words.decision(pair)}, probability {words.chance(evidence.probability)}")
     rows: list[list[str | Text]] = []
-    for each in (each for each in evidence.fields if each.level != "missing" or each.left or each.right):
-        values = (Text(visible(value or ""), "cyan") for value in (each.left, each.right))
-        rows.append([visible(each.field), *values, each.level + " *" * bool(each.reasons), _bits(each.weight)])
+    for field in evidence.fields:
+        if field.level != "missing" or field.left or field.right:
+            values = (Text(visible(value or ""), "cyan") for value in (field.left, field.right))
+            level = f"{field.level} *" if field.reasons else field.level
+            rows.append([visible(field.field), *values, level, _bits(field.weight)])
     rows.append(["Prior", "", "", "", _bits(evidence.prior)])
     rows += [["Adjustment *", "", "", "", _bits(each.weight)] for each in evidence.adjustments]
     rows.append([Text("Total", "bold"), "", "", "", _bits(evidence.total)])
-    heads = [f"Row {each.row}" * match.values_shown for each in (pair.left, pair.right)]
+    heads = [_if_shown(match, f"Row {each.row}") for each in (pair.left, pair.right)]
     yield from _grid(["Field", *heads, "Level", "Weight"], rows, width, right=(4,))
     notes = [f"{visible(each.field)}: {words.reasons(each)}" for each in evidence.fields if each.reasons]
     for note in (*notes, *(f"Adjustment: {each.reason}" for each in evidence.adjustments)):
@@ -104,14 +105,21 @@ def _explained(match: Match, pair: Pair, console: Console, width: int) -> Iterat
         yield from Text(caveat).wrap(console, width)
 
 
+def _if_shown(match: Match, heading: str) -> str:
+    """Returns the heading of a column of values, or nothing if values are left out, so that the column vanishes."""
+    return heading if match.values_shown else ""
+
+
 def _bits(weight: float) -> Text:
-    return Text(words.bits(weight), "green" if weight > 0 else "red" if weight < 0 else "dim")
+    if not weight:
+        return Text(words.bits(weight), "dim")
+    return Text(words.bits(weight), "green" if weight > 0 else "red")
 
 
 def _grid(
     heads: Sequence[str], rows: Sequence[Sequence[str | Text]], width: int, right: Collection[int]
 ) -> Iterator[Text]:
-    """The widest columns give way until it fits."""
+    """Yields a table whose columns at the positions `right` are aligned right. The widest are cut until it fits."""
     lines = [[Text(head, "bold") for head in heads], *([Text.assemble(cell) for cell in row] for row in rows)]
     widths = [min(max(cell.cell_len for cell in column), width) for column in zip(*lines, strict=True)]
     while sum(widths) + 2 * (len(widths) - 1) > width and max(widths) > _NARROWEST:

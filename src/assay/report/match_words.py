@@ -1,4 +1,4 @@
-"""A match, as phrases that its reports share."""
+"""Phrases about a match, which its reports share."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,9 @@ from assay.report.text import counted, printable, visible
 
 _ROLES = {"url": "web address", "email": "email address", "phone": "phone number"}
 _TELLING = 2
+"""A field says little about a row if agreeing in it is worth fewer bits than this."""
 _BANDS = (1, 2, 3, 4, 5, 10, 100, 1_000)
+"""The largest entity size in each band of `bands`."""
 
 
 def verdict(match: Match) -> str:
@@ -29,16 +31,16 @@ def columns(field: FieldUse) -> str:
 
 
 def unused(match: Match) -> dict[str, list[str]]:
-    """Columns by the reason that they were left out."""
+    """Returns the columns that were left out, by the reason for it."""
     found: dict[str, list[str]] = {}
     for each in match.unused:
         name = f"{each.table}.{each.column}" if len(match.tables) > 1 else each.column
         found.setdefault(each.reason, []).append(visible(name))
-    return {re.sub("^it ", "each ", reason) if names[1:] else reason: names for reason, names in found.items()}
+    return {re.sub("^it ", "each ", reason) if len(names) > 1 else reason: names for reason, names in found.items()}
 
 
 def bands(match: Match) -> Iterator[dict[str, str | int]]:
-    """How many entities have each number of rows. Larger sizes go together."""
+    """Yields how many entities have each number of rows. Larger sizes are counted together."""
     for low, high in zip((0, *_BANDS), (*_BANDS, match.rows), strict=True):
         if sizes := [size for size in match.sizes if low < size.rows <= high]:
             first = f"{sizes[0].rows:,}–" if len(sizes) > 1 else ""
@@ -50,7 +52,11 @@ def bits(weight: float) -> str:
 
 
 def chance(probability: float) -> str:
-    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
+    if probability > 0.99:
+        return ">99%"
+    if probability < 0.01:
+        return "<1%"
+    return f"{probability:.0%}"
 
 
 def row(match: Match, one: Row) -> str:
@@ -62,9 +68,11 @@ def decision(pair: Pair) -> str:
 
 
 def gist(match: Match, values: Iterable[str | None]) -> str:
-    """A row on one line, with what says little of it at the end. Two fields may read one full name."""
-    ordered = sorted(zip(match.fields, values, strict=True), key=lambda pair: pair[0].typical < _TELLING)
-    return " · ".join(dict.fromkeys(printable(" ".join(value.split())) for _, value in ordered if value))
+    """Returns a row's values on one line, the telling ones first. A full name that two fields read is given once."""
+    pairs = list(zip(match.fields, values, strict=True))
+    ordered = [value for field, value in pairs if field.typical >= _TELLING]
+    ordered += [value for field, value in pairs if field.typical < _TELLING]
+    return " · ".join(dict.fromkeys(printable(" ".join(value.split())) for value in ordered if value))
 
 
 def reasons(field: FieldEvidence) -> str:
@@ -73,7 +81,7 @@ def reasons(field: FieldEvidence) -> str:
 
 
 def caveat(match: Match, pair: Pair) -> str | None:
-    """Where the two rows' own evidence does not tell what became of them."""
+    """Returns why two rows were merged or kept apart, if their own evidence does not explain it."""
     own = pair.evidence
     if own.rule:
         return f"A rule overrules the weights: {visible(own.rule)}."

@@ -1,4 +1,4 @@
-"""What is odd in a profile: one entry for each kind, the gravest first."""
+"""Finds what is odd in a profile, such as invalid values or empty columns. There is one entry for each kind."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -16,18 +16,18 @@ _TYPE_NOUNS = {"integer": "whole number", "decimal": "number"}
 
 
 @dataclass(frozen=True)
-class Place:
-    """A table, or one of its columns, by position."""
+class OddityPlace:
+    """The position of a table in the profile, and perhaps that of a column in it."""
 
     table: int
     column: int | None = None
 
 
 @dataclass(frozen=True)
-class Case:
-    """Something that holds for one or more places."""
+class OddityCase:
+    """One remark, and all the places that it is true of."""
 
-    places: list[Place]
+    places: list[OddityPlace]
     text: str = ""
     examples: tuple[str, ...] = ()
 
@@ -36,11 +36,11 @@ class Case:
 class Oddity:
     title: str
     level: Level
-    cases: list[Case]
-    """The largest share of a table's rows comes first."""
+    cases: list[OddityCase]
+    """The cases, starting with the one that affects the largest share of a table's rows."""
 
     @property
-    def places(self) -> list[Place]:
+    def places(self) -> list[OddityPlace]:
         return list(dict.fromkeys(place for case in self.cases for place in case.places))
 
 
@@ -55,11 +55,12 @@ _Finder = Callable[[TableProfile], Iterator[tuple[int | None, _Remark]]]
 
 
 def find(profile: Profile) -> list[Oddity]:
+    """Returns the kinds of oddity that the profile has, the gravest first."""
     found = (Oddity(title, level, _cases(profile, finder)) for title, level, finder in _KINDS)
     return [oddity for oddity in found if oddity.cases]
 
 
-def place_name(profile: Profile, place: Place) -> str:
+def place_name(profile: Profile, place: OddityPlace) -> str:
     table = profile.tables[place.table]
     if place.column is None:
         return table.name
@@ -67,19 +68,19 @@ def place_name(profile: Profile, place: Place) -> str:
     return name if len(profile.tables) == 1 else f"{table.name}.{name}"
 
 
-def _cases(profile: Profile, finder: _Finder) -> list[Case]:
-    """Places of which the same is said share a case, so that a hundred like columns take one line."""
-    places: dict[_Remark, list[Place]] = defaultdict(list)
+def _cases(profile: Profile, finder: _Finder) -> list[OddityCase]:
+    """Returns one kind's cases. Places with the same remark share a case, so that many like columns take one line."""
+    places: dict[_Remark, list[OddityPlace]] = defaultdict(list)
     for position, table in enumerate(profile.tables):
         for column, remark in finder(table):
-            places[remark].append(Place(position, column))
+            places[remark].append(OddityPlace(position, column))
 
     def weight(remark: _Remark) -> float:
         return max(remark.rows / max(profile.tables[place.table].rows, 1) for place in places[remark])
 
-    def case(remark: _Remark) -> Case:
+    def case(remark: _Remark) -> OddityCase:
         each = "in each, " if remark.rows and len(places[remark]) > 1 else ""
-        return Case(places[remark], each + remark.text, remark.examples)
+        return OddityCase(places[remark], each + remark.text, remark.examples)
 
     return [case(remark) for remark in sorted(places, key=weight, reverse=True)]
 
@@ -156,7 +157,8 @@ def _empty(column: ColumnProfile, rows: int) -> _Remark | None:
 
 
 def _constant(column: ColumnProfile, rows: int) -> _Remark | None:
-    return _Remark() if rows > 1 and column.distinct == 1 and not column.missing + column.placeholders else None
+    is_full = not column.missing and not column.placeholders
+    return _Remark() if rows > 1 and column.distinct == 1 and is_full else None
 
 
 def _personal(column: ColumnProfile, rows: int) -> _Remark | None:

@@ -18,13 +18,13 @@ def render_page(template: str, **context: object) -> str:
 
 
 def compile_templates() -> None:
-    """For a process that forks others, which then need not."""
+    """Compiles all templates now, so that processes that are forked from this one need not."""
     for template in environment().list_templates():
         environment().get_template(template)
 
 
 def notebook_view(page: str) -> str:
-    """The page in a frame that can reach neither the notebook nor its styles."""
+    """Returns the page in a frame that can reach neither the notebook nor its styles."""
     return (
         '<iframe title="Assay report" sandbox="allow-scripts" style="width:100%;height:680px;border:0"'
         f' srcdoc="{html.escape(page)}"></iframe>'
@@ -33,7 +33,7 @@ def notebook_view(page: str) -> str:
 
 @cache
 def environment() -> "Environment":
-    """The console's is an overlay of it."""
+    """Returns the reports' Jinja environment. The console's is an overlay of it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     made = Environment(
@@ -60,5 +60,5 @@ def environment() -> "Environment":
 
 
 def _policy_hash(source: str) -> str:
-    """What a content security policy calls this very script or stylesheet."""
+    """Returns the hash by which a content security policy allows this very script or stylesheet."""
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

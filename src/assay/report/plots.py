@@ -12,19 +12,19 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def percent(part: int, whole: int, least: float = 0) -> float:
-    """A bar's length. Anything but zero is at least `least` long, so that one bad cell in a million shows."""
+    """Returns a bar's length. A part above zero gets at least `least`, so that one bad cell in a million shows."""
     return round(max(100 * part / whole, least), 1) if part else 0
 
 
 def stack(counts: Sequence[int], least: float) -> list[tuple[float, float]]:
-    """The start and length of each part of a full bar."""
+    """Returns the start and length of each part of a stacked bar."""
     lengths = [percent(count, sum(counts), least) for count in counts]
     scale = 100 / (sum(lengths) or 1)
     return [(round(sum(lengths[:at]) * scale, 1), round(length * scale, 1)) for at, length in enumerate(lengths)]
 
 
 def bars_path(counts: Sequence[int], least: float) -> str:
-    """Upright bars as one path, in a box that is one unit wide for each bar and 100 high."""
+    """Returns upright bars as one SVG path, in a box that is one unit wide for each bar and 100 high."""
     peak = max(counts)
     return "".join(
         f"M{at + _GAP / 2:g} 100v-{percent(count, peak, least):g}h{1 - _GAP:g}V100z"
@@ -34,7 +34,7 @@ def bars_path(counts: Sequence[int], least: float) -> str:
 
 
 def position(value: float | str | None, bins: Sequence[Bin], value_type: ValueType) -> float | None:
-    """Where a value lies along a histogram whose bins are drawn equally wide. None where that is hidden."""
+    """Returns where a value lies along a histogram whose bins are drawn equally wide, or None if values are hidden."""
     if value is None:
         return None
     target = _on_axis(str(value), value_type)

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from assay.profiling.model import Profile
 from assay.report import oddities, profile_words
-from assay.report.oddities import Oddity, Place
+from assay.report.oddities import Oddity, OddityPlace
 from assay.report.page import render_page
 
 
@@ -13,6 +13,7 @@ def render(profile: Profile) -> str:
 
 
 def context(profile: Profile) -> dict[str, object]:
+    """Returns what the profile's templates need. The console draws parts of them too."""
     found = oddities.find(profile)
     by_place: dict[tuple[int, int | None], list[Oddity]] = defaultdict(list)
     by_table: dict[int, list[Oddity]] = defaultdict(list)
@@ -23,7 +24,7 @@ def context(profile: Profile) -> dict[str, object]:
         for table in {place.table for place in places}:
             by_table[table].append(oddity)
 
-    def place_name(place: Place) -> str:
+    def place_name(place: OddityPlace) -> str:
         return oddities.place_name(profile, place)
 
     return {

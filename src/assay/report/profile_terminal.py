@@ -9,7 +9,7 @@ from rich.text import Text
 
 from assay.profiling.model import ColumnProfile, Profile, TableProfile
 from assay.report import oddities, profile_words
-from assay.report.oddities import Case, Oddity, Place
+from assay.report.oddities import Oddity, OddityCase, OddityPlace
 from assay.report.terminal import LEVEL_SIGNS, LEVEL_STYLES, LaidOut, cut, fit, heading, sparkline
 from assay.report.text import counted, share, visible
 
@@ -20,6 +20,9 @@ _KIND_WIDTH = 20
 _VALUE_WIDTH = 26
 _SPARKLINE_WIDTH = 10
 _LEAST_SUMMARY_WIDTH = 24
+_LEAST_NAME_WIDTH = 10
+_NAME_PERCENT = 45
+"""Names take at most this much of the width that they share with the values."""
 
 
 def render(profile: Profile) -> RenderableType:
@@ -45,11 +48,12 @@ def _lines(profile: Profile, console: Console, width: int) -> Iterator[Text]:
         yield Text()
         if not alone:
             yield from heading(table, profile_words.size(table), console, width)
-        yield from _columns(table, [gravest.get(Place(position, at)) for at in range(len(table.columns))], width)
+        yield from _columns(table, [gravest.get(OddityPlace(position, at)) for at in range(len(table.columns))], width)
 
 
 def _totals(profile: Profile) -> Text:
-    rows, columns = sum(table.rows for table in profile.tables), sum(len(table.columns) for table in profile.tables)
+    rows = sum(table.rows for table in profile.tables)
+    columns = sum(len(table.columns) for table in profile.tables)
     line = Text.assemble((counted(len(profile.tables), "table"), "bold"))
     line.append(f"  {counted(rows, 'row')}, {counted(columns, 'column')}")
     if any(table.sample for table in profile.tables):
@@ -71,7 +75,7 @@ def _oddity(profile: Profile, oddity: Oddity, console: Console, width: int) -> I
         title = ""
 
 
-def _case(profile: Profile, case: Case, room: int) -> Text:
+def _case(profile: Profile, case: OddityCase, room: int) -> Text:
     line = Text()
     if case.places[0].column is not None or len(profile.tables) > 1:
         line = _names(profile, case.places, room // 2 if case.text else room)
@@ -85,7 +89,7 @@ def _case(profile: Profile, case: Case, room: int) -> Text:
     return line
 
 
-def _names(profile: Profile, places: list[Place], room: int) -> Text:
+def _names(profile: Profile, places: list[OddityPlace], room: int) -> Text:
     line = Text()
     for position, place in enumerate(places):
         name = visible(oddities.place_name(profile, place))
@@ -104,7 +108,9 @@ def _columns(table: TableProfile, marks: list[Oddity | None], width: int) -> Ite
     kind_width = min(max(map(cell_len, ["Type", *kinds])), _KIND_WIDTH)
     distinct_width = max(map(len, ["Distinct", *distincts]))
     room = width - len("! ") - kind_width - len("Filled") - distinct_width - 4 * len("  ")
-    name_width = min(max(map(cell_len, ["Column", *names])), _NAME_WIDTH, max(room * 45 // 100, 10))
+    name_width = min(
+        max(map(cell_len, ["Column", *names])), _NAME_WIDTH, max(room * _NAME_PERCENT // 100, _LEAST_NAME_WIDTH)
+    )
     room -= name_width
 
     def cells(name: str, kind: str, filled: str, distinct: str) -> str:

@@ -17,23 +17,23 @@ def class_label(column: ColumnProfile) -> str | None:
 
 
 def filled(column: ColumnProfile, rows: int) -> int:
-    """Cells that hold a value, valid or not. A placeholder stands for none."""
+    """Counts the cells that hold a value, valid or not. A placeholder such as N/A is no value."""
     return rows - column.missing - column.placeholders
 
 
 def typical_values(column: ColumnProfile) -> list[ValueCount]:
-    """The most frequent values, without those that are no real ones."""
+    """Returns the most frequent values, without placeholders and invalid ones."""
     unreal = {entry.value for entry in (*column.placeholder_values, *column.invalid_values)}
     return [entry for entry in column.values if entry.value not in unreal]
 
 
 def is_common(entry: ValueCount, rows: int) -> bool:
-    """Whether a value's share is worth stating. One that hardly repeats is only an example."""
+    """Returns whether a value's share is worth stating. One that hardly repeats is only an example."""
     return entry.count > 1 and entry.count >= rows * _COMMON_SHARE
 
 
 def value_range(column: ColumnProfile) -> tuple[str, str] | None:
-    """The ends of a column that they describe better than its most frequent values do."""
+    """Returns a column's least and greatest value, if they describe it better than its most frequent values do."""
     if column.min is None or column.max is None or column.min == column.max or column.masked:
         return None
     if column.type in ("integer", "decimal"):

@@ -1,4 +1,4 @@
-"""A whole run, as its reports take it. The field names are the keys of its JSON."""
+"""The result of a job's run, as its reports take it. The field names are the keys of its JSON."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What a job did, step by step."""
+"""A job's run as a terminal summary, step by step."""
 
 import functools
 from collections.abc import Iterator
@@ -46,11 +46,12 @@ def _step(result: StepResult, console: Console, width: int) -> Iterator[Text]:
     lead = Text.assemble(("✓ ", "green") if result.passed else ("× ", "red"), (visible(result.step), "bold"), "  ")
     yield from hanging(lead, [Text(printable(result.summary))], console, width)
     for tabulation in result.tabulations:
-        yield from _tabulation(tabulation, width) if tabulation.rows else ()
+        if tabulation.rows:
+            yield from _tabulation(tabulation, width)
 
 
 def _tabulation(tabulation: Tabulation, width: int) -> Iterator[Text]:
-    """Columns that do not fit go into further blocks, each beside the first column again."""
+    """Yields a table. Columns that do not fit go into further blocks, each of which repeats the first column."""
     shown = tabulation.rows[:_ROWS_SHOWN]
     rows = [
         [visible(name) for name in tabulation.columns],

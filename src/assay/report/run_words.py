@@ -1,4 +1,4 @@
-"""A job's run in words, for the terminal and the page alike."""
+"""Phrases about a job's run, which its reports share."""
 
 from assay.report.run_model import JobRun
 from assay.report.text import counted, number, visible
@@ -10,8 +10,10 @@ def verdict(run: JobRun) -> str:
     if not run.results:
         return "The job is valid. Nothing was run."
     parts = [f"{counted(run.records.succeeded, 'row')} went through"]
-    parts += [f"{run.records.failed:,} rejected"] if run.records.failed else []
-    parts += [f"{run.records.malformed:,} malformed"] if run.records.malformed else []
+    if run.records.failed:
+        parts.append(f"{run.records.failed:,} rejected")
+    if run.records.malformed:
+        parts.append(f"{run.records.malformed:,} malformed")
     return ", ".join(parts) + ("." if run.status == "succeeded" else ". A check failed, so no data was written.")
 
 
@@ -20,6 +22,8 @@ def rows_read(source: Described) -> str:
 
 
 def cell(value: Cell) -> str:
+    if value is None:
+        return "–"
     if isinstance(value, str):
         return visible(value)
-    return "–" if value is None else f"{value:,}" if isinstance(value, int) else number(value)
+    return f"{value:,}" if isinstance(value, int) else number(value)

@@ -1,29 +1,16 @@
-"""How a table was read, as phrases that all reports share."""
+"""Phrases about how a table was read, which all reports share."""
 
 from typing import Protocol
 
 from assay.report.text import counted, line_list, printable
+from assay.sources import formats
 from assay.sources.model import Lines, Reading, Sample
 
-_FORMATS = {
-    "csv": "CSV",
-    "xlsx": "Excel sheet",
-    "html": "web page",
-    "json": "JSON",
-    "jsonl": "JSON Lines",
-    "parquet": "Parquet",
-    "delta": "Delta table",
-    "sqlite": "SQLite",
-    "duckdb": "DuckDB",
-    "postgresql": "PostgreSQL",
-    "mysql": "MySQL",
-    "frame": "data frame",
-}
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
 
 class ReadTable(Protocol):
-    """What the results of all analyses say about a table."""
+    """The facts about reading that every analysis's result has for each table."""
 
     @property
     def name(self) -> str: ...
@@ -39,14 +26,15 @@ class ReadTable(Protocol):
 
 def how_read(table: ReadTable, runs_shown: int) -> list[str]:
     reading = table.reading
-    phrases = [_FORMATS.get(reading.format, reading.format), reading.compression]
+    file_format = formats.named(reading.format)
+    phrases = [file_format.label, reading.compression]
     if reading.encoding:
         phrases.append(reading.encoding.upper().replace("CP125", "Windows-125"))
     if reading.delimiter:
         phrases.append(f"{_DELIMITERS.get(reading.delimiter, f'“{reading.delimiter}”')}-separated")
     if reading.header_line:
         phrases.append(f"header on line {reading.header_line}")
-    elif reading.format in ("csv", "xlsx", "html"):
+    elif file_format.is_grid:
         phrases.append("no header")
     if table.skipped.count:
         phrases.append(f"skipped {line_list(table.skipped.lines, table.skipped.count, runs_shown)}")

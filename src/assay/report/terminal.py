@@ -50,7 +50,7 @@ def malformed_rows(lines: Lines, console: Console, width: int) -> Iterator[Text]
 
 
 def hanging(lead: Text, paragraphs: Iterable[Text], console: Console, width: int) -> Iterator[Text]:
-    """Paragraphs that wrap to the right of a lead, which stands on the first line."""
+    """Yields paragraphs that wrap to the right of a lead, which stands on the first line."""
     indent = lead.cell_len
     for paragraph in filter(None, paragraphs):
         for line in paragraph.wrap(console, max(width - indent, 10)):
@@ -65,7 +65,7 @@ def cut(text: str, width: int) -> str:
 
 
 def fit(text: str, width: int) -> str:
-    """Exactly `width` cells. A long name keeps its end too, since like columns often differ only there."""
+    """Pads or cuts text to exactly `width` cells. A long name keeps its end, since like names often differ there."""
     if cell_len(text) > width:
         tail = set_cell_size(text[::-1], width // 3)[::-1]
         text = set_cell_size(text, width - 1 - width // 3) + "…" + tail
@@ -73,7 +73,7 @@ def fit(text: str, width: int) -> str:
 
 
 def sparkline(counts: Sequence[int], width: int) -> str:
-    """Exactly `width` cells. Each shows the mean of its bins, and only those with no values are blank."""
+    """Returns a histogram in `width` cells. Each shows the mean of its bins, and is blank only if they are empty."""
     cells = min(len(counts), width)
     groups = [counts[at * len(counts) // cells : (at + 1) * len(counts) // cells] for at in range(cells)]
     means = [sum(group) / len(group) for group in groups]
@@ -82,7 +82,7 @@ def sparkline(counts: Sequence[int], width: int) -> str:
 
 
 def change(value: str | None, suggestion: str | None, width: int) -> Text:
-    """A cell, and what it should be."""
+    """Returns a cell's value, with an arrow to its suggested value if there is one."""
 
     def cell(text: str | None, style: str) -> tuple[str, str]:
         return (cut(visible(text), width), style) if text else ("empty", "italic")
@@ -93,7 +93,7 @@ def change(value: str | None, suggestion: str | None, width: int) -> Text:
 
 
 def some_of(items: Iterable[Text], room: int) -> Text:
-    """As many as fit on a line, and at least one."""
+    """Joins as many items as fit on a line, and at least one."""
     line = Text()
     for item in items:
         if line and line.cell_len + 3 + item.cell_len > room:

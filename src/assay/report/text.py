@@ -14,10 +14,12 @@ _JOINERS = "\u200c\u200d"
 _UNSEEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"}
 _DIGITS_SHOWN = 6
 _LONGEST_NUMBER = 20
+_PLAIN_MAGNITUDES = range(-5, 15)
+"""Numbers outside these powers of ten are written with an exponent."""
 
 
 def printable(text: str) -> str:
-    """One line of text, with control characters, direction overrides and odd spaces spelt out."""
+    """Returns text on one line, with control characters, direction overrides and odd spaces spelt out."""
     if text.isprintable():
         return text
     last = len(text) - 1
@@ -33,12 +35,12 @@ def _printable_character(char: str) -> str:
 
 
 def visible(value: str) -> str:
-    """A name or a cell, printable and with its stray spaces marked."""
+    """Returns a name or a cell's value as `printable` does, and also marks its stray spaces."""
     return _STRAY_SPACES.sub(lambda spaces: "␣" * len(spaces[0]), printable(value))
 
 
 def clip(text: str, length: int) -> str:
-    """Long text keeps its end too, since like names often differ only there."""
+    """Shortens text to `length` characters. It keeps the end too, since like names often differ only there."""
     tail = length // 3
     return text if len(text) <= length else f"{text[: length - 1 - tail]}…{text[-tail:]}"
 
@@ -48,7 +50,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """A percentage that says 0% only for none, and 100% only for all."""
+    """Returns a percentage that says 0% only for none, and 100% only for all."""
     if not whole:
         return "–"
     if part in (0, whole):
@@ -58,12 +60,12 @@ def share(part: int, whole: int) -> str:
 
 
 def number(value: float | Decimal) -> str:
-    """About six significant digits, but all of the whole part. Not grouped, since it may be a year or an id."""
+    """Rounds to about six significant digits, but keeps the whole part. It is not grouped, since it may be a year."""
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     exact = Decimal(value)
     magnitude = exact.adjusted() if exact else 0
-    if not -5 <= magnitude < 15:
+    if magnitude not in _PLAIN_MAGNITUDES:
         digits, exponent = f"{exact:.{_DIGITS_SHOWN - 1}e}".split("e")
         return f"{digits.rstrip('0').rstrip('.')}e{exponent}"
     text = f"{exact:.{max(_DIGITS_SHOWN - 1 - magnitude, 2)}f}"
@@ -71,13 +73,13 @@ def number(value: float | Decimal) -> str:
 
 
 def short_number(exact: str) -> str:
-    """A plain number as it is, unless its digits are too many to take in."""
+    """Returns a number's text as it is, or rounded if it has too many digits to take in."""
     _, _, decimals = exact.partition(".")
     return exact if len(exact) <= _LONGEST_NUMBER and len(decimals) <= _DIGITS_SHOWN else number(Decimal(exact))
 
 
 def line_list(lines: Sequence[int], count: int, runs_shown: int, noun: str = "line") -> str:
-    """Such as `lines 1–3, 17 and 40 more`. `count` includes the lines that are not listed."""
+    """Returns a list such as `lines 1–3, 17 and 40 more`. `count` includes the lines that are not in `lines`."""
     runs: list[list[int]] = []
     for line in lines:
         if runs and runs[-1][-1] == line - 1:
@@ -92,8 +94,11 @@ def line_list(lines: Sequence[int], count: int, runs_shown: int, noun: str = "li
 
 
 def row_list(rows: Sequence[int], count: int, runs_shown: int) -> str:
-    """One more row is shorter than `and 1 more`."""
-    return line_list(rows, count, runs_shown + (count == runs_shown + 1), "row") if rows else ""
+    if not rows:
+        return ""
+    if count == runs_shown + 1:  # One more row is shorter than "and 1 more".
+        runs_shown += 1
+    return line_list(rows, count, runs_shown, "row")
 
 
 def moment(iso: str) -> str:

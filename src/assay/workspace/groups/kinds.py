@@ -30,7 +30,7 @@ class _Ingestion(Request):
     def report(cls, kind: str, result: dict[str, Any]) -> str:
         from assay.report import ingest_html
 
-        return ingest_html.render(result)
+        return ingest_html.render(cls.action, result)
 
 
 @dataclass(frozen=True, kw_only=True)
