@@ -7,8 +7,8 @@ import uuid
 import pyarrow as pa
 
 from assay.engine import Engine
-from assay.ingest.capture import open_source
 from assay.ingest.capture.base import DELETED
+from assay.ingest.capture.sources import open_source
 from assay.ingest.group import Group
 
 

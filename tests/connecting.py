@@ -7,8 +7,8 @@ import signal
 from assay.api.reading import read_context
 from assay.engine import Engine
 from assay.sources import find_all, load
-from assay.sources.databases.destinations import Database
-from assay.sources.databases.session import Write
+from assay.sources.databases.destinations import Destination
+from assay.sources.databases.writer import Write
 
 
 def read(url, table):
@@ -18,7 +18,7 @@ def read(url, table):
 
 def write(url, table, rows, mode, key=(), before_commit=lambda: None):
     with Engine() as engine:
-        stored, database = engine.store(rows.schema, rows.to_batches()), Database.at(url)
+        stored, database = engine.store(rows.schema, rows.to_batches()), Destination.at(url)
         wanted = Write(None, table, mode, key, stored, False, contextlib.nullcontext)
         database.check(wanted, engine)
         with database.writing([wanted], engine):

@@ -25,9 +25,15 @@ ORDERS = "{name: orders, mode: watermark, key: id, watermark: updated_at, delete
 
 # deltalake cannot be used in a fork of a process that has used it, so children come from one that has not.
 FORKS = multiprocessing.get_context("forkserver")
-_OWN = ["ingest.runner", "ingest.capture.postgres", "ingest.capture.mysql", "ingest.capture.sqlite", "quality.rules"]
+_OWN = [
+    "ingest.runner",
+    "ingest.capture.postgres.source",
+    "ingest.capture.mysql",
+    "ingest.capture.sqlite",
+    "quality.rules",
+]
 FORKS.set_forkserver_preload(
-    ["pytest", "duckdb", "deltalake", "pandas", "psycopg", "pymysql", *map("assay.".__add__, _OWN)]
+    ["pytest", "duckdb", "deltalake", "pandas", "psycopg", "pymysql", "asyncmy", *map("assay.".__add__, _OWN)]
 )
 
 

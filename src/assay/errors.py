@@ -40,3 +40,8 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs Assay's {extra!r} extra. "
             f"Install Assay again by its path or git URL, as in: pip install '/path/to/assay[{extra}]'"
         ) from None
+
+
+def first_line(error: object) -> str:
+    """Returns the first line of a library's error without its full stop, to quote inside a sentence."""
+    return str(error).strip().partition("\n")[0].rstrip(".")

@@ -13,7 +13,7 @@ from ingesting import ORDERS, Site
 
 from assay.errors import AssayError
 from assay.ingest import api
-from assay.ingest.capture.database import Database
+from assay.ingest.capture.database import DatabaseSnapshot
 
 LOGGED = "{name: orders, mode: log, key: id}"
 
@@ -235,8 +235,8 @@ def test_the_log_keeps_large_values_and_survives_a_truncation_and_a_rollback(log
 
 
 def test_keys_are_listed_only_if_a_count_cannot_prove_that_none_has_gone(postgres, tmp_path, monkeypatch):
-    site, listed, keys = Site(postgres, str(tmp_path / "lake")).orders().group(ORDERS), [], Database.keys
-    monkeypatch.setattr(Database, "keys", lambda *given: listed.append(1) or keys(*given))
+    site, listed, keys = Site(postgres, str(tmp_path / "lake")).orders().group(ORDERS), [], DatabaseSnapshot.keys
+    monkeypatch.setattr(DatabaseSnapshot, "keys", lambda *given: listed.append(1) or keys(*given))
     site.run()
     for day, (change, is_listed) in enumerate(
         [

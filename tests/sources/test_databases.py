@@ -1,5 +1,7 @@
+import asyncio
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from urllib.parse import quote
@@ -13,8 +15,7 @@ from servers import PASSWORD, free_port
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.sources import ReadContext, ReadOptions, find_all, load, parse_sample
-from assay.sources.databases.registry import without_password
-from assay.sources.databases.urls import parse_url
+from assay.sources.databases.urls import parse_url, without_password
 
 ID = "12345678-9abc-4ef0-9234-56789abcdef0"
 # The column's type, a value as SQL, and the value as it arrives.
@@ -216,9 +217,31 @@ def test_any_password_is_understood(password, is_escaped):
 
 @pytest.mark.parametrize(
     ("scheme", "module", "extra"),
-    [("postgresql", "adbc_driver_postgresql.dbapi", "postgres"), ("mariadb", "pymysql", "mysql")],
+    [("postgresql", "adbc_driver_postgresql.dbapi", "postgres"), ("mariadb", "asyncmy", "mysql")],
 )
 def test_a_missing_driver_names_its_extra(monkeypatch, scheme, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(AssayError, match=rf"/path/to/assay\[{extra}\]"):
         read_all(f"{scheme}://127.0.0.1:{free_port()}/db")
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_connection_that_is_lost_midway_is_named_without_a_traceback(mariadb):
+    def end_the_session(stage, done, total):
+        sessions = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE '/* assay%'"
+        mariadb.run("SELECT 1", *(f"KILL {session}" for (session,) in mariadb.run(sessions)))
+
+    endless_view(mariadb)
+    with Engine() as engine:
+        context = ReadContext(engine, ReadOptions(), end_the_session)
+        with pytest.raises(AssayError, match=r"'v' in .* cannot be read"):
+            load(find_all([mariadb.url()], context)[0], context)
+
+
+def test_a_caller_may_have_an_event_loop_running_as_a_notebook_has(mariadb):
+    async def cell():
+        return read_one(mariadb.url()).columns
+
+    mariadb.run("CREATE TABLE t AS SELECT 1 AS a")
+    with ThreadPoolExecutor(1) as thread:  # the browser tests keep a loop of their own in the main thread
+        assert thread.submit(asyncio.run, cell()).result() == {"a": [1]}

@@ -9,8 +9,8 @@ import assay
 from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.sources.databases.destinations import Database, publish
-from assay.sources.databases.session import Write
+from assay.sources.databases.destinations import Destination, publish
+from assay.sources.databases.writer import Write
 
 
 @pytest.mark.parametrize("ending", ["sqlite", "duckdb"])
@@ -22,7 +22,7 @@ def test_the_later_of_two_writers_fails_and_names_what_it_has_written(tmp_path, 
         with Engine() as engine:
             rows = engine.store(batch.schema, [batch])
             writes = [Write(None, table, "append", [], rows, False, contextlib.nullcontext)]
-            publish({Database.at(path): writes for path in paths}, engine)
+            publish({Destination.at(path): writes for path in paths}, engine)
 
     class Overtaking(reach.Supervisor):
         def before_publishing(self):

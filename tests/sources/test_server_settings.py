@@ -35,7 +35,7 @@ def test_a_login_by_ed25519_works_or_names_the_package_that_it_lacks(mariadb, us
         f"ALTER USER {user} IDENTIFIED VIA ed25519 USING PASSWORD('{PASSWORD}')",
     )
     assert read(mariadb.url(user), "t")["id"].to_pylist() == [1]
-    monkeypatch.setattr("pymysql._auth._nacl_bindings", False)
+    monkeypatch.setattr("asyncmy.auth._nacl_bindings", None)
     monkeypatch.setitem(sys.modules, "nacl", None)
     with pytest.raises(AssayError, match="pynacl"):
         read(mariadb.url(user), "t")

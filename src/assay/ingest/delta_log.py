@@ -15,11 +15,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from assay.errors import AssayError, import_extra
+from assay.errors import AssayError, first_line, import_extra
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.state import Columns, Content, DataFile
 from assay.ingest.work import Work
-from assay.sources.databases.catalog import first_line
 
 CHECKPOINT_EVERY = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

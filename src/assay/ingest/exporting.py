@@ -1,4 +1,4 @@
-"""The step export: published tables to files and databases. Nothing appears until all have taken their rows."""
+"""The step export, which writes published tables to files and databases. None appears until all are written."""
 
 import contextlib
 import functools
@@ -13,37 +13,35 @@ from assay.ingest.group import Export, TableSpec, column_named
 from assay.ingest.state import Content
 from assay.ingest.work import Work, counted
 from assay.sources.columns import plain_stream, stored_forms
-from assay.sources.databases.destinations import Database, publish
-from assay.sources.databases.session import Write
+from assay.sources.databases.destinations import Destination, publish
+from assay.sources.databases.writer import Write
 from assay.sources.model import Stream
 from assay.sources.writers import FORMATS, write_rows
 
 
 def export(work: Work, specs: Sequence[TableSpec]) -> None:
-    engine, paths = work.engine, []
-    writes: dict[Database, list[Write]] = {}
+    paths: list[Path] = []
+    writes: dict[Destination, list[Write]] = {}
     with contextlib.ExitStack() as finished:
         for done, spec in enumerate(specs):
             if not spec.export or not (published := work.table(spec).published):
                 continue
             work.progress("Exporting", done, len(specs))
             with _blaming(spec):
-                rows, to = _rows(work, spec.export, published.data), work.copy.locate(spec.export.to)
-                plain = plain_stream(rows)
+                rows = _rows(work, spec.export, published.data)
+                to = work.copy.locate(spec.export.to)
                 if spec.export.table:
-                    key = [column_named(name, plain.schema.names) for name in spec.key if spec.export.mode == "upsert"]
-                    table, blaming = engine.store(plain.schema, plain.batches), functools.partial(_blaming, spec)
-                    write = Write(None, spec.export.table, spec.export.mode, key, table, False, blaming)
-                    writes.setdefault(_database(work, to, spec.export.table), []).append(write)
+                    write = _write(work, spec, spec.export, plain_stream(rows))
+                    writes.setdefault(_destination(work, to, spec.export.table), []).append(write)
                 else:
-                    paths.append(path := _file(work, to))
+                    paths.append(_file(work, to))
                     check_distinct(paths)
-                    aside = finished.enter_context(replacing(path))
-                    for note in write_rows(aside, plain, engine, stored=stored_forms(rows.schema)):
+                    aside = finished.enter_context(replacing(paths[-1]))
+                    for note in write_rows(aside, plain_stream(rows), work.engine, stored=stored_forms(rows.schema)):
                         work.note(spec, note)
             work.counts(spec).exported = published.data.rows
         if writes:
-            publish(writes, engine)
+            publish(writes, work.engine)
         reach.supervisor.before_publishing()
     for spec in specs:
         if spec.export:
@@ -54,6 +52,13 @@ def _rows(work: Work, wanted: Export, content: Content) -> Stream:
     names = [column_named(name, content.columns) for name in wanted.columns] or list(content.columns)
     schema = arrow_schema({name: content.columns[name] for name in names})
     return Stream(schema, work.files.stream(content.files, schema))
+
+
+def _write(work: Work, spec: TableSpec, wanted: Export, rows: Stream) -> Write:
+    key = [column_named(name, rows.schema.names) for name in spec.key] if wanted.mode == "upsert" else []
+    table = work.engine.store(rows.schema, rows.batches)
+    blaming = functools.partial(_blaming, spec)
+    return Write(None, str(wanted.table), wanted.mode, key, table, points_may_group=False, blaming=blaming)
 
 
 def _file(work: Work, to: str | Path) -> Path:
@@ -67,30 +72,36 @@ def _file(work: Work, to: str | Path) -> Path:
     return path
 
 
-def _database(work: Work, to: str | Path, table: str) -> Database:
-    database = Database.at(to)
-    if table.casefold().rpartition(".")[2] in (s.name.casefold().rpartition(".")[2] for s in work.copy.group.tables):
-        try:
-            is_source = _place(Database.at(work.copy.source)) == _place(database)
-        except AssayError:  # the source is no database
-            is_source = False
-        if is_source:
-            raise AssayError(
-                f"The table {table!r} is one that this group reads, and would be lost. Choose another name."
-            )
-    return database
+def _destination(work: Work, to: str | Path, table: str) -> Destination:
+    """Refuses a table that the group itself reads. Schemas are not compared, since either name may leave its out."""
+    destination = Destination.at(to)
+    own_names = {_without_schema(spec.name) for spec in work.copy.group.tables}
+    if _without_schema(table) in own_names and _is_the_source(work, destination):
+        raise AssayError(f"The table {table!r} is one that this group reads, and would be lost. Choose another name.")
+    return destination
 
 
-def _place(database: Database) -> object:
-    """Whoever the user is."""
-    place = database.place
-    return place if isinstance(place, Path) else (place.hosts, place.database)
+def _without_schema(table: str) -> str:
+    return table.casefold().rpartition(".")[2]
+
+
+def _is_the_source(work: Work, destination: Destination) -> bool:
+    try:
+        source = Destination.at(work.copy.source)
+    except AssayError:  # the source is no database
+        return False
+    return source.connector.is_same_database(destination.connector)
+
+
+class _ExportError(AssayError):
+    """An error that already names the table whose export failed."""
 
 
 @contextlib.contextmanager
 def _blaming(spec: TableSpec) -> Iterator[None]:
     try:
         yield
+    except _ExportError:
+        raise
     except AssayError as error:
-        prefix = f"{spec.name} cannot be exported. "
-        raise AssayError(error if " cannot be exported. " in str(error) else f"{prefix}{error}") from None
+        raise _ExportError(f"{spec.name} cannot be exported. {error}") from None

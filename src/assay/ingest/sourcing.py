@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 
 from assay.engine import Engine
-from assay.ingest import capture
+from assay.ingest.capture import sources
 from assay.ingest.capture.base import Source
 from assay.ingest.model import Copy
 from assay.memory import default_memory
 
 MEMORY = 600 * 10**6
-"""For rows that wait and for SQL. Beyond it, both go to disk."""
+"""The bytes that waiting rows and SQL may take. Beyond that, both go to disk."""
 
 
 def ingestion_engine() -> Engine:
@@ -20,13 +20,13 @@ def ingestion_engine() -> Engine:
 
 
 def slot_name(copy: Copy) -> str:
-    """Two workspaces may each have a group of this name on one database."""
+    """The name includes a hash of the target, since two workspaces may each have such a group on one database."""
     name = re.sub(r"[^a-z0-9]", "_", copy.group.name.lower())[:40]
     return f"assay_{name}_{hashlib.sha256(copy.target.rstrip('/').encode()).hexdigest()[:10]}"
 
 
 def open_source(copy: Copy, engine: Engine) -> Source:
-    return capture.open_source(copy.source, copy.group, slot_name(copy), engine)
+    return sources.open_source(copy.source, copy.group, slot_name(copy), engine)
 
 
 @contextlib.contextmanager

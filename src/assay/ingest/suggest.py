@@ -2,7 +2,6 @@
 
 import fnmatch
 import glob
-import importlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,31 +9,37 @@ from pathlib import Path
 from typing import Any
 
 from assay.errors import AssayError, unknown_name
-from assay.ingest.capture import locate
-from assay.ingest.capture.database import Database
+from assay.ingest.capture.database import DatabaseSnapshot
 from assay.ingest.capture.folders import entries, holds_rows, within
-from assay.ingest.capture.shapes import Column, Shape, schema_of
+from assay.ingest.capture.sources import database_source, locate
+from assay.ingest.capture.tables import column_of
+from assay.ingest.capture.watermark import stamp_of
 from assay.ingest.columns import columns_of
 from assay.ingest.group import TableError, TableSpec
 from assay.quality.suggest import one_line
 from assay.relations.columns import describe_columns
 from assay.relations.keys import KeySearch
-from assay.sources import Found, ReadContext, load
-from assay.sources.locate import find_tables, format_of
+from assay.sources import Found, ReadContext, formats, load
+from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
+from assay.sources.locate import find_tables
 from assay.sources.model import Stream
 from assay.sources.names import table_name
+from assay.sources.parquet.delta import is_delta
 
 SAMPLE_ROWS = 20_000
 
+_READ_WHOLE = "It is read again whenever it changes."
 _CHANGE_STAMP = re.compile(
     r"(row|record|sys|system)?(date|time|dt)?(last)?(update|upd|modifi|modify|mod|change|edit)(d|ed|cation)?"
-    r"(at|on|date|time|datetime|timestamp|stamp|ts|dt|dttm)?(utc)?|mtime|writedate"
+    r"(?P<time>at|on|date|time|datetime|timestamp|stamp|ts|dt|dttm)?(utc)?|mtime|writedate"
 )
 _SERIAL = re.compile(r"\d[-\d_ .T]*$")
 
 
 @dataclass
 class _Entry:
+    """A table in the group file, with the comment that says why it has its mode."""
+
     name: str
     why: str
     settings: dict[str, Any] | None = field(default_factory=lambda: {"mode": "full"})
@@ -42,16 +47,16 @@ class _Entry:
 
 
 def suggest_group(name: str, source_name: str, location: str | Path, context: ReadContext) -> str:
-    """`context.options.tables` picks the tables. Without it, views are only mentioned."""
-    kind, place = locate(location)
-    if isinstance(place, Path) and kind == "files":
+    """Returns the text of a group file. `context.options.tables` picks the tables; otherwise views are left out."""
+    place = locate(location)
+    if isinstance(place, Path):
         found = _of_folder(place, context)
         picked = _picked([each.name for each in found], context.options.tables)
         found = [each for each in found if each.name in picked]
     else:
-        with importlib.import_module(f"assay.ingest.capture.{kind}").snapshot(place, context.engine) as database:
-            names = _picked(list(database.shapes), context.options.tables)
-            found = [_of_table(database, database.shapes[each], context) for each in names]
+        with database_source(place, context.engine).snapshot(is_capturing=False) as database:
+            names = _picked(list(database.tables), context.options.tables)
+            found = [_of_table(database, database.tables[each], context) for each in names]
     if not any(each.settings for each in found):
         raise AssayError(
             f"{source_name} holds no table that can be copied. Check its rights, or pick views with --table."
@@ -63,8 +68,11 @@ def _lines(found: Sequence[_Entry]) -> Iterator[str]:
     folders: dict[str, str] = {}
     for entry in found:
         settings, why = entry.settings, entry.why
-        if settings and (other := folders.setdefault(_spec(entry.name).folder.casefold(), entry.name)) != entry.name:
-            settings, why = None, f"It would be stored where {other!r} is, so it needs another group."
+        if settings:
+            owner = folders.setdefault(_spec(entry.name).folder.casefold(), entry.name)
+            if owner != entry.name:
+                settings = None
+                why = f"It would be stored where {owner!r} is, so it needs another group."
         if settings:
             yield f"  # {why}\n  - {one_line({'name': entry.name, **settings})}"
         else:
@@ -85,61 +93,61 @@ def _picked(names: list[str], patterns: Sequence[str]) -> list[str]:
     return [name for name in names if not patterns or any(fits(name, pattern) for pattern in patterns)]
 
 
-def _of_table(database: Database, shape: Shape, context: ReadContext) -> _Entry:
-    if shape.obstacle:
-        return _Entry(shape.name, f"It cannot be read: {' '.join(shape.obstacle.split())}.", None)
+def _of_table(database: DatabaseSnapshot, table: CatalogTable, context: ReadContext) -> _Entry:
+    if table.obstacle:
+        return _Entry(table.name, f"It cannot be read: {' '.join(table.obstacle.split())}.", None)
     try:
-        columns_of(schema_of(shape.columns))
+        columns_of(schema_of(table.columns))
     except TableError as error:
-        return _Entry(shape.name, str(error), None)
-    if shape.is_view and not context.options.tables:
-        return _Entry(shape.name, "It is a view.", None)
-    key = list(shape.keys[0]) if shape.keys else []
-    full = {"mode": "full", **({"key": key} if key else {})}
-    if not database.tells_written_rows(shape):
-        return _Entry(shape.name, "A watermark would miss any change that leaves its row's stamp as it was.", full)
-    if not (stamp := _change_stamp(shape)):
-        return _Entry(shape.name, "No column tells when a row last changed.", full)
+        return _Entry(table.name, str(error), None)
+    if table.is_view and not context.options.tables:
+        return _Entry(table.name, "It is a view.", None)
+    key = list(table.keys[0]) if table.keys else []
+    full: dict[str, Any] = {"mode": "full", "key": key} if key else {"mode": "full"}
+    if not database.tells_written_rows(table):
+        return _Entry(table.name, "A watermark would miss any change that leaves its row's stamp as it was.", full)
+    if not (stamp := _change_stamp(table)):
+        return _Entry(table.name, "No column tells when a row last changed.", full)
     origin = "The key is declared."
     if not key:
         try:
-            key, origin = _found_key(database, shape, context), "The key is unique now, but nothing keeps it so."
+            key = _found_key(database, table, context)
+            origin = "The key is unique now, but nothing keeps it so."
         except TableError as error:
-            return _Entry(shape.name, one_line(str(error)), None)
+            return _Entry(table.name, one_line(str(error)), None)
     if not key:
-        return _Entry(shape.name, f"{stamp.name!r} could be its watermark, but no key was found.", full)
+        return _Entry(table.name, f"{stamp.name!r} could be its watermark, but no key was found.", full)
     settings = {"mode": "watermark", "key": key, "watermark": stamp.name, "deletes": True}
-    return _Entry(shape.name, f"{origin} With `deletes`, every change arrives, whatever its stamp.", settings)
+    return _Entry(table.name, f"{origin} With `deletes`, every change arrives, whatever its stamp.", settings)
 
 
-def _found_key(database: Database, shape: Shape, context: ReadContext) -> list[str]:
-    """Columns that are named like ids, may not be null, and are unique in every row; or none."""
-    reading = database.sample(_spec(shape.name), SAMPLE_ROWS)
-    sample = load(Found(shape.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
+def _found_key(database: DatabaseSnapshot, table: CatalogTable, context: ReadContext) -> list[str]:
+    """Returns columns that are named like ids, may not be null, and are unique in every row, if there are such."""
+    reading = database.read_whole(_spec(table.name), SAMPLE_ROWS)
+    sample = load(Found(table.name, "", lambda _: Stream(reading.schema, reading.parts[0].batches)), context)
     names = dict(zip(describe_columns(sample, context), reading.schema.names, strict=True))
-    ids = [each for each, name in names.items() if each.name.is_marked and shape.column(name).is_required]
+    ids = [each for each, name in names.items() if each.name.is_marked and column_of(table, name).is_required]
     search = KeySearch(context.engine, ids, sample.table.rows)
     search.run()
     keys = ([names[each] for each in found.columns] for found in search.keys if found.is_exact)
-    return next((each for each in keys if not database.repeats_its_key(_spec(shape.name, each))), [])
+    return next((each for each in keys if not database.repeats_its_key(_spec(table.name, each))), [])
 
 
-def _change_stamp(shape: Shape) -> Column | None:
-    """The column that most likely tells when a row last changed. A time of creation is none."""
-    stamps = [column for column in shape.columns if column.stamp and _names_a_change(column)]
-    return min(stamps, key=lambda column: column.stamp in ("day", "number"), default=None)
+def _change_stamp(table: CatalogTable) -> CatalogColumn | None:
+    """Returns the column that most likely tells when a row last changed. A time of creation is none."""
+    stamps = [column for column in table.columns if stamp_of(column) and _names_a_change(column)]
+    return min(stamps, key=lambda column: stamp_of(column) in ("day", "number"), default=None)
 
 
-def _names_a_change(column: Column) -> bool:
+def _names_a_change(column: CatalogColumn) -> bool:
     """A number called `changed` may be a flag or an amount, so it must also be named as a time."""
     match = _CHANGE_STAMP.fullmatch(re.sub(r"[\W_]", "", column.name.lower()))
-    return bool(match and (column.stamp != "number" or match[6]))
+    return bool(match and (stamp_of(column) != "number" or match["time"]))
 
 
 def _of_folder(folder: Path, context: ReadContext) -> list[_Entry]:
-    whole = "It is read again whenever it changes."
-    if folder.is_file() or (folder / "_delta_log").is_dir():
-        return [_Entry(each.name, whole, {"mode": "files"}) for each in find_tables(folder, context)]
+    if folder.is_file() or is_delta(folder):
+        return [_Entry(each.name, _READ_WHOLE, {"mode": "files"}) for each in find_tables(folder, context)]
     found = [
         _Entry(entry.name, "New and changed files below this folder are read.", {"mode": "files"})
         for entry in entries(folder)
@@ -152,27 +160,34 @@ def _of_folder(folder: Path, context: ReadContext) -> list[_Entry]:
             series.setdefault(_patterns_of(file)[-1], []).append(file)
         else:
             found.append(_Entry(file.name, "Its name is not that of a file with rows.", None))
-    for first, *others in series.values():
-        own = {file.name for file in (first, *others)}
-        fitting = [each for each in _patterns_of(first) if set(fnmatch.filter((f.name for f in files), each)) == own]
-        if not fitting and others:
-            found.append(_Entry(first.name, "No pattern tells its series from other files. Move those away.", None))
-            continue
-        pattern = fitting[0] if fitting and _SERIAL.search(table_name(first)) else first.name
-        name = _SERIAL.sub("", table_name(first)).rstrip("-_ .") or folder.resolve().name
-        if any(name.casefold() == each.name.casefold() for each in found):
-            name = first.name
-        why = whole if pattern == first.name else f"Files that differ by a number or date: {1 + len(others)} so far."
-        settings: dict[str, Any] = {"mode": "files", "files": pattern}
-        sheets = [
-            _Entry(f"{name}.{each}", why, {**settings, "read": {"sheet": each}}) for each in _sheets(first, context)
-        ]
-        found += sheets or [_Entry(name, why, settings)]
+    for own in series.values():
+        found += _of_series(own, files, {each.name.casefold() for each in found}, context)
     return found
 
 
+def _of_series(series: list[Path], all_files: list[Path], taken: set[str], context: ReadContext) -> list[_Entry]:
+    """Returns the tables of files whose names differ only by a number or date. `taken` has the names so far."""
+    first = series[0]
+    own_names = {file.name for file in series}
+    all_names = [file.name for file in all_files]
+    fitting = [each for each in _patterns_of(first) if set(fnmatch.filter(all_names, each)) == own_names]
+    if not fitting and len(series) > 1:
+        return [_Entry(first.name, "No pattern tells its series from other files. Move those away.", None)]
+    pattern = fitting[0] if fitting and _SERIAL.search(table_name(first)) else first.name
+    name = _SERIAL.sub("", table_name(first)).rstrip("-_ .") or first.parent.resolve().name
+    if name.casefold() in taken:
+        name = first.name
+    why = _READ_WHOLE if pattern == first.name else f"Files that differ by a number or date: {len(series)} so far."
+    settings: dict[str, Any] = {"mode": "files", "files": pattern}
+    sheets = [_Entry(f"{name}.{each}", why, {**settings, "read": {"sheet": each}}) for each in _sheets(first, context)]
+    return sheets or [_Entry(name, why, settings)]
+
+
 def _patterns_of(file: Path) -> list[str]:
-    """The best first, which would not match a later `sales_2024 - Copy.csv`. The last is the same for its series."""
+    """Returns patterns for a file's series, of which the last is the same for all its files.
+
+    The strictest comes first: it would not match a later `sales_2024 - Copy.csv`.
+    """
     stem = table_name(file)
     if not (serial := _SERIAL.search(stem)):
         return [glob.escape(file.name)]
@@ -181,8 +196,9 @@ def _patterns_of(file: Path) -> list[str]:
 
 
 def _sheets(file: Path, context: ReadContext) -> list[str]:
-    """The tables of a file that holds several."""
-    if format_of(file) not in ("workbook", "sqlite", "duckdb"):
+    """Returns the names of a file's tables, if it holds several."""
+    found = formats.of_file(file)
+    if not found or not found.has_named_tables:
         return []
     names = [each.name for each in find_tables(file, context)]
     return names if len(names) > 1 else []

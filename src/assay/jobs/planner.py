@@ -56,7 +56,7 @@ def plan(job: Job, run: Run) -> None:
 
 
 def _check_outputs(run: Run) -> None:
-    databases = [database.place for database in run.databases]
+    databases = [database.connector.place for database in run.databases]
     for path in run.outputs:
         check_not_input(path, [*run.inputs, run.document.path])
         if path.resolve() in databases:

@@ -21,8 +21,8 @@ from assay.sources import ReadContext
 from assay.sources.flags import Advice, reword
 
 if TYPE_CHECKING:
-    from assay.sources.databases.destinations import Database
-    from assay.sources.databases.session import Write
+    from assay.sources.databases.destinations import Destination
+    from assay.sources.databases.writer import Write
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -85,7 +85,7 @@ class Run:
     writes_rows: bool = False
     files: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closing this without an error moves the data files into place. An error discards them."""
-    databases: "dict[Database, list[Write]]" = field(default_factory=dict)
+    databases: "dict[Destination, list[Write]]" = field(default_factory=dict)
     """The writes that each database is to commit once every step has ended well."""
     reports: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Like `files`, but reports are saved even if a check fails, since that is when people need them."""

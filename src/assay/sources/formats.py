@@ -100,7 +100,7 @@ def _of_database(kind: DatabaseKind) -> Format:
     return Format(
         kind.name,
         kind.title,
-        reader=f"assay.sources.databases.{kind.name}.reader",
+        reader="assay.sources.databases.tables",
         suffixes=kind.suffixes,
         magic=kind.signature,
         has_named_tables=True,

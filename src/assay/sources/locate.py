@@ -52,9 +52,9 @@ def find_tables(source: object, context: ReadContext) -> list[Found]:
     if re.match(r"(?i)s3a?://", text):
         return _on_s3(text, context)
     if re.match(r"[\w+:]{2,}://", text):
-        from assay.sources.databases import registry
+        from assay.sources.databases import tables
 
-        return registry.find(text, context)
+        return tables.find(text, context)
     if text == "-":
         if sys.stdin.isatty():
             raise AssayError("The source - reads standard input, but nothing is piped in.")
@@ -202,13 +202,6 @@ def _among_others(path: AnyPath, context: ReadContext) -> list[Found]:
 
 def _suffix(path: AnyPath) -> str:
     return without_compression(path).suffix.lower()
-
-
-def format_of(path: Path) -> str | None:
-    format = formats.of_file(path)
-    if format is formats.WORKBOOK:
-        return "workbook"
-    return format.name if format else None
 
 
 def _format_of_file(path: AnyPath, context: ReadContext) -> Format:

@@ -1,18 +1,14 @@
-"""What the store asks of a source.
-
-    assay.ingest.capture.open_source(location: str | Path, group: Group, slot: str, engine: Engine) -> Source
-
-`location` is a database's URL, or the path of a SQLite file or a folder. `slot` is a name of at most 63 characters from
-`[a-z0-9_]`, the same at every run, for whatever the source must keep for this group. Opening connects to nothing.
+"""What the store asks of a source. `sources.open_source` gives one.
 
 A fault of one table (it is missing, a value cannot be held exactly) raises `TableError`: the group's other tables go
 on. A fault of the source (a lost connection) raises any other `AssayError`, and nothing of that read is stored.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -70,45 +66,53 @@ class Reading:
     renamed: Sequence[str] = ()
     """Those of them whose size and time a new file has. If it also has their rows, it takes their place."""
     rows: int | None = None
-    """An estimate, for progress."""
+    """An estimate of their number, for showing progress."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the run's result and log, complete once the parts are read."""
 
 
-class Snapshot(Protocol):
+class Snapshot(ABC):
     """All of a group's tables as they were at one moment.
 
     Several threads call it at once, each for a table of its own, and each reads one iterator at a time. It makes
     them wait rather than open more than the group's `connections`.
     """
 
-    def read(self, table: TableSpec, cursor: Cursor | None) -> Reading:
-        """With no cursor, the whole table. The same table may be read again, and gives the same rows.
+    @abstractmethod
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+        """Reads what has changed since the cursor, or without one the whole table.
+
+        The same table may be read again, and gives the same rows.
 
         The store gives no cursor for mode full, for append without a watermark, or after the source's location or
         the table's mode, key, watermark, files or reading options have changed. After a rollback, it gives an old one.
         Columns that the group file names are matched by `group.column_named`.
         """
 
-    def keys(self, table: TableSpec) -> Iterator[pa.RecordBatch]:
-        """The `key` columns of every row, with repeats, named and typed as `read` has them. Never asked of files."""
+    @abstractmethod
+    def keys(self, spec: TableSpec) -> Iterator[pa.RecordBatch]:
+        """Yields the `key` columns of every row, with repeats, as `read` names and types them. Files are not asked."""
 
-    def count(self, table: TableSpec) -> int | None:
-        """The number of rows, if it is certain that the last reading had all that were written since its cursor.
+    def count(self, spec: TableSpec) -> int | None:
+        """Returns the number of rows, but only if the last reading surely had all those written since its cursor.
 
         Without that, a count proves nothing: a row with an old stamp may have come in the place of one that has gone.
         """
+        return None
 
 
-class Source(Protocol):
+class Source(ABC):
+    """A database or folder that a group reads. By default it keeps nothing for the group."""
+
+    @abstractmethod
     def snapshot(self, *, is_capturing: bool) -> AbstractContextManager[Snapshot]:
-        """Leaving the block closes every connection.
+        """Connects to the source. Leaving the block closes every connection.
 
         Only if `is_capturing` may it make what mode log needs, such as the slot. Otherwise it writes nothing, is asked
         only for whole tables, and their cursors are not used.
         """
 
-    def confirm(self, cursors: Mapping[str, Cursor]) -> None:
+    def confirm(self, cursors: Mapping[str, Cursor]) -> None:  # noqa: B027
         """Called after the snapshot has closed and the cursors are stored, with that of each table in mode log.
 
         The source may forget what lies before the earliest, or everything if there is none. A table that is stopped is
@@ -117,7 +121,9 @@ class Source(Protocol):
         """
 
     def backlog(self) -> Backlog | None:
-        """None if the source keeps nothing for this group."""
+        """Returns how much log the source keeps for this group, or None if it keeps nothing."""
+        return None
 
     def release(self) -> bool:
         """Drops whatever the source keeps for this group, and says whether there was anything."""
+        return False

@@ -1,226 +1,220 @@
-"""How any database's tables are read: whole, or by watermark."""
+"""Captures any database through its connector: whole tables, or the rows past a watermark."""
 
 import contextlib
 import dataclasses
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import TypeVar
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from assay.engine import quote_name
+from assay.engine import Engine
 from assay.errors import unknown_name
-from assay.ingest.capture.base import Cursor, Part, Reading, Snapshot
-from assay.ingest.capture.shapes import Column, Shape, schema_of
+from assay.ingest.capture.base import Cursor, Part, Reading, Snapshot, Source
+from assay.ingest.capture.tables import column_of, find_table, in_their_types, keeps_unique, layout_of, read_catalog
 from assay.ingest.capture.watermark import Watermark
-from assay.ingest.group import TableError, TableSpec
-
-Batches = Generator[pa.RecordBatch, None, None]
-AnyShape = TypeVar("AnyShape", bound=Shape)
-EVERY_ROW = "1 = 1"
-
-_DAYS = range(-719_162, 2_932_897)
-"""The years 1 to 9999, which is the range of Delta's dates and timestamps."""
+from assay.ingest.group import Group, TableError, TableSpec
+from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
+from assay.sources.databases.connector import Connector
+from assay.sources.databases.dialect import EVERY_ROW
+from assay.sources.databases.errors import RefusedError
+from assay.sources.databases.reader import Batches, Reader, TypeSurvey
 
 
-@dataclasses.dataclass(frozen=True)
-class Stateless:
-    """A source that keeps nothing for a group."""
+@dataclass(frozen=True)
+class DatabaseSource(Source):
+    connector: Connector[Any]
+    engine: Engine
+    group: Group | None
+    """None is for looking at all the tables, before there is a group."""
+    slot: str
 
-    opening: Callable[[bool], AbstractContextManager[Snapshot]]
+    @contextlib.contextmanager
+    def snapshot(self, *, is_capturing: bool) -> Iterator["DatabaseSnapshot"]:
+        with contextlib.ExitStack() as closing:
+            yield self._open(closing, is_capturing=is_capturing)
 
-    def snapshot(self, *, is_capturing: bool) -> AbstractContextManager[Snapshot]:
-        return self.opening(is_capturing)
+    def _open(self, closing: contextlib.ExitStack, *, is_capturing: bool) -> "DatabaseSnapshot":
+        return DatabaseSnapshot.begin(self._connect(closing))
 
-    def confirm(self, cursors: Mapping[str, Cursor]) -> None:
-        pass
-
-    def backlog(self) -> None:
-        return None
-
-    def release(self) -> bool:
-        return False
+    def _connect(self, closing: contextlib.ExitStack) -> Any:
+        """Returns a new reader, of the connector's own class, that lasts until `closing` ends."""
+        return closing.enter_context(self.connector.reader(self.engine, is_patient=True))
 
 
-class Database(ABC):
-    """A snapshot."""
+class DatabaseSnapshot(Snapshot):
+    """Reads all tables on one connection. A row that commits late is found only if the group's `overlap` covers it.
 
-    quote = staticmethod(quote_name)
+    A subclass that can see open transactions holds the next read back for them, in `_held_back`.
+    """
 
-    def __init__(self, shapes: Mapping[str, Shape], clock: int) -> None:
-        """`clock` is the database's, in microseconds, from no later than the snapshot."""
-        self.shapes, self._clock = shapes, clock
-        self._as_read: dict[str, Shape] = {}
+    def __init__(self, reader: Reader[Any], tables: Mapping[str, CatalogTable], clock: int) -> None:
+        """`clock` is the database's time in microseconds, from no later than the snapshot."""
+        self.tables = tables
+        self._first_reader = reader
+        self._dialect = reader.dialect
+        self._clock = clock
+        self._lock = contextlib.nullcontext() if reader.is_thread_safe else threading.Lock()
+        self._as_read: dict[str, CatalogTable] = {}
+        """Each table with the types that its last reading had."""
 
-    @abstractmethod
-    def _fetch(self, shape: Shape, columns: Sequence[Column], where: str) -> Batches:
-        """Each column in its type, or as text."""
+    @classmethod
+    def begin(cls, reader: Reader[Any]) -> "DatabaseSnapshot":
+        clock = reader.clock()
+        reader.hold_snapshot()
+        return cls(reader, read_catalog(reader), clock)
 
-    @abstractmethod
-    def _first(self, sql: str) -> Sequence[object]:
-        """A query's first row, which is empty if there is none."""
+    def table(self, spec: TableSpec) -> CatalogTable:
+        table = find_table(self.tables, spec.name)
+        if not table:
+            known = dict.fromkeys(each.name for each in self.tables.values())
+            raise TableError(f"{unknown_name('table', spec.name, known)} Mend the source, or the group file.")
+        if table.obstacle:
+            raise TableError(f"It cannot be read: {table.obstacle}. Mend that, or take it out of the group.")
+        return table
 
-    @abstractmethod
-    def _held_back(self, table: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
-        """`from`: the edge, or a lower mark that rows of open transactions may have. Other keys are for its own use."""
-
-    def _changed(self, table: TableSpec, watermark: Watermark, cursor: Cursor, start: int | None) -> str:
-        return EVERY_ROW if start is None else watermark.reaches(self.quote(watermark.column.name), start)
-
-    def _read_log(self, table: TableSpec, cursor: Cursor | None) -> Reading:
-        raise TableError("Mode log needs PostgreSQL. Use mode watermark with `deletes: true`, or mode full.")
-
-    def _typed(self, shape: Shape, cursor: Cursor | None, where: str) -> tuple[Shape, Cursor]:
-        """The columns as they will arrive, and what a cursor must remember of that.
-
-        Only a read of every row makes a column text: one odd value must not change a type under the copy's readers.
-        """
-        texts = set(cursor["texts"] if cursor else ())
-        if not cursor and (doubtful := [column for column in shape.columns if column.misfit]):
-            found = self._first(f"SELECT {', '.join(str(column.misfit) for column in doubtful)} FROM {shape.sql}")
-            texts = {column.name for column, has_misfit in zip(doubtful, found, strict=True) if has_misfit}
-        columns = [column.as_text if column.as_text and column.name in texts else column for column in shape.columns]
-        notes = [f"Column {name!r} is stored as text, since its type cannot hold {_MISFITS}." for name in sorted(texts)]
-        return dataclasses.replace(shape, columns=columns, notes=[*shape.notes, *notes]), {"texts": sorted(texts)}
-
-    def shape(self, table: TableSpec) -> Shape:
-        if not (shape := find_shape(self.shapes, table.name)):
-            known = dict.fromkeys(each.name for each in self.shapes.values())
-            raise TableError(f"{unknown_name('table', table.name, known)} Mend the source, or the group file.")
-        if shape.obstacle:
-            raise TableError(f"It cannot be read: {shape.obstacle}. Mend that, or take it out of the group.")
-        return shape
-
-    def read(self, table: TableSpec, cursor: Cursor | None) -> Reading:
-        if table.mode == "files":
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+        if spec.mode == "files":
             raise TableError("Mode files needs a folder as the source. Use mode full, watermark or append.")
-        if table.mode == "log":
-            return self._read_log(table, cursor)
-        return self._read_since(table, cursor) if table.watermark else self._read_whole(table, None)
+        if spec.mode == "log":
+            return self._read_log(spec, cursor)
+        return self._read_since(spec, cursor) if spec.watermark else self.read_whole(spec)
 
-    def keys(self, table: TableSpec) -> Iterator[pa.RecordBatch]:
-        shape = self._as_read.get(table.name) or self._settle(table, None, EVERY_ROW)[0]
-        return self._batches(shape, [shape.column(name) for name in table.key], EVERY_ROW)
+    def read_whole(self, spec: TableSpec, limit: int | None = None) -> Reading:
+        table, survey = self._typed(spec, None)
+        return reading_of(spec, table, self._batches(table, table.columns, limit=limit), lambda: survey)
 
-    def count(self, table: TableSpec) -> int | None:
-        return None
+    def keys(self, spec: TableSpec) -> Iterator[pa.RecordBatch]:
+        if spec.name not in self._as_read:
+            self._typed(spec, None)
+        table = self._as_read[spec.name]
+        return self._batches(table, [column_of(table, name) for name in spec.key])
 
-    def tells_written_rows(self, shape: Shape) -> bool:
+    def repeats_its_key(self, spec: TableSpec) -> bool:
+        table = self.table(spec)
+        key = ", ".join(self._dialect.quote(column_of(table, name).name) for name in spec.key)
+        return self._has_rows(f"SELECT 1 FROM {table.sql} GROUP BY {key} HAVING count(*) > 1")
+
+    def tells_written_rows(self, table: CatalogTable) -> bool:
         """Whether mode watermark with `deletes` gets every change to this table, even one that sets no stamp."""
         return False
 
-    def sample(self, table: TableSpec, rows: int) -> Reading:
-        """The first rows."""
-        shape, where = self._settle(table, None, EVERY_ROW)[0], f"{EVERY_ROW} LIMIT {rows}"
-        return reading_of(table, shape, self._batches(shape, shape.columns, where), dict)
+    def _held_back(self, spec: TableSpec, watermark: Watermark, before: Cursor, edge: int | None) -> Cursor:
+        """Returns where the next read starts, as `from`: the edge, or a lower mark that uncommitted rows may have.
 
-    def repeats_its_key(self, table: TableSpec) -> bool:
-        shape = self.shape(table)
-        key = ", ".join(self.quote(shape.column(name).name) for name in table.key)
-        return bool(self._first(f"SELECT 1 FROM {shape.sql} GROUP BY {key} HAVING count(*) > 1 LIMIT 1"))
+        Any other keys come back in `before` at the next read.
+        """
+        return {"from": edge}
 
-    def _settle(self, table: TableSpec, cursor: Cursor | None, where: str) -> tuple[Shape, Cursor]:
-        shape, types = self._typed(self.shape(table), cursor, where)
-        self._as_read[table.name] = shape
-        return shape, types
+    def _changed(self, spec: TableSpec, watermark: Watermark, cursor: Cursor, start: int | None) -> str:
+        """Returns a SQL condition that holds for at least the rows that have changed since the cursor."""
+        return EVERY_ROW if start is None else watermark.reaches(self._dialect.quote(watermark.column.name), start)
 
-    def _read_whole(self, table: TableSpec, cursor: Cursor | None) -> Reading:
-        shape, types = self._settle(table, cursor, EVERY_ROW)
-        return reading_of(table, shape, self._batches(shape, shape.columns, EVERY_ROW), lambda: types)
+    def _read_log(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+        raise TableError("Mode log needs PostgreSQL. Use mode watermark with `deletes: true`, or mode full.")
 
-    def _read_since(self, table: TableSpec, cursor: Cursor | None) -> Reading:
-        shape, name = self.shape(table), str(table.watermark)
-        before, where = cursor or {}, EVERY_ROW
-        if cursor:
-            watermark = Watermark(self._stamped(shape, name, cursor), table, self._clock)
-            start = None if cursor["from"] is None else cursor["from"] - watermark.overlap
-            # Appended rows stay as they were read, so a change of columns is no reason to read them again.
-            is_altered = cursor["layout"] != shape.layout and table.mode != "append"
-            if is_altered or cursor["stamp"] != watermark.column.stamp or self._has_restarted(shape, watermark, start):
-                before = {}
-            else:
-                where = self._changed(table, watermark, cursor, start)
-        shape, types = self._settle(table, cursor, where)
-        watermark = Watermark(shape.column(name), table, self._clock)
-        if before and before["stamp"] != watermark.column.stamp:
-            return self._read_since(table, before | types)
+    @contextlib.contextmanager
+    def _reader(self) -> Iterator[Reader[Any]]:
+        """Lends a reader to the calling thread."""
+        with self._lock, refusal_stops_the_table():
+            yield self._first_reader
 
-        has_rows = False
+    def _fetch(self, table: CatalogTable, columns: Sequence[CatalogColumn], where: str, limit: int | None) -> Batches:
+        with self._reader() as reader:
+            yield from reader.batches(table, columns, where, limit)
 
-        def batches() -> Batches:
-            nonlocal has_rows
-            mark, names = watermark.column.mark, [column.name for column in shape.columns]
-            with contextlib.closing(self._batches(shape, [*shape.columns, *filter(None, [mark])], where)) as fetched:
-                for batch in fetched:
-                    has_rows |= len(batch) > 0
-                    watermark.see(batch.column(len(names) if mark else names.index(watermark.column.name)))
-                    yield batch.select(range(len(names)))
+    def _batches(
+        self, table: CatalogTable, columns: Sequence[CatalogColumn], where: str = EVERY_ROW, limit: int | None = None
+    ) -> Batches:
+        return in_their_types(columns, self._fetch(table, columns, where, limit))
 
-        def after() -> Cursor:
+    def _rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._reader() as reader:
+            return reader.rows(sql)
+
+    def _has_rows(self, query: str) -> bool:
+        return bool(self._rows(self._dialect.limited(query, 1)))
+
+    def _typed(self, spec: TableSpec, cursor: Cursor | None, where: str = EVERY_ROW) -> tuple[CatalogTable, TypeSurvey]:
+        """Returns the table with the types in which it will arrive, and what a cursor must remember of those."""
+        listed = self.table(spec)
+        with self._reader() as reader:
+            survey = reader.survey(listed, where, cursor)
+            table = self._as_read[spec.name] = reader.typed(listed, survey)
+        return table, survey
+
+    def _read_since(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+        changed = self._changed_since(spec, cursor) if cursor else None
+        before = cursor if cursor and changed else {}
+        where = changed or EVERY_ROW
+        table, survey = self._typed(spec, cursor, where)
+        watermark = self._watermark(table, spec)
+        if before and before["stamp"] != watermark.stamp:  # the new rows have changed the watermark's own type
+            return self._read_since(spec, before | survey)
+
+        def next_cursor() -> Cursor:
             edge = watermark.edge(before.get("edge"))
-            if edge is None and has_rows:
-                whole.notes.append(f"No value of {name!r} can serve as a watermark, so each cdc reads every row.")
-            held = self._held_back(table, watermark, before, edge)
-            return {"layout": shape.layout, "stamp": watermark.column.stamp, "edge": edge, **held, **types}
+            if edge is None and watermark.has_seen_rows:
+                note = f"No value of {spec.watermark!r} can serve as a watermark, so each cdc reads every row."
+                reading.notes.append(note)
+            held = self._held_back(spec, watermark, before, edge)
+            return {"layout": layout_of(table), "stamp": watermark.stamp, "edge": edge, **held, **survey}
 
-        whole = reading_of(table, shape, batches(), after)
-        return dataclasses.replace(whole, kind="since", rows=None) if cursor else whole
+        reading = reading_of(spec, table, self._watched_batches(table, watermark, where), next_cursor)
+        return dataclasses.replace(reading, kind="since", rows=None) if cursor else reading
 
-    def _stamped(self, shape: Shape, name: str, cursor: Cursor) -> Column:
-        return shape.column(name)
+    def _changed_since(self, spec: TableSpec, cursor: Cursor) -> str | None:
+        """Returns the condition for the changed rows, or None if the cursor's marks no longer apply to the table."""
+        table = self._first_reader.typed(self.table(spec), cursor)
+        watermark = self._watermark(table, spec)
+        start = None if cursor["from"] is None else cursor["from"] - watermark.overlap
+        # Appended rows stay as they were read, so a change of columns is no reason to read them again.
+        is_altered = cursor["layout"] != layout_of(table) and spec.mode != "append"
+        if is_altered or cursor["stamp"] != watermark.stamp or self._has_restarted(table, watermark, start):
+            return None
+        return self._changed(spec, watermark, cursor, start)
 
-    def _has_restarted(self, shape: Shape, watermark: Watermark, start: int | None) -> bool:
+    def _watermark(self, table: CatalogTable, spec: TableSpec) -> Watermark:
+        return Watermark(column_of(table, str(spec.watermark)), spec, self._clock)
+
+    def _has_restarted(self, table: CatalogTable, watermark: Watermark, start: int | None) -> bool:
         """A counter may begin again once its highest rows are gone."""
         if start is None or not watermark.is_number:
             return False
-        return not self._first(
-            f"SELECT 1 FROM {shape.sql} WHERE {self.quote(watermark.column.name)} >= {start} LIMIT 1"
-        )
+        name = self._dialect.quote(watermark.column.name)
+        return not self._has_rows(f"SELECT 1 FROM {table.sql} WHERE {name} >= {start}")
 
-    def _batches(self, shape: Shape, columns: Sequence[Column], where: str) -> Batches:
-        return exactly(columns, self._fetch(shape, columns, where))
+    def _watched_batches(self, table: CatalogTable, watermark: Watermark, where: str) -> Batches:
+        """Yields the rows, and shows their marks to the watermark. Those are an extra column if it arrives as text."""
+        columns = list(table.columns)
+        mark = watermark.column.mark or watermark.column
+        if mark not in columns:
+            columns.append(mark)
+        position = columns.index(mark)
+        with contextlib.closing(self._batches(table, columns, where)) as batches:
+            for batch in batches:
+                watermark.see(batch.column(position))
+                yield batch.select(range(len(table.columns)))
 
 
-_MISFITS = "an infinite, zero or impossible date, a year outside 1 to 9999, or a decimal that is no number"
+@contextlib.contextmanager
+def refusal_stops_the_table() -> Iterator[None]:
+    """A query that the database refuses stops its own table, and not the group."""
+    try:
+        yield
+    except RefusedError as error:
+        raise TableError(str(error)) from None
 
 
-def find_shape(shapes: Mapping[str, AnyShape], name: str) -> AnyShape | None:
-    return shapes.get(name) or next((shapes[own] for own in shapes if own.casefold() == name.casefold()), None)
-
-
-def reading_of(table: TableSpec, shape: Shape, batches: Batches, cursor: Callable[[], Cursor]) -> Reading:
+def reading_of(spec: TableSpec, table: CatalogTable, batches: Batches, cursor: Callable[[], Cursor]) -> Reading:
     return Reading(
-        schema_of(shape.columns),
+        schema_of(table.columns),
         "whole",
         [Part(batches)],
         cursor,
-        is_key_unique=shape.keeps_unique(table.key),
-        hides_rows=shape.hides_rows,
-        rows=shape.rows,
-        notes=list(shape.notes),
+        is_key_unique=keeps_unique(table, spec.key),
+        hides_rows=table.hides_rows,
+        rows=table.estimated_rows,
+        notes=list(table.notes),
     )
-
-
-def exactly(columns: Sequence[Column], batches: Batches) -> Batches:
-    schema = schema_of(columns)
-    with contextlib.closing(batches):
-        for batch in batches:
-            yield pa.RecordBatch.from_arrays(list(map(_exact, columns, batch.columns)), schema=schema)
-
-
-def _exact(column: Column, values: pa.Array) -> pa.Array:
-    with contextlib.suppress(pa.ArrowInvalid):  # its message would quote the value
-        values = values if values.type == column.type else values.cast(column.type)
-        if not column.misfit or not pa.types.is_temporal(column.type) or _is_in_calendar(values):
-            return values
-    raise TableError(
-        f"Column {column.name!r} now holds what Delta's type for it cannot: {_MISFITS}. "
-        "Mend the value, or run the step recrawl-data, which stores that column as text."
-    )
-
-
-def _is_in_calendar(moments: pa.Array) -> bool:
-    per_day = 1 if pa.types.is_date(moments.type) else 86_400_000_000
-    return all((end.value or 0) // per_day in _DAYS for end in pc.min_max(moments).values())

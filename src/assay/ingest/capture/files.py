@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 from urllib.parse import unquote
@@ -13,17 +14,20 @@ import pyarrow as pa
 from assay.engine import Engine
 from assay.engine.table import rebatched
 from assay.errors import AssayError, unknown_name
-from assay.ingest.capture.base import Cursor, Part, Reading, Source
-from assay.ingest.capture.database import Batches, Stateless
-from assay.ingest.capture.folders import Version, check_below, entries, files_of, version_of
-from assay.ingest.capture.shapes import storable
+from assay.ingest.capture.base import Cursor, Part, Reading, Snapshot, Source
+from assay.ingest.capture.folders import FileVersion, check_below, entries, files_of, version_of
+from assay.ingest.capture.tables import storable
 from assay.ingest.columns import arrow_schema, columns_of, converted, united
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.ingest.state import Columns
 from assay.progress import silent
-from assay.sources import ReadContext, ReadOptions, find_all, open_rows
+from assay.sources import ReadContext, ReadOptions, open_rows
 from assay.sources.csv.dialect import parse_delimiter
+from assay.sources.databases.reader import Batches
+from assay.sources.flags import Advice, reword
+from assay.sources.locate import find_tables
 from assay.sources.model import Lines, ReadLog, Stream
+from assay.sources.parquet.delta import is_delta
 from assay.sources.stored import Stored, all_calculated
 
 QUIET_SECONDS = 1.0
@@ -31,82 +35,72 @@ QUIET_SECONDS = 1.0
 
 _LINES_LISTED = 10
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_OPTIONS = {
-    "--table": "sheet",
-    "--delimiter": "delimiter",
-    "--encoding": "encoding",
-    "--header-row": "header_row",
-    "--no-header": "header: false",
-}
+_FILES_LISTED = 5
+_READ_OPTIONS = ("delimiter", "encoding", "header", "header_row")
+
+Versions = dict[str, FileVersion]
+"""Files by their paths below the source's folder, oldest first."""
 
 
-def source(path: Path, group: Group, slot: str, engine: Engine) -> Source:
-    return Stateless(lambda _: contextlib.nullcontext(_Snapshot(path, group, engine)))
+@dataclass(frozen=True)
+class FolderSource(Source):
+    path: Path
+    group: Group
+    engine: Engine
+
+    def snapshot(self, *, is_capturing: bool) -> contextlib.AbstractContextManager[Snapshot]:
+        return contextlib.nullcontext(_FolderSnapshot(self.path, self.group, self.engine))
 
 
-class _Snapshot:
+class _FolderSnapshot(Snapshot):
+    """The files as they were listed at the start. The source may also be one file, or one Delta table."""
+
     def __init__(self, path: Path, group: Group, engine: Engine) -> None:
-        is_one = path.is_file() or (path / "_delta_log").is_dir()
-        self._folder, self._engine = path.parent if is_one else path, engine
+        is_one = path.is_file() or is_delta(path)
+        self._folder = path.parent if is_one else path
         self._only = path.name if is_one else None
+        self._engine = engine
         if not is_one:
             entries(path)  # a share that is not mounted must not pass for one whose files are gone
-        self._listed: dict[str, tuple[dict[str, Version], list[str]]] = {}
-        for table in group.tables:
-            with contextlib.suppress(TableError):  # reading it will tell
-                self._files(table)
+        self._listed: dict[str, tuple[Versions, list[str]]] = {}
+        for spec in group.tables:
+            with contextlib.suppress(TableError):  # reading the table will report it
+                self._files(spec)
         newest = max((each.modified for files, _ in self._listed.values() for each in files.values()), default=0)
-        self._quiet_at = time.monotonic() + min(newest / 1e9 - time.time(), 0) + QUIET_SECONDS
+        age = max(time.time() - newest / 1e9, 0)
+        self._quiet_at = time.monotonic() - age + QUIET_SECONDS
 
-    def _files(self, table: TableSpec) -> tuple[dict[str, Version], list[str]]:
-        if table.name not in self._listed:
-            self._listed[table.name] = files_of(
-                self._folder, table.model_copy(update={"files": self._only or table.files})
+    def _files(self, spec: TableSpec) -> tuple[Versions, list[str]]:
+        if spec.name not in self._listed:
+            self._listed[spec.name] = files_of(
+                self._folder, spec.model_copy(update={"files": self._only or spec.files})
             )
-        return self._listed[table.name]
+        return self._listed[spec.name]
 
-    def read(self, table: TableSpec, cursor: Cursor | None) -> Reading:
-        if table.mode == "log":
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+        if spec.mode == "log":
             raise TableError("Files have no log. Use mode files, with a `key` if rows recur.")
-        (files, others), notes = self._files(table), []
-        if others:
-            named = ", ".join(others[:5]) + (", ..." if len(others) > 5 else "")
-            notes.append(f"Files of other kinds are passed over, unless `files` names them: {named}.")
-        if table.watermark:  # it would spare no reading, so all rows are compared, however their stamps are spelt
+        if spec.watermark:  # it would spare no reading, so all rows are compared, however their stamps are spelt
             cursor = None
-        known = {check_below(name): Version(*version) for name, version in cursor["files"].items()} if cursor else {}
-        if not files and not table.files and (own_folder := self._folder / table.name).is_dir():
-            if not cursor:
-                raise TableError(f"The folder {own_folder} has no file to read. Run again once it has.")
-        elif not files and (not cursor or table.deletes):
-            raise TableError(
-                f"No file in {self._folder} matches {table.files or table.name!r}. Bring them back, or set its `files`."
-            )
-        new = {name: version for name, version in files.items() if known.get(name) != version}
-        for name in [name for name, version in new.items() if not version.size and known.get(name, version).size]:
-            notes.append(f"{name} now has no bytes, as after a failed export, so its earlier rows stay.")
-            del new[name]
-        if table.key:  # a file that comes late must not undo those that follow it
-            new = {
-                name: files[name]
-                for name in itertools.dropwhile(lambda name: name not in new, files)
-                if name in new or files[name].size
-            }
-        if new:
-            time.sleep(max(self._quiet_at - time.monotonic(), 0))
-        for name in [name for name, version in new.items() if version_of(self._folder / name) != version]:
-            if table.mode != "files" or (not cursor and len(new) == 1):
-                raise _unfinished(name)
-            notes.append(f"{name} is still being written, and is left for the next run.")
-            del new[name]
+        files, others = self._files(spec)
+        known = {check_below(name): FileVersion(*each) for name, each in cursor["files"].items()} if cursor else {}
+        if not files:
+            self._refuse_emptiness(spec, is_first=not cursor)
+        notes = []
+        if others:
+            named = ", ".join(others[:_FILES_LISTED]) + (", ..." if len(others) > _FILES_LISTED else "")
+            notes.append(f"Files of other kinds are passed over, unless `files` names them: {named}.")
+        new = self._finished(_to_read(spec, files, known, notes), spec, notes, is_first=not cursor)
         # A folder that cannot be listed hides its files from a pattern, but asking for one of them fails.
         gone = [name for name in known if name not in files and not version_of(self._folder / name)]
-        own = [_File(self._folder, name, version, table, self._engine) for name, version in new.items()]
+
+        own = [_File(self._folder, name, version, spec, self._engine) for name, version in new.items()]
         columns: Columns = cursor["columns"] if cursor else {}
         for file in own:
             columns = file.added_to(columns)
-        if not (schema := arrow_schema(columns)).names:
+        if not columns:
             raise TableError("Its files are all empty. Run again once they have been written.")
+        schema = arrow_schema(columns)
         after = {name: list(version) for name, version in (known | new).items() if name not in gone}
         arrived = {(version.modified, version.size) for name, version in new.items() if name not in known}
         return Reading(
@@ -119,16 +113,58 @@ class _Snapshot:
             notes=notes,
         )
 
-    def keys(self, table: TableSpec) -> NoReturn:
+    def _refuse_emptiness(self, spec: TableSpec, *, is_first: bool) -> None:
+        """A table may lose all its files only after a first read, and only if a mistake could not then empty it."""
+        own_folder = self._folder / spec.name
+        if not spec.files and own_folder.is_dir():
+            if is_first:
+                raise TableError(f"The folder {own_folder} has no file to read. Run again once it has.")
+        elif is_first or spec.deletes:
+            raise TableError(
+                f"No file in {self._folder} matches {spec.files or spec.name!r}. Bring them back, or set its `files`."
+            )
+
+    def _finished(self, files: Versions, spec: TableSpec, notes: list[str], *, is_first: bool) -> Versions:
+        """Waits until the newest file has been quiet for a while, and leaves out those that have changed meanwhile."""
+        if files:
+            time.sleep(max(self._quiet_at - time.monotonic(), 0))
+        finished = dict(files)
+        for name, version in files.items():
+            if version_of(self._folder / name) != version:
+                if spec.mode != "files" or (is_first and len(finished) == 1):
+                    raise _unfinished(name)
+                notes.append(f"{name} is still being written, and is left for the next run.")
+                del finished[name]
+        return finished
+
+    def keys(self, spec: TableSpec) -> NoReturn:
         raise TypeError("Files are not asked for keys.")
 
-    def count(self, table: TableSpec) -> None:
-        return None
+
+def _to_read(spec: TableSpec, files: Versions, known: Versions, notes: list[str]) -> Versions:
+    """Returns the files that are new or changed, and with a key also all that follow the first of those."""
+    new = {}
+    for name, version in files.items():
+        if not version.size and name in known and known[name].size:
+            notes.append(f"{name} now has no bytes, as after a failed export, so its earlier rows stay.")
+        elif known.get(name) != version:
+            new[name] = version
+    if not spec.key:
+        return new
+    # A file that comes late must not undo those that follow it.
+    following = itertools.dropwhile(lambda name: name not in new, files)
+    return {name: files[name] for name in following if name in new or files[name].size}
 
 
 class _File:
-    def __init__(self, folder: Path, name: str, version: Version, table: TableSpec, engine: Engine) -> None:
-        self.name, self._path, self._version, self._table = name, folder / name, version, table
+    """One file of a table. Folders such as `year=2024` above it give further columns."""
+
+    def __init__(self, folder: Path, name: str, version: FileVersion, spec: TableSpec, engine: Engine) -> None:
+        self.name = name
+        self._path = folder / name
+        self._version = version
+        self._options = spec.read
+        self._table_name = spec.name
         self._engine = engine
         pairs = (part.partition("=") for part in PurePosixPath(name).parent.parts)
         self._partition = {
@@ -136,6 +172,7 @@ class _File:
         }
 
     def added_to(self, columns: Columns) -> Columns:
+        """Returns columns that hold both the rows so far and this file's."""
         with self._opened(ReadLog()) as rows:
             fields = [(field.name, storable(field.type)) for field in rows.schema]
         own = {name.casefold() for name, _ in fields}
@@ -148,32 +185,34 @@ class _File:
         return united(columns, columns_of(pa.schema(fields)))
 
     def batches(self, schema: pa.Schema, notes: list[str]) -> Batches:
-        log, constants = ReadLog(), {name.casefold(): value for name, value in self._partition.items()}
+        log = ReadLog()
+        constants = {name.casefold(): value for name, value in self._partition.items()}
         with self._opened(log) as rows:
             for batch in rebatched(rows.batches):
-                own = {name.casefold(): values for name, values in zip(rows.schema.names, batch.columns, strict=True)}
-                columns = [
-                    _exact(field, own[key])
-                    if key in own
-                    else pa.repeat(constants.get(key), len(batch)).cast(field.type)
-                    for field, key in zip(schema, map(str.casefold, schema.names), strict=True)
-                ]
+                own = dict(zip(map(str.casefold, rows.schema.names), batch.columns, strict=True))
+                columns = []
+                for field in schema:
+                    key = field.name.casefold()
+                    if key in own:
+                        columns.append(_exact(field, own[key]))
+                    else:
+                        columns.append(pa.repeat(constants.get(key), len(batch)).cast(field.type))
                 yield pa.record_batch(columns, schema=schema)
         if count := log.malformed.count:
             lines = _listed(log.malformed)
             found = f"{self.name} has {count:,} malformed {'row, on line' if count == 1 else 'rows, on lines'} {lines}."
-            if count > self._table.read.max_malformed:
+            if count > self._options.max_malformed:
                 raise TableError(f"{found} Mend the file, or allow that with `read: {{max_malformed: {count}}}`.")
             notes.append(f"{found} They are left out.")
         notes += [f"{self.name}: {note}" for note in self._notes_on(log)]
 
     def _notes_on(self, log: ReadLog) -> Iterator[str]:
-        """What the reader has decided or left out, as a profile of the file would tell."""
+        """Yields what the reader has decided or left out, as a profile of the file would tell."""
         yield from map(_reworded, log.notes)
         if log.skipped.count:
             yield f"Lines that were not taken for rows, such as titles and empty lines: {_listed(log.skipped)}."
         encoding = log.reading.encoding
-        if encoding and not self._table.read.encoding and not encoding.lower().startswith("utf"):
+        if encoding and not self._options.encoding and not encoding.lower().startswith("utf"):
             yield f"It was read as {encoding}. If its letters look wrong, set `encoding` under `read`."
 
     @contextlib.contextmanager
@@ -183,22 +222,22 @@ class _File:
             with contextlib.closing(rows.batches) if isinstance(rows.batches, Generator) else contextlib.nullcontext():
                 yield rows
         except (AssayError, OSError) as error:
-            self._check()
+            self._require_unchanged()
             message = _reworded(str(error))
             raise TableError(message if self._path.name in message else f"{self.name}: {message}") from None
-        self._check()
+        self._require_unchanged()
 
     def _open(self, log: ReadLog) -> Stream:
-        read = self._table.read
+        read = self._options
         options = ReadOptions(
             delimiter=parse_delimiter(read.delimiter or None),
             encoding=read.encoding,
             header_row=read.header_row if read.header else 0,
         )
         context = ReadContext(self._engine, options, silent)
-        tables, sheet = find_all([self._path], context), read.sheet
-        if sheet or len(tables) > 1:
-            wanted = sheet or self._table.name
+        tables = find_tables(self._path, context)
+        if read.sheet or len(tables) > 1:
+            wanted = read.sheet or self._table_name
             picked = [
                 each for each in tables if wanted.casefold() in (each.name.casefold(), (each.alias or "").casefold())
             ]
@@ -214,7 +253,7 @@ class _File:
             return rows
         return Stream(rows.schema, all_calculated(rows.batches, forms))
 
-    def _check(self) -> None:
+    def _require_unchanged(self) -> None:
         if version_of(self._path) != self._version:
             raise _unfinished(self.name)
 
@@ -225,10 +264,14 @@ def _listed(lines: Lines) -> str:
 
 
 def _reworded(message: str) -> str:
-    message = message.replace("pass --", "set --").replace("Pass --", "Set --")
-    for flag, option in _OPTIONS.items():
-        message = message.replace(flag, f"`{option}` under `read`")
-    return message
+    """Puts the group file's own words in place of the command line's flags."""
+
+    def word(advice: Advice) -> str | None:
+        if advice.option == "table":
+            return "`sheet` under `read`"
+        return f"`{advice}` under `read`" if advice.option in _READ_OPTIONS else None
+
+    return reword(message, word)
 
 
 def _unfinished(name: str) -> TableError:

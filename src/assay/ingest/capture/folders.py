@@ -21,15 +21,15 @@ _PROSE = re.compile(r"(?i)read_?me|licen[cs]e|notice|notes?|changelog|manifest")
 _DATED = re.compile(r"(.*?)(?<!\d)((?:19|20)\d\d.*)", re.DOTALL)
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     modified: int
     size: int
     changed: int
-    """Unlike `modified`, no program can set it back."""
+    """The time of its last change of any kind. Unlike `modified`, no program can set it back."""
 
 
-def version_of(path: Path) -> Version | None:
-    """None if it is gone. A Delta table counts as one file."""
+def version_of(path: Path) -> FileVersion | None:
+    """Returns None if the file is gone. A Delta table counts as one file."""
     try:
         found = path.stat()
         if stat.S_ISDIR(found.st_mode):
@@ -38,10 +38,11 @@ def version_of(path: Path) -> Version | None:
         return None
     except OSError as error:
         raise TableError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
-    return Version(found.st_mtime_ns, found.st_size, found.st_ctime_ns)
+    return FileVersion(found.st_mtime_ns, found.st_size, found.st_ctime_ns)
 
 
 def check_below(path: str) -> str:
+    """Returns the path, unless it leads out of the folder that it starts in."""
     if PurePath(path).is_absolute() or ".." in PurePath(path).parts:
         raise TableError(f"{path!r} leaves the source's folder. Name files below it.")
     return path
@@ -52,13 +53,15 @@ def holds_rows(file: Path) -> bool:
     return is_plain or holds_tables(file) or is_delta(file)
 
 
-def files_of(folder: Path, table: TableSpec) -> tuple[dict[str, Version], list[str]]:
-    """By their paths below the folder, oldest first; and those in its subfolders that are passed over."""
+def files_of(folder: Path, table: TableSpec) -> tuple[dict[str, FileVersion], list[str]]:
+    """Returns a table's files by their paths below the folder, oldest first, and the paths of those passed over."""
     pattern = check_below(table.files or table.name)
-    if table.files and not (folder / pattern).exists():  # a file's name may hold brackets
+    if (folder / pattern).exists():  # this comes before patterns, since a file's name may hold brackets
+        found = [folder / pattern]
+    elif table.files:
         found = [folder / path for path in glob.iglob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
     else:
-        found = [folder / pattern] if (folder / pattern).exists() else _called(folder, pattern)
+        found = [entry for entry in entries(folder) if _name_as_table(entry).casefold() == pattern.casefold()]
     named = {path for path in found if _counts(path, folder)}
     inner = {file for path in named if path.is_dir() for file in within(path)}
     paths = {path for path in named if not path.is_dir()} | set(filter(holds_rows, inner))
@@ -78,7 +81,7 @@ def _are_dated(names: Iterable[str]) -> bool:
 
 
 def within(folder: Path) -> list[Path]:
-    """Its files, at any depth."""
+    """Returns the folder's files, at any depth."""
     reach.current.admit(folder)
     if is_delta(folder):
         return [folder]
@@ -88,21 +91,20 @@ def within(folder: Path) -> list[Path]:
 
 
 def entries(folder: Path) -> list[Path]:
+    """Returns what lies directly in the folder, apart from hidden and unfinished files."""
     try:
         return sorted(entry for entry in folder.iterdir() if _counts(entry, folder))
     except OSError as error:
         raise AssayError(f"The folder {folder} cannot be read: {error.strerror}. Check its path and rights.") from None
 
 
-def _called(folder: Path, name: str) -> list[Path]:
-    return [
-        entry
-        for entry in entries(folder)
-        if (entry.name if entry.is_dir() else (holds_rows(entry) and table_name(entry)) or "").casefold()
-        == name.casefold()
-    ]
+def _name_as_table(entry: Path) -> str:
+    if entry.is_dir():
+        return entry.name
+    return table_name(entry) if holds_rows(entry) else ""
 
 
 def _counts(path: Path, folder: Path) -> bool:
+    """Whether a path is neither hidden nor named as a file that is still being written."""
     is_shown = not any(is_hidden(Path(part)) for part in path.relative_to(folder).parts)
     return is_shown and not path.name.lower().endswith(_UNFINISHED)

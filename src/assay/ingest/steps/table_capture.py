@@ -22,7 +22,7 @@ from assay.ingest.history import check_names
 from assay.ingest.known_rows import KnownRows
 from assay.ingest.state import Batch, BatchKind, Content, DataFile, Position
 from assay.ingest.work import Work, closing
-from assay.sources.databases.registry import without_password
+from assay.sources.databases.urls import without_password
 
 
 class TableCapture:

@@ -1,1 +1,1 @@
-"""Databases, each in a folder of its own."""
+"""Databases. Each is a folder that implements `connector.Connector`, and has an entry in the registry, `kinds.py`."""

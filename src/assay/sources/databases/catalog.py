@@ -1,66 +1,75 @@
-"""What the readers of databases share."""
+"""What a database's catalog says of its tables and columns, in the same terms for every database."""
 
-import fnmatch
-import functools
-from collections.abc import Callable, Iterable
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from assay.errors import AssayError
-from assay.sources.model import Found, ReadContext, ReadLog, Stream
+_DIGITS_IN_128_BITS = 38
+MOST_DECIMAL_DIGITS = 76
+"""Arrow's widest decimal holds this many."""
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A table or view in a database's catalog."""
+class CatalogColumn:
+    """A column, and the SQL that fetches its exact values. Most columns need only the first five fields."""
 
     name: str
-    read: Callable[[ReadLog], Stream]
+    type: pa.DataType
+    sql: str
+    """An expression that gives the column in that type, or as text that Arrow can cast to it."""
+    declared: str = ""
+    """Its type, as the database spells it."""
+    is_required: bool = False
+    is_json: bool = False
+    """Its text is JSON, which a JSON output nests and does not quote."""
+    misfit: str | None = None
+    """An aggregate that is true if the column holds a value that `type` cannot, such as a zero date."""
+    as_text: "CatalogColumn | None" = None
+    """How the column is fetched if it holds such a value."""
+    mark: "CatalogColumn | None" = None
+    """For a number or time that arrives as text: an expression that gives its value, to compare as a watermark."""
+    for_analysis: "CatalogColumn | None" = None
+    """How a profile or a job fetches it, if not as a copy does. For example, `char(4)` then loses its padding."""
+
+
+@dataclass(frozen=True)
+class CatalogTable:
+    """A table or view. The fields from `keys` on may be missing until `Reader.with_details` has added them."""
+
+    name: str
+    """What users call it: `table` in the default schema, and `schema.table` in another."""
+    sql: str
+    """What follows FROM in a query."""
+    columns: Sequence[CatalogColumn]
+    """The columns that the user may read."""
+    is_view: bool = False
+    is_partition: bool = False
+    """Its rows are read through its parent, so it is listed only if it is asked for by name."""
+    hides_rows: bool = False
+    """Row-level security applies."""
     obstacle: str | None = None
     """Why it cannot be read, as the end of a sentence."""
+    notes: Sequence[str] = ()
+    keys: Sequence[Sequence[str]] = ()
+    """The sets of columns that the database keeps unique and never null. The primary key comes first."""
+    estimated_rows: int | None = None
+    identity: str = ""
+    """A text that changes when another table takes this name, or the same rows may read differently."""
 
 
-def found_in(location: str, format: str, entries: Iterable[Entry], context: ReadContext) -> list[Found]:
-    """An entry that cannot be read does not spoil the rest: a note names it. Asking for it by name is an error."""
-    listed = list(entries)
-    if not listed:
-        raise AssayError(f"{location} holds no tables that you can see. Check the database's name and your rights.")
-    asked = {pattern.casefold() for pattern in context.options.tables}
-    usable = [entry for entry in listed if not entry.obstacle or entry.name.casefold() in asked] or listed
-    usable_names = {entry.name for entry in usable}
-    left_out = [entry for entry in listed if entry.name not in usable_names and _is_picked(entry, asked)]
-    notes = [f"{entry.name!r} is left out: {entry.obstacle}." for entry in left_out]
-
-    def read(entry: Entry, log: ReadLog) -> Stream:
-        if entry.obstacle:
-            raise cannot_read(repr(entry.name), location, entry.obstacle)
-        log.reading.format = format
-        log.notes += notes
-        notes.clear()
-        return entry.read(log)
-
-    return [Found(entry.name, location, functools.partial(read, entry)) for entry in usable]
-
-
-def _is_picked(entry: Entry, patterns: set[str]) -> bool:
-    return not patterns or any(fnmatch.fnmatchcase(entry.name.casefold(), pattern) for pattern in patterns)
-
-
-def cannot_connect(location: str, cause: str) -> AssayError:
-    return AssayError(f"Cannot connect to {location}: {cause}. Check the host, port, database, user and password.")
-
-
-def cannot_read(subject: str, location: str, cause: str) -> AssayError:
-    return AssayError(f"{subject} in {location} cannot be read: {cause}. Mend that, or pick other tables with --table.")
+def schema_of(columns: Iterable[CatalogColumn]) -> pa.Schema:
+    return pa.schema([(column.name, column.type) for column in columns])
 
 
 def decimal_type(precision: int, scale: int) -> pa.DataType:
-    """Text where no Arrow type is wide enough."""
-    if not 0 <= scale <= precision <= 76:
+    """Returns Arrow's type for DECIMAL(precision, scale), which is text if no decimal type holds it."""
+    if not 0 <= scale <= precision <= MOST_DECIMAL_DIGITS:
         return pa.string()
-    return pa.decimal128(precision, scale) if precision <= 38 else pa.decimal256(precision, scale)
+    return pa.decimal128(precision, scale) if precision <= _DIGITS_IN_128_BITS else pa.decimal256(precision, scale)
 
 
-def first_line(error: object) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
+def digest(*facts: object) -> str:
+    """Returns a short fingerprint of plain values. Ingestion stores these in its cursors, so it must never change."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

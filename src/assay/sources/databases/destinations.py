@@ -1,98 +1,88 @@
-"""Finds the database that a user names, and writes to several at once."""
+"""Writes tables to one database or to several, so that either all take their rows or none does."""
 
 import contextlib
-import pkgutil
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.files import already_written, replacing
-from assay.sources.databases.registry import resolve
-from assay.sources.databases.session import Session, Write
-from assay.sources.databases.urls import DatabaseUrl
-from assay.sources.locate import format_of
+from assay.sources.databases.connector import Connector
+from assay.sources.databases.locations import connector_at
+from assay.sources.databases.writer import Write, Writer
 
 
 @dataclass(frozen=True)
-class Database:
-    """Two are equal if their writes can share a transaction."""
+class Destination:
+    """A database to write to. Two are equal if their writes can share a transaction."""
 
-    module: str
     shown: str
-    place: DatabaseUrl | Path = field(compare=False)
+    connector: Connector[Any] = field(compare=False)
 
     @classmethod
     def at(cls, target: str | Path) -> Self:
         """`target` is a URL, or the path of a file."""
-        module, place = resolve(target) if isinstance(target, str) else (format_of(target), target)
-        if isinstance(place, DatabaseUrl):
-            return cls(str(module), place.shown, place)
-        if module not in ("sqlite", "duckdb") or place.is_dir():
-            raise AssayError(
-                "It writes to a database URL, or to a SQLite or DuckDB file such as out.sqlite or out.duckdb."
-            )
-        if not place.parent.is_dir():
-            raise AssayError(f"Cannot write {place}: there is no folder {place.parent}.")
-        return cls(module, str(place.resolve()), place.resolve())
+        connector = connector_at(target)
+        if isinstance(path := connector.place, Path):
+            if path.is_dir():
+                raise AssayError(f"Cannot write {path}: it is a folder.")
+            if not path.parent.is_dir():
+                raise AssayError(f"Cannot write {path}: there is no folder {path.parent}.")
+            connector = dataclasses.replace(connector, place=path.resolve())
+        return cls(str(connector.place), connector)
 
     def check(self, write: Write, engine: Engine) -> None:
-        """Finds what is wrong with a write before its rows are read. It changes nothing."""
-        if not self._is_new:
-            with self._session(self.place, engine, read_only=True) as session:
-                session.check(write)
+        """Raises an error for what is wrong with a write, before its rows are read. It changes nothing."""
+        if self.connector.exists():
+            with self._opened(self.connector, engine, read_only=True) as writer:
+                writer.check(write)
 
     @contextlib.contextmanager
     def writing(self, writes: Sequence[Write], engine: Engine) -> Iterator[None]:
-        """The rows are in place when the block starts, and are committed if it ends well."""
+        """The rows are in place when the block starts, and are committed if it ends without an error."""
         with writes[0].blaming(), contextlib.ExitStack() as stack:
-            place = stack.enter_context(replacing(Path(self.shown), is_new=True)) if self._is_new else self.place
-            session = stack.enter_context(self._session(place, engine, read_only=False))
-            session.begin(writes)
+            connector = self.connector
+            if not connector.exists():
+                aside = stack.enter_context(replacing(connector.place, is_new=True))
+                connector = dataclasses.replace(connector, place=aside)
+            writer = stack.enter_context(self._opened(connector, engine, read_only=False))
+            writer.begin(writes)
             for write in writes:
-                with write.blaming(), self._explained(session):
-                    session.write(write, engine)
+                with write.blaming(), self._explained(writer):
+                    writer.write(write)
             yield
-            session.commit()
+            writer.commit()
         reach.supervisor.note_published(self.shown)
 
-    @property
-    def _is_new(self) -> bool:
-        """To SQLite an empty file is a database, which its locks guard."""
-        if not isinstance(self.place, Path):
-            return False
-        return not (self.place.exists() and (self.module == "sqlite" or self.place.stat().st_size))
+    @contextlib.contextmanager
+    def _opened(self, connector: Connector[Any], engine: Engine, *, read_only: bool) -> Iterator[Writer[Any]]:
+        writer = connector.writer(engine)
+        with self._explained(writer), writer.connected(read_only=read_only):
+            yield writer
 
     @contextlib.contextmanager
-    def _session(self, place: DatabaseUrl | Path, engine: Engine, *, read_only: bool) -> Iterator[Session]:
-        session: Session = pkgutil.resolve_name(f"assay.sources.databases.{self.module}.writer:Writer")()
-        with self._explained(session):
-            session.open(place, engine, read_only=read_only)
-            with contextlib.closing(session):
-                yield session
-
-    @contextlib.contextmanager
-    def _explained(self, session: Session) -> Iterator[None]:
+    def _explained(self, writer: Writer[Any]) -> Iterator[None]:
         try:
             yield
-        except session.errors() as error:
-            raise AssayError(f"Cannot write to {self.shown}: {session.cause(error)}.") from None
+        except writer.driver_errors() as error:
+            raise AssayError(f"Cannot write to {self.shown}: {writer.cause(error)}.") from None
 
 
-def publish(writes: Mapping[Database, Sequence[Write]], engine: Engine) -> None:
-    """No database commits until all have taken their rows."""
+def publish(writes: Mapping[Destination, Sequence[Write]], engine: Engine) -> None:
+    """Writes to each database in a transaction of its own. None commits until all have taken their rows."""
     with contextlib.ExitStack() as stack:
-        transactions = {database: stack.enter_context(contextlib.ExitStack()) for database in writes}
-        for database, own in writes.items():
-            transactions[database].enter_context(database.writing(own, engine))
+        transactions = {destination: stack.enter_context(contextlib.ExitStack()) for destination in writes}
+        for destination, transaction in transactions.items():
+            transaction.enter_context(destination.writing(writes[destination], engine))
         reach.supervisor.before_publishing()
         committed: list[str] = []
-        for database, transaction in transactions.items():
+        for destination, transaction in transactions.items():
             try:
                 transaction.close()
             except AssayError as error:
                 raise type(error)(f"{error}{already_written(committed)}") from None
-            committed.append(database.shown)
+            committed.append(destination.shown)

@@ -6,42 +6,46 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.sources.databases.catalog import MOST_DECIMAL_DIGITS
 from assay.values.buffers import from_numpy, matches
 from assay.values.conversion import filled_text
 from assay.values.counted import as_text
 from assay.values.types import parse_booleans
 
-Kind = Literal[
+ValueKind = Literal[
     "text", "binary", "boolean", "flag", "exact", "float", "loose", "date", "timestamp", "instant", "time", "other"
 ]
 """A flag is an integer that also stands for a boolean. A loose column turns what looks like a number into one. The
 database itself parses the other types, such as UUIDs."""
 
-# Without leading zeros, which a number would lose.
+# Leading zeros do not match, since a number would lose them.
 _NUMBER = r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?"
 _LIKE_A_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
-_MOST_DIGITS = 76
+_SIGN_AND_POINT = 2
+_MICROSECOND_DIGITS = 6
 
 
 @dataclass(frozen=True)
-class Column:
+class TargetColumn:
+    """A column that is written to, described by what it can hold."""
+
     name: str
     declared: str
     """Its type, as the database spells it."""
-    kind: Kind
+    kind: ValueKind
     size: int | None = None
     """A text's characters, an exact number's digits, or a float's bits. None means no limit."""
     scale: int = 0
-    """Digits after the point, of a number or of its seconds."""
+    """The digits after the point, in a number or in the seconds of a time."""
     required: bool = False
     pattern: str | None = None
-    """What each value must match besides."""
+    """A regular expression that each value must also match."""
     parse: str = "{}"
     """The SQL that makes a value from its text."""
 
 
-def conformed(cells: pa.Array, column: Column) -> pa.Array:
-    """The cells as text that every database reads alike. Raises `ArrowInvalid` if one would change on the way."""
+def conformed(cells: pa.Array, column: TargetColumn) -> pa.Array:
+    """Returns the cells as text that all databases read alike. Raises `ArrowInvalid` if the column would change one."""
     if pa.types.is_boolean(cells.type) and column.kind in ("exact", "float", "loose"):
         cells = cells.cast(pa.int8())
     text = as_text(cells) if column.kind in ("text", "binary") else filled_text(cells)
@@ -54,8 +58,8 @@ def conformed(cells: pa.Array, column: Column) -> pa.Array:
     return text
 
 
-def first_misfit(cells: pa.Array, column: Column) -> int:
-    """The position of the first cell that `conformed` refuses. There must be one."""
+def first_misfit(cells: pa.Array, column: TargetColumn) -> int:
+    """Finds the position of the first cell that `conformed` refuses, by bisection. There must be one."""
     low, high = 0, len(cells)
     while high - low > 1:
         middle = (low + high) // 2
@@ -67,7 +71,7 @@ def first_misfit(cells: pa.Array, column: Column) -> int:
     return low
 
 
-def _plain(text: pa.Array, column: Column) -> pa.Array:
+def _plain(text: pa.Array, column: TargetColumn) -> pa.Array:
     match column.kind:
         case "text":
             _require(column.size is None or (pc.max(pc.utf8_length(text)).as_py() or 0) <= column.size)
@@ -91,14 +95,14 @@ def _plain(text: pa.Array, column: Column) -> pa.Array:
     return text
 
 
-def _exact(text: pa.Array, column: Column) -> pa.Array:
+def _exact(text: pa.Array, column: TargetColumn) -> pa.Array:
     if column.size is None:
         _require_all(text, f"{_NUMBER}|NaN|-?Infinity")
         return text
     _require_all(text, _NUMBER)
-    _require((pc.max(pc.binary_length(text)).as_py() or 0) <= _MOST_DIGITS + 2)
-    wide = text.cast(pa.decimal256(_MOST_DIGITS, column.scale))
-    plain = wide.cast(pa.decimal256(min(column.size, _MOST_DIGITS), column.scale)).cast(pa.string())
+    _require((pc.max(pc.binary_length(text)).as_py() or 0) <= MOST_DECIMAL_DIGITS + _SIGN_AND_POINT)
+    wide = text.cast(pa.decimal256(MOST_DECIMAL_DIGITS, column.scale))
+    plain = wide.cast(pa.decimal256(min(column.size, MOST_DECIMAL_DIGITS), column.scale)).cast(pa.string())
     _require_same_digits(text, plain)
     return plain
 
@@ -111,6 +115,7 @@ def _floating(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _require_same_digits(before: pa.Array, after: pa.Array) -> None:
+    """Requires the same significant digits in each pair of numbers, so `1.50` may become `1.5`, but not `2`."""
     differ = pc.not_equal(before, after)
     old, new = (
         pc.utf8_trim(pc.replace_substring_regex(text.filter(differ), r"[eE].*|\D", ""), "0") for text in (before, after)
@@ -118,13 +123,14 @@ def _require_same_digits(before: pa.Array, after: pa.Array) -> None:
     _require(old.equals(new))
 
 
-def _moment(text: pa.Array, column: Column) -> pa.Array:
+def _moment(text: pa.Array, column: TargetColumn) -> pa.Array:
     text = pc.replace_substring_regex(text, r"(\.\d*[1-9])0+|\.0+(\D|$)", r"\1\2")
     _require(not pc.any(pc.match_substring_regex(text, rf"\.\d{{{column.scale + 1}}}")).as_py())
     if column.kind == "time":
         _require_all(text, r"-?\d{1,3}:\d\d(:\d\d(\.\d+)?)?")
         return text
-    unit = "ns" if column.scale > 6 else "us"  # Arrow refuses a zone where there is none to keep, and the reverse
+    unit = "ns" if column.scale > _MICROSECOND_DIGITS else "us"
+    # Arrow refuses a zone where there is none to keep, and the reverse.
     moments = text.cast(pa.timestamp(unit, "UTC" if column.kind == "instant" else None))
     return as_text(moments.cast(pa.timestamp(unit)))
 

@@ -49,7 +49,7 @@ KINDS = [
         title="MySQL",
         schemes=("mysql", "mariadb"),
         connector="assay.sources.databases.mysql.connector:MysqlConnector",
-        driver="pymysql",
+        driver="asyncmy",
     ),
     DatabaseKind(
         name="sqlite",
@@ -86,6 +86,11 @@ def all_schemes() -> list[str]:
 
 def server_schemes() -> list[str]:
     return [scheme for kind in KINDS if not kind.is_file for scheme in kind.schemes]
+
+
+def url_starts() -> list[str]:
+    """Returns how each URL that Assay knows begins, for a message: `mysql://`, `sqlite:///` and so on."""
+    return [f"{scheme}:///" if kind.is_file else f"{scheme}://" for kind in KINDS for scheme in kind.schemes]
 
 
 def kind_named(name: str | None) -> DatabaseKind | None:

@@ -1,10 +1,13 @@
-"""Database URLs as people type them: passwords are often not percent-encoded."""
+"""Parses database URLs as people type them, which is often with a password that is not percent-encoded."""
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 
 from assay.errors import AssayError
+from assay.sources.databases.kinds import scheme_of, split_file_url
 
 CONNECT_SECONDS = 10
 
@@ -17,8 +20,10 @@ _HOSTS = re.compile(r"((\[[^\]]*\]|[^:@/\[\]]*)(:\d{1,5})?,?)*+")
 
 @dataclass(frozen=True)
 class DatabaseUrl:
+    """The parts of a server's URL. As text it is `shown`, so that a message cannot give its password away."""
+
     scheme: str
-    """In lower case, and without any `+driver`."""
+    """The scheme in lower case, and without any `+driver`."""
     user: str
     hosts: str
     """`host`, `host:port`, or several with commas between them."""
@@ -28,51 +33,84 @@ class DatabaseUrl:
     password: str | None = field(repr=False)
     options: dict[str, str] = field(repr=False)
 
+    def __str__(self) -> str:
+        return self.shown
+
     def addresses(self) -> list[tuple[str, str]]:
-        """Each host and its port. Either may be empty."""
+        """Returns each host with its port. Either may be empty."""
         pairs = (re.split(r":(?=\d+$)", address) for address in self.hosts.split(","))
         return [(unquote(host.strip("[]")), "".join(port)) for host, *port in pairs]
 
-    def scrubbed(self, message: str, subject: str = "") -> str:
-        """A driver's message without this URL's secrets. To strike one that is also a name would give it away."""
-        given = filter(None, (self.password, self.options.get("sslpassword")))
-        for secret in sorted(given, key=len, reverse=True):
-            if secret not in f"{unquote(self.shown)} {subject}":
+    def scrubbed(self, message: str, table_name: str = "") -> str:
+        """Returns a driver's message without this URL's secrets.
+
+        A secret that is also part of the shown URL or of the table's name stays, since to strike it out there would
+        give it away.
+        """
+        secrets = [secret for secret in (self.password, self.options.get("sslpassword")) if secret]
+        for secret in sorted(secrets, key=len, reverse=True):
+            if secret not in f"{unquote(self.shown)} {table_name}":
                 message = message.replace(secret, "***")
         return message
 
 
+Place = TypeVar("Place", bound=DatabaseUrl | Path)
+"""Where a database is: on a server, or in a file."""
+
+
 def may_hold_password(location: str) -> bool:
-    """For what was given as a source, however malformed. If so, it must be neither stored nor repeated."""
+    """Whether a source, however malformed, may hold a password. If so, it must be neither stored nor repeated."""
     if re.search(r"(?i)(password|passwd|pwd)\s*=", location):
         return True
     before = location.rpartition("@")[0]
     return ":" in re.split(r"[/\\]", before)[-1] or ":" in before.partition("://")[2].partition("/")[0]
 
 
+def without_password(url: str) -> str:
+    """Returns any URL in a form that may be shown. Of one that cannot be parsed, only the scheme is left."""
+    if parts := split_file_url(url):
+        return "".join(parts)
+    try:
+        return parse_url(url).shown
+    except AssayError:
+        return f"{scheme_of(url)}://..."
+
+
 def parse_url(url: str) -> DatabaseUrl:
     scheme, _, rest = url.partition("://")
-    query = _QUERY_WITH_AT.search(rest)
-    is_query = query and _HOSTS.fullmatch(rest[: query.start()].rpartition("@")[2].partition("/")[0])
-    at = rest.rfind("@", 0, query.start() if query and is_query else len(rest))
-    user, has_password, password = rest[: max(at, 0)].partition(":")
-    address, _, query_text = rest[at + 1 :].partition("?")
-    hosts, slash, database = address.partition("/")
+    login, location = _split_off_login(rest)
+    user, has_password, password = login.partition(":")
+    address, _, query = location.partition("?")
+    hosts, _, database = address.partition("/")
     if not _HOSTS.fullmatch(hosts) or re.search(r"[;&]\w+=", address):
         raise AssayError(f"That is no database URL. Write it as {scheme}://USER:PASSWORD@HOST:PORT/DATABASE.")
 
     # An & that starts no `name=` belongs to the value before it.
-    pairs = [pair.partition("=")[::2] for pair in re.split(r"&(?=\w+=)", query_text) if pair]
-    options = {name.lower(): unquote(value) for name, value in pairs}
+    pairs = [pair.partition("=") for pair in re.split(r"&(?=\w+=)", query) if pair]
+    options = {name.lower(): unquote(value) for name, _, value in pairs}
     passwords = [options.pop(name) for name in _PASSWORD_OPTIONS if name in options]
-    passwords += [unquote(password)] if has_password else []
-    shown_query = "&".join(f"{name}={value}" for name, value in pairs if name in _SHOWN_OPTIONS)
+    if has_password:
+        passwords.append(unquote(password))
+    shown = f"{scheme}://{user}@{address}" if user else f"{scheme}://{address}"
+    if shown_query := "&".join(f"{name}={value}" for name, _, value in pairs if name in _SHOWN_OPTIONS):
+        shown += f"?{shown_query}"
     return DatabaseUrl(
         scheme=scheme.lower().partition("+")[0],
         user=options.pop("user", unquote(user)),
         hosts=hosts,
         database=unquote(database),
-        shown=f"{scheme}://{user and user + '@'}{hosts}{slash}{database}{shown_query and '?' + shown_query}",
+        shown=shown,
         password=passwords[0] if passwords else None,
         options=options,
     )
+
+
+def _split_off_login(rest: str) -> tuple[str, str]:
+    """Splits what follows `://` at the @ that ends `user:password`. That is the last one before the options."""
+    end = len(rest)
+    if query := _QUERY_WITH_AT.search(rest):
+        hosts = rest[: query.start()].rpartition("@")[2].partition("/")[0]
+        if _HOSTS.fullmatch(hosts):  # otherwise the ? is itself part of a password
+            end = query.start()
+    login, _, location = rest[:end].rpartition("@")
+    return login, location + rest[end:]

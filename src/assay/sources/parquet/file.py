@@ -11,9 +11,8 @@ import pyarrow.parquet as pq
 
 from assay.engine import BATCH_ROWS
 from assay.engine.cluster.scans import not_the_same
-from assay.errors import AssayError
+from assay.errors import AssayError, first_line
 from assay.sources.columns import plain_batch
-from assay.sources.databases.catalog import first_line
 from assay.sources.model import ReadLog
 from assay.sources.parquet.sizes import BatchSizes, check_decoded, check_footer
 from assay.sources.paths import AnyPath, open_native

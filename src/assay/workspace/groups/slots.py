@@ -6,9 +6,8 @@ from typing import Any
 
 from assay.errors import AssayError
 from assay.ingest import api
-from assay.ingest.capture.postgres import is_same_database
 from assay.ingest.sourcing import slot_name
-from assay.sources.databases.urls import parse_url
+from assay.sources.databases.locations import connector_at
 from assay.workspace.groups.definition import has_slot, parsed, stored_copy
 from assay.workspace.groups.targets import has_log
 from assay.workspace.places.bounds import Bounds
@@ -42,9 +41,4 @@ def _is_same_place(old: str, new: str) -> bool:
     """Another login, or another name of the server, is no reason to read the tables whole again."""
     if not has_log(new):
         return False
-    before, after = parse_url(old), parse_url(new)
-    places = {
-        (url.hosts, url.database or url.user, *map(url.options.get, ("host", "port", "dbname", "service")))
-        for url in (before, after)
-    }
-    return len(places) == 1 or is_same_database(before, after)
+    return connector_at(old).is_same_database(connector_at(new))

@@ -10,11 +10,11 @@ from assay.jobs.wiring import Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources import refuse_uncalculated
-from assay.sources.databases.destinations import Database
-from assay.sources.databases.session import Mode, Write
+from assay.sources.databases.destinations import Destination
+from assay.sources.databases.writer import Mode, Write
 
 
-class WriteTable(Sink):
+class WriteTableStep(Sink):
     """Writes rows to a table, in one transaction, once the whole job has succeeded. A table or file that is missing
     is made. See [Databases](databases.md#writing)."""
 
@@ -32,12 +32,13 @@ class WriteTable(Sink):
     """Only these columns."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        columns, key = list(dict.fromkeys(rows.columns(self.columns))), rows.columns(self.key or [])
+        columns = list(dict.fromkeys(rows.columns(self.columns)))
+        key = rows.columns(self.key or [])
         if self.mode == "upsert" and not key:
             raise MistakeError("An upsert needs a 'key'.", "mode")
         if not set(key) <= set(columns) or len(set(key)) < len(key):
             raise MistakeError("Each column in 'key' must be written, and be named once.", "key")
-        database = Database.at(wiring.run.host.source(self.to))
+        database = Destination.at(wiring.run.host.source(self.to))
         write = Write(
             self.schema_,
             self.table,

@@ -1,20 +1,119 @@
-"""DuckDB database files."""
+"""Reads DuckDB files, which give Arrow data themselves."""
 
-import functools
+import collections
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from assay.engine.duckdb_file import list_tables, read_table
-from assay.sources.databases.catalog import Entry, found_in
-from assay.sources.model import Found, ReadContext, ReadLog, Stream
+import pyarrow as pa
+
+from assay.engine import Engine, quote_name
+from assay.engine.duckdb_file import DuckdbConnection, attached, error_types, is_forbidden
+from assay.engine.table import BATCH_ROWS
+from assay.errors import AssayError, first_line
+from assay.sources.databases.catalog import CatalogColumn, CatalogTable
+from assay.sources.databases.dialect import EVERY_ROW
+from assay.sources.databases.reader import Batches, Reader
+
+_TABLES = """SELECT schema_name, table_name, false FROM system.main.duckdb_tables() WHERE NOT internal
+UNION ALL SELECT schema_name, view_name, true FROM system.main.duckdb_views() WHERE NOT internal ORDER BY ALL"""
+_KEYS = """SELECT schema_name, table_name, constraint_column_names FROM system.main.duckdb_constraints() AS c
+WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE') AND NOT EXISTS (FROM system.main.duckdb_columns()
+    WHERE table_oid = c.table_oid AND is_nullable AND column_name IN c.constraint_column_names)
+ORDER BY constraint_type, constraint_index"""
+_RESERVED_CATALOGS = ("main", "temp", "system", "memory")
+# Arrow has no type that holds all the values of these.
+_READ_AS_TEXT = {"hugeint", "uhugeint", "bignum", "bit", "time with time zone", "union", "geometry"}
 
 
-def find(path: Path, context: ReadContext) -> list[Found]:
-    def read(schema: str, name: str, log: ReadLog) -> Stream:
-        batches = read_table(path, schema, name, context.engine)
-        return Stream(next(batches).schema, batches)
+@contextlib.contextmanager
+def connected(path: Path, engine: Engine) -> Iterator["DuckdbReader"]:
+    # The file gets the name that DuckDB itself would give it, since its views may spell that out.
+    catalog = path.name.lstrip(".").partition(".")[0]
+    if catalog.lower() in _RESERVED_CATALOGS:
+        catalog += "_db"
+    try:
+        with attached(path.resolve(), catalog, engine, read_only=True) as connection:
+            yield DuckdbReader(path, connection)
+    except _errors() as error:
+        raise AssayError(
+            f"{path} cannot be read as DuckDB ({_cause(error)}). Check that it is whole, and not open for writing."
+        ) from None
 
-    entries = [
-        Entry(name if schema == "main" else f"{schema}.{name}", functools.partial(read, schema, name), obstacle)
-        for schema, name, obstacle in list_tables(path, context.engine)
-    ]
-    return found_in(str(path), "duckdb", entries, context)
+
+class DuckdbReader(Reader[Path]):
+    def __init__(self, path: Path, connection: DuckdbConnection) -> None:
+        super().__init__(path, _errors())
+        self._connection = connection
+
+    def hold_snapshot(self) -> None:
+        """No program can write to the file while it is open here."""
+
+    def tables(self, names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
+        tables = {}
+        for schema, name, is_view in self.rows(_TABLES):
+            table = CatalogTable(_name_of(schema, name), self.dialect.qualified(schema, name), [], is_view=is_view)
+            try:
+                table = dataclasses.replace(table, columns=self._columns(table.sql))
+            except _errors() as error:
+                table = dataclasses.replace(table, obstacle=self.cause(error))
+            tables[table.name] = table
+        return tables
+
+    def _columns(self, source: str) -> list[CatalogColumn]:
+        relation = self._connection.sql(f"FROM {source} LIMIT 0")
+        cells = [_selected(name, kind.id) for name, kind in zip(relation.columns, relation.types, strict=True)]
+        with relation.project(", ".join(cells)).to_arrow_reader() as no_rows:
+            types = no_rows.schema.types
+        columns = []
+        for name, declared, sql, kind in zip(relation.columns, relation.types, cells, types, strict=True):
+            column = CatalogColumn(name, kind, sql, str(declared))
+            if declared.id.startswith(("date", "timestamp")):
+                text = dataclasses.replace(column, type=pa.string(), sql=f"{sql}::VARCHAR")
+                column = dataclasses.replace(column, misfit=f"bool_or(isinf({sql}))", as_text=text)
+            columns.append(column)
+        return columns
+
+    def with_details(self, tables: dict[str, CatalogTable]) -> dict[str, CatalogTable]:
+        keys = collections.defaultdict(list)
+        for schema, table, key in self.rows(_KEYS):
+            keys[_name_of(schema, table)].append(key)
+        return {name: dataclasses.replace(table, keys=keys[name]) for name, table in tables.items()}
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with self.explained():
+            return self._connection.execute(sql).fetchall()
+
+    def batches(
+        self, table: CatalogTable, columns: Sequence[CatalogColumn], where: str = EVERY_ROW, limit: int | None = None
+    ) -> Batches:
+        """The first batch is empty, so that even a table without rows gives its schema."""
+        names = [column.name for column in columns]
+        sql = self.dialect.select((column.sql for column in columns), table.sql, where, limit)
+        with self.explained(), self._connection.sql(sql).to_arrow_reader(BATCH_ROWS) as batches:
+            yield pa.RecordBatch.from_pylist([], batches.schema).rename_columns(names)
+            for batch in batches:
+                yield batch.rename_columns(names)
+
+    def cause(self, error: Exception) -> str:
+        return "it reads other files, which a view may not" if is_forbidden(error) else _cause(error)
+
+
+def _name_of(schema: str, table: str) -> str:
+    return table if schema == "main" else f"{schema}.{table}"
+
+
+def _selected(name: str, type_id: str) -> str:
+    if type_id == "variant":
+        return f"{quote_name(name)}::JSON ->> '$'"
+    return f"{quote_name(name)}::VARCHAR" if type_id in _READ_AS_TEXT else quote_name(name)
+
+
+def _errors() -> tuple[type[Exception], ...]:
+    return (*error_types(), OSError, pa.ArrowException)
+
+
+def _cause(error: Exception) -> str:
+    return first_line(error).rstrip("!")

@@ -5,6 +5,7 @@ nothing of Assay. A shell does the waiting because each table is read on a conne
 for each would cost more than reading a small table.
 """
 
+import asyncio
 import contextlib
 import importlib
 import json
@@ -22,23 +23,27 @@ _RUNNING = "SELECT id FROM information_schema.processlist WHERE LEFT(info, CHAR_
 
 @dataclass
 class Cleanup:
+    """Ends one connection's statements and drops its unfinished tables, from a connection of its own."""
+
     settings: dict[str, Any] = field(repr=False)
-    """For `connect`."""
+    """The driver's settings for connecting."""
     tag: str
     """The comment that starts each of the connection's statements. Behind a proxy, its id may be another's by now."""
     tables: list[str] = field(default_factory=list)
-    """Those to drop, with quoted names."""
+    """The quoted names of the tables to drop."""
 
-    def run(self) -> None:
-        driver = importlib.import_module("pymysql")
-        with contextlib.suppress(driver.Error, OSError), connect(driver, self.settings) as connection:
-            cursor = connection.cursor()
-            cursor.execute(_RUNNING, {"tag": self.tag})
-            for (session,) in cursor.fetchall():
-                with contextlib.suppress(driver.Error):  # it may have ended meanwhile
-                    cursor.execute(f"KILL {session:d}")
-            for table in self.tables:
-                cursor.execute(f"DROP TABLE IF EXISTS {table}")
+    async def run(self) -> None:
+        driver = importlib.import_module("asyncmy")
+        with contextlib.suppress(driver.Error, OSError):
+            connection = new_connection(driver, self.settings)
+            await asyncio.wait_for(connection.connect(), self.settings["connect_timeout"])
+            async with connection, connection.cursor() as cursor:
+                await cursor.execute(_RUNNING, {"tag": self.tag})
+                for (session,) in await cursor.fetchall():
+                    with contextlib.suppress(driver.Error):  # it may have ended meanwhile
+                        await cursor.execute(f"KILL {session:d}")
+                for table in self.tables:
+                    await cursor.execute(f"DROP TABLE IF EXISTS {table}")
 
 
 class Watchdog:
@@ -67,10 +72,11 @@ class Watchdog:
                 self._shell.kill()
 
 
-def connect(driver: Any, settings: dict[str, Any]) -> Any:
+def new_connection(driver: Any, settings: dict[str, Any]) -> Any:
+    """Returns the driver's connection, which has not connected yet."""
     # The password goes as bytes, since the driver would encode text as Latin-1.
-    return driver.connect(**{**settings, "password": os.fsencode(settings["password"])})
+    return driver.Connection(**{**settings, "password": os.fsencode(settings["password"])})
 
 
 if __name__ == "__main__":
-    Cleanup(**json.load(sys.stdin)).run()
+    asyncio.run(Cleanup(**json.load(sys.stdin)).run())

@@ -1,48 +1,81 @@
-"""A connection to MySQL or MariaDB that leaves nothing behind, for reading, writing and capture alike."""
+"""A connection to MySQL or MariaDB that leaves nothing behind, for reading, writing and capture alike.
 
+The driver is asyncmy, which parses rows in compiled code, and lets a query be given up at any moment. Its interface
+is asynchronous, and this module is the only one that sees that.
+"""
+
+import asyncio
 import configparser
 import contextlib
+import logging
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from assay.errors import AssayError, import_extra
-from assay.sources.databases.catalog import cannot_connect, first_line
-from assay.sources.databases.mysql.cleanup import Cleanup, Watchdog, connect
+from assay.errors import AssayError, first_line, import_extra
+from assay.sources.databases.dialect import Dialect
+from assay.sources.databases.errors import cannot_connect
+from assay.sources.databases.mysql.cleanup import Cleanup, Watchdog, new_connection
+from assay.sources.databases.reader import BATCH_BYTES
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
+from assay.sources.databases.waiting import Result
 
 _OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
+_OPTION_FILE = "~/.my.cnf"
+_TLS_OPTIONS = ("ca", "capath", "cert", "key", "cipher")
+_CLIENT_SSL = 0x800
+"""The flag by which a server's greeting offers TLS."""
+_MOST_ROWS_PER_FETCH = 256
+"""The size of the next rows is only a guess, so few are fetched at a time."""
+
+
+class MysqlDialect(Dialect):
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
 
 
 def import_driver() -> Any:
-    return import_extra("pymysql", "mysql", "MySQL or MariaDB")
+    return import_extra("asyncmy", "mysql", "MySQL or MariaDB")
 
 
-class Connection:
+class MysqlConnection:
+    """It lets the driver's errors pass. Ctrl-C ends any wait, and `close` then ends the statement on the server."""
+
     def __init__(self, url: DatabaseUrl) -> None:
         self._driver = import_driver()
-        self._connection, settings = _connect(self._driver, url)
-        # The time limit was for the greeting, which `connect_timeout` does not cover. A query may take long.
-        self._connection._read_timeout = None
-        self._cleanup, self._watchdog = Cleanup(settings, f"/* assay {secrets.token_hex(8)} */ "), Watchdog()
+        logging.getLogger("asyncmy").setLevel(logging.ERROR)  # it logs the server's warnings, which may quote cells
+        self._loop = _PrivateLoop()
+        try:
+            self._connection, settings = self._loop.run(_connect(self._driver, url))
+        except BaseException:
+            self._loop.close()
+            raise
+        self._cleanup = Cleanup(settings, f"/* assay {secrets.token_hex(8)} */ ")
+        self._watchdog = Watchdog()
         self._watchdog.give(self._cleanup)
-        self._is_waiting = False
+        self._unfinished: Any = None
+        """The cursor of a statement that the server may still be working on."""
 
-    def execute(self, sql: str | bytes, values: Sequence[str | None] = (), *, streams: bool = False) -> Any:
-        """Gives the driver's cursor. One that `streams` fetches its rows only as they are read."""
-        if self._is_streaming:  # to drop a result otherwise would cost the connection
-            self._connection._result._finish_unbuffered_query()
-        cursors, tag = self._driver.cursors, self._cleanup.tag
-        # The driver's streaming cursor reads all its remaining rows once nothing refers to it.
-        self._cursor = self._connection.cursor(cursors.SSCursor if streams else cursors.Cursor)
-        self._is_waiting = True
-        self._cursor.execute(tag + sql if isinstance(sql, str) else tag.encode() + sql, values or None)
-        self._is_waiting = False
-        return self._cursor
+    def rows(self, sql: str | bytes, *values: str | None) -> list[tuple[Any, ...]]:
+        async def fetch_all() -> list[tuple[Any, ...]]:
+            cursor = await self._execute(self._driver.cursors.Cursor, sql, values)
+            self._unfinished = None
+            return list(await cursor.fetchall())
 
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return list(self.execute(sql).fetchall())
+        return self._loop.run(fetch_all())
+
+    def stream(self, sql: str) -> Iterator[list[bytes | None]]:
+        """Yields the values of a query's only column, some megabytes at a time, as they arrive."""
+        cursor = self._loop.run(self._execute(self._driver.cursors.SSCursor, sql))
+        while values := self._loop.run(_next_values(cursor)):
+            yield values
+        self._unfinished = None
+
+    def warnings(self) -> list[tuple[int, str]]:
+        """Returns the code and message of each warning that the last statement gave."""
+        return [(code, message) for _, code, message in self._loop.run(self._connection.show_warnings())]
 
     def drop_at_end(self, tables: Sequence[str]) -> None:
         """Names the tables, quoted, that must not outlast this connection, even if the process is killed."""
@@ -51,53 +84,138 @@ class Connection:
 
     def close(self) -> None:
         """Ends any statement that is under way, and undoes all that was not committed."""
-        is_busy = self._is_waiting or self._is_streaming
-        if self._is_streaming:  # the driver would otherwise read all the remaining rows before it lets go
-            self._connection._result.unbuffered_active = False
-        with contextlib.suppress(self._driver.Error):
-            self._connection.close()
-        if is_busy or self._cleanup.tables:
-            self._cleanup.run()
+        with contextlib.closing(self._loop):
+            self._loop.run(self._disconnect())
         self._watchdog.dismiss()
 
-    @property
-    def _is_streaming(self) -> bool:
-        return bool(self._connection._result and self._connection._result.unbuffered_active)
+    async def _execute(self, cursor_class: Any, sql: str | bytes, values: Sequence[str | None] = ()) -> Any:
+        if self._unfinished is not None:
+            # The protocol has no way to skip the rest of a result. An error in it is no longer of interest.
+            with contextlib.suppress(self._driver.Error):
+                while await self._unfinished.fetchmany(_MOST_ROWS_PER_FETCH):
+                    pass
+        cursor = self._unfinished = self._connection.cursor(cursor_class)
+        tag = self._cleanup.tag
+        await cursor.execute(tag + sql if isinstance(sql, str) else tag.encode() + sql, values or None)
+        return cursor
+
+    async def _disconnect(self) -> None:
+        is_busy = self._unfinished is not None
+        if not is_busy:  # a server that is busy would not read the goodbye
+            with contextlib.suppress(self._driver.Error, OSError):
+                await self._connection.ensure_closed()
+        self._connection.close()
+        if is_busy or self._cleanup.tables:
+            await self._cleanup.run()
 
 
-def _connect(driver: Any, url: DatabaseUrl) -> tuple[Any, dict[str, Any]]:
-    """The driver's connection, and the settings that made it."""
+class _PrivateLoop:
+    """An event loop in a thread of its own, since the caller's thread may have one already, as in a notebook.
+
+    It runs only while a caller waits. Otherwise the driver would buffer all the rows that the server sends.
+    """
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = ThreadPoolExecutor(1)
+
+    def run(self, coroutine: Coroutine[Any, Any, Result]) -> Result:
+        task = self._loop.create_task(coroutine)
+        outcome = self._thread.submit(self._loop.run_until_complete, task)
+        try:
+            return outcome.result()
+        except BaseException:
+            if not outcome.done():  # a signal has ended the wait
+                self._loop.call_soon_threadsafe(task.cancel)
+                outcome.exception()
+            raise
+
+    def close(self) -> None:
+        self.run(asyncio.sleep(0))  # sockets close in the loop's next round
+        self._thread.shutdown()
+        self._loop.close()
+
+
+async def _next_values(cursor: Any) -> list[bytes | None]:
+    values: list[bytes | None] = []
+    size = 0
+    count = 1
+    while size < BATCH_BYTES and (rows := await cursor.fetchmany(count)):
+        fetched = [value for (value,) in rows]
+        values += fetched
+        fetched_bytes = len(fetched) + sum(map(len, filter(None, fetched)))
+        size += fetched_bytes
+        count = min(2 * count, 1 + BATCH_BYTES * len(fetched) // fetched_bytes, _MOST_ROWS_PER_FETCH)
+    return values
+
+
+async def _connect(driver: Any, url: DatabaseUrl) -> tuple[Any, dict[str, Any]]:
+    """Returns the driver's connection, and the settings that made it."""
     try:
-        settings = _settings(url)
-        return connect(driver, settings), settings
-    except configparser.Error:
-        # Its message would quote a line, which may hold the password.
-        cause = "~/.my.cnf is not a valid option file"
+        return await _connect_preferring_tls(driver, url)
+    except TimeoutError:
+        cause = "the server did not answer in time"
+    except configparser.Error:  # its message would quote a line, which may hold the password
+        cause = f"{_OPTION_FILE} is not a valid option file"
     except (driver.Error, OSError, ValueError, RuntimeError) as error:  # the last names a package that a login needs
         cause = cause_of(error)
     raise cannot_connect(url.shown, url.scrubbed(cause))
+
+
+async def _connect_preferring_tls(driver: Any, url: DatabaseUrl) -> tuple[Any, dict[str, Any]]:
+    """Uses TLS wherever the server offers it, as MySQL's own client does. Any TLS option makes it a requirement."""
+    settings = _settings(url)
+    tls = _tls_options(url)
+    settings["ssl"] = {**tls, "verify_mode": "ca" in tls or "capath" in tls}
+    connection = new_connection(driver, settings)
+    try:
+        await asyncio.wait_for(connection.connect(), settings["connect_timeout"])
+    except (driver.Error, TimeoutError):
+        # The driver cannot leave the choice to the server, but it keeps the flags of a greeting that it has read.
+        may_offer_tls = getattr(connection, "server_capabilities", _CLIENT_SSL) & _CLIENT_SSL
+        if tls or may_offer_tls:
+            raise
+        settings["ssl"] = None
+        connection = new_connection(driver, settings)
+        await asyncio.wait_for(connection.connect(), settings["connect_timeout"])
+    return connection, settings
 
 
 def _settings(url: DatabaseUrl) -> dict[str, Any]:
     if not url.options.keys() <= _OPTIONS:
         raise AssayError(f"An option in the URL is unknown. For MySQL, choose from: {', '.join(sorted(_OPTIONS))}.")
     host, port = url.addresses()[0]
-    seconds = float(url.options.get("connect_timeout", CONNECT_SECONDS))
     return {
-        **url.options,
         "host": host,
         "port": int(port or 0),
+        "unix_socket": url.options.get("unix_socket"),
         "user": url.user,
         "password": os.environ.get("MYSQL_PWD", "") if url.password is None else url.password,
         "database": url.database or None,
-        "read_default_file": "~/.my.cnf",
+        "read_default_file": _OPTION_FILE,
         "charset": "utf8mb4",
         "autocommit": True,
-        "connect_timeout": seconds,
-        "read_timeout": seconds,
-        "ssl_verify_cert": "ssl_ca" in url.options,
-        "ssl_verify_identity": "ssl_ca" in url.options,
+        "connect_timeout": float(url.options.get("connect_timeout", CONNECT_SECONDS)),
+        "allow_public_key_retrieval": True,  # MySQL's default login needs that where there is no TLS
     }
+
+
+def _tls_options(url: DatabaseUrl) -> dict[str, str]:
+    """Returns the TLS options of the URL and the option file, by the driver's names: `ca` for `ssl_ca` or `ssl-ca`."""
+    option_file = configparser.RawConfigParser(allow_no_value=True)
+    option_file.read(os.path.expanduser(_OPTION_FILE))  # noqa: PTH111 - unlike Path, it allows a user without a home
+    options = {}
+    for name in _TLS_OPTIONS:
+        in_file = option_file.get("client", f"ssl-{name}", fallback=None) or ""
+        if value := url.options.get(f"ssl_{name}") or in_file.strip("'\""):
+            options[name] = value
+    return options
+
+
+def code_of(error: Exception) -> int:
+    """Returns MySQL's number for one of the driver's errors, or zero if it has none."""
+    code = next(iter(error.args), 0)
+    return code if isinstance(code, int) else 0
 
 
 def cause_of(error: Exception) -> str:

@@ -1,13 +1,14 @@
 """Writes to MySQL and MariaDB.
 
-They commit at each CREATE, RENAME or DROP. So a new table is made under a passing name before the transaction, and
+They commit at each CREATE, RENAME or DROP. So a new table is made under a temporary name before the transaction, and
 takes its own name after it.
 """
 
+import contextlib
 import itertools
 import re
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Engine
 from assay.errors import AssayError
-from assay.sources.databases.exact_columns import Column, Kind
-from assay.sources.databases.mysql.connection import Connection, cause_of, import_driver
-from assay.sources.databases.mysql.reader import backquoted
-from assay.sources.databases.session import LOCK_SECONDS, UNSUITED, Existing, Session, Write, standard_type
+from assay.sources.databases.exact_columns import TargetColumn, ValueKind
+from assay.sources.databases.mysql.connection import MysqlConnection, MysqlDialect, cause_of, code_of, import_driver
 from assay.sources.databases.urls import DatabaseUrl
+from assay.sources.databases.writer import LOCK_SECONDS, UNSUITED, TargetTable, Write, Writer, standard_type
 from assay.values.buffers import text_buffers
 
 _SESSION = f"""SET time_zone = '+00:00', lock_wait_timeout = {LOCK_SECONDS}, innodb_lock_wait_timeout = {LOCK_SECONDS},
@@ -41,122 +40,137 @@ _TYPES = {
     "TIMESTAMP": "DATETIME(6)",
     "TIMESTAMP WITH TIME ZONE": "TIMESTAMP(6) NULL",
 }
-_MOMENTS: dict[str, Kind] = {"date": "date", "datetime": "timestamp", "timestamp": "instant", "time": "time"}
+_MOMENTS: dict[str, ValueKind] = {"date": "date", "datetime": "timestamp", "timestamp": "instant", "time": "time"}
 _STATEMENT_BYTES = 500_000
 _INDEX_CHARACTERS = 768
+_LONGEST_TEXT_KEY = 255
+_MOST_DIGITS = 65
+_MOST_PLACES = 30
+# These warnings mean that a value was cut, rounded or replaced.
 _LOSSES = {1264, 1265, 1292, 1300, 1366, 1406, 1906}
 _DUPLICATE_ENTRY = 1062
 _PRIMARY_KEY_REQUIRED = {1173, 3750}
-# The errors that quote no cell: rights, names, limits, locks, constraints and the connection.
+# These errors quote no cell. They concern rights, names, limits, locks, constraints and the connection.
 _PLAIN_ERRORS = {1044, 1046, 1048, 1049, 1059, 1060, 1071, 1103, 1117, 1118, 1142, 1143, 1153, 1166, 1205, 1213, 1290}
 _PLAIN_ERRORS |= {1364, 1425, 1451, 1452, 1969, 2006, 2013, 3105, 3819, 4025}
 
 
-class Writer(Session):
-    DROP_TEMPORARY, PARSE_INTEGER = "DROP TEMPORARY TABLE", "{}"
-    quote = staticmethod(backquoted)
+class MysqlWriter(Writer[DatabaseUrl]):
+    dialect = MysqlDialect()
+    DROP_TEMPORARY = "DROP TEMPORARY TABLE"
+    PARSE_INTEGER = "{}"
 
-    def __init__(self) -> None:
-        self._driver = import_driver()
-        self._passing: dict[tuple[str | None, str], str] = {}
-        """The name under which each new table is being filled."""
-
-    def errors(self) -> tuple[type[Exception], ...]:
-        return (self._driver.Error,)
-
-    def open(self, place: DatabaseUrl, engine: Engine, *, read_only: bool) -> None:
-        self._connection = Connection(place)
-        try:
+    @contextlib.contextmanager
+    def connected(self, *, read_only: bool) -> Iterator[None]:
+        self._drafts: dict[tuple[str | None, str], str] = {}
+        """The temporary name under which each new table is being filled."""
+        with contextlib.closing(MysqlConnection(self._place)) as self._connection:
             self.run(_SESSION)
-        except BaseException:
-            self.close()
-            raise
+            yield
 
-    def run(self, sql: str | bytes, *values: str | None) -> list[tuple[Any, ...]]:
-        cursor = self._connection.execute(sql, values)
-        # Even in strict mode, some losses are only noted.
-        for _, code, message in cursor.connection.show_warnings() if cursor.warning_count else ():
+    def driver_errors(self) -> tuple[type[Exception], ...]:
+        return (import_driver().Error,)
+
+    def run(self, sql: str | bytes) -> list[tuple[Any, ...]]:
+        rows = self._connection.rows(sql)
+        # Even in strict mode, the server only warns of some losses.
+        for code, message in self._connection.warnings():
             if code in _LOSSES:
-                raise self._driver.DataError(code, message)
-        return list(cursor.fetchall())
+                raise import_driver().DataError(code, message)
+        return rows
 
-    def describe(self, schema: str | None, table: str) -> Existing | None:
-        table = self._passing.get((schema, table), table)
-        for kind, has_transactions in self.run(_TABLE, schema, table):
-            obstacle = None if has_transactions == "YES" else "its engine has no transactions. Change it to InnoDB"
-            columns = [_column(*row) for row in self.run(_COLUMNS, schema, table)]
-            return Existing(
-                columns, "it is a view" if kind == "VIEW" else obstacle, self.run(_REFERRER, schema, table)[0][0]
-            )
-        return None
+    def describe(self, schema: str | None, table: str) -> TargetTable | None:
+        table = self._drafts.get((schema, table), table)
+        found = self._connection.rows(_TABLE, schema, table)
+        if not found:
+            return None
+        kind, has_transactions = found[0]
+        obstacle = None
+        if kind == "VIEW":
+            obstacle = "it is a view"
+        elif has_transactions != "YES":
+            obstacle = "its engine has no transactions. Change it to InnoDB"
+        columns = [_column(*row) for row in self._connection.rows(_COLUMNS, schema, table)]
+        [(referrer,)] = self._connection.rows(_REFERRER, schema, table)
+        return TargetTable(columns, obstacle, referrer)
 
     def declare(self, kind: pa.DataType, *, key_columns: int) -> str:
-        declared = standard_type(kind, most_digits=65 if getattr(kind, "scale", 0) <= 30 else 0)
-        if key_columns and declared == "TEXT":
-            return f"VARCHAR({min(255, _INDEX_CHARACTERS // key_columns - 4)}) {_TEXT}"
-        return _TYPES.get(declared, declared).removesuffix(" NULL" if key_columns else "")
+        has_too_many_places = pa.types.is_decimal(kind) and kind.scale > _MOST_PLACES
+        declared = "TEXT" if has_too_many_places else standard_type(kind, most_digits=_MOST_DIGITS)
+        if not key_columns:
+            return _TYPES.get(declared, declared)
+        if declared == "TEXT":
+            return f"VARCHAR({min(_LONGEST_TEXT_KEY, _indexed_characters(key_columns))}) {_TEXT}"
+        return _TYPES.get(declared, declared).removesuffix(" NULL")
 
     def begin(self, writes: Sequence[Write]) -> None:
         for write in writes:
             with write.blaming():
                 if self.check(write) is None:
-                    place, passing = self.place(write), f"assay_{secrets.token_hex(8)}"
-                    if place in self._passing:
-                        raise AssayError(f"An earlier step writes other columns to {write.table!r}.")
-                    self._passing[place] = passing
-                    self._connection.drop_at_end(self._passing_tables())
-                    self.create(place[0], passing, write)
+                    self._create_draft(write)
         self.run("BEGIN")
 
-    def prepare(self, write: Write) -> tuple[str | None, str]:
-        schema, table = self.place(write)
-        return schema, self._passing.get((schema, table), table)
+    def _create_draft(self, write: Write) -> None:
+        schema, table = self.schema_and_table(write)
+        if (schema, table) in self._drafts:
+            raise AssayError(f"An earlier step writes other columns to {write.table!r}.")
+        draft = f"assay_{secrets.token_hex(8)}"
+        self._drafts[schema, table] = draft
+        self._connection.drop_at_end(self._draft_tables())
+        self.create(schema, draft, write)
 
-    def insert(self, table: str, columns: Sequence[Column], batches: Iterable[pa.RecordBatch]) -> None:
-        start = f"INSERT INTO {table} ({', '.join(self.quote(column.name) for column in columns)}) VALUES ".encode()
+    def prepare(self, write: Write) -> tuple[str | None, str]:
+        schema, table = self.schema_and_table(write)
+        return schema, self._drafts.get((schema, table), table)
+
+    def insert(self, table: str, columns: Sequence[TargetColumn], batches: Iterable[pa.RecordBatch]) -> None:
+        start = f"INSERT INTO {table} ({self.column_list(column.name for column in columns)}) VALUES ".encode()
         for batch in batches:
             values = pc.binary_join_element_wise(*map(_literals, batch.columns, columns), ",")
             offsets, data = text_buffers(pc.binary_join_element_wise("(", values, "),", ""))
+            # Each statement ends with the row in which its bytes run out.
             cuts = np.unique([*offsets[np.searchsorted(offsets, range(0, len(data), _STATEMENT_BYTES))], len(data)])
             for begin, end in itertools.pairwise(cuts):
                 self.run(start + data[begin : end - 1].tobytes())
 
-    def staging(self, stage: str, select: str, keys: dict[str, Column]) -> str:
-        room = _INDEX_CHARACTERS // len(keys) - 4
-        parts = (
-            f"{alias}({min(room, column.size or room)})"
-            if re.match(r"\w*(char|text|blob|binary)", column.declared)
-            else alias
-            for alias, column in keys.items()
-        )
+    def create_stage_sql(self, stage: str, select: str, keys: dict[str, TargetColumn]) -> str:
+        room = _indexed_characters(len(keys))
+        parts = []
+        for name, column in keys.items():
+            needs_length = re.match(r"\w*(char|text|blob|binary)", column.declared)
+            parts.append(f"{name}({min(room, column.size or room)})" if needs_length else name)
         # A server may insist on a primary key, even for a temporary table.
         return f"CREATE TEMPORARY TABLE {stage} (PRIMARY KEY (n), INDEX ({', '.join(parts)})) {select}"
 
-    def updating(self, table: str, stage: str, same: str, changes: dict[str, str]) -> str:
+    def update_sql(self, table: str, stage: str, same_key: str, changes: dict[str, str]) -> str:
         assignments = ", ".join(f"t.{name} = {value}" for name, value in changes.items())
-        return f"UPDATE {table} AS t JOIN {stage} AS s ON {same} SET {assignments}"
+        return f"UPDATE {table} AS t JOIN {stage} AS s ON {same_key} SET {assignments}"
 
-    def dropping_known(self, table: str, stage: str, same: str) -> str:
-        return f"DELETE s FROM {table} AS t JOIN {stage} AS s ON {same}"
+    def unstage_sql(self, table: str, stage: str, same_key: str) -> str:
+        return f"DELETE s FROM {table} AS t JOIN {stage} AS s ON {same_key}"
 
     def commit(self) -> None:
-        renames, old = [], []
-        for (schema, table), passing in self._passing.items():
-            if self.run(_TABLE, schema, table):
-                old.append(self.qualified(schema, f"{passing}_old"))
-                renames.append(f"{self.qualified(schema, table)} TO {old[-1]}")
-            renames.append(f"{self.qualified(schema, passing)} TO {self.qualified(schema, table)}")
-        self._connection.drop_at_end([*self._passing_tables(), *old])
+        """One RENAME commits the transaction, and puts all the new tables in the place of the old ones."""
+        renames = []
+        old_tables = []
+        for (schema, table), draft in self._drafts.items():
+            target = self.dialect.qualified(schema, table)
+            if self._connection.rows(_TABLE, schema, table):
+                old = self.dialect.qualified(schema, f"{draft}_old")
+                old_tables.append(old)
+                renames.append(f"{target} TO {old}")
+            renames.append(f"{self.dialect.qualified(schema, draft)} TO {target}")
+        self._connection.drop_at_end([*self._draft_tables(), *old_tables])
         self.run(f"RENAME TABLE {', '.join(renames)}" if renames else "COMMIT")
-        for table in old:
-            self.run(f"DROP TABLE {table}")
+        for old in old_tables:
+            self.run(f"DROP TABLE {old}")
         self._connection.drop_at_end([])
 
-    def _passing_tables(self) -> list[str]:
-        return [self.qualified(schema, passing) for (schema, _), passing in self._passing.items()]
+    def _draft_tables(self) -> list[str]:
+        return [self.dialect.qualified(schema, draft) for (schema, _), draft in self._drafts.items()]
 
     def cause(self, error: Exception) -> str:
-        code = error.args[0] if error.args else None
+        code = code_of(error)
         if code in _PLAIN_ERRORS:
             return cause_of(error)
         if code in _PRIMARY_KEY_REQUIRED:
@@ -165,11 +179,13 @@ class Writer(Session):
             return "two rows would have the same value in a unique key"
         return f"{UNSUITED if code in _LOSSES else 'the server refused the rows'} (error {code})"
 
-    def close(self) -> None:
-        self._connection.close()
+
+def _indexed_characters(key_columns: int) -> int:
+    """Returns how many characters of each text column fit in an index, with a few to spare for their lengths."""
+    return _INDEX_CHARACTERS // key_columns - 4
 
 
-def _literals(text: pa.Array, column: Column) -> pa.Array:
+def _literals(text: pa.Array, column: TargetColumn) -> pa.Array:
     before, after = column.parse.split("{}")
     escaped = pc.replace_substring(pc.replace_substring(text, "\\", "\\\\"), "'", "''")
     return pc.binary_join_element_wise(f"{before}'", escaped, f"'{after}", "").fill_null("NULL")
@@ -177,8 +193,8 @@ def _literals(text: pa.Array, column: Column) -> pa.Array:
 
 def _column(
     name: str, declared: str, base: str, length: int | None, digits: int | None, scale: int | None, required: int
-) -> Column:
-    column = Column(name, declared, "other", scale=scale or 0, required=bool(required))
+) -> TargetColumn:
+    column = TargetColumn(name, declared, "other", scale=scale or 0, required=bool(required))
     if base in ("enum", "set"):  # the server would take a number for a position in the list
         listed = (choice.replace("''", "'") for choice in re.findall(r"'((?:[^']|'')*)'", declared))
         choice = "|".join(f"\\Q{choice}\\E" for choice in listed)

@@ -7,13 +7,14 @@ inside a transaction that `begin` has opened, and every setting lasts only as lo
 import contextlib
 import os
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from assay.errors import import_extra
-from assay.sources.databases.catalog import cannot_connect, first_line
+from assay.errors import first_line, import_extra
+from assay.sources.databases.errors import cannot_connect
+from assay.sources.databases.reader import BATCH_BYTES, Batches
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
 from assay.sources.databases.waiting import interruptibly
 
@@ -24,7 +25,6 @@ WHERE current_setting(name, true) IS NOT NULL"""
 _WATCH_CLIENT = """SELECT set_config('client_connection_check_interval', '1s', true)
 WHERE current_setting('server_version_num')::int >= CASE WHEN version() ~ 'linux' THEN 140000
     WHEN version() ~ 'darwin|bsd' THEN 150000 END"""
-_BATCH_BYTES = 4 << 20
 _NOT_UTF8 = 'invalid byte sequence for encoding "UTF8"'
 
 
@@ -33,18 +33,21 @@ def import_driver() -> Any:
 
 
 def literal(text: str) -> str:
-    """For a transaction that `begin` has opened, where a backslash has no special meaning."""
+    """Quotes text for a transaction that `begin` has opened, where a backslash has no special meaning."""
     return "'" + text.replace("'", "''") + "'"
 
 
-class Connection:
+class PostgresConnection:
+    """It lets the driver's errors pass, which are listed in `errors`. Ctrl-C ends any wait, and its statement too."""
+
     def __init__(self, url: DatabaseUrl) -> None:
         driver = import_driver()
         self.errors = (driver.Error, pa.ArrowException, OSError)
         self._connection = _connect(driver, url)
         self._cursor = self._connection.cursor()
-        self._cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)})
-        self.is_in_transaction = self._is_streaming = False
+        self._cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
+        self.is_in_transaction = False
+        self._is_streaming = False
 
     def begin(self, characteristics: str, settings: Mapping[str, str], snapshot: str | None = None) -> None:
         """`characteristics` follow BEGIN. `snapshot` names one that another transaction has exported."""
@@ -72,7 +75,7 @@ class Connection:
     def rows(self, sql: str, *values: str) -> list[tuple[Any, ...]]:
         return list(interruptibly(lambda: self._cursor.execute(sql, values or None).fetchall(), self._cancel))
 
-    def batches(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self, sql: str) -> Batches:
         reader = interruptibly(lambda: iter(self._cursor.execute(sql).fetch_record_batch()), self._cancel)
         self._is_streaming = True
         try:
@@ -115,7 +118,7 @@ def _connect(driver: Any, url: DatabaseUrl) -> Any:
 
 
 def _connection_string(url: DatabaseUrl) -> str:
-    """In libpq's keyword form, since its errors quote a URL whole. It fills the gaps from PG* variables and .pgpass."""
+    """Uses libpq's keyword form, since its errors quote a URL whole. It fills gaps from PG* variables and .pgpass."""
     hosts, ports = zip(*url.addresses(), strict=True)
     settings = {
         "host": ",".join(hosts),
@@ -133,7 +136,7 @@ def _connection_string(url: DatabaseUrl) -> str:
 
 
 def stored_encoding(url: DatabaseUrl) -> str:
-    """SQL for the encoding that text must be converted from and to, or for null if the server does that itself.
+    """Returns SQL that gives the encoding in which text is stored, or null if the server converts text itself.
 
     A SQL_ASCII database does not know the encoding of its text, so the user names it, as for any other client.
     """
@@ -143,7 +146,7 @@ def stored_encoding(url: DatabaseUrl) -> str:
 
 
 def recoded(text: str, source: str, target: str) -> str:
-    """SQL that converts text between two encodings in a SQL_ASCII database, which takes any bytes for text."""
+    """Returns SQL that converts text between two encodings in a SQL_ASCII database, which takes any bytes for text."""
     return f"convert_from(convert(convert_to({text}, 'SQL_ASCII'), {literal(source)}, {literal(target)}), 'SQL_ASCII')"
 
 

@@ -1,79 +1,63 @@
-"""SQLite files. Any cell may hold any type, so a column's type comes from its cells."""
+"""Reads SQLite files, and leaves no file of its own beside them."""
 
 import contextlib
-import functools
+import dataclasses
 import shutil
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from assay import reach
 from assay.engine import Engine, quote_name
-from assay.errors import AssayError
+from assay.errors import AssayError, first_line
 from assay.shortages import spilling
-from assay.sources.databases.catalog import Entry, first_line, found_in
-from assay.sources.databases.waiting import interruptibly
-from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
+from assay.sources.databases.dialect import EVERY_ROW
+from assay.sources.databases.errors import RefusedError
+from assay.sources.databases.reader import BATCH_BYTES, AnyTable, Batches, Reader, TypeSurvey
+from assay.sources.databases.sqlite.catalog import for_copying, holding, read_tables
+from assay.sources.databases.waiting import Result, interruptibly
+from assay.sources.model import ReadContext, ReadLog
 from assay.sources.staging import rows_needed
 
-# Full-text and R-tree tables keep their indexes in tables named after them.
-TABLES = """
-SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' AND name NOT IN (
-    SELECT name || '_' || column1 FROM sqlite_master, (VALUES ('config'), ('content'), ('data'), ('docsize'), ('idx'),
-        ('node'), ('parent'), ('rowid'), ('segdir'), ('segments'), ('stat'))
-    WHERE sql LIKE 'CREATE VIRTUAL TABLE%') ORDER BY name"""
-_CELLS_PER_FETCH = 100_000
-TYPES = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
+_FORMAT_VERSIONS = slice(18, 20)
+_WAL_MODE = b"\2\2"
+"""What the header holds at `_FORMAT_VERSIONS` if the file has a write-ahead log."""
+# A long integer is one that a float may not hold.
+_KIND_OR_LONG = f"iif({{0}} NOT BETWEEN -{2**53} AND {2**53} AND typeof({{0}}) = 'integer', 'long', typeof({{0}}))"
+BATCH_CELLS = 200_000
+# The size of a row is not known ahead, so batches start small, and grow until they reach a limit.
+_FIRST_BATCH_ROWS = 16
+_BATCH_GROWTH = 8
 
 
-def find(path: Path, context: ReadContext) -> list[Found]:
-    with connected(path, context.engine) as (database, _):
-        names = [name.decode() for (name,) in database.execute(TABLES)]
-        entries = [
-            Entry(name, functools.partial(_read, path, name, context), _obstacle(database, name)) for name in names
-        ]
-    return found_in(str(path), "sqlite", entries, context)
+class NewTypeError(RefusedError):
+    """A cell has a type that the survey did not see, because it looked only at some rows."""
 
-
-def _obstacle(database: sqlite3.Connection, name: str) -> str | None:
-    try:
-        database.execute(f"SELECT * FROM {quote_name(name)} LIMIT 0")
-    except sqlite3.OperationalError as error:
-        return first_line(error)
-    return None
+    def __init__(self, column: str) -> None:
+        super().__init__(f"Column {column!r} has a value of a new type.", "a column has changed its type")
+        self.column = column
 
 
 @contextlib.contextmanager
-def connected(path: Path, engine: Engine) -> Iterator[tuple[sqlite3.Connection, Callable[[], None]]]:
-    """Even a read-only connection makes `-wal` and `-shm` files, unless they exist or the file is called immutable.
-
-    No lock guards an immutable file. The function that comes with the connection raises if it has changed.
-    """
+def connected(path: Path, engine: Engine) -> Iterator["SqliteReader"]:
     try:
-        file = path.resolve()
-        with file.open("rb") as start:
-            uses_log = start.read(20)[18:] == b"\2\2"
-        has_log, has_index = Path(f"{file}-wal").exists(), Path(f"{file}-shm").exists()
-        if uses_log and has_log and not has_index:
-            with spilling():
-                copy = shutil.copyfile(file, engine.scratch_path(".sqlite"))
-                shutil.copyfile(f"{file}-wal", f"{copy}-wal")
-            file = copy
-        is_idle, modified = uses_log and not has_log, file.stat().st_mtime_ns
-        uri = f"{file.as_uri()}?mode=ro&immutable={is_idle:d}"
+        file, is_idle = _file_to_open(path, engine)
+        modified = file.stat().st_mtime_ns
 
-        def check() -> None:
-            if is_idle and file.stat().st_mtime_ns != modified:
+        def require_unchanged() -> None:
+            if is_idle and file.stat().st_mtime_ns != modified:  # no lock guards a file that is called immutable
                 raise AssayError(f"{path} changed while it was being read. Try again.")
 
+        uri = f"{file.as_uri()}?mode=ro&immutable={is_idle:d}"
         with contextlib.closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as database:
-            # Text may be invalid UTF-8, which must not stop the reading.
-            database.text_factory = bytes
-            database.execute("BEGIN")
-            yield database, check
-        check()
+            database.text_factory = bytes  # text may be invalid UTF-8, which must not stop the reading
+            yield SqliteReader(path, database, require_unchanged)
+        require_unchanged()
     except OSError as error:
         raise AssayError(f"{path} cannot be opened: {error.strerror}. Check the path and its permissions.") from None
     except sqlite3.Error as error:
@@ -82,45 +66,151 @@ def connected(path: Path, engine: Engine) -> Iterator[tuple[sqlite3.Connection, 
         ) from None
 
 
-def _read(path: Path, name: str, context: ReadContext, log: ReadLog) -> Stream:
-    batches = _batches(path, name, context, log)
-    return Stream(next(batches).schema, batches)
+def _file_to_open(path: Path, engine: Engine) -> tuple[Path, bool]:
+    """Returns the file or a copy of it, and whether to call it immutable.
+
+    In WAL mode even a read-only connection makes `-wal` and `-shm` files, unless they exist or the file is immutable.
+    """
+    file = path.resolve()
+    with reach.open_file(file) as content:
+        if content.read(_FORMAT_VERSIONS.stop)[_FORMAT_VERSIONS] != _WAL_MODE:
+            return file, False
+        if not Path(f"{file}-wal").exists():
+            return file, True
+        if Path(f"{file}-shm").exists():
+            return file, False
+        copy = engine.scratch_path(".sqlite")
+        content.seek(0)
+        with spilling(), copy.open("wb") as target:
+            shutil.copyfileobj(content, target)
+            shutil.copyfile(f"{file}-wal", f"{copy}-wal")
+    return copy, False
 
 
-def _batches(path: Path, name: str, context: ReadContext, log: ReadLog) -> Iterator[pa.RecordBatch]:
-    """The first batch is empty, and gives the schema."""
-    with connected(path, context.engine) as (database, _):
-        source = f"(SELECT * FROM {quote_name(name)} LIMIT {rows_needed(context.options) or -1})"
-        names = [column[0] for column in database.execute(f"SELECT * FROM {source} LIMIT 0").description]
-        census = ", ".join(f"group_concat(DISTINCT nullif(typeof({quote_name(name)}), 'null'))" for name in names)
-        seen = interruptibly(lambda: database.execute(f"SELECT {census} FROM {source}").fetchone(), database.interrupt)
-        kinds = [(kind or b"text").decode() for kind in seen]
-        schema = pa.schema([(name, TYPES.get(kind, pa.string())) for name, kind in zip(names, kinds, strict=True)])
-        yield pa.RecordBatch.from_pylist([], schema)
+class SqliteReader(Reader[Path]):
+    is_thread_safe = True
 
-        sql = f"SELECT {', '.join(map(selected, names, kinds))} FROM {source}"
-        cursor = interruptibly(lambda: database.execute(sql), database.interrupt)
+    def __init__(self, path: Path, database: sqlite3.Connection, require_unchanged: Callable[[], None]) -> None:
+        super().__init__(path, (sqlite3.Error,))
+        self._database = database
+        self._require_unchanged = require_unchanged
+        self._lock = threading.Lock()
+
+    def hold_snapshot(self) -> None:
+        self._database.execute("BEGIN")
+
+    def tables(self, names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
+        return read_tables(self._database)
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._call(lambda: self._database.execute(sql).fetchall())
+
+    def is_refusal(self, error: Exception) -> bool:
+        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR
+
+    def survey(self, table: CatalogTable, where: str, earlier: TypeSurvey | None) -> TypeSurvey:
+        """Lists the kinds of cell that each column has ever held."""
+        known = earlier["kinds"] if earlier else {}
+        found = self._kinds(table, _KIND_OR_LONG, where)
+        return {"kinds": {name: sorted(kinds.union(known.get(name, ()))) for name, kinds in found.items()}}
+
+    def typed(self, table: AnyTable, survey: TypeSurvey) -> AnyTable:
+        kinds = survey["kinds"]
+        columns = [for_copying(column, kinds.get(column.name, ())) for column in table.columns]
+        mixed = {column.name for column in columns if _is_mixed(column)}
+        keys = [key for key in table.keys if mixed.isdisjoint(key)]  # as text, 1 and '1' are one key
+        notes = [
+            f"Column {name!r} mixes types, and is stored as text, so 1 and '1' are equal." for name in sorted(mixed)
+        ]
+        return dataclasses.replace(table, columns=columns, keys=keys, notes=notes)
+
+    def batches(
+        self, table: CatalogTable, columns: Sequence[CatalogColumn], where: str = EVERY_ROW, limit: int | None = None
+    ) -> Batches:
+        return self._fetch(table, columns, where, limit, _exact_array)
+
+    def batches_as_stored(self, table: CatalogTable, context: ReadContext, log: ReadLog) -> Batches:
+        """Reads a table for an analysis, which must see what is there. The first batch is empty, and gives the schema.
+
+        Integers among floats stay as they are spelt, and text that is not UTF-8 gets a note.
+        """
+
+        def lenient_array(column: CatalogColumn, cells: Sequence[Any]) -> pa.Array:
+            try:
+                return _exact_array(column, cells)
+            except RefusedError:
+                note = f"Column {column.name!r} holds bytes that are not UTF-8. They are shown as \\xNN."
+                if note not in log.notes:
+                    log.notes.append(note)
+                texts = [None if cell is None else cell.decode(errors="backslashreplace") for cell in _as_bytes(cells)]
+                return pa.array(texts, pa.string())
+
+        if limit := rows_needed(context.options):
+            table = dataclasses.replace(table, sql=f"(SELECT * FROM {table.sql} LIMIT {limit})")
+        kinds = self._kinds(table, "typeof({0})", EVERY_ROW)
+        columns = [holding(column, kinds[column.name] or {"text"}) for column in table.columns]
+        yield pa.RecordBatch.from_pylist([], schema_of(columns))
         done = 0
-        while rows := interruptibly(lambda: cursor.fetchmany(_CELLS_PER_FETCH // len(names)), database.interrupt):
-            columns = zip(zip(*rows, strict=True), kinds, names, strict=True)
-            yield pa.record_batch([cells_as_array(*column, log) for column in columns], schema=schema)
-            context.progress(f"Reading {name}", done := done + len(rows), None)
+        for batch in self._fetch(table, columns, EVERY_ROW, None, lenient_array):
+            yield batch
+            done += len(batch)
+            context.progress(f"Reading {table.name}", done, None)
+
+    def _kinds(self, table: CatalogTable, kind_sql: str, where: str) -> dict[str, set[str]]:
+        """Scans the rows for the kinds of cell in each column. `kind_sql` gives the kind of the cell `{0}`."""
+        names = [column.name for column in table.columns]
+        lists = (f"group_concat(DISTINCT {kind_sql.format(quote_name(name))})" for name in names)
+        [found] = self.rows(self.dialect.select(lists, table.sql, where))
+        return {
+            name: set((kinds or b"null").decode().split(",")) - {"null"}
+            for name, kinds in zip(names, found, strict=True)
+        }
+
+    def _fetch(
+        self,
+        table: CatalogTable,
+        columns: Sequence[CatalogColumn],
+        where: str,
+        limit: int | None,
+        to_array: Callable[[CatalogColumn, Sequence[Any]], pa.Array],
+    ) -> Batches:
+        sql = self.dialect.select((column.sql for column in columns), table.sql, where, limit)
+        cursor = self._call(lambda: self._database.execute(sql))
+        names = [column.name for column in columns]
+        cursor.arraysize = _FIRST_BATCH_ROWS
+        while rows := self._call(cursor.fetchmany):
+            batch = pa.record_batch(list(map(to_array, columns, zip(*rows, strict=True))), names=names)
+            fitting = BATCH_BYTES * len(rows) // batch.nbytes
+            cursor.arraysize = 1 + min(_BATCH_GROWTH * len(rows), BATCH_CELLS // len(names), fitting)
+            yield batch
+
+    def _call(self, driver_call: Callable[[], Result]) -> Result:
+        try:
+            with self._lock, self.explained():
+                return interruptibly(driver_call, self._database.interrupt)
+        finally:
+            self._require_unchanged()  # a change of the file is the better explanation of any error
 
 
-def selected(name: str, kind: str) -> str:
-    column = quote_name(name)
-    return f"iif(typeof({column}) = 'blob', lower(hex({column})), {column})" if "," in kind else column
+def _is_mixed(column: CatalogColumn) -> bool:
+    return column.sql != quote_name(column.name)
 
 
-def cells_as_array(cells: Sequence[Any], kind: str, name: str, log: ReadLog) -> pa.Array:
-    if kind in TYPES:
-        return pa.array(cells, TYPES[kind])
-    if kind != "text":
-        # SQLite's own cast to text rounds to 15 digits.
-        cells = [repr(cell).encode() if isinstance(cell, int | float) else cell for cell in cells]
+def _as_bytes(cells: Sequence[Any]) -> list[bytes | None]:
+    """Spells the numbers among the cells. SQLite's own cast to text would round them to 15 digits."""
+    return [repr(cell).encode() if isinstance(cell, int | float) else cell for cell in cells]
+
+
+def _exact_array(column: CatalogColumn, cells: Sequence[Any]) -> pa.Array:
+    is_text = column.type == pa.string()
     try:
-        return pa.array(cells, pa.binary()).cast(pa.string())
+        if not is_text:
+            return pa.array(cells, column.type)
+        content = pa.array(_as_bytes(cells) if _is_mixed(column) else cells, pa.binary())
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        raise NewTypeError(column.name) from None
+    try:
+        return content.cast(pa.string())
     except pa.ArrowInvalid:
-        if (note := f"Column {name!r} holds bytes that are not UTF-8. They are shown as \\xNN.") not in log.notes:
-            log.notes.append(note)
-        return pa.array([cell and cell.decode(errors="backslashreplace") for cell in cells], pa.string())
+        message = f"Column {column.name!r} holds text that is not UTF-8. Mend it, or store it as a blob."
+        raise RefusedError(message) from None

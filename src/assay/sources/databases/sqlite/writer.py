@@ -1,5 +1,6 @@
 """Writes to SQLite files."""
 
+import contextlib
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,26 +9,27 @@ from typing import Any
 
 import pyarrow as pa
 
-from assay.engine import Engine
-from assay.sources.databases.catalog import first_line
-from assay.sources.databases.exact_columns import Column
-from assay.sources.databases.session import LOCK_SECONDS, Existing, Session, Write, standard_type
+from assay.errors import first_line
+from assay.sources.databases.exact_columns import TargetColumn
+from assay.sources.databases.writer import LOCK_SECONDS, TargetTable, Write, Writer, standard_type
 
 _REFERRER = """SELECT min(m.name) FROM sqlite_master m, pragma_foreign_key_list(m.name) f
     WHERE m.type = 'table' AND f."table" = ?1 COLLATE NOCASE AND m.name <> ?1 COLLATE NOCASE"""
 _ROWS_AT_ONCE = 10_000
+_FLOAT_DIGITS = 15
+"""SQLite stores a decimal as a float, which keeps this many digits."""
 
 
-class Writer(Session):
-    HAS_SCHEMAS = False
+class SqliteWriter(Writer[Path]):
     INSERT = "INSERT OR ABORT"
-    """A table may ask for rows that clash to be dropped without a word."""
+    """Without OR ABORT, a table could ask for rows that clash to be dropped silently."""
 
-    def errors(self) -> tuple[type[Exception], ...]:
+    def driver_errors(self) -> tuple[type[Exception], ...]:
         return (sqlite3.Error, pa.ArrowInvalid)
 
-    def open(self, place: Path, engine: Engine, *, read_only: bool) -> None:
-        self._connection = sqlite3.connect(place, timeout=LOCK_SECONDS, isolation_level=None)
+    def connected(self, *, read_only: bool) -> contextlib.AbstractContextManager[object]:
+        self._connection = sqlite3.connect(self._place, timeout=LOCK_SECONDS, isolation_level=None)
+        return contextlib.closing(self._connection)
 
     def run(self, sql: str, *values: str) -> list[tuple[Any, ...]]:
         return self._connection.execute(sql, values).fetchall()
@@ -36,35 +38,34 @@ class Writer(Session):
         self.run("PRAGMA foreign_keys = ON")
         self.run("BEGIN EXCLUSIVE")  # else the commit would wait for readers, when it is too late to cancel
 
-    def describe(self, schema: str | None, table: str) -> Existing | None:
-        for (kind,) in self.run("SELECT type FROM sqlite_master WHERE name = ? COLLATE NOCASE", table):
-            columns = self.run('SELECT name, type, "notnull" AND NOT pk FROM pragma_table_info(?)', table)
-            obstacle = None if kind == "table" else "it is not a table"
-            return Existing([_column(*column) for column in columns], obstacle, self.run(_REFERRER, table)[0][0])
-        return None
+    def describe(self, schema: str | None, table: str) -> TargetTable | None:
+        kinds = self.run("SELECT type FROM sqlite_master WHERE name = ? COLLATE NOCASE LIMIT 1", table)
+        if not kinds:
+            return None
+        columns = self.run('SELECT name, type, "notnull" AND NOT pk FROM pragma_table_info(?)', table)
+        obstacle = None if kinds == [("table",)] else "it is not a table"
+        [(referrer,)] = self.run(_REFERRER, table)
+        return TargetTable([_column(*column) for column in columns], obstacle, referrer)
 
     def declare(self, kind: pa.DataType, *, key_columns: int) -> str:
-        return standard_type(kind, most_digits=15).replace("BIGINT", "INTEGER")
+        return standard_type(kind, most_digits=_FLOAT_DIGITS).replace("BIGINT", "INTEGER")
 
-    def insert(self, table: str, columns: Sequence[Column], batches: Iterable[pa.RecordBatch]) -> None:
-        names = ", ".join(self.quote(column.name) for column in columns)
+    def insert(self, table: str, columns: Sequence[TargetColumn], batches: Iterable[pa.RecordBatch]) -> None:
+        names = self.column_list(column.name for column in columns)
         sql = f"{self.INSERT} INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"
         for batch in batches:
             for start in range(0, len(batch), _ROWS_AT_ONCE):
                 cells = map(_values, batch.slice(start, _ROWS_AT_ONCE).columns, columns)
                 self._connection.executemany(sql, zip(*cells, strict=True))
 
-    def updating(self, table: str, stage: str, same: str, changes: dict[str, str]) -> str:
-        return super().updating(table, stage, same, changes).replace("UPDATE", "UPDATE OR ABORT", 1)
+    def update_sql(self, table: str, stage: str, same_key: str, changes: dict[str, str]) -> str:
+        return super().update_sql(table, stage, same_key, changes).replace("UPDATE", "UPDATE OR ABORT", 1)
 
     def cause(self, error: Exception) -> str:
         return first_line(error) if isinstance(error, sqlite3.Error) else "an integer does not fit in 64 bits"
 
-    def close(self) -> None:
-        self._connection.close()
 
-
-def _values(text: pa.Array, column: Column) -> list[Any]:
+def _values(text: pa.Array, column: TargetColumn) -> list[Any]:
     if column.kind == "binary":
         return [None if cell is None else bytes.fromhex(cell) for cell in text.to_pylist()]
     kinds = {"exact": pa.int64(), "flag": pa.int64(), "float": pa.float64()}
@@ -72,9 +73,10 @@ def _values(text: pa.Array, column: Column) -> list[Any]:
     return cells
 
 
-def _column(name: str, declared: str, required: int) -> Column:
-    """By the rules with which SQLite gives a column its affinity."""
-    column, words = Column(name, declared, "loose", required=bool(required)), declared.upper()
+def _column(name: str, declared: str, required: int) -> TargetColumn:
+    """Follows the rules by which SQLite gives a column its affinity."""
+    column = TargetColumn(name, declared, "loose", required=bool(required))
+    words = declared.upper()
     if "INT" in words:
         return replace(column, kind="exact", size=19)
     if words in ("", "ANY") or any(word in words for word in ("CHAR", "CLOB", "TEXT")):

@@ -3,15 +3,17 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from assay.engine import quote_name
-from assay.ingest.capture.database import find_shape
-from assay.ingest.capture.postgres_catalog import Leaf, PostgresShape, read_catalog
-from assay.ingest.capture.postgres_connections import Connection, RefusedError
+from assay.ingest.capture.tables import column_of, find_table, read_catalog
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.model import Backlog
+from assay.sources.databases.errors import RefusedError
+from assay.sources.databases.postgres.catalog import Leaf, PostgresTable, Record, as_postgres
 from assay.sources.databases.postgres.connection import literal, stored_encoding
+from assay.sources.databases.postgres.reader import PostgresReader
+
+LeavesByTable = dict[str, Sequence[Leaf]]
 
 _SERVER = """SELECT current_setting('wal_level') AS level, pg_is_in_recovery() AS is_standby,
     current_setting('server_version_num')::int AS version, {} AS encoding"""
@@ -33,24 +35,29 @@ WHERE slot_name = {} AND database = current_database() AND NOT active AND wal_st
 _GUARDS_GENERATED = 180_000
 """From this version on, a table refuses updates while its replica identity has an unpublished generated column."""
 _WITH_GENERATED = "(publish_generated_columns = stored)"
-_TABLE_WAIT, _SLOT_WAIT = 2, 30
+_TABLE_WAIT = 2
+"""The seconds for which publishing a table may make its writers wait."""
+_SLOT_WAIT = 30
+_SECONDS_BETWEEN_LOOKS = 0.1
 _LOCK_TIMEOUT = "55P03"
 
 
 @dataclass
 class Slot:
+    """What `prepare` has found out about a slot and its publication."""
+
     name: str
     history: str = ""
     """The cluster and its timeline. Positions of another are not comparable."""
     confirmed: int = 0
     revision: str = ""
-    """Changes with the publication's options, which may have left changes out for a while."""
+    """A text that changes with the publication's options, which may have left changes out for a while."""
     entries: dict[int, int] = field(default_factory=dict)
     """For each published leaf, a number that changes if it is ever left out."""
     keys: dict[int, list[str]] = field(default_factory=dict)
-    """By leaf."""
+    """The key columns of each leaf that can be followed."""
     refusals: dict[str, str] = field(default_factory=dict)
-    """By table."""
+    """For each table that cannot be followed, the message that says why."""
     was_lost: bool = False
     was_missing: bool = False
 
@@ -59,38 +66,39 @@ def lsn(position: int) -> str:
     return f"'{position >> 32:X}/{position & 0xFFFFFFFF:X}'::pg_lsn"
 
 
-def prepare(connection: Connection, name: str, tables: Sequence[TableSpec]) -> Slot:
-    """From its return on, the slot has every change to the tables that it does not refuse."""
+def prepare(reader: PostgresReader, name: str, tables: Sequence[TableSpec]) -> Slot:
+    """Makes or mends the slot and the publication. From then on, they have every change to the tables not refused."""
     slot = Slot(name)
     try:
-        server = connection.rows(_SERVER.format(stored_encoding(connection.url)))[0]
+        server = reader.records(_SERVER.format(stored_encoding(reader.place)))[0]
         _check_server(server)
-        slot.history = connection.value(_HISTORY)
-        state, published = _idle_state(connection, name), _published(connection, name)
+        slot.history = reader.value(_HISTORY)
+        state, published = _idle_state(reader, name), _published(reader, name)
         if not all(row["is_complete"] for row in published):
             raise TableError(
                 f"The publication {name} must list its tables, with all their rows and columns and every kind of "
                 "change. Drop it, and the next cdc makes it anew."
             )
-        slot.was_lost, slot.was_missing = bool(state and state["is_lost"]), not state or not published
+        slot.was_lost = bool(state and state["is_lost"])
+        slot.was_missing = not state or not published
         # Decoding fails at any change that is older than its publication.
         if state and (slot.was_lost or not published):
-            _drop(connection, name)
-        _publish(connection, slot, tables, published, guards_generated=server["version"] >= _GUARDS_GENERATED)
+            _drop(reader, name)
+        _publish(reader, slot, tables, published, guards_generated=server["version"] >= _GUARDS_GENERATED)
         if slot.entries:
             if slot.was_lost or slot.was_missing:
-                _create(connection, name)
-                state = _idle_state(connection, name)
+                _create(reader, name)
+                state = _idle_state(reader, name)
             slot.confirmed = state["confirmed"]
             # Only the log that is on disk can be decoded, and a commit need not wait for that.
-            with connection.transaction("READ WRITE", synchronous_commit="local"):
-                connection.run(_FLUSH)
-    except TableError as error:
+            with reader.transaction("READ WRITE", synchronous_commit="local"):
+                reader.run(_FLUSH)
+    except (TableError, RefusedError) as error:
         slot.refusals = dict.fromkeys((table.name for table in tables), str(error))
     return slot
 
 
-def _check_server(server: dict[str, Any]) -> None:
+def _check_server(server: Record) -> None:
     if server["is_standby"]:
         raise TableError("Mode log needs the primary, and this server is a standby. Point the source at the primary.")
     if server["level"] != "logical":
@@ -99,13 +107,13 @@ def _check_server(server: dict[str, Any]) -> None:
         raise TableError("Mode log cannot convert the text of a SQL_ASCII database. Use mode watermark or full.")
 
 
-def _idle_state(connection: Connection, name: str) -> dict[str, Any]:
-    """Empty if there is no slot. The server may still be decoding for a run that was killed."""
+def _idle_state(reader: PostgresReader, name: str) -> Record:
+    """Returns the slot's state, which is empty if there is no slot. It waits if a killed run is still using it."""
     deadline = time.monotonic() + _SLOT_WAIT
-    while (state := next(iter(connection.rows(_SLOT.format(literal(name)))), {})).get("active"):
+    while (state := next(iter(reader.records(_SLOT.format(literal(name)))), {})).get("active"):
         if time.monotonic() > deadline:
             raise TableError(f"Another session is using the replication slot {name}. Run again once it has ended.")
-        time.sleep(0.1)
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
     if state and not state["is_own"]:
         raise TableError(
             f"The replication slot {name} belongs to another database of this server. "
@@ -114,70 +122,86 @@ def _idle_state(connection: Connection, name: str) -> dict[str, Any]:
     return state
 
 
-def _published(connection: Connection, name: str) -> list[dict[str, Any]]:
-    """An empty publication has one row."""
-    return connection.rows(_PUBLISHED.format(literal(name)))
+def _published(reader: PostgresReader, name: str) -> list[Record]:
+    """Returns a row for each published leaf. An empty publication has one row without an oid, a missing one none."""
+    return reader.records(_PUBLISHED.format(literal(name)))
 
 
 def _publish(
-    connection: Connection,
+    reader: PostgresReader,
     slot: Slot,
     tables: Sequence[TableSpec],
-    published: list[dict[str, Any]],
+    published: list[Record],
     *,
     guards_generated: bool,
 ) -> None:
     """Makes the publication list the tables that can be followed, and no table whose writes it would block."""
-    shapes, publication = read_catalog(connection, [table.name for table in tables]), quote_name(slot.name)
-    wanted: dict[str, Sequence[Leaf]] = {}
-    for table in tables:
-        shape = find_shape(shapes, table.name)
-        try:
-            if shape:
-                key = [shape.column(name).name for name in table.key]
-                wanted[table.name] = _leaves(shape, set(key), guards_generated=guards_generated)
-                slot.keys |= {leaf.oid: key for leaf in shape.leaves}
-        except TableError as error:
-            slot.refusals[table.name] = str(error)
-    if wanted and not published:
+    catalog = read_catalog(reader, [spec.name for spec in tables])
+    leaves: LeavesByTable = {}
+    for spec in tables:
+        if found := find_table(catalog, spec.name):
+            table = as_postgres(found)
+            leaves[spec.name] = table.leaves
+            try:
+                key = [column_of(table, name).name for name in spec.key]
+                _check_table(table, set(key), guards_generated=guards_generated)
+                slot.keys |= {leaf.oid: key for leaf in table.leaves}
+            except TableError as error:
+                slot.refusals[spec.name] = str(error)
+    if not published and leaves.keys() - slot.refusals.keys():
         options = f" WITH {_WITH_GENERATED}" if guards_generated else ""
-        _alter(connection, f"CREATE PUBLICATION {publication}{options}")
-    # A published table that has lost its replica identity can be neither updated nor deleted from.
-    listed = {row["oid"] for row in published}
-    for row in published:
-        if row["oid"] and row["oid"] not in slot.keys:
-            try:
-                _alter(connection, f"ALTER PUBLICATION {publication} DROP TABLE ONLY {row['sql']}")
-            except TableError as error:
-                for name in slot.refusals:
-                    if (shape := find_shape(shapes, name)) and row["oid"] in (leaf.oid for leaf in shape.leaves):
-                        slot.refusals[name] += f" It is still published, which may block its updates. {error}"
+        _alter(reader, f"CREATE PUBLICATION {quote_name(slot.name)}{options}")
+    _drop_unwanted(reader, slot, leaves, published)
     if any(row["omits_generated"] for row in published):
-        try:
-            _alter(connection, f"ALTER PUBLICATION {publication} SET {_WITH_GENERATED}")
-        except TableError as error:
-            for name in [name for name, leaves in wanted.items() if any(leaf.generated for leaf in leaves)]:
-                slot.refusals[name] = f"Its generated columns must be published, or may block its updates. {error}"
-                del wanted[name]
-    for name, leaves in wanted.items():
-        if new := ", ".join(f"ONLY {leaf.sql}" for leaf in leaves if leaf.oid not in listed):
-            try:
-                # What an open transaction has already written would be in neither the snapshot nor the publication.
-                _alter(connection, f"LOCK TABLE {new} IN SHARE MODE; ALTER PUBLICATION {publication} ADD TABLE {new}")
-                listed.update(leaf.oid for leaf in leaves)
-            except TableError as error:
-                slot.refusals[name] = str(error)
-    published = _published(connection, slot.name)
+        _publish_generated(reader, slot, leaves)
+    _add_missing(reader, slot, leaves, {row["oid"] for row in published})
+    published = _published(reader, slot.name)
     slot.entries = {row["oid"]: row["entry"] for row in published if row["oid"]}
     slot.revision = published[0]["revision"] if published else ""
 
 
-def _leaves(shape: PostgresShape, key: set[str], *, guards_generated: bool) -> Sequence[Leaf]:
-    if not shape.is_plain or not all(leaf.is_logged for leaf in shape.leaves):
+def _drop_unwanted(reader: PostgresReader, slot: Slot, leaves: LeavesByTable, published: list[Record]) -> None:
+    """A published table that has lost its replica identity can be neither updated nor deleted from."""
+    for row in published:
+        if row["oid"] and row["oid"] not in slot.keys:
+            try:
+                _alter(reader, f"ALTER PUBLICATION {quote_name(slot.name)} DROP TABLE ONLY {row['sql']}")
+            except TableError as error:
+                for name in slot.refusals:
+                    if any(leaf.oid == row["oid"] for leaf in leaves[name]):
+                        slot.refusals[name] += f" It is still published, which may block its updates. {error}"
+
+
+def _publish_generated(reader: PostgresReader, slot: Slot, leaves: LeavesByTable) -> None:
+    try:
+        _alter(reader, f"ALTER PUBLICATION {quote_name(slot.name)} SET {_WITH_GENERATED}")
+    except TableError as error:
+        for name, own in leaves.items():
+            if any(leaf.generated for leaf in own):
+                refusal = f"Its generated columns must be published, or may block its updates. {error}"
+                slot.refusals.setdefault(name, refusal)
+
+
+def _add_missing(reader: PostgresReader, slot: Slot, leaves: LeavesByTable, listed: set[int]) -> None:
+    for name, own in leaves.items():
+        new = ", ".join(f"ONLY {leaf.sql}" for leaf in own if leaf.oid not in listed)
+        if new and name not in slot.refusals:
+            # Without the lock, what an open transaction has written would be in neither the snapshot nor the log.
+            sql = f"LOCK TABLE {new} IN SHARE MODE; ALTER PUBLICATION {quote_name(slot.name)} ADD TABLE {new}"
+            try:
+                _alter(reader, sql)
+                listed.update(leaf.oid for leaf in own)
+            except TableError as error:
+                slot.refusals[name] = str(error)
+
+
+def _check_table(table: PostgresTable, key: set[str], *, guards_generated: bool) -> None:
+    """Raises `TableError` if the log would not name the table's rows by this key, or publishing it would harm it."""
+    if not table.is_plain or not all(leaf.is_logged for leaf in table.leaves):
         raise TableError(
             "Mode log needs an ordinary, logged table, all of which this user may read. Use mode watermark or full."
         )
-    for leaf in shape.leaves:
+    for leaf in table.leaves:
         if not key.isdisjoint(leaf.generated):
             raise TableError("Mode log cannot follow a generated column. Choose another `key`.")
         by_index = (
@@ -195,25 +219,24 @@ def _leaves(shape: PostgresShape, key: set[str], *, guards_generated: bool) -> S
                 "PostgreSQL's log would not name its deleted rows by this `key`. "
                 f"Use the primary key as `key`, or {way}."
             )
-    return shape.leaves
 
 
-def _alter(connection: Connection, sql: str) -> None:
+def _alter(reader: PostgresReader, sql: str) -> None:
     try:
-        with connection.transaction("READ WRITE", lock_timeout=f"{_TABLE_WAIT}s"):
-            connection.run(sql)
+        with reader.transaction("READ WRITE", lock_timeout=f"{_TABLE_WAIT}s"):
+            reader.run(sql)
     except RefusedError as error:
-        if error.state == _LOCK_TIMEOUT:
+        if error.sqlstate == _LOCK_TIMEOUT:
             raise TableError("It cannot be published while a transaction writes to it. Run again later.") from None
         raise TableError(f"PostgreSQL refused: {error.cause}. Have its owner run: BEGIN; {sql}; COMMIT.") from None
 
 
-def _create(connection: Connection, name: str) -> None:
+def _create(reader: PostgresReader, name: str) -> None:
     try:
-        with connection.transaction(lock_timeout=f"{_SLOT_WAIT}s"):
-            connection.run(f"SELECT pg_create_logical_replication_slot({literal(name)}, 'pgoutput')")
+        with reader.transaction(lock_timeout=f"{_SLOT_WAIT}s"):
+            reader.run(f"SELECT pg_create_logical_replication_slot({literal(name)}, 'pgoutput')")
     except RefusedError as error:
-        if error.state == _LOCK_TIMEOUT:
+        if error.sqlstate == _LOCK_TIMEOUT:
             raise TableError("A replication slot cannot be made until the open transactions end. Run again.") from None
         raise TableError(
             f"The replication slot cannot be made: {error.cause}. "
@@ -221,29 +244,29 @@ def _create(connection: Connection, name: str) -> None:
         ) from None
 
 
-def _drop(connection: Connection, name: str) -> None:
-    connection.run(f"SELECT pg_drop_replication_slot({literal(name)})")
+def _drop(reader: PostgresReader, name: str) -> None:
+    reader.run(f"SELECT pg_drop_replication_slot({literal(name)})")
 
 
-def advance(connection: Connection, name: str, position: int) -> None:
-    state = _idle_state(connection, name)
+def advance(reader: PostgresReader, name: str, position: int) -> None:
+    state = _idle_state(reader, name)
     if state and not state["is_lost"] and state["confirmed"] < position:
-        connection.run(f"SELECT pg_replication_slot_advance({literal(name)}, {lsn(position)})")
+        reader.run(f"SELECT pg_replication_slot_advance({literal(name)}, {lsn(position)})")
 
 
-def skip_all(connection: Connection, name: str) -> None:
+def skip_all(reader: PostgresReader, name: str) -> None:
     """Lets the server forget its whole log, which no table needs."""
-    connection.run(_SKIP_ALL.format(literal(name)))
+    reader.run(_SKIP_ALL.format(literal(name)))
 
 
-def backlog(connection: Connection, name: str) -> Backlog | None:
-    states = connection.rows(_SLOT.format(literal(name)))
+def backlog(reader: PostgresReader, name: str) -> Backlog | None:
+    states = reader.records(_SLOT.format(literal(name)))
     return next((Backlog(name, state["bytes"] or 0, bool(state["is_lost"])) for state in states), None)
 
 
-def release(connection: Connection, name: str) -> bool:
-    if state := _idle_state(connection, name):
-        _drop(connection, name)
-    if published := _published(connection, name):
-        _alter(connection, f"DROP PUBLICATION {quote_name(name)}")
+def release(reader: PostgresReader, name: str) -> bool:
+    if state := _idle_state(reader, name):
+        _drop(reader, name)
+    if published := _published(reader, name):
+        _alter(reader, f"DROP PUBLICATION {quote_name(name)}")
     return bool(state or published)
