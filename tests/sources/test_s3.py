@@ -1,6 +1,8 @@
 """Against moto's S3 server on loopback."""
 
 import gzip
+import os
+import re
 
 import boto3
 import openpyxl
@@ -10,12 +12,12 @@ import pytest
 from deltalake import write_deltalake
 from engines import parts_engine
 from moto.server import ThreadedMotoServer
-from pyarrow import fs
 from reading import read_all, read_one
 from servers import free_port
 
 from assay import AssayError
 from assay.engine import Engine
+from assay.sources.s3_client import S3Client
 
 TABLE = pa.table({"id": ["1", "2", "3"], "city": ["Oslo", "Bern\nSüd", "Rome"]})
 CSV = 'id,city\n1,Oslo\n2,"Bern\nSüd"\n3,Rome\n'.encode()
@@ -48,17 +50,10 @@ def bucket(tmp_path_factory):
         patch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
         for name, value in settings.items():
             patch.setenv(name, value)
-        store = fs.S3FileSystem(
-            access_key="test",
-            secret_key="test",
-            region="us-east-1",
-            endpoint_override=settings["AWS_ENDPOINT_URL"],
-            allow_bucket_creation=True,
-        )
-        store.create_dir("lake")
+        client = boto3.Session().client("s3")
+        client.create_bucket(Bucket="lake")
         for file in filter(lambda path: path.is_file(), folder.rglob("*")):
-            with store.open_output_stream(f"lake/{file.relative_to(folder)}", compression=None) as stream:
-                stream.write(file.read_bytes())
+            client.put_object(Bucket="lake", Key=str(file.relative_to(folder)), Body=file.read_bytes())
         yield "s3://lake"
     server.stop()
 
@@ -75,6 +70,23 @@ def test_each_format(bucket, monkeypatch, make, key):
 def test_folders_and_patterns(bucket):
     assert sorted(read_all(f"{bucket}/files")) == ["book", "lines", "one", "packed", "plain"]
     assert sorted(read_all(f"{bucket}/**/p*.csv*")) == ["packed", "plain"]
+
+
+def test_credentials_come_from_a_profile_and_a_public_bucket_needs_none(bucket, monkeypatch, tmp_path):
+    client = boto3.Session().client("s3")
+    client.create_bucket(Bucket="open", ACL="public-read")
+    client.put_object(Bucket="open", Key="t.csv", Body=CSV, ACL="public-read")
+    (tmp_path / "credentials").write_text("[team]\naws_access_key_id = ana\naws_secret_access_key = test\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "none"))
+    for name in [name for name in os.environ if re.match("AWS_(ACCESS|SECRET|PROFILE|CONTAINER|WEB)", name)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setattr("assay.sources.s3._client_for", S3Client)  # no client is kept from an earlier test
+    assert read_one("s3://open/t.csv").columns == TABLE.to_pydict()
+    with pytest.raises(AssayError, match="AWS_ACCESS_KEY_ID"):
+        read_one(f"{bucket}/files/plain.csv")
+    monkeypatch.setenv("AWS_PROFILE", "team")
+    assert read_one(f"{bucket}/files/plain.csv").columns == TABLE.to_pydict()
 
 
 def test_a_key_is_taken_letter_for_letter(bucket):

@@ -18,26 +18,26 @@ ASIDE = ".aside-"
 
 class Storage(Protocol):
     def try_lock(self, path: str) -> contextlib.AbstractContextManager[bool]:
-        """Whether this process has the lock, until the block or the process ends."""
+        """Tries to take a lock, and tells whether it did. The lock lasts until the block or the process ends."""
 
     def read(self, path: str) -> bytes | None: ...
 
     def read_guarded(self, path: str) -> bytes | None:
-        """Comes before `replace_guarded`."""
+        """Reads a file, and remembers its version for `replace_guarded`."""
 
     def replace_guarded(self, path: str, content: bytes) -> None:
-        """All at once, and only if no other run has replaced it since this one read it."""
+        """Replaces a file all at once, and only if no other run has replaced it since this one read it."""
 
     def write(self, path: str, content: "bytes | pa.Buffer") -> None:
-        """For a name that nothing refers to yet."""
+        """Writes a file that nothing refers to yet, so it need not appear all at once."""
 
     def create(self, path: str, content: bytes) -> bool:
-        """All at once. False if the name is taken."""
+        """Makes a file all at once. The result is False if the name is taken."""
 
     def open(self, path: str, size: int) -> "pa.NativeFile": ...
 
     def names(self, folder: str) -> list[str]:
-        """Of the files directly in it."""
+        """Lists the files directly in a folder."""
 
     def delete(self, path: str) -> None: ...
 
@@ -120,7 +120,8 @@ class Folder:
 
     def _aside(self, path: Path, content: bytes) -> Path:
         """It is named after its file, so that the next run replaces one that a killed run has left."""
-        (aside := path.with_name(ASIDE + path.stem)).unlink(missing_ok=True)
+        aside = path.with_name(ASIDE + path.stem)
+        aside.unlink(missing_ok=True)
         self._fill(aside, content)
         return aside
 

@@ -35,8 +35,9 @@ def find(path: AnyPath, context: ReadContext) -> list[Found]:
         deltalake = import_extra("deltalake", "delta", "Reading a Delta table")
         if isinstance(path, Path):  # deltalake opens the files itself, and the log may name any
             reach.current.admit(path)
+        options = None if isinstance(path, Path) else path.delta_options()
         with _explained(path):
-            table = deltalake.DeltaTable(str(path.resolve()), storage_options=_storage_options(path))
+            table = deltalake.DeltaTable(str(path.resolve()), storage_options=options)
             if isinstance(path, Path) and not _TYPE_WIDENING.isdisjoint(table.protocol().reader_features or ()):
                 table = deltalake.DeltaTable(str(_without_type_widening(path, table, context.engine.scratch_path())))
             if (cluster := context.engine.cluster) and (dataset := _as_dataset(table, path)):
@@ -87,29 +88,32 @@ def _without_type_widening(path: Path, table: Any, view: Path) -> Path:
     return view
 
 
-def _storage_options(path: AnyPath) -> dict[str, str] | None:
-    if isinstance(path, Path):
-        return None
-    endpoint = {"endpoint": path.endpoint, "allow_http": "true"} if path.endpoint else {}
-    return {"region": path.region, **endpoint}
-
-
 def _as_dataset(table: Any, path: AnyPath) -> Any:
     """None if its files cannot be read alone, as with deletion vectors or column mapping."""
     from deltalake.exceptions import DeltaProtocolError
     from pyarrow import dataset, fs
 
-    base = (str(path.resolve()), fs.LocalFileSystem()) if isinstance(path, Path) else (str(path.key), path.filesystem)
+    files = fs.SubTreeFileSystem(str(path.resolve()), fs.LocalFileSystem()) if isinstance(path, Path) else None
     options = dataset.ParquetReadOptions(coerce_int96_timestamp_unit="us")
     with contextlib.suppress(DeltaProtocolError):
-        return table.to_pyarrow_dataset(filesystem=fs.SubTreeFileSystem(*base), parquet_read_options=options)
+        return table.to_pyarrow_dataset(filesystem=files, parquet_read_options=options)
     return None
 
 
 def _stretches(path: AnyPath, dataset: Any) -> Iterator[Stretch]:
-    for file in dataset.get_fragments():
-        size = sum(group.total_byte_size for group in file.row_groups)
-        yield Stretch(file.metadata.num_rows, size, functools.partial(_read_file, path, file, dataset.schema))
+    for listed in dataset.get_fragments():
+        file = listed if isinstance(path, Path) else (listed.format, listed.path, listed.partition_expression)
+        fragment = _fragment(path, file)
+        size = sum(group.total_byte_size for group in fragment.row_groups)
+        yield Stretch(fragment.metadata.num_rows, size, functools.partial(_read_file, path, file, dataset.schema))
+
+
+def _fragment(path: AnyPath, file: Any) -> Any:
+    """A file on S3 is opened by the machine that reads it. deltalake's own fragment would carry the credentials."""
+    if isinstance(path, Path):
+        return file
+    format, name, partition = file
+    return format.make_fragment((path / name).open_native(), partition_expression=partition)
 
 
 def _read_file(path: AnyPath, file: Any, declared: pa.Schema, wanted: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -117,7 +121,7 @@ def _read_file(path: AnyPath, file: Any, declared: pa.Schema, wanted: pa.Schema)
     columns = wanted.names if is_flat else None  # a struct's fields are wanted under other names, so all are read
     schema = wanted if is_flat else plain_fields(declared)
     with _explained(path):
-        for batch in file.to_batches(declared, columns, use_threads=False):
+        for batch in _fragment(path, file).to_batches(declared, columns, use_threads=False):
             yield plain_batch(batch, schema).select(wanted.names)
 
 
