@@ -141,3 +141,10 @@ def test_columns_held_as_codes_read_and_count_as_any_other(budget):
             assert Counter(zip(*counted, strict=True)) == Counter(Counter(table[name].to_pylist()).items())
         assert count_duplicate_rows(engine, held, ["word", "many"]) == len(rows) - len(set(rows)) > 0
     storage.close()
+
+
+@pytest.mark.parametrize("method", ["map", "overlap"])
+def test_work_on_the_engine_s_threads_may_ask_for_more(method):
+    with Engine(threads=2) as engine:
+        run = getattr(engine, method)
+        assert list(run(lambda n: sum(run(abs, [-n, n])), range(5))) == [0, 2, 4, 6, 8]

@@ -28,7 +28,6 @@ _FORBIDDEN = re.compile(
 )
 _FORBIDDEN_IN_MACROS = re.compile(r"\b(select|unnest)\b", re.IGNORECASE)
 _WORD = re.compile(rb"\w+")
-_PARSER_MEMORY = 100 * 10**6
 _AGGREGATE_MACROS = re.compile(r"geomean|geometric_mean|wavg|weighted_avg|\w+_group_\w+")
 
 
@@ -61,7 +60,7 @@ class Functions:
 
 @functools.cache
 def _database() -> duckdb.DuckDBPyConnection:
-    return connect(threads=1, memory=_PARSER_MEMORY, spill_to="")
+    return connect(threads=1, memory=100_000_000, spill_to="")
 
 
 def _rows(sql: str) -> list[Any]:

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from assay.engine.composed import Beside, Chained
 from assay.engine.connection import connect
 from assay.engine.sql import ordering
 from assay.engine.storage import Storage, StoredTable
-from assay.engine.table import BATCH_ROWS, Kernel, Stretch, Table, placed
+from assay.engine.table import BATCH_ROWS, Beside, Chained, Item, Kernel, Stretch, Table, placed
 from assay.errors import AssayError
 from assay.memory import SMALLEST_MEMORY, default_memory
 from assay.shortages import shortage_behind
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     import duckdb
 
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 Split = Mapping[str, Sequence[str]]
 """Says how a cluster may divide some work. It names the work's large tables, each with its key columns.
@@ -39,7 +37,6 @@ _MEMORY_PER_THREAD = 100 * 10**6
 """A thread needs room for a block of input, its parsed form and a hash table."""
 _MEMORY_SHARE_OF_TABLES = 0.4
 _MEMORY_SHARE_OF_DUCKDB = 0.5
-_OVERLAPPING_TASKS = 2
 _TASKS_AHEAD = 16
 _MOST_COPIED_ROWS = BATCH_ROWS
 """In a join on a cluster, a table of up to this many rows is copied to every task instead of being shuffled."""
@@ -83,6 +80,7 @@ class Engine:
     """
 
     name = "duckdb"
+    _tasks_at_once = 2
 
     def __init__(self, memory: int | None = None, threads: int | None = None) -> None:
         memory = default_memory() if memory is None else memory
@@ -92,8 +90,8 @@ class Engine:
         self.threads = threads or min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
         self._storage = Storage(int(memory * _MEMORY_SHARE_OF_TABLES))
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._kernels = ThreadPoolExecutor(self.threads)
-        self._tasks = ThreadPoolExecutor(_OVERLAPPING_TASKS)
+        self._kernels = _Pool(self.threads)
+        self._tasks = _Pool(self._tasks_at_once)
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._connecting = threading.Lock()
 
@@ -140,14 +138,13 @@ class Engine:
     def map(self, kernel: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Applies a kernel to the items on all cores, and yields the results in order. It reads only a little ahead.
 
-        Threads are enough, since Arrow and NumPy release Python's lock. A kernel must not call `map` itself: it would
-        wait for the very threads that it holds up.
+        Threads are enough, since Arrow and NumPy release Python's lock.
         """
-        return _in_order(self._kernels, kernel, items, ahead=2 * self.threads)
+        return self._kernels.in_order(kernel, items, ahead=2 * self.threads)
 
     def overlap(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Works as `map` does, for tasks that use the engine. Two run at once, to fill each other's serial steps."""
-        return _in_order(self._tasks, task, items, ahead=_TASKS_AHEAD)
+        return self._tasks.in_order(task, items, ahead=_TASKS_AHEAD)
 
     def transform(self, table: Table, schema: pa.Schema, kernel: Kernel) -> Table:
         """Stores what the kernel makes of each batch, in order."""
@@ -274,17 +271,23 @@ def _in_whole_groups(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa
         yield pa.concat_batches(waiting)
 
 
-def _in_order(
-    pool: ThreadPoolExecutor, function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int
-) -> Iterator[Result]:
-    running: collections.deque[Future[Result]] = collections.deque()
-    try:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > ahead:
+class _Pool(ThreadPoolExecutor):
+    def __init__(self, threads: int) -> None:
+        self._thread = threading.local()
+        super().__init__(threads, initializer=setattr, initargs=(self._thread, "is_own", True))
+
+    def in_order(self, function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int) -> Iterator[Result]:
+        if hasattr(self._thread, "is_own"):  # if the pool's own threads waited for the pool, none might be left to work
+            yield from map(function, items)
+            return
+        running: collections.deque[Future[Result]] = collections.deque()
+        try:
+            for item in items:
+                running.append(self.submit(function, item))
+                if len(running) > ahead:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        for future in running:
-            future.cancel()
+        finally:
+            for future in running:
+                future.cancel()

@@ -13,7 +13,6 @@ from assay.engine.table import Table, decoded
 from assay.values.buffers import Bools, Hashes, as_numpy, fingerprints, from_numpy, mix
 
 _SCHEMA = pa.schema([("hash", pa.uint64())])
-_HASH_BYTES = 8
 _MEMORY_SHARE_OF_HASHES = 0.1
 """Hashes that need more memory than this are sorted in several passes."""
 _FILTER_SLOTS_PER_TIE = 1024
@@ -48,7 +47,7 @@ class Ties:
         self._engine = engine
         self._hashes = engine.store(_SCHEMA, engine.map(_hashed, keys.as_held()))
         self._filter: Bools | None = None
-        passes = 1 + _HASH_BYTES * keys.rows // int(engine.memory * _MEMORY_SHARE_OF_HASHES)
+        passes = 1 + np.uint64().nbytes * keys.rows // int(engine.memory * _MEMORY_SHARE_OF_HASHES)
         for remainder in range(passes):
             ties = _ties(functools.partial(self._parts, remainder, passes), keys.rows // passes)
             if not len(ties):

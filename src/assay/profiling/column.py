@@ -44,7 +44,10 @@ class ColumnStudy:
 def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -> ColumnStudy:
     found = survey(column, options.top)
     if found is None:
-        return _study_of_empty(column)
+        nothing = Counted.joined([])
+        profile = ColumnProfile(column.name, "empty", missing=column.rows)
+        mask = Mask.of_column(column.name, None, nothing.text)
+        return ColumnStudy(profile, Typing("empty"), None, mask, column, nothing)
     typed = infer(Trial(column, found, hints, options.top))
     typing = typed.typing
     is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
@@ -96,12 +99,6 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     )
     mask = Mask.of_column(column.name, data_class, sample.trimmed)
     return ColumnStudy(profile, typing, data_class, mask, column, found.sample)
-
-
-def _study_of_empty(column: CountedColumn) -> ColumnStudy:
-    nothing = Counted.joined([])
-    profile = ColumnProfile(column.name, "empty", missing=column.rows)
-    return ColumnStudy(profile, Typing("empty"), None, Mask.of_column(column.name, None, nothing.text), column, nothing)
 
 
 def _text_sql_type(length: Length | None) -> str | None:

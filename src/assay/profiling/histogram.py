@@ -2,6 +2,7 @@
 
 import decimal
 from decimal import Decimal
+from math import floor
 
 import numpy as np
 
@@ -35,14 +36,10 @@ def number_bins(
         if is_whole:
             exponent = max(exponent, 0)
         steps = (Decimal(size).scaleb(exponent).normalize() for size in (1, 2, 5, 10, 20))
-        step = next(step for step in steps if _floor(high / step) - _floor(low / step) < _MOST_BINS)
-        edges = [step * index for index in range(_floor(low / step), _floor(high / step) + 2)]
+        step = next(step for step in steps if floor(high / step) - floor(low / step) < _MOST_BINS)
+        edges = [step * index for index in range(floor(low / step), floor(high / step) + 2)]
         below = distribution.rows_below([float(edge - origin) for edge in edges[1:-1]])
     return _bins([f"{edge:f}" for edge in edges], below, distribution.rows)
-
-
-def _floor(number: Decimal) -> int:
-    return int(number.to_integral_value(decimal.ROUND_FLOOR))
 
 
 def moment_bins(distribution: Distribution, value_type: ValueType, *, in_utc: bool) -> list[Bin]:

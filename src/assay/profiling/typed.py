@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import pyarrow as pa
 
-from assay.profiling.counted import CountedColumn
+from assay.profiling.counted import CountedColumn, Partial
 from assay.profiling.distribution import Distribution
 from assay.profiling.model import Bin
 from assay.profiling.survey import ColumnSurvey
@@ -19,7 +19,6 @@ from assay.values.counted import Counted
 from assay.values.placeholders import could_be_placeholders
 from assay.values.types import Typing
 
-Partial = TypeVar("Partial")
 Tally = TypeVar("Tally")
 FEWEST_CELLS_WITH_A_SLIP = 4
 """Among fewer cells than this, one that differs cannot be taken for a mistake."""

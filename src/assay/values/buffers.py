@@ -72,7 +72,6 @@ def is_ascii(text: pa.Array) -> bool:
 
 
 def holds(text: pa.Array, character: str) -> bool:
-    """Tells whether any value holds this ASCII character."""
     return bool((text_buffers(text)[1] == ord(character)).any())
 
 

@@ -84,7 +84,6 @@ SECRET_CUE = "|".join([_NAME_CUE, _CONTEXT_CUES, *map(str.lower, _TOKENS)])
 
 
 def holds_secret(text: str) -> bool:
-    """Tells whether there is a password, token or key inside the text."""
     return bool(_spans(text))
 
 

@@ -8,7 +8,6 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -119,42 +118,27 @@ class Layout:
         return " ".join(text.split())
 
 
-class Moments(NamedTuple):
-    """The dates or times that some values spell. Each array has one entry for each value."""
+class Moments:
+    """The dates or times that some values spell. Each array has one entry for each value. At first, none fits."""
 
-    fits: Bools
-    micros: Ints
-    """The microseconds since 1970, in UTC if the value names a zone. A time of day counts from midnight."""
-    nanos: Ints
-    """The nanoseconds past that microsecond."""
-    offsets: Ints
-    """The microseconds by which the value's own clock is ahead of UTC."""
-    is_two_way: Bools
-    """Marks the values that fit, and would be another date with day and month swapped."""
-    fits_swapped_only: Bools
-    fits_unswapped_only: Bools
-    layouts: dict[Layout, Ints]
-    """The positions of the values that fit, by layout."""
-    short_years: set[int]
-    """The years that are written in two digits, from 0 to 99."""
-    leading_numbers: set[int]
-    """The first numbers of the dates, such as 24/03/15, whose year might come first."""
-
-    @classmethod
-    def none_of(cls, size: int) -> "Moments":
-        """Returns a result in which no value fits yet."""
-        return cls(
-            fits=np.zeros(size, bool),
-            micros=np.zeros(size, np.int64),
-            nanos=np.zeros(size, np.int64),
-            offsets=np.zeros(size, np.int64),
-            is_two_way=np.zeros(size, bool),
-            fits_swapped_only=np.zeros(size, bool),
-            fits_unswapped_only=np.zeros(size, bool),
-            layouts={},
-            short_years=set(),
-            leading_numbers=set(),
-        )
+    def __init__(self, size: int) -> None:
+        self.fits: Bools = np.zeros(size, bool)
+        self.micros: Ints = np.zeros(size, np.int64)
+        """The microseconds since 1970, in UTC if the value names a zone. A time of day counts from midnight."""
+        self.nanos: Ints = np.zeros(size, np.int64)
+        """The nanoseconds past that microsecond."""
+        self.offsets: Ints = np.zeros(size, np.int64)
+        """The microseconds by which the value's own clock is ahead of UTC."""
+        self.is_two_way: Bools = np.zeros(size, bool)
+        """Marks the values that fit, and would be another date with day and month swapped."""
+        self.fits_swapped_only: Bools = np.zeros(size, bool)
+        self.fits_unswapped_only: Bools = np.zeros(size, bool)
+        self.layouts: dict[Layout, Ints] = {}
+        """The positions of the values that fit, by layout."""
+        self.short_years: set[int] = set()
+        """The years that are written in two digits, from 0 to 99."""
+        self.leading_numbers: set[int] = set()
+        """The first numbers of the dates, such as 24/03/15, whose year might come first."""
 
 
 def _patterns(shape: str, *, clock_only: bool) -> list[str]:
@@ -189,7 +173,7 @@ def parse_moments(
     text: pa.Array, *, day_first: bool = False, clock_only: bool = False, latest_year: int = USUAL_LATEST_YEAR
 ) -> Moments:
     """Reads dates and timestamps or, with `clock_only`, times of day. `text` must be trimmed and have no nulls."""
-    moments = Moments.none_of(len(text))
+    moments = Moments(len(text))
     for shape, positions in by_shape(text):
         if layout := _layout_of(shape, clock_only):
             parts = _Parts(text if len(positions) == len(text) else text.take(positions), layout)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -18,21 +17,19 @@ from assay.engine.local import Engine, Result, Split
 from assay.engine.table import Held, Stretch, Table, size_of
 
 _SAMPLES_PER_PART = 64
-_JOBS_AT_ONCE = 6
-"""While one job is being planned or is ending, the others keep the cluster busy."""
 
 
 class ClusterEngine(Engine):
     """The engine whose large tables lie on a cluster. Work on tables that are all small stays on the driver."""
 
     name = "spark"
+    _tasks_at_once = 6  # while one job is being planned or is ending, the others keep the cluster busy
 
     def __init__(self, backend: Backend, memory: int | None = None, limits: PartLimits | None = None) -> None:
         super().__init__(memory)
         self._local = Engine(memory)
         self.limits = limits or PartLimits(backend)
         self._driver = Driver(backend, self._local, self.limits)
-        self._tasks = ThreadPoolExecutor(_JOBS_AT_ONCE)
 
     def close(self) -> None:
         try:

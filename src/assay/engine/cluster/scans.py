@@ -32,7 +32,7 @@ class Scanned(Table):
 
 def in_equal_parts(stretches: Sequence[Stretch], parts: int) -> list[list[Stretch]]:
     """Groups the stretches into at most `parts` parts. Each goes to the part in which its middle row falls."""
-    rows = sum(each.rows for each in stretches)
+    rows = sum(stretch.rows for stretch in stretches)
     groups: dict[int, list[Stretch]] = {}
     before = 0
     for stretch in stretches:

@@ -30,14 +30,11 @@ from assay.leftovers import Journal
 _LOOPBACK = "127.0.0.1"
 _REACH_SECONDS = 10
 _DEFAULT_PORTS = {"sc": "15002", "spark": "7077"}
-_RETRIES = 5
-"""By default, a Spark Connect client goes on trying for ten minutes."""
 _SMALLEST_DRIVER_BYTES = 1 << 30
 _RESULT_BYTES = 128 << 20
 """A Spark Connect server is asked for at most this much at a time."""
 _CUTS = 8
 """A larger result is cut into this many, and so on. There are few, because each cut reads the whole frame."""
-_PROBE_ROWS = 1 << 16
 _MASTER = r"[^;=@]+"
 _CONNECT_ADDRESS = r"sc://([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?(/(;[\w.-]+=[^;=\s]*)*)?"
 _LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages"
@@ -97,7 +94,7 @@ class _Connected:
 
     def _count_slots(self) -> int:
         """A client cannot ask for the default parallelism, but Spark cuts a range into that many partitions."""
-        last = self.spark.range(_PROBE_ROWS).selectExpr("spark_partition_id() AS id").groupBy().max()
+        last = self.spark.range(1 << 16).selectExpr("spark_partition_id() AS id").groupBy().max()
         [(last_partition,)] = last.collect()
         return int(last_partition) + 1
 
@@ -176,7 +173,7 @@ def _connect(url: str) -> Any:
 def _impatient(spark: Any) -> Any:
     from pyspark.sql.connect.client.retries import DefaultPolicy
 
-    spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=5)])  # by default it tries for ten minutes
     return spark
 
 

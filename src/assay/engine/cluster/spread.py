@@ -11,9 +11,8 @@ from assay.engine.cluster.backend import FAILURE, Frame
 from assay.engine.cluster.driver import Driver, Stage
 from assay.engine.cluster.pickles import unpack
 from assay.engine.cluster.tasks import Inbox, Sent
-from assay.engine.composed import Beside
 from assay.engine.local import Engine, Result
-from assay.engine.table import Held, Kernel, Table, without_columns
+from assay.engine.table import Beside, Held, Kernel, Table, without_columns
 from assay.values.buffers import Ints
 
 

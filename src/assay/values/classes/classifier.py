@@ -9,11 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from assay.values.buffers import Ints
-from assay.values.classes.catalogue import CLASSES
+from assay.values.classes import finance, internet, national_ids, people, phones, places
 from assay.values.classes.internet import SECRET
 from assay.values.classes.model import Clue, DataClass, Test, compiled, header_words
 from assay.values.classes.secret_names import values_test
 from assay.values.types import ValueType
+
+_ALL = (*internet.CLASSES, *national_ids.CLASSES, *finance.CLASSES, phones.PHONE, *places.CLASSES, *people.CLASSES)
+CLASSES = {each.name: each for each in _ALL}
+"""Every class by its name. Where two fit equally well, the earlier one wins."""
 
 # A clue is tried on this many values, then on more, and is dropped as soon as it cannot win.
 _STAGES = (8, 40, 160)

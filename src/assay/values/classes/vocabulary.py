@@ -25,5 +25,4 @@ def words(name: str) -> frozenset[str]:
 
 
 def listed(name: str) -> Test:
-    """Returns a test of whether a value is in the named list."""
     return lambda value: plain(value) in words(name)
