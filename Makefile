@@ -21,7 +21,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED) build/peers/splink build/peers/dlt
-	for name in profiles checks rules keys jobs load batch console hub spark accuracy; do \
+	for name in profiles json_readers checks rules keys jobs load batch console hub spark accuracy; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/profiles.py --scale 10 --memory 4GB
 	$(BIN)/python benchmarks/match.py --splink build/peers/splink/bin/python

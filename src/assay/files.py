@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -53,7 +52,7 @@ def replacing(path: Path, *, is_new: bool = False) -> Iterator[Path]:
     `is_new` is for a file that others add to, such as a database: one that they have made meanwhile is kept.
     """
     target = path.resolve()
-    aside = target.with_name(f".{secrets.token_hex(4)}.{target.name[-_NAME_CHARACTERS_KEPT:]}")
+    aside = target.with_name(f".{os.urandom(4).hex()}.{target.name[-_NAME_CHARACTERS_KEPT:]}")
     try:
         with _removed_afterwards(aside):
             aside.touch(exist_ok=False)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reading import read_one
 
 from assay.sources.layout.header import find_header
-from assay.sources.layout.rows import Row
+from assay.sources.layout.rows import TextRow
 
 
 @pytest.fixture
@@ -233,7 +233,7 @@ def test_joined_files_repeat_their_header(read, header):
 
 def test_merged_cells_say_which_rows_and_columns_a_name_spans():
     lines = ["Staff list,,,", "Who,Lives,,", ",North,South,Pet", "Ann,Yes,No,Cat", "Bob,No,Yes,Dog"]
-    rows = [Row(number, line.split(",")) for number, line in enumerate(lines, 1)]
+    rows = [TextRow(number, line.split(",")) for number, line in enumerate(lines, 1)]
     header = find_header(rows, None, exact=False, merged=[((0, 0), (0, 3)), ((1, 0), (2, 0)), ((1, 1), (1, 2))])
     assert (header.names, header.lines) == (["Who", "Lives North", "Lives South", "Pet"], range(2, 4))
 

@@ -36,7 +36,6 @@ _MARKUP = re.compile(
 _MARKUP_SEARCH_BYTES = 64 << 10
 _XML_SPREADSHEET = re.compile(rb"<(\w+:)?Workbook\s")
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[\d.]*\s*,))')
-_WILDCARD = re.compile(r"[*?]")
 _TABLES_NAMED = 10
 _FOLDERS_SEARCHED = 50
 
@@ -89,7 +88,7 @@ def _on_s3(url: str, context: ReadContext) -> list[Found]:
 
 
 def _not_found(text: str) -> str:
-    if _WILDCARD.search(text):
+    if re.search(r"[*?]", text):
         return f"No file matches {text}."
     if may_hold_password(text):
         return "The source is neither a file nor a URL. Write a database as postgresql://user@host/name."

@@ -1,8 +1,8 @@
 """The three kinds of sample. Each keeps the rows in their order."""
 
 import math
+import random
 import re
-import secrets
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
@@ -29,7 +29,7 @@ def parse_sample(text: str, seed: int | None = None) -> Sample:
         case "every_nth", [size, step]:
             return Sample("every_nth", size, step=step)
         case "random", [size]:
-            return Sample("random", size, seed=secrets.randbelow(10**6) if seed is None else seed, percent=percent)
+            return Sample("random", size, seed=random.randrange(10**6) if seed is None else seed, percent=percent)
     raise AssayError(f"--sample takes sequential,SIZE or every_nth,SIZE,N or random,SIZE[,PERCENT%], not {text!r}.")
 
 
@@ -49,7 +49,7 @@ def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[
 
 def random_rows(engine: Engine, table: Table, sample: Sample) -> Table:
     """Picks the same rows for the same seed, whatever the source's format."""
-    random = np.random.default_rng(sample.seed)
+    generator = np.random.default_rng(sample.seed)
     size = min(sample.size, math.ceil(table.rows * Fraction(str(sample.percent or 100)) / 100))
-    rows = pa.record_batch({"row": np.sort(random.choice(table.rows, size, replace=False, shuffle=False)) + 1})
+    rows = pa.record_batch({"row": np.sort(generator.choice(table.rows, size, replace=False, shuffle=False)) + 1})
     return engine.rows_at(table, engine.store(rows.schema, [rows]))

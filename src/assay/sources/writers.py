@@ -14,7 +14,6 @@ from assay.sources.stored import Stored, all_calculated, of_type
 __all__ = ["FORMATS", "CsvStyle", "write_rows"]
 
 FORMATS = tuple(suffix for format in formats.ALL for suffix in format.output_suffixes)
-OTHER_THAN_CSV = FORMATS[len(formats.CSV.output_suffixes) :]
 
 
 def write_rows(

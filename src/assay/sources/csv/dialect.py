@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from assay.errors import AssayError
 from assay.sources import limits
-from assay.sources.layout.rows import ROWS_COMPARED, Row, column_kinds, is_typed, kind_of, usual_width
+from assay.sources.layout.rows import ROWS_COMPARED, TextRow, column_kinds, is_typed, kind_of, usual_width
 from assay.sources.model import ReadOptions
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Head:
     """A file's first lines, as one dialect reads them."""
 
     dialect: Dialect
-    rows: list[Row]
+    rows: list[TextRow]
     """Empty rows are left out."""
     width: int
 
@@ -166,7 +166,7 @@ def _lines(text: str) -> list[str]:
 
 def _head(text: str, dialect: Dialect, first_line: int) -> Head:
     rows = [
-        Row(line, [cell.strip() for cell in cells], height)
+        TextRow(line, [cell.strip() for cell in cells], height)
         for line, cells, height in _records(text, dialect)
         if line >= first_line and any(map(str.strip, cells))  # a million empty lines make no rows
     ]
@@ -195,7 +195,7 @@ def _is_table(head: Head) -> bool:
     return True
 
 
-def _are_mostly_split(rows: list[Row]) -> bool:
+def _are_mostly_split(rows: list[TextRow]) -> bool:
     return 2 * sum(len(row.cells) > 1 for row in rows) >= len(rows)
 
 

@@ -24,7 +24,6 @@ def small_pieces(text: bytes) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.ui
 
 
 def count_lines(text: bytes) -> int:
-    """Counts the text's line ends."""
     lines = int(text.endswith((b"\n", b"\r")))  # the pieces leave out the last byte
     has_returns = b"\r" in text
     for own, following in small_pieces(text):

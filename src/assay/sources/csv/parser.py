@@ -1,6 +1,8 @@
 """Parses the body of a CSV file with Arrow, a chunk on each core, and keeps count of its lines."""
 
+import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,7 +14,6 @@ import pyarrow.csv
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.sources import limits
-from assay.sources.csv import remarks
 from assay.sources.csv.dialect import Dialect, split_fields
 from assay.sources.csv.lines import count_lines
 from assay.sources.csv.quoting import Mended, Quoting, with_lone_escapes_doubled
@@ -20,10 +21,15 @@ from assay.sources.csv.strays import Strays
 from assay.sources.layout import grid
 from assay.sources.layout.grid import Block
 from assay.sources.layout.header import Header
-from assay.sources.layout.rows import Kind, Row
-from assay.sources.model import ReadOptions
+from assay.sources.layout.rows import Kind, TextRow
+from assay.sources.model import Lines, ReadLog, ReadOptions
 from assay.sources.text import whole_lines
 from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
+
+_FITTED = "Rows padded or cut to the header's width: {lines}."
+_STRAY_QUOTES = "Rows with a stray quote, which was read as part of its cell: {lines}."
+_DOUBTFUL_QUOTES = "Quoted cells whose second line looks like a row: {lines}. If it is one, remove the stray quotes."
+_LINES_NAMED = 10
 
 
 def parsable_lines(chunks: Iterable[bytes], name: str, options: ReadOptions) -> Iterator[bytes]:
@@ -84,7 +90,8 @@ class Parser:
 
     def _parse(self, text: bytes, *, is_last: bool = False) -> _Parsed:
         text = self._quoting.without_padding(text)
-        rows, misfits = self._split(text)
+        split = functools.partial(_split, schema=self.schema, dialect=self.dialect, empty_is_null=len(self.schema) == 1)
+        rows, misfits = split(text)
         line_count = count_lines(text)
         if rows.num_rows + len(misfits) == line_count and self._quoting.last_line_is_closed(text):
             mended = Mended(text)
@@ -92,7 +99,7 @@ class Parser:
         else:  # some row spans lines, which a stray quote may have caused
             mended = self._quoting.mended(text, is_last=is_last)
             if mended.text != text:
-                rows, misfits = self._split(mended.text)
+                rows, misfits = split(mended.text)
             heights = _heights(rows, misfits)
             lines = heights.cumsum() - heights
             line_count = int(heights.sum())
@@ -103,24 +110,21 @@ class Parser:
         if self._strays and len(with_words := self._strays.lines_with_quoted_word(text, single_lines)):
             text = self._strays.quoted_properly(text, with_words)
             requoted = np.concatenate([requoted, with_words])
-            rows, misfits = self._split(text)
+            rows, misfits = split(text)
         block = _with_malformed(self._block(text, rows, misfits, lines), mended.emptied)
         if len(requoted):
-            block.remarks[remarks.STRAY_QUOTES] = block.lines[np.isin(block.lines, requoted)]
-        block.remarks[remarks.DOUBTFUL_QUOTES] = np.array(mended.doubtful, np.int64)
+            block.remarks[_STRAY_QUOTES] = block.lines[np.isin(block.lines, requoted)]
+        block.remarks[_DOUBTFUL_QUOTES] = np.array(mended.doubtful, np.int64)
         return _Parsed(block, line_count, mended.unfinished)
-
-    def _split(self, text: bytes) -> tuple[pa.RecordBatch, list[pa.csv.InvalidRow]]:
-        return _split(text, self.schema, self.dialect, empty_is_null=len(self.schema) == 1)
 
     def _block(self, text: bytes, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints) -> Block:
         """`lines` has the first line of each row and misfit."""
         is_row = _is_row(len(lines), misfits)
         if misfits and self.options.fit_rows:
             block = grid.make_block(_fitted(rows, misfits, self.dialect), lines, [], self.header, text)
-            block.remarks[remarks.FITTED] = np.setdiff1d(lines[~is_row], block.skipped)
+            block.remarks[_FITTED] = np.setdiff1d(lines[~is_row], block.skipped)
             return block
-        odd = [Row(int(lines[row.number - 1]), split_fields(row.text, self.dialect)) for row in misfits]
+        odd = [TextRow(int(lines[row.number - 1]), split_fields(row.text, self.dialect)) for row in misfits]
         return grid.make_block(rows, lines[is_row], odd, self.header, text)
 
 
@@ -177,7 +181,7 @@ def _with_malformed(block: Block, emptied: list[int]) -> Block:
     """Counts lines as malformed that were emptied for parsing, because their quote never closes."""
     if not emptied:
         return block
-    stand_ins = [Row(line, ['"', '"']) for line in emptied]  # cells that the search for a footer takes for no note
+    stand_ins = [TextRow(line, ['"', '"']) for line in emptied]  # cells that the search for a footer takes for no note
     misfits = sorted(block.misfits + stand_ins, key=lambda row: row.line)
     return replace(block, misfits=misfits, skipped=np.setdiff1d(block.skipped, emptied))
 
@@ -202,3 +206,36 @@ def _line_breaks(column: pa.Array) -> Ints | int:
     if b"\r" in data:
         return as_numpy(pc.count_substring_regex(column.fill_null(""), r"\r\n|\r|\n")).astype(np.int64)
     return as_numpy(pc.count_substring(column.fill_null(""), "\n")).astype(np.int64) if b"\n" in data else 0
+
+
+class Remarks:
+    """Notes about particular rows, which gather their lines from all the blocks of a file."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, Lines] = defaultdict(Lines)
+
+    def add(self, block: Block) -> None:
+        for remark, lines in block.remarks.items():
+            self._lines[remark].add(lines.tolist())
+
+    def merge(self, other: "Remarks", shift: int) -> None:
+        for remark, lines in other._lines.items():
+            self._lines[remark].merge(lines, shift)
+
+    def notes(self) -> list[str]:
+        return [remark.format(lines=_listed(lines)) for remark, lines in sorted(self._lines.items()) if lines.count]
+
+
+def noting(blocks: Iterable[Block], log: ReadLog) -> Iterator[Block]:
+    """Passes the blocks on, and keeps the log's notes up to date, since a sample may stop the reading at any block."""
+    remarks = Remarks()
+    for block in blocks:
+        outdated = remarks.notes()
+        remarks.add(block)
+        log.notes[:] = [note for note in log.notes if note not in outdated] + remarks.notes()
+        yield block
+
+
+def _listed(found: Lines) -> str:
+    named = ", ".join(map(str, found.lines[:_LINES_NAMED]))
+    return f"{found.count:,} (lines: {named}{', ...' if found.count > _LINES_NAMED else ''})"

@@ -22,7 +22,6 @@ from assay.sources.paths import AnyPath
 from assay.sources.text import unpacked_chunks
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, text_buffers
 
-_BYTE_ORDER_MARK = "\ufeff".encode()
 _PAST_THE_LAST_LINE = np.iinfo(np.int64).max - 1
 
 
@@ -82,7 +81,7 @@ class _Lines:
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks, self._line = iter(chunks), 1
         first = next(self._chunks, b"")
-        self._text = first.removeprefix(_BYTE_ORDER_MARK)
+        self._text = first.removeprefix(codecs.BOM_UTF8)
         self.byte_order_mark = first[: len(first) - len(self._text)]
 
     def take(self, cuts: Ints) -> pa.Array:
@@ -138,21 +137,16 @@ def _patched(
 
 def _with_record_starts(blocks: Iterable[Block]) -> Iterator[tuple[Block, Ints]]:
     """Yields each block with the lines on which its records start, and last the line on which the next block does."""
-    waiting: tuple[Block, Ints] | None = None
+    previous, previous_starts = None, np.empty(0, np.int64)
     for block in blocks:
         misfits = np.array([row.line for row in block.misfits], np.int64)
         starts = np.sort(np.concatenate([block.lines, misfits, block.skipped]), kind="stable")
-        if not len(starts):
-            continue
-        if waiting:
-            yield _ending_at(starts[0], *waiting)
-        waiting = block, starts
-    if waiting:
-        yield _ending_at(_PAST_THE_LAST_LINE, *waiting)
-
-
-def _ending_at(line: int, block: Block, starts: Ints) -> tuple[Block, Ints]:
-    return block, np.append(starts, line)
+        if len(starts):
+            if previous:
+                yield previous, np.append(previous_starts, starts[0])
+            previous, previous_starts = block, starts
+    if previous:
+        yield previous, np.append(previous_starts, _PAST_THE_LAST_LINE)
 
 
 def _is_piece_at(lines: Ints, starts: Ints) -> pa.Array:

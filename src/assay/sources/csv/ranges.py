@@ -6,7 +6,6 @@ each starts from a guess, and the file is read again for as long as the ranges b
 
 import contextlib
 import functools
-import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -20,8 +19,7 @@ from assay.engine.cluster.scans import not_the_same
 from assay.errors import AssayError
 from assay.sources import limits, text
 from assay.sources.csv.lines import LINE, count_lines
-from assay.sources.csv.parser import Parser, parsable_lines
-from assay.sources.csv.remarks import Remarks
+from assay.sources.csv.parser import Parser, Remarks, parsable_lines
 from assay.sources.layout import grid
 from assay.sources.layout.grid import Block
 from assay.sources.model import ReadContext, ReadLog
@@ -172,6 +170,8 @@ def _read_range(
 
 def _stamp(file: BinaryIO, size: int) -> bytes:
     """Returns a digest of both ends of the file's first `size` bytes. Rows that are appended later do not change it."""
+    import hashlib  # which would slow the start of every command
+
     digest = hashlib.sha256()
     for start in (0, max(size - _STAMP_BYTES, 0)):
         file.seek(start)

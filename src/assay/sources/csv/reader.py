@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.sources import limits
-from assay.sources.csv import ranges, remarks
+from assay.sources.csv import ranges
 from assay.sources.csv.dialect import NO_DELIMITER, read_head
 from assay.sources.csv.lines import LINE
-from assay.sources.csv.parser import Parser, parsable_lines
+from assay.sources.csv.parser import Parser, noting, parsable_lines
 from assay.sources.layout import grid
 from assay.sources.layout.header import find_header
 from assay.sources.layout.rows import ROWS_COMPARED, column_kinds
@@ -39,7 +39,7 @@ def _read(path: AnyPath, context: ReadContext, log: ReadLog) -> Stream | Table:
     if ranges.can_split(path, context, log):
         return ranges.read(path, parser, context, log)
     blocks = parser.blocks(body, path.name, context.engine, parser.header.first_body_line)
-    return grid.stream_of(path.name, parser.header, remarks.noting(blocks, log), log)
+    return grid.stream_of(path.name, parser.header, noting(blocks, log), log)
 
 
 def settle_layout(path: AnyPath, context: ReadContext, log: ReadLog) -> tuple[Parser, Iterator[bytes]]:

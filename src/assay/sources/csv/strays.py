@@ -112,7 +112,7 @@ class Strays:
         return text_buffers(pc.replace_with_mask(every_line, from_numpy(is_chosen), mended))[1].tobytes()
 
     def _could_have_quoted_word(self, text: bytes) -> bool:
-        """A quick test. In most files every second quote ends a cell or is doubled, and an inch mark starts none."""
+        """Rules most texts out quickly. In those, every second quote ends a cell or is doubled."""
         if b'"' not in text:
             return False
         edges = b"\r\n" + self._delimiter

@@ -18,18 +18,12 @@ OPEN_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, COMMA, COLON, QUOTE = b'{[],:"'
 WHITESPACE = " \t\r\n"
 
 
-def _byte_table(codes: dict[str, int]) -> bytes:
-    """Makes a table for `bytes.translate` that turns each of these characters into its code, and all others into 0."""
-    table = bytearray(256)
-    for characters, code in codes.items():
-        for character in characters:
-            table[ord(character)] = code % 256
-    return bytes(table)
-
-
 _PUNCTUATION, _SPACE, _QUOTE = 1, 2, 3
-_CLASSES = _byte_table({"{[}],:": _PUNCTUATION, WHITESPACE: _SPACE, '"': _QUOTE})
-_STEPS = _byte_table({"{[": 1, "}]": -1})
+_CLASS_OF = dict.fromkeys("{[}],:", _PUNCTUATION) | dict.fromkeys(WHITESPACE, _SPACE) | {'"': _QUOTE}
+_STEP_OF = {"{": 1, "[": 1, "}": -1, "]": -1}
+# These are tables for `bytes.translate`.
+_CLASSES = bytes(_CLASS_OF.get(chr(byte), 0) for byte in range(256))
+_STEPS = bytes(_STEP_OF.get(chr(byte), 0) % 256 for byte in range(256))
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,6 @@ class Tokens:
     """The brackets, commas and colons that stand outside strings."""
 
     data: Bytes
-    """The text."""
     positions: Ints
     marks: Bytes
     """The character of each token."""

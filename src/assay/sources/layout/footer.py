@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay.sources.layout.rows import NOTE, Row, column_kinds, is_typed, kind_of
+from assay.sources.layout.rows import NOTE, TextRow, column_kinds, is_typed, kind_of
 
 _TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)(:.*)?", re.IGNORECASE)
 _SIGNS_OF_A_FOOTNOTE = 2
@@ -25,7 +25,7 @@ class Footer:
     notes: list[str]
 
 
-def find_footer(rows: Sequence[Row], width: int) -> Footer:
+def find_footer(rows: Sequence[TextRow], width: int) -> Footer:
     """`rows` are the table's last, with those that have the wrong number of cells."""
     start = _first_footnote(rows, width)
     data = rows[: max(start - 1, 0)]
@@ -45,7 +45,7 @@ def find_footer(rows: Sequence[Row], width: int) -> Footer:
     return Footer(start, [])
 
 
-def _first_footnote(rows: Sequence[Row], width: int) -> int:
+def _first_footnote(rows: Sequence[TextRow], width: int) -> int:
     """Returns the first footnote's position, or the number of rows if there is none. All under it are footnotes too."""
     start = len(rows)
     while start > 0 and _could_be_note(rows[start - 1], width):
@@ -61,7 +61,7 @@ def _first_footnote(rows: Sequence[Row], width: int) -> int:
     return next((at for at in range(start, len(rows)) if columns.is_footnote(rows[at], rows[at - 1])), len(rows))
 
 
-def _could_be_note(row: Row, width: int) -> bool:
+def _could_be_note(row: TextRow, width: int) -> bool:
     if not row.filled:
         return False
     if len(row.filled) == 1:
@@ -69,30 +69,30 @@ def _could_be_note(row: Row, width: int) -> bool:
     return len(row.cells) != width or (2 * len(row.filled) <= width and bool(NOTE.match(row.filled[0])))
 
 
-def _is_labelled_total(row: Row) -> bool:
+def _is_labelled_total(row: TextRow) -> bool:
     return any(kind_of(cell) == "number" for cell in row.filled) and bool(_TOTAL.fullmatch(row.filled[0]))
 
 
 class _Columns:
     """What the last rows of data are like."""
 
-    def __init__(self, rows: Sequence[Row], width: int) -> None:
+    def __init__(self, rows: Sequence[TextRow], width: int) -> None:
         self._rows, self._width = rows, width
         # In a sheet the table may not begin in the first column.
         self._lead = next((at for at in range(width) if any(row.cells[at] for row in rows)), 0)
         self._kind = column_kinds(rows, self._lead + 1)[self._lead]
 
-    def has_key_of(self, row: Row) -> bool:
+    def has_key_of(self, row: TextRow) -> bool:
         """Whether the row starts with a number, a date or a code, as the rows of data do."""
         return is_typed(self._kind) and len(row.cells) == self._width and kind_of(row.filled[0]) == self._kind
 
-    def is_marked(self, row: Row) -> bool:
+    def is_marked(self, row: TextRow) -> bool:
         """Whether it starts as notes do, with `*` or `Source:`, and the rows above do not start in the same way."""
         text = row.filled[0]
         alike = (cell for cell in self._cells_above(row) if cell[0].isalnum() == text[0].isalnum())
         return bool(NOTE.match(text)) and not any(map(NOTE.match, alike))
 
-    def is_footnote(self, row: Row, previous: Row) -> bool:
+    def is_footnote(self, row: TextRow, previous: TextRow) -> bool:
         text = row.filled[0]
         is_marked = self.is_marked(row)
         is_sentence = len(row.filled) == 1 and " " in text and kind_of(text) == "text"
@@ -110,7 +110,7 @@ class _Columns:
         signs = [is_marked, follows_gap, has_other_width, is_no_key, is_too_long]
         return sum(signs) >= _SIGNS_OF_A_FOOTNOTE
 
-    def is_total(self, row: Row) -> bool:
+    def is_total(self, row: TextRow) -> bool:
         """Whether a row that is labelled as a total is one. The label is not enough: a company may be called Total."""
         if len(row.cells) != self._width:
             return is_typed(self._kind)
@@ -119,7 +119,7 @@ class _Columns:
         has_gap = any(not cell and all(other.cells[at] for other in self._rows) for at, cell in enumerate(row.cells))
         return has_gap and any(self._could_be_sum(cell, at) for at, cell in enumerate(row.cells))
 
-    def _cells_above(self, row: Row) -> list[str]:
+    def _cells_above(self, row: TextRow) -> list[str]:
         """Returns the filled cells of the column in which the row's text starts."""
         at = min(max(row.cells.index(row.filled[0]), self._lead), self._width - 1)
         return [other.cells[at] for other in self._rows if other.cells[at]]

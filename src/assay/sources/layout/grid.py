@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from assay.errors import AssayError
 from assay.sources.layout.footer import find_footer
 from assay.sources.layout.header import Header
-from assay.sources.layout.rows import Row
+from assay.sources.layout.rows import TextRow
 from assay.sources.model import ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.sources.stored import Stored
@@ -29,15 +29,15 @@ class Block:
     rows: pa.RecordBatch
     lines: Ints
     """The line on which each row starts."""
-    misfits: list[Row]
+    misfits: list[TextRow]
     """The rows that have the wrong number of cells."""
     skipped: Ints
     """The lines that hold no data: empty ones, rulers, and repeats of the header."""
     remarks: dict[str, Ints] = field(default_factory=dict)
-    """The lines of the rows that each note in `assay.sources.csv.remarks` is about."""
+    """The lines of the rows that each of the CSV parser's notes is about."""
 
     def moved(self, lines: int) -> "Block":
-        misfits = [Row(row.line + lines, row.cells) for row in self.misfits]
+        misfits = [TextRow(row.line + lines, row.cells) for row in self.misfits]
         remarks = {remark: own + lines for remark, own in self.remarks.items()}
         return Block(self.rows, self.lines + lines, misfits, self.skipped + lines, remarks)
 
@@ -55,7 +55,7 @@ def text_schema(header: Header) -> pa.Schema:
 
 
 def make_block(
-    rows: pa.RecordBatch, lines: Ints, misfits: Sequence[Row], header: Header, text: bytes | None = None
+    rows: pa.RecordBatch, lines: Ints, misfits: Sequence[TextRow], header: Header, text: bytes | None = None
 ) -> Block:
     """Sets aside empty rows, and the repeats of the header that joining files leaves behind.
 
@@ -141,7 +141,7 @@ def _without_footer(block: Block, log: ReadLog) -> Block:
     first = max(0, len(block.lines) - FOOTER_ROWS)
     columns = [column.fill_null("").to_pylist() for column in block.rows.slice(first).columns]
     tail = [
-        Row(line, [cell.strip() for cell in cells], 1 + "".join(cells).count("\n"))
+        TextRow(line, [cell.strip() for cell in cells], 1 + "".join(cells).count("\n"))
         for line, *cells in zip(block.lines[first:].tolist(), *columns, strict=True)
     ]
     tail += [row for row in block.misfits[-NOTE_LINES:] if tail and row.line > tail[0].line]

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from assay.sources.layout.header_evidence import HeaderCandidate, has_column_word
 from assay.sources.layout.header_names import Merged, joined_names, unclear_columns
-from assay.sources.layout.rows import NOTE, Row, kind_of, usual_width
+from assay.sources.layout.rows import NOTE, TextRow, kind_of, usual_width
 
 _LONGEST_PREAMBLE = 40
 _MOST_HEADER_ROWS = 5
@@ -39,7 +39,7 @@ class Header:
 
 
 def find_header(
-    rows: Sequence[Row], header_row: int | None, *, exact: bool, merged: Sequence[Merged] = ()
+    rows: Sequence[TextRow], header_row: int | None, *, exact: bool, merged: Sequence[Merged] = ()
 ) -> Header | None:
     """Finds the header among a table's first rows that are not empty, or returns None if `header_row` is not one.
 
@@ -65,7 +65,7 @@ def find_header(
     return replace(header, notes=[*notes, *header.notes, *_second_table_notes(rows, header)])
 
 
-def _header_on_line(rows: Sequence[Row], line: int, *, exact: bool) -> Header | None:
+def _header_on_line(rows: Sequence[TextRow], line: int, *, exact: bool) -> Header | None:
     for index, row in enumerate(rows):
         if row.line == line:
             return Header(row.cells, row.lines, row.lines.stop, is_exact=True) if exact else _header_at(rows[index:])
@@ -75,7 +75,7 @@ def _header_on_line(rows: Sequence[Row], line: int, *, exact: bool) -> Header | 
 class _Top:
     """The first rows of a table: its titles, its header, the units under that, and some data."""
 
-    def __init__(self, rows: Sequence[Row], merged: Sequence[Merged]) -> None:
+    def __init__(self, rows: Sequence[TextRow], merged: Sequence[Merged]) -> None:
         self._rows, self._merged = rows, merged
         self.width = usual_width(rows)
         usual_rows = [row for row in rows if len(row.cells) == self.width] or rows
@@ -179,7 +179,7 @@ class _Top:
             return rival.is_surely_header
         return len(rival.namelike) > len(own.namelike)
 
-    def _is_partial(self, row: Row) -> bool:
+    def _is_partial(self, row: TextRow) -> bool:
         """Whether the row has too few cells to be the header that the table needs. R leaves out one name."""
         if len(row.cells) < self.width - 1 or _has_captions(row):
             return True
@@ -241,10 +241,10 @@ class _Top:
         position = row.cells.index(row.filled[0])
         return any(any(other.cells[:position]) for other in self._candidate(index).below)
 
-    def _rows_of_units(self, names: Sequence[str], last: int) -> list[Row]:
+    def _rows_of_units(self, names: Sequence[str], last: int) -> list[TextRow]:
         """Returns the rows of units or descriptions under the header, whose last row is `last`."""
         rows = self._rows
-        under: list[Row] = []
+        under: list[TextRow] = []
         for index in range(last + 1, min(last + 1 + _MOST_ROWS_UNDER_HEADER, len(rows) - 1)):
             row, own = rows[index], self._candidate(index)
             if len(row.cells) != self.width or row.cells == rows[last].cells:
@@ -271,20 +271,20 @@ def _completes_names(row: HeaderCandidate, names: list[str]) -> bool:
     return names_numbers and not has_value
 
 
-def _without_units(header: Header, units: Sequence[Row]) -> Header:
+def _without_units(header: Header, units: Sequence[TextRow]) -> Header:
     first, last = units[0], units[-1]
     lines = f"Line {first.line} holds" if first is last else f"Lines {first.line} to {last.line} hold"
     note = f"{lines} the columns' units or descriptions, and no data. If that is wrong, pass --header-row."
     return replace(header, first_body_line=last.lines.stop, notes=[*header.notes, note])
 
 
-def _has_captions(row: Row) -> bool:
+def _has_captions(row: TextRow) -> bool:
     """Whether the row is made of captions with their values beside them, as in `Report:,Staff,Owner:,HR`."""
     captions = sum(cell.endswith(":") for cell in row.filled)
     return row.filled[0].endswith(":") and len(row.filled) <= 2 * captions < 2 * len(row.filled)
 
 
-def _heading(rows: Sequence[Row], index: int) -> HeaderCandidate | None:
+def _heading(rows: Sequence[TextRow], index: int) -> HeaderCandidate | None:
     """Returns the row as a candidate, if it has the looks of a header over rows as wide as itself."""
     row = rows[index]
     if len(row.filled) < 2 or not row.is_all_text or len(set(row.filled)) < len(row.filled):
@@ -293,11 +293,11 @@ def _heading(rows: Sequence[Row], index: int) -> HeaderCandidate | None:
     return candidate if candidate.labels or (candidate.below and len(candidate.column_words) > 1) else None
 
 
-def _after_gaps(rows: Sequence[Row]) -> list[int]:
+def _after_gaps(rows: Sequence[TextRow]) -> list[int]:
     return [index for index in range(1, len(rows) - 1) if rows[index].line > rows[index - 1].lines.stop]
 
 
-def _below_preamble(rows: Sequence[Row]) -> int:
+def _below_preamble(rows: Sequence[TextRow]) -> int:
     """Returns the index of the first row under any preamble.
 
     Statements and reports open with lines such as `Account,123`, which an empty line sets apart from the table.
@@ -315,7 +315,7 @@ def _below_preamble(rows: Sequence[Row]) -> int:
     return start
 
 
-def _rivals(row: Row, heading: HeaderCandidate) -> bool:
+def _rivals(row: TextRow, heading: HeaderCandidate) -> bool:
     """Whether a row above the heading could as well be a table's header, or its first row."""
     own = HeaderCandidate([row, *heading.below], 0, len(heading.row.cells))
     if not row.is_all_text and not own.periods and own.labels:
@@ -324,7 +324,7 @@ def _rivals(row: Row, heading: HeaderCandidate) -> bool:
     return not is_caption or len(own.column_words) >= len(heading.column_words)
 
 
-def _second_table_notes(rows: Sequence[Row], header: Header) -> list[str]:
+def _second_table_notes(rows: Sequence[TextRow], header: Header) -> list[str]:
     body = [row for row in rows if row.line >= header.first_body_line]
     gaps = _after_gaps(body)
     if 2 * len(gaps) > len(body):  # most rows follow an empty line, so one tells nothing
@@ -338,11 +338,11 @@ def _second_table_notes(rows: Sequence[Row], header: Header) -> list[str]:
     return []
 
 
-def _have_row_names(rows: Sequence[Row]) -> bool:
+def _have_row_names(rows: Sequence[TextRow]) -> bool:
     return len(rows) > 1 and len({row.cells[0] for row in rows}) == len(rows)
 
 
-def _header_at(rows: Sequence[Row]) -> Header:
+def _header_at(rows: Sequence[TextRow]) -> Header:
     """Takes the first row for the header, and fits its names to the width of the rows under it."""
     names = list(rows[0].cells)
     lines = rows[0].lines

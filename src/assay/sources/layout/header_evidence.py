@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from assay.sources.layout.rows import ROWS_COMPARED, Kind, Row, column_kinds, is_typed, kind_of
+from assay.sources.layout.rows import ROWS_COMPARED, Kind, TextRow, column_kinds, is_typed, kind_of
 from assay.values.placeholders import could_be_placeholder
 
 _COLUMN_WORDS = frozenset(
@@ -48,7 +48,7 @@ class HeaderCandidate:
     codes. With `id,2024,x@y.org` above `7,3.5,a@b.org`, `labels` is {0}, `periods` {1} and `values` {2}.
     """
 
-    def __init__(self, rows: Sequence[Row], index: int, width: int) -> None:
+    def __init__(self, rows: Sequence[TextRow], index: int, width: int) -> None:
         self.row, self._width = rows[index], width
         fitting = (row for row in rows[index + 1 :] if len(row.cells) == width and not row.is_ruler)
         self.below = list(itertools.islice(fitting, ROWS_COMPARED))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from assay.sources.layout.rows import Row
+from assay.sources.layout.rows import TextRow
 
 Merged = tuple[tuple[int, int], tuple[int, int]]
 """A sheet's merged cell: the row and column of its first place and of its last, from 0."""
 
 
-def joined_names(rows: Sequence[Row], width: int, merged: Sequence[Merged]) -> list[str]:
+def joined_names(rows: Sequence[TextRow], width: int, merged: Sequence[Merged]) -> list[str]:
     """`2023,,2024,` above `m,f,m,f` gives `2023 m`, `2023 f`, `2024 m` and `2024 f`."""
     grid = [(row.cells + [""] * width)[:width] for row in rows]
     parts: list[list[str]] = [[] for _ in range(width)]
@@ -27,7 +27,7 @@ def joined_names(rows: Sequence[Row], width: int, merged: Sequence[Merged]) -> l
     return [" ".join(own) for own in parts]
 
 
-def unclear_columns(names: Sequence[str], body: Sequence[Row]) -> int:
+def unclear_columns(names: Sequence[str], body: Sequence[TextRow]) -> int:
     """Counts the columns that hold values but lack a name of their own."""
     used = [name for at, name in enumerate(names) if name or any(row.cells[at] for row in body)]
     return len(used) - len(set(used) - {""})

@@ -33,7 +33,7 @@ _RULER = re.compile(r"[-=_+: ]*")
 
 
 @dataclass(frozen=True)
-class Row:
+class TextRow:
     line: int
     cells: list[str]
     """They have no spaces around them."""
@@ -81,13 +81,13 @@ def is_typed(kind: Kind | None) -> bool:
     return kind not in ("text", None)
 
 
-def usual_width(rows: Sequence[Row]) -> int:
+def usual_width(rows: Sequence[TextRow]) -> int:
     """Returns the commonest number of cells among the rows that have several. In a tie, the earlier one wins."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     return max(widths, key=widths.__getitem__, default=1)
 
 
-def column_kinds(rows: Sequence[Row], width: int) -> list[Kind | None]:
+def column_kinds(rows: Sequence[TextRow], width: int) -> list[Kind | None]:
     """Returns the kind of most of each column's cells, or None for an empty column."""
     columns = zip(*(row.kinds[:width] for row in rows), strict=True) if rows else [()] * width
     return list(map(_commonest_kind, columns))

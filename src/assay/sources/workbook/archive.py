@@ -87,10 +87,10 @@ class Archive:
             for key, target in targets.items()
         }
 
-    def repack(self, copy: BinaryIO, replaced: Mapping[str, Iterable[bytes]]) -> None:
+    def repack(self, file: BinaryIO, replaced: Mapping[str, Iterable[bytes]]) -> None:
         """Writes the parts to a new archive, some with other content."""
         contents = {_key(name): content for name, content in replaced.items()}
-        with zipfile.ZipFile(copy, "w") as archive:
+        with zipfile.ZipFile(file, "w") as archive:
             for key, entry in self._entries.items():
                 with self.open(key) as part, archive.open(entry.filename, "w", force_zip64=True) as target:
                     if key in contents:

@@ -119,13 +119,12 @@ class Workbook:
 
     def _repacked(self, replaced: Mapping[str, Iterable[bytes]]) -> CalamineWorkbook:
         copy = self._engine.scratch_path()
-        with spilling(), copy.open("wb") as file:
+        with spilling(), copy.open("w+b") as file:
             self._parts.repack(file, replaced)
-        try:
-            with copy.open("rb") as file:
-                return CalamineWorkbook.from_filelike(file)
-        finally:
-            copy.unlink()
+            file.seek(0)
+            book = CalamineWorkbook.from_filelike(file)
+        copy.unlink()
+        return book
 
     def _check_together(self, surveys: Iterable[SheetSurvey]) -> None:
         """calamine loads all the sheets of an xls or ods workbook when it opens it."""

@@ -51,9 +51,6 @@ class _Cells:
         cells_before = np.cumsum(self.widths) - self.widths
         self._lefts = cells_before - cells_before[np.searchsorted(row_of, row_of)]
 
-    def attribute(self, name: bytes) -> Ints:
-        return self.markup.attribute(self.tags, name)
-
     def merges(self) -> list[Merged]:
         down = self._count(self.tags, b"rows-spanned") - 1
         across = self._count(self.tags, b"columns-spanned") - 1
@@ -92,10 +89,10 @@ class _Sheet:
         self._next_row = cells.next_row
         self._survey.merges += cells.merges()
 
-        types = cells.attribute(b"office:value-type")
-        values = cells.attribute(b"office:value")
+        types = markup.attribute(cells.tags, b"office:value-type")
+        values = markup.attribute(cells.tags, b"office:value")
         has_type = markup.data[types] > 0
-        has_formula = markup.data[cells.attribute(b"table:formula")] > 0
+        has_formula = markup.data[markup.attribute(cells.tags, b"table:formula")] > 0
         is_filled = has_type | has_formula | (markup.data[values] > 0)
         is_float = markup.spells(types, b"float")
         self._add_size(cells, is_filled, is_float)  # which may refuse the sheet, so it comes before cells are repeated
@@ -104,7 +101,7 @@ class _Sheet:
 
         # A cell's paragraph holds the text that it shows, which spares reading the styles.
         shown, paragraphs = owners(cells.tags, markup.tags(b"text:p"))
-        is_error = (is_filled & markup.spells(cells.attribute(b"calcext:value-type"), b"error"))[shown]
+        is_error = (is_filled & markup.spells(markup.attribute(cells.tags, b"calcext:value-type"), b"error"))[shown]
         self._survey.errors.add(*cells.with_texts(shown[is_error], markup.text(paragraphs[is_error])))
 
         # A number whose format has its currency as plain text is a float.

@@ -20,7 +20,6 @@ class BinaryRecords:
     starts: Ints
 
     def of(self, *types: int) -> Ints:
-        """Returns the records of these types."""
         return self.starts[np.isin(self.types, types)]
 
     def numbers(self, positions: Ints, size: int) -> Ints:

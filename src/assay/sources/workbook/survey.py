@@ -14,8 +14,6 @@ from assay.values.buffers import Ints, as_numpy, from_numpy
 
 @dataclass
 class CellTexts:
-    """A text for each of some cells."""
-
     _parts: list[pa.RecordBatch] = field(default_factory=list)
 
     def add(self, rows: Ints, columns: Ints, texts: pa.Array | str) -> None:

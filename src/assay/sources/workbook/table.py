@@ -11,7 +11,7 @@ from assay.errors import AssayError
 from assay.sources.layout import grid
 from assay.sources.layout.header import Header, find_header
 from assay.sources.layout.header_names import Merged
-from assay.sources.layout.rows import Row
+from assay.sources.layout.rows import TextRow
 from assay.sources.model import ReadLog, ReadOptions, Stream
 from assay.sources.stored import NOT_CALCULATED
 from assay.sources.workbook.cells import SheetColumn
@@ -76,7 +76,7 @@ def table_in(
 def _header(name: str, cells: SheetCells, options: ReadOptions) -> Header:
     top = cells.take(np.flatnonzero(cells.rows + 1 >= (options.header_row or 0))[:_HEAD_ROWS])
     texts = zip(*(column.text.to_pylist() for column in top.columns), strict=True)
-    rows = (Row(at + 1, [cell.strip() for cell in row]) for at, row in zip(top.rows.tolist(), texts, strict=True))
+    rows = (TextRow(at + 1, [cell.strip() for cell in row]) for at, row in zip(top.rows.tolist(), texts, strict=True))
     head = [row for row in rows if row.filled]
     header = find_header(head, options.header_row, exact=options.exact_layout, merged=cells.merges) if head else None
     if header is None and options.header_row:
