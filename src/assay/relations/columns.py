@@ -14,7 +14,7 @@ from assay.engine import BATCH_ROWS, Table, count_ahead
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
 from assay.profiling.patterns import is_prose
-from assay.profiling.survey import survey
+from assay.profiling.survey import ColumnSurvey, survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Hints, Trial
 from assay.relations import names
@@ -28,25 +28,37 @@ from assay.values.types import Typing
 Kind = Literal["whole", "fraction", "code", "words", "prose", "date", "moment", "boolean", "empty"]
 """`code` is text without spaces."""
 
-_KINDS: dict[str, Kind] = {"date": "date", "timestamp": "moment", "time": "moment", "boolean": "boolean"}
+# Oddness says how odd a column would be as part of a primary key. It is near 0 for a leading `id`, and 7 for prose.
+_OWN_ID, _OTHER_ID, _COUNTER = 0.7, 1, 1.5
 _ODDNESS: dict[Kind, float] = {"whole": 2, "code": 2, "date": 2.4, "moment": 3, "words": 3, "boolean": 4}
-_MOST_DIGITS = 38
-_SPACES_OF_PROSE = 5
 UNLIKELY = 5
 """The oddness from which on a column is a measure or free text, and unique only by accident."""
+_MEASURE, _FRACTION, _PROSE = 5.5, 6.0, 7
+_FIRST_PLACE_BONUS, _LAST_PLACE_PENALTY = 0.5, 0.6
+_HALF_PENALTY_POSITION = 3
+
+_KINDS: dict[str, Kind] = {"date": "date", "timestamp": "moment", "time": "moment", "boolean": "boolean"}
+_MOST_DIGITS = 38
+"""A decimal holds no more."""
+_SPACES_OF_PROSE = 5
+_SPACED_SHARE_OF_WORDS = 0.2
+"""Text is words, and no code, if more than this share of its values have a space."""
+_SERIAL_SHARE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class KeyColumn:
+    """What the search knows of one column. `label` is its name in the table, and `name` is that name taken apart."""
+
     loaded: Loaded = field(repr=False)
     label: str
     position: int
-    name: names.Name
+    name: names.ColumnName
     kind: Kind = "empty"
     typing: Typing = field(default_factory=lambda: Typing("empty"))
     filled: int = 0
     distinct: int = 0
-    """Of its texts, so no fewer than of its typed values."""
+    """This counts its texts, which are no fewer than its typed values."""
     equal_pairs: float = 0
     """The chance that two rows agree."""
     has_misfits: bool = False
@@ -83,39 +95,46 @@ class Column:
         """The share that it holds of the numbers in its span. Ids that go 10, 20, 30 leave none out."""
         low, high = self.span
         step = math.gcd(*(number - low for number in self.numbers.values())) or 1
-        return min(self.distinct * len(self.numbers) / max(len(self.sample), 1) / ((high - low) // step + 1), 1)
+        held = self.distinct * len(self.numbers) / max(len(self.sample), 1)
+        return min(held / ((high - low) // step + 1), 1)
 
     @functools.cached_property
     def is_own_id(self) -> bool:
-        """Named as the id of its own table."""
+        """Whether it is named as the id of its own table, as `id` or `order_id` is in `orders`."""
         name = self.name
         return name.is_marked and (not name.stem or names.points_to(name, self.table) >= names.LOOSE)
 
     @functools.cached_property
     def oddness(self) -> float:
-        """How odd it would be as part of a primary key: from near 0 for a leading `id`, to 7 for free text."""
-        if self.kind not in _ODDNESS:
-            base = 7 if self.kind == "prose" else 6.0
-        elif self.name.is_marked:
-            base = 0.7 if self.is_own_id else 1
-        elif self.kind == "whole" and self.name.is_measure:
-            base = UNLIKELY + 0.5
-        else:
-            base = 1.5 if self.name.is_counter or self._is_serial else _ODDNESS[self.kind]
-        return base + (0.6 * self.position / (self.position + 3) if self.position else -0.5)
+        """How odd it would be as part of a primary key. Keys tend to come early in a table."""
+        if not self.position:
+            return self._oddness_anywhere() - _FIRST_PLACE_BONUS
+        return self._oddness_anywhere() + _LAST_PLACE_PENALTY * self.position / (self.position + _HALF_PENALTY_POSITION)
 
     @property
-    def _is_serial(self) -> bool:
-        return self.kind == "whole" and self.density > 0.9 and self.distinct > 0.9 * self.filled
+    def is_serial(self) -> bool:
+        """Whether it holds nearly every number of its span, and nearly each of them once."""
+        return self.density > _SERIAL_SHARE and self.distinct > _SERIAL_SHARE * self.filled
+
+    def _oddness_anywhere(self) -> float:
+        if self.kind not in _ODDNESS:
+            return _PROSE if self.kind == "prose" else _FRACTION
+        if self.name.is_marked:
+            return _OWN_ID if self.is_own_id else _OTHER_ID
+        if self.kind == "whole" and self.name.is_measure:
+            return _MEASURE
+        if self.name.is_counter or (self.kind == "whole" and self.is_serial):
+            return _COUNTER
+        return _ODDNESS[self.kind]
 
     def comparable(self, cells: pa.Array) -> pa.Array:
-        """Equal just where the typed values are. Null where missing; a cell that does not fit the type is its text."""
+        """Gives cells that are equal just where the typed values are. A cell that does not fit the type is its text."""
         if self.has_misfits or self.typing.type == "decimal":
             return self.comparable_text(cells)
         return convert(cells, self.typing).values
 
     def comparable_text(self, cells: pa.Array) -> pa.Array:
-        """The same for equal values of any two columns."""
+        """Gives text that is the same for equal values of any two columns, whatever their types."""
         converted = convert(cells, self.typing)
         text = _plain_text(converted.values)
         if converted.unreadable.any():
@@ -125,7 +144,7 @@ class Column:
 
 def _whole(text: str) -> int | None:
     digits = text.removeprefix("-")
-    return int(text) if digits.isascii() and digits.isdigit() and len(digits) < 40 else None
+    return int(text) if digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS + 1 else None
 
 
 def _plain_text(values: pa.Array) -> pa.Array:
@@ -146,8 +165,8 @@ def _without_zeros(decimals: pa.Array) -> pa.Array:
     )
 
 
-def compared(columns: Sequence[Column], beside: Sequence[Column] = ()) -> Table:
-    """Some columns of one table as `c0`, `c1` and so on, as text where they must be to compare with those `beside`."""
+def compared(columns: Sequence[KeyColumn], beside: Sequence[KeyColumn] = ()) -> Table:
+    """Gives columns of one table as `c0`, `c1` and so on. One becomes text if its partner `beside` has another type."""
     table = columns[0].loaded.table.select([column.label for column in columns])
     readers = [
         column.comparable if _type(column) == _type(other) else column.comparable_text
@@ -161,17 +180,17 @@ def compared(columns: Sequence[Column], beside: Sequence[Column] = ()) -> Table:
     return table.derive(read(pa.RecordBatch.from_pylist([], table.schema), 0).schema, read)
 
 
-def _type(column: Column) -> pa.DataType:
+def _type(column: KeyColumn) -> pa.DataType:
     return column.comparable(pa.nulls(0, column.loaded.table.schema.field(column.label).type)).type
 
 
-def describe_columns(loaded: Loaded, context: ReadContext) -> list[Column]:
+def describe_columns(loaded: Loaded, context: ReadContext) -> list[KeyColumn]:
     hints, labels, engine = hints_for(loaded, context), loaded.table.names, context.engine
 
-    def describe(column: Column) -> Column:
+    def describe(column: KeyColumn) -> KeyColumn:
         return _described(column, CountedColumn(engine, loaded.table, column.label), hints)
 
-    bare = [Column(loaded, labels[at], at, name) for at, name in enumerate(names.column_names(labels))]
+    bare = [KeyColumn(loaded, labels[at], at, name) for at, name in enumerate(names.column_names(labels))]
     columns = []
     count_ahead(loaded.table, labels)
     # Threads would only make short columns wait for Python's lock.
@@ -183,7 +202,7 @@ def describe_columns(loaded: Loaded, context: ReadContext) -> list[Column]:
     return columns
 
 
-def _described(column: Column, counted: CountedColumn, hints: Hints) -> Column:
+def _described(column: KeyColumn, counted: CountedColumn, hints: Hints) -> KeyColumn:
     found = survey(counted, top=1)
     if found is None or (typed := infer(Trial(counted, found, hints, top=1))).typing.type == "empty":
         return column
@@ -194,17 +213,7 @@ def _described(column: Column, counted: CountedColumn, hints: Hints) -> Column:
     is_placeholder = np.array([text in typing.placeholders for text in found.suspects.trimmed.to_pylist()], bool)
     placeholders = found.suspects.where(is_placeholder)
     sample = Counted.joined([found.sample, found.suspects.where(~is_placeholder)])
-    if typing.type in ("integer", "decimal"):
-        is_whole = typing.type == "integer" or (
-            _are_whole(sample, typing) and all(counted.map(lambda values: _are_whole(values, typing)))
-        )
-        kind: Kind = "whole" if is_whole else "fraction"
-    elif typing.type == "text":
-        spaces = as_numpy(pc.count_substring(sample.trimmed, " "))
-        is_long = is_prose(found) or spaces.mean() >= _SPACES_OF_PROSE
-        kind = "prose" if is_long else "words" if 5 * np.count_nonzero(spaces) > len(sample) else "code"
-    else:
-        kind = _KINDS[typing.type]
+    kind = _kind_of(typing, found, sample, counted)
     ends = tuple(end.partition(".")[0] if kind == "whole" else end for end in (typed.min, typed.max) if end)
     if typing.ambiguity:  # a guess could make different cells equal, or equal cells of two columns different
         typing, ends = Typing("text", typing.placeholders, ambiguity=typing.ambiguity), ()
@@ -221,6 +230,20 @@ def _described(column: Column, counted: CountedColumn, hints: Hints) -> Column:
     )
     texts = column.comparable_text(sample.text).fill_null("").to_pylist()
     return replace(column, sample=texts, sample_counts=sample.counts)
+
+
+def _kind_of(typing: Typing, found: ColumnSurvey, sample: Counted, counted: CountedColumn) -> Kind:
+    if typing.type == "integer":
+        return "whole"
+    if typing.type == "decimal":
+        is_whole = _are_whole(sample, typing) and all(counted.map(lambda values: _are_whole(values, typing)))
+        return "whole" if is_whole else "fraction"
+    if typing.type != "text":
+        return _KINDS[typing.type]
+    spaces = as_numpy(pc.count_substring(sample.trimmed, " "))
+    if is_prose(found) or spaces.mean() >= _SPACES_OF_PROSE:
+        return "prose"
+    return "words" if np.count_nonzero(spaces) / len(sample) > _SPACED_SHARE_OF_WORDS else "code"
 
 
 def _are_whole(values: Counted, typing: Typing) -> bool:

@@ -10,56 +10,64 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.relations import evidence, names
-from assay.relations.columns import Column
+from assay.relations.columns import KeyColumn
 from assay.relations.keys import Key
-from assay.relations.links import Proposal, can_refer
+from assay.relations.links import CLEAR_LEAD, Proposal, can_refer
 from assay.relations.overlap import Probes, Samples, combined, hashed
-from assay.values.buffers import Hashes
+from assay.values.buffers import Bools, Hashes
 
 _KEYS_PER_TABLE = 3
 _CHOICES_PER_PART = 4
 _SAMPLED_ROWS = 2_000
 _LEAST_COVERAGE = 0.8
+_COVERAGE_FOR_NAMES_ALONE = 0.97
+"""Where every column is named after its part of the key, this coverage is evidence enough."""
+_SOME_EVIDENCE = 1
+_TABLE_NAME_WEIGHT = 0.1
+"""It only settles a tie between two parents."""
 
 
 def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]]) -> list[Proposal]:
+    """Proposes for each set of columns the key that it most likely refers to."""
     own_keys = {frozenset(key.columns) for found in keys.values() for key in found}
     order = {table: position for position, table in enumerate(keys)}
-    sampled: dict[Column, Hashes] = {}
-    rivals: dict[frozenset[Column], list[Proposal]] = defaultdict(list)
+    sampled: dict[KeyColumn, Hashes] = {}
+    rivals: dict[frozenset[KeyColumn], list[Proposal]] = defaultdict(list)
 
-    def seniority(column: Column) -> tuple[int, int]:
-        return column.loaded.table.rows, -order[column.table]
+    def seniority(columns: Sequence[KeyColumn]) -> tuple[int, int]:
+        return columns[0].loaded.table.rows, -order[columns[0].table]
 
-    for found in keys.values():
-        for key in found[:_KEYS_PER_TABLE]:
-            if (
-                len(key.columns) == 1
-                or not all(map(can_refer, key.columns))
-                or not (key is found[0] or _is_natural(key))
-            ):
-                continue
-            candidates = list(_candidates(samples, key.columns, is_primary=key is found[0]))
-            for proposal in _tried(samples.engine, candidates, key.columns, sampled):
-                columns = frozenset(proposal.columns)
-                # Two tables with a row for every shop and month share a key, and neither refers to the other.
-                is_junior = seniority(proposal.columns[0]) < seniority(key.columns[0])
-                if columns not in own_keys or (is_junior and proposal.evidence["values"] >= evidence.DISTINCTIVE):
-                    rivals[columns].append(proposal)
-    best = [max(each, key=lambda proposal: (proposal.odds, seniority(proposal.key[0]))) for each in rivals.values()]
+    for key, is_primary in _parent_keys(keys):
+        candidates = list(_candidates(samples, key.columns, is_primary=is_primary))
+        for proposal in _tried(samples.engine, candidates, key.columns, sampled):
+            columns = frozenset(proposal.columns)
+            # Two tables with a row for every shop and month share a key, and neither refers to the other.
+            is_junior = seniority(proposal.columns) < seniority(key.columns)
+            if columns not in own_keys or (is_junior and proposal.evidence["values"] >= evidence.DISTINCTIVE):
+                rivals[columns].append(proposal)
+    best = [max(each, key=lambda proposal: (proposal.odds, seniority(proposal.key))) for each in rivals.values()]
     return [proposal for proposal in best if not any(_displaces(other, proposal) for other in best)]
 
 
+def _parent_keys(keys: Mapping[str, Sequence[Key]]) -> Iterator[tuple[Key, bool]]:
+    """Gives the keys of several columns that may be referred to, and whether each is its table's likeliest."""
+    for found in keys.values():
+        for key in found[:_KEYS_PER_TABLE]:
+            is_primary = key is found[0]
+            if len(key.columns) > 1 and all(map(can_refer, key.columns)) and (is_primary or _is_natural(key)):
+                yield key, is_primary
+
+
 def _is_natural(key: Key) -> bool:
-    """As an order and a line are, beside a serial number."""
+    """Tells whether it is a natural key, as an order and a line are in a table that also has a serial number."""
     return key.is_deliberate and all(column.name.is_marked or column.name.is_counter for column in key.columns)
 
 
 def _displaces(one: Proposal, other: Proposal) -> bool:
-    return one.key == other.key and one.odds > other.odds + 1 and bool(set(one.columns) & set(other.columns))
+    return one.key == other.key and one.odds > other.odds + CLEAR_LEAD and bool(set(one.columns) & set(other.columns))
 
 
-def _is_named(child: Column, parent: Column) -> bool:
+def _is_named(child: KeyColumn, parent: KeyColumn) -> bool:
     if child.label.casefold() == parent.label.casefold():
         return child.name.is_marked or len(child.name.joined) > 1
     is_hierarchical = child.table == parent.table and child.name.is_hierarchical
@@ -70,19 +78,18 @@ def _is_named(child: Column, parent: Column) -> bool:
     )
 
 
-def _candidates(samples: Samples, key: Sequence[Column], *, is_primary: bool) -> Iterator[tuple[Column, ...]]:
+def _candidates(samples: Samples, key: Sequence[KeyColumn], *, is_primary: bool) -> Iterator[tuple[KeyColumn, ...]]:
     """Only the likeliest key of a table is tried with columns of other names."""
-    choices: dict[str, list[list[tuple[float, Column]]]] = defaultdict(lambda: [[] for _ in key])
+    choices: dict[str, list[dict[KeyColumn, float]]] = defaultdict(lambda: [{} for _ in key])
     for part, parent in enumerate(key):
         for overlap in samples.overlaps(parent):
             child, is_named = overlap.child, _is_named(overlap.child, parent)
             if overlap.share >= _LEAST_COVERAGE and (is_named or (is_primary and not child.name.is_measure)):
                 likeness = min(child.distinct / parent.distinct, 1)
-                choices[child.table][part].append((2 * is_named + likeness, child))
+                choices[child.table][part][child] = likeness + (2 if is_named else 0)  # A name outweighs any likeness.
     for parts in choices.values():
-        best = (sorted(part, key=lambda choice: -choice[0])[:_CHOICES_PER_PART] for part in parts)
-        for picked in itertools.product(*best):
-            columns = tuple(column for _, column in picked)
+        best = (sorted(fits, key=fits.__getitem__, reverse=True)[:_CHOICES_PER_PART] for fits in parts)
+        for columns in itertools.product(*best):
             # Within a table, a part of the key may stand only for itself: (firm, manager) → (firm, person).
             is_shuffled = any(column in key and column is not part for column, part in zip(columns, key, strict=True))
             if len(set(columns)) == len(key) and columns != tuple(key) and not is_shuffled:
@@ -90,9 +97,12 @@ def _candidates(samples: Samples, key: Sequence[Column], *, is_primary: bool) ->
 
 
 def _tried(
-    engine: Engine, candidates: Sequence[tuple[Column, ...]], key: tuple[Column, ...], sampled: dict[Column, Hashes]
+    engine: Engine,
+    candidates: Sequence[tuple[KeyColumn, ...]],
+    key: tuple[KeyColumn, ...],
+    sampled: dict[KeyColumn, Hashes],
 ) -> Iterator[Proposal]:
-    """Rows that are put together from different rows show how often a combination exists by chance."""
+    """Looks up sampled rows in the key, and mixtures of them, which show how often a combination fits by chance."""
     probes: list[Hashes] = []
     for columns in candidates:
         parts = _sample(columns, sampled)
@@ -106,16 +116,29 @@ def _tried(
     found = iter(np.split(is_found, np.cumsum([len(each) for each in probes])))
     for columns in candidates:
         real, *mixed = itertools.islice(found, len(key) + 1)
-        if not len(real) or real.mean() < _LEAST_COVERAGE:
-            continue
-        chance = (max(int(each.sum()) for each in mixed) + 1) / (len(real) + 1)
-        is_rare = 1 - real.mean() <= (1 - chance) / 4
-        by_values = min(real.sum() * math.log(real.mean() / chance), evidence.DISTINCTIVE) if is_rare else 0
-        named = sum(map(_is_named, columns, key)) / len(key)
-        by_table = max(names.points_to(column.name, key[0].table) for column in columns)
-        if by_values >= evidence.DISTINCTIVE or (named == 1 and (by_values > 1 or real.mean() > 0.97)):
-            odds = by_values + names.STRONG * named + by_table / 10 + round(real.mean(), 2)
-            yield Proposal(columns, key, {"values": by_values, "names": names.STRONG * named}, odds, _LEAST_COVERAGE)
+        if proposal := _weighed(columns, key, real, mixed):
+            yield proposal
+
+
+def _weighed(
+    columns: tuple[KeyColumn, ...], key: tuple[KeyColumn, ...], real: Bools, mixed: Sequence[Bools]
+) -> Proposal | None:
+    """`real` says which sampled rows the key holds, and `mixed` says so for each way of mixing them."""
+    if not len(real) or real.mean() < _LEAST_COVERAGE:
+        return None
+    coverage = real.mean()
+    chance = (max(int(each.sum()) for each in mixed) + 1) / (len(real) + 1)
+    by_values = 0.0
+    if evidence.avoids_chance(1 - coverage, 1 - chance):
+        by_values = min(real.sum() * math.log(coverage / chance), evidence.DISTINCTIVE)
+    named_share = sum(map(_is_named, columns, key)) / len(key)
+    is_named_and_fits = named_share == 1 and (by_values > _SOME_EVIDENCE or coverage > _COVERAGE_FOR_NAMES_ALONE)
+    if by_values < evidence.DISTINCTIVE and not is_named_and_fits:
+        return None
+    by_names = names.STRONG * named_share
+    by_table = max(names.points_to(column.name, key[0].table) for column in columns)
+    odds = by_values + by_names + _TABLE_NAME_WEIGHT * by_table + round(coverage, 2)
+    return Proposal(columns, key, {"values": by_values, "names": by_names}, odds, _LEAST_COVERAGE)
 
 
 def _with_one_moved(parts: Hashes, moved: int) -> Hashes:
@@ -123,7 +146,7 @@ def _with_one_moved(parts: Hashes, moved: int) -> Hashes:
     return combined([np.roll(part, 1) if at == moved else part for at, part in enumerate(parts)])
 
 
-def _sample(columns: Sequence[Column], sampled: dict[Column, Hashes]) -> Hashes:
+def _sample(columns: Sequence[KeyColumn], sampled: dict[KeyColumn, Hashes]) -> Hashes:
     if new := [column for column in columns if column not in sampled]:
         table = new[0].loaded.table.select([column.label for column in new])
         positions = np.linspace(0, table.rows - 1, min(table.rows, _SAMPLED_ROWS)).round().astype(np.int64)

@@ -18,7 +18,14 @@ Codes = NDArray[np.int32]
 """A number for each value, and -1 for a missing one."""
 
 _SAMPLE_CELLS = 2_000_000
-_SCREENED_PAIRS = 96
+_FEWEST_SAMPLE_ROWS = 2_000
+_SCREENED_PAIRS, _FEWEST_SCREENED_PAIRS = 96, 5
+_LEAST_LIFT = 0.2
+"""Screening keeps a pair of columns whose rows agree this much more often than by chance."""
+_LEAST_STRENGTH = 1 / 3
+_ROWS_PER_REPEAT = 5
+"""A column takes part only if at least one of this many cells repeats a value."""
+_ROWS_PER_LISTED_DECIMAL = 10
 _NEIGHBOURS = 500
 """How many columns on either side of a determinant are screened."""
 _CANDIDATES = 12
@@ -27,7 +34,7 @@ _FEWEST_CONFIRMATIONS = 20
 
 
 def numbered_text(table: Table, /, **sources: str) -> Table:
-    """`row`, from 1, and some columns as text under new names. A missing cell is the empty text."""
+    """Gives `row`, from 1, and some columns as text under new names. A missing cell is the empty text."""
     schema, cells = pa.schema(dict.fromkeys(sources, pa.string())), table.select(list(sources.values()))
     return cells.derive(schema, lambda batch, _: pa.record_batch([*map(_text_of, batch.columns)], schema)).numbered()
 
@@ -48,9 +55,9 @@ class Dependency:
     chance: float
     """The share of the dependent's commonest value in the whole column."""
     confirmations: int
-    """The rows beyond each group's first."""
+    """The number of rows beyond each group's first."""
     groups: int
-    """Those with several rows."""
+    """The number of groups that have several rows."""
     is_whole: bool
     """Whether the figures are of all the table's rows."""
 
@@ -61,19 +68,18 @@ class Dependency:
 
 
 def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Dependency]:
-    """Those with a strength above a third, measured on the first rows."""
+    """Finds the dependencies of some strength, measured on the first rows."""
     varied = [study for study in studies if study.profile.distinct > 1 and _repeats(study, table.rows)]
     if len(varied) < 2:
         return []
-    rows = min(table.rows, BATCH_ROWS, max(_SAMPLE_CELLS // len(varied), 2_000))
+    rows = min(table.rows, BATCH_ROWS, max(_SAMPLE_CELLS // len(varied), _FEWEST_SAMPLE_ROWS))
     codes = _first_rows(table, varied, rows)
     found = []
     for dependent, determinants in _screened(codes, [_may_determine(study) for study in varied]).items():
         for determinant in determinants:
             names = varied[determinant].profile.name, varied[dependent].profile.name
-            if (
-                each := _measured(codes[:, determinant], codes[:, dependent], *names, rows == table.rows)
-            ) and 3 * each.strength > 1:
+            each = _measured(codes[:, determinant], codes[:, dependent], *names, is_whole=rows == table.rows)
+            if each and each.strength > _LEAST_STRENGTH:
                 found.append(each)
     return found
 
@@ -81,12 +87,12 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
 def _repeats(study: ColumnStudy, rows: int) -> bool:
     profile = study.profile
     filled = rows - profile.missing - profile.placeholders
-    return filled - profile.distinct >= max(_FEWEST_CONFIRMATIONS, filled // 5)
+    return filled - profile.distinct >= max(_FEWEST_CONFIRMATIONS, filled // _ROWS_PER_REPEAT)
 
 
 def _may_determine(study: ColumnStudy) -> bool:
     """Measurements are equal by coincidence, unless they come from a short list, as prices do."""
-    return study.typing.type != "decimal" or 10 * study.profile.distinct <= study.counted.rows
+    return study.typing.type != "decimal" or _ROWS_PER_LISTED_DECIMAL * study.profile.distinct <= study.counted.rows
 
 
 def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Codes:
@@ -101,7 +107,7 @@ def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Code
 
 
 def _screened(codes: Codes, may_determine: Sequence[bool]) -> dict[int, list[int]]:
-    """For each column its likeliest determinants: a few pairs of rows that agree on one are compared in all others."""
+    """Finds each column's likeliest determinants, by comparing a few pairs of rows that agree on one in all others."""
     shuffled = np.random.default_rng(0).permutation(len(codes))
     chance = np.array([_chance_of_a_tie(column) for column in codes.T])
     ranked = defaultdict(list)
@@ -114,10 +120,10 @@ def _screened(codes: Codes, may_determine: Sequence[bool]) -> dict[int, list[int
         start = max(determinant - _NEIGHBOURS, 0)
         near = slice(start, determinant + _NEIGHBOURS + 1)
         left, right = codes[order[pairs], near], codes[order[pairs + 1], near]
-        compared = (left | right) >= 0
+        compared = (left | right) >= 0  # Neither is missing.
         tried, agreed = compared.sum(axis=0), (compared & (left == right)).sum(axis=0)
         lift = (agreed / np.maximum(tried, 1) - chance[near]) / np.maximum(1 - chance[near], 1e-9)
-        is_likely = (lift > 0.2 + chance[near] / 2) & (tried >= 5)
+        is_likely = (lift > _LEAST_LIFT + chance[near] / 2) & (tried >= _FEWEST_SCREENED_PAIRS)
         for position in np.flatnonzero(is_likely).tolist():
             if start + position != determinant:
                 ranked[start + position].append((-lift[position], determinant))
@@ -129,7 +135,7 @@ def _chance_of_a_tie(codes: Codes) -> float:
     return float(np.square(counts / max(counts.sum(), 1)).sum())
 
 
-def _measured(keys: Codes, values: Codes, determinant: str, dependent: str, is_whole: bool) -> Dependency | None:
+def _measured(keys: Codes, values: Codes, determinant: str, dependent: str, *, is_whole: bool) -> Dependency | None:
     is_filled = (keys | values) >= 0
     pairs, counts = np.unique(keys[is_filled].astype(np.int64) << 32 | values[is_filled], return_counts=True)
     starts: Ints = np.flatnonzero(np.diff(pairs >> 32, prepend=-1))

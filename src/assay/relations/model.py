@@ -15,7 +15,7 @@ class Offenders:
     rows: list[int]
     """The first `ROWS_LISTED` row numbers."""
     examples: list[list[str]]
-    """A few of their values, each with a text for every column. Empty where values are left out."""
+    """A few of their values, each with a text for every column. There are none where values are left out."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class NearKey:
 class TableKeys(Described):
     columns: list[str]
     keys: list[list[str]]
-    """Minimal, with no value missing. The likeliest primary key comes first."""
+    """Each is minimal, and has no value missing. The likeliest primary key comes first."""
     near_keys: list[NearKey]
     bounded: list[str]
     """Sentences that say where the search stopped short."""
@@ -45,7 +45,7 @@ class ForeignKey:
     coverage: float
     """The share of the `checked` rows that find their parent."""
     checked: int
-    """Rows with a value in each of the columns."""
+    """The number of rows that have a value in each of the columns."""
     orphans: Offenders
     evidence: list[str]
     """What speaks for the link besides its coverage: `values`, `range`, `hierarchy` or `names`."""

@@ -35,6 +35,8 @@ _TABLE_NOISE = _set("tbl table dim dimension fact data dataset master list info 
 _GENERIC = _set("col column field var attr unnamed name title row index")
 _CALENDARS = _set("date calendar day time")
 _IRREGULAR = {"people": "person", "children": "child", "statuses": "status", "buses": "bus", "movies": "movie"}
+_LONGEST_PREFIX = len("ord_")
+_SHORTEST_ABBREVIATION = 3
 
 EXACT, STRONG, LOOSE, FAINT = 7.0, 5.5, 3.5, 1.5
 """How well a name points to a table, as the logarithm of the odds that this adds."""
@@ -52,16 +54,16 @@ def _singular(word: str) -> str:
 
 
 @dataclass(frozen=True)
-class Name:
+class ColumnName:
     """A column's name, taken apart."""
 
     stem: tuple[str, ...]
     """What it is about, in singular words: `billing`, `address` for `BillingAddressID`."""
     is_marked: bool
-    """Says that it identifies something."""
+    """Whether it says that it identifies something, as `id`, `code` and `no` do."""
     is_measure: bool
     is_counter: bool
-    """Tells rows apart within a group, as `line` does."""
+    """Whether it tells rows apart within a group, as `line` does."""
 
     @functools.cached_property
     def joined(self) -> str:
@@ -77,18 +79,19 @@ class Name:
         return not self.is_measure and self.is_reference and bool(_HIERARCHY.intersection(self.stem))
 
 
-def column_names(names: Sequence[str]) -> list[Name]:
-    """A short prefix that all of a table's columns share, as in `o_date` and `o_total`, says nothing."""
+def column_names(names: Sequence[str]) -> list[ColumnName]:
+    """Takes the names apart, less a short prefix that all of them share, as in `o_date` and `o_total`."""
     first = names[0].partition("_")[0] + "_" if len(names) > 1 else ""
-    is_prefix = len(first) <= 4 and all(name.startswith(first) for name in names)
+    is_prefix = len(first) <= _LONGEST_PREFIX and all(name.startswith(first) for name in names)
     return [_taken_apart(name.removeprefix(first) if is_prefix else name) for name in names]
 
 
-def _taken_apart(name: str) -> Name:
+def _taken_apart(name: str) -> ColumnName:
     words = _words(name)
     if words and words[-1] not in _MARKS and not _NOT_GLUED.fullmatch(words[-1]):
         glued = _GLUED_MARK.fullmatch(words[-1])
-        words[-1:] = filter(None, glued.groups()) if glued else words[-1:]
+        if glued:  # `custkey` is `cust` and `key`.
+            words[-1:] = filter(None, glued.groups())
     is_marked = bool(words) and (words[-1] in _MARKS or words[0] in ("id", "fk", "pk", "cod"))
     is_measure = not is_marked and any(
         word in _MEASURES or word in ("num", "number", "n") or _GLUED_MEASURE.fullmatch(word) for word in words
@@ -96,7 +99,7 @@ def _taken_apart(name: str) -> Name:
     # `orders` counts them, where `order` would name one.
     is_measure |= not is_marked and bool(words) and _singular(words[-1]) != words[-1]
     stem = tuple(_singular(word) for word in words if word not in _MARKS and word not in _GENERIC and word != "cod")
-    return Name(stem, is_marked, is_measure, bool(_COUNTERS.intersection(stem)))
+    return ColumnName(stem, is_marked, is_measure, bool(_COUNTERS.intersection(stem)))
 
 
 @functools.cache
@@ -109,8 +112,8 @@ def is_calendar(table: str) -> bool:
     return bool(_CALENDARS.intersection(table_stem(table)[-1:]))
 
 
-def points_to(name: Name, table: str) -> float:
-    """How well a column's name says that it refers to a table."""
+def points_to(name: ColumnName, table: str) -> float:
+    """Weighs how well a column's name says that it refers to a table."""
     stem, target = name.stem, table_stem(table)
     if not stem or not target or name.is_measure:
         return 0
@@ -123,21 +126,20 @@ def points_to(name: Name, table: str) -> float:
     head = stem[-2] if stem[-1] in _POINTERS and len(stem) > 1 else stem[-1]
     if _abbreviates(head, target[-1]) or _abbreviates(target[-1], head) or (len(target) == 1 and target[0] in stem):
         return LOOSE
-    is_staff, is_person = (
-        name.is_reference and bool(roles.intersection(stem)) for roles in (_STAFF_ROLES, _PERSON_ROLES)
-    )
-    return LOOSE if (is_staff and target[-1] in _STAFF) or (is_person and target[-1] in _PEOPLE) else 0
+    is_staff = target[-1] in _STAFF and not _STAFF_ROLES.isdisjoint(stem)
+    is_person = target[-1] in _PEOPLE and not _PERSON_ROLES.isdisjoint(stem)
+    return LOOSE if name.is_reference and (is_staff or is_person) else 0
 
 
-def are_alike(name: Name, key: Name) -> bool:
-    """Whether a column is named after a key, perhaps with a role in front."""
+def are_alike(name: ColumnName, key: ColumnName) -> bool:
+    """Tells whether a column is named after a key, perhaps with a role in front."""
     return len(key.joined) > 1 and name.stem[-len(key.stem) :] == key.stem and name.is_measure == key.is_measure
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def _abbreviates(short: str, word: str) -> bool:
-    """As `cust` does `customer`, and `dept` does `department`."""
-    if not 3 <= len(short) <= len(word) or short[0] != word[0]:
+    """Tells whether one word abbreviates the other, as `cust` does `customer` and `dept` does `department`."""
+    if not _SHORTEST_ABBREVIATION <= len(short) <= len(word) or short[0] != word[0]:
         return False
     letters = iter(word)
     return word.startswith(short) or (not set(short[2:]) & set("aeiou") and all(each in letters for each in short))

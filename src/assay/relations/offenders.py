@@ -10,7 +10,7 @@ from assay.engine import Engine, Table, join_split
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
 from assay.progress import silent
-from assay.relations.columns import Column, compared
+from assay.relations.columns import KeyColumn, compared
 from assay.relations.model import ROWS_LISTED, NearKey, Offenders
 from assay.sources import ReadContext
 from assay.values.counted import as_text
@@ -21,12 +21,14 @@ _EXAMPLES = 5
 
 @dataclass(frozen=True)
 class Auditor:
+    """Counts on all rows what the search has only estimated, and masks the values that it quotes."""
+
     context: ReadContext
     values: bool
     show_sensitive: bool
-    _masks: dict[Column, Mask] = field(default_factory=dict)
+    _masks: dict[KeyColumn, Mask] = field(default_factory=dict)
 
-    def near_key(self, columns: Sequence[Column]) -> NearKey:
+    def near_key(self, columns: Sequence[KeyColumn]) -> NearKey:
         table = compared(columns)
         keys = ", ".join(table.names)
         repeats = f"SELECT {keys}, true AS repeats FROM again GROUP BY ALL HAVING count(*) > 1"
@@ -38,8 +40,8 @@ class Auditor:
         repeated, missing = map(_together, zip(*parts, strict=True))
         return NearKey([column.label for column in columns], self._with_examples(repeated, columns, columns), missing)
 
-    def orphans(self, columns: Sequence[Column], key: Sequence[Column]) -> tuple[int, Offenders]:
-        """The number of rows that have a value in each column, and those among them that have no parent."""
+    def orphans(self, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> tuple[int, Offenders]:
+        """Gives the number of rows that have a value in each column, and those among them that have no parent."""
         child, parent = compared(columns, beside=key), compared(key, beside=columns)
         keys = ", ".join(child.names)
         sql = f"""SELECT count(*), {_tally("found IS NULL")}
@@ -54,7 +56,7 @@ class Auditor:
         checked, orphans = zip(*parts, strict=True)
         return sum(checked), self._with_examples(_together(orphans), columns, key)
 
-    def _with_examples(self, found: Offenders, columns: Sequence[Column], key: Sequence[Column]) -> Offenders:
+    def _with_examples(self, found: Offenders, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> Offenders:
         if not found.rows or not self.values:
             return found
         batches = columns[0].loaded.table.select([column.label for column in columns]).take(np.array(found.rows) - 1)
@@ -62,11 +64,11 @@ class Auditor:
         examples = [list(map(self._shown, row, columns, key)) for row in list(dict.fromkeys(cells))[:_EXAMPLES]]
         return Offenders(found.count, found.rows, examples)
 
-    def _shown(self, text: str, column: Column, parent: Column) -> str:
+    def _shown(self, text: str, column: KeyColumn, parent: KeyColumn) -> str:
         """A column may hold too few values to tell that they are sensitive, where its parent holds enough."""
         return text if self.show_sensitive else max(self._mask(column), self._mask(parent))(text)
 
-    def _mask(self, column: Column) -> Mask:
+    def _mask(self, column: KeyColumn) -> Mask:
         if column not in self._masks:
             context = replace(self.context, progress=silent)
             (study,) = study_columns(column.loaded, context, ProfileOptions(), [column.label])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from assay.engine import Engine
-from assay.relations.columns import Column, describe_columns
+from assay.relations.columns import KeyColumn, describe_columns
 from assay.relations.composite import composite_links
 from assay.relations.keys import Key, KeySearch
 from assay.relations.links import Proposal, can_refer, single_links
@@ -12,6 +12,9 @@ from assay.relations.offenders import Auditor
 from assay.relations.overlap import Samples
 from assay.results import now
 from assay.sources import Loaded, ReadContext, find_all, load
+
+_WORTH_NAMING = 1.5
+"""A result lists only evidence of at least this weight."""
 
 
 def find_keys(sources: Iterable[object], context: ReadContext, *, values: bool, show_sensitive: bool) -> Keys:
@@ -56,12 +59,12 @@ def _with_own_faults(near_keys: Iterable[NearKey]) -> list[NearKey]:
     return list(first.values())
 
 
-def _labels(columns: Sequence[Column]) -> list[str]:
+def _labels(columns: Sequence[KeyColumn]) -> list[str]:
     return [column.label for column in columns]
 
 
 def _proposals(
-    engine: Engine, tables: Mapping[str, Sequence[Column]], keys: Mapping[str, Sequence[Key]]
+    engine: Engine, tables: Mapping[str, Sequence[KeyColumn]], keys: Mapping[str, Sequence[Key]]
 ) -> list[Proposal]:
     children = [column for columns in tables.values() for column in columns if can_refer(column)]
     if not children:
@@ -76,7 +79,8 @@ def _confirmed(proposals: Sequence[Proposal], auditor: Auditor) -> Iterator[Fore
     counted = context.engine.overlap(lambda each: auditor.orphans(each.columns, each.key), proposals)
     for done, (proposal, (checked, orphans)) in enumerate(zip(proposals, counted, strict=True), 1):
         context.progress("Counting orphans", done, len(proposals))
-        if checked and (coverage := (checked - orphans.count) / checked) >= proposal.least_coverage:
+        coverage = (checked - orphans.count) / checked if checked else 0
+        if coverage >= proposal.least_coverage:
             yield ForeignKey(
                 table=proposal.columns[0].table,
                 columns=_labels(proposal.columns),
@@ -85,5 +89,5 @@ def _confirmed(proposals: Sequence[Proposal], auditor: Auditor) -> Iterator[Fore
                 coverage=coverage,
                 checked=checked,
                 orphans=orphans,
-                evidence=[kind for kind, weight in proposal.evidence.items() if weight >= 1.5],
+                evidence=[kind for kind, weight in proposal.evidence.items() if weight >= _WORTH_NAMING],
             )
