@@ -1,7 +1,7 @@
 """Checks built by hand, so that a test of a report states just what it is about."""
 
 from assay.quality.model import (
-    Change,
+    ChangeGroup,
     Check,
     ColumnScore,
     Drift,
@@ -115,5 +115,5 @@ AWKWARD = {
     "crowded": CROWDED,
     "many tables": MANY,
 }
-CHANGES = [Change("city", "misspelling", 2, [Example(22, "Portlnd", "Portland")])]
+CHANGES = [ChangeGroup("city", "misspelling", 2, [Example(22, "Portlnd", "Portland")])]
 FIXED = Fix("duckdb", FAILED.created, True, "out.csv", [TableFix(**read(), changed=2, left=3, changes=CHANGES)])

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class KeysResult(Keys, Report):
+    """The keys and foreign keys that `assay.keys` found."""
+
     def to_html(self) -> str:
         from assay.report import keys_html
 

@@ -16,6 +16,8 @@ MOST_LISTED = 100_000
 
 
 class ProfileResult(Profile, Report):
+    """What `assay.profile` found. It can serve as the `baseline` of a later check."""
+
     def to_html(self) -> str:
         from assay.report import profile_html
 

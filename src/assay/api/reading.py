@@ -14,7 +14,7 @@ from assay.sources.csv.dialect import parse_delimiter
 
 
 class Reading(TypedDict, total=False):
-    """Each has the meaning of the command-line option of the same name. None means: detect it."""
+    """Each keyword means what the command-line option of that name does. What is None is detected."""
 
     table: str | Sequence[str] | None
     delimiter: str | None
@@ -34,6 +34,7 @@ class Reading(TypedDict, total=False):
 
 @contextlib.contextmanager
 def read_context(reading: Reading) -> Iterator[ReadContext]:
+    """Opens the engine for one analysis. Its tables and spill files are gone once the block ends."""
     if unknown := reading.keys() - Reading.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options, memory = read_options(reading), reading.get("memory")

@@ -30,7 +30,7 @@ memory = click.option(
 
 
 def settings(given: Sequence[str], form: str) -> dict[str, str]:
-    """`form` is how the command's help spells one, such as `KEY=VALUE`."""
+    """Splits each setting at its `=`. `form` is how the command's help spells one, such as `KEY=VALUE`."""
     if not all("=" in each for each in given):
         raise AssayError(f"Write each as {form}, and put a value with spaces in quotes.")
     return dict(each.split("=", 1) for each in given)
@@ -96,7 +96,7 @@ def run_limits(command: Command) -> Command:
 
 
 def _size(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    """Refuses at the start what each run's engine would."""
+    """Refuses at the start a size that the engine of each run would refuse."""
     if text is not None:
         from assay.engine import Engine, parse_size
 

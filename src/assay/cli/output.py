@@ -18,7 +18,7 @@ _QUIET_SECONDS = 0.7
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Appears on a terminal only, and only once the work has proved long."""
+    """Shows a bar on a terminal only, and only once the work has proved long."""
     if not sys.stderr.isatty():
         yield silent
         return

@@ -19,7 +19,7 @@ from assay.profiling.table import duplicate_rows, profile_table, study_columns
 from assay.quality import listings
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
-from assay.quality.marking import marked_rows
+from assay.quality.marked_rows import marked_rows
 from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
 from assay.quality.showing import Showing
 from assay.results import now, version

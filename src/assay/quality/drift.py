@@ -26,19 +26,23 @@ if TYPE_CHECKING:
 _SIGMAS = 4.5
 """Chance goes this far about once in 150,000 comparisons."""
 _SMALLEST_GAP = 0.02
+"""The share of missing or invalid cells must rise by this much."""
 _SMALLEST_SHIFT = 0.1
+"""This share of the numbers must move, or the share of a category must move by this much."""
+_RARE_COUNT = 5
+_QUARTILES = [0.25, 0.5, 0.75]
 _NUMBERS = {"integer", "decimal"}
 _VALUES_LISTED = 10
 
 
 def table_drift(baseline: "Baseline", names: Sequence[str], *, is_complete: bool) -> dict[str, list[Drift]]:
-    """By table. Those that are gone are reported under the first that is there, if all were asked for."""
+    """Finds the tables that are new or gone. If all were asked for, those that are gone are listed under the first."""
     paired = baseline.paired_with(names)
     drift = {
         name: [] if name in paired else [Drift(None, "added_table", "The baseline lacks this table.")] for name in names
     }
-    for table in baseline.tables if is_complete else ():
-        if table not in paired.values():
+    for table in baseline.tables:
+        if is_complete and table not in paired.values():
             drift[names[0]].append(Drift(None, "removed_table", f"The baseline's table {table.name} is gone."))
     return drift
 
@@ -62,7 +66,7 @@ def find_drift(before: "BaselineTable", now: Loaded, studies: Sequence[ColumnStu
 
 
 def _may_be_longer(table: Loaded) -> bool:
-    """Whether these rows are only a sample. One that asked for more rows than it got holds them all."""
+    """Tells whether these rows are only a sample. One that asked for more rows than it got holds them all."""
     sample = table.sample
     return bool(sample and (sample.step or sample.percent or table.table.rows >= sample.size))
 
@@ -95,7 +99,7 @@ def _shares_differ(part: int, whole: int, other_part: int, other_whole: int, sma
 
 
 def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> Iterator[Drift]:
-    """Kolmogorov and Smirnov's test, at the baseline's bin edges and quartiles."""
+    """Applies the Kolmogorov-Smirnov test at the baseline's quartiles and bin edges."""
     is_counter = was.type == "integer" and was.unique == was.distinct  # ids grow by design
     if (
         is_counter
@@ -106,7 +110,7 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
         return
     edges = [float(entry.to) for entry in was.histogram if entry.to is not None]
     points = np.array([was.q1, was.median, was.q3, *edges])
-    expected = np.append([0.25, 0.5, 0.75], np.cumsum([entry.count for entry in was.histogram])[: len(edges)] / earlier)
+    expected = np.append(_QUARTILES, np.cumsum([entry.count for entry in was.histogram])[: len(edges)] / earlier)
     typing = study.typing
     if typing.ambiguity:  # today's cells do not tell their decimal mark, so the baseline's holds
         typing = replace(typing, decimal_comma=(was.spelling or "").startswith(SPELLING_WITH_COMMA))
@@ -115,16 +119,18 @@ def _number_drift(was: "BaselineColumn", earlier: int, study: ColumnStudy) -> It
     if not cells:
         return
     # A quartile may be a repeated value, so it says only that its share lies between these two.
-    highest = np.append(up_to[:3], below[3:]) / cells
-    shift = max((below / cells - expected).max(), (expected - highest).max())
+    highest = np.append(up_to[: len(_QUARTILES)], below[len(_QUARTILES) :]) / cells
+    moved_down, moved_up = (below / cells - expected).max(), (expected - highest).max()
+    shift = max(moved_down, moved_up)
     if shift >= max(_SMALLEST_SHIFT, _SIGMAS / 2 * math.sqrt(1 / earlier + 1 / cells)):
-        direction = "down" if (below / cells - expected).max() == shift else "up"
+        direction = "down" if moved_down >= moved_up else "up"
         yield Drift(
             was.name, "distribution", f"The numbers have shifted: at least {shift:.0%} of them moved {direction}."
         )
 
 
 def _cells_below(values: Counted, points: Floats, typing: Typing) -> Ints:
+    """Gives three rows of counts: of the cells below each point, of those up to it, and of all cells."""
     numbers = parse_numbers(values.trimmed, decimal_comma=typing.decimal_comma, unit=typing.unit)
     order = np.argsort(numbers.floats)
     running = np.append(0, values.counts[numbers.fits][order].cumsum())
@@ -142,7 +148,8 @@ def _category_drift(was: "BaselineColumn", study: ColumnStudy) -> Iterator[Drift
 
     def tally(values: Counted) -> tuple[Counted, int, Counted]:
         is_known = as_numpy(pc.is_in(values.text, known))
-        return values.where(is_known), (new := values.where(~is_known)).rows, new.commonest(_VALUES_LISTED)
+        new = values.where(~is_known)
+        return values.where(is_known), new.rows, new.commonest(_VALUES_LISTED)
 
     parts = list(study.counted.map(tally))
     today = Counter({text: count for old, _, _ in parts for text, count in old.pairs() if text in earlier})
@@ -150,7 +157,7 @@ def _category_drift(was: "BaselineColumn", study: ColumnStudy) -> Iterator[Drift
     cells = today.total() + new_cells
 
     # Where the baseline has rare values, a fresh sample will have others (Good and Turing).
-    rare = sum(count < 5 for count in earlier.values())
+    rare = sum(count < _RARE_COUNT for count in earlier.values())
     by_chance = (rare + _SIGMAS * math.sqrt(rare)) * cells / earlier.total()
     if new_cells > by_chance + _SIGMAS * math.sqrt(by_chance):
         listed = Counted.joined(new for _, _, new in parts).commonest(_VALUES_LISTED).text.to_pylist()

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.quality.model import Change, Example, RuleResult
+from assay.quality.model import ChangeGroup, Example, RuleResult
 from assay.quality.showing import Showing
 from assay.sources.model import Stream
 from assay.sources.names import unique_names
@@ -50,7 +50,7 @@ def changed_cells(cells: Table, showing: Showing) -> Table:
     return cells.derive(CHANGES, listed)
 
 
-def changes_by_reason(engine: Engine, cells: Table, showing: Showing) -> list[Change]:
+def changes_by_reason(engine: Engine, cells: Table, showing: Showing) -> list[ChangeGroup]:
     def groups(local: Engine, cells: Table) -> list[dict[str, Any]]:
         return list(local.query(_BY_REASON, cells=cells).to_arrow().to_pylist())
 
@@ -63,7 +63,7 @@ def changes_by_reason(engine: Engine, cells: Table, showing: Showing) -> list[Ch
             for each in group["examples"]:
                 firsts[reason].setdefault((each["value"], each["suggestion"]), Example(**each))
     return [
-        Change(column, kind, count, showing.examples(column, [*firsts[column, kind].values()][:_EXAMPLES]))
+        ChangeGroup(column, kind, count, showing.examples(column, [*firsts[column, kind].values()][:_EXAMPLES]))
         for (column, kind), count in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     ]
 

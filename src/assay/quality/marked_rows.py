@@ -26,7 +26,7 @@ def marked_rows(
     cells: Table | None,
     showing: Showing,
 ) -> tuple[list[str], list[MarkedRow]]:
-    """The columns to show, and the rows. Each rule and finding takes its turn, so that all are seen."""
+    """Gives the columns to show, and the rows. Each rule and finding adds a row in turn, so that all are seen."""
     listed = [rule.rows for rule in rules] + [finding.rows for finding in findings]
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*listed))
     numbers = sorted(list(dict.fromkeys(filter(None, in_turn)))[:_MOST_ROWS])
@@ -40,8 +40,8 @@ def marked_rows(
     def in_rows(batch: pa.RecordBatch) -> list[dict[str, Any]]:
         return list(batch.filter(pc.is_in(batch["row"], pa.array(numbers))).drop_null().to_pylist())
 
-    for part in engine.gather(cells.select(["row", "column", "kind"]), in_rows) if cells else ():
-        for cell in part:
+    if cells:
+        for cell in itertools.chain.from_iterable(engine.gather(cells.select(["row", "column", "kind"]), in_rows)):
             marks[cell["row"]][cell["column"]].append(cell["kind"])
 
     at_fault = {column for row in marks.values() for column in row}

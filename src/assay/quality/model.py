@@ -20,7 +20,7 @@ OWN_RULES = "table"
 class Example:
     row: int
     value: str | None
-    """None where values are left out."""
+    """It is None where values are left out."""
     suggestion: str | None = None
 
 
@@ -31,12 +31,12 @@ class Finding:
     id: str = field(default="", kw_only=True)
     """It is unique within the table, and the same in every run. It is empty in a result that was stored without one."""
     column: str | None
-    """None for a finding about whole rows."""
+    """It is None for a finding about whole rows."""
     kind: str
     count: int
-    """Cells, or rows."""
+    """The number of cells, or of rows."""
     message: str
-    """Plain words. It quotes no cell: values stand in `examples`, where they can be masked or left out."""
+    """It quotes no cell: values stand in `examples`, where they can be masked or left out."""
     examples: list[Example]
     rows: list[int]
     """The first `ROWS_LISTED` row numbers."""
@@ -61,9 +61,9 @@ class RuleResult:
     severity: Severity
     passed: bool
     failed: int | None
-    """Rows; 0 or 1 for a rule on the whole table. None if the rule could not be evaluated, so did not pass."""
+    """The number of rows, or 0 or 1 for a rule on the whole table. It is None if the rule could not be evaluated."""
     checked: int
-    """The rows that the rule applied to."""
+    """The number of rows that the rule applied to."""
     allowed: int = 0
     rows: list[int] = field(default_factory=list)
     """The first `ROWS_LISTED` row numbers that failed."""
@@ -100,6 +100,8 @@ class MetricResult:
 
 @dataclass(frozen=True)
 class Drift:
+    """One way in which a table differs from its baseline."""
+
     column: str | None
     kind: str
     message: str
@@ -113,7 +115,7 @@ class MarkedRow:
 
     row: int
     cells: list[str | None]
-    """In the order of the table's `marked_columns`."""
+    """They are in the order of the table's `marked_columns`."""
     marks: dict[str, list[str]]
     """For each column at fault, the names of the rules that it breaks and the kinds of its findings."""
     rules: list[str]
@@ -123,11 +125,11 @@ class MarkedRow:
 class TableCheck(Described):
     passed: bool
     score: float | None
-    """None where only rules were checked."""
+    """It is None where only rules were checked."""
     columns: list[ColumnScore]
     findings: list[Finding]
     dismissed: int
-    """Flagged cells and rows that the rules file sets aside."""
+    """The number of flagged cells and rows that the rules file sets aside."""
     rules: list[RuleResult]
     metrics: list[MetricResult]
     drift: list[Drift]
@@ -145,6 +147,8 @@ class RulesFile:
 
 @dataclass(frozen=True)
 class Check:
+    """The result of checking one or more tables."""
+
     engine: str
     created: str
     version: str
@@ -157,7 +161,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangeGroup:
     """The cells of one column that were changed for one reason."""
 
     column: str
@@ -170,8 +174,8 @@ class Change:
 class TableFix(Described):
     changed: int
     left: int
-    """Flagged cells and rows that have no safe fix."""
-    changes: list[Change]
+    """The number of flagged cells and rows that have no safe fix."""
+    changes: list[ChangeGroup]
 
 
 @dataclass(frozen=True)
@@ -181,4 +185,4 @@ class Fix:
     values_shown: bool
     output: str
     tables: list[TableFix]
-    """Always one."""
+    """There is always one."""

@@ -15,7 +15,7 @@ _MEANT_TO_CHANGE_WORDS = pa.array(["garbled", "unit"])
 
 
 def safe_cells(engine: Engine, cells: Table, encoding: str | None = None) -> Table:
-    """The flagged cells that may be changed. With an `encoding`, only to text that it can hold."""
+    """Picks the flagged cells that may be changed. With an `encoding`, the new text must be one that it can hold."""
 
     def proposed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         batch = batch.filter(batch["safe"])
@@ -44,7 +44,7 @@ def _can_be_encoded(text: pa.Array, encoding: str | None) -> Bools:
 
 
 def _changes_a_word(cells: pa.RecordBatch) -> Bools:
-    """Whether more than capitals and spacing change, in a cell that is to hold words."""
+    """Tells whether more than capitals and spacing change, in a cell that is to hold words."""
     old, new = (
         pc.binary_join(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(pc.utf8_lower(cells[side]))), " ")
         for side in ("value", "suggestion")

@@ -23,6 +23,8 @@ _SHORTEST_MASKED_METRIC = 8
 
 @dataclass(frozen=True)
 class Showing:
+    """Masks the values of one table, or leaves them out. `values` and `sensitive` say what the user allows."""
+
     studies: Mapping[str, ColumnStudy]
     masks: Mapping[str, tuple[frozenset[str], Mask]]
     """For each column, its placeholders, and the mask of its other values."""
@@ -37,7 +39,7 @@ class Showing:
         )
 
     def __getstate__(self) -> dict[str, object]:
-        """A kernel leaves the studies behind."""
+        """Leaves the studies behind when it is pickled for a cluster."""
         return {**vars(self), "studies": {}}
 
     def text(self, column: str | None, text: str | None) -> str | None:
@@ -47,23 +49,25 @@ class Showing:
         return text if text.strip() in harmless else mask(text)
 
     def masked(self, column: str | None, texts: pa.Array) -> pa.Array:
-        """Many cells of one column, masked. They are given even where reports leave values out."""
+        """Masks many cells of one column. They are given even where reports leave values out."""
         harmless, mask = self._mask(column)
         if not harmless:
             return mask.cells(texts)
         return pc.if_else(pc.is_in(trim(texts), pa.array(harmless, pa.string())), texts, mask.cells(texts))
 
     def cells(self, columns: pa.Array, texts: pa.Array) -> pa.Array:
-        """`text` for many cells, each of the column that is named beside it."""
+        """Does what `text` does for many cells, each of the column that is named beside it."""
         if not self.values:
             return pa.nulls(len(texts), pa.string())
-        for column in () if self.sensitive else columns.unique().to_pylist():
+        if self.sensitive:
+            return texts
+        for column in columns.unique().to_pylist():
             own = columns.is_null() if column is None else pc.equal(columns, column).fill_null(False)
             texts = pc.replace_with_mask(texts, own, self.masked(column, texts.filter(own)))
         return texts
 
     def _mask(self, column: str | None) -> tuple[frozenset[str], Mask]:
-        """The values that stay as they are, and the mask of the others. A password may look like a placeholder."""
+        """Gives the values that need no mask, and the mask of the others. A password may look like a placeholder."""
         if self.sensitive:
             return frozenset(), Mask.NOTHING
         placeholders, mask = self.masks.get(column or "", (frozenset(), Mask.FOUND))
@@ -83,7 +87,7 @@ class Showing:
         return replace(drift, values=[shown for text in drift.values if (shown := self.text(column, text))])
 
     def metric(self, metric: MetricResult) -> MetricResult:
-        """Any aggregate but a count may be some cell's value."""
+        """Masks a metric's value, since any aggregate but a count may be some cell's value."""
         if metric.value is None or re.fullmatch(r"(?i)count\([^()]*\)(, where .*)?", metric.expression.strip()):
             return metric
         if not self.values:
@@ -103,7 +107,7 @@ class Showing:
 
 
 def _revealed_columns(expression: str) -> set[str]:
-    """The columns, in lower case, whose cells may show in a metric's value. Those that it counts or tests do not."""
+    """Names, in lower case, the columns whose cells may show in a metric's value. Those it counts or tests do not."""
     from assay.engine.expressions import children, name_of, vet
 
     def revealed(node: dict[str, Any]) -> Iterator[str]:

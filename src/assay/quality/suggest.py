@@ -19,6 +19,7 @@ from assay.engine import quote_name
 from assay.profiling.column import ColumnStudy
 from assay.profiling.model import ColumnProfile, ProfileOptions
 from assay.profiling.table import study_columns
+from assay.quality.model import RuleResult
 from assay.quality.rules import evaluate
 from assay.quality.rules.rule_set import RuleSet
 from assay.sources import Loaded, ReadContext
@@ -32,7 +33,22 @@ _LINES_LISTED = 10
 _FEWEST_CELLS = 20
 _MOST_CATEGORIES = 60
 _FEWEST_PER_CATEGORY = 5
-_MOST_MISSING, _MOST_WRONG = 0.2, 0.05
+_CELLS_PER_CATEGORY = 10
+_CELLS_PER_RARE_CELL = 100
+_LONGEST_CATEGORY = 60
+_MOST_MISSING, _MOST_MISFITS, _MOST_WRONG = 0.2, 0.1, 0.05
+"""The shares of today's rows that may be empty, lie outside a type or range, or break another rule."""
+_ROOM_TO_GROW, _DEVIATIONS = 1.5, 5
+"""A rule that some rows fail today allows half as many again, and five standard deviations of their count."""
+_MOST_PERCENT_ALLOWED = 60
+_TELLING_REPEATS = 10
+"""Numbers are unique on purpose if chance would have made this many repeat."""
+_CELLS_OF_A_LATER_KEY = 1_000
+_USUAL_SHAPE_SHARE = 0.98
+_LONG_TAIL = 10
+"""Values that lie this many interquartile ranges out make any limit a guess."""
+_HEADROOM = 5
+_LARGEST_BOUNDED = 1e15
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|num|number|code|ref|sku))$|[a-z](Id|ID|Key|No|key)$")
 _NEVER_LISTED = re.compile(r"(?i)(^|[\W_])(id|uuid|guid)$")
 """Tomorrow brings new ids."""
@@ -44,6 +60,8 @@ _HEADER = """\
 
 @dataclass(frozen=True)
 class Draft:
+    """One suggested rule. `keys` is its entry in a rules file."""
+
     keys: dict[str, Any]
     reason: str
     """A comment for the file. It holds none of the user's text."""
@@ -53,6 +71,8 @@ class Draft:
 
 @dataclass(frozen=True)
 class Suggestion:
+    """The rules that are suggested for one table."""
+
     table: str
     malformed: Lines
     groups: list[list[Draft]]
@@ -84,20 +104,23 @@ def suggest_rules(loaded: Loaded, context: ReadContext, *, values: bool) -> Sugg
     draft = Suggestion(loaded.name, loaded.log.malformed, groups)
     rules = RuleSet(parse_document(as_yaml([draft]).encode(), Path("suggested rules"))).for_table(loaded.name)
     results = iter(evaluate(rules, loaded, context, typings).rules)
-    kept = [[_with_room(each, (found := next(results)).failed, found.checked) for each in group] for group in groups]
+    kept = [[_with_room(each, next(results)) for each in group] for group in groups]
     return replace(draft, groups=[[each for each in group if each] for group in kept])
 
 
-def _with_room(draft: Draft, failed: int | None, checked: int) -> Draft | None:
+def _with_room(draft: Draft, result: RuleResult) -> Draft | None:
+    """Allows for the rows that fail today. It gives None if they are too many for the rule to be true."""
+    failed, checked = result.failed, result.checked
     if failed is None or failed > draft.most_failing * checked:
         return None
     if not failed:
         return draft
-    # Half as many again, and five standard deviations of the count.
-    percent = 100 * (1.5 * failed + 5 * math.sqrt(failed)) / checked
+    percent = 100 * (_ROOM_TO_GROW * failed + _DEVIATIONS * math.sqrt(failed)) / checked
     limit = math.ceil(percent) if percent > 1 else math.ceil(10 * percent) / 10
+    if limit > _MOST_PERCENT_ALLOWED:
+        return None
     keys = {**draft.keys, "max_failed": f"{limit:g}%"}
-    return Draft(keys, f"{draft.reason} {failed:,} of {checked:,} rows fail today.") if limit <= 60 else None
+    return Draft(keys, f"{draft.reason} {failed:,} of {checked:,} rows fail today.")
 
 
 def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> Iterator[Draft]:
@@ -121,39 +144,43 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
     elif data_class and data_class.closed and column.type != "decimal":
         yield rule(f"is a valid {data_class.name.replace('_', ' ')}", "Its class.", class_=data_class.name)
     elif column.type not in ("text", "empty") and not data_class and not study.typing.has_doubtful_misfits:
-        yield replace(rule(f"is of the type {column.type}", "Its type.", type=column.type), most_failing=0.1)
+        yield replace(rule(f"is of the type {column.type}", "Its type.", type=column.type), most_failing=_MOST_MISFITS)
     if column.type == "text" and not (data_class and data_class.closed and data_class.name != "postal_code"):
         if pattern := _pattern(column, filled):
             yield rule("has its usual shape", "The values share one shape.", matches=pattern)
     elif column.mean is not None and not is_private and not study.typing.ambiguity and filled >= _FEWEST_CELLS:
-        bounds = _bounds(column) if values else {"min": 0} if not column.negatives else {}
+        bounds = {} if column.negatives else {"min": 0}
+        if values:
+            bounds = _bounds(column)
         if bounds:
-            yield replace(rule("is in range", "With room for much larger values.", **bounds), most_failing=0.1)
+            yield replace(
+                rule("is in range", "With room for much larger values.", **bounds), most_failing=_MOST_MISFITS
+            )
 
 
 def _past_placeholders(study: ColumnStudy) -> dict[str, str]:
-    """They are counted as missing, and need not count again."""
+    """Gives a `where` that leaves out placeholders, which the rule on missing cells counts already."""
     column = study.profile
     would_count = any(column.type == "text" or not spells_null(text) for text in study.typing.placeholders)
     return {"where": f"{quote_name(column.name)} is not null"} if would_count else {}
 
 
 def _why_a_key(column: ColumnProfile, cells: int, is_first: bool) -> str | None:
-    """No repeat among a few prices or names is luck."""
+    """Gives the reason to think that a column without repeats is a key. Among a few prices or names, it is luck."""
     if column.type not in ("integer", "text"):
         return None
     if column.type == "integer" and column.min and column.max:
         repeats_by_chance = cells**2 / (2 * (int(float(column.max)) - int(float(column.min)) + 1))
-        if repeats_by_chance >= 10:
+        if repeats_by_chance >= _TELLING_REPEATS:
             return "No value repeats, though by chance many would."
     is_identifier = _KEY_NAME.search(column.name) and column.class_ != "postal_code"
-    if (is_identifier or column.class_ in ("uuid", "email")) and (is_first or cells >= 1_000):
+    if (is_identifier or column.class_ in ("uuid", "email")) and (is_first or cells >= _CELLS_OF_A_LATER_KEY):
         return "It looks like an identifier, and no value repeats."
     return None
 
 
 def _categories(study: ColumnStudy, filled: int) -> list[str]:
-    """Where even the rarest value is seen often, an unseen one is unlikely; unless they name periods."""
+    """Lists the values if even the rarest is frequent, so that a new one is unlikely. Periods always get new ones."""
     column = study.profile
     if column.type != "text" or column.distinct > _MOST_CATEGORIES:
         return []
@@ -165,8 +192,8 @@ def _categories(study: ColumnStudy, filled: int) -> list[str]:
         if len(text) != 2 or not text.isalpha()
     )
     rare_cells = sum(entry.count for entry in entries if entry.count < _FEWEST_PER_CATEGORY)
-    is_closed = len(common) > 1 and 100 * rare_cells <= filled and filled >= 10 * len(common)
-    is_harmless = all(len(text) <= 60 and max(study.mask, Mask.FOUND)(text) == text for text in common)
+    is_closed = len(common) > 1 and filled >= max(_CELLS_PER_RARE_CELL * rare_cells, _CELLS_PER_CATEGORY * len(common))
+    is_harmless = all(len(text) <= _LONGEST_CATEGORY and max(study.mask, Mask.FOUND)(text) == text for text in common)
     return common if is_closed and is_harmless and not is_period and not _NEVER_LISTED.search(column.name) else []
 
 
@@ -176,7 +203,7 @@ def _pattern(column: ColumnProfile, filled: int) -> str | None:
     shape = column.patterns[0]
     if holds_secret(shape.example or ""):
         return None
-    if shape.count < 0.98 * filled or not shape.pattern.isascii() or not re.search("9|AA", shape.pattern):
+    if shape.count < _USUAL_SHAPE_SHARE * filled or not shape.pattern.isascii() or not re.search("9|AA", shape.pattern):
         return None
     # A counter that has no leading zero left will grow a digit.
     may_grow = column.unique >= filled and not re.search(r"(?<!\d)0\d+\D*$", column.min or "")
@@ -184,22 +211,27 @@ def _pattern(column: ColumnProfile, filled: int) -> str | None:
     for run in re.finditer(r"(.)\1*", shape.pattern, re.DOTALL):
         is_counter = may_grow and run[1] == "9" and "9" not in shape.pattern[run.end() :]
         symbol = {"9": r"\d", "A": "[A-Z]", "a": "[a-z]", "-": "-", " ": " "}.get(run[1]) or re.escape(run[1])
-        parts.append(symbol + (f"{{{len(run[0])}{',' * is_counter}}}" if len(run[0]) > 1 or is_counter else ""))
+        length = len(run[0])
+        if is_counter:
+            parts.append(f"{symbol}{{{length},}}")
+        else:
+            parts.append(f"{symbol}{{{length}}}" if length > 1 else symbol)
     return "".join(parts)
 
 
 def _bounds(column: ColumnProfile) -> dict[str, int]:
-    """Round limits, far enough out to pass growth and near enough to catch a slip of unit. They show no cell."""
+    """Gives round limits that show no cell, far enough out to pass growth and near enough to catch a slip of unit."""
     assert column.min
     assert column.max
     low, high, q1, q3 = (float(figure or 0) for figure in (column.min, column.max, column.q1, column.q3))
     bounds = {"min": 0} if low >= 0 else {}
-    has_long_tail = high > q3 + 10 * (q3 - q1) or low < q1 - 10 * (q3 - q1)
+    has_long_tail = high > q3 + _LONG_TAIL * (q3 - q1) or low < q1 - _LONG_TAIL * (q3 - q1)
     is_counter = column.type == "integer" and (_KEY_NAME.search(column.name) or column.unique == column.distinct)
-    if has_long_tail or is_counter or not 0 < (largest := max(high, -low)) < 1e15:
+    largest = max(high, -low)
+    if has_long_tail or is_counter or not 0 < largest < _LARGEST_BOUNDED:
         return bounds
-    unit = 10 ** max(0, math.floor(math.log10(5 * largest)))
-    limit = next(step * unit for step in (1, 2, 5, 10) if step * unit >= 5 * largest)
+    unit = 10 ** max(0, math.floor(math.log10(_HEADROOM * largest)))
+    limit = next(step * unit for step in (1, 2, 5, 10) if step * unit >= _HEADROOM * largest)
     return {"min": -limit, **bounds, "max": limit}
 
 
@@ -213,8 +245,9 @@ _OneLineDumper.add_representer(str, _OneLineDumper.represent_str)
 
 
 def one_line(value: Any) -> str:
+    """Writes a value as YAML on one line, such as `{name: id is unique, unique: id}`."""
     options: dict[str, Any] = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False, "width": 1 << 30}
-    return str(yaml.dump([value], Dumper=_OneLineDumper, **options))[1:-2]
+    return str(yaml.dump([value], Dumper=_OneLineDumper, **options)).removeprefix("[").removesuffix("]\n")
 
 
 def as_dict(suggestions: Sequence[Suggestion]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from assay.quality.model import Check, Finding, TableCheck
 from assay.report import check_words
-from assay.report.outcomes import Outcome, Status, gravest_first, outcomes, verdict
+from assay.report.outcomes import Judgement, Status, gravest_first, outcomes, verdict
 from assay.report.terminal import LaidOut, change, cut, fit, hanging, heading, malformed_rows, some_of
 from assay.report.text import counted, printable, row_list, visible
 
@@ -23,6 +23,9 @@ _TABLES_LISTED = 40
 _TABLES_IN_DETAIL = 8
 _OUTCOMES_SHOWN = 40
 _FINDINGS_SHOWN = 30
+_FEWEST_OUTCOMES, _FEWEST_FINDINGS = 8, 4
+"""The tables share the lines above, and each gets at least these."""
+_UNCHECKED_LISTED = 10
 _RUNS_OF_ROWS = 5
 _NAME_WIDTH = 26
 _VALUE_WIDTH = 30
@@ -33,13 +36,13 @@ def render(check: Check) -> RenderableType:
 
 
 def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
-    judged = [(table, outcomes(check, table)) for table in check.tables]
-    alone = len(judged) == 1
+    alone = len(check.tables) == 1
+    tables = sorted(check.tables, key=lambda table: (table.passed, table.score or 0))
+    judged = [(table, outcomes(check, table)) for table in tables]
     yield from _verdict(check, [outcome for _, found in judged for outcome in found], console, width)
     if not check.values_shown:
         yield Text("Cell values are left out.", "dim")
     if not alone:
-        judged.sort(key=lambda pair: (pair[0].passed, pair[0].score or 0))
         yield from _overview(judged, width)
         judged = [pair for pair in judged if _has_news(*pair)]
     detailed = judged[:_TABLES_IN_DETAIL]
@@ -48,33 +51,36 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
         yield from heading(table, counted(table.rows, "row"), console, width)
         if not any(outcome.group == "layout" for outcome in found):
             yield from malformed_rows(table.malformed, console, width)
-        yield from _outcomes(gravest_first(found), max(_OUTCOMES_SHOWN // len(detailed), 8), alone, console, width)
-        yield from _findings(table, max(_FINDINGS_SHOWN // len(detailed), 4), console, width)
+        yield from _outcomes(
+            gravest_first(found), max(_OUTCOMES_SHOWN // len(detailed), _FEWEST_OUTCOMES), alone, console, width
+        )
+        yield from _findings(table, max(_FINDINGS_SHOWN // len(detailed), _FEWEST_FINDINGS), console, width)
     if advice := list(_advice(check, len(judged) - len(detailed))):
         yield Text()
     for sentence in advice:
         yield from Text(sentence, "dim").wrap(console, width)
 
 
-def _has_news(table: TableCheck, found: list[Outcome]) -> bool:
+def _has_news(table: TableCheck, found: list[Judgement]) -> bool:
     return bool(table.findings or table.malformed.count or any(outcome.status != "passed" for outcome in found))
 
 
-def _verdict(check: Check, found: list[Outcome], console: Console, width: int) -> Iterator[Text]:
+def _verdict(check: Check, found: list[Judgement], console: Console, width: int) -> Iterator[Text]:
     parts = [counted(len(check.tables), "table") if len(check.tables) != 1 else ""]
     if len(check.tables) == 1 and (score := check.tables[0].score) is not None:
         parts.append(f"Score {check_words.score(score)}")
     parts.append(check_words.findings_summary(check.tables))
     if any(table.sample for table in check.tables):
         parts.append("sampled")
-    # With nothing that could fail, "passed" would promise too much.
-    word = ("× Failed  ", "bold red") if not check.passed else ("✓ Passed  ", "bold green") if found else ""
-    yield from hanging(
-        Text.assemble(word), [Text(" · ".join(filter(None, parts)), "bold"), Text(verdict(found))], console, width
-    )
+    word = Text()
+    if not check.passed:
+        word.append("× Failed  ", "bold red")
+    elif found:  # With nothing that could fail, "passed" would promise too much.
+        word.append("✓ Passed  ", "bold green")
+    yield from hanging(word, [Text(" · ".join(filter(None, parts)), "bold"), Text(verdict(found))], console, width)
 
 
-def _overview(judged: list[tuple[TableCheck, list[Outcome]]], width: int) -> Iterator[Text]:
+def _overview(judged: list[tuple[TableCheck, list[Judgement]]], width: int) -> Iterator[Text]:
     listed = judged[:_TABLES_LISTED]
     names = [visible(table.name) for table, _ in listed]
     name_width = min(max(map(cell_len, ["Table", *names])), _NAME_WIDTH)
@@ -94,7 +100,7 @@ def _overview(judged: list[tuple[TableCheck, list[Outcome]]], width: int) -> Ite
         yield Text(f"  and {counted(rest, 'more table')}", "dim")
 
 
-def _outcomes(found: list[Outcome], most: int, alone: bool, console: Console, width: int) -> Iterator[Text]:
+def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, width: int) -> Iterator[Text]:
     """What passed gets a line only where there is a figure to report."""
     notable = [
         outcome
@@ -149,11 +155,13 @@ def _advice(check: Check, tables_left_out: int) -> Iterator[str]:
     if tables_left_out:
         yield f"-o report.html has the details of {counted(tables_left_out, 'more table')}."
     if check.rules_file and (unchecked := check.rules_file.not_checked):
-        rest = f"; and {len(unchecked) - 10:,} more" if len(unchecked) > 10 else ""
-        yield printable(f"Not checked in {check.rules_file.name}: {'; '.join(unchecked[:10])}{rest}")
+        rest = f"; and {len(unchecked) - _UNCHECKED_LISTED:,} more" if len(unchecked) > _UNCHECKED_LISTED else ""
+        yield printable(f"Not checked in {check.rules_file.name}: {'; '.join(unchecked[:_UNCHECKED_LISTED])}{rest}")
     findings = [finding for table in check.tables for finding in table.findings]
     if any(rule.rows and not rule.passed for table in check.tables for rule in table.rules):
         yield "--bad-rows FILE writes every row that broke a rule."
     if findings:
         can_fix = any(example.suggestion for finding in findings for example in finding.examples)
-        yield "--cells FILE lists every flagged cell." + (" `assay fix` applies the safe suggestions." * can_fix)
+        yield "--cells FILE lists every flagged cell." + (
+            " `assay fix` applies the safe suggestions." if can_fix else ""
+        )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from assay.quality.findings import KINDS
-from assay.quality.model import Change, ColumnScore, Example, Finding, TableCheck
+from assay.quality.model import ChangeGroup, ColumnScore, Example, Finding, TableCheck
 from assay.report.text import counted
 from assay.values.classes import CLASSES
 
@@ -26,7 +26,7 @@ def type_label(column: ColumnScore) -> str:
 
 
 def score(value: float) -> str:
-    """Rounded down, so that only a table with no findings shows 100."""
+    """Rounds down, so that only a table with no findings shows 100."""
     return "100" if value >= 100 else f"{math.floor(round(value * 10, 6)) / 10:.1f}"
 
 
@@ -35,13 +35,14 @@ def flagged_cells(tables: Iterable[TableCheck]) -> int:
 
 
 def findings_summary(tables: list[TableCheck]) -> str:
-    """Empty where only rules were checked."""
+    """Gives words such as `3 findings in 12 cells`, or none where only rules were checked."""
     if all(table.score is None for table in tables):
         return ""
     findings, cells = sum(len(table.findings) for table in tables), flagged_cells(tables)
     words = counted(findings, "finding") if findings else "no findings"
     words += f" in {counted(cells, 'cell')}" if cells else ""
-    return words + (f", {dismissed:,} dismissed" if (dismissed := sum(table.dismissed for table in tables)) else "")
+    dismissed = sum(table.dismissed for table in tables)
+    return f"{words}, {dismissed:,} dismissed" if dismissed else words
 
 
 def by_column(findings: Iterable[Finding]) -> dict[str | None, list[Finding]]:
@@ -49,10 +50,11 @@ def by_column(findings: Iterable[Finding]) -> dict[str | None, list[Finding]]:
     groups: dict[str | None, list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: -finding.count):
         groups.setdefault(finding.column, []).append(finding)
-    return dict(sorted(groups.items(), key=lambda group: -sum(finding.count for finding in group[1])))
+    columns = sorted(groups, key=lambda column: -sum(finding.count for finding in groups[column]))
+    return {column: groups[column] for column in columns}
 
 
-def telling_examples(finding: Finding | Change) -> list[Example]:
-    """Each value once. An empty cell tells nothing, unless a suggestion goes with it."""
+def telling_examples(finding: Finding | ChangeGroup) -> list[Example]:
+    """Gives each value once. An empty cell tells nothing, unless a suggestion goes with it."""
     examples = (example for example in finding.examples if example.value or example.suggestion)
     return list({(example.value, example.suggestion): example for example in examples}.values())

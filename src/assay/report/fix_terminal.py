@@ -44,7 +44,7 @@ def _changes(table: TableFix, width: int) -> Iterator[Text]:
     rows += [(visible(entry.column), kind_label(entry.kind), f"{entry.count:,}") for entry in shown]
     names, reasons, counts = (min(max(map(cell_len, cells)), _NAME_WIDTH) for cells in zip(*rows, strict=True))
     head, *leads = (f"{fit(name, names)}  {fit(reason, reasons)}  {count:>{counts}}  " for name, reason, count in rows)
-    yield Text(head + "Examples" * any(map(telling_examples, shown)), "bold")
+    yield Text(head + ("Examples" if any(map(telling_examples, shown)) else ""), "bold")
     yield Text("─" * width, "dim")
     for lead, entry in zip(leads, shown, strict=True):
         examples = (change(each.value, each.suggestion, _VALUE_WIDTH) for each in telling_examples(entry))

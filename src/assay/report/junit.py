@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from assay.quality.model import ROWS_LISTED, Check, TableCheck
 from assay.report import check_words
-from assay.report.outcomes import Outcome, outcomes
+from assay.report.outcomes import Judgement, outcomes
 from assay.report.text import printable, row_list
 
 # XML cannot hold these two even as references. `printable` spells out the others that it bars.
@@ -32,7 +32,7 @@ def _suite(check: Check, table: TableCheck) -> Element:
         "version": check.version,
         "rules": rules_file and rules_file.name,
         "rules_sha256": rules_file and rules_file.sha256,
-        "not_checked": "; ".join(rules_file.not_checked) or None if rules_file else None,
+        "not_checked": "; ".join(rules_file.not_checked) if rules_file and rules_file.not_checked else None,
         "baseline": check.baseline,
     }
     properties = SubElement(suite, "properties")
@@ -58,7 +58,7 @@ def _suite(check: Check, table: TableCheck) -> Element:
     return suite
 
 
-def _describe(case: Element, outcome: Outcome) -> None:
+def _describe(case: Element, outcome: Judgement) -> None:
     rows = row_list(outcome.rows, outcome.failed_rows, ROWS_LISTED)
     values = ", ".join(map(printable, outcome.values))
     details = "\n".join(

@@ -17,7 +17,9 @@ _GRAVEST_FIRST: tuple[Status, ...] = ("broken", "failed", "warned", "passed")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Judgement:
+    """One thing that was tested, in words: what was `asked`, and what was `seen`."""
+
     group: Group
     name: str
     status: Status
@@ -33,31 +35,31 @@ class Outcome:
         return self.status in ("broken", "failed")
 
 
-def outcomes(check: Check, table: TableCheck) -> list[Outcome]:
-    """In the order of the rules file."""
+def outcomes(check: Check, table: TableCheck) -> list[Judgement]:
+    """Lists all that was tested of a table, with the rules in the order of their file."""
     found = [*map(_rule, table.rules), *map(_metric, table.metrics)]
     if found:
         found.append(_layout(table))
     found += map(_drift, table.drift)
     if check.baseline and not table.drift:
-        found.append(Outcome("drift", "Drift", "passed", "the data is like the baseline", "no drift"))
+        found.append(Judgement("drift", "Drift", "passed", "the data is like the baseline", "no drift"))
     if check.min_score is not None and table.score is not None:
         status: Status = "passed" if table.score >= check.min_score else "failed"
         asked = f"the score is at least {number(check.min_score)}"
-        found.append(Outcome("score", "Minimum score", status, asked, f"the score is {number(table.score)}"))
+        found.append(Judgement("score", "Minimum score", status, asked, f"the score is {number(table.score)}"))
     return found
 
 
-def gravest_first(found: Iterable[Outcome]) -> list[Outcome]:
+def gravest_first(found: Iterable[Judgement]) -> list[Judgement]:
     return sorted(found, key=lambda outcome: _GRAVEST_FIRST.index(outcome.status))
 
 
-def verdict(found: list[Outcome]) -> str:
-    """Such as `2 of 9 rules failed, 1 warning`. Empty where nothing could fail."""
+def verdict(found: list[Judgement]) -> str:
+    """Gives words such as `2 of 9 rules failed, 1 warning`, or none where nothing could fail."""
     return ", ".join(_verdict_parts(found))
 
 
-def _verdict_parts(found: list[Outcome]) -> Iterator[str]:
+def _verdict_parts(found: list[Judgement]) -> Iterator[str]:
     tally = Counter((outcome.group, outcome.status) for outcome in found)
     totals = Counter(outcome.group for outcome in found)
     groups: tuple[Group, ...] = ("rule", "metric")
@@ -82,10 +84,12 @@ def _verdict_parts(found: list[Outcome]) -> Iterator[str]:
 def _status(passed: bool, severity: Severity, *, evaluated: bool) -> Status:
     if passed:
         return "passed"
-    return "warned" if severity == "warning" else "failed" if evaluated else "broken"
+    if severity == "warning":
+        return "warned"
+    return "failed" if evaluated else "broken"
 
 
-def _rule(rule: RuleResult) -> Outcome:
+def _rule(rule: RuleResult) -> Judgement:
     if rule.failed is None:
         seen = f"could not be evaluated: {rule.message}"
     elif rule.message and not rule.rows:
@@ -96,11 +100,12 @@ def _rule(rule: RuleResult) -> Outcome:
     else:
         seen = f"{counted(rule.checked, 'row')} checked"
     status = _status(rule.passed, rule.severity, evaluated=rule.failed is not None)
-    asked, note = printable(rule.description), printable(rule.message or "") if rule.rows else ""
-    return Outcome("rule", rule.name, status, asked, printable(seen), rule.rows, rule.failed or 0, note=note)
+    asked = printable(rule.description)
+    note = printable(rule.message or "") if rule.rows else ""
+    return Judgement("rule", rule.name, status, asked, printable(seen), rule.rows, rule.failed or 0, note=note)
 
 
-def _metric(metric: MetricResult) -> Outcome:
+def _metric(metric: MetricResult) -> Judgement:
     limits = {
         "above" if metric.min_exclusive else "at least": metric.min,
         "below" if metric.max_exclusive else "at most": metric.max,
@@ -109,27 +114,28 @@ def _metric(metric: MetricResult) -> Outcome:
         limits = {"exactly": metric.min}
     bounds = " and ".join(f"{words} {_figure(limit)}" for words, limit in limits.items() if limit is not None)
     asked = f"{metric.expression} is {bounds}" if bounds else metric.expression
-    seen, note = "no value shown" if metric.value is None else _figure(metric.value), printable(metric.message or "")
+    seen = "no value shown" if metric.value is None else _figure(metric.value)
+    note = printable(metric.message or "")
     if not metric.evaluated:
         seen, note = f"could not be evaluated: {metric.message}", ""
     status = _status(metric.passed, metric.severity, evaluated=metric.evaluated)
-    return Outcome("metric", metric.name, status, printable(asked), printable(seen), note=note)
+    return Judgement("metric", metric.name, status, printable(asked), printable(seen), note=note)
 
 
 def _figure(value: float | str) -> str:
-    """With every digit that a float holds, so that a value just past its bound does not look equal to it."""
-    return value if isinstance(value, str) else str(value) if isinstance(value, int) else f"{value:.15g}"
+    """Writes every digit that a float holds, so that a value just past its bound does not look equal to it."""
+    return str(value) if isinstance(value, str | int) else f"{value:.15g}"
 
 
-def _layout(table: TableCheck) -> Outcome:
+def _layout(table: TableCheck) -> Judgement:
     name, asked = "Malformed rows", "every row fits the file's layout"
     if table.malformed.count:
-        return Outcome("layout", name, "failed", asked, malformed(table.malformed))
-    return Outcome("layout", name, "passed", asked, "none")
+        return Judgement("layout", name, "failed", asked, malformed(table.malformed))
+    return Judgement("layout", name, "passed", asked, "none")
 
 
-def _drift(drift: Drift) -> Outcome:
+def _drift(drift: Drift) -> Judgement:
     name = "Drift" if drift.column is None else f"Drift in {drift.column}"
     asked = f"{drift.kind.replace('_', ' ')}, against the baseline"
     status = _status(False, drift.severity, evaluated=True)
-    return Outcome("drift", name, status, asked, printable(drift.message), values=drift.values)
+    return Judgement("drift", name, status, asked, printable(drift.message), values=drift.values)

@@ -16,6 +16,7 @@ from assay.errors import AssayError
 from assay.quality.model import Severity
 from assay.quality.rules.scope import Scope
 
+_DATE_LENGTH = len("2024-01-31")
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|\$\$.*?\$\$|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 
 
@@ -58,12 +59,12 @@ Tolerance = Annotated[str, AfterValidator(_tolerance), WithJsonSchema({"type": [
 
 
 def literal(text: str) -> str | None:
-    """A number, a date or a time as SQL. None for other text, and for days that the calendar lacks."""
+    """Writes a number, a date or a time as SQL. It gives None for other text, and for days that the calendar lacks."""
     try:
         match literal_kind(text):
             case "number":
                 return f"({Decimal(text):f})"
-            case "moment" if len(text) == len("2024-01-31"):
+            case "moment" if len(text) == _DATE_LENGTH:
                 return f"DATE '{datetime.date.fromisoformat(text)}'"
             case "moment":
                 moment = datetime.datetime.fromisoformat(text)
@@ -94,6 +95,7 @@ class Bounds(Model):
     """Values must be less than this."""
 
     def _given(self) -> list[tuple[str, str, str]]:
+        """Lists each bound that is set, after its SQL operator and its words."""
         ends = [(">=", "at least", self.min), (">", "above", self.above)]
         ends += [("<=", "at most", self.max), ("<", "below", self.below)]
         return [(operator, words, bound) for operator, words, bound in ends if bound is not None]
@@ -110,12 +112,14 @@ class Bounds(Model):
         if len({literal_kind(bound) for _, _, bound in self._given()}) > 1:
             raise MistakeError("The bounds must all be numbers, all dates or all times.")
         low, high = self.min or self.above, self.max or self.below
-        if low and high and (Decimal(low) > Decimal(high) if self.bound_kind == "number" else low[:10] > high[:10]):
+        if not low or not high:
+            return self
+        if Decimal(low) > Decimal(high) if self.bound_kind == "number" else low[:_DATE_LENGTH] > high[:_DATE_LENGTH]:
             raise MistakeError(f"The lower bound, {low}, is past the upper one, {high}. Swap them.")
         return self
 
     def hold_for(self, value: str) -> str:
-        """A bound that is a date takes in that whole day."""
+        """Gives SQL that is true if `value` is within the bounds. A bound that is a date takes in that whole day."""
         tests = [
             f"{value}{'::DATE' if str(literal(bound)).startswith('DATE') else ''} {operator} {literal(bound)}"
             for operator, _, bound in self._given()
@@ -145,7 +149,7 @@ Count = Annotated[
 ]
 
 
-class Entry(Model):
+class RuleOrMetric(Model):
     """A rule or a metric."""
 
     name: Text | None = None
@@ -158,7 +162,8 @@ class Entry(Model):
     """Reads cells as a database does: only null is missing, and keys and listed values are compared as text."""
 
     @abstractmethod
-    def label(self) -> str: ...
+    def label(self) -> str:
+        """Says in plain words what it asks, as in `email is filled`."""
 
     @property
     def in_full(self) -> str:
@@ -169,14 +174,14 @@ class Entry(Model):
         return self.name or self.in_full
 
 
-class Rule(Entry):
+class Rule(RuleOrMetric):
     KIND: ClassVar[str]
     description: Text | None = None
     """Replaces the words in which reports say what the rule asks."""
 
     @classmethod
     def marks(cls) -> tuple[str, ...]:
-        """The keys that make a rule one of this kind."""
+        """Names the keys that make a rule one of this kind."""
         return (cls.KIND,)
 
     @classmethod
@@ -192,7 +197,7 @@ class RowRule(Rule):
 
     @abstractmethod
     def failing(self, scope: Scope) -> str:
-        """SQL that is true for a row that breaks the rule."""
+        """Gives SQL that is true for a row that breaks the rule."""
 
     @property
     def sees_other_rows(self) -> bool:
@@ -212,8 +217,8 @@ class ColumnRule(RowRule):
 class TableRule(Rule):
     @abstractmethod
     def measures(self, scope: Scope) -> list[str]:
-        """SQL aggregates. The first is true if the rule holds."""
+        """Gives SQL aggregates. The first is true if the rule holds, and the values of the others go to `seen`."""
 
     def seen(self, *others: Any) -> str | None:
-        """The other measures, in words."""
+        """Says in words what the other measures found."""
         return None

@@ -15,7 +15,7 @@ from assay.quality.rules.base import Bounds, ColumnRule, Count, Names, RowRule, 
 from assay.quality.rules.key_rules import Lookup
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.typings import KIND_OF
-from assay.quality.rules.views import View
+from assay.quality.rules.views import ColumnView
 from assay.sources import Loaded
 from assay.sources.stored import Stored
 from assay.values.classes import CLASSES
@@ -37,7 +37,7 @@ class Required(RowRule):
         return " OR ".join(f"{scope.need(name, 'presence').value} IS NULL" for name in self.required)
 
 
-class Check(RowRule):
+class RowCheck(RowRule):
     KIND = "check"
     check: Sql
     """An SQL condition that no row may make false."""
@@ -96,14 +96,16 @@ class NotIn(ColumnRule):
         return f"{is_listed} OR {view.unreadable}"
 
 
-def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[View, str]:
-    """Values of the column's type are compared as such, and any others as text."""
+def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[ColumnView, str]:
+    """Gives the column's view, and SQL that is true for a listed cell. Values not of its type compare as text."""
     is_true, is_false = parse_booleans(pa.array(values))
     by_kind: dict[Kind, dict[str, str]] = {}
     for value, true, false in zip(values, is_true, is_false, strict=True):
-        if sql := str(true) if true or false else literal(value):
-            by_kind.setdefault("boolean" if true or false else literal_kind(value), {})[value] = sql
-    if len(by_kind.get("boolean", ())) < len(set(values)):  # NO among countries
+        if true or false:
+            by_kind.setdefault("boolean", {})[value] = str(true)
+        elif sql := literal(value):
+            by_kind.setdefault(literal_kind(value), {})[value] = sql
+    if len(by_kind.get("boolean", ())) < len(set(values)):  # Among countries, NO is Norway.
         by_kind.pop("boolean", None)
     kind = scope.likely_kind(column) if by_kind and not scope.as_stored else "text"
     typed = by_kind.get(kind, {})
@@ -136,7 +138,7 @@ class Matches(ColumnRule):
         return f"NOT regexp_full_match({scope.need(self.column, 'text').value}, {quote_text(self.matches)})"
 
 
-class Length(ColumnRule):
+class TextLength(ColumnRule):
     KIND = "length"
     length: Count
     """The number of characters in the stored text."""

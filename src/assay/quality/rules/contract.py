@@ -11,7 +11,7 @@ from assay.engine.expressions import vet
 from assay.errors import AssayError
 from assay.quality.rules.base import literal, text_list
 from assay.quality.rules.cell_rules import valid_date_format, valid_pattern
-from assay.quality.rules.contract_model import Contract, Property, Quality, Relationship, SchemaObject
+from assay.quality.rules.contract_model import Contract, ContractProperty, Quality, Relationship, SchemaObject
 
 _TYPES = {"number": "decimal", **{name: name for name in ("integer", "boolean", "date", "timestamp", "time")}}
 _FORMATS = {"email": "email", "uuid": "uuid"}
@@ -35,19 +35,19 @@ def translate(document: Document) -> tuple[Document, list[str]]:
     return dataclasses.replace(document, root=_placed(contract, {"tables": tables})), not_checked
 
 
-def _physical(element: SchemaObject | Property) -> str:
+def _physical(element: SchemaObject | ContractProperty) -> str:
     return element.physical_name or element.name
 
 
 def _placed(part: Model, keys: dict[str, Any]) -> Entries:
-    """With the contract's line, so that errors point there."""
+    """Gives the keys the line of their part of the contract, so that errors point there."""
     entries = Entries(part.line)
     entries |= {key: value for key, value in keys.items() if value is not None}
     entries.lines = dict.fromkeys(entries, part.line)
     return entries
 
 
-def _flattened(properties: list[Property], prefix: str = "") -> Iterator[tuple[str, Property]]:
+def _flattened(properties: list[ContractProperty], prefix: str = "") -> Iterator[tuple[str, ContractProperty]]:
     """Readers give each field of an object a column of its own."""
     for each in properties:
         if each.properties:
@@ -56,7 +56,7 @@ def _flattened(properties: list[Property], prefix: str = "") -> Iterator[tuple[s
 
 
 def _values(given: Any) -> list[str]:
-    """Those of a list that are not null."""
+    """Gives the entries of a list that are not null."""
     listed = given if isinstance(given, list) else [given]
     return [value for value in listed if isinstance(value, str) and value not in ("null", "~")]
 
@@ -69,6 +69,8 @@ def _is_valid(text: Any, validate: Callable[[str], str] = valid_pattern) -> bool
 
 
 class _Table:
+    """The rules and metrics that one table of a contract asks for, and what of it is not checked."""
+
     def __init__(self, contract: Contract, table: SchemaObject) -> None:
         self._contract, self._table = contract, table
         self.rules, self.metrics = Items(), Items()
@@ -116,7 +118,7 @@ class _Table:
         are_words = self._null_is_only_null(column) and not any(map(literal, values))
         return {"column": column, "in": values, "as_stored": are_words or self._are_strings([column])}
 
-    def _property(self, name: str, each: Property) -> None:
+    def _property(self, name: str, each: ContractProperty) -> None:
         if each.required or each.primary_key:
             self._add(each, {"required": name, "as_stored": self._null_is_only_null(name)})
         if each.unique and [other for other in self._columns.values() if other.primary_key] != [each]:
@@ -139,12 +141,13 @@ class _Table:
         for quality in each.quality:
             self._quality(quality, name)
 
-    def _options(self, name: str, each: Property, options: dict[str, Any]) -> None:
+    def _options(self, name: str, each: ContractProperty, options: dict[str, Any]) -> None:
         column = quote_name(name)
         bounds = {key: options.pop(word) for word, key in _BOUNDS.items() if literal(options.get(word, ""))}
         for inclusive, exclusive, word in ("min", "above", "exclusive_minimum"), ("max", "below", "exclusive_maximum"):
             # In 3.0 these are switches on the other bound.
-            if (switch := options.pop(word, "false").lower()) == "true" and inclusive in bounds:
+            switch = options.pop(word, "false").lower()
+            if switch == "true" and inclusive in bounds:
                 bounds[exclusive] = bounds.pop(inclusive)
             elif switch != "false":
                 options[word] = switch
@@ -163,23 +166,26 @@ class _Table:
             self._skip(name, "the option " + re.sub("_(.)", lambda match: match[1].upper(), word))
 
     def _target(self, reference: str) -> tuple[str, str] | None:
-        """The table and column in `orders.id` or `schema/orders/properties/id`."""
+        """Finds the table and column in `orders.id` or `schema/orders/properties/id`."""
         match = re.fullmatch(r"/?schema/([^/]+)/properties/([^/]+)|([^./#]+)\.([^./#]+)", reference)
         table, column = filter(None, match.groups()) if match else ("", "")
         for each in self._contract.objects:
-            for field in each.properties if table in (each.id, each.name, each.physical_name) else ():
+            if table not in (each.id, each.name, each.physical_name):
+                continue
+            for field in each.properties:
                 if column in (field.id, field.name, field.physical_name):
                     return _physical(each), _physical(field)
         return None
 
     def _relationship(self, link: Relationship, ours: list[tuple[str, str] | None]) -> None:
         own, theirs = _physical(self._table), [self._target(text) for text in link.to]
-        columns = [target[1] for target in ours if target and target[0] == own]
+        columns = [column for table, column in filter(None, ours) if table == own]
         targets = [target for target in theirs if target]
-        if not len(columns) == len(ours) == len(targets) == len(theirs) or len({table for table, _ in targets}) > 1:
+        parents = {table for table, _ in targets}
+        if not len(columns) == len(ours) == len(targets) == len(theirs) or len(parents) > 1:
             self._skip(None, f"the relationship to {', '.join(link.to)}")
             return
-        parent = {"table": None if targets[0][0] == own else targets[0][0], "column": [name for _, name in targets]}
+        parent = {"table": None if own in parents else parents.pop(), "column": [name for _, name in targets]}
         self._add(
             link, {"column": columns, "references": _placed(link, parent), "as_stored": self._are_strings(columns)}
         )
@@ -214,7 +220,7 @@ class _Table:
     def _library(
         self, quality: Quality, metric: str | None, name: str | None
     ) -> tuple[str | None, dict[str, Any] | None]:
-        """What the metric counts, in SQL; and the rule that finds those rows."""
+        """Gives what the metric counts as SQL, and the rule that finds those rows."""
         arguments, column = quality.arguments, quote_name(name or "")
         by_name = {each.name: physical for physical, each in self._columns.items()}
         key = [name] if name else [by_name.get(each, each) for each in _values(arguments.get("properties"))]
@@ -244,13 +250,13 @@ class _Table:
         return None, None
 
     def _is_about_strings(self, *expressions: str | None) -> bool:
-        """Whether the SQL reads a column that the contract calls a string, and none that it gives another type."""
+        """Tells whether the SQL reads a column that the contract calls a string, and none of another type."""
         types = {name.casefold(): each.logical_type for name, each in self._columns.items()}
         read = {types.get(name.casefold()) for sql in expressions if sql for name in vet(sql).columns}
         return read - {None} == {"string"}
 
     def _simple_query(self, query: str, column: str | None) -> tuple[str | None, str | None]:
-        """The aggregate and the condition of `SELECT ... FROM {object} WHERE ...`."""
+        """Gives the aggregate and the condition of `SELECT ... FROM {object} WHERE ...`."""
         query = re.sub(r"\$?\{(property|column|field)\}", lambda _: quote_name(column or ""), query)
         query = re.sub(
             r"\$?\{(object|table|model)\}", "{object}", " ".join(filter(None, map(str.strip, query.split("\n"))))
@@ -272,7 +278,7 @@ def _pattern_rule(name: str, pattern: str) -> dict[str, Any]:
 
 
 def _compared_as(rule: dict[str, Any], column: str) -> str:
-    """The column in SQL that compares it as this rule does."""
+    """Names the column in SQL, so that it compares as it does in this rule."""
     return quote_name(column) + ("::VARCHAR" if rule["as_stored"] else "")
 
 
@@ -284,7 +290,7 @@ def _is_multiple(column: str, step: str) -> str:
 
 
 def _bounds(quality: Quality) -> tuple[dict[str, str], str | None]:
-    """Bounds that must hold, and a condition on `{value}` that must not. The standard's "between" is strict."""
+    """Gives bounds that must hold, and a condition on `{value}` that must not. The standard's "between" is strict."""
     above, below = quality.must_be_between or (None, None)
     given = [("min", quality.must_be), ("min", quality.must_be_greater_or_equal_to)]
     given += [("max", quality.must_be), ("max", quality.must_be_less_or_equal_to)]

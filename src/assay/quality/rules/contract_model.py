@@ -87,7 +87,7 @@ LogicalType = Literal[
 ]
 
 
-class Property(_Part):
+class ContractProperty(_Part):
     UNREAD = _ELEMENT | {"semanticType", "partitioned", "partitionKeyPosition", "classification", "encryptedName"}
     UNREAD |= {"transformSourceObjects", "transformLogic", "transformDescription", "examples", "criticalDataElement"}
     UNREAD -= {"id"}
@@ -104,7 +104,7 @@ class Property(_Part):
     enum: list[EnumValue] = Field([])
     relationships: list[Relationship] = Field([])
     quality: list[Quality] = Field([])
-    properties: list["Property"] = Field([])
+    properties: list["ContractProperty"] = Field([])
     items_: Any = Field(None, alias="items")
     map: Any = None
 
@@ -114,7 +114,7 @@ class SchemaObject(_Part):
     id: str | None = None
     name: str
     physical_name: str | None = None
-    properties: list[Property] = Field([])
+    properties: list[ContractProperty] = Field([])
     relationships: list[Relationship] = Field([])
     quality: list[Quality] = Field([])
 

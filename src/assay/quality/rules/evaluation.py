@@ -19,7 +19,7 @@ from assay.quality.listings import FAILURES
 from assay.quality.model import MetricResult, RuleResult
 from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.parents import Parents
-from assay.quality.rules.plan import Plan, plan
+from assay.quality.rules.plan import RulePlan, plan
 from assay.quality.rules.rule_set import TableRules
 from assay.quality.rules.scans import BrokenRows, find_broken_rows, measure
 from assay.quality.rules.scope import Scope
@@ -64,7 +64,7 @@ def _pairs(rules: Mapping[str, int], flags: pa.RecordBatch, _: int) -> pa.Record
 class _Scanned:
     """What the scans found for one rule or metric."""
 
-    plan: Plan
+    plan: RulePlan
     broken: BrokenRows | None
     measures: Sequence[pa.Array]
 
@@ -86,22 +86,22 @@ def evaluate(
             scope = Scope(views, functools.partial(parents.find, rules.folder_of(entry)))
             planned.append(_planned(rules, entry, scope))
 
-    plans = [each for each in planned if isinstance(each, Plan)]
+    plans = [each for each in planned if isinstance(each, RulePlan)]
     broken, measures = find_broken_rows(views, plans), measure(views, plans)
     evaluation = Evaluation([], [], context.engine, {})
     for index, (entry, its_plan) in enumerate(zip(entries, planned, strict=True)):
-        scanned = _scanned(its_plan, broken, measures) if isinstance(its_plan, Plan) else its_plan
+        scanned = _scanned(its_plan, broken, measures) if isinstance(its_plan, RulePlan) else its_plan
         if isinstance(entry, Metric):
             evaluation.metrics.append(_metric_result(entry, rules.origin_of(entry), scanned))
             continue
-        columns = its_plan.scope.columns if isinstance(its_plan, Plan) else []
+        columns = its_plan.scope.columns if isinstance(its_plan, RulePlan) else []
         evaluation.rules.append(_rule_result(entry, rules.origin_of(entry), columns, scanned, loaded.table.rows))
         if isinstance(scanned, _Scanned) and scanned.broken:
             evaluation._broken[index] = scanned.broken
     return evaluation
 
 
-def _planned(rules: TableRules, entry: Rule | Metric, scope: Scope) -> Plan | AssayError:
+def _planned(rules: TableRules, entry: Rule | Metric, scope: Scope) -> RulePlan | AssayError:
     """Returns an error that breaks only this entry, and raises one that stops the check."""
     try:
         return plan(entry, scope)
@@ -112,7 +112,9 @@ def _planned(rules: TableRules, entry: Rule | Metric, scope: Scope) -> Plan | As
 
 
 def _scanned(
-    planned: Plan, broken: Mapping[Plan, BrokenRows | QueryError], measures: Mapping[Plan, list[pa.Array] | QueryError]
+    planned: RulePlan,
+    broken: Mapping[RulePlan, BrokenRows | QueryError],
+    measures: Mapping[RulePlan, list[pa.Array] | QueryError],
 ) -> _Scanned | AssayError:
     rows, measured = broken.get(planned), measures.get(planned, [])
     if isinstance(rows, QueryError):
@@ -147,7 +149,7 @@ def _rule_result(
     )
 
 
-def _unreadable_note(planned: Plan) -> str | None:
+def _unreadable_note(planned: RulePlan) -> str | None:
     notes = [
         f"{view.unreadable_cells:,} {'cell' if view.unreadable_cells == 1 else 'cells'} of {view.column} "
         f"cannot be read as {_KIND_WORDS[KIND_OF[view.typing.type]]}."

@@ -11,33 +11,35 @@ from assay.engine.expressions import vet
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules import cell_rules, key_rules, table_rules
 from assay.quality.rules.base import Rule
-from assay.quality.rules.table_rules import Metric, TableCheck
+from assay.quality.rules.table_rules import AggregateCheck, Metric
 
 KINDS: tuple[type[Rule], ...] = (
     cell_rules.Required,
     key_rules.Unique,
-    cell_rules.Check,
+    cell_rules.RowCheck,
     cell_rules.Range,
     cell_rules.In,
     cell_rules.NotIn,
     cell_rules.Matches,
-    cell_rules.Length,
+    cell_rules.TextLength,
     cell_rules.Type,
     cell_rules.Class,
     key_rules.References,
     table_rules.RowCount,
-    table_rules.Columns,
+    table_rules.ExpectedColumns,
     table_rules.Fresh,
 )
-_OTHER_TOOLS = {"not_null": "required", "accepted_values": "in", "relationships": "references", "expression": "check"}
-_OTHER_TOOLS |= {"regex": "matches", "pattern": "matches", "freshness": "fresh", "values": "in", "sql": "check"}
-_OTHER_TOOLS |= {
-    "valid_values": "in",
-    "enum": "in",
+_OTHER_TOOLS = {
+    "not_null": "required",
+    **dict.fromkeys(["accepted_values", "valid_values", "values", "enum"], "in"),
+    **dict.fromkeys(["relationships", "foreign_key"], "references"),
+    **dict.fromkeys(["expression", "sql"], "check"),
+    **dict.fromkeys(["regex", "pattern"], "matches"),
+    "freshness": "fresh",
     "min_value": "min",
     "max_value": "max",
-    "foreign_key": "references",
 }
+"""The keys of other tools' rules, each with the one that an error recommends in its place."""
 
 
 def _kinds_of(given: Mapping[str, Any]) -> list[type[Rule]]:
@@ -72,19 +74,19 @@ def _one_kind(given: Any) -> Any:
 def _tag(given: Mapping[str, Any]) -> str:
     try:
         if isinstance(given.get("check"), str) and vet(given["check"]).aggregates:
-            return TableCheck.__name__
+            return AggregateCheck.__name__
     except AssayError:
         pass  # the field reports it, with its line
     return _kinds_of(given)[0].__name__
 
 
-_CLASSES: tuple[type[Rule], ...] = (*KINDS, TableCheck)
+_CLASSES: tuple[type[Rule], ...] = (*KINDS, AggregateCheck)
 _TAGGED = tuple(Annotated[kind, Tag(kind.__name__)] for kind in _CLASSES)
 AnyRule: Any = Annotated[Union[_TAGGED], Discriminator(_tag), BeforeValidator(_one_kind)]  # noqa: UP007
 _OrNothing = BeforeValidator(lambda given: [] if given is None else given)
 
 
-class Dismissal(Model):
+class DismissEntry(Model):
     """Findings that are no fault."""
 
     column: Text | None = None
@@ -108,7 +110,7 @@ class Dismissal(Model):
 class Section(Model):
     rules: Annotated[list[AnyRule], _OrNothing] = Field([])
     metrics: Annotated[list[Metric], _OrNothing] = Field([])
-    dismiss: Annotated[list[Dismissal], _OrNothing] = Field([])
+    dismiss: Annotated[list[DismissEntry], _OrNothing] = Field([])
 
 
 class RulesDocument(Section):
@@ -119,7 +121,7 @@ class RulesDocument(Section):
 
 
 def json_schema() -> str:
-    """For editors. Only SQL tells the two kinds of `check` apart, so a rule may fit several kinds."""
+    """Gives the schema for editors. Only SQL tells the two kinds of `check` apart, so a rule may fit several kinds."""
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **RulesDocument.model_json_schema()}
     return json.dumps(_without_titles(schema), indent=1).replace('"oneOf"', '"anyOf"') + "\n"
 

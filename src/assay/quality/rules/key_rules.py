@@ -14,7 +14,7 @@ from assay.engine.needs import Kind
 from assay.quality.rules.base import Names, RowRule, listing
 from assay.quality.rules.parents import shown_source
 from assay.quality.rules.scope import Scope, scale_of, settled, source
-from assay.quality.rules.views import View
+from assay.quality.rules.views import ColumnView
 from assay.values.types import Typing
 
 
@@ -52,7 +52,7 @@ def _is_rising(engine: Engine, key: Table) -> bool:
 
 
 def _ends(keys: pa.RecordBatch) -> pa.RecordBatch | None:
-    """The first key and the last, which may be one. None unless the keys rise."""
+    """Gives the first key and the last, which may be the same one; or None unless the keys rise."""
     if any(part.null_count for part in keys.columns) or not _all_before(keys[:-1], keys[1:]):
         return None
     return keys.take(sorted({0, len(keys) - 1}))
@@ -61,7 +61,10 @@ def _ends(keys: pa.RecordBatch) -> pa.RecordBatch | None:
 def _joined_ends(parts: Iterable[pa.RecordBatch | None]) -> pa.RecordBatch | None:
     ends = None
     for part in parts:
-        if part is None or (ends := _ends(pa.concat_batches([ends, part]) if ends else part)) is None:
+        if part is None:
+            return None
+        ends = _ends(pa.concat_batches([ends, part]) if ends else part)
+        if ends is None:
             return None
     return ends
 
@@ -92,10 +95,12 @@ class Lookup(Model):
             raise MistakeError("Both sides must name as many columns, in the same order.", "references")
         return self
 
-    def answers(self, name: str, scope: Scope) -> View:
-        """For each row, whether its key is filled and occurs."""
+    def answers(self, name: str, scope: Scope) -> ColumnView:
+        """Gives a column that says for each row whether its key is filled and occurs in the parent."""
         found = self._looked_up(scope, "IN", lambda test: f"SELECT row, {test} AS answer FROM t")
-        return View(name, Typing("boolean"), scope.views.engine.sort(found, ["row"]).select(["answer"]).rename([name]))
+        return ColumnView(
+            name, Typing("boolean"), scope.views.engine.sort(found, ["row"]).select(["answer"]).rename([name])
+        )
 
     def _looked_up(
         self, scope: Scope, operator: str, select: Callable[[str], str], *, as_stored: bool = False
@@ -129,8 +134,8 @@ class References(Lookup, RowRule):
         return scope.is_among(orphans)
 
 
-def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[View, View, str]:
-    """Both columns, and the cast that gives them one type. If either is typed, so is the other, where cells allow."""
+def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[ColumnView, ColumnView, str]:
+    """Gives both columns, and the cast that gives them one type. If either is typed, the other is read as that type."""
     kind = scope.key_kind(name) if parent.key_kind(parent_name) == "text" else parent.key_kind(parent_name)
     ours, theirs = _key_view(scope, name, kind), _key_view(parent, parent_name, kind)
     if "text" in (ours.typing.type, theirs.typing.type):
@@ -138,26 +143,34 @@ def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tup
     typings = ours.typing, theirs.typing
     readings = {(each.day_first, each.decimal_comma, each.latest_year, each.ambiguity) for each in typings}
     if len(readings) > 1:  # the same guess on both sides does no harm
-        settled(ours), settled(theirs)
-    cast = ""
-    if ours.type != theirs.type:
-        is_exact = not pa.types.is_floating(ours.type) and not pa.types.is_floating(theirs.type)
-        number = f"DECIMAL(38, {max(scale_of(ours), scale_of(theirs))})" if is_exact else "DOUBLE"
-        types = ours.type, theirs.type
-        has_nanoseconds = pa.timestamp("ns") in types and not any(map(pa.types.is_date, types))
-        cast = f"::{number}" if kind == "number" else "::TIMESTAMP_NS" if has_nanoseconds else "::TIMESTAMP"
+        settled(ours)
+        settled(theirs)
+    cast = _cast_to_one_type(ours, theirs, kind)
     if ours.unreadable_cells or theirs.unreadable_cells:
         return _as_text(scope, ours, cast), _as_text(parent, theirs, cast), ""
     return ours, theirs, cast
 
 
-def _key_view(scope: Scope, name: str, kind: Kind) -> View:
+def _cast_to_one_type(ours: ColumnView, theirs: ColumnView, kind: Kind) -> str:
+    types = ours.type, theirs.type
+    if ours.type == theirs.type:
+        return ""
+    if kind != "number":
+        has_nanoseconds = pa.timestamp("ns") in types and not any(map(pa.types.is_date, types))
+        return "::TIMESTAMP_NS" if has_nanoseconds else "::TIMESTAMP"
+    if any(map(pa.types.is_floating, types)):
+        return "::DOUBLE"
+    return f"::DECIMAL(38, {max(scale_of(ours), scale_of(theirs))})"
+
+
+def _key_view(scope: Scope, name: str, kind: Kind) -> ColumnView:
+    """Reads a key as text where its typed values would round different keys into one."""
     view = scope.view(name, kind)
     is_rounded = view.typing.type == "integer" and pa.types.is_floating(view.type)
     return scope.view(name, "text") if is_rounded or view.typing.nanoseconds == "cut" else view
 
 
-def _as_text(scope: Scope, view: View, cast: str = "") -> View:
+def _as_text(scope: Scope, view: ColumnView, cast: str = "") -> ColumnView:
     """A cell that does not fit the type, as `A17` among numbers, is still a key: it is compared as text."""
     text = scope.view(view.column, "text")
     sql = f"CASE WHEN {view.unreadable} THEN {text.value} ELSE {view.value}{cast}::VARCHAR END"

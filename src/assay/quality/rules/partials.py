@@ -16,7 +16,7 @@ _MEANS = ("avg", "mean")
 
 
 def aggregate(engine: Engine, measures: Sequence[str], rows: str, table: Table) -> list[pa.Array]:
-    """Each measure as an array of one value. `rows` is a FROM clause, in which the table is `t`."""
+    """Gives each measure as an array of one value. `rows` is a FROM clause, in which the table is `t`."""
     select = "SELECT " + ", ".join(f"{sql} AS m{number}" for number, sql in enumerate(measures))
     merged = _in_two_steps(engine, select, rows, table) if table.is_spread else None
     result = merged or attempt(engine, f"{select} {rows}", {}, t=table)
@@ -24,6 +24,7 @@ def aggregate(engine: Engine, measures: Sequence[str], rows: str, table: Table) 
 
 
 def _in_two_steps(engine: Engine, select: str, rows: str, table: Table) -> Table | None:
+    """Aggregates each part, and then merges the parts. It gives None if some aggregate cannot be merged."""
     tree = parse(select)
     calls = list(_aggregates(_listed(tree)))
     if not all(map(_can_merge, calls)) or "COLLATE" in select:
@@ -34,15 +35,16 @@ def _in_two_steps(engine: Engine, select: str, rows: str, table: Table) -> Table
             partials += [f"{_sql(call, 'sum')} AS p{at}", f"{_sql(call, 'count')} AS n{at}"]
         else:  # Arrow lacks some of DuckDB's types
             partials += [f"{_sql(call)} AS p{at}", f"typeof({_sql(call)}) AS type{at}"]
+    sql = f"SELECT {', '.join(partials)} {rows}"
     try:
-        bind(sql := f"SELECT {', '.join(partials)} {rows}", t=table.schema)
+        bind(sql, t=table.schema)
     except QueryError:  # dates have a mean, and no sum
         return None
     parts = attempt(engine, sql, {"t": []}, t=table).to_arrow()
     for at, call in enumerate(calls):
         (merged,) = _listed(parse(f"SELECT {_merging(name_of(call), at, parts)}"))
         merged["alias"] = call["alias"]
-        call.clear()  # in the tree
+        call.clear()  # This replaces the call where it stands in the tree.
         call.update(merged)
     return attempt(engine.local, f"{unparse(tree)} FROM t", t=engine.local.store(parts.schema, parts.to_batches()))
 
@@ -72,6 +74,7 @@ def _listed(tree: Node) -> list[Node]:
 
 
 def _sql(call: Node, function: str | None = None) -> str:
-    (bare,) = _listed(tree := parse(f"SELECT {function or name_of(call)}(1)"))
+    tree = parse(f"SELECT {function or name_of(call)}(1)")
+    (bare,) = _listed(tree)
     bare.update(arguments=call["arguments"], filter=call["filter"])
     return unparse(tree).removeprefix("SELECT ")

@@ -6,24 +6,25 @@ from assay.engine.expressions import vet
 from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.table_rules import Metric
-from assay.quality.rules.views import View
+from assay.quality.rules.views import ColumnView
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class RulePlan:
     scope: Scope
     rows: str
-    """Picks the rows that it applies to."""
+    """SQL that picks the rows that it applies to."""
     failing: str | None = None
-    """Of those rows; None for a rule on the whole table."""
+    """SQL that picks those of them that fail. It is None for a metric, or a rule on the whole table."""
     runs_alone: bool = False
     measures: list[str] = field(default_factory=list)
     """Aggregates over those rows. The first counts them, and the second those with an unreadable cell."""
-    measured: list[View] = field(default_factory=list)
+    measured: list[ColumnView] = field(default_factory=list)
+    """The views that the measures read."""
     sees_other_rows: bool = False
 
 
-def plan(entry: Rule | Metric, scope: Scope) -> Plan:
+def plan(entry: Rule | Metric, scope: Scope) -> RulePlan:
     scope.as_stored = entry.as_stored
     if entry.where:
         scope.applies = scope.sql(vet(entry.where), "boolean")
@@ -35,14 +36,14 @@ def plan(entry: Rule | Metric, scope: Scope) -> Plan:
     if isinstance(entry, RowRule):
         failing = f"({entry.failing(scope)}) OR {scope.unreadable}"
         runs_alone = entry.sees_other_rows or scope.width != "narrow"
-        planned = Plan(
+        planned = RulePlan(
             scope, rows, failing, runs_alone, ["count(*)"] if entry.where else [], picking, entry.sees_other_rows
         )
     else:
         assert isinstance(entry, TableRule | Metric)
         own = entry.measures(scope)
         measures = ["count(*)", f"count(*) FILTER (WHERE {scope.unreadable})", *own]
-        planned = Plan(scope, rows, None, scope.width != "narrow", measures, scope.read_views)
+        planned = RulePlan(scope, rows, None, scope.width != "narrow", measures, scope.read_views)
     for view in scope.needed:
         settled(view)
     return planned

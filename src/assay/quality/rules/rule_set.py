@@ -17,13 +17,13 @@ from assay.errors import AssayError, unknown_name
 from assay.progress import silent
 from assay.quality.model import OWN_RULES, RulesFile
 from assay.quality.rules.base import Rule
-from assay.quality.rules.cell_rules import Check
-from assay.quality.rules.file import Dismissal, RulesDocument, Section
+from assay.quality.rules.cell_rules import RowCheck
+from assay.quality.rules.file import DismissEntry, RulesDocument, Section
 from assay.quality.rules.key_rules import Parent, References
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
 from assay.quality.rules.scope import Scope
-from assay.quality.rules.table_rules import Columns, Metric
+from assay.quality.rules.table_rules import ExpectedColumns, Metric
 from assay.quality.rules.views import UnknownColumnError, Views
 from assay.shortages import ShortageError
 from assay.sources import Loaded, ReadContext, ReadOptions
@@ -41,7 +41,7 @@ class Share:
 
     document: Document
     sections: Sequence[Section]
-    shared: Sequence[Dismissal]
+    shared: Sequence[DismissEntry]
     """The dismissals that are also meant for other tables, and so may name a column that this one lacks."""
     origin: str | None = None
     is_stored: bool = False
@@ -55,7 +55,7 @@ class TableRules:
         self.table, self.shares = table, shares
         self.rules: list[Rule] = []
         self.metrics: list[Metric] = []
-        self.dismissed: list[Dismissal] = []
+        self.dismissed: list[DismissEntry] = []
         self._share_by_id: dict[int, Share] = {}
         for share in shares:
             for section in share.sections:
@@ -93,7 +93,7 @@ class TableRules:
             return not isinstance(error, ShortageError)
         if not isinstance(error, UnknownColumnError):
             return False
-        listed = (name for rule in self.rules if isinstance(rule, Columns) for name in rule.columns)
+        listed = (name for rule in self.rules if isinstance(rule, ExpectedColumns) for name in rule.columns)
         return error.name.casefold() in map(str.casefold, listed)
 
     @contextlib.contextmanager
@@ -146,7 +146,7 @@ class TableRules:
 
 
 def _parents_in(entry: Rule | Metric) -> list[Parent]:
-    if isinstance(entry, Check):
+    if isinstance(entry, RowCheck):
         return [lookup.references for lookup in entry.lookups.values()]
     return [entry.references] if isinstance(entry, References) else []
 

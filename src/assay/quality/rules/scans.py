@@ -11,7 +11,7 @@ from assay.engine import Table
 from assay.engine.binding import QueryError, attempt
 from assay.quality.model import ROWS_LISTED
 from assay.quality.rules.partials import aggregate
-from assay.quality.rules.plan import Plan
+from assay.quality.rules.plan import RulePlan
 from assay.quality.rules.scope import WIDTHS, Width, source
 from assay.quality.rules.views import Views
 
@@ -31,8 +31,8 @@ class BrokenRows:
     """The first `ROWS_LISTED` of their numbers."""
 
 
-def find_broken_rows(views: Views, plans: Sequence[Plan]) -> dict[Plan, BrokenRows | QueryError]:
-    def run(group: Sequence[Plan], width: Width) -> list[BrokenRows]:
+def find_broken_rows(views: Views, plans: Sequence[RulePlan]) -> dict[RulePlan, BrokenRows | QueryError]:
+    def run(group: Sequence[RulePlan], width: Width) -> list[BrokenRows]:
         read = [view for plan in group for view in plan.scope.read_views]
         names = [f"f{number}" for number in range(len(group))]
         flags = [
@@ -65,10 +65,10 @@ def _merged(parts: Iterable[_Tallies]) -> _Tallies:
     ]
 
 
-def measure(views: Views, plans: Sequence[Plan]) -> dict[Plan, list[pa.Array] | QueryError]:
-    """Each measure as an array of one value."""
+def measure(views: Views, plans: Sequence[RulePlan]) -> dict[RulePlan, list[pa.Array] | QueryError]:
+    """Gives each measure as an array of one value."""
 
-    def run(group: Sequence[Plan], width: Width) -> list[list[pa.Array]]:
+    def run(group: Sequence[RulePlan], width: Width) -> list[list[pa.Array]]:
         read = [view for plan in group for view in plan.measured]
         measures = [sql for plan in group for sql in plan.measures]
         rows = f"FROM {source(read, width)} WHERE {group[0].rows}"
@@ -83,8 +83,8 @@ def measure(views: Views, plans: Sequence[Plan]) -> dict[Plan, list[pa.Array] | 
 
 
 def _isolating(
-    run: Callable[[Sequence[Plan], Width], list[Outcome]], plans: Sequence[Plan]
-) -> Iterator[tuple[Plan, Outcome | QueryError]]:
+    run: Callable[[Sequence[RulePlan], Width], list[Outcome]], plans: Sequence[RulePlan]
+) -> Iterator[tuple[RulePlan, Outcome | QueryError]]:
     shared = [plan for plan in plans if not plan.runs_alone]
     try:
         yield from zip(shared, run(shared, "narrow") if shared else [], strict=True)
@@ -95,7 +95,7 @@ def _isolating(
             yield plan, _alone(run, plan)
 
 
-def _alone(run: Callable[[Sequence[Plan], Width], list[Outcome]], plan: Plan) -> Outcome | QueryError:
+def _alone(run: Callable[[Sequence[RulePlan], Width], list[Outcome]], plan: RulePlan) -> Outcome | QueryError:
     errors: list[QueryError] = []
     for width in WIDTHS[WIDTHS.index(plan.scope.width) :]:
         try:

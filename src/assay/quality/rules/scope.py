@@ -13,11 +13,11 @@ from assay.engine.binding import QueryError, bind
 from assay.engine.expressions import Expression
 from assay.engine.needs import Kind, Need, typed_sql
 from assay.quality.rules.typings import KIND_OF, refuse_guess
-from assay.quality.rules.views import UnknownColumnError, View, Views
+from assay.quality.rules.views import ColumnView, UnknownColumnError, Views
 from assay.values.types import ValueType
 
 Width = Literal["narrow", "wide", "float"]
-"""Of numbers. The narrow types are the fastest, but a product can overflow them."""
+"""How wide numbers are in a query. The narrow types are the fastest, but a product can overflow them."""
 WIDTHS: tuple[Width, ...] = ("narrow", "wide", "float")
 
 _GUESSES: tuple[ValueType, ...] = ("integer", "date", "timestamp", "text", "boolean", "time")
@@ -29,18 +29,18 @@ class Scope:
     def __init__(self, views: Views, parent_of: Callable[[str | None, str | None], Views] | None = None) -> None:
         self.views = views
         self.parent_of = parent_of
-        """Finds a table that a rule refers to, by source and name. None while rules are only validated."""
+        """Finds a table that a rule refers to, by source and name. It is None while rules are only validated."""
         self.columns: list[str] = []
-        """Those that the rule is about."""
-        self.read_views: list[View] = []
-        self.needed: list[View] = []
-        """Those whose unreadable cells break the rule."""
+        """The columns that the rule is about."""
+        self.read_views: list[ColumnView] = []
+        self.needed: list[ColumnView] = []
+        """The views whose unreadable cells break the rule."""
         self.marks: dict[str, Table] = {}
         """Lists of rows that the SQL names."""
         self.width: Width = "narrow"
         self.applies = "true"
         self.as_stored = False
-        self.lookups: dict[str, View] = {}
+        self.lookups: dict[str, ColumnView] = {}
         """Booleans that the SQL names as it does columns."""
         self._guesses: dict[str, ValueType] = {}
 
@@ -68,13 +68,14 @@ class Scope:
             return self.lookups[name].name
         return self.need(name, need).name
 
-    def need(self, name: str, need: Need) -> View:
+    def need(self, name: str, need: Need) -> ColumnView:
+        """Reads a column as one kind of value. A row whose cell cannot be read so breaks the rule."""
         view = self.view(name, need, lenient=True)
         self.needed.append(dataclasses.replace(view, unreadable_cells=0) if self.as_stored else view)
         return view
 
-    def view(self, name: str, need: Need, *, lenient: bool = False) -> View:
-        """For a rule that decides itself what an unreadable cell means."""
+    def view(self, name: str, need: Need, *, lenient: bool = False) -> ColumnView:
+        """Reads a column for a rule that decides itself what an unreadable cell means."""
         column = self.views.resolve(name)
         if self.as_stored and need in ("text", "presence"):
             return self.use(self.views.stored(column))
@@ -82,7 +83,7 @@ class Scope:
             return self.use(self.views.presence(column))
         return self.use(self.views.typed(column, need, lenient=lenient, if_empty=self._guesses.get(column, "text")))
 
-    def use(self, view: View) -> View:
+    def use(self, view: ColumnView) -> ColumnView:
         self.read_views.append(view)
         self.name_columns([view.column])
         return view
@@ -91,20 +92,21 @@ class Scope:
         self.columns = list(dict.fromkeys([*self.columns, *map(self.views.resolve, names)]))
 
     def is_among(self, rows: Table) -> str:
-        """SQL that is true for the rows whose numbers are listed."""
+        """Gives SQL that is true for the rows whose numbers are listed."""
         if not rows.rows:
             return "false"
-        self.marks[name := f"marks_{next(_table_numbers)}"] = rows
+        name = f"marks_{next(_table_numbers)}"
+        self.marks[name] = rows
         return f"row IN (FROM {name})"
 
     def sql(self, expression: Expression, want: Kind | None = None, test: Callable[[str], str] = str) -> str:
-        """A user's expression over the typed views. `test` writes SQL around it that must make sense too."""
-        before, first_error = (len(self.read_views), len(self.needed)), None
-        for way in self._ways(
-            [self._column(name, expression) for name in expression.columns if name not in self.lookups]
-        ):
+        """Rewrites a user's expression to read the typed views. `test` puts SQL around it that must be valid too."""
+        columns = [self._column(name, expression) for name in expression.columns if name not in self.lookups]
+        read_before, needed_before = len(self.read_views), len(self.needed)
+        first_error = None
+        for way in self._ways(columns):
             self._guesses, self.width = way
-            del self.read_views[before[0] :], self.needed[before[1] :]
+            del self.read_views[read_before:], self.needed[needed_before:]
             sql = typed_sql(expression, self, want)
             try:
                 schema = self.views.scan(self.read_views).schema
@@ -130,7 +132,7 @@ class Scope:
             raise
 
     def _ways(self, columns: Sequence[str]) -> Iterator[tuple[dict[str, ValueType], Width]]:
-        """A column with no values, or none read yet, could be of any type."""
+        """Gives the types and widths to try. A column with no values, or none read yet, could be of any type."""
         yield {}, self.width
         yield {}, "float"
         empty = [column for column in columns if self.views.typing(column).type == "empty"]
@@ -140,14 +142,14 @@ class Scope:
             yield dict(zip(empty, guesses, strict=True)), "narrow"
 
 
-def settled(view: View) -> View:
-    """For whatever depends on a value itself, and not only on whether two are equal."""
+def settled(view: ColumnView) -> ColumnView:
+    """Refuses a column whose values are a guess, such as 01/02/2024. A test for equality alone need not call this."""
     refuse_guess(view.typing, view.column)
     return view
 
 
-def source(views: Sequence[View], width: Width) -> str:
-    """The table `t`, with its exact numbers at this width."""
+def source(views: Sequence[ColumnView], width: Width) -> str:
+    """Gives the table `t` as SQL, with its exact numbers at this width."""
     casts = [
         f"{view.value}::{'DOUBLE' if width == 'float' else f'DECIMAL(38, {scale_of(view)})'} AS {quote_name(view.name)}"
         for view in dict.fromkeys(views)
@@ -159,5 +161,5 @@ def source(views: Sequence[View], width: Width) -> str:
     return f"(SELECT * REPLACE ({', '.join(casts)}) FROM t)" if casts and width != "narrow" else "t"
 
 
-def scale_of(view: View) -> int:
+def scale_of(view: ColumnView) -> int:
     return int(getattr(view.type, "scale", 0))

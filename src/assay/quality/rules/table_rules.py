@@ -8,14 +8,15 @@ from pydantic import AfterValidator
 from assay.documents import MistakeError, Text
 from assay.engine import quote_text
 from assay.engine.expressions import vet
-from assay.quality.rules.base import Bounds, Count, Entry, Names, Sql, TableRule, listing
+from assay.quality.rules.base import Bounds, Count, Names, RuleOrMetric, Sql, TableRule, listing
 from assay.quality.rules.scope import Scope
 
+_COLUMNS_LISTED = 20
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60}
 _DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?) ?(w|d|h|m|min|(?:week|day|hour|minute)s?)", re.ASCII)
 
 
-class TableCheck(TableRule):
+class AggregateCheck(TableRule):
     KIND = "check"
     check: Sql
     """An SQL condition on aggregates."""
@@ -46,7 +47,7 @@ class RowCount(TableRule):
         return "There is 1 row." if others[0] == 1 else f"There are {others[0]:,} rows."
 
 
-class Columns(TableRule):
+class ExpectedColumns(TableRule):
     KIND = "columns"
     columns: Names
     """Columns that the table must have."""
@@ -59,11 +60,11 @@ class Columns(TableRule):
     def measures(self, scope: Scope) -> list[str]:
         names, found = scope.views.table.names, [scope.views.find(name) for name in self.columns]
         missing = [name for name, match in zip(self.columns, found, strict=True) if match is None]
-        faults = [f"Missing: {listing(missing, 20)}."] if missing else []
+        faults = [f"Missing: {listing(missing, _COLUMNS_LISTED)}."] if missing else []
         if self.exact and (others := [name for name in names if name not in found]):
-            faults.append(f"Not expected: {listing(others, 20)}.")
+            faults.append(f"Not expected: {listing(others, _COLUMNS_LISTED)}.")
         if self.exact and not faults and found != names:
-            faults.append(f"The order is {listing(names, 20)}.")
+            faults.append(f"The order is {listing(names, _COLUMNS_LISTED)}.")
         return [str(not faults), quote_text(" ".join(faults))]
 
     def seen(self, *others: Any) -> str | None:
@@ -73,7 +74,8 @@ class Columns(TableRule):
 def _seconds(duration: str) -> float:
     if not (match := _DURATION.fullmatch(duration)):
         raise MistakeError(f"'fresh' takes an age, such as 30 minutes, 6 hours, 2 days or 1 week; not {duration!r}.")
-    return float(match[1]) * next(seconds for unit, seconds in _SECONDS.items() if unit[0] == match[2][0])
+    number, unit = match.groups()
+    return float(number) * next(seconds for name, seconds in _SECONDS.items() if name.startswith(unit[0]))
 
 
 def _duration(text: str) -> str:
@@ -111,7 +113,7 @@ def _aggregating(text: str) -> str:
     return text
 
 
-class Metric(Entry, Bounds):
+class Metric(RuleOrMetric, Bounds):
     value: Annotated[Sql, AfterValidator(_aggregating)]
     """An SQL aggregate."""
 

@@ -35,17 +35,21 @@ _CELLS_TO_GUESS_FROM = 2_000
 
 
 class _Tolerant(Trial):
+    """Accepts a type that half of the cells fit."""
+
     def bears(self, invalid: int) -> bool:
         return 2 * invalid <= self.survey.filled - self.survey.suspects.rows
 
 
 class _Insistent(Trial):
+    """Accepts a type however few cells fit it."""
+
     def bears(self, invalid: int) -> bool:
         return True
 
 
 def likely_kind(trial: Trial) -> Kind:
-    """That of at least half of the cells. Numbers in several units count as numbers, and are never ordered as text."""
+    """Gives the kind of at least half of the cells. Numbers in several units count as numbers, and never as text."""
     typing = infer(_Tolerant(**vars(trial))).typing
     return "number" if typing.type == "text" and typing.ambiguity else KIND_OF[typing.type]
 
@@ -95,7 +99,7 @@ def _as_numbers(trial: Trial) -> Typing:
 
 
 def plain_typing(first_cells: pa.Array, hints: Hints) -> Typing | None:
-    """A guess that needs no counting. If `plain_cast` reads every cell by it, the profile would have found the same."""
+    """Guesses a type without counting. If `plain_cast` reads every cell by it, the profile would have found it too."""
     cells = first_cells.slice(0, _CELLS_TO_GUESS_FROM).drop_null()
     guesses = _guesses(cells, hints) if len(cells) else ()
     return next((typing for typing in guesses if plain_cast(cells, typing) is not None), None)
@@ -107,17 +111,18 @@ def _guesses(cells: pa.Array, hints: Hints) -> Iterator[Typing]:
     whole = Typing("integer", digits=_PLAIN_DIGITS)
     if plain_cast(cells, dataclasses.replace(whole, digits=None)) is None or hints.decimal_comma:
         return
-    if not (scale := int(parse_numbers(cells).scales.max())):
+    scale = int(parse_numbers(cells).scales.max())
+    if not scale:
         yield whole
     elif scale != 3:  # 1.234 may be thousands
         yield dataclasses.replace(whole, type="decimal", scale=scale)
 
 
 def count_date_like(text: pa.Array, typing: Typing) -> int:
-    """Whole numbers such as 20240131, of which enough make a column of dates."""
+    """Counts the whole numbers such as 20240131, of which enough make a column of dates."""
     if typing.type != "integer":
         return 0
     offsets, data = text_buffers(text)
-    starts = offsets[:-1][np.diff(offsets) == 8]
+    starts = offsets[:-1][np.diff(offsets) == len("20240131")]
     centuries = data[starts].astype(np.int32) * 10 + data[starts + 1] - 11 * ord("0")
     return int(np.count_nonzero((centuries == 19) | (centuries == 20)))

@@ -32,6 +32,7 @@ from assay.values.types import Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
 _CELLS_TO_LOOK_AT = 30_000
+_CELLS_PER_REPEATED_VALUE = 4
 _USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
 
 
@@ -46,11 +47,13 @@ class _NotPlainError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ColumnView:
+    """One column, read as one kind of value."""
+
     column: str
     typing: Typing
     table: Table
-    """The values; and, if any cells are unreadable, which."""
+    """It holds the values and, if some cells are unreadable, a second column that marks those."""
     unreadable_cells: int = 0
 
     @property
@@ -79,7 +82,7 @@ class Views:
         self._names |= {name: name for name in self.table.names}
         self._trials: dict[str, Trial | None] = {}
         self._asked: dict[tuple[str, Kind], Typing] = {}
-        self._views: dict[tuple[str, object], View] = {}
+        self._views: dict[tuple[str, object], ColumnView] = {}
         self._numbers = itertools.count()
 
     def find(self, name: str) -> str | None:
@@ -91,20 +94,22 @@ class Views:
             raise UnknownColumnError(name, self.table.names, self.loaded.name)
         return found
 
-    def scan(self, views: Sequence[View]) -> Table:
-        """The views side by side, after each row's number in `row`."""
+    def scan(self, views: Sequence[ColumnView]) -> Table:
+        """Puts the views side by side, after each row's number in `row`."""
         return self.engine.beside([self.table.select([]), *(view.table for view in dict.fromkeys(views))]).numbered()
 
     def typing(self, column: str) -> Typing:
-        """As the profile has it, though placeholders may be left out where they make no difference."""
+        """Gives the column's type as its profile would, though without placeholders that make no difference."""
         if column not in self._typings:
             kind = self.table.schema.field(column).type
-            if (value_type := stored_type(kind)) and not pa.types.is_decimal256(kind):
+            value_type = stored_type(kind)
+            if value_type and not pa.types.is_decimal256(kind):
                 self._typings[column] = self._stored_typing(column, value_type)
             elif column in self._hints.binary_columns:
                 self._typings[column] = _TEXT
             elif plain := self._plain(column):
-                self._typings[column], self._views[column, plain.typing] = plain.typing, plain
+                self._typings[column] = plain.typing
+                self._views[column, plain.typing] = plain
             else:
                 trial = self._trial(column)
                 self._typings[column] = infer(trial).typing if trial else Typing("empty")
@@ -115,12 +120,12 @@ class Views:
         trial = self._trial(column) if typing.type == "text" else None
         return typings.likely_kind(trial) if trial else KIND_OF[typing.type]
 
-    def text(self, column: str) -> View:
-        """As stored, placeholders too."""
+    def text(self, column: str) -> ColumnView:
+        """Reads the stored text. A blank cell is null, and a placeholder stays."""
         return self._mapped(column, "text", pa.string(), filled_text)
 
-    def stored(self, column: str) -> View:
-        """Blanks too. A format that has no null writes it as an empty cell."""
+    def stored(self, column: str) -> ColumnView:
+        """Reads the stored text, blanks included. In a format that has no null, an empty cell is null."""
         has_null = not formats.named(self.loaded.log.reading.format).is_grid
 
         def read(cells: pa.Array) -> pa.Array:
@@ -129,7 +134,7 @@ class Views:
 
         return self._mapped(column, "stored", pa.string(), read)
 
-    def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> View:
+    def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> ColumnView:
         if kind == "text":
             return self.text(column)
         typing = self.typing(column)
@@ -148,8 +153,8 @@ class Views:
             return self._converted(column, dataclasses.replace(typing, lenient=True))
         return view
 
-    def presence(self, column: str) -> View:
-        """True, or null where a cell is missing or a placeholder."""
+    def presence(self, column: str) -> ColumnView:
+        """Gives true, or null where a cell is missing or a placeholder."""
 
         def present(stored: pa.Array) -> pa.Array:
             if not pa.types.is_string(stored.type):
@@ -164,15 +169,15 @@ class Views:
             typing = self.typing(column) if column in self._typings or self._has_suspects(column) else _TEXT
         return self._mapped(column, "presence", pa.bool_(), present)
 
-    def membership(self, column: str, data_class: DataClass) -> View:
+    def membership(self, column: str, data_class: DataClass) -> ColumnView:
         def belongs(stored: pa.Array) -> pa.Array:
             encoded = filled_text(stored).dictionary_encode()
             return from_numpy(data_class.fits(trim(encoded.dictionary))).take(encoded.indices)
 
         return self._mapped(column, data_class.name, pa.bool_(), belongs, is_slow=True)
 
-    def written_as(self, column: str, mask: DateMask) -> View:
-        """Whether each cell is a real date in the mask's spelling. Null where it is missing."""
+    def written_as(self, column: str, mask: DateMask) -> ColumnView:
+        """Says whether each cell is a real date in the mask's spelling, with null where it is missing."""
 
         def fits(stored: pa.Array) -> pa.Array:
             encoded = filled_text(stored).dictionary_encode()
@@ -180,10 +185,10 @@ class Views:
 
         return self._mapped(column, mask.pattern, pa.bool_(), fits, is_slow=True)
 
-    def computed(self, column: str, sql: str, read: Sequence[View]) -> View:
-        """Text that some SQL makes of other views."""
+    def computed(self, column: str, sql: str, read: Sequence[ColumnView]) -> ColumnView:
+        """Gives the text that some SQL makes of other views."""
         values = attempt(self.engine, f"SELECT {sql} FROM t ORDER BY row", {"t": []}, t=self.scan(read))
-        return View(column, _TEXT, values.rename(self._schema(column, pa.string()).names[:1]))
+        return ColumnView(column, _TEXT, values.rename(self._schema(column, pa.string()).names[:1]))
 
     def _stored_typing(self, column: str, value_type: ValueType) -> Typing:
         def has_nanos(batch: pa.RecordBatch) -> bool:
@@ -216,16 +221,16 @@ class Views:
 
     def _mapped(
         self, column: str, key: str, kind: pa.DataType, kernel: Callable[[pa.Array], pa.Array], *, is_slow: bool = False
-    ) -> View:
+    ) -> ColumnView:
         """A slow kernel runs once, on all cores. Any other runs whenever the view is read."""
         if (column, key) not in self._views:
             schema, cells = self._schema(column, kind).remove(1), self.table.select([column])
             make = functools.partial(self.engine.transform, cells) if is_slow else cells.derive
             table = make(schema, lambda batch, _: pa.record_batch([kernel(batch[0])], schema))
-            self._views[column, key] = View(column, Typing("boolean") if kind == pa.bool_() else _TEXT, table)
+            self._views[column, key] = ColumnView(column, Typing("boolean") if kind == pa.bool_() else _TEXT, table)
         return self._views[column, key]
 
-    def _converted(self, column: str, typing: Typing) -> View:
+    def _converted(self, column: str, typing: Typing) -> ColumnView:
         if (column, typing) not in self._views:
             cells = self.table.select([column])
             schema = self._schema(column, convert(pa.nulls(0, cells.schema[0].type), typing).values.type)
@@ -237,17 +242,18 @@ class Views:
 
             table, counts = self.engine.tally(cells, schema, read)
             table = table if sum(counts) else table.select(table.names[:1])
-            self._views[column, typing] = View(column, typing, table, sum(counts))
+            self._views[column, typing] = ColumnView(column, typing, table, sum(counts))
         return self._views[column, typing]
 
-    def _plain(self, column: str) -> View | None:
+    def _plain(self, column: str) -> ColumnView | None:
         """Most typed columns are plain throughout. Then one cast both proves their type and reads them."""
         cells = self.table.select([column])
         first = cells.head(_CELLS_TO_LOOK_AT).to_arrow()[0].combine_chunks()
-        if not len(first) or not (typing := typings.plain_typing(filled_text(first), self._hints)):
+        typing = typings.plain_typing(filled_text(first), self._hints) if len(first) else None
+        if typing is None:
             return None
         schema = self._schema(column, convert(pa.nulls(0, pa.string()), typing).values.type).remove(1)
-        repeats = 4 * len(first.unique()) < len(first)  # then each distinct value is cast once
+        repeats = _CELLS_PER_REPEATED_VALUE * len(first.unique()) < len(first)  # then each distinct value is cast once
 
         def read(batch: pa.RecordBatch, _: int) -> tuple[pa.RecordBatch, int]:
             encoded = batch[0].dictionary_encode() if repeats else None
@@ -264,4 +270,5 @@ class Views:
             table, surplus = self.engine.tally(cells, schema, read)
         except _NotPlainError:
             return None
-        return View(column, typing, table) if sum(surplus) < 0 else None
+        # Where half of the numbers look like 20240131, the profile may take them for dates.
+        return ColumnView(column, typing, table) if sum(surplus) < 0 else None
