@@ -94,3 +94,11 @@ def test_examples_are_private(tmp_path, options, shown):
     assert result.foreign_keys[0].orphans.examples == shown
     everything = result.to_json() + result.to_html() + str(result)
     assert (cards[0] in everything) == ("show_sensitive" in options)
+
+
+def test_two_links_of_a_long_table_may_both_have_orphans(tmp_path):
+    ids = [f"K{n:03}" for n in range(100)]
+    used = ids * 170 + ["K999"]
+    parents = {name: {f"{name}_id": ids} for name in ("shop", "item")}
+    result = keys_of(tmp_path, sale={"shop_id": used, "item_id": used[::-1]}, **parents)
+    assert [link.orphans.examples for link in result.foreign_keys] == [[["K999"]], [["K999"]]]

@@ -38,7 +38,7 @@ class Auditor:
             lambda local, t: _answer(local, sql, t=t, again=t), {"t": table.names}, t=table.numbered()
         )
         repeated, missing = map(_together, zip(*parts, strict=True))
-        return NearKey([column.label for column in columns], self._with_examples(repeated, columns, columns), missing)
+        return NearKey([column.label for column in columns], self.with_examples(repeated, columns, columns), missing)
 
     def orphans(self, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> tuple[int, Offenders]:
         """Gives the number of rows that have a value in each column, and those among them that have no parent."""
@@ -54,9 +54,10 @@ class Auditor:
             parent=parent,
         )
         checked, orphans = zip(*parts, strict=True)
-        return sum(checked), self._with_examples(_together(orphans), columns, key)
+        return sum(checked), _together(orphans)
 
-    def _with_examples(self, found: Offenders, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> Offenders:
+    def with_examples(self, found: Offenders, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> Offenders:
+        """It profiles the columns through `Engine.overlap`, so a task of that method must not call it."""
         if not found.rows or not self.values:
             return found
         batches = columns[0].loaded.table.select([column.label for column in columns]).take(np.array(found.rows) - 1)

@@ -88,6 +88,6 @@ def _confirmed(proposals: Sequence[Proposal], auditor: Auditor) -> Iterator[Fore
                 to=_labels(proposal.key),
                 coverage=coverage,
                 checked=checked,
-                orphans=orphans,
+                orphans=auditor.with_examples(orphans, proposal.columns, proposal.key),
                 evidence=[kind for kind, weight in proposal.evidence.items() if weight >= _WORTH_NAMING],
             )
