@@ -17,8 +17,6 @@ from assay.quality.model import Check
 from assay.sources import find_all
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
     from assay.api.profile import ProfileResult
     from assay.api.rules import Rules
     from assay.quality.baseline import Baseline
@@ -28,6 +26,7 @@ if TYPE_CHECKING:
 class CheckResult(Check, Report):
     """What `assay.check` found. The verdict is `passed`."""
 
+    COMMAND = "check"
     FORMATS: ClassVar[dict[str, str]] = {**Report.FORMATS, ".xml": "to_junit"}
 
     @property
@@ -40,20 +39,10 @@ class CheckResult(Check, Report):
         """Every row that broke a rule, if the check had `bad_rows=True`."""
         return self._kept("bad_rows")
 
-    def to_html(self) -> str:
-        from assay.report import check_html
-
-        return check_html.render(self)
-
     def to_junit(self) -> str:
         from assay.report import junit
 
         return junit.render(self)
-
-    def __rich__(self) -> "RenderableType":
-        from assay.report import check_terminal
-
-        return check_terminal.render(self)
 
 
 def check(
@@ -98,8 +87,8 @@ def check(
             if is_wanted(bad_rows):
                 broken.append(checked.bad_rows())
             del checked  # This frees its share of the memory for the next table.
-        outputs.put("cells", cells, lambda: listings.stacked(flagged))
-        outputs.put("bad_rows", bad_rows, lambda: listings.stacked_bad_rows(broken))
+        outputs.put("cells", cells, flagged)
+        outputs.put("bad_rows", bad_rows, listings.labelled_alike(broken))
         result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=baseline_name)))
     result.kept = outputs.kept
     result.other_inputs = other_inputs

@@ -13,7 +13,6 @@ from assay.api.result import Result
 from assay.errors import AssayError
 from assay.quality.check import subjects_of
 from assay.quality.fixes import FixedTable
-from assay.quality.listings import stacked
 from assay.quality.model import Fix
 from assay.results import now
 from assay.sources import Found, Loaded, ReadContext, find_one, formats, load, refuse_malformed
@@ -23,13 +22,13 @@ from assay.sources.settings import context_for
 from assay.sources.writers import FORMATS, CsvStyle
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
     from assay.api.rules import Rules
 
 
 class FixResult(Fix, Result):
     """What `assay.fix` changed."""
+
+    COMMAND = "fix"
 
     @property
     def fixed(self) -> pa.Table:
@@ -40,11 +39,6 @@ class FixResult(Fix, Result):
     def changes(self) -> pa.Table:
         """Every changed cell, if the call had `changes=True`."""
         return self._kept("changes")
-
-    def __rich__(self) -> "RenderableType":
-        from assay.report import fix_terminal
-
-        return fix_terminal.render(self)
 
 
 def fix(
@@ -83,9 +77,9 @@ def fix(
             write_patched(outputs.aside(target), found.delimited_file, context_for(found, context), log, table.changes)
         others = [target for target in targets if target not in patched]
         log.notes += outputs.put(
-            "output", [*others, is_kept(output)], lambda: stacked([table.fixed()]), CsvStyle.like(loaded), log.stored
+            "output", [*others, is_kept(output)], [table.fixed()], CsvStyle.like(loaded), log.stored
         )
-        outputs.put("changes", changes, lambda: stacked([table.changed()]))
+        outputs.put("changes", changes, [table.changed()])
         result = FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), [table.summary()])
     result.kept = outputs.kept
     result.other_inputs = rules_paths

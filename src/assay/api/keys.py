@@ -1,28 +1,17 @@
 """`assay.keys`."""
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from assay.api.reading import Reading, read_context
 from assay.api.result import Report
 from assay.relations.model import Keys
 from assay.relations.run import find_keys
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
 
 class KeysResult(Keys, Report):
     """The keys and foreign keys that `assay.keys` found."""
 
-    def to_html(self) -> str:
-        from assay.report import keys_html
-
-        return keys_html.render(self)
-
-    def __rich__(self) -> "RenderableType":
-        from assay.report import keys_terminal
-
-        return keys_terminal.render(self)
+    COMMAND = "keys"
 
 
 def keys(

@@ -1,9 +1,9 @@
 """`assay.match`."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import pyarrow as pa
 
@@ -11,7 +11,6 @@ from assay.api.documents import as_document
 from assay.api.outputs import File, Output, Outputs, as_path, as_paths, check_outputs, is_wanted
 from assay.api.reading import Reading, as_tuple, read_context
 from assay.api.result import Report
-from assay.engine import Table
 from assay.errors import AssayError
 from assay.files import check_distinct
 from assay.matching.model import Model, load_model
@@ -20,11 +19,7 @@ from assay.matching.records import column_for
 from assay.matching.summarising import masked_review, summarise
 from assay.matching.summary import Match
 from assay.sources import Loaded, find_all, load, refuse_malformed
-from assay.sources.model import Stream
 from assay.sources.writers import CsvStyle
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 MODEL_FORMATS = (".yaml", ".yml")
 _MOST_IDS_KEPT = 10_000_000
@@ -48,6 +43,7 @@ _MODEL_HEAD = """\
 class MatchResult(Match, Report):
     """The entities that `assay.match` found."""
 
+    COMMAND = "match"
     __slots__ = ("_entity_ids", "model")
     _entity_ids: pa.Array
     model: Model | None
@@ -74,16 +70,6 @@ class MatchResult(Match, Report):
         if not hasattr(self, "_entity_ids"):
             raise AssayError(f"The ids of more than {_MOST_IDS_KEPT:,} rows are not kept. Write them with `output=`.")
         return self._entity_ids
-
-    def to_html(self) -> str:
-        from assay.report import match_html
-
-        return match_html.render(self)
-
-    def __rich__(self) -> "RenderableType":
-        from assay.report import match_terminal
-
-        return match_terminal.render(self)
 
 
 def match(
@@ -133,12 +119,11 @@ def match(
             outputs.aside(model_path).write_text(model_text(outcome), encoding="utf-8")
         style, notes = CsvStyle.like(tables[0]), []
         if is_wanted(golden):
-            notes += outputs.put("golden", golden, _streams(outcome.golden()), style, outcome.lined_up.stored)
+            notes += outputs.put("golden", golden, [outcome.golden()], style, outcome.lined_up.stored)
         if is_wanted(review):
-            outputs.put("review", review, _streams(outcome.review() if show_sensitive else masked_review(outcome)))
+            outputs.put("review", review, [outcome.review() if show_sensitive else masked_review(outcome)])
         if is_wanted(output):
-            rows = outcome.rows(outcome.as_given)
-            notes += outputs.put("output", output, _streams(rows), style, outcome.as_given.stored)
+            notes += outputs.put("output", output, [outcome.rows(outcome.as_given)], style, outcome.as_given.stored)
         tables[0].log.notes += dict.fromkeys(notes)
 
         result = MatchResult(**vars(summarise(outcome, explain, values=values, show_sensitive=show_sensitive)))
@@ -160,10 +145,6 @@ def _model_of(given: File | Model | Mapping[str, Any] | None) -> Model | None:
     if isinstance(given, str | os.PathLike):
         return load_model(Path(given).expanduser())
     return as_document(given, "model").as_model(Model)
-
-
-def _streams(rows: Table) -> Callable[[], Stream]:
-    return lambda: Stream(rows.schema, rows.stream())
 
 
 def model_text(outcome: Outcome) -> str:

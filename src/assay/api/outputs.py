@@ -2,12 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
-from assay.files import check_distinct, check_output, replacing
+from assay.api.result import check_reports
+from assay.engine import Table
+from assay.files import replacing
 from assay.sources import Found, ReadContext
 from assay.sources.model import Stream
 from assay.sources.stored import Stored
@@ -43,11 +45,7 @@ def _listed(output: Output) -> Sequence[File | bool]:
 def check_outputs(
     paths: Sequence[Path], inputs: Iterable[Found], *other_inputs: Path, formats: Sequence[str] = FORMATS
 ) -> None:
-    """Refuses, before any work is done, files that could not be written or would replace an input or each other."""
-    locations = [*(found.location for found in inputs), *other_inputs]
-    check_distinct(paths)
-    for path in paths:
-        check_output(path, formats, locations)
+    check_reports(paths, formats, [*(found.location for found in inputs), *other_inputs])
 
 
 class Outputs(contextlib.ExitStack):
@@ -67,20 +65,20 @@ class Outputs(contextlib.ExitStack):
         self,
         keyword: str,
         output: Output,
-        rows: Callable[[], Stream],
+        tables: Sequence[Table],
         style: CsvStyle = FOR_PEOPLE,
         stored: Mapping[str, Stored] | None = None,
     ) -> list[str]:
-        """Gives the rows to each place that `output` names, and returns the writers' notes.
+        """Gives the rows of all tables to each place that `output` names, and returns the writers' notes.
 
         `stored` is for rows of a source, whose columns get back the types that they had there.
         """
         notes = []
         for path in as_paths(output):
             self._context.progress(f"Writing {path.name}", 0, 1)
-            notes += write_rows(self.aside(path), rows(), self._context.engine, style, stored)
+            notes += write_rows(self.aside(path), _stacked(tables), self._context.engine, style, stored)
         if is_kept(output):
-            notes += self._keep(keyword, rows(), stored)
+            notes += self._keep(keyword, _stacked(tables), stored)
         return list(dict.fromkeys(notes))
 
     def _keep(self, keyword: str, rows: Stream, stored: Mapping[str, Stored] | None) -> list[str]:
@@ -95,3 +93,19 @@ class Outputs(contextlib.ExitStack):
         with ParquetFile(path) as file:
             self.kept[keyword] = file.read()
         return notes
+
+
+def _stacked(tables: Sequence[Table]) -> Stream:
+    """Gives the tables one after the other, with the columns of all."""
+    if len(tables) == 1:
+        return Stream(tables[0].schema, tables[0].stream())
+    schema = pa.unify_schemas([table.schema for table in tables])
+
+    def widened(batch: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = [
+            batch[field.name] if field.name in batch.schema.names else pa.nulls(len(batch), field.type)
+            for field in schema
+        ]
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    return Stream(schema, (widened(batch) for table in tables for batch in table.stream()))

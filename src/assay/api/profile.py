@@ -1,7 +1,7 @@
 """`assay.profile`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from assay.api.reading import Reading, as_tuple, read_context
 from assay.api.result import Report
@@ -9,24 +9,13 @@ from assay.errors import AssayError
 from assay.profiling.model import Profile, ProfileOptions
 from assay.profiling.run import profile_sources
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
 MOST_LISTED = 100_000
 
 
 class ProfileResult(Profile, Report):
     """What `assay.profile` found. It can serve as the `baseline` of a later check."""
 
-    def to_html(self) -> str:
-        from assay.report import profile_html
-
-        return profile_html.render(self)
-
-    def __rich__(self) -> "RenderableType":
-        from assay.report import profile_terminal
-
-        return profile_terminal.render(self)
+    COMMAND = "profile"
 
 
 def profile(

@@ -1,8 +1,8 @@
 """What all results can do."""
 
+import importlib
 import json
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,7 +13,6 @@ from assay.results import FORMAT, to_plain
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from rich.console import RenderableType
 
 
 def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Sequence[object] = ()) -> None:
@@ -23,9 +22,11 @@ def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Seque
         check_output(path, formats, inputs)
 
 
-class Result(ABC):
+class Result:
     """The methods that the result of every analysis has. A subclass also derives from the dataclass of its facts."""
 
+    COMMAND: ClassVar[str]
+    """With `check`, the modules `check_terminal` and `check_html` of `assay.report` show it. They load when needed."""
     FORMATS: ClassVar[dict[str, str]] = {".json": "to_json"}
     """The method that writes each kind of file."""
 
@@ -54,9 +55,8 @@ class Result(ABC):
         endings = {target: "." + target.name.lower().rpartition(".")[2] for target in targets}
         write_texts({target: getattr(self, self.FORMATS[ending])() for target, ending in endings.items()})
 
-    @abstractmethod
-    def __rich__(self) -> "RenderableType":
-        """Gives the summary for a terminal."""
+    def __rich__(self) -> object:
+        return importlib.import_module(f"assay.report.{self.COMMAND}_terminal").render(self)
 
     def __str__(self) -> str:
         from rich.console import Console
@@ -72,9 +72,9 @@ class Report(Result):
 
     FORMATS: ClassVar[dict[str, str]] = {".html": "to_html", **Result.FORMATS}
 
-    @abstractmethod
     def to_html(self) -> str:
         """Gives one page that needs no other file."""
+        return str(importlib.import_module(f"assay.report.{self.COMMAND}_html").render(self))
 
     def _repr_html_(self) -> str:
         from assay.report.page import notebook_view

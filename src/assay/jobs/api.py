@@ -1,7 +1,7 @@
 """`assay.run`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from assay.api.documents import as_document
 from assay.api.outputs import File, Files, as_paths
@@ -15,22 +15,11 @@ from assay.jobs.wiring import Run
 from assay.progress import Progress, silent
 from assay.report.run_model import JobRun
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
 
 class RunResult(JobRun, Report):
     """What `assay.run` did, with the result of each step."""
 
-    def to_html(self) -> str:
-        from assay.report import run_html
-
-        return run_html.render(self)
-
-    def __rich__(self) -> "RenderableType":
-        from assay.report import run_terminal
-
-        return run_terminal.render(self)
+    COMMAND = "run"
 
 
 def run(
@@ -57,7 +46,8 @@ def run(
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
     with read_context({"memory": memory, "engine": engine, "spark_url": spark_url, "progress": progress}) as context:
         state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
-        check_reports(reports := as_paths(output), RunResult.FORMATS, [document.path])
+        reports = as_paths(output)
+        check_reports(reports, RunResult.FORMATS, [document.path])
         state.outputs += reports
         plan(defined, state)
         if dry_run:

@@ -35,7 +35,7 @@ def as_source(rows: Flow) -> Found:
 
 
 def check_one_notation(rows: Flow) -> None:
-    """These analyses read all columns in the notation of the rows' source, which must not change another's values."""
+    """Refuses a column that would be misread in the notation of the rows' source, which these analyses use for all."""
     shared = hints_for(rows.loaded(), rows.context)
     for name in (field.name for field in rows.schema if pa.types.is_string(field.type)):
         for way in (way for way in rows.ways(name) if way is not rows.origin.hints):
@@ -54,14 +54,15 @@ def shows_values(run: Run, *flows: Flow) -> bool:
 
 
 def _seems_harmless(rows: Flow, column: str) -> bool:
-    """Whether the column's own name and cells would hide less than its lineage asks for."""
-    if not (inherited := inherited_mask(rows, column)).is_sensitive:
+    """Tells whether the column's own name and cells would hide less than its lineage asks for."""
+    inherited = inherited_mask(rows, column)
+    if not inherited.is_sensitive:
         return False
     return study_column(rows.counted(column), agreed_hints(rows, column), ProfileOptions(top=1)).mask < inherited
 
 
 def context_of(rows: Flow) -> ReadContext:
-    """The read step has picked and sampled already."""
+    """Leaves out the choice of tables and the sample, which the read step has applied already."""
     return dataclasses.replace(rows.context, options=dataclasses.replace(rows.context.options, tables=(), sample=None))
 
 

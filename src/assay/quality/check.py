@@ -19,7 +19,6 @@ from assay.profiling.table import duplicate_rows, profile_table, study_columns
 from assay.quality import listings
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
-from assay.quality.marked_rows import marked_rows
 from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
 from assay.quality.showing import Showing
 from assay.results import now, version
@@ -216,7 +215,9 @@ class CheckedTable:
         # A result without values needs no masks, and finding them takes time.
         showing = self.showing if self._options.values else Showing.of([], values=False, sensitive=False)
         cells = flags.cells if flags else None
-        marked_columns, marked = marked_rows(self._context.engine, self.table, self._rules, findings, cells, showing)
+        marked_columns, marked = listings.marked_rows(
+            self._context.engine, self.table, self._rules, findings, cells, showing
+        )
         return TableCheck(
             **replace(self._loaded, name=self.name).description(),
             passed=self._passes(metrics, drift),

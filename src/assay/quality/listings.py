@@ -1,16 +1,17 @@
-"""The lists of every flagged cell, every row that broke a rule, and every change."""
+"""The lists of flagged cells, of rows that broke a rule and of changes, and the few rows that a report shows whole."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
-from assay.quality.model import ChangeGroup, Example, RuleResult
+from assay.quality.model import ChangeGroup, Example, Finding, MarkedRow, RuleResult
 from assay.quality.showing import Showing
-from assay.sources.model import Stream
 from assay.sources.names import unique_names
 from assay.values.counted import as_text
 
@@ -26,6 +27,8 @@ FAILURES = pa.schema([("row", pa.int64()), ("rule", pa.int32())])
 
 _LABELS = ("table", "row", "rules")
 _EXAMPLES = 3
+_MOST_ROWS = 50
+_MOST_COLUMNS = 30
 _BY_REASON = f"""
     SELECT "column", kind, sum(n)::BIGINT AS count,
         min_by({{'row': row, 'value': value, 'suggestion': suggestion}}, row, {_EXAMPLES}) AS examples
@@ -93,26 +96,56 @@ def bad_rows(
     return engine.beside(rows).derive(schema, listed)
 
 
-def stacked_bad_rows(tables: Sequence[Table]) -> Stream:
-    """Gives the bad rows of several tables as one list, whose first three columns take no table's own name."""
+def labelled_alike(tables: Sequence[Table]) -> list[Table]:
+    """Names the first three columns of several tables' bad rows alike, and unlike any table's own column."""
     own = [table.names[len(_LABELS) :] for table in tables]
     labels = _labels_beside(list(dict.fromkeys(name for names in own for name in names)))
-    return stacked([table.rename([*labels, *names]) for table, names in zip(tables, own, strict=True)])
+    return [table.rename([*labels, *names]) for table, names in zip(tables, own, strict=True)]
 
 
 def _labels_beside(columns: Sequence[str]) -> list[str]:
     return unique_names([*columns, *_LABELS])[len(columns) :]
 
 
-def stacked(tables: Sequence[Table]) -> Stream:
-    """Gives the tables one after the other, with the columns of all."""
-    schema = pa.unify_schemas([table.schema for table in tables])
+def marked_rows(
+    engine: Engine,
+    table: Table,
+    rules: Sequence[RuleResult],
+    findings: Sequence[Finding],
+    cells: Table | None,
+    showing: Showing,
+) -> tuple[list[str], list[MarkedRow]]:
+    """Gives the columns to show, and the rows. Each rule and finding adds a row in turn, so that all are seen."""
+    listed = [rule.rows for rule in rules] + [finding.rows for finding in findings]
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*listed))
+    numbers = sorted(list(dict.fromkeys(filter(None, in_turn)))[:_MOST_ROWS])
+    if not numbers:
+        return [], []
+    marks: dict[int, dict[str, list[str]]] = {number: defaultdict(list) for number in numbers}
+    for rule in rules:
+        for number, column in itertools.product(marks.keys() & rule.rows, rule.columns):
+            marks[number][column].append(rule.name)
 
-    def widened(batch: pa.RecordBatch) -> pa.RecordBatch:
-        arrays = [
-            batch[field.name] if field.name in batch.schema.names else pa.nulls(len(batch), field.type)
-            for field in schema
-        ]
-        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    def in_rows(batch: pa.RecordBatch) -> list[dict[str, Any]]:
+        return list(batch.filter(pc.is_in(batch["row"], pa.array(numbers))).drop_null().to_pylist())
 
-    return Stream(schema, (widened(batch) for table in tables for batch in table.stream()))
+    if cells:
+        for cell in itertools.chain.from_iterable(engine.gather(cells.select(["row", "column", "kind"]), in_rows)):
+            marks[cell["row"]][cell["column"]].append(cell["kind"])
+
+    at_fault = {column for row in marks.values() for column in row}
+    others = [name for name in table.names if name not in at_fault][: max(1, _MOST_COLUMNS - len(at_fault))]
+    names = [name for name in table.names if name in at_fault or name in others]
+    batches = table.select(names).take(np.array(numbers) - 1)
+    rows = (
+        row for batch in batches for row in zip(*(as_text(column).to_pylist() for column in batch.columns), strict=True)
+    )
+    return names, [
+        MarkedRow(
+            number,
+            [showing.text(name, cell) for name, cell in zip(names, row, strict=True)],
+            dict(marks[number]),
+            [rule.name for rule in rules if number in rule.rows],
+        )
+        for number, row in zip(numbers, rows, strict=True)
+    ]
