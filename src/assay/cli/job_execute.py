@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from assay.cli.options import FILE
 from assay.cli.stored import warn_without_email
 from assay.errors import AssayError
+from assay.report.text import printable
 
 if TYPE_CHECKING:
     from assay.compat.spectrum.overrides import Override
@@ -86,8 +87,7 @@ def _fill_from_file(context: click.Context, flags: dict[str, Any]) -> "list[Over
 
 
 def _one_at_a_time(workspace: "Workspace", submitters: Sequence[Callable[[], "Run"]], flags: dict[str, Any]) -> bool:
-    from assay.compat.spectrum.execution import carry_out, follow
-    from assay.compat.spectrum.report import report_line
+    from assay.compat.spectrum.execution import carry_out, follow, report_line
     from assay.workspace.connect import every, is_remote
 
     deadline = time.monotonic() + flags["t"]
@@ -123,10 +123,8 @@ def _all_at_once(workspace: "Workspace", submitters: Sequence[Callable[[], "Run"
 
 
 def _start(submit: Callable[[], "Run"]) -> "Run":
-    from assay.compat.spectrum.report import started_line
-
     run = submit()
-    print(started_line(run), flush=True)
+    print(f"<{printable(run.name)}={run.id}>", flush=True)
     return run
 
 
@@ -140,12 +138,8 @@ def _split(text: str | None) -> list[str]:
 
 
 def _explain(text: str) -> None:
-    from assay.report.text import printable
-
     print("#", printable(text), flush=True)
 
 
 def _warn(text: str) -> None:
-    from assay.report.text import printable
-
     print("assay:", printable(text), file=sys.stderr)

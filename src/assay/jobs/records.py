@@ -13,10 +13,8 @@ from assay.sources.model import Described
 
 @dataclass
 class Rejections:
-    """The rows that one step rejects."""
-
     rows: Flow
-    """These rows, as a filter of all the rows that the step judged."""
+    """The rows that one step rejects, as a filter of all the rows that it judged."""
     count: Callable[[], int]
     """Returns how many there are so far."""
 

@@ -31,15 +31,9 @@ def _built_in() -> dict[str, RegisteredStep]:
         folder = importlib.import_module(f"assay.jobs.steps.{package}")
         for module in pkgutil.iter_modules(folder.__path__):
             class_name = module.name.title().replace("_", "") + "Step"
-            load = functools.partial(_load, f"{folder.__name__}.{module.name}", class_name)
+            load = functools.partial(pkgutil.resolve_name, f"{folder.__name__}.{module.name}:{class_name}")
             steps[module.name.replace("_", "-")] = RegisteredStep(group, load)
     return steps
-
-
-def _load(path: str, class_name: str) -> type[Step]:
-    module = importlib.import_module(path)
-    step: type[Step] = getattr(module, class_name, None) or getattr(module, class_name.removesuffix("Step"))
-    return step
 
 
 def components() -> dict[str, RegisteredStep]:

@@ -15,17 +15,19 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError, Model, one_or_more
+from assay.errors import AssayError
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.fusing import RowError, Test
 from assay.jobs.lineage import Lineage
-from assay.jobs.lost_columns import refuse_emptying
 from assay.jobs.notation import speller
 from assay.jobs.records import Rejections
 from assay.jobs.wiring import Wiring
 from assay.runs import StepResult
 from assay.sources.names import unique_names
-from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, trim, where
+from assay.values.conversion import filled_text
 from assay.values.counted import as_text
+from assay.values.placeholders import could_be_placeholders
 
 MAIN = ""
 Outlets = Mapping[str, Flow]
@@ -43,6 +45,8 @@ Mark = Callable[[pa.RecordBatch, Bools | Ints], pa.RecordBatch]
 
 Names = Annotated[list[str], pydantic.BeforeValidator(one_or_more), pydantic.Field(min_length=1)]
 """An option that takes a list of texts, or a single one."""
+_FIRST_CELLS = 32
+"""A batch's first cells nearly always show that it has values, which saves looking at the rest."""
 
 
 class Step(Model):
@@ -167,7 +171,7 @@ class Transform(Conditional):
         flow = rows.map_columns(lambda batch: with_columns(batch, kernel(batch)))
         flow.lineage |= lineage
         if not self.lossy and not may_empty and (watched := self.watched(rows, list(lineage))):
-            refuse_emptying(flow, watched, applies, wiring, self.advice())
+            _refuse_emptying(flow, watched, applies, wiring, self.advice())
         return flow
 
 
@@ -341,3 +345,33 @@ def check_pattern(pattern: str, option: str, *, may_be_empty: bool = True) -> No
         raise MistakeError(f"{option!r} is no pattern in RE2's syntax: {fault}", option) from None
     if matches_nothing and not may_be_empty:
         raise MistakeError(f"{option!r} must match at least one character.", option)
+
+
+def _refuse_emptying(made: Flow, sources: Mapping[str, str], applies: Test, wiring: Wiring, advice: str) -> None:
+    """Watches the map `made`, and fails the job at its end if a column has lost values and kept none.
+
+    `sources` names the input column that each watched column is made from. A placeholder such as `N/A` is no loss.
+    """
+
+    def count(before: pa.RecordBatch, after: pa.RecordBatch) -> dict[tuple[str, str], int]:
+        found = {}
+        for target, source in sources.items():
+            if _is_filled(after[target][:_FIRST_CELLS]) or _is_filled(after[target]):
+                found["kept", target] = 1
+                continue
+            old_values = trim(filled_text(where(before[source], applies(before))).drop_null())
+            if not could_be_placeholders(old_values).all():
+                found["lost", target] = 1
+        return found
+
+    def check() -> None:
+        for target, source in sources.items():
+            if batches["lost", target] and not batches["kept", target]:
+                raise AssayError(f"It would turn every value of {source!r} into an empty cell. {advice}".strip())
+
+    batches = made.counting(count)
+    wiring.run.last_checks.append(wiring.blamed(check))
+
+
+def _is_filled(cells: pa.Array) -> bool:
+    return bool((filled_text(cells) if pa.types.is_string(cells.type) else cells).null_count < len(cells))

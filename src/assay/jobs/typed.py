@@ -1,10 +1,13 @@
-"""Reads a flow's text as numbers, dates or booleans, for the steps that convert or compare them."""
+"""Reads a flow's text, and the constants that filters compare it with, as numbers, dates or booleans."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.documents import MistakeError
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, settled_typing
@@ -16,9 +19,21 @@ from assay.values.buffers import trim
 from assay.values.centuries import usual_latest_year
 from assay.values.conversion import convert, filled_text
 from assay.values.counted import as_text
-from assay.values.moments import digits_past
+from assay.values.moments import digits_past, parse_moments
 from assay.values.placeholders import could_be_placeholders, spell_null
 from assay.values.types import Typing
+
+Compared = Literal["number", "date", "boolean"]
+TYPINGS: dict[Compared, Typing] = {
+    "number": Typing("decimal", lenient=True),
+    "date": Typing("timestamp", has_infinity=True),
+    "boolean": Typing("boolean", lenient=True),
+}
+_SPELLINGS = {"number": "a number such as -12.5", "date": "a date such as 2024-01-31", "boolean": "true or false"}
+_FLOAT_DIGITS = 15
+"""A float holds this many digits exactly. Longer constants are compared as decimals."""
+_FEWEST_PLACES = 9
+_MOST_PLACES = 30
 
 
 def reader(rows: Flow, column: str, typing: Typing, wiring: Wiring) -> Converter:
@@ -91,3 +106,18 @@ class Conversion(EachColumn, Rejecting):
         return lambda before, after: pc.coalesce(
             *(unreadable(before[old], after[new], f"A cell of {old!r} is not {wanted}.") for old, new in pairs)
         )
+
+
+def constants(texts: Sequence[str], kind: Compared, option: str) -> tuple[pa.Array, Typing]:
+    """Returns the constants as typed values, and the typing that reads cells so that they compare exactly."""
+    cells = pa.array([text.strip() for text in texts], pa.string())
+    typing = TYPINGS[kind]
+    if kind == "number" and max(sum(map(str.isdigit, text)) for text in texts) > _FLOAT_DIGITS:
+        places = max(_FEWEST_PLACES, *(len(text.partition(".")[2]) for text in texts))
+        typing = Typing("decimal", lenient=True, digits=38, scale=min(places, _MOST_PLACES))
+    values = convert(cells, typing).values
+    moments = parse_moments(cells)
+    is_ambiguous = "," in "".join(texts) if kind == "number" else moments.is_two_way.any() or moments.short_years
+    if values.null_count or is_ambiguous or moments.nanos.any():
+        raise MistakeError(f"{option!r} takes {_SPELLINGS[kind]}.", option)
+    return values, typing

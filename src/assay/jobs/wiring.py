@@ -99,7 +99,8 @@ class Wiring:
     step: str
     line: int
     _input: Flow | None
-    _find: Callable[[str], Flow]
+    other: Callable[[str], Flow]
+    """Returns the rows of an earlier step, or of one of its outlets, as in `Adults.unmatched`."""
     when: Test | None = None
     """The test of the step's option `when`, if it has one."""
 
@@ -109,10 +110,6 @@ class Wiring:
         if self._input is None:
             raise AssayError("It has no rows to work on. Start the job with a read step.")
         return self._input
-
-    def other(self, name: str) -> Flow:
-        """Returns the rows of an earlier step, or of one of its outlets, as in `Adults.unmatched`."""
-        return self._find(name)
 
     def with_input(self, flow: Flow) -> "Wiring":
         return dataclasses.replace(self, _input=flow)

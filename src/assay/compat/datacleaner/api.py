@@ -28,8 +28,6 @@ _PASSWORD_NOTE = "# Database passwords are left out. Set PGPASSWORD or MYSQL_PWD
 
 @dataclass(frozen=True)
 class Translated:
-    """A DataCleaner job, translated into Assay's steps."""
-
     path: Path
     name: str
     plan: JobPlan

@@ -1,15 +1,18 @@
-"""Submits stored jobs as `job execute` does, and follows them."""
+"""Submits stored jobs as `job execute` does, follows them, and writes the lines that it prints for scripts."""
 
 import contextlib
 import functools
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
 from assay.compat.spectrum.layout import Layout
 from assay.compat.spectrum.overrides import Override, parse_overrides, stages_of, translate
 from assay.errors import unknown_name
+from assay.report.text import printable
+from assay.runs import Records
 from assay.workspace.connect import is_remote
 from assay.workspace.interface import Workspace
 from assay.workspace.jobs.model import Job
@@ -87,3 +90,16 @@ def carry_out(workspace: Workspace, run: Run, deadline: float | None = None) -> 
         return run_here(cast("Service", workspace), [run])[0]
     finally:
         timer.cancel()
+
+
+def report_line(run: Run, delimiter: str) -> str:
+    """Returns the report's nine fields, of which the last is empty. A run that never started shows its end twice."""
+    assert run.ended
+    records = run.records or Records(0, 0, 0)
+    times = _local(run.started or run.ended), _local(run.ended)
+    fields = printable(run.name), run.id, run.status, *times, records.succeeded, records.failed, records.malformed, ""
+    return delimiter.join(map(str, fields))
+
+
+def _local(time: datetime) -> str:
+    return f"{time.astimezone():%m/%d/%Y %H:%M:%S}"

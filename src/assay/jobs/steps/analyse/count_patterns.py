@@ -4,8 +4,7 @@ from typing import Annotated
 
 import pydantic
 
-from assay.jobs.analyser import AnalysedColumn
-from assay.jobs.list_analyser import BLANK, NULL, CountedCells, ListAnalyser, label
+from assay.jobs.analyser import BLANK, NULL, AnalysedColumn, CountedCells, ListAnalyser, label
 from assay.runs import Cell, Tabulation
 from assay.values.credentials import holds_secret
 from assay.values.loose_patterns import PATTERN_ROWS, Grammar, Patterns, spelt

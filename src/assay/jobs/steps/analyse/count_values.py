@@ -3,8 +3,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pydantic
 
-from assay.jobs.analyser import listed
-from assay.jobs.list_analyser import CountedCells, ListAnalyser, label
+from assay.jobs.analyser import CountedCells, ListAnalyser, label, listed
 from assay.runs import Cell, Tabulation
 from assay.values.counted import Counted
 from assay.values.masking import Mask

@@ -6,10 +6,9 @@ import pyarrow.compute as pc
 import pydantic
 
 from assay.documents import MistakeError
-from assay.jobs.constants import TYPINGS, constants
 from assay.jobs.flow import Flow
 from assay.jobs.step import Converter, Filter, Names
-from assay.jobs.typed import nanoseconds, reader
+from assay.jobs.typed import TYPINGS, constants, nanoseconds, reader
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Bools, as_numpy
 from assay.values.counted import as_text

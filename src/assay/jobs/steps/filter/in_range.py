@@ -6,10 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.documents import MistakeError, Text
-from assay.jobs.constants import constants
 from assay.jobs.flow import Flow
 from assay.jobs.step import Filter
-from assay.jobs.typed import reader
+from assay.jobs.typed import constants, reader
 from assay.jobs.wiring import Wiring
 from assay.values.buffers import Ints, as_numpy
 

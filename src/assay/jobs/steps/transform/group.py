@@ -24,8 +24,6 @@ _DIRECTIONS = {"ascending": "ASC", "descending": "DESC"}
 
 
 class Aggregate(Model):
-    """One entry of the option `aggregates`."""
-
     function: Literal["count", "sum", "mean", "min", "max", "first", "last", "concatenate", "list"]
     column: str | None = None
     into: str | None = None
