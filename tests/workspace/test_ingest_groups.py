@@ -11,7 +11,7 @@ from running import add_job, database_file, log_of, people, read, remote, until,
 
 from assay.errors import AssayError
 from assay.workspace.groups import overdue
-from assay.workspace.groups.editing import with_entry
+from assay.workspace.groups.definition import with_entry
 from assay.workspace.model import Change, ConflictError, NotAllowedError
 from assay.workspace.runs import mail, queue
 from assay.workspace.runs.orders import Outcome

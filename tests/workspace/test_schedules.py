@@ -202,12 +202,12 @@ def kinds(service, job):
     service.add_project("P")
     service.add_group("{name: G, source: files, tables: [people], schedule: {cdc: '@yearly'}}")
     service.set_schedule(job, YEARLY)
-    service.schedule_project("P", YEARLY)
-    service.schedule_source("files", YEARLY, patterns=["p*"])
+    service.set_schedule("project:P", YEARLY)
+    service.set_schedule("source:files", YEARLY, patterns=["p*"])
     olga = remote(service)
     verify, load = olga.verify_group("G"), olga.load_hub("h", "files/people.csv", "CRM", "id")
     for run in (verify, load):
-        service.schedule_run(service.cancel_run(run.id).id, YEARLY)
+        service.set_schedule("run:" + str(service.cancel_run(run.id).id), YEARLY)
     names = {job: job, "P": "P: check", "files": "Check files: p*", "G/cdc": "G/cdc"}
     return names | {f"run:{verify.id}": "G/verify", str(load.id): "h/load"}
 
@@ -240,7 +240,7 @@ def test_a_pause_outlasts_edits_and_ignores_its_leader(service, job, kinds):
     service.pause_schedule("G")
     service.pause_schedule("P")
     service.add_group("{name: G, source: files, tables: [people], schedule: {cdc: '@daily'}}")
-    service.schedule_project("P", follows=job)
+    service.set_schedule("project:P", follows=job)
     end_a_run_of(service, job, Outcome("succeeded"))
     assert [(each.job, each.next) for each in service.list_schedules() if each.paused] == [
         ("G/cdc", None),
@@ -256,7 +256,7 @@ def end_a_run_of(service, job, outcome):
 
 @pytest.mark.parametrize(("passed", "firings"), [(None, 1), (True, 1), (False, 0)])
 def test_nothing_follows_a_run_whose_checks_failed(service, job, passed, firings):
-    service.schedule_source("files", follows=job)
+    service.set_schedule("source:files", follows=job)
     end_a_run_of(service, job, Outcome("succeeded", passed=passed))
     assert fire_due(service.database) == firings
 
@@ -264,7 +264,7 @@ def test_nothing_follows_a_run_whose_checks_failed(service, job, passed, firings
 def test_a_name_that_several_share_is_refused(service, job):
     service.add_project(job)
     service.set_schedule(job, YEARLY)
-    service.schedule_project(job, YEARLY)
+    service.set_schedule(f"project:{job}", YEARLY)
     for change in (service.pause_schedule, service.resume_schedule, service.remove_schedule):
         with pytest.raises(ConflictError, match="Write job:Copy or project:Copy"):
             change(job)
@@ -276,11 +276,13 @@ def test_a_name_that_several_share_is_refused(service, job):
 
 def test_what_could_never_work_is_not_scheduled(service, job, tmp_path):
     with pytest.raises(AssayError, match="circle: Copy after Copy"):
-        service.schedule_run(service.submit_job(job).id, follows=job)
+        service.set_schedule("run:" + str(service.submit_job(job).id), follows=job)
     with pytest.raises(NotAllowedError, match="no registered source"):
-        service.schedule_run(service.load_hub("h", str(people(tmp_path / "own.csv")), "CRM", "id").id, YEARLY)
+        service.set_schedule(
+            "run:" + str(service.load_hub("h", str(people(tmp_path / "own.csv")), "CRM", "id").id), YEARLY
+        )
     with pytest.raises(NotFoundError, match="no project"):
-        service.schedule_project("P", YEARLY)
+        service.set_schedule("project:P", YEARLY)
     assert service.list_schedules() == []
 
 

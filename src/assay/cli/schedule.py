@@ -22,7 +22,7 @@ def schedule() -> None:
 @click.option("--project", metavar="NAME", help="Instead of JOB: check this project's tables.")
 @click.option("--source", metavar="NAME", help="Instead of JOB: check this source's tables.")
 @click.option("--table", "patterns", metavar="PATTERN", multiple=True, help="With --source: only these. Repeatable.")
-@click.option("--run", metavar="ID", type=int, help="Instead of JOB: repeat this run, of any kind.")
+@click.option("--run", metavar="ID", type=click.IntRange(1), help="Instead of JOB: repeat this run, of any kind.")
 @click.option("--after", metavar="NAME", help="Instead of CRON: each time this job succeeds, or this group switches.")
 @click.option("--timezone", metavar="ZONE", help="Such as Europe/Oslo. Default: as before, or UTC.")
 @click.option("--user", metavar="NAME", help="Whom it runs as. Default: you.")
@@ -46,24 +46,14 @@ def set_(
 
     Schedules fire while a server or a worker is running.
     """
-    subjects: list[str | int] = [each for each in (project, source, run) if each is not None]
-    if not subjects and words:
-        subjects = [words[0]]
-        words = words[1:]
-    if len(subjects) != 1 or len(words) > 1:
+    given = {"project": project, "source": source, "run": run}
+    names = [f"{kind}:{name}" for kind, name in given.items() if name is not None]
+    if len(names) > 1 or len(names) + len(words) not in (1, 2):
         raise click.UsageError("Give one of JOB, --project, --source and --run, and then the cron line in quotes.")
-    if patterns and source is None:
-        raise click.UsageError("--table goes with --source.")
-    timing = (words[0] if words else "", timezone, user, list(notify) if notify or no_notify else None, after)
+    name, *cron = [*names, *words]
+    addresses = list(notify) if notify or no_notify else None
     place = workspace()
-    if project is not None:
-        stored = place.schedule_project(project, *timing)
-    elif source is not None:
-        stored = place.schedule_source(source, *timing, list(patterns))
-    elif run is not None:
-        stored = place.schedule_run(run, *timing)
-    else:
-        stored = place.set_schedule(str(subjects[0]), *timing)
+    stored = place.set_schedule(name, "".join(cron), timezone, user, addresses, after, list(patterns) or None)
     warn_without_email(place, stored.notify)
     show_done(stored, _state(stored), as_json=as_json)
 

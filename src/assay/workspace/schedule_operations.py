@@ -1,12 +1,13 @@
 """The operations on schedules. They stand above the areas whose requests they store."""
 
+import re
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from assay.errors import AssayError
-from assay.workspace.area import named, page
+from assay.workspace.area import page
 from assay.workspace.declaring import PAGE
 from assay.workspace.groups.group_operations import GroupOperations
 from assay.workspace.jobs.kinds import JobRequest
@@ -39,61 +40,17 @@ class ScheduleOperations(Scheduling):
         user: str | None = None,
         notify: list[str] | None = None,
         follows: str | None = None,
-    ) -> Schedule:
-        if "/" in job:
-            raise AssayError(
-                "No job has a slash in its name. A table group's schedules change with `assay ingest schedule`."
-            )
-        with self.database.read() as connection:
-            named(connection, jobs, job)
-        return self._schedule(job, f"job:{job}", JobRequest(job=job), Timing(cron, timezone, user, notify, follows))
-
-    def schedule_project(
-        self,
-        project: str,
-        cron: str = "",
-        timezone: str | None = None,
-        user: str | None = None,
-        notify: list[str] | None = None,
-        follows: str | None = None,
-    ) -> Schedule:
-        name = f"project:{project}"
-        return self._schedule(name, name, ProjectCheck(project), Timing(cron, timezone, user, notify, follows))
-
-    def schedule_source(
-        self,
-        source: str,
-        cron: str = "",
-        timezone: str | None = None,
-        user: str | None = None,
-        notify: list[str] | None = None,
-        follows: str | None = None,
         patterns: list[str] | None = None,
     ) -> Schedule:
-        name = f"source:{source}"
-        request = SourceCheck(source, patterns or [])
-        return self._schedule(name, name, request, Timing(cron, timezone, user, notify, follows))
-
-    def schedule_run(
-        self,
-        id: int,
-        cron: str = "",
-        timezone: str | None = None,
-        user: str | None = None,
-        notify: list[str] | None = None,
-        follows: str | None = None,
-    ) -> Schedule:
-        name = f"run:{id}"
         with self.database.read() as connection:
-            # The schedule outlasts its run, which is cleared away when it is old.
-            earlier = connection.execute(schedule_rows.select().filter_by(subject=name)).first()
-            if earlier:
-                request = request_of(earlier)
-            else:
-                run = stored_run(connection, id)
-                repeat = Repeat(connection, self.database.home, self.caller, run.status == "succeeded")
-                request = request_of(run).renewed(repeat)
-        return self._schedule(name, name, request, Timing(cron, timezone, user, notify, follows))
+            request, subject = self._scheduled(connection, job, patterns or [])
+            renewed = request.renewed(Repeat(connection, self.database.home, self.caller))
+        if patterns and not subject.startswith("source:"):
+            raise AssayError("Only a source's check takes patterns of tables.")
+        renewed.check_reach(bounds_of(self.database))
+        with self._changing() as connection:
+            request.renewed(Repeat(connection, self.database.home, self.caller))  # its owner may have gone meanwhile
+            return self._put_schedule(connection, job, subject, request, Timing(cron, timezone, user, notify, follows))
 
     def pause_schedule(self, name: str) -> list[Schedule]:
         with self._changing() as connection:
@@ -122,14 +79,26 @@ class ScheduleOperations(Scheduling):
         steps = [row.name.rpartition("/")[2] for row in found]
         GroupOperations(self.database, self.caller).schedule_group(name, dict.fromkeys(steps, ""))
 
-    def _schedule(self, name: str, subject: str, request: Request, timing: Timing) -> Schedule:
-        """Stores the schedule, if a firing could queue the request now and a confined run could carry it out."""
-        with self.database.read() as connection:
-            renewed = request.renewed(Repeat(connection, self.database.home, self.caller))
-        renewed.check_reach(bounds_of(self.database))
-        with self._changing() as connection:
-            request.renewed(Repeat(connection, self.database.home, self.caller))  # its owner may have gone meanwhile
-            return self._put_schedule(connection, name, subject, request, timing)
+    def _scheduled(self, connection: sa.Connection, name: str, patterns: list[str]) -> tuple[Request, str]:
+        """Returns the request that a schedule of this name holds, and its subject. A job may have any such name."""
+        kind, _, rest = name.partition(":")
+        if not connection.scalar(sa.select(jobs.c.name).filter_by(name=name)):
+            if kind == "project" and rest:
+                return ProjectCheck(rest), name
+            if kind == "source" and rest:
+                return SourceCheck(rest, patterns), name
+            if kind == "run" and re.fullmatch(r"[1-9][0-9]{0,17}", rest):
+                # The schedule outlasts its run, which is cleared away when it is old.
+                if earlier := connection.execute(schedule_rows.select().filter_by(subject=name)).first():
+                    return request_of(earlier), name
+                run = stored_run(connection, int(rest))
+                repeat = Repeat(connection, self.database.home, self.caller, run.status == "succeeded")
+                return request_of(run).renewed(repeat), name
+        if "/" in name:
+            raise AssayError(
+                "No job has a slash in its name. A table group's schedules change with `assay ingest schedule`."
+            )
+        return JobRequest(job=name), f"job:{name}"
 
     def _resume(self, connection: sa.Connection, old: Any) -> Any:
         """Lets the schedule fire from now on. One that was stopped then runs as the caller."""

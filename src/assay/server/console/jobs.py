@@ -112,8 +112,7 @@ def remove_job(visit: Visitor, name: str) -> Response:
 @router.post("/jobs/{name}/schedule")
 def edit_schedule(visit: Visitor, name: str) -> Response:
     job = visit.workspace.get_job(name)
-    store = partial(visit.workspace.set_schedule, name)
-    done = schedules.submitted(visit, f"job:{name}", store, url("/jobs/{}/schedule", name))
+    done = schedules.submitted(visit, name, f"job:{name}", url("/jobs/{}/schedule", name))
     return done or visit.page("job_schedule.html", job=job, **schedules.form_context(visit, f"job:{name}"))
 
 

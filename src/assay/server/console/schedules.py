@@ -2,7 +2,6 @@
 
 import functools
 import zoneinfo
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -42,20 +41,10 @@ def edit_schedule(
     given = {"source": source, "project": project, "run": run}
     subject = next((f"{kind}:{name}" for kind, name in given.items() if name is not None), None)
     chosen = subject or visit.typed("subject")
-    kind, _, name = chosen.partition(":")
-    workspace = visit.workspace
-    store: Callable[..., Schedule]
-    if run is not None:
-        store = functools.partial(workspace.schedule_run, run)
-    elif kind == "project":
-        store = functools.partial(workspace.schedule_project, name)
-    else:
-        patterns = [each.strip() for each in visit.typed("tables").split(",") if each.strip()]
-        store = functools.partial(workspace.schedule_source, name, patterns=patterns)
-    if done := submitted(visit, chosen, store, "/schedules"):
+    if done := submitted(visit, chosen, chosen, "/schedules"):
         return done
     shown = form_context(visit, subject)
-    repeated = workspace.get_run(run).name if run is not None and not shown["schedule"] else None
+    repeated = visit.workspace.get_run(run).name if run is not None and not shown["schedule"] else None
     choices = [] if subject else _unscheduled(visit)
     return visit.page("schedule_edit.html", subject=subject, choices=choices, repeated=repeated, **shown)
 
@@ -67,7 +56,7 @@ def _unscheduled(visit: Visit) -> list[str]:
     return [each for each in subjects if each not in taken]
 
 
-def submitted(visit: Visit, subject: str, store: Callable[..., Schedule], back: str) -> Response | None:
+def submitted(visit: Visit, name: str, subject: str, back: str) -> Response | None:
     """Carries out the form's Save or Remove. Returns None if it was refused, or if someone is only typing."""
     if not (action := visit.typed("do")):
         return None
@@ -76,8 +65,15 @@ def submitted(visit: Visit, subject: str, store: Callable[..., Schedule], back: 
         if action == "remove":
             visit.workspace.remove_schedule(subject)
             return visit.go(back, "Removed the schedule.")
-        follows = visit.typed("after").strip() or None
-        store(visit.typed("cron").strip(), typed_zone(visit), notify=typed_addresses(visit), follows=follows)
+        tables = visit.typed("tables").split(",") if subject.startswith("source:") else []
+        visit.workspace.set_schedule(
+            name,
+            visit.typed("cron").strip(),
+            typed_zone(visit),
+            notify=typed_addresses(visit),
+            follows=visit.typed("after").strip() or None,
+            patterns=[each.strip() for each in tables if each.strip()],
+        )
         return visit.go(back, "Saved the schedule.")
     return None
 

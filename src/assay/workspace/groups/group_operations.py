@@ -62,7 +62,7 @@ class GroupOperations(Scheduling):
     def schedule_group(
         self, name: str, crons: dict[str, str], timezone: str | None = None, user: str | None = None
     ) -> TableGroup:
-        from assay.workspace.groups.editing import with_entry
+        from assay.workspace.groups.definition import with_entry
 
         if unknown := sorted(crons.keys() - SCHEDULED):
             raise unknown_name("step to schedule", unknown[0], SCHEDULED)

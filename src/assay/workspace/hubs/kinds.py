@@ -23,6 +23,8 @@ class HubRequest(Request):
 
     hub: str
     reading: Reading
+    location: str = ""
+    """The source, file or folder that it reads or writes, if it has one."""
     start: str | None = None
     """The folder that a local caller's relative paths start at."""
 
@@ -65,10 +67,12 @@ class HubRequest(Request):
 
         return HubResult.from_json(result).to_html()
 
-    def _check_location(self, bounds: Bounds, location: str) -> None:
+    def check_reach(self, bounds: Bounds) -> None:
         from assay.workspace.places.confinement import Confined
 
-        Confined(bounds, self.folder, {}).source(location)
+        # A bulk load may also name a default work directory, which lies among the workspace's own files.
+        if self.location and Path(self.location).parent != places.default_work(bounds.home):
+            Confined(bounds, self.folder, {}).source(self.location)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,12 +99,8 @@ class MemberLoad(HubRequest):
 class HubLoad(MemberLoad):
     action = "load"
 
-    location: str
     system: str
     id_column: str
-
-    def check_reach(self, bounds: Bounds) -> None:
-        self._check_location(bounds, self.location)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,12 +108,6 @@ class HubBulkLoad(MemberLoad):
     """A load of the UNL files in the folder `location`."""
 
     action = "bulk-load"
-
-    location: str
-
-    def check_reach(self, bounds: Bounds) -> None:
-        if Path(self.location).parent != places.default_work(bounds.home):
-            self._check_location(bounds, self.location)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,15 +118,10 @@ class HubExtract(MemberLoad):
 
     extract: Extract
     settings: str
-    location: str | None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return super().from_json({**stored, "extract": Extract(**stored["extract"])})
-
-    def check_reach(self, bounds: Bounds) -> None:
-        if self.location:
-            self._check_location(bounds, self.location)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,11 +144,7 @@ class HubRefit(HubNewModel):
 class HubExport(HubRequest):
     action = "export"
 
-    location: str
     golden: bool
-
-    def check_reach(self, bounds: Bounds) -> None:
-        self._check_location(bounds, self.location)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,10 +153,5 @@ class ExtractLayout(HubRequest):
 
     action = "template"
 
-    location: str
-
     def check_hub(self, home: Path) -> None:
         """It needs none."""
-
-    def check_reach(self, bounds: Bounds) -> None:
-        self._check_location(bounds, self.location)

@@ -137,7 +137,7 @@ class HubOperations(Area):
         places.check_system(extract.system)
         _check_no_password(extract.file)
         request = kinds.HubExtract(
-            hub=name, reading=reading or Reading(), extract=extract, settings=text, location=location
+            hub=name, reading=reading or Reading(), extract=extract, settings=text, location=location or ""
         )
         return self._queue(replace(request, overwrite=overwrite))
 
@@ -175,7 +175,7 @@ class HubOperations(Area):
 
     def _queue(self, request: kinds.HubRequest) -> Run:
         request.check_hub(self.database.home)
-        _check_no_password(getattr(request, "location", None) or "")
+        _check_no_password(request.location)
         _check_engine(request.reading, is_local=self.caller.is_local)
         if self.caller.is_local:
             request = replace(request, start=str(Path.cwd()))

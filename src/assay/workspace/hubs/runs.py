@@ -12,6 +12,7 @@ from assay.hub import places, wording
 from assay.hub.columns import checked_id_column
 from assay.hub.model import ID_FIELD
 from assay.hub.recognition import StrangersError
+from assay.sources.settings import context_for
 from assay.workspace.hubs import kinds
 from assay.workspace.hubs.results import HubResult
 from assay.workspace.hubs.work import HubWork
@@ -65,6 +66,7 @@ def _load(request: kinds.HubLoad, work: HubWork) -> HubResult:
     loaded = sources.load(found, work.context, check)
     sources.refuse_malformed(found.name, loaded.log, request.reading.max_malformed)
     sources.refuse_uncalculated(loaded.table, loaded.log.stored)
+    work = dataclasses.replace(work, context=context_for(found, work.context))  # the table may have a date order
     return work.load(request, loaded, request.system, request.id_column)
 
 

@@ -96,7 +96,7 @@ class JobOperations(Area):
             return queue.submit(connection, [request], self.caller, notify=addresses)[0]
 
     def outline_job(self, text: str, job: str | None = None) -> Outline:
-        from assay.workspace.jobs.outlines import outline_steps
+        from assay.workspace.jobs.validation import outline_steps
 
         document = parsed(text, self._edited_job(text, job).file_name)
         name = outline(document).name

@@ -7,15 +7,12 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from assay.errors import AssayError
-from assay.sources.databases.kinds import kind_of_url
 from assay.workspace.places.locations import full_location
 from assay.workspace.places.published import copies_of
 from assay.workspace.protocol import is_loopback
 from assay.workspace.store.database import Database
 from assay.workspace.store.home import database_url
 from assay.workspace.store.schema.tables import sources
-
-_POSTGRES_PORT = "5432"
 
 
 @dataclass(frozen=True)
@@ -51,8 +48,11 @@ def bounds_of(database: Database) -> Bounds:
 
 
 def _is_the_workspace(location: str) -> bool:
-    own = database_url()
-    return bool(own and kind_of_url(location) == kind_of_url(own) and _addresses(own) & _addresses(location))
+    if not (own := database_url()):
+        return False
+    from assay.sources.databases.kinds import kind_of_url
+
+    return kind_of_url(location) == kind_of_url(own) and bool(_addresses(own) & _addresses(location))
 
 
 def _addresses(location: str) -> set[tuple[str, str, str]]:
@@ -65,5 +65,5 @@ def _addresses(location: str) -> set[tuple[str, str, str]]:
     for written_host, written_port in url.addresses():
         host = url.options.get("host", written_host)
         is_here = is_loopback(host) or host.startswith("/")
-        found.add(("" if is_here else host.lower(), url.options.get("port", written_port) or _POSTGRES_PORT, name))
+        found.add(("" if is_here else host.lower(), url.options.get("port", written_port) or "5432", name))
     return found

@@ -65,48 +65,13 @@ class Runs(Protocol):
         user: str | None = None,
         notify: list[str] | None = None,
         follows: str | None = None,
+        patterns: list[str] | None = None,
     ) -> Schedule:
         """Runs a job at these times, or else after the job or table group that it `follows`.
 
-        It runs as you; only admins name another user. Unless given, zone and addresses stay.
+        In place of a job, `project:NAME` checks a project, `source:NAME` a source's tables that match `patterns`, and
+        `run:ID` repeats a run. It runs as you; only admins name another user. Unless given, zone and addresses stay.
         """
-
-    @operation("PUT /projects/{project}/schedule", "operator")
-    def schedule_project(
-        self,
-        project: str,
-        cron: str = "",
-        timezone: str | None = None,
-        user: str | None = None,
-        notify: list[str] | None = None,
-        follows: str | None = None,
-    ) -> Schedule:
-        """Checks the tables that a project has at each firing. The other arguments are as for a job's schedule."""
-
-    @operation("PUT /sources/{source}/schedule", "operator")
-    def schedule_source(
-        self,
-        source: str,
-        cron: str = "",
-        timezone: str | None = None,
-        user: str | None = None,
-        notify: list[str] | None = None,
-        follows: str | None = None,
-        patterns: list[str] | None = None,
-    ) -> Schedule:
-        """Checks the tables that a source holds at each firing: all, or those that match a pattern."""
-
-    @operation("PUT /runs/{id}/schedule", "operator")
-    def schedule_run(
-        self,
-        id: int,
-        cron: str = "",
-        timezone: str | None = None,
-        user: str | None = None,
-        notify: list[str] | None = None,
-        follows: str | None = None,
-    ) -> Schedule:
-        """Repeats a run of any kind at each firing, such as a hub's load or a group's verification."""
 
     @operation("PUT /schedules/{name}/pause", "operator")
     def pause_schedule(self, name: str) -> list[Schedule]:

@@ -190,7 +190,7 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outc
         kind.after_end(connection, run, outcome)
         if outcome.is_good and (name := kind.followed_as(run, outcome)):
             followers.make_due(connection, name, now)
-    for name in {run.name for run in ended if run.project is None}:
+    for name in {run.name for run in ended if run.project is None or run.action}:
         clear_old_runs(connection, name, now)
     return [run.id for run in ended]
 

@@ -10,12 +10,14 @@ from assay.workspace.store.schema.tables import history, table_runs
 KEPT_FOR = timedelta(days=30)
 KEPT_RUNS = 100
 """This many runs of each name are kept, however old they are."""
+_IS_CLEARED_WHEN_OLD = runs.c.project.is_(None) | (runs.c.action != "")
+"""A project's tasks are kept for good, since IAAdmin reports on them. Its scheduled checks are not."""
 _AT_ONCE = 50
 
 
 def clear_old_runs(connection: sa.Connection, name: str, now: datetime) -> None:
     """Deletes some old runs of this name. One that a table's history refers to loses only its log and result."""
-    named = sa.select(runs.c.id).filter_by(name=name, project=None)
+    named = sa.select(runs.c.id).filter_by(name=name).where(_IS_CLEARED_WHEN_OLD)
     latest = named.order_by(runs.c.id.desc()).limit(1)
     if (last := connection.scalar(latest.offset(KEPT_RUNS))) is None:
         return

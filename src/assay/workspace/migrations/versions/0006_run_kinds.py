@@ -60,6 +60,7 @@ def _converted(run: Any) -> dict[str, Any]:
     elif run.kind == "hub":
         work = {**old["arguments"], "hub": old["arguments"]["hub"] or "", "start": old["start"]}
         action = work.pop("action")
+        work["location"] = work.get("location") or ""
         del work["user"]
     elif run.kind == "view":
         work = dict(old["arguments"])
