@@ -27,7 +27,7 @@ def test_a_group_is_suggested_run_verified_and_rolled_back(admin, viewer, server
     expect(admin.page.locator(".editor mark")).to_have_text("5")
     admin.finds_it_usable()
     admin.fill({"Group definition": f"description: {MARKUP}\n{text}"}, "Save")
-    admin.sees("Not loaded")
+    admin.sees("Not published")
     admin.sees(MARKUP)
 
     def copied():
@@ -41,6 +41,7 @@ def test_a_group_is_suggested_run_verified_and_rolled_back(admin, viewer, server
     admin.follow("See the group")
     ran(admin, "Verify against the source")
     admin.sees("1 of 1 table did not agree", ".problem")
+    expect(admin.figure("Checks")).to_have_text("Failed")
     admin.follow("See the group")
     admin.field("Step").select_option("cdc")
     ran(admin)
