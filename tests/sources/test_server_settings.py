@@ -5,9 +5,10 @@ import uuid
 
 import pyarrow as pa
 import pytest
+import trustme
 from capturing import Follower, whole
 from connecting import read, write
-from servers import PASSWORD, Database
+from servers import PASSWORD, Database, mariadb_server
 
 import assay
 from assay.errors import AssayError
@@ -39,6 +40,27 @@ def test_a_login_by_ed25519_works_or_names_the_package_that_it_lacks(mariadb, us
     monkeypatch.setitem(sys.modules, "nacl", None)
     with pytest.raises(AssayError, match="pynacl"):
         read(mariadb.url(user), "t")
+
+
+def test_tls_is_used_where_it_is_offered_and_required_where_it_is_asked_for(mariadb, tmp_path, monkeypatch):
+    authority, own, other = trustme.CA(), tmp_path / "own.pem", tmp_path / "other.pem"
+    authority.cert_pem.write_to_path(own)
+    trustme.CA().cert_pem.write_to_path(other)
+    with pytest.raises(AssayError, match="Cannot connect"):
+        read(f"{mariadb.url()}?ssl_ca={own}", "t")
+    with mariadb_server(authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()) as server:
+        secure = server.new()
+        secure.run(
+            "CREATE TABLE t AS SELECT 1 AS id", f"GRANT ALL ON *.* TO tls IDENTIFIED BY '{PASSWORD}' REQUIRE SSL"
+        )
+        url = secure.url("tls")
+        assert read(url, "t").num_rows == read(f"{url}?ssl_ca={own}", "t").num_rows == 1
+        with pytest.raises(AssayError, match="certificate verify failed"):
+            read(f"{url}?ssl_ca={other}", "t")
+        monkeypatch.setenv("HOME", str(tmp_path))
+        (tmp_path / ".my.cnf").write_text(f'[client]\nssl-ca = "{other}"\n')
+        with pytest.raises(AssayError, match="certificate verify failed"):
+            read(url, "t")
 
 
 def test_an_upsert_works_where_every_table_needs_a_primary_key(mariadb):
