@@ -19,8 +19,8 @@ from assay.sources.databases.connector import Connector
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.exact_columns import TargetColumn
 from assay.sources.databases.locations import connector_at
-from assay.sources.databases.reader import Reader
-from assay.sources.databases.writer import TargetTable, Writer, standard_type
+from assay.sources.databases.reader import DatabaseReader
+from assay.sources.databases.writer import DatabaseWriter, TargetTable, standard_type
 
 # A fifth database, as plain as one can be. It reaches a real server through a driver that no other connector uses.
 TYPES = {"integer": pa.int32(), "bigint": pa.int64(), "timestamp without time zone": pa.timestamp("us")}
@@ -32,7 +32,7 @@ def connect(url):
     return psycopg.connect(f"postgresql://{url.hosts}/{url.database}", user=url.user, password=url.password)
 
 
-class PlainReader(Reader):
+class PlainReader(DatabaseReader):
     def __init__(self, url, connection):
         super().__init__(url, (psycopg.Error,))
         self.connection = connection
@@ -56,7 +56,7 @@ class PlainReader(Reader):
         yield pa.record_batch({c.name: pa.array([row[at] for row in rows], c.type) for at, c in enumerate(columns)})
 
 
-class PlainWriter(Writer):
+class PlainWriter(DatabaseWriter):
     def connected(self, *, read_only):
         self.connection = connect(self._place)
         return contextlib.closing(self.connection)

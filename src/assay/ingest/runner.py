@@ -69,7 +69,7 @@ def _take(work: Work, step: Step, specs: Sequence[TableSpec]) -> None:
         case "expire":
             expire(work, specs)
         case "export":
-            from assay.ingest.exporting import export
+            from assay.ingest.steps.export import export
 
             export(work, specs)
 

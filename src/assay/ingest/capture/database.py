@@ -18,8 +18,7 @@ from assay.ingest.group import Group, TableError, TableSpec
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
 from assay.sources.databases.connector import Connector
 from assay.sources.databases.dialect import EVERY_ROW
-from assay.sources.databases.errors import RefusedError
-from assay.sources.databases.reader import Batches, Reader, TypeSurvey
+from assay.sources.databases.reader import Batches, DatabaseReader, RefusedError, TypeSurvey
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class DatabaseSnapshot(Snapshot):
     A subclass that can see open transactions holds the next read back for them, in `_held_back`.
     """
 
-    def __init__(self, reader: Reader[Any], tables: Mapping[str, CatalogTable], clock: int) -> None:
+    def __init__(self, reader: DatabaseReader[Any], tables: Mapping[str, CatalogTable], clock: int) -> None:
         """`clock` is the database's time in microseconds, from no later than the snapshot."""
         self.tables = tables
         self._first_reader = reader
@@ -60,7 +59,7 @@ class DatabaseSnapshot(Snapshot):
         """Each table with the types that its last reading had."""
 
     @classmethod
-    def begin(cls, reader: Reader[Any]) -> "DatabaseSnapshot":
+    def begin(cls, reader: DatabaseReader[Any]) -> "DatabaseSnapshot":
         clock = reader.clock()
         reader.hold_snapshot()
         return cls(reader, read_catalog(reader), clock)
@@ -115,7 +114,7 @@ class DatabaseSnapshot(Snapshot):
         raise TableError("Mode log needs PostgreSQL. Use mode watermark with `deletes: true`, or mode full.")
 
     @contextlib.contextmanager
-    def _reader(self) -> Iterator[Reader[Any]]:
+    def _reader(self) -> Iterator[DatabaseReader[Any]]:
         """Lends a reader to the calling thread."""
         with self._lock, refusal_stops_the_table():
             yield self._first_reader

@@ -21,8 +21,8 @@ from assay.ingest.capture.watermark import SECOND, Watermark, earliest
 from assay.ingest.group import Group, TableError, TableSpec
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
 from assay.sources.databases.dialect import EVERY_ROW
-from assay.sources.databases.errors import RefusedError
 from assay.sources.databases.mysql.reader import MysqlReader
+from assay.sources.databases.reader import RefusedError
 
 _CASCADE = re.compile(r"ON UPDATE (CASCADE|SET NULL)|ON DELETE SET NULL")
 # A table that is in use is looked at this often, to catch a moment when it is not.

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.errors import AssayError
 from assay.ingest.capture.base import Cursor
 from assay.ingest.capture.database import DatabaseSnapshot, DatabaseSource
 from assay.ingest.capture.tables import column_of, keeps_unique
@@ -68,7 +67,7 @@ class _SqliteSnapshot(DatabaseSnapshot):
         return f"CASE WHEN {is_old} THEN 0 ELSE coalesce({latest_second} >= {start // SECOND - 1}, 1) END"
 
 
-def _unseen(column: str) -> AssayError:
+def _unseen(column: str) -> TableError:
     return TableError(
         f"Column {column!r} has a value of a new type in a row that the watermark did not show. "
         "Run the step recrawl-data."

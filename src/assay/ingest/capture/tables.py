@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from assay.ingest.capture.watermark import DAY
 from assay.ingest.group import TableError, column_named
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, digest, schema_of
-from assay.sources.databases.reader import MISFITS, Batches, Reader
+from assay.sources.databases.reader import MISFITS, Batches, DatabaseReader
 
 _DELTA_DIGITS = 38
 _DELTA_DAYS = range(-719_162, 2_932_897)
@@ -20,7 +20,7 @@ _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20)}
 """For each width of unsigned integer, the narrowest signed type that holds it."""
 
 
-def read_catalog(reader: Reader[Any], names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
+def read_catalog(reader: DatabaseReader[Any], names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
     """Returns at least the tables with these names, or else all but partitions, with their keys and Delta's types."""
     listed = {} if names is None else reader.tables(names)
     if names is None or not all(find_table(listed, name) for name in names):  # an error offers the nearest name

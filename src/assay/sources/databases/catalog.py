@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-_DIGITS_IN_128_BITS = 38
 MOST_DECIMAL_DIGITS = 76
 """Arrow's widest decimal holds this many."""
 
@@ -36,7 +35,7 @@ class CatalogColumn:
 
 @dataclass(frozen=True)
 class CatalogTable:
-    """A table or view. The fields from `keys` on may be missing until `Reader.with_details` has added them."""
+    """A table or view. The fields from `keys` on may be missing until `DatabaseReader.with_details` has added them."""
 
     name: str
     """What users call it: `table` in the default schema, and `schema.table` in another."""
@@ -67,7 +66,7 @@ def decimal_type(precision: int, scale: int) -> pa.DataType:
     """Returns Arrow's type for DECIMAL(precision, scale), which is text if no decimal type holds it."""
     if not 0 <= scale <= precision <= MOST_DECIMAL_DIGITS:
         return pa.string()
-    return pa.decimal128(precision, scale) if precision <= _DIGITS_IN_128_BITS else pa.decimal256(precision, scale)
+    return pa.decimal128(precision, scale) if precision <= 38 else pa.decimal256(precision, scale)
 
 
 def digest(*facts: object) -> str:

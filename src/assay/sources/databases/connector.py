@@ -11,11 +11,10 @@ from typing import Any, Generic
 from assay.engine import Engine
 from assay.sources.columns import stored_forms
 from assay.sources.databases.catalog import CatalogTable, schema_of
-from assay.sources.databases.errors import ReadError, cannot_read
 from assay.sources.databases.kinds import DatabaseKind
-from assay.sources.databases.reader import Reader
+from assay.sources.databases.reader import DatabaseReader, ReadError, cannot_read
 from assay.sources.databases.urls import DatabaseUrl, Place
-from assay.sources.databases.writer import Writer
+from assay.sources.databases.writer import DatabaseWriter
 from assay.sources.model import ReadContext, ReadLog, Stream
 from assay.sources.staging import rows_needed, typed_where_exact
 
@@ -33,14 +32,16 @@ class Connector(ABC, Generic[Place]):
     """As text, it has no password."""
 
     @abstractmethod
-    def reader(self, engine: Engine, *, is_patient: bool = False) -> contextlib.AbstractContextManager[Reader[Place]]:
+    def reader(
+        self, engine: Engine, *, is_patient: bool = False
+    ) -> contextlib.AbstractContextManager[DatabaseReader[Place]]:
         """Connects for reading. Leaving the block ends any query that is under way.
 
         A patient reader lifts the server's time limits for its own session, since a copy may take long.
         """
 
     @abstractmethod
-    def writer(self, engine: Engine) -> Writer[Place]:
+    def writer(self, engine: Engine) -> DatabaseWriter[Place]:
         """Returns a writer that has not connected yet."""
 
     def read(self, table: CatalogTable, context: ReadContext, log: ReadLog) -> Stream:
@@ -56,7 +57,7 @@ class Connector(ABC, Generic[Place]):
         return rows
 
     @contextlib.contextmanager
-    def reading(self, engine: Engine, subject: str) -> Iterator[Reader[Place]]:
+    def reading(self, engine: Engine, subject: str) -> Iterator[DatabaseReader[Place]]:
         """Opens a reader inside a read-only transaction. Its errors say that `subject` cannot be read."""
         try:
             with self.reader(engine) as reader:

@@ -13,7 +13,7 @@ from assay.errors import AssayError
 from assay.files import already_written, replacing
 from assay.sources.databases.connector import Connector
 from assay.sources.databases.locations import connector_at
-from assay.sources.databases.writer import Write, Writer
+from assay.sources.databases.writer import DatabaseWriter, Write
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Destination:
         reach.supervisor.note_published(self.shown)
 
     @contextlib.contextmanager
-    def _opened(self, connector: Connector[Any], engine: Engine, *, read_only: bool) -> Iterator[Writer[Any]]:
+    def _opened(self, connector: Connector[Any], engine: Engine, *, read_only: bool) -> Iterator[DatabaseWriter[Any]]:
         writer = connector.writer(engine)
         with self._explained(writer), writer.connected(read_only=read_only):
             yield writer
 
     @contextlib.contextmanager
-    def _explained(self, writer: Writer[Any]) -> Iterator[None]:
+    def _explained(self, writer: DatabaseWriter[Any]) -> Iterator[None]:
         try:
             yield
         except writer.driver_errors() as error:

@@ -7,7 +7,7 @@ from assay.engine import quote_name
 EVERY_ROW = "1 = 1"
 
 
-class Dialect:
+class SqlDialect:
     """The SQL that PostgreSQL, SQLite and DuckDB share. Another database overrides what it spells otherwise."""
 
     def quote(self, name: str) -> str:

@@ -21,8 +21,6 @@ database itself parses the other types, such as UUIDs."""
 # Leading zeros do not match, since a number would lose them.
 _NUMBER = r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?"
 _LIKE_A_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
-_SIGN_AND_POINT = 2
-_MICROSECOND_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ def _exact(text: pa.Array, column: TargetColumn) -> pa.Array:
         _require_all(text, f"{_NUMBER}|NaN|-?Infinity")
         return text
     _require_all(text, _NUMBER)
-    _require((pc.max(pc.binary_length(text)).as_py() or 0) <= MOST_DECIMAL_DIGITS + _SIGN_AND_POINT)
+    _require((pc.max(pc.binary_length(text)).as_py() or 0) <= MOST_DECIMAL_DIGITS + len("-."))
     wide = text.cast(pa.decimal256(MOST_DECIMAL_DIGITS, column.scale))
     plain = wide.cast(pa.decimal256(min(column.size, MOST_DECIMAL_DIGITS), column.scale)).cast(pa.string())
     _require_same_digits(text, plain)
@@ -129,7 +127,7 @@ def _moment(text: pa.Array, column: TargetColumn) -> pa.Array:
     if column.kind == "time":
         _require_all(text, r"-?\d{1,3}:\d\d(:\d\d(\.\d+)?)?")
         return text
-    unit = "ns" if column.scale > _MICROSECOND_DIGITS else "us"
+    unit = "ns" if column.scale > 6 else "us"
     # Arrow refuses a zone where there is none to keep, and the reverse.
     moments = text.cast(pa.timestamp(unit, "UTC" if column.kind == "instant" else None))
     return as_text(moments.cast(pa.timestamp(unit)))

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class DatabaseKind:
-    """One kind of database, and how to recognise it."""
-
     name: str
     """Results give this as the format of a table."""
     title: str
@@ -76,7 +74,7 @@ KINDS = [
 
 
 def scheme_of(url: str) -> str:
-    """The scheme in lower case, and without a driver's name: `mysql` for `MySQL+pymysql://host/shop`."""
+    """Returns the scheme in lower case, and without a driver's name: `mysql` for `MySQL+pymysql://host/shop`."""
     return url.partition(":")[0].lower().partition("+")[0]
 
 
@@ -88,30 +86,25 @@ def server_schemes() -> list[str]:
     return [scheme for kind in KINDS if not kind.is_file for scheme in kind.schemes]
 
 
-def url_starts() -> list[str]:
-    """Returns how each URL that Assay knows begins, for a message: `mysql://`, `sqlite:///` and so on."""
-    return [f"{scheme}:///" if kind.is_file else f"{scheme}://" for kind in KINDS for scheme in kind.schemes]
-
-
 def kind_named(name: str | None) -> DatabaseKind | None:
-    """The kind with this name, or None for another format, such as `csv`."""
+    """Returns the kind with this name, or None for another format, such as `csv`."""
     return next((kind for kind in KINDS if kind.name == name), None)
 
 
 def kind_of_url(url: str) -> DatabaseKind | None:
-    """The kind that a URL names, or None for a path or an unknown scheme."""
+    """Returns the kind that a URL names, or None for a path or an unknown scheme."""
     if "://" not in url:
         return None
     return next((kind for kind in KINDS if scheme_of(url) in kind.schemes), None)
 
 
 def kind_by_suffix(suffix: str) -> DatabaseKind | None:
-    """The kind whose files usually have this ending, such as `.db`."""
+    """Returns the kind whose files usually have this ending, such as `.db`."""
     return next((kind for kind in KINDS if suffix.lower() in kind.suffixes), None)
 
 
 def kind_by_content(start: bytes) -> DatabaseKind | None:
-    """The kind whose files begin with these bytes."""
+    """Returns the kind whose files begin with these bytes."""
     return next((kind for kind in KINDS if kind.signature and re.match(kind.signature, start)), None)
 
 

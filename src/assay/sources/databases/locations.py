@@ -19,10 +19,7 @@ def connector_at(location: str | Path) -> Connector[Any]:
     reach.current.admit(location)
     kind, place = _resolved_url(location) if isinstance(location, str) else (kind_of_file(location), location)
     if kind is None:
-        files = [each for each in kinds.KINDS if each.is_file]
-        titles = " or ".join(each.title for each in files)
-        examples = " or ".join(f"out{each.suffixes[0]}" for each in files)
-        raise AssayError(f"It needs a database URL, or a {titles} file such as {examples}.")
+        raise AssayError("It needs a database URL, or a database file such as out.sqlite or out.duckdb.")
     connector: Connector[Any] = pkgutil.resolve_name(kind.connector)(kind, place)
     return connector
 
@@ -47,7 +44,7 @@ def no_file_at(url: str) -> AssayError:
 def _resolved_url(url: str) -> tuple[kinds.DatabaseKind, DatabaseUrl | Path]:
     kind = kinds.kind_of_url(url)
     if kind is None:
-        *others, last = kinds.url_starts()
+        *others, last = (f"{scheme}://" for scheme in kinds.all_schemes())
         raise AssayError(
             f"Assay cannot read {kinds.scheme_of(url)}:// URLs. It reads {', '.join(others)} and {last}. "
             "Download or export other data to a file first."

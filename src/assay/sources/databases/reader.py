@@ -9,10 +9,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
 
-from assay.errors import first_line
+from assay.errors import AssayError, first_line
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable
-from assay.sources.databases.dialect import EVERY_ROW, Dialect
-from assay.sources.databases.errors import ReadError, RefusedError
+from assay.sources.databases.dialect import EVERY_ROW, SqlDialect
 from assay.sources.databases.urls import DatabaseUrl, Place
 
 Batches = Generator[pa.RecordBatch, None, None]
@@ -24,10 +23,35 @@ BATCH_BYTES = 4 << 20
 MISFITS = "an infinite, zero or impossible date, a year outside 1 to 9999, or a decimal that is no number"
 
 
-class Reader(ABC, Generic[Place]):
+class ReadError(AssayError):
+    """A query failed, and the connection may be lost."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+        """The reason alone, as the end of a sentence, for a caller that words its own message."""
+
+
+class RefusedError(ReadError):
+    """One query failed, but the connection can still serve other tables."""
+
+    def __init__(self, message: str, cause: str = "", sqlstate: str | None = None) -> None:
+        super().__init__(message, cause)
+        self.sqlstate = sqlstate
+
+
+def cannot_connect(location: str, cause: str) -> AssayError:
+    return AssayError(f"Cannot connect to {location}: {cause}. Check the host, port, database, user and password.")
+
+
+def cannot_read(subject: str, location: str, cause: str) -> AssayError:
+    return AssayError(f"{subject} in {location} cannot be read: {cause}. Mend that, or pick other tables with --table.")
+
+
+class DatabaseReader(ABC, Generic[Place]):
     """Its methods raise `ReadError`, which they get by calling the driver inside `explained`."""
 
-    dialect: ClassVar[Dialect] = Dialect()
+    dialect: ClassVar[SqlDialect] = SqlDialect()
     is_thread_safe: ClassVar[bool] = False
     """Whether several threads may each stream a table at once."""
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from assay.errors import AssayError
 from assay.sources.databases.catalog import CatalogTable
-from assay.sources.databases.errors import cannot_read
 from assay.sources.databases.locations import connector_at, no_file_at
+from assay.sources.databases.reader import cannot_read
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 
 

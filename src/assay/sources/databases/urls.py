@@ -22,8 +22,6 @@ _HOSTS = re.compile(r"((\[[^\]]*\]|[^:@/\[\]]*)(:\d{1,5})?,?)*+")
 class DatabaseUrl:
     """The parts of a server's URL. As text it is `shown`, so that a message cannot give its password away."""
 
-    scheme: str
-    """The scheme in lower case, and without any `+driver`."""
     user: str
     hosts: str
     """`host`, `host:port`, or several with commas between them."""
@@ -95,7 +93,6 @@ def parse_url(url: str) -> DatabaseUrl:
     if shown_query := "&".join(f"{name}={value}" for name, _, value in pairs if name in _SHOWN_OPTIONS):
         shown += f"?{shown_query}"
     return DatabaseUrl(
-        scheme=scheme.lower().partition("+")[0],
         user=options.pop("user", unquote(user)),
         hosts=hosts,
         database=unquote(database),

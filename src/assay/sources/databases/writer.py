@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
 from assay.errors import AssayError, unknown_name
-from assay.sources.databases.dialect import Dialect
+from assay.sources.databases.dialect import SqlDialect
 from assay.sources.databases.exact_columns import TargetColumn, conformed, first_misfit
 from assay.sources.databases.kinds import DatabaseKind
 from assay.sources.databases.urls import Place
@@ -62,10 +62,10 @@ class TargetTable:
         return min(alike, key=lambda column: column.name != name, default=None)
 
 
-class Writer(ABC, Generic[Place]):
+class DatabaseWriter(ABC, Generic[Place]):
     """The SQL here is what most databases share. Its methods let the driver's errors pass, for `cause` to word."""
 
-    dialect: ClassVar[Dialect] = Dialect()
+    dialect: ClassVar[SqlDialect] = SqlDialect()
     LONGEST_NAME: ClassVar[int | None] = None
     """The bytes that a name may have, if the database would silently cut a longer one."""
     INSERT = "INSERT"

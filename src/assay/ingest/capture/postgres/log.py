@@ -24,10 +24,10 @@ from assay.ingest.capture.postgres.slot import Slot, lsn
 from assay.ingest.capture.tables import column_of, layout_of
 from assay.ingest.group import TableError, TableSpec
 from assay.sources.databases.catalog import CatalogTable, digest
-from assay.sources.databases.errors import RefusedError
 from assay.sources.databases.postgres.catalog import PostgresTable
 from assay.sources.databases.postgres.connection import literal
 from assay.sources.databases.postgres.reader import PostgresReader
+from assay.sources.databases.reader import RefusedError
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
 
 _PEEK = """SELECT xid::text::int8 AS xid, data FROM pg_logical_slot_peek_binary_changes(
@@ -38,7 +38,6 @@ _ENDS = """SELECT (pg_current_wal_flush_lsn() - '0/0')::int8 AS flushed,
 _KEYS_PER_QUERY = 50_000
 _WRITER_ROUNDS = 3
 """A commit that did not wait for the disk is there within this many rounds of the log's writer."""
-_SECONDS_BETWEEN_LOOKS = 0.01
 
 
 @dataclass(frozen=True)
@@ -194,7 +193,7 @@ def _flushed(reader: PostgresReader) -> int:
     [(flushed, written, delay)] = reader.rows(_ENDS)
     deadline = time.monotonic() + _WRITER_ROUNDS * delay / 1_000
     while flushed < written and time.monotonic() < deadline:
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        time.sleep(0.01)
         [(flushed, _, _)] = reader.rows(_ENDS)
     return int(flushed)
 

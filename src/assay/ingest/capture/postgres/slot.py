@@ -8,10 +8,10 @@ from assay.engine import quote_name
 from assay.ingest.capture.tables import column_of, find_table, read_catalog
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.model import Backlog
-from assay.sources.databases.errors import RefusedError
 from assay.sources.databases.postgres.catalog import Leaf, PostgresTable, Record, as_postgres
 from assay.sources.databases.postgres.connection import literal, stored_encoding
 from assay.sources.databases.postgres.reader import PostgresReader
+from assay.sources.databases.reader import RefusedError
 
 LeavesByTable = dict[str, Sequence[Leaf]]
 
@@ -38,7 +38,6 @@ _WITH_GENERATED = "(publish_generated_columns = stored)"
 _TABLE_WAIT = 2
 """The seconds for which publishing a table may make its writers wait."""
 _SLOT_WAIT = 30
-_SECONDS_BETWEEN_LOOKS = 0.1
 _LOCK_TIMEOUT = "55P03"
 
 
@@ -113,7 +112,7 @@ def _idle_state(reader: PostgresReader, name: str) -> Record:
     while (state := next(iter(reader.records(_SLOT.format(literal(name)))), {})).get("active"):
         if time.monotonic() > deadline:
             raise TableError(f"Another session is using the replication slot {name}. Run again once it has ended.")
-        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        time.sleep(0.1)
     if state and not state["is_own"]:
         raise TableError(
             f"The replication slot {name} belongs to another database of this server. "

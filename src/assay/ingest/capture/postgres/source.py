@@ -17,11 +17,10 @@ from assay.ingest.group import TableError, TableSpec
 from assay.ingest.model import Backlog
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
-from assay.sources.databases.errors import RefusedError
 from assay.sources.databases.postgres.catalog import PostgresTable, as_postgres
 from assay.sources.databases.postgres.connection import literal
 from assay.sources.databases.postgres.reader import PostgresReader
-from assay.sources.databases.reader import Batches
+from assay.sources.databases.reader import Batches, RefusedError
 
 # Every role may see this much of the others' transactions. Those of no user are the server's own upkeep.
 _OPEN_TRANSACTIONS = """SELECT l.virtualxid FROM pg_locks l JOIN pg_stat_activity a USING (pid)

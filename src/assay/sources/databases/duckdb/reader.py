@@ -15,7 +15,7 @@ from assay.engine.table import BATCH_ROWS
 from assay.errors import AssayError, first_line
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
-from assay.sources.databases.reader import Batches, Reader
+from assay.sources.databases.reader import Batches, DatabaseReader
 
 _TABLES = """SELECT schema_name, table_name, false FROM system.main.duckdb_tables() WHERE NOT internal
 UNION ALL SELECT schema_name, view_name, true FROM system.main.duckdb_views() WHERE NOT internal ORDER BY ALL"""
@@ -43,7 +43,7 @@ def connected(path: Path, engine: Engine) -> Iterator["DuckdbReader"]:
         ) from None
 
 
-class DuckdbReader(Reader[Path]):
+class DuckdbReader(DatabaseReader[Path]):
     def __init__(self, path: Path, connection: DuckdbConnection) -> None:
         super().__init__(path, _errors())
         self._connection = connection

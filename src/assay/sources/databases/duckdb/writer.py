@@ -12,7 +12,7 @@ from assay.engine.duckdb_file import attached, error_types
 from assay.errors import first_line
 from assay.sources.databases.catalog import MOST_DECIMAL_DIGITS
 from assay.sources.databases.exact_columns import TargetColumn, ValueKind
-from assay.sources.databases.writer import UNSUITED, TargetTable, Writer, standard_type
+from assay.sources.databases.writer import UNSUITED, DatabaseWriter, TargetTable, standard_type
 
 _IS_NAMED = "database_name = current_database() AND lower(schema_name) = lower(coalesce($1, 'main'))"
 _COLUMNS = f"""SELECT table_oid IN (SELECT view_oid FROM duckdb_views()),
@@ -44,7 +44,7 @@ _DISK_FAILED = re.compile(r'(?:IO|TransactionContext|FATAL) Error: .*?Could not 
 """A commit or a checkpoint passes on a failure of the disk as an error of its own kind."""
 
 
-class DuckdbWriter(Writer[Path]):
+class DuckdbWriter(DatabaseWriter[Path]):
     def connected(self, *, read_only: bool) -> contextlib.AbstractContextManager[object]:
         if not self._place.stat().st_size:  # DuckDB makes a new file only where there is none
             self._place.unlink()

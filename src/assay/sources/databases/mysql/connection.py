@@ -15,10 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from assay.errors import AssayError, first_line, import_extra
-from assay.sources.databases.dialect import Dialect
-from assay.sources.databases.errors import cannot_connect
+from assay.sources.databases.dialect import SqlDialect
 from assay.sources.databases.mysql.cleanup import Cleanup, Watchdog, new_connection
-from assay.sources.databases.reader import BATCH_BYTES
+from assay.sources.databases.reader import BATCH_BYTES, cannot_connect
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
 from assay.sources.databases.waiting import Result
 
@@ -31,7 +30,7 @@ _MOST_ROWS_PER_FETCH = 256
 """The size of the next rows is only a guess, so few are fetched at a time."""
 
 
-class MysqlDialect(Dialect):
+class MysqlDialect(SqlDialect):
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
 

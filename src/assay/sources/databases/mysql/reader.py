@@ -15,7 +15,7 @@ from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.mysql import catalog
 from assay.sources.databases.mysql.connection import MysqlConnection, MysqlDialect, cause_of, code_of, import_driver
-from assay.sources.databases.reader import Batches, Reader
+from assay.sources.databases.reader import Batches, DatabaseReader
 from assay.sources.databases.urls import DatabaseUrl
 from assay.values.buffers import from_numpy, text_buffers, text_from_buffers
 
@@ -31,7 +31,7 @@ _SEPARATOR = b"\xff"
 _NULL = b"\xfe"
 
 
-class MysqlReader(Reader[DatabaseUrl]):
+class MysqlReader(DatabaseReader[DatabaseUrl]):
     dialect = MysqlDialect()
 
     def __init__(self, url: DatabaseUrl, connection: MysqlConnection, *, is_patient: bool) -> None:

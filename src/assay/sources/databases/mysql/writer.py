@@ -20,7 +20,7 @@ from assay.errors import AssayError
 from assay.sources.databases.exact_columns import TargetColumn, ValueKind
 from assay.sources.databases.mysql.connection import MysqlConnection, MysqlDialect, cause_of, code_of, import_driver
 from assay.sources.databases.urls import DatabaseUrl
-from assay.sources.databases.writer import LOCK_SECONDS, UNSUITED, TargetTable, Write, Writer, standard_type
+from assay.sources.databases.writer import LOCK_SECONDS, UNSUITED, DatabaseWriter, TargetTable, Write, standard_type
 from assay.values.buffers import text_buffers
 
 _SESSION = f"""SET time_zone = '+00:00', lock_wait_timeout = {LOCK_SECONDS}, innodb_lock_wait_timeout = {LOCK_SECONDS},
@@ -55,7 +55,7 @@ _PLAIN_ERRORS = {1044, 1046, 1048, 1049, 1059, 1060, 1071, 1103, 1117, 1118, 114
 _PLAIN_ERRORS |= {1364, 1425, 1451, 1452, 1969, 2006, 2013, 3105, 3819, 4025}
 
 
-class MysqlWriter(Writer[DatabaseUrl]):
+class MysqlWriter(DatabaseWriter[DatabaseUrl]):
     dialect = MysqlDialect()
     DROP_TEMPORARY = "DROP TEMPORARY TABLE"
     PARSE_INTEGER = "{}"

@@ -13,8 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from assay.errors import first_line, import_extra
-from assay.sources.databases.errors import cannot_connect
-from assay.sources.databases.reader import BATCH_BYTES, Batches
+from assay.sources.databases.reader import BATCH_BYTES, Batches, cannot_connect
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
 from assay.sources.databases.waiting import interruptibly
 

@@ -10,7 +10,7 @@ from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.postgres import catalog
 from assay.sources.databases.postgres.connection import PostgresConnection, cause_of
-from assay.sources.databases.reader import Batches, Reader
+from assay.sources.databases.reader import Batches, DatabaseReader
 from assay.sources.databases.urls import DatabaseUrl
 
 _SETTINGS = {
@@ -34,7 +34,7 @@ _REFUSALS = ("0A", "21", "22", "25", "2F", "38", "39", "3F", "42", "53400", "54"
 _DATA_EXCEPTION = "22"
 
 
-class PostgresReader(Reader[DatabaseUrl]):
+class PostgresReader(DatabaseReader[DatabaseUrl]):
     """A statement outside of `transaction` and `hold_snapshot` gets a read-only transaction of its own."""
 
     def __init__(self, url: DatabaseUrl, *, is_patient: bool) -> None:

@@ -17,7 +17,7 @@ from assay.sources.databases.postgres.connection import (
     stored_encoding,
 )
 from assay.sources.databases.urls import DatabaseUrl
-from assay.sources.databases.writer import LOCK_SECONDS, UNSUITED, TargetTable, Write, Writer, standard_type
+from assay.sources.databases.writer import LOCK_SECONDS, UNSUITED, DatabaseWriter, TargetTable, Write, standard_type
 
 _SETTINGS = {"TimeZone": "UTC", "DateStyle": "ISO", "lock_timeout": f"{LOCK_SECONDS}s", "client_min_messages": "error"}
 _COLUMNS = """
@@ -49,10 +49,9 @@ _PARSERS = {"bytea": "decode({}, 'hex')", "money": "CAST(CAST({} AS numeric) AS 
 # In these classes of SQLSTATE, the first line of an error quotes no cell.
 _PLAIN_ERRORS = ("08", "0A", "23", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57")
 _TEXT_STAGE = "assay_text"
-_SECOND_DIGITS = 6
 
 
-class PostgresWriter(Writer[DatabaseUrl]):
+class PostgresWriter(DatabaseWriter[DatabaseUrl]):
     LONGEST_NAME = 63
 
     @contextlib.contextmanager
@@ -119,7 +118,7 @@ def _column(name: str, declared: str, base: str, spelt: str, modifier: int, requ
     limits = modifier - MODIFIER_OFFSET
     if base in _MOMENTS:
         kind = _MOMENTS[base]
-        scale = _SECOND_DIGITS if modifier < 0 else modifier
+        scale = 6 if modifier < 0 else modifier
     elif base in ("text", "citext", "varchar", "bpchar"):
         kind = "text"
         size = limits if limits >= 0 else None

@@ -17,8 +17,7 @@ from assay.errors import AssayError, first_line
 from assay.shortages import spilling
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
 from assay.sources.databases.dialect import EVERY_ROW
-from assay.sources.databases.errors import RefusedError
-from assay.sources.databases.reader import BATCH_BYTES, AnyTable, Batches, Reader, TypeSurvey
+from assay.sources.databases.reader import BATCH_BYTES, AnyTable, Batches, DatabaseReader, RefusedError, TypeSurvey
 from assay.sources.databases.sqlite.catalog import for_copying, holding, read_tables
 from assay.sources.databases.waiting import Result, interruptibly
 from assay.sources.model import ReadContext, ReadLog
@@ -87,7 +86,7 @@ def _file_to_open(path: Path, engine: Engine) -> tuple[Path, bool]:
     return copy, False
 
 
-class SqliteReader(Reader[Path]):
+class SqliteReader(DatabaseReader[Path]):
     is_thread_safe = True
 
     def __init__(self, path: Path, database: sqlite3.Connection, require_unchanged: Callable[[], None]) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from assay.errors import first_line
 from assay.sources.databases.exact_columns import TargetColumn
-from assay.sources.databases.writer import LOCK_SECONDS, TargetTable, Write, Writer, standard_type
+from assay.sources.databases.writer import LOCK_SECONDS, DatabaseWriter, TargetTable, Write, standard_type
 
 _REFERRER = """SELECT min(m.name) FROM sqlite_master m, pragma_foreign_key_list(m.name) f
     WHERE m.type = 'table' AND f."table" = ?1 COLLATE NOCASE AND m.name <> ?1 COLLATE NOCASE"""
@@ -20,7 +20,7 @@ _FLOAT_DIGITS = 15
 """SQLite stores a decimal as a float, which keeps this many digits."""
 
 
-class SqliteWriter(Writer[Path]):
+class SqliteWriter(DatabaseWriter[Path]):
     INSERT = "INSERT OR ABORT"
     """Without OR ABORT, a table could ask for rows that clash to be dropped silently."""
 
