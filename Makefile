@@ -36,6 +36,7 @@ build/peers/%: | $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -c 'from assay.jobs.manual import markdown; print(markdown(), end="")' > docs/steps.md
+	$(BIN)/python -c 'from assay.quality.rules.file import json_schema; print(json_schema(), end="")' > docs/rules.schema.json
 	$(BIN)/python -c 'import pathlib; from assay.compat.datacleaner.listings import markdown; \
 		page = pathlib.Path("docs/datacleaner.md"); page.write_text(page.read_text().split("### ")[0] + markdown())'
 

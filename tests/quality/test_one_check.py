@@ -1,5 +1,6 @@
 """The interface through which commands, jobs, the workspace and the gate all check a table."""
 
+import ast
 import dataclasses
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from commands import ROOT
 import assay
 from assay.api.reading import read_context
 from assay.documents import parse_document
+from assay.quality import findings
 from assay.quality.baseline import BaselineTable
 from assay.quality.check import CheckOptions, Subject, run_check, summarise
 from assay.quality.rules import RuleSet
@@ -85,3 +87,11 @@ def test_findings_of_one_column_and_kind_have_ids_of_their_own_that_last(context
 
     ids = {rows[0]: key for key, rows in rows_by_id("5 kilos", "7 lb").items()}
     assert rows_by_id("9 oz", "8 lb", "4 kilograms") == {ids[2]: [1, 2], ids[1]: [3]}
+
+
+def test_no_two_reasons_would_give_one_id():
+    trees = [ast.parse(path.read_bytes()) for path in Path(findings.__file__).parent.glob("*.py")]
+    calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    reasons = [call.args for call in calls if ast.unparse(call.func) == "Reason"]
+    named = [tuple(map(ast.literal_eval, (kind, *variant))) for kind, _message, *variant in reasons]
+    assert len(set(named)) == len(named) > len(findings.KINDS)

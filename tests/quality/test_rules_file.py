@@ -132,7 +132,7 @@ def test_a_password_stays_out_of_a_rules_name(tmp_path):
 
 
 def test_the_published_schema_is_current():
-    """To renew it, write `json_schema()` to that file."""
+    """`make docs` renews it."""
     assert (ROOT / "docs" / "rules.schema.json").read_text(encoding="utf-8") == json_schema()
 
 

@@ -57,7 +57,6 @@ class Auditor:
         return sum(checked), _together(orphans)
 
     def with_examples(self, found: Offenders, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> Offenders:
-        """It profiles the columns through `Engine.overlap`, so a task of that method must not call it."""
         if not found.rows or not self.values:
             return found
         batches = columns[0].loaded.table.select([column.label for column in columns]).take(np.array(found.rows) - 1)

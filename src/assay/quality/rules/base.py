@@ -84,7 +84,7 @@ def text_list(values: list[str]) -> str:
     return ", ".join(map(quote_text, values))
 
 
-class Bounds(Model):
+class ValueBounds(Model):
     min: Bound | None = None
     """The lowest value allowed."""
     max: Bound | None = None
@@ -106,7 +106,7 @@ class Bounds(Model):
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        for key in Bounds.known_keys():
+        for key in ValueBounds.known_keys():
             if key in self.model_fields_set and getattr(self, key) is None:
                 raise MistakeError(f"Give {key!r} a bound, or remove it.", key)
         if len({literal_kind(bound) for _, _, bound in self._given()}) > 1:
@@ -132,7 +132,7 @@ class Bounds(Model):
         return " and ".join(f"{words} {bound}" for _, words, bound in self._given())
 
 
-class _Count(Bounds):
+class _Count(ValueBounds):
     @model_validator(mode="after")
     def _of_numbers(self) -> Self:
         if self.bound_kind != "number":

@@ -11,7 +11,7 @@ from assay.engine.binding import QueryError, bind
 from assay.engine.expressions import vet
 from assay.engine.needs import Kind, literal_kind
 from assay.errors import AssayError, unknown_name
-from assay.quality.rules.base import Bounds, ColumnRule, Count, Names, RowRule, Sql, listing, literal, text_list
+from assay.quality.rules.base import ColumnRule, Count, Names, RowRule, Sql, ValueBounds, listing, literal, text_list
 from assay.quality.rules.key_rules import Lookup
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.typings import KIND_OF
@@ -56,12 +56,12 @@ class RowCheck(RowRule):
         return f"NOT {scope.sql(vet(self.check), 'boolean')}"
 
 
-class Range(ColumnRule, Bounds):
+class Range(ColumnRule, ValueBounds):
     KIND = "range"
 
     @classmethod
     def marks(cls) -> tuple[str, ...]:
-        return tuple(Bounds.known_keys())
+        return tuple(ValueBounds.known_keys())
 
     def label(self) -> str:
         return f"{self.column} is {self.in_words()}"

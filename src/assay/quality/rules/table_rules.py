@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from assay.documents import MistakeError, Text
 from assay.engine import quote_text
 from assay.engine.expressions import vet
-from assay.quality.rules.base import Bounds, Count, Names, RuleOrMetric, Sql, TableRule, listing
+from assay.quality.rules.base import Count, Names, RuleOrMetric, Sql, TableRule, ValueBounds, listing
 from assay.quality.rules.scope import Scope
 
 _COLUMNS_LISTED = 20
@@ -113,7 +113,7 @@ def _aggregating(text: str) -> str:
     return text
 
 
-class Metric(RuleOrMetric, Bounds):
+class Metric(RuleOrMetric, ValueBounds):
     value: Annotated[Sql, AfterValidator(_aggregating)]
     """An SQL aggregate."""
 
