@@ -54,6 +54,7 @@ def saying(text):
     return profile(one, one)
 
 
+DOUBTS = ["Day and month are ambiguous."]
 MESSY = profile(
     table(
         column("id", "integer", min="1", max="200", distinct=200),
@@ -67,7 +68,7 @@ MESSY = profile(
             sql_type="DECIMAL(4,2)",
             spelling="1.234,5",
         ),
-        column("day", "date", min="2024-01-02", max="2024-12-11", notes=["Day and month are ambiguous."]),
+        column("day", "date", min="2024-01-02", max="2024-12-11", notes=DOUBTS, ambiguities=DOUBTS),
         column("card", class_="credit_card", personal=True, masked=True, values=counts(("••••4242", 1))),
         column("country", distinct=1, values=counts(("CH", 200)), patterns=[PatternCount("AA", 200, "CH")]),
         column("fax", "empty", missing=200, distinct=0),

@@ -95,7 +95,8 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
         invalid_values=_commonest(typed.invalid.commonest, options.top),
         patterns=patterns,
         distinct_patterns=distinct_patterns,
-        notes=typed.notes,
+        notes=[*typed.ambiguities, *typed.notes],
+        ambiguities=typed.ambiguities,
     )
     mask = Mask.of_column(column.name, data_class, sample.trimmed)
     return ColumnStudy(profile, typing, data_class, mask, column, found.sample)

@@ -37,7 +37,7 @@ def infer(trial: Trial) -> Typed:
     else:
         typed = _try_booleans(trial)
     if typed and typed.typing.type == "text":  # numbers in several units
-        return replace(_as_text(trial), typing=typed.typing, notes=typed.notes)
+        return replace(_as_text(trial), typing=typed.typing, ambiguities=typed.ambiguities, notes=typed.notes)
     return typed or _as_text(trial)
 
 

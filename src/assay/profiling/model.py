@@ -102,6 +102,8 @@ class ColumnProfile:
     distinct_patterns: int | None = None
     """The number of different patterns. It is None for prose, whose patterns are not counted."""
     notes: list[str] = field(default_factory=list)
+    ambiguities: list[str] = field(default_factory=list)
+    """Those of the notes which say that values could be read in another way. Reports show them as warnings."""
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def read_numbers(trial: Trial) -> Typed | None:
         return None
     unit, mixture = settle_unit(trial, tally.units)
     if mixture:
-        return Typed(Typing("text", trial.placeholders, ambiguity=mixture), notes=[mixture])
+        return Typed(Typing("text", trial.placeholders, ambiguity=mixture), ambiguities=[mixture])
     if unit is not None:
         tally, distribution = _read(trial, decimal_comma, unit)
 
@@ -109,7 +109,8 @@ def read_numbers(trial: Trial) -> Typed | None:
         zeros=tally.zeros,
         negatives=tally.negatives,
         histogram=number_bins(distribution, low, high, origin=origin, is_whole=is_whole),
-        notes=[note for note in (mark.note, _units_note(tally, distribution.rows, unit)) if note],
+        ambiguities=[mark.note] if mark.note else [],
+        notes=[note] if (note := _units_note(tally, distribution.rows, unit)) else [],
     )
 
 

@@ -92,11 +92,12 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
 
     spellings = _spellings(tally, day_first)
     doubts = century_doubts
-    notes = [*century_doubts, *_notes(tally, spellings, latest_year)]
+    ambiguities = list(century_doubts)
     order_doubt = _doubt_of_order(tally, day_first) if hints.day_first is None else None
     if order_doubt:
         doubts = [f"{order_doubt} {_ORDER_FLAGS}", *doubts]
-        notes.insert(0, f"{order_doubt} The dates were read {'day' if day_first else 'month'} first. {_ORDER_FLAGS}")
+        first = "day" if day_first else "month"
+        ambiguities.insert(0, f"{order_doubt} The dates were read {first} first. {_ORDER_FLAGS}")
     value_type = _value_type(tally, clock_only)
     typing = Typing(
         value_type,
@@ -123,7 +124,8 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
         max=in_iso(*max(tally.extremes)),
         quartiles=tuple(in_iso(round(micros)) for micros in distribution.quartiles()),
         histogram=moment_bins(distribution, value_type, in_utc=typing.in_utc),
-        notes=notes,
+        ambiguities=ambiguities,
+        notes=list(_notes(tally, spellings, latest_year)),
     )
 
 

@@ -70,6 +70,7 @@ class Typed:
     zeros: int | None = None
     negatives: int | None = None
     histogram: list[Bin] = field(default_factory=list)
+    ambiguities: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 

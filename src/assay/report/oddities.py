@@ -123,7 +123,7 @@ def _notes(*, ambiguous: bool) -> _Finder:
     def finder(table: TableProfile) -> Iterator[tuple[int, _Remark]]:
         for position, column in enumerate(table.columns):
             for note in column.notes:
-                if ("ambiguous" in note.lower()) == ambiguous:
+                if (note in column.ambiguities) == ambiguous:
                     yield position, _Remark(printable(note))
 
     return finder
