@@ -63,21 +63,12 @@ def load(
 ) -> None:
     """Add or update members, all or none. The first load makes the hub. A member is named CODE:ID."""
     reading = reading_of(given)
+    run = functools.partial(load_or_ask, overwrite=overwrite, as_json=as_json, wait=wait)
     if unl and not (source or system or id_column):
-        load_or_ask(
-            lambda place, confirmed: place.bulk_load_hub(name, unl, reading, readmit, confirmed),
-            overwrite,
-            as_json,
-            wait,
-        )
+        run(lambda place, confirmed: place.bulk_load_hub(name, unl, reading, readmit, confirmed))
     elif source and system and id_column and not unl:
         with _as_a_location(source) as location:
-            load_or_ask(
-                lambda place, confirmed: place.load_hub(name, location, system, id_column, reading, readmit, confirmed),
-                overwrite,
-                as_json,
-                wait,
-            )
+            run(lambda place, confirmed: place.load_hub(name, location, system, id_column, reading, readmit, confirmed))
     else:
         raise AssayError("Give a SOURCE with --system CODE and --id COLUMN, or else only --unl DIR.")
 

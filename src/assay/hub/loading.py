@@ -26,7 +26,6 @@ _LARGE_LOAD_SHARE = 10
 """If a large load changes more than one member in this many, it is quicker to match all members afresh."""
 _DUPLICATES_BY_CHANCE = 20
 """This many new duplicates, and one in a hundred members, are no reason to fit the model again."""
-_MAPPED_BYTES = 1 << 30
 # The temporary table `earlier` has the old values of the members that this load updates.
 _KEEP_EARLIER = """CREATE TEMP TRIGGER IF NOT EXISTS keep_earlier AFTER UPDATE ON main.members
     BEGIN INSERT INTO earlier VALUES (old.member, old.system, old.day_first, old.cells); END"""
@@ -185,7 +184,7 @@ def _settle(hub: Hub, changed: Ints, context: ReadContext) -> None:
 
     Each enters the index only when its turn comes, so that no member is found before it can have an entity.
     """
-    hub.run(f"PRAGMA mmap_size = {_MAPPED_BYTES}").fetchall()  # Thousands of scattered pages are read, once each.
+    hub.run(f"PRAGMA mmap_size = {1 << 30}").fetchall()  # Thousands of scattered pages are read, once each.
     matcher = Matcher.of(hub)
     for start in range(0, len(changed), _SETTLED_AT_A_TIME):
         context.progress("Comparing", start, len(changed))

@@ -30,7 +30,6 @@ _SOUGHT_PIECES = {"address": (r"^(\S+ \S+) .*", r"\1"), "phone": (r".*(.{7})$", 
 _PIECE = "\0"
 """This starts the name of such a piece, so that it cannot be a field's name."""
 _UPPER = np.uint64(0xFFFFFFFF00000000)
-_LEAST_KEY = 1 << 32
 _DATE_ORDERS = 3
 
 
@@ -99,7 +98,7 @@ class Matcher:
             hashes = keys.of(kind)
             has_key = hashes != 0  # This comes first, since `mix` changes the hashes in place.
             shortened = mix(hashes, np.array(number, np.uint64)) & _UPPER
-            found[number] = np.maximum(shortened, _LEAST_KEY) * has_key
+            found[number] = np.maximum(shortened, 1 << 32) * has_key  # A key is never 0.
         return found
 
     def entries(self, records: pa.RecordBatch) -> Hashes:

@@ -35,7 +35,6 @@ _LINES = """SELECT CAST(group_concat('{{"member":' || member || ',"system":' || 
 
 
 def listed(numbers: Ints | Sequence[int]) -> str:
-    """Returns the value of the parameter `numbers`, for `LISTED`."""
     return json.dumps(np.asarray(numbers).tolist())
 
 
@@ -72,7 +71,6 @@ def fetch(hub: Hub, numbers: Ints, table: str = "members") -> pa.RecordBatch:
 
 
 def everyone(hub: Hub) -> Iterator[pa.RecordBatch]:
-    """Yields all members, in the order of their numbers."""
     query = _LINES.format(table="members", condition="member > :start AND member <= :start + :size")
     for start in range(0, last_number(hub), AT_A_TIME):
         if lines := hub.value(query, start=start, size=AT_A_TIME):

@@ -92,8 +92,6 @@ class HubTally:
 
 @dataclass(frozen=True)
 class Hit:
-    """An entity that a search found."""
-
     entity_id: int
     score: float
     """The probability that this is the entity asked for."""
@@ -174,8 +172,6 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Ruling:
-    """The outcome of a steward's decision."""
-
     entities: dict[str, int]
     """The entity that each of the two members is now in."""
     was: Literal["linked", "unlinked"] | None

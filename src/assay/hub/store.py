@@ -74,7 +74,6 @@ class System:
     """The place of the column that has its ids, whatever a later load calls that."""
     members: int = 0
     columns: list[int] = field(default_factory=list)
-    """The places of its columns."""
     judged: list[int] = field(default_factory=list)
     """The places of the columns that have had enough values to tell whether they are sensitive."""
     day_first: bool | None = None

@@ -13,7 +13,7 @@ WAIT_SECONDS = 3_600
 
 
 def unlogged(line: str) -> None:
-    """Discards a line. It is the default log."""
+    """The log of a run that nobody reads."""
 
 
 def run(

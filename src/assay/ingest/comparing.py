@@ -152,7 +152,6 @@ def paired(engine: Engine, new: Table, old: Table, common: Sequence[str], given:
 
 
 def repeats(engine: Engine, keys: Table) -> Table:
-    """Returns the keys that occur more than once, in order."""
     names = listed(keys.names)
     sql = f"FROM (SELECT {names} FROM t GROUP BY {names} HAVING count(*) > 1) ORDER BY ALL"
     return query(engine, sql, keys.schema, t=keys)

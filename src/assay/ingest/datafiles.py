@@ -40,13 +40,6 @@ class FoundRows(NamedTuple):
     """The rows' positions in the file, from 0."""
 
 
-class _Cut(NamedTuple):
-    """The rows of one file that is yet to be written."""
-
-    batches: list[pa.RecordBatch]
-    is_full: bool
-
-
 class Files:
     """Writes and reads a group's data files. Their names start with `prefix`, which tells them from others' files."""
 
@@ -63,15 +56,17 @@ class Files:
         for file in known:
             spare[file.digest].append(file)
 
-        def write_one(cut: _Cut) -> DataFile:
-            rows = pa.concat_batches(cut.batches) if len(cut.batches) > 1 else cut.batches[0]
+        def write_one(cut: tuple[list[pa.RecordBatch], bool]) -> DataFile:
+            parts, is_full = cut
+            rows = pa.concat_batches(parts) if len(parts) > 1 else parts[0]
             content = _encoded(rows)
             digest = hashlib.sha256(content).hexdigest()[:32]
             with contextlib.suppress(IndexError):  # Several threads take from `spare`, so it is not tested first.
                 return dataclasses.replace(spare[digest].popleft(), origin=origin)
             path = f"{folder}/{self.prefix}{secrets.token_hex(8)}.parquet"
             self.storage.write(path, content)
-            return DataFile(path, len(rows), content.size, digest, cut.is_full, _ranges(rows), _nulls(rows), origin)
+            nulls = {name: rows[name].null_count for name in rows.schema.names if rows[name].null_count}
+            return DataFile(path, len(rows), content.size, digest, is_full, _ranges(rows), nulls, origin)
 
         return list(self.engine.map(write_one, _cut(batches)))
 
@@ -133,8 +128,8 @@ class FileRows(Table):
         return self._files.stream(self._listed, self.fields(columns))
 
 
-def _cut(batches: Iterable[pa.RecordBatch]) -> Iterator[_Cut]:
-    """Cuts rows into files. The same rows are cut at the same places, so an unchanged table gives the same files."""
+def _cut(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[list[pa.RecordBatch], bool]]:
+    """Yields each file's rows, and whether it is full. The same rows always give the same files."""
     waiting: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
@@ -146,11 +141,11 @@ def _cut(batches: Iterable[pa.RecordBatch]) -> Iterator[_Cut]:
             rows += len(part)
             size += part.nbytes
             if rows == FILE_ROWS or len(part) == fitting:
-                yield _Cut(waiting, is_full=True)
+                yield waiting, True
                 waiting = []
                 rows = size = 0
     if waiting:
-        yield _Cut(waiting, is_full=False)
+        yield waiting, False
 
 
 def _encoded(rows: pa.RecordBatch) -> pa.Buffer:
@@ -186,7 +181,3 @@ def _ranges(rows: pa.RecordBatch) -> dict[str, tuple[int, int]]:
             ends = pc.min_max(values.view(as_bits(values.type)))
             ranges[name] = ends["min"].as_py(), ends["max"].as_py()
     return ranges
-
-
-def _nulls(rows: pa.RecordBatch) -> dict[str, int]:
-    return {name: rows[name].null_count for name in rows.schema.names if rows[name].null_count}

@@ -26,16 +26,9 @@ _STORAGE_FAILED = re.compile(
     r"Generic (S3|LocalFileSystem) error|lacked (the necessary privileges|valid authentication)"
 )
 """This matches the errors of the library object_store, which deltalake passes on only as text."""
-_PLAIN_PROTOCOL = {"minReaderVersion": 1, "minWriterVersion": 2}
 _WITHOUT_ZONE = "timestampNtz"
 _FEATURES = [_WITHOUT_ZONE, "appendOnly", "invariants"]
 """Writer version 2 implies the last two, so a table that goes from there to version 7 must name them."""
-_PROTOCOL_WITHOUT_ZONE = {
-    "minReaderVersion": 3,
-    "minWriterVersion": 7,
-    "readerFeatures": [_WITHOUT_ZONE],
-    "writerFeatures": _FEATURES,
-}
 
 
 def refuse_foreign(work: Work, spec: TableSpec) -> None:
@@ -114,9 +107,10 @@ def _actions(table: Any, content: Content, moment: int) -> Iterator[dict[str, An
     if table and (table.protocol().min_writer_version not in (2, 7) or not features.issubset(_FEATURES)):
         raise AssayError("another program has turned on features that Assay does not write")
     if "timestamp_ntz" in content.columns.values() and _WITHOUT_ZONE not in features:
-        yield {"protocol": _PROTOCOL_WITHOUT_ZONE}
+        named = {"readerFeatures": [_WITHOUT_ZONE], "writerFeatures": _FEATURES}
+        yield {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, **named}}
     elif not table:
-        yield {"protocol": _PLAIN_PROTOCOL}
+        yield {"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}
     shown = json.loads(table.schema().to_json())["fields"] if table else []
     if [(field["name"], field["type"]) for field in shown] != list(content.columns.items()):
         yield {"metaData": _metadata(table, content.columns, moment)}

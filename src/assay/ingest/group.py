@@ -67,7 +67,6 @@ class Export(Model):
     mode: Literal["replace", "upsert"] = "replace"
     """An upsert goes by the table's key, so rows that were deleted from the copy stay in the database."""
     columns: Names = Field(default_factory=list)
-    """The columns to export. The default is all of them."""
 
 
 class FileOptions(Model):
@@ -201,7 +200,6 @@ class Group(Model):
     """How many of each table's switches stay on disk, to roll back to."""
     schedule: Annotated[GroupSchedule, BeforeValidator(_schedule)] = GroupSchedule()
     timezone: str = "UTC"
-    """The time zone of the schedule."""
     overdue: Age | None = None
     """The group is overdue once a table's published rows are older than this."""
     notify: Names = Field(default_factory=list)

@@ -33,7 +33,6 @@ class Copy:
     source: str | Path = field(default="", repr=False)
     """The source's URL, with its password, or its path. `status`, `switches` and `rollback` need none."""
     rules: "RuleSet | None" = None
-    """The rules from the file that `group.rules` names."""
     locate: Callable[[str], str | Path] = _as_typed
     """A function that turns an export's `to` into a URL or a path."""
 
@@ -105,7 +104,6 @@ class TableStatus:
     waiting_rows: int
     """The rows that are captured and not yet merged. Merged changes are not counted: see `state`."""
     is_merged: bool
-    """Whether a merged version waits for a switch."""
     error: str | None
     """Why the last cdc stopped this table."""
     state: Stage
@@ -150,8 +148,6 @@ class Switch:
 
 @dataclass(frozen=True)
 class Difference:
-    """The rows that differ in one way between a source and its copy."""
-
     count: int = 0
     keys: list[dict[str, str | None]] = field(default_factory=list)
     """The first `KEYS_LISTED` keys, each as masked text by column. A table without a key lists none."""
@@ -167,7 +163,6 @@ class TableVerdict:
     source_checksum: str = ""
     copy_checksum: str = ""
     missing: Difference = Difference()
-    """The rows that only the source has."""
     extra: Difference = Difference()
     """The rows that only the copy has. They fail a table, unless it is meant to keep deleted rows."""
     changed: Difference = Difference()

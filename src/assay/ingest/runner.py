@@ -7,12 +7,14 @@ from assay.errors import AssayError, import_extra
 from assay.ingest.group import TableSpec
 from assay.ingest.model import Copy, Log, RunResult, Step, TableRun
 from assay.ingest.status import unpublished_tables
-from assay.ingest.steps import cdc, cleanup
+from assay.ingest.steps import cleanup
+from assay.ingest.steps.cdc import capture
 from assay.ingest.steps.expire import expire
 from assay.ingest.steps.merge import merge
 from assay.ingest.steps.rollback import roll_back
 from assay.ingest.steps.switch import complete_switch, switch
-from assay.ingest.work import Work, writing
+from assay.ingest.steps.table_capture import TableCapture
+from assay.ingest.work import Work, open_group
 from assay.progress import Progress, silent
 
 _MOST_NAMED = 5
@@ -55,15 +57,15 @@ def _is_touched(table: TableRun) -> bool:
 def _take(work: Work, step: Step, specs: Sequence[TableSpec]) -> None:
     match step:
         case "cdc":
-            cdc.capture_changes(work, specs)
+            capture(work, specs, TableCapture.changes)
         case "merge":
             merge(work)
         case "switch":
             switch(work)
         case "recrawl-metadata":
-            cdc.capture_columns(work, specs)
+            capture(work, specs, TableCapture.columns_only, is_capturing=False)
         case "recrawl-data":
-            cdc.capture_anew(work, specs)
+            capture(work, specs, TableCapture.anew)
             merge(work)
             switch(work)
         case "expire":
@@ -77,7 +79,7 @@ def _take(work: Work, step: Step, specs: Sequence[TableSpec]) -> None:
 @contextlib.contextmanager
 def _run(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work]:
     import_extra("deltalake", "delta", "Ingestion")
-    with writing(copy, log, progress, wait) as work:
+    with open_group(copy, log, progress, wait) as work:
         if work.state.unshown:
             log(f"Completing switch {work.state.switch}, which was interrupted.")
             complete_switch(work)

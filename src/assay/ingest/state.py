@@ -20,13 +20,8 @@ OWN_FOLDER = "_assay"
 _PATH = f"{OWN_FOLDER}/state.json"
 
 
-def _matching(pattern: str) -> pydantic.AfterValidator:
-    def checked(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(text)
-        return text
-
-    return pydantic.AfterValidator(checked)
+def _matching(pattern: str) -> pydantic.StringConstraints:
+    return pydantic.StringConstraints(pattern=re.compile(rf"\A(?:{pattern})\Z"))
 
 
 _FOLDER = r"[\w-][\w.-]*"
@@ -197,7 +192,6 @@ SWITCH_FILE = pydantic.TypeAdapter(dict[str, Version], config=pydantic.ConfigDic
 
 
 def load_state(storage: Storage, copy: Copy) -> State:
-    """Reads the target's state, or returns an empty one if the target is new."""
     if (content := storage.read_guarded(_PATH)) is None:
         return State(copy.group.name)
     try:

@@ -26,9 +26,6 @@ from assay.progress import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST_NOTES = 10
-_PAUSE_STEP = 0.05
-_LONGEST_PAUSE = 1.0
-"""While a run waits for the lock, its pauses grow by `_PAUSE_STEP` seconds up to this."""
 
 
 def counted(count: int, noun: str) -> str:
@@ -112,18 +109,11 @@ def closing(batches: Iterator[pa.RecordBatch]) -> contextlib.AbstractContextMana
 
 
 @contextlib.contextmanager
-def reading(copy: Copy, log: Log, progress: Progress) -> Iterator[Work]:
-    """Opens a group without its lock, for work that writes nothing."""
+def open_group(copy: Copy, log: Log, progress: Progress, wait: float | None = None) -> Iterator[Work]:
+    """Opens a group. Work that writes must give `wait`, the most seconds to wait for the group's lock."""
     storage = storage_at(copy.target)
-    with storage.explained(), ingestion_engine() as engine:
-        yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
-
-
-@contextlib.contextmanager
-def writing(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work]:
-    """Opens a group under its lock, after waiting up to `wait` seconds for it."""
-    storage = storage_at(copy.target)
-    with storage.explained(), _locked(storage, copy, log, wait), ingestion_engine() as engine:
+    lock = contextlib.nullcontext() if wait is None else _locked(storage, copy, log, wait)
+    with storage.explained(), lock, ingestion_engine() as engine:
         yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
 
 
@@ -140,5 +130,5 @@ def _locked(storage: Storage, copy: Copy, log: Log, wait: float) -> Iterator[Non
             raise AssayError(f"Another run is writing to {copy.target}. Wait for it to end, or cancel it.")
         if not pause:
             log("Waiting for another run of this group to end.")
-        pause = min(pause + _PAUSE_STEP, _LONGEST_PAUSE)
+        pause = min(pause + 0.05, 1.0)
         time.sleep(pause)

@@ -22,8 +22,6 @@ _SIDE_PADDING = 22
 _COLUMN_GAP = 56
 _GROUP_GAP = 28
 _MARGIN = 24
-_STRAIGHT_END = 8
-"""An arrow runs straight for this long at a box, which leaves room for its head."""
 _PAGE_WIDTH = 1_080
 
 
@@ -146,7 +144,7 @@ def _path(
     y = start
     path = f"M{x:g} {y:g}"
     stops = [(sides[lane.column][::step], top + lane.top) for lane in reversed(layering.lanes[arrow])]
-    for (enters, leaves), level in [*stops, ((side - _STRAIGHT_END * step, side), end)]:
+    for (enters, leaves), level in [*stops, ((side - 8 * step, side), end)]:
         middle = (x + enters) / 2
         path += f"C{middle:g} {y:g} {middle:g} {level:g} {enters:g} {level:g}H{leaves:g}"
         x, y = leaves, level

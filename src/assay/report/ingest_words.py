@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from assay.ingest.model import Difference, RunResult, TableRun, TableVerdict, Verification
 from assay.report.text import counted
 
-_Result = TypeVar("_Result")
 _Row = dict[str, object]
 _DIFFERENCES = {
     "missing": "missing from the copy",
@@ -43,14 +42,16 @@ class IngestSummary:
 
 def summary(action: str, result: dict[str, Any]) -> IngestSummary:
     """Sums up the stored result of a run whose action is "run", "rollback", "verify" or "suggest"."""
+    from pydantic import TypeAdapter
+
     if action == "suggest":
         advice = "Read it over, and store it with `assay ingest add`."
         return IngestSummary("Suggested table group", advice, draft=result["text"])
     if action == "verify":
-        return _of_verification(_restored(Verification, result))
+        return _of_verification(TypeAdapter(Verification).validate_python(result))
     title = "Rollback" if action == "rollback" else "Ingestion"
-    standing = result["standing"]
-    return _of_run(title, _restored(RunResult, result), standing["rows"] or 0, standing["waiting_rows"])
+    run = TypeAdapter(RunResult).validate_python(result)
+    return _of_run(title, run, result["standing"]["rows"] or 0, result["standing"]["waiting_rows"])
 
 
 def columns(rows: list[_Row]) -> dict[str, bool]:
@@ -78,12 +79,6 @@ def size(byte_count: int) -> str:
         if byte_count >= 1024**power:
             return f"{byte_count / 1024**power:,.1f} {unit}"
     return counted(byte_count, "byte")
-
-
-def _restored(kind: type[_Result], result: dict[str, Any]) -> _Result:
-    import pydantic
-
-    return pydantic.TypeAdapter(kind).validate_python(result)
 
 
 def _of_run(title: str, run: RunResult, published_rows: int, waiting_rows: int) -> IngestSummary:

@@ -40,16 +40,6 @@ class Layering:
     """Each arrow's lanes, from the parent's side on. Arrows to the same line of a box share their lanes."""
 
 
-@dataclass(frozen=True)
-class _Block:
-    total: float
-    size: int
-
-    @property
-    def start(self) -> float:
-        return self.total / self.size
-
-
 def components(count: int, arrows: Iterable[Arrow]) -> list[list[int]]:
     """Returns the groups of boxes that arrows connect, the largest first."""
     group = {box: [box] for box in range(count)}
@@ -137,12 +127,14 @@ def _spaced(slots: Sequence[GraphSlot], wishes: Mapping[GraphSlot, float]) -> It
     offsets = [0.0]
     for above, below in itertools.pairwise(slots):
         offsets.append(offsets[-1] + above.height + (_BOX_GAP if above.height and below.height else _LANE_GAP))
-    blocks: list[_Block] = []
+    totals: list[float] = []
+    sizes: list[int] = []
     for slot, offset in zip(slots, offsets, strict=True):
-        block = _Block(wishes[slot] - offset, 1)
-        while blocks and blocks[-1].start > block.start:
-            above_block = blocks.pop()
-            block = _Block(block.total + above_block.total, block.size + above_block.size)
-        blocks.append(block)
-    starts = (block.start for block in blocks for _ in range(block.size))
+        total, size = wishes[slot] - offset, 1
+        while totals and totals[-1] / sizes[-1] > total / size:
+            total += totals.pop()
+            size += sizes.pop()
+        totals.append(total)
+        sizes.append(size)
+    starts = (total / size for total, size in zip(totals, sizes, strict=True) for _ in range(size))
     return (start + offset for start, offset in zip(starts, offsets, strict=True))

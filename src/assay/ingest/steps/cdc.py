@@ -18,21 +18,10 @@ _Found = Batch | Position | TableError | None
 """What reading a table gave: changes, or only a newer position, or the fault that stops the table, or nothing."""
 
 
-def capture_changes(work: Work, specs: Sequence[TableSpec]) -> None:
-    _capture(work, specs, TableCapture.changes, is_capturing=True)
-
-
-def capture_anew(work: Work, specs: Sequence[TableSpec]) -> None:
-    _capture(work, specs, TableCapture.anew, is_capturing=True)
-
-
-def capture_columns(work: Work, specs: Sequence[TableSpec]) -> None:
-    _capture(work, specs, TableCapture.columns_only, is_capturing=False)
-
-
-def _capture(
-    work: Work, specs: Sequence[TableSpec], read: Callable[[TableCapture], _Found], *, is_capturing: bool
+def capture(
+    work: Work, specs: Sequence[TableSpec], read: Callable[[TableCapture], _Found], *, is_capturing: bool = True
 ) -> None:
+    """Reads each table with a method of `TableCapture`. Without `is_capturing`, the source keeps no log for it."""
     source = open_source(work.copy, work.engine)
     time = now()
 

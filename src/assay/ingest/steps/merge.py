@@ -38,7 +38,9 @@ def _merged(work: Work, spec: TableSpec) -> Version:
     data = base.data
     past = base.history
     is_history_current = base.is_history_current
-    for batches in _folds(table.batches if spec.history else _since_last_whole(table.batches)):
+    # A batch of the kind "whole" replaces those before it, for which only a history has any use.
+    last_whole = max((at for at, batch in enumerate(table.batches) if batch.kind == "whole"), default=0)
+    for batches in _folds(table.batches if spec.history else table.batches[last_whole:]):
         last = batches[-1]
         key = [column_named(name, last.data.columns) for name in last.position.settings["key"]]
         if last.kind != "whole":
@@ -55,12 +57,6 @@ def _merged(work: Work, spec: TableSpec) -> Version:
         is_history_current = keeps_history
     data = rewrites.compacted(work.files, spec.folder, data)
     return Version(data, table.batches[-1].position, past, is_history_current)
-
-
-def _since_last_whole(batches: Sequence[Batch]) -> Sequence[Batch]:
-    """Leaves out the batches that a later one replaces. Only a history has any use for them."""
-    start = max((at for at, batch in enumerate(batches) if batch.kind == "whole"), default=0)
-    return batches[start:]
 
 
 def _folds(batches: Sequence[Batch]) -> list[list[Batch]]:

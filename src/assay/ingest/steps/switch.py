@@ -75,10 +75,9 @@ def complete_switch(work: Work) -> None:
             for own_folder, content in published.contents(folder).items():
                 delta_log.show(work, own_folder, content)
 
-    if work.state.unshown:
-        work.each("Switching", show, work.state.unshown)
-        work.state.unshown = []
-        work.commit()
+    work.each("Switching", show, work.state.unshown)
+    work.state.unshown = []
+    work.commit()
 
 
 def _check_files(work: Work, folder: str, version: Version) -> None:

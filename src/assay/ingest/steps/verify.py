@@ -15,13 +15,16 @@ from assay.ingest.group import TableError, TableSpec, column_named
 from assay.ingest.model import KEYS_LISTED, Copy, Difference, Log, TableVerdict, Verification
 from assay.ingest.sourcing import open_source
 from assay.ingest.state import Version
-from assay.ingest.work import MOST_NOTES, Work, closing, reading
+from assay.ingest.work import MOST_NOTES, Work, closing, open_group
 from assay.progress import Progress
 
 
 def verify_group(copy: Copy, tables: Sequence[str], log: Log, progress: Progress) -> Verification:
     specs = copy.group.pick(tables)
-    with reading(copy, log, progress) as work, open_source(copy, work.engine).snapshot(is_capturing=False) as snapshot:
+    with (
+        open_group(copy, log, progress) as work,
+        open_source(copy, work.engine).snapshot(is_capturing=False) as snapshot,
+    ):
         verdicts = work.each("Verifying", lambda spec: _verdict(work, snapshot, spec), specs)
     for each in verdicts:
         counts = f"{each.source_rows:,} rows in the source and {each.copy_rows:,} in the copy."
