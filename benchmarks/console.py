@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,9 +20,10 @@ from assay import check, profile
 from assay.workspace.model import Caller
 from assay.workspace.service import Service
 from assay.workspace.store.schema.runs import runs as run_table
+from assay.workspace.store.schema.tables import history, metrics
+from assay.workspace.tables.entries import RulesOrigin, check_entry, profile_entry
 from assay.workspace.tables.history import add_history
-from assay.workspace.tables.kinds import snapshot
-from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.model import TablePart
 from assay.workspace.upgrades import open_database
 
 TABLES, RUNS = 5_000, 100_000
@@ -47,25 +49,26 @@ def fill(root):
         (lake / f"t{number:04}.csv").write_text("id,city\n1,Oslo\n2,Oslo\n3,\n")
     (rules := root / "rules.yaml").write_text("rules: [{required: city}]")
     first = lake / "t0000.csv"
-    profiled, passed, failed = (
-        result.to_dict()["tables"][0] for result in (profile(first), check(first), check(first, rules=rules))
-    )
+    profiled, passed, failed = (each.tables[0] for each in (profile(first), check(first), check(first, rules=rules)))
     database, now, chance = open_database(root / "home"), datetime.now(UTC), random.Random(1)
     service = Service(database, Caller("ada", "admin", is_local=True))
     service.add_user("ada", "admin", PASSWORD)
     service.add_source("lake", str(lake))
     shared = {"kind": "check", "user": "ada", "request": {}, "submitted": now, "started": now, "ended": now}
-    for start in range(0, RUNS, TABLES):
-        runs, history = [], []
+    for start in range(1, RUNS, TABLES):
+        runs, entries = [], []
         for number in range(TABLES):
-            table = TableRef("lake", f"t{number:04}.csv")
+            table = TablePart("lake", f"t{number:04}.csv", None)
             runs.append({**shared, "name": table.table, "status": "succeeded" if number % 50 else "failed"})
-            checked = {**(passed if number % 10 else failed), "score": round(chance.uniform(80, 100), 1)}
-            for kind, result in (("profile", profiled), ("check", checked)):
-                history.append({**snapshot(table, kind, result), "run": start + number + 1, "time": now})
+            checked = replace(passed if number % 10 else failed, score=round(chance.uniform(80, 100), 1))
+            origins = {None: RulesOrigin()} if checked.rules else {}
+            entries += [profile_entry(table, profiled), check_entry(table, checked, origins)]
         with database.transaction() as connection:
             connection.execute(run_table.insert(), runs)
-            add_history(connection, history)
+            # It is quicker to store a round as one run, and then to give each table its own.
+            add_history(connection, start, entries)
+            for stored in (history, metrics):
+                connection.execute(stored.update().filter_by(run=start).values(run=start + stored.c.table - 1))
     database.close()
     for rows in (1_000, 1_000_000):
         query = f"SELECT i AS id, 'city ' || i % 40 AS city, i % 977 / 10 AS amount FROM range({rows}) AS r(i)"

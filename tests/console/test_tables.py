@@ -3,7 +3,9 @@ import sqlite3
 from contextlib import closing
 
 from playwright.sync_api import expect
+from serving import wait_for
 
+from assay.workspace.tables.model import Definition, Task
 from console.browsing import CARDS, MARKUP, PEOPLE, as_csv
 
 
@@ -163,3 +165,35 @@ def test_it_works_without_scripts(arrive):
     person.page.locator("input[type=file]").set_input_files(file)
     person.press("Upload")
     person.sees("plain.csv", "h1")
+
+
+def test_a_rule_on_ambiguous_dates_points_to_the_settings_that_mend_it(admin, server):
+    admin.drop("days.csv", "id,day\n" + "".join(f"{n},0{n % 3 + 1}/02/2024\n" for n in range(30)))
+    expect(admin.figure("Rows")).to_have_text("30")
+    admin.follow("Rules")
+    admin.fill({"Rules file": "rules: [{name: February, check: day >= '2024-02-01'}]"}, "Save and test")
+    admin.sees("Set “Date order” in the table's Settings")
+    admin.follow("Settings")
+    admin.fill({"Encoding": "latin-99"}, "Save and analyse")
+    admin.sees("“Encoding” 'latin-99' is not known", ".problem")
+    admin.finds_it_usable()
+    admin.field("Date order").select_option("True")
+    admin.fill({"Encoding": ""}, "Save and analyse")
+    admin.sees("read with its settings in the workspace: day first")
+    admin.follow("Rules")
+    admin.sees("1 rule passed")
+
+    client = server.client()
+    client.add_project("Calendar")
+    client.set_definitions(
+        "Calendar", [Definition("rules", "r.yaml", {"text": "rules: [{name: few, check: id < 28}]"})]
+    )
+    client.submit_tasks("Calendar", [Task("rules", client.register_tables("Calendar", "uploads", ["days.csv"]))])
+    wait_for(lambda: len(client.get_table("uploads", "days.csv").results) == 2)
+    admin.follow("Rules")
+    admin.sees("Rules of the project Calendar Failed 1 of 1 rule failed")
+    admin.finds_it_usable()
+    admin.follow("History")
+    admin.press("Show")
+    admin.sees("Distinct values")
+    client.remove_project("Calendar")

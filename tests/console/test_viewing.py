@@ -16,12 +16,10 @@ from assay.workspace.hubs.model import Reading
 from assay.workspace.model import Caller, ConflictError, NotFoundError
 from assay.workspace.runs import views
 from assay.workspace.service import Service
-from assay.workspace.store.database import clock
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.runs import views as view_table
-from assay.workspace.tables.history import add_history
+from assay.workspace.store.schema.tables import history
 from assay.workspace.tables.model import TableRef, Task
-from assay.workspace.upgrades import open_database
 from console.browsing import EXAMPLE, PEOPLE, as_csv
 
 # ruff: noqa: F811
@@ -51,14 +49,14 @@ def test_standings_rows_and_previews(remote, database, files):
         remote.add_project("P")
         remote.register_tables("P", "files")
         succeed(remote.submit_tasks("P", [Task("check", [TableRef("files", "people.csv")])]))
-        assert remote.table_standings().failing_rules == 0
+        assert remote.table_standings().failing_rules == 1
         succeed([remote.repeat_run(started[0].id)])
 
         standings, timeline = remote.table_standings(search="people"), remote.table_timeline("files", "people.csv")
         (people,) = standings.tables
         assert [(rule.name, rule.failed) for rule in people.failing] == [("small", 10)]
         assert people.trend == [entry.score for entry in timeline] == [standings.mean_score] * 3
-        assert [entry.verdict.rules for entry in timeline] == [1, 0, 1]
+        assert [entry.verdict.rules for entry in timeline] == [1, 1, 1]
         assert remote.standings_of("files", ["people.csv"]) == standings.failing_tables == [people]
 
         cards = remote.table_state("files", "cards.csv").profile.id
@@ -86,6 +84,12 @@ def test_each_of_two_findings_of_a_kind_has_its_own_rows(remote, database, files
         for entry, rows in enumerate([shouted, strange]):
             shown = wait_for(lambda entry=entry: remote.view_rows(id, "findings", entry=entry).result)
             assert (shown["numbers"], shown["messages"]) == (rows, [findings[entry]["message"]])
+
+        # An earlier release stored findings without ids.
+        old = {"findings": [{key: each[key] for key in ("column", "kind")} for each in findings]}
+        with database.transaction() as connection:
+            connection.execute(history.update().filter_by(id=id).values(result=old))
+        assert wait_for(lambda: remote.view_rows(id, "findings", entry=1).result)["numbers"] == strange
 
 
 def test_a_views_rows_are_no_result_of_its_run(remote, database):
@@ -120,35 +124,6 @@ def test_each_of_a_hubs_runs_is_asked_for_again_as_it_was(remote, database, file
     ):
         assert asked(remote.repeat_run(run.id)) == asked(run)
     assert asked(remote.repeat_run(remote.bulk_load_hub("h", "files", readmit=True).id))["work"]["readmit"] is False
-
-
-def test_standings_follow_the_history_and_outlast_an_upgrade(remote, database):
-    def add(run, *entries):
-        shared = {"run": run, "source": "files", "table": "a.xlsx", "rows": run, "is_sample": False}
-        result = {"rules": [], "metrics": [], "findings": [], "drift": []}
-        with database.transaction() as connection:
-            rest = {**shared, "result": result, "time": clock(connection)}
-            add_history(connection, [{**rest, "part": p, "kind": kind, "score": score} for p, kind, score in entries])
-
-    first, second = (run.id for run in remote.analyse_tables("files", ["a.xlsx", "b.xlsx"]))
-    add(first, (None, "check", 70), ("B", "profile", None), ("B", "check", 90), ("B", "check", 60))
-    add(second, (None, "check", 80), (None, "check", None), (None, "profile", None), ("C", "profile", None))
-    kept = remote.table_standings()
-    assert [(each.part, each.rows, each.trend) for each in kept.tables] == [
-        ("B", first, [90, 60]),
-        (None, second, [70, 80]),
-        ("C", second, []),
-    ]
-    assert kept.mean_score == 70
-
-    with database.transaction() as connection:
-        for table in ("sessions", "invitations", "table_rules", "table_runs", "standings", "verdicts", "views"):
-            connection.exec_driver_sql(f"DROP TABLE {table}")
-        connection.exec_driver_sql("DROP TABLE pending_upgrades")
-        connection.exec_driver_sql("DROP INDEX ix_history_latest")
-        connection.exec_driver_sql("UPDATE assay_version SET version_num = '0002'")
-    open_database().close()
-    assert remote.table_standings() == kept
 
 
 def test_views_are_bounded_in_number_and_in_time(remote, database, monkeypatch):

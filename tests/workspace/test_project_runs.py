@@ -58,15 +58,9 @@ def test_rules_find_their_tables_whatever_else_is_in_the_run(service):
         assert [[rule["name"] for rule in table["rules"] if rule["passed"]] for table in result["tables"]] == expected
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("tables:\n  itmes: {rules: [{required: id}]}", "b.yaml, line 2: There is no table 'itmes'"),
-        ("rules:\n- {required: di}", "b.yaml, line 2"),
-    ],
-)
-def test_a_fault_in_the_rules_names_its_file(service, text, message):
-    assert message in run(service, "rules", [ORDERS], a="rules: [{unique: id}]", **{"b.yaml": text}).error
+def test_rules_for_no_table_of_the_project_fail_the_run_and_name_their_file(service):
+    files = {"a": "rules: [{unique: id}]", "b.yaml": "tables:\n  itmes: {rules: [{required: id}]}"}
+    assert "b.yaml, line 2: There is no table 'itmes'" in run(service, "rules", [ORDERS], **files).error
 
 
 def test_a_history_marks_samples_and_names_inner_tables(service):

@@ -90,9 +90,10 @@ def test_tasks_give_what_the_commands_give(service, files):
     assert [(run.status, run.error) for run in runs] == [("succeeded", None)] * len(tasks)
 
     profile, sampled, check, keys, stored, passed = (olga.run_result(run.id)["tables"] for run in runs)
-    assert [profile, check, keys] == [
+    assert [rule["name"] for table in check for rule in table["rules"]] == ["known", "full"]
+    assert [profile, keys] == [
         [{**table, "name": f"shop.{table['name']}"} for table in json.loads(analyse(url).to_json())["tables"]]
-        for analyse in (assay.profile, assay.check, assay.keys)
+        for analyse in (assay.profile, assay.keys)
     ]
     assert [(table["rows"], len(table["columns"])) for table in sampled] == [(1, 1), (1, 1)]
     assert [(rule["name"], rule["failed"]) for rule in stored[0]["rules"] + passed[0]["rules"]] == [

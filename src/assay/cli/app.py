@@ -22,6 +22,7 @@ COMMANDS = (
     "ingest",
     "hub",
     "source",
+    "table",
     "project",
     "job",
     "runs",

@@ -17,6 +17,7 @@ _LONGEST_VALUE = 60
 
 @click.command()
 @click.option("--source", metavar="NAME", help="Only changes to this source.")
+@click.option("--table", metavar="SOURCE.TABLE", help="Only changes to this table's rules and reading options.")
 @click.option("--project", metavar="NAME", help="Only changes to this project.")
 @click.option("--job", metavar="NAME", help="Only changes to this job.")
 @click.option("--group", metavar="NAME", help="Only changes to this table group.")
@@ -28,7 +29,7 @@ def audit(as_json: bool, **names: str | None) -> None:
     """List who changed what in the workspace, oldest first."""
     entities = [f"{kind}:{name}" for kind, name in names.items() if name is not None]
     if len(entities) > 1:
-        raise AssayError("Name one source, project, job, group, hub, schedule or user at a time.")
+        raise AssayError("Name one source, table, project, job, group, hub, schedule or user at a time.")
     entity = entities[0] if entities else None
     entries = list(every(workspace().list_audit, "id", entity=entity))
     if as_json:

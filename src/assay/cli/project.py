@@ -84,7 +84,11 @@ def rules(project: str, file: Path, remove: bool) -> None:
 @options.as_json
 @options.output(OUTPUT_HELP)
 def run(project: str, kind: Any, wait: bool, as_json: bool, output: Sequence[Path], **given: Any) -> None:
-    """Analyse the project's tables as a tracked run. Exits with 1 if it fails, or a rule does."""
+    """Analyse the project's tables as a tracked run. Exits with 1 if it fails, or a rule does.
+
+    `check` seeks findings, tests each table's own rules and the project's, and reports drift.
+    `rules` only tests the rules.
+    """
     from assay.workspace.connect import is_remote
     from assay.workspace.tables.model import Task
 
@@ -110,14 +114,10 @@ def run(project: str, kind: Any, wait: bool, as_json: bool, output: Sequence[Pat
 @options.as_json
 def history(project: str, table: str, source: str | None, as_json: bool) -> None:
     """List a table's row counts and scores, newest first."""
-    from assay.workspace.tables.names import full_name
+    from assay.workspace.tables.names import one_table
 
     place = workspace()
-    first, *others = tables = _picked(project, place.project_tables(project), source, (table,))
-    if others and (exact := [each for each in tables if table in (each.table, full_name(each))]):
-        first, *others = exact
-    if others:
-        raise AssayError(f"{table!r} fits {len(others) + 1} tables. Name one, as in {full_name(first)}.")
+    first = one_table(_picked(project, place.project_tables(project), source, ()), table, project)
     snapshots = every(place.table_history, "id", "before", source=first.source, table=first.table)
     empty = f"{first.table} has no history yet. `assay project run` starts one."
     if as_json:
@@ -159,8 +159,15 @@ def list_(as_json: bool) -> None:
 
 
 def _history_row(entry: "Snapshot") -> dict[str, object]:
-    about = {"time": entry.time, "run": entry.run, "kind": entry.kind, "table": entry.part}
-    return {**about, "rows": entry.rows, "read": "a sample" if entry.is_sample else None, "score": entry.score}
+    return {
+        "time": entry.time,
+        "run": entry.run,
+        "kind": entry.kind,
+        "table": entry.part,
+        "rows": entry.rows,
+        "read": "a sample" if entry.is_sample else None,
+        "score": entry.score,
+    }
 
 
 def _picked(project: str, tables: list["TableRef"], source: str | None, patterns: tuple[str, ...]) -> list["TableRef"]:

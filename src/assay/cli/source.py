@@ -46,13 +46,14 @@ def test(name: str, as_json: bool) -> None:
 
     tables = workspace().source_tables(name)
     some = ", ".join(tables[:_TABLES_NAMED]) + (", ..." if len(tables) > _TABLES_NAMED else "")
-    show_done(tables, f"{name} answers, with {counted(len(tables), 'table')}{some and ': '}{some}", as_json=as_json)
+    message = f"{name} answers, with {counted(len(tables), 'table')}"
+    show_done(tables, f"{message}: {some}" if tables else message, as_json=as_json)
 
 
 @source.command()
 @click.argument("name")
 def remove(name: str) -> None:
-    """Forget a source, and take its tables out of all projects. Its data is not touched."""
+    """Forget a source with its tables' settings, and take them out of all projects. Its data is not touched."""
     workspace().remove_source(name)
     print(f"Removed the source {name}.")
 

@@ -9,7 +9,6 @@ from typing import Protocol
 from assay import reach
 from assay.errors import AssayError
 from assay.hub.places import default_work
-from assay.sources.databases.kinds import split_file_url
 
 
 class Host(Protocol):
@@ -35,6 +34,8 @@ class LocalHost:
     folder: Path
 
     def source(self, text: str) -> str | Path:
+        from assay.sources.databases.kinds import split_file_url  # It loads Arrow, which `find_home` does without.
+
         if file_url := split_file_url(text):
             prefix, path = file_url
             return prefix + str(self.path(path))

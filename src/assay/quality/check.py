@@ -267,20 +267,3 @@ def find_faults(
     entries = [] if rules is None else rules.dismissed
     dismissed = [Dismissal(each.column, each.kind, tuple(each.values)) for each in entries]
     return flag_cells(loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed)
-
-
-def dismissals(rules: "TableRules | None") -> "TableRules | None":
-    return rules
-
-
-def check_table(
-    loaded: Loaded,
-    context: ReadContext,
-    options: CheckOptions,
-    rules: "TableRules | None" = None,
-    baseline: "BaselineTable | None" = None,
-    siblings: Sequence[Found] = (),
-) -> CheckedTable:
-    found = Found(loaded.name, loaded.location, lambda _: loaded.table)
-    subject = Subject(found, baseline=baseline, siblings=siblings)
-    return CheckedTable(subject, loaded, rules, context, options)

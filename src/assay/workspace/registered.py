@@ -4,26 +4,46 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assay.errors import AssayError
-from assay.reach import Reach
+from assay.reach import Reach, RegisteredSource
 
 if TYPE_CHECKING:
     from assay.workspace.store.database import Database
 
 
 class RegisteredNames(Reach):
+    """A table's settings hold only where the command has named its source. A plain path or URL has none."""
+
+    def __init__(self) -> None:
+        self._sources: dict[str, RegisteredSource] = {}
+
     def named(self, text: str) -> str | None:
-        with _workspace_for(name := text.partition("/")[0]) as database:
+        name = text.partition("/")[0]
+        with _workspace_for(name) as database:
             if not database:
                 return None
             from assay.workspace.places.locations import full_location, named_location
+            from assay.workspace.places.settings import settings_by_source
+            from assay.workspace.store.database import is_migration_due
             from assay.workspace.store.schema.tables import sources
 
             with database.read() as connection:
                 source = connection.execute(sources.select().filter_by(name=name)).first()
-            return None if source is None else named_location(text, lambda _: full_location(database.home, source))
+                if source is None:
+                    return None
+                # A command that only reads leaves an older workspace as it is, since an older server may be using it.
+                settings = {} if is_migration_due(connection) else settings_by_source(connection, name)
+            location = named_location(text, lambda _: full_location(database.home, source))
+        if location:
+            folder = Path(source.location) if source.kind == "folder" else None
+            self._sources[location] = RegisteredSource(name, folder, settings.get(name, {}))
+        return location
+
+    def source_at(self, location: str) -> RegisteredSource | None:
+        return self._sources.get(location)
 
     def published(self, text: str) -> str | None:
         with _workspace_for(text.partition("/")[0]) as database:
@@ -45,7 +65,7 @@ class RegisteredNames(Reach):
 
 @contextlib.contextmanager
 def _workspace_for(name: str) -> Iterator["Database | None"]:
-    """It makes no workspace, and with a server asks none."""
+    """Opens the workspace if the text could be a name in it. It makes none, and asks no server."""
     from assay.workspace.store.home import has_workspace
 
     is_name = re.fullmatch(r"\w[^:*?\\=]*", name) and name.isprintable()

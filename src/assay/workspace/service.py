@@ -19,6 +19,7 @@ from assay.workspace.schedule_operations import ScheduleOperations
 from assay.workspace.tables.history import HistoryOperations
 from assay.workspace.tables.operations import AnalysingOperations
 from assay.workspace.tables.projects import ProjectOperations
+from assay.workspace.tables.settings import SettingsOperations
 from assay.workspace.tables.sources import SourceOperations
 from assay.workspace.tables.standings import StandingOperations
 from assay.workspace.tables.uploads import UploadOperations
@@ -27,6 +28,7 @@ from assay.workspace.tables.uploads import UploadOperations
 class Service(
     UserOperations,
     SourceOperations,
+    SettingsOperations,
     ProjectOperations,
     JobOperations,
     RunOperations,

@@ -84,7 +84,7 @@ class Planner:
                     return [self._metric(self._definitions.named("metric", name)) for name in names]
             tables = list(dict.fromkeys(table for name in names for table in self._catalog.tables(name)))
             if node.tag == "RunDataQualityAnalysis":
-                return [self._task(Task("check", tables), "DataQualityAnalysis")]
+                return [self._task(Task("check", tables, options={"profile": False}), "DataQualityAnalysis")]
             task_type = "CrossDomainAnalysis" if node.tag == "RunPKFKAnalysis" else "MultiColumnPKAnalysis"
             return [self._task(Task("keys", tables), task_type, **_key_limits(node))]
 

@@ -222,7 +222,6 @@ class RuleSet:
         distinct = {(document.path.resolve(), document.content): document for document in documents}
         self.parts = [ParsedRules(document) for document in distinct.values()]
         self._origin, self._is_stored = origin, is_stored
-        self._checked: dict[str, TableRules] = {}
 
     @property
     def paths(self) -> list[Path]:
@@ -251,8 +250,6 @@ class RuleSet:
 
         `answers_to` is for a table among others that has several names. It tells whether a key under `tables` means it.
         """
-        if name in self._checked:
-            return self._checked[name]
         is_meant = answers_to or (lambda key: _is_for(key, name))
         shares = []
         for part in self.parts:
@@ -269,13 +266,6 @@ class RuleSet:
             is_stored=self._is_stored,
             not_checked=part.not_checked,
         )
-
-    def check_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> None:
-        self._checked = self.for_tables(names, picked)
-
-    @property
-    def file(self) -> RulesFile:
-        return describe_files([self.for_table("")])
 
 
 def load_rules(*paths: Path, origin: str | None = None, is_stored: bool = False) -> RuleSet:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 def span(values: Sequence[float], *, is_score: bool) -> tuple[int, int]:
     """Returns the ends of the axis. Counts start at zero. Scores span two points, so a tiny change looks tiny."""
     if not is_score:
-        return 0, max(math.ceil(max(values)), 1)
+        return min(math.floor(min(values)), 0), max(math.ceil(max(values)), 1)
     top = max(math.ceil(max(values)), 2)
     return min(math.floor(min(values)), top - 2), top
 

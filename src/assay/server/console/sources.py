@@ -19,7 +19,6 @@ from assay.workspace.tables.model import Source, TableRef
 router = APIRouter()
 SECTION = Section("Sources", "/sources", [router])
 _PAGE = 50
-_SCHEMES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 
 
 @router.get("/sources")
@@ -44,7 +43,9 @@ def add_source(visit: Visitor) -> Response:
 @router.get("/sources/{name}")
 def source_page(visit: Visitor, name: str, search: str = "", start: Annotated[int, Query(ge=0)] = 0) -> Response:
     """A viewer may not connect, and sees the tables that have been analysed."""
-    workspace, source, names = visit.workspace, source_named(visit, name), None
+    workspace = visit.workspace
+    source = source_named(visit, name)
+    names = None
     if visit.may("operator"):
         with visit.attempt("connection"):
             names = workspace.source_tables(name)
@@ -59,7 +60,7 @@ def source_page(visit: Visitor, name: str, search: str = "", start: Annotated[in
 
 @router.post("/sources/{name}/analyse")
 def analyse_source(visit: Visitor, name: str, search: str = "") -> Response:
-    """One table, or all that match."""
+    """Analyses the table that the form names, or else all that match the search."""
     with visit.attempt("analyse"):
         if table := visit.typed("table"):
             visit.workspace.analyse_tables(name, [table])
@@ -116,11 +117,14 @@ def source_named(visit: Visit, name: str) -> Source:
 
 
 def _settings(visit: Visit) -> dict[str, str]:
-    """A database file may be given by its path."""
+    """Returns what was typed into a source's form. A database file that is given by its path becomes a URL."""
+    from assay.sources.databases.kinds import kind_by_suffix
+
     typed = {key: visit.typed(key).strip() for key in ("location", "host", "description")}
-    scheme = _SCHEMES.get(PurePath(path := typed["location"]).suffix.lower())
-    if scheme and visit.may("admin") and path.startswith("/") and os.path.isfile(path):  # noqa: PTH113 - it never raises
-        typed["location"] = f"{scheme}:///{quote(path)}"
+    path = typed["location"]
+    kind = kind_by_suffix(PurePath(path).suffix)
+    if kind and visit.may("admin") and path.startswith("/") and os.path.isfile(path):  # noqa: PTH113 - it never raises
+        typed["location"] = f"{kind.schemes[0]}:///{quote(path)}"
     return typed
 
 

@@ -1,5 +1,6 @@
 """A table over time, and how two of its profiles differ."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +12,27 @@ from assay.report import profile_words
 from assay.report.text import number, share
 from assay.server.console.place import AtTable
 from assay.server.console.visit import one_page
-from assay.workspace.runs.stored_results import restored
+from assay.workspace.tables.entries import USERS_METRIC
+from assay.workspace.tables.model import Measurement
 
 router = APIRouter()
 _PAGE = 30
+_CHARTED = {
+    "score": "Score",
+    "rows": "Rows",
+    "missing_share": "Missing, in %",
+    "invalid_share": "Invalid, in %",
+    "distinct": "Distinct values",
+}
+
+
+@dataclass(frozen=True)
+class _Trend:
+    title: str
+    points: list[Measurement]
+    """The oldest comes first."""
+    values: list[float]
+    is_score: bool
 
 
 @dataclass(frozen=True)
@@ -26,7 +44,9 @@ class _Difference:
 
 
 def _figure(value: float | str | None) -> str:
-    return "–" if value is None else value if isinstance(value, str) else number(value)
+    if value is None:
+        return "–"
+    return value if isinstance(value, str) else number(value)
 
 
 _MEASURES: dict[str, Callable[[ColumnProfile, int], str]] = {
@@ -42,33 +62,56 @@ _MEASURES: dict[str, Callable[[ColumnProfile, int], str]] = {
 
 @router.get("/table/history")
 def history_page(
-    place: AtTable, before: int | None = None, then: int | None = None, now: int | None = None
+    place: AtTable, before: int | None = None, then: int | None = None, now: int | None = None, column: str = ""
 ) -> Response:
-    """`then` and `now` are the runs to compare: by default, the last two that made a profile."""
+    """`then` and `now` are the runs to compare, by default the last two that made a profile. `column` gets charts."""
     workspace = place.visit.workspace
-    entries, older = one_page(
-        partial(workspace.table_timeline, place.source, place.table, place.part, before), "run", _PAGE
-    )
+    timeline = partial(workspace.table_timeline, place.source, place.table, place.part, before)
+    entries, older = one_page(timeline, "run", _PAGE)
     profiles = {entry.run: entry.profile for entry in entries if entry.profile}
-    pair, differences = [then, now] if {then, now} <= profiles.keys() else list(profiles)[1::-1], None
-    if len(pair) == 2:
-        differences = _differences(
-            *(restored(TableProfile, workspace.snapshot_result(profiles[run or 0])) for run in pair)
-        )
+    pair = sorted(profiles)[-2:]
+    if then in profiles and now in profiles:
+        pair = [then, now]
+    compared = [place.result(TableProfile, profiles[run]) for run in pair] if len(pair) == 2 else []
+    metrics = partial(workspace.table_metrics, place.source, place.table, place.part, before=before, limit=_PAGE)
     return place.page(
-        "table_history.html", entries=entries, older=older, before=before, pair=pair, differences=differences
+        "table_history.html",
+        entries=entries,
+        older=older,
+        before=before,
+        pair=pair,
+        differences=_differences(*compared) if compared else None,
+        trends=_trends(metrics()),
+        columns=[each.name for each in compared[-1].columns] if compared else [],
+        column=column,
+        column_trends=_trends(metrics(column=column), with_flat=True) if column else [],
     )
+
+
+def _trends(figures: list[Measurement], *, with_flat: bool = False) -> list[_Trend]:
+    """Gives a line for each metric that two runs have recorded. Flat lines are left out, but for the score."""
+    by_name: dict[str, list[Measurement]] = defaultdict(list)
+    for figure in reversed(figures):
+        by_name[figure.name].append(figure)
+    trends = []
+    for name in [*_CHARTED, *sorted(name for name in by_name if name.startswith(USERS_METRIC))]:
+        points = by_name[name]
+        values = [100 * each.value if name.endswith("_share") and name in _CHARTED else each.value for each in points]
+        if len(points) > 1 and (with_flat or name == "score" or len(set(values)) > 1):
+            trends.append(_Trend(_CHARTED.get(name, name.removeprefix(USERS_METRIC)), points, values, name == "score"))
+    return trends
 
 
 def _differences(then: TableProfile, now: TableProfile) -> list[_Difference]:
-    old, new = ({column.name: column for column in table.columns} for table in (then, now))
+    old = {column.name: column for column in then.columns}
+    new = {column.name: column for column in now.columns}
     found = [_Difference("", "Rows", f"{then.rows:,}", f"{now.rows:,}")]
     for name in new | old:
-        if name in old and name in new:
-            found += (
-                _Difference(name, measure, of(old[name], then.rows), of(new[name], now.rows))
-                for measure, of in _MEASURES.items()
-            )
+        if name not in old:
+            found.append(_Difference(name, "Column", "absent", "present"))
+        elif name not in new:
+            found.append(_Difference(name, "Column", "present", "absent"))
         else:
-            found.append(_Difference(name, "Column", *("present" if name in each else "absent" for each in (old, new))))
+            for measure, of in _MEASURES.items():
+                found.append(_Difference(name, measure, of(old[name], then.rows), of(new[name], now.rows)))
     return [each for each in found if each.then != each.now]

@@ -31,7 +31,8 @@ Picked = Annotated[_Picked, Depends()]
 
 @router.get("/table/rows")
 def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
-    seen, view = _seen(place, picked), None
+    seen = _seen(place, picked)
+    view = None
     start -= start % view_limits.PAGE_ROWS
     first = start - start % view_limits.window_rows(len(seen["columns"]))
     with place.visit.attempt("rows"):
@@ -41,7 +42,8 @@ def rows_page(place: AtTable, picked: Picked, start: Position = 0) -> Response:
 
 @router.get("/table/download")
 def download(place: AtTable, picked: Picked) -> Response:
-    seen, view = _seen(place, picked), None
+    seen = _seen(place, picked)
+    view = None
     with place.visit.attempt("rows"):
         view = place.visit.awaited(lambda: place.visit.workspace.view_rows(**vars(picked), as_csv=True))
     if not (view and view.result):
@@ -53,7 +55,7 @@ def download(place: AtTable, picked: Picked) -> Response:
 
 
 def _seen(place: Place, picked: _Picked) -> dict[str, Any]:
-    """The profile or check that was clicked. It must be of the table that the page names."""
+    """Returns the profile or check that was clicked. It must be of the table that the page names."""
     place.visit.require("operator", "read a table's rows")
     found = place.visit.workspace.table_history(place.source, place.table, picked.id + 1, 1)
     if [(each.id, each.part) for each in found] != [(picked.id, place.part)]:
@@ -70,17 +72,20 @@ def _page(place: Place, picked: _Picked, seen: dict[str, Any], view: View | None
 
 
 def _subject(picked: _Picked, seen: dict[str, Any]) -> dict[str, Any]:
-    """For the heading."""
+    """Returns what the page's heading says of the rows."""
     if picked.pick == "all":
         return {"words": "All rows"}
     if picked.pick == "rules":
         rule = seen["rules"][picked.entry]
         return {"words": f"Rows that break “{rule['name']}”", "notes": [f"Expected: {rule['description']}."]}
     if picked.pick == "findings":
-        column, kind = (seen["findings"][picked.entry][key] for key in ("column", "kind"))
-        return {"words": check_words.kind_label(kind) + (f" in {column}" if column else "")}
+        finding = seen["findings"][picked.entry]
+        where = f" in {finding['column']}" if finding["column"] else ""
+        return {"words": check_words.kind_label(finding["kind"]) + where}
     column = seen["columns"][picked.column]
     if picked.pick == "missing":
         return {"words": f"Rows where {column['name']} is missing"}
-    key, verb = ("pattern", "has the pattern") if picked.pick == "patterns" else ("value", "is")
-    return {"words": f"Rows where {column['name']} {verb}", "value": column[picked.pick][picked.entry][key]}
+    entry = column[picked.pick][picked.entry]
+    if picked.pick == "patterns":
+        return {"words": f"Rows where {column['name']} has the pattern", "value": entry["pattern"]}
+    return {"words": f"Rows where {column['name']} is", "value": entry["value"]}

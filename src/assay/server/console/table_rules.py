@@ -1,5 +1,7 @@
 """A table's rules: how they fared, suggestions to accept, and their editor."""
 
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import yaml
@@ -10,6 +12,7 @@ from assay.report import check_words, outcomes
 from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
 from assay.workspace.runs.model import View
+from assay.workspace.tables.model import Definition
 
 router = APIRouter()
 
@@ -26,7 +29,8 @@ def save_rules(place: AtTable) -> Response:
 
 @router.get("/table/suggestions")
 def suggestions_page(place: AtTable) -> Response:
-    visit, view = place.visit, None
+    visit = place.visit
+    view = None
     with visit.attempt("suggestions"):
         view = visit.awaited(lambda: visit.workspace.view_suggestions(place.source, place.table, place.part))
     taken = _names(place.state.rules)
@@ -43,8 +47,9 @@ def accept_suggestions(place: AtTable) -> Response:
 
 
 def _saved(place: Place, text: str) -> Response:
-    """Only rules that fit the table's columns are stored, so that a slip cannot stop its analyses."""
-    visit, workspace, view = place.visit, place.visit.workspace, None
+    """Only rules that fit the table's columns are stored, so that a slip shows at once."""
+    visit, workspace = place.visit, place.visit.workspace
+    view = None
     with visit.attempt("rules"):
         if text.strip():
             view = visit.awaited(lambda: workspace.try_table_rules(place.source, place.table, text, place.part))
@@ -57,43 +62,92 @@ def _saved(place: Place, text: str) -> Response:
     return _editor(place, text, None if visit.errors else view)
 
 
+@dataclass
+class _RuleGroup:
+    """The table's own rules, or those of one project or job, each as it fared when it was last tested."""
+
+    project: str | None = None
+    job: str | None = None
+    found: list[outcomes.Judgement] = field(default_factory=list)
+    addresses: dict[str, str | None] = field(default_factory=dict)
+    """Where each rule's failing rows are shown."""
+    times: set[datetime] = field(default_factory=set)
+    has_samples: bool = False
+    files: list[Definition] = field(default_factory=list)
+
+
 def _editor(place: Place, text: str, view: View | None = None) -> Response:
-    found, addresses, judged = [], {}, place.state.judged
-    if judged and (table := place.result(TableCheck, judged)):
-        check = Check("", "", "", table.passed, True, None, None, None, [table])
-        found = outcomes.gravest_first(outcomes.outcomes(check, table))
-        found = [each for each in found if each.group in ("rule", "metric") or (each.group == "layout" and each.fails)]
-        rows = {rule.name: place.rows_url(judged, pick="rules", entry=at) for at, rule in enumerate(table.rules)}
-        addresses = rows if place.state.rules else {}
-    shown = {"found": found, "addresses": addresses, "verdict": outcomes.verdict(found), "words": check_words}
-    return place.page("table_rules.html", text=text, view=view, **shown)
+    groups = _as_one_run_saw_them(place) if place.run else _latest_results(place)
+    return place.page("table_rules.html", text=text, view=view, groups=groups, outcomes=outcomes, words=check_words)
+
+
+def _latest_results(place: Place) -> list[_RuleGroup]:
+    workspace = place.visit.workspace
+    details = workspace.get_table(place.source, place.table, place.part)
+    groups: dict[tuple[str | None, str | None], _RuleGroup] = {(None, None): _RuleGroup()}
+    for project in details.projects:
+        groups[project, None] = _RuleGroup(project, files=workspace.project_definitions(project, "rules"))
+    checks = {id: _outcomes_in(place, id) for id in {result.snapshot for result in details.results}}
+    for result in details.results:
+        group = groups.setdefault((result.project, result.job), _RuleGroup(result.project, result.job))
+        outcome = checks[result.snapshot][result.position]
+        group.found.append(outcome)
+        group.found += [each for each in _malformed(checks[result.snapshot]) if each not in group.found]
+        group.times.add(result.time)
+        group.has_samples |= result.is_sample
+        # A view tests the rule again, and knows neither a job's rules nor those that came with a task.
+        if outcome.group == "rule" and not result.job and (result.file or not result.project):
+            group.addresses[outcome.name] = place.rows_url(result.snapshot, pick="rules", entry=result.position)
+    return [group for group in groups.values() if group.found or group.files]
+
+
+def _as_one_run_saw_them(place: Place) -> list[_RuleGroup]:
+    if not (judged := place.state.judged):
+        return []
+    found = _outcomes_in(place, judged.id)
+    tested = [each for each in found if each.group in ("rule", "metric")]
+    return [_RuleGroup(found=tested + _malformed(found), times={judged.time}, has_samples=judged.is_sample)]
+
+
+def _outcomes_in(place: Place, snapshot: int) -> list[outcomes.Judgement]:
+    """Those of the rules come first, and then those of the metrics, as `LatestResult.position` counts them."""
+    table = place.result(TableCheck, snapshot)
+    return outcomes.outcomes(Check("", "", "", table.passed, True, None, None, None, [table]), table)
+
+
+def _malformed(found: list[outcomes.Judgement]) -> list[outcomes.Judgement]:
+    return [each for each in found if each.group == "layout" and each.fails]
 
 
 def _rules_node(text: str) -> tuple[Any, Any]:
-    """The document, and its list of rules. Stored text is valid YAML."""
+    """Returns the YAML nodes of the document and of its list of rules, or None for each. Stored text is valid YAML."""
     root = yaml.compose(text, yaml.SafeLoader)
-    return root, next((value for key, value in root.value if key.value == "rules"), None) if root else None
+    entries = root.value if root else []
+    return root, next((value for key, value in entries if key.value == "rules"), None)
 
 
 def _names(text: str) -> set[str]:
-    rules = _rules_node(text)[1]
+    _, rules = _rules_node(text)
     entries = rules.value if isinstance(rules, yaml.SequenceNode) else []
     return {value.value for entry in entries for key, value in entry.value if key.value == "name"}
 
 
 def with_entries(text: str, entries: list[str]) -> str:
-    """A rules file with more entries at the start of `rules`. All that it held stays as it was written."""
+    """Adds entries at the start of a file's `rules`. All that it held stays as it was written."""
     root, rules = _rules_node(text)
     if rules is None and root and root.flow_style:
-        at, added = root.start_mark.index + 1, f"rules: [{', '.join(entries)}], "
+        at = root.start_mark.index + 1
+        added = f"rules: [{', '.join(entries)}], "
     elif rules is None:
         at = root.start_mark.index if root else len(text)
         indent = " " * root.start_mark.column if root else ""
         added = "rules:\n" + "".join(f"{indent}  - {entry}\n" for entry in entries) + indent
     elif not isinstance(rules, yaml.SequenceNode):  # it is empty
-        at, added = rules.start_mark.index, f" [{', '.join(entries)}]"
+        at = rules.start_mark.index
+        added = f" [{', '.join(entries)}]"
     elif rules.flow_style:
-        at, added = rules.start_mark.index + 1, ", ".join(entries) + (", " if rules.value else "")
+        at = rules.start_mark.index + 1
+        added = ", ".join(entries) + (", " if rules.value else "")
     else:
         at = text.rindex("-", 0, rules.start_mark.index + 1)  # a list that is not indented starts after its dash
         indent = " " * (at - text.rfind("\n", 0, at) - 1)

@@ -10,7 +10,7 @@ from assay.profiling.model import Profile, TableProfile
 from assay.quality.model import TableCheck
 from assay.relations.model import Keys
 from assay.report import check_words, keys_html, profile_html
-from assay.server.console import table_history, table_rows, table_rules, table_versions
+from assay.server.console import table_history, table_rows, table_rules, table_settings, table_versions
 from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
 from assay.server.console.runs import result_of
@@ -19,11 +19,11 @@ from assay.workspace.runs.stored_results import restored
 from assay.workspace.tables.model import TableOrder
 
 router = APIRouter()
-SECTION = Section(
-    "Tables", "/tables", [router, table_rows.router, table_rules.router, table_history.router, table_versions.router]
-)
+_TABS = (table_rows, table_rules, table_history, table_settings, table_versions)
+SECTION = Section("Tables", "/tables", [router, *(tab.router for tab in _TABS)])
 _PAGE = 50
 _MOST_LINKED = 40
+"""A search for keys reads every table in it, so one click must not take in a whole lake."""
 
 
 @router.get("/tables")
@@ -36,7 +36,9 @@ def tables_page(
 
 @router.get("/table")
 def table_page(place: AtTable) -> Response:
-    profile, check = place.result(TableProfile, place.state.profile), place.result(TableCheck, place.state.check)
+    state = place.state
+    profile = place.result(TableProfile, state.profile.id) if state.profile else None
+    check = place.result(TableCheck, state.check.id) if state.check else None
     shown = profile_html.context(Profile("", "", True, [profile])) if profile else None
     return place.page("table.html", table=profile, shown=shown, checked=check, words=check_words)
 
@@ -56,7 +58,7 @@ def keys_page(place: AtTable) -> Response:
 
 @router.post("/table/keys")
 def find_keys(place: AtTable) -> Response:
-    """Among the tables of the same file; or else those of the source whose names start most alike."""
+    """Searches among the tables of the same file, or else among those of the source whose names start most alike."""
     workspace = place.visit.workspace
     with place.visit.attempt("keys"):
         others = [] if place.part else workspace.source_tables(place.source)
@@ -67,7 +69,7 @@ def find_keys(place: AtTable) -> Response:
 
 
 def _named_within(keys: Keys, place: Place) -> Keys:
-    """Without the source, or the file, that all the names start with."""
+    """Shortens the tables' names by the source, or the file, that they all start with."""
 
     def short(name: str) -> str:
         return name.removeprefix(f"{place.source}.").removeprefix(f"{place.table}." if place.part else "")

@@ -21,7 +21,7 @@ from assay.workspace.tables.uploads import MOST_UPLOAD_BYTES, UPLOADS, arrival_f
 router = APIRouter()
 PATH = "/upload"
 MOST_BODY_BYTES = MOST_UPLOAD_BYTES + (1 << 16)
-"""With room for the form around the file."""
+"""It leaves room for the form around the file."""
 
 
 @router.post(PATH)
@@ -41,7 +41,7 @@ async def upload(visit: Annotated[Visit, Depends(signed_in)], replacing: str | N
 
 
 async def _received(request: Request, folder: str) -> tuple[str, Path, str]:
-    """The form's proof, and its file with the name that it had."""
+    """Stores the request's file in the folder. Returns the form's proof, the file's path and the name that it had."""
     fields: list[Field] = []
     files: list[File] = []
     limits = {"MAX_MEMORY_FILE_SIZE": 0, "MAX_FIELDS": 2, "MAX_FIELD_SIZE": 1_000}

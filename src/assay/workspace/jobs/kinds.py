@@ -13,7 +13,7 @@ from assay.workspace.runs.orders import Outcome
 from assay.workspace.runs.views import ViewRequest
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.runs import jobs
-from assay.workspace.tables.kinds import store_snapshots
+from assay.workspace.tables.history import add_history
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ class JobRequest(JobOrder, Request):
 
     @classmethod
     def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
-        store_snapshots(connection, run, outcome)
+        add_history(connection, run.id, outcome.snapshots)
 
     @classmethod
     def followed_as(cls, run: Any, outcome: Outcome) -> str:

@@ -1,29 +1,30 @@
-"""A stored job as a run."""
+"""A stored job, in its run's process."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
 
 from assay.api.reading import read_context
 from assay.errors import AssayError
 from assay.jobs.api import RunResult
 from assay.jobs.definition import Job, define
-from assay.jobs.host import Host, is_url
 from assay.jobs.planner import carry_out, plan
 from assay.jobs.records import Tally
 from assay.jobs.step import Sink, Step
+from assay.jobs.steps.analyse.check import CheckStep
 from assay.jobs.steps.io.read import Reader, ReadStep
 from assay.jobs.wiring import Run
+from assay.profiling.model import Profile
+from assay.quality.model import OWN_RULES, Check
 from assay.runs import Records, StepResult
 from assay.workspace.jobs.documents import document_of
 from assay.workspace.jobs.kinds import JobRequest
-from assay.workspace.places.bounds import Bounds
 from assay.workspace.runs.orders import Outcome, RunContext
-from assay.workspace.tables.kinds import snapshot
-from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.entries import HistoryEntry, RulesOrigin, check_entry, own_origin, profile_entry
+from assay.workspace.tables.model import TablePart
 
 _STAGES = {"profile": 1, "check": 2, "keys": 2}
 """How many stages of progress a step reports, besides reading."""
+_PLAIN_OPTIONS = {*Step.model_fields, "source", "table", "max_malformed"}
+"""With only these, a read step reads all of its table just as a project's run would."""
 
 
 def run_job(work: JobRequest, given: RunContext) -> Outcome:
@@ -33,66 +34,79 @@ def run_job(work: JobRequest, given: RunContext) -> Outcome:
     with read_context(given.reading) as context:
         run = Run(job.document, given.host, context, values=True, show_sensitive=False)
         plan(job, run)
-
-        def logged(done: int, action: Callable[[], StepResult]) -> Callable[[], StepResult]:
-            def act() -> StepResult:
-                result = action()
-                given.log(f"{result.step}: {result.summary}")
-                given.meter.at_least(done / len(run.actions))
-                return result
-
-            return act
-
-        run.actions[:] = [logged(done, action) for done, action in enumerate(run.actions, 1)]
+        count = len(run.actions)
+        run.actions[:] = [_logged(action, given, done / count) for done, action in enumerate(run.actions, 1)]
         try:
             result = RunResult(**vars(carry_out(job, run)))
         except AssayError as stopped:
-            return Outcome("failed", str(stopped), _so_far(run.tally))
-    plain = result.to_dict()
+            return Outcome("failed", str(stopped), _records_so_far(run.tally))
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
-    error = f"The verdict of {failed} is negative, so no data was written." if failed else None
-    snapshots = list(_snapshots(job, plain["results"], given.bounds, given.host))
     has_verdict = bool(failed) or any(each.use == "check" for each in result.results)
-    return Outcome(result.status, error, result.records, plain, not failed if has_verdict else None, snapshots)
+    return Outcome(
+        status=result.status,
+        error=f"The verdict of {failed} is negative, so no data was written." if failed else None,
+        records=result.records,
+        result=result.to_dict(),
+        passed=not failed if has_verdict else None,
+        snapshots=list(_history_entries(work.job, job, run.tally, result.results)),
+    )
 
 
-def _so_far(tally: Tally) -> Records:
-    """Of a run that has stopped. To compare several steps' verdicts would read on, so the strictest counts."""
+def _logged(action: Callable[[], StepResult], given: RunContext, share_done: float) -> Callable[[], StepResult]:
+    def act() -> StepResult:
+        result = action()
+        given.log(f"{result.step}: {result.summary}")
+        given.meter.at_least(share_done)
+        return result
+
+    return act
+
+
+def _records_so_far(tally: Tally) -> Records:
+    """Counts for a run that has stopped. To compare several steps' verdicts would read on, so the strictest counts."""
     read = Tally(tally.sources).records()
     failed = max((step.count() for step in tally.rejections), default=0)
     return Records(max(read.succeeded - failed, 0), failed, read.malformed)
 
 
-def _snapshots(job: Job, results: list[dict[str, Any]], bounds: Bounds, host: Host) -> Iterator[dict[str, Any]]:
-    """Only what saw a registered table's own rows, before any step changed or filtered them, is part of its history."""
-    reads: dict[str, Step | None] = {}
+def _history_entries(name: str, job: Job, tally: Tally, results: list[StepResult]) -> Iterator[HistoryEntry]:
+    """Yields the profiles and checks of whole registered tables. Any other rows say nothing of how a table stands."""
+    read = [flow.origin.loaded for flow in tally.sources]
+    registered = {(each.location, each.name): each.log.registered for each in read}
+    steps = _steps_on_whole_tables(job)
+    for result in results:
+        step, report = steps.get(result.step), result.report
+        if step is None or not isinstance(report, Profile | Check):
+            continue
+        table = registered.get((report.tables[0].source, report.tables[0].name))
+        if table is None:
+            continue
+        place = TablePart(table.source, table.table, table.part)
+        if isinstance(report, Profile):
+            yield profile_entry(place, report.tables[0])
+        elif isinstance(step, CheckStep):
+            origins: dict[str | None, RulesOrigin] = {OWN_RULES: own_origin(table)}
+            if step.rules:
+                origins[None] = RulesOrigin(job=name, file=step.rules)
+            yield check_entry(place, report.tables[0], origins)
+
+
+def _steps_on_whole_tables(job: Job) -> dict[str, Step]:
+    """Returns the steps that get all rows and columns of a table, before any step has changed them."""
+    passing_on: set[str | None] = set()
+    steps: dict[str, Step] = {}
     previous = None
     for step in job.steps:
-        before = reads.get(step.from_) if step.from_ else previous
-        reads[step.name] = previous = step if isinstance(step, Reader) else before if isinstance(step, Sink) else None
-    filtered = {step.name for step in job.steps if vars(step).get("when") or vars(step).get("columns")}
-    for result in results:
-        read = reads.get(result["step"])
-        if result["use"] in ("profile", "check") and isinstance(read, ReadStep) and result["step"] not in filtered:
-            part = result["report"]["tables"][0]
-            if _is_plain(read, bounds) and (table := _table(read, part, bounds, host)):
-                yield snapshot(table, result["use"], part)
+        if isinstance(step, ReadStep) and _is_plain(step):
+            passing_on.add(step.name)
+        elif isinstance(step, Sink) and (step.from_ or previous) in passing_on:
+            passing_on.add(step.name)
+            if not step.when and not getattr(step, "columns", None):
+                steps[step.name] = step
+        previous = step.name
+    return steps
 
 
-def _is_plain(read: ReadStep, bounds: Bounds) -> bool:
-    """Whether it reads all of its table, as a project's run would."""
-    harmless = {*Step.model_fields, "source", "max_malformed", *(["table"] if read.source in bounds.databases else [])}
-    return all(
-        getattr(read, key) == field.default for key, field in ReadStep.model_fields.items() if key not in harmless
-    )
-
-
-def _table(read: ReadStep, part: dict[str, Any], bounds: Bounds, host: Host) -> TableRef | None:
-    if read.source in bounds.databases:
-        return TableRef(read.source, part["name"])
-    if is_url(str(host.source(read.source))) or part["reading"]["format"] in ("sqlite", "duckdb"):
-        return None
-    file = Path(part["source"]).parent.resolve() / Path(part["source"]).name
-    folders = ((name, Path(folder).resolve()) for name, folder in bounds.folders.items())
-    inside = [TableRef(name, file.relative_to(root).as_posix()) for name, root in folders if file.is_relative_to(root)]
-    return min(inside, key=lambda table: len(table.table), default=None)
+def _is_plain(read: ReadStep) -> bool:
+    options = ReadStep.model_fields.items()
+    return all(getattr(read, key) == field.default for key, field in options if key not in _PLAIN_OPTIONS)

@@ -7,8 +7,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from assay.errors import AssayError
+from assay.reach import RegisteredSource
 from assay.workspace.places.locations import full_location
 from assay.workspace.places.published import copies_of
+from assay.workspace.places.settings import SourceSettings, settings_by_source
 from assay.workspace.protocol import is_loopback
 from assay.workspace.store.database import Database
 from assay.workspace.store.home import database_url
@@ -27,12 +29,18 @@ class Bounds:
     """The registered sources that no run can use, each with the reason."""
     copies: Mapping[str, str] = field(default_factory=dict)
     """The targets of table groups."""
+    settings: Mapping[str, SourceSettings] = field(default_factory=dict)
+
+    def source(self, name: str) -> RegisteredSource:
+        folder = Path(self.folders[name]) if name in self.folders else None
+        return RegisteredSource(name, folder, self.settings.get(name, {}))
 
 
 def bounds_of(database: Database) -> Bounds:
     with database.read() as connection:
         registered = connection.execute(sa.select(sources)).all()
         copies = copies_of(connection, database.home)
+        settings = settings_by_source(connection)
     folders, databases, refused = {}, {}, {}
     for source in registered:
         try:
@@ -44,7 +52,7 @@ def bounds_of(database: Database) -> Bounds:
                 databases[source.name] = full_location(database.home, source)
         except AssayError as error:
             refused[source.name] = str(error)
-    return Bounds(database.home, folders, databases, refused, copies)
+    return Bounds(database.home, folders, databases, refused, copies, settings)
 
 
 def _is_the_workspace(location: str) -> bool:

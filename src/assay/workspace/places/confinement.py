@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from assay.errors import AssayError
 from assay.hub.places import default_work
 from assay.jobs.host import LocalHost, is_url
-from assay.reach import Reach, registered
+from assay.reach import Reach, RegisteredSource, registered
 from assay.sources.databases.kinds import split_file_url
 from assay.sources.databases.urls import may_hold_password
 from assay.workspace.model import NotAllowedError
@@ -28,6 +28,7 @@ class Unconfined(Reach):
     def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
         """Relative paths start at `folder`. `uploads` holds the text of rules files that came with the job."""
         self._bounds, self._folder = bounds, folder
+        self._names: dict[str, str] = {}
         self._uploads = {self._upload_path(name): text for name, text in uploads.items()}
 
     def source(self, text: str) -> str | Path:
@@ -51,7 +52,23 @@ class Unconfined(Reach):
     def named(self, text: str) -> str | None:
         if text in self._bounds.refused:
             raise NotAllowedError(self._bounds.refused[text])
-        return named_location(text, lambda name: self._bounds.folders.get(name) or self._bounds.databases.get(name))
+        location = named_location(text, lambda name: self._bounds.folders.get(name) or self._bounds.databases.get(name))
+        if location:
+            self._names[location] = text.partition("/")[0]
+        return location
+
+    def source_at(self, location: str) -> RegisteredSource | None:
+        """Where several sources hold a location, the one that was named counts, or else the innermost folder."""
+        bounds = self._bounds
+        names = [name for name, url in bounds.databases.items() if url == location]
+        if not is_url(location):
+            path = Path(os.path.realpath(Path(location).parent), Path(location).name)
+            if path.is_relative_to(bounds.home):
+                return None
+            names = [name for name, folder in bounds.folders.items() if path.is_relative_to(folder)]
+            names.sort(key=lambda name: -len(bounds.folders[name]))
+        name = self._names.get(location) or next(iter(names), None)
+        return bounds.source(name) if name else None
 
     def published(self, text: str) -> str | None:
         return published_location(text, self._bounds.copies)

@@ -13,37 +13,37 @@ if TYPE_CHECKING:
     from assay.jobs.step import Step
 
 _LOCATION_KEYS = ("source", "to", "file", "baseline", "rules")
-"""Those that name a source or a file, in jobs and rules."""
-_SERVERS = ("postgresql", "postgres", "mysql", "mariadb")
-_FILES = ("sqlite", "duckdb")
-_WRITTEN_PASSWORD = re.compile(
-    rf"(?i)\b(?:{'|'.join(_SERVERS)})(?:\+\w+)?://(?:[^\s:/]{{0,200}}:\S{{1,500}}@|\S{{0,500}}[?&]\w{{0,9}}(?:password|passwd|pwd)=)"
-)
+"""The keys of jobs and rules whose value names a source or a file."""
+_PASSWORD_IN_URL = r"(?:\+\w+)?://(?:[^\s:/]{0,200}:\S{1,500}@|\S{0,500}[?&]\w{0,9}(?:password|passwd|pwd)=)"
+"""What follows the scheme of a URL with a password. The bounds keep a search of a long text quick."""
 
 
 def stored_form(home: Path, location: str, *, is_local: bool) -> dict[str, str | None]:
-    """The columns that keep a location. Paths are made whole, since a server starts in another folder."""
+    """Returns the columns of `sources` that keep a location. Paths are made whole, since a server starts elsewhere."""
+    from assay.sources.databases.kinds import all_schemes, kind_of_url, scheme_of, split_file_url
     from assay.sources.databases.urls import parse_url
     from assay.workspace.store.encryption import seal
 
-    url = re.fullmatch(r"(?s)(\w+)(?:\+\w+)?://(.*)", location := location.strip())
-    if not url:
+    location = location.strip()
+    if not re.match(r"\w+(\+\w+)?://", location):
         return {"kind": "folder", "location": str(_folder(location, home, is_local)), "sealed_url": None}
-    if (scheme := url[1].lower()) in _SERVERS:
+    scheme, kind = scheme_of(location), kind_of_url(location)
+    if kind is None:
+        raise unknown_name("kind of database", scheme, all_schemes())
+    if not kind.is_file:
         shown = parse_url(location).shown
         sealed = None if shown == location else seal(home, location)
         return {"kind": "database", "location": shown, "sealed_url": sealed}
-    if scheme not in _FILES:
-        raise unknown_name("kind of database", scheme, [*_SERVERS, *_FILES])
-    if not re.match(r"/[^?]", url[2]):
+    _, written = split_file_url(location) or ("", "")
+    if not written:
         raise AssayError(f"Write {scheme}:///relative/path, or {scheme}:////absolute/path.")
-    path = str(_outside(home, unquote(url[2][1:].partition("?")[0]), is_local))
+    path = str(_outside(home, unquote(written), is_local))
     escaped = path.replace("%", "%25").replace("?", "%3F")
     return {"kind": "database", "location": f"{scheme}:///{escaped}", "sealed_url": None}
 
 
 def full_location(home: Path, source: Any) -> str:
-    """The SOURCE that a row of `sources` stands for. It may hold a password."""
+    """Returns the SOURCE that a row of `sources` stands for. It may hold a password."""
     if source.sealed_url is None:
         return str(source.location)
     from assay.workspace.store.encryption import KEY_FILE, unseal
@@ -57,7 +57,7 @@ def full_location(home: Path, source: Any) -> str:
 
 
 def tables_of(home: Path, source: Any) -> list[str]:
-    """No rows are read."""
+    """Lists the names of the tables in a row of `sources`, without reading any of their rows."""
     from assay.api.reading import read_context
     from assay.sources.locate import find_tables, holds_tables
 
@@ -70,7 +70,7 @@ def tables_of(home: Path, source: Any) -> list[str]:
 
 
 def named_location(text: str, location_of: Callable[[str], str | None]) -> str | None:
-    """What a registered source's `NAME` stands for, or for a folder also `NAME/orders.csv`."""
+    """Returns what a registered source's `NAME` stands for, or for a folder also `NAME/orders.csv`."""
     name, _, rest = text.partition("/")
     if (location := location_of(name)) is None or not rest:
         return location
@@ -78,25 +78,20 @@ def named_location(text: str, location_of: Callable[[str], str | None]) -> str |
 
 
 def locations_of(step: "Step") -> dict[str, str]:
-    """By key. A choice among words, as in `to: alpha2`, is none."""
+    """Returns the step's options that name a source or a file. A choice of words, as in `to: alpha2`, names none."""
     keys = (key for key, field in type(step).model_fields.items() if field.annotation in (str, str | None))
     return {key: text for key in keys if key in _LOCATION_KEYS and (text := getattr(step, key)) is not None}
 
 
 def refuse_passwords(document: "Document", options: Mapping[str, str] | None = None) -> None:
     """Every user can read a stored file. Its locations are judged as a run gets them; a URL counts anywhere."""
-    from assay.sources.databases.urls import may_hold_password
-    from assay.values.credentials import holds_secret
+    from assay.sources.databases.kinds import server_schemes
 
     defaults = document.root.get("options") if isinstance(document.root, dict) else None
     values = {**(defaults if isinstance(defaults, dict) else {}), **(options or {})}
-    lines = [
-        line
-        for line, location in _locations(document.root)
-        if may_hold_password(filled := re.sub(r"\$\{([^{}]*)\}", lambda name: str(values.get(name[1]) or ""), location))
-        or (re.search(r"://.*[?@]", filled) and holds_secret(filled))  # a folder may be named token=abc
-    ]
-    if written := _WRITTEN_PASSWORD.search(text := document.content.decode(errors="replace")):
+    lines = [line for line, location in _locations(document.root) if _holds_password(location, values)]
+    text = document.content.decode(errors="replace")
+    if written := re.search(rf"(?i)\b(?:{'|'.join(server_schemes())}){_PASSWORD_IN_URL}", text):
         lines.append(text.count("\n", 0, written.start()) + 1)
     if lines:
         raise document.error(
@@ -106,8 +101,23 @@ def refuse_passwords(document: "Document", options: Mapping[str, str] | None = N
         )
 
 
+def _holds_password(location: str, options: Mapping[str, Any]) -> bool:
+    from assay.sources.databases.urls import may_hold_password
+    from assay.values.credentials import holds_secret
+
+    filled = re.sub(r"\$\{([^{}]*)\}", lambda name: str(options.get(name[1]) or ""), location)
+    is_url_with_more = bool(re.search(r"://.*[?@]", filled))  # a folder may be named token=abc
+    return may_hold_password(filled) or (is_url_with_more and holds_secret(filled))
+
+
 def _locations(node: Any) -> Iterator[tuple[int, str]]:
-    for key, value in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+    """Yields the line and the text of each location in a document."""
+    if isinstance(node, list):
+        for entry in node:
+            yield from _locations(entry)
+    if not isinstance(node, dict):
+        return
+    for key, value in node.items():
         if key in _LOCATION_KEYS and isinstance(value, str):
             yield getattr(node, "lines", {}).get(key, getattr(node, "line", 1)), value
         else:
@@ -132,15 +142,19 @@ def _table_paths(folder: Path, root: Path, home: Path) -> Iterator[Path]:
 
 
 def _folder(location: str, home: Path, is_local: bool) -> Path:
-    if location and (path := _outside(home, location, is_local)).is_dir():
-        return path
-    if location and path.is_file():
-        raise AssayError(f"{path} is a file. Register its folder, or a database file as sqlite:///{path}.")
+    if location:
+        path = _outside(home, location, is_local)
+        if path.is_dir():
+            return path
+        if path.is_file():
+            raise AssayError(f"{path} is a file. Register its folder, or a database file as sqlite:///{path}.")
+    # Text with = or @ may be a connection string with its password, and is not repeated.
     what = "The location is no folder or URL" if re.search(r"[=@]|^$", location) else f"There is no folder {location}"
     raise AssayError(f"{what}. Give a folder that exists, or a URL such as postgresql://user:password@host/name.")
 
 
 def _outside(home: Path, location: str, is_local: bool) -> Path:
+    """Returns the real path, and refuses one inside the workspace's home."""
     if not (is_local or Path(location).is_absolute()):
         raise AssayError("Give the whole path on the server, as in /srv/data or sqlite:////srv/data/shop.db.")
     try:

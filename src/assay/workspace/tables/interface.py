@@ -6,18 +6,21 @@ from assay.workspace.declaring import PAGE, operation
 from assay.workspace.runs.model import Run, View
 from assay.workspace.tables.model import (
     Definition,
-    Entry,
+    Measurement,
     Pick,
     Project,
     Snapshot,
     Source,
     Standing,
     Standings,
+    TableDetails,
     TableOrder,
     TablePart,
+    TableReading,
     TableRef,
     TableState,
     Task,
+    TimelineEntry,
 )
 
 
@@ -117,8 +120,30 @@ class Tables(Protocol):
     @operation("GET /sources/{source}/timeline", "viewer")
     def table_timeline(
         self, source: str, table: str, part: str | None = None, before: int | None = None, limit: int = PAGE
-    ) -> list[Entry]:
+    ) -> list[TimelineEntry]:
         """Lists what each run saw of a table, newest first."""
+
+    @operation("GET /sources/{source}/metrics", "viewer")
+    def table_metrics(
+        self,
+        source: str,
+        table: str,
+        part: str | None = None,
+        column: str = "",
+        before: int | None = None,
+        limit: int = PAGE,
+    ) -> list[Measurement]:
+        """Lists the figures that the latest `limit` runs recorded of a table, or of one column, newest first."""
+
+    @operation("GET /sources/{source}/settings", "viewer")
+    def get_table(self, source: str, table: str, part: str | None = None) -> TableDetails:
+        """Gives a table's reading options, its own rules, its projects, and the latest result of each rule."""
+
+    @operation("PATCH /sources/{source}/reading", "operator")
+    def set_table_reading(
+        self, source: str, table: str, changes: dict[str, str], part: str | None = None
+    ) -> TableReading:
+        """Changes how a table is read, such as its `encoding`. Empty text leaves an option to detection again."""
 
     @operation("POST /sources/{source}/analyses", "operator")
     def analyse_tables(self, source: str, tables: list[str]) -> list[Run]:
@@ -130,7 +155,7 @@ class Tables(Protocol):
 
     @operation("PUT /sources/{source}/rules", "operator")
     def set_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> None:
-        """Stores the rules file that a table's analyses test. Empty text removes it."""
+        """Stores a table's own rules, which every check of it tests. Empty text removes it."""
 
     @operation("DELETE /uploads", "operator")
     def remove_upload(self, table: str) -> None:

@@ -1,7 +1,7 @@
 """The runs on registered tables: analyses, the scheduled checks of projects and sources, and the console's views."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import sqlalchemy as sa
 
@@ -12,21 +12,15 @@ from assay.workspace.runs.kinds import Repeat, Request
 from assay.workspace.runs.orders import Outcome
 from assay.workspace.runs.views import ViewRequest
 from assay.workspace.store.database import Database
-from assay.workspace.store.schema.tables import history, project_tables, projects, sources, table_rules, table_runs
-from assay.workspace.tables.history import add_history
-from assay.workspace.tables.model import Pick, TableRef, Task
+from assay.workspace.store.schema.tables import sources, table_runs
+from assay.workspace.tables.catalog import locked_rows, members_of, whole
+from assay.workspace.tables.history import add_history, baselines_of
+from assay.workspace.tables.model import Pick, TablePart, TableRef, Task
 from assay.workspace.tables.names import pick_tables
+from assay.workspace.tables.projects import ProjectRules, project_rules
 
-
-def snapshot(table: TableRef, kind: str, part: dict[str, Any], name_in_file: str | None = None) -> dict[str, Any]:
-    """Returns a row for `history`. `part` is one of the `tables` in a profile's or a check's JSON."""
-    figures = {"rows": part["rows"], "score": part.get("score"), "is_sample": part["sample"] is not None}
-    return {**vars(table), "kind": kind, **figures, "part": name_in_file, "result": part}
-
-
-def store_snapshots(connection: sa.Connection, run: Any, outcome: Outcome) -> None:
-    if outcome.snapshots:
-        add_history(connection, [row | {"run": run.id, "time": run.ended} for row in outcome.snapshots])
+if TYPE_CHECKING:
+    from assay.quality.baseline import BaselineTable
 
 
 class _Analysis(Request):
@@ -34,7 +28,7 @@ class _Analysis(Request):
 
     @classmethod
     def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
-        store_snapshots(connection, run, outcome)
+        add_history(connection, run.id, outcome.snapshots)
 
     @classmethod
     def report(cls, kind: str, result: dict[str, Any]) -> str:
@@ -48,7 +42,14 @@ class TaskRequest(Task, _Analysis):
     """An analysis of the tables that it lists, in a project or by themselves."""
 
     project: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
+    """The text of the project's rules files as the run was queued, when it was also decided whether to trust them."""
     is_trusted: bool = False
+
+    @classmethod
+    def in_project(cls, task: Task, project: str, rules: ProjectRules) -> "TaskRequest":
+        files = rules.files_for(task)
+        return TaskRequest(**vars(task), project=project, files=files, is_trusted=rules.local.issuperset(files))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -68,30 +69,42 @@ class TaskRequest(Task, _Analysis):
     def owner(self) -> str:
         return f"project:{self.project}" if self.project else f"source:{self.tables[0].source}"
 
-    @property
-    def uploads(self) -> dict[str, str]:
-        return self.options["files"] if self.kind == "rules" else {}
-
     def renewed(self, repeat: Repeat) -> Request:
-        if self.project:
-            named(repeat.connection, projects, self.project)
-        if "survey" not in self.options:
+        if not self.project:
             return self
-        return replace(self, options={**self.options, "survey": survey_of(repeat.connection, self.tables[0])})
+        return self.in_project(self.task, self.project, project_rules(repeat.connection, self.project))
 
     def after_queued(self, connection: sa.Connection, run: Any) -> None:
         """Outside a project, the run becomes its tables' latest of its kind."""
-        if self.project is None:
-            named(connection, sources, self.tables[0].source)
-            links = [{**vars(table), "kind": self.kind, "run": run.id} for table in self.tables]
-            key: dict[str, Any] = {name: sa.bindparam(name) for name in ("source", "table", "kind")}
-            connection.execute(table_runs.delete().filter_by(**key), links)
-            connection.execute(table_runs.insert(), links)
+        if self.project:
+            return
+        named(connection, sources, self.tables[0].source)
+        rows = locked_rows(connection, map(whole, self.tables))
+        links = [{"table": rows[whole(ref)].id, "kind": self.kind, "run": run.id} for ref in self.tables]
+        connection.execute(table_runs.delete().filter_by(table=sa.bindparam("table"), kind=sa.bindparam("kind")), links)
+        connection.execute(table_runs.insert(), links)
+
+    def for_process(self, database: Database) -> Request:
+        with database.read() as connection:
+            members = members_of(connection, self.project) if self.project and self.files else []
+            measures_drift = self.kind == "check" and self.options.get("profile", True)
+            baselines = baselines_of(connection, self.tables) if measures_drift else {}
+        own = set(self.tables)
+        return PreparedTask(**vars(self), other_tables=[ref for ref in members if ref not in own], baselines=baselines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedTask(TaskRequest):
+    """A task with what its process needs of the workspace. The tables' own rules and settings are in its bounds."""
+
+    other_tables: list[TableRef]
+    """The project's tables that the task leaves out. Its rules files may name them too."""
+    baselines: dict[TablePart, "BaselineTable"]
 
 
 @dataclass(frozen=True)
 class ProjectCheck(_Analysis):
-    """The check of all the tables that a project has when the run starts."""
+    """The check of all the tables that a project has when the run starts. It is always confined."""
 
     kind = "check"
     action = "project"
@@ -107,16 +120,16 @@ class ProjectCheck(_Analysis):
         return f"project:{self.project}"
 
     def renewed(self, repeat: Repeat) -> Request:
-        named(repeat.connection, projects, self.project)
+        project_rules(repeat.connection, self.project)  # It refuses a project that has been removed.
         return self
 
     def for_process(self, database: Database) -> Request:
-        query = sa.select(*project_tables.c["source", "table"]).filter_by(project=self.project)
         with database.read() as connection:
-            tables = [TableRef(*row) for row in connection.execute(query.order_by("source", "table"))]
+            rules = project_rules(connection, self.project)
+            tables = members_of(connection, self.project)
         if not tables:
             raise AssayError(f"The project {self.project!r} has no tables. Add some with `assay project register`.")
-        return TaskRequest("check", tables, project=self.project)
+        return TaskRequest.in_project(Task("check", tables), self.project, rules).for_process(database)
 
 
 @dataclass(frozen=True)
@@ -144,22 +157,10 @@ class SourceCheck(_Analysis):
     def for_process(self, database: Database) -> Request:
         with database.read() as connection:
             source = named(connection, sources, self.source)
-        if not (held := [TableRef(self.source, table) for table in tables_of(database.home, source)]):
+        held = [TableRef(self.source, table) for table in tables_of(database.home, source)]
+        if not held:
             raise AssayError(f"The source {self.source!r} holds no tables.")
-        tables = pick_tables(held, self.patterns or ["*"], self.source)
-        return TaskRequest("check", tables, options={"no_project": True})
-
-
-def survey_of(connection: sa.Connection, ref: TableRef) -> dict[str, Any]:
-    """The table's rules, and what drift needs of its last whole profile; each by part."""
-    from assay.quality.baseline import BaselineTable
-
-    rules = connection.execute(sa.select(table_rules.c.part, table_rules.c.text).filter_by(**vars(ref)))
-    last = sa.select(sa.func.max(history.c.id)).filter_by(**vars(ref), is_sample=False, kind="profile")
-    ids = last.group_by(history.c.part).correlate(None)
-    profiles = connection.execute(sa.select(history.c.part, history.c.result).where(history.c.id.in_(ids)))
-    baselines = {part or "": BaselineTable.model_validate(profile).model_dump() for part, profile in profiles}
-    return {"rules": dict(rules.all()), "baselines": baselines}
+        return TaskRequest("check", pick_tables(held, self.patterns or ["*"], self.source)).for_process(database)
 
 
 @dataclass(frozen=True)
@@ -198,12 +199,27 @@ class RowsView(TableView):
     stages: ClassVar[int] = 2
 
     snapshot: int
-    rules: str
     pick: Pick
     start: int
     as_csv: bool
     column: str | None = None
     text: str = ""
+    """The value, the pattern, the finding's id or the rule's name."""
     entry: int = 0
     finding_kind: str = ""
-    message: str = ""
+    origin: str | None = None
+    """Where the rule is kept."""
+    checked_in: str | None = None
+    """The project whose run made the check."""
+    files: dict[str, str] = field(default_factory=dict)
+    other_tables: list[TableRef] = field(default_factory=list)
+
+    def for_process(self, database: Database) -> Request:
+        """Adds that project's rules, which may dismiss cells, and its tables, which those rules may refer to."""
+        with database.read() as connection:
+            members = members_of(connection, self.checked_in) if self.checked_in else []
+            if not (self.checked_in and members):
+                return self
+            files = project_rules(connection, self.checked_in).texts
+        others = [ref for ref in members if ref != TableRef(self.source, self.table)]
+        return replace(self, files=files, other_tables=others)

@@ -11,10 +11,12 @@ TaskKind = Literal["profile", "check", "keys", "rules"]
 
 @dataclass(frozen=True)
 class Source:
+    """A registered folder or database."""
+
     name: str
     kind: Literal["folder", "database"]
     location: str
-    """Never with its password."""
+    """A path, or a URL without its password."""
     host: str
     description: str
 
@@ -53,9 +55,9 @@ class Task:
     seed: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
     name: str | None = None
-    """Of its run. By default it is named after its tables."""
+    """The name of its run, which by default is named after its tables."""
     labels: dict[str, Any] = field(default_factory=dict)
-    """Kept for whoever submits it, and not read."""
+    """Notes that are kept for whoever submits it. Assay does not read them."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Snapshot:
     rows: int
     score: float | None
     is_sample: bool
-    """Then `rows` and `score` are the sample's."""
+    """If it is set, `rows` and `score` describe only the sample."""
     part: str | None
     """Which table it is about, in a file that holds several."""
 
@@ -85,32 +87,96 @@ Pick = Literal[
     "findings",
     "rules",
 ]
-"""Which rows of a table. Most name a list in a profile's column, or in a check."""
+"""Says which rows of a table to show. Most of these name a list in a profile's column, or in a check."""
 
 TableOrder = Literal["score", "name", "recent"]
 
 RULES_NAME = "Rules"
-"""What messages call a table's own rules file."""
+"""What messages call a table's own rules file while it is being saved."""
+
+RuleStatus = Literal["passed", "warned", "failed", "broken"]
+"""A rule that is `broken` could not be evaluated. One that `warned` did not pass, and fails nothing."""
+
+FAILING: tuple[RuleStatus, ...] = ("failed", "broken")
 
 
 @dataclass(frozen=True)
 class TablePart:
+    """One table. `part` is its name in a file that holds several, such as a workbook, and otherwise None."""
+
     source: str
     table: str
     part: str | None
 
 
 @dataclass(frozen=True)
+class TableReading:
+    """How a table is read. Each field means what the option of `assay check` does, and None leaves it to detection."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    header: bool = True
+    header_row: int | None = None
+    day_first: bool | None = None
+    decimal_comma: bool | None = None
+    latest_year: int | None = None
+
+
+@dataclass(frozen=True)
+class LatestResult:
+    """How one rule, or one of the user's metrics, fared when it was last tested on a table."""
+
+    name: str
+    project: str | None
+    job: str | None
+    """A rule with neither a project nor a job is the table's own."""
+    file: str
+    """The project's or the job's rules file. It is empty for rules that came with a task, as IAAdmin's do."""
+    status: RuleStatus
+    failed: int | None
+    checked: int
+    is_sample: bool
+    run: int
+    time: datetime
+    snapshot: int
+    """The entry of the history that holds the whole result."""
+    position: int
+    """Where it stands in that entry's `rules`, followed by its `metrics`."""
+
+
+@dataclass(frozen=True)
+class TableDetails(TablePart):
+    """What is set for a table, and how its rules stand."""
+
+    reading: TableReading
+    rules: str
+    """The text of its own rules file."""
+    projects: list[str]
+    results: list[LatestResult]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One figure that a run recorded of a table or of one of its columns."""
+
+    run: int
+    time: datetime
+    is_sample: bool
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
 class FailingRule:
     name: str
     failed: int | None
-    """Rows. None for a metric, for a rule on the whole table, and for one that could not be evaluated."""
+    """How many rows fail. It is None for a metric, a rule on the whole table, and one that could not be evaluated."""
     checked: int
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The gist of a check."""
+    """The summary of a check: how many findings and rules it had, which rules failed, and what has drifted."""
 
     findings: int
     rules: int
@@ -138,27 +204,29 @@ class Standings:
     failing_rules: int
     tables: list[Standing]
     failing_tables: list[Standing]
-    """The first few with a failing rule."""
+    """The first few tables with a failing rule."""
     unread: list[TableRef]
-    """The latest few whose last analysis failed, with or without a history, whatever the search."""
+    """The latest few tables whose last analysis failed, with or without a history, whatever the search."""
 
 
 @dataclass(frozen=True)
 class TableState:
+    """What a table's page starts from: its latest entries in the history, and its latest runs."""
+
     part: str | None
     parts: list[str]
     profile: Snapshot | None
     check: Snapshot | None
-    """The latest that sought findings."""
+    """The latest check that sought findings."""
     judged: Snapshot | None
-    """The latest that tested rules."""
+    """The latest check that tested rules."""
     rules: str
     analysis: Run | None
     keys: Run | None
 
 
 @dataclass(frozen=True)
-class Entry:
+class TimelineEntry:
     """What one run saw of a table."""
 
     run: int
@@ -167,5 +235,5 @@ class Entry:
     is_sample: bool
     score: float | None
     profile: int | None
-    """Its id in the history."""
+    """The id of its profile in the history."""
     verdict: Verdict | None

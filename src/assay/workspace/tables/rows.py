@@ -1,6 +1,7 @@
-"""The rows behind a value, a pattern, a finding or a rule, in a run."""
+"""The view of the rows behind a value, a pattern, a finding or a rule."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,8 @@ import pyarrow.compute as pc
 
 from assay.engine import Table
 from assay.errors import AssayError, unknown_name
-from assay.profiling.column import ColumnStudy
-from assay.quality.check import dismissals, find_faults, study_all
-from assay.quality.findings import Flags
+from assay.quality.check import CheckedTable, CheckOptions, Subject, run_check, study_all
 from assay.quality.model import Finding
-from assay.quality.rules import evaluate
 from assay.quality.showing import Showing
 from assay.sources import ReadContext, load
 from assay.sources.names import unique_names
@@ -24,99 +22,124 @@ from assay.values.shapes import shapes
 from assay.workspace.runs import sheets, view_limits
 from assay.workspace.runs.orders import RunContext
 from assay.workspace.tables.kinds import RowsView
-from assay.workspace.tables.rule_views import find_table, rules_for
+from assay.workspace.tables.rule_views import find_table
+from assay.workspace.tables.task_rules import TaskRules
+from assay.workspace.tables.task_tables import Failures, TaskTable, find_task_tables
 
 
-def picked_rows(asked: RowsView, run: RunContext, context: ReadContext) -> dict[str, Any]:
-    """`marked` names the columns that picked them. Rows count from 1, as in reports."""
-    found, siblings = find_table(asked, run, context)
-    loaded, pick, column = load(found, context), asked.pick, asked.column
-    table, studies = loaded.table, study_all(loaded, context)
+@dataclass(frozen=True)
+class _Picked:
+    table: Table
+    showing: Showing
+    positions: Ints
+    """The rows, counted from 0."""
+    marked: list[str]
+    """The columns that picked them."""
+    suggestions: pa.ChunkedArray | None = None
+    """For a finding, what each of its cells should be."""
+    messages: list[str] = field(default_factory=list)
+
+
+def picked_rows(view: RowsView, run: RunContext, context: ReadContext) -> dict[str, Any]:
+    """Gives a window of the rows, masked, for a page or as CSV. Rows count from 1, as in reports."""
+    table = find_table(view, run, context)
+    if view.pick == "findings":
+        picked = _of_finding(view, _checked(view, table, run, context))
+    elif view.pick == "rules":
+        picked = _of_rule(view, _checked(view, table, run, context))
+    else:
+        picked = _of_profile(view, table, context)
+
+    most_rows = view_limits.download_rows if view.as_csv else view_limits.window_rows
+    window = slice(view.start, view.start + most_rows(len(picked.table.names)))
+    positions = picked.positions[window]
+    rows = sheets.masked(picked.table.take(positions), picked.showing)
+    suggestions = []
+    if picked.suggestions is not None and picked.suggestions[window].null_count < len(positions):
+        suggestions = [picked.showing.text(view.column, text) for text in picked.suggestions[window].to_pylist()]
+    if not view.as_csv:
+        about = {"marked": picked.marked, "suggestions": suggestions, "messages": picked.messages}
+        return {"count": len(picked.positions), **sheets.as_cells(rows), "numbers": (positions + 1).tolist(), **about}
+    *_, number, suggestion = unique_names([*picked.table.names, "row", "suggestion"])
+    rows = rows.add_column(0, number, pa.array(positions + 1))
+    if suggestions:
+        rows = rows.append_column(suggestion, pa.array(suggestions, pa.string()))
+    return {"count": len(picked.positions), "written": len(positions), "csv": sheets.as_csv(rows, context.engine)}
+
+
+def _checked(view: RowsView, table: TaskTable, run: RunContext, context: ReadContext) -> CheckedTable:
+    """Checks the table as the run did whose result was clicked, with the rules of today."""
+    others = find_task_tables(view.other_tables, run.bounds, context, Failures()) if view.pick == "rules" else []
+    rules = TaskRules([table, *others], None, view.files)
+    subject = Subject(table.found, rules.for_table(table), siblings=rules.siblings(table))
+    # The profile makes the masks rest on all rows, and not only on the first.
+    return run_check(subject, context, CheckOptions(rules_only=view.pick == "rules", profile=True))
+
+
+def _of_finding(view: RowsView, checked: CheckedTable) -> _Picked:
+    assert checked.flags
+    _require_column(view.column, checked.table)
+    finding = _finding(view, checked.result.findings)
+    cells, kept = checked.flags.cells, ["row", "suggestion"]
+    is_wanted = pc.field("finding") == (finding.id if finding else "")
+    own = pa.Table.from_batches((batch.filter(is_wanted).select(kept) for batch in cells.batches()), cells.fields(kept))
+    marked = [] if view.column is None else [view.column]
+    messages = [finding.message] if finding else []
+    return _Picked(checked.table, checked.showing, _positions(own), marked, own["suggestion"], messages)
+
+
+def _finding(view: RowsView, findings: list[Finding]) -> Finding | None:
+    """A result from before findings had ids tells one only by its place among those of its column and kind."""
+    if view.text:
+        return next((each for each in findings if each.id == view.text), None)
+    alike = [each for each in findings if (each.column, each.kind) == (view.column, view.finding_kind)]
+    return alike[view.entry] if view.entry < len(alike) else None
+
+
+def _of_rule(view: RowsView, checked: CheckedTable) -> _Picked:
+    for index, rule in enumerate(checked.result.rules):
+        if rule.name == view.text and view.origin in (None, rule.origin):
+            return _Picked(
+                checked.table, checked.showing, _positions(checked.failing_rows(index).to_arrow()), rule.columns
+            )
+    raise AssayError(f"Neither the table nor its project has a rule {view.text!r}. Analyse the table again.")
+
+
+def _of_profile(view: RowsView, table: TaskTable, context: ReadContext) -> _Picked:
+    loaded = load(table.found, context)
+    _require_column(view.column, loaded.table)
+    showing = Showing.of(study_all(loaded, context), values=True, sensitive=False)
+    if view.column is None:
+        return _Picked(loaded.table, showing, np.arange(loaded.table.rows), [])
+    matches = _matching(loaded.table, view.column, _cell_test(view, view.column, showing))
+    return _Picked(loaded.table, showing, np.concatenate([np.empty(0, np.int64), *matches]), [view.column])
+
+
+def _require_column(column: str | None, table: Table) -> None:
     if column is not None and column not in table.names:
         raise unknown_name("column", column, table.names, where="the table any more")
-    showing = Showing.of(studies, values=True, sensitive=False)
-    marked, notes, messages = [] if column is None else [column], None, list[str]()
-    if pick == "all":
-        positions = np.arange(table.rows)
-    elif pick == "findings":
-        flags = find_faults(loaded, context, studies, dismissals(rules_for(found, asked.rules)))
-        notes, messages = _flagged(flags, column, asked.finding_kind, asked.message)
-        positions = as_numpy(notes["row"].combine_chunks()) - 1
-    elif pick == "rules":
-        rules, typings = rules_for(found, asked.rules), {study.profile.name: study.typing for study in studies}
-        tested = evaluate(rules, loaded, context, typings, siblings) if rules else None
-        if not tested or asked.text not in (names := [rule.name for rule in tested.rules]):
-            raise AssayError(f"The table's own rules have none named {asked.text!r}. Analyse the table again.")
-        index = names.index(asked.text)
-        broken = context.engine.query(f"SELECT row FROM t WHERE rule = {index} ORDER BY row", t=tested.failures())
-        positions, marked = as_numpy(broken.to_arrow()[0].combine_chunks()) - 1, tested.rules[index].columns
-    else:
-        assert column is not None
-        test = _test(asked, showing.studies[column], showing)
-        positions = np.concatenate([np.empty(0, np.int64), *_matching(table, column, test)])
-
-    size = (view_limits.download_rows if asked.as_csv else view_limits.window_rows)(len(table.names))
-    start = asked.start
-    some = positions[start : start + size]
-    rows = sheets.masked(table.take(some), showing)
-    offered = notes["suggestion"][start : start + size].to_pylist() if notes else []
-    suggestions = [showing.text(column, text) for text in offered] if any(e is not None for e in offered) else []
-    if not asked.as_csv:
-        shown = {"numbers": (some + 1).tolist(), "marked": marked, "suggestions": suggestions, "messages": messages}
-        return {"count": len(positions), **sheets.as_cells(rows), **shown}
-    number, suggestion = unique_names([*table.names, "row", "suggestion"])[-2:]
-    rows = rows.add_column(0, number, pa.array(some + 1))
-    rows = rows.append_column(suggestion, pa.array(suggestions, pa.string())) if suggestions else rows
-    return {"count": len(positions), "written": len(some), "csv": sheets.as_csv(rows, context.engine)}
 
 
-def _flagged(flags: Flags, column: str | None, kind: str, message: str) -> tuple[pa.Table, list[str]]:
-    """A finding's cells, and the messages of the findings that they belong to.
-
-    A cell names only its kind. Where that does not tell two large findings apart, some cells are the other's.
-    """
-    cells = _of_kind(flags.cells, column, kind)
-    alike = [each for each in flags.findings if (each.column, each.kind) == (column, kind)]
-    if not (own := next((each for each in alike if each.message == message), None)):  # the table has changed
-        return cells, [each.message for each in alike]
-    if (known := cells.filter(_known_cells(cells, own))).num_rows == own.count:
-        return known, [message]
-    messages = [message]
-    for other in (each for each in alike if each is not own):
-        rest = cells.filter(~_known_cells(cells, other))
-        messages += [other.message] if cells.num_rows - rest.num_rows < other.count else []
-        cells = rest
-    return cells, messages
+def _positions(rows: pa.Table) -> Ints:
+    positions: Ints = as_numpy(rows["row"].combine_chunks()) - 1
+    return positions
 
 
-def _known_cells(cells: pa.Table, finding: Finding) -> pc.Expression:
-    """All with the values in the rows that it lists. Within a column and a kind, a value has one finding."""
-    return pc.field("value").isin(cells.filter(pc.field("row").isin(finding.rows))["value"])
-
-
-def _of_kind(cells: Table, column: str | None, kind: str) -> pa.Table:
-    wanted = (pc.field("kind") == kind) & (
-        pc.field("column").is_null() if column is None else pc.field("column") == column
-    )
-    kept = ["row", "value", "suggestion"]
-    return pa.Table.from_batches((batch.filter(wanted).select(kept) for batch in cells.batches()), cells.fields(kept))
-
-
-def _test(asked: RowsView, study: ColumnStudy, showing: Showing) -> Callable[[pa.Array], Bools]:
-    if asked.pick == "missing":
+def _cell_test(view: RowsView, column: str, showing: Showing) -> Callable[[pa.Array], Bools]:
+    if view.pick == "missing":
         return is_blank
-    text = asked.text
-    if asked.pick == "patterns":
-        return lambda cells: as_numpy(pc.equal(shapes(Mask.SECRETS.cells(cells)), text)) & ~is_blank(cells)
-    # The profile that was clicked may have masked it. The same list, unmasked, tells which value it was.
-    listed = [each.value for each in getattr(study.profile, asked.pick)]
-    likely = [*listed[asked.entry :][:1], *listed]
-    value = next((each for each in likely if showing.text(study.profile.name, each) == text), text)
+    if view.pick == "patterns":
+        return lambda cells: as_numpy(pc.equal(shapes(Mask.SECRETS.cells(cells)), view.text)) & ~is_blank(cells)
+    # The profile that was clicked may have masked the value. The same list, unmasked, tells which it was. Two values
+    # may look alike once they are masked, so the one in the same place of the list is tried first.
+    listed = [each.value for each in getattr(showing.studies[column].profile, view.pick)]
+    candidates = listed[view.entry : view.entry + 1] + listed
+    value = next((each for each in candidates if showing.text(column, each) == view.text), view.text)
     return lambda cells: as_numpy(pc.equal(cells, value))
 
 
 def _matching(table: Table, column: str, test: Callable[[pa.Array], Bools]) -> Iterator[Ints]:
     before = 0
     for batch in table.batches([column]):
-        yield before + np.flatnonzero(test(as_text(batch[0]).fill_null("")))
+        yield before + np.flatnonzero(test(as_text(batch[column]).fill_null("")))
         before += len(batch)

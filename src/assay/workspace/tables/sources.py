@@ -14,8 +14,9 @@ from assay.workspace.places.bounds import bounds_of
 from assay.workspace.places.locations import full_location, stored_form, tables_of
 from assay.workspace.runs import schedules
 from assay.workspace.store.schema.groups import groups
-from assay.workspace.store.schema.tables import project_tables, sources
+from assay.workspace.store.schema.tables import rule_results, sources, table_runs, tables
 from assay.workspace.tables.model import Source
+from assay.workspace.tables.projects import leave_projects
 
 _KEYS = ("description", "host", "location")
 
@@ -33,9 +34,10 @@ class SourceOperations(Area):
         return as_model(Source, row)
 
     def set_source(self, name: str, changes: dict[str, str]) -> Source:
+        for key in changes:
+            if key not in _KEYS:  # What is no plain word may be a URL with its password, and is not repeated.
+                raise unknown_name("key", key if key.isidentifier() else "...", _KEYS)
         values: dict[str, str | None] = dict(changes)
-        if unknown := [key for key in changes if key not in _KEYS]:
-            raise unknown_name("key", unknown[0] if unknown[0].isidentifier() else "...", _KEYS)
         if "location" in changes:  # the old password goes too: it must not be sent to a new host
             values |= self._location(changes["location"])
         bounds = bounds_of(self.database)
@@ -58,21 +60,12 @@ class SourceOperations(Area):
     def remove_source(self, name: str) -> None:
         with self._changing() as connection:
             old = self._audited(named(connection, sources, name))
-            stored = connection.execute(sa.select(groups.c.name, groups.c.uses).order_by("name"))
-            if using := [repr(group.name) for group in stored if name in group.uses]:
-                raise ConflictError(
-                    f"The source {name!r} is used by the table group{'s' * (len(using) > 1)} {', '.join(using)}. "
-                    "First change the group, or remove it with `assay ingest remove`."
-                )
-            registered = sa.select(project_tables).where(project_tables.c.source == name).order_by("table")
-            lost: dict[str, list[str]] = {}
-            for each in connection.execute(registered):
-                lost.setdefault(each.project, []).append(each.table)
+            _refuse_if_used(connection, name)
             schedules.remove(connection, self.caller.name, owner=f"source:{name}")
             connection.execute(sources.delete().where(sources.c.name == name))
             audit.record(connection, self.caller.name, "remove", f"source:{name}", old, None)
-            for project, tables in lost.items():
-                audit.record(connection, self.caller.name, "set", f"project:{project}", {f"tables:{name}": tables}, {})
+            leave_projects(connection, self.caller.name, name)
+            _keep_only_history(connection, name)
 
     def source_tables(self, name: str) -> list[str]:
         with self.database.read() as connection:
@@ -86,7 +79,7 @@ class SourceOperations(Area):
         return {**{key: getattr(source, key) for key in _KEYS}, "password": audit.Hidden(self._unshown(source))}
 
     def _unshown(self, source: Any) -> str:
-        """All that the URL holds beyond its shown part."""
+        """Returns all that the URL holds beyond its shown part, so that the audit log can tell whether it changed."""
         if source.sealed_url is None:
             return ""
         from assay.sources.databases.urls import parse_url
@@ -96,3 +89,20 @@ class SourceOperations(Area):
             return str(source.sealed_url)
         parts = parse_url(url)
         return repr((parts.password, sorted(parts.options.items())))
+
+
+def _refuse_if_used(connection: sa.Connection, source: str) -> None:
+    stored = connection.execute(sa.select(groups.c.name, groups.c.uses).order_by("name"))
+    if using := [repr(group.name) for group in stored if source in group.uses]:
+        noun = "group" if len(using) == 1 else "groups"
+        raise ConflictError(
+            f"The source {source!r} is used by the table {noun} {', '.join(using)}. "
+            "First change the group, or remove it with `assay ingest remove`."
+        )
+
+
+def _keep_only_history(connection: sa.Connection, source: str) -> None:
+    """A source that takes the name later may hold other tables, which must not inherit rules or settings."""
+    connection.execute(tables.update().filter_by(source=source).values(rules=None, reading=None))
+    for kept in (rule_results, table_runs):
+        connection.execute(kept.delete().where(kept.c.table.in_(sa.select(tables.c.id).filter_by(source=source))))

@@ -1,51 +1,41 @@
-"""How tables stand, from their history. No users' data is read."""
+"""How tables stand, from their history and their rules' latest results. No users' data is read."""
 
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from assay.errors import AssayError
-from assay.workspace.area import Area, as_model, named
+from assay.workspace.area import Area, named
 from assay.workspace.arguments import check_argument
 from assay.workspace.declaring import LARGEST_PAGE, PAGE
 from assay.workspace.runs.operations import RunOperations
 from assay.workspace.store.schema.runs import runs
-from assay.workspace.store.schema.tables import history, sources, standings, table_rules, table_runs
-from assay.workspace.tables.model import (
-    Entry,
-    FailingRule,
-    Snapshot,
-    Standing,
-    Standings,
-    TableOrder,
-    TablePart,
-    TableRef,
-    TableState,
-    Verdict,
-)
-from assay.workspace.tables.verdicts import verdicts_of
+from assay.workspace.store.schema.tables import history, metrics, rule_results, sources, table_runs, tables
+from assay.workspace.tables.catalog import id_of, is_table, is_within, whole
+from assay.workspace.tables.history import SNAPSHOTS, as_snapshot
+from assay.workspace.tables.model import FailingRule, Standing, Standings, TableOrder, TablePart, TableRef, TableState
+from assay.workspace.tables.rule_results import IS_FAILING
 
-_TREND, _FAILING_TABLES = 12, 8
-_PLACE = history.c["source", "table", "part"]
-_SNAPSHOTS = sa.select(*(column for column in history.c if column.name != "result"))
-_IS_CHECK = history.c.kind == "check"
-IS_PROFILE = history.c.kind == "profile"
-_IS_SCORED = _IS_CHECK & history.c.score.is_not(None)
-_IS_RULES_ONLY = _IS_CHECK & history.c.score.is_(None)
+_SCORES_IN_A_TREND = 12
+_TABLES_AT_FAULT = 8
+"""How many tables are named as failing, and as unread."""
+_IS_LISTED = tables.c.last.is_not(None)
+_IS_PROFILE = history.c.kind == "profile"
+_IS_SCORED = (history.c.kind == "check") & history.c.score.is_not(None)
+_IS_RULES_ONLY = (history.c.kind == "check") & history.c.score.is_(None)
 
 
-class _Latest(NamedTuple):
-    """A row of `standings`, whose fields are quicker to read so."""
+class _Listed(NamedTuple):
+    """A row of `tables`. Searching and sorting thousands of them is quicker in this form than in SQLAlchemy's."""
 
+    id: int
     source: str
-    table: str
+    name: str
     part: str
     last: int
-    scored: int
-    rules_only: int
     score: float | None
 
 
@@ -56,122 +46,123 @@ class StandingOperations(Area):
         check_argument("limit", size)
         check_argument("after", start)
         # A history outlasts its source, but is then left out.
-        wanted = standings.c.source.in_(sa.select(sources.c.name) if source is None else [source])
+        wanted = tables.c.source.in_(sa.select(sources.c.name) if source is None else [source])
         with self.database.read() as connection:
-            tables = _latest(connection, wanted)
-        for word in search.casefold().split():
-            tables = [each for each in tables if word in f"{each.source}.{each.table}.{each.part}".casefold()]
-        tables.sort(key=_ORDERS[order])
-        failing = self._failing_rules(tables)
-        at_fault = [each for each in tables if failing.get(each.last)][:_FAILING_TABLES]
-        scores = [each.score for each in tables if each.score is not None]
-        failed = (
-            sa.select(*table_runs.c["source", "table"]).filter_by(kind="check").join(runs).filter_by(status="failed")
-        )
-        failed = failed if source is None else failed.where(table_runs.c.source == source)
-        unread = self._all(TableRef, failed.order_by(table_runs.c.run.desc()).limit(_FAILING_TABLES))
-        with self.database.read() as connection:
+            listed = _listed(connection, wanted)
+            for word in search.casefold().split():
+                listed = [each for each in listed if word in f"{each.source}.{each.name}.{each.part}".casefold()]
+            listed.sort(key=_ORDERS[order])
+            failing = _failing_rules(connection, wanted)
+            at_fault = [each for each in listed if each.id in failing]
+            scores = [each.score for each in listed if each.score is not None]
             return Standings(
-                len(tables),
-                statistics.fmean(scores) if scores else None,
-                sum(map(len, failing.values())),
-                [_standing(connection, each, failing.get(each.last, [])) for each in tables[start : start + size]],
-                [_standing(connection, each, failing[each.last]) for each in at_fault],
-                unread,
+                count=len(listed),
+                mean_score=statistics.fmean(scores) if scores else None,
+                failing_rules=sum(len(failing[each.id]) for each in at_fault),
+                tables=[_standing(connection, each, failing) for each in listed[start : start + size]],
+                failing_tables=[_standing(connection, each, failing) for each in at_fault[:_TABLES_AT_FAULT]],
+                unread=_unread(connection, wanted),
             )
 
     def analysed_tables(self, source: str) -> list[str]:
+        query = sa.select(tables.c.name).filter_by(source=source).where(_IS_LISTED).distinct()
         with self.database.read() as connection:
-            return sorted(connection.scalars(sa.select(standings.c.table).filter_by(source=source).distinct()))
+            return sorted(connection.scalars(query))
 
     def standings_of(self, source: str, tables: list[str]) -> list[Standing]:
         if len(tables) > LARGEST_PAGE:
             raise AssayError(f"Name at most {LARGEST_PAGE:,} tables at a time.")
+        wanted = _named(source, tables)
         with self.database.read() as connection:
-            found = _latest(connection, (standings.c.source == source) & standings.c.table.in_(tables))
-        found.sort(key=_by_name)
-        failing = self._failing_rules(found)
-        with self.database.read() as connection:
-            return [_standing(connection, each, failing.get(each.last, [])) for each in found]
-
-    def _failing_rules(self, tables: list[_Latest]) -> dict[int, list[FailingRule]]:
-        """By each table's last entry."""
-        gists = verdicts_of(self.database, [id for each in tables for id in (each.scored, each.rules_only) if id])
-        return {each.last: gists[id].failing for each in tables if (id := _judged(gists, each.scored, each.rules_only))}
+            listed, failing = _listed(connection, wanted), _failing_rules(connection, wanted)
+            return [_standing(connection, each, failing) for each in sorted(listed, key=_by_name)]
 
     def table_state(self, source: str, table: str, part: str | None = None, run: int | None = None) -> TableState:
         check_argument("id", run)
+        ref = TableRef(source, table)
         with self.database.read() as connection:
             named(connection, sources, source)
-            seen = _SNAPSHOTS.filter_by(source=source, table=table).where(history.c.run <= run if run else sa.true())
-            last_run = seen.with_only_columns(history.c.run).order_by(history.c.id.desc()).limit(1).correlate(None)
-            in_last = seen.with_only_columns(history.c.part).where(history.c.run == last_run.scalar_subquery())
-            parts = [each for each in dict.fromkeys(connection.scalars(in_last.order_by(history.c.id))) if each]
-            part = part or next(iter(parts), None)
-            newest = seen.filter_by(part=part).order_by(history.c.id.desc()).limit(1)
-            rows = (connection.execute(newest.where(kind)).first() for kind in (IS_PROFILE, _IS_SCORED, _IS_RULES_ONLY))
-            profile, scored, rules_only = (as_model(Snapshot, row) if row else None for row in rows)
-            rules = stored_rules(connection, source, table, part)
-            latest = sa.select(table_runs.c.kind, table_runs.c.run).filter_by(source=source, table=table)
-            ids = dict(connection.execute(latest).all())
-        checks = {each.id: each for each in (scored, rules_only) if each}
-        judged = checks.get(_judged(verdicts_of(self.database, checks), *checks) or 0)
-        runs = {kind: RunOperations(self.database, self.caller).get_run(id) for kind, id in ids.items()}
-        return TableState(part, parts, profile, scored, judged, rules, runs.get("check"), runs.get("keys"))
-
-    def table_timeline(
-        self, source: str, table: str, part: str | None = None, before: int | None = None, limit: int = PAGE
-    ) -> list[Entry]:
-        own = _SNAPSHOTS.filter_by(source=source, table=table, part=part)
-        runs = own.with_only_columns(history.c.run).where(history.c.run < before if before else sa.true()).distinct()
-        latest = runs.order_by(history.c.run.desc()).limit(limit).correlate(None)
-        snapshots = self._all(Snapshot, own.where(history.c.run.in_(latest)).order_by(history.c.run.desc()))
-        gists = verdicts_of(self.database, [each.id for each in snapshots if each.kind == "check"])
-        by_run: dict[int, dict[str, Snapshot]] = defaultdict(dict)
-        for each in snapshots:
-            by_run[each.run][each.kind] = each
-        entries = []
-        for run, kinds in by_run.items():
-            profile, check, one = kinds.get("profile"), kinds.get("check"), next(iter(kinds.values()))
-            score, verdict = (check.score, gists.get(check.id)) if check else (None, None)
-            entries.append(
-                Entry(run, one.time, one.rows, one.is_sample, score, profile.id if profile else None, verdict)
+            parts = _parts(connection, ref, run)
+            this = TablePart(source, table, part or next(iter(parts), None))
+            newest = SNAPSHOTS.where(history.c.table == id_of(this)).order_by(history.c.id.desc()).limit(1)
+            if run:
+                newest = newest.where(history.c.run <= run)
+            profile, scored, rules_only = (
+                connection.execute(newest.where(kind)).first() for kind in (_IS_PROFILE, _IS_SCORED, _IS_RULES_ONLY)
             )
-        return entries
-
-    def run_tables(self, id: int) -> list[TablePart]:
-        with self.database.read() as connection:
-            rows = connection.execute(sa.select(*_PLACE).filter_by(run=id).order_by(history.c.id))
-            return list(dict.fromkeys(TablePart(*row) for row in rows))
-
-
-def stored_rules(connection: sa.Connection, source: str, table: str, part: str | None) -> str:
-    return connection.scalar(sa.select(table_rules.c.text).filter_by(source=source, table=table, part=part or "")) or ""
-
-
-def _latest(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list[_Latest]:
-    return list(map(_Latest._make, connection.execute(standings.select().where(wanted)).all()))
-
-
-def _judged(gists: Mapping[int, Verdict], *snapshots: int | None) -> int | None:
-    return max((id for id in snapshots if id and id in gists and gists[id].rules), default=None)
+            rules = connection.scalar(sa.select(tables.c.rules).where(is_table(this)))
+            latest = connection.execute(
+                sa.select(*table_runs.c["kind", "run"]).filter_by(table=id_of(whole(ref)))
+            ).all()
+        with_rules = [each for each in (scored, rules_only) if each and each.verdict["rules"]]
+        latest_runs = {kind: RunOperations(self.database, self.caller).get_run(id) for kind, id in latest}
+        return TableState(
+            part=this.part,
+            parts=parts,
+            profile=as_snapshot(profile),
+            check=as_snapshot(scored),
+            judged=as_snapshot(max(with_rules, key=lambda each: each.id, default=None)),
+            rules=rules or "",
+            analysis=latest_runs.get("check"),
+            keys=latest_runs.get("keys"),
+        )
 
 
-def _by_name(table: _Latest) -> tuple[str, ...]:
-    return table.table.casefold(), table.part, table.source
+def _named(source: str, names: list[str]) -> sa.ColumnElement[bool]:
+    return (tables.c.source == source) & tables.c.name.in_(names)
 
 
-_ORDERS: dict[str, Any] = {
+def _listed(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list[_Listed]:
+    return list(map(_Listed._make, connection.execute(sa.select(*tables.c[_Listed._fields]).where(wanted, _IS_LISTED))))
+
+
+def _parts(connection: sa.Connection, ref: TableRef, run: int | None) -> list[str]:
+    """Lists the tables that a file holds, or those of them that one run saw."""
+    is_seen = sa.exists().where(history.c.table == tables.c.id, history.c.run == run) if run else _IS_LISTED
+    query = sa.select(tables.c.part).where(is_within(ref), tables.c.part != "", is_seen)
+    return list(connection.scalars(query.order_by(tables.c.id)))
+
+
+def _failing_rules(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> dict[int, list[FailingRule]]:
+    """Returns the failing rules of each table that has some, by its id."""
+    query = (
+        sa.select(*rule_results.c["table", "name", "failed", "checked"])
+        .join_from(rule_results, tables)
+        .where(wanted, IS_FAILING)
+    )
+    failing = defaultdict(list)
+    for table, name, failed, checked in connection.execute(query.order_by(rule_results.c.id)):
+        failing[table].append(FailingRule(name, failed, checked))
+    return dict(failing)
+
+
+def _unread(connection: sa.Connection, wanted: sa.ColumnElement[bool]) -> list[TableRef]:
+    query = sa.select(tables.c.source, tables.c.name).select_from(tables.join(table_runs).join(runs))
+    query = query.where(wanted, table_runs.c.kind == "check", runs.c.status == "failed")
+    return [TableRef(*row) for row in connection.execute(query.order_by(runs.c.id.desc()).limit(_TABLES_AT_FAULT))]
+
+
+def _by_name(table: _Listed) -> tuple[str, ...]:
+    return table.name.casefold(), table.part, table.source
+
+
+_ORDERS: dict[str, Callable[[_Listed], Any]] = {
     "score": lambda table: (table.score is None, table.score or 0, _by_name(table)),
     "name": _by_name,
     "recent": lambda table: -table.last,
 }
 _SEEN = sa.select(history.c.time, history.c.rows).filter_by(id=sa.bindparam("id"))
+# Going by the history finds each run's score without reading past the metrics of its columns.
+_TREND = (
+    sa.select(metrics.c.value)
+    .join_from(history, metrics, (metrics.c.table == history.c.table) & (metrics.c.run == history.c.run))
+    .where(history.c.table == sa.bindparam("id"), _IS_SCORED, metrics.c.column == "", metrics.c.name == "score")
+    .order_by(history.c.id.desc())
+    .limit(_SCORES_IN_A_TREND)
+)
 
 
-def _standing(connection: sa.Connection, table: _Latest, failing: list[FailingRule]) -> Standing:
+def _standing(connection: sa.Connection, table: _Listed, failing: dict[int, list[FailingRule]]) -> Standing:
     time, rows = connection.execute(_SEEN, {"id": table.last}).one()
-    part = table.part or None
-    scores = sa.select(history.c.score).filter_by(source=table.source, table=table.table, part=part)
-    trend = connection.scalars(scores.where(_IS_SCORED).order_by(history.c.id.desc()).limit(_TREND))
-    return Standing(table.source, table.table, part, time, rows, list(trend)[::-1], failing)
+    trend = list(reversed(connection.scalars(_TREND, {"id": table.id}).all()))
+    return Standing(table.source, table.name, table.part or None, time, rows, trend, failing.get(table.id, []))

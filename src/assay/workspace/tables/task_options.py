@@ -1,21 +1,19 @@
 """The options of each kind of task, and what can be checked of a task before it runs."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any
 
 import pydantic
 import yaml
 
 from assay.api.profile import MOST_LISTED
-from assay.documents import Model, parse_document
+from assay.documents import Model
 from assay.errors import AssayError, unknown_name
 from assay.sources import parse_sample
-from assay.workspace.places.locations import refuse_passwords
-from assay.workspace.tables.model import TableRef, Task
+from assay.workspace.documents import check_rules
+from assay.workspace.tables.model import Task
 
-_GIVEN_RULES = "rules"
+GIVEN_RULES = "rules"
 """What messages call the rules that come with a task."""
 
 
@@ -27,6 +25,8 @@ class ProfileTask(Model):
 
 class CheckTask(Model):
     min_score: float | None = pydantic.Field(None, ge=0, le=100)
+    profile: bool = True
+    """Also adds each table's profile to its history, and reports the drift from the profile before."""
 
 
 class KeysTask(Model):
@@ -35,15 +35,30 @@ class KeysTask(Model):
 
 class RulesTask(Model):
     rules: str | dict[str, Any] | None = None
-    """A rules file's text or content. Without it, the project's definitions of the kind `rules`."""
+    """A rules file's text or content, which is tested in place of the tables' own rules and the project's."""
     definitions: list[str] | None = None
-    """Only those of these names."""
+    """Tests only those of the project's rules files that have these names."""
 
 
 _OPTIONS: dict[str, type[Model]] = {"profile": ProfileTask, "check": CheckTask, "keys": KeysTask, "rules": RulesTask}
 
 
-def options_of(task: Task) -> Model:
+def validated(task: Task) -> Task:
+    """Returns the task with its options in the form that a run stores, or raises `AssayError`."""
+    options = _options_of(task)
+    if not task.tables:
+        raise AssayError(f"A {task.kind} task needs at least one table.")
+    if task.sample is not None:
+        parse_sample(task.sample, task.seed)
+    if not isinstance(options, RulesTask) or options.rules is None:
+        return dataclasses.replace(task, options=options.model_dump(exclude_unset=True, exclude_none=True))
+    rules = options.rules
+    text = rules if isinstance(rules, str) else yaml.safe_dump(_without_nulls(rules), sort_keys=False)
+    check_rules(text, GIVEN_RULES)
+    return dataclasses.replace(task, options={"rules": text})
+
+
+def _options_of(task: Task) -> Model:
     if task.kind not in _OPTIONS:
         raise unknown_name("kind of task", task.kind, _OPTIONS)
     try:
@@ -54,48 +69,10 @@ def options_of(task: Task) -> Model:
     raise AssayError(f"In the options of a {task.kind} task: {cause}")
 
 
-def uses_stored_rules(task: Task) -> bool:
-    return task.kind == "rules" and task.options.get("rules") is None
-
-
-def settled(task: Task, definitions: Mapping[str, str], registered: Collection[TableRef]) -> Task:
-    """A valid task that needs nothing more of its project.
-
-    The options of one for rules become `files`, their texts as of now, and `other_tables`, which these may also name.
-    """
-    options = options_of(task)
-    if not task.tables:
-        raise AssayError(f"A {task.kind} task needs at least one table.")
-    if task.sample is not None:
-        parse_sample(task.sample, task.seed)
-    if not isinstance(options, RulesTask):
-        return dataclasses.replace(task, options=options.model_dump(exclude_unset=True))
-    if (rules := options.rules) is None:
-        others = sorted([ref.source, ref.table] for ref in set(registered) - set(task.tables))
-        files = _stored(options.definitions, definitions)
-        return dataclasses.replace(task, options={"files": files, "other_tables": others})
-    from assay.quality.rules.rule_set import RuleSet
-
-    text = rules if isinstance(rules, str) else yaml.safe_dump(_without_nulls(rules), sort_keys=False)
-    refuse_passwords(document := parse_document(text.encode(), Path(_GIVEN_RULES)))
-    RuleSet(document)
-    return dataclasses.replace(task, options={"files": {_GIVEN_RULES: text}, "other_tables": []})
-
-
-def _stored(names: list[str] | None, definitions: Mapping[str, str]) -> dict[str, str]:
-    for name in names or ():
-        if name not in definitions:
-            raise unknown_name("rules file", name, definitions, where="the project")
-    if not (files := {name: definitions[name] for name in (definitions if names is None else names)}):
-        raise AssayError(
-            "The project has no rules file. Store one with `assay project rules PROJECT RULES.yaml`. "
-            "Rules that were defined through IAAdmin run with `IAAdmin -runTasks`."
-        )
-    return files
-
-
 def _without_nulls(node: Any) -> Any:
     """In a document, `null` would be that very text."""
     if isinstance(node, dict):
         return {key: _without_nulls(value) for key, value in node.items() if value is not None}
-    return [_without_nulls(each) for each in node if each is not None] if isinstance(node, list) else node
+    if isinstance(node, list):
+        return [_without_nulls(each) for each in node if each is not None]
+    return node

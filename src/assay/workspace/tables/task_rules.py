@@ -1,70 +1,97 @@
-"""A task's rules files, as they apply to a project's tables."""
+"""The rules that a task tests: each table's own and its project's, or else those that came with the task."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from assay.errors import AssayError, unknown_name
-from assay.quality.rules.file import Section
-from assay.quality.rules.rule_set import ParsedRules, Share, TableRules, load_rules
+from assay.documents import parse_document
+from assay.errors import unknown_name
+from assay.quality.check import rules_of
+from assay.quality.model import OWN_RULES
+from assay.quality.rules.rule_set import RuleSet, TableRules
 from assay.sources import Found
 from assay.sources.names import table_name
+from assay.workspace.tables.entries import RulesOrigin, own_origin
 from assay.workspace.tables.model import TableRef
 from assay.workspace.tables.names import Names, full_name, names_in_source
+from assay.workspace.tables.task_options import GIVEN_RULES
 from assay.workspace.tables.task_tables import TaskTable
 
 
 class TaskRules:
-    def __init__(self, files: Mapping[str, Path], tables: Sequence[TaskTable]) -> None:
-        rule_set = load_rules(*files.values())
-        self._sets, self._tables = rule_set.parts, tables
+    def __init__(
+        self, tables: Sequence[TaskTable], project: str | None, files: Mapping[str, str], given: str | None = None
+    ) -> None:
+        """`files` holds the text of the project's rules files. `given` takes the place of all stored rules."""
+        self._tables = tables
         self._names = _index(tables)
-        self._sections: dict[tuple[ParsedRules, TaskTable], list[Section]] = defaultdict(list)
-        for each in self._sets:
-            for key, section in each.content.tables.items():
-                for table in self._names.matching(key):
-                    self._sections[each, table].append(section)
-        self.file = dataclasses.replace(rule_set.file, name=", ".join(files))
+        self._matches: dict[str, set[TaskTable]] = {}
+        self._parents: dict[str, list[Found]] = {}
+        self._is_given = given is not None
+        self._sets: list[RuleSet] = []
+        self._origins: dict[str | None, RulesOrigin] = {}
+        if given is not None:
+            self._sets.append(RuleSet(parse_document(given.encode(), Path(GIVEN_RULES))))
+            self._origins[None] = RulesOrigin(project)
+        for name, text in files.items():
+            origin = f"project:{name}"
+            self._sets.append(RuleSet(parse_document(text.encode(), Path(name)), origin=origin, is_stored=True))
+            self._origins[origin] = RulesOrigin(project, file=name, text=text)
+
+    def for_table(self, table: TaskTable) -> list[TableRules]:
+        shared = [each.for_table(table.name, lambda key: table in self._matching(key)) for each in self._sets]
+        return shared if self._is_given else rules_of(table.found, shared)
+
+    def origins(self, table: TaskTable) -> dict[str | None, RulesOrigin]:
+        """Says where the table's rules are kept, for each `origin` that their results may have."""
+        return self._origins if self._is_given else {OWN_RULES: own_origin(table.found.registered), **self._origins}
+
+    def siblings(self, table: TaskTable) -> list[Found]:
+        """Lists the tables that its `references` rules may name: those of its own file or database come first."""
+        source = table.ref.source
+        if source not in self._parents:
+            self._parents[source] = [
+                dataclasses.replace(each.found, name=name, alias=f"{each.ref.source}.{name}")
+                for each in sorted(self._tables, key=lambda each: each.ref.source != source)
+                for name in (*_names(each.ref, each.part), each.found.alias)
+                if name
+            ]
+        return [*table.neighbours, *self._parents[source]]
 
     def refuse_strays(self, others: Sequence[TableRef], look_inside: Callable[[], Sequence[TaskTable]]) -> None:
-        """Refuses an entry under `tables` that is for no table of the project, and rules that would check nothing.
+        """Refuses an entry under `tables` that is for no table of the project.
 
         `others` are the project's tables that the task leaves out. They are opened only if their names do not do.
         """
         names = Names({ref: (ref.source, _names(ref, None)) for ref in others})
-        inside = None
-        for each in self._sets:
-            for key, section in each.content.tables.items():
-                if self._names.matching(key) or names.matching(key):
-                    continue
-                if not _index(inside := look_inside() if inside is None else inside).matching(key):
-                    known = [*(table.name for table in (*self._tables, *inside)), *map(full_name, others)]
-                    error = unknown_name("table", key, dict.fromkeys(known), where="the project")
-                    raise each.document.error(section.line, error)
-        if not any(rules or rules.dismissed for rules in map(self.for_table, self._tables)):
-            raise AssayError(f"{self.file.name} has no rules for these tables, so the run would check nothing.")
-
-    def for_table(self, table: TaskTable) -> TableRules:
-        shares = [
-            Share(each.document, [each.content, *self._sections.get((each, table), ())], each.content.dismiss)
-            for each in self._sets
+        strays = [
+            (parsed.document, key, section)
+            for rule_set in self._sets
+            for parsed in rule_set.parts
+            for key, section in parsed.content.tables.items()
+            if not (self._matching(key) or names.matching(key))
         ]
-        return TableRules(table.name, shares)
+        inside = look_inside() if strays else []
+        names_inside = _index(inside)
+        for document, key, section in strays:
+            if not names_inside.matching(key):
+                known = [*(table.name for table in (*self._tables, *inside)), *map(full_name, others)]
+                raise document.error(
+                    section.line, unknown_name("table", key, dict.fromkeys(known), where="the project")
+                )
 
-    def parents(self, source: str) -> list[Found]:
-        """What `references` may name, under each of its names. The tables of the child's own source come first."""
-        return [
-            dataclasses.replace(table.found, name=name, alias=f"{table.ref.source}.{name}")
-            for table in sorted(self._tables, key=lambda table: table.ref.source != source)
-            for name in (*_names(table.ref, table.part), *filter(None, [table.found.alias]))
-        ]
+    def _matching(self, key: str) -> set[TaskTable]:
+        if key not in self._matches:
+            self._matches[key] = self._names.matching(key)
+        return self._matches[key]
 
 
 def _names(ref: TableRef, part: str | None) -> list[str]:
-    """Also as `assay check` names a file in a subfolder."""
-    is_nested = part is None and "/" in ref.table
-    return [*names_in_source(ref, part), *([table_name(Path(ref.table))] if is_nested else [])]
+    """Lists the names that a table answers to. A file in a subfolder also has the one that `assay check` gives it."""
+    names = names_in_source(ref, part)
+    if part is None and "/" in ref.table:
+        names.append(table_name(Path(ref.table)))
+    return names
 
 
 def _index(tables: Sequence[TaskTable]) -> Names[TaskTable]:

@@ -1,30 +1,33 @@
-"""An analysis of a project's tables as a run.
+"""An analysis of registered tables, in its run's process.
 
 A table is analysed under its own short name, which the search for links goes by, and reported under its full one.
 """
 
-import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
 
-from assay.api.reading import Reading, read_context
-from assay.api.result import Report
+from assay.api.reading import read_context
 from assay.engine import Table
 from assay.errors import AssayError
-from assay.jobs.host import Host
 from assay.report.text import counted
-from assay.results import now, to_plain, version
 from assay.runs import Records
 from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.model import ReadLog
-from assay.workspace.places.bounds import Bounds
 from assay.workspace.runs.orders import Outcome, RunContext
-from assay.workspace.tables.kinds import snapshot
-from assay.workspace.tables.model import TableRef, Task
-from assay.workspace.tables.names import full_name
-from assay.workspace.tables.task_options import ProfileTask
+from assay.workspace.tables.advice import pointing_to_settings, with_advice_reworded
+from assay.workspace.tables.entries import HistoryEntry, check_entry, profile_entry
+from assay.workspace.tables.kinds import PreparedTask
+from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.names import analysis_name, full_name
+from assay.workspace.tables.task_options import CheckTask, ProfileTask
 from assay.workspace.tables.task_tables import Failures, TaskTable, find_task_tables
+
+if TYPE_CHECKING:  # Each kind of task loads only its own analysis.
+    from assay.api.check import CheckResult
+    from assay.api.keys import KeysResult
+    from assay.api.profile import ProfileResult
 
 Result = TypeVar("Result")
 _STAGES = {"profile": 2, "check": 3, "keys": 2, "rules": 2}
@@ -32,123 +35,150 @@ _STAGES = {"profile": 2, "check": 3, "keys": 2, "rules": 2}
 _FAILURES_TOLD = 5
 
 
-def run_task(task: Task, run: RunContext) -> Outcome:
-    """It succeeds if every table was analysed. The verdict of a check is in its result."""
-    failures, bounds = Failures(), run.bounds
-    reading: Reading = {"sample": task.sample, "seed": task.seed, **run.reading}
-    with read_context(reading) as context:
-        tables = find_task_tables(task.tables, bounds, context, failures)
-        analysis = _Analysis(task, tables, context, run, failures)
-        result = analysis.result(bounds, run.host) if tables else None
+def run_task(task: PreparedTask, run: RunContext) -> Outcome:
+    """The run succeeds if every table was analysed. Whether they passed their check is another matter."""
+    with read_context({"sample": task.sample, "seed": task.seed, **run.reading}) as context:
+        analysis = _Analysis(task, run, context)
+        result = analysis.result()
+    failures = {name: pointing_to_settings(cause) for name, cause in analysis.failures.items()}
     for name, cause in failures.items():
         run.log(f"Could not analyse {name}: {cause}")
-    if result is None or not (plain := result.to_dict())["tables"]:
-        raise AssayError(_told(task, failures))
-    parts, kind = plain["tables"], "profile" if task.kind == "profile" else "check"
-    rows, malformed = sum(part["rows"] for part in parts), sum(part["malformed"]["count"] for part in parts)
-    run.log(f"Analysed {counted(rows, 'row')} in {counted(len(parts), 'table')}")
-    named = {table.name: table for table in tables}
-    kept = [] if task.kind == "keys" else [(named[part["name"]], part) for part in parts]
-    snapshots = [*analysis.profiles, *(snapshot(table.ref, kind, part, table.part) for table, part in kept)]
-    error = _told(task, failures) if failures else None
-    passed = all(part["passed"] for part in parts) if task.kind in ("check", "rules") else None
-    if passed and failures:  # the tables that could not be analysed have no verdict
-        passed = None
-    return Outcome("failed" if failures else "succeeded", error, Records(rows, 0, malformed), plain, passed, snapshots)
+    if result is None or not result.tables:
+        raise AssayError(_error(task, failures))
+    rows = sum(table.rows for table in result.tables)
+    run.log(f"Analysed {counted(rows, 'row')} in {counted(len(result.tables), 'table')}")
+    return Outcome(
+        status="failed" if failures else "succeeded",
+        error=_error(task, failures) if failures else None,
+        records=Records(rows, 0, sum(table.malformed.count for table in result.tables)),
+        result=result.to_dict(),
+        passed=analysis.passed,
+        snapshots=analysis.entries(),
+    )
 
 
-def _told(task: Task, failures: Failures) -> str:
-    if "survey" in task.options and list(failures) == [full_name(task.tables[0])]:  # the run is named after it
-        return next(iter(failures.values()))
-    lines = [f"{name}: {cause}" for name, cause in list(failures.items())[:_FAILURES_TOLD]]
-    more = ["The run's log names the others."] if len(failures) > _FAILURES_TOLD else []
-    advice = [] if "no_project" in task.options else ["`assay project unregister` takes a table out of its project."]
-    return "\n".join([f"{counted(len(failures), 'table')} could not be analysed.", *lines, *more, *advice])
+def _error(task: PreparedTask, failures: dict[str, str]) -> str:
+    first = task.tables[0]
+    if task.name == analysis_name(first) and list(failures) == [full_name(first)]:
+        return failures[full_name(first)]  # The run's name says which table it is.
+    lines = [f"{counted(len(failures), 'table')} could not be analysed."]
+    lines += [f"{name}: {cause}" for name, cause in list(failures.items())[:_FAILURES_TOLD]]
+    if len(failures) > _FAILURES_TOLD:
+        lines.append("The run's log names the others.")
+    if task.project:
+        lines.append("`assay project unregister` takes a table out of its project.")
+    return "\n".join(lines)
 
 
-@dataclass(frozen=True)
 class _Analysis:
-    task: Task
-    tables: list[TaskTable]
-    context: ReadContext
-    run: RunContext
-    failures: Failures
-    profiles: list[dict[str, Any]] = field(default_factory=list)
-    """The snapshots that a check with the option `survey` makes besides its own."""
+    def __init__(self, task: PreparedTask, run: RunContext, context: ReadContext) -> None:
+        self._task, self._run, self._context = task, run, context
+        self.failures = Failures()
+        self.passed: bool | None = None
+        self._tables = find_task_tables(task.tables, run.bounds, context, self.failures)
+        self._entries: list[HistoryEntry] = []
 
-    def result(self, bounds: Bounds, host: Host) -> Report | None:
-        self.run.meter.expect(len(self.tables) * (2 if self.task.kind == "keys" else 1), _STAGES[self.task.kind])
-        if self.task.kind == "profile":
-            return self._profile()
-        return self._keys() if self.task.kind == "keys" else self._check(bounds, host)
+    def result(self) -> "ProfileResult | CheckResult | KeysResult | None":
+        if not self._tables:
+            return None
+        passes = 2 if self._task.kind == "keys" else 1
+        self._run.meter.expect(passes * len(self._tables), _STAGES[self._task.kind])
+        match self._task.kind:
+            case "profile":
+                return self._profile()
+            case "keys":
+                return self._keys()
+        return self._check()
+
+    def entries(self) -> list[HistoryEntry]:
+        """Returns what the analysis adds to its tables' history."""
+        parts: dict[TableRef, set[str | None]] = defaultdict(set)
+        for table in self._tables:
+            parts[table.ref].add(table.part)
+        return [
+            replace(entry, parts=frozenset(parts[TableRef(entry.table.source, entry.table.table)]))
+            for entry in self._entries
+        ]
 
     def _each(self, analyse: Callable[[TaskTable], Result]) -> Iterator[tuple[TaskTable, Result]]:
-        for position, table in enumerate(self.tables):
-            self.run.meter.begin_part(position)
-            self.run.log(f"Reading {table.name}")
+        """Yields each table with its result, and passes over those that fail."""
+        for position, table in enumerate(self._tables):
+            self._run.meter.begin_part(position)
+            self._run.log(f"Reading {table.name}")
             with self.failures.noting(table.name):
                 yield table, analyse(table)
 
-    def _profile(self) -> Report | None:
+    def _profile(self) -> "ProfileResult | None":
         from assay.api.profile import ProfileResult
         from assay.profiling.model import ProfileOptions
         from assay.profiling.run import profile_sources
 
-        options = ProfileTask.model_validate(self.task.options)
+        options = ProfileTask.model_validate(self._task.options)
         wanted = ProfileOptions(tuple(options.columns or ()), options.top, options.classes)
+        named = {table.name: replace(table.found, name=table.name) for table in self._tables}
         if options.columns:  # each need only be in one of the tables
-            named = [replace(table.found, name=table.name) for table in self.tables]
-            return ProfileResult(**vars(profile_sources(named, self.context, wanted)))
-        done = list(self._each(lambda table: profile_sources([table.found], self.context, wanted)))
-        parts = [replace(profile.tables[0], name=table.name) for table, profile in done]
-        return ProfileResult(**vars(replace(done[-1][1], tables=parts))) if done else None
+            profiles = [profile_sources(list(named.values()), self._context, wanted)]
+        else:
+            done = self._each(lambda table: profile_sources([named[table.name]], self._context, wanted))
+            profiles = [profile for _, profile in done]
+        results = [with_advice_reworded(result) for profile in profiles for result in profile.tables]
+        places = {table.name: table.place for table in self._tables}
+        self._entries = [
+            profile_entry(places[each.name], each, has_all_columns=not options.columns) for each in results
+        ]
+        return ProfileResult(**vars(replace(profiles[-1], tables=results))) if results else None
 
-    def _check(self, bounds: Bounds, host: Host) -> Report:
+    def _check(self) -> "CheckResult":
         from assay.api.check import CheckResult
-        from assay.quality.check import CheckOptions, check_table
+        from assay.quality.check import CheckOptions, Subject, run_check, summarise
         from assay.quality.model import TableCheck
-        from assay.workspace.tables.surveys import survey
         from assay.workspace.tables.task_rules import TaskRules
 
-        given, context, rules = self.task.options, self.context, None
-        options = CheckOptions(self.task.kind == "rules", given.get("min_score"))
-        if options.rules_only:
-            rules = TaskRules({name: host.path(name) for name in given["files"]}, self.tables)
-            others = [TableRef(*each) for each in given["other_tables"]]
-            if not self.failures:  # else the table that an entry is for may be one that was not found
-                rules.refuse_strays(others, lambda: find_task_tables(others, bounds, context, Failures()))
-        parents = functools.cache(lambda source: rules.parents(source) if rules else [])
+        task, context = self._task, self._context
+        options = CheckOptions(rules_only=True)
+        if task.kind == "check":
+            asked = CheckTask.model_validate(task.options)
+            # Nobody chose the profile before as a baseline, so drift from it must not fail the run.
+            options = CheckOptions(min_score=asked.min_score, profile=asked.profile, drift_severity="warning")
+        rules = TaskRules(self._tables, task.project, task.files, task.options.get("rules"))
+        if not self.failures:  # else the table that an entry is for may be one that was not found
+            others = task.other_tables
+            rules.refuse_strays(others, lambda: find_task_tables(others, self._run.bounds, context, Failures()))
+        subjects = {
+            table: Subject(table.found, rules.for_table(table), task.baselines.get(table.place), name=table.name)
+            for table in self._tables
+        }
+        if options.rules_only and not self.failures and not any(any(each.rules) for each in subjects.values()):
+            raise AssayError("There are no rules for these tables, so the run would check nothing.")
 
         def check(table: TaskTable) -> TableCheck:
-            if "survey" in given:
-                profile, checked = survey(table, given["survey"], [each.found for each in self.tables], context)
-                plain = to_plain(replace(profile, name=table.name))
-                self.profiles.append(snapshot(table.ref, "profile", plain, table.part))
-                return checked
-            own = rules.for_table(table) if rules else None
-            loaded = load(table.found, context, None if own is None else own.validate)
-            return check_table(loaded, context, options, own, siblings=parents(table.ref.source)).result
+            siblings = rules.siblings(table) if any(subjects[table].rules) else []
+            checked = run_check(replace(subjects[table], siblings=siblings), context, options)
+            result = with_advice_reworded(checked.result)
+            if checked.profile:
+                self._entries.append(profile_entry(table.place, with_advice_reworded(checked.profile)))
+            self._entries.append(check_entry(table.place, result, rules.origins(table)))
+            return result
 
-        parts = [replace(part, name=table.name) for table, part in self._each(check)]
-        return CheckResult(
-            engine=context.engine.name,
-            created=now(),
-            version=version(),
-            passed=not self.failures and all(part.passed for part in parts),
-            values_shown=options.values,
-            rules_file=rules.file if rules else None,
-            baseline="The profile before this run" if given.get("survey", {}).get("baselines") else None,
-            min_score=options.min_score,
-            tables=parts,
+        results = [result for _, result in self._each(check)]
+        if not all(result.passed for result in results):
+            self.passed = False
+        elif not self.failures:
+            self.passed = True
+        baseline = "The profile before this run" if task.baselines else None
+        verdict = summarise(
+            list(subjects.values()), results, context, options, baseline=baseline, is_complete=not self.failures
         )
+        return CheckResult(**vars(verdict))
 
-    def _keys(self) -> Report | None:
+    def _keys(self) -> "KeysResult | None":
         from assay.api.keys import KeysResult
         from assay.relations.run import find_keys
 
-        if not (loaded := dict(self._each(lambda table: load(table.found, self.context)))):
+        loaded = dict(self._each(lambda table: load(table.found, self._context)))
+        if not loaded:
             return None
-        context = replace(self.context, options=replace(self.context.options, sample=None))
+        context = replace(self._context, options=replace(self._context.options, sample=None))
         found = find_all([self._again(each, position) for position, each in enumerate(loaded.values())], context)
         full = {each.name: table.name for each, table in zip(found, loaded, strict=True)}
         keys = find_keys(found, context, values=True, show_sensitive=False)
@@ -157,8 +187,10 @@ class _Analysis:
         return KeysResult(**vars(replace(keys, tables=parts, foreign_keys=links)))
 
     def _again(self, loaded: Loaded, position: int) -> Found:
+        """Offers a table that has been read already as if it had only been found."""
+
         def read(log: ReadLog) -> Table:
-            self.run.meter.begin_part(len(self.tables) + position)
+            self._run.meter.begin_part(len(self._tables) + position)
             vars(log).update(vars(loaded.log), sample=loaded.sample, unnamed=[])
             return loaded.table
 

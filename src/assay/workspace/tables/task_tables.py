@@ -5,14 +5,13 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from assay.errors import AssayError, unknown_name
+from assay.reach import RegisteredSource
 from assay.sources import Found, ReadContext
-from assay.sources.locate import find_tables
-from assay.sources.names import table_name
+from assay.sources.settings import find_registered
 from assay.workspace.places.bounds import Bounds
-from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.model import TablePart, TableRef
 from assay.workspace.tables.names import full_name
 
 
@@ -22,17 +21,24 @@ class TaskTable:
     part: str | None
     """Its name in a file that holds several tables."""
     found: Found
+    neighbours: Sequence[Found]
+    """All tables of its file or its database, whether or not the task names them."""
 
     @property
     def name(self) -> str:
         return full_name(self.ref, self.part)
 
+    @property
+    def place(self) -> TablePart:
+        return TablePart(self.ref.source, self.ref.table, self.part)
+
 
 class Failures(dict[str, str]):
-    """The causes, by the tables' names."""
+    """Maps the name of each table that could not be analysed to the cause."""
 
     @contextlib.contextmanager
     def noting(self, *names: str) -> Iterator[None]:
+        """Catches an error in the block, and notes it for these tables."""
         try:
             yield
         except AssayError as error:
@@ -44,37 +50,46 @@ class Failures(dict[str, str]):
 def find_task_tables(
     refs: Sequence[TableRef], bounds: Bounds, context: ReadContext, failures: Failures
 ) -> list[TaskTable]:
-    """In the order of `refs`. Each database's catalog is read once."""
+    """Returns the tables in the order of `refs`, each with its settings. Each database's catalog is read once."""
     by_source: dict[str, list[TableRef]] = defaultdict(list)
     for ref in dict.fromkeys(refs):
         by_source[ref.source].append(ref)
-    tables: dict[TableRef, list[TaskTable]] = {}
+    tables = []
     for source, own in by_source.items():
+        find = _in_folder if source in bounds.folders else _in_database
         with failures.noting(*map(full_name, own)):
-            catalog = {} if source in bounds.folders else _catalog(source, own, bounds, context)
-            for ref in own:
-                with failures.noting(full_name(ref)):
-                    if source in bounds.folders:
-                        tables[ref] = _in_file(ref, Path(bounds.folders[source], ref.table), context)
-                    elif ref.table in catalog:
-                        tables[ref] = [TaskTable(ref, None, catalog[ref.table])]
-                    else:
-                        raise unknown_name("table", ref.table, catalog, where=source)
-    return [table for ref in dict.fromkeys(refs) for table in tables.get(ref, ())]
+            tables += list(find(bounds.source(source), own, bounds, context, failures))
+    order = {ref: position for position, ref in enumerate(dict.fromkeys(refs))}
+    return sorted(tables, key=lambda table: order[table.ref])
 
 
-def _catalog(source: str, refs: list[TableRef], bounds: Bounds, context: ReadContext) -> dict[str, Found]:
-    if source not in bounds.databases:
-        raise AssayError(bounds.refused.get(source, f"The source {source!r} has been removed."))
+def _in_database(
+    source: RegisteredSource, refs: list[TableRef], bounds: Bounds, context: ReadContext, failures: Failures
+) -> Iterator[TaskTable]:
+    if source.name not in bounds.databases:
+        raise AssayError(bounds.refused.get(source.name, f"The source {source.name!r} has been removed."))
     options = dataclasses.replace(context.options, tables=tuple(ref.table for ref in refs))
-    found = find_tables(bounds.databases[source], dataclasses.replace(context, options=options))
-    return {each.name: each for each in found}
+    tables = find_registered(source, bounds.databases[source.name], dataclasses.replace(context, options=options))
+    catalog = {found.name: found for found in tables}
+    for ref in refs:
+        if ref.table in catalog:
+            yield TaskTable(ref, None, catalog[ref.table], tables)
+        else:
+            failures[full_name(ref)] = str(unknown_name("table", ref.table, catalog, where=source.name))
 
 
-def _in_file(ref: TableRef, path: Path, context: ReadContext) -> list[TaskTable]:
-    if not path.exists():  # else its name would be taken for a pattern
-        raise AssayError(f"There is no file {ref.table} in the source {ref.source!r} any more.")
-    if not (found := find_tables(path, context)):
-        raise AssayError("It holds no tables.")
-    is_whole = len(found) == 1 and found[0].name in (table_name(path), path.name)
-    return [TaskTable(ref, None if is_whole else each.name, each) for each in found]
+def _in_folder(
+    source: RegisteredSource, refs: list[TableRef], bounds: Bounds, context: ReadContext, failures: Failures
+) -> Iterator[TaskTable]:
+    assert source.folder
+    for ref in refs:
+        with failures.noting(full_name(ref)):
+            path = source.folder / ref.table
+            if not path.exists():  # else its name would be taken for a pattern
+                raise AssayError(f"There is no file {ref.table} in the source {ref.source!r} any more.")
+            tables = find_registered(source, str(path), context)
+            if not tables:
+                raise AssayError("It holds no tables.")
+            if any(found.registered is None or found.registered.table != ref.table for found in tables):
+                raise AssayError(f"{ref.table} is a folder, or not a table's own path. Name the file in it.")
+            yield from (TaskTable(ref, found.registered.part, found, tables) for found in tables if found.registered)

@@ -26,7 +26,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Versions:
-    """Of one file. Those who change them must take turns."""
+    """The versions of one file. Those who change them must take turns."""
 
     folder: Path
     name: str
@@ -36,7 +36,7 @@ class Versions:
         return self.folder / self.name
 
     def listed(self) -> list[Version]:
-        """The newest first. None is current if a job has written the table's file."""
+        """Lists them, the newest first. None of them is current if a job has written the table's file."""
         current = _stamp(self.current)
         stamps = {number: stamp for number, file in self._files().items() if (stamp := _stamp(file))}
         return [
@@ -51,7 +51,8 @@ class Versions:
 
     def add(self, file: Path) -> None:
         """Moves the file in, as the newest version."""
-        (own := self.folder / _VERSIONS / self.name).mkdir(parents=True, exist_ok=True)
+        own = self.folder / _VERSIONS / self.name
+        own.mkdir(parents=True, exist_ok=True)
         file.replace(own / str(max(self._files(), default=0) + 1))
 
     def keep_current(self) -> None:
@@ -73,12 +74,12 @@ class Versions:
 
 
 def copy_into(file: Path, folder: Path) -> Path:
-    """The copy has the same size and time, by which `Versions` knows it."""
+    """Copies the file with its time of change. `Versions` recognises a copy by that time and its size."""
     return Path(shutil.copy2(file, folder / "copy"))
 
 
 def version_before(versions: list[Version]) -> Version | None:
-    """The one before the current version; or the newest, if none is current."""
+    """Returns the version before the current one, or the newest if none is current."""
     start = next((place + 1 for place, version in enumerate(versions) if version.is_current), 0)
     return next(iter(versions[start:]), None)
 

@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path, PureWindowsPath
 
+import sqlalchemy as sa
+
 from assay.errors import AssayError
 from assay.workspace import audit
 from assay.workspace.area import Area, named
@@ -18,14 +20,19 @@ from assay.workspace.places.locations import stored_form
 from assay.workspace.runs import queue
 from assay.workspace.runs.orders import Outcome
 from assay.workspace.store.schema.runs import runs
-from assay.workspace.store.schema.tables import history, sources, standings, table_rules, table_runs
+from assay.workspace.store.schema.tables import sources, table_runs, tables
+from assay.workspace.tables.catalog import id_of, is_within, whole
 from assay.workspace.tables.model import TableRef
 from assay.workspace.tables.names import analysis_name
+from assay.workspace.tables.projects import leave_projects
 from assay.workspace.tables.upload_versions import Version, Versions, copy_into
 
 UPLOADS = "uploads"
 MOST_UPLOAD_BYTES = 1 << 30
-_LONGEST_NAME, _LONGEST_FILE_NAME = 200, 255
+_LONGEST_FILE_NAME = 255
+"""In bytes. It is the limit of common file systems."""
+_LONGEST_NAME = 200
+"""This leaves room for a number and an ending."""
 _ARRIVING = ".assay-arriving-"
 _ABANDONED_SECONDS = 86_400
 _WAY_OUT = f"Have an admin register a folder that the server may write to as the source {UPLOADS!r}."
@@ -35,7 +42,7 @@ class UploadOperations(Area):
     """A file's bytes do not fit the API's JSON, so only `remove_upload` is one of its operations."""
 
     def upload_folder(self) -> Path:
-        """The first upload makes it beside the workspace's home, since no run may read inside that."""
+        """Returns the uploads' folder. The first upload makes it beside the workspace's home, which no run reads."""
         self._require("operator", "upload a file")
         home = self.database.home
         with self._changing() as connection:
@@ -61,7 +68,8 @@ class UploadOperations(Area):
         It replaces only the file that `replacing` names, whose versions all stay. Any other name that is taken gets a
         number.
         """
-        folder, size = self.upload_folder(), received.stat().st_size
+        folder = self.upload_folder()
+        size = received.stat().st_size
         if not size:
             raise AssayError("That file is empty.")
         # The ending says how a file is read.
@@ -69,10 +77,11 @@ class UploadOperations(Area):
             raise AssayError(f"A new version of {replacing} must be a {ending} file too. Upload this as a new table.")
         copy = copy_into(received, received.parent)
         with self._changing() as connection:  # which also makes those who change these files take turns
+            action = "upload" if replacing is None else "replace"
             if replacing is None:
-                action, versions = "upload", Versions(folder, _free_name(folder, _plain(file_name)))
+                versions = Versions(folder, _free_name(folder, _plain(file_name)))
             else:
-                action, versions = "replace", _versions(folder, replacing)
+                versions = _versions(folder, replacing)
             new = {"file": f"{versions.name}, {size:,} bytes"}
             audit.record(connection, self.caller.name, action, f"source:{UPLOADS}", {"file": replacing}, new)
             versions.keep_current()
@@ -81,7 +90,7 @@ class UploadOperations(Area):
         return versions.name
 
     def upload_versions(self, table: str) -> list[Version]:
-        """The newest first."""
+        """Lists the file's versions, the newest first."""
         self._require("operator", "see a file's versions")
         with self.database.read() as connection:
             folder = Path(named(connection, sources, UPLOADS).location)
@@ -118,14 +127,7 @@ class UploadOperations(Area):
     def remove_upload(self, table: str) -> None:
         with self._changing() as connection:
             folder = Path(named(connection, sources, UPLOADS).location)
-            # An analysis that ended later would bring the table back, without its file.
-            is_its_analysis = (runs.c.kind == "check") & (runs.c.name == analysis_name(TableRef(UPLOADS, table)))
-            queue.end(connection, is_its_analysis, Outcome("cancelled"))
-            forgetting = (
-                kept.delete().filter_by(source=UPLOADS, table=table)
-                for kept in (history, standings, table_rules, table_runs)
-            )
-            is_known = sum(connection.execute(delete).rowcount for delete in forgetting)
+            is_known = _forget(connection, self.caller.name, TableRef(UPLOADS, table))
             audit.record(connection, self.caller.name, "delete", f"source:{UPLOADS}", {"file": table}, {})
             if is_known and not (folder / table).exists() and not _is_uploaded(folder, table):
                 return
@@ -137,8 +139,19 @@ class UploadOperations(Area):
                 raise AssayError(f"Cannot delete {table}: {error.strerror}.") from None
 
 
+def _forget(connection: sa.Connection, user: str, ref: TableRef) -> bool:
+    """Deletes all that the workspace keeps of a table, and says whether there was anything."""
+    # An analysis that ended later would bring the table back, without its file.
+    queue.end(connection, (runs.c.kind == "check") & (runs.c.name == analysis_name(ref)), Outcome("cancelled"))
+    leave_projects(connection, user, ref.source, tables.c.name == ref.table)
+    # The other tables' pages must not go on showing a search for keys that had this one in it.
+    its_runs = sa.select(table_runs.c.run).filter_by(table=id_of(whole(ref))).correlate(None)
+    connection.execute(table_runs.delete().where(table_runs.c.run.in_(its_runs)))
+    return bool(connection.execute(tables.delete().where(is_within(ref))).rowcount)
+
+
 def arrival_folder(folder: Path) -> tempfile.TemporaryDirectory[str]:
-    """Where a file lies until it is whole. Those that a crash left behind go first."""
+    """Makes a folder for a file to lie in until it is whole. It first deletes those that a crash left behind."""
     for left in folder.glob(f"{_ARRIVING}*"):
         with contextlib.suppress(OSError):  # another upload was quicker
             if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
@@ -151,7 +164,7 @@ def files_in(folder: Path) -> set[str]:
 
 
 def _is_file_name(table: str) -> bool:
-    """Whether it can only name a file that lies in the folder itself."""
+    """Says whether the text can only name a file that lies in the folder itself."""
     return table == Path(table).name and table not in ("", "..") and len(os.fsencode(table)) <= _LONGEST_FILE_NAME
 
 
@@ -172,19 +185,20 @@ def _ending(name: str) -> str:
 
 
 def _plain(file_name: str) -> str:
-    """Neither a path, nor hidden, nor a pattern; and with an ending that makes it count as a table."""
+    """Returns a name that is no path or pattern, is not hidden, and has an ending that makes it count as a table."""
     from assay.sources.locate import holds_tables
 
     name = "".join(filter(str.isprintable, PureWindowsPath(file_name).name))
-    name = (
-        re.sub(r"[*?]", "", name).encode()[-_LONGEST_NAME:].decode(errors="ignore").lstrip("._~$ ").rstrip() or "table"
-    )
+    name = re.sub(r"[*?]", "", name)
+    name = name.encode()[-_LONGEST_NAME:].decode(errors="ignore")
+    name = name.lstrip("._~$ ").rstrip() or "table"
     return name if holds_tables(Path(name)) and not Path(name).is_dir() else f"{name}.csv"
 
 
 def _free_name(folder: Path, name: str) -> str:
     from assay.sources.names import table_name
 
-    ending = name.removeprefix(stem := table_name(Path(name)))
+    stem = table_name(Path(name))
+    ending = name.removeprefix(stem)
     names = itertools.chain([name], (f"{stem}-{number}{ending}" for number in itertools.count(2)))
     return next(name for name in names if not (folder / name).exists())

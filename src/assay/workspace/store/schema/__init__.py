@@ -5,6 +5,6 @@ from assay.workspace.store.schema.columns import metadata
 
 __all__ = ["REVISION", "VERSION_TABLE", "access", "groups", "metadata", "runs", "tables"]
 
-REVISION = "0006"
+REVISION = "0007"
 """The newest migration."""
 VERSION_TABLE = "assay_version"

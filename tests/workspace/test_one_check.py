@@ -1,0 +1,257 @@
+"""Every way to check a table gives one verdict, and a table's own rules and reading options hold in each."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+from running import add_job, database_file, ended, read, remote, until, working
+
+import assay
+from assay import reach
+from assay.cli.app import app
+from assay.errors import AssayError
+from assay.results import to_plain
+from assay.workspace.registered import RegisteredNames
+from assay.workspace.tables.entries import RulesOrigin, check_entry
+from assay.workspace.tables.history import add_history
+from assay.workspace.tables.model import Definition, TablePart, TableReading, TableRef, Task
+
+on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
+ORDERS = TableRef("files", "orders.csv")
+CHECK = {"use": "check"}
+# Read with the day first, rows 1 to 10 are of February. With the month first, all are of January.
+ROWS = [
+    (n, "01/02/2024" if n <= 10 else "01/01/2024", ("Москва", "Казань", "Самара")[n % 3], n % 4) for n in range(1, 301)
+]
+ROWS[20] = (21, "01/01/2024", "МОСКВА", 1)
+ROWS[30] = (31, "01/01/2024", " Казань", 3)
+RULES = """
+rules:
+  - {name: small, column: quantity, max: 2}
+  - {name: in January, check: "placed < '2024-02-01'"}
+  - {name: one id, unique: id}
+metrics: [{name: sold, value: sum(quantity)}]
+dismiss: [{column: city, kind: case}]
+"""
+FAILED = {"small": sum(row[3] > 2 for row in ROWS), "in January": 10, "one id": 0}
+
+
+def write_orders(path, columns=4):
+    lines = [("id", "placed", "city", "quantity"), *ROWS]
+    path.write_text("".join(",".join(map(str, line[:columns])) + "\n" for line in lines), "cp1251")
+
+
+@pytest.fixture
+def operator(service, files, monkeypatch):
+    """Of a workspace whose project P holds orders.csv, which can be read rightly only with its settings."""
+    monkeypatch.setattr(reach, "current", RegisteredNames())
+    write_orders(files / "orders.csv")
+    operator = remote(service)
+    operator.set_table_reading("files", "orders.csv", {"encoding": "cp1251", "day_first": "true"})
+    operator.add_project("P")
+    operator.register_tables("P", "files")
+    return operator
+
+
+def gist(table):
+    rules = {rule["name"]: rule["failed"] for rule in table["rules"]}
+    return table["passed"], table["score"], table["findings"], rules
+
+
+def in_project(operator, kind="check", **more):
+    return ended(operator, *operator.submit_tasks("P", [Task(kind, [ORDERS], **more)]))
+
+
+def checked(operator, run):
+    result = operator.run_result(ended(operator, run).id)
+    return (result["results"][-1]["report"] if "results" in result else result)["tables"][0]
+
+
+def statuses(operator):
+    results = operator.get_table("files", "orders.csv").results
+    return {(each.project or each.job, each.name): each.status for each in results}
+
+
+@on_sqlite
+def test_every_way_in_gives_one_verdict(operator, files, tmp_path):
+    (rules := tmp_path / "rules.yaml").write_text(RULES)
+    flags = {"encoding": "cp1251", "day_first": True}
+    expected = gist(assay.check(files / "orders.csv", rules=rules, **flags).to_dict()["tables"][0])
+    passed, _, findings, failed = expected
+    assert (passed, failed, [each["kind"] for each in findings if each["column"] == "city"]) == (
+        False,
+        FAILED,
+        ["spacing"],
+    )
+    assert all(each["id"] for each in findings)
+
+    def job_file(source, check, **options):
+        return to_plain(assay.run([read(source, **options), check]).results[-1].report.tables[0])
+
+    ways = {"job file": job_file(files / "orders.csv", {**CHECK, "rules": str(rules)}, **flags)}
+    with working(operator.database):
+        operator.set_definitions("P", [Definition("rules", "r.yaml", {"text": RULES})])
+        ways["project's rules"] = checked(operator, in_project(operator))
+        operator.remove_definition("P", "rules", "r.yaml")
+        add_job(operator, "J", read("files/orders.csv"), {**CHECK, "rules": "r.yaml"}, files={"r.yaml": RULES})
+        ways["stored job's rules"] = checked(operator, operator.submit_job("J"))
+
+        operator.set_table_rules("files", "orders.csv", RULES)
+        add_job(operator, "J", read("files/orders.csv"), CHECK)
+        ways["stored job"] = checked(operator, operator.submit_job("J"))
+        ways["project"] = checked(operator, in_project(operator))
+        ways["console"] = checked(operator, *operator.analyse_tables("files", ["orders.csv"]))
+        ways["command"] = assay.check("files").to_dict()["tables"][0]
+        ways["job file, by name"] = job_file("files/orders.csv", CHECK)
+        assert {way: gist(table) for way, table in ways.items()} == dict.fromkeys(ways, expected)
+
+        values = ", ".join(f"({n}, '2024-{placed[3:5]}-01', {quantity})" for n, placed, _, quantity in ROWS)
+        create = "create table orders (id integer primary key, placed date, quantity integer)"
+        shop = database_file(tmp_path / "shop.sqlite", create, f"insert into orders values {values}")
+        remote(operator, role="admin").add_source("shop", shop)
+        group = "{name: g, source: shop, rules: r.yaml, tables: [{name: orders, key: id}]}"
+        operator.add_group(group, files={"r.yaml": RULES.partition("dismiss")[0]})
+        gate = operator.run_result(ended(operator, operator.run_group("g")).id)
+    assert {each["rule"] for each in gate["breaches"]} == {name for name, count in FAILED.items() if count}
+    assert [run.passed for run in operator.list_runs()] == [False] * 6
+
+
+@on_sqlite
+def test_flags_overrule_the_settings_and_a_plain_path_has_none(operator, files, tmp_path):
+    operator.set_table_rules("files", "orders.csv", RULES)
+    assert assay.check(files / "orders.csv", encoding="cp1251").tables[0].rules == []
+    (table,) = assay.check("files/orders.csv", day_first=False, rules_only=True).tables
+    assert ({rule.name: rule.failed for rule in table.rules}, table.reading.encoding) == (
+        FAILED | {"in January": 0},
+        "cp1251",
+    )
+    assay.fix("files/orders.csv", tmp_path / "fixed.csv")
+    fixed = (tmp_path / "fixed.csv").read_text("cp1251")
+    assert ("МОСКВА" in fixed, " Казань" in fixed) == (True, False)
+    changed = [read("files/orders.csv"), {"use": "where", "condition": "id > 100"}, CHECK]
+    assert assay.run(changed).results[-1].report.tables[0].rules == []
+
+
+@on_sqlite
+@pytest.mark.parametrize("source", ["{outside}", "files/../outside.csv", "sqlite:///{outside}"])
+def test_own_rules_reach_only_registered_sources_even_in_a_command(operator, tmp_path, source):
+    (outside := tmp_path / "outside.csv").write_text("id\n1\n")
+    sources = [source.format(outside=outside), "files/orders.csv"]
+    rules = [{"column": "id", "references": {"source": each, "column": "id"}} for each in sources]
+    operator.set_table_rules("files", "orders.csv", json.dumps({"rules": rules}))
+    refused, allowed = assay.check("files", rules_only=True).tables[0].rules
+    assert (refused.failed, "only to registered sources" in refused.message, allowed.passed) == (None, True, True)
+
+
+def test_a_run_clears_only_what_it_tested(operator, files):
+    own, shared = (None, "small"), ("P", "early")
+    operator.set_table_rules("files", "orders.csv", "rules: [{name: small, check: id < 200}]")
+    text = "rules: [{name: early, check: id < 100}, {name: small, required: quantity}]"
+    operator.set_definitions("P", [Definition("rules", "r.yaml", {"text": text})])
+    failing = {own: "failed", shared: "failed", ("P", "small"): "passed"}
+    with working(operator.database):
+        assert (in_project(operator).passed, statuses(operator)) == (False, failing)
+        assert in_project(operator, sample="sequential,50").passed
+        assert in_project(operator, "rules", options={"rules": "rules: [{name: early, required: id}]"}).passed
+        add_job(operator, "J", read("files/orders.csv"), {"use": "first-rows", "count": 5}, CHECK)
+        assert ended(operator, operator.submit_job("J")).passed
+        assert [(rule.name, rule.failed) for rule in operator.table_standings().tables[0].failing] == [
+            ("small", 101),
+            ("early", 201),
+        ]
+        early = next(each for each in operator.get_table("files", "orders.csv").results if each.failed == 201)
+        assert until(lambda: operator.view_rows(early.snapshot, "rules", entry=early.position).result)["count"] == 201
+
+        # A lost column breaks its rule. The table is still analysed, and the drift alone would fail nothing.
+        write_orders(files / "orders.csv", columns=3)
+        operator.set_table_rules("files", "orders.csv", "")
+        operator.set_definitions("P", [Definition("rules", "r.yaml", {"text": text.replace("early", "late")})])
+        assert operator.table_standings().failing_rules == 0
+        assert in_project(operator).status == "succeeded"
+        assert statuses(operator)["P", "small"] == "broken"
+        operator.remove_definition("P", "rules", "r.yaml")
+        write_orders(files / "orders.csv")
+        assert in_project(operator).passed
+    assert [each["kind"] for each in operator.table_timeline("files", "orders.csv")[0].verdict.drift] == [
+        "added_column"
+    ]
+    distinct = [each for each in operator.table_metrics("files", "orders.csv", column="id") if each.name == "distinct"]
+    assert [(each.value, each.is_sample) for each in distinct] == [(300, False), (300, False), (50, True), (300, False)]
+
+
+def test_standings_follow_the_history(operator, files, tmp_path):
+    (rules := tmp_path / "r.yaml").write_text(text := "rules: [{name: few, row_count: {max: 1}}]")
+    (table,) = assay.check(files / "orders.csv", rules=rules).tables
+    first, second = (run.id for run in operator.analyse_tables("files", ["a.xlsx", "b.xlsx"]))
+
+    def add(run, scores):
+        origins = {None: RulesOrigin(text=text)}
+        entries = [
+            check_entry(TablePart("files", "a.xlsx", part), replace(table, score=score), origins)
+            for part, score in scores.items()
+        ]
+        with operator.database.transaction() as connection:
+            add_history(connection, run, [replace(entry, parts=frozenset(scores)) for entry in entries])
+        return [(each.part, each.trend, len(each.failing)) for each in operator.table_standings().tables]
+
+    # Only two sheets still have the rules that the run tested.
+    for part in ("South", "North"):
+        operator.set_table_rules("files", "a.xlsx", text, part)
+    assert add(first, {"South": 90, "North": 70, "East": 80}) == [
+        ("North", [70], 1),
+        ("East", [80], 0),
+        ("South", [90], 1),
+    ]
+    assert add(second, {"South": 60, "Nord": None}) == [("South", [90, 60], 1), ("Nord", [], 0)]
+    assert (operator.table_standings().failing_rules, operator.table_standings().mean_score) == (1, 60)
+
+    admin = remote(operator, role="admin")
+    admin.remove_source("files")
+    assert (len(operator.table_history("files", "a.xlsx")), operator.project_tables("P")) == (5, [])
+    admin.add_source("files", str(files))
+    assert operator.get_table("files", "a.xlsx", "South").rules == ""
+    assert operator.get_table("files", "orders.csv").reading == TableReading()
+
+
+@on_sqlite
+def test_a_sheets_settings_overrule_its_files(operator, files):
+    days = "create table {} as select '01/02/2024' as day"
+    database_file(files / "both.sqlite", days.format("us"), days.format("eu"))
+    operator.set_table_reading("files", "both.sqlite", {"day_first": "true"})
+    operator.set_table_reading("files", "both.sqlite", {"day_first": "false"}, "us")
+    profile = assay.profile("files/both.sqlite")
+    assert {table.name: table.columns[0].min for table in profile.tables} == {"eu": "2024-02-01", "us": "2024-01-02"}
+
+
+@on_sqlite
+def test_no_secret_becomes_a_metric(operator, files):
+    (files / "users.csv").write_text("password\n" + "".join(f"{73914650 + n}\n" for n in range(50)))
+    operator.set_table_rules("files", "users.csv", "metrics: [{value: max(password)}, {name: n, value: count(*)}]")
+    (table,) = assay.check("files/users.csv").tables
+    entry = check_entry(TablePart("files", "users.csv", None), table, {"table": RulesOrigin()})
+    assert {name: value for (_, name), value in entry.metrics.items() if ":" in name} == {"metric:n": 50}
+
+
+@on_sqlite
+def test_the_command_sets_and_shows_a_table(operator, tmp_path):
+    def table(*arguments):
+        return CliRunner().invoke(app, ["table", *map(str, arguments)], catch_exceptions=False).stdout
+
+    (rules := tmp_path / "r.yaml").write_text(RULES)
+    assert "Stored the rules of orders.csv" in table("rules", "files", "orders", rules)
+    assert "delimiter=tab header=false day_first=true" in table(
+        "set", "files", "orders", "encoding=", "header=no", "delimiter=tab"
+    )
+    shown = json.loads(table("show", "files", "orders.csv", "--json"))
+    assert (shown["rules"], shown["projects"], shown["reading"]["encoding"]) == (RULES, ["P"], None)
+    for arguments, message in [
+        (["order.csv", "header=true"], "Did you mean 'orders.csv'"),
+        (["orders", "encodng=utf-8"], "Did you mean 'encoding'"),
+        (["orders", "encoding=latin-99"], "`encoding` 'latin-99' is not known"),
+        (["orders", "header_row=2"], "does not go with `header: false`"),
+        (["orders", "day_first=perhaps"], "`day_first` takes true or false"),
+    ]:
+        with pytest.raises(AssayError, match=message):
+            table("set", "files", *arguments)
+    assert len(operator.list_audit("table:files.orders.csv")) == 3
