@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, ClassVar, Generic, TypeVar
 
 import pyarrow as pa
@@ -17,6 +19,7 @@ from assay.sources.databases.urls import DatabaseUrl, Place
 Batches = Generator[pa.RecordBatch, None, None]
 TypeSurvey = dict[str, Any]
 """What a table's values have shown about its columns' types. It is JSON, which ingestion keeps in its cursors."""
+Result = TypeVar("Result")
 AnyTable = TypeVar("AnyTable", bound=CatalogTable)
 
 BATCH_BYTES = 4 << 20
@@ -126,3 +129,21 @@ class DatabaseReader(ABC, Generic[Place]):
                 message = f"The database refused: {cause}. Mend that, and run again."
                 raise RefusedError(message, cause, getattr(error, "sqlstate", None)) from None
             raise ReadError(f"Reading {self.place} failed: {cause}. Run again once that is mended.", cause) from None
+
+
+def interruptibly(call: Callable[[], Result], cancel: Callable[[], None]) -> Result:
+    """Calls a driver so that Ctrl-C and SIGTERM can end the wait.
+
+    Python handles no signal while the main thread is inside a driver, so another thread makes the call. If a signal's
+    handler ends the main thread's wait, `cancel` must make the call return.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return call()
+    with ThreadPoolExecutor(1) as caller:
+        outcome = caller.submit(call)
+        try:
+            return outcome.result()
+        finally:
+            while not outcome.done():  # a cancel that comes before its statement has no effect
+                cancel()
+                wait([outcome], 0.2)

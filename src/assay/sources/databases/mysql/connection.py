@@ -17,9 +17,8 @@ from typing import Any
 from assay.errors import AssayError, first_line, import_extra
 from assay.sources.databases.dialect import SqlDialect
 from assay.sources.databases.mysql.cleanup import Cleanup, Watchdog, new_connection
-from assay.sources.databases.reader import BATCH_BYTES, cannot_connect
+from assay.sources.databases.reader import BATCH_BYTES, Result, cannot_connect
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
-from assay.sources.databases.waiting import Result
 
 _OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
 _OPTION_FILE = "~/.my.cnf"

@@ -13,9 +13,8 @@ from typing import Any
 import pyarrow as pa
 
 from assay.errors import first_line, import_extra
-from assay.sources.databases.reader import BATCH_BYTES, Batches, cannot_connect
+from assay.sources.databases.reader import BATCH_BYTES, Batches, cannot_connect, interruptibly
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
-from assay.sources.databases.waiting import interruptibly
 
 # Settings that this version of the server does not know are passed over.
 _SETTINGS = """SELECT set_config(name, value, true) FROM (VALUES {}) AS settings(name, value)

@@ -40,6 +40,7 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
     def __init__(self, url: DatabaseUrl, *, is_patient: bool) -> None:
         self._connection = PostgresConnection(url)
         self._settings = _SETTINGS | _PATIENT_SETTINGS if is_patient else _SETTINGS
+        self._hides_cells = is_patient  # the errors of a copy are kept in its state, and are mailed
         super().__init__(url, self._connection.errors)
 
     def close(self) -> None:
@@ -109,4 +110,6 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
     def cause(self, error: Exception) -> str:
         state = getattr(error, "sqlstate", None)
         may_quote_a_cell = state.startswith(_DATA_EXCEPTION) if state else self.is_refusal(error)
-        return re.sub(r'".*"', "a value", cause_of(error)) if may_quote_a_cell else cause_of(error)
+        return (
+            re.sub(r'".*"', "a value", cause_of(error)) if may_quote_a_cell and self._hides_cells else cause_of(error)
+        )

@@ -17,9 +17,17 @@ from assay.errors import AssayError, first_line
 from assay.shortages import spilling
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
 from assay.sources.databases.dialect import EVERY_ROW
-from assay.sources.databases.reader import BATCH_BYTES, AnyTable, Batches, DatabaseReader, RefusedError, TypeSurvey
+from assay.sources.databases.reader import (
+    BATCH_BYTES,
+    AnyTable,
+    Batches,
+    DatabaseReader,
+    RefusedError,
+    Result,
+    TypeSurvey,
+    interruptibly,
+)
 from assay.sources.databases.sqlite.catalog import for_copying, holding, read_tables
-from assay.sources.databases.waiting import Result, interruptibly
 from assay.sources.model import ReadContext, ReadLog
 from assay.sources.staging import rows_needed
 
