@@ -55,7 +55,7 @@ def _task(work: dict[str, Any], stored: set[tuple[Any, ...]]) -> dict[str, Any]:
     options = {key: value for key, value in work["options"].items() if key == "min_score"}
     files = work["options"].get("files", {})
     if list(files) == ["rules"] and (work["project"], "rules") not in stored:  # they came with the task
-        return {**work, "options": files}
+        return {**work, "options": files, "files": {}}
     return {**work, "options": {"definitions": list(files)} if files else options, "files": files}
 
 
