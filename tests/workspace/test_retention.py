@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from assay.workspace.runs import queue, retention
 from assay.workspace.runs.orders import Outcome
 from assay.workspace.store.schema.runs import run_logs, run_results, runs
-from assay.workspace.tables.kinds import snapshot
-from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.entries import HistoryEntry
+from assay.workspace.tables.model import TablePart
 
-CHECK = {"rows": 3, "score": 90.0, "sample": None, "rules": [], "metrics": [], "findings": [], "drift": []}
+CHECK = HistoryEntry(TablePart("files", "a.csv", None), "check", 3, False, {}, {("", "rows"): 3}, score=90)
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def ran(database, monkeypatch):
     monkeypatch.setattr(retention, "KEPT_RUNS", 2)
 
     def run(days_ago, name="often", *, checks=False, id=None, **more):
-        snapshots = [snapshot(TableRef("files", "a.csv"), "check", CHECK)] if checks else []
+        snapshots = [CHECK] if checks else []
         row = {"name": name, "kind": "job", "user": "ada", "request": {}, **more}
         with database.transaction() as connection:
             id = id or queue.enqueue(connection, [row], is_local=False)[0].id

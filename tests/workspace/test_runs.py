@@ -100,7 +100,7 @@ def test_tasks_give_what_the_commands_give(service, files):
         ("known", 1),
         ("once", 3),
     ]
-    history = {each.run: each for each in olga.table_history("shop", "people")}
+    history = {each.run: each for each in reversed(olga.table_history("shop", "people"))}
     assert history.keys() == {run.id for run in runs[:3]}
     assert history[runs[2].id].score == check[1]["score"]
     assert olga.snapshot_result(history[runs[0].id].id) == profile[1]

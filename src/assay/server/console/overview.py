@@ -28,4 +28,6 @@ def overview(visit: Visitor) -> Response:
 
 def _urgency(schedule: Schedule) -> float:
     """Those that have stopped come first, and those that wait for another's run last."""
-    return schedule.next.timestamp() if schedule.next else 0 if schedule.stopped else math.inf
+    if schedule.next:
+        return schedule.next.timestamp()
+    return 0 if schedule.stopped else math.inf
