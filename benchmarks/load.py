@@ -113,7 +113,7 @@ def kills(count=1_000, clients=20):
         ends = collections.Counter()
         for run_id, number in (pair for each in submitting for pair in each.result()):
             run, output = local.get_run(run_id), files / f"out-{number}.csv"
-            words = [line.text.split()[0].rstrip(".:") for line in local.run_log(run_id)]
+            words = [line.text.split()[0].rstrip(".:,") for line in local.run_log(run_id)]
             assert words.count("Started") == words.count("Succeeded") + words.count("Failed") == 1, words
             assert run.status == "succeeded" or "worker died" in run.error, run
             assert output.read_text() == ROWS if output.exists() else run.status == "failed", run
