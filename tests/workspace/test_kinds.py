@@ -1,11 +1,18 @@
 """What holds for every kind of run: it is registered, it fires, and it tells its verdict."""
 
+import json
 import pkgutil
 
 import pytest
-from running import add_job, database_file, ended, read, remote, working
+import sqlalchemy as sa
+from click.testing import CliRunner
+from mailing import TO, mail_server
+from running import add_job, database_file, ended, people, read, remote, until, working
 
+from assay.cli.runs import runs as runs_command
+from assay.server.metrics import Metrics
 from assay.workspace.runs.kinds import KINDS, request_class
+from assay.workspace.store.schema.runs import schedules
 
 on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 
@@ -15,6 +22,36 @@ def test_each_registered_request_has_its_key_and_a_runner():
         request = request_class(kind, action)
         assert (getattr(request, "kind", kind), request.action) == (kind, action)
         assert callable(pkgutil.resolve_name(request.runner))
+
+
+def make_due(service):
+    with service.database.transaction() as connection:
+        connection.execute(schedules.update().values(next=sa.func.current_timestamp()))
+
+
+@on_sqlite
+def test_a_failed_rule_never_reads_as_success_alone(service, files, monkeypatch):
+    olga = remote(service)
+    service.add_project("P")
+    service.set_schedule("source:files", "@yearly", notify=TO, patterns=["p*"])
+    people(files / "people.csv")  # after the schedule, which finds its tables at each firing
+    people(files / "others.csv")
+    service.set_table_rules("files", "people.csv", "rules: [{check: id > 0}]")
+    with mail_server(monkeypatch) as inbox, working(service.database, 1):
+        make_due(service)
+        until(lambda: inbox)
+        (run,) = olga.list_runs(passed=False)
+    assert (run.status, [each.table for each in olga.run_tables(run.id)]) == ("succeeded", ["people.csv"])
+    ((_, message),) = inbox
+    assert message["Subject"] == f"Assay run {run.id} succeeded, but its checks failed: Check files: p*"
+    assert "Verdict: failed" in message.get_content()
+    assert "Succeeded, but its checks failed." in [line.text for line in olga.run_log(run.id)]
+    assert b'assay_run_verdicts{verdict="failed"} 1.0' in Metrics(service.database).text()
+    for arguments in (["list"], ["show", str(run.id)]):
+        printed = CliRunner().invoke(runs_command, arguments).stdout
+        assert "succeeded  FAILED" in printed
+        assert "0 failed" not in printed + message.get_content()
+    assert json.loads(CliRunner().invoke(runs_command, ["list", "--json"]).stdout)[0]["passed"] is False
 
 
 @on_sqlite
