@@ -144,6 +144,7 @@ def test_own_rules_reach_only_registered_sources_even_in_a_command(operator, tmp
     assert (refused.failed, "only to registered sources" in refused.message, allowed.passed) == (None, True, True)
 
 
+@pytest.mark.parametrize("home", ["postgres"], indirect=True)
 def test_a_run_clears_only_what_it_tested(operator, files):
     own, shared = (None, "small"), ("P", "early")
     operator.set_table_rules("files", "orders.csv", "rules: [{name: small, check: id < 200}]")

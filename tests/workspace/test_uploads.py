@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from assay.errors import AssayError
 from assay.workspace.model import Caller, ConflictError, NotFoundError
 from assay.workspace.runs import queue
 from assay.workspace.runs.orders import Outcome
@@ -22,10 +23,10 @@ def operator(database):
     return Service(database, Caller("olga", "operator"))
 
 
-def upload(operator, text, replacing=None):
+def upload(operator, text, replacing=None, name="t.csv"):
     with arrival_folder(operator.upload_folder()) as aside:
         (received := Path(aside, "received")).write_text(text)
-        return operator.keep_upload(received, "t.csv", replacing)
+        return operator.keep_upload(received, name, replacing)
 
 
 def restorable(operator, table="t.csv"):
@@ -120,3 +121,15 @@ def test_an_upgrade_keeps_the_file_in_use_as_a_version(operator, database):
     assert operator.upload_versions("not uploaded.csv") == []
     (folder / "t.csv").write_text("a job's output")
     assert restorable(operator) == ["a\n1\n1\n", "a\n2\n"]
+
+
+def test_a_document_is_refused_and_a_deleted_table_leaves_no_trace(operator):
+    with pytest.raises(AssayError, match=r"A \.pdf file is not a table"):
+        upload(operator, "%PDF-", name="invoice.PDF")
+    tables = [upload(operator, "a\n1\n") for _ in range(2)]
+    operator.add_project("P")
+    assert [each.table for each in operator.register_tables("P", "uploads")] == sorted(tables)
+    operator.search_keys("uploads", tables)
+    operator.remove_upload(tables[0])
+    assert [each.table for each in operator.project_tables("P")] == tables[1:]
+    assert operator.table_state("uploads", tables[1]).keys is None

@@ -11,7 +11,7 @@ from assay.server.console.visit import Visit, Visitor
 from assay.workspace.runs.stored_results import restored
 from assay.workspace.tables.advice import Result, with_advice_reworded
 from assay.workspace.tables.model import TableState
-from assay.workspace.tables.upload_versions import Version, version_before
+from assay.workspace.tables.upload_versions import UploadVersion, version_before
 from assay.workspace.tables.uploads import UPLOADS
 
 
@@ -35,12 +35,12 @@ class Place:
         return self.source == UPLOADS
 
     @functools.cached_property
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[UploadVersion]:
         """The versions of an upload. It is empty for other tables, and for those who may not restore one."""
         return self.visit.workspace.upload_versions(self.table) if self.is_upload and self.visit.may("operator") else []
 
     @property
-    def version_before(self) -> Version | None:
+    def version_before(self) -> UploadVersion | None:
         return version_before(self.versions)
 
     def rows_url(self, snapshot: int, **picked: object) -> str | None:

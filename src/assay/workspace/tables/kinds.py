@@ -175,7 +175,7 @@ class TrialView(TableView):
     """Whether a text of rules fits the table's columns."""
 
     action = "trial"
-    runner = "assay.workspace.tables.rule_views:trial"
+    runner = "assay.workspace.tables.views:trial"
 
     rules: str
 
@@ -183,7 +183,7 @@ class TrialView(TableView):
 @dataclass(frozen=True)
 class SuggestionsView(TableView):
     action = "suggestions"
-    runner = "assay.workspace.tables.rule_views:suggestions"
+    runner = "assay.workspace.tables.views:suggestions"
     stages: ClassVar[int] = 3
 
     snapshot: int | None
@@ -195,7 +195,7 @@ class RowsView(TableView):
     """The rows behind a value, a pattern, a finding or a rule."""
 
     action = "rows"
-    runner = "assay.workspace.tables.rows:picked_rows"
+    runner = "assay.workspace.tables.views:picked_rows"
     stages: ClassVar[int] = 2
 
     snapshot: int

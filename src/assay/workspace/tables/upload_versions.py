@@ -17,7 +17,7 @@ _EARLIER = ".assay-earlier"
 
 
 @dataclass(frozen=True)
-class Version:
+class UploadVersion:
     number: int
     written: datetime
     bytes: int
@@ -35,12 +35,12 @@ class Versions:
     def current(self) -> Path:
         return self.folder / self.name
 
-    def listed(self) -> list[Version]:
+    def listed(self) -> list[UploadVersion]:
         """Lists them, the newest first. None of them is current if a job has written the table's file."""
         current = _stamp(self.current)
         stamps = {number: stamp for number, file in self._files().items() if (stamp := _stamp(file))}
         return [
-            Version(number, datetime.fromtimestamp(time / 1e9, UTC), size, (size, time) == current)
+            UploadVersion(number, datetime.fromtimestamp(time / 1e9, UTC), size, (size, time) == current)
             for number, (size, time) in sorted(stamps.items(), reverse=True)
         ]
 
@@ -78,7 +78,7 @@ def copy_into(file: Path, folder: Path) -> Path:
     return Path(shutil.copy2(file, folder / "copy"))
 
 
-def version_before(versions: list[Version]) -> Version | None:
+def version_before(versions: list[UploadVersion]) -> UploadVersion | None:
     """Returns the version before the current one, or the newest if none is current."""
     start = next((place + 1 for place, version in enumerate(versions) if version.is_current), 0)
     return next(iter(versions[start:]), None)

@@ -25,7 +25,7 @@ from assay.workspace.tables.catalog import id_of, is_within, whole
 from assay.workspace.tables.model import TableRef
 from assay.workspace.tables.names import analysis_name
 from assay.workspace.tables.projects import leave_projects
-from assay.workspace.tables.upload_versions import Version, Versions, copy_into
+from assay.workspace.tables.upload_versions import UploadVersion, Versions, copy_into
 
 UPLOADS = "uploads"
 MOST_UPLOAD_BYTES = 1 << 30
@@ -33,6 +33,8 @@ _LONGEST_FILE_NAME = 255
 """In bytes. It is the limit of common file systems."""
 _LONGEST_NAME = 200
 """This leaves room for a number and an ending."""
+_NO_TABLES = {".pdf", ".doc", ".docx", ".pptx", ".png", ".jpg", ".jpeg", ".gif", ".zip", ".xml", ".yaml", ".yml"}
+"""A file with any other unknown ending, such as .txt or .dat, is taken for CSV."""
 _ARRIVING = ".assay-arriving-"
 _ABANDONED_SECONDS = 86_400
 _WAY_OUT = f"Have an admin register a folder that the server may write to as the source {UPLOADS!r}."
@@ -72,6 +74,8 @@ class UploadOperations(Area):
         size = received.stat().st_size
         if not size:
             raise AssayError("That file is empty.")
+        if (suffix := PureWindowsPath(file_name).suffix.lower()) in _NO_TABLES:
+            raise AssayError(f"A {suffix} file is not a table. Upload CSV, Excel, JSON, Parquet or SQLite.")
         # The ending says how a file is read.
         if replacing is not None and (ending := _ending(replacing)) != _ending(_plain(file_name)):
             raise AssayError(f"A new version of {replacing} must be a {ending} file too. Upload this as a new table.")
@@ -89,7 +93,7 @@ class UploadOperations(Area):
             copy.replace(versions.current)
         return versions.name
 
-    def upload_versions(self, table: str) -> list[Version]:
+    def upload_versions(self, table: str) -> list[UploadVersion]:
         """Lists the file's versions, the newest first."""
         self._require("operator", "see a file's versions")
         with self.database.read() as connection:

@@ -1,19 +1,24 @@
-"""The view of the rows behind a value, a pattern, a finding or a rule."""
+"""The console's views on a table, in their runs' processes: its rows, rules to suggest, and a trial of rules."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.documents import parse_document
 from assay.engine import Table
 from assay.errors import AssayError, unknown_name
 from assay.quality.check import CheckedTable, CheckOptions, Subject, run_check, study_all
 from assay.quality.model import Finding
+from assay.quality.rules.rule_set import RuleSet
 from assay.quality.showing import Showing
-from assay.sources import ReadContext, load
+from assay.quality.suggest import one_line, suggest_rules
+from assay.sources import ReadContext, load, open_rows
+from assay.sources.model import ReadLog
 from assay.sources.names import unique_names
 from assay.values.buffers import Bools, Ints, as_numpy, is_blank
 from assay.values.counted import as_text
@@ -21,10 +26,36 @@ from assay.values.masking import Mask
 from assay.values.shapes import shapes
 from assay.workspace.runs import sheets, view_limits
 from assay.workspace.runs.orders import RunContext
-from assay.workspace.tables.kinds import RowsView
-from assay.workspace.tables.rule_views import find_table
+from assay.workspace.tables.kinds import RowsView, SuggestionsView, TableView, TrialView
+from assay.workspace.tables.model import RULES_NAME, TableRef
 from assay.workspace.tables.task_rules import TaskRules
 from assay.workspace.tables.task_tables import Failures, TaskTable, find_task_tables
+
+
+def _find_table(view: TableView, run: RunContext, context: ReadContext) -> TaskTable:
+    ref, failures = TableRef(view.source, view.table), Failures()
+    parts = {table.part: table for table in find_task_tables([ref], run.bounds, context, failures)}
+    if failures:
+        raise AssayError(*failures.values())
+    if view.part not in parts:
+        raise unknown_name("table", view.part or view.table, filter(None, parts), where=view.table)
+    return parts[view.part]
+
+
+def trial(view: TrialView, run: RunContext, context: ReadContext) -> dict[str, Any]:
+    found = _find_table(view, run, context).found
+    rule_set = RuleSet(parse_document(view.rules.encode(), Path(RULES_NAME)))
+    rule_set.for_tables([found.name])[found.name].validate(open_rows(found, context, ReadLog()).schema)
+    return {"is_valid": True}
+
+
+def suggestions(view: SuggestionsView, run: RunContext, context: ReadContext) -> dict[str, Any]:
+    """Gives each suggested rule's name, the reason for it, and its entry for a rules file."""
+    suggested = suggest_rules(load(_find_table(view, run, context).found, context), context, values=True)
+    drafts = [draft for group in suggested.groups for draft in group]
+    return {
+        "rules": [{"name": each.keys["name"], "reason": each.reason, "entry": one_line(each.keys)} for each in drafts]
+    }
 
 
 @dataclass(frozen=True)
@@ -42,7 +73,7 @@ class _Picked:
 
 def picked_rows(view: RowsView, run: RunContext, context: ReadContext) -> dict[str, Any]:
     """Gives a window of the rows, masked, for a page or as CSV. Rows count from 1, as in reports."""
-    table = find_table(view, run, context)
+    table = _find_table(view, run, context)
     if view.pick == "findings":
         picked = _of_finding(view, _checked(view, table, run, context))
     elif view.pick == "rules":
