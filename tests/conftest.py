@@ -45,7 +45,7 @@ def _default_engine(request):
             from engines import parts_engine
 
             backend = request.getfixturevalue("spark_backend") if name == "spark" else None
-            patch.setattr("assay.engine.choosing._by_default", lambda memory: parts_engine(memory, backend))
+            patch.setattr("assay.engine.factory._by_default", lambda memory: parts_engine(memory, backend))
         yield
 
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.engine import Engine
 from assay.sources import find_all, load
 from assay.sources.databases.destinations import Destination

@@ -8,8 +8,9 @@ import pyarrow as pa
 from commands import ROOT
 
 from assay import sources
-from assay.api.reading import read_context
-from assay.hub import loading, members, rematching, searching, stewarding, store, viewing
+from assay.api.context import read_context
+from assay.hub import full_match, loads, lookups, members, stewards, store
+from assay.hub import search as hub_search
 from assay.hub.model import Author
 
 ANNA = {
@@ -67,20 +68,20 @@ class LocalHub:
     def load(self, source, system="crm", id="id", readmit=False, overwrite=False, **reading):
         with read_context(reading) as context, self.changing() as hub:
             loaded = sources.load(sources.find_one(source, context), context)
-            loading.load(hub, loaded, system, id, context, readmit=readmit, overwrite=overwrite)
+            loads.load(hub, loaded, system, id, context, readmit=readmit, overwrite=overwrite)
         return hub.tally
 
     def refit(self, model=None):
         with read_context({}) as context, self.changing() as hub:
-            rematching.set_model(hub, context, model)
+            full_match.set_model(hub, context, model)
 
     def decide(self, one, other, is_same):
         with self.changing() as hub:
-            return stewarding.decide(hub, [f"crm:{one}", f"crm:{other}"], is_same)
+            return stewards.decide(hub, [f"crm:{one}", f"crm:{other}"], is_same)
 
     def remove(self, *ids):
         with self.changing() as hub:
-            stewarding.remove(hub, [f"crm:{id}" for id in ids])
+            stewards.remove(hub, [f"crm:{id}" for id in ids])
             hub.scrub()
 
     def ask(self, function, *arguments, **keywords):
@@ -88,10 +89,10 @@ class LocalHub:
             return function(hub, *arguments, **keywords)
 
     def search(self, **values):
-        return self.ask(searching.search, values)
+        return self.ask(hub_search.search, values)
 
     def entity(self, reference, **options):
-        return self.ask(viewing.entity, str(reference), **options)
+        return self.ask(lookups.entity, str(reference), **options)
 
     def entities(self):
         """By member, in the order of their loading. It also checks the counts that the hub keeps."""

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.compat.datacleaner.api import Translated
 from assay.compat.datacleaner.properties import Property
 from assay.compat.information_analyzer import markup, table_list

@@ -15,7 +15,7 @@ from stdnum import luhn
 
 import assay
 from assay.errors import AssayError
-from assay.hub import viewing
+from assay.hub import lookups
 from assay.ingest import api as ingestion
 from assay.workspace.model import Caller
 from assay.workspace.service import Service
@@ -133,7 +133,7 @@ def of_hubs(folder, source, rows):
     hub = LocalHub(folder / "home" / "hubs" / "people.sqlite")
     yield "hub's refusal", error_of(hub.load, pa.Table.from_pylist(rows[6:12]), "crm", "password")
     hub.load(source)
-    found = [hub.entity("crm:1"), hub.search(id="1"), hub.ask(viewing.doubts, 0, 10)]
+    found = [hub.entity("crm:1"), hub.search(id="1"), hub.ask(lookups.doubts, 0, 10)]
     assert "********" in str(found[0])
     yield "hub", str(found)
 

@@ -16,8 +16,8 @@ from commands import ASSAY, ROOT, assay
 
 from assay import AssayError, run
 from assay.engine import Engine
-from assay.engine.binding import QueryError, attempt
-from assay.engine.storage import Storage, StoredTable
+from assay.engine.binder import QueryError, attempt
+from assay.engine.storage import StoredTable, TableStorage
 from assay.files import replacing
 from assay.shortages import shortage_behind
 
@@ -103,7 +103,7 @@ def test_no_room_to_spill_is_not_blamed_on_the_output(tmp_path):
     rows = pa.record_batch({"n": np.arange(10**6)})
     with (
         pytest.raises(AssayError, match=r"^There is no room left for temporary files in .* set TMPDIR"),
-        contextlib.closing(Storage(0)) as storage,
+        contextlib.closing(TableStorage(0)) as storage,
         replacing(tmp_path / "out.csv"),
         small_disk(),
     ):

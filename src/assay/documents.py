@@ -60,7 +60,7 @@ class MistakeError(ValueError):
         self.key = key
 
 
-class Model(pydantic.BaseModel):
+class DocumentModel(pydantic.BaseModel):
     """A mapping in a document. It refuses unknown keys, and remembers its line."""
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
@@ -100,7 +100,7 @@ def one_or_more(given: Any) -> Any:
     return [given] if isinstance(given, str) else given
 
 
-Loaded = TypeVar("Loaded", bound=Model)
+Loaded = TypeVar("Loaded", bound=DocumentModel)
 
 
 @dataclass(frozen=True)

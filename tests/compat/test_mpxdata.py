@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from running import ended, log_of
 
 from assay import run as run_job
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.compat.mpxdata.template import read_template
 from assay.errors import AssayError
 from assay.hub import extract, unl
-from assay.hub.model import Extract
+from assay.hub.model import ExtractSettings
 from assay.sources import Loaded
 from assay.sources.model import ReadLog
 
@@ -43,7 +43,7 @@ def parsed(path, content, **settings):
     """The members' values, and each reject's line and reason."""
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     with read_context({}) as context:
-        found = extract.parse(path, Extract("MEMPUT", "", "crm", **{"fields": FIELDS, **settings}), context)
+        found = extract.parse(path, ExtractSettings("MEMPUT", "", "crm", **{"fields": FIELDS, **settings}), context)
         rejects = found.rejects.to_arrow().to_pylist()
         members = found.members.table.to_arrow().to_pylist()
     return [list(row.values()) for row in members], [(row["line"], row["reason"]) for row in rejects]
@@ -152,7 +152,7 @@ def test_from_a_printed_template_to_a_hub(tmp_path, monkeypatch):
     good = 'Export\r\n\r\nname;Customer No;town\r\nZoë Böhm;1;"Köln; Süd"\r\nAl Roy;2;Nîmes\r\nBo Ek;3;Umeå\r\n'
     (tmp_path / "crm.txt").write_bytes(good.encode("cp1252"))
     (path := tmp_path / "t.xml").write_text(assay("hub", "template", tmp_path / "crm.txt").stdout)
-    assert read_template(path, {}) == Extract(
+    assert read_template(path, {}) == ExtractSettings(
         "MEMPUT", "crm.txt", "crm", ";", ["name", "memIdnum", "town"], "cp1252", 2
     )
 
@@ -248,10 +248,10 @@ def test_on_a_server_it_stays_in_its_work_directory_and_registered_folders(serve
     operator.remove_members("far", ["crm:17"])
     assert [path.name for path in work.iterdir()] == ["mpxdata.cfg"]
     with pytest.raises(AssayError, match="would keep the password"):
-        operator.run_extract("far", Extract("MEMPUT", "postgresql://ann:hunter2@localhost/crm", "crm"), "")
+        operator.run_extract("far", ExtractSettings("MEMPUT", "postgresql://ann:hunter2@localhost/crm", "crm"), "")
     assert "server's runs" in mpxdata(*flags, "--memory", "1GB", env=server.env(), status=2).stderr
 
     for file, folder in (("../../workspace.sqlite", None), (str(path), None), ("in.csv", str(tmp_path))):
-        run = ended(operator, operator.run_extract("far", Extract("MEMPUT", file, "crm"), "", folder))
+        run = ended(operator, operator.run_extract("far", ExtractSettings("MEMPUT", file, "crm"), "", folder))
         assert "no registered" in log_of(operator, run)
     assert not (tmp_path / "far").exists()

@@ -9,10 +9,10 @@ from running import ended, working
 from serving import PASSWORD, wait_for
 from workspace.conftest import database, files, home, service  # noqa: F401
 
-from assay.hub.model import Extract
+from assay.hub.model import ExtractSettings
 from assay.workspace.access import sessions
 from assay.workspace.access.authentication import password_user
-from assay.workspace.hubs.model import Reading
+from assay.workspace.hubs.model import HubReading
 from assay.workspace.model import Caller, ConflictError, NotFoundError
 from assay.workspace.runs import views
 from assay.workspace.service import Service
@@ -112,14 +112,14 @@ def test_each_of_a_hubs_runs_is_asked_for_again_as_it_was(remote, database, file
 
     shutil.copy(EXAMPLE, files / "clients.csv")
     with working(database):
-        first = ended(remote, remote.load_hub("h", "files/clients.csv", "crm", "id", Reading(delimiter=",")))
+        first = ended(remote, remote.load_hub("h", "files/clients.csv", "crm", "id", HubReading(delimiter=",")))
     for run in (
         first,
         remote.bulk_load_hub("h", "files"),
         remote.export_hub("h", "files/out.csv", golden=True),
         remote.set_hub_model("h", remote.get_hub_model("h").text),
         remote.set_hub_model("h"),
-        remote.run_extract("h", Extract("MEMPUT", "a.txt", "crm", fields=[]), "", "files"),
+        remote.run_extract("h", ExtractSettings("MEMPUT", "a.txt", "crm", fields=[]), "", "files"),
         remote.describe_extract("files/clients.csv"),
     ):
         assert asked(remote.repeat_run(run.id)) == asked(run)

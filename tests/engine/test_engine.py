@@ -19,8 +19,8 @@ from assay.engine import (
     quote_name,
     quote_text,
 )
-from assay.engine.coding import with_codes
-from assay.engine.storage import Storage, StoredTable
+from assay.engine.codes import with_codes
+from assay.engine.storage import StoredTable, TableStorage
 
 ROWS = BATCH_ROWS + 9_000
 KINDS = {
@@ -60,7 +60,7 @@ def test_duplicate_rows(rows):
 
 
 def test_a_table_past_the_budget_spills_and_leaves_nothing():
-    storage, table = Storage(budget=2_000), pa.table({"a": range(1_000), "b": [str(n) for n in range(1_000)]})
+    storage, table = TableStorage(budget=2_000), pa.table({"a": range(1_000), "b": [str(n) for n in range(1_000)]})
     held = StoredTable(storage, table.schema, table.to_batches(100))
     folder = storage.new_path().parent
     assert len(list(folder.iterdir())) == 1
@@ -131,7 +131,7 @@ def test_columns_held_as_codes_read_and_count_as_any_other(budget):
     }
     table = pa.table({name: [make(n) for n in range(ROWS)] for name, make in cells.items()})
     table = table.cast(table.schema.set(0, table.schema[0].with_nullable(False)))
-    rows, storage = list(zip(*table.to_pydict().values(), strict=True)), Storage(budget)
+    rows, storage = list(zip(*table.to_pydict().values(), strict=True)), TableStorage(budget)
     with Engine() as engine:
         held = StoredTable(storage, table.schema, with_codes(engine, table.to_batches(30_000)))
         assert list(map(pa.types.is_dictionary, next(held.as_held()).schema.types)) == [True] * 4 + [False] * 2

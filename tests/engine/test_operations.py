@@ -15,7 +15,7 @@ from engines import InProcess, parts_engine
 
 from assay import AssayError
 from assay.engine import count_ahead, count_duplicate_rows, count_values, join_split, possible_repeats
-from assay.engine.binding import QueryError, attempt
+from assay.engine.binder import QueryError, attempt
 
 DRAW = random.Random(1)
 KEYS = [DRAW.randrange(40) for _ in range(200)]

@@ -10,9 +10,9 @@ from hubbing import ANNA, BORIS, f1, people, rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.errors import AssayError
-from assay.hub import exporting, index, loading, members, store
+from assay.hub import export, index, loads, members, store
 from assay.hub.matcher import Matcher
 from assay.hub.model import Author
 from assay.matching.model import Model
@@ -22,7 +22,7 @@ OTHER_NAMES = ["Key", "Forename", "Surname", "Sex", "DOB", "Address", "Town", "Z
 
 def exported(hub, path, golden=False):
     with read_context({}) as context:
-        hub.ask(exporting.export, path, context.engine, golden=golden)
+        hub.ask(export.export, path, context.engine, golden=golden)
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
@@ -191,7 +191,7 @@ def test_the_index_follows_a_system_that_gains_a_known_column(hub):
 
 
 def test_an_id_stays_with_the_unchanged_however_a_load_is_cut_up(hub, monkeypatch):
-    monkeypatch.setattr(loading, "_SETTLED_AT_A_TIME", 1)
+    monkeypatch.setattr(loads, "_SETTLED_AT_A_TIME", 1)
     hub.load(rows(a=ANNA, b=ANNA, c=ANNA, d=ANNA))
     old = hub.entities()["d"]
     hub.load(rows(a=BORIS, b=BORIS, c=BORIS), overwrite=True)

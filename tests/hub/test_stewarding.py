@@ -6,7 +6,7 @@ import pytest
 from hubbing import ANNA, BORIS, people, rows
 
 from assay.errors import AssayError
-from assay.hub import columns, searching, viewing
+from assay.hub import columns, lookups, search
 from assay.hub.matcher import Matcher
 from assay.hub.model import AbsentError, ClashError
 
@@ -66,7 +66,7 @@ def test_contradictions_are_refused_with_the_decisions_in_the_way(hub):
         hub.decide("a", "d", True)
     with pytest.raises(AssayError, match="two different members"):
         hub.decide("a", "a", True)
-    assert len(hub.ask(viewing.decisions, 0, 10)) == 3
+    assert len(hub.ask(lookups.decisions, 0, 10)) == 3
 
 
 def test_all_standing_decisions_hold_after_any_changes(hub):
@@ -102,7 +102,7 @@ def test_a_removed_member_is_in_no_file_and_stays_out(hub):
     content = b"".join(path.read_bytes() for path in hub.path.parent.iterdir()).lower()
     assert b"vanterpool" in content
     assert [word for word in (b"quistgaard", b"larkspur", b"newer close", b"9185550142") if word in content] == []
-    assert (hub.search(**ANNA), hub.ask(viewing.decisions, 0, 10)) == ([], [])
+    assert (hub.search(**ANNA), hub.ask(lookups.decisions, 0, 10)) == ([], [])
     assert hub.entity("crm:b").history[-1].kind == "removed"
     with pytest.raises(AbsentError, match="was removed"):
         hub.entity("crm:a")
@@ -143,16 +143,16 @@ def test_a_hub_that_was_emptied_gives_new_ids(empty):
 
 @pytest.mark.parametrize("is_same", [True, False])
 def test_a_verdict_takes_a_pair_off_the_review(hub, is_same):
-    first, *others = hub.ask(viewing.doubts, 0, 100)
+    first, *others = hub.ask(lookups.doubts, 0, 100)
     assert abs(first.probability - 0.5) <= min(abs(each.probability - 0.5) for each in others)
     assert all(each.is_merged == (each.probability > 0.5) for each in others if each.probability != 0.5)
     assert {clue.field: clue.left for clue in first.evidence}["city"] == first.left.values.get("city")
     hub.decide(first.left.name[4:], first.right.name[4:], is_same)
-    left = hub.ask(viewing.doubts, 0, 100)
+    left = hub.ask(lookups.doubts, 0, 100)
     assert first.id not in [each.id for each in left]
     assert {each.id for each in left} >= {each.id for each in others if each.left.entity_id != first.left.entity_id}
     hub.refit()
-    pairs = [(each.left.name, each.right.name) for each in hub.ask(viewing.doubts, 0, 100)]
+    pairs = [(each.left.name, each.right.name) for each in hub.ask(lookups.doubts, 0, 100)]
     assert (first.left.name, first.right.name) not in pairs
 
 
@@ -236,10 +236,10 @@ def test_sensitive_values_are_masked_unless_asked_for(hub):
     hub.load(rows(a={**ANNA, "national_id": secret, "street": f"pay by {CARD}"}))
 
     def everything(**options):
-        found = [hub.entity("crm:a", **options), *hub.ask(searching.search, {"national_id": secret}, **options)]
+        found = [hub.entity("crm:a", **options), *hub.ask(search.search, {"national_id": secret}, **options)]
         return str([dataclasses.asdict(each) for each in found])
 
     assert [word in everything() for word in (secret, CARD, "Quistgaard")] == [False, False, True]
     assert all(word in everything(show_sensitive=True) for word in (secret, CARD))
-    clues = [clue for doubt in hub.ask(viewing.doubts, 0, 100) for clue in doubt.evidence]
+    clues = [clue for doubt in hub.ask(lookups.doubts, 0, 100) for clue in doubt.evidence]
     assert {clue.left[0] for clue in clues if clue.field == "national_id" and clue.left} == {"*"}

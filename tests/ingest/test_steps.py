@@ -10,7 +10,7 @@ from ingesting import ORDERS, Site, SqliteFile
 
 from assay import reach
 from assay.errors import AssayError
-from assay.ingest import api, comparing, datafiles, delta_log
+from assay.ingest import api, comparison, datafiles, delta_log
 from assay.ingest.model import Copy
 from assay.report import ingest_words
 from assay.results import to_plain
@@ -28,7 +28,7 @@ def shop(tmp_path):
 def many(shop, monkeypatch):
     """A thousand orders in ten files."""
     monkeypatch.setattr(datafiles, "FILE_ROWS", 100)
-    monkeypatch.setattr(comparing, "_BUCKETS", 64)
+    monkeypatch.setattr(comparison, "_BUCKETS", 64)
     shop.sql("""with recursive n(i) as (select 3 union all select i + 1 from n where i < 1000)
         insert into orders select i, 'old', datetime('2020-01-01', i || ' days') from n""")
     shop.run()

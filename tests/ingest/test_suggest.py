@@ -6,7 +6,7 @@ import pytest
 from capturing import Follower
 from ingesting import Site, SqliteFile
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.documents import parse_document
 from assay.errors import AssayError
 from assay.ingest.group import group_in

@@ -86,7 +86,7 @@ def run(jobs, monkeypatch):
 
     def run(backend, *steps):
         monkeypatch.setattr(
-            "assay.engine.choosing._by_default", lambda size: parts_engine(size, backend) if backend else Engine(size)
+            "assay.engine.factory._by_default", lambda size: parts_engine(size, backend) if backend else Engine(size)
         )
         result = jobs.run(*steps).to_dict()
         written = {step["to"]: jobs.folder / step["to"] for step in steps if "to" in step}

@@ -5,7 +5,7 @@ import pytest
 from commands import ROOT, assay
 
 from assay import AssayError
-from assay.engine.storage import Storage
+from assay.engine.storage import TableStorage
 from assay.jobs import manual
 from assay.sources import text
 
@@ -25,7 +25,7 @@ def folder(jobs):
 @pytest.mark.usefixtures("local_only")
 def test_a_straight_job_keeps_order_and_text_and_stores_nothing(jobs, monkeypatch):
     monkeypatch.setattr(text, "CHUNK_BYTES", 9_000)
-    monkeypatch.setattr(Storage, "reserve", lambda self, size: pytest.fail("rows were stored"))
+    monkeypatch.setattr(TableStorage, "reserve", lambda self, size: pytest.fail("rows were stored"))
     body = "".join(f'{n:06},1.50,"a,""b""",Oslo\n' for n in range(20_000, 0, -1))
     (jobs.folder / "in.csv").write_text("id,price,note,city\n" + body)
     result = jobs.run(READ, UPPER, {"use": "trim", "columns": "id"}, WRITE)

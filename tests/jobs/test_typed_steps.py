@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assay import AssayError
-from assay.engine import counting
+from assay.engine import counts
 
 DAY = datetime.date(2024, 2, 13)
 
@@ -147,8 +147,8 @@ def test_a_failed_check_saves_its_report_and_no_data(jobs):
 
 @pytest.mark.usefixtures("local_only")
 def test_analyses_on_one_branch_count_each_column_once(jobs, monkeypatch):
-    counted, count = [], counting._count
-    monkeypatch.setattr(counting, "_count", lambda engine, table: counted.append(table.names) or count(engine, table))
+    counted, count = [], counts._count
+    monkeypatch.setattr(counts, "_count", lambda engine, table: counted.append(table.names) or count(engine, table))
     read = {**jobs.source({"id": [str(n) for n in range(50)], "b": ["x", "y"] * 25}), "sample": "sequential,40"}
     result = jobs.run(read, {"use": "profile"}, {"use": "check"}, {"use": "keys"}).to_dict()
     assert (counted.count(["id"]), counted.count(["b"])) == (1, 1)

@@ -8,7 +8,7 @@ import yaml
 from hubbing import LocalHub, people
 
 import assay
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.hub import members
 from assay.hub.matcher import Matcher
 from assay.matching.run import prepare

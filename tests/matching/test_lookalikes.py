@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import assay
 from assay import sources
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.matching import clustering, standard
 from assay.matching.comparing import Comparer
 from assay.matching.crowds import without_crowds

@@ -412,7 +412,7 @@ def test_drawn_pairs_stand_for_all_pairs():
 
 def test_bucket_keys_never_change():
     """Hubs store them. If this fails, stored hubs need a migration."""
-    keys = buckets.Keys({"f": pa.array(["the quick phoenix@example 1980"])}, NO_COUNTS)
+    keys = buckets.BucketKeys({"f": pa.array(["the quick phoenix@example 1980"])}, NO_COUNTS)
     found = {part: int(keys.of([buckets.part_name("f", part)])[0]) % 10**6 for part in ("", *buckets.PARTS)}
     assert found == {
         "": 749291,

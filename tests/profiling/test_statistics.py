@@ -89,7 +89,7 @@ def test_spilling_changes_nothing(tmp_path, monkeypatch):
     lines = [f"{draw.randrange(10**6)},{draw.random():.4f},w{draw.randrange(9)}" for _ in range(140_000)]
     (path := tmp_path / "t.csv").write_text("\n".join(["a,b,c", *lines, *lines[:5]]))
     in_memory = assay.profile(path).tables
-    monkeypatch.setattr("assay.engine.storage.Storage.reserve", lambda self, size: False)
+    monkeypatch.setattr("assay.engine.storage.TableStorage.reserve", lambda self, size: False)
     assert assay.profile(path).tables == in_memory
     assert in_memory[0].duplicate_rows == len(lines) + 5 - len(set(lines))
 

@@ -37,7 +37,7 @@ def on_both(request, monkeypatch):
     def run(work):
         results = []
         for make in (lambda memory: parts_engine(memory, backend), Engine):
-            monkeypatch.setattr("assay.engine.choosing._by_default", make)
+            monkeypatch.setattr("assay.engine.factory._by_default", make)
             results.append(work())
         assert results[0] == results[1]
         return results[0]

@@ -9,7 +9,7 @@ import pytest
 from commands import ROOT
 
 import assay
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.documents import parse_document
 from assay.quality import findings
 from assay.quality.baseline import BaselineTable

@@ -1,6 +1,6 @@
 """Profiles built by hand, so that a test of a report states just what it is about."""
 
-from assay.profiling.model import Bin, ColumnProfile, Length, PatternCount, Profile, TableProfile, ValueCount
+from assay.profiling.model import Bin, ColumnProfile, LengthSummary, PatternCount, Profile, TableProfile, ValueCount
 from assay.sources.model import Lines, Reading, Sample
 
 
@@ -58,7 +58,7 @@ DOUBTS = ["Day and month are ambiguous."]
 MESSY = profile(
     table(
         column("id", "integer", min="1", max="200", distinct=200),
-        column("city", values=counts(("Zürich", 120), ("Oslo ", 6)), stray_spaces=6, length=Length(5, 6, 5.9)),
+        column("city", values=counts(("Zürich", 120), ("Oslo ", 6)), stray_spaces=6, length=LengthSummary(5, 6, 5.9)),
         amount(
             missing=20,
             placeholders=9,

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import assay
-from assay.api.reading import Reading
+from assay.api.context import ReadingKeywords
 from assay.sources.flags import FLAGS, reword
 
 
@@ -31,4 +31,4 @@ def test_every_flag_that_readers_and_profiles_recommend_can_be_reworded():
     files.remove(root / "sources" / "flags.py")
     left = {flag for path in files for flag in re.findall(r" --[a-z][a-z-]+", reword(path.read_text("utf-8"), str))}
     assert left <= {" --memory"}
-    assert {advice.option for advice in FLAGS.values()} <= {*Reading.__annotations__, "max_malformed"}
+    assert {advice.option for advice in FLAGS.values()} <= {*ReadingKeywords.__annotations__, "max_malformed"}

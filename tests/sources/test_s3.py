@@ -63,7 +63,7 @@ def bucket(tmp_path_factory):
     "key", ["files/plain.csv", "files/packed.csv.gz", "files/one.parquet", "files/book.xlsx", "parts/", "delta"]
 )
 def test_each_format(bucket, monkeypatch, make, key):
-    monkeypatch.setattr("assay.engine.choosing._by_default", make)
+    monkeypatch.setattr("assay.engine.factory._by_default", make)
     assert read_one(f"{bucket}/{key}").columns == TABLE.to_pydict()
 
 

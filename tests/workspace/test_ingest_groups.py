@@ -14,7 +14,7 @@ from assay.workspace.groups import overdue
 from assay.workspace.groups.definition import with_entry
 from assay.workspace.model import Change, ConflictError, NotAllowedError
 from assay.workspace.runs import mail, queue
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.scheduler import fire_due
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.groups import groups
@@ -41,7 +41,7 @@ def change(service, table, **values):
 
 def end(service, run, status="succeeded", result=None):
     with service.database.transaction() as connection:
-        assert queue.end(connection, queue.runs.c.id == run.id, Outcome(status, result=result))
+        assert queue.end(connection, queue.runs.c.id == run.id, RunOutcome(status, result=result))
 
 
 def claim(service, worker="w"):

@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from assay.workspace.runs import queue, retention
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.store.schema.runs import run_logs, run_results, runs
 from assay.workspace.tables.entries import HistoryEntry
 from assay.workspace.tables.model import TablePart
@@ -21,7 +21,7 @@ def ran(database, monkeypatch):
         row = {"name": name, "kind": "job", "user": "ada", "request": {}, **more}
         with database.transaction() as connection:
             id = id or queue.enqueue(connection, [row], is_local=False)[0].id
-            queue.end(connection, runs.c.id == id, Outcome("succeeded", result={"a": 1}, snapshots=snapshots))
+            queue.end(connection, runs.c.id == id, RunOutcome("succeeded", result={"a": 1}, snapshots=snapshots))
             ended = connection.scalar(sa.select(runs.c.ended).filter_by(id=id))
             connection.execute(runs.update().filter_by(id=id).values(ended=ended - timedelta(days=days_ago)))
         return id

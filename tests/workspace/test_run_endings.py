@@ -15,7 +15,7 @@ from running import ENDLESS, add_job, database_file, ended, log_of, people, read
 
 from assay import leftovers
 from assay.workspace.runs import queue
-from assay.workspace.runs.orders import Limits, Outcome
+from assay.workspace.runs.orders import Limits, RunOutcome
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.worker.launcher import Launcher
 from assay.workspace.worker.supervisor import Attendant
@@ -193,7 +193,7 @@ def test_a_run_is_cancelled_even_if_its_worker_is_silent(service):
     queue.claim(service.database, "silent", lease=60)
     assert service.cancel_run(run.id).status == "cancelled"
     with service.database.transaction() as connection:
-        assert not queue.end(connection, queue.held(run.id, "silent"), Outcome("succeeded"))
+        assert not queue.end(connection, queue.held(run.id, "silent"), RunOutcome("succeeded"))
 
 
 def test_each_run_is_claimed_once(service):
@@ -214,7 +214,7 @@ def test_sweeping_spares_a_run_that_lives(home):
     assert not journal.scratch.exists()
 
 
-@pytest.mark.parametrize("outcome", [Outcome("cancelled"), Outcome("failed", "Its process was killed.")])
+@pytest.mark.parametrize("outcome", [RunOutcome("cancelled"), RunOutcome("failed", "Its process was killed.")])
 def test_a_run_that_ends_as_it_publishes_says_so(service, outcome):
     run = remote(service).submit_job("Copy")
     queue.claim(service.database, "w", lease=60)

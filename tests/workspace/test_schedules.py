@@ -10,7 +10,7 @@ from assay.errors import AssayError
 from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError
 from assay.workspace.runs import queue
 from assay.workspace.runs.cron import next_firing
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.scheduler import fire_due
 from assay.workspace.store.schema.runs import schedules
 from assay.workspace.worker.worker import run_here
@@ -241,7 +241,7 @@ def test_a_pause_outlasts_edits_and_ignores_its_leader(service, job, kinds):
     service.pause_schedule("P")
     service.add_group("{name: G, source: files, tables: [people], schedule: {cdc: '@daily'}}")
     service.set_schedule("project:P", follows=job)
-    end_a_run_of(service, job, Outcome("succeeded"))
+    end_a_run_of(service, job, RunOutcome("succeeded"))
     assert [(each.job, each.next) for each in service.list_schedules() if each.paused] == [
         ("G/cdc", None),
         ("project:P", None),
@@ -257,7 +257,7 @@ def end_a_run_of(service, job, outcome):
 @pytest.mark.parametrize(("passed", "firings"), [(None, 1), (True, 1), (False, 0)])
 def test_nothing_follows_a_run_whose_checks_failed(service, job, passed, firings):
     service.set_schedule("source:files", follows=job)
-    end_a_run_of(service, job, Outcome("succeeded", passed=passed))
+    end_a_run_of(service, job, RunOutcome("succeeded", passed=passed))
     assert fire_due(service.database) == firings
 
 

@@ -82,8 +82,31 @@ def test_every_answer_is_as_it_was(recorded, admin):
         assert "Zq9" not in repr([connection.execute(each.select()).all() for each in schema.metadata.sorted_tables])
 
 
+def test_old_runs_have_verdicts_and_tables_keep_the_rules_of_every_home(admin):
+    verdicts = {run.name: run.passed for run in admin.list_runs(status="succeeded")}
+    failed = ["Analyse files.book.json", "Analyse files.orders.csv", "given rules", "rules"]
+    assert sorted(name for name in verdicts if verdicts[name] is False) == failed
+    assert [verdicts[name] for name in ("check", "Nightly", "sales/verify")] == [True] * 3
+    assert [verdicts[name] for name in ("profile", "keys", "sales/ingest", "towns/load")] == [None] * 4
+
+    def failures(table, part=None):
+        results = admin.get_table("files", table, part).results
+        return {(each.name, each.project): each.failed for each in results if each.status == "failed"}
+
+    assert failures("orders.csv") == {("small orders", None): 2, ("one id", "Sales"): 2}
+    assert failures("book.json", "book.south") == {("one id", None): 2}
+    assert failures("towns.csv") == {("few towns", "Sales"): None}
+    assert admin.table_standings().failing_rules == 4
+    assert "small orders" in admin.get_table("files", "orders.csv").rules
+    assert {("rows", 4), ("sold", 11)} <= {
+        (each.name, each.value) for each in admin.table_metrics("files", "orders.csv")
+    }
+
+
 def test_the_queued_runs_are_carried_out(admin, tmp_path):
+    for schedule in admin.list_schedules():  # their next firings are long past
+        admin.pause_schedule(schedule.job)
     queued = admin.list_runs(status="queued")
     with working(admin.database, slots=1):
-        assert [ended(admin, run).error for run in queued] == [None] * 10
+        assert [ended(admin, run).error for run in queued] == [None] * 11
     assert len((tmp_path / "files" / "asked.csv").read_text().splitlines()) == 3

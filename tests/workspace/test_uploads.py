@@ -10,7 +10,7 @@ import pytest
 from assay.errors import AssayError
 from assay.workspace.model import Caller, ConflictError, NotFoundError
 from assay.workspace.runs import queue
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.service import Service
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.tables.upload_versions import version_before
@@ -43,7 +43,7 @@ def test_a_failed_analysis_loses_no_version(operator, database):
     upload(operator, "a\n2\n", "t.csv")
     (run,) = operator.analyse_tables("uploads", ["t.csv"])
     with database.transaction() as connection:
-        queue.end(connection, runs.c.id == run.id, Outcome("failed", "A rule cannot be evaluated."))
+        queue.end(connection, runs.c.id == run.id, RunOutcome("failed", "A rule cannot be evaluated."))
     upload(operator, "a\n3\n", "t.csv")
     before = version_before(operator.upload_versions("t.csv"))
     for _ in range(2):

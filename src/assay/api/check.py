@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import pyarrow as pa
 
+from assay.api.context import ReadingKeywords, read_context
 from assay.api.outputs import File, Output, Outputs, as_paths, check_outputs, is_wanted
-from assay.api.reading import Reading, read_context
 from assay.api.result import Report, Result
 from assay.errors import AssayError
 from assay.quality import listings
@@ -56,7 +56,7 @@ def check(
     bad_rows: Output = None,
     values: bool = True,
     show_sensitive: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingKeywords],
 ) -> CheckResult:
     """Finds the wrong cells of every table in the sources, and tests them against rules and an earlier profile.
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Unpack
 import pyarrow as pa
 
 from assay.api.check import rule_set_of
+from assay.api.context import ReadingKeywords, read_context
 from assay.api.outputs import Output, Outputs, as_paths, check_outputs, is_kept, is_wanted
-from assay.api.reading import Reading, read_context
 from assay.api.result import Result
 from assay.errors import AssayError
 from assay.quality.check import subjects_of
@@ -50,7 +50,7 @@ def fix(
     max_malformed: int = 0,
     values: bool = True,
     show_sensitive: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingKeywords],
 ) -> FixResult:
     """Gives the source's rows with the suggestions applied that are safe. The source is only read.
 

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from assay.api.reading import Reading, read_context
+from assay.api.context import ReadingKeywords, read_context
 from assay.api.result import Report
 from assay.relations.model import Keys
 from assay.relations.run import find_keys
@@ -15,7 +15,11 @@ class KeysResult(Keys, Report):
 
 
 def keys(
-    source: object, *more_sources: object, values: bool = True, show_sensitive: bool = False, **reading: Unpack[Reading]
+    source: object,
+    *more_sources: object,
+    values: bool = True,
+    show_sensitive: bool = False,
+    **reading: Unpack[ReadingKeywords],
 ) -> KeysResult:
     """Finds the keys of every table in the sources, and the foreign keys between them.
 

@@ -7,9 +7,9 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
+from assay.api.context import ReadingKeywords, as_tuple, read_context
 from assay.api.documents import as_document
 from assay.api.outputs import File, Output, Outputs, as_path, as_paths, check_outputs, is_wanted
-from assay.api.reading import Reading, as_tuple, read_context
 from assay.api.result import Report
 from assay.errors import AssayError
 from assay.files import check_distinct
@@ -86,7 +86,7 @@ def match(
     max_malformed: int = 0,
     values: bool = True,
     show_sensitive: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingKeywords],
 ) -> MatchResult:
     """Finds the rows that are about the same person, organisation or place, within the sources and between them.
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from assay.api.reading import Reading, as_tuple, read_context
+from assay.api.context import ReadingKeywords, as_tuple, read_context
 from assay.api.result import Report
 from assay.errors import AssayError
 from assay.profiling.model import Profile, ProfileOptions
@@ -26,7 +26,7 @@ def profile(
     classes: bool = True,
     values: bool = True,
     show_sensitive: bool = False,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadingKeywords],
 ) -> ProfileResult:
     """Describes every column of every table in the sources, exactly.
 

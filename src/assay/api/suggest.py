@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar, Unpack
 
+from assay.api.context import ReadingKeywords, read_context
 from assay.api.outputs import File, as_paths
-from assay.api.reading import Reading, read_context
 from assay.api.result import check_reports
 from assay.files import write_texts
 from assay.quality.suggest import Suggestion, as_dict, as_yaml, suggest_rules
@@ -25,7 +25,9 @@ class SuggestResult(str):
         write_texts(dict.fromkeys(targets, self))
 
 
-def suggest(source: object, *more_sources: object, values: bool = True, **reading: Unpack[Reading]) -> SuggestResult:
+def suggest(
+    source: object, *more_sources: object, values: bool = True, **reading: Unpack[ReadingKeywords]
+) -> SuggestResult:
     """Drafts rules that this data passes. The keywords are the options of `assay suggest`."""
     with read_context(reading) as context:
         tables = find_all([source, *more_sources], context)

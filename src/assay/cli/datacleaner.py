@@ -113,7 +113,7 @@ def _result(job: Path, output_file: Path | None, given: dict[str, Any]) -> str:
 
 
 def _listing(subject: str, given: dict[str, Any]) -> str:
-    from assay.api.reading import read_context
+    from assay.api.context import read_context
     from assay.compat.datacleaner import listings
     from assay.compat.datacleaner.configuration import Configuration
 

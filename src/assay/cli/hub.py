@@ -18,7 +18,7 @@ from assay.cli.stored import cell, every, print_json, print_text, show_done, wor
 from assay.errors import AssayError
 
 if TYPE_CHECKING:
-    from assay.workspace.hubs.model import Reading
+    from assay.workspace.hubs.model import HubReading
     from assay.workspace.interface import Workspace
     from assay.workspace.runs.model import Run
 
@@ -270,10 +270,10 @@ def _show(result: _Result, print_for_people: Callable[[_Result], None], as_json:
         print_for_people(result)
 
 
-def reading_of(given: dict[str, Any]) -> "Reading":
-    from assay.workspace.hubs.model import Reading
+def reading_of(given: dict[str, Any]) -> "HubReading":
+    from assay.workspace.hubs.model import HubReading
 
-    return Reading(**{**given, "table": list(given.get("table", ()))})
+    return HubReading(**{**given, "table": list(given.get("table", ()))})
 
 
 class _NeedsOverwriteError(AssayError):

@@ -1,7 +1,7 @@
 """Tables, and the few operations on them that every analysis is built from."""
 
-from assay.engine.choosing import open_engine
-from assay.engine.counting import count_ahead, count_duplicate_rows, count_values
+from assay.engine.counts import count_ahead, count_duplicate_rows, count_values
+from assay.engine.factory import open_engine
 from assay.engine.local import Engine, join_split
 from assay.engine.sql import quote_name, quote_text
 from assay.engine.table import BATCH_ROWS, Table

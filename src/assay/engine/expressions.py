@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay.engine.binding import Node, functions, keywords, parse, unparse
+from assay.engine.binder import Node, functions, keywords, parse, unparse
 from assay.errors import AssayError, unknown_name
 
 MOST_CHARACTERS = 100_000

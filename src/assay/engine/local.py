@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from assay.engine.connection import connect
 from assay.engine.sql import ordering
-from assay.engine.storage import Storage, StoredTable
+from assay.engine.storage import StoredTable, TableStorage
 from assay.engine.table import BATCH_ROWS, Beside, Chained, Item, Kernel, Stretch, Table, placed
 from assay.errors import AssayError
 from assay.memory import SMALLEST_MEMORY, default_memory
@@ -88,7 +88,7 @@ class Engine:
             raise AssayError(f"--memory must be at least {SMALLEST_MEMORY // 10**6}MB.")
         self.memory = memory
         self.threads = threads or min(pa.cpu_count(), memory // _MEMORY_PER_THREAD)
-        self._storage = Storage(int(memory * _MEMORY_SHARE_OF_TABLES))
+        self._storage = TableStorage(int(memory * _MEMORY_SHARE_OF_TABLES))
         self._database: duckdb.DuckDBPyConnection | None = None
         self._kernels = _Pool(self.threads)
         self._tasks = _Pool(self._tasks_at_once)

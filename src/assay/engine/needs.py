@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
-from assay.engine.binding import Node, Overload, functions
+from assay.engine.binder import Node, Overload, functions
 from assay.engine.expressions import CLOCKS, Expression, children, name_of
 
 Kind = Literal["text", "number", "moment", "time", "boolean"]

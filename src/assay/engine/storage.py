@@ -14,7 +14,7 @@ from assay.leftovers import Journal
 from assay.shortages import spilling
 
 
-class Storage:
+class TableStorage:
     """A memory budget and a private temporary folder, shared by all the tables of one engine."""
 
     def __init__(self, budget: int) -> None:
@@ -53,7 +53,7 @@ class StoredTable(Table):
     A column of text may come dictionary-encoded, in all batches or in none, and is then held so.
     """
 
-    def __init__(self, storage: Storage, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+    def __init__(self, storage: TableStorage, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         self.schema = schema
         self.rows = 0
         self._held: list[pa.RecordBatch] = []
@@ -105,7 +105,7 @@ class StoredTable(Table):
                 yield with_columns(schema, arrays)
 
 
-def _discard(storage: Storage, reserved: int, file: Path | None) -> None:
+def _discard(storage: TableStorage, reserved: int, file: Path | None) -> None:
     storage.release(reserved)
     if file:
         file.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ from assay.engine import Table
 from assay.engine.table import rebatched
 from assay.errors import AssayError
 from assay.hub.ids import faults_of, with_reasons
-from assay.hub.model import ID_FIELD, Extract
+from assay.hub.model import ID_FIELD, ExtractSettings
 from assay.sources import Loaded, ReadContext, limits
 from assay.sources.model import ReadLog
 from assay.sources.names import unique_names
@@ -45,7 +45,7 @@ class Parsed:
     encoding: str
 
 
-def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
+def parse(path: Path, extract: ExtractSettings, context: ReadContext) -> Parsed:
     engine = context.engine
     delimiter = extract.delimiter
     log = ReadLog()
@@ -76,7 +76,7 @@ def parse(path: Path, extract: Extract, context: ReadContext) -> Parsed:
     return Parsed(members, rejects, log.reading.encoding or "utf-8")
 
 
-def _field_names(first_line: str, extract: Extract, file_name: str) -> tuple[list[str], bool]:
+def _field_names(first_line: str, extract: ExtractSettings, file_name: str) -> tuple[list[str], bool]:
     """Returns the fields' names, and whether the first line is a header.
 
     Even if the template names the fields, the line is taken for a header when it repeats most of their names.

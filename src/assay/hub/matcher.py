@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from assay.hub.index import entries_of
 from assay.hub.members import DAY_FIRST, MEMBER, SYSTEM, UNKNOWN_ORDER
 from assay.hub.store import Hub, HubState
-from assay.matching.buckets import RARE, Keys, part_name
+from assay.matching.buckets import RARE, BucketKeys, part_name
 from assay.matching.crowds import usual_records
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Model
@@ -93,7 +93,7 @@ class Matcher:
             values[field.name] = text = records[field.name]
             if field.role in _SOUGHT_PIECES:
                 values[_PIECE + field.name] = pc.replace_substring_regex(text, *_SOUGHT_PIECES[field.role])
-        keys = Keys(values, self.scorer.frequencies)
+        keys = BucketKeys(values, self.scorer.frequencies)
         for number, kind in enumerate(kinds):
             hashes = keys.of(kind)
             has_key = hashes != 0  # This comes first, since `mix` changes the hashes in place.

@@ -31,7 +31,7 @@ class Author:
 
 
 @dataclass(frozen=True)
-class Extract:
+class ExtractSettings:
     """The settings of an `mpxdata` job: which file to read, how, and what to do with it."""
 
     mode: Mode

@@ -6,7 +6,7 @@ target that another run holds raise `AssayError`. An empty `tables` means all of
 
 from collections.abc import Sequence
 
-from assay.ingest.model import CYCLE, Backlog, Copy, Log, RunResult, Status, Step, Switch, Verification
+from assay.ingest.model import CYCLE, Backlog, Copy, IngestResult, Log, Status, Step, Switch, Verification
 from assay.progress import Progress, silent
 
 WAIT_SECONDS = 3_600
@@ -24,7 +24,7 @@ def run(
     log: Log = unlogged,
     progress: Progress = silent,
     wait: float = WAIT_SECONDS,
-) -> RunResult:
+) -> IngestResult:
     """Takes the steps in turn, after waiting up to `wait` seconds for another run of the group to end.
 
     A stopped table, a refusal by the gate and whatever fails after a switch do not raise: they set the result's
@@ -53,7 +53,7 @@ def switches(copy: Copy) -> list[Switch]:
 
 def rollback(
     copy: Copy, *, to: int | None = None, tables: Sequence[str] = (), log: Log = unlogged, wait: float = WAIT_SECONDS
-) -> RunResult:
+) -> IngestResult:
     """Publishes the tables as they were just after switch `to`, with their cursors, and drops their waiting changes.
 
     Without `to`, it undoes the latest switch that changed any of them. It is itself a switch, and passes no gate.
@@ -72,7 +72,7 @@ def verify(copy: Copy, *, tables: Sequence[str] = (), log: Log = unlogged, progr
 
 def backlog(copy: Copy) -> Backlog | None:
     """Asks the source how much log it keeps for the group. Returns None if no table is in mode log."""
-    from assay.ingest.sourcing import source_of
+    from assay.ingest.group_source import source_of
 
     if not any(table.mode == "log" for table in copy.group.tables):
         return None
@@ -82,7 +82,7 @@ def backlog(copy: Copy) -> Backlog | None:
 
 def release(copy: Copy) -> bool:
     """Drops the group's replication slot, and says whether it had one. A later cdc starts anew, and loses nothing."""
-    from assay.ingest.sourcing import source_of
+    from assay.ingest.group_source import source_of
 
     with source_of(copy) as source:
         return source.release()

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table, quote_name
 from assay.ingest.capture.base import DELETED
 from assay.ingest.columns import conformed
-from assay.ingest.comparing import listed, query, same
+from assay.ingest.comparison import listed, query, same
 
 
 def with_mark(schema: pa.Schema) -> pa.Schema:

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from assay.engine import Engine, Table
 from assay.ingest.columns import RECRAWL, conformed
-from assay.ingest.comparing import as_bits
+from assay.ingest.comparison import as_bits
 from assay.ingest.group import TableError
 from assay.ingest.state import DataFile
 from assay.ingest.storage import Storage

@@ -18,7 +18,7 @@ from typing import Any
 from assay.errors import AssayError, first_line, import_extra
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.state import Columns, Content, DataFile
-from assay.ingest.work import Work
+from assay.ingest.work import GroupWork
 
 CHECKPOINT_EVERY = 50
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -31,7 +31,7 @@ _FEATURES = [_WITHOUT_ZONE, "appendOnly", "invariants"]
 """Writer version 2 implies the last two, so a table that goes from there to version 7 must name them."""
 
 
-def refuse_foreign(work: Work, spec: TableSpec) -> None:
+def refuse_foreign(work: GroupWork, spec: TableSpec) -> None:
     """Raises if a folder that the table has not published to yet already holds a Delta table."""
     published = work.table(spec).published
     unused = []
@@ -47,7 +47,7 @@ def refuse_foreign(work: Work, spec: TableSpec) -> None:
             )
 
 
-def show(work: Work, folder: str, content: Content) -> None:
+def show(work: GroupWork, folder: str, content: Content) -> None:
     """Commits the content to the folder's Delta log as the group's latest switch, unless the log has it already."""
     writer = f"assay-{work.state.id}"
     switch = work.state.switch or 0
@@ -74,12 +74,12 @@ def show(work: Work, folder: str, content: Content) -> None:
             table.cleanup_metadata()
 
 
-def has_log(work: Work, folder: str) -> bool:
+def has_log(work: GroupWork, folder: str) -> bool:
     log = f"{folder}/_delta_log"
     return any(work.storage.read(f"{log}/{name}") is not None for name in ("_last_checkpoint", f"{0:020}.json"))
 
 
-def _open(work: Work, folder: str) -> Any:
+def _open(work: GroupWork, folder: str) -> Any:
     deltalake = import_extra("deltalake", "delta", "Ingestion")
     with _explained(work, folder):
         return deltalake.DeltaTable(
@@ -88,7 +88,7 @@ def _open(work: Work, folder: str) -> Any:
 
 
 @contextlib.contextmanager
-def _explained(work: Work, folder: str) -> Iterator[None]:
+def _explained(work: GroupWork, folder: str) -> Iterator[None]:
     try:
         yield
     # deltalake raises plain `Exception` too.

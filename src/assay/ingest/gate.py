@@ -6,12 +6,12 @@ import numpy as np
 
 from assay.errors import AssayError
 from assay.ingest.columns import arrow_schema
-from assay.ingest.comparing import named_keys
+from assay.ingest.comparison import named_keys
 from assay.ingest.datafiles import FileRows, Files
 from assay.ingest.group import column_named
 from assay.ingest.model import Breach
-from assay.ingest.state import Content, Version
-from assay.ingest.work import Work
+from assay.ingest.state import Content, TableVersion
+from assay.ingest.work import GroupWork
 from assay.quality.check import CheckOptions, Subject, run_check
 from assay.quality.model import RuleResult
 from assay.quality.rules import RuleSet
@@ -23,11 +23,11 @@ _KEYS_LOOKED_UP = 4
 """A breach names the keys of only its first few rows."""
 
 
-def breaches_of(work: Work, rules: RuleSet, versions: Mapping[str, Version]) -> list[Breach]:
+def breaches_of(work: GroupWork, rules: RuleSet, versions: Mapping[str, TableVersion]) -> list[Breach]:
     """Gives what forbids the switch to `versions`. A warning is only logged."""
     specs, context = work.copy.group.tables, ReadContext(work.engine, ReadOptions(), work.progress)
     own_rules = rules.for_tables([spec.name for spec in specs])
-    shown: dict[str, Version] = {}
+    shown: dict[str, TableVersion] = {}
     for spec in specs:
         if version := versions.get(spec.folder) or work.table(spec).published:
             shown[spec.name] = version
@@ -52,7 +52,7 @@ def _found(files: Files, name: str, content: Content) -> Found:
     return Found(name, "", read)
 
 
-def _keys(files: Files, version: Version) -> FileRows:
+def _keys(files: Files, version: TableVersion) -> FileRows:
     columns = version.data.columns
     key = [column_named(name, columns) for name in version.position.settings["key"]]
     return FileRows(files, version.data.files, arrow_schema({name: columns[name] for name in key}))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from assay.documents import Document, MistakeError, Model, one_or_more
+from assay.documents import Document, DocumentModel, MistakeError, one_or_more
 from assay.errors import AssayError, unknown_name
 from assay.sources.databases.urls import may_hold_password
 
@@ -52,7 +52,7 @@ Names = Annotated[list[str], BeforeValidator(one_or_more)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_without_password)]
 
 
-class Expiry(Model):
+class Expiry(DocumentModel):
     column: str
     """A column of dates or timestamps, which may be text. Rows that have none never expire."""
     after: Age
@@ -60,7 +60,7 @@ class Expiry(Model):
     """How to read text such as 03/04/2024. If it is left out, the column's own values must show the order."""
 
 
-class Export(Model):
+class Export(DocumentModel):
     to: Location
     """A file, whose name gives its format, or a database if `table` is given."""
     table: str | None = None
@@ -69,7 +69,7 @@ class Export(Model):
     columns: Names = Field(default_factory=list)
 
 
-class FileOptions(Model):
+class FileOptions(DocumentModel):
     """How to read a table's files, as in the options of `assay profile`. What is left out is detected."""
 
     delimiter: str | None = None
@@ -82,7 +82,7 @@ class FileOptions(Model):
     """How many malformed rows of each file may be left out."""
 
 
-class TableSpec(Model):
+class TableSpec(DocumentModel):
     name: str = Field(min_length=1, max_length=200)
     """The name as the source lists it: `orders`, or `sales.orders` outside the default schema."""
     mode: Mode = "full"
@@ -155,7 +155,7 @@ class TableSpec(Model):
         return self.folder + HISTORY_SUFFIX
 
 
-class GroupSchedule(Model):
+class GroupSchedule(DocumentModel):
     """A cron line for each step that runs by itself. A single line in place of this mapping stands for `ingest`."""
 
     ingest: str | None = None
@@ -181,7 +181,7 @@ def _table(given: Any) -> Any:
     return {"name": given} if isinstance(given, str) else given
 
 
-class Group(Model):
+class Group(DocumentModel):
     name: str
     description: str = ""
     source: Location

@@ -14,7 +14,7 @@ from assay.ingest import rewrites
 from assay.ingest.capture.base import DELETED
 from assay.ingest.changes import marked, real_changes, with_mark
 from assay.ingest.columns import arrow_schema, conformed, united
-from assay.ingest.comparing import ORDER, latest, listed, query, without
+from assay.ingest.comparison import ORDER, latest, listed, query, without
 from assay.ingest.datafiles import Files
 from assay.ingest.group import TableError, TableSpec, column_named
 from assay.ingest.state import Batch, Columns, Content

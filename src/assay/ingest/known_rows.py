@@ -7,7 +7,7 @@ import pyarrow as pa
 from assay.engine import Table
 from assay.ingest.changes import applied, with_mark
 from assay.ingest.columns import arrow_schema, arrow_type
-from assay.ingest.comparing import latest
+from assay.ingest.comparison import latest
 from assay.ingest.datafiles import Files
 from assay.ingest.state import Batch, Columns, CopiedTable, DataFile
 

@@ -71,7 +71,7 @@ class Breach:
 
 
 @dataclass
-class RunResult:
+class IngestResult:
     group: str
     steps: list[Step]
     tables: list[TableRun]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from assay.engine import Table, quote_name
 from assay.ingest.columns import arrow_schema
-from assay.ingest.comparing import listed, query, same
+from assay.ingest.comparison import listed, query, same
 from assay.ingest.datafiles import Files
 from assay.ingest.state import Columns, Content, DataFile
 from assay.values.buffers import as_numpy, from_numpy

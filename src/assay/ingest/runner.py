@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from assay.errors import AssayError, import_extra
 from assay.ingest.group import TableSpec
-from assay.ingest.model import Copy, Log, RunResult, Step, TableRun
+from assay.ingest.model import Copy, IngestResult, Log, Step, TableRun
 from assay.ingest.status import unpublished_tables
 from assay.ingest.steps import cleanup
 from assay.ingest.steps.cdc import capture
@@ -14,7 +14,7 @@ from assay.ingest.steps.merge import merge
 from assay.ingest.steps.rollback import roll_back
 from assay.ingest.steps.switch import complete_switch, switch
 from assay.ingest.steps.table_capture import TableCapture
-from assay.ingest.work import Work, open_group
+from assay.ingest.work import GroupWork, open_group
 from assay.progress import Progress, silent
 
 _MOST_NAMED = 5
@@ -23,7 +23,7 @@ _MOST_NAMED = 5
 
 def run_steps(
     copy: Copy, steps: Sequence[Step], tables: Sequence[str], log: Log, progress: Progress, wait: float
-) -> RunResult:
+) -> IngestResult:
     specs = copy.group.pick(tables, steps)
     result = None
     try:
@@ -43,7 +43,7 @@ def run_steps(
     return result
 
 
-def run_rollback(copy: Copy, to: int | None, tables: Sequence[str], log: Log, wait: float) -> RunResult:
+def run_rollback(copy: Copy, to: int | None, tables: Sequence[str], log: Log, wait: float) -> IngestResult:
     specs = copy.group.pick(tables)
     with _run(copy, log, silent, wait) as work:
         roll_back(work, specs, to)
@@ -54,7 +54,7 @@ def _is_touched(table: TableRun) -> bool:
     return table != TableRun(table.name, rows=table.rows)
 
 
-def _take(work: Work, step: Step, specs: Sequence[TableSpec]) -> None:
+def _take(work: GroupWork, step: Step, specs: Sequence[TableSpec]) -> None:
     match step:
         case "cdc":
             capture(work, specs, TableCapture.changes)
@@ -77,7 +77,7 @@ def _take(work: Work, step: Step, specs: Sequence[TableSpec]) -> None:
 
 
 @contextlib.contextmanager
-def _run(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work]:
+def _run(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[GroupWork]:
     import_extra("deltalake", "delta", "Ingestion")
     with open_group(copy, log, progress, wait) as work:
         if work.state.unshown:
@@ -101,7 +101,7 @@ def _run(copy: Copy, log: Log, progress: Progress, wait: float) -> Iterator[Work
     work.result.error = _failure(work.result)
 
 
-def _failure(result: RunResult) -> str | None:
+def _failure(result: IngestResult) -> str | None:
     lines = _first_few([f"{table.name} is stopped. {table.error}" for table in result.tables if table.error])
     if result.breaches:
         lines.append("The gate refused the switch, so readers keep the last good version of every table.")

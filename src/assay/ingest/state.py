@@ -95,7 +95,7 @@ class Position:
 
 
 @dataclass
-class Version:
+class TableVersion:
     """A table's rows and history at one position, either published or merged and waiting for a switch."""
 
     data: Content
@@ -111,7 +111,7 @@ class Version:
         return {folder: self.data}
 
 
-def paths_of(version: Version | None) -> set[str]:
+def paths_of(version: TableVersion | None) -> set[str]:
     """Returns the paths of a version's data files, with those of its history."""
     if version is None:
         return set()
@@ -134,8 +134,8 @@ class Batch:
 class CopiedTable:
     """One table of the state. Changes move from `batches` to `merged`, and from there to `published`."""
 
-    published: Version | None = None
-    merged: Version | None = None
+    published: TableVersion | None = None
+    merged: TableVersion | None = None
     batches: list[Batch] = field(default_factory=list)
     error: str | None = None
     first_switch: int | None = None
@@ -143,7 +143,7 @@ class CopiedTable:
     """The files that are kept only for rollbacks, each with the number of the switch that replaced it."""
 
     @property
-    def newest(self) -> Batch | Version | None:
+    def newest(self) -> Batch | TableVersion | None:
         """The batch or version that has the table's latest columns and position."""
         if self.batches:
             return self.batches[-1]
@@ -187,7 +187,7 @@ class State:
 
 
 _STATE = pydantic.TypeAdapter(State)
-SWITCH_FILE = pydantic.TypeAdapter(dict[str, Version], config=pydantic.ConfigDict(defer_build=True))
+SWITCH_FILE = pydantic.TypeAdapter(dict[str, TableVersion], config=pydantic.ConfigDict(defer_build=True))
 """The format of the file at a `SwitchRecord.path`: the published versions, by folder."""
 
 

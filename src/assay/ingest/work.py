@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.ingest.capture.base import Part, Reading
+from assay.ingest.capture.base import Part, SourceReading
 from assay.ingest.columns import conformed
 from assay.ingest.datafiles import Files
 from assay.ingest.group import TableSpec
-from assay.ingest.model import Copy, Log, RunResult, TableRun
-from assay.ingest.sourcing import ingestion_engine
+from assay.ingest.group_source import ingestion_engine
+from assay.ingest.model import Copy, IngestResult, Log, TableRun
 from assay.ingest.state import OWN_FOLDER, CopiedTable, State, load_state, save_state
 from assay.ingest.storage import Storage, storage_at
 from assay.progress import Progress
@@ -37,7 +37,7 @@ def now() -> str:
 
 
 @dataclass
-class Work:
+class GroupWork:
     """One run's view of a group: its storage, its state, and the result so far. Steps change `state`, then `commit`."""
 
     copy: Copy
@@ -52,7 +52,7 @@ class Work:
         self.files = Files(self.storage, self.engine, self.state.id)
         self._committing = threading.Lock()
         self._counts = {spec.name: TableRun(spec.name) for spec in self.copy.group.tables}
-        self.result = RunResult(self.copy.group.name, [], list(self._counts.values()))
+        self.result = IngestResult(self.copy.group.name, [], list(self._counts.values()))
 
     def table(self, spec: TableSpec) -> CopiedTable:
         return self.state.tables.setdefault(spec.folder, CopiedTable())
@@ -91,7 +91,7 @@ class Work:
         return [future.result() for future in futures]
 
     def fetched(
-        self, spec: TableSpec, source: Reading, parts: Iterable[Part], schema: pa.Schema
+        self, spec: TableSpec, source: SourceReading, parts: Iterable[Part], schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
         """Yields the parts' rows in the given schema, while it counts them and reports progress."""
         counts = self.counts(spec)
@@ -109,12 +109,12 @@ def closing(batches: Iterator[pa.RecordBatch]) -> contextlib.AbstractContextMana
 
 
 @contextlib.contextmanager
-def open_group(copy: Copy, log: Log, progress: Progress, wait: float | None = None) -> Iterator[Work]:
+def open_group(copy: Copy, log: Log, progress: Progress, wait: float | None = None) -> Iterator[GroupWork]:
     """Opens a group. Work that writes must give `wait`, the most seconds to wait for the group's lock."""
     storage = storage_at(copy.target)
     lock = contextlib.nullcontext() if wait is None else _locked(storage, copy, log, wait)
     with storage.explained(), lock, ingestion_engine() as engine:
-        yield Work(copy, storage, load_state(storage, copy), engine, log, progress)
+        yield GroupWork(copy, storage, load_state(storage, copy), engine, log, progress)
 
 
 @contextlib.contextmanager

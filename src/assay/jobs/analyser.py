@@ -19,7 +19,7 @@ from assay.jobs.wiring import Wiring
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
-from assay.profiling.settings import holds_secret_settings
+from assay.profiling.secret_settings import holds_secret_settings
 from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
 from assay.values.buffers import Ints, as_numpy

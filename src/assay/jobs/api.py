@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from assay.api.context import read_context
 from assay.api.documents import as_document
 from assay.api.outputs import File, Files, as_paths
-from assay.api.reading import read_context
 from assay.api.result import Report, check_reports
 from assay.documents import Document
 from assay.jobs.definition import define
 from assay.jobs.host import LocalHost
 from assay.jobs.planner import carry_out, plan
-from assay.jobs.wiring import Run
+from assay.jobs.wiring import JobContext
 from assay.progress import Progress, silent
 from assay.report.run_model import JobRun
 
@@ -45,7 +45,7 @@ def run(
     document = job if isinstance(job, Document) else as_document(job, "job")
     defined = define(document, {name: str(value) for name, value in (options or {}).items()})
     with read_context({"memory": memory, "engine": engine, "spark_url": spark_url, "progress": progress}) as context:
-        state = Run(document, LocalHost(document.path.parent), context, values, show_sensitive)
+        state = JobContext(document, LocalHost(document.path.parent), context, values, show_sensitive)
         reports = as_paths(output)
         check_reports(reports, RunResult.FORMATS, [document.path])
         state.outputs += reports

@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic
 
-from assay.documents import Document, Model, Text
+from assay.documents import Document, DocumentModel, Text
 from assay.errors import AssayError, unknown_name
 from assay.jobs.registry import find_step
 from assay.jobs.step import Step
@@ -18,7 +18,7 @@ MOST_STEPS = 500
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^}]*)\}")
 
 
-class _JobFile(Model):
+class _JobFile(DocumentModel):
     name: str | None = None
     description: str | None = None
     options: dict[str, Text | None] = pydantic.Field(default_factory=dict)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from assay.engine import Table
-from assay.engine.binding import QueryError, attempt, bind
+from assay.engine.binder import QueryError, attempt, bind
 from assay.engine.expressions import Expression, vet
 from assay.engine.needs import Kind
 from assay.errors import AssayError

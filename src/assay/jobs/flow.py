@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from assay.engine import Table, count_ahead
 from assay.errors import AssayError, unknown_name
-from assay.jobs.fusing import Count, Kernel, Key, Map, Rows, Test, counted_off, fused, stored, streamed
+from assay.jobs.kernels import Count, Kernel, Key, Map, Rows, Test, counted_off, fused, stored, streamed
 from assay.jobs.lineage import PLAIN, Lineage, Origin
 from assay.profiling.counted import CountedColumn
 from assay.profiling.typed import Hints

@@ -10,7 +10,7 @@ from assay.files import check_not_input
 from assay.jobs.definition import Job
 from assay.jobs.flow import Flow
 from assay.jobs.step import MAIN, Outlets
-from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wiring import JobContext, Wiring
 from assay.report.run_model import JobRun
 from assay.results import now
 from assay.runs import Records, Status
@@ -21,7 +21,7 @@ class _NegativeVerdictError(Exception):
     """Is raised when a check fails, so that the unfinished outputs are discarded as after any error."""
 
 
-def plan(job: Job, run: Run) -> None:
+def plan(job: Job, run: JobContext) -> None:
     """Builds every step, and leaves the work in `run.actions`. Sources are opened only to learn their columns."""
     built: dict[str, Outlets] = {}
     flows: dict[str, Flow] = {}
@@ -55,7 +55,7 @@ def plan(job: Job, run: Run) -> None:
     run.tally.prepare()
 
 
-def _check_outputs(run: Run) -> None:
+def _check_outputs(run: JobContext) -> None:
     databases = [database.connector.place for database in run.databases]
     for path in run.outputs:
         check_not_input(path, [*run.inputs, run.document.path])
@@ -63,7 +63,7 @@ def _check_outputs(run: Run) -> None:
             raise AssayError(f"{path} is also a database that the job writes to. Give the file another name.")
 
 
-def carry_out(job: Job, run: Run) -> JobRun:
+def carry_out(job: Job, run: JobContext) -> JobRun:
     """Runs a planned job. No data is published unless every step ends well and every check passes."""
     if not run.actions:  # This is a dry run.
         run.sources.close()

@@ -8,7 +8,7 @@ import pydantic
 
 from assay.documents import MistakeError
 from assay.errors import AssayError
-from assay.jobs.fusing import Rows
+from assay.jobs.kernels import Rows
 from assay.jobs.step import Names, Step
 from assay.jobs.wiring import Wiring
 from assay.sources import ReadOptions

@@ -15,7 +15,7 @@ from assay.documents import MistakeError
 from assay.engine import Engine, Table, join_split
 from assay.engine.local import Split
 from assay.jobs.flow import Flow
-from assay.jobs.fusing import Test
+from assay.jobs.kernels import Test
 from assay.jobs.step import Names, Step
 from assay.jobs.wiring import Wiring
 from assay.sources.names import unique_names

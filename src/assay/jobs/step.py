@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
 
-from assay.documents import MistakeError, Model, one_or_more
+from assay.documents import DocumentModel, MistakeError, one_or_more
 from assay.errors import AssayError
 from assay.jobs.flow import HIDDEN, Flow
-from assay.jobs.fusing import RowError, Test
+from assay.jobs.kernels import RowError, Test
 from assay.jobs.lineage import Lineage
 from assay.jobs.notation import speller
 from assay.jobs.records import Rejections
@@ -49,7 +49,7 @@ _FIRST_CELLS = 32
 """A batch's first cells nearly always show that it has values, which saves looking at the rest."""
 
 
-class Step(Model):
+class Step(DocumentModel):
     name: str
     use: str
     from_: str | None = pydantic.Field(None, alias="from")

@@ -13,8 +13,8 @@ from assay.documents import Document
 from assay.errors import AssayError
 from assay.files import check_distinct, check_output, replacing
 from assay.jobs.flow import Flow
-from assay.jobs.fusing import RowError, Test
 from assay.jobs.host import Host
+from assay.jobs.kernels import RowError, Test
 from assay.jobs.records import Tally
 from assay.runs import StepResult
 from assay.sources import ReadContext
@@ -62,7 +62,7 @@ class Blame:
 
 
 @dataclass
-class Run:
+class JobContext:
     """What all the steps of one run of a job share. Steps add to it while they are built."""
 
     document: Document
@@ -95,7 +95,7 @@ class Run:
 class Wiring:
     """One step's view of its job: its input, the other steps' rows, and the files that it may use."""
 
-    run: Run
+    run: JobContext
     step: str
     line: int
     _input: Flow | None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from assay.matching.buckets import LARGEST, WINDOW, Keys, part_name, sizes_of
+from assay.matching.buckets import LARGEST, WINDOW, BucketKeys, part_name, sizes_of
 from assay.matching.model import Field
 from assay.matching.roles import ROLES
 from assay.values.buffers import Bools, Floats, Ints, as_numpy
@@ -32,7 +32,7 @@ def budget_for(rows: int) -> int:
     return max(PAIRS_PER_ROW * rows, _LEAST_BUDGET)
 
 
-def candidates(sample: pa.RecordBatch, keys: Keys, fields: Sequence[Field], rows: int) -> list[Candidate]:
+def candidates(sample: pa.RecordBatch, keys: BucketKeys, fields: Sequence[Field], rows: int) -> list[Candidate]:
     """Those that are affordable, the ones with the fewest parts first."""
     telling = sorted(fields, key=lambda field: -_information(sample[field.name]))[:_MOST_FIELDS]
     parts = [(part_name(field.name, part), field.name) for field in telling for part in ("", *ROLES[field.role].parts)]
@@ -60,7 +60,7 @@ def _information(values: pa.Array) -> float:
     return float((counts * np.log2(len(values) / np.maximum(counts, 1))).sum() / len(values))
 
 
-def shared_by(keys: Keys, offered: Sequence[Candidate], left: Ints, right: Ints) -> Bools:
+def shared_by(keys: BucketKeys, offered: Sequence[Candidate], left: Ints, right: Ints) -> Bools:
     """For each candidate, which of these pairs share it."""
     parts = {name: keys.part(name) for candidate in offered for name in candidate.parts}
     same = {name: (part[left] == part[right]) & (part[left] != 0) for name, part in parts.items()}

@@ -37,7 +37,7 @@ def parse_part(text: str, fields: Collection[str]) -> tuple[str, str]:
     return (text, "") if text in fields or not field else (field, part)
 
 
-class Keys:
+class BucketKeys:
     """The buckets of some rows, as hashes. Zero says that a row is in none."""
 
     def __init__(self, values: Mapping[str, pa.Array], frequencies: Frequencies) -> None:

@@ -47,7 +47,7 @@ _MOST_SUFFIXES = 200
 
 
 @dataclass(frozen=True)
-class Column:
+class MatchColumn:
     name: str
     role: str
     filled: float
@@ -80,7 +80,9 @@ def header_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def columns_of(table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool) -> tuple[list[Column], list[Unused]]:
+def columns_of(
+    table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool
+) -> tuple[list[MatchColumn], list[Unused]]:
     """Where a table does not stand alone, a value that it holds once may still be in another."""
     columns, unused = [], []
     for study in studies:
@@ -93,7 +95,7 @@ def columns_of(table: str, studies: Iterable[ColumnStudy], *, stands_alone: bool
     return [replace(column, beside=names) for column in _with_subject(columns)], unused
 
 
-def reconsidered(columns: Sequence[Column], studies: Iterable[ColumnStudy]) -> list[Column]:
+def reconsidered(columns: Sequence[MatchColumn], studies: Iterable[ColumnStudy]) -> list[MatchColumn]:
     """The same columns, with the roles that a study of just some of their rows gives them."""
     before = {column.name: column for column in columns}
     again = []
@@ -103,11 +105,11 @@ def reconsidered(columns: Sequence[Column], studies: Iterable[ColumnStudy]) -> l
     return _with_subject(again)
 
 
-def _column(study: ColumnStudy) -> Column:
+def _column(study: ColumnStudy) -> MatchColumn:
     profile, role, filled = study.profile, _role(study), _filled_rows(study)
     is_sensitive = bool(study.data_class and study.data_class.sensitive)
     is_official = role == "code" and (is_sensitive or bool(re.search(_OFFICIAL_ID, header_words(profile.name))))
-    return Column(
+    return MatchColumn(
         profile.name,
         role,
         filled=filled / max(study.counted.rows, 1),
@@ -184,7 +186,7 @@ def _reason_to_leave(study: ColumnStudy, role: str, *, stands_alone: bool) -> st
     return None
 
 
-def _with_subject(columns: list[Column]) -> list[Column]:
+def _with_subject(columns: list[MatchColumn]) -> list[MatchColumn]:
     """Finds what the rows are about. Other people's names in them, such as a director's, are plain names."""
     filled = [column for column in columns if column.filled >= _WELL_FILLED * max(each.filled for each in columns)]
     persons = [column for column in filled if column.role in ("first_name", "last_name", "full_name")]
@@ -207,7 +209,7 @@ def _with_subject(columns: list[Column]) -> list[Column]:
         each for role in ("date", "code") for each in columns if each.role == role and re.search(_BORN, each.header)
     ]
 
-    def settled(column: Column) -> Column:
+    def settled(column: MatchColumn) -> MatchColumn:
         if column in subject:
             return replace(
                 column, role=column.role if is_person else "name", tells="name" if column is subject[0] else "family"
@@ -222,7 +224,7 @@ def _with_subject(columns: list[Column]) -> list[Column]:
     return [*(part for column in columns for part in _parts(column)), *_generation_in_a_name(columns)]
 
 
-def _generation_in_a_name(columns: Sequence[Column]) -> list[Column]:
+def _generation_in_a_name(columns: Sequence[MatchColumn]) -> list[MatchColumn]:
     """Where `Jr` and `Sr` stand only in a name that is not split into its parts, they become a field of their own."""
     if any(column.role == "generation" for column in columns):
         return []
@@ -236,7 +238,7 @@ def _generation_in_a_name(columns: Sequence[Column]) -> list[Column]:
     return []
 
 
-def _parts(column: Column) -> list[Column]:
+def _parts(column: MatchColumn) -> list[MatchColumn]:
     if column.role != "full_name":
         return [column]
     first = replace(column, role="first_name", is_part=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.matching.columns import Column
+from assay.matching.columns import MatchColumn
 from assay.matching.model import MOST_FIELDS, Field, person_name_fields
 from assay.matching.records import standardised
 from assay.values.buffers import as_numpy
@@ -19,9 +19,9 @@ _ROWS_READ = 1_000
 _MOSTLY_UNIQUE = ("email", "phone", "code", "date", "address")
 
 
-def lined_up(tables: Sequence[Sequence[Column]]) -> list[list[Column]]:
+def lined_up(tables: Sequence[Sequence[MatchColumn]]) -> list[list[MatchColumn]]:
     """Groups of columns that mean the same, with at most one from each table."""
-    groups: list[list[Column]] = []
+    groups: list[list[MatchColumn]] = []
     for every in tables:
         columns = [group[0] for group in _fullest([[column] for column in every])]
         known, values = [_values(group[0]) for group in groups], [_values(column) for column in columns]
@@ -38,13 +38,13 @@ def lined_up(tables: Sequence[Sequence[Column]]) -> list[list[Column]]:
     return _fullest(groups)
 
 
-def _fullest(groups: list[list[Column]]) -> list[list[Column]]:
+def _fullest(groups: list[list[MatchColumn]]) -> list[list[MatchColumn]]:
     if len(groups) <= MOST_FIELDS:
         return groups
     return sorted(groups, key=lambda group: -sum(bool(each.tells) + each.filled for each in group))[:MOST_FIELDS]
 
 
-def is_linked(columns: Sequence[Column], groups: Sequence[Sequence[Column]]) -> bool:
+def is_linked(columns: Sequence[MatchColumn], groups: Sequence[Sequence[MatchColumn]]) -> bool:
     """Whether another table has one of the columns that could say who this one's rows are."""
     telling = [each for each in columns if each.tells or each.role in ("email", "phone", "address")] or columns
     return any(each is own for group in groups if len(group) > 1 for each in group for own in telling)
@@ -55,7 +55,7 @@ def never_repeating(sample: pa.RecordBatch, fields: Sequence[Field], identifying
     return [name for name in codes if pc.count_distinct(sample[name]) == pc.count(sample[name])]
 
 
-def _values(column: Column) -> set[str]:
+def _values(column: MatchColumn) -> set[str]:
     field = field_of([column], ())
     batch = pa.record_batch([column.values.text], [column.name])
     return {
@@ -63,7 +63,7 @@ def _values(column: Column) -> set[str]:
     }
 
 
-def _fit(one: Column, its_values: set[str], other: Column, values: set[str]) -> float:
+def _fit(one: MatchColumn, its_values: set[str], other: MatchColumn, values: set[str]) -> float:
     own, its = one.name.casefold(), other.name.casefold()
     if own != its and own in other.beside and its in one.beside:  # a field could not say which to read
         return 0
@@ -82,7 +82,7 @@ def _fit(one: Column, its_values: set[str], other: Column, values: set[str]) -> 
     )
 
 
-def field_of(group: Sequence[Column], taken: Collection[str]) -> Field:
+def field_of(group: Sequence[MatchColumn], taken: Collection[str]) -> Field:
     role = next((column.role for column in group if column.role not in _VAGUE_ROLES), group[0].role)
     name = next((column.name.lstrip("#") for column in group if not column.is_part), "") or role
     while name.casefold() in map(str.casefold, taken):

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from assay.engine import Engine, Table
 from assay.matching import blocking
-from assay.matching.buckets import Keys
+from assay.matching.buckets import BucketKeys
 from assay.matching.crowds import thinned, without_crowds
 from assay.matching.fitting import fit
 from assay.matching.frequencies import Frequencies
@@ -100,8 +100,8 @@ def _unfitted(fields: list[Field], identifying: Mapping[str, str], crowd_rows: i
     return model.model_copy(update={"generations_in": [*suffixes, *names], **of_people})
 
 
-def _keys(records: pa.RecordBatch, frequencies: Frequencies) -> Keys:
-    return Keys(dict(zip(records.schema.names, records.columns, strict=True)), frequencies)
+def _keys(records: pa.RecordBatch, frequencies: Frequencies) -> BucketKeys:
+    return BucketKeys(dict(zip(records.schema.names, records.columns, strict=True)), frequencies)
 
 
 def _picking_keys(records: pa.RecordBatch, buckets: list[list[str]], frequencies: Frequencies | None) -> list[Hashes]:

@@ -22,7 +22,7 @@ Bits = Annotated[float, pydantic.Field(ge=-1000, le=1000)]
 Share = Annotated[float, pydantic.Field(gt=0, lt=1)]
 
 
-class Overlap(documents.Model):
+class Overlap(documents.DocumentModel):
     """What is added to a field's weights when another has told part of its story."""
 
     when: str
@@ -30,7 +30,7 @@ class Overlap(documents.Model):
     add: dict[str, Bits]
 
 
-class Field(documents.Model):
+class Field(documents.DocumentModel):
     name: str
     role: str
     columns: list[str] = pydantic.Field(default_factory=list)
@@ -78,7 +78,7 @@ def person_name_fields(fields: Sequence[Field]) -> list[Field]:
     return [field for field in firsts if field]
 
 
-class Rules(documents.Model):
+class Rules(documents.DocumentModel):
     """They overrule all weights. Where the two clash, `never_merge_if_different` wins."""
 
     never_merge_if_different: list[str] = pydantic.Field(default_factory=list)
@@ -87,7 +87,7 @@ class Rules(documents.Model):
     )
 
 
-class Model(documents.Model):
+class Model(documents.DocumentModel):
     format: Annotated[int, pydantic.Field(ge=1, le=1)] = 1
     threshold: Share = 0.5
     """The least probability at which two rows, or two clusters, merge."""

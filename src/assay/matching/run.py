@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.errors import AssayError, unknown_name
 from assay.matching import fields as choosing
-from assay.matching.columns import Column, Unused, columns_of, reconsidered
+from assay.matching.columns import MatchColumn, Unused, columns_of, reconsidered
 from assay.matching.crowds import usual_records, without_crowds
 from assay.matching.entities import Entities, find_entities
 from assay.matching.learning import even_sample, frequencies_of, learn
@@ -137,7 +137,7 @@ def _learnt(tables: Sequence[Loaded], context: ReadContext, unused: list[Unused]
 class _Draft:
     """The fields as the columns suggest them, before any is dropped or weighed."""
 
-    columns: Sequence[list[Column]]
+    columns: Sequence[list[MatchColumn]]
     fields: list[Field]
     identifying: dict[str, str]
     unlinked: list[str]
@@ -147,7 +147,7 @@ class _Draft:
     """The sample without its crowds."""
 
 
-def _draft(context: ReadContext, tables: Sequence[Loaded], columns: Sequence[list[Column]]) -> _Draft:
+def _draft(context: ReadContext, tables: Sequence[Loaded], columns: Sequence[list[MatchColumn]]) -> _Draft:
     groups = choosing.lined_up(columns)
     if not groups:
         raise AssayError(
@@ -167,7 +167,7 @@ def _draft(context: ReadContext, tables: Sequence[Loaded], columns: Sequence[lis
     return _Draft(columns, fields, identifying, alone, records, sample, without_crowds(sample, fields, identifying))
 
 
-def _columns_without_crowds(tables: Sequence[Loaded], context: ReadContext, draft: _Draft) -> list[list[Column]]:
+def _columns_without_crowds(tables: Sequence[Loaded], context: ReadContext, draft: _Draft) -> list[list[MatchColumn]]:
     """Crowds skew how full and how varied a column looks. So its role is chosen again, from the other rows."""
     engine, places, columns = context.engine.local, as_numpy(draft.usual[ROW]) - 1, []
     for loaded, before in zip(tables, draft.columns, strict=True):

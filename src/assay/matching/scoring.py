@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from assay.matching.buckets import Keys
+from assay.matching.buckets import BucketKeys
 from assay.matching.comparing import MISSING, Comparer, Comparison, Levels
 from assay.matching.frequencies import Frequencies
 from assay.matching.model import Field, Model, person_name_fields
@@ -63,7 +63,7 @@ class Scorer:
 
     def keys(self, records: pa.RecordBatch) -> list[Hashes]:
         """For each of the model's `all_buckets`, each record's key, or zero."""
-        keys = Keys({field.name: records[field.name] for field in self.model.fields}, self.frequencies)
+        keys = BucketKeys({field.name: records[field.name] for field in self.model.fields}, self.frequencies)
         return [keys.of(bucket) for bucket in self.model.all_buckets]
 
     def odds(self, comparison: Comparison) -> Floats:

@@ -15,7 +15,7 @@ from assay.matching.model import Field
 from assay.matching.outcome import Outcome
 from assay.matching.records import ROW
 from assay.matching.scoring import probability
-from assay.matching.summary import Cluster, Doubtful, FieldUse, Match, Member, Pair, Row, Size
+from assay.matching.summary import Cluster, ClusterMember, Doubtful, FieldUse, Match, Pair, Row, Size
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
 from assay.progress import silent
@@ -170,9 +170,11 @@ class _Shown:
         text = self._cells[place].get(field.name) if self._cells else None
         return text and self._masks[field.name](text)[:_LONGEST_VALUE]
 
-    def member(self, row: int) -> Member:
+    def member(self, row: int) -> ClusterMember:
         place = self._places[row]
-        return Member(**vars(self._rows[place]), values=[self._value(field, place) for field in self._outcome.fields])
+        return ClusterMember(
+            **vars(self._rows[place]), values=[self._value(field, place) for field in self._outcome.fields]
+        )
 
     def pairs(self, rows: Iterable[Sequence[int]]) -> list[Pair]:
         """The lower row comes first, as it does when rows are matched."""

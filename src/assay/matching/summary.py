@@ -45,7 +45,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Member(Row):
+class ClusterMember(Row):
     values: list[str | None]
     """For each of the fields."""
 
@@ -54,7 +54,7 @@ class Member(Row):
 class Cluster:
     entity_id: int
     rows: int
-    members: list[Member]
+    members: list[ClusterMember]
     """The first few."""
     weakest: Pair
     """The least alike of those."""

@@ -8,7 +8,7 @@ import numpy as np
 from assay.profiling import privacy
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
-from assay.profiling.model import ColumnProfile, Length, ProfileOptions, ValueCount
+from assay.profiling.model import ColumnProfile, LengthSummary, ProfileOptions, ValueCount
 from assay.profiling.patterns import count_patterns, is_prose
 from assay.profiling.survey import survey
 from assay.profiling.typed import Hints, Trial
@@ -61,7 +61,7 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     # Masking needs the class even where the user wants none reported.
     data_class = classify(sample.trimmed, sample.counts, header=column.name, value_type=typing.type)
     reported = data_class if options.classes else None
-    length = Length.of(found.lengths - placeholders.lengths() - typed.invalid.lengths)
+    length = LengthSummary.of(found.lengths - placeholders.lengths() - typed.invalid.lengths)
     is_category = typing.type in ("text", "boolean") and found.distinct <= min(_MOST_CATEGORIES, found.filled // 2)
     q1, median, q3 = typed.quartiles
     profile = ColumnProfile(
@@ -102,7 +102,7 @@ def study_column(column: CountedColumn, hints: Hints, options: ProfileOptions) -
     return ColumnStudy(profile, typing, data_class, mask, column, found.sample)
 
 
-def _text_sql_type(length: Length | None) -> str | None:
+def _text_sql_type(length: LengthSummary | None) -> str | None:
     if length is None:
         return None
     return f"CHAR({length.max})" if length.min == length.max else f"VARCHAR({length.max})"

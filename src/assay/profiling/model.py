@@ -36,7 +36,7 @@ class PatternCount:
 
 
 @dataclass(frozen=True)
-class Length:
+class LengthSummary:
     """The lengths of a column's values, in characters."""
 
     min: int
@@ -44,7 +44,7 @@ class Length:
     mean: float
 
     @classmethod
-    def of(cls, cells_by_length: Counter[int]) -> "Length | None":
+    def of(cls, cells_by_length: Counter[int]) -> "LengthSummary | None":
         if not cells_by_length:
             return None
         characters = sum(length * cells for length, cells in cells_by_length.items())
@@ -90,7 +90,7 @@ class ColumnProfile:
     q3: float | str | None = None
     zeros: int | None = None
     negatives: int | None = None
-    length: Length | None = None
+    length: LengthSummary | None = None
     histogram: list[Bin] = field(default_factory=list)
     values: list[ValueCount] = field(default_factory=list)
     least_frequent: list[ValueCount] = field(default_factory=list)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from assay.engine import count_values
 from assay.profiling.counted import CountedColumn
-from assay.profiling.model import Length, PatternCount
+from assay.profiling.model import LengthSummary, PatternCount
 from assay.profiling.survey import ColumnSurvey
 from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import Counted
@@ -23,7 +23,7 @@ _MOST_SHAPES_OF_A_FORMAT = 10
 
 def is_prose(survey: ColumnSurvey) -> bool:
     """Tells whether the values are long and have several words. Nearly each has its own pattern, then."""
-    length = Length.of(survey.lengths)
+    length = LengthSummary.of(survey.lengths)
     if not length or length.mean <= _PROSE_LENGTH or not len(survey.sample):
         return False
     spaces = as_numpy(pc.count_substring(survey.sample.trimmed, " "))

@@ -10,7 +10,7 @@ from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
 from assay.profiling.number_notation import marks_in_use
-from assay.profiling.settings import holds_secret_settings
+from assay.profiling.secret_settings import holds_secret_settings
 from assay.profiling.typed import Hints
 from assay.sources import Loaded, ReadContext
 from assay.values.masking import Mask

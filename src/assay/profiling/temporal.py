@@ -14,7 +14,7 @@ from assay.profiling.typed import FEWEST_CELLS_WITH_A_SLIP, Additive, Misfits, T
 from assay.values.buffers import Ints
 from assay.values.centuries import CENTURY_DOUBT, settle_century
 from assay.values.counted import Counted
-from assay.values.moments import NANOSECOND_REACH, Layout, Moments, infinities, iso_text, parse_moments
+from assay.values.moments import NANOSECOND_REACH, MomentLayout, Moments, infinities, iso_text, parse_moments
 from assay.values.types import USUAL_LATEST_YEAR, Typing, ValueType
 
 _ORDER_FLAGS = "Pass --day-first or --month-first to settle it."
@@ -56,7 +56,7 @@ class _Tally(Additive):
     two_way: int
     for_this_order: _Proof
     for_other_order: _Proof
-    layouts: Counter[Layout]
+    layouts: Counter[MomentLayout]
     short_years: list[int]
     leading_numbers: list[int]
     infinities: int

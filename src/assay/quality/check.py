@@ -20,7 +20,7 @@ from assay.quality import listings
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
-from assay.quality.showing import Showing
+from assay.quality.shown_values import Showing
 from assay.results import now, version
 from assay.sources import Found, Loaded, ReadContext, load
 

@@ -13,7 +13,7 @@ from assay.quality import listings
 from assay.quality.check import find_faults, study_all
 from assay.quality.model import TableFix
 from assay.quality.safety import safe_cells
-from assay.quality.showing import Showing
+from assay.quality.shown_values import Showing
 from assay.sources.csv.patch import ChangeQueue
 from assay.sources.model import Loaded, ReadContext
 from assay.values.buffers import as_numpy, from_numpy

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
 from assay.quality.model import ChangeGroup, Example, Finding, MarkedRow, RuleResult
-from assay.quality.showing import Showing
+from assay.quality.shown_values import Showing
 from assay.sources.names import unique_names
 from assay.values.counted import as_text
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len
 
 from assay.relations.model import ForeignKey, Keys, TableKeys
-from assay.report.layering import Arrow, Layering, components, lay_out
+from assay.report.graph_layout import Arrow, Layering, components, lay_out
 from assay.report.text import clip, visible
 
 HEAD = 28

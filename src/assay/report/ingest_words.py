@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay.ingest.model import Difference, RunResult, TableRun, TableVerdict, Verification
+from assay.ingest.model import Breach, Difference, IngestResult, TableRun, TableVerdict, Verification
 from assay.report.text import counted
 
 _Row = dict[str, object]
@@ -42,15 +42,18 @@ class IngestSummary:
 
 def summary(action: str, result: dict[str, Any]) -> IngestSummary:
     """Sums up the stored result of a run whose action is "run", "rollback", "verify" or "suggest"."""
-    from pydantic import TypeAdapter
-
     if action == "suggest":
         advice = "Read it over, and store it with `assay ingest add`."
         return IngestSummary("Suggested table group", advice, draft=result["text"])
     if action == "verify":
+        from pydantic import TypeAdapter  # slow to import, and a cycle as a command does without it
+
         return _of_verification(TypeAdapter(Verification).validate_python(result))
     title = "Rollback" if action == "rollback" else "Ingestion"
-    run = TypeAdapter(RunResult).validate_python(result)
+    tables = [TableRun(**each) for each in result["tables"]]
+    breaches = [Breach(**each) for each in result["breaches"]]
+    run = IngestResult(result["group"], result["steps"], tables, result["switch"], breaches, result["error"])
+    run.unpublished = result.get("unpublished", [])
     return _of_run(title, run, result["standing"]["rows"] or 0, result["standing"]["waiting_rows"])
 
 
@@ -81,7 +84,7 @@ def size(byte_count: int) -> str:
     return counted(byte_count, "byte")
 
 
-def _of_run(title: str, run: RunResult, published_rows: int, waiting_rows: int) -> IngestSummary:
+def _of_run(title: str, run: IngestResult, published_rows: int, waiting_rows: int) -> IngestSummary:
     figures = {"Status": "failed" if run.error else "succeeded"}
     if run.steps:
         figures["Steps"] = ", ".join(run.steps)
@@ -122,7 +125,7 @@ def _summary(
     return IngestSummary(title, verdict, is_trouble, figures, errors, filled)
 
 
-def _run_verdict(run: RunResult, waiting_rows: int) -> str:
+def _run_verdict(run: IngestResult, waiting_rows: int) -> str:
     if switched := sum(table.is_switched for table in run.tables):
         done = f"Switch {run.switch} published {counted(switched, 'table')}."
     elif run.steps == ["export"]:

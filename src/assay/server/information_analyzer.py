@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from assay.compat.information_analyzer import API_PATH, column_replies, rule_replies, status, submitting, table_replies
+from assay.compat.information_analyzer import API_PATH, column_replies, rule_replies, status, submissions, table_replies
 from assay.compat.information_analyzer.markup import MOST_BYTES, document, whole_number
 from assay.errors import AssayError, unknown_name
 from assay.server.problems import message_of
@@ -23,12 +23,12 @@ _STATUSES = {NotAllowedError: 403, UnavailableError: 500}
 
 
 def _output_table(workspace: Service, project: str, rule: str, rows: str | None) -> Element:
-    workspace._require("operator", "read a rule's failing records")
+    workspace.require("operator", "read a rule's failing records")
     return rule_replies.output_table(workspace, project, rule, whole_number(rows, "nbOfRows") if rows else None)
 
 
 def _expand(workspace: Workspace, content: bytes, register: str | None) -> Element:
-    return submitting.expand_tasks(workspace, content, register=register == "true")
+    return submissions.expand_tasks(workspace, content, register=register == "true")
 
 
 def _columns(results: Callable[..., list[Element]]) -> tuple[str, _Answer]:
@@ -49,10 +49,10 @@ _ROUTES: dict[str, tuple[str, _Answer]] = {
     "GET metric/executionHistory": ("projectName metricName", rule_replies.metric_history),
     "GET analysisStatus": ("scheduleID", status.analysis_status),
     "POST cancelTask": ("scheduleID", status.cancel_task),
-    "POST executeTasks": ("xml", submitting.execute_tasks),
+    "POST executeTasks": ("xml", submissions.execute_tasks),
     "POST expandTasks": ("xml registerIfRequired?", _expand),
-    "POST create": ("xml", partial(submitting.define, may_replace=False)),
-    "POST update": ("xml", partial(submitting.define, may_replace=True)),
+    "POST create": ("xml", partial(submissions.define, may_replace=False)),
+    "POST update": ("xml", partial(submissions.define, may_replace=True)),
 }
 
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.responses import HTMLResponse
 
 from assay.server.sign_in import SignedIn
-from assay.workspace.declaring import LARGEST_PAGE
+from assay.workspace.declarations import LARGEST_PAGE
 from assay.workspace.protocol import MOST_REQUEST_BYTES
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"

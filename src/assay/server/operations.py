@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from assay.server.problems import Problem
 from assay.server.sign_in import SignedIn
-from assay.workspace.declaring import Operation
+from assay.workspace.declarations import Operation
 from assay.workspace.interface import OPERATIONS, Workspace
 
 # A report holds users' data. Its own policy picks its script; this one also keeps it from acting as the viewer.

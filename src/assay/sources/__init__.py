@@ -1,8 +1,8 @@
 """Files, databases and data frames as tables."""
 
-from assay.sources.loading import find_all, find_one, load, open_rows, refuse_malformed, refuse_uncalculated
 from assay.sources.model import Found, Loaded, ReadContext, ReadOptions
 from assay.sources.sampling import parse_sample
+from assay.sources.tables import find_all, find_one, load, open_rows, refuse_malformed, refuse_uncalculated
 
 __all__ = [
     "Found",

@@ -60,7 +60,7 @@ _LABELS = {"year": "YYYY", "month": "MM", "day": "DD", "name": "Mon", "weekday":
 
 
 @dataclass(frozen=True)
-class Layout:
+class MomentLayout:
     """Where the parts of a date or time are in all values of one shape. `spans` has them by their group's name."""
 
     shape: str
@@ -133,7 +133,7 @@ class Moments:
         """Marks the values that fit, and would be another date with day and month swapped."""
         self.fits_swapped_only: Bools = np.zeros(size, bool)
         self.fits_unswapped_only: Bools = np.zeros(size, bool)
-        self.layouts: dict[Layout, Ints] = {}
+        self.layouts: dict[MomentLayout, Ints] = {}
         """The positions of the values that fit, by layout."""
         self.short_years: set[int] = set()
         """The years that are written in two digits, from 0 to 99."""
@@ -159,13 +159,13 @@ def compile_patterns() -> None:
 
 
 @functools.lru_cache(4096)
-def _layout_of(shape: str, clock_only: bool) -> Layout | None:
+def _layout_of(shape: str, clock_only: bool) -> MomentLayout | None:
     shape = shape.lower().replace("\u202f", " ").replace("\xa0", " ")
     if len(shape) > _LONGEST or shape.count("9") < _FEWEST_DIGITS or (clock_only and ":" not in shape):
         return None
     for pattern in _patterns(shape, clock_only=clock_only):
         if match := re.fullmatch(pattern, shape):
-            return Layout(shape, {name: match.span(name) for name, part in match.groupdict().items() if part})
+            return MomentLayout(shape, {name: match.span(name) for name, part in match.groupdict().items() if part})
     return None
 
 
@@ -236,7 +236,7 @@ def digits_past(text: pa.Array, places: int) -> pa.Array:
 class _Parts:
     """Reads the parts of values that share a layout. `readable` is cleared where a part makes no sense."""
 
-    def __init__(self, text: pa.Array, layout: Layout) -> None:
+    def __init__(self, text: pa.Array, layout: MomentLayout) -> None:
         self.layout = layout
         self._text = text
         self._spans = layout.spans

@@ -21,7 +21,7 @@ class Area:
         self.database = database
         self.caller = caller
 
-    def _require(self, role: Role, purpose: str) -> None:
+    def require(self, role: Role, purpose: str) -> None:
         if ROLES.index(self.caller.role) < ROLES.index(role):
             raise NotAllowedError(
                 f"It takes the role {role} to {purpose}, and {self.caller.name!r} has the role {self.caller.role}."

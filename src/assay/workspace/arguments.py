@@ -5,7 +5,7 @@ import math
 import re
 
 from assay.errors import AssayError
-from assay.workspace.declaring import LARGEST_PAGE
+from assay.workspace.declarations import LARGEST_PAGE
 from assay.workspace.protocol import MOST_REQUEST_BYTES
 
 LONGEST_TEXT = 1_000

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from assay.workspace.area import Area, page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.model import AuditEntry, Change
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.access import audit as audit_log

@@ -15,7 +15,7 @@ from urllib.parse import quote
 import httpx
 
 from assay.errors import AssayError
-from assay.workspace.declaring import Operation
+from assay.workspace.declarations import Operation
 from assay.workspace.interface import OPERATIONS, Workspace
 from assay.workspace.model import SignInError, ThrottledError, UnavailableError
 from assay.workspace.protocol import PREFIX, STATUSES, is_loopback

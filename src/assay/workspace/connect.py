@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from assay.workspace.declaring import LARGEST_PAGE
+from assay.workspace.declarations import LARGEST_PAGE
 from assay.workspace.interface import Workspace
 from assay.workspace.model import Caller
 

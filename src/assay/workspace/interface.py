@@ -7,7 +7,7 @@
 from typing import Protocol
 
 from assay.workspace.access.interface import Access
-from assay.workspace.declaring import OPERATIONS, PAGE, operation
+from assay.workspace.declarations import OPERATIONS, PAGE, operation
 from assay.workspace.groups.interface import Ingestion
 from assay.workspace.hubs.interface import Hubs
 from assay.workspace.jobs.interface import Jobs

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError
 from assay.workspace.area import page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.groups.group_operations import GroupOperations
 from assay.workspace.jobs.kinds import JobRequest
 from assay.workspace.model import NotFoundError

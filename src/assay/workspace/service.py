@@ -52,7 +52,7 @@ def _guarded(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def guard(self: Service, *arguments: Any, **keywords: Any) -> Any:
-        self._require(OPERATIONS[name].role, "do this")
+        self.require(OPERATIONS[name].role, "do this")
         for key, value in signature.bind(self, *arguments, **keywords).arguments.items():
             check_argument(key, value)
         call = functools.partial(method, self, *arguments, **keywords)

@@ -60,7 +60,7 @@ def fill(admin, root):
     rules = "tables: {orders: {rules: [{name: one id, unique: id}], metrics: [{name: sold, value: sum(quantity)}]}}"
     admin.set_definitions("Sales", [Definition("rules", "rules.yaml", {"text": rules})])
     admin.set_table_rules("files", "orders.csv", "rules: [{name: small orders, column: quantity, max: 2}]")
-    admin.set_table_rules("files", "book.json", "rules: [{name: one id, unique: id}]", part="south")
+    admin.set_table_rules("files", "book.json", "rules: [{name: one id, unique: id}]", part="book.south")
     admin.add_job(JOB)
     admin.add_job(FOLLOWER)
     admin.add_group(GROUP)
@@ -77,6 +77,8 @@ def fill(admin, root):
         yield admin.submit_tasks("Sales", [Task("keys", [ORDERS, TOWNS], name="keys")])[0]
         yield admin.analyse_tables("files", ["orders.csv"])[0]
         yield admin.submit_tasks("Sales", [Task("rules", [ORDERS], name="rules")])[0]
+        given = {"rules": "rules: [{name: few towns, row_count: {max: 1}}]"}
+        yield admin.submit_tasks("Sales", [Task("rules", [TOWNS], options=given, name="given rules")])[0]
         yield admin.search_keys("files", ["towns.csv"])
         yield admin.submit_job("Nightly", {"out": "asked"})
         yield admin.run_group("sales")

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.compat.datacleaner import text
 from assay.compat.datacleaner.configuration import Configuration, argument_path, home
 from assay.compat.datacleaner.markup import read_xml
@@ -19,7 +19,7 @@ from assay.jobs.api import RunResult
 from assay.jobs.definition import define
 from assay.jobs.host import LocalHost
 from assay.jobs.planner import carry_out, plan
-from assay.jobs.wiring import Run, as_job_option
+from assay.jobs.wiring import JobContext, as_job_option
 from assay.progress import Progress
 from assay.sources.flags import Advice
 
@@ -48,7 +48,7 @@ class Translated:
         job = define(Document(self.path, b"", {"name": self.name, "steps": steps}), {})
         with read_context({"memory": memory, "progress": progress}) as context:
             host = LocalHost(self.path.parent)
-            run = Run(job.document, host, context, values=True, show_sensitive=show_sensitive, word=_advised)
+            run = JobContext(job.document, host, context, values=True, show_sensitive=show_sensitive, word=_advised)
             plan(job, run)
             return RunResult(**vars(carry_out(job, run)))
 

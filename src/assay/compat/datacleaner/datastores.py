@@ -22,7 +22,7 @@ from assay.jobs.flow import Flow
 from assay.jobs.host import LocalHost
 from assay.jobs.registry import find_step
 from assay.jobs.step import MAIN
-from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wiring import JobContext, Wiring
 from assay.sources import ReadContext, find_all
 from assay.sources.databases.kinds import kind_of_url
 
@@ -205,7 +205,7 @@ class Datastore:
 def _columns_read(options: dict[str, Any], context: ReadContext) -> pa.Schema:
     """Returns the columns of a read step, by building it alone. That reads no rows."""
     document = Document(Path("conf.xml"), b"", {"name": "read", **options})
-    run = Run(document, LocalHost(Path()), context, values=False, show_sensitive=False)
+    run = JobContext(document, LocalHost(Path()), context, values=False, show_sensitive=False)
     other_steps: dict[str, Flow] = {}
     wiring = Wiring(run, "read", 1, None, other_steps.__getitem__)
     try:

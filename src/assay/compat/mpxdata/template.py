@@ -12,7 +12,7 @@ from defusedxml.ElementTree import fromstring
 
 from assay.documents import read_small_file
 from assay.errors import AssayError, unknown_name
-from assay.hub.model import ID_FIELD, Extract, Mode
+from assay.hub.model import ID_FIELD, ExtractSettings, Mode
 from assay.report.text import clip
 
 PROPERTIES = ("ixnCode", "inpFile", "fldDelim", "fields", "srcCode", "encoding", "skipRecs", "maxRecs", "maxErrs")
@@ -20,7 +20,7 @@ _FLAGS = {"ixnCode": ", or pass -ixnCode", "inpFile": ", or pass -inpFile"}
 _CONTROL = re.compile("[\x00-\x1f]")
 
 
-def read_template(path: Path, flags: Mapping[str, str | None]) -> Extract:
+def read_template(path: Path, flags: Mapping[str, str | None]) -> ExtractSettings:
     """Reads a template. `flags` holds the command's values by property name, and overrules the file."""
     given = _properties(path) | {name: value for name, value in flags.items() if value is not None}
     for name in ("ixnCode", "inpFile", "srcCode"):
@@ -38,7 +38,7 @@ def read_template(path: Path, flags: Mapping[str, str | None]) -> Extract:
 
     delimiter = given.get("fldDelim") or "|"
     fields = given.get("fields", "").strip()
-    return Extract(
+    return ExtractSettings(
         cast(Mode, mode),
         given["inpFile"].strip(),
         given["srcCode"].strip(),
@@ -51,7 +51,7 @@ def read_template(path: Path, flags: Mapping[str, str | None]) -> Extract:
     )
 
 
-def settings_text(context_id: str, extract: Extract) -> str:
+def settings_text(context_id: str, extract: ExtractSettings) -> str:
     settings = {"contextId": context_id, **_as_properties(extract)}
     layout = [f"{place} = {name}" for place, name in enumerate(extract.fields, 1)]
     lines = [
@@ -80,7 +80,7 @@ def template_for(layout: Mapping[str, Any], system: str | None, id_column: str |
     fields = [ID_FIELD if n.casefold() == wanted else others.get(n.casefold(), n.replace(",", " ")) for n in columns]
     code = system or re.sub(r"\W+", "_", layout["table"])[:64]
     encoding = None if layout["encoding"] == "utf-8" else layout["encoding"]
-    extract = Extract("MEMPUT", layout["file"], code, layout["delimiter"], fields, encoding, layout["skip"])
+    extract = ExtractSettings("MEMPUT", layout["file"], code, layout["delimiter"], fields, encoding, layout["skip"])
     lines = (
         f'  <property name="{name}" value={quoteattr(_CONTROL.sub(" ", value))}/>'
         for name, value in _as_properties(extract).items()
@@ -88,7 +88,7 @@ def template_for(layout: Mapping[str, Any], system: str | None, id_column: str |
     return "\n".join(['<job type="mpxdata">', *lines, "</job>\n"])
 
 
-def _as_properties(extract: Extract) -> dict[str, str]:
+def _as_properties(extract: ExtractSettings) -> dict[str, str]:
     escaped = _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", extract.delimiter)
     properties = {
         "ixnCode": extract.mode,

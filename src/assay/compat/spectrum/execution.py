@@ -8,14 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
-from assay.compat.spectrum.layout import Layout
+from assay.compat.spectrum.layout import FileSchema
 from assay.compat.spectrum.overrides import Override, parse_overrides, stages_of, translate
 from assay.errors import unknown_name
 from assay.report.text import printable
 from assay.runs import Records
 from assay.workspace.connect import is_remote
 from assay.workspace.interface import Workspace
-from assay.workspace.jobs.model import Job
+from assay.workspace.jobs.model import StoredJob
 from assay.workspace.model import ConflictError, UnavailableError
 from assay.workspace.runs.model import Run
 
@@ -31,7 +31,7 @@ _PAUSE_SHARE = 0.2
 
 def submissions(
     workspace: Workspace,
-    jobs: Sequence[Job],
+    jobs: Sequence[StoredJob],
     options: Mapping[str, str],
     overrides: Sequence[Override],
     override_text: str | None,
@@ -53,10 +53,10 @@ def submissions(
 
 
 def _changes(
-    workspace: Workspace, jobs: Sequence[Job], overrides: Sequence[Override], text: str | None
+    workspace: Workspace, jobs: Sequence[StoredJob], overrides: Sequence[Override], text: str | None
 ) -> list[dict[str, dict[str, Any]]]:
-    def layout_on_server(path: str) -> Layout:
-        return cast("Client", workspace).get(LAYOUT_PATH, Layout, path=path)
+    def layout_on_server(path: str) -> FileSchema:
+        return cast("Client", workspace).get(LAYOUT_PATH, FileSchema, path=path)
 
     stages = [stages_of(job) for job in jobs]
     given = parse_overrides(text, {name for job in stages for name in job}) if text else []

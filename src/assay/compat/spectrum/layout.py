@@ -30,7 +30,7 @@ class LayoutField:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileSchema:
     type: str
     encoding: str
     line_separator: str
@@ -93,7 +93,7 @@ class Layout:
         }
 
 
-def read_layout(path: Path) -> Layout:
+def read_layout(path: Path) -> FileSchema:
     content = read_small_file(path, MOST_BYTES)
     try:
         return _parse(content)
@@ -101,7 +101,7 @@ def read_layout(path: Path) -> Layout:
         raise AssayError(f"{path}: {error}") from None
 
 
-def _parse(content: bytes) -> Layout:
+def _parse(content: bytes) -> FileSchema:
     try:
         root = ElementTree.fromstring(content, forbid_dtd=True)
     except DefusedXmlException:
@@ -120,7 +120,7 @@ def _parse(content: bytes) -> Layout:
     fields = [_field(_settings(each)) for child in root if _tag(child) == "Fields" for each in child]
     if all(field.position is not None for field in fields):
         fields.sort(key=lambda field: field.position or 0)
-    return Layout(
+    return FileSchema(
         type=_choice(settings, "Type", _TYPES),
         encoding=settings.get("Encoding", "UTF-8"),
         line_separator=line_separator,

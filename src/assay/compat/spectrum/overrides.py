@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from assay.compat.spectrum.layout import Layout, read_layout
+from assay.compat.spectrum.layout import FileSchema, read_layout
 from assay.errors import AssayError, unknown_name
-from assay.workspace.jobs.model import Job
+from assay.workspace.jobs.model import StoredJob
 
 Stages = dict[str, dict[str, Any]]
 _FILE_OPTION = {"read": "source", "read-fixed-width": "source", "write": "to"}
@@ -23,7 +23,7 @@ class Override:
     """The file or layout, as `PROTOCOL:PATH`."""
 
 
-def stages_of(job: Job) -> Stages:
+def stages_of(job: StoredJob) -> Stages:
     """Returns each step's options as the job file writes them, by the step's name."""
     from assay.documents import parse_document
     from assay.sources.names import unique_names
@@ -49,7 +49,7 @@ def parse_overrides(text: str, stage_names: Iterable[str]) -> list[Override]:
 
 
 def translate(
-    overrides: Sequence[Override], jobs: Sequence[Stages], layout_on_server: Callable[[str], Layout] | None
+    overrides: Sequence[Override], jobs: Sequence[Stages], layout_on_server: Callable[[str], FileSchema] | None
 ) -> list[Stages]:
     """Returns, for each job, the options to replace in each of its stages. With no server, all files are local."""
     changes: list[Stages] = [{} for _ in jobs]
@@ -99,7 +99,7 @@ def _for_file(step: dict[str, Any], path: str) -> dict[str, Any]:
     return options
 
 
-def _for_layout(step: dict[str, Any], layout: Layout) -> dict[str, Any]:
+def _for_layout(step: dict[str, Any], layout: FileSchema) -> dict[str, Any]:
     return layout.for_writing() if step["use"] == "write" else layout.for_reading()
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from assay.engine.table import Stretch as Stretch
-from assay.engine.table import Table, rebatched
+from assay.engine.table import Stretch, Table, rebatched
 from assay.errors import AssayError
 
 

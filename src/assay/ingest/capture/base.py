@@ -32,7 +32,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceReading:
     """One table's columns, and rows that are not fetched yet. The store may drop it unread, and ask for another."""
 
     schema: pa.Schema
@@ -71,7 +71,7 @@ class Reading:
     """Sentences for the run's result and log, complete once the parts are read."""
 
 
-class Snapshot(ABC):
+class SourceSnapshot(ABC):
     """All of a group's tables as they were at one moment.
 
     Several threads call it at once, each for a table of its own, and each reads one iterator at a time. It makes
@@ -79,7 +79,7 @@ class Snapshot(ABC):
     """
 
     @abstractmethod
-    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         """Reads what has changed since the cursor, or without one the whole table.
 
         The same table may be read again, and gives the same rows.
@@ -101,11 +101,11 @@ class Snapshot(ABC):
         return None
 
 
-class Source(ABC):
+class GroupSource(ABC):
     """A database or folder that a group reads. By default it keeps nothing for the group."""
 
     @abstractmethod
-    def snapshot(self, *, is_capturing: bool) -> AbstractContextManager[Snapshot]:
+    def snapshot(self, *, is_capturing: bool) -> AbstractContextManager[SourceSnapshot]:
         """Connects to the source. Leaving the block closes every connection.
 
         Only if `is_capturing` may it make what mode log needs, such as the slot. Otherwise it writes nothing, is asked

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.errors import unknown_name
-from assay.ingest.capture.base import Cursor, Part, Reading, Snapshot, Source
+from assay.ingest.capture.base import Cursor, GroupSource, Part, SourceReading, SourceSnapshot
 from assay.ingest.capture.tables import column_of, find_table, in_their_types, keeps_unique, layout_of, read_catalog
 from assay.ingest.capture.watermark import Watermark
 from assay.ingest.group import Group, TableError, TableSpec
@@ -22,7 +22,7 @@ from assay.sources.databases.reader import Batches, DatabaseReader, RefusedError
 
 
 @dataclass(frozen=True)
-class DatabaseSource(Source):
+class DatabaseSource(GroupSource):
     connector: Connector[Any]
     engine: Engine
     group: Group | None
@@ -42,7 +42,7 @@ class DatabaseSource(Source):
         return closing.enter_context(self.connector.reader(self.engine, is_patient=True))
 
 
-class DatabaseSnapshot(Snapshot):
+class DatabaseSnapshot(SourceSnapshot):
     """Reads all tables on one connection. A row that commits late is found only if the group's `overlap` covers it.
 
     A subclass that can see open transactions holds the next read back for them, in `_held_back`.
@@ -73,14 +73,14 @@ class DatabaseSnapshot(Snapshot):
             raise TableError(f"It cannot be read: {table.obstacle}. Mend that, or take it out of the group.")
         return table
 
-    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         if spec.mode == "files":
             raise TableError("Mode files needs a folder as the source. Use mode full, watermark or append.")
         if spec.mode == "log":
             return self._read_log(spec, cursor)
         return self._read_since(spec, cursor) if spec.watermark else self.read_whole(spec)
 
-    def read_whole(self, spec: TableSpec, limit: int | None = None) -> Reading:
+    def read_whole(self, spec: TableSpec, limit: int | None = None) -> SourceReading:
         table, survey = self._typed(spec, None)
         return reading_of(spec, table, self._batches(table, table.columns, limit=limit), lambda: survey)
 
@@ -110,7 +110,7 @@ class DatabaseSnapshot(Snapshot):
         """Returns a SQL condition that holds for at least the rows that have changed since the cursor."""
         return EVERY_ROW if start is None else watermark.reaches(self._dialect.quote(watermark.column.name), start)
 
-    def _read_log(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def _read_log(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         raise TableError("Mode log needs PostgreSQL. Use mode watermark with `deletes: true`, or mode full.")
 
     @contextlib.contextmanager
@@ -143,7 +143,7 @@ class DatabaseSnapshot(Snapshot):
             table = self._as_read[spec.name] = reader.typed(listed, survey)
         return table, survey
 
-    def _read_since(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def _read_since(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         changed = self._changed_since(spec, cursor) if cursor else None
         before = cursor if cursor and changed else {}
         where = changed or EVERY_ROW
@@ -206,8 +206,8 @@ def refusal_stops_the_table() -> Iterator[None]:
         raise TableError(str(error)) from None
 
 
-def reading_of(spec: TableSpec, table: CatalogTable, batches: Batches, cursor: Callable[[], Cursor]) -> Reading:
-    return Reading(
+def reading_of(spec: TableSpec, table: CatalogTable, batches: Batches, cursor: Callable[[], Cursor]) -> SourceReading:
+    return SourceReading(
         schema_of(table.columns),
         "whole",
         [Part(batches)],

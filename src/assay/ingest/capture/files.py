@@ -14,7 +14,7 @@ import pyarrow as pa
 from assay.engine import Engine
 from assay.engine.table import rebatched
 from assay.errors import AssayError, unknown_name
-from assay.ingest.capture.base import Cursor, Part, Reading, Snapshot, Source
+from assay.ingest.capture.base import Cursor, GroupSource, Part, SourceReading, SourceSnapshot
 from assay.ingest.capture.folders import FileVersion, check_below, entries, files_of, version_of
 from assay.ingest.capture.tables import storable
 from assay.ingest.columns import arrow_schema, columns_of, converted, united
@@ -43,16 +43,16 @@ Versions = dict[str, FileVersion]
 
 
 @dataclass(frozen=True)
-class FolderSource(Source):
+class FolderSource(GroupSource):
     path: Path
     group: Group
     engine: Engine
 
-    def snapshot(self, *, is_capturing: bool) -> contextlib.AbstractContextManager[Snapshot]:
+    def snapshot(self, *, is_capturing: bool) -> contextlib.AbstractContextManager[SourceSnapshot]:
         return contextlib.nullcontext(_FolderSnapshot(self.path, self.group, self.engine))
 
 
-class _FolderSnapshot(Snapshot):
+class _FolderSnapshot(SourceSnapshot):
     """The files as they were listed at the start. The source may also be one file, or one Delta table."""
 
     def __init__(self, path: Path, group: Group, engine: Engine) -> None:
@@ -77,7 +77,7 @@ class _FolderSnapshot(Snapshot):
             )
         return self._listed[spec.name]
 
-    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         if spec.mode == "log":
             raise TableError("Files have no log. Use mode files, with a `key` if rows recur.")
         if spec.watermark:  # it would spare no reading, so all rows are compared, however their stamps are spelt
@@ -103,7 +103,7 @@ class _FolderSnapshot(Snapshot):
         schema = arrow_schema(columns)
         after = {name: list(version) for name, version in (known | new).items() if name not in gone}
         arrived = {(version.modified, version.size) for name, version in new.items() if name not in known}
-        return Reading(
+        return SourceReading(
             schema,
             "since" if cursor else "whole",
             [Part(file.batches(schema, notes), file.name) for file in own],

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 
 from assay.engine import Engine
-from assay.ingest.capture.base import Cursor, Reading
+from assay.ingest.capture.base import Cursor, SourceReading
 from assay.ingest.capture.database import DatabaseSnapshot, DatabaseSource
 from assay.ingest.capture.tables import column_of, find_table, in_their_types, read_catalog
 from assay.ingest.capture.watermark import SECOND, Watermark, earliest
@@ -93,7 +93,7 @@ class _MysqlSnapshot(DatabaseSnapshot):
             return False
         return watermark.is_number or self._oldest_age is None or self._oldest_age > watermark.overlap
 
-    def read(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def read(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         if spec.mode == "watermark" and spec.deletes and cursor and self._has_cascade(self.table(spec)):
             reading = super().read(spec, cursor | {"from": None})
             reading.notes.append("Every row is read, since a foreign key's cascade changes rows without stamping them.")

@@ -7,7 +7,7 @@ from typing import Any
 from assay import reach
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.ingest.capture.base import Source
+from assay.ingest.capture.base import GroupSource
 from assay.ingest.capture.database import DatabaseSource
 from assay.ingest.group import Group
 from assay.sources.databases.connector import Connector
@@ -24,7 +24,7 @@ _CAPTURED_AS_A_FILE = "duckdb"
 """It cannot be read while a program writes to it, so the file's times tell whether it has changed."""
 
 
-def open_source(location: str | Path, group: Group, slot: str, engine: Engine) -> Source:
+def open_source(location: str | Path, group: Group, slot: str, engine: Engine) -> GroupSource:
     """Returns the source at a URL or path, without connecting to it.
 
     `slot` names whatever the source must keep for this group. It is the same at every run, and has at most 63

@@ -6,26 +6,26 @@ Each reads all its tables from one snapshot, and commits their batches and curso
 import contextlib
 from collections.abc import Callable, Sequence
 
-from assay.ingest.capture.base import Cursor, Snapshot
+from assay.ingest.capture.base import Cursor, SourceSnapshot
 from assay.ingest.delta_log import refuse_foreign
 from assay.ingest.group import TableError, TableSpec
-from assay.ingest.sourcing import open_source
+from assay.ingest.group_source import open_source
 from assay.ingest.state import Batch, Position
 from assay.ingest.steps.table_capture import TableCapture
-from assay.ingest.work import Work, counted, now
+from assay.ingest.work import GroupWork, counted, now
 
 _Found = Batch | Position | TableError | None
 """What reading a table gave: changes, or only a newer position, or the fault that stops the table, or nothing."""
 
 
 def capture(
-    work: Work, specs: Sequence[TableSpec], read: Callable[[TableCapture], _Found], *, is_capturing: bool = True
+    work: GroupWork, specs: Sequence[TableSpec], read: Callable[[TableCapture], _Found], *, is_capturing: bool = True
 ) -> None:
     """Reads each table with a method of `TableCapture`. Without `is_capturing`, the source keeps no log for it."""
     source = open_source(work.copy, work.engine)
     time = now()
 
-    def read_one(snapshot: Snapshot, spec: TableSpec) -> _Found:
+    def read_one(snapshot: SourceSnapshot, spec: TableSpec) -> _Found:
         try:
             refuse_foreign(work, spec)
             with contextlib.ExitStack() as opened:
@@ -44,7 +44,7 @@ def capture(
         source.confirm(_log_cursors(work))
 
 
-def _log_cursors(work: Work) -> dict[str, Cursor]:
+def _log_cursors(work: GroupWork) -> dict[str, Cursor]:
     """Returns the cursor of each table that follows the source's log and is not stopped."""
     cursors = {}
     for spec in work.copy.group.tables:
@@ -56,7 +56,7 @@ def _log_cursors(work: Work) -> dict[str, Cursor]:
     return cursors
 
 
-def _record(work: Work, spec: TableSpec, found: _Found, *, is_capturing: bool) -> None:
+def _record(work: GroupWork, spec: TableSpec, found: _Found, *, is_capturing: bool) -> None:
     table = work.table(spec)
     counts = work.counts(spec)
     if isinstance(found, TableError):

@@ -5,10 +5,10 @@ from assay.ingest.columns import RECRAWL
 from assay.ingest.group import TableSpec
 from assay.ingest.state import OWN_FOLDER, paths_of
 from assay.ingest.storage import ASIDE
-from assay.ingest.work import Work
+from assay.ingest.work import GroupWork
 
 
-def vacuum(work: Work) -> set[str]:
+def vacuum(work: GroupWork) -> set[str]:
     """Deletes the group's files that no kept switch or waiting change needs. Returns all the paths that it found."""
     state = work.state
     needed = {record.path for record in state.switches}
@@ -30,7 +30,7 @@ def vacuum(work: Work) -> set[str]:
     return present
 
 
-def check_published(work: Work, present: set[str]) -> None:
+def check_published(work: GroupWork, present: set[str]) -> None:
     """Stops each table that has lost a data file, and rebuilds a Delta log that has gone.
 
     A run that finds no change reads no file, and would otherwise report success for a table that nobody can open.

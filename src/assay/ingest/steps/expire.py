@@ -11,12 +11,12 @@ from assay.ingest.columns import arrow_schema
 from assay.ingest.cutoffs import cutoff_for, day_first_in, is_expired, undated
 from assay.ingest.datafiles import FileRows
 from assay.ingest.group import TableError, TableSpec
-from assay.ingest.state import Batch, Content, CopiedTable, Cutoff, DataFile, Version
+from assay.ingest.state import Batch, Content, CopiedTable, Cutoff, DataFile, TableVersion
 from assay.ingest.steps.switch import passes_gate, publish
-from assay.ingest.work import Work, counted
+from assay.ingest.work import GroupWork, counted
 
 
-def expire(work: Work, specs: Sequence[TableSpec]) -> None:
+def expire(work: GroupWork, specs: Sequence[TableSpec]) -> None:
     def expire_one(spec: TableSpec) -> CopiedTable:
         try:
             return _Expiry(work, spec).applied()
@@ -49,7 +49,7 @@ def expire(work: Work, specs: Sequence[TableSpec]) -> None:
 class _Expiry:
     """Makes a new state for one table, without the expired rows. It writes data files, and commits nothing."""
 
-    def __init__(self, work: Work, spec: TableSpec) -> None:
+    def __init__(self, work: GroupWork, spec: TableSpec) -> None:
         self._work = work
         self._spec = spec
         self._replacements: dict[str, list[DataFile]] = {}
@@ -66,7 +66,7 @@ class _Expiry:
             batches=list(map(self._batch, table.batches)),
         )
 
-    def _cutoff_for(self, published: Version) -> Cutoff:
+    def _cutoff_for(self, published: TableVersion) -> Cutoff:
         """Returns the new cutoff. It is never earlier than the last one, whose rows are gone."""
         data = published.data
         earlier = published.position.cutoff
@@ -84,7 +84,7 @@ class _Expiry:
             self._work.note(self._spec, f"{counted(count, 'row')} cannot expire, since {cutoff.column!r} is no date.")
         return dataclasses.replace(cutoff, day_first=order)
 
-    def _version(self, version: Version) -> Version:
+    def _version(self, version: TableVersion) -> TableVersion:
         position = dataclasses.replace(version.position, cutoff=self._cutoff)
         history = version.history and self._content(version.history)
         return dataclasses.replace(version, data=self._content(version.data), position=position, history=history)

@@ -11,7 +11,7 @@ from assay.files import check_distinct, check_output, replacing
 from assay.ingest.columns import arrow_schema
 from assay.ingest.group import Export, TableSpec, column_named
 from assay.ingest.state import Content
-from assay.ingest.work import Work, counted
+from assay.ingest.work import GroupWork, counted
 from assay.sources.columns import plain_stream, stored_forms
 from assay.sources.databases.destinations import Destination, publish
 from assay.sources.databases.writer import Write
@@ -19,7 +19,7 @@ from assay.sources.model import Stream
 from assay.sources.writers import FORMATS, write_rows
 
 
-def export(work: Work, specs: Sequence[TableSpec]) -> None:
+def export(work: GroupWork, specs: Sequence[TableSpec]) -> None:
     paths: list[Path] = []
     writes: dict[Destination, list[Write]] = {}
     with contextlib.ExitStack() as finished:
@@ -48,20 +48,20 @@ def export(work: Work, specs: Sequence[TableSpec]) -> None:
             work.note(spec, f"Exported {counted(work.counts(spec).exported, 'row')} to {spec.export.to}.")
 
 
-def _rows(work: Work, wanted: Export, content: Content) -> Stream:
+def _rows(work: GroupWork, wanted: Export, content: Content) -> Stream:
     names = [column_named(name, content.columns) for name in wanted.columns] or list(content.columns)
     schema = arrow_schema({name: content.columns[name] for name in names})
     return Stream(schema, work.files.stream(content.files, schema))
 
 
-def _write(work: Work, spec: TableSpec, wanted: Export, rows: Stream) -> Write:
+def _write(work: GroupWork, spec: TableSpec, wanted: Export, rows: Stream) -> Write:
     key = [column_named(name, rows.schema.names) for name in spec.key] if wanted.mode == "upsert" else []
     table = work.engine.store(rows.schema, rows.batches)
     blaming = functools.partial(_blaming, spec)
     return Write(None, str(wanted.table), wanted.mode, key, table, points_may_group=False, blaming=blaming)
 
 
-def _file(work: Work, to: str | Path) -> Path:
+def _file(work: GroupWork, to: str | Path) -> Path:
     if "://" in str(to):
         raise AssayError("A database needs a `table`.")
     path, source = Path(to), work.copy.source
@@ -72,7 +72,7 @@ def _file(work: Work, to: str | Path) -> Path:
     return path
 
 
-def _destination(work: Work, to: str | Path, table: str) -> Destination:
+def _destination(work: GroupWork, to: str | Path, table: str) -> Destination:
     """Refuses a table that the group itself reads. Schemas are not compared, since either name may leave its out."""
     destination = Destination.at(to)
     own_names = {_without_schema(spec.name) for spec in work.copy.group.tables}
@@ -85,7 +85,7 @@ def _without_schema(table: str) -> str:
     return table.casefold().rpartition(".")[2]
 
 
-def _is_the_source(work: Work, destination: Destination) -> bool:
+def _is_the_source(work: GroupWork, destination: Destination) -> bool:
     try:
         source = Destination.at(work.copy.source)
     except AssayError:  # the source is no database

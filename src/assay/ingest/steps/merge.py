@@ -9,14 +9,14 @@ from assay.ingest import history, rewrites
 from assay.ingest.capture.base import DELETED
 from assay.ingest.changes import upserts, with_mark
 from assay.ingest.columns import arrow_schema
-from assay.ingest.comparing import latest
+from assay.ingest.comparison import latest
 from assay.ingest.group import TableSpec, column_named
 from assay.ingest.known_rows import files_after
-from assay.ingest.state import Batch, Content, Version
-from assay.ingest.work import Work, counted
+from assay.ingest.state import Batch, Content, TableVersion
+from assay.ingest.work import GroupWork, counted
 
 
-def merge(work: Work) -> None:
+def merge(work: GroupWork) -> None:
     specs = [spec for spec in work.copy.group.tables if work.table(spec).batches]
     versions = work.each("Merging", lambda spec: _merged(work, spec), specs)
     for spec, version in zip(specs, versions, strict=True):
@@ -32,9 +32,9 @@ def merge(work: Work) -> None:
         work.commit()
 
 
-def _merged(work: Work, spec: TableSpec) -> Version:
+def _merged(work: GroupWork, spec: TableSpec) -> TableVersion:
     table = work.table(spec)
-    base = table.merged or table.published or Version(Content({}, []), table.batches[0].position)
+    base = table.merged or table.published or TableVersion(Content({}, []), table.batches[0].position)
     data = base.data
     past = base.history
     is_history_current = base.is_history_current
@@ -56,7 +56,7 @@ def _merged(work: Work, spec: TableSpec) -> Version:
             past = history.caught_up(work.files, spec, past, data, key, last.time)
         is_history_current = keeps_history
     data = rewrites.compacted(work.files, spec.folder, data)
-    return Version(data, table.batches[-1].position, past, is_history_current)
+    return TableVersion(data, table.batches[-1].position, past, is_history_current)
 
 
 def _folds(batches: Sequence[Batch]) -> list[list[Batch]]:
@@ -77,7 +77,7 @@ def _fold_together(one: Batch, other: Batch) -> bool:
     return is_alike and one.kind == other.kind == "changed"
 
 
-def _with_files(work: Work, spec: TableSpec, data: Content, batch: Batch) -> Content:
+def _with_files(work: GroupWork, spec: TableSpec, data: Content, batch: Batch) -> Content:
     """Applies a batch of the kind "whole" or "added", whose files become the table's as they are."""
     joined = Content(batch.data.columns, files_after(data.files, batch))
     counts = work.counts(spec)
@@ -86,7 +86,9 @@ def _with_files(work: Work, spec: TableSpec, data: Content, batch: Batch) -> Con
     return joined
 
 
-def _with_changes(work: Work, spec: TableSpec, data: Content, batches: Sequence[Batch], key: Sequence[str]) -> Content:
+def _with_changes(
+    work: GroupWork, spec: TableSpec, data: Content, batches: Sequence[Batch], key: Sequence[str]
+) -> Content:
     """Applies changes by key: the files that have a changed key are rewritten without it, and the upserts added."""
     files = work.files
     waiting = [file for batch in batches for file in batch.data.files]

@@ -7,12 +7,12 @@ import pydantic
 
 from assay.errors import AssayError
 from assay.ingest.group import TableSpec
-from assay.ingest.state import SWITCH_FILE, Content, Version
+from assay.ingest.state import SWITCH_FILE, Content, TableVersion
 from assay.ingest.steps.switch import publish
-from assay.ingest.work import Work
+from assay.ingest.work import GroupWork
 
 
-def roll_back(work: Work, specs: Sequence[TableSpec], to: int | None) -> None:
+def roll_back(work: GroupWork, specs: Sequence[TableSpec], to: int | None) -> None:
     state = work.state
     changing = [record.number for record in state.switches if any(spec.folder in record.rows for spec in specs)]
     if not changing:
@@ -42,7 +42,7 @@ def roll_back(work: Work, specs: Sequence[TableSpec], to: int | None) -> None:
     publish(work, versions, "rollback")
 
 
-def _record_to_restore(work: Work, spec: TableSpec, to: int) -> str | None:
+def _record_to_restore(work: GroupWork, spec: TableSpec, to: int) -> str | None:
     """Returns the path of the record that has the table as switch `to` left it, or None if the table stays as it is."""
     first = work.table(spec).first_switch
     if first and first > to:
@@ -59,7 +59,7 @@ def _record_to_restore(work: Work, spec: TableSpec, to: int) -> str | None:
     return next(record.path for record in reversed(kept) if record.number <= to)
 
 
-def _saved_versions(work: Work, path: str) -> dict[str, Version]:
+def _saved_versions(work: GroupWork, path: str) -> dict[str, TableVersion]:
     with contextlib.suppress(pydantic.ValidationError):
         return SWITCH_FILE.validate_json(work.storage.read(path) or b"")
     return {}

@@ -13,11 +13,11 @@ from assay.errors import AssayError
 from assay.ingest import delta_log
 from assay.ingest.columns import RECRAWL
 from assay.ingest.model import SwitchCause
-from assay.ingest.state import OWN_FOLDER, SWITCH_FILE, State, SwitchRecord, Version, paths_of
-from assay.ingest.work import Work, counted, now
+from assay.ingest.state import OWN_FOLDER, SWITCH_FILE, State, SwitchRecord, TableVersion, paths_of
+from assay.ingest.work import GroupWork, counted, now
 
 
-def switch(work: Work) -> None:
+def switch(work: GroupWork) -> None:
     merged = {spec.folder: version for spec in work.copy.group.tables if (version := work.table(spec).merged)}
     if merged and passes_gate(work, merged):
         for folder in merged:
@@ -25,7 +25,7 @@ def switch(work: Work) -> None:
         publish(work, merged, "switch")
 
 
-def passes_gate(work: Work, versions: Mapping[str, Version]) -> bool:
+def passes_gate(work: GroupWork, versions: Mapping[str, TableVersion]) -> bool:
     """Returns whether the group's rules would hold with these versions published. If not, it commits the breaches."""
     if not work.copy.rules:
         return True
@@ -38,7 +38,7 @@ def passes_gate(work: Work, versions: Mapping[str, Version]) -> bool:
     return not breaches
 
 
-def publish(work: Work, versions: Mapping[str, Version], cause: SwitchCause) -> None:
+def publish(work: GroupWork, versions: Mapping[str, TableVersion], cause: SwitchCause) -> None:
     """Publishes these versions, by folder, as a new switch. Other changes to the state are committed with it."""
     state = work.state
     number = (state.switch or 0) + 1
@@ -67,7 +67,7 @@ def publish(work: Work, versions: Mapping[str, Version], cause: SwitchCause) -> 
     work.log(f"Switch {number} published {counted(len(versions), 'table')}.")
 
 
-def complete_switch(work: Work) -> None:
+def complete_switch(work: GroupWork) -> None:
     """Brings the Delta logs up to the latest switch, which the state has already decided."""
 
     def show(folder: str) -> None:
@@ -80,7 +80,7 @@ def complete_switch(work: Work) -> None:
     work.commit()
 
 
-def _check_files(work: Work, folder: str, version: Version) -> None:
+def _check_files(work: GroupWork, folder: str, version: TableVersion) -> None:
     """Raises if a file of the version has gone. Another program's VACUUM deletes files that wait for their switch."""
     present = {f"{own}/{name}" for own in version.contents(folder) for name in work.storage.names(own)}
     if missing := paths_of(version) - present:

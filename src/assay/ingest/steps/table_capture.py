@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Table
-from assay.ingest import comparing
-from assay.ingest.capture.base import DELETED, Cursor, Part, Reading, Snapshot
+from assay.ingest import comparison
+from assay.ingest.capture.base import DELETED, Cursor, Part, SourceReading, SourceSnapshot
 from assay.ingest.changes import marked, real_changes, upserts, with_mark
 from assay.ingest.columns import RECRAWL, arrow_schema, changes_in_words, columns_of, conformed, followed, united
 from assay.ingest.cutoffs import cutoff_for, is_expired, unexpired
@@ -21,7 +21,7 @@ from assay.ingest.group import TableError, TableSpec, column_named
 from assay.ingest.history import check_names
 from assay.ingest.known_rows import KnownRows
 from assay.ingest.state import Batch, BatchKind, Content, DataFile, Position
-from assay.ingest.work import Work, closing
+from assay.ingest.work import GroupWork, closing
 from assay.sources.databases.urls import without_password
 
 
@@ -32,7 +32,9 @@ class TableCapture:
     columns that the source has dropped.
     """
 
-    def __init__(self, work: Work, snapshot: Snapshot, spec: TableSpec, time: str, opened: contextlib.ExitStack):
+    def __init__(
+        self, work: GroupWork, snapshot: SourceSnapshot, spec: TableSpec, time: str, opened: contextlib.ExitStack
+    ):
         """`opened` closes the readings, since one that an error left half read holds a connection that others need."""
         self._work = work
         self._engine = work.engine
@@ -112,7 +114,7 @@ class TableCapture:
             self._open(None)
 
     def _open(self, cursor: Cursor | None, *, is_anew: bool = False) -> None:
-        self._reading: Reading = self._snapshot.read(self._spec, cursor)
+        self._reading: SourceReading = self._snapshot.read(self._spec, cursor)
         self._source_notes = self._reading.notes
         for part in self._reading.parts:
             self._opened.enter_context(closing(part.batches))
@@ -183,11 +185,11 @@ class TableCapture:
         new = engine.store(self._schema, self._unexpired(self._reading.parts))
         common = [name for name in given if name in before.source_columns]
         if len(common) < len(given):  # There are new columns, whose values the stored rows must get too.
-            rows = comparing.paired(engine, new, self._known.rows(self._schema), common, given)
+            rows = comparison.paired(engine, new, self._known.rows(self._schema), common, given)
             return self._batch("whole", self._write(rows.batches()))
         new = new.select(given)
         stamp = [column_named(self._spec.watermark, given)] if self._spec.watermark else []
-        added = comparing.surplus(engine, new, self._known.rows(new.schema, sought=new.select(stamp)))
+        added = comparison.surplus(engine, new, self._known.rows(new.schema, sought=new.select(stamp)))
         if not added.rows and self._keeps_shape():
             return self._position()
         return self._batch("added", self._write(conformed(batch, self._schema) for batch in added.batches()))
@@ -231,11 +233,11 @@ class TableCapture:
             return rows
 
         if reading.kind == "log":
-            return comparing.latest(engine, schema, rows_of(reading.parts), self._key)
+            return comparison.latest(engine, schema, rows_of(reading.parts), self._key)
         if self._spec.mode != "files":
             return checked(reading.parts, "the source")
         files = (batch for part in reading.parts for batch in checked([part], str(part.file)).batches())
-        return comparing.latest(engine, schema, files, self._key)
+        return comparison.latest(engine, schema, files, self._key)
 
     def _gone(self, read: Table, known: Table) -> Table | None:
         """Returns the keys that have left the source and must be deleted, other than those that a log marks itself.
@@ -249,7 +251,7 @@ class TableCapture:
         nothing = engine.store(read.schema, [])
         if reading.kind == "whole":
             stored = self._known.rows(read.schema, self._key) if spec.follows_deletes else nothing
-            return comparing.without(engine, stored, read)
+            return comparison.without(engine, stored, read)
         if spec.mode == "files":
             return nothing
         # Listing all the source's keys is slow. It is needed only to find repeats, or to find deletions.
@@ -261,8 +263,8 @@ class TableCapture:
             self._refuse_repeats(keys)
         if reading.kind == "log":
             return nothing
-        gone, unknown = comparing.apart(engine, self._known.rows(read.schema, self._key), keys)
-        if not self._cutoff and comparing.without(engine, unknown, read).rows:
+        gone, unknown = comparison.apart(engine, self._known.rows(read.schema, self._key), keys)
+        if not self._cutoff and comparison.without(engine, unknown, read).rows:
             return None
         return gone if spec.deletes else nothing
 
@@ -271,13 +273,13 @@ class TableCapture:
         count = None if self._cutoff else self._snapshot.count(self._spec)
         if count is None:
             return False
-        return count == self._known.count(read.schema) + comparing.without(self._engine, read, known).rows
+        return count == self._known.count(read.schema) + comparison.without(self._engine, read, known).rows
 
     def _refuse_repeats(self, keys: Table, where: str = "the source") -> None:
-        if keys.rows > 1 and (repeated := comparing.repeats(self._engine, keys)).rows:
+        if keys.rows > 1 and (repeated := comparison.repeats(self._engine, keys)).rows:
             raise TableError(
                 f"{repeated.rows:,} {'key repeats' if repeated.rows == 1 else 'keys repeat'} in {where}: "
-                f"{comparing.named_keys(repeated)} Remove the repeats, or name a `key` that is unique."
+                f"{comparison.named_keys(repeated)} Remove the repeats, or name a `key` that is unique."
             )
 
     def _unexpired(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:
@@ -323,7 +325,7 @@ class TableCapture:
             self._note(line)
 
 
-def _settings(work: Work, spec: TableSpec) -> dict[str, Any]:
+def _settings(work: GroupWork, spec: TableSpec) -> dict[str, Any]:
     """Returns the settings that a cursor depends on. They are stored with it, so their keys must not change."""
     source = work.copy.source
     return {

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.ingest import comparing
-from assay.ingest.capture.base import Reading, Snapshot
+from assay.ingest import comparison
+from assay.ingest.capture.base import SourceReading, SourceSnapshot
 from assay.ingest.columns import arrow_schema, changes_in_words, columns_of, united
 from assay.ingest.cutoffs import unexpired
 from assay.ingest.group import TableError, TableSpec, column_named
+from assay.ingest.group_source import open_source
 from assay.ingest.model import KEYS_LISTED, Copy, Difference, Log, TableVerdict, Verification
-from assay.ingest.sourcing import open_source
-from assay.ingest.state import Version
-from assay.ingest.work import MOST_NOTES, Work, closing, open_group
+from assay.ingest.state import TableVersion
+from assay.ingest.work import MOST_NOTES, GroupWork, closing, open_group
 from assay.progress import Progress
 
 
@@ -32,7 +32,7 @@ def verify_group(copy: Copy, tables: Sequence[str], log: Log, progress: Progress
     return Verification(copy.group.name, all(each.passed for each in verdicts), verdicts)
 
 
-def _verdict(work: Work, snapshot: Snapshot, spec: TableSpec) -> TableVerdict:
+def _verdict(work: GroupWork, snapshot: SourceSnapshot, spec: TableSpec) -> TableVerdict:
     table = work.table(spec)
     try:
         if not table.published:
@@ -50,7 +50,7 @@ def _verdict(work: Work, snapshot: Snapshot, spec: TableSpec) -> TableVerdict:
     return verdict
 
 
-def _compared(work: Work, source: Reading, spec: TableSpec, version: Version) -> TableVerdict:
+def _compared(work: GroupWork, source: SourceReading, spec: TableSpec, version: TableVersion) -> TableVerdict:
     engine = work.engine
     stored = version.data.columns
     given = columns_of(source.schema, stored) or stored
@@ -66,17 +66,17 @@ def _compared(work: Work, source: Reading, spec: TableSpec, version: Version) ->
             expired += len(batch) - len(kept)
             yield kept
 
-    in_source = comparing.hashed(engine, unexpired_rows(), schema, key)
-    in_copy = comparing.hashed(engine, work.files.stream(version.data.files, schema), schema, key)
+    in_source = comparison.hashed(engine, unexpired_rows(), schema, key)
+    in_copy = comparison.hashed(engine, work.files.stream(version.data.files, schema), schema, key)
     if key and spec.mode == "files":  # A later file's row replaces an earlier one's.
-        in_source = comparing.latest(engine, in_source.schema, in_source.batches(), key)
+        in_source = comparison.latest(engine, in_source.schema, in_source.batches(), key)
     verdict = TableVerdict(
         spec.name,
         passed=given.keys() <= stored.keys(),
         source_rows=in_source.rows,
         copy_rows=in_copy.rows,
-        source_checksum=comparing.checksum(in_source),
-        copy_checksum=comparing.checksum(in_copy),
+        source_checksum=comparison.checksum(in_source),
+        copy_checksum=comparison.checksum(in_copy),
         expired=expired,
         notes=[] if spec.mode == "files" else changes_in_words(version.position.source_columns, given),
     )
@@ -89,20 +89,20 @@ def _with_differences(
     verdict: TableVerdict, engine: Engine, in_source: Table, in_copy: Table, key: Sequence[str]
 ) -> TableVerdict:
     if not key:
-        missing = Difference(comparing.surplus(engine, in_source, in_copy).rows)
-        extra = Difference(comparing.surplus(engine, in_copy, in_source).rows)
+        missing = Difference(comparison.surplus(engine, in_source, in_copy).rows)
+        extra = Difference(comparison.surplus(engine, in_copy, in_source).rows)
         return dataclasses.replace(verdict, missing=missing, extra=extra)
-    found = comparing.differences(engine, in_source, in_copy, key)
+    found = comparison.differences(engine, in_source, in_copy, key)
     return dataclasses.replace(
         verdict,
         missing=_difference(found.only_left),
         extra=_difference(found.only_right),
         changed=_difference(found.changed),
-        repeated=_difference(comparing.repeats(engine, in_source.select(key))),
+        repeated=_difference(comparison.repeats(engine, in_source.select(key))),
     )
 
 
-def _judged(verdict: TableVerdict, spec: TableSpec, version: Version) -> TableVerdict:
+def _judged(verdict: TableVerdict, spec: TableSpec, version: TableVersion) -> TableVerdict:
     """Fails the table for its differences, except for those that its mode or its lost files explain."""
     passed = verdict.passed and not verdict.missing.count and not verdict.repeated.count
     if verdict.extra.count and spec.keeps_deleted_rows:
@@ -122,4 +122,4 @@ def _judged(verdict: TableVerdict, spec: TableSpec, version: Version) -> TableVe
 
 
 def _difference(keys: Table) -> Difference:
-    return Difference(keys.rows, comparing.first_as_text(keys, KEYS_LISTED))
+    return Difference(keys.rows, comparison.first_as_text(keys, KEYS_LISTED))

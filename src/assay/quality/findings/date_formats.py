@@ -12,7 +12,7 @@ from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import from_numpy, where
 from assay.values.counted import Counted
-from assay.values.moments import Layout, Moments, parse_moments
+from assay.values.moments import MomentLayout, Moments, parse_moments
 
 _USUAL_SHARE = 0.6
 
@@ -36,11 +36,11 @@ def _read(column: Column, values: Counted) -> Moments:
     return parse_moments(values.trimmed, day_first=typing.day_first, clock_only=is_time, latest_year=typing.latest_year)
 
 
-def _count_layouts(column: Column, values: Counted) -> Counter[Layout]:
+def _count_layouts(column: Column, values: Counted) -> Counter[MomentLayout]:
     return Counter({layout: int(values.counts[at].sum()) for layout, at in _read(column, values).layouts.items()})
 
 
-def _style(column: Column, layout: Layout) -> str:
+def _style(column: Column, layout: MomentLayout) -> str:
     """Programs leave out a time at midnight, so only the date's spelling counts where there is one."""
     # May is short without a full stop.
     spelling = layout.spelling(column.typing.day_first).replace("Mon.", "Mon")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from assay.documents import MistakeError, Model, Text, one_or_more
+from assay.documents import DocumentModel, MistakeError, Text, one_or_more
 from assay.engine import quote_text
 from assay.engine.expressions import vet
 from assay.engine.needs import Kind, literal_kind
@@ -84,7 +84,7 @@ def text_list(values: list[str]) -> str:
     return ", ".join(map(quote_text, values))
 
 
-class ValueBounds(Model):
+class ValueBounds(DocumentModel):
     min: Bound | None = None
     """The lowest value allowed."""
     max: Bound | None = None
@@ -149,7 +149,7 @@ Count = Annotated[
 ]
 
 
-class RuleOrMetric(Model):
+class RuleOrMetric(DocumentModel):
     """A rule or a metric."""
 
     name: Text | None = None

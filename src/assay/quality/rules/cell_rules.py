@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from assay.documents import MistakeError, Text
 from assay.engine import quote_text
-from assay.engine.binding import QueryError, bind
+from assay.engine.binder import QueryError, bind
 from assay.engine.expressions import vet
 from assay.engine.needs import Kind, literal_kind
 from assay.errors import AssayError, unknown_name

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from assay.documents import Document, Entries, Items, MistakeError, Model
+from assay.documents import Document, DocumentModel, Entries, Items, MistakeError
 from assay.engine import quote_name, quote_text
 from assay.engine.expressions import vet
 from assay.errors import AssayError
@@ -39,7 +39,7 @@ def _physical(element: SchemaObject | ContractProperty) -> str:
     return element.physical_name or element.name
 
 
-def _placed(part: Model, keys: dict[str, Any]) -> Entries:
+def _placed(part: DocumentModel, keys: dict[str, Any]) -> Entries:
     """Gives the keys the line of their part of the contract, so that errors point there."""
     entries = Entries(part.line)
     entries |= {key: value for key, value in keys.items() if value is not None}
@@ -93,7 +93,7 @@ class _Table:
         if any(each.physical_type for each in self._columns.values()):
             self._skip(None, "the columns' physicalType")
 
-    def _add(self, part: Model, keys: dict[str, Any]) -> None:
+    def _add(self, part: DocumentModel, keys: dict[str, Any]) -> None:
         entries = self.metrics if "value" in keys else self.rules
         if keys.get("name") and any(entry.get("name") == keys["name"] for entry in entries):
             keys["name"] += f" (line {part.line})"

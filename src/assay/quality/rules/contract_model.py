@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from assay.documents import MistakeError, Model
+from assay.documents import DocumentModel, MistakeError
 from assay.quality.rules.base import Names
 
 _NOTES = frozenset(["id", "description", "tags", "authoritativeDefinitions", "customProperties"])
 _ELEMENT = _NOTES | {"businessName", "deprecated", "synonyms", "context"}
 
 
-class _Part(Model):
+class _Part(DocumentModel):
     model_config = ConfigDict(alias_generator=to_camel)
 
 

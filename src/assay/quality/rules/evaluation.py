@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.engine.binding import QueryError
+from assay.engine.binder import QueryError
 from assay.engine.needs import literal_kind
 from assay.errors import AssayError
 from assay.quality.listings import FAILURES

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, Union
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from assay.documents import MistakeError, Model, Text, one_or_more
+from assay.documents import DocumentModel, MistakeError, Text, one_or_more
 from assay.engine.expressions import vet
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules import cell_rules, key_rules, table_rules
@@ -86,7 +86,7 @@ AnyRule: Any = Annotated[Union[_TAGGED], Discriminator(_tag), BeforeValidator(_o
 _OrNothing = BeforeValidator(lambda given: [] if given is None else given)
 
 
-class DismissEntry(Model):
+class DismissEntry(DocumentModel):
     """Findings that are no fault."""
 
     column: Text | None = None
@@ -107,16 +107,16 @@ class DismissEntry(Model):
         return self
 
 
-class Section(Model):
+class RulesSection(DocumentModel):
     rules: Annotated[list[AnyRule], _OrNothing] = Field([])
     metrics: Annotated[list[Metric], _OrNothing] = Field([])
     dismiss: Annotated[list[DismissEntry], _OrNothing] = Field([])
 
 
-class RulesDocument(Section):
+class RulesDocument(RulesSection):
     """Rules for Assay. Those at the top level hold for every table that is checked."""
 
-    tables: dict[str, Section] = Field({})
+    tables: dict[str, RulesSection] = Field({})
     """More for single tables, by name or by a pattern such as sales_*."""
 
 

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import model_validator
 
-from assay.documents import MistakeError, Model, Text
+from assay.documents import DocumentModel, MistakeError, Text
 from assay.engine import BATCH_ROWS, Engine, Table, join_split, possible_repeats
-from assay.engine.binding import attempt
+from assay.engine.binder import attempt
 from assay.engine.needs import Kind
 from assay.quality.rules.base import Names, RowRule, listing
 from assay.quality.rules.parents import shown_source
@@ -76,7 +76,7 @@ def _all_before(first: pa.RecordBatch, second: pa.RecordBatch) -> bool:
     return bool(pc.all(is_before, min_count=0).as_py())
 
 
-class Parent(Model):
+class Parent(DocumentModel):
     source: Text | None = None
     """A file, from the rules file's folder, or a database URL. Default: the sources that are checked."""
     table: Text | None = None
@@ -84,7 +84,7 @@ class Parent(Model):
     column: Names
 
 
-class Lookup(Model):
+class Lookup(DocumentModel):
     column: Names
     references: Parent
     """Where each value, or each combination of values, must occur."""

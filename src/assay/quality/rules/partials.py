@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.engine.binding import Node, QueryError, attempt, bind, functions, parse, unparse
+from assay.engine.binder import Node, QueryError, attempt, bind, functions, parse, unparse
 from assay.engine.expressions import children, name_of
 
 _MERGED_BY = {

@@ -18,7 +18,7 @@ from assay.progress import silent
 from assay.quality.model import OWN_RULES, RulesFile
 from assay.quality.rules.base import Rule
 from assay.quality.rules.cell_rules import RowCheck
-from assay.quality.rules.file import DismissEntry, RulesDocument, Section
+from assay.quality.rules.file import DismissEntry, RulesDocument, RulesSection
 from assay.quality.rules.key_rules import Parent, References
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
@@ -40,7 +40,7 @@ class Share:
     """What one rules file says of one table."""
 
     document: Document
-    sections: Sequence[Section]
+    sections: Sequence[RulesSection]
     shared: Sequence[DismissEntry]
     """The dismissals that are also meant for other tables, and so may name a column that this one lacks."""
     origin: str | None = None
@@ -178,7 +178,7 @@ class ParsedRules:
         for section in self.content.tables.values():
             self._refuse_repeated_names([self.content, section])
 
-    def sections_for(self, names: Sequence[str], picked: Sequence[str]) -> Mapping[str, Section]:
+    def sections_for(self, names: Sequence[str], picked: Sequence[str]) -> Mapping[str, RulesSection]:
         """Gives the entries under `tables`, and refuses one that none of the named tables answers to."""
         sections = self.content.tables
         if self._is_contract and len(sections) == len(names) == 1:  # A file is seldom named as its contract's table.
@@ -193,7 +193,7 @@ class ParsedRules:
                 raise self.document.error(section.line, message)
         return sections
 
-    def _refuse_repeated_names(self, sections: Sequence[Section]) -> None:
+    def _refuse_repeated_names(self, sections: Sequence[RulesSection]) -> None:
         rules = [rule for section in sections for rule in section.rules]
         metrics = [metric for section in sections for metric in section.metrics]
         for entries in (rules, metrics):
@@ -257,7 +257,7 @@ class RuleSet:
             shares.append(self._share(part, own, has_others=answers_to is not None))
         return TableRules(name, shares)
 
-    def _share(self, part: ParsedRules, sections: Sequence[Section], *, has_others: bool) -> Share:
+    def _share(self, part: ParsedRules, sections: Sequence[RulesSection], *, has_others: bool) -> Share:
         return Share(
             part.document,
             [part.content, *sections],

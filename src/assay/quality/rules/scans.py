@@ -8,7 +8,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from assay.engine import Table
-from assay.engine.binding import QueryError, attempt
+from assay.engine.binder import QueryError, attempt
 from assay.quality.model import ROWS_LISTED
 from assay.quality.rules.partials import aggregate
 from assay.quality.rules.plan import RulePlan

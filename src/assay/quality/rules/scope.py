@@ -9,7 +9,7 @@ from typing import Literal
 import pyarrow as pa
 
 from assay.engine import Table, quote_name
-from assay.engine.binding import QueryError, bind
+from assay.engine.binder import QueryError, bind
 from assay.engine.expressions import Expression
 from assay.engine.needs import Kind, Need, typed_sql
 from assay.quality.rules.typings import KIND_OF, refuse_guess

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Table, quote_name
-from assay.engine.binding import attempt
+from assay.engine.binder import attempt
 from assay.engine.needs import Kind
 from assay.errors import AssayError, unknown_name
 from assay.profiling.counted import CountedColumn

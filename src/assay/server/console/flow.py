@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from assay.report.layering import Arrow, lay_out
+from assay.report.graph_layout import Arrow, lay_out
 from assay.workspace.jobs.model import OutlineStep
 
 WIDTH, HEIGHT = 156, 44

@@ -11,7 +11,7 @@ from assay.server.console.rendering import url
 from assay.server.console.runs import result_of
 from assay.server.console.sources import source_named
 from assay.server.console.visit import Visit, Visitor, everything
-from assay.workspace.hubs.model import Reading
+from assay.workspace.hubs.model import HubReading
 
 router = APIRouter()
 
@@ -73,7 +73,7 @@ def _start_load(visit: Visit, name: str | None) -> int:
     is_folder = source.kind == "folder"
     location = f"{source.name}/{table}" if is_folder else source.name
     inside = part if is_folder else table
-    reading = Reading([inside] if inside else [], max_malformed=_most_malformed(visit))
+    reading = HubReading([inside] if inside else [], max_malformed=_most_malformed(visit))
     overwrite = visit.typed("do") == "overwrite"
     run = visit.workspace.load_hub(name or hub, location, system, id_column, reading, overwrite=overwrite, new=not name)
     return run.id

@@ -10,7 +10,7 @@ from assay.report import ingest_words, run_words
 from assay.server.console.rendering import url
 from assay.server.console.visit import Section, Visitor, one_page
 from assay.server.operations import REPORT_POLICY
-from assay.workspace.declaring import LARGEST_PAGE
+from assay.workspace.declarations import LARGEST_PAGE
 from assay.workspace.model import ConflictError
 from assay.workspace.runs.model import RunStatus
 from assay.workspace.service import Service

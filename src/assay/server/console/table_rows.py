@@ -11,7 +11,7 @@ from assay.report import check_words
 from assay.server.console.place import AtTable, Place
 from assay.workspace.model import NotFoundError
 from assay.workspace.runs import view_limits
-from assay.workspace.runs.model import View
+from assay.workspace.runs.model import ViewAnswer
 from assay.workspace.tables.model import Pick
 
 router = APIRouter()
@@ -63,7 +63,7 @@ def _seen(place: Place, picked: _Picked) -> dict[str, Any]:
     return place.visit.workspace.snapshot_result(picked.id)
 
 
-def _page(place: Place, picked: _Picked, seen: dict[str, Any], view: View | None, **paging: int) -> Response:
+def _page(place: Place, picked: _Picked, seen: dict[str, Any], view: ViewAnswer | None, **paging: int) -> Response:
     try:
         subject = _subject(picked, seen)
     except LookupError:  # the view has said so

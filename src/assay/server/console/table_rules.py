@@ -11,7 +11,7 @@ from assay.quality.model import Check, TableCheck
 from assay.report import check_words, outcomes
 from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
-from assay.workspace.runs.model import View
+from assay.workspace.runs.model import ViewAnswer
 from assay.workspace.tables.model import Definition
 
 router = APIRouter()
@@ -76,7 +76,7 @@ class _RuleGroup:
     files: list[Definition] = field(default_factory=list)
 
 
-def _editor(place: Place, text: str, view: View | None = None) -> Response:
+def _editor(place: Place, text: str, view: ViewAnswer | None = None) -> Response:
     groups = _as_one_run_saw_them(place) if place.run else _latest_results(place)
     return place.page("table_rules.html", text=text, view=view, groups=groups, outcomes=outcomes, words=check_words)
 

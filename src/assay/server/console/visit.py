@@ -23,7 +23,7 @@ from assay.workspace.access.sessions import session_caller
 from assay.workspace.connect import every
 from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, ThrottledError
 from assay.workspace.protocol import MOST_REQUEST_BYTES, PREFIX
-from assay.workspace.runs.model import View
+from assay.workspace.runs.model import ViewAnswer
 from assay.workspace.service import Service
 from assay.workspace.store.database import Database
 
@@ -114,7 +114,7 @@ class Visit(Stranger):
 
     def require(self, role: Role, purpose: str) -> None:
         """Checks the role for a page that only holds a form, and so calls no operation that would check it."""
-        self.workspace._require(role, purpose)
+        self.workspace.require(role, purpose)
 
     @property
     def proof(self) -> str:
@@ -142,7 +142,7 @@ class Visit(Stranger):
                 f"here. Save again to {way_on}."
             )
 
-    def awaited(self, ask: Callable[[], View]) -> View:
+    def awaited(self, ask: Callable[[], ViewAnswer]) -> ViewAnswer:
         """Waits briefly for a view. If it is not done by then, the page shows its progress and asks again."""
         deadline = time.monotonic() + _WAIT_SECONDS
         view = ask()

@@ -20,7 +20,7 @@ from assay.values.buffers import Ints, as_numpy, is_ascii, trim, where
 
 
 @dataclass(frozen=True)
-class Layout:
+class FixedWidthLayout:
     widths: Sequence[int] | int
     """One number is the width of every column."""
     trim: bool
@@ -28,13 +28,13 @@ class Layout:
     """Whether a line may end before its last column does."""
 
 
-def find(path: Path, layout: Layout, context: ReadContext) -> Found:
+def find(path: Path, layout: FixedWidthLayout, context: ReadContext) -> Found:
     if not path.is_file():
         raise AssayError(f"There is no file {path}.")
     return Found(table_name(path), str(path), functools.partial(_read, path, layout, context))
 
 
-def _read(path: Path, layout: Layout, context: ReadContext, log: ReadLog) -> Stream:
+def _read(path: Path, layout: FixedWidthLayout, context: ReadContext, log: ReadLog) -> Stream:
     above = 1 if context.options.header_row is None else context.options.header_row
     chunks = text_lines(path, context, log)
     start = next(chunks, pa.array([], pa.string()))

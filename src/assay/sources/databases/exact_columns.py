@@ -47,7 +47,7 @@ def conformed(cells: pa.Array, column: TargetColumn) -> pa.Array:
     if pa.types.is_boolean(cells.type) and column.kind in ("exact", "float", "loose"):
         cells = cells.cast(pa.int8())
     text = as_text(cells) if column.kind in ("text", "binary") else filled_text(cells)
-    _require(not (column.required and text.null_count))
+    require(not (column.required and text.null_count))
     if column.kind not in ("text", "loose", "other"):
         text = pc.utf8_trim_whitespace(text)
     text = _plain(text, column)
@@ -72,7 +72,7 @@ def first_misfit(cells: pa.Array, column: TargetColumn) -> int:
 def _plain(text: pa.Array, column: TargetColumn) -> pa.Array:
     match column.kind:
         case "text":
-            _require(column.size is None or (pc.max(pc.utf8_length(text)).as_py() or 0) <= column.size)
+            require(column.size is None or (pc.max(pc.utf8_length(text)).as_py() or 0) <= column.size)
         case "binary":
             _require_all(text, r"([0-9a-fA-F]{2})*")
         case "boolean" | "flag":
@@ -98,7 +98,7 @@ def _exact(text: pa.Array, column: TargetColumn) -> pa.Array:
         _require_all(text, f"{_NUMBER}|NaN|-?Infinity")
         return text
     _require_all(text, _NUMBER)
-    _require((pc.max(pc.binary_length(text)).as_py() or 0) <= MOST_DECIMAL_DIGITS + len("-."))
+    require((pc.max(pc.binary_length(text)).as_py() or 0) <= MOST_DECIMAL_DIGITS + len("-."))
     wide = text.cast(pa.decimal256(MOST_DECIMAL_DIGITS, column.scale))
     plain = wide.cast(pa.decimal256(min(column.size, MOST_DECIMAL_DIGITS), column.scale)).cast(pa.string())
     _require_same_digits(text, plain)
@@ -118,12 +118,12 @@ def _require_same_digits(before: pa.Array, after: pa.Array) -> None:
     old, new = (
         pc.utf8_trim(pc.replace_substring_regex(text.filter(differ), r"[eE].*|\D", ""), "0") for text in (before, after)
     )
-    _require(old.equals(new))
+    require(old.equals(new))
 
 
 def _moment(text: pa.Array, column: TargetColumn) -> pa.Array:
     text = pc.replace_substring_regex(text, r"(\.\d*[1-9])0+|\.0+(\D|$)", r"\1\2")
-    _require(not pc.any(pc.match_substring_regex(text, rf"\.\d{{{column.scale + 1}}}")).as_py())
+    require(not pc.any(pc.match_substring_regex(text, rf"\.\d{{{column.scale + 1}}}")).as_py())
     if column.kind == "time":
         _require_all(text, r"-?\d{1,3}:\d\d(:\d\d(\.\d+)?)?")
         return text
@@ -134,9 +134,9 @@ def _moment(text: pa.Array, column: TargetColumn) -> pa.Array:
 
 
 def _require_all(text: pa.Array, pattern: str) -> None:
-    _require(matches(text.drop_null(), pattern).all().item())
+    require(matches(text.drop_null(), pattern).all().item())
 
 
-def _require(condition: bool) -> None:
+def require(condition: bool) -> None:
     if not condition:
         raise pa.ArrowInvalid

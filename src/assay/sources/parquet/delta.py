@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from assay import reach
 from assay.engine import Table
-from assay.engine.cluster.scans import Stretch
+from assay.engine.table import Stretch
 from assay.errors import AssayError, first_line, import_extra
 from assay.sources.columns import plain_batch, plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream

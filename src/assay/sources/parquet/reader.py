@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assay.engine import Table
-from assay.engine.cluster.scans import Stretch, not_the_same
-from assay.engine.table import rebatched
+from assay.engine.cluster.scans import not_the_same
+from assay.engine.table import Stretch, rebatched
 from assay.sources.columns import plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name, unique_names

@@ -13,7 +13,7 @@ _TURKISH = re.compile("[İıĞğŞş]")
 """Turkish names keep their case, since the dotted and dotless i change case in their own way."""
 
 
-class Name(NamedTuple):
+class PersonName(NamedTuple):
     text: str
     title: str | None
     given: str | None
@@ -23,7 +23,7 @@ class Name(NamedTuple):
     nickname: str | None
 
 
-def normal_name(text: str) -> Name | None:
+def normal_name(text: str) -> PersonName | None:
     """Splits a name into its parts, and keeps its words in order. Only a name all in one case gets new capitals."""
     import nameparser
 
@@ -43,4 +43,4 @@ def normal_name(text: str) -> Name | None:
         if initials:
             name = name.replace(given=initials)
     parts = (name.title, name.given, name.middle, name.family, name.suffix, name.nickname)
-    return Name(text, *(part or None for part in parts))
+    return PersonName(text, *(part or None for part in parts))

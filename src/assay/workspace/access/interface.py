@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from assay.workspace.declaring import PAGE, operation
+from assay.workspace.declarations import PAGE, operation
 from assay.workspace.model import Role, Token, User
 
 

@@ -10,7 +10,7 @@ from assay.errors import AssayError, unknown_name
 from assay.workspace import audit
 from assay.workspace.access.authentication import forget_failures, hash_password, token_digest
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.model import ROLES, ConflictError, NotAllowedError, NotFoundError, Role, Token, User
 from assay.workspace.names import check_new_name
 from assay.workspace.runs import schedules
@@ -35,7 +35,7 @@ class UserOperations(Area):
     def set_user(self, name: str, role: Role | None = None, password: str | None = None) -> User:
         self._require_password("change a password or a role")
         if role is not None or name != self.caller.name:
-            self._require("admin", "change a role, or another user's password")
+            self.require("admin", "change a role, or another user's password")
         values: dict[str, str] = {} if role is None else {"role": _valid(role)}
         if password is not None:
             values["password_hash"] = hash_password(password)
@@ -66,7 +66,7 @@ class UserOperations(Area):
     def add_token(self, label: str, user: str | None = None) -> Token:
         self._require_password("make a token")
         if user not in (None, self.caller.name):
-            self._require("admin", "make a token for another user")
+            self.require("admin", "make a token for another user")
         if user is None and self.caller.is_local:
             raise AssayError("A token acts as one of the server's users. Name one with --user NAME.")
         secret = f"assay_{secrets.token_urlsafe(32)}"

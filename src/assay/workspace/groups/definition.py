@@ -19,7 +19,7 @@ from assay.workspace.documents import check_rules, folder_of
 from assay.workspace.groups import targets
 from assay.workspace.model import NotAllowedError
 from assay.workspace.names import LONGEST_NAME
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.places.confinement import Confined, Unconfined
 from assay.workspace.places.published import is_bucket, target_of
 from assay.workspace.runs import mail
@@ -40,7 +40,7 @@ def check_name(name: str) -> None:
 
 
 def judged(
-    document: Document, group: Group, files: dict[str, str], bounds: Bounds, *, is_confined: bool
+    document: Document, group: Group, files: dict[str, str], bounds: RunBounds, *, is_confined: bool
 ) -> dict[str, Any]:
     """Validates a group's file, and returns the columns that follow from it. No source or target is opened."""
     files = {name: text for name, text in files.items() if name == group.rules}
@@ -88,7 +88,7 @@ def judged(
     }
 
 
-def stored_copy(row: Any, bounds: Bounds, *, is_confined: bool, with_source: bool = False) -> Copy:
+def stored_copy(row: Any, bounds: RunBounds, *, is_confined: bool, with_source: bool = False) -> Copy:
     """Returns a stored group's copy, for work that is quick enough to need no run."""
     _, group = parsed(row.text, row.file_name)
     host = _host(row.file_name, row.files, bounds, is_confined)
@@ -102,7 +102,7 @@ def has_slot(group: Group) -> bool:
     return any(table.mode == "log" for table in group.tables)
 
 
-def release_slot(row: Any, bounds: Bounds) -> bool:
+def release_slot(row: Any, bounds: RunBounds) -> bool:
     """Drops the group's replication slot, and says whether it had one. The target is not touched."""
     if not has_slot(parsed(row.text, row.file_name)[1]):
         return False
@@ -117,7 +117,7 @@ def release_slot(row: Any, bounds: Bounds) -> bool:
         ) from None
 
 
-def _host(file_name: str, files: dict[str, str], bounds: Bounds, is_confined: bool) -> Unconfined:
+def _host(file_name: str, files: dict[str, str], bounds: RunBounds, is_confined: bool) -> Unconfined:
     return (Confined if is_confined else Unconfined)(bounds, folder_of(file_name), files)
 
 

@@ -12,7 +12,7 @@ from assay.ingest import api
 from assay.ingest.model import Copy
 from assay.workspace import audit
 from assay.workspace.area import named, page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.groups import targets
 from assay.workspace.groups.kinds import GroupSteps
 from assay.workspace.groups.model import SCHEDULED, RemovedGroup, TableGroup, steps_of
@@ -126,7 +126,7 @@ class GroupOperations(Scheduling):
 
         has_new_target = old is None or old.target != values["target"]
         if has_new_target and is_bucket(values["target"]):
-            self._require("admin", "give a group a target in S3, which it writes with the server's credentials")
+            self.require("admin", "give a group a target in S3, which it writes with the server's credentials")
         with self.database.read() as connection:
             self._refuse_clashes(connection, values)
         if has_new_target and not is_bucket(values["target"]):

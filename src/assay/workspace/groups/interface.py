@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from assay.ingest.model import Step, Switch
-from assay.workspace.declaring import PAGE, operation
+from assay.workspace.declarations import PAGE, operation
 from assay.workspace.groups.model import GroupStatus, RemovedGroup, TableGroup
 from assay.workspace.runs.model import Run
 

@@ -15,7 +15,7 @@ from assay.workspace.groups.model import WHOLE
 from assay.workspace.model import ConflictError
 from assay.workspace.runs.followers import SWITCH
 from assay.workspace.runs.kinds import Repeat, Request
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.queue import PUBLISHING
 from assay.workspace.store.schema.groups import group_runs, groups
 from assay.workspace.store.schema.runs import runs
@@ -105,7 +105,7 @@ class GroupRequest(_Ingestion):
             connection.execute(groups.update().filter_by(name=self.group).values(last_run=run.id))
 
     @classmethod
-    def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
+    def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
         """Keeps the group's figures for its lists. Only the first bad run in a row is emailed."""
         if standing := (outcome.result or {}).get("standing"):
             as_of = standing["as_of"] and datetime.fromisoformat(standing["as_of"])
@@ -116,7 +116,7 @@ class GroupRequest(_Ingestion):
             connection.execute(runs.update().filter_by(id=run.id).values(is_mail_due=False))
 
     @classmethod
-    def followed_as(cls, run: Any, outcome: Outcome) -> str | None:
+    def followed_as(cls, run: Any, outcome: RunOutcome) -> str | None:
         return _group_of(run) + SWITCH if (outcome.result or {}).get("switch") else None
 
 
@@ -160,7 +160,7 @@ class GroupRollback(GroupRequest):
         raise ConflictError("A rollback is not run again, since the group has moved on. Choose a switch anew.")
 
     @classmethod
-    def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
+    def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
         """A rollback that may have changed what readers see is audited, even if it was cut off."""
         super().after_end(connection, run, outcome)
         if outcome.result or run.closing == PUBLISHING:

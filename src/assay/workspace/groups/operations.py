@@ -7,7 +7,7 @@ from assay.errors import AssayError, unknown_name
 from assay.ingest import api
 from assay.ingest.model import CYCLE, Copy, Step, Switch
 from assay.workspace.area import named
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.groups.group_operations import GroupOperations
 from assay.workspace.groups.kinds import GroupRequest, GroupRollback, GroupSteps, GroupSuggestion, GroupVerification
 from assay.workspace.groups.model import GroupStatus

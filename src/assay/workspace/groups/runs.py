@@ -9,14 +9,14 @@ from typing import Any
 from assay.documents import parse_document
 from assay.ingest import api
 from assay.ingest.group import group_in
-from assay.ingest.model import Copy, RunResult, Status
+from assay.ingest.model import Copy, IngestResult, Status
 from assay.progress import Progress
 from assay.results import FORMAT, now, to_plain
 from assay.runs import Records
 from assay.workspace.groups import targets
 from assay.workspace.groups.kinds import GroupRequest, GroupRollback, GroupSteps, GroupSuggestion, GroupVerification
 from assay.workspace.runs.meter import Meter
-from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.runs.orders import RunContext, RunOutcome
 
 _WITHOUT_SOURCE = {"merge", "switch", "expire"}
 _READING_SHARE = 0.6
@@ -29,7 +29,7 @@ _SPANS = {
 """The part of a run's progress that each stage takes up, for the stages that count tables."""
 
 
-def run_steps(request: GroupSteps, run: RunContext) -> Outcome:
+def run_steps(request: GroupSteps, run: RunContext) -> RunOutcome:
     """Its verdict is the gate's: negative if a rule held the tables back, and positive if they were published."""
     copy = _copy(request, run, with_source=not _WITHOUT_SOURCE.issuperset(request.steps))
     if copy.group.rules:
@@ -44,7 +44,7 @@ def run_steps(request: GroupSteps, run: RunContext) -> Outcome:
     return outcome
 
 
-def roll_back(request: GroupRollback, run: RunContext) -> Outcome:
+def roll_back(request: GroupRollback, run: RunContext) -> RunOutcome:
     copy = _copy(request, run, with_source=False)
     before = api.status(copy)
     result = api.rollback(copy, to=request.to, tables=request.tables, log=run.log)
@@ -59,7 +59,7 @@ def roll_back(request: GroupRollback, run: RunContext) -> Outcome:
     return _written(result, after, rollback={"old": audited(before), "new": audited(after) | {"to": request.to}})
 
 
-def verify(request: GroupVerification, run: RunContext) -> Outcome:
+def verify(request: GroupVerification, run: RunContext) -> RunOutcome:
     """It succeeds if every table was compared, and passes if they all agree."""
     copy = _copy(request, run, with_source=True)
     progress = _progress(run.meter, request.tables or copy.group.tables)
@@ -70,8 +70,8 @@ def verify(request: GroupVerification, run: RunContext) -> Outcome:
     return dataclasses.replace(outcome, passed=None if error and do_all_agree else do_all_agree)
 
 
-def suggest(request: GroupSuggestion, run: RunContext) -> Outcome:
-    from assay.api.reading import read_context
+def suggest(request: GroupSuggestion, run: RunContext) -> RunOutcome:
+    from assay.api.context import read_context
     from assay.ingest.suggest import suggest_group
 
     location = targets.source_of(request.source, run.host, run.bounds)
@@ -104,7 +104,7 @@ def _progress(meter: Meter, tables: Sized) -> Progress:
     return report
 
 
-def _written(result: RunResult, status: Status, **more: object) -> Outcome:
+def _written(result: IngestResult, status: Status, **more: object) -> RunOutcome:
     """Returns the outcome of a run that writes. Its `standing` is what lists show of the group from then on."""
     published = [table for table in status.tables if table.rows is not None]
     standing = {
@@ -119,6 +119,8 @@ def _written(result: RunResult, status: Status, **more: object) -> Outcome:
     return _outcome({**to_plain(result), "standing": standing, **more}, rows, result.error)
 
 
-def _outcome(fields: dict[str, Any], rows: int | None, error: str | None) -> Outcome:
+def _outcome(fields: dict[str, Any], rows: int | None, error: str | None) -> RunOutcome:
     records = None if rows is None else Records(rows, 0, 0)
-    return Outcome("failed" if error else "succeeded", error, records, {"format": FORMAT, "created": now(), **fields})
+    return RunOutcome(
+        "failed" if error else "succeeded", error, records, {"format": FORMAT, "created": now(), **fields}
+    )

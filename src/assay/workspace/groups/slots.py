@@ -6,14 +6,14 @@ from typing import Any
 
 from assay.errors import AssayError
 from assay.ingest import api
-from assay.ingest.sourcing import slot_name
+from assay.ingest.group_source import slot_name
 from assay.sources.databases.locations import connector_at
 from assay.workspace.groups.definition import has_slot, parsed, stored_copy
 from assay.workspace.groups.targets import has_log
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 
 
-def release_slots_left_behind(groups: Sequence[Any], old: str, new: str, bounds: Bounds) -> dict[str, str]:
+def release_slots_left_behind(groups: Sequence[Any], old: str, new: str, bounds: RunBounds) -> dict[str, str]:
     """Says what became of each group's slot. `old` and `new` are the source's locations, and `bounds` has the old one.
 
     The old server may be gone for good, as after a failover. So a slot that cannot be released gives only a warning.

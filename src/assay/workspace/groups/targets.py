@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from assay.errors import AssayError
 from assay.ingest.model import Copy
 from assay.workspace.model import NotAllowedError, NotFoundError
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.places.published import is_bucket, target_of
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def overlap(target: str, other: str) -> bool:
     return first.is_relative_to(second) or second.is_relative_to(first)
 
 
-def resolved_target(group: "Group", host: "Unconfined", bounds: Bounds) -> str | None:
+def resolved_target(group: "Group", host: "Unconfined", bounds: RunBounds) -> str | None:
     """Returns the target as it is stored: a real path, an S3 URL, or None for the group's folder in the workspace."""
     if group.target is None or is_bucket(group.target):
         if group.target and {".", "..", ""} & set(group.target.rstrip("/").split("/")[2:]):
@@ -52,14 +52,14 @@ def resolved_target(group: "Group", host: "Unconfined", bounds: Bounds) -> str |
     return str(folder)
 
 
-def sources_used(group: "Group", target: str | None, bounds: Bounds) -> list[str]:
+def sources_used(group: "Group", target: str | None, bounds: RunBounds) -> list[str]:
     written = [target or "", *(table.export.to for table in group.tables if table.export)]
     named = {group.source, *(place.partition("/")[0] for place in written)} & {*bounds.folders, *bounds.databases}
     around = {name for name, root in bounds.folders.items() for place in written if Path(place).is_relative_to(root)}
     return sorted({group.source} | named | around)
 
 
-def faults_of_tables(group: "Group", host: "Unconfined", bounds: Bounds) -> Iterator[tuple[int, str, AssayError]]:
+def faults_of_tables(group: "Group", host: "Unconfined", bounds: RunBounds) -> Iterator[tuple[int, str, AssayError]]:
     """Yields the line, the table's name and the error for each table that the group may not read or export so."""
     for table in group.tables:
         try:
@@ -78,7 +78,7 @@ def faults_of_tables(group: "Group", host: "Unconfined", bounds: Bounds) -> Iter
             yield table.line, table.name, error
 
 
-def copy_of(group: "Group", stored_target: str | None, host: "Unconfined", bounds: Bounds) -> Copy:
+def copy_of(group: "Group", stored_target: str | None, host: "Unconfined", bounds: RunBounds) -> Copy:
     """Returns the group's copy without its source and rules, which not all work needs."""
     target = target_of(bounds.home, group.name, stored_target)
     if stored_target is None:
@@ -88,7 +88,7 @@ def copy_of(group: "Group", stored_target: str | None, host: "Unconfined", bound
     return Copy(group, target, locate=host.source)
 
 
-def source_of(name: str, host: "Unconfined", bounds: Bounds) -> str | Path:
+def source_of(name: str, host: "Unconfined", bounds: RunBounds) -> str | Path:
     if "/" in name or (location := host.named(name)) is None:
         raise NotFoundError(f"The source {name!r} is no longer registered. See `assay source list`.")
     host.admit(location)

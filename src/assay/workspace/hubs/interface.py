@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from assay.hub.model import Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
-from assay.workspace.declaring import PAGE, operation
-from assay.workspace.hubs.model import HubModel, Reading, Removal
+from assay.hub.model import Decision, Doubt, Entity, ExtractSettings, Hit, HubSummary, Ruling
+from assay.workspace.declarations import PAGE, operation
+from assay.workspace.hubs.model import HubModel, HubReading, Removal
 from assay.workspace.runs.model import Run
 
 
@@ -55,7 +55,7 @@ class Hubs(Protocol):
 
     @operation("PUT /hubs/{name}/model", "operator")
     def set_hub_model(
-        self, name: str, text: str | None = None, file_name: str = "model.yaml", reading: Reading | None = None
+        self, name: str, text: str | None = None, file_name: str = "model.yaml", reading: HubReading | None = None
     ) -> Run:
         """Queues matching all members afresh: with this model, which loads then keep, or else with a new fit."""
 
@@ -66,7 +66,7 @@ class Hubs(Protocol):
         location: str,
         system: str,
         id_column: str,
-        reading: Reading | None = None,
+        reading: HubReading | None = None,
         readmit: bool = False,
         overwrite: bool = False,
         new: bool = False,
@@ -79,26 +79,31 @@ class Hubs(Protocol):
 
     @operation("POST /hubs/{name}/bulk-loads", "operator")
     def bulk_load_hub(
-        self, name: str, location: str, reading: Reading | None = None, readmit: bool = False, overwrite: bool = False
+        self,
+        name: str,
+        location: str,
+        reading: HubReading | None = None,
+        readmit: bool = False,
+        overwrite: bool = False,
     ) -> Run:
         """Queues loading the UNL files in a folder."""
 
     @operation("POST /hubs/{name}/exports", "operator")
-    def export_hub(self, name: str, location: str, golden: bool = False, reading: Reading | None = None) -> Run:
+    def export_hub(self, name: str, location: str, golden: bool = False, reading: HubReading | None = None) -> Run:
         """Queues writing the members, or the golden records, to a file. Nothing is masked."""
 
     @operation("POST /hubs/{name}/extracts", "operator")
     def run_extract(
         self,
         name: str,
-        extract: Extract,
+        extract: ExtractSettings,
         text: str,
         location: str | None = None,
-        reading: Reading | None = None,
+        reading: HubReading | None = None,
         overwrite: bool = False,
     ) -> Run:
         """Queues a run of mpxdata. `text` is its mpxdata.cfg, and `location` holds its work directory."""
 
     @operation("POST /extract-layouts", "operator")
-    def describe_extract(self, location: str, reading: Reading | None = None) -> Run:
+    def describe_extract(self, location: str, reading: HubReading | None = None) -> Run:
         """Queues a look at a delimited file. Its result has what a template needs under `layout`."""

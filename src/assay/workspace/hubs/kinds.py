@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import sqlalchemy as sa
 
 from assay.hub import places
-from assay.hub.model import Extract
+from assay.hub.model import ExtractSettings
 from assay.workspace import audit
-from assay.workspace.hubs.model import Reading, as_workspace_errors
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.hubs.model import HubReading, as_workspace_errors
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.runs.kinds import Repeat, Request
 
 
@@ -22,7 +22,7 @@ class HubRequest(Request):
     may_make_hub: ClassVar[bool] = False
 
     hub: str
-    reading: Reading
+    reading: HubReading
     location: str = ""
     """The source, file or folder that it reads or writes, if it has one."""
     start: str | None = None
@@ -30,7 +30,7 @@ class HubRequest(Request):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**{**stored, "reading": Reading(**stored["reading"])})
+        return cls(**{**stored, "reading": HubReading(**stored["reading"])})
 
     @property
     def run_name(self) -> str:
@@ -67,7 +67,7 @@ class HubRequest(Request):
 
         return HubResult.from_json(result).to_html()
 
-    def check_reach(self, bounds: Bounds) -> None:
+    def check_reach(self, bounds: RunBounds) -> None:
         from assay.workspace.places.confinement import Confined
 
         # A bulk load may also name a default work directory, which lies among the workspace's own files.
@@ -116,12 +116,12 @@ class HubExtract(MemberLoad):
 
     action = "mpxdata"
 
-    extract: Extract
+    extract: ExtractSettings
     settings: str
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return super().from_json({**stored, "extract": Extract(**stored["extract"])})
+        return super().from_json({**stored, "extract": ExtractSettings(**stored["extract"])})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from assay.workspace.model import ConflictError, NotFoundError
 
 
 @dataclass(frozen=True)
-class Reading:
+class HubReading:
     """Each has the meaning of the command-line option of the same name. A server's own engine does its runs."""
 
     table: list[str] = field(default_factory=list)

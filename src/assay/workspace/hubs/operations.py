@@ -7,12 +7,12 @@ from pathlib import Path
 
 from assay.errors import AssayError
 from assay.hub import places, store
-from assay.hub.model import Author, Decision, Doubt, Entity, Extract, Hit, HubSummary, Ruling
+from assay.hub.model import Author, Decision, Doubt, Entity, ExtractSettings, Hit, HubSummary, Ruling
 from assay.workspace import audit
 from assay.workspace.area import Area
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.hubs import kinds
-from assay.workspace.hubs.model import HubModel, Reading, Removal, as_workspace_errors, name_in_use
+from assay.workspace.hubs.model import HubModel, HubReading, Removal, as_workspace_errors, name_in_use
 from assay.workspace.runs import queue, schedules
 from assay.workspace.runs.model import Run
 
@@ -35,28 +35,28 @@ class HubOperations(Area):
             delete()
 
     def search_hub(self, name: str, values: dict[str, str], most: int = 10, show_sensitive: bool = False) -> list[Hit]:
-        from assay.hub.searching import search
+        from assay.hub.search import search
 
         with self._hub(name, show_sensitive) as hub:
             return search(hub, values, most, show_sensitive=show_sensitive)
 
     def get_entity(self, name: str, entity: str, show_sensitive: bool = False) -> Entity:
-        from assay.hub import viewing
+        from assay.hub import lookups
 
         with self._hub(name, show_sensitive) as hub:
-            return viewing.entity(hub, entity, show_sensitive=show_sensitive)
+            return lookups.entity(hub, entity, show_sensitive=show_sensitive)
 
     def list_doubts(self, name: str, after: int = 0, limit: int = PAGE, show_sensitive: bool = False) -> list[Doubt]:
-        from assay.hub import viewing
+        from assay.hub import lookups
 
         with self._hub(name, show_sensitive) as hub:
-            return viewing.doubts(hub, after, limit, show_sensitive=show_sensitive)
+            return lookups.doubts(hub, after, limit, show_sensitive=show_sensitive)
 
     def list_decisions(self, name: str, after: int = 0, limit: int = PAGE) -> list[Decision]:
-        from assay.hub import viewing
+        from assay.hub import lookups
 
         with self._hub(name) as hub:
-            return viewing.decisions(hub, after, limit)
+            return lookups.decisions(hub, after, limit)
 
     def decide_pair(self, name: str, one: str, other: str, is_same: bool) -> Ruling:
         return self._decide(name, [one, other], is_same)
@@ -66,7 +66,7 @@ class HubOperations(Area):
 
     def remove_members(self, name: str, members: list[str]) -> Removal:
         from assay.hub import unl
-        from assay.hub.stewarding import remove
+        from assay.hub.stewards import remove
 
         if not 0 < len(members) <= _MOST_REMOVED:
             raise AssayError(f"Name from 1 to {_MOST_REMOVED:,} members.")
@@ -84,15 +84,15 @@ class HubOperations(Area):
             return HubModel(Model.model_validate(hub.state.model).to_yaml(), hub.state.is_model_fixed)
 
     def set_hub_model(
-        self, name: str, text: str | None = None, file_name: str = "model.yaml", reading: Reading | None = None
+        self, name: str, text: str | None = None, file_name: str = "model.yaml", reading: HubReading | None = None
     ) -> Run:
         from assay.documents import parse_document
         from assay.matching.model import Model
 
         if text is None:
-            return self._queue(kinds.HubRefit(hub=name, reading=reading or Reading(), model=None))
+            return self._queue(kinds.HubRefit(hub=name, reading=reading or HubReading(), model=None))
         model = parse_document(text.encode(), Path(file_name)).as_model(Model).model_dump(by_alias=True)
-        return self._queue(kinds.HubNewModel(hub=name, reading=reading or Reading(), model=model))
+        return self._queue(kinds.HubNewModel(hub=name, reading=reading or HubReading(), model=model))
 
     def load_hub(
         self,
@@ -100,7 +100,7 @@ class HubOperations(Area):
         location: str,
         system: str,
         id_column: str,
-        reading: Reading | None = None,
+        reading: HubReading | None = None,
         readmit: bool = False,
         overwrite: bool = False,
         new: bool = False,
@@ -111,43 +111,48 @@ class HubOperations(Area):
                 if taken.casefold() == name.casefold():
                     raise name_in_use(taken)
         request = kinds.HubLoad(
-            hub=name, reading=reading or Reading(), location=location, system=system, id_column=id_column
+            hub=name, reading=reading or HubReading(), location=location, system=system, id_column=id_column
         )
         return self._queue(replace(request, readmit=readmit, overwrite=overwrite, new=new))
 
     def bulk_load_hub(
-        self, name: str, location: str, reading: Reading | None = None, readmit: bool = False, overwrite: bool = False
+        self,
+        name: str,
+        location: str,
+        reading: HubReading | None = None,
+        readmit: bool = False,
+        overwrite: bool = False,
     ) -> Run:
-        request = kinds.HubBulkLoad(hub=name, reading=reading or Reading(), location=location)
+        request = kinds.HubBulkLoad(hub=name, reading=reading or HubReading(), location=location)
         return self._queue(replace(request, readmit=readmit, overwrite=overwrite))
 
-    def export_hub(self, name: str, location: str, golden: bool = False, reading: Reading | None = None) -> Run:
-        return self._queue(kinds.HubExport(hub=name, reading=reading or Reading(), location=location, golden=golden))
+    def export_hub(self, name: str, location: str, golden: bool = False, reading: HubReading | None = None) -> Run:
+        return self._queue(kinds.HubExport(hub=name, reading=reading or HubReading(), location=location, golden=golden))
 
     def run_extract(
         self,
         name: str,
-        extract: Extract,
+        extract: ExtractSettings,
         text: str,
         location: str | None = None,
-        reading: Reading | None = None,
+        reading: HubReading | None = None,
         overwrite: bool = False,
     ) -> Run:
         extract.check()
         places.check_system(extract.system)
         _check_no_password(extract.file)
         request = kinds.HubExtract(
-            hub=name, reading=reading or Reading(), extract=extract, settings=text, location=location or ""
+            hub=name, reading=reading or HubReading(), extract=extract, settings=text, location=location or ""
         )
         return self._queue(replace(request, overwrite=overwrite))
 
-    def describe_extract(self, location: str, reading: Reading | None = None) -> Run:
-        return self._queue(kinds.ExtractLayout(hub="", reading=reading or Reading(), location=location))
+    def describe_extract(self, location: str, reading: HubReading | None = None) -> Run:
+        return self._queue(kinds.ExtractLayout(hub="", reading=reading or HubReading(), location=location))
 
     @contextlib.contextmanager
     def _hub(self, name: str, show_sensitive: bool = False) -> Iterator[store.Hub]:
         if show_sensitive:
-            self._require("operator", "see sensitive values")
+            self.require("operator", "see sensitive values")
         with as_workspace_errors(), store.reading(places.hub_file(self.database.home, name)) as hub:
             yield hub
 
@@ -164,7 +169,7 @@ class HubOperations(Area):
         hub.commit()
 
     def _decide(self, name: str, members: list[str], is_same: bool | None) -> Ruling:
-        from assay.hub.stewarding import decide
+        from assay.hub.stewards import decide
 
         action = {True: "link", False: "unlink", None: "withdraw"}[is_same]
         with self._stewarded(name, action) as hub:
@@ -183,7 +188,7 @@ class HubOperations(Area):
             return queue.submit(connection, [request], self.caller)[0]
 
 
-def _check_engine(reading: Reading, *, is_local: bool) -> None:
+def _check_engine(reading: HubReading, *, is_local: bool) -> None:
     if not is_local and (reading.memory or reading.engine or reading.spark_url):
         raise AssayError("A server's runs use its own --engine, --spark-url and --memory. Leave them out here.")
     if "token=" in (reading.spark_url or "").lower():

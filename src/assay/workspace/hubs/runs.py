@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from assay import sources
-from assay.api.reading import Reading, read_context
+from assay.api.context import ReadingKeywords, read_context
 from assay.errors import AssayError
 from assay.files import check_output
-from assay.hub import places, wording
+from assay.hub import places, summaries
 from assay.hub.columns import checked_id_column
 from assay.hub.model import ID_FIELD
 from assay.hub.recognition import StrangersError
@@ -16,19 +16,19 @@ from assay.sources.settings import context_for
 from assay.workspace.hubs import kinds
 from assay.workspace.hubs.results import HubResult
 from assay.workspace.hubs.work import HubWork
-from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.runs.orders import RunContext, RunOutcome
 
 _STAGES = 6
 """How many stages of progress a load reports."""
 
 
-def carry_out(request: kinds.HubRequest, run: RunContext) -> Outcome:
+def carry_out(request: kinds.HubRequest, run: RunContext) -> RunOutcome:
     """Bad input fails the run, with `is_refused` in its result; and `needs_overwrite`, if that would let it through."""
     options = dataclasses.asdict(request.reading)
     asked = {key: value for key, value in options.items() if value is not None and key != "max_malformed"}
     run.meter.expect(1, _STAGES)
     try:
-        with read_context(cast(Reading, {**run.reading, **asked})) as context:
+        with read_context(cast(ReadingKeywords, {**run.reading, **asked})) as context:
             result = _result(request, HubWork(request.hub, run, context))
             result = dataclasses.replace(result, engine=context.engine.name)
     except AssayError as error:
@@ -36,7 +36,7 @@ def carry_out(request: kinds.HubRequest, run: RunContext) -> Outcome:
         result = HubResult("Nothing was changed.", error=str(error), facts=facts)
     run.log(result.summary)
     result = dataclasses.replace(result, hub=request.hub, action=request.action)
-    return Outcome("failed" if result.error else "succeeded", result.error, result.records, result.to_json())
+    return RunOutcome("failed" if result.error else "succeeded", result.error, result.records, result.to_json())
 
 
 def _result(request: kinds.HubRequest, work: HubWork) -> HubResult:
@@ -86,17 +86,17 @@ def _bulk_load(request: kinds.HubBulkLoad, work: HubWork) -> HubResult:
 
 
 def _set_model(request: kinds.HubNewModel, work: HubWork) -> HubResult:
-    from assay.hub.rematching import set_model
+    from assay.hub.full_match import set_model
     from assay.matching.model import Model
 
     with work.writing(request.action) as hub:
         set_model(hub, work.context, Model.model_validate(request.model) if request.model else None)
-    return HubResult(wording.of_entities(hub.tally), hub.tally.members, facts={"tally": vars(hub.tally)})
+    return HubResult(summaries.of_entities(hub.tally), hub.tally.members, facts={"tally": vars(hub.tally)})
 
 
 def _export(request: kinds.HubExport, work: HubWork) -> HubResult:
     from assay.hub import store
-    from assay.hub.exporting import export
+    from assay.hub.export import export
     from assay.report.text import counted
     from assay.sources.writers import FORMATS
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from assay.errors import AssayError
-from assay.hub import loading, places, store, wording
+from assay.hub import loads, places, store, summaries
 from assay.hub.model import Author
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import Described
@@ -45,11 +45,11 @@ class HubWork:
         with self.writing(f"load {system}", may_make=True) as hub:
             if request.new and hub.state.systems:  # another run has made it since this one was queued
                 raise name_in_use(hub.name)
-            loading.load(
+            loads.load(
                 hub, loaded, system, id_column, self.context, readmit=request.readmit, overwrite=request.overwrite
             )
             if hub.tally.is_rematched:
                 self.run.log(f"All members were matched afresh, by: {', '.join(hub.summary().fields)}.")
         described = [Described(**loaded.description())]
         facts = {"tally": vars(hub.tally)}
-        return HubResult(wording.of_load(hub.tally), loaded.table.rows, sources=described, facts=facts)
+        return HubResult(summaries.of_load(hub.tally), loaded.table.rows, sources=described, facts=facts)

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from assay.workspace.area import named
 from assay.workspace.jobs.model import JobOrder
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.runs.kinds import Repeat, Request
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.views import ViewRequest
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.runs import jobs
@@ -52,7 +52,7 @@ class JobRequest(JobOrder, Request):
 
         return sealed(repeat.home, request)  # the job's new text may use one of them as a key
 
-    def check_reach(self, bounds: Bounds) -> None:
+    def check_reach(self, bounds: RunBounds) -> None:
         from assay.workspace.jobs.validation import validate_job
 
         validate_job(self, bounds)
@@ -63,11 +63,11 @@ class JobRequest(JobOrder, Request):
         return opened(database.home, self)
 
     @classmethod
-    def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
+    def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
         add_history(connection, run.id, outcome.snapshots)
 
     @classmethod
-    def followed_as(cls, run: Any, outcome: Outcome) -> str:
+    def followed_as(cls, run: Any, outcome: RunOutcome) -> str:
         return str(run.name)
 
     @classmethod

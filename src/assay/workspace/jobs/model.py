@@ -9,7 +9,7 @@ from assay.workspace.documents import folder_of
 
 
 @dataclass(frozen=True)
-class Job:
+class StoredJob:
     name: str
     text: str
     options: dict[str, str | None]

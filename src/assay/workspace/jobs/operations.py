@@ -10,15 +10,15 @@ import sqlalchemy as sa
 
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.documents import check_rules, parsed
 from assay.workspace.jobs.kinds import JobPreview, JobRequest
-from assay.workspace.jobs.model import Job, JobOrder, Outline
+from assay.workspace.jobs.model import JobOrder, Outline, StoredJob
 from assay.workspace.names import check_new_name
 from assay.workspace.places.bounds import bounds_of
 from assay.workspace.places.locations import locations_of
 from assay.workspace.runs import mail, queue, schedules, views
-from assay.workspace.runs.model import Run, View
+from assay.workspace.runs.model import Run, ViewAnswer
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.groups import groups
 from assay.workspace.store.schema.runs import jobs
@@ -32,14 +32,14 @@ if TYPE_CHECKING:
 
 
 class JobOperations(Area):
-    def list_jobs(self, after: str = "", limit: int = PAGE) -> list[Job]:
-        return self._all(Job, page(jobs, "name", after, limit))
+    def list_jobs(self, after: str = "", limit: int = PAGE) -> list[StoredJob]:
+        return self._all(StoredJob, page(jobs, "name", after, limit))
 
-    def get_job(self, name: str) -> Job:
+    def get_job(self, name: str) -> StoredJob:
         with self.database.read() as connection:
-            return as_model(Job, named(connection, jobs, name))
+            return as_model(StoredJob, named(connection, jobs, name))
 
-    def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> Job:
+    def add_job(self, text: str, file_name: str = "job.yaml", files: dict[str, str] | None = None) -> StoredJob:
         from assay.workspace.jobs.keys import refuse_short_keys, sealed_text
 
         if not self.caller.is_local:
@@ -68,7 +68,7 @@ class JobOperations(Area):
             audit.record(connection, self.caller.name, "set" if old else "add", f"job:{name}", before, _properties(row))
             if self.caller.role != "admin" and before != _properties(row):
                 schedules.take_over(connection, self.caller.name, f"job:{name}")
-        return as_model(Job, row)
+        return as_model(StoredJob, row)
 
     def remove_job(self, name: str) -> None:
         with self._changing() as connection:
@@ -113,7 +113,7 @@ class JobOperations(Area):
 
     def preview_job(
         self, text: str, step: str | None = None, options: dict[str, str] | None = None, job: str | None = None
-    ) -> View:
+    ) -> ViewAnswer:
         from assay.workspace.jobs.keys import sealed
         from assay.workspace.jobs.validation import validate_job
 
@@ -123,7 +123,7 @@ class JobOperations(Area):
         validate_job(preview, bounds_of(self.database))
         return views.ask(self.database, self.caller, sealed(self.database.home, preview))
 
-    def save_job(self, text: str, job: str | None = None) -> Job:
+    def save_job(self, text: str, job: str | None = None) -> StoredJob:
         order = self._edited_job(text, job)
         name = self.outline_job(text, job).name
         if name != job:

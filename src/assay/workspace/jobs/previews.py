@@ -12,9 +12,9 @@ from assay.jobs.definition import define
 from assay.jobs.flow import Flow
 from assay.jobs.planner import plan
 from assay.jobs.step import Sink
-from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wiring import JobContext, Wiring
 from assay.profiling.model import ProfileOptions
-from assay.quality.showing import Showing
+from assay.quality.shown_values import Showing
 from assay.runs import StepResult
 from assay.sources import ReadContext
 from assay.sources.names import unique_names
@@ -41,7 +41,7 @@ def preview(asked: JobPreview, given: RunContext, context: ReadContext) -> dict[
         peek = _Peek.model_validate({"name": name, "use": "preview", "from": asked.step})
         job = dataclasses.replace(job, steps=[*job.steps, peek], lines=[*job.lines, {}])
     shown = None
-    run = Run(job.document, given.host, context, values=True, show_sensitive=False)
+    run = JobContext(job.document, given.host, context, values=True, show_sensitive=False)
     with contextlib.suppress(_DoneError), run.reports, run.files, run.sources:
         plan(job, run)
         shown = None if asked.step is None else run.actions[-1]().report

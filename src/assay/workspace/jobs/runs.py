@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.errors import AssayError
 from assay.jobs.api import RunResult
 from assay.jobs.definition import Job, define
@@ -10,14 +10,14 @@ from assay.jobs.planner import carry_out, plan
 from assay.jobs.records import Tally
 from assay.jobs.step import Sink, Step
 from assay.jobs.steps.analyse.check import CheckStep
-from assay.jobs.steps.io.read import Reader, ReadStep
-from assay.jobs.wiring import Run
+from assay.jobs.steps.io.read import FlowSource, ReadStep
+from assay.jobs.wiring import JobContext
 from assay.profiling.model import Profile
 from assay.quality.model import OWN_RULES, Check
 from assay.runs import Records, StepResult
 from assay.workspace.jobs.documents import document_of
 from assay.workspace.jobs.kinds import JobRequest
-from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.runs.orders import RunContext, RunOutcome
 from assay.workspace.tables.entries import HistoryEntry, RulesOrigin, check_entry, own_origin, profile_entry
 from assay.workspace.tables.model import TablePart
 
@@ -27,22 +27,22 @@ _PLAIN_OPTIONS = {*Step.model_fields, "source", "table", "max_malformed"}
 """With only these, a read step reads all of its table just as a project's run would."""
 
 
-def run_job(work: JobRequest, given: RunContext) -> Outcome:
+def run_job(work: JobRequest, given: RunContext) -> RunOutcome:
     job = define(document_of(work), work.options)
-    stages = sum(1 if isinstance(step, Reader) else _STAGES.get(step.use, 0) for step in job.steps)
+    stages = sum(1 if isinstance(step, FlowSource) else _STAGES.get(step.use, 0) for step in job.steps)
     given.meter.expect(1, stages)
     with read_context(given.reading) as context:
-        run = Run(job.document, given.host, context, values=True, show_sensitive=False)
+        run = JobContext(job.document, given.host, context, values=True, show_sensitive=False)
         plan(job, run)
         count = len(run.actions)
         run.actions[:] = [_logged(action, given, done / count) for done, action in enumerate(run.actions, 1)]
         try:
             result = RunResult(**vars(carry_out(job, run)))
         except AssayError as stopped:
-            return Outcome("failed", str(stopped), _records_so_far(run.tally))
+            return RunOutcome("failed", str(stopped), _records_so_far(run.tally))
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
     has_verdict = bool(failed) or any(each.use == "check" for each in result.results)
-    return Outcome(
+    return RunOutcome(
         status=result.status,
         error=f"The verdict of {failed} is negative, so no data was written." if failed else None,
         records=result.records,

@@ -8,15 +8,15 @@ from assay.documents import Document
 from assay.errors import AssayError, unknown_name
 from assay.jobs.definition import define
 from assay.jobs.registry import find_step
-from assay.jobs.steps.io.read import Reader
+from assay.jobs.steps.io.read import FlowSource
 from assay.workspace.jobs.documents import document_of, named_steps
 from assay.workspace.jobs.model import JobOrder, OutlineStep
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.places.confinement import Confined
 from assay.workspace.places.locations import locations_of, refuse_passwords
 
 
-def validate_job(order: JobOrder, bounds: Bounds | None) -> None:
+def validate_job(order: JobOrder, bounds: RunBounds | None) -> None:
     """Refuses a job that is not valid, or that names a place outside `bounds`. No source is opened.
 
     The run checks its paths again, since links may change meanwhile.
@@ -52,7 +52,7 @@ def outline_steps(document: Document) -> list[OutlineStep]:
         except AssayError as error:
             raise document.error(entry.line, error, name) from None
         inputs = []
-        if position and not issubclass(kind, Reader):
+        if position and not issubclass(kind, FlowSource):
             inputs.append(flows.get(first, (position - 1, "")))
         inputs += [flows[other] for other in _other_inputs(entry) if other in flows]
         steps.append(OutlineStep(str(name), use, _subject(entry), inputs, list(kind.OUTLETS)))

@@ -18,7 +18,7 @@ from assay.workspace.store.schema.tables import sources
 
 
 @dataclass(frozen=True)
-class Bounds:
+class RunBounds:
     """All that a confined run may reach. Each mapping is keyed by the name of a source or a group."""
 
     home: Path
@@ -36,7 +36,7 @@ class Bounds:
         return RegisteredSource(name, folder, self.settings.get(name, {}))
 
 
-def bounds_of(database: Database) -> Bounds:
+def bounds_of(database: Database) -> RunBounds:
     with database.read() as connection:
         registered = connection.execute(sa.select(sources)).all()
         copies = copies_of(connection, database.home)
@@ -52,7 +52,7 @@ def bounds_of(database: Database) -> Bounds:
                 databases[source.name] = full_location(database.home, source)
         except AssayError as error:
             refused[source.name] = str(error)
-    return Bounds(database.home, folders, databases, refused, copies, settings)
+    return RunBounds(database.home, folders, databases, refused, copies, settings)
 
 
 def _is_the_workspace(location: str) -> bool:

@@ -14,7 +14,7 @@ from assay.reach import Reach, RegisteredSource, registered
 from assay.sources.databases.kinds import split_file_url
 from assay.sources.databases.urls import may_hold_password
 from assay.workspace.model import NotAllowedError
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.places.locations import named_location
 from assay.workspace.places.published import is_table, published_location
 
@@ -25,7 +25,7 @@ _INERT_DOTS = "\N{TWO DOT LEADER}"
 class Unconfined(Reach):
     """The reach of a local command's run: all that its user may reach, and registered sources by name."""
 
-    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
+    def __init__(self, bounds: RunBounds, folder: Path | None, uploads: Mapping[str, str]):
         """Relative paths start at `folder`. `uploads` holds the text of rules files that came with the job."""
         self._bounds, self._folder = bounds, folder
         self._names: dict[str, str] = {}
@@ -91,7 +91,7 @@ class Confined(Unconfined):
 
     is_confined = True
 
-    def __init__(self, bounds: Bounds, folder: Path | None, uploads: Mapping[str, str]):
+    def __init__(self, bounds: RunBounds, folder: Path | None, uploads: Mapping[str, str]):
         self._bounds = bounds
         self._home = _real(bounds.home) or bounds.home
         self._roots = set(filter(None, map(_real, bounds.folders.values())))

@@ -58,7 +58,7 @@ def full_location(home: Path, source: Any) -> str:
 
 def tables_of(home: Path, source: Any) -> list[str]:
     """Lists the names of the tables in a row of `sources`, without reading any of their rows."""
-    from assay.api.reading import read_context
+    from assay.api.context import read_context
     from assay.sources.locate import find_tables, holds_tables
 
     with read_context({}) as context:

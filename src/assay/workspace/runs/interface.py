@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Protocol
 
-from assay.workspace.declaring import LARGEST_PAGE, PAGE, operation
+from assay.workspace.declarations import LARGEST_PAGE, PAGE, operation
 from assay.workspace.runs.model import LogLine, Run, RunStatus, Schedule
 
 

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Self
 import sqlalchemy as sa
 
 from assay.workspace.model import Caller
-from assay.workspace.places.bounds import Bounds
-from assay.workspace.runs.orders import Limits, Outcome, RunContext
+from assay.workspace.places.bounds import RunBounds
+from assay.workspace.runs.orders import Limits, RunContext, RunOutcome
 from assay.workspace.store.database import Database
 
 KINDS = {
@@ -109,7 +109,7 @@ class Request:
         """Returns the same request for things as they are now, such as a job's latest text, or raises `AssayError`."""
         return self
 
-    def check_reach(self, bounds: Bounds) -> None:
+    def check_reach(self, bounds: RunBounds) -> None:
         """Refuses what a confined run of it could not reach, so that nobody stores a schedule that must fail."""
 
     def after_queued(self, connection: sa.Connection, run: Any) -> None:
@@ -119,17 +119,17 @@ class Request:
         """Returns what the run's process gets. The worker calls it as the run starts, and does not store the answer."""
         return self
 
-    def carry_out(self, run: RunContext) -> Outcome:
+    def carry_out(self, run: RunContext) -> RunOutcome:
         """Called in the run's own process."""
-        outcome: Outcome = pkgutil.resolve_name(self.runner)(self, run)
+        outcome: RunOutcome = pkgutil.resolve_name(self.runner)(self, run)
         return outcome
 
     @classmethod
-    def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
+    def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
         """Called with the run's row, in the transaction that ends it. That includes a run that never started."""
 
     @classmethod
-    def followed_as(cls, run: Any, outcome: Outcome) -> str | None:
+    def followed_as(cls, run: Any, outcome: RunOutcome) -> str | None:
         """Returns the name under which schedules follow this run, which has succeeded and failed no check."""
         return None
 
@@ -145,7 +145,7 @@ class Order:
 
     request: Request
     user: str
-    bounds: Bounds
+    bounds: RunBounds
     is_confined: bool
     limits: Limits
 

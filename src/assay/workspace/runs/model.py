@@ -94,7 +94,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class View:
+class ViewAnswer:
     """An answer that needs users' data, and so a run. Ask again until it has a result."""
 
     stage: str

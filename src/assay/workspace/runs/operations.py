@@ -7,12 +7,12 @@ import sqlalchemy as sa
 
 from assay.errors import unknown_name
 from assay.workspace.area import Area, page
-from assay.workspace.declaring import LARGEST_PAGE, PAGE
+from assay.workspace.declarations import LARGEST_PAGE, PAGE
 from assay.workspace.model import ConflictError, NotFoundError
 from assay.workspace.runs import mail, queue
 from assay.workspace.runs.kinds import Repeat, request_class, request_of
 from assay.workspace.runs.model import LogLine, Run, RunStatus
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.queue import CANCELLING, PUBLISHING, SHOWN, UNENDED, as_run
 from assay.workspace.store.schema.runs import run_logs, run_results, runs
 
@@ -79,12 +79,12 @@ class RunOperations(Area):
             ask = runs.update().where(this, UNENDED, runs.c.closing.is_distinct_from(PUBLISHING))
             if is_asked := connection.execute(ask.values(closing=CANCELLING)).rowcount:
                 queue.log(connection, id, [f"{self.caller.name} asked to cancel it."])
-                queue.end(connection, this & (runs.c.status == "queued"), Outcome("cancelled"))
+                queue.end(connection, this & (runs.c.status == "queued"), RunOutcome("cancelled"))
         deadline = time.monotonic() + _CANCEL_SECONDS
         while is_asked and self._as_stored(id).status == "running":
             if time.monotonic() > deadline:
                 with self.database.transaction() as connection:
-                    queue.end(connection, this, Outcome("cancelled"))
+                    queue.end(connection, this, RunOutcome("cancelled"))
             time.sleep(_LOOK_SECONDS)
         run = self._as_stored(id)
         if run.status == "cancelled":

@@ -9,8 +9,8 @@ from assay.workspace.runs.meter import Meter
 from assay.workspace.runs.model import RunStatus
 
 if TYPE_CHECKING:
-    from assay.api.reading import Reading
-    from assay.workspace.places.bounds import Bounds
+    from assay.api.context import ReadingKeywords
+    from assay.workspace.places.bounds import RunBounds
     from assay.workspace.places.confinement import Unconfined
 
 
@@ -30,17 +30,17 @@ class RunContext:
     """What a runner works with, besides its request. It has no connection to the workspace's database."""
 
     user: str
-    bounds: "Bounds"
+    bounds: "RunBounds"
     host: "Unconfined"
     """Resolves the names of sources and files, and refuses those that the run may not reach."""
-    reading: "Reading"
+    reading: "ReadingKeywords"
     """The options for `read_context` that apply the worker's limits, and report progress."""
     meter: Meter
     log: Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """How a run ended."""
 
     status: RunStatus

@@ -19,7 +19,7 @@ from assay.workspace.model import Caller
 from assay.workspace.runs import followers
 from assay.workspace.runs.kinds import Request, as_columns, request_class
 from assay.workspace.runs.model import Run, ending
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.retention import clear_old_runs
 from assay.workspace.store.database import Database, clock
 from assay.workspace.store.schema.runs import run_logs, run_results, runs, views
@@ -151,7 +151,7 @@ def renew(connection: sa.Connection, guard: sa.ColumnElement[bool], lease: float
     return bool(connection.execute(update).rowcount)
 
 
-def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outcome) -> list[int]:
+def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: RunOutcome) -> list[int]:
     """Ends the runs that pass the guard, and returns their ids. Their email is due from then on.
 
     A run that was told to cancel has written nothing, whatever else befell it. One that was allowed to publish may have
@@ -162,11 +162,11 @@ def end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outco
         error = f"{_HALF_PUBLISHED} {(outcome.error or '').strip()}".strip()
         published = dataclasses.replace(outcome, status="failed", error=error)
     # None comes first, since a run may start closing between these statements.
-    outcomes = {None: outcome, PUBLISHING: published, CANCELLING: Outcome("cancelled")}
+    outcomes = {None: outcome, PUBLISHING: published, CANCELLING: RunOutcome("cancelled")}
     return [run for state, own in outcomes.items() for run in _end(connection, guard & (runs.c.closing == state), own)]
 
 
-def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: Outcome) -> list[int]:
+def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: RunOutcome) -> list[int]:
     now = clock(connection)
     update = runs.update().values(
         status=outcome.status,
@@ -208,7 +208,7 @@ def reap(database: Database, lease: float = LEASE_SECONDS, own: Collection[int] 
             return
     time.sleep(lease / RENEWALS)
     with database.transaction(exclusive=True) as connection:
-        end(connection, expired, Outcome("failed", _WORKER_DIED))
+        end(connection, expired, RunOutcome("failed", _WORKER_DIED))
 
 
 def log(connection: sa.Connection, run: int, lines: Iterable[str]) -> None:

@@ -38,7 +38,7 @@ class Scheduling(Area):
     def _user_columns(self, connection: sa.Connection, user: str | None) -> dict[str, Any]:
         """Returns the columns that make a schedule run as this user, or else as the caller."""
         if user not in (None, self.caller.name):
-            self._require("admin", "make a schedule for another user")
+            self.require("admin", "make a schedule for another user")
         name = user or self.caller.name
         is_local = self.caller.is_local and not user
         if not is_local and named(connection, users, name).role == "viewer":

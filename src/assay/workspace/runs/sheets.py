@@ -11,7 +11,7 @@ from assay.api.outputs import FOR_PEOPLE
 from assay.engine import Engine
 from assay.errors import AssayError
 from assay.jobs.step import each_value
-from assay.quality.showing import Showing
+from assay.quality.shown_values import Showing
 from assay.report.text import clip
 from assay.sources.model import Stream
 from assay.sources.writers import write_rows

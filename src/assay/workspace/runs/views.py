@@ -13,8 +13,8 @@ from assay.errors import AssayError
 from assay.workspace.model import Caller, ConflictError
 from assay.workspace.runs import queue
 from assay.workspace.runs.kinds import Repeat, Request
-from assay.workspace.runs.model import View
-from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.runs.model import ViewAnswer
+from assay.workspace.runs.orders import RunContext, RunOutcome
 from assay.workspace.store.database import Database, clock
 from assay.workspace.store.schema.runs import runs, views
 
@@ -43,19 +43,19 @@ class ViewRequest(Request):
     def renewed(self, repeat: Repeat) -> Request:
         raise ConflictError("That run only fetches what a page shows. Open that page again.")
 
-    def carry_out(self, run: RunContext) -> Outcome:
-        from assay.api.reading import read_context
+    def carry_out(self, run: RunContext) -> RunOutcome:
+        from assay.api.context import read_context
 
         run.meter.expect(1, self.stages)
         with read_context(run.reading) as context:
-            return Outcome("succeeded", result=pkgutil.resolve_name(self.runner)(self, run, context))
+            return RunOutcome("succeeded", result=pkgutil.resolve_name(self.runner)(self, run, context))
 
     @classmethod
-    def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
+    def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
         connection.execute(views.update().filter_by(run=run.id).values(result=outcome.result))
 
 
-def ask(database: Database, caller: Caller, request: ViewRequest, *, keep: bool = False) -> View:
+def ask(database: Database, caller: Caller, request: ViewRequest, *, keep: bool = False) -> ViewAnswer:
     """Starts the view's run, or says how far it is. A failure is raised once, and a result given once unless kept."""
     digest = hashlib.sha256(json.dumps([caller.name, request.action, request.to_json()]).encode()).hexdigest()
     this = views.c.digest == digest
@@ -64,22 +64,22 @@ def ask(database: Database, caller: Caller, request: ViewRequest, *, keep: bool 
         view = connection.execute(state.where(this)).first()
         now = clock(connection)
     if view and view.status is None and view.result is not None and view.ends > now:
-        return View("", 100, view.result)
+        return ViewAnswer("", 100, view.result)
     if view is None or view.status is None:
         _start(database, caller, request, digest)
-        return View(_WAITING, 0)
+        return ViewAnswer(_WAITING, 0)
     if view.status in ("queued", "running"):
         if view.ends - now < PATIENCE - _EXTENDED_AFTER:
             with database.transaction() as connection:
                 connection.execute(views.update().where(this).values(ends=now + PATIENCE))
-        return View(view.stage or ("Reading" if view.status == "running" else _WAITING), view.progress)
+        return ViewAnswer(view.stage or ("Reading" if view.status == "running" else _WAITING), view.progress)
     with database.transaction(exclusive=True) as connection:
         if is_taken := connection.execute(runs.delete().filter_by(id=view.run)).rowcount:
             kept = views.update().values(ends=now + KEPT) if keep and view.result else views.delete()
             connection.execute(kept.where(this))
     if is_taken and view.result is None:
         raise AssayError(view.error or "It was cancelled.")
-    return View("", 100, view.result)
+    return ViewAnswer("", 100, view.result)
 
 
 def _start(database: Database, caller: Caller, request: ViewRequest, digest: str) -> None:

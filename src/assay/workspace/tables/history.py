@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from assay.workspace.area import Area, as_model, named
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.model import NotFoundError
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.tables import history, metrics, sources, tables

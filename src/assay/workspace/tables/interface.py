@@ -2,8 +2,8 @@
 
 from typing import Any, Protocol
 
-from assay.workspace.declaring import PAGE, operation
-from assay.workspace.runs.model import Run, View
+from assay.workspace.declarations import PAGE, operation
+from assay.workspace.runs.model import Run, ViewAnswer
 from assay.workspace.tables.model import (
     Definition,
     Measurement,
@@ -164,15 +164,15 @@ class Tables(Protocol):
     @operation("POST /history/{id}/rows", "operator")
     def view_rows(
         self, id: int, pick: Pick = "all", column: int = 0, entry: int = 0, start: int = 0, as_csv: bool = False
-    ) -> View:
+    ) -> ViewAnswer:
         """Reads the rows behind an entry of a profile or check, masked. `column` and `entry` are positions, from 0."""
 
     @operation("POST /sources/{source}/rules/suggested", "operator")
-    def view_suggestions(self, source: str, table: str, part: str | None = None) -> View:
+    def view_suggestions(self, source: str, table: str, part: str | None = None) -> ViewAnswer:
         """Drafts rules that the table passes today."""
 
     @operation("POST /sources/{source}/rules/tried", "operator")
-    def try_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> View:
+    def try_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> ViewAnswer:
         """Validates a rules file against the table's columns."""
 
     @operation("GET /runs/{id}/tables", "viewer")

@@ -9,7 +9,7 @@ from assay.errors import AssayError
 from assay.workspace.area import named
 from assay.workspace.places.locations import tables_of
 from assay.workspace.runs.kinds import Repeat, Request
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.views import ViewRequest
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.tables import sources, table_runs
@@ -27,7 +27,7 @@ class _Analysis(Request):
     runner = "assay.workspace.tables.task_runs:run_task"
 
     @classmethod
-    def after_end(cls, connection: sa.Connection, run: Any, outcome: Outcome) -> None:
+    def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
         add_history(connection, run.id, outcome.snapshots)
 
     @classmethod

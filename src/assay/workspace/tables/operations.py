@@ -11,7 +11,7 @@ from assay.workspace.documents import check_rules
 from assay.workspace.model import NotFoundError
 from assay.workspace.runs import queue, views
 from assay.workspace.runs.kinds import request_of
-from assay.workspace.runs.model import Run, View
+from assay.workspace.runs.model import Run, ViewAnswer
 from assay.workspace.runs.operations import stored_run
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import project_tables, tables
@@ -58,12 +58,12 @@ class AnalysingOperations(Area):
             (run,) = queue.submit(connection, [TaskRequest("keys", refs, name=name)], self.caller)
         return run
 
-    def try_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> View:
+    def try_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> ViewAnswer:
         self._table_refs(source, [table])
         check_rules(text, RULES_NAME)
         return views.ask(self.database, self.caller, TrialView(source, table, part, text))
 
-    def view_suggestions(self, source: str, table: str, part: str | None = None) -> View:
+    def view_suggestions(self, source: str, table: str, part: str | None = None) -> ViewAnswer:
         self._table_refs(source, [table])
         with self.database.read() as connection:
             last = connection.scalar(sa.select(tables.c.last).where(is_table(TablePart(source, table, part))))
@@ -71,7 +71,7 @@ class AnalysingOperations(Area):
 
     def view_rows(
         self, id: int, pick: Pick = "all", column: int = 0, entry: int = 0, start: int = 0, as_csv: bool = False
-    ) -> View:
+    ) -> ViewAnswer:
         for position in (column, entry, start):
             check_argument("after", position)
         with self.database.read() as connection:

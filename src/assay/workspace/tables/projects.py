@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from assay.errors import AssayError, unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.documents import check_rules
 from assay.workspace.model import NotFoundError
 from assay.workspace.names import check_new_name

@@ -94,7 +94,7 @@ def _changed(reading: TableReading, changes: dict[str, str]) -> TableReading:
 
 def _as_options(reading: TableReading) -> dict[str, Any]:
     """Validates the settings as a command does its flags, and returns the fields of `ReadOptions` that they set."""
-    from assay.api.reading import read_options
+    from assay.api.context import read_options
     from assay.sources.flags import reword
     from assay.sources.text import codec_name
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from assay.errors import unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named, page
-from assay.workspace.declaring import PAGE
+from assay.workspace.declarations import PAGE
 from assay.workspace.model import ConflictError
 from assay.workspace.names import check_new_name
 from assay.workspace.places.bounds import bounds_of

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from assay.errors import AssayError
 from assay.workspace.area import Area, named
 from assay.workspace.arguments import check_argument
-from assay.workspace.declaring import LARGEST_PAGE, PAGE
+from assay.workspace.declarations import LARGEST_PAGE, PAGE
 from assay.workspace.runs.operations import RunOperations
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import history, metrics, rule_results, sources, table_runs, tables

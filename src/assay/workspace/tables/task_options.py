@@ -7,7 +7,7 @@ import pydantic
 import yaml
 
 from assay.api.profile import MOST_LISTED
-from assay.documents import Model
+from assay.documents import DocumentModel
 from assay.errors import AssayError, unknown_name
 from assay.sources import parse_sample
 from assay.workspace.documents import check_rules
@@ -17,30 +17,35 @@ GIVEN_RULES = "rules"
 """What messages call the rules that come with a task."""
 
 
-class ProfileTask(Model):
+class ProfileTask(DocumentModel):
     classes: bool = True
     top: int = pydantic.Field(10, ge=1, le=MOST_LISTED)
     columns: list[str] | None = None
 
 
-class CheckTask(Model):
+class CheckTask(DocumentModel):
     min_score: float | None = pydantic.Field(None, ge=0, le=100)
     profile: bool = True
     """Also adds each table's profile to its history, and reports the drift from the profile before."""
 
 
-class KeysTask(Model):
+class KeysTask(DocumentModel):
     pass
 
 
-class RulesTask(Model):
+class RulesTask(DocumentModel):
     rules: str | dict[str, Any] | None = None
     """A rules file's text or content, which is tested in place of the tables' own rules and the project's."""
     definitions: list[str] | None = None
     """Tests only those of the project's rules files that have these names."""
 
 
-_OPTIONS: dict[str, type[Model]] = {"profile": ProfileTask, "check": CheckTask, "keys": KeysTask, "rules": RulesTask}
+_OPTIONS: dict[str, type[DocumentModel]] = {
+    "profile": ProfileTask,
+    "check": CheckTask,
+    "keys": KeysTask,
+    "rules": RulesTask,
+}
 
 
 def validated(task: Task) -> Task:
@@ -58,7 +63,7 @@ def validated(task: Task) -> Task:
     return dataclasses.replace(task, options={"rules": text})
 
 
-def _options_of(task: Task) -> Model:
+def _options_of(task: Task) -> DocumentModel:
     if task.kind not in _OPTIONS:
         raise unknown_name("kind of task", task.kind, _OPTIONS)
     try:

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
-from assay.api.reading import read_context
+from assay.api.context import read_context
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.report.text import counted
 from assay.runs import Records
 from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.model import ReadLog
-from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.runs.orders import RunContext, RunOutcome
 from assay.workspace.tables.advice import pointing_to_settings, with_advice_reworded
 from assay.workspace.tables.entries import HistoryEntry, check_entry, profile_entry
 from assay.workspace.tables.kinds import PreparedTask
@@ -35,7 +35,7 @@ _STAGES = {"profile": 2, "check": 3, "keys": 2, "rules": 2}
 _FAILURES_TOLD = 5
 
 
-def run_task(task: PreparedTask, run: RunContext) -> Outcome:
+def run_task(task: PreparedTask, run: RunContext) -> RunOutcome:
     """The run succeeds if every table was analysed. Whether they passed their check is another matter."""
     with read_context({"sample": task.sample, "seed": task.seed, **run.reading}) as context:
         analysis = _Analysis(task, run, context)
@@ -47,7 +47,7 @@ def run_task(task: PreparedTask, run: RunContext) -> Outcome:
         raise AssayError(_error(task, failures))
     rows = sum(table.rows for table in result.tables)
     run.log(f"Analysed {counted(rows, 'row')} in {counted(len(result.tables), 'table')}")
-    return Outcome(
+    return RunOutcome(
         status="failed" if failures else "succeeded",
         error=_error(task, failures) if failures else None,
         records=Records(rows, 0, sum(table.malformed.count for table in result.tables)),

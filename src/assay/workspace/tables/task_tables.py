@@ -10,7 +10,7 @@ from assay.errors import AssayError, unknown_name
 from assay.reach import RegisteredSource
 from assay.sources import Found, ReadContext
 from assay.sources.settings import find_registered
-from assay.workspace.places.bounds import Bounds
+from assay.workspace.places.bounds import RunBounds
 from assay.workspace.tables.model import TablePart, TableRef
 from assay.workspace.tables.names import full_name
 
@@ -48,7 +48,7 @@ class Failures(dict[str, str]):
 
 
 def find_task_tables(
-    refs: Sequence[TableRef], bounds: Bounds, context: ReadContext, failures: Failures
+    refs: Sequence[TableRef], bounds: RunBounds, context: ReadContext, failures: Failures
 ) -> list[TaskTable]:
     """Returns the tables in the order of `refs`, each with its settings. Each database's catalog is read once."""
     by_source: dict[str, list[TableRef]] = defaultdict(list)
@@ -64,7 +64,7 @@ def find_task_tables(
 
 
 def _in_database(
-    source: RegisteredSource, refs: list[TableRef], bounds: Bounds, context: ReadContext, failures: Failures
+    source: RegisteredSource, refs: list[TableRef], bounds: RunBounds, context: ReadContext, failures: Failures
 ) -> Iterator[TaskTable]:
     if source.name not in bounds.databases:
         raise AssayError(bounds.refused.get(source.name, f"The source {source.name!r} has been removed."))
@@ -79,7 +79,7 @@ def _in_database(
 
 
 def _in_folder(
-    source: RegisteredSource, refs: list[TableRef], bounds: Bounds, context: ReadContext, failures: Failures
+    source: RegisteredSource, refs: list[TableRef], bounds: RunBounds, context: ReadContext, failures: Failures
 ) -> Iterator[TaskTable]:
     assert source.folder
     for ref in refs:

@@ -18,7 +18,7 @@ from assay.workspace.model import ConflictError, NotFoundError
 from assay.workspace.names import check_new_name
 from assay.workspace.places.locations import stored_form
 from assay.workspace.runs import queue
-from assay.workspace.runs.orders import Outcome
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import sources, table_runs, tables
 from assay.workspace.tables.catalog import id_of, is_within, whole
@@ -45,7 +45,7 @@ class UploadOperations(Area):
 
     def upload_folder(self) -> Path:
         """Returns the uploads' folder. The first upload makes it beside the workspace's home, which no run reads."""
-        self._require("operator", "upload a file")
+        self.require("operator", "upload a file")
         home = self.database.home
         with self._changing() as connection:
             if source := connection.execute(sources.select().filter_by(name=UPLOADS)).first():
@@ -95,7 +95,7 @@ class UploadOperations(Area):
 
     def upload_versions(self, table: str) -> list[UploadVersion]:
         """Lists the file's versions, the newest first."""
-        self._require("operator", "see a file's versions")
+        self.require("operator", "see a file's versions")
         with self.database.read() as connection:
             folder = Path(named(connection, sources, UPLOADS).location)
         return Versions(folder, table).listed() if _is_file_name(table) else []
@@ -146,7 +146,7 @@ class UploadOperations(Area):
 def _forget(connection: sa.Connection, user: str, ref: TableRef) -> bool:
     """Deletes all that the workspace keeps of a table, and says whether there was anything."""
     # An analysis that ended later would bring the table back, without its file.
-    queue.end(connection, (runs.c.kind == "check") & (runs.c.name == analysis_name(ref)), Outcome("cancelled"))
+    queue.end(connection, (runs.c.kind == "check") & (runs.c.name == analysis_name(ref)), RunOutcome("cancelled"))
     leave_projects(connection, user, ref.source, tables.c.name == ref.table)
     # The other tables' pages must not go on showing a search for keys that had this one in it.
     its_runs = sa.select(table_runs.c.run).filter_by(table=id_of(whole(ref))).correlate(None)

@@ -15,7 +15,7 @@ from assay.errors import AssayError, unknown_name
 from assay.quality.check import CheckedTable, CheckOptions, Subject, run_check, study_all
 from assay.quality.model import Finding
 from assay.quality.rules.rule_set import RuleSet
-from assay.quality.showing import Showing
+from assay.quality.shown_values import Showing
 from assay.quality.suggest import one_line, suggest_rules
 from assay.sources import ReadContext, load, open_rows
 from assay.sources.model import ReadLog

@@ -20,10 +20,10 @@ from assay.shortages import shortage_behind, system_error
 from assay.workspace.places.confinement import Confined, Unconfined, as_written
 from assay.workspace.runs.kinds import KINDS, Order, request_class
 from assay.workspace.runs.meter import Meter
-from assay.workspace.runs.orders import Outcome, RunContext
+from assay.workspace.runs.orders import RunContext, RunOutcome
 
 if TYPE_CHECKING:
-    from assay.api.reading import Reading
+    from assay.api.context import ReadingKeywords
 
 _REPORT_SECONDS = 0.25
 _LAST_FRAMES = 12
@@ -83,14 +83,14 @@ def main(channel: Connection, journal: Journal) -> None:
     reach.supervisor = worker
 
     meter = Meter(lambda percent, stage: worker.send("progress", percent, _storable(stage)), every=_REPORT_SECONDS)
-    reading: Reading = {"progress": meter, "memory": order.limits.memory}
+    reading: ReadingKeywords = {"progress": meter, "memory": order.limits.memory}
     if request.may_use_cluster:
         reading |= {"engine": order.limits.engine, "spark_url": order.limits.spark_url}
     run = RunContext(order.user, order.bounds, host, reading, meter, lambda line: worker.send("log", _storable(line)))
     try:
         outcome = request.carry_out(run)
     except Exception as error:
-        outcome = Outcome("failed", _explanation(error, run.log))
+        outcome = RunOutcome("failed", _explanation(error, run.log))
     worker.send("end", dataclasses.replace(outcome, error=outcome.error and _storable(outcome.error)))
 
 
@@ -99,7 +99,7 @@ def refuse(channel: int, error: Exception) -> None:
     cause = shortage_behind(error) or (system_error(error) if isinstance(error, OSError) else error)
     with Connection(os.dup(channel)) as worker, contextlib.suppress(EOFError, ConnectionError):
         worker.recv_bytes()  # its order
-        worker.send(("end", Outcome("failed", _storable(f"Its process could not start. {cause}"))))
+        worker.send(("end", RunOutcome("failed", _storable(f"Its process could not start. {cause}"))))
 
 
 def _explanation(error: Exception, log: Callable[[str], None]) -> str:
@@ -129,7 +129,7 @@ def warm_up() -> None:
 
     So deltalake is left out, whose import starts one.
     """
-    from assay.documents import Model
+    from assay.documents import DocumentModel
     from assay.sources.databases import kinds as databases
     from assay.values.classes import CLASSES
     from assay.values.classes.model import compiled
@@ -146,7 +146,7 @@ def warm_up() -> None:
     for database in databases.KINDS:
         with contextlib.suppress(ImportError):
             importlib.import_module(database.driver)
-    models = Model.__subclasses__()
+    models = DocumentModel.__subclasses__()
     for model in models:
         model.model_rebuild(raise_errors=False)
         models += model.__subclasses__()

@@ -16,7 +16,7 @@ from assay.workspace.model import UnavailableError
 from assay.workspace.places.bounds import bounds_of
 from assay.workspace.runs import queue
 from assay.workspace.runs.kinds import Order, request_of
-from assay.workspace.runs.orders import Limits, Outcome
+from assay.workspace.runs.orders import Limits, RunOutcome
 from assay.workspace.runs.queue import CANCELLING, PUBLISHING, RENEWALS
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.runs import runs
@@ -43,19 +43,21 @@ class Attendant:
         self._news: dict[str, Any] = {}
 
     def attend(self, launcher: Launcher) -> None:
-        outcome: Outcome | None = Outcome("cancelled")  # unless it gets further, as when the user presses Ctrl-C
+        outcome: RunOutcome | None = RunOutcome("cancelled")  # unless it gets further, as when the user presses Ctrl-C
         try:
             outcome = self._in_process(launcher)
         except (AssayError, OSError) as error:
-            outcome = Outcome("failed", str(error))
+            outcome = RunOutcome("failed", str(error))
         except Exception as error:
-            outcome = Outcome("failed", f"Assay met a fault of its own ({type(error).__name__}). See the worker's log.")
+            outcome = RunOutcome(
+                "failed", f"Assay met a fault of its own ({type(error).__name__}). See the worker's log."
+            )
             raise
         finally:
             if outcome:
                 self._end(outcome)
 
-    def _in_process(self, launcher: Launcher) -> Outcome | None:
+    def _in_process(self, launcher: Launcher) -> RunOutcome | None:
         run = self._run
         request = request_of(run).for_process(self._database)
         # The sources are as they are now, so one that was removed while the run waited is out of its reach.
@@ -70,15 +72,15 @@ class Attendant:
             child.end()
         is_killed = status in (None, -signal.SIGKILL, -signal.SIGABRT)  # libraries abort when they cannot allocate
         cause = "was killed, perhaps for lack of memory" if is_killed else f"died ({status})"
-        return Outcome("failed", f"Its process {cause}.")
+        return RunOutcome("failed", f"Its process {cause}.")
 
-    def _follow(self, child: Child) -> Outcome | None:
+    def _follow(self, child: Child) -> RunOutcome | None:
         """Handles the process's messages until the run ends. Returns None if the run is no longer this worker's."""
         turn_ends = time.monotonic() + _TURN_SECONDS
         while True:
             wants_to_publish = False
             match child.receive(max(turn_ends - time.monotonic(), 0)):
-                case ("end", Outcome() as outcome):
+                case ("end", RunOutcome() as outcome):
                     return outcome
                 case ("log", str(line)):
                     self._lines.append(line)
@@ -90,10 +92,10 @@ class Attendant:
                     wants_to_publish = True
             if wants_to_publish or time.monotonic() >= turn_ends:
                 if not self._is_publishing and (cut_short := self._reason_to_stop()):
-                    return Outcome("failed", cut_short)
+                    return RunOutcome("failed", cut_short)
                 state = self._patiently(functools.partial(self._report, wants_to_publish))
                 if state is None or state.closing == CANCELLING:
-                    return Outcome("cancelled") if state else None
+                    return RunOutcome("cancelled") if state else None
                 if wants_to_publish:
                     self._is_publishing = True
                     child.channel.send(True)
@@ -121,7 +123,7 @@ class Attendant:
         self._renewed = now
         return row
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end(self, outcome: RunOutcome) -> None:
         if not outcome.result:
             unnamed = (output for output in self._published if output not in (outcome.error or ""))
             outcome = dataclasses.replace(outcome, error=(outcome.error or "") + already_written(unnamed) or None)

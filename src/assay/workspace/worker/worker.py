@@ -18,7 +18,7 @@ from assay.workspace.model import UnavailableError
 from assay.workspace.runs import mail, queue, scheduler
 from assay.workspace.runs.model import Run
 from assay.workspace.runs.operations import RunOperations
-from assay.workspace.runs.orders import Limits, Outcome
+from assay.workspace.runs.orders import Limits, RunOutcome
 from assay.workspace.runs.queue import LEASE_SECONDS, RENEWALS
 from assay.workspace.store.database import Database
 from assay.workspace.store.schema.runs import runs as run_rows
@@ -44,7 +44,7 @@ class Worker:
     ) -> None:
         mail.settings()  # wrong ones are refused now, and not in some run's log
         if limits.engine or limits.spark_url:
-            from assay.engine.choosing import check_engine
+            from assay.engine.factory import check_engine
 
             check_engine(limits.engine, limits.spark_url)
         share = f"{default_memory(processes=slots + 1) // 10**6}MB"  # views have one more slot
@@ -173,7 +173,7 @@ def _reap_commands(database: Database, own: str) -> None:
         with contextlib.suppress(OSError), path.open("r+b") as file:
             if file.read(1) and locks.try_lock(file):  # an empty one is about to be locked
                 with database.transaction(exclusive=True) as connection:
-                    queue.end(connection, run_rows.c.worker == path.name, Outcome("failed", "Its command died."))
+                    queue.end(connection, run_rows.c.worker == path.name, RunOutcome("failed", "Its command died."))
                 path.unlink()
 
 
@@ -195,7 +195,7 @@ def _reserved(database: Database, name: str, ids: list[int], lease: float) -> It
         done.set()
         renewing.join()
         with database.transaction() as connection:
-            queue.end(connection, waiting, Outcome("cancelled"))
+            queue.end(connection, waiting, RunOutcome("cancelled"))
 
 
 def _repeat(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 
-from assay.ingest.capture.base import DELETED, Cursor, Reading
+from assay.ingest.capture.base import DELETED, Cursor, SourceReading
 from assay.ingest.capture.database import DatabaseSnapshot, DatabaseSource, reading_of, refusal_stops_the_table
 from assay.ingest.capture.postgres import slot as slots
 from assay.ingest.capture.postgres.log import ChangeLog, Visibility, changed_rows
@@ -136,7 +136,7 @@ class _PostgresSnapshot(DatabaseSnapshot):
         leaves = [leaf.oid for leaf in self.table(spec).leaves]
         return {"from": start, "waits": waits, "xmin": xmin, "started": self._started, "leaves": leaves}
 
-    def _read_log(self, spec: TableSpec, cursor: Cursor | None) -> Reading:
+    def _read_log(self, spec: TableSpec, cursor: Cursor | None) -> SourceReading:
         if not self.log:
             return self.read_whole(spec)
         changes = self.log.changes(spec, self.table(spec), cursor)

@@ -6,7 +6,7 @@ import pydantic
 from assay.api.check import CheckResult
 from assay.documents import MistakeError
 from assay.jobs.flow import Flow
-from assay.jobs.reporting import Reporting, as_source, context_of, shows_values
+from assay.jobs.report_step import Reporting, as_source, context_of, shows_values
 from assay.jobs.wiring import Wiring
 from assay.quality.baseline import load_baseline
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise

@@ -4,7 +4,7 @@ import pydantic
 
 from assay.api.keys import KeysResult
 from assay.jobs.flow import Flow
-from assay.jobs.reporting import Reporting, as_source, context_of, shows_values
+from assay.jobs.report_step import Reporting, as_source, context_of, shows_values
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
 from assay.relations.run import find_keys

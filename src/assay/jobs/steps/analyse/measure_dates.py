@@ -3,7 +3,7 @@ import pyarrow as pa
 
 from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.profiling.distribution import Distribution, sorted_run
-from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness
+from assay.profiling.sample_statistics import excess_kurtosis, finite, percentiles, skewness
 from assay.values.buffers import Ints, as_numpy
 from assay.values.counted import Counted
 from assay.values.moments import DAY

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from assay.jobs.analyser import AnalysedColumn, MeasureAnalyser, Measures
 from assay.profiling.distribution import Distribution, sorted_run
-from assay.profiling.spread import excess_kurtosis, finite, percentiles, skewness, total
+from assay.profiling.sample_statistics import excess_kurtosis, finite, percentiles, skewness, total
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted, as_text
 

@@ -6,7 +6,7 @@ from assay.api.profile import MOST_LISTED, ProfileResult
 from assay.engine import count_ahead
 from assay.jobs.analyser import study
 from assay.jobs.flow import Flow
-from assay.jobs.reporting import Reporting
+from assay.jobs.report_step import Reporting
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
 from assay.profiling.column import ColumnStudy

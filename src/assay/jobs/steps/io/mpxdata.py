@@ -18,7 +18,7 @@ from assay.hub.model import ID_FIELD, Author, Mode
 from assay.jobs.flow import Flow
 from assay.jobs.records import Rejections
 from assay.jobs.step import MAIN, Outlets, Sink
-from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wiring import JobContext, Wiring
 from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources import Loaded
@@ -104,14 +104,14 @@ class MpxdataStep(Sink):
         return {MAIN: wiring.input, "rejected": rejected}
 
     def _put(self, rows: Flow, id_column: str, path: Path, wiring: Wiring) -> Callable[[Loaded], StepResult]:
-        from assay.hub import loading, wording
+        from assay.hub import loads, summaries
 
         _HUBS.setdefault(wiring.run.files, {})[path] = None
 
         def put(loaded: Loaded) -> StepResult:
             hub = _opened(wiring.run, path)
-            loading.load(hub, loaded, self.src_code, id_column, rows.context, overwrite=self.overwrite)
-            return self.result(wording.of_load(hub.tally), rows=loaded.table.rows)
+            loads.load(hub, loaded, self.src_code, id_column, rows.context, overwrite=self.overwrite)
+            return self.result(summaries.of_load(hub.tally), rows=loaded.table.rows)
 
         return put
 
@@ -136,7 +136,7 @@ class MpxdataStep(Sink):
         return compute
 
 
-def _opened(run: Run, path: Path) -> "Hub":
+def _opened(run: JobContext, path: Path) -> "Hub":
     """Returns a hub, opened for writing in one transaction that all the job's steps share.
 
     The first call opens all the job's hubs in sorted order, so that two jobs cannot deadlock.

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pydantic
 
-from assay.api.reading import read_options
+from assay.api.context import read_options
 from assay.documents import MistakeError
 from assay.jobs.flow import Flow
-from assay.jobs.fusing import Rows
+from assay.jobs.kernels import Rows
 from assay.jobs.lineage import Origin
 from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
@@ -20,7 +20,7 @@ from assay.sources.names import unique_names
 from assay.values.buffers import from_numpy
 
 
-class Reader(Step):
+class FlowSource(Step):
     """What the steps that start a flow share."""
 
     source: str
@@ -108,7 +108,7 @@ class Reader(Step):
         return _numbered(flow, self.row_number) if self.row_number else flow
 
 
-class ReadStep(Reader):
+class ReadStep(FlowSource):
     """Reads one table of any SOURCE. An option that is left out is taken from the table's settings in the workspace, or
     else detected, as by `assay profile`."""
 

@@ -2,13 +2,13 @@ from typing import Annotated
 
 import pydantic
 
-from assay.jobs.steps.io.read import Reader
+from assay.jobs.steps.io.read import FlowSource
 from assay.jobs.wiring import Wiring
 from assay.sources import Found, ReadContext
 from assay.sources.csv import fixed_width
 
 
-class ReadFixedWidthStep(Reader):
+class ReadFixedWidthStep(FlowSource):
     """Reads a text file whose columns stand at fixed positions. A line of another length is malformed."""
 
     source: str
@@ -21,5 +21,5 @@ class ReadFixedWidthStep(Reader):
     """Accepts lines that end early, as they do once an editor has stripped their last spaces."""
 
     def find(self, wiring: Wiring, context: ReadContext) -> Found:
-        layout = fixed_width.Layout(self.widths, self.trim, self.short_lines)
+        layout = fixed_width.FixedWidthLayout(self.widths, self.trim, self.short_lines)
         return fixed_width.find(wiring.run.host.path(self.source), layout, context)

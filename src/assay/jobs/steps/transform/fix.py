@@ -1,6 +1,6 @@
 import functools
 
-from assay.jobs.reporting import check_one_notation, shows_values
+from assay.jobs.report_step import check_one_notation, shows_values
 from assay.jobs.step import MAIN, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.quality import listings

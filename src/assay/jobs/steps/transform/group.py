@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
 
-from assay.documents import MistakeError, Model, Text
+from assay.documents import DocumentModel, MistakeError, Text
 from assay.engine import Table, quote_text
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
@@ -23,7 +23,7 @@ _SUM_DIGITS = 38
 _DIRECTIONS = {"ascending": "ASC", "descending": "DESC"}
 
 
-class Aggregate(Model):
+class Aggregate(DocumentModel):
     function: Literal["count", "sum", "mean", "min", "max", "first", "last", "concatenate", "list"]
     column: str | None = None
     into: str | None = None

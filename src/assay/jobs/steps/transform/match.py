@@ -5,7 +5,7 @@ import pyarrow as pa
 from assay.api.match import MODEL_FORMATS, MatchResult, model_text
 from assay.files import replacing
 from assay.jobs.lineage import Lineage
-from assay.jobs.reporting import check_one_notation, context_of, shows_values
+from assay.jobs.report_step import check_one_notation, context_of, shows_values
 from assay.jobs.step import MAIN, Names, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.matching.model import load_model

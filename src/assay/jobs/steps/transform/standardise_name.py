@@ -1,5 +1,5 @@
 from assay.jobs.standardiser import Standardiser
-from assay.values.normal.names import Name, normal_name
+from assay.values.normal.names import PersonName, normal_name
 
 
 class StandardiseNameStep(Standardiser):
@@ -8,7 +8,7 @@ class StandardiseNameStep(Standardiser):
     `given`, `middle`, `family`, `suffix`, `nickname`."""
 
     WANTED = "a person's name"
-    FORM = Name
+    FORM = PersonName
 
-    def normal(self, text: str) -> Name | None:
+    def normal(self, text: str) -> PersonName | None:
         return normal_name(text)

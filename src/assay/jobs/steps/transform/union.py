@@ -4,7 +4,7 @@ import pyarrow as pa
 import pydantic
 
 from assay.jobs.flow import Flow
-from assay.jobs.fusing import Rows, is_spread, stored, streamed
+from assay.jobs.kernels import Rows, is_spread, stored, streamed
 from assay.jobs.lineage import Lineage
 from assay.jobs.step import MAIN, Names, Outlets, Step
 from assay.jobs.wiring import Wiring

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from assay.engine.coding import estimated_distinct, has_few_values
+from assay.engine.codes import estimated_distinct, has_few_values
 from assay.engine.local import Engine
 from assay.engine.sql import quote_name
 from assay.engine.table import BATCH_ROWS, Table, in_groups, placed, rebatched, size_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from assay.engine import Engine
 from assay.ingest.capture import sources
-from assay.ingest.capture.base import Source
+from assay.ingest.capture.base import GroupSource
 from assay.ingest.model import Copy
 from assay.memory import default_memory
 
@@ -25,11 +25,11 @@ def slot_name(copy: Copy) -> str:
     return f"assay_{name}_{hashlib.sha256(copy.target.rstrip('/').encode()).hexdigest()[:10]}"
 
 
-def open_source(copy: Copy, engine: Engine) -> Source:
+def open_source(copy: Copy, engine: Engine) -> GroupSource:
     return sources.open_source(copy.source, copy.group, slot_name(copy), engine)
 
 
 @contextlib.contextmanager
-def source_of(copy: Copy) -> Iterator[Source]:
+def source_of(copy: Copy) -> Iterator[GroupSource]:
     with ingestion_engine() as engine:
         yield open_source(copy, engine)

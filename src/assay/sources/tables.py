@@ -9,7 +9,7 @@ from pathlib import PurePath
 import pyarrow as pa
 
 from assay.engine import Engine, Table
-from assay.engine.coding import with_codes
+from assay.engine.codes import with_codes
 from assay.errors import AssayError, unknown_name
 from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms

@@ -173,7 +173,7 @@ def _has_new_duplicates(state: HubState) -> bool:
 
 
 def _rematch(hub: Hub, context: ReadContext, changed: Ints, everyone: Table | None) -> None:
-    from assay.hub.rematching import rematch
+    from assay.hub.full_match import rematch
 
     fixed_model = Model.model_validate(hub.state.model) if hub.state.is_model_fixed else None
     rematch(hub, context, changed, fixed_model, everyone)

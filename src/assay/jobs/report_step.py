@@ -14,7 +14,7 @@ from assay.jobs.analyser import inherited_mask
 from assay.jobs.flow import Flow
 from assay.jobs.notation import agreed_hints, read_alike, typing_by
 from assay.jobs.step import Sink
-from assay.jobs.wiring import Run, Wiring
+from assay.jobs.wiring import JobContext, Wiring
 from assay.profiling.column import study_column
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import hints_for
@@ -47,7 +47,7 @@ def check_one_notation(rows: Flow) -> None:
                 )
 
 
-def shows_values(run: Run, *flows: Flow) -> bool:
+def shows_values(run: JobContext, *flows: Flow) -> bool:
     """These analyses mask a column by its name and cells. Where only its lineage tells, they show no values at all."""
     columns = ((rows, name) for rows in flows for name in rows.names)
     return run.values and (run.show_sensitive or not any(_seems_harmless(*each) for each in columns))

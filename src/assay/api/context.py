@@ -13,7 +13,7 @@ from assay.sources import ReadContext, ReadOptions, parse_sample
 from assay.sources.csv.dialect import parse_delimiter
 
 
-class Reading(TypedDict, total=False):
+class ReadingKeywords(TypedDict, total=False):
     """Each keyword means what the command-line option of that name does. What is None is detected."""
 
     table: str | Sequence[str] | None
@@ -33,9 +33,9 @@ class Reading(TypedDict, total=False):
 
 
 @contextlib.contextmanager
-def read_context(reading: Reading) -> Iterator[ReadContext]:
+def read_context(reading: ReadingKeywords) -> Iterator[ReadContext]:
     """Opens the engine for one analysis. Its tables and spill files are gone once the block ends."""
-    if unknown := reading.keys() - Reading.__annotations__.keys():
+    if unknown := reading.keys() - ReadingKeywords.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options, memory = read_options(reading), reading.get("memory")
     size = None if memory is None else parse_size(str(memory))
@@ -47,7 +47,7 @@ def read_context(reading: Reading) -> Iterator[ReadContext]:
             raise system_error(error) from error
 
 
-def read_options(reading: Reading) -> ReadOptions:
+def read_options(reading: ReadingKeywords) -> ReadOptions:
     header_row, sample = reading.get("header_row"), reading.get("sample")
     if header_row is not None and (header_row < 1 or not reading.get("header", True)):
         raise AssayError("--header-row counts lines from 1, and does not go with --no-header.")
