@@ -98,7 +98,7 @@ def test_old_runs_have_verdicts_and_tables_keep_the_rules_of_every_home(admin):
     assert failures("towns.csv") == {("few towns", "Sales"): None}
     assert admin.table_standings().failing_rules == 4
     assert "small orders" in admin.get_table("files", "orders.csv").rules
-    assert {("rows", 4), ("sold", 11)} <= {
+    assert {("rows", 4), ("metric:sold", 11)} <= {
         (each.name, each.value) for each in admin.table_metrics("files", "orders.csv")
     }
 
