@@ -100,8 +100,8 @@ def pooler_before(database, server_connections=1):
 
 
 @contextlib.contextmanager
-def mariadb_server(certificate=None):
-    """It offers TLS only if it is given a certificate, with its key, as PEM."""
+def mariadb_server(authority=None):
+    """It offers TLS only if it is given a `trustme.CA`, which signs its certificate and those of its clients."""
     install, mariadbd = _program("mariadb-install-db"), _program("mariadbd")
     with _folder() as folder:
         options = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--innodb-log-file-size=8M"]
@@ -113,9 +113,10 @@ def mariadb_server(certificate=None):
             *("--bind-address=127.0.0.1", f"--port={database.port}", "--skip-name-resolve"),
             *("--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"),
         ]
-        if certificate:
-            (folder / "tls.pem").write_bytes(certificate)
-            command += [f"--ssl-cert={folder}/tls.pem", f"--ssl-key={folder}/tls.pem"]
+        if authority:
+            (folder / "tls.pem").write_bytes(authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes())
+            (folder / "ca.pem").write_bytes(authority.cert_pem.bytes())
+            command += [f"--ssl-cert={folder}/tls.pem", f"--ssl-key={folder}/tls.pem", f"--ssl-ca={folder}/ca.pem"]
         with _running(command, folder, database, signal.SIGTERM):
             yield database
 

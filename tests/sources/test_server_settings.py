@@ -1,5 +1,6 @@
 """Databases whose settings or columns are not the usual ones."""
 
+import asyncio
 import sys
 import uuid
 
@@ -8,6 +9,7 @@ import pytest
 import trustme
 from capturing import Follower, whole
 from connecting import read, write
+from cryptography.hazmat.primitives import serialization
 from servers import PASSWORD, Database, mariadb_server
 
 import assay
@@ -42,25 +44,85 @@ def test_a_login_by_ed25519_works_or_names_the_package_that_it_lacks(mariadb, us
         read(mariadb.url(user), "t")
 
 
-def test_tls_is_used_where_it_is_offered_and_required_where_it_is_asked_for(mariadb, tmp_path, monkeypatch):
-    authority, own, other = trustme.CA(), tmp_path / "own.pem", tmp_path / "other.pem"
-    authority.cert_pem.write_to_path(own)
-    trustme.CA().cert_pem.write_to_path(other)
-    with pytest.raises(AssayError, match="Cannot connect"):
-        read(f"{mariadb.url()}?ssl_ca={own}", "t")
-    with mariadb_server(authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()) as server:
-        secure = server.new()
-        secure.run(
-            "CREATE TABLE t AS SELECT 1 AS id", f"GRANT ALL ON *.* TO tls IDENTIFIED BY '{PASSWORD}' REQUIRE SSL"
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    """A database that offers TLS, and a folder with its authority, another authority and a client's certificate."""
+    authority, folder = trustme.CA(), tmp_path_factory.mktemp("tls")
+    authority.cert_pem.write_to_path(folder / "own.pem")
+    trustme.CA().cert_pem.write_to_path(folder / "other.pem")
+    client = authority.issue_cert("client")
+    client.cert_chain_pems[0].write_to_path(folder / "client.pem")
+    client.private_key_pem.write_to_path(folder / "client.key")
+    key = serialization.load_pem_private_key(client.private_key_pem.bytes(), None)
+    locked = serialization.BestAvailableEncryption(b"open sesame")
+    (folder / "locked.key").write_bytes(
+        key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, locked)
+    )
+    with mariadb_server(authority) as server:
+        database = server.new()
+        database.run(
+            "CREATE TABLE t AS SELECT 1 AS id",
+            f"GRANT ALL ON *.* TO tls IDENTIFIED BY '{PASSWORD}' REQUIRE SSL",
+            f"GRANT ALL ON *.* TO certified IDENTIFIED BY '{PASSWORD}' REQUIRE X509",
         )
-        url = secure.url("tls")
-        assert read(url, "t").num_rows == read(f"{url}?ssl_ca={own}", "t").num_rows == 1
-        with pytest.raises(AssayError, match="certificate verify failed"):
-            read(f"{url}?ssl_ca={other}", "t")
-        monkeypatch.setenv("HOME", str(tmp_path))
-        (tmp_path / ".my.cnf").write_text(f'[client]\nssl-ca = "{other}"\n')
-        with pytest.raises(AssayError, match="certificate verify failed"):
-            read(url, "t")
+        yield database, folder
+
+
+def test_tls_is_used_where_it_is_offered_and_required_where_it_is_asked_for(mariadb, secure):
+    database, folder = secure
+    with pytest.raises(AssayError, match="Cannot connect"):
+        read(f"{mariadb.url()}?ssl_ca={folder}/own.pem", "t")
+    url = database.url("tls")
+    assert read(url, "t").num_rows == read(f"{url}?ssl_ca={folder}/own.pem", "t").num_rows == 1
+    with pytest.raises(AssayError, match="certificate verify failed"):
+        read(f"{url}?ssl_ca={folder}/other.pem", "t")
+    with pytest.raises(AssayError, match="Hostname mismatch"):
+        read(f"{url.replace('127.0.0.1', 'localhost')}?ssl_ca={folder}/own.pem", "t")
+
+
+@pytest.mark.parametrize("line", ['ssl-ca = "{}"', "ssl_ca={}", "SSL_CA='{}'"])
+def test_the_option_file_may_name_the_authority_in_any_spelling(secure, tmp_path, monkeypatch, line):
+    database, folder = secure
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".my.cnf").write_text(f"[client]\n{line.format(folder / 'other.pem')}\n")
+    with pytest.raises(AssayError, match="certificate verify failed"):
+        read(database.url("tls"), "t")
+    assert read(f"{database.url('tls')}?ssl_ca={folder}/own.pem", "t").num_rows == 1
+
+
+def test_a_client_shows_its_certificate(secure, tmp_path, monkeypatch):
+    database, folder = secure
+    with pytest.raises(AssayError, match="Access denied"):
+        read(database.url("certified"), "t")
+    url = f"{database.url('certified')}?ssl_cert={folder}/client.pem"
+    assert read(f"{url}&ssl_key={folder}/client.key", "t").num_rows == 1
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".my.cnf").write_text("[client]\nssl-password = open sesame\n")
+    assert read(f"{url}&ssl_key={folder}/locked.key", "t").num_rows == 1
+
+
+def test_a_login_over_a_unix_socket_with_a_password_beyond_latin_1(mariadb, user):
+    [(socket,)] = mariadb.run(f"ALTER USER {user} IDENTIFIED BY 'пароль€'", "SELECT @@socket")
+    url = f"mysql://{user}:пароль€@/{mariadb.name}?unix_socket={socket}"
+    assert read(url, "t")["id"].to_pylist() == [1]
+
+
+def test_text_stays_whole_where_the_server_gives_each_session_another_character_set(mariadb, user):
+    mariadb.run(f"GRANT ALL ON {mariadb.name}.* TO {user}", "SET GLOBAL init_connect = 'SET NAMES latin1'")
+    try:
+        write(mariadb.url(user), "cities", pa.table({"név": ["Győr"]}), "append")
+        assert read(mariadb.url(user), "cities").to_pydict() == {"név": ["Győr"]}
+    finally:
+        mariadb.run("SET GLOBAL init_connect = ''")
+    assert mariadb.run("SELECT név FROM cities") == [("Győr",)]
+
+
+def test_mysql_is_read_inside_a_running_event_loop_and_from_threads(mariadb, user):
+    async def as_in_a_notebook():
+        in_threads = [asyncio.to_thread(read, mariadb.url(user), "t") for _ in range(3)]
+        return [read(mariadb.url(user), "t"), *await asyncio.gather(*in_threads)]
+
+    assert [table["id"].to_pylist() for table in asyncio.run(as_in_a_notebook())] == [[1]] * 4
 
 
 def test_an_upsert_works_where_every_table_needs_a_primary_key(mariadb):

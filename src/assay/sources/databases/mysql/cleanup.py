@@ -10,6 +10,7 @@ import contextlib
 import importlib
 import json
 import os
+import ssl
 import subprocess
 import sys
 from dataclasses import asdict, dataclass, field
@@ -26,7 +27,7 @@ class Cleanup:
     """Ends one connection's statements and drops its unfinished tables, from a connection of its own."""
 
     settings: dict[str, Any] = field(repr=False)
-    """The driver's settings for connecting."""
+    """What `new_connection` takes."""
     tag: str
     """The comment that starts each of the connection's statements. Behind a proxy, its id may be another's by now."""
     tables: list[str] = field(default_factory=list)
@@ -35,8 +36,10 @@ class Cleanup:
     async def run(self) -> None:
         driver = importlib.import_module("asyncmy")
         with contextlib.suppress(driver.Error, OSError):
-            connection = new_connection(driver, self.settings)
-            await asyncio.wait_for(connection.connect(), self.settings["connect_timeout"])
+            # A DROP may wait for another program's lock, and the server finishes it without us.
+            seconds = self.settings["connect_timeout"]
+            connection = new_connection(driver, {**self.settings, "read_timeout": seconds})
+            await asyncio.wait_for(connection.connect(), seconds)
             async with connection, connection.cursor() as cursor:
                 await cursor.execute(_RUNNING, {"tag": self.tag})
                 for (session,) in await cursor.fetchall():
@@ -73,9 +76,32 @@ class Watchdog:
 
 
 def new_connection(driver: Any, settings: dict[str, Any]) -> Any:
-    """Returns the driver's connection, which has not connected yet."""
-    # The password goes as bytes, since the driver would encode text as Latin-1.
-    return driver.Connection(**{**settings, "password": os.fsencode(settings["password"])})
+    """Returns the driver's connection, which has not connected yet.
+
+    The settings are the driver's, but in JSON's types: `ssl` has the options of `_tls_context`, or is None for no TLS.
+    """
+    password = os.fsencode(settings["password"])  # the driver would encode text as Latin-1
+    tls = None if settings["ssl"] is None else _tls_context(settings["ssl"])
+    return driver.Connection(**{**settings, "password": password, "ssl": tls})
+
+
+def _tls_context(options: dict[str, str]) -> ssl.SSLContext:
+    """The server's certificate and name are checked only if the options name an authority, as `ca` or `capath`.
+
+    Python's default context would not do: from 3.13 on, it refuses certificates such as MySQL makes for itself.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if "ca" in options or "capath" in options:
+        context.load_verify_locations(options.get("ca"), options.get("capath"))
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    else:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if "cert" in options:
+        context.load_cert_chain(options["cert"], options.get("key"), options.get("password"))
+    if "cipher" in options:
+        context.set_ciphers(options["cipher"])
+    return context
 
 
 if __name__ == "__main__":

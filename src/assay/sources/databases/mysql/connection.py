@@ -22,7 +22,7 @@ from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
 
 _OPTIONS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "connect_timeout", "charset"}
 _OPTION_FILE = "~/.my.cnf"
-_TLS_OPTIONS = ("ca", "capath", "cert", "key", "cipher")
+_TLS_OPTIONS = ("ca", "capath", "cert", "key", "password", "cipher")
 _CLIENT_SSL = 0x800
 """The flag by which a server's greeting offers TLS."""
 _MOST_ROWS_PER_FETCH = 256
@@ -163,15 +163,13 @@ async def _connect(driver: Any, url: DatabaseUrl) -> tuple[Any, dict[str, Any]]:
 async def _connect_preferring_tls(driver: Any, url: DatabaseUrl) -> tuple[Any, dict[str, Any]]:
     """Uses TLS wherever the server offers it, as MySQL's own client does. Any TLS option makes it a requirement."""
     settings = _settings(url)
-    tls = _tls_options(url)
-    settings["ssl"] = {**tls, "verify_mode": "ca" in tls or "capath" in tls}
     connection = new_connection(driver, settings)
     try:
         await asyncio.wait_for(connection.connect(), settings["connect_timeout"])
     except (driver.Error, TimeoutError):
         # The driver cannot leave the choice to the server, but it keeps the flags of a greeting that it has read.
         may_offer_tls = getattr(connection, "server_capabilities", _CLIENT_SSL) & _CLIENT_SSL
-        if tls or may_offer_tls:
+        if settings["ssl"] or may_offer_tls:
             raise
         settings["ssl"] = None
         connection = new_connection(driver, settings)
@@ -191,23 +189,28 @@ def _settings(url: DatabaseUrl) -> dict[str, Any]:
         "password": os.environ.get("MYSQL_PWD", "") if url.password is None else url.password,
         "database": url.database or None,
         "read_default_file": _OPTION_FILE,
+        "ssl": _tls_options(url),
         "charset": "utf8mb4",
+        "init_command": "SET NAMES utf8mb4",  # a server may be set to overrule the character set of the login
         "autocommit": True,
         "connect_timeout": float(url.options.get("connect_timeout", CONNECT_SECONDS)),
         "allow_public_key_retrieval": True,  # MySQL's default login needs that where there is no TLS
+        "enable_cleartext_plugin": True,  # for PAM, LDAP and clouds' tokens; the driver allows it only under TLS
     }
 
 
 def _tls_options(url: DatabaseUrl) -> dict[str, str]:
-    """Returns the TLS options of the URL and the option file, by the driver's names: `ca` for `ssl_ca` or `ssl-ca`."""
+    """Returns the TLS options of the URL and the option file, without their prefix: `ca` for `ssl_ca` or `ssl-ca`."""
     option_file = configparser.RawConfigParser(allow_no_value=True)
     option_file.read(os.path.expanduser(_OPTION_FILE))  # noqa: PTH111 - unlike Path, it allows a user without a home
-    options = {}
-    for name in _TLS_OPTIONS:
-        in_file = option_file.get("client", f"ssl-{name}", fallback=None) or ""
-        if value := url.options.get(f"ssl_{name}") or in_file.strip("'\""):
-            options[name] = value
-    return options
+    entries = option_file.items("client") if option_file.has_section("client") else []
+    given = {name.replace("-", "_"): _unquoted(value) for name, value in entries if value}
+    given |= {name: value for name, value in url.options.items() if value}
+    return {name: value for name in _TLS_OPTIONS if (value := given.get(f"ssl_{name}"))}
+
+
+def _unquoted(value: str) -> str:
+    return value[1:-1] if value[0] == value[-1] and value[0] in "'\"" else value
 
 
 def code_of(error: Exception) -> int:
