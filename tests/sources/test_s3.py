@@ -1,6 +1,7 @@
 """Against moto's S3 server on loopback."""
 
 import gzip
+import io
 import os
 import re
 
@@ -9,6 +10,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from botocore.response import StreamingBody
 from deltalake import write_deltalake
 from engines import parts_engine
 from moto.server import ThreadedMotoServer
@@ -17,6 +19,7 @@ from servers import free_port
 
 from assay import AssayError
 from assay.engine import Engine
+from assay.sources.s3 import S3Path
 from assay.sources.s3_client import S3Client
 
 TABLE = pa.table({"id": ["1", "2", "3"], "city": ["Oslo", "Bern\nSüd", "Rome"]})
@@ -104,6 +107,34 @@ def test_a_key_is_taken_letter_for_letter(bucket):
     assert sorted(read_all("s3://odd/**/[yz].csv")) == ["y", "z"]
     with pytest.raises(AssayError, match="There is no file or folder s3://odd/a//x"):
         read_one("s3://odd/a//x")
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_two_versions_of_an_object_are_never_mixed(bucket, is_listed):
+    (client := boto3.Session().client("s3")).create_bucket(Bucket="busy")
+    client.put_object(Bucket="busy", Key="t.csv", Body=CSV)
+    [path] = S3Path.of("s3://busy").iterdir() if is_listed else [S3Path.of("s3://busy/t.csv")]
+    with path.open_native() as file:
+        assert file.read(2) == b"id"
+        client.put_object(Bucket="busy", Key="t.csv", Body=CSV.upper())
+        with pytest.raises(AssayError, match=r"s3://busy/t\.csv changed while it was being read"):
+            file.read(5)
+
+
+def test_a_download_that_breaks_off_is_repeated(bucket, monkeypatch):
+    client, breaks = S3Client(), []
+
+    def break_off(parsed, **_):
+        if breaks:
+            parsed["Body"] = StreamingBody(io.BytesIO(parsed["Body"].read()[: breaks.pop()]), parsed["ContentLength"])
+
+    client.api.meta.events.register("after-call.s3.GetObject", break_off)
+    monkeypatch.setattr("assay.sources.s3._client_for", lambda *_: client)
+    breaks += [3, 9]
+    assert read_one(f"{bucket}/files/plain.csv").columns == TABLE.to_pydict()
+    breaks += [3, 9, 4]
+    with pytest.raises(AssayError, match="Cannot read s3://lake/files/plain"):
+        read_one(f"{bucket}/files/plain.csv")
 
 
 @pytest.mark.parametrize(

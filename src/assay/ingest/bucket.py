@@ -15,7 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from assay.errors import AssayError
-from assay.sources.s3_client import S3_ERRORS, RangedObject, S3Client, explained
+from assay.sources.s3_client import S3_ERRORS, ObjectVersion, RangedObject, S3Client, explained
 
 LEASE_SECONDS = 60
 _RENEWALS_PER_LEASE = 6
@@ -84,11 +84,11 @@ class Bucket:
         return self._put_if(path, content, None) is not None
 
     def open(self, path: str, size: int) -> pa.NativeFile:
-        return pa.PythonFile(RangedObject(self._client, self._bucket, self._prefix + path, size), "r")
+        return pa.PythonFile(RangedObject(self._client, self._bucket, self._prefix + path, ObjectVersion(size)), "r")
 
     def names(self, folder: str) -> list[str]:
         listing = self._client.listing(self._bucket, f"{self._prefix}{folder}/")
-        return [name for name, size in listing if size is not None]
+        return [name for name, version in listing if version]
 
     def delete(self, path: str) -> None:
         self._api.delete_object(**self._at(path))

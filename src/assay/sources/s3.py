@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from assay import reach
 from assay.errors import AssayError
-from assay.sources.s3_client import RangedObject, S3Client, explained
+from assay.sources.s3_client import ObjectVersion, RangedObject, S3Client, explained
 
 _BUFFER_BYTES = 128 << 10
 _client_for = functools.cache(S3Client)
@@ -23,7 +23,7 @@ _client_for = functools.cache(S3Client)
 
 
 class _Status(NamedTuple):
-    size: int | None
+    version: ObjectVersion | None
     """None if there is no such object."""
     is_folder: bool
 
@@ -73,16 +73,16 @@ class S3Path:
         return self._status.is_folder
 
     def is_file(self) -> bool:
-        return self._status.size is not None
+        return self._status.version is not None
 
     def stat(self) -> SimpleNamespace:
-        return SimpleNamespace(st_size=self._status.size)
+        return SimpleNamespace(st_size=self._version.size)
 
     def iterdir(self) -> list[Self]:
         with explained(f"read {self}"):
             return [
-                replace(self, parts=(*self.parts, name), _listed=_Status(size, is_folder=size is None))
-                for name, size in self._client.listing(self._bucket, self._prefix)
+                replace(self, parts=(*self.parts, name), _listed=_Status(version, is_folder=version is None))
+                for name, version in self._client.listing(self._bucket, self._prefix)
             ]
 
     def matches(self) -> list[Self]:
@@ -116,10 +116,14 @@ class S3Path:
             return self._client.delta_options(self._bucket)
 
     def _object(self) -> RangedObject:
-        if self._status.size is None:
-            raise AssayError(f"There is no file or folder {self}.")
         with explained(f"read {self}"):
-            return RangedObject(self._client, self._bucket, self._prefix.removesuffix("/"), self._status.size)
+            return RangedObject(self._client, self._bucket, self._prefix.removesuffix("/"), self._version)
+
+    @property
+    def _version(self) -> ObjectVersion:
+        if self._status.version is None:
+            raise AssayError(f"There is no file or folder {self}.")
+        return self._status.version
 
     @property
     def _client(self) -> S3Client:
@@ -144,7 +148,7 @@ class S3Path:
             if self._prefix and self.name:
                 try:
                     head = api.head_object(Bucket=self._bucket, Key=self._prefix.removesuffix("/"))
-                    return _Status(head["ContentLength"], is_folder=False)
+                    return _Status(ObjectVersion(head["ContentLength"], head.get("ETag")), is_folder=False)
                 except api.exceptions.ClientError as error:
                     if error.response["Error"]["Code"] != "404":
                         raise

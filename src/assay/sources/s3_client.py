@@ -5,14 +5,23 @@ import io
 import os
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 
 from assay.errors import AssayError
 
 S3_ERRORS = (BotoCoreError, ClientError)
 _REDIRECTIONS = (301, 307, 400)
+_CONNECT_SECONDS = 10
+_DOWNLOAD_TRIES = 3
+"""boto3 repeats a request that fails, but not a download that breaks off after its answer has begun."""
+
+
+class ObjectVersion(NamedTuple):
+    size: int
+    tag: str | None = None
+    """Its ETag. If that is known, a read fails once the object has been replaced, and so never mixes two versions."""
 
 
 class S3Client:
@@ -26,21 +35,29 @@ class S3Client:
         self._session = boto3.Session(region_name=region or os.environ.get("AWS_REGION"))
         self._credentials = self._session.get_credentials()
         self._endpoint = endpoint
-        config = None if self._credentials else Config(signature_version=UNSIGNED)
+        config = Config(connect_timeout=_CONNECT_SECONDS, signature_version=None if self._credentials else UNSIGNED)
         self.api = self._session.client("s3", endpoint_url=endpoint, config=config)
         self.api.meta.events.register("response-received.s3", self._note_region)
         self._own_regions: dict[str, Any] = {}
         """The settings of each bucket that lies in another region than the configured one."""
         self._session_lock = threading.Lock()
 
-    def listing(self, bucket: str, prefix: str) -> Iterator[tuple[str, int | None]]:
-        """Yields the name and size of what lies directly below a prefix that ends in a slash. A folder has no size."""
+    def listing(self, bucket: str, prefix: str) -> Iterator[tuple[str, ObjectVersion | None]]:
+        """Yields the name and version of what lies directly below a prefix that ends in a slash. A folder has none."""
         for page in self.api.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, Delimiter="/"):
             for folder in page.get("CommonPrefixes", ()):
                 yield folder["Prefix"].removeprefix(prefix).removesuffix("/"), None
             for file in page.get("Contents", ()):
                 if file["Key"] != prefix:  # that one only marks the folder
-                    yield file["Key"].removeprefix(prefix), file["Size"]
+                    yield file["Key"].removeprefix(prefix), ObjectVersion(file["Size"], file.get("ETag"))
+
+    def download(self, **request: str) -> bytes:
+        """Returns the content that a GetObject request asks for."""
+        for _ in range(_DOWNLOAD_TRIES - 1):
+            body = self.api.get_object(**request)["Body"]
+            with contextlib.suppress(HTTPClientError, IncompleteReadError):
+                return bytes(body.read())
+        return bytes(self.api.get_object(**request)["Body"].read())
 
     def delta_options(self, bucket: str) -> dict[str, str]:
         """Returns the same place and identity for deltalake, so that it seeks none of its own."""
@@ -82,11 +99,13 @@ def explained(doing: str) -> Iterator[None]:
 class RangedObject(io.RawIOBase):
     """An object as a file that can seek. It fetches only the ranges that are read."""
 
-    def __init__(self, client: S3Client, bucket: str, key: str, size: int) -> None:
+    def __init__(self, client: S3Client, bucket: str, key: str, version: ObjectVersion) -> None:
         self._client = client
-        self._bucket = bucket
-        self._key = key
-        self._size = size
+        self._url = f"s3://{bucket}/{key}"
+        self._request = {"Bucket": bucket, "Key": key}
+        if version.tag:
+            self._request["IfMatch"] = version.tag
+        self._size = version.size
         self._position = 0
 
     def readable(self) -> bool:
@@ -103,11 +122,13 @@ class RangedObject(io.RawIOBase):
         end = self._size if size < 0 else min(self._position + size, self._size)
         if end <= self._position:
             return b""
-        with explained(f"read s3://{self._bucket}/{self._key}"):
-            answer = self._client.api.get_object(
-                Bucket=self._bucket, Key=self._key, Range=f"bytes={self._position}-{end - 1}"
-            )
-            data: bytes = answer["Body"].read()
+        with explained(f"read {self._url}"):
+            try:
+                data = self._client.download(**self._request, Range=f"bytes={self._position}-{end - 1}")
+            except ClientError as error:
+                if error.response["Error"]["Code"] == "PreconditionFailed":
+                    raise AssayError(f"{self._url} changed while it was being read. Try again.") from None
+                raise
         self._position += len(data)
         return data
 
