@@ -42,9 +42,10 @@ def test_tables_and_views_are_read_and_nothing_changes(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
-def test_damage_is_named(tmp_path, kind):
+@pytest.mark.parametrize("left", [slice(110), slice(20, 4_000)], ids=["start", "no signature"])
+def test_damage_is_named(tmp_path, kind, left):
     path = make(tmp_path / f"t.{kind}", "CREATE TABLE t (a INTEGER)")
-    path.write_bytes(path.read_bytes()[:110])
+    path.write_bytes(path.read_bytes()[left])
     with pytest.raises(AssayError, match="cannot be read as"):
         read_all(path)
     with pytest.raises(AssayError, match="no file"):

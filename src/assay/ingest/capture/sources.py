@@ -14,15 +14,6 @@ from assay.sources.databases.connector import Connector
 from assay.sources.databases.locations import connector_at, kind_of_file
 from assay.sources.databases.urls import may_hold_password
 
-_SPECIALISTS = {
-    "postgresql": "assay.ingest.capture.postgres.source:PostgresSource",
-    "mysql": "assay.ingest.capture.mysql:MysqlSource",
-    "sqlite": "assay.ingest.capture.sqlite:SqliteSource",
-}
-"""These know more than a connector tells, such as which transactions are open. No database needs an entry."""
-_CAPTURED_AS_A_FILE = "duckdb"
-"""It cannot be read while a program writes to it, so the file's times tell whether it has changed."""
-
 
 def open_source(location: str | Path, group: Group, slot: str, engine: Engine) -> GroupSource:
     """Returns the source at a URL or path, without connecting to it.
@@ -41,8 +32,8 @@ def open_source(location: str | Path, group: Group, slot: str, engine: Engine) -
 def database_source(
     connector: Connector[Any], engine: Engine, group: Group | None = None, slot: str = ""
 ) -> DatabaseSource:
-    specialist = _SPECIALISTS.get(connector.kind.name)
-    source_class: type[DatabaseSource] = pkgutil.resolve_name(specialist) if specialist else DatabaseSource
+    assert connector.kind.capture  # `locate` gives any other database as a file
+    source_class: type[DatabaseSource] = pkgutil.resolve_name(connector.kind.capture)
     return source_class(connector, engine, group, slot)
 
 
@@ -58,4 +49,4 @@ def locate(location: str | Path) -> Connector[Any] | Path:
         if not kind_of_file(path):
             return path
         connector = connector_at(path)
-    return Path(connector.place) if connector.kind.name == _CAPTURED_AS_A_FILE else connector
+    return connector if connector.kind.capture else Path(connector.place)

@@ -17,6 +17,9 @@ class DatabaseKind:
     """The class that implements `Connector`, as `module:Class`. It is imported when it is first used."""
     driver: str
     """The module that talks to the database. A worker imports it once, ahead of its runs."""
+    capture: str | None = "assay.ingest.capture.database:DatabaseSource"
+    """The class through which table groups read it. The default needs only the connector. A subclass may know more,
+    such as which transactions are open. With None, it is read like any other file, whenever that has changed."""
     default_schema: str | None = None
     """Tables of this schema are named without it. None means the database that the URL names."""
     has_schemas: bool = True
@@ -39,6 +42,7 @@ KINDS = [
         schemes=("postgresql", "postgres"),
         connector="assay.sources.databases.postgres.connector:PostgresConnector",
         driver="adbc_driver_postgresql.dbapi",
+        capture="assay.ingest.capture.postgres.source:PostgresSource",
         default_schema="public",
         has_log=True,
     ),
@@ -48,6 +52,7 @@ KINDS = [
         schemes=("mysql", "mariadb"),
         connector="assay.sources.databases.mysql.connector:MysqlConnector",
         driver="asyncmy",
+        capture="assay.ingest.capture.mysql:MysqlSource",
     ),
     DatabaseKind(
         name="sqlite",
@@ -55,6 +60,7 @@ KINDS = [
         schemes=("sqlite",),
         connector="assay.sources.databases.sqlite.connector:SqliteConnector",
         driver="sqlite3",
+        capture="assay.ingest.capture.sqlite:SqliteSource",
         default_schema="main",
         has_schemas=False,
         suffixes=(".sqlite", ".sqlite3", ".db"),
@@ -66,6 +72,7 @@ KINDS = [
         schemes=("duckdb",),
         connector="assay.sources.databases.duckdb.connector:DuckdbConnector",
         driver="duckdb",
+        capture=None,  # it cannot be read while a program writes to it
         default_schema="main",
         suffixes=(".duckdb",),
         signature=rb"(?s).{8}DUCK..\x00\x00",
@@ -84,11 +91,6 @@ def all_schemes() -> list[str]:
 
 def server_schemes() -> list[str]:
     return [scheme for kind in KINDS if not kind.is_file for scheme in kind.schemes]
-
-
-def kind_named(name: str | None) -> DatabaseKind | None:
-    """Returns the kind with this name, or None for another format, such as `csv`."""
-    return next((kind for kind in KINDS if kind.name == name), None)
 
 
 def kind_of_url(url: str) -> DatabaseKind | None:

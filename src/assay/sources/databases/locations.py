@@ -17,9 +17,7 @@ _SIGNATURE_BYTES = 64
 def connector_at(location: str | Path) -> Connector[Any]:
     """Returns the connector for a URL, or for the path of a database file. The file need not exist yet."""
     reach.current.admit(location)
-    kind, place = _resolved_url(location) if isinstance(location, str) else (kind_of_file(location), location)
-    if kind is None:
-        raise AssayError("It needs a database URL, or a database file such as out.sqlite or out.duckdb.")
+    kind, place = _resolved_url(location) if isinstance(location, str) else _resolved_path(location)
     connector: Connector[Any] = pkgutil.resolve_name(kind.connector)(kind, place)
     return connector
 
@@ -39,6 +37,14 @@ def no_file_at(url: str) -> AssayError:
     return AssayError(
         f"There is no file at {without_password(url)}. Write {scheme}:///relative/path, or {scheme}:////absolute/path."
     )
+
+
+def _resolved_path(path: Path) -> tuple[kinds.DatabaseKind, Path]:
+    """A damaged file goes by its ending, so that its own driver can say what is wrong with it."""
+    kind = kind_of_file(path) or kinds.kind_by_suffix(path.suffix)
+    if kind is None:
+        raise AssayError("It needs a database URL, or a database file such as out.sqlite or out.duckdb.")
+    return kind, path
 
 
 def _resolved_url(url: str) -> tuple[kinds.DatabaseKind, DatabaseUrl | Path]:
