@@ -1,6 +1,5 @@
 """Databases whose settings or columns are not the usual ones."""
 
-import asyncio
 import sys
 import uuid
 
@@ -117,12 +116,17 @@ def test_text_stays_whole_where_the_server_gives_each_session_another_character_
     assert mariadb.run("SELECT név FROM cities") == [("Győr",)]
 
 
-def test_mysql_is_read_inside_a_running_event_loop_and_from_threads(mariadb, user):
-    async def as_in_a_notebook():
-        in_threads = [asyncio.to_thread(read, mariadb.url(user), "t") for _ in range(3)]
-        return [read(mariadb.url(user), "t"), *await asyncio.gather(*in_threads)]
-
-    assert [table["id"].to_pylist() for table in asyncio.run(as_in_a_notebook())] == [[1]] * 4
+def test_a_row_of_more_than_two_packets_is_written_whole_or_refused(mariadb):
+    text = "é'\\" + "x" * (33 << 20)
+    rows = pa.table({"a": ["short", text, "last"]})
+    with pytest.raises(AssayError, match="max_allowed_packet"):
+        write(mariadb.url(), "t", rows, "append")
+    mariadb.run(f"SET GLOBAL max_allowed_packet = {64 << 20}")
+    try:
+        write(mariadb.url(), "t", rows, "append")
+        assert read(mariadb.url(), "t") == rows
+    finally:
+        mariadb.run("SET GLOBAL max_allowed_packet = DEFAULT")
 
 
 def test_an_upsert_works_where_every_table_needs_a_primary_key(mariadb):

@@ -42,6 +42,9 @@ _TYPES = {
 }
 _MOMENTS: dict[str, ValueKind] = {"date": "date", "datetime": "timestamp", "timestamp": "instant", "time": "time"}
 _STATEMENT_BYTES = 500_000
+_LONGEST_SENT_WHOLE = 30 << 20
+"""asyncmy 0.3 cuts a statement short after two packets of 16 MB."""
+_PIECE_BYTES = 1 << 20
 _INDEX_CHARACTERS = 768
 _LONGEST_TEXT_KEY = 255
 _MOST_DIGITS = 65
@@ -49,6 +52,7 @@ _MOST_PLACES = 30
 # These warnings mean that a value was cut, rounded or replaced.
 _LOSSES = {1264, 1265, 1292, 1300, 1366, 1406, 1906}
 _DUPLICATE_ENTRY = 1062
+_PACKET_TOO_LARGE = 1153
 _PRIMARY_KEY_REQUIRED = {1173, 3750}
 # These errors quote no cell. They concern rights, names, limits, locks, constraints and the connection.
 _PLAIN_ERRORS = {1044, 1046, 1048, 1049, 1059, 1060, 1071, 1103, 1117, 1118, 1142, 1143, 1153, 1166, 1205, 1213, 1290}
@@ -131,7 +135,23 @@ class MysqlWriter(DatabaseWriter[DatabaseUrl]):
             # Each statement ends with the row in which its bytes run out.
             cuts = np.unique([*offsets[np.searchsorted(offsets, range(0, len(data), _STATEMENT_BYTES))], len(data)])
             for begin, end in itertools.pairwise(cuts):
-                self.run(start + data[begin : end - 1].tobytes())
+                statement = start + data[begin : end - 1].tobytes()
+                if len(statement) <= _LONGEST_SENT_WHOLE:
+                    self.run(statement)
+                else:
+                    self._run_in_pieces(statement)
+
+    def _run_in_pieces(self, statement: bytes) -> None:
+        """Sends a long statement in variables, which the server joins and runs."""
+        [(largest,)] = self.run("SELECT @@max_allowed_packet")
+        if len(statement) > largest:
+            raise import_driver().DataError(_PACKET_TOO_LARGE, "a row is larger than the server's max_allowed_packet")
+        pieces = {f"@assay_{at}": at for at in range(0, len(statement), _PIECE_BYTES)}
+        for name, at in pieces.items():
+            self.run(f"SET {name} = X'{statement[at : at + _PIECE_BYTES].hex()}'")
+        self.run(f"SET @assay = CONVERT(CONCAT({', '.join(pieces)}) USING utf8mb4)")
+        self.run("PREPARE assay FROM @assay")
+        self.run("EXECUTE assay")
 
     def create_stage_sql(self, stage: str, select: str, keys: dict[str, TargetColumn]) -> str:
         room = _indexed_characters(len(keys))
