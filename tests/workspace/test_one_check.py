@@ -181,6 +181,47 @@ def test_a_run_clears_only_what_it_tested(operator, files):
     assert [(each.value, each.is_sample) for each in distinct] == [(300, False), (300, False), (50, True), (300, False)]
 
 
+@on_sqlite
+def test_malformed_rows_are_a_failing_rule_until_a_whole_check_finds_none(operator, files):
+    def failing():
+        return [(rule.name, rule.failed) for rule in operator.table_standings().tables[0].failing]
+
+    rules = "rules: [{name: has id, required: id}]"
+    operator.set_table_rules("files", "orders.csv", rules)
+    operator.set_definitions("P", [Definition("rules", "r.yaml", {"text": rules})])
+    with (files / "orders.csv").open("a") as file:
+        file.write("301,01/01/2024,x,1,too,many\n")
+    with working(operator.database):
+        assert (in_project(operator, "rules").passed, failing()) == (False, [("Malformed rows", 1)])
+        operator.set_table_rules("files", "orders.csv", rules + " # edited")
+        operator.remove_definition("P", "rules", "r.yaml")
+        write_orders(files / "orders.csv")
+        assert (in_project(operator, "rules", sample="sequential,5").passed, len(failing())) == (True, 1)
+        assert (in_project(operator, "rules").passed, failing()) == (True, [])
+
+
+@on_sqlite
+def test_own_rules_are_tested_after_a_step_that_only_looks(operator):
+    operator.set_table_rules("files", "orders.csv", "rules: [{name: small, check: id < 200}]")
+    add_job(operator, "J", read("files/orders.csv"), {"use": "profile", "when": {"id": "9"}}, CHECK)
+    with working(operator.database):
+        assert ended(operator, operator.submit_job("J")).passed is False
+    assert statuses(operator) == {(None, "small"): "failed"}
+
+
+def test_rules_that_came_with_a_task_can_be_forgotten(operator):
+    operator.set_definitions("P", [Definition("rules", "r.yaml", {"text": "rules: [{name: kept, check: id < 9}]"})])
+    with working(operator.database):
+        in_project(operator, "rules")
+        in_project(operator, "rules", options={"rules": "rules: [{name: given, check: id < 9}]"})
+    assert len(statuses(operator)) == 2
+    assert CliRunner().invoke(app, ["table", "forget", "files", "orders.csv", "P"]).exit_code == 0
+    assert statuses(operator) == {("P", "kept"): "failed"}
+    assert operator.latest_audit()[0].changes["results:P"].old == ["given"]
+    with pytest.raises(AssayError, match="no results"):
+        operator.forget_task_rules("files", "orders.csv", "P")
+
+
 def test_standings_follow_the_history(operator, files, tmp_path):
     (rules := tmp_path / "r.yaml").write_text(text := "rules: [{name: few, row_count: {max: 1}}]")
     (table,) = assay.check(files / "orders.csv", rules=rules).tables

@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 from running import add_job, ended, people, read, remote, until, working, write
 
 from assay.errors import AssayError
+from assay.hub import places
 from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError
 from assay.workspace.runs import queue
 from assay.workspace.runs.cron import next_firing
 from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.scheduler import fire_due
-from assay.workspace.store.schema.runs import schedules
+from assay.workspace.store.schema.runs import runs, schedules
+from assay.workspace.tables.kinds import SourceCheck
 from assay.workspace.worker.worker import run_here
 
 YEARLY = "0 0 1 1 *"
@@ -295,3 +297,65 @@ def test_resuming_a_stopped_schedule_makes_it_the_callers(service, job):
     assert otto.resume_schedule(job)[0].user == "olga"
     service.remove_user("olga")
     assert [(each.user, each.stopped, bool(each.next)) for each in otto.resume_schedule(job)] == [("otto", None, True)]
+
+
+def test_a_firing_that_cannot_be_queued_fails_loudly_and_is_tried_again(service, job, files):
+    def hub_file():
+        return places.hub_file(service.database.home, "h", may_be_new=True)
+
+    hub_file().parent.mkdir(exist_ok=True)
+    hub_file().touch()
+    export = service.cancel_run(service.export_hub("h", str(files / "members.csv")).id)
+    service.set_schedule(f"run:{export.id}", YEARLY, notify=["a@example.org"])
+    service.set_schedule(job, YEARLY)
+    hub_file().unlink()
+    assert fired(service) == [job]
+    (failed,) = service.list_runs("failed")
+    assert (failed.name, "will try again" in failed.error, mail_due(service)) == ("h/export", True, [failed.id])
+    assert all(each.is_active and each.next > datetime.now(UTC) for each in service.list_schedules())
+    hub_file().touch()
+    assert fired(service) == [job, "h/export"]
+
+
+@pytest.mark.parametrize("damage", [{"timezone": "Mars/Olympus"}, {"request": {"work": {"unheard_of": 1}}}])
+def test_one_schedules_fault_holds_up_no_other(service, job, damage):
+    service.set_schedule(job, YEARLY)
+    service.set_schedule("source:files", YEARLY)
+    with service.database.transaction() as connection:
+        connection.execute(schedules.update().filter_by(name=job).values(damage))
+    assert fired(service) == ["Check files"]
+    assert [run.name for run in service.list_runs("failed")] == [job]
+    assert all(each.is_active and each.next > datetime.now(UTC) for each in service.list_schedules())
+
+
+def test_a_schedules_addresses_hear_that_it_has_stopped_and_of_a_repeat(service, job):
+    service.add_user("olga", "operator", "long enough")
+    remote(service).set_schedule(job, YEARLY, notify=["a@example.org"])
+    service.remove_user("olga")
+    (notice,) = service.list_runs()
+    assert notice.error == "Its schedule has stopped. The user 'olga' was removed."
+    (again,) = run_here(service, [service.repeat_run(notice.id)])
+    assert (again.status, mail_due(service)) == ("succeeded", [notice.id])
+    assert service.run_log(again.id)[-1].text.startswith("No email was sent: Set ASSAY_SMTP_HOST")
+
+
+def mail_due(service):
+    with service.database.read() as connection:
+        return [run.id for run in connection.execute(runs.select().filter_by(is_mail_due=True))]
+
+
+@pytest.mark.parametrize("home", ["sqlite"], indirect=True)
+def test_a_run_keeps_its_lease_while_its_source_is_listed(service, job, monkeypatch):
+    def lease():
+        with service.database.read() as connection:
+            return connection.execute(runs.select()).one().lease_ends
+
+    def slow_listing(home, source):
+        first = lease()
+        until(lambda: lease() > first)
+        return ["people.csv"]
+
+    monkeypatch.setattr("assay.workspace.tables.kinds.tables_of", slow_listing)
+    with service.database.transaction() as connection:
+        queued = queue.submit(connection, [SourceCheck("files", [])], service.caller)
+    assert run_here(service, queued, lease=1)[0].status == "succeeded"

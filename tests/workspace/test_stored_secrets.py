@@ -11,6 +11,7 @@ import assay
 from assay.workspace.access.viewers import shown_to_viewer
 from assay.workspace.runs.kinds import request_class
 from assay.workspace.runs.model import LogLine, Run
+from assay.workspace.tables.model import TimelineEntry, Verdict
 
 TOKENS = [f"Zq{n:03}Xw9PLANTEDk{n}" for n in range(40)]
 TABLE = pa.table(
@@ -50,3 +51,11 @@ def test_a_viewer_gets_no_secret_of_an_old_error_or_log():
     run = Run(**{**dict.fromkeys(field.name for field in dataclasses.fields(Run)), "error": message})
     shown_run, shown_line = shown_to_viewer([run, LogLine(1, datetime.datetime.now(), message)])
     assert shown_run.error == shown_line.text == "1 key repeats: password = '********'"
+
+
+def test_a_viewer_gets_no_secret_of_old_drift_in_a_timeline():
+    columns = {"SessionToken": TOKENS[:3], "town": ["York"]}
+    drift = [{"column": name, "message": "New values", "values": values} for name, values in columns.items()]
+    entry = TimelineEntry(1, datetime.datetime.now(), 40, False, 99, None, Verdict(0, 0, [], drift))
+    (shown,) = shown_to_viewer([entry])
+    assert [each["values"] for each in shown.verdict.drift] == [[], ["York"]]

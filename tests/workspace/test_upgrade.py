@@ -103,6 +103,23 @@ def test_old_runs_have_verdicts_and_tables_keep_the_rules_of_every_home(admin):
     }
 
 
+def test_cleared_results_odd_values_and_changed_jobs_are_upgraded(recorded):
+    with contextlib.closing(connect_database()) as database, database.transaction() as connection:
+        history = sa.Table("history", sa.MetaData(), autoload_with=connection)
+        connection.exec_driver_sql("DELETE FROM run_results")
+        for entry in connection.execute(history.select().filter_by(kind="check", table="towns.csv")).all():
+            entry.result["malformed"]["count"] = 3
+            for each in entry.result["rules"] + entry.result["metrics"]:
+                each["name"] += "\0\ud800"
+            connection.execute(history.update().filter_by(id=entry.id).values(result=entry.result))
+    with contextlib.closing(open_database()) as database:
+        admin = Service(database, Caller("admin", "admin"))
+        verdicts = {run.name: run.passed for run in admin.list_runs(status="succeeded")}
+        assert [verdicts[name] for name in ("given rules", "check", "profile")] == [False, True, None]
+        results = {each.name: each.failed for each in admin.get_table("files", "towns.csv").results}
+    assert (results["Malformed rows"], results["few towns\ufffd\\ud800"]) == (3, None)
+
+
 def test_the_queued_runs_are_carried_out(admin, tmp_path):
     for schedule in admin.list_schedules():  # their next firings are long past
         admin.pause_schedule(schedule.job)

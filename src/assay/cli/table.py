@@ -69,6 +69,17 @@ def rules(source: str, name: str, part: str | None, file: Path | None, remove: b
         print_text(details.rules)
 
 
+@table.command()
+@_naming_a_table
+@click.argument("project")
+def forget(source: str, name: str, part: str | None, project: str) -> None:
+    """Remove the results of rules that came with a project's tasks, as IAAdmin's do. The history stays."""
+    place = workspace()
+    name = _table_named(place, source, name, part)
+    place.forget_task_rules(source, name, project, part)
+    print(cell(f"Removed those results from {part or name}."))
+
+
 @table.command("set")
 @_naming_a_table
 @click.argument("settings", metavar="KEY=VALUE...", nargs=-1, required=True)

@@ -75,8 +75,7 @@ def _seal_keys(connection: sa.Connection, home: Path) -> bool:
     """
     from assay.documents import parse_document
     from assay.workspace.jobs.keys import sealed, sealed_text, without_keys
-    from assay.workspace.jobs.model import JobOrder
-    from assay.workspace.runs.kinds import request_of
+    from assay.workspace.jobs.kinds import JobRequest
 
     def with_masks(table: sa.Table, column: str, *conditions: Any) -> list[Any]:
         mentions_mask = sa.cast(table.c[column], sa.Text).like("%mask%")
@@ -87,9 +86,7 @@ def _seal_keys(connection: sa.Connection, home: Path) -> bool:
         return {"text": text, "options": dict(parse_document(text.encode(), Path(job.name)).root.get("options", {}))}
 
     def sealed_run(run: Any) -> dict[str, Any]:
-        request = request_of(run)
-        if not isinstance(request, JobOrder):
-            return {}
+        request = JobRequest.from_json(run.request["work"])
         return {"request": {**run.request, "work": dataclasses.asdict(sealed(home, request))}}
 
     def entry_without_keys(entry: Any) -> dict[str, Any]:
@@ -105,7 +102,7 @@ def _seal_keys(connection: sa.Connection, home: Path) -> bool:
         except AssayError as error:
             raise AssayError(f"The keys of `mask` steps are still stored unencrypted. {error}") from None
     changed = _update(connection, jobs, stored_jobs, sealed_job)
-    changed += _update(connection, runs, with_masks(runs, "request", runs.c.kind.in_(["job", "view"])), sealed_run)
+    changed += _update(connection, runs, with_masks(runs, "request", runs.c.kind == "job"), sealed_run)
     changed += _update(
         connection, audit, with_masks(audit, "changes", audit.c.entity.like("job:%")), entry_without_keys
     )

@@ -9,18 +9,25 @@ from assay.workspace.runs.model import Schedule
 
 router = APIRouter()
 SECTION = Section("Overview", "/", [router])
-_TABLES, _RUNS, _SCHEDULES = 10, 6, 6
+_TABLES = 10
+_RUNS = 6
+_FAILED_RUNS = 3
+_SCHEDULES = 6
 
 
 @router.get("/")
 def overview(visit: Visitor) -> Response:
     workspace = visit.workspace
     schedules = everything(workspace.list_schedules, "job")
+    failed = [
+        *workspace.list_runs("failed", limit=_FAILED_RUNS),
+        *workspace.list_runs(passed=False, limit=_FAILED_RUNS),
+    ]
     return visit.page(
         "overview.html",
         standings=workspace.table_standings(size=_TABLES),
         recent=workspace.list_runs(limit=_RUNS),
-        failed=workspace.list_runs("failed", limit=_RUNS // 2),
+        failed=sorted(set(failed), key=lambda run: -run.id),
         schedules=sorted(schedules, key=_urgency)[:_SCHEDULES],
         scheduled=len(schedules),
     )

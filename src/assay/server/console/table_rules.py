@@ -27,6 +27,13 @@ def save_rules(place: AtTable) -> Response:
     return _saved(place, place.visit.typed("text"))
 
 
+@router.post("/table/rules/forget")
+def forget_task_rules(place: AtTable) -> Response:
+    visit = place.visit
+    visit.workspace.forget_task_rules(place.source, place.table, visit.typed("project"), place.part)
+    return visit.go(table_url(place, "/rules"), "Removed the results of the rules that came with tasks.")
+
+
 @router.get("/table/suggestions")
 def suggestions_page(place: AtTable) -> Response:
     visit = place.visit
@@ -73,6 +80,7 @@ class _RuleGroup:
     """Where each rule's failing rows are shown."""
     times: set[datetime] = field(default_factory=set)
     has_samples: bool = False
+    has_task_rules: bool = False
     files: list[Definition] = field(default_factory=list)
 
 
@@ -91,8 +99,9 @@ def _latest_results(place: Place) -> list[_RuleGroup]:
     for result in details.results:
         group = groups.setdefault((result.project, result.job), _RuleGroup(result.project, result.job))
         outcome = checks[result.snapshot][result.position]
-        group.found.append(outcome)
-        group.found += [each for each in _malformed(checks[result.snapshot]) if each not in group.found]
+        if outcome.group != "layout" or outcome not in group.found:
+            group.found.append(outcome)
+        group.has_task_rules |= bool(result.project and not result.file)
         group.times.add(result.time)
         group.has_samples |= result.is_sample
         # A view tests the rule again, and knows neither a job's rules nor those that came with a task.
@@ -105,18 +114,14 @@ def _as_one_run_saw_them(place: Place) -> list[_RuleGroup]:
     if not (judged := place.state.judged):
         return []
     found = _outcomes_in(place, judged.id)
-    tested = [each for each in found if each.group in ("rule", "metric")]
-    return [_RuleGroup(found=tested + _malformed(found), times={judged.time}, has_samples=judged.is_sample)]
+    shown = [each for each in found if each.group in ("rule", "metric") or (each.group == "layout" and each.fails)]
+    return [_RuleGroup(found=shown, times={judged.time}, has_samples=judged.is_sample)]
 
 
 def _outcomes_in(place: Place, snapshot: int) -> list[outcomes.Judgement]:
-    """Those of the rules come first, and then those of the metrics, as `LatestResult.position` counts them."""
+    """Lists a check's judgements in the order in which `LatestResult.position` counts them."""
     table = place.result(TableCheck, snapshot)
     return outcomes.outcomes(Check("", "", "", table.passed, True, None, None, None, [table]), table)
-
-
-def _malformed(found: list[outcomes.Judgement]) -> list[outcomes.Judgement]:
-    return [each for each in found if each.group == "layout" and each.fails]
 
 
 def _rules_node(text: str) -> tuple[Any, Any]:

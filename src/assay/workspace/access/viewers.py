@@ -3,7 +3,10 @@
 from dataclasses import is_dataclass, replace
 from typing import Any
 
+from assay.values.credentials import without_secrets
 from assay.workspace.runs.model import LogLine
+from assay.workspace.runs.stored_secrets import without_stored_secrets
+from assay.workspace.tables.model import Verdict
 
 _MESSAGES = ("error", "failure", "detail")
 """The fields in which an earlier release may have quoted a secret, as it did when a key of passwords repeated."""
@@ -14,8 +17,6 @@ def shown_to_viewer(answer: Any) -> Any:
     if isinstance(answer, list):
         return list(map(shown_to_viewer, answer))
     if isinstance(answer, dict):
-        from assay.workspace.runs.stored_secrets import without_stored_secrets
-
         _empty_rows(answer)
         return without_stored_secrets(answer)
     return _with_masked_messages(answer)
@@ -24,13 +25,13 @@ def shown_to_viewer(answer: Any) -> Any:
 def _with_masked_messages(part: Any) -> Any:
     if isinstance(part, list):
         return list(map(_with_masked_messages, part))
+    if isinstance(part, Verdict):
+        return replace(part, drift=without_stored_secrets(part.drift))
     if not is_dataclass(part) or isinstance(part, type):
         return part
     fields = {name: _with_masked_messages(value) for name, value in vars(part).items()}
     for name in ("text",) if isinstance(part, LogLine) else _MESSAGES:
         if isinstance(message := fields.get(name), str):
-            from assay.values.credentials import without_secrets
-
             fields[name] = without_secrets(message)
     return replace(part, **fields)
 

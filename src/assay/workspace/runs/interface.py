@@ -42,7 +42,7 @@ class Runs(Protocol):
 
     @operation("POST /runs/{id}/again", "operator")
     def repeat_run(self, id: int) -> Run:
-        """Queues a run again with the same options. A job, a group and a table's own rules are as they are now."""
+        """Queues a run again with the same options and addresses. Its job, group or rules are as they are now."""
 
     @operation("GET /schedules", "viewer")
     def list_schedules(self, after: str = "", limit: int = PAGE) -> list[Schedule]:

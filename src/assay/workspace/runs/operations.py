@@ -97,7 +97,8 @@ class RunOperations(Area):
             run = stored_run(connection, id)
             repeat = Repeat(connection, self.database.home, self.caller, has_succeeded=run.status == "succeeded")
             request = request_of(run).renewed(repeat)
-            return queue.submit(connection, [request], self.caller, is_confined=run.request["is_confined"])[0]
+            is_confined = run.request["is_confined"]
+            return queue.submit(connection, [request], self.caller, is_confined=is_confined, notify=run.notify)[0]
 
     def _reap(self) -> None:
         """Ends the runs of dead workers. A server has a worker to do that, while a command may have none left."""

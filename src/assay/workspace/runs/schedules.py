@@ -10,13 +10,14 @@ from assay.errors import AssayError, unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named
 from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError
-from assay.workspace.runs import followers, mail
+from assay.workspace.runs import followers, mail, queue
 from assay.workspace.runs.cron import next_firing
 from assay.workspace.runs.kinds import Request, as_columns
 from assay.workspace.runs.model import Schedule
+from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.access import users
-from assay.workspace.store.schema.runs import schedules
+from assay.workspace.store.schema.runs import runs, schedules
 
 _AUDITED = ("cron", "after", "timezone", "user", "notify", "stopped", "paused", "run_name")
 
@@ -124,9 +125,22 @@ def remove(connection: sa.Connection, user: str, **wanted: str) -> None:
 
 
 def stop(connection: sa.Connection, user: str, reason: str, /, **wanted: object) -> None:
-    """Stops the schedules whose columns have these values. They stay listed, with the reason."""
+    """Stops the schedules whose columns have these values. They stay listed, with the reason.
+
+    Whoever expects a schedule's emails gets one about a failed run, so that silence never stands for a stopped check.
+    """
     for old in connection.execute(schedules.select().filter_by(**wanted, stopped=None)).all():
         change(connection, user, "stop", old, stopped=reason, next=None)
+        if old.notify and not old.paused:
+            record_failure(connection, old, f"Its schedule has stopped. {reason}")
+
+
+def record_failure(connection: sa.Connection, schedule: Any, error: str) -> None:
+    """Adds a run of the schedule that has failed without starting. It is listed and emailed like any other."""
+    row = {key: getattr(schedule, key) for key in ("kind", "action", "request", "user")}
+    row |= {"name": schedule.run_name, "notify": schedule.notify or None}
+    (run,) = queue.enqueue(connection, [row], is_local=False)
+    queue.end(connection, runs.c.id == run.id, RunOutcome("failed", error))
 
 
 def stop_followers(connection: sa.Connection, user: str, leader: str) -> None:

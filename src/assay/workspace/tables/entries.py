@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from assay.results import to_plain
-from assay.workspace.tables.model import FAILING, FailingRule, RuleStatus, TablePart, Verdict
+from assay.workspace.tables.model import FAILING, MALFORMED_ROWS, FailingRule, RuleStatus, TablePart, Verdict
 
 if TYPE_CHECKING:
     from assay.profiling.model import TableProfile
@@ -82,6 +82,10 @@ def check_entry(table: TablePart, check: "TableCheck", origins: Mapping[str | No
     tested: dict[RulesOrigin, list[TestedRule]] = {origin: [] for origin in origins.values()}
     for result, rule in zip(results, rules, strict=True):
         tested[origins[result.origin]].append(rule)
+    if malformed := check.malformed.count:
+        unseen = TestedRule(MALFORMED_ROWS, len(rules), "failed", malformed, check.rows + malformed)
+        for of_one_file in filter(None, tested.values()):
+            of_one_file.append(unseen)
     failing = [FailingRule(rule.name, rule.failed, rule.checked) for rule in rules if rule.status in FAILING]
     return HistoryEntry(
         table,

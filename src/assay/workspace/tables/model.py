@@ -98,6 +98,8 @@ RuleStatus = Literal["passed", "warned", "failed", "broken"]
 """A rule that is `broken` could not be evaluated. One that `warned` did not pass, and fails nothing."""
 
 FAILING: tuple[RuleStatus, ...] = ("failed", "broken")
+MALFORMED_ROWS = "Malformed rows"
+"""Rows that no rule could see fail a check. Each rules file that was tested gets a failed rule of this name."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class LatestResult:
     snapshot: int
     """The entry of the history that holds the whole result."""
     position: int
-    """Where it stands in that entry's `rules`, followed by its `metrics`."""
+    """Where it stands in that entry's `rules`, followed by its `metrics`, and then by its malformed rows."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from assay.workspace.store.schema.runs import jobs
 from assay.workspace.store.schema.tables import definitions, projects, rule_results, tables
 from assay.workspace.tables.catalog import is_within, members_of
 from assay.workspace.tables.entries import HistoryEntry, RulesOrigin, TestedRule, storable_name
-from assay.workspace.tables.model import FAILING, TableRef
+from assay.workspace.tables.model import FAILING, MALFORMED_ROWS, TableRef
 
 IS_OWN = rule_results.c.project.is_(None) & rule_results.c.job.is_(None)
 IS_FAILING = rule_results.c.status.in_(FAILING)
@@ -37,7 +37,8 @@ def _names_in(text: str) -> set[str]:
         return set()
     content = ParsedRules(parse_document(text.encode(), Path("rules"))).content
     sections = [content, *content.tables.values()]
-    return {storable_name(entry.title) for each in sections for entry in (*each.rules, *each.metrics)}
+    names = {storable_name(entry.title) for each in sections for entry in (*each.rules, *each.metrics)}
+    return names | {MALFORMED_ROWS} if names else names
 
 
 def _is_current(connection: sa.Connection, table: int, entry: HistoryEntry, origin: RulesOrigin) -> bool:
@@ -73,12 +74,12 @@ def _replace(
     # A job's results from an earlier release may not say which file they are from.
     files = [origin.file, ""] if origin.job else [origin.file]
     replaced = list(connection.execute(stored.where(rule_results.c.file.in_(files))))
-    if is_sample:  # the rows that failed may be among those that it left out
-        failing = {each.name for each in replaced if each.status in FAILING and not each.is_sample}
-        rules = [rule for rule in rules if rule.name not in failing]
+    names = {MALFORMED_ROWS, *(rule.name for rule in rules)}
+    if is_sample:  # The rows that failed may be among those that it left out.
+        names -= {each.name for each in replaced if each.status in FAILING and not each.is_sample}
+        rules = [rule for rule in rules if rule.name in names]
     # Rules that came with a task belong to no file, so one task says nothing of those that came with another.
     if is_sample or (origin.project and not origin.file):
-        names = {rule.name for rule in rules}
         replaced = [each for each in replaced if each.name in names]
     _delete(connection, replaced)
     if rules:

@@ -9,6 +9,7 @@ from assay.errors import AssayError, unknown_name
 from assay.workspace import audit
 from assay.workspace.area import Area, as_model, named
 from assay.workspace.documents import check_rules
+from assay.workspace.model import NotFoundError
 from assay.workspace.store.schema.tables import history, project_tables, rule_results, sources, tables
 from assay.workspace.tables.catalog import check_names, id_of, is_table, locked_rows, whole
 from assay.workspace.tables.model import RULES_NAME, LatestResult, TableDetails, TablePart, TableReading, TableRef
@@ -44,6 +45,15 @@ class SettingsOperations(Area):
             connection.execute(tables.update().filter_by(id=id).values(rules=text or None))
             drop_removed_rules(connection, (rule_results.c.table == id) & IS_OWN, {"": text})
             audit.record(connection, self.caller.name, "set", _entity(this), {"rules": old}, {"rules": text})
+
+    def forget_task_rules(self, source: str, table: str, project: str, part: str | None = None) -> None:
+        this = TablePart(source, table, part)
+        forget = rule_results.delete().filter_by(table=id_of(this), project=project, file="")
+        with self._changing() as connection:
+            names = sorted(connection.scalars(forget.returning(rule_results.c.name)))
+            if not names:
+                raise NotFoundError(f"That table has no results of rules that came with a task of {project!r}.")
+            audit.record(connection, self.caller.name, "set", _entity(this), {f"results:{project}": names}, {})
 
     def set_table_reading(
         self, source: str, table: str, changes: dict[str, str], part: str | None = None

@@ -16,7 +16,16 @@ from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import history, metrics, rule_results, sources, table_runs, tables
 from assay.workspace.tables.catalog import id_of, is_table, is_within, whole
 from assay.workspace.tables.history import SNAPSHOTS, as_snapshot
-from assay.workspace.tables.model import FailingRule, Standing, Standings, TableOrder, TablePart, TableRef, TableState
+from assay.workspace.tables.model import (
+    MALFORMED_ROWS,
+    FailingRule,
+    Standing,
+    Standings,
+    TableOrder,
+    TablePart,
+    TableRef,
+    TableState,
+)
 from assay.workspace.tables.rule_results import IS_FAILING
 
 _SCORES_IN_A_TREND = 12
@@ -130,9 +139,11 @@ def _failing_rules(connection: sa.Connection, wanted: sa.ColumnElement[bool]) ->
         .join_from(rule_results, tables)
         .where(wanted, IS_FAILING)
     )
-    failing = defaultdict(list)
+    failing: dict[int, list[FailingRule]] = defaultdict(list)
     for table, name, failed, checked in connection.execute(query.order_by(rule_results.c.id)):
-        failing[table].append(FailingRule(name, failed, checked))
+        is_listed = name == MALFORMED_ROWS and any(each.name == name for each in failing[table])
+        if not is_listed:  # Several rules files may have met the same malformed rows.
+            failing[table].append(FailingRule(name, failed, checked))
     return dict(failing)
 
 

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -27,6 +28,8 @@ _TURN_SECONDS = 0.2
 
 
 class Attendant:
+    """Attends to one run that a worker has claimed. Setting `stop` makes it fail the run."""
+
     def __init__(
         self, database: Database, run: sa.Row[Any], lease: float, stop: threading.Event, limits: Limits
     ) -> None:
@@ -58,10 +61,7 @@ class Attendant:
                 self._end(outcome)
 
     def _in_process(self, launcher: Launcher) -> RunOutcome | None:
-        run = self._run
-        request = request_of(run).for_process(self._database)
-        # The sources are as they are now, so one that was removed while the run waited is out of its reach.
-        order = Order(request, run.user, bounds_of(self._database), run.request["is_confined"], self._limits)
+        order = self._order()
         child = launcher.launch()
         try:
             child.channel.send(order)
@@ -73,6 +73,16 @@ class Attendant:
         is_killed = status in (None, -signal.SIGKILL, -signal.SIGABRT)  # libraries abort when they cannot allocate
         cause = "was killed, perhaps for lack of memory" if is_killed else f"died ({status})"
         return RunOutcome("failed", f"Its process {cause}.")
+
+    def _order(self) -> Order:
+        """Prepares what the process gets. Listing a source's tables can outlast a lease, so that is kept meanwhile."""
+        run = self._run
+        with ThreadPoolExecutor(1) as aside:
+            request = aside.submit(request_of(run).for_process, self._database)
+            while wait([request], self._lease / RENEWALS).not_done:
+                self._patiently(functools.partial(self._report, False))
+        # The sources are as they are now, so one that was removed while the run waited is out of its reach.
+        return Order(request.result(), run.user, bounds_of(self._database), run.request["is_confined"], self._limits)
 
     def _follow(self, child: Child) -> RunOutcome | None:
         """Handles the process's messages until the run ends. Returns None if the run is no longer this worker's."""

@@ -24,6 +24,7 @@ runs = sa.table(
     sa.column("request", sa.JSON),
 )
 results = sa.table("run_results", sa.column("run"), sa.column("result", sa.JSON))
+MAY_HAVE_VERDICT = runs.c.kind.in_(["job", "check", "rules", "ingest"])
 
 
 def upgrade() -> None:
@@ -32,19 +33,30 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("passed", sa.Boolean))
     op.drop_column("run_results", "report")
     op.drop_column("group_runs", "writes")
+    op.execute("DELETE FROM views")  # A page that waits for one asks again.
+    op.execute("DELETE FROM runs WHERE kind = 'view'")
     _convert_runs(op.get_bind())
+    op.create_index("ix_runs_passed_id", "runs", ["passed", "id"])
     _merge_schedules(op.get_bind())
 
 
 def _convert_runs(connection: sa.Connection) -> None:
-    query = sa.select(runs, results.c.result).outerjoin(results, results.c.run == runs.c.id)
+    rules_files = connection.execute(sa.text("SELECT project, name FROM definitions WHERE kind = 'rules'"))
+    stored = set(map(tuple, rules_files))
+    query = sa.select(runs, results.c.result).outerjoin(results, (results.c.run == runs.c.id) & MAY_HAVE_VERDICT)
+    update = runs.update().where(runs.c.id == sa.bindparam("this"))
     last = 0
-    while rows := connection.execute(query.where(runs.c.id > last).order_by(runs.c.id).limit(AT_ONCE)).all():
-        connection.execute(runs.update().where(runs.c.id == sa.bindparam("this")), list(map(_converted, rows)))
-        last = rows[-1].id
+    while True:
+        piece = query.where(runs.c.id > last).order_by(runs.c.id).limit(AT_ONCE)
+        # One result can cover thousands of tables, so they are fetched one at a time.
+        changes = [_converted(run, stored) for run in connection.execute(piece.execution_options(yield_per=1))]
+        if not changes:
+            return
+        connection.execute(update, changes)
+        last = changes[-1]["this"]
 
 
-def _converted(run: Any) -> dict[str, Any]:
+def _converted(run: Any, stored_rules: set[tuple[Any, ...]]) -> dict[str, Any]:
     old = run.request["work"]
     is_trusted = not run.request["is_confined"]
     action, lock = "", None
@@ -62,17 +74,21 @@ def _converted(run: Any) -> dict[str, Any]:
         action = work.pop("action")
         work["location"] = work.get("location") or ""
         del work["user"]
-    elif run.kind == "view":
-        work = dict(old["arguments"])
-        action = work.pop("subject")
-        if action == "preview":
-            work["files"] = old["files"]
-        if "kind" in work:
-            work["finding_kind"] = work.pop("kind")
     else:
-        work = {**old, "project": run.project, "is_trusted": is_trusted}
+        work = {**old, **_options_and_files(run, stored_rules), "project": run.project, "is_trusted": is_trusted}
     passed = _verdict(run, action, work) if run.result else None
     return {"this": run.id, "action": action, "lock": lock, "passed": passed, "request": {**run.request, "work": work}}
+
+
+def _options_and_files(task: Any, stored_rules: set[tuple[Any, ...]]) -> dict[str, Any]:
+    """Takes out of a task's options what was no option. A run now looks most of that up as it starts."""
+    options = task.request["work"]["options"]
+    if task.kind != "rules":
+        return {"options": {key: options[key] for key in options if key not in ("survey", "no_project")}, "files": {}}
+    files = options["files"]
+    if list(files) == ["rules"] and (task.project, "rules") not in stored_rules:  # They came with the task.
+        return {"options": files, "files": {}}
+    return {"options": {"definitions": list(files)}, "files": files}
 
 
 def _verdict(run: Any, action: str, work: dict[str, Any]) -> bool | None:

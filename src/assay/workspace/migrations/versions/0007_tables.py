@@ -1,5 +1,6 @@
 """Gives each table one row, which all else refers to. Fills in rules' latest results and metrics from the history."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 JSON = sa.JSON(none_as_null=True)
 AT_ONCE = 200
 LONGEST_NAME = 250
+MALFORMED_ROWS = "Malformed rows"
 MAY_BE_SECRET = re.compile(r"(?i)pass(w|ph|c|\b)|pwd|secret|token|key|\bpin\b")
 """An earlier release did not mask every metric of a column of secrets."""
 
@@ -29,34 +31,11 @@ def upgrade() -> None:
     for name in replaced:
         op.execute(f"CREATE TABLE old_{name} AS SELECT * FROM {name}")
         op.drop_table(name)
-    _convert_requests(op.get_bind())
     made = _create_tables()
     _copy_tables()
     _copy_history(made)
     for name in replaced:
         op.drop_table(f"old_{name}")
-
-
-def _convert_requests(connection: sa.Connection) -> None:
-    """Takes out of tasks' options what was no option. A run now looks most of that up as it starts."""
-    runs = sa.table("runs", *map(sa.column, ["id", "kind", "action"]), sa.column("request", JSON))
-    connection.execute(runs.delete().filter_by(kind="view", action="rows"))  # a page that waits for one asks again
-    tasks = sa.select(runs).where(runs.c.kind.in_(["check", "keys", "rules"]), runs.c.action == "")
-    stored = set(map(tuple, connection.execute(sa.text("SELECT project, name FROM definitions WHERE kind = 'rules'"))))
-    update = runs.update().where(runs.c.id == sa.bindparam("this"))
-    for some in _in_pieces(connection, tasks, runs.c.id):
-        requests = [{**run.request, "work": _task(run.request["work"], stored)} for run in some]
-        connection.execute(
-            update, [{"this": run.id, "request": each} for run, each in zip(some, requests, strict=True)]
-        )
-
-
-def _task(work: dict[str, Any], stored: set[tuple[Any, ...]]) -> dict[str, Any]:
-    options = {key: value for key, value in work["options"].items() if key == "min_score"}
-    files = work["options"].get("files", {})
-    if list(files) == ["rules"] and (work["project"], "rules") not in stored:  # they came with the task
-        return {**work, "options": files, "files": {}}
-    return {**work, "options": {"definitions": list(files)} if files else options, "files": files}
 
 
 def _create_tables() -> dict[str, sa.Table]:
@@ -194,10 +173,13 @@ def _copy_history(made: dict[str, sa.Table]) -> None:
     latest = _LatestResults(connection)
     set_verdict = history.update().where(history.c.id == sa.bindparam("entry")).values(verdict=sa.bindparam("gist"))
     query = sa.select(*history.c["id", "table", "run", "kind", "is_sample", "result"])
-    for entries in _in_pieces(connection, query, history.c.id):
+    last = 0
+    while entries := connection.execute(query.where(history.c.id > last).order_by("id").limit(AT_ONCE)).all():
+        last = entries[-1].id
         checks = [entry for entry in entries if entry.kind == "check"]
         if checks:
             connection.execute(set_verdict, [{"entry": each.id, "gist": _verdict(each.result)} for each in checks])
+            connection.execute(_JUDGE_RUN, [{"run": each.run, "passed": each.result["passed"]} for each in checks])
         for entry in checks:
             latest.add(entry)
         metrics = [
@@ -217,11 +199,11 @@ _ADD_METRIC = sa.text(
 )
 
 
-def _in_pieces(connection: sa.Connection, query: Any, id: Any) -> Iterator[list[Any]]:
-    after = 0
-    while rows := list(connection.execute(query.where(id > after).order_by(id).limit(AT_ONCE))):
-        yield rows
-        after = rows[-1].id
+# A run whose result was cleared for its age still has its verdict in the history.
+_JUDGE_RUN = sa.text(
+    """UPDATE runs SET passed = :passed
+    WHERE id = :run AND (passed IS NULL AND (status = 'succeeded' OR NOT :passed) OR passed AND NOT :passed)"""
+)
 
 
 def _outcomes(check: dict[str, Any]) -> Rows:
@@ -265,7 +247,8 @@ def _metrics(kind: str, result: dict[str, Any]) -> Iterator[tuple[str, str, floa
         yield "", "score", result["score"]
         yield "", "findings", len(result["findings"])
     for metric in result["metrics"]:
-        if isinstance(metric["value"], int | float) and not MAY_BE_SECRET.search(metric["expression"]):
+        is_number = isinstance(metric["value"], int | float) and math.isfinite(metric["value"])
+        if is_number and not MAY_BE_SECRET.search(metric["expression"]):
             yield "", f"metric:{metric['name']}", float(metric["value"])
 
 
@@ -273,15 +256,14 @@ class _LatestResults:
     """The latest result of each rule that a table, a project or a job still has."""
 
     def __init__(self, connection: sa.Connection) -> None:
-        def column(query: str) -> set[Any]:
-            return set(connection.scalars(sa.text(query)))
-
         def pairs(query: str) -> set[tuple[Any, ...]]:
             return set(map(tuple, connection.execute(sa.text(query))))
 
         self._connection = connection
-        self._with_rules = column("SELECT id FROM tables WHERE rules IS NOT NULL")
-        self._jobs = column("SELECT name FROM jobs")
+        self._with_rules = set(connection.scalars(sa.text("SELECT id FROM tables WHERE rules IS NOT NULL")))
+        self._jobs: dict[str, Any] = dict(
+            connection.execute(sa.text("SELECT name, files FROM jobs").columns(files=JSON)).all()
+        )
         self._files = pairs("SELECT project, name FROM definitions WHERE kind = 'rules'")
         self._members = pairs(
             """SELECT project, parts.id FROM project_tables JOIN tables whole ON whole.id = project_tables."table"
@@ -297,13 +279,16 @@ class _LatestResults:
         project, files = run.project, run.request["work"]["files"]
         job = run.name if run.kind == "job" else None
         if job:
-            is_kept = job in self._jobs
+            is_kept = self._jobs.get(job) == files  # Otherwise the job is gone, or its rules have changed.
         elif project:
             is_kept = (project, entry.table) in self._members
         else:
             is_kept = entry.table in self._with_rules
         if not is_kept:
             return
+        if malformed := entry.result["malformed"]["count"]:
+            checked = entry.result["rows"] + malformed
+            outcomes.append({"name": MALFORMED_ROWS, "status": "failed", "failed": malformed, "checked": checked})
         shared = {"table": entry.table, "project": project, "job": job, "snapshot": entry.id}
         new = [
             {
@@ -315,7 +300,8 @@ class _LatestResults:
             }
             for at, outcome in enumerate(outcomes)
         ]
-        kept, names = self._results[entry.table, project, job], {each["name"] for each in new}
+        kept = self._results[entry.table, project, job]
+        names = {MALFORMED_ROWS, *(each["name"] for each in new)}
         if entry.is_sample:
             names -= {each["name"] for each in kept if _is_failing(each) and not each["is_sample"]}
         elif project:

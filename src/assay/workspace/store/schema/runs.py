@@ -67,6 +67,7 @@ runs = numbered(
     sa.UniqueConstraint("firing"),
     sa.Index(None, "status", "id"),
     sa.Index(None, "name", "id"),
+    sa.Index(None, "passed", "id"),
     sa.Index(None, "status", "is_local", "id"),
     sa.Index(None, "lease_ends"),
     sa.Index(None, "is_mail_due"),
