@@ -23,7 +23,7 @@ from assay.sources import Found, ReadContext, formats, load
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, schema_of
 from assay.sources.locate import find_tables
 from assay.sources.model import Stream
-from assay.sources.names import table_name
+from assay.sources.names import fits_pattern, table_name
 from assay.sources.parquet.delta import is_delta
 
 SAMPLE_ROWS = 20_000
@@ -84,13 +84,10 @@ def _spec(name: str, key: Sequence[str] = ()) -> TableSpec:
 
 
 def _picked(names: list[str], patterns: Sequence[str]) -> list[str]:
-    def fits(name: str, pattern: str) -> bool:
-        return name.casefold() == pattern.casefold() or fnmatch.fnmatchcase(name.casefold(), pattern.casefold())
-
     for pattern in patterns:
-        if not any(fits(name, pattern) for name in names):
+        if not any(fits_pattern(name, pattern) for name in names):
             raise unknown_name("table", pattern, names)
-    return [name for name in names if not patterns or any(fits(name, pattern) for pattern in patterns)]
+    return [name for name in names if not patterns or any(fits_pattern(name, pattern) for pattern in patterns)]
 
 
 def _of_table(database: DatabaseSnapshot, table: CatalogTable, context: ReadContext) -> _Entry:

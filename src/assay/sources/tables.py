@@ -1,7 +1,6 @@
 """Turns the sources that a user names into tables that are ready for analysis."""
 
 import dataclasses
-import fnmatch
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
@@ -14,7 +13,7 @@ from assay.errors import AssayError, unknown_name
 from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms
 from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
-from assay.sources.names import unique_names
+from assay.sources.names import fits_pattern, unique_names
 from assay.sources.sampling import leading_rows, random_rows
 from assay.sources.settings import find_with_settings
 from assay.sources.stored import Stored, all_calculated
@@ -39,8 +38,7 @@ def find_all(sources: Iterable[object], context: ReadContext) -> list[Found]:
 
 
 def _is_picked(found: Found, pattern: str) -> bool:
-    names = [name.casefold() for name in (found.name, found.alias) if name]
-    return pattern.casefold() in names or any(fnmatch.fnmatchcase(name, pattern.casefold()) for name in names)
+    return any(fits_pattern(name, pattern) for name in (found.name, found.alias) if name)
 
 
 def _longer_name(found: Found) -> str:

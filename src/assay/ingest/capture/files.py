@@ -7,7 +7,6 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
-from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -27,6 +26,7 @@ from assay.sources.databases.reader import Batches
 from assay.sources.flags import Advice, reword
 from assay.sources.locate import find_tables
 from assay.sources.model import Lines, ReadLog, Stream
+from assay.sources.names import partition_values
 from assay.sources.parquet.delta import is_delta
 from assay.sources.stored import Stored, all_calculated
 
@@ -34,7 +34,6 @@ QUIET_SECONDS = 1.0
 """A file is taken to be finished once it has not changed for so long."""
 
 _LINES_LISTED = 10
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _FILES_LISTED = 5
 _READ_OPTIONS = ("delimiter", "encoding", "header", "header_row")
 
@@ -166,10 +165,7 @@ class _File:
         self._options = spec.read
         self._table_name = spec.name
         self._engine = engine
-        pairs = (part.partition("=") for part in PurePosixPath(name).parent.parts)
-        self._partition = {
-            unquote(key): None if value == _HIVE_NULL else unquote(value) for key, sign, value in pairs if key and sign
-        }
+        self._partition = partition_values(PurePosixPath(name).parent.parts)
 
     def added_to(self, columns: Columns) -> Columns:
         """Returns columns that hold both the rows so far and this file's."""

@@ -6,7 +6,6 @@ import pickle
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +15,7 @@ from assay.engine.cluster.scans import not_the_same
 from assay.engine.table import Stretch, rebatched
 from assay.sources.columns import plain_fields, stored_forms
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
-from assay.sources.names import table_name, unique_names
+from assay.sources.names import partition_values, table_name, unique_names
 from assay.sources.parquet.file import OpenFile, int96_unit_of, opened
 from assay.sources.parquet.sizes import BatchSizes
 from assay.sources.paths import AnyPath, first_bytes, is_in_reach
@@ -26,7 +25,6 @@ _PART_NAME = re.compile(
     r"part[-._]\d+([-._].*)?|data_\d+(_\d+)*|\d{6}_\d+(_.*)?|0{4}\d{4}|[0-9a-f]{32}(-\d+)?"
     r"|(data_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*|\d{8}_\d{6}_\d{5}_.*"
 )
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _STRETCH_BYTES = 16 << 20
 
 
@@ -103,17 +101,18 @@ def _read_parts(
     types: dict[str, set[pa.DataType]] = {}
     stretches: list[Stretch] = []
     cluster = context.engine.cluster
+    partitions = {part: partition_values(_between(folder, part)) for part in parts}
     for part in parts:
         with opened(part, int96_unit=int96_unit) as file:
             file.check_size()
-            stretches += _stretches(part, file.footer, int96_unit, _partition(folder, part), can_split=bool(cluster))
+            stretches += _stretches(part, file.footer, int96_unit, partitions[part], can_split=bool(cluster))
             for name, form in stored_forms(file.schema).items():
                 if form.type != pa.null() or name not in log.stored:
                     log.stored[name] = form
             untyped = {field.name for field in file.schema if pa.types.is_null(field.type)}
             for field in plain_fields(file.schema):
                 types.setdefault(field.name, set()).add(pa.null() if field.name in untyped else field.type)
-    keys = dict.fromkeys(key for part in parts for key in _partition(folder, part))
+    keys = dict.fromkeys(key for partition in partitions.values() for key in partition)
     schema = pa.schema(
         [(name, _common_type(kinds)) for name, kinds in types.items()]
         + [(key, pa.string()) for key in keys if key not in types]
@@ -180,12 +179,6 @@ def _widened(batch: pa.RecordBatch, partition: dict[str, str | None], schema: pa
         for name in schema.names
     ]
     return pa.record_batch(columns, names=schema.names).cast(schema)
-
-
-def _partition(folder: AnyPath, part: AnyPath) -> dict[str, str | None]:
-    """Returns the keys and values that a part's folders name, as in `year=2024/`."""
-    pairs = (name.split("=", 1) for name in _between(folder, part) if "=" in name)
-    return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
 
 
 def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
