@@ -16,6 +16,7 @@ from assay.workspace.registered import RegisteredNames
 from assay.workspace.tables.entries import RulesOrigin, check_entry
 from assay.workspace.tables.history import add_history
 from assay.workspace.tables.model import Definition, TablePart, TableReading, TableRef, Task
+from assay.workspace.worker.worker import run_here
 
 on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 ORDERS = TableRef("files", "orders.csv")
@@ -297,3 +298,14 @@ def test_the_command_sets_and_shows_a_table(operator, tmp_path):
         with pytest.raises(AssayError, match=message):
             table("set", "files", *arguments)
     assert len(operator.list_audit("table:files.orders.csv")) == 3
+
+
+@on_sqlite
+def test_own_rules_follow_no_link_out_of_their_source(operator, service, files, tmp_path):
+    (tmp_path / "private.csv").write_text("id\n1\n")
+    (files / "link.csv").symlink_to(tmp_path / "private.csv")
+    rules = "rules: [{name: r, column: id, references: {source: files/link.csv, column: id}}]"
+    operator.set_table_rules("files", "orders.csv", rules)
+    (run,) = run_here(service, service.submit_tasks("P", [Task("rules", [ORDERS])]))
+    for result in (service.run_result(run.id), assay.check("files/orders.csv").to_dict()):
+        assert "only to registered sources" in result["tables"][0]["rules"][0]["message"]

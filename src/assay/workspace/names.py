@@ -22,6 +22,11 @@ def check_new_name(connection: sa.Connection, table: sa.Table, name: str) -> Non
             f"A {kind}'s name starts with a letter or digit, does not end in a space, has at most {LONGEST_NAME} "
             f"printable characters, and has none of {' '.join(_FORBIDDEN[kind])}"
         )
+    refuse_taken_name(connection, table, name)
+
+
+def refuse_taken_name(connection: sa.Connection, table: sa.Table, name: str, *, unless: str | None = None) -> None:
+    """Refuses a name that is in use in any case of its letters, other than by the row named `unless`."""
     for taken in connection.scalars(sa.select(table.c.name)).all():
-        if taken.casefold() == name.casefold():
-            raise ConflictError(f"There is already a {kind} {taken!r}. Choose another name.")
+        if taken != unless and taken.casefold() == name.casefold():
+            raise ConflictError(f"There is already a {table.name.removesuffix('s')} {taken!r}. Choose another name.")

@@ -25,7 +25,7 @@ class RegisteredNames(Reach):
         with _workspace_for(name) as database:
             if not database:
                 return None
-            from assay.workspace.places.locations import full_location, named_location
+            from assay.workspace.places.locations import full_location, lies_in, named_location
             from assay.workspace.places.settings import settings_by_source
             from assay.workspace.store.database import is_migration_due
             from assay.workspace.store.schema.tables import sources
@@ -37,7 +37,7 @@ class RegisteredNames(Reach):
                 # A command that only reads leaves an older workspace as it is, since an older server may be using it.
                 settings = {} if is_migration_due(connection) else settings_by_source(connection, name)
             location = named_location(text, lambda _: full_location(database.home, source))
-        if location:
+        if location and (source.kind == "database" or lies_in(source.location, location, database.home)):
             folder = Path(source.location) if source.kind == "folder" else None
             self._sources[location] = RegisteredSource(name, folder, settings.get(name, {}))
         return location

@@ -1,7 +1,6 @@
 """Stored groups, and their schedules. The file is the one home of both: a change of schedule is written into it."""
 
 import dataclasses
-from collections.abc import Iterable
 from pathlib import PurePath, PureWindowsPath
 from typing import Any
 
@@ -18,6 +17,7 @@ from assay.workspace.groups.kinds import GroupSteps
 from assay.workspace.groups.model import SCHEDULED, RemovedGroup, TableGroup, steps_of
 from assay.workspace.groups.overdue import is_overdue
 from assay.workspace.model import ConflictError
+from assay.workspace.names import refuse_taken_name
 from assay.workspace.places.bounds import bounds_of
 from assay.workspace.places.published import is_bucket, target_of
 from assay.workspace.runs import followers, schedules
@@ -53,7 +53,7 @@ class GroupOperations(Scheduling):
         definition.judged(document, edited, files, bounds_of(self.database), is_confined=True)
         if edited.name != group:
             with self.database.read() as connection:
-                _refuse_taken_name(edited.name, connection.scalars(sa.select(groups.c.name)).all())
+                refuse_taken_name(connection, groups, edited.name)
 
     def save_group(self, text: str, group: str | None = None) -> TableGroup:
         self.check_group(text, group)
@@ -182,7 +182,7 @@ class GroupOperations(Scheduling):
     def _refuse_clashes(self, connection: sa.Connection, new: dict[str, Any]) -> None:
         target = target_of(self.database.home, new["name"], new["target"])
         others = connection.execute(sa.select(groups.c.name, groups.c.target).where(groups.c.name != new["name"])).all()
-        _refuse_taken_name(new["name"], [other.name for other in others])
+        refuse_taken_name(connection, groups, new["name"], unless=new["name"])
         for other in others:
             if targets.overlap(target, self._target(other)):
                 raise ConflictError(
@@ -225,12 +225,6 @@ def _schedules_of(connection: sa.Connection, name: str) -> dict[str, Any]:
     """Returns the rows of the schedules in a group's file, by step."""
     rows = connection.execute(schedule_rows.select().filter_by(subject=f"group:{name}"))
     return {row.name.rpartition("/")[2]: row for row in rows}
-
-
-def _refuse_taken_name(name: str, others: Iterable[str]) -> None:
-    for other in others:
-        if other.casefold() == name.casefold():
-            raise ConflictError(f"There is already a group {other!r}. Choose another name.")
 
 
 def _refuse_busy(connection: sa.Connection, name: str) -> None:

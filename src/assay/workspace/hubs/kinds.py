@@ -1,6 +1,6 @@
 """The runs of hubs. They need no lock in the queue, since a hub's own file makes its writers take turns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -22,7 +22,7 @@ class HubRequest(Request):
     may_make_hub: ClassVar[bool] = False
 
     hub: str
-    reading: HubReading
+    reading: HubReading = field(default_factory=HubReading)
     location: str = ""
     """The source, file or folder that it reads or writes, if it has one."""
     start: str | None = None

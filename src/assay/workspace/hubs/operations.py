@@ -90,9 +90,9 @@ class HubOperations(Area):
         from assay.matching.model import Model
 
         if text is None:
-            return self._queue(kinds.HubRefit(hub=name, reading=reading or HubReading(), model=None))
+            return self._queue(kinds.HubRefit(hub=name, model=None), reading)
         model = parse_document(text.encode(), Path(file_name)).as_model(Model).model_dump(by_alias=True)
-        return self._queue(kinds.HubNewModel(hub=name, reading=reading or HubReading(), model=model))
+        return self._queue(kinds.HubNewModel(hub=name, model=model), reading)
 
     def load_hub(
         self,
@@ -110,10 +110,8 @@ class HubOperations(Area):
             for taken in places.names_in(self.database.home):
                 if taken.casefold() == name.casefold():
                     raise name_in_use(taken)
-        request = kinds.HubLoad(
-            hub=name, reading=reading or HubReading(), location=location, system=system, id_column=id_column
-        )
-        return self._queue(replace(request, readmit=readmit, overwrite=overwrite, new=new))
+        request = kinds.HubLoad(hub=name, location=location, system=system, id_column=id_column)
+        return self._queue(replace(request, readmit=readmit, overwrite=overwrite, new=new), reading)
 
     def bulk_load_hub(
         self,
@@ -123,11 +121,11 @@ class HubOperations(Area):
         readmit: bool = False,
         overwrite: bool = False,
     ) -> Run:
-        request = kinds.HubBulkLoad(hub=name, reading=reading or HubReading(), location=location)
-        return self._queue(replace(request, readmit=readmit, overwrite=overwrite))
+        request = kinds.HubBulkLoad(hub=name, location=location, readmit=readmit, overwrite=overwrite)
+        return self._queue(request, reading)
 
     def export_hub(self, name: str, location: str, golden: bool = False, reading: HubReading | None = None) -> Run:
-        return self._queue(kinds.HubExport(hub=name, reading=reading or HubReading(), location=location, golden=golden))
+        return self._queue(kinds.HubExport(hub=name, location=location, golden=golden), reading)
 
     def run_extract(
         self,
@@ -142,12 +140,12 @@ class HubOperations(Area):
         places.check_system(extract.system)
         _check_no_password(extract.file)
         request = kinds.HubExtract(
-            hub=name, reading=reading or HubReading(), extract=extract, settings=text, location=location or ""
+            hub=name, extract=extract, settings=text, location=location or "", overwrite=overwrite
         )
-        return self._queue(replace(request, overwrite=overwrite))
+        return self._queue(request, reading)
 
     def describe_extract(self, location: str, reading: HubReading | None = None) -> Run:
-        return self._queue(kinds.ExtractLayout(hub="", reading=reading or HubReading(), location=location))
+        return self._queue(kinds.ExtractLayout(hub="", location=location), reading)
 
     @contextlib.contextmanager
     def _hub(self, name: str, show_sensitive: bool = False) -> Iterator[store.Hub]:
@@ -178,7 +176,9 @@ class HubOperations(Area):
             self._commit(hub, action, {pair: ruling.was}, {pair: None if is_same is None else f"{action}ed"})
             return ruling
 
-    def _queue(self, request: kinds.HubRequest) -> Run:
+    def _queue(self, request: kinds.HubRequest, reading: HubReading | None) -> Run:
+        if reading:
+            request = replace(request, reading=reading)
         request.check_hub(self.database.home)
         _check_no_password(request.location)
         _check_engine(request.reading, is_local=self.caller.is_local)

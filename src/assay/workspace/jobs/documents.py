@@ -10,7 +10,7 @@ from assay.workspace.jobs.model import JobOrder
 
 
 def document_of(order: JobOrder) -> Document:
-    """The job's text with its overrides applied. An override of None takes the option away."""
+    """Parses the job's text, with its overrides applied. An override of None takes the option away."""
     document = parse_document(order.text.encode(), Path(order.file_name))
     entries = named_steps(document.root)
     for name, changes in order.overrides.items():
@@ -25,7 +25,7 @@ def document_of(order: JobOrder) -> Document:
 
 
 def named_steps(root: Any) -> dict[str, Entries]:
-    """A step that has no name is called after its `use`."""
+    """Returns a job's steps by name. A step that has no name is called after its `use`."""
     entries: dict[str, Entries] = {}
     for entry in root["steps"]:
         entries[entry.get("name") or unique_names([*entries, entry["use"]])[-1]] = entry

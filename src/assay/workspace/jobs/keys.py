@@ -25,7 +25,7 @@ _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
 def sealed(home: Path, order: Order) -> Order:
-    """The order with its keys sealed. Those that are sealed already stay as they are."""
+    """Returns the order with its keys encrypted. Those that are sealed already stay as they are."""
 
     def seal(key: str) -> str:
         if not re.fullmatch(SEALED_KEY, key):
@@ -41,7 +41,7 @@ def sealed(home: Path, order: Order) -> Order:
 
 
 def opened(home: Path, order: Order) -> Order:
-    """The order with an override that gives each `mask` step its key in the clear.
+    """Returns the order with an override that gives each `mask` step its key in the clear.
 
     A sealed key that was copied to any other place stays sealed, so no step can be made to print it. So does one that
     cannot be unsealed, and its step then stops the run.
@@ -54,7 +54,7 @@ def opened(home: Path, order: Order) -> Order:
     def clear(found: re.Match[str]) -> str:
         if not _REFERENCE.fullmatch(found[0]):
             return unseal_key(home, found[0]) or found[0]
-        value = unseal_key(home, options.get(found[0][2:-1]) or "")
+        value = unseal_key(home, options.get(_option_in(found[0])) or "")
         return value.replace("${", "$${") if value else found[0]
 
     overrides = dict(order.overrides)
@@ -66,7 +66,7 @@ def opened(home: Path, order: Order) -> Order:
 
 
 def refuse_short_keys(document: Document) -> None:
-    """Its author could not see the fault once the key is sealed. A key that uses an option is judged in each run."""
+    """Refuses a short key while its author can still see it. A key that uses an option is judged in each run."""
     from assay.jobs.steps.transform.mask import SHORTEST_KEY
 
     for step in filter(_has_key, document.root["steps"]):
@@ -80,7 +80,7 @@ def sealed_text(home: Path, text: str) -> str:
 
 
 def without_keys(text: str) -> str:
-    """A job's text with `(hidden)` for each key, as the audit log keeps it."""
+    """Returns a job's text with `(hidden)` for each key, as the audit log keeps it."""
     return _with_keys(JobOrder(text), lambda _: "(hidden)").text
 
 
@@ -91,7 +91,7 @@ def _with_keys(order: Order, convert: Callable[[str], str]) -> Order:
     options = _key_options(as_run)
 
     def convert_key(key: str) -> str:
-        """In `abc${salt}`, the reference to the option stays."""
+        """Converts only the literal parts. In `abc${salt}`, the reference to the option stays as it is."""
         parts = filter(None, _REFERENCE.split(key))
         return "".join(part if _REFERENCE.fullmatch(part) else convert(part) for part in parts)
 
@@ -111,7 +111,7 @@ def _with_keys(order: Order, convert: Callable[[str], str]) -> Order:
 
 
 def _has_key(step: Any) -> bool:
-    """Other steps have a `key` that names columns."""
+    """Says whether this is a `mask` step with a key. In other steps, `key` names columns and is no secret."""
     return isinstance(step, dict) and step.get("use") == "mask" and isinstance(step.get("key"), str)
 
 
@@ -120,32 +120,47 @@ def _keys(root: Any) -> set[str]:
 
 
 def _key_options(root: Any) -> set[str]:
-    """The options that only keys use. One that another step uses too cannot be sealed, since that step needs it."""
+    """Returns the options that only keys use. One that another step also needs cannot be sealed."""
     others = [{**step, "key": None} if _has_key(step) else step for step in root["steps"]]
     return set(_references(list(_keys(root)))) - set(_references(others))
 
 
 def _references(node: Any) -> Iterator[str]:
+    """Yields the name in each `${name}` within a part of a document."""
     if isinstance(node, str):
-        yield from (reference[2:-1] for reference in _REFERENCE.findall(node))
-    for part in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _references(part)
+        yield from map(_option_in, _REFERENCE.findall(node))
+    elif isinstance(node, dict):
+        yield from _references(list(node.values()))
+    elif isinstance(node, list):
+        for part in node:
+            yield from _references(part)
+
+
+def _option_in(reference: str) -> str:
+    return reference.removeprefix("${").removesuffix("}")
 
 
 def _with_scalars(text: str, scalars: dict[tuple[str, str], str]) -> str:
-    """Replaces values in YAML, and nothing else. Each is named by its key and its old value; an alias finds its own."""
-    scalars = {place: new for place, new in scalars.items() if place[1] != new}
+    """Replaces values in YAML text, and leaves its layout and comments as they are.
+
+    `scalars` maps a key and its old value to the new value. A value with an anchor is replaced under any key, since an
+    alias may carry it to the one that is meant.
+    """
+    scalars = {(key, old): new for (key, old), new in scalars.items() if old != new}
     if not scalars:
         return text
     anchored = {old: new for (_, old), new in scalars.items()}
     line_starts = [int(text.startswith("\ufeff")), *(found.end() for found in _LINE_BREAK.finditer(text)), len(text)]
-    pieces, done, name = [], 0, ""
+    pieces = []
+    done = 0
+    previous = ""  # In a mapping, the scalar before a value is its key.
     event: Any
     for event in yaml.parse(text.encode(), yaml.CBaseLoader):
         if not isinstance(event, yaml.ScalarEvent):
             continue
-        new = anchored.get(event.value) if event.anchor else scalars.get((name, event.value))
-        name, marks = event.value, (event.start_mark, event.end_mark)
+        new = anchored.get(event.value) if event.anchor else scalars.get((previous, event.value))
+        previous = event.value
+        marks = (event.start_mark, event.end_mark)
         if new is not None:
             start, end = (line_starts[mark.line] + mark.column for mark in marks if mark)
             pieces += [text[done:start], f"&{event.anchor} " if event.anchor else "", _as_yaml(new)]

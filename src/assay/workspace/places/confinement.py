@@ -15,7 +15,7 @@ from assay.sources.databases.kinds import split_file_url
 from assay.sources.databases.urls import may_hold_password
 from assay.workspace.model import NotAllowedError
 from assay.workspace.places.bounds import RunBounds
-from assay.workspace.places.locations import named_location
+from assay.workspace.places.locations import lies_in, named_location
 from assay.workspace.places.published import is_table, published_location
 
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
@@ -60,15 +60,13 @@ class Unconfined(Reach):
     def source_at(self, location: str) -> RegisteredSource | None:
         """Where several sources hold a location, the one that was named counts, or else the innermost folder."""
         bounds = self._bounds
-        names = [name for name, url in bounds.databases.items() if url == location]
-        if not is_url(location):
-            path = Path(os.path.realpath(Path(location).parent), Path(location).name)
-            if path.is_relative_to(bounds.home):
-                return None
-            names = [name for name, folder in bounds.folders.items() if path.is_relative_to(folder)]
-            names.sort(key=lambda name: -len(bounds.folders[name]))
-        name = self._names.get(location) or next(iter(names), None)
-        return bounds.source(name) if name else None
+        if is_url(location):
+            names = [name for name, url in bounds.databases.items() if url == location]
+        else:
+            names = [name for name, folder in bounds.folders.items() if lies_in(folder, location, bounds.home)]
+        if (named := self._names.get(location)) in names:
+            return bounds.source(named)
+        return bounds.source(max(names, key=lambda name: len(bounds.folders.get(name, "")))) if names else None
 
     def published(self, text: str) -> str | None:
         return published_location(text, self._bounds.copies)

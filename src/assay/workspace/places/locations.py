@@ -1,5 +1,6 @@
 """Where a registered source is, and which tables it holds."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -75,6 +76,12 @@ def named_location(text: str, location_of: Callable[[str], str | None]) -> str |
     if (location := location_of(name)) is None or not rest:
         return location
     return None if "://" in location else str(Path(location, rest.lstrip("/")))
+
+
+def lies_in(folder: str, location: str, home: Path) -> bool:
+    """Says whether a path, with its links followed, is in a source's folder and not among the workspace's own files."""
+    real = Path(os.path.realpath(location))
+    return real.is_relative_to(os.path.realpath(folder)) and not real.is_relative_to(home)
 
 
 def locations_of(step: "Step") -> dict[str, str]:
