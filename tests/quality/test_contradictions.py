@@ -25,7 +25,7 @@ def test_a_town_in_the_wrong_region(rows):
     table = places(rows)
     table["region"][-12] = wrong = REGIONS[(rows + 1) % 4]
     (cell,) = flag(table).cells
-    assert tuple(cell.values()) == (rows - 11, "region", wrong, "contradiction", REGIONS[rows % 4], False)
+    assert tuple(cell.values())[:6] == (rows - 11, "region", wrong, "contradiction", REGIONS[rows % 4], False)
 
 
 def test_two_towns_of_one_name_are_no_fault():

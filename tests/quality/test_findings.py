@@ -70,7 +70,8 @@ FAULTS = [
 def test_one_wrong_cell_is_found(right, wrong, kind, suggestion, safe):
     found = flag_column([wrong, *right])
     value = wrong if wrong.strip() else ""
-    assert [tuple(cell.values()) for cell in found.cells] == [(1, "x", value, kind, suggestion, safe)]
+    assert [tuple(cell.values())[:6] for cell in found.cells] == [(1, "x", value, kind, suggestion, safe)]
+    assert 0.5 <= found.cells[0]["confidence"] <= 1
     assert found.fixed["x"].to_pylist() == [(suggestion or None) if safe else wrong, *right]
     assert kind in KINDS
 

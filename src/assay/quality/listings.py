@@ -20,6 +20,7 @@ CELLS = pa.schema(
         ("table", pa.string()),
         ("row", pa.int64()),
         *((name, pa.string()) for name in ("column", "value", "kind", "suggestion", "finding")),
+        ("confidence", pa.float64()),
     ]
 )
 CHANGES = pa.schema([("row", pa.int64()), *((name, pa.string()) for name in ("column", "old", "new", "reason"))])
@@ -40,7 +41,7 @@ def flagged_cells(name: str, cells: Table, showing: Showing) -> Table:
     def listed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         value, suggestion = (showing.cells(batch["column"], batch[part]) for part in ("value", "suggestion"))
         arrays = [pa.repeat(name, len(batch)), batch["row"], batch["column"], value, batch["kind"], suggestion]
-        return pa.RecordBatch.from_arrays([*arrays, batch["finding"]], schema=CELLS)
+        return pa.RecordBatch.from_arrays([*arrays, batch["finding"], batch["confidence"]], schema=CELLS)
 
     return cells.derive(CELLS, listed)
 

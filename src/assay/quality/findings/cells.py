@@ -18,7 +18,9 @@ _VALUES = SUSPECTS.append(pa.field("reason", pa.int64()))
 CELLS = _VALUES.insert(0, pa.field("row", pa.int64()))
 """The flagged cells of one column, by row. `reason` is a position in that column's list of reasons."""
 _TEXTS = dict.fromkeys(["column", "value", "kind", "suggestion"], pa.string())
-_NAMED = pa.schema({"row": pa.int64(), **_TEXTS, "safe": pa.bool_(), "finding": pa.string()})
+_NAMED = pa.schema(
+    {"row": pa.int64(), **_TEXTS, "safe": pa.bool_(), "confidence": pa.float64(), "finding": pa.string()}
+)
 
 
 def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[Suspects]) -> Table:

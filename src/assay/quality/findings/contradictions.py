@@ -45,7 +45,8 @@ _BACKED_BY_WITNESS = _NOT_CLEARED.format("seen = groups.usual")
 _BACKED_BY_SIBLING = _NOT_CLEARED.format("seen NOT IN (groups.usual, '') AND NOT is_flagged")
 _MERGED = """
     SELECT row, coalesce(flagged.value, accused.value) AS value, suggestion, coalesce(safe, false) AS safe,
-        coalesce(reason, -1) AS reason, usual, coalesce(votes, 0) AS votes, coalesce(size, 0) AS size
+        coalesce(confidence, votes / size) AS confidence, coalesce(reason, -1) AS reason,
+        usual, coalesce(votes, 0) AS votes, coalesce(size, 0) AS size
     FROM flagged FULL JOIN (FROM accused ANTI JOIN flagged_keys USING (row)) accused USING (row) ORDER BY row"""
 
 
@@ -177,5 +178,5 @@ def _verdicts(
     # In a sparse column, or one with a single usual value, an empty cell means "does not apply".
     is_optional = 2 * profile.missing > rows or dependency.chance > 0.5
     is_excused = is_new & is_empty & (is_optional | (size < 3))
-    cells = [merged["row"], merged["value"], suggestion, from_numpy(safe), from_numpy(reason)]
+    cells = [merged["row"], merged["value"], suggestion, from_numpy(safe), merged["confidence"], from_numpy(reason)]
     return pa.record_batch(cells, schema=CELLS).filter(from_numpy(~is_excused))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from assay.engine import Table
 from assay.quality.model import ColumnScore, Finding
-from assay.values.buffers import Bools, from_numpy
+from assay.values.buffers import Bools, Floats, from_numpy
 from assay.values.counted import Counted
 
 KINDS: Mapping[str, str] = {
@@ -32,7 +32,7 @@ KINDS: Mapping[str, str] = {
 
 _ID_DIGITS = 12
 
-SUSPECTS = pa.schema([("value", pa.string()), ("suggestion", pa.string()), ("safe", pa.bool_())])
+SUSPECTS = pa.schema({"value": pa.string(), "suggestion": pa.string(), "safe": pa.bool_(), "confidence": pa.float64()})
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,13 @@ def suspect(
     values: pa.Array | Sequence[str],
     suggestions: pa.Array | Sequence[str | None] | None = None,
     safe: Bools | Sequence[bool] | bool = False,
+    confidence: Floats | float = 1.0,
 ) -> pa.RecordBatch:
-    """`values` are as stored. An empty suggestion empties the cell."""
+    """Lists values as they are stored. An empty suggestion empties the cell. A fact has the confidence 1."""
     suggested = pa.nulls(len(values), pa.string()) if suggestions is None else suggestions
     is_safe = from_numpy(np.broadcast_to(np.asarray(safe, bool), len(values)))
-    return pa.record_batch([values, suggested, is_safe], schema=SUSPECTS)
+    confidences = from_numpy(np.broadcast_to(np.asarray(confidence, float), len(values)))
+    return pa.record_batch([values, suggested, is_safe, confidences], schema=SUSPECTS)
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,9 @@ class Dismissal:
 @dataclass(frozen=True)
 class Flags:
     cells: Table
-    """`row`, `column`, `value`, `kind`, `suggestion`, `safe` and the id of its `finding`, by row and then column.
+    """`row`, `column`, `value`, `kind`, `suggestion`, `safe`, `confidence` and the id of its `finding`.
 
-    A whole row has no column.
+    They are sorted by row and then column. A whole row has no column.
     """
     findings: list[Finding]
     """The worst first, with nothing masked."""

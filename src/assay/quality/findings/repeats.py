@@ -52,8 +52,8 @@ def duplicated_rows(engine: Engine, table: Table, studies: Sequence[ColumnStudy]
     schema = pa.schema({"row": pa.int64(), **dict.fromkeys(names, pa.string())})
     tied = possible_repeats(engine, table.rename(names).numbered(), names)
     text = tied.derive(schema, lambda batch, _: pa.record_batch([batch[0], *map(as_text, batch.columns[1:])], schema))
-    sql = f"""SELECT row, '' AS value, NULL::VARCHAR AS suggestion, false AS safe, 0::BIGINT AS reason FROM t
-        QUALIFY row > min(row) OVER (PARTITION BY {", ".join(names)})"""
+    sql = f"""SELECT row, '' AS value, NULL::VARCHAR AS suggestion, false AS safe, 1.0 AS confidence,
+        0::BIGINT AS reason FROM t QUALIFY row > min(row) OVER (PARTITION BY {", ".join(names)})"""
     return engine.sort(engine.query(sql, {"t": names}, t=text).cast(CELLS), ["row"])
 
 
