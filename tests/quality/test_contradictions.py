@@ -56,14 +56,28 @@ def test_a_slip_is_mended_where_a_dependency_confirms_it(written, fixed):
     assert found.fixed["town"][0].as_py() == fixed
 
 
-def test_reports_of_one_thing_are_judged_by_their_majority():
+def test_an_identifier_that_is_reused_settles_nothing():
     r = random.Random(2)
-    table = {"n": range(800), "thing": [f"item {n // 20}" for n in range(800)]}
-    wrong = set()
-    for name in ("length", "width", "depth"):
-        truth = r.sample(range(100, 900), 40)
-        table[name] = [truth[n // 20] for n in range(800)]
-        for n in (20 * thing + report for thing in range(40) for report in r.sample(range(20), 7)):
-            table[name][n] = r.choice([None, table[name][n] + r.randint(1, 9)])
-            wrong.add((n + 1, name))
-    assert set(flag(table).kinds) == wrong
+    table = {"n": range(800), "flight": [f"F{n // 20:02}" for n in range(800)]}
+    for name in ("departure", "arrival", "distance"):
+        seasons = [r.sample(range(100, 900), 2) for _ in range(40)]
+        table[name] = [seasons[n // 20][n % 20 > 12] for n in range(800)]
+    assert flag(table).cells == []
+
+
+def test_a_running_total_does_not_settle_its_region():
+    r = random.Random(3)
+    totals, table = dict.fromkeys(TOWNS, 0), {"n": range(3600), "town": TOWNS * 300, "cases": []}
+    for n, town in enumerate(table["town"]):
+        totals[town] += r.randint(1, 60) * (n // 12 % 30 < 6)
+        table["cases"].append(totals[town])
+    assert "contradiction" not in flag(table).kinds.values()
+
+
+def test_a_flag_that_disagrees_with_its_twin():
+    is_open = random.Random(4).choices([0, 1], k=400)
+    state = [["closed", "open"][each] for each in is_open]
+    is_open[7] = 1 - is_open[7]
+    table = {"n": range(400), "is_open": is_open, "state": state}
+    assert flag(table).kinds == {(8, "is_open"): "contradiction", (8, "state"): "contradiction"}
+    assert flag(table | {"code": [each[0].upper() for each in state]}).kinds == {(8, "is_open"): "contradiction"}

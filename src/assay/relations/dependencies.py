@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
-from assay.values.buffers import Ints, as_numpy, from_numpy, is_blank, trim
+from assay.values.buffers import Floats, Ints, as_numpy, from_numpy, is_blank, trim
+from assay.values.conversion import typed
 from assay.values.counted import as_text
 
 Codes = NDArray[np.int32]
@@ -31,6 +32,8 @@ _NEIGHBOURS = 500
 _CANDIDATES = 12
 """How many determinants of one column are measured after screening."""
 _FEWEST_CONFIRMATIONS = 20
+_DISSENTERS_PER_CORRECTION = 4
+"""A running total is corrected downwards now and then, but far less often than it meets another by coincidence."""
 
 
 def numbered_text(table: Table, /, **sources: str) -> Table:
@@ -73,13 +76,16 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
     if len(varied) < 2:
         return []
     rows = min(table.rows, BATCH_ROWS, max(_SAMPLE_CELLS // len(varied), _FEWEST_SAMPLE_ROWS))
-    codes = _first_rows(table, varied, rows)
+    cells = table.select([study.profile.name for study in varied]).head(rows).to_arrow()
+    codes = _coded(cells, varied)
     found = []
     for dependent, determinants in _screened(codes, [_may_determine(study) for study in varied]).items():
         for determinant in determinants:
             names = varied[determinant].profile.name, varied[dependent].profile.name
             each = _measured(codes[:, determinant], codes[:, dependent], *names, is_whole=rows == table.rows)
-            if each and each.strength > _LEAST_STRENGTH:
+            if not each or each.strength <= _LEAST_STRENGTH:
+                continue
+            if not _is_running_total(cells[determinant], varied[determinant], codes[:, dependent], each):
                 found.append(each)
     return found
 
@@ -95,9 +101,30 @@ def _may_determine(study: ColumnStudy) -> bool:
     return study.typing.type != "decimal" or _ROWS_PER_LISTED_DECIMAL * study.profile.distinct <= study.counted.rows
 
 
-def _first_rows(table: Table, studies: Sequence[ColumnStudy], rows: int) -> Codes:
-    cells = table.select([study.profile.name for study in studies]).head(rows).to_arrow()
-    codes = np.empty((rows, len(studies)), np.int32)
+def _is_running_total(cells: pa.ChunkedArray, study: ColumnStudy, series: Codes, dependency: Dependency) -> bool:
+    """Tells whether the determinant only counts upwards, or downwards, for each value of the dependent.
+
+    Such a total repeats while it stands still, and two series reach the same figure by coincidence. A wrong cell would
+    put its row into a series where it is out of order, but these dissenters are in order.
+    """
+    dissenters = (1 - dependency.agreement) * dependency.confirmations
+    if not dissenters or study.typing.type not in ("integer", "decimal"):
+        return False
+    totals = as_numpy(typed(cells.combine_chunks(), study.typing).cast(pa.float64(), safe=False).fill_null(np.nan))
+    order = np.argsort(series, kind="stable")
+    steps = np.diff(totals[order])[np.diff(series[order]) == 0]
+    # An id by which the whole table is sorted is in order in every series too.
+    is_sorted = _turns(np.diff(totals)) < len(np.unique(series)) / 2
+    return not is_sorted and _DISSENTERS_PER_CORRECTION * _turns(steps) < dissenters
+
+
+def _turns(steps: Floats) -> int:
+    """Counts the steps that go against the general direction."""
+    return int(min((steps < 0).sum(), (steps > 0).sum()))
+
+
+def _coded(cells: pa.Table, studies: Sequence[ColumnStudy]) -> Codes:
+    codes = np.empty((len(cells), len(studies)), np.int32)
     for position, study in enumerate(studies):
         encoded = _text_of(cells[position].combine_chunks()).dictionary_encode()
         is_absent = as_numpy(pc.is_in(encoded.dictionary, pa.array(["", *study.typing.placeholders])))

@@ -24,7 +24,8 @@ from assay.quality.findings import (
 )
 from assay.quality.findings.cells import CELLS, find_cells, in_table_order
 from assay.quality.findings.column import Column
-from assay.quality.findings.contradictions import Flagged, with_contradictions
+from assay.quality.findings.contradictions import with_contradictions
+from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.misplaced import Categories
 from assay.quality.findings.model import Dismissal, Flags, Reason, Suspects
 from assay.quality.findings.summary import findings_of, score
