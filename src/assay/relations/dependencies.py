@@ -1,5 +1,6 @@
 """Approximate dependencies: columns whose value follows, in nearly every row, from that of another."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy, is_blank, trim
-from assay.values.conversion import typed
+from assay.values.conversion import as_numbers
 from assay.values.counted import as_text
 
 Codes = NDArray[np.int32]
@@ -32,6 +33,8 @@ _NEIGHBOURS = 500
 _CANDIDATES = 12
 """How many determinants of one column are measured after screening."""
 _FEWEST_CONFIRMATIONS = 20
+"""Fewer rows that repeat a value cannot tell a dependency from chance."""
+_ORDERED = ("integer", "decimal", "date", "timestamp")
 _DISSENTERS_PER_CORRECTION = 4
 """A running total is corrected downwards now and then, but far less often than it meets another by coincidence."""
 
@@ -39,10 +42,11 @@ _DISSENTERS_PER_CORRECTION = 4
 def numbered_text(table: Table, /, **sources: str) -> Table:
     """Gives `row`, from 1, and some columns as text under new names. A missing cell is the empty text."""
     schema, cells = pa.schema(dict.fromkeys(sources, pa.string())), table.select(list(sources.values()))
-    return cells.derive(schema, lambda batch, _: pa.record_batch([*map(_text_of, batch.columns)], schema)).numbered()
+    return cells.derive(schema, lambda batch, _: pa.record_batch([*map(text_of, batch.columns)], schema)).numbered()
 
 
-def _text_of(cells: pa.Array) -> pa.Array:
+def text_of(cells: pa.Array) -> pa.Array:
+    """Gives cells as text. A missing cell is the empty text."""
     text = as_text(cells).fill_null("")
     return text if trim(text) is text else pc.if_else(from_numpy(is_blank(text)), "", text)
 
@@ -78,6 +82,12 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
     rows = min(table.rows, BATCH_ROWS, max(_SAMPLE_CELLS // len(varied), _FEWEST_SAMPLE_ROWS))
     cells = table.select([study.profile.name for study in varied]).head(rows).to_arrow()
     codes = _coded(cells, varied)
+
+    @functools.cache
+    def numbers(position: int) -> Floats | None:
+        typing = varied[position].typing
+        return as_numbers(cells[position].combine_chunks(), typing) if typing.type in _ORDERED else None
+
     found = []
     for dependent, determinants in _screened(codes, [_may_determine(study) for study in varied]).items():
         for determinant in determinants:
@@ -85,7 +95,10 @@ def find_dependencies(table: Table, studies: Sequence[ColumnStudy]) -> list[Depe
             each = _measured(codes[:, determinant], codes[:, dependent], *names, is_whole=rows == table.rows)
             if not each or each.strength <= _LEAST_STRENGTH:
                 continue
-            if not _is_running_total(cells[determinant], varied[determinant], codes[:, dependent], each):
+            keys = numbers(determinant) if each.agreement < 1 else None
+            if keys is None or not (
+                _is_running_total(keys, codes[:, dependent], each) or _is_offset(keys, numbers(dependent))
+            ):
                 found.append(each)
     return found
 
@@ -101,21 +114,29 @@ def _may_determine(study: ColumnStudy) -> bool:
     return study.typing.type != "decimal" or _ROWS_PER_LISTED_DECIMAL * study.profile.distinct <= study.counted.rows
 
 
-def _is_running_total(cells: pa.ChunkedArray, study: ColumnStudy, series: Codes, dependency: Dependency) -> bool:
+def _is_running_total(totals: Floats, series: Codes, dependency: Dependency) -> bool:
     """Tells whether the determinant only counts upwards, or downwards, for each value of the dependent.
 
     Such a total repeats while it stands still, and two series reach the same figure by coincidence. A wrong cell would
     put its row into a series where it is out of order, but these dissenters are in order.
     """
     dissenters = (1 - dependency.agreement) * dependency.confirmations
-    if not dissenters or study.typing.type not in ("integer", "decimal"):
-        return False
-    totals = as_numpy(typed(cells.combine_chunks(), study.typing).cast(pa.float64(), safe=False).fill_null(np.nan))
     order = np.argsort(series, kind="stable")
     steps = np.diff(totals[order])[np.diff(series[order]) == 0]
     # An id by which the whole table is sorted is in order in every series too.
     is_sorted = _turns(np.diff(totals)) < len(np.unique(series)) / 2
     return not is_sorted and _DISSENTERS_PER_CORRECTION * _turns(steps) < dissenters
+
+
+def _is_offset(keys: Floats, values: Floats | None) -> bool:
+    """Tells whether the dependent is mostly its determinant plus a constant, as a due date is on the usual terms.
+
+    Rows with one value of the determinant then agree for no reason of their own, and other terms are no fault.
+    """
+    if values is None:
+        return False
+    offsets = (values - keys)[np.isfinite(values - keys)]
+    return len(offsets) > 0 and 2 * int(np.count_nonzero(offsets == np.median(offsets))) > len(offsets)
 
 
 def _turns(steps: Floats) -> int:
@@ -126,7 +147,7 @@ def _turns(steps: Floats) -> int:
 def _coded(cells: pa.Table, studies: Sequence[ColumnStudy]) -> Codes:
     codes = np.empty((len(cells), len(studies)), np.int32)
     for position, study in enumerate(studies):
-        encoded = _text_of(cells[position].combine_chunks()).dictionary_encode()
+        encoded = text_of(cells[position].combine_chunks()).dictionary_encode()
         is_absent = as_numpy(pc.is_in(encoded.dictionary, pa.array(["", *study.typing.placeholders])))
         numbers = as_numpy(encoded.indices)
         codes[:, position] = np.where(is_absent[numbers], -1, numbers)

@@ -6,7 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.values.buffers import Bools, as_numpy, ends_may_be_space, from_numpy, is_blank, text_buffers, trim, where
+from assay.values.buffers import (
+    Bools,
+    Floats,
+    as_numpy,
+    ends_may_be_space,
+    from_numpy,
+    is_blank,
+    text_buffers,
+    trim,
+    where,
+)
 from assay.values.counted import as_text
 from assay.values.moments import DAY, NANOSECOND_REACH, infinities, parse_moments
 from assay.values.numbers import looks_like_code, parse_numbers
@@ -31,6 +41,17 @@ class Converted(NamedTuple):
 def typed(stored: pa.Array, typing: Typing) -> pa.Array:
     """Converts cells to the same Arrow type in every batch. A missing, placeholder or invalid cell becomes null."""
     return convert(stored, typing).values
+
+
+def as_numbers(cells: pa.Array, typing: Typing) -> Floats:
+    """Gives numbers, booleans or dates as floats, with NaN for null. Dates are days since 1970."""
+    values, per_unit = typed(cells, typing), 1
+    if pa.types.is_date32(values.type):
+        values = values.cast(pa.int32())
+    elif pa.types.is_temporal(values.type):
+        values, per_unit = values.cast(pa.timestamp("us"), safe=False).cast(pa.int64()), DAY
+    numbers: Floats = as_numpy(values.cast(pa.float64(), safe=False).fill_null(np.nan)) / per_unit
+    return numbers
 
 
 def convert(stored: pa.Array, typing: Typing) -> Converted:

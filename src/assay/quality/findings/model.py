@@ -27,6 +27,8 @@ KINDS: Mapping[str, str] = {
     "outlier": "Outlier",
     "repeated_key": "Repeated key",
     "contradiction": "Contradiction",
+    "miscalculated": "Does not add up",
+    "out_of_order": "Dates out of order",
     "duplicate_row": "Duplicate row",
 }
 

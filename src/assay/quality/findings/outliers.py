@@ -1,10 +1,13 @@
 """Numbers and dates that lie far from all others. A long tail is no outlier, however long."""
 
 import math
+import re
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
@@ -24,6 +27,36 @@ _SURPRISE = 9
 """A tail like the column's own leaves such a gap once in e to this power."""
 _BITS = 9
 """Distances are rounded to this many binary digits, so that few are held."""
+_PLAIN_RANGE = 2
+"""No value is far if the extremes lie within this many times the quartiles' range from the median."""
+_MOST_NEGATIVES = 0.01
+"""More negative numbers than this share are a part of the column, such as refunds."""
+_LEAST_NUMBERS, _MOST_CODES = 0.8, 2
+"""A text column is one of numbers if this share of its sample is, and hardly any of it has a leading zero."""
+_TAIL_SHARE, _FEWEST_IN_TAIL = 4, 12
+"""How heavy a tail is shows in the last quarter of the distances before a gap, or at least in this many."""
+_SURE_GAP = 100
+"""No tail explains a jump by this factor."""
+_BELL_QUANTILES, _BELL_RATIO = np.array([0.4, 0.8]), 2.7
+"""On one side of a bell curve, these quantiles of the distance differ by a factor of 2.4; in an exponential, by 3.2."""
+_FEWEST_IN_BELL, _FEWEST_BELL_STEPS = 50, 4
+"""A side with fewer cells or distances has no shape to rely on."""
+_FAR, _FAR_AFTER_GAP, _SMALL_GAP = 7, 5, 1.5
+"""Multiples of the distance to the outer decile. For a bell curve they are nine and six standard deviations."""
+_LEAST_SPREAD, _FEWEST_UPPER_STEPS = 0.1, 10
+"""A power law is fitted only if the ninth decile is a tenth above the median, with this many values about there."""
+_DECILE_RARITY = 5
+"""The ninth decile is passed a fifth as often as the median. No outlier is less than this many times the median."""
+_TABLES_PER_FLUKE = 25
+"""The fitted power law reaches an outlier in about one of twice this many columns."""
+_CROWD, _FEWEST_POSITIVE_STEPS = 20, 10
+"""Stray negatives have this many times their number of cells just above zero, in a column of many values."""
+_CONFIDENCE = 0.8
+"""Some far values are real."""
+
+_CODE_HEADER = re.compile(rf"{KEY_HEADER.pattern}|(?i:code|sku|(^|[\W_])(no|nr|number))\W?$|[a-z](No|Nr|Number)$")
+
+Step = TypeVar("Step", np.float64, np.int64)
 
 
 def find(column: Column) -> Iterator[Suspects]:
@@ -34,23 +67,24 @@ def find(column: Column) -> Iterator[Suspects]:
         return
     if column.type == "integer" and profile.unique == column.filled and KEY_HEADER.search(column.name):
         return  # an id has no size
+    if column.type == "text" and _CODE_HEADER.search(column.name):
+        return  # nor has a code, though most of its kind may be digits
     low, q1, median, q3, high = summary
-    has_few_negatives = 0 < (profile.negatives or 0) <= 0.01 * column.filled
-    if max(high - median, median - low) <= 2 * (q3 - q1) and not has_few_negatives:
+    has_few_negatives = 0 < (profile.negatives or 0) <= _MOST_NEGATIVES * column.filled
+    if max(high - median, median - low) <= _PLAIN_RANGE * (q3 - q1) and not has_few_negatives:
         return
 
     def distances(values: Counted) -> tuple[Counted, Floats]:
-        readable, positions = _read(column, values)
-        fraction, exponent = np.frexp(positions - median)
-        return readable, np.ldexp(np.round(fraction * 2**_BITS), exponent - _BITS)
+        readable, positions = read_positions(column, values)
+        return readable, rounded(positions - median, _BITS)
 
     def tally(values: Counted) -> tuple[Floats, Ints]:
         readable, found = distances(values)
-        return _summed(found, readable.counts)
+        return tallied(found, readable.counts)
 
-    steps, counts = column.total(tally, lambda *parts: _summed(*map(np.concatenate, zip(*parts, strict=True))))
-    above = _first_outlier(steps[steps > 0], counts[steps > 0], column.filled)
-    below = -_first_outlier(-steps[steps < 0][::-1], counts[steps < 0][::-1], column.filled)
+    steps, counts = column.total(tally, add_tallies)
+    above = first_outlier(steps[steps > 0], counts[steps > 0], column.filled)
+    below = -first_outlier(-steps[steps < 0][::-1], counts[steps < 0][::-1], column.filled)
     if not column.is_moment and median > 0:
         above = min(above, _beyond_any_tail(steps, counts, median))
     if has_few_negatives:
@@ -58,7 +92,7 @@ def find(column: Column) -> Iterator[Suspects]:
 
     def outside(values: Counted) -> pa.RecordBatch:
         readable, found = distances(values)
-        return suspect(where(readable.text, (found >= above) | (found <= below)))
+        return suspect(where(readable.text, (found >= above) | (found <= below)), confidence=_CONFIDENCE)
 
     if np.isfinite([above, below]).any():
         yield Suspects(Reason("outlier", "The value lies far from all the others."), outside)
@@ -68,23 +102,24 @@ def _five_figures(column: Column) -> list[float] | None:
     """The extremes and quartiles. Where wrong cells have made text of a column of numbers, a sample gives them."""
     profile = column.profile
     if column.is_number or column.type in ("date", "timestamp"):
-        figures = [*map(_position, (profile.min, profile.q1, profile.median, profile.q3, profile.max))]
+        figures = [*map(position_of, (profile.min, profile.q1, profile.median, profile.q3, profile.max))]
         return figures if math.isfinite(figures[-1] - figures[0]) else None
-    if column.type != "text" or column.is_prose or np.count_nonzero(looks_like_code(column.sample)) > 2:
+    if column.type != "text" or column.is_prose or np.count_nonzero(looks_like_code(column.sample)) > _MOST_CODES:
         return None
     numbers = parse_numbers(column.sample).floats
-    is_mostly_numbers = len(numbers) >= 0.8 * len(column.sample)
+    is_mostly_numbers = len(numbers) >= _LEAST_NUMBERS * len(column.sample)
     return [-np.inf, *np.quantile(numbers, [0.25, 0.5, 0.75]), np.inf] if is_mostly_numbers else None
 
 
-def _position(figure: str | float | None) -> float:
+def position_of(figure: str | float | None) -> float:
     """A profile's figure as a number; a date in microseconds."""
     if isinstance(figure, str) and "-" in figure[1:]:
         return float(np.datetime64(figure.removesuffix("Z"), "us").astype(np.int64))
     return float(figure or 0)
 
 
-def _read(column: Column, values: Counted) -> tuple[Counted, Floats]:
+def read_positions(column: Column, values: Counted) -> tuple[Counted, Floats]:
+    """Gives the values that are numbers or dates, and each as a number."""
     if not column.is_moment:
         numbers = parse_numbers(values.trimmed, decimal_comma=column.typing.decimal_comma, unit=column.typing.unit)
         return values.where(numbers.fits), numbers.floats
@@ -92,12 +127,23 @@ def _read(column: Column, values: Counted) -> tuple[Counted, Floats]:
     return values.where(moments.fits), moments.micros[moments.fits].astype(np.float64)
 
 
-def _summed(numbers: Floats, counts: Ints) -> tuple[Floats, Ints]:
+def rounded(numbers: Floats, bits: int) -> Floats:
+    fraction, exponent = np.frexp(numbers)
+    coarse: Floats = np.ldexp(np.round(fraction * 2**bits), exponent - bits)
+    return coarse
+
+
+def tallied(numbers: NDArray[Step], counts: Ints) -> tuple[NDArray[Step], Ints]:
+    """Gives the different numbers, rising, and the sum of the counts of each."""
     steps, positions = np.unique(numbers, return_inverse=True)
     return steps, np.bincount(positions, counts).astype(np.int64)
 
 
-def _first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
+def add_tallies(one: tuple[NDArray[Step], Ints], other: tuple[NDArray[Step], Ints]) -> tuple[NDArray[Step], Ints]:
+    return tallied(np.concatenate([one[0], other[0]]), np.concatenate([one[1], other[1]]))
+
+
+def first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
     """The distance at which outliers begin on one side of the median, or infinity. `distances` rise."""
     beyond = counts[::-1].cumsum()[::-1]
     may_begin = (beyond <= _MOST_OUTLIERS * cells) & (np.arange(len(counts)) >= _FEWEST_STEPS)
@@ -107,17 +153,18 @@ def _first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
     gaps = np.diff(logs, prepend=logs[0])
     for step in np.flatnonzero(may_begin & (gaps >= np.log(_GAP))).tolist():
         # Hill's estimate of how heavy the tail is, from the values just before the gap.
-        start = max(step - max(step // 4, 12), 0)
+        start = max(step - max(step // _TAIL_SHARE, _FEWEST_IN_TAIL), 0)
         weights = np.minimum(counts[start:step], np.median(counts[start:step]))
         heaviness = np.average(logs[start:step] - logs[start], weights=weights)
-        if gaps[step] * min(len(counts) - step, 2) >= _SURPRISE * heaviness or gaps[step] > np.log(100):
+        if gaps[step] * min(len(counts) - step, 2) >= _SURPRISE * heaviness or gaps[step] > np.log(_SURE_GAP):
             first = distances[step]
             break
 
     # Where the body thins out as fast as a bell curve does, distance alone is proof.
-    half, most = distances[np.searchsorted(counts.cumsum(), beyond[0] * np.array([0.4, 0.8]))]
-    if most <= 2.7 * half and beyond[0] >= 50 and np.count_nonzero(distances <= most) >= 4:
-        is_far = (distances > 7 * most) | ((distances > 5 * most) & (gaps >= np.log(1.5)))
+    half, most = distances[np.searchsorted(counts.cumsum(), beyond[0] * _BELL_QUANTILES)]
+    has_shape = beyond[0] >= _FEWEST_IN_BELL and np.count_nonzero(distances <= most) >= _FEWEST_BELL_STEPS
+    if has_shape and most <= _BELL_RATIO * half:
+        is_far = (distances > _FAR * most) | ((distances > _FAR_AFTER_GAP * most) & (gaps >= np.log(_SMALL_GAP)))
         first = min(first, distances[may_begin & is_far].min(initial=np.inf))
     return float(first)
 
@@ -126,17 +173,17 @@ def _beyond_any_tail(steps: Floats, counts: Ints, median: float) -> float:
     """The first distance that even a power law through the median and the ninth decile would hardly reach."""
     cells = counts.cumsum()
     spread = np.log1p(steps[np.searchsorted(cells, 0.9 * cells[-1])] / median)
-    if spread < 0.1 or np.count_nonzero((steps > 0) & (cells < 0.95 * cells[-1])) < 10:
+    if spread < _LEAST_SPREAD or np.count_nonzero((steps > 0) & (cells < 0.95 * cells[-1])) < _FEWEST_UPPER_STEPS:
         return np.inf
-    reach = max(spread / np.log(5) * np.log(25 * cells[-1]), np.log(5))
+    reach = max(spread / np.log(_DECILE_RARITY) * np.log(_TABLES_PER_FLUKE * cells[-1]), np.log(_DECILE_RARITY))
     return float(steps[np.log1p(np.maximum(steps, 0) / median) > reach].min(initial=np.inf))
 
 
 def _last_stray_negative(steps: Floats, counts: Ints, zero: float) -> float:
     """Negatives are strays if the other values crowd above zero, and they do not continue that crowd."""
     first = int(np.searchsorted(steps, zero - abs(zero) / 2**_BITS))
-    if not 0 < first < len(steps) - 10:
+    if not 0 < first < len(steps) - _FEWEST_POSITIVE_STEPS:
         return -np.inf
     reach = steps[first] - steps[first - 1]
     crowd = counts[first:][steps[first:] <= steps[first] + reach].sum()
-    return float(steps[first - 1]) if crowd >= 20 * counts[first - 1] else -np.inf
+    return float(steps[first - 1]) if crowd >= _CROWD * counts[first - 1] else -np.inf

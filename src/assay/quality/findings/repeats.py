@@ -16,7 +16,16 @@ from assay.values.counted import as_text
 
 DUPLICATE_ROW = Reason("duplicate_row", "The row repeats an earlier one in every column.")
 _MOST_REPEATS = 0.05
+"""A column in which more values repeat, apart from whole rows that do, is no key."""
 _FEWEST_CELLS = 20
+_MOST_REPEATS_BY_NAME = 0.01
+"""An id of something else may well repeat, so a header counts only up to this share, or in the first column."""
+_RARER_THAN_CHANCE, _SLACK = 5, 4
+"""A key has a fifth of the repeats that chance would give, where chance would give several."""
+_LEAST_DISTINCT = 0.5
+"""With fewer different values, copied rows cannot be what keeps a column from being a key."""
+_ONLY_COPIES = 2.01
+"""If a cell's value stands in no more rows than this on average, its column repeats only in copied rows."""
 _IDENTIFYING = ("email", "uuid", "us_ssn", "uk_nino", "imei", "vin")
 KEY_HEADER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid))$|[a-z](Id|ID|Key)$")
 
@@ -25,6 +34,8 @@ def in_key(column: Column, duplicate_rows: int) -> Iterator[Suspects]:
     profile = column.profile
     repeats = column.filled - (profile.distinct - len(column.typing.placeholders))
     if column.filled < _FEWEST_CELLS or not duplicate_rows < repeats <= _MOST_REPEATS * column.filled + duplicate_rows:
+        return
+    if profile.distinct < _LEAST_DISTINCT * column.filled:
         return
     if column.type in ("integer", "text") and _is_meant_to_be_unique(column, repeats - duplicate_rows):
         reason = Reason("repeated_key", "The value occurs more than once, in a column that is otherwise a key.")
@@ -36,17 +47,16 @@ def _is_meant_to_be_unique(column: Column, repeats: int) -> bool:
     profile = column.profile
     if isinstance(profile.q1, float) and isinstance(profile.q3, float):
         by_chance = column.filled**2 / (4 * max(profile.q3 - profile.q1, 1))
-        if by_chance >= 5 * repeats + 4:
+        if by_chance >= _RARER_THAN_CHANCE * repeats + _SLACK:
             return True
     is_named = bool(KEY_HEADER.search(column.name)) and not column.is_prose
-    # An id of something else may well repeat, so the name counts only where repeats are very few, or it comes first.
-    is_very_rare = 100 * repeats <= max(column.filled, 100)
+    is_very_rare = repeats <= max(_MOST_REPEATS_BY_NAME * column.filled, 1)
     return (is_named or column.class_name in _IDENTIFYING) and (is_very_rare or column.is_first)
 
 
 def duplicated_rows(engine: Engine, table: Table, studies: Sequence[ColumnStudy], count: int) -> Table:
     """Each copy after the first, unless the columns have so few values that rows are bound to repeat."""
-    if not count or 5 * _pairs_equal_by_chance(studies, table.rows) > count:
+    if not count or _RARER_THAN_CHANCE * _pairs_equal_by_chance(studies, table.rows) > count:
         return engine.store(CELLS, [])
     names = [f"c{position}" for position in range(len(table.names))]
     schema = pa.schema({"row": pa.int64(), **dict.fromkeys(names, pa.string())})
@@ -64,4 +74,4 @@ def _pairs_equal_by_chance(studies: Sequence[ColumnStudy], rows: int) -> float:
 
     chances = [chance_of_a_tie(study) for study in studies]
     # A column whose only repeats are the copies themselves says that chance had no part.
-    return 0 if len(chances) > 1 and min(chances) * rows <= 2.01 else rows**2 / 2 * math.prod(chances)
+    return 0 if len(chances) > 1 and min(chances) * rows <= _ONLY_COPIES else rows**2 / 2 * math.prod(chances)

@@ -19,12 +19,13 @@ from assay.quality.findings import (
     number_formats,
     outliers,
     repeats,
+    scales,
     spacing,
     units,
 )
 from assay.quality.findings.cells import CELLS, find_cells, in_table_order
 from assay.quality.findings.column import Column
-from assay.quality.findings.contradictions import with_contradictions
+from assay.quality.findings.comparisons import with_comparisons
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.misplaced import Categories
 from assay.quality.findings.model import Dismissal, Flags, Reason, Suspects
@@ -44,6 +45,7 @@ _DETECTORS = (
     misfits.of_class,
     formats.find,
     date_formats.find,
+    scales.find,
     outliers.find,
     number_formats.find,
 )
@@ -75,7 +77,7 @@ def flag_cells(
         context.progress("Looking for wrong cells", len(columns), len(studies) + 1)
     found: list[tuple[str | None, Table, Sequence[Reason]]] = [
         (None, repeats.duplicated_rows(engine, table, studies, duplicate_rows), [repeats.DUPLICATE_ROW]),
-        *((each.study.profile.name, each.cells, each.reasons) for each in with_contradictions(engine, table, columns)),
+        *((each.study.profile.name, each.cells, each.reasons) for each in with_comparisons(engine, table, columns)),
     ]
 
     kept = [(name, _without(engine, dismissed, name, cells, reasons), reasons) for name, cells, reasons in found]

@@ -1,0 +1,23 @@
+"""Runs the detectors that compare a cell with other columns, after those that look at one column alone."""
+
+from collections.abc import Sequence
+
+from assay.engine import Engine, Table
+from assay.quality.findings.breaches import with_breaches
+from assay.quality.findings.circumstances import without_explained
+from assay.quality.findings.contradictions import with_contradictions
+from assay.quality.findings.flagged import Flagged
+from assay.quality.findings.peers import with_group_outliers
+from assay.quality.findings.typed_rows import FEWEST_ROWS, TypedRows
+
+
+def with_comparisons(engine: Engine, table: Table, columns: Sequence[Flagged]) -> Sequence[Flagged]:
+    """Takes and gives all columns, in order. A cell that is flagged already accuses no other."""
+    typings = {column.name: column.study.typing for column in columns if not column.study.mask.is_secret}
+    if len(typings) < 2 or table.rows < FEWEST_ROWS:
+        return columns
+    sample = TypedRows.sample_of(table, typings)
+    columns = with_contradictions(engine, table, columns)
+    columns = with_breaches(engine, table, sample, columns)
+    columns = with_group_outliers(engine, table, sample, columns)
+    return without_explained(engine, table, columns)
