@@ -87,9 +87,10 @@ def check(
             if is_wanted(bad_rows):
                 broken.append(checked.bad_rows())
             del checked  # This frees its share of the memory for the next table.
-        outputs.put("cells", cells, flagged)
-        outputs.put("bad_rows", bad_rows, listings.labelled_alike(broken))
         result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=baseline_name)))
+        listed = zip(flagged, result.tables, strict=False)
+        outputs.put("cells", cells, [listings.of_findings(context.engine, own, each.findings) for own, each in listed])
+        outputs.put("bad_rows", bad_rows, listings.labelled_alike(broken))
     result.kept = outputs.kept
     result.other_inputs = other_inputs
     return result

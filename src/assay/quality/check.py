@@ -21,6 +21,7 @@ from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Dismissal, Flags, flag_cells
 from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
 from assay.quality.shown_values import Showing
+from assay.quality.views import without_repeats
 from assay.results import now, version
 from assay.sources import Found, Loaded, ReadContext, load
 
@@ -131,7 +132,7 @@ def summarise(
         rules_file=_rules_file([rules for subject in subjects for rules in subject.rules]),
         baseline=baseline,
         min_score=options.min_score,
-        tables=list(results),
+        tables=without_repeats(results, {each.name or each.found.name for each in subjects if each.found.is_view}),
     )
 
 
@@ -266,4 +267,6 @@ def find_faults(
         repeats = duplicate_rows(context.engine, loaded.table, [study.profile for study in studies])
     entries = [] if rules is None else rules.dismissed
     dismissed = [Dismissal(each.column, each.kind, tuple(each.values)) for each in entries]
-    return flag_cells(loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed)
+    return flag_cells(
+        loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed, declared=loaded.log.declared
+    )

@@ -46,6 +46,14 @@ def flagged_cells(name: str, cells: Table, showing: Showing) -> Table:
     return cells.derive(CELLS, listed)
 
 
+def of_findings(engine: Engine, cells: Table, findings: Sequence[Finding]) -> Table:
+    """Keeps the listed cells that belong to these findings."""
+    if cells.rows == sum(finding.count for finding in findings):
+        return cells
+    ids = pa.array([finding.id for finding in findings], pa.string())
+    return engine.transform(cells, CELLS, lambda batch, _: batch.filter(pc.is_in(batch["finding"], ids)))
+
+
 def changed_cells(cells: Table, showing: Showing) -> Table:
     def listed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
         old, new = (showing.cells(batch["column"], batch[part]) for part in ("value", "suggestion"))

@@ -1,6 +1,6 @@
 """What readers and writers are given, and what they give back."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -99,6 +99,25 @@ class RegisteredTable:
     """Its stored reading options, as far as the user has not overruled them, and the user's."""
 
 
+@dataclass(frozen=True)
+class DeclaredReference:
+    """A foreign key that a database declares."""
+
+    columns: Sequence[str]
+    table: str
+    """The table that they refer to, by the name that users give it."""
+    table_columns: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """The keys that a database declares for a table. A file declares none."""
+
+    keys: Sequence[Sequence[str]] = ()
+    """The sets of columns that are unique and never null. The primary key comes first."""
+    references: Sequence[DeclaredReference] = ()
+
+
 @dataclass
 class ReadLog:
     """A reader fills this in as it goes. It is complete once the rows have been read."""
@@ -115,6 +134,8 @@ class ReadLog:
     registered: RegisteredTable | None = None
     stored: dict[str, Stored] = field(default_factory=dict)
     """How the source stores each column, by its name. It is complete as soon as the columns are known."""
+    declared: Callable[[], Declared] = Declared
+    """Gives the table's declared keys. The first call for a database asks it, for all of its tables."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +167,7 @@ class Found:
     registered: RegisteredTable | None = None
     delimited_file: "AnyPath | None" = None
     """The delimited file that holds the table, which can be read again."""
+    is_view: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 
 from assay.quality.findings.formulas import EXACT, NEAR, UNROUNDED, Formula, Operand, Product, Sum
 from assay.quality.findings.invariants import LEAST_HOLDING, MOST_BY_CHANCE, SampledNumbers
+from assay.quality.findings.repeats import KEY_HEADER
 from assay.quality.findings.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
 from assay.values.buffers import Floats, Ints
 
@@ -45,7 +46,8 @@ _RESULT_HEADER = re.compile(r"(?i:total|sum|balance|profit|diff|change|margin|ra
 
 
 def find(sample: TypedRows) -> list[Formula]:
-    terms = [Operand(name, SampledNumbers.of(sample.numbers(name))) for name in sample.names(*NUMBERS, "date")]
+    names = [name for name in sample.names(*NUMBERS, "date") if not KEY_HEADER.search(name)]  # Ids add up by chance.
+    terms = [Operand(name, SampledNumbers.of(sample.numbers(name))) for name in names]
     terms = [term for term in terms if len(term.spread.numbers) >= FEWEST_ROWS and np.ptp(term.spread.numbers)]
     if len(terms) < 2:
         return []

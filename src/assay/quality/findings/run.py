@@ -1,6 +1,6 @@
 """Runs every detector on a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,7 @@ from assay.quality.findings.model import Dismissal, Flags, Reason, Suspects
 from assay.quality.findings.summary import findings_of, score
 from assay.quality.model import ColumnScore
 from assay.sources import ReadContext
+from assay.sources.model import Declared
 from assay.values.buffers import as_numpy, from_numpy, trim
 
 _DETECTORS = (
@@ -59,6 +60,7 @@ def flag_cells(
     *,
     duplicate_rows: int,
     dismissed: Sequence[Dismissal] = (),
+    declared: Callable[[], Declared] = Declared,
 ) -> Flags:
     """`studies` covers all columns, in order."""
     engine = context.engine
@@ -77,7 +79,10 @@ def flag_cells(
         context.progress("Looking for wrong cells", len(columns), len(studies) + 1)
     found: list[tuple[str | None, Table, Sequence[Reason]]] = [
         (None, repeats.duplicated_rows(engine, table, studies, duplicate_rows), [repeats.DUPLICATE_ROW]),
-        *((each.study.profile.name, each.cells, each.reasons) for each in with_comparisons(engine, table, columns)),
+        *(
+            (each.study.profile.name, each.cells, each.reasons)
+            for each in with_comparisons(engine, table, columns, declared)
+        ),
     ]
 
     kept = [(name, _without(engine, dismissed, name, cells, reasons), reasons) for name, cells, reasons in found]

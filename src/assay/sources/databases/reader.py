@@ -84,6 +84,14 @@ class DatabaseReader(ABC, Generic[Place]):
         """Adds the facts that `tables` left out because they cost further queries, such as the keys."""
         return tables
 
+    def references(self) -> Sequence[tuple[Any, ...]]:
+        """Lists the foreign keys, with a row for each column, in the key's order.
+
+        A row holds the table, a label that tells its keys apart, the column, and the table and column referred to.
+        Tables have the names that `tables` gives them.
+        """
+        return []
+
     def clock(self) -> int:
         """Returns the database's time, in microseconds since 1970. By default that is this machine's."""
         return time.time_ns() // 1_000

@@ -1,15 +1,17 @@
 """A database's tables as the sources of an analysis or a job."""
 
-import fnmatch
 import functools
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from assay.errors import AssayError
 from assay.sources.databases.catalog import CatalogTable
 from assay.sources.databases.locations import connector_at, no_file_at
 from assay.sources.databases.reader import cannot_read
-from assay.sources.model import Found, ReadContext, ReadLog, Stream
+from assay.sources.model import Declared, DeclaredReference, Found, ReadContext, ReadLog, Stream
+from assay.sources.names import fits_pattern
 
 
 def find(location: str | Path, context: ReadContext) -> list[Found]:
@@ -32,16 +34,37 @@ def find(location: str | Path, context: ReadContext) -> list[Found]:
         left_out = {}
     notes = [f"{name!r} is left out: {each.obstacle}." for name, each in left_out.items() if _is_picked(name, patterns)]
 
+    @functools.cache
+    def declarations() -> dict[str, Declared]:
+        with connector.reading(context.engine, "The list of keys") as reader:
+            return _declared(reader.with_details(reader.tables()), reader.references())
+
     def read(table: CatalogTable, log: ReadLog) -> Stream:
         if table.obstacle:
             raise cannot_read(repr(table.name), shown, table.obstacle)
         log.reading.format = connector.kind.name
+        log.declared = lambda: declarations().get(table.name, Declared())
         log.notes += [*notes, *table.notes]
         notes.clear()  # only the first table that is read tells of those left out
         return connector.read(table, context, log)
 
-    return [Found(table.name, shown, functools.partial(read, table)) for table in tables if table.name not in left_out]
+    return [
+        Found(table.name, shown, functools.partial(read, table), is_view=table.is_view)
+        for table in tables
+        if table.name not in left_out
+    ]
+
+
+def _declared(tables: Mapping[str, CatalogTable], references: Sequence[tuple[Any, ...]]) -> dict[str, Declared]:
+    pairs = defaultdict(list)
+    for table, label, column, parent, parent_column in references:
+        pairs[table, label, parent].append((column, parent_column))
+    by_table = defaultdict(list)
+    for (table, _, parent), columns in pairs.items():
+        own, referred = zip(*columns, strict=True)
+        by_table[table].append(DeclaredReference(own, parent, referred))
+    return {name: Declared(table.keys, by_table[name]) for name, table in tables.items()}
 
 
 def _is_picked(name: str, patterns: Collection[str]) -> bool:
-    return not patterns or any(fnmatch.fnmatchcase(name.casefold(), pattern) for pattern in patterns)
+    return not patterns or any(fits_pattern(name, pattern) for pattern in patterns)

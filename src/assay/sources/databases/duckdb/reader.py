@@ -23,6 +23,11 @@ _KEYS = """SELECT schema_name, table_name, constraint_column_names FROM system.m
 WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE') AND NOT EXISTS (FROM system.main.duckdb_columns()
     WHERE table_oid = c.table_oid AND is_nullable AND column_name IN c.constraint_column_names)
 ORDER BY constraint_type, constraint_index"""
+# A foreign key cannot leave its schema.
+_REFERENCES = """SELECT prefix || table_name, constraint_index, unnest(constraint_column_names),
+    prefix || referenced_table, unnest(referenced_column_names)
+FROM (SELECT *, if(schema_name = 'main', '', schema_name || '.') AS prefix FROM system.main.duckdb_constraints())
+WHERE constraint_type = 'FOREIGN KEY'"""
 _RESERVED_CATALOGS = ("main", "temp", "system", "memory")
 # Arrow has no type that holds all the values of these.
 _READ_AS_TEXT = {"hugeint", "uhugeint", "bignum", "bit", "time with time zone", "union", "geometry"}
@@ -81,6 +86,9 @@ class DuckdbReader(DatabaseReader[Path]):
         for schema, table, key in self.rows(_KEYS):
             keys[_name_of(schema, table)].append(key)
         return {name: dataclasses.replace(table, keys=keys[name]) for name, table in tables.items()}
+
+    def references(self) -> Sequence[tuple[Any, ...]]:
+        return self.rows(_REFERENCES)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.explained():

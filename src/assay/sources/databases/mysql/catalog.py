@@ -21,6 +21,10 @@ SELECT table_schema, table_name, column_name, data_type, column_type, numeric_pr
 FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 _UNIQUE_INDEXES = """SELECT table_schema, table_name, index_name, column_name FROM information_schema.statistics
 WHERE NOT non_unique AND {} ORDER BY BINARY table_schema, BINARY table_name, index_name <> 'PRIMARY', 3, seq_in_index"""
+_REFERENCES = """SELECT IF(table_schema <=> DATABASE(), table_name, CONCAT(table_schema, '.', table_name)),
+    constraint_name, column_name, IF(referenced_table_schema <=> DATABASE(), referenced_table_name,
+        CONCAT(referenced_table_schema, '.', referenced_table_name)), referenced_column_name
+FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND {} ORDER BY 2, ordinal_position"""
 _UNREADABLE = "this user has no SELECT permission on it, or it is a view that is broken or writes"
 _WITHOUT_SNAPSHOTS = ("MyISAM", "Aria", "MEMORY", "CSV", "ARCHIVE", "MRG_MyISAM")
 _INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint", "year"}
@@ -79,6 +83,10 @@ def with_details(tables: dict[str, CatalogTable], query: Query, *, has_database:
             notes.append(f"{engine} has no snapshots, so it may be newer than other tables.")
         detailed[name] = dataclasses.replace(table, keys=keys, estimated_rows=rows, notes=notes)
     return detailed
+
+
+def read_references(query: Query, *, has_database: bool) -> list[tuple[Any, ...]]:
+    return query(_REFERENCES.format(_scope(has_database)))
 
 
 def _scope(has_database: bool) -> str:

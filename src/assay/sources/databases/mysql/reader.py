@@ -52,6 +52,9 @@ class MysqlReader(DatabaseReader[DatabaseUrl]):
     def with_details(self, tables: dict[str, CatalogTable]) -> dict[str, CatalogTable]:
         return catalog.with_details(tables, self.rows, has_database=bool(self.place.database))
 
+    def references(self) -> Sequence[tuple[Any, ...]]:
+        return catalog.read_references(self.rows, has_database=bool(self.place.database))
+
     def clock(self) -> int:
         [(microseconds,)] = self.rows("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', NOW(6))")
         return int(microseconds)

@@ -73,6 +73,16 @@ SELECT root::int8, sum(greatest(c.reltuples, 0))::int8 AS rows,
         EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v' AND NOT attisdropped))
         ORDER BY c.oid) FILTER (WHERE c.relkind <> 'p')::text AS leaves
 FROM tree JOIN pg_class c USING (oid) GROUP BY root"""
+# A foreign key to a partitioned table has a copy for each partition, which names the original as its parent.
+REFERENCES = """
+WITH names AS (
+    SELECT c.oid, CASE WHEN nspname = current_schema() THEN relname::text ELSE nspname || '.' || relname END AS name
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace)
+SELECT child.name, k.oid::int8, a.attname::text, parent.name AS parent, b.attname::text AS parent_column
+FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS part(own, other, place)
+JOIN names child ON child.oid = conrelid JOIN pg_attribute a ON a.attrelid = conrelid AND a.attnum = own
+JOIN names parent ON parent.oid = confrelid JOIN pg_attribute b ON b.attrelid = confrelid AND b.attnum = other
+WHERE contype = 'f' AND conparentid = 0 ORDER BY k.oid, place"""
 
 _SENT_AS_THEY_ARE = {
     "bool": pa.bool_(),

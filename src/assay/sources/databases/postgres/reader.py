@@ -57,6 +57,9 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
     def with_details(self, tables: dict[str, CatalogTable]) -> dict[str, CatalogTable]:
         return catalog.with_details(tables, self.records)
 
+    def references(self) -> Sequence[tuple[Any, ...]]:
+        return self.rows(catalog.REFERENCES)
+
     def clock(self) -> int:
         return int(self.value("(extract(epoch FROM clock_timestamp()) * 1e6)::int8"))
 

@@ -23,6 +23,12 @@ _PRIMARY_KEY = "SELECT name FROM pragma_table_xinfo(?) WHERE pk ORDER BY pk"
 _UNIQUE_INDEXES = """
 SELECT i.name, c.name FROM pragma_index_list(?) i, pragma_index_info(i.name) c
 WHERE i."unique" AND NOT i.partial ORDER BY i.origin <> 'pk', i.seq, c.seqno"""
+# A foreign key may spell its table in other capitals. If it names no columns there, it means the primary key.
+_REFERENCES = """
+SELECT child.name, f.id, f."from", parent.name,
+    coalesce(f."to", (SELECT name FROM pragma_table_xinfo(parent.name) WHERE pk = f.seq + 1), '')
+FROM sqlite_master child, pragma_foreign_key_list(child.name) f, sqlite_master parent
+WHERE child.type = 'table' AND parent.type = 'table' AND parent.name = f."table" COLLATE NOCASE ORDER BY 1, 2, f.seq"""
 # A time may be text in any spelling that SQLite knows, a Julian day, or the seconds, milliseconds, microseconds or
 # nanoseconds since 1970. The size of a number tells which.
 _SECONDS = """CASE WHEN typeof({0}) IN ('text', 'blob') THEN (julianday({0}) - 2440587.5) * 86400
@@ -35,6 +41,13 @@ _TYPES = {"integer": pa.int64(), "real": pa.float64(), "blob": pa.binary()}
 def read_tables(database: sqlite3.Connection) -> dict[str, CatalogTable]:
     listed = database.execute(_TABLES).fetchall()
     return {name.decode(): _table(database, name.decode(), is_view=bool(is_view)) for name, is_view in listed}
+
+
+def read_references(database: sqlite3.Connection) -> list[tuple[str, ...]]:
+    return [
+        (table.decode(), str(number), column.decode(), parent.decode(), parent_column.decode())
+        for table, number, column, parent, parent_column in database.execute(_REFERENCES)
+    ]
 
 
 def _table(database: sqlite3.Connection, name: str, *, is_view: bool) -> CatalogTable:

@@ -27,7 +27,7 @@ from assay.sources.databases.reader import (
     TypeSurvey,
     interruptibly,
 )
-from assay.sources.databases.sqlite.catalog import for_copying, holding, read_tables
+from assay.sources.databases.sqlite.catalog import for_copying, holding, read_references, read_tables
 from assay.sources.model import ReadContext, ReadLog
 from assay.sources.staging import rows_needed
 
@@ -108,6 +108,9 @@ class SqliteReader(DatabaseReader[Path]):
 
     def tables(self, names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
         return read_tables(self._database)
+
+    def references(self) -> Sequence[tuple[Any, ...]]:
+        return self._call(lambda: read_references(self._database))
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         return self._call(lambda: self._database.execute(sql).fetchall())
