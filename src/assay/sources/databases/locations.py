@@ -43,7 +43,10 @@ def _resolved_path(path: Path) -> tuple[kinds.DatabaseKind, Path]:
     """A damaged file goes by its ending, so that its own driver can say what is wrong with it."""
     kind = kind_of_file(path) or kinds.kind_by_suffix(path.suffix)
     if kind is None:
-        raise AssayError("It needs a database URL, or a database file such as out.sqlite or out.duckdb.")
+        files = [each for each in kinds.KINDS if each.is_file]
+        titles = " or ".join(each.title for each in files)
+        examples = " or ".join(f"out{each.suffixes[0]}" for each in files)
+        raise AssayError(f"It needs a database URL, or a {titles} file such as {examples}.")
     return kind, path
 
 
