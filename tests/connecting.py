@@ -31,5 +31,11 @@ def work_until_stopped(action, site):
         site.run() if action == "ingest" else read(site.db.url(), "slow")
 
 
+def write_until_stopped(url):
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        write(url, "t", read(url, "t"), "append")
+
+
 def die_while_writing(url):
     write(url, "new", read(url, "t"), "append", before_commit=lambda: os.kill(os.getpid(), signal.SIGKILL))

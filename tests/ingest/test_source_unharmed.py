@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
-from connecting import die_while_writing, read, work_until_stopped, write
+from connecting import die_while_writing, read, work_until_stopped, write, write_until_stopped
 from ingesting import FORKS, Site, SqliteFile
 from servers import eventually, pooler_before
 
@@ -179,6 +179,21 @@ def test_a_process_that_is_stopped_ends_its_query(kind, action, stop, request, t
         eventually(lambda: database.run(running))
         os.kill(child.pid, stop)
         eventually(lambda: not database.run(running) and not child.is_alive())
+    finally:
+        child.kill()
+        child.join()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_process_that_is_stopped_ends_a_trigger_in_mariadb(mariadb, stop):
+    endless = "SET @a = (SELECT sum(seq % 7) FROM seq_1_to_100000000000)"
+    mariadb.run("CREATE TABLE t AS SELECT 1 AS i", f"CREATE TRIGGER slow BEFORE INSERT ON t FOR EACH ROW {endless}")
+    running = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SET @a%'"
+    (child := FORKS.Process(target=write_until_stopped, args=(mariadb.url(),))).start()
+    try:
+        eventually(lambda: mariadb.run(running))
+        os.kill(child.pid, stop)
+        eventually(lambda: not mariadb.run(running) and not child.is_alive())
     finally:
         child.kill()
         child.join()

@@ -20,6 +20,7 @@ from typing import Any
 # stays out of the process list because `printf` is built into the shell.
 _WAITING = """trap '' HUP INT TERM; while read -r line; do last=$line; done; printf %s "$last" | "$@" """
 _RUNNING = "SELECT id FROM information_schema.processlist WHERE LEFT(info, CHAR_LENGTH(%(tag)s)) = %(tag)s"
+_HOLDER = "SELECT IS_USED_LOCK(%(tag)s)"
 
 
 @dataclass
@@ -29,7 +30,10 @@ class Cleanup:
     settings: dict[str, Any] = field(repr=False)
     """What `new_connection` takes."""
     tag: str
-    """The comment that starts each of the connection's statements. Behind a proxy, its id may be another's by now."""
+    """The comment that starts each of the connection's statements. Behind a proxy, its id may be another's by now.
+
+    It is also the name of a lock that the connection holds, since a trigger's statements are listed without it.
+    """
     tables: list[str] = field(default_factory=list)
     """The quoted names of the tables to drop."""
 
@@ -41,10 +45,12 @@ class Cleanup:
             connection = new_connection(driver, {**self.settings, "read_timeout": seconds})
             await asyncio.wait_for(connection.connect(), seconds)
             async with connection, connection.cursor() as cursor:
-                await cursor.execute(_RUNNING, {"tag": self.tag})
-                for (session,) in await cursor.fetchall():
-                    with contextlib.suppress(driver.Error):  # it may have ended meanwhile
-                        await cursor.execute(f"KILL {session:d}")
+                for search in (_HOLDER, _RUNNING):
+                    with contextlib.suppress(driver.Error):  # the session may have ended meanwhile
+                        await cursor.execute(search, {"tag": self.tag})
+                        for (session,) in await cursor.fetchall():
+                            if session:
+                                await cursor.execute(f"KILL {session:d}")
                 for table in self.tables:
                     await cursor.execute(f"DROP TABLE IF EXISTS {table}")
 

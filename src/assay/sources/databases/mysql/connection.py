@@ -45,12 +45,14 @@ class MysqlConnection:
         self._driver = import_driver()
         logging.getLogger("asyncmy").setLevel(logging.ERROR)  # it logs the server's warnings, which may quote cells
         self._loop = _PrivateLoop()
+        tag = f"/* assay {secrets.token_hex(8)} */ "
         try:
             self._connection, settings = self._loop.run(_connect(self._driver, url))
+            self._loop.run(self._take_lock(tag))
         except BaseException:
             self._loop.close()
             raise
-        self._cleanup = Cleanup(settings, f"/* assay {secrets.token_hex(8)} */ ")
+        self._cleanup = Cleanup(settings, tag)
         self._watchdog = Watchdog()
         self._watchdog.give(self._cleanup)
         self._unfinished: Any = None
@@ -85,6 +87,11 @@ class MysqlConnection:
         with contextlib.closing(self._loop):
             self._loop.run(self._disconnect())
         self._watchdog.dismiss()
+
+    async def _take_lock(self, name: str) -> None:
+        """Takes a lock that nobody else wants, by which `Cleanup` can find this session."""
+        with contextlib.suppress(self._driver.Error):  # a Galera cluster may refuse named locks
+            await self._connection.cursor().execute("DO GET_LOCK(%s, 0)", [name])
 
     async def _execute(self, cursor_class: Any, sql: str | bytes, values: Sequence[str | None] = ()) -> Any:
         if self._unfinished is not None:
