@@ -3,6 +3,7 @@
 import sys
 import uuid
 
+import duckdb
 import pyarrow as pa
 import pytest
 import trustme
@@ -127,6 +128,45 @@ def test_a_row_of_more_than_two_packets_is_written_whole_or_refused(mariadb):
         assert read(mariadb.url(), "t") == rows
     finally:
         mariadb.run("SET GLOBAL max_allowed_packet = DEFAULT")
+
+
+ODD_VALUES = {
+    "postgres": (
+        "d date, t timestamp(0), z timestamptz, n numeric(5, 2)",
+        "('infinity', '-infinity', 'infinity', 'NaN'), ('2024-01-02', '2024-01-02', '2024-01-02', 1.5)",
+    ),
+    "mariadb": (
+        "y year, d date, t datetime(3), z timestamp(6) NULL",
+        "(0, 0, 0, 0), (2000, '2024-02-00', '2024-00-05 01:02:03.456', NULL), (NULL, now(), now(), now())",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", ODD_VALUES)
+def test_odd_values_are_copied_to_a_table_of_the_same_types(kind, request):
+    database, (columns, rows) = request.getfixturevalue(kind), ODD_VALUES[kind]
+    database.run(f"CREATE TABLE a ({columns})", f"CREATE TABLE b ({columns})", f"INSERT INTO a VALUES {rows}")
+    write(database.url(), "b", read(database.url(), "a"), "append")
+    unequal = "(SELECT * FROM a EXCEPT SELECT * FROM b) UNION ALL (SELECT * FROM b EXCEPT SELECT * FROM a)"
+    assert database.run(unequal) == []
+
+
+def test_infinite_dates_are_written_to_duckdb(tmp_path):
+    with duckdb.connect(tmp_path / "t.duckdb") as database:
+        database.execute("CREATE TABLE t (d date, z timestamptz)")
+    write(tmp_path / "t.duckdb", "t", pa.table({"d": ["infinity", "2024-01-02"], "z": ["-infinity", None]}), "append")
+    with duckdb.connect(tmp_path / "t.duckdb") as database:
+        found = database.execute("SELECT d::text, z::text FROM t").fetchall()
+    assert found == [("infinity", "-infinity"), ("2024-01-02", None)]
+
+
+def test_a_server_that_forbids_zero_dates_gets_none(mariadb):
+    mariadb.run("CREATE TABLE t (d date)", "SET GLOBAL sql_mode = 'TRADITIONAL'")
+    try:
+        with pytest.raises(AssayError, match="In row 2, 'd'"):
+            write(mariadb.url(), "t", pa.table({"d": ["2024-01-02", "0000-00-00"]}), "append")
+    finally:
+        mariadb.run("SET GLOBAL sql_mode = DEFAULT")
 
 
 def test_an_upsert_works_where_every_table_needs_a_primary_key(mariadb):

@@ -18,6 +18,8 @@ ValueKind = Literal[
 """A flag is an integer that also stands for a boolean. A loose column turns what looks like a number into one. The
 database itself parses the other types, such as UUIDs."""
 
+INFINITE_DATE = "(-?infinity)"
+
 # Leading zeros do not match, since a number would lose them.
 _NUMBER = r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?"
 _LIKE_A_NUMBER = r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*"
@@ -40,6 +42,8 @@ class TargetColumn:
     """A regular expression that each value must also match."""
     parse: str = "{}"
     """The SQL that makes a value from its text."""
+    special: str | None = None
+    """A regular expression for what it holds beyond its kind, such as the date `infinity`. Group 1 is written."""
 
 
 def conformed(cells: pa.Array, column: TargetColumn) -> pa.Array:
@@ -50,7 +54,8 @@ def conformed(cells: pa.Array, column: TargetColumn) -> pa.Array:
     require(not (column.required and text.null_count))
     if column.kind not in ("text", "loose", "other"):
         text = pc.utf8_trim_whitespace(text)
-    text = _plain(text, column)
+    has_special = column.special and pa.types.is_string(cells.type)
+    text = _plain_or_special(text, column) if has_special else _plain(text, column)
     if column.pattern:
         _require_all(text, column.pattern)
     return text
@@ -67,6 +72,15 @@ def first_misfit(cells: pa.Array, column: TargetColumn) -> int:
         except pa.ArrowInvalid:
             high = middle
     return low
+
+
+def _plain_or_special(text: pa.Array, column: TargetColumn) -> pa.Array:
+    whole = f"^(?:{column.special})$"
+    is_special = pc.match_substring_regex(text, whole)
+    if not is_special.true_count:
+        return _plain(text, column)
+    ordinary = _plain(pc.if_else(is_special, None, text), column)
+    return pc.if_else(is_special, pc.replace_substring_regex(text, whole, r"\1"), ordinary)
 
 
 def _plain(text: pa.Array, column: TargetColumn) -> pa.Array:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from assay.engine.duckdb_file import attached, error_types
 from assay.errors import first_line
 from assay.sources.databases.catalog import MOST_DECIMAL_DIGITS
-from assay.sources.databases.exact_columns import TargetColumn, ValueKind
+from assay.sources.databases.exact_columns import INFINITE_DATE, TargetColumn, ValueKind
 from assay.sources.databases.writer import UNSUITED, DatabaseWriter, TargetTable, standard_type
 
 _IS_NAMED = "database_name = current_database() AND lower(schema_name) = lower(coalesce($1, 'main'))"
@@ -95,4 +95,5 @@ def _column(name: str, declared: str, digits: int | None, scale: int | None, req
     is_nested = declared.endswith("]") or declared.startswith(("STRUCT", "MAP", "UNION"))
     kind, size, scale = _KINDS.get(declared, ("other", None, 0))
     parse = "unhex({})" if kind == "binary" else "{}"
-    return TargetColumn(name, declared, kind, size, scale, required, "()" if is_nested else None, parse)
+    special = INFINITE_DATE if kind in ("date", "timestamp", "instant") else None
+    return TargetColumn(name, declared, kind, size, scale, required, "()" if is_nested else None, parse, special)

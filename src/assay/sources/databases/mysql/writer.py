@@ -69,6 +69,8 @@ class MysqlWriter(DatabaseWriter[DatabaseUrl]):
         self._drafts: dict[tuple[str | None, str], str] = {}
         """The temporary name under which each new table is being filled."""
         with contextlib.closing(MysqlConnection(self._place)) as self._connection:
+            [(own_modes,)] = self.run("SELECT @@sql_mode")
+            self._takes_zero_dates = "NO_ZERO_" not in own_modes
             self.run(_SESSION)
             yield
 
@@ -95,6 +97,8 @@ class MysqlWriter(DatabaseWriter[DatabaseUrl]):
         elif has_transactions != "YES":
             obstacle = "its engine has no transactions. Change it to InnoDB"
         columns = [_column(*row) for row in self._connection.rows(_COLUMNS, schema, table)]
+        if self._takes_zero_dates:
+            columns = [replace(column, special=_zero_dates(column)) for column in columns]
         [(referrer,)] = self._connection.rows(_REFERRER, schema, table)
         return TargetTable(columns, obstacle, referrer)
 
@@ -211,6 +215,18 @@ def _literals(text: pa.Array, column: TargetColumn) -> pa.Array:
     return pc.binary_join_element_wise(f"{before}'", escaped, f"'{after}", "").fill_null("NULL")
 
 
+def _zero_dates(column: TargetColumn) -> str | None:
+    """Returns a pattern for the dates with a month or day of zero that a column holds, such as 2024-02-00."""
+    day = r"\d{4}-(?:00-\d\d|\d\d-00)"
+    fraction = rf"(?:\.\d{{1,{column.scale}}})?" if column.scale else ""
+    patterns = {
+        "date": f"({day})",
+        "timestamp": rf"({day}(?: \d\d:\d\d:\d\d{fraction})?)",
+        "instant": r"(0000-00-00 00:00:00)(?:\.0+)?Z?",
+    }
+    return patterns.get(column.kind)
+
+
 def _column(
     name: str, declared: str, base: str, length: int | None, digits: int | None, scale: int | None, required: int
 ) -> TargetColumn:
@@ -219,8 +235,8 @@ def _column(
         listed = (choice.replace("''", "'") for choice in re.findall(r"'((?:[^']|'')*)'", declared))
         choice = "|".join(f"\\Q{choice}\\E" for choice in listed)
         return replace(column, pattern=choice if base == "enum" else f"({choice})(,({choice}))*")
-    if base == "year":
-        return replace(column, pattern=r"\d{4}")
+    if base == "year":  # the server would take 24 for 2024, and the text '0' for 2000
+        return replace(column, pattern=r"[1-9]\d{3}|0|0000", parse="CAST({} AS UNSIGNED)")
     if base in _MOMENTS:
         return replace(column, kind=_MOMENTS[base])
     if base.endswith(("char", "text")):

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from assay.sources.databases.catalog import MOST_DECIMAL_DIGITS
-from assay.sources.databases.exact_columns import TargetColumn, ValueKind
+from assay.sources.databases.exact_columns import INFINITE_DATE, TargetColumn, ValueKind
 from assay.sources.databases.postgres.catalog import MODIFIER_OFFSET, numeric_limits
 from assay.sources.databases.postgres.connection import (
     PostgresConnection,
@@ -45,6 +45,7 @@ _SIZED: dict[str, tuple[ValueKind, int | None, int]] = {
     "bytea": ("binary", None, 0),
 }
 _MOMENTS: dict[str, ValueKind] = {"timestamp": "timestamp", "timestamptz": "instant", "time": "time"}
+_SPECIALS = {"date": INFINITE_DATE, "timestamp": INFINITE_DATE, "timestamptz": INFINITE_DATE, "numeric": "(NaN)"}
 _PARSERS = {"bytea": "decode({}, 'hex')", "money": "CAST(CAST({} AS numeric) AS money)"}
 # In these classes of SQLSTATE, the first line of an error quotes no cell.
 _PLAIN_ERRORS = ("08", "0A", "23", "25", "28", "2B", "3D", "3F", "40", "42", "53", "54", "55", "57")
@@ -127,6 +128,5 @@ def _column(name: str, declared: str, base: str, spelt: str, modifier: int, requ
         if limits >= 0:
             size, scale = numeric_limits(modifier)
     pattern = r"[^\x00]*" if kind in ("text", "other") else None
-    return TargetColumn(
-        name, declared, kind, size, scale, required, pattern, _PARSERS.get(base, f"CAST({{}} AS {spelt})")
-    )
+    parse = _PARSERS.get(base, f"CAST({{}} AS {spelt})")
+    return TargetColumn(name, declared, kind, size, scale, required, pattern, parse, _SPECIALS.get(base))
