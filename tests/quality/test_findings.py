@@ -5,7 +5,7 @@ import pytest
 from flagging import flag, flag_column
 
 from assay.engine import BATCH_ROWS
-from assay.quality.findings import KINDS, Dismissal
+from assay.quality.findings import KINDS, CellSelection
 
 r = random.Random(5)
 CITIES = ["Portland", "Beaverton", "Houston", "Amarillo", "Rockford"] * 40
@@ -98,7 +98,7 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_right_values_are_left_alone(name):
     flags = flag_column(RIGHT[name]).flags
-    assert (flags.findings, flags.score) == ([], 100)
+    assert flags.findings == []
 
 
 @pytest.mark.parametrize(("law", "figures"), [("normal", (50, 9)), ("lognormal", (3, 2)), ("exponential", (5,))])
@@ -155,11 +155,11 @@ def test_rows_that_are_bound_to_repeat_are_no_duplicates():
 
 def test_dismissed_cells_leave_the_findings_and_the_score():
     columns = {"n": range(203), "city": ["Potland", "Housten", "", *CITIES]}
-    found = flag(columns, [Dismissal("city", "misspelling", ("Potland",)), Dismissal(None, "missing")])
+    found = flag(columns, [CellSelection("city", "misspelling", ("Potland",)), CellSelection(None, "missing")])
     assert (found.kinds, found.flags.dismissed) == ({(2, "city"): "misspelling"}, 2)
-    assert [(column.flagged, column.score) for column in found.flags.columns] == [(0, 100), (1, 99.5)]
-    assert found.flags.score == 99.7
-    assert flag(columns, [Dismissal("city", None)]).flags.score == 100
+    assert [(column.flagged, column.score) for column in found.flags.score.columns] == [(0, 100), (1, 99.5)]
+    assert found.flags.score.overall == 99.7
+    assert flag(columns, [CellSelection("city", None)]).flags.score.overall == 100
 
 
 def test_more_suspects_than_a_batch_holds():

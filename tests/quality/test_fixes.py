@@ -38,7 +38,7 @@ def test_any_table_gives_cells_in_order_that_the_findings_add_up_to(runs):
     places = [(cell["row"], cell["column"] or "") for cell in found.cells]
     assert places == sorted(set(places))
     assert sum(finding.count for finding in found.flags.findings) == len(places)
-    assert (found.flags.score == 100) == (not places)
+    assert not places or found.flags.score.overall < 100
     safe = {(cell["row"], cell["column"]) for cell in found.cells if cell["safe"]}
     for name, column in columns.items():
         pairs = enumerate(zip(column.to_pylist(), found.fixed[name].to_pylist(), strict=True), 1)

@@ -167,6 +167,7 @@ def _history_row(entry: "Snapshot") -> dict[str, object]:
         "rows": entry.rows,
         "read": "a sample" if entry.is_sample else None,
         "score": entry.score,
+        "method": entry.score_method,
     }
 
 

@@ -97,7 +97,7 @@ def _print_check(result: dict[str, Any]) -> None:
             {
                 **_table_row(table),
                 "score": table.score,
-                "findings": None if table.score is None else len(table.findings),
+                "findings": len(table.findings) if table.is_searched else None,
             }
             for table in check.tables
         ]

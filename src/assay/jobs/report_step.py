@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import pyarrow as pa
@@ -32,6 +33,11 @@ def as_source(rows: Flow) -> Found:
 
     source = rows.origin.loaded
     return Found(source.name, source.location, read)
+
+
+def with_own_rules(rows: Flow) -> Found:
+    """Gives the rows as a source that has its workspace table's own rules, if they come straight from the read step."""
+    return as_source(rows) if rows.inputs else replace(as_source(rows), registered=rows.origin.loaded.log.registered)
 
 
 def check_one_notation(rows: Flow) -> None:

@@ -18,8 +18,8 @@ from assay.profiling.model import ProfileOptions, TableProfile
 from assay.profiling.table import duplicate_rows, profile_table, study_columns
 from assay.quality import listings
 from assay.quality.drift import find_drift, table_drift
-from assay.quality.findings import Dismissal, Flags, flag_cells
-from assay.quality.model import Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
+from assay.quality.findings import Flags, flag_cells
+from assay.quality.model import SCORE_METHOD, Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
 from assay.quality.shown_values import Showing
 from assay.quality.views import without_repeats
 from assay.results import now, version
@@ -222,8 +222,10 @@ class CheckedTable:
         return TableCheck(
             **replace(self._loaded, name=self.name).description(),
             passed=self._passes(metrics, drift),
-            score=flags.score if flags else None,
-            columns=flags.columns if flags else [],
+            score=flags.score.overall if flags else None,
+            score_parts=flags.score.parts if flags else None,
+            score_method=SCORE_METHOD if flags else None,
+            columns=flags.score.columns if flags else [],
             findings=[showing.finding(finding) for finding in findings],
             dismissed=flags.dismissed if flags else 0,
             rules=self._rules,
@@ -241,7 +243,10 @@ class CheckedTable:
             return False
         if self._evaluation and self._loaded.log.malformed.count:  # No rule has seen those rows.
             return False
-        return not self.flags or self.flags.score >= (self._options.min_score or 0)
+        if self._options.min_score is None:
+            return True
+        score = self.flags.score.overall if self.flags else None
+        return score is not None and score >= self._options.min_score
 
     def _rows_for_masks(self) -> Loaded:
         """Gives the first rows and all that a report may show, which is enough to tell which cells are sensitive."""
@@ -265,8 +270,7 @@ def find_faults(
     """Flags the wrong cells that the rules do not dismiss. `repeats` is the number of duplicate rows, if known."""
     if repeats is None:
         repeats = duplicate_rows(context.engine, loaded.table, [study.profile for study in studies])
-    entries = [] if rules is None else rules.dismissed
-    dismissed = [Dismissal(each.column, each.kind, tuple(each.values)) for each in entries]
+    dismissed = [] if rules is None else rules.dismissed
     return flag_cells(
         loaded.table, studies, context, duplicate_rows=repeats, dismissed=dismissed, declared=loaded.log.declared
     )

@@ -1,4 +1,4 @@
-"""Applies the suggestions that are safe."""
+"""Applies the suggestions that are safe, or that the rules accept."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from assay.engine.table import placed
 from assay.quality import listings
 from assay.quality.check import find_faults, study_all
 from assay.quality.model import TableFix
-from assay.quality.safety import safe_cells
+from assay.quality.safety import safe_cells, storable_cells
 from assay.quality.shown_values import Showing
 from assay.sources.csv.patch import ChangeQueue
 from assay.sources.model import Loaded, ReadContext
@@ -40,7 +40,10 @@ class FixedTable:
         self._loaded, self._engine = loaded, context.engine
         cells = find_faults(loaded, context, studies, rules).cells
         self._flagged = cells.rows
-        self.changes = safe_cells(context.engine, cells, encoding)
+        accepted = [] if rules is None else rules.accepted
+        self.changes = safe_cells(context.engine, cells, encoding, accepted)
+        if accepted:
+            self.changes = storable_cells(context.engine, self.changes, loaded.table.schema)
         self._showing = Showing.of(studies, values=values, sensitive=show_sensitive)
 
     def fixed(self) -> Table:

@@ -10,10 +10,13 @@ Severity = Literal["error", "warning"]
 """A warning is reported, and does not fail the check."""
 
 ROWS_LISTED = 20
+"""A finding or a rule lists this many of its rows."""
+
+SCORE_METHOD = 2
+"""It goes up with each change that makes scores unlike the earlier ones."""
 
 OWN_RULES = "table"
 """The `origin` of the rules that a workspace keeps for a table itself."""
-"""A finding or a rule lists this many of its rows."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,34 @@ class ColumnScore:
     type: ValueType
     class_: str | None
     flagged: int
-    score: float
+    score: float | None
+    """It is None in a table with no rows."""
+    empty: int = 0
+    """The number of cells that count against completeness. An optional column has none."""
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class ScoreParts:
+    """Each is a percentage."""
+
+    completeness: float
+    """The cells that hold a value, of those in columns that are not optional."""
+    validity: float
+    """The values that are not wrong in themselves."""
+    consistency: float
+    """The values that agree with the rest of their column and their row."""
+    uniqueness: float
+    """The rows that repeat neither an earlier row nor its key."""
+
+
+@dataclass(frozen=True)
+class TableScore:
+    """`overall` and `parts` are None for a table with no cells."""
+
+    overall: float | None
+    parts: ScoreParts | None
+    columns: list[ColumnScore]
 
 
 @dataclass(frozen=True)
@@ -125,7 +155,10 @@ class MarkedRow:
 class TableCheck(Described):
     passed: bool
     score: float | None
-    """It is None where only rules were checked."""
+    """It is None for a table with no rows, and where only rules were checked."""
+    score_parts: ScoreParts | None = field(default=None, kw_only=True)
+    score_method: int | None = field(default=None, kw_only=True)
+    """It is None where only rules were checked. A result that was stored with a score and no method has method 1."""
     columns: list[ColumnScore]
     findings: list[Finding]
     dismissed: int
@@ -135,6 +168,11 @@ class TableCheck(Described):
     drift: list[Drift]
     marked_columns: list[str]
     marked_rows: list[MarkedRow]
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether findings were sought, and not only rules tested."""
+        return self.score is not None or self.score_method is not None
 
 
 @dataclass(frozen=True)
@@ -174,7 +212,7 @@ class ChangeGroup:
 class TableFix(Described):
     changed: int
     left: int
-    """The number of flagged cells and rows that have no safe fix."""
+    """The number of flagged cells and rows that have neither a safe nor an accepted suggestion."""
     changes: list[ChangeGroup]
 
 

@@ -51,6 +51,7 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
         yield from heading(table, counted(table.rows, "row"), console, width)
         if not any(outcome.group == "layout" for outcome in found):
             yield from malformed_rows(table.malformed, console, width)
+        yield from _score(table, console, width)
         yield from _outcomes(
             gravest_first(found), max(_OUTCOMES_SHOWN // len(detailed), _FEWEST_OUTCOMES), alone, console, width
         )
@@ -62,7 +63,8 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
 
 
 def _has_news(table: TableCheck, found: list[Judgement]) -> bool:
-    return bool(table.findings or table.malformed.count or any(outcome.status != "passed" for outcome in found))
+    has_faults = table.findings or table.malformed.count or check_words.sparse_columns(table)
+    return bool(has_faults or any(outcome.status != "passed" for outcome in found))
 
 
 def _verdict(check: Check, found: list[Judgement], console: Console, width: int) -> Iterator[Text]:
@@ -93,11 +95,19 @@ def _overview(judged: list[tuple[TableCheck, list[Judgement]]], width: int) -> I
     yield Text(f"  {cells('Table', 'Rows', 'Score', 'Findings', '')}", "bold")
     yield Text("─" * width, "dim")
     for name, (table, found) in zip(names, listed, strict=True):
-        score, findings = ("–", "–") if table.score is None else (check_words.score(table.score), len(table.findings))
+        score, findings = check_words.score(table.score), len(table.findings) if table.is_searched else "–"
         sign = _SIGNS[gravest_first(found)[0].status] if found else "  "
         yield Text.assemble(sign, cells(name, f"{table.rows:,}", score, str(findings), verdict(found)))
     if rest := len(judged) - len(listed):
         yield Text(f"  and {counted(rest, 'more table')}", "dim")
+
+
+def _score(table: TableCheck, console: Console, width: int) -> Iterator[Text]:
+    if table.score_parts and table.score != 100:
+        parts = " · ".join(f"{label} {figure}" for label, figure in check_words.score_parts(table))
+        yield from Text(parts).wrap(console, width)
+    if sparse := check_words.sparse_columns(table):
+        yield from Text(cut(f"Empty cells lower the score: {sparse}", 3 * width)).wrap(console, width)
 
 
 def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, width: int) -> Iterator[Text]:
@@ -157,6 +167,8 @@ def _advice(check: Check, tables_left_out: int) -> Iterator[str]:
     if check.rules_file and (unchecked := check.rules_file.not_checked):
         rest = f"; and {len(unchecked) - _UNCHECKED_LISTED:,} more" if len(unchecked) > _UNCHECKED_LISTED else ""
         yield printable(f"Not checked in {check.rules_file.name}: {'; '.join(unchecked[:_UNCHECKED_LISTED])}{rest}")
+    if any(map(check_words.sparse_columns, check.tables)):
+        yield "If a column may be empty, list it under `optional` in a rules file."
     findings = [finding for table in check.tables for finding in table.findings]
     if any(rule.rows and not rule.passed for table in check.tables for rule in table.rules):
         yield "--bad-rows FILE writes every row that broke a rule."

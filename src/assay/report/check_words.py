@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 from assay.quality.findings import KINDS
 from assay.quality.model import ChangeGroup, ColumnScore, Example, Finding, TableCheck
-from assay.report.text import counted
+from assay.report.text import counted, share, visible
 from assay.values.classes import CLASSES
+
+_SPARSE_NAMED = 5
 
 
 def kind_label(kind: str) -> str:
@@ -25,9 +27,28 @@ def type_label(column: ColumnScore) -> str:
     return CLASSES[column.class_].label if column.class_ else column.type
 
 
-def score(value: float) -> str:
-    """Rounds down, so that only a table with no findings shows 100."""
+def score(value: float | None) -> str:
+    """Rounds down, so that only a table with no fault shows 100."""
+    if value is None:
+        return "–"
     return "100" if value >= 100 else f"{math.floor(round(value * 10, 6)) / 10:.1f}"
+
+
+def score_parts(table: TableCheck) -> list[tuple[str, str]]:
+    """Gives each part's label and figure. A result of the first method has none."""
+    parts = vars(table.score_parts) if table.score_parts else {}
+    return [(name.capitalize(), score(value)) for name, value in parts.items()]
+
+
+def sparse_columns(table: TableCheck) -> str:
+    """Names the columns whose empty cells lower the score without being findings, the emptiest first."""
+    listed = {finding.column for finding in table.findings if finding.kind == "missing"}
+    sparse = [column for column in table.columns if column.empty > column.flagged and column.name not in listed]
+    sparse.sort(key=lambda column: -column.empty)
+    named = [f"{visible(column.name)} ({share(column.empty, table.rows)})" for column in sparse[:_SPARSE_NAMED]]
+    if rest := len(sparse) - len(named):
+        named.append(f"and {counted(rest, 'more column')}")
+    return ", ".join(named)
 
 
 def flagged_cells(tables: Iterable[TableCheck]) -> int:
@@ -36,7 +57,7 @@ def flagged_cells(tables: Iterable[TableCheck]) -> int:
 
 def findings_summary(tables: list[TableCheck]) -> str:
     """Gives words such as `3 findings in 12 cells`, or none where only rules were checked."""
-    if all(table.score is None for table in tables):
+    if not any(table.is_searched for table in tables):
         return ""
     findings, cells = sum(len(table.findings) for table in tables), flagged_cells(tables)
     words = counted(findings, "finding") if findings else "no findings"

@@ -29,6 +29,7 @@ def _suite(check: Check, table: TableCheck) -> Element:
         "rows": table.rows,
         "sample": table.sample and table.sample.method,
         "score": table.score,
+        "score_method": table.score_method,
         "version": check.version,
         "rules": rules_file and rules_file.name,
         "rules_sha256": rules_file and rules_file.sha256,

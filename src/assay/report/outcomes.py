@@ -43,11 +43,15 @@ def outcomes(check: Check, table: TableCheck) -> list[Judgement]:
     found += map(_drift, table.drift)
     if check.baseline and not table.drift:
         found.append(Judgement("drift", "Drift", "passed", "the data is like the baseline", "no drift"))
-    if check.min_score is not None and table.score is not None:
-        status: Status = "passed" if table.score >= check.min_score else "failed"
-        asked = f"the score is at least {number(check.min_score)}"
-        found.append(Judgement("score", "Minimum score", status, asked, f"the score is {number(table.score)}"))
+    if check.min_score is not None and table.is_searched:
+        found.append(_minimum_score(table.score, check.min_score))
     return found
+
+
+def _minimum_score(score: float | None, least: float) -> Judgement:
+    status: Status = "passed" if score is not None and score >= least else "failed"
+    seen = "there are no rows, and so no score" if score is None else f"the score is {number(score)}"
+    return Judgement("score", "Minimum score", status, f"the score is at least {number(least)}", seen)
 
 
 def gravest_first(found: Iterable[Judgement]) -> list[Judgement]:

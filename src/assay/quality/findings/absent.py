@@ -12,8 +12,10 @@ from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy
 from assay.values.counted import Counted
 
-_MOST_MISSING = 0.06
-_FEWEST_FILLED = 20
+EMPTY = Reason("missing", "Empty, though the column is nearly always filled.")
+PLACEHOLDER = Reason("placeholder", "A word or sign stands in for a missing value.")
+_MOST_MISSING, _FEWEST_FILLED = 0.06, 20
+"""Only in a column this full is an empty cell worth a look of its own. The score counts all empty cells."""
 # A dash may mean zero and a star "withheld", so neither is ever emptied.
 _WRITTEN_BY_PROGRAMS = re.compile(r"(?i:#n/a|#na|<na>|\\n|[(<\[](null|blank|empty)[)>\]])")
 _WORD_FOR_NULL = re.compile(r"(?i:nan|nat|null|none|undefined|missing|empty|blank)")
@@ -34,7 +36,7 @@ def _is_nearly_full(column: Column) -> bool:
 
 def empty_cells(column: Column) -> Iterator[Suspects]:
     if column.profile.missing and _is_nearly_full(column):
-        yield Suspects(Reason("missing", "Empty, though the column is nearly always filled."), suspect([""]))
+        yield Suspects(EMPTY, suspect([""]))
 
 
 def placeholders(column: Column, customary: frozenset[str]) -> Iterator[Suspects]:
@@ -45,8 +47,7 @@ def placeholders(column: Column, customary: frozenset[str]) -> Iterator[Suspects
         found = Counted.joined(parts).text.to_pylist()
         # Where a value is expected, emptying the cell would only trade one fault for another.
         safe = [not is_nearly_full and _means_no_value(text.strip(), column) for text in found]
-        reason = Reason("placeholder", "A word or sign stands in for a missing value.")
-        yield Suspects(reason, suspect(found, [""] * len(found), safe))
+        yield Suspects(PLACEHOLDER, suspect(found, [""] * len(found), safe))
 
 
 def _means_no_value(text: str, column: Column) -> bool:

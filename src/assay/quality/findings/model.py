@@ -1,6 +1,7 @@
 """What detectors return, and what the search as a whole does."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Table
-from assay.quality.model import ColumnScore, Finding
+from assay.quality.model import Finding, TableScore
 from assay.values.buffers import Bools, Floats, from_numpy
 from assay.values.counted import Counted
 
@@ -50,6 +51,11 @@ class Reason:
         return f"{self.kind}-{digest[:_ID_DIGITS]}"
 
 
+def is_finding_id(text: str) -> bool:
+    kind, _, digest = text.rpartition("-")
+    return kind in KINDS and bool(re.fullmatch(f"[0-9a-f]{{{_ID_DIGITS}}}", digest))
+
+
 @dataclass(frozen=True)
 class Suspects:
     """Values of one column that are wrong for one reason, wherever they stand."""
@@ -73,15 +79,6 @@ def suspect(
 
 
 @dataclass(frozen=True)
-class Dismissal:
-    """Flagged cells that are no fault. A part that is None or empty matches any."""
-
-    column: str | None
-    kind: str | None
-    values: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class Flags:
     cells: Table
     """`row`, `column`, `value`, `kind`, `suggestion`, `safe`, `confidence` and the id of its `finding`.
@@ -90,7 +87,6 @@ class Flags:
     """
     findings: list[Finding]
     """The worst first, with nothing masked."""
-    columns: list[ColumnScore]
-    score: float
+    score: TableScore
     dismissed: int
     """Cells, and duplicate rows."""

@@ -2,11 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from assay.engine import BATCH_ROWS, Engine, Table
+from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings import (
     absent,
@@ -23,17 +19,17 @@ from assay.quality.findings import (
     spacing,
     units,
 )
-from assay.quality.findings.cells import CELLS, find_cells, in_table_order
+from assay.quality.findings.cells import find_cells, in_table_order
 from assay.quality.findings.column import Column
 from assay.quality.findings.comparisons import with_comparisons
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.misplaced import Categories
-from assay.quality.findings.model import Dismissal, Flags, Reason, Suspects
-from assay.quality.findings.summary import findings_of, score
-from assay.quality.model import ColumnScore
+from assay.quality.findings.model import Flags, Reason, Suspects
+from assay.quality.findings.score import score_table
+from assay.quality.findings.selections import CellSelection, without_selected
+from assay.quality.findings.summary import findings_of
 from assay.sources import ReadContext
 from assay.sources.model import Declared
-from assay.values.buffers import as_numpy, from_numpy, trim
 
 _DETECTORS = (
     garbled.find,
@@ -59,7 +55,7 @@ def flag_cells(
     context: ReadContext,
     *,
     duplicate_rows: int,
-    dismissed: Sequence[Dismissal] = (),
+    dismissed: Sequence[CellSelection] = (),
     declared: Callable[[], Declared] = Declared,
 ) -> Flags:
     """`studies` covers all columns, in order."""
@@ -85,20 +81,15 @@ def flag_cells(
         ),
     ]
 
-    kept = [(name, _without(engine, dismissed, name, cells, reasons), reasons) for name, cells, reasons in found]
-    copies, *flagged = (cells.rows for _, cells, _ in kept)
-    size = table.rows * len(studies)
+    kept = [
+        (name, without_selected(engine, dismissed, name, cells, reasons), reasons) for name, cells, reasons in found
+    ]
+    findings = [finding for each in kept for finding in findings_of(engine, *each)]
     return Flags(
         cells=in_table_order(engine, kept),
-        findings=sorted(
-            (finding for each in kept for finding in findings_of(engine, *each)), key=lambda each: -each.count
-        ),
-        columns=[
-            ColumnScore(column.name, column.type, column.class_, count, score(table.rows - count, table.rows))
-            for column, count in zip((study.profile for study in studies), flagged, strict=True)
-        ],
-        score=score((size - sum(flagged)) * (table.rows - copies), size * table.rows),
-        dismissed=sum(cells.rows for _, cells, _ in found) - copies - sum(flagged),
+        findings=sorted(findings, key=lambda each: -each.count),
+        score=score_table(table.rows, [study.profile for study in studies], findings, dismissed),
+        dismissed=sum(cells.rows for _, cells, _ in found) - sum(each.count for each in findings),
     )
 
 
@@ -115,19 +106,3 @@ def _suspects(
         for find in _DETECTORS:
             yield from find(column)
         yield from repeats.in_key(column, duplicate_rows)
-
-
-def _without(
-    engine: Engine, dismissed: Sequence[Dismissal], name: str | None, cells: Table, reasons: Sequence[Reason]
-) -> Table:
-    def kept(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-        is_dismissed = np.zeros(len(batch), bool)
-        for each in relevant:
-            matches = np.array([each.kind in (None, reason.kind) for reason in reasons])[as_numpy(batch["reason"])]
-            if each.values:
-                matches &= as_numpy(pc.is_in(trim(batch["value"]), trim(pa.array(each.values))))
-            is_dismissed |= matches
-        return batch.filter(from_numpy(~is_dismissed))
-
-    relevant = [each for each in dismissed if each.column in (None, name)]
-    return engine.transform(cells, CELLS, kept) if relevant else cells

@@ -1,4 +1,4 @@
-"""Flagged cells summed up as findings and scores."""
+"""Flagged cells summed up as findings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -46,8 +46,3 @@ def _examples(cells: pa.RecordBatch) -> list[Example]:
     firsts = [pc.index_in(keys.unique(), keys).to_pylist() for keys in (shapes(cells["value"]), cells["value"])]
     picked = sorted(list(dict.fromkeys(firsts[0] + firsts[1]))[:_EXAMPLES])
     return [Example(cell["row"], cell["value"], cell["suggestion"]) for cell in cells.take(picked).to_pylist()]
-
-
-def score(good: int, total: int) -> float:
-    """Rounded down, so that 100 means no fault at all."""
-    return 1000 * good // total / 10 if total else 100.0

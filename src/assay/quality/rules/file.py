@@ -84,33 +84,43 @@ _CLASSES: tuple[type[Rule], ...] = (*KINDS, AggregateCheck)
 _TAGGED = tuple(Annotated[kind, Tag(kind.__name__)] for kind in _CLASSES)
 AnyRule: Any = Annotated[Union[_TAGGED], Discriminator(_tag), BeforeValidator(_one_kind)]  # noqa: UP007
 _OrNothing = BeforeValidator(lambda given: [] if given is None else given)
+_Texts = Annotated[list[Text], BeforeValidator(one_or_more, json_schema_input_type=list[Text] | Text)]
 
 
-class DismissEntry(DocumentModel):
-    """Findings that are no fault."""
+class FindingsEntry(DocumentModel):
+    """Some flagged cells."""
 
     column: Text | None = None
     """Default: any column."""
     kind: str | None = None
     """Default: any kind."""
-    values: Annotated[list[Text], BeforeValidator(one_or_more, json_schema_input_type=list[Text] | Text)] = Field([])
+    id: str | None = None
+    """The id of one finding, such as outlier-5d41402abc4b."""
+    values: _Texts = Field([])
     """Default: any value."""
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        from assay.quality.findings import KINDS
+        from assay.quality.findings.model import KINDS, is_finding_id
 
         if self.kind is not None and self.kind not in KINDS:
             raise MistakeError(unknown_name("kind of finding", self.kind, KINDS), "kind")
-        if self.column is None and self.kind is None:
-            raise MistakeError("Say which findings to dismiss, by their column, their kind or both.")
+        if self.id is not None and not is_finding_id(self.id):
+            raise MistakeError("That is no finding's id. Copy one from the JSON of a check, or from --cells.", "id")
+        if self.column is None and self.kind is None and self.id is None:
+            raise MistakeError("Say which findings are meant, by their column, their kind or their id.")
         return self
 
 
 class RulesSection(DocumentModel):
     rules: Annotated[list[AnyRule], _OrNothing] = Field([])
     metrics: Annotated[list[Metric], _OrNothing] = Field([])
-    dismiss: Annotated[list[DismissEntry], _OrNothing] = Field([])
+    dismiss: Annotated[list[FindingsEntry], _OrNothing] = Field([])
+    """Findings that are no fault."""
+    accept: Annotated[list[FindingsEntry], _OrNothing] = Field([])
+    """Findings whose suggestions `fix` applies, unless they are dismissed too."""
+    optional: Annotated[_Texts, _OrNothing] = Field([])
+    """Columns that may be empty. Their empty cells are no findings, and do not lower the score."""
 
 
 class RulesDocument(RulesSection):

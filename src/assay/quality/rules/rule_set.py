@@ -15,10 +15,11 @@ from assay.documents import Document, read_document
 from assay.engine import Engine
 from assay.errors import AssayError, unknown_name
 from assay.progress import silent
+from assay.quality.findings import CellSelection
 from assay.quality.model import OWN_RULES, RulesFile
 from assay.quality.rules.base import Rule
 from assay.quality.rules.cell_rules import RowCheck
-from assay.quality.rules.file import DismissEntry, RulesDocument, RulesSection
+from assay.quality.rules.file import FindingsEntry, RulesDocument, RulesSection
 from assay.quality.rules.key_rules import Parent, References
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
@@ -41,8 +42,8 @@ class Share:
 
     document: Document
     sections: Sequence[RulesSection]
-    shared: Sequence[DismissEntry]
-    """The dismissals that are also meant for other tables, and so may name a column that this one lacks."""
+    shared: RulesSection | None
+    """The section that is also meant for other tables, and so may name a column that this one lacks."""
     origin: str | None = None
     is_stored: bool = False
     not_checked: Sequence[str] = ()
@@ -55,13 +56,16 @@ class TableRules:
         self.table, self.shares = table, shares
         self.rules: list[Rule] = []
         self.metrics: list[Metric] = []
-        self.dismissed: list[DismissEntry] = []
+        self.dismissed: list[CellSelection] = []
+        self.accepted: list[CellSelection] = []
         self._share_by_id: dict[int, Share] = {}
         for share in shares:
             for section in share.sections:
                 self.rules += section.rules
                 self.metrics += section.metrics
-                self.dismissed += section.dismiss
+                self.dismissed += map(_selection, section.dismiss)
+                self.dismissed += (CellSelection(column, "missing") for column in section.optional)
+                self.accepted += map(_selection, section.accept)
                 self._share_by_id |= {id(entry): share for entry in (*section.rules, *section.metrics)}
         self._refuse_names_in_two_files(self.rules)
         self._refuse_names_in_two_files(self.metrics)
@@ -106,7 +110,7 @@ class TableRules:
 
     def validate(self, schema: pa.Schema) -> None:
         """Refuses all that can be refused before a row is read, by planning the rules on a table with no rows."""
-        self._refuse_dismissed_strangers(schema.names)
+        self._refuse_strangers(schema.names)
         with Engine() as engine:
             context = ReadContext(engine, ReadOptions(), silent)
             views = Views(Loaded(self.table, "", engine.store(schema, []), ReadLog(), None), context)
@@ -122,15 +126,17 @@ class TableRules:
                         if not self.tolerates(entry, error):
                             raise
 
-    def _refuse_dismissed_strangers(self, columns: Sequence[str]) -> None:
-        """Refuses a dismissal that names a column which the table lacks."""
+    def _refuse_strangers(self, columns: Sequence[str]) -> None:
+        """Refuses a column under `dismiss`, `accept` or `optional` that the table lacks."""
         for share in self.shares:
-            if share.is_stored:
-                continue
-            for each in (each for section in share.sections for each in section.dismiss):
-                if each.column and each.column not in columns and each not in share.shared:
-                    mistake = unknown_name("column", each.column, columns, where=self.table)
-                    raise share.document.error(each.line, mistake)
+            for section in share.sections:
+                if share.is_stored or section is share.shared:
+                    continue
+                named = [(each.column, each.line) for each in (*section.dismiss, *section.accept)]
+                named += [(column, section.line) for column in section.optional]
+                for column, line in named:
+                    if column and column not in columns:
+                        raise share.document.error(line, unknown_name("column", column, columns, where=self.table))
 
     def _refuse_names_in_two_files(self, entries: Sequence[Rule | Metric]) -> None:
         """Two origins may use one name, since each result says which origin it has."""
@@ -143,6 +149,10 @@ class TableRules:
             if first is not share.document:
                 message = f"That name is already taken, in {first.path.name}. Choose another."
                 raise share.document.error(entry.line, message, entry.name)
+
+
+def _selection(entry: FindingsEntry) -> CellSelection:
+    return CellSelection(entry.column, entry.kind, tuple(entry.values), entry.id)
 
 
 def _parents_in(entry: Rule | Metric) -> list[Parent]:
@@ -240,7 +250,7 @@ class RuleSet:
                 own = [section for key, section in sections.items() if _is_for(key, name)]
                 shares[name].append(self._share(part, own, has_others=has_others))
         rules = {name: TableRules(name, own) for name, own in shares.items()}
-        if not any(each or each.dismissed for each in rules.values()):
+        if not any(each or each.dismissed or each.accepted for each in rules.values()):
             files = ", ".join(map(str, self.paths))
             raise AssayError(f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing.")
         return rules
@@ -261,7 +271,7 @@ class RuleSet:
         return Share(
             part.document,
             [part.content, *sections],
-            shared=part.content.dismiss if has_others else [],
+            shared=part.content if has_others else None,
             origin=self._origin,
             is_stored=self._is_stored,
             not_checked=part.not_checked,

@@ -1,5 +1,6 @@
 """A table over time, and how two of its profiles differ."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,12 +14,17 @@ from assay.report.text import number, share
 from assay.server.console.place import AtTable
 from assay.server.console.visit import one_page
 from assay.workspace.tables.entries import USERS_METRIC
-from assay.workspace.tables.model import Measurement
+from assay.workspace.tables.model import Measurement, TimelineEntry
 
 router = APIRouter()
 _PAGE = 30
+_SCORES = ("score", "completeness", "validity", "consistency", "uniqueness")
 _CHARTED = {
     "score": "Score",
+    "completeness": "Completeness",
+    "validity": "Validity",
+    "consistency": "Consistency",
+    "uniqueness": "Uniqueness",
     "rows": "Rows",
     "missing_share": "Missing, in %",
     "invalid_share": "Invalid, in %",
@@ -33,6 +39,8 @@ class _Trend:
     """The oldest comes first."""
     values: list[float]
     is_score: bool
+    has_new_method: bool
+    """Whether it leaves out earlier scores, which another method gave."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,7 @@ def history_page(
         entries=entries,
         older=older,
         before=before,
+        new_methods=_runs_with_a_new_method(entries),
         pair=pair,
         differences=_differences(*compared) if compared else None,
         trends=_trends(metrics()),
@@ -88,17 +97,25 @@ def history_page(
     )
 
 
+def _runs_with_a_new_method(entries: list[TimelineEntry]) -> set[int]:
+    scored = [entry for entry in entries if entry.score_method]
+    return {newer.run for newer, older in itertools.pairwise(scored) if newer.score_method != older.score_method}
+
+
 def _trends(figures: list[Measurement], *, with_flat: bool = False) -> list[_Trend]:
     """Gives a line for each metric that two runs have recorded. Flat lines are left out, but for the score."""
     by_name: dict[str, list[Measurement]] = defaultdict(list)
     for figure in reversed(figures):
         by_name[figure.name].append(figure)
+    methods = {each.run: each.value for each in by_name["score_method"]}
+    latest = methods.get(by_name["score"][-1].run) if by_name["score"] else None
     trends = []
     for name in [*_CHARTED, *sorted(name for name in by_name if name.startswith(USERS_METRIC))]:
-        points = by_name[name]
+        points = [each for each in by_name[name] if name not in _SCORES or methods.get(each.run) == latest]
         values = [100 * each.value if name.endswith("_share") and name in _CHARTED else each.value for each in points]
         if len(points) > 1 and (with_flat or name == "score" or len(set(values)) > 1):
-            trends.append(_Trend(_CHARTED.get(name, name.removeprefix(USERS_METRIC)), points, values, name == "score"))
+            title = _CHARTED.get(name, name.removeprefix(USERS_METRIC))
+            trends.append(_Trend(title, points, values, name in _SCORES, len(points) < len(by_name[name])))
     return trends
 
 

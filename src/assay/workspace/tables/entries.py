@@ -58,6 +58,11 @@ class HistoryEntry:
     parts: frozenset[str | None] | None = None
     """All the parts that the table's file has now, if the run saw them. Any other has been renamed or removed."""
 
+    @property
+    def replaces_score(self) -> bool:
+        """Whether the table's earlier score is out of date. A check that found no rows leaves it none."""
+        return self.score is not None or ("", "score_method") in self.metrics
+
 
 def own_origin(table: "RegisteredTable | None") -> RulesOrigin:
     return RulesOrigin(text=table.rules if table and table.rules else None)
@@ -126,9 +131,13 @@ def _tested(result: "RuleResult | MetricResult", position: int) -> TestedRule:
 def _check_metrics(check: "TableCheck") -> Iterator[tuple[str, float]]:
     yield "rows", check.rows
     yield "malformed_rows", check.malformed.count
+    if check.score_method is not None:
+        yield "score_method", check.score_method
+        yield "findings", len(check.findings)
     if check.score is not None:
         yield "score", check.score
-        yield "findings", len(check.findings)
+    if check.score_parts:
+        yield from vars(check.score_parts).items()
     for metric in check.metrics:  # the check has already masked those that would show a secret
         if isinstance(metric.value, int | float) and math.isfinite(metric.value):
             yield USERS_METRIC + metric.name, float(metric.value)

@@ -28,9 +28,22 @@ from assay.workspace.tables.rule_results import keep_results
 if TYPE_CHECKING:
     from assay.quality.baseline import BaselineTable
 
+_STORED_METHOD = (
+    sa.select(sa.cast(metrics.c.value, sa.Integer))
+    .where(metrics.c.table == history.c.table, metrics.c.run == history.c.run)
+    .where(metrics.c.column == "", metrics.c.name == "score_method")
+    .correlate(history)
+    .scalar_subquery()
+)
+SCORE_METHOD = sa.case(
+    (history.c.score.is_not(None), sa.func.coalesce(_STORED_METHOD, 1)),
+    ((history.c.kind == "check") & (history.c.rows == 0), _STORED_METHOD),
+)
+"""The method of a check that sought findings, and otherwise null. The first method did not record itself."""
 SNAPSHOTS = sa.select(
     *history.c["id", "run", "time", "kind", "rows", "score", "is_sample", "verdict"],
     sa.func.nullif(tables.c.part, "").label("part"),
+    SCORE_METHOD.label("score_method"),
 ).join_from(history, tables)
 """Selects the fields of `Snapshot`, and each check's verdict."""
 
@@ -69,7 +82,10 @@ _NOTE_LATEST = (
     .filter_by(id=sa.bindparam("table"))
     .values(
         last=sa.bindparam("entry"),
-        score=sa.func.coalesce(sa.bindparam("new_score", type_=sa.Double), tables.c.score),
+        score=sa.case(
+            (sa.bindparam("replaces_score", type_=sa.Boolean), sa.bindparam("new_score", type_=sa.Double)),
+            else_=tables.c.score,
+        ),
         baseline=sa.func.coalesce(sa.bindparam("new_baseline", type_=sa.BigInteger), tables.c.baseline),
     )
 )
@@ -82,6 +98,7 @@ def _note_latest(
         {
             "table": ids[each.table],
             "entry": id,
+            "replaces_score": each.replaces_score,
             "new_score": each.score,
             "new_baseline": id if each.is_baseline else None,
         }
@@ -199,4 +216,6 @@ def _timeline_entry(profile: Any, check: Any) -> TimelineEntry:
     if check:
         verdict = Verdict(**{**check.verdict, "failing": [FailingRule(**each) for each in check.verdict["failing"]]})
     profile_id = profile.id if profile else None
-    return TimelineEntry(seen.run, seen.time, seen.rows, seen.is_sample, seen.score, profile_id, verdict)
+    return TimelineEntry(
+        seen.run, seen.time, seen.rows, seen.is_sample, seen.score, profile_id, verdict, seen.score_method
+    )

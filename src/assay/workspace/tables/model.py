@@ -74,6 +74,8 @@ class Snapshot:
     """If it is set, `rows` and `score` describe only the sample."""
     part: str | None
     """Which table it is about, in a file that holds several."""
+    score_method: int | None = None
+    """It is set for a check that sought findings. Scores of different methods cannot be compared."""
 
 
 Pick = Literal[
@@ -193,8 +195,10 @@ class Standing(TablePart):
     time: datetime
     rows: int
     trend: list[float]
-    """Its last scores, the latest last."""
+    """Its last scores, the latest last. They go back no further than a change of method, or a check of no rows."""
     failing: list[FailingRule]
+    has_new_method: bool = False
+    """Whether a change of method cuts the trend short."""
 
 
 @dataclass(frozen=True)
@@ -239,3 +243,4 @@ class TimelineEntry:
     profile: int | None
     """The id of its profile in the history."""
     verdict: Verdict | None
+    score_method: int | None = None

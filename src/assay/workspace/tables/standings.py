@@ -1,5 +1,6 @@
 """How tables stand, from their history and their rules' latest results. No users' data is read."""
 
+import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,9 +14,9 @@ from assay.workspace.arguments import check_argument
 from assay.workspace.declarations import LARGEST_PAGE, PAGE
 from assay.workspace.runs.operations import RunOperations
 from assay.workspace.store.schema.runs import runs
-from assay.workspace.store.schema.tables import history, metrics, rule_results, sources, table_runs, tables
+from assay.workspace.store.schema.tables import history, rule_results, sources, table_runs, tables
 from assay.workspace.tables.catalog import id_of, is_table, is_within, whole
-from assay.workspace.tables.history import SNAPSHOTS, as_snapshot
+from assay.workspace.tables.history import SCORE_METHOD, SNAPSHOTS, as_snapshot
 from assay.workspace.tables.model import (
     MALFORMED_ROWS,
     FailingRule,
@@ -33,8 +34,8 @@ _TABLES_AT_FAULT = 8
 """How many tables are named as failing, and as unread."""
 _IS_LISTED = tables.c.last.is_not(None)
 _IS_PROFILE = history.c.kind == "profile"
-_IS_SCORED = (history.c.kind == "check") & history.c.score.is_not(None)
-_IS_RULES_ONLY = (history.c.kind == "check") & history.c.score.is_(None)
+_IS_SCORED = (history.c.kind == "check") & SCORE_METHOD.is_not(None)
+_IS_RULES_ONLY = (history.c.kind == "check") & SCORE_METHOD.is_(None)
 
 
 class _Listed(NamedTuple):
@@ -163,11 +164,9 @@ _ORDERS: dict[str, Callable[[_Listed], Any]] = {
     "recent": lambda table: -table.last,
 }
 _SEEN = sa.select(history.c.time, history.c.rows).filter_by(id=sa.bindparam("id"))
-# Going by the history finds each run's score without reading past the metrics of its columns.
 _TREND = (
-    sa.select(metrics.c.value)
-    .join_from(history, metrics, (metrics.c.table == history.c.table) & (metrics.c.run == history.c.run))
-    .where(history.c.table == sa.bindparam("id"), _IS_SCORED, metrics.c.column == "", metrics.c.name == "score")
+    sa.select(history.c.score, SCORE_METHOD.label("method"))
+    .where(history.c.table == sa.bindparam("id"), _IS_SCORED)
     .order_by(history.c.id.desc())
     .limit(_SCORES_IN_A_TREND)
 )
@@ -175,5 +174,15 @@ _TREND = (
 
 def _standing(connection: sa.Connection, table: _Listed, failing: dict[int, list[FailingRule]]) -> Standing:
     time, rows = connection.execute(_SEEN, {"id": table.last}).one()
-    trend = list(reversed(connection.scalars(_TREND, {"id": table.id}).all()))
-    return Standing(table.source, table.name, table.part or None, time, rows, trend, failing.get(table.id, []))
+    checks = connection.execute(_TREND, {"id": table.id}).all()
+    alike = list(itertools.takewhile(lambda each: each.score is not None and each.method == checks[0].method, checks))
+    return Standing(
+        table.source,
+        table.name,
+        table.part or None,
+        time,
+        rows,
+        trend=[each.score for each in reversed(alike)],
+        failing=failing.get(table.id, []),
+        has_new_method=0 < len(alike) < len(checks) and checks[len(alike)].method != checks[0].method,
+    )

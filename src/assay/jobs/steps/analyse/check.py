@@ -6,7 +6,7 @@ import pydantic
 from assay.api.check import CheckResult
 from assay.documents import MistakeError
 from assay.jobs.flow import Flow
-from assay.jobs.report_step import Reporting, as_source, context_of, shows_values
+from assay.jobs.report_step import Reporting, context_of, shows_values, with_own_rules
 from assay.jobs.wiring import Wiring
 from assay.quality.baseline import load_baseline
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
@@ -33,9 +33,7 @@ class CheckStep(Reporting):
         save = self.saver(CheckResult, wiring)
         run, context = wiring.run, context_of(rows)
         options = CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive)
-        source = as_source(rows)
-        if not rows.inputs:  # They come straight from the read step.
-            source = replace(source, registered=rows.origin.loaded.log.registered)
+        source = with_own_rules(rows)
         rules = None
         if self.rules:
             from assay.quality.rules import load_rules

@@ -1,23 +1,29 @@
 import functools
 
-from assay.jobs.report_step import check_one_notation, shows_values
+from assay.jobs.report_step import check_one_notation, shows_values, with_own_rules
 from assay.jobs.step import MAIN, Outlets, Step
 from assay.jobs.wiring import Wiring
 from assay.quality import listings
+from assay.quality.check import Subject, rules_of
 from assay.quality.fixes import FixedTable
 from assay.quality.rules import load_rules
 
 
 class FixStep(Step):
-    """Applies the safe suggestions, as `assay fix` does. The outlet `changes` has a row for each changed cell."""
+    """Applies the safe suggestions, as `assay fix` does. The outlet `changes` has a row for each changed cell.
+
+    On the rows of a workspace's table, before any step has changed or filtered them, it also follows its own rules.
+    """
 
     OUTLETS = ("changes",)
     rules: str | None = None
-    """Leaves alone what this rules file dismisses."""
+    """Applies what this rules file accepts too, and leaves alone what it dismisses."""
 
     def build(self, wiring: Wiring) -> Outlets:
         rows, run = wiring.input, wiring.run
-        rules = load_rules(wiring.input_file(self.rules)).for_table(rows.origin.loaded.name) if self.rules else None
+        given = [load_rules(wiring.input_file(self.rules)).for_table(rows.origin.loaded.name)] if self.rules else []
+        source = with_own_rules(rows)
+        rules = Subject(source, rules_of(source, given)).all_rules()
         if rules is not None:
             rules.validate(rows.schema)
 
