@@ -60,7 +60,7 @@ class Table(ABC):
         return self if rows >= self.rows else _Head(self, rows)
 
     def rename(self, names: Sequence[str]) -> "Table":
-        return _Renamed(self, pa.schema(zip(names, self.schema.types, strict=True)))
+        return _Renamed(self, names)
 
     def derive(self, schema: pa.Schema, kernel: Kernel) -> "Table":
         """Returns other columns for the same rows. They take no memory: the kernel runs whenever they are read."""
@@ -152,10 +152,13 @@ class _Head(_View):
 
 
 class _Renamed(_View):
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        super().__init__(table, pa.schema(zip(names, table.schema.types, strict=True)))
+        self._old_names = dict(zip(names, table.names, strict=True))
+
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         schema = self.fields(columns)
-        old_names = dict(zip(self.names, self._table.names, strict=True))
-        batches = self._table.batches([old_names[name] for name in schema.names])
+        batches = self._table.batches([self._old_names[name] for name in schema.names])
         return (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in batches)
 
 

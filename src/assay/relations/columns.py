@@ -243,7 +243,7 @@ def _kind_of(typing: Typing, found: ColumnSurvey, sample: Counted, counted: Coun
     spaces = as_numpy(pc.count_substring(sample.trimmed, " "))
     if is_prose(found) or spaces.mean() >= _SPACES_OF_PROSE:
         return "prose"
-    return "words" if np.count_nonzero(spaces) / len(sample) > _SPACED_SHARE_OF_WORDS else "code"
+    return "words" if (spaces > 0).mean() > _SPACED_SHARE_OF_WORDS else "code"
 
 
 def _are_whole(values: Counted, typing: Typing) -> bool:

@@ -101,7 +101,7 @@ def _of_verification(verification: Verification) -> IngestSummary:
     tables = verification.tables
     agreements = {table.agreement for table in tables}
     figures = {
-        "Verdict": next(word for word in ("differs", "keeps more", "agrees") if word in agreements),
+        "Verdict": next((word for word in ("differs", "keeps more") if word in agreements), "agrees"),
         "Source rows": f"{sum(table.source_rows for table in tables):,}",
         "Copied rows": f"{sum(table.copy_rows for table in tables):,}",
     }
