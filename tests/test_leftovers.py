@@ -15,10 +15,10 @@ from assay.workspace.upgrades import open_database
 
 BUSY = """
 import pathlib, sys
-from assay.engine.storage import Storage
+from assay.engine.storage import TableStorage
 from assay.files import replacing
 
-(storage := Storage(0)).new_path().write_text("spilled rows")
+(storage := TableStorage(0)).new_path().write_text("spilled rows")
 with replacing(pathlib.Path(sys.argv[1])) as aside:
     aside.write_text("half of the rows")
     print(flush=True)

@@ -1,7 +1,7 @@
 """The errors that users can act on. Each names the cause and the way out."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 _LONGEST_NAME = 300
@@ -25,10 +25,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str], *, where: str = "")
     by_folded = {candidate.casefold(): candidate for candidate in names}
     if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return AssayError(f"{message} Did you mean {by_folded[nearest[0]]!r}?")
-    listed = ", ".join(names[:_MOST_LISTED])
-    if len(names) > _MOST_LISTED:
-        listed += ", ..."
-    return AssayError(f"{message} Choose from: {listed}.")
+    return AssayError(f"{message} Choose from: {first_few(names, _MOST_LISTED)}.")
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    """Lists up to `most` items, as in `a, b, ...`."""
+    return ", ".join(items[:most]) + (", ..." if len(items) > most else "")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

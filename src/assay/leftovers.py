@@ -18,17 +18,11 @@ from assay import locks
 _PREFIX = "assay-"
 _JOURNAL_PREFIX = "assay-journal-"
 _own: set[str] = set()
-"""The names of this process's journals, which `sweep` must not open.
-
-On NFS a process is granted a lock that it already holds, and closing the file again then releases both.
-"""
+"""`sweep` must not open this process's journals: on NFS it would be granted their locks again, and then lose both."""
 
 
 class Journal:
-    """A locked list of paths to remove, kept in `folder` or else in the temporary folder.
-
-    As a context manager, it is cleared when the block ends.
-    """
+    """A locked list of paths to remove, kept in `folder` or else in the temporary folder. A `with` block clears it."""
 
     def __init__(self, folder: Path | None = None) -> None:
         temporary = Path(tempfile.gettempdir()).resolve()
@@ -96,12 +90,9 @@ def _clear_if_abandoned(journal: Path) -> None:
 
 def _remove_noted(entries: bytes) -> None:
     noted = [os.fsdecode(entry) for entry in entries.split(b"\0")[:-1]]
-    if not noted:
+    if not noted or not Path(noted[0]).name.startswith(_PREFIX):  # then this is not one of Assay's journals
         return
-    scratch = Path(noted.pop(0))
-    if not scratch.name.startswith(_PREFIX):  # then this is not one of Assay's journals
-        return
-    shutil.rmtree(scratch, ignore_errors=True)
+    shutil.rmtree(noted.pop(0), ignore_errors=True)
     for aside in (Path(path) for path in noted if not path.endswith("/")):
         for file in aside.parent.glob(glob.escape(aside.name) + "*"):  # a database has its own journal beside it
             with contextlib.suppress(OSError):

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 
-from assay.errors import AssayError
+from assay.errors import AssayError, first_line
 
 NO_MEMORY = "Assay ran out of memory or threads. Allow it more, or lower --memory so that it spills to disk sooner."
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -54,7 +54,7 @@ def spilling() -> Iterator[None]:
 
 def system_error(error: OSError) -> AssayError:
     """Words an error of the operating system that no code nearer to its cause has explained."""
-    cause = str(error.strerror or error).partition("\n")[0].rstrip(".")
+    cause = first_line(error.strerror or error)
     if error.filename:
         return AssayError(f"Cannot use {error.filename}: {cause}.")
     if error.errno in _FULL_DISK:

@@ -32,10 +32,7 @@ def tune_process() -> None:
 
 
 def _reserve_few_addresses() -> None:
-    """Stops allocators from reserving addresses that they do not use, since `ulimit -v` counts those.
-
-    Arrow's would reserve 1 GB, and C's 64 MB for each thread.
-    """
+    """`ulimit -v` counts unused addresses too. Arrow's allocator would reserve 1 GB, and C's 64 MB for each thread."""
     import ctypes
 
     os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "32MiB")

@@ -138,7 +138,7 @@ def test_the_layout_of_unl_files_and_damage_to_them(tmp_path):
         ({"SRCCODE": "erp"}, "twice"),
         ({"fields": "id,name"}, "memIdnum"),
         ({"fldDelim": "||"}, "one ASCII character"),
-        ({"fields": "a&b"}, "not XML"),
+        ({"fields": "a&b"}, "not valid XML"),
     ],
 )
 def test_mistakes_in_a_template(tmp_path, changes, message):

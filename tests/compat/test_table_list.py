@@ -141,8 +141,8 @@ def test_written_xml_is_well_formed_and_keeps_its_text(text):
     ("xml", "message"),
     [
         ('<!DOCTYPE p [<!ENTITY a "b">]><Project name="&a;"/>', "DOCTYPE"),
-        ("<Project name='P'>", "cannot be read"),
-        ("<?xml version='1.0' encoding='nothing'?><Project/>", "cannot be read"),
+        ("<Project name='P'>", "not valid XML"),
+        ("<?xml version='1.0' encoding='nothing'?><Project/>", "not valid XML"),
         ("<Tasks/>", "root must be"),
         ("<Project/>", "needs the attribute name"),
         ("<Project name='P'><Tasks><PublishResults/></Tasks></Project>", "PublishResults is not supported in Tasks"),

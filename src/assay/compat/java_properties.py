@@ -34,8 +34,7 @@ def property_lines(content: bytes, path: Path, *, continued: bool = True) -> Ite
 
 
 def unescaped(text: str, escaped: Callable[[str], str]) -> str:
-    """Decodes backslash escapes. `escaped` gives the meaning of any character but a Unicode escape after a
-    backslash."""
+    """Decodes backslash escapes. `escaped` gives the meaning of each that is not a Unicode escape."""
 
     def meant(escape: re.Match[str]) -> str:
         if escape[1]:  # They are decoded together, since a character beyond U+FFFF takes two.

@@ -41,8 +41,6 @@ class QueryError(AssayError):
 
 @dataclass(frozen=True)
 class Overload:
-    """One signature of a function. Types are named as in SQL."""
-
     parameters: list[str | None]
     varargs: str | None
     returns: str | None

@@ -19,10 +19,7 @@ _GLANCE_ERROR = 10
 
 
 def estimated_distinct(sample: pa.Array) -> float:
-    """Returns Chao's estimate of the distinct values in the column that the sample is from.
-
-    The estimate only picks a method of counting. It is never part of an answer.
-    """
+    """Returns Chao's estimate of a column's distinct values. It only picks a method, and is never part of an answer."""
     counts = as_numpy(sample.value_counts().field("counts"))
     once = np.count_nonzero(counts == 1)
     twice = np.count_nonzero(counts == 2)

@@ -30,8 +30,6 @@ _QUOTE_HINT = "Text goes in 'single quotes', and a column with an unusual name i
 
 @dataclass(frozen=True)
 class Expression:
-    """An SQL expression that `vet` has accepted."""
-
     text: str
     columns: tuple[str, ...]
     """The columns that it mentions, each once and spelt as in the SQL."""
@@ -44,10 +42,7 @@ class Expression:
         return copy.deepcopy(_select_list(self._tree)[0])
 
     def sql(self, root: Node | None = None) -> str:
-        """Prints the expression, or a changed copy of its tree, in brackets.
-
-        The user's own text is not used, so that no comment or bracket in it can reach into the query around it.
-        """
+        """Prints the tree, or a changed copy, so that no comment or bracket of the user's reaches the outer query."""
         (statement,) = self._tree["statements"]
         node = {**statement["node"], "select_list": [root] if root else _select_list(self._tree)}
         select = unparse({**self._tree, "statements": [{**statement, "node": node}]})

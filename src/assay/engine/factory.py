@@ -24,8 +24,7 @@ def check_engine(name: str | None, spark_url: str | None) -> None:
 def open_engine(name: str | None = None, spark_url: str | None = None, memory: int | None = None) -> Engine:
     """Returns a new engine that may use `memory` bytes. Use it in a `with` block."""
     check_engine(name, spark_url)
-    if memory is None:
-        memory = default_memory()
+    memory = default_memory() if memory is None else memory
     if name == "spark":
         from assay.engine.cluster.engine import ClusterEngine
         from assay.engine.cluster.spark import Spark

@@ -37,19 +37,13 @@ _MEMORY_PER_THREAD = 100 * 10**6
 """A thread needs room for a block of input, its parsed form and a hash table."""
 _MEMORY_SHARE_OF_TABLES = 0.4
 _MEMORY_SHARE_OF_DUCKDB = 0.5
-_TASKS_AHEAD = 16
 _MOST_COPIED_ROWS = BATCH_ROWS
 """In a join on a cluster, a table of up to this many rows is copied to every task instead of being shuffled."""
 
 
 def join_split(split: Split, known: Table) -> Split:
-    """Returns the split for looking up the rows of the first table of `split` in `known`.
-
-    If `known` is small, every part gets a copy of it, and no row has to be shuffled.
-    """
-    if known.rows > _MOST_COPIED_ROWS:
-        return split
-    return {next(iter(split)): []}
+    """Splits a look-up of the first table of `split` in `known`. A small `known` is copied, so that no row moves."""
+    return split if known.rows > _MOST_COPIED_ROWS else {next(iter(split)): []}
 
 
 class ReadLimits(Protocol):
@@ -144,7 +138,7 @@ class Engine:
 
     def overlap(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Works as `map` does, for tasks that use the engine. Two run at once, to fill each other's serial steps."""
-        return self._tasks.in_order(task, items, ahead=_TASKS_AHEAD)
+        return self._tasks.in_order(task, items, ahead=16)
 
     def transform(self, table: Table, schema: pa.Schema, kernel: Kernel) -> Table:
         """Stores what the kernel makes of each batch, in order."""
@@ -170,10 +164,7 @@ class Engine:
         kernel: Callable[[pa.RecordBatch], Result],
         merge: Callable[[list[Result]], Result] | None = None,
     ) -> Iterator[Result]:
-        """Yields the kernel's small result for each batch, in order, for the caller to merge.
-
-        A cluster first joins the results within each part by `merge`, so that fewer have to travel.
-        """
+        """Yields the kernel's small result for each batch, in order. A cluster may join neighbours by `merge`."""
         return self.map(kernel, table.batches())
 
     def in_parts(self, work: Callable[..., Table], split: Split, /, **tables: Table) -> Table:
@@ -213,10 +204,7 @@ class Engine:
         return self.query(f"FROM t ORDER BY {ordering(by, descending)}", t=table).cast(table.schema)
 
     def grouped(self, table: Table, key: str) -> Table:
-        """Reorders the rows so that those of each key are adjacent and in one batch.
-
-        The keys must be integers, and never null. They come in no particular order.
-        """
+        """Puts the rows of each key together in one batch. Keys are integers, never null, and come in any order."""
         return self.store(table.schema, _in_whole_groups(self.sort(table, [key]).stream(), key))
 
     def query(self, sql: str, split: Split | None = None, /, **tables: Table | pa.Table) -> Table:

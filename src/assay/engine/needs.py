@@ -66,10 +66,7 @@ class TypedColumns(Protocol):
 
 
 def typed_sql(expression: Expression, columns: TypedColumns, want: Kind | None = None) -> str:
-    """Returns the expression's SQL, with each column replaced by one of the kind that its place needs.
-
-    `want` is the kind that the whole expression should have, if that matters.
-    """
+    """Returns SQL in which each column has the kind that its place needs. `want` is the kind of the whole."""
     root = expression.copy_of_root()
     _Resolver(columns).alike([root], [want] if want else ())
     return expression.sql(root)
@@ -77,18 +74,13 @@ def typed_sql(expression: Expression, columns: TypedColumns, want: Kind | None =
 
 def literal_kind(text: str) -> Kind:
     """Returns the kind of value that a quoted text spells, such as "moment" for `2024-01-31`."""
-    for kind, pattern in _LITERALS.items():
-        if re.fullmatch(pattern, text, re.ASCII):
-            return kind
-    return "text"
+    return next((kind for kind, pattern in _LITERALS.items() if re.fullmatch(pattern, text, re.ASCII)), "text")
 
 
 def _kind_of(sql_type: str | None) -> str:
     """Returns a `Kind`, or else "interval", "any" or "other"."""
-    for kind, pattern in _SQL_TYPES.items():
-        if re.fullmatch(pattern, (sql_type or "ANY").upper()):
-            return kind
-    return "other"
+    name = (sql_type or "ANY").upper()
+    return next((kind for kind, pattern in _SQL_TYPES.items() if re.fullmatch(pattern, name)), "other")
 
 
 def _in_order(kinds: Collection[str]) -> list[Kind]:
@@ -248,9 +240,7 @@ class _Resolver:
 
 
 def _takes(overload: Overload, arguments: int) -> bool:
-    if overload.varargs:
-        return arguments >= len(overload.parameters)
-    return arguments == len(overload.parameters)
+    return arguments >= len(overload.parameters) if overload.varargs else arguments == len(overload.parameters)
 
 
 def _parameter(overload: Overload, position: int) -> str:

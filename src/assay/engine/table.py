@@ -187,8 +187,6 @@ class _Numbered(_View):
 
 
 class Beside(Table):
-    """Tables of one length, side by side."""
-
     def __init__(self, tables: Sequence[Table]) -> None:
         if len({table.rows for table in tables}) != 1:
             raise ValueError("Tables side by side must have one length.")
@@ -217,8 +215,6 @@ class Beside(Table):
 
 
 class Chained(Table):
-    """Tables with the same columns, one after the other."""
-
     def __init__(self, tables: Sequence[Table]) -> None:
         self._tables = tables
         self.schema = tables[0].schema
@@ -254,10 +250,7 @@ def placed(batches: Iterable[pa.RecordBatch], before: int = 0) -> Iterator[tuple
 
 
 def size_of(batch: pa.RecordBatch) -> int:
-    """Returns the bytes that a batch takes.
-
-    Whole buffers are much quicker to measure, but a slice must not be charged for all of a large buffer.
-    """
+    """Returns a batch's bytes. Whole buffers are quicker to measure, but a slice must not count all of a large one."""
     size: int = batch.get_total_buffer_size()
     return size if size < _SMALL_BUFFERS else batch.nbytes
 

@@ -47,7 +47,7 @@ class Ties:
         self._engine = engine
         self._hashes = engine.store(_SCHEMA, engine.map(_hashed, keys.as_held()))
         self._filter: Bools | None = None
-        passes = 1 + np.uint64().nbytes * keys.rows // int(engine.memory * _MEMORY_SHARE_OF_HASHES)
+        passes = 1 + _SCHEMA[0].type.byte_width * keys.rows // int(engine.memory * _MEMORY_SHARE_OF_HASHES)
         for remainder in range(passes):
             ties = _ties(functools.partial(self._parts, remainder, passes), keys.rows // passes)
             if not len(ties):

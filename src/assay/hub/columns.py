@@ -44,10 +44,7 @@ def checked_id_column(names: Sequence[str], wanted: str, table: str) -> str:
 
 
 def register(state: HubState, code: str, names: Sequence[str], id_column: str) -> tuple[int, list[int]]:
-    """Adds a system and its columns to the hub, where they are new. Returns its number, and the columns' places.
-
-    Letter case tells neither systems nor columns apart.
-    """
+    """Adds a system and its columns, unless known in any letter case. Returns its number, and the columns' places."""
     check_system(code)
     number = state.system(code)
     if number is not None:

@@ -118,8 +118,7 @@ def _records(path: Path, context: ReadContext, log: ReadLog, delimiter: str) -> 
 def _record_starts(lines: pa.Array, delimiter: str, *, is_last: bool) -> tuple[np.ndarray, int]:
     """Returns the lines that start a complete record, and how many lines those records cover.
 
-    A quoted value may hold line breaks. If its quote does not close soon, it is plain text, and its line a record
-    alone.
+    A quoted value may hold line breaks. A quote that does not close soon is plain text, and its line a whole record.
     """
     field, mark = _patterns(delimiter)
     still_open = f'(?:{field}{mark})*"(?:[^"]|"")*'

@@ -59,9 +59,8 @@ def assign(hub: Hub, members: Ints, clusters: Ints, before: Ints, is_changed: Bo
     moved = known[after[known] != before[known]]
     is_merged = after[moved] == successors[old_ids.searchsorted(before[moved])]
     split = moved[~is_merged]
-    merged = moved[is_merged]
     _for_pairs(hub, _NOTE_MOVES, members[split], after[split], change=hub.change, kind="split")
-    _for_pairs(hub, _NOTE_MOVES, members[merged], after[merged], change=hub.change, kind="merged")
+    _for_pairs(hub, _NOTE_MOVES, members[moved[is_merged]], after[moved[is_merged]], change=hub.change, kind="merged")
     _for_pairs(hub, f"REPLACE INTO belonging SELECT * FROM {_PAIRS}", members[after != before], after[after != before])
     _lead(hub, old_ids, successors)
     _lead(hub, former_ids, ids[former_heirs])

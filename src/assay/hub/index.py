@@ -87,14 +87,14 @@ def discard(hub: Hub, entries: Hashes) -> None:
 def rebuild(hub: Hub, batches: Iterable[Hashes]) -> None:
     hub.run("DELETE FROM postings")
     hub.state.segments = []
-    nothing = np.zeros(0, np.uint64)
-    waiting = [nothing]
+    waiting = []
     for entries in batches:
         waiting.append(entries)
         if sum(map(len, waiting)) >= _SEGMENT_ENTRIES:
             add(hub, np.concatenate(waiting))
-            waiting = [nothing]
-    add(hub, np.concatenate(waiting))
+            waiting = []
+    if waiting:
+        add(hub, np.concatenate(waiting))
 
 
 def _page(entries: Hashes, bits: int) -> Ints:

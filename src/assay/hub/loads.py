@@ -180,10 +180,7 @@ def _rematch(hub: Hub, context: ReadContext, changed: Ints, everyone: Table | No
 
 
 def _settle(hub: Hub, changed: Ints, context: ReadContext) -> None:
-    """Matches the changed members, some at a time.
-
-    Each enters the index only when its turn comes, so that no member is found before it can have an entity.
-    """
+    """Matches some members at a time. Each is indexed only then, so that none is found before it has an entity."""
     hub.run(f"PRAGMA mmap_size = {1 << 30}").fetchall()  # Thousands of scattered pages are read, once each.
     matcher = Matcher.of(hub)
     for start in range(0, len(changed), _SETTLED_AT_A_TIME):

@@ -123,7 +123,6 @@ def find(hub: Hub, system: int, id: str) -> int | None:
 
 
 def number_of(hub: Hub, name: str) -> int:
-    """Returns the number of the member with a name such as `crm:17`, or raises `AbsentError`."""
     if number := find(hub, *parse_name(hub, name)):
         return number
     if is_removed(hub, name):

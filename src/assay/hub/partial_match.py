@@ -53,7 +53,6 @@ def _with_partners(hub: Hub, table: str, numbers: Ints) -> Ints:
 
 
 def _with_links(hub: Hub, matcher: Matcher, seeds: Ints) -> Ints:
-    """Adds the members that the model links to one of the seeds."""
     keys = matcher.keys(matcher.records(members.fetch(hub, seeds)))
     pairs = list(_candidates(hub, seeds, keys, len(matcher.scorer.model.all_buckets)))
     numbers = np.unique(np.concatenate([seeds, *(found for _, found in pairs)]))

@@ -90,17 +90,13 @@ def _as_records(hub: Hub, matcher: Matcher, query: Mapping[str, str]) -> pa.Reco
 
 
 def _reading_as_last_names(field: Field, names: set[str]) -> Field:
-    """Returns the field, changed to read these columns of full names as last names."""
     full_names = [name for name in field.full_names if name.casefold() not in names]
     columns = [*field.columns, *names] if field.role == "last_name" and field.full_names else field.columns
     return field.model_copy(update={"full_names": full_names, "columns": columns})
 
 
 def _with_search_names(hub: Hub, field: Field) -> Field:
-    """Returns the field, changed to read the further names that a query may use.
-
-    Every field takes its own name. The first and last name also take `name`, unless the hub uses that for another.
-    """
+    """Lets a query call a field by its own name, and a person's name `name`, unless the hub has another use for it."""
     fields = (hub.state.model or {})["fields"]
     taken = {name.casefold() for name in (*hub.state.columns, *(each["name"] for each in fields))}
     first_of_role = next(each["name"] for each in fields if each["role"] == field.role)
@@ -129,10 +125,7 @@ def _named(hub: Hub, query: Mapping[str, str]) -> Ints:
 
 
 def _weighed(matcher: Matcher, asked: pa.RecordBatch, batch: pa.RecordBatch, owners: Ints) -> tuple[Floats, Floats]:
-    """Returns the evidence in bits for each entity and for each member, by the reading that suits it best.
-
-    `owners` has the position of each member's entity.
-    """
+    """Returns each entity's and each member's bits, by its best reading. `owners` says whose each member is."""
     comparer = matcher.scorer.comparer(pa.concat_batches([asked, _only_for(asked, matcher).records(batch)]))
     totals, fits = [], []
     for reading in range(len(asked)):

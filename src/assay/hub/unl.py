@@ -41,10 +41,7 @@ _NUMBER = "#memRecno"
 
 
 def write(loaded: Loaded, system: str, hub: Path, context: ReadContext, aside: Callable[[str], Path]) -> None:
-    """Writes the four files, each to the path that `aside` gives for its name.
-
-    It uses the hub's model if the hub exists and knows these columns, and otherwise fits one.
-    """
+    """Writes each file to `aside(name)`. It fits a model, unless the hub has one that knows these columns."""
     engine = context.engine
     table = loaded.table
     id_column = _id_column(table.names)

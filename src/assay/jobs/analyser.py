@@ -76,10 +76,7 @@ class AnalysedColumn:
 
     @property
     def is_withheld(self) -> bool:
-        """Whether the column holds secrets that the user has not asked to see.
-
-        The column is profiled only if its name, or the settings listed beside it, suggest a secret.
-        """
+        """Whether it holds secrets that the user has not asked to see. Only a suspect column costs a profile."""
         if self.wiring.run.show_sensitive:
             return False
         if values_test(self.name) or holds_secret_settings(self.rows.engine, self.rows.table(), self.name):
@@ -166,7 +163,6 @@ class MeasureAnalyser(Analyser):
         return [Tabulation(self.TITLE, ["", *(subject.name for subject in subjects)], rows)]
 
     def ordered(self, found: Iterable[Measures]) -> list[str]:
-        """Returns the labels of all columns' measures, in the order of the table's rows."""
         return list(dict.fromkeys(label for measures in found for label in measures))
 
 

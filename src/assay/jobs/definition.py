@@ -68,10 +68,7 @@ def _step(document: Document, entry: Any, options: Mapping[str, str | None], ear
 
 
 def _filled(node: Any, options: Mapping[str, str | None]) -> Any:
-    """Returns a copy in which `${name}` is that option's value, and `$${` is `${`.
-
-    The YAML has been parsed already, so no value can change the job's structure.
-    """
+    """Replaces `${name}` by that option's value, and `$${` by `${`. No value can change the parsed job's structure."""
 
     def value(reference: re.Match[str]) -> str:
         if (name := reference[1]) is None:

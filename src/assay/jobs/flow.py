@@ -113,12 +113,10 @@ class Flow:
         return [plain if way is PLAIN else way for way in ways]
 
     def made_of(self, columns: Iterable[str]) -> Lineage:
-        """Returns the lineage of a new column that is computed from these columns."""
         merged = Lineage.merged(self.lineage[name].leaving(name) for name in columns)
         return dataclasses.replace(merged, stored=Stored())
 
     def renamed(self, columns: Sequence[str], names: Sequence[str]) -> dict[str, Lineage]:
-        """Returns the lineage of each of these columns under its new name."""
         pairs = zip(columns, names, strict=True)
         return {new: self.lineage[old] if old == new else self.lineage[old].leaving(old) for old, new in pairs}
 

@@ -71,7 +71,6 @@ def _ways_to_fork(steps: list[Rejections]) -> list[list[Flow]]:
 
 
 def _rejected_by_any(steps: list[Rejections]) -> int:
-    """Counts the distinct rows that these steps rejected."""
     steps = [step for step in steps if step.count()]
     if not (ways := _ways_to_fork(steps)):
         return sum(step.count() for step in steps)

@@ -158,8 +158,7 @@ class Pairing:
         return [self.other.type_of(name) for name in self.added]
 
     def comparable(self, names: Sequence[str]) -> Pick:
-        """Picks one side's key as text. Between two typed numbers or times, trailing zeros do not count: 1.50 is
-        1.5."""
+        """Picks one side's key as text. Between typed numbers or times, trailing zeros do not count: 1.50 is 1.5."""
         have_fractions = [
             {stored_type(self.rows.type_of(key)), stored_type(self.other.type_of(other))}
             <= {"integer", "decimal", "timestamp", "time"}

@@ -65,8 +65,6 @@ class Step(DocumentModel):
 
 
 class Conditional(Step):
-    """A step that takes the option `when`."""
-
     when: dict[str, Names] | None = None
     """Only for rows in which one of these columns has one of its listed values."""
 
@@ -215,8 +213,7 @@ class Rejecting(Transform):
     if no step reads that); or leave the new cells empty."""
 
     def reasons(self, rows: Flow) -> Reasons:
-        """Returns the function that tells why each row is rejected. A reason must quote no cell, which may be
-        secret."""
+        """Returns the function that tells why each row is rejected. No reason may quote a cell, which may be secret."""
         raise NotImplementedError
 
     def build(self, wiring: Wiring) -> Outlets:
@@ -276,8 +273,7 @@ class Filter(Conditional):
         raise NotImplementedError
 
     def outcomes(self, rows: Flow, wiring: Wiring, mark: Mark) -> Flow:
-        """Returns the rows as marked by `mark`. A filter that must see them in order, or all at once, overrides
-        this."""
+        """Returns the rows as marked by `mark`. Override it to see the rows in order, or all at once."""
         test = wiring.blamed(self.test(rows, wiring))
         return rows.map_columns(lambda batch: mark(batch, test(batch)))
 
@@ -315,7 +311,6 @@ def with_columns(batch: pa.RecordBatch, columns: Columns) -> pa.RecordBatch:
 
 
 def any_or_all(need: Literal["any", "all"], tests: list[Bools]) -> Bools:
-    """Tells for each row whether any, or all, of the tests passed."""
     found: Bools = np.logical_or.reduce(tests) if need == "any" else np.logical_and.reduce(tests)
     return found
 

@@ -161,7 +161,6 @@ def _opened(run: pa.RecordBatch) -> tuple[Keys, Ints]:
 
 
 def _pick(runs: list[tuple[Keys, Ints]], ranks: Ints) -> list[Any]:
-    """Sorts the runs together, and returns the keys at these ranks."""
     keys, counts = (np.concatenate(parts) for parts in zip(*runs, strict=True))
     order = np.argsort(keys, kind="stable")
     return list(keys[order[np.searchsorted(counts[order].cumsum(), ranks, side="right")]].tolist())

@@ -20,8 +20,6 @@ class ProfileOptions:
 
 @dataclass(frozen=True)
 class ValueCount:
-    """A value, and the number of cells that hold it."""
-
     value: str
     count: int
 
@@ -37,8 +35,6 @@ class PatternCount:
 
 @dataclass(frozen=True)
 class LengthSummary:
-    """The lengths of a column's values, in characters."""
-
     min: int
     max: int
     mean: float
@@ -108,8 +104,6 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class TableProfile(Described):
-    """The profile of one table, with how it was read."""
-
     duplicate_rows: int
     """Rows that repeat an earlier one, in every column that was profiled."""
     columns: list[ColumnProfile]

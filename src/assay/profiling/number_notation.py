@@ -32,8 +32,6 @@ _FEWEST_UNSHORTENED = 40
 
 
 class Mark(NamedTuple):
-    """The decimal mark that a column is read with."""
-
     is_comma: bool
     doubted: str | None = None
     """If the mark is a guess, this is the kind of number that depends on it: `1,234` or `1.234`."""
@@ -42,9 +40,7 @@ class Mark(NamedTuple):
 
     @property
     def ambiguity(self) -> str | None:
-        if not self.doubted:
-            return None
-        return f"Numbers such as {self.doubted} are ambiguous. {_MARK_FLAGS}"
+        return f"Numbers such as {self.doubted} are ambiguous. {_MARK_FLAGS}" if self.doubted else None
 
     @property
     def note(self) -> str | None:
@@ -170,15 +166,11 @@ def count_units(values: Counted, numbers: Numbers) -> Counter[str]:
         units = units_of(values.where(numbers.is_formatted).trimmed)
         totals = np.bincount(as_numpy(units.indices), counts[is_formatted]).astype(int).tolist()
         cells.update(dict(zip(units.dictionary.to_pylist(), totals, strict=True)))
-    return Counter({unit: count for unit, count in cells.items() if count})
+    return +cells  # The plus sign drops the counts of zero.
 
 
 def settle_unit(trial: Trial, written: Counter[str]) -> tuple[str | None, str | None]:
-    """Returns a unit or a complaint, or neither if all numbers are in one unit.
-
-    The unit is the column's, if only a few cells carry another. If many do, the complaint says that they cannot be
-    compared.
-    """
+    """Returns the column's unit if a few cells carry another, or a complaint if many do. Each may be None."""
     usual, others = usual_unit(written)
     if not others:
         return None, None

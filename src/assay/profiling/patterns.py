@@ -64,10 +64,7 @@ def _shapes_of(values: Counted) -> pa.RecordBatch:
 
 
 def _folded(values: Counted, known: pa.Array) -> pa.RecordBatch:
-    """Works as `_shapes_of` does, but adds up the values of each known shape in one row, to save memory.
-
-    Such a row needs no real value, since its example comes from the sample.
-    """
+    """Works as `_shapes_of` does, but gives each known shape one row. Its example will come from the sample."""
     rows = _shapes_of(values)
     places = as_numpy(pc.index_in(rows["shape"], known).fill_null(len(known)))
     counts = np.bincount(places, values.counts, len(known))[: len(known)].astype(np.int64)
@@ -82,7 +79,6 @@ def _examples(values: Counted, shaped: pa.Array, wanted: pa.Array) -> dict[str, 
 
 
 def _commonest_by_shape(shaped: pa.RecordBatch, wanted: pa.Array) -> Counted:
-    """Returns the commonest value of each wanted shape that occurs in the batch."""
     shaped = shaped.filter(pc.is_in(shaped["shape"], wanted))
     having = Counted(shaped["value"], as_numpy(shaped["count"])).commonest(len(shaped))
     return having.take(as_numpy(pc.index_in(wanted, shapes(having.text)).drop_null()))

@@ -57,10 +57,7 @@ def _shown_figures(column: ColumnProfile) -> list[str]:
 
 
 def _masked_patterns(patterns: list[PatternCount], mask: Mask) -> list[PatternCount]:
-    """Hides secrets in patterns too, which would show where a password has its capitals, digits and signs.
-
-    Patterns that become equal are merged.
-    """
+    """A pattern would show where a password has its capitals, digits and signs. Patterns that become equal merge."""
     counts: Counter[str] = Counter()
     examples: dict[str, str | None] = {}
     for entry in patterns:

@@ -10,10 +10,7 @@ from assay.sources import ReadContext, find_all, load
 
 
 def profile_sources(sources: Iterable[object], context: ReadContext, options: ProfileOptions) -> Profile:
-    """Profiles each table that the sources hold.
-
-    With `options.columns`, a table that has none of those columns is left out. A column that no table has is an error.
-    """
+    """With `options.columns`, a table that has none of them is left out. A column that no table has is an error."""
     wanted = {name.casefold(): name for name in options.columns}
     tables = []
     seen: dict[str, str] = {}

@@ -10,8 +10,6 @@ from assay.values.buffers import Ints
 
 
 def total(values: Distribution, term: Callable[[Keys], Keys]) -> float:
-    """Returns the sum of `term(value)` over all cells."""
-
     def of_run(keys: Keys, counts: Ints) -> float:
         with np.errstate(all="ignore"):
             return float((term(keys.astype(np.float64)) * counts).sum())

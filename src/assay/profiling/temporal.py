@@ -8,6 +8,7 @@ from typing import Literal
 
 import pyarrow as pa
 
+from assay.errors import first_few
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.histogram import moment_bins
 from assay.profiling.typed import FEWEST_CELLS_WITH_A_SLIP, Additive, Misfits, Trial, Typed
@@ -77,28 +78,28 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
     tally, distribution = _read(trial, day_first, latest_year, clock_only)
 
     first_reading = (day_first, latest_year)
-    century_doubts = []
+    doubts = []
     if hints.day_first is None and _proves_other_order(tally):
         day_first = not day_first
     if tally.short_years and not hints.latest_year:
         if settled := settle_century(set(tally.short_years), trial.column.name):
             latest_year = settled
         else:
-            century_doubts.append(CENTURY_DOUBT)
+            doubts.append(CENTURY_DOUBT)
     if (day_first, latest_year) != first_reading:
         tally, distribution = _read(trial, day_first, latest_year, clock_only)
     if not distribution.rows or not trial.bears(tally.invalid.rows - tally.for_other_order.cells):
         return None
 
     spellings = _spellings(tally, day_first)
-    doubts = century_doubts
-    ambiguities = list(century_doubts)
+    ambiguities = list(doubts)
     order_doubt = _doubt_of_order(tally, day_first) if hints.day_first is None else None
     if order_doubt:
-        doubts = [f"{order_doubt} {_ORDER_FLAGS}", *doubts]
+        doubts.insert(0, f"{order_doubt} {_ORDER_FLAGS}")
         first = "day" if day_first else "month"
         ambiguities.insert(0, f"{order_doubt} The dates were read {first} first. {_ORDER_FLAGS}")
-    value_type = _value_type(tally, clock_only)
+    dated_type: ValueType = "timestamp" if any(layout.has_time for layout in tally.layouts) else "date"
+    value_type: ValueType = "time" if clock_only else dated_type
     typing = Typing(
         value_type,
         trial.placeholders,
@@ -127,12 +128,6 @@ def read_moments(trial: Trial, *, clock_only: bool, usually_day_first: bool) -> 
         ambiguities=ambiguities,
         notes=list(_notes(tally, spellings, latest_year)),
     )
-
-
-def _value_type(tally: _Tally, clock_only: bool) -> ValueType:
-    if clock_only:
-        return "time"
-    return "timestamp" if any(layout.has_time for layout in tally.layouts) else "date"
 
 
 def _sql_type(typing: Typing) -> str:
@@ -233,10 +228,7 @@ def _is_partly_zoned(tally: _Tally) -> bool:
 
 def _notes(tally: _Tally, spellings: list[str], latest_year: int) -> Iterator[str]:
     if len(spellings) > 1:
-        listed = ", ".join(spellings[:_MOST_LISTED_SPELLINGS])
-        if len(spellings) > _MOST_LISTED_SPELLINGS:
-            listed += ", ..."
-        yield f"The dates are spelled in {len(spellings)} ways: {listed}."
+        yield f"The dates are spelled in {len(spellings)} ways: {first_few(spellings, _MOST_LISTED_SPELLINGS)}."
     if 2000 + max(tally.short_years, default=0) > datetime.date.today().year:
         yield f"Two-digit years were taken to come last, and to mean {latest_year - 99} to {latest_year}."
     elif any(layout.has_short_year and layout.has_open_order and not layout.is_dotted for layout in tally.layouts):

@@ -38,8 +38,7 @@ _FIRST_PLACE_BONUS, _LAST_PLACE_PENALTY = 0.5, 0.6
 _HALF_PENALTY_POSITION = 3
 
 _KINDS: dict[str, Kind] = {"date": "date", "timestamp": "moment", "time": "moment", "boolean": "boolean"}
-_MOST_DIGITS = 38
-"""A decimal holds no more."""
+_MOST_DIGITS = 38  # A decimal holds no more.
 _SPACES_OF_PROSE = 5
 _SPACED_SHARE_OF_WORDS = 0.2
 """Text is words, and no code, if more than this share of its values have a space."""

@@ -76,8 +76,6 @@ def _optional_codes(columns: Sequence[KeyColumn], keys: Sequence[Key]) -> list[K
 
 
 class _Judge:
-    """Weighs the evidence that one column refers to another."""
-
     def __init__(
         self, engine: Engine, tables: Mapping[str, Sequence[KeyColumn]], keys: Mapping[str, Sequence[Key]]
     ) -> None:

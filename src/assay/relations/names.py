@@ -55,8 +55,6 @@ def _singular(word: str) -> str:
 
 @dataclass(frozen=True)
 class ColumnName:
-    """A column's name, taken apart."""
-
     stem: tuple[str, ...]
     """What it is about, in singular words: `billing`, `address` for `BillingAddressID`."""
     is_marked: bool

@@ -63,8 +63,6 @@ class SampleOverlap:
 
 
 class Samples:
-    """The sampled values of all columns that may refer to a key."""
-
     def __init__(self, engine: Engine, columns: Sequence[KeyColumn]) -> None:
         self.engine, self._columns = engine, columns
         self._starts = np.cumsum([0, *(len(column.sample) for column in columns)])

@@ -55,10 +55,7 @@ class TableBox:
         return round(max(lengths) * _CHARACTER) + _SIDE_PADDING
 
     def depth(self, columns: Sequence[str]) -> float:
-        """Returns how far below the box's top an arrow meets these columns.
-
-        An arrow to several columns ends just below the first, clear of any arrow to that column alone.
-        """
+        """Returns how far below the top an arrow ends. One to several columns ends clear of one to the first alone."""
         first = min(map(list(self.lines).index, columns))
         return HEAD + _PADDING + LINE * (first + (0.5 if len(columns) == 1 else 1))
 

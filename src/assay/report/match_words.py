@@ -69,10 +69,8 @@ def decision(pair: Pair) -> str:
 
 def gist(match: Match, values: Iterable[str | None]) -> str:
     """Returns a row's values on one line, the telling ones first. A full name that two fields read is given once."""
-    pairs = list(zip(match.fields, values, strict=True))
-    ordered = [value for field, value in pairs if field.typical >= _TELLING]
-    ordered += [value for field, value in pairs if field.typical < _TELLING]
-    return " · ".join(dict.fromkeys(printable(" ".join(value.split())) for value in ordered if value))
+    ordered = sorted(zip(match.fields, values, strict=True), key=lambda pair: pair[0].typical < _TELLING)
+    return " · ".join(dict.fromkeys(printable(" ".join(value.split())) for _, value in ordered if value))
 
 
 def reasons(field: FieldEvidence) -> str:

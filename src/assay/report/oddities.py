@@ -157,8 +157,7 @@ def _empty(column: ColumnProfile, rows: int) -> _Remark | None:
 
 
 def _constant(column: ColumnProfile, rows: int) -> _Remark | None:
-    is_full = not column.missing and not column.placeholders
-    return _Remark() if rows > 1 and column.distinct == 1 and is_full else None
+    return _Remark() if rows > 1 and column.distinct == 1 and not column.missing and not column.placeholders else None
 
 
 def _personal(column: ColumnProfile, rows: int) -> _Remark | None:

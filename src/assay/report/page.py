@@ -17,12 +17,6 @@ def render_page(template: str, **context: object) -> str:
     return environment().get_template(template).render(context)
 
 
-def compile_templates() -> None:
-    """Compiles all templates now, so that processes that are forked from this one need not."""
-    for template in environment().list_templates():
-        environment().get_template(template)
-
-
 def notebook_view(page: str) -> str:
     """Returns the page in a frame that can reach neither the notebook nor its styles."""
     return (

@@ -108,9 +108,8 @@ def _columns(table: TableProfile, marks: list[Oddity | None], width: int) -> Ite
     kind_width = min(max(map(cell_len, ["Type", *kinds])), _KIND_WIDTH)
     distinct_width = max(map(len, ["Distinct", *distincts]))
     room = width - len("! ") - kind_width - len("Filled") - distinct_width - 4 * len("  ")
-    name_width = min(
-        max(map(cell_len, ["Column", *names])), _NAME_WIDTH, max(room * _NAME_PERCENT // 100, _LEAST_NAME_WIDTH)
-    )
+    widest_name = min(_NAME_WIDTH, max(room * _NAME_PERCENT // 100, _LEAST_NAME_WIDTH))
+    name_width = min(max(map(cell_len, ["Column", *names])), widest_name)
     room -= name_width
 
     def cells(name: str, kind: str, filled: str, distinct: str) -> str:

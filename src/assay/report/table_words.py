@@ -1,30 +1,13 @@
 """Phrases about how a table was read, which all reports share."""
 
-from typing import Protocol
-
 from assay.report.text import counted, line_list, printable
 from assay.sources import formats
-from assay.sources.model import Lines, Reading, Sample
+from assay.sources.model import Described, Lines, Sample
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
 
-class ReadTable(Protocol):
-    """The facts about reading that every analysis's result has for each table."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def sample(self) -> Sample | None: ...
-    @property
-    def reading(self) -> Reading: ...
-    @property
-    def skipped(self) -> Lines: ...
-    @property
-    def notes(self) -> list[str]: ...
-
-
-def how_read(table: ReadTable, runs_shown: int) -> list[str]:
+def how_read(table: Described, runs_shown: int) -> list[str]:
     reading = table.reading
     file_format = formats.named(reading.format)
     phrases = [file_format.label, reading.compression]

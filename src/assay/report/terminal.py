@@ -9,9 +9,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from assay.report.oddities import Level
-from assay.report.table_words import ReadTable, how_read, malformed, sampling
+from assay.report.table_words import how_read, malformed, sampling
 from assay.report.text import printable, visible
-from assay.sources.model import Lines
+from assay.sources.model import Described, Lines
 
 MAX_WIDTH = 100
 # Each level has a sign of its own, for terminals and readers without colour.
@@ -36,7 +36,7 @@ class LaidOut:
             yield from line.render(console, end="\n")
 
 
-def heading(table: ReadTable, aside: str | Text, console: Console, width: int) -> Iterator[Text]:
+def heading(table: Described, aside: str | Text, console: Console, width: int) -> Iterator[Text]:
     yield Text.assemble((cut(visible(table.name), width // 2), "bold"), "  ", aside)
     if table.sample:
         yield from Text(f"A sample: {sampling(table.sample)}", "bold yellow").wrap(console, width)

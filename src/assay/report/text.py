@@ -14,8 +14,6 @@ _JOINERS = "\u200c\u200d"
 _UNSEEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp", "Zs"}
 _DIGITS_SHOWN = 6
 _LONGEST_NUMBER = 20
-_PLAIN_MAGNITUDES = range(-5, 15)
-"""Numbers outside these powers of ten are written with an exponent."""
 
 
 def printable(text: str) -> str:
@@ -65,7 +63,7 @@ def number(value: float | Decimal) -> str:
         return str(value)
     exact = Decimal(value)
     magnitude = exact.adjusted() if exact else 0
-    if magnitude not in _PLAIN_MAGNITUDES:
+    if not -5 <= magnitude < 15:  # Plain digits would be too many to take in.
         digits, exponent = f"{exact:.{_DIGITS_SHOWN - 1}e}".split("e")
         return f"{digits.rstrip('0').rstrip('.')}e{exponent}"
     text = f"{exact:.{max(_DIGITS_SHOWN - 1 - magnitude, 2)}f}"
@@ -94,11 +92,9 @@ def line_list(lines: Sequence[int], count: int, runs_shown: int, noun: str = "li
 
 
 def row_list(rows: Sequence[int], count: int, runs_shown: int) -> str:
-    if not rows:
-        return ""
     if count == runs_shown + 1:  # One more row is shorter than "and 1 more".
         runs_shown += 1
-    return line_list(rows, count, runs_shown, "row")
+    return line_list(rows, count, runs_shown, "row") if rows else ""
 
 
 def moment(iso: str) -> str:

@@ -48,10 +48,7 @@ def settle_century(years: Set[int], column: str) -> int | None:
 
 
 def _last_before_the_gap(years: Set[int]) -> int | None:
-    """Returns the year at which the column seems to end, on a dial of 100 years.
-
-    That is the year before the widest gap, if this is more than twice as wide as any other.
-    """
+    """Returns the year before the widest gap on a dial of 100 years, if that is over twice as wide as any other."""
     ordered = sorted(years)
     gaps = sorted((after - before, before) for before, after in itertools.pairwise([*ordered, ordered[0] + 100]))
     (second, _), (widest, last) = gaps[-2:]

@@ -63,7 +63,6 @@ class Characters:
         return shifted
 
     def count(self, marked: Bools) -> Ints:
-        """Counts the marked characters of each text."""
         counts = np.zeros(len(self.lengths), np.int64)
         if marked.any():
             narrow = np.min_scalar_type(self.lengths.max())

@@ -186,8 +186,7 @@ def _parsed(trimmed: pa.Array, typing: Typing) -> pa.Array:
 def _moments(trimmed: pa.Array, typing: Typing, kind: pa.DataType) -> pa.Array:
     is_time = typing.type == "time"
     moments = parse_moments(trimmed, day_first=typing.day_first, clock_only=is_time, latest_year=typing.latest_year)
-    ticks = moments.micros
-    fits = moments.fits
+    ticks, fits = moments.micros, moments.fits
     if typing.type == "date":
         ticks = ((ticks + moments.offsets) // DAY).astype(np.int32)
     elif typing.local:

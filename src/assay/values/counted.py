@@ -13,8 +13,7 @@ from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, is_ascii, te
 
 _MANY = 4_096
 """Among more values than this, it pays to rule most out by their first byte before comparing texts."""
-_SHORTEST_LONG_ID = 1e9
-_LONGEST_LONG_ID = 5e18
+_LEAST_LONG_ID, _GREATEST_LONG_ID = 1e9, 5e18
 """A whole float between these two is written in digits. It fits a 64-bit integer."""
 
 
@@ -116,7 +115,7 @@ def as_text(values: pa.Array) -> pa.Array:
         return _with_needed_fraction(values, pa.time32("s"))
     if pa.types.is_float64(kind):  # Arrow would write a long id with an exponent
         size = pc.abs(values)
-        is_long = pc.and_(pc.greater_equal(size, _SHORTEST_LONG_ID), pc.less(size, _LONGEST_LONG_ID))
+        is_long = pc.and_(pc.greater_equal(size, _LEAST_LONG_ID), pc.less(size, _GREATEST_LONG_ID))
         is_long_id = pc.and_(is_long, pc.equal(pc.trunc(values), values))
         if pc.any(is_long_id).as_py():
             digits = pc.if_else(is_long_id, values, None).cast(pa.int64(), safe=False).cast(pa.string())
@@ -125,10 +124,7 @@ def as_text(values: pa.Array) -> pa.Array:
 
 
 def _infinities(moments: pa.Array) -> pa.Array | None:
-    """Returns the words for DuckDB's infinite dates, with null for other dates, or None if all are finite.
-
-    DuckDB holds infinity as the largest number of the type.
-    """
+    """Spells out the dates that DuckDB holds as infinite, with null for the others. Returns None if there are none."""
     ticks = moments.view(pa.int32() if moments.type.bit_width == 32 else pa.int64())
     largest = 2 ** (moments.type.bit_width - 1) - 1
     positions = pc.index_in(ticks, pa.array([largest, -largest], ticks.type))

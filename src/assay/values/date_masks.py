@@ -72,10 +72,7 @@ class DateMask:
         return cls(f"(?i)^{pattern}$", "yy" in map(str.lower, tokens))
 
     def read(self, text: pa.Array, zone: str, latest_year: int = USUAL_LATEST_YEAR) -> tuple[Ints, Bools]:
-        """Returns milliseconds since 1970 on the local clock, and marks the texts that fit the mask.
-
-        A time with an offset from UTC is moved to the clock of `zone`.
-        """
+        """Returns milliseconds since 1970, and marks the texts that fit. Times with offsets move to `zone`'s clock."""
         found = pc.extract_regex(text, self.pattern)
         matched = as_numpy(found.is_valid())
         moments = np.zeros(len(text), np.int64)

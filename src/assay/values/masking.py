@@ -57,8 +57,7 @@ _NUMBER_CUE = "|".join([*_CARD_LAYOUTS, _EXPONENT, f"(?:^|[^a-zA-Z0-9]|IBAN)(?:{
 class Mask(enum.IntEnum):
     """How a column's values are shown. Call it on a value to get the text to show.
 
-    Each member hides more than the one before it, so `max` gives the mask for a value that may come from several
-    columns.
+    Each member hides more than the one before it, so `max` gives the mask for a value from several columns.
     """
 
     NOTHING = 1
@@ -126,10 +125,12 @@ class Mask(enum.IntEnum):
         return pc.replace_with_mask(values, may_change, masked).take(encoded.indices)
 
 
-def all_but_end(text: str) -> str:
+def all_but_end(text: str, shown: int | None = None) -> str:
     """Replaces letters and digits by stars, but for the last few: `123-45-6789` becomes `***-**-**89`."""
     length = sum(map(str.isalnum, text))
-    return re.sub(r"[^\W_]", _HIDDEN, text, count=length - min(_MOST_SHOWN, length // 4))
+    shown = min(_MOST_SHOWN, length // 4) if shown is None else shown
+    # A value that is no longer than `shown` is hidden whole, since a count of zero replaces every match.
+    return re.sub(r"[^\W_]", _HIDDEN, text, count=max(0, length - shown))
 
 
 def _are_often_masked(sample: pa.Array) -> bool:
@@ -141,10 +142,7 @@ def _are_often_masked(sample: pa.Array) -> bool:
 
 def _without_numbers(text: str) -> str:
     """Masks the valid card numbers, IBANs and distinctively written national ids in a text."""
-    if len(text) < _SHORTEST_ID:
-        return text
-    digits = len(digits_of(text))
-    if digits < _FEWEST_ID_DIGITS:
+    if len(text) < _SHORTEST_ID or (digits := len(digits_of(text))) < _FEWEST_ID_DIGITS:
         return text
     if digits >= _FEWEST_CARD_DIGITS and compiled(_EXPONENT).fullmatch(text):  # as a spreadsheet writes a card number
         return all_but_end(text) if is_card_number(f"{Decimal(text):.0f}") else text

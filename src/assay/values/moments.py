@@ -97,10 +97,8 @@ class MomentLayout:
     @property
     def is_dotted(self) -> bool:
         """Whether it is written as in `31.01.2024`."""
-        if not self.has_open_order:
-            return False
-        _, end = self.spans["left"]
-        return self.shape[end] == "."
+        _, end = self.spans.get("left", (0, 0))
+        return self.has_open_order and self.shape[end] == "."
 
     def width(self, part: str) -> int:
         start, end = self.spans.get(part, (0, 0))

@@ -60,9 +60,8 @@ def parse_numbers(
 
     Codes such as `007` fit only with `codes`. With a `unit`, numbers that carry another unit do not fit.
     """
-    numbers = None if decimal_comma else _all_plain(text)
-    if numbers is None:
-        numbers = _in_any_spelling(text, decimal_comma)
+    all_plain = None if decimal_comma else _all_plain(text)
+    numbers = all_plain or _in_any_spelling(text, decimal_comma)
     is_number = np.isfinite(numbers.floats)
     if not codes:
         is_number &= ~looks_like_code(text)[numbers.fits]

@@ -72,8 +72,7 @@ class Configuration:
         }
 
     def _override(self, key: str, value: str) -> None:
-        """Applies a setting such as `datastoreCatalog.myFile.separatorChar`. Other keys are for Java, and are
-        ignored."""
+        """Applies a setting such as `datastoreCatalog.myFile.separatorChar`. Other keys are only for Java."""
         owner, _, setting = key.rpartition(".")
         for kind, catalog in _CATALOGS.items():
             prefix = ".".join(catalog).replace("-", "") + "."

@@ -23,6 +23,9 @@ class DatastoreUrl:
     public: str
 
 
+Place = Path | DatastoreUrl
+
+
 @dataclass(eq=False)
 class Branch:
     """The rows of one table or stream. Each new step follows the last one, and a filter only marks rows."""
@@ -113,15 +116,10 @@ class JobPlan:
         self._steps[name] = _Step(kept, line, [branch.step for branch in branches])
         return name
 
-    def places(self) -> list[Path | DatastoreUrl]:
-        return [
-            each
-            for step in self._steps.values()
-            for each in step.options.values()
-            if isinstance(each, Path | DatastoreUrl)
-        ]
+    def places(self) -> list[Place]:
+        return [each for step in self._steps.values() for each in step.options.values() if isinstance(each, Place)]
 
-    def steps(self, spell: Callable[[Path | DatastoreUrl], str]) -> list[Entries]:
+    def steps(self, spell: Callable[[Place], str]) -> list[Entries]:
         """Returns the steps that some result depends on, with each path or URL written by `spell`."""
         sinks = {section.step for section in self.sections}
         needed = set(sinks)
@@ -149,12 +147,12 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _spelt(value: Any, spell: Callable[[Path | DatastoreUrl], str]) -> Any:
+def _spelt(value: Any, spell: Callable[[Place], str]) -> Any:
     if isinstance(value, dict):
         return {key: _spelt(item, spell) for key, item in value.items()}
     if isinstance(value, list):
         return [_spelt(item, spell) for item in value]
-    if isinstance(value, Path | DatastoreUrl):
+    if isinstance(value, Place):
         return spell(value)
     return literal(value) if isinstance(value, str) else value
 

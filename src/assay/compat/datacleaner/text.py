@@ -26,7 +26,6 @@ def _cell(value: Cell) -> str:
 
 
 def _grid(header: Sequence[str], rows: list[list[Cell]]) -> Iterator[str]:
-    """Lays out a table, with text aligned to the left and numbers to the right."""
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for texts, row in zip(cells, (header, *rows), strict=True):

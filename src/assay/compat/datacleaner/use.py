@@ -34,7 +34,6 @@ class Use:
     requires: list[FilterOutcome | None]
     """The filter outcomes that it requires itself. None stands for any row."""
     sources: list[BranchColumn]
-    """The job's source columns."""
     own_label: str | None = None
     outputs: list[BranchColumn] = field(default_factory=list)
     outcome_column: str = ""
@@ -91,7 +90,6 @@ class Use:
         return self.plan.add(self.label, self.node.line, source, {"use": use, **named})
 
     def advance(self, branch: Branch, use: str, **options: Any) -> None:
-        """Adds a step at the end of a branch."""
         branch.step = self.add(use, branch, **options)
         branch.outlet = ""
 

@@ -3,11 +3,9 @@
 import re
 from datetime import datetime
 from decimal import Decimal
-from xml.etree.ElementTree import Element, ParseError, indent, tostring
+from xml.etree.ElementTree import Element, indent, tostring
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
-
+from assay.compat.safe_xml import parse_xml
 from assay.errors import AssayError
 
 NAMESPACE = "http://www.ibm.com/investigate/api/iaapi"
@@ -16,16 +14,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def parse(content: bytes | str) -> Element:
-    """Returns the root element. The vendor's namespace is removed from all tags."""
-    try:
-        root: Element = fromstring(content.lstrip(), forbid_dtd=True)
-    except DefusedXmlException:
-        raise AssayError("The XML has a DOCTYPE, which is not supported. Remove it.") from None
-    except (ParseError, ValueError, LookupError) as error:
-        raise AssayError(f"The XML cannot be read: {error}. In text, write < as &lt; and & as &amp;.") from None
-    for each in root.iter():
-        each.tag = each.tag.removeprefix(f"{{{NAMESPACE}}}")
-    return root
+    return parse_xml(content, "The content", "In text, write < as &lt; and & as &amp;.", NAMESPACE)
 
 
 def element(tag: str, /, *children: Element | str | None, **attributes: object) -> Element:

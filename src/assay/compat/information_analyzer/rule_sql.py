@@ -104,7 +104,6 @@ class Translator:
         raise AssayError("A value stands where a condition must, such as amount > 0 or amount exists.")
 
     def _constant(self, node: Term) -> Term:
-        """Replaces a variable that is bound to a constant with that constant."""
         bound = self.bindings.get(node.text.casefold()) if node.kind == "variable" else None
         return bound if isinstance(bound, Term) else node
 

@@ -29,8 +29,7 @@ class ColumnResult:
 
 
 def analyses(workspace: Workspace, table: TableRef, kind: str) -> Iterator[tuple[int, dict[str | None, Part]]]:
-    """Yields the id and results of each run of this kind, newest first. A check of rules alone has no score, and is
-    left out."""
+    """Yields each run's id and results, newest first. A check of rules alone has no score, and is left out."""
     history = every(workspace.table_history, "id", "before", source=table.source, table=table.table)
     wanted = (each for each in history if each.kind == kind and (kind == "profile" or each.score is not None))
     for run, snapshots in itertools.groupby(wanted, lambda each: each.run):

@@ -30,7 +30,6 @@ class TableListSection:
     names: list[str] = field(default_factory=list)
     sample: sampling.Sampling | None = None
     lines: list[int] = field(default_factory=list, compare=False)
-    """The line number of each of `names`."""
 
 
 def is_file_name(name: str) -> bool:

@@ -84,8 +84,7 @@ def _problems(problems: Iterable[Element]) -> Element | None:
 
 
 def key_analysis(workspace: Workspace, project: str, name: str | None) -> Element:
-    """Reports each table's keys from its last key analysis of either type, and its foreign keys from its last PK-FK
-    one."""
+    """Reports each table's keys from its last key analysis, and its foreign keys from its last PK-FK analysis."""
     catalog = Catalog(workspace, project)
     tables = catalog.tables(name) if name else catalog.all()
     keys = {table: [element("")] for table in tables}

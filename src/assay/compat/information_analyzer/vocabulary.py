@@ -76,9 +76,7 @@ def _vet(node: Element, *, is_mention: bool = False) -> None:
     known = ("name", "") if is_mention else _KNOWN.get(node.tag, ("", ""))
     attributes, children = map(str.split, known)
     for name in node.attrib:
-        if name not in attributes and not name.startswith(
-            "{"
-        ):  # Another namespace's, such as xsi:schemaLocation, may stay.
+        if name not in attributes and not name.startswith("{"):  # Others' such as xsi:schemaLocation may stay.
             raise AssayError(f"The attribute {name} of {described(node)} is not supported. Remove it.")
     if "name" in attributes:
         node.set("name", required(node, "name"))

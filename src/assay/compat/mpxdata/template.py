@@ -4,12 +4,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast, get_args
-from xml.etree.ElementTree import Element, ParseError
 from xml.sax.saxutils import quoteattr
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
-
+from assay.compat.safe_xml import parse_xml
 from assay.documents import read_small_file
 from assay.errors import AssayError, unknown_name
 from assay.hub.model import ID_FIELD, ExtractSettings, Mode
@@ -105,20 +102,15 @@ def _as_properties(extract: ExtractSettings) -> dict[str, str]:
 
 
 def _properties(path: Path) -> dict[str, str]:
-    try:
-        root: Element = fromstring(read_small_file(path).lstrip(), forbid_dtd=True)
-    except DefusedXmlException:
-        raise AssayError(f"{path} has a DOCTYPE, which is not supported. Remove it.") from None
-    except (ParseError, ValueError, LookupError) as error:
-        raise AssayError(f"{path} is not XML: {error}. `assay hub template FILE` prints a template.") from None
-    if _tag(root) != "job" or root.get("type", "mpxdata").lower() != "mpxdata":
+    root = parse_xml(read_small_file(path), str(path), "`assay hub template FILE` prints a template.")
+    if root.tag.lower() != "job" or root.get("type", "mpxdata").lower() != "mpxdata":
         raise AssayError(f'{path} is no template of mpxdata, which starts with <job type="mpxdata">.')
     known = {name.casefold(): name for name in PROPERTIES}
     found = {}
     for each in root:
         written = each.get("name", "").strip()
-        if _tag(each) != "property" or not written:
-            raise AssayError(f'{path} has a <{_tag(each)}> that is no <property name="..." value="..."/>.')
+        if each.tag.lower() != "property" or not written:
+            raise AssayError(f'{path} has a <{each.tag}> that is no <property name="..." value="..."/>.')
         if (name := known.get(written.casefold())) is None:
             raise unknown_name("property", written, PROPERTIES, where="a template")
         if name in found:
@@ -132,7 +124,3 @@ def _delimiter(text: str) -> str:
     if re.fullmatch(r"\\x[0-9a-fA-F]{2}", text):
         return chr(int(text[2:], 16))
     return {"\\t": "\t", "tab": "\t", "space": " "}.get(text.lower(), text)
-
-
-def _tag(element: Element) -> str:
-    return element.tag.rpartition("}")[2].lower()

@@ -37,10 +37,7 @@ def submissions(
     override_text: str | None,
     notify: list[str],
 ) -> list[Callable[[], Run]]:
-    """Returns a function that submits each job, with the options and overrides that the job knows.
-
-    An option or override that none of the jobs knows is refused.
-    """
+    """Returns a function to submit each job with the options and overrides that it knows. Unknown ones are refused."""
     known = {name: None for job in jobs for name in job.options}
     if unknown := next((name for name in options if name not in known), None):
         raise unknown_name("flow option", unknown, known)

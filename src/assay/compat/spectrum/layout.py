@@ -4,10 +4,9 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException, ElementTree
-
+from assay.compat.safe_xml import parse_xml
 from assay.compat.spectrum import MOST_BYTES
 from assay.documents import read_small_file
 from assay.errors import AssayError
@@ -94,30 +93,24 @@ class FileSchema:
 
 
 def read_layout(path: Path) -> FileSchema:
-    content = read_small_file(path, MOST_BYTES)
+    root = parse_xml(read_small_file(path, MOST_BYTES), str(path), "A layout starts with <FileSchema>.")
     try:
-        return _parse(content)
+        return _parse(root)
     except AssayError as error:
         raise AssayError(f"{path}: {error}") from None
 
 
-def _parse(content: bytes) -> FileSchema:
-    try:
-        root = ElementTree.fromstring(content, forbid_dtd=True)
-    except DefusedXmlException:
-        raise AssayError("A layout cannot have a DOCTYPE. Remove it.") from None
-    except (ParseError, LookupError, ValueError) as error:
-        raise AssayError(f"This is not valid XML: {error}.") from None
-    if _tag(root) != "FileSchema":
+def _parse(root: Element) -> FileSchema:
+    if root.tag != "FileSchema":
         raise AssayError("This is not a layout: its root element must be FileSchema.")
     for child in root:
-        if _tag(child) not in _ELEMENTS and (len(child) or child.attrib or (child.text or "").strip()):
-            raise AssayError(f"The element {_tag(child)} is not supported. Remove it.")
+        if child.tag not in _ELEMENTS and (len(child) or child.attrib or (child.text or "").strip()):
+            raise AssayError(f"The element {child.tag} is not supported. Remove it.")
     settings = _settings(root)
     line_separator, delimiter, quote = (_characters(settings, name) for name in _CHARACTERS)
     if line_separator not in _CHARACTERS["LineSeparator"].values():
         raise AssayError("A CustomLineSeparator other than 0A, 0D or 0D0A is not supported.")
-    fields = [_field(_settings(each)) for child in root if _tag(child) == "Fields" for each in child]
+    fields = [_field(_settings(each)) for child in root if child.tag == "Fields" for each in child]
     if all(field.position is not None for field in fields):
         fields.sort(key=lambda field: field.position or 0)
     return FileSchema(
@@ -132,12 +125,8 @@ def _parse(content: bytes) -> FileSchema:
     )
 
 
-def _tag(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
 def _settings(element: Element) -> dict[str, str]:
-    given = element.attrib | {_tag(child): child.text or "" for child in element}
+    given = element.attrib | {child.tag: child.text or "" for child in element}
     return {name: text.strip() for name, text in given.items() if text.strip()}
 
 

@@ -1,5 +1,4 @@
-"""Translates overrides of a stage's file or layout into options of a job's steps. A stage is Spectrum's word for a
-step."""
+"""Translates overrides of a stage's file or layout into options of a job's steps, which Spectrum calls stages."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -35,8 +34,7 @@ def stages_of(job: StoredJob) -> Stages:
 
 
 def parse_overrides(text: str, stage_names: Iterable[str]) -> list[Override]:
-    """Parses `--l`. A path may hold commas, so a comma starts an override only before a known stage or
-    `NAME=PROTOCOL:`."""
+    """Parses `--l`. Paths may hold commas, so an override starts only at a known stage or `NAME=PROTOCOL:`."""
     known = "".join(f"{re.escape(name)}|" for name in sorted(stage_names, key=len, reverse=True))
     head = rf"(?:^|,)\s*+({known}[^,=]*?[^,=\s](?=(?::schema|:file)?\s*=\s*\w+:))(:schema|:file)?\s*="
     before, *parts = re.split(head, text.strip().strip("“”"))

@@ -155,10 +155,9 @@ class ClusterEngine(Engine):
         if not isinstance(table, Spread):
             return self._local.sort(table, by, descending)
         parts = self.limits.parts_to_shuffle([table])
+        route = routes.to_each([0])
         if parts > 1:
             route = routes.by_range(self._bounds(table.select(by), descending, parts), descending)
-        else:
-            route = routes.to_each([0])
         stage = jobs.routed(self._driver, [(table, route)], parts)
         return jobs.run_for_table(self._driver, stage, lambda local, _, tables: local.sort(tables[0], by, descending))
 

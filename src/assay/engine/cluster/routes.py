@@ -28,7 +28,6 @@ _HASHED_ALIKE = [
 
 
 def to_each(parts: Sequence[int]) -> Route:
-    """Copies every row to each of these parts."""
     return lambda _, table, before: ((part, batch) for batch in table.batches() for part in parts)
 
 
@@ -83,10 +82,7 @@ def _widened(engine: Engine, keys: pa.Array, kinds: set[pa.DataType]) -> pa.Arra
 
 
 def by_range(bounds: pa.Table, descending: Collection[str]) -> Route:
-    """Sends each row to the part between two of the sorted bounds.
-
-    Each batch is sorted together with the bounds, by the very SQL that will sort each part, so the two cannot disagree.
-    """
+    """Routes rows by sorting each batch with the bounds, in the SQL that will sort each part, so that both agree."""
     names = [f"k{at}" for at in range(bounds.num_columns)]
     order = ordering(names, [new for new, old in zip(names, bounds.column_names, strict=True) if old in descending])
 

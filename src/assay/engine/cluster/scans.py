@@ -1,5 +1,6 @@
 """Files that the tasks read where they lie, whenever their columns are needed."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -9,10 +10,7 @@ from assay.errors import AssayError
 
 
 def not_the_same(path: object) -> AssayError:
-    """Returns the error for a task that finds another file than the driver saw.
-
-    Tasks must not read such a file: it may hold other rows, or be out of a run's reach.
-    """
+    """A task must read only the file that the driver saw. Another may hold other rows, or be out of a run's reach."""
     return AssayError(
         f"{path} changed or went away while it was being read, or is not the same on every machine. "
         "Try again once nothing writes to it, and with the same file at this path for each executor."
@@ -33,9 +31,7 @@ def in_equal_parts(stretches: Sequence[Stretch], parts: int) -> list[list[Stretc
     """Groups the stretches into at most `parts` parts. Each goes to the part in which its middle row falls."""
     rows = sum(stretch.rows for stretch in stretches)
     groups: dict[int, list[Stretch]] = {}
-    before = 0
-    for stretch in stretches:
-        middle = before + stretch.rows / 2
+    for stretch, end in zip(stretches, itertools.accumulate(each.rows for each in stretches), strict=True):
+        middle = end - stretch.rows / 2
         groups.setdefault(int(middle * parts / rows), []).append(stretch)
-        before += stretch.rows
     return list(groups.values())

@@ -183,10 +183,7 @@ def _with_session_id(url: str, session_id: str) -> str:
 
 
 def _check_reachable(url: str) -> None:
-    """Fails quickly if nothing listens at the address, where Spark would take a minute or more to give up.
-
-    The message leaves out the parameters of the address, which may hold a token.
-    """
+    """Fails quickly where Spark would take a minute. The message leaves out parameters, which may hold a token."""
     scheme, places = re.split("://|[/;]", url)[:2]
     for place in places.split(","):
         host, port = place.rsplit(":", 1) if re.search(r":\d+$", place) else (place, _DEFAULT_PORTS[scheme])
@@ -246,10 +243,7 @@ def _not_started(log: str) -> AssayError:
 
 @contextlib.contextmanager
 def _while_starting(environment: dict[str, str]) -> Iterator[None]:
-    """Sets the environment variables that the user has not set, until the block ends.
-
-    It then also restores the handler of Ctrl-C, which Spark replaces.
-    """
+    """Sets the variables that the user has not until the block ends, and then takes Ctrl-C back from Spark."""
     added = environment.keys() - os.environ.keys()
     handler = signal.getsignal(signal.SIGINT)
     os.environ.update({name: environment[name] for name in added})

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from assay.engine.cluster.backend import START, Piece
 from assay.engine.cluster.executors import as_batch, versions
-from assay.errors import AssayError
+from assay.errors import AssayError, first_line
 from assay.startup import allow_pandas
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def _explanation(text: str) -> str:
         return f"Spark's executors lack the Python that Assay runs on, or its packages. {_INSTALL}"
     if "OutOfMemoryError" in text:
         return "Spark ran out of memory. Raise spark.executor.memory, or --memory with a local master."
-    causes = re.findall(r"(?:Exception|Error): (.+)", text) or [text.strip().partition("\n")[0]]
+    causes = re.findall(r"(?:Exception|Error): (.+)", text) or [first_line(text)]
     return f"Spark failed: {causes[0].strip().rstrip('.')[:400]}. Its own logs say more."
 
 
@@ -141,10 +141,7 @@ def _listed(numbers: Collection[int]) -> str:
 
 
 def _entry(task: bytes) -> Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
-    """Returns the function that Spark calls on an executor.
-
-    A nested function is pickled as code and not by name, so it can report that the executor lacks Assay.
-    """
+    """The function that executors call is nested, and so pickled as code. It can then report that they lack Assay."""
     wanted = versions()
 
     def enter(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -74,24 +74,16 @@ class Spread(Table):
         return ReadPlan({}, lambda inbox: Held(pa.schema([]), without_columns(sizes[inbox.part])))
 
     def in_place(self, parts: Sequence[int] | None = None) -> Stage:
-        """Plans a task for each of these parts, or for each that has rows.
-
-        No data moves, unless the table's columns were made by different jobs and have to be brought together.
-        """
+        """Plans a task for these parts, or all that have rows. Only columns that different jobs made have to move."""
         backend = self.driver.backend
         plan = self.plan(self.names)
-        if parts is None:
-            parts = self.filled_parts
+        parts = self.filled_parts if parts is None else parts
         only = parts if len(parts) < len(self.sizes) else None
         picked = []
         for kept in {id(frame): frame for frame in plan.lanes.values()}.values():
             picked.append(backend.pick(kept, [lane for lane, own in plan.lanes.items() if own is kept], only))
-        if not picked:
-            frame = backend.start(parts)
-        elif len(picked) == 1:
-            frame = picked[0]
-        else:
-            frame = backend.shuffle(backend.union(picked), len(self.sizes))
+        frames = picked or [backend.start(parts)]
+        frame = frames[0] if len(frames) == 1 else backend.shuffle(backend.union(frames), len(self.sizes))
         opener = plan.open
         return Stage(frame, len(self.sizes), lambda inbox: [opener(inbox)])
 

@@ -26,14 +26,12 @@ def weighted(modulus: int, *weights: int, remainders: tuple[int, ...] = (0,)) ->
     """Returns a test of the digits' weighted sum. The weights start at the last digit, and repeat."""
 
     def passes(text: str) -> bool:
-        digits = digits_of(text).translate(_VALUES)
-        return sum(map(mul, digits[::-1], cycle(weights))) % modulus in remainders
+        return sum(map(mul, digits_of(text).translate(_VALUES)[::-1], cycle(weights))) % modulus in remainders
 
     return passes
 
 
 def stdnum(*modules: str) -> Test:
-    """Returns a test that a value is valid by one of these modules of python-stdnum."""
     return lambda text: any(_module(name).is_valid(text) for name in modules)
 
 

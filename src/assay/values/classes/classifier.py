@@ -101,20 +101,19 @@ def _best(values: _Values, header: str, value_type: ValueType) -> DataClass | No
 def _count_hits(data_class: DataClass, clue: Clue, values: _Values) -> int:
     """Returns the number of values that bear the clue out, or zero if too few do."""
     has_shape = compiled(clue.shape or data_class.shape).fullmatch
-    total = values.size
     done = shaped = 0
     hits: list[str] = []
     for tried in values.stages:
         passing = list(filter(has_shape, values.first(tried)[done:]))
         shaped += len(passing)
-        if _falls_short(shaped, tried, total, _MOST):
+        if _falls_short(shaped, tried, values.size, _MOST):
             return 0
         hits += filter(clue.sign or data_class.accepts, filter(compiled(data_class.shape).fullmatch, passing))
-        if _falls_short(len(hits), tried, total, clue.share):
+        if _falls_short(len(hits), tried, values.size, clue.share):
             return 0
         done = tried
     members = sum(map(data_class.accepts, hits)) if clue.sign else len(hits)
-    return members if members >= clue.share * total else 0
+    return members if members >= clue.share * values.size else 0
 
 
 def _falls_short(hits: int, tried: int, total: int, share: float) -> bool:
@@ -151,12 +150,8 @@ def _clues_for(value_type: ValueType) -> list[tuple[DataClass, Clue]]:
 @lru_cache(maxsize=512)
 def _clues_near(value_type: ValueType, shorter: int, longer: int) -> list[tuple[DataClass, Clue]]:
     """Returns the clues whose range of lengths overlaps that of the sample's two middle values."""
-    near = []
-    for data_class, clue in _clues_for(value_type):
-        shortest, longest = clue.lengths
-        if shortest <= longer and shorter <= longest:
-            near.append((data_class, clue))
-    return near
+    clues = _clues_for(value_type)
+    return [(each, clue) for each, clue in clues if min(clue.lengths) <= longer and shorter <= max(clue.lengths)]
 
 
 @lru_cache(maxsize=512)

@@ -68,7 +68,6 @@ class DataClass:
     """Matches headers of other things that take the same values, as counties and firms take the names of people."""
 
     def accepts(self, value: str) -> bool:
-        """Tells whether one trimmed value is valid."""
         return bool(compiled(self.shape).fullmatch(value)) and (self.verify is None or self.verify(value))
 
     def fits(self, text: pa.Array) -> Bools:

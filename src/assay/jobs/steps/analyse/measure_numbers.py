@@ -35,8 +35,8 @@ class MeasureNumbersStep(MeasureAnalyser):
         return {**subject.totals(), **subject.unreadable(spread.rows), **found}
 
     def _figures(self, spread: Distribution) -> list[float]:
-        (low, high) = spread.extremes()
-        (mean, deviation) = spread.mean_and_stddev()
+        low, high = spread.extremes()
+        mean, deviation = spread.mean_and_stddev()
         moment = total(spread, lambda keys: np.square(keys - mean))
         figures = [high, low, total(spread, np.positive), mean, math.exp(total(spread, np.log) / spread.rows)]
         figures += [deviation or 0.0, moment / max(spread.rows - 1, 1), moment, total(spread, np.square)]

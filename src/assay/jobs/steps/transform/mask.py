@@ -44,7 +44,7 @@ class MaskStep(EachColumn):
         if self.method == "found":
             return masking.Mask.FOUND.cells
         if self.method == "end":
-            return each_value(self._all_but_end)
+            return each_value(lambda text: masking.all_but_end(text, self.keep))
         key = self._secret(wiring)
         return each_value(
             lambda text: hmac.digest(key, text.encode(), "sha256").hex()[:_HASH_DIGITS] if text.strip() else text
@@ -52,12 +52,6 @@ class MaskStep(EachColumn):
 
     def lineage(self, target: str, asked: list[str], rows: Flow) -> Lineage:
         return Lineage() if self.method == "hash" else super().lineage(target, asked, rows)
-
-    def _all_but_end(self, text: str) -> str:
-        if self.keep is None:
-            return masking.all_but_end(text)
-        # A value that is no longer than `keep` is hidden whole, since a count of zero replaces every match.
-        return re.sub(r"[^\W_]", "*", text, count=max(0, sum(map(str.isalnum, text)) - self.keep))
 
     def _secret(self, wiring: Wiring) -> bytes:
         if (self.key is None) == (self.key_file is None):

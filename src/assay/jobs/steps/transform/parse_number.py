@@ -93,8 +93,7 @@ class ParseNumberStep(EachColumn):
         return rf"\s*(?:{amount}[-−–]|\(\p{{Sc}}?{amount}[\p{{Sc}}%]?\)|{grouped})\s*"
 
     def _has_stray_group_mark(self, text: pa.Array) -> bool:
-        """Tells whether the group mark stands where it cannot mark thousands, as the comma does in `1,5` or
-        `1.234,5`."""
+        """Tells whether the group mark stands where it cannot mark thousands, as in `1,5` or `1.234,5`."""
         if not self.group_mark:
             return False
         point, group = re.escape(self.decimal_mark), re.escape(self.group_mark)
