@@ -141,7 +141,7 @@ def test_a_format_changes_a_number_only_where_it_spells_a_code(book, number, num
 
 def test_codes_are_written_back_as_codes(book, tmp_path):
     source = book(s=[["n", "zip"], [1, 501], [2, 10001]], formats={"B2": "00000", "B3": "00000"})
-    assay.fix(source, out := tmp_path / "out.xlsx")
+    assay.fix(source, out := tmp_path / "out.xlsx", sample="sequential,2")  # A sample is written as rows.
     assert list(openpyxl.load_workbook(out).active.values)[1:] == [(1, "00501"), (2, "10001")]
 
 
@@ -207,7 +207,7 @@ def test_merged_header_cells_name_their_columns(book):
 def test_a_formula_without_a_result_is_not_written_as_text(book, tmp_path, name):
     source = book(s=[["n", "double"], [1, "=A2*2"]])
     with pytest.raises(AssayError, match="'double' holds formulas that were never calculated"):
-        assay.fix(source, tmp_path / name)
+        assay.fix(source, tmp_path / name, sample="sequential,2")
     assert list(tmp_path.iterdir()) == [source]
 
 

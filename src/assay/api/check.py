@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import pyarrow as pa
 
 from assay.api.context import ReadingKeywords, read_context
-from assay.api.outputs import File, Output, Outputs, as_paths, check_outputs, is_wanted
+from assay.api.outputs import File, Files, Output, Outputs, as_paths, check_outputs, is_wanted
 from assay.api.result import Report, Result
 from assay.errors import AssayError
+from assay.files import check_distinct
 from assay.quality import listings
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.quality.model import Check
-from assay.sources import find_all
+from assay.sources import Found, ReadContext, find_all
+from assay.sources.formats import WORKBOOK_COPIES
 
 if TYPE_CHECKING:
+    from assay.api.marks import MarkedBook
     from assay.api.profile import ProfileResult
     from assay.api.rules import Rules
     from assay.quality.baseline import Baseline
@@ -39,6 +42,11 @@ class CheckResult(Check, Report):
         """Every row that broke a rule, if the check had `bad_rows=True`."""
         return self._kept("bad_rows")
 
+    def save(self, *paths: File) -> None:
+        if any(str(path).lower().endswith(WORKBOOK_COPIES) for path in paths):
+            raise AssayError('A result keeps no cells to mark. Ask for the workbook with check(..., marked="FILE").')
+        super().save(*paths)
+
     def to_junit(self) -> str:
         from assay.report import junit
 
@@ -54,6 +62,7 @@ def check(
     baseline: "File | ProfileResult | Mapping[str, Any] | None" = None,
     cells: Output = None,
     bad_rows: Output = None,
+    marked: Files | None = None,
     values: bool = True,
     show_sensitive: bool = False,
     **reading: Unpack[ReadingKeywords],
@@ -61,7 +70,8 @@ def check(
     """Finds the wrong cells of every table in the sources, and tests them against rules and an earlier profile.
 
     The keywords are the options of `assay check`. `rules` takes what `load_rules` does. `cells` and `bad_rows` take a
-    path, or True for an Arrow table in the result. The verdict is the result's `passed`. Bad input raises `AssayError`.
+    path, or True for an Arrow table in the result. `marked` names a workbook to write, in which the cells at fault are
+    marked. The verdict is the result's `passed`. Bad input raises `AssayError`.
     """
     options = CheckOptions(rules_only, min_score, values, show_sensitive)
     if rules_only and is_wanted(cells):
@@ -74,6 +84,9 @@ def check(
     with read_context(reading) as context, Outputs(context) as outputs:
         tables = find_all([source, *more_sources], context)
         check_outputs([*as_paths(cells), *as_paths(bad_rows)], tables, *other_inputs)
+        check_outputs(as_paths(marked), tables, *other_inputs, formats=WORKBOOK_COPIES)
+        check_distinct([*as_paths(cells), *as_paths(bad_rows), *as_paths(marked)])
+        book = _marked_book(tables, context) if marked else None
         subjects = subjects_of(tables, context, rule_set, earlier)
         if (rules_only or is_wanted(bad_rows)) and not any(subject.rules for subject in subjects):
             flag = "--rules-only" if rules_only else "--bad-rows"
@@ -86,7 +99,12 @@ def check(
                 flagged.append(checked.cells())
             if is_wanted(bad_rows):
                 broken.append(checked.bad_rows())
+            if book:
+                book.add(checked)
             del checked  # This frees its share of the memory for the next table.
+        if book:
+            context.progress("Writing the marked workbook", 0, 1)
+            results[0].notes.extend(dict.fromkeys(book.write([outputs.aside(path) for path in as_paths(marked)])))
         result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=baseline_name)))
         listed = zip(flagged, result.tables, strict=False)
         outputs.put("cells", cells, [listings.of_findings(context.engine, own, each.findings) for own, each in listed])
@@ -94,6 +112,12 @@ def check(
     result.kept = outputs.kept
     result.other_inputs = other_inputs
     return result
+
+
+def _marked_book(tables: Sequence[Found], context: ReadContext) -> "MarkedBook":
+    from assay.api.marks import MarkedBook
+
+    return MarkedBook(tables, context.engine)
 
 
 def rule_set_of(rules: "Rules | Sequence[Rules] | None") -> "RuleSet | None":

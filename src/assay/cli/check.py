@@ -8,14 +8,15 @@ import click
 import assay
 from assay.api.result import check_reports
 from assay.cli import options
-from assay.cli.output import progress_bar, show
+from assay.cli.output import progress_bar, show, wrote
 from assay.files import check_distinct
+from assay.sources.formats import WORKBOOK_COPIES
 
 
 @click.command(epilog=options.SOURCES_HELP)
 @options.sources
 @options.as_json
-@options.output("Also write a report (.html), JUnit (.xml) or JSON (.json).")
+@options.output("Also write a report (.html), JUnit (.xml), JSON (.json) or the marked workbook (.xlsx, .xlsm).")
 @options.rules("Rules in Assay's YAML, or an Open Data Contract Standard file.")
 @click.option("--rules-only", is_flag=True, help="Check the rules and look for nothing else, which is faster.")
 @click.option("--min-score", metavar="N", type=float, help="Fail if a table scores less.")
@@ -26,9 +27,13 @@ from assay.files import check_distinct
 @options.reading
 def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **keywords: Any) -> None:
     """Find the wrong cells, and test rules. Exits with 1 if a rule fails."""
-    check_reports(output, assay.CheckResult.FORMATS, [*sources, keywords["baseline"], *keywords["rules"]])
+    check_reports(
+        output, [*assay.CheckResult.FORMATS, *WORKBOOK_COPIES], [*sources, keywords["baseline"], *keywords["rules"]]
+    )
     check_distinct([*output, keywords["cells"], keywords["bad_rows"]])
+    marked = [path for path in output if path.name.lower().endswith(WORKBOOK_COPIES)]
     with progress_bar() as progress:
-        result = assay.check(*sources, progress=progress, **keywords)
-    show(result, as_json=as_json, output=output)
+        result = assay.check(*sources, marked=marked, progress=progress, **keywords)
+    show(result, as_json=as_json, output=[path for path in output if path not in marked])
+    wrote(marked)
     raise SystemExit(0 if result.passed else 1)

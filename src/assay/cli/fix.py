@@ -11,7 +11,7 @@ from assay.cli.output import progress_bar, show
 
 @click.command(epilog=options.SOURCES_HELP)
 @click.argument("source")
-@options.output("Where to write the rows: .csv, .xlsx, .parquet or .jsonl.", required=True)
+@options.output("Where to write the rows: .csv, .xlsx, .parquet or .jsonl. A workbook comes back whole.", required=True)
 @options.file("--changes", "Write every change, with its reason.")
 @options.rules("Leave alone what this rules file dismisses.")
 @options.max_malformed

@@ -29,10 +29,12 @@ def as_source(rows: Flow) -> Found:
     def read(log: ReadLog) -> Table:
         check_one_notation(rows)
         vars(log).update(vars(source.log), unnamed=[], sample=source.sample)
+        if rows.inputs:  # A step may have moved or changed the cells.
+            log.places = None
         return rows.table()
 
     source = rows.origin.loaded
-    return Found(source.name, source.location, read)
+    return Found(source.name, source.location, read, xlsx=None if rows.inputs else rows.origin.xlsx)
 
 
 def with_own_rules(rows: Flow) -> Found:

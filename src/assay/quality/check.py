@@ -17,6 +17,7 @@ from assay.profiling.column import ColumnStudy
 from assay.profiling.model import ProfileOptions, TableProfile
 from assay.profiling.table import duplicate_rows, profile_table, study_columns
 from assay.quality import listings
+from assay.quality.addresses import addressed_check, addressed_list
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Flags, flag_cells
 from assay.quality.model import SCORE_METHOD, Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
@@ -154,7 +155,7 @@ class CheckedTable:
     def __init__(
         self, subject: Subject, loaded: Loaded, rules: "TableRules | None", context: ReadContext, options: CheckOptions
     ) -> None:
-        self._subject, self._loaded, self._context, self._options = subject, loaded, context, options
+        self._subject, self.loaded, self._context, self._options = subject, loaded, context, options
         self.name = subject.name or loaded.name
         self.table = loaded.table
         needs_studies = options.profile or not options.rules_only or subject.baseline is not None
@@ -166,7 +167,7 @@ class CheckedTable:
         if not options.rules_only:
             repeats = self.profile.duplicate_rows if self.profile else None
             self.flags = find_faults(loaded, context, self._studies, rules, repeats)
-        self.result = self._result()
+        self.result = addressed_check(self._result(), loaded.places)
 
     @functools.cached_property
     def showing(self) -> Showing:
@@ -178,7 +179,7 @@ class CheckedTable:
         """Lists every flagged cell, masked, as `--cells` writes them."""
         if not self.flags:
             return self._context.engine.store(listings.CELLS, [])
-        return listings.flagged_cells(self.name, self.flags.cells, self.showing)
+        return addressed_list(listings.flagged_cells(self.name, self.flags.cells, self.showing), self.loaded.places)
 
     def bad_rows(self) -> Table:
         """Lists every row that broke a rule, masked, as `--bad-rows` writes them."""
@@ -197,13 +198,13 @@ class CheckedTable:
 
     def _profile(self) -> TableProfile:
         options = ProfileOptions(values=self._options.values, show_sensitive=self._options.show_sensitive)
-        return replace(profile_table(self._loaded, self._context, options, self._studies), name=self.name)
+        return replace(profile_table(self.loaded, self._context, options, self._studies), name=self.name)
 
     def _evaluate(self, rules: "TableRules") -> "Evaluation":
         from assay.quality.rules import evaluate
 
         typings = {study.profile.name: study.typing for study in self._studies}
-        return evaluate(rules, self._loaded, self._context, typings, self._subject.siblings)
+        return evaluate(rules, self.loaded, self._context, typings, self._subject.siblings)
 
     def _result(self) -> TableCheck:
         flags, baseline = self.flags, self._subject.baseline
@@ -211,7 +212,7 @@ class CheckedTable:
         metrics = self._evaluation.metrics if self._evaluation else []
         drift = list(self._subject.known_drift)
         if baseline:
-            drift += find_drift(baseline, self._loaded, self._studies)
+            drift += find_drift(baseline, self.loaded, self._studies)
         drift = [replace(each, severity=self._options.drift_severity) for each in drift]
         # A result without values needs no masks, and finding them takes time.
         showing = self.showing if self._options.values else Showing.of([], values=False, sensitive=False)
@@ -220,7 +221,7 @@ class CheckedTable:
             self._context.engine, self.table, self._rules, findings, cells, showing
         )
         return TableCheck(
-            **replace(self._loaded, name=self.name).description(),
+            **replace(self.loaded, name=self.name).description(),
             passed=self._passes(metrics, drift),
             score=flags.score.overall if flags else None,
             score_parts=flags.score.parts if flags else None,
@@ -241,7 +242,7 @@ class CheckedTable:
             return False
         if any(each.fails_check for each in self._rules) or any(each.fails_check for each in metrics):
             return False
-        if self._evaluation and self._loaded.log.malformed.count:  # No rule has seen those rows.
+        if self._evaluation and self.loaded.log.malformed.count:  # No rule has seen those rows.
             return False
         if self._options.min_score is None:
             return True
@@ -253,7 +254,7 @@ class CheckedTable:
         first = np.arange(min(_ROWS_FOR_MASKS, self.table.rows))
         shown = np.array([row - 1 for rule in self._rules for row in rule.rows], np.int64)
         rows = self.table.take(np.union1d(first, shown))
-        return replace(self._loaded, table=self._context.engine.local.store(self.table.schema, rows))
+        return replace(self.loaded, table=self._context.engine.local.store(self.table.schema, rows))
 
 
 def study_all(loaded: Loaded, context: ReadContext) -> list[ColumnStudy]:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.engine.table import placed
 from assay.quality import listings
+from assay.quality.addresses import addressed_fix, addressed_list
 from assay.quality.check import find_faults, study_all
 from assay.quality.model import TableFix
 from assay.quality.safety import safe_cells, storable_cells
@@ -50,11 +51,12 @@ class FixedTable:
         return with_changes(self._engine, self._loaded.table, self.changes)
 
     def changed(self) -> Table:
-        return listings.changed_cells(self.changes, self._showing)
+        return addressed_list(listings.changed_cells(self.changes, self._showing), self._loaded.places)
 
     def summary(self) -> TableFix:
         changed, changes = self.changes.rows, listings.changes_by_reason(self._engine, self.changes, self._showing)
-        return TableFix(**self._loaded.description(), changed=changed, left=self._flagged - changed, changes=changes)
+        fix = TableFix(**self._loaded.description(), changed=changed, left=self._flagged - changed, changes=changes)
+        return addressed_fix(fix, self._loaded.places)
 
 
 def with_changes(engine: Engine, table: Table, cells: Table) -> Table:

@@ -25,6 +25,8 @@ class Example:
     value: str | None
     """It is None where values are left out."""
     suggestion: str | None = None
+    address: str | None = None
+    """The cell's name in its workbook, such as `Orders!B8`. Other sources have no addresses."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Finding:
     examples: list[Example]
     rows: list[int]
     """The first `ROWS_LISTED` row numbers."""
+    addresses: list[str] = field(default_factory=list, kw_only=True)
+    """In a workbook, the cell in each of `rows`."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class RuleResult:
     """What was seen, for a rule on the whole table; or why the rule could not be evaluated. It quotes no cell."""
     origin: str | None = None
     """Where the rule is kept, in a check that takes rules from several places."""
+    addresses: list[str] = field(default_factory=list, kw_only=True)
+    """In a workbook, the cell in each of `rows`; or the whole row, unless the rule reads just one column."""
 
     @property
     def fails_check(self) -> bool:
@@ -149,6 +155,8 @@ class MarkedRow:
     marks: dict[str, list[str]]
     """For each column at fault, the names of the rules that it breaks and the kinds of its findings."""
     rules: list[str]
+    address: str | None = None
+    """In a workbook, the row's cells, such as `Orders!A8:F8`."""
 
 
 @dataclass(frozen=True)
@@ -223,4 +231,4 @@ class Fix:
     values_shown: bool
     output: str
     tables: list[TableFix]
-    """There is always one."""
+    """There is one, or one for each sheet of a workbook."""

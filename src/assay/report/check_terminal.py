@@ -11,7 +11,7 @@ from assay.quality.model import Check, Finding, TableCheck
 from assay.report import check_words
 from assay.report.outcomes import Judgement, Status, gravest_first, outcomes, verdict
 from assay.report.terminal import LaidOut, change, cut, fit, hanging, heading, malformed_rows, some_of
-from assay.report.text import counted, printable, row_list, visible
+from assay.report.text import counted, printable, visible
 
 _SIGNS: dict[Status, tuple[str, str]] = {
     "broken": ("× ", "red"),
@@ -125,7 +125,7 @@ def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, 
         lead = Text.assemble(_SIGNS[outcome.status], (fit(visible(outcome.name), name_width), "bold"), "  ")
         seen = Text(cut(outcome.seen, 3 * width))
         if outcome.rows:
-            seen.append(f": {row_list(outcome.rows, outcome.failed_rows, _RUNS_OF_ROWS)}")
+            seen.append(f": {check_words.where(outcome.rows, outcome.addresses, outcome.failed_rows, _RUNS_OF_ROWS)}")
         values = some_of((Text(cut(visible(value), _VALUE_WIDTH), "cyan") for value in outcome.values), width * 2 // 3)
         is_plain = (
             outcome.group in ("drift", "layout")
@@ -155,7 +155,7 @@ def _findings(table: TableCheck, most: int, console: Console, width: int) -> Ite
 
 def _finding(finding: Finding, room: int) -> Iterator[Text]:
     yield Text.assemble((check_words.extent(finding), "yellow"), "  ", cut(printable(finding.message), 3 * room))
-    rows = Text(row_list(finding.rows, finding.count, _RUNS_OF_ROWS - 2), "dim")
+    rows = Text(check_words.where(finding.rows, finding.addresses, finding.count, _RUNS_OF_ROWS - 2), "dim")
     examples = (change(each.value, each.suggestion, _VALUE_WIDTH) for each in check_words.telling_examples(finding))
     shown = some_of(examples, room - rows.cell_len - 4)
     yield Text.assemble("  ", shown, "  " if shown else "", rows)

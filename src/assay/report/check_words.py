@@ -1,11 +1,11 @@
 """A check's facts as phrases, worded alike in the terminal and on the page."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from assay.quality.findings import KINDS
 from assay.quality.model import ChangeGroup, ColumnScore, Example, Finding, TableCheck
-from assay.report.text import counted, share, visible
+from assay.report.text import counted, printable, row_list, share, visible
 from assay.values.classes import CLASSES
 
 _SPARSE_NAMED = 5
@@ -21,6 +21,16 @@ def place(finding: Finding) -> str:
 
 def extent(finding: Finding) -> str:
     return counted(finding.count, "row" if finding.column is None else "cell")
+
+
+def where(rows: Sequence[int], addresses: Sequence[str], count: int, most: int) -> str:
+    """Lists the first of `count` places: `rows 5, 9 and 3 more`, or in a workbook `Orders!B8, B12 and 3 more`."""
+    if not addresses:
+        return row_list(rows, count, most)
+    first, *others = addresses[: most + 1 if count == most + 1 else most]
+    rest = count - 1 - len(others)
+    listed = ", ".join([printable(first), *(address.rpartition("!")[2] for address in others)])
+    return f"{listed} and {rest:,} more" if rest else listed
 
 
 def type_label(column: ColumnScore) -> str:

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from assay.quality.model import Fix, TableFix
+from assay.quality.model import Example, Fix, TableFix
 from assay.report.check_words import kind_label, telling_examples
 from assay.report.terminal import LaidOut, change, fit, heading, malformed_rows, some_of
 from assay.report.text import counted, printable, visible
@@ -22,10 +22,11 @@ def render(fix: Fix) -> RenderableType:
 
 
 def _lines(fix: Fix, console: Console, width: int) -> Iterator[Text]:
+    changed = sum(table.changed for table in fix.tables)
+    done = f"Changed {counted(changed, 'cell')}" if changed else "Changed nothing"
+    wrote = f", and wrote {printable(fix.output)}" if fix.output else ""
+    yield from Text.assemble((done, "bold"), wrote).wrap(console, width)
     for table in fix.tables:
-        done = f"Changed {counted(table.changed, 'cell')}" if table.changed else "Changed nothing"
-        wrote = f", and wrote {printable(fix.output)}" if fix.output else ""
-        yield from Text.assemble((done, "bold"), wrote).wrap(console, width)
         yield Text()
         yield from heading(table, counted(table.rows, "row"), console, width)
         yield from malformed_rows(table.malformed, console, width)
@@ -38,6 +39,11 @@ def _lines(fix: Fix, console: Console, width: int) -> Iterator[Text]:
             yield from Text(f"{left} with no safe fix. `assay check` shows where.", "dim").wrap(console, width)
 
 
+def _example(example: Example) -> Text:
+    address = f"{printable(example.address)} " if example.address else ""
+    return Text.assemble((address, "dim"), change(example.value, example.suggestion, _VALUE_WIDTH))
+
+
 def _changes(table: TableFix, width: int) -> Iterator[Text]:
     shown = sorted(table.changes, key=lambda entry: -entry.count)[:_CHANGES_SHOWN]
     rows = [("Column", "Reason", "Cells")]
@@ -47,7 +53,7 @@ def _changes(table: TableFix, width: int) -> Iterator[Text]:
     yield Text(head + ("Examples" if any(map(telling_examples, shown)) else ""), "bold")
     yield Text("─" * width, "dim")
     for lead, entry in zip(leads, shown, strict=True):
-        examples = (change(each.value, each.suggestion, _VALUE_WIDTH) for each in telling_examples(entry))
+        examples = map(_example, telling_examples(entry))
         yield Text.assemble(lead, some_of(examples, width - cell_len(lead)))
     if rest := len(table.changes) - len(shown):
         yield Text(f"and {rest:,} more, which --changes FILE lists", "dim")

@@ -3,10 +3,10 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from assay.quality.model import ROWS_LISTED, Check, TableCheck
+from assay.quality.model import ROWS_LISTED, Check, Finding, TableCheck
 from assay.report import check_words
 from assay.report.outcomes import Judgement, outcomes
-from assay.report.text import printable, row_list
+from assay.report.text import printable
 
 # XML cannot hold these two even as references. `printable` spells out the others that it bars.
 _NONCHARACTERS = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
@@ -51,16 +51,20 @@ def _suite(check: Check, table: TableCheck) -> Element:
     if not seen:
         SubElement(suite, "testcase", classname=name, name="The table can be read")
     if table.findings:
-        SubElement(suite, "system-out").text = "\n".join(
-            printable(f"{check_words.place(finding)}, {check_words.extent(finding)}: {finding.message}")
-            for finding in table.findings
-        )
+        SubElement(suite, "system-out").text = "\n".join(map(_finding, table.findings))
     _count(suite)
     return suite
 
 
+def _finding(finding: Finding) -> str:
+    extent = check_words.extent(finding)
+    if finding.addresses:
+        extent += f" ({check_words.where(finding.rows, finding.addresses, finding.count, ROWS_LISTED)})"
+    return printable(f"{check_words.place(finding)}, {extent}: {finding.message}")
+
+
 def _describe(case: Element, outcome: Judgement) -> None:
-    rows = row_list(outcome.rows, outcome.failed_rows, ROWS_LISTED)
+    rows = check_words.where(outcome.rows, outcome.addresses, outcome.failed_rows, ROWS_LISTED)
     values = ", ".join(map(printable, outcome.values))
     details = "\n".join(
         filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", outcome.note, rows, values])

@@ -29,6 +29,7 @@ class Judgement:
     failed_rows: int = 0
     values: list[str] = field(default_factory=list)
     note: str = ""
+    addresses: list[str] = field(default_factory=list)
 
     @property
     def fails(self) -> bool:
@@ -106,7 +107,17 @@ def _rule(rule: RuleResult) -> Judgement:
     status = _status(rule.passed, rule.severity, evaluated=rule.failed is not None)
     asked = printable(rule.description)
     note = printable(rule.message or "") if rule.rows else ""
-    return Judgement("rule", rule.name, status, asked, printable(seen), rule.rows, rule.failed or 0, note=note)
+    return Judgement(
+        "rule",
+        rule.name,
+        status,
+        asked,
+        printable(seen),
+        rule.rows,
+        rule.failed or 0,
+        note=note,
+        addresses=rule.addresses,
+    )
 
 
 def _metric(metric: MetricResult) -> Judgement:

@@ -65,6 +65,8 @@ WORKBOOK = Format(
     has_named_tables=True,
     needs_local_file=True,
 )
+WORKBOOK_COPIES = (".xlsx", ".xlsm")
+"""The endings of a marked or mended copy of a workbook."""
 WEB_PAGE = Format("html", "web page", reader="assay.sources.workbook.web_page", is_grid=True, needs_local_file=True)
 PARQUET = Format(
     "parquet",

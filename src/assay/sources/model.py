@@ -11,6 +11,7 @@ from assay.engine import Engine, Table
 from assay.progress import Progress
 from assay.sources.names import without_compression
 from assay.sources.paths import AnyPath
+from assay.sources.places import SheetPlaces, WorkbookFile
 from assay.sources.stored import Stored
 
 LINES_LISTED = 1_000
@@ -136,6 +137,8 @@ class ReadLog:
     """How the source stores each column, by its name. It is complete as soon as the columns are known."""
     declared: Callable[[], Declared] = Declared
     """Gives the table's declared keys. The first call for a database asks it, for all of its tables."""
+    places: SheetPlaces | None = None
+    """Where the cells stand, if the table is a workbook's sheet."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +171,8 @@ class Found:
     delimited_file: "AnyPath | None" = None
     """The delimited file that holds the table, which can be read again."""
     is_view: bool = False
+    xlsx: WorkbookFile | None = None
+    """The workbook that holds the table, if a changed copy of it can be written."""
 
 
 @dataclass(frozen=True)
@@ -193,6 +198,8 @@ class Loaded:
     table: Table
     log: ReadLog
     sample: Sample | None
+    places: SheetPlaces | None = None
+    """Where its cells stand in a workbook. It is None if they come from elsewhere, or may have been moved since."""
 
     def description(self) -> dict[str, Any]:
         """Returns the fields of `Described`, as keywords for a result."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 from assay.engine import Engine, Table
 from assay.errors import AssayError
 from assay.sources.model import Sample
+from assay.values.buffers import Ints
 
 
 def parse_sample(text: str, seed: int | None = None) -> Sample:
@@ -47,9 +48,13 @@ def leading_rows(batches: Iterable[pa.RecordBatch], sample: Sample) -> Iterator[
             return
 
 
-def random_rows(engine: Engine, table: Table, sample: Sample) -> Table:
-    """Picks the same rows for the same seed, whatever the source's format."""
+def random_positions(rows: int, sample: Sample) -> Ints:
+    """Picks the same rows for the same seed, whatever the source's format. Positions count from 0."""
     generator = np.random.default_rng(sample.seed)
-    size = min(sample.size, math.ceil(table.rows * Fraction(str(sample.percent or 100)) / 100))
-    rows = pa.record_batch({"row": np.sort(generator.choice(table.rows, size, replace=False, shuffle=False)) + 1})
+    size = min(sample.size, math.ceil(rows * Fraction(str(sample.percent or 100)) / 100))
+    return np.sort(generator.choice(rows, size, replace=False, shuffle=False))
+
+
+def rows_at(engine: Engine, table: Table, positions: Ints) -> Table:
+    rows = pa.record_batch({"row": positions + 1})
     return engine.rows_at(table, engine.store(rows.schema, [rows]))

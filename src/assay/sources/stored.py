@@ -94,6 +94,13 @@ def of_type(kind: pa.DataType) -> Stored:
     return Stored(type=kind, kinds=frozenset(name for name, holds in tests.items() if holds))
 
 
+def form_of(field: pa.Field, form: Stored) -> Stored:
+    """A column's own type says more than its source can, since a step may have set it."""
+    if pa.types.is_string(field.type):
+        return form
+    return Stored(form.heading, form.path, form.blanks, form.type, of_type(field.type).kinds)
+
+
 def all_calculated(batches: Iterable[pa.RecordBatch], forms: Sequence[Stored]) -> Iterator[pa.RecordBatch]:
     """Stops a writer at a formula that has no stored result. The output would have neither it nor its value."""
     for batch in batches:

@@ -14,7 +14,8 @@ from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms
 from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
 from assay.sources.names import fits_pattern, unique_names
-from assay.sources.sampling import leading_rows, random_rows
+from assay.sources.places import WorkbookFile
+from assay.sources.sampling import leading_rows, random_positions, rows_at
 from assay.sources.settings import find_with_settings
 from assay.sources.stored import Stored, all_calculated
 from assay.values.buffers import is_blank
@@ -69,7 +70,8 @@ def load(
     table = context.engine.load(rows.schema, rows.batches) if isinstance(rows, Stream) else rows
     if context.engine.cluster and not table.is_spread:  # such as a file that only this machine has
         table = context.engine.load(table.schema, table.batches())
-    return Loaded(found.name, found.location, table, log, log.sample or context.options.sample)
+    places = log.places and log.places.of_columns(table.names)
+    return Loaded(found.name, found.location, table, log, log.sample or context.options.sample, places)
 
 
 def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Table:
@@ -84,17 +86,28 @@ def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Tabl
     if sample and not random_sample:
         batches = rows.batches if isinstance(rows, Stream) else rows.head(sample.size * (sample.step or 1)).stream()
         rows = Stream(rows.schema, leading_rows(batches, sample))
+        log.places = log.places and log.places.of_rows(slice((sample.step or 1) - 1, None, sample.step))
     if isinstance(rows, Stream):
         if not random_sample and not log.unnamed:
             return rows
         rows = engine.load(rows.schema, rows.batches)
     if random_sample:
-        rows = random_rows(engine, rows, random_sample)
+        positions = random_positions(rows.rows, random_sample)
+        rows = rows_at(engine, rows, positions)
+        log.places = log.places and log.places.of_rows(positions)
     return _without_margins(engine, rows, log)
 
 
 def find_one(source: object, context: ReadContext) -> Found:
-    tables = find_all([source], context)
+    return only_table(find_all([source], context))
+
+
+def only_workbook(tables: Sequence[Found]) -> WorkbookFile | None:
+    """Returns the xlsx workbook of which all these tables are sheets, if there is one."""
+    return tables[0].xlsx if len({found.xlsx for found in tables}) == 1 else None
+
+
+def only_table(tables: Sequence[Found]) -> Found:
     if len(tables) > 1:
         names = _listed([found.name for found in tables], len(tables))
         raise AssayError(f"The source holds {len(tables)} tables ({names}). Pick one with --table.")

@@ -4,12 +4,10 @@ import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
 from assay.engine import Engine
 from assay.sources import formats
 from assay.sources.model import CsvStyle, Output, Stream
-from assay.sources.stored import Stored, all_calculated, of_type
+from assay.sources.stored import Stored, all_calculated, form_of
 
 __all__ = ["FORMATS", "CsvStyle", "write_rows"]
 
@@ -26,19 +24,12 @@ def write_rows(
     """
     style = style or CsvStyle()
     stored = stored or {}
-    forms = [_form(field, stored.get(field.name, Stored())) for field in rows.schema]
+    forms = [form_of(field, stored.get(field.name, Stored())) for field in rows.schema]
     header = _header(rows.schema.names, forms, wanted=style.header)
     output = Output(path, Stream(rows.schema, all_calculated(rows.batches, forms)), forms, header, style)
     write = pkgutil.resolve_name(f"{formats.of_output(path).writer}:write")
     notes: list[str] = write(output, engine)
     return notes
-
-
-def _form(field: pa.Field, form: Stored) -> Stored:
-    """A column's own type says more than its source can, since a step may have set it."""
-    if pa.types.is_string(field.type):
-        return form
-    return Stored(form.heading, form.path, form.blanks, form.type, of_type(field.type).kinds)
 
 
 def _header(names: list[str], forms: Sequence[Stored], *, wanted: bool | None) -> list[str] | None:

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from assay import reach
 
+BLOCK_BYTES = 1 << 20
 _ENCRYPTED = 1
 _SIZES_FOLLOW = 8
 _LOCAL_HEADER = struct.Struct("<6x4H3I")
@@ -25,10 +26,10 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self._path = path
         with reach.open_file(path) as file, zipfile.ZipFile(file) as archive:
-            self._entries = {_key(entry.filename): entry for entry in archive.infolist()}
+            self._entries = {part_key(entry.filename): entry for entry in archive.infolist()}
 
     def __contains__(self, name: str) -> bool:
-        return _key(name) in self._entries
+        return part_key(name) in self._entries
 
     @property
     def unpacked_bytes(self) -> int:
@@ -60,7 +61,7 @@ class Archive:
         if name not in self:
             yield io.BytesIO()
             return
-        entry = self._entries[_key(name)]
+        entry = self._entries[part_key(name)]
         with reach.open_file(self._path) as file, zipfile.ZipFile(file) as archive, archive.open(entry) as part:
             yield part
 
@@ -68,11 +69,20 @@ class Archive:
         with self.open(name) as part:
             return part.read()
 
+    def blocks(self, name: str) -> Iterator[bytes]:
+        with self.open(name) as part:
+            while block := part.read(BLOCK_BYTES):
+                yield block
+
+    def sizes(self) -> dict[str, int]:
+        """Gives the unpacked bytes of each part, in the archive's order."""
+        return {entry.filename: entry.file_size for entry in self._entries.values() if not entry.is_dir()}
+
     def main(self) -> str:
         """Names the part that lists an Office workbook's sheets. Excel's name for it is usual, but not required."""
         relations = ElementTree.fromstring(self.read("_rels/.rels") or b"<none/>")
         named = (each.get("Target", "") for each in relations if each.get("Type", "").endswith("/officeDocument"))
-        return next((_key(name) for name in (*named, "xl/workbook.xml", "xl/workbook.bin") if name in self), "")
+        return next((part_key(name) for name in (*named, "xl/workbook.xml", "xl/workbook.bin") if name in self), "")
 
     def beside_main(self, name: str) -> str:
         return posixpath.join(posixpath.dirname(self.main()), name)
@@ -89,7 +99,7 @@ class Archive:
 
     def repack(self, file: BinaryIO, replaced: Mapping[str, Iterable[bytes]]) -> None:
         """Writes the parts to a new archive, some with other content."""
-        contents = {_key(name): content for name, content in replaced.items()}
+        contents = {part_key(name): content for name, content in replaced.items()}
         with zipfile.ZipFile(file, "w") as archive:
             for key, entry in self._entries.items():
                 with self.open(key) as part, archive.open(entry.filename, "w", force_zip64=True) as target:
@@ -99,5 +109,5 @@ class Archive:
                         shutil.copyfileobj(part, target)
 
 
-def _key(name: str) -> str:
+def part_key(name: str) -> str:
     return posixpath.normpath(name.replace("\\", "/")).lstrip("/").lower()

@@ -85,6 +85,10 @@ class Workbook:
                 own_rows, own_columns = rows[own_rows], columns[own_columns]
             return Sheet(sheet.to_python(), own_rows, own_columns, sheet.merged_cell_ranges or survey.merges, survey)
 
+    @property
+    def is_xlsx(self) -> bool:
+        return self._xlsx is not None
+
     def describe(self, sheet: str) -> str:
         return f"Sheet {sheet!r} of {self._path.name}"
 

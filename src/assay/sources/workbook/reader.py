@@ -11,8 +11,10 @@ from assay.errors import AssayError
 from assay.sources import limits
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
+from assay.sources.places import SheetPlaces, WorkbookFile
 from assay.sources.workbook.cells import SheetColumn
 from assay.sources.workbook.file import Sheet, Workbook
+from assay.sources.workbook.findings_sheet import findings_sheet
 from assay.sources.workbook.survey import union
 from assay.sources.workbook.table import SheetCells, table_in
 from assay.values.buffers import Ints
@@ -21,29 +23,39 @@ _MOST_EMPTY_COLUMNS = 1_000
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
+    modified = path.stat().st_mtime_ns
     book = Workbook(path, context.engine)
-    if not book.sheets:
+    findings = findings_sheet(book)
+    xlsx = WorkbookFile(path, modified, findings) if book.is_xlsx else None
+    sheets = [sheet for sheet in book.sheets if sheet != findings]
+    if not sheets:
         raise AssayError(f"{path.name} is not a table: all its sheets are empty.")
     return [
         Found(
-            table_name(path) if len(book.sheets) == 1 else sheet,
+            table_name(path) if len(sheets) == 1 else sheet,
             str(path),
             functools.partial(_read, path, book, sheet, context),
             alias=sheet,
+            xlsx=xlsx,
         )
-        for sheet in book.sheets
+        for sheet in sheets
     ]
 
 
 def _read(path: Path, book: Workbook, sheet: str, context: ReadContext, log: ReadLog) -> Stream:
     context.progress(f"Reading {path.name}", 0, None)
     log.reading.format = "xlsx"
-    cells = _as_text(book.read(sheet), "," if context.options.decimal_comma else ".")
-    return table_in(book.describe(sheet), cells, context.options, log, book.check_unpacked)
+    cells, columns = _as_text(book.read(sheet), "," if context.options.decimal_comma else ".")
+    stream, rows = table_in(book.describe(sheet), cells, context.options, log, book.check_unpacked)
+    log.places = SheetPlaces(sheet, rows, dict(zip(stream.schema.names, columns, strict=True)))
+    return stream
 
 
-def _as_text(sheet: Sheet, point: str) -> SheetCells:
-    """Spells a sheet's values as text, and mends them with what the survey found. `point` is the decimal mark."""
+def _as_text(sheet: Sheet, point: str) -> tuple[SheetCells, list[int]]:
+    """Spells a sheet's values as text, and mends them with what the survey found. `point` is the decimal mark.
+
+    It returns the places of the columns too.
+    """
     survey = sheet.survey
     surveyed_rows, surveyed_columns = survey.filled()
     rows, values = _filled_rows(sheet, surveyed_rows)
@@ -68,7 +80,7 @@ def _as_text(sheet: Sheet, point: str) -> SheetCells:
         for (top, left), (bottom, right) in sheet.merges
         if left in position
     ]
-    return SheetCells([columns.get(at, blank) for at in position], rows, merges)
+    return SheetCells([columns.get(at, blank) for at in position], rows, merges), list(position)
 
 
 def _filled_rows(sheet: Sheet, surveyed_rows: Ints) -> tuple[Ints, Sequence[Sequence[object]]]:

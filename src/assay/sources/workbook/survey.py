@@ -92,13 +92,3 @@ def check_area(name: str, height: int, width: int, cells: int) -> None:
             f"{name} spans {height:,} rows and {width:,} columns, but fewer than one in {limits.MAX_SPARSENESS} "
             "of those cells holds a value. Clear any stray cells far from the table, or save it as CSV."
         )
-
-
-def cell_name(row: int, column: int) -> str:
-    """Returns a reference such as `B7`."""
-    letters = ""
-    column += 1
-    while column:
-        column, letter = divmod(column - 1, 26)
-        letters = chr(ord("A") + letter) + letters
-    return f"{letters}{row + 1}"

@@ -44,8 +44,11 @@ class SheetCells:
 
 def table_in(
     name: str, cells: SheetCells, options: ReadOptions, log: ReadLog, check_size: Callable[[int], None]
-) -> Stream:
-    """`check_size` may refuse the bytes of text that repeating the merged cells would take."""
+) -> tuple[Stream, Ints]:
+    """Returns the rows, and their places in the sheet, from 0, which go on into any footer.
+
+    `check_size` may refuse the bytes of text that repeating the merged cells would take.
+    """
     last_line = int(cells.rows.max(initial=0)) + 1
     cells = cells.without_blank_rows()
     header = _header(name, cells, options)
@@ -70,7 +73,7 @@ def table_in(
             f"Formulas in {', '.join(names)} were never calculated. "
             "Open the workbook in a spreadsheet program and save it, to give them their values."
         )
-    return stream
+    return stream, block.lines - 1
 
 
 def _header(name: str, cells: SheetCells, options: ReadOptions) -> Header:

@@ -166,4 +166,5 @@ def _read(path: Path, table: _Table, first_log: ReadLog, context: ReadContext, l
         limits.check_unpacked(path.name, packed=path.stat().st_size, unpacked=size, advice="Save it as CSV.")
 
     cells = SheetCells(columns, np.arange(len(table.rows)), table.merged)
-    return table_in(f"The table of {path.name}", cells, context.options, log, check_size)
+    stream, _ = table_in(f"The table of {path.name}", cells, context.options, log, check_size)
+    return stream

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,12 @@ _SHORT_NUMBER = re.compile(r"-?(\d{1,15}|(?=.*\.)[\d.]{1,16})([eE][-+]?\d{1,2})?
 """A number that a sheet's 15 digits hold exactly."""
 _SECONDS_PER_DAY = 86_400
 _FIRST_OF_MARCH_1900 = 61
-_DATE, _TIMESTAMP, _TIME, _DURATION = "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss"
+DATE, TIMESTAMP, TIME, DURATION = "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss"
 
 
-class _Number(float):
+class SheetNumber(float):
+    """A cell's number, with the format that shows it as what it stands for."""
+
     display = "General"
 
     def __format__(self, spec: str) -> str:
@@ -36,33 +39,50 @@ class _Number(float):
         return repr(self).removesuffix(".0").upper()
 
 
-Cell = str | bool | _Number | None
+Cell = str | bool | SheetNumber | None
+
+
+class NewWorkbook:
+    """A workbook that is written from nothing, a sheet at a time."""
+
+    def __init__(self, engine: Engine) -> None:
+        # XlsxWriter leaves its archive open when a write to it fails, so the archive is made in memory.
+        self._packed = io.BytesIO()
+        with spilling():
+            scratch = engine.scratch_path()
+            scratch.mkdir()
+        self._book = xlsxwriter.Workbook(self._packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
+
+    def add_sheet(self, name: str | None, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None) -> None:
+        if len(rows.schema) > _COLUMNS:
+            raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
+        with spilling():
+            _write_sheet(self._book, name, rows, forms, header)
+
+    def save(self, path: Path) -> None:
+        with spilling():
+            try:
+                self._book.close()
+            except xlsxwriter.exceptions.FileCreateError as error:
+                raise error.args[0] from None
+        path.write_bytes(self._packed.getbuffer())
 
 
 def write(output: Output, engine: Engine) -> list[str]:
-    if len(output.rows.schema) > _COLUMNS:
-        raise AssayError(f"A sheet holds {_COLUMNS:,} columns at most. Write .csv or .parquet instead.")
-    # XlsxWriter leaves its archive open when a write to it fails, so the archive is made in memory.
-    packed = io.BytesIO()
-    with spilling():
-        scratch = engine.scratch_path()
-        scratch.mkdir()
-        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
-        _write_sheet(book, output.rows, output.forms, output.header)
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
-    output.path.write_bytes(packed.getbuffer())
+    book = NewWorkbook(engine)
+    book.add_sheet(None, output.rows, output.forms, output.header)
+    book.save(output.path)
     return ambiguity_notes(output.rows.schema.names, output.forms)
 
 
-def _write_sheet(book: Any, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None) -> None:
-    sheet = book.add_worksheet()
-    formats = {name: book.add_format({"num_format": name}) for name in (_DATE, _TIMESTAMP, _TIME, _DURATION)}
+def _write_sheet(
+    book: Any, title: str | None, rows: Stream, forms: Sequence[Stored], header: Sequence[str] | None
+) -> None:
+    sheet = book.add_worksheet(title)
+    formats = {name: book.add_format({"num_format": name}) for name in (DATE, TIMESTAMP, TIME, DURATION)}
     for at, form in enumerate(forms):
         if "moment" in form.kinds:  # a date that does not fit shows as ####
-            sheet.set_column(at, at, len(_TIMESTAMP))
+            sheet.set_column(at, at, len(TIMESTAMP))
     if header:
         sheet.freeze_panes(1, 0)
         _write_row(sheet, 0, header, formats)
@@ -70,14 +90,14 @@ def _write_sheet(book: Any, rows: Stream, forms: Sequence[Stored], header: Seque
     for batch in rows.batches:
         if written + len(batch) > _ROWS:
             raise AssayError(f"A sheet holds {_ROWS - 1:,} rows at most. Write .csv or .parquet instead.")
-        for row, cells in enumerate(zip(*map(_cells, batch.columns, forms), strict=True), written):
+        for row, cells in enumerate(zip(*map(cells_of, batch.columns, forms), strict=True), written):
             _write_row(sheet, row, cells, formats)
         written += len(batch)
 
 
 def _write_row(sheet: Any, row: int, cells: Sequence[Cell], formats: dict[str, Any]) -> None:
     for at, cell in enumerate(cells):
-        if isinstance(cell, _Number):
+        if isinstance(cell, SheetNumber):
             sheet.write_number(row, at, cell, formats.get(cell.display))
         elif isinstance(cell, bool):
             sheet.write_boolean(row, at, cell)
@@ -92,7 +112,7 @@ def _write_row(sheet: Any, row: int, cells: Sequence[Cell], formats: dict[str, A
             sheet.write_string(row, at, cell)
 
 
-def _cells(column: pa.Array, form: Stored) -> list[Cell]:
+def cells_of(column: pa.Array, form: Stored) -> list[Cell]:
     text = as_text(column)
     texts = text.to_pylist()
     cells: list[Cell] = texts.copy()
@@ -103,11 +123,11 @@ def _cells(column: pa.Array, form: Stored) -> list[Cell]:
 
 
 def _float(text: str) -> Cell:
-    return number if math.isfinite(number := _Number(text.replace(",", "."))) else text
+    return number if math.isfinite(number := SheetNumber(text.replace(",", "."))) else text
 
 
-def _shown(number: float, display: str) -> _Number:
-    cell = _Number(number)
+def _shown(number: float, display: str) -> SheetNumber:
+    cell = SheetNumber(number)
     cell.display = display
     return cell
 
@@ -122,7 +142,7 @@ def _moment(text: str) -> Cell:
     days = (moment - datetime.datetime(1899, 12, 30)).total_seconds() / _SECONDS_PER_DAY
     if days < _FIRST_OF_MARCH_1900:  # sheets count a 29th of February in that year
         days -= 1
-    return _shown(days, _TIMESTAMP if " " in text else _DATE)
+    return _shown(days, TIMESTAMP if " " in text else DATE)
 
 
 def _days(clock: str) -> float:
@@ -132,10 +152,10 @@ def _days(clock: str) -> float:
 
 
 _CONVERSIONS: dict[Kind, Callable[[str], Cell]] = {
-    "number": lambda text: _Number(text) if _SHORT_NUMBER.fullmatch(text) else text,
+    "number": lambda text: SheetNumber(text) if _SHORT_NUMBER.fullmatch(text) else text,
     "float": _float,
     "boolean": lambda text: text.lower() == "true",
     "moment": _moment,
-    "time": lambda text: _shown(_days(text), _TIME),
-    "duration": lambda text: _shown(_days(text), _DURATION),
+    "time": lambda text: _shown(_days(text), TIME),
+    "duration": lambda text: _shown(_days(text), DURATION),
 }

@@ -9,11 +9,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from assay.sources.places import cell_name
 from assay.sources.stored import NOT_CALCULATED
 from assay.sources.workbook.archive import Archive
 from assay.sources.workbook.codes import telling_formats
 from assay.sources.workbook.markup import Markup, owners, pieces
-from assay.sources.workbook.survey import SheetSurvey, cell_name
+from assay.sources.workbook.survey import SheetSurvey
 from assay.values.buffers import Bools, Ints
 
 _ROOT = re.compile(rb"<(\w+:)?\w+[\s>]")
@@ -22,7 +23,7 @@ _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class _Cells:
+class CellTags:
     """The cell tags in a piece of a sheet, and where each cell stands."""
 
     markup: Markup
@@ -59,16 +60,16 @@ class Xlsx:
         }
         """The part that holds each sheet."""
         self._awaits_calculation = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
-        self._is_from_1904 = any(each.get("date1904") in ("1", "true") for each in workbook.iterfind("{*}workbookPr"))
+        self.is_from_1904 = any(each.get("date1904") in ("1", "true") for each in workbook.iterfind("{*}workbookPr"))
 
     def has_cells(self, sheet: str) -> bool:
-        return any(len(cells.holding(child)[0]) for cells in self._cells(sheet) for child in (b"v", b"is", b"f"))
+        return any(len(cells.holding(child)[0]) for cells in self.cells(sheet) for child in (b"v", b"is", b"f"))
 
     def survey(self, sheet: str) -> SheetSurvey:
-        survey = SheetSurvey(is_from_1904=self._is_from_1904)
+        survey = SheetSurvey(is_from_1904=self.is_from_1904)
         zeros = []
         has_results = False
-        for cells in self._cells(sheet):
+        for cells in self.cells(sheet):
             markup, rows, columns = cells.markup, cells.rows, cells.columns
             valued, values = cells.holding(b"v")
             inline, _ = cells.holding(b"is")
@@ -104,13 +105,14 @@ class Xlsx:
 
     def closed_up(self, sheet: str, rows: Ints, columns: Ints) -> Iterator[bytes]:
         """Yields the sheet's XML with these rows and columns moved next to each other, from A1."""
-        for cells in self._cells(sheet):
+        for cells in self.cells(sheet):
             places = np.searchsorted(rows, cells.rows).tolist(), np.searchsorted(columns, cells.columns).tolist()
             yield _with_references(cells, map(cell_name, *places))
 
-    def _cells(self, sheet: str) -> Iterator[_Cells]:
+    def cells(self, sheet: str) -> Iterator[CellTags]:
+        """Yields all of the sheet's XML, in pieces of whole rows."""
         last_row = 0
-        prefix = self._prefix(self.sheets[sheet])
+        prefix = self.prefix(self.sheets[sheet])
         with self._parts.open(self.sheets[sheet]) as part:
             for xml in pieces(part, prefix + b"row"):
                 markup = Markup(xml)
@@ -123,9 +125,9 @@ class Xlsx:
                     columns = _counted_on(np.where((np.diff(row_of, prepend=-1) > 0) & (columns == 0), 1, columns))
                     rows = np.where(rows == 0, numbers[row_of], rows)
                 last_row = int(numbers[-1])
-                yield _Cells(markup, prefix, tags, rows - 1, columns - 1)
+                yield CellTags(markup, prefix, tags, rows - 1, columns - 1)
 
-    def _prefix(self, name: str) -> bytes:
+    def prefix(self, name: str) -> bytes:
         """Returns the prefix of a part's tags, since some programs write `<x:row>` for `<row>`."""
         with self._parts.open(name) as part:
             root = _ROOT.search(part.read(_ROOT_BYTES))
@@ -137,7 +139,7 @@ class Xlsx:
         name = self._parts.beside_main("sharedStrings.xml")
         starts = []
         offset = 0
-        tag = self._prefix(name) + b"si"
+        tag = self.prefix(name) + b"si"
         with self._parts.open(name) as part:
             for xml in pieces(part, tag):
                 markup = Markup(xml)
@@ -170,7 +172,7 @@ def _counted_on(numbers: Ints) -> Ints:
     return counted
 
 
-def _with_references(cells: _Cells, references: Iterator[str]) -> bytes:
+def _with_references(cells: CellTags, references: Iterator[str]) -> bytes:
     def placed(tag: re.Match[bytes]) -> bytes:
         return b'<%bc r="%b"%b' % (cells.prefix, next(references).encode(), tag[1] or b"")
 

@@ -5,6 +5,7 @@ import pydantic
 
 from assay.api.check import CheckResult
 from assay.documents import MistakeError
+from assay.files import replacing
 from assay.jobs.flow import Flow
 from assay.jobs.report_step import Reporting, context_of, shows_values, with_own_rules
 from assay.jobs.wiring import Wiring
@@ -12,12 +13,14 @@ from assay.quality.baseline import load_baseline
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.report.text import counted
 from assay.runs import StepResult
+from assay.sources.formats import WORKBOOK_COPIES
 
 
 class CheckStep(Reporting):
     """Finds wrong cells and tests rules, as `assay check` does. If the check fails, the job writes no data.
 
     On the rows of a workspace's table, before any step has changed or filtered them, it also tests its own rules.
+    If `to` ends in .xlsx, it gets the marked workbook: the source's own, if the rows come straight from one.
     """
 
     rules: str | None = None
@@ -30,7 +33,9 @@ class CheckStep(Reporting):
     """Fails on drift from this saved profile."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
-        save = self.saver(CheckResult, wiring)
+        is_marking = self.to is not None and self.to.lower().endswith(WORKBOOK_COPIES)
+        marked = wiring.output(self.to, WORKBOOK_COPIES) if self.to and is_marking else None
+        save = None if marked else self.saver(CheckResult, wiring)
         run, context = wiring.run, context_of(rows)
         options = CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive)
         source = with_own_rules(rows)
@@ -48,10 +53,18 @@ class CheckStep(Reporting):
 
         def check() -> StepResult:
             shown = replace(options, values=shows_values(run, rows))
-            table = run_check(subject, context, shown).result
+            checked = run_check(subject, context, shown)
+            table = replace(checked.result, notes=list(checked.result.notes))  # The read step reports the same list.
+            if marked:
+                from assay.api.marks import MarkedBook
+
+                book = MarkedBook([source], context.engine)
+                book.add(checked)
+                table.notes.extend(book.write([run.reports.enter_context(replacing(marked))]))
             verdict = summarise([subject], [table], context, shown, baseline=baseline.name if baseline else None)
             report = CheckResult(**vars(verdict))
-            save(report)
+            if save:
+                save(report)
             summary = f"Checked {counted(table.rows, 'row')}: {'passed' if report.passed else 'failed'}"
             return self.result(summary, passed=report.passed, rows=table.rows, report=report)
 

@@ -94,7 +94,7 @@ class FlowSource(Step):
             rows = loaded.table
 
         loaded = Loaded(found.name, found.location, context.engine.store(rows.schema, ()), log, context.options.sample)
-        origin = Origin(loaded, context)
+        origin = Origin(loaded, context, found.xlsx)
         flow = Flow(context, origin, rows.schema, produce, ())
         run.tally.sources[flow] = lambda: dataclasses.replace(Described(**loaded.description()), rows=read)
         return {MAIN: self._reshaped(flow)}
