@@ -31,6 +31,8 @@ _DISSENTERS = pa.schema({**_CELL, **dict.fromkeys(EVIDENCE, pa.float64())})
 
 SPLIT = 3.5
 """A group with more surprise holds real exceptions, like two towns of one name. Chance reaches it once in a hundred."""
+_MOST_SPLIT = 0.8
+"""If this share of all dissent lies in such groups, the determinant is reused for different things."""
 _COMPARED_CHARACTERS = 64
 """Similarity takes time with the square of the length."""
 
@@ -106,6 +108,8 @@ class _Hearing:
             return None
         rate = dissenters / voters
         in_split_groups = sum(engine.gather(tallies, lambda batch: _dissent_in_split_groups(batch, rate)))
+        if in_split_groups > _MOST_SPLIT * dissenters and not case.is_of_twins:
+            return None
         facts = self._facts(case) | {"dissent_rate": rate, "split_share": in_split_groups / max(dissenters, 1)}
         cells = self._measured(case, groups).derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts))
         return Dissent(case, cells, int(voters)) if cells.rows else None
