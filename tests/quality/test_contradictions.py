@@ -81,3 +81,11 @@ def test_a_flag_that_disagrees_with_its_twin():
     table = {"n": range(400), "is_open": is_open, "state": state}
     assert flag(table).kinds == {(8, "is_open"): "contradiction", (8, "state"): "contradiction"}
     assert flag(table | {"code": [each[0].upper() for each in state]}).kinds == {(8, "is_open"): "contradiction"}
+
+
+def test_rows_that_differ_on_a_value_still_agree_that_there_is_one():
+    r = random.Random(5)
+    truths = r.sample(range(100, 900), 40)
+    heights = [truths[n // 20] + r.choice([0, 0, 0, 1, 2]) if r.random() > 0.15 else None for n in range(800)]
+    found = flag({"n": range(800), "tower": [f"T{n // 20:02}" for n in range(800)], "height": heights})
+    assert found.kinds == {(n + 1, "height"): "missing" for n, height in enumerate(heights) if height is None}

@@ -19,15 +19,18 @@ from assay.values.counted import as_text
 Codes = NDArray[np.int32]
 """A number for each value, and -1 for a missing one."""
 
-_SAMPLE_CELLS = 2_000_000
-_FEWEST_SAMPLE_ROWS = 2_000
+_SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 2_000_000, 2_000
+"""The sample is held in memory, so a wider table gives fewer rows."""
 _SCREENED_PAIRS, _FEWEST_SCREENED_PAIRS = 96, 5
+"""So many pairs of rows show their agreement to about a tenth. With fewer than five, luck decides."""
 _LEAST_LIFT = 0.2
 """Screening keeps a pair of columns whose rows agree this much more often than by chance."""
 _LEAST_STRENGTH = 1 / 3
+"""Columns that are merely correlated stay below this."""
 _ROWS_PER_REPEAT = 5
 """A column takes part only if at least one of this many cells repeats a value."""
 _ROWS_PER_LISTED_DECIMAL = 10
+"""Decimals come from a list, and not from measuring, if each has this many rows on average."""
 _NEIGHBOURS = 500
 """How many columns on either side of a determinant are screened."""
 _CANDIDATES = 12

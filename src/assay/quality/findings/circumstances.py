@@ -104,6 +104,8 @@ def without_explained(engine: Engine, table: Table, columns: Sequence[Flagged]) 
 
 
 def _may_be_explained(reason: Reason) -> bool:
+    if reason.kind == "contradiction":  # Dissent from a group, which has no variant, has been heard against witnesses.
+        return bool(reason.variant)
     return reason.variant == SECOND_UNIT if reason.kind == "unit" else reason.kind in _LEAST_SHARES
 
 

@@ -14,7 +14,7 @@ from assay.quality.findings.dissent import EVIDENCE, SPLIT, Dissent, dissents
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.misspellings import PEOPLE
 from assay.quality.findings.model import Reason
-from assay.quality.findings.trust import Case
+from assay.quality.findings.trust import TELLING_CHANCE, Case
 from assay.relations.dependencies import Dependency
 from assay.values.buffers import Floats, as_numpy, from_numpy
 from assay.values.near_misses import is_slip_of
@@ -93,12 +93,17 @@ def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.Re
     else:
         judged = _confidence(evidence)
     is_accused = is_candidate & (judged >= _LIKELY)
-    is_lacking = is_empty & is_settled & (size >= _FEWEST_WITH_A_VALUE) & (not is_optional)
-    # Where several rows of a group are empty, they are the group's own custom.
-    is_lacking &= evidence["own"] < votes
+    is_lacking = (
+        is_empty
+        & (is_settled | (case.accuser.chance < TELLING_CHANCE))
+        & (size >= _FEWEST_WITH_A_VALUE)
+        & (not is_optional)
+    )
+    # Where most rows of a group are empty, that is the group's own custom.
+    is_lacking &= evidence["own"] < size
     is_advised = ~is_candidate & ~is_empty & is_settled & (evidence["sibling"] <= 0)
-    usual = pc.if_else(from_numpy(is_united), cells["usual"], None)
-    confidence = from_numpy(np.where(is_candidate, judged, votes / (size + evidence["own"])))
+    usual = pc.if_else(from_numpy(is_united & (2 * votes > size)), cells["usual"], None)
+    confidence = from_numpy(np.where(is_candidate, judged, size / (size + evidence["own"])))
     kept = pa.record_batch([cells["row"], cells["value"], usual, cells["votes"], cells["size"], confidence], _JUDGED)
     return kept.filter(from_numpy(is_accused | is_lacking | is_advised)), int(is_accused.sum())
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from assay.engine import Engine, Table, join_split
 from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.trust import STRONG, Case, cases
+from assay.quality.findings.trust import STRONG, TELLING_CHANCE, Case, cases
 from assay.relations.dependencies import Dependency, find_dependencies, numbered_text
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy
 
@@ -49,6 +49,7 @@ _GROUPS = """
         PARTITION BY key ORDER BY cells DESC, value ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
     QUALIFY row_number() OVER whole = 1 AND size > 1"""
 _DIFFERING = "FROM text JOIN groups USING (key) WHERE value <> usual OR votes = runner_up"
+_EMPTY = "FROM text JOIN groups USING (key) WHERE value = ''"
 _SIFTED = """SELECT *, value <> '' AND row NOT IN (SELECT row FROM flagged) AS is_candidate
     FROM differing ANTI JOIN flagged_keys USING (row)"""
 _MEASURED = f"""
@@ -96,22 +97,26 @@ class _Hearing:
     def dissent(self, case: Case) -> Dissent | None:
         engine, best = self.engine, case.accuser
         column = self.columns[best.dependent]
-        has_no_strays = not (column.cells.rows or column.study.profile.missing)
-        if best.agreement == 1 and best.is_whole and has_no_strays:
+        missing = column.study.profile.missing
+        has_no_strays = not (column.cells.rows or missing)
+        may_lack = missing > 0 and best.chance < TELLING_CHANCE
+        if (best.agreement == 1 and best.is_whole and has_no_strays) or (best.strength < STRONG and not may_lack):
             return None
         groups = self._groups(best)
         tallies = groups.select(["votes", "size"])
         votes, voters = sum(engine.gather(tallies, lambda batch: _tallies(batch).sum(axis=1)), np.zeros(2, np.int64))
         dissenters = voters - votes
-        is_weak = dissenters > (1 - STRONG) * (1 - best.chance) * (voters - groups.rows)
-        if is_weak or not voters or (has_no_strays and not dissenters):
+        if not voters or (has_no_strays and not dissenters):
             return None
         rate = dissenters / voters
         in_split_groups = sum(engine.gather(tallies, lambda batch: _dissent_in_split_groups(batch, rate)))
-        if in_split_groups > _MOST_SPLIT * dissenters and not case.is_of_twins:
+        is_weak = dissenters > (1 - STRONG) * (1 - best.chance) * (voters - groups.rows)
+        is_loose = is_weak or (in_split_groups > _MOST_SPLIT * dissenters and not case.is_of_twins)
+        if is_loose and not may_lack:
             return None
         facts = self._facts(case) | {"dissent_rate": rate, "split_share": in_split_groups / max(dissenters, 1)}
-        cells = self._measured(case, groups).derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts))
+        cells = self._measured(case, groups, _EMPTY if is_loose else _DIFFERING)
+        cells = cells.derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts))
         return Dissent(case, cells, int(voters)) if cells.rows else None
 
     def _facts(self, case: Case) -> dict[str, float]:
@@ -128,9 +133,9 @@ class _Hearing:
             "by_moment": other in ("date", "timestamp"),
         }
 
-    def _measured(self, case: Case, groups: Table) -> Table:
+    def _measured(self, case: Case, groups: Table, sql: str) -> Table:
         engine, best = self.engine, case.accuser
-        differing = self._in_groups(_DIFFERING, self._text(best), groups)
+        differing = self._in_groups(sql, self._text(best), groups)
         if not differing.rows:
             return differing
         marks = {"differing": differing, **self._flagged(best)}

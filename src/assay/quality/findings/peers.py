@@ -25,7 +25,7 @@ _MOST_GROUPS = 500
 _NEIGHBOURS = 16
 _LEAST_EXPLAINED = 0.5
 """The groups must explain this share of the variance of the numbers' ranks, or they tell no more than the column."""
-_BITS = 12
+_BITS = 10
 """Numbers are rounded to this many binary digits, so that few are held."""
 _DECILES = np.array([0.1, 0.5, 0.9])
 _LEAST_DISTANCE = 5

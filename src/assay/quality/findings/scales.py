@@ -9,8 +9,8 @@ from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.quality.findings.outliers import add_tallies, read_positions, tallied
 from assay.quality.findings.repeats import KEY_HEADER
-from assay.values.buffers import Floats, Ints, from_numpy, where
-from assay.values.counted import Counted, as_text
+from assay.values.buffers import Floats, Ints, where
+from assay.values.counted import Counted
 
 SECOND_UNIT = "scale"
 """The variant of this finding's reason."""
@@ -52,8 +52,8 @@ def find(column: Column) -> Iterator[Suspects]:
     def in_second_unit(values: Counted) -> pa.RecordBatch:
         readable, numbers = sizes_of(values)
         is_other = (_size(numbers) > cut) == (power > 0)
-        converted = np.round(numbers[is_other] / 10.0**power, column.typing.scale + max(power, 0))
-        suggestions = None if column.profile.spelling else as_text(from_numpy(converted))
+        converted = np.strings.mod("%.15g", numbers[is_other] / 10.0**power)  # Fifteen digits hide a float's noise.
+        suggestions = None if column.profile.spelling else pa.array(converted, pa.string())
         return suspect(where(readable.text, is_other), suggestions, confidence=_CONFIDENCE)
 
     message = f"The number is {10 ** abs(power):,} times as {'large' if power > 0 else 'small'} as is usual"

@@ -9,6 +9,11 @@ from assay.relations.dependencies import Dependency
 
 STRONG = 0.6
 """A weaker dependency would accuse so much of its column that it describes a habit, and no rule."""
+TELLING_CHANCE = 0.1
+"""Rows that often agree on one of many values describe one thing, which has a value even where they differ on it.
+
+So a weaker dependency still speaks against empty cells, if no value of its column has this share.
+"""
 _FEWEST_GROUPS = 5
 """With fewer, errors cannot be told from exceptions by how they spread."""
 _RESTATING = 0.95
@@ -53,6 +58,9 @@ def cases(dependencies: Sequence[Dependency]) -> dict[str, Case]:
         siblings = (each for each in out_of[best.determinant] if each is not best)
         sibling = max(siblings, key=lambda each: each.strength - each.chance, default=None)
         found[name] = Case(best, witness, sibling, reverse_strength(best))
+    for each in sorted(dependencies, key=_merit, reverse=True):
+        if each.dependent not in found and each.groups >= _FEWEST_GROUPS and each.chance < TELLING_CHANCE:
+            found[each.dependent] = Case(each, None, None, reverse_strength(each))
     return found
 
 
