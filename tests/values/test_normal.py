@@ -53,12 +53,21 @@ CASES = {
     ],
     normal_address: [
         ("8,  St Peters Rd.", "8 St Peters Road"),
-        ("STE 130,3241 S WABASH AVE", "STE 130, 3241 S WABASH AVENUE"),
-        ("1 Main St NW Apt 4\nHartford CT", "1 Main Street NW Apt 4, Hartford CT"),
+        ("STE 130,3241 S WABASH AVE", "Suite 130, 3241 South Wabash Avenue"),
+        ("1 Main St NW Apt 4\nHartford CT", "1 Main Street NW Apartment 4, Hartford CT"),
+        *((text, "12 West 57th Street") for text in ["12 W. 57th St.", "12 W 57TH STREET", "12 west 57th street"]),
+        *((text, "9 E Street NW") for text in ["9 E ST NW", "9 e st. n.w.", "9 E Street Northwest"]),
+        *((text, "4 McKay Court") for text in ["4 MCKAY CT", "4 Mckay Ct."]),
+        ("54 irving pl. at e. 17th st.", "54 Irving Place at East 17th Street"),
+        ("p.o. box 12a", "PO Box 12A"),
+        ("1530 us hwy 43", "1530 US Highway 43"),
+        ("COVE RD", "Cove Road"),
+        ("100 AVE A", "100 Avenue A"),
+        ("1 BROADWAY ALBANY NY 12207", "1 Broadway Albany NY 12207"),
         (("Hauptstr.1", "DE"), "Hauptstraße 1"),
         (("Berner Str. 1", "CH"), "Berner Strasse 1"),
         *((text, SAME) for text in ["Hauptstr. 1", "Rua Dr. Falcão, 155", "Elmevej 53, ST. TV.", "4, Rue St Denis"]),
-        *((text, SAME) for text in ["10 Broadway Hartford CT", "1,200 Main St", "100 AVE A"]),
+        *((text, SAME) for text in ["10 Broadway Hartford CT", "Hartford CT", "4 rue de la Paix"]),
         *((text, None) for text in ["N/A", "12"]),
     ],
 }
@@ -76,7 +85,7 @@ def test_normal_forms(normal, given, expected):
     ("text", "parts"),
     [
         ("Elm House, 8, High St", ("High Street", "8", "Elm House")),
-        ("420 5TH AVE 26TH FLOOR", ("5TH AVENUE", "420", "26TH FLOOR")),
+        ("420 5TH AVE 26TH FLOOR", ("5th Avenue", "420", "26th Floor")),
         ("Trekronergade 5 B, 1. TV.", ("Trekronergade", "5 B", "1. TV.")),
         *((text, (None,) * 3) for text in ["PO Box 12", "Route 66", "10 Great Flat Road", "Via Roma 4, 10100 Torino"]),
     ],
@@ -101,4 +110,4 @@ def test_a_name_keeps_its_letters_and_their_order(text, upper):
 @given(st.text("12 ,.aBé/#-\n", max_size=20))
 def test_an_address_keeps_its_words_and_their_order(text):
     form = normal_address(text)
-    assert form is None or re.findall(r"\w+", form.text) == re.findall(r"\w+", text)
+    assert form is None or re.findall(r"\w+", form.text.lower()) == re.findall(r"\w+", text.lower())

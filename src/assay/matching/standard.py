@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from assay.values.buffers import from_numpy, is_ascii, text_buffers, text_from_buffers
 from assay.values.moments import DAY, parse_moments
-from assay.values.normal.addresses import SPELT_OUT
 
 LONGEST = 300
 """Characters of a value that are compared."""
@@ -33,7 +32,21 @@ _FIRM_WORDS = {
     **{word: str(number) for number, word in enumerate(["ii", "iii", "iv"], 2)},
 }
 _STREET_WORDS = {
-    **{word.lower(): short for short, word in SPELT_OUT.items()},
+    "avenue": "ave",
+    "boulevard": "blvd",
+    "circle": "cir",
+    "crescent": "cres",
+    "court": "ct",
+    "drive": "dr",
+    "gardens": "gdns",
+    "highway": "hwy",
+    "lane": "ln",
+    "parkway": "pkwy",
+    "place": "pl",
+    "road": "rd",
+    "square": "sq",
+    "street": "st",
+    "terrace": "terr",
     "north": "n",
     "south": "s",
     "east": "e",

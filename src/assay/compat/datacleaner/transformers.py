@@ -31,7 +31,7 @@ _SIDES = {(True, True): "both", (True, False): "left", (False, True): "right", (
 _CASES = {
     "UPPER_CASE": ("upper", "Upper case"),
     "LOWER_CASE": ("lower", "Lower case"),
-    "CAPITALIZE_WORDS": ("title", "Capitalize every word"),
+    "CAPITALIZE_WORDS": ("words", "Capitalize every word"),
     "CAPITALIZE_SENTENCES": ("sentence", "Capitalize sentences"),
 }
 _CASE_DICTIONARIES = [

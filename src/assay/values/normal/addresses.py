@@ -3,31 +3,11 @@
 import re
 from typing import NamedTuple
 
+from assay.values.normal.streets import english_street, english_unit, names_a_street
 from assay.values.normal.text import tidy
 from assay.values.placeholders import could_be_placeholder
 
 _LONGEST = 300
-SPELT_OUT = {
-    "ave": "Avenue",
-    "blvd": "Boulevard",
-    "cir": "Circle",
-    "cres": "Crescent",
-    "ct": "Court",
-    "dr": "Drive",
-    "gdns": "Gardens",
-    "hwy": "Highway",
-    "ln": "Lane",
-    "pkwy": "Parkway",
-    "pl": "Place",
-    "rd": "Road",
-    "sq": "Square",
-    "st": "Street",
-    "ter": "Terrace",
-    "terr": "Terrace",
-}
-_ALSO_PLACES = ("CT", "PL")
-"""In capitals these may be Connecticut and Poland, so they are not spelt out."""
-_KINDS = "|".join([*SPELT_OUT, *SPELT_OUT.values(), "close", "grove", "way", "walk"])
 _STRASSE = {"DE": "straße", "AT": "straße", "CH": "strasse", "LI": "strasse", "NL": "straat"}
 _UNIT = r"(?:apt|apartment|flat|floor|fl|flr|room|rm|suite|ste|unit|bldg|building|block|bloco|lot|level|dept|pmb)\b|#"
 _NO_STREET = re.compile(
@@ -36,13 +16,11 @@ _NO_STREET = re.compile(
 )
 _NUMBER = r"\d{1,5}[a-zA-Z]?(?:[-/]\d{1,5}[a-zA-Z]?)?"
 _NAMED_UNIT = rf"\d+(?:st|nd|rd|th) (?:floor|flr?)\b|(?:{_UNIT})[. #]*(?:[a-z]?-?\d|[a-z]\b)"
+_STARTS_WITH_UNIT = re.compile(rf"(?i){_NAMED_UNIT}")
 _BEFORE_STREET = re.compile(
     rf"(?i)(?P<number>{_NUMBER}),? (?P<street>[^,]*?[^\W\d][^,]*?)(?P<unit> (?:{_NAMED_UNIT})[^,]*)?"
 )
 _AFTER_STREET = re.compile(rf"(?P<street>[^\d,]{{3,}}?)(?:,? |(?<=\.))(?P<number>{_NUMBER}(?: [a-zA-Z])?)")
-_ENGLISH = re.compile(
-    rf"(?i)(?P<name>.+ )(?P<kind>{_KINDS})\.?(?P<side> (?:[NSEW]|[NS][EW]|north|south|east|west)\.?)?"
-)
 
 
 class Address(NamedTuple):
@@ -53,7 +31,7 @@ class Address(NamedTuple):
 
 
 def normal_address(text: str, country: str | None = None) -> Address | None:
-    """Returns a street line with even spacing, and with the kind of street spelt out where that is sure.
+    """Returns a street line with even spacing, and with one spelling for an English street and its unit.
 
     The street and the number are set only if exactly one piece between commas reads as a street with a house number.
     """
@@ -67,17 +45,20 @@ def normal_address(text: str, country: str | None = None) -> Address | None:
     pieces = _with_lone_numbers([piece.strip() for piece in re.split(r"(?<!\d),|,(?!\d)", text) if piece.strip()])
     streets = [(at, found) for at, piece in enumerate(pieces) if (found := _street_in(piece))]
     if len(streets) != 1:
-        return Address(", ".join(pieces))
+        spelt = (english_street(each) if names_a_street(each, is_alone=len(pieces) == 1) else each for each in pieces)
+        return Address(", ".join(spelt))
     ((at, found),) = streets
     street, number = found["street"], found["number"]
     unit = found.groupdict().get("unit") or ""
-    extra = ", ".join(filter(None, [*pieces[:at], unit.strip(), *pieces[at + 1 :]])) or None
-    if found.re is _BEFORE_STREET and (english := _ENGLISH.fullmatch(street)):
-        street = english["name"] + _spelt_out(english["kind"]) + (english["side"] or "")
-        pieces[at] = f"{number} {street}{unit}"
-    elif found.re is _AFTER_STREET and (word := _STRASSE.get(country or "")):
+    if found.re is _BEFORE_STREET:
+        street, number, unit = english_street(street), number.upper(), english_unit(unit)
+        pieces = [english_unit(piece) if _STARTS_WITH_UNIT.match(piece) else piece for piece in pieces]
+        has_comma = found.string[found.end("number")] == "," and not names_a_street(street, is_alone=True)
+        pieces[at] = f"{number}{',' if has_comma else ''} {street}{unit}"
+    elif word := _STRASSE.get(country or ""):
         street = re.sub(r"(?i)str\.?$", lambda short: _cased_like(short[0], word), street)
         pieces[at] = f"{street} {number}"
+    extra = ", ".join(filter(None, [*pieces[:at], unit.strip(), *pieces[at + 1 :]])) or None
     return Address(", ".join(pieces), street, number, extra)
 
 
@@ -103,10 +84,6 @@ def _street_in(piece: str) -> re.Match[str] | None:
         return None
     # In `112 A Flynn Avenue`, the lone letter may belong to the number. N, S, E, W and O may well start a street.
     return None if re.match(r"(?i)[a-df-mp-rt-vx-z] |1/2 ", found["street"]) else found
-
-
-def _spelt_out(kind: str) -> str:
-    return kind if kind in _ALSO_PLACES else _cased_like(kind, SPELT_OUT.get(kind.lower(), kind))
 
 
 def _cased_like(sample: str, word: str) -> str:

@@ -3,9 +3,10 @@ from assay.values.normal.addresses import Address, normal_address
 
 
 class StandardiseAddressStep(LocalStandardiser):
-    """Evens the spacing of a street line, and spells out the kind of street where nothing else can be meant: English
-    ones such as `St` and `Rd`, and, given the country, German and Dutch `str.`. It does not check that the address
-    exists. Parts, which are empty where the layout is unclear: `street`, `number`, `extra`."""
+    """Gives a street line one spelling: `700 w. FIFTH ST., ste 4b` becomes `700 West Fifth Street, Suite 4B`. It spells
+    out English kinds of street, compass points and units where nothing else can be meant, and, given the country,
+    German and Dutch `str.`. Towns and states stay as they are. It does not check that the address exists. Parts, which
+    are empty where the layout is unclear: `street`, `number`, `extra`."""
 
     WANTED = "a street address"
     FORM = Address
