@@ -1,4 +1,6 @@
+import contextlib
 import random
+import sqlite3
 
 import pyarrow as pa
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rule_checks import csv_of, outcome_of
 
-from assay import suggest
+from assay import check, suggest
 
 CARDS = ["4111111111111111", "5555555555554444", "4012888888881881"]
 
@@ -87,3 +89,37 @@ def test_the_command_covers_several_tables(tmp_path):
 def test_malformed_rows_are_named_as_the_reason_why_the_file_will_fail(tmp_path):
     (path := tmp_path / "t.csv").write_text("a,b\n1,2\n3,4\n5,6,7\n8,9\n10,11\n")
     assert "fails the check as it is. It has 1 malformed row, on line 4." in suggest(path)
+
+
+def rules_by_name(suggested, table):
+    return {rule.pop("name"): rule for rule in suggested.to_dict()["tables"][table]["rules"]}
+
+
+def test_declared_keys_and_references_become_rules(tmp_path):
+    with contextlib.closing(sqlite3.connect(path := tmp_path / "shop.sqlite")) as connection:
+        connection.executescript("""
+            CREATE TABLE zone (a int NOT NULL, b int NOT NULL, PRIMARY KEY (a, b));
+            CREATE TABLE site (x int, y int, FOREIGN KEY (x, y) REFERENCES zone (a, b));
+            INSERT INTO zone VALUES (1, 1), (2, 2);
+            INSERT INTO site VALUES (1, 1);""")
+    rules = suggest(path)
+    assert rules_by_name(rules, "zone")["a + b is unique"] == {"unique": ["a", "b"]}
+    assert rules_by_name(rules, "site")["x + y is in zone"]["references"] == {"table": "zone", "column": ["a", "b"]}
+    assert check(path, rules=rules, rules_only=True).passed
+    assert "references" not in suggest(path, table="site")
+
+
+def test_keys_and_references_are_found_among_files(tmp_path):
+    (tmp_path / "orders.csv").write_text("order_id\n" + "".join(f"{n}\n" for n in range(500, 600)))
+    lines = "order_id,line\n" + "".join(f"{n},{line}\n" for n in range(500, 600) for line in (1, 2, 3))
+    (tmp_path / "lines.csv").write_text(lines)
+    rules = suggest(tmp_path)
+    assert check(tmp_path, rules=rules, rules_only=True).passed
+    (tmp_path / "lines.csv").write_text(lines + "500,1\n999,1\n")
+    results = [rule for table in check(tmp_path, rules=rules, rules_only=True).tables for rule in table.rules]
+    assert [rule.name for rule in results if not rule.passed] == ["order_id + line is unique", "order_id is in orders"]
+
+
+def test_a_typed_column_gets_no_rule_on_its_type():
+    rules = suggest(pa.table({"typed": range(30), "text": list(map(str, range(30)))})).to_dict()["rules"]
+    assert [rule["column"] for rule in rules if "type" in rule] == ["text"]

@@ -7,7 +7,7 @@ from assay.api.outputs import File, as_paths
 from assay.api.result import check_reports
 from assay.files import write_texts
 from assay.quality.suggest import Suggestion, as_dict, as_yaml, suggest_rules
-from assay.sources import find_all, load
+from assay.sources import find_all
 
 
 class SuggestResult(str):
@@ -30,8 +30,7 @@ def suggest(
 ) -> SuggestResult:
     """Drafts rules that this data passes. The keywords are the options of `assay suggest`."""
     with read_context(reading) as context:
-        tables = find_all([source, *more_sources], context)
-        suggestions = [suggest_rules(load(found, context), context, values=values) for found in tables]
+        suggestions = suggest_rules(find_all([source, *more_sources], context), context, values=values)
     result = SuggestResult(as_yaml(suggestions))
     result.tables = suggestions
     return result

@@ -12,18 +12,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import yaml
 
 from assay.documents import parse_document
-from assay.engine import quote_name
+from assay.engine import Table, quote_name
 from assay.profiling.column import ColumnStudy
 from assay.profiling.model import ColumnProfile, ProfileOptions
 from assay.profiling.table import study_columns
+from assay.quality.constraints import KEY_NAME, KeyConstraint, find_constraints
 from assay.quality.model import RuleResult
 from assay.quality.rules import evaluate
 from assay.quality.rules.rule_set import RuleSet
-from assay.sources import Loaded, ReadContext
-from assay.sources.model import Lines
+from assay.sources import Found, Loaded, ReadContext, load
+from assay.sources.model import Lines, ReadLog
+from assay.sources.stored import Stored
 from assay.values.calendar_words import MONTHS, WEEKDAYS
 from assay.values.credentials import holds_secret
 from assay.values.masking import Mask
@@ -49,7 +52,6 @@ _LONG_TAIL = 10
 """Values that lie this many interquartile ranges out make any limit a guess."""
 _HEADROOM = 5
 _LARGEST_BOUNDED = 1e15
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|num|number|code|ref|sku))$|[a-z](Id|ID|Key|No|key)$")
 _NEVER_LISTED = re.compile(r"(?i)(^|[\W_])(id|uuid|guid)$")
 """Tomorrow brings new ids."""
 _HEADER = """\
@@ -76,7 +78,7 @@ class Suggestion:
     table: str
     malformed: Lines
     groups: list[list[Draft]]
-    """The rules on the whole table, and then those of each column."""
+    """The rules on the whole table, its keys and references, and then those of each column."""
 
     @property
     def warning(self) -> list[str]:
@@ -92,20 +94,61 @@ class Suggestion:
         ]
 
 
-def suggest_rules(loaded: Loaded, context: ReadContext, *, values: bool) -> Suggestion:
+def suggest_rules(tables: Sequence[Found], context: ReadContext, *, values: bool) -> list[Suggestion]:
+    """Reads the tables, and drafts the rules of each. A reference may name any of them."""
+    loads = [load(found, context) for found in tables]
+    constraints = find_constraints(loads, {found.name for found in tables if found.is_view}, context)
+    parents = [_without_reading_again(found, loaded) for found, loaded in zip(tables, loads, strict=True)]
+    return [_for_table(loaded, constraints[loaded.name], parents, context, values) for loaded in loads]
+
+
+def _without_reading_again(found: Found, loaded: Loaded) -> Found:
+    """Gives a parent from the rows at hand, unless they are a sample. A pipe could not be read twice."""
+
+    def read(log: ReadLog) -> Table:
+        vars(log).update(vars(loaded.log), unnamed=[], notes=[])
+        return loaded.table
+
+    return found if loaded.sample else Found(found.name, found.location, read)
+
+
+def _for_table(
+    loaded: Loaded, constraints: Sequence[KeyConstraint], parents: Sequence[Found], context: ReadContext, values: bool
+) -> Suggestion:
     names, typings = loaded.table.names, {}
     groups = [[Draft({"name": "expected columns", "columns": names}, "Add exact: true to forbid any others.")]]
     if loaded.table.rows:
         groups[0].append(Draft({"name": "not empty", "row_count": {"min": 1}}, "Raise this to catch a short load."))
+    groups.append([_for_constraint(each, loaded.name) for each in constraints])
     for study in study_columns(loaded, context, ProfileOptions(top=_MOST_CATEGORIES), names):
         typings[study.profile.name] = study.typing
-        groups.append(list(_for_column(study, loaded.table.rows, study.profile.name == names[0], values)))
+        own = [each for each in constraints if list(each.columns) == [study.profile.name]]
+        groups.append(list(_for_column(study, loaded, own, values)))
 
-    draft = Suggestion(loaded.name, loaded.log.malformed, groups)
-    rules = RuleSet(parse_document(as_yaml([draft]).encode(), Path("suggested rules"))).for_table(loaded.name)
-    results = iter(evaluate(rules, loaded, context, typings).rules)
-    kept = [[_with_room(each, next(results)) for each in group] for group in groups]
+    draft = Suggestion(loaded.name, loaded.log.malformed, _named_once(groups))
+    rules = RuleSet(parse_document(as_yaml([draft]).encode(), Path("suggested rules")), is_stored=True)
+    results = iter(evaluate(rules.for_table(loaded.name), loaded, context, typings, parents).rules)
+    kept = [[_with_room(each, next(results)) for each in group] for group in draft.groups]
     return replace(draft, groups=[[each for each in group if each] for group in kept])
+
+
+def _named_once(groups: list[list[Draft]]) -> list[list[Draft]]:
+    """Keeps the first rule of each name. A key may be declared, and look like one too."""
+    first: dict[str, Draft] = {}
+    return [[each for each in group if first.setdefault(each.keys["name"], each) is each] for group in groups]
+
+
+def _for_constraint(constraint: KeyConstraint, table: str) -> Draft:
+    def listed(columns: Sequence[str]) -> str | list[str]:
+        return columns[0] if len(columns) == 1 else list(columns)
+
+    columns, label = listed(constraint.columns), " + ".join(constraint.columns)
+    if constraint.parent is None:
+        return Draft({"name": f"{label} is unique", "unique": columns}, constraint.reason, 0)
+    place = {} if constraint.parent == table else {"table": constraint.parent}
+    parent = {**place, "column": listed(constraint.parent_columns)}
+    keys = {"name": f"{label} is in {constraint.parent}", "column": columns, "references": parent}
+    return Draft(keys, constraint.reason)
 
 
 def _with_room(draft: Draft, result: RuleResult) -> Draft | None:
@@ -123,8 +166,14 @@ def _with_room(draft: Draft, result: RuleResult) -> Draft | None:
     return Draft(keys, f"{draft.reason} {failed:,} of {checked:,} rows fail today.")
 
 
-def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> Iterator[Draft]:
-    column, data_class = study.profile, study.data_class
+def _for_column(
+    study: ColumnStudy, loaded: Loaded, constraints: Sequence[KeyConstraint], values: bool
+) -> Iterator[Draft]:
+    """`constraints` are those on this column alone."""
+    column, data_class, rows = study.profile, study.data_class, loaded.table.rows
+    is_first, is_reference = column.name == loaded.table.names[0], any(each.parent for each in constraints)
+    # The type of a workbook's or a JSON file's column comes from its cells, and so may differ tomorrow.
+    is_typed = study.counted.stored_type is not None and loaded.log.stored.get(column.name, Stored()).type is not None
     name, filled = column.name, rows - column.missing - column.placeholders
     if filled and (filled == rows or rows >= _FEWEST_CELLS):
         reason = "Always filled." if filled == rows else "Mostly filled."
@@ -132,6 +181,8 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
     if column.unique >= filled > 1 and (why := _why_a_key(column, filled, is_first)):
         yield Draft({"name": f"{name} is unique", "unique": name, **_past_placeholders(study)}, why, 0)
     if study.mask.is_secret:  # even their shape or type would help a guess
+        return
+    if is_reference:  # The parent says which values are right, and new ones may come.
         return
 
     def rule(words: str, reason: str, **keys: Any) -> Draft:
@@ -143,7 +194,7 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
         yield rule("is a known value", f"Each of these occurs at least {_FEWEST_PER_CATEGORY} times.", in_=categories)
     elif data_class and data_class.closed and column.type != "decimal":
         yield rule(f"is a valid {data_class.name.replace('_', ' ')}", "Its class.", class_=data_class.name)
-    elif column.type not in ("text", "empty") and not data_class and not study.typing.has_doubtful_misfits:
+    elif column.type not in ("text", "empty") and not (data_class or is_typed or study.typing.has_doubtful_misfits):
         yield replace(rule(f"is of the type {column.type}", "Its type.", type=column.type), most_failing=_MOST_MISFITS)
     if column.type == "text" and not (data_class and data_class.closed and data_class.name != "postal_code"):
         if pattern := _pattern(column, filled):
@@ -152,7 +203,9 @@ def _for_column(study: ColumnStudy, rows: int, is_first: bool, values: bool) -> 
         bounds = {} if column.negatives else {"min": 0}
         if values:
             bounds = _bounds(column)
-        if bounds:
+        if pa.types.is_unsigned_integer(loaded.table.schema.field(name).type):
+            bounds.pop("min", None)
+        if bounds and not (constraints and is_typed):  # A typed key is no quantity.
             yield replace(
                 rule("is in range", "With room for much larger values.", **bounds), most_failing=_MOST_MISFITS
             )
@@ -173,7 +226,7 @@ def _why_a_key(column: ColumnProfile, cells: int, is_first: bool) -> str | None:
         repeats_by_chance = cells**2 / (2 * (int(float(column.max)) - int(float(column.min)) + 1))
         if repeats_by_chance >= _TELLING_REPEATS:
             return "No value repeats, though by chance many would."
-    is_identifier = _KEY_NAME.search(column.name) and column.class_ != "postal_code"
+    is_identifier = KEY_NAME.search(column.name) and column.class_ != "postal_code"
     if (is_identifier or column.class_ in ("uuid", "email")) and (is_first or cells >= _CELLS_OF_A_LATER_KEY):
         return "It looks like an identifier, and no value repeats."
     return None
@@ -226,7 +279,7 @@ def _bounds(column: ColumnProfile) -> dict[str, int]:
     low, high, q1, q3 = (float(figure or 0) for figure in (column.min, column.max, column.q1, column.q3))
     bounds = {"min": 0} if low >= 0 else {}
     has_long_tail = high > q3 + _LONG_TAIL * (q3 - q1) or low < q1 - _LONG_TAIL * (q3 - q1)
-    is_counter = column.type == "integer" and (_KEY_NAME.search(column.name) or column.unique == column.distinct)
+    is_counter = column.type == "integer" and (KEY_NAME.search(column.name) or column.unique == column.distinct)
     largest = max(high, -low)
     if has_long_tail or is_counter or not 0 < largest < _LARGEST_BOUNDED:
         return bounds

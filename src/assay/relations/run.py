@@ -17,19 +17,25 @@ _WORTH_NAMING = 1.5
 """A result lists only evidence of at least this weight."""
 
 
-def find_keys(sources: Iterable[object], context: ReadContext, *, values: bool, show_sensitive: bool) -> Keys:
-    searches: list[tuple[Loaded, KeySearch]] = []
-    for found in find_all(sources, context):
-        loaded = load(found, context)
-        search = KeySearch(context.engine, describe_columns(loaded, context), loaded.table.rows)
-        context.progress(f"Seeking keys of {loaded.name}", 0, None)
-        search.run()
-        searches.append((loaded, search))
+def search_table(loaded: Loaded, context: ReadContext) -> KeySearch:
+    search = KeySearch(context.engine, describe_columns(loaded, context), loaded.table.rows)
+    context.progress(f"Seeking keys of {loaded.name}", 0, None)
+    search.run()
+    return search
 
+
+def find_links(searches: Mapping[str, KeySearch], auditor: Auditor) -> list[ForeignKey]:
+    """Finds the foreign keys among tables whose keys have been sought. `searches` is by the tables' names."""
+    columns = {name: search.columns for name, search in searches.items()}
+    keys = {name: search.keys for name, search in searches.items()}
+    return list(_confirmed(_proposals(auditor.context.engine, columns, keys), auditor))
+
+
+def find_keys(sources: Iterable[object], context: ReadContext, *, values: bool, show_sensitive: bool) -> Keys:
+    loads = (load(found, context) for found in find_all(sources, context))
+    searches = [(loaded, search_table(loaded, context)) for loaded in loads]
     auditor = Auditor(context, values, show_sensitive)
-    columns = {loaded.name: search.columns for loaded, search in searches}
-    keys = {loaded.name: search.keys for loaded, search in searches}
-    links = list(_confirmed(_proposals(context.engine, columns, keys), auditor))
+    links = find_links({loaded.name: search for loaded, search in searches}, auditor)
     referring = {(link.table, *link.columns) for link in links}
     tables = []
     for loaded, search in searches:

@@ -51,7 +51,7 @@ def trial(view: TrialView, run: RunContext, context: ReadContext) -> dict[str, A
 
 def suggestions(view: SuggestionsView, run: RunContext, context: ReadContext) -> dict[str, Any]:
     """Gives each suggested rule's name, the reason for it, and its entry for a rules file."""
-    suggested = suggest_rules(load(_find_table(view, run, context).found, context), context, values=True)
+    (suggested,) = suggest_rules([_find_table(view, run, context).found], context, values=True)
     drafts = [draft for group in suggested.groups for draft in group]
     return {
         "rules": [{"name": each.keys["name"], "reason": each.reason, "entry": one_line(each.keys)} for each in drafts]
