@@ -13,8 +13,10 @@ from assay.cli.app import app
 from assay.errors import AssayError
 from assay.results import to_plain
 from assay.workspace.registered import RegisteredNames
+from assay.workspace.runs import queue
 from assay.workspace.tables.entries import RulesOrigin, check_entry
 from assay.workspace.tables.history import add_history
+from assay.workspace.tables.kinds import SourceCheck
 from assay.workspace.tables.model import Definition, TablePart, TableReading, TableRef, Task
 from assay.workspace.worker.worker import run_here
 
@@ -309,3 +311,70 @@ def test_own_rules_follow_no_link_out_of_their_source(operator, service, files, 
     (run,) = run_here(service, service.submit_tasks("P", [Task("rules", [ORDERS])]))
     for result in (service.run_result(run.id), assay.check("files/orders.csv").to_dict()):
         assert "only to registered sources" in result["tables"][0]["rules"][0]["message"]
+
+
+def check_source(service):
+    with service.database.transaction() as connection:
+        queued = queue.submit(connection, [SourceCheck("files", [])], service.caller)
+    return run_here(service, queued)[0]
+
+
+def test_a_table_that_is_gone_fails_its_sources_check_until_it_is_removed(operator, service, files):
+    operator.set_table_rules("files", "orders.csv", "rules: [{required: id}]")
+    (files / "orders.csv").rename(files / "renamed.csv")
+    run = check_source(service)
+    assert (run.status, "files.orders.csv: There is no file" in run.error) == ("failed", True)
+    assert (operator.table_standings().unread, operator.table_state("files", "orders.csv").analysis) == ([ORDERS], run)
+
+    (files / "renamed.csv").rename(files / "orders.csv")
+    assert "files.renamed.csv: There is no file" in check_source(service).error
+    assert operator.table_standings().unread == [TableRef("files", "renamed.csv")]
+    assert CliRunner().invoke(app, ["table", "remove", "files", "ren*"]).exit_code == 0
+    assert (check_source(service).passed, operator.table_standings().unread) == (True, [])
+    assert len(operator.table_history("files", "renamed.csv")) == 2
+
+
+@on_sqlite
+def test_an_empty_table_or_a_sample_warns_and_proves_nothing(operator, files):
+    rules = "rules: [{name: small, check: id < 200}]\nmetrics: [{name: top, value: max(id), min: 100}]"
+    operator.set_table_rules("files", "orders.csv", rules)
+    before = {(None, "small"): "failed", (None, "top"): "passed"}
+    with working(operator.database):
+        assert (in_project(operator).warnings, statuses(operator)) == ([], before)
+        sampled = in_project(operator, sample="sequential,50")
+        assert (sampled.warnings, statuses(operator)) == (["Only a sample was checked of files.orders.csv."], before)
+        operator.set_table_rules("files", "orders.csv", rules.replace(", min: 100", ""))
+        assert statuses(operator) == {(None, "small"): "failed"}
+        (files / "orders.csv").write_text("id,placed,city,quantity\n")
+        for run in (in_project(operator), in_project(operator)):
+            assert run.warnings == ["There are no rows in files.orders.csv.", "There is drift in files.orders.csv."]
+    assert statuses(operator) == {(None, "small"): "failed"}
+    *_, warning, last = (line.text for line in operator.run_log(run.id))
+    assert (warning, last) == (f"Warning: {run.warnings[1]}", "Succeeded, and its checks passed with warnings.")
+
+
+@on_sqlite
+def test_a_job_tests_the_tables_own_rules_or_says_that_it_did_not(operator, tmp_path, monkeypatch):
+    def summary(options, *steps):
+        job = {"steps": [{"use": "read", "source": "files/orders.csv", **options}, *steps, CHECK]}
+        (tmp_path / "job.yaml").write_text(json.dumps(job))
+        return assay.run(tmp_path / "job.yaml").results[-1].summary
+
+    monkeypatch.chdir(tmp_path)  # The source's own folder lies here, under the source's name.
+    operator.set_table_rules("files", "orders.csv", "rules: [{name: small, check: id < 200}]")
+    assert not assay.check("files/orders.csv").passed
+    reshaped = {"columns": ["quantity", "city", "placed", "id"], "row_number": "n"}
+    assert summary(reshaped, {"use": "sort", "by": "city"}) == "Checked 300 rows: failed (small)"
+    assert "own rules were not tested" in summary({"columns": ["id"]})
+    assert "own rules were not tested" in summary({}, {"use": "first-rows", "count": 5}, {"use": "sort", "by": "id"})
+
+
+@on_sqlite
+def test_commands_say_what_becomes_of_schedules(operator):
+    def told(*words):
+        return CliRunner().invoke(app, words).stderr
+
+    assert told("schedule", "set", "--source", "files", "--table", "ord*", "@daily") == ""
+    replaced = told("schedule", "set", "--source", "files", "--table", "x*", "@daily")
+    assert ("no longer runs 'Check files: ord*'" in replaced, "its runs will fail" in replaced) == (True, True)
+    assert told("source", "remove", "files") == "The schedule source:files was removed too.\n"

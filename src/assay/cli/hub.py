@@ -14,7 +14,7 @@ import click
 
 from assay.cli import hub_text, options
 from assay.cli.runs import finish, launcher_for
-from assay.cli.stored import cell, every, print_json, print_text, show_done, workspace, yaml_text
+from assay.cli.stored import cell, every, print_json, print_text, show_done, telling_of_schedules, workspace, yaml_text
 from assay.errors import AssayError
 
 if TYPE_CHECKING:
@@ -240,7 +240,8 @@ def delete(name: str, yes: bool, as_json: bool) -> None:
     """Delete a hub, with its members, ids, decisions and history."""
     if not yes and not (sys.stdin.isatty() and click.confirm(f"Delete the hub {cell(name)} for good?", err=True)):
         raise AssayError("Nothing was deleted. It cannot be undone, so confirm it with --yes.")
-    workspace().delete_hub(name)
+    with telling_of_schedules() as place:
+        place.delete_hub(name)
     show_done({"name": name}, f"Deleted the hub {name}.", as_json=as_json)
 
 

@@ -8,7 +8,17 @@ import click
 from assay.cli import options
 from assay.cli.job_execute import execute
 from assay.cli.runs import OUTPUT_HELP, carry_out
-from assay.cli.stored import cell, every, print_json, print_text, show_done, show_list, workspace, yaml_text
+from assay.cli.stored import (
+    cell,
+    every,
+    print_json,
+    print_text,
+    show_done,
+    show_list,
+    telling_of_schedules,
+    workspace,
+    yaml_text,
+)
 
 
 @click.group()
@@ -60,7 +70,8 @@ def show(name: str, as_json: bool) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a job and its schedule. Its runs stay."""
-    workspace().remove_job(name)
+    with telling_of_schedules() as place:
+        place.remove_job(name)
     print(f"Removed the job {name}.")
 
 

@@ -8,7 +8,17 @@ import click
 
 from assay.cli import options
 from assay.cli.runs import OUTPUT_HELP, check_result_files, finish, show_run
-from assay.cli.stored import cell, every, print_json, print_table, show_done, show_list, workspace, yaml_text
+from assay.cli.stored import (
+    cell,
+    every,
+    print_json,
+    print_table,
+    show_done,
+    show_list,
+    telling_of_schedules,
+    workspace,
+    yaml_text,
+)
 from assay.errors import AssayError, unknown_name
 
 if TYPE_CHECKING:
@@ -146,7 +156,8 @@ def show(name: str, as_json: bool) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a project. Its runs and its tables' history stay."""
-    workspace().remove_project(name)
+    with telling_of_schedules() as place:
+        place.remove_project(name)
     print(f"Removed the project {name}.")
 
 

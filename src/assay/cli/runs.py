@@ -19,6 +19,7 @@ from assay.cli.run_summary import print_result
 from assay.cli.stored import cell, every, print_json, print_table, show_done, workspace
 from assay.errors import AssayError
 from assay.files import write_texts
+from assay.report.text import clip
 
 if TYPE_CHECKING:
     from assay.workspace.interface import Workspace
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 OUTPUT_HELP = "Also write the report (.html) or the result (.json)."
 _GOING = ("queued", "running")
 _LISTED = 50
+_LONGEST_WARNING = 30
+"""In a list. Its first words say what it is about."""
 _POLL_SECONDS = 0.25
 _id = click.argument("id", type=int)
 
@@ -200,6 +203,7 @@ def _row(run: "Run") -> dict[str, object]:
         "name": run.name,
         "status": status,
         "checks": {True: "passed", False: "FAILED", None: None}[run.passed],
+        "warnings": [clip(each, _LONGEST_WARNING) for each in run.warnings],
         "user": run.user,
         "submitted": run.submitted,
         "took": took,
@@ -209,9 +213,11 @@ def _row(run: "Run") -> dict[str, object]:
 def _print_summary(run: "Run", result: dict[str, Any] | None) -> None:
     from assay.workspace.runs.model import counts
 
-    print_table([{**_row(run), "stage": run.stage if run.status == "running" else None}])
+    print_table([{**_row(run), "warnings": None, "stage": run.stage if run.status == "running" else None}])
     if run.records and run.kind != "ingest":  # whose result counts table by table
         print(f"\nRecords: {counts(run.records)}")
+    for warning in run.warnings:
+        print(cell(f"Warning: {warning}"))
     if run.error:
         print("", *map(cell, run.error.splitlines()), sep="\n")
     if result:

@@ -1,14 +1,26 @@
 """`assay schedule`."""
 
+import sys
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import click
 
 from assay.cli import options
-from assay.cli.stored import cell, every, print_json, print_table, show_done, warn_without_email, workspace
+from assay.cli.stored import (
+    cell,
+    every,
+    print_json,
+    print_table,
+    show_done,
+    telling_of_schedules,
+    warn_without_email,
+    workspace,
+)
+from assay.errors import AssayError
 
 if TYPE_CHECKING:
+    from assay.workspace.interface import Workspace
     from assay.workspace.runs.model import Schedule
 
 
@@ -52,8 +64,10 @@ def set_(
         raise click.UsageError("Give one of JOB, --project, --source and --run, and then the cron line in quotes.")
     name, *cron = [*names, *words]
     addresses = list(notify) if notify or no_notify else None
-    place = workspace()
-    stored = place.set_schedule(name, "".join(cron), timezone, user, addresses, after, list(patterns) or None)
+    with telling_of_schedules() as place:
+        stored = place.set_schedule(name, "".join(cron), timezone, user, addresses, after, list(patterns) or None)
+    if source and patterns:
+        _warn_of_no_match(place, source, patterns)
     warn_without_email(place, stored.notify)
     show_done(stored, _state(stored), as_json=as_json)
 
@@ -126,6 +140,17 @@ def timing_cells(stored: "Schedule") -> dict[str, object]:
         "next": "paused" if stored.paused else stored.next,
         "stopped": stored.stopped,
     }
+
+
+def _warn_of_no_match(place: "Workspace", source: str, patterns: tuple[str, ...]) -> None:
+    """It is no error, since the tables may arrive before the first firing."""
+    from assay.workspace.tables.model import TableRef
+    from assay.workspace.tables.names import pick_tables
+
+    try:
+        pick_tables([TableRef(source, table) for table in place.source_tables(source)], patterns, source)
+    except AssayError as error:
+        print(cell(f"As things stand, its runs will fail. {error}"), file=sys.stderr)
 
 
 def _show_states(changed: list["Schedule"], *, as_json: bool) -> None:

@@ -3,7 +3,7 @@
 import click
 
 from assay.cli import options
-from assay.cli.stored import every, read_secret, show_done, show_list, workspace
+from assay.cli.stored import every, read_secret, show_done, show_list, telling_of_schedules, workspace
 
 _TABLES_NAMED = 10
 
@@ -54,7 +54,8 @@ def test(name: str, as_json: bool) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Forget a source with its tables' settings, and take them out of all projects. Its data is not touched."""
-    workspace().remove_source(name)
+    with telling_of_schedules() as place:
+        place.remove_source(name)
     print(f"Removed the source {name}.")
 
 

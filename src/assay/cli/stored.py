@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,23 @@ def every(listing: Callable[..., list[Any]], key: str, cursor: str = "after", **
     from assay.workspace import connect
 
     return connect.every(listing, key, cursor, **arguments)
+
+
+@contextlib.contextmanager
+def telling_of_schedules() -> Iterator["Workspace"]:
+    """Gives the workspace for a change, and afterwards says which schedules that has removed, stopped or replaced."""
+    place = workspace()
+    before = list(every(place.list_schedules, "job"))
+    yield place
+    after = {each.job: each for each in every(place.list_schedules, "job")}
+    for old in before:
+        new = after.get(old.job)
+        if new is None:
+            print(cell(f"The schedule {old.job} was removed too."), file=sys.stderr)
+        elif new.stopped and not old.stopped:
+            print(cell(f"The schedule {old.job} has stopped. {new.stopped}"), file=sys.stderr)
+        elif new.run_name != old.run_name:
+            print(cell(f"The schedule {old.job} no longer runs {old.run_name!r}: this replaces it."), file=sys.stderr)
 
 
 def warn_without_email(opened: "Workspace", addresses: Sequence[str]) -> None:

@@ -57,7 +57,7 @@ def rules(source: str, name: str, part: str | None, file: Path | None, remove: b
     if file and remove:
         raise AssayError("Give a rules file or --remove, and not both.")
     place = workspace()
-    name = _table_named(place, source, name, part)
+    name = _table_named(place, source, name, None if remove else part)  # The part may be gone.
     if file and not part and (parts := place.table_state(source, name).parts):
         raise AssayError(f"{name} holds several tables. Name one, as in --part {parts[0]}.")
     if file or remove:
@@ -78,6 +78,18 @@ def forget(source: str, name: str, part: str | None, project: str) -> None:
     name = _table_named(place, source, name, part)
     place.forget_task_rules(source, name, project, part)
     print(cell(f"Removed those results from {part or name}."))
+
+
+@table.command()
+@click.argument("source")
+@click.argument("patterns", metavar="TABLE...", nargs=-1, required=True)
+def remove(source: str, patterns: tuple[str, ...]) -> None:
+    """Take tables out of lists, projects and checks, with their rules and settings. Their data and history stay.
+
+    A scheduled check of the source fails for a table that is gone, until it is removed. TABLE may be a pattern.
+    """
+    for each in workspace().remove_tables(source, list(patterns)):
+        print(cell(f"Removed the table {each.table}."))
 
 
 @table.command("set")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from assay.cli import options
-from assay.cli.stored import every, read_secret, show_done, show_list, workspace
+from assay.cli.stored import every, read_secret, show_done, show_list, telling_of_schedules, workspace
 from assay.errors import AssayError
 
 _ROLE = click.Choice(["admin", "operator", "viewer"])
@@ -46,7 +46,8 @@ def set_(name: str, role: Any, ask_password: bool, password_stdin: bool, as_json
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a user, with their tokens. Their schedules stop."""
-    workspace().remove_user(name)
+    with telling_of_schedules() as place:
+        place.remove_user(name)
     print(f"Removed the user {name}.")
 
 

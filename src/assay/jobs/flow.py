@@ -55,6 +55,8 @@ class Flow:
         """The columns that steps have looked up, in order. It tells what a transform's new columns are made from."""
         self.to_count: list[str] = []
         """The columns whose values steps will count. A cluster counts them all in one pass."""
+        self.is_whole_table = False
+        """Whether it holds all the rows and columns that were read, unchanged. They may be sorted or numbered."""
         self.readers = 0
         self.on_demand: Callable[[], None] = lambda: None
         """Is called whenever the flow gains a reader."""

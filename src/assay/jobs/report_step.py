@@ -38,8 +38,8 @@ def as_source(rows: Flow) -> Found:
 
 
 def with_own_rules(rows: Flow) -> Found:
-    """Gives the rows as a source that has its workspace table's own rules, if they come straight from the read step."""
-    return as_source(rows) if rows.inputs else replace(as_source(rows), registered=rows.origin.loaded.log.registered)
+    """Gives the rows as a source that has its workspace table's own rules, if they are still that whole table."""
+    return replace(as_source(rows), registered=rows.origin.loaded.log.registered if rows.is_whole_table else None)
 
 
 def check_one_notation(rows: Flow) -> None:

@@ -42,6 +42,16 @@ class RegisteredNames(Reach):
             self._sources[location] = RegisteredSource(name, folder, settings.get(name, {}))
         return location
 
+    def is_taken(self, text: str, folder: Path) -> bool:
+        """A source's own folder does not hide its name."""
+        name = text.partition("/")[0]
+        if not super().is_taken(text, folder):
+            return False
+        with contextlib.suppress(AssayError, OSError):  # A local file is read even if the workspace cannot be.
+            if (folder / name).is_dir() and (location := self.named(name)):
+                return not (folder / name).samefile(location)
+        return True
+
     def source_at(self, location: str) -> RegisteredSource | None:
         return self._sources.get(location)
 

@@ -27,7 +27,7 @@ def overview(visit: Visitor) -> Response:
         "overview.html",
         standings=workspace.table_standings(size=_TABLES),
         recent=workspace.list_runs(limit=_RUNS),
-        failed=sorted(set(failed), key=lambda run: -run.id),
+        failed=sorted({run.id: run for run in failed}.values(), key=lambda run: -run.id),
         schedules=sorted(schedules, key=_urgency)[:_SCHEDULES],
         scheduled=len(schedules),
     )

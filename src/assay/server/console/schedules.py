@@ -18,7 +18,8 @@ SECTION = Section("Schedules", "/schedules", [router])
 @router.get("/schedules")
 def schedules_page(visit: Visitor, after: str = "") -> Response:
     schedules, later = one_page(functools.partial(visit.workspace.list_schedules, after), "job")
-    return visit.page("schedules.html", schedules=schedules, after=after, later=later)
+    last_runs = {each.job: visit.workspace.list_runs(name=each.run_name, limit=1) for each in schedules}
+    return visit.page("schedules.html", schedules=schedules, last_runs=last_runs, after=after, later=later)
 
 
 @router.post("/schedules")

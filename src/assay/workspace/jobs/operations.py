@@ -23,7 +23,7 @@ from assay.workspace.store.database import clock
 from assay.workspace.store.schema.groups import groups
 from assay.workspace.store.schema.runs import jobs
 from assay.workspace.store.schema.tables import rule_results, sources
-from assay.workspace.tables.rule_results import drop_removed_rules
+from assay.workspace.tables.rule_results import drop_outdated
 from assay.workspace.tables.uploads import UPLOADS, files_in
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class JobOperations(Area):
                 _refuse_relative_paths(job, set(names), files or {})
             store = jobs.insert() if old is None else jobs.update().filter_by(name=name)
             connection.execute(store.values(**values, is_local=self.caller.is_local, updated=clock(connection)))
-            drop_removed_rules(connection, rule_results.c.job == name, files or {})
+            drop_outdated(connection, rule_results.c.job == name, old.files if old else {}, files or {})
             row = named(connection, jobs, name)
             before = _properties(old) if old else None
             audit.record(connection, self.caller.name, "set" if old else "add", f"job:{name}", before, _properties(row))

@@ -20,6 +20,7 @@ from assay.workspace.jobs.kinds import JobRequest
 from assay.workspace.runs.orders import RunContext, RunOutcome
 from assay.workspace.tables.entries import HistoryEntry, RulesOrigin, check_entry, own_origin, profile_entry
 from assay.workspace.tables.model import TablePart
+from assay.workspace.tables.run_warnings import warnings_of
 
 _STAGES = {"profile": 1, "check": 2, "keys": 2}
 """How many stages of progress a step reports, besides reading."""
@@ -42,6 +43,7 @@ def run_job(work: JobRequest, given: RunContext) -> RunOutcome:
             return RunOutcome("failed", str(stopped), _records_so_far(run.tally))
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)
     has_verdict = bool(failed) or any(each.use == "check" for each in result.results)
+    checks = [each.report for each in result.results if isinstance(each.report, Check)]
     return RunOutcome(
         status=result.status,
         error=f"The verdict of {failed} is negative, so no data was written." if failed else None,
@@ -49,6 +51,7 @@ def run_job(work: JobRequest, given: RunContext) -> RunOutcome:
         result=result.to_dict(),
         passed=not failed if has_verdict else None,
         snapshots=list(_history_entries(work.job, job, run.tally, result.results)),
+        warnings=warnings_of([table for check in checks for table in check.tables]),
     )
 
 

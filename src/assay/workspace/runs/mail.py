@@ -85,7 +85,8 @@ def send_next(database: Database, among: Sequence[int] | None = None) -> bool:
         take = runs.update().where(runs.c.id == first, is_due).values(is_mail_due=False)
         run = connection.execute(take.returning(runs)).first()
     if run:
-        note = try_to_send(run.notify, f"Assay run {run.id} {ending(run.status, run.passed)}: {run.name}", _text(run))
+        subject = f"Assay run {run.id} {ending(run.status, run.passed, run.warnings)}: {run.name}"
+        note = try_to_send(run.notify, subject, _text(run))
         with database.transaction() as connection:
             queue.log(connection, run.id, [note])
     return True
@@ -142,7 +143,9 @@ def _text(run: sa.Row[Any]) -> str:
     facts["Ended"] = as_utc(run.ended)
     if run.records:
         facts["Records"] = counts(Records(**run.records))
-    return "".join(f"{name}: {fact}\n" for name, fact in facts.items()) + f"\nSee more with: assay runs show {run.id}\n"
+    lines = [f"{name}: {fact}" for name, fact in facts.items()]
+    lines += [f"Warning: {each}" for each in run.warnings or ()]
+    return "\n".join(lines) + f"\n\nSee more with: assay runs show {run.id}\n"
 
 
 def as_utc(moment: datetime) -> str:

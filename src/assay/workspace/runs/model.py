@@ -30,16 +30,20 @@ class Run:
     ended: datetime | None
     records: Records | None
     error: str | None
+    warnings: list[str] = field(default_factory=list)
+    """What fails nothing but qualifies its verdict, such as that a table was empty or was only sampled."""
 
     @property
     def ending(self) -> str:
-        return ending(self.status, self.passed)
+        return ending(self.status, self.passed, self.warnings)
 
 
-def ending(status: str, passed: bool | None) -> str:
+def ending(status: str, passed: bool | None, warnings: list[str] | None) -> str:
     """Puts a status and a verdict into words that follow "The run", such as "succeeded, but its checks failed"."""
     if passed is None:
         return status
+    if status == "succeeded" and passed and warnings:
+        return "succeeded, and its checks passed with warnings"
     if status == "succeeded":
         return "succeeded, and its checks passed" if passed else "succeeded, but its checks failed"
     return f"{status}, though its checks passed" if passed else "failed its checks"

@@ -52,6 +52,10 @@ class RunOutcome:
     """The verdict of its checks, or None if it gives none."""
     snapshots: list[Any] = field(default_factory=list)
     """What it saw of registered tables, for its kind's `after_end` to store."""
+    unread: list[Any] = field(default_factory=list)
+    """The registered tables that it could not check, for `after_end` too."""
+    warnings: list[str] = field(default_factory=list)
+    """What its verdict alone would hide, such as an empty table. They are emailed, so they quote no data."""
 
     @property
     def is_good(self) -> bool:

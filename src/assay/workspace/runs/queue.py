@@ -38,7 +38,8 @@ _HALF_PUBLISHED = "It ended as it published, so each output is either whole or a
 
 
 def as_run(row: sa.Row[Any]) -> Run:
-    return dataclasses.replace(as_model(Run, row), records=row.records and Records(**row.records))
+    records = row.records and Records(**row.records)
+    return dataclasses.replace(as_model(Run, row), records=records, warnings=row.warnings or [])
 
 
 def submit(
@@ -171,6 +172,7 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: RunO
     update = runs.update().values(
         status=outcome.status,
         passed=outcome.passed,
+        warnings=outcome.warnings or None,
         error=outcome.error,
         records=outcome.records and dataclasses.asdict(outcome.records),
         progress=100 if outcome.result else runs.c.progress,
@@ -181,10 +183,12 @@ def _end(connection: sa.Connection, guard: sa.ColumnElement[bool], outcome: RunO
     )
     facts = runs.c["id", "name", "kind", "action", "user", "project", "closing", "is_mail_due", "ended"]
     ended = connection.execute(update.where(UNENDED, guard).returning(*facts)).all()
-    last_line = ending(outcome.status, outcome.passed).capitalize() + (f": {outcome.error}" if outcome.error else ".")
+    words = ending(outcome.status, outcome.passed, outcome.warnings).capitalize()
+    lines = [f"Warning: {each}" for each in outcome.warnings]
+    lines.append(f"{words}: {outcome.error}" if outcome.error else f"{words}.")
     for run in ended:
         kind = request_class(run.kind, run.action)
-        log(connection, run.id, [last_line])
+        log(connection, run.id, lines)
         if outcome.result and kind.shares_result:
             connection.execute(run_results.insert().values(run=run.id, result=outcome.result))
         kind.after_end(connection, run, outcome)

@@ -71,6 +71,13 @@ def members_of(connection: sa.Connection, project: str, *conditions: sa.ColumnEl
     return [TableRef(*row) for row in connection.execute(query.where(*conditions).order_by("source", "name"))]
 
 
+def watched_in(connection: sa.Connection, source: str) -> list[TableRef]:
+    """Lists a source's tables that have rules or a history. Its check expects them, until someone removes them."""
+    query = sa.select(tables.c.name).filter_by(source=source).distinct().order_by("name")
+    names = connection.scalars(query.where(tables.c.rules.is_not(None) | tables.c.last.is_not(None)))
+    return [TableRef(source, name) for name in names]
+
+
 def check_names(connection: sa.Connection, source: str, names: Iterable[str]) -> None:
     """Refuses a source that is not registered, and a path that leads out of its folder."""
     is_folder = named(connection, sources, source).kind == "folder"

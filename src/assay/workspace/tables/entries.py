@@ -51,7 +51,7 @@ class HistoryEntry:
     result: dict[str, Any]
     metrics: Metrics
     is_baseline: bool = False
-    """Whether it is a profile of all rows and columns."""
+    """Whether it is a profile of all rows and columns, of a table that is not empty."""
     score: float | None = None
     verdict: Verdict | None = None
     tested: dict[RulesOrigin, list[TestedRule]] = field(default_factory=dict)
@@ -76,7 +76,7 @@ def profile_entry(table: TablePart, profile: "TableProfile", *, has_all_columns:
         metrics[column.name, "invalid_share"] = column.invalid / profile.rows
         metrics[column.name, "distinct"] = column.distinct
     is_sample = profile.sample is not None
-    is_baseline = has_all_columns and not is_sample
+    is_baseline = has_all_columns and not is_sample and profile.rows > 0
     return HistoryEntry(table, "profile", profile.rows, is_sample, to_plain(profile), _storable(metrics), is_baseline)
 
 

@@ -157,6 +157,10 @@ class Tables(Protocol):
     def set_table_rules(self, source: str, table: str, text: str, part: str | None = None) -> None:
         """Stores a table's own rules, which every check of it tests. Empty text removes it."""
 
+    @operation("POST /sources/{source}/removals", "operator")
+    def remove_tables(self, source: str, patterns: list[str]) -> list[TableRef]:
+        """Takes tables out of lists, projects and checks, with their rules and settings. Data and history stay."""
+
     @operation("DELETE /sources/{source}/task-rules", "operator")
     def forget_task_rules(self, source: str, table: str, project: str, part: str | None = None) -> None:
         """Removes from a table the latest results of rules that came with a project's tasks. Its history stays."""

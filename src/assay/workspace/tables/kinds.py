@@ -12,8 +12,10 @@ from assay.workspace.runs.kinds import Repeat, Request
 from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.views import ViewRequest
 from assay.workspace.store.database import Database
+from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import sources, table_runs
-from assay.workspace.tables.catalog import locked_rows, members_of, whole
+from assay.workspace.tables.catalog import locked_rows, members_of, watched_in, whole
+from assay.workspace.tables.failures import Failures
 from assay.workspace.tables.history import add_history, baselines_of
 from assay.workspace.tables.model import Pick, TablePart, TableRef, Task
 from assay.workspace.tables.names import pick_tables
@@ -23,12 +25,27 @@ if TYPE_CHECKING:
     from assay.quality.baseline import BaselineTable
 
 
+_NOTE_UNREAD = sa.text("INSERT INTO table_runs VALUES (:id, 'check', :failed) ON CONFLICT DO NOTHING")
+
+
 class _Analysis(Request):
     runner = "assay.workspace.tables.task_runs:run_task"
 
     @classmethod
     def after_end(cls, connection: sa.Connection, run: Any, outcome: RunOutcome) -> None:
+        """A table that it could not check says so on its page, until a later run has read it."""
+        seen = [TableRef(each.table.source, each.table.table) for each in outcome.snapshots]
+        if not (seen or outcome.unread):
+            return
+        rows = locked_rows(connection, map(whole, [*seen, *outcome.unread]))
         add_history(connection, run.id, outcome.snapshots)
+        earlier = table_runs.delete().filter_by(table=sa.bindparam("id"), kind="check").where(table_runs.c.run < run.id)
+        if seen:
+            has_failed = sa.exists().where(runs.c.id == table_runs.c.run, runs.c.status == "failed")
+            connection.execute(earlier.where(has_failed), [{"id": rows[whole(ref)].id} for ref in set(seen)])
+        if unread := [{"id": rows[whole(ref)].id, "failed": run.id} for ref in outcome.unread]:
+            connection.execute(earlier, [{"id": each["id"]} for each in unread])
+            connection.execute(_NOTE_UNREAD, unread)
 
     @classmethod
     def report(cls, kind: str, result: dict[str, Any]) -> str:
@@ -84,10 +101,11 @@ class TaskRequest(Task, _Analysis):
         connection.execute(table_runs.delete().filter_by(table=sa.bindparam("table"), kind=sa.bindparam("kind")), links)
         connection.execute(table_runs.insert(), links)
 
-    def for_process(self, database: Database) -> Request:
+    def for_process(self, database: Database) -> "PreparedTask":
         with database.read() as connection:
             members = members_of(connection, self.project) if self.project and self.files else []
-            measures_drift = self.kind == "check" and self.options.get("profile", True)
+            # A sample differs from the whole table even where nothing has changed.
+            measures_drift = self.kind == "check" and self.options.get("profile", True) and not self.sample
             baselines = baselines_of(connection, self.tables) if measures_drift else {}
         own = set(self.tables)
         return PreparedTask(**vars(self), other_tables=[ref for ref in members if ref not in own], baselines=baselines)
@@ -100,6 +118,8 @@ class PreparedTask(TaskRequest):
     other_tables: list[TableRef]
     """The project's tables that the task leaves out. Its rules files may name them too."""
     baselines: dict[TablePart, "BaselineTable"]
+    failures: dict[str, str] = field(default_factory=dict)
+    """What has gone wrong already, by the name of the source or table."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +154,10 @@ class ProjectCheck(_Analysis):
 
 @dataclass(frozen=True)
 class SourceCheck(_Analysis):
-    """The check of the tables that a source holds when the run starts: all, or those that match a pattern."""
+    """The check of the tables that a source holds when the run starts: all, or those that match a pattern.
+
+    A table that has rules or a history fails the run if it is gone.
+    """
 
     kind = "check"
     action = "source"
@@ -157,10 +180,14 @@ class SourceCheck(_Analysis):
     def for_process(self, database: Database) -> Request:
         with database.read() as connection:
             source = named(connection, sources, self.source)
-        held = [TableRef(self.source, table) for table in tables_of(database.home, source)]
-        if not held:
-            raise AssayError(f"The source {self.source!r} holds no tables.")
-        return TaskRequest("check", pick_tables(held, self.patterns or ["*"], self.source)).for_process(database)
+            expected = set(watched_in(connection, self.source))
+        failures = Failures()
+        with failures.noting(self.source):
+            expected.update(TableRef(self.source, table) for table in tables_of(database.home, source))
+        if not expected:
+            raise AssayError(failures.get(self.source, f"The source {self.source!r} holds no tables."))
+        picked = pick_tables(sorted(expected, key=lambda ref: ref.table), self.patterns or ["*"], self.source)
+        return replace(TaskRequest("check", picked).for_process(database), failures=dict(failures))
 
 
 @dataclass(frozen=True)

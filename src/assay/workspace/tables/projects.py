@@ -1,5 +1,7 @@
 """Projects: named sets of tables, with the rules and other definitions that they share."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +20,7 @@ from assay.workspace.store.schema.tables import definitions, project_tables, pro
 from assay.workspace.tables.catalog import locked_rows, members_of, whole
 from assay.workspace.tables.model import Definition, Project, TableRef, Task
 from assay.workspace.tables.names import pick_tables
-from assay.workspace.tables.rule_results import drop_removed_rules
+from assay.workspace.tables.rule_results import drop_outdated
 
 _LONGEST_DEFINITION_NAME = 255
 
@@ -114,9 +116,9 @@ class ProjectOperations(Area):
             _validate(definition)
         with self._changing() as connection:
             old = _contents(connection, project)
-            for definition in definitions:
-                _store(connection, project, definition, is_local=self.caller.is_local)
-            _drop_removed_rules(connection, project)
+            with _editing_rules(connection, project):
+                for definition in definitions:
+                    _store(connection, project, definition, is_local=self.caller.is_local)
             audit.record(connection, self.caller.name, "set", f"project:{project}", old, _contents(connection, project))
 
     def remove_definition(self, project: str, kind: str, name: str) -> None:
@@ -124,8 +126,8 @@ class ProjectOperations(Area):
             old = {row.name: row.content for row in _definitions(connection, project, kind)}
             if name not in old:
                 raise NotFoundError(str(unknown_name(f"definition of {kind}", name, old, where=project)))
-            connection.execute(definitions.delete().filter_by(project=project, kind=kind, name=name))
-            _drop_removed_rules(connection, project)
+            with _editing_rules(connection, project):
+                connection.execute(definitions.delete().filter_by(project=project, kind=kind, name=name))
             audit.record(connection, self.caller.name, "set", f"project:{project}", {f"{kind}:{name}": old[name]}, {})
 
 
@@ -167,9 +169,13 @@ def _store(connection: sa.Connection, project: str, definition: Definition, *, i
     connection.execute(definitions.insert(), {**key, "content": definition.content, "is_local": is_local})
 
 
-def _drop_removed_rules(connection: sa.Connection, project: str) -> None:
+@contextlib.contextmanager
+def _editing_rules(connection: sa.Connection, project: str) -> Iterator[None]:
+    """Afterwards, deletes the results that the block's changes to the project's rules files have outdated."""
+    old = project_rules(connection, project).texts
+    yield
     of_its_files = (rule_results.c.project == project) & (rule_results.c.file != "")
-    drop_removed_rules(connection, of_its_files, project_rules(connection, project).texts)
+    drop_outdated(connection, of_its_files, old, project_rules(connection, project).texts)
 
 
 def _validate(definition: Definition) -> None:

@@ -19,14 +19,21 @@ IS_FAILING = rule_results.c.status.in_(FAILING)
 def keep_results(connection: sa.Connection, table: int, snapshot: int, entry: HistoryEntry) -> None:
     for origin, rules in entry.tested.items():
         if _is_current(connection, table, entry, origin):
-            _replace(connection, table, snapshot, origin, rules, is_sample=entry.is_sample)
+            _replace(connection, table, snapshot, origin, rules, entry)
 
 
-def drop_removed_rules(connection: sa.Connection, among: sa.ColumnElement[bool], files: Mapping[str, str]) -> None:
-    """Deletes those of these results whose rule is in none of `files`, which maps each file's name to its new text."""
-    if results := connection.execute(sa.select(*rule_results.c["id", "file", "name"]).where(among)).all():
-        kept = {(file, name) for file, text in files.items() for name in _names_in(text)}
+def drop_outdated(
+    connection: sa.Connection, among: sa.ColumnElement[bool], old: Mapping[str, str], new: Mapping[str, str]
+) -> None:
+    """Deletes those of these results that an edit outdates. `old` and `new` map rules files' names to their texts.
+
+    A rule that is in none of the new files loses its result. In a file that has changed, so does each that passed.
+    """
+    if results := connection.execute(sa.select(*rule_results.c["id", "file", "name", "status"]).where(among)).all():
+        kept = {(file, name) for file, text in new.items() for name in _names_in(text)}
         _delete(connection, [each for each in results if (each.file, each.name) not in kept])
+        changed = {file for file, text in new.items() if old.get(file) != text}
+        _delete(connection, [each for each in results if each.file in changed and each.status == "passed"])
 
 
 def _names_in(text: str) -> set[str]:
@@ -66,8 +73,7 @@ def _replace(
     snapshot: int,
     origin: RulesOrigin,
     rules: list[TestedRule],
-    *,
-    is_sample: bool,
+    entry: HistoryEntry,
 ) -> None:
     owner = {"table": table, "project": origin.project, "job": origin.job}
     stored = sa.select(*rule_results.c["id", "name", "status", "is_sample"]).filter_by(**owner)
@@ -75,15 +81,19 @@ def _replace(
     files = [origin.file, ""] if origin.job else [origin.file]
     replaced = list(connection.execute(stored.where(rule_results.c.file.in_(files))))
     names = {MALFORMED_ROWS, *(rule.name for rule in rules)}
-    if is_sample:  # The rows that failed may be among those that it left out.
+    if entry.is_sample:
+        # The rows that failed may be among those that it left out, and its totals are not the table's.
         names -= {each.name for each in replaced if each.status in FAILING and not each.is_sample}
-        rules = [rule for rule in rules if rule.name in names]
+        names -= {rule.name for rule in rules if rule.status in ("failed", "warned") and rule.failed is None}
+    if not entry.rows:  # A rule that passed without seeing a row has not been tested.
+        names &= {rule.name for rule in rules if rule.status != "passed"}
+    rules = [rule for rule in rules if rule.name in names]
     # Rules that came with a task belong to no file, so one task says nothing of those that came with another.
-    if is_sample or (origin.project and not origin.file):
+    if entry.is_sample or not entry.rows or (origin.project and not origin.file):
         replaced = [each for each in replaced if each.name in names]
     _delete(connection, replaced)
     if rules:
-        shared = {**owner, "file": origin.file, "snapshot": snapshot, "is_sample": is_sample}
+        shared = {**owner, "file": origin.file, "snapshot": snapshot, "is_sample": entry.is_sample}
         connection.execute(rule_results.insert(), [{**shared, **vars(rule)} for rule in rules])
 
 

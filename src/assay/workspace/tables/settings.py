@@ -14,7 +14,7 @@ from assay.workspace.store.schema.tables import history, project_tables, rule_re
 from assay.workspace.tables.catalog import check_names, id_of, is_table, locked_rows, whole
 from assay.workspace.tables.model import RULES_NAME, LatestResult, TableDetails, TablePart, TableReading, TableRef
 from assay.workspace.tables.names import full_name
-from assay.workspace.tables.rule_results import IS_OWN, drop_removed_rules
+from assay.workspace.tables.rule_results import IS_OWN, drop_outdated
 
 _KEYS = [each.name for each in dataclasses.fields(TableReading)]
 
@@ -43,7 +43,7 @@ class SettingsOperations(Area):
             id = _row_to_change(connection, this)
             old, _ = _stored(connection, this)
             connection.execute(tables.update().filter_by(id=id).values(rules=text or None))
-            drop_removed_rules(connection, (rule_results.c.table == id) & IS_OWN, {"": text})
+            drop_outdated(connection, (rule_results.c.table == id) & IS_OWN, {"": old}, {"": text})
             audit.record(connection, self.caller.name, "set", _entity(this), {"rules": old}, {"rules": text})
 
     def forget_task_rules(self, source: str, table: str, project: str, part: str | None = None) -> None:

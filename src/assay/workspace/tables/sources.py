@@ -15,7 +15,9 @@ from assay.workspace.places.locations import full_location, stored_form, tables_
 from assay.workspace.runs import schedules
 from assay.workspace.store.schema.groups import groups
 from assay.workspace.store.schema.tables import rule_results, sources, table_runs, tables
-from assay.workspace.tables.model import Source
+from assay.workspace.tables.catalog import is_within
+from assay.workspace.tables.model import Source, TableRef
+from assay.workspace.tables.names import full_name, pick_tables
 from assay.workspace.tables.projects import leave_projects
 
 _KEYS = ("description", "host", "location")
@@ -64,8 +66,21 @@ class SourceOperations(Area):
             schedules.remove(connection, self.caller.name, owner=f"source:{name}")
             connection.execute(sources.delete().where(sources.c.name == name))
             audit.record(connection, self.caller.name, "remove", f"source:{name}", old, None)
-            leave_projects(connection, self.caller.name, name)
-            _keep_only_history(connection, name)
+            _keep_only_history(connection, self.caller.name, name, sa.true())
+
+    def remove_tables(self, source: str, patterns: list[str]) -> list[TableRef]:
+        with self._changing() as connection:
+            named(connection, sources, source)
+            known = connection.scalars(sa.select(tables.c.name).filter_by(source=source).distinct().order_by("name"))
+            picked = pick_tables([TableRef(source, name) for name in known], patterns, source)
+            for ref in picked:
+                rows = connection.execute(sa.select(*tables.c["part", "rules", "reading"]).where(is_within(ref)))
+                for part, rules, reading in rows.all():
+                    old = {"rules": rules, "reading": reading}
+                    audit.record(connection, self.caller.name, "remove", f"table:{full_name(ref, part)}", old, None)
+                _keep_only_history(connection, self.caller.name, source, tables.c.name == ref.table)
+                connection.execute(tables.update().where(is_within(ref)).values(last=None))
+        return picked
 
     def source_tables(self, name: str) -> list[str]:
         with self.database.read() as connection:
@@ -101,8 +116,10 @@ def _refuse_if_used(connection: sa.Connection, source: str) -> None:
         )
 
 
-def _keep_only_history(connection: sa.Connection, source: str) -> None:
-    """A source that takes the name later may hold other tables, which must not inherit rules or settings."""
-    connection.execute(tables.update().filter_by(source=source).values(rules=None, reading=None))
+def _keep_only_history(connection: sa.Connection, user: str, source: str, wanted: sa.ColumnElement[bool]) -> None:
+    """Forgets all else of some of a source's tables. Others may take their names later, and must inherit nothing."""
+    leave_projects(connection, user, source, wanted)
+    connection.execute(tables.update().filter_by(source=source).where(wanted).values(rules=None, reading=None))
+    ids = sa.select(tables.c.id).filter_by(source=source).where(wanted)
     for kept in (rule_results, table_runs):
-        connection.execute(kept.delete().where(kept.c.table.in_(sa.select(tables.c.id).filter_by(source=source))))
+        connection.execute(kept.delete().where(kept.c.table.in_(ids)))

@@ -18,11 +18,12 @@ from assay.sources.model import ReadLog
 from assay.workspace.runs.orders import RunContext, RunOutcome
 from assay.workspace.tables.advice import pointing_to_settings, with_advice_reworded
 from assay.workspace.tables.entries import HistoryEntry, check_entry, profile_entry
+from assay.workspace.tables.failures import Failures
 from assay.workspace.tables.kinds import PreparedTask
-from assay.workspace.tables.model import TableRef
+from assay.workspace.tables.model import TablePart, TableRef
 from assay.workspace.tables.names import analysis_name, full_name
 from assay.workspace.tables.task_options import CheckTask, ProfileTask
-from assay.workspace.tables.task_tables import Failures, TaskTable, find_task_tables
+from assay.workspace.tables.task_tables import TaskTable, find_task_tables
 
 if TYPE_CHECKING:  # Each kind of task loads only its own analysis.
     from assay.api.check import CheckResult
@@ -44,7 +45,7 @@ def run_task(task: PreparedTask, run: RunContext) -> RunOutcome:
     for name, cause in failures.items():
         run.log(f"Could not analyse {name}: {cause}")
     if result is None or not result.tables:
-        raise AssayError(_error(task, failures))
+        return RunOutcome("failed", _error(task, failures), unread=analysis.unread())
     rows = sum(table.rows for table in result.tables)
     run.log(f"Analysed {counted(rows, 'row')} in {counted(len(result.tables), 'table')}")
     return RunOutcome(
@@ -54,6 +55,8 @@ def run_task(task: PreparedTask, run: RunContext) -> RunOutcome:
         result=result.to_dict(),
         passed=analysis.passed,
         snapshots=analysis.entries(),
+        unread=analysis.unread(),
+        warnings=analysis.warnings,
     )
 
 
@@ -67,13 +70,16 @@ def _error(task: PreparedTask, failures: dict[str, str]) -> str:
         lines.append("The run's log names the others.")
     if task.project:
         lines.append("`assay project unregister` takes a table out of its project.")
+    elif task.name is None:
+        lines.append("If a table is gone for good, take it out with `assay table remove`.")
     return "\n".join(lines)
 
 
 class _Analysis:
     def __init__(self, task: PreparedTask, run: RunContext, context: ReadContext) -> None:
         self._task, self._run, self._context = task, run, context
-        self.failures = Failures()
+        self.failures = Failures(task.failures)
+        self.warnings: list[str] = []
         self.passed: bool | None = None
         self._tables = find_task_tables(task.tables, run.bounds, context, self.failures)
         self._entries: list[HistoryEntry] = []
@@ -98,6 +104,26 @@ class _Analysis:
         return [
             replace(entry, parts=frozenset(parts[TableRef(entry.table.source, entry.table.table)]))
             for entry in self._entries
+        ]
+
+    def unread(self) -> list[TableRef]:
+        """Lists the tables that a check has left unchecked, wholly or in one of their parts."""
+        if self._task.kind != "check":
+            return []
+        in_part = {table.ref for table in self._tables if table.name in self.failures}
+        return [ref for ref in self._task.tables if ref in in_part or full_name(ref) in self.failures]
+
+    def _lost_parts(self) -> list[str]:
+        """Names the sheets that have rules of their own, and that their files no longer hold."""
+        present = {table.place for table in self._tables}
+        files = {table.ref for table in self._tables}
+        return [
+            full_name(TableRef(source, name), part)
+            for source in sorted({ref.source for ref in files})
+            for (name, part), settings in self._run.bounds.source(source).tables.items()
+            if settings.rules
+            and TableRef(source, name) in files
+            and TablePart(source, name, part or None) not in present
         ]
 
     def _each(self, analyse: Callable[[TaskTable], Result]) -> Iterator[tuple[TaskTable, Result]]:
@@ -132,6 +158,7 @@ class _Analysis:
         from assay.api.check import CheckResult
         from assay.quality.check import CheckOptions, Subject, run_check, summarise
         from assay.quality.model import TableCheck
+        from assay.workspace.tables.run_warnings import naming, warnings_of
         from assay.workspace.tables.task_rules import TaskRules
 
         task, context = self._task, self._context
@@ -161,6 +188,9 @@ class _Analysis:
             return result
 
         results = [result for _, result in self._each(check)]
+        self.warnings = warnings_of(results)
+        if lost := self._lost_parts():
+            self.warnings.append(naming("Rules were not tested, since their file no longer holds", lost))
         if not all(result.passed for result in results):
             self.passed = False
         elif not self.failures:

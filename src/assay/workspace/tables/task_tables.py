@@ -1,6 +1,5 @@
 """Finds the tables that a task names. One that cannot be read is noted, and keeps no other from its analysis."""
 
-import contextlib
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from assay.reach import RegisteredSource
 from assay.sources import Found, ReadContext
 from assay.sources.settings import find_registered
 from assay.workspace.places.bounds import RunBounds
+from assay.workspace.tables.failures import Failures
 from assay.workspace.tables.model import TablePart, TableRef
 from assay.workspace.tables.names import full_name
 
@@ -31,20 +31,6 @@ class TaskTable:
     @property
     def place(self) -> TablePart:
         return TablePart(self.ref.source, self.ref.table, self.part)
-
-
-class Failures(dict[str, str]):
-    """Maps the name of each table that could not be analysed to the cause."""
-
-    @contextlib.contextmanager
-    def noting(self, *names: str) -> Iterator[None]:
-        """Catches an error in the block, and notes it for these tables."""
-        try:
-            yield
-        except AssayError as error:
-            self.update(dict.fromkeys(names, str(error)))
-        except OSError as error:
-            self.update(dict.fromkeys(names, f"It cannot be read: {error.strerror}."))
 
 
 def find_task_tables(

@@ -26,10 +26,11 @@ from assay.values.masking import Mask
 from assay.values.shapes import shapes
 from assay.workspace.runs import sheets, view_limits
 from assay.workspace.runs.orders import RunContext
+from assay.workspace.tables.failures import Failures
 from assay.workspace.tables.kinds import RowsView, SuggestionsView, TableView, TrialView
 from assay.workspace.tables.model import RULES_NAME, TableRef
 from assay.workspace.tables.task_rules import TaskRules
-from assay.workspace.tables.task_tables import Failures, TaskTable, find_task_tables
+from assay.workspace.tables.task_tables import TaskTable, find_task_tables
 
 
 def _find_table(view: TableView, run: RunContext, context: ReadContext) -> TaskTable:

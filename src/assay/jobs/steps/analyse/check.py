@@ -11,9 +11,12 @@ from assay.jobs.report_step import Reporting, context_of, shows_values, with_own
 from assay.jobs.wiring import Wiring
 from assay.quality.baseline import load_baseline
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
-from assay.report.text import counted
+from assay.quality.model import TableCheck
+from assay.report.text import counted, printable
 from assay.runs import StepResult
 from assay.sources.formats import WORKBOOK_COPIES
+
+_RULES_NAMED = 3
 
 
 class CheckStep(Reporting):
@@ -66,6 +69,19 @@ class CheckStep(Reporting):
             if save:
                 save(report)
             summary = f"Checked {counted(table.rows, 'row')}: {'passed' if report.passed else 'failed'}"
+            if failing := _failing(table):
+                summary += f" ({failing})"
+            registered = rows.origin.loaded.log.registered
+            if registered and registered.rules and not rows.is_whole_table:
+                summary += ". The table's own rules were not tested, since its rows or columns have been changed"
             return self.result(summary, passed=report.passed, rows=table.rows, report=report)
 
         return check
+
+
+def _failing(table: TableCheck) -> str:
+    """Names the first few rules and metrics that fail the check."""
+    names = [each.name for each in table.rules if each.fails_check]
+    names += [each.name for each in table.metrics if each.fails_check]
+    others = len(names) - _RULES_NAMED
+    return printable(", ".join(names[:_RULES_NAMED])) + (f" and {others:,} more" if others > 0 else "")

@@ -97,7 +97,9 @@ class FlowSource(Step):
         origin = Origin(loaded, context, found.xlsx)
         flow = Flow(context, origin, rows.schema, produce, ())
         run.tally.sources[flow] = lambda: dataclasses.replace(Described(**loaded.description()), rows=read)
-        return {MAIN: self._reshaped(flow)}
+        shaped = self._reshaped(flow)
+        shaped.is_whole_table = self.names in (None, flow.names) and set(flow.names) <= set(shaped.names)
+        return {MAIN: shaped}
 
     def _reshaped(self, flow: Flow) -> Flow:
         if self.names:

@@ -42,6 +42,7 @@ class SortStep(Step):
 
         flow = rows.then(rows.schema, wiring.blamed(lambda: restored(sort(rows.names), rows.schema)))
         flow.input_rows = lambda: sort([])
+        flow.is_whole_table = rows.is_whole_table
         return {MAIN: flow}
 
 

@@ -31,6 +31,7 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("action", sa.Text, nullable=False, server_default=""))
     op.add_column("runs", sa.Column("lock", sa.Text))
     op.add_column("runs", sa.Column("passed", sa.Boolean))
+    op.add_column("runs", sa.Column("warnings", sa.JSON))
     op.drop_column("run_results", "report")
     op.drop_column("group_runs", "writes")
     op.execute("DELETE FROM views")  # A page that waits for one asks again.

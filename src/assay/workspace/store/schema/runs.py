@@ -47,6 +47,7 @@ runs = numbered(
     sa.Column("lock", sa.Text),  # runs that have the same one take turns
     required("status", default="queued"),
     sa.Column("passed", sa.Boolean),
+    sa.Column("warnings", JSON),
     required("progress", sa.Integer, 0),
     required("stage", default=""),
     required("user"),
