@@ -15,12 +15,8 @@ class Run:
     name: str
     kind: str
     """One of `job`, `profile`, `check`, `keys`, `rules`, `ingest`, `hub` and `view`."""
-    action: str = field(default="", kw_only=True)
-    """What it does, where its kind can do several things: an `ingest` run may `verify`, for example."""
     status: RunStatus
     """Whether the work was done. A check that finds a broken rule has `succeeded`, and has not `passed`."""
-    passed: bool | None = field(default=None, kw_only=True)
-    """The verdict of its checks, or None for a run that gives no verdict."""
     progress: int
     """From 0 to 100."""
     stage: str
@@ -30,6 +26,10 @@ class Run:
     ended: datetime | None
     records: Records | None
     error: str | None
+    action: str = ""
+    """What it does, where its kind can do several things: an `ingest` run may `verify`, for example."""
+    passed: bool | None = None
+    """The verdict of its checks, or None for a run that gives no verdict."""
     warnings: list[str] = field(default_factory=list)
     """What fails nothing but qualifies its verdict, such as that a table was empty or was only sampled."""
 
