@@ -140,6 +140,7 @@ def test_a_rule_that_another_column_switches_off_is_no_fault():
     table = {name: cells for name, cells in invoices().items() if name in ("n", "men", "women", "people")}
     table["site"] = ["school" if n % 25 == 0 else "office" for n in range(ROWS)]
     table["people"] = [each + (n % 25 == 0) * (3 + n % 7) for n, each in enumerate(table["people"])]
+    table["women"][25], table["people"][25] = 6, table["men"][25] + 45
     table["people"][1] += 5
     assert flag(table).kinds == {(2, "people"): "miscalculated"}
 
@@ -203,3 +204,9 @@ def test_an_empty_cell_is_a_fault_where_its_group_has_a_value():
     cities = [f"Town {chr(65 + n % 20)}" if n % 40 < 28 else None for n in range(ROWS)]
     cities[3] = None
     assert flag({"n": range(ROWS), "firm": firms, "city": cities}).kinds == {(4, "city"): "missing"}
+
+
+def test_a_part_that_is_seldom_there_belongs_to_the_sum():
+    ground, upper, attic = np.random.default_rng(12).integers(100, 900, (3, ROWS))
+    attic[np.arange(ROWS) % 50 > 0] = 0
+    assert flag({"area": ground + upper + attic, "ground": ground, "upper": upper, "attic": attic}).cells == []

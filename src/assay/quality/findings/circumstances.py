@@ -36,15 +36,19 @@ _LEAST_SHARES = {
     "unit": 0.5,
 }
 """The share of the rows with a value that must have the finding. A line between usual and far cuts through a group."""
+_OF_RELATIONS = ("miscalculated", "out_of_order", "contradiction")
 _FEWEST_CELLS = 3
+"""Two cells with one value may be one mistake, copied."""
 _ODDS_AGAINST_CHANCE = 20
 """Many columns are tried, so a value must explain its cells far better than any of its column might by luck."""
 _LEAST_AMONG_LATEST = 0.8
 """If this share of a date's empty cells is in the latest quarter of another date, the event has yet to happen."""
 _NEIGHBOURS = 40
+"""The columns on either side that are tried, so that time grows only as the table's width does."""
 _ROWS_IN_ALL, _FEWEST_ROWS, _MOST_ROWS = 20_000, 30, 2_000
 """The rows that are read for each finding. The more findings there are, the fewer each gets."""
 _COLUMNS_AT_ONCE = 32
+"""Their sampled cells are held in memory together."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +81,16 @@ _Circumstance = _Among | _Since
 
 @dataclass(frozen=True)
 class _Finding:
-    position: int
-    """That of its column in the table."""
-    reason: int
+    places: list[tuple[int, int]]
+    """The position in the table of each of its columns, and that of its reason among the column's."""
     kind: str
     count: int
     rows: Ints
     """A fair sample of its rows."""
+
+    @property
+    def position(self) -> int:
+        return self.places[0][0]
 
 
 def without_explained(engine: Engine, table: Table, columns: Sequence[Flagged]) -> list[Flagged]:
@@ -94,12 +101,14 @@ def without_explained(engine: Engine, table: Table, columns: Sequence[Flagged]) 
         rows = np.unique(np.concatenate([each.rows for each in findings]))
         by_position = defaultdict(list)
         for each in findings:
-            by_position[each.position].append((each, np.searchsorted(rows, each.rows)))
+            for position, _ in each.places:
+                by_position[position].append((each, np.searchsorted(rows, each.rows)))
         for position, cells in _cells_at(table, columns, rows):
             others = (at for at in range(position - _NEIGHBOURS, position + _NEIGHBOURS + 1) if at != position)
             near = [pair for at in others for pair in by_position.get(at, ())]
             for finding, circumstance in _circumstances(columns, position, cells, near):
-                found[finding.position].append((finding.reason, circumstance))
+                for at, reason in finding.places:
+                    found[at].append((reason, circumstance))
     return [_cleared(engine, table, each, found[at]) if at in found else each for at, each in enumerate(columns)]
 
 
@@ -110,32 +119,39 @@ def _may_be_explained(reason: Reason) -> bool:
 
 
 def _findings(engine: Engine, columns: Sequence[Flagged]) -> list[_Finding]:
-    wanted = [
-        (position, number, reason.kind)
-        for position, column in enumerate(columns)
-        for number, reason in enumerate(column.reasons)
-        if column.cells.rows >= _FEWEST_CELLS and _may_be_explained(reason)
-    ]
+    """A relation's breaches are one finding here, whichever of its columns takes the blame for each."""
+    wanted = defaultdict(list)
+    for position, column in enumerate(columns):
+        for number, reason in enumerate(column.reasons):
+            if column.cells.rows and _may_be_explained(reason):
+                label = reason.variant if reason.kind in _OF_RELATIONS else f"{position}.{number}"
+                wanted[reason.kind, label].append((position, number))
     size = min(max(_ROWS_IN_ALL // max(len(wanted), 1), _FEWEST_ROWS), _MOST_ROWS)
-    found = (_Finding(*each, *_sampled(engine, columns[each[0]].cells, each[1], size)) for each in wanted)
-    return [each for each in found if each.count >= _FEWEST_CELLS]
+    found = []
+    for (kind, _), places in wanted.items():
+        count, rows = _merged([_sampled(engine, columns[at].cells, number, size) for at, number in places], size)
+        if count >= _FEWEST_CELLS:
+            found.append(_Finding(places, kind, count, rows))
+    return found
+
+
+def _merged(parts: Iterable[tuple[int, Ints]], size: int) -> tuple[int, Ints]:
+    """Adds up counts of rows, and keeps the rows with the lowest hashes, which are the same whatever the parts are."""
+    counts, samples = zip(*parts, strict=True)
+    rows = np.concatenate(samples)
+    if len(rows) > size:
+        rows = rows[np.argpartition(fingerprints(from_numpy(rows)), size)[:size]]
+    return sum(counts), rows
 
 
 def _sampled(engine: Engine, cells: Table, reason: int, size: int) -> tuple[int, Ints]:
-    """Counts the cells with this reason, and picks the rows with the lowest hashes, whatever the batches are."""
-
-    def merged(parts: Iterable[tuple[int, Ints]]) -> tuple[int, Ints]:
-        counts, samples = zip(*parts, strict=True)
-        rows = np.concatenate(samples)
-        if len(rows) > size:
-            rows = rows[np.argpartition(fingerprints(from_numpy(rows)), size)[:size]]
-        return sum(counts), rows
+    """Counts the cells with this reason, and picks some of their rows."""
 
     def own(batch: pa.RecordBatch) -> tuple[int, Ints]:
         rows = as_numpy(batch["row"])[as_numpy(batch["reason"]) == reason]
-        return merged([(len(rows), rows)])
+        return _merged([(len(rows), rows)], size)
 
-    return merged(engine.gather(cells.select(["row", "reason"]), own, merged))
+    return _merged(engine.gather(cells.select(["row", "reason"]), own, lambda parts: _merged(parts, size)), size)
 
 
 def _cells_at(table: Table, columns: Sequence[Flagged], rows: Ints) -> Iterator[tuple[int, pa.Array]]:
@@ -174,10 +190,8 @@ def _circumstances(
     for at, among in _explaining_values(study, cells, near).items():
         finding = near[at][0]
         # Of columns that are empty together, the fullest keeps its finding.
-        is_fuller = (study.profile.missing, position) < (
-            columns[finding.position].study.profile.missing,
-            finding.position,
-        )
+        own = columns[finding.position].study.profile
+        is_fuller = (study.profile.missing, position) < (own.missing, finding.position)
         values = [value for value in among if value or is_fuller or finding.kind != "missing"]
         if values:
             yield finding, _Among(study.profile.name, pa.array(values, pa.string()))

@@ -11,9 +11,11 @@ from assay.quality.findings.typed_rows import MOMENTS, TypedRows, around
 from assay.values.buffers import Floats
 
 _NEIGHBOURS = 12
+"""Each column of dates is compared with this many of the nearest."""
 _MOST_BROKEN = 0.1
+"""If more rows have the other order, both orders are in use."""
 _LEAST_LATER = 0.1
-"""Two columns that are equal in more rows than this leaves have no order that the rows could show."""
+"""Two columns that differ in a smaller share of rows are copies, and show no order."""
 _ROWS_PER_BREACH, _FEWEST_NEAR_ROWS = 4, 20
 """A tail that thins out evenly holds most breaches within the span of four times as many of the shortest waits."""
 _LATER_IS_LIKELIER = 2.0
@@ -47,9 +49,9 @@ class DateOrder(Invariant):
     def reason(self, column: str) -> Reason:
         if column == self.later:
             message = f"The date is before {self.earlier}, which it follows in nearly all other rows."
-            return Reason("out_of_order", message, f"after {self.earlier}")
-        message = f"The date is after {self.later}, which it precedes in nearly all other rows."
-        return Reason("out_of_order", message, f"before {self.later}")
+        else:
+            message = f"The date is after {self.later}, which it precedes in nearly all other rows."
+        return Reason("out_of_order", message, f"order of {list(self.columns)}")
 
     def doubt(self, rows: TypedRows, column: str) -> Floats:
         spread = self.spreads[self.columns.index(column)]

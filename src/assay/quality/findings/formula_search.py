@@ -26,9 +26,11 @@ _NEAREST, _NEAREST_FACTORS, _MOST_FACTORS = 6, 8, 4
 The others make only pairs, and sums of adjacent columns.
 """
 _PROBES = 16
+"""A formula that holds in nine rows of ten hardly ever fails the screening in so many."""
 _LEAST_HITS = 0.4
 """The share of pairs of probes that must agree. Two rows both hold in about half the pairs if a quarter is broken."""
 _CANDIDATES = 5
+"""The probes cannot tell a formula from one with a further term that is mostly zero, so several are tried."""
 _FEWEST_RESULTS = 5
 """A column with fewer values is a flag or a grade, which small numbers add up to by chance."""
 _MOST_LEEWAY = 0.25
@@ -40,6 +42,7 @@ _MOST_NEAR = 0.02
 _ROWS_PER_TERM = 3
 """A term must explain at least this many rows."""
 _CONSTANT_DIGITS = 8
+"""A constant gets the fewest digits that fit best, and at most this many."""
 _NO_NUMBER = 1e30
 """Stands for a missing number in a product of matrices, where NaN would spoil the combinations that leave it out."""
 _RESULT_HEADER = re.compile(r"(?i:total|sum|balance|profit|diff|change|margin|ratio|percent|pct|share|(?<![a-z])net)")
@@ -63,7 +66,9 @@ def find(sample: TypedRows) -> list[Formula]:
         return isinstance(formula, Sum), is_named, is_total, positions[formula.result.column]
 
     # The same formula is found for each of its columns. The last to be entered is the one that is kept.
-    return list({frozenset(formula.columns): formula for formula in sorted(found, key=naturalness)}.values())
+    by_columns = {frozenset(formula.columns): formula for formula in sorted(found, key=naturalness)}
+    # A formula that another extends lacks a term, and holds only where that term is zero.
+    return [formula for own, formula in by_columns.items() if not any(own < other for other in by_columns)]
 
 
 def _as_factors(term: Operand) -> list[Operand]:

@@ -14,6 +14,7 @@ from assay.quality.findings.typed_rows import NUMBERS, TypedRows
 from assay.values.buffers import Floats, from_numpy
 
 _MOST_BROKEN = 0.1
+"""If more rows break a formula, it more likely lacks a term."""
 _MOST_BROKEN_OF_ONE_TERM = 0.02
 """A column that mostly follows a single other one often has real exceptions, as a price paid has from the list's."""
 _SLACK = 2

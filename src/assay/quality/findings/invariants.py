@@ -66,7 +66,10 @@ class Invariant(ABC):
 
     @abstractmethod
     def reason(self, column: str) -> Reason:
-        """Says what is wrong with a cell of this column, in a row that breaks the relation."""
+        """Says what is wrong with a cell of this column, in a row that breaks the relation.
+
+        The reasons of all its columns have one variant, which no other relation has.
+        """
 
     def doubt(self, rows: TypedRows, column: str) -> Floats:
         """Gives the natural logarithm of the odds that this column has the wrong cell, in rows that break it."""

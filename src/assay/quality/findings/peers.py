@@ -22,7 +22,9 @@ from assay.values.counted import Counted, as_text
 from assay.values.types import Typing
 
 _MOST_GROUPS = 500
+"""The counted numbers of all groups are held in memory."""
 _NEIGHBOURS = 16
+"""The categories are sought among this many of the nearest columns."""
 _LEAST_EXPLAINED = 0.5
 """The groups must explain this share of the variance of the numbers' ranks, or they tell no more than the column."""
 _BITS = 10

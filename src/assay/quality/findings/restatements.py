@@ -17,9 +17,11 @@ from assay.values.buffers import Bools, Floats, as_numpy, from_numpy
 Unit = Literal["year", "month", "day"]
 
 _NEIGHBOURS = 24
+"""Each column is compared with this many of the nearest."""
 _PROBES = 8
 """A pair of columns is tried on the whole sample only if it fits in half of this many rows."""
 _MOST_BROKEN = 0.1
+"""Columns that disagree more often say different things."""
 _MOST_BROKEN_IN_WORDS = 0.02
 """Names are shortened and spelled in other ways for good reasons, which numbers are not."""
 _NEAR_DAYS: dict[Unit, int] = {"year": 45, "month": 3, "day": 1}
@@ -28,7 +30,9 @@ _CALENDAR_DAYS = 3_000_000
 """No date of a four-digit year is further from 1970."""
 _DECIMAL = r"-?\d+\.\d+"
 _MOST_NUMBERS_IN_TEXT = 3
+"""A point has two coordinates, and perhaps a height."""
 _SHORTEST_PART = 2
+"""A single character is found in most texts."""
 _FLAG_AFFIXES = re.compile(r"^(is|has)|(bool|boolean|flag|flg|ind|yn)$")
 
 
