@@ -116,7 +116,7 @@ def test_marking_changes_no_value_and_copies_the_other_parts(make):
     assert differences(source, result) == {}
     book = openpyxl.load_workbook(result)
     cell = book["Orders"]["C8"]
-    assert (cell.fill.fgColor.rgb, cell.font.italic) == ("FFFFE49B", True)
+    assert (cell.fill.fgColor.rgb, cell.font.italic) == ("FFFFE49C", True)
     assert "Suggestion: Chicago" in notes(book["Orders"])["C8"]
     assert ["Orders!C8", "city", "Chicago␣", "Stray spaces", "Chicago"] in [row[:5] for row in listed(result)]
     assert "Orders!C8" in [row[0].hyperlink.location for row in book["Findings"] if row[0].hyperlink]
@@ -191,7 +191,7 @@ def test_checking_again_replaces_the_marks_and_keeps_peoples_notes(make):
 def test_the_stand_in_of_a_threaded_comment_is_left_alone(make):
     result = mark(make(lambda _, sheet: sheet.write_comment("C8", "[Threaded comment]", {"author": "tc={1}"})))
     cell = openpyxl.load_workbook(result)["Orders"]["C8"]
-    assert (cell.comment.text, cell.fill.fgColor.rgb) == ("[Threaded comment]", "FFFFE49B")
+    assert (cell.comment.text, cell.fill.fgColor.rgb) == ("[Threaded comment]", "FFFFE49C")
 
 
 def test_a_cell_that_the_sheet_leaves_out_is_added_in_its_columns_style(make):

@@ -79,10 +79,10 @@ def _mark_sheet(
 
 
 def _note(marks: Sequence[CellMark]) -> str:
-    paragraphs = [
-        f"{each.fault}. {each.reason}" + (f"\nSuggestion: {each.suggestion}" if each.suggestion else "")
-        for each in marks
-    ]
+    paragraphs = []
+    for each in marks:
+        fault = each.reason if each.reason.startswith(each.fault) else f"{each.fault}. {each.reason}"
+        paragraphs.append(f"{fault}\nSuggestion: {each.suggestion}" if each.suggestion else fault)
     return "\n".join(list(dict.fromkeys(paragraphs))[:_MARKS_IN_NOTE])
 
 

@@ -86,15 +86,15 @@ def _remove_own_text(note: Node) -> bool:
     """Takes out what an earlier check wrote, and tells whether the note is to stay."""
     text = note.child("text")
     pieces = [*text.all("t"), *text.all("r", "t")]
-    for at, piece in enumerate(pieces):
-        before, opening, _ = piece.text.partition(_OPENING)
-        if opening:
-            piece.content = [before.removesuffix("\n\n")]
-            text.content = [
-                each for each in text.content if isinstance(each, Node) and all(t.text for t in each.all("t"))
-            ]
-            return bool(at or before)
-    return True
+    before, opening, _ = "".join(piece.text for piece in pieces).partition(_OPENING)
+    if not opening:
+        return True
+    left = len(before.removesuffix("\n\n"))
+    for piece in pieces:  # A spreadsheet that has saved the note may have cut it into other runs.
+        piece.content = [piece.text[:left]]
+        left -= len(piece.text)
+    text.content = [each for each in text.content if isinstance(each, Node) and all(t.text for t in each.all("t"))]
+    return bool(before)
 
 
 def _append(note: Node, addition: str) -> None:

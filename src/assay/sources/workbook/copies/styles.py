@@ -30,27 +30,29 @@ class Styles:
         self._is_changed = False
 
     def filled(self, style: str, colour: str) -> str:
-        """Gives the style with a solid fill. The colour that it had stays behind the new one, for `clear`."""
+        """Gives the style with a solid fill. A colour that it had stays behind the new one, for `clear`."""
         if ("fill", style, colour) not in self._made:
             old = self._fills[min(int(self._style(style).get("fillId", "0")), len(self._fills) - 1)]
             solid = [each for each in old.all("patternFill") if each.get("patternType") == "solid"]
-            behind = next((found.attributes for each in solid for found in each.all("fgColor")), _NO_COLOUR)
+            behind = next((found.attributes for each in solid for found in each.all("fgColor")), None)
             fill = self._root.new("fill")
             pattern = fill.add("patternFill", patternType="solid")
-            pattern.add("fgColor", rgb=colour)
-            pattern.add("bgColor", **behind)
+            pattern.add("fgColor", rgb=_twin(colour) if behind else colour)
+            pattern.add("bgColor", **(behind or _NO_COLOUR))
             number = self._listed(self._fills, fill)
             self._made["fill", style, colour] = self._variant(style, fillId=number, applyFill="1")
         return self._made["fill", style, colour]
 
     def clear(self, colours: Collection[str]) -> None:
         """Gives every cell that `filled` gave one of these colours its own colour back."""
+        twins = set(map(_twin, colours))
         for pattern in self._root.all("fills", "fill", "patternFill"):
             front, behind = pattern.first("fgColor"), pattern.first("bgColor")
-            if front and front.get("rgb").upper() in colours:
+            colour = front.get("rgb").upper() if front else ""
+            if colour in colours or colour in twins:
                 self._is_changed = True
                 pattern.content = []
-                if behind and _is_visible(behind):
+                if behind and colour in twins:
                     pattern.add("fgColor", **behind.attributes)
                 else:
                     pattern.attributes["patternType"] = "none"
@@ -132,6 +134,9 @@ class Styles:
             self._set(name, own + lacking)
 
 
-def _is_visible(colour: Node) -> bool:
-    """The palette's entries from 64 on stand for the window's own colours."""
-    return "rgb" in colour.attributes or "theme" in colour.attributes or int(colour.get("indexed", "64")) < 64
+def _twin(colour: str) -> str:
+    """Gives a colour that looks the same, and says that the cell has one of its own behind it.
+
+    The colour behind cannot tell that by itself, since LibreOffice makes one up for every fill that it saves.
+    """
+    return f"{int(colour, 16) + 1:08X}"
