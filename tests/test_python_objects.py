@@ -108,7 +108,7 @@ def test_kept_rows_are_those_of_the_files_and_outlive_the_call(tmp_path):
     for name, path in paths.items():
         kept = getattr(result, name)
         assert kept["row"].to_pylist() == [59, 60]
-        as_text = [{key: str(value or "") for key, value in row.items()} for row in kept.to_pylist()]
+        as_text = [{key: str(value or "").removesuffix(".0") for key, value in row.items()} for row in kept.to_pylist()]
         assert as_text == list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
     assert result.to_dict().keys() == assay.check(TABLE).to_dict().keys()
 
@@ -148,3 +148,28 @@ def test_a_job_may_be_a_dict(tmp_path):
     assert (tmp_path / "out.csv").read_text() == "a\n1\n"
     with pytest.raises(assay.AssayError, match=r"^<job>, in 'read': There is no key 'sauce'"):
         assay.run([{"use": "read", "sauce": source}])
+
+
+def test_a_verdict_can_be_asserted():
+    assert assay.check(TABLE, rules=[{"rules": [{**SMALL, "max": 59}]}], rules_only=True)
+    assert not assay.check(TABLE, rules=[{"rules": [SMALL]}], rules_only=True)
+
+
+@pytest.mark.parametrize("least", [0, 100])
+def test_a_jobs_result_is_true_if_it_succeeded(tmp_path, least):
+    (source := tmp_path / "towns.csv").write_text("\n".join(["town", *TOWNS]))
+    result = assay.run([{"use": "read", "source": str(source)}, {"use": "check", "min_score": least}])
+    assert bool(result) == (least == 0)
+
+
+def test_suggested_rules_are_not_saved_over_their_source(tmp_path):
+    (source := tmp_path / "rows.yaml").write_text(text := "a,b\n1,2\n3,4\n")
+    with pytest.raises(assay.AssayError, match="also an input"):
+        assay.suggest(source).save(source)
+    assert source.read_text() == text
+
+
+@pytest.mark.parametrize("wrong", [{"sample": 10}, {"header_row": "1"}, {"cells": 1}, {"min_score": "9"}, {"table": 1}])
+def test_an_argument_of_the_wrong_type_is_refused(wrong):
+    with pytest.raises(assay.AssayError, match=r", not (int|str)\.$"):
+        assay.check(TABLE, **wrong)

@@ -1,5 +1,6 @@
 """`assay.check`."""
 
+import numbers
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import pyarrow as pa
 
-from assay.api.context import ReadingKeywords, read_context
+from assay.api.context import ReadingKeywords, check_type, read_context
 from assay.api.outputs import File, Files, Output, Outputs, as_paths, check_outputs, is_wanted
 from assay.api.result import Report, Result
 from assay.errors import AssayError
@@ -31,6 +32,10 @@ class CheckResult(Check, Report):
 
     COMMAND = "check"
     FORMATS: ClassVar[dict[str, str]] = {**Report.FORMATS, ".xml": "to_junit"}
+
+    def __bool__(self) -> bool:
+        """Gives the verdict, so that `assert assay.check(...)` fails when the check does."""
+        return self.passed
 
     @property
     def cells(self) -> pa.Table:
@@ -73,7 +78,8 @@ def check(
     path, or True for an Arrow table in the result. `marked` names a workbook to write, in which the cells at fault are
     marked. The verdict is the result's `passed`. Bad input raises `AssayError`.
     """
-    options = CheckOptions(rules_only, min_score, values, show_sensitive)
+    check_type("min_score", min_score, numbers.Real, "a number")
+    options = CheckOptions(rules_only=rules_only, min_score=min_score, values=values, show_sensitive=show_sensitive)
     if rules_only and is_wanted(cells):
         raise AssayError("--cells needs the findings, which --rules-only leaves out.")
     rule_set = rule_set_of(rules)

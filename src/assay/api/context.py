@@ -1,7 +1,8 @@
 """The keyword arguments that every analysis takes."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import numbers
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypedDict
 
 from assay import leftovers
@@ -32,11 +33,28 @@ class ReadingKeywords(TypedDict, total=False):
     progress: Progress
 
 
+_TYPES: list[tuple[tuple[str, ...], type, str]] = [
+    (("header_row", "latest_year", "seed"), numbers.Integral, "a whole number"),
+    (("delimiter", "encoding", "engine", "spark_url"), str, "text"),
+    (("sample",), str, 'text, such as "random,1000"'),
+    (("table",), Iterable, "a name, or a list of names"),
+]
+
+
+def check_type(keyword: str, value: object, kind: type, wanted: str) -> None:
+    """Refuses an argument of the wrong type, which would fail later and less clearly. None is always allowed."""
+    if value is not None and not isinstance(value, kind):
+        raise AssayError(f"`{keyword}` takes {wanted}, not {type(value).__name__}.")
+
+
 @contextlib.contextmanager
 def read_context(reading: ReadingKeywords) -> Iterator[ReadContext]:
     """Opens the engine for one analysis. Its tables and spill files are gone once the block ends."""
     if unknown := reading.keys() - ReadingKeywords.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    for keywords, kind, wanted in _TYPES:
+        for keyword in keywords:
+            check_type(keyword, reading.get(keyword), kind, wanted)
     options, memory = read_options(reading), reading.get("memory")
     size = None if memory is None else parse_size(str(memory))
     leftovers.sweep()

@@ -1,5 +1,6 @@
 """`assay.fix`."""
 
+import numbers
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 import pyarrow as pa
 
 from assay.api.check import rule_set_of
-from assay.api.context import ReadingKeywords, read_context
+from assay.api.context import ReadingKeywords, check_type, read_context
 from assay.api.outputs import Output, Outputs, as_paths, check_outputs, is_kept, is_wanted
 from assay.api.result import Result
 from assay.errors import AssayError
@@ -60,6 +61,7 @@ def fix(
     The keywords are the options of `assay fix`. `output` and `changes` take a path, or True for an Arrow table in the
     result. An xlsx workbook that is written to a workbook comes back whole. Bad input raises `AssayError`.
     """
+    check_type("max_malformed", max_malformed, numbers.Integral, "a whole number")
     if not is_wanted(output):
         raise AssayError("Name a file to write the rows to.")
     targets, rule_set = as_paths(output), rule_set_of(rules)
@@ -99,7 +101,13 @@ def fix(
         if book:
             summaries[0].notes.extend(book.write([outputs.aside(path) for path in copies]))
         outputs.put("changes", changes, changed)
-        result = FixResult(context.engine.name, now(), values, ", ".join(map(str, targets)), summaries)
+        result = FixResult(
+            engine=context.engine.name,
+            created=now(),
+            values_shown=values,
+            output=", ".join(map(str, targets)),
+            tables=summaries,
+        )
     result.kept = outputs.kept
     result.other_inputs = rules_paths
     return result

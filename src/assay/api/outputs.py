@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from assay.api.result import check_reports
 from assay.engine import Table
+from assay.errors import AssayError
 from assay.files import replacing
 from assay.sources import Found, ReadContext
 from assay.sources.model import Stream
@@ -39,7 +40,13 @@ def is_kept(output: Output) -> bool:
 
 
 def _listed(output: Output) -> Sequence[File | bool]:
-    return [output] if isinstance(output, str | os.PathLike | bool) else list(output or ())
+    if output is None:
+        return []
+    listed = list(output) if isinstance(output, Iterable) and not isinstance(output, str) else [output]
+    for each in listed:
+        if not isinstance(each, str | os.PathLike | bool):
+            raise AssayError(f"An output is a path, or True for an Arrow table, not {type(each).__name__}.")
+    return listed
 
 
 def check_outputs(

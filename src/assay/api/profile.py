@@ -1,9 +1,10 @@
 """`assay.profile`."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Unpack
 
-from assay.api.context import ReadingKeywords, as_tuple, read_context
+from assay.api.context import ReadingKeywords, as_tuple, check_type, read_context
 from assay.api.result import Report
 from assay.errors import AssayError
 from assay.profiling.model import Profile, ProfileOptions
@@ -33,8 +34,11 @@ def profile(
     A source is a path, a pattern, a database URL, or a pandas, Polars or Arrow table. The keywords are the options of
     `assay profile`. Bad input raises `AssayError`.
     """
+    check_type("top", top, numbers.Integral, "a whole number")
     if not 1 <= top <= MOST_LISTED:
         raise AssayError(f"--top takes a number from 1 to {MOST_LISTED:,}.")
-    options = ProfileOptions(as_tuple(columns), top, classes, values, show_sensitive)
+    options = ProfileOptions(
+        columns=as_tuple(columns), top=top, classes=classes, values=values, show_sensitive=show_sensitive
+    )
     with read_context(reading) as context:
         return ProfileResult(**vars(profile_sources([source, *more_sources], context, options)))

@@ -15,13 +15,15 @@ class SuggestResult(str):
 
     FORMATS: ClassVar[tuple[str, ...]] = (".yaml", ".yml")
     tables: list[Suggestion]
+    sources: list[str]
+    """Where the tables were read. Saving the rules must not replace those files."""
 
     def to_dict(self) -> dict[str, Any]:
         """Gives the same rules in the file's form, as a copy that may be edited and passed as `rules`."""
         return as_dict(self.tables)
 
     def save(self, *paths: File) -> None:
-        check_reports(targets := as_paths(paths), self.FORMATS)
+        check_reports(targets := as_paths(paths), self.FORMATS, self.sources)
         write_texts(dict.fromkeys(targets, self))
 
 
@@ -30,7 +32,9 @@ def suggest(
 ) -> SuggestResult:
     """Drafts rules that this data passes. The keywords are the options of `assay suggest`."""
     with read_context(reading) as context:
-        suggestions = suggest_rules(find_all([source, *more_sources], context), context, values=values)
+        tables = find_all([source, *more_sources], context)
+        suggestions = suggest_rules(tables, context, values=values)
     result = SuggestResult(as_yaml(suggestions))
     result.tables = suggestions
+    result.sources = [found.location for found in tables]
     return result

@@ -21,6 +21,10 @@ class RunResult(JobRun, Report):
 
     COMMAND = "run"
 
+    def __bool__(self) -> bool:
+        """Tells whether the job succeeded, so that `assert assay.run(...)` fails when the job does."""
+        return self.status == "succeeded"
+
 
 def run(
     job: File | Mapping[str, Any] | list[Mapping[str, Any]] | Document,

@@ -40,7 +40,9 @@ class CheckStep(Reporting):
         marked = wiring.output(self.to, WORKBOOK_COPIES) if self.to and is_marking else None
         save = None if marked else self.saver(CheckResult, wiring)
         run, context = wiring.run, context_of(rows)
-        options = CheckOptions(self.rules_only, self.min_score, run.values, run.show_sensitive)
+        options = CheckOptions(
+            rules_only=self.rules_only, min_score=self.min_score, values=run.values, show_sensitive=run.show_sensitive
+        )
         source = with_own_rules(rows)
         rules = None
         if self.rules:
