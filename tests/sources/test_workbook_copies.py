@@ -4,6 +4,7 @@ import datetime
 import json
 import re
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
 import openpyxl
@@ -345,3 +346,12 @@ def test_the_check_step_marks_the_source_unless_a_step_came_between(make, tmp_pa
     )
     assay.run(job)
     assert cell in notes(openpyxl.load_workbook(target).worksheets[0])
+
+
+def test_an_older_format_has_addresses_and_gives_plain_workbooks(tmp_path):
+    source = Path(__file__).with_name("workbooks") / "orders.ods"
+    result = assay.check(source, rules={"rules": [{"check": "1 = 2"}]}, marked=tmp_path / "marked.xlsx")
+    (table,) = result.tables
+    assert re.fullmatch(rf".+!A{table.reading.header_line + 1}:[B-Z]\d+", table.rules[0].addresses[0])
+    assert "A2" in notes(openpyxl.load_workbook(tmp_path / "marked.xlsx").worksheets[0])
+    assert "plain workbook" in assay.fix(source, tmp_path / "clean.xlsx").tables[0].notes[-1]

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from assay.api.rules import Rules
     from assay.sources.workbook.copies.mended import MendedBook
 
+_ONLY_ROWS = "The output is a plain workbook with only these rows. Only a whole xlsx or xlsm file keeps its formats."
+
 
 class FixResult(Fix, Result):
     """What `assay.fix` changed."""
@@ -96,6 +98,8 @@ def fix(
             log.notes += outputs.put(
                 "output", [*rest, is_kept(output)], [table.fixed()], CsvStyle.like(loaded), log.stored
             )
+            if loaded.places and any(formats.of_output(target) is formats.WORKBOOK for target in rest):
+                log.notes.append(_ONLY_ROWS)
             summaries.append(table.summary())
             changed.append(table.changed())
         if book:

@@ -23,6 +23,8 @@ MOST_LINKS = 65_530
 _MARKS_IN_NOTE = 10
 _AMBER, _RED = "FFFFE49B", "FFFFC4C9"
 """The fills of findings and of broken rules. No palette has just these, so they tell an earlier check's marks."""
+_MOST_FROZEN_ROWS = 10
+"""More would leave no room on a screen for the rows that scroll."""
 _LINK_BLUE = "FF0563C1"
 _WIDTHS = {"Cell": 20, "Column": 20, "Value": 26, "Fault": 24, "Suggestion": 26, "Reason": 90}
 
@@ -110,11 +112,12 @@ def _list(
     widths = (
         f'<col min="{at}" max="{at}" width="{size}" customWidth="1"/>' for at, size in enumerate(_WIDTHS.values(), 1)
     )
+    frozen = f'<pane ySplit="{header + 1}" topLeftCell="A{header + 2}" activePane="bottomLeft" state="frozen"/>'
     yield (
         f'{DECLARATION}<worksheet xmlns="{namespace}"><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr>'
         f'<dimension ref="A1:{cell_name(header + len(listed), len(_WIDTHS) - 1)}"/><sheetViews>'
-        f'<sheetView workbookViewId="0"><pane ySplit="{header + 1}" topLeftCell="A{header + 2}" '
-        f'activePane="bottomLeft" state="frozen"/></sheetView></sheetViews><cols>{"".join(widths)}</cols><sheetData>'
+        f'<sheetView workbookViewId="0">{frozen if header < _MOST_FROZEN_ROWS else ""}</sheetView></sheetViews>'
+        f"<cols>{''.join(widths)}</cols><sheetData>"
     )
     yield _row(0, [(TITLE, bold)])
     for row, remark in enumerate(remarks, 1):
