@@ -2,6 +2,7 @@ import csv
 import sqlite3
 from contextlib import closing
 
+import yaml
 from playwright.sync_api import expect
 from serving import wait_for
 
@@ -205,3 +206,21 @@ def test_a_rule_on_ambiguous_dates_points_to_the_settings_that_mend_it(admin, se
     admin.press("Show")
     admin.sees("Distinct values")
     client.remove_project("Calendar")
+
+
+def test_findings_are_accepted_and_dismissed_in_the_tables_own_rules(admin, server):
+    cities = ["Portland", "Houston", "Amarillo"] * 60 + ["Potland"]
+    rows = [{"id": str(n), "city": city, "fax": "" if n % 4 else "yes"} for n, city in enumerate(cities)]
+    (server.files / "towns.csv").write_text(as_csv(rows))
+    client = server.client()
+    (run,) = client.analyse_tables("files", ["towns.csv"])
+    wait_for(lambda: client.get_run(run.id).ended)
+    admin.open("/table?source=files&table=towns.csv")
+    admin.sees("Empty cells lower the score: fax")
+    admin.finds_it_usable()
+    admin.press("Accept misspelling in city")
+    admin.sees("Accepted", ".decisions")
+    admin.press("Dismiss misspelling in city")
+    admin.sees("No cell looks wrong")
+    rules = yaml.safe_load(client.table_state("files", "towns.csv").rules)
+    assert rules["accept"] == rules["dismiss"] != []

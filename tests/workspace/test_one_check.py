@@ -225,6 +225,25 @@ def test_rules_that_came_with_a_task_can_be_forgotten(operator):
         operator.forget_task_rules("files", "orders.csv", "P")
 
 
+def test_a_trend_stops_at_a_change_of_method_and_at_a_check_of_no_rows(operator, files):
+    (table,) = assay.check(files / "orders.csv").tables
+    runs = iter(operator.analyse_tables("files", ["a.csv", "b.csv", "c.csv", "d.csv"]))
+
+    def add(**fields):
+        entry = check_entry(TablePart("files", "a.csv", None), replace(table, **fields), {})
+        with operator.database.transaction() as connection:
+            add_history(connection, next(runs).id, [entry])
+        standings = operator.table_standings()
+        return standings.tables[0].trend, standings.tables[0].has_new_method, standings.mean_score
+
+    assert add(score=99, score_method=None, score_parts=None) == ([99], False, 99)
+    assert add(score=80) == ([80], True, 80)
+    assert add(score=70) == ([80, 70], True, 70)
+    assert add(score=None, score_parts=None, rows=0) == ([], False, None)
+    assert [each.score_method for each in operator.table_history("files", "a.csv")] == [2, 2, 2, 1]
+    assert "completeness" in {each.name for each in operator.table_metrics("files", "a.csv")}
+
+
 def test_standings_follow_the_history(operator, files, tmp_path):
     (rules := tmp_path / "r.yaml").write_text(text := "rules: [{name: few, row_count: {max: 1}}]")
     (table,) = assay.check(files / "orders.csv", rules=rules).tables

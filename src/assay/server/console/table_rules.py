@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 from fastapi import APIRouter, Response
 
 from assay.quality.model import Check, TableCheck
+from assay.quality.suggest import one_line
 from assay.report import check_words, outcomes
 from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
@@ -40,7 +41,7 @@ def suggestions_page(place: AtTable) -> Response:
     view = None
     with visit.attempt("suggestions"):
         view = visit.awaited(lambda: visit.workspace.view_suggestions(place.source, place.table, place.part))
-    taken = _names(place.state.rules)
+    taken = values_under(place.state.rules, "rules", "name")
     rules = [each for each in view.result["rules"] if each["name"] not in taken] if view and view.result else []
     return place.page("table_suggestions.html", view=view, rules=rules)
 
@@ -51,6 +52,22 @@ def accept_suggestions(place: AtTable) -> Response:
     if not entries:
         return place.visit.go(table_url(place, "/rules"), "No rule was chosen.")
     return _saved(place, with_entries(place.state.rules, entries))
+
+
+@router.post("/table/findings/{word}")
+def decide_finding(place: AtTable, word: Literal["dismiss", "accept"]) -> Response:
+    """Adds a finding to the table's own rules. Only a dismissal changes what an analysis finds."""
+    visit, workspace = place.visit, place.visit.workspace
+    text, id = workspace.table_state(place.source, place.table, place.part).rules, visit.typed("id")
+    if id not in values_under(text, word, "id"):
+        text = with_entries(text, [one_line({"id": id})], word)
+    with visit.attempt("rules"):
+        workspace.set_table_rules(place.source, place.table, text, place.part)
+        if word == "accept":
+            return visit.go(table_url(place), "Added to the table's rules. A fix now applies these suggestions.")
+        workspace.analyse_tables(place.source, [place.table])
+        return visit.go(table_url(place), "Dismissed in the table's rules, where you can take it back.")
+    return _editor(place, text)
 
 
 def _saved(place: Place, text: str) -> Response:
@@ -124,37 +141,38 @@ def _outcomes_in(place: Place, snapshot: int) -> list[outcomes.Judgement]:
     return outcomes.outcomes(Check("", "", "", table.passed, True, None, None, None, [table]), table)
 
 
-def _rules_node(text: str) -> tuple[Any, Any]:
-    """Returns the YAML nodes of the document and of its list of rules, or None for each. Stored text is valid YAML."""
+def _list_node(text: str, name: str) -> tuple[Any, Any]:
+    """Returns the YAML nodes of the document and of one of its lists, or None for each. Stored text is valid YAML."""
     root = yaml.compose(text, yaml.SafeLoader)
     entries = root.value if root else []
-    return root, next((value for key, value in entries if key.value == "rules"), None)
+    return root, next((value for key, value in entries if key.value == name), None)
 
 
-def _names(text: str) -> set[str]:
-    _, rules = _rules_node(text)
-    entries = rules.value if isinstance(rules, yaml.SequenceNode) else []
-    return {value.value for entry in entries for key, value in entry.value if key.value == "name"}
+def values_under(text: str, name: str, field: str) -> set[str]:
+    """Gives one field of each entry in one of a file's lists, such as the `name` of its `rules`."""
+    _, listed = _list_node(text, name)
+    entries = listed.value if isinstance(listed, yaml.SequenceNode) else []
+    return {value.value for entry in entries for key, value in entry.value if key.value == field}
 
 
-def with_entries(text: str, entries: list[str]) -> str:
-    """Adds entries at the start of a file's `rules`. All that it held stays as it was written."""
-    root, rules = _rules_node(text)
-    if rules is None and root and root.flow_style:
+def with_entries(text: str, entries: list[str], name: str = "rules") -> str:
+    """Adds entries at the start of one of a file's lists. All that it held stays as it was written."""
+    root, listed = _list_node(text, name)
+    if listed is None and root and root.flow_style:
         at = root.start_mark.index + 1
-        added = f"rules: [{', '.join(entries)}], "
-    elif rules is None:
+        added = f"{name}: [{', '.join(entries)}], "
+    elif listed is None:
         at = root.start_mark.index if root else len(text)
         indent = " " * root.start_mark.column if root else ""
-        added = "rules:\n" + "".join(f"{indent}  - {entry}\n" for entry in entries) + indent
-    elif not isinstance(rules, yaml.SequenceNode):  # it is empty
-        at = rules.start_mark.index
+        added = f"{name}:\n" + "".join(f"{indent}  - {entry}\n" for entry in entries) + indent
+    elif not isinstance(listed, yaml.SequenceNode):  # it is empty
+        at = listed.start_mark.index
         added = f" [{', '.join(entries)}]"
-    elif rules.flow_style:
-        at = rules.start_mark.index + 1
-        added = ", ".join(entries) + (", " if rules.value else "")
+    elif listed.flow_style:
+        at = listed.start_mark.index + 1
+        added = ", ".join(entries) + (", " if listed.value else "")
     else:
-        at = text.rindex("-", 0, rules.start_mark.index + 1)  # a list that is not indented starts after its dash
+        at = text.rindex("-", 0, listed.start_mark.index + 1)  # a list that is not indented starts after its dash
         indent = " " * (at - text.rfind("\n", 0, at) - 1)
         added = "".join(f"- {entry}\n{indent}" for entry in entries)
     return text[:at] + added + text[at:]

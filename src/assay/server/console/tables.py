@@ -40,7 +40,8 @@ def table_page(place: AtTable) -> Response:
     profile = place.result(TableProfile, state.profile.id) if state.profile else None
     check = place.result(TableCheck, state.check.id) if state.check else None
     shown = profile_html.context(Profile("", "", True, [profile])) if profile else None
-    return place.page("table.html", table=profile, shown=shown, checked=check, words=check_words)
+    accepted = table_rules.values_under(state.rules, "accept", "id") if place.visit.may("operator") else set()
+    return place.page("table.html", table=profile, shown=shown, checked=check, accepted=accepted, words=check_words)
 
 
 @router.post("/table/analyse")
