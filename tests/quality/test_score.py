@@ -32,14 +32,18 @@ def scores_as_spoiled(columns, name, rows, spoil):
     return scores
 
 
-@pytest.mark.parametrize(("spoil", "most"), [(lambda _: None, ROWS)], ids=["emptied"])
+@pytest.mark.parametrize(
+    ("spoil", "most"),
+    [(lambda _: None, ROWS), (lambda cell: cell + "00", 49)],
+    ids=["emptied", "cents"],
+)
 def test_the_score_never_rises_as_cells_are_spoiled(spoil, most):
     scores = scores_as_spoiled(orders(1), "amount", random.Random(1).sample(range(ROWS), most), spoil)
     assert scores == sorted(scores, reverse=True)
     assert scores[0] == 100 > scores[1] > scores[-1]
 
 
-@pytest.mark.parametrize(("seed", "name"), enumerate(["id", "city", "amount"]))
+@pytest.mark.parametrize(("seed", "name"), [(0, "id"), (1, "city"), (2, "amount")])
 def test_emptying_right_cells_gains_nothing_though_it_hides_faults(seed, name):
     columns = orders(seed)
     for cells in columns.values():
@@ -100,3 +104,23 @@ def test_what_is_accepted_is_fixed_unless_it_is_dismissed():
         "Portland",
         "Hauston",
     ]
+
+
+def test_an_accepted_suggestion_that_the_type_cannot_hold_is_left():
+    chance = random.Random(1)
+    amounts = [chance.randint(10, 99) for _ in range(300)] + [
+        1250,
+        2200,
+        3800,
+        4700,
+        5500,
+        6600,
+        7400,
+        8800,
+        9100,
+        1900,
+        3100,
+    ]
+    table = pa.table({"n": range(len(amounts)), "amount": amounts})
+    fixed = assay.fix(table, rules={"accept": [{"column": "amount"}]}).fixed
+    assert fixed["amount"].to_pylist()[-11:-8] == [1250, 22, 38]

@@ -138,19 +138,19 @@ def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, 
 
 
 def _findings(table: TableCheck, most: int, console: Console, width: int) -> Iterator[Text]:
-    largest = sorted(table.findings, key=lambda finding: -finding.count)[:most]
-    if not largest:
+    shown = table.findings[:most]
+    if not shown:
         return
-    name_width = min(max(cell_len(visible(check_words.place(finding))) for finding in largest), _NAME_WIDTH, width // 4)
+    name_width = min(max(cell_len(visible(check_words.place(finding))) for finding in shown), _NAME_WIDTH, width // 4)
     yield Text()
     yield Text("Findings", "bold")
     yield Text("─" * width, "dim")
-    for findings in check_words.by_column(largest).values():
+    for findings in check_words.by_column(shown).values():
         lead = Text.assemble((fit(visible(check_words.place(findings[0])), name_width), "bold"), "  ")
         paragraphs = [line for finding in findings for line in _finding(finding, width - lead.cell_len)]
         yield from hanging(lead, paragraphs, console, width)
-    if rest := len(table.findings) - len(largest):
-        yield Text(f"and {counted(rest, 'smaller finding')}, which -o report.html lists", "dim")
+    if rest := len(table.findings) - len(shown):
+        yield Text(f"and {counted(rest, 'more finding')}, which -o report.html lists", "dim")
 
 
 def _finding(finding: Finding, room: int) -> Iterator[Text]:

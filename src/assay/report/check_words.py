@@ -55,7 +55,7 @@ def sparse_columns(table: TableCheck) -> str:
     listed = {finding.column for finding in table.findings if finding.kind == "missing"}
     sparse = [column for column in table.columns if column.empty > column.flagged and column.name not in listed]
     sparse.sort(key=lambda column: -column.empty)
-    named = [f"{visible(column.name)} ({share(column.empty, table.rows)})" for column in sparse[:_SPARSE_NAMED]]
+    named = [f"{visible(column.name)} ({share(column.empty, table.rows)} empty)" for column in sparse[:_SPARSE_NAMED]]
     if rest := len(sparse) - len(named):
         named.append(f"and {counted(rest, 'more column')}")
     return ", ".join(named)
@@ -77,12 +77,11 @@ def findings_summary(tables: list[TableCheck]) -> str:
 
 
 def by_column(findings: Iterable[Finding]) -> dict[str | None, list[Finding]]:
-    """The column with most faults comes first, and so does its largest finding."""
+    """Keeps the order of the findings, in which those that matter most come first."""
     groups: dict[str | None, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda finding: -finding.count):
+    for finding in findings:
         groups.setdefault(finding.column, []).append(finding)
-    columns = sorted(groups, key=lambda column: -sum(finding.count for finding in groups[column]))
-    return {column: groups[column] for column in columns}
+    return groups
 
 
 def telling_examples(finding: Finding | ChangeGroup) -> list[Example]:
