@@ -101,6 +101,14 @@ def test_references_across_types(tmp_path, ours, theirs, failing):
     assert outcome_of(tmp_path, csv_of(a=ours), rules).failures == [failing]
 
 
+@pytest.mark.parametrize(
+    ("bounds", "size", "passed"), [("min: 4", 2, True), ("max: 1", 2, False), ("min: 5", 9, False)]
+)
+def test_a_sample_cannot_show_that_rows_are_too_few(tmp_path, bounds, size, passed):
+    rules, sample = f"rules: [{{row_count: {{{bounds}}}}}]", parse_sample(f"sequential,{size}", None)
+    assert outcome_of(tmp_path, csv_of(a="1|2|3|4"), rules, sample=sample).rules[0].passed == passed
+
+
 def test_a_composite_reference_sees_the_whole_parent_in_a_sample(tmp_path):
     (tmp_path / "p.csv").write_text(csv_of(x="9|9|9|9|1|2|", y="z|z|z|z|a|b|b"))
     rules = "rules: [{column: [a, b], references: {table: p, column: [x, y]}}]"

@@ -56,19 +56,13 @@ def find_drift(before: "BaselineTable", now: Loaded, studies: Sequence[ColumnStu
             yield Drift(column.name, "removed_column", "The column is gone.")
     if before.rows and not rows:
         yield Drift(None, "no_rows", f"The table is empty. The baseline had {before.rows:,} rows.")
-    elif 2 * rows < before.rows and not _may_be_longer(now):
+    elif 2 * rows < before.rows and not now.may_be_longer:
         yield Drift(None, "lost_rows", f"Most rows are gone: there are {rows:,}, and the baseline had {before.rows:,}.")
     for study in studies:
         if (was := earlier.get(study.profile.name.casefold())) is None:
             yield Drift(study.profile.name, "added_column", "The column is new.")
         elif rows and before.rows:
             yield from _column_drift(was, before.rows, study, rows)
-
-
-def _may_be_longer(table: Loaded) -> bool:
-    """Tells whether these rows are only a sample. One that asked for more rows than it got holds them all."""
-    sample = table.sample
-    return bool(sample and (sample.step or sample.percent or table.table.rows >= sample.size))
 
 
 def _column_drift(was: "BaselineColumn", earlier_rows: int, study: ColumnStudy, rows: int) -> Iterator[Drift]:

@@ -201,6 +201,12 @@ class Loaded:
     places: SheetPlaces | None = None
     """Where its cells stand in a workbook. It is None if they come from elsewhere, or may have been moved since."""
 
+    @property
+    def may_be_longer(self) -> bool:
+        """Whether these rows are only a sample. One that asked for more rows than it got holds them all."""
+        sample = self.sample
+        return bool(sample and (sample.step or sample.percent or self.table.rows >= sample.size))
+
     def description(self) -> dict[str, Any]:
         """Returns the fields of `Described`, as keywords for a result."""
         return {

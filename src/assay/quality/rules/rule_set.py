@@ -2,7 +2,6 @@
 
 import contextlib
 import difflib
-import fnmatch
 import functools
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,6 +28,7 @@ from assay.quality.rules.views import UnknownColumnError, Views
 from assay.shortages import ShortageError
 from assay.sources import Loaded, ReadContext, ReadOptions
 from assay.sources.model import ReadLog
+from assay.sources.names import fits_pattern
 
 CONTRACT_KEYS = ("apiVersion", "kind")
 """A file with one of these keys is a data contract."""
@@ -193,12 +193,12 @@ class ParsedRules:
         sections = self.content.tables
         if self._is_contract and len(sections) == len(names) == 1:  # A file is seldom named as its contract's table.
             return dict(zip(names, sections.values(), strict=True))
-        without_rules = [name.casefold() for name in names if not any(_is_for(key, name) for key in sections)]
+        without_rules = [name.casefold() for name in names if not any(fits_pattern(name, key) for key in sections)]
         for key, section in sections.items():
-            if any(_is_for(key, name) for name in names):
+            if any(fits_pattern(name, key) for name in names):
                 continue
             is_misspelt = difflib.get_close_matches(key.casefold(), without_rules, 1, _MISSPELT_SIMILARITY)
-            if not picked or is_misspelt or any(_is_for(pattern, key) for pattern in picked):
+            if not picked or is_misspelt or any(fits_pattern(key, pattern) for pattern in picked):
                 message = f"{unknown_name('table', key, names)} To check only some tables, name them with --table."
                 raise self.document.error(section.line, message)
         return sections
@@ -214,10 +214,6 @@ class ParsedRules:
                     raise self.document.error(entry.line, message, entry.name)
                 if entry.name:
                     lines[entry.name] = entry.line
-
-
-def _is_for(pattern: str, name: str) -> bool:
-    return pattern.casefold() == name.casefold() or fnmatch.fnmatchcase(name.casefold(), pattern.casefold())
 
 
 class RuleSet:
@@ -247,7 +243,7 @@ class RuleSet:
         for part in self.parts:
             sections = part.sections_for(names, picked)
             for name in names:
-                own = [section for key, section in sections.items() if _is_for(key, name)]
+                own = [section for key, section in sections.items() if fits_pattern(name, key)]
                 shares[name].append(self._share(part, own, has_others=has_others))
         rules = {name: TableRules(name, own) for name, own in shares.items()}
         if not any(each or each.dismissed or each.accepted for each in rules.values()):
@@ -260,7 +256,7 @@ class RuleSet:
 
         `answers_to` is for a table among others that has several names. It tells whether a key under `tables` means it.
         """
-        is_meant = answers_to or (lambda key: _is_for(key, name))
+        is_meant = answers_to or (lambda key: fits_pattern(name, key))
         shares = []
         for part in self.parts:
             own = [section for key, section in part.content.tables.items() if is_meant(key)]

@@ -35,15 +35,20 @@ class AggregateCheck(TableRule):
 class RowCount(TableRule):
     KIND = "row_count"
     row_count: Count
-    """The number of rows."""
+    """The number of rows. A sample is held only to the upper bound."""
 
     def label(self) -> str:
         return f"the number of rows is {self.row_count.in_words()}"
 
     def measures(self, scope: Scope) -> list[str]:
-        return [self.row_count.hold_for("count(*)"), "count(*)"]
+        if scope.views.loaded.may_be_longer:
+            upper = self.row_count.model_copy(update={"min": None, "above": None})
+            return [upper.hold_for("count(*)"), "count(*)", "true"]
+        return [self.row_count.hold_for("count(*)"), "count(*)", "false"]
 
     def seen(self, *others: Any) -> str:
+        if others[1]:
+            return f"The sample has {others[0]:,}. It cannot show that the table has too few."
         return "There is 1 row." if others[0] == 1 else f"There are {others[0]:,} rows."
 
 
