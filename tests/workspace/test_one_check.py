@@ -389,6 +389,18 @@ def test_a_job_tests_the_tables_own_rules_or_says_that_it_did_not(operator, tmp_
 
 
 @on_sqlite
+def test_a_fix_applies_what_the_tables_own_rules_accept(operator, files, tmp_path):
+    cities = ["Portland", "Houston", "Amarillo"] * 60 + ["Potland"]
+    (files / "towns.csv").write_text("n,city\n" + "".join(f"{n},{city}\n" for n, city in enumerate(cities)))
+    operator.set_table_rules("files", "towns.csv", "accept: [{column: city}]")
+    assert assay.fix("files/towns.csv").fixed["city"][-1].as_py() == "Portland"
+    steps = [{"use": "read", "source": "files/towns.csv"}, {"use": "fix"}, {"use": "write", "to": "out.csv"}]
+    (tmp_path / "job.yaml").write_text(json.dumps({"steps": steps}))
+    assay.run(tmp_path / "job.yaml")
+    assert (tmp_path / "out.csv").read_text().endswith("180,Portland\n")
+
+
+@on_sqlite
 def test_commands_say_what_becomes_of_schedules(operator):
     def told(*words):
         return CliRunner().invoke(app, words).stderr
