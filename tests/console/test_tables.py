@@ -1,7 +1,9 @@
 import csv
+import io
 import sqlite3
 from contextlib import closing
 
+import openpyxl
 import yaml
 from playwright.sync_api import expect
 from serving import wait_for
@@ -224,3 +226,28 @@ def test_findings_are_accepted_and_dismissed_in_the_tables_own_rules(admin, serv
     admin.sees("No cell looks wrong")
     rules = yaml.safe_load(client.table_state("files", "towns.csv").rules)
     assert rules["accept"] == rules["dismiss"] != []
+
+
+def test_an_uploaded_workbook_comes_back_marked_and_fixed(arrive, viewer, server, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["id", "city"], *([n, "Oslo " if n == 5 else ("Oslo", "Bergen")[n % 2]] for n in range(60))]:
+        book.active.append(row)
+    book.save(tmp_path / "places.xlsx")
+    person = arrive("operator")
+    person.page.locator("input[type=file]").first.set_input_files(tmp_path / "places.xlsx")
+    person.sees("Sheet!B7", ".findings")
+    person.finds_it_usable()
+    server.client().set_table_rules("uploads", "places.xlsx", "rules: [{name: small, check: id < 59}]")
+    page, sheets = person.page.url, {}
+    for kind in ("marked", "fixed"):
+        person.open(page)
+        with person.page.expect_download() as download:
+            person.page.get_by_role("link", name=f"Download the {kind} workbook").click()
+        assert download.value.suggested_filename == f"places-{kind}.xlsx"
+        sheets[kind] = openpyxl.load_workbook(io.BytesIO(download.value.path().read_bytes()))["Sheet"]
+    assert "Stray spaces" in sheets["marked"]["B7"].comment.text
+    assert "small" in sheets["marked"]["A61"].comment.text
+    assert sheets["fixed"]["B7"].value == "Oslo"
+    assert viewer.open("/table/workbook?source=uploads&table=places.xlsx") == 403
+    assert person.open("/table/workbook?source=files&table=people.csv") == 404
+    server.client().remove_upload("places.xlsx")

@@ -8,6 +8,7 @@ from fastapi import Depends, Response
 
 from assay.server.console.rendering import table_url
 from assay.server.console.visit import Visit, Visitor
+from assay.sources.formats import WORKBOOK_COPIES
 from assay.workspace.runs.stored_results import restored
 from assay.workspace.tables.advice import Result, with_advice_reworded
 from assay.workspace.tables.model import TableState
@@ -33,6 +34,10 @@ class Place:
     @property
     def is_upload(self) -> bool:
         return self.source == UPLOADS
+
+    @property
+    def is_uploaded_workbook(self) -> bool:
+        return self.is_upload and self.table.lower().endswith(WORKBOOK_COPIES)
 
     @functools.cached_property
     def versions(self) -> list[UploadVersion]:

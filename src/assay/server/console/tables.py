@@ -10,7 +10,7 @@ from assay.profiling.model import Profile, TableProfile
 from assay.quality.model import TableCheck
 from assay.relations.model import Keys
 from assay.report import check_words, keys_html, profile_html
-from assay.server.console import table_history, table_rows, table_rules, table_settings, table_versions
+from assay.server.console import table_history, table_rows, table_rules, table_settings, table_versions, table_workbook
 from assay.server.console.place import AtTable, Place
 from assay.server.console.rendering import table_url
 from assay.server.console.runs import result_of
@@ -20,7 +20,7 @@ from assay.workspace.tables.model import TableOrder
 
 router = APIRouter()
 _TABS = (table_rows, table_rules, table_history, table_settings, table_versions)
-SECTION = Section("Tables", "/tables", [router, *(tab.router for tab in _TABS)])
+SECTION = Section("Tables", "/tables", [router, table_workbook.router, *(tab.router for tab in _TABS)])
 _PAGE = 50
 _MOST_LINKED = 40
 """A search for keys reads every table in it, so one click must not take in a whole lake."""

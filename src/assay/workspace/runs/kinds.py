@@ -37,6 +37,7 @@ KINDS = {
     ("hub", "template"): "hubs.kinds:ExtractLayout",
     ("view", "preview"): "jobs.kinds:JobPreview",
     ("view", "rows"): "tables.kinds:RowsView",
+    ("view", "workbook"): "tables.kinds:WorkbookView",
     ("view", "suggestions"): "tables.kinds:SuggestionsView",
     ("view", "trial"): "tables.kinds:TrialView",
 }

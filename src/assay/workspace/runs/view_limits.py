@@ -5,6 +5,8 @@ PREVIEW_ROWS = 100
 LONGEST_CELL = 200
 """Longer cells are cut on a page. A download has whole cells."""
 MOST_DOWNLOAD_BYTES = 64 << 20
+MOST_WORKBOOK_BYTES = 48 << 20
+"""In base64 it is as large as any other download."""
 _WINDOW_CELLS = 20_000
 _WINDOW_PAGES = 20
 _DOWNLOAD_CELLS = 2_000_000

@@ -175,6 +175,10 @@ class Tables(Protocol):
     ) -> ViewAnswer:
         """Reads the rows behind an entry of a profile or check, masked. `column` and `entry` are positions, from 0."""
 
+    @operation("POST /uploads/workbook", "operator")
+    def view_workbook(self, table: str, fixed: bool = False) -> ViewAnswer:
+        """Gives an uploaded xlsx or xlsm workbook in base64, marked or else fixed. Its cells are not masked."""
+
     @operation("POST /sources/{source}/rules/suggested", "operator")
     def view_suggestions(self, source: str, table: str, part: str | None = None) -> ViewAnswer:
         """Drafts rules that the table passes today."""

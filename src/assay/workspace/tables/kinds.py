@@ -218,6 +218,18 @@ class SuggestionsView(TableView):
 
 
 @dataclass(frozen=True)
+class WorkbookView(ViewRequest):
+    """An uploaded workbook with its cells at fault marked, or with the safe suggestions applied."""
+
+    action = "workbook"
+    runner = "assay.workspace.tables.workbook_view:workbook"
+    stages: ClassVar[int] = 4
+
+    table: str
+    fixed: bool
+
+
+@dataclass(frozen=True)
 class RowsView(TableView):
     """The rows behind a value, a pattern, a finding or a rule."""
 

@@ -17,10 +17,11 @@ from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import project_tables, tables
 from assay.workspace.tables.catalog import check_names, is_table, rows_within
 from assay.workspace.tables.history import stored_entry
-from assay.workspace.tables.kinds import RowsView, SuggestionsView, TaskRequest, TrialView
+from assay.workspace.tables.kinds import RowsView, SuggestionsView, TaskRequest, TrialView, WorkbookView
 from assay.workspace.tables.model import RULES_NAME, Pick, TablePart, TableRef, Task
 from assay.workspace.tables.names import analysis_name, full_name
 from assay.workspace.tables.projects import project_rules
+from assay.workspace.tables.uploads import UPLOADS
 
 MOST_TASKS = 10_000
 
@@ -68,6 +69,10 @@ class AnalysingOperations(Area):
         with self.database.read() as connection:
             last = connection.scalar(sa.select(tables.c.last).where(is_table(TablePart(source, table, part))))
         return views.ask(self.database, self.caller, SuggestionsView(source, table, part, last), keep=True)
+
+    def view_workbook(self, table: str, fixed: bool = False) -> ViewAnswer:
+        self._table_refs(UPLOADS, [table])
+        return views.ask(self.database, self.caller, WorkbookView(table, fixed))
 
     def view_rows(
         self, id: int, pick: Pick = "all", column: int = 0, entry: int = 0, start: int = 0, as_csv: bool = False
