@@ -97,10 +97,12 @@ def test_looking_for_a_name_makes_no_workspace(home):
 
 @only_sqlite
 @pytest.mark.parametrize(
-    ("arguments", "unneeded"), [("--help", "sqlalchemy"), ("profile in.csv", "sqlalchemy"), ("user list", "alembic")]
+    ("arguments", "unneeded"),
+    [("--help", "sqlalchemy"), ("profile data/in.csv", "sqlalchemy"), ("user list", "alembic")],
 )
 def test_commands_import_only_what_they_need(database, tmp_path, arguments, unneeded):
-    (tmp_path / "in.csv").write_text(ORDERS)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "in.csv").write_text(ORDERS)
     imports = assay(*arguments.split(), cwd=tmp_path, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert ("click" in imports, unneeded in imports) == (True, False)
 
