@@ -110,3 +110,9 @@ def test_a_duckdb_view_reaches_no_other_file(tmp_path):
     path = make(tmp_path / "t.duckdb", f"CREATE VIEW v AS FROM read_csv('{other}')")
     with pytest.raises(AssayError, match="reads other files"):
         read_all(path)
+
+
+def test_a_table_with_a_dot_and_one_in_a_schema_are_both_listed(tmp_path):
+    script = 'CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 AS a; CREATE TABLE "s.t" AS SELECT 2 AS a'
+    tables = {name: read.columns["a"] for name, read in read_all(make(tmp_path / "t.duckdb", script)).items()}
+    assert tables == {"s.t": [1], '"main"."s.t"': [2]}

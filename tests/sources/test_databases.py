@@ -94,9 +94,11 @@ def test_schemas_partitions_and_inheritance(postgres):
         "CREATE TABLE p (a int) PARTITION BY LIST (a); CREATE TABLE p1 PARTITION OF p DEFAULT",
         "CREATE TABLE base (a int); CREATE SCHEMA s; CREATE TABLE s.heir () INHERITS (base)",
         "INSERT INTO p VALUES (1); INSERT INTO s.heir VALUES (2)",
+        'CREATE TABLE "s.heir" AS SELECT 3 AS a',
     )
     tables = {name: read.columns["a"] for name, read in read_all(postgres.url()).items()}
-    assert tables == {"base": [], "p": [1], "s.heir": [2]}
+    assert tables == {"base": [], "p": [1], "s.heir": [2], '"public"."s.heir"': [3]}
+    assert read_one(postgres.url(), tables=('"public"."s.heir"',)).columns == {"a": [3]}
     assert read_one(postgres.url(), tables=("p1",)).columns == {"a": [1]}
 
 

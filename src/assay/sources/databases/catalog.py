@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -56,6 +56,17 @@ class CatalogTable:
     estimated_rows: int | None = None
     identity: str = ""
     """A text that changes when another table takes this name, or the same rows may read differently."""
+
+
+def by_name(tables: Iterable[tuple[str, CatalogTable]]) -> dict[str, CatalogTable]:
+    """Lists tables, each of which comes after its name in SQL, with the schema and in quotes.
+
+    A table `a.b` and the table `b` of schema `a` have one name. The last keeps it, and the other takes that in SQL.
+    """
+    listed = list(tables)
+    last = {table.name: quoted for quoted, table in listed}
+    named = (table if last[table.name] == quoted else replace(table, name=quoted) for quoted, table in listed)
+    return {table.name: table for table in named}
 
 
 def schema_of(columns: Iterable[CatalogColumn]) -> pa.Schema:

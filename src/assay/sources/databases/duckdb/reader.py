@@ -13,7 +13,7 @@ from assay.engine import Engine, quote_name
 from assay.engine.duckdb_file import DuckdbConnection, attached, error_types, is_forbidden
 from assay.engine.table import BATCH_ROWS
 from assay.errors import AssayError, first_line
-from assay.sources.databases.catalog import CatalogColumn, CatalogTable
+from assay.sources.databases.catalog import CatalogColumn, CatalogTable, by_name
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.reader import Batches, DatabaseReader
 
@@ -57,15 +57,15 @@ class DuckdbReader(DatabaseReader[Path]):
         """No program can write to the file while it is open here."""
 
     def tables(self, names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
-        tables = {}
+        tables = []
         for schema, name, is_view in self.rows(_TABLES):
             table = CatalogTable(_name_of(schema, name), self.dialect.qualified(schema, name), [], is_view=is_view)
             try:
                 table = dataclasses.replace(table, columns=self._columns(table.sql))
             except _errors() as error:
                 table = dataclasses.replace(table, obstacle=self.cause(error))
-            tables[table.name] = table
-        return tables
+            tables.append((table.sql, table))
+        return by_name(tables)
 
     def _columns(self, source: str) -> list[CatalogColumn]:
         relation = self._connection.sql(f"FROM {source} LIMIT 0")
@@ -84,8 +84,8 @@ class DuckdbReader(DatabaseReader[Path]):
     def with_details(self, tables: dict[str, CatalogTable]) -> dict[str, CatalogTable]:
         keys = collections.defaultdict(list)
         for schema, table, key in self.rows(_KEYS):
-            keys[_name_of(schema, table)].append(key)
-        return {name: dataclasses.replace(table, keys=keys[name]) for name, table in tables.items()}
+            keys[self.dialect.qualified(schema, table)].append(key)
+        return {name: dataclasses.replace(table, keys=keys[table.sql]) for name, table in tables.items()}
 
     def references(self) -> Sequence[tuple[Any, ...]]:
         return self.rows(_REFERENCES)

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from assay.engine import quote_name
-from assay.sources.databases.catalog import CatalogColumn, CatalogTable, decimal_type, digest
+from assay.sources.databases.catalog import CatalogColumn, CatalogTable, by_name, decimal_type, digest
 from assay.sources.databases.postgres.connection import literal, recoded, stored_encoding
 from assay.sources.databases.urls import DatabaseUrl
 
@@ -38,7 +38,8 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspna
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 ORDER BY 3 DESC, 1, 2, a.attnum"""
 _NAMED = """SELECT * FROM ({columns}) AS listed
-WHERE ARRAY[lower("table"), lower(schema || '.' || "table")] && ARRAY(SELECT lower(unnest({names})))
+WHERE ARRAY[lower("table"), lower(schema || '.' || "table"), lower('"' || schema || '"."' || "table" || '"')]
+    && ARRAY(SELECT lower(unnest({names})))
 ORDER BY is_default DESC, schema, "table", position"""
 _INDEXED = """ARRAY(SELECT attname FROM unnest(i.indkey[0:i.indnkeyatts - 1]) WITH ORDINALITY AS part(number, place)
     JOIN pg_attribute ON attrelid = i.indrelid AND attnum = number ORDER BY place)"""
@@ -154,12 +155,15 @@ def columns_query(url: DatabaseUrl, names: Sequence[str] | None) -> str:
 
 def tables_from(columns: list[Record], *, with_aliases: bool) -> dict[str, CatalogTable]:
     """Builds the tables from the rows of `columns_query`. With aliases, `orders` is also `public.orders`."""
-    tables: dict[str, CatalogTable] = {}
-    for (schema, name), own in itertools.groupby(columns, lambda column: (column["schema"], column["table"])):
-        table = _table(list(own))
-        tables[table.name] = table
-        if with_aliases:
-            tables.setdefault(f"{schema}.{name}", table)
+    groups = itertools.groupby(columns, lambda column: (column["schema"], column["table"]))
+    listed = {path: _table(list(own)) for path, own in groups}
+    quoted = {path: ".".join(map(quote_name, path)) for path in listed}
+    tables = by_name((quoted[path], table) for path, table in listed.items())
+    if with_aliases:
+        for path, table in listed.items():
+            tables.setdefault(".".join(path), table)
+            if "." in "".join(path):
+                tables.setdefault(quoted[path], table)
     return tables
 
 
