@@ -16,7 +16,7 @@ from python_calamine import CalamineWorkbook
 import assay
 from assay.sources.places import quoted_sheet
 from assay.sources.workbook.copies import formulas, marked
-from assay.sources.workbook.copies.package import Package
+from assay.sources.workbook.copies.package import RELATIONS, Package
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparkline Group extension")
 
@@ -189,6 +189,21 @@ def test_checking_again_replaces_the_marks_and_keeps_peoples_notes(make):
     assert parts(last)["xl/drawings/vmlDrawing1.vml"].count(b'ObjectType="Note"') == 2
 
 
+def test_a_reply_below_a_note_stays_and_the_chain_of_a_replaced_list_goes(make):
+    first = mark(make())
+    relation = b'<Relationship Id="chain" Type="%b/calcChain" Target="calcChain.xml"/></Rel' % RELATIONS.encode()
+    changes = {
+        "xl/comments1.xml": lambda xml: xml.replace(b"note)</t>", b"note)\nAda will mend it</t>"),
+        "xl/_rels/workbook.xml.rels": lambda xml: xml.replace(b"</Rel", relation),
+    }
+    with zipfile.ZipFile(rewrite(first, changes), "a") as archive:
+        archive.writestr("xl/calcChain.xml", '<calcChain><c r="G9" i="2"/></calcChain>')
+    again = mark(first, rules=CHEAP, rules_only=True)
+    assert notes(openpyxl.load_workbook(again)["Orders"])["C8"] == "\nAda will mend it"
+    assert "xl/calcChain.xml" not in parts(again)
+    assert b"calcChain" not in parts(again)["xl/_rels/workbook.xml.rels"]
+
+
 def test_the_stand_in_of_a_threaded_comment_is_left_alone(make):
     result = mark(make(lambda _, sheet: sheet.write_comment("C8", "[Threaded comment]", {"author": "tc={1}"})))
     cell = openpyxl.load_workbook(result)["Orders"]["C8"]
@@ -258,19 +273,30 @@ def test_a_formula_is_never_replaced_and_a_merged_cell_is_mended_once(make):
     assert {"C11", "C14"} <= notes(openpyxl.load_workbook(mark(source))["Orders"]).keys()
 
 
-def test_results_that_may_be_stale_are_named_and_calculated_on_opening(make):
-    source = make(lambda book, _: book.add_worksheet("Sums").write_column("A1", ["length", "=LEN(Orders!C8)"]))
+@pytest.mark.parametrize("stored", [0, 8])
+def test_results_that_may_be_stale_are_named_and_calculated_on_opening(make, stored):
+    def change(book, _):
+        sums = book.add_worksheet("Sums")
+        sums.write("A1", "length")
+        sums.write_formula("A2", "=LEN(Orders!C8)", None, stored)
+
+    def warned(path):
+        return [table.name for table in assay.profile(path).tables if "out of date" in " ".join(table.notes)]
+
+    source = make(change)
     rewrite(source, {"xl/workbook.xml": lambda xml: re.sub(rb"<calcPr[^>]*>", b"", xml)})
     clean, said = mend(source)
     assert "Sums!A2" in said
-    assert b'</sheets><calcPr fullCalcOnLoad="1"/>' in parts(clean)["xl/workbook.xml"]
+    assert b'</sheets><calcPr fullCalcOnLoad="true"/>' in parts(clean)["xl/workbook.xml"]
+    assert (warned(source), warned(clean)) == ([], ["Sums"])
+    assert assay.fix(clean, table="Sums").fixed["length"].cast(pa.int64()).to_pylist() == [stored]
 
 
 @pytest.mark.parametrize(
     ("formula", "reads"),
     [
         *((text, True) for text in ("C8", "SUM($B$2:$D$9)", "COUNTA(C:C)", "SUM(8:8)", "'Orders'!C8", "Prices")),
-        *((text, True) for text in ('INDIRECT("C"&8)', "SUM(T[city])", "SUM(A:Z!C1)")),
+        *((text, True) for text in ('INDIRECT("C"&8)', "SUM(T[city])", "SUM(A:Z!C1)", "SUM(Orders!B2:Orders!D9)")),
         *((text, False) for text in ("C9", "SUM(D:D)", "Staff!C8", '"C8"', "LOG10(C80)", "AC8")),
     ],
 )

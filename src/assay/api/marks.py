@@ -25,6 +25,7 @@ _VALUE_LENGTH, _REASON_LENGTH = 200, 600
 """Longer texts are shortened, so that a note stays readable and far below the 32,767 characters that it may hold."""
 _LEGEND = "Amber cells look wrong, and red cells break a rule. Each has a note. Click an address to go to its cell."
 _OWN_DATA = "The marked workbook holds all of the data, unmasked. Only its notes and its list are masked like a report."
+_REPLACED = "A check of this workbook replaces this sheet. To keep what you write here, rename it."
 _PLAIN = "The marked workbook is a plain one, without formats or formulas. Only a single xlsx or xlsm file keeps those."
 
 
@@ -62,7 +63,11 @@ class MarkedBook:
         if self._plain:
             notes.insert(0, _PLAIN)
         count = MOST_MARKS - self._room
-        remarks = [_LEGEND if count else "No cell is at fault.", *notes]
+        remarks = [_LEGEND if count else "No cell is at fault.", *notes, _REPLACED]
+        if source.findings_sheet:
+            notes.append(
+                f"The sheet {source.findings_sheet} is a new list, without anything that you wrote on the old."
+            )
         if count > MOST_LINKS:
             remarks.append(f"The first {MOST_LINKS:,} addresses are links, which is all that a sheet allows.")
         with explained(source):

@@ -20,6 +20,10 @@ from assay.sources.workbook.table import SheetCells, table_in
 from assay.values.buffers import Ints
 
 _MOST_EMPTY_COLUMNS = 1_000
+_STALE = (
+    "The results of this sheet's formulas may be out of date: a program saved the workbook without calculating them. "
+    "Open it in Excel, or press Ctrl+Shift+F9 in LibreOffice, and save it."
+)
 
 
 def find(path: Path, context: ReadContext) -> list[Found]:
@@ -45,18 +49,20 @@ def find(path: Path, context: ReadContext) -> list[Found]:
 def _read(path: Path, book: Workbook, sheet: str, context: ReadContext, log: ReadLog) -> Stream:
     context.progress(f"Reading {path.name}", 0, None)
     log.reading.format = "xlsx"
-    cells, columns = _as_text(book.read(sheet), "," if context.options.decimal_comma else ".")
+    cells, columns = _as_text(book.read(sheet), "," if context.options.decimal_comma else ".", log)
     stream, rows = table_in(book.describe(sheet), cells, context.options, log, book.check_unpacked)
     log.places = SheetPlaces(sheet, rows, dict(zip(stream.schema.names, columns, strict=True)))
     return stream
 
 
-def _as_text(sheet: Sheet, point: str) -> tuple[SheetCells, list[int]]:
+def _as_text(sheet: Sheet, point: str, log: ReadLog) -> tuple[SheetCells, list[int]]:
     """Spells a sheet's values as text, and mends them with what the survey found. `point` is the decimal mark.
 
     It returns the places of the columns too.
     """
     survey = sheet.survey
+    if survey.may_be_stale:
+        log.notes.append(_STALE)
     surveyed_rows, surveyed_columns = survey.filled()
     rows, values = _filled_rows(sheet, surveyed_rows)
     columns = {

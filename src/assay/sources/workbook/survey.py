@@ -39,6 +39,8 @@ class SheetSurvey:
     """How many cells hold a value."""
     text_bytes: int = 0
     """The size of their texts, where the file stores a text once for many cells."""
+    may_be_stale: bool = False
+    """It has formulas with stored results, and the workbook asks for them to be calculated again."""
     errors: CellTexts = field(default_factory=CellTexts)
     """Errors such as `#DIV/0!`, and formulas without a result. calamine leaves these cells empty."""
     formats: CellTexts = field(default_factory=CellTexts)

@@ -59,7 +59,10 @@ class Xlsx:
             if key.endswith("}id") and value
         }
         """The part that holds each sheet."""
-        self._awaits_calculation = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        asked = {each.get("fullCalcOnLoad") for each in workbook.iterfind("{*}calcPr")}
+        self.awaits_calculation = not asked.isdisjoint(("1", "true"))
+        """Whether the program that saved it left its formulas to be calculated on opening."""
+        self._may_fake_results = "1" in asked
         self.is_from_1904 = any(each.get("date1904") in ("1", "true") for each in workbook.iterfind("{*}workbookPr"))
 
     def has_cells(self, sheet: str) -> bool:
@@ -98,9 +101,11 @@ class Xlsx:
                 zeros.append(cells.places(is_zero))
                 has_results |= bool((is_formula & has_result & ~is_zero).any())
         # XlsxWriter stores 0 as every formula's result, and asks the spreadsheet to calculate them all on opening.
-        if self._awaits_calculation and not has_results:
+        if self._may_fake_results and not has_results:
             for rows, columns in zeros:
                 survey.errors.add(rows, columns, NOT_CALCULATED)
+        else:
+            survey.may_be_stale = self.awaits_calculation and (has_results or any(len(rows) for rows, _ in zeros))
         return survey
 
     def closed_up(self, sheet: str, rows: Ints, columns: Ints) -> Iterator[bytes]:

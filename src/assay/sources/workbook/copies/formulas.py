@@ -20,7 +20,7 @@ _TEXT_OR_REFERENCE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_COMPUTED_REFERENCE = re.compile(r"\[|\b(INDIRECT|OFFSET)\(|\):|:\w+\(", re.IGNORECASE)
+_COMPUTED_REFERENCE = re.compile(r"\[|\b(INDIRECT|OFFSET)\(|\):|:\w+\(|:('|[\w.]+!)", re.IGNORECASE)
 _ATTRIBUTE = re.compile(rb"""\s(t|ref)\s*=\s*["']([^"']*)""")
 
 

@@ -56,7 +56,11 @@ def mark(
         if name != earlier and (marks.get(name) or notes.has_own_notes(package, name)):
             _mark_sheet(package, SheetPart(package, name), marks.get(name, ()), styles, blocks)
     part = package.xlsx.sheets[earlier] if earlier else _add_sheet(package)
-    package.detach(part)
+    if (
+        earlier
+    ):  # Excel calls the file damaged if the chain names a formula that went with the list. It makes a new one.
+        package.remove(package.main, "calcChain")
+        package.detach(part)
     bold, link = styles.with_font("b"), styles.with_font("u", colour=_LINK_BLUE)
     package.put(part, (xml.encode() for xml in _list(package.namespace, marks, remarks, bold, link)))
     styles.save()

@@ -116,11 +116,13 @@ def _renew_results(package: Package, mended: Mapping[str, Collection[Place]]) ->
     """Sees to what was calculated from the old values, and returns notes for the user."""
     notes = []
     if address := formulas.first_reader(package, mended):
-        package.edit(package.main).child("calcPr", after=_BEFORE_CALCULATION).attributes["fullCalcOnLoad"] = "1"
+        if not package.xlsx.awaits_calculation:
+            # With "1", which means the same to Excel, Assay would take results of 0 for XlsxWriter's stand-ins.
+            package.edit(package.main).child("calcPr", after=_BEFORE_CALCULATION).attributes["fullCalcOnLoad"] = "true"
         notes.append(
             f"Formulas such as that in {address} may read mended cells, and still hold their old results. "
             "Excel calculates them when it opens the workbook; in LibreOffice, press Ctrl+Shift+F9. "
-            "Save it then, before another program reads it."
+            "Until it is saved there, other programs, such as pandas, read the old results."
         )
     if package.read(package.main).first("pivotCaches"):
         notes.append("Pivot tables show the old values until they are refreshed.")

@@ -12,8 +12,9 @@ from assay.sources.workbook.copies.package import Package
 from assay.sources.workbook.copies.sheet import SheetPart
 
 _AUTHOR = "Assay"
-_OPENING = "Assay found:\n"
-"""It starts what Assay writes in a note, so that the next check can take that out again."""
+_OPENING, _CLOSING = "Assay found:\n", "\n(End of Assay's note)"
+"""They enclose what Assay writes in a note, so that the next check can take out that and nothing else."""
+_OWN_TEXT = re.compile(rf"(\n\n)?{_OPENING}((?!{_OPENING}).)*?{re.escape(_CLOSING)}", re.DOTALL)
 _IDS_IN_BLOCK = 1024
 """A drawing claims blocks of so many shape ids, and no two drawings of a workbook may share one."""
 _LETTERS_IN_LINE = 45
@@ -75,9 +76,9 @@ def write_notes(package: Package, sheet: SheetPart, texts: Mapping[Place, str], 
     for place, text in texts.items():
         if place in boxes:
             notes[place] = listing.new("comment", ref=cell_name(*place), authorId=names.index(_AUTHOR))
-            _append(notes[place], _OPENING + text)
+            _append(notes[place], _OPENING + text + _CLOSING)
         elif notes[place].get("authorId") not in threads:  # Excel writes a thread's stand-in anew from the thread.
-            _append(notes[place], f"\n\n{_OPENING}{text}")
+            _append(notes[place], f"\n\n{_OPENING}{text}{_CLOSING}")
     listing.content = [notes[place] for place in sorted(notes)]
     _write_boxes(package, sheet, boxes, gone, blocks)
 
@@ -86,15 +87,17 @@ def _remove_own_text(note: Node) -> bool:
     """Takes out what an earlier check wrote, and tells whether the note is to stay."""
     text = note.child("text")
     pieces = [*text.all("t"), *text.all("r", "t")]
-    before, opening, _ = "".join(piece.text for piece in pieces).partition(_OPENING)
-    if not opening:
+    own = _OWN_TEXT.search("".join(piece.text for piece in pieces))
+    if not own:
         return True
-    left = len(before.removesuffix("\n\n"))
+    start, end = own.span()
     for piece in pieces:  # A spreadsheet that has saved the note may have cut it into other runs.
-        piece.content = [piece.text[:left]]
-        left -= len(piece.text)
+        whole = piece.text
+        piece.content = [whole[: max(start, 0)] + whole[max(end, 0) :]]
+        piece.attributes["xml:space"] = "preserve"
+        start, end = start - len(whole), end - len(whole)
     text.content = [each for each in text.content if isinstance(each, Node) and all(t.text for t in each.all("t"))]
-    return bool(before)
+    return any(piece.text.strip() for piece in pieces)
 
 
 def _append(note: Node, addition: str) -> None:
@@ -143,7 +146,7 @@ def _write_boxes(
 
 def _box(number: int, place: Place, text: str) -> str:
     row, column = place
-    lines = 2 + sum(math.ceil(len(line) / _LETTERS_IN_LINE) for line in text.splitlines())
+    lines = 3 + sum(math.ceil(len(line) / _LETTERS_IN_LINE) for line in text.splitlines())
     left, right, bottom = min(column + 1, LAST_COLUMN), min(column + 5, LAST_COLUMN), min(row + lines, LAST_ROW)
     return _BOX.format(id=number, height=13 * lines, row=row, column=column, left=left, right=right, bottom=bottom)
 
