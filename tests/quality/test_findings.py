@@ -1,11 +1,16 @@
 import random
+import string
 
 import numpy as np
+import pycountry
 import pytest
 from flagging import flag, flag_column
 
 from assay.engine import BATCH_ROWS
 from assay.quality.findings import KINDS, CellSelection
+from assay.quality.findings.evidence import sampling
+from assay.quality.findings.ranking import importance
+from assay.quality.model import Finding
 
 r = random.Random(5)
 CITIES = ["Portland", "Beaverton", "Houston", "Amarillo", "Rockford"] * 40
@@ -31,6 +36,7 @@ FAULTS = [
     (EMAILS, "user.example.org", "wrong_class", None, False),
     (["DE", "FR", "US", "GB", "IT"] * 20, "QQ", "wrong_class", None, False),
     (CODES, "AB-123", "rare_format", None, False),
+    ([f"{n:05}" for n in range(7, 99_999, 401)], "123", "rare_format", None, False),
     (CODES, "AB1234", "rare_format", None, False),
     (CITIES, "Sa1em", "rare_format", None, False),
     (DAYS, "Mar 4, 2024", "rare_format", "2024-03-04", True),
@@ -52,7 +58,7 @@ FAULTS = [
     (CITIES, "Potland", "misspelling", "Portland", False),
     (CITIES, "fortland", "misspelling", "Portland", False),
     (["New York", "Des Moines"] * 50, "NewYork", "misspelling", "New York", False),
-    (CITIES, "Salem''", "rare_format", None, False),
+    (CITIES, "Houston''", "rare_format", None, False),
     (["NY", "CA", "TX", "WA"] * 50, "Dublin", "rare_format", None, False),
     ([f"{n:,}" for n in range(900, 2_000_000, 9_973)], "54028", "rare_format", None, False),
     ([str(n) for n in range(200)], "04", "rare_format", None, False),
@@ -81,14 +87,19 @@ RIGHT = {
     "rare names": ["Mario", "John", "Daniel"] * 50 + ["Maria"],
     "numbered things": ["Room 12", "Type A"] * 50 + ["Room 13", "Type B"],
     "usual words in a new order": ["North Salem", "South Bend"] * 50 + ["South Salem"],
-    "grades": ["Grade A", "Grade B"] * 50 + ["Grade A+", "Grade B-"],
+    "a rare flag": ["1"] * 300 + ["0"] * 2,
+    "a rare code on its list": ["US", "GB", "DE", "FR"] * 100 + ["UA"],
+    "a list that overlaps the countries": ["TO", "MI", "RM", "NA", "BA", "FI", "BO", "GE", "VE", "PV"] * 20,
+    "a category of many rows": ["COM"] * 3700 + ["COMD"] * 200 + ["COMA"] * 100,
+    "amounts among zeros": AMOUNTS[:60] + ["0"] * 500,
+    "pictures of different people": [f"http://intranet/{name}.bmp" for name in ["davolio"] * 5 + ["fuller", "king"]],
     "a name in the column's own capitals": ["Miller", "Taylor", "Brown"] * 50 + ["HILL"] * 8 + ["Hill"],
     "nothing but a mark": ["x"] * 200,
     "counters": [f"A-{n}" for n in range(1, 1001)],
     "a sparse column": CITIES + [""] * 50,
     "a category called none": ["none", "some", "all"] * 50,
     "a price list": ["0.99"] * 190 + ["1.99"] * 10,
-    "singulars": ["1 day"] * 5 + [f"{n} days" for n in range(2, 99)],
+    "singulars": ["1 day"] * 5 + [f"{n} days" for n in range(2, 99)] * 3,
     "accents": ["São Paulo", "SÃO", "Åre", "Âne", "Ias\u0326i", "Việt"] * 10,
     "padded to a width": [f"{city:12}" for city in CITIES],
     "postcodes": ["M1 1AE", "B33 8TH"] + [f"CR{n % 9} {n % 7}XH" for n in range(99)] + ["EC1A 1BB"],
@@ -99,6 +110,45 @@ RIGHT = {
 def test_right_values_are_left_alone(name):
     flags = flag_column(RIGHT[name]).flags
     assert flags.findings == []
+
+
+@pytest.mark.parametrize(("usual", "other"), [("737-7H4", "737-724"), ("Grade A", "Grade A+"), ("USA", "USX")])
+def test_a_different_value_is_not_called_a_misspelling(usual, other):
+    assert all(cell["suggestion"] is None for cell in flag_column([other, *[usual, "MD-88"] * 100]).cells)
+
+
+def test_slips_are_found_in_names_that_occur_once():
+    names = [country.name for country in pycountry.countries]
+    slips = {"Switzerland": "Switzelrand", "Argentina": "Argentnia", "Portugal": "Protugal", "Denmark": "Denmakr"}
+    slips |= {"Australia": "Austrlaia", "Belgium": "Beglium", "Germany": "Gemrany", "Thailand": "Thialand"}
+    cells = flag_column([slips.get(name, name) for name in names]).cells
+    found = {cell["value"]: cell["suggestion"] for cell in cells if cell["kind"] == "misspelling"}
+    assert len(found) >= 6
+    assert found.items() <= {(wrong, right) for right, wrong in slips.items()}
+
+
+@pytest.mark.parametrize("junk", [["abc", "twelve", "x1"], ["x1"]])
+def test_junk_is_found_while_it_is_a_minority(junk):
+    cells = [junk[n % len(junk)] if n < 90 else str(10 + n % 80) for n in range(200)]
+    assert flag_column(cells).kinds == {(row, "x"): "wrong_type" for row in range(1, 91)}
+
+
+def test_slips_are_found_in_all_of_a_column_that_is_too_large_to_measure_whole(monkeypatch):
+    monkeypatch.setattr(sampling, "_MOST_VALUES", 400)
+    r = random.Random(1)
+    words = ["".join(r.choices(string.ascii_lowercase, k=9)) for _ in range(50)]
+    slips = [word[:at] + "é" + word[at:] for word in words for at in range(10)]
+    assert {cell["value"] for cell in flag_column(slips + words * 60).cells} == set(slips)
+
+
+def test_a_wrong_type_leads_before_more_stray_spaces():
+    found = flag({"amount": ["12x4", *AMOUNTS], "city": ["Houston "] * 9 + CITIES[:192]})
+    assert [finding.kind for finding in found.flags.findings] == ["wrong_type", "spacing"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_has_an_importance(kind):
+    assert importance(Finding("x", kind, 1, "", [], [])) > 0
 
 
 @pytest.mark.parametrize(("law", "figures"), [("normal", (50, 9)), ("lognormal", (3, 2)), ("exponential", (5,))])
@@ -133,11 +183,11 @@ def test_an_id_is_no_outlier():
     assert (flag({"id": ids}).kinds, flag({"size": ids}).kinds) == ({}, {(201, "size"): "outlier"})
 
 
-@pytest.mark.parametrize(("header", "fixed"), [("ounces", "12"), ("size", "12 oz.")])
-def test_a_unit_is_dropped_only_if_the_header_names_it(header, fixed):
-    found = flag_column(["12 oz.", "16 ounces", "8.4 OZ"] * 20, header)
-    assert len(found.cells) == 60
-    assert found.fixed[header][0].as_py() == fixed
+def test_a_unit_with_no_usual_spelling_is_flagged_but_not_mended():
+    cells = ["12 oz.", "16 oz.", "16 ounces", "8.4 OZ"] * 20
+    found = flag_column(cells)
+    assert {cell["suggestion"] for cell in found.cells} == {"16 oz.", "8.4 oz."}
+    assert found.fixed["x"].to_pylist() == cells
 
 
 def test_a_repeated_key_and_a_repeated_row():
@@ -163,9 +213,9 @@ def test_dismissed_cells_leave_the_findings_and_the_score():
 
 
 def test_more_suspects_than_a_batch_holds():
-    rows = BATCH_ROWS + 5000
-    found = flag({"ounces": [f"{n} {('oz', 'ounces')[n % 2]}{' ' * (n % 50 == 0)}" for n in range(rows)]})
-    assert [cell["row"] for cell in found.cells] == list(range(1, rows + 1))
-    assert found.fixed["ounces"].to_pylist() == [str(n) for n in range(rows)]
+    odd = BATCH_ROWS + 5000
+    found = flag({"amount": [f" {n}" if n < odd else str(n) for n in range(2 * odd)]})
+    assert [cell["row"] for cell in found.cells] == list(range(1, odd + 1))
+    assert found.fixed["amount"].to_pylist() == [str(n) for n in range(2 * odd)]
     (finding,) = found.flags.findings
-    assert (finding.count, finding.rows) == (rows, list(range(1, 21)))
+    assert (finding.count, finding.rows) == (odd, list(range(1, 21)))

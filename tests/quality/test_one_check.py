@@ -90,8 +90,8 @@ def test_findings_of_one_column_and_kind_have_ids_of_their_own_that_last(context
 
 
 def test_no_two_reasons_would_give_one_id():
-    trees = [ast.parse(path.read_bytes()) for path in Path(findings.__file__).parent.glob("*.py")]
+    trees = [ast.parse(path.read_bytes()) for path in Path(findings.__file__).parent.rglob("*.py")]
     calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
     reasons = [call.args for call in calls if ast.unparse(call.func) == "Reason"]
-    named = [tuple(map(ast.literal_eval, (kind, *variant))) for kind, _message, *variant in reasons]
+    named = [tuple(map(ast.unparse, (kind, *variant))) for kind, _message, *variant in reasons]
     assert len(set(named)) == len(named) > len(findings.KINDS)

@@ -1,29 +1,75 @@
 """Tells whether one value is likely a typing mistake for another."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
-from assay.values.buffers import Ints
+from assay.values.buffers import Floats, Ints, from_numpy
 from assay.values.classes import CLASSES
 from assay.values.classes.vocabulary import plain, words
 from assay.values.date_masks import MONTH_NAMES
+from assay.values.letters import Letters
 
-_SHORTEST_SAFE_WORD = 6
+_OWNER = np.uint64(2**20 - 1)
+"""The bits that hold a position in a list of spellings. The longest list, of English words, needs 17."""
 _SHORT_WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_])")
 
 
-def edit_distances(left: Sequence[str], right: Sequence[str], most: int) -> Ints:
-    """Returns the distance from each of `left` to each of `right`. One beyond `most` is given as `most + 1`.
+class Spellings:
+    """Finds, for any value, those of a list that are one edit away. Swapping two neighbouring characters is one edit.
 
-    Swapping two neighbouring characters counts as one edit.
+    Two such values become equal when at most one character is taken from each. So an index of shortened values finds
+    them, in a time that grows with the text and not with the number of pairs.
     """
+
+    def __init__(self, listed: pa.Array) -> None:
+        """The list starts with the values that are to be preferred. None may be empty."""
+        self.listed = listed
+        hashes, owners = Letters(listed).shortened()
+        # With the owner in a hash's lowest bits, one plain sort orders both.
+        entries = np.sort(hashes & ~_OWNER | owners.astype(np.uint64))
+        self._entries = np.append(entries[:1], entries[1:][entries[1:] != entries[:-1]])
+
+    def nearest(self, text: pa.Array) -> tuple[Ints, Ints]:
+        """Returns for each value the positions of the first two listed ones that are one edit away, or -1."""
+        first, second = np.full((2, len(text)), -1)
+        if not len(text) or not len(self.listed):
+            return first, second
+        values, listed = self._pairs(text)
+        is_near = edit_distances(text.take(from_numpy(values)), self.listed.take(from_numpy(listed))) == 1
+        values, listed = values[is_near], listed[is_near]
+        rank = np.arange(len(values)) - np.searchsorted(values, values)
+        first[values[rank == 0]] = listed[rank == 0]
+        second[values[rank == 1]] = listed[rank == 1]
+        return first, second
+
+    def _pairs(self, text: pa.Array) -> tuple[Ints, Ints]:
+        """Returns the sorted pairs of a value and a listed one that share a hash, with at most two for each hash."""
+        hashes, owners = Letters(text).shortened()
+        starts, pairs = np.searchsorted(self._entries, hashes & ~_OWNER), []
+        for step in (0, 1):
+            entries = self._entries.take(starts + step, mode="clip")
+            is_shared = (entries ^ hashes) <= _OWNER
+            pairs.append(owners[is_shared] * len(self.listed) + (entries[is_shared] & _OWNER).astype(np.int64))
+        return np.divmod(np.unique(np.concatenate(pairs)), len(self.listed))
+
+
+def edit_distances(left: pa.Array, right: pa.Array) -> Ints:
+    """Returns the number of edits from each value of `left` to the one beside it in `right`."""
     from rapidfuzz import distance, process
 
-    found: Ints = process.cdist(left, right, scorer=distance.OSA.distance, score_cutoff=most, dtype=np.int8)
+    found: Ints = process.cpdist(left.to_pylist(), right.to_pylist(), scorer=distance.OSA.distance, dtype=np.int64)
     return found
+
+
+def likest(text: pa.Array, listed: pa.Array) -> tuple[Ints, Floats]:
+    """Compares each value with each of a short list. Returns the position of the likest, and a likeness of 0 to 1."""
+    from rapidfuzz import distance, process
+
+    likeness = process.cdist(text.to_pylist(), listed.to_pylist(), scorer=distance.OSA.normalized_similarity)
+    return likeness.argmax(axis=1), likeness.max(axis=1).astype(float)
 
 
 def is_slip_of(wrong: str, right: str) -> bool:
@@ -78,16 +124,3 @@ def _languages() -> frozenset[str]:
 @cache
 def _names() -> frozenset[str]:
     return frozenset().union(*map(words, ("given_names", "surnames", "cities", "us_states")))
-
-
-def is_slip_inside_word(wrong: str, right: str) -> bool:
-    """Tells whether the texts differ only inside one long word, where real words differ least often."""
-    ones, others = wrong.split(" "), right.split(" ")
-    if len(ones) != len(others):
-        return False
-    pairs = [(one, other) for one, other in zip(ones, others, strict=True) if one != other]
-    if len(pairs) != 1:
-        return False
-    ((one, other),) = pairs
-    is_word = len(other) >= _SHORTEST_SAFE_WORD and other.isalpha()
-    return is_word and one[:1] == other[0] and one[-1:] == other[-1] and not is_known_name(one)

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 _WORD = re.compile(r"[^\W_]+")
+_SWARM = 5
+"""A real word has a neighbour or two. One with this many is being mistyped."""
 _UNLISTED = 10_000
 """The rank of a word that a list lacks. Listed ones have ranks of up to 800, for once in 100 million words."""
 
@@ -13,7 +16,8 @@ def are_only_slips(pairs: Sequence[tuple[str, str]]) -> list[bool]:
     """Tells for each text and its correction whether the words that go are unknown, and those that come are known.
 
     `diabtes` is a slip for `diabetes`, but `nitrite` is none for `nitrate`. Where the lists lack the correction too,
-    as with drugs, villages and codes, they say nothing about the text, which may then be right.
+    as with drugs, villages and codes, they say nothing about the text, which may then be right. It is taken
+    for a slip only if many others surround the same correction, and no letter is replaced by another.
     """
     import wordfreq
 
@@ -30,11 +34,14 @@ def are_only_slips(pairs: Sequence[tuple[str, str]]) -> list[bool]:
     long_lists = wordfreq.available_languages("best")
     listed = {language: _ranks(words, long_lists[language]) for language in set[str]().union(*languages)}
 
-    def is_slip(gone: set[str], added: set[str], own: set[str]) -> bool:
-        known = {word for word in gone | added if word in common_anywhere or any(word in listed[at] for at in own)}
-        return not gone & known and all(word in known or word.isdigit() for word in added)
+    swarms = Counter(new for _, new in pairs)
 
-    return [is_slip(gone, added, own) for (gone, added), own in zip(changes, languages, strict=True)]
+    def is_slip(old: str, new: str, gone: set[str], added: set[str], own: set[str]) -> bool:
+        known = {word for word in gone | added if word in common_anywhere or any(word in listed[at] for at in own)}
+        is_in_swarm = swarms[new] >= _SWARM and (len(old) != len(new) or sorted(old) == sorted(new))
+        return not gone & known and (is_in_swarm or all(word in known or word.isdigit() for word in added))
+
+    return [is_slip(*pair, *change, own) for pair, change, own in zip(pairs, changes, languages, strict=True)]
 
 
 def _words(text: str) -> set[str]:

@@ -25,7 +25,8 @@ _NAMED = pa.schema(
 
 def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[Suspects]) -> Table:
     """A value that is suspect for several reasons keeps the first. The empty value stands for all missing cells."""
-    ready = [_with_reason(each.found, at) for at, each in enumerate(suspects) if not callable(each.found)]
+    ready = [_with_reason(each.found, at) for at, each in enumerate(suspects) if isinstance(each.found, pa.RecordBatch)]
+    many = [_with_reasons(each.found, at) for at, each in enumerate(suspects) if isinstance(each.found, Table)]
     kernels = [(each.found, at) for at, each in enumerate(suspects) if callable(each.found)]
 
     def found(values: Counted) -> pa.RecordBatch:
@@ -33,7 +34,9 @@ def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[
 
     values, text = engine.store(_VALUES, ready), numbered_text(table, value=column.name)
     if kernels:
-        values = engine.chain([values, column.transform(_VALUES, found)])
+        many.append(column.transform(_VALUES, found))
+    if many:
+        values = engine.chain([values, *many])
     if not values.rows:
         return engine.store(CELLS, [])
     if values.rows > BATCH_ROWS:
@@ -47,6 +50,10 @@ def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[
 
 def _with_reason(suspects: pa.RecordBatch, reason: int) -> pa.RecordBatch:
     return suspects.append_column("reason", from_numpy(np.full(len(suspects), reason)))
+
+
+def _with_reasons(suspects: Table, reason: int) -> Table:
+    return suspects.derive(_VALUES, lambda batch, _: _with_reason(batch, reason))
 
 
 def _followed_through(suspects: pa.RecordBatch) -> pa.RecordBatch:

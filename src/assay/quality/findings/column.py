@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 
 from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
-from assay.values.buffers import Bools, Ints, as_numpy
+from assay.values.buffers import Ints, as_numpy
 from assay.values.counted import Counted
 
 Partial = TypeVar("Partial")
+PEOPLE = ("first_name", "last_name", "full_name")
+CODE_LISTS = ("country_code", "currency_code", "language_code", "us_state")
 _SAMPLE_CELLS = 200
 
 
@@ -42,8 +44,7 @@ class Column:
 
     def __getstate__(self) -> dict[str, object]:
         """A kernel takes along the facts, and leaves the values behind."""
-        facts = {"_typical_count": self._typical_count, **vars(self)}
-        return {name: fact for name, fact in facts.items() if name not in ("study", "values")}
+        return {name: fact for name, fact in vars(self).items() if name not in ("study", "values")}
 
     def total(
         self, kernel: Callable[[Counted], Partial], add: Callable[[Partial, Partial], Partial] = operator.add
@@ -87,17 +88,6 @@ class Column:
         cells = min(_SAMPLE_CELLS, self.filled)
         picks = np.searchsorted(weights.cumsum(), (np.arange(cells) + 0.5) * weights.sum() / cells)
         return values.take(picks).trimmed
-
-    def is_established(self, counts: Ints) -> Bools:
-        """Whether values with these counts are too common to be slips: a fifth as common as a typical cell's value."""
-        return (counts >= max(self._typical_count / 5, 3)) & (self._typical_count >= 4)
-
-    @functools.cached_property
-    def _typical_count(self) -> int:
-        if self.values is None:
-            return self.filled // self.profile.distinct
-        counts = np.sort(self.values.counts)
-        return int(counts[np.searchsorted(counts.cumsum(), self.filled / 4)])
 
     def _without_placeholders(self, values: Counted) -> Counted:
         if not self.typing.placeholders:

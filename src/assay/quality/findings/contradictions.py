@@ -1,7 +1,7 @@
 """Cells that contradict a dependency between columns, as a city with the wrong state does."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,19 +9,19 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
 from assay.profiling.model import ColumnProfile
+from assay.quality.findings import judge
 from assay.quality.findings.cells import CELLS
+from assay.quality.findings.column import PEOPLE
 from assay.quality.findings.dissent import EVIDENCE, SPLIT, Dissent, dissents
 from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.misspellings import PEOPLE
 from assay.quality.findings.model import Reason
 from assay.quality.findings.trust import TELLING_CHANCE, Case
 from assay.relations.dependencies import Dependency
-from assay.values.buffers import Floats, as_numpy, from_numpy
+from assay.values.buffers import as_numpy, from_numpy
 from assay.values.near_misses import is_slip_of
 
 _SLIPS = ("misspelling", "wrong_type", "wrong_class", "rare_format")
 """Kinds of finding whose cell a dependency may mend."""
-_LIKELY = 0.5
 _MOST_ACCUSED = 0.15
 """A dependency that would accuse more of its rows than this is no dependency."""
 _MOST_SPLIT_DISSENT = 1 / 3
@@ -53,14 +53,6 @@ def with_contradictions(engine: Engine, table: Table, columns: Sequence[Flagged]
     return list(by_name.values())
 
 
-def _confidence(evidence: Mapping[str, Floats]) -> Floats:
-    """Gives the chance that each dissenting cell is wrong."""
-    is_united = (evidence["surprise"] <= SPLIT) & (evidence["votes"] >= 2 * evidence["runner_up"])
-    is_cleared = (evidence["witness"] < 0) | (evidence["sibling"] > 0)
-    is_rule = (evidence["split_share"] <= _MOST_SPLIT_DISSENT) & (evidence["strength"] >= 0.7)
-    return np.where(is_united & is_rule & ~is_cleared, evidence["votes"] / evidence["size"], 0.0)
-
-
 def _with_dissent(engine: Engine, table: Table, column: Flagged, dissent: Dissent) -> Flagged:
     case, profile, reasons = dissent.case, column.study.profile, column.reasons
     best = case.accuser
@@ -89,10 +81,10 @@ def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.Re
     is_united = (evidence["surprise"] <= SPLIT) & (votes >= 2 * evidence["runner_up"])
     is_settled = is_united & (evidence["split_share"] <= _MOST_SPLIT_DISSENT)
     if case.is_of_twins:  # Unless a third column decides, either of the two may be the wrong one.
-        judged = np.where((evidence["witness"] < 0) | (evidence["sibling"] > 0), 0.0, _LIKELY)
+        judged = np.where((evidence["witness"] < 0) | (evidence["sibling"] > 0), 0.0, judge.LIKELY)
     else:
-        judged = _confidence(evidence)
-    is_accused = is_candidate & (judged >= _LIKELY)
+        judged = judge.confidence("dissent", evidence)
+    is_accused = is_candidate & (judged >= judge.LIKELY)
     is_lacking = (
         is_empty
         & (is_settled | (case.accuser.chance < TELLING_CHANCE))

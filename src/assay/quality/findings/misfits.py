@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from assay.quality.findings.column import Column
+from assay.quality.findings.column import CODE_LISTS, Column
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import Bools, matches, where
 from assay.values.classes import DataClass
@@ -16,7 +16,12 @@ from assay.values.types import parse_booleans
 
 _MOST_VERIFIED = 20_000
 """Check digits and numbering plans are tested one value at a time, so only in columns with this many or fewer."""
-_MOST_INVALID = 0.35
+_MOST_INVALID = 0.5
+"""A column has the type of most of its cells."""
+_FEWEST_CELLS = 20
+_FEWEST_DIFFERENT = 5
+_MOST_UNLISTED = 0.05
+"""If more of the cells with well-formed codes are not on a list, it follows another list."""
 _NOUNS = {"integer": "a number", "decimal": "a number", "boolean": "a yes or a no", "date": "a real date"}
 _NOUNS |= {"timestamp": "a real date and time", "time": "a real time of day"}
 
@@ -28,7 +33,7 @@ def of_type(column: Column) -> Iterator[Suspects]:
     fits = _test_of(column, value_type)
     if column.type == "text":
         invalid = column.total(lambda values: values.where(~fits(values.trimmed)).rows)
-        if invalid > _MOST_INVALID * column.filled:
+        if invalid >= _MOST_INVALID * column.filled:
             return
 
     def padded(values: Counted) -> pa.RecordBatch:
@@ -44,20 +49,34 @@ def of_type(column: Column) -> Iterator[Suspects]:
 
 
 def _leaning(column: Column) -> str | None:
-    """The type of a column that the profile calls text because too many of its cells are wrong."""
-    if column.type != "text" or column.is_prose or column.filled < 50:
+    """Returns the type of most cells, in a column that the profile calls text because too many are wrong."""
+    if column.type != "text" or column.filled < _FEWEST_CELLS:
         return None
-    sample, most = column.sample, (1 - _MOST_INVALID) * len(column.sample)
-    if np.count_nonzero(matches(sample, r".*\d.*")) < most:
+    sample = column.sample
+
+    def are_most(pattern: str, share: float = 1) -> bool:
+        return int(matches(sample, pattern).sum()) > share * _MOST_INVALID * len(sample)
+
+    if not are_most(r".*\d.*"):
         return None
-    # Whole numbers beside other text are as likely codes: 12, 12a, B-12.
-    if np.count_nonzero(matches(sample, r"-?\d+\.\d+")) >= most / 2 and not matches(sample, r"\d+(\.\d+){2,}").any():
+    # Leading zeros and several points, as in 01.2 and 1.2.3, are marks of codes.
+    are_codes = are_most(r"0\d+(\.\d+)?|\d+(\.\d+){2,}", share=0.05)
+    if not are_codes and are_most(r"-?\d+\.\d+", share=0.5):
         value_type = "decimal"
-    elif np.count_nonzero(matches(sample, r"\d\d?:\d\d.*")) >= most:
-        value_type = "time"
+    elif not are_codes and are_most(r"-?\d+") and _are_numbers_among_words(sample):
+        value_type = "integer"
     else:
-        value_type = "date"
-    return value_type if np.count_nonzero(_test_of(column, value_type)(sample)) >= most else None
+        value_type = "time" if are_most(r"\d\d?:\d\d.*") else "date"
+    fitting = np.count_nonzero(_test_of(column, value_type)(sample))
+    return value_type if fitting > _MOST_INVALID * len(sample) else None
+
+
+def _are_numbers_among_words(sample: pa.Array) -> bool:
+    """Numbers beside many such as `12a` and `B-12` are codes, and a few beside words are answers to a question."""
+    is_number = matches(sample, r"-?\d+")
+    codes = where(sample, ~is_number & matches(sample, r".*\d.*"))
+    are_codes = 2 * len(codes) > np.count_nonzero(~is_number) and len(codes.unique()) >= _FEWEST_DIFFERENT
+    return not are_codes and len(where(sample, is_number).unique()) >= _FEWEST_DIFFERENT
 
 
 def _test_of(column: Column, value_type: str) -> Callable[[pa.Array], Bools]:
@@ -81,10 +100,19 @@ def _test_of(column: Column, value_type: str) -> Callable[[pa.Array], Bools]:
 
 def of_class(column: Column) -> Iterator[Suspects]:
     data_class = column.data_class
-    if data_class and data_class.closed:
+    if data_class and data_class.closed and not _follows_another_list(column, data_class):
         is_verified = column.profile.distinct <= _MOST_VERIFIED
         reason = Reason("wrong_class", f"Not a valid {data_class.label}.")
         yield Suspects(reason, lambda values: _outside(data_class, values, is_verified))
+
+
+def _follows_another_list(column: Column, data_class: DataClass) -> bool:
+    """Italy's provinces and the codes of football teams overlap those of countries. A cell may also list several."""
+    if data_class.name not in CODE_LISTS or column.values is None:
+        return False
+    values = column.values.where(matches(column.values.trimmed, r"\pL{2,3}([,;|/] ?\pL{2,3})*"))
+    unlisted = values.where(~data_class.fits(values.trimmed))
+    return len(unlisted) > 1 and unlisted.rows > _MOST_UNLISTED * values.rows
 
 
 def _outside(data_class: DataClass, values: Counted, is_verified: bool) -> pa.RecordBatch:

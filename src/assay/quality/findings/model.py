@@ -25,6 +25,7 @@ KINDS: Mapping[str, str] = {
     "misspelling": "Misspelling",
     "wrong_class": "Invalid for its class",
     "rare_format": "Rare format",
+    "rare_value": "Stray value",
     "outlier": "Outlier",
     "repeated_key": "Repeated key",
     "contradiction": "Contradiction",
@@ -61,8 +62,8 @@ class Suspects:
     """Values of one column that are wrong for one reason, wherever they stand."""
 
     reason: Reason
-    found: pa.RecordBatch | Callable[[Counted], pa.RecordBatch]
-    """Made by `suspect`; or a kernel that does so for a batch of the column's values. All kernels share one pass."""
+    found: pa.RecordBatch | Table | Callable[[Counted], pa.RecordBatch]
+    """Made by `suspect`, or a kernel that makes it for a batch of the column's values. All kernels share a pass."""
 
 
 def suspect(

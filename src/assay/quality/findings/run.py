@@ -6,12 +6,10 @@ from assay.engine import BATCH_ROWS, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings import (
     absent,
-    case,
     date_formats,
-    formats,
     garbled,
+    guesses,
     misfits,
-    misspellings,
     number_formats,
     outliers,
     repeats,
@@ -22,31 +20,31 @@ from assay.quality.findings import (
 from assay.quality.findings.cells import find_cells, in_table_order
 from assay.quality.findings.column import Column
 from assay.quality.findings.comparisons import with_comparisons
+from assay.quality.findings.evidence.homes import Homes
 from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.misplaced import Categories
 from assay.quality.findings.model import Flags, Reason, Suspects
+from assay.quality.findings.ranking import importance
 from assay.quality.findings.score import score_table
 from assay.quality.findings.selections import CellSelection, without_selected
 from assay.quality.findings.summary import findings_of
 from assay.sources import ReadContext
 from assay.sources.model import Declared
 
-_DETECTORS = (
+FIRST_DETECTORS = (
     garbled.find,
     units.find,
     misfits.of_type,
     spacing.find,
-    case.unlike_twins,
-    misspellings.find,
-    case.unlike_column,
+)
+LATER_DETECTORS = (
     misfits.of_class,
-    formats.find,
     date_formats.find,
     scales.find,
     outliers.find,
     number_formats.find,
+    number_formats.of_width,
 )
-"""A value that several of them suspect goes to the first."""
+"""These state facts. A value that several of them suspect goes to the first."""
 
 
 def flag_cells(
@@ -61,11 +59,11 @@ def flag_cells(
     """`studies` covers all columns, in order."""
     engine = context.engine
     customary = absent.customary_placeholders(studies, table.rows)
-    categories = Categories(Column(table, study) for study in studies if not study.mask.is_secret)
+    homes = Homes(Column(table, study) for study in studies if not study.mask.is_secret)
 
     def search(study: ColumnStudy) -> Flagged:
         column = Column(table, study)
-        suspects = list(_suspects(column, customary, categories, duplicate_rows))
+        suspects = list(_suspects(column, customary, homes, duplicate_rows))
         return Flagged(study, find_cells(engine, table, column, suspects), [each.reason for each in suspects])
 
     columns = []
@@ -87,22 +85,24 @@ def flag_cells(
     findings = [finding for each in kept for finding in findings_of(engine, *each)]
     return Flags(
         cells=in_table_order(engine, kept),
-        findings=sorted(findings, key=lambda each: -each.count),
+        findings=sorted(findings, key=importance, reverse=True),
         score=score_table(table.rows, [study.profile for study in studies], findings, dismissed),
         dismissed=sum(cells.rows for _, cells, _ in found) - sum(each.count for each in findings),
     )
 
 
-def _suspects(
-    column: Column, customary: frozenset[str], categories: Categories, duplicate_rows: int
-) -> Iterator[Suspects]:
+def _suspects(column: Column, customary: frozenset[str], homes: Homes, duplicate_rows: int) -> Iterator[Suspects]:
     if column.filled and column.study.mask.is_secret:
         # Any text is a right password, and a reason or a suggestion would tell of the others.
         yield from absent.empty_cells(column)
     elif column.filled:
         yield from absent.empty_cells(column)
         yield from absent.placeholders(column, customary)
-        yield from categories.find(column)
-        for find in _DETECTORS:
+        guessed = guesses.find(column, homes)
+        for find in FIRST_DETECTORS:
+            yield from find(column)
+        yield from (each for each in guessed if each.reason in guesses.TELLING)
+        for find in LATER_DETECTORS:
             yield from find(column)
         yield from repeats.in_key(column, duplicate_rows)
+        yield from (each for each in guessed if each.reason not in guesses.TELLING)

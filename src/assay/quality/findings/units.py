@@ -27,7 +27,9 @@ _SYNONYMS = (
 )
 _MEANINGS = {word: group.split()[0] for group in _SYNONYMS.split("|") for word in group.split()}
 _CUSTOM = 0.6
-"""A spelling that fills this share of a unit's cells is the right one."""
+"""A spelling that fills this share of a unit's cells may be written in the place of the others."""
+_NEARLY_ALL = 0.8
+"""A column holds quantities, and they have one unit, if this share of its cells do."""
 
 
 def find(column: Column) -> Iterator[Suspects]:
@@ -35,7 +37,7 @@ def find(column: Column) -> Iterator[Suspects]:
         return
     if column.is_number and not column.profile.spelling and not column.profile.invalid:
         return
-    if np.count_nonzero(matches(column.sample, _QUANTITY)) < 0.8 * len(column.sample):
+    if np.count_nonzero(matches(column.sample, _QUANTITY)) < _NEARLY_ALL * len(column.sample):
         return
     spellings = column.total(_count_spellings)
     if len(spellings) < 2:
@@ -48,24 +50,18 @@ def find(column: Column) -> Iterator[Suspects]:
     usual = min(spellings, key=lambda each: (-spellings[each], each))
     same = {each for each in spellings if _meaning(each) == _meaning(usual)}
     cells = sum(spellings[each] for each in same)
-    if cells < 0.8 * spellings.total() or not (_is_known(usual) or len(_meaning(usual)) > 1):
+    if cells < _NEARLY_ALL * spellings.total() or not (_is_known(usual) or len(_meaning(usual)) > 1):
         return
     remarks = {each: None for each in spellings if len(each.split()) > 2 and _first_unit(each) == _meaning(usual)}
-    if _is_known(usual) and cells >= 0.9 * spellings.total():
+    if _is_known(usual):
         others = dict.fromkeys(spellings.keys() - same - remarks.keys())
         yield Suspects(Reason("unit", "The number lacks the unit that the others have.", "lacking"), _respelled(others))
     reason = Reason("unit", "One unit is spelled in several ways.", "spelling")
-    if spellings[usual] >= _CUSTOM * cells or not _is_known(usual):
-        # One says 1 day and 2 days.
-        variants = {each for each in same if each.rstrip("s") != usual.rstrip("s")}
-        safe = {each for each in variants if _is_known(each) and not _differs_in_prefix(each, usual)}
-        yield Suspects(reason, _respelled({**dict.fromkeys(variants, usual), **remarks}, safe))
-    elif len({each.rstrip("s") for each in same}) > 1:
-        # With no spelling to prefer, bare numbers are best. They lose nothing only if the header names the only unit.
-        is_named = _meaning(usual) in map(_meaning, re.findall(r"[^\W\d_]{2,}", column.name))
-        is_only = all(each in same or each in remarks for each in spellings)
-        safe = {each for each in same if is_named and is_only and not _differs_in_prefix(each, usual)}
-        yield Suspects(reason, _respelled({**dict.fromkeys(same, "#"), **remarks}, safe))
+    # One says 1 day and 2 days.
+    variants = {each for each in same if each.rstrip("s") != usual.rstrip("s")}
+    is_custom = spellings[usual] >= _CUSTOM * cells
+    safe = {each for each in variants if is_custom and _is_known(each) and not _differs_in_prefix(each, usual)}
+    yield Suspects(reason, _respelled({**dict.fromkeys(variants, usual), **remarks}, safe))
 
 
 def _meaning(spelling: str) -> str:

@@ -1,0 +1,1 @@
+"""Measures the distinct values of a column against each other. Each module measures one thing, and decides nothing."""

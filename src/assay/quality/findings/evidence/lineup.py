@@ -1,0 +1,98 @@
+"""The values that are measured together, and what a measurement gives."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.quality.findings.column import Column
+from assay.quality.findings.judge import Figures
+from assay.quality.findings.model import Reason
+from assay.values.buffers import Bools, Floats, Ints, as_numpy
+from assay.values.counted import Counted
+
+Suggester = Callable[[Ints], tuple[pa.Array, Bools]]
+"""Gives, for the values at some positions, what each should be, and whether that would be safe to write."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    """Something that a person can check. Only a value that shows a sign is judged, and the sign is its reason."""
+
+    reason: Reason
+    shown: Bools
+    suggest: Suggester | None = None
+
+
+@dataclass(frozen=True)
+class Observations:
+    figures: Figures = field(default_factory=dict)
+    """A figure that is left out does not apply to the column."""
+    signs: Sequence[Sign] = ()
+    cleared: Bools | None = None
+    """Marks the values that have an innocent explanation, and so are not judged."""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Distinct values of a column. The first are the *peers*, by falling count; each value is compared with those.
+
+    In a small column all values are peers. In a large one the peers are a sample, so that the evidence about a value
+    does not depend on the batch that it comes in.
+    """
+
+    column: Column
+    values: Counted
+    peers: int
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @functools.cached_property
+    def is_peer(self) -> Bools:
+        return np.arange(len(self)) < self.peers
+
+    @functools.cached_property
+    def weights(self) -> Floats:
+        """The cells of each peer, and 0 for other values."""
+        return (self.values.counts * self.is_peer).astype(float)
+
+    @functools.cached_property
+    def cells(self) -> float:
+        return float(self.weights.sum())
+
+    @functools.cached_property
+    def folded(self) -> pa.Array:
+        return pc.utf8_lower(self.values.trimmed)
+
+    def share(self, marked: Bools, among: Bools | None = None) -> float:
+        """Returns the share of the peers that are marked. It leans to 0 where they are few."""
+        among = self.is_peer if among is None else among & self.is_peer
+        return np.count_nonzero(marked & among) / (np.count_nonzero(among) + 1)
+
+    def company(self, name: str, traits: pa.Array) -> dict[str, Floats | float]:
+        """Measures how many other peers have the same trait as each value, and how much the column keeps to few."""
+        kinds = codes_of(traits)
+        values, cells = np.bincount(kinds, self.is_peer), np.bincount(kinds, self.weights)
+        others = values[kinds] - self.is_peer
+        return {
+            f"{name}_values": others,
+            f"{name}_share": np.maximum(cells[kinds], self.values.counts) / self.cells,
+            f"{name}_commonest": cells.max() / self.cells,
+            f"{name}_loners": float(self.weights[others == 0].sum() / self.cells),
+        }
+
+
+def codes_of(traits: pa.Array) -> Ints:
+    """Numbers the different traits from 0, in the order in which they first occur."""
+    return as_numpy(traits.dictionary_encode().indices).astype(np.int64)
+
+
+def spread(figures: Floats | Ints | Bools, positions: Ints, size: int) -> Floats:
+    """Returns figures about some values as figures about all, with -1 for the others."""
+    whole = np.full(size, -1.0)
+    whole[positions] = figures
+    return whole

@@ -1,0 +1,150 @@
+"""How far a number or a date lies from the others of its column."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.quality.findings.column import Column
+from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, spread
+from assay.quality.findings.evidence.rarity import FEWEST_CELLS
+from assay.quality.findings.model import Reason
+from assay.quality.findings.repeats import KEY_HEADER
+from assay.values.buffers import Bools, Floats, as_numpy
+from assay.values.moments import parse_moments
+from assay.values.numbers import parse_numbers
+
+FAR = Reason("outlier", "The value lies far from most of the others.", "far")
+DECIMALS = Reason("rare_format", "The number has more or fewer decimals than nearly all others.", "decimals")
+FAR_QUARTILES = 3
+"""A far value is this many times as far from the median as the quartile on its side."""
+_RARE_SHARE = 0.2
+_NONE = (0, 99, 999, 9_999, 99_999, 999_999)
+_NONE_SHARE = 0.25
+_LIMIT_SHARE = 0.9
+"""An extreme that fills more than this is the column's one right value, and no limit."""
+_LONG_TAIL = 0.5
+"""A column has a long tail if its quartiles lie this many powers of ten apart."""
+_HUMP_SHARE = 0.15
+"""More far cells than this on one side are a second hump of the distribution, or a second unit."""
+_FEWEST_STEPS = 10
+_YEARS = 1900, 2100
+_NEIGHBOURS = 3
+_TINY = 1e-12
+"""It stands for a spread of nothing, so that a division gives a very large figure."""
+
+
+def read(column: Column, text: pa.Array) -> tuple[Bools, Floats]:
+    """Marks the values that have a size, and returns those sizes. An id or a code has none."""
+    typing = column.typing
+    is_id = column.type == "integer" and column.profile.unique == column.filled and KEY_HEADER.search(column.name)
+    if typing.ambiguity or is_id or not (column.is_number or column.type in ("date", "timestamp")):
+        return np.zeros(len(text), bool), np.zeros(0)
+    if column.is_moment:
+        moments = parse_moments(text, day_first=typing.day_first, latest_year=typing.latest_year)
+        return moments.fits.copy(), moments.micros[moments.fits].astype(float)
+    numbers = parse_numbers(text, decimal_comma=typing.decimal_comma, unit=typing.unit)
+    fits, is_finite = numbers.fits.copy(), np.abs(numbers.floats) < 1 / _TINY**3
+    fits[fits] = is_finite
+    return fits, numbers.floats[is_finite]
+
+
+def measure(lineup: Lineup) -> Observations:
+    fits, sizes = read(lineup.column, lineup.values.trimmed)
+    is_none = _is_no_measurement(sizes, lineup.weights[fits])
+    fits[fits], sizes = ~is_none, sizes[~is_none]
+    weights = lineup.weights[fits]
+    if weights.sum() < FEWEST_CELLS:
+        return Observations({"has_none": is_none.any()})
+    measured = _distances(sizes, weights)
+    if lineup.column.is_number:
+        measured |= _magnitudes(sizes, weights)
+    figures = {name: spread(figure, np.flatnonzero(fits), len(lineup)) for name, figure in measured.items()}
+    figures["has_none"] = np.full(len(lineup), float(is_none.any()))
+    is_in_tail = figures.get("is_in_long_tail", np.zeros(len(lineup))) > 0
+    is_far, profile = figures["quartiles_away"] >= FAR_QUARTILES, lineup.column.profile
+    is_in_hump = is_far & (figures["far_on_side"] > _HUMP_SHARE) & (profile.q1 != profile.q3)
+    signs = [Sign(FAR, is_far & ~is_in_tail)]
+    if lineup.column.type != "decimal":
+        return Observations(figures, signs, is_in_hump)
+    point = "," if lineup.column.typing.decimal_comma else r"\."
+    decimals = pc.utf8_length(pc.replace_substring_regex(lineup.values.trimmed, f"^[^{point}]*", ""))
+    places = as_numpy(decimals)
+    company = lineup.company("decimals", decimals)
+    company["decimals_beyond_mean"] = places - np.average(places, weights=lineup.weights)
+    fits[fits] = sizes != 0  # Programs write a zero without decimals.
+    is_rare = np.asarray(company["decimals_share"] <= _RARE_SHARE * company["decimals_commonest"])
+    return Observations({**figures, **company}, [*signs, Sign(DECIMALS, is_rare & fits)], is_in_hump)
+
+
+def _is_no_measurement(sizes: Floats, weights: Floats) -> Bools:
+    """Marks a zero, a sentinel or a gauge's limit that fills much of a column, and so is no centre for the rest."""
+    shares, known = weights / max(weights.sum(), 1), sizes[weights > 0]
+    is_limit = np.isin(sizes, [known.min(initial=np.inf), known.max(initial=-np.inf)]) & (shares < _LIMIT_SHARE)
+    is_limit &= (shares > 0.5) & (len(known) > _FEWEST_STEPS)
+    marked: Bools = (np.isin(np.abs(sizes), _NONE) | is_limit) & (shares > _NONE_SHARE)
+    return marked
+
+
+def _quantiles(sizes: Floats, weights: Floats, shares: list[float]) -> Floats:
+    found: Floats = np.quantile(sizes, shares, weights=weights, method="inverted_cdf")
+    return found
+
+
+def _distances(sizes: Floats, weights: Floats) -> dict[str, Floats]:
+    low, q1, median, q3, high = _quantiles(sizes, weights, [0.1, 0.25, 0.5, 0.75, 0.9])
+    is_above, distance = sizes > median, np.abs(sizes - median)
+    quartile = np.where(is_above, q3 - median, median - q1) + (q3 - q1) / 10 + _TINY
+    decile = np.where(is_above, high - median, median - low) + (high - low) / 20 + _TINY
+
+    far = np.bincount(is_above, weights * (distance >= FAR_QUARTILES * quartile), 2) / weights.sum()
+
+    steps, at = np.unique(sizes[weights > 0], return_inverse=True)
+    cells = np.append(0, np.bincount(at, weights[weights > 0]).cumsum())
+    below, above = np.searchsorted(steps, sizes, "left"), np.searchsorted(steps, sizes, "right")
+
+    def gap(neighbours: int) -> Floats:
+        """Returns the distance to a neighbour on the way to the median."""
+        inward = np.where(is_above, below - neighbours, above + neighbours - 1)
+        width: Floats = np.abs(sizes - steps[np.clip(inward, 0, len(steps) - 1)])
+        return width
+
+    # The widest gap on the way from the median to each step, as a share of the distance at which it ends.
+    middle, away = int(np.searchsorted(steps, median)), np.abs(steps - median) + (q3 - q1) + _TINY
+    rising = np.maximum.accumulate(np.append(0, np.diff(steps[middle:]) / away[middle + 1 :]))
+    falling = np.maximum.accumulate((np.diff(steps[: middle + 1]) / away[:middle])[::-1])[::-1]
+    passed = np.append(falling, rising)[np.clip(np.where(is_above, above - 1, below), 0, len(steps) - 1)]
+    return {
+        "quartiles_away": distance / quartile,
+        "deciles_away": distance / decile,
+        "decile_to_quartile": decile / quartile,
+        "side_to_spread": quartile / (q3 - q1 + _TINY),
+        "is_above": is_above.astype(float),
+        "tail_share": np.where(is_above, cells[-1] - cells[below], cells[above]) / cells[-1],
+        "tail_steps": np.where(is_above, len(steps) - below, above).astype(float),
+        "inner_steps": np.abs(below - middle).astype(float),
+        "other_side_share": np.where(is_above, weights[sizes < median].sum(), weights[is_above].sum()) / cells[-1],
+        "median_sign": np.full(len(sizes), np.sign(median) + 1),
+        "far_on_side": far[is_above.astype(int)],
+        "far_on_other_side": far[(~is_above).astype(int)],
+        "gap": gap(1) / (distance + _TINY),
+        "gap_to_third": gap(_NEIGHBOURS) / decile,
+        "widest_gap": np.maximum(passed, gap(1) / (distance + q3 - q1 + _TINY)),
+    }
+
+
+def _magnitudes(sizes: Floats, weights: Floats) -> dict[str, Floats]:
+    """Measures in powers of ten, in which a long tail is short."""
+    signs = np.sign(sizes).astype(np.int64) + 1
+    figures = {"sign": signs.astype(float), "sign_share": np.bincount(signs, weights)[signs] / weights.sum()}
+    if not (nonzero := weights * (sizes != 0)).any():
+        return figures
+    powers = np.log10(np.abs(sizes) + _TINY)
+    q1, median, q3 = _quantiles(powers, nonzero, [0.25, 0.5, 0.75])
+    away = np.abs(powers - median) * (sizes != 0)
+    return figures | {
+        "powers_away": away,
+        "powers_to_spread": away / (q3 - q1 + _TINY),
+        "powers_spread": np.full(len(sizes), q3 - q1),
+        "is_in_long_tail": ((q3 - q1 >= _LONG_TAIL) & (away < FAR_QUARTILES * (q3 - q1))).astype(float),
+        "are_years": np.full(len(sizes), float(_YEARS[0] <= 10**q1 <= 10**q3 <= _YEARS[1])),
+    }

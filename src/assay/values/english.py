@@ -1,0 +1,60 @@
+"""How common a word is in English, and which common word it is nearly, by the list of wordfreq."""
+
+import functools
+
+import numpy as np
+import pyarrow as pa
+
+from assay.values.buffers import Floats, Ints, as_numpy, fingerprints, matches, where
+from assay.values.letters import Letters
+from assay.values.near_misses import Spellings
+
+COMMON = 3.0
+"""The Zipf frequency of a word that occurs once in a million. Listed words have at least 1, and others have 0."""
+_KNOWN = 2.0
+"""Words from this frequency on are offered for a misspelling. They include small towns and many surnames."""
+_ALPHABET = 28
+"""The letters a to z, a word's edge, and one sign for all other letters."""
+
+
+class English:
+    """Words are given in small letters."""
+
+    def __init__(self) -> None:
+        import wordfreq
+
+        # Each band is a hundredth of a power of ten rarer than the one before, and the first has the frequency 1.
+        bands = wordfreq.read_cBpack(wordfreq.available_languages("large")["en"])
+        words = pa.array(bands, pa.list_(pa.string()))
+        zipf = np.repeat(9 - np.arange(len(bands)) / 100, as_numpy(words.value_lengths()))
+        hashes = fingerprints(words.flatten())
+        order = np.argsort(hashes)
+        self._hashes, self._zipf = hashes[order], zipf[order]
+        common = where(words.flatten(), zipf >= _KNOWN)
+        self.common = Spellings(where(common, matches(common, "[a-z]{3,}")))
+        triples = np.bincount(_triples(Letters(self.common.listed)), minlength=_ALPHABET**3).reshape(-1, _ALPHABET)
+        self._chances = np.log((triples + 0.1) / (triples.sum(axis=1, keepdims=True) + 0.1 * _ALPHABET**2)).ravel()
+
+    def frequency(self, words: pa.Array) -> Floats:
+        """Returns the Zipf frequency: the decimal logarithm of the times that a word occurs in a billion."""
+        hashes = fingerprints(words)
+        places = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
+        return np.where(self._hashes[places] == hashes, self._zipf[places], 0.0)
+
+    def fluency(self, words: pa.Array) -> Floats:
+        """Returns the logarithm of the chance of each word's least likely letter, given the two before it."""
+        letters = Letters(words)
+        return letters.least(self._chances[_triples(letters)])
+
+
+@functools.cache
+def english() -> English:
+    return English()
+
+
+def _triples(letters: Letters) -> Ints:
+    is_plain = (letters.points >= ord("a")) & (letters.points <= ord("z"))
+    codes = np.where(is_plain, letters.points - ord("a") + 1, _ALPHABET - 1)
+    last, earlier = (np.where(letters.places >= back, np.roll(codes, back), 0) for back in (1, 2))
+    triples: Ints = (earlier * _ALPHABET + last) * _ALPHABET + codes
+    return triples
