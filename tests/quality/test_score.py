@@ -34,8 +34,8 @@ def scores_as_spoiled(columns, name, rows, spoil):
 
 @pytest.mark.parametrize(
     ("spoil", "most"),
-    [(lambda _: None, ROWS), (lambda cell: cell + "00", 49)],
-    ids=["emptied", "cents"],
+    [(lambda _: None, ROWS), (lambda cell: ["abc", "twelve", "x1"][int(cell) % 3], 49), (lambda cell: cell + "00", 49)],
+    ids=["emptied", "junk", "cents"],
 )
 def test_the_score_never_rises_as_cells_are_spoiled(spoil, most):
     scores = scores_as_spoiled(orders(1), "amount", random.Random(1).sample(range(ROWS), most), spoil)
