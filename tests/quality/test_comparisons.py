@@ -169,6 +169,11 @@ def test_two_real_humps_are_no_second_unit():
     assert flag({"n": range(1000), "price": prices, "currency": np.where(is_large, "JPY", "EUR")}).cells == []
 
 
+def test_a_wide_column_with_a_thin_place_is_no_second_unit():
+    sizes = np.concatenate([np.linspace(4, 5.85, 70), np.linspace(6.1, 7.9, 150)])
+    assert "unit" not in flag({"population": (10**sizes).round()}).kinds.values()
+
+
 def test_an_outlier_within_its_group():
     r = np.random.default_rng(9)
     kinds = r.choice(["bicycle", "scooter", "car", "van"], ROWS)

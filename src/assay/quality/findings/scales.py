@@ -23,6 +23,11 @@ _FEWEST_CELLS, _FEWEST_SIZES = 10, 4
 _VALLEY_WIDTH, _MOST_IN_VALLEY = 0.1, 0.1
 """Within a tenth of a power of ten of the cut, and likewise midway between the humps, lie at most this many cells for
 each in the smaller hump. A tail has no such valley."""
+_EDGE, _LEAST_GAP = 0.05, 0.5
+"""The humps lie this many powers of ten apart, but for strays on either side that number this share of the smaller.
+
+A wide column has narrower thin places by chance.
+"""
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _LEAST_LEEWAY, _STANDARD_ERRORS = 0.04, 3
 """The humps' quartiles must differ by the factor to within a tenth, and what chance adds in a small hump."""
@@ -81,6 +86,8 @@ def _second_hump(sizes: Floats, counts: Ints) -> tuple[float, int] | None:
     for valley in (cuts, (lower[:, 1] + upper[:, 1]) / 2):
         start, stop = (before[np.searchsorted(sizes, valley + side * _VALLEY_WIDTH)] for side in (-1, 1))
         is_cut &= stop - start <= _MOST_IN_VALLEY * fewer
+    top, bottom = np.searchsorted(before[1:], [below - fewer * _EDGE, below + 1 + fewer * _EDGE])
+    is_cut &= sizes[bottom] - sizes[top] >= _LEAST_GAP
     is_upper_other = below > total - below
     width = np.ptp(np.where(is_upper_other[:, None], lower, upper), axis=1)
     shifts = upper - lower
