@@ -33,6 +33,8 @@ SPLIT = 3.5
 """A group with more surprise holds real exceptions, like two towns of one name. Chance reaches it once in a hundred."""
 _MOST_SPLIT = 0.8
 """If this share of all dissent lies in such groups, the determinant is reused for different things."""
+_MOST_EXCEPTIONS = 0.1
+"""The same holds if that dissent is this share of all rows. To measure so many cells would take most of a check."""
 _COMPARED_CHARACTERS = 64
 """Similarity takes time with the square of the length."""
 
@@ -111,7 +113,8 @@ class _Hearing:
         rate = dissenters / voters
         in_split_groups = sum(engine.gather(tallies, lambda batch: _dissent_in_split_groups(batch, rate)))
         is_weak = dissenters > (1 - STRONG) * (1 - best.chance) * (voters - groups.rows)
-        is_loose = is_weak or (in_split_groups > _MOST_SPLIT * dissenters and not case.is_of_twins)
+        is_reused = in_split_groups > min(_MOST_SPLIT * dissenters, _MOST_EXCEPTIONS * voters)
+        is_loose = is_weak or (is_reused and not case.is_of_twins)
         if is_loose and not may_lack:
             return None
         facts = self._facts(case) | {"dissent_rate": rate, "split_share": in_split_groups / max(dissenters, 1)}
