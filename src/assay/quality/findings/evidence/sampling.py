@@ -43,8 +43,11 @@ def peers_of(column: Column) -> Counted | None:
         return None
 
     def picked(values: Counted) -> Counted:
-        by_chance = (fingerprints(values.text) >> np.uint64(1)).astype(np.int64)
-        frequent = values.where(values.counts >= TIMES).commonest(size // 2)
+        by_chance = (fingerprints(values.text) >> np.uint64(32)).astype(np.int64)
+        # Chance decides among equally frequent values. Their text would pick numbers that all start alike.
+        by_count = by_chance - (np.minimum(values.counts, 2**30) << 32)
+        is_frequent = values.counts >= TIMES
+        frequent = values.where(is_frequent).first_by(by_count[is_frequent], size // 2)
         others = values.first_by(by_chance, size // 4)
         return Counted.joined([frequent, others.where(~as_numpy(pc.is_in(others.text, frequent.text)))])
 
