@@ -42,6 +42,7 @@ MAY_OPEN = {
     "assay.values.classes": "It reads the word lists that come with Assay.",
     "assay.workspace.runs.sheets": "It reads back its own output.",
     "assay.workspace.store": "It opens the workspace's database and key.",
+    "assay.workspace.tables.workbook_view": "It reads back its own output.",
     "assay.workspace.worker.worker": "It keeps the worker's lock files.",
 }
 """The modules and packages that open files or connections by themselves, and why each may."""
@@ -57,6 +58,8 @@ def opens_for_reading(call):
     if name not in {"open", "connect", *CALLS_ON_PATH_OR_FILE}:
         return name in READING_CALLS
     first = ast.unparse(call.args[0]) if call.args else ""
+    if name == "ZipFile" and [ast.unparse(mode) for mode in call.args[1:2]] == ["'w'"]:
+        return False
     if name in CALLS_ON_PATH_OR_FILE:
         return first != "file" and not first.startswith("pa.BufferReader(")
     is_opened_to_read = name == "open" and (not first or first.startswith("'r"))

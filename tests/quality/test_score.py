@@ -124,3 +124,9 @@ def test_an_accepted_suggestion_that_the_type_cannot_hold_is_left():
     table = pa.table({"n": range(len(amounts)), "amount": amounts})
     fixed = assay.fix(table, rules={"accept": [{"column": "amount"}]}).fixed
     assert fixed["amount"].to_pylist()[-11:-8] == [1250, 22, 38]
+
+
+def test_rows_that_cannot_be_read_count_against_the_score(tmp_path):
+    (path := tmp_path / "t.csv").write_text("id,a,b\n" + "".join(f"{n},x,y\n" for n in range(15)) + "15,x,y,z\n" * 5)
+    result = assay.check(path, min_score=99)
+    assert (result.passed, result.tables[0].score, result.tables[0].score_parts.validity) == (False, 75, 75)

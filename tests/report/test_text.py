@@ -7,6 +7,7 @@ from rich.cells import cell_len
 
 from assay.profiling.model import Bin
 from assay.report import plots, terminal, text
+from assay.report.terminal import change
 
 
 @pytest.mark.parametrize(
@@ -96,3 +97,7 @@ def test_a_quartile_lies_in_its_bin(value, edges, value_type, expected):
 
 def test_one_cell_in_a_million_shows_in_a_bar():
     assert plots.stack([10**6, 1, 0], least=2) == [(0, 98), (98, 2), (100, 0)]
+
+
+def test_a_shortened_change_still_shows_what_differs():
+    assert change("Bank of the Northern Isels", "Bank of the Northern Isles", 12).plain == "…ern Isels → …ern Isles"

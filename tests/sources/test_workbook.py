@@ -211,6 +211,11 @@ def test_a_formula_without_a_result_is_not_written_as_text(book, tmp_path, name)
     assert list(tmp_path.iterdir()) == [source]
 
 
+def test_a_total_that_was_never_calculated_is_no_row(book):
+    (table,) = assay.profile(book(s=[["id", "n"], *([n, 2 * n] for n in range(9)), ["Total", "=SUM(B2:B10)"]])).tables
+    assert (table.rows, table.skipped.count) == (9, 1)
+
+
 @pytest.mark.parametrize(("results", "texts"), [((0, 0), ["#NOT-CALCULATED"] * 2), ((0, 2), ["0", "2"])])
 def test_the_zero_that_xlsxwriter_stores_for_every_formula_is_no_result(tmp_path, results, texts):
     with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as workbook:

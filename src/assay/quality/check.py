@@ -20,7 +20,18 @@ from assay.quality import listings
 from assay.quality.addresses import addressed_check, addressed_list
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Flags, flag_cells
-from assay.quality.model import SCORE_METHOD, Check, Drift, MetricResult, RuleResult, RulesFile, Severity, TableCheck
+from assay.quality.findings.score import with_malformed
+from assay.quality.model import (
+    SCORE_METHOD,
+    Check,
+    Drift,
+    MetricResult,
+    RuleResult,
+    RulesFile,
+    Severity,
+    TableCheck,
+    TableScore,
+)
 from assay.quality.shown_values import Showing
 from assay.quality.views import without_repeats
 from assay.results import now, version
@@ -220,13 +231,16 @@ class CheckedTable:
         marked_columns, marked = listings.marked_rows(
             self._context.engine, self.table, self._rules, findings, cells, showing
         )
+        score = flags.score if flags else TableScore(None, None, [])
+        if not self.loaded.sample:  # the malformed rows are those of the whole file
+            score = with_malformed(score, self.table.rows, self.loaded.log.malformed.count)
         return TableCheck(
             **replace(self.loaded, name=self.name).description(),
-            passed=self._passes(metrics, drift),
-            score=flags.score.overall if flags else None,
-            score_parts=flags.score.parts if flags else None,
+            passed=self._passes(metrics, drift, score.overall),
+            score=score.overall,
+            score_parts=score.parts,
             score_method=SCORE_METHOD if flags else None,
-            columns=flags.score.columns if flags else [],
+            columns=score.columns,
             findings=[showing.finding(finding) for finding in findings],
             dismissed=flags.dismissed if flags else 0,
             rules=self._rules,
@@ -236,7 +250,7 @@ class CheckedTable:
             marked_rows=marked,
         )
 
-    def _passes(self, metrics: Sequence[MetricResult], drift: Sequence[Drift]) -> bool:
+    def _passes(self, metrics: Sequence[MetricResult], drift: Sequence[Drift], score: float | None) -> bool:
         """Gives the table's verdict. Findings fail it only through the score."""
         if drift and self._options.drift_severity == "error":
             return False
@@ -246,7 +260,6 @@ class CheckedTable:
             return False
         if self._options.min_score is None:
             return True
-        score = self.flags.score.overall if self.flags else None
         return score is not None and score >= self._options.min_score
 
     def _rows_for_masks(self) -> Loaded:

@@ -1,6 +1,7 @@
 """Parts of terminal reports. They take plain text and never read it as markup."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -89,6 +90,10 @@ def change(value: str | None, suggestion: str | None, width: int) -> Text:
 
     if suggestion is None:
         return Text.assemble(cell(value, "cyan"))
+    alike = len(os.path.commonprefix([value or "", suggestion]))  # noqa: RUF071 - these are no paths
+    if value and alike >= width - 1:  # cutting the ends would leave two equal texts
+        start = alike - width // 2
+        value, suggestion = f"…{value[start:]}", f"…{suggestion[start:]}"
     return Text.assemble(cell(value, "cyan"), (" → ", "dim"), cell(suggestion, "green"))
 
 

@@ -7,7 +7,7 @@ the one cell whose emptying would hide it.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from assay.profiling.model import ColumnProfile
 from assay.quality.findings.absent import EMPTY, PLACEHOLDER
@@ -66,6 +66,18 @@ def score_table(
     ]
     sound = sum(tally.sound(rows) for tally in tallies) - copies
     return TableScore(_percent(sound, rows * len(profiles)), _parts(tallies, rows, copies), columns)
+
+
+def with_malformed(score: TableScore, rows: int, malformed: int) -> TableScore:
+    """Counts every cell of the rows that could not be read as invalid, so that breaking a faulty row gains nothing."""
+    if not malformed or score.overall is None or score.parts is None:
+        return score
+
+    def lowered(percent: float) -> float:
+        return _percent(round(10 * percent) * rows, 1000 * (rows + malformed))
+
+    parts = replace(score.parts, validity=lowered(score.parts.validity))
+    return replace(score, overall=lowered(score.overall), parts=parts)
 
 
 def _tally(

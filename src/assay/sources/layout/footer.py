@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from assay.sources.layout.rows import NOTE, TextRow, column_kinds, is_typed, kind_of
+from assay.sources.stored import NOT_CALCULATED
 
 _TOTAL = re.compile(r"((grand|overall) )?(totals?|totale|totaal|sum|summe|gesamt|insgesamt)(:.*)?", re.IGNORECASE)
 _SIGNS_OF_A_FOOTNOTE = 2
@@ -70,7 +71,8 @@ def _could_be_note(row: TextRow, width: int) -> bool:
 
 
 def _is_labelled_total(row: TextRow) -> bool:
-    return any(kind_of(cell) == "number" for cell in row.filled) and bool(_TOTAL.fullmatch(row.filled[0]))
+    has_sum = any(kind_of(cell) == "number" or cell == NOT_CALCULATED for cell in row.filled)
+    return has_sum and bool(_TOTAL.fullmatch(row.filled[0]))
 
 
 class _Columns:
