@@ -1,7 +1,7 @@
 """Fits the model that judges findings, from folders of NAME/dirty.csv and NAME/clean.csv.
 
-It needs LightGBM: `pip install --group fit`. It writes the files in `assay/quality/findings/fitted`. With `--folds` it
-also prints the accuracy of each table of the first folder under a model that was fitted without it.
+It needs LightGBM: `pip install --group fit`. To ship a model, give `--to src/assay/quality/findings/fitted`. With
+`--folds` it also prints the accuracy of each table of the first folder under a model that was fitted without it.
 """
 
 import argparse
@@ -110,7 +110,7 @@ def dissent_cases(pair, path):
     """Dissent depends on what was flagged before, so it is recorded during a whole search."""
     recorded = []
 
-    def recording(engine, table, columns):
+    def recording(engine, table, columns, _declared):
         found = dissents(engine, table, columns)
         recorded.extend((each.case, each.cells.to_arrow()) for each in found if not each.case.is_of_twins)
         return columns
@@ -204,12 +204,17 @@ def cross_validate(cases, pairs, folds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--to", type=Path, required=True, help="the folder for the model's files")
     parser.add_argument("--folds", type=int, help="also cross-validate on the first folder")
     options = parser.parse_args()
     folders, cases = [accuracy.pairs_in(folder) for folder in options.folders], {}
-    for question, cases_of in (("values", value_cases), ("dissent", dissent_cases)):
-        cases[question] = all_cases(cases_of, folders)
-        save(question, fitted(question, cases[question]))
+    if not all(folders):
+        parser.error("each folder must hold NAME/dirty.csv and NAME/clean.csv")
+    options.to.mkdir(parents=True, exist_ok=True)
+    with mock.patch.object(judge, "FOLDER", options.to):
+        for question, cases_of in (("values", value_cases), ("dissent", dissent_cases)):
+            cases[question] = all_cases(cases_of, folders)
+            save(question, fitted(question, cases[question]))
     if options.folds:
         with tempfile.TemporaryDirectory() as scratch, mock.patch.object(judge, "FOLDER", Path(scratch)):
             cross_validate(cases, folders[0], options.folds)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from assay.values.buffers import Floats, Ints, as_numpy, fingerprints, matches, where
 from assay.values.letters import Letters
 from assay.values.near_misses import Spellings
+from assay.values.word_lists import bands_of, word_lists
 
 COMMON = 3.0
 """The Zipf frequency of a word that occurs once in a million. Listed words have at least 1, and others have 0."""
@@ -21,19 +22,24 @@ class English:
     """Words are given in small letters."""
 
     def __init__(self) -> None:
-        import wordfreq
-
-        # Each band is a hundredth of a power of ten rarer than the one before, and the first has the frequency 1.
-        bands = wordfreq.read_cBpack(wordfreq.available_languages("large")["en"])
-        words = pa.array(bands, pa.list_(pa.string()))
-        zipf = np.repeat(9 - np.arange(len(bands)) / 100, as_numpy(words.value_lengths()))
-        hashes = fingerprints(words.flatten())
+        bands = pa.array(bands_of(word_lists("large")["en"]), pa.list_(pa.string()))
+        words, zipf = bands.flatten(), np.repeat(9 - np.arange(len(bands)) / 100, as_numpy(bands.value_lengths()))
+        hashes = fingerprints(words)
         order = np.argsort(hashes)
         self._hashes, self._zipf = hashes[order], zipf[order]
-        common = where(words.flatten(), zipf >= _KNOWN)
-        self.common = Spellings(where(common, matches(common, "[a-z]{3,}")))
-        triples = np.bincount(_triples(Letters(self.common.listed)), minlength=_ALPHABET**3).reshape(-1, _ALPHABET)
+        known = where(words, zipf >= _KNOWN)
+        self.known = where(known, matches(known, "[a-z]{3,}"))
+        """The words that may be offered for a misspelling, the commonest first."""
+        triples = np.bincount(_triples(Letters(self.known)), minlength=_ALPHABET**3).reshape(-1, _ALPHABET)
         self._chances = np.log((triples + 0.1) / (triples.sum(axis=1, keepdims=True) + 0.1 * _ALPHABET**2)).ravel()
+
+    def nearest(self, words: pa.Array) -> Ints:
+        """Returns for each word the position in `known` of the commonest that is one edit away, or -1."""
+        return self._spellings.nearest(words)[0] if len(words) else np.zeros(0, np.int64)
+
+    @functools.cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.known)
 
     def frequency(self, words: pa.Array) -> Floats:
         """Returns the Zipf frequency: the decimal logarithm of the times that a word occurs in a billion."""

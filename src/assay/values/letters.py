@@ -46,12 +46,14 @@ class Letters:
 
     def shortened(self) -> tuple[Hashes, Ints]:
         """Hashes each value whole, and without each of its characters in turn. Returns the hashes and their owners."""
-        powers = np.full(int(self.lengths.max(initial=0)) + 1, _BASE).cumprod()
-        points, nothing = self.points.astype(np.uint64), np.zeros(1, np.uint64)
-        in_place = np.concatenate([nothing, (points * powers[self.places + 1]).cumsum()])
-        moved_left = np.concatenate([nothing, (points * powers[self.places]).cumsum()])
+        powers = np.full(int(self.lengths.max(initial=0)), _BASE).cumprod()
+        moved_left = np.zeros(len(self.points) + 1, np.uint64)
+        np.cumsum(self.points.view(np.uint64) * powers[self.places], out=moved_left[1:])
+        in_place = moved_left * _BASE
         ends = self.starts + self.lengths
-        before = in_place[:-1] - in_place[self.starts][self.owners]
-        after = moved_left[ends][self.owners] - moved_left[1:]
         whole = in_place[ends] - in_place[self.starts]
-        return np.concatenate([whole, before + after]), np.concatenate([np.arange(len(whole)), self.owners])
+        # Each is the sum of what stands before the character, in its place, and what follows, moved left.
+        shortened = np.repeat(moved_left[ends] - in_place[self.starts], self.lengths)
+        shortened += in_place[:-1]
+        shortened -= moved_left[1:]
+        return np.concatenate([whole, shortened]), np.concatenate([np.arange(len(whole)), self.owners])

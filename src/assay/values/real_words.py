@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
+
+from assay.values.word_lists import bands_of, word_lists
 
 _WORD = re.compile(r"[^\W_]+")
 _SWARM = 5
@@ -19,11 +22,9 @@ def are_only_slips(pairs: Sequence[tuple[str, str]]) -> list[bool]:
     as with drugs, villages and codes, they say nothing about the text, which may then be right. It is taken
     for a slip only if many others surround the same correction, and no letter is replaced by another.
     """
-    import wordfreq
-
     changes = [(_words(old) - _words(new), _words(new) - _words(old)) for old, new in pairs]
     words = {word for gone, added in changes for word in gone | added}
-    common = {language: _ranks(words, path) for language, path in wordfreq.available_languages("small").items()}
+    common = {language: _ranks(words, path) for language, path in word_lists("small").items()}
     common_anywhere = set[str]().union(*common.values())
 
     def home_of(word: str) -> str:
@@ -31,7 +32,7 @@ def are_only_slips(pairs: Sequence[tuple[str, str]]) -> list[bool]:
 
     # The long lists are slow to read, so each change is looked up only in English and in its own language.
     languages = [{"en", *map(home_of, added)} for _, added in changes]
-    long_lists = wordfreq.available_languages("best")
+    long_lists = word_lists("small") | word_lists("large")
     listed = {language: _ranks(words, long_lists[language]) for language in set[str]().union(*languages)}
 
     swarms = Counter(new for _, new in pairs)
@@ -48,9 +49,6 @@ def _words(text: str) -> set[str]:
     return set(_WORD.findall(unicodedata.normalize("NFC", text).casefold()))
 
 
-def _ranks(words: set[str], path: str) -> dict[str, int]:
+def _ranks(words: set[str], path: Path) -> dict[str, int]:
     """Returns the ranks of those words that a list holds. The more frequent a word is, the lower its rank."""
-    import wordfreq
-
-    bands = wordfreq.read_cBpack(path)
-    return {word: rank for rank, band in enumerate(bands) for word in words.intersection(band)}
+    return {word: rank for rank, band in enumerate(bands_of(path)) for word in words.intersection(band)}

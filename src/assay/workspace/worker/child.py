@@ -133,6 +133,7 @@ def warm_up() -> None:
     from assay.sources.databases import kinds as databases
     from assay.values.classes import CLASSES
     from assay.values.classes.model import compiled
+    from assay.values.english import english
     from assay.values.moments import compile_patterns
 
     for name in _PACKAGES:
@@ -141,7 +142,7 @@ def warm_up() -> None:
             with contextlib.suppress(ImportError):  # it needs an extra, and will say so when it is used
                 importlib.import_module(module.name)
     load_runners()
-    for name in ("duckdb", "assay.workspace.hubs.extracts"):
+    for name in ("duckdb", "rapidfuzz.process", "assay.workspace.hubs.extracts"):
         importlib.import_module(name)
     for database in databases.KINDS:
         with contextlib.suppress(ImportError):
@@ -151,6 +152,7 @@ def warm_up() -> None:
         model.model_rebuild(raise_errors=False)
         models += model.__subclasses__()
     compile_patterns()
+    english().nearest(english().known[:1])  # The first question builds the index.
     for each in CLASSES.values():
         for shape in (each.shape, *(clue.shape for clue in each.clues if clue.shape)):
             compiled(shape)

@@ -13,7 +13,7 @@ from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
 from assay.values.near_misses import is_proper_noun
 
 TWIN = Reason("case", "Most cells write the same value with other capitals.", "twin")
-CUSTOM = Reason("case", "Nearly all other values use capitals in another way.", "custom")
+CUSTOM = Reason("case", "Most other values use capitals in another way.", "custom")
 _CASELESS = (*PEOPLE, "city", "country", "us_state", "country_code", "currency_code", "gender")
 """Classes in which capitals never tell two values apart."""
 _UPPER, _LOWER, _CAPITALISED, _MIXED, _NO_LETTERS = range(5)

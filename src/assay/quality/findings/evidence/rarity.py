@@ -10,7 +10,7 @@ from assay.quality.findings.repeats import KEY_HEADER
 from assay.values.buffers import as_numpy, matches
 
 STRAY = Reason("rare_value", "The value is rare, in a column that otherwise keeps to a few common ones.")
-COPIED = Reason("rare_value", "The value is repeated, in a column whose values otherwise occur once.", "repeated")
+COPIED = Reason("rare_value", "The value is repeated, in a column where most values occur once.", "repeated")
 FEWEST_CELLS = 20
 """With fewer cells, a column has no custom from which a value could stray."""
 _TIMES = 20

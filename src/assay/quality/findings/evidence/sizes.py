@@ -135,7 +135,7 @@ def _distances(sizes: Floats, weights: Floats) -> dict[str, Floats]:
 def _magnitudes(sizes: Floats, weights: Floats) -> dict[str, Floats]:
     """Measures in powers of ten, in which a long tail is short."""
     signs = np.sign(sizes).astype(np.int64) + 1
-    figures = {"sign": signs.astype(float), "sign_share": np.bincount(signs, weights)[signs] / weights.sum()}
+    figures = {"sign_share": np.bincount(signs, weights)[signs] / weights.sum()}
     if not (nonzero := weights * (sizes != 0)).any():
         return figures
     powers = np.log10(np.abs(sizes) + _TINY)

@@ -15,7 +15,7 @@ from assay.values.english import COMMON, english
 from assay.values.near_misses import Spellings
 
 NEAR_WORD = Reason("misspelling", "A word is nearly the same as a more common one in the column.", "word")
-NEAR_ENGLISH = Reason("misspelling", "A word is unknown, and nearly the same as a common English word.", "english")
+NEAR_ENGLISH = Reason("misspelling", "A rare or unknown word is nearly the same as a common English one.", "english")
 _SHORTEST, _LONGEST = 3, 30
 _SHORTEST_ENGLISH = 4
 """Any shorter run of letters is one edit from some word."""
@@ -71,8 +71,8 @@ def measure(lineup: Lineup) -> Observations:
 
     uncommon = np.flatnonzero((zipf < COMMON) & (lengths >= _SHORTEST_ENGLISH))
     meant, meant_zipf = np.full(len(zipf), -1), np.zeros(len(zipf))
-    meant[uncommon], _ = language.common.nearest(words.text.take(from_numpy(uncommon)))
-    meant_zipf[meant >= 0] = language.frequency(language.common.listed.take(from_numpy(meant[meant >= 0])))
+    meant[uncommon] = language.nearest(words.text.take(from_numpy(uncommon)))
+    meant_zipf[meant >= 0] = language.frequency(language.known.take(from_numpy(meant[meant >= 0])))
     is_unknown = (meant_zipf - zipf >= _RARER) & (meant >= 0)
     odd = words.worst(meant_zipf - 2 * zipf + lengths / _LONGEST - np.log(cells))
     unlisted = words.share(zipf == 0, is_rare)
@@ -88,7 +88,7 @@ def measure(lineup: Lineup) -> Observations:
 
     figures = {
         **edited("word", near, is_near, words.text, nearest),
-        **edited("odd", odd, meant >= 0, language.common.listed, meant),
+        **edited("odd", odd, meant >= 0, language.known, meant),
         "word_times": of(near, times * is_near),
         "word_length": of(near, lengths * is_near),
         "word_zipf": of(near, np.where(is_near, zipf, -1)),
@@ -109,7 +109,7 @@ def measure(lineup: Lineup) -> Observations:
         "unlisted_words_near_english": words.share(meant >= 0, zipf == 0),
     }
     in_column = functools.partial(_reworded, lineup, words.text, near, words.text, nearest)
-    in_language = functools.partial(_reworded, lineup, words.text, odd, language.common.listed, meant)
+    in_language = functools.partial(_reworded, lineup, words.text, odd, language.known, meant)
     signs = [
         Sign(NEAR_WORD, of(near, is_near) > 0, in_column),
         Sign(NEAR_ENGLISH, (of(odd, is_unknown) > 0) & (in_english >= _ENGLISH_SHARE), in_language),
