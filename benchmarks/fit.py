@@ -139,6 +139,8 @@ def all_cases(cases_of, folders):
 
 
 def fitted(question, cases):
+    if not cases:
+        raise SystemExit(f"The tables, or those of a fold, hold no case for the model of {question}. Give more.")
     names = sorted({name for each in cases for name in each.figures})
     table = np.concatenate([judge.tabulated(each.figures, names, len(each.wrong)) for each in cases])
     wrong, weights = (np.concatenate([getattr(each, part) for each in cases]) for part in ("wrong", "weights"))

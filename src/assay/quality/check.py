@@ -234,8 +234,10 @@ class CheckedTable:
         score = flags.score if flags else TableScore(None, None, [])
         if not self.loaded.sample:  # the malformed rows are those of the whole file
             score = with_malformed(score, self.table.rows, self.loaded.log.malformed.count)
+        description = replace(self.loaded, name=self.name).description()
+        description["notes"] = [*description["notes"], *(flags.notes if flags else [])]
         return TableCheck(
-            **replace(self.loaded, name=self.name).description(),
+            **description,
             passed=self._passes(metrics, drift, score.overall),
             score=score.overall,
             score_parts=score.parts,

@@ -18,5 +18,5 @@ def word_lists(size: Literal["small", "large"]) -> dict[str, Path]:
 
 def bands_of(path: Path) -> list[list[str]]:
     """Each band of words is a hundredth of a power of ten rarer than the one before. The first has the frequency 1."""
-    _header, *bands = msgpack.unpackb(gzip.decompress(path.read_bytes()))
+    bands: list[list[str]] = msgpack.unpackb(gzip.decompress(path.read_bytes()))[1:]  # after a header
     return bands

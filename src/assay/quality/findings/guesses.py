@@ -12,7 +12,7 @@ from assay.quality.findings import judge
 from assay.quality.findings.column import CODE_LISTS, Column
 from assay.quality.findings.evidence import capitals, homes, neighbours, patterns, rarity, sizes, words
 from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign
-from assay.quality.findings.evidence.sampling import peers_of, screen
+from assay.quality.findings.evidence.sampling import peers_of, portions, screen
 from assay.quality.findings.model import SUSPECTS, Reason, Suspects, suspect
 from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
 from assay.values.counted import Counted
@@ -99,15 +99,13 @@ def find(column: Column, table: homes.Homes) -> list[Suspects]:
         shown = np.unique(as_numpy(found["sign"])).tolist()
         return [Suspects(REASONS[sign], _with_sign(sign, is_slip_prone, found)) for sign in shown]
 
-    is_worth_hearing = screen(lineup)
+    worth_hearing = screen(lineup)
 
     def judged(values: Counted) -> pa.RecordBatch:
-        values = values.where(is_worth_hearing(values))
+        values = worth_hearing(values)
         values = values.where(~as_numpy(pc.is_in(values.text, peers.text)))
-        if not len(values):
-            return found[:0]
-        beside = Lineup(column, Counted.joined([peers, values]), len(peers))
-        return _judged(beside, hear(beside), start=len(peers))
+        lineups = (Lineup(column, Counted.joined([peers, part]), len(peers)) for part in portions(values))
+        return pa.concat_batches([found[:0], *(_judged(each, hear(each), start=len(peers)) for each in lineups)])
 
     engine = column.study.counted.engine
     whole = engine.chain([engine.store(_GUESSES, [found]), column.transform(_GUESSES, judged)])

@@ -101,9 +101,14 @@ def _test_of(column: Column, value_type: str) -> Callable[[pa.Array], Bools]:
 def of_class(column: Column) -> Iterator[Suspects]:
     data_class = column.data_class
     if data_class and data_class.closed and not _follows_another_list(column, data_class):
-        is_verified = column.profile.distinct <= _MOST_VERIFIED
+        is_verified = not is_left_unverified(column)
         reason = Reason("wrong_class", f"Not a valid {data_class.label}.")
         yield Suspects(reason, lambda values: _outside(data_class, values, is_verified))
+
+
+def is_left_unverified(column: Column) -> bool:
+    data_class = column.data_class
+    return bool(data_class and data_class.closed and data_class.verify and column.profile.distinct > _MOST_VERIFIED)
 
 
 def _follows_another_list(column: Column, data_class: DataClass) -> bool:

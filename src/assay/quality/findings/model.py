@@ -91,3 +91,5 @@ class Flags:
     score: TableScore
     dismissed: int
     """Cells, and duplicate rows."""
+    notes: list[str]
+    """Where the search was cut short."""

@@ -22,6 +22,7 @@ from assay.quality.findings.column import Column
 from assay.quality.findings.comparisons import with_comparisons
 from assay.quality.findings.evidence.homes import Homes
 from assay.quality.findings.flagged import Flagged
+from assay.quality.findings.limits import limits_of, notes_on
 from assay.quality.findings.model import Flags, Reason, Suspects
 from assay.quality.findings.ranking import importance
 from assay.quality.findings.score import score_table
@@ -61,15 +62,17 @@ def flag_cells(
     customary = absent.customary_placeholders(studies, table.rows)
     homes = Homes(Column(table, study) for study in studies if not study.mask.is_secret)
 
-    def search(study: ColumnStudy) -> Flagged:
+    def search(study: ColumnStudy) -> tuple[Flagged, list[str]]:
         column = Column(table, study)
         suspects = list(_suspects(column, customary, homes, duplicate_rows))
-        return Flagged(study, find_cells(engine, table, column, suspects), [each.reason for each in suspects])
+        cells = find_cells(engine, table, column, suspects)
+        return Flagged(study, cells, [each.reason for each in suspects]), list(limits_of(column))
 
-    columns = []
+    columns, limits = [], {}
     # Threads would only make short columns wait for Python's lock.
-    for each in engine.overlap(search, studies) if table.rows > BATCH_ROWS // 8 else map(search, studies):
+    for each, passed in engine.overlap(search, studies) if table.rows > BATCH_ROWS // 8 else map(search, studies):
         columns.append(each)
+        limits[each.name] = passed
         context.progress("Looking for wrong cells", len(columns), len(studies) + 1)
     found: list[tuple[str | None, Table, Sequence[Reason]]] = [
         (None, repeats.duplicated_rows(engine, table, studies, duplicate_rows), [repeats.DUPLICATE_ROW]),
@@ -88,6 +91,7 @@ def flag_cells(
         findings=sorted(findings, key=importance, reverse=True),
         score=score_table(table.rows, [study.profile for study in studies], findings, dismissed),
         dismissed=sum(cells.rows for _, cells, _ in found) - sum(each.count for each in findings),
+        notes=list(notes_on(limits)),
     )
 
 

@@ -70,8 +70,8 @@ def _twins(lineup: Lineup, twins: Ints, at: Ints) -> tuple[pa.Array, Bools]:
     is_safe &= ~_is_cased_as_a_code(odd.trimmed) & ~_is_cased_as_a_code(usual.trimmed)
     if lineup.column.class_name not in _CASELESS and lineup.column.type != "boolean":
         is_safe &= matches(odd.trimmed, r".*\pL{4}.*") & matches(odd.trimmed, r"[\pL '’,&()-]+")
-        pairs = zip(odd.trimmed.to_pylist(), usual.trimmed.to_pylist(), strict=True)
-        is_safe &= ~np.array([_may_mean_another_thing(*pair) for pair in pairs], bool)
+        pairs = zip(odd.where(is_safe).trimmed.to_pylist(), usual.where(is_safe).trimmed.to_pylist(), strict=True)
+        is_safe[is_safe] = [not _may_mean_another_thing(*pair) for pair in pairs]
     return usual.trimmed, is_safe
 
 

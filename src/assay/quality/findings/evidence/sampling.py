@@ -1,7 +1,6 @@
 """Keeps the work on a large column small: its peers are a sample, and a quick test picks the values to be measured."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from assay.quality.findings.column import Column
 from assay.quality.findings.evidence import sizes
 from assay.quality.findings.evidence.lineup import Lineup, codes_of
 from assay.quality.findings.evidence.neighbours import TIMES
-from assay.values.buffers import Bools, as_numpy, fingerprints, from_numpy
+from assay.values.buffers import Bools, Ints, as_numpy, fingerprints, from_numpy
 from assay.values.counted import Counted
 from assay.values.near_misses import Spellings
 from assay.values.shapes import shapes
@@ -19,6 +18,10 @@ from assay.values.shapes import shapes
 _MOST_CHARACTERS = 500_000
 _MOST_VALUES = 20_000
 """A column whose distinct values stay within these two limits is measured whole."""
+_LONGEST = 10_000
+"""In any other column, a longer value is a document, about which nothing is guessed."""
+_CHARACTERS_AT_ONCE = 2 * _MOST_CHARACTERS
+"""To measure a character takes about a hundred bytes."""
 _RARE_SHARE = 0.01
 _USUAL_TOGETHER = 0.6
 """Patterns or frequent values are a column's custom if they fill this share of its cells."""
@@ -32,17 +35,20 @@ def peers_of(column: Column) -> Counted | None:
     column of 0 and 1, in which either is right however rare it is.
     """
     profile = column.profile
+    is_flag = column.type == "integer" and (profile.min, profile.max) == ("0", "1")
+    if profile.distinct < 2 or is_flag:
+        return None
+    if column.values is not None:
+        for values in (column.values, _without_documents(column.values)):
+            if _is_small(values):
+                return values.commonest(len(values)) if len(values) > 1 else None
     length = profile.length.mean if profile.length else 1
     size = min(_MOST_VALUES, int(_MOST_CHARACTERS / max(length, 1)))
-    is_flag = column.type == "integer" and (profile.min, profile.max) == ("0", "1")
-    if profile.distinct < 2 or not size or is_flag:
-        return None
-    if profile.distinct <= size and column.values is not None:
-        return column.values.commonest(size) if len(column.values) > 1 else None
-    if column.is_prose and 2 * profile.unique > column.filled:
+    if size < 4 or (column.is_prose and 2 * profile.unique > column.filled):
         return None
 
     def picked(values: Counted) -> Counted:
+        values = _without_documents(values)
         by_chance = (fingerprints(values.text) >> np.uint64(32)).astype(np.int64)
         # Chance decides among equally frequent values. Their text would pick numbers that all start alike.
         by_count = by_chance - (np.minimum(values.counts, 2**30) << 32)
@@ -52,17 +58,45 @@ def peers_of(column: Column) -> Counted | None:
         return Counted.joined([frequent, others.where(~as_numpy(pc.is_in(others.text, frequent.text)))])
 
     sample = column.total(picked, lambda *parts: picked(Counted.joined(parts)))
-    return sample.commonest(len(sample)) if len(sample) > 1 else None
+    if len(sample) < 2:
+        return None
+    # Rare values may be far longer than the mean cell.
+    return next(portions(sample.commonest(len(sample))))
 
 
-def screen(peers: Lineup) -> Callable[[Counted], Bools]:
-    """Returns a kernel that marks the values with a rare pattern, a far size, or a frequent peer one edit away."""
+def is_measured_whole(column: Column) -> bool:
+    return column.values is not None and _is_small(column.values)
+
+
+def portions(values: Counted) -> Iterator[Counted]:
+    """Cuts values into runs that can be measured in little memory."""
+    numbers = _lengths(values).cumsum() // _CHARACTERS_AT_ONCE
+    return (values.where(numbers == number) for number in np.unique(numbers))
+
+
+def _lengths(values: Counted) -> Ints:
+    return as_numpy(pc.utf8_length(values.text)).astype(np.int64)
+
+
+def _is_small(values: Counted) -> bool:
+    return len(values) <= _MOST_VALUES and int(_lengths(values).sum()) <= _MOST_CHARACTERS
+
+
+def _without_documents(values: Counted) -> Counted:
+    return values.where(_lengths(values) <= _LONGEST)
+
+
+def screen(peers: Lineup) -> Callable[[Counted], Counted]:
+    """Returns a kernel that keeps the values with a rare pattern, a far size, or a frequent peer one edit away."""
     tests = [test for make in (_pattern_test, _size_test, _spelling_test) if (test := make(peers))]
 
-    def marked(values: Counted) -> Bools:
-        return functools.reduce(np.logical_or, (test(values) for test in tests), np.zeros(len(values), bool))
+    def kept(values: Counted) -> Counted:
+        if not tests:
+            return Counted.joined([])
+        parts = portions(_without_documents(values))
+        return Counted.joined(part.where(np.any([test(part) for test in tests], axis=0)) for part in parts)
 
-    return marked
+    return kept
 
 
 def _pattern_test(peers: Lineup) -> Callable[[Counted], Bools] | None:
