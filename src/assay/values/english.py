@@ -12,7 +12,7 @@ from assay.values.word_lists import bands_of, word_lists
 
 COMMON = 3.0
 """The Zipf frequency of a word that occurs once in a million. Listed words have at least 1, and others have 0."""
-_KNOWN = 2.0
+KNOWN = 2.0
 """Words from this frequency on are offered for a misspelling. They include small towns and many surnames."""
 _ALPHABET = 28
 """The letters a to z, a word's edge, and one sign for all other letters."""
@@ -27,7 +27,7 @@ class English:
         hashes = fingerprints(words)
         order = np.argsort(hashes)
         self._hashes, self._zipf = hashes[order], zipf[order]
-        known = where(words, zipf >= _KNOWN)
+        known = where(words, zipf >= KNOWN)
         self.known = where(known, matches(known, "[a-z]{3,}"))
         """The words that may be offered for a misspelling, the commonest first."""
         triples = np.bincount(_triples(Letters(self.known)), minlength=_ALPHABET**3).reshape(-1, _ALPHABET)

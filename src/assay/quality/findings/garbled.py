@@ -1,5 +1,6 @@
 """Text that was decoded with the wrong encoding."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
-from assay.values.buffers import as_numpy, text_buffers, where
+from assay.values.buffers import as_numpy, matches, text_buffers, where
 from assay.values.counted import Counted
 
 # Windows-1252, with the five bytes that it leaves out read as Latin-1 does.
@@ -24,6 +25,11 @@ _LOST = "[\ufffd\x00-\x08\x0e-\x1c\x1f\x7f-\x9f]|ï¿½|[ -~][\u0316-\u0322\u032
 _LOST += "|[ -TV-tv-~]\u0324|[ -RU-ru-~]\u0326"  # but u takes the first, and Romanian s and t the second
 # A word in capitals may really end in Ã, before a closing quote, a dash or a space that does not break.
 _MAY_BE_RIGHT = re.compile("[A-Z][ÂÃ][’”»…–—®™\xa0](?![A-Z]{2})")
+_ENTITY = (
+    r"&(?:amp|quot|apos|nbsp|lt|gt|szlig|[A-Za-z](?:acute|grave|uml|circ|tilde|cedil)|#\d{2,5}|#x[0-9A-Fa-f]{2,4});"
+)
+_MARKUP = r"(?s).*(<[A-Za-z/!?]|&lt;[A-Za-z/!?]|://).*"
+_QUESTION_MARKS = r"(?s).*[A-Za-z]\?{2,}[a-z].*"
 _FIRST_BYTE_OF_ACCENTS = "\u0300".encode()[0]
 
 
@@ -33,6 +39,9 @@ def find(column: Column) -> Iterator[Suspects]:
             "garbled", "Characters were garbled, most likely by reading text in the wrong encoding.", "encoding"
         )
         yield Suspects(reason, _garbled)
+    if column.type == "text" and not matches(column.sample, _MARKUP).any():
+        yield Suspects(Reason("garbled", "An HTML entity stands for a character, in plain text.", "entity"), _entities)
+        yield Suspects(Reason("garbled", "Question marks stand for letters that were lost.", "lost"), _questioned)
     if column.type == "text" and column.values is not None:
         yield from _accents_apart(column.values.text)
 
@@ -59,6 +68,26 @@ def _garbled(values: Counted) -> pa.RecordBatch:
     repairs = [_repaired(text) for text in found]
     safe = [bool(repair) and not _MAY_BE_RIGHT.search(text) for text, repair in zip(found, repairs, strict=True)]
     return suspect(found, [repair or _as_windows(text) for text, repair in zip(found, repairs, strict=True)], safe)
+
+
+def _plain_text_with(sign: str, pattern: str, values: Counted) -> pa.Array:
+    """Returns the values that match and are no markup. The search for one sign first spares most columns the rest."""
+    if not (text_buffers(values.text)[1] == ord(sign)).any():
+        return values.text[:0]
+    found = where(values.text, matches(values.text, pattern))
+    return where(found, ~matches(found, _MARKUP))
+
+
+def _entities(values: Counted) -> pa.RecordBatch:
+    """A decoding is safe unless it leaves another entity or a control character, or may make markup or a formula."""
+    found = _plain_text_with("&", f"(?s).*{_ENTITY}.*", values).to_pylist()
+    decoded = [re.sub(_ENTITY, lambda entity: html.unescape(entity[0]), text) for text in found]
+    safe = [text.isprintable() and not re.search(r"&#?\w+;|[<>\ufffd]|^[=+@ -]|^$", text) for text in decoded]
+    return suspect(found, decoded, safe)
+
+
+def _questioned(values: Counted) -> pa.RecordBatch:
+    return suspect(_plain_text_with("?", _QUESTION_MARKS, values))
 
 
 def _as_windows(text: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from assay.quality.findings.evidence import capitals, homes, neighbours, pattern
 from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign
 from assay.quality.findings.evidence.sampling import peers_of, portions, screen
 from assay.quality.findings.model import SUSPECTS, Reason, Suspects, suspect
-from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 from assay.values.counted import Counted
 from assay.values.near_misses import is_known_name
 
@@ -41,6 +41,10 @@ _ONLY_RARE = (patterns.PATTERN, rarity.STRAY, patterns.CHARACTERS)
 """These say no more than that a value is unlike the others, which a known country, city or name may well be."""
 _MEASURES = (rarity.measure, capitals.measure, neighbours.measure, patterns.measure, words.measure, sizes.measure)
 _GUESSES = SUSPECTS.append(pa.field("sign", pa.int64()))
+_CLEAR, _FAULTY_SHARE = 0.7, 0.02
+"""A column is faulty if this share of its cells is wrong with this confidence."""
+_ALIKE = 0.75
+"""An odd value that is this like one of the commonest is most likely that one, spoiled."""
 _SURE = 0.9
 _FEWEST_SLIPS = 5
 """One near miss may be a real word. This many in one column are slips, and may be mended."""
@@ -97,7 +101,7 @@ def find(column: Column, table: homes.Homes) -> list[Suspects]:
     is_slip_prone = int(np.sum(is_slip & (as_numpy(found["confidence"]) >= _SURE))) >= _FEWEST_SLIPS
     if column.values is not None and len(peers) == len(column.values):
         shown = np.unique(as_numpy(found["sign"])).tolist()
-        return [Suspects(REASONS[sign], _with_sign(sign, is_slip_prone, found)) for sign in shown]
+        return [Suspects(_worded(sign, hearing), _with_sign(sign, is_slip_prone, found)) for sign in shown]
 
     worth_hearing = screen(lineup)
 
@@ -111,7 +115,7 @@ def find(column: Column, table: homes.Homes) -> list[Suspects]:
     whole = engine.chain([engine.store(_GUESSES, [found]), column.transform(_GUESSES, judged)])
     shown = sorted(set[int]().union(*engine.gather(whole, lambda batch: set(batch["sign"].unique().to_pylist()))))
     pickers = {sign: functools.partial(_with_sign, sign, is_slip_prone) for sign in shown}
-    return [Suspects(REASONS[sign], engine.transform(whole, SUSPECTS, pick)) for sign, pick in pickers.items()]
+    return [Suspects(_worded(sign, hearing), engine.transform(whole, SUSPECTS, pick)) for sign, pick in pickers.items()]
 
 
 def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
@@ -120,7 +124,7 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     if not len(hearing.positions):
         return parts[0]
     confidence = judge.confidence("values", hearing.figures)
-    is_likely = (confidence >= judge.LIKELY) & (hearing.positions >= start)
+    is_likely = (confidence >= _bars(lineup, hearing, confidence)) & (hearing.positions >= start)
     for sign in np.unique(hearing.reasons[is_likely]).tolist():
         is_picked = is_likely & (hearing.reasons == sign)
         if REASONS[sign] in _ONLY_RARE:
@@ -133,6 +137,26 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
         found = suspect(lineup.values.take(at).text, suggestions, is_safe, confidence[is_picked])
         parts.append(found.append_column("sign", from_numpy(np.full(len(at), sign))))
     return pa.concat_batches(parts)
+
+
+def _bars(lineup: Lineup, hearing: Hearing, confidence: Floats) -> Floats:
+    """Returns the confidence that each value needs.
+
+    The model was fitted where errors are common. In a column that shows few, an oddity is more often right.
+    """
+    is_faulty = lineup.weights[hearing.positions] @ (confidence >= _CLEAR) >= _FAULTY_SHARE * lineup.cells
+    is_alike = np.asarray(hearing.figures.get("likeness", 0)) >= _ALIKE
+    is_convincing = np.full(len(confidence), not lineup.has_codes) & is_alike
+    for reason, sign in hearing.signs.items():
+        is_own = hearing.reasons == REASONS.index(reason)
+        is_convincing |= is_own & np.broadcast_to(sign.convincing, len(lineup))[hearing.positions]
+    return np.where(is_convincing | is_faulty, judge.LIKELY, _CLEAR)
+
+
+def _worded(sign: int, hearing: Hearing) -> Reason:
+    reason = REASONS[sign]
+    usual = hearing.signs[reason].usual if reason in hearing.signs else ""
+    return replace(reason, message=f"{reason.message} {usual}".rstrip())
 
 
 def _with_sign(sign: int, is_slip_prone: bool, guesses: pa.RecordBatch, _: int = 0) -> pa.RecordBatch:

@@ -1,5 +1,6 @@
 """Values that do not fit the column's type, or its class."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ _MOST_INVALID = 0.5
 """A column has the type of most of its cells."""
 _FEWEST_CELLS = 20
 _FEWEST_DIFFERENT = 5
+_FIXED_SHARE = 0.95
 _MOST_UNLISTED = 0.05
 """If more of the cells with well-formed codes are not on a list, it follows another list."""
 _NOUNS = {"integer": "a number", "decimal": "a number", "boolean": "a yes or a no", "date": "a real date"}
@@ -31,6 +33,8 @@ def of_type(column: Column) -> Iterator[Suspects]:
     if not value_type:
         return
     fits = _test_of(column, value_type)
+    if value_type == "integer":
+        fits = _or_padded(fits, column.sample)
     if column.type == "text":
         invalid = column.total(lambda values: values.where(~fits(values.trimmed)).rows)
         if invalid >= _MOST_INVALID * column.filled:
@@ -46,6 +50,16 @@ def of_type(column: Column) -> Iterator[Suspects]:
         )
     reason = Reason("wrong_type", f"Not {_NOUNS[value_type]}, unlike the rest of the column.")
     yield Suspects(reason, lambda values: suspect(where(values.text, ~fits(values.trimmed))))
+
+
+def _or_padded(fits: Callable[[pa.Array], Bools], sample: pa.Array) -> Callable[[pa.Array], Bools]:
+    """Where nearly all numbers have one width, zeros that fill a number up to it are right."""
+    widths = Counter(map(len, where(sample, matches(sample, r"\d+")).to_pylist()))
+    for width, cells in widths.most_common(1):
+        if cells >= _FIXED_SHARE * len(sample):
+            pattern = rf"\d{{{width}}}"
+            return lambda text: fits(text) | matches(text, pattern)
+    return fits
 
 
 def _leaning(column: Column) -> str | None:
@@ -103,7 +117,12 @@ def of_class(column: Column) -> Iterator[Suspects]:
     if data_class and data_class.closed and not _follows_another_list(column, data_class):
         is_verified = not is_left_unverified(column)
         reason = Reason("wrong_class", f"Not a valid {data_class.label}.")
-        yield Suspects(reason, lambda values: _outside(data_class, values, is_verified))
+        yield Suspects(reason, lambda values: _outside(data_class, _unusual(values, column.filled), is_verified))
+
+
+def _unusual(values: Counted, cells: int) -> Counted:
+    """A value that fills most of a column is its custom, as `RoW` for the rest of the world is among countries."""
+    return values.where(values.counts <= _MOST_INVALID * cells)
 
 
 def is_left_unverified(column: Column) -> bool:

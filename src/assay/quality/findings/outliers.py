@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
-from assay.quality.findings.repeats import KEY_HEADER
+from assay.quality.findings.repeats import KEY_HEADER, is_id
 from assay.values.buffers import Floats, Ints, where
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
@@ -65,7 +65,7 @@ def find(column: Column) -> Iterator[Suspects]:
         return  # the distances would be a guess
     if column.filled < _FEWEST_CELLS or column.class_name or not (summary := _five_figures(column)):
         return
-    if column.type == "integer" and profile.unique == column.filled and KEY_HEADER.search(column.name):
+    if is_id(column):
         return  # an id has no size
     if column.type == "text" and _CODE_HEADER.search(column.name):
         return  # nor has a code, though most of its kind may be digits

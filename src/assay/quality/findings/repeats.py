@@ -28,6 +28,14 @@ _ONLY_COPIES = 2.01
 """If a cell's value stands in no more rows than this on average, its column repeats only in copied rows."""
 _IDENTIFYING = ("email", "uuid", "us_ssn", "uk_nino", "imei", "vin")
 KEY_HEADER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|guid))$|[a-z](Id|ID|Key)$")
+_ENDS_IN_ID = re.compile(r"(?i)[a-z]{3}(?<!pa)id$")
+
+
+def is_id(column: Column) -> bool:
+    """Tells whether whole numbers name things, and so have no size."""
+    is_unique = column.profile.unique == column.filled
+    is_named = KEY_HEADER.search(column.name) or column.name.lower().startswith("id_")
+    return column.type == "integer" and bool(is_named or (is_unique and _ENDS_IN_ID.search(column.name)))
 
 
 def in_key(column: Column, duplicate_rows: int) -> Iterator[Suspects]:

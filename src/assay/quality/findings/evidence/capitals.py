@@ -44,7 +44,7 @@ def measure(lineup: Lineup) -> Observations:
     }
     # A value that follows the custom yields only to a twin that is far more common, as Nasa does to NASA.
     least_times = np.where((styles == custom) & (styles[twins] != custom), _TIMES_AGAINST_CUSTOM, _TIMES)
-    signs = [Sign(TWIN, times >= least_times, functools.partial(_twins, lineup, twins))]
+    signs = [Sign(TWIN, times >= least_times, functools.partial(_twins, lineup, twins), convincing=True)]
     if custom in _RECASED and cells[custom] >= _CUSTOM_SHARE * lineup.cells:
         # Elsewhere, a short word in capitals is an abbreviation, and one with digits a code.
         has_words = matches(text, r"\PN*\pL{4}\PN*")
@@ -52,8 +52,15 @@ def measure(lineup: Lineup) -> Observations:
             is_short = matches(text, r".{1,3}")
             has_words = is_short | (lineup.weights[is_short].sum() < _CUSTOM_SHARE * lineup.cells)
         is_against = (styles != custom) & (styles < _MIXED) & has_words
-        signs.append(Sign(CUSTOM, is_against, lambda at: (_RECASED[custom](text.take(at)), np.zeros(len(at), bool))))
+        signs.append(Sign(CUSTOM, is_against, functools.partial(_recased, text, custom)))
     return Observations(figures, signs, cleared=has_twin & (least_times > _TIMES))
+
+
+def _recased(text: pa.Array, custom: int, at: Ints) -> tuple[pa.Array, Bools]:
+    """Nothing is suggested where some capitals may be meant, as in `DZ BANK` and `NRW.BANK`."""
+    odd = text.take(from_numpy(at))
+    may_be_meant = matches(odd, r"(?s)(.*\PL)?\p{Lu}{2,3}(\PL.*)?") & (custom != _UPPER)
+    return pc.if_else(from_numpy(may_be_meant), None, _RECASED[custom](odd)), np.zeros(len(at), bool)
 
 
 def _styles(text: pa.Array) -> Ints:

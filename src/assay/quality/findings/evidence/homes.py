@@ -60,7 +60,7 @@ class Homes:
         }
         figures = {name: spread(np.array(each), np.array(positions), len(lineup)) for name, each in measured.items()}
         is_misplaced = (figures["home_times"] > 0) & (figures["home_shared"] <= _MOST_SHARED)
-        return Observations(figures, [Sign(MISPLACED, is_misplaced)])
+        return Observations(figures, [Sign(MISPLACED, is_misplaced, convincing=True)])
 
 
 def _topics_of(column: Column) -> set[str]:

@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from assay.quality.findings.column import Column
 from assay.quality.findings.judge import Figures
 from assay.quality.findings.model import Reason
-from assay.values.buffers import Bools, Floats, Ints, as_numpy
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, matches
 from assay.values.counted import Counted
+
+_FEWEST_CODES, _CODES_SHARE = 50, 0.9
 
 Suggester = Callable[[Ints], tuple[pa.Array, Bools]]
 """Gives, for the values at some positions, what each should be, and whether that would be safe to write."""
@@ -25,6 +27,10 @@ class Sign:
     reason: Reason
     shown: Bools
     suggest: Suggester | None = None
+    convincing: Bools | bool = False
+    """Marks the values in which it is more than an oddity, even if the column is otherwise sound."""
+    usual: str = ""
+    """A sentence about what the other values are like, which follows the reason. It names no value."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,14 @@ class Lineup:
     @functools.cached_property
     def folded(self) -> pa.Array:
         return pc.utf8_lower(self.values.trimmed)
+
+    @functools.cached_property
+    def has_codes(self) -> bool:
+        """Tells whether the column holds many codes of one or two widths. They lie near each other by design."""
+        text = self.values.trimmed[: self.peers]
+        lengths = as_numpy(pc.utf8_length(text))[matches(text, r"[A-Z\d]+")]
+        usual = int(np.sort(np.bincount(lengths))[-2:].sum())
+        return usual >= max(_FEWEST_CODES, _CODES_SHARE * self.peers)
 
     def share(self, marked: Bools, among: Bools | None = None) -> float:
         """Returns the share of the peers that are marked. It leans to 0 where they are few."""

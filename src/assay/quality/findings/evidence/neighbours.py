@@ -17,6 +17,8 @@ from assay.values.shapes import shapes
 NEAR = Reason("misspelling", "The value is nearly the same as a much more frequent one.", "value")
 TIMES = 3
 """A value is at least this many times as frequent as its misspelling."""
+LONG_WORD = 6
+"""Shorter words often lie one edit from another by chance."""
 _TIMES_TO_MEND = 10
 _MOST_NUMBERS = 100
 """Any number is one edit from another, so only this many of the commonest are looked for."""
@@ -69,12 +71,12 @@ def measure(lineup: Lineup) -> Observations:
     are_codes = _is_code(lineup.values.take(near).trimmed) & _is_code(lineup.values.take(nearest[near]).trimmed)
     is_other = np.zeros(len(lineup), bool)
     is_other[near] = is_known | (edit["edit_replaces"] & (edit["edit_in_number"] | are_codes))
-    is_near[near] = ~edit["edit_in_number"]
+    is_near[near] = ~(edit["edit_in_number"] | are_codes | lineup.has_codes)
     is_clear = (times >= _TIMES_TO_MEND) & ((second < 0) | (counts[second] < TIMES * counts))
     is_clear[near] &= ~(edit["edit_in_signs"] & edit["edit_at_end"])  # A star may point to a footnote.
-    return Observations(
-        figures, [Sign(NEAR, is_near, functools.partial(_suggested, lineup, nearest, is_clear))], is_other
-    )
+    is_long = as_numpy(pc.utf8_length(lineup.folded)) >= LONG_WORD
+    sign = Sign(NEAR, is_near, functools.partial(_suggested, lineup, nearest, is_clear), convincing=is_long)
+    return Observations(figures, [sign], is_other)
 
 
 def edits(wrong: pa.Array, right: pa.Array) -> dict[str, Bools]:

@@ -13,7 +13,9 @@ from assay.values.near_misses import Spellings
 from assay.values.shapes import shapes
 
 PATTERN = Reason("rare_format", "The pattern of letters, digits and signs is rare here.", "pattern")
-OUTLINE = Reason("rare_format", "Letters, digits and signs follow each other as in few other values.", "outline")
+OUTLINE = Reason(
+    "rare_format", "Few other values mix capitals, small letters, digits and signs in this way.", "outline"
+)
 CHARACTERS = Reason("rare_format", "The value has a run of characters that hardly any other value has.", "characters")
 DIGITS = Reason("rare_format", "The number has more or fewer digits than nearly all others.", "digits")
 _TIMES = 5
@@ -22,6 +24,7 @@ _KEPT_TO = 0.25
 """A column keeps to patterns if its commonest fills this share of the cells."""
 _UNEXPECTED = 0.02
 """A character is unexpected if fewer than this share of the other values continue in that way."""
+_LONGEST_NAMED = 30
 _NEARLY_ALL = 0.95
 _FIRST_PLACES = 24
 """Within this many characters from the start, a code's characters may be bound to their place."""
@@ -48,17 +51,26 @@ def measure(lineup: Lineup) -> Observations:
         is_rarer: Bools = (figures[f"{trait}_share"] * _TIMES <= commonest) & np.full(len(lineup), is_kept_to)
         return is_rarer
 
-    if column.is_number:
-        return Observations(figures, [Sign(DIGITS, is_rare("length"))])
     cells = np.bincount(codes, lineup.weights).astype(float)
+    usual = _about_the_commonest(patterns, cells)
+    if column.is_number:
+        return Observations(figures, [Sign(DIGITS, is_rare("length"), usual=usual)])
     figures["pattern_near_times"] = _near_times(patterns, cells)[codes]
     figures["outline_run_share"] = _rarest_run(outlines, cells)[codes]
     figures |= _characters(lineup)
     is_unexpected = np.minimum(figures["triple_chance"], figures["place_chance"]) < _UNEXPECTED
     is_odd = (figures["outline_run_share"] * _TIMES**2 <= 1) & (lineup.cells >= FEWEST_CELLS)
-    signs = [Sign(OUTLINE, is_odd), Sign(PATTERN, is_rare("pattern")), Sign(CHARACTERS, is_unexpected)]
+    signs = [Sign(OUTLINE, is_odd, usual=usual), Sign(PATTERN, is_rare("pattern"), usual=usual)]
+    signs.append(Sign(CHARACTERS, is_unexpected))
     has_usual_outline = figures["outline_share"] == figures["outline_commonest"]
     return Observations(figures, signs, cleared=np.logical_and(has_usual_outline, _are_counted(lineup)))
+
+
+def _about_the_commonest(patterns: pa.Array, cells: Floats) -> str:
+    """Names the commonest pattern, if the column keeps to it. One of signs alone would be the value itself."""
+    pattern: str = patterns[int(cells.argmax())].as_py()
+    is_plain = len(pattern) <= _LONGEST_NAMED and pattern.isprintable() and not set("Aa9").isdisjoint(pattern)
+    return f"The commonest pattern is {pattern}." if is_plain and cells.max() >= _KEPT_TO * cells.sum() else ""
 
 
 def _are_counted(lineup: Lineup) -> bool:

@@ -8,8 +8,8 @@ from assay.quality.findings.column import Column
 from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, spread
 from assay.quality.findings.evidence.rarity import FEWEST_CELLS
 from assay.quality.findings.model import Reason
-from assay.quality.findings.repeats import KEY_HEADER
-from assay.values.buffers import Bools, Floats, as_numpy
+from assay.quality.findings.repeats import is_id
+from assay.values.buffers import Bools, Floats, as_numpy, matches
 from assay.values.moments import parse_moments
 from assay.values.numbers import parse_numbers
 
@@ -36,8 +36,7 @@ _TINY = 1e-12
 def read(column: Column, text: pa.Array) -> tuple[Bools, Floats]:
     """Marks the values that have a size, and returns those sizes. An id or a code has none."""
     typing = column.typing
-    is_id = column.type == "integer" and column.profile.unique == column.filled and KEY_HEADER.search(column.name)
-    if typing.ambiguity or is_id or not (column.is_number or column.type in ("date", "timestamp")):
+    if typing.ambiguity or is_id(column) or not (column.is_number or column.type in ("date", "timestamp")):
         return np.zeros(len(text), bool), np.zeros(0)
     if column.is_moment:
         moments = parse_moments(text, day_first=typing.day_first, latest_year=typing.latest_year)
@@ -72,6 +71,7 @@ def measure(lineup: Lineup) -> Observations:
     company = lineup.company("decimals", decimals)
     company["decimals_beyond_mean"] = places - np.average(places, weights=lineup.weights)
     fits[fits] = sizes != 0  # Programs write a zero without decimals.
+    fits &= ~matches(lineup.folded, r".*\de[+-]?\d+")  # They write a tiny number with an exponent.
     is_rare = np.asarray(company["decimals_share"] <= _RARE_SHARE * company["decimals_commonest"])
     return Observations({**figures, **company}, [*signs, Sign(DECIMALS, is_rare & fits)], is_in_hump)
 

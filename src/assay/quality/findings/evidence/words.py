@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, spread
-from assay.quality.findings.evidence.neighbours import TIMES, edits
+from assay.quality.findings.evidence.neighbours import LONG_WORD, TIMES, edits
 from assay.quality.findings.model import Reason
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, where
-from assay.values.english import COMMON, english
+from assay.values.english import COMMON, KNOWN, english
 from assay.values.near_misses import Spellings
 
 NEAR_WORD = Reason("misspelling", "A word is nearly the same as a more common one in the column.", "word")
@@ -19,6 +19,7 @@ NEAR_ENGLISH = Reason("misspelling", "A rare or unknown word is nearly the same 
 _SHORTEST, _LONGEST = 3, 30
 _SHORTEST_ENGLISH = 4
 """Any shorter run of letters is one edit from some word."""
+_LONGEST_ACRONYM = 4
 _ENGLISH_SHARE = 0.5
 """English is held against a column only if this share of its words are common English ones."""
 _RARER = 2
@@ -108,22 +109,29 @@ def measure(lineup: Lineup) -> Observations:
         "rare_words_unknown": words.share(is_unknown & (zipf == 0), is_rare),
         "unlisted_words_near_english": words.share(meant >= 0, zipf == 0),
     }
-    in_column = functools.partial(_reworded, lineup, words.text, near, words.text, nearest)
-    in_language = functools.partial(_reworded, lineup, words.text, odd, language.known, meant)
+    if lineup.has_codes:
+        return Observations(figures)
+    # A listed word may be another town, and a very short one another firm. Such a word gets no suggestion.
+    may_be_meant = (zipf >= KNOWN) | (lengths <= _LONGEST_ACRONYM)
+
+    def sign(reason: Reason, picked: Ints, is_shown: Bools, better: pa.Array, partners: Ints) -> Sign:
+        suggest = functools.partial(_reworded, lineup, words.text, picked, better, partners, may_be_meant)
+        return Sign(reason, of(picked, is_shown) > 0, suggest, of(picked, (lengths >= LONG_WORD) & ~may_be_meant) > 0)
+
     signs = [
-        Sign(NEAR_WORD, of(near, is_near) > 0, in_column),
-        Sign(NEAR_ENGLISH, (of(odd, is_unknown) > 0) & (in_english >= _ENGLISH_SHARE), in_language),
+        sign(NEAR_WORD, near, is_near, words.text, nearest),
+        sign(NEAR_ENGLISH, odd, is_unknown & (in_english >= _ENGLISH_SHARE), language.known, meant),
     ]
     return Observations(figures, signs)
 
 
 def _reworded(
-    lineup: Lineup, words: pa.Array, picked: Ints, better: pa.Array, nearest: Ints, at: Ints
+    lineup: Lineup, words: pa.Array, picked: Ints, better: pa.Array, nearest: Ints, may_be_meant: Bools, at: Ints
 ) -> tuple[pa.Array, Bools]:
     """Puts the better word in the place of the picked one. A value may have other slips, so that is never safe."""
     texts = lineup.values.take(at).trimmed, words.take(picked[at]), better.take(nearest[picked[at]])
     reworded = list(map(_with_word, *(each.to_pylist() for each in texts)))
-    return pa.array(reworded, pa.string()), np.zeros(len(at), bool)
+    return pa.array(reworded, pa.string(), mask=may_be_meant[picked[at]]), np.zeros(len(at), bool)
 
 
 def _with_word(text: str, old: str, new: str) -> str:

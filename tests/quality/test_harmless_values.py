@@ -1,0 +1,42 @@
+"""Values that look odd and are right, and the faults that look like them."""
+
+import random
+
+import pycountry
+import pytest
+from flagging import flag_column
+
+NAMES = [f"{first} {last}" for first in ("Ann", "Ben", "Carl", "Dora") for last in ("Smith", "Jones", "Brown")] * 5
+
+
+def test_codes_that_lie_near_each_other_are_no_misspellings():
+    r = random.Random(1)
+    codes = ["B" + "".join(r.choices("ABCDEFGH", k=3)) for _ in range(400)]
+    assert "misspelling" not in flag_column(codes + codes[:20] * 30).kinds.values()
+
+
+def test_the_value_of_most_cells_is_not_invalid_for_its_class():
+    codes = [country.alpha_3 for country in pycountry.countries][:40]
+    assert "wrong_class" not in flag_column([*codes, *["RoW"] * 100], "country").kinds.values()
+
+
+def test_zeros_that_fill_a_code_to_its_width_are_right():
+    assert flag_column(["00006", *map(str, range(10_000, 40_000, 100))], "bank").kinds == {}
+
+
+@pytest.mark.parametrize(("name", "is_flagged"), [("geonameid", False), ("id_str", False), ("amountpaid", True)])
+def test_an_id_has_no_outliers(name, is_flagged):
+    assert ("outlier" in flag_column([*map(str, range(1000, 1200)), "9000000"], name).kinds.values()) == is_flagged
+
+
+def test_a_rare_format_is_told_beside_the_usual_one():
+    (finding,) = flag_column([*(f"AB-{n}" for n in range(1000, 1400, 2)), "AB1234"]).flags.findings
+    assert finding.message.endswith("The commonest pattern is AA-9999.")
+
+
+def test_entities_are_decoded_in_plain_text_only():
+    odd = ["Smith &amp; Sons", "O&#39;Neil", "A &amp;amp; B", "At??alan"]
+    flagged = flag_column([*NAMES, *odd])
+    assert list(flagged.kinds.values()) == ["garbled"] * 4
+    assert flagged.fixed["x"][-4:].to_pylist() == ["Smith & Sons", "O'Neil", *odd[2:]]
+    assert "garbled" not in flag_column([*(f"<b>{name}</b>" for name in NAMES), odd[0]]).kinds.values()
