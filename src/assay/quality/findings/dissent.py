@@ -1,7 +1,7 @@
 """Measures the cells that differ from the other rows with the same value in their column's best determinant."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -95,6 +95,8 @@ class _Hearing:
     engine: Engine
     table: Table
     columns: Mapping[str, Flagged]
+    grouped: dict[tuple[str, str], Table] = field(default_factory=dict)
+    """One column's accuser is often another's sibling, so the groups of each dependency are kept."""
 
     def dissent(self, case: Case) -> Dissent | None:
         engine, best = self.engine, case.accuser
@@ -165,7 +167,11 @@ class _Hearing:
         return self.engine.along(self._text(dependency), work, **marks, **self._flagged(dependency))
 
     def _groups(self, dependency: Dependency) -> Table:
-        return self.engine.query(_GROUPS, {"pairs": ["key"]}, pairs=self._on_rows(dependency, _PAIRS))
+        names = dependency.determinant, dependency.dependent
+        if names not in self.grouped:
+            pairs = self._on_rows(dependency, _PAIRS)
+            self.grouped[names] = self.engine.query(_GROUPS, {"pairs": ["key"]}, pairs=pairs)
+        return self.grouped[names]
 
     def _in_groups(self, sql: str, text: Table, groups: Table) -> Table:
         split = join_split({"text": ["key"], "groups": ["key"]}, groups)

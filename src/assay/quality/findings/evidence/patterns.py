@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, codes_of
 from assay.quality.findings.evidence.rarity import FEWEST_CELLS
+from assay.quality.findings.evidence.sizes import WITH_EXPONENT
 from assay.quality.findings.model import Reason
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 from assay.values.letters import Letters
@@ -54,7 +55,8 @@ def measure(lineup: Lineup) -> Observations:
     cells = np.bincount(codes, lineup.weights).astype(float)
     usual = _about_the_commonest(patterns, cells)
     if column.is_number:
-        return Observations(figures, [Sign(DIGITS, is_rare("length"), usual=usual)])
+        has_exponent = matches(lineup.folded, WITH_EXPONENT)
+        return Observations(figures, [Sign(DIGITS, is_rare("length") & ~has_exponent, usual=usual)])
     figures["pattern_near_times"] = _near_times(patterns, cells)[codes]
     figures["outline_run_share"] = _rarest_run(outlines, cells)[codes]
     figures |= _characters(lineup)

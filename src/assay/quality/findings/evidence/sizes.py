@@ -17,6 +17,8 @@ FAR = Reason("outlier", "The value lies far from most of the others.", "far")
 DECIMALS = Reason("rare_format", "The number has more or fewer decimals than nearly all others.", "decimals")
 FAR_QUARTILES = 3
 """A far value is this many times as far from the median as the quartile on its side."""
+WITH_EXPONENT = r".*\de[+-]?\d+"
+"""Programs write a tiny number so. Its length and its decimals are no sign."""
 _RARE_SHARE = 0.2
 _NONE = (0, 99, 999, 9_999, 99_999, 999_999)
 _NONE_SHARE = 0.25
@@ -71,7 +73,7 @@ def measure(lineup: Lineup) -> Observations:
     company = lineup.company("decimals", decimals)
     company["decimals_beyond_mean"] = places - np.average(places, weights=lineup.weights)
     fits[fits] = sizes != 0  # Programs write a zero without decimals.
-    fits &= ~matches(lineup.folded, r".*\de[+-]?\d+")  # They write a tiny number with an exponent.
+    fits &= ~matches(lineup.folded, WITH_EXPONENT)
     is_rare = np.asarray(company["decimals_share"] <= _RARE_SHARE * company["decimals_commonest"])
     return Observations({**figures, **company}, [*signs, Sign(DECIMALS, is_rare & fits)], is_in_hump)
 
