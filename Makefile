@@ -11,8 +11,9 @@ demo: $(INSTALLED)
 	$(BIN)/assay run examples/cleanse.yaml --set out=../build
 	$(BIN)/python examples/console/fill.py
 
+# Tests often wait for a server, so one more process than there are cores keeps the cores busy.
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

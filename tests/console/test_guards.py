@@ -56,7 +56,8 @@ def test_a_viewer_changes_nothing(browse, server):
     passwords = dict.fromkeys(["password", "again"], PASSWORD)
     form = {**viewer.proof, **passwords, "do": "save", "text": "rules: []", "entry": "{required: id}", "label": "x"}
     for path in (path for verb, path in ROUTES if verb == "POST" and not path.endswith(("/revoke", "/search"))):
-        assert viewer.post(path.replace("sources/1", "sources/files"), params=TABLE, data=form).status_code == 403, path
+        address = path.replace("sources/1", "sources/files").replace("findings/1", "findings/dismiss")
+        assert viewer.post(address, params=TABLE, data=form).status_code == 403, path
 
 
 def test_the_cookie_is_guarded_and_ends_at_sign_out(browse):

@@ -33,7 +33,7 @@ class PlainBook:
         if table.rows > LAST_ROW:
             raise AssayError(
                 f"{loaded.name} has {table.rows:,} rows, and a sheet holds {LAST_ROW:,}. "
-                "Mark a --sample, or list the flagged cells with --cells."
+                "Mark a --sample, or list only the flagged cells."
             )
         name = self._free_name(loaded.name)
         forms = [form_of(field, loaded.log.stored.get(field.name, Stored())) for field in table.schema]
