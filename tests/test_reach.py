@@ -40,6 +40,7 @@ MAY_OPEN = {
     "assay.server.console.assets": "It reads the console's own files.",
     "assay.server.endpoint": "It reads the certificate that whoever starts the server names.",
     "assay.values.classes": "It reads the word lists that come with Assay.",
+    "assay.values.word_lists": "It reads the word lists that come with wordfreq.",
     "assay.workspace.runs.sheets": "It reads back its own output.",
     "assay.workspace.store": "It opens the workspace's database and key.",
     "assay.workspace.tables.workbook_view": "It reads back its own output.",
