@@ -8,7 +8,6 @@ from typing import Protocol
 
 from assay import reach
 from assay.errors import AssayError
-from assay.hub.places import default_work
 
 
 class Host(Protocol):
@@ -56,6 +55,8 @@ class LocalHost:
         return find_home()
 
     def work_folder(self, context_id: str, parent: str | None) -> Path:
+        from assay.hub.places import default_work  # every command imports this module, and few need a hub
+
         return (self.path(parent) if parent else default_work(self.home())) / context_id
 
 

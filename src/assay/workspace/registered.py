@@ -44,13 +44,15 @@ class RegisteredNames(Reach):
 
     def is_taken(self, text: str, folder: Path) -> bool:
         """A source's own folder does not hide its name."""
-        from assay.workspace.store.home import may_have_source
-
         name = text.partition("/")[0]
         if not super().is_taken(text, folder):
             return False
+        if not (name and os.path.isdir(folder / name)):  # noqa: PTH112 - it never raises
+            return True
+        from assay.workspace.store.home import may_have_source
+
         with contextlib.suppress(AssayError, OSError):  # A local file is read even if the workspace cannot be.
-            if (folder / name).is_dir() and may_have_source(name) and (location := self.named(name)):
+            if may_have_source(name) and (location := self.named(name)):
                 return not (folder / name).samefile(location)
         return True
 
