@@ -322,14 +322,20 @@ def test_the_command_sets_and_shows_a_table(operator, tmp_path):
 
 
 @on_sqlite
-def test_own_rules_follow_no_link_out_of_their_source(operator, service, files, tmp_path):
+@pytest.mark.parametrize(
+    "parent", ["source: files/link.csv", "source: files/li*.csv", "source: files, table: link", "table: link"]
+)
+def test_own_rules_follow_no_link_out_of_their_source(operator, service, files, tmp_path, parent):
     (tmp_path / "private.csv").write_text("id\n1\n")
     (files / "link.csv").symlink_to(tmp_path / "private.csv")
-    rules = "rules: [{name: r, column: id, references: {source: files/link.csv, column: id}}]"
+    rules = f"rules: [{{name: r, column: id, references: {{{parent}, column: id}}}}]"
     operator.set_table_rules("files", "orders.csv", rules)
     (run,) = run_here(service, service.submit_tasks("P", [Task("rules", [ORDERS])]))
     for result in (service.run_result(run.id), assay.check("files/orders.csv").to_dict()):
         assert "only to registered sources" in result["tables"][0]["rules"][0]["message"]
+    (files / "link.csv").unlink()
+    (files / "link.csv").symlink_to(files / "orders.csv")
+    assert assay.check("files/orders.csv").passed
 
 
 def check_source(service):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import glob
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def shown_source(source: str) -> str:
 
 def locate(source: str, folder: Path | None) -> str:
     """Gives the path or URL of a rule's `source`. Rules that have no `folder` may name only registered sources."""
-    if folder is None and not reach.current.is_confined:
+    if _needs_own_limits(folder):
         return _registered(source)
     folder = folder or Path()
     if registered := reach.readable(source, folder):
@@ -34,8 +35,21 @@ def locate(source: str, folder: Path | None) -> str:
     return str(path)
 
 
-def _registered(source: str) -> str:
+def _needs_own_limits(folder: Path | None) -> bool:
     """A server's users write a table's own rules, so these must reach no further when a local command tests them."""
+    return folder is None and not reach.current.is_confined
+
+
+def _refuse_link_out(found: Found, location: str) -> None:
+    """A pattern or a table's name may pick a link that leads out of the source in which `location` lies."""
+    if (source := reach.current.source_at(location)) and source.folder:
+        table = Path(found.location)  # a file, or a folder of files that make up one table
+        for path in (table, *filter(Path.is_symlink, table.rglob("*"))):
+            _registered(f"{source.name}/{os.path.relpath(path, source.folder)}")
+
+
+def _registered(source: str) -> str:
+    """Returns the location of a registered source or of a file inside one, and refuses any other."""
     if ".." not in Path(source).parts:
         location = reach.current.named(source) or (source if Path(source).is_absolute() else None)
         if location and reach.current.source_at(location):
@@ -69,25 +83,31 @@ class Parents:
         location = source and locate(source, folder)
         if (location, table) not in self._loaded:
             if source and location:
-                self._loaded[location, table] = self._in_other_source(location, source, table)
+                self._loaded[location, table] = self._in_other_source(folder, location, source, table)
             else:
-                self._loaded[location, table] = self._sibling(table or own.name)
+                self._loaded[location, table] = self._sibling(folder, table or own.name)
         return self._loaded[location, table]
 
-    def _in_other_source(self, location: str, source: str, table: str | None) -> Views:
+    def _in_other_source(self, folder: Path | None, location: str, source: str, table: str | None) -> Views:
         """Another file has its own layout, so only the options for reading dates and numbers carry over."""
         own = self._context.options
         context = self._with(
             ReadOptions(day_first=own.day_first, decimal_comma=own.decimal_comma, latest_year=own.latest_year)
         )
-        return Views(load(_in(location, source, table, context), context), context)
+        found = _in(location, source, table, context)
+        if _needs_own_limits(folder):
+            _refuse_link_out(found, location)
+        return Views(load(found, context), context)
 
-    def _sibling(self, table: str) -> Views:
+    def _sibling(self, folder: Path | None, table: str) -> Views:
         """Looks among the tables that are checked, and then in the same file or folder."""
         context = self._with(dataclasses.replace(self._context.options, tables=(), sample=None))
         found = _named(self._siblings, table) or self._nearby(table, context)
         if not found:
             raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")
+        own = self._child.loaded.log.registered
+        if _needs_own_limits(folder) and own and not _named(self._siblings, table):
+            _refuse_link_out(found, _registered(own.source))
         return Views(load(found, context), context)
 
     def _nearby(self, table: str, context: ReadContext) -> Found | None:
