@@ -415,3 +415,14 @@ def test_commands_say_what_becomes_of_schedules(operator):
     replaced = told("schedule", "set", "--source", "files", "--table", "x*", "@daily")
     assert ("no longer runs 'Check files: ord*'" in replaced, "its runs will fail" in replaced) == (True, True)
     assert told("source", "remove", "files") == "The schedule source:files was removed too.\n"
+
+
+@on_sqlite
+def test_a_sources_check_warns_of_a_view_that_cannot_be_read(service, tmp_path):
+    statements = ["CREATE TABLE t AS SELECT 1 AS id", "CREATE VIEW broken AS SELECT * FROM gone"]
+    service.add_source("shop", database_file(tmp_path / "shop.sqlite", *statements))
+    with service.database.transaction() as connection:
+        queued = queue.submit(connection, [SourceCheck("shop", [])], service.caller)
+    (run,) = run_here(service, queued)
+    assert run.passed
+    assert run.warnings == ["Could not read, and so left out broken."]

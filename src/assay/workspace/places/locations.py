@@ -70,6 +70,20 @@ def tables_of(home: Path, source: Any) -> list[str]:
         return [path.relative_to(root).as_posix() for path in paths]
 
 
+def unreadable_tables(home: Path, source: Any, patterns: list[str]) -> list[str]:
+    """Lists the matching tables that `tables_of` leaves out since they cannot be read, such as a broken view."""
+    from assay.api.context import read_context
+    from assay.sources.databases.locations import connector_at
+    from assay.sources.names import fits_pattern
+
+    if source.kind != "database":
+        return []
+    connector = connector_at(full_location(home, source))
+    with read_context({}) as context, connector.reading(context.engine, "The list of tables") as reader:
+        names = [table.name for table in reader.tables().values() if table.obstacle and not table.is_partition]
+    return [name for name in names if any(fits_pattern(name, pattern) for pattern in patterns)]
+
+
 def named_location(text: str, location_of: Callable[[str], str | None]) -> str | None:
     """Returns what a registered source's `NAME` stands for, or for a folder also `NAME/orders.csv`."""
     name, _, rest = text.partition("/")

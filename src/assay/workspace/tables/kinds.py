@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from assay.errors import AssayError
 from assay.workspace.area import named
-from assay.workspace.places.locations import tables_of
+from assay.workspace.places.locations import tables_of, unreadable_tables
 from assay.workspace.runs.kinds import Repeat, Request
 from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.views import ViewRequest
@@ -118,6 +118,8 @@ class PreparedTask(TaskRequest):
     other_tables: list[TableRef]
     """The project's tables that the task leaves out. Its rules files may name them too."""
     baselines: dict[TablePart, "BaselineTable"]
+    left_out: list[str] = field(default_factory=list)
+    """The tables of a source that cannot be read, and that no earlier run has checked."""
     failures: dict[str, str] = field(default_factory=dict)
     """What has gone wrong already, by the name of the source or table."""
 
@@ -182,12 +184,15 @@ class SourceCheck(_Analysis):
             source = named(connection, sources, self.source)
             expected = set(watched_in(connection, self.source))
         failures = Failures()
+        unreadable = []
         with failures.noting(self.source):
             expected.update(TableRef(self.source, table) for table in tables_of(database.home, source))
+            unreadable = unreadable_tables(database.home, source, self.patterns or ["*"])
         if not expected:
             raise AssayError(failures.get(self.source, f"The source {self.source!r} holds no tables."))
         picked = pick_tables(sorted(expected, key=lambda ref: ref.table), self.patterns or ["*"], self.source)
-        return replace(TaskRequest("check", picked).for_process(database), failures=dict(failures))
+        left_out = [name for name in unreadable if TableRef(self.source, name) not in expected]
+        return replace(TaskRequest("check", picked).for_process(database), failures=dict(failures), left_out=left_out)
 
 
 @dataclass(frozen=True)

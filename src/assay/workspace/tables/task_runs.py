@@ -189,6 +189,8 @@ class _Analysis:
 
         results = [result for _, result in self._each(check)]
         self.warnings = warnings_of(results)
+        if self._task.left_out:
+            self.warnings.append(naming("Could not read, and so left out", self._task.left_out))
         if lost := self._lost_parts():
             self.warnings.append(naming("Rules were not tested, since their file no longer holds", lost))
         if not all(result.passed for result in results):
