@@ -14,6 +14,7 @@ from assay import reach
 from assay.engine import Table
 from assay.errors import unknown_name
 from assay.reach import RegisteredSource
+from assay.sources.databases.source_table import database_table
 from assay.sources.locate import find_tables
 from assay.sources.model import Found, ReadContext, ReadLog, RegisteredTable, Stream
 from assay.sources.names import table_name
@@ -70,14 +71,18 @@ def _with_settings(found: Found, source: RegisteredSource, table: str, part: str
     rules = settings.rules if settings else ""
     registered = RegisteredTable(source.name, table, part, found.name, rules, own_context.options)
 
-    def read(log: ReadLog) -> Stream | Table:
+    def describe(log: ReadLog) -> None:
         log.registered = registered
-        if not stored:
-            return found.read(log)
-        log.notes.append(f"It was read with its settings in the workspace: {_in_words(stored)}.")
-        return (_found_again(found, own_context) if source.folder else found).read(log)
+        if stored:
+            log.notes.append(f"It was read with its settings in the workspace: {_in_words(stored)}.")
 
-    return dataclasses.replace(found, read=read, registered=registered)
+    def read(log: ReadLog) -> Stream | Table:
+        describe(log)
+        return (_found_again(found, own_context) if stored and source.folder else found).read(log)
+
+    table_there = database_table(found)
+    own_read = table_there.with_description(describe) if table_there else read
+    return dataclasses.replace(found, read=own_read, registered=registered)
 
 
 def _found_again(found: Found, context: ReadContext) -> Found:

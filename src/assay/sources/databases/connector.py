@@ -11,6 +11,7 @@ from typing import Any, Generic
 from assay.engine import Engine
 from assay.sources.columns import stored_forms
 from assay.sources.databases.catalog import CatalogTable, schema_of
+from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.kinds import DatabaseKind
 from assay.sources.databases.reader import DatabaseReader, ReadError, cannot_read
 from assay.sources.databases.urls import DatabaseUrl, Place
@@ -44,11 +45,11 @@ class Connector(ABC, Generic[Place]):
     def writer(self, engine: Engine) -> DatabaseWriter[Place]:
         """Returns a writer that has not connected yet."""
 
-    def read(self, table: CatalogTable, context: ReadContext, log: ReadLog) -> Stream:
+    def read(self, table: CatalogTable, context: ReadContext, log: ReadLog, where: str = EVERY_ROW) -> Stream:
         """Reads a table for an analysis or a job, in one query. A column that its type cannot hold stays text."""
         columns = [column.for_analysis or column for column in table.columns]
         with self.reading(context.engine, repr(table.name)) as reader:
-            batches = reader.batches(table, columns, limit=rows_needed(context.options))
+            batches = reader.batches(table, columns, where, rows_needed(context.options))
             rows = typed_where_exact(table.name, schema_of(columns), batches, context)
         for column, (name, form) in zip(columns, stored_forms(rows.schema).items(), strict=True):
             if column.is_json:

@@ -10,7 +10,8 @@ from assay.errors import AssayError
 from assay.sources.databases.catalog import CatalogTable
 from assay.sources.databases.locations import connector_at, no_file_at
 from assay.sources.databases.reader import cannot_read
-from assay.sources.model import Declared, DeclaredReference, Found, ReadContext, ReadLog, Stream
+from assay.sources.databases.source_table import DatabaseTable
+from assay.sources.model import Declared, DeclaredReference, Found, ReadContext, ReadLog
 from assay.sources.names import fits_pattern
 
 
@@ -39,20 +40,19 @@ def find(location: str | Path, context: ReadContext) -> list[Found]:
         with connector.reading(context.engine, "The list of keys") as reader:
             return _declared(reader.with_details(reader.tables()), reader.references())
 
-    def read(table: CatalogTable, log: ReadLog) -> Stream:
+    def describe(table: CatalogTable, log: ReadLog) -> None:
         if table.obstacle:
             raise cannot_read(repr(table.name), shown, table.obstacle)
         log.reading.format = connector.kind.name
         log.declared = lambda: declarations().get(table.name, Declared())
         log.notes += [*notes, *table.notes]
         notes.clear()  # only the first table that is read tells of those left out
-        return connector.read(table, context, log)
 
-    return [
-        Found(table.name, shown, functools.partial(read, table), is_view=table.is_view)
-        for table in tables
-        if table.name not in left_out
-    ]
+    found: dict[str, Found] = {}
+    for table in catalog.values():
+        read = DatabaseTable(connector, table, context, functools.partial(describe, table), neighbours=found)
+        found[table.name] = Found(table.name, shown, read, is_view=table.is_view)
+    return [found[table.name] for table in tables if table.name not in left_out]
 
 
 def _declared(tables: Mapping[str, CatalogTable], references: Sequence[tuple[Any, ...]]) -> dict[str, Declared]:

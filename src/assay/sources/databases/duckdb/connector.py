@@ -20,13 +20,13 @@ class DuckdbConnector(Connector[Path]):
     def writer(self, engine: Engine) -> DuckdbWriter:
         return DuckdbWriter(self.kind, self.place, engine)
 
-    def read(self, table: CatalogTable, context: ReadContext, log: ReadLog) -> Stream:
+    def read(self, table: CatalogTable, context: ReadContext, log: ReadLog, where: str = EVERY_ROW) -> Stream:
         """A survey of the types is cheap in DuckDB, so the rows can stream, and need not wait until all are seen."""
 
         def read_batches() -> Batches:
             with self.reading(context.engine, repr(table.name)) as reader:
                 typed = reader.typed(table, reader.survey(table, EVERY_ROW, None))
-                yield from reader.batches(typed, typed.columns)
+                yield from reader.batches(typed, typed.columns, where)
 
         batches = read_batches()
         return Stream(next(batches).schema, batches)

@@ -6,6 +6,7 @@ from pathlib import Path
 from assay.engine import Engine
 from assay.sources.databases.catalog import CatalogTable
 from assay.sources.databases.connector import Connector
+from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.reader import Batches
 from assay.sources.databases.sqlite.reader import SqliteReader, connected
 from assay.sources.databases.sqlite.writer import SqliteWriter
@@ -23,11 +24,11 @@ class SqliteConnector(Connector[Path]):
         """To SQLite an empty file is a database, which its locks guard."""
         return self.place.exists()
 
-    def read(self, table: CatalogTable, context: ReadContext, log: ReadLog) -> Stream:
+    def read(self, table: CatalogTable, context: ReadContext, log: ReadLog, where: str = EVERY_ROW) -> Stream:
         def read_batches() -> Batches:
             with self.reading(context.engine, repr(table.name)) as reader:
                 assert isinstance(reader, SqliteReader)
-                yield from reader.batches_as_stored(table, context, log)
+                yield from reader.batches_as_stored(table, context, log, where)
 
         batches = read_batches()
         return Stream(next(batches).schema, batches)

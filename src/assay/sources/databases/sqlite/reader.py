@@ -139,7 +139,7 @@ class SqliteReader(DatabaseReader[Path]):
     ) -> Batches:
         return self._fetch(table, columns, where, limit, _exact_array)
 
-    def batches_as_stored(self, table: CatalogTable, context: ReadContext, log: ReadLog) -> Batches:
+    def batches_as_stored(self, table: CatalogTable, context: ReadContext, log: ReadLog, where: str) -> Batches:
         """Reads a table for an analysis, which must see what is there. The first batch is empty, and gives the schema.
 
         Integers among floats stay as they are spelt, and text that is not UTF-8 gets a note.
@@ -156,12 +156,13 @@ class SqliteReader(DatabaseReader[Path]):
                 return pa.array(texts, pa.string())
 
         if limit := rows_needed(context.options):
-            table = dataclasses.replace(table, sql=f"(SELECT * FROM {table.sql} LIMIT {limit})")
-        kinds = self._kinds(table, "typeof({0})", EVERY_ROW)
+            table = dataclasses.replace(table, sql=f"(SELECT * FROM {table.sql} WHERE {where} LIMIT {limit})")
+            where = EVERY_ROW
+        kinds = self._kinds(table, "typeof({0})", where)
         columns = [holding(column, kinds[column.name] or {"text"}) for column in table.columns]
         yield pa.RecordBatch.from_pylist([], schema_of(columns))
         done = 0
-        for batch in self._fetch(table, columns, EVERY_ROW, None, lenient_array):
+        for batch in self._fetch(table, columns, where, None, lenient_array):
             yield batch
             done += len(batch)
             context.progress(f"Reading {table.name}", done, None)
