@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import read_one
 
+import assay
 from assay.sources.layout.header import find_header
 from assay.sources.layout.rows import TextRow
 
@@ -278,3 +279,38 @@ def test_words_in_the_first_and_last_rows_lose_no_row(tmp_path_factory, data):
     (path := tmp_path_factory.mktemp("csv") / "t.csv").write_text("".join(f"{','.join(r)}\n" for r in [names, *rows]))
     got = read_one(path)
     assert (list(got.columns), rows_of(got)) == (names, [list(row) for row in rows])
+
+
+def _releases(ending):
+    """Every third row has all of its five cells."""
+    rows = [f"{n},name {n},2020-01-{n:02}" + (ending(n) if n % 3 else ",2030-01-01,long") for n in range(1, 16)]
+    return " / ".join(["id,name,start,end,support", *rows])
+
+
+def test_rows_that_leave_out_their_last_empty_cells_read_as_the_whole_rows_do(read):
+    whole = read(_releases(lambda n: ",,"))
+    short = read(_releases(lambda n: "," * (n % 3 - 1)) + " /  / Source: the archive")
+    assert short.columns == whole.columns
+    assert (short.log.malformed.count, short.log.skipped.lines) == (0, [17, 18])
+    assert any("leave out their last cells" in note and "10 (lines: 2, 3, 5" in note for note in short.log.notes)
+
+
+def test_a_short_row_is_fixed_in_its_place(tmp_path):
+    text = _releases(lambda n: "").replace(" / ", "\n") + "\n"
+    (tmp_path / "t.csv").write_text(text.replace("name 4,", "name 4 ,"))
+    assay.fix(tmp_path / "t.csv", output=tmp_path / "fixed.csv")
+    assert (tmp_path / "fixed.csv").read_text() == text.replace("2020-01-04", "2020-01-04,,")
+
+
+@pytest.mark.parametrize(
+    ("content", "malformed"),
+    [
+        (_releases(lambda n: "" if n < 6 else ",,"), 4),
+        (_releases(lambda n: "").replace("4,name 4,", "4,"), 10),
+        (_releases(lambda n: "").replace("long", "long,er", 1), 11),
+        ("first,middle,last" + " / Ann,B,Lee / Bo,Ek" * 6, 6),
+    ],
+    ids=["too few", "a cell is out of place", "a row is too long", "nothing shows which cell is missing"],
+)
+def test_short_rows_are_malformed_without_evidence_of_a_habit(read, content, malformed):
+    assert read(content).log.malformed.count == malformed

@@ -27,6 +27,7 @@ from assay.sources.text import whole_lines
 from assay.values.buffers import Bools, Ints, as_numpy, text_buffers
 
 _FITTED = "Rows padded or cut to the header's width: {lines}."
+_PADDED = "Rows that leave out their last cells, which were read as empty: {lines}."
 _STRAY_QUOTES = "Rows with a stray quote, which was read as part of its cell: {lines}."
 _DOUBTFUL_QUOTES = "Quoted cells whose second line looks like a row: {lines}. If it is one, remove the stray quotes."
 _LINES_NAMED = 10
@@ -52,8 +53,12 @@ class _Parsed:
 class Parser:
     """Turns text into blocks of rows. A misfit is a row with the wrong number of cells."""
 
-    def __init__(self, dialect: Dialect, header: Header, kinds: list[Kind | None], options: ReadOptions) -> None:
+    def __init__(
+        self, dialect: Dialect, header: Header, kinds: list[Kind | None], options: ReadOptions, fewest_cells: int
+    ) -> None:
+        """A row that has at least `fewest_cells`, and fewer than the header, has left out its last empty cells."""
         self.dialect, self.header, self.options = dialect, header, options
+        self._fewest_cells = fewest_cells
         self.schema = grid.text_schema(header)
         is_standard = dialect.quote == '"' and not dialect.escape and not options.exact_layout
         self._strays = Strays(dialect, kinds) if is_standard else None
@@ -119,13 +124,20 @@ class Parser:
 
     def _block(self, text: bytes, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints) -> Block:
         """`lines` has the first line of each row and misfit."""
-        is_row = _is_row(len(lines), misfits)
-        if misfits and self.options.fit_rows:
-            block = grid.make_block(_fitted(rows, misfits, self.dialect), lines, [], self.header, text)
-            block.remarks[_FITTED] = np.setdiff1d(lines[~is_row], block.skipped)
-            return block
-        odd = [TextRow(int(lines[row.number - 1]), split_fields(row.text, self.dialect)) for row in misfits]
-        return grid.make_block(rows, lines[is_row], odd, self.header, text)
+        fit_all = self.options.fit_rows
+        to_fit, others = [], []
+        for row in misfits:
+            is_fitted = fit_all or self._fewest_cells <= row.actual_columns < rows.num_columns
+            (to_fit if is_fitted else others).append(row)
+        is_whole = _is_row(len(lines), misfits)
+        is_kept = _is_row(len(lines), others)
+        if to_fit:
+            rows = _fitted(rows, np.flatnonzero(is_whole), to_fit, self.dialect, None if fit_all else "")
+        odd = [TextRow(int(lines[row.number - 1]), split_fields(row.text, self.dialect)) for row in others]
+        block = grid.make_block(rows, lines[is_kept], odd, self.header, text)
+        if to_fit:
+            block.remarks[_FITTED if fit_all else _PADDED] = np.setdiff1d(lines[is_kept & ~is_whole], block.skipped)
+        return block
 
 
 def _split(
@@ -163,16 +175,17 @@ def _split(
     return batches[0] if batches else pa.RecordBatch.from_pylist([], schema), misfits
 
 
-def _fitted(rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], dialect: Dialect) -> pa.RecordBatch:
-    """Returns the rows with the misfits in their places, padded with nulls or cut to the table's width."""
+def _fitted(
+    rows: pa.RecordBatch, row_places: Ints, misfits: list[pa.csv.InvalidRow], dialect: Dialect, filler: str | None
+) -> pa.RecordBatch:
+    """Returns the rows with the misfits in their places, padded with the filler or cut to the table's width."""
     by_width = sorted(misfits, key=lambda row: row.actual_columns)
     parts = [rows]
     for width, alike in itertools.groupby(by_width, lambda row: row.actual_columns):
         text = "".join(f"{row.text}\n" for row in alike).encode()
         part, _ = _split(text, pa.schema((str(at), pa.string()) for at in range(width)), dialect)
-        padding = [pa.nulls(len(part), pa.string())] * (rows.num_columns - width)
+        padding = [pa.repeat(pa.scalar(filler, pa.string()), len(part))] * (rows.num_columns - width)
         parts.append(pa.record_batch(part.columns[: rows.num_columns] + padding, rows.schema))
-    row_places = np.flatnonzero(_is_row(len(rows) + len(misfits), misfits))
     misfit_places = [row.number - 1 for row in by_width]
     return pa.concat_batches(parts).take(np.argsort(np.concatenate([row_places, misfit_places])))
 

@@ -14,7 +14,7 @@ from assay.sources.csv.lines import LINE
 from assay.sources.csv.parser import Parser, noting, parsable_lines
 from assay.sources.layout import grid
 from assay.sources.layout.header import find_header
-from assay.sources.layout.rows import ROWS_COMPARED, column_kinds
+from assay.sources.layout.rows import ROWS_COMPARED, column_kinds, fewest_cells
 from assay.sources.model import Found, ReadContext, ReadLog, Stream
 from assay.sources.names import table_name
 from assay.sources.paths import AnyPath
@@ -67,8 +67,10 @@ def settle_layout(path: AnyPath, context: ReadContext, log: ReadLog) -> tuple[Pa
     log.reading.delimiter = None if head.dialect.delimiter == NO_DELIMITER else head.dialect.delimiter
     body = itertools.chain([start[line_ends[header.first_body_line - 1] :]], chunks)
     width = len(header.names)
-    rows = [row for row in head.rows if row.line >= header.first_body_line and len(row.cells) == width]
-    return Parser(head.dialect, header, column_kinds(rows[:ROWS_COMPARED], width), options), body
+    rows = [row for row in head.rows if row.line >= header.first_body_line and row.filled]
+    kinds = column_kinds([row for row in rows if len(row.cells) == width][:ROWS_COMPARED], width)
+    fewest = width if options.exact_layout else fewest_cells(rows, kinds)
+    return Parser(head.dialect, header, kinds, options, fewest), body
 
 
 def _first_line_ends(text: bytes, *, above: int) -> list[int]:

@@ -30,6 +30,8 @@ _KINDS = re.compile(
 _TELLING_CHARACTERS = 100
 """A cell's start tells its kind. On all of a long one, the pattern could take minutes."""
 _RULER = re.compile(r"[-=_+: ]*")
+_FEWEST_SHORT_ROWS, _LEAST_SHORT_SHARE = 5, 0.2
+"""So many short rows are a habit of the program that wrote the file. Fewer are damage."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,25 @@ def column_kinds(rows: Sequence[TextRow], width: int) -> list[Kind | None]:
     """Returns the kind of most of each column's cells, or None for an empty column."""
     columns = zip(*(row.kinds[:width] for row in rows), strict=True) if rows else [()] * width
     return list(map(_commonest_kind, columns))
+
+
+def fewest_cells(rows: Sequence[TextRow], kinds: Sequence[Kind | None]) -> int:
+    """Returns how many cells a row must have: one for each column, unless the file leaves out the last empty ones.
+
+    That takes many short rows, each of which has its numbers, dates and codes in the right columns.
+    """
+    short = [row for row in rows if 1 < len(row.cells) < len(kinds)]
+    is_habit = len(short) >= max(_FEWEST_SHORT_ROWS, _LEAST_SHORT_SHARE * len(rows))
+    if not is_habit or any(len(row.cells) > len(kinds) for row in rows):
+        return len(kinds)
+    return min(len(row.cells) for row in short) if all(_lines_up(row, kinds) for row in short) else len(kinds)
+
+
+def _lines_up(row: TextRow, kinds: Sequence[Kind | None]) -> bool:
+    """A number or a code may stand among text, but a date there has slipped."""
+    cells = zip(row.kinds, kinds, strict=False)
+    pairs = [(own, usual) for own, usual in cells if own and usual and (is_typed(usual) or own == "date")]
+    return bool(pairs) and all(own == usual or {own, usual} == {"year", "number"} for own, usual in pairs)
 
 
 @functools.lru_cache(1 << 10)
