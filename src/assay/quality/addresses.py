@@ -25,7 +25,7 @@ def addressed_check(check: TableCheck, places: SheetPlaces | None) -> TableCheck
     for rule in check.rules:
         column = rule.columns[0] if len(rule.columns) == 1 else None
         rules.append(replace(rule, addresses=[places.address(row, column) for row in rule.rows]))
-    rows = [replace(each, address=places.address(each.row, None)) for each in check.marked_rows]
+    rows = [replace(each, address=places.address(each.row, None)) for each in check.marked_rows if each.row]
     return replace(check, findings=findings, rules=rules, marked_rows=rows)
 
 

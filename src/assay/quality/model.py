@@ -18,6 +18,9 @@ SCORE_METHOD = 2
 OWN_RULES = "table"
 """The `origin` of the rules that a workspace keeps for a table itself."""
 
+RowKey = dict[str, str | None]
+"""The cells of a row's key, by column, as masked text."""
+
 
 @dataclass(frozen=True)
 class Example:
@@ -27,6 +30,8 @@ class Example:
     suggestion: str | None = None
     address: str | None = None
     """The cell's name in its workbook, such as `Orders!B8`. Other sources have no addresses."""
+    key: RowKey | None = None
+    """It is None if the table has no key, or if values are left out."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Finding:
     """The first `ROWS_LISTED` row numbers."""
     addresses: list[str] = field(default_factory=list, kw_only=True)
     """In a workbook, the cell in each of `rows`."""
+    keys: list[RowKey] = field(default_factory=list, kw_only=True)
+    """The key of each of `rows`, if the table has a key and values are shown."""
 
 
 @dataclass(frozen=True)
@@ -100,13 +107,15 @@ class RuleResult:
     """The number of rows that the rule applied to."""
     allowed: int = 0
     rows: list[int] = field(default_factory=list)
-    """The first `ROWS_LISTED` row numbers that failed."""
+    """The first `ROWS_LISTED` row numbers that failed. Rows that a database tested have no numbers."""
     message: str | None = None
     """What was seen, for a rule on the whole table; or why the rule could not be evaluated. It quotes no cell."""
     origin: str | None = None
     """Where the rule is kept, in a check that takes rules from several places."""
     addresses: list[str] = field(default_factory=list, kw_only=True)
     """In a workbook, the cell in each of `rows`; or the whole row, unless the rule reads just one column."""
+    failing_keys: list[RowKey] = field(default_factory=list, kw_only=True)
+    """The first `ROWS_LISTED` keys that failed, in key order. They need not be the keys of `rows`."""
 
     @property
     def fails_check(self) -> bool:
@@ -149,7 +158,8 @@ class Drift:
 class MarkedRow:
     """A row that reports show, with its faults marked."""
 
-    row: int
+    row: int | None
+    """It is None for a row that a database tested."""
     cells: list[str | None]
     """They are in the order of the table's `marked_columns`."""
     marks: dict[str, list[str]]
@@ -157,6 +167,7 @@ class MarkedRow:
     rules: list[str]
     address: str | None = None
     """In a workbook, the row's cells, such as `Orders!A8:F8`."""
+    key: RowKey | None = None
 
 
 @dataclass(frozen=True)
@@ -176,6 +187,8 @@ class TableCheck(Described):
     drift: list[Drift]
     marked_columns: list[str]
     marked_rows: list[MarkedRow]
+    key: list[str] = field(default_factory=list, kw_only=True)
+    """The columns that name a row. Without any, rows are named by their numbers."""
 
     @property
     def is_searched(self) -> bool:
