@@ -23,7 +23,7 @@ from assay.progress import silent
 from assay.quality.check import study_all
 from assay.quality.findings import flag_cells, guesses, judge, run
 from assay.quality.findings.column import Column
-from assay.quality.findings.dissent import EVIDENCE, dissents
+from assay.quality.findings.comparisons.dissent import EVIDENCE, dissents
 from assay.quality.findings.evidence.homes import Homes
 from assay.quality.findings.evidence.lineup import Lineup
 from assay.quality.findings.evidence.sampling import peers_of

@@ -19,7 +19,7 @@ from assay.quality.findings import (
 )
 from assay.quality.findings.cells import find_cells, in_table_order
 from assay.quality.findings.column import Column
-from assay.quality.findings.comparisons import with_comparisons
+from assay.quality.findings.comparisons.run import with_comparisons
 from assay.quality.findings.evidence.homes import Homes
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.limits import limits_of, notes_on

@@ -12,10 +12,10 @@ from assay.profiling.model import ColumnProfile
 from assay.quality.findings import judge
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.column import PEOPLE
-from assay.quality.findings.dissent import EVIDENCE, SPLIT, Dissent, dissents
+from assay.quality.findings.comparisons.dissent import EVIDENCE, SPLIT, Dissent, dissents
+from assay.quality.findings.comparisons.trust import TELLING_CHANCE, Case
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.model import Reason
-from assay.quality.findings.trust import TELLING_CHANCE, Case
 from assay.relations.dependencies import Dependency
 from assay.values.buffers import as_numpy, from_numpy
 from assay.values.near_misses import is_slip_of

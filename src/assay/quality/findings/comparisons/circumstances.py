@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings.cells import CELLS
+from assay.quality.findings.comparisons.typed_rows import MOMENTS
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.model import Reason
 from assay.quality.findings.outliers import position_of
 from assay.quality.findings.scales import SECOND_UNIT
-from assay.quality.findings.typed_rows import MOMENTS
 from assay.relations.dependencies import text_of
 from assay.values.buffers import Bools, Ints, as_numpy, fingerprints, from_numpy
 from assay.values.conversion import as_numbers

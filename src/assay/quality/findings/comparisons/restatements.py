@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.quality.findings.invariants import MOST_BY_CHANCE, Invariant, RowMarks, SampledNumbers
+from assay.quality.findings.comparisons.invariants import MOST_BY_CHANCE, Invariant, RowMarks, SampledNumbers
+from assay.quality.findings.comparisons.typed_rows import MOMENTS, NUMBERS, TypedRows, around
 from assay.quality.findings.model import Reason
-from assay.quality.findings.typed_rows import MOMENTS, NUMBERS, TypedRows, around
 from assay.values.buffers import Bools, Floats, as_numpy, from_numpy
 
 Unit = Literal["year", "month", "day"]

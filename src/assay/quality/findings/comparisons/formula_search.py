@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from assay.quality.findings.formulas import EXACT, NEAR, UNROUNDED, Formula, Operand, Product, Sum
-from assay.quality.findings.invariants import LEAST_HOLDING, MOST_BY_CHANCE, SampledNumbers
+from assay.quality.findings.comparisons.formulas import EXACT, NEAR, UNROUNDED, Formula, Operand, Product, Sum
+from assay.quality.findings.comparisons.invariants import LEAST_HOLDING, MOST_BY_CHANCE, SampledNumbers
+from assay.quality.findings.comparisons.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
 from assay.quality.findings.repeats import KEY_HEADER
-from assay.quality.findings.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
 from assay.values.buffers import Floats, Ints
 
 _NEIGHBOURS_IN_ALL, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 3_000, 8, 40

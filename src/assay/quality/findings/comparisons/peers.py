@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings.cells import CELLS
+from assay.quality.findings.comparisons.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.model import Reason, suspect
 from assay.quality.findings.outliers import add_tallies, first_outlier, rounded, tallied
 from assay.quality.findings.repeats import KEY_HEADER
-from assay.quality.findings.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy, where
 from assay.values.conversion import as_numbers
 from assay.values.counted import Counted, as_text

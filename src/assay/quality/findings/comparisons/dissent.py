@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Engine, Table, join_split
+from assay.quality.findings.comparisons.trust import STRONG, TELLING_CHANCE, Case, cases
 from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.trust import STRONG, TELLING_CHANCE, Case, cases
 from assay.relations.dependencies import Dependency, find_dependencies, numbered_text
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy
 

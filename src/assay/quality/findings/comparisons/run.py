@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from assay.engine import Engine, Table
-from assay.quality.findings.breaches import with_breaches
-from assay.quality.findings.circumstances import without_explained
-from assay.quality.findings.contradictions import with_contradictions
+from assay.quality.findings.comparisons.breaches import with_breaches
+from assay.quality.findings.comparisons.circumstances import without_explained
+from assay.quality.findings.comparisons.contradictions import with_contradictions
+from assay.quality.findings.comparisons.peers import with_group_outliers
+from assay.quality.findings.comparisons.typed_rows import FEWEST_ROWS, TypedRows
 from assay.quality.findings.declared import without_declared
 from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.peers import with_group_outliers
-from assay.quality.findings.typed_rows import FEWEST_ROWS, TypedRows
 from assay.sources.model import Declared
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
-from assay.quality.findings import date_order, formula_search, restatements
+from assay.quality.findings.comparisons import date_order, formula_search, restatements
+from assay.quality.findings.comparisons.invariants import Invariant, RowMarks
+from assay.quality.findings.comparisons.typed_rows import TypedRows
 from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.invariants import Invariant, RowMarks
-from assay.quality.findings.typed_rows import TypedRows
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy
 from assay.values.counted import as_text
 from assay.values.types import Typing

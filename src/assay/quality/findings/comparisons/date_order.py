@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from assay.quality.findings.invariants import Invariant, RowMarks, SampledNumbers
+from assay.quality.findings.comparisons.invariants import Invariant, RowMarks, SampledNumbers
+from assay.quality.findings.comparisons.typed_rows import MOMENTS, TypedRows, around
 from assay.quality.findings.model import Reason
-from assay.quality.findings.typed_rows import MOMENTS, TypedRows, around
 from assay.values.buffers import Floats
 
 _NEIGHBOURS = 12

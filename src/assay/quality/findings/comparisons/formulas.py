@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.quality.findings.invariants import Invariant, RowMarks, SampledNumbers
+from assay.quality.findings.comparisons.invariants import Invariant, RowMarks, SampledNumbers
+from assay.quality.findings.comparisons.typed_rows import NUMBERS, TypedRows
 from assay.quality.findings.model import Reason
-from assay.quality.findings.typed_rows import NUMBERS, TypedRows
 from assay.values.buffers import Floats, from_numpy
 
 _MOST_BROKEN = 0.1

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from assay.quality.findings.comparisons.typed_rows import FEWEST_ROWS, TypedRows
 from assay.quality.findings.model import Reason
-from assay.quality.findings.typed_rows import FEWEST_ROWS, TypedRows
 from assay.values.buffers import Bools, Floats
 
 LEAST_HOLDING = 0.75
