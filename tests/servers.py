@@ -18,7 +18,7 @@ import pymysql
 import pytest
 
 # None of the servers runs as root.
-_ACCOUNT = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+ACCOUNT = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 PASSWORD = "s3cr@t/pa:ss?#word"
 
 
@@ -46,6 +46,12 @@ class Database:
                 cursor.execute(statement)
             return list(cursor.fetchall()) if cursor.description else []
 
+    def answers(self):
+        try:
+            return bool(self.run("SELECT 1"))
+        except (psycopg.OperationalError, pymysql.OperationalError):
+            return False
+
     def new(self):
         """An empty database on the same server."""
         name = f"test_{uuid.uuid4().hex}"
@@ -67,25 +73,25 @@ def free_port():
 
 @contextlib.contextmanager
 def postgres_server():
-    initdb, postgres = _program("initdb"), _program("postgres")
-    with _folder() as folder:
+    initdb, postgres = program("initdb"), program("postgres")
+    with server_folder() as folder:
         (folder / "password").write_text(PASSWORD)
         setup = ["-U", "owner", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]
-        subprocess.run([initdb, "-D", "data", *setup], cwd=folder, check=True, stdout=subprocess.DEVNULL, **_ACCOUNT)
+        subprocess.run([initdb, "-D", "data", *setup], cwd=folder, check=True, stdout=subprocess.DEVNULL, **ACCOUNT)
         database = Database("postgresql", free_port(), "postgres")
         command = [
             *(postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(database.port), "-k", "", "-F"),
             *("--wal_level=logical", "--max_replication_slots=200"),
         ]
-        with _running(command, folder, database, signal.SIGINT):
+        with running(command, folder, database.answers, signal.SIGINT, **ACCOUNT):
             yield database
 
 
 @contextlib.contextmanager
 def pooler_before(database, server_connections=1):
     """The same database through PgBouncer in transaction mode. Its server connections are handed out in turn."""
-    pgbouncer = _program("pgbouncer")
-    with _folder() as folder:
+    pgbouncer = program("pgbouncer")
+    with server_folder() as folder:
         pooled = Database("postgresql", free_port(), database.name)
         (folder / "users").write_text(f'"owner" "{PASSWORD}"\n')
         settings = [
@@ -95,17 +101,17 @@ def pooler_before(database, server_connections=1):
             *("pool_mode = transaction", f"default_pool_size = {server_connections}", "server_round_robin = 1"),
         ]
         (folder / "pgbouncer.ini").write_text("\n".join([*settings, ""]))
-        with _running([pgbouncer, "pgbouncer.ini"], folder, pooled, signal.SIGKILL):
+        with running([pgbouncer, "pgbouncer.ini"], folder, pooled.answers, signal.SIGKILL, **ACCOUNT):
             yield pooled
 
 
 @contextlib.contextmanager
 def mariadb_server(authority=None):
     """It offers TLS only if it is given a `trustme.CA`, which signs its certificate and those of its clients."""
-    install, mariadbd = _program("mariadb-install-db"), _program("mariadbd")
-    with _folder() as folder:
+    install, mariadbd = program("mariadb-install-db"), program("mariadbd")
+    with server_folder() as folder:
         options = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--innodb-log-file-size=8M"]
-        subprocess.run([install, *options, "--skip-test-db"], cwd=folder, check=True, capture_output=True, **_ACCOUNT)
+        subprocess.run([install, *options, "--skip-test-db"], cwd=folder, check=True, capture_output=True, **ACCOUNT)
         (folder / "init.sql").write_text(f"GRANT ALL ON *.* TO owner IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n")
         database = Database("mysql", free_port(), "mysql")
         command = [
@@ -117,42 +123,39 @@ def mariadb_server(authority=None):
             (folder / "tls.pem").write_bytes(authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes())
             (folder / "ca.pem").write_bytes(authority.cert_pem.bytes())
             command += [f"--ssl-cert={folder}/tls.pem", f"--ssl-key={folder}/tls.pem", f"--ssl-ca={folder}/ca.pem"]
-        with _running(command, folder, database, signal.SIGTERM):
+        with running(command, folder, database.answers, signal.SIGTERM, **ACCOUNT):
             yield database
 
 
-def _program(name):
+def program(name):
     debian_folders = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), "/usr/sbin"]
     if found := shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, debian_folders)])):
         return found
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return missing(name)
+
+
+def missing(name):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
 
 @contextlib.contextmanager
-def _folder():
+def server_folder():
     with tempfile.TemporaryDirectory(prefix="assay-server-") as folder:
-        if _ACCOUNT:
-            os.chown(folder, _ACCOUNT["user"], _ACCOUNT["group"])
+        if ACCOUNT:
+            os.chown(folder, ACCOUNT["user"], ACCOUNT["group"])
         yield Path(folder)
 
 
 @contextlib.contextmanager
-def _running(command, folder, database, stop_signal):
+def running(command, folder, answers, stop_signal, **options):
     log = folder / "log"
-    with log.open("w") as out, subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, **_ACCOUNT) as server:
+    with log.open("w") as out, subprocess.Popen(command, cwd=folder, stdout=out, stderr=out, **options) as server:
         try:
             deadline = time.monotonic() + 120
-            while not _answers(database):
+            while not answers():
                 assert server.poll() is None, log.read_text()
                 assert time.monotonic() < deadline, log.read_text()
                 time.sleep(0.1)
             yield
         finally:
             server.send_signal(stop_signal)
-
-
-def _answers(database):
-    try:
-        return bool(database.run("SELECT 1"))
-    except (psycopg.OperationalError, pymysql.OperationalError):
-        return False
