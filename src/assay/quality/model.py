@@ -9,6 +9,9 @@ from assay.values.types import ValueType
 Severity = Literal["error", "warning"]
 """A warning is reported, and does not fail the check."""
 
+TestedOn = Literal["database", "counted values", "columns", "copy"]
+"""Where a rule ran: in the database, or here, on one column's counted values, on a few columns or on all of them."""
+
 ROWS_LISTED = 20
 """A finding or a rule lists this many of its rows."""
 
@@ -116,6 +119,9 @@ class RuleResult:
     """In a workbook, the cell in each of `rows`; or the whole row, unless the rule reads just one column."""
     failing_keys: list[RowKey] = field(default_factory=list, kw_only=True)
     """The first `ROWS_LISTED` keys that failed, in key order. They need not be the keys of `rows`."""
+    tested_on: TestedOn | None = field(default=None, kw_only=True)
+    """It is None unless a database's table was checked against rules alone."""
+    why_not_in_database: str | None = field(default=None, kw_only=True)
 
     @property
     def fails_check(self) -> bool:
@@ -137,6 +143,9 @@ class MetricResult:
     min_exclusive: bool = False
     max_exclusive: bool = False
     origin: str | None = None
+    tested_on: TestedOn | None = field(default=None, kw_only=True)
+    """It is None unless a database's table was checked against rules alone."""
+    why_not_in_database: str | None = field(default=None, kw_only=True)
 
     @property
     def fails_check(self) -> bool:
