@@ -150,7 +150,7 @@ def of_ingestion(folder, rows):
     site.sql("delete from t where rowid = 2")
     yield "verify", str(ingestion.verify(site.copy))
     yield "gate", (failed := str(site.group(table, rules="rules: [{column: pin, max: 0}]").attempt()))
-    assert "keys are" in failed
+    assert "rows fail: (" in failed
 
 
 def of_a_workspace(folder):

@@ -96,7 +96,7 @@ def test_deletes_and_changed_keys(site):
 def test_a_repeated_key_is_refused_by_name(stamped, table):
     stamped.group(table).orders(key="").run()
     stamped.sql("insert into orders values (1, 'twin', '2024-03-01 00:00:00')")
-    assert "1 key repeats in the source: id = '1'." in stamped.attempt().error
+    assert "1 key repeats in the source: id = 1." in stamped.attempt().error
     assert stamped.rows() == [(1, "open"), (2, "open")]
     stamped.sql("delete from orders where id = 1 and state = 'open'")
     stamped.run()

@@ -39,7 +39,7 @@ def test_the_gate_holds_back_every_table_until_the_source_is_mended(shop):
     shop.set(1, "lost")
     shop.sql("insert into lines values (1, 'nib')")
     result = shop.attempt()
-    assert "orders breaks 'known states': 1 of 2 rows fail. Its key is id = '1'." in result.error
+    assert "orders breaks 'known states': 1 of 2 rows fail: id = 1." in result.error
     assert (shop.rows()[0], len(shop.rows("item", "lines"))) == ((1, "open"), 2)
     assert api.status(shop.copy).breaches == result.breaches
     assert api.status(shop.copy).unpublished == result.unpublished == ["orders", "lines"]

@@ -54,7 +54,7 @@ def test_a_group_lives_its_life_on_a_server(home, server, tmp_path):  # noqa: F8
     set_state("lost")
     assert "known <state>" in ingest("run", "sales", "-o", tmp_path / "run.html", status=1).stdout
     assert "known &lt;state&gt;" in (tmp_path / "run.html").read_text()
-    assert "id: 1" in ingest("verify", "sales", status=1).stdout
+    assert "id = 1" in ingest("verify", "sales", status=1).stdout
     assert "holds back every table: orders breaks" in ingest("status", "sales").stdout
     assert published() == ["open", "open"]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import pyarrow as pa
 
-from assay.api.context import ReadingKeywords, check_type, read_context
+from assay.api.context import ReadingKeywords, as_tuple, check_type, read_context
 from assay.api.outputs import File, Files, Output, Outputs, as_paths, check_outputs, is_wanted
 from assay.api.result import Report, Result
 from assay.errors import AssayError
@@ -63,6 +63,7 @@ def check(
     *more_sources: object,
     rules: "Rules | Sequence[Rules] | None" = None,
     rules_only: bool = False,
+    key: str | Sequence[str] | None = None,
     min_score: float | None = None,
     baseline: "File | ProfileResult | Mapping[str, Any] | None" = None,
     cells: Output = None,
@@ -79,7 +80,9 @@ def check(
     marked. The verdict is the result's `passed`. Bad input raises `AssayError`.
     """
     check_type("min_score", min_score, numbers.Real, "a number")
-    options = CheckOptions(rules_only=rules_only, min_score=min_score, values=values, show_sensitive=show_sensitive)
+    options = CheckOptions(
+        rules_only=rules_only, min_score=min_score, values=values, show_sensitive=show_sensitive, key=as_tuple(key)
+    )
     if rules_only and is_wanted(cells):
         raise AssayError("--cells needs the findings, which --rules-only leaves out.")
     rule_set = rule_set_of(rules)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from assay.engine import Engine
 from assay.quality.check import CheckedTable
 from assay.quality.model import RuleResult
+from assay.quality.row_keys import key_texts
 from assay.report.check_words import kind_label
 from assay.report.text import clip, counted, printable, visible
 from assay.sources import Found
@@ -86,7 +87,10 @@ def _of_findings(checked: CheckedTable, places: SheetPlaces) -> Iterator[CellMar
         rows = places.rows[as_numpy(batch["row"]) - 1].tolist()
         addresses = places.addresses(batch["row"], batch["column"]).to_pylist()
         cells = (batch[name].to_pylist() for name in ("column", "value", "kind", "suggestion", "finding"))
-        for row, address, column, value, kind, suggestion, finding in zip(rows, addresses, *cells, strict=True):
+        keys = batch["key"].to_pylist() if "key" in batch.schema.names else [None] * len(rows)
+        for row, address, key, column, value, kind, suggestion, finding in zip(
+            rows, addresses, keys, *cells, strict=True
+        ):
             yield CellMark(
                 row,
                 places.columns.get(column, first),
@@ -97,6 +101,7 @@ def _of_findings(checked: CheckedTable, places: SheetPlaces) -> Iterator[CellMar
                 "(empty)" if suggestion == "" else _shown(suggestion),
                 reasons.get(finding, ""),
                 breaks_rule=False,
+                key=_shown(key),
             )
 
 
@@ -106,13 +111,23 @@ def _of_rule(checked: CheckedTable, index: int, rule: RuleResult, places: SheetP
     numbers = np.concatenate([np.empty(0, np.int64), *(as_numpy(batch["row"]) for batch in failing)])
     rows = places.rows[numbers - 1].tolist()
     fault, reason = f"Breaks the rule {_shown(rule.name)}", _reason(f"Expected: {rule.description}")
+    keys = _keys(checked, numbers)
     columns: list[str | None] = [name for name in rule.columns if name in places.columns]
     for column in columns or [None]:
         place = min(places.columns.values()) if column is None else places.columns[column]
         addresses = places.addresses(pa.array(numbers), pa.repeat(pa.scalar(column, pa.string()), len(rows)))
         values = [None] * len(rows) if column is None else _masked(checked, column, numbers)
-        for row, address, value in zip(rows, addresses.to_pylist(), values, strict=True):
-            yield CellMark(row, place, address, _shown(column), _shown(value), fault, "", reason, breaks_rule=True)
+        for row, address, value, key in zip(rows, addresses.to_pylist(), values, keys, strict=True):
+            yield CellMark(
+                row, place, address, _shown(column), _shown(value), fault, "", reason, breaks_rule=True, key=key
+            )
+
+
+def _keys(checked: CheckedTable, numbers: Ints) -> list[str]:
+    if not checked.key or not checked.showing.values:
+        return [""] * len(numbers)
+    batches = checked.table.select(checked.key).take(numbers - 1)
+    return [_shown(text) for batch in batches for text in key_texts(batch, checked.showing).to_pylist()]
 
 
 def _masked(checked: CheckedTable, column: str, numbers: Ints) -> Iterator[str | None]:

@@ -1,5 +1,6 @@
 """`assay check`."""
 
+import csv
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,14 @@ from assay.sources.formats import WORKBOOK_COPIES
 @options.output("Also write a report (.html), JUnit (.xml), JSON (.json) or the marked workbook (.xlsx, .xlsm).")
 @options.rules("Rules in Assay's YAML, or an Open Data Contract Standard file.")
 @click.option("--rules-only", is_flag=True, help="Check the rules and look for nothing else, which is faster.")
+@click.option("--key", metavar="A,B", default="", help="Name rows by these columns. Default: the table's declared key.")
 @click.option("--min-score", metavar="N", type=float, help="Fail if a table scores less.")
 @options.file("--baseline", "Fail on drift from this saved profile.")
 @options.file("--cells", "Write every flagged cell.")
 @options.file("--bad-rows", "Write every row that broke a rule.")
 @options.privacy
 @options.reading
-def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **keywords: Any) -> None:
+def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], key: str, **keywords: Any) -> None:
     """Find the wrong cells, and test rules. Exits with 1 if a rule fails."""
     check_reports(
         output, [*assay.CheckResult.FORMATS, *WORKBOOK_COPIES], [*sources, keywords["baseline"], *keywords["rules"]]
@@ -33,7 +35,11 @@ def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **k
     check_distinct([*output, keywords["cells"], keywords["bad_rows"]])
     marked = [path for path in output if path.name.lower().endswith(WORKBOOK_COPIES)]
     with progress_bar() as progress:
-        result = assay.check(*sources, marked=marked, progress=progress, **keywords)
+        result = assay.check(*sources, key=_names(key), marked=marked, progress=progress, **keywords)
     show(result, as_json=as_json, output=[path for path in output if path not in marked])
     wrote(marked)
     raise SystemExit(0 if result.passed else 1)
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for row in csv.reader(listed.splitlines(), skipinitialspace=True) for name in row]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from assay.workspace.runs.model import Run
 
 _Row = dict[str, object]
+_ROWS_NAMED = 3
 
 
 def print_result(run: "Run", result: dict[str, Any]) -> None:
@@ -88,6 +89,7 @@ def _print_keys(result: dict[str, Any]) -> None:
 def _print_check(result: dict[str, Any]) -> None:
     """A test that passed gets a line only where it has a figure to report."""
     from assay.quality.model import Check
+    from assay.report.check_words import where
     from assay.report.outcomes import outcomes, verdict
     from assay.workspace.runs.stored_results import restored
 
@@ -105,9 +107,15 @@ def _print_check(result: dict[str, Any]) -> None:
     judged = [(table.name, each) for table in check.tables for each in outcomes(check, table)]
     _print(
         [
-            {"table": table, "test": each.name, "status": each.status, "seen": each.seen, "expected": each.asked}
+            {
+                "table": table,
+                "test": each.name,
+                "status": each.status,
+                "seen": ": ".join(filter(None, [each.seen, where(each, _ROWS_NAMED)])),
+                "expected": each.asked,
+            }
             for table, each in judged
-            if each.status != "passed" or each.group == "metric" or each.failed_rows
+            if each.status != "passed" or each.group == "metric" or each.count
         ]
     )
     if not judged:

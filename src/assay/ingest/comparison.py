@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, quote_name
+from assay.quality.key_words import key_list
 from assay.sources.columns import plain_batch, plain_schema
 from assay.values.counted import as_text
 from assay.values.masking import Mask
@@ -23,7 +24,6 @@ _BUCKETS = 65_536
 _ROWS_FOR_MASKS = 200
 """A column's mask is chosen from this many of its values, even if fewer are shown."""
 _KEYS_NAMED = 3
-_LONGEST_KEY_TEXT = 80
 
 
 @dataclass(frozen=True)
@@ -158,13 +158,7 @@ def repeats(engine: Engine, keys: Table) -> Table:
 
 
 def named_keys(keys: Table) -> str:
-    """Returns the first few keys as the end of a sentence, such as `id = '3'; id = '8'.`"""
-
-    def named(column: str, text: str | None) -> str:
-        return f"{column} = null" if text is None else f"{column} = {text[:_LONGEST_KEY_TEXT]!r}"
-
-    first = "; ".join(", ".join(map(named, key, key.values())) for key in first_as_text(keys, _KEYS_NAMED))
-    return f"{first}; ..." if keys.rows > _KEYS_NAMED else f"{first}."
+    return key_list(first_as_text(keys, _KEYS_NAMED), keys.rows, _KEYS_NAMED)
 
 
 def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:

@@ -2,25 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from assay.errors import AssayError
 from assay.ingest.columns import arrow_schema
-from assay.ingest.comparison import named_keys
 from assay.ingest.datafiles import FileRows, Files
-from assay.ingest.group import column_named
 from assay.ingest.model import Breach
-from assay.ingest.state import Content, TableVersion
+from assay.ingest.state import TableVersion
 from assay.ingest.work import GroupWork
 from assay.quality.check import CheckOptions, Subject, run_check
+from assay.quality.key_words import key_list
 from assay.quality.model import RuleResult
 from assay.quality.rules import RuleSet
 from assay.sources import Found, ReadContext, ReadOptions
-from assay.sources.model import Stream
+from assay.sources.model import Declared, ReadLog, Stream
 
-_OPTIONS = CheckOptions(rules_only=True, values=False)
-_KEYS_LOOKED_UP = 4
-"""A breach names the keys of only its first few rows."""
+_KEYS_NAMED = 3
 
 
 def breaches_of(work: GroupWork, rules: RuleSet, versions: Mapping[str, TableVersion]) -> list[Breach]:
@@ -31,52 +26,47 @@ def breaches_of(work: GroupWork, rules: RuleSet, versions: Mapping[str, TableVer
     for spec in specs:
         if version := versions.get(spec.folder) or work.table(spec).published:
             shown[spec.name] = version
-    tables = [_found(work.files, name, version.data) for name, version in shown.items()]
+    tables = [_found(work.files, name, version) for name, version in shown.items()]
     breaches = []
     for found in tables:
         if not own_rules[found.name]:
             continue
         subject = Subject(found, [own_rules[found.name]], siblings=tables)
-        for breach, is_error in _broken(subject, _keys(work.files, shown[found.name]), context):
+        for breach, is_error in _broken(subject, context):
             work.log(f"{breach.table} {'breaks' if is_error else 'is warned by'} {breach.rule!r}: {breach.detail}")
             if is_error:
                 breaches.append(breach)
     return breaches
 
 
-def _found(files: Files, name: str, content: Content) -> Found:
-    def read(log: object) -> Stream:
-        rows = FileRows(files, content.files, arrow_schema(content.columns))
+def _found(files: Files, name: str, version: TableVersion) -> Found:
+    def read(log: ReadLog) -> Stream:
+        log.declared = lambda: Declared([version.position.settings["key"]])
+        rows = FileRows(files, version.data.files, arrow_schema(version.data.columns))
         return Stream(rows.schema, rows.batches())
 
     return Found(name, "", read)
 
 
-def _keys(files: Files, version: TableVersion) -> FileRows:
-    columns = version.data.columns
-    key = [column_named(name, columns) for name in version.position.settings["key"]]
-    return FileRows(files, version.data.files, arrow_schema({name: columns[name] for name in key}))
-
-
-def _broken(subject: Subject, keys: FileRows, context: ReadContext) -> Iterator[tuple[Breach, bool]]:
+def _broken(subject: Subject, context: ReadContext) -> Iterator[tuple[Breach, bool]]:
     """Gives each rule and metric that did not pass, and whether that fails the check."""
     try:
-        result = run_check(subject, context, _OPTIONS).result
+        result = run_check(subject, context, CheckOptions(rules_only=True)).result
     except AssayError as error:
         yield Breach(subject.found.name, "its rules", f"They cannot be checked. {error}"), True
         return
     for rule in result.rules:
         if not rule.passed:
-            yield Breach(result.name, rule.name, _detail(rule, keys, context)), rule.fails_check
+            yield Breach(result.name, rule.name, _detail(rule)), rule.fails_check
     for metric in result.metrics:
         if not metric.passed:
             detail = metric.message or f"{metric.expression} is outside its bounds."
             yield Breach(result.name, metric.name, detail), metric.fails_check
 
 
-def _detail(rule: RuleResult, keys: FileRows, context: ReadContext) -> str:
-    detail = rule.message or f"{rule.failed:,} of {rule.checked:,} rows fail."
-    if not rule.rows or not keys.names:
-        return detail
-    failing = context.engine.store(keys.schema, keys.take(np.array(rule.rows[:_KEYS_LOOKED_UP]) - 1))
-    return f"{detail} {'Its key is' if failing.rows == 1 else 'Their keys are'} {named_keys(failing)}"
+def _detail(rule: RuleResult) -> str:
+    """Viewers see the detail too, so it leaves out the rows of a query, which may hold any cells."""
+    if not rule.failed_rows:
+        return rule.message or ""
+    keys = key_list(rule.failing_keys, rule.failed_rows, _KEYS_NAMED) if rule.rows else ""
+    return f"{rule.failed:,} of {rule.checked:,} rows fail{keys and ': '}{keys}."

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.profiling.column import ColumnStudy
 from assay.profiling.model import ProfileOptions, TableProfile
 from assay.profiling.table import duplicate_rows, profile_table, study_columns
-from assay.quality import listings
+from assay.quality import listings, row_keys
 from assay.quality.addresses import addressed_check, addressed_list
 from assay.quality.drift import find_drift, table_drift
 from assay.quality.findings import Flags, flag_cells
@@ -57,6 +58,8 @@ class CheckOptions:
     """Whether to give each table's profile too. It comes from the counts that the findings need anyway."""
     drift_severity: Severity = "error"
     """Drift from a baseline that nobody chose, such as the last run's profile, should be only a warning."""
+    key: Sequence[str] = ()
+    """The columns that name a row, in each table that has them."""
 
     def __post_init__(self) -> None:
         if self.min_score is None:
@@ -81,6 +84,10 @@ class Subject:
     """What results call it, if not `found.name`."""
     known_drift: Sequence[Drift] = ()
     """Drift that was seen without reading it, such as that the baseline lacks this table."""
+
+    @property
+    def is_alone(self) -> bool:
+        return len(self.siblings) <= 1
 
     def all_rules(self) -> "TableRules | None":
         return functools.reduce(lambda ours, theirs: ours.plus(theirs), self.rules) if self.rules else None
@@ -118,7 +125,14 @@ def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRu
 def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> "CheckedTable":
     """Reads the table once and checks it. A mistake in the rules is refused before any row is read."""
     rules = subject.all_rules()
-    loaded = load(subject.found, context, None if rules is None else rules.validate)
+
+    def validate(schema: pa.Schema) -> None:
+        if subject.is_alone:
+            row_keys.require_key(options.key, schema.names, subject.found.name)
+        if rules is not None:
+            rules.validate(schema)
+
+    loaded = load(subject.found, context, validate)
     return CheckedTable(subject, loaded, rules, context, options)
 
 
@@ -135,6 +149,7 @@ def summarise(
 
     A check does not pass if some subject has no result, or if the caller says that it is incomplete for another reason.
     """
+    row_keys.require_use(options.key, results)
     return Check(
         engine=context.engine.name,
         created=now(),
@@ -169,6 +184,7 @@ class CheckedTable:
         self._subject, self.loaded, self._context, self._options = subject, loaded, context, options
         self.name = subject.name or loaded.name
         self.table = loaded.table
+        self.key = row_keys.key_of(self.table.names, options.key, (), loaded.log.declared, is_alone=subject.is_alone)
         needs_studies = options.profile or not options.rules_only or subject.baseline is not None
         self._studies = study_all(loaded, context) if needs_studies else []
         self.profile = self._profile() if options.profile else None
@@ -190,7 +206,8 @@ class CheckedTable:
         """Lists every flagged cell, masked, as `--cells` writes them."""
         if not self.flags:
             return self._context.engine.store(listings.CELLS, [])
-        return addressed_list(listings.flagged_cells(self.name, self.flags.cells, self.showing), self.loaded.places)
+        listed = addressed_list(listings.flagged_cells(self.name, self.flags.cells, self.showing), self.loaded.places)
+        return row_keys.keyed_list(self._context.engine, listed, self.table, self.key, self.showing)
 
     def bad_rows(self) -> Table:
         """Lists every row that broke a rule, masked, as `--bad-rows` writes them."""
@@ -226,7 +243,8 @@ class CheckedTable:
             drift += find_drift(baseline, self.loaded, self._studies)
         drift = [replace(each, severity=self._options.drift_severity) for each in drift]
         # A result without values needs no masks, and finding them takes time.
-        showing = self.showing if self._options.values else Showing.of([], values=False, sensitive=False)
+        has_values = self._options.values and (flags or metrics or drift or any(rule.rows for rule in self._rules))
+        showing = self.showing if has_values else Showing.of([], values=False, sensitive=False)
         cells = flags.cells if flags else None
         marked_columns, marked = listings.marked_rows(
             self._context.engine, self.table, self._rules, findings, cells, showing
@@ -236,7 +254,7 @@ class CheckedTable:
             score = with_malformed(score, self.table.rows, self.loaded.log.malformed.count)
         description = replace(self.loaded, name=self.name).description()
         description["notes"] = [*description["notes"], *(flags.notes if flags else [])]
-        return TableCheck(
+        result = TableCheck(
             **description,
             passed=self._passes(metrics, drift, score.overall),
             score=score.overall,
@@ -251,6 +269,7 @@ class CheckedTable:
             marked_columns=marked_columns,
             marked_rows=marked,
         )
+        return row_keys.keyed_check(result, self.key, self.table, self._context.engine, self.failing_rows, showing)
 
     def _passes(self, metrics: Sequence[MetricResult], drift: Sequence[Drift], score: float | None) -> bool:
         """Gives the table's verdict. Findings fail it only through the score."""

@@ -2,8 +2,8 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
 from assay.quality.model import ChangeGroup, Example, Finding, MarkedRow, RuleResult
+from assay.quality.row_keys import in_key_order, shown_keys
 from assay.quality.shown_values import Showing
 from assay.sources.names import unique_names
 from assay.values.counted import as_text
@@ -26,6 +27,7 @@ CELLS = pa.schema(
 CHANGES = pa.schema([("row", pa.int64()), *((name, pa.string()) for name in ("column", "old", "new", "reason"))])
 FAILURES = pa.schema([("row", pa.int64()), ("rule", pa.int32())])
 
+_Row = TypeVar("_Row")
 _LABELS = ("table", "row", "rules")
 _EXAMPLES = 3
 _MOST_ROWS = 50
@@ -124,10 +126,8 @@ def marked_rows(
     cells: Table | None,
     showing: Showing,
 ) -> tuple[list[str], list[MarkedRow]]:
-    """Gives the columns to show, and the rows. Each rule and finding adds a row in turn, so that all are seen."""
-    listed = [rule.rows for rule in rules] + [finding.rows for finding in findings]
-    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*listed))
-    numbers = sorted(list(dict.fromkeys(filter(None, in_turn)))[:_MOST_ROWS])
+    """Gives the columns to show, and the rows."""
+    numbers = sorted(_in_turn([rule.rows for rule in rules] + [finding.rows for finding in findings]))
     if not numbers:
         return [], []
     marks: dict[int, dict[str, list[str]]] = {number: defaultdict(list) for number in numbers}
@@ -145,10 +145,7 @@ def marked_rows(
     at_fault = {column for row in marks.values() for column in row}
     others = [name for name in table.names if name not in at_fault][: max(1, _MOST_COLUMNS - len(at_fault))]
     names = [name for name in table.names if name in at_fault or name in others]
-    batches = table.select(names).take(np.array(numbers) - 1)
-    rows = (
-        row for batch in batches for row in zip(*(as_text(column).to_pylist() for column in batch.columns), strict=True)
-    )
+    rows = _text_rows(table.select(names).take(np.array(numbers) - 1))
     return names, [
         MarkedRow(
             number,
@@ -158,3 +155,33 @@ def marked_rows(
         )
         for number, row in zip(numbers, rows, strict=True)
     ]
+
+
+def fetched_rows(
+    key: Sequence[str], failing: Mapping[int, pa.Table], rules: Sequence[RuleResult], showing: Showing
+) -> tuple[list[str], list[MarkedRow]]:
+    """Does what `marked_rows` does for rows that a database gave. `failing` holds them by their rules' positions."""
+    by_rule = {at: _text_rows(rows.to_batches()) for at, rows in failing.items()}
+    if not (picked := _in_turn(by_rule.values())):
+        return [], []
+    rows = pa.concat_tables(failing.values())
+    rows = in_key_order(rows, key, len(rows))
+    keys = dict(itertools.zip_longest(_text_rows(rows.to_batches()), shown_keys(rows, key, showing)))
+    marked = []
+    for row in filter(picked.__contains__, keys):
+        broken = [rules[at] for at, own in by_rule.items() if row in own]
+        marks = {name: [rule.name for rule in broken if name in rule.columns] for name in rows.column_names}
+        marks = {name: reasons for name, reasons in marks.items() if reasons}
+        cells = list(map(showing.text, rows.column_names, row))
+        marked.append(MarkedRow(None, cells, marks, [rule.name for rule in broken], key=keys[row]))
+    return rows.column_names, marked
+
+
+def _in_turn(listed: Iterable[Sequence[_Row]]) -> set[_Row]:
+    """Picks the rows to show. Each list adds a row in turn, so that every rule and finding is seen."""
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*listed))
+    return set(list(dict.fromkeys(filter(None, in_turn)))[:_MOST_ROWS])
+
+
+def _text_rows(batches: Iterable[pa.RecordBatch]) -> list[tuple[str | None, ...]]:
+    return [row for batch in batches for row in zip(*(as_text(each).to_pylist() for each in batch), strict=True)]

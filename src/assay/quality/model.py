@@ -127,6 +127,12 @@ class RuleResult:
     def fails_check(self) -> bool:
         return not self.passed and self.severity == "error"
 
+    @property
+    def failed_rows(self) -> int:
+        """The number of rows that failed, listed or not. A rule on the whole table has none, and a message instead."""
+        is_on_rows = self.rows or self.failing_keys or not self.message
+        return (self.failed or 0) if is_on_rows else 0
+
 
 @dataclass(frozen=True)
 class MetricResult:

@@ -115,7 +115,7 @@ def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, 
     notable = [
         outcome
         for outcome in found
-        if outcome.status != "passed" or (alone and (outcome.group == "metric" or outcome.failed_rows))
+        if outcome.status != "passed" or (alone and (outcome.group == "metric" or outcome.count))
     ]
     shown = notable[:most]
     if shown:
@@ -124,8 +124,8 @@ def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, 
     for outcome in shown:
         lead = Text.assemble(_SIGNS[outcome.status], (fit(visible(outcome.name), name_width), "bold"), "  ")
         seen = Text(cut(outcome.seen, 3 * width))
-        if outcome.rows:
-            seen.append(f": {check_words.where(outcome.rows, outcome.addresses, outcome.failed_rows, _RUNS_OF_ROWS)}")
+        if rows := _where(outcome, _RUNS_OF_ROWS, width - lead.cell_len):
+            seen.append(f": {rows}")
         values = some_of((Text(cut(visible(value), _VALUE_WIDTH), "cyan") for value in outcome.values), width * 2 // 3)
         is_plain = (
             outcome.group in ("drift", "layout")
@@ -135,6 +135,12 @@ def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, 
         yield from hanging(lead, [seen, Text(cut(outcome.note, 3 * width)), values, asked], console, width)
     if rest := sum(outcome.status != "passed" for outcome in notable[most:]):
         yield Text(f"  and {rest:,} more that did not pass", "dim")
+
+
+def _where(listed: Finding | Judgement, most: int, room: int) -> str:
+    """Names as many rows as there is room for, and at least one."""
+    phrases = [check_words.where(listed, count) for count in range(most, 0, -1)]
+    return next((phrase for phrase in phrases if cell_len(phrase) <= room), phrases[-1])
 
 
 def _findings(table: TableCheck, most: int, console: Console, width: int) -> Iterator[Text]:
@@ -155,7 +161,7 @@ def _findings(table: TableCheck, most: int, console: Console, width: int) -> Ite
 
 def _finding(finding: Finding, room: int) -> Iterator[Text]:
     yield Text.assemble((check_words.extent(finding), "yellow"), "  ", cut(printable(finding.message), 3 * room))
-    rows = Text(check_words.where(finding.rows, finding.addresses, finding.count, _RUNS_OF_ROWS - 2), "dim")
+    rows = Text(_where(finding, _RUNS_OF_ROWS - 2, room // 2), "dim")
     examples = (change(each.value, each.suggestion, _VALUE_WIDTH) for each in check_words.telling_examples(finding))
     shown = some_of(examples, room - rows.cell_len - 4)
     yield Text.assemble("  ", shown, "  " if shown else "", rows)
@@ -170,7 +176,7 @@ def _advice(check: Check, tables_left_out: int) -> Iterator[str]:
     if any(map(check_words.sparse_columns, check.tables)):
         yield "If a column may be empty, list it under `optional` in a rules file."
     findings = [finding for table in check.tables for finding in table.findings]
-    if any(rule.rows and not rule.passed for table in check.tables for rule in table.rules):
+    if any(rule.failed_rows and not rule.passed for table in check.tables for rule in table.rules):
         yield "--bad-rows FILE writes every row that broke a rule."
     if findings:
         can_fix = any(example.suggestion for finding in findings for example in finding.examples)

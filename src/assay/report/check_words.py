@@ -1,10 +1,12 @@
 """A check's facts as phrases, worded alike in the terminal and on the page."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from assay.quality.findings import KINDS
-from assay.quality.model import ChangeGroup, ColumnScore, Example, Finding, TableCheck
+from assay.quality.key_words import key_cells, key_list
+from assay.quality.model import ChangeGroup, ColumnScore, Example, Finding, MarkedRow, TableCheck
+from assay.report.outcomes import Judgement
 from assay.report.text import counted, printable, row_list, share, visible
 from assay.values.classes import CLASSES
 
@@ -23,14 +25,24 @@ def extent(finding: Finding) -> str:
     return counted(finding.count, "row" if finding.column is None else "cell")
 
 
-def where(rows: Sequence[int], addresses: Sequence[str], count: int, most: int) -> str:
-    """Lists the first of `count` places: `rows 5, 9 and 3 more`, or in a workbook `Orders!B8, B12 and 3 more`."""
+def where(listed: Finding | Judgement, most: int) -> str:
+    """Names the first rows: `id = 20, 30 and 3 more`, or if they have no keys, as `places` does."""
+    return printable(key_list(listed.keys, listed.count, most)) or places(listed, most)
+
+
+def places(listed: Finding | Judgement, most: int) -> str:
+    """Lists the first places: `rows 5, 9 and 3 more`, or in a workbook `Orders!B8, B12 and 3 more`."""
+    addresses, count = listed.addresses, listed.count
     if not addresses:
-        return row_list(rows, count, most)
+        return row_list(listed.rows, count, most)
     first, *others = addresses[: most + 1 if count == most + 1 else most]
     rest = count - 1 - len(others)
-    listed = ", ".join([printable(first), *(address.rpartition("!")[2] for address in others)])
-    return f"{listed} and {rest:,} more" if rest else listed
+    named = ", ".join([printable(first), *(address.rpartition("!")[2] for address in others)])
+    return f"{named} and {rest:,} more" if rest else named
+
+
+def row_name(row: MarkedRow) -> str:
+    return printable(key_cells(row.key) if row.key else row.address or str(row.row or "–"))
 
 
 def type_label(column: ColumnScore) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from assay.ingest.model import Breach, Difference, IngestResult, TableRun, TableVerdict, Verification
+from assay.ingest.model import Breach, IngestResult, TableRun, TableVerdict, Verification
+from assay.quality.key_words import key_list
 from assay.report.text import counted
 
 _Row = dict[str, object]
@@ -191,13 +192,8 @@ def _differing(tables: list[TableVerdict]) -> Iterator[_Row]:
         for kind, words in _DIFFERENCES.items():
             difference = getattr(table, kind)
             if difference.keys:
-                yield {"table": table.name, "what": words, "keys": _named_keys(difference)}
-
-
-def _named_keys(difference: Difference) -> str:
-    """Returns the keys as in "order, line: 7, 1; 7, 2 and 40 more"."""
-    keys = difference.keys
-    listed = "; ".join(", ".join("null" if part is None else part for part in key.values()) for key in keys)
-    named = f"{', '.join(keys[0])}: {listed}"
-    rest = difference.count - len(keys)
-    return f"{named} and {rest:,} more" if rest else named
+                yield {
+                    "table": table.name,
+                    "what": words,
+                    "keys": key_list(difference.keys, difference.count, len(difference.keys)),
+                }

@@ -58,13 +58,13 @@ def _suite(check: Check, table: TableCheck) -> Element:
 
 def _finding(finding: Finding) -> str:
     extent = check_words.extent(finding)
-    if finding.addresses:
-        extent += f" ({check_words.where(finding.rows, finding.addresses, finding.count, ROWS_LISTED)})"
+    if finding.addresses or finding.keys:
+        extent += f" ({check_words.where(finding, ROWS_LISTED)})"
     return printable(f"{check_words.place(finding)}, {extent}: {finding.message}")
 
 
 def _describe(case: Element, outcome: Judgement) -> None:
-    rows = check_words.where(outcome.rows, outcome.addresses, outcome.failed_rows, ROWS_LISTED)
+    rows = check_words.where(outcome, ROWS_LISTED)
     values = ", ".join(map(printable, outcome.values))
     details = "\n".join(
         filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", outcome.note, rows, values])

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assay.quality.model import Check, Drift, MetricResult, RuleResult, Severity, TableCheck
-from assay.report.table_words import malformed
+from assay.quality.model import Check, Drift, MetricResult, RowKey, RuleResult, Severity, TableCheck
+from assay.report.table_words import malformed, may_be_malformed
 from assay.report.text import counted, number, printable, share
 
 Group = Literal["rule", "metric", "drift", "score", "layout"]
@@ -26,10 +26,12 @@ class Judgement:
     asked: str
     seen: str
     rows: list[int] = field(default_factory=list)
-    failed_rows: int = 0
+    count: int = 0
+    """The number of rows that failed. The first of them are named by `rows`, `addresses` and `keys`, or by none."""
     values: list[str] = field(default_factory=list)
     note: str = ""
     addresses: list[str] = field(default_factory=list)
+    keys: list[RowKey] = field(default_factory=list)
 
     @property
     def fails(self) -> bool:
@@ -39,7 +41,7 @@ class Judgement:
 def outcomes(check: Check, table: TableCheck) -> list[Judgement]:
     """Lists all that was tested of a table, with the rules in the order of their file."""
     found = [*map(_rule, table.rules), *map(_metric, table.metrics)]
-    if found:
+    if found and may_be_malformed(table):
         found.append(_layout(table))
     found += map(_drift, table.drift)
     if check.baseline and not table.drift:
@@ -97,7 +99,7 @@ def _status(passed: bool, severity: Severity, *, evaluated: bool) -> Status:
 def _rule(rule: RuleResult) -> Judgement:
     if rule.failed is None:
         seen = f"could not be evaluated: {rule.message}"
-    elif rule.message and not rule.rows:
+    elif rule.message and not rule.failed_rows:
         seen = rule.message
     elif rule.failed:
         seen = f"{rule.failed:,} of {counted(rule.checked, 'row')} failed ({share(rule.failed, rule.checked)})"
@@ -106,7 +108,7 @@ def _rule(rule: RuleResult) -> Judgement:
         seen = f"{counted(rule.checked, 'row')} checked"
     status = _status(rule.passed, rule.severity, evaluated=rule.failed is not None)
     asked = printable(rule.description)
-    note = printable(rule.message or "") if rule.rows else ""
+    note = printable(rule.message or "") if rule.failed_rows else ""
     return Judgement(
         "rule",
         rule.name,
@@ -114,9 +116,10 @@ def _rule(rule: RuleResult) -> Judgement:
         asked,
         printable(seen),
         rule.rows,
-        rule.failed or 0,
+        rule.failed_rows,
         note=note,
         addresses=rule.addresses,
+        keys=rule.failing_keys,
     )
 
 

@@ -38,6 +38,7 @@ def environment() -> "Environment":
         lstrip_blocks=True,
     )
     made.globals.update(plots=plots, line_list=text.line_list, row_list=text.row_list, table_words=table_words)
+    made.tests.update(may_be_malformed=table_words.may_be_malformed)
     made.filters.update(
         clip=text.clip,
         counted=text.counted,

@@ -34,5 +34,10 @@ def sampling(sample: Sample) -> str:
     return f"{share}up to {rows} at random" + ("" if sample.seed is None else f", seed {sample.seed}")
 
 
+def may_be_malformed(table: Described) -> bool:
+    """Tells whether the table was parsed from lines of text. A database's rows, or Parquet's, always fit."""
+    return bool(table.malformed.count or table.reading.encoding or formats.named(table.reading.format).is_grid)
+
+
 def malformed(lines: Lines) -> str:
     return f"{counted(lines.count, 'row')} left out: {line_list(lines.lines, lines.count, runs_shown=8)}"

@@ -279,7 +279,7 @@ class TableCapture:
         if keys.rows > 1 and (repeated := comparison.repeats(self._engine, keys)).rows:
             raise TableError(
                 f"{repeated.rows:,} {'key repeats' if repeated.rows == 1 else 'keys repeat'} in {where}: "
-                f"{comparison.named_keys(repeated)} Remove the repeats, or name a `key` that is unique."
+                f"{comparison.named_keys(repeated)}. Remove the repeats, or name a `key` that is unique."
             )
 
     def _unexpired(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:

@@ -29,7 +29,9 @@ class AggregateCheck(TableRule):
         return [holds, holds]
 
     def seen(self, *others: Any) -> str | None:
-        return "There are no values to judge." if others[0] is None else None
+        if others[0] is None:
+            return "There are no values to judge."
+        return None if others[0] else "It does not hold."
 
 
 class RowCount(TableRule):

@@ -40,6 +40,7 @@ def _empty_rows(result: dict[str, Any]) -> None:
     """Empties the rows in a run's result, a step's report, or one table's part of either. Every key stays."""
     if "marked_rows" in result:
         result.update(marked_rows=[], marked_columns=[])
+        _empty_keys(result)
     if "doubtful" in result:
         _empty_match(result)
     # A key of several columns may be all of a row.
@@ -52,6 +53,14 @@ def _empty_rows(result: dict[str, Any]) -> None:
     for part in [*result.get("tables", ()), *(step["report"] for step in result.get("results", ()))]:
         if isinstance(part, dict):
             _empty_rows(part)
+
+
+def _empty_keys(check: dict[str, Any]) -> None:
+    """A key beside a finding's value tells whose that value is, and a key of several columns may be all of a row."""
+    for rule in check.get("rules", ()):
+        rule["failing_keys"] = [key for key in rule.get("failing_keys", ()) if len(key) == 1]
+    for finding in check.get("findings", ()):
+        finding.update(keys=[], examples=[{**each, "key": None} for each in finding["examples"]])
 
 
 def _empty_match(match: dict[str, Any]) -> None:

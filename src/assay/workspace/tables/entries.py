@@ -115,7 +115,7 @@ def _tested(result: "RuleResult | MetricResult", position: int) -> TestedRule:
 
     if isinstance(result, RuleResult):
         is_evaluated, checked = result.failed is not None, result.checked
-        failed = result.failed if result.rows else None
+        failed = result.failed_rows or None
     else:
         is_evaluated, checked, failed = result.evaluated, 0, None
     status: RuleStatus

@@ -70,6 +70,7 @@ class _Picked:
     suggestions: pa.ChunkedArray | None = None
     """For a finding, what each of its cells should be."""
     messages: list[str] = field(default_factory=list)
+    key: list[str] = field(default_factory=list)
 
 
 def picked_rows(view: RowsView, run: RunContext, context: ReadContext) -> dict[str, Any]:
@@ -90,7 +91,7 @@ def picked_rows(view: RowsView, run: RunContext, context: ReadContext) -> dict[s
     if picked.suggestions is not None and picked.suggestions[window].null_count < len(positions):
         suggestions = [picked.showing.text(view.column, text) for text in picked.suggestions[window].to_pylist()]
     if not view.as_csv:
-        about = {"marked": picked.marked, "suggestions": suggestions, "messages": picked.messages}
+        about = {"marked": picked.marked, "suggestions": suggestions, "messages": picked.messages, "key": picked.key}
         return {"count": len(picked.positions), **sheets.as_cells(rows), "numbers": (positions + 1).tolist(), **about}
     *_, number, suggestion = unique_names([*picked.table.names, "row", "suggestion"])
     rows = rows.add_column(0, number, pa.array(positions + 1))
@@ -117,7 +118,7 @@ def _of_finding(view: RowsView, checked: CheckedTable) -> _Picked:
     own = pa.Table.from_batches((batch.filter(is_wanted).select(kept) for batch in cells.batches()), cells.fields(kept))
     marked = [] if view.column is None else [view.column]
     messages = [finding.message] if finding else []
-    return _Picked(checked.table, checked.showing, _positions(own), marked, own["suggestion"], messages)
+    return _Picked(checked.table, checked.showing, _positions(own), marked, own["suggestion"], messages, checked.key)
 
 
 def _finding(view: RowsView, findings: list[Finding]) -> Finding | None:
@@ -131,9 +132,8 @@ def _finding(view: RowsView, findings: list[Finding]) -> Finding | None:
 def _of_rule(view: RowsView, checked: CheckedTable) -> _Picked:
     for index, rule in enumerate(checked.result.rules):
         if rule.name == view.text and view.origin in (None, rule.origin):
-            return _Picked(
-                checked.table, checked.showing, _positions(checked.failing_rows(index).to_arrow()), rule.columns
-            )
+            positions = _positions(checked.failing_rows(index).to_arrow())
+            return _Picked(checked.table, checked.showing, positions, rule.columns, key=checked.key)
     raise AssayError(f"Neither the table nor its project has a rule {view.text!r}. Analyse the table again.")
 
 

@@ -8,10 +8,12 @@ from assay.documents import MistakeError
 from assay.files import replacing
 from assay.jobs.flow import Flow
 from assay.jobs.report_step import Reporting, context_of, shows_values, with_own_rules
+from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
 from assay.quality.baseline import load_baseline
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.quality.model import TableCheck
+from assay.quality.row_keys import require_key
 from assay.report.text import counted, printable
 from assay.runs import StepResult
 from assay.sources.formats import WORKBOOK_COPIES
@@ -30,6 +32,8 @@ class CheckStep(Reporting):
     """A rules file."""
     rules_only: bool = False
     """Looks for no findings."""
+    key: Names | None = None
+    """The columns that name a failing row, if not the key that the table declares."""
     min_score: float | None = pydantic.Field(None, ge=0, le=100)
     """Fails below this score."""
     baseline: str | None = None
@@ -40,8 +44,13 @@ class CheckStep(Reporting):
         marked = wiring.output(self.to, WORKBOOK_COPIES) if self.to and is_marking else None
         save = None if marked else self.saver(CheckResult, wiring)
         run, context = wiring.run, context_of(rows)
+        key = self.key or ()
         options = CheckOptions(
-            rules_only=self.rules_only, min_score=self.min_score, values=run.values, show_sensitive=run.show_sensitive
+            rules_only=self.rules_only,
+            min_score=self.min_score,
+            values=run.values,
+            show_sensitive=run.show_sensitive,
+            key=key,
         )
         source = with_own_rules(rows)
         rules = None
@@ -53,6 +62,7 @@ class CheckStep(Reporting):
         (subject,) = subjects_of([source], context, rules, load_baseline(baseline) if baseline else None)
         if self.rules_only and not subject.rules:
             raise MistakeError("'rules_only' needs `rules`. `assay suggest SOURCE` prints some.", "rules_only")
+        require_key(key, rows.names, source.name)
         for each in subject.rules:
             each.validate(rows.schema)
 

@@ -27,6 +27,7 @@ _MOST_FROZEN_ROWS = 10
 """More would leave no room on a screen for the rows that scroll."""
 _LINK_BLUE = "FF0563C1"
 _WIDTHS = {"Cell": 20, "Column": 20, "Value": 26, "Fault": 24, "Suggestion": 26, "Reason": 90}
+_KEY_WIDTH = 26
 
 
 class CellMark(NamedTuple):
@@ -41,6 +42,7 @@ class CellMark(NamedTuple):
     suggestion: str
     reason: str
     breaks_rule: bool
+    key: str = ""
 
 
 def mark(
@@ -113,26 +115,27 @@ def _list(
     """Every cell is an inline string, so that no value can become a formula."""
     listed = [(sheet, each) for sheet, own in marks.items() for each in own]
     header = len(remarks) + 2
+    columns = _WIDTHS | {"Key": _KEY_WIDTH} if any(each.key for _, each in listed) else _WIDTHS
     widths = (
-        f'<col min="{at}" max="{at}" width="{size}" customWidth="1"/>' for at, size in enumerate(_WIDTHS.values(), 1)
+        f'<col min="{at}" max="{at}" width="{size}" customWidth="1"/>' for at, size in enumerate(columns.values(), 1)
     )
     frozen = f'<pane ySplit="{header + 1}" topLeftCell="A{header + 2}" activePane="bottomLeft" state="frozen"/>'
     yield (
         f'{DECLARATION}<worksheet xmlns="{namespace}"><sheetPr><pageSetUpPr fitToPage="1"/></sheetPr>'
-        f'<dimension ref="A1:{cell_name(header + len(listed), len(_WIDTHS) - 1)}"/><sheetViews>'
+        f'<dimension ref="A1:{cell_name(header + len(listed), len(columns) - 1)}"/><sheetViews>'
         f'<sheetView workbookViewId="0">{frozen if header < _MOST_FROZEN_ROWS else ""}</sheetView></sheetViews>'
         f"<cols>{''.join(widths)}</cols><sheetData>"
     )
     yield _row(0, [(TITLE, bold)])
     for row, remark in enumerate(remarks, 1):
         yield _row(row, [(remark, "0")])
-    yield _row(header, [(heading, bold) for heading in _WIDTHS])
+    yield _row(header, [(heading, bold) for heading in columns])
     for at, (_, each) in enumerate(listed):
-        texts = [(text, "0") for text in (each.heading, each.value, each.fault, each.suggestion, each.reason)]
+        texts = [(text, "0") for text in (each.heading, each.value, each.fault, each.suggestion, each.reason, each.key)]
         yield _row(header + 1 + at, [(each.address, link if at < MOST_LINKS else "0"), *texts])
     yield "</sheetData>"
     if listed:
-        yield f'<autoFilter ref="A{header + 1}:{cell_name(header + len(listed), len(_WIDTHS) - 1)}"/><hyperlinks>'
+        yield f'<autoFilter ref="A{header + 1}:{cell_name(header + len(listed), len(columns) - 1)}"/><hyperlinks>'
         for row, (sheet, each) in enumerate(listed[:MOST_LINKS], header + 1):
             target = attribute_value(f"{quoted_sheet(sheet)}!{cell_name(each.row, each.column)}")
             yield f'<hyperlink ref="A{row + 1}" location="{target}"/>'
