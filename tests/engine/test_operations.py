@@ -14,7 +14,16 @@ import pytest
 from engines import InProcess, parts_engine
 
 from assay import AssayError
-from assay.engine import count_ahead, count_duplicate_rows, count_values, join_split, possible_repeats
+from assay.engine import (
+    count_ahead,
+    count_duplicate_rows,
+    count_values,
+    join_split,
+    least_per_key,
+    look_up,
+    possible_repeats,
+    transform_groups,
+)
 from assay.engine.binder import QueryError, attempt
 
 DRAW = random.Random(1)
@@ -167,3 +176,34 @@ def test_a_task_that_gives_other_rows_when_it_is_run_again_fails_the_work():
         table = loaded(engine, k=KEYS)
         with pytest.raises(AssayError, match="ran a task twice"):
             engine.transform(table, table.schema, fickle).to_arrow()
+
+
+@pytest.fixture(params=["in Arrow", "in SQL"])
+def either_way(request, monkeypatch):
+    """Gives an engine of several parts, for which no table is small in the second case."""
+    if request.param == "in SQL":
+        monkeypatch.setattr("assay.engine.table._MOST_CELLS_AT_ONCE", 0)
+        monkeypatch.setattr("assay.engine.local._MOST_COPIED_ROWS", 0)
+    with parts_engine() as opened:
+        yield opened
+
+
+def test_a_look_up_by_two_keys(either_way):
+    words, numbers = [word or "" for word in WORDS], list(range(len(KEYS)))
+    known = {pair: n for n, pair in enumerate(zip(KEYS, words, strict=True)) if n % 3 == 0}
+    listed = loaded(either_way, k=[k for k, _ in known], w=[w for _, w in known], found=list(known.values()))
+    table = loaded(either_way, n=numbers, k=KEYS, w=words)
+    left = [(n, k, w, known.get((k, w))) for n, k, w in zip(numbers, KEYS, words, strict=True)]
+    expected = {
+        "left": left,
+        "inner": [row for row in left if row[-1] is not None],
+        "anti": [row[:-1] for row in left if row[-1] is None],
+    }
+    assert {join: sorted(rows(look_up(either_way, table, listed, ["k", "w"], join))) for join in expected} == expected
+
+
+def test_a_kernel_sees_whole_groups(either_way):
+    table = loaded(either_way, n=list(range(len(KEYS), 0, -1)), k=KEYS, w=WORDS)
+    last = {(k, w): n for n, k, w in rows(table)}
+    least = transform_groups(either_way, table, ["k", "w"], table.schema, lambda b: least_per_key(b, ["k", "w"], "n"))
+    assert rows(either_way.sort(least, ["n"])) == sorted((n, *pair) for pair, n in last.items())

@@ -2,6 +2,7 @@
 
 from assay.engine.counts import count_ahead, count_duplicate_rows, count_values
 from assay.engine.factory import open_engine
+from assay.engine.keyed import key_codes, least_per_key, look_up, transform_groups
 from assay.engine.local import Engine, join_split
 from assay.engine.sql import quote_name, quote_text
 from assay.engine.table import BATCH_ROWS, Table
@@ -16,9 +17,13 @@ __all__ = [
     "count_duplicate_rows",
     "count_values",
     "join_split",
+    "key_codes",
+    "least_per_key",
+    "look_up",
     "open_engine",
     "parse_size",
     "possible_repeats",
     "quote_name",
     "quote_text",
+    "transform_groups",
 ]

@@ -14,7 +14,18 @@ import pyarrow as pa
 from assay.engine.connection import connect
 from assay.engine.sql import ordering
 from assay.engine.storage import StoredTable, TableStorage
-from assay.engine.table import BATCH_ROWS, Beside, Chained, Item, Kernel, Stretch, Table, placed
+from assay.engine.table import (
+    BATCH_ROWS,
+    Beside,
+    Chained,
+    Item,
+    Kernel,
+    Stretch,
+    Table,
+    in_one_batch,
+    placed,
+    rebatched,
+)
 from assay.errors import AssayError
 from assay.memory import SMALLEST_MEMORY, default_memory
 from assay.shortages import shortage_behind
@@ -201,6 +212,10 @@ class Engine:
 
     def sort(self, table: Table, by: Sequence[str], descending: Collection[str] = ()) -> Table:
         """Sorts by the columns, with nulls last. Rows that tie come in no particular order."""
+        is_by_integers = all(map(pa.types.is_integer, table.fields(by).types))  # Arrow orders these as DuckDB does
+        if is_by_integers and (whole := in_one_batch(table)) is not None:
+            keys = [(name, "descending" if name in descending else "ascending") for name in by]
+            return self.store(table.schema, rebatched([whole.sort_by(keys)]))
         return self.query(f"FROM t ORDER BY {ordering(by, descending)}", t=table).cast(table.schema)
 
     def grouped(self, table: Table, key: str) -> Table:

@@ -18,6 +18,8 @@ Item = TypeVar("Item")
 
 _SMALL_BUFFERS = 128 << 10
 _ENOUGH_BATCH_BYTES = 16 << 20
+_MOST_CELLS_AT_ONCE = _ENOUGH_BATCH_BYTES // 8
+"""A table of more cells is not read to learn that it exceeds a batch's bytes."""
 
 
 class Table(ABC):
@@ -273,6 +275,16 @@ def in_groups(items: Iterable[Item], enough: int, size: Callable[[Item], int]) -
 def joined(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
     """Concatenates batches, and spares the copy if there is only one."""
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+
+
+def in_one_batch(table: Table) -> pa.RecordBatch | None:
+    """Returns all rows of a local table as one batch, or None if that would be large."""
+    if table.rows * len(table.schema) > _MOST_CELLS_AT_ONCE:
+        return None
+    batches = next(in_groups(table.batches(), _ENOUGH_BATCH_BYTES, size_of), [])
+    if sum(map(len, batches)) < table.rows:
+        return None
+    return joined(batches) if batches else pa.RecordBatch.from_pylist([], table.schema)
 
 
 def rebatched(batches: Iterable[pa.RecordBatch], rows: int = BATCH_ROWS) -> Iterator[pa.RecordBatch]:

@@ -77,8 +77,12 @@ def holds(text: pa.Array, character: str) -> bool:
 
 def matches(text: pa.Array, pattern: str) -> Bools:
     """Marks the values that match a RE2 pattern as a whole."""
-    pattern = _for_ascii(pattern) if is_ascii(text) else pattern
-    return as_numpy(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+    return as_numpy(pc.match_substring_regex(text, f"^(?:{pattern_for(text, pattern)})$"))
+
+
+def pattern_for(text: pa.Array, pattern: str) -> str:
+    """Returns the form of a RE2 pattern that is quickest on this text."""
+    return _for_ascii(pattern) if is_ascii(text) else pattern
 
 
 @functools.cache

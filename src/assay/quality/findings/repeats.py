@@ -1,5 +1,6 @@
 """Repeated values in a column that is nearly a key, and repeated rows."""
 
+import functools
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -7,10 +8,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from assay.engine import Engine, Table, possible_repeats
+from assay.engine import Engine, Table, least_per_key, look_up, possible_repeats, transform_groups
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.column import Column
+from assay.quality.findings.flagged import as_cells
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.counted import as_text
 
@@ -70,9 +72,15 @@ def duplicated_rows(engine: Engine, table: Table, studies: Sequence[ColumnStudy]
     schema = pa.schema({"row": pa.int64(), **dict.fromkeys(names, pa.string())})
     tied = possible_repeats(engine, table.rename(names).numbered(), names)
     text = tied.derive(schema, lambda batch, _: pa.record_batch([batch[0], *map(as_text, batch.columns[1:])], schema))
-    sql = f"""SELECT row, '' AS value, NULL::VARCHAR AS suggestion, false AS safe, 1.0 AS confidence,
-        0::BIGINT AS reason FROM t QUALIFY row > min(row) OVER (PARTITION BY {", ".join(names)})"""
-    return engine.sort(engine.query(sql, {"t": names}, t=text).cast(CELLS), ["row"])
+    keep_first = functools.partial(least_per_key, keys=names, by="row")
+    firsts = engine.transform(text, schema, lambda batch, _: keep_first(batch))
+    firsts = transform_groups(engine, firsts, names, schema, keep_first)
+    copies = look_up(engine, text.select(["row"]), firsts, ["row"], "anti")
+    return engine.sort(copies, ["row"]).derive(CELLS, _as_cells)
+
+
+def _as_cells(rows: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    return as_cells(rows["row"], suspect(pa.repeat("", len(rows))))
 
 
 def _pairs_equal_by_chance(studies: Sequence[ColumnStudy], rows: int) -> float:

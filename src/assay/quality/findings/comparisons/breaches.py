@@ -1,18 +1,20 @@
 """Checks the relations within rows in all rows, and blames one cell for each breach."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from assay.engine import Engine, Table
+from assay.engine import Engine, Table, look_up
+from assay.quality.findings.cells import CELLS
 from assay.quality.findings.comparisons import date_order, formula_search, restatements
 from assay.quality.findings.comparisons.invariants import Invariant, RowMarks
 from assay.quality.findings.comparisons.typed_rows import TypedRows
-from assay.quality.findings.flagged import Flagged
+from assay.quality.findings.flagged import Flagged, as_cells
+from assay.quality.findings.model import suspect
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy
 from assay.values.counted import as_text
 from assay.values.types import Typing
@@ -30,9 +32,7 @@ _BREACHES = pa.schema(
     dict.fromkeys(["row", "invariant", "column"], pa.int64())
     | {"value": pa.string(), "suggestion": pa.string(), "confidence": pa.float64(), "is_near": pa.bool_()}
 )
-_UNEXPLAINED = """FROM breaches ANTI JOIN (FROM flagged JOIN members USING ("column")) USING (row, invariant)"""
-_FLAGGED = pa.schema(dict.fromkeys(["row", "column"], pa.int64()))
-_FOUND = _BREACHES.append(pa.field("reason", pa.int64()))
+_FLAGGED = pa.schema(dict.fromkeys(["row", "invariant"], pa.int64()))
 
 
 def with_breaches(engine: Engine, table: Table, sample: TypedRows, columns: Sequence[Flagged]) -> list[Flagged]:
@@ -46,8 +46,7 @@ def with_breaches(engine: Engine, table: Table, sample: TypedRows, columns: Sequ
     breaches, tested = engine.tally(table.select(list(typings)), _BREACHES, _Inspection(invariants, typings, numbers))
     if not breaches.rows:
         return list(columns)
-    members = [(at, numbers[name]) for at, each in enumerate(invariants) for name in each.columns]
-    breaches = _unexplained(engine, breaches, members, columns)
+    breaches = _unexplained(engine, breaches, invariants, {column.name: column.cells for column in columns})
     blamed = defaultdict(list)
     for at, number in _upheld(engine, breaches, invariants, np.sum(tested, axis=0)):
         blamed[number].append(at)
@@ -111,23 +110,19 @@ class _Inspection:
         return doubts
 
 
-def _unexplained(
-    engine: Engine, breaches: Table, members: Sequence[tuple[int, int]], columns: Sequence[Flagged]
-) -> Table:
-    """Leaves out the breaches in which a cell is flagged already. `members` pairs each relation with its columns."""
+def _unexplained(engine: Engine, breaches: Table, invariants: Sequence[Invariant], cells: Mapping[str, Table]) -> Table:
+    """Leaves out the breaches of which a cell is flagged already. `cells` has the flagged ones of each column."""
 
-    def rows_of(number: int) -> Table:
-        def labelled(cells: pa.RecordBatch, _: int) -> pa.RecordBatch:
-            return pa.record_batch([cells["row"], from_numpy(np.full(len(cells), number))], _FLAGGED)
+    def labelled(invariant: int, flagged: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        return pa.record_batch([flagged["row"], from_numpy(np.full(len(flagged), invariant))], _FLAGGED)
 
-        return columns[number].cells.derive(_FLAGGED, labelled)
-
-    flagged = [rows_of(number) for number in sorted({number for _, number in members}) if columns[number].cells.rows]
-    if not flagged:
-        return breaches
-    listed = pa.table(list(zip(*members, strict=True)), names=["invariant", "column"])
-    split = {"breaches": ["row"], "flagged": ["row"]}
-    return engine.query(_UNEXPLAINED, split, breaches=breaches, flagged=engine.chain(flagged), members=listed)
+    flagged = [
+        cells[name].select(["row"]).derive(_FLAGGED, functools.partial(labelled, at))
+        for at, invariant in enumerate(invariants)
+        for name in invariant.columns
+        if cells[name].rows
+    ]
+    return look_up(engine, breaches, engine.chain(flagged), _FLAGGED.names, "anti") if flagged else breaches
 
 
 def _upheld(engine: Engine, breaches: Table, invariants: Sequence[Invariant], tested: Ints) -> list[tuple[int, int]]:
@@ -146,9 +141,12 @@ def _upheld(engine: Engine, breaches: Table, invariants: Sequence[Invariant], te
 
 
 def _cells_of(engine: Engine, breaches: Table, column: int, invariants: Sequence[int]) -> Table:
-    def own(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
-        cells = batch.filter(pc.equal(batch["column"], column))
-        reasons = pc.index_in(cells["invariant"], pa.array(invariants)).cast(pa.int64())
-        return pa.record_batch([*cells.columns, reasons], _FOUND).filter(reasons.is_valid())
+    """Gives the cells of one column that these relations blame. The relations are sorted."""
 
-    return engine.transform(breaches, _FOUND, own)
+    def own(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        is_own = (as_numpy(batch["column"]) == column) & np.isin(as_numpy(batch["invariant"]), invariants)
+        cells = batch.filter(from_numpy(is_own))
+        suspects = suspect(cells["value"], cells["suggestion"], confidence=as_numpy(cells["confidence"]))
+        return as_cells(cells["row"], suspects, np.searchsorted(invariants, as_numpy(cells["invariant"])))
+
+    return engine.transform(breaches, CELLS, own)

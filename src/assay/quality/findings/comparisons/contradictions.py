@@ -2,20 +2,21 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Engine, Table
+from assay.engine import Engine, Table, look_up
 from assay.profiling.model import ColumnProfile
 from assay.quality.findings import judge
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.column import PEOPLE
 from assay.quality.findings.comparisons.dissent import EVIDENCE, SPLIT, Dissent, dissents
 from assay.quality.findings.comparisons.trust import TELLING_CHANCE, Case
-from assay.quality.findings.flagged import Flagged
-from assay.quality.findings.model import Reason
+from assay.quality.findings.flagged import Flagged, as_cells
+from assay.quality.findings.model import Reason, suspect
 from assay.relations.dependencies import Dependency
 from assay.values.buffers import as_numpy, from_numpy
 from assay.values.near_misses import is_slip_of
@@ -37,11 +38,6 @@ _JUDGED = pa.schema(
     {"row": pa.int64(), "value": pa.string(), "usual": pa.string()}
     | dict.fromkeys(["votes", "size", "confidence"], pa.float64())
 )
-_MERGED = """
-    SELECT row, coalesce(flagged.value, accused.value) AS value, suggestion, coalesce(safe, false) AS safe,
-        coalesce(flagged.confidence, accused.confidence) AS confidence, coalesce(reason, -1) AS reason,
-        usual, coalesce(votes, 0) AS votes, coalesce(size, 0) AS size
-    FROM flagged FULL JOIN accused USING (row) ORDER BY row"""
 
 
 def with_contradictions(engine: Engine, table: Table, columns: Sequence[Flagged]) -> list[Flagged]:
@@ -61,16 +57,13 @@ def _with_dissent(engine: Engine, table: Table, column: Flagged, dissent: Dissen
     if not accused.rows or sum(counts) > _MOST_ACCUSED * dissent.voters:
         return column
 
-    def merged(local: Engine, *_: object, **marks: Table) -> Table:
-        cells = local.query(_MERGED, **marks)
-        return local.transform(cells, CELLS, lambda batch, _: _verdicts(batch, profile, reasons, best))
-
+    advice = look_up(engine, column.cells, accused.select(["row", "usual", "votes", "size"]), ["row"], "left")
+    advised = engine.transform(advice, CELLS, lambda batch, _: _advised(batch, profile, reasons, best))
     added = [
         Reason("contradiction", f"Most other rows with the same {best.determinant} have another value."),
         Reason("missing", f"Empty, though other rows with the same {best.determinant} have a value.", "in_group"),
     ]
-    cells = engine.along(table.select([]), merged, accused=accused, flagged=column.cells)
-    return Flagged(column.study, cells, reasons + added)
+    return replace(column, cells=advised).plus(engine, accused.derive(CELLS, _as_cells), added)
 
 
 def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.RecordBatch, int]:
@@ -100,20 +93,25 @@ def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.Re
     return kept.filter(from_numpy(is_accused | is_lacking | is_advised)), int(is_accused.sum())
 
 
-def _verdicts(
-    merged: pa.RecordBatch, profile: ColumnProfile, reasons: Sequence[Reason], dependency: Dependency
+def _as_cells(accused: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    """A wrong value has the first of the two reasons, and an empty cell the second."""
+    suspects = suspect(accused["value"], accused["usual"], confidence=as_numpy(accused["confidence"]))
+    return as_cells(accused["row"], suspects, as_numpy(pc.equal(accused["value"], "")))
+
+
+def _advised(
+    cells: pa.RecordBatch, profile: ColumnProfile, reasons: Sequence[Reason], dependency: Dependency
 ) -> pa.RecordBatch:
-    """A cell that was flagged already keeps its reason, and gains a suggestion if it lacks one."""
-    reason, safe, votes, size = (as_numpy(merged[name]).copy() for name in ("reason", "safe", "votes", "size"))
-    is_new, is_empty = reason < 0, as_numpy(pc.equal(merged["value"], ""))
-    is_slip = np.array([*(each.kind in _SLIPS for each in reasons), False])[reason]
-    reason[is_new] = len(reasons) + is_empty[is_new]
-    has_own = safe | as_numpy(pc.not_equal(merged["suggestion"], "").fill_null(False))
+    """Suggests its group's usual value for a flagged cell that has no suggestion, or that this value safely mends."""
+    reason, safe = as_numpy(cells["reason"]), as_numpy(cells["safe"]).copy()
+    keeps_own = safe | as_numpy(pc.not_equal(cells["suggestion"], "").fill_null(False))
     if dependency.groups >= _GROUPS_TO_MEND and profile.class_ not in PEOPLE:
-        may_mend = is_slip & ~is_empty & ~safe & (votes >= _VOTES_TO_MEND) & (votes >= _MAJORITY_TO_MEND * size)
-        pairs = merged.filter(from_numpy(may_mend))
+        votes, size = (as_numpy(cells[name].fill_null(0)) for name in ("votes", "size"))
+        is_slip = np.array([each.kind in _SLIPS for each in reasons])[reason]
+        is_clear = (votes >= _VOTES_TO_MEND) & (votes >= _MAJORITY_TO_MEND * size)
+        may_mend = is_slip & is_clear & ~safe & as_numpy(pc.not_equal(cells["value"], ""))
+        pairs = cells.filter(from_numpy(may_mend))
         safe[may_mend] = list(map(functools.cache(is_slip_of), pairs["value"].to_pylist(), pairs["usual"].to_pylist()))
-        has_own[may_mend] &= ~safe[may_mend]
-    suggestion = pc.coalesce(pc.if_else(from_numpy(has_own), None, merged["usual"]), merged["suggestion"])
-    cells = [merged["row"], merged["value"], suggestion, from_numpy(safe), merged["confidence"], from_numpy(reason)]
-    return pa.record_batch(cells, schema=CELLS)
+        keeps_own[may_mend] &= ~safe[may_mend]
+    suggestions = pc.coalesce(pc.if_else(from_numpy(keeps_own), None, cells["usual"]), cells["suggestion"])
+    return as_cells(cells["row"], suspect(cells["value"], suggestions, safe, as_numpy(cells["confidence"])), reason)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from assay.engine import Engine, Table, join_split
+from assay.engine import Engine, Table, look_up
+from assay.quality.findings.comparisons.groups import Poll, poll
 from assay.quality.findings.comparisons.trust import STRONG, TELLING_CHANCE, Case, cases
 from assay.quality.findings.flagged import Flagged
-from assay.relations.dependencies import Dependency, find_dependencies, numbered_text
-from assay.values.buffers import Floats, Ints, as_numpy, from_numpy
+from assay.relations.dependencies import Dependency, find_dependencies, numbered_text, text_of
+from assay.values.buffers import Floats, Ints, as_numpy, from_numpy, matches, trim
 
 _OF_CELL = ("votes", "size", "runner_up", "own", "in_column", "similarity", "distance", "witness", "sibling")
 _OF_DEPENDENCY = (
@@ -37,37 +39,9 @@ _MOST_EXCEPTIONS = 0.1
 """The same holds if that dissent is this share of all rows. To measure so many cells would take most of a check."""
 _COMPARED_CHARACTERS = 64
 """Similarity takes time with the square of the length."""
-
-# Flagged cells have no vote, and a flagged determinant makes no group.
-_ROWS = """SELECT row, key, value, row IN (SELECT row FROM flagged) AS is_flagged FROM text
-    WHERE key <> '' AND row NOT IN (SELECT row FROM flagged_keys)"""
-_PAIRS = f"SELECT key, value, count(*) AS cells FROM ({_ROWS}) WHERE value <> '' AND NOT is_flagged GROUP BY ALL"
-# Windows spill to disk, which aggregates that hold text do not.
-_GROUPS = """
-    SELECT key, value AS usual, cells AS votes, (sum(cells) OVER whole)::BIGINT AS size,
-        lead(cells, 1, 0) OVER whole AS runner_up
-    FROM (SELECT key, value, sum(cells)::BIGINT AS cells FROM pairs GROUP BY ALL)
-    WINDOW whole AS (
-        PARTITION BY key ORDER BY cells DESC, value ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-    QUALIFY row_number() OVER whole = 1 AND size > 1"""
-_DIFFERING = "FROM text JOIN groups USING (key) WHERE value <> usual OR votes = runner_up"
-_EMPTY = "FROM text JOIN groups USING (key) WHERE value = ''"
-_SIFTED = """SELECT *, value <> '' AND row NOT IN (SELECT row FROM flagged) AS is_candidate
-    FROM differing ANTI JOIN flagged_keys USING (row)"""
-_MEASURED = f"""
-    SELECT row, value, usual, is_candidate, votes, size, runner_up, 0 AS witness, 0 AS sibling,
-        count(*) OVER (PARTITION BY key, value) AS own, coalesce(count, 0) AS in_column,
-        jaro_similarity(left(value, {_COMPARED_CHARACTERS}), left(usual, {_COMPARED_CHARACTERS})) AS similarity,
-        if(isfinite(relative), relative, -1) AS distance
-    FROM (SELECT *, TRY_CAST(value AS DOUBLE) AS a, TRY_CAST(usual AS DOUBLE) AS b,
-        abs(a - b) / (abs(a) + abs(b)) AS relative FROM cells) LEFT JOIN counts USING (value)"""
-_QUESTIONED = f"""SELECT accused.*, key, seen, is_flagged
-    FROM accused LEFT JOIN (SELECT row, key, value AS seen, is_flagged FROM ({_ROWS})) USING (row)"""
-_ANSWERED = """
-    SELECT text.* EXCLUDE (key, seen, is_flagged) REPLACE (
-        CASE WHEN groups.usual IS NULL OR groups.votes < 2 * groups.runner_up OR seen = '' OR is_flagged THEN 0
-        WHEN seen = groups.usual THEN -1 ELSE 1 END AS {})
-    FROM text LEFT JOIN groups USING (key)"""
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?"
+_LIKENESS = pa.schema(dict.fromkeys(["similarity", "distance"], pa.float64()))
+_TEXT = pa.schema({"row": pa.int64(), "key": pa.string(), "value": pa.string()})
 
 
 @dataclass(frozen=True)
@@ -95,8 +69,8 @@ class _Hearing:
     engine: Engine
     table: Table
     columns: Mapping[str, Flagged]
-    grouped: dict[tuple[str, str], Table] = field(default_factory=dict)
-    """One column's accuser is often another's sibling, so the groups of each dependency are kept."""
+    polls: dict[Dependency, Poll] = field(default_factory=dict)
+    """One column's accuser is often another's sibling, so the poll of each dependency is kept."""
 
     def dissent(self, case: Case) -> Dissent | None:
         engine, best = self.engine, case.accuser
@@ -106,7 +80,7 @@ class _Hearing:
         may_lack = missing > 0 and best.chance < TELLING_CHANCE
         if (best.agreement == 1 and best.is_whole and has_no_strays) or (best.strength < STRONG and not may_lack):
             return None
-        groups = self._groups(best)
+        groups = self._poll(best).groups
         tallies = groups.select(["votes", "size"])
         votes, voters = sum(engine.gather(tallies, lambda batch: _tallies(batch).sum(axis=1)), np.zeros(2, np.int64))
         dissenters = voters - votes
@@ -116,13 +90,15 @@ class _Hearing:
         in_split_groups = sum(engine.gather(tallies, lambda batch: _dissent_in_split_groups(batch, rate)))
         is_weak = dissenters > (1 - STRONG) * (1 - best.chance) * (voters - groups.rows)
         is_reused = in_split_groups > min(_MOST_SPLIT * dissenters, _MOST_EXCEPTIONS * voters)
-        is_loose = is_weak or (is_reused and not case.is_of_twins)
+        is_loose = bool(is_weak or (is_reused and not case.is_of_twins))
         if is_loose and not may_lack:
             return None
         facts = self._facts(case) | {"dissent_rate": rate, "split_share": in_split_groups / max(dissenters, 1)}
-        cells = self._measured(case, groups, _EMPTY if is_loose else _DIFFERING)
-        cells = cells.derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts))
-        return Dissent(case, cells, int(voters)) if cells.rows else None
+        cells = self._differing(best, only_empty=is_loose)
+        if not cells.rows:
+            return None
+        cells = self._questioned(self._questioned(cells, case.witness, "witness"), case.sibling, "sibling")
+        return Dissent(case, cells.derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts)), int(voters))
 
     def _facts(self, case: Case) -> dict[str, float]:
         best = case.accuser
@@ -138,44 +114,70 @@ class _Hearing:
             "by_moment": other in ("date", "timestamp"),
         }
 
-    def _measured(self, case: Case, groups: Table, sql: str) -> Table:
-        engine, best = self.engine, case.accuser
-        differing = self._in_groups(sql, self._text(best), groups)
-        if not differing.rows:
-            return differing
-        marks = {"differing": differing, **self._flagged(best)}
-        cells = engine.query(_SIFTED, {name: ["row"] for name in marks}, **marks)
-        counts = self.columns[best.dependent].study.counted.values
-        cells = engine.query(_MEASURED, {"cells": ["value"], "counts": ["value"]}, cells=cells, counts=counts)
-        for role, other in (("witness", case.witness), ("sibling", case.sibling)):
-            if other and cells.rows:
-                questioned = self._on_rows(other, _QUESTIONED, accused=cells)
-                cells = self._in_groups(_ANSWERED.format(role), questioned, self._groups(other))
-        return cells
+    def _poll(self, dependency: Dependency) -> Poll:
+        if dependency not in self.polls:
+            self.polls[dependency] = poll(self.engine, self.table, *self._columns_of(dependency))
+        return self.polls[dependency]
 
-    def _text(self, dependency: Dependency) -> Table:
-        return numbered_text(self.table, key=dependency.determinant, value=dependency.dependent)
+    def _columns_of(self, dependency: Dependency) -> tuple[Flagged, Flagged]:
+        return self.columns[dependency.determinant], self.columns[dependency.dependent]
 
-    def _flagged(self, dependency: Dependency) -> dict[str, Table]:
-        own, other = self.columns[dependency.dependent], self.columns[dependency.determinant]
-        return {"flagged": own.cells.select(["row"]), "flagged_keys": other.cells.select(["row"])}
+    def _differing(self, dependency: Dependency, *, only_empty: bool) -> Table:
+        """Measures each pair of a key and an unusual value once, and then finds its cells. A tie has no usual value."""
+        engine, (determinant, dependent) = self.engine, self._columns_of(dependency)
 
-    def _on_rows(self, dependency: Dependency, sql: str, **marks: Table) -> Table:
-        def work(local: Engine, text: Table, _: int, **own: Table) -> Table:
-            return local.query(sql, text=text, **own)
+        def differing(pairs: pa.RecordBatch, _: int) -> pa.RecordBatch:
+            is_tie = pc.equal(pairs["votes"], pairs["runner_up"])
+            is_unusual = pc.or_(pc.not_equal(pairs["value"], pairs["usual"]), is_tie)
+            return pairs.filter(pc.equal(pairs["value"], "") if only_empty else is_unusual)
 
-        return self.engine.along(self._text(dependency), work, **marks, **self._flagged(dependency))
+        pairs = look_up(engine, *self._poll(dependency), ["key"])
+        pairs = engine.transform(pairs, pairs.schema, differing)
+        pairs = look_up(engine, pairs, dependent.study.counted.values.rename(["value", "in_column"]), ["value"], "left")
+        pairs = engine.transform(pairs, pa.schema([*pairs.schema, *_LIKENESS]), _with_likeness)
+        text = numbered_text(self.table, key=determinant.name, value=dependent.name)
+        cells = look_up(engine, look_up(engine, text, pairs, ["key", "value"]), determinant.cells, ["row"], "anti")
+        return look_up(engine, cells, dependent.cells.select(["row", "reason"]), ["row"], "left")
 
-    def _groups(self, dependency: Dependency) -> Table:
-        names = dependency.determinant, dependency.dependent
-        if names not in self.grouped:
-            pairs = self._on_rows(dependency, _PAIRS)
-            self.grouped[names] = self.engine.query(_GROUPS, {"pairs": ["key"]}, pairs=pairs)
-        return self.grouped[names]
+    def _questioned(self, cells: Table, dependency: Dependency | None, role: str) -> Table:
+        """Adds the column `role`, with what another dependency, if there is one, says of each cell's row."""
+        if not dependency:
+            return cells
+        engine, schema = self.engine, pa.schema(dict.fromkeys(["row", role], pa.int64()))
 
-    def _in_groups(self, sql: str, text: Table, groups: Table) -> Table:
-        split = join_split({"text": ["key"], "groups": ["key"]}, groups)
-        return self.engine.query(sql, split, text=text, groups=groups)
+        def answers(rows: pa.RecordBatch, _: int) -> pa.RecordBatch:
+            is_clear = as_numpy(rows["votes"]) >= 2 * as_numpy(rows["runner_up"])
+            rows = rows.filter(from_numpy(is_clear & as_numpy(pc.not_equal(rows["value"], ""))))
+            return pa.record_batch([rows["row"], pc.if_else(pc.equal(rows["value"], rows["usual"]), -1, 1)], schema)
+
+        pair = self.table.select([dependency.determinant, dependency.dependent]).rename(["key", "value"])
+        rows = engine.rows_at(pair.numbered(), cells).derive(_TEXT, _as_text)
+        for column in self._columns_of(dependency):
+            rows = look_up(engine, rows, column.cells, ["row"], "anti")
+        rows = look_up(engine, rows, self._poll(dependency).groups, ["key"])
+        return look_up(engine, cells, engine.transform(rows, schema, answers), ["row"], "left")
+
+
+def _as_text(rows: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    return pa.record_batch([rows["row"], text_of(rows["key"]), text_of(rows["value"])], _TEXT)
+
+
+def _with_likeness(pairs: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    from rapidfuzz import distance, process
+
+    both = pairs["value"], pairs["usual"]
+    starts = (pc.utf8_slice_codeunits(text, 0, _COMPARED_CHARACTERS).cast(pa.binary()).to_pylist() for text in both)
+    similarity = process.cpdist(*starts, scorer=distance.Jaro.similarity, dtype=np.float64)
+    own, usual = map(_numbers, both)
+    with np.errstate(all="ignore"):
+        relative = np.abs(own - usual) / (np.abs(own) + np.abs(usual))
+    added = map(from_numpy, [similarity, np.where(np.isfinite(relative), relative, -1)])
+    return pa.record_batch([*pairs.columns, *added], pa.schema([*pairs.schema, *_LIKENESS]))
+
+
+def _numbers(text: pa.Array) -> Floats:
+    text = trim(text)
+    return as_numpy(pc.if_else(from_numpy(matches(text, _NUMBER)), text, "nan").cast(pa.float64()))
 
 
 def _tallies(groups: pa.RecordBatch) -> Ints:
@@ -196,8 +198,11 @@ def _surprise(groups: pa.RecordBatch, rate: float) -> Floats:
 
 
 def _with_facts(cells: pa.RecordBatch, facts: Mapping[str, float]) -> pa.RecordBatch:
-    arrays = {name: cells[name] for name in _CELL}
-    arrays |= {name: cells[name].cast(pa.float64()) for name in _OF_CELL}
+    arrays = {name: cells[name] for name in ("row", "value", "usual")}
+    arrays["is_candidate"] = pc.and_(cells["reason"].is_null(), pc.not_equal(cells["value"], ""))
+    for name in _OF_CELL:
+        measure = cells[name] if name in cells.schema.names else pa.nulls(len(cells))
+        arrays[name] = measure.cast(pa.float64()).fill_null(0)
     arrays |= {name: from_numpy(np.full(len(cells), float(facts[name]))) for name in _OF_DEPENDENCY}
     arrays["surprise"] = from_numpy(_surprise(cells, facts["dissent_rate"]))
     return pa.record_batch([arrays[name] for name in _DISSENTERS.names], _DISSENTERS)

@@ -12,7 +12,7 @@ from assay.engine import Engine, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.comparisons.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
-from assay.quality.findings.flagged import Flagged
+from assay.quality.findings.flagged import Flagged, as_cells
 from assay.quality.findings.model import Reason, suspect
 from assay.quality.findings.outliers import add_tallies, first_outlier, rounded, tallied
 from assay.quality.findings.repeats import KEY_HEADER
@@ -128,8 +128,7 @@ def _outliers(engine: Engine, pair: Table, study: ColumnStudy, category: ColumnS
         is_blunder = (larger >= _LEAST_FACTOR * smaller) | (np.abs(numbers - median) >= quartile_range)
         is_far = (groups >= 0) & is_blunder & ((distances >= above) | (distances <= -below))
         cells = suspect(as_text(where(batch.column(0), is_far)), confidence=_CONFIDENCE)
-        rows = np.flatnonzero(is_far) + before + 1
-        return pa.record_batch([from_numpy(rows), *cells.columns, from_numpy(np.zeros_like(rows))], CELLS)
+        return as_cells(from_numpy(np.flatnonzero(is_far) + before + 1), cells)
 
     return engine.transform(pair, CELLS, far)
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from assay.quality.findings.comparisons.invariants import MOST_BY_CHANCE, Invariant, RowMarks, SampledNumbers
 from assay.quality.findings.comparisons.typed_rows import MOMENTS, NUMBERS, TypedRows, around
 from assay.quality.findings.model import Reason
-from assay.values.buffers import Bools, Floats, as_numpy, from_numpy
+from assay.values.buffers import Bools, Floats, as_numpy, from_numpy, pattern_for
 
 Unit = Literal["year", "month", "day"]
 
@@ -134,7 +134,8 @@ def _contains(wholes: pa.Array, parts: pa.Array) -> Bools:
 
 
 def _letters_and_digits(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKD")), r"[^\pL\pN]", "")
+    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
+    return pc.replace_substring_regex(text, pattern_for(text, r"[^\pL\pN]"), "")
 
 
 @dataclass(frozen=True)
