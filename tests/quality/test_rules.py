@@ -20,6 +20,7 @@ TEN = "1|2|3|4|5|6|7|8|9|10"
     [
         ("required: a", "x|| |N/A|y", [2, 3, 4]),
         ("required: A", "NA|DE|FR", []),
+        ("unique: a, match_nulls: true", "x||y|", [2, 4]),
         ("check: a is not null", "1||n/a|oops|2", [2, 3]),
         ("check: a > 0", "1|-1||oops|N/A|9|10| 3 ", [2, 4]),
         ("check: a > 9", "x|y|z|10|9|w", [1, 2, 3, 5, 6]),
@@ -107,6 +108,12 @@ def test_references_across_types(tmp_path, ours, theirs, failing):
 def test_a_sample_cannot_show_that_rows_are_too_few(tmp_path, bounds, size, passed):
     rules, sample = f"rules: [{{row_count: {{{bounds}}}}}]", parse_sample(f"sequential,{size}", None)
     assert outcome_of(tmp_path, csv_of(a="1|2|3|4"), rules, sample=sample).rules[0].passed == passed
+
+
+def test_a_parent_may_be_named_with_its_schema_and_hold_decimals_for_integers(tmp_path):
+    (tmp_path / "parent.csv").write_text("id\n1.0\n2.5\n")
+    rules = "rules: [{column: a, as_stored: true, references: {table: raw.parent, column: id}}]"
+    assert outcome_of(tmp_path, csv_of(a="1|2"), rules).failures == [[2]]
 
 
 def test_a_composite_reference_sees_the_whole_parent_in_a_sample(tmp_path):

@@ -1,7 +1,7 @@
 """Rules that compare a row's key with other rows."""
 
-from collections.abc import Callable, Iterable
-from typing import Self
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +14,17 @@ from assay.engine.needs import Kind
 from assay.quality.rules.base import Names, RowRule, listing
 from assay.quality.rules.parents import shown_source
 from assay.quality.rules.scope import Scope, scale_of, settled, source
-from assay.quality.rules.views import ColumnView
-from assay.values.types import Typing
+from assay.quality.rules.views import ColumnView, Views
+from assay.sources import formats
+from assay.values.types import Typing, ValueType, stored_type
 
 
 class Unique(RowRule):
     KIND = "unique"
     unique: Names
     """A key of one or more columns. Every row of a repeated key fails."""
+    match_nulls: bool = False
+    """Whether missing parts of a key equal each other, as in GROUP BY. By default such a key is not tested."""
 
     def label(self) -> str:
         return f"{' + '.join(self.unique)} is unique"
@@ -31,17 +34,19 @@ class Unique(RowRule):
         inner.as_stored = self.as_stored
         parts = [_key_view(inner, name, inner.key_kind(name)) for name in self.unique]
         keys = [_as_text(inner, part) if part.unreadable_cells else part for part in parts]
-        rows, names = views.scan([*keys, *scope.read_views]), list(dict.fromkeys(key.name for key in keys))
+        values = [key.value for key in keys]
         scope.name_columns(inner.columns)
+        if scope.joins:
+            return scope.joins.repeats(values, scope.applies, match_nulls=self.match_nulls).value
+        rows, names = views.scan([*keys, *scope.read_views]), list(dict.fromkeys(key.name for key in keys))
         if rows.rows > BATCH_ROWS:
             if _is_rising(views.engine, rows.select(names)):
                 return "false"
             rows = possible_repeats(views.engine, rows, names)
         if not rows.rows:
             return "false"
-        values = [key.value for key in keys]
         sql = f"""SELECT row FROM {source(scope.read_views, scope.width)}
-            WHERE {scope.applies} AND {_are_filled(values)}
+            WHERE {scope.applies} AND {"true" if self.match_nulls else _are_filled(values)}
             QUALIFY count(*) OVER (PARTITION BY {", ".join(values)}) > 1"""
         return scope.is_among(attempt(views.engine, sql, {"t": names}, t=rows))
 
@@ -84,6 +89,16 @@ class Parent(DocumentModel):
     column: Names
 
 
+class _Pairing(NamedTuple):
+    """A key and the parent's key, as SQL of the same types, with the views that each reads."""
+
+    keys: list[str]
+    views: Sequence[ColumnView]
+    parent: Views
+    parent_keys: list[str]
+    parent_views: Sequence[ColumnView]
+
+
 class Lookup(DocumentModel):
     column: Names
     references: Parent
@@ -97,28 +112,26 @@ class Lookup(DocumentModel):
 
     def answers(self, name: str, scope: Scope) -> ColumnView:
         """Gives a column that says for each row whether its key is filled and occurs in the parent."""
-        found = self._looked_up(scope, "IN", lambda test: f"SELECT row, {test} AS answer FROM t")
+        pairing = self._paired(scope, as_stored=False)
+        if pairing and scope.joins:
+            return scope.joins.occurs(pairing.keys, pairing.parent, pairing.parent_keys)
+        found = _looked_up(scope.views, pairing, "IN", lambda test: f"SELECT row, {test} AS answer FROM t")
         return ColumnView(
             name, Typing("boolean"), scope.views.engine.sort(found, ["row"]).select(["answer"]).rename([name])
         )
 
-    def _looked_up(
-        self, scope: Scope, operator: str, select: Callable[[str], str], *, as_stored: bool = False
-    ) -> Table:
-        """`select` writes a query around the test of a row's key."""
+    def _paired(self, scope: Scope, *, as_stored: bool) -> _Pairing | None:
+        """Gives None while rules are only validated."""
         scope.name_columns(self.column)
-        views = scope.views
         if not scope.parent_of:
-            return attempt(views.engine, select("false"), {"t": []}, t=views.scan([]))
-        own, parent = Scope(views), Scope(scope.parent_of(self.references.source, self.references.table))
+            return None
+        to = self.references
+        own, parent = Scope(scope.views), Scope(scope.parent_of(to.source, to.table, to.column))
         own.as_stored = parent.as_stored = as_stored
-        pairs = [_comparable(own, parent, *names) for names in zip(self.column, self.references.column, strict=True)]
+        pairs = [_comparable(own, parent, *names) for names in zip(self.column, to.column, strict=True)]
         ours, theirs, casts = zip(*pairs, strict=True)
         keys, parent_keys = ([v.value + cast for v, cast in zip(side, casts, strict=True)] for side in (ours, theirs))
-        known = f"SELECT {', '.join(parent_keys)} FROM parent WHERE {_are_filled(parent_keys)}"
-        sql = select(f"{_are_filled(keys)} AND ({', '.join(keys)}) {operator} ({known})")
-        split = join_split({"t": [v.name for v in ours], "parent": [v.name for v in theirs]}, parent.views.table)
-        return attempt(views.engine, sql, split, t=views.scan(ours), parent=parent.views.scan(theirs))
+        return _Pairing(keys, ours, parent.views, parent_keys, theirs)
 
 
 class References(Lookup, RowRule):
@@ -130,13 +143,29 @@ class References(Lookup, RowRule):
         return f"{listing(self.column)} occurs as {listing(parent.column)} in {place}"
 
     def failing(self, scope: Scope) -> str:
-        orphans = self._looked_up(scope, "NOT IN", "SELECT row FROM t WHERE {}".format, as_stored=self.as_stored)
-        return scope.is_among(orphans)
+        pairing = self._paired(scope, as_stored=self.as_stored)
+        if pairing and scope.joins:
+            occurs = scope.joins.occurs(pairing.keys, pairing.parent, pairing.parent_keys)
+            return f"{_are_filled(pairing.keys)} AND NOT {occurs.value}"
+        return scope.is_among(_looked_up(scope.views, pairing, "NOT IN", "SELECT row FROM t WHERE {}".format))
+
+
+def _looked_up(views: Views, pairing: _Pairing | None, operator: str, select: Callable[[str], str]) -> Table:
+    """`select` writes a query around the test of a row's key."""
+    if not pairing:
+        return attempt(views.engine, select("false"), {"t": []}, t=views.scan([]))
+    keys, ours, parent, parent_keys, theirs = pairing
+    known = f"SELECT {', '.join(parent_keys)} FROM parent WHERE {_are_filled(parent_keys)}"
+    sql = select(f"{_are_filled(keys)} AND ({', '.join(keys)}) {operator} ({known})")
+    split = join_split({"t": [v.name for v in ours], "parent": [v.name for v in theirs]}, parent.table)
+    return attempt(views.engine, sql, split, t=views.scan(ours), parent=parent.scan(theirs))
 
 
 def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tuple[ColumnView, ColumnView, str]:
     """Gives both columns, and the cast that gives them one type. If either is typed, the other is read as that type."""
     kind = scope.key_kind(name) if parent.key_kind(parent_name) == "text" else parent.key_kind(parent_name)
+    if scope.as_stored and {_number_type(scope, name), _number_type(parent, parent_name)} == {"integer", "decimal"}:
+        kind = "number"  # To a database, too, 1 is 1.00.
     ours, theirs = _key_view(scope, name, kind), _key_view(parent, parent_name, kind)
     if "text" in (ours.typing.type, theirs.typing.type):
         return scope.view(name, "text"), parent.view(parent_name, "text"), ""
@@ -149,6 +178,14 @@ def _comparable(scope: Scope, parent: Scope, name: str, parent_name: str) -> tup
     if ours.unreadable_cells or theirs.unreadable_cells:
         return _as_text(scope, ours, cast), _as_text(parent, theirs, cast), ""
     return ours, theirs, cast
+
+
+def _number_type(scope: Scope, name: str) -> ValueType | None:
+    """Gives the type that the source stores. A format without types, such as CSV, has that of the cells."""
+    views, column = scope.views, scope.views.resolve(name)
+    if formats.named(views.loaded.log.reading.format).is_grid:
+        return views.typing(column).type
+    return stored_type(views.table.schema.field(column).type)
 
 
 def _cast_to_one_type(ours: ColumnView, theirs: ColumnView, kind: Kind) -> str:

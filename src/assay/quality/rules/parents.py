@@ -3,13 +3,14 @@
 import dataclasses
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from assay import reach
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.views import Views
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, load, open_rows
+from assay.sources.databases.source_table import DatabaseTable, database_table
 from assay.sources.databases.urls import parse_url
 from assay.sources.model import ReadLog
 
@@ -69,26 +70,42 @@ def columns_in_file(source: str, table: str | None, folder: Path | None, context
 
 
 class Parents:
-    """Loads each parent table once, and whole, since the rows that a sample left out would make false orphans."""
+    """Loads each parent table once, with all its rows, since those that a sample left out would make false orphans."""
 
     def __init__(self, child: Views, context: ReadContext, siblings: Sequence[Found]) -> None:
         self._child, self._context, self._siblings = child, context, siblings
-        self._loaded: dict[tuple[str | None, str | None], Views] = {}
+        self._found: dict[tuple[str | None, str | None], tuple[Found, ReadContext]] = {}
+        self._loaded: dict[tuple[object, ...], Views] = {}
 
-    def find(self, folder: Path | None, source: str | None, table: str | None) -> Views:
-        """Gives the table that a rule names. A relative `source` starts at `folder`."""
+    def find(
+        self, folder: Path | None, source: str | None, table: str | None, columns: Collection[str] | None = None
+    ) -> Views:
+        """Gives the table that a rule names. A database sends only `columns`, which may be in any letter case."""
         own = self._child.loaded
         if source is None and (table or own.name).casefold() == own.name.casefold() and not own.sample:
             return self._child
-        location = source and locate(source, folder)
-        if (location, table) not in self._loaded:
-            if source and location:
-                self._loaded[location, table] = self._in_other_source(folder, location, source, table)
-            else:
-                self._loaded[location, table] = self._sibling(folder, table or own.name)
-        return self._loaded[location, table]
+        found, context = self.located(folder, source, table)
+        picked: tuple[str, ...] = ()
+        if there := database_table(found):
+            picked = tuple(_holding(there, columns))
+            found = dataclasses.replace(found, read=dataclasses.replace(there, context=context).with_columns(picked))
+        if (key := (found.location, found.name, source, *picked)) not in self._loaded:
+            self._loaded[key] = Views(load(found, context), context)
+        return self._loaded[key]
 
-    def _in_other_source(self, folder: Path | None, location: str, source: str, table: str | None) -> Views:
+    def located(self, folder: Path | None, source: str | None, table: str | None) -> tuple[Found, ReadContext]:
+        """Finds a table without reading it, and gives the context for that. A relative `source` starts at `folder`."""
+        location = source and locate(source, folder)
+        if (location, table) not in self._found:
+            if source and location:
+                self._found[location, table] = self._in_other_source(folder, location, source, table)
+            else:
+                self._found[location, table] = self._sibling(folder, table or self._child.loaded.name)
+        return self._found[location, table]
+
+    def _in_other_source(
+        self, folder: Path | None, location: str, source: str, table: str | None
+    ) -> tuple[Found, ReadContext]:
         """Another file has its own layout, so only the options for reading dates and numbers carry over."""
         own = self._context.options
         context = self._with(
@@ -97,18 +114,19 @@ class Parents:
         found = _in(location, source, table, context)
         if _needs_own_limits(folder):
             _refuse_link_out(found, location)
-        return Views(load(found, context), context)
+        return found, context
 
-    def _sibling(self, folder: Path | None, table: str) -> Views:
-        """Looks among the tables that are checked, and then in the same file or folder."""
+    def _sibling(self, folder: Path | None, table: str) -> tuple[Found, ReadContext]:
+        """Looks among the siblings, and then in the same file or folder."""
         context = self._with(dataclasses.replace(self._context.options, tables=(), sample=None))
         found = _named(self._siblings, table) or self._nearby(table, context)
+        found = found or _in_any_schema(self._siblings, table, self._child.loaded.name)
         if not found:
             raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")
         own = self._child.loaded.log.registered
-        if _needs_own_limits(folder) and own and not _named(self._siblings, table):
+        if _needs_own_limits(folder) and own and found not in self._siblings:
             _refuse_link_out(found, _registered(own.source))
-        return Views(load(found, context), context)
+        return found, context
 
     def _nearby(self, table: str, context: ReadContext) -> Found | None:
         path = Path(self._child.loaded.location)
@@ -116,8 +134,10 @@ class Parents:
             return None
         files = [path]
         if reach.current.allows(path.parent):  # A table's name is no path, so it is only compared.
-            files += [entry for entry in path.parent.iterdir() if entry.name == table + "".join(path.suffixes)]
-        return _named(find_all(dict.fromkeys(files), context), table)
+            names = [name + "".join(path.suffixes) for name in (table, table.rpartition(".")[2])]
+            files += [entry for entry in path.parent.iterdir() if entry.name in names]
+        tables = find_all(dict.fromkeys(files), context)
+        return _named(tables, table) or _in_any_schema(tables, table, self._child.loaded.name)
 
     def _with(self, options: ReadOptions) -> ReadContext:
         return dataclasses.replace(self._context, options=options)
@@ -136,3 +156,18 @@ def _in(location: str, source: str, table: str | None, context: ReadContext) -> 
 def _named(tables: Sequence[Found], name: str) -> Found | None:
     wanted = name.casefold()
     return next((found for found in tables if wanted in (found.name.casefold(), (found.alias or "").casefold())), None)
+
+
+def _in_any_schema(tables: Sequence[Found], name: str, child: str) -> Found | None:
+    """Finds `sales.customers` for `customers`, or the reverse. Of several, it takes the one in the child's schema."""
+    wanted, schema = name.casefold(), child.casefold().rpartition(".")[0]
+    by_name = {found.name.casefold(): found for found in reversed(tables)}
+    alike = [found for own, found in by_name.items() if own.endswith(f".{wanted}") or wanted.endswith(f".{own}")]
+    return alike[0] if len(alike) == 1 else by_name.get(f"{schema}.{wanted}")
+
+
+def _holding(table: DatabaseTable, wanted: Collection[str] | None) -> list[str]:
+    """Names the columns that hold the wanted ones, as `a` holds `a.b`. If none does, an error will list them all."""
+    names = [column.name for column in table.table.columns]
+    starts = [f"{name.strip().casefold()}." for name in wanted or ()]
+    return [name for name in names if any(each.startswith(f"{name.strip().casefold()}.") for each in starts)] or names

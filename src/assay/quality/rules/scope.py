@@ -3,8 +3,8 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Literal, Protocol
 
 import pyarrow as pa
 
@@ -24,12 +24,27 @@ _GUESSES: tuple[ValueType, ...] = ("integer", "date", "timestamp", "text", "bool
 _MOST_GUESSES = 250
 _table_numbers = itertools.count()
 
+ParentOf = Callable[[str | None, str | None, Collection[str] | None], Views]
+"""Finds a table that a rule refers to, by source and name. It has at least those of the named columns that exist."""
+
+
+class KeyJoins(Protocol):
+    """Compares a row's key with other rows inside a database. Keys are SQL over views, and answers are booleans."""
+
+    def repeats(self, keys: Sequence[str], among: str, *, match_nulls: bool) -> ColumnView:
+        """Says whether the key is that of several rows for which `among` is true."""
+
+    def occurs(self, keys: Sequence[str], parent: Views, parent_keys: Sequence[str]) -> ColumnView:
+        """Says whether the key is filled, and occurs in the parent."""
+
 
 class Scope:
-    def __init__(self, views: Views, parent_of: Callable[[str | None, str | None], Views] | None = None) -> None:
+    def __init__(self, views: Views, parent_of: ParentOf | None = None, joins: KeyJoins | None = None) -> None:
         self.views = views
         self.parent_of = parent_of
-        """Finds a table that a rule refers to, by source and name. It is None while rules are only validated."""
+        """It is None while rules are only validated."""
+        self.joins = joins
+        """It is None unless the rows are in a database."""
         self.columns: list[str] = []
         """The columns that the rule is about."""
         self.read_views: list[ColumnView] = []

@@ -60,6 +60,8 @@ class ExpectedColumns(TableRule):
     """Columns that the table must have."""
     exact: bool = False
     """Whether these must be all of its columns, in this order."""
+    any_order: bool = False
+    """With `exact`, lets the columns come in any order."""
 
     def label(self) -> str:
         return f"the columns {'are exactly' if self.exact else 'include'} {listing(self.columns)}"
@@ -70,7 +72,7 @@ class ExpectedColumns(TableRule):
         faults = [f"Missing: {listing(missing, _COLUMNS_LISTED)}."] if missing else []
         if self.exact and (others := [name for name in names if name not in found]):
             faults.append(f"Not expected: {listing(others, _COLUMNS_LISTED)}.")
-        if self.exact and not faults and found != names:
+        if self.exact and not self.any_order and not faults and found != names:
             faults.append(f"The order is {listing(names, _COLUMNS_LISTED)}.")
         return [str(not faults), quote_text(" ".join(faults))]
 

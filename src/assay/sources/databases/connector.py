@@ -22,7 +22,7 @@ from assay.sources.staging import rows_needed, typed_where_exact
 
 @dataclass(frozen=True)
 class Connector(ABC, Generic[Place]):
-    """One database, at a URL or in a file. It holds no connection itself.
+    """One database, at a URL or in a file. It opens no connection until it is asked to.
 
     Get one from `locations.connector_at`, which applies a run's limits. A new database implements `reader` and
     `writer`, and can then be profiled, written to, and ingested in the modes full, append and watermark.
@@ -31,6 +31,8 @@ class Connector(ABC, Generic[Place]):
     kind: DatabaseKind
     place: Place
     """As text, it has no password."""
+    held: DatabaseReader[Place] | None = dataclasses.field(default=None, kw_only=True, compare=False)
+    """A reader that is open already. All reading then shares its snapshot, and its owner words the errors."""
 
     @abstractmethod
     def reader(
@@ -60,6 +62,9 @@ class Connector(ABC, Generic[Place]):
     @contextlib.contextmanager
     def reading(self, engine: Engine, subject: str) -> Iterator[DatabaseReader[Place]]:
         """Opens a reader inside a read-only transaction. Its errors say that `subject` cannot be read."""
+        if self.held:
+            yield self.held
+            return
         try:
             with self.reader(engine) as reader:
                 reader.hold_snapshot()

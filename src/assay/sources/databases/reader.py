@@ -90,6 +90,14 @@ class DatabaseReader(ABC, Generic[Place]):
             for batch in batches:
                 yield batch.rename_columns(schema.names).cast(schema)
 
+    def isolated(self) -> contextlib.AbstractContextManager[None]:
+        """Keeps the snapshot usable if a query in the block is refused."""
+        return contextlib.nullcontext()
+
+    def with_cell_types(self, table: CatalogTable, where: str) -> Sequence[CatalogColumn]:
+        """Returns the columns in the types that an analysis would get. Only a database without types needs a scan."""
+        return table.columns
+
     def with_details(self, tables: dict[str, CatalogTable]) -> dict[str, CatalogTable]:
         """Adds the facts that `tables` left out because they cost further queries, such as the keys."""
         return tables

@@ -13,6 +13,7 @@ from assay.engine import Engine, quote_name
 from assay.engine.duckdb_file import DuckdbConnection, attached, error_types, is_forbidden
 from assay.engine.table import BATCH_ROWS
 from assay.errors import AssayError, first_line
+from assay.shortages import shortage_behind
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, by_name
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.reader import Batches, DatabaseReader
@@ -104,6 +105,10 @@ class DuckdbReader(DatabaseReader[Path]):
             yield pa.RecordBatch.from_pylist([], batches.schema).rename_columns(names)
             for batch in batches:
                 yield batch.rename_columns(names)
+
+    def is_refusal(self, error: Exception) -> bool:
+        """There is no connection to lose."""
+        return isinstance(error, error_types()) and not shortage_behind(error)
 
     def cause(self, error: Exception) -> str:
         return "it reads other files, which a view may not" if is_forbidden(error) else _cause(error)

@@ -20,6 +20,7 @@ from typing import Any
 # stays out of the process list because `printf` is built into the shell.
 _WAITING = """trap '' HUP INT TERM; while read -r line; do last=$line; done; printf %s "$last" | "$@" """
 _RUNNING = "SELECT id FROM information_schema.processlist WHERE LEFT(info, CHAR_LENGTH(%(tag)s)) = %(tag)s"
+_MULTI_STATEMENTS = 1 << 16
 _HOLDER = "SELECT IS_USED_LOCK(%(tag)s)"
 
 
@@ -88,7 +89,10 @@ def new_connection(driver: Any, settings: dict[str, Any]) -> Any:
     """
     password = os.fsencode(settings["password"])  # the driver would encode text as Latin-1
     tls = None if settings["ssl"] is None else _tls_context(settings["ssl"])
-    return driver.Connection(**{**settings, "password": password, "ssl": tls})
+    connection = driver.Connection(**{**settings, "password": password, "ssl": tls})
+    # The driver always asks to send several statements at once, of which one could end a read-only transaction.
+    connection._client_flag &= ~_MULTI_STATEMENTS
+    return connection
 
 
 def _tls_context(options: dict[str, str]) -> ssl.SSLContext:

@@ -10,7 +10,7 @@ from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.postgres import catalog
 from assay.sources.databases.postgres.connection import PostgresConnection, cause_of
-from assay.sources.databases.reader import Batches, DatabaseReader
+from assay.sources.databases.reader import Batches, DatabaseReader, RefusedError
 from assay.sources.databases.urls import DatabaseUrl
 
 _SETTINGS = {
@@ -101,6 +101,16 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
                 self._connection.roll_back()
                 raise
             self._connection.commit()
+
+    @contextlib.contextmanager
+    def isolated(self) -> Iterator[None]:
+        self.run("SAVEPOINT attempt")
+        try:
+            yield
+        except RefusedError:
+            self.run("ROLLBACK TO SAVEPOINT attempt")
+            raise
+        self.run("RELEASE SAVEPOINT attempt")
 
     def _statement(self, table_name: str = "") -> contextlib.AbstractContextManager[None]:
         return self.explained(table_name) if self._connection.is_in_transaction else self.transaction()

@@ -158,14 +158,17 @@ class SqliteReader(DatabaseReader[Path]):
         if limit := rows_needed(context.options):
             table = dataclasses.replace(table, sql=f"(SELECT * FROM {table.sql} WHERE {where} LIMIT {limit})")
             where = EVERY_ROW
-        kinds = self._kinds(table, "typeof({0})", where)
-        columns = [holding(column, kinds[column.name] or {"text"}) for column in table.columns]
+        columns = self.with_cell_types(table, where)
         yield pa.RecordBatch.from_pylist([], schema_of(columns))
         done = 0
         for batch in self._fetch(table, columns, where, None, lenient_array):
             yield batch
             done += len(batch)
             context.progress(f"Reading {table.name}", done, None)
+
+    def with_cell_types(self, table: CatalogTable, where: str) -> list[CatalogColumn]:
+        kinds = self._kinds(table, "typeof({0})", where)
+        return [holding(column, kinds[column.name] or {"text"}) for column in table.columns]
 
     def _kinds(self, table: CatalogTable, kind_sql: str, where: str) -> dict[str, set[str]]:
         """Scans the rows for the kinds of cell in each column. `kind_sql` gives the kind of the cell `{0}`."""
