@@ -1,5 +1,6 @@
 import csv
 import json
+import socket
 from xml.etree import ElementTree
 
 import pytest
@@ -95,3 +96,18 @@ def test_fix_changes_only_what_it_lists(folder):
     assert "also an input" in assay("fix", "t.csv", "-o", "t.csv", status=2, cwd=folder).stderr
     assert "Two outputs" in assay("fix", "t.csv", "-o", "o.csv", "--changes", "o.csv", status=2, cwd=folder).stderr
     assert (folder / "t.csv").read_text() == before
+
+
+def test_an_error_replaces_earlier_junit_results(tmp_path):
+    (earlier := tmp_path / "junit.xml").write_text('<?xml version="1.0"?>\n<testsuites tests="1" errors="0"/>')
+    (other := tmp_path / "book.xml").write_text("<Workbook/>")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"postgresql://ada:hunter2x@127.0.0.1:{deaf.getsockname()[1]}/shop"
+        done = assay("check", url, "-o", earlier, "-o", other, "-o", tmp_path / "new.xml", status=2)
+    for path in (earlier, tmp_path / "new.xml"):
+        root = ElementTree.parse(path).getroot()
+        assert (root.get("tests"), root.get("errors")) == ("1", "1")
+        assert f"assay: {root.find('.//error').text}\n" == done.stderr
+        assert "hunter2x" not in path.read_text()
+    assert other.read_text() == "<Workbook/>"

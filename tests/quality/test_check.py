@@ -1,3 +1,7 @@
+import contextlib
+import csv
+import sqlite3
+
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -45,3 +49,26 @@ def test_rules_alone_mask_a_column_that_is_filled_late(tmp_path):
     (rules := tmp_path / "r.yaml").write_text("rules: [{unique: ssn}]")
     table = pa.table({"n": range(3_002), "ssn": [""] * 3_000 + ["130853871"] * 2})
     assert "130853871" not in assay.check(table, rules=rules, rules_only=True).to_json()
+
+
+def test_bad_rows_in_a_file_for_each_table(tmp_path):
+    names = ["../up", ".._up", "/root", "Orders", "x" * 300, "x" * 301, "sound", "unruled"]
+    with contextlib.closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        for at, name in enumerate(names):
+            database.execute(f'CREATE TABLE "{name}" AS SELECT {int(name == "sound")} AS v, {at} AS c{at}')
+    (folder := tmp_path / "bad").mkdir()
+    rules = {"tables": {name: {"rules": [{"check": "v > 0"}]} for name in names[:-1]}}
+    keywords = {"rules_only": True, "bad_rows": folder / "{table}.csv"}
+
+    with pytest.raises(assay.AssayError, match="no column"):
+        assay.check(
+            tmp_path / "shop.db", rules=[rules, {"tables": {"unruled": {"rules": [{"unique": "w"}]}}}], **keywords
+        )
+    assert not list(folder.iterdir())
+
+    assay.check(tmp_path / "shop.db", rules=rules, **keywords)
+    files = {path.name: list(csv.DictReader(path.read_text().splitlines())) for path in folder.iterdir()}
+    assert files.pop("sound.csv") == []
+    assert list(files["Orders.csv"][0]) == ["table", "row", "rules", "v", "c3"]
+    assert sorted(row["table"] for (row,) in files.values()) == sorted(names[:-2])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad", "shop.db"]

@@ -86,6 +86,7 @@ def test_junit_fails_just_what_fails_the_check():
         "mean": "failure",
         "Malformed rows": "failure",
         "Drift in state": "failure",
+        "slaProperties: latency": "skipped",
     }
     assert [root.get(key) for key in ("tests", "failures", "errors")] == ["10", "4", "1"]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import pyarrow as pa
 
 from assay.api.context import ReadingKeywords, as_tuple, check_type, read_context
-from assay.api.outputs import File, Files, Output, Outputs, as_paths, check_outputs, is_wanted
+from assay.api.outputs import File, Files, Output, Outputs, as_paths, check_outputs, is_wanted, split_by_table
 from assay.api.result import Report, Result
 from assay.errors import AssayError
 from assay.files import check_distinct
@@ -76,8 +76,9 @@ def check(
     """Finds the wrong cells of every table in the sources, and tests them against rules and an earlier profile.
 
     The keywords are the options of `assay check`. `rules` takes what `load_rules` does. `cells` and `bad_rows` take a
-    path, or True for an Arrow table in the result. `marked` names a workbook to write, in which the cells at fault are
-    marked. The verdict is the result's `passed`. Bad input raises `AssayError`.
+    path, or True for an Arrow table in the result. With `{table}` in its name, `bad_rows` gives a file for each table.
+    `marked` names a workbook to write, in which the cells at fault are marked. The verdict is the result's `passed`.
+    Bad input raises `AssayError`.
     """
     check_type("min_score", min_score, numbers.Real, "a number")
     options = CheckOptions(
@@ -92,11 +93,15 @@ def check(
         other_inputs += as_paths(baseline)
     with read_context(reading) as context, Outputs(context) as outputs:
         tables = find_all([source, *more_sources], context)
-        check_outputs([*as_paths(cells), *as_paths(bad_rows)], tables, *other_inputs)
-        check_outputs(as_paths(marked), tables, *other_inputs, formats=WORKBOOK_COPIES)
-        check_distinct([*as_paths(cells), *as_paths(bad_rows), *as_paths(marked)])
-        book = _marked_book(tables, context) if marked else None
         subjects = subjects_of(tables, context, rule_set, earlier)
+        with_rules = [subject.found.name for subject in subjects if any(subject.rules)]
+        all_bad_rows, own_bad_rows = split_by_table(bad_rows, with_rules)
+        by_table = [path for paths in own_bad_rows.values() for path in paths]
+        lists = [*as_paths(cells), *as_paths(bad_rows), *by_table]
+        check_outputs(lists, tables, *other_inputs)
+        check_outputs(as_paths(marked), tables, *other_inputs, formats=WORKBOOK_COPIES)
+        check_distinct([*lists, *as_paths(marked)])
+        book = _marked_book(tables, context) if marked else None
         if (rules_only or is_wanted(bad_rows)) and not any(subject.rules for subject in subjects):
             flag = "--rules-only" if rules_only else "--bad-rows"
             raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
@@ -106,8 +111,10 @@ def check(
             results.append(checked.result)
             if is_wanted(cells):
                 flagged.append(checked.cells())
-            if is_wanted(bad_rows):
+            if is_wanted(all_bad_rows):
                 broken.append(checked.bad_rows())
+            if own := own_bad_rows.get(subject.found.name):
+                outputs.put("bad_rows", own, [checked.bad_rows()])
             if book:
                 book.add(checked)
             del checked  # This frees its share of the memory for the next table.
@@ -117,9 +124,9 @@ def check(
         result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=baseline_name)))
         listed = zip(flagged, result.tables, strict=False)
         outputs.put("cells", cells, [listings.of_findings(context.engine, own, each.findings) for own, each in listed])
-        outputs.put("bad_rows", bad_rows, listings.labelled_alike(broken))
+        outputs.put("bad_rows", all_bad_rows, listings.labelled_alike(broken))
     result.kept = outputs.kept
-    result.other_inputs = other_inputs
+    result.other_inputs = [*other_inputs, *by_table]  # A report must not replace those files either.
     return result
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from assay.errors import AssayError
 from assay.files import replacing
 from assay.sources import Found, ReadContext
 from assay.sources.model import Stream
+from assay.sources.names import unique_names
 from assay.sources.stored import Stored
 from assay.sources.writers import FORMATS, CsvStyle, write_rows
 
@@ -21,6 +24,9 @@ Files = File | Sequence[File]
 Output = File | bool | Sequence[File | bool] | None
 """Where some rows are to go. `True` asks for them as an Arrow table."""
 FOR_PEOPLE = CsvStyle(for_people=True)
+_TABLE = "{table}"
+_LONGEST_NAME_BYTES = 120
+"""File systems allow 255 for a whole name."""
 
 
 def as_path(file: File | None) -> Path | None:
@@ -47,6 +53,21 @@ def _listed(output: Output) -> Sequence[File | bool]:
         if not isinstance(each, str | os.PathLike | bool):
             raise AssayError(f"An output is a path, or True for an Arrow table, not {type(each).__name__}.")
     return listed
+
+
+def split_by_table(output: Output, tables: Sequence[str]) -> tuple[Output, dict[str, list[Path]]]:
+    """Gives the outputs that all tables share, and each table's own: those with `{table}` in the file's name."""
+    patterns = [path for path in as_paths(output) if _TABLE in path.name]
+    shared = [each for each in _listed(output) if isinstance(each, bool) or _TABLE not in Path(each).name]
+    names = unique_names(map(_file_name, tables))
+    own = ([path.with_name(path.name.replace(_TABLE, name)) for path in patterns] for name in names)
+    return shared, dict(zip(tables, own, strict=True))
+
+
+def _file_name(table: str) -> str:
+    """Keeps of a table's name what cannot lead to another folder, hide the file or pass for an option."""
+    name = re.sub(r"[^\w .-]|^[ .-]", "_", unicodedata.normalize("NFC", table))
+    return name.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
 
 
 def check_outputs(

@@ -79,14 +79,20 @@ def _exit_on_abort(name: str) -> object:
 
 def _tell(name: str, error: Exception) -> None:
     """Prints the error as a message, with a traceback only if Assay itself is at fault."""
-    if shortage := shortage_behind(error):
-        message = str(shortage)
-    elif isinstance(error, AssayError | OSError):
-        from assay.report.text import printable
-
-        lines = str(system_error(error) if isinstance(error, OSError) else error).split("\n")
-        message = "\n".join(map(printable, lines))
-    else:
+    message = message_of(error)
+    if message is None:
         sys.excepthook(type(error), error, error.__traceback__)
         message = "This is a fault of Assay's own. Please report it, with the lines above."
     print(f"{name}: {message}", file=sys.stderr)
+
+
+def message_of(error: Exception) -> str | None:
+    """Gives the cause of an error that users can act on, and None for a fault of Assay's own."""
+    if shortage := shortage_behind(error):
+        return str(shortage)
+    if not isinstance(error, AssayError | OSError):
+        return None
+    from assay.report.text import printable
+
+    lines = str(system_error(error) if isinstance(error, OSError) else error).split("\n")
+    return "\n".join(map(printable, lines))

@@ -25,7 +25,6 @@ _OUTCOMES_SHOWN = 40
 _FINDINGS_SHOWN = 30
 _FEWEST_OUTCOMES, _FEWEST_FINDINGS = 8, 4
 """The tables share the lines above, and each gets at least these."""
-_UNCHECKED_LISTED = 10
 _RUNS_OF_ROWS = 5
 _NAME_WIDTH = 26
 _VALUE_WIDTH = 30
@@ -56,6 +55,11 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
             gravest_first(found), max(_OUTCOMES_SHOWN // len(detailed), _FEWEST_OUTCOMES), alone, console, width
         )
         yield from _findings(table, max(_FINDINGS_SHOWN // len(detailed), _FEWEST_FINDINGS), console, width)
+    if unchecked := check_words.not_checked(check):
+        yield Text()
+        yield Text("Not checked", "bold")
+        for part in unchecked:
+            yield from hanging(Text("– ", "yellow"), [Text(printable(part))], console, width)
     if advice := list(_advice(check, len(judged) - len(detailed))):
         yield Text()
     for sentence in advice:
@@ -79,7 +83,12 @@ def _verdict(check: Check, found: list[Judgement], console: Console, width: int)
         word.append("× Failed  ", "bold red")
     elif found:  # With nothing that could fail, "passed" would promise too much.
         word.append("✓ Passed  ", "bold green")
-    yield from hanging(word, [Text(" · ".join(filter(None, parts)), "bold"), Text(verdict(found))], console, width)
+    yield from hanging(
+        word,
+        [Text(" · ".join(filter(None, parts)), "bold"), Text(check_words.whole_verdict(check, found))],
+        console,
+        width,
+    )
 
 
 def _overview(judged: list[tuple[TableCheck, list[Judgement]]], width: int) -> Iterator[Text]:
@@ -170,9 +179,7 @@ def _finding(finding: Finding, room: int) -> Iterator[Text]:
 def _advice(check: Check, tables_left_out: int) -> Iterator[str]:
     if tables_left_out:
         yield f"-o report.html has the details of {counted(tables_left_out, 'more table')}."
-    if check.rules_file and (unchecked := check.rules_file.not_checked):
-        rest = f"; and {len(unchecked) - _UNCHECKED_LISTED:,} more" if len(unchecked) > _UNCHECKED_LISTED else ""
-        yield printable(f"Not checked in {check.rules_file.name}: {'; '.join(unchecked[:_UNCHECKED_LISTED])}{rest}")
+    yield from check_words.where_tested(check)
     if any(map(check_words.sparse_columns, check.tables)):
         yield "If a column may be empty, list it under `optional` in a rules file."
     findings = [finding for table in check.tables for finding in table.findings]

@@ -1,16 +1,45 @@
 """A check's facts as phrases, worded alike in the terminal and on the page."""
 
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
+from assay.errors import first_few
 from assay.quality.findings import KINDS
 from assay.quality.key_words import key_cells, key_list
-from assay.quality.model import ChangeGroup, ColumnScore, Example, Finding, MarkedRow, TableCheck
-from assay.report.outcomes import Judgement
+from assay.quality.model import ChangeGroup, Check, ColumnScore, Example, Finding, MarkedRow, TableCheck
+from assay.report.outcomes import Judgement, verdict
 from assay.report.text import counted, printable, row_list, share, visible
 from assay.values.classes import CLASSES
 
 _SPARSE_NAMED = 5
+_RULES_NAMED = 5
+_TESTED_ON = {"counted values": "counted values", "columns": "a copy of some columns", "copy": "a copy of the table"}
+
+
+def not_checked(check: Check) -> list[str]:
+    return check.rules_file.not_checked if check.rules_file else []
+
+
+def whole_verdict(check: Check, found: list[Judgement]) -> str:
+    """Adds to the verdict how many parts of the rules files Assay could not test."""
+    left_out = len(not_checked(check))
+    return ", ".join(filter(None, [verdict(found), f"{left_out:,} not checked" if left_out else ""]))
+
+
+def where_tested(check: Check) -> Iterator[str]:
+    """Says how many rules and metrics a database tested itself, and why it did not test the others."""
+    names = defaultdict(list)
+    for table in check.tables:
+        prefix = f"{table.name}: " if len(check.tables) > 1 else ""
+        for each in (each for results in (table.rules, table.metrics) for each in results if each.tested_on):
+            names[each.tested_on, each.why_not_in_database].append(prefix + each.name)
+    if inside := names.pop(("database", None), []):
+        others = sum(map(len, names.values()))
+        yield f"The database ran {f'{len(inside):,} of ' if others else ''}{counted(len(inside) + others, 'test')}."
+    for (tested_on, reason), own in names.items():
+        since = f", since {reason}" if reason else ""
+        yield printable(f"Tested on {_TESTED_ON[tested_on or 'copy']}{since}: {first_few(own, _RULES_NAMED)}")
 
 
 def kind_label(kind: str) -> str:

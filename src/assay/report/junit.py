@@ -7,6 +7,7 @@ from assay.quality.model import ROWS_LISTED, Check, Finding, TableCheck
 from assay.report import check_words
 from assay.report.outcomes import Judgement, outcomes
 from assay.report.text import printable
+from assay.results import now
 
 # XML cannot hold these two even as references. `printable` spells out the others that it bars.
 _NONCHARACTERS = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
@@ -15,6 +16,25 @@ _NONCHARACTERS = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 def render(check: Check) -> str:
     root = Element("testsuites", name="assay check")
     root.extend([_suite(check, table) for table in check.tables])
+    if unchecked := check_words.not_checked(check):
+        suite = SubElement(root, "testsuite", name="not checked")
+        for part in unchecked:
+            SubElement(SubElement(suite, "testcase", classname="not checked", name=printable(part)), "skipped")
+        _count(suite)
+    return _document(root)
+
+
+def render_error(cause: str) -> str:
+    """Gives the report of a check that an error stopped."""
+    root = Element("testsuites", name="assay check")
+    suite = SubElement(root, "testsuite", name="assay check", timestamp=now().removesuffix("Z"))
+    case = SubElement(suite, "testcase", classname="assay check", name="The check runs to its end")
+    SubElement(case, "error", message=cause.partition("\n")[0], type="stopped").text = cause
+    _count(suite)
+    return _document(root)
+
+
+def _document(root: Element) -> str:
     _count(root)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'.translate(_NONCHARACTERS)
@@ -79,3 +99,5 @@ def _describe(case: Element, outcome: Judgement) -> None:
 def _count(element: Element) -> None:
     for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
         element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    if element.tag == "testsuite" and (skipped := element.findall(".//skipped")):
+        element.set("skipped", str(len(skipped)))
