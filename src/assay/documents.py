@@ -3,7 +3,9 @@
 Every scalar stays the text that was typed: `NO` is no boolean, and `010` no number, unless a model's field says so.
 """
 
-from collections.abc import Iterator, Mapping
+import copy
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -21,6 +23,9 @@ MOST_VALUES = 500_000
 
 Text = Annotated[str, pydantic.WithJsonSchema({"type": ["string", "number", "boolean"]})]
 """Editors take `010` for a number, and must not mark it as a mistake."""
+
+REFERENCE = re.compile(r"\$\$\{|\$\{(?P<name>[^}]*)\}")
+"""`${name}` stands for a job's option or a variable of rules, and `$${` for a plain `${`."""
 
 _NO_ANCHOR = "This alias has no anchor above it. Put text that starts with * in 'single quotes'."
 """It does not repeat the name, which may be a password that starts with a star."""
@@ -98,6 +103,33 @@ class DocumentModel(pydantic.BaseModel):
 def one_or_more(given: Any) -> Any:
     """A validator for a list that may be written as its only entry: `id` for `[id]`."""
     return [given] if isinstance(given, str) else given
+
+
+def with_values(text: str, values: Mapping[str, str | None], noun: str) -> str:
+    """Replaces each `${name}` by its value. `noun` is what messages call such a name."""
+
+    def value(reference: re.Match[str]) -> str:
+        if (name := reference["name"]) is None:
+            return "${"
+        if name not in values:
+            raise unknown_name(noun, name, values)
+        if (given := values[name]) is None:
+            raise AssayError(f"The {noun} {name!r} has no default. Give it a value with --set {name}=VALUE.")
+        return given
+
+    return REFERENCE.sub(value, text)
+
+
+def filled(node: Any, fill: Callable[[str, object, int], str], key: object = None, line: int = 1) -> Any:
+    """Copies a part of a document, with `fill(text, key, line)` for each value. No value can change its structure."""
+    if isinstance(node, str):
+        return fill(node, key, line)
+    if not isinstance(node, dict | list):
+        return node
+    copied, lines = copy.copy(node), getattr(node, "lines", {})
+    for place, item in node.items() if isinstance(node, dict) else enumerate(node):
+        copied[place] = filled(item, fill, place, lines.get(place, line))
+    return copied
 
 
 Loaded = TypeVar("Loaded", bound=DocumentModel)

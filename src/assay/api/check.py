@@ -62,6 +62,7 @@ def check(
     source: object,
     *more_sources: object,
     rules: "Rules | Sequence[Rules] | None" = None,
+    variables: Mapping[str, object] | None = None,
     rules_only: bool = False,
     key: str | Sequence[str] | None = None,
     min_score: float | None = None,
@@ -86,7 +87,7 @@ def check(
     )
     if rules_only and is_wanted(cells):
         raise AssayError("--cells needs the findings, which --rules-only leaves out.")
-    rule_set = rule_set_of(rules)
+    rule_set = rule_set_of(rules, variables)
     earlier, baseline_name = _baseline_and_name(baseline)
     other_inputs = list(rule_set.paths) if rule_set else []
     if isinstance(baseline, str | os.PathLike):
@@ -136,13 +137,17 @@ def _marked_book(tables: Sequence[Found], context: ReadContext) -> "MarkedBook":
     return MarkedBook(tables, context.engine)
 
 
-def rule_set_of(rules: "Rules | Sequence[Rules] | None") -> "RuleSet | None":
+def rule_set_of(
+    rules: "Rules | Sequence[Rules] | None", variables: Mapping[str, object] | None = None
+) -> "RuleSet | None":
     """Loads the rules, if there are any. Only then are the libraries imported that they need."""
     if rules is None or (isinstance(rules, list | tuple) and not rules):
+        if variables:
+            raise AssayError(f"--set {next(iter(variables))} needs --rules FILE, with that variable.")
         return None
     from assay.api.rules import load_rules
 
-    return load_rules(rules)
+    return load_rules(rules, variables=variables)
 
 
 def _baseline_and_name(given: object) -> "tuple[Baseline | None, str | None]":

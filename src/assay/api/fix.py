@@ -1,7 +1,7 @@
 """`assay.fix`."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -53,6 +53,7 @@ def fix(
     *,
     changes: Output = None,
     rules: "Rules | Sequence[Rules] | None" = None,
+    variables: Mapping[str, object] | None = None,
     max_malformed: int = 0,
     values: bool = True,
     show_sensitive: bool = False,
@@ -66,7 +67,7 @@ def fix(
     check_type("max_malformed", max_malformed, numbers.Integral, "a whole number")
     if not is_wanted(output):
         raise AssayError("Name a file to write the rows to.")
-    targets, rule_set = as_paths(output), rule_set_of(rules)
+    targets, rule_set = as_paths(output), rule_set_of(rules, variables)
     rules_paths = rule_set.paths if rule_set else []
     with read_context(reading) as context, Outputs(context) as outputs:
         tables = find_all([source], context)

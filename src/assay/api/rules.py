@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from assay.api.context import check_type
 from assay.api.documents import as_document
 from assay.api.outputs import File
 from assay.api.suggest import SuggestResult
@@ -15,25 +16,37 @@ from assay.quality.rules.rule_set import CONTRACT_KEYS
 Rules = File | Mapping[str, Any] | SuggestResult | RuleSet
 
 
-def load_rules(*given: Rules | Sequence[Rules]) -> RuleSet:
+def load_rules(*given: Rules | Sequence[Rules], variables: Mapping[str, object] | None = None) -> RuleSet:
     """Reads and validates rules once, for any number of checks. All that is given adds up.
 
     Each is a path, a dict in the form of a rules file, a dict that is one rule, what `assay.suggest` or this function
-    returned, or a list of those. A mistake raises `AssayError`.
+    returned, or a list of those. `variables` overrule the defaults of the rules' own, as `--set` does. A mistake raises
+    `AssayError`.
     """
     listed = [each for part in given for each in (part if isinstance(part, list | tuple) else [part])]
-    if len(listed) == 1 and isinstance(listed[0], RuleSet):
+    if len(listed) == 1 and isinstance(listed[0], RuleSet) and not variables:
         return listed[0]
     documents = [document for each in listed if not _is_one_rule(each) for document in _rules_documents(each)]
     if single_rules := [each for each in listed if _is_one_rule(each)]:
         documents.append(as_document({"rules": single_rules}, "rules"))
     if not documents:
         raise AssayError("Give at least one rule, or one rules file.")
-    return RuleSet(*documents)
+    return RuleSet(*documents, variables=_as_texts(variables or {}))
+
+
+def _as_texts(variables: object) -> dict[str, str]:
+    """Writes each value as it would stand in a file."""
+    check_type("variables", variables, Mapping, "a dict")
+    texts = as_document(variables, "variables").root if variables else {}
+    for name, text in texts.items():
+        if not isinstance(text, str):
+            raise AssayError(f"The variable {name!r} takes one value: text, a number, a date, a time or a boolean.")
+    return dict(texts)
 
 
 def _is_one_rule(given: object) -> bool:
-    return isinstance(given, Mapping) and given.keys().isdisjoint([*RulesDocument.known_keys(), *CONTRACT_KEYS])
+    of_files = {*RulesDocument.known_keys(), *CONTRACT_KEYS} - {"owner"}
+    return isinstance(given, Mapping) and given.keys().isdisjoint(of_files)
 
 
 def _rules_documents(given: object) -> list[Document]:

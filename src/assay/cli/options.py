@@ -43,7 +43,17 @@ def output(help_text: str, *, required: bool = False) -> Callable[[Command], Com
 
 
 def rules(help_text: str) -> Callable[[Command], Command]:
-    return click.option("--rules", type=FILE, metavar="FILE", multiple=True, help=f"{help_text} Repeatable.")
+    return _all_of(
+        click.option("--rules", type=FILE, metavar="FILE", multiple=True, help=f"{help_text} Repeatable."),
+        click.option(
+            "--set",
+            "variables",
+            metavar="NAME=VALUE",
+            multiple=True,
+            callback=lambda _context, _option, given: settings(given, "NAME=VALUE"),
+            help="Set one of the rules' variables. Repeatable.",
+        ),
+    )
 
 
 def file(flag: str, help_text: str) -> Callable[[Command], Command]:

@@ -34,8 +34,10 @@ _AGGREGATE_MACROS = re.compile(r"geomean|geometric_mean|wavg|weighted_avg|\w+_gr
 class QueryError(AssayError):
     """DuckDB refused a query, or failed in it. The message quotes no cell."""
 
-    def __init__(self, message: str, *, is_overflow: bool = False) -> None:
+    def __init__(self, message: str, *, kind: str = "", is_overflow: bool = False) -> None:
         super().__init__(message)
+        self.kind = kind
+        """DuckDB's name for the kind of error, such as `Conversion`."""
         self.is_overflow = is_overflow
 
 
@@ -76,6 +78,10 @@ def keywords(sql: str) -> list[str]:
             found.append(word[0].decode().lower())
         follows_dot = kind == duckdb.token_type.operator and text.startswith(b".", start)
     return found
+
+
+def token_kinds(sql: str) -> list[object]:
+    return [kind for _, kind in duckdb.tokenize(sql)]
 
 
 def parse(sql: str) -> Node:
@@ -144,4 +150,5 @@ def attempt(engine: Engine, sql: str, split: Split | None = None, /, **tables: T
         if not kind or kind[1] in ("IO", "INTERRUPT"):
             raise
         message = f"The SQL failed on some of the data ({kind[1].lower()} error)."
-        raise QueryError(message, is_overflow=bool(re.search(r"(?i)overflow|DECIMAL\(", str(error)))) from None
+        is_overflow = bool(re.search(r"(?i)overflow|DECIMAL\(", str(error)))
+        raise QueryError(message, kind=kind[1], is_overflow=is_overflow) from None

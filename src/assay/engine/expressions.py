@@ -3,7 +3,7 @@
 import copy
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,22 +52,12 @@ class Expression:
 @functools.lru_cache(1024)
 def vet(text: str) -> Expression:
     """Raises `AssayError` for anything but one expression that sees only its table's columns."""
-    if len(text) > MOST_CHARACTERS or "\0" in text:
-        raise AssayError(f"An SQL expression is plain text of at most {MOST_CHARACTERS:,} characters.")
-    if _has_case_as_subject(text):
-        raise AssayError("The SQL has a CASE between another CASE and its first WHEN. Write CASE WHEN ... instead.")
-    try:
-        tree = parse(f"SELECT {text}")
-    except RecursionError:
-        raise _too_deep() from None
-    if tree["error"] and tree["error_type"] == "parser":
-        raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0][:200]}. {_QUOTE_HINT}")
+    tree = parsed(text, before="SELECT ")
     if tree["error"] or not _is_one_expression(tree):
         raise AssayError(f"The SQL must be one expression, such as amount > 0, with no clause or alias. {_QUOTE_HINT}")
     (root,) = _select_list(tree)
     nodes = list(_vetted(root, variables=frozenset(), level=0))
-    if _expanded_size(root) > _MOST_EXPANDED:
-        raise AssayError("The SQL nests too many calls such as nullif, which repeat their arguments. Split it up.")
+    refuse_expansion(root)
     return Expression(
         text,
         columns=tuple(dict.fromkeys(node["column"] for node in nodes if "column" in node)),
@@ -75,6 +65,22 @@ def vet(text: str) -> Expression:
         has_window=any(node["class"] == "WINDOW" for node in nodes),
         _tree=tree,
     )
+
+
+def parsed(text: str, before: str = "") -> Node:
+    """Parses users' SQL, within the limits. The tree may still say `error`, for a statement that is no SELECT."""
+    if len(text) > MOST_CHARACTERS or "\0" in text:
+        raise AssayError(f"The SQL is plain text of at most {MOST_CHARACTERS:,} characters.")
+    if _has_case_as_subject(text):
+        raise AssayError("The SQL has a CASE between another CASE and its first WHEN. Write CASE WHEN ... instead.")
+    try:
+        tree = parse(before + text)
+    except RecursionError:
+        raise too_deep() from None
+    if tree["error"] and tree["error_type"] == "parser":
+        hint = "Declare each variable under `variables`, in the rules file." if "${" in text else _QUOTE_HINT
+        raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0][:200]}. {hint}")
+    return tree
 
 
 def children(part: Any) -> Iterator[Node]:
@@ -116,25 +122,38 @@ def _has_case_as_subject(text: str) -> bool:
     return ("case", "case") in itertools.pairwise(words)
 
 
+def refuse_expansion(node: Node) -> None:
+    if _expanded_size(node) > _MOST_EXPANDED:
+        raise AssayError("The SQL nests too many calls such as nullif, which repeat their arguments. Split it up.")
+
+
 def _expanded_size(node: Node) -> int:
     """Estimates the nodes that DuckDB makes of a tree. It copies the arguments of macros and of BETWEEN."""
     copies = node["class"] == "BETWEEN" or (node["class"] == "FUNCTION" and name_of(node) in functions().macros)
     return 1 + (_COPIES_PER_MACRO if copies else 1) * sum(map(_expanded_size, children(node)))
 
 
-def _too_deep() -> AssayError:
+def too_deep() -> AssayError:
     return AssayError(f"The SQL is nested more than {MOST_LEVELS} levels deep. Split it up.")
 
 
 def _vetted(node: Node, variables: frozenset[str], level: int) -> Iterator[Node]:
-    """Yields every node of a tree that is allowed, and marks those that mention a column of the table.
+    variables = vet_node(node, variables, level)
+    yield node
+    for child in children(node):
+        yield from _vetted(child, variables, level + 1)
 
-    `variables` are the parameters of the lambdas around the node, which parse as columns do.
+
+def vet_node(node: Node, variables: frozenset[str], level: int, also: Collection[str] = ()) -> frozenset[str]:
+    """Refuses a node that is not allowed, and marks one that mentions a column. `also` allows more classes of node.
+
+    `variables` are the parameters of the lambdas around the node, which parse as columns do. It returns those that hold
+    inside the node.
     """
     kind = node["class"]
     if level > MOST_LEVELS:
-        raise _too_deep()
-    if kind not in _ALLOWED:
+        raise too_deep()
+    if kind not in _ALLOWED and kind not in also:
         what = _REFUSED.get(kind, kind.lower().replace("_", " "))
         raise AssayError(f"The SQL may not use {what}. It sees only the columns of its table, by name.")
     if kind in ("FUNCTION", "WINDOW"):
@@ -145,9 +164,7 @@ def _vetted(node: Node, variables: frozenset[str], level: int) -> Iterator[Node]
         name = ".".join(node["column_names"])  # nested fields are columns with dots in their names
         if node["column_names"][0].casefold() not in variables and name.casefold() not in CLOCKS:
             node["column"] = name
-    yield node
-    for child in children(node):
-        yield from _vetted(child, variables, level + 1)
+    return variables
 
 
 def _references(node: Node) -> list[Node]:

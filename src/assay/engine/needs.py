@@ -68,8 +68,13 @@ class TypedColumns(Protocol):
 def typed_sql(expression: Expression, columns: TypedColumns, want: Kind | None = None) -> str:
     """Returns SQL in which each column has the kind that its place needs. `want` is the kind of the whole."""
     root = expression.copy_of_root()
-    _Resolver(columns).alike([root], [want] if want else ())
+    resolve(root, columns, want)
     return expression.sql(root)
+
+
+def resolve(root: Node, columns: TypedColumns, want: Kind | None = None) -> None:
+    """Points each mention of a column in the tree at what `columns.read` gives for the kind that is needed there."""
+    _Resolver(columns).alike([root], [want] if want else ())
 
 
 def literal_kind(text: str) -> Kind:

@@ -1,21 +1,18 @@
 """Reads a job file into validated steps, with each `${option}` replaced by its value."""
 
-import copy
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pydantic
 
-from assay.documents import Document, DocumentModel, Text
+from assay.documents import Document, DocumentModel, Text, filled, with_values
 from assay.errors import AssayError, unknown_name
 from assay.jobs.registry import find_step
 from assay.jobs.step import Step
 from assay.sources.names import unique_names
 
 MOST_STEPS = 500
-_REFERENCE = re.compile(r"\$\$\{|\$\{([^}]*)\}")
 
 
 class _JobFile(DocumentModel):
@@ -34,6 +31,8 @@ class Job:
     steps: list[Step]
     lines: list[Mapping[str, int]]
     """For each step, the line number of each of its options, for error messages."""
+    options: Mapping[str, str]
+    """The options that have a value."""
 
 
 def define(document: Document, settings: Mapping[str, str]) -> Job:
@@ -50,7 +49,8 @@ def define(document: Document, settings: Mapping[str, str]) -> Job:
             raise document.error(step.line, f"A step on line {steps[step.name].line} has the same name.", step.name)
         steps[step.name] = step
     lines = [getattr(entry, "lines", {}) for entry in document.root["steps"]]
-    return Job(file.name or document.path.stem, document, list(steps.values()), lines)
+    given = {name: value for name, value in options.items() if value is not None}
+    return Job(file.name or document.path.stem, document, list(steps.values()), lines, given)
 
 
 def _step(document: Document, entry: Any, options: Mapping[str, str | None], earlier: Mapping[str, Step]) -> Step:
@@ -59,31 +59,9 @@ def _step(document: Document, entry: Any, options: Mapping[str, str | None], ear
         raise document.error(line, "Each step needs `use`, as in {use: read, source: in.csv}. See `assay components`.")
     name = entry.get("name") or unique_names([*earlier, entry["use"]])[-1]
     try:
-        entry = _filled(entry, options)
+        entry = filled(entry, lambda text, *_: with_values(text, options, "option"))
         kind = find_step(entry["use"])
     except AssayError as error:
         raise document.error(line, error, str(name)) from None
     entry["name"] = name
     return replace(document, root=entry).as_model(kind, str(name))
-
-
-def _filled(node: Any, options: Mapping[str, str | None]) -> Any:
-    """Replaces `${name}` by that option's value, and `$${` by `${`. No value can change the parsed job's structure."""
-
-    def value(reference: re.Match[str]) -> str:
-        if (name := reference[1]) is None:
-            return "${"
-        if name not in options:
-            raise unknown_name("option", name, options)
-        if (text := options[name]) is None:
-            raise AssayError(f"The option {name!r} has no default. Give it a value with --set {name}=VALUE.")
-        return text
-
-    if isinstance(node, str):
-        return _REFERENCE.sub(value, node)
-    if not isinstance(node, dict | list):
-        return node
-    filled = copy.copy(node)
-    for key, item in node.items() if isinstance(node, dict) else enumerate(node):
-        filled[key] = _filled(item, options)
-    return filled

@@ -23,6 +23,7 @@ class _NegativeVerdictError(Exception):
 
 def plan(job: Job, run: JobContext) -> None:
     """Builds every step, and leaves the work in `run.actions`. Sources are opened only to learn their columns."""
+    run.options = job.options
     built: dict[str, Outlets] = {}
     flows: dict[str, Flow] = {}
     wirings = []

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
@@ -73,6 +73,8 @@ class JobContext:
     show_sensitive: bool
     word: Callable[[Advice], str] = as_job_option
     """Names the reading options that errors and notes recommend."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The values of the job's options. Each also sets the variable of its name in a step's rules file."""
     actions: list[Callable[[], StepResult]] = field(default_factory=list)
     """The work of the steps that write or analyse, in the order of the job."""
     last_checks: list[Callable[[], None]] = field(default_factory=list)

@@ -14,12 +14,19 @@ _VALUE_WORDS = {"value", "val"}
 
 def holds_secret_settings(engine: Engine, table: Table, column: str) -> bool:
     """Tells whether this is a column of settings' values in which some row holds a secret."""
-    if not _ends_in(column, _VALUE_WORDS):
+    if not may_hold_settings(column):
         return False
-    names = [
-        field.name for field in table.schema if pa.types.is_string(field.type) and _ends_in(field.name, _NAME_WORDS)
-    ]
+    names = [field.name for field in table.schema if pa.types.is_string(field.type) and may_name_settings(field.name)]
     return any(any(engine.gather(table.select([name, column]), _names_a_secret)) for name in names)
+
+
+def may_hold_settings(column: str) -> bool:
+    """The mask of such a column depends on those that may name settings, so they must be read with it."""
+    return _ends_in(column, _VALUE_WORDS)
+
+
+def may_name_settings(column: str) -> bool:
+    return _ends_in(column, _NAME_WORDS)
 
 
 def _ends_in(header: str, words: set[str]) -> bool:

@@ -184,7 +184,10 @@ class CheckedTable:
         self._subject, self.loaded, self._context, self._options = subject, loaded, context, options
         self.name = subject.name or loaded.name
         self.table = loaded.table
-        self.key = row_keys.key_of(self.table.names, options.key, (), loaded.log.declared, is_alone=subject.is_alone)
+        in_rules = () if rules is None else rules.key
+        self.key = row_keys.key_of(
+            self.table.names, options.key, in_rules, loaded.log.declared, is_alone=subject.is_alone
+        )
         needs_studies = options.profile or not options.rules_only or subject.baseline is not None
         self._studies = study_all(loaded, context) if needs_studies else []
         self.profile = self._profile() if options.profile else None
@@ -232,7 +235,8 @@ class CheckedTable:
         from assay.quality.rules import evaluate
 
         typings = {study.profile.name: study.typing for study in self._studies}
-        return evaluate(rules, self.loaded, self._context, typings, self._subject.siblings)
+        allowed = Showing.of([], values=self._options.values, sensitive=self._options.show_sensitive)
+        return evaluate(rules, self.loaded, self._context, typings, self._subject.siblings, allowed)
 
     def _result(self) -> TableCheck:
         flags, baseline = self.flags, self._subject.baseline

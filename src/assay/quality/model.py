@@ -115,10 +115,14 @@ class RuleResult:
     """What was seen, for a rule on the whole table; or why the rule could not be evaluated. It quotes no cell."""
     origin: str | None = None
     """Where the rule is kept, in a check that takes rules from several places."""
+    owner: str | None = field(default=None, kw_only=True)
     addresses: list[str] = field(default_factory=list, kw_only=True)
     """In a workbook, the cell in each of `rows`; or the whole row, unless the rule reads just one column."""
     failing_keys: list[RowKey] = field(default_factory=list, kw_only=True)
-    """The first `ROWS_LISTED` keys that failed, in key order. They need not be the keys of `rows`."""
+    """The first `ROWS_LISTED` keys that failed, in key order. They need not be the keys of `rows`.
+
+    For a `query` rule, they are the first rows that it gave.
+    """
     tested_on: TestedOn | None = field(default=None, kw_only=True)
     """It is None unless a database's table was checked against rules alone."""
     why_not_in_database: str | None = field(default=None, kw_only=True)
@@ -149,6 +153,7 @@ class MetricResult:
     min_exclusive: bool = False
     max_exclusive: bool = False
     origin: str | None = None
+    owner: str | None = None
     tested_on: TestedOn | None = field(default=None, kw_only=True)
     """It is None unless a database's table was checked against rules alone."""
     why_not_in_database: str | None = field(default=None, kw_only=True)

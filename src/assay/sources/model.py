@@ -1,7 +1,7 @@
 """What readers and writers are given, and what they give back."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -132,6 +132,8 @@ class ReadLog:
     """Columns that the file gave no name. Those that hold no values either are margins, and are dropped."""
     sample: Sample | None = None
     """Set by a reader whose rows are a sample already."""
+    needs_all_rows: bool = False
+    """Tells a reader not to stop early for the sample that was asked for when its table was found."""
     registered: RegisteredTable | None = None
     stored: dict[str, Stored] = field(default_factory=dict)
     """How the source stores each column, by its name. It is complete as soon as the columns are known."""
@@ -146,6 +148,9 @@ class ReadContext:
     engine: Engine
     options: ReadOptions
     progress: Progress
+
+    def without_sample(self) -> "ReadContext":
+        return replace(self, options=replace(self.options, sample=None))
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ def load(
 def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Table:
     """Opens a table, with its final columns. Its rows are read now only if those or a random sample depend on them."""
     engine, sample = context.engine, context.options.sample
+    log.needs_all_rows = not sample
     rows = found.read(log)
     if isinstance(rows, Stream):
         log.stored = log.stored or stored_forms(rows.schema)

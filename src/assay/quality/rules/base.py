@@ -25,9 +25,13 @@ def _vetted(text: str) -> str:
         vet(text)
     except AssayError as error:
         raise MistakeError(error) from None
+    refuse_bare_date(text)
+    return text
+
+
+def refuse_bare_date(text: str) -> None:
     if date := re.search(r"(?<![\w.])\d{4}([-/])\d\d?\1\d\d?(?![\w.])", _QUOTED_OR_COMMENT.sub(" ", text)):
         raise MistakeError(f"SQL reads {date[0]} as arithmetic. A date goes in single quotes, as in '2024-01-31'.")
-    return text
 
 
 def _row_by_row(text: str) -> str:
@@ -158,6 +162,8 @@ class RuleOrMetric(DocumentModel):
     """An SQL condition. Other rows are left out."""
     severity: Severity = "error"
     """A warning is reported, and does not fail the check."""
+    owner: Text | None = None
+    """Who looks after it, for reports. Default: the owner of its table, or of its file."""
     as_stored: bool = False
     """Reads cells as a database does: only null is missing, and keys and listed values are compared as text."""
 
@@ -191,10 +197,17 @@ class Rule(RuleOrMetric):
         return super().unknown_key(key, value)
 
 
-class RowRule(Rule):
+class CountedRule(Rule):
     max_failed: Tolerance = "0"
     """How many rows may fail: a number, or a share such as 0.5%."""
 
+    def allowed(self, checked: int) -> int:
+        if not self.max_failed.endswith("%"):
+            return int(self.max_failed)
+        return int(Decimal(self.max_failed.rstrip(" %")) * checked / 100)
+
+
+class RowRule(CountedRule):
     @abstractmethod
     def failing(self, scope: Scope) -> str:
         """Gives SQL that is true for a row that breaks the rule."""
@@ -203,11 +216,6 @@ class RowRule(Rule):
     def sees_other_rows(self) -> bool:
         """Whether its SQL has a window, which must span only the rows that the rule applies to."""
         return False
-
-    def allowed(self, checked: int) -> int:
-        if not self.max_failed.endswith("%"):
-            return int(self.max_failed)
-        return int(Decimal(self.max_failed.rstrip(" %")) * checked / 100)
 
 
 class ColumnRule(RowRule):

@@ -20,19 +20,20 @@ from assay.quality.model import MetricResult, RuleResult
 from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.parents import Parents
 from assay.quality.rules.plan import RulePlan, plan
+from assay.quality.rules.queries import Query
 from assay.quality.rules.rule_set import TableRules
 from assay.quality.rules.scans import BrokenRows, find_broken_rows, measure
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import Metric
-from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import Views
+from assay.quality.shown_values import Showing
 from assay.sources import Found, Loaded, ReadContext
 from assay.sources.columns import plain_batch, plain_schema
 from assay.values.buffers import from_numpy
 from assay.values.counted import as_text
 from assay.values.types import Typing, stored_type
 
-_KIND_WORDS = {"number": "a number", "moment": "a date", "time": "a time", "boolean": "true or false"}
+_NO_VALUES = Showing.of([], values=False, sensitive=False)
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,12 @@ def evaluate(
     context: ReadContext,
     typings: Mapping[str, Typing] | None = None,
     siblings: Sequence[Found] = (),
+    showing: Showing = _NO_VALUES,
 ) -> Evaluation:
-    """Tests all rules and metrics in shared scans. `typings` saves work on the columns whose types are known."""
+    """Tests all rules and metrics in shared scans. `typings` saves work on the columns whose types are known.
+
+    `showing` says what the user allows of the rows that a query gives.
+    """
     views = Views(loaded, context, typings)
     parents = Parents(views, context, siblings)
     entries, planned = rules.entries, []
@@ -84,12 +89,15 @@ def evaluate(
         context.progress(f"Checking {loaded.name}", done, len(entries) + 1)
         with rules.blaming(entry):
             scope = Scope(views, functools.partial(parents.find, rules.folder_of(entry)))
-            planned.append(_planned(rules, entry, scope))
+            planned.append(_planned(rules, entry, scope, showing))
 
     plans = [each for each in planned if isinstance(each, RulePlan)]
     broken, measures = find_broken_rows(views, plans), measure(views, plans)
     evaluation = Evaluation([], [], context.engine, {})
     for index, (entry, its_plan) in enumerate(zip(entries, planned, strict=True)):
+        if isinstance(its_plan, RuleResult):
+            evaluation.rules.append(its_plan)
+            continue
         scanned = _scanned(its_plan, broken, measures) if isinstance(its_plan, RulePlan) else its_plan
         if isinstance(entry, Metric):
             evaluation.metrics.append(_metric_result(entry, rules.origin_of(entry), scanned))
@@ -101,9 +109,13 @@ def evaluate(
     return evaluation
 
 
-def _planned(rules: TableRules, entry: Rule | Metric, scope: Scope) -> RulePlan | AssayError:
+def _planned(
+    rules: TableRules, entry: Rule | Metric, scope: Scope, showing: Showing
+) -> RulePlan | RuleResult | AssayError:
     """Returns an error that breaks only this entry, and raises one that stops the check."""
     try:
+        if isinstance(entry, Query):
+            return entry.tested(_untested(entry, rules.origin_of(entry), []), scope, showing)
         return plan(entry, scope)
     except AssayError as error:
         if isinstance(error, QueryError) or rules.tolerates(entry, error):
@@ -124,13 +136,15 @@ def _scanned(
     return _Scanned(planned, rows, measured)
 
 
+def _untested(rule: Rule, origin: str | None, columns: list[str]) -> RuleResult:
+    words = rule.title, rule.KIND, rule.description or rule.in_full
+    return RuleResult(*words, columns, rule.severity, False, failed=None, checked=0, origin=origin, owner=rule.owner)
+
+
 def _rule_result(
     rule: Rule, origin: str | None, columns: list[str], scanned: _Scanned | AssayError, table_rows: int
 ) -> RuleResult:
-    description = rule.description or rule.in_full
-    result = RuleResult(
-        rule.title, rule.KIND, description, columns, rule.severity, passed=False, failed=None, checked=0, origin=origin
-    )
+    result = _untested(rule, origin, columns)
     if isinstance(scanned, AssayError):
         return replace(result, message=str(scanned))
     measures = [array[0].as_py() for array in scanned.measures]
@@ -150,12 +164,7 @@ def _rule_result(
 
 
 def _unreadable_note(planned: RulePlan) -> str | None:
-    notes = [
-        f"{view.unreadable_cells:,} {'cell' if view.unreadable_cells == 1 else 'cells'} of {view.column} "
-        f"cannot be read as {_KIND_WORDS[KIND_OF[view.typing.type]]}."
-        for view in dict.fromkeys(planned.scope.needed)
-        if view.unreadable_cells
-    ]
+    notes = [view.unreadable_note(view.column) for view in dict.fromkeys(planned.scope.needed) if view.unreadable_cells]
     return " ".join(notes) or None
 
 
@@ -171,6 +180,7 @@ def _metric_result(metric: Metric, origin: str | None, scanned: _Scanned | Assay
         min_exclusive=bool(metric.above and not metric.min),
         max_exclusive=bool(metric.below and not metric.max),
         origin=origin,
+        owner=metric.owner,
     )
     if isinstance(scanned, AssayError):
         return replace(result, evaluated=False, message=str(scanned))

@@ -9,9 +9,10 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from assay.documents import DocumentModel, MistakeError, Text, one_or_more
 from assay.engine.expressions import vet
 from assay.errors import AssayError, unknown_name
-from assay.quality.rules import cell_rules, key_rules, table_rules
+from assay.quality.rules import cell_rules, key_rules, queries, table_rules
 from assay.quality.rules.base import Rule
 from assay.quality.rules.table_rules import AggregateCheck, Metric
+from assay.quality.rules.variables import Variables
 
 KINDS: tuple[type[Rule], ...] = (
     cell_rules.Required,
@@ -25,6 +26,7 @@ KINDS: tuple[type[Rule], ...] = (
     cell_rules.Type,
     cell_rules.Class,
     key_rules.References,
+    queries.Query,
     table_rules.RowCount,
     table_rules.ExpectedColumns,
     table_rules.Fresh,
@@ -113,6 +115,10 @@ class FindingsEntry(DocumentModel):
 
 
 class RulesSection(DocumentModel):
+    owner: Text | None = None
+    """Who looks after the rules and metrics that name no owner of their own."""
+    key: Annotated[_Texts, _OrNothing] = Field([])
+    """The columns by which reports name a row. It tests nothing."""
     rules: Annotated[list[AnyRule], _OrNothing] = Field([])
     metrics: Annotated[list[Metric], _OrNothing] = Field([])
     dismiss: Annotated[list[FindingsEntry], _OrNothing] = Field([])
@@ -126,6 +132,8 @@ class RulesSection(DocumentModel):
 class RulesDocument(RulesSection):
     """Rules for Assay. Those at the top level hold for every table that is checked."""
 
+    variables: Variables | None = None
+    """Values for `${name}`, with their defaults. `--set name=value` overrules one."""
     tables: dict[str, RulesSection] = Field({})
     """More for single tables, by name or by a pattern such as sales_*."""
 

@@ -134,8 +134,8 @@ class Parents:
             return None
         files = [path]
         if reach.current.allows(path.parent):  # A table's name is no path, so it is only compared.
-            names = [name + "".join(path.suffixes) for name in (table, table.rpartition(".")[2])]
-            files += [entry for entry in path.parent.iterdir() if entry.name in names]
+            names = [(name + "".join(path.suffixes)).casefold() for name in (table, table.rpartition(".")[2])]
+            files += [entry for entry in path.parent.iterdir() if entry.name.casefold() in names]
         tables = find_all(dict.fromkeys(files), context)
         return _named(tables, table) or _in_any_schema(tables, table, self._child.loaded.name)
 

@@ -7,6 +7,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -22,13 +23,17 @@ from assay.quality.rules.file import FindingsEntry, RulesDocument, RulesSection
 from assay.quality.rules.key_rules import Parent, References
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
+from assay.quality.rules.queries import Query
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import ExpectedColumns, Metric
+from assay.quality.rules.variables import declared_in, refuse_undeclared, with_settings, with_variables_filled
 from assay.quality.rules.views import UnknownColumnError, Views
 from assay.shortages import ShortageError
 from assay.sources import Loaded, ReadContext, ReadOptions
 from assay.sources.model import ReadLog
 from assay.sources.names import fits_pattern
+
+Entry = TypeVar("Entry", Rule, Metric)
 
 CONTRACT_KEYS = ("apiVersion", "kind")
 """A file with one of these keys is a data contract."""
@@ -59,14 +64,20 @@ class TableRules:
         self.dismissed: list[CellSelection] = []
         self.accepted: list[CellSelection] = []
         self._share_by_id: dict[int, Share] = {}
+        self.key: Sequence[str] = ()
+        """The columns that name a row in reports, if the rules say."""
         for share in shares:
+            # The entries for the table follow the file's top level, and overrule it.
+            owner = next((section.owner for section in reversed(share.sections) if section.owner), None)
+            self.key = self.key or next((section.key for section in reversed(share.sections) if section.key), ())
             for section in share.sections:
-                self.rules += section.rules
-                self.metrics += section.metrics
+                rules, metrics = _owned(section.rules, owner), _owned(section.metrics, owner)
+                self.rules += rules
+                self.metrics += metrics
                 self.dismissed += map(_selection, section.dismiss)
                 self.dismissed += (CellSelection(column, "missing") for column in section.optional)
                 self.accepted += map(_selection, section.accept)
-                self._share_by_id |= {id(entry): share for entry in (*section.rules, *section.metrics)}
+                self._share_by_id |= {id(entry): share for entry in (*rules, *metrics)}
         self._refuse_names_in_two_files(self.rules)
         self._refuse_names_in_two_files(self.metrics)
 
@@ -116,6 +127,8 @@ class TableRules:
             views = Views(Loaded(self.table, "", engine.store(schema, []), ReadLog(), None), context)
             parent_of = functools.cache(functools.partial(columns_in_file, context=context))
             for entry in self.entries:
+                if isinstance(entry, Query):  # It has been vetted, and needs its other tables to be planned.
+                    continue
                 with self.blaming(entry):
                     try:
                         for to in _parents_in(entry):
@@ -127,13 +140,13 @@ class TableRules:
                             raise
 
     def _refuse_strangers(self, columns: Sequence[str]) -> None:
-        """Refuses a column under `dismiss`, `accept` or `optional` that the table lacks."""
+        """Refuses a column under `dismiss`, `accept`, `optional` or `key` that the table lacks."""
         for share in self.shares:
             for section in share.sections:
                 if share.is_stored or section is share.shared:
                     continue
                 named = [(each.column, each.line) for each in (*section.dismiss, *section.accept)]
-                named += [(column, section.line) for column in section.optional]
+                named += [(column, section.line) for column in (*section.optional, *section.key)]
                 for column, line in named:
                     if column and column not in columns:
                         raise share.document.error(line, unknown_name("column", column, columns, where=self.table))
@@ -149,6 +162,16 @@ class TableRules:
             if first is not share.document:
                 message = f"That name is already taken, in {first.path.name}. Choose another."
                 raise share.document.error(entry.line, message, entry.name)
+
+
+def _owned(entries: Sequence[Entry], owner: str | None) -> list[Entry]:
+    return [entry.model_copy(update={"owner": owner}) if owner and not entry.owner else entry for entry in entries]
+
+
+def _home_of(query: Query, names: Sequence[str]) -> str:
+    """A query at the top level is tested once: with the first table that it names, among those that are checked."""
+    known = {name.casefold(): name for name in names}
+    return next((known[name.casefold()] for name in query.select.tables if name.casefold() in known), names[0])
 
 
 def _selection(entry: FindingsEntry) -> CellSelection:
@@ -183,7 +206,7 @@ class ParsedRules:
             from assay.quality.rules.contract import translate
 
             document, self.not_checked = translate(document)
-        self.content = document.as_model(RulesDocument)
+        self.content = with_variables_filled(document).as_model(RulesDocument)
         self._refuse_repeated_names([self.content])
         for section in self.content.tables.values():
             self._refuse_repeated_names([self.content, section])
@@ -221,12 +244,21 @@ class RuleSet:
 
     `origin` says where the files are kept, such as in a project, and is passed on to the result of each rule and
     metric. `is_stored` is for rules that are kept while their table changes and nobody watches. One that no longer fits
-    the table, as when its column is gone, is then one broken rule, and the other rules are still tested.
+    the table, as when its column is gone, is then one broken rule, and the other rules are still tested. `variables`
+    overrule the defaults in the files, and each must be declared in one of them.
     """
 
-    def __init__(self, *documents: Document, origin: str | None = None, is_stored: bool = False) -> None:
+    def __init__(
+        self,
+        *documents: Document,
+        origin: str | None = None,
+        is_stored: bool = False,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
         distinct = {(document.path.resolve(), document.content): document for document in documents}
-        self.parts = [ParsedRules(document) for document in distinct.values()]
+        settings = variables or {}
+        refuse_undeclared(settings, {name: None for document in documents for name in declared_in(document)})
+        self.parts = [ParsedRules(with_settings(document, settings)) for document in distinct.values()]
         self._origin, self._is_stored = origin, is_stored
 
     @property
@@ -244,7 +276,9 @@ class RuleSet:
             sections = part.sections_for(names, picked)
             for name in names:
                 own = [section for key, section in sections.items() if fits_pattern(name, key)]
-                shares[name].append(self._share(part, own, has_others=has_others))
+                rules_here = [r for r in part.content.rules if not isinstance(r, Query) or _home_of(r, names) == name]
+                top = part.content.model_copy(update={"rules": rules_here})
+                shares[name].append(self._share(part, [top, *own], has_others=has_others))
         rules = {name: TableRules(name, own) for name, own in shares.items()}
         if not any(each or each.dismissed or each.accepted for each in rules.values()):
             files = ", ".join(map(str, self.paths))
@@ -260,20 +294,23 @@ class RuleSet:
         shares = []
         for part in self.parts:
             own = [section for key, section in part.content.tables.items() if is_meant(key)]
-            shares.append(self._share(part, own, has_others=answers_to is not None))
+            shares.append(self._share(part, [part.content, *own], has_others=answers_to is not None))
         return TableRules(name, shares)
 
     def _share(self, part: ParsedRules, sections: Sequence[RulesSection], *, has_others: bool) -> Share:
         return Share(
             part.document,
-            [part.content, *sections],
-            shared=part.content if has_others else None,
+            sections,
+            shared=sections[0] if has_others else None,
             origin=self._origin,
             is_stored=self._is_stored,
             not_checked=part.not_checked,
         )
 
 
-def load_rules(*paths: Path, origin: str | None = None, is_stored: bool = False) -> RuleSet:
-    """Reads files in Assay's own YAML or in the Open Data Contract Standard."""
-    return RuleSet(*map(read_document, paths), origin=origin, is_stored=is_stored)
+def load_rules(
+    *paths: Path, origin: str | None = None, is_stored: bool = False, offered: Mapping[str, str] | None = None
+) -> RuleSet:
+    """Reads rules files. `offered` holds values, such as a job's options, for any variables that have their names."""
+    documents = (with_settings(read_document(path), offered or {}) for path in paths)
+    return RuleSet(*documents, origin=origin, is_stored=is_stored)

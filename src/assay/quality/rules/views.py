@@ -33,6 +33,7 @@ from assay.values.types import Typing, ValueType, stored_type
 _TEXT = Typing("text")
 _CELLS_TO_LOOK_AT = 30_000
 _CELLS_PER_REPEATED_VALUE = 4
+_KIND_WORDS = {"number": "a number", "moment": "a date", "time": "a time", "boolean": "true or false"}
 _USUAL_TYPE: dict[Kind, ValueType] = {"number": "integer", "moment": "date", "time": "time", "boolean": "boolean"}
 
 
@@ -71,6 +72,10 @@ class ColumnView:
     @property
     def unreadable(self) -> str:
         return quote_name(self.table.names[1]) if self.unreadable_cells else "false"
+
+    def unreadable_note(self, name: str) -> str:
+        cells = f"{self.unreadable_cells:,} {'cell' if self.unreadable_cells == 1 else 'cells'}"
+        return f"{cells} of {name} cannot be read as {_KIND_WORDS[KIND_OF[self.typing.type]]}."
 
 
 class Views:

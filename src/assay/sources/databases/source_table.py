@@ -32,7 +32,8 @@ class DatabaseTable:
 
     def __call__(self, log: ReadLog) -> Stream:
         self.describe(log)
-        return self.connector.read(self.table, self.context, log, self.where)
+        context = self.context.without_sample() if log.needs_all_rows else self.context
+        return self.connector.read(self.table, context, log, self.where)
 
     def with_rows(self, condition: str) -> "DatabaseTable":
         """Keeps the rows for which a condition in the database's SQL is true."""

@@ -151,7 +151,7 @@ def _table(
 ) -> Stream:
     """The columns are known only at the end, so the cells wait in the engine until then."""
     engine = context.engine
-    needed = rows_needed(context.options)
+    needed = None if log.needs_all_rows else rows_needed(context.options)
     checked = engine.map(lambda records: (records, are_valid(records.texts, engine)), blocks)
     well_formed = _well_formed(path, checked, log)
     staged = Staged(engine)

@@ -29,7 +29,7 @@ class CheckStep(Reporting):
     """
 
     rules: str | None = None
-    """A rules file."""
+    """A rules file. The job's options set its variables of the same names."""
     rules_only: bool = False
     """Looks for no findings."""
     key: Names | None = None
@@ -57,7 +57,7 @@ class CheckStep(Reporting):
         if self.rules:
             from assay.quality.rules import load_rules
 
-            rules = load_rules(wiring.input_file(self.rules))
+            rules = load_rules(wiring.input_file(self.rules), offered=run.options)
         baseline = wiring.input_file(self.baseline) if self.baseline else None
         (subject,) = subjects_of([source], context, rules, load_baseline(baseline) if baseline else None)
         if self.rules_only and not subject.rules:

@@ -21,7 +21,8 @@ class FixStep(Step):
 
     def build(self, wiring: Wiring) -> Outlets:
         rows, run = wiring.input, wiring.run
-        given = [load_rules(wiring.input_file(self.rules)).for_table(rows.origin.loaded.name)] if self.rules else []
+        rule_set = load_rules(wiring.input_file(self.rules), offered=run.options) if self.rules else None
+        given = [rule_set.for_table(rows.origin.loaded.name)] if rule_set else []
         source = with_own_rules(rows)
         rules = Subject(source, rules_of(source, given)).all_rules()
         if rules is not None:
