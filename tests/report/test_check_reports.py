@@ -88,7 +88,7 @@ def test_junit_fails_just_what_fails_the_check():
         "Drift in state": "failure",
         "slaProperties: latency": "skipped",
     }
-    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["10", "4", "1"]
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["11", "4", "1"]
 
 
 def test_malformed_rows_fail_nothing_without_rules():
