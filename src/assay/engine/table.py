@@ -31,6 +31,8 @@ class Table(ABC):
     """`count_values` keeps its results here, by column. Set it to a dict where several analyses read the table."""
     is_spread = False
     """Whether the rows lie on a cluster. Analyses then reach them through the engine, and not through `batches`."""
+    is_read_in_place = False
+    """Whether each reading decodes a user's file anew."""
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
@@ -125,6 +127,7 @@ class _View(Table):
         self._table = table
         self.schema = schema
         self.rows = table.rows
+        self.is_read_in_place = table.is_read_in_place
 
 
 class _Selection(_View):

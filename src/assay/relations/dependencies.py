@@ -124,10 +124,10 @@ def _is_running_total(totals: Floats, series: Codes, dependency: Dependency) -> 
     put its row into a series where it is out of order, but these dissenters are in order.
     """
     dissenters = (1 - dependency.agreement) * dependency.confirmations
-    order = np.argsort(series, kind="stable")
+    order = _stable_order(series)
     steps = np.diff(totals[order])[np.diff(series[order]) == 0]
     # An id by which the whole table is sorted is in order in every series too.
-    is_sorted = _turns(np.diff(totals)) < len(np.unique(series)) / 2
+    is_sorted = _turns(np.diff(totals)) < np.count_nonzero(np.bincount(series + 1)) / 2
     return not is_sorted and _DISSENTERS_PER_CORRECTION * _turns(steps) < dissenters
 
 
@@ -148,12 +148,13 @@ def _turns(steps: Floats) -> int:
 
 
 def _coded(cells: pa.Table, studies: Sequence[ColumnStudy]) -> Codes:
-    codes = np.empty((len(cells), len(studies)), np.int32)
+    codes = np.empty((len(cells), len(studies)), np.int32, order="F")
     for position, study in enumerate(studies):
-        encoded = text_of(cells[position].combine_chunks()).dictionary_encode()
+        stored = cells[position].combine_chunks().dictionary_encode(null_encoding="encode")
+        encoded = text_of(stored.dictionary).dictionary_encode()
         is_absent = as_numpy(pc.is_in(encoded.dictionary, pa.array(["", *study.typing.placeholders])))
         numbers = as_numpy(encoded.indices)
-        codes[:, position] = np.where(is_absent[numbers], -1, numbers)
+        codes[:, position] = np.where(is_absent[numbers], -1, numbers).take(as_numpy(stored.indices))
     return codes
 
 
@@ -164,7 +165,7 @@ def _screened(codes: Codes, may_determine: Sequence[bool]) -> dict[int, list[int
     ranked = defaultdict(list)
     for determinant in np.flatnonzero(may_determine).tolist():
         column = codes[:, determinant]
-        order = shuffled[np.argsort(column[shuffled].astype(np.min_scalar_type(-len(codes))), kind="stable")]
+        order = shuffled[_stable_order(column[shuffled])]
         keys = column[order]
         pairs = np.flatnonzero((keys[1:] == keys[:-1]) & (keys[1:] >= 0))
         pairs = pairs[:: 1 + len(pairs) // _SCREENED_PAIRS]
@@ -181,6 +182,11 @@ def _screened(codes: Codes, may_determine: Sequence[bool]) -> dict[int, list[int
     return {dependent: [each for _, each in sorted(found)[:_CANDIDATES]] for dependent, found in sorted(ranked.items())}
 
 
+def _stable_order(codes: Codes) -> Ints:
+    """NumPy sorts integers of up to 16 bits by radix, which is several times as fast."""
+    return np.argsort(codes.astype(np.min_scalar_type(-1 - int(codes.max(initial=0)))), kind="stable")
+
+
 def _chance_of_a_tie(codes: Codes) -> float:
     counts = np.bincount(codes + 1)[1:]
     return float(np.square(counts / max(counts.sum(), 1)).sum())
@@ -188,11 +194,13 @@ def _chance_of_a_tie(codes: Codes) -> float:
 
 def _measured(keys: Codes, values: Codes, determinant: str, dependent: str, *, is_whole: bool) -> Dependency | None:
     is_filled = (keys | values) >= 0
-    pairs, counts = np.unique(keys[is_filled].astype(np.int64) << 32 | values[is_filled], return_counts=True)
-    starts: Ints = np.flatnonzero(np.diff(pairs >> 32, prepend=-1))
+    keys, values, width = keys[is_filled], values[is_filled], int(values.max()) + 1
+    packed = np.promote_types(np.int32, np.min_scalar_type(-width * (int(keys.max()) + 1)))  # fewer bits sort faster
+    pairs, counts = np.unique(keys.astype(packed) * width + values, return_counts=True)
+    starts: Ints = np.flatnonzero(np.diff(pairs // width, prepend=-1))
     sizes, votes = np.add.reduceat(counts, starts), np.maximum.reduceat(counts, starts)
     confirmations = int((sizes - 1).sum())
-    chance = np.bincount(values[is_filled]).max() / sizes.sum()
+    chance = np.bincount(values).max() / sizes.sum()
     if confirmations < _FEWEST_CONFIRMATIONS or chance == 1:
         return None
     agreement = (votes - 1).sum() / confirmations

@@ -14,6 +14,8 @@ COMMON = 3.0
 """The Zipf frequency of a word that occurs once in a million. Listed words have at least 1, and others have 0."""
 KNOWN = 2.0
 """Words from this frequency on are offered for a misspelling. They include small towns and many surnames."""
+_BAND = np.uint64(2**10 - 1)
+"""The bits that hold a word's band of frequency, of which there are 800."""
 _ALPHABET = 28
 """The letters a to z, a word's edge, and one sign for all other letters."""
 
@@ -23,11 +25,10 @@ class English:
 
     def __init__(self) -> None:
         bands = pa.array(bands_of(word_lists("large")["en"]), pa.list_(pa.string()))
-        words, zipf = bands.flatten(), np.repeat(9 - np.arange(len(bands)) / 100, as_numpy(bands.value_lengths()))
-        hashes = fingerprints(words)
-        order = np.argsort(hashes)
-        self._hashes, self._zipf = hashes[order], zipf[order]
-        known = where(words, zipf >= KNOWN)
+        words, band = bands.flatten(), as_numpy(bands.value_parent_indices())
+        # With the band in a hash's lowest bits, one plain sort orders both.
+        self._entries = np.sort(fingerprints(words) & ~_BAND | band.astype(np.uint64))
+        known = words[: np.count_nonzero(_zipf(band) >= KNOWN)]
         self.known = where(known, matches(known, "[a-z]{3,}"))
         """The words that may be offered for a misspelling, the commonest first."""
         triples = np.bincount(_triples(Letters(self.known)), minlength=_ALPHABET**3).reshape(-1, _ALPHABET)
@@ -44,8 +45,8 @@ class English:
     def frequency(self, words: pa.Array) -> Floats:
         """Returns the Zipf frequency: the decimal logarithm of the times that a word occurs in a billion."""
         hashes = fingerprints(words)
-        places = np.minimum(np.searchsorted(self._hashes, hashes), len(self._hashes) - 1)
-        return np.where(self._hashes[places] == hashes, self._zipf[places], 0.0)
+        entries = self._entries.take(np.searchsorted(self._entries, hashes & ~_BAND), mode="clip")
+        return np.where(entries ^ hashes <= _BAND, _zipf((entries & _BAND).astype(np.int64)), 0.0)
 
     def fluency(self, words: pa.Array) -> Floats:
         """Returns the logarithm of the chance of each word's least likely letter, given the two before it."""
@@ -58,9 +59,16 @@ def english() -> English:
     return English()
 
 
+def _zipf(bands: Ints) -> Floats:
+    return 9 - bands / 100
+
+
 def _triples(letters: Letters) -> Ints:
     is_plain = (letters.points >= ord("a")) & (letters.points <= ord("z"))
-    codes = np.where(is_plain, letters.points - ord("a") + 1, _ALPHABET - 1)
-    last, earlier = (np.where(letters.places >= back, np.roll(codes, back), 0) for back in (1, 2))
-    triples: Ints = (earlier * _ALPHABET + last) * _ALPHABET + codes
+    codes = np.where(is_plain, letters.points.astype(np.int16) - (ord("a") - 1), _ALPHABET - 1)
+    last = np.roll(codes, 1)
+    last[letters.starts] = 0
+    earlier = np.roll(last, 1)
+    earlier[letters.starts] = 0
+    triples: Ints = ((earlier * _ALPHABET + last) * _ALPHABET + codes).astype(np.int64)
     return triples

@@ -46,6 +46,8 @@ LATER_DETECTORS = (
     number_formats.of_width,
 )
 """These state facts. A value that several of them suspect goes to the first."""
+_MEMORY_PER_CELL = 100
+"""With this many bytes of memory for each cell, a table of usual values takes only a small part of it."""
 
 
 def flag_cells(
@@ -59,6 +61,8 @@ def flag_cells(
 ) -> Flags:
     """`studies` covers all columns, in order."""
     engine = context.engine
+    if table.is_read_in_place and table.rows * len(studies) * _MEMORY_PER_CELL <= engine.memory:
+        table = engine.store(table.schema, table.batches())  # The detectors read most columns many times.
     customary = absent.customary_placeholders(studies, table.rows)
     homes = Homes(Column(table, study) for study in studies if not study.mask.is_secret)
 

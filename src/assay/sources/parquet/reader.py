@@ -81,6 +81,8 @@ def _parts(folder: AnyPath) -> Iterator[AnyPath]:
 class _FlatFile(Table):
     """A file without nested columns, read in place."""
 
+    is_read_in_place = True
+
     def __init__(self, path: AnyPath, file: OpenFile, int96_unit: str) -> None:
         self._path, self._footer, self._int96_unit = path, file.footer, int96_unit
         self._sizes = BatchSizes(file.footer)
