@@ -101,6 +101,19 @@ def test_a_long_sum_of_adjacent_columns():
     assert "age0 + age1 + ... + age13" in finding.message
 
 
+def test_sums_that_are_often_off_by_one_were_rounded():
+    a, b = np.random.default_rng(4).integers(10, 900, (2, ROWS))
+    total = a + b - (np.arange(ROWS) % 14 == 0)
+    total[9] += 40
+    assert flag({"a": a, "b": b, "total": total}).kinds == {(10, "total"): "miscalculated"}
+
+
+def test_ids_that_repeat_as_often_as_chance_has_it_are_no_key():
+    users = np.random.default_rng(4).integers(0, 400_000, 2_000)
+    assert len(set(users)) < len(users)
+    assert flag({"n": range(2_000), "user_id": users}).cells == []
+
+
 def test_thousands_that_are_rounded_apart_add_up():
     parts = np.random.default_rng(4).uniform(10, 900, (3, ROWS))
     table = dict(zip("abc", parts.round().astype(int), strict=True)) | {"total": parts.sum(axis=0).round().astype(int)}

@@ -24,6 +24,8 @@ _MOST_REPEATS_BY_NAME = 0.01
 """An id of something else may well repeat, so a header counts only up to this share, or in the first column."""
 _RARER_THAN_CHANCE, _SLACK = 5, 4
 """A key has a fifth of the repeats that chance would give, where chance would give several."""
+_AS_BY_CHANCE = 5
+"""Ids that refer to another table, some often, repeat up to this many times as much as random numbers would."""
 _LEAST_DISTINCT = 0.5
 """With fewer different values, copied rows cannot be what keeps a column from being a key."""
 _ONLY_COPIES = 2.01
@@ -59,6 +61,8 @@ def _is_meant_to_be_unique(column: Column, repeats: int) -> bool:
         by_chance = column.filled**2 / (4 * max(profile.q3 - profile.q1, 1))
         if by_chance >= _RARER_THAN_CHANCE * repeats + _SLACK:
             return True
+        if not column.is_first and repeats <= _AS_BY_CHANCE * by_chance:  # as the users in a log do
+            return False
     is_named = bool(KEY_HEADER.search(column.name)) and not column.is_prose
     is_very_rare = repeats <= max(_MOST_REPEATS_BY_NAME * column.filled, 1)
     return (is_named or column.class_name in _IDENTIFYING) and (is_very_rare or column.is_first)

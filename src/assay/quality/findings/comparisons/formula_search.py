@@ -35,8 +35,8 @@ _FEWEST_RESULTS = 5
 """A column with fewer values is a flag or a grade, which small numbers add up to by chance."""
 _MOST_LEEWAY = 0.25
 """A probe proves nothing if rounding explains more than this share of the usual difference between two results."""
-_LEAST_EXACT = 0.85
-"""Rounding puts at least a quarter of the sums of whole numbers off by one. If far fewer are, those are errors."""
+_LEAST_ROUNDED = 0.15
+"""Rounding all parts puts at least a quarter of the sums of whole numbers off by one. Errors are far fewer."""
 _MOST_NEAR = 0.02
 """Rounding has a sharp limit. If a larger share of rows lies just beyond it, the formula is only an approximation."""
 _ROWS_PER_TERM = 3
@@ -197,7 +197,7 @@ def _fitted(formula: Formula, sample: TypedRows) -> tuple[float, Formula] | None
     loose = replace(formula, rounds_integers=isinstance(formula, Sum))
     loose = max((replace(loose, constant=each) for each in _constants(formula, result, values)), key=holding)
     exact = replace(loose, rounds_integers=False)
-    formula = exact if holding(exact) >= _LEAST_EXACT * holding(loose) else loose
+    formula = loose if _is_rounded(exact.misses(result, values), loose.misses(result, values)) else exact
     misses = formula.misses(result, values)
     tested = np.count_nonzero(~np.isnan(misses))
     if holding(formula) < max(LEAST_HOLDING * tested, FEWEST_ROWS):
@@ -208,6 +208,13 @@ def _fitted(formula: Formula, sample: TypedRows) -> tuple[float, Formula] | None
     if not _needs_every_column(formula, result[rows], [each[rows] for each in values], int(tested) - len(rows)):
         return None
     return (tested - len(rows) + _ROWS_PER_TERM * len(values)) / tested, formula
+
+
+def _is_rounded(exact_misses: Floats, loose_misses: Floats) -> bool:
+    """Tells whether whole numbers were rounded. Errors come in all sizes, so they are not mostly off by one."""
+    holding, broken = np.count_nonzero(loose_misses <= 1), np.count_nonzero(loose_misses > 1)
+    off_by_one = holding - np.count_nonzero(exact_misses <= 1)
+    return bool(off_by_one > min(_LEAST_ROUNDED * holding, max(broken, FEWEST_ROWS)))
 
 
 def _constants(formula: Formula, result: Floats, values: list[Floats]) -> list[float]:
