@@ -89,3 +89,33 @@ def test_rows_that_differ_on_a_value_still_agree_that_there_is_one():
     heights = [truths[n // 20] + r.choice([0, 0, 0, 1, 2]) if r.random() > 0.15 else None for n in range(800)]
     found = flag({"n": range(800), "tower": [f"T{n // 20:02}" for n in range(800)], "height": heights})
     assert found.kinds == {(n + 1, "height"): "missing" for n, height in enumerate(heights) if height is None}
+
+
+def test_cells_that_go_missing_together_are_found_by_a_filled_determinant():
+    r = random.Random(6)
+    table = {"n": range(800), "tower": [f"T{n // 20:02}" for n in range(800)]}
+    is_lost = [n % 20 in r.sample(range(20), 3) for n in range(800)]
+    surveys = [2 * (n // 20) + (r.random() < 0.25) for n in range(800)]
+    for name in ("height", "width"):
+        sizes = r.sample(range(100, 900), 80)
+        table[name] = [None if lost else sizes[survey] for survey, lost in zip(surveys, is_lost, strict=True)]
+    assert {row for row, _ in flag(table).kinds} == {n + 1 for n in range(800) if is_lost[n]}
+
+
+def test_large_tables_take_another_way_to_the_same_cells(monkeypatch):
+    table = places() | {"code": [f"T{n % 12:02}" for n in range(600)]}
+    table["town"][0], table["region"][5], table["code"][9], table["region"][20] = "Ashfprd", "Marsh", "T03", None
+    small = flag(table)
+    monkeypatch.setattr("assay.engine.table._MOST_CELLS_AT_ONCE", 0)
+    assert flag(table).cells == small.cells
+    assert set(small.kinds) == {(1, "town"), (6, "region"), (10, "code"), (21, "region")}
+
+
+def test_a_small_table_needs_no_sql(monkeypatch):
+    monkeypatch.delattr("assay.engine.local.Engine.connect")
+    net, tax = (random.Random(seed).choices(range(100, 900), k=600) for seed in (7, 8))
+    table = places() | {"net": net, "tax": tax, "total": [a + b for a, b in zip(net, tax, strict=True)]}
+    table["region"][5] = "Marsh"
+    table["total"][9] += 20
+    found = flag({name: [*cells, cells[-1]] for name, cells in table.items()})
+    assert found.kinds.keys() == {(6, "region"), (10, "total"), (601, None)}

@@ -82,7 +82,7 @@ def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.Re
         is_empty
         & (is_settled | (case.accuser.chance < TELLING_CHANCE))
         & (size >= _FEWEST_WITH_A_VALUE)
-        & (not is_optional)
+        & (not is_optional and case.about != "values")
     )
     # Where most rows of a group are empty, that is the group's own custom.
     is_lacking &= evidence["own"] < size

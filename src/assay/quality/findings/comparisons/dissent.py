@@ -37,6 +37,8 @@ _MOST_SPLIT = 0.8
 """If this share of all dissent lies in such groups, the determinant is reused for different things."""
 _MOST_EXCEPTIONS = 0.1
 """The same holds if that dissent is this share of all rows. To measure so many cells would take most of a check."""
+_PATCHY = 0.06
+"""A column that lacks no more than this share of its cells has a finding of its own for them."""
 _COMPARED_CHARACTERS = 64
 """Similarity takes time with the square of the length."""
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?"
@@ -59,7 +61,9 @@ def dissents(engine: Engine, table: Table, columns: Sequence[Flagged]) -> Iterat
     """Finds dependencies in the first rows, and measures the dissent from them in all rows."""
     open_columns = {column.name: column for column in columns if not column.study.mask.is_secret}
     hearing = _Hearing(engine, table, open_columns)
-    for case in cases(find_dependencies(table, [column.study for column in open_columns.values()])).values():
+    studies = [column.study for column in open_columns.values()]
+    patchy = {study.profile.name for study in studies if study.profile.missing > _PATCHY * table.rows}
+    for case in cases(find_dependencies(table, studies), patchy):
         if dissent := hearing.dissent(case):
             yield dissent
 
@@ -77,7 +81,7 @@ class _Hearing:
         column = self.columns[best.dependent]
         missing = column.study.profile.missing
         has_no_strays = not (column.cells.rows or missing)
-        may_lack = missing > 0 and best.chance < TELLING_CHANCE
+        may_lack = missing > 0 and best.chance < TELLING_CHANCE and case.about != "values"
         if (best.agreement == 1 and best.is_whole and has_no_strays) or (best.strength < STRONG and not may_lack):
             return None
         groups = self._poll(best).groups
@@ -94,7 +98,7 @@ class _Hearing:
         if is_loose and not may_lack:
             return None
         facts = self._facts(case) | {"dissent_rate": rate, "split_share": in_split_groups / max(dissenters, 1)}
-        cells = self._differing(best, only_empty=is_loose)
+        cells = self._differing(best, only_empty=is_loose or case.about == "empty cells")
         if not cells.rows:
             return None
         cells = self._questioned(self._questioned(cells, case.witness, "witness"), case.sibling, "sibling")

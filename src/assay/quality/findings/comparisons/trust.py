@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from assay.relations.dependencies import Dependency
 
@@ -32,6 +33,7 @@ class Case:
     """Another column that the accuser settles. Where a row dissents there too, the determinant is at fault."""
     reverse_strength: float
     """How well the column settles its accuser in turn."""
+    about: Literal["values", "empty cells", "both"] = "both"
 
     @property
     def is_of_twins(self) -> bool:
@@ -39,15 +41,20 @@ class Case:
         return self.accuser.groups < _FEWEST_GROUPS
 
 
-def cases(dependencies: Sequence[Dependency]) -> dict[str, Case]:
-    """Gives a case for each column that has a determinant, by the column's name."""
+def cases(dependencies: Sequence[Dependency], patchy: Collection[str]) -> list[Case]:
+    """Gives a case for each column that has a determinant. `patchy` names the columns with many empty cells.
+
+    Cells go missing together, so a patchy determinant is silent just where it is needed. It then leaves the empty cells
+    to the best determinant that is filled.
+    """
     strengths = {(each.determinant, each.dependent): each.strength for each in dependencies}
 
     def reverse_strength(dependency: Dependency) -> float:
         return strengths.get((dependency.dependent, dependency.determinant), 0.0)
 
+    ranked = sorted(dependencies, key=_merit, reverse=True)
     into, out_of = defaultdict(list), defaultdict(list)
-    for each in sorted(dependencies, key=_merit, reverse=True):
+    for each in ranked:
         is_restating = min(each.strength, reverse_strength(each)) >= _RESTATING
         if is_restating or (each.strength >= STRONG and each.groups >= _FEWEST_GROUPS):
             into[each.dependent].append(each)
@@ -58,10 +65,16 @@ def cases(dependencies: Sequence[Dependency]) -> dict[str, Case]:
         siblings = (each for each in out_of[best.determinant] if each is not best)
         sibling = max(siblings, key=lambda each: each.strength - each.chance, default=None)
         found[name] = Case(best, witness, sibling, reverse_strength(best))
-    for each in sorted(dependencies, key=_merit, reverse=True):
-        if each.dependent not in found and each.groups >= _FEWEST_GROUPS and each.chance < TELLING_CHANCE:
-            found[each.dependent] = Case(each, None, None, reverse_strength(each))
-    return found
+    stand_ins: dict[str, Case] = {}
+    for each in ranked:
+        if each.groups < _FEWEST_GROUPS or each.chance >= TELLING_CHANCE:
+            continue
+        name, case = each.dependent, Case(each, None, None, reverse_strength(each))
+        best = found.setdefault(name, case)
+        if name in patchy and best.accuser.determinant in patchy and each.determinant not in patchy:
+            found[name] = replace(best, about="values")
+            stand_ins.setdefault(name, replace(case, about="empty cells"))
+    return [*found.values(), *stand_ins.values()]
 
 
 def _merit(dependency: Dependency) -> float:
