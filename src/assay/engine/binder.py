@@ -127,12 +127,17 @@ def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
 
     The query runs on one row of nulls, so that a bad constant or regular expression raises `QueryError` too.
     """
+    return evaluate(sql, **schemas).schema
+
+
+def evaluate(sql: str, **schemas: pa.Schema) -> pa.Table:
+    """Runs a query that reads no data. Each table that it names has one row of nulls."""
     with _database().cursor() as cursor:
         for name, schema in schemas.items():
             row = pa.record_batch([pa.nulls(1, field.type) for field in schema], schema=schema)
             cursor.register(name, pa.RecordBatchReader.from_batches(schema, [row]).__arrow_c_stream__())
         try:
-            return cursor.sql(sql).to_arrow_table().schema
+            return cursor.sql(sql).to_arrow_table()
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0].partition("Error: ")[2].partition(". You might")[0]
             raise QueryError(f"{cause.rstrip('.!')}.") from None

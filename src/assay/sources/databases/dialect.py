@@ -1,14 +1,93 @@
-"""The parts of a query that databases spell in different ways."""
+"""The parts of a query that databases spell in different ways.
 
-from collections.abc import Iterable
+A dialect lists the constructs in which its database gives DuckDB's answers. `translation` builds on them, and refuses
+what needs any other. In a spelling, `{0}` and `{1}` stand for the operands.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+import pyarrow as pa
 
 from assay.engine import quote_name
+from assay.sources.databases.catalog import CatalogColumn
+from assay.sources.databases.terms import SqlTerm, UntranslatableError, doubts_of, kind_of
+
+Query = Callable[[str], list[tuple[Any, ...]]]
 
 EVERY_ROW = "1 = 1"
+BLANKS = "".join(filter(str.isspace, map(chr, range(ord("\N{IDEOGRAPHIC SPACE}") + 1))))
+"""A text that has only these characters is blank."""
+DATE_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
+
+PLAIN_SQL = {
+    # SQL Server, Oracle and Db2 tell conditions from values.
+    "a condition as a value": "CASE WHEN {0} THEN 1 WHEN NOT {0} THEN 0 END",
+    "a value as a condition": "({0} = 1)",
+    "a constant float": "({0})",
+    "isfinite": "({0} = {0})",
+    "isnan": "({0} <> {0})",
+}
+"""What every database understands alike, beside comparisons of numbers, null tests, CASE, count, min and max."""
+COMMON_SQL = PLAIN_SQL | {
+    "a condition as a value": "{0}",
+    "a value as a condition": "{0}",
+    "a constant text": "'{0}'",
+    "a comparison of texts": "{0}",
+    "the order of texts": "{0}",
+    "a text from its order": "{0}",
+    "a comparison of bytes": "{0}",
+    "arithmetic": "({0} {1} {2})",
+    "a remainder": "({0} % {1})",
+    "a wide integer": "CAST({0} AS BIGINT)",
+    "a number as a float": "CAST({0} AS DOUBLE)",
+    "a value as text": "CAST({0} AS VARCHAR)",
+    "abs": "abs({0})",
+    "floor": "floor({0})",
+    "ceil": "ceil({0})",
+    "trunc": "trunc({0})",
+    "greatest": "greatest({0})",
+    "least": "least({0})",
+    "sum": "sum({0})",
+    "FILTER": "{0} FILTER (WHERE {1})",
+    "length": "length({0})",
+    "LIKE": "({0} LIKE {1} ESCAPE '!')",
+    "strpos": "strpos({0}, {1})",
+    "substring": "substr({0}, {1}, {2})",
+    "concatenation": "({0} || {1})",
+    "replace": "replace({0}, {1}, {2})",
+    "ltrim": "ltrim({0}, {1})",
+    "rtrim": "rtrim({0}, {1})",
+    "upper": "upper({0})",
+    "lower": "lower({0})",
+}
+"""What most of the tested databases share."""
+COMMON_DATES = {
+    "a constant date": "DATE '{0}'",
+    "a constant timestamp": "TIMESTAMP '{0}'",
+    "a comparison across time zones": "{0}",
+    "a date as a timestamp": "CAST({0} AS TIMESTAMP)",
+    "a timestamp as a date": "CAST({0} AS DATE)",
+    **{f"the {part} of a date": f"EXTRACT({part} FROM {{0}})" for part in DATE_PARTS},
+    **{f"the start of a {part}": f"date_trunc('{part}', {{0}})" for part in (*DATE_PARTS, "week")},
+}
 
 
 class SqlDialect:
-    """The SQL that PostgreSQL, SQLite and DuckDB share. Another database overrides what it spells otherwise."""
+    """The SQL that is plain everywhere. A database that has been tested overrides it, and adds to it."""
+
+    spellings: Mapping[str, str] = PLAIN_SQL
+    """The SQL of each construct, by the words that name it if it is refused."""
+    doubts: Mapping[str, str] = {}
+    """For some constructs, a condition on the operands under which the answer may not be DuckDB's."""
+    most_digits = 18
+    """The most digits that an exact number may have."""
+    blanks = BLANKS
+    """Those of the blanks that a text may hold without being in doubt."""
+    random: str | None = None
+    """The SQL for a new random number in each row."""
+    backtracks = False
+    """Whether a regular expression with nested repeats may take time that is exponential in a text's length."""
 
     def quote(self, name: str) -> str:
         return quote_name(name)
@@ -25,3 +104,32 @@ class SqlDialect:
         columns = ", ".join(f"{cell} AS c{position}" for position, cell in enumerate(cells))
         query = f"SELECT {columns} FROM {source} WHERE {where}"
         return query if limit is None else self.limited(query, limit)
+
+    def for_server(self, query: Query) -> Self:
+        """Returns the dialect as it holds for one server, which it may ask for its make or its encoding."""
+        return self
+
+    def column(self, column: CatalogColumn) -> SqlTerm:
+        """Returns the values that an analysis sees in a column. There, a 32-bit float is the decimal that it prints."""
+        name, kind = self.quote(column.name), kind_of(column.type)
+        if kind == "boolean" or pa.types.is_float32(column.type):
+            raise self.unusable(column)
+        # Databases disagree on NaN, but each finds it either unequal to itself or large. Oracle's numbers end at 1e126.
+        doubts = doubts_of(f"{name} <> {name} OR {name} > 1e125 OR {name} < -1e125") if kind == "float" else ()
+        return SqlTerm(name, column.type, doubts)
+
+    def text(self, text: str) -> str:
+        """Writes a text as a constant."""
+        return self.spell("a constant text", text.replace("'", "''"))
+
+    def double(self, number: float) -> str:
+        """Writes a finite float as a constant."""
+        return self.spell("a constant float", repr(number) if "e" in repr(number) else f"{number!r}e0")
+
+    def spell(self, construct: str, *operands: object) -> str:
+        if construct not in self.spellings:
+            raise UntranslatableError(construct)
+        return self.spellings[construct].format(*operands)
+
+    def unusable(self, column: CatalogColumn) -> UntranslatableError:
+        return UntranslatableError(f"a column of the type {column.declared or column.type}")

@@ -16,6 +16,7 @@ from assay.errors import AssayError, first_line
 from assay.shortages import shortage_behind
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, by_name
 from assay.sources.databases.dialect import EVERY_ROW
+from assay.sources.databases.duckdb.dialect import DuckdbDialect
 from assay.sources.databases.reader import Batches, DatabaseReader
 
 _TABLES = """SELECT schema_name, table_name, false FROM system.main.duckdb_tables() WHERE NOT internal
@@ -50,6 +51,8 @@ def connected(path: Path, engine: Engine) -> Iterator["DuckdbReader"]:
 
 
 class DuckdbReader(DatabaseReader[Path]):
+    dialect = DuckdbDialect()
+
     def __init__(self, path: Path, connection: DuckdbConnection) -> None:
         super().__init__(path, _errors())
         self._connection = connection

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, decimal_type
-from assay.sources.databases.mysql.connection import MysqlDialect
+from assay.sources.databases.mysql.dialect import MysqlDialect
 
 Query = Callable[[str], list[tuple[Any, ...]]]
 

@@ -15,7 +15,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from assay.errors import AssayError, first_line, import_extra
-from assay.sources.databases.dialect import SqlDialect
 from assay.sources.databases.mysql.cleanup import Cleanup, Watchdog, new_connection
 from assay.sources.databases.reader import BATCH_BYTES, Result, cannot_connect
 from assay.sources.databases.urls import CONNECT_SECONDS, DatabaseUrl
@@ -27,11 +26,6 @@ _CLIENT_SSL = 0x800
 """The flag by which a server's greeting offers TLS."""
 _MOST_ROWS_PER_FETCH = 256
 """The size of the next rows is only a guess, so few are fetched at a time."""
-
-
-class MysqlDialect(SqlDialect):
-    def quote(self, name: str) -> str:
-        return "`" + name.replace("`", "``") + "`"
 
 
 def import_driver() -> Any:

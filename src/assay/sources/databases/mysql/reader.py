@@ -14,7 +14,8 @@ from assay.errors import AssayError
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.mysql import catalog
-from assay.sources.databases.mysql.connection import MysqlConnection, MysqlDialect, cause_of, code_of, import_driver
+from assay.sources.databases.mysql.connection import MysqlConnection, cause_of, code_of, import_driver
+from assay.sources.databases.mysql.dialect import MysqlDialect
 from assay.sources.databases.reader import Batches, DatabaseReader
 from assay.sources.databases.urls import DatabaseUrl
 from assay.values.buffers import from_numpy, text_buffers, text_from_buffers

@@ -18,7 +18,8 @@ import pyarrow.compute as pc
 
 from assay.errors import AssayError
 from assay.sources.databases.exact_columns import TargetColumn, ValueKind
-from assay.sources.databases.mysql.connection import MysqlConnection, MysqlDialect, cause_of, code_of, import_driver
+from assay.sources.databases.mysql.connection import MysqlConnection, cause_of, code_of, import_driver
+from assay.sources.databases.mysql.dialect import MysqlDialect
 from assay.sources.databases.urls import DatabaseUrl
 from assay.sources.databases.writer import LOCK_SECONDS, UNSUITED, DatabaseWriter, TargetTable, Write, standard_type
 from assay.values.buffers import text_buffers

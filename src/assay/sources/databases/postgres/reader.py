@@ -10,6 +10,7 @@ from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.postgres import catalog
 from assay.sources.databases.postgres.connection import PostgresConnection, cause_of
+from assay.sources.databases.postgres.dialect import PostgresDialect
 from assay.sources.databases.reader import Batches, DatabaseReader, RefusedError
 from assay.sources.databases.urls import DatabaseUrl
 
@@ -36,6 +37,8 @@ _DATA_EXCEPTION = "22"
 
 class PostgresReader(DatabaseReader[DatabaseUrl]):
     """A statement outside of `transaction` and `hold_snapshot` gets a read-only transaction of its own."""
+
+    dialect = PostgresDialect()
 
     def __init__(self, url: DatabaseUrl, *, is_patient: bool) -> None:
         self._connection = PostgresConnection(url)

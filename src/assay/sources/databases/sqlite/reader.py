@@ -28,6 +28,7 @@ from assay.sources.databases.reader import (
     interruptibly,
 )
 from assay.sources.databases.sqlite.catalog import for_copying, holding, read_references, read_tables
+from assay.sources.databases.sqlite.dialect import SqliteDialect, is_plain_text
 from assay.sources.model import ReadContext, ReadLog
 from assay.sources.staging import rows_needed
 
@@ -63,6 +64,7 @@ def connected(path: Path, engine: Engine) -> Iterator["SqliteReader"]:
         uri = f"{file.as_uri()}?mode=ro&immutable={is_idle:d}"
         with contextlib.closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as database:
             database.text_factory = bytes  # text may be invalid UTF-8, which must not stop the reading
+            database.create_function(is_plain_text.__name__, 1, is_plain_text, deterministic=True)
             yield SqliteReader(path, database, require_unchanged)
         require_unchanged()
     except OSError as error:
@@ -95,6 +97,7 @@ def _file_to_open(path: Path, engine: Engine) -> tuple[Path, bool]:
 
 
 class SqliteReader(DatabaseReader[Path]):
+    dialect = SqliteDialect()
     is_thread_safe = True
 
     def __init__(self, path: Path, database: sqlite3.Connection, require_unchanged: Callable[[], None]) -> None:

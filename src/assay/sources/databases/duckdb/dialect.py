@@ -1,0 +1,48 @@
+"""DuckDB's own SQL. A file's columns may still have collations, enums and infinite dates, which a copy has not."""
+
+import pyarrow as pa
+
+from assay.sources.databases.catalog import CatalogColumn
+from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect
+from assay.sources.databases.terms import SqlTerm, doubts_of, kind_of
+
+_SPELLINGS = {
+    **COMMON_SQL,
+    **COMMON_DATES,
+    "a constant float": "'{0}'::DOUBLE",
+    "a constant decimal": "{0}",
+    "a blank text": "(ascii({0}) NOT BETWEEN 33 AND 132 AND ltrim({0}, {1}) = '')",
+    "plain ends": "(ascii({0}) BETWEEN 33 AND 132 AND ascii({0}[-1]) BETWEEN 33 AND 132)",
+    "a regular expression as it is": "regexp_matches({0}, {1})",
+    "isfinite": "isfinite({0})",
+    "isnan": "isnan({0})",
+    "a wide decimal": "CAST({0} AS DECIMAL(38, {1}))",
+    "a division by zero": "({0} / {1})",
+    "a division of integers": "({0} // {1})",
+    "round": "round({0}, {1})",
+    "the weekday of a date": "isodow({0})",
+    "the days between dates": "({1} - {0})",
+    "a timestamp as a number": "epoch_us({0})",
+    "adding days": "({0} + CAST({1} AS INTEGER))",
+    "adding months": "({0} + to_months({1}))",
+    "adding time": "({0} + to_microseconds({1}))",
+}
+
+
+class DuckdbDialect(SqlDialect):
+    spellings = _SPELLINGS
+    most_digits = 38
+    random = "random()"
+
+    def column(self, column: CatalogColumn) -> SqlTerm:
+        name, kind = f"({column.sql})", kind_of(column.type)
+        if pa.types.is_float32(column.type):
+            return SqlTerm(f"{name}::VARCHAR::DOUBLE", pa.float64())
+        if kind == "text" or pa.types.is_dictionary(column.type):
+            return SqlTerm(f'({name}::VARCHAR COLLATE "binary")', pa.string())
+        if kind in ("date", "timestamp"):
+            doubts = doubts_of(f"{name} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'")
+            return SqlTerm(f"{name}::TIMESTAMP" if kind == "timestamp" else name, column.type, doubts)
+        if kind == "interval" or pa.types.is_nested(column.type):
+            raise self.unusable(column)
+        return SqlTerm(name, column.type)

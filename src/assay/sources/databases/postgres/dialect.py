@@ -1,0 +1,97 @@
+"""PostgreSQL's SQL. It relies on the reader's settings, which make the time zone UTC and print floats in full."""
+
+import copy
+import re
+from typing import Self
+
+import pyarrow as pa
+
+from assay.sources.databases.catalog import CatalogColumn
+from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, DATE_PARTS, Query, SqlDialect
+from assay.sources.databases.terms import IndexedColumn, SqlTerm, UntranslatableError, doubts_of, kind_of
+
+# Every text has the database's default collation, in which only the same bytes are equal. Only its order is not theirs.
+_SPELLINGS = {
+    **COMMON_SQL,
+    **COMMON_DATES,
+    "a constant text": "'{0}'::text",
+    "a constant float": "'{0}'::float8",
+    "a constant decimal": "{0}",
+    "a blank text": "(ascii({0}) NOT BETWEEN 33 AND 132 AND ltrim({0}, {1}) = '')",
+    "plain ends": "(ascii({0}) BETWEEN 33 AND 132 AND ascii(right({0}, 1)) BETWEEN 33 AND 132)",
+    "the order of texts": '({0} COLLATE "C")',
+    "a text from its order": '({0} COLLATE "default")',
+    "upper": '(upper({0} COLLATE "C") COLLATE "default")',
+    "lower": '(lower({0} COLLATE "C") COLLATE "default")',
+    "substring": "substr({0}, CAST({1} AS int), {2})",
+    "a regular expression": "({0} ~ {1})",
+    "a character in a pattern": "\\U{0:08X}",
+    "the end of a text in a pattern": "\\Z",
+    "isfinite": "(abs({0}) < 'Infinity'::float8)",
+    "isnan": "({0} = 'NaN'::float8)",
+    "a wide decimal": "CAST({0} AS numeric)",
+    "a number as a float": "CAST({0} AS float8)",
+    "a value as text": "CAST({0} AS text)",
+    # The angle has the sign of the divisor, even if that is -0.
+    "a division by zero": "({0} * 'Infinity'::float8 * atan2({1}, -1))",
+    "a division of integers": "({0} / {1})",
+    "round": "round({0}, {1})",
+    **{f"the {part} of a date": f"CAST(floor(date_part('{part}', {{0}})) AS int)" for part in DATE_PARTS},
+    "the weekday of a date": "CAST(date_part('isodow', {0}) AS int)",
+    "the days between dates": "({1} - {0})",
+    "a timestamp as a number": """((CAST({0} AS date) - DATE '1970-01-01') * 86400000000
+        + CAST(date_part('epoch', CAST({0} AS time)) * 1000000 AS bigint))""",
+    "adding days": "({0} + CAST({1} AS int))",
+    "adding months": "({0} + interval '{1} months')",
+    "adding time": "({0} + interval '{1} microseconds')",
+}
+# `ascii` raises an error on other characters in some encodings.
+_WITHOUT_UNICODE = {"a blank text": "(ltrim({0}, {1}) = '')", "plain ends": "false"}
+_NOT_ASCII = "{0} ~ '[^\\x01-\\x7f]'"
+# A schema that the search path puts before pg_catalog may give another meaning to a function or an operator.
+_SERVER = """WITH early AS (SELECT oid FROM pg_namespace WHERE nspname = ANY(
+    (current_schemas(true))[:array_position(current_schemas(true), 'pg_catalog') - 1]))
+SELECT getdatabaseencoding() = 'UTF8', EXISTS (SELECT FROM early WHERE
+    EXISTS (SELECT FROM pg_operator WHERE oprnamespace = early.oid) OR EXISTS (
+        SELECT FROM pg_proc own JOIN pg_proc usual USING (proname)
+        WHERE own.pronamespace = early.oid AND usual.pronamespace = 'pg_catalog'::regnamespace))"""
+_INDEXED_TEXTS = {r"text|character varying.*": r"[ -~]*", "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"}
+
+
+class PostgresDialect(SqlDialect):
+    spellings = _SPELLINGS
+    doubts = dict.fromkeys(["upper", "lower"], "octet_length({0}) > length({0})")
+    most_digits = 38
+    random = "random()"
+    is_utf8 = True
+    """In any other encoding, only text in ASCII is sure to have DuckDB's order and length."""
+
+    def for_server(self, query: Query) -> Self:
+        dialect = copy.copy(self)
+        [(dialect.is_utf8, is_overridden)] = query(_SERVER)
+        if is_overridden:
+            raise UntranslatableError("functions that the search path overrides")
+        if not dialect.is_utf8:
+            dialect.blanks = "".join(filter(str.isascii, BLANKS))
+            dialect.spellings = _SPELLINGS | _WITHOUT_UNICODE
+        return dialect
+
+    def column(self, column: CatalogColumn) -> SqlTerm:
+        name, kind = self.quote(column.name), kind_of(column.type)
+        if pa.types.is_float32(column.type):
+            return SqlTerm(f"{name}::text::float8", pa.float64())
+        if kind == "text":
+            doubts = () if self.is_utf8 else doubts_of(_NOT_ASCII.format(f'{name}::text COLLATE "C"'))
+            kinds = (texts for types, texts in _INDEXED_TEXTS.items() if re.fullmatch(types, column.declared))
+            indexed = next((IndexedColumn(name, texts) for texts in kinds), None)
+            return SqlTerm(f'({column.sql} COLLATE "default")', column.type, doubts, column=indexed)
+        if kind in ("date", "timestamp"):
+            doubts = doubts_of(f"{name} < '0001-01-01' OR {name} >= '10000-01-01'")
+        else:
+            doubts = doubts_of(f"{name} = 'NaN'") if kind == "decimal" else ()
+        return SqlTerm(name, column.type, doubts, column=IndexedColumn(name))
+
+    def text(self, text: str) -> str:
+        if not (self.is_utf8 or text.isascii()):
+            raise UntranslatableError("text beyond ASCII, in an encoding other than UTF-8")
+        return super().text(text)
