@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from assay.api.keys import KeysResult, keys
     from assay.api.match import MatchResult, match
     from assay.api.profile import ProfileResult, profile
-    from assay.api.rules import load_rules
+    from assay.api.rules import convert, load_rules
     from assay.api.suggest import SuggestResult, suggest
     from assay.jobs.api import RunResult, run
 
@@ -25,6 +25,7 @@ __all__ = [
     "RunResult",
     "SuggestResult",
     "check",
+    "convert",
     "fix",
     "keys",
     "load_rules",
@@ -33,7 +34,7 @@ __all__ = [
     "run",
     "suggest",
 ]
-_OTHER_MODULES = {"load_rules": "assay.api.rules", "run": "assay.jobs.api"}
+_OTHER_MODULES = {"convert": "assay.api.rules", "load_rules": "assay.api.rules", "run": "assay.jobs.api"}
 """Any other function, and the class of its result, is in the module of `assay.api` that has its name."""
 
 

@@ -47,6 +47,8 @@ class Entries(dict[str, Any]):
         super().__init__()
         self.line = line
         self.lines: dict[str, int] = {}
+        self.nulls: set[str] = set()
+        """The keys whose value is the bare word `null`, which other tools' files tell from the text in quotes."""
 
 
 class Items(list[Any]):
@@ -55,6 +57,7 @@ class Items(list[Any]):
     def __init__(self) -> None:
         super().__init__()
         self.lines: dict[int, int] = {}
+        self.nulls: set[int] = set()
 
 
 class MistakeError(ValueError):
@@ -274,6 +277,8 @@ class _Builder:
         items = Items()
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             items.lines[len(items)] = _line_of(event)
+            if _spells_null(event):
+                items.nulls.add(len(items))
             items.append(self._node(event, level + 1))
         return items
 
@@ -282,7 +287,7 @@ class _Builder:
         merged = []
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             key = self._node(event, level + 1)
-            value = self._node(next(self._events), level + 1)
+            value = self._node(value_event := next(self._events), level + 1)
             if not isinstance(key, str):
                 raise self._refusal(event, f"A key must be plain text. {_QUOTE_HINT}")
             if key in entries:
@@ -291,13 +296,20 @@ class _Builder:
                 merged += value if isinstance(value, Items) else [value]
             else:
                 entries[key], entries.lines[key] = value, _line_of(event)
+                if _spells_null(value_event):
+                    entries.nulls.add(key)
         for other in merged:
             if not isinstance(other, Entries):
                 raise self._refusal(start, "<< takes the alias of a mapping.")
             for key in other:
                 if key not in entries:
                     entries[key], entries.lines[key] = other[key], other.lines[key]
+                    entries.nulls |= other.nulls & {key}
         return entries
+
+
+def _spells_null(event: yaml.Event) -> bool:
+    return isinstance(event, yaml.ScalarEvent) and not event.style and event.value in ("null", "Null", "NULL", "~")
 
 
 def _line_of(event: yaml.Event) -> int:

@@ -47,7 +47,7 @@ def test_a_property_becomes_rules(tmp_path, column, cells, failing):
     outcome = outcome_of(tmp_path, csv_of(a=cells), contract(column))
     assert sorted({row for rows in outcome.failures for row in rows}) == failing
     assert len(outcome.rules) > 1
-    assert load_rules(tmp_path / "rules.yaml").parts[0].not_checked == []
+    assert not any(load_rules(tmp_path / "rules.yaml").parts[0].not_checked.values())
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_a_relationship_finds_its_table(tmp_path):
 )
 def test_what_is_not_checked_is_named(tmp_path, column, named):
     (path := tmp_path / "c.yaml").write_text(contract(column) + "slaProperties: [{property: latency, value: 4}]")
-    part, level = load_rules(path).parts[0].not_checked
+    (part,), (level,) = load_rules(path).parts[0].not_checked.values()
     assert named in part
     assert "latency" in level
 

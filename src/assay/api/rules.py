@@ -1,6 +1,8 @@
-"""`assay.load_rules`."""
+"""`assay.load_rules` and `assay.convert`."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from assay.api.context import check_type
@@ -11,7 +13,9 @@ from assay.documents import Document
 from assay.errors import AssayError
 from assay.quality.rules import RuleSet
 from assay.quality.rules.file import RulesDocument
-from assay.quality.rules.rule_set import CONTRACT_KEYS
+from assay.quality.rules.folders import rules_files_at
+from assay.quality.rules.imported.formats import format_of, translate_all
+from assay.quality.rules.imported.translation import TranslatedDocument
 
 Rules = File | Mapping[str, Any] | SuggestResult | RuleSet
 
@@ -20,8 +24,8 @@ def load_rules(*given: Rules | Sequence[Rules], variables: Mapping[str, object] 
     """Reads and validates rules once, for any number of checks. All that is given adds up.
 
     Each is a path, a dict in the form of a rules file, a dict that is one rule, what `assay.suggest` or this function
-    returned, or a list of those. `variables` overrule the defaults of the rules' own, as `--set` does. A mistake raises
-    `AssayError`.
+    returned, or a list of those. A path may be a folder or a pattern. `variables` overrule the defaults of the rules'
+    own, as `--set` does. A mistake raises `AssayError`.
     """
     listed = [each for part in given for each in (part if isinstance(part, list | tuple) else [part])]
     if len(listed) == 1 and isinstance(listed[0], RuleSet) and not variables:
@@ -32,6 +36,20 @@ def load_rules(*given: Rules | Sequence[Rules], variables: Mapping[str, object] 
     if not documents:
         raise AssayError("Give at least one rule, or one rules file.")
     return RuleSet(*documents, variables=_as_texts(variables or {}))
+
+
+def convert(given: File | Mapping[str, Any]) -> str:
+    """Returns the rules of dbt, Soda, Great Expectations or a data contract as the text of one of Assay's files."""
+    from assay.quality.conversion import as_yaml
+
+    (document,) = translate_all([as_document(given, "rules")])
+    if not isinstance(document, TranslatedDocument):
+        raise AssayError(f"{document.path} is no file of dbt, Soda or Great Expectations, and no data contract.")
+    if not any(any(section.values()) for section in document.root["tables"].values()):
+        raise AssayError(f"There is no test in {document.path}.")
+    if not document.root.get("variables"):  # Those that lack a default get their values only in a check.
+        RuleSet(document)
+    return as_yaml(document)
 
 
 def _as_texts(variables: object) -> dict[str, str]:
@@ -45,11 +63,13 @@ def _as_texts(variables: object) -> dict[str, str]:
 
 
 def _is_one_rule(given: object) -> bool:
-    of_files = {*RulesDocument.known_keys(), *CONTRACT_KEYS} - {"owner"}
-    return isinstance(given, Mapping) and given.keys().isdisjoint(of_files)
+    of_files = {*RulesDocument.known_keys()} - {"owner"}
+    return isinstance(given, Mapping) and given.keys().isdisjoint(of_files) and not format_of(given)
 
 
 def _rules_documents(given: object) -> list[Document]:
     if isinstance(given, RuleSet):
         return [part.document for part in given.parts]
+    if isinstance(given, str | os.PathLike):
+        return rules_files_at(Path(given).expanduser())
     return [as_document(given.to_dict() if isinstance(given, SuggestResult) else given, "rules")]

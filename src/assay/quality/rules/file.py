@@ -136,6 +136,10 @@ class RulesDocument(RulesSection):
     """Values for `${name}`, with their defaults. `--set name=value` overrules one."""
     tables: dict[str, RulesSection] = Field({})
     """More for single tables, by name or by a pattern such as sales_*."""
+    partial: bool = False
+    """Lets the file describe tables that are absent or in any schema, and a rule that does not fit fail alone."""
+    any_name: bool = False
+    """Lets the only entry under `tables` fit a single table of any name."""
 
 
 def json_schema() -> str:

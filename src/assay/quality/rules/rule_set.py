@@ -4,23 +4,27 @@ import contextlib
 import difflib
 import functools
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
 
-from assay.documents import Document, read_document
+from assay.documents import Document
 from assay.engine import Engine
 from assay.errors import AssayError, unknown_name
 from assay.progress import silent
 from assay.quality.findings import CellSelection
 from assay.quality.model import OWN_RULES, RulesFile
-from assay.quality.rules.base import Rule
+from assay.quality.rules.base import Rule, listing
 from assay.quality.rules.cell_rules import RowCheck
 from assay.quality.rules.file import FindingsEntry, RulesDocument, RulesSection
+from assay.quality.rules.folders import rules_files_at
+from assay.quality.rules.imported.formats import translate_all
+from assay.quality.rules.imported.translation import TranslatedDocument
 from assay.quality.rules.key_rules import Parent, References
+from assay.quality.rules.pairing import Test, keys_for
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
 from assay.quality.rules.queries import Query
@@ -35,8 +39,6 @@ from assay.sources.names import fits_pattern
 
 Entry = TypeVar("Entry", Rule, Metric)
 
-CONTRACT_KEYS = ("apiVersion", "kind")
-"""A file with one of these keys is a data contract."""
 _MISSPELT_SIMILARITY = 0.8
 """A name under `tables` that is this like the name of a table without rules is taken for a slip."""
 
@@ -50,7 +52,8 @@ class Share:
     shared: RulesSection | None
     """The section that is also meant for other tables, and so may name a column that this one lacks."""
     origin: str | None = None
-    is_stored: bool = False
+    is_lenient: bool = False
+    """Whether a rule that does not fit the table is one broken rule, and no mistake in the file."""
     not_checked: Sequence[str] = ()
 
 
@@ -104,7 +107,7 @@ class TableRules:
 
         Where a `columns` rule lists a column, its absence is the data's fault, and no mistake in the rules.
         """
-        if self._share_by_id[id(entry)].is_stored:
+        if self._share_by_id[id(entry)].is_lenient:
             return not isinstance(error, ShortageError)
         if not isinstance(error, UnknownColumnError):
             return False
@@ -143,7 +146,7 @@ class TableRules:
         """Refuses a column under `dismiss`, `accept`, `optional` or `key` that the table lacks."""
         for share in self.shares:
             for section in share.sections:
-                if share.is_stored or section is share.shared:
+                if share.is_lenient or section is share.shared:
                     continue
                 named = [(each.column, each.line) for each in (*section.dismiss, *section.accept)]
                 named += [(column, section.line) for column in (*section.optional, *section.key)]
@@ -155,9 +158,9 @@ class TableRules:
         """Two origins may use one name, since each result says which origin it has."""
         taken: dict[tuple[str | None, str], Document] = {}
         for entry in entries:
-            if not entry.name:
-                continue
             share = self._share_by_id[id(entry)]
+            if not entry.name or isinstance(share.document, TranslatedDocument):  # Other tools let names repeat.
+                continue
             first = taken.setdefault((share.origin, entry.name), share.document)
             if first is not share.document:
                 message = f"That name is already taken, in {first.path.name}. Choose another."
@@ -191,40 +194,34 @@ def describe_files(rules: Sequence[TableRules]) -> RulesFile:
     return RulesFile(
         name=", ".join(dict.fromkeys(share.document.path.name for share in shares)),
         sha256=digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest(),
-        not_checked=[part for share in shares for part in share.not_checked],
+        not_checked=list(
+            dict.fromkeys(part for table in rules for share in table.shares for part in share.not_checked)
+        ),
     )
 
 
 class ParsedRules:
-    """One rules file or data contract."""
+    """One file in Assay's YAML, or the translation of another tool's."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
-        self.not_checked: list[str] = []
-        self._is_contract = isinstance(document.root, dict) and any(key in document.root for key in CONTRACT_KEYS)
-        if self._is_contract:
-            from assay.quality.rules.contract import translate
-
-            document, self.not_checked = translate(document)
+        self.not_checked = document.not_checked if isinstance(document, TranslatedDocument) else {}
         self.content = with_variables_filled(document).as_model(RulesDocument)
         self._refuse_repeated_names([self.content])
         for section in self.content.tables.values():
             self._refuse_repeated_names([self.content, section])
 
-    def sections_for(self, names: Sequence[str], picked: Sequence[str]) -> Mapping[str, RulesSection]:
-        """Gives the entries under `tables`, and refuses one that none of the named tables answers to."""
-        sections = self.content.tables
-        if self._is_contract and len(sections) == len(names) == 1:  # A file is seldom named as its contract's table.
-            return dict(zip(names, sections.values(), strict=True))
-        without_rules = [name.casefold() for name in names if not any(fits_pattern(name, key) for key in sections)]
-        for key, section in sections.items():
-            if any(fits_pattern(name, key) for name in names):
+    def refuse_strays(self, keys: Mapping[str, Sequence[str]], picked: Sequence[str]) -> None:
+        """Refuses an entry under `tables` that is among no table's `keys`."""
+        used = {key for own in keys.values() for key in own}
+        without_rules = [name.casefold() for name, own in keys.items() if not own]
+        for key, section in self.content.tables.items():
+            if key in used or self.content.partial:
                 continue
             is_misspelt = difflib.get_close_matches(key.casefold(), without_rules, 1, _MISSPELT_SIMILARITY)
             if not picked or is_misspelt or any(fits_pattern(key, pattern) for pattern in picked):
-                message = f"{unknown_name('table', key, names)} To check only some tables, name them with --table."
+                message = f"{unknown_name('table', key, keys)} To check only some tables, name them with --table."
                 raise self.document.error(section.line, message)
-        return sections
 
     def _refuse_repeated_names(self, sections: Sequence[RulesSection]) -> None:
         rules = [rule for section in sections for rule in section.rules]
@@ -256,9 +253,9 @@ class RuleSet:
         variables: Mapping[str, str] | None = None,
     ) -> None:
         distinct = {(document.path.resolve(), document.content): document for document in documents}
-        settings = variables or {}
-        refuse_undeclared(settings, {name: None for document in documents for name in declared_in(document)})
-        self.parts = [ParsedRules(with_settings(document, settings)) for document in distinct.values()]
+        settings, own = variables or {}, translate_all(list(distinct.values()))
+        refuse_undeclared(settings, {name: None for document in own for name in declared_in(document)})
+        self.parts = [ParsedRules(with_settings(document, settings)) for document in own]
         self._origin, self._is_stored = origin, is_stored
 
     @property
@@ -270,47 +267,72 @@ class RuleSet:
 
         It refuses rules for a table that is not there, and files that would check nothing.
         """
-        has_others = len(names) > 1 or bool(picked)
-        shares: dict[str, list[Share]] = {name: [] for name in names}
-        for part in self.parts:
-            sections = part.sections_for(names, picked)
-            for name in names:
-                own = [section for key, section in sections.items() if fits_pattern(name, key)]
-                rules_here = [r for r in part.content.rules if not isinstance(r, Query) or _home_of(r, names) == name]
-                top = part.content.model_copy(update={"rules": rules_here})
-                shares[name].append(self._share(part, [top, *own], has_others=has_others))
-        rules = {name: TableRules(name, own) for name, own in shares.items()}
+        tests = {name: functools.partial(fits_pattern, name) for name in names}
+        keys = {name: self._keys_for(test, is_alone=len(names) == 1) for name, test in tests.items()}
+        for index, part in enumerate(self.parts):
+            part.refuse_strays({name: own[index] for name, own in keys.items()}, picked)
+        absent, has_others = self._absent(keys.values()), len(names) > 1 or bool(picked)
+        rules = {name: self._table_rules(name, keys[name], absent, names, has_others=has_others) for name in names}
         if not any(each or each.dismissed or each.accepted for each in rules.values()):
-            files = ", ".join(map(str, self.paths))
-            raise AssayError(f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing.")
+            files = listing([str(path) for path in self.paths])
+            message = f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing."
+            skipped = describe_files(list(rules.values())).not_checked
+            raise AssayError("\n".join([f"{message} Not checked:", *skipped]) if skipped else message)
         return rules
 
-    def for_table(self, name: str, answers_to: Callable[[str], bool] | None = None) -> TableRules:
+    def for_table(self, name: str, answers_to: Test | None = None, absent: Sequence[str] | None = None) -> TableRules:
         """Gives the rules of one table, and passes over the entries for other tables.
 
         `answers_to` is for a table among others that has several names. It tells whether a key under `tables` means it.
+        `absent` is then what `absent_among` says of them all.
         """
-        is_meant = answers_to or (lambda key: fits_pattern(name, key))
-        shares = []
-        for part in self.parts:
-            own = [section for key, section in part.content.tables.items() if is_meant(key)]
-            shares.append(self._share(part, [part.content, *own], has_others=answers_to is not None))
-        return TableRules(name, shares)
+        keys = self._keys_for(answers_to or functools.partial(fits_pattern, name))
+        absent = self._absent([keys]) if absent is None else absent
+        return self._table_rules(name, keys, absent, None, has_others=answers_to is not None)
 
-    def _share(self, part: ParsedRules, sections: Sequence[RulesSection], *, has_others: bool) -> Share:
-        return Share(
-            part.document,
-            sections,
-            shared=sections[0] if has_others else None,
-            origin=self._origin,
-            is_stored=self._is_stored,
-            not_checked=part.not_checked,
+    def absent_among(self, tables: Iterable[Test]) -> list[str]:
+        """Says which tables of the `partial` files are not among these, for a report."""
+        return self._absent(map(self._keys_for, tables)) if any(part.content.partial for part in self.parts) else []
+
+    def _keys_for(self, answers_to: Test, *, is_alone: bool = False) -> list[list[str]]:
+        return keys_for([part.content for part in self.parts], answers_to, is_alone=is_alone)
+
+    def _absent(self, keys_of_tables: Iterable[list[list[str]]]) -> list[str]:
+        used = {(index, key) for keys in keys_of_tables for index, own in enumerate(keys) for key in own}
+        absent = dict.fromkeys(
+            key
+            for index, part in enumerate(self.parts)
+            for key, section in part.content.tables.items()
+            if part.content.partial
+            and (index, key) not in used
+            and (section.rules or section.metrics or part.not_checked.get(key))
         )
+        return [f"The rules for tables that are not among those checked: {', '.join(absent)}"] if absent else []
+
+    def _table_rules(
+        self, name: str, keys: list[list[str]], absent: Sequence[str], names: Sequence[str] | None, *, has_others: bool
+    ) -> TableRules:
+        """`names` are those of all tables in the check, of which only one gets a query at the top level."""
+        shares = []
+        for part, own in zip(self.parts, keys, strict=True):
+            top = part.content
+            notes = [note for key in (*own, None) for note in part.not_checked.get(key, ())]
+            if part is self.parts[-1]:
+                notes += absent
+            if not (own or notes or top.model_fields_set - {"partial", "any_name", "tables"}) and top.partial:
+                continue  # A project may have a thousand files, of which few concern one table.
+            if names:
+                rules_here = [r for r in top.rules if not isinstance(r, Query) or _home_of(r, names) == name]
+                top = top.model_copy(update={"rules": rules_here})
+            sections = [top, *(top.tables[key] for key in own)]
+            is_lenient = self._is_stored or top.partial
+            shares.append(Share(part.document, sections, top if has_others else None, self._origin, is_lenient, notes))
+        return TableRules(name, shares)
 
 
 def load_rules(
     *paths: Path, origin: str | None = None, is_stored: bool = False, offered: Mapping[str, str] | None = None
 ) -> RuleSet:
     """Reads rules files. `offered` holds values, such as a job's options, for any variables that have their names."""
-    documents = (with_settings(read_document(path), offered or {}) for path in paths)
-    return RuleSet(*documents, origin=origin, is_stored=is_stored)
+    documents = translate_all([document for path in paths for document in rules_files_at(path)])
+    return RuleSet(*(with_settings(each, offered or {}) for each in documents), origin=origin, is_stored=is_stored)

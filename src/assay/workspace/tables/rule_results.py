@@ -38,11 +38,11 @@ def drop_outdated(
 
 def _names_in(text: str) -> set[str]:
     from assay.documents import parse_document
-    from assay.quality.rules.rule_set import ParsedRules
+    from assay.quality.rules.rule_set import RuleSet
 
     if not text:
         return set()
-    content = ParsedRules(parse_document(text.encode(), Path("rules"))).content
+    content = RuleSet(parse_document(text.encode(), Path("rules"))).parts[0].content
     sections = [content, *content.tables.values()]
     names = {storable_name(entry.title) for each in sections for entry in (*each.rules, *each.metrics)}
     return names | {MALFORMED_ROWS} if names else names

@@ -1,6 +1,8 @@
 """The rules that a task tests: each table's own and its project's, or else those that came with the task."""
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from assay.documents import parse_document
 from assay.errors import unknown_name
 from assay.quality.check import rules_of
 from assay.quality.model import OWN_RULES
+from assay.quality.rules.pairing import Test, in_any_schema
 from assay.quality.rules.rule_set import RuleSet, TableRules
 from assay.sources import Found
 from assay.sources.names import table_name
@@ -37,9 +40,10 @@ class TaskRules:
             origin = f"project:{name}"
             self._sets.append(RuleSet(parse_document(text.encode(), Path(name)), origin=origin, is_stored=True))
             self._origins[origin] = RulesOrigin(project, file=name, text=text)
+        self._absent = {each: each.absent_among(map(self._answers_to, tables)) for each in self._sets}
 
     def for_table(self, table: TaskTable) -> list[TableRules]:
-        shared = [each.for_table(table.name, lambda key: table in self._matching(key)) for each in self._sets]
+        shared = [each.for_table(table.name, self._answers_to(table), self._absent[each]) for each in self._sets]
         return shared if self._is_given else rules_of(table.found, shared)
 
     def origins(self, table: TaskTable) -> dict[str | None, RulesOrigin]:
@@ -64,21 +68,28 @@ class TaskRules:
         `others` are the project's tables that the task leaves out. They are opened only if their names do not do.
         """
         names = Names({ref: (ref.source, _names(ref, None)) for ref in others})
-        strays = [
-            (parsed.document, key, section)
-            for rule_set in self._sets
-            for parsed in rule_set.parts
-            for key, section in parsed.content.tables.items()
-            if not (self._matching(key) or names.matching(key))
-        ]
-        inside = look_inside() if strays else []
-        names_inside = _index(inside)
-        for document, key, section in strays:
-            if not names_inside.matching(key):
-                known = [*(table.name for table in (*self._tables, *inside)), *map(full_name, others)]
-                raise document.error(
-                    section.line, unknown_name("table", key, dict.fromkeys(known), where="the project")
-                )
+        inside = functools.cache(look_inside)
+        names_inside = functools.cache(lambda: _index(inside()))
+
+        def is_near(key: str) -> bool:
+            return bool(self._matching(key) or names.matching(key))
+
+        def is_known(key: str) -> bool:
+            return is_near(key) or bool(names_inside().matching(key))
+
+        for parsed in (parsed for rule_set in self._sets for parsed in rule_set.parts):
+            sections = parsed.content.tables
+            # A partial file needs only one of its tables, and the result names the others.
+            tests = (is_near, is_known) if parsed.content.partial else ()
+            if any(in_any_schema(key, test) for test in tests for key in sections):
+                continue
+            for key in itertools.filterfalse(is_known, sections):
+                known = [*(table.name for table in (*self._tables, *inside())), *map(full_name, others)]
+                message = unknown_name("table", key, dict.fromkeys(known), where="the project")
+                raise parsed.document.error(sections[key].line, message)
+
+    def _answers_to(self, table: TaskTable) -> Test:
+        return lambda key: table in self._matching(key)
 
     def _matching(self, key: str) -> set[TaskTable]:
         if key not in self._matches:

@@ -1,17 +1,17 @@
 """Turns a data contract into Assay's rules, and names what it leaves out."""
 
-import dataclasses
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from assay.documents import Document, DocumentModel, Entries, Items, MistakeError
+from assay.documents import DocumentModel, MistakeError
 from assay.engine import quote_name, quote_text
 from assay.engine.expressions import vet
 from assay.errors import AssayError
 from assay.quality.rules.base import literal, text_list
 from assay.quality.rules.cell_rules import valid_date_format, valid_pattern
-from assay.quality.rules.contract_model import Contract, ContractProperty, Quality, Relationship, SchemaObject
+from assay.quality.rules.imported.contract_model import Contract, ContractProperty, Quality, Relationship, SchemaObject
+from assay.quality.rules.imported.translation import TableTranslation, Translation
 
 _TYPES = {"number": "decimal", **{name: name for name in ("integer", "boolean", "date", "timestamp", "time")}}
 _FORMATS = {"email": "email", "uuid": "uuid"}
@@ -21,30 +21,23 @@ _SIMPLE_QUERY = re.compile(r"(?is)\s*select\s+(.+?)(?:\s+as\s+\w+)?\s+from\s+(\S
 _MOST_QUERY_CHARACTERS = 1_000
 
 
-def translate(document: Document) -> tuple[Document, list[str]]:
-    contract = document.as_model(Contract)
-    tables, not_checked = Entries(1), []
+def translate(*translations: Translation) -> None:
+    for out in translations:
+        _translate(out)
+
+
+def _translate(out: Translation) -> None:
+    contract = out.document.as_model(Contract)
+    out.settings["any_name"] = True
     for each in contract.objects:
-        if _physical(each) in tables:
-            raise document.error(each.line, f"The table {_physical(each)!r} is described twice. Keep one.")
-        table = _Table(contract, each)
-        tables[_physical(each)] = _placed(each, {"rules": table.rules, "metrics": table.metrics})
-        tables.lines[_physical(each)] = each.line
-        not_checked += table.not_checked
-    not_checked += [f"The service level {level.get('property')}" for level in contract.sla_properties]
-    return dataclasses.replace(document, root=_placed(contract, {"tables": tables})), not_checked
+        if _physical(each) in out.tables:
+            raise out.document.error(each.line, f"The table {_physical(each)!r} is described twice. Keep one.")
+        _Table(contract, each, out.table(_physical(each), each.line))
+    out.not_checked += [f"The service level {level.get('property')}" for level in contract.sla_properties]
 
 
 def _physical(element: SchemaObject | ContractProperty) -> str:
     return element.physical_name or element.name
-
-
-def _placed(part: DocumentModel, keys: dict[str, Any]) -> Entries:
-    """Gives the keys the line of their part of the contract, so that errors point there."""
-    entries = Entries(part.line)
-    entries |= {key: value for key, value in keys.items() if value is not None}
-    entries.lines = dict.fromkeys(entries, part.line)
-    return entries
 
 
 def _flattened(properties: list[ContractProperty], prefix: str = "") -> Iterator[tuple[str, ContractProperty]]:
@@ -71,10 +64,8 @@ def _is_valid(text: Any, validate: Callable[[str], str] = valid_pattern) -> bool
 class _Table:
     """The rules and metrics that one table of a contract asks for, and what of it is not checked."""
 
-    def __init__(self, contract: Contract, table: SchemaObject) -> None:
-        self._contract, self._table = contract, table
-        self.rules, self.metrics = Items(), Items()
-        self.not_checked: list[str] = []
+    def __init__(self, contract: Contract, table: SchemaObject, out: TableTranslation) -> None:
+        self._contract, self._table, self._out = contract, table, out
         flat = list(_flattened(table.properties))
         self._columns = {name: each for name, each in flat if not each.properties}
         if self._columns:
@@ -94,14 +85,10 @@ class _Table:
             self._skip(None, "the columns' physicalType")
 
     def _add(self, part: DocumentModel, keys: dict[str, Any]) -> None:
-        entries = self.metrics if "value" in keys else self.rules
-        if keys.get("name") and any(entry.get("name") == keys["name"] for entry in entries):
-            keys["name"] += f" (line {part.line})"
-        entries.lines[len(entries)] = part.line
-        entries.append(_placed(part, keys))
+        self._out.add(part.line, keys)
 
     def _skip(self, column: str | None, what: str) -> None:
-        self.not_checked.append(f"{_physical(self._table)}{f'.{column}' if column else ''}: {what}")
+        self._out.skip(column, what)
 
     def _are_strings(self, columns: Sequence[str]) -> bool:
         """Strings are compared as stored: `1.10` is not `1.1`, and an empty one is a value."""
@@ -154,7 +141,7 @@ class _Table:
         if bounds:
             self._add(each, {"column": name, **bounds})
         if lengths := {key: options.pop(f"{key}_length") for key in ("min", "max") if f"{key}_length" in options}:
-            self._add(each, {"column": name, "length": _placed(each, lengths), "as_stored": True})
+            self._add(each, {"column": name, "length": lengths, "as_stored": True})
         if _is_valid(options.get("pattern")):
             self._add(each, _pattern_rule(name, options.pop("pattern")))
         if options.get("format") in _FORMATS:
@@ -186,9 +173,7 @@ class _Table:
             self._skip(None, f"the relationship to {', '.join(link.to)}")
             return
         parent = {"table": None if own in parents else parents.pop(), "column": [name for _, name in targets]}
-        self._add(
-            link, {"column": columns, "references": _placed(link, parent), "as_stored": self._are_strings(columns)}
-        )
+        self._add(link, {"column": columns, "references": parent, "as_stored": self._are_strings(columns)})
 
     def _quality(self, quality: Quality, column: str | None) -> None:
         metric = quality.metric or _OLD_METRICS.get(quality.rule or "", quality.rule)

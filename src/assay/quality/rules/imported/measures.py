@@ -1,0 +1,239 @@
+"""What other tools' tests measure, and the rules that measure the same.
+
+A test either counts `Faults` or works out a `Figure`. `add_test` holds that against the test's levels.
+"""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import pydantic
+
+from assay.documents import MistakeError
+from assay.engine import quote_name, quote_text
+from assay.engine.needs import literal_kind
+from assay.quality.rules.base import text_list
+from assay.quality.rules.cell_rules import valid_pattern
+from assay.quality.rules.file import AnyRule
+from assay.quality.rules.imported.portable_sql import portable_expression
+from assay.quality.rules.imported.thresholds import Level, Span
+from assay.quality.rules.imported.translation import Keys, TableTranslation, UntranslatableError
+from assay.quality.rules.table_rules import Metric
+
+_NAME = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\w .$#]+)')
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A column, or an expression that stands in a column's place."""
+
+    sql: str
+    name: str | None = None
+
+    @classmethod
+    def named(cls, name: str) -> "Operand":
+        return cls(quote_name(name), name)
+
+    @classmethod
+    def written(cls, text: str) -> "Operand":
+        """Reads what the other tool would put into its SQL as it is."""
+        name = unquoted(text)
+        return cls.named(name) if name else cls(f"({portable_expression(text)})")
+
+    @property
+    def as_key(self) -> str:
+        """Gives SQL that tells values apart as they are stored, as `unique` does with `as_stored`."""
+        return f"{self.sql}::VARCHAR"
+
+
+def unquoted(text: str) -> str | None:
+    """Gives the name in `id`, `"id"` or another dialect's quotes. It gives None for an expression."""
+    match = _NAME.fullmatch(text.strip())
+    return match and next(filter(None, match.groups()))
+
+
+@dataclass(frozen=True)
+class Faults:
+    rule: Keys
+    """It fails if there is any fault."""
+    counter: Keys | None = None
+    """It fails on as many rows as the tool counts faults. It is None where no rule does."""
+    holds: str | None = None
+    """SQL that is false for just those rows."""
+    where: str | None = None
+    """The rows that the test looks at, and of which it takes a percentage."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: str
+    """An SQL aggregate."""
+
+
+def rows_failing(holds: str, rule: Keys | None = None) -> Faults:
+    """Each row for which the condition is false is a fault. `rule` says the same more plainly."""
+    rule = rule or {"check": holds}
+    return Faults(rule, rule, holds)
+
+
+def rows_of(rule: Keys) -> Faults:
+    return Faults(rule, rule)
+
+
+def all_of(conditions: Iterable[str | None], operator: str = "AND") -> str:
+    given = [each for each in conditions if each]
+    return given[0] if len(given) == 1 else f" {operator} ".join(f"({each})" for each in given)
+
+
+def any_of(conditions: Iterable[str | None]) -> str:
+    return all_of(conditions, "OR")
+
+
+def unless_null(column: Operand, holds: str) -> str:
+    """Lets nulls pass, but not a cell that is unreadable as the type needed, which would be null in `holds` too."""
+    return f"{column.sql} IS NULL OR coalesce({holds}, false)"
+
+
+def filled(column: Operand) -> Faults:
+    return rows_failing(f"{column.sql} IS NOT NULL", {"required": column.name} if column.name else None)
+
+
+def is_listed(column: Operand, values: Sequence[str]) -> str:
+    """Quoted values compare as numbers, dates or booleans only if they and the column all are such."""
+    return f"{column.sql} IN ({text_list(list(values))})"
+
+
+def one_of(column: Operand, values: Sequence[str]) -> Faults:
+    are_words = column.name and all(literal_kind(value) == "text" for value in values)
+    rule = {"column": column.name, "in": list(values)} if are_words else None
+    return rows_failing(unless_null(column, is_listed(column, values)), rule)
+
+
+def within(column: Operand, span: Span) -> Faults:
+    """The span's bounds are SQL. A bound that is null, as another column may be, lets the row pass."""
+    if not span.bounds:
+        raise UntranslatableError("it has no bounds")
+    if not all(literal_kind(bound) == "number" for bound in span.bounds.values()):
+        return rows_failing(span.holds_for(column.sql))
+    rule = {"column": column.name, **span.bounds, "as_stored": False} if column.name else None
+    return rows_failing(unless_null(column, span.holds_for(column.sql)), rule)
+
+
+def is_found(column: Operand, pattern: str) -> str:
+    """All these tools search a value for the pattern, which need not match the whole."""
+    try:
+        valid_pattern(pattern)
+    except MistakeError:
+        raise UntranslatableError("RE2 cannot read its pattern") from None
+    return f"regexp_matches({column.sql}, {quote_text(pattern)})"
+
+
+def repeats(key: Sequence[Operand], counted: str | None, *, nulls_match: bool = False) -> Faults:
+    """`counted` says which rows of a repeated key the tool counts, by their position: `= 2` counts each key once.
+
+    With None, it counts them all. A key with a null in it is passed over, unless `nulls_match`.
+    """
+    window = f"OVER (PARTITION BY {', '.join(part.as_key for part in key)})"
+    passed_over = "" if nulls_match else "".join(f"{part.sql} IS NULL OR " for part in key)
+    words = " + ".join(part.name or part.sql for part in key) + " is unique"
+    rule: Keys = {"description": words, "check": f"{passed_over}count(*) {window} = 1"}
+    if all(part.name for part in key):
+        rule = {"unique": [part.name for part in key], "match_nulls": nulls_match or None}
+    counter = {"description": words, "check": f"{passed_over}NOT (row_number() {window} {counted})"}
+    return Faults(rule, counter if counted else rule)
+
+
+def reference(columns: Sequence[str], table: str, parent_columns: Sequence[str]) -> Keys:
+    return {"column": list(columns), "references": {"table": table, "column": list(parent_columns)}}
+
+
+def row_counts_compared(table: str, operator: str, other: str) -> Faults:
+    ours, theirs = (f"(SELECT count(*) FROM {quote_name(name)})" for name in (table, other))
+    words = f"the number of rows {operator} that of {other}"
+    return Faults({"description": words, "query": f"SELECT 1 WHERE NOT ({ours} {operator} {theirs})"})
+
+
+def value_of_query(query: str, allowed: Span) -> Faults:
+    """Fails unless the first value that the query gives is allowed."""
+    holds = f"count(*) FILTER (WHERE {allowed.holds_for('measured')}) > 0"
+    return Faults({"query": f"SELECT 1 FROM (SELECT * FROM ({query}) LIMIT 1) AS own(measured) HAVING NOT ({holds})"})
+
+
+def age_in_hours(column: Operand) -> Figure:
+    """Measures the age of the newest value, where a date lasts its whole day."""
+    newest = f"max({column.sql}::TIMESTAMP)"
+    return Figure(f"(epoch(now()) - epoch({newest})) / 3600 - if(typeof(max({column.sql})) = 'DATE', 24, 0)")
+
+
+def add_test(
+    table: TableTranslation,
+    line: int,
+    name: str,
+    measure: Faults | Figure,
+    levels: Sequence[Level],
+    where: str | None = None,
+) -> None:
+    """Adds a rule or a metric for each level, or none at all if it raises `UntranslatableError`."""
+    if isinstance(measure, Faults) and measure.where:
+        where = all_of([where, measure.where])
+    entries = []
+    for level in levels:
+        keys = _for_faults(measure, level, where) if isinstance(measure, Faults) else _for_figure(measure, level)
+        if where and "query" in keys:
+            raise UntranslatableError("Assay cannot filter a test that needs a query")
+        is_warning = level.severity == "warning"
+        entry = {"name": f"{name} (warning)" if is_warning and len(levels) > 1 else name, **keys}
+        entry |= {"where": where or None, "severity": "warning" if is_warning else None}
+        reads_cells = "columns" not in keys and ("row_count" not in keys or where)
+        entry["as_stored"] = True if reads_cells and keys.get("as_stored", True) else None
+        entries.append(_validated({key: value for key, value in entry.items() if value is not None}))
+    for entry in entries:
+        table.add(line, entry)
+
+
+def _for_faults(faults: Faults, level: Level, where: str | None) -> Keys:
+    if where and faults.holds and faults.rule.get("as_stored") is False:  # `where` must read cells as stored
+        faults = rows_failing(faults.holds)
+    most = level.max_failed()
+    if most == "0":
+        return faults.rule
+    if most and faults.counter:
+        return {**faults.counter, "max_failed": most}
+    if most or not faults.holds:
+        raise UntranslatableError("Assay cannot hold this test to its threshold")
+    count = f"count(*) FILTER (WHERE NOT ({faults.holds}))"
+    if level.is_percent:
+        count = f"100 * {count} / greatest(count(*), 1)"
+    return _for_figure(Figure(count if level.decimals is None else f"round({count}, {level.decimals})"), level)
+
+
+def _for_figure(figure: Figure, level: Level) -> Keys:
+    span = level.allowed
+    if not span.bounds:
+        raise UntranslatableError("it has no bounds")
+    if span.is_outside:
+        return {"check": span.holds_for(f"({figure.value})")}
+    return {"row_count": span.bounds} if figure.value == "count(*)" else {"value": figure.value, **span.bounds}
+
+
+def with_levels(levels: Sequence[Level], *, is_percent: bool, decimals: int | None = None) -> list[Level]:
+    return [replace(level, is_percent=is_percent, decimals=decimals if is_percent else None) for level in levels]
+
+
+@functools.cache
+def _rule_reader() -> pydantic.TypeAdapter[object]:
+    return pydantic.TypeAdapter(AnyRule)
+
+
+def _validated(entry: Keys) -> Keys:
+    """One test that makes no valid rule, as with a subquery, must not keep the file's other tests from running."""
+    try:
+        if "value" in entry:
+            Metric.model_validate(entry)
+        else:
+            _rule_reader().validate_python(entry)
+    except pydantic.ValidationError as invalid:
+        problem = invalid.errors()[0]
+        raise UntranslatableError(str(problem.get("ctx", {}).get("error", problem["msg"])).rstrip(".")) from None
+    return entry
