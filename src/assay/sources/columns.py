@@ -76,13 +76,19 @@ def is_plain(kind: pa.DataType) -> bool:
     )
 
 
+def plain_column(values: pa.Array) -> pa.Array:
+    """Returns the values in a type that a `Table` holds. Here a struct stays one column, of JSON."""
+    values = _decoded(values)
+    return _json(values) if pa.types.is_nested(values.type) else _simple(values)
+
+
 def _flattened(name: str, values: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     values = _decoded(values)
     if pa.types.is_struct(values.type) and values.type.num_fields:
         for field, child in zip(values.type, values.flatten(), strict=True):
             yield from _flattened(f"{name}.{field.name}", child)
     else:
-        yield name, _json(values) if pa.types.is_nested(values.type) else _simple(values)
+        yield name, plain_column(values)
 
 
 def _decoded(values: pa.Array) -> pa.Array:

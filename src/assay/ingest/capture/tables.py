@@ -44,7 +44,7 @@ def column_of(table: CatalogTable, name: str) -> CatalogColumn:
 
 def keeps_unique(table: CatalogTable, key: Sequence[str]) -> bool:
     names = {column_of(table, name).name for name in key}
-    return any(names.issuperset(unique) for unique in table.keys)
+    return table.are_keys_enforced and any(names.issuperset(unique) for unique in table.keys)
 
 
 def layout_of(table: CatalogTable) -> str:

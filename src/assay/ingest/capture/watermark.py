@@ -74,7 +74,9 @@ class Watermark:
 
     def literal(self, mark: int) -> str:
         """Returns a mark as SQL, for a session whose time zone is UTC."""
-        return f"{mark:d}" if self.is_number else f"'{_EPOCH + max(mark, _DAWN) * _MICROSECOND}'"
+        if self.is_number:
+            return f"{mark:d}"
+        return self.column.literal.format(str(_EPOCH + max(mark, _DAWN) * _MICROSECOND))
 
     def reaches(self, name: str, mark: int) -> str:
         """Returns a condition for the rows at or past a mark, and those that have none. `name` is already quoted."""
@@ -111,7 +113,7 @@ class Watermark:
 
 
 def _microseconds(moments: pa.Array) -> pa.Array:
-    return (moments.cast(pa.timestamp("us")) if pa.types.is_date(moments.type) else moments).cast(pa.int64())
+    return moments.cast(pa.timestamp("us")).cast(pa.int64())
 
 
 def _epoch_seconds(numbers: pa.Array) -> np.ndarray:

@@ -31,6 +31,8 @@ class CatalogColumn:
     """For a number or time that arrives as text: an expression that gives its value, to compare as a watermark."""
     for_analysis: "CatalogColumn | None" = None
     """How a profile or a job fetches it, if not as a copy does. For example, `char(4)` then loses its padding."""
+    literal: str = "'{}'"
+    """For a date or timestamp: the SQL for a moment to compare it with, given as `2024-01-31 12:00:00` in UTC."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class CatalogTable:
     notes: Sequence[str] = ()
     keys: Sequence[Sequence[str]] = ()
     """The sets of columns that the database keeps unique and never null. The primary key comes first."""
+    nullable_key: Sequence[str] = ()
+    """A primary key that may hold nulls, as SQLite's may. It names rows, and is not among `keys`."""
+    are_keys_enforced: bool = True
+    """If not, they are only declared, as in most warehouses, and the rows may break them."""
     estimated_rows: int | None = None
     identity: str = ""
     """A text that changes when another table takes this name, or the same rows may read differently."""

@@ -6,6 +6,10 @@ An entry holds only what must be known before a driver is imported. All else is 
 import re
 from dataclasses import dataclass
 
+from assay.errors import AssayError
+
+_GENERAL = "assay.sources.databases.general.connector:GeneralConnector"
+
 
 @dataclass(frozen=True)
 class DatabaseKind:
@@ -29,10 +33,20 @@ class DatabaseKind:
     """The usual endings of its files. A server has none."""
     signature: bytes | None = None
     """A regular expression that matches the first bytes of its files."""
+    package: str | None = None
+    """For a database of the general connector: what pip must install for it."""
 
     @property
     def is_file(self) -> bool:
         return self.signature is not None
+
+    @property
+    def is_general(self) -> bool:
+        return self.connector == _GENERAL
+
+
+def _general(title: str, package: str | None, *schemes: str) -> DatabaseKind:
+    return DatabaseKind(schemes[0], title, schemes, _GENERAL, "sqlalchemy", package=package)
 
 
 KINDS = [
@@ -77,6 +91,15 @@ KINDS = [
         suffixes=(".duckdb",),
         signature=rb"(?s).{8}DUCK..\x00\x00",
     ),
+    _general("BigQuery", "'sqlalchemy-bigquery[bqstorage]'", "bigquery"),
+    _general("ClickHouse", "clickhouse-connect", "clickhouse", "clickhousedb"),
+    _general("Databricks", "databricks-sqlalchemy", "databricks"),
+    _general("Db2", "ibm-db-sa", "db2", "ibm_db_sa"),
+    _general("Firebird", "sqlalchemy-firebird", "firebird"),
+    _general("Oracle", "oracledb", "oracle"),
+    _general("Snowflake", "snowflake-sqlalchemy", "snowflake"),
+    _general("SQL Server", "pyodbc", "mssql", "sqlserver"),
+    _general("Trino", "trino", "trino"),
 ]
 
 
@@ -94,10 +117,38 @@ def server_schemes() -> list[str]:
 
 
 def kind_of_url(url: str) -> DatabaseKind | None:
-    """Returns the kind that a URL names, or None for a path or an unknown scheme."""
-    if "://" not in url:
+    """Returns the kind that a URL names, or None for a path or a scheme that not even SQLAlchemy knows."""
+    if not (start := re.match(r"(\w+(\+\w+)?)://", url)):
         return None
-    return next((kind for kind in KINDS if scheme_of(url) in kind.schemes), None)
+    scheme = scheme_of(url)
+    listed = next((kind for kind in KINDS if scheme in kind.schemes), None)
+    return listed or (_general(scheme, None, scheme) if _has_dialect(start[1].lower()) else None)
+
+
+def _has_dialect(name: str) -> bool:
+    from sqlalchemy.dialects import registry
+    from sqlalchemy.exc import NoSuchModuleError
+
+    try:
+        registry.load(name.replace("+", "."))
+    except NoSuchModuleError:
+        return False
+    except ImportError:  # the connector says what it lacks
+        pass
+    return True
+
+
+def unknown_scheme(url: str) -> AssayError:
+    import difflib
+
+    scheme = scheme_of(url)
+    nearest = difflib.get_close_matches(scheme, all_schemes(), n=1, cutoff=0.75)
+    *others, last = (f"{kind.schemes[0]}://" for kind in KINDS)
+    advice = (
+        f"It reads {', '.join(others)} and {last}, and any other database once its SQLAlchemy dialect is installed. "
+        "Download or export other data to a file first."
+    )
+    return AssayError(f"Assay cannot read {scheme}:// URLs. {f'Did you mean {nearest[0]}://?' if nearest else advice}")
 
 
 def kind_by_suffix(suffix: str) -> DatabaseKind | None:
@@ -116,8 +167,7 @@ def split_file_url(url: str) -> tuple[str, str] | None:
     As in SQLAlchemy, three slashes come before a relative path, and four before an absolute one. The result is None
     for anything but the URL of a database file.
     """
-    kind = kind_of_url(url)
     scheme, _, rest = url.partition("://")
-    if not kind or not kind.is_file or not rest.startswith("/"):
+    if not any(kind.is_file and scheme_of(url) in kind.schemes for kind in KINDS) or not rest.startswith("/"):
         return None
     return f"{scheme}:///", rest[1:].partition("?")[0]

@@ -53,11 +53,7 @@ def _resolved_path(path: Path) -> tuple[kinds.DatabaseKind, Path]:
 def _resolved_url(url: str) -> tuple[kinds.DatabaseKind, DatabaseUrl | Path]:
     kind = kinds.kind_of_url(url)
     if kind is None:
-        *others, last = (f"{scheme}://" for scheme in kinds.all_schemes())
-        raise AssayError(
-            f"Assay cannot read {kinds.scheme_of(url)}:// URLs. It reads {', '.join(others)} and {last}. "
-            "Download or export other data to a file first."
-        )
+        raise kinds.unknown_scheme(url)
     if not kind.is_file:
         return kind, parse_url(url)
     if not (parts := kinds.split_file_url(url)):

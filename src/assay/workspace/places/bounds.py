@@ -60,7 +60,9 @@ def _is_the_workspace(location: str) -> bool:
         return False
     from assay.sources.databases.kinds import kind_of_url
 
-    return kind_of_url(location) == kind_of_url(own) and bool(_addresses(own) & _addresses(location))
+    kind = kind_of_url(location)
+    may_be_postgres = kind == kind_of_url(own) or bool(kind and kind.is_general)  # as Redshift's dialect is
+    return may_be_postgres and bool(_addresses(own) & _addresses(location))
 
 
 def _addresses(location: str) -> set[tuple[str, str, str]]:

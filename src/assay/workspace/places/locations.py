@@ -7,21 +7,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from assay.errors import AssayError, unknown_name
+from assay.errors import AssayError
 
 if TYPE_CHECKING:
     from assay.documents import Document
     from assay.jobs.step import Step
+    from assay.sources.databases.urls import DatabaseUrl
 
 _LOCATION_KEYS = ("source", "to", "file", "baseline", "rules")
 """The keys of jobs and rules whose value names a source or a file."""
-_PASSWORD_IN_URL = r"(?:\+\w+)?://(?:[^\s:/]{0,200}:\S{1,500}@|\S{0,500}[?&]\w{0,9}(?:password|passwd|pwd)=)"
-"""What follows the scheme of a URL with a password. The bounds keep a search of a long text quick."""
+_BEFORE_A_SECRET = r"(?:\+\w+)?://(?:[^\s:/]{0,200}:\S{1,500}@|\S{0,500}[?&]SECRET_OPTION=)"
+"""What follows the scheme of a URL with a password or token. The bounds keep a search of a long text quick."""
+_PLAIN_OPTIONS = (
+    *("user", "uid", "password", "pwd", "token", "access_token", "credentials_base64", "authenticator", "role"),
+    *("server", "port", "database", "service_name", "catalog", "schema", "http_path", "warehouse", "location"),
+    *("odbc_connect", "driver", "encrypt", "trustservercertificate", "authentication", "applicationintent"),
+    *("secure", "security", "sslmode", "http_scheme", "charset", "session_properties", "client_tags"),
+)
+"""These options of the general connector's drivers neither load code nor open a file, if `driver` is no path."""
 
 
 def stored_form(home: Path, location: str, *, is_local: bool) -> dict[str, str | None]:
     """Returns the columns of `sources` that keep a location. Paths are made whole, since a server starts elsewhere."""
-    from assay.sources.databases.kinds import all_schemes, kind_of_url, scheme_of, split_file_url
+    from assay.sources.databases.kinds import kind_of_url, scheme_of, split_file_url, unknown_scheme
     from assay.sources.databases.urls import parse_url
     from assay.workspace.store.encryption import seal
 
@@ -30,9 +38,12 @@ def stored_form(home: Path, location: str, *, is_local: bool) -> dict[str, str |
         return {"kind": "folder", "location": str(_folder(location, home, is_local)), "sealed_url": None}
     scheme, kind = scheme_of(location), kind_of_url(location)
     if kind is None:
-        raise unknown_name("kind of database", scheme, all_schemes())
+        raise unknown_scheme(location)
     if not kind.is_file:
-        shown = parse_url(location).shown
+        url = parse_url(location)
+        if kind.is_general and not is_local:
+            _require_plain_address(url)
+        shown = url.shown
         sealed = None if shown == location else seal(home, location)
         return {"kind": "database", "location": shown, "sealed_url": sealed}
     _, written = split_file_url(location) or ("", "")
@@ -41,6 +52,23 @@ def stored_form(home: Path, location: str, *, is_local: bool) -> dict[str, str |
     path = str(_outside(home, unquote(written), is_local))
     escaped = path.replace("%", "%25").replace("?", "%3F")
     return {"kind": "database", "location": f"{scheme}:///{escaped}", "sealed_url": None}
+
+
+def _require_plain_address(url: "DatabaseUrl") -> None:
+    """A workspace's admin need not be the machine's, and a driver may run code or open files for an option."""
+    from assay.sources.databases.urls import settings_in
+
+    settings = settings_in(url.query)
+    has_other_option = any(name not in _PLAIN_OPTIONS for name, _ in settings)
+    # A semicolon would start a further setting in the connection string that the dialect makes.
+    written = [url.user, url.hosts, url.database, *(value for name, value in settings if name != "odbc_connect")]
+    has_path = any(name == "driver" and re.search(r"[/\\]", value) for name, value in settings)
+    has_host = url.addresses()[0][0] or "server" in dict(settings)
+    if has_other_option or has_path or not has_host or any(";" in unquote(text) for text in written):
+        raise AssayError(
+            "Through a server, such a URL needs a host, and takes only options that open no file and load no code: "
+            f"{', '.join(_PLAIN_OPTIONS)}. Register any other with `assay source add` on the server's own machine."
+        )
 
 
 def full_location(home: Path, source: Any) -> str:
@@ -107,12 +135,14 @@ def locations_of(step: "Step") -> dict[str, str]:
 def refuse_passwords(document: "Document", options: Mapping[str, str] | None = None) -> None:
     """Every user can read a stored file. Its locations are judged as a run gets them; a URL counts anywhere."""
     from assay.sources.databases.kinds import server_schemes
+    from assay.sources.databases.urls import SECRET_OPTION
 
     defaults = document.root.get("options") if isinstance(document.root, dict) else None
     values = {**(defaults if isinstance(defaults, dict) else {}), **(options or {})}
     lines = [line for line, location in _locations(document.root) if _holds_password(location, values)]
     text = document.content.decode(errors="replace")
-    if written := re.search(rf"(?i)\b(?:{'|'.join(server_schemes())}){_PASSWORD_IN_URL}", text):
+    secret = _BEFORE_A_SECRET.replace("SECRET_OPTION", SECRET_OPTION)
+    if written := re.search(rf"(?i)\b(?:{'|'.join(server_schemes())}){secret}", text):
         lines.append(text.count("\n", 0, written.start()) + 1)
     if lines:
         raise document.error(

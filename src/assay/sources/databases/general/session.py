@@ -1,0 +1,156 @@
+"""One connection through SQLAlchemy. It sends SQL as it is written, and never commits."""
+
+import contextlib
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, unquote
+
+import sqlalchemy as sa
+
+from assay.errors import AssayError
+from assay.sources.databases.general.drivers import Parts, columns_of_rows
+from assay.sources.databases.general.vendors import UNLISTED, VENDORS, Vendor
+from assay.sources.databases.kinds import DatabaseKind
+from assay.sources.databases.reader import cannot_connect, interruptibly
+from assay.sources.databases.urls import LOGIN_OPTIONS, DatabaseUrl
+
+Result = TypeVar("Result")
+
+_STANDARD_BEGINNING = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SET TIME ZONE 'UTC'")
+_OTHER_DRIVERS = {"mssqlpython": "mssql-python", "pymssql": "pymssql", "pyodbc": "pyodbc", "cx_oracle": "cx_Oracle"}
+"""The packages of drivers that a URL may name in place of its database's usual one."""
+_ALIASES = {"clickhouse": "clickhousedb", "sqlserver": "mssql"}
+_LONGEST_CAUSE = 400
+
+
+class DriverSession:
+    """Its methods let the driver's errors pass."""
+
+    def __init__(self, connection: sa.Connection, vendor: Vendor) -> None:
+        self.connection = connection
+        self.vendor = vendor
+        self._driver = connection.connection.driver_connection
+        self._cursor: Any = None
+        sa.event.listen(connection, "before_cursor_execute", self._note_cursor)
+        for statement in vendor.settings:
+            self.rows(statement)
+
+    def begin(self) -> None:
+        """Begins a read-only snapshot, where the database has such."""
+        self.connection.rollback()
+        if callable(self.vendor.begin):
+            self.vendor.begin(self._driver)
+        elif self.vendor.begin:
+            self.rows(self.vendor.begin)
+        elif self.vendor is UNLISTED:
+            for statement in _STANDARD_BEGINNING:
+                with contextlib.suppress(sa.exc.DBAPIError):
+                    self.rows(statement)
+
+    def recover(self) -> None:
+        """After an error, a database like PostgreSQL refuses all else until the transaction ends."""
+        if self.vendor is UNLISTED:
+            self.begin()
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        def fetch() -> list[tuple[Any, ...]]:
+            with self._executed(sql) as result:
+                return [tuple(row) for row in result] if result.returns_rows else []
+
+        return self._interruptibly(fetch)
+
+    def cell_classes(self, source: str) -> dict[str, Any]:
+        """Returns what the driver calls the type of each of a table's columns. It fetches no rows."""
+        with self._executed(f"SELECT * FROM {source} WHERE 1 = 0") as result:
+            return (
+                {name: cell_class for name, cell_class, *_ in self._cursor.description} if result.returns_rows else {}
+            )
+
+    def stream(self, sql: str) -> Parts:
+        if self.vendor.stream:  # these drivers wait in Python, so a signal ends the wait, and closes their cursor
+            yield from self.vendor.stream(self._driver, self.vendor.query(sql))
+            return
+        with self._interruptibly(lambda: self._executed(sql, stream_results=True)) as result:
+            yield from columns_of_rows(lambda rows: self._interruptibly(lambda: result.fetchmany(rows)))
+
+    def _executed(self, sql: str, **options: bool) -> sa.CursorResult[Any]:
+        sql = self.vendor.query(sql.replace("%", "%%") if self.vendor.halves_percent_signs else sql)
+        return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True, **options})
+
+    def _note_cursor(self, connection: sa.Connection, cursor: Any, *others: Any) -> None:
+        self._cursor = cursor
+
+    def _interruptibly(self, call: Callable[[], Result]) -> Result:
+        """A driver that cannot cancel is called directly, so that a signal ends at least a wait that is in Python."""
+        can_cancel = self.vendor.cancel or hasattr(self._cursor, "cancel") or hasattr(self._driver, "cancel")
+        return interruptibly(call, self._cancel) if can_cancel else call()
+
+    def _cancel(self) -> None:
+        with contextlib.suppress(Exception):  # there may be nothing to cancel yet, or any more
+            if self.vendor.cancel:
+                self.vendor.cancel(self._driver)
+            else:
+                (self._cursor if hasattr(self._cursor, "cancel") else self._driver).cancel()
+
+
+@contextlib.contextmanager
+def connected(kind: DatabaseKind, url: DatabaseUrl) -> Iterator[DriverSession]:
+    with contextlib.ExitStack() as closing:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # they are for programmers, and may quote the URL
+                engine, vendor = _engine(kind, url)
+                connection = engine.connect()
+                closing.callback(_close, connection)
+                session = DriverSession(connection, vendor)
+        except AssayError:
+            raise
+        except Exception as error:  # dialects and drivers raise errors of any class
+            raise cannot_connect(url.shown, cause_of(error, url)) from None
+        yield session
+
+
+def cause_of(error: Exception, url: DatabaseUrl) -> str:
+    """Words a driver's error in one line, without the URL's secrets. Many give the cause only in their last line."""
+    original = getattr(error, "orig", None) or error
+    message = url.scrubbed(str(getattr(original, "message", None) or original))
+    return re.sub(r"\s*\n[\s-]*", " ", message.strip())[:_LONGEST_CAUSE].rstrip(".") or type(original).__name__
+
+
+def _close(connection: sa.Connection) -> None:
+    with contextlib.suppress(Exception):  # the connection may be lost, and there is nothing to keep
+        connection.close()
+
+
+def _engine(kind: DatabaseKind, url: DatabaseUrl) -> tuple[sa.Engine, Vendor]:
+    address = _address(url)
+    try:
+        vendor = VENDORS.get(address.get_dialect().name.partition(".")[0], UNLISTED)
+        if vendor.schema_part is None:
+            address = address.difference_update_query(["schema"])
+        return sa.create_engine(address, poolclass=sa.NullPool, **vendor.options(url)), vendor
+    except (ImportError, sa.exc.NoSuchModuleError) as error:
+        raise _no_driver(kind, url, error) from None
+
+
+def _address(url: DatabaseUrl) -> sa.URL:
+    """The login is read as for any other database, so a password need not be percent-encoded."""
+    host, port = [*re.split(r":(?=\d+$)", url.hosts), ""][:2]
+    address = sa.URL.create(
+        _ALIASES.get(url.scheme, url.scheme),
+        url.user or None,
+        url.password,
+        unquote(host.strip("[]")) or None,
+        int(port) if port else None,
+        url.database or None,
+    )
+    pairs = [(name, value) for name, value in parse_qsl(url.query) if name.lower() not in LOGIN_OPTIONS]
+    return address.update_query_pairs(list(pairs))
+
+
+def _no_driver(kind: DatabaseKind, url: DatabaseUrl, error: Exception) -> AssayError:
+    if not isinstance(error, ModuleNotFoundError | sa.exc.NoSuchModuleError):  # such as a missing C library
+        return AssayError(f"The driver for {kind.title} cannot be loaded: {cause_of(error, url)}.")
+    package = _OTHER_DRIVERS.get(url.scheme.partition("+")[2]) or kind.package or getattr(error, "name", None)
+    return AssayError(f"There is no driver for {url.scheme}:// URLs. Install it beside Assay: pip install {package}")

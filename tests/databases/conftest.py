@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+
+import pytest
+from sqlalchemy.dialects import registry
+
+# To Assay, these are databases that it has never heard of.
+registry.register("otherpostgresql", "sqlalchemy.dialects.postgresql.psycopg", "dialect")
+registry.register("othermysql", "sqlalchemy.dialects.mysql.pymysql", "dialect")
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """One of the suite's servers, as the general connector reaches it. `native` is the same through its own."""
+
+    native: object
+    scheme = "unlisted"
+
+    def url(self, *login):
+        return f"other{self.native.url(*login)}"
+
+    def run(self, *statements):
+        return self.native.run(*statements)
+
+
+@pytest.fixture
+def unlisted(postgres):
+    return Unlisted(postgres)
+
+
+@pytest.fixture
+def unlisted_mariadb(mariadb):
+    return Unlisted(mariadb)
+
+
+@pytest.fixture(params=["unlisted", "firebird", "trino"])
+def database(request):
+    """Trino's tables are Delta tables here, since those in its memory cannot be changed."""
+    if request.param == "trino":
+        return request.getfixturevalue("running_trino").new("delta")
+    return request.getfixturevalue(request.param)
