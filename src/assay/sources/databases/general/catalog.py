@@ -47,7 +47,7 @@ class GeneralCatalog:
     def __init__(self, url: DatabaseUrl, session: DriverSession, dialect: SqlDialect) -> None:
         self._url, self._session, self._dialect = url, session, dialect
         self._vendor = session.vendor
-        self._alchemy = session.connection.dialect
+        self._alchemy: Any = session.connection.dialect
         self._inspector = sa.inspect(session.connection)
         self._places: dict[str, _Place] = {}
         """The tables that SQLAlchemy has reflected, by their SQL."""
@@ -213,4 +213,5 @@ class GeneralCatalog:
         return str.__str__(self._alchemy.denormalize_name(name) if self._alchemy.requires_name_normalize else name)
 
     def _reflected_name(self, name: str) -> str:
-        return self._alchemy.normalize_name(name) if self._alchemy.requires_name_normalize else name
+        reflected: str = self._alchemy.normalize_name(name) if self._alchemy.requires_name_normalize else name
+        return reflected

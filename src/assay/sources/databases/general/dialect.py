@@ -18,7 +18,7 @@ class GeneralDialect(SqlDialect):
 
     def limited(self, query: str, rows: int) -> str:
         """The limit stands before the columns, as TOP does, or after the query, as LIMIT and FETCH FIRST do."""
-        example = sa.select(sa.literal_column("x")).select_from(sa.text("y")).limit(rows)
+        example = sa.select(sa.literal_column("x", sa.Integer)).select_from(sa.text("y")).limit(rows)
         spelled = str(example.compile(dialect=self._dialect, compile_kwargs={"literal_binds": True}))
         before, _, after = " ".join(spelled.split()).removeprefix("SELECT ").partition("x FROM y")
         return re.sub(r"^SELECT (DISTINCT )?", lambda start: start[0] + before, query) + after

@@ -31,7 +31,7 @@ class DriverSession:
     def __init__(self, connection: sa.Connection, vendor: Vendor) -> None:
         self.connection = connection
         self.vendor = vendor
-        self._driver = connection.connection.driver_connection
+        self._driver: Any = connection.connection.driver_connection
         self._cursor: Any = None
         sa.event.listen(connection, "before_cursor_execute", self._note_cursor)
         for statement in vendor.settings:
