@@ -69,7 +69,7 @@ def test_a_near_key_names_its_offending_rows_and_is_not_mended_by_another_column
     table = keys(id=[*range(1, 99), 7, None], colour=["red", "blue"] * 49 + ["blue", "red"])
     (near,) = table.near_keys
     assert (table.keys, near.columns, near.missing.rows) == ([], ["id"], [100])
-    assert vars(near.repeated) == {"count": 2, "rows": [7, 99], "examples": [["7"]]}
+    assert vars(near.repeated) == {"count": 2, "rows": [7, 99], "examples": [["7"]], "keys": []}
 
 
 def test_a_rare_second_version_makes_a_key_of_two_columns():

@@ -67,7 +67,7 @@ def test_orphans_are_counted_and_located_and_missing_cells_are_none(tmp_path):
     cells = ["77", None, "N/A", "oops", *map(str, IDS), "77", " "]
     (link,) = keys_of(tmp_path, shops={"id": [*IDS, 10]}, sales={"shop_id": cells + cells[4:44]}).foreign_keys
     assert (link.checked, link.coverage) == (83, 80 / 83)
-    assert vars(link.orphans) == {"count": 3, "rows": [1, 4, 45], "examples": [["77"], ["oops"]]}
+    assert vars(link.orphans) == {"count": 3, "rows": [1, 4, 45], "examples": [["77"], ["oops"]], "keys": []}
 
 
 def test_a_table_refers_to_itself_by_two_columns(tmp_path):

@@ -33,4 +33,4 @@ def test_a_cell_that_looks_like_a_path_stays(database):
 def test_a_key_of_several_columns_has_no_examples_for_a_viewer():
     links = [{"orphans": {"count": 1, "examples": [values]}} for values in (["7"], ["7", "Oslo"])]
     shown = shown_to_viewer({"foreign_keys": links})["foreign_keys"]
-    assert [link["orphans"] for link in shown] == [{"count": 1, "examples": [["7"]]}, {"count": 1, "examples": []}]
+    assert [(link["orphans"]["examples"], link["orphans"]["keys"]) for link in shown] == [([["7"]], []), ([], [])]

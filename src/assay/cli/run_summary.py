@@ -57,7 +57,7 @@ def _print_profile(result: dict[str, Any]) -> None:
 
 def _print_keys(result: dict[str, Any]) -> None:
     from assay.relations.model import Keys
-    from assay.report.keys_words import coverage, place
+    from assay.report.keys_words import coverage, place, standing
     from assay.workspace.runs.stored_results import restored
 
     found = restored(Keys, result)
@@ -65,8 +65,9 @@ def _print_keys(result: dict[str, Any]) -> None:
         [
             {
                 **_table_row(table),
-                "keys": [" + ".join(key) for key in table.keys],
+                "keys": [" + ".join(key) for key in table.all_keys],
                 "nearly keys": [" + ".join(key.columns) for key in table.near_keys],
+                "broken keys": [" + ".join(key.columns) for key in table.declared_keys if not key.holds] or None,
             }
             for table in found.tables
         ]
@@ -78,6 +79,7 @@ def _print_keys(result: dict[str, Any]) -> None:
                 "parent": place(link.references, link.to),
                 "coverage": coverage(link),
                 "orphans": link.orphans.count,
+                "standing": standing(found, link) or None,
             }
             for link in found.foreign_keys
         ]
@@ -89,8 +91,8 @@ def _print_keys(result: dict[str, Any]) -> None:
 def _print_check(result: dict[str, Any]) -> None:
     """A test that passed gets a line only where it has a figure to report."""
     from assay.quality.model import Check
-    from assay.report.check_words import where
-    from assay.report.outcomes import outcomes, verdict
+    from assay.report.check_words import where, whole_verdict
+    from assay.report.outcomes import outcomes
     from assay.workspace.runs.stored_results import restored
 
     check = restored(Check, _without_columns(result))
@@ -113,6 +115,7 @@ def _print_check(result: dict[str, Any]) -> None:
                 "status": each.status,
                 "seen": ": ".join(filter(None, [each.seen, where(each, _ROWS_NAMED)])),
                 "expected": each.asked,
+                "owner": each.owner,
             }
             for table, each in judged
             if each.status != "passed" or each.group == "metric" or each.count
@@ -123,7 +126,7 @@ def _print_check(result: dict[str, Any]) -> None:
     word = "Passed" if check.passed else "Incomplete"
     if any(each.fails for _, each in judged):
         word = "Failed"
-    print(f"\n{word}: {verdict([each for _, each in judged])}.")
+    print(f"\n{word}: {whole_verdict(check, [each for _, each in judged])}.")
 
 
 def _table_row(table: Any) -> _Row:

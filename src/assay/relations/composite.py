@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,7 @@ _TABLE_NAME_WEIGHT = 0.1
 """It only settles a tie between two parents."""
 
 
-def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]]) -> list[Proposal]:
+def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]], views: Collection[str]) -> list[Proposal]:
     """Proposes for each set of columns the key that it most likely refers to."""
     own_keys = {frozenset(key.columns) for found in keys.values() for key in found}
     order = {table: position for position, table in enumerate(keys)}
@@ -37,7 +37,7 @@ def composite_links(samples: Samples, keys: Mapping[str, Sequence[Key]]) -> list
     def seniority(columns: Sequence[KeyColumn]) -> tuple[int, int]:
         return columns[0].loaded.table.rows, -order[columns[0].table]
 
-    for key, is_primary in _parent_keys(keys):
+    for key, is_primary in _parent_keys({table: found for table, found in keys.items() if table not in views}):
         candidates = list(_candidates(samples, key.columns, is_primary=is_primary))
         for proposal in _tried(samples.engine, candidates, key.columns, sampled):
             columns = frozenset(proposal.columns)

@@ -63,6 +63,12 @@ class KeySearch:
         self.keys.sort(key=lambda key: key.oddness)
         self.keys = [key for key in self.keys if not self._is_outdone(key)]
 
+    def named(self, labels: Sequence[str]) -> tuple[KeyColumn, ...]:
+        """Gives the columns of these names, in any letter case, or none unless the table has them all."""
+        by_label = {column.label.casefold(): column for column in self.columns}
+        columns = tuple(by_label[label.casefold()] for label in labels if label.casefold() in by_label)
+        return columns if len(columns) == len(labels) else ()
+
     def _are_few(self, flaws: int, share: float = _FLAWS_OF_OTHER) -> bool:
         allowed = share * self.rows
         return flaws <= allowed or (flaws == 1 and allowed >= 0.5)  # Half a row is rounded up to one.

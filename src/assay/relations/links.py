@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from assay.engine import Engine
@@ -45,11 +45,16 @@ def can_refer(column: KeyColumn) -> bool:
 
 
 def single_links(
-    samples: Samples, tables: Mapping[str, Sequence[KeyColumn]], keys: Mapping[str, Sequence[Key]]
+    samples: Samples,
+    tables: Mapping[str, Sequence[KeyColumn]],
+    keys: Mapping[str, Sequence[Key]],
+    views: Collection[str],
 ) -> list[Proposal]:
     judge = _Judge(samples.engine, tables, keys)
     rivals: dict[KeyColumn, list[Proposal]] = defaultdict(list)
     for table, columns in tables.items():
+        if table in views:
+            continue
         for parent in [*_parents(keys[table]), *_optional_codes(columns, keys[table])]:
             for overlap in samples.overlaps(parent):
                 if proposal := judge.propose(overlap):

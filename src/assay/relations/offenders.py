@@ -11,8 +11,8 @@ from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
 from assay.progress import silent
 from assay.relations.columns import KeyColumn, compared
-from assay.relations.model import ROWS_LISTED, NearKey, Offenders
-from assay.sources import ReadContext
+from assay.relations.model import ROWS_LISTED, ForeignKey, NearKey, Offenders
+from assay.sources import Loaded, ReadContext
 from assay.values.counted import as_text
 from assay.values.masking import Mask
 
@@ -26,10 +26,10 @@ class Auditor:
     context: ReadContext
     values: bool
     show_sensitive: bool
-    _masks: dict[KeyColumn, Mask] = field(default_factory=dict)
+    _masks: dict[tuple[str, str], Mask] = field(default_factory=dict)
 
-    def near_key(self, columns: Sequence[KeyColumn]) -> NearKey:
-        table = compared(columns)
+    def near_key(self, columns: Sequence[KeyColumn], *, is_declared: bool = False) -> NearKey:
+        table = _as_stored(columns) if is_declared else compared(columns)
         keys = ", ".join(table.names)
         repeats = f"SELECT {keys}, true AS repeats FROM again GROUP BY ALL HAVING count(*) > 1"
         sql = f"""SELECT {_tally("repeats")}, {_tally(f"NOT ({_filled(table)})")}
@@ -38,11 +38,16 @@ class Auditor:
             lambda local, t: _answer(local, sql, t=t, again=t), {"t": table.names}, t=table.numbered()
         )
         repeated, missing = map(_together, zip(*parts, strict=True))
-        return NearKey([column.label for column in columns], self.with_examples(repeated, columns, columns), missing)
+        repeated, missing = self._with_examples(repeated, columns, columns), self._with_keys(missing, columns[0].loaded)
+        return NearKey([column.label for column in columns], repeated, missing)
 
-    def orphans(self, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> tuple[int, Offenders]:
+    def orphans(
+        self, columns: Sequence[KeyColumn], key: Sequence[KeyColumn], *, is_declared: bool = False
+    ) -> tuple[int, Offenders]:
         """Gives the number of rows that have a value in each column, and those among them that have no parent."""
-        child, parent = compared(columns, beside=key), compared(key, beside=columns)
+        child, parent = _as_stored(columns), _as_stored(key)
+        if not is_declared or child.schema.types != parent.schema.types:
+            child, parent = compared(columns, beside=key), compared(key, beside=columns)
         keys = ", ".join(child.names)
         sql = f"""SELECT count(*), {_tally("found IS NULL")}
             FROM child LEFT JOIN (SELECT DISTINCT {keys}, true AS found FROM parent) USING ({keys})
@@ -56,24 +61,60 @@ class Auditor:
         checked, orphans = zip(*parts, strict=True)
         return sum(checked), _together(orphans)
 
-    def with_examples(self, found: Offenders, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> Offenders:
+    def link(
+        self, columns: Sequence[KeyColumn], key: Sequence[KeyColumn], counted: tuple[int, Offenders]
+    ) -> ForeignKey:
+        """Describes a link, given what `orphans` has counted. The caller adds the evidence."""
+        checked, orphans = counted
+        return ForeignKey(
+            table=columns[0].table,
+            columns=[column.label for column in columns],
+            references=key[0].table,
+            to=[column.label for column in key],
+            coverage=(checked - orphans.count) / checked if checked else 1,
+            checked=checked,
+            orphans=self._with_examples(orphans, columns, key),
+            evidence=[],
+        )
+
+    def _with_examples(self, found: Offenders, columns: Sequence[KeyColumn], key: Sequence[KeyColumn]) -> Offenders:
+        """A column may hold too few values to tell that they are sensitive, where its parent holds enough."""
         if not found.rows or not self.values:
             return found
-        batches = columns[0].loaded.table.select([column.label for column in columns]).take(np.array(found.rows) - 1)
-        cells = (row for batch in batches for row in zip(*(as_text(each).to_pylist() for each in batch), strict=True))
-        examples = [list(map(self._shown, row, columns, key)) for row in list(dict.fromkeys(cells))[:_EXAMPLES]]
-        return Offenders(found.count, found.rows, examples)
+        loaded = columns[0].loaded
+        masks = [max(self._mask(each.loaded, each.label) for each in pair) for pair in zip(columns, key, strict=True)]
+        rows = list(dict.fromkeys(_cells(loaded, [column.label for column in columns], found)))[:_EXAMPLES]
+        examples = [[mask(text) for mask, text in zip(masks, row, strict=True)] for row in rows]
+        return self._with_keys(replace(found, examples=examples), loaded)
 
-    def _shown(self, text: str, column: KeyColumn, parent: KeyColumn) -> str:
-        """A column may hold too few values to tell that they are sensitive, where its parent holds enough."""
-        return text if self.show_sensitive else max(self._mask(column), self._mask(parent))(text)
+    def _with_keys(self, found: Offenders, loaded: Loaded) -> Offenders:
+        key = next((key for key in loaded.log.declared().keys if set(key).issubset(loaded.table.names)), None)
+        if not key or not found.rows or not self.values:
+            return found
+        keys = [
+            {name: text and self._mask(loaded, name)(text) for name, text in zip(key, row, strict=True)}
+            for row in _cells(loaded, key, found)
+        ]
+        return replace(found, keys=keys)
 
-    def _mask(self, column: KeyColumn) -> Mask:
-        if column not in self._masks:
-            context = replace(self.context, progress=silent)
-            (study,) = study_columns(column.loaded, context, ProfileOptions(), [column.label])
-            self._masks[column] = study.mask
-        return self._masks[column]
+    def _mask(self, loaded: Loaded, column: str) -> Mask:
+        if self.show_sensitive:
+            return Mask.NOTHING
+        if (loaded.name, column) not in self._masks:
+            (study,) = study_columns(loaded, replace(self.context, progress=silent), ProfileOptions(), [column])
+            self._masks[loaded.name, column] = study.mask
+        return self._masks[loaded.name, column]
+
+
+def _as_stored(columns: Sequence[KeyColumn]) -> Table:
+    """Gives the cells that a database's constraint sees: to it, `NA` is a value, and the texts `1` and `1.0` differ."""
+    table = columns[0].loaded.table.select([column.label for column in columns])
+    return table.rename([f"c{at}" for at in range(len(columns))])
+
+
+def _cells(loaded: Loaded, columns: Sequence[str], found: Offenders) -> list[tuple[Any, ...]]:
+    batches = loaded.table.select(columns).take(np.array(found.rows) - 1)
+    return [row for batch in batches for row in zip(*(as_text(each).to_pylist() for each in batch), strict=True)]
 
 
 def _answer(engine: Engine, sql: str, **tables: Table) -> list[Any]:

@@ -38,7 +38,8 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
     alone = len(check.tables) == 1
     tables = sorted(check.tables, key=lambda table: (table.passed, table.score or 0))
     judged = [(table, outcomes(check, table)) for table in tables]
-    yield from _verdict(check, [outcome for _, found in judged for outcome in found], console, width)
+    everything = [outcome for _, found in judged for outcome in found]
+    yield from _verdict(check, everything, console, width)
     if not check.values_shown:
         yield Text("Cell values are left out.", "dim")
     if not alone:
@@ -60,7 +61,7 @@ def _lines(check: Check, console: Console, width: int) -> Iterator[Text]:
         yield Text("Not checked", "bold")
         for part in unchecked:
             yield from hanging(Text("– ", "yellow"), [Text(printable(part))], console, width)
-    if advice := list(_advice(check, len(judged) - len(detailed))):
+    if advice := list(_advice(check, everything, len(judged) - len(detailed))):
         yield Text()
     for sentence in advice:
         yield from Text(sentence, "dim").wrap(console, width)
@@ -141,7 +142,8 @@ def _outcomes(found: list[Judgement], most: int, alone: bool, console: Console, 
             or outcome.asked == visible(outcome.name) == fit(outcome.asked, name_width).rstrip()
         )
         asked = Text("" if is_plain else cut(f"expected: {outcome.asked}", 2 * width), "dim")
-        yield from hanging(lead, [seen, Text(cut(outcome.note, 3 * width)), values, asked], console, width)
+        owner = Text(cut(f"owner: {printable(outcome.owner)}", width) if outcome.owner else "", "dim")
+        yield from hanging(lead, [seen, Text(cut(outcome.note, 3 * width)), values, asked, owner], console, width)
     if rest := sum(outcome.status != "passed" for outcome in notable[most:]):
         yield Text(f"  and {rest:,} more that did not pass", "dim")
 
@@ -176,14 +178,14 @@ def _finding(finding: Finding, room: int) -> Iterator[Text]:
     yield Text.assemble("  ", shown, "  " if shown else "", rows)
 
 
-def _advice(check: Check, tables_left_out: int) -> Iterator[str]:
+def _advice(check: Check, found: list[Judgement], tables_left_out: int) -> Iterator[str]:
     if tables_left_out:
         yield f"-o report.html has the details of {counted(tables_left_out, 'more table')}."
     yield from check_words.where_tested(check)
     if any(map(check_words.sparse_columns, check.tables)):
         yield "If a column may be empty, list it under `optional` in a rules file."
     findings = [finding for table in check.tables for finding in table.findings]
-    if any(rule.failed_rows and not rule.passed for table in check.tables for rule in table.rules):
+    if any(each.count and each.status != "passed" and not each.is_query for each in found):
         yield "--bad-rows FILE writes every row that broke a rule."
     if findings:
         can_fix = any(example.suggestion for finding in findings for example in finding.examples)

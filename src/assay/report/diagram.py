@@ -118,7 +118,7 @@ def _box(table: TableKeys, links: Sequence[ForeignKey]) -> TableBox:
     marks = dict.fromkeys((column for link in links if link.table == table.name for column in link.columns), "")
     marks |= dict.fromkeys((column for link in links if link.references == table.name for column in link.to), "")
     marks |= dict.fromkeys(table.near_keys[0].columns if table.near_keys else (), "near")
-    marks |= dict.fromkeys(table.keys[0] if table.keys else (), "key")
+    marks |= dict.fromkeys(table.all_keys[0] if table.all_keys else (), "key")
     lines = {name: Line(clip(visible(name), _LONGEST_NAME), marks[name]) for name in table.columns if name in marks}
     return TableBox(table, clip(visible(table.name), _LONGEST_NAME), lines)
 

@@ -86,8 +86,9 @@ def _finding(finding: Finding) -> str:
 def _describe(case: Element, outcome: Judgement) -> None:
     rows = check_words.where(outcome, ROWS_LISTED)
     values = ", ".join(map(printable, outcome.values))
+    owner = outcome.owner and f"Owner: {printable(outcome.owner)}"
     details = "\n".join(
-        filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", outcome.note, rows, values])
+        filter(None, [f"Expected: {outcome.asked}", f"Found: {outcome.seen}", outcome.note, rows, values, owner])
     )
     if outcome.fails:
         tag = "error" if outcome.status == "broken" else "failure"

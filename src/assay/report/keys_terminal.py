@@ -8,11 +8,11 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from assay.relations.model import ForeignKey, Keys, NearKey, Offenders, TableKeys
+from assay.relations.model import Keys, NearKey, Offenders, TableKeys
 from assay.report import keys_words as words
 from assay.report.table_words import malformed
 from assay.report.terminal import LaidOut, cut, fit, hanging, some_of
-from assay.report.text import counted, printable, row_list, visible
+from assay.report.text import counted, printable, visible
 
 _NAME_WIDTH = 28
 _VALUE_WIDTH = 30
@@ -42,53 +42,62 @@ def _lines(keys: Keys, console: Console, width: int) -> Iterator[Text]:
     yield Text("─" * width, "dim")
     for table in keys.tables:
         lead = Text(f"{fit(visible(table.name), name_width)}  {table.rows:>{rows_width},}  ")
-        yield from hanging(lead, _table(table, width - lead.cell_len), console, width)
+        yield from hanging(lead, _table(keys, table, width - lead.cell_len), console, width)
 
     if keys.foreign_keys:
         yield Text()
-        yield from _links(keys.foreign_keys, console, width)
+        yield from _links(keys, console, width)
 
 
-def _table(table: TableKeys, room: int) -> Iterator[Text]:
-    widest = len(table.keys[0]) if table.keys else math.inf
-    yield from _near_keys((near for near in table.near_keys if len(near.columns) <= widest), room)
-    if table.keys:
-        first, *others = map(words.column_list, table.keys)
-        yield Text.assemble((first, "bold"), (cut(f"  or {', '.join(others)}", room) if others else "", "dim"))
-    elif not table.near_keys:
+def _table(keys: Keys, table: TableKeys, room: int) -> Iterator[Text]:
+    widest = len(table.all_keys[0]) if table.all_keys else math.inf
+    groups = words.key_groups(keys, table)
+    leading = [] if table.declared_keys else [near for near in table.near_keys if len(near.columns) <= widest]
+    yield from _flaws(table.declared_keys, "is declared, but broken", room)
+    yield from _flaws(leading, "is nearly a key", room)
+    for at, (label, group) in enumerate(groups):
+        first, *others = map(words.column_list, group)
+        line = Text.assemble((f"{label}: " if label else "", "dim"), (first, "dim" if at else "bold"))
+        yield line.append(cut(f"  or {', '.join(others)}", room) if others else "", "dim")
+    if not (groups or table.near_keys or table.declared_keys):
         yield Text("no key of up to three columns" if table.rows else "no rows", "dim")
-    yield from _near_keys((near for near in table.near_keys if len(near.columns) > widest), room)
+    yield from _flaws([near for near in table.near_keys if near not in leading], "is nearly a key", room)
     if table.malformed.count:
         yield Text(f"! Malformed rows  {malformed(table.malformed)}", "yellow")
     for sentence in (*table.notes, *table.bounded):
         yield Text(printable(sentence), "dim")
 
 
-def _near_keys(near_keys: Iterable[NearKey], room: int) -> Iterator[Text]:
+def _flaws(near_keys: Iterable[NearKey], verdict: str, room: int) -> Iterator[Text]:
     for near in near_keys:
         for flaw, offenders in words.flaws(near):
-            yield Text.assemble((f"! {words.column_list(near.columns)}", "yellow"), f" is nearly a key: {flaw}")
+            yield Text.assemble((f"! {words.column_list(near.columns)}", "yellow"), f" {verdict}: {flaw}")
             yield _where(offenders, room)
 
 
-def _links(links: list[ForeignKey], console: Console, width: int) -> Iterator[Text]:
+def _links(keys: Keys, console: Console, width: int) -> Iterator[Text]:
+    links = keys.foreign_keys
+    standings = [words.standing(keys, link) for link in links]
     children = [words.place(link.table, link.columns) for link in links]
     parents = [words.place(link.references, link.to) for link in links]
-    room = width - len(" → ") - len("  Coverage")
+    room = width - len(" → ") - len("  Coverage") - max(len(f"  {each}".rstrip()) for each in standings)
     child_width = min(max(map(cell_len, ["Foreign key", *children])), room // 2)
     parent_width = min(max(map(cell_len, ["Parent", *parents])), room - child_width)
     yield Text(f"{fit('Foreign key', child_width)}   {fit('Parent', parent_width)}  Coverage", "bold")
     yield Text("─" * width, "dim")
-    for link, child, parent in zip(links, children, parents, strict=True):
-        coverage = (f"{words.coverage(link):>10}", "yellow" if link.orphans.count else "")
-        yield Text.assemble(fit(child, child_width), (" → ", "dim"), fit(parent, parent_width), coverage)
+    for link, child, parent, standing in zip(links, children, parents, standings, strict=True):
+        style = "yellow" if link.orphans.count else ""
+        coverage = (f"{words.coverage(link):>10}", style)
+        yield Text.assemble(
+            fit(child, child_width), (" → ", "dim"), fit(parent, parent_width), coverage, (f"  {standing}", style)
+        )
         if link.orphans.count:
             lead = Text(f"  ! {counted(link.orphans.count, 'orphan')}", "yellow")
             yield from hanging(lead, [_where(link.orphans, width - lead.cell_len)], console, width)
 
 
 def _where(offenders: Offenders, room: int) -> Text:
-    rows = row_list(offenders.rows, offenders.count, _RUNS_OF_ROWS)
+    rows = words.where(offenders, _RUNS_OF_ROWS)
     examples = (Text(cut(words.column_list(row), _VALUE_WIDTH), "cyan") for row in offenders.examples)
     shown = some_of(examples, room - len(rows) - 4)
     return Text.assemble("  ", shown, "  " if shown else "", (rows, "dim"))

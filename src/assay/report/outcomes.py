@@ -32,6 +32,9 @@ class Judgement:
     note: str = ""
     addresses: list[str] = field(default_factory=list)
     keys: list[RowKey] = field(default_factory=list)
+    owner: str | None = None
+    is_query: bool = False
+    """Its rows are those that a query gave, and so not the table's."""
 
     @property
     def fails(self) -> bool:
@@ -101,11 +104,14 @@ def _rule(rule: RuleResult) -> Judgement:
         seen = f"could not be evaluated: {rule.message}"
     elif rule.message and not rule.failed_rows:
         seen = rule.message
+    elif rule.kind == "query":  # Its joins may give more rows than the table has.
+        seen = f"the query gave {counted(rule.failed, 'row')}"
     elif rule.failed:
         seen = f"{rule.failed:,} of {counted(rule.checked, 'row')} failed ({share(rule.failed, rule.checked)})"
-        seen += f", {rule.allowed:,} allowed" if rule.allowed else ""
     else:
         seen = f"{counted(rule.checked, 'row')} checked"
+    if rule.failed_rows and rule.allowed:
+        seen += f", {rule.allowed:,} allowed"
     status = _status(rule.passed, rule.severity, evaluated=rule.failed is not None)
     asked = printable(rule.description)
     note = printable(rule.message or "") if rule.failed_rows else ""
@@ -120,6 +126,8 @@ def _rule(rule: RuleResult) -> Judgement:
         note=note,
         addresses=rule.addresses,
         keys=rule.failing_keys,
+        owner=rule.owner,
+        is_query=rule.kind == "query",
     )
 
 
@@ -137,7 +145,7 @@ def _metric(metric: MetricResult) -> Judgement:
     if not metric.evaluated:
         seen, note = f"could not be evaluated: {metric.message}", ""
     status = _status(metric.passed, metric.severity, evaluated=metric.evaluated)
-    return Judgement("metric", metric.name, status, printable(asked), printable(seen), note=note)
+    return Judgement("metric", metric.name, status, printable(asked), printable(seen), note=note, owner=metric.owner)
 
 
 def _figure(value: float | str) -> str:

@@ -122,7 +122,8 @@ def _latest_results(place: Place) -> list[_RuleGroup]:
         group.times.add(result.time)
         group.has_samples |= result.is_sample
         # A view tests the rule again, and knows neither a job's rules nor those that came with a task.
-        if outcome.group == "rule" and not result.job and (result.file or not result.project):
+        is_on_rows = outcome.group == "rule" and not outcome.is_query
+        if is_on_rows and not result.job and (result.file or not result.project):
             group.addresses[outcome.name] = place.rows_url(result.snapshot, pick="rules", entry=result.position)
     return [group for group in groups.values() if group.found or group.files]
 

@@ -44,9 +44,10 @@ def _empty_rows(result: dict[str, Any]) -> None:
     if "doubtful" in result:
         _empty_match(result)
     # A key of several columns may be all of a row.
-    offenders = [key[flaw] for key in result.get("near_keys", ()) for flaw in ("repeated", "missing")]
+    keys = [*result.get("near_keys", ()), *result.get("declared_keys", ())]
+    offenders = [key[flaw] for key in keys for flaw in ("repeated", "missing")]
     for each in [*offenders, *(link["orphans"] for link in result.get("foreign_keys", ()))]:
-        each["examples"] = [values for values in each["examples"] if len(values) == 1]
+        each.update(examples=[values for values in each["examples"] if len(values) == 1], keys=[])
     if "copy_checksum" in result:
         for each in (result[difference] for difference in ("missing", "extra", "changed", "repeated")):
             each["keys"] = [values for values in each["keys"] if len(values) == 1]

@@ -211,14 +211,15 @@ class _Analysis:
         if not loaded:
             return None
         context = replace(self._context, options=replace(self._context.options, sample=None))
-        found = find_all([self._again(each, position) for position, each in enumerate(loaded.values())], context)
+        again = [self._again(table, each, position) for position, (table, each) in enumerate(loaded.items())]
+        found = find_all(again, context)
         full = {each.name: table.name for each, table in zip(found, loaded, strict=True)}
         keys = find_keys(found, context, values=True, show_sensitive=False)
         parts = [replace(part, name=full[part.name]) for part in keys.tables]
         links = [replace(link, table=full[link.table], references=full[link.references]) for link in keys.foreign_keys]
         return KeysResult(**vars(replace(keys, tables=parts, foreign_keys=links)))
 
-    def _again(self, loaded: Loaded, position: int) -> Found:
+    def _again(self, table: TaskTable, loaded: Loaded, position: int) -> Found:
         """Offers a table that has been read already as if it had only been found."""
 
         def read(log: ReadLog) -> Table:
@@ -226,4 +227,4 @@ class _Analysis:
             vars(log).update(vars(loaded.log), sample=loaded.sample, unnamed=[])
             return loaded.table
 
-        return Found(loaded.name, loaded.location, read)
+        return Found(loaded.name, loaded.location, read, is_view=table.found.is_view)

@@ -1,8 +1,10 @@
 from collections.abc import Callable
+from dataclasses import replace
 
 import pydantic
 
 from assay.api.keys import KeysResult
+from assay.engine import Table
 from assay.jobs.flow import Flow
 from assay.jobs.report_step import Reporting, as_source, context_of, shows_values
 from assay.jobs.step import Names
@@ -10,6 +12,7 @@ from assay.jobs.wiring import Wiring
 from assay.relations.run import find_keys
 from assay.report.text import counted
 from assay.runs import StepResult
+from assay.sources.model import Declared, Found, ReadLog, Stream
 
 
 class KeysStep(Reporting):
@@ -27,6 +30,8 @@ class KeysStep(Reporting):
 
         def keys() -> StepResult:
             sources = map(as_source, (rows, *others))
+            if not all(flow.is_whole_table for flow in (rows, *others)):
+                sources = map(_without_declarations, sources)
             found = find_keys(
                 sources, context_of(rows), values=shows_values(run, rows, *others), show_sensitive=run.show_sensitive
             )
@@ -36,3 +41,14 @@ class KeysStep(Reporting):
             return self.result(f"{summary} and {counted(len(found.foreign_keys), 'link')}", report=report)
 
         return keys
+
+
+def _without_declarations(source: Found) -> Found:
+    """What a database declares of its tables need not hold for rows that steps have changed or filtered."""
+
+    def read(log: ReadLog) -> Stream | Table:
+        rows = source.read(log)
+        log.declared = Declared
+        return rows
+
+    return replace(source, read=read)
