@@ -14,7 +14,7 @@ from assay.api.result import Report, Result
 from assay.errors import AssayError
 from assay.files import check_distinct
 from assay.quality import listings
-from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
+from assay.quality.check import CheckOptions, narrowed_subjects, run_check, subjects_of, summarise
 from assay.quality.model import Check
 from assay.sources import Found, ReadContext, find_all
 from assay.sources.formats import WORKBOOK_COPIES
@@ -63,6 +63,8 @@ def check(
     *more_sources: object,
     rules: "Rules | Sequence[Rules] | None" = None,
     variables: Mapping[str, object] | None = None,
+    where: str | None = None,
+    columns: str | Sequence[str] | None = None,
     rules_only: bool = False,
     key: str | Sequence[str] | None = None,
     min_score: float | None = None,
@@ -81,6 +83,7 @@ def check(
     `marked` names a workbook to write, in which the cells at fault are marked. The verdict is the result's `passed`.
     Bad input raises `AssayError`.
     """
+    check_type("where", where, str, "an SQL condition as text")
     check_type("min_score", min_score, numbers.Real, "a number")
     options = CheckOptions(
         rules_only=rules_only, min_score=min_score, values=values, show_sensitive=show_sensitive, key=as_tuple(key)
@@ -106,6 +109,7 @@ def check(
         if (rules_only or is_wanted(bad_rows)) and not any(subject.rules for subject in subjects):
             flag = "--rules-only" if rules_only else "--bad-rows"
             raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
+        subjects = narrowed_subjects(subjects, context, where, as_tuple(columns))
         results, flagged, broken = [], [], []
         for subject in subjects:
             checked = run_check(subject, context, options)

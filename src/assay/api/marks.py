@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.quality.check import CheckedTable
+from assay.quality.listings import flagged_cells
 from assay.quality.model import RuleResult
 from assay.quality.row_keys import key_texts
 from assay.report.check_words import kind_label
@@ -49,6 +50,8 @@ class MarkedBook:
         self._marks[places.sheet] = marks
         self._room -= len(marks)
         name = printable(places.sheet)
+        if checked.result.narrowing:
+            self._remarks.append(printable(f"Not all of {name} was checked. {checked.result.narrowing}"))
         if checked.result.sample:
             self._remarks.append(f"In {name}, only a sample of {counted(checked.table.rows, 'row')} was checked.")
         if len({(each.row, each.column) for each in marks}) > MOST_NOTES:
@@ -83,7 +86,9 @@ def _of_findings(checked: CheckedTable, places: SheetPlaces) -> Iterator[CellMar
     """A finding about a whole row marks the row's first cell."""
     reasons = {finding.id: _reason(finding.message) for finding in checked.result.findings}
     first = min(places.columns.values())
-    for batch in checked.cells().stream():
+    if not checked.flags:
+        return
+    for batch in flagged_cells(checked.name, checked.flags.cells, checked.showing).stream():
         rows = places.rows[as_numpy(batch["row"]) - 1].tolist()
         addresses = places.addresses(batch["row"], batch["column"]).to_pylist()
         cells = (batch[name].to_pylist() for name in ("column", "value", "kind", "suggestion", "finding"))

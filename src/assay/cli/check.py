@@ -31,6 +31,7 @@ _XML_HEAD_BYTES = 1_000
 @options.file("--baseline", "Fail on drift from this saved profile.")
 @options.file("--cells", "Write every flagged cell.")
 @options.file("--bad-rows", "Write every row that broke a rule. With {table} in its name, each table gets a file.")
+@options.narrowing
 @options.privacy
 @options.reading
 def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], key: str, **keywords: Any) -> None:

@@ -1,5 +1,6 @@
 """The options that commands share. Each arrives under the name of the Python API's keyword."""
 
+import csv
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -120,6 +121,23 @@ def sampling(command: Command) -> Command:
         click.option("--sample", metavar="KIND", help="sequential,SIZE or every_nth,SIZE,N or random,SIZE."),
         click.option("--seed", metavar="N", type=int, help="Draw the same random sample again."),
     )(command)
+
+
+def narrowing(command: Command) -> Command:
+    return _all_of(
+        click.option("--where", metavar="SQL", help="Only the rows for which this condition is true."),
+        click.option(
+            "--columns",
+            metavar="A,B",
+            default="",
+            callback=_names,
+            help='Only these columns. Put a name with a comma in "quotes".',
+        ),
+    )(command)
+
+
+def _names(_context: click.Context, _option: click.Parameter, text: str) -> list[str]:
+    return [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
 
 
 def reading(command: Command) -> Command:

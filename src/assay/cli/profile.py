@@ -1,6 +1,5 @@
 """`assay profile`."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +15,14 @@ from assay.cli.output import progress_bar, show
 @options.sources
 @options.as_json
 @options.output("Also write a report (.html) or the profile (.json).")
-@click.option("--columns", metavar="A,B", default="", help='Only these columns. Put a name with a comma in "quotes".')
+@options.narrowing
 @click.option("--top", metavar="N", default=10, help="How many values and patterns to list. Default: 10.")
 @options.switch_off("--no-classes", "classes", "Do not report data classes.")
 @options.privacy
 @options.reading
-def profile(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], columns: str, **keywords: Any) -> None:
+def profile(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **keywords: Any) -> None:
     """Describe every column: its type, class, counts, statistics and patterns."""
     check_reports(output, assay.ProfileResult.FORMATS, sources)
-    names = [name.strip() for row in csv.reader(columns.splitlines(), skipinitialspace=True) for name in row]
     with progress_bar() as progress:
-        result = assay.profile(*sources, columns=names, progress=progress, **keywords)
+        result = assay.profile(*sources, progress=progress, **keywords)
     show(result, as_json=as_json, output=output)

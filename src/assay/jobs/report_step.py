@@ -30,7 +30,7 @@ def as_source(rows: Flow) -> Found:
         check_one_notation(rows)
         vars(log).update(vars(source.log), unnamed=[], sample=source.sample)
         if rows.inputs:  # A step may have moved or changed the cells.
-            log.places = None
+            log.places = log.row_numbers = log.all_columns = log.texts_around = None
         return rows.table()
 
     source = rows.origin.loaded

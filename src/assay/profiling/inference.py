@@ -23,6 +23,14 @@ _PADDED_IP_LENGTH = len("192.168.100.200")
 
 def infer(trial: Trial) -> Typed:
     """Returns the column's type, with the statistics that were found while reading it as that type."""
+    typed, hints = _inferred(trial), trial.hints
+    whole = hints.typing_around(trial.column.name) if typed.typing.ambiguity and hints.typing_around else None
+    if whole is None or whole.ambiguity or whole.type == "text":
+        return typed
+    return _inferred(replace(trial, hints=replace(hints, day_first=whole.day_first, decimal_comma=whole.decimal_comma)))
+
+
+def _inferred(trial: Trial) -> Typed:
     stored = trial.column.stored_type
     sample = trial.survey.sample
     if not len(sample) or trial.column.name in trial.hints.binary_columns:

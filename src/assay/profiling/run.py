@@ -6,15 +6,19 @@ from assay.errors import unknown_name
 from assay.profiling.model import Profile, ProfileOptions
 from assay.profiling.table import profile_table, study_columns
 from assay.results import now
-from assay.sources import ReadContext, find_all, load
+from assay.sources import Found, ReadContext, find_all, load
 
 
 def profile_sources(sources: Iterable[object], context: ReadContext, options: ProfileOptions) -> Profile:
+    return profile_tables(find_all(sources, context), context, options)
+
+
+def profile_tables(found_tables: Iterable[Found], context: ReadContext, options: ProfileOptions) -> Profile:
     """With `options.columns`, a table that has none of them is left out. A column that no table has is an error."""
     wanted = {name.casefold(): name for name in options.columns}
     tables = []
     seen: dict[str, str] = {}
-    for found in find_all(sources, context):
+    for found in found_tables:
         loaded = load(found, context, counted=True)
         names = {name.casefold(): name for name in loaded.table.names}
         seen |= names

@@ -8,12 +8,15 @@ from dataclasses import replace
 from assay.engine import BATCH_ROWS, Engine, Table, count_ahead, count_duplicate_rows
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
+from assay.profiling.inference import infer
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
 from assay.profiling.number_notation import marks_in_use
 from assay.profiling.secret_settings import holds_secret_settings
-from assay.profiling.typed import Hints
+from assay.profiling.survey import survey
+from assay.profiling.typed import Hints, Trial
 from assay.sources import Loaded, ReadContext
 from assay.values.masking import Mask
+from assay.values.types import Typing
 
 _FEWEST_ROWS_FOR_THREADS = BATCH_ROWS // 8
 """On shorter columns, threads would only wait for Python's lock."""
@@ -28,7 +31,7 @@ def study_columns(
 
     def study(name: str) -> ColumnStudy:
         found = study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
-        return replace(found, mask=Mask.WHOLE) if holds_secret_settings(context.engine, loaded.table, name) else found
+        return replace(found, mask=Mask.WHOLE) if _holds_secret_settings(context.engine, loaded, name) else found
 
     context.progress(f"Profiling {loaded.name}", 0, len(names) + 1)
     count_ahead(loaded.table, names)
@@ -36,6 +39,11 @@ def study_columns(
     for done, column in enumerate(context.engine.overlap(study, names) if is_long else map(study, names), 1):
         context.progress(f"Profiling {loaded.name}", done, len(names) + 1)
         yield column
+
+
+def _holds_secret_settings(engine: Engine, loaded: Loaded, name: str) -> bool:
+    around = loaded.log.texts_around
+    return holds_secret_settings(engine, around if around and name in around.names else loaded.table, name)
 
 
 def profile_table(
@@ -49,9 +57,10 @@ def profile_table(
 
 def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Table] | None = None) -> Hints:
     """Returns the reading options that hold for a table. Pass `first_rows` if its rows are not in `loaded`."""
-    table = first_rows or (lambda: loaded.table)
+    around = loaded.log.texts_around
+    table = first_rows or (lambda: around or loaded.table)
     options = loaded.log.registered.options if loaded.log.registered else context.options
-    return Hints(
+    hints = Hints(
         day_first=options.day_first,
         decimal_comma=options.decimal_comma,
         reading=loaded.log.reading,
@@ -59,6 +68,13 @@ def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Tab
         binary_columns=frozenset(name for name, form in loaded.log.stored.items() if form.is_binary),
         marks_in_the_file=functools.cache(lambda: marks_in_use(table())) if loaded.log.reading.delimiter else frozenset,
     )
+
+    def typing_around(name: str) -> Typing | None:
+        counted = CountedColumn(context.engine, around, name) if around and name in around.names else None
+        found = survey(counted, top=1) if counted else None
+        return infer(Trial(counted, found, hints, top=1)).typing if counted and found else None
+
+    return replace(hints, typing_around=typing_around) if loaded.where else hints
 
 
 def duplicate_rows(engine: Engine, table: Table, columns: Sequence[ColumnProfile]) -> int:

@@ -86,6 +86,8 @@ class Hints:
     """The columns whose text is the hexadecimal spelling of bytes. They are never read as numbers."""
     marks_in_the_file: Callable[[], frozenset[str]] = frozenset
     """Returns the decimal marks that a delimited file plainly uses: `point`, `comma`, both or neither."""
+    typing_around: Callable[[str], Typing | None] | None = None
+    """Returns the typing of a column with the rows that `--where` left out, which may settle what these cannot."""
 
     @property
     def is_continental(self) -> bool:

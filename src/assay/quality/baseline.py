@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from assay import reach
 from assay.errors import AssayError
 from assay.results import FORMAT
+from assay.sources.model import Narrowing
 
 
 class _Count(BaseModel):
@@ -44,6 +45,7 @@ class BaselineTable(BaseModel):
     name: str
     rows: int
     columns: list[BaselineColumn]
+    narrowing: Narrowing | None = None
 
 
 class Baseline(BaseModel):

@@ -33,6 +33,8 @@ from assay.quality.model import (
     TableCheck,
     TableScore,
 )
+from assay.quality.narrowing import narrowed
+from assay.quality.row_numbers import renumbered_check, renumbered_list
 from assay.quality.shown_values import Showing
 from assay.quality.views import without_repeats
 from assay.results import now, version
@@ -110,6 +112,21 @@ def subjects_of(
             known_drift=drift.get(found.name, ()),
         )
         for found in tables
+    ]
+
+
+def narrowed_subjects(
+    subjects: Sequence[Subject], context: ReadContext, where: str | None, columns: Sequence[str]
+) -> list[Subject]:
+    """Narrows the tables that are checked. Those that their rules refer to stay whole."""
+    kept = {found.name: found for found in narrowed([subject.found for subject in subjects], context, where, columns)}
+    for subject in subjects:
+        if subject.found.name not in kept and any(subject.rules):
+            raise AssayError(f"{subject.found.name} has rules, but none of the --columns. Leave it out with --table.")
+    return [
+        replace(each, found=kept[each.found.name], rules=[own.narrowed() if columns else own for own in each.rules])
+        for each in subjects
+        if each.found.name in kept
     ]
 
 
@@ -197,7 +214,7 @@ class CheckedTable:
         if not options.rules_only:
             repeats = self.profile.duplicate_rows if self.profile else None
             self.flags = find_faults(loaded, context, self._studies, rules, repeats)
-        self.result = addressed_check(self._result(), loaded.places)
+        self.result = renumbered_check(addressed_check(self._result(), loaded.places), loaded.log.row_numbers)
 
     @functools.cached_property
     def showing(self) -> Showing:
@@ -210,13 +227,15 @@ class CheckedTable:
         if not self.flags:
             return self._context.engine.store(listings.CELLS, [])
         listed = addressed_list(listings.flagged_cells(self.name, self.flags.cells, self.showing), self.loaded.places)
-        return row_keys.keyed_list(self._context.engine, listed, self.table, self.key, self.showing)
+        listed = row_keys.keyed_list(self._context.engine, listed, self.table, self.key, self.showing)
+        return renumbered_list(self._context.engine, listed, self.loaded.log.row_numbers)
 
     def bad_rows(self) -> Table:
         """Lists every row that broke a rule, masked, as `--bad-rows` writes them."""
         engine = self._context.engine
         failures = self._evaluation.failures() if self._evaluation else engine.store(listings.FAILURES, [])
-        return listings.bad_rows(engine, self.name, self.table, failures, self._rules, self.showing)
+        listed = listings.bad_rows(engine, self.name, self.table, failures, self._rules, self.showing)
+        return renumbered_list(engine, listed, self.loaded.log.row_numbers)
 
     def failing_rows(self, index: int) -> Table:
         """Lists the numbers of the rows that broke `result.rules[index]`, in order, in the column `row`."""
@@ -254,7 +273,7 @@ class CheckedTable:
             self._context.engine, self.table, self._rules, findings, cells, showing
         )
         score = flags.score if flags else TableScore(None, None, [])
-        if not self.loaded.sample:  # the malformed rows are those of the whole file
+        if not (self.loaded.sample or self.loaded.where):  # the malformed rows are those of the whole file
             score = with_malformed(score, self.table.rows, self.loaded.log.malformed.count)
         description = replace(self.loaded, name=self.name).description()
         description["notes"] = [*description["notes"], *(flags.notes if flags else [])]

@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.errors import AssayError
 from assay.profiling.column import ColumnStudy
 from assay.profiling.numeric import SPELLING_WITH_COMMA
 from assay.quality.model import Drift
 from assay.sources import Loaded
+from assay.sources.model import Narrowing
 from assay.values.buffers import Floats, Ints, as_numpy
 from assay.values.counted import Counted
 from assay.values.numbers import parse_numbers
@@ -48,9 +50,10 @@ def table_drift(baseline: "Baseline", names: Sequence[str], *, is_complete: bool
 
 
 def find_drift(before: "BaselineTable", now: Loaded, studies: Sequence[ColumnStudy]) -> Iterator[Drift]:
-    rows = now.table.rows
+    rows, narrowing = now.table.rows, before.narrowing or Narrowing()
+    _refuse_part_against_whole(now.name, narrowing.where, now.where)
     earlier = {column.name.casefold(): column for column in before.columns}
-    present = {study.profile.name.casefold() for study in studies}
+    present = {name.casefold() for name in now.log.all_columns or now.table.names}
     for key, column in earlier.items():
         if key not in present:
             yield Drift(column.name, "removed_column", "The column is gone.")
@@ -60,9 +63,24 @@ def find_drift(before: "BaselineTable", now: Loaded, studies: Sequence[ColumnStu
         yield Drift(None, "lost_rows", f"Most rows are gone: there are {rows:,}, and the baseline had {before.rows:,}.")
     for study in studies:
         if (was := earlier.get(study.profile.name.casefold())) is None:
-            yield Drift(study.profile.name, "added_column", "The column is new.")
+            if not narrowing.columns:
+                yield Drift(study.profile.name, "added_column", "The column is new.")
         elif rows and before.rows:
             yield from _column_drift(was, before.rows, study, rows)
+
+
+def _refuse_part_against_whole(table: str, earlier: str | None, where: str | None) -> None:
+    """Two conditions may differ, as those for two days do."""
+    if where and not earlier:
+        raise AssayError(
+            f"The baseline has all rows of {table}, so those that --where picks would seem to have drifted. "
+            "Save one with --where too. To compare all the same, save it with --where true."
+        )
+    if earlier and not where:
+        raise AssayError(
+            f"The baseline has only the rows of {table} where {earlier}, so all rows would seem to have drifted. "
+            "Check with --where too. To compare all the same, check with --where true."
+        )
 
 
 def _column_drift(was: "BaselineColumn", earlier_rows: int, study: ColumnStudy, rows: int) -> Iterator[Drift]:

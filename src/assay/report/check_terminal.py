@@ -79,6 +79,8 @@ def _verdict(check: Check, found: list[Judgement], console: Console, width: int)
     parts.append(check_words.findings_summary(check.tables))
     if any(table.sample for table in check.tables):
         parts.append("sampled")
+    if any(table.narrowing for table in check.tables):
+        parts.append("filtered")
     word = Text()
     if not check.passed:
         word.append("× Failed  ", "bold red")

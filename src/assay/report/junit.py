@@ -47,6 +47,7 @@ def _suite(check: Check, table: TableCheck) -> Element:
     facts = {
         "source": table.source,
         "rows": table.rows,
+        "narrowing": table.narrowing and str(table.narrowing),
         "sample": table.sample and table.sample.method,
         "score": table.score,
         "score_method": table.score_method,

@@ -39,6 +39,8 @@ class LaidOut:
 
 def heading(table: Described, aside: str | Text, console: Console, width: int) -> Iterator[Text]:
     yield Text.assemble((cut(visible(table.name), width // 2), "bold"), "  ", aside)
+    if table.narrowing:
+        yield from Text(printable(str(table.narrowing)), "bold yellow").wrap(console, width)
     if table.sample:
         yield from Text(f"A sample: {sampling(table.sample)}", "bold yellow").wrap(console, width)
     for sentence in (" · ".join(how_read(table, _RUNS_OF_LINES)), *map(printable, table.notes)):

@@ -30,6 +30,22 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Narrowing:
+    """Which rows and columns were read, as `--where` and `--columns` say. None stands for all."""
+
+    where: str | None = None
+    columns: list[str] | None = None
+
+    def __str__(self) -> str:
+        parts = []
+        if self.where:
+            parts.append(f"the rows where {' '.join(self.where.split())}")
+        if self.columns:
+            parts.append(f"the {'column' if len(self.columns) == 1 else 'columns'} {', '.join(self.columns)}")
+        return f"Only {', and '.join(parts)}."
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """What the user says about reading. An option that is None is detected from the file."""
 
@@ -141,6 +157,13 @@ class ReadLog:
     """Gives the table's declared keys. The first call for a database asks it, for all of its tables."""
     places: SheetPlaces | None = None
     """Where the cells stand, if the table is a workbook's sheet."""
+    narrowing: Narrowing | None = None
+    all_columns: list[str] | None = None
+    """The columns of a narrowed table, with those that were left out."""
+    texts_around: Table | None = None
+    """The columns of text as they were read, before they were narrowed. They may settle a notation or a mask."""
+    row_numbers: Table | None = None
+    """The number that each row has in its file, in the column `row`, if `--where` has left some out."""
 
 
 @dataclass(frozen=True)
@@ -192,6 +215,7 @@ class Described:
     malformed: Lines
     skipped: Lines
     notes: list[str]
+    narrowing: Narrowing | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -212,6 +236,11 @@ class Loaded:
         sample = self.sample
         return bool(sample and (sample.step or sample.percent or self.table.rows >= sample.size))
 
+    @property
+    def where(self) -> str | None:
+        """The condition that picked its rows, if there is one."""
+        return self.log.narrowing.where if self.log.narrowing else None
+
     def description(self) -> dict[str, Any]:
         """Returns the fields of `Described`, as keywords for a result."""
         return {
@@ -223,6 +252,7 @@ class Loaded:
             "malformed": self.log.malformed,
             "skipped": self.log.skipped,
             "notes": self.log.notes,
+            "narrowing": self.log.narrowing,
         }
 
 

@@ -56,12 +56,13 @@ def load(
     check_schema: Callable[[pa.Schema], None] | None = None,
     *,
     counted: bool = False,
+    log: ReadLog | None = None,
 ) -> Loaded:
     """Reads a whole table. `check_schema` may refuse the table as soon as its columns are known.
 
     Say `counted` if the columns will be counted. Those with few values are then held as codes.
     """
-    log = ReadLog()
+    log = log or ReadLog()
     rows = open_rows(found, context, log)
     if check_schema:
         check_schema(rows.schema)
@@ -79,6 +80,10 @@ def open_rows(found: Found, context: ReadContext, log: ReadLog) -> Stream | Tabl
     engine, sample = context.engine, context.options.sample
     log.needs_all_rows = not sample
     rows = found.read(log)
+    if log.sample:
+        sample = None
+    elif sample:
+        log.row_numbers = None  # The rows of a sample are numbered within it.
     if isinstance(rows, Stream):
         log.stored = log.stored or stored_forms(rows.schema)
         rows = _with_unique_names(plain_stream(rows))

@@ -34,8 +34,8 @@ def refuse_bare_date(text: str) -> None:
         raise MistakeError(f"SQL reads {date[0]} as arithmetic. A date goes in single quotes, as in '2024-01-31'.")
 
 
-def _row_by_row(text: str) -> str:
-    if vet(text).aggregates or vet(text).has_window:
+def valid_where(text: str) -> str:
+    if vet(_vetted(text)).aggregates or vet(text).has_window:
         raise MistakeError("'where' picks rows one at a time, so it cannot use an aggregate or a window.")
     return text
 
@@ -158,7 +158,7 @@ class RuleOrMetric(DocumentModel):
 
     name: Text | None = None
     """What reports call it."""
-    where: Annotated[Sql, AfterValidator(_row_by_row)] | None = None
+    where: Annotated[Text, AfterValidator(valid_where)] | None = None
     """An SQL condition. Other rows are left out."""
     severity: Severity = "error"
     """A warning is reported, and does not fail the check."""

@@ -82,7 +82,8 @@ class Parents:
     ) -> Views:
         """Gives the table that a rule names. A database sends only `columns`, which may be in any letter case."""
         own = self._child.loaded
-        if source is None and (table or own.name).casefold() == own.name.casefold() and not own.sample:
+        is_whole = not (own.sample or own.log.narrowing)
+        if source is None and (table or own.name).casefold() == own.name.casefold() and is_whole:
             return self._child
         found, context = self.located(folder, source, table)
         picked: tuple[str, ...] = ()

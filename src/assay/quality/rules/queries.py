@@ -65,7 +65,11 @@ class Query(CountedRule):
         """Fills in the result. It raises `QueryError` if the query cannot be evaluated."""
         assert scope.parent_of
         select, own, engine = self.select, scope.views, scope.views.engine
-        sources = {name: scope.parent_of(None, name, self.columns_of(name)) for name in select.tables}
+        narrowed = own.loaded.name.casefold() if own.loaded.log.narrowing else None
+        sources = {
+            name: own if name.casefold() == narrowed else scope.parent_of(None, name, self.columns_of(name))
+            for name in select.tables
+        }
         tables = QueryTables(select, sources, as_stored=self.as_stored)
         given, sql = tables.by_stand_in(), select.sql()
         setup = select.setup(sum(table.rows for table in given.values()))

@@ -5,7 +5,7 @@ import difflib
 import functools
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,6 +55,8 @@ class Share:
     is_lenient: bool = False
     """Whether a rule that does not fit the table is one broken rule, and no mistake in the file."""
     not_checked: Sequence[str] = ()
+    is_narrowed: bool = False
+    """Whether `--columns` may have left out some of the table's columns."""
 
 
 class TableRules:
@@ -90,6 +92,10 @@ class TableRules:
     def plus(self, other: "TableRules") -> "TableRules":
         return TableRules(self.table, [*self.shares, *other.shares])
 
+    def narrowed(self) -> "TableRules":
+        """Gives the rules for a check of only some columns. One that needs another column stops the check."""
+        return TableRules(self.table, [replace(share, is_narrowed=True) for share in self.shares])
+
     @property
     def entries(self) -> list[Rule | Metric]:
         return [*self.rules, *self.metrics]
@@ -107,7 +113,10 @@ class TableRules:
 
         Where a `columns` rule lists a column, its absence is the data's fault, and no mistake in the rules.
         """
-        if self._share_by_id[id(entry)].is_lenient:
+        share = self._share_by_id[id(entry)]
+        if share.is_narrowed and isinstance(error, UnknownColumnError):
+            return False
+        if share.is_lenient:
             return not isinstance(error, ShortageError)
         if not isinstance(error, UnknownColumnError):
             return False
@@ -120,7 +129,10 @@ class TableRules:
         try:
             yield
         except AssayError as error:
-            raise self._share_by_id[id(entry)].document.error(entry.line, error, entry.title) from None
+            share, message = self._share_by_id[id(entry)], str(error)
+            if share.is_narrowed and isinstance(error, UnknownColumnError):
+                message = f"It needs the column {error.name!r}, which is not among the --columns."
+            raise share.document.error(entry.line, message, entry.title) from None
 
     def validate(self, schema: pa.Schema) -> None:
         """Refuses all that can be refused before a row is read, by planning the rules on a table with no rows."""
@@ -149,7 +161,10 @@ class TableRules:
                 if share.is_lenient or section is share.shared:
                     continue
                 named = [(each.column, each.line) for each in (*section.dismiss, *section.accept)]
-                named += [(column, section.line) for column in (*section.optional, *section.key)]
+                named += [(column, section.line) for column in section.optional]
+                if share.is_narrowed:
+                    named = []
+                named += [(column, section.line) for column in section.key]
                 for column, line in named:
                     if column and column not in columns:
                         raise share.document.error(line, unknown_name("column", column, columns, where=self.table))

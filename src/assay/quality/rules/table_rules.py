@@ -67,7 +67,9 @@ class ExpectedColumns(TableRule):
         return f"the columns {'are exactly' if self.exact else 'include'} {listing(self.columns)}"
 
     def measures(self, scope: Scope) -> list[str]:
-        names, found = scope.views.table.names, [scope.views.find(name) for name in self.columns]
+        names = scope.views.loaded.log.all_columns or scope.views.table.names
+        by_folded = {name.strip().casefold(): name for name in names}
+        found = [name if name in names else by_folded.get(name.strip().casefold()) for name in self.columns]
         missing = [name for name, match in zip(self.columns, found, strict=True) if match is None]
         faults = [f"Missing: {listing(missing, _COLUMNS_LISTED)}."] if missing else []
         if self.exact and (others := [name for name in names if name not in found]):

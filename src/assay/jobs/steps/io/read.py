@@ -13,8 +13,10 @@ from assay.jobs.kernels import Rows
 from assay.jobs.lineage import Origin
 from assay.jobs.step import MAIN, Names, Outlets, Step, with_columns
 from assay.jobs.wiring import Wiring
+from assay.quality.narrowing import narrowed
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_one, open_rows, refuse_malformed
 from assay.sources.csv.dialect import DELIMITERS
+from assay.sources.databases.source_table import database_table
 from assay.sources.model import Described, ReadLog, Stream
 from assay.sources.names import unique_names
 from assay.values.buffers import from_numpy
@@ -29,6 +31,8 @@ class FlowSource(Step):
     """A name for each column, in place of the source's own."""
     columns: Names | None = None
     """Only these columns, in this order."""
+    where: str | None = None
+    """Only the rows that this SQL condition picks, as `--where` does. It uses the source's own names for columns."""
     row_number: str | None = None
     """Adds a column of this name that counts the rows from 1."""
     max_malformed: pydantic.NonNegativeInt | None = None
@@ -59,6 +63,8 @@ class FlowSource(Step):
         log = ReadLog()
         context = dataclasses.replace(run.context, options=self.options())
         found = self.find(wiring, context)
+        from_database = self.columns if database_table(found) and not self.names else None  # A file's stay a stream.
+        (found,) = narrowed([found], context, self.where, from_database or ())
         rows = open_rows(found, context, log)
         run.inputs.append(found.location)
         read = 0
@@ -98,7 +104,8 @@ class FlowSource(Step):
         flow = Flow(context, origin, rows.schema, produce, ())
         run.tally.sources[flow] = lambda: dataclasses.replace(Described(**loaded.description()), rows=read)
         shaped = self._reshaped(flow)
-        shaped.is_whole_table = self.names in (None, flow.names) and set(flow.names) <= set(shaped.names)
+        has_all_columns = self.names in (None, flow.names) and set(flow.names) <= set(shaped.names)
+        shaped.is_whole_table = has_all_columns and not log.narrowing
         return {MAIN: shaped}
 
     def _reshaped(self, flow: Flow) -> Flow:
