@@ -81,6 +81,8 @@ def test_a_workbook_keeps_its_addresses(tmp_path):
 def test_a_column_that_is_left_out_still_hides_a_secret(tmp_path):
     pq.write_table(pa.table({"name": ["db_password"], "value": ["hunter2-Zq8"]}), path := tmp_path / "t.parquet")
     assert "hunter" not in assay.profile(path, columns="value").to_json()
+    check = assay.check(path, columns="value", rules=[{"query": "from t"}, {"column": "value", "length": 1}])
+    assert "hunter" not in check.to_json()
 
 
 @pytest.mark.parametrize(

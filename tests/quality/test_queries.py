@@ -55,7 +55,7 @@ def test_a_query_fails_for_each_row_that_it_gives(folder):
         "with recursive n(i) as (select 1 union all select i + 1 from n where i < 3) from n": ["1", "2", "3"],
         "with recursive up as (select boss from staff where id = 1 union select s.boss from staff s, up "
         "where s.id = up.boss) from up": ["1", "2"],
-        "select id from payments where id > 100": [],
+        "select shop.payments.id from shop.payments where id > 100": [],
     }
     for (query, expected), rule in zip(cases.items(), results(folder / "payments.csv", *cases), strict=True):
         firsts = [next(iter(row.values())) for row in rule.failing_keys]

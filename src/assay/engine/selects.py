@@ -70,6 +70,10 @@ class Select:
         self._query(self._root, frozenset(), 0)
         for expression in children(self._root):
             refuse_expansion(expression)
+        in_full = {*map(folded, self.tables)}
+        for mention in self.mentions:
+            if ".".join(_parts(mention)[:-1]) in in_full:  # A stand-in has no schema.
+                del mention["column_names"][:-2]
         if any(folded(each["column"]) in self.qualifiers for each in self.mentions):
             self._starred.update(self.tables)  # It may be a whole row, as in `SELECT o FROM orders o`.
 

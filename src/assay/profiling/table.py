@@ -31,7 +31,8 @@ def study_columns(
 
     def study(name: str) -> ColumnStudy:
         found = study_column(CountedColumn(context.engine, loaded.table, name), hints, options)
-        return replace(found, mask=Mask.WHOLE) if _holds_secret_settings(context.engine, loaded, name) else found
+        is_secret = holds_secret_settings(context.engine, loaded.around(name), name)
+        return replace(found, mask=Mask.WHOLE) if is_secret else found
 
     context.progress(f"Profiling {loaded.name}", 0, len(names) + 1)
     count_ahead(loaded.table, names)
@@ -39,11 +40,6 @@ def study_columns(
     for done, column in enumerate(context.engine.overlap(study, names) if is_long else map(study, names), 1):
         context.progress(f"Profiling {loaded.name}", done, len(names) + 1)
         yield column
-
-
-def _holds_secret_settings(engine: Engine, loaded: Loaded, name: str) -> bool:
-    around = loaded.log.texts_around
-    return holds_secret_settings(engine, around if around and name in around.names else loaded.table, name)
 
 
 def profile_table(
@@ -70,9 +66,11 @@ def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Tab
     )
 
     def typing_around(name: str) -> Typing | None:
-        counted = CountedColumn(context.engine, around, name) if around and name in around.names else None
-        found = survey(counted, top=1) if counted else None
-        return infer(Trial(counted, found, hints, top=1)).typing if counted and found else None
+        if not around or name not in around.names:
+            return None
+        counted = CountedColumn(context.engine, around, name)
+        found = survey(counted, top=1)
+        return infer(Trial(counted, found, hints, top=1)).typing if found else None
 
     return replace(hints, typing_around=typing_around) if loaded.where else hints
 

@@ -241,6 +241,11 @@ class Loaded:
         """The condition that picked its rows, if there is one."""
         return self.log.narrowing.where if self.log.narrowing else None
 
+    def around(self, column: str) -> Table:
+        """Gives a column of text with the rows and columns that were read beside it, and any other as it is."""
+        around = self.log.texts_around
+        return around if around and column in around.names else self.table
+
     def description(self) -> dict[str, Any]:
         """Returns the fields of `Described`, as keywords for a result."""
         return {

@@ -1,6 +1,7 @@
 """The rule that is a query, and fails for each row that the query gives."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -8,12 +9,12 @@ import pyarrow as pa
 from pydantic import AfterValidator, model_validator
 
 from assay.documents import MistakeError, Text
-from assay.engine import Table, quote_name
+from assay.engine import Engine, Table, quote_name
 from assay.engine.binder import QueryError, attempt, bind
 from assay.engine.selects import MOST_ROUNDS, Select, folded, vet_select
 from assay.errors import AssayError
 from assay.profiling.secret_settings import holds_secret_settings, may_hold_settings
-from assay.quality.model import ROWS_LISTED, RuleResult
+from assay.quality.model import ROWS_LISTED, RowKey, RuleResult
 from assay.quality.rules.base import CountedRule, refuse_bare_date
 from assay.quality.rules.query_tables import QueryTables, SourceColumn
 from assay.quality.rules.scope import Scope
@@ -25,7 +26,7 @@ from assay.values.masking import Mask
 
 _COLUMNS_LISTED = 10
 _CELLS_FOR_MASK = 2_000
-"""This many cells of each batch say whether a column is sensitive."""
+"""This many cells say whether a column is sensitive."""
 _ENDLESS = f"The recursion does not end within {MOST_ROUNDS:,} rounds, or makes too many rows. Is there a cycle?"
 
 
@@ -75,12 +76,9 @@ class Query(CountedRule):
         setup = select.setup(sum(table.rows for table in given.values()))
 
         def run(query: str) -> pa.Table:
-            try:
-                return attempt(engine, setup + query, {}, **given).to_arrow()
-            except QueryError as error:
-                if not error.is_overflow:
-                    raise QueryError(_ENDLESS) if error.kind == "Sequence" else error from None
-            return attempt(engine, setup + query, {}, **{name: _widened(t) for name, t in given.items()}).to_arrow()
+            # In another thread, since a signal cannot reach one that waits for DuckDB.
+            (rows,) = engine.overlap(functools.partial(_rows_of, engine, given), [setup + query])
+            return rows
 
         try:
             names = bind(f"{setup}FROM {sql} LIMIT 0", **{name: t.schema for name, t in given.items()}).names
@@ -105,6 +103,15 @@ class Query(CountedRule):
             message=" ".join(notes) or None,
             failing_keys=[] if first is None else _masked(first, select, tables, showing),
         )
+
+
+def _rows_of(engine: Engine, tables: Mapping[str, Table], sql: str) -> pa.Table:
+    try:
+        return attempt(engine, sql, {}, **tables).to_arrow()
+    except QueryError as error:
+        if not error.is_overflow:
+            raise QueryError(_ENDLESS) if error.kind == "Sequence" else error from None
+    return attempt(engine, sql, {}, **{name: _widened(table) for name, table in tables.items()}).to_arrow()
 
 
 def _first_rows(select: Select, names: list[str]) -> str:
@@ -138,35 +145,42 @@ def _refuse_unknown_column(select: Select, tables: QueryTables, sources: dict[st
         raise UnknownColumnError(name, list(known), " or ".join(meant))
 
 
-def _masked(rows: pa.Table, select: Select, tables: QueryTables, showing: Showing) -> list[dict[str, str | None]]:
+def _masked(rows: pa.Table, select: Select, tables: QueryTables, showing: Showing) -> list[RowKey]:
     """A value has the mask of its column. One that is computed from something to hide is hidden whole."""
     if showing.sensitive:
         return list(rows.to_pylist())
-    masks_of = functools.cache(_masks)
+    has_anything_to_hide = functools.cache(_has_anything_to_hide)
     every = {name for own in tables.columns.values() for name in own}
     masked = []
     for position, name in enumerate(rows.column_names):
         shown, is_plain = select.shown_in(position, name)
         if shown is None or not shown <= every | select.aliases.keys():
             shown, is_plain = every, False
-        masks = [masks_of(column)[0 if is_plain else 1] for column in tables.named(shown)]
-        cells = rows[position].combine_chunks()
-        if name in select.aliases and (own := Mask.of_cells(name, cells)).is_sensitive:
-            masks.append(own)
-        masked.append(max(masks, default=Mask.FOUND).cells(cells))
+        columns, cells = tables.named(shown), rows[position].combine_chunks()
+        if is_plain:
+            mask = max((_mask_of(column, cells) for column in columns), default=Mask.FOUND)
+        else:
+            mask = Mask.WHOLE if any(map(has_anything_to_hide, columns)) else Mask.FOUND
+        masked.append(mask.cells(cells))
     return list(pa.table(masked, rows.column_names).to_pylist())
 
 
-def _masks(column: SourceColumn) -> tuple[Mask, Mask]:
-    """Gives the mask of a column's own cells, and that of what is computed from them."""
-    name = column.name
-    if holds_secret_settings(column.views.engine, column.views.table, name):
-        return Mask.WHOLE, Mask.WHOLE
+def _mask_of(column: SourceColumn, shown: pa.Array) -> Mask:
+    """Judges a column by its first cells, and by those that are to be shown."""
+    engine, table = column.views.engine, column.views.loaded.around(column.name)
+    if holds_secret_settings(engine, table, column.name):
+        return Mask.WHOLE
+    first = table.select([column.name]).head(_CELLS_FOR_MASK).to_arrow()[0].combine_chunks()
+    return Mask.of_cells(column.name, pa.concat_arrays([as_text(first), shown]))
 
-    def of_batch(batch: pa.RecordBatch) -> tuple[Mask, Mask]:
-        cells = as_text(batch[0]).drop_null()
+
+def _has_anything_to_hide(column: SourceColumn) -> bool:
+    """Looks at all cells, since a function may have cut a password out of the one URL that has one."""
+    engine, table, name = column.views.engine, column.views.loaded.around(column.name), column.name
+
+    def has_any(batch: pa.RecordBatch) -> bool:
+        cells = as_text(batch[0].drop_null().unique())
         mask = Mask.of_cells(name, cells[:_CELLS_FOR_MASK])
-        return mask, mask if not mask.is_sensitive and mask.cells(cells).equals(cells) else Mask.WHOLE
+        return mask.is_sensitive or not mask.cells(cells).equals(cells)
 
-    masks = list(column.views.engine.gather(column.views.table.select([name]), of_batch)) or [(Mask.FOUND, Mask.FOUND)]
-    return max(own for own, _ in masks), max(computed for _, computed in masks)
+    return holds_secret_settings(engine, table, name) or any(engine.gather(table.select([name]), has_any))

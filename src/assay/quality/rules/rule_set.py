@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -186,10 +186,10 @@ def _owned(entries: Sequence[Entry], owner: str | None) -> list[Entry]:
     return [entry.model_copy(update={"owner": owner}) if owner and not entry.owner else entry for entry in entries]
 
 
-def _home_of(query: Query, names: Sequence[str]) -> str:
-    """A query at the top level is tested once: with the first table that it names, among those that are checked."""
-    known = {name.casefold(): name for name in names}
-    return next((known[name.casefold()] for name in query.select.tables if name.casefold() in known), names[0])
+def _is_at_home(query: Query, answers_to: Test, is_checked: Test, *, is_first: bool) -> bool:
+    """A query at the top level is tested once: with the first checked table that it names, or else the first of all."""
+    home = next(filter(is_checked, query.select.tables), None)
+    return is_first if home is None else answers_to(home)
 
 
 def _selection(entry: FindingsEntry) -> CellSelection:
@@ -282,12 +282,19 @@ class RuleSet:
 
         It refuses rules for a table that is not there, and files that would check nothing.
         """
+
+        def is_checked(key: str) -> bool:
+            return any(fits_pattern(name, key) for name in names)
+
         tests = {name: functools.partial(fits_pattern, name) for name in names}
         keys = {name: self._keys_for(test, is_alone=len(names) == 1) for name, test in tests.items()}
         for index, part in enumerate(self.parts):
             part.refuse_strays({name: own[index] for name, own in keys.items()}, picked)
         absent, has_others = self._absent(keys.values()), len(names) > 1 or bool(picked)
-        rules = {name: self._table_rules(name, keys[name], absent, names, has_others=has_others) for name in names}
+        rules = {}
+        for name, test in tests.items():
+            is_here = functools.partial(_is_at_home, answers_to=test, is_checked=is_checked, is_first=name == names[0])
+            rules[name] = self._table_rules(name, keys[name], absent, is_here, has_others=has_others)
         if not any(each or each.dismissed or each.accepted for each in rules.values()):
             files = listing([str(path) for path in self.paths])
             message = f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing."
@@ -295,15 +302,23 @@ class RuleSet:
             raise AssayError("\n".join([f"{message} Not checked:", *skipped]) if skipped else message)
         return rules
 
-    def for_table(self, name: str, answers_to: Test | None = None, absent: Sequence[str] | None = None) -> TableRules:
+    def for_table(
+        self,
+        name: str,
+        answers_to: Test | None = None,
+        absent: Sequence[str] | None = None,
+        is_checked: Test = lambda _: False,
+    ) -> TableRules:
         """Gives the rules of one table, and passes over the entries for other tables.
 
         `answers_to` is for a table among others that has several names. It tells whether a key under `tables` means it.
-        `absent` is then what `absent_among` says of them all.
+        `absent` is then what `absent_among` says of them all, and `is_checked` tells whether a name means any of them.
         """
-        keys = self._keys_for(answers_to or functools.partial(fits_pattern, name))
+        test = answers_to or functools.partial(fits_pattern, name)
+        keys = self._keys_for(test)
+        is_here = functools.partial(_is_at_home, answers_to=test, is_checked=is_checked, is_first=True)
         absent = self._absent([keys]) if absent is None else absent
-        return self._table_rules(name, keys, absent, None, has_others=answers_to is not None)
+        return self._table_rules(name, keys, absent, is_here, has_others=answers_to is not None)
 
     def absent_among(self, tables: Iterable[Test]) -> list[str]:
         """Says which tables of the `partial` files are not among these, for a report."""
@@ -325,9 +340,15 @@ class RuleSet:
         return [f"The rules for tables that are not among those checked: {', '.join(absent)}"] if absent else []
 
     def _table_rules(
-        self, name: str, keys: list[list[str]], absent: Sequence[str], names: Sequence[str] | None, *, has_others: bool
+        self,
+        name: str,
+        keys: list[list[str]],
+        absent: Sequence[str],
+        is_here: Callable[[Query], bool],
+        *,
+        has_others: bool,
     ) -> TableRules:
-        """`names` are those of all tables in the check, of which only one gets a query at the top level."""
+        """`is_here` tells whether a query at the top level belongs to this table."""
         shares = []
         for part, own in zip(self.parts, keys, strict=True):
             top = part.content
@@ -336,9 +357,7 @@ class RuleSet:
                 notes += absent
             if not (own or notes or top.model_fields_set - {"partial", "any_name", "tables"}) and top.partial:
                 continue  # A project may have a thousand files, of which few concern one table.
-            if names:
-                rules_here = [r for r in top.rules if not isinstance(r, Query) or _home_of(r, names) == name]
-                top = top.model_copy(update={"rules": rules_here})
+            top = top.model_copy(update={"rules": [r for r in top.rules if not isinstance(r, Query) or is_here(r)]})
             sections = [top, *(top.tables[key] for key in own)]
             is_lenient = self._is_stored or top.partial
             shares.append(Share(part.document, sections, top if has_others else None, self._origin, is_lenient, notes))

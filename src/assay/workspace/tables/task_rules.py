@@ -43,7 +43,8 @@ class TaskRules:
         self._absent = {each: each.absent_among(map(self._answers_to, tables)) for each in self._sets}
 
     def for_table(self, table: TaskTable) -> list[TableRules]:
-        shared = [each.for_table(table.name, self._answers_to(table), self._absent[each]) for each in self._sets]
+        answers_to, is_checked = self._answers_to(table), lambda key: bool(self._matching(key))
+        shared = [each.for_table(table.name, answers_to, self._absent[each], is_checked) for each in self._sets]
         return shared if self._is_given else rules_of(table.found, shared)
 
     def origins(self, table: TaskTable) -> dict[str | None, RulesOrigin]:
