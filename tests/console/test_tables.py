@@ -117,6 +117,22 @@ def test_rules_history_and_drift(admin, viewer):
     viewer.sees("Stray spaces", ".by-column")
 
 
+def test_a_databases_failing_rows_are_named_by_key(admin, server):
+    with closing(sqlite3.connect(file := server.root / "stock.db")) as database:
+        database.executescript(
+            "CREATE TABLE part (size int, code text PRIMARY KEY); INSERT INTO part VALUES (1, 'a'), (0, 'b'), (-1, 'c')"
+        )
+    client = server.client()
+    client.add_source("stock", f"sqlite:///{file}")
+    client.set_table_rules("stock", "part", "rules: [{name: sized, check: size > 0, owner: Buying}]")
+    (run,) = client.analyse_tables("stock", ["part"])
+    wait_for(lambda: client.get_run(run.id).ended)
+    admin.open("/table/rules?source=stock&table=part")
+    admin.sees("Owner: Buying")
+    admin.follow("code = 'b', 'c'")
+    expect(admin.column(1)).to_have_text(["b", "c"])
+
+
 def test_a_database_is_added_browsed_and_its_keys_drawn(admin, viewer, server):
     with closing(sqlite3.connect(file := server.root / "shop.db")) as database, database:
         database.execute("CREATE TABLE customer (customer_id INTEGER)")

@@ -26,7 +26,7 @@ def shop(tmp_path):
     """The rows are stored against the order of their keys. Even ids fail, and the id 93 has a stray space."""
     with contextlib.closing(sqlite3.connect(path := tmp_path / "shop.db")) as database, database:
         database.executescript("""
-            CREATE TABLE customers (customer int NOT NULL PRIMARY KEY, code text, v int, side text);
+            CREATE TABLE customers (customer int PRIMARY KEY, code text, v int, side text);
             CREATE TABLE lines (customer int REFERENCES customers, line int NOT NULL, part int NOT NULL, v int,
                 PRIMARY KEY (part, line));
             CREATE TABLE notes (customer int, v int);

@@ -1,5 +1,8 @@
 """What a database declares is tested, and shown beside what is found."""
 
+import contextlib
+import sqlite3
+
 import pytest
 
 import assay
@@ -59,3 +62,11 @@ def test_a_declaration_is_not_broken_by_what_is_left_unread(shop):
         {"use": "keys", "with": "some"},
     ]
     assert "broken" not in str(assay.run({"name": "keys", "steps": steps}).results[-1].report)
+
+
+def test_sqlite_lets_a_primary_key_be_null(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "t.db")) as database:
+        database.executescript("CREATE TABLE t (code text PRIMARY KEY); INSERT INTO t VALUES ('a'), (NULL), ('b')")
+    result = assay.keys(tmp_path / "t.db")
+    assert result.tables[0].declared_keys[0].missing.rows == [2]
+    assert "code is declared, but broken: missing in 1 row" in str(result)

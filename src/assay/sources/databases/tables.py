@@ -63,7 +63,8 @@ def _declared(tables: Mapping[str, CatalogTable], references: Sequence[tuple[Any
     for (table, _, parent), columns in pairs.items():
         own, referred = zip(*columns, strict=True)
         by_table[table].append(DeclaredReference(own, parent, referred))
-    return {name: Declared(table.keys, by_table[name]) for name, table in tables.items()}
+    keys = {name: list(filter(None, [table.nullable_key, *table.keys])) for name, table in tables.items()}
+    return {name: Declared(keys[name], by_table[name]) for name in tables}
 
 
 def _is_picked(name: str, patterns: Collection[str]) -> bool:

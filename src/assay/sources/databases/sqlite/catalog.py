@@ -59,18 +59,21 @@ def _table(database: sqlite3.Connection, name: str, *, is_view: bool) -> Catalog
             declared_type = declared.decode(errors="replace")
             column = CatalogColumn(column_name.decode(), pa.string(), "", declared_type, bool(is_required))
             columns.append(for_copying(column, ()))
-        return dataclasses.replace(table, columns=columns, keys=_keys(database, name, columns))
+        primary = [column.decode() for (column,) in database.execute(_PRIMARY_KEY, [name])]
+        keys = _keys(database, name, columns, primary)
+        return dataclasses.replace(table, columns=columns, keys=keys, nullable_key=() if primary in keys else primary)
     except sqlite3.OperationalError as error:
         return dataclasses.replace(table, obstacle=first_line(error))
 
 
-def _keys(database: sqlite3.Connection, table: str, columns: Sequence[CatalogColumn]) -> list[list[str]]:
+def _keys(
+    database: sqlite3.Connection, table: str, columns: Sequence[CatalogColumn], primary: list[str]
+) -> list[list[str]]:
     indexes: dict[bytes, list[str]] = {}
     for index, column in database.execute(_UNIQUE_INDEXES, [table]):
         indexes.setdefault(index, []).append((column or b"").decode())
     required = {column.name for column in columns if column.is_required}
     keys = [key for key in indexes.values() if required.issuperset(key)]
-    primary = [name.decode() for (name,) in database.execute(_PRIMARY_KEY, [table])]
     # Only a primary key that is the row's id has no index, and only that one is never null of itself.
     if primary and primary not in indexes.values():
         keys.insert(0, primary)
