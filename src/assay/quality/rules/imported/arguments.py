@@ -85,12 +85,16 @@ class Arguments:
         return (Arguments(self.document, entry, line) for entry, line in self.entries(key))
 
     def named_parts(self, key: str) -> Iterator[tuple[str, "Arguments"]]:
-        """Yields the entries of a list of tests, each of which is a name, or a name with its arguments."""
+        """Yields the entries of a list of tests, each of which is a name, or a name with its arguments.
+
+        An entry of any other form comes whole, under an empty name.
+        """
         for entry, line in self.entries(key):
             if isinstance(entry, str):
                 yield entry, Arguments(self.document, None, line)
-            elif len((outer := Arguments(self.document, entry, line)).values) == 1:
-                (name,) = outer.values
+                continue
+            outer = Arguments(self.document, entry, line)
+            if len(entry) == 1 and not isinstance(outer.values[name := next(iter(entry))], str):
                 yield name, outer.part(name)
             else:
                 yield "", outer

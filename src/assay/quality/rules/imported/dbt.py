@@ -13,8 +13,17 @@ from assay.quality.rules.imported.thresholds import Level, Span
 from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
 
 _COMPARISON = re.compile(r"\s*(<=|>=|!=|<>|==?|<|>)\s*(\d+(?:\.\d+)?)\s*")
-_UNREAD = ("description", "tags", "meta", "store_failures", "store_failures_as", "alias", "schema", "database")
-_UNREAD_TOO = ("group", "docs", "quote_columns", "snowflake_warehouse", "static_analysis")
+_UNREAD: tuple[str, ...] = (
+    "description",
+    "tags",
+    "meta",
+    "store_failures",
+    "store_failures_as",
+    "alias",
+    "schema",
+    "database",
+)
+_UNREAD += ("group", "docs", "quote_columns", "snowflake_warehouse", "static_analysis")
 _NOT_TESTED = {
     "constraints": "dbt leaves constraints to the warehouse",
     "freshness": "`dbt test` leaves it out too; a `fresh` rule checks it",
@@ -76,8 +85,9 @@ def _add_tests(
         if key in holder or key in holder.part("config"):
             table.skip_test(column_name, key, holder.lines.get(key, holder.line), reason)
     for key in ("tests", "data_tests"):
-        for kind, given in holder.named_parts(key):
-            kind = kind or given.text("test_name")
+        for written, given in holder.named_parts(key):
+            if not (kind := written or given.label("test_name")):
+                raise given.mistake("", "A test's arguments must be indented further than its name.")
             with table.attempt(column_name, kind, given.line):
                 given.absorb("arguments")
                 given.absorb("config")
@@ -96,7 +106,7 @@ def _add_test(
 ) -> None:
     if kind not in dbt_tests.TESTS:
         raise UntranslatableError("Assay does not know this test")
-    given.ignore(*_UNREAD, *_UNREAD_TOO)
+    given.ignore(*_UNREAD)
     written = given.optional("column_name") or (column.text("name") if column else None)
     is_quoted = column and column.flag("quote")
     operand = (Operand.named if is_quoted else Operand.written)(written) if written else None

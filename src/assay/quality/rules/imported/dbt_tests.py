@@ -114,7 +114,7 @@ def _expression_is_true(test: DbtTest) -> Faults:
     """Under a column, the expression is the rest of a condition that starts with the column."""
     start = f"{test.operand.sql} " if test.operand else ""
     condition = test.given.optional("condition")
-    faults = rows_failing(portable_expression(start + test.given.text("expression")))
+    faults = measures.written(portable_expression(start + test.given.text("expression")))
     return replace(faults, where=condition and portable_expression(condition))
 
 

@@ -110,8 +110,8 @@ def _compound_key(given: Arguments) -> Faults:
 
 def _sum_of_columns(given: Arguments) -> Faults:
     columns = [Operand.named(name) for name in given.texts("column_list")]
-    total = " + ".join(f"coalesce({column.sql}, 0)" for column in columns)
-    faults = rows_failing(f"{total} = {given.number('sum_total'):f}")
+    total = " + ".join(column.sql for column in columns)
+    faults = rows_failing(f"coalesce({total} = {given.number('sum_total'):f}, false)")
     return replace(faults, where=expectations.rows_kept(columns, given))
 
 

@@ -22,6 +22,9 @@ from assay.quality.rules.imported.translation import Keys, TableTranslation, Unt
 from assay.quality.rules.table_rules import Metric
 
 _NAME = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\w .$#]+)')
+_CONSTANT = re.compile(r"\(?'[^']*'\)?")
+_ON_NUMBERS = re.compile(r"[-+*/]|\b\d")
+_ON_TEXT_OR_NULLS = re.compile(r"(?i)'|\w\s*\(|\b(is|and|or|case)\b")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,12 @@ def rows_failing(holds: str, rule: Keys | None = None) -> Faults:
     return Faults(rule, rule, holds)
 
 
+def written(holds: str) -> Faults:
+    """Takes a user's own condition. In a sum or a comparison with a number, a cell that is no number is a fault too."""
+    is_on_numbers = _ON_NUMBERS.search(holds) and not _ON_TEXT_OR_NULLS.search(holds.removeprefix("NOT "))
+    return rows_failing(holds, {"check": holds, "as_stored": False} if is_on_numbers else None)
+
+
 def rows_of(rule: Keys) -> Faults:
     return Faults(rule, rule)
 
@@ -114,10 +123,11 @@ def within(column: Operand, span: Span) -> Faults:
     """The span's bounds are SQL. A bound that is null, as another column may be, lets the row pass."""
     if not span.bounds:
         raise UntranslatableError("it has no bounds")
-    if not all(literal_kind(bound) == "number" for bound in span.bounds.values()):
-        return rows_failing(span.holds_for(column.sql))
+    holds, bounds = span.holds_for(column.sql), span.bounds.values()
+    if not all(literal_kind(bound) == "number" for bound in bounds):
+        return rows_failing(unless_null(column, holds) if all(map(_CONSTANT.fullmatch, bounds)) else holds)
     rule = {"column": column.name, **span.bounds, "as_stored": False} if column.name else None
-    return rows_failing(unless_null(column, span.holds_for(column.sql)), rule)
+    return rows_failing(unless_null(column, holds), rule)
 
 
 def is_found(column: Operand, pattern: str) -> str:

@@ -7,9 +7,9 @@ from decimal import Decimal
 from assay.quality.model import Severity
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments, number_in, untemplated
-from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_failing, rows_of, unquoted
+from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_of, unquoted
 from assay.quality.rules.imported.portable_sql import portable_expression, portable_query
-from assay.quality.rules.imported.soda_cells import SodaCells
+from assay.quality.rules.imported.soda_cells import AGGREGATES, SodaCells
 from assay.quality.rules.imported.soda_filters import declare_variables, filter_in
 from assay.quality.rules.imported.thresholds import Level, Span
 from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
@@ -19,16 +19,13 @@ _METRIC = re.compile(r"(\w+) ?(?:\((.*?)\))? ?((?:[<>=!]|between|not between).*)
 _COMPARISON = re.compile(r"(<=|>=|!=|<>|=|<|>) ?(.+)")
 _BETWEEN = re.compile(r"(not )?between ([(\[]?) ?(\S+?) ?%? and (\S+?) ?%? ?([)\]]?)")
 _REFERENCE = re.compile(r"values in \(?(.+?)\)? must (not )?exist in (\S+?) ?[( ](.+?)\)?")
-_AGE = re.compile(r"(?:(\d+)d)? ?(?:(\d+)h)? ?(?:(\d+)m?)?")
-_AGGREGATES = {
-    **{name: f"{name}({{}})" for name in ("min", "max", "avg", "sum", "stddev", "stddev_pop", "stddev_samp")},
-    **{name: f"{name}({{}})" for name in ("variance", "var_pop", "var_samp")},
-    **{f"{name}_length": f"{name}(length({{}}))" for name in ("min", "max", "avg")},
-}
+_AGE = re.compile(r"(?:(\d{1,9})d)? ?(?:(\d{1,9})h)? ?(?:(\d{1,9})m?)?")
 _SEVERITIES: dict[str, Severity] = {"fail": "error", "warn": "warning"}
 _UNREAD = ("identity", "attributes", "samples limit", "samples columns", "collect failed rows", "failed rows query")
 _PERCENT_DECIMALS = 2
 """Soda rounds a percentage before it compares it, so one row in a million is 0%."""
+_MOST_CHARACTERS = 1_000
+"""No real check has a longer first line, and the patterns above would be slow on one."""
 _UNKNOWN = "Assay does not know this check"
 
 
@@ -93,11 +90,13 @@ def _add_checks(table: TableTranslation, root: Arguments, holder: Arguments, key
 def _measure(
     table: str, sentence: str, given: Arguments, shared: list[Arguments]
 ) -> tuple[Faults | Figure, list[Level]]:
+    if len(sentence) > _MOST_CHARACTERS:
+        raise UntranslatableError(_UNKNOWN)
     if sentence == "failed rows":
         levels = _levels(None, given) if "warn" in given or "fail" in given else [Level()]
         if "fail query" in given:
             return rows_of({"query": portable_query(given.text("fail query"))}), levels
-        return rows_failing(f"NOT ({portable_expression(given.text('fail condition'))})"), levels
+        return measures.written(f"NOT ({portable_expression(given.text('fail condition'))})"), levels
     if match := _REFERENCE.fullmatch(sentence):
         return _reference(*match.groups()), [Level()]
     if match := re.fullmatch(r"row_count same as (\S+)", sentence):
@@ -133,12 +132,12 @@ def _metric(metric: str, columns: list[Operand], given: Arguments, shared: list[
         return cells.missing()
     if metric in ("invalid_count", "invalid_percent"):
         return cells.invalid()
-    value = f"CASE WHEN {cells.usable()} THEN {columns[0].sql} END" if cells.usable() else columns[0].sql
+    value = cells.usable()
     if metric == "percentile" and len(columns) == 2:
         return Figure(f"quantile_disc({value}, {number_in(str(columns[1].name)):f})")
-    if metric not in _AGGREGATES:
+    if metric not in AGGREGATES:
         raise UntranslatableError(_UNKNOWN)
-    return Figure(_AGGREGATES[metric].format(value))
+    return Figure(AGGREGATES[metric].format(value))
 
 
 def _inherit(given: Arguments, column: Operand, shared: list[Arguments]) -> None:
@@ -195,8 +194,8 @@ def _span(text: str, is_age: bool) -> Span:
 def _hours(age: str) -> Decimal:
     if not (match := _AGE.fullmatch(age)):
         raise UntranslatableError("Assay cannot read its threshold")
-    days, hours, minutes = (Decimal(part or 0) for part in match.groups())
-    return round(24 * days + hours + minutes / 60, 6).normalize()
+    days, hours, minutes = (float(part or 0) for part in match.groups())
+    return Decimal(f"{24 * days + hours + minutes / 60:.9g}")
 
 
 def _add_schema(table: TableTranslation, name: str, given: Arguments) -> None:

@@ -1,4 +1,4 @@
-"""Which cells Soda counts as missing or as invalid. Versions 3 and 4 agree, but for how they spell their keys."""
+"""What versions 3 and 4 of Soda share: which cells are missing or invalid, and the aggregates of a column."""
 
 from assay.quality.rules.imported import measures
 from assay.quality.rules.imported.arguments import Arguments
@@ -22,6 +22,11 @@ _FORMATS = {
     "email": rf"[-+._%\d{_LETTERS}]+@[-._%\d{_LETTERS}]+\.[A-Za-z]{{2,4}}",
 }
 """What the whole text must be, for the named formats of Soda 3. They are not Assay's data classes."""
+AGGREGATES = {
+    **{name: f"{name}({{}})" for name in ("min", "max", "avg", "sum", "stddev", "stddev_pop", "stddev_samp")},
+    **{name: f"{name}({{}})" for name in ("variance", "var_pop", "var_samp")},
+    **{f"{name}_length": f"{name}(length({{}}))" for name in ("min", "max", "avg")},
+}
 
 
 class SodaCells:
@@ -73,6 +78,14 @@ class SodaCells:
             return measures.one_of(self._column, values)
         return rows_failing(any_of([f"{self._column.sql} IS NULL", self._missing, self._is_valid()]))
 
+    def present(self) -> str:
+        """Gives the column as SQL, with null in place of each missing value."""
+        return _only_where(self._column, self._missing and f"NOT ({self._missing})")
+
     def usable(self) -> str:
-        """Gives the rows whose cells count in an aggregate, or nothing if all do."""
-        return all_of([self._missing and f"NOT ({self._missing})", self._is_valid()])
+        """Gives the column as SQL, with null in place of each missing or invalid value."""
+        return _only_where(self._column, all_of([self._missing and f"NOT ({self._missing})", self._is_valid()]))
+
+
+def _only_where(column: Operand, condition: str) -> str:
+    return f"(CASE WHEN {condition} THEN {column.sql} END)" if condition else column.sql

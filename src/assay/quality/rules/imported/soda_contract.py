@@ -1,22 +1,20 @@
 """Translates the data contracts of Soda 4."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_failing, rows_of
+from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_of
 from assay.quality.rules.imported.portable_sql import portable_expression, portable_query
-from assay.quality.rules.imported.soda_cells import SodaCells
+from assay.quality.rules.imported.soda_cells import AGGREGATES, SodaCells
 from assay.quality.rules.imported.soda_filters import declare_variables, filter_in
 from assay.quality.rules.imported.thresholds import NO_FAULTS, Level, Span
 from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
 
 _COMPARISONS = {"greater_than": ">", "greater_than_or_equal": ">=", "less_than": "<", "less_than_or_equal": "<="}
 _THRESHOLDS = {"must_be": "=", "must_not_be": "!=", **{f"must_be_{key}": sign for key, sign in _COMPARISONS.items()}}
-_FUNCTIONS = {
-    **{name: f"{name}({{}})" for name in ("min", "max", "avg", "sum")},
-    **{f"{name}_length": f"{name}(length({{}}))" for name in ("min", "max", "avg")},
-}
+_HOURS = {"minute": 1 / 60, "hour": 1, "day": 24}
 _SOME_ROWS = Span({"above": "0"})
 _OF_CELLS = ("missing_", "valid_", "invalid_")
 """A column's keys that start so hold for each of its checks."""
@@ -53,8 +51,7 @@ def _add(table: TableTranslation, kind: str, given: Arguments, column: Arguments
     threshold = given.part("threshold")
     severity = threshold.choice("level", {"fail": "error", "warn": "warning"}, "fail")
     is_percent = threshold.choice("metric", {"count": False, "percent": True}, "count")
-    hours = threshold.choice("unit", {"minute": Decimal(1) / 60, "hour": 1, "day": 24}, "hour")
-    allowed = _allowed(threshold, hours, _SOME_ROWS if kind == "row_count" else NO_FAULTS)
+    allowed = _allowed(threshold, _SOME_ROWS if kind == "row_count" else NO_FAULTS)
     measure = _measure(kind, given, operand, root, allowed)
     if kind == "metric" and "query" in given:
         allowed = NO_FAULTS
@@ -67,13 +64,14 @@ def _add(table: TableTranslation, kind: str, given: Arguments, column: Arguments
         table.skip_test(None, "the columns' data_type", given.line, "Assay does not compare a warehouse's types")
 
 
-def _allowed(threshold: Arguments, unit: Decimal, default: Span) -> Span:
+def _allowed(threshold: Arguments, default: Span) -> Span:
+    hours = threshold.choice("unit", _HOURS, "hour")
+
     def spans(given: Arguments, signs: dict[str, str]) -> list[Span]:
-        return [
-            Span.comparing(sign, round(given.number(key) * unit, 12).normalize())
-            for key, sign in signs.items()
-            if key in given
-        ]
+        numbers = {sign: given.number(key) for key, sign in signs.items() if key in given}
+        if hours != 1:
+            numbers = {sign: Decimal(f"{float(number) * hours:.9g}") for sign, number in numbers.items()}
+        return [Span.comparing(*each) for each in numbers.items()]
 
     def joined(parts: list[Span]) -> Span:
         return Span({key: bound for part in parts for key, bound in part.bounds.items()})
@@ -82,9 +80,8 @@ def _allowed(threshold: Arguments, unit: Decimal, default: Span) -> Span:
     if "must_be_between" in threshold:
         found.append(joined(spans(threshold.part("must_be_between"), _COMPARISONS)))
     if "must_be_not_between" in threshold:  # Its keys say where the allowed values are, on either side.
-        found.append(
-            joined([each.opposite() for each in spans(threshold.part("must_be_not_between"), _COMPARISONS)]).opposite()
-        )
+        sides = spans(threshold.part("must_be_not_between"), _COMPARISONS)
+        found.append(joined([side.opposite() for side in sides]).opposite())
     if len(found) > 1:
         raise UntranslatableError("it has several thresholds")
     return found[0] if found else default
@@ -103,7 +100,7 @@ def _measure(kind: str, given: Arguments, column: Operand | None, root: Argument
         case "failed_rows" if "query" in given:
             return rows_of({"query": portable_query(given.text("query"))})
         case "failed_rows":
-            return rows_failing(f"NOT ({portable_expression(given.text('expression'))})")
+            return measures.written(f"NOT ({portable_expression(given.text('expression'))})")
         case "metric" if "query" in given:
             return measures.value_of_query(portable_query(given.text("query")), allowed)
         case "metric":
@@ -117,18 +114,22 @@ def _measure(kind: str, given: Arguments, column: Operand | None, root: Argument
 
 def _of_column(kind: str, given: Arguments, column: Operand) -> Faults | Figure:
     cells = SodaCells(column, given, "_")
-    if kind == "missing":
+    if kind != "invalid":
         given.ignore("valid_reference_data")
+    if kind == "missing":
         return cells.missing()
-    if kind == "invalid" and "valid_reference_data" in given and column.name and not cells.usable():
+    if kind == "invalid" and "valid_reference_data" in given and column.name and cells.usable() == column.sql:
         parent = given.part("valid_reference_data")
         table = ".".join(parent.text("dataset").split("/")[-2:])
         return rows_of(measures.reference([column.name], table, [parent.text("column")]))
     if kind == "invalid":
         return cells.invalid()
     if kind == "duplicate":
-        if cells.usable():
-            column = Operand(f"(CASE WHEN {cells.usable()} THEN {column.sql} END)")
-        return measures.repeats([column], "> 1")
-    value = f"CASE WHEN {cells.usable()} THEN {column.sql} END" if cells.usable() else column.sql
-    return Figure(given.choice("function", _FUNCTIONS, "").format(value))
+        return _duplicates(column if cells.present() == column.sql else Operand(cells.present()), given)
+    return Figure(given.choice("function", AGGREGATES, "").format(cells.present()))
+
+
+def _duplicates(column: Operand, given: Arguments) -> Faults:
+    """A percentage is one of the values that are not missing."""
+    is_percent = "metric" in given.part("threshold")
+    return replace(measures.repeats([column], "> 1"), where=f"{column.sql} IS NOT NULL" if is_percent else None)

@@ -29,7 +29,7 @@ class TranslatedDocument(Document):
         return self.original.error(line, message, name)
 
 
-class UntranslatableError(Exception):
+class UntranslatableError(AssayError):
     """A test has no rule of the same meaning. The message says why, and follows the test's name."""
 
 

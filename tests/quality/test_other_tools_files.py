@@ -1,0 +1,161 @@
+import json
+import re
+
+import pytest
+
+import assay
+from assay import AssayError
+
+ORDERS = "models:\n- name: orders\n  columns:\n  - name: id\n    tests:\n"
+
+
+def saved(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+    return folder / name
+
+
+def checked(folder, rules, table="orders.csv", rows="id,state\n1,null\n1,\nx,paid\n", **options):
+    path = saved(folder, {"rules.yml": rules}) if isinstance(rules, str) else rules
+    return assay.check(saved(folder, {f"data/{table}": rows}), rules=path, rules_only=True, **options)
+
+
+def failed(result):
+    return {rule.name: rule.failed for table in result.tables for rule in table.rules}
+
+
+def test_what_has_no_rule_is_named_with_its_line_and_its_reason(tmp_path):
+    reasons = {
+        "our_macro": "does not know this test",
+        "unique: {config: {enabled: false}}": "disabled",
+        "unique: {config: {fail_calc: sum(n)}}": "'fail_calc'",
+        "unique: {where: \"id > {{ var('x') }}\"}": "Jinja",
+        "unique: {where: 'dateadd(day, 1, a) > b'}": "dateadd()",
+        "unique: {where: 'date_trunc(a, day) > b'}": "date_trunc()",
+        "unique: {where: \"concat(a, b) = ''\"}": "concat()",
+        "unique: {where: a / 2 = 1}": "division",
+        "unique: {where: 'a::numeric = 1'}": "cast to decimal",
+        "unique: {where: a in (select 1)}": "subquery",
+        "unique: {where: a > 2020-01-01}": "arithmetic",
+        "unique: {error_if: between 1 and 2}": "error_if",
+        "dbt_utils.at_least_one: {error_if: '>5'}": "threshold",
+        "dbt_expectations.expect_column_values_to_match_regex: {regex: '(?=a)'}": "RE2",
+        "relationships: {to: \"ref('a', v=2)\", field: id}": "no plain ref()",
+    }
+    result = checked(tmp_path, ORDERS + "".join(f"    - {test}\n" for test in [*reasons, "not_null"]))
+    assert failed(result) == {"not_null_orders_id": 0}
+    converted = assay.convert(tmp_path / "rules.yml")
+    for line, (named, reason) in enumerate(zip(result.rules_file.not_checked, reasons.values(), strict=True), 6):
+        assert re.fullmatch(rf"orders\.id: \S+ \(rules.yml, line {line}\): .*{re.escape(reason)}.*", named)
+        assert f"# Not checked: {named}\n" in converted
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        (ORDERS + "    - our_macro", r"can check nothing[^$]*our_macro"),
+        ("checks for orders: [anomaly detection for row_count]", "can check nothing"),
+        ("checks for orders: [invalid_count(id) = 0]", "would test nothing"),
+        ('{"expectations": [{"type": "expect_column_values_to_be_between", "kwargs": {"column": "id"}}]}', "no bounds"),
+        ("dataset: orders\ncolumns: [{name: id, checks: [{type: no_missing_values}]}]", "no_missing_values"),
+        ("models: [{name: payments, columns: [{name: id, tests: [not_null]}]}]", r"no rule for orders[^$]*payments"),
+        ("models: [{name: orders}]", "no rule for orders"),
+        (ORDERS + "    - accepted_values: {valus: [a]}", "line 6: The key 'values' is missing"),
+        (ORDERS + "    - accepted_values:\n      values: [a]", "line 6: A test's arguments must be indented"),
+        (ORDERS + "      not_null", "line 5: 'tests' takes a list"),
+        ("checks for orders:\n- missing_count(id) = 0:\n  name: a", "line 2: A check's keys must be indented"),
+    ],
+)
+def test_a_file_that_would_check_nothing_or_has_a_mistake_is_refused(tmp_path, rules, message):
+    with pytest.raises(AssayError, match=message):
+        checked(tmp_path, rules)
+
+
+def test_a_test_that_does_not_fit_its_table_fails_alone_and_so_does_its_conversion(tmp_path):
+    rules = """
+models:
+- name: orders
+  columns:
+  - {name: gone, tests: &usual [not_null]}
+  - {name: state, tests: *usual}
+  - name: id
+    tests:
+    - relationships: {to: ref('elsewhere'), field: id}
+    - dbt_utils.accepted_range: {min_value: 0}
+    - dbt_utils.expression_is_true: {expression: '> 0'}
+- {name: payments, columns: [{name: id, tests: *usual}]}
+"""
+    direct = checked(tmp_path, rules)
+    assert list(failed(direct).values()) == [None, 1, None, 1, 1]
+    assert direct.rules_file.not_checked == ["The rules for tables that are not among those checked: payments"]
+    assert failed(checked(tmp_path, assay.convert(tmp_path / "rules.yml"))) == failed(direct)
+
+
+def test_null_in_quotes_is_text(tmp_path):
+    checks = [f"{{missing_count(state) = 0: {{missing values: [{word}]}}}}" for word in ("'null'", "null")]
+    assert list(failed(checked(tmp_path, f"checks for orders: [{', '.join(checks)}]")).values()) == [2, 1]
+
+
+def test_a_dbt_project_is_read_as_one(tmp_path):
+    unique = "{unique: {column_name: id}}"
+    links = "- {name: id, tests: [{relationships: {to: ref('people'), field: id}}]}"
+    saved(
+        tmp_path / "project",
+        {
+            "dbt_project.yml": "name: p\nmodels: {p: {+materialized: view}}\ndata_tests: {+severity: warn}",
+            "models/a/schema.yml": f"models:\n- name: orders\n  columns:\n  {links}",
+            "models/b/schema.yml": "models: [{name: people, config: {alias: customers}, tests: [our_macro]}]",
+            "models/sources.yml": f"sources: [{{name: raw, tables: [{{name: orders, tests: [{unique}]}}]}}]",
+            "models/empty.yml": "",
+            "docker-compose.yml": "services: !reset [",
+            "dbt_packages/other/schema.yml": ORDERS + "    - unique",
+            "tests/totals_agree.sql": "select 1",
+        },
+    )
+    tables = {"mart.orders.csv": "id\n1\n1\n3\n", "raw.orders.csv": "id\n1\n", "mart.customers.csv": "id\n1\n"}
+    saved(tmp_path / "data", tables)
+    result = assay.check(tmp_path / "data", rules=tmp_path / "project", rules_only=True)
+    assert failed(result) == {"relationships_orders_id": 1, "unique_source_raw_orders_id": 0}
+    named = "\n".join(result.rules_file.not_checked)
+    assert all(word in named for word in ("our_macro", "totals_agree.sql", "settings for tests"))
+    assert len(assay.load_rules(tmp_path / "project/models/*/*.yml").paths) == 2
+    with pytest.raises(AssayError, match="no rules file"):
+        assay.load_rules(tmp_path / "data")
+
+
+@pytest.mark.parametrize(("table", "columns"), [("orders.csv", ["id"]), ("export.csv", ["id", "state"])])
+def test_suites_fit_a_lone_table_unless_one_is_named_after_it(tmp_path, table, columns):
+    for name, column in ("orders.warning", "id"), ("payments_suite", "state"):
+        expectation = {"expectation_type": "expect_column_values_to_be_unique", "kwargs": {"column": column}}
+        suite = {"expectation_suite_name": name, "expectations": [expectation]}
+        saved(tmp_path, {f"gx/{name}.json": json.dumps(suite, indent="\t")})
+    assert [rule.columns[0] for rule in checked(tmp_path, tmp_path / "gx", table).tables[0].rules] == columns
+
+
+def test_sodas_filters_settings_and_patterns_apply(tmp_path):
+    rules = """
+filter orders [some]:
+  where: state = '${state}'
+checks for orders [some]: [row_count = 1]
+configurations for orders:
+  missing values for state: [paid]
+checks for orders: [missing_count(state) = 2]
+for each dataset T:
+  datasets: [include ord%]
+  checks: [row_count = 3]
+"""
+    path = saved(tmp_path, {"checks.yml": rules})
+    for each in path, saved(tmp_path, {"converted.yml": assay.convert(path)}):
+        result = checked(tmp_path, each, variables={"state": "paid"})
+        assert (result.passed, len(result.tables[0].rules), result.tables[0].metrics[0].value) == (True, 2, 2)
+    assert not checked(tmp_path, path, variables={"state": "x' or state = 'paid"}).passed
+
+
+def test_a_converted_contract_gives_the_same_verdicts(tmp_path):
+    columns = [{"name": "id", "logicalType": "integer", "unique": True, "physicalType": "int"}]
+    contract = {"apiVersion": "v3.1.0", "kind": "DataContract", "schema": [{"name": "t", "properties": columns}]}
+    converted = assay.convert(contract)
+    assert "# Not checked: t: the columns' physicalType" in converted
+    assert failed(checked(tmp_path, converted)) == failed(checked(tmp_path, contract))
+    assert sorted(failed(checked(tmp_path, converted)).values()) == [0, 1, 2]
