@@ -60,6 +60,10 @@ class DbtTest:
     def interval(self) -> str:
         return f"INTERVAL ({self.given.number('interval', '1'):f}) {self.given.choice('datepart', _DATE_PARTS, '')}"
 
+    def age(self) -> str:
+        number = self.given.number("interval", "1")
+        return f"{number:f} {self.given.text('datepart')}{'' if number == 1 else 's'}"
+
     def aggregated(self, holds: Callable[[str], str]) -> Faults:
         """Tests the table, or each of its groups. `holds` gets the window for its aggregates. A null passes."""
         partition = self.partition()
@@ -131,14 +135,16 @@ def _not_null_proportion(test: DbtTest) -> Faults:
 def _recency(test: DbtTest) -> Faults:
     kind = "DATE" if test.given.flag("ignore_time_component") else "TIMESTAMP"
     field, earliest = test.column_in("field").sql, f"(now() - {test.interval()})::{kind}"
-    return test.aggregated(lambda over: f"max({field}::{kind}){over} >= {earliest}")
+    faults = test.aggregated(lambda over: f"max({field}::{kind}){over} >= {earliest}")
+    return Faults({"description": f"the newest {field} is at most {test.age()} old", **faults.rule})
 
 
 def _recent_data(test: DbtTest) -> Faults:
     """Unlike `recency`, it passes over values in the future, and fails if there are no values."""
     moment = f"{test.column.sql}::TIMESTAMP"
     is_recent = f"{moment} >= (now() - {test.interval()})::TIMESTAMP AND {moment} <= now()::TIMESTAMP"
-    return Faults({"check": f"count(*) FILTER (WHERE {is_recent}) > 0"})
+    words = f"some {test.column.title} is at most {test.age()} old"
+    return Faults({"description": words, "check": f"count(*) FILTER (WHERE {is_recent}) > 0"})
 
 
 def _sequential_values(test: DbtTest) -> Faults:

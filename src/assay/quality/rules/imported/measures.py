@@ -13,7 +13,7 @@ import pydantic
 from assay.documents import MistakeError
 from assay.engine import quote_name, quote_text
 from assay.engine.needs import literal_kind
-from assay.quality.rules.base import text_list
+from assay.quality.rules.base import listing, text_list
 from assay.quality.rules.cell_rules import valid_pattern
 from assay.quality.rules.file import AnyRule
 from assay.quality.rules.imported.portable_sql import portable_expression
@@ -22,6 +22,8 @@ from assay.quality.rules.imported.translation import Keys, TableTranslation, Unt
 from assay.quality.rules.table_rules import Metric
 
 _NAME = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\w .$#]+)')
+_ALWAYS_VALID = {"name", "required", "unique", "match_nulls", "severity", "as_stored"}
+"""Most tests come to rules with only these keys, and a large file loads faster if they are validated just once."""
 _CONSTANT = re.compile(r"\(?'[^']*'\)?")
 _ON_NUMBERS = re.compile(r"[-+*/]|\b\d")
 _ON_TEXT_OR_NULLS = re.compile(r"(?i)'|\w\s*\(|\b(is|and|or|case)\b")
@@ -43,6 +45,10 @@ class Operand:
         """Reads what the other tool would put into its SQL as it is."""
         name = unquoted(text)
         return cls.named(name) if name else cls(f"({portable_expression(text)})")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.sql
 
     @property
     def as_key(self) -> str:
@@ -115,8 +121,9 @@ def is_listed(column: Operand, values: Sequence[str]) -> str:
 
 def one_of(column: Operand, values: Sequence[str]) -> Faults:
     are_words = column.name and all(literal_kind(value) == "text" for value in values)
-    rule = {"column": column.name, "in": list(values)} if are_words else None
-    return rows_failing(unless_null(column, is_listed(column, values)), rule)
+    holds = unless_null(column, is_listed(column, values))
+    described = {"description": f"{column.title} is one of {listing(list(values))}", "check": holds}
+    return rows_failing(holds, {"column": column.name, "in": list(values)} if are_words else described)
 
 
 def within(column: Operand, span: Span) -> Faults:
@@ -130,12 +137,19 @@ def within(column: Operand, span: Span) -> Faults:
     return rows_failing(unless_null(column, holds), rule)
 
 
-def is_found(column: Operand, pattern: str) -> str:
-    """All these tools search a value for the pattern, which need not match the whole."""
+@functools.lru_cache(1024)
+def _is_valid(pattern: str) -> bool:
     try:
         valid_pattern(pattern)
     except MistakeError:
-        raise UntranslatableError("RE2 cannot read its pattern") from None
+        return False
+    return True
+
+
+def is_found(column: Operand, pattern: str) -> str:
+    """All these tools search a value for the pattern, which need not match the whole."""
+    if not _is_valid(pattern):
+        raise UntranslatableError("RE2 cannot read its pattern")
     return f"regexp_matches({column.sql}, {quote_text(pattern)})"
 
 
@@ -146,7 +160,7 @@ def repeats(key: Sequence[Operand], counted: str | None, *, nulls_match: bool = 
     """
     window = f"OVER (PARTITION BY {', '.join(part.as_key for part in key)})"
     passed_over = "" if nulls_match else "".join(f"{part.sql} IS NULL OR " for part in key)
-    words = " + ".join(part.name or part.sql for part in key) + " is unique"
+    words = " + ".join(part.title for part in key) + " is unique"
     rule: Keys = {"description": words, "check": f"{passed_over}count(*) {window} = 1"}
     if all(part.name for part in key):
         rule = {"unique": [part.name for part in key], "match_nulls": nulls_match or None}
@@ -160,14 +174,16 @@ def reference(columns: Sequence[str], table: str, parent_columns: Sequence[str])
 
 def row_counts_compared(table: str, operator: str, other: str) -> Faults:
     ours, theirs = (f"(SELECT count(*) FROM {quote_name(name)})" for name in (table, other))
-    words = f"the number of rows {operator} that of {other}"
-    return Faults({"description": words, "query": f"SELECT 1 WHERE NOT ({ours} {operator} {theirs})"})
+    counts = f"SELECT {ours} AS own_rows, {theirs} AS other_rows"
+    query = f"SELECT own_rows, other_rows FROM ({counts}) WHERE NOT (own_rows {operator} other_rows)"
+    return Faults({"description": f"the number of rows {operator} that of {other}", "query": query})
 
 
 def value_of_query(query: str, allowed: Span) -> Faults:
     """Fails unless the first value that the query gives is allowed."""
     holds = f"count(*) FILTER (WHERE {allowed.holds_for('measured')}) > 0"
-    return Faults({"query": f"SELECT 1 FROM (SELECT * FROM ({query}) LIMIT 1) AS own(measured) HAVING NOT ({holds})"})
+    first_row = f"(SELECT * FROM ({query}) LIMIT 1) AS own(measured)"
+    return Faults({"query": f"SELECT max(measured) AS value FROM {first_row} HAVING NOT ({holds})"})
 
 
 def age_in_hours(column: Operand) -> Figure:
@@ -194,6 +210,8 @@ def add_test(
             raise UntranslatableError("Assay cannot filter a test that needs a query")
         is_warning = level.severity == "warning"
         entry = {"name": f"{name} (warning)" if is_warning and len(levels) > 1 else name, **keys}
+        if where and "description" in keys:
+            entry["description"] += f", where {where}"
         entry |= {"where": where or None, "severity": "warning" if is_warning else None}
         reads_cells = "columns" not in keys and ("row_count" not in keys or where)
         entry["as_stored"] = True if reads_cells and keys.get("as_stored", True) else None
@@ -238,6 +256,8 @@ def _rule_reader() -> pydantic.TypeAdapter[object]:
 
 def _validated(entry: Keys) -> Keys:
     """One test that makes no valid rule, as with a subquery, must not keep the file's other tests from running."""
+    if entry.keys() <= _ALWAYS_VALID:
+        return entry
     try:
         if "value" in entry:
             Metric.model_validate(entry)
