@@ -70,3 +70,16 @@ def test_sqlite_lets_a_primary_key_be_null(tmp_path):
     result = assay.keys(tmp_path / "t.db")
     assert result.tables[0].declared_keys[0].missing.rows == [2]
     assert "code is declared, but broken: missing in 1 row" in str(result)
+
+
+def test_a_row_that_mariadb_accepts_is_no_orphan(mariadb):
+    mariadb.run(
+        "CREATE TABLE town (name varchar(9) PRIMARY KEY) CHARSET utf8mb4",
+        "CREATE TABLE shop (town varchar(9), FOREIGN KEY (town) REFERENCES town (name)) CHARSET utf8mb4",
+        "INSERT INTO town VALUES ('Malmö')",
+        "INSERT INTO shop VALUES ('Malmö'), ('MALMO ')",
+        "SET foreign_key_checks = 0",
+        "INSERT INTO shop VALUES ('Lund')",
+    )
+    (link,) = assay.keys(mariadb.url()).foreign_keys
+    assert link.orphans.examples == [["Lund"]]

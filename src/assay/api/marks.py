@@ -92,7 +92,7 @@ def _of_findings(checked: CheckedTable, places: SheetPlaces) -> Iterator[CellMar
         rows = places.rows[as_numpy(batch["row"]) - 1].tolist()
         addresses = places.addresses(batch["row"], batch["column"]).to_pylist()
         cells = (batch[name].to_pylist() for name in ("column", "value", "kind", "suggestion", "finding"))
-        keys = batch["key"].to_pylist() if "key" in batch.schema.names else [None] * len(rows)
+        keys = _keys(checked, as_numpy(batch["row"]))
         for row, address, key, column, value, kind, suggestion, finding in zip(
             rows, addresses, keys, *cells, strict=True
         ):
@@ -106,7 +106,7 @@ def _of_findings(checked: CheckedTable, places: SheetPlaces) -> Iterator[CellMar
                 "(empty)" if suggestion == "" else _shown(suggestion),
                 reasons.get(finding, ""),
                 breaks_rule=False,
-                key=_shown(key),
+                key=key,
             )
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, join_split
 from assay.profiling.model import ProfileOptions
@@ -17,6 +19,8 @@ from assay.values.counted import as_text
 from assay.values.masking import Mask
 
 _EXAMPLES = 5
+_LENIENT_DATABASES = ("mysql", "mssql")
+"""Their usual collations let `oslo` refer to `Oslo`, so such a row does not break a declared link."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Auditor:
         child, parent = _as_stored(columns), _as_stored(key)
         if not is_declared or child.schema.types != parent.schema.types:
             child, parent = compared(columns, beside=key), compared(key, beside=columns)
+        if is_declared and columns[0].loaded.log.reading.format in _LENIENT_DATABASES:
+            child, parent = child.derive(child.schema, _folded), parent.derive(parent.schema, _folded)
         keys = ", ".join(child.names)
         sql = f"""SELECT count(*), {_tally("found IS NULL")}
             FROM child LEFT JOIN (SELECT DISTINCT {keys}, true AS found FROM parent) USING ({keys})
@@ -110,6 +116,16 @@ def _as_stored(columns: Sequence[KeyColumn]) -> Table:
     """Gives the cells that a database's constraint sees: to it, `NA` is a value, and the texts `1` and `1.0` differ."""
     table = columns[0].loaded.table.select([column.label for column in columns])
     return table.rename([f"c{at}" for at in range(len(columns))])
+
+
+def _folded(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    """Takes letter case, accents and trailing spaces out of text."""
+
+    def folded(text: pa.Array) -> pa.Array:
+        plain = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), r"\p{Mn}| +$", "")
+        return pc.utf8_lower(plain)
+
+    return pa.record_batch([folded(each) if pa.types.is_string(each.type) else each for each in batch], batch.schema)
 
 
 def _cells(loaded: Loaded, columns: Sequence[str], found: Offenders) -> list[tuple[Any, ...]]:
