@@ -1,5 +1,7 @@
 import json
+import signal
 import sqlite3
+import threading
 
 import pyarrow as pa
 import pytest
@@ -152,6 +154,20 @@ def test_a_query_reads_whole_tables_that_the_check_leaves_out(tmp_path):
     database.close()
     (rule,) = results(path, "from a anti join b using (id)", table="a", sample="sequential,1")
     assert rule.failing_keys == [{"id": "3"}]
+
+
+def test_a_signal_ends_a_query(tmp_path):
+    (path := tmp_path / "t.csv").write_text("n\n" + "1\n" * 5_000)
+    timer = threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+
+    def progress(stage, done, total):
+        if stage.startswith("Checking"):
+            timer.start()
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        results(path, "from t a, t b, t c where a.n + b.n + c.n < 0", progress=progress)
+    signal.signal(signal.SIGUSR1, before)
 
 
 def test_owners_default_to_the_table_and_then_to_the_file():
