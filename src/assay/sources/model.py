@@ -133,6 +133,8 @@ class Declared:
     keys: Sequence[Sequence[str]] = ()
     """The sets of columns that are unique and never null. The primary key comes first."""
     references: Sequence[DeclaredReference] = ()
+    is_enforced: bool = True
+    """Warehouses such as Snowflake declare keys that their rows may break."""
 
 
 @dataclass
