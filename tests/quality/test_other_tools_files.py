@@ -39,7 +39,7 @@ def test_what_has_no_rule_is_named_with_its_line_and_its_reason(tmp_path):
         "unique: {where: a in (select 1)}": "subquery",
         "unique: {where: a > 2020-01-01}": "arithmetic",
         "unique: {error_if: between 1 and 2}": "error_if",
-        "dbt_utils.at_least_one: {error_if: '>5'}": "threshold",
+        "dbt_utils.at_least_one: {error_if: '>5', warn_if: '>1'}": "threshold",
         "dbt_expectations.expect_column_values_to_match_regex: {regex: '(?=a)'}": "RE2",
         "relationships: {to: \"ref('a', v=2)\", field: id}": "no plain ref()",
     }
@@ -103,7 +103,7 @@ def test_a_dbt_project_is_read_as_one(tmp_path):
     saved(
         tmp_path / "project",
         {
-            "dbt_project.yml": "name: p\nmodels: {p: {+materialized: view}}\ndata_tests: {+severity: warn}",
+            "dbt_project.yml": "name: p\ndata_tests: {p: {a: {+severity: warn}}}",
             "models/a/schema.yml": f"models:\n- name: orders\n  columns:\n  {links}",
             "models/b/schema.yml": "models: [{name: people, config: {alias: customers}, tests: [our_macro]}]",
             "models/sources.yml": f"sources: [{{name: raw, tables: [{{name: orders, tests: [{unique}]}}]}}]",
@@ -118,7 +118,8 @@ def test_a_dbt_project_is_read_as_one(tmp_path):
     result = assay.check(tmp_path / "data", rules=tmp_path / "project", rules_only=True)
     assert failed(result) == {"relationships_orders_id": 1, "unique_source_raw_orders_id": 0}
     named = "\n".join(result.rules_file.not_checked)
-    assert all(word in named for word in ("our_macro", "totals_agree.sql", "settings for tests"))
+    assert all(word in named for word in ("our_macro", "totals_agree.sql"))
+    assert [rule.severity for table in result.tables for rule in table.rules] == ["warning", "error"]
     assert len(assay.load_rules(tmp_path / "project/models/*/*.yml").paths) == 2
     with pytest.raises(AssayError, match="no rules file"):
         assay.load_rules(tmp_path / "data")

@@ -1,12 +1,14 @@
 """Translates dbt's properties files, so that a check gives the verdicts of `dbt test`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
-from assay import reach
 from assay.quality.rules.imported import dbt_tests, measures
 from assay.quality.rules.imported.arguments import Arguments
+from assay.quality.rules.imported.dbt_project import PROJECT_FILE, default_settings, name_singular_tests
 from assay.quality.rules.imported.measures import Operand
 from assay.quality.rules.imported.portable_sql import portable_expression
 from assay.quality.rules.imported.thresholds import Level, Span
@@ -32,24 +34,23 @@ _NOT_TESTED = {
 
 
 def translate(*translations: Translation) -> None:
-    described = [(out, *each) for out in translations for each in _described(out)]
+    projects = [out for out in translations if out.document.path.name == PROJECT_FILE]
+    for out in translations:
+        out.settings["partial"] = True
+    for project in projects:
+        name_singular_tests(project)
+    described = [(out, *each) for out in translations if out not in projects for each in _described(out)]
     tables = {reference: name for _, reference, name, _ in described}
     for out, reference, name, node in described:
-        table = out.table(name, node.line)
+        label = "_".join(("source", *reference) if reference[1:] else reference)
+        model = _Model(out.table(name, node.line), node, label, tables, default_settings(out.document.path, projects))
         for column in (None, *node.parts("columns")):
-            _add_tests(table, node, column, "_".join(("source", *reference) if reference[1:] else reference), tables)
+            model.add_tests(column)
 
 
 def _described(out: Translation) -> Iterator[tuple[tuple[str, ...], str, Arguments]]:
     """Yields each table's arguments for `ref` or `source`, its name in the warehouse, and its properties."""
-    out.settings["partial"] = True
     root = Arguments(out.document, out.document.root, 1)
-    if out.document.path.name == "dbt_project.yml":
-        for key in filter(root.__contains__, ("tests", "data_tests")):
-            out.skip("The project's settings for tests", root.lines[key], "Assay reads each test's own config")
-        for name in _singular_tests(root):
-            out.not_checked.append(f"The singular test {name}: it uses Jinja; a `query` rule can take its place")
-        return
     for kind in ("models", "seeds", "snapshots"):
         for node in root.parts(kind):
             name = node.label("name") or node.text("name")
@@ -66,56 +67,55 @@ def _described(out: Translation) -> Iterator[tuple[tuple[str, ...], str, Argumen
         out.skip(f"The unit test {node.label('name')}", node.line, "it tests a model's SQL")
 
 
-def _singular_tests(project: Arguments) -> list[str]:
-    folders = [project.document.path.parent / name for name in project.optional_texts("test-paths") or ["tests"]]
-    paths = [path for folder in folders if reach.current.allows(folder) for path in sorted(folder.rglob("*.sql"))]
-    return [path.name for path in paths if "generic" not in path.parts[-3:]]
-
-
 def _literal(node: Arguments, key: str) -> str | None:
     text = node.label(key)
     return None if not text or "{" in text else text.strip('"`')
 
 
-def _add_tests(
-    table: TableTranslation, node: Arguments, column: Arguments | None, label: str, tables: dict[tuple[str, ...], str]
-) -> None:
-    holder, column_name = column or node, column.label("name") if column else None
-    for key, reason in _NOT_TESTED.items():
-        if key in holder or key in holder.part("config"):
-            table.skip_test(column_name, key, holder.lines.get(key, holder.line), reason)
-    for key in ("tests", "data_tests"):
-        for written, given in holder.named_parts(key):
+@dataclass(frozen=True)
+class _Model:
+    """A model, or a seed, a snapshot or a source's table."""
+
+    table: TableTranslation
+    node: Arguments
+    label: str
+    """It stands in the names of its tests."""
+    tables: Mapping[tuple[str, ...], str]
+    defaults: dict[str, Any]
+
+    def add_tests(self, column: Arguments | None) -> None:
+        holder, column_name = column or self.node, column.label("name") if column else None
+        for key, reason in _NOT_TESTED.items():
+            if key in holder or key in holder.part("config"):
+                self.table.skip_test(column_name, key, holder.lines.get(key, holder.line), reason)
+        for written, given in (*holder.named_parts("tests"), *holder.named_parts("data_tests")):
             if not (kind := written or given.label("test_name")):
                 raise given.mistake("", "A test's arguments must be indented further than its name.")
-            with table.attempt(column_name, kind, given.line):
-                given.absorb("arguments")
-                given.absorb("config")
-                if not (given.flag("enabled", default=True) and node.part("config").flag("enabled", default=True)):
-                    raise UntranslatableError("it is disabled")
-                _add_test(table, kind, given, column, label, tables)
+            with self.table.attempt(column_name, kind, given.line):
+                self._add_test(kind, given, column)
 
-
-def _add_test(
-    table: TableTranslation,
-    kind: str,
-    given: Arguments,
-    column: Arguments | None,
-    label: str,
-    tables: dict[tuple[str, ...], str],
-) -> None:
-    if kind not in dbt_tests.TESTS:
-        raise UntranslatableError("Assay does not know this test")
-    given.ignore(*_UNREAD)
-    written = given.optional("column_name") or (column.text("name") if column else None)
-    is_quoted = column and column.flag("quote")
-    operand = (Operand.named if is_quoted else Operand.written)(written) if written else None
-    faults = dbt_tests.TESTS[kind](dbt_tests.DbtTest(given, table.name, operand, tables))
-    filters = [portable_expression(text) for key in ("where", "row_condition") if (text := given.optional(key))]
-    levels = _levels(given)
-    name = given.label("name") or "_".join(filter(None, [kind.replace(".", "_"), label, written]))
-    given.refuse_unread()
-    measures.add_test(table, given.line, name, faults, levels, measures.all_of(filters))
+    def _add_test(self, kind: str, given: Arguments, column: Arguments | None) -> None:
+        if kind not in dbt_tests.TESTS:
+            raise UntranslatableError("Assay does not know this test")
+        given.absorb("arguments")
+        given.absorb("config")
+        given.values = self.defaults | given.values
+        if not (given.flag("enabled", default=True) and self.node.part("config").flag("enabled", default=True)):
+            raise UntranslatableError("it is disabled")
+        given.ignore(*_UNREAD)
+        written = given.optional("column_name") or (column.text("name") if column else None)
+        is_quoted = column and column.flag("quote")
+        operand = (Operand.named if is_quoted else Operand.written)(written) if written else None
+        faults = dbt_tests.TESTS[kind](dbt_tests.DbtTest(given, self.table.name, operand, self.tables))
+        filters = [portable_expression(text) for key in ("where", "row_condition") if (text := given.optional(key))]
+        levels = _levels(given)
+        if faults.is_one_at_most:  # A level that allows one fault is never reached.
+            levels = [level for level in levels if level.max_failed() in ("0", None)]
+        if not levels:
+            raise UntranslatableError("it can never reach its threshold, since it counts one failure at most")
+        name = given.label("name") or "_".join(filter(None, [kind.replace(".", "_"), self.label, written]))
+        given.refuse_unread()
+        measures.add_test(self.table, given.line, name, faults, levels, measures.all_of(filters))
 
 
 def _levels(given: Arguments) -> list[Level]:

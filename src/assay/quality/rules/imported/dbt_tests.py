@@ -67,7 +67,8 @@ class DbtTest:
     def aggregated(self, holds: Callable[[str], str]) -> Faults:
         """Tests the table, or each of its groups. `holds` gets the window for its aggregates. A null passes."""
         partition = self.partition()
-        return Faults({"check": f"coalesce({holds(f' OVER ({partition})' if partition else '')}, true)"})
+        condition = holds(f" OVER ({partition})" if partition else "")
+        return Faults({"check": f"coalesce({condition}, true)"}, is_one_at_most=not partition)
 
 
 def _as_sql(text: str | None) -> str | None:
@@ -136,7 +137,7 @@ def _recency(test: DbtTest) -> Faults:
     kind = "DATE" if test.given.flag("ignore_time_component") else "TIMESTAMP"
     field, earliest = test.column_in("field").sql, f"(now() - {test.interval()})::{kind}"
     faults = test.aggregated(lambda over: f"max({field}::{kind}){over} >= {earliest}")
-    return Faults({"description": f"the newest {field} is at most {test.age()} old", **faults.rule})
+    return replace(faults, rule={"description": f"the newest {field} is at most {test.age()} old", **faults.rule})
 
 
 def _recent_data(test: DbtTest) -> Faults:
@@ -144,7 +145,7 @@ def _recent_data(test: DbtTest) -> Faults:
     moment = f"{test.column.sql}::TIMESTAMP"
     is_recent = f"{moment} >= (now() - {test.interval()})::TIMESTAMP AND {moment} <= now()::TIMESTAMP"
     words = f"some {test.column.title} is at most {test.age()} old"
-    return Faults({"description": words, "check": f"count(*) FILTER (WHERE {is_recent}) > 0"})
+    return Faults({"description": words, "check": f"count(*) FILTER (WHERE {is_recent}) > 0"}, is_one_at_most=True)
 
 
 def _sequential_values(test: DbtTest) -> Faults:

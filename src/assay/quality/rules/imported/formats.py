@@ -12,7 +12,7 @@ MARKS = {
     "great_expectations": "expectations",
     "soda": r"(checks|configurations) for .+|for each \w+ .+|filter .+\]",
     "soda_contract": "dataset",
-    "dbt": "models|seeds|snapshots|sources|unit_tests|model-paths",
+    "dbt": "models|seeds|snapshots|sources|unit_tests|data_tests|profile",
 }
 """For each module, the keys at the top of a file that only its tool uses."""
 

@@ -72,6 +72,8 @@ class Faults:
     """SQL that is false for just those rows."""
     where: str | None = None
     """The rows that the test looks at, and of which it takes a percentage."""
+    is_one_at_most: bool = False
+    """Whether the tool counts the table as a whole as one fault."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,8 @@ def value_of_query(query: str, allowed: Span) -> Faults:
 def age_in_hours(column: Operand) -> Figure:
     """Measures the age of the newest value, where a date lasts its whole day."""
     newest = f"max({column.sql}::TIMESTAMP)"
-    return Figure(f"(epoch(now()) - epoch({newest})) / 3600 - if(typeof(max({column.sql})) = 'DATE', 24, 0)")
+    rest_of_day = f"if(typeof(max({column.sql})) = 'DATE', 24, 0)"
+    return Figure(f"round((epoch(now()) - epoch({newest})) / 3600 - {rest_of_day}, 3)")
 
 
 def add_test(
