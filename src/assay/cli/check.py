@@ -24,7 +24,7 @@ _XML_HEAD_BYTES = 1_000
 @options.sources
 @options.as_json
 @options.output("Also write a report (.html), JUnit (.xml), JSON (.json) or the marked workbook (.xlsx, .xlsm).")
-@options.rules("Rules in Assay's YAML, or an Open Data Contract Standard file.")
+@options.rules("Rules of Assay, dbt, Soda, Great Expectations or a data contract; or a folder of them.")
 @click.option("--rules-only", is_flag=True, help="Check the rules and look for nothing else, which is faster.")
 @click.option("--key", metavar="A,B", default="", help="Name rows by these columns. Default: the table's declared key.")
 @click.option("--min-score", metavar="N", type=float, help="Fail if a table scores less.")
