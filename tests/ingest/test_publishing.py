@@ -34,6 +34,12 @@ def ago(days):
     return f"{datetime.now(UTC) - timedelta(days):%Y-%m-%d %H:%M:%S}"
 
 
+def test_the_gate_names_what_it_cannot_check(shop):
+    rules = "checks for lines: [row_count > 0, anomaly detection for row_count]"
+    notes = [note for table in shop.group(ORDERS, "lines", rules=rules).run().tables for note in table.notes]
+    assert len([note for note in notes if "gate does not check" in note and "anomaly detection" in note]) == 1
+
+
 def test_the_gate_holds_back_every_table_until_the_source_is_mended(shop):
     shop.group(ORDERS, "lines", rules=RULES).run()
     shop.set(1, "lost")

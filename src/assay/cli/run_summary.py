@@ -91,7 +91,7 @@ def _print_keys(result: dict[str, Any]) -> None:
 def _print_check(result: dict[str, Any]) -> None:
     """A test that passed gets a line only where it has a figure to report."""
     from assay.quality.model import Check
-    from assay.report.check_words import where, whole_verdict
+    from assay.report.check_words import not_checked, where, whole_verdict
     from assay.report.outcomes import outcomes
     from assay.workspace.runs.stored_results import restored
 
@@ -121,6 +121,7 @@ def _print_check(result: dict[str, Any]) -> None:
             if each.status != "passed" or each.group == "metric" or each.count
         ]
     )
+    _print([{"not checked": part} for part in not_checked(check)])
     if not judged:
         return
     word = "Passed" if check.passed else "Incomplete"

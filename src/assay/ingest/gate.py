@@ -12,6 +12,7 @@ from assay.quality.check import CheckOptions, Subject, run_check
 from assay.quality.key_words import key_list
 from assay.quality.model import RuleResult
 from assay.quality.rules import RuleSet
+from assay.quality.rules.rule_set import describe_files
 from assay.sources import Found, ReadContext, ReadOptions
 from assay.sources.model import Declared, ReadLog, Stream
 
@@ -22,6 +23,8 @@ def breaches_of(work: GroupWork, rules: RuleSet, versions: Mapping[str, TableVer
     """Gives what forbids the switch to `versions`. A warning is only logged."""
     specs, context = work.copy.group.tables, ReadContext(work.engine, ReadOptions(), work.progress)
     own_rules = rules.for_tables([spec.name for spec in specs])
+    for part in describe_files(list(own_rules.values())).not_checked:
+        work.note(specs[0], f"The group's gate does not check {part}")
     shown: dict[str, TableVersion] = {}
     for spec in specs:
         if version := versions.get(spec.folder) or work.table(spec).published:
