@@ -1,8 +1,12 @@
-"""20 rules on `lineitem`, beside one hand-written DuckDB query, and beside Soda Core where its command is named."""
+"""20 rules on `lineitem` as a file, and 12 on a table in PostgreSQL.
+
+Each is timed beside one hand-written query, and beside Soda Core where its command is named.
+"""
 
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +14,11 @@ import duckdb as database
 import yaml
 from harness import assay, cost, duckdb, race, tpch
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from in_database import Relay
+from servers import PASSWORD, postgres_server, program
+
+QUIET = {"SODA_CORE_TELEMETRY_ENABLED": "false"}
 MODES = ["AIR", "FOB", "MAIL", "RAIL", "SHIP", "TRUCK"]
 
 
@@ -79,48 +88,109 @@ RULES = [
 ]
 
 
+LINES = """CREATE TABLE {} AS SELECT n AS id, n % 50 AS quantity, (n % 900 + 9.5)::numeric(9, 2) AS price,
+    0.08::numeric(4, 2) AS tax, 'open' AS state, DATE '2024-01-01' AS ordered, DATE '2024-01-01' + n % 30 AS shipped,
+    md5(n::text) AS note, md5(n::text || 'a') || md5(n::text) AS comment FROM generate_series(1, {}) n"""
+DATABASE_RULES = [
+    *map(required, ["id", "ordered", "shipped"]),
+    between("quantity", 0, 50),
+    between("price", 0, 1000),
+    between("tax", 0, 1),
+    one_of("state", ["open", "paid"]),
+    *map(check, ["tax <= price", "shipped >= ordered", "length(note) = 32", "id > 0", "quantity < id + 50"]),
+]
+
+
 def query(lineitem):
     """One scan, with the key counted as distinct pairs."""
     counts = [f"count_if({fails})" for _, fails, _ in RULES if fails]
     return f"SELECT {', '.join(counts)}, count(*) - count(DISTINCT (l_orderkey, l_linenumber)) FROM '{lineitem}'"
 
 
-def soda_contract():
+def soda_contract(dataset, rules):
     columns, checks = {}, []
-    for number, (_, _, (column, soda)) in enumerate(RULES):
+    for number, (_, _, (column, soda)) in enumerate(rules):
         named = {kind: {**(keys or {}), "qualifier": f"rule{number}"} for kind, keys in soda.items()}
         (columns.setdefault(column, []) if column else checks).append(named)
     listed = [{"name": name, "checks": own} for name, own in columns.items()]
-    return {"dataset": "tpch/main/lineitem", "columns": listed, "checks": checks}
+    return {"dataset": dataset, "columns": listed, "checks": checks}
+
+
+def saved(folder, name, content, supplier=""):
+    (path := Path(folder, name)).write_text(yaml.safe_dump(content).replace("{supplier}", str(supplier)))
+    return path
+
+
+def failures(command):
+    (table,) = json.loads(subprocess.run(command, capture_output=True).stdout)["tables"]
+    return tuple(rule["failed"] for rule in table["rules"])
+
+
+def in_postgres(folder, rows, soda):
+    rules = [*DATABASE_RULES[:-1], check("id % 1000 <> 0")]
+    sql = f"SELECT {', '.join(f'count(*) FILTER (WHERE {fails})' for _, fails, _ in DATABASE_RULES)} FROM lines"
+    passing = saved(folder, "passing.yaml", {"rules": [rule for rule, _, _ in DATABASE_RULES]})
+    failing = saved(folder, "failing.yaml", {"rules": [rule for rule, _, _ in rules]})
+    with postgres_server() as server:
+        server.run(LINES.format("lines", rows), LINES.format("few_lines", rows // 100), "VACUUM ANALYZE")
+
+        def ours(database, table, rules):
+            return assay(
+                "check", database.url(), "--table", table, "--rules", rules, "--rules-only", "--key", "id", "--json"
+            )
+
+        command = ours(server, "lines", passing)
+        race("12 rules in PostgreSQL, beside one query", command, [program("psql"), "-XAt", server.url(), "-c", sql])
+        assert [failures(command)] == server.run(sql), "the counts differ"
+        print(f"| The same, with one rule that fails | {cost(ours(server, 'lines', failing), statuses=(1,))} | | |")
+        if soda:
+            login = {
+                "host": "127.0.0.1",
+                "port": server.port,
+                "database": server.name,
+                "user": "owner",
+                "password": PASSWORD,
+            }
+            source = saved(folder, "source.yml", {"type": "postgres", "name": "shop", "connection": login})
+            contract = saved(folder, "contract.yml", soda_contract(f"shop/{server.name}/public/lines", DATABASE_RULES))
+            theirs = [soda, "contract", "verify", "-ds", source, "-c", contract]
+            race("12 rules in PostgreSQL, beside Soda Core", command, theirs, env=QUIET)
+        for table, size in (("few_lines", rows // 100), ("lines", rows)):
+            with Relay(server) as relay:
+                cost(ours(relay.database, table, failing), statuses=(1,))
+            print(f"| Bytes that leave it for {size:,} rows, with one rule that fails | {relay.sent:,} | | |")
+
+
+def in_a_file(folder, scale, soda):
+    lineitem, supplier = (tpch(scale) / f"{name}.csv" for name in ("lineitem", "supplier"))
+    rules = saved(folder, "rules.yaml", {"rules": [rule for rule, _, _ in RULES]}, supplier)
+    ours = assay("check", lineitem, "--rules", rules, "--rules-only", "--json")
+    sql = query(lineitem).replace("{supplier}", str(supplier))
+    race("20 rules, beside one query", ours, duckdb(sql), statuses=(0, 1))
+    print(f"| 20 rules with `--memory 500MB` | {cost([*ours, '--memory', '500MB'], statuses=(1,))} | | |")
+    if soda:
+        source = saved(
+            folder, "source.yml", {"type": "duckdb", "name": "tpch", "connection": {"database": str(lineitem)}}
+        )
+        contract = saved(folder, "contract.yml", soda_contract("tpch/main/lineitem", RULES), supplier)
+        theirs = [soda, "contract", "verify", "-ds", source, "-c", contract]
+        race("20 rules, beside Soda Core", ours, theirs, rounds=2, statuses=(1,), env=QUIET)
+
+    # Last, because a child's peak memory starts at its parent's.
+    assert failures(ours) == database.execute(sql).fetchone(), "the counts differ"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="TPC-H scale factor")
-    parser.add_argument("--soda", metavar="COMMAND", help="the soda command of an environment with soda-duckdb")
+    parser.add_argument("--scale", type=float, default=1, help="TPC-H scale factor; 0 leaves out the file")
+    parser.add_argument("--rows", type=int, default=8_000_000, help="rows in PostgreSQL; 0 leaves it out")
+    parser.add_argument("--soda", metavar="COMMAND", help="soda, in an environment with soda-duckdb and soda-postgres")
     arguments = parser.parse_args()
-    lineitem, supplier = (tpch(arguments.scale) / f"{name}.csv" for name in ("lineitem", "supplier"))
-
     with tempfile.TemporaryDirectory() as folder:
-
-        def saved(name, content):
-            (path := Path(folder, name)).write_text(yaml.safe_dump(content).replace("{supplier}", str(supplier)))
-            return path
-
-        rules = saved("rules.yaml", {"rules": [rule for rule, _, _ in RULES]})
-        ours = assay("check", lineitem, "--rules", rules, "--rules-only", "--json")
-        sql = query(lineitem).replace("{supplier}", str(supplier))
-        race("20 rules, beside one query", ours, duckdb(sql), statuses=(0, 1))
-        print(f"| 20 rules with `--memory 500MB` | {cost([*ours, '--memory', '500MB'], statuses=(1,))} | | |")
-        if arguments.soda:
-            source = saved("source.yml", {"type": "duckdb", "name": "tpch", "connection": {"database": str(lineitem)}})
-            soda = [arguments.soda, "contract", "verify", "-ds", source, "-c", saved("contract.yml", soda_contract())]
-            quiet = {"SODA_CORE_TELEMETRY_ENABLED": "false"}
-            race("20 rules, beside Soda Core", ours, soda, rounds=2, statuses=(1,), env=quiet)
-
-        # Last, because a child's peak memory starts at its parent's.
-        (table,) = json.loads(subprocess.run(ours, capture_output=True).stdout)["tables"]
-        assert tuple(rule["failed"] for rule in table["rules"]) == database.execute(sql).fetchone(), "the counts differ"
+        if arguments.rows:
+            in_postgres(folder, arguments.rows, arguments.soda)
+        if arguments.scale:
+            in_a_file(folder, arguments.scale, arguments.soda)
 
 
 if __name__ == "__main__":

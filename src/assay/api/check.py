@@ -14,7 +14,7 @@ from assay.api.result import Report, Result
 from assay.errors import AssayError
 from assay.files import check_distinct
 from assay.quality import listings
-from assay.quality.check import CheckOptions, narrowed_subjects, run_check, subjects_of, summarise
+from assay.quality.check import CheckOptions, narrowed_subjects, run_check, subjects_of, summarise, to_check
 from assay.quality.model import Check
 from assay.sources import Found, ReadContext, find_all
 from assay.sources.formats import WORKBOOK_COPIES
@@ -86,7 +86,13 @@ def check(
     check_type("where", where, str, "an SQL condition as text")
     check_type("min_score", min_score, numbers.Real, "a number")
     options = CheckOptions(
-        rules_only=rules_only, min_score=min_score, values=values, show_sensitive=show_sensitive, key=as_tuple(key)
+        rules_only=rules_only,
+        min_score=min_score,
+        values=values,
+        show_sensitive=show_sensitive,
+        key=as_tuple(key),
+        bad_rows=is_wanted(bad_rows),
+        needs_rows=bool(marked),
     )
     if rules_only and is_wanted(cells):
         raise AssayError("--cells needs the findings, which --rules-only leaves out.")
@@ -109,7 +115,7 @@ def check(
         if (rules_only or is_wanted(bad_rows)) and not any(subject.rules for subject in subjects):
             flag = "--rules-only" if rules_only else "--bad-rows"
             raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
-        subjects = narrowed_subjects(subjects, context, where, as_tuple(columns))
+        subjects = narrowed_subjects(to_check(subjects, options), context, where, as_tuple(columns))
         results, flagged, broken = [], [], []
         for subject in subjects:
             checked = run_check(subject, context, options)

@@ -35,17 +35,16 @@ from assay.quality.model import (
 )
 from assay.quality.narrowing import narrowed
 from assay.quality.row_numbers import renumbered_check, renumbered_list
-from assay.quality.shown_values import Showing
+from assay.quality.shown_values import ROWS_FOR_MASKS, Showing
 from assay.quality.views import without_repeats
 from assay.results import now, version
 from assay.sources import Found, Loaded, ReadContext, load
+from assay.sources.databases.source_table import DatabaseTable, database_table
 
 if TYPE_CHECKING:  # These load pydantic, which a check with no rules and no baseline does without.
     from assay.quality.baseline import Baseline, BaselineTable
+    from assay.quality.in_database.table import TestedTable
     from assay.quality.rules import Evaluation, RuleSet, TableRules
-
-_ROWS_FOR_MASKS = 2_000
-"""A check of rules alone profiles only this many rows, to learn which columns it must mask."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,15 @@ class CheckOptions:
     """Drift from a baseline that nobody chose, such as the last run's profile, should be only a warning."""
     key: Sequence[str] = ()
     """The columns that name a row, in each table that has them."""
+    bad_rows: bool = False
+    """Whether `CheckedTable.bad_rows` will be called, for which a database must send the failing rows."""
+    needs_rows: bool = False
+    """Whether the caller uses `CheckedTable.table`, so that even a database's table must be read whole."""
+
+    @property
+    def allowed(self) -> Showing:
+        """What the user lets reports show. It has no masks yet."""
+        return Showing.of([], values=self.values, sensitive=self.show_sensitive)
 
     def __post_init__(self) -> None:
         if self.min_score is None:
@@ -90,6 +98,16 @@ class Subject:
     @property
     def is_alone(self) -> bool:
         return len(self.siblings) <= 1
+
+    @property
+    def parents(self) -> list[Found]:
+        """The siblings, and the other tables of its database, which `--table` may have left out."""
+        source = database_table(self.found)
+        return [*self.siblings, *(source.neighbours.values() if source else ())]
+
+    def key(self, loaded: Loaded, rules: "TableRules | None", options: CheckOptions) -> list[str]:
+        in_rules = () if rules is None else rules.key
+        return row_keys.key_of(loaded.table.names, options.key, in_rules, loaded.log.declared, is_alone=self.is_alone)
 
     def all_rules(self) -> "TableRules | None":
         return functools.reduce(lambda ours, theirs: ours.plus(theirs), self.rules) if self.rules else None
@@ -139,8 +157,22 @@ def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRu
     return [parse_own_rules(found.registered), *others]
 
 
+def to_check(subjects: Sequence[Subject], options: CheckOptions) -> list[Subject]:
+    """Leaves out the tables of databases that a check of rules alone has nothing to hold against."""
+    if not options.rules_only or options.profile:
+        return list(subjects)
+    return [
+        each
+        for each in subjects
+        if any(each.rules) or each.baseline or each.known_drift or not database_table(each.found)
+    ]
+
+
 def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> "CheckedTable":
-    """Reads the table once and checks it. A mistake in the rules is refused before any row is read."""
+    """Checks a table in its database if that can be done, and otherwise reads it once.
+
+    A mistake in the rules is refused before any row is read.
+    """
     rules = subject.all_rules()
 
     def validate(schema: pa.Schema) -> None:
@@ -149,8 +181,45 @@ def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> 
         if rules is not None:
             rules.validate(schema)
 
-    loaded = load(subject.found, context, validate)
-    return CheckedTable(subject, loaded, rules, context, options)
+    why_copied = None
+    if options.rules_only and rules and (source := database_table(subject.found)):
+        from assay.quality.in_database.held_table import NotInDatabaseError
+        from assay.quality.in_database.table import tested_table
+
+        try:
+            if not (why_copied := _why_copied(subject, source, options)):
+                key_of = functools.partial(subject.key, rules=rules, options=options)
+                tested = tested_table(
+                    subject.found.name,
+                    source,
+                    rules,
+                    subject.parents,
+                    validate,
+                    key_of,
+                    options.allowed,
+                    lists_all=options.bad_rows,
+                )
+                return CheckedInDatabase(subject, tested, context, options)
+        except NotInDatabaseError as error:
+            why_copied = str(error)
+    checked = CheckedTable(subject, load(subject.found, context, validate), rules, context, options)
+    if why_copied:
+        checked.result = _on_a_copy(checked.result, why_copied)
+    return checked
+
+
+def _why_copied(subject: Subject, source: DatabaseTable, options: CheckOptions) -> str | None:
+    if source.context.options.sample:
+        return "a sample is checked"
+    if subject.baseline or options.profile:
+        return "the table's profile needs its rows"
+    return "the report needs the table's rows" if options.needs_rows else None
+
+
+def _on_a_copy(result: TableCheck, why: str) -> TableCheck:
+    rules = [replace(each, tested_on="copy", why_not_in_database=why) for each in result.rules]
+    metrics = [replace(each, tested_on="copy", why_not_in_database=why) for each in result.metrics]
+    return replace(result, rules=rules, metrics=metrics)
 
 
 def summarise(
@@ -201,10 +270,7 @@ class CheckedTable:
         self._subject, self.loaded, self._context, self._options = subject, loaded, context, options
         self.name = subject.name or loaded.name
         self.table = loaded.table
-        in_rules = () if rules is None else rules.key
-        self.key = row_keys.key_of(
-            self.table.names, options.key, in_rules, loaded.log.declared, is_alone=subject.is_alone
-        )
+        self.key = subject.key(loaded, rules, options)
         needs_studies = options.profile or not options.rules_only or subject.baseline is not None
         self._studies = study_all(loaded, context) if needs_studies else []
         self.profile = self._profile() if options.profile else None
@@ -246,6 +312,10 @@ class CheckedTable:
     def _rules(self) -> list[RuleResult]:
         return self._evaluation.rules if self._evaluation else []
 
+    @property
+    def _metrics(self) -> list[MetricResult]:
+        return self._evaluation.metrics if self._evaluation else []
+
     def _profile(self) -> TableProfile:
         options = ProfileOptions(values=self._options.values, show_sensitive=self._options.show_sensitive)
         return replace(profile_table(self.loaded, self._context, options, self._studies), name=self.name)
@@ -254,13 +324,12 @@ class CheckedTable:
         from assay.quality.rules import evaluate
 
         typings = {study.profile.name: study.typing for study in self._studies}
-        allowed = Showing.of([], values=self._options.values, sensitive=self._options.show_sensitive)
-        return evaluate(rules, self.loaded, self._context, typings, self._subject.siblings, allowed)
+        return evaluate(rules, self.loaded, self._context, typings, self._subject.parents, self._options.allowed)
 
     def _result(self) -> TableCheck:
         flags, baseline = self.flags, self._subject.baseline
         findings = flags.findings if flags else []
-        metrics = self._evaluation.metrics if self._evaluation else []
+        metrics = self._metrics
         drift = list(self._subject.known_drift)
         if baseline:
             drift += find_drift(baseline, self.loaded, self._studies)
@@ -308,10 +377,48 @@ class CheckedTable:
 
     def _rows_for_masks(self) -> Loaded:
         """Gives the first rows and all that a report may show, which is enough to tell which cells are sensitive."""
-        first = np.arange(min(_ROWS_FOR_MASKS, self.table.rows))
+        first = np.arange(min(ROWS_FOR_MASKS, self.table.rows))
         shown = np.array([row - 1 for rule in self._rules for row in rule.rows], np.int64)
         rows = self.table.take(np.union1d(first, shown))
         return replace(self.loaded, table=self._context.engine.local.store(self.table.schema, rows))
+
+
+class CheckedInDatabase(CheckedTable):
+    """A table whose rules its database has tested. `table` holds only the few rows from which the masks come."""
+
+    def __init__(self, subject: Subject, tested: "TestedTable", context: ReadContext, options: CheckOptions) -> None:
+        self._subject, self.loaded, self._context, self._options = subject, tested.for_masks, context, options
+        self.name, self.table, self.key = subject.name or tested.for_masks.name, tested.for_masks.table, tested.key
+        self._tested, self._studies, self._evaluation, self.profile, self.flags = tested, [], None, None, None
+        result = replace(self._result(), rows=tested.rows)
+        if options.values and (failing := tested.first_failing):
+            columns, marked = listings.fetched_rows(self.key, failing, tested.rules, self.showing)
+            rules = row_keys.keyed_rules(tested.rules, self.key, failing, self.showing)
+            result = replace(result, rules=rules, marked_columns=columns, marked_rows=marked)
+        self.result = result
+
+    def bad_rows(self) -> Table:
+        """Lists the rows in key order. They have no numbers."""
+        rows = self._tested.all_failing
+        assert rows, "CheckOptions.bad_rows was not set"
+        listed = listings.bad_rows(
+            self._context.engine, self.name, rows.table, rows.failures, self._rules, self.showing
+        )
+        number = listed.schema[1]
+        return listed.derive(
+            listed.schema, lambda batch, _: batch.set_column(1, number, pa.nulls(len(batch), number.type))
+        )
+
+    @property
+    def _rules(self) -> list[RuleResult]:
+        return self._tested.rules
+
+    @property
+    def _metrics(self) -> list[MetricResult]:
+        return self._tested.metrics
+
+    def _rows_for_masks(self) -> Loaded:
+        return self.loaded
 
 
 def study_all(loaded: Loaded, context: ReadContext) -> list[ColumnStudy]:

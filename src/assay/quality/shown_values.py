@@ -16,6 +16,8 @@ from assay.values.buffers import trim
 from assay.values.credentials import holding_secrets
 from assay.values.masking import Mask
 
+ROWS_FOR_MASKS = 2_000
+"""A check of rules alone profiles only this many rows, to learn which columns it must mask."""
 _COUNTS = ("count", "count_if", "countif", "approx_count_distinct")
 _SHORTEST_MASKED_METRIC = 8
 """A shorter value, such as an average length, is no card number, account or national id."""

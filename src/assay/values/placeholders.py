@@ -20,9 +20,10 @@ _SYMBOLS = ("-", "--", "---", "–", "—", ".", "..", "...", "…", "?", "??", 
 _WORDS = ("none", "nil", "unknown", "missing", "empty", "blank", "tbd", "tba", "not applicable", "no data", "xxx")
 _NUMBER_MARKS = ("x", "/", ":", "nd", "nr")
 """Statistical offices write these for a figure that is withheld or unknown."""
-_ALL = frozenset((*_ALWAYS, *_SYMBOLS, *_WORDS, *_NUMBER_MARKS))
-_ALL_IN_ARROW = pa.array(sorted(_ALL))
-_LONGEST = max(map(len, _ALL))
+CANDIDATES = frozenset((*_ALWAYS, *_SYMBOLS, *_WORDS, *_NUMBER_MARKS))
+"""Every text that is a placeholder in some column, in lower case."""
+_ALL_IN_ARROW = pa.array(sorted(CANDIDATES))
+_LONGEST = max(map(len, CANDIDATES))
 _ALSO_NAMES = {"NA": "[A-Z]{2}", "Na": "[A-Z][a-z]?", "na": "[a-z]{2}", "Nan": "[A-Z][a-z]+", "Nat": "[A-Z][a-z]+"}
 """These are also Namibia, sodium, Nauruan and the like. Each is listed with the shape that its peers would have."""
 _ALSO_NAMES |= {"NAT": "[A-Z]{3}", "nat": "[a-z]+", "NAN": "[A-Z]{3}"}
@@ -38,7 +39,12 @@ _WORLD_REGIONS = frozenset(["emea", "apac", "apj", "latam", "mena", "anz", "eu",
 
 
 def could_be_placeholder(text: str) -> bool:
-    return text.lower() in _ALL
+    return text.lower() in CANDIDATES
+
+
+def may_be_name(text: str) -> bool:
+    """Tells whether a placeholder is a real name or code in a column that has others like it, as `Nil` or `NA` is."""
+    return text in _ALSO_NAMES or (text.lower() in _NAMES and not text.islower())
 
 
 def spells_null(text: str) -> bool:

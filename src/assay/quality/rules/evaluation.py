@@ -51,18 +51,21 @@ class Evaluation:
             if broken.count and only in (None, index):
                 columns[broken.table][broken.column] = index
         engine = self._engine
-        pairs = [engine.transform(table, FAILURES, functools.partial(_pairs, own)) for table, own in columns.items()]
+        pairs = [
+            engine.transform(table, FAILURES, functools.partial(failure_pairs, own)) for table, own in columns.items()
+        ]
         return engine.sort(engine.chain(pairs), FAILURES.names) if pairs else engine.store(FAILURES, [])
 
 
-def _pairs(rules: Mapping[str, int], flags: pa.RecordBatch, _: int) -> pa.RecordBatch:
+def failure_pairs(rules: Mapping[str, int], flags: pa.RecordBatch, _: int) -> pa.RecordBatch:
+    """Lists the rows and the rules that they broke. `rules` gives the rule of each boolean column."""
     rows = [flags["row"].filter(flags[column]) for column in rules]
     numbers = np.repeat(np.array([*rules.values()], np.int32), [*map(len, rows)])
     return pa.record_batch([pa.concat_arrays(rows), from_numpy(numbers)], FAILURES)
 
 
 @dataclass(frozen=True)
-class _Scanned:
+class ScannedRule:
     """What the scans found for one rule or metric."""
 
     plan: RulePlan
@@ -77,19 +80,20 @@ def evaluate(
     typings: Mapping[str, Typing] | None = None,
     siblings: Sequence[Found] = (),
     showing: Showing = _NO_VALUES,
+    entries: Sequence[Rule | Metric] | None = None,
 ) -> Evaluation:
     """Tests all rules and metrics in shared scans. `typings` saves work on the columns whose types are known.
 
-    `showing` says what the user allows of the rows that a query gives.
+    `showing` says what the user allows of the rows that a query gives. `entries` picks some of the rules and metrics.
     """
     views = Views(loaded, context, typings)
     parents = Parents(views, context, siblings)
-    entries, planned = rules.entries, []
+    entries, planned = rules.entries if entries is None else entries, []
     for done, entry in enumerate(entries):
         context.progress(f"Checking {loaded.name}", done, len(entries) + 1)
         with rules.blaming(entry):
             scope = Scope(views, functools.partial(parents.find, rules.folder_of(entry)))
-            planned.append(_planned(rules, entry, scope, showing))
+            planned.append(planned_or_error(rules, entry, scope, showing))
 
     plans = [each for each in planned if isinstance(each, RulePlan)]
     broken, measures = find_broken_rows(views, plans), measure(views, plans)
@@ -99,18 +103,19 @@ def evaluate(
             evaluation.rules.append(its_plan)
             continue
         scanned = _scanned(its_plan, broken, measures) if isinstance(its_plan, RulePlan) else its_plan
-        if isinstance(entry, Metric):
-            evaluation.metrics.append(_metric_result(entry, rules.origin_of(entry), scanned))
-            continue
         columns = its_plan.scope.columns if isinstance(its_plan, RulePlan) else []
-        evaluation.rules.append(_rule_result(entry, rules.origin_of(entry), columns, scanned, loaded.table.rows))
-        if isinstance(scanned, _Scanned) and scanned.broken:
+        result = result_of(rules, entry, columns, scanned, loaded.table.rows)
+        if isinstance(result, MetricResult):
+            evaluation.metrics.append(result)
+            continue
+        evaluation.rules.append(result)
+        if isinstance(scanned, ScannedRule) and scanned.broken:
             evaluation._broken[index] = scanned.broken
     return evaluation
 
 
-def _planned(
-    rules: TableRules, entry: Rule | Metric, scope: Scope, showing: Showing
+def planned_or_error(
+    rules: TableRules, entry: Rule | Metric, scope: Scope, showing: Showing = _NO_VALUES
 ) -> RulePlan | RuleResult | AssayError:
     """Returns an error that breaks only this entry, and raises one that stops the check."""
     try:
@@ -127,13 +132,21 @@ def _scanned(
     planned: RulePlan,
     broken: Mapping[RulePlan, BrokenRows | QueryError],
     measures: Mapping[RulePlan, list[pa.Array] | QueryError],
-) -> _Scanned | AssayError:
+) -> ScannedRule | AssayError:
     rows, measured = broken.get(planned), measures.get(planned, [])
     if isinstance(rows, QueryError):
         return rows
     if isinstance(measured, QueryError):
         return measured
-    return _Scanned(planned, rows, measured)
+    return ScannedRule(planned, rows, measured)
+
+
+def result_of(
+    rules: TableRules, entry: Rule | Metric, columns: list[str], scanned: ScannedRule | AssayError, table_rows: int
+) -> RuleResult | MetricResult:
+    if isinstance(entry, Metric):
+        return _metric_result(entry, rules.origin_of(entry), scanned)
+    return _rule_result(entry, rules.origin_of(entry), columns, scanned, table_rows)
 
 
 def _untested(rule: Rule, origin: str | None, columns: list[str]) -> RuleResult:
@@ -142,7 +155,7 @@ def _untested(rule: Rule, origin: str | None, columns: list[str]) -> RuleResult:
 
 
 def _rule_result(
-    rule: Rule, origin: str | None, columns: list[str], scanned: _Scanned | AssayError, table_rows: int
+    rule: Rule, origin: str | None, columns: list[str], scanned: ScannedRule | AssayError, table_rows: int
 ) -> RuleResult:
     result = _untested(rule, origin, columns)
     if isinstance(scanned, AssayError):
@@ -168,7 +181,7 @@ def _unreadable_note(planned: RulePlan) -> str | None:
     return " ".join(notes) or None
 
 
-def _metric_result(metric: Metric, origin: str | None, scanned: _Scanned | AssayError) -> MetricResult:
+def _metric_result(metric: Metric, origin: str | None, scanned: ScannedRule | AssayError) -> MetricResult:
     result = MetricResult(
         metric.title,
         metric.in_full,

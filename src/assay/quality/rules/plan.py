@@ -42,7 +42,8 @@ def plan(entry: Rule | Metric, scope: Scope) -> RulePlan:
     else:
         assert isinstance(entry, TableRule | Metric)
         own = entry.measures(scope)
-        measures = ["count(*)", f"count(*) FILTER (WHERE {scope.unreadable})", *own]
+        unreadable = "0" if scope.unreadable == "false" else f"count(*) FILTER (WHERE {scope.unreadable})"
+        measures = ["count(*)", unreadable, *own]
         planned = RulePlan(scope, rows, None, scope.width != "narrow", measures, scope.read_views)
     for view in scope.needed:
         settled(view)

@@ -146,7 +146,7 @@ class TableRules:
                     continue
                 with self.blaming(entry):
                     try:
-                        for to in _parents_in(entry):
+                        for to in parents_in(entry):
                             if to.source and (parent := parent_of(to.source, to.table, self.folder_of(entry))):
                                 Scope(parent).name_columns(to.column)
                         plan(entry, Scope(views))
@@ -196,7 +196,7 @@ def _selection(entry: FindingsEntry) -> CellSelection:
     return CellSelection(entry.column, entry.kind, tuple(entry.values), entry.id)
 
 
-def _parents_in(entry: Rule | Metric) -> list[Parent]:
+def parents_in(entry: Rule | Metric) -> list[Parent]:
     if isinstance(entry, RowCheck):
         return [lookup.references for lookup in entry.lookups.values()]
     return [entry.references] if isinstance(entry, References) else []

@@ -31,8 +31,7 @@ class Connector(ABC, Generic[Place]):
     kind: DatabaseKind
     place: Place
     """As text, it has no password."""
-    held: DatabaseReader[Place] | None = dataclasses.field(default=None, kw_only=True, compare=False)
-    """A reader that is open already. All reading then shares its snapshot, and its owner words the errors."""
+    _held: list[DatabaseReader[Place]] = dataclasses.field(default_factory=list, init=False, compare=False, repr=False)
 
     @abstractmethod
     def reader(
@@ -62,8 +61,8 @@ class Connector(ABC, Generic[Place]):
     @contextlib.contextmanager
     def reading(self, engine: Engine, subject: str) -> Iterator[DatabaseReader[Place]]:
         """Opens a reader inside a read-only transaction. Its errors say that `subject` cannot be read."""
-        if self.held:
-            yield self.held
+        if self._held:
+            yield self._held[0]
             return
         try:
             with self.reader(engine) as reader:
@@ -71,6 +70,16 @@ class Connector(ABC, Generic[Place]):
                 yield reader
         except ReadError as error:
             raise cannot_read(subject, str(self.place), error.cause) from None
+
+    @contextlib.contextmanager
+    def holding(self, engine: Engine, subject: str) -> Iterator[DatabaseReader[Place]]:
+        """Works as `reading` does. Until the block ends, all reading through this connector shares that snapshot."""
+        with self.reading(engine, subject) as reader:
+            self._held.append(reader)
+            try:
+                yield reader
+            finally:
+                self._held.pop()
 
     def exists(self) -> bool:
         """Whether there is a database to write into. If not, its file is made aside, and put in place when whole."""

@@ -57,6 +57,8 @@ class DatabaseReader(ABC, Generic[Place]):
     dialect: ClassVar[SqlDialect] = SqlDialect()
     is_thread_safe: ClassVar[bool] = False
     """Whether several threads may each stream a table at once."""
+    types_each_cell: ClassVar[bool] = False
+    """Whether a column's type comes from its cells, and not from the catalog."""
 
     def __init__(self, place: Place, driver_errors: tuple[type[Exception], ...]) -> None:
         self.place: Place = place
@@ -95,7 +97,7 @@ class DatabaseReader(ABC, Generic[Place]):
         return contextlib.nullcontext()
 
     def with_cell_types(self, table: CatalogTable, where: str) -> Sequence[CatalogColumn]:
-        """Returns the columns in the types that an analysis would get. Only a database without types needs a scan."""
+        """Returns the columns in the types that an analysis would get. With `types_each_cell`, that takes a scan."""
         return table.columns
 
     def with_details(self, tables: dict[str, CatalogTable]) -> dict[str, CatalogTable]:

@@ -40,13 +40,15 @@ def find(location: str | Path, context: ReadContext) -> list[Found]:
         with connector.reading(context.engine, "The list of keys") as reader:
             return _declared(reader.with_details(reader.tables()), reader.references())
 
+    described: list[str] = []
+
     def describe(table: CatalogTable, log: ReadLog) -> None:
         if table.obstacle:
             raise cannot_read(repr(table.name), shown, table.obstacle)
         log.reading.format = connector.kind.name
         log.declared = lambda: declarations().get(table.name, Declared())
-        log.notes += [*notes, *table.notes]
-        notes.clear()  # only the first table that is read tells of those left out
+        described.append(table.name)  # only the first table that is read tells of those left out
+        log.notes += [*notes, *table.notes] if table.name == described[0] else table.notes
 
     found: dict[str, Found] = {}
     for table in catalog.values():

@@ -156,7 +156,7 @@ class _Analysis:
 
     def _check(self) -> "CheckResult":
         from assay.api.check import CheckResult
-        from assay.quality.check import CheckOptions, Subject, run_check, summarise
+        from assay.quality.check import CheckOptions, Subject, run_check, summarise, to_check
         from assay.quality.model import TableCheck
         from assay.workspace.tables.run_warnings import naming, warnings_of
         from assay.workspace.tables.task_rules import TaskRules
@@ -177,6 +177,8 @@ class _Analysis:
         }
         if options.rules_only and not self.failures and not any(any(each.rules) for each in subjects.values()):
             raise AssayError("There are no rules for these tables, so the run would check nothing.")
+        wanted = to_check(list(subjects.values()), options)
+        self._tables = [table for table in self._tables if any(subjects[table] is each for each in wanted)]
 
         def check(table: TaskTable) -> TableCheck:
             siblings = rules.siblings(table) if any(subjects[table].rules) else []
@@ -198,9 +200,7 @@ class _Analysis:
         elif not self.failures:
             self.passed = True
         baseline = "The profile before this run" if task.baselines else None
-        verdict = summarise(
-            list(subjects.values()), results, context, options, baseline=baseline, is_complete=not self.failures
-        )
+        verdict = summarise(wanted, results, context, options, baseline=baseline, is_complete=not self.failures)
         return CheckResult(**vars(verdict))
 
     def _keys(self) -> "KeysResult | None":

@@ -99,6 +99,7 @@ def _file_to_open(path: Path, engine: Engine) -> tuple[Path, bool]:
 class SqliteReader(DatabaseReader[Path]):
     dialect = SqliteDialect()
     is_thread_safe = True
+    types_each_cell = True
 
     def __init__(self, path: Path, database: sqlite3.Connection, require_unchanged: Callable[[], None]) -> None:
         super().__init__(path, (sqlite3.Error,))

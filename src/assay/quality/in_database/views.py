@@ -1,0 +1,156 @@
+"""Views of a table whose rows stay in the database. Each view has no rows, and stands for a term."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from assay.engine.needs import Kind
+from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError, translating
+from assay.quality.in_database.text_columns import TextColumn
+from assay.quality.rules.base import text_list
+from assay.quality.rules.typings import KIND_OF
+from assay.quality.rules.views import ColumnView, Views
+from assay.sources.databases.terms import SqlTerm, TermDoubt
+from assay.values.classes import DataClass
+from assay.values.date_masks import DateMask
+from assay.values.types import Typing, ValueType
+
+_join_numbers = itertools.count()
+
+
+class DatabaseViews(Views):
+    """It raises `NotInDatabaseError` for a view that only Assay can compute."""
+
+    def __init__(self, held: HeldTable) -> None:
+        super().__init__(held.without_rows(), held.context)
+        self.held = held
+        self.guesses: dict[str, str] = {}
+        """The text columns that are taken to hold no placeholder, each by the doubt that would show otherwise."""
+        self.suspected: set[str] = set()
+        """The columns for which that guess was wrong. Their placeholders are settled before the scan."""
+        self._terms: dict[str, SqlTerm] = {}
+        self._text_column = functools.cache(functools.partial(TextColumn, held))
+
+    def translate(self, sql: str) -> SqlTerm:
+        """Translates SQL that reads these views."""
+        return self.held.translate(sql, self._terms)
+
+    def doubts(self, views: Iterable[ColumnView]) -> list[TermDoubt]:
+        """Gives the conditions on rows under which these views would be other ones in a copy."""
+        return [doubt for view in views for doubt in self._terms[view.name].doubts]
+
+    def typing(self, column: str) -> Typing:
+        if self._is_text(column):
+            return self._text_column(column).typing
+        kind = self.table.schema.field(column).type
+        if getattr(kind, "unit", None) == "ns" or pa.types.is_decimal256(kind):
+            raise NotInDatabaseError(f"the type of {column} depends on all its values")
+        return super().typing(column)
+
+    def likely_kind(self, column: str) -> Kind:
+        return self._text_column(column).likely_kind if self._is_text(column) else KIND_OF[self.typing(column).type]
+
+    def text(self, column: str) -> ColumnView:
+        return self._as(super().text(column), self.held.translator.filled)
+
+    def stored(self, column: str) -> ColumnView:
+        return self._as(super().stored(column), self.held.translator.text)
+
+    def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> ColumnView:
+        if kind == "text":
+            return self.text(column)
+        if self._is_text(column) or KIND_OF[self.typing(column).type] != kind:
+            raise NotInDatabaseError(f"the cells of {column} must be read as another type")
+        return self._as(super().typed(column, kind, lenient=lenient), self._readable)
+
+    def presence(self, column: str) -> ColumnView:
+        """Rules ask only whether this view is null, so its term is the cell itself."""
+        term = self.held.term(column)
+        if pa.types.is_floating(term.type):
+            term = self.held.translate("CASE WHEN NOT isnan(x) THEN x END", {"x": term})
+        elif self._is_text(column):
+            term = self._without_placeholders(column, term)
+        return self.named(column, term, pa.bool_())
+
+    def membership(self, column: str, data_class: DataClass) -> ColumnView:
+        raise NotInDatabaseError("only Assay knows data classes")
+
+    def written_as(self, column: str, mask: DateMask) -> ColumnView:
+        raise NotInDatabaseError("only Assay reads date formats")
+
+    def named(self, column: str, term: SqlTerm, kind: pa.DataType) -> ColumnView:
+        """Gives a new view that stands for a term."""
+        view = ColumnView(column, Typing("boolean"), self.engine.local.store(self._schema(column, kind).remove(1), []))
+        self._terms[view.name] = term
+        return view
+
+    def _is_text(self, column: str) -> bool:
+        return bool(pa.types.is_string(self.table.schema.field(column).type))
+
+    def _as(self, view: ColumnView, read: Callable[[SqlTerm], SqlTerm]) -> ColumnView:
+        if view.name not in self._terms:
+            with translating():
+                self._terms[view.name] = read(self.held.term(view.column))
+        return view
+
+    def _readable(self, term: SqlTerm) -> SqlTerm:
+        """NaN is missing. An infinite number is unreadable, which only a copy can count."""
+        if not pa.types.is_floating(term.type):
+            return term
+        finite, infinite = (
+            self.held.translate(sql, {"x": term}) for sql in ("CASE WHEN isfinite(x) THEN x END", "isinf(x)")
+        )
+        return replace(finite, doubts=(*finite.doubts, TermDoubt(infinite.sql)))
+
+    def _without_placeholders(self, column: str, term: SqlTerm) -> SqlTerm:
+        text = self._text_column(column)
+        with translating():
+            filled = self.held.translator.filled(term)
+        if column not in self.suspected:
+            self.guesses[text.is_candidate.sql] = column
+            return replace(filled, doubts=(*filled.doubts, TermDoubt(text.is_candidate.sql)))
+        if not text.placeholder_cells:
+            return filled
+        return self.held.translate(
+            f"CASE WHEN x NOT IN ({text_list(text.placeholder_cells)}) THEN x END", {"x": filled}
+        )
+
+
+class DatabaseJoins:
+    """Compares the keys of one rule with other rows, by joining each row to the one group that has its key."""
+
+    def __init__(self, views: DatabaseViews) -> None:
+        self._views = views
+        self.clauses: list[str] = []
+        """What must follow the table in a query that reads the answers."""
+
+    def repeats(self, keys: Sequence[str], among: str, *, match_nulls: bool) -> ColumnView:
+        views = self._views
+        terms, picked = [views.translate(key) for key in keys], views.translate(among)
+        rows = views.held.rows(where=picked.sql)
+        return self._joined(terms, terms, rows, " HAVING count(*) > 1", match_nulls=match_nulls)
+
+    def occurs(self, keys: Sequence[str], parent: Views, parent_keys: Sequence[str]) -> ColumnView:
+        assert isinstance(parent, DatabaseViews)
+        ours, theirs = [self._views.translate(key) for key in keys], [parent.translate(key) for key in parent_keys]
+        if any(map(parent.held.has_doubts, theirs)):
+            raise NotInDatabaseError(f"{parent.held.name} has keys that the database compares in another way")
+        return self._joined(ours, theirs, parent.held.rows(), "", match_nulls=False)
+
+    def _joined(
+        self, ours: Sequence[SqlTerm], theirs: Sequence[SqlTerm], rows: str, having: str, *, match_nulls: bool
+    ) -> ColumnView:
+        name = f"assay_join_{next(_join_numbers)}"
+        with translating():
+            own, other = ([self._views.held.translator.key(term) for term in side] for side in (ours, theirs))
+        cells = "".join(f"{key} AS {name}_{at}, " for at, key in enumerate(other))
+        groups = f"SELECT {cells}1 AS {name}_found FROM {rows} GROUP BY {', '.join(other)}{having}"
+        tests = [f"{key} = {name}_{at}" for at, key in enumerate(own)]
+        if match_nulls:
+            tests = [f"({tests[at]} OR {key} IS NULL AND {name}_{at} IS NULL)" for at, key in enumerate(own)]
+        self.clauses.append(f"LEFT JOIN ({groups}) {name} ON {' AND '.join(tests)}")
+        doubts = tuple(doubt for term in ours for doubt in term.doubts)
+        return self._views.named("found", SqlTerm(f"({name}_found IS NOT NULL)", pa.bool_(), doubts), pa.bool_())
