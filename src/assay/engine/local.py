@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -280,7 +281,12 @@ class _Pool(ThreadPoolExecutor):
         super().__init__(threads, initializer=setattr, initargs=(self._thread, "is_own", True))
 
     def in_order(self, function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int) -> Iterator[Result]:
-        if hasattr(self._thread, "is_own"):  # if the pool's own threads waited for the pool, none might be left to work
+        rest = iter(items)
+        first = list(itertools.islice(rest, 2))
+        is_alone, items = len(first) < 2, itertools.chain(iter(first), rest)
+        del first
+        # One item is not worth a change of thread. If the pool's own threads waited for it, none might be left to work.
+        if is_alone or hasattr(self._thread, "is_own"):
             yield from map(function, items)
             return
         running: collections.deque[Future[Result]] = collections.deque()
