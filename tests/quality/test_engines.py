@@ -55,8 +55,10 @@ def orders(tmp_path):
         for n in range(ROWS)
     ]
     rows[4][2], rows[200][3], rows[204][4], rows[300][5], rows[398][1] = " Eastwick", "Coast", "oops", 7002, 1001
+    rows = [[*row, 3 * row[4] if row[4] != "oops" else 90] for row in rows]
+    rows[10][2], rows[100][6] = "Carltn", rows[100][6] + 20
     with (tmp_path / "orders.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([["n", "id", "town", "region", "amount", "shop_id"], *rows])
+        csv.writer(file).writerows([["n", "id", "town", "region", "amount", "shop_id", "price"], *rows])
     (tmp_path / "shops.csv").write_text("id,size\n" + "".join(f"{7001 + 3 * n},{n % 3}\n" for n in range(30)))
     (tmp_path / "rules.yaml").write_text(RULES)
     return tmp_path / "orders.csv"
@@ -79,6 +81,7 @@ def test_a_check_and_its_lists(on_both, orders):
     assert [metric.value for metric in table.metrics] == [200, 201]
     assert [int(row[1]) for row in broken] == [2, 205, 301, 399]
     planted = {("5", "spacing"), ("201", "contradiction"), ("205", "wrong_type"), ("399", "repeated_key")}
+    planted |= {("11", "misspelling"), ("101", "contradiction")}
     assert planted <= {(cell[1], cell[4]) for cell in flagged}
 
 

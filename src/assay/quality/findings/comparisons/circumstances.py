@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table
 from assay.profiling.column import ColumnStudy
 from assay.quality.findings.cells import CELLS
+from assay.quality.findings.comparisons.groups import surprise
 from assay.quality.findings.comparisons.typed_rows import MOMENTS
 from assay.quality.findings.flagged import Flagged
 from assay.quality.findings.model import Reason
@@ -248,9 +249,8 @@ def _is_rule(findings: Sequence[_Finding], owners: Ints, seen: Ints, sizes: Ints
     facts = np.array([(each.count, len(each.rows), _LEAST_SHARES[each.kind]) for each in findings])
     counts, sampled, least = facts[owners].T
     expected = sampled * sizes / study.counted.rows
-    surprise = seen * np.log(np.maximum(seen, 1) / expected) - seen + expected  # the exponent of Chernoff's bound
     share = seen * counts / sampled / sizes
-    is_surprising = (seen > expected) & (surprise > math.log(_ODDS_AGAINST_CHANCE * study.profile.distinct))
+    is_surprising = surprise(seen, expected) > math.log(_ODDS_AGAINST_CHANCE * study.profile.distinct)
     is_rule: Bools = is_surprising & (share >= least)
     return is_rule
 

@@ -13,7 +13,8 @@ from assay.profiling.model import ColumnProfile
 from assay.quality.findings import judge
 from assay.quality.findings.cells import CELLS
 from assay.quality.findings.column import PEOPLE
-from assay.quality.findings.comparisons.dissent import EVIDENCE, SPLIT, Dissent, dissents
+from assay.quality.findings.comparisons.dissent import EVIDENCE, Dissent, dissents
+from assay.quality.findings.comparisons.groups import SPLIT
 from assay.quality.findings.comparisons.trust import TELLING_CHANCE, Case
 from assay.quality.findings.flagged import Flagged, as_cells
 from assay.quality.findings.model import Reason, suspect
@@ -52,8 +53,8 @@ def with_contradictions(engine: Engine, table: Table, columns: Sequence[Flagged]
 def _with_dissent(engine: Engine, table: Table, column: Flagged, dissent: Dissent) -> Flagged:
     case, profile, reasons = dissent.case, column.study.profile, column.reasons
     best = case.accuser
-    is_optional = max(profile.missing / table.rows, best.chance) > _MOST_EMPTY_SHARE
-    accused, counts = engine.tally(dissent.cells, _JUDGED, lambda batch, _: _judged(batch, case, is_optional))
+    may_be_empty = case.about == "values" or max(profile.missing / table.rows, best.chance) > _MOST_EMPTY_SHARE
+    accused, counts = engine.tally(dissent.cells, _JUDGED, lambda batch, _: _judged(batch, case, may_be_empty))
     if not accused.rows or sum(counts) > _MOST_ACCUSED * dissent.voters:
         return column
 
@@ -66,7 +67,7 @@ def _with_dissent(engine: Engine, table: Table, column: Flagged, dissent: Dissen
     return replace(column, cells=advised).plus(engine, accused.derive(CELLS, _as_cells), added)
 
 
-def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.RecordBatch, int]:
+def _judged(cells: pa.RecordBatch, case: Case, may_be_empty: bool) -> tuple[pa.RecordBatch, int]:
     """Keeps the cells that get a flag or a suggestion, and counts those that are newly accused of a wrong value."""
     evidence = {name: as_numpy(cells[name]) for name in EVIDENCE}
     votes, size = evidence["votes"], evidence["size"]
@@ -78,14 +79,9 @@ def _judged(cells: pa.RecordBatch, case: Case, is_optional: bool) -> tuple[pa.Re
     else:
         judged = judge.confidence("dissent", evidence)
     is_accused = is_candidate & (judged >= judge.LIKELY)
-    is_lacking = (
-        is_empty
-        & (is_settled | (case.accuser.chance < TELLING_CHANCE))
-        & (size >= _FEWEST_WITH_A_VALUE)
-        & (not is_optional and case.about != "values")
-    )
+    is_lacking = is_empty & (is_settled | (case.accuser.chance < TELLING_CHANCE)) & (size >= _FEWEST_WITH_A_VALUE)
     # Where most rows of a group are empty, that is the group's own custom.
-    is_lacking &= evidence["own"] < size
+    is_lacking &= (evidence["own"] < size) & (not may_be_empty)
     is_advised = ~is_candidate & ~is_empty & is_settled & (evidence["sibling"] <= 0)
     usual = pc.if_else(from_numpy(is_united & (2 * votes > size)), cells["usual"], None)
     confidence = from_numpy(np.where(is_candidate, judged, size / (size + evidence["own"])))

@@ -8,11 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Engine, Table, look_up
-from assay.quality.findings.comparisons.groups import Poll, poll
+from assay.quality.findings.comparisons.groups import Poll, Turnout, poll, surprise_of
 from assay.quality.findings.comparisons.trust import STRONG, TELLING_CHANCE, Case, cases
+from assay.quality.findings.comparisons.typed_rows import MOMENTS, NUMBERS
 from assay.quality.findings.flagged import Flagged
 from assay.relations.dependencies import Dependency, find_dependencies, numbered_text, text_of
-from assay.values.buffers import Floats, Ints, as_numpy, from_numpy, matches, trim
+from assay.values.buffers import Floats, as_numpy, from_numpy, matches, trim
 
 _OF_CELL = ("votes", "size", "runner_up", "own", "in_column", "similarity", "distance", "witness", "sibling")
 _OF_DEPENDENCY = (
@@ -31,10 +32,8 @@ where the dependency has nothing to say. `surprise` grows as the group has more 
 _CELL = {"row": pa.int64(), "value": pa.string(), "usual": pa.string(), "is_candidate": pa.bool_()}
 _DISSENTERS = pa.schema({**_CELL, **dict.fromkeys(EVIDENCE, pa.float64())})
 
-SPLIT = 3.5
-"""A group with more surprise holds real exceptions, like two towns of one name. Chance reaches it once in a hundred."""
 _MOST_SPLIT = 0.8
-"""If this share of all dissent lies in such groups, the determinant is reused for different things."""
+"""If this share of all dissent lies in split groups, the determinant is reused for different things."""
 _MOST_EXCEPTIONS = 0.1
 """The same holds if that dissent is this share of all rows. To measure so many cells would take most of a check."""
 _PATCHY = 0.06
@@ -77,45 +76,41 @@ class _Hearing:
     """One column's accuser is often another's sibling, so the poll of each dependency is kept."""
 
     def dissent(self, case: Case) -> Dissent | None:
-        engine, best = self.engine, case.accuser
+        best = case.accuser
         column = self.columns[best.dependent]
         missing = column.study.profile.missing
         has_no_strays = not (column.cells.rows or missing)
         may_lack = missing > 0 and best.chance < TELLING_CHANCE and case.about != "values"
         if (best.agreement == 1 and best.is_whole and has_no_strays) or (best.strength < STRONG and not may_lack):
             return None
-        groups = self._poll(best).groups
-        tallies = groups.select(["votes", "size"])
-        votes, voters = sum(engine.gather(tallies, lambda batch: _tallies(batch).sum(axis=1)), np.zeros(2, np.int64))
-        dissenters = voters - votes
-        if not voters or (has_no_strays and not dissenters):
+        turnout = self._poll(best).turnout
+        if not turnout.voters or (has_no_strays and not turnout.dissenters):
             return None
-        rate = dissenters / voters
-        in_split_groups = sum(engine.gather(tallies, lambda batch: _dissent_in_split_groups(batch, rate)))
-        is_weak = dissenters > (1 - STRONG) * (1 - best.chance) * (voters - groups.rows)
-        is_reused = in_split_groups > min(_MOST_SPLIT * dissenters, _MOST_EXCEPTIONS * voters)
-        is_loose = bool(is_weak or (is_reused and not case.is_of_twins))
-        if is_loose and not may_lack:
+        accuses_values = case.about != "empty cells" and _holds(case, turnout)
+        if not (accuses_values or may_lack):
             return None
-        facts = self._facts(case) | {"dissent_rate": rate, "split_share": in_split_groups / max(dissenters, 1)}
-        cells = self._differing(best, only_empty=is_loose or case.about == "empty cells")
+        cells = self._differing(best, only_empty=not accuses_values)
         if not cells.rows:
             return None
-        cells = self._questioned(self._questioned(cells, case.witness, "witness"), case.sibling, "sibling")
-        return Dissent(case, cells.derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts)), int(voters))
+        cells = self._questioned(cells, case.witness, "witness")
+        cells = self._questioned(cells, case.sibling, "sibling")
+        facts = self._facts(case, turnout)
+        return Dissent(case, cells.derive(_DISSENTERS, lambda batch, _: _with_facts(batch, facts)), turnout.voters)
 
-    def _facts(self, case: Case) -> dict[str, float]:
+    def _facts(self, case: Case, turnout: Turnout) -> dict[str, float]:
         best = case.accuser
         own, other = (self.columns[name].study.typing.type for name in (best.dependent, best.determinant))
         return {
             "strength": best.strength,
             "chance": best.chance,
             "groups": best.groups,
+            "dissent_rate": turnout.dissenters / turnout.voters,
+            "split_share": turnout.in_split_groups / max(turnout.dissenters, 1),
             "reverse_strength": case.reverse_strength,
-            "is_number": own in ("integer", "decimal"),
-            "is_moment": own in ("date", "timestamp"),
-            "by_number": other in ("integer", "decimal"),
-            "by_moment": other in ("date", "timestamp"),
+            "is_number": own in NUMBERS,
+            "is_moment": own in MOMENTS,
+            "by_number": other in NUMBERS,
+            "by_moment": other in MOMENTS,
         }
 
     def _poll(self, dependency: Dependency) -> Poll:
@@ -135,7 +130,8 @@ class _Hearing:
             is_unusual = pc.or_(pc.not_equal(pairs["value"], pairs["usual"]), is_tie)
             return pairs.filter(pc.equal(pairs["value"], "") if only_empty else is_unusual)
 
-        pairs = look_up(engine, *self._poll(dependency), ["key"])
+        counted = self._poll(dependency)
+        pairs = look_up(engine, counted.pairs, counted.groups, ["key"])
         pairs = engine.transform(pairs, pairs.schema, differing)
         pairs = look_up(engine, pairs, dependent.study.counted.values.rename(["value", "in_column"]), ["value"], "left")
         pairs = engine.transform(pairs, pa.schema([*pairs.schema, *_LIKENESS]), _with_likeness)
@@ -162,6 +158,14 @@ class _Hearing:
         return look_up(engine, cells, engine.transform(rows, schema, answers), ["row"], "left")
 
 
+def _holds(case: Case, turnout: Turnout) -> bool:
+    """Tells whether all rows bear the dependency out, with few real exceptions."""
+    confirmations = turnout.voters - turnout.groups
+    is_weak = turnout.dissenters > (1 - STRONG) * (1 - case.accuser.chance) * confirmations
+    is_reused = turnout.in_split_groups > min(_MOST_SPLIT * turnout.dissenters, _MOST_EXCEPTIONS * turnout.voters)
+    return not is_weak and (case.is_of_twins or not is_reused)
+
+
 def _as_text(rows: pa.RecordBatch, _: int) -> pa.RecordBatch:
     return pa.record_batch([rows["row"], text_of(rows["key"]), text_of(rows["value"])], _TEXT)
 
@@ -184,29 +188,13 @@ def _numbers(text: pa.Array) -> Floats:
     return as_numpy(pc.if_else(from_numpy(matches(text, _NUMBER)), text, "nan").cast(pa.float64()))
 
 
-def _tallies(groups: pa.RecordBatch) -> Ints:
-    return np.array([as_numpy(groups["votes"]), as_numpy(groups["size"])])
-
-
-def _dissent_in_split_groups(groups: pa.RecordBatch, rate: float) -> int:
-    votes, size = _tallies(groups)
-    return int((size - votes)[_surprise(groups, rate) > SPLIT].sum())
-
-
-def _surprise(groups: pa.RecordBatch, rate: float) -> Floats:
-    """Gives the exponent of Chernoff's bound on so much dissent in each group. A single dissenter is no surprise."""
-    votes, size = _tallies(groups)
-    dissent, expected = size - votes, np.maximum(size * rate, np.finfo(float).eps)
-    exponent = dissent * np.log(np.maximum(dissent, 1) / expected) - dissent + expected
-    return np.where(dissent > np.maximum(expected, 1), exponent, 0.0)
-
-
 def _with_facts(cells: pa.RecordBatch, facts: Mapping[str, float]) -> pa.RecordBatch:
+    """Gives `_DISSENTERS`. A cell that is flagged already has a `reason`, and a measure that was not taken is 0."""
     arrays = {name: cells[name] for name in ("row", "value", "usual")}
     arrays["is_candidate"] = pc.and_(cells["reason"].is_null(), pc.not_equal(cells["value"], ""))
     for name in _OF_CELL:
         measure = cells[name] if name in cells.schema.names else pa.nulls(len(cells))
         arrays[name] = measure.cast(pa.float64()).fill_null(0)
     arrays |= {name: from_numpy(np.full(len(cells), float(facts[name]))) for name in _OF_DEPENDENCY}
-    arrays["surprise"] = from_numpy(_surprise(cells, facts["dissent_rate"]))
+    arrays["surprise"] = from_numpy(surprise_of(cells, facts["dissent_rate"]))
     return pa.record_batch([arrays[name] for name in _DISSENTERS.names], _DISSENTERS)

@@ -9,12 +9,23 @@ import pyarrow.compute as pc
 from assay.engine import Engine, Table, key_codes, transform_groups
 from assay.quality.findings.flagged import Flagged
 from assay.relations.dependencies import text_of
-from assay.values.buffers import Bools, Ints, as_numpy, from_numpy
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy
 
+SPLIT = 3.5
+"""A group with more surprise holds real exceptions, like two towns of one name. Chance reaches it once in a hundred."""
 _PAIRS = pa.schema({"key": pa.string(), "value": pa.string(), "own": pa.int64(), "voting": pa.int64()})
 _VOTES = pa.schema(
     {"key": pa.string(), "usual": pa.string()} | dict.fromkeys(["votes", "runner_up", "size"], pa.int64())
 )
+
+
+class Turnout(NamedTuple):
+    groups: int
+    voters: int
+    dissenters: int
+    """The voters that do not hold their group's usual value."""
+    in_split_groups: int
+    """The dissenters in groups whose surprise is above `SPLIT`."""
 
 
 class Poll(NamedTuple):
@@ -24,6 +35,7 @@ class Poll(NamedTuple):
     """Each `key` with each `value` that it has: in `own` cells, of which `voting` have a vote."""
     groups: Table
     """Each `key` with several votes: `size` in all, `votes` for the `usual` value, and `runner_up` for the next."""
+    turnout: Turnout
 
 
 def poll(engine: Engine, table: Table, determinant: Flagged, dependent: Flagged) -> Poll:
@@ -32,7 +44,34 @@ def poll(engine: Engine, table: Table, determinant: Flagged, dependent: Flagged)
     pairs = engine.along(table.select([determinant.name, dependent.name]), _pairs_by_batch, **marks)
     pairs = transform_groups(engine, pairs, ["key", "value"], _PAIRS, _added)
     votes = engine.transform(pairs, _VOTES, lambda batch, _: _elected(_as_votes(batch)))
-    return Poll(pairs, transform_groups(engine, votes, ["key"], _VOTES, lambda batch: _of_several(_elected(batch))))
+    groups = transform_groups(engine, votes, ["key"], _VOTES, lambda batch: _of_several(_elected(batch)))
+    return Poll(pairs, groups, _turnout(engine, groups.select(["votes", "size"])))
+
+
+def surprise(seen: Ints, expected: Floats) -> Floats:
+    """Gives the exponent of Chernoff's bound on seeing so many by chance, or 0 if they are no more than expected."""
+    exponent = seen * np.log(np.maximum(seen, 1) / expected) - seen + expected
+    return np.where(seen > expected, exponent, 0.0)
+
+
+def surprise_of(groups: pa.RecordBatch, rate: float) -> Floats:
+    """Gives the surprise of each group's dissent, at this rate in all groups. A single dissenter is none."""
+    dissenters, expected = _dissenters(groups), np.maximum(as_numpy(groups["size"]) * rate, np.finfo(float).eps)
+    return np.where(dissenters > 1, surprise(dissenters, expected), 0.0)
+
+
+def _dissenters(groups: pa.RecordBatch) -> Ints:
+    return as_numpy(pc.subtract(groups["size"], groups["votes"]))
+
+
+def _turnout(engine: Engine, groups: Table) -> Turnout:
+    sums = list(engine.gather(groups, lambda batch: (as_numpy(batch["size"]).sum(), _dissenters(batch).sum())))
+    voters, dissenters = (int(sum(each[at] for each in sums)) for at in (0, 1))
+
+    def in_split_groups(batch: pa.RecordBatch) -> int:
+        return int(_dissenters(batch)[surprise_of(batch, dissenters / voters) > SPLIT].sum())
+
+    return Turnout(groups.rows, voters, dissenters, sum(engine.gather(groups, in_split_groups)))
 
 
 def _pairs_by_batch(engine: Engine, stretch: Table, rows_before: int, flagged_keys: Table, flagged: Table) -> Table:

@@ -34,6 +34,7 @@ class Case:
     reverse_strength: float
     """How well the column settles its accuser in turn."""
     about: Literal["values", "empty cells", "both"] = "both"
+    """Which of the column's cells it may accuse."""
 
     @property
     def is_of_twins(self) -> bool:
@@ -65,10 +66,9 @@ def cases(dependencies: Sequence[Dependency], patchy: Collection[str]) -> list[C
         siblings = (each for each in out_of[best.determinant] if each is not best)
         sibling = max(siblings, key=lambda each: each.strength - each.chance, default=None)
         found[name] = Case(best, witness, sibling, reverse_strength(best))
+    telling = [each for each in ranked if each.groups >= _FEWEST_GROUPS and each.chance < TELLING_CHANCE]
     stand_ins: dict[str, Case] = {}
-    for each in ranked:
-        if each.groups < _FEWEST_GROUPS or each.chance >= TELLING_CHANCE:
-            continue
+    for each in telling:
         name, case = each.dependent, Case(each, None, None, reverse_strength(each))
         best = found.setdefault(name, case)
         if name in patchy and best.accuser.determinant in patchy and each.determinant not in patchy:
