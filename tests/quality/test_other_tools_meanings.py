@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import assay
 from assay.quality.rules.cell_rules import Required
-from assay.quality.rules.imported.thresholds import Level, Span
+from assay.quality.rules.imported.thresholds import Span, Threshold
 
 CASES = Path(__file__).parent / "other_tools"
 TYPES = {"day": pa.date32(), "due": pa.date32(), "nothing": pa.string()}
@@ -104,7 +104,7 @@ def test_a_rounded_percentage_allows_just_the_rows_that_soda_does(sign, limit, r
         percent = round(failed * 100 / rows, 2)
         return percent < float(limit) if sign == "<" else percent <= float(limit)
 
-    share = Level(Span.comparing(sign, limit), is_percent=True, decimals=2).max_failed()
+    share = Threshold(Span.comparing(sign, limit), is_percent=True, decimals=2).max_failed()
     most = Required(required="a", max_failed=share).allowed(rows) if share else -1
     assert most < 0 or soda_passes(most)
     assert most == rows or not soda_passes(most + 1)

@@ -70,6 +70,8 @@ def _is_one_rule(given: object) -> bool:
 def _rules_documents(given: object) -> list[Document]:
     if isinstance(given, RuleSet):
         return [part.document for part in given.parts]
+    if isinstance(given, SuggestResult):
+        return [as_document(given.to_dict(), "rules")]
     if isinstance(given, str | os.PathLike):
         return rules_files_at(Path(given).expanduser())
-    return [as_document(given.to_dict() if isinstance(given, SuggestResult) else given, "rules")]
+    return [as_document(given, "rules")]

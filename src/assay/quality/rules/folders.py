@@ -22,10 +22,11 @@ _MAY_HOLD_RULES = re.compile(rf"""(?m)^\W?({_KEYS})["']? *:|"expectations"\s*:|\
 
 def rules_files_at(path: Path) -> list[Document]:
     """Of the files in a folder, or that fit a pattern, it gives those that hold rules."""
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 Path.is_dir raises an error for a name that is too long.
         reach.current.admit(path)
         paths = list(_below(path))
-    elif re.search(r"[*?]", str(path)) and not path.exists():
+    elif re.search(r"[*?]", str(path)) and not os.path.lexists(path):
+        reach.current.admit(path)
         paths = [Path(each) for each in glob.iglob(str(path), recursive=True)]  # noqa: PTH207
     else:
         return [read_document(path)]

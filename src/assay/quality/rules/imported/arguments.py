@@ -8,7 +8,7 @@ from typing import Any
 from assay.documents import Document, Entries, Items
 from assay.engine.needs import literal_kind
 from assay.errors import AssayError
-from assay.quality.rules.imported.translation import UntranslatableError
+from assay.quality.rules.imported.translation import NotCheckedError
 
 _TEMPLATE = re.compile(r"\{\{|\{%|\$\{")
 _FLAGS = {**dict.fromkeys(["true", "yes", "on"], True), **dict.fromkeys(["false", "no", "off"], False)}
@@ -16,13 +16,13 @@ _FLAGS = {**dict.fromkeys(["true", "yes", "on"], True), **dict.fromkeys(["false"
 
 def untemplated(text: str) -> str:
     if _TEMPLATE.search(text):
-        raise UntranslatableError("it uses Jinja or a variable")
+        raise NotCheckedError("it uses Jinja or a variable")
     return text
 
 
 def number_in(text: str) -> Decimal:
     if literal_kind(text.strip()) != "number":
-        raise UntranslatableError(f"{text} is no number")
+        raise NotCheckedError(f"{text} is no number")
     return Decimal(text)
 
 
@@ -59,7 +59,7 @@ class Arguments:
 
     def refuse_unread(self) -> None:
         if unread := [key for key in self.values if key in self and key not in self._read]:
-            raise UntranslatableError(f"Assay does not know its {unread[0]!r}")
+            raise NotCheckedError(f"Assay does not know its {unread[0]!r}")
 
     def absorb(self, key: str) -> None:
         """Takes the keys of a nested mapping as its own."""
@@ -107,7 +107,7 @@ class Arguments:
     def optional(self, key: str) -> str | None:
         given = self.get(key)
         if given is not None and not isinstance(given, str):
-            raise UntranslatableError(f"its {key!r} is no single value")
+            raise NotCheckedError(f"its {key!r} is no single value")
         return given and untemplated(given)
 
     def text(self, key: str) -> str:
@@ -127,7 +127,7 @@ class Arguments:
     def choice(self, key: str, choices: dict[str, Any], default: str) -> Any:
         given = (self.optional(key) or default).lower()
         if given not in choices:
-            raise UntranslatableError(f"Assay does not know the {key} {given!r}")
+            raise NotCheckedError(f"Assay does not know the {key} {given!r}")
         return choices[given]
 
     def optional_texts(self, key: str) -> list[str]:
@@ -135,12 +135,12 @@ class Arguments:
             return [single] if (single := self.optional(key)) else []
         entries = [entry for entry, _ in self.entries(key)]
         if not all(isinstance(entry, str) for entry in entries):
-            raise UntranslatableError(f"its {key!r} is no list of single values")
+            raise NotCheckedError(f"its {key!r} is no list of single values")
         return [untemplated(entry) for entry in entries]
 
     def texts(self, key: str) -> list[str]:
         if key not in self:
             raise self.mistake(key, f"The key {key!r} is missing.")
         if not (texts := self.optional_texts(key)):
-            raise UntranslatableError(f"its {key!r} is empty")
+            raise NotCheckedError(f"its {key!r} is empty")
         return texts

@@ -9,10 +9,10 @@ from typing import Any
 from assay.quality.rules.imported import dbt_tests, measures
 from assay.quality.rules.imported.arguments import Arguments
 from assay.quality.rules.imported.dbt_project import PROJECT_FILE, default_settings, name_singular_tests
-from assay.quality.rules.imported.measures import Operand
+from assay.quality.rules.imported.measures import TestedColumn
 from assay.quality.rules.imported.portable_sql import portable_expression
-from assay.quality.rules.imported.thresholds import Level, Span
-from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
+from assay.quality.rules.imported.thresholds import Span, Threshold
+from assay.quality.rules.imported.translation import NotCheckedError, TableTranslation, Translation
 
 _COMPARISON = re.compile(r"\s*(<=|>=|!=|<>|==?|<|>)\s*(\d+(?:\.\d+)?)\s*")
 _UNREAD: tuple[str, ...] = (
@@ -96,31 +96,31 @@ class _Model:
 
     def _add_test(self, kind: str, given: Arguments, column: Arguments | None) -> None:
         if kind not in dbt_tests.TESTS:
-            raise UntranslatableError("Assay does not know this test")
+            raise NotCheckedError("Assay does not know this test")
         given.absorb("arguments")
         given.absorb("config")
         given.values = self.defaults | given.values
         if not (given.flag("enabled", default=True) and self.node.part("config").flag("enabled", default=True)):
-            raise UntranslatableError("it is disabled")
+            raise NotCheckedError("it is disabled")
         given.ignore(*_UNREAD)
         written = given.optional("column_name") or (column.text("name") if column else None)
         is_quoted = column and column.flag("quote")
-        operand = (Operand.named if is_quoted else Operand.written)(written) if written else None
+        operand = (TestedColumn.named if is_quoted else TestedColumn.written)(written) if written else None
         faults = dbt_tests.TESTS[kind](dbt_tests.DbtTest(given, self.table.name, operand, self.tables))
         filters = [portable_expression(text) for key in ("where", "row_condition") if (text := given.optional(key))]
         levels = _levels(given)
         if faults.is_one_at_most:  # A level that allows one fault is never reached.
             levels = [level for level in levels if level.max_failed() in ("0", None)]
         if not levels:
-            raise UntranslatableError("it can never reach its threshold, since it counts one failure at most")
+            raise NotCheckedError("it can never reach its threshold, since it counts one failure at most")
         name = given.label("name") or "_".join(filter(None, [kind.replace(".", "_"), self.label, written]))
         given.refuse_unread()
         measures.add_test(self.table, given.line, name, faults, levels, measures.all_of(filters))
 
 
-def _levels(given: Arguments) -> list[Level]:
+def _levels(given: Arguments) -> list[Threshold]:
     """A test fails by `error_if` unless its severity is `warn`, and otherwise warns by `warn_if`."""
-    error, warning = Level(_allowed(given, "error_if")), Level(_allowed(given, "warn_if"), "warning")
+    error, warning = Threshold(_allowed(given, "error_if")), Threshold(_allowed(given, "warn_if"), "warning")
     if "limit" in given and error.max_failed() == warning.max_failed() == "0":
         given.ignore("limit")
     if given.choice("severity", {"warn": True, "error": False}, "error"):
@@ -130,5 +130,5 @@ def _levels(given: Arguments) -> list[Level]:
 
 def _allowed(given: Arguments, key: str) -> Span:
     if not (match := _COMPARISON.fullmatch(given.optional(key) or "!=0")):
-        raise UntranslatableError(f"Assay cannot read its {key}")
+        raise NotCheckedError(f"Assay cannot read its {key}")
     return Span.comparing(match[1], Decimal(match[2])).opposite()

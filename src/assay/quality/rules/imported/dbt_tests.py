@@ -9,10 +9,10 @@ from assay.engine import quote_name
 from assay.engine.needs import literal_kind
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Operand, all_of, rows_failing, rows_of
+from assay.quality.rules.imported.measures import Faults, TestedColumn, all_of, rows_failing, rows_of
 from assay.quality.rules.imported.portable_sql import portable_expression
 from assay.quality.rules.imported.thresholds import Span
-from assay.quality.rules.imported.translation import UntranslatableError
+from assay.quality.rules.imported.translation import NotCheckedError
 
 _RELATION = re.compile(r"""\s*(ref|source)\s*\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?\)\s*""")
 _DATE_PARTS = {part: part.upper() for part in ("second", "minute", "hour", "day", "week", "month", "quarter", "year")}
@@ -22,25 +22,25 @@ _DATE_PARTS = {part: part.upper() for part in ("second", "minute", "hour", "day"
 class DbtTest:
     given: Arguments
     table: str
-    operand: Operand | None
+    operand: TestedColumn | None
     tables: Mapping[tuple[str, ...], str]
     """The names that tables have in the warehouse, by their arguments for `ref` or `source`."""
 
     @property
-    def column(self) -> Operand:
+    def column(self) -> TestedColumn:
         return self.operand or self.column_in("column_name")
 
-    def column_in(self, key: str) -> Operand:
-        return Operand.written(self.given.text(key))
+    def column_in(self, key: str) -> TestedColumn:
+        return TestedColumn.written(self.given.text(key))
 
-    def columns_in(self, key: str) -> list[Operand]:
-        return [Operand.written(text) for text in self.given.texts(key)]
+    def columns_in(self, key: str) -> list[TestedColumn]:
+        return [TestedColumn.written(text) for text in self.given.texts(key)]
 
     def relation(self, key: str) -> str:
         text = self.given.get(key)
         match = _RELATION.fullmatch(text.strip("{} ") if isinstance(text, str) else self.given.text(key))
         if not match:
-            raise UntranslatableError(f"its {key!r} is no plain ref() or source()")
+            raise NotCheckedError(f"its {key!r} is no plain ref() or source()")
         function, *names = filter(None, match.groups())
         reference = tuple(names[-1:] if function == "ref" else names)
         return self.tables.get(reference, ".".join(reference))
@@ -49,13 +49,13 @@ class DbtTest:
         """Reads the bounds, which dbt puts into its SQL as they are."""
         low, high = (_as_sql(self.given.optional(key)) for key in ("min_value", "max_value"))
         if low is None and high is None:
-            raise UntranslatableError("it has no bounds")
+            raise NotCheckedError("it has no bounds")
         is_open = self.given.flag("strictly") if is_strict is None else is_strict
         return Span.between(low, high, is_open, is_open)
 
     def partition(self) -> str:
         groups = [*self.given.optional_texts("group_by_columns"), *self.given.optional_texts("group_by")]
-        return f"PARTITION BY {', '.join(Operand.written(each).sql for each in groups)}" if groups else ""
+        return f"PARTITION BY {', '.join(TestedColumn.written(each).sql for each in groups)}" if groups else ""
 
     def interval(self) -> str:
         return f"INTERVAL ({self.given.number('interval', '1'):f}) {self.given.choice('datepart', _DATE_PARTS, '')}"
@@ -185,9 +185,9 @@ def _pair(test: DbtTest, operator: str) -> Faults:
 
 
 def _on_text(kind: str, test: DbtTest) -> Faults:
-    def finds(column: Operand, pattern: str) -> str:
+    def finds(column: TestedColumn, pattern: str) -> str:
         if not test.given.flag("is_raw") and "\\\\" in pattern:
-            raise UntranslatableError("warehouses differ on two backslashes in a pattern")
+            raise NotCheckedError("warehouses differ on two backslashes in a pattern")
         return measures.is_found(column, test.given.choice("flags", {"": "", "c": "", "i": "(?i)"}, "") + pattern)
 
     test.given.ignore("quote_values")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from assay.engine import quote_text
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Operand, all_of, any_of, is_listed
+from assay.quality.rules.imported.measures import Faults, TestedColumn, all_of, any_of, is_listed
 from assay.quality.rules.imported.thresholds import Span
 
 AGGREGATES = {
@@ -22,15 +22,15 @@ AGGREGATES = {
 }
 """`{x}` is the column, and `{over}` the window of a test that is grouped."""
 
-Matcher = Callable[[Operand, str], str]
+Matcher = Callable[[TestedColumn, str], str]
 
 
-def _is_like(column: Operand, pattern: str) -> str:
+def _is_like(column: TestedColumn, pattern: str) -> str:
     return f"{column.sql} LIKE {quote_text(pattern)}"
 
 
 def text_condition(
-    kind: str, column: Operand, given: Arguments, span: Callable[[], Span], finds: Matcher
+    kind: str, column: TestedColumn, given: Arguments, span: Callable[[], Span], finds: Matcher
 ) -> str | None:
     """Gives SQL that is false for a bad value, if the expectation is one on text. `span` reads the test's bounds."""
     if kind == "column_value_lengths_to_be_between":
@@ -57,7 +57,7 @@ def combined(matches: list[str], given: Arguments, *, is_negated: bool) -> str:
     return str(combine(matches))
 
 
-def holds_every(column: Operand, values: list[str]) -> list[str]:
+def holds_every(column: TestedColumn, values: list[str]) -> list[str]:
     """Gives an aggregate condition for each value, which is true if the column has it."""
     return [f"count(*) FILTER (WHERE {is_listed(column, [value])}) > 0" for value in values]
 
@@ -66,7 +66,7 @@ def has_columns(names: list[str], *, exact: bool = False, any_order: bool = Fals
     return Faults({"columns": names, "exact": exact or None, "any_order": (exact and any_order) or None})
 
 
-def rows_kept(columns: list[Operand], given: Arguments) -> str | None:
+def rows_kept(columns: list[TestedColumn], given: Arguments) -> str | None:
     """Gives the rows that `ignore_row_if` leaves to a test of several columns."""
     are_filled = [f"{column.sql} IS NOT NULL" for column in columns]
     choices = {

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_failing
+from assay.quality.rules.imported.measures import Faults, Figure, TestedColumn, all_of, rows_failing
 from assay.quality.rules.imported.row_conditions import row_condition, sql_value
-from assay.quality.rules.imported.thresholds import Level, Span
-from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
+from assay.quality.rules.imported.thresholds import Span, Threshold
+from assay.quality.rules.imported.translation import NotCheckedError, TableTranslation, Translation
 
 _AROUND_TABLE = re.compile(
     r"(?i)^(suite|expectations)[ _.-]|([ _.-](suite|expectations?|warning|failure|critical|demo|basic|quality))+$"
@@ -42,7 +42,7 @@ def translate(*translations: Translation) -> None:
 def _add(table: TableTranslation, kind: str, expectation: Arguments, given: Arguments) -> None:
     given.ignore(*_UNREAD)
     if "$PARAMETER" in str(given.values):
-        raise UntranslatableError("it uses a parameter")
+        raise NotCheckedError("it uses a parameter")
     measure, level = _measure(kind.removeprefix("expect_"), given)
     level = replace(level, severity=expectation.choice("severity", _SEVERITIES, "critical"))
     where = row_condition(given)
@@ -52,30 +52,30 @@ def _add(table: TableTranslation, kind: str, expectation: Arguments, given: Argu
     measures.add_test(table, expectation.line, name, measure, [level], where)
 
 
-def _measure(kind: str, given: Arguments) -> tuple[Faults | Figure, Level]:
+def _measure(kind: str, given: Arguments) -> tuple[Faults | Figure, Threshold]:
     if kind in _FIGURES:
         column = "" if kind.startswith("table") else _column(given).sql
-        return Figure(_FIGURES[kind].format(x=column, over="")), Level(_span(given))
+        return Figure(_FIGURES[kind].format(x=column, over="")), Threshold(_span(given))
     if kind == "table_row_count_to_equal":
-        return Figure("count(*)"), Level(Span.comparing("=", given.number("value")))
+        return Figure("count(*)"), Threshold(Span.comparing("=", given.number("value")))
     if kind in _OF_TABLES:
-        return _OF_TABLES[kind](given), Level()
+        return _OF_TABLES[kind](given), Threshold()
     faults = _OF_ROWS[kind](given) if kind in _OF_ROWS else _of_values(kind, given)
     allowed = 100 * (1 - given.number("mostly", "1"))
     if allowed and kind.startswith("column_value") and not kind.endswith("be_null"):  # a share of the filled cells
         faults = replace(faults, where=f"{_column(given).sql} IS NOT NULL")
-    return faults, Level(Span.comparing("<=", allowed), is_percent=True)
+    return faults, Threshold(Span.comparing("<=", allowed), is_percent=True)
 
 
-def _column(given: Arguments, key: str = "column") -> Operand:
-    return Operand.named(given.text(key))
+def _column(given: Arguments, key: str = "column") -> TestedColumn:
+    return TestedColumn.named(given.text(key))
 
 
 def _span(given: Arguments) -> Span:
     low, high = given.optional("min_value"), given.optional("max_value")
     span = Span.between(low, high, given.flag("strict_min"), given.flag("strict_max"))
     if not span.bounds:
-        raise UntranslatableError("it has no bounds")
+        raise NotCheckedError("it has no bounds")
     return span
 
 
@@ -84,7 +84,7 @@ def _of_values(kind: str, given: Arguments) -> Faults:
         span = functools.partial(_span, given)
         if holds := expectations.text_condition(kind, _column(given), given, span, measures.is_found):
             return rows_failing(holds)
-    raise UntranslatableError("Assay does not know this expectation")
+    raise NotCheckedError("Assay does not know this expectation")
 
 
 def _between(given: Arguments) -> Faults:
@@ -104,12 +104,12 @@ def _pair(given: Arguments, operator: str) -> Faults:
 
 
 def _compound_key(given: Arguments) -> Faults:
-    key = [Operand.named(name) for name in given.texts("column_list")]
+    key = [TestedColumn.named(name) for name in given.texts("column_list")]
     return replace(measures.repeats(key, None, nulls_match=True), where=expectations.rows_kept(key, given))
 
 
 def _sum_of_columns(given: Arguments) -> Faults:
-    columns = [Operand.named(name) for name in given.texts("column_list")]
+    columns = [TestedColumn.named(name) for name in given.texts("column_list")]
     total = " + ".join(column.sql for column in columns)
     faults = rows_failing(f"coalesce({total} = {given.number('sum_total'):f}, false)")
     return replace(faults, where=expectations.rows_kept(columns, given))

@@ -17,8 +17,8 @@ from assay.quality.rules.base import listing, text_list
 from assay.quality.rules.cell_rules import valid_pattern
 from assay.quality.rules.file import AnyRule
 from assay.quality.rules.imported.portable_sql import portable_expression
-from assay.quality.rules.imported.thresholds import Level, Span
-from assay.quality.rules.imported.translation import Keys, TableTranslation, UntranslatableError
+from assay.quality.rules.imported.thresholds import Span, Threshold
+from assay.quality.rules.imported.translation import Keys, NotCheckedError, TableTranslation
 from assay.quality.rules.table_rules import Metric
 
 _NAME = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\w .$#]+)')
@@ -30,18 +30,18 @@ _ON_TEXT_OR_NULLS = re.compile(r"(?i)'|\w\s*\(|\b(is|and|or|case)\b")
 
 
 @dataclass(frozen=True)
-class Operand:
+class TestedColumn:
     """A column, or an expression that stands in a column's place."""
 
     sql: str
     name: str | None = None
 
     @classmethod
-    def named(cls, name: str) -> "Operand":
+    def named(cls, name: str) -> "TestedColumn":
         return cls(quote_name(name), name)
 
     @classmethod
-    def written(cls, text: str) -> "Operand":
+    def written(cls, text: str) -> "TestedColumn":
         """Reads what the other tool would put into its SQL as it is."""
         name = unquoted(text)
         return cls.named(name) if name else cls(f"({portable_expression(text)})")
@@ -107,31 +107,31 @@ def any_of(conditions: Iterable[str | None]) -> str:
     return all_of(conditions, "OR")
 
 
-def unless_null(column: Operand, holds: str) -> str:
+def unless_null(column: TestedColumn, holds: str) -> str:
     """Lets nulls pass, but not a cell that is unreadable as the type needed, which would be null in `holds` too."""
     return f"{column.sql} IS NULL OR coalesce({holds}, false)"
 
 
-def filled(column: Operand) -> Faults:
+def filled(column: TestedColumn) -> Faults:
     return rows_failing(f"{column.sql} IS NOT NULL", {"required": column.name} if column.name else None)
 
 
-def is_listed(column: Operand, values: Sequence[str]) -> str:
+def is_listed(column: TestedColumn, values: Sequence[str]) -> str:
     """Quoted values compare as numbers, dates or booleans only if they and the column all are such."""
     return f"{column.sql} IN ({text_list(list(values))})"
 
 
-def one_of(column: Operand, values: Sequence[str]) -> Faults:
+def one_of(column: TestedColumn, values: Sequence[str]) -> Faults:
     are_words = column.name and all(literal_kind(value) == "text" for value in values)
     holds = unless_null(column, is_listed(column, values))
     described = {"description": f"{column.title} is one of {listing(list(values))}", "check": holds}
     return rows_failing(holds, {"column": column.name, "in": list(values)} if are_words else described)
 
 
-def within(column: Operand, span: Span) -> Faults:
+def within(column: TestedColumn, span: Span) -> Faults:
     """The span's bounds are SQL. A bound that is null, as another column may be, lets the row pass."""
     if not span.bounds:
-        raise UntranslatableError("it has no bounds")
+        raise NotCheckedError("it has no bounds")
     holds, bounds = span.holds_for(column.sql), span.bounds.values()
     if not all(literal_kind(bound) == "number" for bound in bounds):
         return rows_failing(unless_null(column, holds) if all(map(_CONSTANT.fullmatch, bounds)) else holds)
@@ -148,14 +148,14 @@ def _is_valid(pattern: str) -> bool:
     return True
 
 
-def is_found(column: Operand, pattern: str) -> str:
+def is_found(column: TestedColumn, pattern: str) -> str:
     """All these tools search a value for the pattern, which need not match the whole."""
     if not _is_valid(pattern):
-        raise UntranslatableError("RE2 cannot read its pattern")
+        raise NotCheckedError("RE2 cannot read its pattern")
     return f"regexp_matches({column.sql}, {quote_text(pattern)})"
 
 
-def repeats(key: Sequence[Operand], counted: str | None, *, nulls_match: bool = False) -> Faults:
+def repeats(key: Sequence[TestedColumn], counted: str | None, *, nulls_match: bool = False) -> Faults:
     """`counted` says which rows of a repeated key the tool counts, by their position: `= 2` counts each key once.
 
     With None, it counts them all. A key with a null in it is passed over, unless `nulls_match`.
@@ -188,7 +188,7 @@ def value_of_query(query: str, allowed: Span) -> Faults:
     return Faults({"query": f"SELECT max(measured) AS value FROM {first_row} HAVING NOT ({holds})"})
 
 
-def age_in_hours(column: Operand) -> Figure:
+def age_in_hours(column: TestedColumn) -> Figure:
     """Measures the age of the newest value, where a date lasts its whole day."""
     newest = f"max({column.sql}::TIMESTAMP)"
     rest_of_day = f"if(typeof(max({column.sql})) = 'DATE', 24, 0)"
@@ -200,17 +200,17 @@ def add_test(
     line: int,
     name: str,
     measure: Faults | Figure,
-    levels: Sequence[Level],
+    levels: Sequence[Threshold],
     where: str | None = None,
 ) -> None:
-    """Adds a rule or a metric for each level, or none at all if it raises `UntranslatableError`."""
+    """Adds a rule or a metric for each level, or none at all if it raises `NotCheckedError`."""
     if isinstance(measure, Faults) and measure.where:
         where = all_of([where, measure.where])
     entries = []
     for level in levels:
         keys = _for_faults(measure, level, where) if isinstance(measure, Faults) else _for_figure(measure, level)
         if where and "query" in keys:
-            raise UntranslatableError("Assay cannot filter a test that needs a query")
+            raise NotCheckedError("Assay cannot filter a test that needs a query")
         is_warning = level.severity == "warning"
         entry = {"name": f"{name} (warning)" if is_warning and len(levels) > 1 else name, **keys}
         if where and "description" in keys:
@@ -223,7 +223,7 @@ def add_test(
         table.add(line, entry)
 
 
-def _for_faults(faults: Faults, level: Level, where: str | None) -> Keys:
+def _for_faults(faults: Faults, level: Threshold, where: str | None) -> Keys:
     if where and faults.holds and faults.rule.get("as_stored") is False:  # `where` must read cells as stored
         faults = rows_failing(faults.holds)
     most = level.max_failed()
@@ -232,23 +232,23 @@ def _for_faults(faults: Faults, level: Level, where: str | None) -> Keys:
     if most and faults.counter:
         return {**faults.counter, "max_failed": most}
     if most or not faults.holds:
-        raise UntranslatableError("Assay cannot hold this test to its threshold")
+        raise NotCheckedError("Assay cannot hold this test to its threshold")
     count = f"count(*) FILTER (WHERE NOT ({faults.holds}))"
     if level.is_percent:
         count = f"100 * {count} / greatest(count(*), 1)"
     return _for_figure(Figure(count if level.decimals is None else f"round({count}, {level.decimals})"), level)
 
 
-def _for_figure(figure: Figure, level: Level) -> Keys:
+def _for_figure(figure: Figure, level: Threshold) -> Keys:
     span = level.allowed
     if not span.bounds:
-        raise UntranslatableError("it has no bounds")
+        raise NotCheckedError("it has no bounds")
     if span.is_outside:
         return {"check": span.holds_for(f"({figure.value})")}
     return {"row_count": span.bounds} if figure.value == "count(*)" else {"value": figure.value, **span.bounds}
 
 
-def with_levels(levels: Sequence[Level], *, is_percent: bool, decimals: int | None = None) -> list[Level]:
+def with_levels(levels: Sequence[Threshold], *, is_percent: bool, decimals: int | None = None) -> list[Threshold]:
     return [replace(level, is_percent=is_percent, decimals=decimals if is_percent else None) for level in levels]
 
 
@@ -268,5 +268,5 @@ def _validated(entry: Keys) -> Keys:
             _rule_reader().validate_python(entry)
     except pydantic.ValidationError as invalid:
         problem = invalid.errors()[0]
-        raise UntranslatableError(str(problem.get("ctx", {}).get("error", problem["msg"])).rstrip(".")) from None
+        raise NotCheckedError(str(problem.get("ctx", {}).get("error", problem["msg"])).rstrip(".")) from None
     return entry

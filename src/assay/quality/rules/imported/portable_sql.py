@@ -7,7 +7,7 @@ from typing import Any
 from assay.engine.binder import Node, parse
 from assay.engine.expressions import MOST_CHARACTERS, children, name_of
 from assay.errors import AssayError
-from assay.quality.rules.imported.translation import UntranslatableError
+from assay.quality.rules.imported.translation import NotCheckedError
 
 _FUNCTIONS = re.compile(
     r"[-+*/%]|\|\||!?~~\*?|regexp_matches|abs|round|floor|ceil(ing)?|trunc|sign|sqrt|pow(er)?|exp|ln|mod|nullif|if"
@@ -43,14 +43,14 @@ def _vet(sql: str) -> None:
         tree = parse(sql) if len(sql) <= MOST_CHARACTERS and "\0" not in sql else {"error": True}
         nodes = list(_nodes(tree))
     except (AssayError, RecursionError):
-        raise UntranslatableError("its SQL is nested too deeply") from None
+        raise NotCheckedError("its SQL is nested too deeply") from None
     if tree["error"]:
-        raise UntranslatableError("DuckDB cannot read its SQL")
+        raise NotCheckedError("DuckDB cannot read its SQL")
     if "\\\\" in sql or ("\\" in sql and "~" not in sql):  # Only PostgreSQL has ~, and it leaves backslashes alone.
-        raise UntranslatableError("warehouses differ on backslashes in SQL")
+        raise NotCheckedError("warehouses differ on backslashes in SQL")
     for node in nodes:
         if doubt := _doubt(node):
-            raise UntranslatableError(f"its SQL has {doubt}, which depends on the warehouse")
+            raise NotCheckedError(f"its SQL has {doubt}, which depends on the warehouse")
 
 
 def _nodes(part: Any) -> Iterator[Node]:

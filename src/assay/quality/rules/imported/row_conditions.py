@@ -9,7 +9,7 @@ from assay.engine.needs import literal_kind
 from assay.quality.rules.imported.arguments import Arguments
 from assay.quality.rules.imported.measures import all_of
 from assay.quality.rules.imported.portable_sql import portable_expression
-from assay.quality.rules.imported.translation import UntranslatableError
+from assay.quality.rules.imported.translation import NotCheckedError
 
 _UNKNOWN = "Assay cannot read its row_condition"
 _OPERATORS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
@@ -39,7 +39,7 @@ def _compared(left: str, operator: str, right: str) -> str:
     if operator in ("!=", "NOT_IN"):
         return f"NOT coalesce({left} {'=' if operator == '!=' else 'IN'} {right}, false)"
     if operator not in _OPERATORS.values():
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     return f"{left} {operator.replace('==', '=')} {right}"
 
 
@@ -50,7 +50,7 @@ def _from_keys(node: Arguments) -> str:
     if kind == "pass_through":
         return _from_text(node.text("pass_through_filter"))
     if kind not in ("nullity", "comparison"):
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     column = quote_name(node.part("column").text("name"))
     if kind == "nullity":
         return f"{column} IS {'' if node.flag('is_null') else 'NOT '}NULL"
@@ -64,11 +64,11 @@ def _from_text(text: str) -> str:
         return _LOGIC.get(match[0]) or (match[0] if match[1] is None else f"col({match[1]!r})")
 
     if len(text) > _MOST_CHARACTERS:
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     try:
         return _sql(ast.parse(_NOT_PYTHON.sub(as_python, text).strip(), mode="eval").body)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise UntranslatableError(_UNKNOWN) from None
+        raise NotCheckedError(_UNKNOWN) from None
 
 
 def _sql(node: ast.expr) -> str:
@@ -89,4 +89,4 @@ def _sql(node: ast.expr) -> str:
             return ast.unparse(node)
         case ast.List(values) | ast.Tuple(values):
             return f"({', '.join(map(_sql, values))})"
-    raise UntranslatableError(_UNKNOWN)
+    raise NotCheckedError(_UNKNOWN)

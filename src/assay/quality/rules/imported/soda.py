@@ -7,12 +7,12 @@ from decimal import Decimal
 from assay.quality.model import Severity
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments, number_in, untemplated
-from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_of, unquoted
+from assay.quality.rules.imported.measures import Faults, Figure, TestedColumn, all_of, rows_of, unquoted
 from assay.quality.rules.imported.portable_sql import portable_expression, portable_query
 from assay.quality.rules.imported.soda_cells import AGGREGATES, SodaCells
 from assay.quality.rules.imported.soda_filters import declare_variables, filter_in
-from assay.quality.rules.imported.thresholds import Level, Span
-from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
+from assay.quality.rules.imported.thresholds import Span, Threshold
+from assay.quality.rules.imported.translation import NotCheckedError, TableTranslation, Translation
 
 _HEADER = re.compile(r"(checks for|configurations for|filter) (.+?)(?: ?\[(.+)\])?")
 _METRIC = re.compile(r"(\w+) ?(?:\((.*?)\))? ?((?:[<>=!]|between|not between).*)?")
@@ -75,7 +75,7 @@ def _add_checks(table: TableTranslation, root: Arguments, holder: Arguments, key
         with table.attempt(None, sentence, given.line):
             filters = [filter_in(each, "where") for each in _sections(root, "filter", table.name, partition)]
             if partition and not filters:
-                raise UntranslatableError(f"its filter {partition!r} is not in this file")
+                raise NotCheckedError(f"its filter {partition!r} is not in this file")
             where = all_of([*filters, filter_in(given, "filter")])
             given.ignore(*_UNREAD)
             name = given.label("name") or sentence + (f" [{partition}]" if partition else "")
@@ -89,30 +89,32 @@ def _add_checks(table: TableTranslation, root: Arguments, holder: Arguments, key
 
 def _measure(
     table: str, sentence: str, given: Arguments, shared: list[Arguments]
-) -> tuple[Faults | Figure, list[Level]]:
+) -> tuple[Faults | Figure, list[Threshold]]:
     if len(sentence) > _MOST_CHARACTERS:
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     if sentence == "failed rows":
-        levels = _levels(None, given) if "warn" in given or "fail" in given else [Level()]
+        levels = _levels(None, given) if "warn" in given or "fail" in given else [Threshold()]
         if "fail query" in given:
             return rows_of({"query": portable_query(given.text("fail query"))}), levels
         return measures.written(f"NOT ({portable_expression(given.text('fail condition'))})"), levels
     if match := _REFERENCE.fullmatch(sentence):
-        return _reference(*match.groups()), [Level()]
+        return _reference(*match.groups()), [Threshold()]
     if match := re.fullmatch(r"row_count same as (\S+)", sentence):
-        return measures.row_counts_compared(table, "=", _table_name(match[1])), [Level()]
+        return measures.row_counts_compared(table, "=", _table_name(match[1])), [Threshold()]
     if not (match := _METRIC.fullmatch(sentence)):
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     metric, listed, threshold = match.groups()
-    measure = _metric(metric, [Operand.written(each) for each in (listed or "").split(",") if each], given, shared)
+    measure = _metric(metric, [TestedColumn.written(each) for each in (listed or "").split(",") if each], given, shared)
     levels = _levels(threshold, given, is_age=metric == "freshness")
     if measure is None:
-        return _query_metric(given.text(f"{metric} query"), levels), [Level(severity=levels[0].severity)]
+        return _query_metric(given.text(f"{metric} query"), levels), [Threshold(severity=levels[0].severity)]
     is_percent = isinstance(measure, Faults) and metric.endswith("_percent")
     return measure, measures.with_levels(levels, is_percent=is_percent, decimals=_PERCENT_DECIMALS)
 
 
-def _metric(metric: str, columns: list[Operand], given: Arguments, shared: list[Arguments]) -> Faults | Figure | None:
+def _metric(
+    metric: str, columns: list[TestedColumn], given: Arguments, shared: list[Arguments]
+) -> Faults | Figure | None:
     """Gives None for a metric that has a query of its own."""
     if f"{metric} query" in given:
         return None
@@ -121,7 +123,7 @@ def _metric(metric: str, columns: list[Operand], given: Arguments, shared: list[
     if metric == "row_count":
         return Figure("count(*)")
     if not columns:
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     if metric in ("duplicate_count", "duplicate_percent"):
         return measures.repeats(columns, "= 2")
     if metric == "freshness" and len(columns) == 1:
@@ -136,24 +138,24 @@ def _metric(metric: str, columns: list[Operand], given: Arguments, shared: list[
     if metric == "percentile" and len(columns) == 2:
         return Figure(f"quantile_disc({value}, {number_in(str(columns[1].name)):f})")
     if metric not in AGGREGATES:
-        raise UntranslatableError(_UNKNOWN)
+        raise NotCheckedError(_UNKNOWN)
     return Figure(AGGREGATES[metric].format(value))
 
 
-def _inherit(given: Arguments, column: Operand, shared: list[Arguments]) -> None:
+def _inherit(given: Arguments, column: TestedColumn, shared: list[Arguments]) -> None:
     """Gives a check what `configurations for` says of its column."""
     for section in shared:
         for key, value in section.values.items():
             setting, _, name = key.partition(" for ")
             if unquoted(name) == column.name:
                 if setting in given:
-                    raise UntranslatableError(f"both it and its table set {setting!r}")
+                    raise NotCheckedError(f"both it and its table set {setting!r}")
                 given.values[setting] = value
 
 
-def _query_metric(query: str, levels: list[Level]) -> Faults:
+def _query_metric(query: str, levels: list[Threshold]) -> Faults:
     if len(levels) > 1:
-        raise UntranslatableError("Assay cannot hold a query to two thresholds")
+        raise NotCheckedError("Assay cannot hold a query to two thresholds")
     return measures.value_of_query(portable_query(query), levels[0].allowed)
 
 
@@ -163,22 +165,22 @@ def _reference(written: str, is_negated: str | None, table: str, parent_written:
     rule = measures.reference(columns, _table_name(table), parents)
     if len(columns) == 1 and not is_negated:
         return rows_of(rule)
-    is_empty = all_of(f"{Operand.named(name).sql} IS NULL" for name in columns)
+    is_empty = all_of(f"{TestedColumn.named(name).sql} IS NULL" for name in columns)
     check = "NOT is_in_parent" if is_negated else f"is_in_parent OR ({is_empty})"
     return rows_of({"check": check, "lookups": {"is_in_parent": rule}})
 
 
-def _levels(threshold: str | None, given: Arguments, *, is_age: bool = False) -> list[Level]:
+def _levels(threshold: str | None, given: Arguments, *, is_age: bool = False) -> list[Threshold]:
     """A threshold in the check's own line says what is allowed. Those under `warn` and `fail` say what is not."""
     if threshold:
-        return [Level(_span(threshold, is_age))]
+        return [Threshold(_span(threshold, is_age))]
     levels = [
-        Level(_span(given.text(key).removeprefix("when").strip(), is_age).opposite(), severity)
+        Threshold(_span(given.text(key).removeprefix("when").strip(), is_age).opposite(), severity)
         for key, severity in _SEVERITIES.items()
         if key in given
     ]
     if not levels:
-        raise UntranslatableError("it has no threshold")
+        raise NotCheckedError("it has no threshold")
     return levels
 
 
@@ -186,14 +188,14 @@ def _span(text: str, is_age: bool) -> Span:
     if match := _COMPARISON.fullmatch(text):
         return Span.comparing(match[1], _hours(match[2]) if is_age else number_in(match[2].rstrip("% ")))
     if not (match := _BETWEEN.fullmatch(text)):
-        raise UntranslatableError("Assay cannot read its threshold")
+        raise NotCheckedError("Assay cannot read its threshold")
     span = Span.between(f"{number_in(match[3]):f}", f"{number_in(match[4]):f}", match[2] == "(", match[5] == ")")
     return span.opposite() if match[1] else span
 
 
 def _hours(age: str) -> Decimal:
     if not (match := _AGE.fullmatch(age)):
-        raise UntranslatableError("Assay cannot read its threshold")
+        raise NotCheckedError("Assay cannot read its threshold")
     days, hours, minutes = (float(part or 0) for part in match.groups())
     return Decimal(f"{24 * days + hours + minutes / 60:.9g}")
 
@@ -204,8 +206,8 @@ def _add_schema(table: TableTranslation, name: str, given: Arguments) -> None:
         for condition, line in conditions.lines.items():
             with table.attempt(None, f"{name}, {condition}", line):
                 if condition != "when required column missing":
-                    raise UntranslatableError(_UNKNOWN)
+                    raise NotCheckedError(_UNKNOWN)
                 faults = expectations.has_columns(conditions.texts(condition))
-                measures.add_test(table, line, name, faults, [Level(severity=severity)])
+                measures.add_test(table, line, name, faults, [Threshold(severity=severity)])
     if "warn" not in given and "fail" not in given:
-        raise UntranslatableError("it has no threshold")
+        raise NotCheckedError("it has no threshold")

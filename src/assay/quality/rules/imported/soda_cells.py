@@ -2,9 +2,9 @@
 
 from assay.quality.rules.imported import measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Operand, all_of, any_of, rows_failing
+from assay.quality.rules.imported.measures import Faults, TestedColumn, all_of, any_of, rows_failing
 from assay.quality.rules.imported.thresholds import Span
-from assay.quality.rules.imported.translation import UntranslatableError
+from assay.quality.rules.imported.translation import NotCheckedError
 
 _LETTERS = "A-Za-zÀ-ȳ"
 _DAY, _MONTH, _YEAR, _DASH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"([12]\d)?\d{2}", "[-./]"
@@ -30,7 +30,7 @@ AGGREGATES = {
 
 
 class SodaCells:
-    def __init__(self, column: Operand, given: Arguments, space: str) -> None:
+    def __init__(self, column: TestedColumn, given: Arguments, space: str) -> None:
         """`space` stands between the words of a key."""
         self._column, self._given, self._space = column, given, space
         self._missing = any_of(self._matches("missing"))
@@ -72,7 +72,7 @@ class SodaCells:
 
     def invalid(self) -> Faults:
         if not self._is_valid():
-            raise UntranslatableError("it does not say what is valid, so it would test nothing")
+            raise NotCheckedError("it does not say what is valid, so it would test nothing")
         values = self._given.optional_texts(f"valid{self._space}values")
         if values and not (self._missing or self._invalid) and self._valid == self._matches("valid")[0]:
             return measures.one_of(self._column, values)
@@ -87,5 +87,5 @@ class SodaCells:
         return _only_where(self._column, all_of([self._missing and f"NOT ({self._missing})", self._is_valid()]))
 
 
-def _only_where(column: Operand, condition: str) -> str:
+def _only_where(column: TestedColumn, condition: str) -> str:
     return f"(CASE WHEN {condition} THEN {column.sql} END)" if condition else column.sql

@@ -5,12 +5,12 @@ from decimal import Decimal
 
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Figure, Operand, all_of, rows_of
+from assay.quality.rules.imported.measures import Faults, Figure, TestedColumn, all_of, rows_of
 from assay.quality.rules.imported.portable_sql import portable_expression, portable_query
 from assay.quality.rules.imported.soda_cells import AGGREGATES, SodaCells
 from assay.quality.rules.imported.soda_filters import declare_variables, filter_in
-from assay.quality.rules.imported.thresholds import NO_FAULTS, Level, Span
-from assay.quality.rules.imported.translation import TableTranslation, Translation, UntranslatableError
+from assay.quality.rules.imported.thresholds import NO_FAULTS, Span, Threshold
+from assay.quality.rules.imported.translation import NotCheckedError, TableTranslation, Translation
 
 _COMPARISONS = {"greater_than": ">", "greater_than_or_equal": ">=", "less_than": "<", "less_than_or_equal": "<="}
 _THRESHOLDS = {"must_be": "=", "must_not_be": "!=", **{f"must_be_{key}": sign for key, sign in _COMPARISONS.items()}}
@@ -44,7 +44,9 @@ def _add(table: TableTranslation, kind: str, given: Arguments, column: Arguments
     if column:
         is_computed = "column_expression" in column
         operand = (
-            Operand.written(column.text("column_expression")) if is_computed else Operand.named(column.text("name"))
+            TestedColumn.written(column.text("column_expression"))
+            if is_computed
+            else TestedColumn.named(column.text("name"))
         )
         inherited = {key: value for key, value in column.values.items() if key.startswith(_OF_CELLS)}
         given.values = inherited | given.values
@@ -59,7 +61,7 @@ def _add(table: TableTranslation, kind: str, given: Arguments, column: Arguments
     name = given.label("name") or (f"{kind}({column.text('name')})" if column else kind)
     given.refuse_unread()
     threshold.refuse_unread()
-    measures.add_test(table, given.line, name, measure, [Level(allowed, severity, is_percent)], where)
+    measures.add_test(table, given.line, name, measure, [Threshold(allowed, severity, is_percent)], where)
     if kind == "schema" and any("data_type" in each for each in root.parts("columns")):
         table.skip_test(None, "the columns' data_type", given.line, "Assay does not compare a warehouse's types")
 
@@ -83,11 +85,13 @@ def _allowed(threshold: Arguments, default: Span) -> Span:
         sides = spans(threshold.part("must_be_not_between"), _COMPARISONS)
         found.append(joined([side.opposite() for side in sides]).opposite())
     if len(found) > 1:
-        raise UntranslatableError("it has several thresholds")
+        raise NotCheckedError("it has several thresholds")
     return found[0] if found else default
 
 
-def _measure(kind: str, given: Arguments, column: Operand | None, root: Arguments, allowed: Span) -> Faults | Figure:
+def _measure(
+    kind: str, given: Arguments, column: TestedColumn | None, root: Arguments, allowed: Span
+) -> Faults | Figure:
     match kind:
         case "row_count":
             return Figure("count(*)")
@@ -96,7 +100,7 @@ def _measure(kind: str, given: Arguments, column: Operand | None, root: Argument
             is_closed, any_order = not given.flag("allow_extra_columns"), given.flag("allow_other_column_order")
             return expectations.has_columns(names, exact=is_closed, any_order=any_order)
         case "freshness":
-            return measures.age_in_hours(Operand.named(given.text("column")))
+            return measures.age_in_hours(TestedColumn.named(given.text("column")))
         case "failed_rows" if "query" in given:
             return rows_of({"query": portable_query(given.text("query"))})
         case "failed_rows":
@@ -106,13 +110,15 @@ def _measure(kind: str, given: Arguments, column: Operand | None, root: Argument
         case "metric":
             return Figure(portable_expression(given.text("expression")))
         case "duplicate" if not column:
-            return measures.repeats([Operand.named(name) for name in given.texts("columns")], "> 1", nulls_match=True)
+            return measures.repeats(
+                [TestedColumn.named(name) for name in given.texts("columns")], "> 1", nulls_match=True
+            )
         case "missing" | "invalid" | "duplicate" | "aggregate" if column:
             return _of_column(kind, given, column)
-    raise UntranslatableError("Assay does not know this check")
+    raise NotCheckedError("Assay does not know this check")
 
 
-def _of_column(kind: str, given: Arguments, column: Operand) -> Faults | Figure:
+def _of_column(kind: str, given: Arguments, column: TestedColumn) -> Faults | Figure:
     cells = SodaCells(column, given, "_")
     if kind != "invalid":
         given.ignore("valid_reference_data")
@@ -125,11 +131,11 @@ def _of_column(kind: str, given: Arguments, column: Operand) -> Faults | Figure:
     if kind == "invalid":
         return cells.invalid()
     if kind == "duplicate":
-        return _duplicates(column if cells.present() == column.sql else Operand(cells.present()), given)
+        return _duplicates(column if cells.present() == column.sql else TestedColumn(cells.present()), given)
     return Figure(given.choice("function", AGGREGATES, "").format(cells.present()))
 
 
-def _duplicates(column: Operand, given: Arguments) -> Faults:
+def _duplicates(column: TestedColumn, given: Arguments) -> Faults:
     """A percentage is one of the values that are not missing."""
     is_percent = "metric" in given.part("threshold")
     return replace(measures.repeats([column], "> 1"), where=f"{column.sql} IS NOT NULL" if is_percent else None)

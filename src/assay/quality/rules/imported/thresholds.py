@@ -48,7 +48,7 @@ NO_FAULTS = Span({"max": "0"})
 
 
 @dataclass(frozen=True)
-class Level:
+class Threshold:
     """What a test allows before it warns, or before it fails."""
 
     allowed: Span = NO_FAULTS

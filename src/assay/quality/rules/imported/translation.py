@@ -29,7 +29,7 @@ class TranslatedDocument(Document):
         return self.original.error(line, message, name)
 
 
-class UntranslatableError(AssayError):
+class NotCheckedError(AssayError):
     """A test has no rule of the same meaning. The message says why, and follows the test's name."""
 
 
@@ -61,7 +61,7 @@ class TableTranslation:
         """Names the test as not checked if the block finds it untranslatable."""
         try:
             yield
-        except UntranslatableError as reason:
+        except NotCheckedError as reason:
             self.skip_test(column, test, line, reason)
 
 
