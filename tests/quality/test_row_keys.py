@@ -81,6 +81,15 @@ def test_a_given_key_names_the_tables_that_it_fits(shop, rules_only):
         keys("cod", table="customers")
 
 
+def test_a_row_with_neither_key_nor_number_is_named_by_its_cells(shop):
+    rules = {"rules": [*POSITIVE["rules"], {"name": "hashed", "check": "md5(v::text) <> ''"}]}
+    result = assay.check(shop, table="notes", rules=rules, rules_only=True)
+    for text in (" ".join(str(result).split()), result.to_html()):
+        assert "v = 0" in text
+        assert "The database ran 1 of 2 tests." in text
+        assert "hashed: tested on" in text
+
+
 def test_keys_are_masked_or_left_out():
     rows = pa.table({"card": [CARD], "password": ["hunter2!x"], "v": [0]})
     for keywords, shown in [({}, False), ({"values": False}, False), ({"show_sensitive": True}, True)]:

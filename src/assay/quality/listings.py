@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -142,9 +142,7 @@ def marked_rows(
         for cell in itertools.chain.from_iterable(engine.gather(cells.select(["row", "column", "kind"]), in_rows)):
             marks[cell["row"]][cell["column"]].append(cell["kind"])
 
-    at_fault = {column for row in marks.values() for column in row}
-    others = [name for name in table.names if name not in at_fault][: max(1, _MOST_COLUMNS - len(at_fault))]
-    names = [name for name in table.names if name in at_fault or name in others]
+    names = _columns_shown(table.names, {column for row in marks.values() for column in row})
     rows = _text_rows(table.select(names).take(np.array(numbers) - 1))
     return names, [
         MarkedRow(
@@ -167,14 +165,20 @@ def fetched_rows(
     rows = pa.concat_tables(failing.values())
     rows = in_key_order(rows, key, len(rows))
     keys = dict(itertools.zip_longest(_text_rows(rows.to_batches()), shown_keys(rows, key, showing)))
+    names = _columns_shown(rows.column_names, {column for at in failing for column in rules[at].columns})
     marked = []
     for row in filter(picked.__contains__, keys):
         broken = [rules[at] for at, own in by_rule.items() if row in own]
-        marks = {name: [rule.name for rule in broken if name in rule.columns] for name in rows.column_names}
+        marks = {name: [rule.name for rule in broken if name in rule.columns] for name in names}
         marks = {name: reasons for name, reasons in marks.items() if reasons}
-        cells = list(map(showing.text, rows.column_names, row))
+        cells = [showing.text(name, cell) for name, cell in zip(rows.column_names, row, strict=True) if name in names]
         marked.append(MarkedRow(None, cells, marks, [rule.name for rule in broken], key=keys[row]))
-    return rows.column_names, marked
+    return names, marked
+
+
+def _columns_shown(names: Sequence[str], at_fault: Collection[str]) -> list[str]:
+    others = [name for name in names if name not in at_fault][: max(1, _MOST_COLUMNS - len(at_fault))]
+    return [name for name in names if name in at_fault or name in others]
 
 
 def _in_turn(listed: Iterable[Sequence[_Row]]) -> set[_Row]:

@@ -31,15 +31,15 @@ def where_tested(check: Check) -> Iterator[str]:
     """Says how many rules and metrics a database tested itself, and why it did not test the others."""
     names = defaultdict(list)
     for table in check.tables:
-        prefix = f"{table.name}: " if len(check.tables) > 1 else ""
+        suffix = f" in {table.name}" if len(check.tables) > 1 else ""
         for each in (each for results in (table.rules, table.metrics) for each in results if each.tested_on):
-            names[each.tested_on, each.why_not_in_database].append(prefix + each.name)
+            names[each.tested_on, each.why_not_in_database].append(each.name + suffix)
     if inside := names.pop(("database", None), []):
         others = sum(map(len, names.values()))
         yield f"The database ran {f'{len(inside):,} of ' if others else ''}{counted(len(inside) + others, 'test')}."
     for (tested_on, reason), own in names.items():
         since = f", since {reason}" if reason else ""
-        yield printable(f"Tested on {_TESTED_ON[tested_on or 'copy']}{since}: {first_few(own, _RULES_NAMED)}")
+        yield printable(f"{first_few(own, _RULES_NAMED)}: tested on {_TESTED_ON[tested_on or 'copy']}{since}.")
 
 
 def kind_label(kind: str) -> str:

@@ -43,7 +43,7 @@ class Judgement:
 
 def outcomes(check: Check, table: TableCheck) -> list[Judgement]:
     """Lists all that was tested of a table, with the rules in the order of their file."""
-    found = [*map(_rule, table.rules), *map(_metric, table.metrics)]
+    found = [*(_rule(rule, table) for rule in table.rules), *map(_metric, table.metrics)]
     if found and may_be_malformed(table):
         found.append(_layout(table))
     found += map(_drift, table.drift)
@@ -99,7 +99,7 @@ def _status(passed: bool, severity: Severity, *, evaluated: bool) -> Status:
     return "failed" if evaluated else "broken"
 
 
-def _rule(rule: RuleResult) -> Judgement:
+def _rule(rule: RuleResult, table: TableCheck) -> Judgement:
     if rule.failed is None:
         seen = f"could not be evaluated: {rule.message}"
     elif rule.message and not rule.failed_rows:
@@ -125,10 +125,17 @@ def _rule(rule: RuleResult) -> Judgement:
         rule.failed_rows,
         note=note,
         addresses=rule.addresses,
-        keys=rule.failing_keys,
+        keys=rule.failing_keys or _failing_cells(rule, table),
         owner=rule.owner,
         is_query=rule.kind == "query",
     )
+
+
+def _failing_cells(rule: RuleResult, table: TableCheck) -> list[RowKey]:
+    """Rows that have neither a key nor a number are named by the cells that the rule reads."""
+    places = {name: at for at, name in enumerate(table.marked_columns) if name in rule.columns}
+    rows = [row for row in table.marked_rows if row.row is None and rule.name in row.rules]
+    return [{name: row.cells[at] for name, at in places.items()} for row in rows[: rule.failed_rows] if places]
 
 
 def _metric(metric: MetricResult) -> Judgement:
