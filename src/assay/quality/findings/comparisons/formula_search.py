@@ -212,9 +212,9 @@ def _fitted(formula: Formula, sample: TypedRows) -> tuple[float, Formula] | None
 
 def _is_rounded(exact_misses: Floats, loose_misses: Floats) -> bool:
     """Tells whether whole numbers were rounded. Errors come in all sizes, so they are not mostly off by one."""
-    holding, broken = np.count_nonzero(loose_misses <= 1), np.count_nonzero(loose_misses > 1)
-    off_by_one = holding - np.count_nonzero(exact_misses <= 1)
-    return bool(off_by_one > min(_LEAST_ROUNDED * holding, max(broken, FEWEST_ROWS)))
+    holding, broken = int(np.count_nonzero(loose_misses <= 1)), int(np.count_nonzero(loose_misses > 1))
+    off_by_one = holding - int(np.count_nonzero(exact_misses <= 1))
+    return off_by_one > min(_LEAST_ROUNDED * holding, max(broken, FEWEST_ROWS))
 
 
 def _constants(formula: Formula, result: Floats, values: list[Floats]) -> list[float]:
