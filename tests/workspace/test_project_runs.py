@@ -63,6 +63,15 @@ def test_rules_for_no_table_of_the_project_fail_the_run_and_name_their_file(serv
     assert "b.yaml, line 2: There is no table 'itmes'" in run(service, "rules", [ORDERS], **files).error
 
 
+def test_another_tools_file_needs_only_one_of_its_tables_in_the_project(service):
+    absent = "checks for payments: [row_count > 0]"
+    done = run(service, "rules", [STOCK], a=f"checks for main.items: [row_count = 30]\n{absent}")
+    result = service.run_result(done.id)
+    assert [rule["passed"] for table in result["tables"] for rule in table["rules"]] == [True]
+    assert result["rules_file"]["not_checked"] == ["The rules for tables that are not among those checked: payments"]
+    assert "There is no table 'payments'" in run(service, "rules", [STOCK], a=absent).error
+
+
 def test_a_history_marks_samples_and_names_inner_tables(service):
     assert "a sample" in assay("project", "run", "P", "profile", "--sample", "sequential,5").stdout
     assert "items      5  a sample" in assay("project", "history", "P", "files.stock").stdout
