@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import math
 import sqlite3
+import uuid
 from dataclasses import dataclass
 
 import duckdb
@@ -38,9 +39,10 @@ _TYPES = {
     "d": "date",
     "x": "timestamp",
     "z": "timestamp with time zone",
+    "y": "blob",
 }
 _OWN_TYPES = {
-    "postgres": {"s": 'text COLLATE "en-US-x-icu"', "u": "text COLLATE blind"},
+    "postgres": {"s": 'text COLLATE "en-US-x-icu"', "u": "text COLLATE blind", "y": "bytea"},
     "mariadb": {
         "u": "varchar(9) CHARSET latin1",
         "r": "float",
@@ -50,8 +52,8 @@ _OWN_TYPES = {
     },
     "sqlite": {"u": "text COLLATE NOCASE", "c": "text COLLATE RTRIM", **dict.fromkeys("mwrbdxz")},
     "duckdb": {"t": "varchar COLLATE NOCASE", "u": "enum('b', 'abc', 'Z', 'a', 'ABC')"},
-    "trino": {"x": "timestamp(6)", "z": "timestamp(6) with time zone"},
-    "firebird": dict.fromkeys("wrbz"),
+    "trino": {"x": "timestamp(6)", "z": "timestamp(6) with time zone", "y": "varbinary"},
+    "firebird": dict.fromkeys("wrbzy"),
 }
 _NOT_FINITE = {"postgres": NOT_FINITE, "duckdb": NOT_FINITE, "trino": NOT_FINITE, "sqlite": NOT_FINITE[:2]}
 
@@ -72,8 +74,9 @@ class DatabaseFile:
             connection.commit()
 
 
-def unhelpful_postgres(server, name, options="LOCALE_PROVIDER icu ICU_LOCALE 'tr-TR'"):
+def unhelpful_postgres(server, options="LOCALE_PROVIDER icu ICU_LOCALE 'tr-TR'"):
     """Makes a database in which every default that could change an answer is an unusual one."""
+    name = f"test_{uuid.uuid4().hex}"
     settings = ["timezone = 'Europe/Berlin'", "standard_conforming_strings = off", "datestyle = 'SQL, DMY'"]
     settings += ["extra_float_digits = -3"]
     server.run(f"CREATE DATABASE {name} TEMPLATE template0 {options}")
@@ -85,6 +88,7 @@ def fill(kind, database, rows, seed=1):
     """Makes the table `awkward`, with those of the columns in `VALUES` that the database has a type for."""
     types = {name: own for name, own in (_TYPES | _OWN_TYPES[kind]).items() if own}
     values = {name: VALUES[name] + (_NOT_FINITE.get(kind, []) if name in "fg" else []) for name in types}
+    values["s"] += ["a\0c", "\0"] if kind == "mariadb" else []
     setup = {
         "postgres": ["CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"],
         "mariadb": ["SET time_zone = '+00:00', sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'"],
@@ -103,6 +107,8 @@ def fill(kind, database, rows, seed=1):
 def _written(kind, declared, value):
     if value is None or isinstance(value, bool):
         return {None: "NULL"}.get(value, str(value))
+    if isinstance(value, bytes):
+        return f"'{value.decode()}'" if kind in ("postgres", "duckdb") else f"X'{value.hex()}'"
     if kind == "sqlite" and isinstance(value, float):
         return repr(value).replace("inf", "9e999")
     if isinstance(value, float):
@@ -123,7 +129,7 @@ class Pair:
         for column in table.columns:
             with contextlib.suppress(UntranslatableError):
                 self.terms[column.name] = self.translator.column(column)
-        self.copy = copy and pa.table({name: _as_rules_see(copy[name]) for name in copy.column_names}).sort_by("id")
+        self.copy = copy and pa.table({name: _as_rules_see(copy[name]) for name in self.terms}).sort_by("id")
         self._duckdb = duckdb.connect(config={"threads": 1}).execute("SET TimeZone = 'UTC'")
         if copy:
             self._duckdb.from_arrow(self.copy).create("narrow")

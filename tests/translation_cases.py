@@ -8,29 +8,11 @@ from decimal import Decimal
 # The first values of each column are ordinary, and no database may be in doubt about them.
 ORDINARY_ROWS = 6
 _TEXTS = [
-    *("abc", "ABC", "a_c", "12", "a b", None, "", " ", "abc ", " abc", "Abc", "a%c", "a\\c", "a'c", 'a"c', "a!c"),
-    *("a.c", "a\nc", "abc\n", "a\rc", "\t", "\xa0", "\u2003\x1f", "\xa0abc\u3000", "é", "É", "e", "e\u0301", "ß", "ss"),
-    *(
-        "İ",
-        "ı",
-        "\u212a",
-        "ſ",
-        "k",
-        "١٢",
-        "１２",
-        "😀",
-        "😁",
-        "\uffee",
-        "z",
-        "B",
-        "[a]",
-        "a*c",
-        "a?c",
-        "%s",
-        ":a",
-        "$1",
-    ),
-    *("{0}", "a\x0bc", "a\u2028c", "\x01", "ab-12", "x@y.org", "aaa", "9", "éa", "a\x85"),
+    *("abc", "ABC", "a_c", "12", "a b", None, "", " ", "abc ", " abc", "Abc", "a%c", "a\\c", "a'c", 'a"c'),
+    *("a!c", "a.c", "a\nc", "abc\n", "a\rc", "\t", "\xa0", "\u2003\x1f", "\xa0abc\u3000", "é", "É", "e"),
+    *("e\u0301", "ß", "ss", "İ", "ı", "\u212a", "ſ", "k", "١٢", "１２", "😀", "😁", "\uffee", "z", "B", "[a]"),
+    *("a*c", "a?c", "%s", ":a", "$1", "{0}", "a\x0bc", "a\u2028c", "\x01", "ab-12", "x@y.org", "aaa", "9"),
+    *("éa", "a\x85", "яя", "\u3000\u1680", "я\u2003"),
 ]
 _INTEGERS = [7, -7, 2, 50, None, 3, 0, 1, -1, 25, 2**31 - 1, -(2**31), 2**53 + 1, 2**63 - 1, -(2**63), 10**9]
 _SMALL = [3, -2, 1, 30, 12, None, 0, 7, -7, 365, 32767, -32768]
@@ -55,6 +37,7 @@ VALUES = {
     "t": ["abc", "abc", "c", None, "a", "b", *_TEXTS[6:40]],
     "c": ["abc", "ab", None, "AB", "a b", "b", "", " a", "é"],
     "u": ["abc", "ABC", "b", "Z", None, "a"],
+    "y": [b"a", b"A", b"a ", b"", None],
     "i": _INTEGERS,
     "n": _SMALL,
     "m": _each(Decimal, _DECIMALS),
@@ -97,6 +80,7 @@ CASE WHEN i > 2 THEN n WHEN i < 0 THEN 0 END ; CASE n WHEN 3 THEN i > 2 ELSE fal
 coalesce(i > 2, false) OR false ; nullif(i, 7) ; if(i > 2, 1, n) ; ifnull(n, 0) ; true AND i > 0 ; NULL OR i > 0
 f > 0.1 ; f = 0.1 ; f < g ; f = 0 ; f IN (2.5, 7) ; f >= 3e-1 ; isfinite(f) ; isnan(f) ; isinf(f) ; isfinite(i)
 n > 2.5 ; n = 3.0 ; n IN (1.5, 3) ; n <= -1.5 ; sign(i) ; sign(f) ; (i > 2)::INTEGER ; f > 1 / 3
+s ; u ; c ; trim(s, '') ; replace(s, '', 'x') ; i::INTEGER ; trunc(i) ; round(i) ; f > 1e300 ; f = 1e-300
 """,
     ),
     (
@@ -106,21 +90,21 @@ n > 2.5 ; n = 3.0 ; n IN (1.5, 3) ; n <= -1.5 ; sign(i) ; sign(f) ; (i > 2)::INT
     (
         TESTED,
         r"""
-s ; s = 'abc' ; s <> t ; s < 'a' ; s >= t ; s > '12' ; s > '😀' ; s = 'é' ; s = '' ; s IN ('abc', 'a''c', 'a\c', 'ß')
+s = 'abc' ; s <> t ; s < 'a' ; s >= t ; s > '12' ; s > '😀' ; s = 'é' ; s = '' ; s IN ('abc', 'a''c', 'a\c', 'ß')
 s IN ('%s', ':a', '$1', '{0}', 'a"c', 'a?c') ; s BETWEEN 'B' AND 'b' ; s IS DISTINCT FROM t ; nullif(s, t)
-u ; u = 'abc' ; u < 'a' ; u = s ; u LIKE 'a%' ; c ; c = 'ab' ; length(c) ; c || '|' ; coalesce(s, u, 'none')
+u = 'abc' ; u < 'a' ; u = s ; u LIKE 'a%' ; c = 'ab' ; length(c) ; c || '|' ; coalesce(s, u, 'none')
 length(s) ; len(s) + char_length(t) - character_length(u) ; strpos(s, t) ; instr(s, 'c') ; position('é' IN s)
 s LIKE 'a_c' ; s LIKE 'a\c' ; s LIKE '_' ; s NOT LIKE '%c' ; s LIKE 'a!c' ; s LIKE 'a#%c' ESCAPE '#' ; s LIKE '[a]'
 s LIKE 'a*c' ; s LIKE 'a?c' ; s ILIKE 'AB%' ; s NOT ILIKE '_' ; if(i > 2, 'x', 'X') LIKE 'x'
 s = 'a' || chr(10) || 'c'
 starts_with(s, 'a_') ; prefix(s, t) ; s ^@ 'A' ; ends_with(s, ' ') ; suffix(s, '%c') ; contains(s, 'B')
-upper(s) ; lower(s) = t ; ucase(u) || lcase(u) ; trim(s) ; ltrim(s) ; rtrim(s, 'c ') ; trim(s, '') ; trim(s, 'a]^\é')
-substring(s, 2) ; substr(s, 2, 1) ; left(s, 2) ; right(s, 2) ; right(s, 0) ; replace(s, 'a', '\1') ; replace(s, '', 'x')
+upper(s) ; lower(s) = t ; ucase(u) || lcase(u) ; trim(s) ; ltrim(s) ; rtrim(s, 'c ') ; trim(s, 'a]^\é')
+substring(s, 2) ; substr(s, 2, 1) ; left(s, 2) ; right(s, 2) ; right(s, 0) ; replace(s, 'a', '\1')
 contains(s, '') ; s || t ; concat(s, '-', n) ; i::VARCHAR ; (i > 2)::TEXT ; length(n::VARCHAR)
 i + n ; i - 1 ; -i ; n * n * 3 ; i * n ; abs(i) ; abs(n) ; abs(f) ; i / 2 ; i / n ; i // 2 ; i // n ; i % 2 ; mod(i, n)
 n = 0 OR i / n > 1 ; CASE WHEN n <> 0 THEN i % n END ; i / nullif(n, 0) ; f + g ; f - 0.1 ; f * g ; f / g ; -f ; f * i
-f > i ; i::DOUBLE ; i::INTEGER ; floor(f) ; ceil(f) ; ceiling(n) ; trunc(f) ; f <> trunc(f) ; trunc(i) ; round(f)
-round(f, 2) ; round(i) ; round(f / g, 1) ; greatest(i, n) ; least(f, g, 1) ; coalesce(f, i) ; f > 1e300 ; f = 1e-300
+f > i ; i::DOUBLE ; floor(f) ; ceil(f) ; ceiling(n) ; trunc(f) ; f <> trunc(f) ; round(f)
+round(f, 2) ; round(f / g, 1) ; greatest(i, n) ; least(f, g, 1) ; coalesce(f, i)
 """,
     ),
     (
@@ -128,7 +112,8 @@ round(f, 2) ; round(i) ; round(f / g, 1) ; greatest(i, n) ; least(f, g, 1) ; coa
         r"""
 w ; w > m ; w = i ; m + w ; m - 0.005 ; m * m ; m * n ; w * w ; i * 0.1 ; m / 3 ; m / n ; m % 0.3 ; w % m ; -m ; abs(m)
 m = f ; w < f ; m::DOUBLE ; m * f ; floor(m) ; ceil(w) ; trunc(m) ; m <> trunc(m) ; round(m) ; round(m, 1) ; round(w, 5)
-m::INTEGER ; w::BIGINT ; i::DECIMAL(38, 2) ; m::DECIMAL(5, 1) ; greatest(m, n) ; i < 99999999999999999999 ; r ; r = 0.1
+m::INTEGER ; w::BIGINT ; i::DECIMAL(38, 2) ; m::DECIMAL(5, 1) ; least(m, n + i)
+ i < 99999999999999999999 ; r ; r = 0.1
 d > DATE '2024-01-31' ; d = '2024-02-29' ; d < x ; d <= '2024-01-31 10:00' ; x >= '2024-01-31T23:30:00.5' ; z ; x < z
 z > '2024-03-31 04:00+02' ; z::DATE ; x::DATE = d ; x <> x::DATE ; d::TIMESTAMP ; z::TIMESTAMP ; x::TIMESTAMPTZ = z
 d IN ('2024-01-31', '1582-10-10') ; x BETWEEN DATE '2024-01-01' AND z ; coalesce(d, x) ; least(d, x) ; d::VARCHAR
@@ -165,6 +150,7 @@ AGGREGATE_CASES = [
         """
 count(*) ; count(s) ; count(DISTINCT i) ; count(*) FILTER (WHERE i > 2) ; min(i) ; max(n) FILTER (WHERE i < 0) > 3
 bool_and(i > 2) ; bool_or(i > 2) ; bool_or(i > 2) FILTER (WHERE false) ; max(n > 1) ; count(DISTINCT n > 1) ; count(1)
+count(DISTINCT f) ; max(f)
 """,
     ),
     (
@@ -172,17 +158,18 @@ bool_and(i > 2) ; bool_or(i > 2) ; bool_or(i > 2) FILTER (WHERE false) ; max(n >
         """
 count(DISTINCT s) ; count(DISTINCT u) FILTER (WHERE n > 0) ; min(s) ; max(s) ; max(u) = 'b' ; sum(n) ; avg(n) ; mean(n)
 sum(i)
-count_if(n > 1) ; count(s) / count(*) ; sum(n) FILTER (WHERE false) ; avg(n) FILTER (WHERE false) ; count(DISTINCT f)
-sum(f) FILTER (WHERE f IN (2.5, -1.5)) ; avg(f) FILTER (WHERE f IN (2.5, 7)) ; max(f) ; max(length(s)) - min(n)
+count_if(n > 1) ; count(s) / count(*) ; sum(n) FILTER (WHERE false) ; avg(n) FILTER (WHERE false)
+sum(f) FILTER (WHERE f IN (2.5, -1.5)) ; avg(f) FILTER (WHERE f IN (2.5, 7)) ; max(length(s)) - min(n)
 """,
     ),
     (
         SERVERS,
         """
-sum(m) ; avg(m) ; sum(w) ; sum(m * n) > 0 ; min(d) ; max(x) ; max(z) ; count(DISTINCT z::DATE) ; min(w)
+sum(m) ; coalesce(sum(m), 0.125) ; avg(m) ; sum(w) ; sum(m * n) > 0 ; max(z) ; count(DISTINCT z::DATE) ; min(w)
 max(epoch(z)) FILTER (WHERE epoch(z) <= epoch(now()) + 86400) ; round(avg(m), 2) ; max(d) - min(d)
 """,
     ),
+    (SERVERS | {"firebird"}, "min(d) ; max(x)"),
     (set(), "median(i) ; sum(DISTINCT i) ; stddev(f) ; min(i, 2) ; string_agg(s, ',' ORDER BY i)"),
 ]
 ROW_CASES, AGGREGATE_CASES = (

@@ -25,6 +25,7 @@ PLAIN_SQL = {
     "a condition as a value": "CASE WHEN {0} THEN 1 WHEN NOT {0} THEN 0 END",
     "a value as a condition": "({0} = 1)",
     "a constant float": "({0})",
+    "a constant decimal": "{0}",
     "isfinite": "({0} = {0})",
     "isnan": "({0} <> {0})",
 }
@@ -37,9 +38,11 @@ COMMON_SQL = PLAIN_SQL | {
     "the order of texts": "{0}",
     "a text from its order": "{0}",
     "a comparison of bytes": "{0}",
+    "IN": "({0} IN ({1}))",
     "arithmetic": "({0} {1} {2})",
     "a remainder": "({0} % {1})",
-    "a wide integer": "CAST({0} AS BIGINT)",
+    "exact integers": "CAST({0} AS BIGINT)",
+    "a decimal as an integer": "CAST({0} AS BIGINT)",
     "a number as a float": "CAST({0} AS DOUBLE)",
     "a value as text": "CAST({0} AS VARCHAR)",
     "abs": "abs({0})",
@@ -65,7 +68,7 @@ COMMON_SQL = PLAIN_SQL | {
 COMMON_DATES = {
     "a constant date": "DATE '{0}'",
     "a constant timestamp": "TIMESTAMP '{0}'",
-    "a comparison across time zones": "{0}",
+    "a comparison across time zones": "",
     "a date as a timestamp": "CAST({0} AS TIMESTAMP)",
     "a timestamp as a date": "CAST({0} AS DATE)",
     **{f"the {part} of a date": f"EXTRACT({part} FROM {{0}})" for part in DATE_PARTS},
@@ -112,7 +115,9 @@ class SqlDialect:
     def column(self, column: CatalogColumn) -> SqlTerm:
         """Returns the values that an analysis sees in a column. There, a 32-bit float is the decimal that it prints."""
         name, kind = self.quote(column.name), kind_of(column.type)
-        if kind == "boolean" or pa.types.is_float32(column.type):
+        if kind == "text":
+            return SqlTerm(f"({column.sql})", column.type)
+        if kind == "boolean" or pa.types.is_float32(column.type) or column.sql != name or column.misfit:
             raise self.unusable(column)
         # Databases disagree on NaN, but each finds it either unequal to itself or large. Oracle's numbers end at 1e126.
         doubts = doubts_of(f"{name} <> {name} OR {name} > 1e125 OR {name} < -1e125") if kind == "float" else ()

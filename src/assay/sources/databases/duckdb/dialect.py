@@ -4,19 +4,20 @@ import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect
-from assay.sources.databases.terms import SqlTerm, doubts_of, kind_of
+from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _SPELLINGS = {
     **COMMON_SQL,
     **COMMON_DATES,
     "a constant float": "'{0}'::DOUBLE",
-    "a constant decimal": "{0}",
     "a blank text": "(ascii({0}) NOT BETWEEN 33 AND 132 AND ltrim({0}, {1}) = '')",
     "plain ends": "(ascii({0}) BETWEEN 33 AND 132 AND ascii({0}[-1]) BETWEEN 33 AND 132)",
     "a regular expression as it is": "regexp_matches({0}, {1})",
     "isfinite": "isfinite({0})",
     "isnan": "isnan({0})",
-    "a wide decimal": "CAST({0} AS DECIMAL(38, {1}))",
+    "exact decimals": "CAST({0} AS DECIMAL(38, {1}))",
+    # Where two decimals do not fit one type, DuckDB drops digits after the point.
+    "an exact result": "CAST({0} AS DECIMAL({2}, {1}))",
     "a division by zero": "({0} / {1})",
     "a division of integers": "({0} // {1})",
     "round": "round({0}, {1})",
@@ -40,9 +41,13 @@ class DuckdbDialect(SqlDialect):
             return SqlTerm(f"{name}::VARCHAR::DOUBLE", pa.float64())
         if kind == "text" or pa.types.is_dictionary(column.type):
             return SqlTerm(f'({name}::VARCHAR COLLATE "binary")', pa.string())
+        if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
+            doubts = doubts_of(f"isinf({name}) OR {name}::TIMESTAMP <> {name}")
+            return SqlTerm(f"{name}::TIMESTAMP", pa.timestamp("us", column.type.tz), doubts)
         if kind in ("date", "timestamp"):
-            doubts = doubts_of(f"{name} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'")
-            return SqlTerm(f"{name}::TIMESTAMP" if kind == "timestamp" else name, column.type, doubts)
+            value = f"{name}::TIMESTAMP" if kind == "timestamp" else name
+            doubts = doubts_of(f"{value} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'")
+            return SqlTerm(value, column.type, doubts, column=IndexedColumn(value))
         if kind == "interval" or pa.types.is_nested(column.type):
             raise self.unusable(column)
         return SqlTerm(name, column.type)

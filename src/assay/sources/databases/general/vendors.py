@@ -9,6 +9,7 @@ import pyarrow as pa
 from assay.sources.databases.dialect import SqlDialect
 from assay.sources.databases.general import drivers
 from assay.sources.databases.general.columns import INSTANT, LOCAL, TEXT, Fetch, TypeFacts, finer
+from assay.sources.databases.general.trino_dialect import TrinoDialect
 from assay.sources.databases.urls import DatabaseUrl
 
 
@@ -80,7 +81,7 @@ _TRINO = Vendor(
         },
         instant_literal=_IN_UTC,
     ),
-    dialect=SqlDialect(),
+    dialect=TrinoDialect(),
     options=drivers.trino_options,
     settings=("SELECT 1",),  # the driver connects only for a query
     stream=drivers.trino_stream,

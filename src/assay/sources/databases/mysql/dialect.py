@@ -26,7 +26,6 @@ _SHIFTS = {"adding days": "DAY", "adding months": "MONTH", "adding time": "MICRO
 _SPELLINGS = {
     **{construct: sql for construct, sql in COMMON_SQL.items() if construct not in ("FILTER", "ltrim", "rtrim")},
     **{construct: sql for construct, sql in COMMON_DATES.items() if "date_trunc" not in sql},
-    "a constant decimal": "{0}",
     "a blank text": f"(ASCII({{0}}) IN ({_FIRST_BYTES_OF_BLANKS}) AND LENGTH({_WITHOUT_BLANKS}) = 0)",
     "plain ends": "(ASCII({0}) BETWEEN 33 AND 127 AND ASCII(RIGHT({0}, 1)) BETWEEN 33 AND 127)",
     "a comparison of texts": "CAST({0} AS BINARY)",
@@ -36,8 +35,9 @@ _SPELLINGS = {
     "LIKE": "({0} COLLATE utf8mb4_bin LIKE {1} ESCAPE '!')",
     "strpos": "INSTR({0} COLLATE utf8mb4_bin, {1})",
     "concatenation": "CONCAT({0}, {1})",
-    "a wide integer": "CAST({0} AS SIGNED)",
-    "a wide decimal": "CAST({0} AS DECIMAL(65, {1}))",
+    "exact integers": "CAST({0} AS SIGNED)",
+    "exact decimals": "CAST({0} AS DECIMAL(65, {1}))",
+    "a decimal as an integer": "CAST({0} AS SIGNED)",
     "a number as a float": "({0} * 1e0)",
     "a value as text": "CONVERT({0} USING utf8mb4)",
     "a division of integers": "({0} DIV {1})",
@@ -112,4 +112,6 @@ class MysqlDialect(SqlDialect):
 
     def text(self, text: str) -> str:
         """A backslash may or may not start an escape, so a text that is not plain is written as its bytes."""
-        return f"'{text}'" if re.fullmatch(r"[\w %.@-]*", text, re.ASCII) else f"_utf8mb4 X'{text.encode().hex()}'"
+        return (
+            super().text(text) if re.fullmatch(r"[\w %.@-]*", text, re.ASCII) else f"_utf8mb4 X'{text.encode().hex()}'"
+        )

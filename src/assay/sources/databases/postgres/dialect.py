@@ -10,15 +10,21 @@ from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, DATE_PARTS, Query, SqlDialect
 from assay.sources.databases.terms import IndexedColumn, SqlTerm, UntranslatableError, doubts_of, kind_of
 
+_BLANK_CODES = ", ".join(map(str, [0, *map(ord, BLANKS)]))
+# Trimming is slow, so it is the last test. No blank is between the codes 33 and 132.
+_STARTS_BLANK = f"ascii({{0}}) NOT BETWEEN 33 AND 132 AND ascii({{0}}) IN ({_BLANK_CODES})"
+_ENDS_BLANK = (
+    "get_byte(textsend({0}), octet_length({0}) - 1) NOT BETWEEN 33 AND 127 "
+    f"AND ascii(right({{0}}, 1)) IN ({_BLANK_CODES})"
+)
 # Every text has the database's default collation, in which only the same bytes are equal. Only its order is not theirs.
 _SPELLINGS = {
     **COMMON_SQL,
     **COMMON_DATES,
     "a constant text": "'{0}'::text",
     "a constant float": "'{0}'::float8",
-    "a constant decimal": "{0}",
-    "a blank text": "(ascii({0}) NOT BETWEEN 33 AND 132 AND ltrim({0}, {1}) = '')",
-    "plain ends": "(ascii({0}) BETWEEN 33 AND 132 AND ascii(right({0}, 1)) BETWEEN 33 AND 132)",
+    "a blank text": f"({_STARTS_BLANK} AND ltrim({{0}}, {{1}}) = '')",
+    "plain ends": f"CASE WHEN {_STARTS_BLANK} THEN false ELSE NOT ({_ENDS_BLANK}) END",
     "the order of texts": '({0} COLLATE "C")',
     "a text from its order": '({0} COLLATE "default")',
     "upper": '(upper({0} COLLATE "C") COLLATE "default")',
@@ -29,7 +35,8 @@ _SPELLINGS = {
     "the end of a text in a pattern": "\\Z",
     "isfinite": "(abs({0}) < 'Infinity'::float8)",
     "isnan": "({0} = 'NaN'::float8)",
-    "a wide decimal": "CAST({0} AS numeric)",
+    "exact decimals": "CAST({0} AS numeric)",
+    "a decimal as an integer": "CAST(NULLIF({0}, 'NaN') AS bigint)",
     "a number as a float": "CAST({0} AS float8)",
     "a value as text": "CAST({0} AS text)",
     # The angle has the sign of the divisor, even if that is -0.

@@ -1,6 +1,7 @@
 """SQLite's SQL. It has no decimals, dates or regular expressions, and any cell may hold a value of any type."""
 
 import copy
+import re
 from typing import Self
 
 from assay.sources.databases.catalog import CatalogColumn
@@ -10,14 +11,14 @@ from assay.sources.databases.terms import SqlTerm, doubts_of, kind_of
 # The mathematical functions are missing from some builds. A float beyond 2 ** 53 has no fraction.
 _TRUNC = "CASE WHEN abs({0}) < 1e18 THEN CAST(CAST({0} AS INTEGER) AS REAL) ELSE {0} END"
 _SPELLINGS = {
-    **{construct: sql for construct, sql in COMMON_SQL.items() if construct != "LIKE"},  # it ignores letter case
-    "GLOB": "({0} GLOB {1})",
+    **{construct: sql for construct, sql in COMMON_SQL.items() if not re.search("LIKE|decimal", construct)},
+    "GLOB": "({0} GLOB {1})",  # its LIKE ignores letter case
     "a blank text": "(ltrim({0}, {1}) = '')",
     "a comparison of texts": "({0} COLLATE BINARY)",
     "the order of texts": "({0} COLLATE BINARY)",
     "strpos": "instr({0}, {1})",
     "isfinite": "(abs({0}) < 9e999)",
-    "a wide integer": "{0}",
+    "exact integers": "{0}",
     "a number as a float": "CAST({0} AS REAL)",
     "a division of integers": "({0} / {1})",
     "trunc": _TRUNC,
@@ -70,4 +71,5 @@ class SqliteDialect(SqlDialect):
         zeros = max(whole.bit_length() - _LARGEST_SHIFT, 0)
         operator, shift = ("*", zeros) if zeros else ("/", divisor.bit_length() - 1)
         steps = [min(_LARGEST_SHIFT, shift - done) for done in range(0, shift, _LARGEST_SHIFT)]
-        return f"(CAST({whole >> zeros} AS REAL){''.join(f' {operator} {1 << step}' for step in steps)})"
+        scaling = "".join(f" {operator} {1 << step}" for step in steps)
+        return self.spell("a constant float", f"CAST({whole >> zeros} AS REAL){scaling}")

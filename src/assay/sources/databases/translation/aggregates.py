@@ -74,10 +74,10 @@ class Aggregation:
             number = numbers.moderate(sql, number)
             digits = number.whole_digits + numbers.CANCELLED_DIGITS
             return dataclasses.replace(self._called(template, number), type=FLOAT, digits=digits)
-        row_digits = _ROW_DIGITS if sql.has("a wide decimal") else _ROW_DIGITS_IN_64_BITS
+        row_digits = _ROW_DIGITS if sql.has("exact decimals") else _ROW_DIGITS_IN_64_BITS
         number = numbers.within(sql, number, sql.dialect.most_digits - row_digits - number.scale)
         digits = number.whole_digits + row_digits
         kind = INTEGER if number.kind == "integer" else exact_type(digits, number.scale)
         if sql.has("a number to sum"):
             number = sql.spelt("a number to sum", number.type, number, number.scale)
-        return dataclasses.replace(self._called(template, number), type=kind, digits=digits)
+        return numbers.narrowed(sql, dataclasses.replace(self._called(template, number), type=kind, digits=digits))

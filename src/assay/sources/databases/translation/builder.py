@@ -85,6 +85,11 @@ class TermBuilder(ABC):
     def has(self, construct: str) -> bool:
         return construct in self.dialect.spellings
 
+    def need(self, construct: str) -> None:
+        """Refuses a construct that the dialect lacks, by its own name and not by that of one of its parts."""
+        if not self.has(construct):
+            raise UntranslatableError(construct)
+
     def sql(self, term: SqlTerm) -> str:
         """Returns a term's SQL, which for a boolean is a condition."""
         if term.sql:
@@ -135,6 +140,7 @@ class TermBuilder(ABC):
         self, construct: str, kind: pa.DataType, *operands: SqlTerm | str | int, digits: int | None = None
     ) -> SqlTerm:
         """Returns a construct of the dialect's. An operand that is no term is written as it is."""
+        self.need(construct)
         terms = [operand for operand in operands if isinstance(operand, SqlTerm)]
         written = [self.sql(operand) if isinstance(operand, SqlTerm) else operand for operand in operands]
         term = self.term(self.dialect.spell(construct, *written), kind, *terms, digits=digits)

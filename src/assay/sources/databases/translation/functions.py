@@ -128,7 +128,7 @@ def cast(sql: TermBuilder, term: SqlTerm, target: str, limits: list[int]) -> Sql
         return moments.as_date(sql, require(term, purpose, "date", "timestamp"))
     if target in ("timestamp", "datetime", "timestamptz", "timestamp with time zone"):
         moment = moments.as_timestamp(sql, require(term, purpose, "date", "timestamp"))
-        sql.dialect.spell("a comparison across time zones", "")
+        sql.need("a comparison across time zones")
         has_zone = target in ("timestamptz", "timestamp with time zone")
         return dataclasses.replace(moment, type=pa.timestamp("us", "UTC") if has_zone else TIMESTAMP)
     if target not in _INTEGER_TYPES:
@@ -137,4 +137,6 @@ def cast(sql: TermBuilder, term: SqlTerm, target: str, limits: list[int]) -> Sql
         return sql.defined("CASE WHEN x THEN 1 WHEN NOT x THEN 0 END", x=term)
     whole = numbers.rounded(sql, require(term, purpose, "integer", "decimal"))
     whole = numbers.within(sql, whole, _INTEGER_TYPES[target])
-    return whole if whole.kind == "integer" else sql.spelt("a wide integer", INTEGER, whole, digits=whole.whole_digits)
+    if whole.kind == "integer":
+        return whole
+    return sql.spelt("a decimal as an integer", INTEGER, whole, digits=whole.whole_digits)

@@ -20,8 +20,8 @@ from assay.sources.databases.translation.builder import (
     require,
 )
 
-_MOST_LISTED = 1_000
-"""Oracle takes no longer list after IN."""
+_MOST_DECIDING = 4
+"""A doubt repeats the conditions that lift it, so a long chain of them would cost its length squared."""
 _READ_FROM_TEXT = {"boolean": "BOOLEAN", "date": "DATE", "float": "DOUBLE", "interval": "INTERVAL"}
 _MIRRORED = str.maketrans("<>", "><")
 
@@ -42,7 +42,7 @@ def alike(sql: TermBuilder, terms: Sequence[SqlTerm]) -> list[SqlTerm]:
     elif len(kinds) != 1 and kinds != {"integer", "decimal"}:
         raise UntranslatableError(f"a mixture of {' and '.join(sorted(kinds)) or 'nulls'}")
     if len({bool(term.type.tz) for term in terms if term.kind == "timestamp"}) > 1:
-        sql.dialect.spell("a comparison across time zones", "")
+        sql.need("a comparison across time zones")
     kind = next(term.type for term in terms if term.kind != "null")
     return [dataclasses.replace(term, type=kind, digits=1) if term.kind == "null" else term for term in terms]
 
@@ -66,7 +66,10 @@ def shared_type(terms: Sequence[SqlTerm]) -> tuple[pa.DataType, int | None]:
     kind = terms[0].kind
     if kind in ("integer", "decimal"):
         digits = max(term.whole_digits for term in terms)
-        exact = exact_type(digits, max(term.scale for term in terms))
+        scale = max(term.scale for term in terms)
+        exact = exact_type(digits, scale)
+        if any(term.kind == "integer" and not term.is_constant for term in terms):
+            exact_type(numbers.INTEGER_DIGITS + 1, scale)  # however small it is, it may be held in 64 bits
         return INTEGER if all(term.kind == "integer" for term in terms) else exact, digits
     if kind == "float" and all(term.digits is not None for term in terms):
         return terms[0].type, max(term.whole_digits for term in terms)
@@ -116,9 +119,11 @@ def compared(sql: TermBuilder, operator: str, left: SqlTerm, right: SqlTerm) -> 
 def listed(sql: TermBuilder, subject: SqlTerm, *options: SqlTerm) -> SqlTerm:
     subject, *others = _operands(sql, [subject, *options])
     first, *rest = (comparable(sql, term, is_ordered=False) for term in (subject, *others))
-    lists = [", ".join(rest[start : start + _MOST_LISTED]) for start in range(0, len(rest), _MOST_LISTED)]
-    term = sql.term(f"({' OR '.join(f'{first} IN ({each})' for each in lists)})", BOOLEAN, subject, *others)
-    return _with_lookup(sql, term, subject, "IN", others)
+    if sql.has("IN"):
+        written = sql.dialect.spell("IN", first, ", ".join(rest))
+    else:  # ClickHouse treats a null in a list in its own way, and Oracle takes no long list
+        written = f"({' OR '.join(f'{first} = {option}' for option in rest)})"
+    return _with_lookup(sql, sql.term(written, BOOLEAN, subject, *others), subject, "IN", others)
 
 
 def _with_lookup(
@@ -177,9 +182,10 @@ def unless(sql: TermBuilder, term: SqlTerm, earlier: Sequence[SqlTerm], lasting:
 
     The doubts in `lasting` are about whole columns, and stay.
     """
+    lasting = {*lasting, *(doubt for each in earlier[:_MOST_DECIDING] for doubt in each.doubts)}
     if not earlier or all(doubt in lasting for doubt in term.doubts):
         return term
-    decided = joined(sql, "OR", earlier)
+    decided = joined(sql, "OR", earlier[:_MOST_DECIDING])
     doubts = [
         doubt
         if doubt in lasting or doubt.is_aggregate != decided.is_aggregate

@@ -58,7 +58,8 @@ def as_timestamp(sql: TermBuilder, moment: SqlTerm) -> SqlTerm:
     if moment.is_constant:
         midnight = moment.value and datetime.datetime.combine(moment.value, datetime.time())
         return dataclasses.replace(constant(midnight), type=TIMESTAMP)
-    return _moment(sql, "a date as a timestamp", TIMESTAMP, sound(sql, moment, "a timestamp"))
+    midnights = _moment(sql, "a date as a timestamp", TIMESTAMP, sound(sql, moment, "a timestamp"))
+    return dataclasses.replace(midnights, column=moment.column)
 
 
 def as_date(sql: TermBuilder, moment: SqlTerm) -> SqlTerm:

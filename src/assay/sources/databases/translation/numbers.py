@@ -3,6 +3,8 @@
 import dataclasses
 import math
 
+import pyarrow as pa
+
 from assay.sources.databases.terms import SqlTerm, TermKind, UntranslatableError
 from assay.sources.databases.translation.builder import (
     BOOLEAN,
@@ -37,9 +39,9 @@ def as_float(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
     if number.is_constant:
         is_short = number.kind == "integer" or number.whole_digits + number.scale <= FLOAT_DIGITS
         return constant(float(number.value)) if is_short else computed(f"({number.value:f})::DOUBLE")
-    if number.kind == "decimal":
+    if number.kind == "decimal" or number.type == pa.uint64():
         number = within(sql, number, FLOAT_DIGITS - number.scale)
-    elif number.type != INTEGER or number.digits is not None:
+    elif number.digits is not None:
         number = within(sql, number, INTEGER_DIGITS)
     return sql.spelt("a number as a float", FLOAT, number, digits=max(number.whole_digits, number.scale))
 
@@ -49,7 +51,8 @@ def as_decimal(sql: TermBuilder, number: SqlTerm, precision: int, scale: int) ->
         number = rounded(sql, number, constant(scale))
     number = within(sql, number, precision - scale)
     digits = number.whole_digits
-    return sql.spelt("a wide decimal", exact_type(digits, scale), number, scale, digits + scale or 1, digits=digits)
+    wide = sql.spelt("exact decimals", exact_type(digits, scale), number, scale, digits + scale or 1, digits=digits)
+    return narrowed(sql, wide)
 
 
 def within(sql: TermBuilder, number: SqlTerm, digits: int) -> SqlTerm:
@@ -75,13 +78,22 @@ def moderate(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
 def widened(sql: TermBuilder, number: SqlTerm, digits: int) -> SqlTerm:
     """Returns an exact number in a type that holds so many digits."""
     if number.kind == "integer" and digits <= INTEGER_DIGITS:
-        return sql.spelt("a wide integer", INTEGER, number, digits=number.whole_digits)
+        return sql.spelt("exact integers", INTEGER, number, digits=number.whole_digits)
     own_digits = max(number.whole_digits + number.scale, 1)
-    return sql.spelt("a wide decimal", number.type, number, number.scale, own_digits, digits=number.whole_digits)
+    return sql.spelt("exact decimals", number.type, number, number.scale, own_digits, digits=number.whole_digits)
+
+
+def narrowed(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
+    """Returns a result in a type that is no wider than it needs, where the database would pick a wider one."""
+    digits = number.whole_digits
+    if not sql.has("an exact result") or (number.kind == "integer" and digits <= INTEGER_DIGITS):
+        return number
+    return sql.spelt("an exact result", number.type, number, number.scale, digits + number.scale or 1, digits=digits)
 
 
 def arithmetic(sql: TermBuilder, operator: str, left: SqlTerm, right: SqlTerm) -> SqlTerm:
     """Adds, subtracts or multiplies."""
+    sql.need("arithmetic")
     left, right = (require(each, "arithmetic", *NUMBERS) for each in (left, right))
     if "float" in (left.kind, right.kind):
         return _on_floats(sql, operator, moderate(sql, left), moderate(sql, right))
@@ -97,7 +109,7 @@ def arithmetic(sql: TermBuilder, operator: str, left: SqlTerm, right: SqlTerm) -
         digits = max(left.whole_digits, right.whole_digits) + 1
     kind = INTEGER if left.kind == right.kind == "integer" else exact_type(digits, scale)
     left, right = widened(sql, left, digits + scale), widened(sql, right, digits + scale)
-    return sql.spelt("arithmetic", kind, left, operator, right, digits=digits)
+    return narrowed(sql, sql.spelt("arithmetic", kind, left, operator, right, digits=digits))
 
 
 def _on_floats(sql: TermBuilder, operator: str, left: SqlTerm, right: SqlTerm) -> SqlTerm:
@@ -144,7 +156,7 @@ def remainder(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> SqlTerm:
     kind = exact_type(max(dividend.whole_digits, divisor.whole_digits), scale)
     if dividend.kind == divisor.kind == "integer":
         kind, dividend, divisor = INTEGER, _in_64_bits(sql, dividend), _in_64_bits(sql, divisor)
-    return sql.spelt("a remainder", kind, dividend, _not_zero(sql, divisor), digits=divisor.whole_digits)
+    return narrowed(sql, sql.spelt("a remainder", kind, dividend, _not_zero(sql, divisor), digits=divisor.whole_digits))
 
 
 def negated(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
@@ -155,6 +167,7 @@ def absolute(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
     if require(number, "abs", *NUMBERS).kind == "integer":  # the least integer of a type has no opposite in it
         number = within(sql, number, sql.dialect.most_digits)
         number = widened(sql, number, number.whole_digits)
+        return narrowed(sql, sql.spelt("abs", INTEGER, number, digits=number.whole_digits))
     return sql.spelt("abs", number.type, number, digits=number.digits)
 
 
@@ -178,7 +191,7 @@ def rounded(sql: TermBuilder, number: SqlTerm, places: SqlTerm | None = None) ->
             return number
         number = within(sql, number, MOST_DIGITS - number.scale - 1)
         digits = number.whole_digits + 1
-        return sql.spelt("round", exact_type(digits, count), number, count, digits=digits)
+        return narrowed(sql, sql.spelt("round", exact_type(digits, count), number, count, digits=digits))
     unit = constant(math.pow(10, count))
     scaled = arithmetic(sql, "*", number, unit) if count else moderate(sql, number)
     nearest = sql.defined("CASE WHEN isfinite(x) THEN trunc(x) + trunc(2 * (x - trunc(x))) ELSE x END", x=scaled)

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Sequence
 
 from assay.engine import quote_text
-from assay.sources.databases.dialect import BLANKS
 from assay.sources.databases.terms import SqlTerm, UntranslatableError
 from assay.sources.databases.translation import moments, patterns
 from assay.sources.databases.translation.builder import (
@@ -21,8 +20,6 @@ from assay.sources.databases.translation.builder import (
     require,
 )
 
-_SPACES = "".join(blank for blank in BLANKS if unicodedata.category(blank) == "Zs")
-"""DuckDB's `trim` removes these, and leaves tabs and line feeds."""
 _LENGTH_DIGITS = 10
 _LONGEST = 10**9
 """No database holds a text of more characters."""
@@ -125,7 +122,7 @@ def found(
     text = require(text, "a regular expression", "text")
     if sql.has("a regular expression as it is"):
         return sql.spelt("a regular expression as it is", BOOLEAN, text, constant(source))
-    sql.dialect.spell("a regular expression", "", "")
+    sql.need("a regular expression")
     written = patterns.rewritten(source, sql.dialect)
     search = written if is_whole else f"(?s:.*?){written}"
     return sql.spelt("a regular expression", BOOLEAN, text, constant(written), constant(rf"\A(?:{search}|)"))
@@ -133,7 +130,7 @@ def found(
 
 def trimmed(sql: TermBuilder, ends: Sequence[str], text: SqlTerm, characters: SqlTerm | None = None) -> SqlTerm:
     """`ends` holds `ltrim`, `rtrim` or both."""
-    removed = fixed(characters, "trim", "text") if characters else _SPACES
+    removed = fixed(characters, "trim", "text") if characters else "".join(filter(_is_space, sql.dialect.blanks))
     text = require(text, "trim", "text")
     for end in ends if removed else ():
         if sql.has("removing a pattern"):
@@ -143,6 +140,11 @@ def trimmed(sql: TermBuilder, ends: Sequence[str], text: SqlTerm, characters: Sq
         else:
             text = sql.spelt(end, TEXT, text, constant(removed))
     return text
+
+
+def _is_space(character: str) -> bool:
+    """DuckDB's `trim` removes spaces of any width, and leaves tabs and line feeds."""
+    return unicodedata.category(character) == "Zs"
 
 
 def substring(sql: TermBuilder, text: SqlTerm, start: SqlTerm, length: SqlTerm | None = None) -> SqlTerm:
