@@ -70,9 +70,9 @@ def cases(dependencies: Sequence[Dependency], patchy: Collection[str]) -> list[C
     stand_ins: dict[str, Case] = {}
     for each in telling:
         name, case = each.dependent, Case(each, None, None, reverse_strength(each))
-        best = found.setdefault(name, case)
-        if name in patchy and best.accuser.determinant in patchy and each.determinant not in patchy:
-            found[name] = replace(best, about="values")
+        first = found.setdefault(name, case)
+        if name in patchy and first.accuser.determinant in patchy and each.determinant not in patchy:
+            found[name] = replace(first, about="values")
             stand_ins.setdefault(name, replace(case, about="empty cells"))
     return [*found.values(), *stand_ins.values()]
 
