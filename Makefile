@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench docs constraints
+.PHONY: demo test test-databases lint bench docs constraints
 
 demo: $(INSTALLED)
 	@mkdir -p build
@@ -15,21 +15,41 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4
 
+# Trino, Firebird and ClickHouse are heavy, and Firebird's driver cannot share an environment with Spark.
+TRINO := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/assay-tests/trino-434
+export TRINO_HOME ?= $(TRINO)/opt/trino-server
+test-databases: build/databases/.installed $(TRINO_HOME)
+	build/databases/bin/pytest -q --databases $$(grep -rlE '"(trino|firebird|clickhouse)"|\((running_)?trino' \
+		--include='test_*.py' tests)
+
+build/databases/.installed: $(INSTALLED)
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
+	grep -v '^protobuf==' constraints.txt | $(BIN)/uv pip install -q --python $(@D)/bin/python -c - \
+		-e '.[all]' --group databases
+	@touch $@
+
+# Given the package's address, micromamba installs no Java with it, which conda-forge lacks for some processors.
+$(TRINO)/opt/trino-server:
+	micromamba create -q -y -p $(TRINO) "$$(micromamba search --json -c conda-forge trino-server=434 | \
+		$(PYTHON) -c 'import json, sys; print(json.load(sys.stdin)["result"]["pkgs"][0]["url"])')"
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED) build/peers/splink build/peers/dlt
-	for name in profiles json_readers checks rules keys jobs load batch console hub spark accuracy; do \
+bench: $(INSTALLED) build/peers/splink build/peers/dlt build/peers/soda
+	for name in profiles json_readers checks keys jobs load batch console hub spark accuracy; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/profiles.py --scale 10 --memory 4GB
+	$(BIN)/python benchmarks/rules.py --soda build/peers/soda/bin/soda
 	$(BIN)/python benchmarks/match.py --splink build/peers/splink/bin/python
 	$(BIN)/python benchmarks/ingest.py build/peers/dlt/bin/python
 	$(BIN)/python benchmarks/ingest.py build/peers/dlt/bin/python --large
 
 PEER_splink := splink
+PEER_soda := soda-duckdb soda-postgres
 PEER_dlt := 'dlt[deltalake,sql_database,filesystem]' connectorx 'psycopg[binary]'
 build/peers/%: | $(INSTALLED)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $@

@@ -1,8 +1,8 @@
-"""Throw-away Trino and Firebird servers, and the pytest plugin that keeps their tests apart from all others.
+"""Throw-away Trino, Firebird and ClickHouse, and the pytest plugin that keeps their tests apart from all others.
 
 Their drivers are only in the environment of `make test-databases`, which passes `--databases`. A test belongs there if
-it takes the fixture `trino` or `firebird`, or has one of these names as a parameter. To use a server that is running
-already, give its port in ASSAY_TEST_TRINO or ASSAY_TEST_FIREBIRD.
+it takes the fixture `trino`, `firebird` or `clickhouse`, or has such a name as a parameter. To use a server that is
+running already, give its port in ASSAY_TEST_TRINO or ASSAY_TEST_FIREBIRD.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from urllib.parse import quote
 import pytest
 from servers import ACCOUNT, PASSWORD, free_port, missing, program, running, server_folder
 
-SERVERS = {"trino", "firebird", "running_trino", "running_firebird"}
+SERVERS = {"trino", "firebird", "clickhouse", "running_trino", "running_firebird"}
 TRINO_HOME = Path(os.environ.get("TRINO_HOME", "~/.cache/assay-tests/trino-434/opt/trino-server")).expanduser()
 
 
@@ -80,6 +80,22 @@ class Firebird(_ThroughItsDriver):
         return Firebird(self.port, path)
 
 
+@dataclass(frozen=True)
+class ClickHouse(_ThroughItsDriver):
+    """ClickHouse's own engine, which chDB runs inside this process."""
+
+    name: str = "default"
+    scheme = "clickhouse"
+
+    def url(self):
+        return f"clickhouse:///{self.name}?interface=chdb"
+
+    def connect(self):
+        from clickhouse_connect.dbapi import Connection
+
+        return Connection(interface="chdb", database=self.name)
+
+
 @contextlib.contextmanager
 def trino_server(port):
     java = program("java")
@@ -102,7 +118,6 @@ def trino_server(port):
             "catalog/delta": [
                 *("connector.name=delta_lake", "delta.register-table-procedure.enabled=true"),
                 *("hive.metastore=file", f"hive.metastore.catalog.dir=file://{folder}/delta"),
-                "delta.enable-non-concurrent-writes=true",
             ],
         }
         for file, lines in files.items():
@@ -150,9 +165,7 @@ def _takes_a_database(port, folder):
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--databases", action="store_true", help="run the tests that need Trino or Firebird, and no others"
-    )
+    parser.addoption("--databases", action="store_true", help="run only the tests that need these databases")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -183,6 +196,13 @@ def running_firebird():
     """It gives a function that makes an empty database."""
     with server_folder() as folder, _port_of(firebird_server, "ASSAY_TEST_FIREBIRD") as port:
         yield lambda: Firebird(port).new(folder)
+
+
+@pytest.fixture
+def clickhouse():
+    with contextlib.closing(ClickHouse().connect()) as connection:  # its tables last while a connection does
+        connection.command(f"CREATE DATABASE {(name := f'test_{uuid.uuid4().hex}')}")
+        yield ClickHouse(name)
 
 
 @pytest.fixture

@@ -34,7 +34,4 @@ def unlisted_mariadb(mariadb):
 
 @pytest.fixture(params=["unlisted", "firebird", "trino"])
 def database(request):
-    """Trino's tables are Delta tables here, since those in its memory cannot be changed."""
-    if request.param == "trino":
-        return request.getfixturevalue("running_trino").new("delta")
     return request.getfixturevalue(request.param)

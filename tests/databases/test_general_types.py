@@ -13,7 +13,7 @@ def assert_arrives(database, tmp_path, cases, table="t"):
     columns = ", ".join(f"c{at} {case[0]}" for at, case in enumerate(cases))
     values, nulls = ", ".join(case[1] for case in cases), ", ".join(["NULL"] * len(cases))
     inserts = (f"INSERT INTO t VALUES ({row})" for row in (values, nulls))
-    database.run(f"CREATE TABLE t ({columns})", *inserts)
+    database.run(f"CREATE TABLE t ({columns})" + (" ORDER BY ()" if database.scheme == "clickhouse" else ""), *inserts)
     site = Site(database, str(tmp_path / "lake")).group(f"{{name: {table}, mode: full}}")
     site.run()
     copy = site.arrow(table)
@@ -91,6 +91,34 @@ def test_what_firebird_computes_is_exact(firebird, tmp_path):
     site.run()
     cells = [column[0].as_py() for name in "TV" for column in site.arrow(name).columns[:2]]
     assert [Decimal(cell) for cell in cells] == [Decimal(each) for each in ("1.01", "2.525", "1.01", "1.515")]
+
+
+def test_the_types_of_clickhouse(clickhouse, tmp_path):
+    cases = [
+        ("Nullable(Bool)", "true", True),
+        ("Nullable(UInt64)", "18446744073709551615", 2**64 - 1, Decimal(2**64 - 1)),
+        ("Nullable(Int256)", "9" * 70, "9" * 70),
+        ("Nullable(Float32)", "1.5", 1.5),
+        ("Nullable(Decimal(38, 10))", f"'{'9' * 28}.0000000001'", Decimal(f"{'9' * 28}.0000000001")),
+        ("Nullable(Decimal(50, 1))", f"'{'9' * 49}.1'", Decimal(f"{'9' * 49}.1"), f"{'9' * 49}.1"),
+        ("LowCardinality(Nullable(String))", "'Zoë 100% '", "Zoë 100% "),
+        ("Nullable(String)", "unhex('00ff')", "00ff"),
+        ("Nullable(FixedString(4))", "'ab'", "ab"),
+        ("Nullable(Enum8('a' = 1))", "'a'", "a"),
+        ("Nullable(Date)", "'2024-01-31'", date(2024, 1, 31)),
+        ("Nullable(DateTime('Europe/Berlin'))", "'2024-01-31 12:00:00'", datetime(2024, 1, 31, 11, tzinfo=UTC)),
+        ("Nullable(DateTime64(9, 'UTC'))", "'2024-01-31 01:02:03.5'", datetime(2024, 1, 31, 1, 2, 3, 500000, UTC)),
+        ("Nullable(DateTime64(7, 'Europe/Berlin'))", "'2024-01-31 12:00:00.0000001'", "2024-01-31 11:00:00.000000100Z"),
+        ("Nullable(IPv4)", "'10.0.0.1'", "10.0.0.1"),
+    ]
+    assert_arrives(clickhouse, tmp_path, cases)
+
+
+def test_clickhouse_takes_no_column_for_another(clickhouse):
+    clickhouse.run(
+        "CREATE TABLE t (c1 Int8, c0 Int8, `a%%` Array(Int64)) ORDER BY c1", "INSERT INTO t VALUES (1, 2, [3])"
+    )
+    assert [column.to_pylist() for column in read(clickhouse.url(), "t").columns] == [[1], [2], ["[3]"]]
 
 
 def test_the_types_of_a_database_that_is_not_listed(unlisted, tmp_path):

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from assay.engine import Engine
 from assay.errors import AssayError
-from assay.ingest.capture.base import Part, SourceReading
+from assay.ingest.capture.base import Part, SourceReading, SourceSnapshot
 from assay.ingest.columns import conformed
 from assay.ingest.datafiles import Files
 from assay.ingest.group import TableSpec
@@ -73,10 +73,12 @@ class GroupWork:
         with self._committing:
             save_state(self.storage, self.state)
 
-    def each(self, stage: str, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def each(
+        self, stage: str, task: Callable[[Item], Result], items: Iterable[Item], source: SourceSnapshot | None = None
+    ) -> list[Result]:
         """Runs `task` on several items at a time, and returns the results in order.
 
-        After an error, the other tasks end at their next batch.
+        After an error, the other tasks end at their next batch, or as soon as the `source` that they read lets them.
         """
         with ThreadPoolExecutor(self.copy.group.connections) as pool:
             futures = [pool.submit(task, item) for item in items]
@@ -86,6 +88,8 @@ class GroupWork:
                     self.progress(stage, done, len(futures))
             except BaseException:
                 self.is_stopping.set()
+                if source:
+                    source.interrupt()
                 pool.shutdown(cancel_futures=True)
                 raise
         return [future.result() for future in futures]

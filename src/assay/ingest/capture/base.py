@@ -100,6 +100,9 @@ class SourceSnapshot(ABC):
         """
         return None
 
+    def interrupt(self) -> None:  # noqa: B027
+        """Ends the reads that other threads wait for, if the source can. Nothing is read afterwards."""
+
 
 class GroupSource(ABC):
     """A database or folder that a group reads. By default it keeps nothing for the group."""

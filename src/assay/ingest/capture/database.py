@@ -90,6 +90,9 @@ class DatabaseSnapshot(SourceSnapshot):
         table = self._as_read[spec.name]
         return self._batches(table, [column_of(table, name) for name in spec.key])
 
+    def interrupt(self) -> None:
+        self._first_reader.interrupt()
+
     def repeats_its_key(self, spec: TableSpec) -> bool:
         table = self.table(spec)
         key = ", ".join(self._dialect.quote(column_of(table, name).name) for name in spec.key)

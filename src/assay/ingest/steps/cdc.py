@@ -35,7 +35,7 @@ def capture(
 
     with source.snapshot(is_capturing=is_capturing) as snapshot:
         work.log(f"Reading {counted(len(specs), 'table')}. One that another session has locked is waited for.")
-        found = work.each("Reading", lambda spec: read_one(snapshot, spec), specs)
+        found = work.each("Reading", lambda spec: read_one(snapshot, spec), specs, snapshot)
     for spec, each in zip(specs, found, strict=True):
         _record(work, spec, each, is_capturing=is_capturing)
     work.commit()

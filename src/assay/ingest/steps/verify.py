@@ -25,7 +25,7 @@ def verify_group(copy: Copy, tables: Sequence[str], log: Log, progress: Progress
         open_group(copy, log, progress) as work,
         open_source(copy, work.engine).snapshot(is_capturing=False) as snapshot,
     ):
-        verdicts = work.each("Verifying", lambda spec: _verdict(work, snapshot, spec), specs)
+        verdicts = work.each("Verifying", lambda spec: _verdict(work, snapshot, spec), specs, snapshot)
     for each in verdicts:
         counts = f"{each.source_rows:,} rows in the source and {each.copy_rows:,} in the copy."
         log(f"{each.name} {each.agreement}: {each.error or counts}")

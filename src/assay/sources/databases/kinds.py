@@ -122,10 +122,11 @@ def kind_of_url(url: str) -> DatabaseKind | None:
         return None
     scheme = scheme_of(url)
     listed = next((kind for kind in KINDS if scheme in kind.schemes), None)
-    return listed or (_general(scheme, None, scheme) if _has_dialect(start[1].lower()) else None)
+    return listed or (_general(scheme, None, scheme) if has_dialect(start[1].lower()) else None)
 
 
-def _has_dialect(name: str) -> bool:
+def has_dialect(name: str) -> bool:
+    """Whether a SQLAlchemy dialect, such as `mssql+pymssql`, is installed. Its driver may not be."""
     from sqlalchemy.dialects import registry
     from sqlalchemy.exc import NoSuchModuleError
 

@@ -23,7 +23,10 @@ Result = TypeVar("Result")
 AnyTable = TypeVar("AnyTable", bound=CatalogTable)
 
 BATCH_BYTES = 4 << 20
-MISFITS = "an infinite, zero or impossible date, a year outside 1 to 9999, or a decimal that is no number"
+MISFITS = (
+    "an infinite, zero or impossible date, a year outside 1 to 9999, a time finer than a microsecond, "
+    "or a decimal that is no number"
+)
 
 
 class ReadError(AssayError):
@@ -54,7 +57,7 @@ def cannot_read(subject: str, location: str, cause: str) -> AssayError:
 class DatabaseReader(ABC, Generic[Place]):
     """Its methods raise `ReadError`, which they get by calling the driver inside `explained`."""
 
-    dialect: ClassVar[SqlDialect] = SqlDialect()
+    dialect: SqlDialect = SqlDialect()
     is_thread_safe: ClassVar[bool] = False
     """Whether several threads may each stream a table at once."""
     types_each_cell: ClassVar[bool] = False
@@ -111,6 +114,9 @@ class DatabaseReader(ABC, Generic[Place]):
         Tables have the names that `tables` gives them.
         """
         return []
+
+    def interrupt(self) -> None:
+        """Ends the query that another thread waits for, and all later ones. By default, they run to their end."""
 
     def clock(self) -> int:
         """Returns the database's time, in microseconds since 1970. By default that is this machine's."""

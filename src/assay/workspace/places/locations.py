@@ -66,7 +66,8 @@ def _require_plain_address(url: "DatabaseUrl") -> None:
     has_host = url.addresses()[0][0] or "server" in dict(settings)
     if has_other_option or has_path or not has_host or any(";" in unquote(text) for text in written):
         raise AssayError(
-            "Through a server, such a URL needs a host, and takes only options that open no file and load no code: "
+            "Through a server, such a URL needs a host, may hold no semicolon in a value, "
+            "and takes only options that open no file and load no code: "
             f"{', '.join(_PLAIN_OPTIONS)}. Register any other with `assay source add` on the server's own machine."
         )
 

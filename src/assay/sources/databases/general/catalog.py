@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -65,7 +64,10 @@ class GeneralCatalog:
         declared = dict.fromkeys([own, *(tuple(map(self._stored, each["column_names"])) for each in unique)])
         required = {column.name for column in table.columns if column.is_required}
         keys = [list(key) for key in declared if key and required.issuperset(key)]
-        return dataclasses.replace(table, keys=keys, nullable_key=() if required.issuperset(own) else own)
+        nullable = () if required.issuperset(own) else own
+        return dataclasses.replace(
+            table, keys=keys, nullable_key=nullable, are_keys_enforced=self._vendor.enforces_keys
+        )
 
     def references(self) -> Iterator[tuple[Any, ...]]:
         names = {table.sql: name for name, table in self.tables.items()}
@@ -106,12 +108,13 @@ class GeneralCatalog:
         for schema in schemas:
             is_default = schema in (None, self._inspector.default_schema_name, self._named_schema())
             prefix = "" if is_default or schema is None else f"{self._stored(schema)}."
-            views = self._names(schema, "get_view_names") + self._names(schema, "get_materialized_view_names")
-            names = [name for name in self._names(schema, "get_table_names") if name not in views] + views
+            views = self._names(schema, "get_view_names") | self._names(schema, "get_materialized_view_names")
+            names = list((self._names(schema, "get_table_names") | views).values())
             for name, columns in zip(names, self._facts("get_multi_columns", schema, names), strict=True):
                 sql = self._sql(place := _Place(schema, name))
                 self._places[sql] = place
-                table = CatalogTable(prefix + self._stored(name), sql, [], name in views, are_keys_enforced=False)
+                stored = self._stored(name)
+                table = CatalogTable(prefix + stored, sql, [], stored in views)
                 yield self._with_columns(table, columns)
 
     def _with_columns(self, table: CatalogTable, reflected: list[dict[str, Any]] | Exception | None) -> CatalogTable:
@@ -164,12 +167,15 @@ class GeneralCatalog:
         name = dict(settings_in(self._url.query)).get("schema")
         return self._reflected_name(self._stored(name)) if name else None
 
-    def _names(self, schema: str | None, method: str) -> list[str]:
+    def _names(self, schema: str | None, method: str) -> dict[str, str]:
+        """Returns SQLAlchemy's names of tables by their stored names."""
         try:
             names: list[str] = getattr(self._inspector, method)(schema)
         except NotImplementedError:
-            return []
-        return [name.rpartition(".")[2] for name in names] if self._vendor.has_dotted_names else sorted(names)
+            return {}
+        if self._vendor.has_dotted_names:
+            names = [name.rpartition(".")[2] for name in names]
+        return {self._stored(name): name for name in sorted(names)}
 
     def _facts(self, method: str, schema: str | None, names: list[str]) -> list[Any]:
         """Asks about many tables at once. If that fails, it asks about each, and gives an error for those at fault."""
@@ -200,9 +206,12 @@ class GeneralCatalog:
     def _declared(self, reflected: Any) -> str:
         """The result is empty for a type that SQLAlchemy does not know."""
         try:
-            return re.sub(r"\s+", " ", reflected.compile(self._alchemy))
+            declared: str = reflected.compile(self._alchemy)
         except (sa.exc.CompileError, NotImplementedError):
             return ""
+        if declared.endswith("NUMERIC") and reflected.precision:  # BigQuery's dialect leaves the size out
+            return f"{declared}({reflected.precision}, {reflected.scale or 0})"
+        return declared
 
     def _sql(self, place: _Place) -> str:
         schema = place.schema or self._inspector.default_schema_name

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -24,6 +25,8 @@ def in_type(cells: Sequence[Any] | pa.Array, kind: pa.DataType) -> pa.Array:
     if pa.types.is_string(kind):
         return _text_of(values)
     with contextlib.suppress(*_UNSUITED):
+        if pa.types.is_decimal(kind) and not pa.types.is_decimal(values.type):  # Arrow would round a float
+            return _text_of(values).cast(kind)
         is_parsed = pa.types.is_timestamp(kind) and pa.types.is_string(values.type)
         return (_parsable(values, kind) if is_parsed else values).cast(kind)
     return _text_of(values)
@@ -52,6 +55,8 @@ def _parsable(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _spelled(cell: Any) -> str:
     match cell:
+        case str():
+            return cell
         case bool() | dict() | list() | tuple():
             return _json(cell)
         case Decimal():
@@ -60,7 +65,9 @@ def _spelled(cell: Any) -> str:
             return cell.hex()
         case timedelta():
             return f"PT{Decimal(cell // timedelta(microseconds=1)).scaleb(-6).normalize():f}S"
-    return str(cell)
+    if re.fullmatch(r"<.* at 0x\w+>", text := str(cell)):
+        raise ValueError(f"a column holds objects of the type {type(cell).__name__}, which have no text")
+    return text
 
 
 def _json(cell: Any) -> str:

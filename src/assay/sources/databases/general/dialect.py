@@ -12,9 +12,10 @@ class GeneralDialect(SqlDialect):
         self._dialect = dialect
 
     def quote(self, name: str) -> str:
-        quoted = self._dialect.identifier_preparer.quote_identifier
+        spell = self._dialect.identifier_preparer.quote_identifier
+        quoted = spell(sa.quoted_name(name, quote=True))  # Db2's dialect would put any other name in capitals
         # SQLAlchemy doubles a percent sign for drivers that would take it for a parameter, but Assay sends none.
-        return quoted(name).replace("%%", "%") if "%%" in quoted("%") else quoted(name)
+        return quoted.replace("%%", "%") if "%%" in spell("%") else quoted
 
     def limited(self, query: str, rows: int) -> str:
         """The limit stands before the columns, as TOP does, or after the query, as LIMIT and FETCH FIRST do."""

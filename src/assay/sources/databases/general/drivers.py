@@ -1,10 +1,9 @@
 """What some drivers can do beyond Python's database API: stream Arrow data, cancel a query, and refuse writes.
 
-Each function takes the driver's own connection. A stream yields lists of columns, as Arrow arrays or Python lists.
+A stream yields lists of columns, as Arrow arrays or Python lists.
 """
 
 import base64
-import contextlib
 import re
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
@@ -41,32 +40,30 @@ def _columns_of_table(table: pa.Table | pa.RecordBatch) -> Parts:
         yield batch.columns
 
 
-def snowflake_stream(connection: Any, sql: str) -> Parts:
-    with contextlib.closing(connection.cursor()) as cursor:
-        cursor.execute(sql)
-        for table in cursor.fetch_arrow_batches():
-            yield from _columns_of_table(table)
+def snowflake_stream(cursor: Any, sql: str) -> Parts:
+    cursor.execute(sql)
+    for table in cursor.fetch_arrow_batches():
+        yield from _columns_of_table(table)
 
 
-def databricks_stream(connection: Any, sql: str) -> Parts:
-    with contextlib.closing(connection.cursor()) as cursor:
-        cursor.execute(sql)
-        while len(table := cursor.fetchmany_arrow(_ARROW_ROWS)):
-            yield from _columns_of_table(table)
+def databricks_stream(cursor: Any, sql: str) -> Parts:
+    cursor.execute(sql)
+    while len(table := cursor.fetchmany_arrow(_ARROW_ROWS)):
+        yield from _columns_of_table(table)
 
 
-def bigquery_stream(connection: Any, sql: str) -> Parts:
-    job = connection._client.query(sql)
+def bigquery_stream(cursor: Any, sql: str) -> Parts:
+    job = cursor.connection._client.query(sql)
     try:
-        for batch in job.result().to_arrow_iterable(bqstorage_client=connection._bqstorage_client):
+        for batch in job.result().to_arrow_iterable(bqstorage_client=cursor.connection._bqstorage_client):
             yield from _columns_of_table(batch)
     finally:
         if job.state != "DONE":
             job.cancel()
 
 
-def clickhouse_stream(connection: Any, sql: str) -> Parts:
-    with connection.client.query_arrow_stream(sql) as batches:
+def clickhouse_stream(cursor: Any, sql: str) -> Parts:
+    with cursor.client.query_arrow_stream(sql) as batches:
         for batch in batches:
             yield from _columns_of_table(batch)
 
@@ -79,12 +76,11 @@ def clickhouse_query(sql: str) -> str:
     return f"{sql} SETTINGS prefer_column_name_to_alias = 1" if re.search(r"[`\"]c\d+[`\"]", sql) else sql
 
 
-def trino_stream(connection: Any, sql: str) -> Parts:
+def trino_stream(cursor: Any, sql: str) -> Parts:
     """Takes the values as the server sends them. The driver is slow to parse them, and rounds timestamps."""
-    with contextlib.closing(connection.cursor(legacy_primitive_types=True)) as cursor:
-        cursor.execute(sql)
-        for columns in columns_of_rows(cursor.fetchmany):
-            yield [_from_trino(cells, each.type_code) for cells, each in zip(columns, cursor.description, strict=True)]
+    cursor.execute(sql)
+    for columns in columns_of_rows(cursor.fetchmany):
+        yield [_from_trino(cells, each.type_code) for cells, each in zip(columns, cursor.description, strict=True)]
 
 
 def _from_trino(cells: Sequence[Any], declared: str) -> Any:

@@ -22,7 +22,7 @@ _MAY_QUOTE_A_CELL = r"(?i)conver|cast|pars|invalid input|not recognized|decode"
 class GeneralReader(DatabaseReader[DatabaseUrl]):
     def __init__(self, url: DatabaseUrl, session: DriverSession, *, hides_cells: bool) -> None:
         super().__init__(url, (Exception,))  # dialects and drivers raise errors of any class
-        self.dialect = session.vendor.dialect or GeneralDialect(session.connection.dialect)  # type: ignore[misc]
+        self.dialect = session.vendor.dialect or GeneralDialect(session.connection.dialect)
         self._session = session
         self._catalog = GeneralCatalog(url, session, self.dialect)
         self._hides_cells = hides_cells
@@ -55,6 +55,9 @@ class GeneralReader(DatabaseReader[DatabaseUrl]):
             for part in parts:
                 arrays = [in_type(cells, column.type) for cells, column in zip(part, columns, strict=True)]
                 yield pa.record_batch(arrays, names=[column.name for column in columns])
+
+    def interrupt(self) -> None:
+        self._session.interrupt()
 
     def cause(self, error: Exception) -> str:
         cause = cause_of(error, self.place)

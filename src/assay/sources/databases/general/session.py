@@ -1,7 +1,10 @@
 """One connection through SQLAlchemy. It sends SQL as it is written, and never commits."""
 
 import contextlib
+import logging
 import re
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -12,7 +15,7 @@ import sqlalchemy as sa
 from assay.errors import AssayError
 from assay.sources.databases.general.drivers import Parts, columns_of_rows
 from assay.sources.databases.general.vendors import UNLISTED, VENDORS, Vendor
-from assay.sources.databases.kinds import DatabaseKind
+from assay.sources.databases.kinds import DatabaseKind, has_dialect
 from assay.sources.databases.reader import cannot_connect, interruptibly
 from assay.sources.databases.urls import LOGIN_OPTIONS, DatabaseUrl
 
@@ -22,7 +25,10 @@ _STANDARD_BEGINNING = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ON
 _OTHER_DRIVERS = {"mssqlpython": "mssql-python", "pymssql": "pymssql", "pyodbc": "pyodbc", "cx_oracle": "cx_Oracle"}
 """The packages of drivers that a URL may name in place of its database's usual one."""
 _ALIASES = {"clickhouse": "clickhousedb", "sqlserver": "mssql"}
+_POOL_LOG = "sqlalchemy.pool.impl.NullPool.assay"
 _LONGEST_CAUSE = 400
+_CANCEL_SECONDS = 0.2
+"""A cancel that comes before its statement has no effect, so it is repeated this often."""
 
 
 class DriverSession:
@@ -32,10 +38,13 @@ class DriverSession:
         self.connection = connection
         self.vendor = vendor
         self._driver: Any = connection.connection.driver_connection
-        self._cursor: Any = None
+        self._cursor = self._driver.cursor()
+        """The cursor of the last query."""
+        self._cursor.close()
+        self._can_cancel = bool(vendor.cancel) or hasattr(self._cursor, "cancel") or hasattr(self._driver, "cancel")
+        self._busy = threading.RLock()
+        self._is_closed = False
         sa.event.listen(connection, "before_cursor_execute", self._note_cursor)
-        for statement in vendor.settings:
-            self.rows(statement)
 
     def begin(self) -> None:
         """Begins a read-only snapshot, where the database has such."""
@@ -63,17 +72,38 @@ class DriverSession:
 
     def cell_classes(self, source: str) -> dict[str, Any]:
         """Returns what the driver calls the type of each of a table's columns. It fetches no rows."""
-        with self._executed(f"SELECT * FROM {source} WHERE 1 = 0") as result:
-            return (
-                {name: cell_class for name, cell_class, *_ in self._cursor.description} if result.returns_rows else {}
-            )
+        with self._interruptibly(lambda: self._executed(f"SELECT * FROM {source} WHERE 1 = 0")):
+            return {column[0]: column[1] for column in self._cursor.description or ()}
 
     def stream(self, sql: str) -> Parts:
-        if self.vendor.stream:  # these drivers wait in Python, so a signal ends the wait, and closes their cursor
-            yield from self.vendor.stream(self._driver, self.vendor.query(sql))
-            return
-        with self._interruptibly(lambda: self._executed(sql, stream_results=True)) as result:
-            yield from columns_of_rows(lambda rows: self._interruptibly(lambda: result.fetchmany(rows)))
+        parts = self._parts(sql)
+        try:
+            while part := self._interruptibly(lambda: next(parts, None)):
+                yield part
+        finally:
+            with self._busy, contextlib.suppress(Exception):  # the connection may be closed by now
+                parts.close()
+
+    def interrupt(self) -> None:
+        """Ends any query that another thread waits for, as far as the driver can, and refuses all later ones."""
+        self._is_closed = True
+        if self._can_cancel:
+            while not self._busy.acquire(timeout=_CANCEL_SECONDS):
+                self._cancel()
+            self._busy.release()
+
+    def close(self) -> None:
+        self.interrupt()
+        with contextlib.suppress(Exception):  # the connection may be lost, and there is nothing to keep
+            self.connection.close()
+
+    def _parts(self, sql: str) -> Parts:
+        if self.vendor.stream:
+            with contextlib.closing(self._driver.cursor(**self.vendor.cursor_options)) as self._cursor:
+                yield from self.vendor.stream(self._cursor, self.vendor.query(sql))
+        else:
+            with self._executed(sql, stream_results=True) as result:
+                yield from columns_of_rows(result.fetchmany)
 
     def _executed(self, sql: str, **options: bool) -> sa.CursorResult[Any]:
         sql = self.vendor.query(sql.replace("%", "%%") if self.vendor.halves_percent_signs else sql)
@@ -84,8 +114,12 @@ class DriverSession:
 
     def _interruptibly(self, call: Callable[[], Result]) -> Result:
         """A driver that cannot cancel is called directly, so that a signal ends at least a wait that is in Python."""
-        can_cancel = self.vendor.cancel or hasattr(self._cursor, "cancel") or hasattr(self._driver, "cancel")
-        return interruptibly(call, self._cancel) if can_cancel else call()
+        with self._busy:
+            if not self._is_closed:
+                result = interruptibly(call, self._cancel) if self._can_cancel else call()
+            if self._is_closed:  # a cancelled query may seem to have come to its end
+                raise ConnectionAbortedError("the connection was closed")
+            return result
 
     def _cancel(self) -> None:
         with contextlib.suppress(Exception):  # there may be nothing to cancel yet, or any more
@@ -101,13 +135,14 @@ def connected(kind: DatabaseKind, url: DatabaseUrl) -> Iterator[DriverSession]:
         try:
             with warnings.catch_warnings(action="ignore"):  # they are for programmers, and may quote the URL
                 engine, vendor = _engine(kind, url)
-                connection = engine.connect()
-                closing.callback(_close, connection)
-                session = DriverSession(connection, vendor)
+                session = closing.enter_context(contextlib.closing(DriverSession(engine.connect(), vendor)))
+                for statement in vendor.settings:
+                    session.rows(statement)
         except AssayError:
             raise
         except Exception as error:  # dialects and drivers raise errors of any class
             raise cannot_connect(url.shown, cause_of(error, url)) from None
+        _take_back_signals()
         yield session
 
 
@@ -118,9 +153,12 @@ def cause_of(error: Exception, url: DatabaseUrl) -> str:
     return re.sub(r"\s*\n[\s-]*", " ", message.strip())[:_LONGEST_CAUSE].rstrip(".") or type(original).__name__
 
 
-def _close(connection: sa.Connection) -> None:
-    with contextlib.suppress(Exception):  # the connection may be lost, and there is nothing to keep
-        connection.close()
+def _take_back_signals() -> None:
+    """A driver's C library may put its own handlers in the place of Python's. Firebird's then drops its connections."""
+    if threading.current_thread() is threading.main_thread():
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            if (handler := signal.getsignal(stop)) is not None:
+                signal.signal(stop, handler)
 
 
 def _engine(kind: DatabaseKind, url: DatabaseUrl) -> tuple[sa.Engine, Vendor]:
@@ -129,9 +167,11 @@ def _engine(kind: DatabaseKind, url: DatabaseUrl) -> tuple[sa.Engine, Vendor]:
         vendor = VENDORS.get(address.get_dialect().name.partition(".")[0], UNLISTED)
         if vendor.schema_part is None:
             address = address.difference_update_query(["schema"])
-        return sa.create_engine(address, poolclass=sa.NullPool, **vendor.options(url)), vendor
+        engine = sa.create_engine(address, poolclass=sa.NullPool, pool_logging_name="assay", **vendor.options(url))
     except (ImportError, sa.exc.NoSuchModuleError) as error:
         raise _no_driver(kind, url, error) from None
+    logging.getLogger(_POOL_LOG).disabled = True  # it prints a traceback when a lost connection cannot be closed
+    return engine, vendor
 
 
 def _address(url: DatabaseUrl) -> sa.URL:
@@ -152,5 +192,10 @@ def _address(url: DatabaseUrl) -> sa.URL:
 def _no_driver(kind: DatabaseKind, url: DatabaseUrl, error: Exception) -> AssayError:
     if not isinstance(error, ModuleNotFoundError | sa.exc.NoSuchModuleError):  # such as a missing C library
         return AssayError(f"The driver for {kind.title} cannot be loaded: {cause_of(error, url)}.")
-    package = _OTHER_DRIVERS.get(url.scheme.partition("+")[2]) or kind.package or getattr(error, "name", None)
+    scheme, _, driver = url.scheme.partition("+")
+    if isinstance(error, sa.exc.NoSuchModuleError) and driver and has_dialect(scheme):
+        return AssayError(
+            f"SQLAlchemy knows no driver {driver!r} for {kind.title}. Write {scheme}:// for its usual one."
+        )
+    package = _OTHER_DRIVERS.get(driver) or kind.package or getattr(error, "name", None)
     return AssayError(f"There is no driver for {url.scheme}:// URLs. Install it beside Assay: pip install {package}")

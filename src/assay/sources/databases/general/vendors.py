@@ -1,6 +1,6 @@
 """What each known database, or its driver, does in its own way. One that is not listed gets the defaults."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,9 @@ class Vendor:
     begin: str | Callable[[Any], None] | None = None
     """The statement or function that begins a read-only snapshot, if the database has such."""
     stream: Callable[[Any, str], drivers.Parts] | None = None
+    """Runs a query on a cursor, more quickly or exactly than by fetching rows."""
+    cursor_options: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments that make that cursor."""
     cancel: Callable[[Any], None] | None = None
     """It is needed only if neither the driver's cursor nor its connection has a method `cancel`."""
     query: Callable[[str], str] = str
@@ -41,6 +44,8 @@ class Vendor:
     """For that condition: the SQL for the schema that the URL names."""
     lists_unreadable: bool = False
     """Its catalog shows tables that the user may not read."""
+    enforces_keys: bool = False
+    """Elsewhere a key may be only declared: always in a warehouse, and on request in Oracle, Db2 and Azure Synapse."""
     has_dotted_names: bool = False
     """SQLAlchemy lists a table as `schema.table`, and a struct's fields as further columns, `struct.field`."""
 
@@ -85,6 +90,7 @@ _TRINO = Vendor(
     options=drivers.trino_options,
     settings=("SELECT 1",),  # the driver connects only for a query
     stream=drivers.trino_stream,
+    cursor_options={"legacy_primitive_types": True},
     schema_part=1,
     columns="""SELECT table_schema, table_name, table_type = 'VIEW', column_name, data_type, is_nullable = 'NO'
         FROM information_schema.tables LEFT JOIN information_schema.columns USING (table_schema, table_name)
@@ -106,6 +112,7 @@ _FIREBIRD = Vendor(
     options=drivers.firebird_options,
     begin=drivers.firebird_begin,
     cancel=drivers.firebird_cancel,
+    enforces_keys=True,
     lists_unreadable=True,
 )
 
@@ -190,7 +197,8 @@ _ORACLE = Vendor(
     options=lambda url: {"arraysize": 2_000},  # by default, each 100 rows cost a round trip
     settings=("ALTER SESSION SET TIME_ZONE = '+00:00'",),
     begin="SET TRANSACTION READ ONLY",
-    schemas="SELECT username FROM all_users WHERE oracle_maintained = 'N'",
+    schemas="""SELECT username FROM all_users WHERE oracle_maintained = 'N'
+        AND username IN (SELECT owner FROM all_tables UNION SELECT owner FROM all_views)""",
 )
 
 _DB2 = Vendor(
