@@ -88,7 +88,7 @@ def agreeing(database, table, rules, metrics=(), **options):
     path.write_text(document, encoding="utf-8")
     there, its_rows = checked(database.url(), table, path, **options)
     copy, its_copy_rows = checked(database.url(), table, path, needs_rows=True, **options)
-    assert [_bare(rule) for rule in there.rules] == [replace(_bare(rule), rows=[]) for rule in copy.rules]
+    assert [_bare(rule) for rule in there.rules] == [_bare(rule) for rule in copy.rules]
     assert [_rounded(_bare(each)) for each in there.metrics] == [_rounded(_bare(each)) for each in copy.metrics]
     assert (there.rows, there.passed, there.key) == (copy.rows, copy.passed, copy.key)
     assert sorted(its_rows, key=repr) == sorted(its_copy_rows, key=repr)
@@ -101,7 +101,8 @@ def _listed(entries):
 
 
 def _bare(result):
-    return replace(result, tested_on=None, why_not_in_database=None)
+    positions = {"rows": []} if hasattr(result, "rows") else {}
+    return replace(result, tested_on=None, why_not_in_database=None, **positions)
 
 
 def _rounded(metric):

@@ -52,7 +52,7 @@ def test_rules_find_their_tables_whatever_else_is_in_the_run(service):
     files["b"] = "tables: {stock.items: {rules: [{name: full, required: id}]}}"
     for tables, more, expected in (
         ([ORDERS], {}, [["once"]]),
-        ([ORDERS, STOCK], {"c": f"tables: {{orders.csv: {{rules: [{known}]}}}}"}, [["once", "known"], ["full"], []]),
+        ([ORDERS, STOCK], {"c": f"tables: {{orders.csv: {{rules: [{known}]}}}}"}, [["once", "known"], ["full"]]),
     ):
         result = service.run_result(run(service, "rules", tables, **files, **more).id)
         assert [[rule["name"] for rule in table["rules"] if rule["passed"]] for table in result["tables"]] == expected

@@ -26,7 +26,7 @@ from assay.quality.rules.queries import Query
 from assay.quality.rules.rule_set import TableRules
 from assay.quality.rules.scans import BrokenRows
 from assay.quality.rules.scope import Scope
-from assay.quality.shown_values import Showing
+from assay.quality.subject import CheckOptions
 from assay.sources import Found, Loaded
 from assay.sources.databases.source_table import database_table
 
@@ -34,22 +34,14 @@ from assay.sources.databases.source_table import database_table
 class DatabaseEvaluation:
     """The results of a table's rules and metrics. Both are known by their positions in `rules.entries`.
 
-    If values may be shown, it learns how to fetch each rule's first failing rows; with `lists_all`, all of them.
+    `failing` says how to fetch the rows that broke each rule, as far as the options ask for them.
     """
 
     def __init__(
-        self,
-        held: HeldTable,
-        rules: TableRules,
-        siblings: Sequence[Found],
-        key: Sequence[str],
-        showing: Showing,
-        *,
-        lists_all: bool,
+        self, held: HeldTable, rules: TableRules, siblings: Sequence[Found], key: Sequence[str], options: CheckOptions
     ) -> None:
-        self._held, self._rules, self._siblings, self._key = held, rules, siblings, key
-        self._lists_rows, self._lists_all = showing.values or lists_all, lists_all
-        self._showing = showing
+        self._held, self._rules, self._siblings, self._key, self._options = held, rules, siblings, key, options
+        self._lists_rows = options.values or options.bad_rows
         self._entries = rules.entries
         self._results: dict[int, RuleResult | MetricResult] = {}
         self._reasons: dict[int, str] = {}
@@ -164,7 +156,7 @@ class DatabaseEvaluation:
                 continue
             first = first_keys(held.context.engine, loaded.table, rows, key)
             telling = list(key if is_unique else dict.fromkeys([*key, *self._needed(at)])) or loaded.table.names
-            values = self._distinct(loaded.table, rows, telling) if self._lists_all else first.select(telling)
+            values = self._distinct(loaded.table, rows, telling) if self._options.bad_rows else first.select(telling)
             self.failing[at] = FailingRows(rows.rows, among(held, values), known=first)
 
     def _untested(self) -> list[int]:
@@ -176,7 +168,9 @@ class DatabaseEvaluation:
         """Tests entries here. Beside each result are the numbers of its failing rows, if any are to be listed."""
         self._table_rows = loaded.table.rows
         entries = [self._entries[at] for at in positions]
-        evaluation = evaluate(self._rules, loaded, self._held.context, None, self._siblings, self._showing, entries)
+        evaluation = evaluate(
+            self._rules, loaded, self._held.context, None, self._siblings, self._options.allowed, entries
+        )
         tested: list[tuple[RuleResult | MetricResult, Table | None]] = [
             (replace(rule, rows=[]), evaluation.failures(number) if rule.rows and self._lists_rows else None)
             for number, rule in enumerate(evaluation.rules)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,8 +36,7 @@ class FailingRows:
     """The first of them with only some columns, in case the database cannot be asked for the others."""
 
 
-@dataclass(frozen=True)
-class Fetched:
+class Fetched(NamedTuple):
     table: Table
     failures: Table
     """Lists each `row` of the table with each `rule` that it broke."""

@@ -45,7 +45,8 @@ class TranslatedRule:
         """The condition on the rows that break it."""
         self._partials: Partials | None = None
         if plan.failing:
-            self.failing = views.translate(plan.failing if plan.rows == "true" else f"{plan.rows} AND ({plan.failing})")
+            sql = plan.failing if plan.rows == "true" else f"{plan.rows} AND ({plan.failing})"
+            self.failing = views.translate(sql) if joins else views.condition(sql, plan.scope.read_views)
             counted = [self.failing, *(views.translate(plan.rows) for _ in plan.measures)]
             self.aggregates = [views.held.translate("count(*) FILTER (WHERE x)", {"x": each}) for each in counted]
         else:

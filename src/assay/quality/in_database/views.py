@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from assay.engine.binder import evaluate
 from assay.engine.needs import Kind
 from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError, translating
 from assay.quality.in_database.text_columns import TextColumn
@@ -37,6 +38,20 @@ class DatabaseViews(Views):
     def translate(self, sql: str) -> SqlTerm:
         """Translates SQL that reads these views."""
         return self.held.translate(sql, self._terms)
+
+    def condition(self, sql: str, views: Sequence[ColumnView]) -> SqlTerm:
+        """Translates a condition that reads these views.
+
+        To look for blanks in every cell takes a tenth of a scan. If the condition reads one text, and is not true where
+        that is missing, then it is first tried on the text as it is stored.
+        """
+        term, names = self.translate(sql), {view.name for view in views}
+        if len(names) != 1 or views[0].type != pa.string() or not self._is_text(views[0].column):
+            return term
+        if evaluate(f"SELECT {sql} FROM t", t=views[0].table.schema)[0][0].as_py():
+            return term
+        quick = self.held.translate(sql, dict.fromkeys(names, self.held.term(views[0].column)))
+        return term if quick.sql == term.sql else self.held.translate("a AND b", {"a": quick, "b": term})
 
     def doubts(self, views: Iterable[ColumnView]) -> list[TermDoubt]:
         """Gives the conditions on rows under which these views would be other ones in a copy."""
