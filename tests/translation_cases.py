@@ -104,12 +104,14 @@ contains(s, '') ; s || t ; concat(s, '-', n) ; i::VARCHAR ; (i > 2)::TEXT ; leng
 i + n ; i - 1 ; -i ; n * n * 3 ; i * n ; abs(i) ; abs(n) ; abs(f) ; i / 2 ; i / n ; i // 2 ; i // n ; i % 2 ; mod(i, n)
 n = 0 OR i / n > 1 ; CASE WHEN n <> 0 THEN i % n END ; i / nullif(n, 0) ; f + g ; f - 0.1 ; f * g ; f / g ; -f ; f * i
 f > i ; i::DOUBLE ; floor(f) ; ceil(f) ; ceiling(n) ; trunc(f) ; f <> trunc(f) ; round(f)
+floor(f) / ceil(g) ; round(f) / nullif(round(g), 0) ; CASE WHEN f = 0 THEN 1 / round(f) END
 round(f, 2) ; round(f / g, 1) ; greatest(i, n) ; least(f, g, 1) ; coalesce(f, i)
 """,
     ),
     (
         SERVERS,
         r"""
+m >= '1.25' ; date_trunc('week', d) ; date_trunc('quarter', z)
 w ; w > m ; w = i ; m + w ; m - 0.005 ; m * m ; m * n ; w * w ; i * 0.1 ; m / 3 ; m / n ; m % 0.3 ; w % m ; -m ; abs(m)
 m = f ; w < f ; m::DOUBLE ; m * f ; floor(m) ; ceil(w) ; trunc(m) ; m <> trunc(m) ; round(m) ; round(m, 1) ; round(w, 5)
 m::INTEGER ; w::BIGINT ; i::DECIMAL(38, 2) ; m::DECIMAL(5, 1) ; least(m, n + i)
@@ -133,12 +135,13 @@ regexp_matches(s, '[]\\%]|\x{1F600}|\.|\n') ; regexp_full_match(s, '[[:alpha:]é
 regexp_matches(s, '\{0}|\$1| ') ; regexp_full_match(s, '[à-ÿ].*')
 """,
     ),
-    (SERVERS - {"mariadb"}, "date_trunc('week', d) ; date_trunc('quarter', z) ; b ; NOT b ; b = (i > 2) ; b = 'true'"),
+    (SERVERS - {"mariadb"}, "b ; NOT b ; b = (i > 2) ; b = 'true'"),
     ({"postgres", "duckdb"}, r"i / 0 ; regexp_full_match(s, '([a-z]+\.?)+')"),
     ({"duckdb"}, r"regexp_matches(s, '\p{L}') ; regexp_matches(s, '(?s)a.c') ; regexp_matches(s, '\B')"),
     (
         set(),
         """
+epoch(if(i > 2, INTERVAL 1 YEAR, x - z)) ; m > '1.255' ; w * w * w * w * w * w
 md5(s) ; s::INTEGER ; try_cast(s AS DATE) ; f::INTEGER ; f::VARCHAR ; f % 2 ; i % 0 ; s LIKE t ; s = 'a' || chr(0)
 substring(s, -1) ; sum(i) OVER () ; i > random() ; s COLLATE nocase = 'a' ; i IN (SELECT 1) ; round(i, -1) ; s[1]
 """,
@@ -158,6 +161,7 @@ count(DISTINCT f) ; max(f)
         """
 count(DISTINCT s) ; count(DISTINCT u) FILTER (WHERE n > 0) ; min(s) ; max(s) ; max(u) = 'b' ; sum(n) ; avg(n) ; mean(n)
 sum(i)
+count_if(n > 1) FILTER (WHERE false) ; count_if(n > 1) FILTER (WHERE n IS NULL)
 count_if(n > 1) ; count(s) / count(*) ; sum(n) FILTER (WHERE false) ; avg(n) FILTER (WHERE false)
 sum(f) FILTER (WHERE f IN (2.5, -1.5)) ; avg(f) FILTER (WHERE f IN (2.5, 7)) ; max(length(s)) - min(n)
 """,

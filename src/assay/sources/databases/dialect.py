@@ -72,7 +72,7 @@ COMMON_DATES = {
     "a date as a timestamp": "CAST({0} AS TIMESTAMP)",
     "a timestamp as a date": "CAST({0} AS DATE)",
     **{f"the {part} of a date": f"EXTRACT({part} FROM {{0}})" for part in DATE_PARTS},
-    **{f"the start of a {part}": f"date_trunc('{part}', {{0}})" for part in (*DATE_PARTS, "week")},
+    **{f"the start of the {part}": f"date_trunc('{part}', {{0}})" for part in (*DATE_PARTS, "week")},
 }
 
 

@@ -47,7 +47,9 @@ _SPELLINGS = {
     "the weekday of a date": "(WEEKDAY({0}) + 1)",
     "the days between dates": "DATEDIFF({1}, {0})",
     "a timestamp as a number": "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', {0})",
-    **{f"the start of a {part}": f"CAST(DATE_FORMAT({{0}}, '{mask}') AS DATETIME)" for part, mask in _STARTS.items()},
+    **{f"the start of the {part}": f"CAST(DATE_FORMAT({{0}}, '{mask}') AS DATETIME)" for part, mask in _STARTS.items()},
+    "the start of the week": "CAST(DATE({0}) - INTERVAL WEEKDAY({0}) DAY AS DATETIME)",
+    "the start of the quarter": "CAST(DATE_FORMAT({0}, CONCAT('%Y-', QUARTER({0}) * 3 - 2, '-01')) AS DATETIME)",
     **{construct: f"({{0}} + INTERVAL {{1}} {unit})" for construct, unit in _SHIFTS.items()},
 }
 # MySQL has another library for regular expressions, which has not been tested.

@@ -50,7 +50,7 @@ _SPELLINGS = {
         + CAST(date_part('epoch', CAST({0} AS time)) * 1000000 AS bigint))""",
     "adding days": "({0} + CAST({1} AS int))",
     "adding months": "({0} + interval '{1} months')",
-    "adding time": "({0} + interval '{1} microseconds')",
+    "adding time": "({0} + {1} * interval '1 microsecond')",
 }
 # `ascii` raises an error on other characters in some encodings.
 _WITHOUT_UNICODE = {"a blank text": "(ltrim({0}, {1}) = '')", "plain ends": "false"}

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 
 import pyarrow as pa
 
@@ -54,6 +55,8 @@ def _read_as(text: SqlTerm, others: Sequence[SqlTerm]) -> SqlTerm:
         target = "TIMESTAMPTZ" if any(getattr(other.type, "tz", None) for other in others) else "TIMESTAMP"
     elif kinds <= {"integer", "decimal"} and re.fullmatch(r"-?[0-9]{1,18}", text.value or ""):
         return constant(int(text.value))
+    elif kinds == {"decimal"} and re.fullmatch(rf"-?[0-9]+\.[0-9]{{0,{others[0].scale}}}", text.value or ""):
+        return constant(Decimal(text.value))
     elif len(kinds) == 1 and others[0].kind in _READ_FROM_TEXT:
         target = _READ_FROM_TEXT[others[0].kind]
     else:
@@ -195,9 +198,15 @@ def unless(sql: TermBuilder, term: SqlTerm, earlier: Sequence[SqlTerm], lasting:
     return dataclasses.replace(term, doubts=tuple(doubts))
 
 
+def _options(sql: TermBuilder, terms: Sequence[SqlTerm]) -> list[SqlTerm]:
+    if any(term.kind == "interval" for term in terms):  # as microseconds, a year would not be DuckDB's
+        raise UntranslatableError("a choice among intervals")
+    return alike(sql, terms)
+
+
 def case(sql: TermBuilder, conditions: Sequence[SqlTerm], results: Sequence[SqlTerm]) -> SqlTerm:
     """The last result is that of ELSE."""
-    results = alike(sql, results)
+    results = _options(sql, results)
     kind, digits = shared_type(results)
     *values, otherwise = map(sql.value, results)
     branches = (f"WHEN {sql.sql(condition(test))} THEN {value}" for test, value in zip(conditions, values, strict=True))
@@ -212,7 +221,7 @@ def case(sql: TermBuilder, conditions: Sequence[SqlTerm], results: Sequence[SqlT
 def coalesced(sql: TermBuilder, *terms: SqlTerm) -> SqlTerm:
     if len(terms) == 1:
         return terms[0]
-    options = alike(sql, terms)
+    options = _options(sql, terms)
     kind, digits = shared_type(options)
     return sql.from_value(f"COALESCE({', '.join(map(sql.value, options))})", kind, *options, digits=digits)
 

@@ -17,6 +17,8 @@ _DAYS_IN_MONTH = 30
 _SHIFT_DIGITS = 6
 """A shift of a million days, which is 2,700 years, leaves any date within the range of PostgreSQL."""
 _MOST_MONTHS = 12 * 1_000
+_MOST_MICROSECONDS = 2**53
+"""PostgreSQL multiplies an interval as a float."""
 _DAY_DIGITS = 7
 _YEAR_DIGITS = 4
 _DERIVED_PARTS = {
@@ -85,8 +87,8 @@ def shifted(sql: TermBuilder, moment: SqlTerm, amount: SqlTerm, sign: int) -> Sq
         return sql.spelt("adding days", DATE, sound(sql, moment, "adding days"), days)
     months, days, nanoseconds = fixed(amount, "date arithmetic", "interval")
     microseconds = days * _MICROSECONDS["day"] + nanoseconds // 1_000
-    if abs(months) > _MOST_MONTHS or abs(microseconds) > 10**_SHIFT_DIGITS * _MICROSECONDS["day"]:
-        raise UntranslatableError("an interval of thousands of years")
+    if abs(months) > _MOST_MONTHS or abs(microseconds) > _MOST_MICROSECONDS:
+        raise UntranslatableError("an interval of centuries")
     moment = as_timestamp(sql, sound(sql, moment, "date arithmetic"))
     for construct, count in (("adding months", months), ("adding time", microseconds)):
         if count:
@@ -127,7 +129,7 @@ def part(sql: TermBuilder, unit: SqlTerm, moment: SqlTerm) -> SqlTerm:
 
 def truncated(sql: TermBuilder, unit: SqlTerm, moment: SqlTerm) -> SqlTerm:
     moment = as_timestamp(sql, sound(sql, moment, "date_trunc"))
-    return _moment(sql, f"the start of a {_unit(unit, 'date_trunc')}", moment.type, moment)
+    return _moment(sql, f"the start of the {_unit(unit, 'date_trunc')}", moment.type, moment)
 
 
 def boundaries(sql: TermBuilder, unit: SqlTerm, start: SqlTerm, end: SqlTerm) -> SqlTerm:

@@ -27,6 +27,8 @@ FLOAT_DIGITS = 15
 _USUAL_EXPONENT = 40
 """Floats beyond 1e40, or below 1e-40, are in doubt in arithmetic. That leaves room to multiply seven of them."""
 _MOST_EXPONENT = 300
+_MOST_SCALE = 30
+"""MySQL drops any further digits after the point."""
 CANCELLED_DIGITS = 17
 """The difference of two floats may be this many digits smaller than either."""
 
@@ -98,6 +100,8 @@ def arithmetic(sql: TermBuilder, operator: str, left: SqlTerm, right: SqlTerm) -
     if "float" in (left.kind, right.kind):
         return _on_floats(sql, operator, moderate(sql, left), moderate(sql, right))
     scale = left.scale + right.scale if operator == "*" else max(left.scale, right.scale)
+    if scale > _MOST_SCALE:
+        raise UntranslatableError("arithmetic on so many digits")
     room = sql.dialect.most_digits - scale
     if operator == "*":
         shorter, longer = sorted([left, right], key=lambda each: (not each.is_constant, each.whole_digits))
@@ -176,7 +180,8 @@ def whole(sql: TermBuilder, function: str, number: SqlTerm) -> SqlTerm:
     if require(number, function, *NUMBERS).kind == "integer":
         return number if function == "trunc" else as_float(sql, number)
     if number.kind == "float":
-        return sql.spelt(function, FLOAT, number, digits=number.digits)
+        # MySQL takes this result for one without decimals, and would round a quotient of two such to four places.
+        return sql.spelt("a number as a float", FLOAT, sql.spelt(function, FLOAT, number), digits=number.digits)
     digits = min(number.whole_digits + 1, MOST_DIGITS)
     return sql.spelt(function, exact_type(digits, 0), number, digits=digits)
 
@@ -194,7 +199,7 @@ def rounded(sql: TermBuilder, number: SqlTerm, places: SqlTerm | None = None) ->
         return narrowed(sql, sql.spelt("round", exact_type(digits, count), number, count, digits=digits))
     unit = constant(math.pow(10, count))
     scaled = arithmetic(sql, "*", number, unit) if count else moderate(sql, number)
-    nearest = sql.defined("CASE WHEN isfinite(x) THEN trunc(x) + trunc(2 * (x - trunc(x))) ELSE x END", x=scaled)
+    nearest = sql.defined("CASE WHEN isfinite(x) THEN trunc(x) - trunc(2 * (trunc(x) - x)) ELSE x END", x=scaled)
     return divided(sql, dataclasses.replace(nearest, digits=scaled.digits), unit) if count else nearest
 
 

@@ -12,6 +12,7 @@ from assay.sources.databases.catalog import MOST_DECIMAL_DIGITS, CatalogColumn
 from assay.sources.databases.reader import DatabaseReader
 from assay.sources.databases.terms import SqlTerm, UntranslatableError
 from assay.sources.databases.translation import logic, moments, texts
+from assay.sources.databases.translation.aggregates import Aggregation
 from assay.sources.databases.translation.builder import BOOLEAN, constant
 from assay.sources.databases.translation.tree import TreeWalk
 
@@ -77,7 +78,8 @@ class SqlTranslator:
         doubts = dict.fromkeys(doubt for term in terms for doubt in term.doubts)
         conditions = [doubt.sql for doubt in doubts if doubt.is_aggregate]
         if of_rows := [doubt.sql for doubt in doubts if not doubt.is_aggregate]:
-            conditions.append(f"count(CASE WHEN {' OR '.join(of_rows)} THEN 1 END) > 0")
+            in_doubt = SqlTerm(f"({' OR '.join(of_rows)})", BOOLEAN)
+            conditions.append(f"{Aggregation(self._sql, in_doubt).of('count_star').sql} > 0")
         written = f"(CASE WHEN {' OR '.join(conditions)} THEN 1 ELSE 0 END = 1)"
         return SqlTerm(written, BOOLEAN, is_aggregate=True) if doubts else None
 
