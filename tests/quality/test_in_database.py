@@ -7,7 +7,7 @@ import random
 import re
 
 import pytest
-from in_database import agreeing, create, database_of
+from in_database import agreeing, checked, create, database_of
 from rule_checks import ROW_CASES
 
 TEXTS = ["abc", "ABC", "abc ", " abc", "\u00a0", "", None, "N/A", "unknown", "straße", "it's", "a.c", "10", "9", "Z"]
@@ -57,6 +57,7 @@ WHERE_TESTED = [
     "column: price, references: {table: parents, column: id}",
 ]
 ANYWHERE = [
+    "unique: [day, stamp, ok], match_nulls: true",
     "column: s, matches: 'a.c'",
     "column: day, fresh: 1 day, severity: warning",
     "column: stamp, max: 2024-02-29",
@@ -110,7 +111,7 @@ def test_every_kind_of_rule_gives_the_result_of_a_copy(shop, tmp_path):
     assert len(results["required: digits"].failing_keys) == 20
 
 
-@pytest.mark.parametrize(("key", "bad_rows"), [(["code"], False), (["s", "n", "id"], False), ([], True)])
+@pytest.mark.parametrize(("key", "bad_rows"), [(["ok", "code"], False), ([], True)])
 def test_failing_rows_are_those_of_a_copy_whatever_the_key(shop, tmp_path, key, bad_rows):
     rules = ["check: n < 3", "check: id > 200", "unique: n", ON_COUNTS[0], ON_COLUMNS[0]]
     results = agreeing(shop, "things", rules, key=key, bad_rows=bad_rows, folder=tmp_path)
@@ -153,7 +154,8 @@ def test_text_that_holds_other_types_is_read_as_in_a_file(request, tmp_path):
     rows = [[n, *row] for n, row in enumerate(itertools.zip_longest(*cells), 1)]
     create(database, "t", {"n": "int"} | {f"a{at}": "text" for at in range(len(cells))}, rows)
     rules = [re.sub(r"(?i)(?<!/)\ba\b", f"a{at}", rule) for at, (rule, _, _) in enumerate(ROW_CASES)]
-    results = agreeing(database, "t", rules, key=["n"], folder=tmp_path)
-    for rule, own, (_, _, failing) in zip(rules, cells, ROW_CASES, strict=True):
-        found = [int(key["n"]) for key in results[rule].failing_keys if int(key["n"]) <= len(own)]
+    (path := tmp_path / "rules.yaml").write_text(f"rules: [{', '.join(f'{{{rule}}}' for rule in rules)}]")
+    results = checked(database.url(), "t", path, key=["n"])[0].rules
+    for rule, result, own, (_, _, failing) in zip(rules, results, cells, ROW_CASES, strict=True):
+        found = [int(key["n"]) for key in result.failing_keys if int(key["n"]) <= len(own)]
         assert found == failing or re.search("as_stored|match_nulls|references", rule), rule

@@ -53,8 +53,25 @@ def test_values_that_the_database_treats_otherwise_are_tested_here(postgres, tmp
     rules = ["check: day < '2030-01-01'", "required: amount", "check: x > 0", "check: loose > 0", "check: id > 1"]
     rules += ["required: [x, j]", "unique: c", "column: c, length: 2", "column: x, type: decimal"]
     results = agreeing(postgres, "t", rules, ["value: sum(x)", "value: max(day)"], bad_rows=True, folder=tmp_path)
-    assert [results[rule].tested_on for rule in rules[:5]] == [*["columns"] * 3, "counted values", "database"]
+    assert [results[rule].tested_on for rule in rules[:5]] == [*["columns"] * 3, "database", "database"]
     assert [results[rule].failing_keys for rule in rules[:3]] == [[{"id": "1"}]] * 3
+
+
+def test_numbers_of_no_fixed_size_are_tested_in_postgresql(postgres, tmp_path):
+    columns = {
+        "whole": "n % 7",
+        "mixed": "(ARRAY[1, 1.0, 1.234, -0.5])[n % 5]",
+        "long": "n / 7.0",
+        "dated": "20240101 + n % 9",
+    }
+    cells = ", ".join(f"({sql})::numeric AS {name}" for name, sql in columns.items())
+    postgres.run(f"CREATE TABLE t AS SELECT n, {cells} FROM generate_series(1, 30) n")
+    forms = ["check: {} > 1", "unique: {}", "column: {}, type: integer", "column: {}, references: {{column: n}}"]
+    rules = [form.format(name) for form in forms for name in columns]
+    metrics = [f"value: {function}({name})" for function in ("sum", "avg", "max") for name in columns]
+    results = agreeing(postgres, "t", [*rules, "check: whole // 2 = 1"], metrics, key=["n"], folder=tmp_path)
+    plain = [name for name in [*rules[:8], *metrics] if "dated" not in name and "avg(long)" not in name]
+    assert {name: results[name].why_not_in_database for name in plain} == dict.fromkeys(plain)
 
 
 def test_a_refused_query_spoils_no_other_rule_and_all_see_one_moment(postgres, tmp_path, monkeypatch):

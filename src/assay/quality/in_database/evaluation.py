@@ -13,9 +13,10 @@ from assay.errors import AssayError
 from assay.profiling.secret_settings import may_hold_settings, may_name_settings
 from assay.quality.in_database.failing_rows import MOST_LISTED_VALUES, FailingRows, among
 from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError
+from assay.quality.in_database.joins import DatabaseJoins
 from assay.quality.in_database.needed_columns import needed_columns
 from assay.quality.in_database.scans import Answer, DoubtError, TranslatedRule, scan
-from assay.quality.in_database.views import DatabaseJoins, DatabaseViews
+from assay.quality.in_database.views import DatabaseViews
 from assay.quality.model import MetricResult, RuleResult, TestedOn
 from assay.quality.row_keys import first_keys
 from assay.quality.rules.base import RowRule

@@ -78,6 +78,18 @@ class HeldTable:
         with translating():
             return self.translator.column(column)
 
+    def decimals(self, name: str) -> SqlTerm | None:
+        """Gives the numbers of a column that a copy would hold as text, and would read as these numbers."""
+        with self.attempting():
+            column = self.reader.as_decimal(self.source.table, self._columns[self._holders[name]], self.source.where)
+        return replace(self.translator.column(column), doubts=()) if column else None
+
+    def key(self, term: SqlTerm) -> str:
+        """Gives SQL to group or join by."""
+        with translating():
+            key = self.translator.key(term)
+        return self.reader.joinable(key) if term.kind == "text" else key
+
     def translate(self, sql: str, terms: Mapping[str, SqlTerm]) -> SqlTerm:
         with translating():
             return self.translator.translate(sql, terms)
@@ -136,8 +148,7 @@ class HeldTable:
 
     def is_repetitive(self, name: str) -> bool:
         """Tells whether the column is short, or its first cells repeat each other."""
-        with translating():
-            key = self.translator.key(self.term(name))
+        key = self.key(self.term(name))
         first = self.dialect.limited(f"SELECT {key} AS cell FROM {self.rows()}", _ROWS_TO_LOOK_AT)
         counts = [COUNT, SqlTerm("count(DISTINCT cell)", pa.int64())]
         [(cells, distinct)] = self.values(counts, f"({first}) first_cells")
@@ -145,8 +156,7 @@ class HeldTable:
 
     def count_values(self, term: SqlTerm, where: str | None = None) -> tuple[pa.Array, Ints]:
         """Gives the distinct values of a term, and the number of rows that have each."""
-        with translating():
-            rest = f"{self.rows(where=where)} GROUP BY {self.translator.key(term)}"
+        rest = f"{self.rows(where=where)} GROUP BY {self.key(term)}"
         terms = [self.translate("min(x)", {"x": term}), COUNT]
         doubted = self.translator.doubted([term])
         rows = self.values([*terms, doubted] if doubted else terms, rest, _MOST_COUNTED_VALUES + 1)

@@ -1,7 +1,6 @@
 """Views of a table whose rows stay in the database. Each view has no rows, and stands for a term."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -19,8 +18,6 @@ from assay.values.classes import DataClass
 from assay.values.date_masks import DateMask
 from assay.values.types import Typing, ValueType
 
-_join_numbers = itertools.count()
-
 
 class DatabaseViews(Views):
     """It raises `NotInDatabaseError` for a view that only Assay can compute."""
@@ -34,6 +31,7 @@ class DatabaseViews(Views):
         """The columns for which that guess was wrong. Their placeholders are settled before the scan."""
         self._terms: dict[str, SqlTerm] = {}
         self._text_column = functools.cache(functools.partial(TextColumn, held))
+        self._decimals = functools.cache(held.decimals)
 
     def translate(self, sql: str) -> SqlTerm:
         """Translates SQL that reads these views."""
@@ -58,6 +56,8 @@ class DatabaseViews(Views):
         return [doubt for view in views for doubt in self._terms[view.name].doubts]
 
     def typing(self, column: str) -> Typing:
+        if numbers := self._numbers_in(column):
+            return Typing("decimal" if numbers.scale else "integer", digits=numbers.type.precision, scale=numbers.scale)
         if self._is_text(column):
             return self._text_column(column).typing
         kind = self.table.schema.field(column).type
@@ -66,7 +66,9 @@ class DatabaseViews(Views):
         return super().typing(column)
 
     def likely_kind(self, column: str) -> Kind:
-        return self._text_column(column).likely_kind if self._is_text(column) else KIND_OF[self.typing(column).type]
+        if self._is_text(column) and not self._numbers_in(column):
+            return self._text_column(column).likely_kind
+        return KIND_OF[self.typing(column).type]
 
     def text(self, column: str) -> ColumnView:
         return self._as(super().text(column), self.held.translator.filled)
@@ -77,6 +79,10 @@ class DatabaseViews(Views):
     def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> ColumnView:
         if kind == "text":
             return self.text(column)
+        if kind == "number" and (numbers := self._numbers_in(column)):
+            view = super().typed(column, kind, lenient=lenient)
+            whole = self.held.translate("x::BIGINT", {"x": numbers}) if view.type == pa.int64() else None
+            return self._as(view, lambda _: whole or numbers)
         if self._is_text(column) or KIND_OF[self.typing(column).type] != kind:
             raise NotInDatabaseError(f"the cells of {column} must be read as another type")
         return self._as(super().typed(column, kind, lenient=lenient), self._readable)
@@ -105,6 +111,10 @@ class DatabaseViews(Views):
     def _is_text(self, column: str) -> bool:
         return bool(pa.types.is_string(self.table.schema.field(column).type))
 
+    def _numbers_in(self, column: str) -> SqlTerm | None:
+        """Gives the values of a column that is numbers in the database, and text in a copy."""
+        return self._decimals(column) if self._is_text(column) and not self._hints.decimal_comma else None
+
     def _as(self, view: ColumnView, read: Callable[[SqlTerm], SqlTerm]) -> ColumnView:
         if view.name not in self._terms:
             with translating():
@@ -132,40 +142,3 @@ class DatabaseViews(Views):
         return self.held.translate(
             f"CASE WHEN x NOT IN ({text_list(text.placeholder_cells)}) THEN x END", {"x": filled}
         )
-
-
-class DatabaseJoins:
-    """Compares the keys of one rule with other rows, by joining each row to the one group that has its key."""
-
-    def __init__(self, views: DatabaseViews) -> None:
-        self._views = views
-        self.clauses: list[str] = []
-        """What must follow the table in a query that reads the answers."""
-
-    def repeats(self, keys: Sequence[str], among: str, *, match_nulls: bool) -> ColumnView:
-        views = self._views
-        terms, picked = [views.translate(key) for key in keys], views.translate(among)
-        rows = views.held.rows(where=picked.sql)
-        return self._joined(terms, terms, rows, " HAVING count(*) > 1", match_nulls=match_nulls)
-
-    def occurs(self, keys: Sequence[str], parent: Views, parent_keys: Sequence[str]) -> ColumnView:
-        assert isinstance(parent, DatabaseViews)
-        ours, theirs = [self._views.translate(key) for key in keys], [parent.translate(key) for key in parent_keys]
-        if any(map(parent.held.has_doubts, theirs)):
-            raise NotInDatabaseError(f"{parent.held.name} has keys that the database compares in another way")
-        return self._joined(ours, theirs, parent.held.rows(), "", match_nulls=False)
-
-    def _joined(
-        self, ours: Sequence[SqlTerm], theirs: Sequence[SqlTerm], rows: str, having: str, *, match_nulls: bool
-    ) -> ColumnView:
-        name = f"assay_join_{next(_join_numbers)}"
-        with translating():
-            own, other = ([self._views.held.translator.key(term) for term in side] for side in (ours, theirs))
-        cells = "".join(f"{key} AS {name}_{at}, " for at, key in enumerate(other))
-        groups = f"SELECT {cells}1 AS {name}_found FROM {rows} GROUP BY {', '.join(other)}{having}"
-        tests = [f"{key} = {name}_{at}" for at, key in enumerate(own)]
-        if match_nulls:
-            tests = [f"({tests[at]} OR {key} IS NULL AND {name}_{at} IS NULL)" for at, key in enumerate(own)]
-        self.clauses.append(f"LEFT JOIN ({groups}) {name} ON {' AND '.join(tests)}")
-        doubts = tuple(doubt for term in ours for doubt in term.doubts)
-        return self._views.named("found", SqlTerm(f"({name}_found IS NOT NULL)", pa.bool_(), doubts), pa.bool_())

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from assay.errors import first_line
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable
 from assay.sources.databases.dialect import EVERY_ROW
@@ -33,6 +35,14 @@ _PATIENT_SETTINGS = {
 # These classes of SQLSTATE concern one statement, and leave the connection usable.
 _REFUSALS = ("0A", "21", "22", "25", "2F", "38", "39", "3F", "42", "53400", "54", "55", "HV", "P0")
 _DATA_EXCEPTION = "22"
+# NaN is the largest number. A column with many numbers such as 20240131 may be read as dates.
+_SIZES = (
+    "trunc(max(abs({0})))::text",
+    "max(scale({0}))",
+    "2 * count(*) FILTER (WHERE {0} BETWEEN 1e7 AND 1e8) < count({0})",
+)
+_MOST_DIGITS = 38
+"""Text with more digits is read as floats."""
 
 
 class PostgresReader(DatabaseReader[DatabaseUrl]):
@@ -70,6 +80,16 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
         self, table: CatalogTable, columns: Sequence[CatalogColumn], where: str = EVERY_ROW, limit: int | None = None
     ) -> Batches:
         return self.stream(self.dialect.select((column.sql for column in columns), table.sql, where, limit), table.name)
+
+    def as_decimal(self, table: CatalogTable, column: CatalogColumn, where: str) -> CatalogColumn | None:
+        if column.declared != "numeric":
+            return None
+        name = self.dialect.quote(column.name)
+        cells = [sql.format(name) for sql in _SIZES]
+        [(largest, scale, is_plain)] = self.rows(self.dialect.select(cells, table.sql, where))
+        if not is_plain or not largest.isdigit() or len(largest) + scale > _MOST_DIGITS:
+            return None
+        return CatalogColumn(column.name, pa.decimal128(len(largest) + scale, scale), name, column.declared)
 
     def stream(self, sql: str, table_name: str = "") -> Batches:
         with self._statement(table_name):
