@@ -76,6 +76,15 @@ COMMON_DATES = {
 }
 
 
+def short_float(name: str, printed: str, float32: str) -> SqlTerm:
+    """Reads a 32-bit float, given SQL that rounds it to six digits, and its type. One that needs more is in doubt.
+
+    So is one below 1e-37, which may need fewer than it has then.
+    """
+    is_tiny = f"{name} <> 0 AND abs({name}) < 1e-37"
+    return SqlTerm(printed, pa.float64(), doubts_of(f"CAST({printed} AS {float32}) <> {name} OR {is_tiny}"))
+
+
 class SqlDialect:
     """The SQL that is plain everywhere. A database that has been tested overrides it, and adds to it."""
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect
+from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect, short_float
 from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _SPELLINGS = {
@@ -38,7 +38,7 @@ class DuckdbDialect(SqlDialect):
     def column(self, column: CatalogColumn) -> SqlTerm:
         name, kind = f"({column.sql})", kind_of(column.type)
         if pa.types.is_float32(column.type):
-            return SqlTerm(f"{name}::VARCHAR::DOUBLE", pa.float64())
+            return short_float(name, f"printf('%.5e', {name})::DOUBLE", "FLOAT")
         if kind == "text" or pa.types.is_dictionary(column.type):
             return SqlTerm(f'({name}::VARCHAR COLLATE "binary")', pa.string())
         if pa.types.is_timestamp(column.type) and column.type.unit == "ns":

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect
+from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect, short_float
 from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _SPELLINGS = {
@@ -46,9 +46,8 @@ class TrinoDialect(SqlDialect):
     def column(self, column: CatalogColumn) -> SqlTerm:
         name, kind = self.quote(column.name), kind_of(column.type)
         declared = column.declared.lower()
-        if pa.types.is_float32(column.type):  # six digits always print as they were written
-            printed = f"TRY_CAST(format('%.5e', {name}) AS DOUBLE)"
-            return SqlTerm(printed, pa.float64(), doubts_of(f"is_nan({name}) OR CAST({printed} AS REAL) <> {name}"))
+        if pa.types.is_float32(column.type):
+            return short_float(name, f"CAST(format('%.5e', {name}) AS DOUBLE)", "REAL")
         if kind == "float":  # it finds NaN neither equal to nor greater than anything
             return SqlTerm(name, column.type, doubts_of(f"is_nan({name})"))
         if kind == "text":

@@ -8,7 +8,7 @@ from typing import Self
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, Query, SqlDialect
+from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, Query, SqlDialect, short_float
 from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _WITHOUT_BLANKS = functools.reduce(lambda sql, blank: f"REPLACE({sql}, X'{blank.encode().hex()}', '')", BLANKS, "{0}")
@@ -40,6 +40,7 @@ _SPELLINGS = {
     "a decimal as an integer": "CAST({0} AS SIGNED)",
     "a number as a float": "({0} * 1e0)",
     "a value as text": "CONVERT({0} USING utf8mb4)",
+    "a remainder": "({0} % {1} + 0)",  # that of decimals may be -0.00, which is less than zero until it is added to
     "a division of integers": "({0} DIV {1})",
     "trunc": "TRUNCATE({0}, 0)",
     "round": "ROUND({0}, {1})",
@@ -99,9 +100,8 @@ class MysqlDialect(SqlDialect):
             return SqlTerm(column.sql, column.type, column=IndexedColumn(name) if is_indexed else None)
         if pa.types.is_floating(column.type) and "(" in column.declared:  # these print and compare as rounded
             raise self.unusable(column)
-        if pa.types.is_float32(column.type):  # it prints six digits, which may be too few
-            printed = f"(CONCAT({name}) * 1e0)"
-            return SqlTerm(printed, pa.float64(), doubts_of(f"CAST({printed} AS FLOAT) <> {name}"))
+        if pa.types.is_float32(column.type):
+            return short_float(name, f"(CONCAT({name}) * 1e0)", "FLOAT")
         if kind in ("date", "timestamp"):
             is_real = f"TO_DAYS({name}) > 365 AND DAY({name}) <= DAY(LAST_DAY({name}))"
             doubts = doubts_of(f"{name} IS NOT NULL AND ({is_real}) IS NOT TRUE")

@@ -7,7 +7,14 @@ from typing import Self
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, DATE_PARTS, Query, SqlDialect
+from assay.sources.databases.dialect import (
+    BLANKS,
+    COMMON_DATES,
+    COMMON_SQL,
+    DATE_PARTS,
+    Query,
+    SqlDialect,
+)
 from assay.sources.databases.terms import IndexedColumn, SqlTerm, UntranslatableError, doubts_of, kind_of
 
 _BLANK_CODES = ", ".join(map(str, [0, *map(ord, BLANKS)]))
@@ -62,6 +69,8 @@ SELECT getdatabaseencoding() = 'UTF8', EXISTS (SELECT FROM early WHERE
     EXISTS (SELECT FROM pg_operator WHERE oprnamespace = early.oid) OR EXISTS (
         SELECT FROM pg_proc own JOIN pg_proc usual USING (proname)
         WHERE own.pronamespace = early.oid AND usual.pronamespace = 'pg_catalog'::regnamespace))"""
+_LARGEST_PLAIN_FLOAT32 = 2**24
+"""Beyond this, PostgreSQL may print another last digit than Arrow does."""
 _INDEXED_TEXTS = {r"text|character varying.*": r"[ -~]*", "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"}
 
 
@@ -86,7 +95,8 @@ class PostgresDialect(SqlDialect):
     def column(self, column: CatalogColumn) -> SqlTerm:
         name, kind = self.quote(column.name), kind_of(column.type)
         if pa.types.is_float32(column.type):
-            return SqlTerm(f"{name}::text::float8", pa.float64())
+            is_large = f"abs({name}) > {_LARGEST_PLAIN_FLOAT32} AND abs({name}) < 'Infinity'"
+            return SqlTerm(f"{name}::text::float8", pa.float64(), doubts_of(is_large))
         if kind == "text":
             doubts = () if self.is_utf8 else doubts_of(_NOT_ASCII.format(f'{name}::text COLLATE "C"'))
             kinds = (texts for types, texts in _INDEXED_TEXTS.items() if re.fullmatch(types, column.declared))

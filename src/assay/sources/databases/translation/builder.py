@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from assay.engine.binder import QueryError, evaluate
 from assay.sources.databases.dialect import SqlDialect
-from assay.sources.databases.terms import TIMESTAMP, SqlTerm, TermDoubt, TermKind, UntranslatableError
+from assay.sources.databases.terms import SqlTerm, TermDoubt, TermKind, UntranslatableError
 
 BOOLEAN, INTEGER, FLOAT, TEXT, DATE = pa.bool_(), pa.int64(), pa.float64(), pa.string(), pa.date32()
 MOST_DIGITS = 38
@@ -34,7 +34,8 @@ def constant(value: Any) -> SqlTerm:
     elif isinstance(value, float) and math.isfinite(value):
         kind, digits = FLOAT, abs(Decimal(value).adjusted()) + 1
     elif isinstance(value, datetime.datetime):
-        kind, value = TIMESTAMP, value.replace(tzinfo=None) - (value.utcoffset() or datetime.timedelta())
+        kind = pa.timestamp("us", value.tzinfo and "UTC")
+        value = value.replace(tzinfo=None) - (value.utcoffset() or datetime.timedelta())
     elif value is None or type(value) in _TYPES:
         kind = _TYPES.get(type(value), pa.null())
     else:

@@ -19,6 +19,7 @@ _SHIFT_DIGITS = 6
 _MOST_MONTHS = 12 * 1_000
 _MOST_MICROSECONDS = 2**53
 """PostgreSQL multiplies an interval as a float."""
+_MILLISECONDS_TO_1970 = 62_135_596_800_000
 _DAY_DIGITS = 7
 _YEAR_DIGITS = 4
 _DERIVED_PARTS = {
@@ -114,7 +115,12 @@ def epoch(sql: TermBuilder, moment: SqlTerm) -> SqlTerm:
     if moment.kind == "interval" and not moment.is_constant:
         span = dataclasses.replace(moment, type=INTEGER, digits=numbers.INTEGER_DIGITS)
         return sql.defined("x // day * 86400 + x % day / 1e6", x=span, day=constant(_MICROSECONDS["day"]))
-    return numbers.divided(sql, microseconds(sql, moment), constant(1e6))
+    count = microseconds(sql, moment)
+    if not getattr(moment.type, "tz", None):
+        return numbers.divided(sql, count, constant(1e6))
+    # With a zone, DuckDB rounds the milliseconds and the rest apart. Counted from the year 1, neither is negative.
+    count = sql.spelt("arithmetic", INTEGER, count, "+", 1_000 * _MILLISECONDS_TO_1970, digits=count.digits)
+    return sql.defined(f"(x // 1000 - {_MILLISECONDS_TO_1970}) / 1e3 + x % 1000 / 1e6", x=count)
 
 
 def part(sql: TermBuilder, unit: SqlTerm, moment: SqlTerm) -> SqlTerm:

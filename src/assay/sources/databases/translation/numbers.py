@@ -1,7 +1,6 @@
 """Arithmetic. Integers and decimals stay exact, in types that cannot overflow. Floats stay far from their limits."""
 
 import dataclasses
-import math
 
 import pyarrow as pa
 
@@ -31,6 +30,13 @@ _MOST_SCALE = 30
 """MySQL drops any further digits after the point."""
 CANCELLED_DIGITS = 17
 """The difference of two floats may be this many digits smaller than either."""
+_MOST_PLACES = 11
+"""Half of a float's bits hold this power of ten, so that its product with the other half of a number is exact."""
+_NEAREST = "CASE WHEN isfinite(p) THEN trunc(p) - trunc(2 * (trunc(p) - p)) ELSE p END"
+_HIGH_BITS = f"x * {2**27 + 1} - (x * {2**27 + 1} - x)"
+# DuckDB rounds the exact product. If `p` lies on a half, Dekker's splitting tells on which side of it that one lies.
+_NEAREST_TO_PRODUCT = """CASE WHEN abs(p - trunc(p)) = 0.5 AND p * (high * unit - p + (x - high) * unit) < 0
+    THEN trunc(p) ELSE trunc(p) - trunc(2 * (trunc(p) - p)) END"""
 
 
 def as_float(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
@@ -147,7 +153,8 @@ def whole_quotient(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> Sql
     dividend, divisor = (
         _in_64_bits(sql, require(each, "a division with //", "integer")) for each in (dividend, divisor)
     )
-    return sql.spelt("a division of integers", INTEGER, dividend, _not_zero(sql, divisor), digits=dividend.whole_digits)
+    digits = max(dividend.whole_digits - (divisor.whole_digits - 1 if divisor.is_constant else 0), 1)
+    return sql.spelt("a division of integers", INTEGER, dividend, _not_zero(sql, divisor), digits=digits)
 
 
 def _in_64_bits(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
@@ -189,7 +196,7 @@ def whole(sql: TermBuilder, function: str, number: SqlTerm) -> SqlTerm:
 def rounded(sql: TermBuilder, number: SqlTerm, places: SqlTerm | None = None) -> SqlTerm:
     """Rounds halves away from zero. Databases round a float's halves each in their own way, so that is spelt out."""
     count = fixed(places, "round", "integer") if places else 0
-    if not 0 <= count <= FLOAT_DIGITS:
+    if not 0 <= count <= _MOST_PLACES:
         raise UntranslatableError(f"rounding to {count} places")
     if require(number, "round", *NUMBERS).kind != "float":
         if count >= number.scale:
@@ -197,10 +204,16 @@ def rounded(sql: TermBuilder, number: SqlTerm, places: SqlTerm | None = None) ->
         number = within(sql, number, MOST_DIGITS - number.scale - 1)
         digits = number.whole_digits + 1
         return narrowed(sql, sql.spelt("round", exact_type(digits, count), number, count, digits=digits))
-    unit = constant(math.pow(10, count))
-    scaled = arithmetic(sql, "*", number, unit) if count else moderate(sql, number)
-    nearest = sql.defined("CASE WHEN isfinite(x) THEN trunc(x) - trunc(2 * (trunc(x) - x)) ELSE x END", x=scaled)
-    return divided(sql, dataclasses.replace(nearest, digits=scaled.digits), unit) if count else nearest
+    number = moderate(sql, number)
+    if not count:
+        return dataclasses.replace(sql.defined(_NEAREST, p=number), digits=number.digits)
+    unit = constant(10.0**count)
+    product = arithmetic(sql, "*", number, unit)
+    limit = sql.sql(constant(10.0**FLOAT_DIGITS))
+    high = sql.defined(_HIGH_BITS, x=number)
+    nearest = sql.defined(_NEAREST_TO_PRODUCT, p=product, x=number, high=high, unit=unit)
+    nearest = sql.only_where(nearest, f"abs({product.sql}) < {limit}", FLOAT_DIGITS + 1)
+    return divided(sql, nearest, unit)
 
 
 def float_test(sql: TermBuilder, function: str, number: SqlTerm) -> SqlTerm:
