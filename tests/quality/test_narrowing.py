@@ -123,3 +123,35 @@ def test_a_job_reads_only_the_rows_that_are_picked(orders):
     read = {"use": "read", "source": orders, "where": FEBRUARY, "columns": ["id"]}
     assert assay.run([read, {"use": "write", "to": out}])
     assert out.read_text().split() == ["id", "2", "4", "5"]
+
+
+def test_a_database_sends_only_what_is_needed(postgres):
+    postgres.run(
+        "create table base (id int, s text); insert into base values (1, 'a'), (2, 'b'), (3, 'c');"
+        "create view t as select id, s, 1 / (id - 1) as bad_in_row_1, 1 / (id - id) as always_bad from base"
+    )
+    for where, rows in (("id > 1", 2), ("id > 1 and jaro_similarity(s, 'c') = 1", 1)):
+        (table,) = assay.profile(postgres.url(), table="t", where=where, columns=["bad_in_row_1"]).tables
+        assert (table.rows, table.narrowing) == (rows, Narrowing(where, ["bad_in_row_1"]))
+
+
+def test_a_database_picks_the_rows_that_a_file_does(postgres, orders):
+    rows = ", ".join(str(tuple(line.split(","))) for line in ORDERS.splitlines()[1:]).replace("''", "null")
+    postgres.run(
+        "create table orders (id int primary key, parent int, day text, amount text, state text)",
+        f"insert into orders values {rows}",
+    )
+    rules = [
+        {"column": "parent", "references": {"column": "id"}},
+        {"row_count": 2},
+        {"query": "select id from orders"},
+        {"columns": ["id", "parent", "day", "amount", "state"], "exact": True},
+    ]
+    for where in ("id > 2 and state = 'paid'", FEBRUARY, "amount > 0 and id <> 4"):
+        there, here = (
+            assay.check(source, where=where, columns=["id", "parent"], rules=rules, rules_only=True, key="id").tables[0]
+            for source in (postgres.url(), orders)
+        )
+        assert (there.rows, there.narrowing) == (here.rows, here.narrowing)
+        for ours, theirs in zip(here.rules, there.rules, strict=True):
+            assert (ours.failed, ours.failing_keys) == (theirs.failed, theirs.failing_keys), (where, ours.name)

@@ -69,7 +69,7 @@ class _Wish:
         rest = None
         if self.rows:
             self.rows.validate(found.name, _schema_of(there))
-            there, rest = self.rows.split(found, there)
+            there, rest = _filtered(there, self.rows)
         picked = self.picked(names)
         needed = {*picked, *_among(names, rest.columns if rest else ())}
         if any(map(may_hold_settings, picked)):
@@ -103,6 +103,19 @@ class _Wish:
         if self.rows or is_narrower:
             log.narrowing = Narrowing(self.rows.text if self.rows else None, picked if is_narrower else None)
         log.all_columns = list(names)
+
+
+def _filtered(there: DatabaseTable, rows: "RowFilter") -> tuple[DatabaseTable, "RowFilter | None"]:
+    """Gives the database each part of the condition that it can test, and returns a filter for the others."""
+    from assay.quality.in_database.filters import database_conditions
+
+    rest = []
+    for part, sql in zip(rows.parts, database_conditions(there, rows.parts), strict=True):
+        if sql is None:
+            rest.append(part)
+        else:
+            there = there.with_rows(sql)
+    return there, replace(rows, parts=rest) if rest else None
 
 
 def _picked_rows(

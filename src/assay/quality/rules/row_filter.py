@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pyarrow as pa
 
@@ -18,8 +18,7 @@ from assay.quality.rules.scans import find_broken_rows
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.views import ColumnView, Views
 from assay.shortages import ShortageError
-from assay.sources import Found, Loaded, ReadContext, ReadOptions
-from assay.sources.databases.source_table import DatabaseTable
+from assay.sources import Loaded, ReadContext, ReadOptions
 from assay.sources.model import ReadLog
 
 
@@ -48,11 +47,6 @@ class RowFilter:
             no_rows = Loaded(table, "", engine.store(schema, []), ReadLog(), None)
             views = Views(no_rows, ReadContext(engine, ReadOptions(), silent))
             Scope(views).sql(vet(self.text), "boolean")
-
-    def split(self, found: Found, there: DatabaseTable) -> tuple[DatabaseTable, "RowFilter | None"]:
-        """Gives the database each part that it can test, and returns a filter for the others."""
-        rest = list(self.parts)
-        return there, replace(self, parts=rest) if rest else None
 
     def numbers(self, loaded: Loaded, context: ReadContext) -> Table:
         """Lists the numbers of the rows that it picks, in order, in the column `row`."""
