@@ -106,7 +106,8 @@ class Fresh(TableRule):
     def measures(self, scope: Scope) -> list[str]:
         view, day = scope.need(self.column, "moment"), _SECONDS["day"]
         # A date lasts its whole day. One far in the future, as 9999-12-31 is, would keep a table fresh for ever.
-        newest = f"max(epoch({view.value})) FILTER (WHERE epoch({view.value}) <= epoch(now()) + {day})"
+        cell = f"{view.value}::TIMESTAMP" if view.typing.nanoseconds == "kept" else view.value
+        newest = f"epoch(max({cell}) FILTER (WHERE {cell} <= now() + INTERVAL 1 DAY))"
         age = f"(epoch(now()) - {newest} - {day if view.typing.type == 'date' else 0})"
         return [f"{age} <= {_seconds(self.fresh)}", age]
 

@@ -17,7 +17,7 @@ from assay.shortages import shortage_behind
 from assay.sources.databases.catalog import CatalogColumn, CatalogTable, by_name
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.duckdb.dialect import DuckdbDialect
-from assay.sources.databases.reader import Batches, DatabaseReader
+from assay.sources.databases.reader import Batches, DatabaseReader, interruptibly
 
 _TABLES = """SELECT schema_name, table_name, false FROM system.main.duckdb_tables() WHERE NOT internal
 UNION ALL SELECT schema_name, view_name, true FROM system.main.duckdb_views() WHERE NOT internal ORDER BY ALL"""
@@ -96,7 +96,7 @@ class DuckdbReader(DatabaseReader[Path]):
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self.explained():
-            return self._connection.execute(sql).fetchall()
+            return interruptibly(lambda: self._connection.execute(sql).fetchall(), self._connection.interrupt)
 
     def batches(
         self, table: CatalogTable, columns: Sequence[CatalogColumn], where: str = EVERY_ROW, limit: int | None = None
@@ -104,9 +104,10 @@ class DuckdbReader(DatabaseReader[Path]):
         """The first batch is empty, so that even a table without rows gives its schema."""
         names = [column.name for column in columns]
         sql = self.dialect.select((column.sql for column in columns), table.sql, where, limit)
-        with self.explained(), self._connection.sql(sql).to_arrow_reader(BATCH_ROWS) as batches:
+        run, stop = self._connection.sql, self._connection.interrupt
+        with self.explained(), interruptibly(lambda: run(sql).to_arrow_reader(BATCH_ROWS), stop) as batches:
             yield pa.RecordBatch.from_pylist([], batches.schema).rename_columns(names)
-            for batch in batches:
+            while (batch := interruptibly(lambda: next(batches, None), stop)) is not None:
                 yield batch.rename_columns(names)
 
     def is_refusal(self, error: Exception) -> bool:

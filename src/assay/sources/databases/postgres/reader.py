@@ -23,13 +23,13 @@ _SETTINGS = {
     "extra_float_digits": "3",
     "bytea_output": "hex",
     "synchronize_seqscans": "off",
-    "jit": "off",  # To compile a long query can take longer than to run it.
 }
 _PATIENT_SETTINGS = {
     "statement_timeout": "0",
     "transaction_timeout": "0",
     "idle_in_transaction_session_timeout": "0",
     "lock_timeout": "60s",
+    "jit": "off",
     "client_min_messages": "error",
 }
 # These classes of SQLSTATE concern one statement, and leave the connection usable.
