@@ -86,6 +86,7 @@ s ; u ; c ; trim(s, '') ; replace(s, '', 'x') ; i::INTEGER ; trunc(i) ; round(i)
     ),
     (
         SERVERS | {"firebird"},
+        "m >= '1.25'\n"
         "m ; m > 0.1 ; m = n ; m BETWEEN -2.5 AND 1.249 ; m IN (0.1, 7) ; coalesce(m, n) ; d ; x ; d IS NULL ; x = x",
     ),
     (
@@ -112,7 +113,7 @@ round(f, 2) ; round(f / g, 1) ; greatest(i, n) ; least(f, g, 1) ; coalesce(f, i)
     (
         SERVERS,
         r"""
-m >= '1.25' ; date_trunc('week', d) ; date_trunc('quarter', z)
+date_trunc('week', d) ; date_trunc('quarter', z)
 w ; w > m ; w = i ; m + w ; m - 0.005 ; m * m ; m * n ; w * w ; i * 0.1 ; m / 3 ; m / n ; m % 0.05 = 0
 m % 0.3 ; w % m ; -m ; abs(m)
 m = f ; w < f ; m::DOUBLE ; m * f ; floor(m) ; ceil(w) ; trunc(m) ; m <> trunc(m) ; round(m) ; round(m, 1) ; round(w, 5)

@@ -125,10 +125,8 @@ def test_where_picks_the_rows_that_are_true_or_in_doubt(pair):
 
 def test_a_divisor_that_a_condition_has_tested_is_in_no_doubt(kind, pair):
     cases = ["n = 0 OR 7 / n > 1", "n <> 0 AND 7 % n = 1", "CASE WHEN n = 0 THEN 0 ELSE 7 // n END", "7 / nullif(n, 0)"]
-    cases += ["sum(7 // n) FILTER (WHERE n <> 0)", "sum(f) FILTER (WHERE f IN (2.5, 7) AND n > 0)"][
-        : 1 + (kind != "trino")
-    ]
-    terms = pair.translated([*cases, "7 // n"])
+    cases += ["sum(7 // n) FILTER (WHERE n <> 0)", "nullif(n, 0) // n", "7 // n"]
+    terms = pair.translated(cases)
     doubted = [case for case, term in terms.items() if term.doubts and _is_doubted(pair, term)]
     assert doubted == (["7 // n"] if kind in TESTED else [])
 

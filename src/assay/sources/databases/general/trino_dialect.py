@@ -47,7 +47,7 @@ class TrinoDialect(SqlDialect):
         name, kind = self.quote(column.name), kind_of(column.type)
         declared = column.declared.lower()
         if pa.types.is_float32(column.type):
-            return short_float(name, f"CAST(format('%.5e', {name}) AS DOUBLE)", "REAL")
+            return short_float(name, f"TRY_CAST(format('%.5e', {name}) AS DOUBLE)", "REAL")
         if kind == "float":  # it finds NaN neither equal to nor greater than anything
             return SqlTerm(name, column.type, doubts_of(f"is_nan({name})"))
         if kind == "text":

@@ -15,6 +15,7 @@ from assay.sources.databases.translation.builder import (
     constant,
     exact_type,
     fixed,
+    in_doubt,
     require,
 )
 
@@ -134,16 +135,17 @@ def divided(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> SqlTerm:
     """DuckDB divides any numbers as floats, and gives an infinity or NaN if the divisor is zero."""
     dividend, divisor = (moderate(sql, require(each, "a division", *NUMBERS)) for each in (dividend, divisor))
     if (divisor.is_constant and divisor.value) or not sql.has("a division by zero"):
-        return _on_floats(sql, "/", dividend, _not_zero(sql, divisor))
+        return _on_floats(sql, "/", dividend, _not_zero(sql, dividend, divisor))
     # PostgreSQL works out the constants in every branch, so even the one that is not taken must not divide by zero.
     quotient = _on_floats(sql, "/", dividend, dataclasses.replace(divisor, sql=f"NULLIF({sql.sql(divisor)}, 0)"))
     by_zero = sql.spelt("a division by zero", FLOAT, dividend, divisor)
     return dataclasses.replace(quotient, sql=f"COALESCE({quotient.sql}, {by_zero.sql})")
 
 
-def _not_zero(sql: TermBuilder, divisor: SqlTerm) -> SqlTerm:
+def _not_zero(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> SqlTerm:
     if not divisor.is_constant:
-        return sql.only_where(divisor, f"{divisor.sql} <> 0", divisor.whole_digits)
+        guarded = sql.term(f"NULLIF({divisor.sql}, 0)", divisor.type, divisor, dividend, digits=divisor.whole_digits)
+        return in_doubt(guarded, f"({divisor.sql} = 0 AND {sql.sql(dividend)} IS NOT NULL)")
     if not divisor.value:
         raise UntranslatableError("a division by zero")
     return divisor
@@ -154,7 +156,7 @@ def whole_quotient(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> Sql
         _in_64_bits(sql, require(each, "a division with //", "integer")) for each in (dividend, divisor)
     )
     digits = max(dividend.whole_digits - (divisor.whole_digits - 1 if divisor.is_constant else 0), 1)
-    return sql.spelt("a division of integers", INTEGER, dividend, _not_zero(sql, divisor), digits=digits)
+    return sql.spelt("a division of integers", INTEGER, dividend, _not_zero(sql, dividend, divisor), digits=digits)
 
 
 def _in_64_bits(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
@@ -167,7 +169,9 @@ def remainder(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> SqlTerm:
     kind = exact_type(max(dividend.whole_digits, divisor.whole_digits), scale)
     if dividend.kind == divisor.kind == "integer":
         kind, dividend, divisor = INTEGER, _in_64_bits(sql, dividend), _in_64_bits(sql, divisor)
-    return narrowed(sql, sql.spelt("a remainder", kind, dividend, _not_zero(sql, divisor), digits=divisor.whole_digits))
+    return narrowed(
+        sql, sql.spelt("a remainder", kind, dividend, _not_zero(sql, dividend, divisor), digits=divisor.whole_digits)
+    )
 
 
 def negated(sql: TermBuilder, number: SqlTerm) -> SqlTerm:
