@@ -3,6 +3,10 @@ from dataclasses import dataclass
 import pytest
 from sqlalchemy.dialects import registry
 
+from assay.workspace.model import Caller
+from assay.workspace.service import Service
+from assay.workspace.upgrades import open_database
+
 # To Assay, these are databases that it has never heard of.
 registry.register("otherpostgresql", "sqlalchemy.dialects.postgresql.psycopg", "dialect")
 registry.register("othermysql", "sqlalchemy.dialects.mysql.pymysql", "dialect")
@@ -35,3 +39,11 @@ def unlisted_mariadb(mariadb):
 @pytest.fixture(params=["unlisted", "firebird", "trino"])
 def database(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def service(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
+    database = open_database()
+    yield Service(database, Caller("local", "admin", is_local=True))
+    database.close()

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from connecting import read, work_until_stopped, write
 from ingesting import FORKS, ORDERS, Site
+from running import add_job, ended, remote, working
 from servers import eventually
 
 import assay
@@ -79,11 +80,12 @@ def test_each_type_of_watermark_picks_the_new_rows(kind, tmp_path, request):
         assert [row[0] for row in copied(site, f"t{at}")] == [1, 3, 4], stamp
 
 
-def test_a_declared_key_is_not_trusted_by_a_copy(unlisted, tmp_path):
+def test_a_declared_key_is_not_trusted(unlisted, tmp_path):
     """Warehouses declare keys that they do not enforce. So does PostgreSQL, for a table that another inherits from."""
-    unlisted.run(
-        "CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE u () INHERITS (t)", "INSERT INTO u VALUES (1), (1)"
-    )
+    unlisted.run("CREATE TABLE t (id int PRIMARY KEY, total int)", "CREATE TABLE u () INHERITS (t)")
+    unlisted.run("INSERT INTO u SELECT n, n % 17 FROM generate_series(1, 1000) n UNION ALL SELECT 7, 3")
+    [table] = assay.check(unlisted.url(), table="t").tables
+    assert [finding.kind for finding in table.findings] == ["repeated_key"]
     assert Site(unlisted, str(tmp_path / "lake")).group("{name: t, mode: full, key: id}").attempt().error
 
 
@@ -187,8 +189,7 @@ ENDLESS = {
 }
 
 
-@pytest.mark.parametrize("action", ["read", "ingest"])
-@pytest.mark.parametrize("kind", ENDLESS)
+@pytest.mark.parametrize(("kind", "action"), [("trino", "read"), ("firebird", "read"), ("firebird", "ingest")])
 def test_a_process_that_is_stopped_ends_its_query(kind, action, tmp_path, request):
     database, column = request.getfixturevalue(kind), f"c{uuid.uuid4().hex[:20]}"
     endless, running = (sql.format(column) for sql in ENDLESS[kind])
@@ -203,6 +204,20 @@ def test_a_process_that_is_stopped_ends_its_query(kind, action, tmp_path, reques
         child.kill()
         child.join()
     assert child.exitcode not in (-signal.SIGSEGV, -signal.SIGABRT, 1)
+
+
+@pytest.mark.parametrize("kind", ENDLESS)
+def test_a_run_that_is_cancelled_ends_its_query(kind, service, request):
+    database, column = request.getfixturevalue(kind), f"c{uuid.uuid4().hex[:20]}"
+    endless, running = (sql.format(column) for sql in ENDLESS[kind])
+    database.run(f"CREATE VIEW slow AS {endless}")
+    service.add_source("crm", database.url())
+    run = remote(service).submit_job(add_job(service, "Job", {"use": "read", "source": "crm"}, {"use": "profile"}))
+    with working(service.database):
+        eventually(lambda: database.run(running))
+        service.cancel_run(run.id)
+        assert ended(service, run).status == "cancelled"
+        eventually(lambda: not database.run(running))
 
 
 def test_a_write_is_refused_before_it_connects():

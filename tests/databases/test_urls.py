@@ -17,8 +17,6 @@ from assay.sources.databases.urls import may_hold_password, parse_url
 from assay.workspace.jobs.kinds import JobRequest
 from assay.workspace.model import Caller
 from assay.workspace.runs import queue
-from assay.workspace.service import Service
-from assay.workspace.upgrades import open_database
 
 ODBC = "Driver={ODBC Driver 18 for SQL Server};Server=db.example,1433;PWD={Zq9;Server=Zq9}};@};Database=shop"
 WITH_SECRETS = {
@@ -72,7 +70,7 @@ def test_a_wrong_password_is_not_repeated(unlisted):
         ("mssql+pymssql", "pymssql", "pymssql"),
         ("oracle", "oracledb", "oracledb"),
         ("db2", "ibm_db_sa", "ibm-db-sa"),
-        ("snowflake", "snowflake", "snowflake-sqlalchemy"),
+        ("snowflake", "snowflake", "'snowflake-sqlalchemy>=2'"),
         ("bigquery", "sqlalchemy_bigquery", "'sqlalchemy-bigquery[bqstorage]'"),
         ("databricks", "databricks", "databricks-sqlalchemy"),
     ],
@@ -99,14 +97,6 @@ def test_an_unknown_scheme_is_explained(url, message):
     with pytest.raises(AssayError, match=message) as error:
         assay.profile(url)
     assert "Zq9" not in str(error.value)
-
-
-@pytest.fixture
-def service(tmp_path, monkeypatch):
-    monkeypatch.setenv("ASSAY_HOME", str(tmp_path / "home"))
-    database = open_database()
-    yield Service(database, Caller("local", "admin", is_local=True))
-    database.close()
 
 
 def test_through_a_server_no_url_opens_a_file_or_loads_code(service):

@@ -29,7 +29,9 @@ def without_declared(engine: Engine, columns: Sequence[Flagged], declared: Calla
         if column.name in referring:
             cleared.append(_with_only(engine, column, _OF_THE_CELL))
         elif column.name in in_keys:
-            cleared.append(_with_only(engine, column, kinds.difference(_OF_QUANTITIES)))
+            may_break_its_key = not declared().is_enforced and [column.name] in map(list, declared().keys)
+            vouched = set(_OF_QUANTITIES) - {"repeated_key"} if may_break_its_key else _OF_QUANTITIES
+            cleared.append(_with_only(engine, column, kinds.difference(vouched)))
         else:
             cleared.append(column)
     return cleared

@@ -97,7 +97,7 @@ KINDS = [
     _general("Db2", "ibm-db-sa", "db2", "ibm_db_sa"),
     _general("Firebird", "sqlalchemy-firebird", "firebird"),
     _general("Oracle", "oracledb", "oracle"),
-    _general("Snowflake", "snowflake-sqlalchemy", "snowflake"),
+    _general("Snowflake", "'snowflake-sqlalchemy>=2'", "snowflake"),
     _general("SQL Server", "pyodbc", "mssql", "sqlserver"),
     _general("Trino", "trino", "trino"),
 ]

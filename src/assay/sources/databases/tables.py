@@ -66,7 +66,7 @@ def _declared(tables: Mapping[str, CatalogTable], references: Sequence[tuple[Any
         own, referred = zip(*columns, strict=True)
         by_table[table].append(DeclaredReference(own, parent, referred))
     keys = {name: list(filter(None, [table.nullable_key, *table.keys])) for name, table in tables.items()}
-    return {name: Declared(keys[name], by_table[name]) for name in tables}
+    return {name: Declared(keys[name], by_table[name], table.are_keys_enforced) for name, table in tables.items()}
 
 
 def _is_picked(name: str, patterns: Collection[str]) -> bool:

@@ -30,6 +30,8 @@ JOURNALS = "running"
 EVERY_KIND = "*"
 _CLEARING_SECONDS = 10
 """How long a keeper gets to delete what its run has left."""
+_CANCELLING_SECONDS = 2
+"""SIGTERM ends a run at once, unless it must first cancel a query. It gets this long for that."""
 _SIGNAL = b"r"
 """From the launcher, this byte says that it is ready. From the worker, it asks for a run."""
 
@@ -167,6 +169,8 @@ def _keep(control: socket.socket, journals: Path, channel: int, lifeline: int) -
         os.close(channel)
         to_keeper.close()
         wait([lifeline, to_run])  # Nothing is ever sent on these. Each becomes readable as its other end closes.
+        os.kill(process, signal.SIGTERM)
+        wait([to_run], _CANCELLING_SECONDS)
         os.kill(process, signal.SIGKILL)
         _, status = os.waitpid(process, 0)
     os.write(lifeline, b"%d" % os.waitstatus_to_exitcode(status))

@@ -102,6 +102,8 @@ def trino_options(url: DatabaseUrl) -> dict[str, Any]:
 
 def firebird_options(url: DatabaseUrl) -> dict[str, Any]:
     """Without a character set, the server sends each text in its column's own, and the driver decodes it wrongly."""
+    if not url.database:
+        raise AssayError("Name a database, as in firebird://USER@HOST/ALIAS or firebird://USER@HOST//srv/shop.fdb.")
     return {"connect_args": {"charset": url.options.get("charset", "UTF8"), "session_time_zone": "UTC"}}
 
 

@@ -25,7 +25,7 @@ _STANDARD_BEGINNING = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ON
 _OTHER_DRIVERS = {"mssqlpython": "mssql-python", "pymssql": "pymssql", "pyodbc": "pyodbc", "cx_oracle": "cx_Oracle"}
 """The packages of drivers that a URL may name in place of its database's usual one."""
 _ALIASES = {"clickhouse": "clickhousedb", "sqlserver": "mssql"}
-_POOL_LOG = "sqlalchemy.pool.impl.NullPool.assay"
+_UNHEARD = logging.NullHandler()
 _LONGEST_CAUSE = 400
 _CANCEL_SECONDS = 0.2
 """A cancel that comes before its statement has no effect, so it is repeated this often."""
@@ -41,7 +41,7 @@ class DriverSession:
         self._cursor = self._driver.cursor()
         """The cursor of the last query."""
         self._cursor.close()
-        self._can_cancel = bool(vendor.cancel) or hasattr(self._cursor, "cancel") or hasattr(self._driver, "cancel")
+        self.can_cancel = bool(vendor.cancel) or hasattr(self._cursor, "cancel") or hasattr(self._driver, "cancel")
         self._busy = threading.RLock()
         self._is_closed = False
         sa.event.listen(connection, "before_cursor_execute", self._note_cursor)
@@ -87,9 +87,9 @@ class DriverSession:
     def interrupt(self) -> None:
         """Ends any query that another thread waits for, as far as the driver can, and refuses all later ones."""
         self._is_closed = True
-        if self._can_cancel:
+        if self.can_cancel:
             while not self._busy.acquire(timeout=_CANCEL_SECONDS):
-                self._cancel()
+                self.cancel()
             self._busy.release()
 
     def close(self) -> None:
@@ -116,12 +116,12 @@ class DriverSession:
         """A driver that cannot cancel is called directly, so that a signal ends at least a wait that is in Python."""
         with self._busy:
             if not self._is_closed:
-                result = interruptibly(call, self._cancel) if self._can_cancel else call()
+                result = interruptibly(call, self.cancel) if self.can_cancel else call()
             if self._is_closed:  # a cancelled query may seem to have come to its end
                 raise ConnectionAbortedError("the connection was closed")
             return result
 
-    def _cancel(self) -> None:
+    def cancel(self) -> None:
         with contextlib.suppress(Exception):  # there may be nothing to cancel yet, or any more
             if self.vendor.cancel:
                 self.vendor.cancel(self._driver)
@@ -142,8 +142,8 @@ def connected(kind: DatabaseKind, url: DatabaseUrl) -> Iterator[DriverSession]:
             raise
         except Exception as error:  # dialects and drivers raise errors of any class
             raise cannot_connect(url.shown, cause_of(error, url)) from None
-        _take_back_signals()
-        yield session
+        with _minding_signals(session):
+            yield session
 
 
 def cause_of(error: Exception, url: DatabaseUrl) -> str:
@@ -153,12 +153,32 @@ def cause_of(error: Exception, url: DatabaseUrl) -> str:
     return re.sub(r"\s*\n[\s-]*", " ", message.strip())[:_LONGEST_CAUSE].rstrip(".") or type(original).__name__
 
 
-def _take_back_signals() -> None:
-    """A driver's C library may put its own handlers in the place of Python's. Firebird's then drops its connections."""
-    if threading.current_thread() is threading.main_thread():
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            if (handler := signal.getsignal(stop)) is not None:
-                signal.signal(stop, handler)
+@contextlib.contextmanager
+def _minding_signals(session: DriverSession) -> Iterator[None]:
+    """Where SIGTERM would end the process at once, it first cancels the query, which a server might go on with.
+
+    Python's handlers are set again, since a driver's C library may have put its own in their place. Firebird's does.
+    """
+
+    def cancel_and_end(number: int, frame: object) -> None:
+        session.cancel()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
+    for stop, handler in handlers.items():
+        if handler is not None:
+            signal.signal(stop, handler)
+    if session.can_cancel and handlers[signal.SIGTERM] is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, cancel_and_end)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGTERM) is cancel_and_end:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _engine(kind: DatabaseKind, url: DatabaseUrl) -> tuple[sa.Engine, Vendor]:
@@ -167,10 +187,12 @@ def _engine(kind: DatabaseKind, url: DatabaseUrl) -> tuple[sa.Engine, Vendor]:
         vendor = VENDORS.get(address.get_dialect().name.partition(".")[0], UNLISTED)
         if vendor.schema_part is None:
             address = address.difference_update_query(["schema"])
-        engine = sa.create_engine(address, poolclass=sa.NullPool, pool_logging_name="assay", **vendor.options(url))
+        engine = sa.create_engine(address, poolclass=sa.NullPool, **vendor.options(url))
     except (ImportError, sa.exc.NoSuchModuleError) as error:
         raise _no_driver(kind, url, error) from None
-    logging.getLogger(_POOL_LOG).disabled = True  # it prints a traceback when a lost connection cannot be closed
+    # Python prints a library's log if it has no handler, even tracebacks of errors that Assay words itself.
+    for library in ("sqlalchemy", type(engine.dialect).__module__.partition(".")[0]):
+        logging.getLogger(library).addHandler(_UNHEARD)
     return engine, vendor
 
 

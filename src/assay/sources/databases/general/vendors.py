@@ -226,8 +226,8 @@ _SNOWFLAKE = Vendor(
         local_literal="'{:.19}'::timestamp_ntz",
         instant_literal="'{:.19} +00:00'::timestamp_tz",
     ),
-    options=lambda url: {"connect_args": {"arrow_number_to_decimal": True}},  # or else decimals come as floats
-    settings=("ALTER SESSION SET TIMEZONE = 'UTC'",),
+    # By default, Arrow data has floats in the place of decimals.
+    options=lambda url: {"connect_args": {"arrow_number_to_decimal": True, "timezone": "UTC"}},
     stream=drivers.snowflake_stream,
     schema_part=1,
 )
