@@ -2,12 +2,14 @@ import json
 import signal
 import sqlite3
 import threading
+import time
 
 import pyarrow as pa
 import pytest
 
 import assay
 from assay import AssayError
+from assay.engine import Engine
 
 CARD = "4111111111111111"
 TABLES = {
@@ -156,18 +158,22 @@ def test_a_query_reads_whole_tables_that_the_check_leaves_out(tmp_path):
     assert rule.failing_keys == [{"id": "3"}]
 
 
-def test_a_signal_ends_a_query(tmp_path):
-    (path := tmp_path / "t.csv").write_text("n\n" + "1\n" * 5_000)
-    timer = threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+def test_a_signal_ends_a_query_even_just_before_it_starts():
+    errors, ones = [], pa.table({"n": [1] * 2_000})
 
-    def progress(stage, done, total):
-        if stage.startswith("Checking"):
-            timer.start()
+    def task():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        time.sleep(0.2)
+        try:
+            engine.query("select count(*) from t a, t b, t c where a.n + b.n + c.n < 0", t=ones)
+        except Exception as error:
+            errors.append(error)
 
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        results(path, "from t a, t b, t c where a.n + b.n + c.n < 0", progress=progress)
+    with pytest.raises(KeyboardInterrupt), Engine() as engine:
+        engine.interruptibly(task)
     signal.signal(signal.SIGUSR1, before)
+    assert "interrupt" in str(errors).lower()
 
 
 def test_owners_default_to_the_table_and_then_to_the_file():

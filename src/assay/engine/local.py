@@ -49,6 +49,8 @@ _MEMORY_PER_THREAD = 100 * 10**6
 """A thread needs room for a block of input, its parsed form and a hash table."""
 _MEMORY_SHARE_OF_TABLES = 0.4
 _MEMORY_SHARE_OF_DUCKDB = 0.5
+_SECONDS_BETWEEN_INTERRUPTS = 0.05
+"""DuckDB forgets an interrupt that comes just before a query starts."""
 _MOST_COPIED_ROWS = BATCH_ROWS
 """In a join on a cluster, a table of up to this many rows is copied to every task instead of being shuffled."""
 
@@ -113,11 +115,19 @@ class Engine:
         # After an error or a signal, work may still be running. Shutting down and interrupting make it fail soon.
         with contextlib.closing(self._storage):
             self._kernels.shutdown(cancel_futures=True)
-            for cursor in list(self._cursors):
-                cursor.interrupt()
-            self._tasks.shutdown(cancel_futures=True)
+            self._tasks.shutdown(wait=False, cancel_futures=True)
+            self._interrupt()
+            for worker in self._tasks.workers:
+                while worker.is_alive():
+                    worker.join(_SECONDS_BETWEEN_INTERRUPTS)
+                    self._interrupt()
             if self._database:
                 self._database.close()
+
+    def _interrupt(self) -> None:
+        with self._connecting:
+            for cursor in self._cursors:
+                cursor.interrupt()
 
     @property
     def local(self) -> "Engine":
@@ -151,6 +161,10 @@ class Engine:
     def overlap(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Works as `map` does, for tasks that use the engine. Two run at once, to fill each other's serial steps."""
         return self._tasks.in_order(task, items, ahead=16)
+
+    def interruptibly(self, task: Callable[[], Result]) -> Result:
+        """Runs a query that may take very long. It gets another thread, since no signal reaches one inside DuckDB."""
+        return self._tasks.submit(task).result()
 
     def transform(self, table: Table, schema: pa.Schema, kernel: Kernel) -> Table:
         """Stores what the kernel makes of each batch, in order."""
@@ -254,7 +268,8 @@ class Engine:
                     raise shortage from None
                 raise
             finally:
-                self._cursors.discard(cursor)
+                with self._connecting:
+                    self._cursors.discard(cursor)
 
 
 def _rows_at(engine: Engine, stretch: Table, before: int, marks: Table) -> Table:
@@ -275,10 +290,16 @@ def _in_whole_groups(batches: Iterable[pa.RecordBatch], key: str) -> Iterator[pa
         yield pa.concat_batches(waiting)
 
 
+def _enlist(own: threading.local, workers: list[threading.Thread]) -> None:
+    own.is_own = True
+    workers.append(threading.current_thread())
+
+
 class _Pool(ThreadPoolExecutor):
     def __init__(self, threads: int) -> None:
         self._thread = threading.local()
-        super().__init__(threads, initializer=setattr, initargs=(self._thread, "is_own", True))
+        self.workers: list[threading.Thread] = []
+        super().__init__(threads, initializer=_enlist, initargs=(self._thread, self.workers))
 
     def in_order(self, function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int) -> Iterator[Result]:
         rest = iter(items)

@@ -76,9 +76,7 @@ class Query(CountedRule):
         setup = select.setup(sum(table.rows for table in given.values()))
 
         def run(query: str) -> pa.Table:
-            # In another thread, since a signal cannot reach one that waits for DuckDB.
-            (rows,) = engine.overlap(functools.partial(_rows_of, engine, given), [setup + query])
-            return rows
+            return engine.interruptibly(functools.partial(_rows_of, engine, given, setup + query))
 
         try:
             names = bind(f"{setup}FROM {sql} LIMIT 0", **{name: t.schema for name, t in given.items()}).names
