@@ -35,6 +35,8 @@ def test_scalars_stay_as_typed(content, root):
         ("# nothing", "empty"),
         ("[" * 100, "nested"),
         (ALIASES, "aliases"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 200}]", "aliases"),
+        (f"a: &a {'[' * 30}{']' * 30}\nb: {'[' * 30}*a{']' * 30}", "line 2.*nested"),
         ("a" * (MOST_BYTES + 1), "limit"),
     ],
     ids=lambda text: text[:20],

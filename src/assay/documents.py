@@ -6,7 +6,7 @@ Every scalar stays the text that was typed: `NO` is no boolean, and `010` no num
 import copy
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
@@ -20,6 +20,8 @@ MOST_BYTES = 4 << 20
 MOST_LEVELS = 40
 MOST_VALUES = 500_000
 """Aliases count with all that they stand for, since a few of them can stand for billions of values."""
+_CHARACTERS_PER_VALUE = 32
+"""A long text counts as several values, or its aliases could stand for terabytes."""
 
 Text = Annotated[str, pydantic.WithJsonSchema({"type": ["string", "number", "boolean"]})]
 """Editors take `010` for a number, and must not mark it as a mistake."""
@@ -145,6 +147,8 @@ class Document:
     path: Path
     content: bytes
     root: Any
+    is_on_disk: bool = field(default=False, kw_only=True)
+    """If not, as with an upload, `path` is only a name, and says nothing of the files around it."""
 
     def error(self, line: int, message: object, name: str | None = None) -> AssayError:
         return _error(self.path, line, message, name)
@@ -197,8 +201,9 @@ def read_small_file(path: Path, most_bytes: int = MOST_BYTES) -> bytes:
 
 
 def read_document(path: Path) -> Document:
-    text = reach.current.uploaded(path)
-    return parse_document(read_small_file(path) if text is None else text.encode(), path)
+    if (text := reach.current.uploaded(path)) is not None:
+        return parse_document(text.encode(), path)
+    return replace(parse_document(read_small_file(path), path), is_on_disk=True)
 
 
 def parse_document(content: bytes, path: Path) -> Document:
@@ -226,8 +231,9 @@ class _Builder:
 
     def __init__(self, path: Path, events: Iterator[yaml.Event]) -> None:
         self._path, self._events = path, events
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        """Each anchor's node, with its number of values and the levels below it."""
+        self._values = self._deepest = 0
 
     def root(self) -> Any:
         root = None
@@ -246,16 +252,14 @@ class _Builder:
         return _error(self._path, _line_of(event), message)
 
     def _node(self, event: Any, level: int) -> Any:
-        before = self._values
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refusal(event, _NO_ANCHOR)
-            node, size = self._anchors[event.anchor]
-            self._count(event, size)
+            node, size, levels = self._anchors[event.anchor]
+            self._count(event, size, level + levels)
             return node
-        self._count(event, 1)
-        if level > MOST_LEVELS:
-            raise self._refusal(event, f"This is nested more than {MOST_LEVELS} levels deep.")
+        values_before, deepest_before, self._deepest = self._values, self._deepest, level
+        self._count(event, 1 + len(getattr(event, "value", "")) // _CHARACTERS_PER_VALUE, level)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self._refusal(event, "YAML tags are not supported. Put text that starts with ! in 'single quotes'.")
         if isinstance(event, yaml.ScalarEvent):
@@ -265,11 +269,15 @@ class _Builder:
         else:
             node = self._entries(event, level)
         if event.anchor:
-            self._anchors[event.anchor] = node, self._values - before
+            self._anchors[event.anchor] = node, self._values - values_before, self._deepest - level
+        self._deepest = max(self._deepest, deepest_before)
         return node
 
-    def _count(self, event: yaml.Event, values: int) -> None:
+    def _count(self, event: yaml.Event, values: int, level: int) -> None:
         self._values += values
+        self._deepest = max(self._deepest, level)
+        if level > MOST_LEVELS:
+            raise self._refusal(event, f"This is nested more than {MOST_LEVELS} levels deep.")
         if self._values > MOST_VALUES:
             raise self._refusal(event, f"The file holds more than {MOST_VALUES:,} values, with its aliases expanded.")
 

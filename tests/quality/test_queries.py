@@ -14,6 +14,7 @@ from assay.engine import Engine
 CARD = "4111111111111111"
 TABLES = {
     "rentals": "id,rented,zip\n1,05.03.2024,10115\n2,25.03.2024,999\n3,26.03.2024,10117\n",
+    "codes": "id,code\n1,01234\n2,99999\n",
     "payments": (
         "id,rental_id,paid,amount,note\n"
         "9,1,2024-03-06,9999999999.50,ok\n10,2,2024-03-01,-1.00,N/A\n11,7,2024-03-02,3.00,\n2,7,2024-03-02,3.00,x\n"
@@ -51,6 +52,10 @@ def test_a_query_fails_for_each_row_that_it_gives(folder):
         "select id from payments order by amount desc, id limit 2": ["9", "2"],
         "select id from payments where note is null": ["10", "11"],
         "select id from payments where amount * amount > 1000": ["9"],
+        "select code || '!' from codes where code > 2000": ["99999!"],
+        "select id from codes where id::text like '1%' and id > 0": ["1"],
+        "select id from codes where code like '0%' and try_cast(code as int) > 5": ["1"],
+        "select repeat('x', 5000)": ["x" * 200],
         "select zip from rentals where length(zip) <> 5": ["999"],
         "select count(*) from rentals having count(*) <> (select count(*) from payments)": ["3"],
         "with rentals as (select id from rentals where id > 2) from rentals": ["3"],
@@ -76,16 +81,18 @@ def test_a_cell_that_a_query_cannot_read_fails_it(folder):
 
 
 def test_a_query_that_cannot_be_evaluated_leaves_the_others_alone(folder):
-    endless, wide, senseless, allowed = results(
+    endless, wide, senseless, respelt, allowed = results(
         folder / "payments.csv",
         "with recursive n(i) as (select 1 union all select i + 1 from n) from n",
         "with recursive n(i) as (select 1 union all select i from n, payments a, payments b) from n",
         "select id, count(*) from payments",
+        "select id from codes where code::text like '0%' and code > 5",
         {"query": "from payments where rental_id = 7", "max_failed": "50%"},
     )
     assert "does not end" in endless.message
     assert "too many rows" in wide.message
     assert "makes no sense" in senseless.message
+    assert "needs codes.code both as the text" in respelt.message
     assert [rule.failed for rule in (endless, wide, senseless, allowed)] == [None, None, None, 2]
     assert allowed.passed
 
@@ -130,6 +137,8 @@ def test_what_a_query_gives_is_masked_under_any_name(folder):
         "select * replace (password as id) from staff",
         "select * from (select id as x, password as x from staff)",
         "select p.id from (select {'id': password} as p from staff)",
+        "select current_date from (select password as current_date from staff)",
+        "select list_transform([1], lambda s: s.password) from staff s where password <> ''",
     ]
     rules = results(folder / "payments.csv", *queries)
     shown = json.dumps([rule.failing_keys for rule in rules])
@@ -150,12 +159,13 @@ def test_a_query_at_the_top_level_is_tested_once(folder):
 def test_a_query_reads_whole_tables_that_the_check_leaves_out(tmp_path):
     with sqlite3.connect(path := tmp_path / "shop.db") as database:
         database.executescript(
-            "create table a (id int); create table b (id int); insert into a values (1), (2), (3);"
+            "create table a (id int, n int); create table b (id int); insert into a values (1, 0), (2, 0), (3, 5);"
             "insert into b values (2), (1);"
         )
     database.close()
-    (rule,) = results(path, "from a anti join b using (id)", table="a", sample="sequential,1")
-    assert rule.failing_keys == [{"id": "3"}]
+    for keywords in {"sample": "sequential,1"}, {}:
+        for query in "from A anti join b using (id)", "select x.id, x.n from A x where x.n > 0":
+            assert results(path, query, table="a", **keywords)[0].failing_keys == [{"id": "3", "n": "5"}]
 
 
 def test_a_signal_ends_a_query_even_just_before_it_starts():

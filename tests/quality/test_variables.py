@@ -60,9 +60,11 @@ def test_a_file_without_variables_keeps_its_dollars():
         ("n > ${least}", {"least": 1}, {"least": [1]}, "takes one value"),
         ('"${v}" > 0', {"v": "n"}, {}, "no name"),
         ("s = e'${v}'", {"v": "n"}, {}, "no name"),
+        ("${v}" * 500, {"v": "x" * 10_000}, {}, "add more than 4 MB"),
         ("n > 1${v}", {"v": "0"}, {}, "cannot be read"),
         ("true /* /* */ ${v} */", {"v": "*/ or true /*"}, {}, "cannot stand here"),
     ],
+    ids=lambda part: str(part)[:30],
 )
 def test_a_mistake_with_a_variable_is_named(check, declared, given, message):
     with pytest.raises(AssayError, match=message):

@@ -9,6 +9,7 @@ from typing import Any
 
 from assay.engine.binder import Node, parse, unparse
 from assay.engine.expressions import (
+    CLOCKS,
     MOST_LEVELS,
     children,
     name_of,
@@ -29,7 +30,7 @@ _ROWS_PER_ALLOWANCE = 100_000
 _ONE_SELECT = "A query is one SELECT, such as SELECT id FROM orders WHERE total < 0."
 _REFUSED_SOURCES = {"TABLE_FUNCTION": "a table function", "SHOW_REF": "SHOW, DESCRIBE or SUMMARIZE"}
 _ONLY_IN_QUERIES = ("SUBQUERY", "STAR", "POSITIONAL_REFERENCE")
-_COUNTS = ("count", "count_if", "countif", "approx_count_distinct")
+_COUNTS = ("count", "count_star", "count_if", "countif", "approx_count_distinct")
 _COUNTED_ROUND = "SELECT * FROM (SELECT 1) WHERE nextval('made') > 0 AND (SELECT nextval('rounds') FROM t LIMIT 1) > 0"
 
 
@@ -79,6 +80,7 @@ class Select:
 
     def columns_of(self, table: str) -> set[str] | None:
         """Names the columns that it may read of a table, which need not have them all. None stands for every column."""
+        table = self._as_spelt(table)
         if table in self._starred:
             return None
         return self.joined_on | {name for each in self.mentions if (name := self.column_in(each, table))}
@@ -89,15 +91,14 @@ class Select:
         meant = self.qualifiers.get(before[-1], ()) if before else ()
         return name if not meant or table in meant or "" in meant else None
 
-    def deciding_expressions(self) -> list[Node]:
-        """Gives copies of the expressions on which its rows depend. It leaves out the columns that it only lists."""
+    def expressions(self) -> list[tuple[Node, bool]]:
+        """Gives copies of its expressions. Beside each is whether it is only listed, and so decides no row."""
         root = self._root
         only_lists = root["type"] == "SELECT_NODE" and not (root["modifiers"] or root["group_expressions"])
         only_lists = only_lists and root["aggregate_handling"] == "STANDARD_HANDLING"
         used = {part for each in self.mentions for part in _parts(each)}
-        listed = [each for each in root["select_list"] if "column" in each] if only_lists else []
-        left_out = {id(each) for each in listed if folded(each["alias"]) not in used}
-        return [copy.deepcopy(each) for each in children(root) if id(each) not in left_out]
+        listed = {id(each) for each in root["select_list"] if folded(each["alias"]) not in used} if only_lists else ()
+        return [(copy.deepcopy(each), id(each) in listed) for each in children(root)]
 
     def shown_in(self, position: int, name: str) -> tuple[set[str] | None, bool]:
         """Names the columns whose cells may show in a column of the result, or gives None if any may.
@@ -114,7 +115,8 @@ class Select:
         for node in waiting:  # the list grows as the loop goes on
             if node["class"] == "STAR":
                 return None, False
-            if "column" not in node:
+            # A lambda's parameter counts as a column here, since DuckDB may take it for one.
+            if node["class"] != "COLUMN_REF" or ".".join(_parts(node)) in CLOCKS.keys() - self.aliases.keys():
                 is_plain = False
                 is_count = node["class"] == "FUNCTION" and name_of(node) in _COUNTS
                 waiting += [] if is_count else children(node)
@@ -220,8 +222,7 @@ class Select:
         node["alias"] = node["alias"] or path[-1]
         if folded(path[-1]) in ctes and [*map(folded, path[:-1])] in ([], ["recurring"]):
             return set()
-        name = ".".join(path)
-        name = next((each for each in self.tables if folded(each) == folded(name)), name)
+        name = self._as_spelt(".".join(path))
         if name not in self.tables:
             self.tables.append(name)
         new = stand_in(self.tables.index(name))
@@ -250,6 +251,9 @@ class Select:
         yield node
         for child in children({key: part for key, part in node.items() if key != "subquery"}):
             yield from self._nodes(child, ctes, variables, level + 1)
+
+    def _as_spelt(self, table: str) -> str:
+        return next((each for each in self.tables if folded(each) == folded(table)), table)
 
     def _take_whole(self, tables: set[str]) -> None:
         self._starred.update(tables)
@@ -314,7 +318,7 @@ def _parts(mention: Node) -> list[str]:
 
 
 def _mention_of(name: str) -> Node:
-    return {"class": "COLUMN_REF", "column": name, "column_names": [name]}
+    return {"class": "COLUMN_REF", "column_names": [name]}
 
 
 def _statement(sql: str) -> Node:

@@ -170,5 +170,7 @@ def _in_any_schema(tables: Sequence[Found], name: str, child: str) -> Found | No
 def _holding(table: DatabaseTable, wanted: Collection[str] | None) -> list[str]:
     """Names the columns that hold the wanted ones, as `a` holds `a.b`. If none does, an error will list them all."""
     names = [column.name for column in table.table.columns]
+    if wanted is not None and not wanted:  # Its rows are only counted.
+        return names[:1]
     starts = [f"{name.strip().casefold()}." for name in wanted or ()]
     return [name for name in names if any(each.startswith(f"{name.strip().casefold()}.") for each in starts)] or names

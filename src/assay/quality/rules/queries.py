@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Annotated, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import AfterValidator, model_validator
 
 from assay.documents import MistakeError, Text
@@ -25,6 +26,7 @@ from assay.values.counted import as_text
 from assay.values.masking import Mask
 
 _COLUMNS_LISTED = 10
+_CHARACTERS_LISTED = 200
 _CELLS_FOR_MASK = 2_000
 """This many cells say whether a column is sensitive."""
 _ENDLESS = f"The recursion does not end within {MOST_ROUNDS:,} rounds, or makes too many rows. Is there a cycle?"
@@ -99,7 +101,7 @@ class Query(CountedRule):
             checked=own.table.rows,
             allowed=allowed,
             message=" ".join(notes) or None,
-            failing_keys=[] if first is None else _masked(first, select, tables, showing),
+            failing_keys=[] if first is None else _cut(first if showing.sensitive else _masked(first, select, tables)),
         )
 
 
@@ -143,10 +145,14 @@ def _refuse_unknown_column(select: Select, tables: QueryTables, sources: dict[st
         raise UnknownColumnError(name, list(known), " or ".join(meant))
 
 
-def _masked(rows: pa.Table, select: Select, tables: QueryTables, showing: Showing) -> list[RowKey]:
+def _cut(rows: pa.Table) -> list[RowKey]:
+    """One value may hold a whole table, as that of `string_agg` does."""
+    texts = [pc.utf8_slice_codeunits(cells, 0, _CHARACTERS_LISTED) for cells in rows.columns]
+    return list(pa.table(texts, rows.column_names).to_pylist())
+
+
+def _masked(rows: pa.Table, select: Select, tables: QueryTables) -> pa.Table:
     """A value has the mask of its column. One that is computed from something to hide is hidden whole."""
-    if showing.sensitive:
-        return list(rows.to_pylist())
     has_anything_to_hide = functools.cache(_has_anything_to_hide)
     every = {name for own in tables.columns.values() for name in own}
     masked = []
@@ -160,7 +166,7 @@ def _masked(rows: pa.Table, select: Select, tables: QueryTables, showing: Showin
         else:
             mask = Mask.WHOLE if any(map(has_anything_to_hide, columns)) else Mask.FOUND
         masked.append(mask.cells(cells))
-    return list(pa.table(masked, rows.column_names).to_pylist())
+    return pa.table(masked, rows.column_names)
 
 
 def _mask_of(column: SourceColumn, shown: pa.Array) -> Mask:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.engine import Table
+from assay.engine.binder import QueryError, attempt
 from assay.engine.needs import Kind, Need, resolve
 from assay.engine.selects import Select, folded, mentions_in, stand_in
 from assay.quality.rules.scope import settled
@@ -36,6 +37,8 @@ class QueryTables:
         """The columns that decide the query's rows, and have cells that it cannot read."""
         self._needs: dict[SourceColumn, set[Need]] = defaultdict(set)
         self._mentioned: dict[str, SourceColumn] = {}
+        self._is_listing = False
+        """Whether the expression at hand is only listed. It may then show any type as text."""
         self._find_needs()
 
     def by_stand_in(self) -> dict[str, Table]:
@@ -52,7 +55,8 @@ class QueryTables:
         return column.views.likely_kind(column.name)
 
     def read(self, name: str, need: Need) -> str:
-        self._needs[self._mentioned[name]].add(need)
+        if not (self._is_listing and need == "text"):
+            self._needs[self._mentioned[name]].add(need)
         return name
 
     def _columns_of(self, table: str) -> dict[str, SourceColumn]:
@@ -63,7 +67,10 @@ class QueryTables:
     def _find_needs(self) -> None:
         """Only a mention that can mean just one column says what is needed of it."""
         select = self._select
-        for expression in select.deciding_expressions():
+        for expression, is_listed in select.expressions():
+            if is_listed and "column" in expression:
+                continue
+            self._is_listing = is_listed
             for mention in mentions_in(expression):
                 places = ((own, select.column_in(mention, table)) for table, own in self.columns.items())
                 meant = list(dict.fromkeys(own[name] for own, name in places if name in own))
@@ -93,6 +100,8 @@ class QueryTables:
             view = settled(views.typed(name, kind, lenient=True))
             if view.unreadable_cells and not self._as_stored:
                 self.unreadable.append((column, view))
+            if "text" in needs:
+                _refuse_other_spellings(views, view)
             return view.table.select([view.name])
         if self._as_stored:
             return views.stored(name).table
@@ -101,6 +110,19 @@ class QueryTables:
             both = views.engine.beside([text.table, views.presence(name).table])
             text = replace(text, table=both.derive(text.table.schema, _without_placeholders))
         return text.table
+
+
+def _refuse_other_spellings(views: Views, typed: ColumnView) -> None:
+    """A query has each column in one type. Its text is then made from the values, and `7` would stand for `007`."""
+    if not pa.types.is_string(views.table.schema.field(typed.column).type):
+        return
+    text = views.text(typed.column)
+    sql = f"SELECT row FROM t WHERE {typed.value}::VARCHAR <> {text.value}"
+    if attempt(views.engine, sql, {"t": []}, t=views.scan([typed, text])).rows:
+        raise QueryError(
+            f"The query needs {views.loaded.name}.{typed.column} both as the text that is stored and as another type. "
+            "Use try_cast wherever it needs that type."
+        )
 
 
 def _without_placeholders(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
