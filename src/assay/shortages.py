@@ -41,6 +41,15 @@ def shortage_behind(error: BaseException | None) -> ShortageError | None:
     return None
 
 
+def cause_for_users(error: Exception) -> str | None:
+    """Gives the cause of an error that users can act on, and None for a fault of Assay's own."""
+    if shortage := shortage_behind(error):
+        return str(shortage)
+    if isinstance(error, OSError):
+        return str(system_error(error))
+    return str(error) if isinstance(error, AssayError) else None
+
+
 @contextlib.contextmanager
 def spilling() -> Iterator[None]:
     """Surrounds writes to the temporary folder, so that its lack of room is not blamed on a source or an output."""

@@ -7,6 +7,8 @@ import pytest
 from commands import assay
 from stdnum import luhn
 
+from assay import AssayError, run
+
 CITIES = ["Portland", "Houston", "Chicago"]
 CARDS = [f"4000{n * 7919:011}" + luhn.calc_check_digit(f"4000{n * 7919:011}") for n in range(300)]
 RULES = "rules:\n- {name: positive, check: amount > 0}\n- {name: has row, required: row}\n"
@@ -111,3 +113,15 @@ def test_an_error_replaces_earlier_junit_results(tmp_path):
         assert f"assay: {root.find('.//error').text}\n" == done.stderr
         assert "hunter2x" not in path.read_text()
     assert other.read_text() == "<Workbook/>"
+
+
+def test_an_error_in_a_job_replaces_the_junit_results_of_its_check(tmp_path):
+    (report := tmp_path / "junit.xml").write_text("<testsuites/>")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"postgresql://ada:hunter2x@127.0.0.1:{deaf.getsockname()[1]}/shop"
+        for dry_run in (True, False):
+            with pytest.raises(AssayError, match="Cannot connect"):
+                run([{"use": "read", "source": url}, {"use": "check", "to": report}], dry_run=dry_run)
+            assert ("Cannot connect" in report.read_text()) is not dry_run
+    assert "hunter2x" not in report.read_text()

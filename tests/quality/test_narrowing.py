@@ -118,6 +118,19 @@ def test_a_part_is_compared_only_with_a_part(orders):
             assay.check(orders, **keywords)
 
 
+def test_the_key_names_rows_but_is_not_scored_if_the_columns_leave_it_out(orders, postgres):
+    postgres.run(
+        "create table t (id int primary key, amount int, s text)", "insert into t values (7, -1, 'a'), (8, null, 'b')"
+    )
+    rules = {"check": "amount > 0"}
+    plain, keyed = (assay.check(orders, columns="amount", rules=rules, key=key).tables[0] for key in (None, "id"))
+    assert (keyed.score, keyed.columns, keyed.narrowing) == (plain.score, plain.columns, plain.narrowing)
+    assert keyed.rules[0].failing_keys == [{"id": str(row)} for row in plain.rules[0].rows] != []
+    for where, rules_only, place in ((None, False, None), (None, True, "database"), ("md5(s) > ''", True, "copy")):
+        check = assay.check(postgres.url(), where=where, columns="amount", rules=rules, rules_only=rules_only)
+        assert [(rule.failing_keys, rule.tested_on) for rule in check.tables[0].rules] == [([{"id": "7"}], place)]
+
+
 def test_a_job_reads_only_the_rows_that_are_picked(orders):
     out = orders.with_name("out.csv")
     read = {"use": "read", "source": orders, "where": FEBRUARY, "columns": ["id"]}

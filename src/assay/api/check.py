@@ -115,7 +115,7 @@ def check(
         if (rules_only or is_wanted(bad_rows)) and not any(subject.rules for subject in subjects):
             flag = "--rules-only" if rules_only else "--bad-rows"
             raise AssayError(f"{flag} needs --rules FILE. `assay suggest SOURCE` prints one to start from.")
-        subjects = narrowed_subjects(to_check(subjects, options), context, where, as_tuple(columns))
+        subjects = narrowed_subjects(to_check(subjects, options), context, options, where, as_tuple(columns))
         results, flagged, broken = [], [], []
         for subject in subjects:
             checked = run_check(subject, context, options)

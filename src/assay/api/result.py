@@ -1,18 +1,22 @@
 """What all results can do."""
 
+import contextlib
 import importlib
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from assay.errors import AssayError
-from assay.files import check_distinct, check_output, write_texts
+from assay.files import check_distinct, check_not_input, check_output, write_texts
 from assay.results import FORMAT, to_plain
+from assay.shortages import cause_for_users
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_XML_HEAD_BYTES = 1_000
 
 
 def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Sequence[object] = ()) -> None:
@@ -20,6 +24,33 @@ def check_reports(paths: Sequence[Path], formats: Collection[str], inputs: Seque
     check_distinct(paths)
     for path in paths:
         check_output(path, formats, inputs)
+
+
+@contextlib.contextmanager
+def errors_in_junit(reports: Sequence[Path], inputs: Sequence[object]) -> Iterator[None]:
+    """Writes an error of the block to those reports that are JUnit, so that CI does not show an earlier run's results.
+
+    Only such results are replaced, since the work may have stopped before all of its inputs were known.
+    """
+    try:
+        yield
+    except BaseException as error:
+        for path in reports:
+            if path.name.lower().endswith(".xml"):
+                with contextlib.suppress(AssayError, OSError):  # The first error is the one to tell.
+                    check_not_input(path, inputs)
+                    _write_error(path, error)
+        raise
+
+
+def _write_error(path: Path, error: BaseException) -> None:
+    from assay.report.junit import render_error
+    from assay.sources.paths import first_bytes
+
+    if path.exists() and path.stat().st_size and b"<testsuite" not in first_bytes(path, _XML_HEAD_BYTES):
+        return
+    cause = cause_for_users(error) if isinstance(error, Exception) else "The check was interrupted."
+    write_texts({path: render_error(cause or "This is a fault of Assay's own. Its error output has the details.")})
 
 
 class Result:

@@ -12,7 +12,7 @@ from assay import leftovers
 from assay.cli.streams import prepare_streams
 from assay.errors import AssayError
 from assay.memory import process_limits
-from assay.shortages import NO_MEMORY, shortage_behind, system_error
+from assay.shortages import NO_MEMORY, cause_for_users, shortage_behind
 from assay.startup import tune_process
 
 
@@ -79,20 +79,12 @@ def _exit_on_abort(name: str) -> object:
 
 def _tell(name: str, error: Exception) -> None:
     """Prints the error as a message, with a traceback only if Assay itself is at fault."""
-    message = message_of(error)
+    message = cause_for_users(error)
     if message is None:
         sys.excepthook(type(error), error, error.__traceback__)
         message = "This is a fault of Assay's own. Please report it, with the lines above."
+    elif not shortage_behind(error):  # There may be no memory left to import with.
+        from assay.report.text import printable
+
+        message = "\n".join(map(printable, message.split("\n")))
     print(f"{name}: {message}", file=sys.stderr)
-
-
-def message_of(error: Exception) -> str | None:
-    """Gives the cause of an error that users can act on, and None for a fault of Assay's own."""
-    if shortage := shortage_behind(error):
-        return str(shortage)
-    if not isinstance(error, AssayError | OSError):
-        return None
-    from assay.report.text import printable
-
-    lines = str(system_error(error) if isinstance(error, OSError) else error).split("\n")
-    return "\n".join(map(printable, lines))

@@ -1,23 +1,17 @@
 """`assay check`."""
 
-import contextlib
 import csv
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import assay
-from assay.api.result import check_reports
-from assay.cli import message_of, options
+from assay.api.result import check_reports, errors_in_junit
+from assay.cli import options
 from assay.cli.output import progress_bar, show, wrote
-from assay.errors import AssayError
-from assay.files import check_distinct, check_not_input, write_texts
+from assay.files import check_distinct
 from assay.sources.formats import WORKBOOK_COPIES
-from assay.sources.paths import first_bytes
-
-_XML_HEAD_BYTES = 1_000
 
 
 @click.command(epilog=options.SOURCES_HELP)
@@ -38,38 +32,15 @@ def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], key
     """Find the wrong cells, and test rules. Exits with 1 if a rule fails."""
     inputs = [*sources, keywords["baseline"], *keywords["rules"]]
     marked = [path for path in output if path.name.lower().endswith(WORKBOOK_COPIES)]
-    try:
+    with errors_in_junit(output, inputs):
         check_reports(output, [*assay.CheckResult.FORMATS, *WORKBOOK_COPIES], inputs)
         check_distinct([*output, keywords["cells"], keywords["bad_rows"]])
         with progress_bar() as progress:
             result = assay.check(*sources, key=_names(key), marked=marked, progress=progress, **keywords)
         result.save(*(path for path in output if path not in marked))
-    except BaseException as error:
-        for path in output:
-            with contextlib.suppress(AssayError, OSError):  # The first error is the one to tell.
-                _report_to_ci(path, inputs, error)
-        raise
     show(result, as_json=as_json)
     wrote(output)
     raise SystemExit(0 if result.passed else 1)
-
-
-def _report_to_ci(path: Path, inputs: Sequence[object], error: BaseException) -> None:
-    """Writes the error to a JUnit output, so that CI does not show an earlier run's results.
-
-    Only such results are replaced, since the check may have stopped before it knew all of its inputs.
-    """
-    from assay.report import junit
-
-    if not path.name.lower().endswith(".xml"):
-        return
-    check_not_input(path, inputs)
-    if path.exists() and path.stat().st_size and b"<testsuite" not in first_bytes(path, _XML_HEAD_BYTES):
-        return
-    cause = message_of(error) if isinstance(error, Exception) else "The check was interrupted."
-    write_texts(
-        {path: junit.render_error(cause or "This is a fault of Assay's own. Its error output has the details.")}
-    )
 
 
 def _names(listed: str) -> list[str]:

@@ -1,5 +1,6 @@
 """`assay.run`."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from assay.api.result import Report, check_reports
 from assay.documents import Document
 from assay.jobs.definition import define
 from assay.jobs.host import LocalHost
-from assay.jobs.planner import carry_out, plan
+from assay.jobs.planner import carry_out, plan, reporting_errors
 from assay.jobs.wiring import JobContext
 from assay.progress import Progress, silent
 from assay.report.run_model import JobRun
@@ -53,9 +54,10 @@ def run(
         reports = as_paths(output)
         check_reports(reports, RunResult.FORMATS, [document.path])
         state.outputs += reports
-        plan(defined, state)
-        if dry_run:
-            state.actions.clear()
-        result = RunResult(**vars(carry_out(defined, state)))
+        with contextlib.nullcontext() if dry_run else reporting_errors(defined, state):
+            plan(defined, state)
+            if dry_run:
+                state.actions.clear()
+            result = RunResult(**vars(carry_out(defined, state)))
     result.save(*reports)
     return result

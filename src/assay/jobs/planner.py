@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 
 from assay import reach
+from assay.api.result import errors_in_junit
 from assay.documents import MistakeError
 from assay.errors import AssayError, unknown_name
 from assay.files import check_not_input
@@ -19,6 +20,16 @@ from assay.sources.flags import reword
 
 class _NegativeVerdictError(Exception):
     """Is raised when a check fails, so that the unfinished outputs are discarded as after any error."""
+
+
+def reporting_errors(job: Job, run: JobContext) -> contextlib.AbstractContextManager[None]:
+    """If an error stops the job within the block, the JUnit file of each check step tells of it."""
+    reports = []
+    for step in job.steps:
+        if step.use == "check" and (report := getattr(step, "to", None)):
+            with contextlib.suppress(AssayError):  # The step itself refuses that path, and gives its line.
+                reports.append(run.host.path(report))
+    return errors_in_junit(reports, run.inputs)
 
 
 def plan(job: Job, run: JobContext) -> None:

@@ -13,17 +13,14 @@ from assay.errors import AssayError
 from assay.quality import row_keys
 from assay.quality.checked_table import CheckedTable, find_faults, study_all
 from assay.quality.drift import table_drift
-from assay.quality.model import (
-    Check,
-    RulesFile,
-    TableCheck,
-)
+from assay.quality.model import Check, RulesFile, TableCheck
 from assay.quality.narrowing import narrowed
 from assay.quality.subject import CheckOptions, Subject
 from assay.quality.views import without_repeats
 from assay.results import now, version
 from assay.sources import Found, ReadContext, load
 from assay.sources.databases.source_table import database_table
+from assay.sources.model import ReadLog
 
 if TYPE_CHECKING:  # These load pydantic, which a check with no rules and no baseline does without.
     from assay.quality.baseline import Baseline
@@ -65,18 +62,25 @@ def subjects_of(
 
 
 def narrowed_subjects(
-    subjects: Sequence[Subject], context: ReadContext, where: str | None, columns: Sequence[str]
+    subjects: Sequence[Subject], context: ReadContext, options: CheckOptions, where: str | None, columns: Sequence[str]
 ) -> list[Subject]:
     """Narrows the tables that are checked. Those that their rules refer to stay whole."""
-    kept = {found.name: found for found in narrowed([subject.found for subject in subjects], context, where, columns)}
-    for subject in subjects:
-        if subject.found.name not in kept and any(subject.rules):
-            raise AssayError(f"{subject.found.name} has rules, but none of the --columns. Leave it out with --table.")
-    return [
-        replace(each, found=kept[each.found.name], rules=[own.narrowed() if columns else own for own in each.rules])
-        for each in subjects
-        if each.found.name in kept
-    ]
+    by_name = {subject.found.name: subject for subject in subjects}
+
+    def key_of(found: Found, names: Sequence[str], log: ReadLog) -> list[str]:
+        return by_name[found.name].key(names, log, options)
+
+    kept = {}
+    for found in narrowed([subject.found for subject in subjects], context, where, columns, key_of):
+        whole = by_name[found.name]
+        rules = [own.narrowed() if columns else own for own in whole.rules]
+        has_left = database_table(whole.found) and not database_table(found)
+        why = "the database cannot do all that --where and --columns ask" if has_left and options.rules_only else None
+        kept[found.name] = replace(whole, found=found, rules=rules, columns=columns, why_copied=why)
+    for name, subject in by_name.items():
+        if name not in kept and any(subject.rules):
+            raise AssayError(f"{name} has rules, but none of the --columns. Leave it out with --table.")
+    return list(kept.values())
 
 
 def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRules"]:
@@ -104,8 +108,7 @@ def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> 
 
     A mistake in the rules is refused before any row is read.
     """
-    rules = subject.all_rules()
-    why_copied = None
+    rules, why_copied = subject.all_rules(), subject.why_copied
     if options.rules_only and rules and database_table(subject.found):
         from assay.quality.in_database.checked_table import CheckedInDatabase
         from assay.quality.in_database.held_table import NotInDatabaseError

@@ -16,14 +16,8 @@ from assay.quality.addresses import addressed_check, addressed_list
 from assay.quality.drift import find_drift
 from assay.quality.findings import Flags
 from assay.quality.findings.score import with_malformed
-from assay.quality.model import (
-    SCORE_METHOD,
-    Drift,
-    MetricResult,
-    RuleResult,
-    TableCheck,
-    TableScore,
-)
+from assay.quality.model import SCORE_METHOD, Drift, MetricResult, RuleResult, TableCheck, TableScore
+from assay.quality.narrowing import picked_columns
 from assay.quality.row_numbers import renumbered_check, renumbered_list
 from assay.quality.shown_values import ROWS_FOR_MASKS, Showing
 from assay.quality.subject import CheckOptions, Subject
@@ -46,7 +40,7 @@ class CheckedTable:
         self._subject, self.loaded, self._context, self._options = subject, loaded, context, options
         self.name = subject.name or loaded.name
         self.table = loaded.table
-        self.key = subject.key(loaded, rules, options)
+        self.key = subject.key(loaded.table.names, loaded.log, options)
         needs_studies = options.profile or not options.rules_only or subject.baseline is not None
         self._studies = study_all(loaded, context) if needs_studies else []
         self.profile = self._profile() if options.profile else None
@@ -55,7 +49,8 @@ class CheckedTable:
         """The flagged cells, with nothing masked. None in a check of rules alone."""
         if not options.rules_only:
             repeats = self.profile.duplicate_rows if self.profile else None
-            self.flags = find_faults(loaded, context, self._studies, rules, repeats)
+            asked, studies = self._asked_columns()
+            self.flags = find_faults(asked, context, studies, rules, repeats)
         self.result = renumbered_check(addressed_check(self._result(), loaded.places), loaded.log.row_numbers)
 
     @functools.cached_property
@@ -92,6 +87,14 @@ class CheckedTable:
     def _metrics(self) -> list[MetricResult]:
         return self._evaluation.metrics if self._evaluation else []
 
+    def _asked_columns(self) -> tuple[Loaded, list[ColumnStudy]]:
+        """Leaves out a key that was read only to name the rows."""
+        names = picked_columns(self.table.names, self._subject.columns)
+        if len(names) == len(self.table.names):
+            return self.loaded, self._studies
+        studies = [study for study in self._studies if study.profile.name in names]
+        return replace(self.loaded, table=self.table.select(names)), studies
+
     def _profile(self) -> TableProfile:
         options = ProfileOptions(values=self._options.values, show_sensitive=self._options.show_sensitive)
         return replace(profile_table(self.loaded, self._context, options, self._studies), name=self.name)
@@ -108,7 +111,7 @@ class CheckedTable:
         metrics = self._metrics
         drift = list(self._subject.known_drift)
         if baseline:
-            drift += find_drift(baseline, self.loaded, self._studies)
+            drift += find_drift(baseline, *self._asked_columns())
         drift = [replace(each, severity=self._options.drift_severity) for each in drift]
         # A result without values needs no masks, and finding them takes time.
         has_values = self._options.values and (flags or metrics or drift or any(rule.rows for rule in self._rules))

@@ -4,7 +4,7 @@ A database does all of it that it can. The rest is done here, once the table is 
 """
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,40 +22,56 @@ from assay.sources.model import Narrowing, ReadLog
 if TYPE_CHECKING:  # It loads DuckDB and pydantic, which `--columns` alone does without.
     from assay.quality.rules.row_filter import RowFilter
 
+KeyOf = Callable[[Found, Sequence[str], ReadLog], Sequence[str]]
+"""Names the columns of a table's key, given the table, all its columns and its log."""
+
 _TABLES_NAMED = 5
 
 
 def narrowed(
-    tables: Sequence[Found], context: ReadContext, where: str | None = None, columns: Sequence[str] = ()
+    tables: Sequence[Found],
+    context: ReadContext,
+    where: str | None = None,
+    columns: Sequence[str] = (),
+    key_of: KeyOf | None = None,
 ) -> list[Found]:
     """Gives the tables with only those rows and columns. A table that has none of the columns is left out.
 
     The condition must fit each table that is left, and each column must be in some table. A sample is drawn from the
-    rows that are picked.
+    rows that are picked. With `key_of`, each table keeps its key too, which its description does not mention.
     """
     if where is None and not columns:
         return list(tables)
-    wish = (
-        _Wish(None, columns, context) if where is None else _Wish(_row_filter(where), columns, context.without_sample())
-    )
+    rows = None if where is None else _row_filter(where)
+    narrower = _Narrower(rows, columns, key_of, context.without_sample() if rows else context)
     if len(tables) == 1 and not database_table(tables[0]):  # Learning its columns first might mean parsing it twice.
-        return [replace(tables[0], read=functools.partial(wish.read, tables[0], is_alone=True))]
-    opened = [_with_its_columns(found, wish.context) for found in tables]
-    wish.refuse_unknown([name for _, names in opened for name in names])
-    kept = [(found, names) for found, names in opened if wish.picked(names)]
-    if wish.rows and len(kept) > 1:
-        _refuse_partial_fit(wish.rows, {found.name: names for found, names in kept})
-    return [wish.applied_to(found, names) for found, names in kept]
+        return [replace(tables[0], read=functools.partial(narrower.read, tables[0], is_alone=True))]
+    opened = [_with_its_columns(found, narrower.context) for found in tables]
+    narrower.refuse_unknown([name for _, names in opened for name in names])
+    kept = [(found, names) for found, names in opened if narrower.picked(names)]
+    if narrower.rows and len(kept) > 1:
+        _refuse_partial_fit(narrower.rows, {found.name: names for found, names in kept})
+    return [narrower.applied_to(found, names) for found, names in kept]
+
+
+def picked_columns(names: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """Gives those of a table's columns that `--columns` lists, or all if it lists none."""
+    return _among(names, columns) if columns else list(names)
 
 
 @dataclass(frozen=True)
-class _Wish:
+class _Narrower:
     rows: "RowFilter | None"
     columns: Sequence[str]
+    key_of: KeyOf | None
     context: ReadContext
 
     def picked(self, names: Sequence[str]) -> list[str]:
-        return _among(names, self.columns) if self.columns else list(names)
+        return picked_columns(names, self.columns)
+
+    def kept(self, found: Found, names: Sequence[str], log: ReadLog) -> list[str]:
+        key = self.key_of(found, names, log) if self.key_of and self.columns else ()
+        return picked_columns(names, [*self.columns, *key])
 
     def refuse_unknown(self, names: Sequence[str]) -> None:
         for name in self.columns:
@@ -70,19 +86,20 @@ class _Wish:
         if self.rows:
             self.rows.validate(found.name, _schema_of(there))
             there, rest = _filtered(there, self.rows)
-        picked = self.picked(names)
-        needed = {*picked, *_among(names, rest.columns if rest else ())}
-        if any(map(may_hold_settings, picked)):
+        there.describe(described := ReadLog())
+        kept = self.kept(found, names, described)
+        needed = {*kept, *_among(names, rest.columns if rest else ())}
+        if any(map(may_hold_settings, kept)):
             needed.update(filter(may_name_settings, names))
         there = there.with_columns(_holding(there, needed))
-        if rest is None and _schema_of(there).names == picked:
+        if rest is None and _schema_of(there).names == kept:
             return replace(found, read=there.with_description(functools.partial(self._describe, names)))
 
         def read(log: ReadLog) -> Table:
             table = _picked_rows(load(replace(found, read=there), self.context, log=log), rest, self.context)
             log.row_numbers = None  # A database's rows have no places.
             self._describe(names, log)
-            return table.select(picked)
+            return table.select(kept)
 
         return replace(found, read=read)
 
@@ -95,7 +112,7 @@ class _Wish:
 
         loaded = load(found, self.context, validate, counted=self.rows is None, log=log)
         self._describe(loaded.table.names, log)
-        return _picked_rows(loaded, self.rows, self.context, self.picked(loaded.table.names))
+        return _picked_rows(loaded, self.rows, self.context, self.kept(found, loaded.table.names, log))
 
     def _describe(self, names: Sequence[str], log: ReadLog) -> None:
         picked = self.picked(names)

@@ -9,13 +9,11 @@ import pyarrow as pa
 
 from assay.errors import AssayError
 from assay.quality import row_keys
-from assay.quality.model import (
-    Drift,
-    Severity,
-)
+from assay.quality.model import Drift, Severity
 from assay.quality.shown_values import Showing
-from assay.sources import Found, Loaded
+from assay.sources import Found
 from assay.sources.databases.source_table import database_table
+from assay.sources.model import ReadLog
 
 if TYPE_CHECKING:  # These load pydantic, which a check with no rules and no baseline does without.
     from assay.quality.baseline import BaselineTable
@@ -69,6 +67,10 @@ class Subject:
     """What results call it, if not `found.name`."""
     known_drift: Sequence[Drift] = ()
     """Drift that was seen without reading it, such as that the baseline lacks this table."""
+    columns: Sequence[str] = ()
+    """The columns that `--columns` lists. Its key is read beside them, but has no findings, score or drift."""
+    why_copied: str | None = None
+    """Why its database cannot test its rules, if that is known before the check."""
 
     @property
     def is_alone(self) -> bool:
@@ -80,9 +82,11 @@ class Subject:
         source = database_table(self.found)
         return [*self.siblings, *(source.neighbours.values() if source else ())]
 
-    def key(self, loaded: Loaded, rules: "TableRules | None", options: CheckOptions) -> list[str]:
+    def key(self, names: Sequence[str], log: ReadLog, options: CheckOptions) -> list[str]:
+        """Gives those of the table's columns that name its rows."""
+        rules = self.all_rules()
         in_rules = () if rules is None else rules.key
-        return row_keys.key_of(loaded.table.names, options.key, in_rules, loaded.log.declared, is_alone=self.is_alone)
+        return row_keys.key_of(names, options.key, in_rules, log.declared, is_alone=self.is_alone)
 
     def validate(self, rules: "TableRules | None", options: CheckOptions, schema: pa.Schema) -> None:
         """Refuses a key or rules that do not fit the table's columns."""

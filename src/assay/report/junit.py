@@ -26,6 +26,7 @@ def render(check: Check) -> str:
 
 def render_error(cause: str) -> str:
     """Gives the report of a check that an error stopped."""
+    cause = "\n".join(map(printable, cause.split("\n")))
     root = Element("testsuites", name="assay check")
     suite = SubElement(root, "testsuite", name="assay check", timestamp=now().removesuffix("Z"))
     case = SubElement(suite, "testcase", classname="assay check", name="The check runs to its end")

@@ -33,7 +33,7 @@ class CheckedInDatabase(CheckedTable):
         self.name = subject.name or subject.found.name
         with holding(subject.found.name, _source(subject, options)) as held:
             empty = held.without_rows()
-            self.key = subject.key(empty, rules, options)
+            self.key = subject.key(empty.table.names, empty.log, options)
             needed = (name for entry in rules.entries for name in needed_columns(entry, empty, context))
             held.settle_types(itertools.chain(self.key, needed))
             subject.validate(rules, options, held.without_rows().table.schema)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -21,6 +21,8 @@ MOST_LISTED_VALUES = 500
 """A condition lists at most this many values. SQLite refuses an expression that is 1,000 levels deep."""
 _FEW_ROWS = 100
 """Rules with so few failing rows share one scan, which fetches them all."""
+_MOST_UNSORTED_ROWS = 1_000
+"""A database that cannot sort by the key sends this many of a rule's failing rows, which are sorted here."""
 _AFTER_ALL_LENGTHS = 2**31 - 1
 
 
@@ -82,8 +84,10 @@ def fetch_first(held: HeldTable, failing: Mapping[int, FailingRows], key: Sequen
     askable = {at: rows for at, rows in failing.items() if rows.condition}
     few = {at: rows for at, rows in askable.items() if rows.count <= _FEW_ROWS and not rows.joins and not rows.known}
     first = first_of(held, _fetch(held, few), list(few), key) if few else {}
-    for at in askable.keys() - few.keys():
-        first |= first_of(held, _fetch(held, {at: askable[at]}, _order_by(held, key)), [at], key)
+    order_by = _order_by(held, key)
+    most = _MOST_UNSORTED_ROWS if key and not order_by else ROWS_LISTED
+    for at in sorted(askable.keys() - few.keys()):
+        first |= first_of(held, _fetch(held, {at: askable[at]}, order_by, most), [at], key)
     for at, rows in failing.items():
         if rows.known is not None and len(first.get(at, ())) < len(rows.known):
             first[at] = rows.known
@@ -111,14 +115,18 @@ def _of_rule(rule: int, failures: pa.RecordBatch, _: int) -> pa.RecordBatch:
 
 
 def _fetch(
-    held: HeldTable, failing: Mapping[int, FailingRows], order_by: str | None = None, sort_by: Sequence[str] = ()
+    held: HeldTable,
+    failing: Mapping[int, FailingRows],
+    order_by: str = "",
+    most: int | None = None,
+    sort_by: Sequence[str] = (),
 ) -> Fetched:
-    """With `order_by`, the database sends only the first rows. `sort_by` sorts those that it has sent."""
+    """The database sends the first `most` rows by the clause `order_by`. `sort_by` sorts those that it has sent."""
     engine = held.context.engine
-    conditions = [replace(rows.condition, doubts=()) for rows in failing.values() if rows.condition]
+    conditions = [rows.condition for rows in failing.values() if rows.condition]
     joins = [join for rows in failing.values() for join in rows.joins]
-    rest = held.rows(joins, " OR ".join(map(held.translator.where, conditions))) + (order_by or "")
-    table = held.load_some(rest, None if order_by is None else ROWS_LISTED, conditions)
+    rest = held.rows(joins, " OR ".join(map(held.translator.where, conditions))) + order_by
+    table = held.load_some(rest, most, conditions)
     table = engine.sort(table, sort_by) if sort_by else table
     names, flags = table.names[: -len(conditions)], table.names[-len(conditions) :]
     marks = table.select(flags).cast(pa.schema(dict.fromkeys(flags, pa.bool_()))).numbered()
@@ -126,8 +134,8 @@ def _fetch(
     return Fetched(table.select(names), engine.transform(marks, FAILURES, pairs))
 
 
-def _order_by(held: HeldTable, key: Sequence[str]) -> str | None:
-    """Writes the order of `row_keys` as a clause. It gives None if the database cannot sort so."""
+def _order_by(held: HeldTable, key: Sequence[str]) -> str:
+    """Writes the order of `row_keys` as a clause, which is empty if there is no key or the database cannot sort so."""
     required = {column.name for column in held.source.table.columns if column.is_required}
     has_ltrim = "ltrim" in held.dialect.spellings
     is_number = "x <> '' AND ltrim(x, '0123456789') = ''" if has_ltrim else "regexp_full_match(x, '[0-9]+')"
@@ -143,5 +151,5 @@ def _order_by(held: HeldTable, key: Sequence[str]) -> str | None:
             with translating():
                 order.append(held.translator.key(term))
     except NotInDatabaseError:
-        return None
+        return ""
     return f" ORDER BY {', '.join(order)}" if order else ""

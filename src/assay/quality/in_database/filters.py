@@ -32,4 +32,4 @@ def _translated(views: DatabaseViews, condition: str) -> str | None:
             return None
     except NotInDatabaseError:
         return None
-    return translator.where(replace(term, doubts=()))
+    return translator.where(term)

@@ -22,9 +22,11 @@ from assay.sources.model import ReadLog
 from assay.values.buffers import Ints, from_numpy
 
 COUNT = SqlTerm("count(*)", pa.int64(), is_aggregate=True)
-_ROWS_TO_LOOK_AT = 2_000
-"""If most of this many first cells differ, counting a column's values would save nothing."""
 _MOST_COUNTED_VALUES = 20_000
+_ROWS_TO_LOOK_AT = 2 * _MOST_COUNTED_VALUES
+"""If most of this many first cells differ, a column has too many values to count."""
+_SHORT_COLUMN = 2_000
+"""A column of fewer cells is counted even if they all differ."""
 
 
 class NotInDatabaseError(Exception):
@@ -152,7 +154,7 @@ class HeldTable:
         first = self.dialect.limited(f"SELECT {key} AS cell FROM {self.rows()}", _ROWS_TO_LOOK_AT)
         counts = [COUNT, SqlTerm("count(DISTINCT cell)", pa.int64())]
         [(cells, distinct)] = self.values(counts, f"({first}) first_cells")
-        return bool(cells < _ROWS_TO_LOOK_AT or 2 * distinct < cells)
+        return bool(cells < _SHORT_COLUMN or 2 * distinct <= cells)
 
     def count_values(self, term: SqlTerm, where: str | None = None) -> tuple[pa.Array, Ints]:
         """Gives the distinct values of a term, and the number of rows that have each."""

@@ -6,7 +6,7 @@ from assay.api.context import read_context
 from assay.errors import AssayError
 from assay.jobs.api import RunResult
 from assay.jobs.definition import Job, define
-from assay.jobs.planner import carry_out, plan
+from assay.jobs.planner import carry_out, plan, reporting_errors
 from assay.jobs.records import Tally
 from assay.jobs.step import Sink, Step
 from assay.jobs.steps.analyse.check import CheckStep
@@ -34,11 +34,13 @@ def run_job(work: JobRequest, given: RunContext) -> RunOutcome:
     given.meter.expect(1, stages)
     with read_context(given.reading) as context:
         run = JobContext(job.document, given.host, context, values=True, show_sensitive=False)
-        plan(job, run)
+        with reporting_errors(job, run):
+            plan(job, run)
         count = len(run.actions)
         run.actions[:] = [_logged(action, given, done / count) for done, action in enumerate(run.actions, 1)]
         try:
-            result = RunResult(**vars(carry_out(job, run)))
+            with reporting_errors(job, run):
+                result = RunResult(**vars(carry_out(job, run)))
         except AssayError as stopped:
             return RunOutcome("failed", str(stopped), _records_so_far(run.tally))
     failed = ", ".join(repr(each.step) for each in result.results if not each.passed)

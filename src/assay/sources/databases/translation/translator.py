@@ -69,9 +69,8 @@ class SqlTranslator:
         return logic.comparable(self._sql, term, is_ordered=True)
 
     def where(self, condition: SqlTerm) -> str:
-        """Returns SQL that picks the rows for which a condition is true or in doubt, in a form that indexes serve."""
-        possible = " OR ".join([logic.condition(condition).sql, *(doubt.sql for doubt in condition.doubts)])
-        return " AND ".join([*condition.lookups, f"({possible})"])
+        """Returns SQL that picks the rows for which a condition is true, in a form that indexes serve."""
+        return " AND ".join([*condition.lookups, logic.condition(condition).sql])
 
     def doubted(self, terms: Iterable[SqlTerm]) -> SqlTerm | None:
         """Returns an aggregate that is true if any of the terms is in doubt, or None if none can be."""
