@@ -14,5 +14,5 @@ def parse_own_rules(table: RegisteredTable) -> TableRules:
     rule_set = RuleSet(document, origin=OWN_RULES, is_stored=True)
     (parsed,) = rule_set.parts
     if len(parsed.content.tables) == 1:  # It can only be meant for this table, as a data contract's is.
-        return rule_set.for_table(table.name, answers_to=lambda _: True)
+        return rule_set.for_registered({table.name: table.name}, lambda _: {table.name})[table.name]
     return rule_set.for_table(table.name)

@@ -9,6 +9,7 @@ from pathlib import Path
 from assay import reach
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.views import Views
+from assay.quality.schemas import may_mean, with_schema
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, load, open_rows
 from assay.sources.databases.source_table import DatabaseTable, database_table
 from assay.sources.databases.urls import parse_url
@@ -161,10 +162,12 @@ def _named(tables: Sequence[Found], name: str) -> Found | None:
 
 def _in_any_schema(tables: Sequence[Found], name: str, child: str) -> Found | None:
     """Finds `sales.customers` for `customers`, or the reverse. Of several, it takes the one in the child's schema."""
-    wanted, schema = name.casefold(), child.casefold().rpartition(".")[0]
-    by_name = {found.name.casefold(): found for found in reversed(tables)}
-    alike = [found for own, found in by_name.items() if own.endswith(f".{wanted}") or wanted.endswith(f".{own}")]
-    return alike[0] if len(alike) == 1 else by_name.get(f"{schema}.{wanted}")
+    alike = {found.name.casefold(): found for found in reversed(tables) if may_mean(name, with_schema(found))}
+    if len(alike) < 2:
+        return next(iter(alike.values()), None)
+    if own := alike.get(f"{child.rpartition('.')[0]}.{name}".casefold()):
+        return own
+    raise AssayError(f"It refers to the table {name!r}, which may be {' or '.join(sorted(alike)[:3])}.")
 
 
 def _holding(table: DatabaseTable, wanted: Collection[str] | None) -> list[str]:

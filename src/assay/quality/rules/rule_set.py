@@ -4,7 +4,8 @@ import contextlib
 import difflib
 import functools
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +25,7 @@ from assay.quality.rules.folders import rules_files_at
 from assay.quality.rules.imported.formats import translate_all
 from assay.quality.rules.imported.translation import TranslatedDocument
 from assay.quality.rules.key_rules import Parent, References
-from assay.quality.rules.pairing import Test, keys_for
+from assay.quality.rules.pairing import Pairing
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
 from assay.quality.rules.queries import Query
@@ -55,6 +56,7 @@ class Share:
     is_lenient: bool = False
     """Whether a rule that does not fit the table is one broken rule, and no mistake in the file."""
     not_checked: Sequence[str] = ()
+    is_partial: bool = False
     is_narrowed: bool = False
     """Whether `--columns` may have left out some of the table's columns."""
 
@@ -95,6 +97,11 @@ class TableRules:
     def narrowed(self) -> "TableRules":
         """Gives the rules for a check of only some columns. One that needs another column stops the check."""
         return TableRules(self.table, [replace(share, is_narrowed=True) for share in self.shares])
+
+    @property
+    def is_for_any_schema(self) -> bool:
+        """Whether some of the rules name tables without regard to their schema."""
+        return any(share.is_partial for share in self.shares)
 
     @property
     def entries(self) -> list[Rule | Metric]:
@@ -186,10 +193,13 @@ def _owned(entries: Sequence[Entry], owner: str | None) -> list[Entry]:
     return [entry.model_copy(update={"owner": owner}) if owner and not entry.owner else entry for entry in entries]
 
 
-def _is_at_home(query: Query, answers_to: Test, is_checked: Test, *, is_first: bool) -> bool:
+def _home(query: Query, pairing: Pairing) -> str:
     """A query at the top level is tested once: with the first checked table that it names, or else the first of all."""
-    home = next(filter(is_checked, query.select.tables), None)
-    return is_first if home is None else answers_to(home)
+    return min(next(filter(None, map(pairing.meant, query.select.tables)), [next(iter(pairing.tables))]))
+
+
+def _has_rules(section: RulesSection) -> bool:
+    return bool(section.rules or section.metrics)
 
 
 def _selection(entry: FindingsEntry) -> CellSelection:
@@ -226,17 +236,23 @@ class ParsedRules:
         for section in self.content.tables.values():
             self._refuse_repeated_names([self.content, section])
 
-    def refuse_strays(self, keys: Mapping[str, Sequence[str]], picked: Sequence[str]) -> None:
-        """Refuses an entry under `tables` that is among no table's `keys`."""
-        used = {key for own in keys.values() for key in own}
-        without_rules = [name.casefold() for name, own in keys.items() if not own]
+    def refuse_strays(self, entries: Mapping[str, Set[str]], pairing: Pairing, picked: Sequence[str]) -> None:
+        """Refuses an entry under `tables` that is for no table, or that may be for any of several."""
+        used = {name for meant in entries.values() for name in meant}
         for key, section in self.content.tables.items():
-            if key in used or self.content.partial:
-                continue
-            is_misspelt = difflib.get_close_matches(key.casefold(), without_rules, 1, _MISSPELT_SIMILARITY)
-            if not picked or is_misspelt or any(fits_pattern(key, pattern) for pattern in picked):
-                message = f"{unknown_name('table', key, keys)} To check only some tables, name them with --table."
-                raise self.document.error(section.line, message)
+            if self.content.partial:
+                if not picked and len(entries[key]) > 1 and _has_rules(section) and (alike := pairing.doubt(key)):
+                    schema = alike[0].rpartition(".")[0]
+                    message = f"{key!r} may be {' or '.join(alike[:3])}. Pick a schema, as in --table '{schema}.*'."
+                    raise self.document.error(section.line, message)
+            elif not entries[key]:
+                without_rules = [name.casefold() for name in pairing.tables if name not in used]
+                is_misspelt = difflib.get_close_matches(key.casefold(), without_rules, 1, _MISSPELT_SIMILARITY)
+                if not picked or is_misspelt or any(fits_pattern(key, pattern) for pattern in picked):
+                    unknown = unknown_name("table", key, pairing.tables)
+                    raise self.document.error(
+                        section.line, f"{unknown} To check only some tables, name them with --table."
+                    )
 
     def _refuse_repeated_names(self, sections: Sequence[RulesSection]) -> None:
         rules = [rule for section in sections for rule in section.rules]
@@ -277,24 +293,17 @@ class RuleSet:
     def paths(self) -> list[Path]:
         return [part.document.path for part in self.parts]
 
-    def for_tables(self, names: Sequence[str], picked: Sequence[str] = ()) -> dict[str, TableRules]:
+    def for_tables(
+        self, names: Sequence[str], picked: Sequence[str] = (), with_schemas: Sequence[str] = ()
+    ) -> dict[str, TableRules]:
         """Gives the rules of each table in a check. `picked` holds the patterns of `--table`.
 
         It refuses rules for a table that is not there, and files that would check nothing.
         """
-
-        def is_checked(key: str) -> bool:
-            return any(fits_pattern(name, key) for name in names)
-
-        tests = {name: functools.partial(fits_pattern, name) for name in names}
-        keys = {name: self._keys_for(test, is_alone=len(names) == 1) for name, test in tests.items()}
-        for index, part in enumerate(self.parts):
-            part.refuse_strays({name: own[index] for name, own in keys.items()}, picked)
-        absent, has_others = self._absent(keys.values()), len(names) > 1 or bool(picked)
-        rules = {}
-        for name, test in tests.items():
-            is_here = functools.partial(_is_at_home, answers_to=test, is_checked=is_checked, is_first=name == names[0])
-            rules[name] = self._table_rules(name, keys[name], absent, is_here, has_others=has_others)
+        pairing = Pairing([part.content for part in self.parts], dict(zip(names, with_schemas or names, strict=True)))
+        for part, entries in zip(self.parts, pairing.entries, strict=True):
+            part.refuse_strays(entries, pairing, picked)
+        rules = self._by_table(pairing, has_others=len(names) > 1 or bool(picked))
         if not any(each or each.dismissed or each.accepted for each in rules.values()):
             files = listing([str(path) for path in self.paths])
             message = f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing."
@@ -302,66 +311,54 @@ class RuleSet:
             raise AssayError("\n".join([f"{message} Not checked:", *skipped]) if skipped else message)
         return rules
 
-    def for_table(
-        self,
-        name: str,
-        answers_to: Test | None = None,
-        absent: Sequence[str] | None = None,
-        is_checked: Test = lambda _: False,
-    ) -> TableRules:
-        """Gives the rules of one table, and passes over the entries for other tables.
+    def for_table(self, name: str) -> TableRules:
+        """Gives the rules of one table, and passes over the entries for other tables."""
+        return self._by_table(Pairing([part.content for part in self.parts], {name: name}), has_others=False)[name]
 
-        `answers_to` is for a table among others that has several names. It tells whether a key under `tables` means it.
-        `absent` is then what `absent_among` says of them all, and `is_checked` tells whether a name means any of them.
-        """
-        test = answers_to or functools.partial(fits_pattern, name)
-        keys = self._keys_for(test)
-        is_here = functools.partial(_is_at_home, answers_to=test, is_checked=is_checked, is_first=True)
-        absent = self._absent([keys]) if absent is None else absent
-        return self._table_rules(name, keys, absent, is_here, has_others=answers_to is not None)
+    def for_registered(self, tables: Mapping[str, str], matching: Callable[[str], Set[str]]) -> dict[str, TableRules]:
+        """Gives the rules of tables that answer to several names. The arguments are those of `Pairing`."""
+        return self._by_table(Pairing([part.content for part in self.parts], tables, matching), has_others=True)
 
-    def absent_among(self, tables: Iterable[Test]) -> list[str]:
-        """Says which tables of the `partial` files are not among these, for a report."""
-        return self._absent(map(self._keys_for, tables)) if any(part.content.partial for part in self.parts) else []
+    def _by_table(self, pairing: Pairing, *, has_others: bool) -> dict[str, TableRules]:
+        shares: dict[str, list[Share]] = {name: [] for name in pairing.tables}
+        for part, entries in zip(self.parts, pairing.entries, strict=True):
+            top, keys = part.content, defaultdict(list)
+            for key, meant in entries.items():
+                for name in meant:
+                    keys[name].append(key)
+            notes = [*part.not_checked.get(None, ()), *(self._unpaired(pairing) if part is self.parts[-1] else ())]
+            # A project may have a thousand files, of which few concern one table.
+            is_for_all = notes or not top.partial or top.model_fields_set - {"partial", "any_name", "tables"}
+            for name in shares if is_for_all else list(keys):
+                rules = [each for each in top.rules if not isinstance(each, Query) or _home(each, pairing) == name]
+                common = top.model_copy(update={"rules": rules})
+                share = Share(
+                    part.document,
+                    [common, *(top.tables[key] for key in keys[name])],
+                    common if has_others else None,
+                    self._origin,
+                    is_lenient=self._is_stored or top.partial,
+                    not_checked=[*(note for key in keys[name] for note in part.not_checked.get(key, ())), *notes],
+                    is_partial=top.partial and bool(keys[name]),
+                )
+                shares[name].append(share)
+        return {name: TableRules(name, own) for name, own in shares.items()}
 
-    def _keys_for(self, answers_to: Test, *, is_alone: bool = False) -> list[list[str]]:
-        return keys_for([part.content for part in self.parts], answers_to, is_alone=is_alone)
-
-    def _absent(self, keys_of_tables: Iterable[list[list[str]]]) -> list[str]:
-        used = {(index, key) for keys in keys_of_tables for index, own in enumerate(keys) for key in own}
-        absent = dict.fromkeys(
-            key
-            for index, part in enumerate(self.parts)
-            for key, section in part.content.tables.items()
-            if part.content.partial
-            and (index, key) not in used
-            and (section.rules or section.metrics or part.not_checked.get(key))
-        )
-        return [f"The rules for tables that are not among those checked: {', '.join(absent)}"] if absent else []
-
-    def _table_rules(
-        self,
-        name: str,
-        keys: list[list[str]],
-        absent: Sequence[str],
-        is_here: Callable[[Query], bool],
-        *,
-        has_others: bool,
-    ) -> TableRules:
-        """`is_here` tells whether a query at the top level belongs to this table."""
-        shares = []
-        for part, own in zip(self.parts, keys, strict=True):
-            top = part.content
-            notes = [note for key in (*own, None) for note in part.not_checked.get(key, ())]
-            if part is self.parts[-1]:
-                notes += absent
-            if not (own or notes or top.model_fields_set - {"partial", "any_name", "tables"}) and top.partial:
-                continue  # A project may have a thousand files, of which few concern one table.
-            top = top.model_copy(update={"rules": [r for r in top.rules if not isinstance(r, Query) or is_here(r)]})
-            sections = [top, *(top.tables[key] for key in own)]
-            is_lenient = self._is_stored or top.partial
-            shares.append(Share(part.document, sections, top if has_others else None, self._origin, is_lenient, notes))
-        return TableRules(name, shares)
+    def _unpaired(self, pairing: Pairing) -> list[str]:
+        """Names the entries of `partial` files that have no table, and the tables that lost one to a namesake."""
+        described = [
+            (key, meant)
+            for part, entries in zip(self.parts, pairing.entries, strict=True)
+            for key, meant in entries.items()
+            if part.content.partial and (_has_rules(part.content.tables[key]) or part.not_checked.get(key))
+        ]
+        absent = dict.fromkeys(key for key, meant in described if not meant)
+        namesakes = dict.fromkeys(name for key, meant in described for name in pairing.doubt(key) if name not in meant)
+        notes = {
+            "The rules for tables that are not among those checked": absent,
+            "The tables whose rules went to a table of the same name without a schema": namesakes,
+        }
+        return [f"{words}: {', '.join(names)}" for words, names in notes.items() if names]
 
 
 def load_rules(

@@ -10,8 +10,8 @@ from assay.documents import parse_document
 from assay.errors import unknown_name
 from assay.quality.check import rules_of
 from assay.quality.model import OWN_RULES
-from assay.quality.rules.pairing import Test, in_any_schema
 from assay.quality.rules.rule_set import RuleSet, TableRules
+from assay.quality.schemas import with_schema
 from assay.sources import Found
 from assay.sources.names import table_name
 from assay.workspace.tables.entries import RulesOrigin, own_origin
@@ -28,7 +28,6 @@ class TaskRules:
         """`files` holds the text of the project's rules files. `given` takes the place of all stored rules."""
         self._tables = tables
         self._names = _index(tables)
-        self._matches: dict[str, set[TaskTable]] = {}
         self._parents: dict[str, list[Found]] = {}
         self._is_given = given is not None
         self._sets: list[RuleSet] = []
@@ -40,11 +39,11 @@ class TaskRules:
             origin = f"project:{name}"
             self._sets.append(RuleSet(parse_document(text.encode(), Path(name)), origin=origin, is_stored=True))
             self._origins[origin] = RulesOrigin(project, file=name, text=text)
-        self._absent = {each: each.absent_among(map(self._answers_to, tables)) for each in self._sets}
+        with_schemas = {table.name: with_schema(table.found) for table in tables}
+        self._shared = [each.for_registered(with_schemas, self._names.matching) for each in self._sets if tables]
 
     def for_table(self, table: TaskTable) -> list[TableRules]:
-        answers_to, is_checked = self._answers_to(table), lambda key: bool(self._matching(key))
-        shared = [each.for_table(table.name, answers_to, self._absent[each], is_checked) for each in self._sets]
+        shared = [each[table.name] for each in self._shared]
         return shared if self._is_given else rules_of(table.found, shared)
 
     def origins(self, table: TaskTable) -> dict[str | None, RulesOrigin]:
@@ -73,7 +72,7 @@ class TaskRules:
         names_inside = functools.cache(lambda: _index(inside()))
 
         def is_near(key: str) -> bool:
-            return bool(self._matching(key) or names.matching(key))
+            return bool(self._names.matching(key) or names.matching(key))
 
         def is_known(key: str) -> bool:
             return is_near(key) or bool(names_inside().matching(key))
@@ -82,20 +81,16 @@ class TaskRules:
             sections = parsed.content.tables
             # A partial file needs only one of its tables, and the result names the others.
             tests = (is_near, is_known) if parsed.content.partial else ()
-            if any(in_any_schema(key, test) for test in tests for key in sections):
+            if any(test(name) for test in tests for key in sections for name in _in_any_schema(key)):
                 continue
             for key in itertools.filterfalse(is_known, sections):
                 known = [*(table.name for table in (*self._tables, *inside())), *map(full_name, others)]
                 message = unknown_name("table", key, dict.fromkeys(known), where="the project")
                 raise parsed.document.error(sections[key].line, message)
 
-    def _answers_to(self, table: TaskTable) -> Test:
-        return lambda key: table in self._matching(key)
 
-    def _matching(self, key: str) -> set[TaskTable]:
-        if key not in self._matches:
-            self._matches[key] = self._names.matching(key)
-        return self._matches[key]
+def _in_any_schema(key: str) -> list[str]:
+    return [key, f"*.{key}", key.rpartition(".")[2]]
 
 
 def _names(ref: TableRef, part: str | None) -> list[str]:
@@ -106,5 +101,5 @@ def _names(ref: TableRef, part: str | None) -> list[str]:
     return names
 
 
-def _index(tables: Sequence[TaskTable]) -> Names[TaskTable]:
-    return Names({table: (table.ref.source, _names(table.ref, table.part)) for table in tables})
+def _index(tables: Sequence[TaskTable]) -> Names[str]:
+    return Names({table.name: (table.ref.source, _names(table.ref, table.part)) for table in tables})
