@@ -92,6 +92,23 @@ models:
     assert failed(checked(tmp_path, assay.convert(tmp_path / "rules.yml"))) == failed(direct)
 
 
+def test_a_cell_that_is_no_number_breaks_each_test_that_needs_one(tmp_path):
+    rows = "id,state\n" + "".join(f"{number},open\n" for number in range(1, 200)) + "oops,open\n"
+    tests = {
+        "dbt_utils.expression_is_true: {expression: \"> 0 and state <> ''\"}": 1,
+        "dbt_utils.expression_is_true: {expression: 'is null or coalesce(id, 0) >= 0'}": 1,
+        "dbt_utils.accepted_range: {min_value: 0, where: state = 'open'}": 1,
+        "not_null: {where: id > 0}": 1,
+        "dbt_expectations.expect_column_max_to_be_between: {min_value: 0}": 1,
+        "dbt_utils.not_accepted_values: {values: [0]}": 0,
+        "dbt_utils.not_accepted_values: {values: [0], quote: false, error_if: '>1', warn_if: '>1'}": 0,
+    }
+    result = checked(tmp_path, ORDERS + "".join(f"    - {test}\n" for test in tests), rows=rows)
+    assert list(failed(result).values()) == list(tests.values())
+    checks = "checks for orders: [{invalid_count(id) = 0: {valid min: 0, missing values: [oops]}}]"
+    assert checked(tmp_path, checks, rows=rows).passed
+
+
 def test_null_in_quotes_is_text(tmp_path):
     checks = [f"{{missing_count(state) = 0: {{missing values: [{word}]}}}}" for word in ("'null'", "null")]
     assert list(failed(checked(tmp_path, f"checks for orders: [{', '.join(checks)}]")).values()) == [2, 1]

@@ -4,7 +4,7 @@ import datetime
 import re
 from abc import abstractmethod
 from decimal import Decimal
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
@@ -164,8 +164,11 @@ class RuleOrMetric(DocumentModel):
     """A warning is reported, and does not fail the check."""
     owner: Text | None = None
     """Who looks after it, for reports. Default: the owner of its table, or of its file."""
-    as_stored: bool = False
-    """Reads cells as a database does: only null is missing, and keys and listed values are compared as text."""
+    as_stored: bool | Literal["strict"] = False
+    """Reads cells as a database does: only null is missing, and keys and listed values are compared as text.
+
+    A cell that is unreadable as the type needed is then null, but with `strict` it breaks the rule.
+    """
 
     @abstractmethod
     def label(self) -> str:

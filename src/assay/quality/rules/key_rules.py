@@ -31,7 +31,7 @@ class Unique(RowRule):
 
     def failing(self, scope: Scope) -> str:
         views, inner = scope.views, Scope(scope.views)
-        inner.as_stored = self.as_stored
+        inner.as_stored = scope.as_stored
         parts = [_key_view(inner, name, inner.key_kind(name)) for name in self.unique]
         keys = [_as_text(inner, part) if part.unreadable_cells else part for part in parts]
         values = [key.value for key in keys]
@@ -143,7 +143,7 @@ class References(Lookup, RowRule):
         return f"{listing(self.column)} occurs as {listing(parent.column)} in {place}"
 
     def failing(self, scope: Scope) -> str:
-        pairing = self._paired(scope, as_stored=self.as_stored)
+        pairing = self._paired(scope, as_stored=scope.as_stored)
         if pairing and scope.joins:
             occurs = scope.joins.occurs(pairing.keys, pairing.parent, pairing.parent_keys)
             return f"{_are_filled(pairing.keys)} AND NOT {occurs.value}"

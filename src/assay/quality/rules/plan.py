@@ -25,7 +25,7 @@ class RulePlan:
 
 
 def plan(entry: Rule | Metric, scope: Scope) -> RulePlan:
-    scope.as_stored = entry.as_stored
+    scope.as_stored, scope.passes_unreadable = bool(entry.as_stored), entry.as_stored is True
     if entry.where:
         scope.applies = scope.sql(vet(entry.where), "boolean")
         scope.columns = []

@@ -73,7 +73,7 @@ class Query(CountedRule):
             name: own if name.casefold() == narrowed else scope.parent_of(None, name, self.columns_of(name))
             for name in select.tables
         }
-        tables = QueryTables(select, sources, as_stored=self.as_stored)
+        tables = QueryTables(select, sources, as_stored=bool(self.as_stored))
         given, sql = tables.by_stand_in(), select.sql()
         setup = select.setup(sum(table.rows for table in given.values()))
 
@@ -87,7 +87,8 @@ class Query(CountedRule):
             raise QueryError(f"The query makes no sense for these tables: {error}") from None
         failed = run(f"SELECT count(*) FROM {sql}")[0][0].as_py()
         first = run(_first_rows(select, names)) if failed and showing.values else None
-        notes = [view.unreadable_note(f"{each.views.loaded.name}.{each.name}") for each, view in tables.unreadable]
+        unreadable = [] if self.as_stored is True else tables.unreadable
+        notes = [view.unreadable_note(f"{each.views.loaded.name}.{each.name}") for each, view in unreadable]
         notes += [
             f"{views.loaded.name} has malformed rows, which the query has not seen."
             for views in dict.fromkeys(sources.values())

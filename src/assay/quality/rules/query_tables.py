@@ -98,7 +98,7 @@ class QueryTables:
         kind = column.kind if len(typed) > 1 else typed[0] if typed else "text"
         if kind != "text":
             view = settled(views.typed(name, kind, lenient=True))
-            if view.unreadable_cells and not self._as_stored:
+            if view.unreadable_cells:
                 self.unreadable.append((column, view))
             if "text" in needs:
                 _refuse_other_spellings(views, view)

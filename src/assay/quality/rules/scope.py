@@ -55,6 +55,7 @@ class Scope:
         self.width: Width = "narrow"
         self.applies = "true"
         self.as_stored = False
+        self.passes_unreadable = False
         self.lookups: dict[str, ColumnView] = {}
         """Booleans that the SQL names as it does columns."""
         self._guesses: dict[str, ValueType] = {}
@@ -86,7 +87,7 @@ class Scope:
     def need(self, name: str, need: Need) -> ColumnView:
         """Reads a column as one kind of value. A row whose cell cannot be read so breaks the rule."""
         view = self.view(name, need, lenient=True)
-        self.needed.append(dataclasses.replace(view, unreadable_cells=0) if self.as_stored else view)
+        self.needed.append(dataclasses.replace(view, unreadable_cells=0) if self.passes_unreadable else view)
         return view
 
     def view(self, name: str, need: Need, *, lenient: bool = False) -> ColumnView:

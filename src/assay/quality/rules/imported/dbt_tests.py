@@ -75,27 +75,27 @@ def _as_sql(text: str | None) -> str | None:
     return text if text is None or literal_kind(text) == "number" else f"({portable_expression(text)})"
 
 
-def _among(test: DbtTest, key: str, quote_key: str) -> Faults:
+def _listed(test: DbtTest, key: str, quote_key: str) -> tuple[str, list[str] | None]:
+    """Gives SQL that is true for a listed value, and the values if dbt puts them in quotes."""
     values = test.given.texts(key)
     if test.given.flag(quote_key, default=True) or all(literal_kind(each) == "boolean" for each in values):
-        return measures.one_of(test.column, values)
-    listed = f"{test.column.sql} IN ({portable_expression(', '.join(values))})"
-    return rows_failing(measures.unless_null(test.column, listed))
+        return measures.is_listed(test.column, values), values
+    return f"{test.column.sql} IN ({portable_expression(', '.join(values))})", None
 
 
-def _counted_by_value(test: DbtTest, holds: str, rule: Faults) -> Faults:
+def _among(test: DbtTest, key: str, quote_key: str) -> Faults:
+    listed, quoted = _listed(test, key, quote_key)
+    return measures.one_of(test.column, quoted) if quoted else rows_failing(measures.unless_null(test.column, listed))
+
+
+def _not_among(test: DbtTest, key: str, quote_key: str) -> Faults:
+    return measures.none_of(_listed(test, key, quote_key)[0])
+
+
+def _counted_by_value(test: DbtTest, faults: Faults) -> Faults:
     """dbt counts each bad value once, however many rows have it."""
-    return Faults(rule.rule, {"check": f"({holds}) OR row_number() OVER (PARTITION BY {test.column.as_key}) > 1"})
-
-
-def _accepted_values(test: DbtTest) -> Faults:
-    faults = _among(test, "values", "quote")
-    return _counted_by_value(test, str(faults.holds), faults)
-
-
-def _not_accepted_values(test: DbtTest) -> Faults:
-    holds = f"{test.column.sql} IS NULL OR NOT ({_among(test, 'values', 'quote').holds})"
-    return _counted_by_value(test, holds, rows_failing(holds))
+    is_repeat = f"row_number() OVER (PARTITION BY {test.column.as_key}) > 1"
+    return Faults(faults.rule, {"check": f"({faults.holds}) OR {is_repeat}", "as_stored": True})
 
 
 def _relationships(test: DbtTest) -> Faults:
@@ -119,7 +119,7 @@ def _expression_is_true(test: DbtTest) -> Faults:
     """Under a column, the expression is the rest of a condition that starts with the column."""
     start = f"{test.operand.sql} " if test.operand else ""
     condition = test.given.optional("condition")
-    faults = measures.written(portable_expression(start + test.given.text("expression")))
+    faults = rows_failing(portable_expression(start + test.given.text("expression")))
     return replace(faults, where=condition and portable_expression(condition))
 
 
@@ -222,7 +222,7 @@ _UTILS: dict[str, _Translator] = {
     "accepted_range": lambda test: measures.within(
         test.column, test.span(is_strict=not test.given.flag("inclusive", default=True))
     ),
-    "not_accepted_values": _not_accepted_values,
+    "not_accepted_values": lambda test: _counted_by_value(test, _not_among(test, "values", "quote")),
     "not_empty_string": _not_empty_string,
     "not_null_proportion": _not_null_proportion,
     "at_least_one": lambda test: test.aggregated(lambda over: f"count({test.column.sql}){over} > 0"),
@@ -242,17 +242,21 @@ _ON_TEXT = [
         for pattern in ("regex", "regex_list", "like_pattern", "like_pattern_list")
     ),
 ]
+_AGGREGATES = {
+    **expectations.AGGREGATES,
+    "column_proportion_of_unique_values_to_be_between": (
+        "coalesce(count(DISTINCT {x}::VARCHAR){over} / nullif(count({x}){over}, 0), 1)"
+    ),
+}
 _EXPECTATIONS: dict[str, _Translator] = {
     **{kind: functools.partial(_on_text, kind) for kind in _ON_TEXT},
-    **{kind: functools.partial(_aggregate_between, sql) for kind, sql in expectations.AGGREGATES.items()},
+    **{kind: functools.partial(_aggregate_between, sql) for kind, sql in _AGGREGATES.items()},
     "column_values_to_not_be_null": lambda test: measures.filled(test.column),
     "column_values_to_be_null": lambda test: rows_failing(f"{test.column.sql} IS NULL"),
     "column_values_to_be_unique": lambda test: measures.repeats([test.column], "= 2"),
     "column_values_to_be_between": lambda test: measures.within(test.column, test.span()),
     "column_values_to_be_in_set": _in_set,
-    "column_values_to_not_be_in_set": lambda test: rows_failing(
-        f"{test.column.sql} IS NULL OR NOT ({_among(test, 'value_set', 'quote_values').holds})"
-    ),
+    "column_values_to_not_be_in_set": lambda test: _not_among(test, "value_set", "quote_values"),
     "column_distinct_count_to_equal": lambda test: _distinct_count(test, "="),
     "column_distinct_count_to_be_greater_than": lambda test: _distinct_count(test, ">"),
     "column_distinct_count_to_be_less_than": lambda test: _distinct_count(test, "<"),
@@ -274,7 +278,7 @@ _EXPECTATIONS: dict[str, _Translator] = {
 TESTS: dict[str, _Translator] = {
     "not_null": lambda test: measures.filled(test.column),
     "unique": lambda test: measures.repeats([test.column], "= 2"),
-    "accepted_values": _accepted_values,
+    "accepted_values": lambda test: _counted_by_value(test, _among(test, "values", "quote")),
     "relationships": _relationships,
     **{f"dbt_utils.{kind}": translator for kind, translator in _UTILS.items()},
     **{f"dbt_expectations.expect_{kind}": translator for kind, translator in _EXPECTATIONS.items()},

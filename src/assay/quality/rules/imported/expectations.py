@@ -15,9 +15,6 @@ AGGREGATES = {
     "column_sum_to_be_between": "sum({x}){over}",
     "column_stdev_to_be_between": "stddev_samp({x}){over}",
     "column_unique_value_count_to_be_between": "count(DISTINCT {x}::VARCHAR){over}",
-    "column_proportion_of_unique_values_to_be_between": (
-        "count(DISTINCT {x}::VARCHAR){over} / nullif(count({x}){over}, 0)"
-    ),
     "table_row_count_to_be_between": "count(*){over}",
 }
 """`{x}` is the column, and `{over}` the window of a test that is grouped."""
@@ -37,8 +34,6 @@ def text_condition(
         return span().holds_for(f"length({column.sql})")
     if kind == "column_value_lengths_to_equal":
         return f"length({column.sql}) = {given.number('value'):f}"
-    if kind == "column_values_to_not_be_in_set":
-        return f"NOT ({is_listed(column, given.texts('value_set'))})"
     start, _, key = kind.partition("match_")
     if start not in ("column_values_to_", "column_values_to_not_"):
         return None

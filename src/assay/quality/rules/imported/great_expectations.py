@@ -121,7 +121,7 @@ def _distinct_values(given: Arguments, *, no_others: bool) -> Faults:
     if no_others:
         conditions.append(f"bool_and({measures.one_of(column, values).holds})")
     words = f"{column.name} holds {'just' if no_others else 'all of'} the values {', '.join(values)}"
-    return Faults({"description": words, "check": all_of(conditions)})
+    return Faults({"description": words, "check": all_of(conditions), "as_stored": True})
 
 
 _OF_ROWS: dict[str, Callable[[Arguments], Faults]] = {
@@ -129,6 +129,9 @@ _OF_ROWS: dict[str, Callable[[Arguments], Faults]] = {
     "column_values_to_be_null": lambda given: rows_failing(f"{_column(given).sql} IS NULL"),
     "column_values_to_be_unique": lambda given: measures.repeats([_column(given)], None),
     "column_values_to_be_in_set": _in_set,
+    "column_values_to_not_be_in_set": lambda given: measures.none_of(
+        measures.is_listed(_column(given), given.texts("value_set"))
+    ),
     "column_values_to_be_between": _between,
     "column_pair_values_to_be_equal": lambda given: _pair(given, "="),
     **dict.fromkeys(

@@ -24,9 +24,6 @@ from assay.quality.rules.table_rules import Metric
 _NAME = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\w .$#]+)')
 _ALWAYS_VALID = {"name", "required", "unique", "match_nulls", "severity", "as_stored"}
 """Most tests come to rules with only these keys, and a large file loads faster if they are validated just once."""
-_CONSTANT = re.compile(r"\(?'[^']*'\)?")
-_ON_NUMBERS = re.compile(r"[-+*/]|\b\d")
-_ON_TEXT_OR_NULLS = re.compile(r"(?i)'|\w\s*\(|\b(is|and|or|case)\b")
 
 
 @dataclass(frozen=True)
@@ -88,10 +85,9 @@ def rows_failing(holds: str, rule: Keys | None = None) -> Faults:
     return Faults(rule, rule, holds)
 
 
-def written(holds: str) -> Faults:
-    """Takes a user's own condition. In a sum or a comparison with a number, a cell that is no number is a fault too."""
-    is_on_numbers = _ON_NUMBERS.search(holds) and not _ON_TEXT_OR_NULLS.search(holds.removeprefix("NOT "))
-    return rows_failing(holds, {"check": holds, "as_stored": False} if is_on_numbers else None)
+def rows_failing_as_decided(holds: str) -> Faults:
+    """Takes a condition that says itself what a cell comes to that is unreadable as the type needed."""
+    return rows_failing(holds, {"check": holds, "as_stored": True})
 
 
 def rows_of(rule: Keys) -> Faults:
@@ -108,8 +104,13 @@ def any_of(conditions: Iterable[str | None]) -> str:
 
 
 def unless_null(column: TestedColumn, holds: str) -> str:
-    """Lets nulls pass, but not a cell that is unreadable as the type needed, which would be null in `holds` too."""
+    """Lets nulls pass, but not `N/A` among numbers, which would be null in `holds` too."""
     return f"{column.sql} IS NULL OR coalesce({holds}, false)"
+
+
+def none_of(listed: str) -> Faults:
+    """`listed` is true for a forbidden value."""
+    return rows_failing_as_decided(f"NOT coalesce({listed}, false)")
 
 
 def filled(column: TestedColumn) -> Faults:
@@ -132,11 +133,9 @@ def within(column: TestedColumn, span: Span) -> Faults:
     """The span's bounds are SQL. A bound that is null, as another column may be, lets the row pass."""
     if not span.bounds:
         raise NotCheckedError("it has no bounds")
-    holds, bounds = span.holds_for(column.sql), span.bounds.values()
-    if not all(literal_kind(bound) == "number" for bound in bounds):
-        return rows_failing(unless_null(column, holds) if all(map(_CONSTANT.fullmatch, bounds)) else holds)
-    rule = {"column": column.name, **span.bounds, "as_stored": False} if column.name else None
-    return rows_failing(unless_null(column, holds), rule)
+    are_numbers = all(literal_kind(bound) == "number" for bound in span.bounds.values())
+    rule = {"column": column.name, **span.bounds} if column.name and are_numbers else None
+    return rows_failing(span.holds_for(column.sql), rule)
 
 
 @functools.lru_cache(1024)
@@ -208,7 +207,7 @@ def add_test(
         where = all_of([where, measure.where])
     entries = []
     for level in levels:
-        keys = _for_faults(measure, level, where) if isinstance(measure, Faults) else _for_figure(measure, level)
+        keys = _for_faults(measure, level) if isinstance(measure, Faults) else _for_figure(measure, level)
         if where and "query" in keys:
             raise NotCheckedError("Assay cannot filter a test that needs a query")
         is_warning = level.severity == "warning"
@@ -216,16 +215,14 @@ def add_test(
         if where and "description" in keys:
             entry["description"] += f", where {where}"
         entry |= {"where": where or None, "severity": "warning" if is_warning else None}
-        reads_cells = "columns" not in keys and ("row_count" not in keys or where)
-        entry["as_stored"] = True if reads_cells and keys.get("as_stored", True) else None
+        if "columns" not in keys and ("row_count" not in keys or where):
+            entry["as_stored"] = entry.pop("as_stored", "strict")
         entries.append(_validated({key: value for key, value in entry.items() if value is not None}))
     for entry in entries:
         table.add(line, entry)
 
 
-def _for_faults(faults: Faults, level: Threshold, where: str | None) -> Keys:
-    if where and faults.holds and faults.rule.get("as_stored") is False:  # `where` must read cells as stored
-        faults = rows_failing(faults.holds)
+def _for_faults(faults: Faults, level: Threshold) -> Keys:
     most = level.max_failed()
     if most == "0":
         return faults.rule
@@ -236,7 +233,8 @@ def _for_faults(faults: Faults, level: Threshold, where: str | None) -> Keys:
     count = f"count(*) FILTER (WHERE NOT ({faults.holds}))"
     if level.is_percent:
         count = f"100 * {count} / greatest(count(*), 1)"
-    return _for_figure(Figure(count if level.decimals is None else f"round({count}, {level.decimals})"), level)
+    keys = _for_figure(Figure(count if level.decimals is None else f"round({count}, {level.decimals})"), level)
+    return keys | {"as_stored": faults.rule.get("as_stored", "strict")}
 
 
 def _for_figure(figure: Figure, level: Threshold) -> Keys:

@@ -96,7 +96,7 @@ def _measure(
         levels = _levels(None, given) if "warn" in given or "fail" in given else [Threshold()]
         if "fail query" in given:
             return rows_of({"query": portable_query(given.text("fail query"))}), levels
-        return measures.written(f"NOT ({portable_expression(given.text('fail condition'))})"), levels
+        return measures.rows_failing(f"NOT ({portable_expression(given.text('fail condition'))})"), levels
     if match := _REFERENCE.fullmatch(sentence):
         return _reference(*match.groups()), [Threshold()]
     if match := re.fullmatch(r"row_count same as (\S+)", sentence):

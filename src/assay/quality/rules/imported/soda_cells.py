@@ -2,7 +2,14 @@
 
 from assay.quality.rules.imported import measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, TestedColumn, all_of, any_of, rows_failing
+from assay.quality.rules.imported.measures import (
+    Faults,
+    TestedColumn,
+    all_of,
+    any_of,
+    rows_failing,
+    rows_failing_as_decided,
+)
 from assay.quality.rules.imported.thresholds import Span
 from assay.quality.rules.imported.translation import NotCheckedError
 
@@ -68,7 +75,7 @@ class SodaCells:
     def missing(self) -> Faults:
         if not self._missing:
             return measures.filled(self._column)
-        return rows_failing(f"{self._column.sql} IS NOT NULL AND NOT ({self._missing})")
+        return rows_failing_as_decided(f"{self._column.sql} IS NOT NULL AND NOT ({self._missing})")
 
     def invalid(self) -> Faults:
         if not self._is_valid():
@@ -76,7 +83,8 @@ class SodaCells:
         values = self._given.optional_texts(f"valid{self._space}values")
         if values and not (self._missing or self._invalid) and self._valid == self._matches("valid")[0]:
             return measures.one_of(self._column, values)
-        return rows_failing(any_of([f"{self._column.sql} IS NULL", self._missing, self._is_valid()]))
+        holds = any_of([f"{self._column.sql} IS NULL", self._missing, self._is_valid()])
+        return rows_failing_as_decided(holds) if self._missing or self._invalid else rows_failing(holds)
 
     def present(self) -> str:
         """Gives the column as SQL, with null in place of each missing value."""

@@ -104,7 +104,7 @@ def _measure(
         case "failed_rows" if "query" in given:
             return rows_of({"query": portable_query(given.text("query"))})
         case "failed_rows":
-            return measures.written(f"NOT ({portable_expression(given.text('expression'))})")
+            return measures.rows_failing(f"NOT ({portable_expression(given.text('expression'))})")
         case "metric" if "query" in given:
             return measures.value_of_query(portable_query(given.text("query")), allowed)
         case "metric":
