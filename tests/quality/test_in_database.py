@@ -74,6 +74,7 @@ ANYWHERE = [
     "query: select id from things where n = 2 and id not in (select id from parents)",
 ]
 ON_COUNTS = ["column: digits, min: 2", "column: s, class: email", "check: md5(s) < '8'"]
+ON_COUNTS += ["query: select count(*) from things having count(*) = 150"]
 ON_COLUMNS = ["check: md5(s) < md5(code)", "check: n >= lag(n) over (order by id)"]
 METRICS = [
     *(f"value: {name}({column})" for name in ("sum", "avg", "min") for column in ("n", "price", "x")),
@@ -116,6 +117,20 @@ def test_failing_rows_are_those_of_a_copy_whatever_the_key(shop, tmp_path, key, 
     rules = ["check: n < 3", "check: id > 200", "unique: n", ON_COUNTS[0], ON_COLUMNS[0]]
     results = agreeing(shop, "things", rules, key=key, bad_rows=bad_rows, folder=tmp_path)
     assert results["check: n < 3"].tested_on == "database" or shop.scheme == "firebird"
+
+
+def test_text_that_is_plainly_integers_stays_in_the_database(shop, tmp_path):
+    columns = {
+        "plain": ["0", "7", "7", " ", None, "3", "20240131", "9" * 18],
+        "padded": ["0", "7", "07", "1", "2", "3", "4", "5"],
+        "dated": [f"2024010{day}" for day in range(1, 8)] + ["3"],
+    }
+    create(shop, "texts", {"n": "int"} | dict.fromkeys(columns, "text"), zip(range(8), *columns.values(), strict=True))
+    forms = ["unique: {}", "check: {} > n", "column: {}, references: {{table: parents, column: id}}"]
+    forms += ["column: n, references: {{column: {}}}", "column: {}, in: ['07', '3']", "column: {}, type: integer"]
+    rules = [form.format(name) for name in columns for form in forms]
+    results = agreeing(shop, "texts", rules, ["value: max(plain)"], key=["n"], folder=tmp_path)
+    assert {results[form.format("plain")].tested_on for form in forms} == {"database"} or shop.scheme == "firebird"
 
 
 def random_rule(draw):

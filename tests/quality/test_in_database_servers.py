@@ -55,6 +55,7 @@ def test_values_that_the_database_treats_otherwise_are_tested_here(postgres, tmp
     results = agreeing(postgres, "t", rules, ["value: sum(x)", "value: max(day)"], bad_rows=True, folder=tmp_path)
     assert [results[rule].tested_on for rule in rules[:5]] == [*["columns"] * 3, "database", "database"]
     assert [results[rule].failing_keys for rule in rules[:3]] == [[{"id": "1"}]] * 3
+    assert results[rules[1]].why_not_in_database.startswith("a row has NaN,")
 
 
 def test_numbers_of_no_fixed_size_are_tested_in_postgresql(postgres, tmp_path):

@@ -88,6 +88,7 @@ def test_every_spelling_of_a_dialect_has_a_case(kind, pair, monkeypatch):
     if kind in TESTED:  # as in the tests below
         pair.translator.trimmed(pair.translator.filled(pair.terms["s"]))
         pair.translator.key(pair.terms["y"])
+        pair.translator.integer(pair.terms["s"])  # test_in_database.py runs it
     assert set(pair.translator.dialect.spellings) - used == set()
 
 

@@ -101,7 +101,8 @@ def _overview(judged: list[tuple[TableCheck, list[Judgement]]], width: int) -> I
     rows_width = max(len(text) for text in ["Rows", *(f"{table.rows:,}" for table, _ in listed)])
 
     def cells(name: str, rows: str, score: str, findings: str, result: str) -> str:
-        return f"{fit(name, name_width)}  {rows:>{rows_width}}  {score:>5}  {findings:>8}  {result}"
+        searched = f"{score:>5}  {findings:>8}  " if any(table.is_searched for table, _ in listed) else ""
+        return f"{fit(name, name_width)}  {rows:>{rows_width}}  {searched}{result}"
 
     yield Text()
     yield Text(f"  {cells('Table', 'Rows', 'Score', 'Findings', '')}", "bold")

@@ -58,7 +58,7 @@ def _table(keys: Keys, table: TableKeys, room: int) -> Iterator[Text]:
     for at, (label, group) in enumerate(groups):
         first, *others = map(words.column_list, group)
         line = Text.assemble((f"{label}: " if label else "", "dim"), (first, "dim" if at else "bold"))
-        yield line.append(cut(f"  or {', '.join(others)}", room) if others else "", "dim")
+        yield line.append(cut("".join(f"  or {other}" for other in others), room), "dim")
     if not (groups or table.near_keys or table.declared_keys):
         yield Text("no key of up to three columns" if table.rows else "no rows", "dim")
     yield from _flaws([near for near in table.near_keys if near not in leading], "is nearly a key", room)

@@ -79,7 +79,7 @@ class DatabaseEvaluation:
                 self._keep_answer(at, translation, answer)
                 continue
             self._reasons[at] = str(answer)
-            if isinstance(answer, DoubtError) and views.guesses.keys() >= set(answer.doubts):
+            if isinstance(answer, DoubtError) and views.guesses.keys() >= answer.doubts:
                 views.suspected.update(views.guesses[doubt] for doubt in answer.doubts)
                 again.append(at)
         return again
@@ -127,17 +127,19 @@ class DatabaseEvaluation:
 
     def _test_on_counted_values(self) -> None:
         """A rule on one column judges equal values alike, so its failing values tell the database which rows failed."""
-        by_column = defaultdict(list)
+        by_column: dict[str | None, list[int]] = defaultdict(list)
         for at in self._untested():
             entry = self._entries[at]
             if len(columns := self._needed(at)) == 1 and not (isinstance(entry, RowRule) and entry.sees_other_rows):
                 by_column[columns[0]].append(at)
+            elif not columns and isinstance(entry, Query):
+                by_column[None].append(at)
         for column, positions in by_column.items():
-            if not (loaded := self._held.counted(column)):
+            if not (loaded := self._held.counted(column) if column else self._held.only_counted()):
                 continue
             for at, (result, rows) in self._evaluated(loaded, positions).items():
                 if rows:
-                    if not (condition := among(self._held, self._distinct(loaded.table, rows, [column]))):
+                    if not (condition := among(self._held, self._distinct(loaded.table, rows, loaded.table.names))):
                         continue
                     self.failing[at] = FailingRows(rows.rows, condition)
                 self._keep_result(at, result, "counted values")
@@ -145,7 +147,8 @@ class DatabaseEvaluation:
     def _test_on_columns(self) -> None:
         if not (positions := self._untested()):
             return
-        held, key = self._held, self._key if self._lists_rows else ()
+        has_failing_rows = self._lists_rows and any(isinstance(self._entries[at], RowRule) for at in positions)
+        held, key = self._held, self._key if has_failing_rows else ()
         names = {*key, *(name for at in positions for name in self._needed(at))}
         if self._lists_rows and any(map(may_hold_settings, names)):  # The masks need to know what a value is for.
             names.update(filter(may_name_settings, self._views.table.names))

@@ -58,7 +58,7 @@ class HeldTable:
         }
         """The database's column for each of a copy's, which has one for each field of a struct."""
         if list(self._holders) != plain_fields(schema_of(source.table.columns)).names:
-            raise NotInDatabaseError("a copy would rename some of its columns")
+            raise NotInDatabaseError("two of its columns have names that differ at most in letter case")
         self.counted = functools.cache(self._counted)
 
     def settle_types(self, needed: Iterable[str]) -> None:
@@ -75,8 +75,9 @@ class HeldTable:
 
     def term(self, name: str) -> SqlTerm:
         column = self._columns[self._holders[name]]
-        if not is_plain((column.for_analysis or column).type):
-            raise NotInDatabaseError(f"the database does not spell {name} as a copy does")
+        kind = (column.for_analysis or column).type
+        if not is_plain(kind) and not pa.types.is_dictionary(kind):
+            raise NotInDatabaseError(f"Assay reads {name}, of the type {column.declared or kind}, as text")
         with translating():
             return self.translator.column(column)
 
@@ -116,7 +117,10 @@ class HeldTable:
     def has_doubts(self, term: SqlTerm) -> bool:
         """Tells whether the database may get a term wrong for some row, as for an infinite date. An index can serve."""
         where = " OR ".join(dict.fromkeys(doubt.sql for doubt in term.doubts))
-        return bool(where and self.values([SqlTerm("1", pa.int64())], self.rows(where=where), most=1))
+        return bool(where) and self.has_row(where)
+
+    def has_row(self, where: str) -> bool:
+        return bool(self.values([SqlTerm("1", pa.int64())], self.rows(where=where), most=1))
 
     @contextlib.contextmanager
     def attempting(self) -> Iterator[None]:
@@ -168,18 +172,25 @@ class HeldTable:
 
     def _counted(self, name: str) -> Loaded | None:
         """Gives the column in another order, made from its counted values. It is None if those are too many."""
-        empty = self.without_rows()
-        field = empty.table.schema.field(name)
+        field = self.without_rows().table.schema.field(name)
         try:
             if pa.types.is_floating(field.type) or not self.is_repetitive(name):  # 0.0 and -0.0 would be one value
                 return None
             values, counts = self.count_values(self.term(name))
         except NotInDatabaseError:
             return None
-        table: Table = _Repeated(pa.record_batch([values.cast(field.type)], [name]), counts)
+        return self._repeated(pa.record_batch([values.cast(field.type)], [name]), counts)
+
+    def only_counted(self) -> Loaded:
+        """Gives as many rows as the table has, with one empty column, for a query that reads none."""
+        field = self.without_rows().table.schema[0]
+        return self._repeated(pa.record_batch([pa.nulls(1, field.type)], [field.name]), np.array([self.count_rows()]))
+
+    def _repeated(self, values: pa.RecordBatch, counts: Ints) -> Loaded:
+        table: Table = _Repeated(values, counts)
         if self.context.engine.cluster:
             table = self.context.engine.load(table.schema, table.batches())
-        return replace(empty, table=table)
+        return replace(self.without_rows(), table=table)
 
     def _with_columns(self, names: Collection[str]) -> DatabaseTable:
         return self.source.with_columns({self._holders[name] for name in names})

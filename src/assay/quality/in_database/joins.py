@@ -46,4 +46,5 @@ class DatabaseJoins:
         tests = (f"{key} = {name}_{at}" for at, key in enumerate(own))
         self.clauses.append(f"LEFT JOIN ({groups}) {name} ON {' AND '.join(tests)}")
         doubts = tuple(doubt for term in ours for doubt in term.doubts)
-        return self._views.named("found", SqlTerm(f"({name}_found IS NOT NULL)", pa.bool_(), doubts), pa.bool_())
+        # ClickHouse gives 0, and not null, for a row without a match.
+        return self._views.named("found", SqlTerm(f"(coalesce({name}_found, 0) = 1)", pa.bool_(), doubts))

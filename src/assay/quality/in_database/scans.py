@@ -12,7 +12,7 @@ from assay.quality.in_database.held_table import COUNT, NotInDatabaseError
 from assay.quality.in_database.views import DatabaseViews
 from assay.quality.rules.partials import Partials
 from assay.quality.rules.plan import RulePlan
-from assay.sources.databases.terms import SqlTerm
+from assay.sources.databases.terms import SqlTerm, TermDoubt
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Answer:
 class DoubtError(NotInDatabaseError):
     """Some row holds a value for which the database's answer cannot be trusted."""
 
-    def __init__(self, doubts: Sequence[str]) -> None:
-        super().__init__("the database would treat some value in another way, as it does an infinite date")
-        self.doubts = doubts
+    def __init__(self, doubts: Sequence[TermDoubt]) -> None:
+        super().__init__(f"a row has {doubts[0].cause}, which the database may treat in another way")
+        self.doubts = {doubt.sql for doubt in doubts}
 
 
 class TranslatedRule:
@@ -108,7 +108,7 @@ def _isolating(
     raised = {sql for sql, term in doubted.items() if term and values[term.sql]}
     for each in group:
         try:
-            if met := [doubt.sql for doubt in each.doubts if doubt.sql in raised]:
+            if met := [doubt for doubt in each.doubts if doubt.sql in raised]:
                 raise DoubtError(met)
             yield each, each.answer(values[COUNT.sql], [values[term.sql] for term in each.aggregates])
         except NotInDatabaseError as error:

@@ -4,6 +4,7 @@ A column with few values is counted, and judged as a copy is. One with many is j
 where the sample leaves no doubt. Otherwise the rule is not tested in the database.
 """
 
+import contextlib
 import functools
 
 import numpy as np
@@ -27,6 +28,9 @@ _CLEAR_SHARE = 0.7
 """A sample shows this share of cells that half of the column lacks less than once in 10**34 times."""
 _VARIED_SHARE = 0.9
 """With this share of distinct cells, no value is so common that a profile's sample would differ from a random one."""
+_IS_PLAIN_INTEGER = "ltrim(x, '0123456789') = '' AND length(x) <= 18 AND (x = '0' OR x NOT LIKE '0%')"
+_FEW_ARE_LIKE_DATES = "2 * count(*) FILTER (WHERE x LIKE '19______' OR x LIKE '20______') < count(x)"
+"""A column in which half of the numbers are like 20240131 may be read as dates."""
 
 
 class TextColumn:
@@ -45,6 +49,23 @@ class TextColumn:
             return self._counted.likely_kind(self._name)
         self._plain_text()
         return "text"
+
+    @functools.cached_property
+    def numbers(self) -> SqlTerm | None:
+        """Its values, if it is numbers of no fixed size in the database, or plain integers that are stored as text."""
+        if decimals := self._table.decimals(self._name):
+            return decimals
+        with contextlib.suppress(NotInDatabaseError), translating():
+            return self._integers()
+        return None
+
+    def _integers(self) -> SqlTerm | None:
+        table = self._table
+        cells = {"x": table.translator.filled(self._term)}
+        if table.has_row(table.translate(f"NOT ({_IS_PLAIN_INTEGER})", cells).sql):
+            return None
+        [[is_no_date]] = table.values([table.translate(_FEW_ARE_LIKE_DATES, cells)], table.rows())
+        return table.translator.integer(cells["x"]) if is_no_date else None
 
     @functools.cached_property
     def is_candidate(self) -> SqlTerm:

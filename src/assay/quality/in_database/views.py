@@ -31,7 +31,6 @@ class DatabaseViews(Views):
         """The columns for which that guess was wrong. Their placeholders are settled before the scan."""
         self._terms: dict[str, SqlTerm] = {}
         self._text_column = functools.cache(functools.partial(TextColumn, held))
-        self._decimals = functools.cache(held.decimals)
 
     def translate(self, sql: str) -> SqlTerm:
         """Translates SQL that reads these views."""
@@ -57,7 +56,8 @@ class DatabaseViews(Views):
 
     def typing(self, column: str) -> Typing:
         if numbers := self._numbers_in(column):
-            return Typing("decimal" if numbers.scale else "integer", digits=numbers.type.precision, scale=numbers.scale)
+            digits = numbers.whole_digits + numbers.scale
+            return Typing("decimal" if numbers.scale else "integer", digits=digits, scale=numbers.scale)
         if self._is_text(column):
             return self._text_column(column).typing
         kind = self.table.schema.field(column).type
@@ -94,7 +94,7 @@ class DatabaseViews(Views):
             term = self.held.translate("CASE WHEN NOT isnan(x) THEN x END", {"x": term})
         elif self._is_text(column):
             term = self._without_placeholders(column, term)
-        return self.named(column, term, pa.bool_())
+        return self.named(column, term)
 
     def membership(self, column: str, data_class: DataClass) -> ColumnView:
         raise NotInDatabaseError("only Assay knows data classes")
@@ -102,9 +102,10 @@ class DatabaseViews(Views):
     def written_as(self, column: str, mask: DateMask) -> ColumnView:
         raise NotInDatabaseError("only Assay reads date formats")
 
-    def named(self, column: str, term: SqlTerm, kind: pa.DataType) -> ColumnView:
-        """Gives a new view that stands for a term."""
-        view = ColumnView(column, Typing("boolean"), self.engine.local.store(self._schema(column, kind).remove(1), []))
+    def named(self, column: str, term: SqlTerm) -> ColumnView:
+        """Gives a new boolean view that stands for a term."""
+        schema = self._schema(column, pa.bool_()).remove(1)
+        view = ColumnView(column, Typing("boolean"), self.engine.local.store(schema, []))
         self._terms[view.name] = term
         return view
 
@@ -112,8 +113,8 @@ class DatabaseViews(Views):
         return bool(pa.types.is_string(self.table.schema.field(column).type))
 
     def _numbers_in(self, column: str) -> SqlTerm | None:
-        """Gives the values of a column that is numbers in the database, and text in a copy."""
-        return self._decimals(column) if self._is_text(column) and not self._hints.decimal_comma else None
+        """Gives the values of a column that is text in a copy, and that would plainly be read as numbers."""
+        return self._text_column(column).numbers if self._is_text(column) and not self._hints.decimal_comma else None
 
     def _as(self, view: ColumnView, read: Callable[[SqlTerm], SqlTerm]) -> ColumnView:
         if view.name not in self._terms:
@@ -128,7 +129,7 @@ class DatabaseViews(Views):
         finite, infinite = (
             self.held.translate(sql, {"x": term}) for sql in ("CASE WHEN isfinite(x) THEN x END", "isinf(x)")
         )
-        return replace(finite, doubts=(*finite.doubts, TermDoubt(infinite.sql)))
+        return replace(finite, doubts=(*finite.doubts, TermDoubt(infinite.sql, "an infinite number")))
 
     def _without_placeholders(self, column: str, term: SqlTerm) -> SqlTerm:
         text = self._text_column(column)
@@ -136,7 +137,7 @@ class DatabaseViews(Views):
             filled = self.held.translator.filled(term)
         if column not in self.suspected:
             self.guesses[text.is_candidate.sql] = column
-            return replace(filled, doubts=(*filled.doubts, TermDoubt(text.is_candidate.sql)))
+            return replace(filled, doubts=(*filled.doubts, TermDoubt(text.is_candidate.sql, "a placeholder")))
         if not text.placeholder_cells:
             return filled
         return self.held.translate(

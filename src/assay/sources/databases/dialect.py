@@ -43,6 +43,7 @@ COMMON_SQL = PLAIN_SQL | {
     "a remainder": "({0} % {1})",
     "exact integers": "CAST({0} AS BIGINT)",
     "a decimal as an integer": "CAST({0} AS BIGINT)",
+    "digits as an integer": "CAST({0} AS BIGINT)",
     "a number as a float": "CAST({0} AS DOUBLE)",
     "a value as text": "CAST({0} AS VARCHAR)",
     "abs": "abs({0})",
@@ -82,7 +83,8 @@ def short_float(name: str, printed: str, float32: str) -> SqlTerm:
     So is one below 1e-37, which may need fewer than it has then.
     """
     is_tiny = f"{name} <> 0 AND abs({name}) < 1e-37"
-    return SqlTerm(printed, pa.float64(), doubts_of(f"CAST({printed} AS {float32}) <> {name} OR {is_tiny}"))
+    doubts = doubts_of(f"CAST({printed} AS {float32}) <> {name} OR {is_tiny}", "a 32-bit float of more than six digits")
+    return SqlTerm(printed, pa.float64(), doubts)
 
 
 class SqlDialect:
@@ -129,8 +131,8 @@ class SqlDialect:
         if kind == "boolean" or pa.types.is_float32(column.type) or column.sql != name or column.misfit:
             raise self.unusable(column)
         # Databases disagree on NaN, but each finds it either unequal to itself or large. Oracle's numbers end at 1e126.
-        doubts = doubts_of(f"{name} <> {name} OR {name} > 1e125 OR {name} < -1e125") if kind == "float" else ()
-        return SqlTerm(name, column.type, doubts)
+        doubts = doubts_of(f"{name} <> {name} OR {name} > 1e125 OR {name} < -1e125", "NaN or a huge number")
+        return SqlTerm(name, column.type, doubts if kind == "float" else ())
 
     def text(self, text: str) -> str:
         """Writes a text as a constant."""

@@ -9,6 +9,7 @@ from assay.errors import AssayError
 
 TermKind = Literal["boolean", "integer", "decimal", "float", "text", "date", "timestamp", "interval", "null", "other"]
 
+ODD_DATE = "an infinite or impossible date"
 TIMESTAMP = pa.timestamp("us")
 _KINDS: dict[TermKind, Any] = {
     "boolean": pa.types.is_boolean,
@@ -36,6 +37,8 @@ class TermDoubt(NamedTuple):
     """A condition that is true where a term's value may differ from DuckDB's, as it may for an infinite date."""
 
     sql: str
+    cause: str
+    """What such a row holds, such as "a divisor of zero"."""
     is_aggregate: bool = False
     """It is about a group of rows, and not about each row."""
 
@@ -89,5 +92,5 @@ def kind_of(arrow_type: pa.DataType) -> TermKind:
     return next((kind for kind, fits in _KINDS.items() if fits(arrow_type)), "other")
 
 
-def doubts_of(*conditions: str) -> tuple[TermDoubt, ...]:
-    return tuple(TermDoubt(f"({condition})") for condition in conditions)
+def doubts_of(condition: str, cause: str = "an unusual value") -> tuple[TermDoubt, ...]:
+    return (TermDoubt(f"({condition})", cause),)

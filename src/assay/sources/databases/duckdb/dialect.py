@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect, short_float
-from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
+from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _SPELLINGS = {
     **COMMON_SQL,
@@ -42,11 +42,11 @@ class DuckdbDialect(SqlDialect):
         if kind == "text" or pa.types.is_dictionary(column.type):
             return SqlTerm(f'({name}::VARCHAR COLLATE "binary")', pa.string())
         if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
-            doubts = doubts_of(f"isinf({name}) OR {name}::TIMESTAMP <> {name}")
+            doubts = doubts_of(f"isinf({name}) OR {name}::TIMESTAMP <> {name}", "nanoseconds or an infinite date")
             return SqlTerm(f"{name}::TIMESTAMP", pa.timestamp("us", column.type.tz), doubts)
         if kind in ("date", "timestamp"):
             value = f"{name}::TIMESTAMP" if kind == "timestamp" else name
-            doubts = doubts_of(f"{value} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'")
+            doubts = doubts_of(f"{value} NOT BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'", ODD_DATE)
             return SqlTerm(value, column.type, doubts, column=IndexedColumn(value))
         if kind == "interval" or pa.types.is_nested(column.type):
             raise self.unusable(column)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, Query, SqlDialect, short_float
-from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
+from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _WITHOUT_BLANKS = functools.reduce(lambda sql, blank: f"REPLACE({sql}, X'{blank.encode().hex()}', '')", BLANKS, "{0}")
 _FIRST_BYTES_OF_BLANKS = ", ".join(map(str, sorted({0, *(blank.encode()[0] for blank in BLANKS)})))
@@ -38,6 +38,7 @@ _SPELLINGS = {
     "exact integers": "CAST({0} AS SIGNED)",
     "exact decimals": "CAST({0} AS DECIMAL(65, {1}))",
     "a decimal as an integer": "CAST({0} AS SIGNED)",
+    "digits as an integer": "CAST({0} AS SIGNED)",
     "a number as a float": "({0} * 1e0)",
     "a value as text": "CONVERT({0} USING utf8mb4)",
     "a remainder": "({0} % {1} + 0)",  # that of decimals may be -0.00, which is less than zero until it is added to
@@ -104,7 +105,7 @@ class MysqlDialect(SqlDialect):
             return short_float(name, f"(CONCAT({name}) * 1e0)", "FLOAT")
         if kind in ("date", "timestamp"):
             is_real = f"TO_DAYS({name}) > 365 AND DAY({name}) <= DAY(LAST_DAY({name}))"
-            doubts = doubts_of(f"{name} IS NOT NULL AND ({is_real}) IS NOT TRUE")
+            doubts = doubts_of(f"{name} IS NOT NULL AND ({is_real}) IS NOT TRUE", ODD_DATE)
             return SqlTerm(name, column.type, doubts, column=IndexedColumn(name))
         if "zerofill" in column.declared:  # as text, it would have its zeros
             return SqlTerm(f"({name} + 0)", column.type)

@@ -15,7 +15,7 @@ from assay.sources.databases.dialect import (
     Query,
     SqlDialect,
 )
-from assay.sources.databases.terms import IndexedColumn, SqlTerm, UntranslatableError, doubts_of, kind_of
+from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, UntranslatableError, doubts_of, kind_of
 
 _BLANK_CODES = ", ".join(map(str, [0, *map(ord, BLANKS)]))
 # Trimming is slow, so it is the last test. No blank is between the codes 33 and 132.
@@ -43,7 +43,7 @@ _SPELLINGS = {
     "isfinite": "(abs({0}) < 'Infinity'::float8)",
     "isnan": "({0} = 'NaN'::float8)",
     "exact decimals": "CAST({0} AS numeric)",
-    "a decimal as an integer": "CAST(NULLIF({0}, 'NaN') AS bigint)",
+    "a decimal as an integer": "CAST(NULLIF({0}, 'NaN'::numeric) AS bigint)",
     "a number as a float": "CAST({0} AS float8)",
     "a value as text": "CAST({0} AS text)",
     # The angle has the sign of the divisor, even if that is -0.
@@ -96,16 +96,17 @@ class PostgresDialect(SqlDialect):
         name, kind = self.quote(column.name), kind_of(column.type)
         if pa.types.is_float32(column.type):
             is_large = f"abs({name}) > {_LARGEST_PLAIN_FLOAT32} AND abs({name}) < 'Infinity'"
-            return SqlTerm(f"{name}::text::float8", pa.float64(), doubts_of(is_large))
+            return SqlTerm(f"{name}::text::float8", pa.float64(), doubts_of(is_large, "a large 32-bit float"))
         if kind == "text":
-            doubts = () if self.is_utf8 else doubts_of(_NOT_ASCII.format(f'{name}::text COLLATE "C"'))
+            is_foreign = _NOT_ASCII.format(f'{name}::text COLLATE "C"')
+            doubts = () if self.is_utf8 else doubts_of(is_foreign, "text beyond ASCII")
             kinds = (texts for types, texts in _INDEXED_TEXTS.items() if re.fullmatch(types, column.declared))
             indexed = next((IndexedColumn(name, texts) for texts in kinds), None)
             return SqlTerm(f'({column.sql} COLLATE "default")', column.type, doubts, column=indexed)
         if kind in ("date", "timestamp"):
-            doubts = doubts_of(f"{name} < '0001-01-01' OR {name} >= '10000-01-01'")
+            doubts = doubts_of(f"{name} < '0001-01-01' OR {name} >= '10000-01-01'", ODD_DATE)
         else:
-            doubts = doubts_of(f"{name} = 'NaN'") if kind == "decimal" else ()
+            doubts = doubts_of(f"{name} = 'NaN'", "NaN") if kind == "decimal" else ()
         return SqlTerm(name, column.type, doubts, column=IndexedColumn(name))
 
     def text(self, text: str) -> str:

@@ -54,13 +54,14 @@ class SqliteDialect(SqlDialect):
         name, kind = self.quote(column.name), kind_of(column.type)
         if column.sql != name or (kind == "text" and not self.is_utf8):
             raise self.unusable(column)
-        doubts = doubts_of(f"typeof({name}) NOT IN ('{_STORED_AS[kind]}', 'null')")
+        doubts = doubts_of(f"typeof({name}) NOT IN ('{_STORED_AS[kind]}', 'null')", "a cell of another type")
         if kind != "text":
             return SqlTerm(name, column.type, doubts)
         # Calling Python is slow, so texts in plain ASCII are passed over. GLOB stops at a NUL.
         doubts += doubts_of(
             f"CASE WHEN {name} GLOB '*[^ -~]*' OR instr({name}, char(0)) "
-            f"THEN NOT {is_plain_text.__name__}(CAST({name} AS BLOB)) END"
+            f"THEN NOT {is_plain_text.__name__}(CAST({name} AS BLOB)) END",
+            "text with a NUL or invalid UTF-8",
         )
         # Without the plus, a column that is declared as a number would compare '12' as 12.
         return SqlTerm(f"(+{name})", column.type, doubts)

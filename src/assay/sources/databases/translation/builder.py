@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from assay.engine.binder import QueryError, evaluate
 from assay.sources.databases.dialect import SqlDialect
-from assay.sources.databases.terms import SqlTerm, TermDoubt, TermKind, UntranslatableError
+from assay.sources.databases.terms import ODD_DATE, SqlTerm, TermDoubt, TermKind, UntranslatableError
 
 BOOLEAN, INTEGER, FLOAT, TEXT, DATE = pa.bool_(), pa.int64(), pa.float64(), pa.string(), pa.date32()
 MOST_DIGITS = 38
@@ -146,14 +146,16 @@ class TermBuilder(ABC):
         written = [self.sql(operand) if isinstance(operand, SqlTerm) else operand for operand in operands]
         term = self.term(self.dialect.spell(construct, *written), kind, *terms, digits=digits)
         if doubt := self.dialect.doubts.get(construct):
-            return in_doubt(term, f"({doubt.format(*written)})")
+            cause = "text beyond ASCII" if construct in ("upper", "lower") else f"an unusual value for {construct}"
+            return in_doubt(term, f"({doubt.format(*written)})", cause)
         return term
 
     def only_where(self, term: SqlTerm, condition: str, digits: int | None = None) -> SqlTerm:
         """Returns the term where a condition on it holds. Elsewhere it is null, which raises no error, and in doubt."""
         guarded = self.term(f"CASE WHEN {condition} THEN {self.sql(term)} END", term.type, term, digits=digits)
-        return in_doubt(guarded, f"(NOT ({condition}))")
+        cause = ODD_DATE if term.kind in ("date", "timestamp") else "a very large or small number"
+        return in_doubt(guarded, f"(NOT ({condition}))", cause)
 
 
-def in_doubt(term: SqlTerm, condition: str) -> SqlTerm:
-    return dataclasses.replace(term, doubts=(*term.doubts, TermDoubt(condition, term.is_aggregate)))
+def in_doubt(term: SqlTerm, condition: str, cause: str) -> SqlTerm:
+    return dataclasses.replace(term, doubts=(*term.doubts, TermDoubt(condition, cause, term.is_aggregate)))

@@ -145,7 +145,7 @@ def divided(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> SqlTerm:
 def _not_zero(sql: TermBuilder, dividend: SqlTerm, divisor: SqlTerm) -> SqlTerm:
     if not divisor.is_constant:
         guarded = sql.term(f"NULLIF({divisor.sql}, 0)", divisor.type, divisor, dividend, digits=divisor.whole_digits)
-        return in_doubt(guarded, f"({divisor.sql} = 0 AND {sql.sql(dividend)} IS NOT NULL)")
+        return in_doubt(guarded, f"({divisor.sql} = 0 AND {sql.sql(dividend)} IS NOT NULL)", "a divisor of zero")
     if not divisor.value:
         raise UntranslatableError("a division by zero")
     return divisor

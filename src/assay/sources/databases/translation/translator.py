@@ -13,7 +13,8 @@ from assay.sources.databases.reader import DatabaseReader
 from assay.sources.databases.terms import SqlTerm, UntranslatableError
 from assay.sources.databases.translation import logic, moments, texts
 from assay.sources.databases.translation.aggregates import Aggregation
-from assay.sources.databases.translation.builder import BOOLEAN, constant
+from assay.sources.databases.translation.builder import BOOLEAN, INTEGER, constant
+from assay.sources.databases.translation.numbers import INTEGER_DIGITS
 from assay.sources.databases.translation.tree import TreeWalk
 
 
@@ -63,6 +64,10 @@ class SqlTranslator:
     def lowered(self, text: SqlTerm) -> SqlTerm:
         """Makes the letters A to Z small. Other capitals may stay as they are, and that raises no doubt."""
         return dataclasses.replace(texts.recased(self._sql, "lower", text), doubts=text.doubts)
+
+    def integer(self, digits: SqlTerm) -> SqlTerm:
+        """Reads texts as integers. The caller has made sure that each is 1 to 18 digits."""
+        return self._sql.spelt("digits as an integer", INTEGER, digits, digits=INTEGER_DIGITS)
 
     def key(self, term: SqlTerm) -> str:
         """Returns SQL to group, sort or join by. Only the same values are equal, and texts sort by their bytes."""
