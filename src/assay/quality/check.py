@@ -15,6 +15,7 @@ from assay.quality.checked_table import CheckedTable, find_faults, study_all
 from assay.quality.drift import table_drift
 from assay.quality.model import Check, RulesFile, TableCheck
 from assay.quality.narrowing import narrowed
+from assay.quality.schemas import with_schema
 from assay.quality.subject import CheckOptions, Subject
 from assay.quality.views import without_repeats
 from assay.results import now, version
@@ -46,7 +47,7 @@ def subjects_of(
 ) -> list[Subject]:
     """Gives each table its part of the rules and of the baseline, by name. Rules for no table are refused."""
     names, picked = [found.name for found in tables], context.options.tables
-    given = rules.for_tables(names, picked) if rules else {}
+    given = rules.for_tables(names, picked, list(map(with_schema, tables))) if rules else {}
     earlier = baseline.paired_with(names) if baseline else {}
     drift = table_drift(baseline, names, is_complete=not picked) if baseline else {}
     return [

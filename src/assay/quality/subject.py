@@ -10,6 +10,7 @@ import pyarrow as pa
 from assay.errors import AssayError
 from assay.quality import row_keys
 from assay.quality.model import Drift, Severity
+from assay.quality.schemas import own_schema_first
 from assay.quality.shown_values import Showing
 from assay.sources import Found
 from assay.sources.databases.source_table import database_table
@@ -80,7 +81,8 @@ class Subject:
     def parents(self) -> list[Found]:
         """The siblings, and the other tables of its database, which `--table` may have left out."""
         source = database_table(self.found)
-        return [*self.siblings, *(source.neighbours.values() if source else ())]
+        tables = [*self.siblings, *(source.neighbours.values() if source else ())]
+        return own_schema_first(self.found, tables) if any(each.is_for_any_schema for each in self.rules) else tables
 
     def key(self, names: Sequence[str], log: ReadLog, options: CheckOptions) -> list[str]:
         """Gives those of the table's columns that name its rows."""
