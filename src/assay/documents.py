@@ -4,6 +4,7 @@ Every scalar stays the text that was typed: `NO` is no boolean, and `010` no num
 """
 
 import copy
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,8 @@ Text = Annotated[str, pydantic.WithJsonSchema({"type": ["string", "number", "boo
 REFERENCE = re.compile(r"\$\$\{|\$\{(?P<name>[^}]*)\}")
 """`${name}` stands for a job's option or a variable of rules, and `$${` for a plain `${`."""
 
+_JSON_ESCAPES = re.compile(rb"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+"""JSON may write a character such as an emoji in two halves, which YAML refuses."""
 _NO_ANCHOR = "This alias has no anchor above it. Put text that starts with * in 'single quotes'."
 """It does not repeat the name, which may be a password that starts with a star."""
 _QUOTE_HINT = "Put text with a comma, colon, brace or backslash in 'single quotes'."
@@ -210,7 +213,8 @@ def parse_document(content: bytes, path: Path) -> Document:
     if len(content) > MOST_BYTES:
         raise AssayError(f"{path} is larger than {MOST_BYTES >> 20} MB, which is the limit for a YAML file.")
     try:
-        return Document(path, content, _Builder(path, yaml.parse(content, yaml.CBaseLoader)).root())
+        text = _JSON_ESCAPES.sub(_joined_halves, content) if path.suffix.lower() == ".json" else content
+        return Document(path, content, _Builder(path, yaml.parse(text, yaml.CBaseLoader)).root())
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         if error.context_mark and "end of stream" in str(error.problem):  # the line that opened a quote is more use
@@ -219,6 +223,10 @@ def parse_document(content: bytes, path: Path) -> Document:
         raise _error(path, mark.line + 1 if mark else 1, problem) from None
     except yaml.YAMLError:
         raise AssayError(f"{path} is not plain text in UTF-8. Save it with that encoding.") from None
+
+
+def _joined_halves(escape: re.Match[bytes]) -> bytes:
+    return escape[0] if len(escape[0]) == 2 else rb"\U%08x" % ord(json.loads(b'"%s"' % escape[0]))
 
 
 def _error(path: Path, line: int, message: object, name: str | None = None) -> AssayError:

@@ -1,10 +1,14 @@
+import datetime
 import json
 import re
 
+import pyarrow as pa
 import pytest
 
 import assay
 from assay import AssayError
+from assay.documents import parse_document
+from assay.quality.rules import RuleSet
 
 ORDERS = "models:\n- name: orders\n  columns:\n  - name: id\n    tests:\n"
 
@@ -109,6 +113,76 @@ def test_a_cell_that_is_no_number_breaks_each_test_that_needs_one(tmp_path):
     assert checked(tmp_path, checks, rows=rows).passed
 
 
+def test_values_mean_what_they_do_in_their_tool(tmp_path):
+    noon = datetime.datetime(2024, 1, 31, 12)
+    cells = {"s": ["it's", "É"], "f": [float("nan"), 1.0], "t": [noon, noon], "d": ["1/2/2024", "30/2/2024"]}
+    table = pa.table({**cells, "b": [True, False]})
+
+    def verdicts(rules):
+        (result,) = assay.check(table, rules=saved(tmp_path, {"rules.json": json.dumps(rules)}), rules_only=True).tables
+        return [*(rule.failed for rule in result.rules), *((each.passed, each.value) for each in result.metrics)]
+
+    tests = [
+        {"accepted_values": {"column_name": "s", "values": ["it''s", "É"]}},
+        {"accepted_values": {"column_name": "b", "values": [0, 1]}},
+        {"accepted_values": {"column_name": "b", "values": ["t"]}},
+        {"dbt_utils.accepted_range": {"column_name": "f", "max_value": 5}},
+        {"dbt_utils.not_null_proportion": {"column_name": "s", "at_least": 0.5}},
+    ]
+    assert verdicts({"models": [{"name": "*", "tests": tests}]}) == [0, 0, 1, 1, 0, (True, 1)]
+    suite = {
+        "column_values_to_match_regex": {"column": "s", "regex": r"^\w[\w']*$", "notes": "😀"},
+        "table_columns_to_match_set": {"column_set": ["s"], "exact_match": None},
+        "column_values_to_match_strftime_format": {"column": "d", "strftime_format": "%d/%m/%Y"},
+        "column_max_to_be_between": {"column": "t", "max_value": "2024-01-31"},
+    }
+    listed = [{"type": f"expect_{kind}", "kwargs": kwargs} for kind, kwargs in suite.items()]
+    assert verdicts({"expectations": listed}) == [0, 0, 1, (False, "2024-01-31 12:00:00")]
+
+
+def test_nothing_in_a_folder_is_passed_over_in_silence(tmp_path):
+    files = {
+        "a.yml": "models: [{name: orders, columns: [{name: id, test: [unique]}, {name: id, config: {tests: [a]}}]}]",
+        "b.yml": "model: []",
+        "c.yml": "checks: [{failed rows: {fail query: select * from orders where id = 'x'}}]",
+        "d.yml": "metrics: [{value: count(*)}]",
+        "e.yml": "checks for orders: [missing_count(state) = 0, schema: {fail: {when forbidden column present: [st%]}}]",
+        "f.yml": "configurations for orders: {missing values for state: [paid]}",
+        "g.yml": ORDERS + "    - unique: {severity: '{{ level }}'}",
+        "h.yml": "metrics: [{name: revenue, type: simple}]",
+        ".yamllint.yml": "rules: {line-length: disable}",
+    }
+    saved(tmp_path / "rules", files)
+    result = checked(tmp_path, tmp_path / "rules")
+    assert failed(result) == {"failed rows": 1, "missing_count(state) = 0": 2, "schema": 1, "unique_orders_id": 2}
+    assert (result.tables[0].metrics[0].value, result.tables[0].rules[-1].severity) == (3, "warning")
+    words = ["'test'", "under `config`", "'model'", "only warns"]
+    assert all(word in note for word, note in zip(words, result.rules_file.not_checked, strict=True))
+
+
+def test_aliases_are_found_wherever_dbt_takes_them(tmp_path):
+    models = "".join(f"- {{name: {name}, tests: [not_null: {{column_name: id}}]}}\n" for name in "abcd")
+    files = {
+        "dbt_project.yml": "name: p\nmodels: {p: {deep: {b: {+alias: second}}}}\ntest-paths: [..]",
+        "models/deep/a.sql": "{# {{ config(alias='old') }} #}{{ config(tags=['x'],\n alias = 'first') }} select 1",
+        "models/c.sql": "{{ config(alias=var('name')) }}",
+        "models/d.sql": "select 1 where alias = 'other'",
+        "models/schema.yml": f"models:\n{models}",
+    }
+    path = saved(tmp_path, files)
+    unknown = "c (whose alias is Jinja)"
+    assert [*assay.load_rules(tmp_path).parts[-1].content.tables] == ["first", "second", unknown, "d"]
+    assert [*assay.load_rules(path).parts[-1].content.tables] == ["a", "b", unknown, "d"]
+
+
+def test_an_uploaded_project_reveals_no_file(tmp_path):
+    saved(tmp_path, {"tests/private.sql": ""})
+    rules = RuleSet(
+        parse_document(f"profile: p\ntest-paths: [tests, '{tmp_path}']".encode(), tmp_path / "dbt_project.yml")
+    )
+    assert rules.parts[0].not_checked == {None: []}
+
+
 def test_null_in_quotes_is_text(tmp_path):
     checks = [f"{{missing_count(state) = 0: {{missing values: [{word}]}}}}" for word in ("'null'", "null")]
     assert list(failed(checked(tmp_path, f"checks for orders: [{', '.join(checks)}]")).values()) == [2, 1]
@@ -137,6 +211,9 @@ def test_a_dbt_project_is_read_as_one(tmp_path):
     named = "\n".join(result.rules_file.not_checked)
     assert all(word in named for word in ("our_macro", "totals_agree.sql"))
     assert [rule.severity for table in result.tables for rule in table.rules] == ["warning", "error"]
+    converted = saved(tmp_path, {"converted.yml": assay.convert(tmp_path / "project")})
+    again = assay.check(tmp_path / "data", rules=converted, rules_only=True)
+    assert [table.rules for table in again.tables] == [table.rules for table in result.tables]
     assert len(assay.load_rules(tmp_path / "project/models/*/*.yml").paths) == 2
     with pytest.raises(AssayError, match="no rules file"):
         assay.load_rules(tmp_path / "data")

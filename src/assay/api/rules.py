@@ -15,7 +15,7 @@ from assay.quality.rules import RuleSet
 from assay.quality.rules.file import RulesDocument
 from assay.quality.rules.folders import rules_files_at
 from assay.quality.rules.imported.formats import format_of, translate_all
-from assay.quality.rules.imported.translation import TranslatedDocument
+from assay.quality.rules.imported.translation import TranslatedDocument, merged
 
 Rules = File | Mapping[str, Any] | SuggestResult | RuleSet
 
@@ -39,17 +39,22 @@ def load_rules(*given: Rules | Sequence[Rules], variables: Mapping[str, object] 
 
 
 def convert(given: File | Mapping[str, Any]) -> str:
-    """Returns the rules of dbt, Soda, Great Expectations or a data contract as the text of one of Assay's files."""
+    """Returns the rules of dbt, Soda, Great Expectations or a data contract as the text of one of Assay's files.
+
+    A path may be a folder or a pattern, as for a whole dbt project.
+    """
     from assay.quality.conversion import as_yaml
 
-    (document,) = translate_all([as_document(given, "rules")])
-    if not isinstance(document, TranslatedDocument):
-        raise AssayError(f"{document.path} is no file of dbt, Soda or Great Expectations, and no data contract.")
+    name = Path(given).name if isinstance(given, str | os.PathLike) else "<rules>"
+    documents = [each for each in translate_all(_rules_documents(given)) if isinstance(each, TranslatedDocument)]
+    if not documents:
+        raise AssayError(f"{name} is no file of dbt, Soda or Great Expectations, and no data contract.")
+    document = merged(documents)
     if not any(any(section.values()) for section in document.root["tables"].values()):
-        raise AssayError(f"There is no test in {document.path}.")
+        raise AssayError(f"There is no test in {name} that Assay can check.")
     if not document.root.get("variables"):  # Those that lack a default get their values only in a check.
-        RuleSet(document)
-    return as_yaml(document)
+        RuleSet(*documents)
+    return as_yaml(document, name)
 
 
 def _as_texts(variables: object) -> dict[str, str]:

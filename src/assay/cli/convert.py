@@ -25,7 +25,7 @@ from assay.cli import options
 )
 def convert(file: Path, conf: Path, properties: Path | None, datastore: str | None, variables: Sequence[str]) -> None:
     """Print the rules of dbt, Soda, Great Expectations or a data contract, or a DataCleaner job, as Assay's YAML."""
-    if file.suffix.lower() in (".yml", ".yaml", ".json"):
+    if file.is_dir() or file.suffix.lower() in (".yml", ".yaml", ".json"):
         if properties or datastore or variables:
             raise click.UsageError("--properties, --datastore and --var are for DataCleaner jobs.")
         print(assay.convert(file), end="")

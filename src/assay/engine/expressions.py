@@ -25,6 +25,7 @@ CLOCKS = {
 _ALLOWED = {"BETWEEN", "CASE", "CAST", "COLLATE", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT", "FUNCTION"}
 _ALLOWED |= {"LAMBDA", "OPERATOR", "TYPE", "WINDOW"}
 _REFUSED = {"SUBQUERY": "a subquery", "STAR": "* or COLUMNS", "PARAMETER": "a parameter"}
+_VARIABLE_HINT = "Only a rules file has variables. Declare each variable under `variables`."
 _QUOTE_HINT = "Text goes in 'single quotes', and a column with an unusual name in \"double quotes\"."
 
 
@@ -78,7 +79,7 @@ def parsed(text: str, before: str = "") -> Node:
     except RecursionError:
         raise too_deep() from None
     if tree["error"] and tree["error_type"] == "parser":
-        hint = "Declare each variable under `variables`, in the rules file." if "${" in text else _QUOTE_HINT
+        hint = _VARIABLE_HINT if "${" in text else _QUOTE_HINT
         raise AssayError(f"The SQL cannot be read: {tree['error_message'].splitlines()[0][:200]}. {hint}")
     return tree
 

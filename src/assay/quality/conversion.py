@@ -7,12 +7,12 @@ from assay.quality.rules.imported.translation import TranslatedDocument
 from assay.quality.suggest import one_line
 
 
-def as_yaml(document: TranslatedDocument) -> str:
-    return "".join(f"{line}\n" for line in _lines(document))
+def as_yaml(document: TranslatedDocument, origin: str) -> str:
+    return "".join(f"{line}\n" for line in _lines(document, origin))
 
 
-def _lines(document: TranslatedDocument) -> Iterator[str]:
-    yield _comment(f"Assay's rules for {document.path.name}.")
+def _lines(document: TranslatedDocument, origin: str) -> Iterator[str]:
+    yield _comment(f"Assay's rules for {origin}.")
     yield from (_comment(f"Not checked: {each}") for each in document.not_checked[None])
     yield from (f"{key}: true" for key in ("partial", "any_name") if key in document.root)
     if variables := document.root.get("variables"):

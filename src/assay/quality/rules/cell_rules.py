@@ -67,7 +67,13 @@ class Range(ColumnRule, ValueBounds):
         return f"{self.column} is {self.in_words()}"
 
     def failing(self, scope: Scope) -> str:
-        return f"NOT {self.hold_for(scope.need(self.column, self.bound_kind or 'number').value)}"
+        holds = self.hold_for(scope.need(self.column, self.bound_kind or "number").value)
+        return _unless_null(scope, self.column, holds) if self.as_stored == "strict" else f"NOT {holds}"
+
+
+def _unless_null(scope: Scope, column: str, holds: str) -> str:
+    """As stored, `N/A` and NaN are values, although they are null once they are read as numbers."""
+    return f"{scope.view(column, 'presence').value} IS NOT NULL AND NOT coalesce({holds}, false)"
 
 
 class In(ColumnRule):
@@ -80,6 +86,8 @@ class In(ColumnRule):
 
     def failing(self, scope: Scope) -> str:
         view, is_listed = _is_listed(scope, self.column, self.values)
+        if self.as_stored == "strict":
+            return _unless_null(scope, self.column, is_listed)
         return f"({view.value} IS NOT NULL OR {view.unreadable}) AND NOT {is_listed}"
 
 
@@ -93,12 +101,15 @@ class NotIn(ColumnRule):
 
     def failing(self, scope: Scope) -> str:
         view, is_listed = _is_listed(scope, self.column, self.not_in)
-        return f"{is_listed} OR {view.unreadable}"
+        return is_listed if self.as_stored else f"{is_listed} OR {view.unreadable}"
 
 
 def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[ColumnView, str]:
     """Gives the column's view, and SQL that is true for a listed cell. Values not of its type compare as text."""
-    is_true, is_false = parse_booleans(pa.array(values))
+    stored = stored_type(scope.views.table.schema.field(scope.views.resolve(column)).type)
+    is_strict = scope.as_stored and not scope.passes_unreadable
+    as_words = {"0": "false", "1": "true"} if is_strict and stored == "boolean" else {}
+    is_true, is_false = parse_booleans(pa.array([as_words.get(value, value) for value in values]))
     by_kind: dict[Kind, dict[str, str]] = {}
     for value, true, false in zip(values, is_true, is_false, strict=True):
         if true or false:
@@ -108,6 +119,10 @@ def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[ColumnView
     if len(by_kind.get("boolean", ())) < len(set(values)):  # Among countries, NO is Norway.
         by_kind.pop("boolean", None)
     kind = scope.likely_kind(column) if by_kind and not scope.as_stored else "text"
+    # A database compares a typed column by value. So does a file's, if the list is spelt in that type throughout.
+    spelt = {literal_kind(value) for value in values}
+    if is_strict and (stored or ("text" not in spelt and spelt == {scope.kind(column)})):
+        kind = scope.kind(column)
     typed = by_kind.get(kind, {})
     view = settled(scope.view(column, kind if typed else "text"))
     tests = [f"{view.value} IN ({', '.join(typed.values())})"] if typed else []

@@ -1,55 +1,110 @@
 """Finds the rules files that a path, a folder or a pattern stands for."""
 
 import glob
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from assay import reach
 from assay.documents import MOST_BYTES, Document, parse_document, read_document
 from assay.errors import AssayError
+from assay.quality.rules.file import RulesDocument
+from assay.quality.rules.imported.arguments import misspelt
 from assay.quality.rules.imported.formats import MARKS, format_of
-from assay.quality.rules.imported.translation import FoundDocument
+from assay.quality.rules.imported.translation import FoundDocument, Translation
 
+MOST_FILES = 200_000
+MOST_BYTES_IN_ALL = 64 << 20
 _SUFFIXES = (".yml", ".yaml", ".json")
-_GENERATED = ("target", "dbt_packages", "dbt_modules", "uncommitted", "node_modules", "venv")
+_GENERATED = ("target", "dbt_packages", "dbt_modules", "uncommitted", "node_modules", "venv", "site-packages")
 """These folders hold copies, results and other projects."""
-_KEYS = "|".join(["rules|tables", *(mark for name, mark in MARKS.items() if name != "contract")])
-_MAY_HOLD_RULES = re.compile(rf"""(?m)^\W?({_KEYS})["']? *:|"expectations"\s*:|\bDataContract\b|^\s*\{{?\s*"rules":""")
+_KEYS = "|".join(
+    ["rules|tables|metrics|dismiss|accept|optional", *(mark for name, mark in MARKS.items() if name != "contract")]
+)
+_MAY_HOLD_RULES = re.compile(
+    rf"""(?m)^\W?({_KEYS})["']? *:|"expectations"\s*:|\bDataContract\b|^\s*\{{?\s*"(rules|tables)":"""
+)
 """Other files are not even parsed, so that one with a mistake in it, or with data, does no harm."""
+_FIRST_WORD = re.compile(r"(?m)^(\w+)[^:\n]{0,200}:")
+_KEYS_LOOKED_AT = 20
+_USUAL_WORDS = ("rules", "models", "seeds", "snapshots", "sources", "checks", "dataset")
 
 
 def rules_files_at(path: Path) -> list[Document]:
     """Of the files in a folder, or that fit a pattern, it gives those that hold rules."""
     if os.path.isdir(path):  # noqa: PTH112 Path.is_dir raises an error for a name that is too long.
-        reach.current.admit(path)
-        paths = list(_below(path))
+        paths = files_below(path, _SUFFIXES)
     elif re.search(r"[*?]", str(path)) and not os.path.lexists(path):
-        reach.current.admit(path)
-        paths = [Path(each) for each in glob.iglob(str(path), recursive=True)]  # noqa: PTH207
+        paths = _files(path, map(Path, glob.iglob(str(path), recursive=True)), _SUFFIXES)  # noqa: PTH207
     else:
         return [read_document(path)]
-    candidates = (each for each in sorted(paths) if each.suffix.lower() in _SUFFIXES and reach.current.allows(each))
-    if documents := [document for each in candidates if each.is_file() and (document := _with_rules(each))]:
-        return documents
-    raise AssayError(f"There is no rules file in {path}.")
+    documents, size = [], 0
+    for document in filter(None, map(_with_rules, paths)):
+        documents.append(document)
+        if (size := size + len(document.content)) > MOST_BYTES_IN_ALL:
+            raise AssayError(f"The rules files in {path} have more than {MOST_BYTES_IN_ALL >> 20} MB. Name fewer.")
+    if not documents:
+        raise AssayError(f"There is no rules file in {path}.")
+    return documents
 
 
-def _below(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _GENERATED]
-        yield from (Path(parent, name) for name in files)
+def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return _files(folder, _walked(folder), suffixes)
+
+
+def start_of(path: Path) -> bytes:
+    """Reads enough of a file to tell whether it is too large."""
+    try:
+        with reach.open_file(path) as file:
+            return file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise _cannot_read(path, error) from None
+
+
+def _files(origin: Path, paths: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    reach.current.admit(origin)
+    if len(listed := list(itertools.islice(paths, MOST_FILES + 1))) > MOST_FILES:
+        raise AssayError(f"{origin} holds more than {MOST_FILES:,} files. Name the folder that has the rules.")
+    fitting = (each for each in listed if each.suffix.lower() in suffixes and reach.current.allows(each))
+    return sorted(filter(Path.is_file, fitting))
+
+
+def _walked(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise _cannot_read(error.filename, error)
+
+    for parent, folders, files in os.walk(folder, onerror=refuse):
+        wanted = (name for name in folders if not name.startswith(".") and name not in _GENERATED)
+        folders[:] = [name for name in wanted if reach.current.allows(Path(parent, name))]
+        yield from (Path(parent, name) for name in files if not name.startswith("."))
+
+
+def _cannot_read(path: object, error: OSError) -> AssayError:
+    return AssayError(f"Cannot read {path}: {error.strerror or error}.")
 
 
 def _with_rules(path: Path) -> Document | None:
-    try:
-        with reach.open_file(path) as file:
-            content = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise AssayError(f"Cannot read {path}: {error.strerror or error}.") from None
-    if not _MAY_HOLD_RULES.search(content.decode("utf-16" if b"\0" in content[:4] else "utf-8", "replace")):
-        return None
-    root = parse_document(content, path).root
-    is_own = isinstance(root, dict) and ("rules" in root or isinstance(root.get("tables"), dict))
-    return FoundDocument(path, content, root) if is_own or format_of(root) else None
+    content = start_of(path)
+    text = content.decode("utf-16" if b"\0" in content[:4] else "utf-8", "replace")
+    if _MAY_HOLD_RULES.search(text):
+        root = parse_document(content, path).root
+        if _is_own(root) or format_of(root):
+            return FoundDocument(path, content, root, is_on_disk=True)
+    for key in itertools.islice(_FIRST_WORD.finditer(text), _KEYS_LOOKED_AT):
+        if reason := misspelt(key[1], _USUAL_WORDS):
+            out = Translation(FoundDocument(path, content, None))
+            out.settings["partial"] = True
+            out.skip("A file", text.count("\n", 0, key.start()) + 1, reason)
+            return out.result()
+    return None
+
+
+def _is_own(root: object) -> bool:
+    if not isinstance(root, dict):
+        return False
+    if "rules" in root or isinstance(root.get("tables"), dict):
+        return True
+    metrics = root.get("metrics") or ()  # Those of dbt have no `value`.
+    return root.keys() <= {*RulesDocument.known_keys()} and all("value" in (each or ()) for each in metrics)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 
 from assay.quality.rules.file import RulesDocument
 from assay.quality.schemas import may_mean
@@ -23,10 +23,12 @@ class Pairing:
         `matching` is for tables that answer to several names. It gives those that fit a name or a pattern.
         """
         self.tables, self._matching = tables, matching or self._fitting
-        self._by_name, self._by_last_part = (
-            _indexed(tables, str),
-            _indexed(tables, lambda name: _last_part(tables[name])),
-        )
+        self._by_name: dict[str, set[str]] = defaultdict(set)
+        self._by_last_part: dict[str, set[str]] = defaultdict(set)
+        for name, full in tables.items():
+            self._by_name[name.casefold()].add(name)
+            self._by_name[full.casefold()].add(name)
+            self._by_last_part[_last_part(full)].add(name)
         partial = [key for file in files if file.partial for key in file.tables]
         with_schema = {key.casefold() for key in partial if "." in key}
         self._described = {name for name, full in tables.items() if full.casefold() in with_schema}
@@ -69,13 +71,6 @@ class Pairing:
         for file, entries in free:
             if len(entries) == 1 and not (file.partial and is_named):
                 entries.update(dict.fromkeys(entries, self.tables.keys()))
-
-
-def _indexed(names: Iterable[str], key: Callable[[str], str]) -> dict[str, set[str]]:
-    index = defaultdict(set)
-    for name in names:
-        index[key(name).casefold()].add(name)
-    return index
 
 
 def _last_part(name: str) -> str:

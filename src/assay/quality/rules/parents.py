@@ -1,6 +1,7 @@
 """The tables that `references` rules point to."""
 
 import dataclasses
+import difflib
 import glob
 import os
 from collections.abc import Collection, Sequence
@@ -14,6 +15,8 @@ from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, loa
 from assay.sources.databases.source_table import DatabaseTable, database_table
 from assay.sources.databases.urls import parse_url
 from assay.sources.model import ReadLog
+
+_SIMILARITY = 0.8
 
 
 def shown_source(source: str) -> str:
@@ -124,7 +127,9 @@ class Parents:
         found = _named(self._siblings, table) or self._nearby(table, context)
         found = found or _in_any_schema(self._siblings, table, self._child.loaded.name)
         if not found:
-            raise AssayError(f"It refers to the table {table!r}, which is not among the sources. Check both together.")
+            nearest = difflib.get_close_matches(table, [each.name for each in self._siblings], 1, _SIMILARITY)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else "Check both together."
+            raise AssayError(f"It refers to the table {table!r}, which is not among the sources. {hint}")
         own = self._child.loaded.log.registered
         if _needs_own_limits(folder) and own and found not in self._siblings:
             _refuse_link_out(found, _registered(own.source))

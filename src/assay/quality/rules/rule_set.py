@@ -127,8 +127,8 @@ class TableRules:
             return not isinstance(error, ShortageError)
         if not isinstance(error, UnknownColumnError):
             return False
-        listed = (name for rule in self.rules if isinstance(rule, ExpectedColumns) for name in rule.columns)
-        return error.name.casefold() in map(str.casefold, listed)
+        expecting = (rule for rule in self.rules if isinstance(rule, ExpectedColumns) and not rule.absent)
+        return any(error.name.casefold() in map(str.casefold, rule.columns) for rule in expecting)
 
     @contextlib.contextmanager
     def blaming(self, entry: Rule | Metric) -> Iterator[None]:
@@ -193,9 +193,14 @@ def _owned(entries: Sequence[Entry], owner: str | None) -> list[Entry]:
     return [entry.model_copy(update={"owner": owner}) if owner and not entry.owner else entry for entry in entries]
 
 
-def _home(query: Query, pairing: Pairing) -> str:
-    """A query at the top level is tested once: with the first checked table that it names, or else the first of all."""
-    return min(next(filter(None, map(pairing.meant, query.select.tables)), [next(iter(pairing.tables))]))
+def _home(query: Query, pairing: Pairing, *, has_all: bool) -> str | None:
+    """A query at the top level is tested once, with the first checked table that it names.
+
+    If it names none, it goes to the first of all, unless the check is of only some of the source's tables.
+    """
+    if named := next(filter(None, map(pairing.meant, query.select.tables)), None):
+        return min(named)
+    return next(iter(pairing.tables)) if has_all or not query.select.tables else None
 
 
 def _has_rules(section: RulesSection) -> bool:
@@ -303,7 +308,7 @@ class RuleSet:
         pairing = Pairing([part.content for part in self.parts], dict(zip(names, with_schemas or names, strict=True)))
         for part, entries in zip(self.parts, pairing.entries, strict=True):
             part.refuse_strays(entries, pairing, picked)
-        rules = self._by_table(pairing, has_others=len(names) > 1 or bool(picked))
+        rules = self._by_table(pairing, has_all=not picked)
         if not any(each or each.dismissed or each.accepted for each in rules.values()):
             files = listing([str(path) for path in self.paths])
             message = f"There is no rule for {', '.join(names[:5])} in {files}, so it would check nothing."
@@ -313,13 +318,15 @@ class RuleSet:
 
     def for_table(self, name: str) -> TableRules:
         """Gives the rules of one table, and passes over the entries for other tables."""
-        return self._by_table(Pairing([part.content for part in self.parts], {name: name}), has_others=False)[name]
+        return self._by_table(Pairing([part.content for part in self.parts], {name: name}), has_all=True)[name]
 
     def for_registered(self, tables: Mapping[str, str], matching: Callable[[str], Set[str]]) -> dict[str, TableRules]:
         """Gives the rules of tables that answer to several names. The arguments are those of `Pairing`."""
-        return self._by_table(Pairing([part.content for part in self.parts], tables, matching), has_others=True)
+        return self._by_table(
+            Pairing([part.content for part in self.parts], tables, matching), has_all=self._origin == OWN_RULES
+        )
 
-    def _by_table(self, pairing: Pairing, *, has_others: bool) -> dict[str, TableRules]:
+    def _by_table(self, pairing: Pairing, *, has_all: bool) -> dict[str, TableRules]:
         shares: dict[str, list[Share]] = {name: [] for name in pairing.tables}
         for part, entries in zip(self.parts, pairing.entries, strict=True):
             top, keys = part.content, defaultdict(list)
@@ -327,15 +334,21 @@ class RuleSet:
                 for name in meant:
                     keys[name].append(key)
             notes = [*part.not_checked.get(None, ()), *(self._unpaired(pairing) if part is self.parts[-1] else ())]
+            homes = {id(each): _home(each, pairing, has_all=has_all) for each in top.rules if isinstance(each, Query)}
+            notes += [
+                f"{each.title}: its tables are not among those checked"
+                for each in top.rules
+                if homes.get(id(each), "") is None
+            ]
             # A project may have a thousand files, of which few concern one table.
             is_for_all = notes or not top.partial or top.model_fields_set - {"partial", "any_name", "tables"}
             for name in shares if is_for_all else list(keys):
-                rules = [each for each in top.rules if not isinstance(each, Query) or _home(each, pairing) == name]
+                rules = [each for each in top.rules if homes.get(id(each), name) == name]
                 common = top.model_copy(update={"rules": rules})
                 share = Share(
                     part.document,
                     [common, *(top.tables[key] for key in keys[name])],
-                    common if has_others else None,
+                    common if len(shares) > 1 or not has_all else None,
                     self._origin,
                     is_lenient=self._is_stored or top.partial,
                     not_checked=[*(note for key in keys[name] for note in part.not_checked.get(key, ())), *notes],

@@ -14,7 +14,7 @@ from assay.engine.expressions import Expression
 from assay.engine.needs import Kind, Need, typed_sql
 from assay.quality.rules.typings import KIND_OF, refuse_guess
 from assay.quality.rules.views import ColumnView, UnknownColumnError, Views
-from assay.values.types import ValueType
+from assay.values.types import ValueType, stored_type
 
 Width = Literal["narrow", "wide", "float"]
 """How wide numbers are in a query. The narrow types are the fastest, but a product can overflow them."""
@@ -86,6 +86,9 @@ class Scope:
 
     def need(self, name: str, need: Need) -> ColumnView:
         """Reads a column as one kind of value. A row whose cell cannot be read so breaks the rule."""
+        stored = stored_type(self.views.table.schema.field(self.views.resolve(name)).type)
+        if need == "number" and stored in ("date", "timestamp") and not self.passes_unreadable:
+            raise QueryError(f"It needs a number, but {name} holds dates. Write a date as '2024-01-31'.")
         view = self.view(name, need, lenient=True)
         self.needed.append(dataclasses.replace(view, unreadable_cells=0) if self.passes_unreadable else view)
         return view

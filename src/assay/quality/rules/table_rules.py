@@ -1,15 +1,16 @@
 """Rules and metrics that judge a table as a whole."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from assay.documents import MistakeError, Text
 from assay.engine import quote_text
 from assay.engine.expressions import vet
 from assay.quality.rules.base import Count, Names, RuleOrMetric, Sql, TableRule, ValueBounds, listing
 from assay.quality.rules.scope import Scope
+from assay.sources.names import fits_pattern
 
 _COLUMNS_LISTED = 20
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60}
@@ -62,12 +63,25 @@ class ExpectedColumns(TableRule):
     """Whether these must be all of its columns, in this order."""
     any_order: bool = False
     """With `exact`, lets the columns come in any order."""
+    absent: bool = False
+    """Turns the rule round: no column may have one of these names, or fit one as a pattern such as ssn*."""
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if self.absent and self.exact:
+            raise MistakeError("'absent' does not go with 'exact'.", "absent")
+        return self
 
     def label(self) -> str:
+        if self.absent:
+            return f"no column is called {listing(self.columns)}"
         return f"the columns {'are exactly' if self.exact else 'include'} {listing(self.columns)}"
 
     def measures(self, scope: Scope) -> list[str]:
         names = scope.views.loaded.log.all_columns or scope.views.table.names
+        if self.absent:
+            present = [name for name in names if any(fits_pattern(name, pattern) for pattern in self.columns)]
+            return [str(not present), quote_text(f"Present: {listing(present, _COLUMNS_LISTED)}." if present else "")]
         by_folded = {name.strip().casefold(): name for name in names}
         found = [name if name in names else by_folded.get(name.strip().casefold()) for name in self.columns]
         missing = [name for name, match in zip(self.columns, found, strict=True) if match is None]

@@ -97,6 +97,8 @@ class Views:
     def resolve(self, name: str) -> str:
         if (found := self.find(name)) is None:
             raise UnknownColumnError(name, self.table.names, self.loaded.name)
+        if found != name and f"{name}_2" in self.table.names and not self.find(f"{name}_1"):
+            raise AssayError(f"{name!r} may be the column {found!r} or '{name}_2'. Write one of those.")
         return found
 
     def scan(self, views: Sequence[ColumnView]) -> Table:

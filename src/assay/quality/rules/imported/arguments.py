@@ -1,5 +1,7 @@
 """The keys of another tool's test, read one at a time, so that none is passed over unnoticed."""
 
+import difflib
+import functools
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -11,11 +13,16 @@ from assay.errors import AssayError
 from assay.quality.rules.imported.translation import NotCheckedError
 
 _TEMPLATE = re.compile(r"\{\{|\{%|\$\{")
+_MISSPELT_SIMILARITY = 0.8
 _FLAGS = {**dict.fromkeys(["true", "yes", "on"], True), **dict.fromkeys(["false", "no", "off"], False)}
 
 
+def is_template(text: str) -> bool:
+    return bool(_TEMPLATE.search(text))
+
+
 def untemplated(text: str) -> str:
-    if _TEMPLATE.search(text):
+    if is_template(text):
         raise NotCheckedError("it uses Jinja or a variable")
     return text
 
@@ -24,6 +31,13 @@ def number_in(text: str) -> Decimal:
     if literal_kind(text.strip()) != "number":
         raise NotCheckedError(f"{text} is no number")
     return Decimal(text)
+
+
+@functools.lru_cache(1024)
+def misspelt(key: str, meant: tuple[str, ...]) -> str | None:
+    """Says why the tests under a key are not checked, if the key is nearly one of those that hold tests."""
+    nearest = difflib.get_close_matches(key.lower(), meant, 1, _MISSPELT_SIMILARITY) if key not in meant else []
+    return f"it has the key {key!r}, which may be meant as {nearest[0]!r}" if nearest else None
 
 
 class Arguments:
@@ -60,6 +74,10 @@ class Arguments:
     def refuse_unread(self) -> None:
         if unread := [key for key in self.values if key in self and key not in self._read]:
             raise NotCheckedError(f"Assay does not know its {unread[0]!r}")
+
+    def slips(self, *meant: str) -> Iterator[tuple[int, str]]:
+        """Yields the line of each key that is `misspelt`, with the reason."""
+        return ((self.lines[key], reason) for key in self.values if (reason := misspelt(key, meant)))
 
     def absorb(self, key: str) -> None:
         """Takes the keys of a nested mapping as its own."""

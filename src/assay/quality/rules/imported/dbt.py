@@ -6,26 +6,17 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from assay.quality.rules.imported import dbt_tests, measures
-from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.dbt_project import PROJECT_FILE, default_settings, name_singular_tests
+from assay.quality.rules.imported import dbt_project, dbt_tests, measures
+from assay.quality.rules.imported.arguments import Arguments, is_template
 from assay.quality.rules.imported.measures import TestedColumn
 from assay.quality.rules.imported.portable_sql import portable_expression
 from assay.quality.rules.imported.thresholds import Span, Threshold
 from assay.quality.rules.imported.translation import NotCheckedError, TableTranslation, Translation
 
 _COMPARISON = re.compile(r"\s*(<=|>=|!=|<>|==?|<|>)\s*(\d+(?:\.\d+)?)\s*")
-_UNREAD: tuple[str, ...] = (
-    "description",
-    "tags",
-    "meta",
-    "store_failures",
-    "store_failures_as",
-    "alias",
-    "schema",
-    "database",
-)
-_UNREAD += ("group", "docs", "quote_columns", "snowflake_warehouse", "static_analysis")
+_UNREAD = ["description", "tags", "meta", "store_failures", "store_failures_as", "alias", "schema", "database"]
+_UNREAD += ["group", "docs", "quote_columns", "snowflake_warehouse", "static_analysis"]
+_TESTS = ("tests", "data_tests")
 _NOT_TESTED = {
     "constraints": "dbt leaves constraints to the warehouse",
     "freshness": "`dbt test` leaves it out too; a `fresh` rule checks it",
@@ -34,30 +25,43 @@ _NOT_TESTED = {
 
 
 def translate(*translations: Translation) -> None:
-    projects = [out for out in translations if out.document.path.name == PROJECT_FILE]
+    projects = [out for out in translations if out.document.path.name == dbt_project.PROJECT_FILE]
+    others = [out for out in translations if out not in projects]
     for out in translations:
         out.settings["partial"] = True
+    in_projects: dict[str, str] = {}
     for project in projects:
-        name_singular_tests(project)
-    described = [(out, *each) for out in translations if out not in projects for each in _described(out)]
-    tables = {reference: name for _, reference, name, _ in described}
-    for out, reference, name, node in described:
+        dbt_project.name_singular_tests(project)
+        in_projects |= dbt_project.aliases_in_project(project)
+    in_sql = dbt_project.aliases_in_sql(projects, others)
+    described = [(out, *each) for out in others for each in _described(out)]
+    # The later source of a name overrules the earlier, as in dbt.
+    tables: dict[tuple[str, ...], str] = {(name,): alias for name, alias in in_projects.items()}
+    tables |= {reference: name for _, reference, name, _ in described if name}
+    tables |= {(name,): alias for name, alias in in_sql.items()}
+    tables |= {key: f"{key[-1]} (whose alias is Jinja)" for key, name in tables.items() if "{" in name}
+    for out, reference, _, node in described:
         label = "_".join(("source", *reference) if reference[1:] else reference)
-        model = _Model(out.table(name, node.line), node, label, tables, default_settings(out.document.path, projects))
+        table = out.table(tables.get(reference, label), node.line)
+        model = _Model(table, node, label, tables, dbt_project.default_settings(out.document.path, projects))
         for column in (None, *node.parts("columns")):
             model.add_tests(column)
 
 
-def _described(out: Translation) -> Iterator[tuple[tuple[str, ...], str, Arguments]]:
-    """Yields each table's arguments for `ref` or `source`, its name in the warehouse, and its properties."""
+def _described(out: Translation) -> Iterator[tuple[tuple[str, ...], str | None, Arguments]]:
+    """Yields each table's arguments for `ref` or `source`, any name that it has in the warehouse, and its keys."""
     root = Arguments(out.document, out.document.root, 1)
-    for kind in ("models", "seeds", "snapshots"):
+    for line, reason in root.slips(*dbt_project.MODEL_KINDS, "sources"):
+        out.skip("A part of the file", line, reason)
+    for kind in dbt_project.MODEL_KINDS:
         for node in root.parts(kind):
-            name = node.label("name") or node.text("name")
-            yield (name,), _literal(node.part("config"), "alias") or name, node
+            alias = node.part("config").label("alias")
+            yield (node.label("name") or node.text("name"),), alias and alias.strip('"`'), node
     for source in root.parts("sources"):
         source_name = source.label("name") or source.text("name")
         schema = _literal(source, "schema") if "schema" in source else source_name
+        for line, reason in source.slips("tables"):
+            out.skip(f"A part of {source_name}", line, reason)
         if "freshness" in source or "freshness" in source.part("config"):
             out.skip(f"The freshness of {source_name}", source.line, _NOT_TESTED["freshness"])
         for node in source.parts("tables"):
@@ -88,7 +92,11 @@ class _Model:
         for key, reason in _NOT_TESTED.items():
             if key in holder or key in holder.part("config"):
                 self.table.skip_test(column_name, key, holder.lines.get(key, holder.line), reason)
-        for written, given in (*holder.named_parts("tests"), *holder.named_parts("data_tests")):
+        config = holder.part("config")
+        misplaced = [(config.lines[key], "they stand under `config`") for key in _TESTS if key in config]
+        for line, reason in (*holder.slips(*_TESTS, "columns"), *misplaced):
+            self.table.skip_test(column_name, "some tests", line, reason)
+        for written, given in (each for key in _TESTS for each in holder.named_parts(key)):
             if not (kind := written or given.label("test_name")):
                 raise given.mistake("", "A test's arguments must be indented further than its name.")
             with self.table.attempt(column_name, kind, given.line):
@@ -108,6 +116,8 @@ class _Model:
         operand = (TestedColumn.named if is_quoted else TestedColumn.written)(written) if written else None
         faults = dbt_tests.TESTS[kind](dbt_tests.DbtTest(given, self.table.name, operand, self.tables))
         filters = [portable_expression(text) for key in ("where", "row_condition") if (text := given.optional(key))]
+        if is_undecided := is_template(str(given.values.get("severity"))):
+            given.values["severity"] = "warn"
         levels = _levels(given)
         if faults.is_one_at_most:  # A level that allows one fault is never reached.
             levels = [level for level in levels if level.max_failed() in ("0", None)]
@@ -116,6 +126,10 @@ class _Model:
         name = given.label("name") or "_".join(filter(None, [kind.replace(".", "_"), self.label, written]))
         given.refuse_unread()
         measures.add_test(self.table, given.line, name, faults, levels, measures.all_of(filters))
+        if is_undecided:
+            self.table.skip_test(
+                written, f"the severity of {kind}", given.line, "it uses Jinja, so the test only warns"
+            )
 
 
 def _levels(given: Arguments) -> list[Threshold]:

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from assay.engine import quote_name
 from assay.engine.needs import literal_kind
@@ -64,38 +65,45 @@ class DbtTest:
         number = self.given.number("interval", "1")
         return f"{number:f} {self.given.text('datepart')}{'' if number == 1 else 's'}"
 
-    def aggregated(self, holds: Callable[[str], str]) -> Faults:
-        """Tests the table, or each of its groups. `holds` gets the window for its aggregates. A null passes."""
-        partition = self.partition()
-        condition = holds(f" OVER ({partition})" if partition else "")
-        return Faults({"check": f"coalesce({condition}, true)"}, is_one_at_most=not partition)
+    def aggregated(self, value: Callable[[str], str], allowed: Span) -> Faults:
+        """Tests the table, or each of its groups. `value` gets the window for its aggregates. A null passes."""
+        if partition := self.partition():
+            return Faults({"check": allowed.holds_for(value(f" OVER ({partition})"))})
+        rule = {"check": f"coalesce({allowed.holds_for(value(''))}, true)"}
+        return Faults(rule, is_one_at_most=True, shown=value(""))
 
 
 def _as_sql(text: str | None) -> str | None:
     return text if text is None or literal_kind(text) == "number" else f"({portable_expression(text)})"
 
 
-def _listed(test: DbtTest, key: str, quote_key: str) -> tuple[str, list[str] | None]:
-    """Gives SQL that is true for a listed value, and the values if dbt puts them in quotes."""
+def _in_quotes(text: str) -> str:
+    """dbt puts a text between quotes as it is, so its users double each quote in it."""
+    return text.replace("''", "'")
+
+
+def _values(test: DbtTest) -> list[str] | str:
+    """Gives the listed values, or SQL for them if dbt does not put them in quotes."""
+    key, quote_key = ("value_set", "quote_values") if "value_set" in test.given else ("values", "quote")
     values = test.given.texts(key)
     if test.given.flag(quote_key, default=True) or all(literal_kind(each) == "boolean" for each in values):
-        return measures.is_listed(test.column, values), values
-    return f"{test.column.sql} IN ({portable_expression(', '.join(values))})", None
+        return [*map(_in_quotes, values)]
+    return portable_expression(", ".join(values))
 
 
-def _among(test: DbtTest, key: str, quote_key: str) -> Faults:
-    listed, quoted = _listed(test, key, quote_key)
-    return measures.one_of(test.column, quoted) if quoted else rows_failing(measures.unless_null(test.column, listed))
+def _among(test: DbtTest) -> Faults:
+    return measures.one_of(test.column, _values(test))
 
 
-def _not_among(test: DbtTest, key: str, quote_key: str) -> Faults:
-    return measures.none_of(_listed(test, key, quote_key)[0])
+def _not_among(test: DbtTest) -> Faults:
+    return measures.none_of(test.column, _values(test))
 
 
 def _counted_by_value(test: DbtTest, faults: Faults) -> Faults:
     """dbt counts each bad value once, however many rows have it."""
-    is_repeat = f"row_number() OVER (PARTITION BY {test.column.as_key}) > 1"
-    return Faults(faults.rule, {"check": f"({faults.holds}) OR {is_repeat}", "as_stored": True})
+    words = f"{test.column.title} has only values that are allowed, where each other value counts once"
+    check = f"({faults.holds}) OR row_number() OVER (PARTITION BY {test.column.as_key}) > 1"
+    return Faults(faults.rule, {"description": words, "check": check, "as_stored": True})
 
 
 def _relationships(test: DbtTest) -> Faults:
@@ -130,13 +138,13 @@ def _not_empty_string(test: DbtTest) -> Faults:
 
 def _not_null_proportion(test: DbtTest) -> Faults:
     span = Span.between(f"{test.given.number('at_least'):f}", f"{test.given.number('at_most', '1'):f}")
-    return test.aggregated(lambda over: span.holds_for(f"count({test.column.sql}){over} / nullif(count(*){over}, 0)"))
+    return test.aggregated(lambda over: f"count({test.column.sql}){over} / nullif(count(*){over}, 0)", span)
 
 
 def _recency(test: DbtTest) -> Faults:
     kind = "DATE" if test.given.flag("ignore_time_component") else "TIMESTAMP"
     field, earliest = test.column_in("field").sql, f"(now() - {test.interval()})::{kind}"
-    faults = test.aggregated(lambda over: f"max({field}::{kind}){over} >= {earliest}")
+    faults = test.aggregated(lambda over: f"max({field}::{kind}){over}", Span({"min": earliest}))
     return replace(faults, rule={"description": f"the newest {field} is at most {test.age()} old", **faults.rule})
 
 
@@ -172,7 +180,13 @@ def _row_counts(test: DbtTest, operator: str) -> Faults:
 
 def _in_set(test: DbtTest) -> Faults:
     """Unlike `accepted_values`, it fails on null."""
-    return rows_failing(f"{test.column.sql} IS NOT NULL AND ({_among(test, 'value_set', 'quote_values').holds})")
+    return rows_failing(f"{test.column.sql} IS NOT NULL AND ({_among(test).holds})")
+
+
+def _distinct_values(test: DbtTest, *, no_others: bool) -> Faults:
+    if isinstance(values := _values(test), str):
+        raise NotCheckedError("its values are SQL")
+    return expectations.holds_every(test.column, values, _in_set(test).holds if no_others else None)
 
 
 def _compound_key(test: DbtTest) -> Faults:
@@ -193,18 +207,18 @@ def _on_text(kind: str, test: DbtTest) -> Faults:
     test.given.ignore("quote_values")
     if "_not_" in kind and kind.endswith("_list"):  # Here its default is not that of Great Expectations.
         test.given.values.setdefault("match_on", "any")
-    return rows_failing(str(expectations.text_condition(kind, test.column, test.given, test.span, finds)))
+    return rows_failing(str(expectations.text_condition(kind, test.column, test.given, test.span, finds, _in_quotes)))
 
 
 def _aggregate_between(template: str, test: DbtTest) -> Faults:
     column = test.column.sql if "{x}" in template else ""
-    return test.aggregated(lambda over: test.span().holds_for(template.format(x=column, over=over)))
+    return test.aggregated(lambda over: template.format(x=column, over=over), test.span())
 
 
 def _distinct_count(test: DbtTest, operator: str, value: str | None = None) -> Faults:
     test.given.ignore("quote_values")
-    bound = value or f"{test.given.number('value'):f}"
-    return test.aggregated(lambda over: f"count(DISTINCT {test.column.as_key}){over} {operator} {bound}")
+    allowed = Span.comparing(operator, Decimal(value) if value else test.given.number("value"))
+    return test.aggregated(lambda over: f"count(DISTINCT {test.column.as_key}){over}", allowed)
 
 
 def _has_columns(test: DbtTest, *, exact: bool = False, any_order: bool = False) -> Faults:
@@ -222,10 +236,10 @@ _UTILS: dict[str, _Translator] = {
     "accepted_range": lambda test: measures.within(
         test.column, test.span(is_strict=not test.given.flag("inclusive", default=True))
     ),
-    "not_accepted_values": lambda test: _counted_by_value(test, _not_among(test, "values", "quote")),
+    "not_accepted_values": lambda test: _counted_by_value(test, _not_among(test)),
     "not_empty_string": _not_empty_string,
     "not_null_proportion": _not_null_proportion,
-    "at_least_one": lambda test: test.aggregated(lambda over: f"count({test.column.sql}){over} > 0"),
+    "at_least_one": lambda test: test.aggregated(lambda over: f"count({test.column.sql}){over}", Span({"above": "0"})),
     "not_constant": lambda test: _distinct_count(test, "<>", "1"),
     "recency": _recency,
     "relationships_where": _relationships,
@@ -256,7 +270,10 @@ _EXPECTATIONS: dict[str, _Translator] = {
     "column_values_to_be_unique": lambda test: measures.repeats([test.column], "= 2"),
     "column_values_to_be_between": lambda test: measures.within(test.column, test.span()),
     "column_values_to_be_in_set": _in_set,
-    "column_values_to_not_be_in_set": lambda test: _not_among(test, "value_set", "quote_values"),
+    "column_values_to_not_be_in_set": _not_among,
+    "column_distinct_values_to_be_in_set": lambda test: _counted_by_value(test, _in_set(test)),
+    "column_distinct_values_to_contain_set": functools.partial(_distinct_values, no_others=False),
+    "column_distinct_values_to_equal_set": functools.partial(_distinct_values, no_others=True),
     "column_distinct_count_to_equal": lambda test: _distinct_count(test, "="),
     "column_distinct_count_to_be_greater_than": lambda test: _distinct_count(test, ">"),
     "column_distinct_count_to_be_less_than": lambda test: _distinct_count(test, "<"),
@@ -269,7 +286,7 @@ _EXPECTATIONS: dict[str, _Translator] = {
     "table_columns_to_match_set": functools.partial(_has_columns, exact=True, any_order=True),
     "table_columns_to_match_ordered_list": functools.partial(_has_columns, exact=True),
     "table_row_count_to_equal": lambda test: test.aggregated(
-        lambda over: f"count(*){over} = {test.given.number('value'):f}"
+        lambda over: f"count(*){over}", Span.comparing("=", test.given.number("value"))
     ),
     "table_row_count_to_equal_other_table": lambda test: _row_counts(
         test, f"= {test.given.number('factor'):f} *" if "factor" in test.given else "="
@@ -278,7 +295,7 @@ _EXPECTATIONS: dict[str, _Translator] = {
 TESTS: dict[str, _Translator] = {
     "not_null": lambda test: measures.filled(test.column),
     "unique": lambda test: measures.repeats([test.column], "= 2"),
-    "accepted_values": lambda test: _counted_by_value(test, _among(test, "values", "quote")),
+    "accepted_values": lambda test: _counted_by_value(test, _among(test)),
     "relationships": _relationships,
     **{f"dbt_utils.{kind}": translator for kind, translator in _UTILS.items()},
     **{f"dbt_expectations.expect_{kind}": translator for kind, translator in _EXPECTATIONS.items()},

@@ -27,9 +27,17 @@ def _is_like(column: TestedColumn, pattern: str) -> str:
 
 
 def text_condition(
-    kind: str, column: TestedColumn, given: Arguments, span: Callable[[], Span], finds: Matcher
+    kind: str,
+    column: TestedColumn,
+    given: Arguments,
+    span: Callable[[], Span],
+    finds: Matcher,
+    read: Callable[[str], str] = str,
 ) -> str | None:
-    """Gives SQL that is false for a bad value, if the expectation is one on text. `span` reads the test's bounds."""
+    """Gives SQL that is false for a bad value, if the expectation is one on text.
+
+    `span` reads the test's bounds, and `read` a pattern.
+    """
     if kind == "column_value_lengths_to_be_between":
         return span().holds_for(f"length({column.sql})")
     if kind == "column_value_lengths_to_equal":
@@ -40,7 +48,7 @@ def text_condition(
     if key.removesuffix("_list") not in ("regex", "like_pattern"):
         return None
     matcher = finds if key.startswith("regex") else _is_like
-    matches = [matcher(column, pattern) for pattern in given.texts(key)]
+    matches = [matcher(column, read(pattern)) for pattern in given.texts(key)]
     return combined(matches, given, is_negated="not" in start)
 
 
@@ -52,9 +60,12 @@ def combined(matches: list[str], given: Arguments, *, is_negated: bool) -> str:
     return str(combine(matches))
 
 
-def holds_every(column: TestedColumn, values: list[str]) -> list[str]:
-    """Gives an aggregate condition for each value, which is true if the column has it."""
-    return [f"count(*) FILTER (WHERE {is_listed(column, [value])}) > 0" for value in values]
+def holds_every(column: TestedColumn, values: list[str], each_row: str | None) -> Faults:
+    """Asks that the column has each of the values. `each_row` is the condition that leaves room for no others."""
+    conditions = [f"count(*) FILTER (WHERE {is_listed(column, [value])}) > 0" for value in values]
+    words = f"{column.title} holds {'just' if each_row else 'all of'} the values {', '.join(values)}"
+    check = all_of([*conditions, each_row and f"bool_and({each_row})"])
+    return Faults({"description": words, "check": check, "as_stored": True})
 
 
 def has_columns(names: list[str], *, exact: bool = False, any_order: bool = False) -> Faults:

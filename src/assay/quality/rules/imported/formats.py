@@ -10,8 +10,8 @@ from assay.quality.rules.imported.translation import Translation
 MARKS = {
     "contract": "apiVersion|kind",
     "great_expectations": "expectations",
-    "soda": r"(checks|configurations) for .+|for each \w+ .+|filter .+\]",
     "soda_contract": "dataset",
+    "soda": r"checks|(checks|configurations) for .+|for each \w+ .+|filter .+\]",
     "dbt": "models|seeds|snapshots|sources|unit_tests|data_tests|profile",
 }
 """For each module, the keys at the top of a file that only its tool uses."""

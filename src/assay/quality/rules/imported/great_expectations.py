@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments
-from assay.quality.rules.imported.measures import Faults, Figure, TestedColumn, all_of, rows_failing
+from assay.quality.rules.imported.measures import Faults, Figure, TestedColumn, rows_failing
 from assay.quality.rules.imported.row_conditions import row_condition, sql_value
 from assay.quality.rules.imported.thresholds import Span, Threshold
 from assay.quality.rules.imported.translation import NotCheckedError, TableTranslation, Translation
@@ -18,6 +18,20 @@ _AROUND_TABLE = re.compile(
 """A suite names no table, but is usually called after one: `orders_suite`, `orders.warning`."""
 _SEVERITIES = {"critical": "error", "warning": "warning", "info": "warning"}
 _UNREAD = ("result_format", "catch_exceptions", "include_config", "batch_id", "meta", "notes", "description")
+_DATE_FIELDS = {
+    "%Y": "yyyy",
+    "%y": "yy",
+    "%m": "M",
+    "%d": "d",
+    "%H": "H",
+    "%M": "m",
+    "%S": "s",
+    "%b": "MMM",
+    "%B": "MMMM",
+}
+"""As in Python, a number may lack its leading zero."""
+_WORD = r"\pL\pN_"
+_CLASS_OR_ESCAPE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?")
 _FIGURES = {
     **expectations.AGGREGATES,
     "column_sum_to_be_between": "coalesce(sum({x}), 0)",
@@ -82,7 +96,7 @@ def _span(given: Arguments) -> Span:
 def _of_values(kind: str, given: Arguments) -> Faults:
     if "column" in given:
         span = functools.partial(_span, given)
-        if holds := expectations.text_condition(kind, _column(given), given, span, measures.is_found):
+        if holds := expectations.text_condition(kind, _column(given), given, span, _found):
             return rows_failing(holds)
     raise NotCheckedError("Assay does not know this expectation")
 
@@ -117,11 +131,33 @@ def _sum_of_columns(given: Arguments) -> Faults:
 
 def _distinct_values(given: Arguments, *, no_others: bool) -> Faults:
     column, values = _column(given), given.texts("value_set")
-    conditions = expectations.holds_every(column, values)
-    if no_others:
-        conditions.append(f"bool_and({measures.one_of(column, values).holds})")
-    words = f"{column.name} holds {'just' if no_others else 'all of'} the values {', '.join(values)}"
-    return Faults({"description": words, "check": all_of(conditions), "as_stored": True})
+    return expectations.holds_every(column, values, measures.one_of(column, values).holds if no_others else None)
+
+
+def _has_column_set(given: Arguments) -> Faults:
+    """`exact_match` is true by default, but null means false."""
+    is_exact = given.flag("exact_match", default="exact_match" not in given.values)
+    return expectations.has_columns(given.texts("column_set"), exact=is_exact, any_order=True)
+
+
+def _written_as(given: Arguments) -> Faults:
+    written = given.text("strftime_format")
+    parts = re.findall(r"%.?|[^%]", written)
+    if not all(part in _DATE_FIELDS or re.fullmatch(r"[-./:, T]", part) for part in parts):
+        raise NotCheckedError("Assay does not know a part of its format")
+    mask = "".join(_DATE_FIELDS.get(part, part) for part in parts)
+    return measures.rows_of({"column": given.text("column"), "type": "timestamp", "format": mask})
+
+
+def _found(column: TestedColumn, pattern: str) -> str:
+    """In Python, unlike RE2, `\\w` takes the letters of every script."""
+
+    def widened(part: re.Match[str]) -> str:
+        if part[0].startswith("["):
+            return re.sub(r"\\.", lambda each: _WORD if each[0] == r"\w" else each[0], part[0])
+        return {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}.get(part[0], part[0])
+
+    return measures.is_found(column, _CLASS_OR_ESCAPE.sub(widened, pattern))
 
 
 _OF_ROWS: dict[str, Callable[[Arguments], Faults]] = {
@@ -129,9 +165,8 @@ _OF_ROWS: dict[str, Callable[[Arguments], Faults]] = {
     "column_values_to_be_null": lambda given: rows_failing(f"{_column(given).sql} IS NULL"),
     "column_values_to_be_unique": lambda given: measures.repeats([_column(given)], None),
     "column_values_to_be_in_set": _in_set,
-    "column_values_to_not_be_in_set": lambda given: measures.none_of(
-        measures.is_listed(_column(given), given.texts("value_set"))
-    ),
+    "column_values_to_not_be_in_set": lambda given: measures.none_of(_column(given), given.texts("value_set")),
+    "column_values_to_match_strftime_format": _written_as,
     "column_values_to_be_between": _between,
     "column_pair_values_to_be_equal": lambda given: _pair(given, "="),
     **dict.fromkeys(
@@ -147,9 +182,7 @@ _OF_TABLES: dict[str, Callable[[Arguments], Faults]] = {
     "table_columns_to_match_ordered_list": lambda given: expectations.has_columns(
         given.texts("column_list"), exact=True
     ),
-    "table_columns_to_match_set": lambda given: expectations.has_columns(
-        given.texts("column_set"), exact=given.flag("exact_match", default=True), any_order=True
-    ),
+    "table_columns_to_match_set": _has_column_set,
     "column_distinct_values_to_be_in_set": _in_set,
     "column_distinct_values_to_contain_set": functools.partial(_distinct_values, no_others=False),
     "column_distinct_values_to_equal_set": functools.partial(_distinct_values, no_others=True),

@@ -13,7 +13,7 @@ import pydantic
 from assay.documents import MistakeError
 from assay.engine import quote_name, quote_text
 from assay.engine.needs import literal_kind
-from assay.quality.rules.base import listing, text_list
+from assay.quality.rules.base import text_list
 from assay.quality.rules.cell_rules import valid_pattern
 from assay.quality.rules.file import AnyRule
 from assay.quality.rules.imported.portable_sql import portable_expression
@@ -22,6 +22,8 @@ from assay.quality.rules.imported.translation import Keys, NotCheckedError, Tabl
 from assay.quality.rules.table_rules import Metric
 
 _NAME = re.compile(r'"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([\w .$#]+)')
+_DAY = re.compile(r"^\d{4}-\d\d-\d\d$")
+_ONLY_SHOWN = {"as_stored": "strict", "severity": "warning"}
 _ALWAYS_VALID = {"name", "required", "unique", "match_nulls", "severity", "as_stored"}
 """Most tests come to rules with only these keys, and a large file loads faster if they are validated just once."""
 
@@ -71,12 +73,15 @@ class Faults:
     """The rows that the test looks at, and of which it takes a percentage."""
     is_one_at_most: bool = False
     """Whether the tool counts the table as a whole as one fault."""
+    shown: str | None = None
+    """The aggregate that the rule judges. A metric reports it."""
 
 
 @dataclass(frozen=True)
 class Figure:
     value: str
-    """An SQL aggregate."""
+    """An SQL aggregate, or a query for one value."""
+    is_query: bool = False
 
 
 def rows_failing(holds: str, rule: Keys | None = None) -> Faults:
@@ -103,30 +108,31 @@ def any_of(conditions: Iterable[str | None]) -> str:
     return all_of(conditions, "OR")
 
 
-def unless_null(column: TestedColumn, holds: str) -> str:
-    """Lets nulls pass, but not `N/A` among numbers, which would be null in `holds` too."""
-    return f"{column.sql} IS NULL OR coalesce({holds}, false)"
-
-
-def none_of(listed: str) -> Faults:
-    """`listed` is true for a forbidden value."""
-    return rows_failing_as_decided(f"NOT coalesce({listed}, false)")
-
-
 def filled(column: TestedColumn) -> Faults:
     return rows_failing(f"{column.sql} IS NOT NULL", {"required": column.name} if column.name else None)
 
 
-def is_listed(column: TestedColumn, values: Sequence[str]) -> str:
-    """Quoted values compare as numbers, dates or booleans only if they and the column all are such."""
-    return f"{column.sql} IN ({text_list(list(values))})"
+def is_listed(column: TestedColumn, values: list[str] | str) -> str:
+    """Quoted values compare as numbers, dates or booleans only if they and the column all are such.
+
+    The values may be SQL already.
+    """
+    return f"{column.sql} IN ({values if isinstance(values, str) else text_list(values)})"
 
 
-def one_of(column: TestedColumn, values: Sequence[str]) -> Faults:
-    are_words = column.name and all(literal_kind(value) == "text" for value in values)
-    holds = unless_null(column, is_listed(column, values))
-    described = {"description": f"{column.title} is one of {listing(list(values))}", "check": holds}
-    return rows_failing(holds, {"column": column.name, "in": list(values)} if are_words else described)
+def one_of(column: TestedColumn, values: list[str] | str) -> Faults:
+    """Lets nulls pass, but not `N/A` among numbers, which is null once it is read as a number."""
+    holds = f"{column.sql} IS NULL OR coalesce({is_listed(column, values)}, false)"
+    is_plain = column.name and isinstance(values, list)
+    return rows_failing(holds, {"column": column.name, "in": values} if is_plain else None)
+
+
+def none_of(column: TestedColumn, values: list[str] | str) -> Faults:
+    holds = f"NOT coalesce({is_listed(column, values)}, false)"
+    is_plain = column.name and isinstance(values, list)
+    return (
+        rows_failing(holds, {"column": column.name, "not_in": values}) if is_plain else rows_failing_as_decided(holds)
+    )
 
 
 def within(column: TestedColumn, span: Span) -> Faults:
@@ -180,11 +186,11 @@ def row_counts_compared(table: str, operator: str, other: str) -> Faults:
     return Faults({"description": f"the number of rows {operator} that of {other}", "query": query})
 
 
-def value_of_query(query: str, allowed: Span) -> Faults:
+def _value_of_query(query: str, allowed: Span) -> Keys:
     """Fails unless the first value that the query gives is allowed."""
     holds = f"count(*) FILTER (WHERE {allowed.holds_for('measured')}) > 0"
     first_row = f"(SELECT * FROM ({query}) LIMIT 1) AS own(measured)"
-    return Faults({"query": f"SELECT max(measured) AS value FROM {first_row} HAVING NOT ({holds})"})
+    return {"query": f"SELECT max(measured) AS value FROM {first_row} HAVING NOT ({holds})"}
 
 
 def age_in_hours(column: TestedColumn) -> Figure:
@@ -218,6 +224,8 @@ def add_test(
         if "columns" not in keys and ("row_count" not in keys or where):
             entry["as_stored"] = entry.pop("as_stored", "strict")
         entries.append(_validated({key: value for key, value in entry.items() if value is not None}))
+    if isinstance(measure, Faults) and measure.shown:
+        entries.append({"name": f"{name} (value)", "value": measure.shown, "where": where or None, **_ONLY_SHOWN})
     for entry in entries:
         table.add(line, entry)
 
@@ -229,7 +237,11 @@ def _for_faults(faults: Faults, level: Threshold) -> Keys:
     if most and faults.counter:
         return {**faults.counter, "max_failed": most}
     if most or not faults.holds:
-        raise NotCheckedError("Assay cannot hold this test to its threshold")
+        raise NotCheckedError(
+            "Assay counts its failures in another way, and so can only allow none"
+            if most
+            else "Assay can only set an upper limit on its failures"
+        )
     count = f"count(*) FILTER (WHERE NOT ({faults.holds}))"
     if level.is_percent:
         count = f"100 * {count} / greatest(count(*), 1)"
@@ -241,6 +253,10 @@ def _for_figure(figure: Figure, level: Threshold) -> Keys:
     span = level.allowed
     if not span.bounds:
         raise NotCheckedError("it has no bounds")
+    if figure.is_query:
+        return _value_of_query(figure.value, span)
+    # A metric's bound would take in the whole of a day, where the other tools mean its start.
+    span = replace(span, bounds={key: _DAY.sub(r"\g<0> 00:00:00", bound) for key, bound in span.bounds.items()})
     if span.is_outside:
         return {"check": span.holds_for(f"({figure.value})")}
     return {"row_count": span.bounds} if figure.value == "count(*)" else {"value": figure.value, **span.bounds}

@@ -1,9 +1,12 @@
 """Translates SodaCL, the language of Soda Core 3."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
 
+from assay.engine.selects import vet_select
+from assay.errors import AssayError
 from assay.quality.model import Severity
 from assay.quality.rules.imported import expectations, measures
 from assay.quality.rules.imported.arguments import Arguments, number_in, untemplated
@@ -26,19 +29,32 @@ _PERCENT_DECIMALS = 2
 """Soda rounds a percentage before it compares it, so one row in a million is 0%."""
 _MOST_CHARACTERS = 1_000
 """No real check has a longer first line, and the patterns above would be slow on one."""
+_NO_TABLE = "Soda's `checks` takes only a `fail query` on a table; Assay's own rules go under `rules`"
 _UNKNOWN = "Assay does not know this check"
+
+_Sections = defaultdict[tuple[str, str, str | None], list[Arguments]]
+"""The filters and configurations, by their kind, their table and their partition."""
 
 
 def translate(*translations: Translation) -> None:
-    for out in translations:
+    """The filters and configurations of each file hold for all of them."""
+    roots = [Arguments(out.document, out.document.root, 1) for out in translations]
+    sections: _Sections = defaultdict(list)
+    for root in roots:
+        for key in root.values:
+            if (header := _HEADER.fullmatch(key)) and header[1] != "checks for":
+                sections[header[1], _table_name(header[2]), header[3]].append(root.part(key))
+    for out, root in zip(translations, roots, strict=True):
         out.settings["partial"] = True
-        root = Arguments(out.document, out.document.root, 1)
         for key, line in root.lines.items():
             header = _HEADER.fullmatch(key)
             if header and header[1] == "checks for":
-                _add_checks(out.table(_table_name(header[2]), line), root, root, key, header[3])
+                _add_checks(out.table(_table_name(header[2]), line), sections, root.named_parts(key), header[3])
             elif key.startswith(("for each dataset", "for each table")):
-                _for_each(out, root, key)
+                _for_each(out, sections, root.part(key), key)
+            elif key == "checks":
+                for check in root.named_parts(key):
+                    _add_query(out, sections, *check)
             elif not header and key != "variables":
                 out.skip(key, line, "Assay does not know this section")
         declare_variables(out, root)
@@ -48,34 +64,39 @@ def _table_name(written: str) -> str:
     return ".".join(unquoted(part) or part for part in written.split("."))
 
 
-def _for_each(out: Translation, root: Arguments, key: str) -> None:
-    section = root.part(key)
+def _add_query(out: Translation, sections: _Sections, written: str, given: Arguments) -> None:
+    """Gives a check that stands under no table to the first that its query names."""
+    try:
+        table = vet_select(portable_query(given.text("fail query"))).tables[0]
+    except (AssayError, IndexError) as error:
+        reason = str(error) if isinstance(error, NotCheckedError) else _NO_TABLE
+        out.skip(given.label("name") or written or "A check", given.line, reason)
+        return
+    _add_checks(out.table(table, given.line), sections, [(written, given)])
+
+
+def _for_each(out: Translation, sections: _Sections, section: Arguments, key: str) -> None:
     patterns = [str(entry) for listed in ("datasets", "tables") for entry, _ in section.entries(listed)]
     if any(pattern.startswith("exclude ") for pattern in patterns):
         out.skip(key, section.line, "Assay cannot exclude tables from a pattern")
         return
     for pattern in patterns:
         name = pattern.removeprefix("include ").rpartition(".")[2].replace("%", "*")
-        _add_checks(out.table(name, section.line), root, section, "checks", None)
+        _add_checks(out.table(name, section.line), sections, section.named_parts("checks"))
 
 
-def _sections(root: Arguments, kind: str, table: str, partition: str | None = None) -> Iterator[Arguments]:
-    for key in root.values:
-        header = _HEADER.fullmatch(key)
-        if header and (header[1], _table_name(header[2]), header[3]) == (kind, table, partition):
-            yield root.part(key)
-
-
-def _add_checks(table: TableTranslation, root: Arguments, holder: Arguments, key: str, partition: str | None) -> None:
-    shared = list(_sections(root, "configurations for", table.name))
-    for written, given in holder.named_parts(key):
+def _add_checks(
+    table: TableTranslation, sections: _Sections, checks: Iterable[tuple[str, Arguments]], partition: str | None = None
+) -> None:
+    shared = sections["configurations for", table.name, None]
+    for written, given in checks:
         if not written:
             raise given.mistake("", "A check's keys must be indented further than the check itself.")
         sentence = " ".join(written.split())
         with table.attempt(None, sentence, given.line):
-            filters = [filter_in(each, "where") for each in _sections(root, "filter", table.name, partition)]
+            filters = [filter_in(each, "where") for each in sections["filter", table.name, partition]]
             if partition and not filters:
-                raise NotCheckedError(f"its filter {partition!r} is not in this file")
+                raise NotCheckedError(f"its filter {partition!r} is in none of the files")
             where = all_of([*filters, filter_in(given, "filter")])
             given.ignore(*_UNREAD)
             name = given.label("name") or sentence + (f" [{partition}]" if partition else "")
@@ -106,18 +127,13 @@ def _measure(
     metric, listed, threshold = match.groups()
     measure = _metric(metric, [TestedColumn.written(each) for each in (listed or "").split(",") if each], given, shared)
     levels = _levels(threshold, given, is_age=metric == "freshness")
-    if measure is None:
-        return _query_metric(given.text(f"{metric} query"), levels), [Threshold(severity=levels[0].severity)]
     is_percent = isinstance(measure, Faults) and metric.endswith("_percent")
     return measure, measures.with_levels(levels, is_percent=is_percent, decimals=_PERCENT_DECIMALS)
 
 
-def _metric(
-    metric: str, columns: list[TestedColumn], given: Arguments, shared: list[Arguments]
-) -> Faults | Figure | None:
-    """Gives None for a metric that has a query of its own."""
+def _metric(metric: str, columns: list[TestedColumn], given: Arguments, shared: list[Arguments]) -> Faults | Figure:
     if f"{metric} query" in given:
-        return None
+        return Figure(portable_query(given.text(f"{metric} query")), is_query=True)
     if f"{metric} expression" in given:
         return Figure(portable_expression(given.text(f"{metric} expression")))
     if metric == "row_count":
@@ -151,12 +167,6 @@ def _inherit(given: Arguments, column: TestedColumn, shared: list[Arguments]) ->
                 if setting in given:
                     raise NotCheckedError(f"both it and its table set {setting!r}")
                 given.values[setting] = value
-
-
-def _query_metric(query: str, levels: list[Threshold]) -> Faults:
-    if len(levels) > 1:
-        raise NotCheckedError("Assay cannot hold a query to two thresholds")
-    return measures.value_of_query(portable_query(query), levels[0].allowed)
 
 
 def _reference(written: str, is_negated: str | None, table: str, parent_written: str) -> Faults:
@@ -205,9 +215,13 @@ def _add_schema(table: TableTranslation, name: str, given: Arguments) -> None:
         conditions = given.part(key)
         for condition, line in conditions.lines.items():
             with table.attempt(None, f"{name}, {condition}", line):
-                if condition != "when required column missing":
+                if condition == "when required column missing":
+                    faults = expectations.has_columns(conditions.texts(condition))
+                elif condition == "when forbidden column present":  # Soda compares only the start of a name.
+                    starts = [each.replace("%", "*").rstrip("*") for each in conditions.texts(condition)]
+                    faults = Faults({"columns": [f"{start}*" for start in starts], "absent": True})
+                else:
                     raise NotCheckedError(_UNKNOWN)
-                faults = expectations.has_columns(conditions.texts(condition))
                 measures.add_test(table, line, name, faults, [Threshold(severity=severity)])
     if "warn" not in given and "fail" not in given:
         raise NotCheckedError("it has no threshold")

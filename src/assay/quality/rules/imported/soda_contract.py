@@ -28,6 +28,8 @@ def translate(*translations: Translation) -> None:
         schema = path[-2] if len(path) > 2 and "{" not in path[-2] else None
         table = out.table(f"{schema}.{path[-1]}" if schema else path[-1], root.lines["dataset"])
         for column in (None, *root.parts("columns")):
+            for line, reason in (column or root).slips("checks", "columns"):
+                table.skip_test(column.label("name") if column else None, "some checks", line, reason)
             for kind, given in (column or root).named_parts("checks"):
                 with table.attempt(
                     column.label("name") if column else None, kind or given.label("type") or "a check", given.line
@@ -54,9 +56,7 @@ def _add(table: TableTranslation, kind: str, given: Arguments, column: Arguments
     severity = threshold.choice("level", {"fail": "error", "warn": "warning"}, "fail")
     is_percent = threshold.choice("metric", {"count": False, "percent": True}, "count")
     allowed = _allowed(threshold, _SOME_ROWS if kind == "row_count" else NO_FAULTS)
-    measure = _measure(kind, given, operand, root, allowed)
-    if kind == "metric" and "query" in given:
-        allowed = NO_FAULTS
+    measure = _measure(kind, given, operand, root)
     where = None if kind == "schema" else all_of([filter_in(root, "filter"), filter_in(given, "filter")])
     name = given.label("name") or (f"{kind}({column.text('name')})" if column else kind)
     given.refuse_unread()
@@ -89,9 +89,7 @@ def _allowed(threshold: Arguments, default: Span) -> Span:
     return found[0] if found else default
 
 
-def _measure(
-    kind: str, given: Arguments, column: TestedColumn | None, root: Arguments, allowed: Span
-) -> Faults | Figure:
+def _measure(kind: str, given: Arguments, column: TestedColumn | None, root: Arguments) -> Faults | Figure:
     match kind:
         case "row_count":
             return Figure("count(*)")
@@ -106,7 +104,7 @@ def _measure(
         case "failed_rows":
             return measures.rows_failing(f"NOT ({portable_expression(given.text('expression'))})")
         case "metric" if "query" in given:
-            return measures.value_of_query(portable_query(given.text("query")), allowed)
+            return Figure(portable_query(given.text("query")), is_query=True)
         case "metric":
             return Figure(portable_expression(given.text("expression")))
         case "duplicate" if not column:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,6 +95,21 @@ class Translation:
             tables.lines[name] = table.line
         root = _placed(1, {**self.settings, "variables": self.variables or None, "tables": tables})
         return TranslatedDocument(document.path, document.content, root, document, not_checked)
+
+
+def merged(documents: Sequence[TranslatedDocument]) -> TranslatedDocument:
+    out = Translation(FoundDocument(documents[0].path, b"", None))
+    for document in documents:
+        root = document.root
+        out.settings |= {key: True for key in ("partial", "any_name") if key in root}
+        out.variables.update(root.get("variables", {}))
+        out.not_checked += document.not_checked[None]
+        for name, section in root["tables"].items():
+            table = out.table(name, section.line)
+            table.not_checked += document.not_checked[name]
+            for entry in (*section["rules"], *section["metrics"]):
+                table.add(entry.line, entry)
+    return out.result()
 
 
 def left_out(document: Document, test: str, line: int, reason: object) -> str:
