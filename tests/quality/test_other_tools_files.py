@@ -2,6 +2,7 @@ import datetime
 import json
 import re
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -146,7 +147,7 @@ def test_nothing_in_a_folder_is_passed_over_in_silence(tmp_path):
         "b.yml": "model: []",
         "c.yml": "checks: [{failed rows: {fail query: select * from orders where id = 'x'}}]",
         "d.yml": "metrics: [{value: count(*)}]",
-        "e.yml": "checks for orders: [missing_count(state) = 0, schema: {fail: {when forbidden column present: [st%]}}]",
+        "e.yml": "checks for orders: [missing_count(state)=0, schema: {fail: {when forbidden column present: [st%]}}]",
         "f.yml": "configurations for orders: {missing values for state: [paid]}",
         "g.yml": ORDERS + "    - unique: {severity: '{{ level }}'}",
         "h.yml": "metrics: [{name: revenue, type: simple}]",
@@ -154,7 +155,7 @@ def test_nothing_in_a_folder_is_passed_over_in_silence(tmp_path):
     }
     saved(tmp_path / "rules", files)
     result = checked(tmp_path, tmp_path / "rules")
-    assert failed(result) == {"failed rows": 1, "missing_count(state) = 0": 2, "schema": 1, "unique_orders_id": 2}
+    assert failed(result) == {"failed rows": 1, "missing_count(state)=0": 2, "schema": 1, "unique_orders_id": 2}
     assert (result.tables[0].metrics[0].value, result.tables[0].rules[-1].severity) == (3, "warning")
     words = ["'test'", "under `config`", "'model'", "only warns"]
     assert all(word in note for word, note in zip(words, result.rules_file.not_checked, strict=True))
@@ -173,6 +174,45 @@ def test_aliases_are_found_wherever_dbt_takes_them(tmp_path):
     unknown = "c (whose alias is Jinja)"
     assert [*assay.load_rules(tmp_path).parts[-1].content.tables] == ["first", "second", unknown, "d"]
     assert [*assay.load_rules(path).parts[-1].content.tables] == ["a", "b", unknown, "d"]
+
+
+def test_a_name_never_means_a_namesake_in_another_schema(tmp_path):
+    with duckdb.connect(path := tmp_path / "shop.duckdb") as database:
+        database.execute("create schema raw; create schema mart; create schema dev")
+        ids = {
+            "orders": 1,
+            "raw.orders": 1,
+            "people": 1,
+            "raw.people": 1,
+            "mart.people": 2,
+            "mart.sales": 2,
+            "dev.sales": 3,
+        }
+        for name, number in ids.items():
+            database.execute(f"create table {name} as select {number} as id")
+
+    def tested(rules, **options):
+        result = assay.check(path, rules=rules, rules_only=True, **options)
+        counts = {table.name: [rule.failed for rule in table.rules] for table in result.tables if table.rules}
+        return counts, "\n".join(result.rules_file.not_checked)
+
+    def described(name):
+        return {"name": name, "tests": [{"relationships": {"column_name": "id", "to": "ref('people')", "field": "id"}}]}
+
+    sources = [{"name": schema, "tables": [described("orders")]} for schema in ("raw", "gone")]
+    counts, notes = tested({"sources": sources, "models": [described("people")]})
+    assert counts == {"raw.orders": [0], "people": [0]}
+    assert re.search(r"checked: gone.orders\n.*: mart.people, raw.people$", notes)
+    assert tested({"models": [described("sales")]}, table="mart.*") == ({"mart.sales": [0]}, "")
+    with pytest.raises(AssayError, match=r"may be dev\.sales or mart\.sales"):
+        tested({"models": [described("sales")]})
+
+    query = {"name": "all", "query": "from main.people"}
+    assert tested(query) == ({"people": [1]}, "")
+    counts, notes = tested([query, {"required": "id"}], table="orders")
+    assert (counts, notes) == ({"orders": [0]}, "all: its tables are not among those checked")
+    with pytest.raises(AssayError, match="not among the sources"):
+        tested({"query": "from gone.people"})
 
 
 def test_an_uploaded_project_reveals_no_file(tmp_path):

@@ -131,6 +131,16 @@ def test_a_password_stays_out_of_a_rules_name(tmp_path):
     assert load_rules(path).for_table("t").rules[0].title == "a occurs as id in postgresql://me@localhost/shop"
 
 
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [({"unique": "Id"}, "may be the column 'id' or 'Id_2'"), ({"check": "day = 20240105"}, "holds dates")],
+)
+def test_a_rule_that_would_read_the_wrong_thing_is_refused(rule, message):
+    table = pa.table([[1], [2], pa.array([0], pa.date32())], ["id", "Id", "day"])
+    with pytest.raises(AssayError, match=message):
+        assay.check(table, rules=rule, rules_only=True)
+
+
 def test_the_published_schema_is_current():
     """`make docs` renews it."""
     assert (ROOT / "docs" / "rules.schema.json").read_text(encoding="utf-8") == json_schema()

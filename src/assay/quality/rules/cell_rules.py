@@ -106,7 +106,7 @@ class NotIn(ColumnRule):
 
 def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[ColumnView, str]:
     """Gives the column's view, and SQL that is true for a listed cell. Values not of its type compare as text."""
-    stored = stored_type(scope.views.table.schema.field(scope.views.resolve(column)).type)
+    stored = scope.stored_type(column)
     is_strict = scope.as_stored and not scope.passes_unreadable
     as_words = {"0": "false", "1": "true"} if is_strict and stored == "boolean" else {}
     is_true, is_false = parse_booleans(pa.array([as_words.get(value, value) for value in values]))

@@ -16,7 +16,7 @@ from assay.quality.rules.parents import shown_source
 from assay.quality.rules.scope import Scope, scale_of, settled, source
 from assay.quality.rules.views import ColumnView, Views
 from assay.sources import formats
-from assay.values.types import Typing, ValueType, stored_type
+from assay.values.types import Typing, ValueType
 
 
 class Unique(RowRule):
@@ -32,7 +32,12 @@ class Unique(RowRule):
     def failing(self, scope: Scope) -> str:
         views, inner = scope.views, Scope(scope.views)
         inner.as_stored = scope.as_stored
-        parts = [_key_view(inner, name, inner.key_kind(name)) for name in self.unique]
+        # Timestamps differ just where their texts do, and a database cannot make those.
+        kinds = {
+            name: inner.kind(name) if inner.stored_type(name) == "timestamp" else inner.key_kind(name)
+            for name in self.unique
+        }
+        parts = [_key_view(inner, name, kinds[name]) for name in self.unique]
         keys = [_as_text(inner, part) if part.unreadable_cells else part for part in parts]
         values = [key.value for key in keys]
         scope.name_columns(inner.columns)
@@ -185,7 +190,7 @@ def _number_type(scope: Scope, name: str) -> ValueType | None:
     views, column = scope.views, scope.views.resolve(name)
     if formats.named(views.loaded.log.reading.format).is_grid:
         return views.typing(column).type
-    return stored_type(views.table.schema.field(column).type)
+    return scope.stored_type(column)
 
 
 def _cast_to_one_type(ours: ColumnView, theirs: ColumnView, kind: Kind) -> str:

@@ -9,7 +9,7 @@ from assay.quality.schemas import may_mean
 from assay.sources.names import fits_pattern
 
 
-class Pairing:
+class TablePairing:
     """The entries under `tables` that are meant for each of the tables that are checked."""
 
     def __init__(

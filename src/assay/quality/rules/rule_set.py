@@ -25,7 +25,7 @@ from assay.quality.rules.folders import rules_files_at
 from assay.quality.rules.imported.formats import translate_all
 from assay.quality.rules.imported.translation import TranslatedDocument
 from assay.quality.rules.key_rules import Parent, References
-from assay.quality.rules.pairing import Pairing
+from assay.quality.rules.pairing import TablePairing
 from assay.quality.rules.parents import columns_in_file
 from assay.quality.rules.plan import plan
 from assay.quality.rules.queries import Query
@@ -193,7 +193,7 @@ def _owned(entries: Sequence[Entry], owner: str | None) -> list[Entry]:
     return [entry.model_copy(update={"owner": owner}) if owner and not entry.owner else entry for entry in entries]
 
 
-def _home(query: Query, pairing: Pairing, *, has_all: bool) -> str | None:
+def _home(query: Query, pairing: TablePairing, *, has_all: bool) -> str | None:
     """A query at the top level is tested once, with the first checked table that it names.
 
     If it names none, it goes to the first of all, unless the check is of only some of the source's tables.
@@ -241,7 +241,7 @@ class ParsedRules:
         for section in self.content.tables.values():
             self._refuse_repeated_names([self.content, section])
 
-    def refuse_strays(self, entries: Mapping[str, Set[str]], pairing: Pairing, picked: Sequence[str]) -> None:
+    def refuse_strays(self, entries: Mapping[str, Set[str]], pairing: TablePairing, picked: Sequence[str]) -> None:
         """Refuses an entry under `tables` that is for no table, or that may be for any of several."""
         used = {name for meant in entries.values() for name in meant}
         for key, section in self.content.tables.items():
@@ -305,7 +305,9 @@ class RuleSet:
 
         It refuses rules for a table that is not there, and files that would check nothing.
         """
-        pairing = Pairing([part.content for part in self.parts], dict(zip(names, with_schemas or names, strict=True)))
+        pairing = TablePairing(
+            [part.content for part in self.parts], dict(zip(names, with_schemas or names, strict=True))
+        )
         for part, entries in zip(self.parts, pairing.entries, strict=True):
             part.refuse_strays(entries, pairing, picked)
         rules = self._by_table(pairing, has_all=not picked)
@@ -318,15 +320,15 @@ class RuleSet:
 
     def for_table(self, name: str) -> TableRules:
         """Gives the rules of one table, and passes over the entries for other tables."""
-        return self._by_table(Pairing([part.content for part in self.parts], {name: name}), has_all=True)[name]
+        return self._by_table(TablePairing([part.content for part in self.parts], {name: name}), has_all=True)[name]
 
     def for_registered(self, tables: Mapping[str, str], matching: Callable[[str], Set[str]]) -> dict[str, TableRules]:
-        """Gives the rules of tables that answer to several names. The arguments are those of `Pairing`."""
+        """Gives the rules of tables that answer to several names. The arguments are those of `TablePairing`."""
         return self._by_table(
-            Pairing([part.content for part in self.parts], tables, matching), has_all=self._origin == OWN_RULES
+            TablePairing([part.content for part in self.parts], tables, matching), has_all=self._origin == OWN_RULES
         )
 
-    def _by_table(self, pairing: Pairing, *, has_all: bool) -> dict[str, TableRules]:
+    def _by_table(self, pairing: TablePairing, *, has_all: bool) -> dict[str, TableRules]:
         shares: dict[str, list[Share]] = {name: [] for name in pairing.tables}
         for part, entries in zip(self.parts, pairing.entries, strict=True):
             top, keys = part.content, defaultdict(list)
@@ -357,7 +359,7 @@ class RuleSet:
                 shares[name].append(share)
         return {name: TableRules(name, own) for name, own in shares.items()}
 
-    def _unpaired(self, pairing: Pairing) -> list[str]:
+    def _unpaired(self, pairing: TablePairing) -> list[str]:
         """Names the entries of `partial` files that have no table, and the tables that lost one to a namesake."""
         described = [
             (key, meant)

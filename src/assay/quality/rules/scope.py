@@ -70,6 +70,9 @@ class Scope:
         column = self.views.resolve(name)
         return KIND_OF[self._guesses.get(column) or self.views.typing(column).type]
 
+    def stored_type(self, name: str) -> ValueType | None:
+        return stored_type(self.views.table.schema.field(self.views.resolve(name)).type)
+
     def key_kind(self, name: str) -> Kind:
         return "text" if self.as_stored else self.kind(name)
 
@@ -86,8 +89,7 @@ class Scope:
 
     def need(self, name: str, need: Need) -> ColumnView:
         """Reads a column as one kind of value. A row whose cell cannot be read so breaks the rule."""
-        stored = stored_type(self.views.table.schema.field(self.views.resolve(name)).type)
-        if need == "number" and stored in ("date", "timestamp") and not self.passes_unreadable:
+        if need == "number" and self.stored_type(name) in ("date", "timestamp") and not self.passes_unreadable:
             raise QueryError(f"It needs a number, but {name} holds dates. Write a date as '2024-01-31'.")
         view = self.view(name, need, lenient=True)
         self.needed.append(dataclasses.replace(view, unreadable_cells=0) if self.passes_unreadable else view)
@@ -97,7 +99,7 @@ class Scope:
         """Reads a column for a rule that decides itself what an unreadable cell means."""
         column = self.views.resolve(name)
         if self.as_stored and need in ("text", "presence"):
-            return self.use(self.views.stored(column))
+            return self.use(self.views.stored(column) if need == "text" else self.views.non_null(column))
         if need == "presence":
             return self.use(self.views.presence(column))
         return self.use(self.views.typed(column, need, lenient=lenient, if_empty=self._guesses.get(column, "text")))

@@ -141,6 +141,10 @@ class Views:
 
         return self._mapped(column, "stored", pa.string(), read)
 
+    def non_null(self, column: str) -> ColumnView:
+        """Gives a view that is null just where the stored cell is. Its values do not matter."""
+        return self.stored(column)
+
     def typed(self, column: str, kind: Kind, *, lenient: bool, if_empty: ValueType = "text") -> ColumnView:
         if kind == "text":
             return self.text(column)
