@@ -19,8 +19,7 @@ test: $(INSTALLED)
 TRINO := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/assay-tests/trino-434
 export TRINO_HOME ?= $(TRINO)/opt/trino-server
 test-databases: build/databases/.installed $(TRINO_HOME)
-	build/databases/bin/pytest -q --databases $$(grep -rlE '"(trino|firebird|clickhouse)"|\((running_)?trino' \
-		--include='test_*.py' tests)
+	build/databases/bin/pytest -q --databases $$(grep -rlE '(trino|firebird|clickhouse)["),]' --include='test_*.py' tests)
 
 build/databases/.installed: $(INSTALLED)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
