@@ -1,11 +1,14 @@
 """What the general connector promises on any database: catalogs, streaming, ingestion, and no harm to the source."""
 
+import collections
+import csv
 import signal
 import uuid
 
 import pyarrow as pa
 import pytest
 from connecting import read, work_until_stopped, write
+from in_database import agreeing, create
 from ingesting import FORKS, ORDERS, Site
 from running import add_job, ended, remote, working
 from servers import eventually
@@ -13,8 +16,9 @@ from servers import eventually
 import assay
 from assay.engine import Engine
 from assay.errors import AssayError
+from assay.sources.databases.general import session
 from assay.sources.databases.locations import connector_at
-from assay.sources.databases.reader import BATCH_BYTES, RefusedError
+from assay.sources.databases.reader import BATCH_BYTES, ReadError, RefusedError
 
 
 @pytest.fixture
@@ -128,6 +132,7 @@ def test_a_url_of_trino_names_a_catalog_and_perhaps_a_schema(running_trino):
     [table] = assay.profile(f"{server}/tpch", table="tiny.nation").tables
     assert (table.name, table.rows, table.reading.format) == ("tiny.nation", 25, "trino")
     assert assay.profile(f"{server}/tpch/tiny", table="region").tables[0].rows == 5
+    assert assay.profile(f"{server}/tpch?schema=tiny", table="region").tables[0].rows == 5
     with pytest.raises(AssayError, match="Name a catalog"):
         assay.profile(server)
 
@@ -163,7 +168,20 @@ def test_a_refused_query_spoils_no_other_and_quotes_no_cell_to_a_copy(database, 
             reader.rows("SELECT CAST(a AS integer) FROM t")
         assert "Hidden" not in str(refusal.value)
         query = reader.dialect.select(["a"], "t", "a NOT LIKE '%:a?%%'", limit=1)
-        assert next(reader.selected(query, pa.schema({"x": pa.string()}))).to_pylist() == [{"x": "Hidden"}]
+        assert reader.rows(query) == [("Hidden",)]
+
+
+def test_a_statement_that_a_database_lacks_spoils_no_other(unlisted, engine, monkeypatch):
+    monkeypatch.setattr(session, "_STANDARD_BEGINNING", ("SET TRANSACTION READ ONLY", "SET NO SUCH THING"))
+    with connector_at(unlisted.url()).reading(engine, "t") as reader:
+        assert reader.rows("SHOW transaction_read_only") == [("on",)]
+
+
+def test_a_time_limit_of_the_server_is_no_reason_to_try_a_smaller_query(mariadb, engine):
+    with connector_at(mariadb.url()).reader(engine) as reader, pytest.raises(ReadError) as error:
+        reader.rows("SET STATEMENT max_statement_time = 0.01 FOR SELECT max(md5(seq)) FROM seq_1_to_1000000000")
+    assert "max_statement_time" in error.value.cause
+    assert not isinstance(error.value, RefusedError)
 
 
 def test_rows_stream_in_small_batches(unlisted, engine):
@@ -218,6 +236,69 @@ def test_a_run_that_is_cancelled_ends_its_query(kind, service, request):
         service.cancel_run(run.id)
         assert ended(service, run).status == "cancelled"
         eventually(lambda: not database.run(running))
+
+
+LONG_READS = {
+    "trino": (
+        "SELECT orderkey FROM tpch.sf100000.lineitem",
+        "CALL system.runtime.kill_query('{}')",
+        "SELECT query_id FROM system.runtime.queries WHERE state = 'RUNNING' AND source = 'trino-sqlalchemy'",
+    ),
+    "firebird": (
+        "SELECT 1 AS n FROM rdb$types a, rdb$types b, rdb$types c, rdb$types d",
+        "DELETE FROM mon$attachments WHERE mon$attachment_id = {}",
+        "SELECT mon$attachment_id FROM mon$attachments WHERE mon$system_flag = 0 "
+        "AND mon$attachment_id <> current_connection",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", LONG_READS)
+def test_a_read_that_the_server_ends_does_not_pass_for_a_short_table(kind, engine, request):
+    database, (rows, kill, others) = request.getfixturevalue(kind), LONG_READS[kind]
+    database.run(f"CREATE VIEW many AS {rows}")
+    with connector_at(database.url()).reader(engine) as reader:
+        reader.hold_snapshot()
+        [table] = reader.tables().values()
+        next(batches := reader.batches(table, table.columns))
+        database.run(*(kill.format(other) for (other,) in database.run(others)))
+        with pytest.raises(ReadError):
+            collections.deque(batches, maxlen=0)
+
+
+@pytest.mark.parametrize("kind", ["trino", "firebird"])
+def test_a_job_and_a_hub_read_a_registered_source(kind, service, tmp_path, request):
+    database = request.getfixturevalue(kind)
+    people = [[1, "Ada", "Okafor", "1984-06-23"], [2, "Zoë", "Lind", "1990-01-02"], [3, "Ben", "Ito", None]]
+    create(database, "people", {"id": "int", "given_name": "text", "surname": "text", "dob": "date"}, people)
+    service.add_source("crm", database.url())
+    (files := tmp_path / "files").mkdir()
+    service.add_source("files", str(files))
+    operator = remote(service)
+    job = add_job(service, "Job", {"use": "read", "source": "crm"}, {"use": "write", "to": "files/people.csv"})
+    with working(service.database):
+        runs = [operator.submit_job(job), operator.load_hub("people", "crm", "crm", "id")]
+        assert [ended(service, run).error for run in runs] == [None, None]
+        assert ended(service, operator.export_hub("people", "files/members.csv")).error is None
+    for name in ("people.csv", "members.csv"):
+        with (files / name).open(encoding="utf-8") as file:
+            found = sorted([row[key] for key in ("id", "given_name", "surname", "dob")] for row in csv.DictReader(file))
+        assert found == [[str(cell or "") for cell in person] for person in people]
+
+
+def test_clickhouse_tests_rules_as_a_copy_does(clickhouse, tmp_path):
+    """By its own lights, a join without a match and the least of no rows are zero, and 0.1 is a float."""
+    clickhouse.run(
+        "CREATE TABLE t (id Int32, `a\\`\\\\b` Int32, n Nullable(Int32), share Decimal(18, 17)) ORDER BY id",
+        "CREATE TABLE none (id Int32) ORDER BY id",
+        "INSERT INTO t VALUES (1, 0, 1, '0.1'), (2, 7, 7, '0.10000000000000001'), (3, 7, NULL, '1'), (4, 1, 0, '1')",
+    )
+    rules = ["unique: id", "unique: 'a`\\b'", "column: n, references: {column: id}", "check: n < 0.5"]
+    results = agreeing(clickhouse, "t", [*rules, "check: share > 0.1"], key=["id"], folder=tmp_path)
+    assert [(results[rule].failed, results[rule].tested_on) for rule in rules] == [
+        (failed, "database") for failed in (0, 2, 2, 2)
+    ]
+    assert names(f"clickhouse:///?interface=chdb&schema={clickhouse.name}") == ["none", "t"]
 
 
 def test_a_write_is_refused_before_it_connects():

@@ -4,8 +4,11 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pytest
 from connecting import read
 from ingesting import Site
+
+from assay.errors import AssayError
 
 
 def assert_arrives(database, tmp_path, cases, table="t"):
@@ -79,6 +82,20 @@ def test_the_types_of_firebird(firebird, tmp_path):
         ("timestamp", "'9999-12-31 01:02:03.1234'", datetime(9999, 12, 31, 1, 2, 3, 123400)),
     ]
     assert_arrives(firebird, tmp_path, cases, "T")
+
+
+def test_text_without_a_character_set_is_read_once_the_url_names_one(firebird):
+    firebird.run("CREATE TABLE t (a varchar(9) CHARACTER SET NONE)", "INSERT INTO t VALUES (X'5A6FEB')")
+    with pytest.raises(AssayError, match="charset=WIN1252"):
+        read(firebird.url(), "t")
+    assert read(f"{firebird.url()}?charset=WIN1252", "t").to_pylist() == [{"A": "Zoë"}]
+
+
+def test_a_column_that_the_dialect_overlooks_is_read_too(firebird):
+    firebird.run("CREATE VIEW v AS SELECT rdb$character_set_name AS name, 1 AS n FROM rdb$database")
+    assert [[str(cell).strip() for cell in row.values()] for row in read(firebird.url(), "v").to_pylist()] == [
+        ["UTF8", "1"]
+    ]
 
 
 def test_what_firebird_computes_is_exact(firebird, tmp_path):

@@ -29,6 +29,7 @@ WITH_SECRETS = {
     "snowflake://ana@corp.example@acme/shop?private_key_file_pwd=Zq9@x": "snowflake://ana@corp.example@acme/shop",
     "databricks://token:Zq9@db.example?http_path=/sql/1": "databricks://token@db.example?http_path=/sql/1",
     "bigquery://acme/shop?credentials_base64=Zq9%2B": "bigquery://acme/shop",
+    "clickhouse://db.example/shop?aws_secret_key=Zq9": "clickhouse://db.example/shop",
     "db2://db.example/shop?UID=ana&apikey=Zq9": "db2://db.example/shop",
 }
 

@@ -85,16 +85,6 @@ class DatabaseReader(ABC, Generic[Place]):
     ) -> Batches:
         """Streams rows in batches of about `BATCH_BYTES`. Each column has its `type`, or is text that casts to it."""
 
-    def selected(self, query: str, schema: pa.Schema) -> Batches:
-        """Streams the result of any SELECT whose columns are `c0`, `c1` and so on, as `dialect.select` names them.
-
-        Each column must be like the `sql` of a `CatalogColumn` of its type. The rows may come in any order.
-        """
-        columns = [CatalogColumn(field.name, field.type, f"c{position}") for position, field in enumerate(schema)]
-        with contextlib.closing(self.batches(CatalogTable("", f"({query}) selected", columns), columns)) as batches:
-            for batch in batches:
-                yield batch.rename_columns(schema.names).cast(schema)
-
     def isolated(self) -> contextlib.AbstractContextManager[None]:
         """Keeps the snapshot usable if a query in the block is refused."""
         return contextlib.nullcontext()

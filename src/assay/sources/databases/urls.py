@@ -19,7 +19,7 @@ SHOWN_OPTIONS = (
 _PASSWORD_OPTIONS = ("password", "passwd", "pwd")
 LOGIN_OPTIONS = ("user", *_PASSWORD_OPTIONS)
 SECRET_OPTION = (
-    r"(?:\w{0,30}(?:password|passwd|pwd|passphrase|passcode|token|secret|(?:private|api|access)_?key|credential)"
+    r"(?:\w{0,30}(?:password|passwd|pwd|passphrase|passcode|token|secret|(?:private|api|access|secret)_?key|credential)"
     r"s?(?:_base64|_info)?|odbc_connect|http_headers)"
 )
 """Matches the name of an option whose value is a secret, or holds one."""

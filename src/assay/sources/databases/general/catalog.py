@@ -92,20 +92,18 @@ class GeneralCatalog:
         return found
 
     def _queried(self, query: str) -> Iterator[CatalogTable]:
-        if self._is_schema_in_url():
-            scope = f"table_schema = {self._vendor.own_schema}"
-        else:
-            scope = f"lower(table_schema) NOT IN {_SYSTEM_SCHEMAS}"
+        named = self._named_schema()
+        only = self._dialect.text(named) if named else self._vendor.own_schema if self._is_schema_in_path() else None
+        scope = f"table_schema = {only}" if only else f"lower(table_schema) NOT IN {_SYSTEM_SCHEMAS}"
         rows = itertools.starmap(ListedColumn, self._session.rows(query.format(scope)))
         for (schema, table, is_view), listed in itertools.groupby(rows, lambda row: row[:3]):
             columns = [self._column(row.name, row.declared, None, bool(row.is_required)) for row in listed if row.name]
-            name = table if self._is_schema_in_url() else f"{schema}.{table}"
+            name = table if only else f"{schema}.{table}"
             sql = self._dialect.qualified(schema, table)
             yield CatalogTable(name, sql, columns, bool(is_view), obstacle=None if columns else _NO_COLUMNS)
 
     def _reflected(self) -> Iterator[CatalogTable]:
-        schemas = self._schemas()
-        for schema in schemas:
+        for schema in self._schemas():
             is_default = schema in (None, self._inspector.default_schema_name, self._named_schema())
             prefix = "" if is_default or schema is None else f"{self._stored(schema)}."
             views = self._names(schema, "get_view_names") | self._names(schema, "get_materialized_view_names")
@@ -135,8 +133,10 @@ class GeneralCatalog:
         except sa.exc.DBAPIError as error:
             self._recover(error)
             return dataclasses.replace(table, obstacle=cause_of(error, self._url))
-        columns = [self._corrected(column, classes.get(column.name)) for column in table.columns]
-        return dataclasses.replace(table, columns=columns)
+        columns = {column.name: self._corrected(column, classes.get(column.name)) for column in table.columns}
+        if columns.keys() < classes.keys():  # Firebird's dialect leaves out a column that has a type of the system's
+            columns = {name: columns.get(name) or self._column(name, "", None, False) for name in classes}
+        return dataclasses.replace(table, columns=list(columns.values()))
 
     def _corrected(self, column: CatalogColumn, cell_class: Any) -> CatalogColumn:
         """Firebird's dialect takes a computed decimal for an integer, and an array for one of its elements."""
@@ -148,10 +148,10 @@ class GeneralCatalog:
 
     def _schemas(self) -> Sequence[str | None]:
         """None stands for the connection's own schema."""
-        if self._is_schema_in_url():
-            return [None]
         if named := self._named_schema():
             return [named]
+        if self._is_schema_in_path():
+            return [None]
         if self._vendor.schemas:
             return sorted(self._reflected_name(name) for (name,) in self._session.rows(self._vendor.schemas))
         with contextlib.suppress(NotImplementedError):
@@ -159,9 +159,9 @@ class GeneralCatalog:
             return [name for name in listed if name.lower() not in _SYSTEM_SCHEMAS] or [None]
         return [None]
 
-    def _is_schema_in_url(self) -> bool:
+    def _is_schema_in_path(self) -> bool:
         part = self._vendor.schema_part
-        return part is not None and ("schema" in self._url.options or any(self._url.database.split("/")[part:]))
+        return part is not None and any(self._url.database.split("/")[part:])
 
     def _named_schema(self) -> str | None:
         name = dict(settings_in(self._url.query)).get("schema")

@@ -60,6 +60,8 @@ class GeneralReader(DatabaseReader[DatabaseUrl]):
         self._session.interrupt()
 
     def cause(self, error: Exception) -> str:
+        if isinstance(error, UnicodeDecodeError):  # as in an old Firebird database, which declares no character set
+            return f"it holds text that is not {error.encoding}, so the URL needs an option such as ?charset=WIN1252"
         cause = cause_of(error, self.place)
         if self._hides_cells and re.search(_MAY_QUOTE_A_CELL, cause):
             return re.sub(r"""["'].*["']""", "a value", cause)
@@ -69,7 +71,7 @@ class GeneralReader(DatabaseReader[DatabaseUrl]):
         """Drivers share no classes of errors, but give theirs the same names."""
         classes = {each.__name__ for each in type(getattr(error, "orig", None) or error).__mro__}
         is_lost = getattr(error, "connection_invalidated", False) or "OperationalError" in classes
-        return "DatabaseError" in classes and not is_lost
+        return isinstance(error, UnicodeDecodeError) or ("DatabaseError" in classes and not is_lost)
 
     @contextlib.contextmanager
     def _query(self, table_name: str = "") -> Iterator[None]:

@@ -25,6 +25,8 @@ _STANDARD_BEGINNING = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ON
 _OTHER_DRIVERS = {"mssqlpython": "mssql-python", "pymssql": "pymssql", "pyodbc": "pyodbc", "cx_oracle": "cx_Oracle"}
 """The packages of drivers that a URL may name in place of its database's usual one."""
 _ALIASES = {"clickhouse": "clickhousedb", "sqlserver": "mssql"}
+_OWN_OPTIONS = (*LOGIN_OPTIONS, "schema")
+"""Assay reads these itself."""
 _UNHEARD = logging.NullHandler()
 _LONGEST_CAUSE = 400
 _CANCEL_SECONDS = 0.2
@@ -44,6 +46,8 @@ class DriverSession:
         self.can_cancel = bool(vendor.cancel) or hasattr(self._cursor, "cancel") or hasattr(self._driver, "cancel")
         self._busy = threading.RLock()
         self._is_closed = False
+        self._beginning = list(_STANDARD_BEGINNING if vendor is UNLISTED else ())
+        """Those of the standard's statements that this database has not refused."""
         sa.event.listen(connection, "before_cursor_execute", self._note_cursor)
 
     def begin(self) -> None:
@@ -53,10 +57,15 @@ class DriverSession:
             self.vendor.begin(self._driver)
         elif self.vendor.begin:
             self.rows(self.vendor.begin)
-        elif self.vendor is UNLISTED:
-            for statement in _STANDARD_BEGINNING:
-                with contextlib.suppress(sa.exc.DBAPIError):
-                    self.rows(statement)
+        for statement in self._beginning:
+            try:
+                self.rows(statement)
+            except sa.exc.DBAPIError as error:
+                if error.connection_invalidated:
+                    raise
+                self._beginning.remove(statement)
+                return self.begin()  # the error may have spoilt the transaction
+        return None
 
     def recover(self) -> None:
         """After an error, a database like PostgreSQL refuses all else until the transaction ends."""
@@ -185,8 +194,6 @@ def _engine(kind: DatabaseKind, url: DatabaseUrl) -> tuple[sa.Engine, Vendor]:
     address = _address(url)
     try:
         vendor = VENDORS.get(address.get_dialect().name.partition(".")[0], UNLISTED)
-        if vendor.schema_part is None:
-            address = address.difference_update_query(["schema"])
         engine = sa.create_engine(address, poolclass=sa.NullPool, **vendor.options(url))
     except (ImportError, sa.exc.NoSuchModuleError) as error:
         raise _no_driver(kind, url, error) from None
@@ -207,8 +214,7 @@ def _address(url: DatabaseUrl) -> sa.URL:
         int(port) if port else None,
         url.database or None,
     )
-    pairs = [(name, value) for name, value in parse_qsl(url.query) if name.lower() not in LOGIN_OPTIONS]
-    return address.update_query_pairs(list(pairs))
+    return address.update_query_pairs([pair for pair in parse_qsl(url.query) if pair[0].lower() not in _OWN_OPTIONS])
 
 
 def _no_driver(kind: DatabaseKind, url: DatabaseUrl, error: Exception) -> AssayError:

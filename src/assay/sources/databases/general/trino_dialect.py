@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect, short_float
-from assay.sources.databases.terms import IndexedColumn, SqlTerm, doubts_of, kind_of
+from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _SPELLINGS = {
     **COMMON_SQL,
@@ -49,7 +49,7 @@ class TrinoDialect(SqlDialect):
         if pa.types.is_float32(column.type):
             return short_float(name, f"TRY_CAST(format('%.5e', {name}) AS DOUBLE)", "REAL")
         if kind == "float":  # it finds NaN neither equal to nor greater than anything
-            return SqlTerm(name, column.type, doubts_of(f"is_nan({name})"))
+            return SqlTerm(name, column.type, doubts_of(f"is_nan({name})", "NaN"))
         if kind == "text":
             if not re.match("(var)?char|uuid", declared):
                 raise self.unusable(column)
@@ -58,7 +58,8 @@ class TrinoDialect(SqlDialect):
         if kind not in ("date", "timestamp"):
             return SqlTerm(name, column.type, column=IndexedColumn(name))
         value = column.sql if kind == "date" else f"CAST({column.sql} AS TIMESTAMP(6))"
-        doubts = doubts_of(f"year({value}) NOT BETWEEN 1 AND 9999")
+        doubts = doubts_of(f"year({value}) NOT BETWEEN 1 AND 9999", ODD_DATE)
         if re.match(r"timestamp\(([7-9]|1\d)", declared):
-            return SqlTerm(value, column.type, doubts + doubts_of(f"{value} <> {name}"))
+            doubts += doubts_of(f"{value} <> {name}", "a time finer than a microsecond")
+            return SqlTerm(value, column.type, doubts)
         return SqlTerm(value, column.type, doubts, column=IndexedColumn(name))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from assay.sources.databases.dialect import SqlDialect
 from assay.sources.databases.general import drivers
+from assay.sources.databases.general.clickhouse_dialect import ClickHouseDialect
 from assay.sources.databases.general.columns import INSTANT, LOCAL, TEXT, Fetch, TypeFacts, finer
 from assay.sources.databases.general.trino_dialect import TrinoDialect
 from assay.sources.databases.urls import DatabaseUrl
@@ -35,7 +36,7 @@ class Vendor:
     halves_percent_signs: bool = False
     """The driver's cursor turns `%%` into `%` even in a query without parameters."""
     schema_part: int | None = None
-    """Which part of the URL's path may name a schema. Without one, Assay reads the option `schema` itself."""
+    """Which part of the URL's path may name a schema. The option `schema` names one in any database."""
     schemas: str | None = None
     """A query for the users' schemas, if SQLAlchemy lists the system's among them."""
     columns: str | None = None
@@ -137,6 +138,7 @@ _CLICKHOUSE = Vendor(
         day_literal="toDate32('{:.10}')",
         instant_literal=_CLICKHOUSE_MOMENT,
     ),
+    dialect=ClickHouseDialect(),
     stream=drivers.clickhouse_stream,
     query=drivers.clickhouse_query,
     halves_percent_signs=True,
@@ -261,7 +263,6 @@ _DATABRICKS = Vendor(
     ),
     settings=("SET TIME ZONE 'UTC'",),
     stream=drivers.databricks_stream,
-    schema_part=1,
 )
 
 VENDORS = {

@@ -26,6 +26,8 @@ _PATIENT_SETTINGS = """, lock_wait_timeout = 60, wait_timeout = 86400 /*M!100300
     idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */ /*!50708 , max_execution_time = 0 */"""
 # With these errors, the server is ending the session or the driver has lost it.
 _CONNECTION_LOST = {0, 1053, 1317, 1927, 4031, *range(2000, 3000)}
+_OUT_OF_TIME = {1969, 3024}
+"""The server's time limit would end a further scan of the table too."""
 _LARGER_THAN_A_PACKET = 1301
 # UTF-8 never uses these two bytes.
 _SEPARATOR = b"\xff"
@@ -86,7 +88,7 @@ class MysqlReader(DatabaseReader[DatabaseUrl]):
         return cause_of(error)
 
     def is_refusal(self, error: Exception) -> bool:
-        return isinstance(error, pa.ArrowInvalid) or code_of(error) not in _CONNECTION_LOST
+        return isinstance(error, pa.ArrowInvalid) or code_of(error) not in _CONNECTION_LOST | _OUT_OF_TIME
 
 
 def _too_large() -> AssayError:
