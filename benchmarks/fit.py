@@ -9,7 +9,7 @@ import contextlib
 import functools
 import tempfile
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
@@ -21,7 +21,7 @@ from planting import read
 from assay.engine import open_engine
 from assay.progress import silent
 from assay.quality.check import study_all
-from assay.quality.findings import flag_cells, guesses, judge, run
+from assay.quality.findings import absent, guesses, judge, run
 from assay.quality.findings.column import Column
 from assay.quality.findings.comparisons.dissent import EVIDENCE, dissents
 from assay.quality.findings.evidence.homes import Homes
@@ -31,18 +31,17 @@ from assay.sources import ReadContext, ReadOptions, find_all, load
 
 DEPTH = 6
 TREES = {"values": 250, "dissent": 80}
-CLEAN_WEIGHT = 1
-"""What a clean table weighs beside a dirty one. More gives fewer false alarms, and finds fewer errors."""
 MOST_CASES = 150
 """Of the right cases of a column, and of its wrong ones, at most this many are kept. They weigh for the others."""
 ERRORS_AT_PAR = 10
-"""In a column with fewer errors each weighs more, and with more each weighs less."""
+"""In a column with fewer errors each weighs more, and with more each weighs a little less."""
 RISING = """near_times near_swarm twin_times home_times word_times odd_meant_zipf quartiles_away deciles_away gap
     widest_gap gap_to_third powers_away powers_to_spread pattern_near_times triple_surprise triples_unseen likeness
     rare_with_neighbour rare_words_near invalid_share odd_fluency odd_weight word_weight home_fellows
-    strength votes size"""
+    ranges_away outside_away rare_with_swap word_swapped odd_swapped strength votes size"""
 FALLING = """pattern_share outline_share length_share case_share decimals_share outline_run_share character_share
-    triple_chance place_chance sign_share common_with_neighbour home_shared is_known_name dissent_rate own runner_up"""
+    triple_chance place_chance sign_share common_with_neighbour home_shared is_known_name uncommon_to_common
+    dissent_rate own runner_up"""
 """The odds may only rise, or only fall, with these figures. That keeps the model from learning accidents."""
 
 
@@ -56,8 +55,8 @@ class Cases:
     """For each case, the share of its cells that are wrong."""
     weights: np.ndarray
 
-    def thinned(self):
-        """Keeps a sample, and lets no column outweigh many others."""
+    def thinned(self, times):
+        """Keeps a sample, multiplies its weights by `times`, and lets no column outweigh many others."""
         r, kept, weights = np.random.default_rng(0), [], []
         for is_on_side in (self.wrong > 0.5, self.wrong <= 0.5):
             side = np.flatnonzero(is_on_side & (self.weights > 0))
@@ -66,8 +65,9 @@ class Cases:
         kept, weights = np.concatenate(kept), np.concatenate(weights)
         figures = {name: figure[kept] if np.ndim(figure) else figure for name, figure in self.figures.items()}
         wrong = self.wrong[kept]
-        factor = np.sqrt(ERRORS_AT_PAR / max(weights @ wrong, 1))
-        return Cases(self.pair, figures, wrong, weights * np.where(wrong > 0.5, factor, min(factor, 1)))
+        ratio = ERRORS_AT_PAR / max(weights @ wrong, 1)
+        factor = max(ratio**0.5, ratio**0.25)
+        return Cases(self.pair, figures, wrong, times * weights * np.where(wrong > 0.5, factor, min(factor, 1)))
 
 
 @contextlib.contextmanager
@@ -94,7 +94,8 @@ def stated(column):
 
 def value_cases(pair, path):
     with studied(path) as (loaded, _, studies):
-        columns = [Column(loaded.table, study) for study in studies]
+        blanks = absent.blanks(studies, loaded.table.rows)
+        columns = [Column(loaded.table, study, blanks[study.profile.name]) for study in studies]
         homes = Homes(columns)
         for column, wrong in zip(columns, wrong_cells(pair, path), strict=True):
             if not column.filled or column.study.mask.is_secret or (peers := peers_of(column)) is None:
@@ -103,7 +104,7 @@ def value_cases(pair, path):
             heard, cells, facts = peers.take(hearing.positions), Counter(wrong.values()), stated(column)
             shares = np.array([min(cells[value] / count, 1) for value, count in heard.pairs()])
             is_open = np.array([value not in facts for value in heard.text.to_pylist()], bool)
-            yield Cases(pair, hearing.figures, shares, np.sqrt(heard.counts) * is_open).thinned()
+            yield Cases(pair, hearing.figures, shares, np.sqrt(heard.counts) * is_open)
 
 
 def dissent_cases(pair, path):
@@ -116,13 +117,13 @@ def dissent_cases(pair, path):
         return columns
 
     with studied(path) as (loaded, context, studies), mock.patch.object(run, "with_comparisons", recording):
-        flag_cells(loaded.table, studies, context, duplicate_rows=0)
+        run.flag_cells(loaded.table, studies, context, duplicate_rows=0)
         wrong = dict(zip(loaded.table.names, wrong_cells(pair, path), strict=True))
     for case, cells in recorded:
         cells = cells.filter(cells["is_candidate"]).sort_by("row")
         is_wrong = np.isin(cells["row"].to_numpy(), list(wrong[case.accuser.dependent]))
         figures = {name: cells[name].to_numpy() for name in EVIDENCE}
-        yield Cases(pair, figures, is_wrong.astype(float), np.ones(len(cells))).thinned()
+        yield Cases(pair, figures, is_wrong.astype(float), np.ones(len(cells)))
 
 
 def all_cases(cases_of, folders):
@@ -131,10 +132,8 @@ def all_cases(cases_of, folders):
     for pairs in folders:
         weight = np.sqrt(most / len(pairs))
         cleans = {(pair / "clean.csv").read_bytes(): pair for pair in pairs}.values()
-        files = [(pair, "dirty.csv", weight) for pair in pairs]
-        files += [(pair, "clean.csv", weight * CLEAN_WEIGHT) for pair in cleans]
-        for pair, name, times in files:
-            found += [replace(each, weights=each.weights * times) for each in cases_of(pair, pair / name)]
+        for pair, name in [(pair, "dirty.csv") for pair in pairs] + [(pair, "clean.csv") for pair in cleans]:
+            found += [each.thinned(weight) for each in cases_of(pair, pair / name)]
     return [each for each in found if len(each.wrong)]
 
 
@@ -166,12 +165,14 @@ def fitted(question, cases):
 def as_arrays(names, roots):
     """Makes all trees equally deep. Below an early leaf, every case goes to the first child."""
     shape = len(roots), 2**DEPTH
-    trees = judge.Trees(np.array(names), np.zeros(shape, np.uint8), np.full(shape, np.inf, "f4"), np.zeros(shape, "f4"))
+    worth = np.zeros((len(roots), 2 * 2**DEPTH), "f4")
+    trees = judge.Trees(np.array(names), np.zeros(shape, np.uint8), np.full(shape, np.inf, "f4"), worth)
 
     def place(tree, node, number):
+        worth[tree, number] = node["leaf_value" if "leaf_value" in node else "internal_value"]
         if number >= 2**DEPTH:
-            trees.leaves[tree, number - 2**DEPTH] = node["leaf_value"]
-        elif "leaf_value" in node:
+            return
+        if "leaf_value" in node:
             place(tree, node, 2 * number)
         else:
             trees.asked[tree, number], trees.bars[tree, number] = node["split_feature"], node["threshold"]

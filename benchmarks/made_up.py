@@ -80,4 +80,36 @@ def catalogue(r, rows):
         yield [title, r.choice(words), r.choice(kinds).title(), r.choice(places), pack, shelf, serial]
 
 
-TABLES = (orders, staff, readings, requests, catalogue)
+def firms(r, rows):
+    """Its columns keep to no one format, like those of a register: brands, tickers, versions and route numbers."""
+    words = [each for each in wordfreq.top_n_list("en", 8_000)[200:] if each.isalpha()]
+
+    def ticker():
+        return "".join(r.choices(string.ascii_uppercase, k=r.choice([1, 2, 3, 3, 3, 4, 4, 4, 4, 5])))
+
+    def brand():
+        one, other = r.choice(words), word(r)
+        plain = [one.title(), other.title(), f"{other} {one}".title(), f"{ticker()} {one.title()}"]
+        styled = [one + other.title(), other.upper(), other, f"{one.title()}{r.randrange(99)}", f"{one.title()}.com"]
+        return skewed(r, plain) if r.random() > styled_share else r.choice([*styled, one.title() + r.choice("aiox")])
+
+    styled_share, forms = r.choice([0.01, 0.03, 0.1]), ["", " Inc.", " Ltd", " GmbH", ", Inc.", " & Co. KG", " S.A."]
+    routes = [round(r.lognormvariate(6, r.choice([0.5, 0.5, 1.2]))) for _ in range(r.randint(20, 200))]
+    listed = [(brand() + skewed(r, forms), ticker()) for _ in range(r.choice([rows // 3, rows, 5 * rows]))]
+    yield ["firm", "ticker", "product", "version", "route"]
+    for _ in range(rows):
+        version = ".".join(str(int(r.expovariate(0.3))) for _ in range(r.choice([2, 3, 3, 3, 3, 4])))
+        version += r.choice(["-rc1", "b2", "+dfsg", "-1"]) if r.random() < styled_share else ""
+        yield [*r.choice(listed), brand(), version, skewed(r, routes)]
+
+
+def estimates(r, rows):
+    """A program computed its numbers, and wrote all their digits."""
+    centre, spread, scale = r.uniform(-50, 500), r.uniform(1, 30), 10 ** r.uniform(-1, 3)
+    yield ["level", "offset", "weight", "wait", "chance"]
+    for _ in range(2 * rows):
+        sizes = scale * r.lognormvariate(0, spread / 12), r.expovariate(1 / scale)
+        yield [r.gauss(centre, spread), r.gauss(0, scale), *sizes, r.random()]
+
+
+TABLES = (orders, staff, readings, requests, catalogue, firms, estimates)

@@ -1,6 +1,6 @@
 """Plants errors of many kinds in sound tables, and writes pairs for `fit.py` and `accuracy.py`.
 
-Each column is left alone, or gets one to three kinds of error at a rate of its own, from one cell to a quarter.
+Each column is left alone, or gets one to three kinds of error at a rate of its own, from one cell to 40%.
 """
 
 import argparse
@@ -17,13 +17,15 @@ import made_up
 KEYBOARD = ("1234567890", "qwertyuiop", "asdfghjkl", "zxcvbnm")
 LOOK_ALIKES = dict(zip("oOlIiSsBeEzg015", "0011155833290lS", strict=True))
 JUNK = ("test", "xxx", "tbc", "see note", "asdf", "#REF!", "0", "999", "same", "x1", "???", "do not use", "12345")
-RATES = (0, 0, 0.003, 0.01, 0.03, 0.08, 0.15, 0.25)
+RATES = (0, 0, 0.003, 0.01, 0.03, 0.08, 0.15, 0.25, 0.4)
+LONE = (0,)
 """A rate of 0 still gives one error."""
-SPOILED_COLUMNS = 0.55
+SPOILED_COLUMNS = 0.7
 FIRST_SEED = 1000
 """Lower seeds are left for measuring."""
-MOST_CODES = 6
+MOST_CODES = 10
 """A column with so few different numbers holds codes or years, and no measurements."""
+NEARLY_UNIQUE = 0.9
 
 
 def typo(r, text, *_):
@@ -92,7 +94,14 @@ def shifted(r, text, column, _):
 
 def another_number(r, text, *_):
     """A code or a year is replaced by some other number of about its size."""
-    return f"{r.uniform(0, 2 * abs(float(text)) + r.choice([5, 90])):.{len(text.partition('.')[2])}f}"
+    whole, point, decimals = text.partition(".")
+    return f"{round(int(whole) + r.gauss(0, abs(int(whole)) / 4 + 2))}{point}{decimals}"
+
+
+def a_measurement(r, text, *_):
+    """A code is replaced by an age, a percentage or the like."""
+    _, point, decimals = text.partition(".")
+    return f"{r.randrange(100)}{point}{decimals}"
 
 
 def unrounded(r, text, *_):
@@ -105,14 +114,19 @@ def pasted(r, _, column, __):
     return r.choice(column[:: max(len(column) // 4, 1)])
 
 
+def mismatched(r, _, column, __):
+    """A join on too little of a key gave the value of an early row. The earlier it is, the more often."""
+    return column[int(r.expovariate(1 / (3 + len(column) / 40))) % len(column)]
+
+
 FOR_TEXT = [typo] * 5 + [from_another_row, pasted]
 FOR_TEXT += [two_typos, misread, recased, recased, cut_short, annotated, repunctuated, junk]
 FOR_TEXT += [from_another_column, from_another_column, repunctuated]
-FOR_CODES = [another_number, another_number, shifted, resized, typo, from_another_row]
+FOR_CODES = [another_number, another_number, a_measurement, a_measurement, shifted, resized, typo, from_another_row]
 FOR_NUMBERS = [resized] * 3 + [shifted, shifted, unrounded, pasted, from_another_row, typo, junk, from_another_column]
 
 
-def plant(r, rows):
+def plant(r, rows, rates=RATES):
     """Returns a copy of the rows with errors."""
     dirty = [list(row) for row in rows]
     for position, column in enumerate(zip(*rows, strict=True)):
@@ -121,9 +135,12 @@ def plant(r, rows):
             continue
         is_numeric = all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", column[number]) for number in filled)
         for_numbers = FOR_CODES if len(set(column)) <= MOST_CODES else FOR_NUMBERS
-        kinds = r.sample(for_numbers if is_numeric else FOR_TEXT, r.randint(1, 3))
+        choices = for_numbers if is_numeric else FOR_TEXT
+        if len(set(column)) >= NEARLY_UNIQUE * len(filled):
+            choices = choices + [mismatched] * (len(choices) // 3)
+        kinds = r.sample(choices, r.choice([1, 1, 2, 3]))
         # People repeat their mistakes.
-        rate = r.choice(RATES)
+        rate = r.choice(rates)
         repeating, made = r.choice([0, 0.5]) if rate <= 0.01 else 0, {}
         for number in r.sample(filled, max(round(rate * len(filled)), 1)):
             text = column[number]
@@ -154,31 +171,30 @@ def write(path, rows):
         csv.writer(file).writerows(rows)
 
 
-def generate(folder, seed, size):
+def generate(folder, seed, size, rates=RATES):
     for make in made_up.TABLES:
         r, name = random.Random(f"{make.__name__} {seed}"), f"{make.__name__}-{seed}"
         header, *rows = ([str(cell) for cell in row] for row in make(r, size))
         write(folder / name / "clean.csv", [header, *rows])
-        write(folder / name / "dirty.csv", [header, *plant(r, rows)])
+        write(folder / name / "dirty.csv", [header, *plant(r, rows, rates)])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sound", type=Path, help="a folder of CSV files with no errors")
     parser.add_argument("pairs", type=Path, help="the folder to write")
-    parser.add_argument("--copies", type=int, default=2, help="how many spoiled copies to make of each table")
     parser.add_argument("--made-up", type=int, default=0, help="how many of each made-up table to add")
     options = parser.parse_args()
     for number in range(options.made_up):
-        generate(options.pairs, FIRST_SEED + number, random.Random(number).choice([100, 200, 400, 1000]))
+        size = random.Random(number).choice([100, 200, 400, 1000])
+        generate(options.pairs, FIRST_SEED + number, size, LONE if number % 2 else RATES)
     for path in sorted(options.sound.glob("*.csv")):
         header, *rows = read(path)
-        for copy in range(options.copies):
-            name = f"{path.stem}-{copy}"
-            r = random.Random(name)
-            clean = extract(r, rows) if copy else rows
-            write(options.pairs / name / "clean.csv", [header, *clean])
-            write(options.pairs / name / "dirty.csv", [header, *plant(r, clean)])
+        r = random.Random(path.stem)
+        part = extract(r, rows)
+        for copy, clean, rates in (("whole", rows, RATES), ("part", part, RATES), ("lone", part, LONE)):
+            write(options.pairs / f"{path.stem}-{copy}" / "clean.csv", [header, *clean])
+            write(options.pairs / f"{path.stem}-{copy}" / "dirty.csv", [header, *plant(r, clean, rates)])
 
 
 if __name__ == "__main__":

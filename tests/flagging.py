@@ -8,7 +8,8 @@ from assay.engine import open_engine
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import duplicate_rows, study_columns
 from assay.progress import silent
-from assay.quality.findings import Flags, flag_cells
+from assay.quality.findings import Flags
+from assay.quality.findings.run import flag_cells
 from assay.quality.fixes import with_changes
 from assay.quality.safety import safe_cells
 from assay.sources import ReadContext, ReadOptions, find_all, load

@@ -7,7 +7,7 @@ import pytest
 from flagging import flag, flag_column
 
 from assay.engine import BATCH_ROWS
-from assay.quality.findings import KINDS, CellSelection
+from assay.quality.findings import KINDS, CellSelection, judge
 from assay.quality.findings.evidence import sampling
 from assay.quality.findings.ranking import importance
 from assay.quality.model import Finding
@@ -115,6 +115,32 @@ def test_right_values_are_left_alone(name):
 @pytest.mark.parametrize(("usual", "other"), [("737-7H4", "737-724"), ("Grade A", "Grade A+"), ("USA", "USX")])
 def test_a_different_value_is_not_called_a_misspelling(usual, other):
     assert all(cell["suggestion"] is None for cell in flag_column([other, *[usual, "MD-88"] * 100]).cells)
+
+
+@pytest.mark.parametrize("shouted", [40, 60])
+def test_a_twin_in_other_capitals_is_flagged_however_common_but_not_mended(shouted):
+    found = flag_column(CITIES + ["HOUSTON"] * shouted)
+    flagged = [(cell["value"], cell["suggestion"], cell["safe"]) for cell in found.cells]
+    assert flagged == [("HOUSTON", "Houston", False)] * shouted
+
+
+def test_repeated_slips_in_a_short_code_are_found():
+    slips = ["RI"] * 12 + ["PR"] * 9 + ["RPI"] * 10 + ["PIR"] * 8 + ["PRkI", "sPRI", "PRIe"]
+    cells = flag_column(slips + ["PRI", "SEC"] * 150).cells
+    assert [(cell["value"], cell["suggestion"]) for cell in cells] == [(slip, "PRI") for slip in slips]
+
+
+def test_a_letter_that_strayed_into_a_code_is_mended_but_no_unit_or_suffix():
+    slips, others = ["20q14-15", "2014-1w5", "201k4-15", "2s014-15", "2014-1j5"], ["2014-15b", "2014-15k", "20x14-15"]
+    fixed = flag_column(slips + others + ["2014-15", "1998-99"] * 100).fixed["x"].to_pylist()
+    assert fixed[:8] == ["2014-15"] * 5 + others
+
+
+def test_the_blame_on_the_figures_adds_up_to_the_odds():
+    trees = judge.trees("values")
+    cases = np.random.default_rng(1).exponential(1, (300, len(trees.names))).astype(np.float32)
+    odds = trees.worth[:, 1].sum() + trees.blame(cases).sum(axis=1)
+    assert trees.confidence(cases) == pytest.approx(1 / (1 + np.exp(-odds)), abs=0.006)
 
 
 def test_slips_are_found_in_names_that_occur_once():

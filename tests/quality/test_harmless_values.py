@@ -4,7 +4,7 @@ import random
 
 import pycountry
 import pytest
-from flagging import flag_column
+from flagging import flag, flag_column
 
 NAMES = [f"{first} {last}" for first in ("Ann", "Ben", "Carl", "Dora") for last in ("Smith", "Jones", "Brown")] * 5
 
@@ -40,3 +40,20 @@ def test_entities_are_decoded_in_plain_text_only():
     assert list(flagged.kinds.values()) == ["garbled"] * 4
     assert flagged.fixed["x"][-4:].to_pylist() == ["Smith & Sons", "O'Neil", *odd[2:]]
     assert "garbled" not in flag_column([*(f"<b>{name}</b>" for name in NAMES), odd[0]]).kinds.values()
+
+
+@pytest.mark.parametrize(("marked", "flagged"), [(3, 1), (2, 41)])
+def test_a_letter_in_several_columns_of_numbers_marks_a_withheld_figure(marked, flagged):
+    r = random.Random(2)
+    columns = {name: [str(r.randint(300, 700)) for _ in range(200)] for name in ("reading", "maths", "writing")}
+    for cells in list(columns.values())[:marked]:
+        cells[::10] = ["s"] * 20
+    columns["maths"][1] = "4x1"
+    found = flag({"n": range(200), **columns})
+    assert list(found.kinds.values()) == ["wrong_type"] * flagged
+    assert len(found.flags.notes) == (marked == 3)
+
+
+def test_decimals_that_programs_leave_off_or_add_are_right():
+    r = random.Random(3)
+    assert flag_column([repr(r.randint(1000, 9000) / 1000) for _ in range(500)] + [repr(1.1 + 2.2), "4.5"]).kinds == {}

@@ -15,6 +15,8 @@ from assay.values.letters import Letters
 _OWNER = np.uint64(2**20 - 1)
 """The bits that hold a position in a list of spellings. The longest list, of English words, needs 17."""
 _SHORT_WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,3}(?![^\W\d_])")
+_STRAY_LETTER = re.compile(r"(?<=\d)[a-df-wyz](?=\d)|(?<=[A-Z])[a-z](?=[A-Z])")
+"""A small letter within a number or between capitals. Between digits, e is an exponent and x a product."""
 
 
 class Spellings:
@@ -76,6 +78,8 @@ def is_slip_of(wrong: str, right: str) -> bool:
     """Tells whether no word is more than one edit off, and what differs could not be another number, code or name."""
     from rapidfuzz import distance
 
+    if len(wrong) == len(right) + 1 and _STRAY_LETTER.sub("", wrong) == right:
+        return True
     ones, others = wrong.split(" "), right.split(" ")
     pairs = list(zip(ones, others, strict=True)) if len(ones) == len(others) else [(wrong, right)]
     # Endings tell genders and plurals apart.

@@ -1,7 +1,6 @@
 """Wrong cells, found with no rules and no labels."""
 
 from assay.quality.findings.model import KINDS, Flags
-from assay.quality.findings.run import flag_cells
 from assay.quality.findings.selections import CellSelection
 
-__all__ = ["KINDS", "CellSelection", "Flags", "flag_cells"]
+__all__ = ["KINDS", "CellSelection", "Flags"]

@@ -1,12 +1,14 @@
 """Missing values, and the placeholders that stand for them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.profiling.column import ColumnStudy
+from assay.profiling.model import ColumnProfile
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.values.buffers import as_numpy
@@ -21,6 +23,9 @@ _WRITTEN_BY_PROGRAMS = re.compile(r"(?i:#n/a|#na|<na>|\\n|[(<\[](null|blank|empt
 _WORD_FOR_NULL = re.compile(r"(?i:nan|nat|null|none|undefined|missing|empty|blank)")
 _NOT_APPLICABLE = re.compile(r"(?i:na|n/a|n\.a\.?)")
 _CLASSES_WITHOUT_WORDS = ("email", "phone", "url", "uuid", "ip_address")
+_MARK, _NUMBER = re.compile(r"[(\[]?[A-Za-z][)\]]?"), re.compile(r"-?[\d.,]+")
+_MARKED_SHARE, _FEWEST_MARKED = 0.05, 3
+"""A letter is a table's mark for a withheld number if it fills this share of this many columns of numbers."""
 
 
 def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozenset[str]:
@@ -28,6 +33,25 @@ def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozens
     empty = sum(study.profile.missing for study in studies)
     listed = (each for study in studies for each in study.profile.placeholder_values[:1])
     return frozenset(each.value.strip() for each in listed if 2 * each.count > rows and each.count > empty)
+
+
+def blanks(studies: Sequence[ColumnStudy], rows: int) -> dict[str, frozenset[str]]:
+    """Returns for each column of numbers the words that stand for none by the table's custom, and so are no strays.
+
+    Besides its customary placeholders these are marks such as `s` and `(D)`, by which statistics withhold a figure.
+    """
+    words = {study.profile.name: _words_among_numbers(study.profile, rows) for study in studies}
+    marks = Counter(word for found in words.values() for word in found if _MARK.fullmatch(word))
+    customs = customary_placeholders(studies, rows) | {mark for mark in marks if marks[mark] >= _FEWEST_MARKED}
+    return {name: customs & found for name, found in words.items()}
+
+
+def _words_among_numbers(profile: ColumnProfile, rows: int) -> set[str]:
+    """Returns the frequent values that are no numbers, if most of the column's commonest values are."""
+    listed = [*profile.values, *profile.invalid_values]
+    words = [each for each in listed if not _NUMBER.fullmatch(each.value.strip())]
+    are_few = 2 * len(words) < len(listed)
+    return {each.value.strip() for each in words if are_few and each.count >= _MARKED_SHARE * rows}
 
 
 def _is_nearly_full(column: Column) -> bool:

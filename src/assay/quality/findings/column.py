@@ -30,13 +30,15 @@ def cells_by(keys: pa.Array, counts: Ints) -> Counter[str]:
 class Column:
     """Its values leave out the missing ones and the placeholders."""
 
-    def __init__(self, table: Table, study: ColumnStudy) -> None:
+    def __init__(self, table: Table, study: ColumnStudy, blanks: frozenset[str] = frozenset()) -> None:
+        """`blanks` are the table's own ways to say that a cell has no value. They are left out too."""
         self.study, self.data_class = study, study.data_class
         self.profile, self.typing = study.profile, study.typing
         self.name, self.type, self.rows = study.profile.name, study.typing.type, table.rows
         self.is_first = table.schema[0].name == self.name
         self.class_name = study.data_class.name if study.data_class else None
         self.filled = table.rows - self.profile.missing - self.profile.placeholders
+        self.blanks = self.typing.placeholders | blanks
         self.is_stored_as_text = study.counted.stored_type is None
         self.is_number = self.type in ("integer", "decimal")
         self.is_moment = self.type in ("date", "timestamp", "time")
@@ -90,6 +92,6 @@ class Column:
         return values.take(picks).trimmed
 
     def _without_placeholders(self, values: Counted) -> Counted:
-        if not self.typing.placeholders:
+        if not self.blanks:
             return values
-        return values.where(~as_numpy(pc.is_in(values.trimmed, pa.array(list(self.typing.placeholders)))))
+        return values.where(~as_numpy(pc.is_in(values.trimmed, pa.array(list(self.blanks)))))

@@ -25,6 +25,7 @@ REASONS = (
     words.NEAR_WORD,
     capitals.CUSTOM,
     sizes.FAR,
+    sizes.BEYOND,
     sizes.DECIMALS,
     patterns.DIGITS,
     patterns.OUTLINE,
@@ -34,17 +35,21 @@ REASONS = (
     rarity.STRAY,
     patterns.CHARACTERS,
 )
-"""The signs, from the one that says most about a value to the one that says least. A value's first is its reason."""
+"""The signs, from the one that says most about a value to the one that says least. Of equals, the first is given."""
 TELLING = REASONS[:3]
 """These say what the value should be, or where. That tells more than that it is invalid for its class."""
 _ONLY_RARE = (patterns.PATTERN, rarity.STRAY, patterns.CHARACTERS)
 """These say no more than that a value is unlike the others, which a known country, city or name may well be."""
 _MEASURES = (rarity.measure, capitals.measure, neighbours.measure, patterns.measure, words.measure, sizes.measure)
 _GUESSES = SUSPECTS.append(pa.field("sign", pa.int64()))
+_NAMING = 4
+"""As a reason, a sign that comes with a suggestion counts this many times its evidence."""
 _CLEAR, _FAULTY_SHARE = 0.7, 0.02
-"""A column is faulty if this share of its cells is wrong with this confidence."""
-_ALIKE = 0.75
-"""An odd value that is this like one of the commonest is most likely that one, spoiled."""
+"""The model's odds hold in a column where this share of the cells is wrong with this confidence."""
+_SOUNDEST, _FAULTIEST = 0.2, 2
+"""In another column they are multiplied in proportion, within these bounds."""
+_LONE_SHARE, _DOUBTFUL = 0.01, 0.3
+"""A sign stands out if at most this share of the cells show it, and none of them has a lower confidence than this."""
 _SURE = 0.9
 _FEWEST_SLIPS = 5
 """One near miss may be a real word. This many in one column are slips, and may be mended."""
@@ -57,27 +62,45 @@ class Hearing:
     """The values of a lineup that show a sign, and all that was measured about them."""
 
     positions: Ints
-    reasons: Ints
-    """For each of those values, the position of its first sign in `REASONS`."""
     figures: judge.Figures
-    signs: dict[Reason, Sign]
+    observed: Sequence[Observations]
+
+    @functools.cached_property
+    def signs(self) -> dict[Reason, Sign]:
+        return {sign.reason: sign for each in self.observed for sign in each.signs}
+
+    def strongest(self, is_picked: Bools) -> Ints:
+        """Returns for some of the values the position in `REASONS` of the sign whose evidence weighs most.
+
+        A telling sign outweighs all others.
+        """
+        blame = judge.blame("values", _of(self.figures, is_picked))
+        weights = np.full((len(REASONS), np.count_nonzero(is_picked)), -np.inf)
+        for each in self.observed:
+            weight = sum(blame[name] for name, figure in each.figures.items() if np.ndim(figure) and name in blame)
+            for sign in each.signs:
+                own = np.inf if sign.reason in TELLING else np.round(weight * (_NAMING if sign.suggest else 1), 3)
+                is_shown = sign.shown[self.positions[is_picked]]
+                weights[REASONS.index(sign.reason)] = np.where(is_shown, own, -np.inf)
+        strongest: Ints = weights.argmax(axis=0)
+        return strongest
 
 
 def hear(lineup: Lineup, measures: Sequence[Measure] = ()) -> Hearing:
     """`measures` are those that know the rest of the table."""
-    found = [measure(lineup) for measure in (*_MEASURES, *measures)]
-    signs = {sign.reason: sign for each in found for sign in each.signs}
-    reasons = np.full(len(lineup), -1)
-    for reason in sorted(signs, key=REASONS.index, reverse=True):
-        reasons[signs[reason].shown] = REASONS.index(reason)
-    may_be_cleared = reasons > REASONS.index(capitals.TWIN)
-    for is_cleared in (_is_listed(lineup, may_be_cleared), *(each.cleared for each in found)):
-        if is_cleared is not None:
-            reasons[is_cleared & may_be_cleared] = -1
-    positions = np.flatnonzero(reasons >= 0)
-    figures = {name: np.asarray(figure) for each in found for name, figure in each.figures.items()}
-    kept = {name: figure[positions] if figure.ndim else figure for name, figure in figures.items()}
-    return Hearing(positions, reasons[positions], {**kept, "sign": reasons[positions]}, signs)
+    observed = [measure(lineup) for measure in (*_MEASURES, *measures)]
+    shown = {sign.reason: sign.shown for each in observed for sign in each.signs}
+    is_heard = np.any(list(shown.values()), axis=0)
+    is_heard &= ~np.any([each.cleared for each in observed if each.cleared is not None] or [False], axis=0)
+    is_heard &= ~_is_listed(lineup, is_heard)
+    positions = np.flatnonzero(is_heard | shown.get(capitals.TWIN, False))
+    figures = {name: figure for each in observed for name, figure in each.figures.items()}
+    figures |= {f"shows_{reason.kind}_{reason.variant}": is_shown for reason, is_shown in shown.items()}
+    return Hearing(positions, _of(figures, positions), observed)
+
+
+def _of(figures: judge.Figures, picks: Ints | Bools) -> judge.Figures:
+    return {name: np.asarray(figure)[picks] if np.ndim(figure) else figure for name, figure in figures.items()}
 
 
 def _is_listed(lineup: Lineup, among: Bools) -> Bools:
@@ -123,10 +146,14 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     parts = [pa.RecordBatch.from_pylist([], _GUESSES)]
     if not len(hearing.positions):
         return parts[0]
-    confidence = judge.confidence("values", hearing.figures)
-    is_likely = (confidence >= _bars(lineup, hearing, confidence)) & (hearing.positions >= start)
-    for sign in np.unique(hearing.reasons[is_likely]).tolist():
-        is_picked = is_likely & (hearing.reasons == sign)
+    confidence = _in_its_column(judge.confidence("values", hearing.figures), lineup, hearing)
+    is_likely = (confidence >= judge.LIKELY) & (hearing.positions >= start)
+    if not is_likely.any():
+        return parts[0]
+    reasons = np.full(len(confidence), -1)
+    reasons[is_likely] = hearing.strongest(is_likely)
+    for sign in np.unique(reasons[is_likely]).tolist():
+        is_picked = reasons == sign
         if REASONS[sign] in _ONLY_RARE:
             texts = lineup.values.take(hearing.positions[is_picked]).trimmed.to_pylist()
             is_picked[is_picked] = [not (text.istitle() and is_known_name(text)) for text in texts]
@@ -139,18 +166,24 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     return pa.concat_batches(parts)
 
 
-def _bars(lineup: Lineup, hearing: Hearing, confidence: Floats) -> Floats:
-    """Returns the confidence that each value needs.
+def _in_its_column(confidence: Floats, lineup: Lineup, hearing: Hearing) -> Floats:
+    """Errors come in company. Where no other cell is clearly wrong, an oddity is more often right.
 
-    The model was fitted where errors are common. In a column that shows few, an oddity is more often right.
+    That does not hold for a telling sign, nor for one that stands out.
     """
-    is_faulty = lineup.weights[hearing.positions] @ (confidence >= _CLEAR) >= _FAULTY_SHARE * lineup.cells
-    is_alike = np.asarray(hearing.figures.get("likeness", 0)) >= _ALIKE
-    is_convincing = np.full(len(confidence), not lineup.has_codes) & is_alike
-    for reason, sign in hearing.signs.items():
-        is_own = hearing.reasons == REASONS.index(reason)
-        is_convincing |= is_own & np.broadcast_to(sign.convincing, len(lineup))[hearing.positions]
-    return np.where(is_convincing | is_faulty, judge.LIKELY, _CLEAR)
+    weights = lineup.weights[hearing.positions]
+    wrong_cells = weights @ np.where(confidence >= _CLEAR, confidence, 0)
+    times = np.full(len(confidence), np.clip(wrong_cells / lineup.cells / _FAULTY_SHARE, _SOUNDEST, _FAULTIEST))
+    least = np.zeros(len(confidence))
+    for sign in hearing.signs.values():
+        is_shown = sign.shown[hearing.positions]
+        has_innocents = weights[is_shown & (confidence < _DOUBTFUL)].any()
+        stands_out = weights[is_shown].sum() <= _LONE_SHARE * lineup.cells and not has_innocents
+        if stands_out or sign.reason in TELLING:
+            times[is_shown] = times[is_shown].clip(min=1)
+        least[np.broadcast_to(sign.proven, len(lineup))[hearing.positions]] = _CLEAR
+    adjusted: Floats = confidence * times / (confidence * times + 1 - confidence)
+    return np.maximum(adjusted.round(2), least)
 
 
 def _worded(sign: int, hearing: Hearing) -> Reason:

@@ -1,4 +1,4 @@
-"""Says where a column was too large to be searched in full, so that it does not merely look cleaner."""
+"""Says where a column was not searched in full, so that it does not merely look cleaner."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +8,7 @@ from assay.quality.findings.misfits import is_left_unverified
 
 _SCREENED = "Slips and stray values may be missed in {}, where there are too many or too long values to measure each."
 _UNVERIFIED = "Only the pattern of the class was tested in {}, where there are too many values to verify each."
+_MARKED = "A mark that the table uses for a withheld or missing number was left alone in {}."
 _MOST_NAMED = 5
 
 
@@ -19,11 +20,13 @@ def limits_of(column: Column) -> Iterator[str]:
         yield _SCREENED
     if is_left_unverified(column):
         yield _UNVERIFIED
+    if column.blanks != column.typing.placeholders:
+        yield _MARKED
 
 
 def notes_on(limits: dict[str, list[str]]) -> Iterator[str]:
     """Takes the limits of each column, and yields one note for each limit."""
-    for note in (_SCREENED, _UNVERIFIED):
+    for note in (_SCREENED, _UNVERIFIED, _MARKED):
         if names := [name for name, passed in limits.items() if note in passed]:
             yield note.format(_listed(names))
 

@@ -54,7 +54,7 @@ _CROWD, _FEWEST_POSITIVE_STEPS = 20, 10
 _CONFIDENCE = 0.8
 """Some far values are real."""
 
-_CODE_HEADER = re.compile(rf"{KEY_HEADER.pattern}|(?i:code|sku|(^|[\W_])(no|nr|number))\W?$|[a-z](No|Nr|Number)$")
+CODE_HEADER = re.compile(rf"{KEY_HEADER.pattern}|(?i:code|sku|(^|[\W_])(no|nr|number))\W?$|[a-z](No|Nr|Number)$")
 
 Step = TypeVar("Step", np.float64, np.int64)
 
@@ -67,7 +67,7 @@ def find(column: Column) -> Iterator[Suspects]:
         return
     if is_id(column):
         return  # an id has no size
-    if column.type == "text" and _CODE_HEADER.search(column.name):
+    if column.type == "text" and CODE_HEADER.search(column.name):
         return  # nor has a code, though most of its kind may be digits
     low, q1, median, q3, high = summary
     has_few_negatives = 0 < (profile.negatives or 0) <= _MOST_NEGATIVES * column.filled

@@ -63,11 +63,11 @@ def flag_cells(
     engine = context.engine
     if table.is_read_in_place and table.rows * len(studies) * _MEMORY_PER_CELL <= engine.memory:
         table = engine.store(table.schema, table.batches())  # The detectors read most columns many times.
-    customary = absent.customary_placeholders(studies, table.rows)
+    customary, blanks = absent.customary_placeholders(studies, table.rows), absent.blanks(studies, table.rows)
     homes = Homes(Column(table, study) for study in studies if not study.mask.is_secret)
 
     def search(study: ColumnStudy) -> tuple[Flagged, list[str]]:
-        column = Column(table, study)
+        column = Column(table, study, blanks[study.profile.name])
         suspects = list(_suspects(column, customary, homes, duplicate_rows))
         cells = find_cells(engine, table, column, suspects)
         return Flagged(study, cells, [each.reason for each in suspects]), list(limits_of(column))

@@ -9,19 +9,21 @@ import pyarrow.compute as pc
 from assay.quality.findings.column import PEOPLE
 from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign
 from assay.quality.findings.model import Reason
-from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches
+from assay.values.buffers import Bools, Ints, as_numpy, from_numpy, matches, where
 from assay.values.near_misses import is_proper_noun
 
-TWIN = Reason("case", "Most cells write the same value with other capitals.", "twin")
+TWIN = Reason("case", "Other cells write the same value with other capitals.", "twin")
 CUSTOM = Reason("case", "Most other values use capitals in another way.", "custom")
 _CASELESS = (*PEOPLE, "city", "country", "us_state", "country_code", "currency_code", "gender")
 """Classes in which capitals never tell two values apart."""
-_UPPER, _LOWER, _CAPITALISED, _MIXED, _NO_LETTERS = range(5)
+_CAPITALISED, _LOWER, _UPPER, _MIXED, _NO_LETTERS = range(5)
 _RECASED = {_UPPER: pc.utf8_upper, _LOWER: pc.utf8_lower, _CAPITALISED: pc.utf8_title}
 _CUSTOM_SHARE = 0.7
-_TIMES, _TIMES_TO_MEND = 2, 4
-"""How many times as frequent a twin must be to count as the usual one, and to be written in the other's place."""
+_CUSTOM_TIMES = 2
+"""Of two spellings, the one in the column's own capitals is the usual one, unless the other is this much commoner."""
 _TIMES_AGAINST_CUSTOM = 10
+"""It is only wrong if the other is far more common, as NASA is beside Nasa."""
+_TIMES_TO_MEND = 4
 _LONGEST_CODE = 5
 
 
@@ -29,12 +31,15 @@ def measure(lineup: Lineup) -> Observations:
     if lineup.column.type not in ("text", "boolean") or not lineup.column.is_stored_as_text:
         return Observations()
     text, counts = lineup.values.trimmed, lineup.values.counts
-    twins = as_numpy(pc.index_in(lineup.folded, lineup.folded[: lineup.peers]).fill_null(-1)).astype(np.int64)
-    has_twin = (twins >= 0) & as_numpy(pc.not_equal(text, text.take(from_numpy(np.maximum(twins, 0)))))
-    times = np.where(has_twin, counts[twins] / counts, 0)
     styles = _styles(text)
     cells = np.bincount(styles, lineup.weights, _NO_LETTERS + 1)[:_NO_LETTERS]
     custom = int(cells.argmax())
+    claims = lineup.weights * np.where(styles == custom, _CUSTOM_TIMES, 1)
+    order = np.argsort(-claims[: lineup.peers], kind="stable")
+    found = as_numpy(pc.index_in(lineup.folded, lineup.folded.take(from_numpy(order))).fill_null(-1))
+    twins = order[found]
+    has_twin = (found >= 0) & as_numpy(pc.not_equal(text, text.take(from_numpy(twins))))
+    times = np.where(has_twin, counts[twins] / counts, 0)
     figures = {
         "twin_times": times,
         "twin_follows_custom": has_twin & (styles[twins] == custom),
@@ -42,9 +47,12 @@ def measure(lineup: Lineup) -> Observations:
         "case_custom": custom,
         **lineup.company("case", from_numpy(styles)),
     }
-    # A value that follows the custom yields only to a twin that is far more common, as Nasa does to NASA.
-    least_times = np.where((styles == custom) & (styles[twins] != custom), _TIMES_AGAINST_CUSTOM, _TIMES)
-    signs = [Sign(TWIN, times >= least_times, functools.partial(_twins, lineup, twins), convincing=True)]
+    is_defended = has_twin & (styles == custom) & (styles[twins] != custom) & (times < _TIMES_AGAINST_CUSTOM)
+    is_twin = has_twin & ~is_defended
+    # Two spellings of a word split its rows, however common each is. In a code, capitals may carry meaning.
+    is_word = is_twin & (styles != _MIXED) & (styles[twins] != _MIXED)
+    is_word[is_word] = matches(where(text, is_word), r"(?s)\PN*\pL{4}\PN*")
+    signs = [Sign(TWIN, is_twin, functools.partial(_twins, lineup, twins), proven=is_word)]
     if custom in _RECASED and cells[custom] >= _CUSTOM_SHARE * lineup.cells:
         # Elsewhere, a short word in capitals is an abbreviation, and one with digits a code.
         has_words = matches(text, r"\PN*\pL{4}\PN*")
@@ -53,7 +61,7 @@ def measure(lineup: Lineup) -> Observations:
             has_words = is_short | (lineup.weights[is_short].sum() < _CUSTOM_SHARE * lineup.cells)
         is_against = (styles != custom) & (styles < _MIXED) & has_words
         signs.append(Sign(CUSTOM, is_against, functools.partial(_recased, text, custom)))
-    return Observations(figures, signs, cleared=has_twin & (least_times > _TIMES))
+    return Observations(figures, signs, cleared=is_defended)
 
 
 def _recased(text: pa.Array, custom: int, at: Ints) -> tuple[pa.Array, Bools]:
@@ -64,8 +72,9 @@ def _recased(text: pa.Array, custom: int, at: Ints) -> tuple[pa.Array, Bools]:
 
 
 def _styles(text: pa.Array) -> Ints:
+    is_capitalised = matches(text, r"(?s)\PL*\p{Lu}.*") & _is_plainly_cased(text) & ~_is_cased_as_a_code(text)
     tests = [as_numpy(pc.utf8_is_upper(text)), as_numpy(pc.utf8_is_lower(text))]
-    tests += [matches(text, r"(?s)\PL*\p{Lu}.*") & _is_plainly_cased(text), matches(text, r"(?s).*\p{Lu}.*")]
+    tests += [is_capitalised, matches(text, r"(?s).*\p{Lu}.*")]
     return np.select(tests, [_UPPER, _LOWER, _CAPITALISED, _MIXED], _NO_LETTERS)
 
 

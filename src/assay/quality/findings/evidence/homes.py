@@ -17,6 +17,8 @@ _TIMES = 5
 """A value is at home in a column that has it this many times as often."""
 _MOST_SHARED = 0.25
 """Columns that share more of their cells' values hold the same kind of thing."""
+_FEWEST_FELLOWS = 3
+"""Two columns may both have `Other` and `None`. This many stray values from one home are no accident."""
 
 
 class Homes:
@@ -60,7 +62,8 @@ class Homes:
         }
         figures = {name: spread(np.array(each), np.array(positions), len(lineup)) for name, each in measured.items()}
         is_misplaced = (figures["home_times"] > 0) & (figures["home_shared"] <= _MOST_SHARED)
-        return Observations(figures, [Sign(MISPLACED, is_misplaced, convincing=True)])
+        are_swapped = is_misplaced & lineup.is_stray & (figures["home_fellows"] >= _FEWEST_FELLOWS)
+        return Observations(figures, [Sign(MISPLACED, is_misplaced, proven=are_swapped)])
 
 
 def _topics_of(column: Column) -> set[str]:

@@ -14,7 +14,13 @@ from assay.quality.findings.model import Reason
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, matches
 from assay.values.counted import Counted
 
+FEWEST_CELLS = 20
+"""With fewer cells, a column has no custom from which a value could stray."""
 _FEWEST_CODES, _CODES_SHARE = 50, 0.9
+_COMMON_TIMES, _STRAY_TIMES = 3, 8
+"""Beside the value of a typical cell, a common value is at most this much rarer, and a stray one at least this much."""
+_FEW_VALUES, _COMMON_SHARE = 50, 0.4
+"""A column keeps to a few values if a typical one fills one cell in this many, and the common ones this share."""
 
 Suggester = Callable[[Ints], tuple[pa.Array, Bools]]
 """Gives, for the values at some positions, what each should be, and whether that would be safe to write."""
@@ -22,13 +28,13 @@ Suggester = Callable[[Ints], tuple[pa.Array, Bools]]
 
 @dataclass(frozen=True)
 class Sign:
-    """Something that a person can check. Only a value that shows a sign is judged, and the sign is its reason."""
+    """Something that a person can check. Only a value that shows a sign is judged, and its strongest is its reason."""
 
     reason: Reason
     shown: Bools
     suggest: Suggester | None = None
-    convincing: Bools | bool = False
-    """Marks the values in which it is more than an oddity, even if the column is otherwise sound."""
+    proven: Bools | bool = False
+    """Marks the values in which the sign is a fault by itself, whatever the model makes of it."""
     usual: str = ""
     """A sentence about what the other values are like, which follows the reason. It names no value."""
 
@@ -71,6 +77,22 @@ class Lineup:
         return float(self.weights.sum())
 
     @functools.cached_property
+    def typical(self) -> float:
+        """How often the value of a cell occurs, on average over the cells."""
+        return float(np.square(self.weights).sum() / self.cells)
+
+    @functools.cached_property
+    def is_common(self) -> Bools:
+        return self.weights * _COMMON_TIMES >= self.typical
+
+    @functools.cached_property
+    def is_stray(self) -> Bools:
+        """Marks the rare values, if the column keeps to a few common ones."""
+        are_few = self.typical * _FEW_VALUES >= self.cells >= FEWEST_CELLS
+        is_kept_to = are_few and self.weights[self.is_common].sum() >= _COMMON_SHARE * self.cells
+        return (self.values.counts * _STRAY_TIMES <= self.typical) & is_kept_to
+
+    @functools.cached_property
     def folded(self) -> pa.Array:
         return pc.utf8_lower(self.values.trimmed)
 
@@ -95,6 +117,7 @@ class Lineup:
         return {
             f"{name}_values": others,
             f"{name}_share": np.maximum(cells[kinds], self.values.counts) / self.cells,
+            f"{name}_repeats": cells[kinds] / np.maximum(values[kinds], 1) / self.typical,
             f"{name}_commonest": cells.max() / self.cells,
             f"{name}_loners": float(self.weights[others == 0].sum() / self.cells),
         }

@@ -17,9 +17,8 @@ from assay.values.shapes import shapes
 NEAR = Reason("misspelling", "The value is nearly the same as a much more frequent one.", "value")
 TIMES = 3
 """A value is at least this many times as frequent as its misspelling."""
-LONG_WORD = 6
-"""Shorter words often lie one edit from another by chance."""
-_TIMES_TO_MEND = 10
+_TIMES_ITS_RIVAL = 10
+"""Of two values near a slip, the one that is this many times as frequent is meant."""
 _MOST_NUMBERS = 100
 """Any number is one edit from another, so only this many of the commonest are looked for."""
 _MOST_LIKENED = 32
@@ -42,6 +41,7 @@ def measure(lineup: Lineup) -> Observations:
     near = np.flatnonzero(is_near)
     wrong, right = lineup.folded.take(from_numpy(near)), lineup.folded.take(from_numpy(nearest[near]))
     has_same_pattern = as_numpy(pc.equal(shapes(wrong), shapes(right)))
+    are_codes = _is_code(lineup.values.take(near).trimmed) & _is_code(lineup.values.take(nearest[near]).trimmed)
     in_digits = _are_equal_without(r"\d|[+-]$", wrong, right)
     in_label = _are_equal_without(_LABEL, wrong, right) & _has_label(wrong) & _has_label(right)
     edit = {
@@ -50,32 +50,34 @@ def measure(lineup: Lineup) -> Observations:
         "edit_in_signs": _are_equal_without(r"[[:punct:] ]", wrong, right),
         "edit_in_short_word": _are_equal_without(r"\b[[:alpha:]]{1,3}\b", wrong, right),
         "edit_in_number": in_digits | in_label,
+        "edit_in_code": are_codes,
     }
     swarms = np.bincount(nearest[is_near & lineup.is_peer], minlength=len(listed))
-    is_typical = counts * TIMES >= counts[np.searchsorted(lineup.weights.cumsum(), lineup.cells / 2)]
+    is_rare = ~lineup.is_common | (counts == 1)
     figures: dict[str, Floats | float] = {
         "near_times": times,
         "near_share": np.where(nearest >= 0, counts[nearest] / lineup.cells, 0),
         "near_rival": np.where(second >= 0, counts[second] / counts[nearest], 0),
         "near_swarm": np.where(is_near, swarms[nearest], 0.0),
-        "rare_with_neighbour": lineup.share(is_near, among=~is_typical | (counts == 1)),
-        "common_with_neighbour": lineup.share(nearest >= 0, among=is_typical & (counts > 1)),
+        "rare_with_neighbour": lineup.share(is_near, among=is_rare),
+        "common_with_neighbour": lineup.share(nearest >= 0, among=~is_rare),
         **{name: spread(figure, near, len(lineup)) for name, figure in edit.items()},
     }
+    # Swapped letters seldom make another right value, so they show how prone the column is to slips.
+    figures["rare_with_swap"] = lineup.share(np.asarray(figures["edit_swaps"]) > 0, among=is_rare)
+    figures["has_codes"] = lineup.has_codes
     if not is_text:
         return Observations(figures)
     figures["likeness"] = _likeness(lineup)
     is_known = np.array([is_known_name(each) for each in wrong.to_pylist()], bool)
     figures["is_known_name"] = spread(is_known, near, len(lineup))
-    # Room 13 is no misspelling of Room 12, nor Iraq of Iran, nor USX of USA. They are other values.
-    are_codes = _is_code(lineup.values.take(near).trimmed) & _is_code(lineup.values.take(nearest[near]).trimmed)
+    # Room 13 is no misspelling of Room 12, nor Iraq of Iran. They are other values. USX may be wrong, but for what?
     is_other = np.zeros(len(lineup), bool)
-    is_other[near] = is_known | (edit["edit_replaces"] & (edit["edit_in_number"] | are_codes))
-    is_near[near] = ~(edit["edit_in_number"] | are_codes | lineup.has_codes)
-    is_clear = (times >= _TIMES_TO_MEND) & ((second < 0) | (counts[second] < TIMES * counts))
+    is_other[near] = np.where(edit["edit_replaces"], is_known | edit["edit_in_number"], is_known & ~are_codes)
+    is_near[near] = ~(edit["edit_in_number"] | (are_codes & edit["edit_replaces"]) | lineup.has_codes)
+    is_clear = (second < 0) | (counts[second] < np.maximum(TIMES * counts, counts[nearest] / _TIMES_ITS_RIVAL))
     is_clear[near] &= ~(edit["edit_in_signs"] & edit["edit_at_end"])  # A star may point to a footnote.
-    is_long = as_numpy(pc.utf8_length(lineup.folded)) >= LONG_WORD
-    sign = Sign(NEAR, is_near, functools.partial(_suggested, lineup, nearest, is_clear), convincing=is_long)
+    sign = Sign(NEAR, is_near, functools.partial(_suggested, lineup, nearest, is_clear))
     return Observations(figures, [sign], is_other)
 
 

@@ -4,9 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, codes_of
-from assay.quality.findings.evidence.rarity import FEWEST_CELLS
-from assay.quality.findings.evidence.sizes import WITH_EXPONENT
+from assay.quality.findings.evidence.lineup import FEWEST_CELLS, Lineup, Observations, Sign, codes_of
 from assay.quality.findings.model import Reason
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 from assay.values.letters import Letters
@@ -27,6 +25,8 @@ _UNEXPECTED = 0.02
 """A character is unexpected if fewer than this share of the other values continue in that way."""
 _LONGEST_NAMED = 30
 _NEARLY_ALL = 0.95
+_FEWEST_CODES, _STRICT = 100, 0.99
+"""If this many codes with digits keep to one pattern in this share of the cells, any other pattern is wrong."""
 _FIRST_PLACES = 24
 """Within this many characters from the start, a code's characters may be bound to their place."""
 
@@ -55,14 +55,27 @@ def measure(lineup: Lineup) -> Observations:
     cells = np.bincount(codes, lineup.weights).astype(float)
     usual = _about_the_commonest(patterns, cells)
     if column.is_number:
-        has_exponent = matches(lineup.folded, WITH_EXPONENT)
-        return Observations(figures, [Sign(DIGITS, is_rare("length") & ~has_exponent, usual=usual)])
-    figures["pattern_near_times"] = _near_times(patterns, cells)[codes]
+        # Decimals are measured with the size.
+        is_whole = matches(lineup.folded, r"-?[1-9]\d*([.,]0)?")
+        is_odd = is_rare("length") & is_whole & (lineup.weights[is_whole].sum() >= _KEPT_TO * lineup.cells)
+        return Observations(figures, [Sign(DIGITS, is_odd, usual=usual)])
+    near_times = _near_times(patterns, cells)
+    is_rare_pattern = (cells > 0) & (cells * _TIMES <= cells.max())
+    figures["pattern_near_times"] = near_times[codes]
+    figures["rare_patterns_near"] = np.count_nonzero(is_rare_pattern & (near_times >= _TIMES)) / (
+        is_rare_pattern.sum() + 1
+    )
+    figures["patterns"], figures["outlines"] = (
+        np.count_nonzero(cells),
+        len(outlines.filter(from_numpy(cells > 0)).unique()),
+    )
     figures["outline_run_share"] = _rarest_run(outlines, cells)[codes]
     figures |= _characters(lineup)
     is_unexpected = np.minimum(figures["triple_chance"], figures["place_chance"]) < _UNEXPECTED
     is_odd = (figures["outline_run_share"] * _TIMES**2 <= 1) & (lineup.cells >= FEWEST_CELLS)
-    signs = [Sign(OUTLINE, is_odd, usual=usual), Sign(PATTERN, is_rare("pattern"), usual=usual)]
+    is_code = "9" in patterns[int(cells.argmax())].as_py() and column.type == "text" and lineup.peers >= _FEWEST_CODES
+    breaks_code = is_rare("pattern") & (is_code and cells.max() >= _STRICT * lineup.cells)
+    signs = [Sign(OUTLINE, is_odd, usual=usual), Sign(PATTERN, is_rare("pattern"), proven=breaks_code, usual=usual)]
     signs.append(Sign(CHARACTERS, is_unexpected))
     has_usual_outline = figures["outline_share"] == figures["outline_commonest"]
     return Observations(figures, signs, cleared=np.logical_and(has_usual_outline, _are_counted(lineup)))

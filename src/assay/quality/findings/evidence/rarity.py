@@ -3,21 +3,16 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from assay.quality.findings.column import PEOPLE
-from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign
+from assay.quality.findings.column import CODE_LISTS, PEOPLE
+from assay.quality.findings.evidence.lineup import FEWEST_CELLS, Lineup, Observations, Sign
 from assay.quality.findings.model import Reason
-from assay.quality.findings.repeats import KEY_HEADER
+from assay.quality.findings.outliers import CODE_HEADER
 from assay.values.buffers import as_numpy, matches
 
 STRAY = Reason("rare_value", "The value is rare, in a column that otherwise keeps to a few common ones.")
 COPIED = Reason("rare_value", "The value is repeated, in a column where most values occur once.", "repeated")
-FEWEST_CELLS = 20
-"""With fewer cells, a column has no custom from which a value could stray."""
-_TIMES = 20
-"""A stray value is this many times as rare as the value of a typical cell."""
-_FEW_VALUES = 50
-"""A column keeps to a few values if a typical one fills at least one cell in this many."""
-_NEARLY_ALL = 0.6
+_VALUES_ONCE, _CELLS_ONCE = 0.75, 0.3
+"""A value is odd for being repeated if this share of the values occur once, and they fill this share of the cells."""
 _FEWEST_COPIES = 3
 _SHORT = 3
 """Values of up to this length repeat by chance."""
@@ -25,8 +20,8 @@ _SHORT = 3
 
 def measure(lineup: Lineup) -> Observations:
     column, counts, weights = lineup.column, lineup.values.counts, lineup.weights
-    typical = counts[np.searchsorted(weights.cumsum(), lineup.cells / 2)]
-    once = weights[counts == 1].sum() / lineup.cells
+    typical, is_common = lineup.typical, lineup.is_common
+    once, values_once = weights[counts == 1].sum() / lineup.cells, lineup.share(counts == 1)
     lengths = as_numpy(pc.utf8_length(lineup.folded))
     figures = {
         "count": counts,
@@ -36,23 +31,26 @@ def measure(lineup: Lineup) -> Observations:
         "typical_share": typical / lineup.cells,
         "cells_once": once,
         "cells_twice": weights[counts == 2].sum() / lineup.cells,
-        "cells_between": weights[(counts > 2) & (counts * 3 < typical)].sum() / lineup.cells,
+        "cells_between": weights[(counts > 2) & ~is_common].sum() / lineup.cells,
+        "common_values": np.count_nonzero(is_common),
+        "uncommon_values": np.count_nonzero(weights[~is_common]),
+        "uncommon_to_common": weights[~is_common].max(initial=0) / weights[is_common].min(),
         "twice_to_more": (np.count_nonzero(weights == 2) + 1) / (np.count_nonzero(weights > 2) + 1),
+        "twice_to_once": (np.count_nonzero(weights == 2) + 1) / (np.count_nonzero(weights == 1) + 1),
         "top_share": counts[0] / lineup.cells,
         "second_to_top": counts[1] / counts[0],
-        "values_once": lineup.share(counts == 1),
+        "values_once": values_once,
         "invalid_share": column.profile.invalid / column.filled,
         "is_number": column.is_number,
         "is_moment": column.is_moment,
         "is_people": column.class_name in PEOPLE,
+        "has_code_list": column.class_name in CODE_LISTS,
+        "has_code_header": bool(CODE_HEADER.search(column.name)),
         "length": lengths,
         "mean_length": np.average(lengths, weights=weights),
         "cells_with_digits": np.average(matches(lineup.folded, r"(?s).*\d.*"), weights=weights),
     }
-    has_custom = lineup.cells >= FEWEST_CELLS
-    is_stray = (counts * _TIMES <= typical) & (has_custom and typical * _FEW_VALUES >= lineup.cells)
-    is_stray &= not column.is_number  # Numbers are rare by nature, and are judged by their size.
-    # An id that repeats may refer to another table. The detector of keys knows about those.
-    is_copied = (counts >= _FEWEST_COPIES) & (has_custom and once >= _NEARLY_ALL and not KEY_HEADER.search(column.name))
-    is_copied &= lengths > _SHORT
+    is_stray = lineup.is_stray & (not column.is_number)  # Numbers are rare by nature, and are judged by their size.
+    are_single = lineup.cells >= FEWEST_CELLS and values_once >= _VALUES_ONCE and once >= _CELLS_ONCE
+    is_copied = (counts >= _FEWEST_COPIES) & (lengths > _SHORT) & are_single
     return Observations(figures, [Sign(STRAY, is_stray), Sign(COPIED, is_copied)])

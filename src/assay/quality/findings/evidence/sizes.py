@@ -5,20 +5,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.quality.findings.column import Column
-from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, spread
-from assay.quality.findings.evidence.rarity import FEWEST_CELLS
+from assay.quality.findings.evidence.lineup import FEWEST_CELLS, Lineup, Observations, Sign, spread
 from assay.quality.findings.model import Reason
 from assay.quality.findings.repeats import is_id
-from assay.values.buffers import Bools, Floats, as_numpy, matches
+from assay.values.buffers import Bools, Floats, as_numpy, from_numpy, matches
 from assay.values.moments import parse_moments
 from assay.values.numbers import parse_numbers
 
 FAR = Reason("outlier", "The value lies far from most of the others.", "far")
+BEYOND = Reason("outlier", "The number is rare, and outside the range of the few that fill most cells.", "beyond")
 DECIMALS = Reason("rare_format", "The number has more or fewer decimals than nearly all others.", "decimals")
 FAR_QUARTILES = 3
 """A far value is this many times as far from the median as the quartile on its side."""
-WITH_EXPONENT = r".*\de[+-]?\d+"
-"""Programs write a tiny number so. Its length and its decimals are no sign."""
+_BY_A_PROGRAM = r".*(\de[+-]?\d+|[.,]\d*(0{8}|9{8})\d{1,2})"
+"""Programs write a tiny number with an exponent, and 0.1 + 0.2 as 0.30000000000000004. Such decimals are no sign."""
+_UNROUNDED = 11
+"""With this many places a number was not rounded, and how many more it has is chance."""
+_PADDED_SHARE = 0.02
+"""Where fewer numbers end in a zero, zeros are left off, and so any number may have few decimals."""
 _RARE_SHARE = 0.2
 _NONE = (0, 99, 999, 9_999, 99_999, 999_999)
 _NONE_SHARE = 0.25
@@ -26,6 +30,8 @@ _LIMIT_SHARE = 0.9
 """An extreme that fills more than this is the column's one right value, and no limit."""
 _LONG_TAIL = 0.5
 """A column has a long tail if its quartiles lie this many powers of ten apart."""
+_TAIL_REACH = 3.5
+"""All but one in a million values of a log-normal tail lie within this many times that distance from the median."""
 _HUMP_SHARE = 0.15
 """More far cells than this on one side are a second hump of the distribution, or a second unit."""
 _FEWEST_STEPS = 10
@@ -58,22 +64,25 @@ def measure(lineup: Lineup) -> Observations:
         return Observations({"has_none": is_none.any()})
     measured = _distances(sizes, weights)
     if lineup.column.is_number:
-        measured |= _magnitudes(sizes, weights)
+        measured |= _magnitudes(sizes, weights) | _beyond_common(sizes, weights, lineup.is_common[fits])
     figures = {name: spread(figure, np.flatnonzero(fits), len(lineup)) for name, figure in measured.items()}
     figures["has_none"] = np.full(len(lineup), float(is_none.any()))
     is_in_tail = figures.get("is_in_long_tail", np.zeros(len(lineup))) > 0
     is_far, profile = figures["quartiles_away"] >= FAR_QUARTILES, lineup.column.profile
     is_in_hump = is_far & (figures["far_on_side"] > _HUMP_SHARE) & (profile.q1 != profile.q3)
-    signs = [Sign(FAR, is_far & ~is_in_tail)]
+    is_beyond = lineup.is_stray & (figures.get("ranges_away", 0) > 0)
+    is_in_hump &= ~is_beyond
+    signs = [Sign(FAR, is_far & ~is_in_tail), Sign(BEYOND, is_beyond)]
     if lineup.column.type != "decimal":
         return Observations(figures, signs, is_in_hump)
     point = "," if lineup.column.typing.decimal_comma else r"\."
     decimals = pc.utf8_length(pc.replace_substring_regex(lineup.values.trimmed, f"^[^{point}]*", ""))
-    places = as_numpy(decimals)
-    company = lineup.company("decimals", decimals)
+    places = np.minimum(as_numpy(decimals), _UNROUNDED)
+    company = lineup.company("decimals", from_numpy(places))
     company["decimals_beyond_mean"] = places - np.average(places, weights=lineup.weights)
+    company["padded_share"] = padded = lineup.share(matches(lineup.folded, rf".*{point}\d*0"))
     fits[fits] = sizes != 0  # Programs write a zero without decimals.
-    fits &= ~matches(lineup.folded, WITH_EXPONENT)
+    fits &= ~matches(lineup.folded, _BY_A_PROGRAM) & ((padded >= _PADDED_SHARE) | (company["decimals_beyond_mean"] > 0))
     is_rare = np.asarray(company["decimals_share"] <= _RARE_SHARE * company["decimals_commonest"])
     return Observations({**figures, **company}, [*signs, Sign(DECIMALS, is_rare & fits)], is_in_hump)
 
@@ -125,6 +134,8 @@ def _distances(sizes: Floats, weights: Floats) -> dict[str, Floats]:
         "tail_steps": np.where(is_above, len(steps) - below, above).astype(float),
         "inner_steps": np.abs(below - middle).astype(float),
         "other_side_share": np.where(is_above, weights[sizes < median].sum(), weights[is_above].sum()) / cells[-1],
+        # Near measurements are about equally common. Near codes are not.
+        "roughness": np.full(len(sizes), np.square(np.diff(np.sqrt(np.diff(cells)))).sum() / len(steps)),
         "median_sign": np.full(len(sizes), np.sign(median) + 1),
         "far_on_side": far[is_above.astype(int)],
         "far_on_other_side": far[(~is_above).astype(int)],
@@ -147,6 +158,22 @@ def _magnitudes(sizes: Floats, weights: Floats) -> dict[str, Floats]:
         "powers_away": away,
         "powers_to_spread": away / (q3 - q1 + _TINY),
         "powers_spread": np.full(len(sizes), q3 - q1),
-        "is_in_long_tail": ((q3 - q1 >= _LONG_TAIL) & (away < FAR_QUARTILES * (q3 - q1))).astype(float),
+        "is_in_long_tail": ((q3 - q1 >= _LONG_TAIL) & (away < _TAIL_REACH * (q3 - q1))).astype(float),
         "are_years": np.full(len(sizes), float(_YEARS[0] <= 10**q1 <= 10**q3 <= _YEARS[1])),
     }
+
+
+def _beyond_common(sizes: Floats, weights: Floats, is_common: Bools) -> dict[str, Floats]:
+    """Measures from the range of the common numbers, which holds where wrong ones have moved the quartiles."""
+    if not is_common.any():
+        return {}
+    low, high = sizes[is_common].min(), sizes[is_common].max()
+    away = np.maximum(np.maximum(low - sizes, sizes - high), 0) / (high - low + _TINY)
+    figures = {"ranges_away": away}
+    if (outside := weights * (away > 0)).any():
+        figures["outside_share"] = np.full(len(sizes), outside.sum() / weights.sum())
+        figures["outside_away"] = np.full(len(sizes), _quantiles(away, outside, [0.5])[0])
+        figures["outside_nearest"] = np.full(
+            len(sizes), outside[np.where(outside > 0, away, np.inf).argmin()] / outside.sum()
+        )
+    return figures

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.quality.findings.evidence.lineup import Lineup, Observations, Sign, spread
-from assay.quality.findings.evidence.neighbours import LONG_WORD, TIMES, edits
+from assay.quality.findings.evidence.lineup import FEWEST_CELLS, Lineup, Observations, Sign, spread
+from assay.quality.findings.evidence.neighbours import TIMES, edits
 from assay.quality.findings.model import Reason
-from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, where
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, is_ascii, where
 from assay.values.english import COMMON, KNOWN, english
 from assay.values.near_misses import Spellings
 
@@ -22,6 +22,8 @@ _SHORTEST_ENGLISH = 4
 _LONGEST_ACRONYM = 4
 _ENGLISH_SHARE = 0.5
 """English is held against a column only if this share of its words are common English ones."""
+_LONG_WORD, _TIMES_TO_PROVE = 7, 10
+"""A word this long is a slip for a near one that is this much more frequent, or that has the same letters."""
 _RARER = 2
 """A misspelling of an English word is rarer than that word by this many powers of ten."""
 
@@ -30,7 +32,7 @@ class _Words:
     """The distinct words of a lineup, by falling count, and where each is used."""
 
     def __init__(self, lineup: Lineup) -> None:
-        lists = pc.split_pattern_regex(lineup.folded, r"[^\pL\pM]+")
+        lists = pc.split_pattern_regex(lineup.folded, r"[^a-z]+" if is_ascii(lineup.folded) else r"[^\pL\pM]+")
         lengths = as_numpy(pc.utf8_length(lists.flatten()))
         is_word = (lengths >= _SHORTEST) & (lengths <= _LONGEST)
         encoded = where(lists.flatten(), is_word).dictionary_encode()
@@ -58,7 +60,9 @@ class _Words:
 
 
 def measure(lineup: Lineup) -> Observations:
-    if lineup.column.type != "text" or lineup.peers < 2 or not len((words := _Words(lineup)).text):
+    # To read the list of English words takes longer than to check a small table.
+    are_all_common = lineup.is_common.all() and lineup.typical >= FEWEST_CELLS
+    if lineup.column.type != "text" or lineup.has_codes or are_all_common or not len((words := _Words(lineup)).text):
         return Observations()
     language, cells = english(), np.maximum(words.cells, 1)
     zipf, lengths = words.zipf, as_numpy(pc.utf8_length(words.text))
@@ -82,14 +86,17 @@ def measure(lineup: Lineup) -> Observations:
     def of(picked: Ints, figure: Floats | Ints | Bools) -> Floats:
         return np.append(figure, -1.0)[picked]
 
-    def edited(name: str, picked: Ints, is_paired: Bools, listed: pa.Array, partners: Ints) -> dict[str, Floats]:
+    def edited(is_paired: Bools, listed: pa.Array, partners: Ints) -> dict[str, Floats]:
         paired = np.flatnonzero(is_paired)
         found = edits(words.text.take(from_numpy(paired)), listed.take(from_numpy(partners[paired])))
-        return {f"{name}_{key}": of(picked, spread(each, paired, len(zipf))) for key, each in found.items()}
+        return {name: spread(each, paired, len(zipf)) for name, each in found.items()}
 
+    to_near, to_meant = edited(is_near, words.text, nearest), edited(meant >= 0, language.known, meant)
     figures = {
-        **edited("word", near, is_near, words.text, nearest),
-        **edited("odd", odd, meant >= 0, language.known, meant),
+        **{f"word_{name}": of(near, each) for name, each in to_near.items()},
+        **{f"odd_{name}": of(odd, each) for name, each in to_meant.items()},
+        "word_swapped": words.share(to_near["edit_swaps"] > 0, zipf < KNOWN),
+        "odd_swapped": words.share(to_meant["edit_swaps"] > 0, zipf < KNOWN),
         "word_times": of(near, times * is_near),
         "word_length": of(near, lengths * is_near),
         "word_zipf": of(near, np.where(is_near, zipf, -1)),
@@ -109,18 +116,22 @@ def measure(lineup: Lineup) -> Observations:
         "rare_words_unknown": words.share(is_unknown & (zipf == 0), is_rare),
         "unlisted_words_near_english": words.share(meant >= 0, zipf == 0),
     }
-    if lineup.has_codes:
-        return Observations(figures)
     # A listed word may be another town, and a very short one another firm. Such a word gets no suggestion.
     may_be_meant = (zipf >= KNOWN) | (lengths <= _LONGEST_ACRONYM)
 
-    def sign(reason: Reason, picked: Ints, is_shown: Bools, better: pa.Array, partners: Ints) -> Sign:
+    def sign(reason: Reason, picked: Ints, is_shown: Bools, better: pa.Array, partners: Ints, is_slip: Bools) -> Sign:
         suggest = functools.partial(_reworded, lineup, words.text, picked, better, partners, may_be_meant)
-        return Sign(reason, of(picked, is_shown) > 0, suggest, of(picked, (lengths >= LONG_WORD) & ~may_be_meant) > 0)
+        is_proven = is_shown & is_slip & ~may_be_meant & (lengths >= _LONG_WORD)
+        return Sign(reason, of(picked, is_shown) > 0, suggest, of(picked, is_proven) > 0)
 
+    # Another first or last letter often makes a brand, or a word of another language.
+    is_inside = (to_near["edit_at_start"] == 0) & (to_near["edit_at_end"] == 0)
+    is_outnumbered = is_inside & (times >= _TIMES_TO_PROVE) & (zipf[nearest] >= COMMON)
+    is_outnumbered &= (zipf == 0) | (to_near["edit_replaces"] == 0)
+    is_shuffled = (to_meant["edit_swaps"] > 0) & (meant_zipf >= COMMON)
     signs = [
-        sign(NEAR_WORD, near, is_near, words.text, nearest),
-        sign(NEAR_ENGLISH, odd, is_unknown & (in_english >= _ENGLISH_SHARE), language.known, meant),
+        sign(NEAR_WORD, near, is_near, words.text, nearest, is_outnumbered),
+        sign(NEAR_ENGLISH, odd, is_unknown & (in_english >= _ENGLISH_SHARE), language.known, meant, is_shuffled),
     ]
     return Observations(figures, signs)
 
