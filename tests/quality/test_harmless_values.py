@@ -57,3 +57,18 @@ def test_a_letter_in_several_columns_of_numbers_marks_a_withheld_figure(marked, 
 def test_decimals_that_programs_leave_off_or_add_are_right():
     r = random.Random(3)
     assert flag_column([repr(r.randint(1000, 9000) / 1000) for _ in range(500)] + [repr(1.1 + 2.2), "4.5"]).kinds == {}
+
+
+def test_the_tail_of_a_count_is_right_until_it_has_a_gap():
+    counts = [str(n) for n, times in enumerate([400, 1100, 300, 90, 40, 20, *[1] * 10]) for _ in range(times)]
+    assert flag_column(["900", *counts]).kinds == {(1, "x"): "outlier"}
+
+
+def test_cents_among_whole_amounts_are_right():
+    r = random.Random(4)
+    assert flag_column([*(str(r.randint(5, 60)) for _ in range(2000)), "15.77", "12.5", "16.59"]).kinds == {}
+
+
+def test_a_long_name_in_a_list_of_names_is_right():
+    provinces = sorted({each.name for each in pycountry.subdivisions.get(country_code="JP") if len(each.name) > 3})
+    assert flag_column(["CA", "PA", "NY"] * 600 + provinces * 2 + ["Ciego de Avila"] * 3).kinds == {}

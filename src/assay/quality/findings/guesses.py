@@ -38,8 +38,11 @@ REASONS = (
 """The signs, from the one that says most about a value to the one that says least. Of equals, the first is given."""
 TELLING = REASONS[:3]
 """These say what the value should be, or where. That tells more than that it is invalid for its class."""
-_ONLY_RARE = (patterns.PATTERN, rarity.STRAY, patterns.CHARACTERS)
-"""These say no more than that a value is unlike the others, which a known country, city or name may well be."""
+_ONLY_RARE = (patterns.OUTLINE, patterns.PATTERN, rarity.STRAY, patterns.CHARACTERS)
+"""These say no more than that a value is unlike the others, which the name of a place or a person may well be."""
+_NAME = r"\p{Lu}\p{Ll}+\.?([ -](\p{Ll}{2,3}[ -])?\p{Lu}\p{Ll}+\.?)*"
+_FEWEST_NAMES = 20
+"""Where this many values, and most, are names such as San Pedro de Macorís, another may have any length or form."""
 _MEASURES = (rarity.measure, capitals.measure, neighbours.measure, patterns.measure, words.measure, sizes.measure)
 _GUESSES = SUSPECTS.append(pa.field("sign", pa.int64()))
 _NAMING = 4
@@ -50,6 +53,8 @@ _SOUNDEST, _FAULTIEST = 0.2, 2
 """In another column they are multiplied in proportion, within these bounds."""
 _LONE_SHARE, _DOUBTFUL = 0.01, 0.3
 """A sign stands out if at most this share of the cells show it, and none of them has a lower confidence than this."""
+_FEWEST_INNOCENTS = 10
+"""A sign is natural to a column if this many right values show it, as surnames lie one letter from each other."""
 _SURE = 0.9
 _FEWEST_SLIPS = 5
 """One near miss may be a real word. This many in one column are slips, and may be mended."""
@@ -155,8 +160,7 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     for sign in np.unique(reasons[is_likely]).tolist():
         is_picked = reasons == sign
         if REASONS[sign] in _ONLY_RARE:
-            texts = lineup.values.take(hearing.positions[is_picked]).trimmed.to_pylist()
-            is_picked[is_picked] = [not (text.istitle() and is_known_name(text)) for text in texts]
+            is_picked[is_picked] = ~_is_a_name(lineup, hearing.positions[is_picked], REASONS[sign])
         at, suggest = hearing.positions[is_picked], hearing.signs[REASONS[sign]].suggest
         suggestions, is_safe = suggest(at) if suggest else (None, np.zeros(len(at), bool))
         if REASONS[sign] == neighbours.NEAR:
@@ -166,10 +170,20 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     return pa.concat_batches(parts)
 
 
+def _is_a_name(lineup: Lineup, at: Ints, reason: Reason) -> Bools:
+    """Marks the values that a name explains. None explains a city among codes, and only a known one odd characters."""
+    looks_so = matches(lineup.values.trimmed, _NAME)
+    is_list = np.count_nonzero(looks_so[: lineup.peers]) >= max(_FEWEST_NAMES, lineup.peers / 2)
+    is_name: Bools = looks_so[at] & (is_list and reason != patterns.CHARACTERS)
+    if reason != patterns.OUTLINE:
+        is_name |= [text.istitle() and is_known_name(text) for text in lineup.values.take(at).trimmed.to_pylist()]
+    return is_name
+
+
 def _in_its_column(confidence: Floats, lineup: Lineup, hearing: Hearing) -> Floats:
     """Errors come in company. Where no other cell is clearly wrong, an oddity is more often right.
 
-    That does not hold for a telling sign, nor for one that stands out.
+    That does not hold for a sign that stands out, nor for a telling one, unless it is natural to the column.
     """
     weights = lineup.weights[hearing.positions]
     wrong_cells = weights @ np.where(confidence >= _CLEAR, confidence, 0)
@@ -177,9 +191,10 @@ def _in_its_column(confidence: Floats, lineup: Lineup, hearing: Hearing) -> Floa
     least = np.zeros(len(confidence))
     for sign in hearing.signs.values():
         is_shown = sign.shown[hearing.positions]
-        has_innocents = weights[is_shown & (confidence < _DOUBTFUL)].any()
-        stands_out = weights[is_shown].sum() <= _LONE_SHARE * lineup.cells and not has_innocents
-        if stands_out or sign.reason in TELLING:
+        innocents = np.count_nonzero(weights[is_shown & (confidence < _DOUBTFUL)])
+        stands_out = weights[is_shown].sum() <= _LONE_SHARE * lineup.cells and not innocents
+        is_natural = innocents >= _FEWEST_INNOCENTS
+        if stands_out or (sign.reason in TELLING and not is_natural):
             times[is_shown] = times[is_shown].clip(min=1)
         least[np.broadcast_to(sign.proven, len(lineup))[hearing.positions]] = _CLEAR
     adjusted: Floats = confidence * times / (confidence * times + 1 - confidence)

@@ -87,7 +87,7 @@ class _Inspection:
         for at, (invariant, outcome) in enumerate(zip(self.invariants, outcomes, strict=True)):
             own = np.array([doubts[name] for name in invariant.columns])
             likeliest = own.argmax(axis=0)
-            confidence = np.maximum(1 / np.exp(own - own.max(axis=0)).sum(axis=0), _LEAST_CONFIDENCE)
+            confidence = np.maximum(1 / np.exp(own - own.max(axis=0)).sum(axis=0), _LEAST_CONFIDENCE).round(2)
             for position in np.unique(likeliest[outcome.is_broken]).tolist():
                 name, is_blamed = invariant.columns[position], outcome.is_broken & (likeliest == position)
                 blamed = rows.where(is_blamed, invariant.columns)

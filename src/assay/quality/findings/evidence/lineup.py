@@ -93,6 +93,14 @@ class Lineup:
         return (self.values.counts * _STRAY_TIMES <= self.typical) & is_kept_to
 
     @functools.cached_property
+    def is_counted_to(self) -> Bools:
+        """Marks the whole numbers that the column reaches from 1 without a gap, as the tail of a count does."""
+        whole = pc.extract_regex(self.values.trimmed, r"^(?P<digits>[1-9][0-9]{0,8})(?:\.0)?$")
+        numbers = as_numpy(pc.struct_field(whole, "digits").cast(pa.int64()).fill_null(0))
+        steps = np.unique(numbers[self.is_peer & (numbers > 0)])
+        return np.isin(numbers, steps[steps == np.arange(1, len(steps) + 1)])
+
+    @functools.cached_property
     def folded(self) -> pa.Array:
         return pc.utf8_lower(self.values.trimmed)
 

@@ -58,17 +58,13 @@ def measure(lineup: Lineup) -> Observations:
         # Decimals are measured with the size.
         is_whole = matches(lineup.folded, r"-?[1-9]\d*([.,]0)?")
         is_odd = is_rare("length") & is_whole & (lineup.weights[is_whole].sum() >= _KEPT_TO * lineup.cells)
-        return Observations(figures, [Sign(DIGITS, is_odd, usual=usual)])
+        return Observations(figures, [Sign(DIGITS, is_odd & ~lineup.is_counted_to, usual=usual)])
     near_times = _near_times(patterns, cells)
     is_rare_pattern = (cells > 0) & (cells * _TIMES <= cells.max())
     figures["pattern_near_times"] = near_times[codes]
-    figures["rare_patterns_near"] = np.count_nonzero(is_rare_pattern & (near_times >= _TIMES)) / (
-        is_rare_pattern.sum() + 1
-    )
-    figures["patterns"], figures["outlines"] = (
-        np.count_nonzero(cells),
-        len(outlines.filter(from_numpy(cells > 0)).unique()),
-    )
+    figures["rare_patterns_near"] = np.sum(is_rare_pattern & (near_times >= _TIMES)) / (is_rare_pattern.sum() + 1)
+    figures["patterns"] = np.count_nonzero(cells)
+    figures["outlines"] = len(outlines.filter(from_numpy(cells > 0)).unique())
     figures["outline_run_share"] = _rarest_run(outlines, cells)[codes]
     figures |= _characters(lineup)
     is_unexpected = np.minimum(figures["triple_chance"], figures["place_chance"]) < _UNEXPECTED

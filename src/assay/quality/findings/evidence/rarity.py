@@ -1,5 +1,7 @@
 """How often a value occurs, beside how often the column's values do."""
 
+import math
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -7,13 +9,15 @@ from assay.quality.findings.column import CODE_LISTS, PEOPLE
 from assay.quality.findings.evidence.lineup import FEWEST_CELLS, Lineup, Observations, Sign
 from assay.quality.findings.model import Reason
 from assay.quality.findings.outliers import CODE_HEADER
-from assay.values.buffers import as_numpy, matches
+from assay.values.buffers import Ints, as_numpy, matches
 
 STRAY = Reason("rare_value", "The value is rare, in a column that otherwise keeps to a few common ones.")
 COPIED = Reason("rare_value", "The value is repeated, in a column where most values occur once.", "repeated")
 _VALUES_ONCE, _CELLS_ONCE = 0.75, 0.3
 """A value is odd for being repeated if this share of the values occur once, and they fill this share of the cells."""
 _FEWEST_COPIES = 3
+_FLUKE = 0.01
+"""Repeats are no sign if chance would give the commonest value its count in more than this share of columns."""
 _SHORT = 3
 """Values of up to this length repeat by chance."""
 
@@ -52,5 +56,12 @@ def measure(lineup: Lineup) -> Observations:
     }
     is_stray = lineup.is_stray & (not column.is_number)  # Numbers are rare by nature, and are judged by their size.
     are_single = lineup.cells >= FEWEST_CELLS and values_once >= _VALUES_ONCE and once >= _CELLS_ONCE
-    is_copied = (counts >= _FEWEST_COPIES) & (lengths > _SHORT) & are_single
+    is_copied = (counts >= _FEWEST_COPIES) & (lengths > _SHORT) & (are_single and not _repeat_by_chance(counts))
     return Observations(figures, [Sign(STRAY, is_stray), Sign(COPIED, is_copied)])
+
+
+def _repeat_by_chance(counts: Ints) -> bool:
+    """Dates and amounts drawn at random have counts by Poisson's law, whose rate shows in those that occur twice."""
+    once, twice, most = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2), int(counts.max())
+    rate = 2 * (twice + 1) / once
+    return math.log(once) + (most - 1) * math.log(rate) - math.lgamma(most + 1) > math.log(_FLUKE)

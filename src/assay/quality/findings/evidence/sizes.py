@@ -17,12 +17,16 @@ BEYOND = Reason("outlier", "The number is rare, and outside the range of the few
 DECIMALS = Reason("rare_format", "The number has more or fewer decimals than nearly all others.", "decimals")
 FAR_QUARTILES = 3
 """A far value is this many times as far from the median as the quartile on its side."""
+_FAR_FOR_DATES = 5
+"""A season or a campaign gives dates a bell curve, which reaches this far."""
 _BY_A_PROGRAM = r".*(\de[+-]?\d+|[.,]\d*(0{8}|9{8})\d{1,2})"
 """Programs write a tiny number with an exponent, and 0.1 + 0.2 as 0.30000000000000004. Such decimals are no sign."""
 _UNROUNDED = 11
 """With this many places a number was not rounded, and how many more it has is chance."""
 _PADDED_SHARE = 0.02
 """Where fewer numbers end in a zero, zeros are left off, and so any number may have few decimals."""
+_CENTS = len(".00")
+"""There, an amount among whole ones may also have this many places."""
 _RARE_SHARE = 0.2
 _NONE = (0, 99, 999, 9_999, 99_999, 999_999)
 _NONE_SHARE = 0.25
@@ -68,11 +72,12 @@ def measure(lineup: Lineup) -> Observations:
     figures = {name: spread(figure, np.flatnonzero(fits), len(lineup)) for name, figure in measured.items()}
     figures["has_none"] = np.full(len(lineup), float(is_none.any()))
     is_in_tail = figures.get("is_in_long_tail", np.zeros(len(lineup))) > 0
-    is_far, profile = figures["quartiles_away"] >= FAR_QUARTILES, lineup.column.profile
+    profile = lineup.column.profile
+    is_far = figures["quartiles_away"] >= (_FAR_FOR_DATES if lineup.column.is_moment else FAR_QUARTILES)
     is_in_hump = is_far & (figures["far_on_side"] > _HUMP_SHARE) & (profile.q1 != profile.q3)
     is_beyond = lineup.is_stray & (figures.get("ranges_away", 0) > 0)
     is_in_hump &= ~is_beyond
-    signs = [Sign(FAR, is_far & ~is_in_tail), Sign(BEYOND, is_beyond)]
+    signs = [Sign(FAR, is_far & ~is_in_tail & ~lineup.is_counted_to), Sign(BEYOND, is_beyond & ~lineup.is_counted_to)]
     if lineup.column.type != "decimal":
         return Observations(figures, signs, is_in_hump)
     point = "," if lineup.column.typing.decimal_comma else r"\."
@@ -82,7 +87,8 @@ def measure(lineup: Lineup) -> Observations:
     company["decimals_beyond_mean"] = places - np.average(places, weights=lineup.weights)
     company["padded_share"] = padded = lineup.share(matches(lineup.folded, rf".*{point}\d*0"))
     fits[fits] = sizes != 0  # Programs write a zero without decimals.
-    fits &= ~matches(lineup.folded, _BY_A_PROGRAM) & ((padded >= _PADDED_SHARE) | (company["decimals_beyond_mean"] > 0))
+    is_long = (company["decimals_beyond_mean"] > 0) & (places > _CENTS)
+    fits &= ~matches(lineup.folded, _BY_A_PROGRAM) & ((padded >= _PADDED_SHARE) | is_long)
     is_rare = np.asarray(company["decimals_share"] <= _RARE_SHARE * company["decimals_commonest"])
     return Observations({**figures, **company}, [*signs, Sign(DECIMALS, is_rare & fits)], is_in_hump)
 
