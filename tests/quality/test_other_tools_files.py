@@ -223,6 +223,12 @@ def test_an_uploaded_project_reveals_no_file(tmp_path):
     assert rules.parts[0].not_checked == {None: []}
 
 
+@pytest.mark.parametrize(("rows", "failures"), [("id\ntrue\nFALSE\n", [0, 0]), ("id\nyes\ntrue\n", [2, 1])])
+def test_a_files_column_is_boolean_only_if_it_is_all_true_and_false(tmp_path, rows, failures):
+    tests = "    - accepted_values: {values: [0, 1]}\n    - accepted_values: {values: [yes, no]}"
+    assert list(failed(checked(tmp_path, ORDERS + tests, rows=rows)).values()) == failures
+
+
 def test_null_in_quotes_is_text(tmp_path):
     checks = [f"{{missing_count(state) = 0: {{missing values: [{word}]}}}}" for word in ("'null'", "null")]
     assert list(failed(checked(tmp_path, f"checks for orders: [{', '.join(checks)}]")).values()) == [2, 1]

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import AfterValidator, Field, model_validator
 
 from assay.documents import MistakeError, Text
@@ -16,7 +17,7 @@ from assay.quality.rules.key_rules import Lookup
 from assay.quality.rules.scope import Scope, settled
 from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import ColumnView
-from assay.sources import Loaded
+from assay.sources import Loaded, formats
 from assay.sources.stored import Stored
 from assay.values.classes import CLASSES
 from assay.values.date_masks import DateMask
@@ -106,9 +107,8 @@ class NotIn(ColumnRule):
 
 def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[ColumnView, str]:
     """Gives the column's view, and SQL that is true for a listed cell. Values not of its type compare as text."""
-    stored = scope.stored_type(column)
-    is_strict = scope.as_stored and not scope.passes_unreadable
-    as_words = {"0": "false", "1": "true"} if is_strict and stored == "boolean" else {}
+    kind = _kind_as_stored(scope, column, values) if scope.as_stored else None
+    as_words = {"0": "false", "1": "true"} if kind == "boolean" else {}
     is_true, is_false = parse_booleans(pa.array([as_words.get(value, value) for value in values]))
     by_kind: dict[Kind, dict[str, str]] = {}
     for value, true, false in zip(values, is_true, is_false, strict=True):
@@ -118,17 +118,35 @@ def _is_listed(scope: Scope, column: str, values: list[str]) -> tuple[ColumnView
             by_kind.setdefault(literal_kind(value), {})[value] = sql
     if len(by_kind.get("boolean", ())) < len(set(values)):  # Among countries, NO is Norway.
         by_kind.pop("boolean", None)
-    kind = scope.likely_kind(column) if by_kind and not scope.as_stored else "text"
-    # A database compares a typed column by value. So does a file's, if the list is spelt in that type throughout.
-    spelt = {literal_kind(value) for value in values}
-    if is_strict and (stored or ("text" not in spelt and spelt == {scope.kind(column)})):
-        kind = scope.kind(column)
+    kind = kind or (scope.likely_kind(column) if by_kind else "text")
     typed = by_kind.get(kind, {})
     view = settled(scope.view(column, kind if typed else "text"))
     tests = [f"{view.value} IN ({', '.join(typed.values())})"] if typed else []
     if others := [value for value in values if value not in typed]:
         tests.append(f"{scope.view(column, 'text').value} IN ({text_list(others)})")
     return view, f"coalesce({' OR '.join(tests)}, false)"
+
+
+def _kind_as_stored(scope: Scope, column: str, values: list[str]) -> Kind:
+    """With `strict`, a typed column is compared by value, and so is text if the list is spelt in its type throughout.
+
+    In a format without types, a column of only `true` and `false` counts as typed.
+    """
+    if scope.passes_unreadable:
+        return "text"
+    spelt, views = {literal_kind(value) for value in values}, scope.views
+    if scope.stored_type(column) or ("text" not in spelt and spelt == {scope.kind(column)}):
+        return scope.kind(column)
+    if formats.named(views.loaded.log.reading.format).is_grid:
+        cells = views.stored(views.resolve(column)).table
+        if all(views.engine.gather(cells, _has_only_booleans)):
+            return "boolean"
+    return "text"
+
+
+def _has_only_booleans(batch: pa.RecordBatch) -> bool:
+    distinct = pc.ascii_lower(batch[0].drop_null().unique())
+    return bool(pc.all(pc.is_in(distinct, pa.array(["true", "false"])), min_count=0).as_py())
 
 
 def valid_pattern(pattern: str) -> str:

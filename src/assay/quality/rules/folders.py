@@ -1,25 +1,20 @@
 """Finds the rules files that a path, a folder or a pattern stands for."""
 
-import glob
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from assay import reach
 from assay.documents import MOST_BYTES, Document, parse_document, read_document
 from assay.errors import AssayError
 from assay.quality.rules.file import RulesDocument
+from assay.quality.rules.file_search import files_below, files_fitting, start_of
 from assay.quality.rules.imported.arguments import misspelt
 from assay.quality.rules.imported.formats import MARKS, format_of
 from assay.quality.rules.imported.translation import FoundDocument, Translation
 
-MOST_FILES = 200_000
 MOST_BYTES_IN_ALL = 64 << 20
 _SUFFIXES = (".yml", ".yaml", ".json")
-_GENERATED = ("target", "dbt_packages", "dbt_modules", "uncommitted", "node_modules", "venv", "site-packages")
-"""These folders hold copies, results and other projects."""
 _KEYS = "|".join(
     ["rules|tables|metrics|dismiss|accept|optional", *(mark for name, mark in MARKS.items() if name != "contract")]
 )
@@ -37,7 +32,7 @@ def rules_files_at(path: Path) -> list[Document]:
     if os.path.isdir(path):  # noqa: PTH112 Path.is_dir raises an error for a name that is too long.
         paths = files_below(path, _SUFFIXES)
     elif re.search(r"[*?]", str(path)) and not os.path.lexists(path):
-        paths = _files(path, map(Path, glob.iglob(str(path), recursive=True)), _SUFFIXES)  # noqa: PTH207
+        paths = files_fitting(path, _SUFFIXES)
     else:
         return [read_document(path)]
     documents, size = [], 0
@@ -48,41 +43,6 @@ def rules_files_at(path: Path) -> list[Document]:
     if not documents:
         raise AssayError(f"There is no rules file in {path}.")
     return documents
-
-
-def files_below(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    return _files(folder, _walked(folder), suffixes)
-
-
-def start_of(path: Path) -> bytes:
-    """Reads enough of a file to tell whether it is too large."""
-    try:
-        with reach.open_file(path) as file:
-            return file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise _cannot_read(path, error) from None
-
-
-def _files(origin: Path, paths: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]:
-    reach.current.admit(origin)
-    if len(listed := list(itertools.islice(paths, MOST_FILES + 1))) > MOST_FILES:
-        raise AssayError(f"{origin} holds more than {MOST_FILES:,} files. Name the folder that has the rules.")
-    fitting = (each for each in listed if each.suffix.lower() in suffixes and reach.current.allows(each))
-    return sorted(filter(Path.is_file, fitting))
-
-
-def _walked(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise _cannot_read(error.filename, error)
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        wanted = (name for name in folders if not name.startswith(".") and name not in _GENERATED)
-        folders[:] = [name for name in wanted if reach.current.allows(Path(parent, name))]
-        yield from (Path(parent, name) for name in files if not name.startswith("."))
-
-
-def _cannot_read(path: object, error: OSError) -> AssayError:
-    return AssayError(f"Cannot read {path}: {error.strerror or error}.")
 
 
 def _with_rules(path: Path) -> Document | None:

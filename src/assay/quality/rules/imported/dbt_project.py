@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from assay import reach
-from assay.quality.rules.folders import files_below, start_of
+from assay.quality.rules.file_search import files_below, start_of
 from assay.quality.rules.imported.arguments import Arguments
 from assay.quality.rules.imported.translation import Translation
 
