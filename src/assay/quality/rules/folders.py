@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from assay.documents import MOST_BYTES, Document, parse_document, read_document
+from assay.documents import Document, parse_document, read_document
 from assay.errors import AssayError
 from assay.quality.rules.file import RulesDocument
 from assay.quality.rules.file_search import files_below, files_fitting, start_of
