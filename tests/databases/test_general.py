@@ -133,6 +133,9 @@ def test_a_url_of_trino_names_a_catalog_and_perhaps_a_schema(running_trino):
     assert (table.name, table.rows, table.reading.format) == ("tiny.nation", 25, "trino")
     assert assay.profile(f"{server}/tpch/tiny", table="region").tables[0].rows == 5
     assert assay.profile(f"{server}/tpch?schema=tiny", table="region").tables[0].rows == 5
+    with pytest.raises(AssayError, match=r"tpch: \[SSL: [^()]*\(.*\)\. Check") as error:  # a login needs HTTPS
+        assay.profile(f"{server}/tpch".replace("owner@", "owner:Zq9@"))
+    assert "Zq9" not in str(error.value)
     with pytest.raises(AssayError, match="Name a catalog"):
         assay.profile(server)
 

@@ -57,7 +57,8 @@ def test_the_types_of_trino(trino, tmp_path):
         ("uuid", "UUID '12151fd2-7586-11e9-8f9e-2a86e4085a59'", "12151fd2-7586-11e9-8f9e-2a86e4085a59"),
         ("json", """JSON '{"a": 1}'""", '{"a":1}'),
         ("array(decimal(3, 2))", "ARRAY[1.50, NULL]", "[1.50,null]"),
-        ("row(a integer, b varchar)", "ROW(1, 'x')", '{"a":1,"b":"x"}'),
+        ("row(time integer, uuid varchar)", "ROW(1, 'x')", '{"time":1,"uuid":"x"}'),
+        ("array(varbinary)", "ARRAY[X'00ff']", '["AP8="]'),
         ("array(time(0))", "ARRAY[TIME '01:02:03']", '["01:02:03"]'),
     ]
     assert_arrives(trino, tmp_path, cases)

@@ -4,6 +4,9 @@ import contextlib
 import logging
 import re
 import signal
+import socket
+import ssl
+import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -150,7 +153,7 @@ def connected(kind: DatabaseKind, url: DatabaseUrl) -> Iterator[DriverSession]:
         except AssayError:
             raise
         except Exception as error:  # dialects and drivers raise errors of any class
-            raise cannot_connect(url.shown, cause_of(error, url)) from None
+            raise cannot_connect(url.shown, cause_of(_network_error(error) or error, url)) from None
         with _minding_signals(session):
             yield session
 
@@ -159,7 +162,15 @@ def cause_of(error: Exception, url: DatabaseUrl) -> str:
     """Words a driver's error in one line, without the URL's secrets. Many give the cause only in their last line."""
     original = getattr(error, "orig", None) or error
     message = url.scrubbed(str(getattr(original, "message", None) or original))
-    return re.sub(r"\s*\n[\s-]*", " ", message.strip())[:_LONGEST_CAUSE].rstrip(".") or type(original).__name__
+    line = re.sub(r"\s*\n[\s-]*", " ", message.strip()).rstrip(".")
+    return textwrap.shorten(line, _LONGEST_CAUSE) or type(original).__name__
+
+
+def _network_error(error: BaseException) -> Exception | None:
+    """Drivers that speak HTTP bury the plain cause, such as a refused connection, under several errors of their own."""
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return error if isinstance(error, ConnectionError | TimeoutError | socket.gaierror | ssl.SSLError) else None
 
 
 @contextlib.contextmanager

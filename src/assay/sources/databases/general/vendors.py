@@ -63,6 +63,10 @@ _IN_UTC = "TIMESTAMP '{:.19}'"
 """This is an instant in a session whose time zone is UTC."""
 
 _FAR_YEAR = "year({0}) NOT BETWEEN 1 AND 9999"
+_NOT_IN_JSON = (
+    r"\b(varbinary|uuid|ipaddress)[,)]|\b(time|char)\(|time zone|interval (day|year)|map\((date|time|array|map|row)"
+)
+"""Trino cannot cast a value to JSON if it holds one of these types. A field that is only named so does not count."""
 _TRINO = Vendor(
     TypeFacts(
         {
@@ -80,8 +84,7 @@ _TRINO = Vendor(
                 misfit=f"{_FAR_YEAR} OR {{0}} <> CAST({{0}} AS timestamp(6) with time zone)",
             ),
             "timestamp": Fetch(LOCAL, misfit=f"{_FAR_YEAR} OR {{0}} <> CAST({{0}} AS timestamp(6))"),
-            # The server cannot cast these to JSON. As it sends them, a row is a list without names.
-            r"(?=array|map|row).*(\b(varbinary|time|uuid|interval|ipaddress|char)\b|map\((date|time))": _json("{0}"),
+            f"(?=array|map|row).*({_NOT_IN_JSON})": _json("{0}"),  # as Trino sends it, a row is a list without names
             "array|map|row": _json("json_format(CAST({0} AS json))"),
             "json": _json("{0}"),
         },
