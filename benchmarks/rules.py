@@ -10,12 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import duckdb as database
 import yaml
 from harness import assay, cost, duckdb, race, tpch
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from in_database import Relay
 from servers import PASSWORD, postgres_server, program
 
 QUIET = {"SODA_CORE_TELEMETRY_ENABLED": "false"}
@@ -155,10 +153,13 @@ def in_postgres(folder, rows, soda):
             contract = saved(folder, "contract.yml", soda_contract(f"shop/{server.name}/public/lines", DATABASE_RULES))
             theirs = [soda, "contract", "verify", "-ds", source, "-c", contract]
             race("12 rules in PostgreSQL, beside Soda Core", command, theirs, env=QUIET)
-        for table, size in (("few_lines", rows // 100), ("lines", rows)):
-            with Relay(server) as relay:
-                cost(ours(relay.database, table, failing), statuses=(1,))
-            print(f"| Bytes that leave it for {size:,} rows, with one rule that fails | {relay.sent:,} | | |")
+        from in_database import Relay  # Late, because a child's peak memory starts at its parent's.
+
+        for outcome, path in (("all rules pass", passing), ("one rule fails", failing)):
+            for table, size in (("few_lines", rows // 100), ("lines", rows)):
+                with Relay(server) as relay:
+                    cost(ours(relay.database, table, path), statuses=(int(path == failing),))
+                print(f"| Bytes that leave it for {size:,} rows, if {outcome} | {relay.sent:,} | | |")
 
 
 def in_a_file(folder, scale, soda):
@@ -176,7 +177,8 @@ def in_a_file(folder, scale, soda):
         theirs = [soda, "contract", "verify", "-ds", source, "-c", contract]
         race("20 rules, beside Soda Core", ours, theirs, rounds=2, statuses=(1,), env=QUIET)
 
-    # Last, because a child's peak memory starts at its parent's.
+    import duckdb as database  # Last, because a child's peak memory starts at its parent's.
+
     assert failures(ours) == database.execute(sql).fetchone(), "the counts differ"
 
 
