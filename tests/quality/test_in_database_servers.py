@@ -9,6 +9,8 @@ import assay
 from assay.engine import Engine
 from assay.quality.in_database.held_table import HeldTable
 from assay.sources.databases.locations import connector_at
+from assay.sources.databases.postgres.connection import literal
+from assay.sources.databases.postgres.reader import PostgresReader
 from assay.sources.databases.reader import RefusedError
 
 ORDERS = """CREATE TABLE {} AS SELECT n AS id, n % 50 AS buyer, (n % 9 - 1)::numeric(9, 2) AS amount,
@@ -41,6 +43,32 @@ def test_the_bytes_that_travel_do_not_grow_with_the_table(postgres):
         assert only.rules[2].failing_keys == [{"id": str(9 * n)} for n in range(1, 21)]
         sent.append(relay.sent)
     assert sent[1] < sent[0] + 10_000
+
+
+def test_no_join_compares_every_pair_of_rows(postgres, monkeypatch):
+    postgres.run(
+        "CREATE TABLE t (id int PRIMARY KEY, p int)",
+        "INSERT INTO t SELECT n, n - 1 FROM generate_series(1, 3000) n",
+        "CREATE TABLE parents AS SELECT id FROM t",
+        "ANALYZE",
+    )
+    stream, plans = PostgresReader.stream, []
+
+    def explaining(reader, sql, *name):
+        if "assay_join" in sql:  # EXPLAIN gives its rows to a function, since the driver reads only a SELECT.
+            plans.append(reader.value(f"plan({literal(sql)})") if not sql.startswith("SELECT plan(") else None)
+        return stream(reader, sql, *name)
+
+    postgres.run(
+        "CREATE FUNCTION plan(sql text, OUT plan text) LANGUAGE plpgsql"
+        " AS $$ BEGIN EXECUTE 'EXPLAIN (FORMAT YAML) ' || sql INTO plan; END $$"
+    )
+    monkeypatch.setattr(PostgresReader, "stream", explaining)
+    rule = {"column": "p", "references": {"table": "parents", "column": "id"}}
+    for where in (None, "id % 1 = 0 and p % 1 = 0"):  # The planner expects a single row of the second.
+        (table,) = assay.check(postgres.url(), table="t", where=where, rules=rule, rules_only=True).tables
+        assert table.rules[0].failing_keys == [{"id": "1"}]
+    assert ["Nested Loop" in plan for plan in plans if plan] == [False] * 4
 
 
 def test_values_that_the_database_treats_otherwise_are_tested_here(postgres, tmp_path):

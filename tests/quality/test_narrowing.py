@@ -148,6 +148,13 @@ def test_a_database_sends_only_what_is_needed(postgres):
         assert (table.rows, table.narrowing) == (rows, Narrowing(where, ["bad_in_row_1"]))
 
 
+def test_a_condition_that_a_database_cannot_test_fetches_only_the_columns_of_the_rules(postgres):
+    postgres.run("create view t as select n, n::text || 'x' as s, 1 / (n - n) as bad from generate_series(1, 3) n")
+    rules = {"rules": [{"check": "n > 2"}], "optional": ["bad"]}
+    (table,) = assay.check(postgres.url(), where="split_part(s, 'x', 1) <> '1'", rules=rules, rules_only=True).tables
+    assert [(rule.failed, rule.checked, rule.tested_on) for rule in table.rules] == [(1, 2, "columns")]
+
+
 def test_a_database_picks_the_rows_that_a_file_does(postgres, orders):
     rows = ", ".join(str(tuple(line.split(","))) for line in ORDERS.splitlines()[1:]).replace("''", "null")
     postgres.run(

@@ -13,13 +13,13 @@ from assay.errors import AssayError
 from assay.quality import row_keys
 from assay.quality.checked_table import CheckedTable, find_faults, study_all
 from assay.quality.drift import table_drift
-from assay.quality.model import Check, RulesFile, TableCheck
+from assay.quality.model import Check, RulesFile, TableCheck, TestedOn
 from assay.quality.narrowing import narrowed
 from assay.quality.schemas import with_schema
 from assay.quality.subject import CheckOptions, Subject
 from assay.quality.views import without_repeats
 from assay.results import now, version
-from assay.sources import Found, ReadContext, load
+from assay.sources import Found, Loaded, ReadContext, load
 from assay.sources.databases.source_table import database_table
 from assay.sources.model import ReadLog
 
@@ -71,13 +71,28 @@ def narrowed_subjects(
     def key_of(found: Found, names: Sequence[str], log: ReadLog) -> list[str]:
         return by_name[found.name].key(names, log, options)
 
-    kept = {}
-    for found in narrowed([subject.found for subject in subjects], context, where, columns, key_of):
+    pared = set()
+
+    def needs(empty: Loaded) -> list[str]:
+        from assay.quality.in_database.needed_columns import needed_columns
+
+        subject, names = by_name[empty.name], empty.table.names
+        if subject.baseline or not (rules := subject.all_rules()):
+            return names
+        subject.validate(rules, options, empty.table.schema)
+        pared.add(empty.name)
+        read = (name for entry in rules.entries for name in needed_columns(entry, empty, context))
+        return [*subject.key(names, empty.log, options), *read]
+
+    can_pare = options.rules_only and not (columns or options.bad_rows or options.needs_rows or options.profile)
+    tables, kept = [subject.found for subject in subjects], {}
+    for found in narrowed(tables, context, where, columns, key_of, needs if can_pare else None):
         whole = by_name[found.name]
         rules = [own.narrowed() if columns else own for own in whole.rules]
-        has_left = database_table(whole.found) and not database_table(found)
-        why = "the database cannot do all that --where and --columns ask" if has_left and options.rules_only else None
-        kept[found.name] = replace(whole, found=found, rules=rules, columns=columns, why_copied=why)
+        subject = replace(whole, found=found, rules=rules, columns=columns)
+        if options.rules_only and database_table(whole.found) and not database_table(found):
+            subject = replace(subject, fetched="columns" if found.name in pared else "copy")
+        kept[found.name] = subject
     for name, subject in by_name.items():
         if name not in kept and any(subject.rules):
             raise AssayError(f"{name} has rules, but none of the --columns. Leave it out with --table.")
@@ -109,7 +124,8 @@ def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> 
 
     A mistake in the rules is refused before any row is read.
     """
-    rules, why_copied = subject.all_rules(), subject.why_copied
+    rules, place = subject.all_rules(), subject.fetched
+    why = "the database cannot do all that --where and --columns ask"
     if options.rules_only and rules and database_table(subject.found):
         from assay.quality.in_database.checked_table import CheckedInDatabase
         from assay.quality.in_database.held_table import NotInDatabaseError
@@ -117,17 +133,17 @@ def run_check(subject: Subject, context: ReadContext, options: CheckOptions) -> 
         try:
             return CheckedInDatabase(subject, rules, context, options)
         except NotInDatabaseError as error:
-            why_copied = str(error)
-    loaded = load(subject.found, context, functools.partial(subject.validate, rules, options))
-    checked = CheckedTable(subject, loaded, rules, context, options)
-    if why_copied:
-        checked.result = _on_a_copy(checked.result, why_copied)
+            place, why = "copy", str(error)
+    validate = None if place == "columns" else functools.partial(subject.validate, rules, options)
+    checked = CheckedTable(subject, load(subject.found, context, validate), rules, context, options)
+    if place:
+        checked.result = _tested_on(place, why, checked.result)
     return checked
 
 
-def _on_a_copy(result: TableCheck, why: str) -> TableCheck:
-    rules = [replace(each, tested_on="copy", why_not_in_database=why) for each in result.rules]
-    metrics = [replace(each, tested_on="copy", why_not_in_database=why) for each in result.metrics]
+def _tested_on(place: TestedOn, why: str, result: TableCheck) -> TableCheck:
+    rules = [replace(each, tested_on=place, why_not_in_database=why) for each in result.rules]
+    metrics = [replace(each, tested_on=place, why_not_in_database=why) for each in result.metrics]
     return replace(result, rules=rules, metrics=metrics)
 
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # It loads DuckDB and pydantic, which `--columns` alone does 
 
 KeyOf = Callable[[Found, Sequence[str], ReadLog], Sequence[str]]
 """Names the columns of a table's key, given the table, all its columns and its log."""
+Needs = Callable[[Loaded], Collection[str]]
+"""Names the columns that the work needs, given the table without its rows."""
 
 _TABLES_NAMED = 5
 
@@ -34,16 +36,18 @@ def narrowed(
     where: str | None = None,
     columns: Sequence[str] = (),
     key_of: KeyOf | None = None,
+    needs: Needs | None = None,
 ) -> list[Found]:
     """Gives the tables with only those rows and columns. A table that has none of the columns is left out.
 
     The condition must fit each table that is left, and each column must be in some table. A sample is drawn from the
     rows that are picked. With `key_of`, each table keeps its key too, which its description does not mention.
+    With `needs`, a database that cannot test the condition sends only those columns, and the condition's.
     """
     if where is None and not columns:
         return list(tables)
     rows = None if where is None else _row_filter(where)
-    narrower = _Narrower(rows, columns, key_of, context.without_sample() if rows else context)
+    narrower = _Narrower(rows, columns, key_of, needs, context.without_sample() if rows else context)
     if len(tables) == 1 and not database_table(tables[0]):  # Learning its columns first might mean parsing it twice.
         return [replace(tables[0], read=functools.partial(narrower.read, tables[0], is_alone=True))]
     opened = [_with_its_columns(found, narrower.context) for found in tables]
@@ -64,6 +68,7 @@ class _Narrower:
     rows: "RowFilter | None"
     columns: Sequence[str]
     key_of: KeyOf | None
+    needs: Needs | None
     context: ReadContext
 
     def picked(self, names: Sequence[str]) -> list[str]:
@@ -88,6 +93,10 @@ class _Narrower:
             there, rest = _filtered(there, self.rows)
         there.describe(described := ReadLog())
         kept = self.kept(found, names, described)
+        if rest and self.needs:
+            no_rows = self.context.engine.local.store(_schema_of(there), [])
+            needs = self.needs(Loaded(found.name, found.location, no_rows, described, None))
+            kept = _among(kept, [*needs, *rest.columns]) or kept[:1]
         needed = {*kept, *_among(names, rest.columns if rest else ())}
         if any(map(may_hold_settings, kept)):
             needed.update(filter(may_name_settings, names))

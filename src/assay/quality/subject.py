@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
@@ -70,8 +70,8 @@ class Subject:
     """Drift that was seen without reading it, such as that the baseline lacks this table."""
     columns: Sequence[str] = ()
     """The columns that `--columns` lists. Its key is read beside them, but has no findings, score or drift."""
-    why_copied: str | None = None
-    """Why its database cannot test its rules, if that is known before the check."""
+    fetched: Literal["columns", "copy"] | None = None
+    """What its database must send because it cannot narrow it. Rules were validated before `columns` were picked."""
 
     @property
     def is_alone(self) -> bool:

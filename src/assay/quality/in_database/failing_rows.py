@@ -126,7 +126,8 @@ def _fetch(
     conditions = [rows.condition for rows in failing.values() if rows.condition]
     joins = [join for rows in failing.values() for join in rows.joins]
     rest = held.rows(joins, " OR ".join(map(held.translator.where, conditions))) + order_by
-    table = held.load_some(rest, most, conditions)
+    with held.joining(joins):
+        table = held.load_some(rest, most, conditions)
     table = engine.sort(table, sort_by) if sort_by else table
     names, flags = table.names[: -len(conditions)], table.names[-len(conditions) :]
     marks = table.select(flags).cast(pa.schema(dict.fromkeys(flags, pa.bool_()))).numbered()

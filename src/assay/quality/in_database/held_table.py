@@ -123,6 +123,22 @@ class HeldTable:
         return bool(self.values([SqlTerm("1", pa.int64())], self.rows(where=where), most=1))
 
     @contextlib.contextmanager
+    def joining(self, joins: Sequence[str]) -> Iterator[None]:
+        """Surrounds a query that has these joins, so that its time does not grow with the square of the rows."""
+        if not joins or not self.dialect.around_joins:
+            yield
+            return
+        before, after = self.dialect.around_joins
+        with self.attempting():
+            self.reader.rows(before)
+        try:
+            yield
+        except NotInDatabaseError:
+            self.reader.rows(after)
+            raise
+        self.reader.rows(after)
+
+    @contextlib.contextmanager
     def attempting(self) -> Iterator[None]:
         """Drops the message of a refused query, which may quote a cell."""
         try:

@@ -36,5 +36,6 @@ def needed_columns(entry: Rule | Metric, empty: Loaded, context: ReadContext) ->
             if to.source is None and (to.table or empty.name).casefold() == empty.name.casefold():
                 Scope(views).name_columns(to.column)
     except AssayError as error:  # It comes again, with the rule's line, when the entry is planned on the table.
-        return [] if isinstance(error, UnknownColumnError) else views.table.names
+        if not isinstance(error, UnknownColumnError):
+            return views.table.names
     return [name for name in views.table.names if name in views.noted]

@@ -96,7 +96,8 @@ def _isolating(
     doubted = {doubt.sql: held.translator.doubted([replace(COUNT, doubts=(doubt,))]) for doubt in doubts}
     asked = {term.sql: term for term in (COUNT, *aggregates, *doubted.values()) if term}
     try:
-        [row] = held.values(list(asked.values()), held.rows(group[0].joins))
+        with held.joining(group[0].joins):
+            [row] = held.values(list(asked.values()), held.rows(group[0].joins))
     except NotInDatabaseError as error:
         if len(group) == 1:
             yield group[0], error

@@ -129,7 +129,7 @@ class TextColumn:
         return bool(self._sample.counts[marks].sum() >= _CLEAR_SHARE * self._sample.rows)
 
     def _undecided(self) -> NotInDatabaseError:
-        return NotInDatabaseError(f"the type of the text in {self._name} depends on all its values")
+        return NotInDatabaseError(f"the type of the text in {self._name} depends on all its values (see as_stored)")
 
 
 def _may_be_typed(trimmed: pa.Array) -> Bools:

@@ -96,6 +96,9 @@ class DatabaseViews(Views):
             term = self._without_placeholders(column, term)
         return self.named(column, term)
 
+    def non_null(self, column: str) -> ColumnView:
+        return self.named(column, self.held.term(column))
+
     def membership(self, column: str, data_class: DataClass) -> ColumnView:
         raise NotInDatabaseError("only Assay knows data classes")
 

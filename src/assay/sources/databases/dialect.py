@@ -28,6 +28,8 @@ PLAIN_SQL = {
     "a constant decimal": "{0}",
     "isfinite": "({0} = {0})",
     "isnan": "({0} <> {0})",
+    "min": "min({0})",
+    "max": "max({0})",
 }
 """What every database understands alike, beside comparisons of numbers, null tests, CASE, count, min and max."""
 COMMON_SQL = PLAIN_SQL | {
@@ -100,6 +102,8 @@ class SqlDialect:
     """Those of the blanks that a text may hold without being in doubt."""
     random: str | None = None
     """The SQL for a new random number in each row."""
+    around_joins: tuple[str, str] | None = None
+    """Queries to run before and after one with a join, if the database might otherwise compare every pair of rows."""
     backtracks = False
     """Whether a regular expression with nested repeats may take time that is exponential in a text's length."""
 

@@ -69,6 +69,7 @@ SELECT getdatabaseencoding() = 'UTF8', EXISTS (SELECT FROM early WHERE
     EXISTS (SELECT FROM pg_operator WHERE oprnamespace = early.oid) OR EXISTS (
         SELECT FROM pg_proc own JOIN pg_proc usual USING (proname)
         WHERE own.pronamespace = early.oid AND usual.pronamespace = 'pg_catalog'::regnamespace))"""
+_NESTED_LOOPS = "SELECT set_config('enable_nestloop', {}, true)"
 _LARGEST_PLAIN_FLOAT32 = 2**24
 """Beyond this, PostgreSQL may print another last digit than Arrow does."""
 _INDEXED_TEXTS = {r"text|character varying.*": r"[ -~]*", "uuid": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"}
@@ -79,6 +80,8 @@ class PostgresDialect(SqlDialect):
     doubts = dict.fromkeys(["upper", "lower"], "octet_length({0}) > length({0})")
     most_digits = 38
     random = "random()"
+    # No index serves a join to groups, yet a LIMIT or a low estimate of the rows makes a nested loop look cheap.
+    around_joins = (_NESTED_LOOPS.format("'off'"), _NESTED_LOOPS.format("NULL"))
     is_utf8 = True
     """In any other encoding, only text in ASCII is sure to have DuckDB's order and length."""
 

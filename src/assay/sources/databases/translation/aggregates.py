@@ -60,7 +60,8 @@ class Aggregation:
         if term.kind == "boolean":
             return self.of("bool_and" if function == "min" else "bool_or", term)
         require(term, function, *numbers.NUMBERS, "text", "date", "timestamp")
-        called = self._called(function + "({0})", term, logic.comparable(self.sql, term, is_ordered=True))
+        template = self.sql.dialect.spell(function, "{0}")
+        called = self._called(template, term, logic.comparable(self.sql, term, is_ordered=True))
         if term.kind == "text":
             return self.sql.spelt("a text from its order", term.type, called)
         return dataclasses.replace(called, type=term.type, digits=term.digits)
