@@ -23,7 +23,7 @@ test-databases: build/databases/.installed $(TRINO_HOME)
 
 build/databases/.installed: $(INSTALLED)
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
-	grep -v '^protobuf==' constraints.txt | $(BIN)/uv pip install -q --python $(@D)/bin/python -c - \
+	grep -vE '^(protobuf|python-dateutil)==' constraints.txt | $(BIN)/uv pip install -q --python $(@D)/bin/python -c - \
 		-e '.[all]' --group databases
 	@touch $@
 
