@@ -10,6 +10,8 @@ import pytest
 from in_database import agreeing, checked, create, database_of
 from rule_checks import ROW_CASES
 
+from assay.sources.databases.sqlite.reader import SqliteReader
+
 TEXTS = ["abc", "ABC", "abc ", " abc", "\u00a0", "", None, "N/A", "unknown", "straße", "it's", "a.c", "10", "9", "Z"]
 TODAY = datetime.datetime.now(datetime.UTC).date()
 COLUMNS = {
@@ -131,6 +133,22 @@ def test_text_that_is_plainly_integers_stays_in_the_database(shop, tmp_path):
     rules = [form.format(name) for name in columns for form in forms]
     results = agreeing(shop, "texts", rules, ["value: max(plain)"], key=["n"], folder=tmp_path)
     assert {results[form.format("plain")].tested_on for form in forms} == {"database"} or shop.scheme == "firebird"
+
+
+def test_sqlite_indexes_each_join_whatever_the_types_of_its_keys(request, monkeypatch):
+    database, rows, plans = database_of(request, "sqlite"), SqliteReader.rows, []
+    columns = {"n": "int", "x": "float", "s": "text"}
+    create(database, "t", columns, [[1, 1.5, "1"], [2, 2.0, "3"]])
+
+    def explaining(reader, sql):
+        plans.extend(step[3] for step in rows(reader, f"EXPLAIN QUERY PLAN {sql}") if b"LEFT-JOIN" in step[3])
+        return rows(reader, sql)
+
+    monkeypatch.setattr(SqliteReader, "rows", explaining)
+    pairs = [("n", "x", False), ("n", "s", False), ("n", "s", True), ("s", "n", True)]
+    rules = [{"column": own, "references": {"column": to}, "as_stored": stored} for own, to, stored in pairs]
+    checked(database.url(), "t", {"rules": rules}, values=False)
+    assert [b"AUTOMATIC" in plan for plan in plans] == [True] * len(pairs)
 
 
 def random_rule(draw):

@@ -90,8 +90,7 @@ class HeldTable:
     def key(self, term: SqlTerm) -> str:
         """Gives SQL to group or join by."""
         with translating():
-            key = self.translator.key(term)
-        return self.reader.joinable(key) if term.kind == "text" else key
+            return self.dialect.joinable(self.translator.key(term), term.kind)
 
     def translate(self, sql: str, terms: Mapping[str, SqlTerm]) -> SqlTerm:
         with translating():

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from assay.engine import quote_name
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.terms import SqlTerm, UntranslatableError, doubts_of, kind_of
+from assay.sources.databases.terms import SqlTerm, TermKind, UntranslatableError, doubts_of, kind_of
 
 Query = Callable[[str], list[tuple[Any, ...]]]
 
@@ -137,6 +137,10 @@ class SqlDialect:
         # Databases disagree on NaN, but each finds it either unequal to itself or large. Oracle's numbers end at 1e126.
         doubts = doubts_of(f"{name} <> {name} OR {name} > 1e125 OR {name} < -1e125", "NaN or a huge number")
         return SqlTerm(name, column.type, doubts if kind == "float" else ())
+
+    def joinable(self, key: str, kind: TermKind) -> str:
+        """Returns SQL by which the database can group and join quickly, given SQL that compares values exactly."""
+        return key
 
     def text(self, text: str) -> str:
         """Writes a text as a constant."""

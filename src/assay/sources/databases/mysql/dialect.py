@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, Query, SqlDialect, short_float
-from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, doubts_of, kind_of
+from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, TermKind, doubts_of, kind_of
 
 _WITHOUT_BLANKS = functools.reduce(lambda sql, blank: f"REPLACE({sql}, X'{blank.encode().hex()}', '')", BLANKS, "{0}")
 _FIRST_BYTES_OF_BLANKS = ", ".join(map(str, sorted({0, *(blank.encode()[0] for blank in BLANKS)})))
@@ -112,6 +112,10 @@ class MysqlDialect(SqlDialect):
         # An integer arrives in 64 bits, however few it has.
         digits = 10 if re.match(r"(tiny|small|medium)?int", column.declared) else None
         return SqlTerm(name, column.type, digits=digits, column=IndexedColumn(name))
+
+    def joinable(self, key: str, kind: TermKind) -> str:
+        """The server cannot index long texts for a join, and so would compare every pair of them."""
+        return f"UNHEX(SHA2({key}, 256))" if kind == "text" else key
 
     def text(self, text: str) -> str:
         """A backslash may or may not start an escape, so a text that is not plain is written as its bytes."""

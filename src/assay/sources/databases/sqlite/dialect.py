@@ -6,7 +6,7 @@ from typing import Self
 
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import COMMON_SQL, Query, SqlDialect
-from assay.sources.databases.terms import SqlTerm, doubts_of, kind_of
+from assay.sources.databases.terms import SqlTerm, TermKind, doubts_of, kind_of
 
 # The mathematical functions are missing from some builds. A float beyond 2 ** 53 has no fraction.
 _TRUNC = "CASE WHEN abs({0}) < 1e18 THEN CAST(CAST({0} AS INTEGER) AS REAL) ELSE {0} END"
@@ -65,6 +65,10 @@ class SqliteDialect(SqlDialect):
         )
         # Without the plus, a column that is declared as a number would compare '12' as 12.
         return SqlTerm(f"(+{name})", column.type, doubts)
+
+    def joinable(self, key: str, kind: TermKind) -> str:
+        """The plus drops a key's type affinity. Where two sides differ in that, SQLite compares every pair of rows."""
+        return f"(+{key})"
 
     def double(self, number: float) -> str:
         """SQLite may misread a decimal's last bit, so this writes an integer, and powers of two to scale it by."""
