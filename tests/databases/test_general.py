@@ -180,10 +180,18 @@ def test_a_statement_that_a_database_lacks_spoils_no_other(unlisted, engine, mon
         assert reader.rows("SHOW transaction_read_only") == [("on",)]
 
 
-def test_a_time_limit_of_the_server_is_no_reason_to_try_a_smaller_query(mariadb, engine):
-    with connector_at(mariadb.url()).reader(engine) as reader, pytest.raises(ReadError) as error:
+def test_a_time_limit_of_the_server_is_no_reason_to_try_another_query(mariadb, postgres, engine):
+    with connector_at(mariadb.url()).reader(engine) as reader, pytest.raises(ReadError, match="max_statement") as error:
         reader.rows("SET STATEMENT max_statement_time = 0.01 FOR SELECT max(md5(seq)) FROM seq_1_to_1000000000")
-    assert "max_statement_time" in error.value.cause
+    assert not isinstance(error.value, RefusedError)
+
+    postgres.run("CREATE VIEW v AS SELECT generate_series(1, 1e15::bigint) AS n")
+    with connector_at(postgres.url()).reader(engine) as reader:
+        reader.hold_snapshot()
+        table = reader.tables()["v"]
+        reader.rows("SELECT set_config('statement_timeout', '200', true)")
+        with pytest.raises(ReadError, match="statement timeout") as error:
+            collections.deque(reader.batches(table, table.columns), maxlen=0)
     assert not isinstance(error.value, RefusedError)
 
 
@@ -301,6 +309,9 @@ def test_clickhouse_tests_rules_as_a_copy_does(clickhouse, tmp_path):
     assert [(results[rule].failed, results[rule].tested_on) for rule in rules] == [
         (failed, "database") for failed in (0, 2, 2, 2)
     ]
+    metrics = ["value: min(id)", "value: bool_and(id > 0)"]
+    results = agreeing(clickhouse, "none", ["required: id"], metrics, folder=tmp_path)
+    assert [(results[each].value, results[each].tested_on) for each in metrics] == [(None, "database")] * 2
     assert names(f"clickhouse:///?interface=chdb&schema={clickhouse.name}") == ["none", "t"]
 
 

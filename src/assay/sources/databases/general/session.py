@@ -10,7 +10,7 @@ import textwrap
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import parse_qsl, unquote
 
 import sqlalchemy as sa
@@ -42,7 +42,7 @@ class DriverSession:
     def __init__(self, connection: sa.Connection, vendor: Vendor) -> None:
         self.connection = connection
         self.vendor = vendor
-        self._driver: Any = connection.connection.driver_connection
+        self._driver = cast(Any, connection.connection.driver_connection)
         self._cursor = self._driver.cursor()
         """The cursor of the last query."""
         self._cursor.close()

@@ -141,7 +141,8 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
     def is_refusal(self, error: Exception) -> bool:
         if state := getattr(error, "sqlstate", None):
             return bool(state.startswith(_REFUSALS))
-        return "]: ERROR:" in first_line(error)  # an error amid the rows comes without its state
+        # An error amid the rows comes without its state.
+        return bool(re.search(r"\]: ERROR:(?!\s*canceling statement)", first_line(error)))
 
     def cause(self, error: Exception) -> str:
         state = getattr(error, "sqlstate", None)
