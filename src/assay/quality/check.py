@@ -89,7 +89,7 @@ def narrowed_subjects(
     for found in narrowed(tables, context, where, columns, key_of, needs if can_pare else None):
         whole = by_name[found.name]
         rules = [own.narrowed() if columns else own for own in whole.rules]
-        subject = replace(whole, found=found, rules=rules, columns=columns)
+        subject = replace(whole, found=found, rules=rules, is_narrowed=bool(columns))
         if options.rules_only and database_table(whole.found) and not database_table(found):
             subject = replace(subject, fetched="columns" if found.name in pared else "copy")
         kept[found.name] = subject

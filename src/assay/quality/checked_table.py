@@ -17,7 +17,6 @@ from assay.quality.drift import find_drift
 from assay.quality.findings import Flags
 from assay.quality.findings.score import with_malformed
 from assay.quality.model import SCORE_METHOD, Drift, MetricResult, RuleResult, TableCheck, TableScore
-from assay.quality.narrowing import picked_columns
 from assay.quality.row_numbers import renumbered_check, renumbered_list
 from assay.quality.shown_values import ROWS_FOR_MASKS, Showing
 from assay.quality.subject import CheckOptions, Subject
@@ -89,8 +88,8 @@ class CheckedTable:
 
     def _asked_columns(self) -> tuple[Loaded, list[ColumnStudy]]:
         """Leaves out a key that was read only to name the rows."""
-        names = picked_columns(self.table.names, self._subject.columns)
-        if len(names) == len(self.table.names):
+        narrowing = self.loaded.log.narrowing
+        if not (self._subject.is_narrowed and narrowing and (names := narrowing.columns)):
             return self.loaded, self._studies
         studies = [study for study in self._studies if study.profile.name in names]
         return replace(self.loaded, table=self.table.select(names)), studies

@@ -58,11 +58,6 @@ def narrowed(
     return [narrower.applied_to(found, names) for found, names in kept]
 
 
-def picked_columns(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """Gives those of a table's columns that `--columns` lists, or all if it lists none."""
-    return _among(names, columns) if columns else list(names)
-
-
 @dataclass(frozen=True)
 class _Narrower:
     rows: "RowFilter | None"
@@ -71,12 +66,11 @@ class _Narrower:
     needs: Needs | None
     context: ReadContext
 
-    def picked(self, names: Sequence[str]) -> list[str]:
-        return picked_columns(names, self.columns)
+    def picked(self, names: Sequence[str], key: Sequence[str] = ()) -> list[str]:
+        return _among(names, [*self.columns, *key]) if self.columns else list(names)
 
     def kept(self, found: Found, names: Sequence[str], log: ReadLog) -> list[str]:
-        key = self.key_of(found, names, log) if self.key_of and self.columns else ()
-        return picked_columns(names, [*self.columns, *key])
+        return self.picked(names, self.key_of(found, names, log) if self.key_of and self.columns else ())
 
     def refuse_unknown(self, names: Sequence[str]) -> None:
         for name in self.columns:

@@ -68,8 +68,8 @@ class Subject:
     """What results call it, if not `found.name`."""
     known_drift: Sequence[Drift] = ()
     """Drift that was seen without reading it, such as that the baseline lacks this table."""
-    columns: Sequence[str] = ()
-    """The columns that `--columns` lists. Its key is read beside them, but has no findings, score or drift."""
+    is_narrowed: bool = False
+    """Whether `--columns` applies. Its key is then read even if it is not listed, but has no findings or score."""
     fetched: Literal["columns", "copy"] | None = None
     """What its database must send because it cannot narrow it. Rules were validated before `columns` were picked."""
 
