@@ -48,8 +48,8 @@ def test_the_bytes_that_travel_do_not_grow_with_the_table(postgres):
 def test_no_join_compares_every_pair_of_rows(postgres, monkeypatch):
     postgres.run(
         "CREATE TABLE t (id int PRIMARY KEY, p int)",
-        "INSERT INTO t SELECT n, n - 1 FROM generate_series(1, 3000) n",
-        "CREATE TABLE parents AS SELECT id FROM t",
+        "INSERT INTO t SELECT n, least(n - 1, 100) FROM generate_series(1, 20000) n",
+        "CREATE TABLE parents AS SELECT generate_series(1, 100) AS id",
         "ANALYZE",
     )
     stream, plans = PostgresReader.stream, []
