@@ -38,16 +38,18 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED) build/peers/splink build/peers/dlt build/peers/soda
+bench: $(INSTALLED) build/peers/splink build/peers/dlt build/peers/soda build/peers/diff
 	for name in profiles json_readers checks keys jobs load batch console hub spark accuracy; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/profiles.py --scale 10 --memory 4GB
 	$(BIN)/python benchmarks/rules.py --soda build/peers/soda/bin/soda
+	$(BIN)/python benchmarks/diff.py --peers build/peers/diff/bin
 	$(BIN)/python benchmarks/match.py --splink build/peers/splink/bin/python
 	$(BIN)/python benchmarks/ingest.py build/peers/dlt/bin/python
 	$(BIN)/python benchmarks/ingest.py build/peers/dlt/bin/python --large
 
 PEER_splink := splink
+PEER_diff := datacompy 'reladiff[postgresql]'
 PEER_soda := soda-duckdb soda-postgres
 PEER_dlt := 'dlt[deltalake,sql_database,filesystem]' connectorx 'psycopg[binary]'
 build/peers/%: | $(INSTALLED)

@@ -7,6 +7,7 @@ from assay.errors import AssayError
 
 if TYPE_CHECKING:
     from assay.api.check import CheckResult, check
+    from assay.api.diff import DiffResult, diff
     from assay.api.fix import FixResult, fix
     from assay.api.keys import KeysResult, keys
     from assay.api.match import MatchResult, match
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AssayError",
     "CheckResult",
+    "DiffResult",
     "FixResult",
     "KeysResult",
     "MatchResult",
@@ -26,6 +28,7 @@ __all__ = [
     "SuggestResult",
     "check",
     "convert",
+    "diff",
     "fix",
     "keys",
     "load_rules",

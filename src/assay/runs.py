@@ -29,7 +29,7 @@ class StepResult:
     """The number of rows that the step wrote or analysed."""
     tabulations: list[Tabulation] = field(default_factory=list)
     report: object | None = None
-    """The result of `assay.profile`, `assay.check` or `assay.keys`."""
+    """The result of `assay.profile`, `assay.check`, `assay.keys` or `assay.diff`."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ COMMANDS = (
     "run",
     "components",
     "keys",
+    "diff",
     "match",
     "convert",
     "ingest",

@@ -1,6 +1,5 @@
 """`assay check`."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from assay.sources.formats import WORKBOOK_COPIES
 @options.output("Also write a report (.html), JUnit (.xml), JSON (.json) or the marked workbook (.xlsx, .xlsm).")
 @options.rules("Rules of Assay, dbt, Soda, Great Expectations or a data contract; or a folder of them.")
 @click.option("--rules-only", is_flag=True, help="Check the rules and look for nothing else, which is faster.")
-@click.option("--key", metavar="A,B", default="", help="Name rows by these columns. Default: the table's declared key.")
+@options.names("--key", "Name rows by these columns. Default: the table's declared key.")
 @click.option("--min-score", metavar="N", type=float, help="Fail if a table scores less.")
 @options.file("--baseline", "Fail on drift from this saved profile.")
 @options.file("--cells", "Write every flagged cell.")
@@ -28,7 +27,7 @@ from assay.sources.formats import WORKBOOK_COPIES
 @options.narrowing
 @options.privacy
 @options.reading
-def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], key: str, **keywords: Any) -> None:
+def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], **keywords: Any) -> None:
     """Find the wrong cells, and test rules. Exits with 1 if a rule fails."""
     inputs = [*sources, keywords["baseline"], *keywords["rules"]]
     marked = [path for path in output if path.name.lower().endswith(WORKBOOK_COPIES)]
@@ -36,12 +35,8 @@ def check(sources: tuple[str, ...], as_json: bool, output: tuple[Path, ...], key
         check_reports(output, [*assay.CheckResult.FORMATS, *WORKBOOK_COPIES], inputs)
         check_distinct([*output, keywords["cells"], keywords["bad_rows"]])
         with progress_bar() as progress:
-            result = assay.check(*sources, key=_names(key), marked=marked, progress=progress, **keywords)
+            result = assay.check(*sources, marked=marked, progress=progress, **keywords)
         result.save(*(path for path in output if path not in marked))
     show(result, as_json=as_json)
     wrote(output)
     raise SystemExit(0 if result.passed else 1)
-
-
-def _names(listed: str) -> list[str]:
-    return [name.strip() for row in csv.reader(listed.splitlines(), skipinitialspace=True) for name in row]

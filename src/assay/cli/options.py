@@ -17,6 +17,7 @@ FILE = click.Path(path_type=Path, readable=False)
 
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the summary.")
+where = click.option("--where", metavar="SQL", help="Only the rows for which this condition is true.")
 max_malformed = click.option(
     "--max-malformed", metavar="N", default=0, help="Leave out up to this many malformed rows instead of stopping."
 )
@@ -124,16 +125,11 @@ def sampling(command: Command) -> Command:
 
 
 def narrowing(command: Command) -> Command:
-    return _all_of(
-        click.option("--where", metavar="SQL", help="Only the rows for which this condition is true."),
-        click.option(
-            "--columns",
-            metavar="A,B",
-            default="",
-            callback=_names,
-            help='Only these columns. Put a name with a comma in "quotes".',
-        ),
-    )(command)
+    return _all_of(where, names("--columns", 'Only these columns. Put a name with a comma in "quotes".'))(command)
+
+
+def names(flag: str, help_text: str) -> Callable[[Command], Command]:
+    return click.option(flag, metavar="A,B", default="", callback=_names, help=help_text)
 
 
 def _names(_context: click.Context, _option: click.Parameter, text: str) -> list[str]:
@@ -141,8 +137,15 @@ def _names(_context: click.Context, _option: click.Parameter, text: str) -> list
 
 
 def reading(command: Command) -> Command:
+    return _all_of(tables("Only these tables or sheets. Repeatable."), layout, sampling, engine)(command)
+
+
+def tables(help_text: str) -> Callable[[Command], Command]:
+    return click.option("--table", metavar="PATTERN", multiple=True, help=help_text)
+
+
+def layout(command: Command) -> Command:
     return _all_of(
-        click.option("--table", metavar="PATTERN", multiple=True, help="Only these tables or sheets. Repeatable."),
         click.option("--delimiter", metavar="CHAR", help="The field separator, or 'tab'."),
         click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1251."),
         click.option("--header-row", metavar="N", type=int, help="The line that holds the column names."),
@@ -155,6 +158,4 @@ def reading(command: Command) -> Command:
             help="The last year that two digits stand for: with 2030, 45 is 1945.",
         ),
         click.option("--decimal-comma/--decimal-point", default=None, help="How to read 1,234."),
-        sampling,
-        engine,
     )(command)

@@ -26,6 +26,8 @@ _ROWS_PER_CHANCE_TIE = 50
 
 def possible_repeats(engine: Engine, table: Table, keys: Sequence[str]) -> Table:
     """Returns, in order, all rows whose keys equal another row's, and a few whose keys only hash alike."""
+    if not table.rows:
+        return table
     if not table.is_spread:
         return engine.store(table.schema, Ties(engine, table.select(keys)).rows(table, tied=True))
 

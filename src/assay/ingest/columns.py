@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.ingest.comparison import as_bits
+from assay.engine.bits import as_bits
 from assay.ingest.group import TableError
 from assay.ingest.state import Columns
 from assay.values.counted import as_text

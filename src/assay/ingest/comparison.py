@@ -3,21 +3,22 @@
 In the SQL, `n` is the new table and `o` the old one. Nothing here knows about groups.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.diffing.rows import match_whole
 from assay.engine import Engine, Table, quote_name
+from assay.engine.bits import in_bits, viewed
 from assay.quality.key_words import key_list
 from assay.sources.columns import plain_batch, plain_schema
 from assay.values.counted import as_text
 from assay.values.masking import Mask
 
 ORDER = "_assay_order"
-_HASH = "_assay_hash"
+HASH = "_assay_hash"
 _IS_OLD = "_assay_is_old"
 _BUCKETS = 65_536
 """Large tables are compared by the checksums of this many buckets first, since few rows differ."""
@@ -26,29 +27,9 @@ _ROWS_FOR_MASKS = 200
 _KEYS_NAMED = 3
 
 
-@dataclass(frozen=True)
-class KeyDifferences:
-    """The keys at which two tables differ, each kind in key order."""
-
-    only_left: Table
-    only_right: Table
-    changed: Table
-
-
-def as_bits(kind: pa.DataType) -> pa.DataType:
-    """Returns the integer type of the same width for a float, date or timestamp, and any other type as it is.
-
-    Viewed so, values are equal only if they are identical (NaN equals NaN), and SQL rounds or refuses none.
-    """
-    if pa.types.is_floating(kind) or pa.types.is_temporal(kind):
-        return pa.int64() if kind.bit_width == 64 else pa.int32()
-    return kind
-
-
 def query(engine: Engine, sql: str, schema: pa.Schema, /, **tables: Table) -> Table:
     """Runs SQL that sees the tables' values `as_bits`, and returns its rows in the types of `schema`."""
-    viewed = {name: _Viewed(table, _bits(table.schema)) for name, table in tables.items()}
-    return _Viewed(engine.query(sql, **viewed), schema)
+    return viewed(engine.query(sql, **{name: in_bits(table) for name, table in tables.items()}), schema)
 
 
 def listed(names: Iterable[str], table: str = "") -> str:
@@ -101,38 +82,22 @@ def apart(engine: Engine, old: Table, new: Table) -> tuple[Table, Table]:
 
 def hashed(engine: Engine, batches: Iterable[pa.RecordBatch], schema: pa.Schema, key: Sequence[str]) -> Table:
     """Reduces each row to its key and a hash of all its values, so that wide tables take little room to compare."""
-    columns = [*map(quote_name, key), f"{_row_hash(schema)} AS {_HASH}"]
+    columns = [*map(quote_name, key), f"{_row_hash(schema)} AS {HASH}"]
     sql = f"SELECT {', '.join(columns)} FROM t"
-    narrow = pa.schema([*map(schema.field, key), (_HASH, pa.uint64())])
+    narrow = pa.schema([*map(schema.field, key), (HASH, pa.uint64())])
     parts = (query(engine, sql, narrow, t=engine.store(schema, [batch])) for batch in batches)
     return engine.store(narrow, (batch for part in parts for batch in part.batches()))
 
 
 def checksum(rows: Table) -> str:
     """Returns a checksum of `hashed` rows, which does not depend on their order."""
-    total = sum(int(batch[_HASH].to_numpy().sum()) for batch in rows.batches([_HASH]))
+    total = sum(int(batch[HASH].to_numpy().sum()) for batch in rows.batches([HASH]))
     return f"{total % 2**64:016x}"
-
-
-def differences(engine: Engine, left: Table, right: Table, key: Sequence[str]) -> KeyDifferences:
-    """Compares two tables of the same columns by key. They may be `hashed`."""
-    unmatched_left = without(engine, left, right)
-    unmatched_right = without(engine, right, left)
-
-    def keys(new: Table, join: str, old: Table) -> Table:
-        sql = f"SELECT DISTINCT {listed(key, 'n')} FROM n {join} JOIN o ON {same(key)} ORDER BY ALL"
-        return query(engine, sql, right.fields(key), n=new, o=old)
-
-    return KeyDifferences(
-        only_left=keys(unmatched_left, "ANTI", right),
-        only_right=keys(unmatched_right, "ANTI", unmatched_left),
-        changed=keys(unmatched_left, "SEMI", unmatched_right),
-    )
 
 
 def surplus(engine: Engine, new: Table, old: Table) -> Table:
     """Subtracts `old` from `new` as multisets: a row that `new` has three times and `old` once comes twice."""
-    return query(engine, "FROM n EXCEPT ALL FROM o", new.schema, n=new, o=old) if new.rows and old.rows else new
+    return engine.rows_at(new, match_whole(engine, new, old).left) if new.rows and old.rows else new
 
 
 def paired(engine: Engine, new: Table, old: Table, common: Sequence[str], given: Sequence[str]) -> Table:
@@ -151,14 +116,12 @@ def paired(engine: Engine, new: Table, old: Table, common: Sequence[str], given:
     return query(engine, sql, old.schema, n=new, o=old)
 
 
-def repeats(engine: Engine, keys: Table) -> Table:
-    names = listed(keys.names)
-    sql = f"FROM (SELECT {names} FROM t GROUP BY {names} HAVING count(*) > 1) ORDER BY ALL"
-    return query(engine, sql, keys.schema, t=keys)
+def in_key_order(engine: Engine, keys: Table) -> Table:
+    return query(engine, "SELECT DISTINCT * FROM t ORDER BY ALL", keys.schema, t=keys) if keys.rows else keys
 
 
-def named_keys(keys: Table) -> str:
-    return key_list(first_as_text(keys, _KEYS_NAMED), keys.rows, _KEYS_NAMED)
+def named_keys(engine: Engine, keys: Table) -> str:
+    return key_list(first_as_text(in_key_order(engine, keys), _KEYS_NAMED), keys.rows, _KEYS_NAMED)
 
 
 def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:
@@ -178,21 +141,3 @@ def _row_hash(schema: pa.Schema) -> str:
         for field in schema
     )
     return f"hash({', '.join(values)})"
-
-
-def _bits(schema: pa.Schema) -> pa.Schema:
-    return pa.schema([(field.name, as_bits(field.type)) for field in schema])
-
-
-class _Viewed(Table):
-    """A table whose columns are reinterpreted, without copying, as those of another schema, by position."""
-
-    def __init__(self, table: Table, schema: pa.Schema) -> None:
-        self._table, self.schema, self.rows = table, schema, table.rows
-        self._own = dict(zip(schema.names, table.names, strict=True))
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        schema = self.fields(columns)
-        for batch in self._table.batches([self._own[name] for name in schema.names]):
-            pairs = zip(batch.columns, schema.types, strict=True)
-            yield pa.record_batch([values.view(kind) for values, kind in pairs], schema=schema)

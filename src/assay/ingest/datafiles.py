@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from assay.engine import Engine, Table
+from assay.engine.bits import as_bits
 from assay.ingest.columns import RECRAWL, conformed
-from assay.ingest.comparison import as_bits
 from assay.ingest.group import TableError
 from assay.ingest.state import DataFile
 from assay.ingest.storage import Storage

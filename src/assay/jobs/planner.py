@@ -23,10 +23,10 @@ class _NegativeVerdictError(Exception):
 
 
 def reporting_errors(job: Job, run: JobContext) -> contextlib.AbstractContextManager[None]:
-    """If an error stops the job within the block, the JUnit file of each check step tells of it."""
+    """If an error stops the job within the block, the JUnit file of each check or diff step tells of it."""
     reports = []
     for step in job.steps:
-        if step.use == "check" and (report := getattr(step, "to", None)):
+        if step.use in ("check", "diff") and (report := getattr(step, "to", None)):
             with contextlib.suppress(AssayError):  # The step itself refuses that path, and gives its line.
                 reports.append(run.host.path(report))
     return errors_in_junit(reports, run.inputs)

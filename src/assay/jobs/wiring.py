@@ -84,7 +84,8 @@ class JobContext:
     """Closing this releases the sources. One that is open, but not read to its end, may lock its database."""
     inputs: list[str] = field(default_factory=list)
     outputs: list[Path] = field(default_factory=list)
-    writes_rows: bool = False
+    needs_every_row: bool = False
+    """Whether a step writes or compares rows, so that a malformed one cannot be left out in silence."""
     files: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Closing this without an error moves the data files into place. An error discards them."""
     databases: "dict[Destination, list[Write]]" = field(default_factory=dict)

@@ -20,8 +20,7 @@ def render(check: Check) -> str:
         suite = SubElement(root, "testsuite", name="not checked")
         for part in unchecked:
             SubElement(SubElement(suite, "testcase", classname="not checked", name=printable(part)), "skipped")
-        _count(suite)
-    return _document(root)
+    return document(root)
 
 
 def render_error(cause: str) -> str:
@@ -31,12 +30,13 @@ def render_error(cause: str) -> str:
     suite = SubElement(root, "testsuite", name="assay check", timestamp=now().removesuffix("Z"))
     case = SubElement(suite, "testcase", classname="assay check", name="The check runs to its end")
     SubElement(case, "error", message=cause.partition("\n")[0], type="stopped").text = cause
-    _count(suite)
-    return _document(root)
+    return document(root)
 
 
-def _document(root: Element) -> str:
-    _count(root)
+def document(root: Element) -> str:
+    """Writes the suites, each with its counts."""
+    for element in (*root, root):
+        _count(element)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'.translate(_NONCHARACTERS)
 
@@ -74,7 +74,6 @@ def _suite(check: Check, table: TableCheck) -> Element:
         SubElement(suite, "testcase", classname=name, name="The table can be read")
     if table.findings:
         SubElement(suite, "system-out").text = "\n".join(map(_finding, table.findings))
-    _count(suite)
     return suite
 
 

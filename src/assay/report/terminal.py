@@ -84,16 +84,16 @@ def sparkline(counts: Sequence[int], width: int) -> str:
     return "".join(_BLOCKS[math.ceil(mean / peak * len(_BLOCKS)) - 1] if mean else " " for mean in means).ljust(width)
 
 
-def change(value: str | None, suggestion: str | None, width: int) -> Text:
-    """Returns a cell's value, with an arrow to its suggested value if there is one."""
+def change(value: str | None, suggestion: str | None, width: int, *, null: str | None = None) -> Text:
+    """Returns a cell's value, and an arrow to the suggested one. Given a word for `null`, None is a suggestion too."""
 
     def cell(text: str | None, style: str) -> tuple[str, str]:
-        return (cut(visible(text), width), style) if text else ("empty", "italic")
+        return (cut(visible(text), width), style) if text else ((text is None and null) or "empty", "italic")
 
-    if suggestion is None:
+    if suggestion is None and not null:
         return Text.assemble(cell(value, "cyan"))
-    alike = len(os.path.commonprefix([value or "", suggestion]))  # noqa: RUF071 - these are no paths
-    if value and alike >= width - 1:  # cutting the ends would leave two equal texts
+    alike = len(os.path.commonprefix([value or "", suggestion or ""]))  # noqa: RUF071 - these are no paths
+    if value and suggestion and alike >= width - 1:  # cutting the ends would leave two equal texts
         start = alike - width // 2
         value, suggestion = f"…{value[start:]}", f"…{suggestion[start:]}"
     return Text.assemble(cell(value, "cyan"), (" → ", "dim"), cell(suggestion, "green"))

@@ -25,20 +25,29 @@ _MOST_NAMED = 10
 
 def find_all(sources: Iterable[object], context: ReadContext) -> list[Found]:
     """Lists the tables that `--table` picks, each with a name of its own. It reads no rows."""
-    tables = [found for source in sources for found in find_with_settings(source, context)]
-    if not tables:
-        raise AssayError("The source holds no tables.")
+    tables = every_table(sources, context)
     if patterns := context.options.tables:
         for pattern in patterns:
-            if not any(_is_picked(found, pattern) for found in tables):
+            if not any(is_picked(found, pattern) for found in tables):
                 raise unknown_name("table", pattern, (found.name for found in tables))
-        tables = [found for found in tables if any(_is_picked(found, pattern) for pattern in patterns)]
+        tables = [found for found in tables if any(is_picked(found, pattern) for pattern in patterns)]
+    return with_own_names(tables)
+
+
+def every_table(sources: Iterable[object], context: ReadContext) -> list[Found]:
+    """Lists the tables whatever `--table` says. Two may have one name."""
+    if not (tables := [found for source in sources for found in find_with_settings(source, context)]):
+        raise AssayError("The source holds no tables.")
+    return tables
+
+
+def with_own_names(tables: Sequence[Found]) -> list[Found]:
     repeats = Counter(found.name.casefold() for found in tables)
     names = [_longer_name(found) if repeats[found.name.casefold()] > 1 else found.name for found in tables]
     return [dataclasses.replace(found, name=name) for found, name in zip(tables, unique_names(names), strict=True)]
 
 
-def _is_picked(found: Found, pattern: str) -> bool:
+def is_picked(found: Found, pattern: str) -> bool:
     return any(fits_pattern(name, pattern) for name in (found.name, found.alias) if name)
 
 

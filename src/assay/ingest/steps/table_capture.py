@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from assay.diffing.rows import repeated_keys
 from assay.engine import Table
 from assay.ingest import comparison
 from assay.ingest.capture.base import DELETED, Cursor, Part, SourceReading, SourceSnapshot
@@ -276,10 +277,10 @@ class TableCapture:
         return count == self._known.count(read.schema) + comparison.without(self._engine, read, known).rows
 
     def _refuse_repeats(self, keys: Table, where: str = "the source") -> None:
-        if keys.rows > 1 and (repeated := comparison.repeats(self._engine, keys)).rows:
+        if keys.rows > 1 and (repeated := repeated_keys(self._engine, keys)).rows:
             raise TableError(
                 f"{repeated.rows:,} {'key repeats' if repeated.rows == 1 else 'keys repeat'} in {where}: "
-                f"{comparison.named_keys(repeated)}. Remove the repeats, or name a `key` that is unique."
+                f"{comparison.named_keys(self._engine, repeated)}. Remove the repeats, or name a `key` that is unique."
             )
 
     def _unexpired(self, parts: Iterable[Part]) -> Iterator[pa.RecordBatch]:

@@ -5,7 +5,10 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from assay.diffing.partners import of_partners
+from assay.diffing.rows import match_keys, match_whole, rows_where
 from assay.engine import Engine, Table
 from assay.ingest import comparison
 from assay.ingest.capture.base import SourceReading, SourceSnapshot
@@ -89,16 +92,24 @@ def _with_differences(
     verdict: TableVerdict, engine: Engine, in_source: Table, in_copy: Table, key: Sequence[str]
 ) -> TableVerdict:
     if not key:
-        missing = Difference(comparison.surplus(engine, in_source, in_copy).rows)
-        extra = Difference(comparison.surplus(engine, in_copy, in_source).rows)
+        missing, extra = (Difference(rows.rows) for rows in match_whole(engine, in_source, in_copy))
         return dataclasses.replace(verdict, missing=missing, extra=extra)
-    found = comparison.differences(engine, in_source, in_copy, key)
+
+    def named(keys: Table) -> Difference:
+        keys = comparison.in_key_order(engine, keys)
+        return Difference(keys.rows, comparison.first_as_text(keys, KEYS_LISTED))
+
+    source_keys, copy_keys = in_source.select(key), in_copy.select(key)
+    rows = match_keys(engine, source_keys, copy_keys)
+    copied = of_partners(engine, in_copy.select([comparison.HASH]), rows.partners)
+    hashes = engine.beside([in_source.select([comparison.HASH]), copied]).numbered()
+    changed = rows_where(engine, hashes, "row", lambda batch: pc.not_equal(batch[1], batch[2]))
     return dataclasses.replace(
         verdict,
-        missing=_difference(found.only_left),
-        extra=_difference(found.only_right),
-        changed=_difference(found.changed),
-        repeated=_difference(comparison.repeats(engine, in_source.select(key))),
+        missing=named(engine.rows_at(source_keys, rows.alone.left)),
+        extra=named(engine.rows_at(copy_keys, rows.alone.right)),
+        changed=named(engine.rows_at(source_keys, changed)),
+        repeated=named(rows.repeated),
     )
 
 
@@ -119,7 +130,3 @@ def _judged(verdict: TableVerdict, spec: TableSpec, version: TableVersion) -> Ta
     elif verdict.changed.count:
         passed = False
     return dataclasses.replace(verdict, passed=passed)
-
-
-def _difference(keys: Table) -> Difference:
-    return Difference(keys.rows, comparison.first_as_text(keys, KEYS_LISTED))

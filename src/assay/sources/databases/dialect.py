@@ -16,6 +16,8 @@ from assay.sources.databases.terms import SqlTerm, TermKind, UntranslatableError
 Query = Callable[[str], list[tuple[Any, ...]]]
 
 EVERY_ROW = "1 = 1"
+CHECKSUM = "a checksum"
+"""The construct for the first 60 bits of the MD5 of a text in UTF-8, as a number that can be summed."""
 BLANKS = "".join(filter(str.isspace, map(chr, range(ord("\N{IDEOGRAPHIC SPACE}") + 1))))
 """A text that has only these characters is blank."""
 DATE_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
@@ -64,6 +66,7 @@ COMMON_SQL = PLAIN_SQL | {
     "replace": "replace({0}, {1}, {2})",
     "ltrim": "ltrim({0}, {1})",
     "rtrim": "rtrim({0}, {1})",
+    "a fraction without its last zeros": "rtrim(rtrim({0}, '0'), '.')",
     "upper": "upper({0})",
     "lower": "lower({0})",
 }

@@ -41,6 +41,8 @@ def _empty_rows(result: dict[str, Any]) -> None:
     if "marked_rows" in result:
         result.update(marked_rows=[], marked_columns=[])
         _empty_keys(result)
+    if "changed_rows" in result:
+        result.update(changed_rows=[], rows_only_left=[], rows_only_right=[])
     if "doubtful" in result:
         _empty_match(result)
     # A key of several columns may be all of a row.

@@ -12,6 +12,7 @@ _ANALYSES = {
     "check": "assay.api.check:CheckResult",
     "rules": "assay.api.check:CheckResult",
     "keys": "assay.api.keys:KeysResult",
+    "diff": "assay.api.diff:DiffResult",
     "match": "assay.api.match:MatchResult",
 }
 """The class of an analysis's result, by the kind of its run or by what its step uses."""

@@ -62,7 +62,7 @@ class MpxdataStep(Sink):
         path = places.hub_file(wiring.run.host.home(), self.context_id, may_be_new=True)
         prepare = self._put if self.ixn_code == "MEMPUT" else self._compute
         take = prepare(rows, id_column, path, wiring)
-        wiring.run.writes_rows = True
+        wiring.run.needs_every_row = True
         engine = rows.engine
         reason = unique_names([*rows.names, "reason"])[-1]
         schema = rows.schema.append(pa.field(reason, pa.string()))

@@ -36,7 +36,7 @@ class FlowSource(Step):
     row_number: str | None = None
     """Adds a column of this name that counts the rows from 1."""
     max_malformed: pydantic.NonNegativeInt | None = None
-    """How many malformed rows may be left out. Without it: none if the job writes rows, and else any number."""
+    """How many malformed rows may be left out. Without it: none if the job writes or diffs rows, else any number."""
     encoding: str | None = None
     """Such as `cp1251`."""
     header_row: pydantic.PositiveInt | None = None
@@ -70,7 +70,7 @@ class FlowSource(Step):
         read = 0
 
         def refuse_lost_rows() -> None:
-            if run.writes_rows or self.max_malformed is not None:
+            if run.needs_every_row or self.max_malformed is not None:
                 refuse_malformed(found.name, log, self.max_malformed or 0)
 
         def counted(stream: Stream) -> Iterator[pa.RecordBatch]:

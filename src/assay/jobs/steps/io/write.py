@@ -80,7 +80,7 @@ class WriteStep(Sink):
         else:
             names = columns = list(dict.fromkeys(columns))
         stored = {name: lineage.stored for name, lineage in rows.renamed(columns, names).items()}
-        wiring.run.writes_rows = True
+        wiring.run.needs_every_row = True
         written = 0
 
         def batches() -> Iterator[pa.RecordBatch]:

@@ -49,7 +49,7 @@ class WriteTableStep(Sink):
             blaming=wiring.blaming,
         )
         database.check(write, rows.engine)
-        wiring.run.writes_rows = True
+        wiring.run.needs_every_row = True
         writes = wiring.run.databases.setdefault(database, [])
 
         def keep() -> StepResult:

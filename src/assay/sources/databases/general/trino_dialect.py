@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.dialect import COMMON_DATES, COMMON_SQL, SqlDialect, short_float
+from assay.sources.databases.dialect import CHECKSUM, COMMON_DATES, COMMON_SQL, SqlDialect, short_float
 from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, doubts_of, kind_of
 
 _SPELLINGS = {
@@ -23,6 +23,7 @@ _SPELLINGS = {
     "a number to sum": "CAST({0} AS DECIMAL(38, {1}))",
     "a division of integers": "({0} / {1})",
     "trunc": "truncate({0})",
+    CHECKSUM: "CAST(from_base(substr(to_hex(md5(to_utf8({0}))), 1, 15), 16) AS DECIMAL(38))",
     "round": "round({0}, {1})",
     "a date as a timestamp": "CAST({0} AS TIMESTAMP(6))",
     "the weekday of a date": "day_of_week({0})",

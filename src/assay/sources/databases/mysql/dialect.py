@@ -8,7 +8,7 @@ from typing import Self
 import pyarrow as pa
 
 from assay.sources.databases.catalog import CatalogColumn
-from assay.sources.databases.dialect import BLANKS, COMMON_DATES, COMMON_SQL, Query, SqlDialect, short_float
+from assay.sources.databases.dialect import BLANKS, CHECKSUM, COMMON_DATES, COMMON_SQL, Query, SqlDialect, short_float
 from assay.sources.databases.terms import ODD_DATE, IndexedColumn, SqlTerm, TermKind, doubts_of, kind_of
 
 _WITHOUT_BLANKS = functools.reduce(lambda sql, blank: f"REPLACE({sql}, X'{blank.encode().hex()}', '')", BLANKS, "{0}")
@@ -44,6 +44,8 @@ _SPELLINGS = {
     "a remainder": "({0} % {1} + 0)",  # that of decimals may be -0.00, which is less than zero until it is added to
     "a division of integers": "({0} DIV {1})",
     "trunc": "TRUNCATE({0}, 0)",
+    CHECKSUM: "CAST(CONV(SUBSTR(MD5({0}), 1, 15), 16, 10) AS SIGNED)",
+    "a fraction without its last zeros": "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {0}))",
     "round": "ROUND({0}, {1})",
     "a date as a timestamp": "CAST({0} AS DATETIME(6))",
     "the weekday of a date": "(WEEKDAY({0}) + 1)",

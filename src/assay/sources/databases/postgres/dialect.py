@@ -9,6 +9,7 @@ import pyarrow as pa
 from assay.sources.databases.catalog import CatalogColumn
 from assay.sources.databases.dialect import (
     BLANKS,
+    CHECKSUM,
     COMMON_DATES,
     COMMON_SQL,
     DATE_PARTS,
@@ -49,6 +50,7 @@ _SPELLINGS = {
     # The angle has the sign of the divisor, even if that is -0.
     "a division by zero": "({0} * 'Infinity'::float8 * atan2({1}, -1))",
     "a division of integers": "({0} / {1})",
+    CHECKSUM: "CAST(CAST('x' || substr(md5(convert_to({0}, 'UTF8')), 1, 15) AS bit(60)) AS bigint)",
     "round": "round({0}, {1})",
     **{f"the {part} of a date": f"CAST(floor(date_part('{part}', {{0}})) AS int)" for part in DATE_PARTS},
     "the weekday of a date": "CAST(date_part('isodow', {0}) AS int)",

@@ -1,0 +1,1 @@
+"""Compares two tables, or two sets of tables, cell by cell."""

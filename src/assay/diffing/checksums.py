@@ -1,0 +1,238 @@
+"""Has databases find where two tables differ, so that few rows travel.
+
+Rows are dealt into buckets by their key, and each database adds up a checksum of the rows of each bucket. Only the
+buckets whose sums differ are fetched, and then compared as any two tables are. So a checksum may safely tell equal
+rows apart, as it does where two databases print a float in different ways. It must only never take different rows for
+equal: no two rows get the same text here, and of that text MD5 gives 60 bits.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from assay.diffing.keys import ROWS_TO_SEARCH, ChosenKey, choose_key
+from assay.diffing.model import DiffOptions
+from assay.diffing.paired_columns import PairedColumns
+from assay.engine.local import Result
+from assay.engine.table import Item
+from assay.profiling.secret_settings import may_name_settings
+from assay.quality.shown_values import ROWS_FOR_MASKS
+from assay.sources import Found, Loaded, ReadContext, load
+from assay.sources.columns import plain_fields
+from assay.sources.databases.catalog import CatalogColumn, schema_of
+from assay.sources.databases.dialect import CHECKSUM
+from assay.sources.databases.reader import DatabaseReader, RefusedError
+from assay.sources.databases.source_table import DatabaseTable, database_table
+from assay.sources.model import ReadLog, Sample
+
+FEWEST_ROWS = 50_000
+"""Smaller tables are fetched whole, which is quicker than the queries that would spare it."""
+_BUCKETS = (251, 1_021, 4_093, 16_381, 65_521)
+"""These are primes, so that ids which go in steps still fill all buckets."""
+_ROWS_PER_BUCKET = 400
+_BUCKETS_IN_ONE_DATABASE = (*_BUCKETS, 262_139)
+_ROWS_PER_BUCKET_IN_ONE_DATABASE = 25
+"""No sums travel there, so the buckets can be smaller."""
+_MOST_BUCKETS_FETCHED = 30_000
+
+
+class Sifted(NamedTuple):
+    sides: list[Loaded]
+    """They hold every row that differs or has a repeated or null key, among some others."""
+    rows: list[int]
+    """How many rows each table has in all."""
+    fetched: int
+    columns: PairedColumns
+    key: ChosenKey
+
+
+def sift(tables: Sequence[Found], context: ReadContext, options: DiffOptions, *, is_alone: bool) -> Sifted | None:
+    """Gives None if the tables must be fetched whole: where a database has no checksums, or most buckets differ."""
+    sources = [there for found in tables if (there := database_table(found)) and _is_flat(there)]
+    if len(sources) < len(tables) or any(isinstance(source.connector.place, Path) for source in sources):
+        return None
+    columns = PairedColumns.of([schema_of(each.table.columns).names for each in sources], options, is_alone=is_alone)
+    with contextlib.ExitStack() as stack:
+        if sources[0].connector == sources[1].connector:
+            sources[1] = replace(sources[1], connector=sources[0].connector)
+        readers = [
+            stack.enter_context(source.connector.holding(context.engine, repr(source.table.name))) for source in sources
+        ]
+        if not columns.names or not all(CHECKSUM in reader.dialect.spellings for reader in readers):
+            return None
+        try:
+            return _Sifting(list(map(_Side, tables, sources, readers)), columns, context).sifted(options.key)
+        except RefusedError:
+            return None
+
+
+def _is_flat(source: DatabaseTable) -> bool:
+    schema = schema_of(source.table.columns)
+    return bool(plain_fields(schema).names == schema.names)
+
+
+@dataclass
+class _Side:
+    found: Found
+    source: DatabaseTable
+    reader: DatabaseReader[Any]
+
+    def __post_init__(self) -> None:
+        self.dialect = self.reader.dialect
+        self.columns = {column.name: column for column in self.source.table.columns}
+        self.log = ReadLog()
+        self.source.describe(self.log)
+        self.rows = f"{self.source.table.sql} WHERE {self.source.where}"
+        """What follows FROM in a query over its rows."""
+
+    def load(self, source: DatabaseTable) -> Loaded:
+        return load(replace(self.found, read=source), source.context)
+
+    def checksum(self, texts: Sequence[str]) -> str:
+        joined = functools.reduce(functools.partial(self.dialect.spell, "concatenation"), texts)
+        return self.dialect.spell(CHECKSUM, joined)
+
+    def field(self, name: str, other: CatalogColumn, *, is_alike: bool) -> str:
+        """Writes a cell as text that shows where it ends, and whether it is null."""
+        column, dialect = self.columns[name], self.dialect
+        text = dialect.spell("a value as text", (column.for_analysis or column).sql)
+        if not is_alike and all(each.mark or not pa.types.is_string(each.type) for each in (column, other)):
+            text = self._in_common_spelling(text, column.type, other.type)
+        if any(pa.types.is_string(each.type) for each in (column, other)):
+            length = dialect.spell("a value as text", dialect.spell("length", text))
+            text = dialect.spell("concatenation", dialect.spell("concatenation", length, "':'"), text)
+        return dialect.spell("concatenation", f"COALESCE({text}, 'null')", "','")
+
+    def _in_common_spelling(self, text: str, *types: pa.DataType) -> str:
+        """Evens out how databases print booleans, the zone UTC and the zeros at the end of a fraction."""
+        spell = self.dialect.spell
+        if pa.types.is_boolean(types[0]):
+            return f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' END"
+        if pa.types.is_timestamp(types[0]) and types[0].tz:
+            text = spell("replace", spell("replace", text, "'+00'", "''"), "'Z'", "''")
+        if any(pa.types.is_decimal(kind) or pa.types.is_timestamp(kind) for kind in types):
+            is_fraction = f"{text} LIKE '%.%' AND lower({text}) NOT LIKE '%e%'"
+            return f"CASE WHEN {is_fraction} THEN {spell('a fraction without its last zeros', text)} ELSE {text} END"
+        return text
+
+
+class _Sifting:
+    def __init__(self, sides: Sequence[_Side], columns: PairedColumns, context: ReadContext) -> None:
+        self._sides, self._columns, self._context = sides, columns, context
+        self._is_one_database = sides[0].reader is sides[1].reader
+        self._fetched = 0
+
+    def sifted(self, given_key: Sequence[str]) -> Sifted | None:
+        self._context.progress(f"Summing {self._sides[0].found.name}", 0, None)
+        counts = [int(rows[0][0]) for rows in self._ask([f"SELECT count(*) FROM {side.rows}" for side in self._sides])]
+        if min(counts) < FEWEST_ROWS or 2 * min(counts) < max(counts):
+            return None
+        logs = [side.log for side in self._sides]
+        key = choose_key(given_key, self._columns, logs, self._first_rows, self._context)
+        sizes, each = (
+            (_BUCKETS_IN_ONE_DATABASE, _ROWS_PER_BUCKET_IN_ONE_DATABASE)
+            if self._is_one_database
+            else (_BUCKETS, _ROWS_PER_BUCKET)
+        )
+        size = next((size for size in sizes if size * each >= max(counts)), sizes[-1])
+        identities = [self._identity(at, key.names) for at in (0, 1)]
+        buckets = [f"COALESCE(abs({identity} % {size}), 0)" for identity in identities]
+        most = min(size // 2, _MOST_BUCKETS_FETCHED)
+        wanted = self._uneven(buckets, most)
+        if len(wanted) <= most:
+            wanted |= self._with_odd_keys(key.names, identities, buckets, most)
+        if len(wanted) > most:
+            return None
+        if wanted:  # Masks and patterns need some rows that do not differ.
+            wanted |= set(range(ROWS_FOR_MASKS * size // max(counts) + 1))
+        listed = ", ".join(map(str, sorted(wanted)))
+        sides = self._load([f"{bucket} IN ({listed})" if wanted else "1 = 0" for bucket in buckets])
+        return Sifted(sides, counts, self._fetched, self._columns, key)
+
+    def _fields(self, at: int, names: Sequence[str]) -> list[str]:
+        left, right = self._sides
+        fields = []
+        for name in names:
+            pair = left.columns[name], right.columns[self._columns.names[name]]
+            is_alike = type(left.dialect) is type(right.dialect) and pair[0].declared == pair[1].declared
+            fields.append(self._sides[at].field(pair[at].name, pair[1 - at], is_alike=is_alike))
+        return fields
+
+    def _own_names(self, at: int, names: Sequence[str]) -> list[str]:
+        return [self._columns.names[name] if at else name for name in names]
+
+    def _identity(self, at: int, key: Sequence[str]) -> str:
+        """Gives an integer that is the same for rows of one key or, without a key, for equal rows."""
+        side = self._sides[at]
+        types = (
+            each.columns[name].type for place, each in enumerate(self._sides) for name in self._own_names(place, key)
+        )
+        if len(key) == 1 and all(map(pa.types.is_signed_integer, types)):
+            return side.dialect.quote(self._own_names(at, key)[0])
+        return side.checksum(self._fields(at, key or list(self._columns.names)))
+
+    def _uneven(self, buckets: Sequence[str], most: int) -> set[int]:
+        """Gives the buckets whose rows differ. In one database it stops once they are more than `most`."""
+        sums = []
+        for at, (side, bucket) in enumerate(zip(self._sides, buckets, strict=True)):
+            # MySQL gives null for a text that outgrows a packet. Each side then has a checksum of its own.
+            checksum = f"COALESCE({side.checksum(self._fields(at, list(self._columns.names)))}, {at + 1})"
+            sums.append(
+                f"SELECT {bucket} AS bucket, count(*) AS n, sum({checksum}) AS total FROM {side.rows} GROUP BY 1"
+            )
+        if self._is_one_database:
+            both = f"SELECT * FROM ({sums[0]}) l UNION ALL SELECT bucket, -n, -total FROM ({sums[1]}) r"
+            query = f"SELECT bucket FROM ({both}) sums GROUP BY 1 HAVING sum(n) <> 0 OR sum(total) <> 0"
+            side = self._sides[0]
+            return {int(bucket) for (bucket,) in side.reader.rows(side.dialect.limited(query, most + 1))}
+        as_text = (side.dialect.spell("a value as text", "total") for side in self._sides)
+        queries = [f"SELECT bucket, n, {total} FROM ({own}) sums" for total, own in zip(as_text, sums, strict=True)]
+        left, right = ({tuple(map(int, row)) for row in rows} for rows in self._ask(queries))
+        return {bucket for bucket, *_ in left ^ right}
+
+    def _with_odd_keys(
+        self, key: Sequence[str], identities: Sequence[str], buckets: Sequence[str], most: int
+    ) -> set[int]:
+        """Gives the buckets in which a key is repeated or null, which the report tells even if both sides agree."""
+        queries: list[str | None] = []
+        for at, side in enumerate(self._sides):
+            names, declared = self._own_names(at, key), side.log.declared()
+            is_null = " OR ".join(f"{side.dialect.quote(name)} IS NULL" for name in names)
+            is_sound = declared.is_enforced and set(names) in map(set, declared.keys)
+            query = f"""SELECT DISTINCT min({buckets[at]}) FROM {side.rows} GROUP BY {identities[at]}
+                HAVING count(*) > 1 OR count(CASE WHEN {is_null} THEN 1 END) > 0"""
+            queries.append(None if is_sound or not key else side.dialect.limited(query, most + 1))
+        return {int(bucket) for rows in self._ask(queries) for (bucket,) in rows}
+
+    def _first_rows(self) -> list[Loaded]:
+        def first(side: _Side) -> Loaded:
+            context = side.source.context
+            options = replace(context.options, sample=Sample("sequential", ROWS_TO_SEARCH))
+            context = replace(context, options=options)
+            return load(replace(side.found, read=replace(side.source, context=context)), context)
+
+        return self._counted(list(self._on_both(first, self._sides)))
+
+    def _load(self, conditions: Sequence[str]) -> list[Loaded]:
+        def picked(at: int) -> Loaded:
+            side, compared = self._sides[at], self._columns.by_own_name[at]
+            needed = [name for name in side.columns if name in compared or may_name_settings(name)]
+            return side.load(side.source.with_columns(needed).with_rows(conditions[at]))
+
+        return self._counted(list(self._on_both(picked, [0, 1])))
+
+    def _counted(self, sides: list[Loaded]) -> list[Loaded]:
+        self._fetched += sum(side.table.rows for side in sides)
+        return sides
+
+    def _ask(self, queries: Sequence[str | None]) -> Iterator[list[tuple[Any, ...]]]:
+        return self._on_both(lambda at: self._sides[at].reader.rows(query) if (query := queries[at]) else [], [0, 1])
+
+    def _on_both(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """Two databases work at the same time. One has a single connection, so that it shows a single moment."""
+        return map(task, items) if self._is_one_database else self._context.engine.overlap(task, items)

@@ -1,0 +1,52 @@
+"""Every row and cell at which two loaded tables differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from assay.diffing.cells import changed_cells
+from assay.diffing.columns import ColumnPair
+from assay.diffing.rows import ROWS, Unmatched, in_order, match_keys, side_by_side
+from assay.diffing.whole_rows import unmatched_rows
+from assay.engine import Engine, Table
+from assay.progress import Progress
+
+
+@dataclass(frozen=True)
+class Differences:
+    unmatched: Unmatched
+    changed: Table
+    """The rows on the left that have a changed cell, in order."""
+    cells: dict[str, Table]
+    """The changed cells of each column that has some."""
+    repeated_keys: int = 0
+    null_keys: int = 0
+
+
+def find_differences(
+    engine: Engine, columns: Sequence[ColumnPair], key: Sequence[str], tolerance: float, progress: Progress
+) -> Differences:
+    stage = f"Comparing {columns[0].left.loaded.name}"
+    progress(stage, 0, len(columns) + 1)
+    if not key:
+        return Differences(unmatched_rows(engine, columns, tolerance), engine.store(ROWS, []), {})
+    rows = match_keys(engine, *side_by_side(engine, [each.by_value(engine) for each in columns if each.name in key]))
+
+    def compared(column: ColumnPair) -> Table:
+        return changed_cells(engine, column, rows.partners, tolerance)
+
+    others = [column for column in columns if column.name not in key]
+    cells = {}
+    for done, (column, changed) in enumerate(zip(others, engine.overlap(compared, others), strict=True), len(key) + 1):
+        progress(stage, done, len(columns) + 1)
+        if changed.rows:
+            cells[column.name] = changed
+    crowded = unmatched_rows(engine, columns, tolerance, rows.crowded)
+    unmatched = Unmatched(*(in_order(engine, side) for side in zip(rows.alone, crowded, strict=True)))
+    return Differences(unmatched, _rows_of(engine, list(cells.values())), cells, rows.repeated.rows, rows.null_keys)
+
+
+def _rows_of(engine: Engine, cells: Sequence[Table]) -> Table:
+    rows = [each.select(["row"]) for each in cells]
+    if len(rows) < 2:
+        return rows[0] if rows else engine.store(ROWS, [])
+    return in_order(engine, [engine.query("SELECT DISTINCT row FROM t", {"t": ["row"]}, t=engine.chain(rows))])

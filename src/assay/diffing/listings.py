@@ -1,0 +1,227 @@
+"""What people see of the differences: their patterns, the first rows, and the list of all. Every value is masked."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.diffing.cell_patterns import cell_patterns
+from assay.diffing.columns import ColumnPair
+from assay.diffing.differences import Differences
+from assay.diffing.model import CellChange, CellPattern, Change, ChangedRow, ColumnDiff, DiffOptions, RowPattern
+from assay.diffing.row_patterns import FirstRows, row_pattern
+from assay.engine import Table
+from assay.profiling.column import ColumnStudy
+from assay.profiling.model import ProfileOptions
+from assay.profiling.secret_settings import holds_secret_settings
+from assay.profiling.table import study_columns
+from assay.quality.model import ROWS_LISTED, RowKey
+from assay.quality.row_keys import key_texts, shown_keys
+from assay.quality.shown_values import ROWS_FOR_MASKS, Showing
+from assay.sources import ReadContext
+from assay.sources.columns import joined, json_strings
+from assay.values.counted import as_text
+from assay.values.masking import Mask
+
+LISTED = pa.schema(dict.fromkeys(["table", "change", "key", "column", "left", "right"], pa.string()))
+
+_FIRST_ROWS = 200
+_MOST_CHANGED_ROWS = 50
+_MOST_EXPLAINED_COLUMNS = 100
+"""Seeking a column's patterns takes a query or two, and nobody reads those of a thousand columns."""
+_MOST_COLUMNS_WITH_ROW_PATTERNS = 5
+_Group = tuple[Change, str | None]
+
+
+class Listing:
+    def __init__(
+        self,
+        columns: Sequence[ColumnPair],
+        key: Sequence[str],
+        found: Differences,
+        context: ReadContext,
+        options: DiffOptions,
+    ) -> None:
+        self._columns = {column.name: column for column in columns}
+        self._key, self._found, self._context, self._options = list(key), found, context, options
+        self._engine = context.engine
+        self._loaded = [side.loaded for side in columns[0].sides]
+        self._own_names = [[column.sides[at].name for column in columns] for at in (0, 1)]
+        left, right = (
+            loaded.table.select(names).rename(list(self._columns))
+            for loaded, names in zip(self._loaded, self._own_names, strict=True)
+        )
+        self._tables = left, right
+        self._ranked = sorted(found.cells, key=lambda name: -found.cells[name].rows)
+        groups: dict[_Group, tuple[int, Table]] = {
+            ("only_left", None): (0, found.unmatched.left),
+            ("only_right", None): (1, found.unmatched.right),
+            **{("changed", name): (0, found.cells[name]) for name in self._ranked[:_MOST_COLUMNS_WITH_ROW_PATTERNS]},
+        }
+        self._groups = {name: (side, rows.select(["row"])) for name, (side, rows) in groups.items() if rows.rows}
+        """For the rows that differ in one way, their side and their numbers there."""
+
+    def columns(self) -> list[ColumnDiff]:
+        explained = self._ranked[:_MOST_EXPLAINED_COLUMNS]
+        return [
+            ColumnDiff(
+                name,
+                self._found.cells[name].rows,
+                self._patterns(name) if name in explained else [],
+                self.pattern_of("changed", name),
+            )
+            for name in self._ranked
+        ]
+
+    def _patterns(self, name: str) -> list[CellPattern]:
+        column, mask = self._columns[name], self._mask(name)
+        return cell_patterns(
+            self._engine,
+            self._found.cells[name],
+            column.meanings[0].kind,
+            null="null" if column.spelling.has_null else "empty",
+            shown=mask if self._options.values and not mask.is_sensitive else None,
+            is_secret=mask.is_secret,
+        )
+
+    def pattern_of(self, change: Change, column: str | None = None) -> RowPattern | None:
+        """Looks at the rows that one side lacks, or at those in which one column changed."""
+        if (change, column) not in self._groups or not self._options.values:
+            return None
+        side, rows = self._groups[change, column]
+        typings = {
+            name: study.typing
+            for name, study in self._studies[side].items()
+            if not (self._mask(name).is_sensitive or study.typing.ambiguity or name == column)
+        }
+        head = self._heads[side]
+        overlap = pc.less_equal(rows.head(len(head)).to_arrow()["row"], len(head)).combine_chunks().true_count
+        own, of_table = (pa.concat_batches(each.to_batches()) for each in (self._first_rows[change, column], head))
+        first = FirstRows(own, of_table, overlap)
+        return row_pattern(self._engine, self._tables[side], rows, first, typings, self._mask)
+
+    def first_rows(self, change: Change) -> list[RowKey]:
+        if (change, None) not in self._groups or not self._options.values:
+            return []
+        return shown_keys(self._first_rows[change, None][:ROWS_LISTED], list(self._columns), self._showing)
+
+    def changed_rows(self) -> list[ChangedRow]:
+        """Each column adds a row in turn, so that every kind of change is seen."""
+        if not self._found.cells or not self._options.values:
+            return []
+        firsts = (cells.head(_MOST_CHANGED_ROWS).to_arrow()["row"].to_pylist() for cells in self._found.cells.values())
+        in_turn = filter(None, itertools.chain.from_iterable(itertools.zip_longest(*firsts)))
+        numbers = pa.array(sorted(list(dict.fromkeys(in_turn))[:_MOST_CHANGED_ROWS]))
+        keys = pa.Table.from_batches(self._tables[0].select(self._key).take(numbers.to_numpy() - 1))
+        shown = shown_keys(keys, self._key, self._showing)
+        rows = {number: ChangedRow(key, {}) for number, key in zip(numbers.to_pylist(), shown, strict=True)}
+        for name, cells in self._found.cells.items():
+            parts = self._engine.gather(cells, lambda batch: batch.filter(pc.is_in(batch["row"], numbers)).to_pylist())
+            for cell in itertools.chain.from_iterable(parts):
+                rows[cell["row"]].cells[name] = CellChange(*(self._showing.text(name, cell[side]) for side in "lr"))
+        return list(rows.values())
+
+    def everything(self, name: str) -> Table:
+        """Lists each row that one side lacks, whole, and then each changed cell."""
+        parts = [self._whole(change, name) for change, column in self._groups if column is None]
+        if self._found.cells:
+            parts.append(self._cells(name))
+        return self._engine.chain(parts) if parts else self._engine.store(LISTED, [])
+
+    def _whole(self, change: Change, table: str) -> Table:
+        side, rows = self._groups[change, None]
+        key, showing = self._key, self._showing
+        labels = json_strings(pa.array(list(self._columns))).to_pylist()
+
+        def listed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+            texts = (showing.masked(name, as_text(batch[name])) for name in batch.schema.names)
+            members = [
+                joined(label, ": ", json_strings(text).fill_null("null"))
+                for label, text in zip(labels, texts, strict=True)
+            ]
+            whole = joined("{", pc.binary_join_element_wise(*members, ", "), "}")
+            values = {("left", "right")[side]: whole} | ({"key": key_texts(batch.select(key), showing)} if key else {})
+            return _lines(len(batch), table=table, change=change, **(values if showing.values else {}))
+
+        return self._engine.rows_at(self._tables[side], rows).derive(LISTED, listed)
+
+    def _cells(self, table: str) -> Table:
+        engine, showing, key = self._engine, self._showing, self._key
+        schema = pa.schema([("row", pa.int64()), ("place", pa.int64()), *list(LISTED)[3:]])
+
+        def masked(place: int, name: str, batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+            sides = [showing.masked(name, batch[side]) for side in "lr"]
+            return pa.record_batch(
+                [batch["row"], pa.repeat(place, len(batch)), pa.repeat(name, len(batch)), *sides], schema
+            )
+
+        def listed(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+            values = {name: batch[name] for name in ("key", "left", "right")} if showing.values else {}
+            return _lines(len(batch), table=table, change="changed", column=batch["column"], **values)
+
+        parts = [
+            cells.derive(schema, functools.partial(masked, place, name))
+            for place, (name, cells) in enumerate(self._found.cells.items())
+        ]
+        cells = engine.sort(engine.chain(parts), ["row", "place"]) if len(parts) > 1 else parts[0]
+        keyed = pa.schema([LISTED.field("key")])
+        keys = engine.rows_at(self._tables[0].select(key), cells)
+        keys = keys.derive(keyed, lambda batch, _: pa.record_batch([key_texts(batch, showing)], keyed))
+        return engine.beside([cells, keys]).derive(LISTED, listed)
+
+    @functools.cached_property
+    def _first_rows(self) -> dict[_Group, pa.Table]:
+        """Reads each side once, and only as far as these rows."""
+        first = {}
+        for side, table in enumerate(self._tables):
+            groups = ((name, rows) for name, (own, rows) in self._groups.items() if own == side)
+            if numbers := {name: rows.head(_FIRST_ROWS).to_arrow()["row"].to_numpy() for name, rows in groups}:
+                wanted = np.unique(np.concatenate(list(numbers.values())))
+                read = pa.Table.from_batches(table.take(wanted - 1))
+                first |= {name: read.take(wanted.searchsorted(own)) for name, own in numbers.items()}
+        return first
+
+    @functools.cached_property
+    def _heads(self) -> list[pa.Table]:
+        return [table.head(ROWS_FOR_MASKS).to_arrow() for table in self._tables]
+
+    @functools.cached_property
+    def _studies(self) -> list[dict[str, ColumnStudy]]:
+        """Studies each side's first rows with the first that differ, under that side's own names."""
+        studies = []
+        for side, (loaded, names) in enumerate(zip(self._loaded, self._own_names, strict=True)):
+            differing = [rows for name, rows in self._first_rows.items() if self._groups[name][0] == side]
+            rows = pa.concat_tables([self._heads[side], *differing]).rename_columns(names)
+            first = replace(loaded, table=self._engine.local.store(rows.schema, rows.to_batches()))
+            context = replace(self._context, engine=self._engine.local, progress=lambda *_: None)
+            studies.append(
+                dict(zip(self._columns, study_columns(first, context, ProfileOptions(), names), strict=True))
+            )
+        return studies
+
+    @functools.cached_property
+    def _showing(self) -> Showing:
+        masks = {name: (frozenset[str](), self._mask_of_both(name)) for name in self._columns}
+        return Showing({}, masks, self._options.values, self._options.show_sensitive)
+
+    def _mask_of_both(self, name: str) -> Mask:
+        sides = self._columns[name].sides
+        if any(holds_secret_settings(self._engine, side.loaded.table, side.name) for side in sides):
+            return Mask.WHOLE
+        masks = [studies[name].mask for studies in self._studies]
+        if cells := self._found.cells.get(name):  # The first rows may have had no value there.
+            masks.append(Mask.of_cells(sides[1].name, cells.head(_FIRST_ROWS).to_arrow()["r"].combine_chunks()))
+        return max(masks)
+
+    def _mask(self, name: str) -> Mask:
+        return Mask.NOTHING if self._options.show_sensitive else self._showing.masks[name][1]
+
+
+def _lines(count: int, **cells: str | pa.Array) -> pa.RecordBatch:
+    given = (cells.get(name) for name in LISTED.names)
+    columns = [each if isinstance(each, pa.Array) else pa.repeat(pa.scalar(each, pa.string()), count) for each in given]
+    return pa.record_batch(columns, LISTED)

@@ -1,0 +1,111 @@
+"""Spells each value in one way, so that two cells are equal by value just where these spellings are the same."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assay.values.buffers import Bools, are_digits, as_numpy, from_numpy, matches, text_buffers, trim, where
+from assay.values.moments import infinities, parse_moments
+from assay.values.numbers import parse_numbers, same_unit, units_of
+from assay.values.types import Typing, parse_booleans
+
+Kind = Literal["text", "number", "moment", "time", "boolean"]
+
+_NUMBER_PARTS = r"^(?:(?P<sign>-)|\+?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<power>-?\d{1,9}))?$"
+_NOT_FINITE = {"nan": "nan", "inf": "inf", "infinity": "inf", "+inf": "inf", "-inf": "-inf", "-infinity": "-inf"}
+_MOST_ZEROS = 400
+"""A finite float has fewer zeros than this before its point."""
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """How to read the text of one side's column.
+
+    A number is spelt as `1500` or `15e-1`, a date or a time as its microseconds with any nanoseconds after a `+`, and
+    a boolean as `1` or `0`.
+    """
+
+    kind: Kind
+    typing: Typing
+    has_currency: bool = False
+    """Whether a currency is part of a number's value. It is not if the other side has no way to hold one."""
+
+    def values(self, text: pa.Array) -> pa.Array:
+        """Gives null for a cell that is no value of this kind, which one with stray spaces or leading zeros is not."""
+        if self.kind == "text" or text.null_count == len(text):
+            return pa.nulls(len(text), pa.string())
+        if self.kind == "number" and _are_plain_integers(text):
+            return text
+        encoded = text.dictionary_encode()
+        distinct = encoded.dictionary
+        trimmed = trim(distinct)
+        read = {"number": self._numbers, "boolean": _booleans}.get(self.kind, self._moments)
+        return pc.if_else(pc.equal(trimmed, distinct), read(trimmed), None).take(encoded.indices)
+
+    def comparable(self, text: pa.Array) -> pa.Array:
+        """Gives the values, and for any other cell its text after a mark that no value has."""
+        if self.kind == "text":
+            return text
+        values = self.values(text)
+        if values.null_count == text.null_count:
+            return values
+        return pc.coalesce(values, pc.binary_join_element_wise("'", text, ""))
+
+    def _numbers(self, text: pa.Array) -> pa.Array:
+        numbers = parse_numbers(text, decimal_comma=self.typing.decimal_comma)
+        values = pc.if_else(from_numpy(matches(numbers.plain, r"[-+]?0\d.*")), None, _shortest(numbers.plain))
+        if numbers.is_formatted.any():
+            units = units_of(where(text, numbers.fits))
+            meant = map(same_unit, units.dictionary.to_pylist())
+            kept = pa.array([unit if self.has_currency or unit == "%" else "" for unit in meant], pa.string())
+            values = pc.binary_join_element_wise(values, kept.take(units.indices), "")
+        words = pc.index_in(pc.ascii_lower(text), pa.array(list(_NOT_FINITE)))
+        return pc.coalesce(_spread(values, numbers.fits), pa.array(list(_NOT_FINITE.values())).take(words))
+
+    def _moments(self, text: pa.Array) -> pa.Array:
+        typing = self.typing
+        found = parse_moments(
+            text, day_first=typing.day_first, clock_only=self.kind == "time", latest_year=typing.latest_year
+        )
+        values = from_numpy(found.micros, found.fits).cast(pa.string())
+        if found.nanos.any():
+            nanos = from_numpy(found.nanos, found.nanos != 0).cast(pa.string())
+            values = pc.coalesce(pc.binary_join_element_wise(values, nanos, "+"), values)
+        signs = infinities(pc.ascii_lower(text))
+        return pc.if_else(from_numpy(signs != 0), pc.if_else(from_numpy(signs > 0), "inf", "-inf"), values)
+
+
+def _are_plain_integers(text: pa.Array) -> bool:
+    offsets, data = text_buffers(text.drop_null() if text.null_count else text)
+    lengths = np.diff(offsets)
+    if not lengths.all() or not are_digits(data).all():
+        return False
+    return not ((data[offsets[:-1]] == ord("0")) & (lengths > 1)).any()
+
+
+def _shortest(plain: pa.Array) -> pa.Array:
+    """Keeps every digit that counts, however many there are. A whole number gets no exponent."""
+    sign, whole, fraction, power = pc.extract_regex(plain, _NUMBER_PARTS).flatten()
+    digits = pc.ascii_ltrim(pc.binary_join_element_wise(whole, fraction, ""), "0")
+    counting = pc.ascii_rtrim(digits, "0")
+    lengths = [as_numpy(pc.binary_length(part).fill_null(0)) for part in (digits, counting, fraction)]
+    written = as_numpy(pc.if_else(pc.equal(power, ""), "0", power).cast(pa.int64()).fill_null(0))
+    powers = written + lengths[0] - lengths[1] - lengths[2]
+    zeros = pc.binary_repeat("0", from_numpy(powers.clip(0, _MOST_ZEROS)))
+    exponent = pc.binary_join_element_wise("e", from_numpy(powers).cast(pa.string()), "")
+    number = pc.binary_join_element_wise(sign, counting, pc.if_else(from_numpy(powers < 0), exponent, zeros), "")
+    return pc.if_else(pc.equal(counting, ""), "0", number)
+
+
+def _booleans(text: pa.Array) -> pa.Array:
+    is_true, is_false = parse_booleans(text)
+    is_digit = pc.is_in(text, pa.array(["1", "0"]))
+    return pc.if_else(is_digit, text, from_numpy(is_true.astype(np.int8), is_true | is_false).cast(pa.string()))
+
+
+def _spread(values: pa.Array, fits: Bools) -> pa.Array:
+    """Puts nulls between the values, where `fits` is false."""
+    return values.take(from_numpy(fits.cumsum() - 1, valid=fits))
