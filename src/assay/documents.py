@@ -128,6 +128,23 @@ def with_values(text: str, values: Mapping[str, str | None], noun: str) -> str:
     return REFERENCE.sub(value, text)
 
 
+@dataclass
+class Growth:
+    """Counts what the values of `${name}` add to one file, since a long value that is often named could fill memory."""
+
+    values: Mapping[str, str | None]
+    noun: str
+    added: int = 0
+
+    def add(self, text: str) -> list[str]:
+        """Call it before a text is filled in. It returns the names that the text uses."""
+        names = [reference["name"] for reference in REFERENCE.finditer(text)]
+        self.added += sum(len(self.values.get(name) or "") for name in names)
+        if self.added > MOST_BYTES:
+            raise AssayError(f"The {self.noun}s add more than {MOST_BYTES >> 20} MB to the file.")
+        return names
+
+
 def filled(node: Any, fill: Callable[[str, object, int], str], key: object = None, line: int = 1) -> Any:
     """Copies a part of a document, with `fill(text, key, line)` for each value. No value can change its structure."""
     if isinstance(node, str):

@@ -197,3 +197,9 @@ def test_the_manual_of_steps_is_current_and_complete():
     ]
     assert undescribed == []
     assert (ROOT / "docs" / "steps.md").read_text(encoding="utf-8") == manual.markdown(), "run `make docs`"
+
+
+def test_options_cannot_fill_the_memory(folder):
+    steps = [READ, {"use": "constant", "into": "c", "value": "${tag}" * 50_000}]
+    (job := folder / "job.yaml").write_text(json.dumps({"options": {"tag": "x" * 10**6}, "steps": steps}))
+    assert "The options add more than 4 MB" in assay("run", job, status=2).stderr

@@ -1,12 +1,12 @@
 """Reads a job file into validated steps, with each `${option}` replaced by its value."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pydantic
 
-from assay.documents import Document, DocumentModel, Text, filled, with_values
+from assay.documents import Document, DocumentModel, Growth, Text, filled, with_values
 from assay.errors import AssayError, unknown_name
 from assay.jobs.registry import find_step
 from assay.jobs.step import Step
@@ -43,8 +43,14 @@ def define(document: Document, settings: Mapping[str, str]) -> Job:
             raise unknown_name("option", name, file.options, where=document.path.name)
     options = {**file.options, **settings}
     steps: dict[str, Step] = {}
+    growth = Growth(options, "option")
+
+    def fill(text: str, *_: object) -> str:
+        growth.add(text)
+        return with_values(text, options, "option")
+
     for entry in document.root["steps"]:
-        step = _step(document, entry, options, steps)
+        step = _step(document, entry, fill, steps)
         if step.name in steps:
             raise document.error(step.line, f"A step on line {steps[step.name].line} has the same name.", step.name)
         steps[step.name] = step
@@ -53,13 +59,13 @@ def define(document: Document, settings: Mapping[str, str]) -> Job:
     return Job(file.name or document.path.stem, document, list(steps.values()), lines, given)
 
 
-def _step(document: Document, entry: Any, options: Mapping[str, str | None], earlier: Mapping[str, Step]) -> Step:
+def _step(document: Document, entry: Any, fill: Callable[..., str], earlier: Mapping[str, Step]) -> Step:
     line = getattr(entry, "line", 1)
     if not isinstance(entry, dict) or not isinstance(entry.get("use"), str):
         raise document.error(line, "Each step needs `use`, as in {use: read, source: in.csv}. See `assay components`.")
     name = entry.get("name") or unique_names([*earlier, entry["use"]])[-1]
     try:
-        entry = filled(entry, lambda text, *_: with_values(text, options, "option"))
+        entry = filled(entry, fill)
         kind = find_step(entry["use"])
     except AssayError as error:
         raise document.error(line, error, str(name)) from None

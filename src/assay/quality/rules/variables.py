@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from assay.documents import MOST_BYTES, REFERENCE, Document, DocumentModel, MistakeError, Text, filled, with_values
+from assay.documents import REFERENCE, Document, DocumentModel, Growth, MistakeError, Text, filled, with_values
 from assay.engine.binder import token_kinds
 from assay.engine.needs import literal_kind
 from assay.errors import AssayError, unknown_name
@@ -64,16 +64,11 @@ def with_variables_filled(document: Document) -> Document:
     if not (values := declared_in(document)):
         return document
     used: set[str] = set()
-    added = 0
+    growth = Growth(values, "variable")
 
     def fill(text: str, key: object, line: int) -> str:
-        nonlocal added
-        names = [reference["name"] for reference in REFERENCE.finditer(text)]
-        used.update(names)
-        added += sum(len(values.get(name) or "") for name in names)
-        if added > MOST_BYTES:
-            raise document.error(line, f"The variables add more than {MOST_BYTES >> 20} MB to the file.")
         try:
+            used.update(growth.add(text))
             return _filled_sql(text, values) if key in _SQL_KEYS else with_values(text, values, "variable")
         except AssayError as error:
             raise document.error(line, error) from None
