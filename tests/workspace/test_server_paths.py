@@ -34,3 +34,9 @@ def test_a_key_of_several_columns_has_no_examples_for_a_viewer():
     links = [{"orphans": {"count": 1, "examples": [values]}} for values in (["7"], ["7", "Oslo"])]
     shown = shown_to_viewer({"foreign_keys": links})["foreign_keys"]
     assert [(link["orphans"]["examples"], link["orphans"]["keys"]) for link in shown] == [([["7"]], []), ([], [])]
+
+
+def test_a_viewer_gets_no_row_of_a_query():
+    rules = [{"kind": kind, "failing_keys": [{"id": "7"}]} for kind in ("required", "query")]
+    shown = shown_to_viewer({"marked_rows": [], "rules": rules})["rules"]
+    assert [rule["failing_keys"] for rule in shown] == [[{"id": "7"}], []]

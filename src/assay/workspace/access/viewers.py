@@ -61,7 +61,8 @@ def _empty_rows(result: dict[str, Any]) -> None:
 def _empty_keys(check: dict[str, Any]) -> None:
     """A key beside a finding's value tells whose that value is, and a key of several columns may be all of a row."""
     for rule in check.get("rules", ()):
-        rule["failing_keys"] = [key for key in rule.get("failing_keys", ()) if len(key) == 1]
+        keys = () if rule.get("kind") == "query" else rule.get("failing_keys", ())  # A query may join a row's cells.
+        rule["failing_keys"] = [key for key in keys if len(key) == 1]
     for finding in check.get("findings", ()):
         finding.update(keys=[], examples=[{**each, "key": None} for each in finding["examples"]])
 
