@@ -11,7 +11,7 @@ from assay.profiling.column import study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
 from assay.profiling.typed import Hints
-from assay.quality.rules.typings import plain_typing
+from assay.profiling.typings import plain_typing
 from assay.values.conversion import convert, filled_text, typed
 from assay.values.types import Typing
 

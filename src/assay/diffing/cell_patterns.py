@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from assay.diffing.meanings import Kind
 from assay.diffing.model import CellPattern
 from assay.diffing.words import MICROSECONDS, amount, duration, literal
 from assay.engine import Engine, Table, quote_text
+from assay.values.types import Kind
 
 _SAMPLED_CELLS = 1_000
 _MOST_PATTERNS = 4

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.diffing.meanings import Kind, Meaning
+from assay.diffing.meanings import Meaning
 from assay.diffing.model import TypeChange
 from assay.engine import Engine, Table
 from assay.errors import AssayError
@@ -20,21 +20,14 @@ from assay.profiling.inference import infer
 from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
+from assay.profiling.typings import typing_as
 from assay.sources import Found, Loaded, ReadContext, formats
 from assay.sources.databases.source_table import database_table
 from assay.sources.stored import Stored
 from assay.values.counted import as_text
-from assay.values.types import Typing, ValueType, stored_type
+from assay.values.types import KIND_OF, Kind, Typing, stored_type
 
 _TEXT = Typing("text")
-_KINDS: dict[ValueType, Kind] = {
-    "integer": "number",
-    "decimal": "number",
-    "date": "moment",
-    "timestamp": "moment",
-    "time": "time",
-    "boolean": "boolean",
-}
 
 
 class SideColumn:
@@ -48,7 +41,7 @@ class SideColumn:
         stored = loaded.log.stored.get(name, Stored())
         self.is_json = not stored.kinds.isdisjoint(["nested", "array"])
         value_type = stored_type(self.type)
-        self.kind: Kind | None = _KINDS[value_type] if value_type else None
+        self.kind: Kind | None = KIND_OF[value_type] if value_type else None
         """The kind of value that its source declares, if any."""
         if not self.kind and stored.type not in (None, pa.null()) and not _stands_in_for_values(found, name):
             self.kind = "text"
@@ -69,10 +62,8 @@ class SideColumn:
 
     def typing_as(self, kind: Kind) -> Typing:
         """Gives the notation of those cells that are of this kind, however few they are."""
-        if not pa.types.is_string(self.type) or not self._trial or _KINDS.get(self.typing.type) == kind:
+        if not pa.types.is_string(self.type) or not self._trial or KIND_OF[self.typing.type] == kind:
             return self.typing
-        from assay.quality.rules.typings import typing_as
-
         return typing_as(self._trial, kind)
 
     @functools.cached_property
@@ -154,12 +145,12 @@ class ColumnPair:
         return left, right
 
     def _kind(self) -> Kind:
-        typed = {side.kind for side in self.sides if side.kind and side.kind != "text"}
+        typed: set[Kind] = {side.kind for side in self.sides if side.kind and side.kind != "text"}
         if typed == {"boolean", "number"}:  # MySQL's booleans are numbers, and so are SQLite's.
             return "boolean"
         if not typed and not (self.left.kind or self.right.kind or self.is_json):
             # One side is enough, since the damage to the other may be just what makes it text.
-            typed = {_KINDS[side.typing.type] for side in self.sides if side.typing.type in _KINDS}
+            typed = {KIND_OF[side.typing.type] for side in self.sides} - {"text"}
         return typed.pop() if len(typed) == 1 else "text"
 
     def as_spelt(self) -> list[Table]:

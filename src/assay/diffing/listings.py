@@ -176,7 +176,7 @@ class Listing:
     @functools.cached_property
     def _first_rows(self) -> dict[_Group, pa.Table]:
         """Reads each side once, and only as far as these rows."""
-        first = {}
+        first: dict[_Group, pa.Table] = {}
         for side, table in enumerate(self._tables):
             groups = ((name, rows) for name, (own, rows) in self._groups.items() if own == side)
             if numbers := {name: rows.head(_FIRST_ROWS).to_arrow()["row"].to_numpy() for name, rows in groups}:

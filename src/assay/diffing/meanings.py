@@ -1,7 +1,6 @@
 """Spells each value in one way, so that two cells are equal by value just where these spellings are the same."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +9,7 @@ import pyarrow.compute as pc
 from assay.values.buffers import Bools, are_digits, as_numpy, from_numpy, matches, text_buffers, trim, where
 from assay.values.moments import infinities, parse_moments
 from assay.values.numbers import parse_numbers, same_unit, units_of
-from assay.values.types import Typing, parse_booleans
-
-Kind = Literal["text", "number", "moment", "time", "boolean"]
+from assay.values.types import Kind, Typing, parse_booleans
 
 _NUMBER_PARTS = r"^(?:(?P<sign>-)|\+?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<power>-?\d{1,9}))?$"
 _NOT_FINITE = {"nan": "nan", "inf": "inf", "infinity": "inf", "+inf": "inf", "-inf": "-inf", "-infinity": "-inf"}

@@ -9,8 +9,8 @@ from typing import Literal, Protocol
 
 from assay.engine.binder import Node, Overload, functions
 from assay.engine.expressions import CLOCKS, Expression, children, name_of
+from assay.values.types import Kind
 
-Kind = Literal["text", "number", "moment", "time", "boolean"]
 """A moment is a date or a timestamp."""
 Need = Kind | Literal["presence"]
 """`IS NULL` and `count` need only presence: whether a cell has a value."""

@@ -12,7 +12,7 @@ from assay.ingest.state import Columns, Cutoff
 from assay.profiling.counted import CountedColumn
 from assay.profiling.survey import survey
 from assay.profiling.typed import Hints, Trial
-from assay.quality.rules.typings import typing_as
+from assay.profiling.typings import typing_as
 from assay.values.buffers import Bools, as_numpy, from_numpy, trim
 from assay.values.moments import DAY, Moments, parse_moments
 from assay.values.types import USUAL_LATEST_YEAR

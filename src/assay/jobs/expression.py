@@ -11,7 +11,6 @@ import pyarrow as pa
 from assay.engine import Table
 from assay.engine.binder import QueryError, attempt, bind
 from assay.engine.expressions import Expression, vet
-from assay.engine.needs import Kind
 from assay.errors import AssayError
 from assay.jobs.flow import HIDDEN, Flow
 from assay.jobs.lineage import PLAIN, UNKNOWN, Notation
@@ -21,9 +20,8 @@ from assay.jobs.step import Outlets
 from assay.jobs.wiring import Wiring
 from assay.profiling.typed import Hints
 from assay.quality.rules.scope import WIDTHS, Scope, Width, settled, source
-from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import Views
-from assay.values.types import Typing
+from assay.values.types import KIND_OF, Kind, Typing
 
 VALUE = f"{HIDDEN}value"
 UNREADABLE = f"{HIDDEN}unreadable"

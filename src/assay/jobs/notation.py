@@ -6,16 +6,16 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine.needs import Kind
 from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.lineage import PLAIN, UNKNOWN, Lineage
 from assay.profiling.inference import infer
 from assay.profiling.survey import survey
 from assay.profiling.typed import Hints, Trial
+from assay.profiling.typings import typing_as
 from assay.values.conversion import typed
 from assay.values.counted import Counted, as_text
-from assay.values.types import Typing
+from assay.values.types import Kind, Typing
 
 
 def agreed_hints(rows: Flow, column: str) -> Hints:
@@ -33,8 +33,6 @@ def agreed_hints(rows: Flow, column: str) -> Hints:
 
 def typing_by(hints: Hints, rows: Flow, column: str, kind: Kind | None = None) -> Typing:
     """Returns how the column reads under these hints: as `kind`, or else as its profiled type. It may be a guess."""
-    from assay.quality.rules.typings import typing_as  # This is slow to import, and simple jobs do not need it.
-
     counted = rows.counted(column)
     if not (found := survey(counted, top=1)):
         return Typing("empty")
@@ -56,7 +54,7 @@ def agreed_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
 
 def settled_typing(rows: Flow, column: str, kind: Kind | None = None) -> Typing:
     """Like `agreed_typing`, but also stops at an ambiguous column, such as one that holds only `01/02/2024`."""
-    from assay.quality.rules.typings import refuse_guess
+    from assay.profiling.typings import refuse_guess
 
     typing = agreed_typing(rows, column, kind)
     refuse_guess(typing, column)

@@ -14,14 +14,13 @@ from assay.jobs.notation import agreed_hints, settled_typing
 from assay.jobs.step import Converter, EachColumn, Reasons, Rejecting
 from assay.jobs.stream_checks import PARTLY_ZONED, watch_moments, watch_units
 from assay.jobs.wiring import Wiring
-from assay.quality.rules.typings import KIND_OF
 from assay.values.buffers import trim
 from assay.values.centuries import usual_latest_year
 from assay.values.conversion import convert, filled_text
 from assay.values.counted import as_text
 from assay.values.moments import digits_past, parse_moments
 from assay.values.placeholders import could_be_placeholders, spell_null
-from assay.values.types import Typing
+from assay.values.types import KIND_OF, Typing
 
 Compared = Literal["number", "date", "boolean"]
 TYPINGS: dict[Compared, Typing] = {

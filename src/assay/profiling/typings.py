@@ -1,4 +1,4 @@
-"""How to read a column as the kind of value that a rule needs, whatever its profile says."""
+"""How to read a column as the kind of value that is asked for, whatever its profile says."""
 
 import dataclasses
 from collections import Counter
@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from assay.engine.needs import Kind
 from assay.errors import AssayError
 from assay.profiling.inference import infer, is_usually_day_first
 from assay.profiling.number_notation import count_units, settle_mark, settle_unit
@@ -18,18 +17,8 @@ from assay.values.conversion import plain_cast
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
 from assay.values.numbers import parse_numbers
-from assay.values.types import Typing, ValueType
+from assay.values.types import KIND_OF, Kind, Typing
 
-KIND_OF: dict[ValueType, Kind] = {
-    "integer": "number",
-    "decimal": "number",
-    "date": "moment",
-    "timestamp": "moment",
-    "time": "time",
-    "boolean": "boolean",
-    "text": "text",
-    "empty": "text",
-}
 _PLAIN_DIGITS = 18
 _CELLS_TO_GUESS_FROM = 2_000
 

@@ -10,6 +10,7 @@ from assay.diffing.model import Diff, TableDiff
 from assay.errors import first_few
 from assay.quality.model import RowKey
 from assay.report import diff_words as words
+from assay.report.oddities import Level
 from assay.report.table_words import how_read
 from assay.report.terminal import LEVEL_SIGNS, LEVEL_STYLES, LaidOut, change, hanging, malformed_rows
 from assay.report.text import counted, printable, visible
@@ -62,7 +63,7 @@ def _table(table: TableDiff, console: Console, width: int, *, is_alone: bool) ->
 
 def _statements(statements: Iterable[words.Statement], console: Console, width: int) -> Iterator[Text]:
     for each in statements:
-        level = "error" if each.is_difference else "info"
+        level: Level = "error" if each.is_difference else "info"
         lines = [Text.assemble((each.subject, "bold"), f" {each.rest}"), *(Text(line, "dim") for line in each.details)]
         if each.example:
             lines.insert(1, change(each.example.left, each.example.right, _VALUE_WIDTH, null="no value"))

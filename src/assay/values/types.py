@@ -9,6 +9,18 @@ import pyarrow.compute as pc
 from assay.values.buffers import Bools, as_numpy
 
 ValueType = Literal["integer", "decimal", "boolean", "date", "timestamp", "time", "text", "empty"]
+Kind = Literal["text", "number", "moment", "time", "boolean"]
+"""Values of one kind can be compared with each other."""
+KIND_OF: dict[ValueType, Kind] = {
+    "integer": "number",
+    "decimal": "number",
+    "date": "moment",
+    "timestamp": "moment",
+    "time": "time",
+    "boolean": "boolean",
+    "text": "text",
+    "empty": "text",
+}
 
 USUAL_LATEST_YEAR = 2068
 """This is the last year that two digits usually stand for. As in POSIX, 68 is 2068, and 69 is 1969."""

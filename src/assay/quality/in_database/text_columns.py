@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine.needs import Kind
 from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError, translating
 from assay.quality.rules.base import text_list
 from assay.quality.rules.views import Views
@@ -21,7 +20,7 @@ from assay.values.buffers import Bools, as_numpy, matches
 from assay.values.counted import Counted
 from assay.values.moments import infinities, parse_moments
 from assay.values.numbers import parse_numbers
-from assay.values.types import Typing, parse_booleans
+from assay.values.types import Kind, Typing, parse_booleans
 
 _SAMPLED_CELLS = 1_000
 _CLEAR_SHARE = 0.7

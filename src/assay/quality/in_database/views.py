@@ -7,16 +7,14 @@ from dataclasses import replace
 import pyarrow as pa
 
 from assay.engine.binder import evaluate
-from assay.engine.needs import Kind
 from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError, translating
 from assay.quality.in_database.text_columns import TextColumn
 from assay.quality.rules.base import text_list
-from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import ColumnView, Views
 from assay.sources.databases.terms import SqlTerm, TermDoubt
 from assay.values.classes import DataClass
 from assay.values.date_masks import DateMask
-from assay.values.types import Typing, ValueType
+from assay.values.types import KIND_OF, Kind, Typing, ValueType
 
 
 class DatabaseViews(Views):

@@ -11,10 +11,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from assay.documents import DocumentModel, MistakeError, Text, one_or_more
 from assay.engine import quote_text
 from assay.engine.expressions import vet
-from assay.engine.needs import Kind, literal_kind
+from assay.engine.needs import literal_kind
 from assay.errors import AssayError
 from assay.quality.model import Severity
 from assay.quality.rules.scope import Scope
+from assay.values.types import Kind
 
 _DATE_LENGTH = len("2024-01-31")
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|\$\$.*?\$\$|--[^\n]*|/\*.*?\*/""", re.DOTALL)

@@ -10,18 +10,17 @@ from assay.documents import MistakeError, Text
 from assay.engine import quote_text
 from assay.engine.binder import QueryError, bind
 from assay.engine.expressions import vet
-from assay.engine.needs import Kind, literal_kind
+from assay.engine.needs import literal_kind
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.base import ColumnRule, Count, Names, RowRule, Sql, ValueBounds, listing, literal, text_list
 from assay.quality.rules.key_rules import Lookup
 from assay.quality.rules.scope import Scope, settled
-from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import ColumnView
 from assay.sources import Loaded, formats
 from assay.sources.stored import Stored
 from assay.values.classes import CLASSES
 from assay.values.date_masks import DateMask
-from assay.values.types import parse_booleans, stored_type
+from assay.values.types import KIND_OF, Kind, parse_booleans, stored_type
 
 Values = Annotated[list[Text], Field(min_length=1)]
 

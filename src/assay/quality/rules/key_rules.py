@@ -10,13 +10,12 @@ from pydantic import model_validator
 from assay.documents import DocumentModel, MistakeError, Text
 from assay.engine import BATCH_ROWS, Engine, Table, join_split, possible_repeats
 from assay.engine.binder import attempt
-from assay.engine.needs import Kind
 from assay.quality.rules.base import Names, RowRule, listing
 from assay.quality.rules.parents import shown_source
 from assay.quality.rules.scope import Scope, scale_of, settled, source
 from assay.quality.rules.views import ColumnView, Views
 from assay.sources import formats
-from assay.values.types import Typing, ValueType
+from assay.values.types import Kind, Typing, ValueType
 
 
 class Unique(RowRule):

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from assay.engine import Table
 from assay.engine.binder import QueryError, attempt
-from assay.engine.needs import Kind, Need, resolve
+from assay.engine.needs import Need, resolve
 from assay.engine.selects import Select, folded, mentions_in, stand_in
 from assay.quality.rules.scope import settled
-from assay.quality.rules.typings import KIND_OF
 from assay.quality.rules.views import ColumnView, Views
+from assay.values.types import KIND_OF, Kind
 
 
 @dataclass(frozen=True)

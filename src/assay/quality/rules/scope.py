@@ -11,10 +11,10 @@ import pyarrow as pa
 from assay.engine import Table, quote_name
 from assay.engine.binder import QueryError, bind
 from assay.engine.expressions import Expression
-from assay.engine.needs import Kind, Need, typed_sql
-from assay.quality.rules.typings import KIND_OF, refuse_guess
+from assay.engine.needs import Need, typed_sql
+from assay.profiling.typings import refuse_guess
 from assay.quality.rules.views import ColumnView, UnknownColumnError, Views
-from assay.values.types import ValueType, stored_type
+from assay.values.types import KIND_OF, Kind, ValueType, stored_type
 
 Width = Literal["narrow", "wide", "float"]
 """How wide numbers are in a query. The narrow types are the fastest, but a product can overflow them."""

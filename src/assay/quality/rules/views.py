@@ -12,15 +12,13 @@ import pyarrow.compute as pc
 
 from assay.engine import Table, quote_name
 from assay.engine.binder import attempt
-from assay.engine.needs import Kind
 from assay.errors import AssayError, unknown_name
+from assay.profiling import typings
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
 from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
-from assay.quality.rules import typings
-from assay.quality.rules.typings import KIND_OF
 from assay.sources import Loaded, ReadContext, formats
 from assay.values.buffers import as_numpy, from_numpy, may_be_padded, trim, where
 from assay.values.classes import DataClass
@@ -28,7 +26,7 @@ from assay.values.conversion import are_placeholders, convert, filled_text, plai
 from assay.values.counted import as_text
 from assay.values.date_masks import DateMask
 from assay.values.placeholders import could_be_placeholders, spells_null
-from assay.values.types import Typing, ValueType, stored_type
+from assay.values.types import KIND_OF, Kind, Typing, ValueType, stored_type
 
 _TEXT = Typing("text")
 _CELLS_TO_LOOK_AT = 30_000

@@ -125,7 +125,8 @@ class Parser:
     def _block(self, text: bytes, rows: pa.RecordBatch, misfits: list[pa.csv.InvalidRow], lines: Ints) -> Block:
         """`lines` has the first line of each row and misfit."""
         fit_all = self.options.fit_rows
-        to_fit, others = [], []
+        to_fit: list[pa.csv.InvalidRow] = []
+        others: list[pa.csv.InvalidRow] = []
         for row in misfits:
             is_fitted = fit_all or self._fewest_cells <= row.actual_columns < rows.num_columns
             (to_fit if is_fitted else others).append(row)
