@@ -93,10 +93,6 @@ class DatabaseReader(ABC, Generic[Place]):
         """Returns the columns in the types that an analysis would get. With `types_each_cell`, that takes a scan."""
         return table.columns
 
-    def joinable(self, text: str) -> str:
-        """Returns SQL by which texts of any length can be grouped and joined, given SQL that compares them exactly."""
-        return text
-
     def as_decimal(self, table: CatalogTable, column: CatalogColumn, where: str) -> CatalogColumn | None:
         """For numbers of no fixed size, which are read as text: scans them, and returns the column as decimals.
 

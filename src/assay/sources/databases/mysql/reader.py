@@ -78,10 +78,6 @@ class MysqlReader(DatabaseReader[DatabaseUrl]):
             if any(code == _LARGER_THAN_A_PACKET for code, _ in self._connection.warnings()):
                 raise _too_large()
 
-    def joinable(self, text: str) -> str:
-        """The server cannot index long texts for a join, and so would compare every pair of them."""
-        return f"UNHEX(SHA2({text}, 256))"
-
     def cause(self, error: Exception) -> str:
         if isinstance(error, pa.ArrowInvalid):
             return "it holds text that is not valid in its character set"
