@@ -1,6 +1,6 @@
-"""Exports the real tables of `fitting_tables.txt` as CSV files, for `planting.py`.
+"""Exports the real tables of `fitting_tables.txt` or `unseen_tables.txt` as CSV files, for `planting.py`.
 
-Their packages come from `pip install --no-deps --target PACKAGES -r benchmarks/fitting_packages.txt`.
+The packages of the first come from `pip install --no-deps --target PACKAGES -r benchmarks/fitting_packages.txt`.
 """
 
 import argparse
@@ -30,11 +30,12 @@ def read(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path, help="the list of the tables")
     parser.add_argument("packages", type=Path, help="the folder into which the packages were installed")
     parser.add_argument("sound", type=Path, help="the folder to write")
     options = parser.parse_args()
     options.sound.mkdir(parents=True, exist_ok=True)
-    _, *files = Path(__file__).with_name("fitting_tables.txt").read_text().splitlines()
+    _, *files = options.tables.read_text().splitlines()
     for file in files:
         table, r = read(options.packages / file), random.Random(file)
         rows = min(r.choice(ROWS), len(table))
