@@ -193,6 +193,8 @@ def _in_its_column(confidence: Floats, lineup: Lineup, hearing: Hearing) -> Floa
         is_shown = sign.shown[hearing.positions]
         innocents = np.count_nonzero(weights[is_shown & (confidence < _DOUBTFUL)])
         stands_out = weights[is_shown].sum() <= _LONE_SHARE * lineup.cells and not innocents
+        if sign.reason == sizes.FAR:  # Every column has a few values at its ends, so a doubtful one tells nothing.
+            stands_out &= confidence[is_shown].max(initial=0) >= _CLEAR
         is_natural = innocents >= _FEWEST_INNOCENTS
         if stands_out or (sign.reason in TELLING and not is_natural):
             times[is_shown] = times[is_shown].clip(min=1)

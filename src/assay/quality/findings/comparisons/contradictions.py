@@ -28,6 +28,8 @@ _MOST_ACCUSED = 0.15
 """A dependency that would accuse more of its rows than this is no dependency."""
 _MOST_SPLIT_DISSENT = 1 / 3
 """Errors fall evenly over the groups. If more dissent crowds into a few, the dependency is only a tendency."""
+_VOTES_TO_PROVE, _STRICT = 20, 0.99
+"""A cell that is outvoted this many times in a dependency this strong is flagged, unless a third column backs it."""
 _FEWEST_WITH_A_VALUE = 3
 """So many rows of a group must have a value before an empty cell among them is a fault."""
 _MOST_EMPTY_SHARE = 0.5
@@ -77,7 +79,9 @@ def _judged(cells: pa.RecordBatch, case: Case, may_be_empty: bool) -> tuple[pa.R
     if case.is_of_twins:  # Unless a third column decides, either of the two may be the wrong one.
         judged = np.where((evidence["witness"] < 0) | (evidence["sibling"] > 0), 0.0, judge.LIKELY)
     else:
-        judged = judge.confidence("dissent", evidence)
+        is_alone = (votes >= _VOTES_TO_PROVE * (size - votes)) & (evidence["strength"] >= _STRICT)
+        is_alone &= (evidence["witness"] >= 0) & (evidence["sibling"] <= 0)
+        judged = np.maximum(judge.confidence("dissent", evidence), judge.LIKELY * is_alone)
     is_accused = is_candidate & (judged >= judge.LIKELY)
     is_lacking = is_empty & (is_settled | (case.accuser.chance < TELLING_CHANCE)) & (size >= _FEWEST_WITH_A_VALUE)
     # Where most rows of a group are empty, that is the group's own custom.
