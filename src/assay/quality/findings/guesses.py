@@ -96,7 +96,9 @@ def hear(lineup: Lineup, measures: Sequence[Measure] = ()) -> Hearing:
     observed = [measure(lineup) for measure in (*_MEASURES, *measures)]
     shown = {sign.reason: sign.shown for each in observed for sign in each.signs}
     is_heard = np.any(list(shown.values()), axis=0)
-    is_heard &= ~np.any([each.cleared for each in observed if each.cleared is not None] or [False], axis=0)
+    for each in observed:
+        if each.cleared is not None:
+            is_heard &= ~each.cleared
     is_heard &= ~_is_listed(lineup, is_heard)
     positions = np.flatnonzero(is_heard | shown.get(capitals.TWIN, False))
     figures = {name: figure for each in observed for name, figure in each.figures.items()}

@@ -65,7 +65,8 @@ class Trees:
 
     def _worth_at(self, nodes: Ints) -> Floats:
         trees, width = self.worth.shape
-        return self.worth.take(nodes + np.arange(trees) * width).astype(float)
+        worth: Floats = self.worth.take(nodes + np.arange(trees) * width).astype(float)
+        return worth
 
 
 def _in_parts(cases: NDArray[np.float32]) -> list[NDArray[np.float32]]:
