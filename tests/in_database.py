@@ -101,8 +101,12 @@ def _listed(entries):
 
 
 def _bare(result):
-    positions = {"rows": []} if hasattr(result, "rows") else {}
+    positions = {"rows": [], "figures": dict(map(_near, result.figures.items()))} if hasattr(result, "rows") else {}
     return replace(result, tested_on=None, why_not_in_database=None, **positions)
+
+
+def _near(figure):
+    return (figure[0], f"{figure[1]:.12g}") if isinstance(figure[1], float) else figure
 
 
 def _rounded(metric):

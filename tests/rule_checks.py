@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from assay.api.rules import load_rules
 from assay.engine import open_engine
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
 from assay.progress import silent
-from assay.quality.rules import evaluate, load_rules
+from assay.quality.rules import evaluate
 from assay.sources import ReadContext, ReadOptions, find_all, load
 
 TEN = "1|2|3|4|5|6|7|8|9|10"

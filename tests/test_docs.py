@@ -18,6 +18,7 @@ from commands import ROOT
 from pydantic import TypeAdapter
 
 from assay import reach
+from assay.api.rules import load_rules
 from assay.cli import iaadmin
 from assay.cli.app import COMMANDS, app
 from assay.cli.datacleaner import datacleaner
@@ -32,7 +33,6 @@ from assay.hub.model import Hit
 from assay.ingest.group import group_in
 from assay.jobs.definition import define
 from assay.matching.model import load_model
-from assay.quality.rules import load_rules
 from assay.workspace.model import AuditEntry
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from serving import wait_for
 
 from assay.workspace.tables.model import Definition, Task
-from console.browsing import CARDS, MARKUP, PEOPLE, as_csv
+from console.browsing import CARDS, MARKUP, PEOPLE, Browser, as_csv
 
 
 def numbers(test):
@@ -131,6 +131,31 @@ def test_a_databases_failing_rows_are_named_by_key(admin, server):
     admin.sees("Owner: Buying")
     admin.follow("code = 'b', 'c'")
     expect(admin.column(1)).to_have_text(["b", "c"])
+
+
+def test_a_databases_failing_rows_are_masked_though_its_first_rows_look_harmless(server):
+    with closing(sqlite3.connect(file := server.root / "late.db")) as database, database:
+        database.execute("CREATE TABLE t (id int PRIMARY KEY, ref text)")
+        rows = [
+            (n, f"order {n}" if n < 2000 else CARDS[0][:-1] + "2" if n == 2009 else CARDS[n % 5]) for n in range(2010)
+        ]
+        database.executemany("INSERT INTO t VALUES (?, ?)", rows)
+    client = server.client()
+    client.add_source("late", f"sqlite:///{file}")
+    client.add_project("Late")
+    client.register_tables("Late", "late")
+    client.set_table_rules("late", "t", "rules: [{check: id < 2000}]")
+    (run,) = client.submit_tasks("Late", [Task("rules", client.project_tables("Late"))])
+    wait_for(lambda: client.get_run(run.id).ended)
+    with closing(Browser(server)) as browser:
+        browser.sign_in("viewer")
+        page = browser.get(f"/runs/{run.id}").text
+    assert "10 of 2,010 rows failed" in page
+    assert "The database ran 1 test." in page
+    id = client.table_state("late", "t").judged.id
+    shown = wait_for(lambda: client.view_rows(id, "rules").result)
+    assert (shown["count"], shown["numbers"]) == (10, [None] * 10)
+    assert shown["rows"][-1] == ["2009", "************1112"]  # It is no valid card, but stands among them.
 
 
 def test_a_database_is_added_browsed_and_its_keys_drawn(admin, viewer, server):

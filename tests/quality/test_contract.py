@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rule_checks import csv_of, outcome_of
 
 from assay import AssayError
-from assay.quality.rules import load_rules
+from assay.api.rules import load_rules
 
 HEAD = "apiVersion: v3.1.0\nkind: DataContract\nid: shop\nversion: 1.0.0\nstatus: active\n"
 

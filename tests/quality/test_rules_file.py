@@ -10,7 +10,7 @@ from rule_checks import csv_of, outcome_of
 
 import assay
 from assay import AssayError
-from assay.quality.rules import load_rules
+from assay.api.rules import load_rules
 from assay.quality.rules.file import KINDS, json_schema
 from assay.report.outcomes import outcomes
 

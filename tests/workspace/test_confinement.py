@@ -176,7 +176,7 @@ def test_the_workspaces_own_database_is_no_source(tmp_path, postgres, monkeypatc
 
 
 # What turns an option's text into a path, or opens a file or a database.
-OPENERS = {"Path", "open", "read_document", "load_rules", "load_baseline", "replacing", "connect", "create_engine"}
+OPENERS = {"Path", "open", "read_document", "from_files", "load_baseline", "replacing", "connect", "create_engine"}
 OPENERS |= {"find_one", "find_all", "find_tables", "read_csv", "read_table", "read_json", "OSFile", "ParquetFile"}
 
 

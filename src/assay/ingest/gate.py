@@ -12,7 +12,7 @@ from assay.quality.check import CheckOptions, Subject, run_check
 from assay.quality.key_words import key_list
 from assay.quality.model import RuleResult
 from assay.quality.rules import RuleSet
-from assay.quality.rules.rule_set import describe_files
+from assay.quality.rules.rules_of_table import describe_files
 from assay.sources import Found, ReadContext, ReadOptions
 from assay.sources.model import Declared, ReadLog, Stream
 

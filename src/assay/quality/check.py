@@ -160,7 +160,7 @@ def summarise(
 
     A check does not pass if some subject has no result, or if the caller says that it is incomplete for another reason.
     """
-    row_keys.require_use(options.key, results)
+    row_keys.require_use(options.key, results, _column_names(subjects, results))
     return Check(
         engine=context.engine.name,
         created=now(),
@@ -174,9 +174,17 @@ def summarise(
     )
 
 
+def _column_names(subjects: Sequence[Subject], results: Sequence[TableCheck]) -> list[str]:
+    """Lists the columns of all tables, or none unless they are known for each. Rules alone give no column a score."""
+    if all(result.columns for result in results):
+        return [column.name for result in results for column in result.columns]
+    there = [table for subject in subjects if (table := database_table(subject.found))]
+    return [column.name for each in there for column in each.table.columns] if len(there) == len(subjects) else []
+
+
 def _rules_file(rules: Sequence["TableRules"]) -> RulesFile | None:
     if not rules:
         return None
-    from assay.quality.rules.rule_set import describe_files
+    from assay.quality.rules.rules_of_table import describe_files
 
     return describe_files(rules)

@@ -112,8 +112,9 @@ class CheckedTable:
         if baseline:
             drift += find_drift(baseline, *self._asked_columns())
         drift = [replace(each, severity=self._options.drift_severity) for each in drift]
+        has_cells = any(rule.rows or rule.figures for rule in self._rules)
         # A result without values needs no masks, and finding them takes time.
-        has_values = self._options.values and (flags or metrics or drift or any(rule.rows for rule in self._rules))
+        has_values = self._options.values and (flags or metrics or drift or has_cells)
         showing = self.showing if has_values else Showing.of([], values=False, sensitive=False)
         cells = flags.cells if flags else None
         marked_columns, marked = listings.marked_rows(
@@ -133,7 +134,7 @@ class CheckedTable:
             columns=score.columns,
             findings=[showing.finding(finding) for finding in findings],
             dismissed=flags.dismissed if flags else 0,
-            rules=self._rules,
+            rules=[showing.rule(rule) for rule in self._rules],
             metrics=[showing.metric(metric) for metric in metrics],
             drift=[showing.drift(each) for each in drift],
             marked_columns=marked_columns,

@@ -126,6 +126,8 @@ class RuleResult:
     tested_on: TestedOn | None = field(default=None, kw_only=True)
     """It is None unless a database's table was checked against rules alone."""
     why_not_in_database: str | None = field(default=None, kw_only=True)
+    figures: dict[str, float | str | None] = field(default_factory=dict, kw_only=True)
+    """For a `check` on aggregates that does not hold, the values that it compares, by their SQL."""
 
     @property
     def fails_check(self) -> bool:

@@ -50,12 +50,14 @@ def require_key(given: Sequence[str], names: Sequence[str], table: str) -> None:
             raise unknown_name("column", name, names, where=f"{table}, for the key")
 
 
-def require_use(given: Sequence[str], tables: Sequence[TableCheck]) -> None:
-    """Refuses a key that fits none of several tables, since it is most likely misspelt."""
-    if given and not any(_spelt(given, table.key) for table in tables):
-        raise AssayError(
-            f"No table that was checked has the key {', '.join(map(repr, given))}. Mend it, or leave it out."
-        )
+def require_use(given: Sequence[str], tables: Sequence[TableCheck], columns: Sequence[str]) -> None:
+    """Refuses a key that fits none of several tables, since it is most likely misspelt. `columns` are theirs."""
+    if not given or any(_spelt(given, table.key) for table in tables):
+        return
+    message = f"No table that was checked has the key {', '.join(map(repr, given))}."
+    if columns and (unknown := [name for name in given if not _spelt([name], columns)]):
+        raise AssayError(f"{message} {unknown_name('column', unknown[0], dict.fromkeys(columns))}")
+    raise AssayError(f"{message} Mend it, or leave it out.")
 
 
 def _spelt(key: Sequence[str], names: Sequence[str]) -> list[str]:

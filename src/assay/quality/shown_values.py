@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from assay.errors import AssayError
 from assay.profiling.column import ColumnStudy
-from assay.quality.model import Drift, Example, Finding, MetricResult
+from assay.quality.model import Drift, Example, Finding, MetricResult, RuleResult
 from assay.values.buffers import trim
 from assay.values.credentials import holding_secrets
 from assay.values.masking import Mask
@@ -43,6 +43,11 @@ class Showing:
     def __getstate__(self) -> dict[str, object]:
         """Leaves the studies behind when it is pickled for a cluster."""
         return {**vars(self), "studies": {}}
+
+    def at_least(self, least: Mapping[str, Mask]) -> "Showing":
+        """Raises the masks of some columns to these."""
+        masks = {name: (harmless, max(mask, least.get(name, mask))) for name, (harmless, mask) in self.masks.items()}
+        return replace(self, masks=masks)
 
     def text(self, column: str | None, text: str | None) -> str | None:
         if text is None or not self.values:
@@ -89,23 +94,29 @@ class Showing:
         return replace(drift, values=[shown for text in drift.values if (shown := self.text(column, text))])
 
     def metric(self, metric: MetricResult) -> MetricResult:
-        """Masks a metric's value, since any aggregate but a count may be some cell's value."""
-        if metric.value is None or re.fullmatch(r"(?i)count\([^()]*\)(, where .*)?", metric.expression.strip()):
-            return metric
+        return replace(metric, value=self._aggregate(metric.expression, metric.value))
+
+    def rule(self, rule: RuleResult) -> RuleResult:
+        return replace(rule, figures={sql: self._aggregate(sql, value) for sql, value in rule.figures.items()})
+
+    def _aggregate(self, sql: str, value: float | str | None) -> float | str | None:
+        """Masks an aggregate's value, since any but a count may be some cell's value."""
+        if value is None or re.fullmatch(r"(?i)count\([^()]*\)(, where .*)?", sql.strip()):
+            return value
         if not self.values:
-            return replace(metric, value=None)
+            return None
         if self.sensitive:
-            return metric
-        text = metric.value if isinstance(metric.value, str) else f"{metric.value:.0f}"
-        revealed = _revealed_columns(metric.expression)
+            return value
+        text = value if isinstance(value, str) else f"{value:.0f}"
+        revealed = _revealed_columns(sql)
         studies = [study for name, study in self.studies.items() if name.casefold() in revealed]
         mask = max([Mask.FOUND, *(study.mask for study in studies)])
         if mask is Mask.ALL_BUT_END and len(text) < _SHORTEST_MASKED_METRIC:
             mask = Mask.FOUND
         # A function may have cut a password out of the URL that gave it away.
-        if isinstance(metric.value, str) and any(holding_secrets(study.sample.text).any() for study in studies):
+        if isinstance(value, str) and any(holding_secrets(study.sample.text).any() for study in studies):
             mask = Mask.WHOLE
-        return metric if (hidden := mask(text)) == text else replace(metric, value=hidden)
+        return value if (hidden := mask(text)) == text else hidden
 
 
 def _revealed_columns(expression: str) -> set[str]:

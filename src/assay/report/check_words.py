@@ -3,17 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from assay.errors import first_few
 from assay.quality.findings import KINDS
 from assay.quality.key_words import key_cells, key_list
 from assay.quality.model import ChangeGroup, Check, ColumnScore, Example, Finding, MarkedRow, TableCheck
-from assay.report.outcomes import Judgement, verdict
+from assay.report.outcomes import Judgement, outcomes, verdict
 from assay.report.text import counted, printable, row_list, share, visible
 from assay.values.classes import CLASSES
 
 _SPARSE_NAMED = 5
 _RULES_NAMED = 5
+_MOST_ROWS_NAMED = 10
+_ROOM_FOR_ROWS = 130
 _TESTED_ON = {"counted values": "counted values", "columns": "a copy of some columns", "copy": "a copy of the table"}
 
 
@@ -28,12 +31,21 @@ def whole_verdict(check: Check, found: list[Judgement]) -> str:
 
 
 def where_tested(check: Check) -> Iterator[str]:
+    """Does what `where_judged` does for all tables."""
+    found = [
+        replace(each, name=f"{each.name} in {table.name}") if len(check.tables) > 1 else each
+        for table in check.tables
+        for each in outcomes(check, table)
+    ]
+    return where_judged(found)
+
+
+def where_judged(found: Iterable[Judgement]) -> Iterator[str]:
     """Says how many rules and metrics a database tested itself, and why it did not test the others."""
     names = defaultdict(list)
-    for table in check.tables:
-        suffix = f" in {table.name}" if len(check.tables) > 1 else ""
-        for each in (each for results in (table.rules, table.metrics) for each in results if each.tested_on):
-            names[each.tested_on, each.why_not_in_database].append(each.name + suffix)
+    for each in found:
+        if each.tested_on:
+            names[each.tested_on, each.why_not_in_database].append(each.name)
     if inside := names.pop(("database", None), []):
         others = sum(map(len, names.values()))
         yield f"The database ran {f'{len(inside):,} of ' if others else ''}{counted(len(inside) + others, 'test')}."
@@ -57,6 +69,12 @@ def extent(finding: Finding) -> str:
 def where(listed: Finding | Judgement, most: int) -> str:
     """Names the first rows: `id = 20, 30 and 3 more`, or if they have no keys, as `places` does."""
     return printable(key_list(listed.keys, listed.count, most)) or places(listed, most)
+
+
+def where_briefly(listed: Judgement) -> str:
+    """Names as many of the first rows as fit on about two lines of a page, and at least one."""
+    tried = (where(listed, most) for most in range(_MOST_ROWS_NAMED, 1, -1))
+    return next((text for text in tried if len(text) <= _ROOM_FOR_ROWS), where(listed, 1))
 
 
 def places(listed: Finding | Judgement, most: int) -> str:

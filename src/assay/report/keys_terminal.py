@@ -72,7 +72,7 @@ def _flaws(near_keys: Iterable[NearKey], verdict: str, room: int) -> Iterator[Te
     for near in near_keys:
         for flaw, offenders in words.flaws(near):
             yield Text.assemble((f"! {words.column_list(near.columns)}", "yellow"), f" {verdict}: {flaw}")
-            yield _where(offenders, room)
+            yield from (Text("  ") + line for line in _where(offenders, room - 2))
 
 
 def _links(keys: Keys, console: Console, width: int) -> Iterator[Text]:
@@ -92,12 +92,14 @@ def _links(keys: Keys, console: Console, width: int) -> Iterator[Text]:
             fit(child, child_width), (" → ", "dim"), fit(parent, parent_width), coverage, (f"  {standing}", style)
         )
         if link.orphans.count:
-            lead = Text(f"  ! {counted(link.orphans.count, 'orphan')}", "yellow")
-            yield from hanging(lead, [_where(link.orphans, width - lead.cell_len)], console, width)
+            lead = Text(f"  ! {counted(link.orphans.count, 'orphan')}  ", "yellow")
+            yield from hanging(lead, _where(link.orphans, width - lead.cell_len), console, width)
 
 
-def _where(offenders: Offenders, room: int) -> Text:
-    rows = words.where(offenders, _RUNS_OF_ROWS)
-    examples = (Text(cut(words.column_list(row), _VALUE_WIDTH), "cyan") for row in offenders.examples)
-    shown = some_of(examples, room - len(rows) - 4)
-    return Text.assemble("  ", shown, "  " if shown else "", (rows, "dim"))
+def _where(offenders: Offenders, room: int) -> list[Text]:
+    """Gives examples of the values, and then the rows, on a line of their own unless both fit on one."""
+    rows = Text(words.where(offenders, _RUNS_OF_ROWS), "dim")
+    shown = some_of((Text(cut(words.column_list(row), _VALUE_WIDTH), "cyan") for row in offenders.examples), room)
+    if not shown:
+        return [rows]
+    return [Text.assemble(shown, "  ", rows)] if shown.cell_len + 2 + rows.cell_len <= room else [shown, rows]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assay.quality.model import Check, Drift, MetricResult, RowKey, RuleResult, Severity, TableCheck
+from assay.quality.model import Check, Drift, MetricResult, RowKey, RuleResult, Severity, TableCheck, TestedOn
 from assay.report.table_words import malformed, may_be_malformed
 from assay.report.text import counted, number, printable, share
 
@@ -35,6 +35,8 @@ class Judgement:
     owner: str | None = None
     is_query: bool = False
     """Its rows are those that a query gave, and so not the table's."""
+    tested_on: TestedOn | None = None
+    why_not_in_database: str | None = None
 
     @property
     def fails(self) -> bool:
@@ -102,6 +104,8 @@ def _status(passed: bool, severity: Severity, *, evaluated: bool) -> Status:
 def _rule(rule: RuleResult, table: TableCheck) -> Judgement:
     if rule.failed is None:
         seen = f"could not be evaluated: {rule.message}"
+    elif figures := [f"{sql} is {_figure(value)}" for sql, value in rule.figures.items() if value is not None]:
+        seen = "; ".join(figures)
     elif rule.message and not rule.failed_rows:
         seen = rule.message
     elif rule.kind == "query":  # Its joins may give more rows than the table has.
@@ -128,6 +132,8 @@ def _rule(rule: RuleResult, table: TableCheck) -> Judgement:
         keys=rule.failing_keys or _failing_cells(rule, table),
         owner=rule.owner,
         is_query=rule.kind == "query",
+        tested_on=rule.tested_on,
+        why_not_in_database=rule.why_not_in_database,
     )
 
 
@@ -152,7 +158,17 @@ def _metric(metric: MetricResult) -> Judgement:
     if not metric.evaluated:
         seen, note = f"could not be evaluated: {metric.message}", ""
     status = _status(metric.passed, metric.severity, evaluated=metric.evaluated)
-    return Judgement("metric", metric.name, status, printable(asked), printable(seen), note=note, owner=metric.owner)
+    return Judgement(
+        "metric",
+        metric.name,
+        status,
+        printable(asked),
+        printable(seen),
+        note=note,
+        owner=metric.owner,
+        tested_on=metric.tested_on,
+        why_not_in_database=metric.why_not_in_database,
+    )
 
 
 def _figure(value: float | str) -> str:

@@ -1,7 +1,9 @@
 """The way in: has a database test a table's rules, and fetches what a report shows of it."""
 
 import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,7 +15,9 @@ from assay.quality.in_database.evaluation import DatabaseEvaluation
 from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError, holding
 from assay.quality.in_database.needed_columns import needed_columns
 from assay.quality.model import MetricResult, RuleResult
-from assay.quality.rules.rule_set import TableRules
+from assay.quality.rules.base import Rule
+from assay.quality.rules.rules_of_table import TableRules
+from assay.quality.rules.table_rules import Metric
 from assay.quality.shown_values import ROWS_FOR_MASKS
 from assay.quality.subject import CheckOptions, Subject
 from assay.sources import Loaded, ReadContext
@@ -27,26 +31,23 @@ class CheckedInDatabase(CheckedTable):
     """
 
     def __init__(self, subject: Subject, rules: TableRules, context: ReadContext, options: CheckOptions) -> None:
-        self._subject, self._context, self._options = subject, context, options
-        self._studies, self._evaluation, self.profile, self.flags = [], None, None, None
         self._bad_rows: failing_rows.Fetched | None = None
-        self.name = subject.name or subject.found.name
         with holding(subject.found.name, _source(subject, options)) as held:
-            empty = held.without_rows()
-            self.key = subject.key(empty.table.names, empty.log, options)
-            needed = (name for entry in rules.entries for name in needed_columns(entry, empty, context))
-            held.settle_types(itertools.chain(self.key, needed))
-            subject.validate(rules, options, held.without_rows().table.schema)
-            self._tested = DatabaseEvaluation(held, rules, subject.parents, self.key, options)
-            first = self._first_failing(held)
-            has_values = first or (options.values and self._metrics)
-            self.loaded = _with_first_rows(held, list(first.values())) if has_values else held.without_rows()
-        self.table = self.loaded.table
-        self.result = replace(self._result(), rows=self._tested.table_rows)
+            self._tested = tested = _evaluated(held, subject, rules, rules.entries, options)
+            first = {}
+            if options.bad_rows:
+                self._bad_rows = failing_rows.fetch_all(held, tested.failing, tested.key)
+                first = failing_rows.first_of(held, self._bad_rows, sorted(tested.failing), tested.key)
+            elif options.values:
+                first = failing_rows.fetch_first(held, tested.failing, tested.key)
+            has_values = first or (options.values and (tested.metrics or any(rule.figures for rule in tested.rules)))
+            for_masks = _with_first_rows(held, list(first.values())) if has_values else held.without_rows()
+        super().__init__(subject, for_masks, None, context, options)  # No rule is left to test on those rows.
+        self.result = replace(self.result, rows=tested.table_rows)
         if first and options.values:
             first = dict(zip(first, failing_rows.alike(list(first.values())), strict=True))
             columns, marked = listings.fetched_rows(self.key, first, self._rules, self.showing)
-            keyed = row_keys.keyed_rules(self._rules, self.key, first, self.showing)
+            keyed = row_keys.keyed_rules(self.result.rules, self.key, first, self.showing)
             self.result = replace(self.result, rules=keyed, marked_columns=columns, marked_rows=marked)
 
     def bad_rows(self) -> Table:
@@ -68,13 +69,42 @@ class CheckedInDatabase(CheckedTable):
     def _rows_for_masks(self) -> Loaded:
         return self.loaded
 
-    def _first_failing(self, held: HeldTable) -> dict[int, pa.Table]:
-        """Gives the first failing rows in key order, by the positions of their rules."""
-        failing = self._tested.failing
-        if self._options.bad_rows:
-            self._bad_rows = failing_rows.fetch_all(held, failing, self.key)
-            return failing_rows.first_of(held, self._bad_rows, sorted(failing), self.key)
-        return failing_rows.fetch_first(held, failing, self.key) if self._options.values else {}
+
+class RowsOfRule(NamedTuple):
+    """Some of the rows that broke one rule, with nothing masked."""
+
+    rule: RuleResult
+    key: list[str]
+    rows: pa.Table
+    for_masks: Loaded
+    """Those rows, after the table's first."""
+
+
+def rows_that_broke(subject: Subject, rule: Rule, window: Callable[[int], slice]) -> RowsOfRule:
+    """Has the database test one of the subject's rules. `window` says which failing rows are wanted of so many columns.
+
+    It raises `NotInDatabaseError` if only a copy of the whole table can tell them.
+    """
+    rules, options = subject.all_rules(), CheckOptions(rules_only=True, bad_rows=True)
+    assert rules
+    with holding(subject.found.name, _source(subject, options)) as held:
+        tested, empty = _evaluated(held, subject, rules, [rule], options), held.without_rows()
+        rows, wanted = empty.table.to_arrow(), window(len(empty.table.names))
+        if not tested.failing:
+            return RowsOfRule(tested.rules[0], tested.key, rows, empty)
+        rows = failing_rows.fetch_leading(held, tested.failing[0], tested.key, wanted.stop)[wanted]
+        return RowsOfRule(tested.rules[0], tested.key, rows, _with_first_rows(held, [rows]))
+
+
+def _evaluated(
+    held: HeldTable, subject: Subject, rules: TableRules, entries: Sequence[Rule | Metric], options: CheckOptions
+) -> DatabaseEvaluation:
+    empty = held.without_rows()
+    key = subject.key(empty.table.names, empty.log, options)
+    needed = (name for entry in entries for name in needed_columns(entry, empty, held.context))
+    held.settle_types(itertools.chain(key, needed))
+    subject.validate(rules, options, held.without_rows().table.schema)
+    return DatabaseEvaluation(held, rules, entries, subject.parents, key, options)
 
 
 def _source(subject: Subject, options: CheckOptions) -> DatabaseTable:

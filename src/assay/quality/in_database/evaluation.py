@@ -19,31 +19,38 @@ from assay.quality.in_database.scans import Answer, DoubtError, TranslatedRule, 
 from assay.quality.in_database.views import DatabaseViews
 from assay.quality.model import MetricResult, RuleResult, TestedOn
 from assay.quality.row_keys import first_keys
-from assay.quality.rules.base import RowRule
+from assay.quality.rules.base import RowRule, Rule
 from assay.quality.rules.evaluation import ScannedRule, evaluate, planned_or_error, result_of
 from assay.quality.rules.parents import Parents
 from assay.quality.rules.plan import RulePlan
 from assay.quality.rules.queries import Query
-from assay.quality.rules.rule_set import TableRules
+from assay.quality.rules.rules_of_table import TableRules
 from assay.quality.rules.scans import BrokenRows
 from assay.quality.rules.scope import Scope
+from assay.quality.rules.table_rules import Metric
 from assay.quality.subject import CheckOptions
 from assay.sources import Found, Loaded
 from assay.sources.databases.source_table import database_table
 
 
 class DatabaseEvaluation:
-    """The results of a table's rules and metrics. Both are known by their positions in `rules.entries`.
+    """The results of some of a table's rules and metrics. Both are known by their positions in `entries`.
 
     `failing` says how to fetch the rows that broke each rule, as far as the options ask for them.
     """
 
     def __init__(
-        self, held: HeldTable, rules: TableRules, siblings: Sequence[Found], key: Sequence[str], options: CheckOptions
+        self,
+        held: HeldTable,
+        rules: TableRules,
+        entries: Sequence[Rule | Metric],
+        siblings: Sequence[Found],
+        key: list[str],
+        options: CheckOptions,
     ) -> None:
-        self._held, self._rules, self._siblings, self._key, self._options = held, rules, siblings, key, options
+        self._held, self._rules, self._siblings, self.key, self._options = held, rules, siblings, key, options
         self._lists_rows = options.values or options.bad_rows
-        self._entries = rules.entries
+        self._entries = entries
         self._results: dict[int, RuleResult | MetricResult] = {}
         self._reasons: dict[int, str] = {}
         """Why each entry that is not tested in the database is not."""
@@ -148,7 +155,7 @@ class DatabaseEvaluation:
         if not (positions := self._untested()):
             return
         has_failing_rows = self._lists_rows and any(isinstance(self._entries[at], RowRule) for at in positions)
-        held, key = self._held, self._key if has_failing_rows else ()
+        held, key = self._held, self.key if has_failing_rows else ()
         names = {*key, *(name for at in positions for name in self._needed(at))}
         if self._lists_rows and any(map(may_hold_settings, names)):  # The masks need to know what a value is for.
             names.update(filter(may_name_settings, self._views.table.names))

@@ -12,7 +12,7 @@ from assay.engine import Table
 from assay.quality.in_database.held_table import HeldTable, NotInDatabaseError, translating
 from assay.quality.listings import FAILURES
 from assay.quality.model import ROWS_LISTED
-from assay.quality.row_keys import first_keys
+from assay.quality.row_keys import first_keys, in_key_order
 from assay.quality.rules.evaluation import failure_pairs
 from assay.sources.databases.terms import SqlTerm
 from assay.values.counted import as_text
@@ -92,6 +92,14 @@ def fetch_first(held: HeldTable, failing: Mapping[int, FailingRows], key: Sequen
         if rows.known is not None and len(first.get(at, ())) < len(rows.known):
             first[at] = rows.known
     return dict(sorted(first.items()))
+
+
+def fetch_leading(held: HeldTable, failing: FailingRows, key: Sequence[str], most: int) -> pa.Table:
+    """Fetches the first of one rule's failing rows: in key order, or in the database's own if it cannot sort so."""
+    if failing.known is not None or not failing.condition:  # Only their number shows that the condition is exact.
+        return in_key_order(fetch_all(held, {0: failing}, ()).table.to_arrow(), key, most)
+    order_by = _order_by(held, key)
+    return in_key_order(_fetch(held, {0: failing}, order_by, most).table.to_arrow(), key if order_by else (), most)
 
 
 def first_of(held: HeldTable, fetched: Fetched, rules: Sequence[int], key: Sequence[str]) -> dict[int, pa.Table]:

@@ -5,7 +5,7 @@ from assay.errors import AssayError
 from assay.quality.rules.base import Rule
 from assay.quality.rules.plan import plan
 from assay.quality.rules.queries import Query
-from assay.quality.rules.rule_set import parents_in
+from assay.quality.rules.rules_of_table import parents_in
 from assay.quality.rules.scope import Scope
 from assay.quality.rules.table_rules import ExpectedColumns, Metric
 from assay.quality.rules.views import UnknownColumnError, Views

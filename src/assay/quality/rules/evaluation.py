@@ -21,10 +21,10 @@ from assay.quality.rules.base import RowRule, Rule, TableRule
 from assay.quality.rules.parents import Parents
 from assay.quality.rules.plan import RulePlan, plan
 from assay.quality.rules.queries import Query
-from assay.quality.rules.rule_set import TableRules
+from assay.quality.rules.rules_of_table import TableRules
 from assay.quality.rules.scans import BrokenRows, find_broken_rows, measure
 from assay.quality.rules.scope import Scope
-from assay.quality.rules.table_rules import Metric
+from assay.quality.rules.table_rules import AggregateCheck, Metric
 from assay.quality.rules.views import Views
 from assay.quality.shown_values import Showing
 from assay.sources import Found, Loaded, ReadContext
@@ -165,6 +165,9 @@ def _rule_result(
         checked, unreadable, holds, *others = measures
         passed = bool(holds) and not unreadable
         message = _unreadable_note(scanned.plan) if unreadable else rule.seen(*others)
+        if isinstance(rule, AggregateCheck) and holds is False and not unreadable:
+            values = list(map(_plain, scanned.measures[4:]))
+            result = replace(result, figures=rule.figures(scanned.plan.measures[2], values))
         return replace(result, passed=passed, failed=int(not passed), checked=checked, message=message)
 
     assert isinstance(rule, RowRule)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from assay.documents import parse_document
 from assay.quality.model import OWN_RULES
-from assay.quality.rules.rule_set import RuleSet, TableRules
+from assay.quality.rules.rule_set import RuleSet
+from assay.quality.rules.rules_of_table import TableRules
 from assay.sources.model import RegisteredTable
 
 

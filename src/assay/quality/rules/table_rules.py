@@ -1,13 +1,15 @@
 """Rules and metrics that judge a table as a whole."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, model_validator
 
 from assay.documents import MistakeError, Text
 from assay.engine import quote_text
-from assay.engine.expressions import vet
+from assay.engine.binder import Node, functions, parse
+from assay.engine.expressions import children, name_of, vet
 from assay.quality.rules.base import Count, Names, RuleOrMetric, Sql, TableRule, ValueBounds, listing
 from assay.quality.rules.scope import Scope
 from assay.sources.names import fits_pattern
@@ -27,12 +29,42 @@ class AggregateCheck(TableRule):
 
     def measures(self, scope: Scope) -> list[str]:
         holds = scope.sql(vet(self.check), "boolean")
-        return [holds, holds]
+        return [holds, holds, *self._sides(holds).values()]
+
+    def figures(self, holds: str, values: Sequence[Any]) -> dict[str, Any]:
+        """Names the values of the last measures, given the SQL of the first."""
+        return dict(zip(self._sides(holds), values, strict=True))
+
+    def _sides(self, holds: str) -> dict[str, str]:
+        """Gives the aggregates that it compares: as the user wrote them, and as they stand in `holds`."""
+        check = vet(self.check)
+        written = list(_compared(check.copy_of_root()))
+        typed = list(_compared(parse(f"SELECT {holds}")["statements"][0]["node"]["select_list"][0]))
+        if len(written) != len(typed):
+            return {}
+        printed = (check.sql(each)[1:-1].replace("count_star()", "count(*)") for each in written)
+        names = (re.sub(r'"(\w+)"\(', r"\1(", each) for each in printed)  # DuckDB quotes a function such as nullif.
+        return dict(zip(names, map(check.sql, typed), strict=True))
 
     def seen(self, *others: Any) -> str | None:
         if others[0] is None:
             return "There are no values to judge."
         return None if others[0] else "It does not hold."
+
+
+def _compared(node: Node) -> Iterator[Node]:
+    """Yields the sides of comparisons that aggregate. It skips those that an earlier part may guard from an error."""
+    parts = list(children(node))
+    if node["class"] in ("COMPARISON", "BETWEEN") or node["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
+        yield from filter(_aggregates, parts)
+    elif node["type"] in ("CONJUNCTION_AND", "CONJUNCTION_OR", "OPERATOR_COALESCE"):
+        for part in parts if node["type"] == "CONJUNCTION_AND" else parts[:1]:
+            yield from _compared(part)
+
+
+def _aggregates(node: Node) -> bool:
+    is_aggregate = node["class"] == "FUNCTION" and name_of(node) in functions().aggregates
+    return is_aggregate or any(map(_aggregates, children(node)))
 
 
 class RowCount(TableRule):

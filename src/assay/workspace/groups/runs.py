@@ -33,9 +33,9 @@ def run_steps(request: GroupSteps, run: RunContext) -> RunOutcome:
     """Its verdict is the gate's: negative if a rule held the tables back, and positive if they were published."""
     copy = _copy(request, run, with_source=not _WITHOUT_SOURCE.issuperset(request.steps))
     if copy.group.rules:
-        from assay.quality.rules.rule_set import load_rules
+        from assay.quality.rules.rule_set import RuleSet
 
-        copy = dataclasses.replace(copy, rules=load_rules(run.host.path(copy.group.rules)))
+        copy = dataclasses.replace(copy, rules=RuleSet.from_files(run.host.path(copy.group.rules)))
     progress = _progress(run.meter, request.tables or copy.group.tables)
     result = api.run(copy, request.steps, tables=request.tables, log=run.log, progress=progress)
     outcome = _written(result, api.status(copy))

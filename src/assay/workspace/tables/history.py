@@ -12,7 +12,7 @@ from assay.workspace.declarations import PAGE
 from assay.workspace.model import NotFoundError
 from assay.workspace.store.database import clock
 from assay.workspace.store.schema.tables import history, metrics, sources, tables
-from assay.workspace.tables.catalog import as_part, id_of, is_within, locked_rows, rows_within
+from assay.workspace.tables.catalog import as_part, id_of, is_table, is_within, locked_rows, rows_within
 from assay.workspace.tables.entries import HistoryEntry
 from assay.workspace.tables.model import (
     FailingRule,
@@ -140,6 +140,13 @@ def baselines_of(connection: sa.Connection, refs: Sequence[TableRef]) -> dict[Ta
         as_part(row): BaselineTable.model_validate(connection.scalar(profile, {"id": row.baseline}))
         for row in rows_within(connection, query, refs)
     }
+
+
+def last_classes(connection: sa.Connection, table: TablePart) -> dict[str, str]:
+    """Returns the data classes that the latest whole profile of the table found, by column."""
+    baseline = sa.select(tables.c.baseline).where(is_table(table)).scalar_subquery()
+    profile = connection.scalar(sa.select(history.c.result).where(history.c.id == baseline)) or {"columns": []}
+    return {column["name"]: column["class"] for column in profile["columns"] if column["class"]}
 
 
 def stored_entry(connection: sa.Connection, id: int) -> Any:

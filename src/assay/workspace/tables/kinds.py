@@ -16,7 +16,7 @@ from assay.workspace.store.schema.runs import runs
 from assay.workspace.store.schema.tables import sources, table_runs
 from assay.workspace.tables.catalog import locked_rows, members_of, watched_in, whole
 from assay.workspace.tables.failures import Failures
-from assay.workspace.tables.history import add_history, baselines_of
+from assay.workspace.tables.history import add_history, baselines_of, last_classes
 from assay.workspace.tables.model import Pick, TablePart, TableRef, Task
 from assay.workspace.tables.names import pick_tables
 from assay.workspace.tables.projects import ProjectRules, project_rules
@@ -79,6 +79,8 @@ class TaskRequest(Task, _Analysis):
     @property
     def run_name(self) -> str:
         first, *others = self.tables
+        if others and self.kind == "rules":  # Only those of the tables that have rules are tested.
+            return self.name or f"{self.project}: rules"
         more = f" and {len(others):,} more" if others else ""
         return self.name or f"{self.project}: {self.kind} {first.source}.{first.table}{more}"
 
@@ -257,13 +259,16 @@ class RowsView(TableView):
     """The project whose run made the check."""
     files: dict[str, str] = field(default_factory=dict)
     other_tables: list[TableRef] = field(default_factory=list)
+    classes: dict[str, str] = field(default_factory=dict)
+    """The data classes that the table's last profile found, by column."""
 
     def for_process(self, database: Database) -> Request:
         """Adds that project's rules, which may dismiss cells, and its tables, which those rules may refer to."""
         with database.read() as connection:
+            classes = last_classes(connection, TablePart(self.source, self.table, self.part))
             members = members_of(connection, self.checked_in) if self.checked_in else []
             if not (self.checked_in and members):
-                return self
+                return replace(self, classes=classes)
             files = project_rules(connection, self.checked_in).texts
         others = [ref for ref in members if ref != TableRef(self.source, self.table)]
-        return replace(self, files=files, other_tables=others)
+        return replace(self, files=files, other_tables=others, classes=classes)

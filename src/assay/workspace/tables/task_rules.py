@@ -10,7 +10,8 @@ from assay.documents import parse_document
 from assay.errors import unknown_name
 from assay.quality.check import rules_of
 from assay.quality.model import OWN_RULES
-from assay.quality.rules.rule_set import RuleSet, TableRules
+from assay.quality.rules.rule_set import RuleSet
+from assay.quality.rules.rules_of_table import TableRules
 from assay.quality.schemas import with_schema
 from assay.sources import Found
 from assay.sources.names import table_name

@@ -55,9 +55,9 @@ class CheckStep(Reporting):
         source = with_own_rules(rows)
         rules = None
         if self.rules:
-            from assay.quality.rules import load_rules
+            from assay.quality.rules import RuleSet
 
-            rules = load_rules(wiring.input_file(self.rules), offered=run.options)
+            rules = RuleSet.from_files(wiring.input_file(self.rules), offered=run.options)
         baseline = wiring.input_file(self.baseline) if self.baseline else None
         (subject,) = subjects_of([source], context, rules, load_baseline(baseline) if baseline else None)
         if self.rules_only and not subject.rules:

@@ -6,7 +6,7 @@ from assay.jobs.wiring import Wiring
 from assay.quality import listings
 from assay.quality.check import Subject, rules_of
 from assay.quality.fixes import FixedTable
-from assay.quality.rules import load_rules
+from assay.quality.rules import RuleSet
 
 
 class FixStep(Step):
@@ -21,7 +21,7 @@ class FixStep(Step):
 
     def build(self, wiring: Wiring) -> Outlets:
         rows, run = wiring.input, wiring.run
-        rule_set = load_rules(wiring.input_file(self.rules), offered=run.options) if self.rules else None
+        rule_set = RuleSet.from_files(wiring.input_file(self.rules), offered=run.options) if self.rules else None
         given = [rule_set.for_table(rows.origin.loaded.name)] if rule_set else []
         source = with_own_rules(rows)
         rules = Subject(source, rules_of(source, given)).all_rules()
