@@ -6,6 +6,7 @@ import pytest
 from in_database import Relay, create, database_of
 
 import assay
+from assay.errors import AssayError
 
 COLUMNS = {
     "id": "int",
@@ -95,6 +96,48 @@ def test_one_database_compares_its_own_tables(request, kind, monkeypatch):
     assert summed_and_copied(database, database, table="orders=moved").key == ["id"]
     monkeypatch.setattr("assay.diffing.keys._found", lambda *_: [])
     assert summed_and_copied(database, database, table="orders=moved").only_left == 13
+
+
+@pytest.mark.parametrize(
+    ("kind", "own", "other", "changed"),
+    [
+        ("postgres", "'AB'::bytea", "'AB'::bytea::text", 20),
+        ("postgres", "0.1::real", "0.1::real::float8", 20),
+        ("postgres", "true", "1.0::numeric(2, 1)", 0),
+        ("postgres", "100::numeric", "CASE n WHEN 7 THEN 1 ELSE 100.0 END::numeric(9, 1)", 1),
+        ("postgres", "'1.10'::text", "'1.1'::text", 20),
+        ("postgres", '\'{"b":1,"a":2}\'::json', '\'{"b":1,"a":2}\'::jsonb', 0),
+        ("mariadb", "CAST(0.1 AS FLOAT)", "CAST(CAST(0.1 AS FLOAT) AS DOUBLE)", 20),
+        ("mariadb", "CAST('10:00' AS TIME(6))", "CAST('10:00' AS TIME)", 0),
+        ("mariadb", "x'12'", "12", 20),
+    ],
+)
+def test_a_changed_type_gives_what_copies_would(request, kind, own, other, changed):
+    database, numbers = database_of(request, kind), "generate_series(1, 20) n" if kind == "postgres" else "seq_1_to_20"
+    for name, cell in (("a", own), ("b", other)):
+        database.run(
+            f"CREATE TABLE {name} AS SELECT {'n' if kind == 'postgres' else 'seq'} AS id, {cell} AS x FROM {numbers}"
+        )
+    assert summed_and_copied(database, database, table="a=b", key="id").changed == changed
+
+
+def test_a_cell_too_long_for_a_packet_is_not_taken_for_null(mariadb):
+    for name in "ab":
+        mariadb.run(
+            f"CREATE TABLE {name} AS SELECT seq AS id, CAST(IF(seq = 1, REPEAT('{name}', 9e6), '') AS BINARY) AS x FROM seq_1_to_20"
+        )
+    with pytest.raises(AssayError, match="max_allowed_packet"):
+        assay.diff(mariadb.url(), mariadb.url(), table="a=b", key="id")
+
+
+def test_a_key_that_is_found_must_hold_for_all_rows(postgres, monkeypatch):
+    monkeypatch.setattr("assay.diffing.keys.ROWS_TO_SEARCH", 100)
+    monkeypatch.setattr("assay.diffing.checksums.ROWS_TO_SEARCH", 100)
+    for name in "ab":
+        postgres.run(
+            f"CREATE TABLE {name} AS SELECT n % 290 AS id, 'R' || n AS ref_code FROM generate_series(1, 300) n"
+        )
+    assert summed_and_copied(postgres, postgres, table="a=b").key == ["ref_code"]
 
 
 def test_repeats_that_both_sides_have_are_still_told(postgres):

@@ -134,6 +134,54 @@ def test_values_are_masked_as_in_other_reports():
     assert not any(text in all_that_is_shown(values=False) for text in [*sensitive, "7700", "1111"])
 
 
+def test_no_part_of_a_secret_shows_in_a_damaged_cell_or_a_pattern():
+    urls = [f"postgresql://app{n}:hunter2pw@db/x" for n in range(3)]
+    tables = (pa.table({"id": range(3), "target": [url[:cut] for url in urls]}) for cut in (None, -7))
+    result = assay.diff(*tables, rows=True)
+    assert result.tables[0].changed == 3
+    assert "hunter" not in result.to_json() + str(result.rows.to_pylist())
+    assert "pw@" not in result.to_json()
+
+
+def test_a_sensitive_column_is_masked_however_late_its_values_come():
+    late = [None] * 2_100 + [f"{n}45{n}6789" for n in range(1, 6)]
+    left = pa.table({"id": range(len(late)), **{name: [0] * len(late) for name in "abcde"}, "ssn": late})
+    right = pa.table({"id": left["id"], **{name: left["id"] for name in "abcde"}, "ssn": pa.nulls(len(late))})
+    result = assay.diff(left, right, rows=True)
+    assert not any(number in result.to_json() + str(result.rows["left"].to_pylist()) for number in late[-5:])
+
+
+def test_an_ignored_name_is_that_name_alone():
+    assert not assay.diff(
+        pa.table({"k": [1], "id": [1], "_id": [1]}), pa.table({"k": [1], "id": [2], "_id": [2]}), ignore="_id"
+    )
+
+
+@pytest.mark.parametrize("grant", ["SELECT (id)", "INSERT", "SELECT"])
+def test_what_a_login_cannot_see_does_not_pass_for_equal(postgres, grant):
+    role = f"r{postgres.name}"
+    postgres.run(
+        f"CREATE ROLE {role} LOGIN PASSWORD 'x'",
+        *(f"CREATE TABLE {name} AS SELECT 1 AS id, 2 AS pay" for name in ("open", "closed")),
+        f"GRANT SELECT ON open TO {role}",
+        f"GRANT {grant} ON closed TO {role}",
+        f"ALTER TABLE closed {'ENABLE' if grant == 'SELECT' else 'DISABLE'} ROW LEVEL SECURITY",
+    )
+    url = postgres.url(role, "x")
+    with pytest.raises(AssayError, match=r"'closed' in .* cannot be compared whole.*--visible-only"):
+        assay.diff(url, url)
+    assert assay.diff(url, url, table="open")
+    assert "closed" in str(assay.diff(url, url, visible_only=True))
+
+
+def test_a_table_equals_what_copy_writes_of_it(postgres, tmp_path):
+    cells = "n AS id, 'ab'::char(5) AS code, 'AB'::bytea AS raw, n::money AS paid, n = 1 AS yes, '10:00'::time AS at"
+    postgres.run(f"CREATE TABLE t AS SELECT {cells} FROM generate_series(1, 3) n")
+    with postgres.connect() as connection, connection.cursor().copy("COPY t TO STDOUT CSV HEADER") as copy:
+        (tmp_path / "t.csv").write_bytes(b"".join(copy))
+    assert assay.diff(postgres.url(), "t.csv").equal
+
+
 def test_a_job_writes_nothing_if_its_rows_differ(tmp_path):
     steps = [
         {"name": "stored", "use": "read", "source": "shop.db", "table": "orders"},

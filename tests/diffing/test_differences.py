@@ -154,6 +154,15 @@ NANOS = pa.array([1, 2], pa.timestamp("ns", "UTC"))
         (["yes", "no", "1", "maybe"], pa.array([True, False, False, True]), [3, 4]),
         (pa.array([1, 0, 2]), pa.array([True, False, True]), [3]),
         (pa.array([2**64 - 1, 1], pa.uint64()), pa.array([-1, 1]), [1]),
+        (["48.053808600000004", "0.12345678901234567891"], pa.array([48.0538086, 0.12345678901234568]), [2]),
+        (["Y", "N", "F", "Y"], ["Y", "N", "N", "T"], [3, 4]),
+        (["True", "False", "True"], ["t", "f", "f"], [3]),
+        (pa.array([True, False]), pa.array([Decimal("1.0"), Decimal("0.1")]), [2]),
+        (pa.array([b"AB", b"\x12", b"C"]), ["\\x4142", "12", "44"], [3]),
+        (pa.array([b"AB", b"\x12"]), pa.array(["4142", "12"]), [1, 2]),
+        (pa.array([b"\x12"]), pa.array([12]), [1]),
+        (["2024-02-01 00:00:00.1234567891"], ["2024-02-01 00:00:00.1234567899"], [1]),
+        (pa.array(['{"a": 59.913868800000004}'], pa.json_()), ['{"a":59.913868800000004}'], []),
         (pa.array([[1, 2], [3]]), ["[1, 2]", "[4]"], [2]),
         (
             pa.array(['{"b": 1, "a": 2}', "[0.123456789012345678]"], pa.json_()),
@@ -174,6 +183,28 @@ def test_a_tolerance_holds_to_its_last_digit(tmp_path):
         3,
         5,
     ]
+
+
+def test_a_tolerance_hides_no_long_id_no_key_and_no_other_currency(tmp_path):
+    left, right = ["9400111899223197428490", "$3.00", "$3.00"], ["9400111899223197428499", "$3.01", "$3.02"]
+    assert changed_ids(tmp_path, left, right, tolerance=0.01) == [1, 3]
+    assert changed_ids(tmp_path, ["$3.00", "$4.00"], ["€3.00", "€4.00"], tolerance=0.01) == [1, 2]
+    assert not assay.diff(pa.table({"id": [1, 1, 2, 2]}), pa.table({"id": [2, 2, 2, 2]}), key="id", tolerance=1)
+
+
+def test_strings_of_json_stay_text(tmp_path):
+    for name, version in (("a", '"1.10"'), ("b", '"1.1"')):
+        (tmp_path / f"{name}.json").write_text(f'[{{"id": 1, "version": {version}, "n": {version[1:-1]}}}]')
+    (table,) = assay.diff(tmp_path / "a.json", tmp_path / "b.json").tables
+    assert [column.name for column in table.columns] == ["version"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_an_export_equals_its_table_though_it_cannot_hold_all_of_it(tmp_path, ending):
+    table = pa.table({"#": [1, None, 3], "x": [54.013333333333335, None, 1 / 3]})
+    assay.fix(table, output=tmp_path / f"export.{ending}")
+    assert assay.diff(table, tmp_path / f"export.{ending}").equal
+    assert assay.diff(tmp_path / f"export.{ending}", table, key="#").equal
 
 
 def test_a_tolerance_also_pairs_rows_without_a_key():

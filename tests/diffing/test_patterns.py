@@ -50,6 +50,21 @@ def test_one_damage_is_named(cells, damage, words):
     assert patterns(cells, list(map(damage, cells))) == [(words, len(cells))]
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "words"),
+    [
+        ([float("nan"), float("inf"), float("nan")], [0.0, 7.0, 55.0], []),
+        ([20_000_000, 30_000_000], [19_999_999, 29_999_999], ["is 1 less"]),
+        ([5_000, 5_001, 5_002], [5_001, 5_002, 5_003], ["is 1 more"]),
+        ([2**63 - 2, 2**62 + 1], [2**63 - 3, 2**62 + 5], []),
+        ([START.replace(day=1)], [START.replace(day=1, microsecond=1)], []),
+        (["0"], [""], []),
+    ],
+)
+def test_no_harmless_cause_is_made_up(left, right, words):
+    assert [text for text, _ in patterns(left, right)] == words
+
+
 def test_each_cell_is_counted_beyond_the_sample():
     left = [START + datetime.timedelta(hours=n) for n in range(3_000)]
     right = [at + datetime.timedelta(hours=2 if n < 1_901 else 1, seconds=n == 7) for n, at in enumerate(left)]

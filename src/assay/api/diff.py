@@ -11,6 +11,7 @@ import pyarrow as pa
 from assay.api.context import ReadingKeywords, as_tuple, check_type, read_context
 from assay.api.outputs import Output, Outputs, as_paths, check_outputs, is_wanted
 from assay.api.result import Report
+from assay.diffing.hidden import refuse_hidden
 from assay.diffing.listings import LISTED
 from assay.diffing.model import Diff, DiffOptions
 from assay.diffing.names import pair_tables
@@ -50,6 +51,7 @@ def diff(
     where: str | None = None,
     rows: Output = None,
     max_malformed: int = 0,
+    visible_only: bool = False,
     values: bool = True,
     show_sensitive: bool = False,
     **reading: Unpack[ReadingKeywords],
@@ -77,8 +79,10 @@ def diff(
         show_sensitive=show_sensitive,
     )
     with read_context(reading) as context, Outputs(context) as outputs:
-        tables = pair_tables(left, right, context)
+        tables = pair_tables(left, right, context, hidden=not visible_only)
         check_outputs(as_paths(rows), tables.every)
+        for side in () if visible_only else zip(*tables.pairs, strict=True):
+            refuse_hidden(side, context)
         results, listed = [], [context.engine.store(LISTED, [])]
         for pair in tables.pairs:
             compared = ComparedTables(pair, context, options, is_alone=len(tables.pairs) == 1)
@@ -86,7 +90,7 @@ def diff(
             if is_wanted(rows):
                 listed.append(context.engine.store(LISTED, compared.listed().stream()))
             del compared  # This frees its share of the memory for the next tables.
-        result = DiffResult(**vars(summarise(tables, results, context, options)))
+        result = DiffResult(**vars(summarise(results, context, options, tables.only_left, tables.only_right)))
         outputs.put("rows", rows, listed)
     result.kept = outputs.kept
     result.other_inputs = [Path(found.location) for found in tables.every]

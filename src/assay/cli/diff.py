@@ -19,11 +19,12 @@ from assay.files import check_distinct
 @options.output("Also write a report (.html), JUnit (.xml) or JSON (.json).")
 @options.file("--rows", "Write every difference.")
 @options.names("--key", "Pair rows by these columns. Default: the declared key, or one that is found.")
-@click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave out this column, or pattern. Repeatable.")
+@options.names("--ignore", "Leave out these columns, by name or pattern. Repeatable.", multiple=True)
 @click.option("--rename", metavar="OLD=NEW", multiple=True, help="The left's OLD is the right's NEW. Repeatable.")
 @click.option("--tolerance", metavar="N", default=0.0, help="Take numbers for equal that are at most this far apart.")
 @options.where
 @options.max_malformed
+@click.option("--visible-only", is_flag=True, help="Go on if this login may not see some tables, columns or rows.")
 @options.privacy
 @options.tables("Only these tables or sheets; LEFT=RIGHT pairs two names. Repeatable.")
 @options.layout

@@ -128,12 +128,13 @@ def narrowing(command: Command) -> Command:
     return _all_of(where, names("--columns", 'Only these columns. Put a name with a comma in "quotes".'))(command)
 
 
-def names(flag: str, help_text: str) -> Callable[[Command], Command]:
-    return click.option(flag, metavar="A,B", default="", callback=_names, help=help_text)
+def names(flag: str, help_text: str, *, multiple: bool = False) -> Callable[[Command], Command]:
+    return click.option(flag, metavar="A,B", multiple=multiple, callback=_names, help=help_text)
 
 
-def _names(_context: click.Context, _option: click.Parameter, text: str) -> list[str]:
-    return [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
+def _names(_context: click.Context, _option: click.Parameter, given: str | Sequence[str] | None) -> list[str]:
+    lines = given.splitlines() if isinstance(given, str) else given or ()
+    return [name.strip() for row in csv.reader(lines, skipinitialspace=True) for name in row]
 
 
 def reading(command: Command) -> Command:

@@ -13,8 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from assay.diffing.model import CellPattern
-from assay.diffing.words import MICROSECONDS, amount, duration, literal
+from assay.diffing.words import MICROSECONDS, amount, duration
 from assay.engine import Engine, Table, quote_text
+from assay.quality.key_words import literal
+from assay.values.masking import Mask
 from assay.values.types import Kind
 
 _SAMPLED_CELLS = 1_000
@@ -26,8 +28,9 @@ _NOT_ASCII = r"'[^\x00-\x7f]|\?'"
 _WITH_VALUES = """SELECT *,
     try_cast(a AS DOUBLE) AS x, try_cast(b AS DOUBLE) AS y,
     try_cast(a AS DECIMAL(37, 17)) AS exact_x, try_cast(b AS DECIMAL(37, 17)) AS exact_y,
-    try_cast(a AS BIGINT) AS s, try_cast(b AS BIGINT) AS t
+    try_cast(a AS BIGINT) AS old, try_cast(b AS BIGINT) AS new
     FROM cells"""
+"""Adds to the `CELLS` each side's number, as a float and exactly, and its microseconds."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,19 @@ class _Family:
 
 
 def cell_patterns(
-    engine: Engine, cells: Table, kind: Kind, *, null: str, shown: Callable[[str], str] | None, is_secret: bool
+    engine: Engine, cells: Table, kind: Kind, mask: Mask, *, null: str, values: bool
 ) -> list[CellPattern]:
-    """`null` is the word for no value. `shown` masks a text of the column, and is None if none may be quoted."""
-    families = list(_of_nulls(null) if is_secret else _families(kind, null, shown or str))
-    families = [family for family in families if shown or not family.quotes]
+    """`null` is the word for no value, and `values` says whether a pattern may quote any."""
     positions = np.unique(np.linspace(0, cells.rows - 1, _SAMPLED_CELLS).astype(np.int64))
-    sample = pa.Table.from_batches(cells.take(positions), cells.schema)
+    sample = pa.concat_batches(list(cells.take(positions)))
+    # A part of a cell may no longer look like the secret that it is, so nothing is quoted if anything is masked.
+    may_quote = values and all(mask.cells(sample[side]).equals(sample[side]) for side in "lr")
+    every = _of_nulls(null) if mask.is_secret else _families(kind, null)
+    families = [family for family in every if may_quote or not family.quotes]
     sql = f"SELECT {', '.join(family.sql for family in families)} FROM ({_WITH_VALUES})"
-    fitting = engine.local.query(sql, cells=sample).rename([str(at) for at in range(len(families))]).to_arrow()
+    fitting = (
+        engine.local.query(sql, cells=pa.table(sample)).rename([str(at) for at in range(len(families))]).to_arrow()
+    )
     picked = list(_commonest(families, [column.to_pylist() for column in fitting.columns]))
     if picked and cells.rows > len(sample):
         picked = _counted(engine, cells, picked)
@@ -70,21 +77,19 @@ _Picked = tuple[_Family, str, int]
 
 
 def _commonest(families: Sequence[_Family], parameters: Sequence[Sequence[str | None]]) -> Iterator[_Picked]:
-    """Takes in turn what explains most of the cells that are left. Of two that explain as many, the earlier wins."""
-    left = range(len(parameters[0]))
-    unexplained = set(left)
+    """Takes in turn what explains most of the cells that remain. Of two that explain as many, the earlier wins."""
+    unexplained = list(range(sampled := len(parameters[0])))
     for _ in range(_MOST_PATTERNS):
         offers = []
         for family, own in zip(families, parameters, strict=True):
-            counts = Counter(own[at] for at in sorted(unexplained) if own[at] is not None)
-            fewest = 1 if family.fewest == 1 else max(family.fewest, _LEAST_SHARE * len(left))
+            counts = Counter(parameter for at in unexplained if (parameter := own[at]) is not None)
+            fewest = 1 if family.fewest == 1 else max(family.fewest, _LEAST_SHARE * sampled)
             offers += [(count, family, each, own) for each, count in counts.most_common(1) if count >= fewest]
         if not offers:
             return
         count, family, parameter, own = max(offers, key=lambda offer: offer[0])
-        assert parameter is not None
         yield family, parameter, count
-        unexplained = {at for at in unexplained if own[at] != parameter}
+        unexplained = [at for at in unexplained if own[at] != parameter]
 
 
 def _counted(engine: Engine, cells: Table, picked: Sequence[_Picked]) -> list[_Picked]:
@@ -98,12 +103,12 @@ def _counted(engine: Engine, cells: Table, picked: Sequence[_Picked]) -> list[_P
 
 def _text(text: str) -> str:
     """A cell may hold a NUL, which SQL's quotes cannot."""
-    return " || chr(0) || ".join(map(quote_text, text.split("\0"))).join("()")
+    return "(" + " || chr(0) || ".join(map(quote_text, text.split("\0"))) + ")"
 
 
-def _families(kind: Kind, null: str, shown: Callable[[str], str]) -> Iterator[_Family]:
+def _families(kind: Kind, null: str) -> Iterator[_Family]:
     def quoted(text: str | None) -> str:
-        return null if text is None else literal(shown(text))
+        return null if text is None else literal(text) if text else "empty"
 
     def replaced(parameter: str) -> str:
         left, right = map(quoted, json.loads(parameter))
@@ -111,9 +116,10 @@ def _families(kind: Kind, null: str, shown: Callable[[str], str]) -> Iterator[_F
 
     *empties, became_null, was_null = _of_nulls(null)
     yield from empties
+    yield _Family("notation", "l = r", "is spelt alike, but means something else in the other side's notation")
     yield from _of_spellings()
     if kind in ("moment", "time"):
-        yield from _of_moments()
+        yield from _of_moments(kind)
     yield _Family("replaced", "true", replaced, "to_json([l, r])", fewest=2, quotes=True)
     yield became_null
     yield _Family("filled", "l IS NULL", lambda text: f"is {quoted(text)} where it was {null}", "r", 2, quotes=True)
@@ -154,7 +160,7 @@ def _of_spellings() -> Iterator[_Family]:
     yield _Family("case", "lower(l) = r", "is in small letters")
     yield alike("case", "lower({})", "differs only in letter case")
     yield alike("zeros", "ltrim({}, '0')", "has lost its leading zeros", "length(l) > length(r) AND r <> ''")
-    yield alike("zeros", "ltrim({}, '0')", "has gained leading zeros", "l <> ''")
+    yield alike("zeros", "ltrim({}, '0')", "has gained leading zeros", "length(r) > length(l) AND l <> ''")
     yield alike("accents", "nfc_normalize({})", "has the same letters in another form of Unicode")
     yield _Family("accents", "strip_accents(l) = r", "has lost its accents")
     is_garbled = r"regexp_matches(l, '[^\x00-\x7f]') AND regexp_matches(r, '[?ÃÂâÐ�]')"
@@ -163,24 +169,26 @@ def _of_spellings() -> Iterator[_Family]:
     )
 
 
-def _of_moments() -> Iterator[_Family]:
+def _of_moments(kind: Kind) -> Iterator[_Family]:
     yield _Family("precision", "split_part(a, '+', 1) = b", "has lost its nanoseconds")
-    for unit, micros in list(MICROSECONDS.items())[:-1]:
-        is_whole = f"t % {micros} = 0 AND s % {micros} <> 0"
+    for unit, micros in MICROSECONDS.items():
+        if unit == "microsecond" or (unit == "day" and kind == "time"):
+            continue
+        is_whole = f"new % {micros} = 0 AND old % {micros} <> 0"
         words = "has lost its time of day" if unit == "day" else f"is cut to the {unit}"
-        yield _Family("precision", f"{is_whole} AND s - t BETWEEN 0 AND {micros}", words)
+        yield _Family("precision", f"{is_whole} AND old - new BETWEEN 0 AND {micros}", words)
         if micros <= MICROSECONDS["second"]:
-            yield _Family("precision", f"{is_whole} AND 2 * abs(s - t) <= {micros}", f"is rounded to the {unit}")
-    old, new = "make_timestamp(s)", "make_timestamp(t)"
-    swapped = f"strftime({old}, '%Y %m %d %X') = strftime({new}, '%Y %d %m %X')"
+            yield _Family("precision", f"{is_whole} AND 2 * abs(old - new) <= {micros}", f"is rounded to the {unit}")
+    old, new = "make_timestamp(old)", "make_timestamp(new)"
+    swapped = f"strftime({old}, '%Y %m %d %X %f') = strftime({new}, '%Y %d %m %X %f')"
     yield _Family("swapped", swapped, "has its day and month swapped")
     yield _Family(
         "shifted",
-        f"strftime({old}, '%m %d %X') = strftime({new}, '%m %d %X')",
+        f"strftime({old}, '%m %d %X %f') = strftime({new}, '%m %d %X %f')",
         lambda years: _later(int(years), amount(abs(int(years)), "year")),
         f"year({new}) - year({old})",
     )
-    yield _Family("shifted", "true", lambda micros: _later(int(micros), duration(abs(int(micros)))), "t - s", fewest=2)
+    yield _Family("shifted", "true", lambda micros: _later(int(micros), duration(abs(int(micros)))), "new - old", 2)
 
 
 def _later(shift: int, size: str) -> str:
@@ -188,17 +196,22 @@ def _later(shift: int, size: str) -> str:
 
 
 def _of_numbers() -> Iterator[_Family]:
-    yield _Family("precision", "x::FLOAT = y::FLOAT AND abs(x - y) > 1e-13 * abs(x)", "differs as a 32-bit float would")
-    yield _Family("precision", "abs(x - y) <= 1e-13 * abs(x)", "differs only past its 13th digit, as floats do")
+    is_narrowed = (
+        "y IN (x::FLOAT::DOUBLE, x::FLOAT::VARCHAR::DOUBLE) OR x = y::FLOAT::DOUBLE AND y = y::FLOAT::VARCHAR::DOUBLE"
+    )
+    is_noise = "x = y OR abs(x - y) <= 1e-13 * abs(x) AND (x <> trunc(x) OR y <> trunc(y))"
+    yield _Family("precision", f"isfinite(x - y) AND ({is_noise})", "differs only past its 13th digit, as floats do")
+    yield _Family("precision", f"isfinite(x - y) AND ({is_narrowed})", "differs as a 32-bit float would")
     yield _Family("scaled", "x = -y", "has the opposite sign")
     for places in range(_MOST_PLACES + 1):
         target = amount(places, "decimal place") if places else "a whole number"
         is_near = f"exact_y = round(exact_y, {places}) AND abs(exact_x - exact_y) <= 0.{'0' * places}5"
         yield _Family("rounded", is_near, f"is rounded to {target}", fewest=2)
         yield _Family("rounded", f"exact_y = trunc(exact_x, {places})", f"is cut to {target}", fewest=2)
-    is_scaled = "x <> 0 AND y <> 0 AND isfinite(y / x) AND abs(y / x - 1) > 1e-4"
-    yield _Family("scaled", is_scaled, "is multiplied by {}".format, "printf('%.6g', y / x)", fewest=2)
-    yield _Family("shifted", "true", _more, "exact_y - exact_x", fewest=2, quotes=True)
+    yield _Family("shifted", "exact_y <> exact_x", _more, "exact_y - exact_x", fewest=2, quotes=True)
+    factor = "printf('%.6g', y / x)"
+    is_scaled = f"x <> y AND x * y <> 0 AND isfinite(y / x) AND abs(x * {factor}::DOUBLE / y - 1) < 1e-13"
+    yield _Family("scaled", is_scaled, "is multiplied by {}".format, factor, fewest=2)
 
 
 def _more(shift: str) -> str:

@@ -1,5 +1,6 @@
 """Compares one column of the rows that go together, cell by cell."""
 
+import sys
 from decimal import Decimal
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ SPELT = pa.schema([("row", pa.int64()), ("l", pa.string()), ("r", pa.string())])
 CELLS = pa.schema([*SPELT, ("a", pa.string()), ("b", pa.string())])
 """A changed cell: its row on the left, its text on each side, and the value that each text has, if any."""
 
+_NUMERALS = "-0123456789e"
 _EXACT = "DECIMAL(37, 17)"
 _LEAST_EXACT_TOLERANCE = 1e-15
 
@@ -21,24 +23,24 @@ def changed_cells(engine: Engine, column: ColumnPair, partners: Table, tolerance
     """Gives the `CELLS` that differ between each row on the left and its partner, in the left's order."""
     right = of_partners(engine, column.right.cells, partners)
     both = engine.beside([column.left.cells.rename(["l"]), right, partners])
-    spelling, is_same_type = column.spelling, column.left.type == column.right.type
+    (spell_left, spell_right), is_stored_alike = column.spellings, column.is_stored_alike
 
     def spelt_otherwise(batch: pa.RecordBatch, before: int) -> pa.RecordBatch:
         left, right, partner = batch.columns
-        if not is_same_type:
-            left, right = _in_one_type(left, right) or map(spelling, (left, right))
-        return _picked(batch, before, pc.and_(_differ(left, right), partner.is_valid()))
+        if not is_stored_alike:
+            left, right = _in_one_type(left, right) or (spell_left(left), spell_right(right))
+        return picked(batch, before, pc.and_(_differ(left, right), partner.is_valid()))
 
-    def _picked(batch: pa.RecordBatch, before: int, is_kept: pa.Array) -> pa.RecordBatch:
+    def picked(batch: pa.RecordBatch, before: int, is_kept: pa.Array) -> pa.RecordBatch:
         at = pc.indices_nonzero(is_kept)
         rows = pc.add(at.cast(pa.int64()), before + 1)
-        return pa.record_batch([rows, spelling(batch["l"].take(at)), spelling(batch["r"].take(at))], SPELT)
+        return pa.record_batch([rows, spell_left(batch["l"].take(at)), spell_right(batch["r"].take(at))], SPELT)
 
     cells = engine.transform(both, SPELT, spelt_otherwise)
     if not cells.rows and not column.may_differ_in_notation:
         return engine.store(CELLS, [])
     if column.differs_in_notation:
-        cells = engine.transform(both, SPELT, lambda batch, before: _picked(batch, before, batch[2].is_valid()))
+        cells = engine.transform(both, SPELT, lambda batch, before: picked(batch, before, batch[2].is_valid()))
     cells = _of_other_value(engine, column, cells)
     if cells.rows and column.is_json:
         cells = engine.query(f"FROM t WHERE {tidy_json('l')} IS DISTINCT FROM {tidy_json('r')}", {"t": []}, t=cells)
@@ -74,9 +76,15 @@ def _in_one_type(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array] |
 
 
 def are_close(one: str, other: str, tolerance: float) -> str:
-    """Writes SQL that is true if two texts are numbers within the tolerance. As floats, 1.01 - 1 would exceed 0.01."""
-    tests = [f"abs(try_cast({one} AS DOUBLE) - try_cast({other} AS DOUBLE)) <= {tolerance!r}::DOUBLE", "false"]
+    """Writes SQL that is true if two values are numbers of one unit, within the tolerance.
+
+    As floats, 1.01 - 1 would exceed 0.01. So floats decide only where decimals cannot, and only beyond their own error.
+    """
+    units = (f"ltrim({value}, '{_NUMERALS}')" for value in (one, other))
+    numbers = [f"regexp_extract({value}, '^[{_NUMERALS}]*')" for value in (one, other)]
+    x, y = (f"try_cast({number} AS DOUBLE)" for number in numbers)
+    is_close = f"abs({x} - {y}) + {sys.float_info.epsilon} * greatest(abs({x}), abs({y})) <= {tolerance!r}::DOUBLE"
     if tolerance >= _LEAST_EXACT_TOLERANCE:
-        apart = f"abs(try_cast({one} AS {_EXACT}) - try_cast({other} AS {_EXACT}))"
-        tests.insert(0, f"{apart} <= try_cast('{Decimal(repr(tolerance)):f}' AS {_EXACT})")
-    return f"coalesce({', '.join(tests)})"
+        x, y, most = (f"try_cast({number} AS {_EXACT})" for number in [*numbers, f"'{Decimal(repr(tolerance)):f}'"])
+        is_close = f"coalesce(abs({x} - {y}) <= {most}, {is_close})"
+    return f"coalesce({' = '.join(units)} AND {is_close}, false)"

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from assay.diffing.keys import ROWS_TO_SEARCH, ChosenKey, choose_key
+from assay.diffing.keys import ROWS_TO_SEARCH, ChosenKey, Searched, choose_key
 from assay.diffing.model import DiffOptions
 from assay.diffing.paired_columns import PairedColumns
 from assay.engine.local import Result
@@ -71,6 +71,16 @@ def sift(tables: Sequence[Found], context: ReadContext, options: DiffOptions, *,
             return None
 
 
+def _family(column: CatalogColumn) -> str:
+    """Within a family, cells that print alike are equal. Between two they need not be, as bytes and their digits."""
+    kind = (column.for_analysis or column).type
+    if pa.types.is_string(kind):
+        return "exact" if column.mark else "text"
+    if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
+        return "exact"
+    return "moment" if pa.types.is_temporal(kind) else str(kind)
+
+
 def _is_flat(source: DatabaseTable) -> bool:
     schema = schema_of(source.table.columns)
     return bool(plain_fields(schema).names == schema.names)
@@ -94,19 +104,25 @@ class _Side:
         return load(replace(self.found, read=source), source.context)
 
     def checksum(self, texts: Sequence[str]) -> str:
-        joined = functools.reduce(functools.partial(self.dialect.spell, "concatenation"), texts)
-        return self.dialect.spell(CHECKSUM, joined)
+        return self.dialect.spell(CHECKSUM, self._joined(texts))
 
-    def field(self, name: str, other: CatalogColumn, *, is_alike: bool) -> str:
-        """Writes a cell as text that shows where it ends, and whether it is null."""
+    def _joined(self, texts: Sequence[str]) -> str:
+        """Joins by halves, since a chain as long as a wide table would overrun MySQL's stack."""
+        if len(texts) == 1:
+            return texts[0]
+        half = len(texts) // 2
+        return self.dialect.spell("concatenation", self._joined(texts[:half]), self._joined(texts[half:]))
+
+    def field(self, name: str, other: CatalogColumn, *, is_alike: bool) -> list[str]:
+        """Writes a cell as texts that show where it ends, and whether it is null."""
         column, dialect = self.columns[name], self.dialect
-        text = dialect.spell("a value as text", (column.for_analysis or column).sql)
-        if not is_alike and all(each.mark or not pa.types.is_string(each.type) for each in (column, other)):
+        printed = text = dialect.spell("a value as text", (column.for_analysis or column).sql)
+        if _family(column) == "text":
+            text = self._joined([dialect.spell("a value as text", dialect.spell("length", text)), "':'", text])
+        elif not is_alike:
             text = self._in_common_spelling(text, column.type, other.type)
-        if any(pa.types.is_string(each.type) for each in (column, other)):
-            length = dialect.spell("a value as text", dialect.spell("length", text))
-            text = dialect.spell("concatenation", dialect.spell("concatenation", length, "':'"), text)
-        return dialect.spell("concatenation", f"COALESCE({text}, 'null')", "','")
+        # Both tests are needed: MySQL prints too long a cell as null, and to PostgreSQL a row of nulls is null.
+        return [f"CASE WHEN {dialect.quote(name)} IS NULL AND {printed} IS NULL THEN 'null' ELSE {text} END", "','"]
 
     def _in_common_spelling(self, text: str, *types: pa.DataType) -> str:
         """Evens out how databases print booleans, the zone UTC and the zeros at the end of a fraction."""
@@ -128,12 +144,16 @@ class _Sifting:
         self._fetched = 0
 
     def sifted(self, given_key: Sequence[str]) -> Sifted | None:
+        left, right = (side.columns for side in self._sides)
+        if any(_family(left[own]) != _family(right[other]) for own, other in self._columns.names.items()):
+            return None
         self._context.progress(f"Summing {self._sides[0].found.name}", 0, None)
         counts = [int(rows[0][0]) for rows in self._ask([f"SELECT count(*) FROM {side.rows}" for side in self._sides])]
         if min(counts) < FEWEST_ROWS or 2 * min(counts) < max(counts):
             return None
         logs = [side.log for side in self._sides]
-        key = choose_key(given_key, self._columns, logs, self._first_rows, self._context)
+        if not (key := choose_key(given_key, self._columns, logs, lambda: self._searched(counts), self._context)):
+            return None
         sizes, each = (
             (_BUCKETS_IN_ONE_DATABASE, _ROWS_PER_BUCKET_IN_ONE_DATABASE)
             if self._is_one_database
@@ -160,7 +180,7 @@ class _Sifting:
         for name in names:
             pair = left.columns[name], right.columns[self._columns.names[name]]
             is_alike = type(left.dialect) is type(right.dialect) and pair[0].declared == pair[1].declared
-            fields.append(self._sides[at].field(pair[at].name, pair[1 - at], is_alike=is_alike))
+            fields += self._sides[at].field(pair[at].name, pair[1 - at], is_alike=is_alike)
         return fields
 
     def _own_names(self, at: int, names: Sequence[str]) -> list[str]:
@@ -209,14 +229,20 @@ class _Sifting:
             queries.append(None if is_sound or not key else side.dialect.limited(query, most + 1))
         return {int(bucket) for rows in self._ask(queries) for (bucket,) in rows}
 
-    def _first_rows(self) -> list[Loaded]:
+    def _searched(self, counts: Sequence[int]) -> list[Searched]:
         def first(side: _Side) -> Loaded:
             context = side.source.context
             options = replace(context.options, sample=Sample("sequential", ROWS_TO_SEARCH))
             context = replace(context, options=options)
             return load(replace(side.found, read=replace(side.source, context=context)), context)
 
-        return self._counted(list(self._on_both(first, self._sides)))
+        def repeats(at: int, key: list[str]) -> int:
+            side, names = self._sides[at], [self._columns.by_own_name[at][name] for name in key]
+            distinct = f"SELECT DISTINCT {self._identity(at, names)} AS identity FROM {side.rows}"
+            return counts[at] - int(side.reader.rows(f"SELECT count(*) FROM ({distinct}) identities")[0][0])
+
+        heads = self._counted(list(self._on_both(first, self._sides)))
+        return [Searched(head, counts[at], functools.partial(repeats, at)) for at, head in enumerate(heads)]
 
     def _load(self, conditions: Sequence[str]) -> list[Loaded]:
         def picked(at: int) -> Loaded:

@@ -1,14 +1,19 @@
 """Every row and cell at which two loaded tables differ."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from assay.diffing.cells import changed_cells
 from assay.diffing.columns import ColumnPair
-from assay.diffing.rows import ROWS, Unmatched, in_order, match_keys, side_by_side
+from assay.diffing.rows import ROWS, Unmatched, in_order, match_keys, rows_where, side_by_side
 from assay.diffing.whole_rows import unmatched_rows
 from assay.engine import Engine, Table
 from assay.progress import Progress
+from assay.values.conversion import filled_text
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,8 @@ def find_differences(
     stage = f"Comparing {columns[0].left.loaded.name}"
     progress(stage, 0, len(columns) + 1)
     if not key:
-        return Differences(unmatched_rows(engine, columns, tolerance), engine.store(ROWS, []), {})
+        unmatched = _without_empty(engine, columns, unmatched_rows(engine, columns, tolerance))
+        return Differences(unmatched, engine.store(ROWS, []), {})
     rows = match_keys(engine, *side_by_side(engine, [each.by_value(engine) for each in columns if each.name in key]))
 
     def compared(column: ColumnPair) -> Table:
@@ -40,9 +46,29 @@ def find_differences(
         progress(stage, done, len(columns) + 1)
         if changed.rows:
             cells[column.name] = changed
-    crowded = unmatched_rows(engine, columns, tolerance, rows.crowded)
+    crowded = unmatched_rows(engine, columns, tolerance, rows.crowded, key)
     unmatched = Unmatched(*(in_order(engine, side) for side in zip(rows.alone, crowded, strict=True)))
-    return Differences(unmatched, _rows_of(engine, list(cells.values())), cells, rows.repeated.rows, rows.null_keys)
+    if rows.null_keys:
+        unmatched = _without_empty(engine, columns, unmatched)
+    return Differences(unmatched, _rows_of(engine, list(cells.values())), cells, rows.repeated_keys, rows.null_keys)
+
+
+def _without_empty(engine: Engine, columns: Sequence[ColumnPair], unmatched: Unmatched) -> Unmatched:
+    """A CSV file's or a sheet's empty rows are no data, so the other side's rows without any value are not missed."""
+    if columns[0].has_null:
+        return unmatched
+    kept = []
+    for side, rows in zip(columns[0].sides, unmatched, strict=True):
+        if rows.rows and not side.format.is_grid:
+            cells = engine.rows_at(side.loaded.table, rows)
+            numbered = engine.beside([rows, cells.rename([f"c{at}" for at in range(len(cells.schema))])])
+            rows = rows_where(engine, numbered, "row", _has_a_value)
+        kept.append(rows)
+    return Unmatched(*kept)
+
+
+def _has_a_value(numbered: pa.RecordBatch) -> pa.Array:
+    return functools.reduce(pc.or_, (filled_text(cells).is_valid() for cells in numbered.columns[1:]))
 
 
 def _rows_of(engine: Engine, cells: Sequence[Table]) -> Table:

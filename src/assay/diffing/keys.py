@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from assay.diffing.model import KeySource
 from assay.diffing.paired_columns import PairedColumns
-from assay.engine import Engine, Table, count_duplicate_rows
+from assay.engine import count_duplicate_rows
 from assay.sources import Loaded, ReadContext
 from assay.sources.model import ReadLog
 
@@ -22,25 +22,43 @@ class ChosenKey(NamedTuple):
     source: KeySource | None
 
 
+class Searched(NamedTuple):
+    """A table in which to seek a key."""
+
+    loaded: Loaded
+    """Its rows, or at least the first `ROWS_TO_SEARCH`."""
+    rows: int
+    repeats: Callable[[list[str]], int]
+    """Counts, in the whole table, the rows that repeat an earlier one in these columns."""
+
+    @classmethod
+    def whole(cls, loaded: Loaded, context: ReadContext) -> "Searched":
+        table = loaded.table
+        return cls(loaded, table.rows, lambda key: count_duplicate_rows(context.engine, table.select(key), key))
+
+
 def choose_key(
     given: Sequence[str],
     columns: PairedColumns,
     logs: Sequence[ReadLog],
-    rows: Callable[[], Sequence[Loaded]],
+    tables: Callable[[], Sequence[Searched]],
     context: ReadContext,
-) -> ChosenKey:
-    """Takes the user's key if the tables have it, else one that they declare, and else searches their `rows`."""
+) -> ChosenKey | None:
+    """Takes the user's key if the tables have it, else one that they declare, and else searches them.
+
+    It gives None if the search needs more rows than are loaded.
+    """
     named = [columns.on_the_left(name) for name in given]
     if named and all(named):
         return ChosenKey(list(dict.fromkeys(filter(None, named))), "given")
     if declared := _declared(logs, columns):
         return ChosenKey(declared, "declared")
-    found = _found(list(zip(rows(), columns.by_own_name, strict=True)), context)
-    return ChosenKey(found, "found" if found else None)
+    found = _found(list(zip(tables(), columns.by_own_name, strict=True)), context)
+    return None if found is None else ChosenKey(found, "found" if found else None)
 
 
 def _declared(logs: Sequence[ReadLog], columns: PairedColumns) -> list[str]:
-    """Prefers a key that both sides declare, since an id that only one side has as its key may be newly dealt."""
+    """Prefers a key that both sides declare, since a migration may have given the rows new ids."""
     left, right = (
         [[own[name] for name in key] for key in log.declared().keys if own.keys() >= set(key)]
         for log, own in zip(logs, columns.by_own_name, strict=True)
@@ -49,16 +67,19 @@ def _declared(logs: Sequence[ReadLog], columns: PairedColumns) -> list[str]:
     return next(iter([*shared, *left, *right]), [])
 
 
-def _found(sides: Sequence[tuple[Loaded, dict[str, str]]], context: ReadContext) -> list[str]:
+def _found(sides: Sequence[tuple[Searched, dict[str, str]]], context: ReadContext) -> list[str] | None:
     """Searches the first rows of each side, and all rows only if what those suggest does not hold for the others."""
     misled = []
     for side, own in sides:
-        if keys := _likeliest(side, own, context, ROWS_TO_SEARCH):
-            if key := keys[0] if side.table.rows <= ROWS_TO_SEARCH else _best(side.table, keys, context.engine):
-                return [own[name] for name in key]
+        keys = _likeliest(side.loaded, own, context, ROWS_TO_SEARCH)
+        if key := _best(side, keys):
+            return [own[name] for name in key]
+        if keys:
             misled.append((side, own))
     for side, own in misled:
-        if keys := _likeliest(side, own, context, side.table.rows):
+        if side.loaded.table.rows < side.rows:
+            return None
+        if keys := _likeliest(side.loaded, own, context, side.rows):
             return [own[name] for name in keys[0]]
     return []
 
@@ -75,11 +96,13 @@ def _likeliest(side: Loaded, names: Iterable[str], context: ReadContext, rows: i
     return [[column.label for column in key.columns] for key in plausible[:_MOST_TRIED]]
 
 
-def _best(table: Table, keys: Sequence[list[str]], engine: Engine) -> list[str]:
+def _best(table: Searched, keys: Sequence[list[str]]) -> list[str]:
     """Gives the first key that never repeats, else the first that seldom does, else none."""
+    if keys and table.rows <= ROWS_TO_SEARCH:  # The search has seen every row.
+        return keys[0]
     near: list[str] = []
     for key in keys:
-        if not (repeats := count_duplicate_rows(engine, table.select(key), key)):
+        if not (repeats := table.repeats(key)):
             return key
         if not near and repeats <= _MOST_REPEATS * table.rows:
             near = key

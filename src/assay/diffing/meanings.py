@@ -1,20 +1,52 @@
 """Spells each value in one way, so that two cells are equal by value just where these spellings are the same."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.values.buffers import Bools, are_digits, as_numpy, from_numpy, matches, text_buffers, trim, where
+from assay.values.counted import as_text
 from assay.values.moments import infinities, parse_moments
-from assay.values.numbers import parse_numbers, same_unit, units_of
+from assay.values.numbers import Numbers, parse_numbers, same_unit, units_of
 from assay.values.types import Kind, Typing, parse_booleans
 
 _NUMBER_PARTS = r"^(?:(?P<sign>-)|\+?)(?P<whole>\d*)\.?(?P<fraction>\d*)(?:[eE]\+?(?P<power>-?\d{1,9}))?$"
 _NOT_FINITE = {"nan": "nan", "inf": "inf", "infinity": "inf", "+inf": "inf", "-inf": "-inf", "-infinity": "-inf"}
+_SHEET_DIGITS, _FLOAT_DIGITS = 15, 17
 _MOST_ZEROS = 400
 """A finite float has fewer zeros than this before its point."""
+
+
+Precision = Literal["exact", "float", "sheet"]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Writes one side's cells as text, without what only its way of storing them adds."""
+
+    has_null: bool
+    """Whether both sides tell null from empty text."""
+    is_padded: bool
+    """The other side is a `char(n)`, which an export fills up with spaces."""
+    is_hex: bool
+    """The other side holds bytes, which an export writes as hexadecimal digits."""
+    is_bytes: bool
+    """It holds bytes, and the other side declares something else, which is not the same as their digits."""
+
+    def __call__(self, cells: pa.Array) -> pa.Array:
+        text = as_text(cells)
+        if self.is_padded:
+            text = pc.ascii_rtrim(text, " ")
+        if self.is_hex:
+            text = pc.replace_substring_regex(pc.ascii_lower(text), r"^[\\0]x", "")
+        if self.is_bytes:
+            text = pc.binary_join_element_wise("X'", text, "'", "")
+        if self.has_null or pc.min(pc.binary_length(text)).as_py():
+            return text
+        return pc.if_else(pc.equal(text, ""), None, text)
 
 
 @dataclass(frozen=True)
@@ -27,8 +59,10 @@ class Meaning:
 
     kind: Kind
     typing: Typing
-    has_currency: bool = False
-    """Whether a currency is part of a number's value. It is not if the other side has no way to hold one."""
+    is_declared: bool = False
+    """Whether a side declares this kind. It then has no way to hold a currency, or to tell `yes` from `true`."""
+    precision: Precision = "exact"
+    """How finely the other side holds a fraction, if that is all that this side's last digits come from."""
 
     def values(self, text: pa.Array) -> pa.Array:
         """Gives null for a cell that is no value of this kind, which one with stray spaces or leading zeros is not."""
@@ -39,7 +73,7 @@ class Meaning:
         encoded = text.dictionary_encode()
         distinct = encoded.dictionary
         trimmed = trim(distinct)
-        read = {"number": self._numbers, "boolean": _booleans}.get(self.kind, self._moments)
+        read = {"number": self._numbers, "boolean": self._booleans}.get(self.kind, self._moments)
         return pc.if_else(pc.equal(trimmed, distinct), read(trimmed), None).take(encoded.indices)
 
     def comparable(self, text: pa.Array) -> pa.Array:
@@ -53,21 +87,44 @@ class Meaning:
 
     def _numbers(self, text: pa.Array) -> pa.Array:
         numbers = parse_numbers(text, decimal_comma=self.typing.decimal_comma)
-        values = pc.if_else(from_numpy(matches(numbers.plain, r"[-+]?0\d.*")), None, _shortest(numbers.plain))
+        values = pc.if_else(from_numpy(matches(numbers.plain, r"[-+]?0\d.*")), None, _shortest(self._rounded(numbers)))
         if numbers.is_formatted.any():
             units = units_of(where(text, numbers.fits))
             meant = map(same_unit, units.dictionary.to_pylist())
-            kept = pa.array([unit if self.has_currency or unit == "%" else "" for unit in meant], pa.string())
+            kept = pa.array(["" if self.is_declared and unit != "%" else unit for unit in meant], pa.string())
             values = pc.binary_join_element_wise(values, kept.take(units.indices), "")
         words = pc.index_in(pc.ascii_lower(text), pa.array(list(_NOT_FINITE)))
         return pc.coalesce(_spread(values, numbers.fits), pa.array(list(_NOT_FINITE.values())).take(words))
+
+    def _rounded(self, numbers: Numbers) -> pa.Array:
+        """A file may print a float with 17 digits where fewer would do, and a sheet has only 15."""
+        plain = numbers.plain
+        if self.precision == "exact":
+            return plain
+        digits = pc.replace_substring_regex(plain, r"^[-+0.]*|\.|[eE].*", "")
+        lengths = as_numpy(pc.binary_length(digits))
+        is_printed = as_numpy(pc.match_substring(plain, ".")) & (lengths > _SHEET_DIGITS) & (lengths <= _FLOAT_DIGITS)
+        is_printed &= np.abs(numbers.floats) < 10**_SHEET_DIGITS
+        floats = numbers.floats[is_printed]
+        if self.precision == "float":
+            return pc.replace_with_mask(plain, from_numpy(is_printed), as_text(from_numpy(floats)))
+        from assay.sources.workbook.cells import number_texts
+
+        return pc.replace_with_mask(plain, from_numpy(is_printed), number_texts(floats))
+
+    def _booleans(self, text: pa.Array) -> pa.Array:
+        is_true, is_false = parse_booleans(text)
+        fits = (is_true | is_false) & (self.is_declared | matches(text, "(?i)t|f|true|false"))
+        words = from_numpy(is_true.astype(np.int8), fits).cast(pa.string())
+        return pc.if_else(from_numpy(matches(text, r"[01](\.0+)?")), pc.utf8_slice_codeunits(text, 0, 1), words)
 
     def _moments(self, text: pa.Array) -> pa.Array:
         typing = self.typing
         found = parse_moments(
             text, day_first=typing.day_first, clock_only=self.kind == "time", latest_year=typing.latest_year
         )
-        values = from_numpy(found.micros, found.fits).cast(pa.string())
+        is_too_fine = matches(text, r".*[.,]\d{9}0*[1-9].*")
+        values = from_numpy(found.micros, found.fits & ~is_too_fine).cast(pa.string())
         if found.nanos.any():
             nanos = from_numpy(found.nanos, found.nanos != 0).cast(pa.string())
             values = pc.coalesce(pc.binary_join_element_wise(values, nanos, "+"), values)
@@ -95,12 +152,6 @@ def _shortest(plain: pa.Array) -> pa.Array:
     exponent = pc.binary_join_element_wise("e", from_numpy(powers).cast(pa.string()), "")
     number = pc.binary_join_element_wise(sign, counting, pc.if_else(from_numpy(powers < 0), exponent, zeros), "")
     return pc.if_else(pc.equal(counting, ""), "0", number)
-
-
-def _booleans(text: pa.Array) -> pa.Array:
-    is_true, is_false = parse_booleans(text)
-    is_digit = pc.is_in(text, pa.array(["1", "0"]))
-    return pc.if_else(is_digit, text, from_numpy(is_true.astype(np.int8), is_true | is_false).cast(pa.string()))
 
 
 def _spread(values: pa.Array, fits: Bools) -> pa.Array:

@@ -57,21 +57,34 @@ def spelt(name: str, names: Iterable[str]) -> str | None:
     return pair_names([name], list(names)).get(name)
 
 
-def is_ignored(name: str, patterns: Sequence[str]) -> bool:
-    return any(fits_pattern(name, pattern) or _squeezed(name) == _squeezed(pattern) for pattern in patterns)
+def named_by(pattern: str, names: Sequence[str]) -> list[str]:
+    """Gives the one name that a user means, or else all that fit the pattern."""
+    exact = spelt(pattern, names)
+    return [exact] if exact else [name for name in names if fits_pattern(name, pattern)]
 
 
-def pair_tables(left: object, right: object, context: ReadContext) -> TablePairs:
-    """Pairs the tables that `--table` picks. Its pattern may also be two, as in `orders=orders_v2` or `a.*=b.*`."""
+def pair_tables(left: object, right: object, context: ReadContext, *, hidden: bool) -> TablePairs:
+    """Pairs the tables that `--table` picks. Its pattern may also be two, as in `orders=orders_v2` or `a.*=b.*`.
+
+    With `hidden`, a database's tables that cannot be read are paired too, so that none is passed over in silence.
+    """
     patterns = context.options.tables
     context = replace(context, options=replace(context.options, tables=_with_halves(patterns)))
-    lefts, rights = (with_own_names(every_table([source], context)) for source in (left, right))
+    lefts, rights = (
+        _with_unreadable(with_own_names(every_table([source], context)), hidden) for source in (left, right)
+    )
     is_lone = _is_one_file(left, lefts), _is_one_file(right, rights)
     parts = [_picked(pattern, lefts, rights, is_lone) for pattern in patterns] or [_paired(lefts, rights, is_lone)]
     pairs = {(one.name, other.name): (one, other) for part in parts for one, other in part.pairs}
     only_left = dict.fromkeys(name for part in parts for name in part.only_left)
     only_right = dict.fromkeys(name for part in parts for name in part.only_right)
     return TablePairs(list(pairs.values()), list(only_left), list(only_right), [*lefts, *rights])
+
+
+def _with_unreadable(tables: list[Found], is_wanted: bool) -> list[Found]:
+    listed, there = {found.name for found in tables}, database_table(tables[0])
+    others = [found for name, found in there.neighbours.items() if name not in listed] if there and is_wanted else []
+    return [*tables, *(found for found in others if (own := database_table(found)) and own.table.obstacle)]
 
 
 def _with_halves(patterns: Sequence[str]) -> tuple[str, ...]:
@@ -112,7 +125,7 @@ def _paired(lefts: Sequence[Found], rights: Sequence[Found], is_lone: tuple[bool
     if not any(is_lone):
         return named
     if not named.pairs:
-        lone, many = (named.only_left, named.only_right)[:: 1 if is_lone[0] else -1]
+        lone, many = (named.only_left, named.only_right) if is_lone[0] else (named.only_right, named.only_left)
         choices = f": {first_few(many, _TABLES_NAMED)}" if many else ""
         raise AssayError(f"No table on the other side is named like {lone[0]!r}. Pick one with --table{choices}.")
     return TablePairs(named.pairs, [], [])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from assay.diffing.model import DiffOptions
-from assay.diffing.names import is_ignored, pair_names, spelt
+from assay.diffing.names import named_by, pair_names, spelt
 from assay.errors import AssayError, unknown_name
 
 
@@ -30,10 +30,11 @@ class PairedColumns:
         partners = renamed | by_name
         taken = set(partners.values())
         every = [*((name, partners.get(name)) for name in left), *((None, name) for name in right if name not in taken)]
+        ignored = [{name for pattern in options.ignore for name in named_by(pattern, side)} for side in sides]
         paired = cls({}, [], [], [], sides)
         for own, other in every:
             name = own or other or ""
-            if any(is_ignored(each, options.ignore) for each in (own, other) if each):
+            if own in ignored[0] or other in ignored[1]:
                 paired.ignored.append(name)
             elif own and other:
                 paired.names[own] = other
@@ -66,7 +67,7 @@ def refuse_unknown(options: DiffOptions, tables: Sequence[PairedColumns]) -> Non
             if not any(spelt(name, [each]) for each in known):
                 raise AssayError(f"{flag}: {unknown_name('column', name, known, where=where)}")
     for pattern in options.ignore:
-        if not any(is_ignored(name, [pattern]) for name in both):
+        if not any(named_by(pattern, [name]) for name in both):
             raise AssayError(f"--ignore: {unknown_name('column', pattern, both, where='either side')}")
     if len(set(map(str.casefold, options.rename.values()))) < len(options.rename):
         raise AssayError("--rename gives two columns the same name.")

@@ -12,15 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from assay.diffing.model import RowPattern
-from assay.diffing.words import literal
 from assay.engine import Engine, Table
+from assay.quality.key_words import literal
 from assay.values.buffers import Ints
 from assay.values.conversion import filled_text, typed
 from assay.values.counted import as_text
 from assay.values.masking import Mask
 from assay.values.types import Typing
 
-_FEWEST_ROWS = 3
+FEWEST_ROWS = 3
+"""Fewer rows than this have too much in common by chance."""
 _MOST_COLUMNS_READ = 4
 _MOST_SHARE = 0.5
 """A range that holds more of the other rows than this says little."""
@@ -96,8 +97,6 @@ def row_pattern(
 ) -> RowPattern | None:
     """Looks at the rows of a table that have these numbers, in the columns that have a typing."""
     others = table.rows - rows.rows
-    if rows.rows < _FEWEST_ROWS or not others:
-        return None
     guesses = filter(None, (_Range.of(first.own, column, typing) for column, typing in typings.items()))
     shares = {guess: guess.counts(first.of_table)[0] / len(first.of_table) for guess in guesses}
     # The rows in question are among the table's first ones too, and may even be all of those.
@@ -111,7 +110,8 @@ def row_pattern(
             continue
         counts = np.sum(list(engine.gather(cells, whole.counts)), axis=0)
         share = (counts[0] - rows.rows + 1) / (others + 1)
-        if share <= _MOST_SHARE and len(typings) * rows.rows * share ** (rows.rows - 1) <= _MOST_CHANCE:
+        is_bounded = counts[1:].any() or whole.low == whole.high
+        if is_bounded and share <= _MOST_SHARE and len(typings) * rows.rows * share ** (rows.rows - 1) <= _MOST_CHANCE:
             pattern = RowPattern(whole.column, whole.in_words(counts, mask_of(whole.column)))
             found.append((round(share, 2), whole.low != whole.high, pattern))
     return min(found, key=lambda each: each[:2])[2] if found else None

@@ -23,6 +23,10 @@ class Unmatched(NamedTuple):
     left: Table
     right: Table
 
+    @property
+    def has_both_sides(self) -> bool:
+        return bool(self.left.rows and self.right.rows)
+
 
 class KeyedRows(NamedTuple):
     partners: Table
@@ -31,8 +35,7 @@ class KeyedRows(NamedTuple):
     """The rows whose key the other side lacks, and that no other row of their own side has."""
     crowded: Unmatched
     """The rows whose key is repeated on either side."""
-    repeated: Table
-    """The keys that are repeated on either side, in no order."""
+    repeated_keys: int
     null_keys: int
     """The rows of both sides that have a null in their key."""
 
@@ -63,7 +66,7 @@ def match_keys(engine: Engine, left: Table, right: Table) -> KeyedRows:
         return Unmatched(*(rows_where(engine, lone, side, _of_side(side, is_crowded)) for side in ("own", "partner")))
 
     partners = in_left_order(engine, joined.select(["own", "partner"]), left.rows)
-    return KeyedRows(partners, unmatched(False), unmatched(True), viewed(repeats, left.schema), sum(nulls))
+    return KeyedRows(partners, unmatched(False), unmatched(True), repeats.rows, sum(nulls))
 
 
 def _lacks_a_side(batch: pa.RecordBatch) -> pa.Array:

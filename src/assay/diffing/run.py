@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from assay.diffing.columns import ColumnPair, SideColumn
+from assay.diffing.columns import ColumnPair
 from assay.diffing.differences import find_differences
-from assay.diffing.keys import choose_key
+from assay.diffing.keys import ChosenKey, Searched, choose_key
 from assay.diffing.listings import Listing
 from assay.diffing.model import Diff, DiffOptions, TableDiff
-from assay.diffing.names import TablePairs
 from assay.diffing.paired_columns import PairedColumns, refuse_unknown
+from assay.diffing.side_column import SideColumn
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.quality.narrowing import narrowed
@@ -30,6 +30,7 @@ class ComparedTables:
             from assay.diffing.checksums import sift
 
             sifted = sift(picked, context, options, is_alone=is_alone)
+        key: ChosenKey | None
         if sifted:
             sides, rows, fetched, paired, key = sifted
         else:
@@ -37,7 +38,14 @@ class ComparedTables:
             rows, fetched = [side.table.rows for side in sides], None
             paired = PairedColumns.of([side.table.names for side in sides], options, is_alone=is_alone)
             _require_columns(paired, sides)
-            key = choose_key(options.key, paired, [side.log for side in sides], lambda: sides, context)
+            key = choose_key(
+                options.key,
+                paired,
+                [side.log for side in sides],
+                lambda: [Searched.whole(side, context) for side in sides],
+                context,
+            )
+            assert key
         self.paired = paired
         columns = [
             ColumnPair(*(SideColumn(*side, context) for side in zip(tables, sides, names, strict=True)))
@@ -103,8 +111,13 @@ def _require_columns(paired: PairedColumns, sides: Sequence[Loaded]) -> None:
 
 
 def summarise(
-    tables: TablePairs, compared: Sequence[tuple[TableDiff, PairedColumns]], context: ReadContext, options: DiffOptions
+    compared: Sequence[tuple[TableDiff, PairedColumns]],
+    context: ReadContext,
+    options: DiffOptions,
+    only_left: Sequence[str] = (),
+    only_right: Sequence[str] = (),
 ) -> Diff:
+    """`only_left` and `only_right` name the tables that have no partner."""
     results = [result for result, _ in compared]
     if results:
         refuse_unknown(options, [paired for _, paired in compared])
@@ -113,8 +126,8 @@ def summarise(
         created=now(),
         values_shown=options.values,
         tolerance=options.tolerance,
-        equal=all(result.equal for result in results) and not tables.only_left and not tables.only_right,
+        equal=all(result.equal for result in results) and not only_left and not only_right,
         tables=results,
-        tables_only_left=tables.only_left,
-        tables_only_right=tables.only_right,
+        tables_only_left=list(only_left),
+        tables_only_right=list(only_right),
     )

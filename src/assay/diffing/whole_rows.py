@@ -9,27 +9,25 @@ from assay.engine import Engine, Table
 
 
 def unmatched_rows(
-    engine: Engine, columns: Sequence[ColumnPair], tolerance: float, among: Unmatched | None = None
+    engine: Engine,
+    columns: Sequence[ColumnPair],
+    tolerance: float,
+    among: Unmatched | None = None,
+    key: Sequence[str] = (),
 ) -> Unmatched:
-    """Compares all rows of both sides, or only some."""
-    if among and not (among.left.rows and among.right.rows):
+    """Compares all rows of both sides, or only some: first by spelling, which is quick, and then the rest by value."""
+    if among and not among.has_both_sides:
         return among
     rest = _matched(engine, _side_by_side(engine, [column.as_spelt() for column in columns], among), among)
-    may_yet_match = rest.left.rows and rest.right.rows
-    doubtful = [column for column in columns if may_yet_match or column.may_differ_in_notation]
-    if any(column.differs_in_notation for column in doubtful):
-        rest, may_yet_match = among or _all_rows(columns[0]), True
-    if not may_yet_match:
-        return rest
-    by_value = [column.by_value(engine) for column in columns]
-    rest = _matched(engine, _side_by_side(engine, by_value, rest), rest)
-    if tolerance and rest.left.rows and rest.right.rows:
-        return _beyond_tolerance(engine, columns, rest, tolerance)
-    return rest
+    if any(each.differs_in_notation for each in columns if rest.has_both_sides or each.may_differ_in_notation):
+        rest = among or _all_rows(columns[0])  # Rows that are spelt alike may then differ too.
+    if rest.has_both_sides:
+        rest = _matched(engine, _side_by_side(engine, [column.by_value(engine) for column in columns], rest), rest)
+    return _beyond_tolerance(engine, columns, key, rest, tolerance) if tolerance and rest.has_both_sides else rest
 
 
 def _all_rows(column: ColumnPair) -> Unmatched:
-    return Unmatched(*(side.cells.numbered("#").select(["#"]).rename(["row"]) for side in column.sides))
+    return Unmatched(*(side.cells.select([]).numbered() for side in column.sides))
 
 
 def _side_by_side(engine: Engine, columns: Sequence[Sequence[Table]], among: Unmatched | None) -> list[Table]:
@@ -42,15 +40,19 @@ def _matched(engine: Engine, sides: Sequence[Table], among: Unmatched | None) ->
     return Unmatched(*map(engine.rows_at, among, rest)) if among else rest
 
 
-def _beyond_tolerance(engine: Engine, columns: Sequence[ColumnPair], rest: Unmatched, tolerance: float) -> Unmatched:
+def _beyond_tolerance(
+    engine: Engine, columns: Sequence[ColumnPair], key: Sequence[str], rest: Unmatched, tolerance: float
+) -> Unmatched:
     """Among rows that agree in all but their numbers, each is held against the one of the same rank."""
-    numbers = [f"c{at}" for at, column in enumerate(columns) if column.meanings[0].kind == "number"]
+    numbers = [
+        f"c{at}" for at, column in enumerate(columns) if column.meanings[0].kind == "number" and column.name not in key
+    ]
     if not numbers:
         return rest
     others = [name for at in range(len(columns)) if (name := f"c{at}") not in numbers]
-    sides = _side_by_side(engine, [column.by_value(engine) for column in columns], rest)
+    sides = _side_by_side(engine, [column.as_values(engine) for column in columns], rest)
     left, right = (engine.beside(pair) for pair in zip(sides, rest, strict=True))
-    order = ", ".join(f"try_cast({name} AS DOUBLE)" for name in numbers)
+    order = ", ".join(f"try_cast({name} AS DOUBLE), {name}" for name in numbers)
     ranked = f"SELECT *, row_number() OVER (PARTITION BY {', '.join(others) or 'true'} ORDER BY {order}) AS rank"
     same = " AND ".join(f"l.{name} IS NOT DISTINCT FROM r.{name}" for name in [*others, "rank"])
     close = " AND ".join(

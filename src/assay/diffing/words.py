@@ -1,6 +1,4 @@
-"""Values and amounts, as the patterns of a diff name them."""
-
-from assay.quality.key_words import key_cells
+"""Amounts, as the patterns of a diff name them."""
 
 MICROSECONDS = {
     "day": 86_400_000_000,
@@ -10,10 +8,6 @@ MICROSECONDS = {
     "millisecond": 1_000,
     "microsecond": 1,
 }
-
-
-def literal(text: str) -> str:
-    return key_cells({"": text}) if text else "empty"
 
 
 def amount(count: int, unit: str) -> str:

@@ -18,7 +18,7 @@ from assay.values.counted import as_text
 from assay.values.masking import Mask
 
 ORDER = "_assay_order"
-HASH = "_assay_hash"
+_HASH = "_assay_hash"
 _IS_OLD = "_assay_is_old"
 _BUCKETS = 65_536
 """Large tables are compared by the checksums of this many buckets first, since few rows differ."""
@@ -82,16 +82,16 @@ def apart(engine: Engine, old: Table, new: Table) -> tuple[Table, Table]:
 
 def hashed(engine: Engine, batches: Iterable[pa.RecordBatch], schema: pa.Schema, key: Sequence[str]) -> Table:
     """Reduces each row to its key and a hash of all its values, so that wide tables take little room to compare."""
-    columns = [*map(quote_name, key), f"{_row_hash(schema)} AS {HASH}"]
+    columns = [*map(quote_name, key), f"{_row_hash(schema)} AS {_HASH}"]
     sql = f"SELECT {', '.join(columns)} FROM t"
-    narrow = pa.schema([*map(schema.field, key), (HASH, pa.uint64())])
+    narrow = pa.schema([*map(schema.field, key), (_HASH, pa.uint64())])
     parts = (query(engine, sql, narrow, t=engine.store(schema, [batch])) for batch in batches)
     return engine.store(narrow, (batch for part in parts for batch in part.batches()))
 
 
 def checksum(rows: Table) -> str:
     """Returns a checksum of `hashed` rows, which does not depend on their order."""
-    total = sum(int(batch[HASH].to_numpy().sum()) for batch in rows.batches([HASH]))
+    total = sum(int(batch[_HASH].to_numpy().sum()) for batch in rows.batches([_HASH]))
     return f"{total % 2**64:016x}"
 
 
@@ -116,12 +116,12 @@ def paired(engine: Engine, new: Table, old: Table, common: Sequence[str], given:
     return query(engine, sql, old.schema, n=new, o=old)
 
 
-def in_key_order(engine: Engine, keys: Table) -> Table:
+def sorted_keys(engine: Engine, keys: Table) -> Table:
     return query(engine, "SELECT DISTINCT * FROM t ORDER BY ALL", keys.schema, t=keys) if keys.rows else keys
 
 
 def named_keys(engine: Engine, keys: Table) -> str:
-    return key_list(first_as_text(in_key_order(engine, keys), _KEYS_NAMED), keys.rows, _KEYS_NAMED)
+    return key_list(first_as_text(sorted_keys(engine, keys), _KEYS_NAMED), keys.rows, _KEYS_NAMED)
 
 
 def first_as_text(rows: Table, count: int) -> list[dict[str, str | None]]:

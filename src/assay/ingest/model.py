@@ -167,7 +167,7 @@ class TableVerdict:
     """The rows that only the copy has. They fail a table, unless it is meant to keep deleted rows."""
     changed: Difference = Difference()
     repeated: Difference = Difference()
-    """The keys that several rows of one side have. Those rows count as nothing else."""
+    """The keys that the source has more than once."""
     expired: int = 0
     """The rows of the source that the copy has let expire."""
     notes: list[str] = field(default_factory=list)

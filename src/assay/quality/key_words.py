@@ -19,14 +19,14 @@ def key_list(keys: Sequence[RowKey], count: int, most: int) -> str:
 
 
 def key_cells(key: RowKey) -> str:
-    return _grouped([_literal(text) for text in key.values()])
+    return _grouped([literal(text) for text in key.values()])
 
 
 def _grouped(parts: Sequence[str]) -> str:
     return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
 
 
-def _literal(text: str | None) -> str:
+def literal(text: str | None) -> str:
     if text is None:
         return "null"
     if len(text) > _LONGEST_TEXT:

@@ -25,7 +25,11 @@ def render(diff: Diff) -> str:
         statements = list(words.statements(table))
         for topic, title in _CASES.items():
             _case(suite, title, (each for each in statements if each.topic == topic and each.is_difference))
-        remarks = [*words.method(table), *(f"{each}." for each in statements if not each.is_difference)]
+        remarks = [
+            *words.method(table),
+            *words.remarks(table),
+            *(f"{each}." for each in statements if not each.is_difference),
+        ]
         SubElement(suite, "system-out").text = "\n".join(remarks)
     if len(diff.tables) != 1 or diff.tables_only_left or diff.tables_only_right:
         _case(SubElement(root, "testsuite", name="tables"), "Both sides have the same tables", words.lone_tables(diff))

@@ -28,7 +28,7 @@ def render(diff: Diff) -> RenderableType:
 def _lines(diff: Diff, console: Console, width: int) -> Iterator[Text]:
     is_alone = len(diff.tables) == 1
     for table in diff.tables:
-        if is_alone or any(words.statements(table)):
+        if is_alone or words.is_worth_showing(table):
             yield from _table(table, console, width, is_alone=is_alone)
             yield Text()
     if not is_alone and (equal := [table.name for table in diff.tables if table.equal]):

@@ -7,7 +7,7 @@ from assay.diffing.model import CellChange, ColumnDiff, Diff, RowPattern, TableD
 from assay.errors import first_few
 from assay.quality.key_words import key_list
 from assay.quality.model import RowKey
-from assay.report.text import counted, printable
+from assay.report.text import counted, line_list, printable
 
 _NAMES_LISTED = 8
 _KEYS_LISTED = 5
@@ -19,7 +19,7 @@ class Statement:
     """One thing that a diff has to say. `subject` and `rest` together are a sentence without its full stop."""
 
     topic: str
-    """`rows`, `columns`, `keys`, or `cells` if the subject is a column whose cells changed."""
+    """`tables`, `rows`, `columns`, `keys`, or `cells` if the subject is a column whose cells changed."""
     subject: str
     rest: str
     details: Sequence[str] = ()
@@ -39,27 +39,41 @@ def verdict(diff: Diff) -> str:
     if diff.equal:
         rows = counted(sum(table.left_rows for table in diff.tables), "row")
         return f"All {len(diff.tables):,} tables agree, in {rows}{_within(diff.tolerance)}."
-    parts = [f"{differing:,} of {counted(len(diff.tables), 'table')} {_verb(differing, 'differs', 'differ')}"]
-    if lone:
-        parts.append(f"{counted(lone, 'table')} {_verb(lone, 'is', 'are')} only on one side")
-    return f"{', and '.join(parts[not diff.tables :])}."
+    compared = f"{differing:,} of {counted(len(diff.tables), 'table')} {_verb(differing, 'differs', 'differ')}"
+    if not lone:
+        return f"{compared}."
+    one_sided = f"{counted(lone, 'table')} {_verb(lone, 'is', 'are')} only on one side."
+    return f"{compared}, and {one_sided}" if diff.tables else one_sided
 
 
 def extent(table: TableDiff, tolerance: float = 0) -> str:
+    lone_columns = len(table.columns_only_left) + len(table.columns_only_right)
     counts = [
-        (table.changed, "changed"),
-        (table.only_left, "only on the left"),
-        (table.only_right, "only on the right"),
+        (table.changed, "row", "changed"),
+        (table.only_left, "row", "only on the left"),
+        (table.only_right, "row", "only on the right"),
+        (lone_columns, "column", "only on one side"),
     ]
-    if parts := [f"{counted(count, 'row')} {what}" for count, what in counts if count]:
-        return f"{', '.join(parts)}."
-    columns = counted(table.columns_compared, "column")
-    if not table.equal:
-        return f"The columns differ. The rows agree in the {columns} that both sides have."
+    if parts := [f"{counted(count, noun)} {what}" for count, noun, what in counts if count]:
+        return f"{', '.join(parts)}." + (" All other cells agree." if lone_columns and len(parts) == 1 else "")
     if not table.left_rows:
         return "Neither side has a row."
-    agree = _verb(table.left_rows, "agrees", "agree")
-    return f"{counted(table.left_rows, 'row')} of {columns} {agree}{_within(tolerance)}."
+    size = f"{counted(table.left_rows, 'row')} of {counted(table.columns_compared, 'column')}"
+    return f"{size} {_verb(table.left_rows, 'agrees', 'agree')}{_within(tolerance)}."
+
+
+def remarks(table: TableDiff) -> Iterator[str]:
+    """Yields sentences on what was not read of either side, and so not compared."""
+    for label, side in (("left", table.left), ("right", table.right)):
+        for kind, lines in (("skipped as no data", side.skipped), ("left out as malformed", side.malformed)):
+            if lines.count:
+                yield f"On the {label}, {kind}: {line_list(lines.lines, lines.count, _KEYS_LISTED)}."
+        yield from (f"On the {label}: {printable(note)}" for note in side.notes)
+
+
+def is_worth_showing(table: TableDiff) -> bool:
+    """Among several tables, one that simply agrees is only named."""
+    return any(statements(table)) or any(remarks(table)) or bool(table.notes)
 
 
 def method(table: TableDiff) -> Iterator[str]:
@@ -86,9 +100,6 @@ def statements(table: TableDiff) -> Iterator[Statement]:
     """Yields the differences, and then what else is worth knowing."""
     for column in table.columns:
         yield _of_cells(table, column)
-    if len(table.columns) > 1:
-        keys = [row.key for row in table.changed_rows]
-        yield Statement("rows", counted(table.changed, "row"), "changed", _keys(keys, table.changed))
     yield from _of_lone_rows(table, "left", table.only_left, table.rows_only_left, table.only_left_pattern)
     yield from _of_lone_rows(table, "right", table.only_right, table.rows_only_right, table.only_right_pattern)
     yield from _of_lone_columns(table)
@@ -133,7 +144,8 @@ def _of_lone_columns(table: TableDiff) -> Iterator[Statement]:
     advice = (
         [printable(f"If it was {left[0]}, pass --rename {left[0]}={right[0]}.")] if len(left) == len(right) == 1 else []
     )
-    for side, names, details in (("left", left, []), ("right", right, advice)):
+    advice = advice or ["To leave such columns out, pass --ignore."]
+    for side, names, details in (("left", left, [] if right else advice), ("right", right, advice)):
         if names:
             rest = f"{_verb(len(names), 'is a column', 'are columns')} only on the {side}"
             yield Statement("columns", _names(names), rest, details)

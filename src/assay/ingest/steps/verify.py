@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from assay.diffing.partners import of_partners
-from assay.diffing.rows import match_keys, match_whole, rows_where
+from assay.diffing.rows import match_whole, repeated_keys
 from assay.engine import Engine, Table
 from assay.ingest import comparison
 from assay.ingest.capture.base import SourceReading, SourceSnapshot
@@ -91,25 +90,23 @@ def _compared(work: GroupWork, source: SourceReading, spec: TableSpec, version: 
 def _with_differences(
     verdict: TableVerdict, engine: Engine, in_source: Table, in_copy: Table, key: Sequence[str]
 ) -> TableVerdict:
+    rest = match_whole(engine, in_source, in_copy)
     if not key:
-        missing, extra = (Difference(rows.rows) for rows in match_whole(engine, in_source, in_copy))
-        return dataclasses.replace(verdict, missing=missing, extra=extra)
+        return dataclasses.replace(verdict, missing=Difference(rest.left.rows), extra=Difference(rest.right.rows))
 
     def named(keys: Table) -> Difference:
-        keys = comparison.in_key_order(engine, keys)
+        keys = comparison.sorted_keys(engine, keys)
         return Difference(keys.rows, comparison.first_as_text(keys, KEYS_LISTED))
 
+    without = functools.partial(comparison.without, engine)
     source_keys, copy_keys = in_source.select(key), in_copy.select(key)
-    rows = match_keys(engine, source_keys, copy_keys)
-    copied = of_partners(engine, in_copy.select([comparison.HASH]), rows.partners)
-    hashes = engine.beside([in_source.select([comparison.HASH]), copied]).numbered()
-    changed = rows_where(engine, hashes, "row", lambda batch: pc.not_equal(batch[1], batch[2]))
+    lost, gained = engine.rows_at(source_keys, rest.left), engine.rows_at(copy_keys, rest.right)
     return dataclasses.replace(
         verdict,
-        missing=named(engine.rows_at(source_keys, rows.alone.left)),
-        extra=named(engine.rows_at(copy_keys, rows.alone.right)),
-        changed=named(engine.rows_at(source_keys, changed)),
-        repeated=named(rows.repeated),
+        missing=named(without(lost, copy_keys)),
+        extra=named(without(gained, source_keys)),
+        changed=named(without(lost, without(lost, gained))),
+        repeated=named(repeated_keys(engine, source_keys)),
     )
 
 

@@ -146,7 +146,7 @@ def _before(epoch: datetime.datetime, days: str) -> object:
 
 def _texts(cells: NDArray[Any], cell_type: int, point: str) -> pa.Array:
     if cell_type == NUMBER:
-        text = _number_texts(cells.astype(np.float64))
+        text = number_texts(cells.astype(np.float64))
         return text if point == "." else pc.replace_substring(text, ".", point)
     if cell_type == BOOLEAN:
         return pc.if_else(from_numpy(cells.astype(bool)), "TRUE", "FALSE")
@@ -157,7 +157,8 @@ def _texts(cells: NDArray[Any], cell_type: int, point: str) -> pa.Array:
     return pa.array(list(map(_duration_text if cell_type == DURATION else str, cells)), pa.string())
 
 
-def _number_texts(numbers: Floats) -> pa.Array:
+def number_texts(numbers: Floats) -> pa.Array:
+    """Writes numbers with the digits that a sheet has."""
     sizes = np.abs(numbers)
     is_whole = (numbers == np.trunc(numbers)) & (sizes < _EXACT_INTEGERS)
     text = from_numpy(np.where(is_whole, numbers, 0).astype(np.int64)).cast(pa.string())

@@ -6,7 +6,6 @@ import pydantic
 
 from assay.api.diff import DiffResult
 from assay.diffing.model import DiffOptions
-from assay.diffing.names import TablePairs
 from assay.diffing.paired_columns import PairedColumns
 from assay.diffing.run import ComparedTables, summarise
 from assay.jobs.flow import Flow
@@ -48,7 +47,7 @@ class DiffStep(Reporting):
         def diff() -> StepResult:
             shown, context = replace(options, values=shows_values(run, rows, other)), context_of(rows)
             compared = ComparedTables([as_source(rows), as_source(other)], context, shown, is_alone=True)
-            found = summarise(TablePairs([], [], []), [(compared.result, compared.paired)], context, shown)
+            found = summarise([(compared.result, compared.paired)], context, shown)
             report = DiffResult(**vars(found))
             save(report)
             summary = diff_words.verdict(report).removesuffix(".")
