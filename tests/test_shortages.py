@@ -52,7 +52,7 @@ def in_a_scan(engine):
 def in_a_thread(engine):
     before = threading.stack_size(TOO_MUCH)
     try:
-        list(engine.map(str, [1]))
+        list(engine.map(str, [1, 2]))
     finally:
         threading.stack_size(before)
 

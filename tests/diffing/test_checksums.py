@@ -1,9 +1,13 @@
 """Databases sum their rows first. The result must be that of copies, and few rows may travel."""
 
+import signal
+import subprocess
 from dataclasses import replace
 
 import pytest
+from commands import ASSAY
 from in_database import Relay, create, database_of
+from servers import eventually
 
 import assay
 from assay.errors import AssayError
@@ -123,9 +127,8 @@ def test_a_changed_type_gives_what_copies_would(request, kind, own, other, chang
 
 def test_a_cell_too_long_for_a_packet_is_not_taken_for_null(mariadb):
     for name in "ab":
-        mariadb.run(
-            f"CREATE TABLE {name} AS SELECT seq AS id, CAST(IF(seq = 1, REPEAT('{name}', 9e6), '') AS BINARY) AS x FROM seq_1_to_20"
-        )
+        cell = f"CAST(IF(seq = 1, REPEAT('{name}', 9e6), '') AS BINARY)"
+        mariadb.run(f"CREATE TABLE {name} AS SELECT seq AS id, {cell} AS x FROM seq_1_to_20")
     with pytest.raises(AssayError, match="max_allowed_packet"):
         assay.diff(mariadb.url(), mariadb.url(), table="a=b", key="id")
 
@@ -158,10 +161,36 @@ def test_few_bytes_travel(running_postgres):
     left, right = running_postgres.new(), running_postgres.new()
     for each in (left, right):
         each.run(
-            "CREATE TABLE t AS SELECT n AS id, repeat(md5(n::text), 8) AS note FROM generate_series(1, 20000) n",
+            "CREATE TABLE t AS SELECT n AS id, repeat(md5(n::text), 32) AS note FROM generate_series(1, 20000) n",
             "ALTER TABLE t ADD PRIMARY KEY (id)",
         )
     right.run("UPDATE t SET note = 'x' WHERE id = 777")
     with Relay(right) as relay:
         assert assay.diff(left.url(), relay.database.url()).tables[0].changed == 1
-    assert relay.sent < 20_000 * 256 / 10
+    assert relay.sent < 20_000 * 1_024 / 20
+
+
+@pytest.mark.parametrize(
+    ("kind", "sleep", "running"),
+    [
+        (
+            "postgres",
+            "pg_sleep(600)::text = ''",
+            "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = '{}'",
+        ),
+        (
+            "mariadb",
+            "SLEEP(600) = 0",
+            "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep' AND db = '{}'",
+        ),
+    ],
+)
+def test_ctrl_c_ends_the_queries_on_both_servers(request, kind, sleep, running):
+    both = [database_of(request, kind) for _ in "lr"]
+    for each in both:
+        each.run("CREATE TABLE t AS SELECT 1 AS id", f"CREATE VIEW slow AS SELECT id FROM t WHERE id = 0 OR {sleep}")
+    with subprocess.Popen([ASSAY, "diff", *(each.url() for each in both), "--table", "slow"]) as process:
+        eventually(lambda: all(each.run(running.format(each.name)) for each in both))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    eventually(lambda: not any(each.run(running.format(each.name)) for each in both))

@@ -146,7 +146,7 @@ def test_no_part_of_a_secret_shows_in_a_damaged_cell_or_a_pattern():
 def test_a_sensitive_column_is_masked_however_late_its_values_come():
     late = [None] * 2_100 + [f"{n}45{n}6789" for n in range(1, 6)]
     left = pa.table({"id": range(len(late)), **{name: [0] * len(late) for name in "abcde"}, "ssn": late})
-    right = pa.table({"id": left["id"], **{name: left["id"] for name in "abcde"}, "ssn": pa.nulls(len(late))})
+    right = pa.table({"id": left["id"], **dict.fromkeys("abcde", left["id"]), "ssn": pa.nulls(len(late))})
     result = assay.diff(left, right, rows=True)
     assert not any(number in result.to_json() + str(result.rows["left"].to_pylist()) for number in late[-5:])
 

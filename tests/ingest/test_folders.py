@@ -143,4 +143,4 @@ def test_with_a_key_the_latest_file_wins(drop):
     assert len(drop.rows(table="orders_history")) == 3
     assert api.verify(drop.copy).passed
     put(drop, "w.csv", "id,state\n3,open\n3,paid\n")
-    assert "w.csv: id = '3'" in drop.attempt().error
+    assert "w.csv: id = 3" in drop.attempt().error

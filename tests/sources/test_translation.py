@@ -79,7 +79,9 @@ def _calls(case):
 
 
 def test_every_spelling_of_a_dialect_has_a_case(kind, pair, monkeypatch):
-    used, spell = {"a comparison across time zones"}, SqlDialect.spell  # this one has no SQL of its own
+    # The first has no SQL of its own, and diffing/test_checksums.py runs the others.
+    used = {"a comparison across time zones", "a checksum", "a fraction without its last zeros"}
+    spell = SqlDialect.spell
     monkeypatch.setattr(SqlDialect, "spell", lambda self, name, *rest: used.add(name) or spell(self, name, *rest))
     for case in [*ROW_CASES, *AGGREGATE_CASES]:
         before = set(used)

@@ -173,7 +173,7 @@ REFUSALS = [
     (lambda s: s.add_source("postgresql://u:s3cret@h/d", "/"), "has none of"),
     (lambda s: s.add_source("s", "u:s3cret@h/d"), "no folder or URL"),
     (lambda s: s.add_source("s", "jdbc:postgresql://h/d?password=s3cret"), "no folder or URL"),
-    (lambda s: s.add_source("s", "postgress://u:s3cret@h/d"), "Did you mean 'postgres'"),
+    (lambda s: s.add_source("s", "postgress://u:s3cret@h/d"), "Did you mean postgres://"),
     (lambda s: s.add_source("s", ""), "no folder or URL"),
     (lambda s: s.add_source("s", __file__), "is a file"),
     (lambda s: s.add_source("s", str(s.database.home)), "own files"),

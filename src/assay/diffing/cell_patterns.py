@@ -199,9 +199,10 @@ def _of_numbers() -> Iterator[_Family]:
     is_narrowed = (
         "y IN (x::FLOAT::DOUBLE, x::FLOAT::VARCHAR::DOUBLE) OR x = y::FLOAT::DOUBLE AND y = y::FLOAT::VARCHAR::DOUBLE"
     )
-    is_noise = "x = y OR abs(x - y) <= 1e-13 * abs(x) AND (x <> trunc(x) OR y <> trunc(y))"
+    is_nearest_float = "x = y AND try_cast(b AS HUGEINT) = y::HUGEINT"
+    is_noise = f"{is_nearest_float} OR abs(x - y) <= 1e-13 * abs(x) AND (contains(a, 'e') OR contains(b, 'e'))"
     yield _Family("precision", f"isfinite(x - y) AND ({is_noise})", "differs only past its 13th digit, as floats do")
-    yield _Family("precision", f"isfinite(x - y) AND ({is_narrowed})", "differs as a 32-bit float would")
+    yield _Family("precision", f"isfinite(x - y) AND x <> y AND ({is_narrowed})", "differs as a 32-bit float would")
     yield _Family("scaled", "x = -y", "has the opposite sign")
     for places in range(_MOST_PLACES + 1):
         target = amount(places, "decimal place") if places else "a whole number"

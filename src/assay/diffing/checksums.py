@@ -6,20 +6,17 @@ rows apart, as it does where two databases print a float in different ways. It m
 equal: no two rows get the same text here, and of that text MD5 gives 60 bits.
 """
 
-import contextlib
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
-from assay.diffing.keys import ROWS_TO_SEARCH, ChosenKey, Searched, choose_key
+from assay.diffing.both_databases import BothDatabases
+from assay.diffing.keys import ROWS_TO_SEARCH, Searched, choose_key
 from assay.diffing.model import DiffOptions
 from assay.diffing.paired_columns import PairedColumns
-from assay.engine.local import Result
-from assay.engine.table import Item
+from assay.diffing.sides import Sides
 from assay.profiling.secret_settings import may_name_settings
 from assay.quality.shown_values import ROWS_FOR_MASKS
 from assay.sources import Found, Loaded, ReadContext, load
@@ -27,7 +24,7 @@ from assay.sources.columns import plain_fields
 from assay.sources.databases.catalog import CatalogColumn, schema_of
 from assay.sources.databases.dialect import CHECKSUM
 from assay.sources.databases.reader import DatabaseReader, RefusedError
-from assay.sources.databases.source_table import DatabaseTable, database_table
+from assay.sources.databases.source_table import DatabaseTable
 from assay.sources.model import ReadLog, Sample
 
 FEWEST_ROWS = 50_000
@@ -41,34 +38,17 @@ _ROWS_PER_BUCKET_IN_ONE_DATABASE = 25
 _MOST_BUCKETS_FETCHED = 30_000
 
 
-class Sifted(NamedTuple):
-    sides: list[Loaded]
-    """They hold every row that differs or has a repeated or null key, among some others."""
-    rows: list[int]
-    """How many rows each table has in all."""
-    fetched: int
-    columns: PairedColumns
-    key: ChosenKey
-
-
-def sift(tables: Sequence[Found], context: ReadContext, options: DiffOptions, *, is_alone: bool) -> Sifted | None:
+def sift(both: BothDatabases, context: ReadContext, options: DiffOptions, *, is_alone: bool) -> Sides | None:
     """Gives None if the tables must be fetched whole: where a database has no checksums, or most buckets differ."""
-    sources = [there for found in tables if (there := database_table(found)) and _is_flat(there)]
-    if len(sources) < len(tables) or any(isinstance(source.connector.place, Path) for source in sources):
+    if not all(map(_is_flat, both.sources)) or not all(CHECKSUM in each.dialect.spellings for each in both.readers):
         return None
-    columns = PairedColumns.of([schema_of(each.table.columns).names for each in sources], options, is_alone=is_alone)
-    with contextlib.ExitStack() as stack:
-        if sources[0].connector == sources[1].connector:
-            sources[1] = replace(sources[1], connector=sources[0].connector)
-        readers = [
-            stack.enter_context(source.connector.holding(context.engine, repr(source.table.name))) for source in sources
-        ]
-        if not columns.names or not all(CHECKSUM in reader.dialect.spellings for reader in readers):
-            return None
-        try:
-            return _Sifting(list(map(_Side, tables, sources, readers)), columns, context).sifted(options.key)
-        except RefusedError:
-            return None
+    names = [schema_of(source.table.columns).names for source in both.sources]
+    columns = PairedColumns.of(names, options, is_alone=is_alone)
+    try:
+        with both.readers[0].isolated(), both.readers[1].isolated():
+            return _Sifting(both, columns, context).sifted(options.key) if columns.names else None
+    except RefusedError:
+        return None
 
 
 def _family(column: CatalogColumn) -> str:
@@ -138,12 +118,12 @@ class _Side:
 
 
 class _Sifting:
-    def __init__(self, sides: Sequence[_Side], columns: PairedColumns, context: ReadContext) -> None:
-        self._sides, self._columns, self._context = sides, columns, context
-        self._is_one_database = sides[0].reader is sides[1].reader
+    def __init__(self, both: BothDatabases, columns: PairedColumns, context: ReadContext) -> None:
+        self._both, self._columns, self._context = both, columns, context
+        self._sides = list(map(_Side, both.tables, both.sources, both.readers))
         self._fetched = 0
 
-    def sifted(self, given_key: Sequence[str]) -> Sifted | None:
+    def sifted(self, given_key: Sequence[str]) -> Sides | None:
         left, right = (side.columns for side in self._sides)
         if any(_family(left[own]) != _family(right[other]) for own, other in self._columns.names.items()):
             return None
@@ -152,11 +132,11 @@ class _Sifting:
         if min(counts) < FEWEST_ROWS or 2 * min(counts) < max(counts):
             return None
         logs = [side.log for side in self._sides]
-        if not (key := choose_key(given_key, self._columns, logs, lambda: self._searched(counts), self._context)):
+        if not (key := choose_key(given_key, self._columns, logs, map(self._searched, (0, 1), counts), self._context)):
             return None
         sizes, each = (
             (_BUCKETS_IN_ONE_DATABASE, _ROWS_PER_BUCKET_IN_ONE_DATABASE)
-            if self._is_one_database
+            if self._both.is_one
             else (_BUCKETS, _ROWS_PER_BUCKET)
         )
         size = next((size for size in sizes if size * each >= max(counts)), sizes[-1])
@@ -172,7 +152,7 @@ class _Sifting:
             wanted |= set(range(ROWS_FOR_MASKS * size // max(counts) + 1))
         listed = ", ".join(map(str, sorted(wanted)))
         sides = self._load([f"{bucket} IN ({listed})" if wanted else "1 = 0" for bucket in buckets])
-        return Sifted(sides, counts, self._fetched, self._columns, key)
+        return Sides(sides, counts, self._fetched, self._columns, key)
 
     def _fields(self, at: int, names: Sequence[str]) -> list[str]:
         left, right = self._sides
@@ -205,7 +185,7 @@ class _Sifting:
             sums.append(
                 f"SELECT {bucket} AS bucket, count(*) AS n, sum({checksum}) AS total FROM {side.rows} GROUP BY 1"
             )
-        if self._is_one_database:
+        if self._both.is_one:
             both = f"SELECT * FROM ({sums[0]}) l UNION ALL SELECT bucket, -n, -total FROM ({sums[1]}) r"
             query = f"SELECT bucket FROM ({both}) sums GROUP BY 1 HAVING sum(n) <> 0 OR sum(total) <> 0"
             side = self._sides[0]
@@ -229,20 +209,18 @@ class _Sifting:
             queries.append(None if is_sound or not key else side.dialect.limited(query, most + 1))
         return {int(bucket) for rows in self._ask(queries) for (bucket,) in rows}
 
-    def _searched(self, counts: Sequence[int]) -> list[Searched]:
-        def first(side: _Side) -> Loaded:
-            context = side.source.context
-            options = replace(context.options, sample=Sample("sequential", ROWS_TO_SEARCH))
-            context = replace(context, options=options)
-            return load(replace(side.found, read=replace(side.source, context=context)), context)
+    def _searched(self, at: int, rows: int) -> Searched:
+        side = self._sides[at]
 
-        def repeats(at: int, key: list[str]) -> int:
-            side, names = self._sides[at], [self._columns.by_own_name[at][name] for name in key]
-            distinct = f"SELECT DISTINCT {self._identity(at, names)} AS identity FROM {side.rows}"
-            return counts[at] - int(side.reader.rows(f"SELECT count(*) FROM ({distinct}) identities")[0][0])
+        def repeats(key: list[str]) -> int:
+            identity = self._identity(at, [self._columns.by_own_name[at][name] for name in key])
+            distinct = f"SELECT DISTINCT {identity} AS known FROM {side.rows}"
+            return rows - int(side.reader.rows(f"SELECT count(*) FROM ({distinct}) identities")[0][0])
 
-        heads = self._counted(list(self._on_both(first, self._sides)))
-        return [Searched(head, counts[at], functools.partial(repeats, at)) for at, head in enumerate(heads)]
+        options = replace(side.source.context.options, sample=Sample("sequential", ROWS_TO_SEARCH))
+        first = side.load(replace(side.source, context=replace(side.source.context, options=options)))
+        self._fetched += first.table.rows
+        return Searched(first, rows, repeats)
 
     def _load(self, conditions: Sequence[str]) -> list[Loaded]:
         def picked(at: int) -> Loaded:
@@ -250,15 +228,9 @@ class _Sifting:
             needed = [name for name in side.columns if name in compared or may_name_settings(name)]
             return side.load(side.source.with_columns(needed).with_rows(conditions[at]))
 
-        return self._counted(list(self._on_both(picked, [0, 1])))
-
-    def _counted(self, sides: list[Loaded]) -> list[Loaded]:
+        sides = self._both.each(picked)
         self._fetched += sum(side.table.rows for side in sides)
         return sides
 
-    def _ask(self, queries: Sequence[str | None]) -> Iterator[list[tuple[Any, ...]]]:
-        return self._on_both(lambda at: self._sides[at].reader.rows(query) if (query := queries[at]) else [], [0, 1])
-
-    def _on_both(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Two databases work at the same time. One has a single connection, so that it shows a single moment."""
-        return map(task, items) if self._is_one_database else self._context.engine.overlap(task, items)
+    def _ask(self, queries: Sequence[str | None]) -> list[list[tuple[Any, ...]]]:
+        return self._both.each(lambda at: self._sides[at].reader.rows(query) if (query := queries[at]) else [])

@@ -41,7 +41,7 @@ def choose_key(
     given: Sequence[str],
     columns: PairedColumns,
     logs: Sequence[ReadLog],
-    tables: Callable[[], Sequence[Searched]],
+    tables: Iterable[Searched],
     context: ReadContext,
 ) -> ChosenKey | None:
     """Takes the user's key if the tables have it, else one that they declare, and else searches them.
@@ -53,7 +53,7 @@ def choose_key(
         return ChosenKey(list(dict.fromkeys(filter(None, named))), "given")
     if declared := _declared(logs, columns):
         return ChosenKey(declared, "declared")
-    found = _found(list(zip(tables(), columns.by_own_name, strict=True)), context)
+    found = _found(zip(tables, columns.by_own_name, strict=True), context)
     return None if found is None else ChosenKey(found, "found" if found else None)
 
 
@@ -67,7 +67,7 @@ def _declared(logs: Sequence[ReadLog], columns: PairedColumns) -> list[str]:
     return next(iter([*shared, *left, *right]), [])
 
 
-def _found(sides: Sequence[tuple[Searched, dict[str, str]]], context: ReadContext) -> list[str] | None:
+def _found(sides: Iterable[tuple[Searched, dict[str, str]]], context: ReadContext) -> list[str] | None:
     """Searches the first rows of each side, and all rows only if what those suggest does not hold for the others."""
     misled = []
     for side, own in sides:

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from assay.diffing.both_databases import are_on_servers, both_databases
 from assay.diffing.columns import ColumnPair
 from assay.diffing.differences import find_differences
-from assay.diffing.keys import ChosenKey, Searched, choose_key
+from assay.diffing.keys import Searched, choose_key
 from assay.diffing.listings import Listing
 from assay.diffing.model import Diff, DiffOptions, TableDiff
 from assay.diffing.paired_columns import PairedColumns, refuse_unknown
 from assay.diffing.side_column import SideColumn
+from assay.diffing.sides import Sides
 from assay.engine import Table
 from assay.errors import AssayError
 from assay.quality.narrowing import narrowed
 from assay.results import now
 from assay.sources import Found, Loaded, ReadContext, load, refuse_malformed, refuse_uncalculated
-from assay.sources.databases.source_table import database_table
 from assay.sources.model import Described
 
 
@@ -25,27 +26,7 @@ class ComparedTables:
     def __init__(self, tables: Sequence[Found], context: ReadContext, options: DiffOptions, *, is_alone: bool) -> None:
         """`is_alone` says that no other tables are compared, so that each option must be meant for these."""
         picked = [narrowed([found], context, options.where)[0] for found in tables]
-        sifted = None
-        if all(map(database_table, picked)):
-            from assay.diffing.checksums import sift
-
-            sifted = sift(picked, context, options, is_alone=is_alone)
-        key: ChosenKey | None
-        if sifted:
-            sides, rows, fetched, paired, key = sifted
-        else:
-            sides = _loaded(picked, context, options)
-            rows, fetched = [side.table.rows for side in sides], None
-            paired = PairedColumns.of([side.table.names for side in sides], options, is_alone=is_alone)
-            _require_columns(paired, sides)
-            key = choose_key(
-                options.key,
-                paired,
-                [side.log for side in sides],
-                lambda: [Searched.whole(side, context) for side in sides],
-                context,
-            )
-            assert key
+        sides, rows, fetched, paired, key = _read(picked, context, options, is_alone=is_alone)
         self.paired = paired
         columns = [
             ColumnPair(*(SideColumn(*side, context) for side in zip(tables, sides, names, strict=True)))
@@ -90,24 +71,36 @@ class ComparedTables:
         return self._listing.everything(self.result.name)
 
 
-def _loaded(tables: Sequence[Found], context: ReadContext, options: DiffOptions) -> list[Loaded]:
+def _read(tables: Sequence[Found], context: ReadContext, options: DiffOptions, *, is_alone: bool) -> Sides:
+    if not are_on_servers(tables):
+        return _whole([_loaded(found, context, options) for found in tables], context, options, is_alone=is_alone)
+    from assay.diffing.checksums import sift
+
+    with both_databases(tables, context.engine) as both:
+        if sifted := sift(both, context, options, is_alone=is_alone):
+            return sifted
+        sides = both.each(lambda at: _loaded(both.tables[at], context, options))
+    return _whole(sides, context, options, is_alone=is_alone)
+
+
+def _loaded(found: Found, context: ReadContext, options: DiffOptions) -> Loaded:
     """A row or a value that could not be read would pass for one that is not there."""
-
-    def read(found: Found) -> Loaded:
-        loaded = load(found, context)
-        refuse_malformed(found.name, loaded.log, options.max_malformed)
-        refuse_uncalculated(loaded.table, loaded.log.stored)
-        return loaded
-
-    are_remote = all("://" in found.location for found in tables)  # A file's reader keeps all cores busy by itself.
-    return list(context.engine.overlap(read, tables) if are_remote else map(read, tables))
+    loaded = load(found, context)
+    refuse_malformed(found.name, loaded.log, options.max_malformed)
+    refuse_uncalculated(loaded.table, loaded.log.stored)
+    return loaded
 
 
-def _require_columns(paired: PairedColumns, sides: Sequence[Loaded]) -> None:
+def _whole(sides: list[Loaded], context: ReadContext, options: DiffOptions, *, is_alone: bool) -> Sides:
+    paired = PairedColumns.of([side.table.names for side in sides], options, is_alone=is_alone)
     if not paired.names:
         raise AssayError(
             f"{sides[0].name} and {sides[1].name} have no column in common to compare. Pair them with --rename OLD=NEW."
         )
+    searched = (Searched.whole(side, context) for side in sides)
+    key = choose_key(options.key, paired, [side.log for side in sides], searched, context)
+    assert key, "All rows are loaded"
+    return Sides(sides, [side.table.rows for side in sides], None, paired, key)
 
 
 def summarise(

@@ -115,6 +115,10 @@ class DatabaseReader(ABC, Generic[Place]):
     def interrupt(self) -> None:
         """Ends the query that another thread waits for, and all later ones. By default, they run to their end."""
 
+    def end_query(self) -> None:
+        """Ends the query that another thread waits for, if there is one. The reader is then fit only to be closed."""
+        self.interrupt()
+
     def clock(self) -> int:
         """Returns the database's time, in microseconds since 1970. By default that is this machine's."""
         return time.time_ns() // 1_000

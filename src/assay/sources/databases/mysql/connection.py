@@ -76,6 +76,10 @@ class MysqlConnection:
         self._cleanup.tables = list(tables)
         self._watchdog.give(self._cleanup)
 
+    def stop_waiting(self) -> None:
+        """Ends another thread's wait for the server, as Ctrl-C ends the main thread's."""
+        self._loop.cancel()
+
     def close(self) -> None:
         """Ends any statement that is under way, and undoes all that was not committed."""
         with contextlib.closing(self._loop):
@@ -117,17 +121,23 @@ class _PrivateLoop:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._thread = ThreadPoolExecutor(1)
+        self._task: asyncio.Task[Any] | None = None
 
     def run(self, coroutine: Coroutine[Any, Any, Result]) -> Result:
         task = self._loop.create_task(coroutine)
+        self._task = task
         outcome = self._thread.submit(self._loop.run_until_complete, task)
         try:
             return outcome.result()
         except BaseException:
             if not outcome.done():  # a signal has ended the wait
-                self._loop.call_soon_threadsafe(task.cancel)
+                self.cancel()
                 outcome.exception()
             raise
+
+    def cancel(self) -> None:
+        if self._task:
+            self._loop.call_soon_threadsafe(self._task.cancel)
 
     def close(self) -> None:
         self.run(asyncio.sleep(0))  # sockets close in the loop's next round

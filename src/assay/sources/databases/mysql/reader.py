@@ -42,6 +42,9 @@ class MysqlReader(DatabaseReader[DatabaseUrl]):
         self._connection = connection
         self.rows(_SETTINGS + _PATIENT_SETTINGS if is_patient else _SETTINGS)
 
+    def end_query(self) -> None:
+        self._connection.stop_waiting()
+
     def set_isolation(self, level: str) -> None:
         self.rows(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}")
 

@@ -68,16 +68,16 @@ class PostgresConnection:
 
     def run(self, sql: str) -> None:
         """Runs one or more statements whose rows are not needed."""
-        interruptibly(lambda: self._cursor.executescript(sql), self._cancel)
+        interruptibly(lambda: self._cursor.executescript(sql), self.cancel)
 
     def rows(self, sql: str, *values: str) -> list[tuple[Any, ...]]:
-        return list(interruptibly(lambda: self._cursor.execute(sql, values or None).fetchall(), self._cancel))
+        return list(interruptibly(lambda: self._cursor.execute(sql, values or None).fetchall(), self.cancel))
 
     def batches(self, sql: str) -> Batches:
-        reader = interruptibly(lambda: iter(self._cursor.execute(sql).fetch_record_batch()), self._cancel)
+        reader = interruptibly(lambda: iter(self._cursor.execute(sql).fetch_record_batch()), self.cancel)
         self._is_streaming = True
         try:
-            while (batch := interruptibly(lambda: next(reader, None), self._cancel)) is not None:
+            while (batch := interruptibly(lambda: next(reader, None), self.cancel)) is not None:
                 yield batch
         except GeneratorExit:
             if self._is_streaming:
@@ -90,7 +90,7 @@ class PostgresConnection:
             self._is_streaming = False
 
     def copy_into_temporary(self, table: str, batch: pa.RecordBatch) -> None:
-        interruptibly(lambda: self._cursor.adbc_ingest(table, batch, mode="append", temporary=True), self._cancel)
+        interruptibly(lambda: self._cursor.adbc_ingest(table, batch, mode="append", temporary=True), self.cancel)
 
     def close(self) -> None:
         """Undoes all that was not committed."""
@@ -101,7 +101,7 @@ class PostgresConnection:
         self._cursor.close()
         self._connection.close()
 
-    def _cancel(self) -> None:
+    def cancel(self) -> None:
         with contextlib.suppress(*self.errors):
             self._cursor.adbc_cancel()
 

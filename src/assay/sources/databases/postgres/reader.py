@@ -73,6 +73,9 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
     def references(self) -> Sequence[tuple[Any, ...]]:
         return self.rows(catalog.REFERENCES)
 
+    def end_query(self) -> None:
+        self._connection.cancel()
+
     def clock(self) -> int:
         return int(self.value("(extract(epoch FROM clock_timestamp()) * 1e6)::int8"))
 
