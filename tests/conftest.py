@@ -1,3 +1,7 @@
+import gc
+import os
+
+import argon2
 import pytest
 from hypothesis import HealthCheck, settings
 from servers import mariadb_server, postgres_server
@@ -6,6 +10,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# These are the settings of Assay's own processes, whose reasons are in assay/startup.py.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):
@@ -19,15 +27,26 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each JVM starts in one of xdist's processes only. A fixture with the parameter "spark" asks for the backend."""
+    """Tests that share a costly fixture go to the same one of xdist's processes, so that it is built once.
+
+    These are the tests of a JVM, of the console's server, or else of a file. A fixture with the parameter "spark" asks
+    for the backend.
+    """
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         if "spark_backend" in item.fixturenames or any(
             isinstance(each, str) and each == "spark" for each in parameters
         ):
-            item.add_marker(pytest.mark.xdist_group("spark"))
-        elif "connect_url" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("connect"))
+            group = "spark"
+        elif item.path.parent.name == "console" and {"server", "browser"} & set(item.fixturenames):
+            group = "console"
+        else:
+            group = f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The collector need not look through the imports and the tests again.
 
 
 @pytest.fixture(scope="session")
@@ -77,4 +96,13 @@ def _no_real_workspace(tmp_path_factory):
         for name in ("ASSAY_DATABASE_URL", "ASSAY_SECRET_KEY", "ASSAY_URL", "ASSAY_USER", "ASSAY_TOKEN"):
             patch.delenv(name, raising=False)
         patch.setenv("ASSAY_HOME", str(tmp_path_factory.mktemp("unused") / "home"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cheap_passwords():
+    """Within this process only. Commands and servers hash at the full cost."""
+    cheapest = argon2.PasswordHasher.from_parameters(argon2.profiles.CHEAPEST)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("assay.workspace.access.authentication._HASHER", cheapest)
         yield

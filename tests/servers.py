@@ -37,7 +37,7 @@ class Database:
         common = {"host": "127.0.0.1", "port": self.port, "user": "owner", "password": PASSWORD, "autocommit": True}
         if self.scheme == "postgresql":
             return psycopg.connect(dbname=self.name, **common)
-        return pymysql.connect(database=self.name, **common)
+        return pymysql.connect(database=self.name, ssl_disabled=True, **common)  # TLS would load every CA anew
 
     def run(self, *statements):
         """The rows of the last statement."""
@@ -76,12 +76,14 @@ def postgres_server():
     initdb, postgres = program("initdb"), program("postgres")
     with server_folder() as folder:
         (folder / "password").write_text(PASSWORD)
-        setup = ["-U", "owner", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync"]
+        setup = ["-U", "owner", "--pwfile", "password", "-A", "md5", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([initdb, "-D", "data", *setup], cwd=folder, check=True, stdout=subprocess.DEVNULL, **ACCOUNT)
         database = Database("postgresql", free_port(), "postgres")
         command = [
             *(postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(database.port), "-k", "", "-F"),
             *("--wal_level=logical", "--max_replication_slots=200"),
+            "--autovacuum=off",  # It would visit every test's database once a minute.
+            "--password_encryption=scram-sha-256",  # Only the owner, who connects most often, has the cheaper MD5.
         ]
         with running(command, folder, database.answers, signal.SIGINT, **ACCOUNT):
             yield database

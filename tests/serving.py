@@ -14,6 +14,9 @@ from commands import ASSAY, assay
 from servers import free_port
 
 from assay.workspace.client import Client
+from assay.workspace.model import Caller
+from assay.workspace.service import Service
+from assay.workspace.upgrades import open_database
 
 PASSWORD = "correct horse båttery"
 
@@ -37,10 +40,11 @@ class Server:
         issued.cert_chain_pems[0].write_to_path(self.certificate)
         issued.private_key_pem.write_to_path(self.key)
         self.tls = ssl.create_default_context(cafile=self.authority)
+        self.tls_options = "--tls-cert", self.certificate, "--tls-key", self.key
 
     @contextlib.contextmanager
     def running(self, *options):
-        options = options or ("--tls-cert", self.certificate, "--tls-key", self.key, "--workers", 2)
+        options = options or (*self.tls_options, "--workers", 2)
         command = [ASSAY, "serve", *map(str, ("--port", self.port, *options))]
         with (
             self.log.open("a") as log,
@@ -104,12 +108,11 @@ def wait_for(condition, seconds=90):
 @contextlib.contextmanager
 def shared_server(root):
     server = Server(root)
-    server.add_admin()
+    with contextlib.closing(open_database(root / "home")) as database:
+        for role in ("admin", "operator", "viewer"):
+            Service(database, Caller("local", "admin", is_local=True)).add_user(role, role, PASSWORD)
     with server.running():
-        admin = server.client()
-        for role in ("operator", "viewer"):
-            admin.add_user(role, role, PASSWORD)
-        admin.add_source("files", str(server.files))
+        server.client().add_source("files", str(server.files))
         yield server
 
 

@@ -1,8 +1,5 @@
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
+from chromium import running_chromium
 from serving import shared_server, wait_for
 
 from console.browsing import PEOPLE, Person, as_csv
@@ -10,10 +7,8 @@ from console.browsing import PEOPLE, Person, as_csv
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with running_chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="package")

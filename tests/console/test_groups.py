@@ -122,8 +122,8 @@ def test_a_group_has_no_combined_or_different_schedules(admin, viewer, server, t
 def logged(server, postgres):
     """A group that follows PostgreSQL's log."""
     postgres.run("CREATE TABLE items (id int PRIMARY KEY)", "INSERT INTO items VALUES (1)")
-    (client := server.client()).add_source("stock", postgres.url())
-    yield client.add_group("name: logged\nsource: stock\ntables: [{name: items, mode: log, key: id}]")
+    (client := server.client()).add_source("depot", postgres.url())
+    yield client.add_group("name: logged\nsource: depot\ntables: [{name: items, mode: log, key: id}]")
     client.remove_group("logged")
 
 

@@ -1,10 +1,8 @@
 """The HTML report in real Chromium."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from chromium import running_chromium
+from playwright.sync_api import expect
 from report import checks, links
 from report.profiles import AWKWARD, MESSY, WIDE, column, profile, saying, table
 
@@ -15,10 +13,8 @@ from assay.report.profile_html import render
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    with running_chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ def test_a_first_start_behind_a_proxy(fresh):
 
 def test_a_fault_of_its_own_shows_no_details(fresh):
     fresh.add_admin()
-    with fresh.running():
+    with fresh.running(*fresh.tls_options, "--workers", 0):
         with sqlite3.connect(fresh.root / "home" / "workspace.sqlite") as database:
             database.execute("UPDATE users SET password_hash = 's3cret'")
         reply = fresh.request("GET", "/api/runs")
@@ -104,7 +104,7 @@ def test_two_servers_share_a_workspace_in_postgres(fresh, tmp_path_factory):
         url = postgres.enter_context(postgres_server()).url()
         fresh.local_env["ASSAY_DATABASE_URL"] = other.local_env["ASSAY_DATABASE_URL"] = url
         fresh.add_admin()
-        with fresh.running("--tls-cert", fresh.certificate, "--tls-key", fresh.key, "--workers", 0):
+        with fresh.running(*fresh.tls_options, "--workers", 0):
             with other.running():
                 fresh.client().add_source("files", str(fresh.files))
                 fresh.client().add_job("steps: [{use: read, source: files/a.csv}, {use: profile}]")

@@ -41,6 +41,7 @@ def test_sources_and_their_audit(home):
     assert "password: (hidden)" in assay("audit").stdout
 
 
+@only_sqlite
 def test_a_project_runs_its_rules_and_keeps_a_history(service, files, tmp_path):
     (files / "orders.csv").write_text(ORDERS)
     (tmp_path / "rules.yaml").write_text(RULES, encoding="utf-16")

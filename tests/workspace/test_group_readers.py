@@ -2,13 +2,12 @@
 
 import pytest
 from commands import assay
-from running import add_job, database_file, ended, read, remote, working, write
+from running import add_job, database_file, ended, read, remote, run_here, working, write
 
 from assay.errors import AssayError
 from assay.workspace.places.bounds import bounds_of
 from assay.workspace.places.confinement import Confined
 from assay.workspace.runs.scheduler import fire_due
-from assay.workspace.worker.worker import run_here
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 PEOPLE = "create table people (id integer primary key, name text)", "insert into people values (1, 'Ada'), (2, 'Bo')"

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pytest
 from commands import ASSAY, assay
 from deltalake import DeltaTable, QueryBuilder
-from running import ENDLESS, database_file, ended, log_of, people, remote, until, working
+from running import ENDLESS, database_file, ended, log_of, people, remote, run_here, until, working
 from serving import server  # noqa: F401
 
 from assay.errors import AssayError
-from assay.workspace.worker.worker import run_here
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 ORDERS = "create table orders (id integer primary key, state text, changed timestamp)"

@@ -5,11 +5,11 @@ import subprocess
 import pytest
 from aiosmtpd.smtp import AuthResult
 from mailing import TO, mail_server
-from running import add_job, ended, log_of, people, read, remote, until, working, write
+from running import add_job, ended, log_of, people, read, remote, run_here, until, working, write
 
 from assay.errors import AssayError
 from assay.workspace.runs import mail, queue
-from assay.workspace.worker.worker import Worker, run_here
+from assay.workspace.worker.worker import Worker
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
-from running import add_job, database_file, ended, read, remote, until, working
+from running import add_job, database_file, ended, read, remote, run_here, until, working
 
 import assay
 from assay import reach
@@ -18,7 +18,6 @@ from assay.workspace.tables.entries import RulesOrigin, check_entry
 from assay.workspace.tables.history import add_history
 from assay.workspace.tables.kinds import SourceCheck
 from assay.workspace.tables.model import Definition, TablePart, TableReading, TableRef, Task
-from assay.workspace.worker.worker import run_here
 
 on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 ORDERS = TableRef("files", "orders.csv")

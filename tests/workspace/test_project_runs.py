@@ -3,10 +3,10 @@ import sqlite3
 
 import pytest
 from commands import assay
+from running import run_here
 
 from assay.workspace.tables.model import Definition, TableRef, Task
 from assay.workspace.tables.names import pick_tables
-from assay.workspace.worker.worker import run_here
 
 pytestmark = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 ORDERS, STOCK = TableRef("files", "orders.csv"), TableRef("files", "stock.sqlite")

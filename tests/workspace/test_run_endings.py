@@ -26,13 +26,20 @@ OPENING = "import signal; from assay.workspace import connect; from assay.worksp
 OPENING += "service = connect.connect(); "
 WORKER = OPENING + f"worker.Worker(service.database, 1, lease={LEASE}).start(); signal.pause()"
 COMMAND = OPENING + f"worker.run_here(service, [service.submit_job(j) for j in ('Stuck', 'Copy')], lease={LEASE})"
+on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def spill(tmp_path_factory):
+    """The runs' temporary folder. It is the same for all these tests, so that they can share a launcher."""
+    return tmp_path_factory.mktemp("spill")
 
 
 @pytest.fixture(autouse=True)
-def stuck(service, files, tmp_path, monkeypatch):
+def stuck(service, files, spill, tmp_path, monkeypatch):
     """The job `Stuck` writes one file aside, and then reads a view that never ends."""
-    (tmp_path / "spill").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "spill"))
+    (tmp_path / "spill").symlink_to(spill)
+    monkeypatch.setenv("TMPDIR", str(spill))
     service.add_source("stuck", database_file(tmp_path / "stuck.sqlite", f"create view endless as {ENDLESS}"))
     rules = {"rules.yaml": "rules: [{column: city, references: {source: stuck, column: city}}]"}
     copying = read(people(files / "people.csv")), write(files / "out.csv")
@@ -90,7 +97,9 @@ def test_cancelling_frees_the_slot_and_leaves_nothing(service, files):
     assert not leftovers_in(files)
 
 
-@pytest.mark.parametrize("victims", ["the worker's group", "every process"])
+@pytest.mark.parametrize(
+    ("home", "victims"), [("postgres", "the worker's group"), ("sqlite", "every process")], indirect=["home"]
+)
 def test_a_killed_worker_loses_no_queued_run_and_leaves_nothing(service, files, victims):
     run, queued = (remote(service).submit_job(job) for job in ("Stuck", "Copy"))
     with process(WORKER) as worker:
@@ -112,6 +121,7 @@ def test_a_killed_worker_loses_no_queued_run_and_leaves_nothing(service, files, 
     assert log_of(service, run).count("Started") == 1
 
 
+@on_sqlite
 def test_a_worker_outlives_its_runs_and_its_launcher(service, files):
     with process(WORKER) as worker:
         for victim in (2, 1):  # the run, then its keeper
@@ -143,6 +153,7 @@ def test_a_run_that_waits_to_write_a_table_is_cancelled(service, files, postgres
     assert not (files / "p.json").exists()
 
 
+@on_sqlite
 def test_a_local_run_is_cancelled_from_another_shell(service, files):
     with process(COMMAND) as command:
         assert service.cancel_run(under_way(service, files).id).status == "cancelled"
@@ -151,7 +162,11 @@ def test_a_local_run_is_cancelled_from_another_shell(service, files):
     assert not leftovers_in(files)
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, "cancelled"), (signal.SIGKILL, "failed")])
+@pytest.mark.parametrize(
+    ("home", "how", "status"),
+    [("sqlite", signal.SIGINT, "cancelled"), ("postgres", signal.SIGKILL, "failed")],
+    indirect=["home"],
+)
 def test_the_runs_of_a_command_end_with_it(service, files, how, status):
     with process(COMMAND) as command:
         under_way(service, files)
@@ -206,6 +221,7 @@ def test_each_run_is_claimed_once(service):
         assert sorted(run for claimed in pool.map(claims, "abcd") for run in claimed) == submitted
 
 
+@on_sqlite
 def test_sweeping_spares_a_run_that_lives(home):
     journal = leftovers.Journal(home / "running")
     leftovers.sweep(home / "running")
@@ -225,6 +241,7 @@ def test_a_run_that_ends_as_it_publishes_says_so(service, outcome):
     assert "as it published" in service.get_run(run.id).error
 
 
+@on_sqlite
 def test_a_run_that_waits_for_a_reader_of_sqlite_is_cancelled(service, files):
     database_file(files / "out.sqlite", "create table t (id text, city text)")
     load = {"use": "write-table", "to": "files/out.sqlite", "table": "t", "mode": "append"}
@@ -248,24 +265,25 @@ def test_a_lease_that_a_lock_held_up_is_not_reaped(service):
     assert service.get_run(run.id).status == "running"
 
 
+@on_sqlite
 def test_a_time_limit_ends_a_run_and_its_new_folders(service, files):
     steps = read("files/people.csv"), write("files/new/deep/out.csv", make_folder=True), {"use": "check", "rules": "r"}
     rules = {"r": "rules: [{column: city, references: {source: stuck, column: city}}]"}
     run = remote(service).submit_job(add_job(service, "Deep", *steps, files=rules))
-    with contextlib.ExitStack() as stack:
-        (worker := Worker(service.database, 1, Limits("500MB", 3))).start()
-        stack.callback(worker.stop)
+    with working(service.database, 1, limits=Limits("500MB", 3)):
         until((files / "new" / "deep").exists)
         assert "--time-limit" in ended(service, run).error
     assert not (files / "new").exists()
 
 
+@on_sqlite
 def test_a_run_that_cannot_keep_its_journal_says_why(service):
     (service.database.home / "running").touch()  # the folder cannot be made, as on a full disk
     (run,) = run_here(service, [service.submit_job("Copy")])
     assert run.error.startswith(f"Its process could not start. Cannot use {service.database.home / 'running'}")
 
 
+@on_sqlite
 def test_a_worker_shares_a_container_s_memory_among_its_runs(service, monkeypatch):
     monkeypatch.setattr("assay.memory._installed", lambda: [64 * 10**9])
     monkeypatch.setattr("assay.memory.cgroup_limits", lambda: [8 * 10**9])

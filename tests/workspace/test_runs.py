@@ -2,14 +2,13 @@ import dataclasses
 import json
 
 import pytest
-from running import add_job, database_file, ended, log_of, people, read, remote, working, write
+from running import add_job, database_file, ended, log_of, people, read, remote, run_here, working, write
 
 import assay
 from assay.errors import AssayError
 from assay.runs import Records
 from assay.workspace.model import ConflictError, NotAllowedError, NotFoundError
 from assay.workspace.tables.model import Definition, TableRef, Task
-from assay.workspace.worker.worker import run_here
 
 CARD = "4111111111111111"
 

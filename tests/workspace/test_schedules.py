@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from running import add_job, ended, people, read, remote, until, working, write
+from running import add_job, ended, people, read, remote, run_here, until, working, write
 
 from assay.errors import AssayError
 from assay.hub import places
@@ -15,7 +15,6 @@ from assay.workspace.runs.orders import RunOutcome
 from assay.workspace.runs.scheduler import fire_due
 from assay.workspace.store.schema.runs import runs, schedules
 from assay.workspace.tables.kinds import SourceCheck
-from assay.workspace.worker.worker import run_here
 
 YEARLY = "0 0 1 1 *"
 
