@@ -39,7 +39,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 
 PROGRAMS = {"assay": app, "datacleaner": datacleaner, "mpxdata": mpxdata}
-OTHER_PROGRAMS = {"cp", "curl", "export", "install", "make", "pg_dump", "pip", "sqlite3", "umask"}
+OTHER_PROGRAMS = {"cp", "curl", "export", "install", "make", "pg_dump", "pip", "python", "sqlite3", "umask"}
 # Their commands need a server, a database or files of the reader's own, and are only parsed.
 NOT_RUN = {"hub.md", "information-analyzer.md", "ingest-commands.md", "mpxdata.md", "server.md", "spark.md"}
 # On any page, so is a command that could reach past the scratch folder, or never end.
