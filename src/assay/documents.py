@@ -3,9 +3,14 @@
 Every scalar stays the text that was typed: `NO` is no boolean, and `010` no number, unless a model's field says so.
 """
 
+import ast
 import copy
+import functools
+import inspect
+import itertools
 import json
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -73,10 +78,24 @@ class MistakeError(ValueError):
         self.key = key
 
 
+@functools.cache
+def _field_docstrings(model: type) -> dict[str, str]:
+    try:
+        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(model))).body
+    except (OSError, TypeError, SyntaxError):  # A user's step may have no source file.
+        return {}
+    return {
+        ast.unparse(declared.target): inspect.cleandoc(after.value.value)
+        for declared, after in itertools.pairwise(ast.iter_child_nodes(definition))
+        if isinstance(declared, ast.AnnAssign) and isinstance(after, ast.Expr) and isinstance(after.value, ast.Constant)
+        if isinstance(after.value.value, str)
+    }
+
+
 class DocumentModel(pydantic.BaseModel):
     """A mapping in a document. It refuses unknown keys, and remembers its line."""
 
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
     UNREAD: ClassVar[frozenset[str]] = frozenset()
     """The keys that a document may have, although the model ignores them."""
     _line: int = 1
@@ -88,6 +107,21 @@ class DocumentModel(pydantic.BaseModel):
     @classmethod
     def known_keys(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def description_of(cls, name: str) -> str | None:
+        """Gives a field's docstring. Pydantic could, but would parse the source of every model at every start."""
+        owner = next(each for each in cls.__mro__ if name in inspect.get_annotations(each))
+        return cls.model_fields[name].description or _field_docstrings(owner).get(name)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: pydantic.GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler(core_schema)
+        properties = handler.resolve_ref_schema(schema)["properties"]
+        for name, key in zip(cls.model_fields, cls.known_keys(), strict=True):
+            if key in properties and (description := cls.description_of(name)):
+                properties[key]["description"] = description
+        return schema
 
     @classmethod
     def unknown_key(cls, key: str, value: object) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 from assay.api.context import check_type
 from assay.api.documents import as_document
 from assay.api.outputs import File
-from assay.api.suggest import SuggestResult
 from assay.documents import Document
 from assay.errors import AssayError
 from assay.quality.rules import RuleSet
@@ -17,7 +16,8 @@ from assay.quality.rules.folders import rules_files_at
 from assay.quality.rules.imported.formats import format_of, translate_all
 from assay.quality.rules.imported.translation import TranslatedDocument, merged
 
-Rules = File | Mapping[str, Any] | SuggestResult | RuleSet
+Rules = File | Mapping[str, Any] | RuleSet
+"""What `assay.suggest` returns is among them, since it is a `str`."""
 
 
 def load_rules(*given: Rules | Sequence[Rules], variables: Mapping[str, object] | None = None) -> RuleSet:
@@ -75,7 +75,7 @@ def _is_one_rule(given: object) -> bool:
 def _rules_documents(given: object) -> list[Document]:
     if isinstance(given, RuleSet):
         return [part.document for part in given.parts]
-    if isinstance(given, SuggestResult):
+    if isinstance(given, str) and hasattr(given, "to_dict"):  # It is what `assay.suggest` returned.
         return [as_document(given.to_dict(), "rules")]
     if isinstance(given, str | os.PathLike):
         return rules_files_at(Path(given).expanduser())

@@ -127,7 +127,12 @@ def bind(sql: str, **schemas: pa.Schema) -> pa.Schema:
 
     The query runs on one row of nulls, so that a bad constant or regular expression raises `QueryError` too.
     """
-    return evaluate(sql, **schemas).schema
+    return _bound(sql, tuple(schemas.items()))
+
+
+@functools.lru_cache(256)  # A rule is planned twice: before any row is read, and on the rows.
+def _bound(sql: str, schemas: tuple[tuple[str, pa.Schema], ...]) -> pa.Schema:
+    return evaluate(sql, **dict(schemas)).schema
 
 
 def evaluate(sql: str, **schemas: pa.Schema) -> pa.Table:

@@ -45,7 +45,9 @@ class StepManual:
 def describe(name: str) -> StepManual:
     step = find_step(name)
     step.model_rebuild()
-    options = [_option(key, field) for key, field in step.model_fields.items() if key not in _COMMON]
+    options = [
+        _option(key, field, step.description_of(key)) for key, field in step.model_fields.items() if key not in _COMMON
+    ]
     return StepManual(
         name,
         components()[name].group,
@@ -64,9 +66,9 @@ def _one_line(text: str | None) -> str:
     return " ".join((text or "").split())
 
 
-def _option(key: str, field: pydantic.fields.FieldInfo) -> Option:
+def _option(key: str, field: pydantic.fields.FieldInfo, description: str | None) -> Option:
     name = field.alias or key
-    return Option(name, _takes(field.annotation), field.is_required(), _default(field), _one_line(field.description))
+    return Option(name, _takes(field.annotation), field.is_required(), _default(field), _one_line(description))
 
 
 def _default(field: pydantic.fields.FieldInfo) -> str | None:
