@@ -1,5 +1,6 @@
 """`assay.check`."""
 
+import contextlib
 import numbers
 import os
 from collections.abc import Mapping, Sequence
@@ -14,9 +15,18 @@ from assay.api.result import Report, Result
 from assay.errors import AssayError
 from assay.files import check_distinct
 from assay.quality import listings
-from assay.quality.check import CheckOptions, narrowed_subjects, run_check, subjects_of, summarise, to_check
+from assay.quality.check import (
+    CheckOptions,
+    narrowed_subjects,
+    run_check,
+    subjects_of,
+    summarise,
+    to_check,
+    without_needless_notes,
+)
 from assay.quality.model import Check
 from assay.sources import Found, ReadContext, find_all
+from assay.sources.databases.spare_connection import reusing_connections
 from assay.sources.formats import WORKBOOK_COPIES
 
 if TYPE_CHECKING:
@@ -101,7 +111,8 @@ def check(
     other_inputs = list(rule_set.paths) if rule_set else []
     if isinstance(baseline, str | os.PathLike):
         other_inputs += as_paths(baseline)
-    with read_context(reading) as context, Outputs(context) as outputs:
+    reusing = reusing_connections() if rules_only else contextlib.nullcontext()
+    with read_context(reading) as context, reusing, Outputs(context) as outputs:
         tables = find_all([source, *more_sources], context)
         subjects = subjects_of(tables, context, rule_set, earlier)
         with_rules = [subject.found.name for subject in subjects if any(subject.rules)]
@@ -132,6 +143,8 @@ def check(
         if book:
             context.progress("Writing the marked workbook", 0, 1)
             results[0].notes.extend(dict.fromkeys(book.write([outputs.aside(path) for path in as_paths(marked)])))
+        if rules_only and rule_set and not earlier:
+            results = without_needless_notes(results, tables, rule_set)
         result = CheckResult(**vars(summarise(subjects, results, context, options, baseline=baseline_name)))
         listed = zip(flagged, result.tables, strict=False)
         outputs.put("cells", cells, [listings.of_findings(context.engine, own, each.findings) for own, each in listed])

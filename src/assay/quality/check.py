@@ -15,12 +15,11 @@ from assay.quality.checked_table import CheckedTable, find_faults, study_all
 from assay.quality.drift import table_drift
 from assay.quality.model import Check, RulesFile, TableCheck, TestedOn
 from assay.quality.narrowing import narrowed
-from assay.quality.schemas import with_schema
 from assay.quality.subject import CheckOptions, Subject
 from assay.quality.views import without_repeats
 from assay.results import now, version
 from assay.sources import Found, Loaded, ReadContext, load
-from assay.sources.databases.source_table import database_table
+from assay.sources.databases.source_table import database_table, with_schema
 from assay.sources.model import ReadLog
 
 if TYPE_CHECKING:  # These load pydantic, which a check with no rules and no baseline does without.
@@ -39,6 +38,7 @@ __all__ = [
     "subjects_of",
     "summarise",
     "to_check",
+    "without_needless_notes",
 ]
 
 
@@ -97,6 +97,19 @@ def narrowed_subjects(
         if name not in kept and any(subject.rules):
             raise AssayError(f"{name} has rules, but none of the --columns. Leave it out with --table.")
     return list(kept.values())
+
+
+def without_needless_notes(
+    results: Sequence[TableCheck], tables: Sequence[Found], rules: "RuleSet"
+) -> list[TableCheck]:
+    """A check of rules alone need not tell that a table cannot be read, if it has no rules for that table."""
+    databases = {id(there.neighbours): there.neighbours for there in filter(None, map(database_table, tables))}
+    others = [found for neighbours in databases.values() for found in neighbours.values()]
+    unread = {
+        each.name: with_schema(each) for each in others if (there := database_table(each)) and there.table.obstacle
+    }
+    needless = tuple(f"{name!r} is left out: " for name in rules.without_rules(unread)) if unread else ()
+    return [replace(each, notes=[note for note in each.notes if not note.startswith(needless)]) for each in results]
 
 
 def rules_of(found: Found, others: Sequence["TableRules"] = ()) -> list["TableRules"]:

@@ -4,16 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from assay.sources import Found
-from assay.sources.databases.source_table import database_table
-
-
-def with_schema(found: Found) -> str:
-    """Gives `public.orders` for the `orders` of a database's default schema, and any other table's name as it is."""
-    there = database_table(found)
-    if not there or "." in found.name or "." not in there.table.sql:
-        return found.name
-    schema = there.table.sql.removeprefix("ONLY ").split(".")[-2].strip('"`[]')
-    return f"{schema}.{found.name}"
 
 
 def may_mean(name: str, table: str) -> bool:

@@ -12,6 +12,7 @@ from assay.engine.codes import with_codes
 from assay.errors import AssayError, unknown_name
 from assay.sources import limits
 from assay.sources.columns import plain_stream, stored_forms
+from assay.sources.databases.source_table import with_schema
 from assay.sources.model import Found, Loaded, ReadContext, ReadLog, Stream
 from assay.sources.names import fits_pattern, unique_names
 from assay.sources.places import WorkbookFile
@@ -48,7 +49,10 @@ def with_own_names(tables: Sequence[Found]) -> list[Found]:
 
 
 def is_picked(found: Found, pattern: str) -> bool:
-    return any(fits_pattern(name, pattern) for name in (found.name, found.alias) if name)
+    """A default schema counts only where the pattern spells it out, or `p*` would pick all of `public`."""
+    full = with_schema(found)
+    has_schema = pattern.casefold().startswith(full.removesuffix(found.name).casefold())
+    return any(fits_pattern(name, pattern) for name in (found.name, found.alias, full if has_schema else None) if name)
 
 
 def _longer_name(found: Found) -> str:

@@ -10,9 +10,9 @@ from pathlib import Path
 from assay import reach
 from assay.errors import AssayError, unknown_name
 from assay.quality.rules.views import Views
-from assay.quality.schemas import may_mean, with_schema
+from assay.quality.schemas import may_mean
 from assay.sources import Found, Loaded, ReadContext, ReadOptions, find_all, load, open_rows
-from assay.sources.databases.source_table import DatabaseTable, database_table
+from assay.sources.databases.source_table import DatabaseTable, database_table, with_schema
 from assay.sources.databases.urls import parse_url
 from assay.sources.model import ReadLog
 

@@ -120,6 +120,11 @@ class RuleSet:
         """Gives the rules of one table, and passes over the entries for other tables."""
         return self._by_table(TablePairing([part.content for part in self.parts], {name: name}), has_all=True)[name]
 
+    def without_rules(self, tables: Mapping[str, str]) -> list[str]:
+        """Names those of these tables that nothing would be tested on. They are given as to `TablePairing`."""
+        pairing = TablePairing([part.content for part in self.parts], tables)
+        return [name for name, rules in self._by_table(pairing, has_all=False).items() if not rules]
+
     def for_registered(self, tables: Mapping[str, str], matching: Callable[[str], Set[str]]) -> dict[str, TableRules]:
         """Gives the rules of tables that answer to several names. The arguments are those of `TablePairing`."""
         return self._by_table(

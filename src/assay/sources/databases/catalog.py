@@ -46,6 +46,8 @@ class CatalogTable:
     columns: Sequence[CatalogColumn]
     """The columns that the user may read."""
     is_view: bool = False
+    default_schema: str | None = None
+    """Its schema, if that is the default one, which `name` leaves out."""
     is_partition: bool = False
     """Its rows are read through its parent, so it is listed only if it is asked for by name."""
     hides_rows: bool = False

@@ -14,6 +14,7 @@ from assay.sources.databases.catalog import CatalogTable, schema_of
 from assay.sources.databases.dialect import EVERY_ROW
 from assay.sources.databases.kinds import DatabaseKind
 from assay.sources.databases.reader import DatabaseReader, ReadError, cannot_read
+from assay.sources.databases.spare_connection import SPARE
 from assay.sources.databases.urls import DatabaseUrl, Place
 from assay.sources.databases.writer import DatabaseWriter
 from assay.sources.model import ReadContext, ReadLog, Stream
@@ -64,10 +65,14 @@ class Connector(ABC, Generic[Place]):
         if self._held:
             yield self._held[0]
             return
+        spare = SPARE.get()
         try:
-            with self.reader(engine) as reader:
+            with contextlib.ExitStack() as closing:
+                reader = (spare and spare.take(self, closing)) or closing.enter_context(self.reader(engine))
                 reader.hold_snapshot()
                 yield reader
+                if spare and reader.end_snapshot():
+                    spare.keep(self, reader, closing)
         except ReadError as error:
             raise cannot_read(subject, str(self.place), error.cause) from None
 

@@ -62,7 +62,7 @@ KINDS = [
     ),
     DatabaseKind(
         name="mysql",
-        title="MySQL",
+        title="MySQL/MariaDB",
         schemes=("mysql", "mariadb"),
         connector="assay.sources.databases.mysql.connector:MysqlConnector",
         driver="asyncmy",

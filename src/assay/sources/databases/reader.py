@@ -85,6 +85,10 @@ class DatabaseReader(ABC, Generic[Place]):
     ) -> Batches:
         """Streams rows in batches of about `BATCH_BYTES`. Each column has its `type`, or is text that casts to it."""
 
+    def end_snapshot(self) -> bool:
+        """Ends the transaction, and returns True, if the connection can then hold another and is worth keeping."""
+        return False
+
     def isolated(self) -> contextlib.AbstractContextManager[None]:
         """Keeps the snapshot usable if a query in the block is refused."""
         return contextlib.nullcontext()

@@ -57,3 +57,10 @@ class DatabaseTable:
 def database_table(found: Found) -> DatabaseTable | None:
     """Returns the table in its database, or None if the rows come from elsewhere or are changed on their way."""
     return found.read if isinstance(found.read, DatabaseTable) else None
+
+
+def with_schema(found: Found) -> str:
+    """Gives `public.orders` for the `orders` of a database's default schema, and any other table's name as it is."""
+    there = database_table(found)
+    schema = there.table.default_schema if there and "." not in found.name else None
+    return f"{schema}.{found.name}" if schema else found.name

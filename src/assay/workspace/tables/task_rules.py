@@ -12,8 +12,8 @@ from assay.quality.check import rules_of
 from assay.quality.model import OWN_RULES
 from assay.quality.rules.rule_set import RuleSet
 from assay.quality.rules.rules_of_table import TableRules
-from assay.quality.schemas import with_schema
 from assay.sources import Found
+from assay.sources.databases.source_table import with_schema
 from assay.sources.names import table_name
 from assay.workspace.tables.entries import RulesOrigin, own_origin
 from assay.workspace.tables.model import TableRef

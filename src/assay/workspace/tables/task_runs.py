@@ -3,6 +3,7 @@
 A table is analysed under its own short name, which the search for links goes by, and reported under its full one.
 """
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -14,6 +15,7 @@ from assay.errors import AssayError
 from assay.report.text import counted
 from assay.runs import Records
 from assay.sources import Found, Loaded, ReadContext, find_all, load
+from assay.sources.databases.spare_connection import reusing_connections
 from assay.sources.model import ReadLog
 from assay.workspace.runs.orders import RunContext, RunOutcome
 from assay.workspace.tables.advice import pointing_to_settings, with_advice_reworded
@@ -38,7 +40,8 @@ _FAILURES_TOLD = 5
 
 def run_task(task: PreparedTask, run: RunContext) -> RunOutcome:
     """The run succeeds if every table was analysed. Whether they passed their check is another matter."""
-    with read_context({"sample": task.sample, "seed": task.seed, **run.reading}) as context:
+    reusing = reusing_connections() if task.kind == "rules" else contextlib.nullcontext()
+    with read_context({"sample": task.sample, "seed": task.seed, **run.reading}) as context, reusing:
         analysis = _Analysis(task, run, context)
         result = analysis.result()
     failures = {name: pointing_to_settings(cause) for name, cause in analysis.failures.items()}

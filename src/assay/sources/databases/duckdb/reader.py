@@ -63,7 +63,8 @@ class DuckdbReader(DatabaseReader[Path]):
     def tables(self, names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
         tables = []
         for schema, name, is_view in self.rows(_TABLES):
-            table = CatalogTable(_name_of(schema, name), self.dialect.qualified(schema, name), [], is_view=is_view)
+            sql, default_schema = self.dialect.qualified(schema, name), schema if schema == "main" else None
+            table = CatalogTable(_name_of(schema, name), sql, [], is_view, default_schema)
             try:
                 table = dataclasses.replace(table, columns=self._columns(table.sql))
             except _errors() as error:

@@ -100,19 +100,22 @@ class GeneralCatalog:
             columns = [self._column(row.name, row.declared, None, bool(row.is_required)) for row in listed if row.name]
             name = table if only else f"{schema}.{table}"
             sql = self._dialect.qualified(schema, table)
-            yield CatalogTable(name, sql, columns, bool(is_view), obstacle=None if columns else _NO_COLUMNS)
+            obstacle = None if columns else _NO_COLUMNS
+            yield CatalogTable(name, sql, columns, bool(is_view), schema if only else None, obstacle=obstacle)
 
     def _reflected(self) -> Iterator[CatalogTable]:
         for schema in self._schemas():
             is_default = schema in (None, self._inspector.default_schema_name, self._named_schema())
             prefix = "" if is_default or schema is None else f"{self._stored(schema)}."
+            own_schema = schema or self._inspector.default_schema_name
+            default_schema = self._stored(own_schema) if own_schema and not prefix else None
             views = self._names(schema, "get_view_names") | self._names(schema, "get_materialized_view_names")
             names = list((self._names(schema, "get_table_names") | views).values())
             for name, columns in zip(names, self._facts("get_multi_columns", schema, names), strict=True):
                 sql = self._sql(place := _Place(schema, name))
                 self._places[sql] = place
                 stored = self._stored(name)
-                table = CatalogTable(prefix + stored, sql, [], stored in views)
+                table = CatalogTable(prefix + stored, sql, [], stored in views, default_schema)
                 yield self._with_columns(table, columns)
 
     def _with_columns(self, table: CatalogTable, reflected: list[dict[str, Any]] | Exception | None) -> CatalogTable:

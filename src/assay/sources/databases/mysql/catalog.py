@@ -60,7 +60,8 @@ def read_tables(query: Query, *, has_database: bool) -> dict[str, CatalogTable]:
         name = table if has_database else f"{schema}.{table}"
         own = columns[schema, table]
         obstacle = None if own else _UNREADABLE
-        tables[name] = CatalogTable(name, _DIALECT.qualified(schema, table), own, bool(is_view), obstacle=obstacle)
+        sql, default_schema = _DIALECT.qualified(schema, table), schema if has_database else None
+        tables[name] = CatalogTable(name, sql, own, bool(is_view), default_schema, obstacle=obstacle)
     return tables
 
 

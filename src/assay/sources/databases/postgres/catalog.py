@@ -187,6 +187,7 @@ def _table(columns: list[Record]) -> PostgresTable:
         sql=f"ONLY {sql}" if table["kind"] == "r" else sql,  # tables that inherit from it are listed by themselves
         columns=[_column(column) for column in allowed],
         is_view=table["kind"] in "vm",
+        default_schema=table["schema"] if table["is_default"] else None,
         is_partition=table["is_partition"],
         hides_rows=table["is_filtered"],
         obstacle=obstacle,

@@ -45,7 +45,7 @@ class PostgresConnection:
         self._cursor = self._connection.cursor()
         self._cursor.adbc_statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
         self.is_in_transaction = False
-        self._is_streaming = False
+        self.is_streaming = False
 
     def begin(self, characteristics: str, settings: Mapping[str, str], snapshot: str | None = None) -> None:
         """`characteristics` follow BEGIN. `snapshot` names one that another transaction has exported."""
@@ -75,19 +75,19 @@ class PostgresConnection:
 
     def batches(self, sql: str) -> Batches:
         reader = interruptibly(lambda: iter(self._cursor.execute(sql).fetch_record_batch()), self.cancel)
-        self._is_streaming = True
+        self.is_streaming = True
         try:
             while (batch := interruptibly(lambda: next(reader, None), self.cancel)) is not None:
                 yield batch
         except GeneratorExit:
-            if self._is_streaming:
+            if self.is_streaming:
                 with contextlib.suppress(*self.errors):
                     self._cursor.adbc_cancel()
                     for _ in reader:
                         pass
             raise
         finally:
-            self._is_streaming = False
+            self.is_streaming = False
 
     def copy_into_temporary(self, table: str, batch: pa.RecordBatch) -> None:
         interruptibly(lambda: self._cursor.adbc_ingest(table, batch, mode="append", temporary=True), self.cancel)
@@ -95,9 +95,9 @@ class PostgresConnection:
     def close(self) -> None:
         """Undoes all that was not committed."""
         # A pooler would have to drop a session that is left inside a transaction.
-        if self.is_in_transaction and not self._is_streaming:
+        if self.is_in_transaction and not self.is_streaming:
             self.roll_back()
-        self._is_streaming = False
+        self.is_streaming = False
         self._cursor.close()
         self._connection.close()
 

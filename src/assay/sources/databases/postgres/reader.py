@@ -64,6 +64,12 @@ class PostgresReader(DatabaseReader[DatabaseUrl]):
         with self.explained():
             self._connection.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", self._settings, exported)
 
+    def end_snapshot(self) -> bool:
+        if self._connection.is_streaming:
+            return False
+        self._connection.roll_back()
+        return True
+
     def tables(self, names: Sequence[str] | None = None) -> dict[str, CatalogTable]:
         return catalog.tables_from(self.records(catalog.columns_query(self.place, names)), with_aliases=bool(names))
 
