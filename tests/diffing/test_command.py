@@ -174,6 +174,13 @@ def test_what_a_login_cannot_see_does_not_pass_for_equal(postgres, grant):
     assert "closed" in str(assay.diff(url, url, visible_only=True))
 
 
+def test_a_column_that_mariadb_does_not_list_is_noticed(mariadb):
+    user = mariadb.name[:20]
+    mariadb.run("CREATE TABLE t AS SELECT 1 AS id, 2 AS pay", f"GRANT SELECT (id) ON t TO {user} IDENTIFIED BY 'x'")
+    with pytest.raises(AssayError, match="not all of its columns can be read"):
+        assay.diff(mariadb.url(user, "x"), mariadb.url())
+
+
 def test_a_table_equals_what_copy_writes_of_it(postgres, tmp_path):
     cells = "n AS id, 'ab'::char(5) AS code, 'AB'::bytea AS raw, n::money AS paid, n = 1 AS yes, '10:00'::time AS at"
     postgres.run(f"CREATE TABLE t AS SELECT {cells} FROM generate_series(1, 3) n")

@@ -19,7 +19,6 @@ from assay.diffing.row_patterns import FEWEST_ROWS, FirstRows, row_pattern
 from assay.engine import Table
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
-from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
 from assay.quality.model import ROWS_LISTED, RowKey
@@ -199,9 +198,8 @@ class Listing:
         hints = hints_for(replace(self._loaded[side], table=first), context)
         typings = {}
         for name in (name for name in self._columns if not self._mask(name).is_sensitive):
-            counted = CountedColumn(self._engine.local, first, name)
-            found = survey(counted, top=1)
-            typings[name] = infer(Trial(counted, found, hints, top=1)).typing if found else Typing("text")
+            trial = Trial.of(CountedColumn(self._engine.local, first, name), hints)
+            typings[name] = infer(trial).typing if trial else Typing("text")
         return {name: typing for name, typing in typings.items() if not typing.ambiguity}
 
     def _showing(self, names: Iterable[str]) -> Showing:

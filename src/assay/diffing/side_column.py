@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
-from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
 from assay.profiling.typings import typing_as
@@ -70,8 +69,7 @@ class SideColumn:
     @functools.cached_property
     def _trial(self) -> Trial | None:
         counted = CountedColumn(self._context.engine, self.loaded.table, self.name)
-        found = survey(counted, top=1)
-        return Trial(counted, found, hints_for(self.loaded, self._context), top=1) if found else None
+        return Trial.of(counted, hints_for(self.loaded, self._context))
 
 
 def _declared_type(found: Found, name: str) -> str:

@@ -10,7 +10,6 @@ from assay.errors import AssayError
 from assay.jobs.flow import Flow
 from assay.jobs.lineage import PLAIN, UNKNOWN, Lineage
 from assay.profiling.inference import infer
-from assay.profiling.survey import survey
 from assay.profiling.typed import Hints, Trial
 from assay.profiling.typings import typing_as
 from assay.values.conversion import typed
@@ -33,10 +32,8 @@ def agreed_hints(rows: Flow, column: str) -> Hints:
 
 def typing_by(hints: Hints, rows: Flow, column: str, kind: Kind | None = None) -> Typing:
     """Returns how the column reads under these hints: as `kind`, or else as its profiled type. It may be a guess."""
-    counted = rows.counted(column)
-    if not (found := survey(counted, top=1)):
+    if not (trial := Trial.of(rows.counted(column), hints)):
         return Typing("empty")
-    trial = Trial(counted, found, hints, top=1)
     return typing_as(trial, kind) if kind else infer(trial).typing
 
 

@@ -12,7 +12,6 @@ from assay.profiling.inference import infer
 from assay.profiling.model import ColumnProfile, ProfileOptions, TableProfile
 from assay.profiling.number_notation import marks_in_use
 from assay.profiling.secret_settings import holds_secret_settings
-from assay.profiling.survey import survey
 from assay.profiling.typed import Hints, Trial
 from assay.sources import Loaded, ReadContext
 from assay.values.masking import Mask
@@ -68,9 +67,8 @@ def hints_for(loaded: Loaded, context: ReadContext, first_rows: Callable[[], Tab
     def typing_around(name: str) -> Typing | None:
         if not around or name not in around.names:
             return None
-        counted = CountedColumn(context.engine, around, name)
-        found = survey(counted, top=1)
-        return infer(Trial(counted, found, hints, top=1)).typing if found else None
+        trial = Trial.of(CountedColumn(context.engine, around, name), hints)
+        return infer(trial).typing if trial else None
 
     return replace(hints, typing_around=typing_around) if loaded.where else hints
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from assay.profiling.counted import CountedColumn, Partial
 from assay.profiling.distribution import Distribution
 from assay.profiling.model import Bin
-from assay.profiling.survey import ColumnSurvey
+from assay.profiling.survey import ColumnSurvey, survey
 from assay.sources.model import Reading
 from assay.values.buffers import Bools
 from assay.values.counted import Counted
@@ -103,6 +103,12 @@ class Trial:
     survey: ColumnSurvey
     hints: Hints
     top: int
+
+    @classmethod
+    def of(cls, column: CountedColumn, hints: Hints) -> "Trial | None":
+        """Prepares to learn only the column's type. It returns None for a column without values."""
+        found = survey(column, top=1)
+        return cls(column, found, hints, top=1) if found else None
 
     @property
     def placeholders(self) -> frozenset[str]:

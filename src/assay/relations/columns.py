@@ -14,7 +14,7 @@ from assay.engine import BATCH_ROWS, Table, count_ahead
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
 from assay.profiling.patterns import is_prose
-from assay.profiling.survey import ColumnSurvey, survey
+from assay.profiling.survey import ColumnSurvey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Hints, Trial
 from assay.relations import names
@@ -202,10 +202,9 @@ def describe_columns(loaded: Loaded, context: ReadContext) -> list[KeyColumn]:
 
 
 def _described(column: KeyColumn, counted: CountedColumn, hints: Hints) -> KeyColumn:
-    found = survey(counted, top=1)
-    if found is None or (typed := infer(Trial(counted, found, hints, top=1))).typing.type == "empty":
+    if not (trial := Trial.of(counted, hints)) or (typed := infer(trial)).typing.type == "empty":
         return column
-    typing = typed.typing
+    found, typing = trial.survey, typed.typing
     is_huge = typing.type == "integer" and (typing.digits or 0) > _MOST_DIGITS
     if is_huge or typing.nanoseconds == "cut":
         typing = Typing("text", typing.placeholders)  # the typed view would round different values into one

@@ -16,7 +16,6 @@ from assay.errors import AssayError, unknown_name
 from assay.profiling import typings
 from assay.profiling.counted import CountedColumn
 from assay.profiling.inference import infer
-from assay.profiling.survey import survey
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Trial
 from assay.sources import Loaded, ReadContext, formats
@@ -214,9 +213,7 @@ class Views:
 
     def _trial(self, column: str) -> Trial | None:
         if column not in self._trials:
-            counted = CountedColumn(self.engine, self.table, column)
-            found = survey(counted, top=1)
-            self._trials[column] = Trial(counted, found, self._hints, top=1) if found else None
+            self._trials[column] = Trial.of(CountedColumn(self.engine, self.table, column), self._hints)
         return self._trials[column]
 
     def _has_suspects(self, column: str) -> bool:
