@@ -178,3 +178,50 @@ def test_the_file_is_what_a_csv_writer_makes_of_the_mended_rows(tmp_path_factory
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_module, "CHUNK_BYTES", 700)
         assert fixed_file(tmp_path_factory.mktemp("fix"), content("HOUSTON")) == content("Houston")
+
+
+STREETS = ["Broadway", "Atlantic Avenue", "Northern Boulevard", "Köln Street"] * 100
+
+
+@pytest.mark.parametrize("pad", ["{:<24}", "{:>24}", " {}"])
+@pytest.mark.parametrize(
+    ("usual", "wrong", "right"),
+    [
+        (STREETS, ["Braodway", "Broadwya", "Brooadway", "Brodway", "Broadwway"], ["Broadway"] * 5),
+        (STREETS, ["ATLANTIC AVENUE", "KÃ¶ln Street"], ["Atlantic Avenue", "Köln Street"]),
+        ([f"{n} kg" for n in range(10, 90)], ["12 kilos"], ["12 kg"]),
+        ([f"2024-03-{n}" for n in range(10, 30)] * 3, ["2024/03/15"], ["2024-03-15"]),
+    ],
+)
+def test_a_mended_cell_equals_its_twins_in_a_padded_column(usual, wrong, right, pad):
+    assert fixed([*map(pad.format, wrong + usual)]) == [*map(pad.format, right + usual)]
+
+
+def test_a_new_value_keeps_the_spaces_of_its_cell_in_a_padded_column():
+    assert fixed([" 7 kilos", *(f" {n} kg" for n in range(10, 90))])[0] == " 7 kg"
+
+
+def test_a_twin_is_suggested_without_its_stray_spaces():
+    assert fixed(["LONDON", *["London "] * 5, *TOWNS * 10])[:6] == ["London"] * 6
+
+
+@pytest.mark.parametrize(
+    ("usual", "cut", "whole"),
+    [
+        (["New York", "York", "York Minster"] * 20, "New ", "York "),
+        (
+            [f"2024-03-{day} {hour}:30" for day in (14, 15) for hour in range(10, 24)],
+            "2024-03-14 ",
+            "2024-03-16 10:30 ",
+        ),
+    ],
+)
+def test_a_value_that_was_cut_short_is_not_trimmed(usual, cut, whole):
+    assert fixed([cut, whole, *usual])[:2] == [cut, whole.strip()]
+
+
+def test_no_slip_is_mended_into_another_slip():
+    slips = ["Nihgt", "Nigth", "Nighht", "Niight", "Ngiht", "Nightt"]
+    cells = fixed(["aaDy", *["aDy"] * 4, *slips, *["Day", "Night"] * 300])
+    assert cells[0] != "aDy"
+    assert "Night" in cells[5:11]

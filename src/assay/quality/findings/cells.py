@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from assay.engine import BATCH_ROWS, Engine, Table
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import SUSPECTS, Reason, Suspects
+from assay.quality.findings.spacing import in_padding, is_padded
 from assay.relations.dependencies import numbered_text
 from assay.values.buffers import as_numpy, from_numpy
 from assay.values.counted import Counted
@@ -39,6 +40,8 @@ def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[
         values = engine.chain([values, *many])
     if not values.rows:
         return engine.store(CELLS, [])
+    if is_padded(column):
+        values = engine.transform(values, _VALUES, functools.partial(in_padding, column.values))
     if values.rows > BATCH_ROWS:
         firsts = "FROM suspects QUALIFY row_number() OVER (PARTITION BY value ORDER BY reason) = 1"
         sql = f"SELECT row, s.* FROM text JOIN ({firsts}) s USING (value)"

@@ -88,7 +88,7 @@ def _twins(lineup: Lineup, twins: Ints, at: Ints) -> tuple[pa.Array, Bools]:
         is_safe &= matches(odd.trimmed, r".*\pL{4}.*") & matches(odd.trimmed, r"[\pL '’,&()-]+")
         pairs = zip(odd.where(is_safe).trimmed.to_pylist(), usual.where(is_safe).trimmed.to_pylist(), strict=True)
         is_safe[is_safe] = [not _may_mean_another_thing(*pair) for pair in pairs]
-    return usual.trimmed, is_safe
+    return usual.text, is_safe
 
 
 def _is_cased_as_a_code(text: pa.Array) -> Bools:

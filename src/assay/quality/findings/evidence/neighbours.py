@@ -77,6 +77,7 @@ def measure(lineup: Lineup) -> Observations:
     is_near[near] = ~(edit["edit_in_number"] | (are_codes & edit["edit_replaces"]) | lineup.has_codes)
     is_clear = (second < 0) | (counts[second] < np.maximum(TIMES * counts, counts[nearest] / _TIMES_ITS_RIVAL))
     is_clear[near] &= ~(edit["edit_in_signs"] & edit["edit_at_end"])  # A star may point to a footnote.
+    is_clear &= ~is_near[nearest]  # The nearest value may be a slip too.
     sign = Sign(NEAR, is_near, functools.partial(_suggested, lineup, nearest, is_clear))
     return Observations(figures, [sign], is_other)
 
@@ -122,6 +123,6 @@ def _likeness(lineup: Lineup) -> Floats:
 
 
 def _suggested(lineup: Lineup, nearest: Ints, is_clear: Bools, at: Ints) -> tuple[pa.Array, Bools]:
-    wrong, right = lineup.values.take(at).trimmed, lineup.values.take(nearest[at]).trimmed
-    is_slip = np.array(list(map(is_slip_of, wrong.to_pylist(), right.to_pylist())), bool)
-    return right, is_slip & is_clear[at] & (lineup.column.class_name not in PEOPLE)
+    wrong, right = lineup.values.take(at), lineup.values.take(nearest[at])
+    is_slip = np.array(list(map(is_slip_of, wrong.trimmed.to_pylist(), right.trimmed.to_pylist())), bool)
+    return right.text, is_slip & is_clear[at] & (lineup.column.class_name not in PEOPLE)
