@@ -46,7 +46,7 @@ class Browser(httpx.Client):
 class Person:
     def __init__(self, browser, url, **options):
         self.url, self.faults, self.asked = url, [], []
-        self.context = browser.new_context(ignore_https_errors=True, base_url=url, **options)
+        self.context = browser.new_context(ignore_https_errors=True, base_url=url, reduced_motion="reduce", **options)
         self.context.set_default_timeout(60_000)
         self.page = page = self.context.new_page()
         page.on("pageerror", lambda error: self.faults.append(str(error)))

@@ -24,6 +24,7 @@ from assay.workspace.worker.worker import Worker, run_here
 LEASE = 1.5
 OPENING = "import signal; from assay.workspace import connect; from assay.workspace.worker import worker; "
 OPENING += "service = connect.connect(); "
+OPENING += "signal.signal(signal.SIGINT, signal.default_int_handler); "  # A shell's background jobs ignore it.
 WORKER = OPENING + f"worker.Worker(service.database, 1, lease={LEASE}).start(); signal.pause()"
 COMMAND = OPENING + f"worker.run_here(service, [service.submit_job(j) for j in ('Stuck', 'Copy')], lease={LEASE})"
 on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
