@@ -64,6 +64,7 @@ def test_a_failed_check_on_aggregates_tells_them(source):
         "sum(n) between 1 and 5": "sum(n) is 12",
         "max(card) = '0'": "max(card) is ************5559",
         "bool_and(n > 2)": "It does not hold.",
+        "string_agg(repeat('x', 30) || n) = 'y'": "It does not hold.",
         "min(n) = 2": "3 rows checked",
     }
     assert seen(source, expected) == list(expected.values())

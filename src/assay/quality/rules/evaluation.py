@@ -33,6 +33,8 @@ from assay.values.buffers import from_numpy
 from assay.values.counted import as_text
 from assay.values.types import Typing, stored_type
 
+_LONGEST_FIGURE = 80
+"""An aggregate such as `string_agg` may hold a whole column, which a report must not."""
 _NO_VALUES = Showing.of([], values=False, sensitive=False)
 
 
@@ -166,7 +168,7 @@ def _rule_result(
         passed = bool(holds) and not unreadable
         message = _unreadable_note(scanned.plan) if unreadable else rule.seen(*others)
         if isinstance(rule, AggregateCheck) and holds is False and not unreadable:
-            values = list(map(_plain, scanned.measures[4:]))
+            values = [None if len(str(each)) > _LONGEST_FIGURE else each for each in map(_plain, scanned.measures[4:])]
             result = replace(result, figures=rule.figures(scanned.plan.measures[2], values))
         return replace(result, passed=passed, failed=int(not passed), checked=checked, message=message)
 
