@@ -39,7 +39,7 @@ class SharedLauncher(Launcher):
         atexit.register(self._end)
 
     @classmethod
-    def of(cls, home):
+    def of(cls, home, _ready_for=None):
         settings = {name: value for name, value in os.environ.items() if not name.startswith(("ASSAY_", "PYTEST_"))}
         inherited = settings, Path.cwd()
         if cls._latest and cls._latest._inherited != inherited:
@@ -62,7 +62,7 @@ class SharedLauncher(Launcher):
 @contextlib.contextmanager
 def working(database, slots=2, **options):
     worker = workers.Worker(database, slots, **options)
-    with mock.patch.object(workers, "Launcher", lambda home, _: SharedLauncher.of(home)):
+    with mock.patch.object(workers, "Launcher", SharedLauncher.of):
         worker.start()
     try:
         yield

@@ -10,7 +10,7 @@ import time
 import httpx
 import pytest
 import trustme
-from commands import ASSAY, assay
+from commands import ASSAY, assay, assay_here
 from servers import free_port
 
 from assay.workspace.client import Client
@@ -83,7 +83,7 @@ class Server:
         }
 
     def assay(self, *arguments, user="admin", **options):
-        return assay(*arguments, env=self.env(user), **options)
+        return assay_here(*arguments, env=self.env(user), **options)
 
     def add_endless_job(self):
         """The job `Endless` reads a view that never gives a row, and needs no memory."""

@@ -2,7 +2,7 @@ import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from commands import assay
+from commands import assay, assay_here
 
 JOB = """
 name: {name}
@@ -141,7 +141,7 @@ def test_with_no_server_the_command_carries_out_its_runs(server, execute, tmp_pa
         f"name: Endless\nsteps: [{{use: read, source: '{server.files}/endless.sqlite'}}, {{use: profile}}]"
     )
     for job in ("tidy.yaml", "endless.yaml"):
-        assay("job", "add", job, **local)
+        assay_here("job", "add", job, **local)
     assert assay("job", "execute", "--j", "Tidy", "--l", "Read from File=file:here.csv", **local).stdout == "<Tidy=1>\n"
     assert (tmp_path / "out.csv").read_text() == "id,city\n1,OSLO\n"
     assert (

@@ -6,7 +6,7 @@ import sys
 
 import pyarrow.csv
 import pytest
-from commands import ASSAY, assay
+from commands import ASSAY, assay, assay_here
 from hubbing import ANNA, BORIS, people, rows
 from running import ended, log_of, until, working
 
@@ -44,31 +44,33 @@ def service(hub, monkeypatch):
 def test_a_steward_works_from_the_terminal(service, hub, tmp_path):
     text = save(tmp_path / "in.csv", rows(a=ANNA, b=BORIS)).read_text()
     assert "2 added, 0 updated" in assay("hub", "load", "people", "-", *AS_CRM, stdin=text).stdout
-    assert "crm:a" in assay("hub", "search", "people", "last_name=Quistgaard").stdout
+    assert "crm:a" in assay_here("hub", "search", "people", "last_name=Quistgaard").stdout
     old = hub.entities()
-    assert assay("hub", "link", "people", "crm:a", "crm:b").stdout == f"crm:a and crm:b are in entity {old['a']}.\n"
-    shown = assay("hub", "show", "people", old["b"]).stdout
+    assert (
+        assay_here("hub", "link", "people", "crm:a", "crm:b").stdout == f"crm:a and crm:b are in entity {old['a']}.\n"
+    )
+    shown = assay_here("hub", "show", "people", old["b"]).stdout
     assert all(words in shown for words in ("was merged into", "Golden record", "Vanterpool", "linked"))
 
     first, second = service.list_doubts("people", limit=2)
-    assert "Likeness" in assay("hub", "review", "people", "--decide", stdin="n\nd\nq\n").stdout
-    decided = json.loads(assay("hub", "decisions", "people", "--json").stdout)[1]
+    assert "Likeness" in assay_here("hub", "review", "people", "--decide", stdin="n\nd\nq\n").stdout
+    decided = json.loads(assay_here("hub", "decisions", "people", "--json").stdout)[1]
     assert (decided["members"], decided["is_same"]) == ([second.left.name, second.right.name], False)
     assert service.list_doubts("people", limit=1)[0].id == first.id
 
     assert "--yes" in assay("hub", "delete", "people", status=2).stderr
-    assay("hub", "delete", "people", "--yes")
+    assay_here("hub", "delete", "people", "--yes")
     assert service.list_hubs() == []
 
 
 def test_bad_input_is_a_message_and_a_failed_run(service, hub, tmp_path):
     (tmp_path / "in.csv").write_text("id,city\n1,Oslo\n2,Rome\n1,Bern\n")
-    done = assay("hub", "load", "people", "in.csv", *AS_CRM, status=2, cwd=tmp_path)
+    done = assay_here("hub", "load", "people", "in.csv", *AS_CRM, status=2, cwd=tmp_path)
     assert "row 3 repeats row 1" in done.stderr
     assert [run.status for run in service.list_runs()] == ["failed"]
     secret = "postgresql://ann:hunter2@localhost/crm"
     assert "hunter2" not in assay("hub", "load", "people", secret, *AS_CRM, status=2).stderr
-    assert "already a hub 'people'" in assay("hub", "load", "People", "in.csv", *AS_CRM, status=2).stderr
+    assert "already a hub 'people'" in assay_here("hub", "load", "People", "in.csv", *AS_CRM, status=2).stderr
     assert len(service.list_runs()) == 1
 
 

@@ -3,7 +3,7 @@ import os
 import sqlite3
 
 import pytest
-from commands import assay
+from commands import assay, assay_here
 
 from assay.workspace.access.authentication import authenticate_token, password_user
 from assay.workspace.store.database import open_existing
@@ -15,7 +15,7 @@ only_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)
 
 
 def as_json(*arguments, **options):
-    return json.loads(assay(*arguments, "--json", **options).stdout)
+    return json.loads(assay_here(*arguments, "--json", **options).stdout)
 
 
 @only_sqlite
@@ -24,21 +24,21 @@ def test_users_and_tokens(database):
     assay("user", "add", "ada", "--role", "viewer", "--password-stdin", stdin="\ufeff two spaces \r\n")
     assert as_json("user", "set", "ada", "--role", "operator")["role"] == "operator"
     assert password_user(database, "ada", " two spaces ", "here").role == "operator"
-    assert authenticate_token(database, assay("token", "add", "ci", "--user", "ada").stdout.strip()).name == "ada"
-    assay("token", "revoke", 1)
+    assert authenticate_token(database, assay_here("token", "add", "ci", "--user", "ada").stdout.strip()).name == "ada"
+    assay_here("token", "revoke", 1)
     assert as_json("token", "list") == []
 
 
 @only_sqlite
 def test_sources_and_their_audit(home):
     assay("source", "add", "crm", "-", stdin="postgresql://u:s3cret@db/crm\n")
-    assay("source", "set", "crm", "description=a=b \x1b[2J", "host=")
-    assert assay("source", "list").stdout.splitlines() == [
+    assay_here("source", "set", "crm", "description=a=b \x1b[2J", "host=")
+    assert assay_here("source", "list").stdout.splitlines() == [
         "Name  Kind      Location               Description",
         r"crm   database  postgresql://u@db/crm  a=b \x1b[2J",
     ]
     assert as_json("audit", "--source", "crm")[-1]["changes"] == {"description": {"old": "", "new": "a=b \x1b[2J"}}
-    assert "password: (hidden)" in assay("audit").stdout
+    assert "password: (hidden)" in assay_here("audit").stdout
 
 
 @only_sqlite
@@ -46,12 +46,12 @@ def test_a_project_runs_its_rules_and_keeps_a_history(service, files, tmp_path):
     (files / "orders.csv").write_text(ORDERS)
     (tmp_path / "rules.yaml").write_text(RULES, encoding="utf-16")
     service.add_project("Shop")
-    assay("project", "register", "Shop", "files")
-    assay("project", "rules", "Shop", tmp_path / "rules.yaml")
+    assay_here("project", "register", "Shop", "files")
+    assay_here("project", "rules", "Shop", tmp_path / "rules.yaml")
     run = as_json("project", "run", "Shop", "rules", "-o", tmp_path / "out.json", status=1)
     assert (run["status"], run["result"]["tables"][0]["rules"][0]["failed"]) == ("succeeded", 1)
     assert json.loads((tmp_path / "out.json").read_text()) == run["result"]
-    shown = assay("runs", "show", run["id"], "-o", tmp_path / "out.html").stdout
+    shown = assay_here("runs", "show", run["id"], "-o", tmp_path / "out.html").stdout
     assert "positive  failed  1 of 3 rows failed" in shown
     assert "Failed: 1 of 1 rule failed." in shown
     assert "positive" in (tmp_path / "out.html").read_text()
@@ -65,13 +65,13 @@ def test_a_job_is_stored_with_its_rules_and_scheduled(service, files):
     (files / "rules.yaml").write_text(RULES)
     text = "steps:\n  - {use: read, source: orders.csv}\n  - {use: check, rules: rules.yaml}\n"
     (files / "nightly.yaml").write_text(text)
-    assert assay("job", "add", "nightly.yaml", cwd=files).stdout == "Stored the job nightly, with rules.yaml.\n"
-    assert assay("job", "show", "nightly").stdout == text
-    assay("schedule", "set", "nightly", "0 6 * * *", "--timezone", "Asia/Tokyo")
+    assert assay_here("job", "add", "nightly.yaml", cwd=files).stdout == "Stored the job nightly, with rules.yaml.\n"
+    assert assay_here("job", "show", "nightly").stdout == text
+    assay_here("schedule", "set", "nightly", "0 6 * * *", "--timezone", "Asia/Tokyo")
     assert "21:00:00 UTC" in assay("schedule", "list", env={**os.environ, "TZ": "UTC"}).stdout
     queued = service.submit_job("nightly")
-    assert "cancelled" in assay("runs", "cancel", queued.id).stdout
-    assert "no result" in assay("runs", "show", queued.id, "-o", files / "out.html", status=2).stderr
+    assert "cancelled" in assay_here("runs", "cancel", queued.id).stdout
+    assert "no result" in assay_here("runs", "show", queued.id, "-o", files / "out.html", status=2).stderr
     assert [run["id"] for run in as_json("runs", "list", "--status", "cancelled")] == [queued.id]
 
 
@@ -114,12 +114,12 @@ def test_a_stored_job_is_run_and_followed(service, files):
     for name in ("First", "Second"):
         steps = "[{use: read, source: 'files/${name}.csv'}, {use: write, to: files/copy.csv}]"
         service.add_job(f"{{name: {name}, options: {{name: absent}}, steps: {steps}}}")
-    assert "Second runs after First" in assay("schedule", "set", "Second", "--after", "First").stdout
-    assert assay("schedule", "list").stdout.split()[:2] == ["Name", "After"]
+    assert "Second runs after First" in assay_here("schedule", "set", "Second", "--after", "First").stdout
+    assert assay_here("schedule", "list").stdout.split()[:2] == ["Name", "After"]
     assert "absent.csv" in assay("job", "run", "First", status=1).stdout
     assert as_json("job", "run", "First", "--set", "name=orders")["status"] == "succeeded"
     assert (files / "copy.csv").read_text() == ORDERS
-    assert "only queues them, unless --w is true" in " ".join(assay("job", "execute", "--help").stdout.split())
+    assert "only queues them, unless --w is true" in " ".join(assay_here("job", "execute", "--help").stdout.split())
 
 
 def test_with_a_server_a_missing_source_says_where_the_command_runs(monkeypatch):

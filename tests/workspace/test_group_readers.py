@@ -1,7 +1,7 @@
 """What a table group publishes is read by name, and followed by jobs."""
 
 import pytest
-from commands import assay
+from commands import assay_here
 from running import add_job, database_file, ended, read, remote, run_here, working, write
 
 from assay.errors import AssayError
@@ -29,7 +29,7 @@ def test_a_server_reads_the_copy_after_each_switch(service, sales, files, tmp_pa
     assert service.set_schedule("Clean", follows="sales").after == "sales/switch"
     ingest(service, "cdc", "merge")
     assert not fire_due(service.database)
-    assert "published nothing yet" in assay("profile", "sales/people", status=2).stderr
+    assert "published nothing yet" in assay_here("profile", "sales/people", status=2).stderr
 
     ingest(service, "switch")
     assert fire_due(service.database) == 1
@@ -38,7 +38,7 @@ def test_a_server_reads_the_copy_after_each_switch(service, sales, files, tmp_pa
         loaded = ended(service, olga.load_hub("people", "sales", "shop", "id"))
     assert (files / "clean.csv").read_text() == "id,name\n1,Ada\n2,Bo\n"
     assert (loaded.error, loaded.records.succeeded) == (None, 2)
-    assert "Ada" in assay("profile", "sales/people").stdout
+    assert "Ada" in assay_here("profile", "sales/people").stdout
 
     service.remove_group("sales")
     assert "sales, which it followed, was removed" in service.list_schedules()[0].stopped

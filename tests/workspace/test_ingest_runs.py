@@ -6,7 +6,7 @@ import subprocess
 
 import pyarrow as pa
 import pytest
-from commands import ASSAY, assay
+from commands import ASSAY, assay_here
 from deltalake import DeltaTable, QueryBuilder
 from running import ENDLESS, database_file, ended, log_of, people, remote, run_here, until, working
 from serving import server  # noqa: F401
@@ -79,15 +79,15 @@ def test_a_group_lives_its_life_on_a_server(home, server, tmp_path):  # noqa: F8
 def test_commands_that_start_together_take_turns(service, tmp_path):
     service.add_source("shop", database_file(tmp_path / "shop.sqlite", ORDERS, FIRST))
     (tmp_path / "sales.yaml").write_text("{name: sales, source: shop, target: lake, tables: [orders]}")
-    assay("ingest", "add", tmp_path / "sales.yaml")
+    assay_here("ingest", "add", tmp_path / "sales.yaml")
     commands = [subprocess.Popen([ASSAY, "ingest", "run", "sales"], stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [command.wait() for command in commands] == [0, 0]
     second, first = service.group_runs("sales")
     assert first.ended <= second.started
     assert service.group_status("sales").tables[0].path == str(tmp_path / "lake" / "orders")
-    assert "Did you mean 'orders'" in assay("ingest", "run", "sales", "--table", "order", status=2).stderr
-    assert "has `expire`" in assay("ingest", "run", "sales", "--step", "expire", status=2).stderr
-    assert len(assay("schedule", "next", "0 6 * * 1", "--count", 3, env=os.environ).stdout.split("Mon")) == 4
+    assert "Did you mean 'orders'" in assay_here("ingest", "run", "sales", "--table", "order", status=2).stderr
+    assert "has `expire`" in assay_here("ingest", "run", "sales", "--step", "expire", status=2).stderr
+    assert len(assay_here("schedule", "next", "0 6 * * 1", "--count", 3, env=os.environ).stdout.split("Mon")) == 4
 
 
 def test_a_cancelled_run_publishes_nothing_and_lets_the_next_go(service, tmp_path):

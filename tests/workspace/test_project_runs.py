@@ -2,7 +2,7 @@ import contextlib
 import sqlite3
 
 import pytest
-from commands import assay
+from commands import assay_here
 from running import run_here
 
 from assay.workspace.tables.model import Definition, TableRef, Task
@@ -73,8 +73,8 @@ def test_another_tools_file_needs_only_one_of_its_tables_in_the_project(service)
 
 
 def test_a_history_marks_samples_and_names_inner_tables(service):
-    assert "a sample" in assay("project", "run", "P", "profile", "--sample", "sequential,5").stdout
-    assert "items      5  a sample" in assay("project", "history", "P", "files.stock").stdout
+    assert "a sample" in assay_here("project", "run", "P", "profile", "--sample", "sequential,5").stdout
+    assert "items      5  a sample" in assay_here("project", "history", "P", "files.stock").stdout
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_only_a_jobs_whole_plain_read_joins_the_history(service, read, profile, 
 
 
 def test_summaries_give_links_and_metrics(service):
-    assert "files.orders.csv.item_id  files.stock.sqlite.items.id" in assay("project", "run", "P", "keys").stdout
-    assert "assay project rules" in assay("project", "run", "P", "rules", status=2).stderr
+    assert "files.orders.csv.item_id  files.stock.sqlite.items.id" in assay_here("project", "run", "P", "keys").stdout
+    assert "assay project rules" in assay_here("project", "run", "P", "rules", status=2).stderr
     service.set_definitions("P", [Definition("rules", "a", {"text": "metrics: [{name: top, value: max(id)}]"})])
-    assert "top   passed  90" in assay("project", "run", "P", "rules", "--table", "orders").stdout
+    assert "top   passed  90" in assay_here("project", "run", "P", "rules", "--table", "orders").stdout
