@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -94,9 +95,18 @@ def test_a_cluster_finds_the_same(request, monkeypatch, cluster, keyed):
     assert_as_expected(*damaged_rows(), ("wide", "exact"), keyed)
 
 
-def test_a_column_that_outgrows_the_memory_is_sorted_on_disk(monkeypatch):
+def test_a_column_that_outgrows_the_memory_is_read_in_stretches(monkeypatch):
     monkeypatch.setattr("assay.diffing.partners._MEMORY_SHARE_OF_COLUMN", 0)
-    assert_as_expected(*damaged_rows(), ("exact", "wide"), True)
+    ids = np.arange(400_000)
+    kept = np.random.default_rng(0).permutation(ids[ids % 1_000 > 0])
+    right = pa.table({"id": kept, "n": kept + (kept % 7 == 0), "text": pa.array(kept).cast(pa.string())})
+    left = pa.table({"id": ids, "n": ids, "text": pa.array(ids).cast(pa.string())})
+    sides = (pa.Table.from_batches(each.to_batches(100_000)) for each in (left, right))
+    (table,) = assay.diff(*sides, key="id", values=False).tables
+    assert (table.only_left, [(each.name, each.changed) for each in table.columns]) == (
+        400,
+        [("n", sum(kept % 7 == 0))],
+    )
 
 
 def file_of(path, cells, delimiter=","):

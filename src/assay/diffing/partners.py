@@ -1,5 +1,6 @@
 """Puts a column of the right table in the order of the left one's rows."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,17 +9,18 @@ import pyarrow.compute as pc
 
 from assay.engine import Engine, Table
 from assay.engine.bits import in_bits, viewed
-from assay.engine.table import rebatched, size_of
+from assay.engine.table import in_groups, rebatched, size_of
 from assay.values.buffers import as_numpy, from_numpy
 
-_MEMORY_SHARE_OF_COLUMN = 0.1
+_MEMORY_SHARE_OF_COLUMN = 0.05
 """Two columns are compared at once, and each is held twice while it is put together."""
-_MOST_TEXT_BYTES = 2**31 - 1
+_MOST_BYTES_AT_ONCE = 1 << 30
+"""An Arrow array of text ends at 2 GB."""
 
 
 def in_left_order(engine: Engine, pairs: Table, rows: int) -> Table:
     """Takes row numbers in `own` and `partner`, and gives the partner of each of the left's rows in turn."""
-    if pairs.is_spread or rows * pa.int64().byte_width > engine.memory * _MEMORY_SHARE_OF_COLUMN:
+    if pairs.is_spread or rows * pa.int64().byte_width > 4 * _room(engine):
         return engine.sort(pairs, ["own"]).head(rows).select(["partner"])
     partners = np.zeros(rows + 1, np.int64)
     for own, partner in (batch.columns for batch in pairs.batches()):
@@ -30,39 +32,72 @@ def in_left_order(engine: Engine, pairs: Table, rows: int) -> Table:
 def of_partners(engine: Engine, column: Table, partners: Table) -> Table:
     """Gives the column's cell for each of the partners, and null where there is none. It is named `r`."""
     column = column.rename(["r"])
-    if not column.is_spread and not partners.is_spread and (cells := _held(engine, column)) is not None:
-        return _Gathered(engine, column.schema, cells, partners)
+    if column.is_spread or partners.is_spread:
+        return _shuffled(engine, column, partners)
+    taken: list[Table] = []
+    ends = [0]
+    for batches in in_groups(column.batches(), _room(engine), size_of):
+        cells = pa.concat_arrays([batch[0] for batch in batches])
+        batches.clear()
+        if len(cells) == column.rows:
+            return _Taken(engine, cells, partners)
+        taken.append(_taken_from(engine, cells, ends[-1], partners))
+        ends.append(ends[-1] + len(cells))
+    return _Merged(column.schema, taken, ends, partners)
+
+
+def _room(engine: Engine) -> int:
+    return min(int(engine.memory * _MEMORY_SHARE_OF_COLUMN), _MOST_BYTES_AT_ONCE)
+
+
+def _shuffled(engine: Engine, column: Table, partners: Table) -> Table:
+    is_too_wide = pa.types.is_decimal256(column.schema[0].type)  # for DuckDB
+    cells = column.cast(pa.schema([("r", pa.string())])) if is_too_wide else in_bits(column)
     sql = "SELECT p.row, t.r FROM p LEFT JOIN t ON p.partner = t.row"
-    joined = engine.query(sql, {"p": ["partner"], "t": ["row"]}, p=partners.numbered(), t=_for_sql(column).numbered())
+    joined = engine.query(sql, {"p": ["partner"], "t": ["row"]}, p=partners.numbered(), t=cells.numbered())
     ordered = engine.sort(joined, ["row"]).select(["r"])
-    return (
-        ordered.cast(column.schema) if pa.types.is_decimal256(column.schema[0].type) else viewed(ordered, column.schema)
-    )
+    return ordered.cast(column.schema) if is_too_wide else viewed(ordered, column.schema)
 
 
-def _for_sql(column: Table) -> Table:
-    is_too_wide = pa.types.is_decimal256(column.schema[0].type)
-    return column.cast(pa.schema([("r", pa.string())])) if is_too_wide else in_bits(column)
+def _taken_from(engine: Engine, stretch: pa.Array, before: int, partners: Table) -> Table:
+    """Stores, for each batch of partners, a batch with the cells of those that lie in one stretch of the column."""
+    schema = pa.schema([("r", stretch.type)])
+
+    def kernel(batch: pa.RecordBatch, _: int) -> pa.RecordBatch:
+        positions = as_numpy(batch[0].fill_null(0)) - before - 1
+        return pa.record_batch([stretch.take(positions[positions.view(np.uint64) < len(stretch)])], schema)
+
+    return engine.transform(partners, schema, kernel)
 
 
-def _held(engine: Engine, column: Table) -> pa.Array | None:
-    """Reads a column into one array, unless that would take too much of the memory."""
-    room = min(engine.memory * _MEMORY_SHARE_OF_COLUMN, _MOST_TEXT_BYTES)
-    parts = [pa.nulls(0, column.schema[0].type)]
-    for batch in column.batches():
-        if (room := room - size_of(batch)) < 0:
-            return None
-        parts.append(batch[0])
-    return pa.concat_arrays(parts)
+class _Taken(Table):
+    """The partners' cells of a column that is in memory."""
 
-
-class _Gathered(Table):
-    def __init__(self, engine: Engine, schema: pa.Schema, cells: pa.Array, partners: Table) -> None:
+    def __init__(self, engine: Engine, cells: pa.Array, partners: Table) -> None:
         self._engine, self._cells, self._partners = engine, cells, partners
-        self.schema, self.rows = schema, partners.rows
+        self.schema, self.rows = pa.schema([("r", cells.type)]), partners.rows
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         def taken(partners: pa.RecordBatch) -> pa.RecordBatch:
             return pa.record_batch([self._cells.take(pc.subtract(partners[0], 1))], self.schema)
 
         return self._engine.map(taken, self._partners.batches())
+
+
+class _Merged(Table):
+    """The partners' cells of a column that was read in stretches. `ends` has 0, and the last row of each stretch."""
+
+    def __init__(self, schema: pa.Schema, taken: Sequence[Table], ends: Sequence[int], partners: Table) -> None:
+        self._taken, self._ends, self._partners = taken, np.array(ends), partners
+        self.schema, self.rows = schema, partners.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        streams = [table.batches() for table in self._taken]
+        for partners in self._partners.batches():
+            stretches = self._ends.searchsorted(as_numpy(partners[0].fill_null(0))).astype(np.uint16)
+            lacking, *counts = np.bincount(stretches, minlength=len(self._ends))
+            parts = [next(stream)[0] for stream in itertools.compress(streams, counts)]
+            places = np.empty(len(stretches), np.int64)
+            places[stretches.argsort(kind="stable")] = np.arange(len(stretches))
+            cells = pa.concat_arrays([pa.nulls(lacking, self.schema[0].type), *parts])
+            yield pa.record_batch([cells.take(places)], self.schema)
