@@ -46,3 +46,10 @@ def test_tables_share_a_connection_and_one_without_rules_gets_no_note(request):
         assay.check(relay.database.url(user), table="p1", rules=RULES)
     assert for_three < relay.sent  # That check connects several times.
     assert [note.split()[0] for table in tables for note in table.notes] == ["'private'"]
+
+
+def test_a_table_that_cannot_be_read_is_not_passed_over_under_its_schemas_name(postgres):
+    postgres.run("CREATE TABLE t AS SELECT 1 AS id", "CREATE MATERIALIZED VIEW stale AS SELECT 1 AS id WITH NO DATA")
+    assert "'stale' is left out" in assay.profile(postgres.url(), table="public.*").tables[0].notes[0]
+    with pytest.raises(AssayError, match="has never been refreshed"):
+        assay.profile(postgres.url(), table="public.stale")

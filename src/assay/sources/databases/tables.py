@@ -26,14 +26,15 @@ def find(location: str | Path, context: ReadContext) -> list[Found]:
         raise no_file_at(str(location))
     with connector.reading(context.engine, "The list of tables") as reader:
         catalog = reader.tables()
-    tables = [table for table in catalog.values() if not table.is_partition or table.name in context.options.tables]
+    patterns = {pattern.casefold() for pattern in context.options.tables}
+    named = {table.name for table in catalog.values() if not patterns.isdisjoint(map(str.casefold, _names_of(table)))}
+    tables = [table for table in catalog.values() if not table.is_partition or table.name in named]
     if not tables:
         raise AssayError(f"{shown} holds no tables that you can see. Check the database's name and your rights.")
-    patterns = {pattern.casefold() for pattern in context.options.tables}
-    left_out = {table.name: table for table in tables if table.obstacle and table.name.casefold() not in patterns}
+    left_out = {table.name: table for table in tables if table.obstacle and table.name not in named}
     if len(left_out) == len(tables):  # an error that says why is better than no table at all
         left_out = {}
-    notes = [f"{name!r} is left out: {each.obstacle}." for name, each in left_out.items() if _is_picked(name, patterns)]
+    notes = [f"{name!r} is left out: {each.obstacle}." for name, each in left_out.items() if _is_picked(each, patterns)]
 
     @functools.cache
     def declarations() -> dict[str, Declared]:
@@ -69,5 +70,9 @@ def _declared(tables: Mapping[str, CatalogTable], references: Sequence[tuple[Any
     return {name: Declared(keys[name], by_table[name], table.are_keys_enforced) for name, table in tables.items()}
 
 
-def _is_picked(name: str, patterns: Collection[str]) -> bool:
-    return not patterns or any(fits_pattern(name, pattern) for pattern in patterns)
+def _names_of(table: CatalogTable) -> list[str]:
+    return [table.name, f"{table.default_schema}.{table.name}"] if table.default_schema else [table.name]
+
+
+def _is_picked(table: CatalogTable, patterns: Collection[str]) -> bool:
+    return not patterns or any(fits_pattern(name, pattern) for name in _names_of(table) for pattern in patterns)
