@@ -1,8 +1,10 @@
 """The errors that users can act on. Each names the cause and the way out."""
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from types import ModuleType
+
+from assay.phrases import first_few
 
 _LONGEST_NAME = 300
 _MOST_LISTED = 20
@@ -26,11 +28,6 @@ def unknown_name(kind: str, name: str, known: Iterable[str], *, where: str = "")
     if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return AssayError(f"{message} Did you mean {by_folded[nearest[0]]!r}?")
     return AssayError(f"{message} Choose from: {first_few(names, _MOST_LISTED)}.")
-
-
-def first_few(items: Sequence[str], most: int) -> str:
-    """Lists up to `most` items, as in `a, b, ...`."""
-    return ", ".join(items[:most]) + (", ..." if len(items) > most else "")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from assay.engine import Engine
+from assay.phrases import counted
 from assay.quality.check import CheckedTable
 from assay.quality.listings import flagged_cells
 from assay.quality.model import RuleResult
 from assay.quality.row_keys import key_texts
 from assay.report.check_words import kind_label
-from assay.report.text import clip, counted, printable, visible
+from assay.report.text import clip, printable, visible
 from assay.sources import Found
 from assay.sources.places import SheetPlaces
 from assay.sources.tables import only_workbook

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from assay.cli.stored import cell, print_table
 from assay.hub.model import Decision, Doubt, Entity, Event, Hit, HubSummary, Ruling
-from assay.report.text import clip, counted
+from assay.phrases import counted
+from assay.report.text import clip
 
 _LONGEST_VALUE = 32
 _LONGEST_LINE = 90

@@ -23,8 +23,8 @@ from assay.cli.stored import (
     yaml_text,
 )
 from assay.ingest.model import Step, TableStatus
+from assay.phrases import counted
 from assay.report.ingest_words import age, count, size
-from assay.report.text import counted
 
 if TYPE_CHECKING:
     from assay.workspace.groups.model import GroupStatus, TableGroup

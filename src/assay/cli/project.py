@@ -49,7 +49,7 @@ def add(name: str, description: str, as_json: bool) -> None:
 @options.as_json
 def register(project: str, source: str, patterns: tuple[str, ...], as_json: bool) -> None:
     """Add a registered source's tables and views. No rows are read."""
-    from assay.report.text import counted
+    from assay.phrases import counted
 
     tables = workspace().register_tables(project, source, list(patterns))
     show_done(tables, f"Registered {counted(len(tables), 'table')} of {source} in {project}.", as_json=as_json)
@@ -62,7 +62,7 @@ def register(project: str, source: str, patterns: tuple[str, ...], as_json: bool
 @options.as_json
 def unregister(project: str, source: str, patterns: tuple[str, ...], as_json: bool) -> None:
     """Take a source's tables out of a project. Their data and history stay."""
-    from assay.report.text import counted
+    from assay.phrases import counted
 
     tables = workspace().unregister_tables(project, source, list(patterns))
     show_done(tables, f"Took {counted(len(tables), 'table')} of {source} out of {project}.", as_json=as_json)

@@ -42,7 +42,7 @@ def set_(name: str, settings: tuple[str, ...], as_json: bool) -> None:
 @options.as_json
 def test(name: str, as_json: bool) -> None:
     """Connect to a source, and list its tables."""
-    from assay.report.text import counted
+    from assay.phrases import counted
 
     tables = workspace().source_tables(name)
     some = ", ".join(tables[:_TABLES_NAMED]) + (", ..." if len(tables) > _TABLES_NAMED else "")

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from assay.diffing.model import CellPattern
-from assay.diffing.words import MICROSECONDS, amount, duration
 from assay.engine import Engine, Table, quote_text
+from assay.phrases import counted
 from assay.quality.key_words import literal
 from assay.values.masking import Mask
 from assay.values.types import Kind
@@ -24,6 +24,14 @@ _MOST_PATTERNS = 4
 _LEAST_SHARE = 0.1
 """A pattern that could fit by chance must fit this share of the sampled cells."""
 _MOST_PLACES = 6
+_MICROSECONDS = {
+    "day": 86_400_000_000,
+    "hour": 3_600_000_000,
+    "minute": 60_000_000,
+    "second": 1_000_000,
+    "millisecond": 1_000,
+    "microsecond": 1,
+}
 _NOT_ASCII = r"'[^\x00-\x7f]|\?'"
 _WITH_VALUES = """SELECT *,
     try_cast(a AS DOUBLE) AS x, try_cast(b AS DOUBLE) AS y,
@@ -66,7 +74,7 @@ def cell_patterns(
     )
     picked = list(_commonest(families, [column.to_pylist() for column in fitting.columns]))
     if picked and cells.rows > len(sample):
-        picked = _counted(engine, cells, picked)
+        picked = _counted_in_all(engine, cells, picked)
     return [
         CellPattern(family.kind, family.words if isinstance(family.words, str) else family.words(parameter), count)
         for family, parameter, count in sorted(picked, key=lambda each: -each[2])
@@ -92,7 +100,7 @@ def _commonest(families: Sequence[_Family], parameters: Sequence[Sequence[str | 
         unexplained = [at for at in unexplained if own[at] != parameter]
 
 
-def _counted(engine: Engine, cells: Table, picked: Sequence[_Picked]) -> list[_Picked]:
+def _counted_in_all(engine: Engine, cells: Table, picked: Sequence[_Picked]) -> list[_Picked]:
     cases = (f"WHEN {family.sql} = {_text(parameter)} THEN {at}" for at, (family, parameter, _) in enumerate(picked))
     sql = f"SELECT CASE {' '.join(cases)} END AS place, count(*) AS cells FROM ({_WITH_VALUES}) GROUP BY 1"
     counts: Counter[int | None] = Counter()
@@ -171,13 +179,13 @@ def _of_spellings() -> Iterator[_Family]:
 
 def _of_moments(kind: Kind) -> Iterator[_Family]:
     yield _Family("precision", "split_part(a, '+', 1) = b", "has lost its nanoseconds")
-    for unit, micros in MICROSECONDS.items():
+    for unit, micros in _MICROSECONDS.items():
         if unit == "microsecond" or (unit == "day" and kind == "time"):
             continue
         is_whole = f"new % {micros} = 0 AND old % {micros} <> 0"
         words = "has lost its time of day" if unit == "day" else f"is cut to the {unit}"
         yield _Family("precision", f"{is_whole} AND old - new BETWEEN 0 AND {micros}", words)
-        if micros <= MICROSECONDS["second"]:
+        if micros <= _MICROSECONDS["second"]:
             yield _Family("precision", f"{is_whole} AND 2 * abs(old - new) <= {micros}", f"is rounded to the {unit}")
     old, new = "make_timestamp(old)", "make_timestamp(new)"
     swapped = f"strftime({old}, '%Y %m %d %X %f') = strftime({new}, '%Y %d %m %X %f')"
@@ -185,10 +193,19 @@ def _of_moments(kind: Kind) -> Iterator[_Family]:
     yield _Family(
         "shifted",
         f"strftime({old}, '%m %d %X %f') = strftime({new}, '%m %d %X %f')",
-        lambda years: _later(int(years), amount(abs(int(years)), "year")),
+        lambda years: _later(int(years), counted(abs(int(years)), "year")),
         f"year({new}) - year({old})",
     )
-    yield _Family("shifted", "true", lambda micros: _later(int(micros), duration(abs(int(micros)))), "new - old", 2)
+    yield _Family("shifted", "true", lambda micros: _later(int(micros), _duration(abs(int(micros)))), "new - old", 2)
+
+
+def _duration(micros: int) -> str:
+    parts = []
+    for unit, size in _MICROSECONDS.items():
+        count, micros = divmod(micros, size)
+        if count:
+            parts.append(counted(count, unit))
+    return " ".join(parts)
 
 
 def _later(shift: int, size: str) -> str:
@@ -205,7 +222,7 @@ def _of_numbers() -> Iterator[_Family]:
     yield _Family("precision", f"isfinite(x - y) AND x <> y AND ({is_narrowed})", "differs as a 32-bit float would")
     yield _Family("scaled", "x = -y", "has the opposite sign")
     for places in range(_MOST_PLACES + 1):
-        target = amount(places, "decimal place") if places else "a whole number"
+        target = counted(places, "decimal place") if places else "a whole number"
         is_near = f"exact_y = round(exact_y, {places}) AND abs(exact_x - exact_y) <= 0.{'0' * places}5"
         yield _Family("rounded", is_near, f"is rounded to {target}", fewest=2)
         yield _Family("rounded", f"exact_y = trunc(exact_x, {places})", f"is cut to {target}", fewest=2)

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from assay.errors import AssayError, first_few, unknown_name
+from assay.errors import AssayError, unknown_name
+from assay.phrases import first_few
 from assay.sources import Found, ReadContext
 from assay.sources.databases.source_table import database_table
 from assay.sources.names import fits_pattern

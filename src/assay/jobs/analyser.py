@@ -16,11 +16,11 @@ from assay.jobs.notation import agreed_hints, agreed_typing
 from assay.jobs.step import Names, Sink
 from assay.jobs.typed import lenient_typing
 from assay.jobs.wiring import Wiring
+from assay.phrases import counted
 from assay.profiling.column import ColumnStudy, study_column
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
 from assay.profiling.secret_settings import holds_secret_settings
-from assay.report.text import counted
 from assay.runs import Cell, StepResult, Tabulation
 from assay.values.buffers import Ints, as_numpy
 from assay.values.classes.secret_names import values_test

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from assay.errors import first_few
+from assay.phrases import first_few
 from assay.profiling.distribution import Distribution, sorted_run
 from assay.profiling.histogram import moment_bins
 from assay.profiling.typed import FEWEST_CELLS_WITH_A_SLIP, Additive, Misfits, Trial, Typed

@@ -7,11 +7,12 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from assay.phrases import counted
 from assay.quality.model import Check, Finding, TableCheck
 from assay.report import check_words
 from assay.report.outcomes import Judgement, Status, gravest_first, outcomes, verdict
 from assay.report.terminal import LaidOut, change, cut, fit, hanging, heading, malformed_rows, some_of
-from assay.report.text import counted, printable, visible
+from assay.report.text import printable, visible
 
 _SIGNS: dict[Status, tuple[str, str]] = {
     "broken": ("× ", "red"),

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from assay.errors import first_few
+from assay.phrases import counted, first_few
 from assay.quality.findings import KINDS
 from assay.quality.key_words import key_cells, key_list
 from assay.quality.model import ChangeGroup, Check, ColumnScore, Example, Finding, MarkedRow, TableCheck
 from assay.report.outcomes import Judgement, outcomes, verdict
-from assay.report.text import counted, printable, row_list, share, visible
+from assay.report.text import printable, row_list, share, visible
 from assay.values.classes import CLASSES
 
 _SPARSE_NAMED = 5

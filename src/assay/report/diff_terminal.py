@@ -7,13 +7,13 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from assay.diffing.model import Diff, TableDiff
-from assay.errors import first_few
+from assay.phrases import counted, first_few
 from assay.quality.model import RowKey
 from assay.report import diff_words as words
 from assay.report.oddities import Level
 from assay.report.table_words import how_read
 from assay.report.terminal import LEVEL_SIGNS, LEVEL_STYLES, LaidOut, change, hanging, malformed_rows
-from assay.report.text import counted, printable, visible
+from assay.report.text import printable, visible
 
 _VALUE_WIDTH = 40
 _MOST_STATEMENTS = 30

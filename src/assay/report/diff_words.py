@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from assay.diffing.model import CellChange, ColumnDiff, Diff, RowPattern, TableDiff
-from assay.errors import first_few
+from assay.phrases import counted, first_few
 from assay.quality.key_words import key_list
 from assay.quality.model import RowKey
-from assay.report.text import counted, line_list, printable
+from assay.report.text import line_list, printable
 
 _NAMES_LISTED = 8
 _KEYS_LISTED = 5

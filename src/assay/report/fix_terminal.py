@@ -7,10 +7,11 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from assay.phrases import counted
 from assay.quality.model import Example, Fix, TableFix
 from assay.report.check_words import kind_label, telling_examples
 from assay.report.terminal import LaidOut, change, fit, heading, malformed_rows, some_of
-from assay.report.text import counted, printable, visible
+from assay.report.text import printable, visible
 
 _CHANGES_SHOWN = 40
 _NAME_WIDTH = 22

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.ingest.model import Breach, IngestResult, TableRun, TableVerdict, Verification
+from assay.phrases import counted
 from assay.quality.key_words import key_list
-from assay.report.text import counted
 
 _Row = dict[str, object]
 _DIFFERENCES = {

@@ -8,11 +8,12 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from assay.phrases import counted
 from assay.relations.model import Keys, NearKey, Offenders, TableKeys
 from assay.report import keys_words as words
 from assay.report.table_words import malformed
 from assay.report.terminal import LaidOut, cut, fit, hanging, some_of
-from assay.report.text import counted, printable, visible
+from assay.report.text import printable, visible
 
 _NAME_WIDTH = 28
 _VALUE_WIDTH = 30

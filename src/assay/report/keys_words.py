@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from assay.phrases import counted
 from assay.quality.key_words import key_list
 from assay.relations.model import ForeignKey, Keys, NearKey, Offenders, TableKeys
-from assay.report.text import counted, printable, row_list, share, visible
+from assay.report.text import printable, row_list, share, visible
 
 EVIDENCE = {"values": "values", "range": "range of ids", "hierarchy": "hierarchy", "names": "names"}
 _BROKEN = "declared, broken"

@@ -8,9 +8,10 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from assay.matching.summary import Match, Pair
+from assay.phrases import counted
 from assay.report import match_words as words
 from assay.report.terminal import LaidOut, hanging, heading, malformed_rows
-from assay.report.text import counted, printable, visible
+from assay.report.text import printable, visible
 
 _CLUSTERS_SHOWN = 5
 _PAIRS_SHOWN = 3

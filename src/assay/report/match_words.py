@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from assay.matching.explaining import FieldEvidence
 from assay.matching.summary import FieldUse, Match, Pair, Row
-from assay.report.text import counted, printable, visible
+from assay.phrases import counted
+from assay.report.text import printable, visible
 
 _ROLES = {"url": "web address", "email": "email address", "phone": "phone number"}
 _TELLING = 2

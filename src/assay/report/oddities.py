@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from assay.phrases import counted
 from assay.profiling.model import ColumnProfile, Profile, TableProfile, ValueCount
-from assay.report.text import counted, line_list, printable, share
+from assay.report.text import line_list, printable, share
 
 Level = Literal["error", "warning", "info"]
 

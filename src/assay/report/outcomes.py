@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from assay.phrases import counted
 from assay.quality.model import Check, Drift, MetricResult, RowKey, RuleResult, Severity, TableCheck, TestedOn
 from assay.report.table_words import malformed, may_be_malformed
-from assay.report.text import counted, number, printable, share
+from assay.report.text import number, printable, share
 
 Group = Literal["rule", "metric", "drift", "score", "layout"]
 Status = Literal["broken", "failed", "warned", "passed"]

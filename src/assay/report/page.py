@@ -6,6 +6,7 @@ import html
 from functools import cache
 from typing import TYPE_CHECKING
 
+from assay.phrases import counted
 from assay.report import plots, table_words, text
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def environment() -> "Environment":
     made.tests.update(may_be_malformed=table_words.may_be_malformed)
     made.filters.update(
         clip=text.clip,
-        counted=text.counted,
+        counted=counted,
         grouped="{:,}".format,
         moment=text.moment,
         number=text.number,

@@ -7,11 +7,12 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from assay.phrases import counted
 from assay.profiling.model import ColumnProfile, Profile, TableProfile
 from assay.report import oddities, profile_words
 from assay.report.oddities import Oddity, OddityCase, OddityPlace
 from assay.report.terminal import LEVEL_SIGNS, LEVEL_STYLES, LaidOut, cut, fit, heading, sparkline
-from assay.report.text import counted, share, visible
+from assay.report.text import share, visible
 
 _CASES_SHOWN = 3
 _TITLE_WIDTH = 20

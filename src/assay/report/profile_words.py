@@ -1,7 +1,8 @@
 """A profile's facts as phrases, worded alike in the terminal and on the page."""
 
+from assay.phrases import counted
 from assay.profiling.model import ColumnProfile, TableProfile, ValueCount
-from assay.report.text import counted, short_number
+from assay.report.text import short_number
 from assay.values.classes import CLASSES
 
 _COMMON_SHARE = 0.02

@@ -1,7 +1,8 @@
 """Phrases about a job's run, which its reports share."""
 
+from assay.phrases import counted
 from assay.report.run_model import JobRun
-from assay.report.text import counted, number, visible
+from assay.report.text import number, visible
 from assay.runs import Cell
 from assay.sources.model import Described
 

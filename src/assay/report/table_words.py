@@ -1,6 +1,7 @@
 """Phrases about how a table was read, which all reports share."""
 
-from assay.report.text import counted, line_list, printable
+from assay.phrases import counted
+from assay.report.text import line_list, printable
 from assay.sources import formats
 from assay.sources.model import Described, Lines, Sample
 

@@ -43,10 +43,6 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1 - tail]}…{text[-tail:]}"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def share(part: int, whole: int) -> str:
     """Returns a percentage that says 0% only for none, and 100% only for all."""
     if not whole:

@@ -12,7 +12,8 @@ from assay.ingest.group import TableError, TableSpec
 from assay.ingest.group_source import open_source
 from assay.ingest.state import Batch, Position
 from assay.ingest.steps.table_capture import TableCapture
-from assay.ingest.work import GroupWork, counted, now
+from assay.ingest.work import GroupWork, now
+from assay.phrases import counted
 
 _Found = Batch | Position | TableError | None
 """What reading a table gave: changes, or only a newer position, or the fault that stops the table, or nothing."""

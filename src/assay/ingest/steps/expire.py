@@ -13,7 +13,8 @@ from assay.ingest.datafiles import FileRows
 from assay.ingest.group import TableError, TableSpec
 from assay.ingest.state import Batch, Content, CopiedTable, Cutoff, DataFile, TableVersion
 from assay.ingest.steps.switch import passes_gate, publish
-from assay.ingest.work import GroupWork, counted
+from assay.ingest.work import GroupWork
+from assay.phrases import counted
 
 
 def expire(work: GroupWork, specs: Sequence[TableSpec]) -> None:

@@ -11,7 +11,8 @@ from assay.files import check_distinct, check_output, replacing
 from assay.ingest.columns import arrow_schema
 from assay.ingest.group import Export, TableSpec, column_named
 from assay.ingest.state import Content
-from assay.ingest.work import GroupWork, counted
+from assay.ingest.work import GroupWork
+from assay.phrases import counted
 from assay.sources.columns import plain_stream, stored_forms
 from assay.sources.databases.destinations import Destination, publish
 from assay.sources.databases.writer import Write

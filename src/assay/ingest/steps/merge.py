@@ -13,7 +13,8 @@ from assay.ingest.comparison import latest
 from assay.ingest.group import TableSpec, column_named
 from assay.ingest.known_rows import files_after
 from assay.ingest.state import Batch, Content, TableVersion
-from assay.ingest.work import GroupWork, counted
+from assay.ingest.work import GroupWork
+from assay.phrases import counted
 
 
 def merge(work: GroupWork) -> None:

@@ -14,7 +14,8 @@ from assay.ingest import delta_log
 from assay.ingest.columns import RECRAWL
 from assay.ingest.model import SwitchCause
 from assay.ingest.state import OWN_FOLDER, SWITCH_FILE, State, SwitchRecord, TableVersion, paths_of
-from assay.ingest.work import GroupWork, counted, now
+from assay.ingest.work import GroupWork, now
+from assay.phrases import counted
 
 
 def switch(work: GroupWork) -> None:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Response
 from starlette.datastructures import FormData
 
 from assay.errors import unknown_name
-from assay.report.text import counted
+from assay.phrases import counted
 from assay.server.console.audit import audit_log
 from assay.server.console.rendering import table_url, url
 from assay.server.console.visit import Section, Visit, Visitor, everything

@@ -15,9 +15,9 @@ from assay.hub.extract import BLANKS, Parsed, parse
 from assay.hub.ids import faults_of
 from assay.hub.model import ID_FIELD
 from assay.matching.columns import header_words
+from assay.phrases import counted
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import study_columns
-from assay.report.text import counted
 from assay.sources.model import ReadLog
 from assay.sources.text import text_lines
 from assay.values.buffers import text_buffers

@@ -97,7 +97,7 @@ def _set_model(request: kinds.HubNewModel, work: HubWork) -> HubResult:
 def _export(request: kinds.HubExport, work: HubWork) -> HubResult:
     from assay.hub import store
     from assay.hub.export import export
-    from assay.report.text import counted
+    from assay.phrases import counted
     from assay.sources.writers import FORMATS
 
     path = work.run.host.path(request.location)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from assay.api.context import read_context
 from assay.engine import Table
 from assay.errors import AssayError
-from assay.report.text import counted
+from assay.phrases import counted
 from assay.runs import Records
 from assay.sources import Found, Loaded, ReadContext, find_all, load
 from assay.sources.databases.spare_connection import reusing_connections

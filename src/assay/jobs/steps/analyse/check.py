@@ -10,11 +10,12 @@ from assay.jobs.flow import Flow
 from assay.jobs.report_step import Reporting, context_of, shows_values, with_own_rules
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
+from assay.phrases import counted
 from assay.quality.baseline import load_baseline
 from assay.quality.check import CheckOptions, run_check, subjects_of, summarise
 from assay.quality.model import TableCheck
 from assay.quality.row_keys import require_key
-from assay.report.text import counted, printable
+from assay.report.text import printable
 from assay.runs import StepResult
 from assay.sources.formats import WORKBOOK_COPIES
 

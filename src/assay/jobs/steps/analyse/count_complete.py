@@ -9,7 +9,7 @@ from assay.jobs.analyser import listed
 from assay.jobs.flow import Flow
 from assay.jobs.step import MAIN, Conditional, Names, Outlets, any_or_all
 from assay.jobs.wiring import Wiring
-from assay.report.text import counted
+from assay.phrases import counted
 from assay.runs import StepResult
 from assay.values.buffers import Bools, as_numpy
 

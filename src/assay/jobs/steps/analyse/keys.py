@@ -9,8 +9,8 @@ from assay.jobs.flow import Flow
 from assay.jobs.report_step import Reporting, as_source, context_of, shows_values
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
+from assay.phrases import counted
 from assay.relations.run import find_keys
-from assay.report.text import counted
 from assay.runs import StepResult
 from assay.sources.model import Declared, Found, ReadLog, Stream
 

@@ -9,11 +9,11 @@ from assay.jobs.flow import Flow
 from assay.jobs.report_step import Reporting
 from assay.jobs.step import Names
 from assay.jobs.wiring import Wiring
+from assay.phrases import counted
 from assay.profiling.column import ColumnStudy
 from assay.profiling.counted import CountedColumn
 from assay.profiling.model import ProfileOptions
 from assay.profiling.table import profile_table
-from assay.report.text import counted
 from assay.results import now
 from assay.runs import StepResult
 

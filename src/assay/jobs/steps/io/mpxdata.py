@@ -19,7 +19,7 @@ from assay.jobs.flow import Flow
 from assay.jobs.records import Rejections
 from assay.jobs.step import MAIN, Outlets, Sink
 from assay.jobs.wiring import JobContext, Wiring
-from assay.report.text import counted
+from assay.phrases import counted
 from assay.runs import StepResult
 from assay.sources import Loaded
 from assay.sources.names import unique_names

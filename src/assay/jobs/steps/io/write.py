@@ -9,7 +9,7 @@ from assay.jobs.host import is_url
 from assay.jobs.step import Names, Sink
 from assay.jobs.steps.io.read import new_names, quote_and_escape
 from assay.jobs.wiring import Wiring
-from assay.report.text import counted
+from assay.phrases import counted
 from assay.runs import StepResult
 from assay.sources import formats
 from assay.sources.csv.dialect import parse_delimiter

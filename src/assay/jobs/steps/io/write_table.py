@@ -7,7 +7,7 @@ from assay.documents import MistakeError
 from assay.jobs.flow import Flow
 from assay.jobs.step import Names, Sink
 from assay.jobs.wiring import Wiring
-from assay.report.text import counted
+from assay.phrases import counted
 from assay.runs import StepResult
 from assay.sources import refuse_uncalculated
 from assay.sources.databases.destinations import Destination
