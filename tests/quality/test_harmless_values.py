@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pycountry
 import pytest
 from flagging import flag, flag_column
@@ -72,3 +73,42 @@ def test_cents_among_whole_amounts_are_right():
 def test_a_long_name_in_a_list_of_names_is_right():
     provinces = sorted({each.name for each in pycountry.subdivisions.get(country_code="JP") if len(each.name) > 3})
     assert flag_column(["CA", "PA", "NY"] * 600 + provinces * 2 + ["Ciego de Avila"] * 3).kinds == {}
+
+
+GIFTS = [str(round(n)) for n in np.random.default_rng(2).normal(20, 4, 2000)] + ["45", "50", "60", "75"] * 3
+
+
+@pytest.mark.parametrize("wrong", ["99", "9999", "2500"])
+def test_the_end_of_a_tail_is_right_but_no_sentinel_or_leap(wrong):
+    assert flag_column([wrong, "110", "140", "300", *GIFTS]).kinds == {(1, "x"): "outlier"}
+
+
+@pytest.mark.parametrize(("lowest", "flagged"), [(0, [1]), (1, [1, 2, 3, 4])], ids=["balances", "prices"])
+def test_a_few_credits_are_right_among_amounts_that_can_be_nil(lowest, flagged):
+    amounts = np.random.default_rng(3).lognormal(6, 1.5, 3000).round().astype(int).tolist()
+    found = flag_column([*map(str, [-999, -410, -655, -1320, *[lowest] * 40, *amounts])])
+    assert found.kinds == {(row, "x"): "outlier" for row in flagged}
+
+
+@pytest.mark.parametrize(("name", "is_flagged"), [("FL_NUM", False), ("seats", True)])
+def test_a_code_has_no_outliers_within_its_group(name, is_flagged):
+    r = random.Random(5)
+    carriers = r.choices(["AA", "DL", "UA"], k=600)
+    numbers = [{"AA": 1000, "DL": 2000, "UA": 3000}[each] + r.randrange(90) for each in carriers]
+    numbers[carriers.index("UA")] = 1040
+    assert ("outlier" in flag({"n": range(600), "carrier": carriers, name: numbers}).kinds.values()) == is_flagged
+
+
+def test_a_group_whose_amounts_vary_widely_has_no_outliers():
+    r = np.random.default_rng(6)
+    firms = np.repeat(["Ash", "Birch", "Cedar", "Fir"], 100)
+    claims = (np.repeat([10, 100, 1000, 10_000], 100) * r.uniform(1, 10, 400)).round()
+    claims[0] = 1500
+    assert flag({"n": range(400), "firm": firms, "claims": claims}).kinds == {}
+
+
+@pytest.mark.parametrize(("name", "is_flagged"), [("zip", False), ("miles", True)])
+def test_a_postal_code_from_another_region_is_no_outlier(name, is_flagged):
+    r = random.Random(1)
+    codes = [str(r.randint(35_000, 36_999)) for _ in range(40)] * 20 + ["99559"] * 2
+    assert bool(flag_column(codes, name).kinds) == is_flagged

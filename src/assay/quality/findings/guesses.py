@@ -40,6 +40,8 @@ TELLING = REASONS[:3]
 """These say what the value should be, or where. That tells more than that it is invalid for its class."""
 _ONLY_RARE = (patterns.OUTLINE, patterns.PATTERN, rarity.STRAY, patterns.CHARACTERS)
 """These say no more than that a value is unlike the others, which the name of a place or a person may well be."""
+_OF_SIZE = (sizes.FAR, sizes.BEYOND, patterns.DIGITS)
+"""These say no more than that a number is large or small, which the end of a tail is too."""
 _NAME = r"\p{Lu}\p{Ll}+\.?([ -](\p{Ll}{2,3}[ -])?\p{Lu}\p{Ll}+\.?)*"
 _FEWEST_NAMES = 20
 """Where this many values, and most, are names such as San Pedro de Macorís, another may have any length or form."""
@@ -154,13 +156,15 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     if not len(hearing.positions):
         return parts[0]
     confidence = _in_its_column(judge.confidence("values", hearing.figures), lineup, hearing)
-    is_likely = (confidence >= judge.LIKELY) & (hearing.positions >= start)
-    if not is_likely.any():
+    is_likely, is_asked = confidence >= judge.LIKELY, hearing.positions >= start
+    if not (is_likely & is_asked).any():
         return parts[0]
     reasons = np.full(len(confidence), -1)
     reasons[is_likely] = hearing.strongest(is_likely)
-    for sign in np.unique(reasons[is_likely]).tolist():
-        is_picked = reasons == sign
+    is_far = np.isin(reasons, [REASONS.index(each) for each in _OF_SIZE])
+    reasons[is_far] = np.where(sizes.are_in_tails(lineup, hearing.positions[is_far]), -1, reasons[is_far])
+    for sign in np.unique(reasons[(reasons >= 0) & is_asked]).tolist():
+        is_picked = (reasons == sign) & is_asked
         if REASONS[sign] in _ONLY_RARE:
             is_picked[is_picked] = ~_is_a_name(lineup, hearing.positions[is_picked], REASONS[sign])
         at, suggest = hearing.positions[is_picked], hearing.signs[REASONS[sign]].suggest

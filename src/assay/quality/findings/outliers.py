@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from assay.quality.findings.column import Column
 from assay.quality.findings.model import Reason, Suspects, suspect
 from assay.quality.findings.repeats import KEY_HEADER, is_id
-from assay.values.buffers import Floats, Ints, where
+from assay.quality.findings.tails import Tails, tails_of
+from assay.values.buffers import Bools, Floats, Ints, where
 from assay.values.counted import Counted
 from assay.values.moments import parse_moments
 from assay.values.numbers import looks_like_code, parse_numbers
@@ -54,7 +55,9 @@ _CROWD, _FEWEST_POSITIVE_STEPS = 20, 10
 _CONFIDENCE = 0.8
 """Some far values are real."""
 
-CODE_HEADER = re.compile(rf"{KEY_HEADER.pattern}|(?i:code|sku|(^|[\W_])(no|nr|number))\W?$|[a-z](No|Nr|Number)$")
+CODE_HEADER = re.compile(
+    rf"{KEY_HEADER.pattern}|(?i:code|sku|(^|[\W_])(no|nr|num|number))\W?$|[a-z](No|Nr|Num|Number)$"
+)
 
 Step = TypeVar("Step", np.float64, np.int64)
 
@@ -74,15 +77,7 @@ def find(column: Column) -> Iterator[Suspects]:
     if max(high - median, median - low) <= _PLAIN_RANGE * (q3 - q1) and not has_few_negatives:
         return
 
-    def distances(values: Counted) -> tuple[Counted, Floats]:
-        readable, positions = read_positions(column, values)
-        return readable, rounded(positions - median, _BITS)
-
-    def tally(values: Counted) -> tuple[Floats, Ints]:
-        readable, found = distances(values)
-        return tallied(found, readable.counts)
-
-    steps, counts = column.total(tally, add_tallies)
+    steps, counts = _distances_from(median, column)
     above = first_outlier(steps[steps > 0], counts[steps > 0], column.filled)
     below = -first_outlier(-steps[steps < 0][::-1], counts[steps < 0][::-1], column.filled)
     if not column.is_moment and median > 0:
@@ -90,12 +85,34 @@ def find(column: Column) -> Iterator[Suspects]:
     if has_few_negatives:
         below = max(below, _last_stray_negative(steps, counts, zero=-median))
 
-    def outside(values: Counted) -> pa.RecordBatch:
-        readable, found = distances(values)
-        return suspect(where(readable.text, (found >= above) | (found <= below)), confidence=_CONFIDENCE)
+    if not np.isfinite([above, below]).any():
+        return
 
-    if np.isfinite([above, below]).any():
-        yield Suspects(Reason("outlier", "The value lies far from all the others."), outside)
+    def is_far(positions: Floats) -> Bools:
+        distances = rounded(positions - median, _BITS)
+        return (distances >= above) | (distances <= below)
+
+    tails = Tails()
+    if not column.is_moment:
+        # Rounding must not move the first far number back among the others.
+        sizes, cells = _distances_from(0, column)
+        tails = tails_of(sizes, cells, is_far(sizes * (1 + 2.0 ** (1 - _BITS))))
+
+    def outside(values: Counted) -> pa.RecordBatch:
+        readable, positions = read_positions(column, values)
+        return suspect(where(readable.text, is_far(positions) & ~tails.hold(positions)), confidence=_CONFIDENCE)
+
+    yield Suspects(Reason("outlier", "The value lies far from all the others."), outside)
+
+
+def _distances_from(origin: float, column: Column) -> tuple[Floats, Ints]:
+    """Returns the rounded distances, rising, and the cells at each."""
+
+    def tally(values: Counted) -> tuple[Floats, Ints]:
+        readable, positions = read_positions(column, values)
+        return tallied(rounded(positions - origin, _BITS), readable.counts)
+
+    return column.total(tally, add_tallies)
 
 
 def _five_figures(column: Column) -> list[float] | None:

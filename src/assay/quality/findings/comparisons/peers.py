@@ -14,7 +14,7 @@ from assay.quality.findings.cells import CELLS
 from assay.quality.findings.comparisons.typed_rows import FEWEST_ROWS, NUMBERS, TypedRows, around
 from assay.quality.findings.flagged import Flagged, as_cells
 from assay.quality.findings.model import Reason, suspect
-from assay.quality.findings.outliers import add_tallies, first_outlier, rounded, tallied
+from assay.quality.findings.outliers import CODE_HEADER, add_tallies, first_outlier, rounded, tallied
 from assay.quality.findings.repeats import KEY_HEADER
 from assay.values.buffers import Floats, Ints, as_numpy, from_numpy, where
 from assay.values.conversion import as_numbers
@@ -34,6 +34,8 @@ _LEAST_DISTANCE = 5
 """An outlier is at least this many times as far from its group's median as the further decile is."""
 _LEAST_FACTOR = 2
 """It is also twice or half the median, or as far from it as the column's quartiles are apart. Less is no blunder."""
+_WIDEST = 4
+"""Amounts whose outer deciles differ by more than this factor have no usual size to lie far from."""
 _CONFIDENCE = 0.7
 """The value is possible in its column, so it may be a real exception."""
 
@@ -94,7 +96,7 @@ def _is_category(study: ColumnStudy) -> bool:
 
 def _is_measurement(study: ColumnStudy) -> bool:
     is_number = study.typing.type in NUMBERS and not study.typing.ambiguity
-    return is_number and not KEY_HEADER.search(study.profile.name)
+    return is_number and not CODE_HEADER.search(study.profile.name)
 
 
 def _codes(sample: TypedRows, name: str) -> Ints:
@@ -113,7 +115,9 @@ def _outliers(engine: Engine, pair: Table, study: ColumnStudy, category: ColumnS
     grouping = _Grouping(study.typing, Counted.joined(category.counted.map(lambda values: values)).text)
     keys, counts = functools.reduce(add_tallies, engine.gather(pair, grouping.tally))
     groups, numbers = keys >> 32, keys.astype(np.uint32).view(np.float32).astype(float)
-    medians, spreads = _centres(groups, numbers, counts, len(grouping.groups))
+    low, medians, high = _deciles(groups, numbers, counts, len(grouping.groups))
+    spreads = np.where((low < medians) & (medians < high), np.maximum(high - medians, medians - low), np.nan)
+    is_wide = (low >= 0) & (high > _WIDEST * low)
     distances = (numbers - medians[groups]) / spreads[groups]
     below, above = (_first_far(side * distances, counts) for side in (-1, 1))
     if not np.isfinite([below, above]).any():
@@ -126,21 +130,19 @@ def _outliers(engine: Engine, pair: Table, study: ColumnStudy, category: ColumnS
         distances = (numbers - median) / spreads[groups]
         smaller, larger = np.sort(np.abs([numbers, median]), axis=0)
         is_blunder = (larger >= _LEAST_FACTOR * smaller) | (np.abs(numbers - median) >= quartile_range)
-        is_far = (groups >= 0) & is_blunder & ((distances >= above) | (distances <= -below))
+        is_far = (groups >= 0) & ~is_wide[groups] & is_blunder & ((distances >= above) | (distances <= -below))
         cells = suspect(as_text(where(batch.column(0), is_far)), confidence=_CONFIDENCE)
         return as_cells(from_numpy(np.flatnonzero(is_far) + before + 1), cells)
 
     return engine.transform(pair, CELLS, far)
 
 
-def _centres(groups: Ints, numbers: Floats, counts: Ints, size: int) -> tuple[Floats, Floats]:
-    """Gives each group's median, and its distance to the further decile. That is NaN in a small or constant group."""
+def _deciles(groups: Ints, numbers: Floats, counts: Ints, size: int) -> Floats:
+    """Gives the groups' first deciles, their medians and their ninth deciles. Those of a small group are NaN."""
     order = np.lexsort([numbers, groups])
     sizes = np.bincount(groups, counts, minlength=size)
     ranks = (sizes.cumsum() - sizes)[:, None] + sizes[:, None] * _DECILES
-    low, medians, high = numbers[order][np.searchsorted(counts[order].cumsum(), ranks)].T
-    spreads = np.maximum(high - medians, medians - low)
-    return medians, np.where((sizes >= FEWEST_ROWS) & (low < medians) & (medians < high), spreads, np.nan)
+    return np.where(sizes >= FEWEST_ROWS, numbers[order][np.searchsorted(counts[order].cumsum(), ranks)].T, np.nan)
 
 
 def _first_far(distances: Floats, counts: Ints) -> float:

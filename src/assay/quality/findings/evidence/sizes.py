@@ -8,7 +8,8 @@ from assay.quality.findings.column import Column
 from assay.quality.findings.evidence.lineup import FEWEST_CELLS, Lineup, Observations, Sign, spread
 from assay.quality.findings.model import Reason
 from assay.quality.findings.repeats import is_id
-from assay.values.buffers import Bools, Floats, as_numpy, from_numpy, matches
+from assay.quality.findings.tails import tails_of
+from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 from assay.values.moments import parse_moments
 from assay.values.numbers import parse_numbers
 
@@ -77,7 +78,8 @@ def measure(lineup: Lineup) -> Observations:
     is_in_hump = is_far & (figures["far_on_side"] > _HUMP_SHARE) & (profile.q1 != profile.q3)
     is_beyond = lineup.is_stray & (figures.get("ranges_away", 0) > 0)
     is_in_hump &= ~is_beyond
-    signs = [Sign(FAR, is_far & ~is_in_tail & ~lineup.is_counted_to), Sign(BEYOND, is_beyond & ~lineup.is_counted_to)]
+    may_be_odd = ~lineup.is_counted_to & (lineup.column.class_name != "postal_code")
+    signs = [Sign(FAR, is_far & ~is_in_tail & may_be_odd), Sign(BEYOND, is_beyond & may_be_odd)]
     if lineup.column.type != "decimal":
         return Observations(figures, signs, is_in_hump)
     point = "," if lineup.column.typing.decimal_comma else r"\."
@@ -91,6 +93,16 @@ def measure(lineup: Lineup) -> Observations:
     fits &= ~matches(lineup.folded, _BY_A_PROGRAM) & ((padded >= _PADDED_SHARE) | is_long)
     is_rare = np.asarray(company["decimals_share"] <= _RARE_SHARE * company["decimals_commonest"])
     return Observations({**figures, **company}, [*signs, Sign(DECIMALS, is_rare & fits)], is_in_hump)
+
+
+def are_in_tails(lineup: Lineup, at: Ints) -> Bools:
+    """Takes the positions of all values that are suspect for their size, and marks those that a tail explains."""
+    is_held = np.zeros(len(lineup), bool)
+    if len(at) and lineup.column.is_number:
+        fits, sizes = read(lineup.column, lineup.values.trimmed)
+        is_peer, is_far = lineup.is_peer[fits], np.isin(np.flatnonzero(fits), at)
+        is_held[fits] = tails_of(sizes[is_peer], lineup.values.counts[fits][is_peer], is_far[is_peer]).hold(sizes)
+    return is_held[at]
 
 
 def _is_no_measurement(sizes: Floats, weights: Floats) -> Bools:
