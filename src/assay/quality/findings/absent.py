@@ -29,7 +29,7 @@ _MARKED_SHARE, _FEWEST_MARKED = 0.05, 3
 
 
 def customary_placeholders(studies: Sequence[ColumnStudy], rows: int) -> frozenset[str]:
-    """The table's own way to write an empty cell: one that fills most of a column, and outnumbers the empty cells."""
+    """Returns the placeholders that fill most of some column, and outnumber the table's empty cells."""
     empty = sum(study.profile.missing for study in studies)
     listed = (each for study in studies for each in study.profile.placeholder_values[:1])
     return frozenset(each.value.strip() for each in listed if 2 * each.count > rows and each.count > empty)

@@ -25,7 +25,10 @@ _NAMED = pa.schema(
 
 
 def find_cells(engine: Engine, table: Table, column: Column, suspects: Sequence[Suspects]) -> Table:
-    """A value that is suspect for several reasons keeps the first. The empty value stands for all missing cells."""
+    """Returns the `CELLS` that hold a suspect value.
+
+    A value that is suspect for several reasons keeps the first. The empty value stands for all missing cells.
+    """
     ready = [_with_reason(each.found, at) for at, each in enumerate(suspects) if isinstance(each.found, pa.RecordBatch)]
     many = [_with_reasons(each.found, at) for at, each in enumerate(suspects) if isinstance(each.found, Table)]
     kernels = [(each.found, at) for at, each in enumerate(suspects) if callable(each.found)]
@@ -60,7 +63,7 @@ def _with_reasons(suspects: Table, reason: int) -> Table:
 
 
 def _followed_through(suspects: pa.RecordBatch) -> pa.RecordBatch:
-    """A suggestion that has a safe fix of its own gives way to that, so that fixing twice changes nothing more."""
+    """Replaces a suggestion that has a safe fix of its own by that fix, so that a second run changes nothing."""
     known = suspects.filter(
         from_numpy(as_numpy(pc.index_in(suspects["value"], suspects["value"])) == np.arange(len(suspects)))
     )

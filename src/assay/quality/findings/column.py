@@ -28,7 +28,7 @@ def cells_by(keys: pa.Array, counts: Ints) -> Counter[str]:
 
 
 class Column:
-    """Its values leave out the missing ones and the placeholders."""
+    """A column's profile and its counted values, without the missing ones and the placeholders."""
 
     def __init__(self, table: Table, study: ColumnStudy, blanks: frozenset[str] = frozenset()) -> None:
         """`blanks` are the table's own ways to say that a cell has no value. They are left out too."""
@@ -45,7 +45,7 @@ class Column:
         self.is_prose = self.type == "text" and self.profile.distinct_patterns is None
 
     def __getstate__(self) -> dict[str, object]:
-        """A kernel takes along the facts, and leaves the values behind."""
+        """Leaves out the values, so that a kernel which is sent to a cluster stays small."""
         return {name: fact for name, fact in vars(self).items() if name not in ("study", "values")}
 
     def total(
@@ -61,21 +61,21 @@ class Column:
         return added(self.study.counted.map(lambda values: kernel(self._without_placeholders(values)), added))
 
     def transform(self, schema: pa.Schema, kernel: Callable[[Counted], pa.RecordBatch]) -> Table:
-        """For results that may be as many as the values."""
+        """Joins a batch of results from each batch of counted values. There may be as many as values."""
         if self.values is not None:
             return self.study.counted.engine.store(schema, [kernel(self.values)])
         return self.study.counted.transform(schema, lambda values: kernel(self._without_placeholders(values)))
 
     @functools.cached_property
     def values(self) -> Counted | None:
-        """All of them, in no particular order; None if they are more than one batch."""
+        """Returns all distinct values in no particular order, or None if they are more than one batch."""
         if self.profile.distinct > BATCH_ROWS:
             return None
         return self._without_placeholders(Counted.joined(self.study.counted.map(lambda values: values)))
 
     @functools.cached_property
     def sample(self) -> pa.Array:
-        """Some trimmed cells, which say whether a detector is worth running."""
+        """Returns some trimmed cells, which say whether a detector is worth running."""
         values = self.study.sample
         if not len(values):  # it leaves out words that may be placeholders, and a column may hold only such
             values = self.total(lambda part: part, lambda *parts: Counted.joined(parts))

@@ -91,13 +91,13 @@ def _questioned(values: Counted) -> pa.RecordBatch:
 
 
 def _as_windows(text: str) -> str | None:
-    """Windows-1252 that was read as Latin-1. Other code pages put other letters there, so it is a guess."""
+    """Restores Windows-1252 that was read as Latin-1. Other code pages put other letters there, so it is a guess."""
     guess = re.sub("[\x80-\x9f]", lambda match: _CHARACTERS[ord(match[0])], text)
     return None if re.search(f"{_MISREAD}|{_LOST}", guess) else guess
 
 
 def _repaired(text: str) -> str | None:
-    """The UTF-8 that was read as Windows-1252, once or several times; None if something was lost."""
+    """Restores UTF-8 that was read as Windows-1252, once or several times. Returns None if something was lost."""
     try:
         repair = text.translate(_TO_BYTES).encode("latin-1").decode("utf-8-sig")
     except UnicodeError:

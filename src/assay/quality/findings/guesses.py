@@ -94,7 +94,7 @@ class Hearing:
 
 
 def hear(lineup: Lineup, measures: Sequence[Measure] = ()) -> Hearing:
-    """`measures` are those that know the rest of the table."""
+    """Measures a lineup, and picks the values to judge. `measures` are those that know the rest of the table."""
     observed = [measure(lineup) for measure in (*_MEASURES, *measures)]
     shown = {sign.reason: sign.shown for each in observed for sign in each.signs}
     is_heard = np.any(list(shown.values()), axis=0)
@@ -187,9 +187,9 @@ def _is_a_name(lineup: Lineup, at: Ints, reason: Reason) -> Bools:
 
 
 def _in_its_column(confidence: Floats, lineup: Lineup, hearing: Hearing) -> Floats:
-    """Errors come in company. Where no other cell is clearly wrong, an oddity is more often right.
+    """Lowers the confidence where no other cell is clearly wrong, and raises it where many are.
 
-    That does not hold for a sign that stands out, nor for a telling one, unless it is natural to the column.
+    It is not lowered for a sign that stands out, nor for a telling one, unless it is natural to the column.
     """
     weights = lineup.weights[hearing.positions]
     wrong_cells = weights @ np.where(confidence >= _CLEAR, confidence, 0)
@@ -210,12 +210,14 @@ def _in_its_column(confidence: Floats, lineup: Lineup, hearing: Hearing) -> Floa
 
 
 def _worded(sign: int, hearing: Hearing) -> Reason:
+    """Returns the sign's reason, followed by what is usual in the column."""
     reason = REASONS[sign]
     usual = hearing.signs[reason].usual if reason in hearing.signs else ""
     return replace(reason, message=f"{reason.message} {usual}".rstrip())
 
 
 def _with_sign(sign: int, is_slip_prone: bool, guesses: pa.RecordBatch, _: int = 0) -> pa.RecordBatch:
+    """Picks the guesses with one sign. Near misses are safe to mend only in a column that is prone to slips."""
     found = guesses.filter(pc.equal(guesses["sign"], sign)).select(SUSPECTS.names)
     if REASONS[sign] == neighbours.NEAR and not is_slip_prone:
         return suspect(found["value"], found["suggestion"], False, as_numpy(found["confidence"]))

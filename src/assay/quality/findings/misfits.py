@@ -121,7 +121,7 @@ def of_class(column: Column) -> Iterator[Suspects]:
 
 
 def _unusual(values: Counted, cells: int) -> Counted:
-    """A value that fills most of a column is its custom, as `RoW` for the rest of the world is among countries."""
+    """Leaves out a value that fills most of its column, as `RoW` for the rest of the world may among countries."""
     return values.where(values.counts <= _MOST_INVALID * cells)
 
 

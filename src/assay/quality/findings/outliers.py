@@ -65,13 +65,13 @@ Step = TypeVar("Step", np.float64, np.int64)
 def find(column: Column) -> Iterator[Suspects]:
     profile = column.profile
     if column.typing.ambiguity:
-        return  # the distances would be a guess
+        return  # The distances would be a guess.
     if column.filled < _FEWEST_CELLS or column.class_name or not (summary := _five_figures(column)):
         return
     if is_id(column):
-        return  # an id has no size
+        return  # An id has no size.
     if column.type == "text" and CODE_HEADER.search(column.name):
-        return  # nor has a code, though most of its kind may be digits
+        return  # A code has no size, though it may be all digits.
     low, q1, median, q3, high = summary
     has_few_negatives = 0 < (profile.negatives or 0) <= _MOST_NEGATIVES * column.filled
     if max(high - median, median - low) <= _PLAIN_RANGE * (q3 - q1) and not has_few_negatives:
@@ -116,7 +116,7 @@ def _distances_from(origin: float, column: Column) -> tuple[Floats, Ints]:
 
 
 def _five_figures(column: Column) -> list[float] | None:
-    """The extremes and quartiles. Where wrong cells have made text of a column of numbers, a sample gives them."""
+    """Returns the extremes and quartiles. If wrong cells have made a column text, they come from its sample."""
     profile = column.profile
     if column.is_number or column.type in ("date", "timestamp"):
         figures = [*map(position_of, (profile.min, profile.q1, profile.median, profile.q3, profile.max))]
@@ -129,7 +129,7 @@ def _five_figures(column: Column) -> list[float] | None:
 
 
 def position_of(figure: str | float | None) -> float:
-    """A profile's figure as a number; a date in microseconds."""
+    """Returns a profile's figure as a number, which for a date is in microseconds."""
     if isinstance(figure, str) and "-" in figure[1:]:
         return float(np.datetime64(figure.removesuffix("Z"), "us").astype(np.int64))
     return float(figure or 0)
@@ -161,7 +161,7 @@ def add_tallies(one: tuple[NDArray[Step], Ints], other: tuple[NDArray[Step], Int
 
 
 def first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
-    """The distance at which outliers begin on one side of the median, or infinity. `distances` rise."""
+    """Returns the distance at which outliers begin on one side of the median, or infinity. `distances` rise."""
     beyond = counts[::-1].cumsum()[::-1]
     may_begin = (beyond <= _MOST_OUTLIERS * cells) & (np.arange(len(counts)) >= _FEWEST_STEPS)
     if not may_begin.any():
@@ -187,7 +187,7 @@ def first_outlier(distances: Floats, counts: Ints, cells: int) -> float:
 
 
 def _beyond_any_tail(steps: Floats, counts: Ints, median: float) -> float:
-    """The first distance that even a power law through the median and the ninth decile would hardly reach."""
+    """Returns the first distance that a power law through the median and the ninth decile would hardly reach."""
     cells = counts.cumsum()
     spread = np.log1p(steps[np.searchsorted(cells, 0.9 * cells[-1])] / median)
     if spread < _LEAST_SPREAD or np.count_nonzero((steps > 0) & (cells < 0.95 * cells[-1])) < _FEWEST_UPPER_STEPS:
@@ -197,7 +197,7 @@ def _beyond_any_tail(steps: Floats, counts: Ints, median: float) -> float:
 
 
 def _last_stray_negative(steps: Floats, counts: Ints, zero: float) -> float:
-    """Negatives are strays if the other values crowd above zero, and they do not continue that crowd."""
+    """Returns the distance of the highest negative number, if it stands apart from a crowd just above zero."""
     first = int(np.searchsorted(steps, zero - abs(zero) / 2**_BITS))
     if not 0 < first < len(steps) - _FEWEST_POSITIVE_STEPS:
         return -np.inf

@@ -69,7 +69,7 @@ def _is_meant_to_be_unique(column: Column, repeats: int) -> bool:
 
 
 def duplicated_rows(engine: Engine, table: Table, studies: Sequence[ColumnStudy], count: int) -> Table:
-    """Each copy after the first, unless the columns have so few values that rows are bound to repeat."""
+    """Returns each copy after the first, unless the columns have so few values that rows are bound to repeat."""
     if not count or _RARER_THAN_CHANCE * _pairs_equal_by_chance(studies, table.rows) > count:
         return engine.store(CELLS, [])
     names = [f"c{position}" for position in range(len(table.names))]

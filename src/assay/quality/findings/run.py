@@ -45,7 +45,7 @@ LATER_DETECTORS = (
     number_formats.find,
     number_formats.of_width,
 )
-"""These state facts. A value that several of them suspect goes to the first."""
+"""These need no model. A value goes to the first that suspects it, and a telling guess comes between the two lists."""
 _MEMORY_PER_CELL = 100
 """With this many bytes of memory for each cell, a table of usual values takes only a small part of it."""
 

@@ -42,7 +42,7 @@ def _merged(parts: Iterable[_Tallies]) -> _Tallies:
 
 
 def _examples(cells: pa.RecordBatch) -> list[Example]:
-    """One for each pattern, then one for each value."""
+    """Picks one example for each pattern, and then one for each further value."""
     firsts = [pc.index_in(keys.unique(), keys).to_pylist() for keys in (shapes(cells["value"]), cells["value"])]
     picked = sorted(list(dict.fromkeys(firsts[0] + firsts[1]))[:_EXAMPLES])
     return [Example(cell["row"], cell["value"], cell["suggestion"]) for cell in cells.take(picked).to_pylist()]

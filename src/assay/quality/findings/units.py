@@ -87,7 +87,7 @@ def _differs_in_prefix(one: str, other: str) -> bool:
 
 
 def _parts(values: Counted) -> tuple[Counted, pa.Array, pa.Array]:
-    """The quantities, their numbers, and their spellings with `#` for the number."""
+    """Returns the quantities, their numbers, and their spellings with `#` for the number."""
     values = values.where(matches(values.trimmed, _QUANTITY))
     return values, *split_number(values.trimmed)
 

@@ -120,7 +120,7 @@ def _may_be_explained(reason: Reason) -> bool:
 
 
 def _findings(engine: Engine, columns: Sequence[Flagged]) -> list[_Finding]:
-    """A relation's breaches are one finding here, whichever of its columns takes the blame for each."""
+    """Lists the findings that may be explained. A relation's breaches are one, whichever columns are blamed."""
     wanted = defaultdict(list)
     for position, column in enumerate(columns):
         for number, reason in enumerate(column.reasons):

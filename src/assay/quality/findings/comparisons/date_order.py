@@ -78,7 +78,10 @@ def _waits(rows: TypedRows, later: str, earlier: str) -> Floats:
 
 
 def _near(waits: Floats) -> float:
-    """A deadline is missed by little, as it is often met by little. A rule has a wall at zero, or a gap."""
+    """Returns the wait down to which a breach only continues the shortest of the right waits.
+
+    A deadline is often met narrowly, and so also missed narrowly. Under a strict order, breaches lie further off.
+    """
     right = np.sort(waits[waits >= 0])
     fewest = min(_FEWEST_NEAR_ROWS, len(right) // (2 * _ROWS_PER_BREACH))
     shortest = max(_ROWS_PER_BREACH * int(np.count_nonzero(waits < 0)), fewest)

@@ -1,1 +1,1 @@
-"""Measures the distinct values of a column against each other. Each module measures one thing, and decides nothing."""
+"""Measures the distinct values of a column against each other. Each module measures one thing, and marks its signs."""

@@ -69,7 +69,7 @@ class Lineup:
 
     @functools.cached_property
     def weights(self) -> Floats:
-        """The cells of each peer, and 0 for other values."""
+        """Returns the cells of each peer, and 0 for other values."""
         return (self.values.counts * self.is_peer).astype(float)
 
     @functools.cached_property
