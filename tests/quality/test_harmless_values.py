@@ -112,3 +112,8 @@ def test_a_postal_code_from_another_region_is_no_outlier(name, is_flagged):
     r = random.Random(1)
     codes = [str(r.randint(35_000, 36_999)) for _ in range(40)] * 20 + ["99559"] * 2
     assert bool(flag_column(codes, name).kinds) == is_flagged
+
+
+def test_one_fault_of_capitals_has_one_reason():
+    found = flag_column(["paris", "rome", "lisbon", *["Oslo", "Bergen", "Bodø"] * 40])
+    assert found.kinds == {(row, "x"): "case" for row in (1, 2, 3)}

@@ -17,6 +17,7 @@ from assay.quality.findings.model import SUSPECTS, Reason, Suspects, suspect
 from assay.values.buffers import Bools, Floats, Ints, as_numpy, from_numpy, matches
 from assay.values.counted import Counted
 from assay.values.near_misses import is_known_name
+from assay.values.shapes import shapes
 
 REASONS = (
     capitals.TWIN,
@@ -159,10 +160,7 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
     is_likely, is_asked = confidence >= judge.LIKELY, hearing.positions >= start
     if not (is_likely & is_asked).any():
         return parts[0]
-    reasons = np.full(len(confidence), -1)
-    reasons[is_likely] = hearing.strongest(is_likely)
-    is_far = np.isin(reasons, [REASONS.index(each) for each in _OF_SIZE])
-    reasons[is_far] = np.where(sizes.are_in_tails(lineup, hearing.positions[is_far]), -1, reasons[is_far])
+    reasons = _reasons(lineup, hearing, is_likely)
     for sign in np.unique(reasons[(reasons >= 0) & is_asked]).tolist():
         is_picked = (reasons == sign) & is_asked
         if REASONS[sign] in _ONLY_RARE:
@@ -174,6 +172,29 @@ def _judged(lineup: Lineup, hearing: Hearing, start: int = 0) -> pa.RecordBatch:
         found = suspect(lineup.values.take(at).text, suggestions, is_safe, confidence[is_picked])
         parts.append(found.append_column("sign", from_numpy(np.full(len(at), sign))))
     return pa.concat_batches(parts)
+
+
+def _reasons(lineup: Lineup, hearing: Hearing, is_likely: Bools) -> Ints:
+    """Returns for each value that was heard the position of its reason in `REASONS`, or -1 if it is left alone."""
+    reasons = np.full(len(is_likely), -1)
+    reasons[is_likely] = hearing.strongest(is_likely)
+    is_odd = np.isin(reasons, [REASONS.index(patterns.PATTERN), REASONS.index(patterns.OUTLINE)])
+    is_odd[is_odd] = _is_only_miscased(lineup, hearing, hearing.positions[is_odd])
+    reasons[is_odd] = REASONS.index(capitals.CUSTOM)
+    is_far = np.isin(reasons, [REASONS.index(each) for each in _OF_SIZE])
+    reasons[is_far] = np.where(sizes.are_in_tails(lineup, hearing.positions[is_far]), -1, reasons[is_far])
+    return reasons
+
+
+def _is_only_miscased(lineup: Lineup, hearing: Hearing, at: Ints) -> Bools:
+    """Marks the values that the column's own capitals would give the outline of a common value."""
+    sign = hearing.signs.get(capitals.CUSTOM)
+    if not (sign and sign.suggest and len(at)):
+        return np.zeros(len(at), bool)
+    recased, common = sign.suggest(at)[0].fill_null(""), lineup.values.where(lineup.is_common).trimmed
+    is_usual = as_numpy(pc.is_in(*(patterns.outlines_of(shapes(each)) for each in (recased, common))))
+    is_miscased: Bools = sign.shown[at] & is_usual & ~_is_a_name(lineup, at, patterns.PATTERN)
+    return is_miscased
 
 
 def _is_a_name(lineup: Lineup, at: Ints, reason: Reason) -> Bools:

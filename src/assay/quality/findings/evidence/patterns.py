@@ -37,7 +37,7 @@ def measure(lineup: Lineup) -> Observations:
         return Observations()
     encoded = shapes(lineup.values.trimmed).dictionary_encode()
     patterns, codes = encoded.dictionary, as_numpy(encoded.indices).astype(np.int64)
-    outlines = _outlines(patterns)
+    outlines = outlines_of(patterns)
     lengths = as_numpy(pc.utf8_length(patterns))[codes]
     figures = {
         **lineup.company("pattern", encoded.indices),
@@ -92,7 +92,7 @@ def _are_counted(lineup: Lineup) -> bool:
     return bool(starts_small and is_counted.sum() >= _NEARLY_ALL * lineup.cells)
 
 
-def _outlines(patterns: pa.Array) -> pa.Array:
+def outlines_of(patterns: pa.Array) -> pa.Array:
     """Returns the patterns without their lengths: `Aaaa 99` becomes `Aa 9`. Two capitals stand for any more."""
     for run, short in (("a+", "a"), ("AA+", "AA"), ("9+", "9")):
         patterns = pc.replace_substring_regex(patterns, run, short)
