@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import assay
+from assay.engine.ties import hash_rows
 from assay.errors import AssayError
 
 NOON = datetime.datetime(2024, 3, 1, 12)
@@ -95,12 +96,25 @@ def test_a_cluster_finds_the_same(request, monkeypatch, cluster, keyed):
     assert_as_expected(*damaged_rows(), ("wide", "exact"), keyed)
 
 
-def test_a_column_that_outgrows_the_memory_is_read_in_stretches(monkeypatch):
-    monkeypatch.setattr("assay.diffing.partners._MEMORY_SHARE_OF_COLUMN", 0)
+@pytest.mark.parametrize("kept_bits", [0, 7])
+def test_keys_that_hash_alike_are_not_taken_for_equal(monkeypatch, kept_bits):
+    def weak(columns):
+        return hash_rows(columns) & np.uint64(2**64 - 2 ** (64 - kept_bits))
+
+    monkeypatch.setattr("assay.diffing.sure_partners.hash_rows", weak)
+    assert_as_expected(*damaged_rows(), ("exact", "exact"), True)
+    assert_as_expected([(1, "a", None, None)], [(2, "a", None, None)], ("exact", "exact"), True)
+
+
+@pytest.mark.parametrize("share_of_memory", [0, 0.05])
+def test_long_columns_are_compared_whole_or_in_stretches(monkeypatch, share_of_memory):
+    monkeypatch.setattr("assay.diffing.partners._MEMORY_SHARE_OF_COLUMN", share_of_memory)
     ids = np.arange(400_000)
     kept = np.random.default_rng(0).permutation(ids[ids % 1_000 > 0])
-    right = pa.table({"id": kept, "n": kept + (kept % 7 == 0), "text": pa.array(kept).cast(pa.string())})
-    left = pa.table({"id": ids, "n": ids, "text": pa.array(ids).cast(pa.string())})
+    right = pa.table(
+        {"id": kept, "n": kept + (kept % 7 == 0), "text": pa.array(kept % 5, mask=kept % 11 == 0).cast(pa.string())}
+    )
+    left = pa.table({"id": ids, "n": ids, "text": pa.array(ids % 5, mask=ids % 11 == 0).cast(pa.string())})
     sides = (pa.Table.from_batches(each.to_batches(100_000)) for each in (left, right))
     (table,) = assay.diff(*sides, key="id", values=False).tables
     assert (table.only_left, [(each.name, each.changed) for each in table.columns]) == (

@@ -41,11 +41,13 @@ def find_differences(
         return changed_cells(engine, column, rows.partners, tolerance)
 
     others = [column for column in columns if column.name not in key]
+    others.sort(key=lambda column: column.right.type != pa.string())  # The slowest go first, so that no core waits.
     cells = {}
     for done, (column, changed) in enumerate(zip(others, engine.overlap(compared, others), strict=True), len(key) + 1):
         progress(stage, done, len(columns) + 1)
         if changed.rows:
             cells[column.name] = changed
+    cells = {column.name: cells[column.name] for column in columns if column.name in cells}
     crowded = unmatched_rows(engine, columns, tolerance, rows.crowded, key)
     unmatched = Unmatched(*(in_order(engine, side) for side in zip(rows.alone, crowded, strict=True)))
     if rows.null_keys:

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.engine import Engine, Table
+from assay.engine import BATCH_ROWS, Engine, Table
 from assay.engine.bits import in_bits, viewed
-from assay.engine.table import in_groups, rebatched, size_of
-from assay.values.buffers import as_numpy, from_numpy
+from assay.engine.codes import as_codes, has_few_values
+from assay.engine.table import decoded, in_groups, rebatched, size_of
+from assay.values.buffers import Ints, as_numpy, from_numpy
 
 _MEMORY_SHARE_OF_COLUMN = 0.05
 """Two columns are compared at once, and each is held twice while it is put together."""
@@ -18,14 +19,9 @@ _MOST_BYTES_AT_ONCE = 1 << 30
 """An Arrow array of text ends at 2 GB."""
 
 
-def in_left_order(engine: Engine, pairs: Table, rows: int) -> Table:
-    """Takes row numbers in `own` and `partner`, and gives the partner of each of the left's rows in turn."""
-    if pairs.is_spread or rows * pa.int64().byte_width > 4 * _room(engine):
-        return engine.sort(pairs, ["own"]).head(rows).select(["partner"])
-    partners = np.zeros(rows + 1, np.int64)
-    for own, partner in (batch.columns for batch in pairs.batches()):
-        partners[as_numpy(own.fill_null(0))] = as_numpy(partner.fill_null(0))
-    whole = pa.record_batch([from_numpy(partners[1:], partners[1:] > 0)], ["partner"])
+def as_partners(engine: Engine, numbers: Ints) -> Table:
+    """Takes the partner of each of the left's rows in turn, with 0 for none."""
+    whole = pa.record_batch([from_numpy(numbers, numbers > 0)], ["partner"])
     return engine.store(whole.schema, rebatched([whole]))
 
 
@@ -76,10 +72,12 @@ class _Taken(Table):
     def __init__(self, engine: Engine, cells: pa.Array, partners: Table) -> None:
         self._engine, self._cells, self._partners = engine, cells, partners
         self.schema, self.rows = pa.schema([("r", cells.type)]), partners.rows
+        if len(cells) > BATCH_ROWS and cells.type == pa.string() and has_few_values(cells[:BATCH_ROWS]):
+            self._cells = as_codes(cells)  # Codes stay in the processor's cache, where the texts would not.
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         def taken(partners: pa.RecordBatch) -> pa.RecordBatch:
-            return pa.record_batch([self._cells.take(pc.subtract(partners[0], 1))], self.schema)
+            return decoded(pa.record_batch([self._cells.take(pc.subtract(partners[0], 1))], ["r"]))
 
         return self._engine.map(taken, self._partners.batches())
 

@@ -7,12 +7,15 @@ by their numbers, from 1.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from assay.diffing.partners import in_left_order
+from assay.diffing.partners import as_partners
+from assay.diffing.sure_partners import sure_partners
 from assay.engine import Engine, Table, possible_repeats
 from assay.engine.bits import in_bits, viewed
+from assay.values.buffers import as_numpy
 
 ROWS = pa.schema([("row", pa.int64())])
 
@@ -44,6 +47,28 @@ def match_keys(engine: Engine, left: Table, right: Table) -> KeyedRows:
     """Takes the columns of the key."""
     names = _names(left)
     sides, nulls = zip(*engine.overlap(lambda side: _stored(engine, _numbered(side)), (left, right)), strict=True)
+    if (sure := sure_partners(engine, sides[0].select(names), sides[1].select(names))) is None:
+        joined, repeats = _joined(engine, sides, names)
+        partners = engine.sort(joined.select(["own", "partner"]), ["own"]).head(left.rows).select(["partner"])
+    else:
+        is_free = np.ones(right.rows + 1, bool)
+        is_free[sure] = False
+        unsure = zip(sides, (sure == 0, is_free[1:]), strict=True)
+        rest = [engine.store(side.schema, side.take(np.flatnonzero(marks))) for side, marks in unsure]
+        joined, repeats = _joined(engine, rest, names)
+        for pairs in (batch.drop_null() for batch in joined.stream(["own", "partner"])):
+            sure[as_numpy(pairs["own"]) - 1] = as_numpy(pairs["partner"])
+        partners = as_partners(engine, sure)
+    lone = engine.transform(joined, joined.schema, lambda batch, _: batch.filter(_lacks_a_side(batch)))
+
+    def unmatched(is_crowded: bool) -> Unmatched:
+        return Unmatched(*(rows_where(engine, lone, side, _of_side(side, is_crowded)) for side in ("own", "partner")))
+
+    return KeyedRows(partners, unmatched(False), unmatched(True), repeats, sum(nulls))
+
+
+def _joined(engine: Engine, sides: Sequence[Table], names: Sequence[str]) -> tuple[Table, int]:
+    """Lists each row as `own`, as `partner` or in a pair of both. It also counts the keys that are repeated."""
     repeats = engine.chain(list(engine.overlap(lambda side: repeated_keys(engine, side.select(names)), sides)))
     same = _same(names)
     split = dict.fromkeys(["l", "r"], names)
@@ -59,14 +84,7 @@ def match_keys(engine: Engine, left: Table, right: Table) -> KeyedRows:
             UNION ALL SELECT NULL, l.row, true FROM rights l SEMI JOIN repeats r ON {same}"""
         tables = {"lefts": sides[0], "rights": sides[1], "repeats": repeats}
         split = dict.fromkeys(tables, names)
-    joined = engine.query(sql, split, **tables)
-    lone = engine.transform(joined, joined.schema, lambda batch, _: batch.filter(_lacks_a_side(batch)))
-
-    def unmatched(is_crowded: bool) -> Unmatched:
-        return Unmatched(*(rows_where(engine, lone, side, _of_side(side, is_crowded)) for side in ("own", "partner")))
-
-    partners = in_left_order(engine, joined.select(["own", "partner"]), left.rows)
-    return KeyedRows(partners, unmatched(False), unmatched(True), repeats.rows, sum(nulls))
+    return engine.query(sql, split, **tables), repeats.rows
 
 
 def _lacks_a_side(batch: pa.RecordBatch) -> pa.Array:

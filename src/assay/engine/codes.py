@@ -42,13 +42,13 @@ def with_codes(engine: Engine, batches: Iterable[pa.RecordBatch]) -> Iterator[pa
 
     def kernel(batch: pa.RecordBatch) -> pa.RecordBatch:
         pairs = zip(batch.columns, few, strict=True)
-        return with_columns(batch.schema, [_coded(column) if is_few else column for column, is_few in pairs])
+        return with_columns(batch.schema, [as_codes(column) if is_few else column for column, is_few in pairs])
 
     whole = itertools.chain([first], rest)
     return engine.map(kernel, whole) if any(few) else whole
 
 
-def _coded(column: pa.Array) -> pa.DictionaryArray:
+def as_codes(column: pa.Array) -> pa.DictionaryArray:
     offsets, data = text_buffers(column)
     width = int(offsets[1])
     may_fit_integers = not column.null_count and width in (1, 2, 4, 8) and len(data) == width * len(column)
