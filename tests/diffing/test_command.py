@@ -158,7 +158,7 @@ def test_an_ignored_name_is_that_name_alone():
 
 
 @pytest.mark.parametrize("grant", ["SELECT (id)", "INSERT", "SELECT"])
-def test_what_a_login_cannot_see_does_not_pass_for_equal(postgres, grant):
+def test_what_a_login_cannot_see_does_not_pass_for_equal(postgres, tmp_path, grant):
     role = f"r{postgres.name}"
     postgres.run(
         f"CREATE ROLE {role} LOGIN PASSWORD 'x'",
@@ -171,6 +171,10 @@ def test_what_a_login_cannot_see_does_not_pass_for_equal(postgres, grant):
     with pytest.raises(AssayError, match=r"'closed' in .* cannot be compared whole.*--visible-only"):
         assay.diff(url, url)
     assert assay.diff(url, url, table="open")
+    steps = [{"name": name, "use": "read", "source": url, "table": "closed"} for name in "ab"]
+    (tmp_path / "job.yaml").write_text(json.dumps({"steps": [*steps, {"use": "diff", "with": "a"}]}))
+    with pytest.raises(AssayError, match="no SELECT permission" if grant == "INSERT" else "visible_only: true"):
+        assay.run("job.yaml")
     assert "closed" in str(assay.diff(url, url, visible_only=True))
 
 

@@ -227,7 +227,9 @@ def test_strings_of_json_stay_text(tmp_path):
 def test_an_export_equals_its_table_though_it_cannot_hold_all_of_it(tmp_path, ending):
     table = pa.table({"#": [1, None, 3], "x": [54.013333333333335, None, 1 / 3]})
     assay.fix(table, output=tmp_path / f"export.{ending}")
-    assert assay.diff(table, tmp_path / f"export.{ending}").equal
+    result = assay.diff(table, tmp_path / f"export.{ending}")
+    assert result.equal
+    assert "1 row without any value" in str(result)
     assert assay.diff(tmp_path / f"export.{ending}", table, key="#").equal
 
 

@@ -108,3 +108,15 @@ def test_a_rounded_percentage_allows_just_the_rows_that_soda_does(sign, limit, r
     most = Required(required="a", max_failed=share).allowed(rows) if share else -1
     assert most < 0 or soda_passes(most)
     assert most == rows or not soda_passes(most + 1)
+
+
+@pytest.mark.parametrize("rules_only", [True, False])
+def test_two_columns_compare_as_their_database_compares_them(postgres, rules_only):
+    cells = "'9'::varchar AS a, '10'::text AS b, 9::numeric AS c, 10::numeric AS d"
+    postgres.run(f"CREATE TABLE t AS SELECT {cells}")
+    conditions = ["a < b", "c < d"]
+    tests = [{"dbt_utils.expression_is_true": {"expression": each}} for each in conditions]
+    result = assay.check(postgres.url(), rules={"models": [{"name": "t", "tests": tests}]}, rules_only=rules_only)
+    assert [tuple(rule.passed for rule in result.tables[0].rules)] == postgres.run(
+        f"SELECT {', '.join(conditions)} FROM t"
+    )

@@ -82,7 +82,7 @@ def diff(
         tables = pair_tables(left, right, context, hidden=not visible_only)
         check_outputs(as_paths(rows), tables.every)
         for side in () if visible_only else zip(*tables.pairs, strict=True):
-            refuse_hidden(side, context)
+            refuse_hidden(side, context, "pass --visible-only")
         results, listed = [], [context.engine.store(LISTED, [])]
         for pair in tables.pairs:
             compared = ComparedTables(pair, context, options, is_alone=len(tables.pairs) == 1)

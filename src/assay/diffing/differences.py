@@ -12,6 +12,7 @@ from assay.diffing.columns import ColumnPair
 from assay.diffing.rows import ROWS, Unmatched, in_order, match_keys, rows_where, side_by_side
 from assay.diffing.whole_rows import unmatched_rows
 from assay.engine import Engine, Table
+from assay.phrases import counted
 from assay.progress import Progress
 from assay.values.conversion import filled_text
 
@@ -56,7 +57,7 @@ def find_differences(
 
 
 def _without_empty(engine: Engine, columns: Sequence[ColumnPair], unmatched: Unmatched) -> Unmatched:
-    """A CSV file's or a sheet's empty rows are no data, so the other side's rows without any value are not missed."""
+    """Leaves out rows without any value if the other side is a CSV file or a sheet, whose reader skips them."""
     if columns[0].has_null:
         return unmatched
     kept = []
@@ -65,6 +66,9 @@ def _without_empty(engine: Engine, columns: Sequence[ColumnPair], unmatched: Unm
             cells = engine.rows_at(side.loaded.table, rows)
             numbered = engine.beside([rows, cells.rename([f"c{at}" for at in range(len(cells.schema))])])
             rows = rows_where(engine, numbered, "row", _has_a_value)
+            if empty := numbered.rows - rows.rows:
+                note = "without any value, which the other side would skip as empty, did not count"
+                side.loaded.log.notes.append(f"{counted(empty, 'row')} {note}.")
         kept.append(rows)
     return Unmatched(*kept)
 

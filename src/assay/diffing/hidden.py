@@ -11,16 +11,16 @@ from assay.sources.databases.reader import DatabaseReader, RefusedError
 from assay.sources.databases.source_table import database_table
 
 
-def refuse_hidden(tables: Sequence[Found], context: ReadContext) -> None:
-    """Takes the tables of one side."""
+def refuse_hidden(tables: Sequence[Found], context: ReadContext, advice: str) -> None:
+    """Takes the tables of one side. `advice` tells how to ask for a diff of what is visible."""
     sources = filter(None, map(database_table, tables))
     for connector, own in itertools.groupby(sources, lambda source: source.connector):
         with connector.reading(context.engine, "The list of columns") as reader:
             for table in (source.table for source in own):
                 if cause := _what_is_hidden(table, reader):
                     raise AssayError(
-                        f"{table.name!r} in {connector.place} cannot be compared whole: {cause}. Mend that, pick other "
-                        "tables with --table, or pass --visible-only to compare what can be read."
+                        f"{table.name!r} in {connector.place} cannot be compared whole: {cause}. Mend that, "
+                        f"leave the table out, or {advice} to compare what can be read."
                     )
 
 

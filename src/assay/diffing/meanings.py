@@ -60,9 +60,9 @@ class Meaning:
     kind: Kind
     typing: Typing
     is_declared: bool = False
-    """Whether a side declares this kind. It then has no way to hold a currency, or to tell `yes` from `true`."""
+    """Whether either source declares this kind. Then `$3` equals the number 3, and `yes` the boolean true."""
     precision: Precision = "exact"
-    """How finely the other side holds a fraction, if that is all that this side's last digits come from."""
+    """The other side's precision, to which this side's long fractions are rounded before they are compared."""
 
     def values(self, text: pa.Array) -> pa.Array:
         """Gives null for a cell that is no value of this kind, which one with stray spaces or leading zeros is not."""

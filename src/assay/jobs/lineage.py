@@ -13,8 +13,7 @@ from assay.engine import BATCH_ROWS, Engine, Table
 from assay.profiling.number_notation import ROWS_FOR_MARKS
 from assay.profiling.table import hints_for
 from assay.profiling.typed import Hints
-from assay.sources import Loaded, ReadContext
-from assay.sources.places import WorkbookFile
+from assay.sources import Found, Loaded, ReadContext
 from assay.sources.stored import Stored
 from assay.values.buffers import where
 from assay.values.conversion import filled_text
@@ -45,8 +44,8 @@ _TYPED = (Notation([PLAIN]),)
 class Origin:
     """The source of one read step. It keeps a sample of its first cells, since later steps may drop or change them."""
 
-    def __init__(self, loaded: Loaded, context: ReadContext, xlsx: WorkbookFile | None = None) -> None:
-        self.loaded, self.xlsx = loaded, xlsx
+    def __init__(self, loaded: Loaded, context: ReadContext, found: Found) -> None:
+        self.loaded, self.found = loaded, found
         self._context = context
         self.table: Table | None = None
         """The source's rows, if they can be read again. Otherwise the read step shows each batch to `see`."""

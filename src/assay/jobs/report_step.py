@@ -34,7 +34,7 @@ def as_source(rows: Flow) -> Found:
         return rows.table()
 
     source = rows.origin.loaded
-    return Found(source.name, source.location, read, xlsx=None if rows.inputs else rows.origin.xlsx)
+    return Found(source.name, source.location, read, xlsx=None if rows.inputs else rows.origin.found.xlsx)
 
 
 def with_own_rules(rows: Flow) -> Found:

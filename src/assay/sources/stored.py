@@ -53,6 +53,12 @@ class Stored:
     """Whether one spelling was text in some cells and not in others."""
     has_uncalculated: bool = False
     """Whether some of its cells were formulas without a stored result."""
+    is_sent_as_text: bool = False
+    """Whether a database declares another type, and only sends it as text, as it does a `numeric` without a size."""
+
+    @property
+    def is_declared_text(self) -> bool:
+        return self.type in (pa.string(), pa.large_string(), pa.string_view()) and not self.is_sent_as_text
 
     @property
     def is_binary(self) -> bool:

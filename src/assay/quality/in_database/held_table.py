@@ -70,6 +70,7 @@ class HeldTable:
     def without_rows(self) -> Loaded:
         schema = schema_of(column.for_analysis or column for column in self._columns.values())
         self.log.stored = stored_forms(schema)
+        self.source.note_declared_types(self.log)
         table = self.context.engine.local.store(plain_schema(schema), [])
         return Loaded(self.name, str(self.source.connector.place), table, self.log, None)
 

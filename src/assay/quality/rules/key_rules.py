@@ -30,7 +30,7 @@ class Unique(RowRule):
 
     def failing(self, scope: Scope) -> str:
         views, inner = scope.views, Scope(scope.views)
-        inner.as_stored = scope.as_stored
+        inner.as_stored, inner.is_strict = scope.as_stored, scope.is_strict
         # Timestamps differ just where their texts do, and a database cannot make those.
         kinds = {
             name: inner.kind(name) if inner.stored_type(name) == "timestamp" else inner.key_kind(name)

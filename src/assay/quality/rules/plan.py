@@ -26,6 +26,7 @@ class RulePlan:
 
 def plan(entry: Rule | Metric, scope: Scope) -> RulePlan:
     scope.as_stored, scope.passes_unreadable = bool(entry.as_stored), entry.as_stored is True
+    scope.is_strict = entry.as_stored == "strict"
     if entry.where:
         scope.applies = scope.sql(vet(entry.where), "boolean")
         scope.columns = []

@@ -56,6 +56,7 @@ class Scope:
         self.applies = "true"
         self.as_stored = False
         self.passes_unreadable = False
+        self.is_strict = False
         self.lookups: dict[str, ColumnView] = {}
         """Booleans that the SQL names as it does columns."""
         self._guesses: dict[str, ValueType] = {}
@@ -68,6 +69,8 @@ class Scope:
         if name in self.lookups:
             return "boolean"
         column = self.views.resolve(name)
+        if self._stays_text(column):
+            return "text"
         return KIND_OF[self._guesses.get(column) or self.views.typing(column).type]
 
     def stored_type(self, name: str) -> ValueType | None:
@@ -77,9 +80,14 @@ class Scope:
         return "text" if self.as_stored else self.kind(name)
 
     def likely_kind(self, name: str) -> Kind:
-        if name in self.lookups or self.views.resolve(name) in self._guesses:
+        if name in self.lookups or (column := self.views.resolve(name)) in self._guesses or self._stays_text(column):
             return self.kind(name)
-        return self.views.likely_kind(self.views.resolve(name))
+        return self.views.likely_kind(column)
+
+    def _stays_text(self, column: str) -> bool:
+        """With `as_stored: strict`, a column that its source declares as text is text, as it is to a database."""
+        form = self.views.loaded.log.stored.get(column)
+        return bool(self.is_strict and form and form.is_declared_text)
 
     def read(self, name: str, need: Need) -> str:
         if name in self.lookups:

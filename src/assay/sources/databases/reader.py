@@ -120,7 +120,7 @@ class DatabaseReader(ABC, Generic[Place]):
         """Ends the query that another thread waits for, and all later ones. By default, they run to their end."""
 
     def end_query(self) -> None:
-        """Ends the query that another thread waits for, if there is one. The reader is then fit only to be closed."""
+        """Ends the query that another thread waits for, if there is one. Close the reader afterwards."""
         self.interrupt()
 
     def clock(self) -> int:

@@ -1,5 +1,6 @@
 """The way from a source's table back to its database, for work that the database can do by itself."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -33,7 +34,16 @@ class DatabaseTable:
     def __call__(self, log: ReadLog) -> Stream:
         self.describe(log)
         context = self.context.without_sample() if log.needs_all_rows else self.context
-        return self.connector.read(self.table, context, log, self.where)
+        rows = self.connector.read(self.table, context, log, self.where)
+        self.note_declared_types(log)
+        return rows
+
+    def note_declared_types(self, log: ReadLog) -> None:
+        """Marks the log's columns that the database does not declare as text."""
+        for column in self.table.columns:
+            if column.name in log.stored and not re.search(r"(?i)char|text|string|clob", column.declared):
+                form = log.stored[column.name]
+                log.stored[column.name] = replace(form, is_sent_as_text=form.is_declared_text)
 
     def with_rows(self, condition: str) -> "DatabaseTable":
         """Keeps the rows for which a condition in the database's SQL is true."""

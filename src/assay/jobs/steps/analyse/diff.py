@@ -5,6 +5,7 @@ from dataclasses import replace
 import pydantic
 
 from assay.api.diff import DiffResult
+from assay.diffing.hidden import refuse_hidden
 from assay.diffing.model import DiffOptions
 from assay.diffing.paired_columns import PairedColumns
 from assay.diffing.run import ComparedTables, summarise
@@ -29,6 +30,8 @@ class DiffStep(Reporting):
     """The right side's name for some columns."""
     tolerance: float = pydantic.Field(0, ge=0, allow_inf_nan=False)
     """Numbers that are at most this far apart are equal."""
+    visible_only: bool = False
+    """Goes on if a database hides some columns or rows of either side from the login."""
 
     def start(self, rows: Flow, wiring: Wiring) -> Callable[[], StepResult]:
         save, run, other = self.saver(DiffResult, wiring), wiring.run, wiring.other(self.with_)
@@ -45,6 +48,8 @@ class DiffStep(Reporting):
         PairedColumns.of([rows.names, other.names], options, is_alone=True)
 
         def diff() -> StepResult:
+            for side in () if self.visible_only else (rows, other):
+                refuse_hidden([side.origin.found], side.context, "set `visible_only: true`")
             shown, context = replace(options, values=shows_values(run, rows, other)), context_of(rows)
             compared = ComparedTables([as_source(rows), as_source(other)], context, shown, is_alone=True)
             found = summarise([(compared.result, compared.paired)], context, shown)

@@ -100,7 +100,7 @@ class FlowSource(Step):
             rows = loaded.table
 
         loaded = Loaded(found.name, found.location, context.engine.store(rows.schema, ()), log, context.options.sample)
-        origin = Origin(loaded, context, found.xlsx)
+        origin = Origin(loaded, context, found)
         flow = Flow(context, origin, rows.schema, produce, ())
         run.tally.sources[flow] = lambda: dataclasses.replace(Described(**loaded.description()), rows=read)
         shaped = self._reshaped(flow)
